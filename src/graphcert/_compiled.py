@@ -1,0 +1,45 @@
+"""How hot loops are compiled, and the bit operations that Numba lacks."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Numba makes a float of uint64 mixed with int64, so kernels use these constants on words.
+ZERO, ONE, ALL_BITS = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use, cache on disk, and release the GIL."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, so there is nowhere to cache.
+        return cast(_Function, numba.njit(**options)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile into each kernel that calls it; a real call would count references to arrays."""
+    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _trailing_zeros(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))
+
+    return numba.int64(numba.uint64), generate
+
+
+def _population_count(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int64(numba.uint64), generate
+
+
+lowest_bit: Callable[[Any], int] = intrinsic(_trailing_zeros)
+count_bits: Callable[[Any], int] = intrinsic(_population_count)
