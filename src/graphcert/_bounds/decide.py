@@ -1,0 +1,99 @@
+"""Bounds for a whole budget: the least favourable of its splits, from tables that graphs share."""
+
+import threading
+from functools import lru_cache
+
+from cachetools import LRUCache, cached
+
+from graphcert._bounds import atoms
+from graphcert._bounds.atoms import Atoms, Coin
+from graphcert._bounds.confidence import Bounds
+from graphcert._bounds.curve import Curve
+from graphcert._bounds.dominance import hull_outcomes
+from graphcert._bounds.rounding import one_minus_up
+from graphcert._bounds.splits import Problem, Split, splits
+
+_MEGABYTE = 1 << 20
+
+
+def worst_case_down(problem: Problem, p: float) -> float:
+    """The least probability that the attacker can leave to a class that has p."""
+    return min(_curve(s).worst_case_down(p) for s in _splits(problem)) if problem.axes else p
+
+
+def best_case_up(problem: Problem, q: float) -> float:
+    """The greatest probability that the attacker can give to a class that has q."""
+    return max(_curve(s).best_case_up(q) for s in _splits(problem)) if problem.axes else q
+
+
+@lru_cache(maxsize=1 << 14)
+def required_up(problem: Problem) -> float:
+    """Any p_lower above this certifies the budget; inf if not even certainty does."""
+    return max(map(_required, _splits(problem))) if problem.axes else 0.5
+
+
+def certified(problem: Problem, bounds: Bounds) -> bool:
+    """Whether worst_case(p_lower) > best_case(p_upper) for every split."""
+    if not problem.axes:
+        return bounds.p_lower > bounds.p_upper
+    return all(_split_certified(split, bounds) for split in _splits(problem))
+
+
+def margin_down(problem: Problem, bounds: Bounds) -> float:
+    """The least worst_case(p_lower) - best_case(p_upper) of any split."""
+    if not problem.axes:
+        return bounds.p_lower - bounds.p_upper
+    return min(_margin(split, bounds) for split in _splits(problem))
+
+
+def tight(problem: Problem) -> bool:
+    """Whether the bounds are exact up to rounding: no grid, and no dominating experiment."""
+    return all(not split.hulls and _curve(split).tight for split in _splits(problem))
+
+
+def one_rival(bounds: Bounds) -> bool:
+    """Whether `required_up` alone decides: p_upper says no more than p_lower does."""
+    return bounds.p_lower < 1 and bounds.p_upper >= one_minus_up(bounds.p_lower)
+
+
+def clear_tables() -> None:
+    for table in (required_up, _splits, _required, _curve, _coin_atoms):
+        table.cache_clear()
+
+
+def _split_certified(split: Split, bounds: Bounds) -> bool:
+    if bounds.p_lower > _required(split):
+        return True
+    # A difference of floats is positive only if the exact difference is.
+    return not one_rival(bounds) and _margin(split, bounds) > 0
+
+
+def _margin(split: Split, bounds: Bounds) -> float:
+    curve = _curve(split)
+    return curve.worst_case_down(bounds.p_lower) - curve.best_case_up(bounds.p_upper)
+
+
+@cached(LRUCache(1 << 17, getsizeof=len), lock=threading.Lock())
+def _splits(problem: Problem) -> list[Split]:
+    return splits(problem)
+
+
+@lru_cache(maxsize=1 << 16)
+def _required(split: Split) -> float:
+    return _curve(split).required_up()
+
+
+@cached(LRUCache(128 * _MEGABYTE, getsizeof=lambda curve: curve.nbytes), lock=threading.Lock())
+def _curve(split: Split) -> Curve:
+    counts = dict(split.coins)
+    parts = []
+    while counts:
+        coin, flips = counts.popitem()
+        parts.append(_coin_atoms(coin, flips, counts.pop(Coin(coin.after, coin.before), 0)))
+    parts += [atoms.power(atoms.of_outcomes(hull_outcomes(coins)), n) for coins, n in split.hulls]
+    return Curve(atoms.product(parts))
+
+
+@cached(LRUCache(32 * _MEGABYTE, lambda part: 2 * part.mass.nbytes + 512), lock=threading.Lock())
+def _coin_atoms(coin: Coin, flips: int, mirrored: int) -> Atoms:
+    return atoms.of_coin(coin, flips, mirrored)

@@ -1,0 +1,153 @@
+"""The ways to spend a budget that can be the attacker's best."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+from graphcert._bounds.atoms import Coin
+from graphcert._bounds.dominance import dominates, telling
+
+MOST_SPLITS = 4096
+# Splits times atoms: past this, one dominating experiment answers far sooner.
+_MOST_WORK = 3e7
+
+
+class Axis(NamedTuple):
+    """Pairs that all toss one coin when flipped. `size` may be infinite."""
+
+    coin: Coin
+    size: float
+
+
+class Allowance(NamedTuple):
+    """Up to `flips` flips, in any mix over the axes at these positions."""
+
+    flips: float
+    axes: tuple[int, ...]
+
+
+class Problem(NamedTuple):
+    """A budget on a graph, reduced so that graphs which differ only in spare room share it."""
+
+    axes: tuple[Axis, ...]
+    allowances: tuple[Allowance, ...]
+
+
+class Split(NamedTuple):
+    """Flips of single coins, and flips of experiments that each dominate several coins."""
+
+    coins: tuple[tuple[Coin, float], ...]
+    hulls: tuple[tuple[tuple[Coin, ...], float], ...] = ()
+
+
+def reduce(
+    coins: Sequence[Coin | None], sizes: Sequence[float], allowances: Sequence[Allowance]
+) -> Problem:
+    """Drop erased (None), empty and unnamed axes, merge equal ones, and cap what cannot be used."""
+    users: dict[int, list[int]] = {}
+    for user, (flips, axes) in enumerate(allowances):
+        for axis in axes if flips else ():
+            if sizes[axis] and coins[axis]:
+                users.setdefault(axis, []).append(user)
+    merged: dict[tuple[Coin, tuple[int, ...]], float] = {}
+    for axis, shared_by in users.items():
+        if coin := coins[axis]:
+            key = (coin, tuple(shared_by))
+            merged[key] = merged.get(key, 0) + sizes[axis]
+    kept: list[Axis] = []
+    reached: dict[int, list[int]] = {}
+    for (coin, group), size in merged.items():
+        for user in group:
+            reached.setdefault(user, []).append(len(kept))
+        kept.append(Axis(coin, min(size, sum([allowances[user].flips for user in group]))))
+    return Problem(
+        tuple(kept), tuple([Allowance(allowances[k].flips, tuple(v)) for k, v in reached.items()])
+    )
+
+
+def splits(problem: Problem) -> list[Split]:
+    """Splits such that every feasible attack is dominated by one of them."""
+    axes, exact = problem.axes, list(problem.allowances)
+    hulls: list[tuple[tuple[Coin, ...], float]] = []
+    while True:
+        options = [list(islice(_spendings(axes, exact, a), MOST_SPLITS + 1)) for a in exact]
+        count = math.prod(map(len, options))
+        if count == 1:
+            break
+        if count <= MOST_SPLITS and count * _atoms(axes, options) <= _MOST_WORK:
+            break
+        flips, reach = exact.pop(max(range(len(exact)), key=lambda i: len(options[i])))
+        room = sum(axes[i].size for i in reach)
+        hulls.append((tuple(sorted({axes[i].coin for i in reach})), min(flips, room)))
+    found = {_total(axes, spendings): None for spendings in product(*options)}
+    return [Split(coins, tuple(hulls)) for coins in found]
+
+
+Spending = tuple[tuple[int, float], ...]
+
+
+def _total(axes: Sequence[Axis], spendings: Sequence[Spending]) -> tuple[tuple[Coin, float], ...]:
+    """Flips by coin. An axis's size binds the sum of all that is spent on it."""
+    by_axis: dict[int, float] = {}
+    for spending in spendings:
+        for axis, flips in spending:
+            by_axis[axis] = by_axis.get(axis, 0) + flips
+    by_coin: dict[Coin, float] = {}
+    for axis, flips in by_axis.items():
+        coin, size = axes[axis]
+        by_coin[coin] = by_coin.get(coin, 0) + min(size, flips)
+    return tuple(sorted(by_coin.items()))
+
+
+def _atoms(axes: Sequence[Axis], options: Sequence[Sequence[Spending]]) -> float:
+    """About how many atoms a middling split has. A region's two directions share theirs."""
+    by_region: dict[frozenset[float], float] = {}
+    for coin, flips in _total(axes, [each[len(each) // 2] for each in options]):
+        by_region[frozenset(coin)] = by_region.get(frozenset(coin), 0) + flips
+    return math.prod(min(flips, 1e6) + 1.0 for flips in by_region.values())
+
+
+def _spendings(
+    axes: Sequence[Axis], allowances: Sequence[Allowance], allowance: Allowance
+) -> Iterator[Spending]:
+    """Each way to spend one allowance in full that passes over no room on a more telling axis.
+
+    Room counts only where it is certain: what is left of an axis even if all other allowances
+    go there. So a skipped split can always move a flip and keep the whole assignment feasible.
+    """
+    if allowance.flips >= sum(axes[i].size for i in allowance.axes):
+        yield tuple((i, axes[i].size) for i in allowance.axes)
+        return
+    if len(allowance.axes) == 1:
+        yield ((allowance.axes[0], allowance.flips),)
+        return
+    others = [other for other in allowances if other is not allowance]
+    room = {}
+    for i in allowance.axes:
+        taken = sum(other.flips for other in others if i in other.axes)
+        room[i] = axes[i].size - taken if taken < axes[i].size else 0
+
+    def branches(spent: Spending, left: float, open_axes: list[int]) -> Iterator[_State]:
+        first, rest = open_axes[0], open_axes[1:]
+        rivals = [i for i in rest if not dominates(axes[first].coin, axes[i].coin)]
+        for flips in range(int(min(left, axes[first].size)), -1, -1):
+            allowed = rest if flips >= room[first] else rivals
+            if left - flips > sum(axes[i].size for i in allowed):
+                return
+            yield (*spent, (first, flips)) if flips else spent, left - flips, allowed
+
+    # Depth first with a stack of our own: there may be more axes than Python allows frames.
+    order = sorted(allowance.axes, key=lambda i: -telling(axes[i].coin))
+    stack = [branches((), allowance.flips, order)]
+    while stack:
+        state = next(stack[-1], None)
+        if state is None:
+            stack.pop()
+        elif state[1] == 0:
+            yield state[0]
+        else:
+            stack.append(branches(*state))
+
+
+_State = tuple[Spending, float, list[int]]
