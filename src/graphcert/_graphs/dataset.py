@@ -1,0 +1,157 @@
+"""A sequence of graphs, and its splits."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._graphs import pyg
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import column, factorize, ordered
+from graphcert._types import Array, Label
+
+
+class Dataset(Sequence[Graph]):
+    """Graphs that are all directed or all not, from `Graph`s, networkx graphs or PyG data.
+
+    `splits` maps the names of splits that came with the files to their data sets, and `notes` says
+    what a reader merged or ignored.
+    """
+
+    def __init__(
+        self,
+        graphs: Iterable[Any],
+        *,
+        name: str | None = None,
+        splits: Mapping[str, Any] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self._graphs = _converted(graphs)
+        if len({graph.directed for graph in self._graphs}) > 1:
+            raise GraphCertError(
+                "These graphs mix directed and undirected. Make them all one kind."
+            )
+        self.name = name
+        self.notes = tuple(notes)
+        self.splits: dict[str, Dataset] = {key: self[rows] for key, rows in (splits or {}).items()}
+
+    @property
+    def directed(self) -> bool:
+        return any(graph.directed for graph in self._graphs[:1])
+
+    @property
+    def classes(self) -> dict[Label, int]:
+        """The number of graphs with each label."""
+        counts = Counter(graph.y for graph in self._graphs if graph.y is not None)
+        return {label: counts[label] for label in ordered(counts)}
+
+    def __len__(self) -> int:
+        return len(self._graphs)
+
+    def __iter__(self) -> Iterator[Graph]:
+        return iter(self._graphs)
+
+    @overload
+    def __getitem__(self, index: int) -> Graph: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> "Dataset": ...
+    def __getitem__(self, index: Any) -> "Graph | Dataset":
+        if isinstance(index, slice):
+            return Dataset(self._graphs[index], name=self.name)
+        if np.ndim(index) == 0:
+            return self._graphs[int(index.__index__())]
+        rows: Any = np.arange(len(self))[column(index)] if len(index) else []
+        return Dataset([self._graphs[row] for row in rows], name=self.name)
+
+    def split(
+        self, *, test: float = 0.2, validation: float = 0.0, groups: Any = None, seed: int = 0
+    ) -> tuple["Dataset", ...]:
+        """(train, test), or (train, validation, test), shuffled and stratified by label.
+
+        `test` and `validation` are shares. `groups` holds a value per graph, such as its scaffold
+        or its patient; graphs with the same value stay together.
+        """
+        shares = [probability(test, "test", strict=True), probability(validation, "validation")]
+        if sum(shares) >= 1:
+            raise GraphCertError("test and validation leave nothing to train on. Lower them.")
+        shares = [1 - sum(shares), *[share for share in reversed(shares) if share]]
+        group = np.arange(len(self)) if groups is None else factorize(column(groups))[0]
+        if len(group) != len(self):
+            raise GraphCertError(f"groups has {len(group)} values for {len(self)} graphs.")
+        random = np.random.default_rng(whole_number(seed, "seed"))
+        labels = factorize(column([graph.y for graph in self]))[0]
+        part = _stratify(labels, group, np.array(shares), random)
+        parts = tuple(
+            self[random.permutation(np.flatnonzero(part == i))] for i in range(len(shares))
+        )
+        if not all(parts):
+            raise GraphCertError(
+                f"{len(self)} graphs in {len(set(group))} groups are too few for that split: "
+                "a part would be empty. Use more graphs or larger shares."
+            )
+        return parts
+
+    def __repr__(self) -> str:
+        name = f"{self.name!r}, " if self.name else ""
+        return f"Dataset({name}{len(self)} graphs, classes={self.classes})"
+
+
+def as_dataset(graphs: Any) -> Dataset:
+    """One graph or many, of any supported kind."""
+    return graphs if isinstance(graphs, Dataset) else Dataset(graphs)
+
+
+def _is_networkx(value: object) -> bool:
+    return any(kind.__module__ == "networkx.classes.graph" for kind in type(value).__mro__)
+
+
+def _converted(graphs: Any) -> tuple[Graph, ...]:
+    if pyg.is_pyg_data(graphs):
+        graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else [graphs]
+    elif isinstance(graphs, Graph) or _is_networkx(graphs):
+        graphs = [graphs]
+    if isinstance(graphs, str | os.PathLike) or not (
+        isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
+    ):
+        raise GraphCertError(f"Expected graphs; got {graphs!r}. Read files with graphcert.load.")
+    items = list(graphs)
+    if all(isinstance(item, Graph) for item in items):
+        return tuple(items)
+    # One graph of a directed PyG data set may be symmetric by chance, so all decide together.
+    directed = any(pyg.is_directed(item) for item in items if pyg.is_pyg_data(item))
+
+    def convert(item: Any) -> Graph:
+        if isinstance(item, Graph):
+            return item
+        if _is_networkx(item):
+            return Graph.from_networkx(item)
+        if pyg.is_pyg_data(item):
+            return Graph.from_pyg(item, directed=directed)
+        raise GraphCertError(
+            f"A {type(item).__name__} is not a graph. Give Graphs, networkx graphs or PyG data; "
+            "graphcert.load reads matrices and files."
+        )
+
+    return tuple(map(convert, items))
+
+
+def _stratify(labels: Array, groups: Array, shares: Array, random: np.random.Generator) -> Array:
+    """The part of each graph: groups go, largest first, where their classes are most lacking."""
+    if not len(labels):
+        return labels
+    by_group = np.argsort(groups, kind="stable")
+    members = np.split(labels[by_group], np.cumsum(np.bincount(groups))[:-1])
+    lacking = np.outer(shares, np.bincount(labels))
+    wanted = lacking.copy()
+    part = np.zeros(len(members), np.int64)
+    for group in sorted(random.permutation(len(members)), key=lambda g: -len(members[g])):
+        classes, counts = np.unique(members[group], return_counts=True)
+        # The fall in the chi-square distance from the wanted counts, by class and in total.
+        gain = ((lacking[:, classes] - counts / 2) / wanted[:, classes]) @ counts
+        totals = (lacking.sum(axis=1) - counts.sum() / 2) / (shares * len(labels)) * counts.sum()
+        part[group] = np.argmax(gain + totals)
+        lacking[part[group], classes] -= counts
+    return part[groups]

@@ -1,0 +1,207 @@
+"""One graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices, whole_number
+from graphcert._graphs.labels import column, plain
+from graphcert._graphs.nodes import Nodes, frozen, matrix
+from graphcert._types import Array, Label
+
+# The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
+MOST_NODES = 100_000_000
+
+_ARGUMENTS = (
+    "num_nodes",
+    "edges",
+    "directed",
+    "y",
+    "name",
+    "node_ids",
+    "node_labels",
+    "node_features",
+    "node_attrs",
+    "edge_features",
+    "anchored",
+)
+
+
+class Graph:
+    """An immutable graph.
+
+    `edges` holds each edge once, as a pair of node positions. They are kept sorted, the smaller end
+    first unless the graph is directed, and `edge_features` follow them. Self loops may be among
+    them: models see them, and neither noise nor an attacker touches them.
+
+    `anchored=True` declares that node data was computed from these edges (degrees, ring flags).
+    Certificates of such a graph hold only while that data is kept as it is, and say so.
+    """
+
+    num_nodes: int
+    edges: Array
+    directed: bool
+    y: Label
+    name: str | None
+    nodes: Nodes
+    edge_features: Array | None
+    anchored: bool
+
+    def __init__(
+        self,
+        num_nodes: int,
+        edges: Any,
+        *,
+        directed: bool = False,
+        y: Label = None,
+        name: str | None = None,
+        node_ids: Any = None,
+        node_labels: Any = None,
+        node_features: Any = None,
+        node_attrs: Mapping[str, Any] | None = None,
+        edge_features: Any = None,
+        anchored: bool = False,
+    ) -> None:
+        count = whole_number(num_nodes, "num_nodes")
+        if count > MOST_NODES:
+            raise GraphCertError(f"A graph may have {MOST_NODES:,} nodes; this has {count:,}.")
+        edges, order = _canonical(edges, count, directed)
+        if edge_features is not None:
+            edge_features = frozen(matrix(edge_features, len(edges), "edge")[order])
+        self.__dict__.update(
+            num_nodes=count,
+            edges=edges,
+            directed=bool(directed),
+            y=plain(y),
+            name=None if name is None else str(name),
+            nodes=Nodes(count, node_ids, node_labels, node_features, node_attrs),
+            edge_features=edge_features,
+            anchored=bool(anchored),
+        )
+
+    @property
+    def node_ids(self) -> Array:
+        return self.nodes.ids
+
+    @property
+    def node_labels(self) -> Array | None:
+        return self.nodes.labels
+
+    @property
+    def node_features(self) -> Array | None:
+        return self.nodes.features
+
+    @property
+    def node_attrs(self) -> Mapping[str, Array]:
+        return self.nodes.attrs
+
+    @property
+    def num_edges(self) -> int:
+        """The number of edges, self loops apart."""
+        return int(np.count_nonzero(self.edges[:, 0] != self.edges[:, 1]))
+
+    @property
+    def num_pairs(self) -> int:
+        """The number of node pairs that an attacker could flip."""
+        return self.num_nodes * (self.num_nodes - 1) // (1 if self.directed else 2)
+
+    def replace(self, **changes: Any) -> "Graph":
+        """A copy with some of the constructor's arguments changed."""
+        for key in changes.keys() - _ARGUMENTS:
+            raise GraphCertError(f"A graph has no {key!r}. {choices(key, _ARGUMENTS)}")
+        if "edges" in changes and "edge_features" not in changes and self.edge_features is not None:
+            raise GraphCertError(
+                "New edges would not match the old edge features. "
+                "Pass edge_features= as well, or edge_features=None to drop them."
+            )
+        current = {key: getattr(self, key) for key in _ARGUMENTS}
+        if np.array_equal(self.node_ids, np.arange(self.num_nodes)):
+            current["node_ids"] = None
+        return Graph(**{**current, **changes})
+
+    @classmethod
+    def from_networkx(cls, graph: Any, *, y: Label = None, name: str | None = None) -> "Graph":
+        """Nodes keep their order and ids. Their `label` and `x` become labels and features."""
+        from graphcert._graphs.networkx import from_networkx
+
+        return cls(**from_networkx(graph, y, name))
+
+    def to_networkx(self) -> Any:
+        from graphcert._graphs.networkx import to_networkx
+
+        return to_networkx(self.nodes, self.edges, self.directed, self.edge_features, self._about())
+
+    @classmethod
+    def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":
+        """Undirected if every edge is listed both ways. A one-hot `x` also gives node labels."""
+        from graphcert._graphs.pyg import from_pyg
+
+        return cls(**from_pyg(data, directed))
+
+    def to_pyg(self) -> Any:
+        from graphcert._graphs.pyg import to_pyg
+
+        return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, self._about())
+
+    def _about(self) -> dict[str, Any]:
+        about = {"y": self.y, "name": self.name, "anchored": self.anchored or None}
+        return {key: value for key, value in about.items() if value is not None}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A Graph is immutable. Use graph.replace({name}=...).")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Graph):
+            return NotImplemented
+        return all(_equal(getattr(self, key), getattr(other, key)) for key in _ARGUMENTS)
+
+    def __hash__(self) -> int:
+        return hash((self.num_nodes, self.edges.tobytes()))
+
+    def __repr__(self) -> str:
+        about = {**({"directed": True} if self.directed else {}), **self._about()}
+        extras = "".join(f", {key}={value!r}" for key, value in about.items())
+        return f"Graph({self.num_nodes} nodes, {self.num_edges} edges{extras})"
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, Mapping):
+        return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
+    return not isinstance(a, np.ndarray) and not isinstance(b, np.ndarray) and bool(a == b)
+
+
+def _canonical(edges: Any, num_nodes: int, directed: bool) -> tuple[Array, Array]:
+    """The edges checked and sorted, and the order that sorts them."""
+    try:
+        array = column(edges) if hasattr(edges, "__array__") else np.array(list(edges))
+    except (TypeError, ValueError):
+        array = np.array([None])
+    if array.size == 0:
+        array = np.empty((0, 2), np.int64)
+    whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array % 1 == 0).all())
+    if not whole or array.ndim != 2 or array.shape[1] != 2:
+        raise GraphCertError(
+            f"edges must be an (m, 2) array of node positions; got {array.dtype} of shape "
+            f"{array.shape}. Transpose an edge_index, and put names in node_ids=."
+        )
+    if len(array) and not 0 <= array.min() <= array.max() < num_nodes:
+        wrong = array[((array < 0) | (array >= num_nodes)).any(axis=1)][0].tolist()
+        raise GraphCertError(f"Edge {wrong} is outside the node positions 0 to {num_nodes - 1}.")
+    array = array.astype(np.int64, copy=False)
+    if not directed:
+        array = np.sort(array, axis=1)
+    keys = array[:, 0] * num_nodes + array[:, 1]
+    order = np.argsort(keys, kind="stable")
+    repeats = order[1:][np.diff(keys[order]) == 0]
+    if len(repeats):
+        raise GraphCertError(
+            f"Edge {array[repeats[0]].tolist()} is listed twice. Give each edge once"
+            f"{'' if directed else ', or pass directed=True if its direction matters'}."
+        )
+    return frozen(array[order]), order

@@ -1,0 +1,60 @@
+"""To and from networkx."""
+
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.edges import distinct
+from graphcert._graphs.nodes import Nodes
+from graphcert._types import Array, Label
+
+
+def from_networkx(graph: Any, y: Label, name: str | None) -> dict[str, Any]:
+    """The arguments of `Graph`. Parallel edges become one, with the first one's features."""
+    if not isinstance(graph, nx.Graph):
+        raise GraphCertError(f"Expected a networkx graph; got a {type(graph).__name__}.")
+    position = {node: i for i, node in enumerate(graph)}
+    keys = dict.fromkeys(key for _, data in graph.nodes(data=True) for key in data)
+    attrs = {str(key): [value for _, value in graph.nodes(data=key)] for key in keys}
+    numbered = list(position) == list(range(len(position)))
+    if "id" in attrs and not numbered:
+        attrs["id_attribute"] = attrs.pop("id")
+    has_features = "x" in attrs and all(np.ndim(row) == 1 for row in attrs["x"])
+    listed = list(graph.edges(data="edge_attr"))
+    edges = np.array([(position[u], position[v]) for u, v, _ in listed], np.int64).reshape(-1, 2)
+    rows = distinct(edges, len(position), graph.is_directed())
+    has_edge_features = listed and all(value is not None for _, _, value in listed)
+    return {
+        "num_nodes": len(position),
+        "edges": edges[rows],
+        "directed": graph.is_directed(),
+        "y": graph.graph.get("y", graph.graph.get("label")) if y is None else y,
+        "name": graph.name or None if name is None else name,
+        "node_ids": None if numbered else list(position),
+        "node_labels": attrs.pop("label", None),
+        "node_features": attrs.pop("x") if has_features else None,
+        "node_attrs": attrs,
+        "edge_features": [listed[row][2] for row in rows] if has_edge_features else None,
+        "anchored": graph.graph.get("anchored") is True,
+    }
+
+
+def to_networkx(
+    nodes: Nodes, edges: Array, directed: bool, edge_features: Array | None, about: dict[str, Any]
+) -> Any:
+    graph = nx.DiGraph(**about) if directed else nx.Graph(**about)
+    ids = nodes.ids.tolist()
+    columns = {key: values.tolist() for key, values in nodes.attrs.items()}
+    for key, values in (("label", nodes.labels), ("x", nodes.features)):
+        if values is not None:
+            columns[key] = values.tolist()
+    graph.add_nodes_from(
+        (node, {key: values[i] for key, values in columns.items()}) for i, node in enumerate(ids)
+    )
+    graph.add_edges_from(
+        (ids[u], ids[v], {} if edge_features is None else {"edge_attr": edge_features[i].tolist()})
+        for i, (u, v) in enumerate(edges.tolist())
+    )
+    return graph

@@ -1,0 +1,109 @@
+"""The data on a graph's nodes: what rules and models may read, and no attack changes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import column, factorize
+from graphcert._types import Array, Label
+
+
+class Nodes:
+    """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
+
+    def __init__(
+        self,
+        count: int,
+        ids: Any = None,
+        labels: Any = None,
+        features: Any = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._count = count
+        self._ids = None if ids is None else _per_node(ids, count, "node_ids")
+        if self._ids is not None and len(factorize(self._ids)[1]) < count:
+            raise GraphCertError("node_ids repeat. Give each node an id of its own.")
+        self.labels = None if labels is None else _per_node(labels, count, "node_labels")
+        self.features = None if features is None else matrix(features, count, "node")
+        self._attrs = {
+            str(key): _per_node(values, count, f"Node attribute {key!r}")
+            for key, values in (attrs or {}).items()
+        }
+        for key, given, argument in (("id", ids, "node_ids"), ("label", labels, "node_labels")):
+            if key in self._attrs and given is not None:
+                raise GraphCertError(f"Both {argument} and node_attrs give {key!r}. Rename one.")
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def ids(self) -> Array:
+        if self._ids is None:
+            self._ids = frozen(np.arange(self._count))
+        return self._ids
+
+    @property
+    def attrs(self) -> Mapping[str, Array]:
+        return MappingProxyType(self._attrs)
+
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(["id", *["label"] * (self.labels is not None), *self._attrs]))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.keys()
+
+    def __getitem__(self, key: str) -> Array:
+        if key in self._attrs:
+            return self._attrs[key]
+        if key == "id":
+            return self.ids
+        if key == "label" and self.labels is not None:
+            return self.labels
+        raise GraphCertError(f"The nodes have no attribute {key!r}. {choices(key, self.keys())}")
+
+    def coded(self, key: str) -> tuple[Array, list[Label]]:
+        """A code per node for its value of `key`, and the values that the codes stand for."""
+        if key not in self._coded:
+            self._coded[key] = factorize(self[key])
+        return self._coded[key]
+
+    @cached_property
+    def _coded(self) -> dict[str, tuple[Array, list[Label]]]:
+        return {}
+
+    def __repr__(self) -> str:
+        return f"Nodes({self._count}, keys={self.keys()})"
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def matrix(values: Any, count: int, item: str) -> Array:
+    """A read-only copy of numeric features, with a row for each of `count` nodes or edges."""
+    try:
+        array = column(values) if hasattr(values, "__array__") else np.array(values)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or len(array) != count:
+        raise GraphCertError(
+            f"{item}_features must be numbers with a row for each of the {count} {item}s; "
+            f"got {array.dtype} of shape {array.shape}."
+        )
+    return frozen(array[:, None] if array.ndim == 1 else array)
+
+
+def _per_node(values: Any, count: int, name: str) -> Array:
+    try:
+        array = column(values)
+        found = len(array)
+    except TypeError:
+        raise GraphCertError(f"{name} must hold a value per node; got {values!r}.") from None
+    if found != count:
+        raise GraphCertError(f"{name} has {found} values for {count} nodes. Give one per node.")
+    return frozen(array[:, 0] if array.shape[1:] == (1,) else array)
