@@ -1,0 +1,37 @@
+"""How much of a data set each region covers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphcert._errors import warn
+from graphcert._noise.budget import Sizes
+from graphcert._noise.noise import Noise
+
+
+class Coverage(NamedTuple):
+    """Totals over all graphs. The pairs in no region have the name None."""
+
+    name: str | None
+    pairs: int
+    edges: int
+    expected_added: float
+    expected_deleted: float
+
+
+def coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
+    totals = [int(sum(size[axis] for size in sizes)) for axis in range(len(noise._axes.coins))]
+    rows = [*((r.name, r.add, r.delete) for r in noise.regions), (None, 0.0, 0.0)]
+    return [
+        Coverage(name, absent + edges, edges, add * absent, delete * edges)
+        for (name, add, delete), absent, edges in zip(rows, totals[::2], totals[1::2], strict=True)
+    ]
+
+
+def warn_of_empty_regions(noise: Noise, sizes: Sequence[Sizes]) -> None:
+    empty = [repr(row.name) for row in coverage(noise, sizes) if row.name and not row.pairs]
+    if empty:
+        names = ", ".join(empty[:8]) + (f" and {len(empty) - 8} more" if len(empty) > 8 else "")
+        warn(
+            f"No pair of any graph is in region {names}, so budgets there mean nothing. Check the "
+            "rule against `graphcert inspect`; a pair goes to the first region that matches it."
+        )

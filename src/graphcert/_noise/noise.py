@@ -1,0 +1,189 @@
+"""Regions together: the noise that smooths a classifier, and what it can certify."""
+
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import combinations_with_replacement
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphcert._bounds import confidence, decide
+from graphcert._bounds.splits import Problem
+from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._graphs.dataset import as_dataset
+from graphcert._graphs.labels import plain
+from graphcert._noise import toml
+from graphcert._noise.budget import Axes, Budget
+from graphcert._noise.layout import Layout
+from graphcert._noise.region import Region, describe
+from graphcert._noise.rules import Between, NodeTest
+from graphcert._types import Label, PathLike
+
+if TYPE_CHECKING:
+    from graphcert._noise.samples import Samples
+
+# One probability for all blocks, a matrix over the values, or a dict by pair of values.
+PerBlock = float | Mapping[tuple[Label, Label], float] | Iterable[Iterable[float]] | None
+
+
+class Noise:
+    """Each pair is noised once, by the first region that matches it.
+
+    A pair in no region gets no noise, and no flip of it is certified.
+    """
+
+    def __init__(self, regions: Iterable[Region]) -> None:
+        self._regions = tuple(regions) if isinstance(regions, Iterable) else (regions,)
+        if not self._regions or not all(isinstance(r, Region) for r in self._regions):
+            raise GraphCertError(f"Noise takes a list of one or more Regions; got {regions!r}.")
+        name, uses = Counter(region.name for region in self._regions).most_common(1)[0]
+        if uses > 1:
+            raise GraphCertError(f"{uses} regions are named {name!r}. Give each its own name.")
+        self._axes = Axes(self._regions)
+
+    @classmethod
+    def uniform(
+        cls, *, flip: float | None = None, add: float | None = None, delete: float | None = None
+    ) -> "Noise":
+        """One region, named `all`: isotropic with `flip`, and else sparsity-aware."""
+        return cls([Region("all", flip=flip, add=add, delete=delete)])
+
+    @classmethod
+    def blocks(
+        cls,
+        attr: str,
+        values: Iterable[Label],
+        *,
+        flip: PerBlock = None,
+        add: PerBlock = None,
+        delete: PerBlock = None,
+    ) -> "Noise":
+        """A region for each unordered pair of values of a node attribute, named like `C-H`.
+
+        Each probability is one number, a symmetric matrix over `values`, or a dict such as
+        `{("C", "H"): 0.3}` whose missing pairs get 0. Nodes with other values are in no region.
+        """
+        values = [plain(value) for value in values]
+        given = {"flip": flip, "add": add, "delete": delete}
+        tables = {key: _table(p, values, key) for key, p in given.items() if p is not None}
+        tests = [NodeTest.of({attr: [value]}) for value in values]
+        names = [re.sub(r"[^\w-]", "_", str(value)) for value in values]
+        regions = []
+        for i, j in combinations_with_replacement(range(len(values)), 2):
+            forward = Between(tests[i], tests[j])
+            rule = forward if i == j else forward | Between(tests[j], tests[i])
+            chances = {key: table[i, j] for key, table in tables.items()}
+            regions.append(Region(f"{names[i]}-{names[j]}", rule, **chances))
+        return cls(regions)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Noise":
+        """Read a TOML file."""
+        return cls(toml.read(Path(path)))
+
+    def save(self, path: PathLike) -> None:
+        """Write a TOML file. Rules that are Python functions are refused."""
+        text = toml.dumps(self.regions)
+        try:
+            Path(path).write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise GraphCertError(f"Cannot write {path}: {error.strerror}.") from error
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self._regions
+
+    @property
+    def anchored(self) -> bool:
+        """Whether a region is chosen from a trusted graph's edges."""
+        return any(region.anchored for region in self.regions)
+
+    def worst_case(self, p: float, budget: Budget) -> float:
+        """The least probability that the budget can leave to a class that has `p`. Rounded down."""
+        return decide.worst_case_down(self._problem(budget), probability(p, "p"))
+
+    def best_case(self, p: float, budget: Budget) -> float:
+        """The most that the budget can give to a class that has `p`. Rounded up."""
+        return decide.best_case_up(self._problem(budget), probability(p, "p"))
+
+    def required_probability(self, budget: Budget) -> float:
+        """The vote share that `p_lower` must exceed, with two classes; inf if none will do."""
+        return decide.required_up(self._problem(budget))
+
+    def required_samples(self, budget: Budget, *, alpha: float = 0.01) -> float:
+        """The fewest votes that certify the budget when all agree; inf if no number does."""
+        alpha = probability(alpha, "alpha", strict=True)
+        return confidence.unanimous_samples(self.required_probability(budget), alpha)
+
+    def sample(self, graph: Any, count: int, *, seed: int | None = None) -> "Samples":
+        """`count` noisy copies of a graph, which is its own anchor."""
+        from graphcert._noise.sampler import Sampler  # Numba takes a while to import.
+
+        graphs, count = as_dataset(graph), whole_number(count, "count")
+        if len(graphs) != 1:
+            raise GraphCertError(f"sample takes one graph; got {len(graphs)}.")
+        sampler = Sampler(Layout(self.regions, graphs[0]), graphs[0], count)
+        return sampler.draw(count, np.random.SeedSequence(checked_seed(seed)))
+
+    def _problem(self, budget: Budget) -> Problem:
+        return self._axes.problem(budget, self._axes.unlimited)
+
+    def __eq__(self, other: object) -> bool:
+        return self.regions == other.regions if isinstance(other, Noise) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(tuple((region.name, region.add, region.delete) for region in self.regions))
+
+    def __repr__(self) -> str:
+        return f"Noise({list(self.regions)!r})"
+
+    def __str__(self) -> str:
+        shown = [f"{region.name}: {describe(region)}" for region in self.regions[:6]]
+        more = [f"and {len(self.regions) - 6} more"] * (len(self.regions) > 6)
+        return "; ".join(shown + more) + " (anchored)" * self.anchored
+
+
+def checked_noise(noise: object) -> Noise:
+    if not isinstance(noise, Noise):
+        raise GraphCertError(f"Expected a Noise, such as Noise.uniform(flip=0.1); got {noise!r}.")
+    return noise
+
+
+def checked_seed(seed: int | None, bits: int = 48) -> int:
+    """The seed, or a fresh one, which by default is short enough for any JSON reader."""
+    return secrets.randbits(bits) if seed is None else whole_number(seed, "seed")
+
+
+def is_certain(noise: Noise) -> bool:
+    """Whether every sample of a graph is the same."""
+    return all({region.add, region.delete} <= {0.0, 1.0} for region in noise.regions)
+
+
+def adds_edges(noise: Noise) -> bool:
+    return any(region.add for region in noise.regions)
+
+
+def _table(given: Any, values: list[Label], name: str) -> Any:
+    size = len(values)
+    try:
+        if not isinstance(given, Mapping):
+            table = np.array(given, float)
+            table = np.full((size, size), table) if table.ndim == 0 else table
+            if table.shape != (size, size) or not np.array_equal(table, table.T, equal_nan=True):
+                raise ValueError
+            return table
+        table = np.zeros((size, size))
+        for (a, b), chance in given.items():
+            if given.get((b, a), chance) != chance:
+                raise ValueError
+            table[values.index(a), values.index(b)] = chance
+            table[values.index(b), values.index(a)] = chance
+        return table
+    except (TypeError, ValueError):
+        raise GraphCertError(
+            f"{name} must be a number, a symmetric {size} x {size} matrix, or a dict by unordered "
+            f"pairs of the values {values}; got {given!r}."
+        ) from None

@@ -1,0 +1,246 @@
+"""Rules that say which node pairs a region holds. `graphcert.pairs` makes them."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import ordered, plain
+from graphcert._graphs.nodes import Nodes
+from graphcert._types import Array, Label
+
+_MOST_PAIRS_TESTED = 500_000_000
+_PAIRS_PER_CALL = 1 << 21
+
+
+@dataclass(frozen=True)
+class NodeTest:
+    """Nodes whose attributes each take one of the given values."""
+
+    conditions: tuple[tuple[str, frozenset[Label] | range], ...]
+
+    @classmethod
+    def of(cls, attrs: Any) -> "NodeTest":
+        if not isinstance(attrs, Mapping) or not attrs:
+            raise GraphCertError(f'Name nodes by attribute, as in {{"label": "C"}}; got {attrs!r}.')
+        return cls(tuple((str(key), _values(attrs[key])) for key in sorted(attrs)))
+
+    def mask(self, nodes: Nodes) -> Array:
+        mask = np.ones(len(nodes), bool)
+        for key, values in self.conditions:
+            codes, distinct = nodes.coded(key)
+            mask &= np.array([value in values for value in distinct], bool)[codes]
+        return mask
+
+    def spelling(self) -> dict[str, Any]:
+        return {
+            key: {"start": v.start, "stop": v.stop} if isinstance(v, range) else ordered(v)
+            for key, v in self.conditions
+        }
+
+
+def _values(values: Any) -> frozenset[Label] | range:
+    if isinstance(values, Mapping):
+        if set(values) != {"start", "stop"} or not all(type(v) is int for v in values.values()):
+            raise GraphCertError(f"Write a range as {{start = 0, stop = 10}}; got {values!r}.")
+        return range(values["start"], values["stop"])
+    if isinstance(values, range) and values.step == 1:
+        return values
+    values = values.tolist() if hasattr(values, "tolist") else values
+    many = hasattr(values, "__iter__") and not isinstance(values, str | bytes)
+    return frozenset(map(plain, values if many else [values]))
+
+
+class Pairs(Protocol):
+    """What a rule may ask about some node pairs. Each answer has an entry per pair."""
+
+    directed: bool
+
+    def ends(self, test: NodeTest) -> tuple[Array, Array]: ...
+    def same(self, attr: str) -> Array: ...
+    def listed(self, rule: "Listing") -> Array: ...
+    def all(self) -> Array: ...
+
+
+class Rule(ABC):
+    """A set of node pairs. Combine rules with `&`, `|` and `~`."""
+
+    @abstractmethod
+    def holds(self, pairs: Pairs) -> Array: ...
+
+    @abstractmethod
+    def spelling(self) -> dict[str, Any]:
+        """The rule as TOML writes it. A Python function appears by name under `function`."""
+
+    def leaves(self) -> Iterator["Rule"]:
+        yield self
+
+    def __and__(self, other: "Rule") -> "Rule":
+        return Combined("all", (self, other)) if isinstance(other, Rule) else NotImplemented
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Combined("any", (self, other)) if isinstance(other, Rule) else NotImplemented
+
+    def __invert__(self) -> "Rule":
+        return Not(self)
+
+    def __bool__(self) -> bool:
+        raise GraphCertError("Combine pair rules with &, | and ~, not with and, or and not.")
+
+    def __repr__(self) -> str:
+        return json.dumps(self.spelling(), default=str, ensure_ascii=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Rest(Rule):
+    def holds(self, pairs: Pairs) -> Array:
+        return pairs.all()
+
+    def spelling(self) -> dict[str, Any]:
+        return {"rest": True}
+
+
+@dataclass(frozen=True, repr=False)
+class Between(Rule):
+    """One end passes `first`, and the other `second`. No `second` lets either end do."""
+
+    first: NodeTest
+    second: NodeTest | None
+
+    def holds(self, pairs: Pairs) -> Array:
+        u_first, v_first = pairs.ends(self.first)
+        if self.second is None:
+            return np.logical_or(u_first, v_first)
+        u_second, v_second = pairs.ends(self.second)
+        forward: Array = u_first & v_second
+        return forward if pairs.directed else forward | (v_first & u_second)
+
+    def spelling(self) -> dict[str, Any]:
+        if self.second is None or self.second == self.first:
+            return {"within" if self.second else "touching": self.first.spelling()}
+        return {"between": [self.first.spelling(), self.second.spelling()]}
+
+
+@dataclass(frozen=True, repr=False)
+class Same(Rule):
+    attr: str
+
+    def holds(self, pairs: Pairs) -> Array:
+        return pairs.same(self.attr)
+
+    def spelling(self) -> dict[str, Any]:
+        return {"same": self.attr}
+
+
+@dataclass(frozen=True, repr=False)
+class Combined(Rule):
+    how: str
+    rules: tuple[Rule, ...]
+
+    def __post_init__(self) -> None:
+        # Flat, so that a union of thousands of rules needs no deep recursion.
+        nested = [r.rules if getattr(r, "how", None) == self.how else [r] for r in self.rules]  # type: ignore[attr-defined]
+        object.__setattr__(self, "rules", tuple(r for rules in nested for r in rules))
+
+    def holds(self, pairs: Pairs) -> Array:
+        combine = np.logical_and if self.how == "all" else np.logical_or
+        return np.asarray(combine.reduce([rule.holds(pairs) for rule in self.rules]))
+
+    def spelling(self) -> dict[str, Any]:
+        return {self.how: [rule.spelling() for rule in self.rules]}
+
+    def leaves(self) -> Iterator[Rule]:
+        for rule in self.rules:
+            yield from rule.leaves()
+
+
+@dataclass(frozen=True, repr=False)
+class Not(Rule):
+    rule: Rule
+
+    def holds(self, pairs: Pairs) -> Array:
+        return ~self.rule.holds(pairs)
+
+    def spelling(self) -> dict[str, Any]:
+        return {"not": self.rule.spelling()}
+
+    def leaves(self) -> Iterator[Rule]:
+        return self.rule.leaves()
+
+
+class Listing(Rule):
+    """A rule that names its pairs one by one, since no grouping of the nodes describes them."""
+
+    anchored: ClassVar[bool] = False
+
+    @abstractmethod
+    def pairs(self, graph: Graph) -> Array:
+        """(k, 2) node positions. Only an anchored rule may look at the graph's edges."""
+
+    def holds(self, pairs: Pairs) -> Array:
+        return pairs.listed(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Listed(Listing):
+    id_pairs: tuple[tuple[Label, Label], ...]
+
+    def pairs(self, graph: Graph) -> Array:
+        at = {plain(node): i for i, node in enumerate(graph.node_ids.tolist())}
+        found = [(at[u], at[v]) for u, v in self.id_pairs if u in at and v in at]
+        return np.array(found, np.int64).reshape(-1, 2)
+
+    def spelling(self) -> dict[str, Any]:
+        return {"listed": [list(pair) for pair in self.id_pairs]}
+
+
+@dataclass(frozen=True, repr=False)
+class Where(Listing):
+    function: Callable[..., Any]
+
+    def pairs(self, graph: Graph) -> Array:
+        return matching_pairs(graph, lambda u, v: self.function(graph.nodes, u, v), "pairs.where")
+
+    def spelling(self) -> dict[str, Any]:
+        return {"function": function_name(self.function)}
+
+
+def function_name(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def matching_pairs(graph: Graph, test: Callable[[Array, Array], Any], name: str) -> Array:
+    """The pairs that pass a vectorised test. An undirected pair is tested once, with u < v."""
+    n = graph.num_nodes
+    if graph.num_pairs > _MOST_PAIRS_TESTED:
+        raise GraphCertError(
+            f"{name} would test all {graph.num_pairs:,} pairs. "
+            "Use within, between, touching, same or listed on a graph this large."
+        )
+    found = [np.empty((0, 2), np.int64)]
+    for start in range(0, n * n if graph.num_pairs else 0, _PAIRS_PER_CALL):
+        u, v = np.divmod(np.arange(start, min(n * n, start + _PAIRS_PER_CALL)), n)
+        keep = u != v if graph.directed else u < v
+        u, v = u[keep], v[keep]
+        answer = np.asarray(call_rule(name, test, u.copy(), v.copy()))
+        if answer.shape != u.shape or answer.dtype != bool:
+            raise GraphCertError(
+                f"The function of {name} must return a boolean per pair, of shape {u.shape}; "
+                f"it returned {answer.dtype} of shape {answer.shape}."
+            )
+        found.append(np.column_stack([u[answer], v[answer]]))
+    return np.concatenate(found)
+
+
+def call_rule(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except GraphCertError:
+        raise
+    except Exception as error:
+        raise GraphCertError(f"The function of {name} raised {error!r}. Fix it.") from error

@@ -1,0 +1,134 @@
+"""Draws noisy copies of one graph, at a cost in proportion to its edges plus the added edges."""
+
+import math
+
+import numpy as np
+
+from graphcert._compiled import ALL_BITS, ZERO
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._noise import draws
+from graphcert._noise.layout import Layout, Rectangles
+from graphcert._noise.samples import Samples
+from graphcert._noise.tiles import LANES
+from graphcert._types import Array
+
+# Changes whenever a seed would give other samples.
+VERSION = 1
+
+_MOST_PER_BLOCK = 1 << 14
+_BLOCK_BYTES = 1 << 21
+_MOST_TILE_BYTES = 1 << 29
+_MOST_BYTES = 1 << 34
+_ENTRY_BYTES = 16
+# A coin for a pair, in all lanes at once, costs about as much as jumping to this many new edges.
+_HITS_PER_TOSS = 0.3
+
+_FILLER_REFUSAL = (
+    "The model reads edge features, and the noise adds edges that have none. Filling theirs in "
+    "would show the model which edges are original, and the certificate would be false. Use noise "
+    "with add=0 in every region, or compute the features from each edge's two nodes."
+)
+
+
+class Sampler:
+    """The noise of `layout` applied to `graph`, planned for blocks of up to `count` samples."""
+
+    def __init__(self, layout: Layout, graph: Graph, count: int) -> None:
+        self.nodes, self.directed, self._shift = graph.nodes, graph.directed, layout.shift
+        add = np.array([region.add for region in layout.regions] + [0.0])
+        delete = np.array([region.delete for region in layout.regions] + [0.0])
+        erased = np.array([region.erased for region in layout.regions] + [False])
+        boxes = layout.rectangles.where(add[layout.rectangles.region] > 0)
+        if not graph.directed:
+            boxes = boxes.where(boxes.row < boxes.column + boxes.width - 1)
+        # Edges of an erased region are forgotten before anything else is decided.
+        edges = layout.keys(graph.edges)
+        edges = edges[~erased[layout.region_of(edges)]]
+
+        added = float(add[boxes.region] @ (boxes.height * boxes.width))
+        lanes = max(1, min(LANES, count, int(_MOST_TILE_BYTES / (_ENTRY_BYTES * added + 1))))
+        _check_memory(added, "One sample")
+        dense = add[boxes.region] * lanes >= _HITS_PER_TOSS
+        self._skipped = _skipped(boxes.where(~dense), add, layout.order)
+        self._hits = float(add[boxes.region[~dense]] @ (boxes.height * boxes.width)[~dense])
+
+        loops = graph.edges[graph.edges[:, 0] == graph.edges[:, 1], 0] * ((1 << layout.shift) + 1)
+        listed = [edges, loops, layout.exceptions, _listed(boxes.where(dense), layout)]
+        keys = np.sort(np.concatenate(listed))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        present = np.zeros(len(keys), bool)
+        present[np.searchsorted(keys, np.concatenate([edges, loops]))] = True
+        region = layout.region_of(keys)
+        chance = np.where(present, delete[region], add[region])
+        chance[np.searchsorted(keys, loops)] = 0
+        self._tossed = draws.Tossed(
+            keys,
+            np.where(present ^ (chance == 1), ALL_BITS, ZERO),
+            np.ldexp(chance % 1, 64).astype(np.uint64),
+        )
+
+        self._features: Array | str | None = None
+        if graph.edge_features is not None:
+            self._features = _FILLER_REFUSAL if add.any() else graph.edge_features
+            self._feature_keys = graph.edges[:, 0] << layout.shift | graph.edges[:, 1]
+        tile_bytes = _ENTRY_BYTES * (len(keys) + LANES * self._hits + graph.num_nodes + 1)
+        whole_tiles = min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
+        self.block_size = lanes if lanes < LANES else whole_tiles
+
+    def draw(self, count: int, stream: np.random.SeedSequence) -> Samples:
+        _check_memory(
+            self._hits * count + len(self._tossed.keys) * count / LANES, f"{count} samples"
+        )
+        if count << 2 * self._shift >= 2**62:
+            raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
+        scatter_seed, toss_seed = _seeds(stream)
+        mean = self._hits * count
+        hits, found = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64), 0
+        # A retry repeats the same draws with more room, so it does not change their law.
+        while (
+            mean
+            and (
+                found := draws.scatter(
+                    self._skipped, self._shift, self.directed, count, scatter_seed, hits
+                )
+            )
+            < 0
+        ):
+            hits = np.empty(2 * len(hits), np.int64)
+        hits[:found].sort()
+        tiles = draws.merge(self._tossed, hits[:found], self._shift, count, toss_seed)
+        features = self._features
+        if isinstance(features, np.ndarray):
+            keys = tiles.u.astype(np.int64) << self._shift | tiles.v
+            features = features[np.searchsorted(self._feature_keys, keys)]
+        return Samples(self.nodes, self.directed, count, tiles, features)
+
+
+def _seeds(stream: np.random.SeedSequence) -> Array:
+    """Two SFC64 states. SeedSequence's words are already well mixed, so they need no warm-up."""
+    return stream.generate_state(8, np.uint64).reshape(2, 4)
+
+
+def _check_memory(entries: float, what: str) -> None:
+    if entries * _ENTRY_BYTES > _MOST_BYTES:
+        raise GraphCertError(
+            f"{what} would hold about {entries:.2g} edges, which do not fit in memory. "
+            "Lower the probability of adding edges, or erase regions with delete=1."
+        )
+
+
+def _skipped(boxes: Rectangles, add: Array, order: Array) -> draws.Skipped:
+    boxes = boxes.where(np.argsort(boxes.region, kind="stable"))
+    last = np.flatnonzero(np.diff(boxes.region, append=-1)) + 1
+    log_absent = np.log1p(-add[boxes.region[last - 1]])
+    area = boxes.height * boxes.width
+    return draws.Skipped(log_absent, last, boxes.row, boxes.column, boxes.width, area, order)
+
+
+def _listed(boxes: Rectangles, layout: Layout) -> Array:
+    """The keys of all pairs in the rectangles, some of them twice."""
+    area = boxes.height * boxes.width
+    box = np.repeat(np.arange(len(area)), area)
+    i, j = np.divmod(np.arange(len(box)) - (np.cumsum(area) - area)[box], boxes.width[box])
+    return layout.keys(layout.order[np.column_stack([boxes.row[box] + i, boxes.column[box] + j])])

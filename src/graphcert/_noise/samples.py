@@ -1,0 +1,132 @@
+"""A block of noisy copies of one graph: all that a model ever sees."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes, frozen
+from graphcert._noise import tiles as tiling
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._types import Array
+
+
+class Samples:
+    """Graphs on the same nodes. It holds neither the clean edges nor the graph's label.
+
+    Sample i has the edges `edges[offsets[i]:offsets[i + 1]]`: each once, sorted, self loops
+    included. `nodes` is the data that no noise touches.
+    """
+
+    def __init__(
+        self, nodes: Nodes, directed: bool, count: int, tiles: Tiles, features: Array | str | None
+    ) -> None:
+        """Made by `Noise.sample`. `features` has a row per tile entry, or says why it cannot."""
+        self.nodes, self.directed = nodes, directed
+        self._count, self._tiles, self._features = count, tiles, features
+        # Not functools.cached_property: before Python 3.12 all instances share its lock.
+        self._unpacked: tuple[Array, Array, Array] | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def offsets(self) -> Array:
+        return self._unpack()[0]
+
+    @property
+    def edges(self) -> Array:
+        return self._unpack()[1]
+
+    @property
+    def edge_features(self) -> Array | None:
+        """A row for each of `edges`, or None. Reading them is refused if the noise adds edges."""
+        if isinstance(self._features, str):
+            raise GraphCertError(self._features)
+        return None if self._features is None else self._features[self._unpack()[2]]
+
+    def dense(self, dtype: DTypeLike = np.float32) -> Array:
+        """Adjacency matrices, of shape (count, n, n)."""
+        out = np.zeros((len(self), self.num_nodes, self.num_nodes), dtype)
+        tiling.fill_dense(self._tiles, self.directed, out)
+        return out
+
+    def sparse(self) -> list[Any]:
+        """A SciPy CSR adjacency matrix for each sample."""
+        from scipy.sparse import csr_array
+
+        from graphcert._graphs.edges import both_ways
+
+        n = self.num_nodes
+        arcs = (edges if self.directed else both_ways(edges, n)[0] for edges, _ in self._each())
+        return [csr_array((np.ones(len(a), np.float32), tuple(a.T)), shape=(n, n)) for a in arcs]
+
+    def networkx(self) -> list[Any]:
+        """A networkx graph for each sample, in the user's node ids."""
+        from graphcert._graphs.networkx import to_networkx
+
+        return [to_networkx(self.nodes, e, self.directed, f, {}) for e, f in self._each()]
+
+    def pyg(self) -> list[Any]:
+        """A PyG `Data` for each sample."""
+        from graphcert._graphs.pyg import to_pyg
+
+        return [to_pyg(self.nodes, e, self.directed, f, {}) for e, f in self._each()]
+
+    def _each(self) -> Iterator[tuple[Array, Array | None]]:
+        """Each sample's edges, with their features where those are sound to read."""
+        features = None if isinstance(self._features, str) else self.edge_features
+        for i in range(len(self)):
+            rows = slice(self.offsets[i], self.offsets[i + 1])
+            yield self.edges[rows], None if features is None else features[rows]
+
+    def _unpack(self) -> tuple[Array, Array, Array]:
+        if self._unpacked is None:
+            offsets = tiling.edge_offsets(self._tiles, self._count)
+            entries = tiling.edge_entries(self._tiles, offsets)
+            self._unpacked = (
+                frozen(offsets),
+                frozen(tiling.edge_list(self._tiles, entries)),
+                entries,
+            )
+        return self._unpacked
+
+    def __repr__(self) -> str:
+        return f"Samples({len(self)} graphs of {self.num_nodes} nodes)"
+
+
+def from_edge_lists(
+    graph: Graph, edges: Array, offsets: Array, edge_features: Array | None = None
+) -> Samples:
+    """Given graphs on the nodes of `graph`. Undirected edges list their smaller end first."""
+    tiles, rows = tiling.pack(edges, offsets, graph.num_nodes)
+    features = None if edge_features is None else edge_features[rows]
+    return Samples(graph.nodes, graph.directed, len(offsets) - 1, tiles, features)
+
+
+def unperturbed(graph: Graph) -> Samples:
+    """The graph itself, as one sample."""
+    u, v = np.ascontiguousarray(graph.edges.T, np.uint32)
+    tiles = Tiles(np.array([0, len(u)]), u, v, np.ones(len(u), np.uint64))
+    return Samples(graph.nodes, graph.directed, 1, tiles, graph.edge_features)
+
+
+def chunks(samples: Samples, most: int) -> Iterator[Samples]:
+    """The samples in order, at most `most` at a time."""
+    if len(samples) <= most:
+        yield samples
+        return
+    size = most - most % LANES if most >= LANES else 1 << (max(1, most).bit_length() - 1)
+    for first in range(0, len(samples), size):
+        count = min(size, len(samples) - first)
+        tiles, kept = tiling.cut(samples._tiles, first, count)
+        features = samples._features
+        features = features[kept] if isinstance(features, np.ndarray) else features
+        yield Samples(samples.nodes, samples.directed, count, tiles, features)

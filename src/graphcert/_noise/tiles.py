@@ -1,0 +1,98 @@
+"""How a block of samples is kept: 64 samples to a tile, and a bit for each in a pair's word.
+
+A tile lists, in sorted order, the pairs that are an edge in at least one of its samples. So it
+tells nothing that the samples themselves do not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import ONE, ZERO, kernel, lowest_bit
+from graphcert._types import Array
+
+LANES = 64
+
+
+class Tiles(NamedTuple):
+    """Tile t holds entries `starts[t]:starts[t + 1]`; sample 64t + i has those with bit i set."""
+
+    starts: Array  # int64
+    u: Array  # uint32
+    v: Array  # uint32
+    lanes: Array  # uint64
+
+
+def pack(edges: Array, offsets: Array, num_nodes: int) -> tuple[Tiles, Array]:
+    """Tiles from edge lists, and for each entry a row of `edges` that it came from."""
+    count = len(offsets) - 1
+    sample = np.repeat(np.arange(count), np.diff(offsets))
+    keys = (sample // LANES * num_nodes + edges[:, 0]) * num_nodes + edges[:, 1]
+    _, rows, entry = np.unique(keys, return_index=True, return_inverse=True)
+    lanes = np.zeros(len(rows), np.uint64)
+    np.bitwise_or.at(lanes, entry, ONE << (sample % LANES).astype(np.uint64))
+    starts = np.searchsorted(sample[rows] // LANES, np.arange(-(-count // LANES) + 1))
+    u, v = edges[rows, 0].astype(np.uint32), edges[rows, 1].astype(np.uint32)
+    return Tiles(starts, u, v, lanes), rows
+
+
+def cut(tiles: Tiles, first: int, count: int) -> tuple[Tiles, slice | Array]:
+    """Whole tiles from sample `first` on, or a part of one tile; and the entries that were kept."""
+    tile, lane = divmod(first, LANES)
+    starts = tiles.starts[tile : tile + 1 + -(-count // LANES)]
+    kept = slice(starts[0], starts[-1])
+    if count >= LANES:
+        return Tiles(starts - starts[0], tiles.u[kept], tiles.v[kept], tiles.lanes[kept]), kept
+    lanes = tiles.lanes[kept] >> np.uint64(lane) & np.uint64((1 << count) - 1)
+    used = np.flatnonzero(lanes)
+    entries = used + starts[0]
+    return Tiles(np.array([0, len(used)]), tiles.u[entries], tiles.v[entries], lanes[used]), entries
+
+
+@kernel
+def edge_offsets(tiles: Tiles, count: int) -> Array:
+    offsets = np.zeros(count + 1, np.int64)
+    for tile in range(len(tiles.starts) - 1):
+        for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            word = tiles.lanes[entry]
+            while word != ZERO:
+                offsets[tile * LANES + lowest_bit(word) + 1] += 1
+                word &= word - ONE
+    return np.cumsum(offsets)
+
+
+@kernel
+def edge_entries(tiles: Tiles, offsets: Array) -> Array:
+    """The entry behind each row of the samples' edge lists."""
+    entries = np.empty(offsets[-1], np.uint32)
+    cursor = offsets.astype(np.uint64)
+    for tile in range(len(tiles.starts) - 1):
+        for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            word = tiles.lanes[entry]
+            while word != ZERO:
+                sample = np.uint64(tile * LANES + lowest_bit(word))
+                entries[cursor[sample]] = entry
+                cursor[sample] += ONE
+                word &= word - ONE
+    return entries
+
+
+@kernel
+def edge_list(tiles: Tiles, entries: Array) -> Array:
+    edges = np.empty((len(entries), 2), np.int64)
+    for row in range(len(entries)):
+        edges[row, 0], edges[row, 1] = tiles.u[entries[row]], tiles.v[entries[row]]
+    return edges
+
+
+@kernel
+def fill_dense(tiles: Tiles, directed: bool, out: Array) -> None:
+    for tile in range(len(tiles.starts) - 1):
+        for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            u, v, word = tiles.u[entry], tiles.v[entry], tiles.lanes[entry]
+            while word != ZERO:
+                sample = np.uint64(tile * LANES + lowest_bit(word))
+                out[sample, u, v] = 1
+                if not directed:
+                    out[sample, v, u] = 1
+                word &= word - ONE
