@@ -1,0 +1,55 @@
+"""Certify graph classifiers against changes to a graph's edges."""
+
+from typing import TYPE_CHECKING
+
+from graphcert._errors import GraphCertError, GraphCertWarning
+from graphcert._lazy import lazy_exports
+from graphcert._version import __version__
+
+if TYPE_CHECKING:
+    from graphcert import datasets, models, pairs
+    from graphcert._graphs.dataset import Dataset
+    from graphcert._graphs.graph import Graph
+    from graphcert._graphs.readers import load
+    from graphcert._noise.noise import Noise
+    from graphcert._noise.region import Region
+    from graphcert._noise.samples import Samples
+    from graphcert._results.certificate import Certificate
+    from graphcert._results.run import Run
+    from graphcert._smoothing.smoothed import Smoothed
+
+__all__ = [
+    "Certificate",
+    "Dataset",
+    "Graph",
+    "GraphCertError",
+    "GraphCertWarning",
+    "Noise",
+    "Region",
+    "Run",
+    "Samples",
+    "Smoothed",
+    "__version__",
+    "datasets",
+    "load",
+    "models",
+    "pairs",
+]
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "Certificate": "._results.certificate",
+        "Dataset": "._graphs.dataset",
+        "Graph": "._graphs.graph",
+        "Noise": "._noise.noise",
+        "Region": "._noise.region",
+        "Run": "._results.run",
+        "Samples": "._noise.samples",
+        "Smoothed": "._smoothing.smoothed",
+        "datasets": ".datasets",
+        "load": "._graphs.readers",
+        "models": ".models",
+        "pairs": ".pairs",
+    },
+)

@@ -1,0 +1,55 @@
+"""Votes, with all that it takes to derive their bounds again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from graphcert._bounds import confidence, looks
+from graphcert._bounds.confidence import Bounds
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import ordered
+from graphcert._types import Label
+
+# fixed: one look, at all the votes.
+# sequential: a stop at one of the looks that `looks.schedule` fixes.
+# exact: neither noise nor model is random, so one vote tells all.
+Method = Literal["fixed", "sequential", "exact"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    pilot: Mapping[Label, int]
+    votes: Mapping[Label, int]
+    alpha: float
+    method: Method = "fixed"
+    # The most votes that a sequential run would have drawn.
+    planned: int = 0
+
+    @property
+    def leader(self) -> Label:
+        """The class that the pilot picked; in a tie, the first in sorted order."""
+        labels, pilot, _ = self._counts()
+        return labels[confidence.leader(pilot)]
+
+    def bounds(self) -> Bounds:
+        _, pilot, votes = self._counts()
+        if self.method == "exact":
+            agree = votes[confidence.leader(pilot)] == sum(votes) > 0
+            return Bounds(1.0, 0.0) if agree else Bounds(0.0, 1.0)
+        return confidence.class_bounds(pilot, votes, self._level())
+
+    def hopeful_bounds(self) -> Bounds:
+        _, pilot, votes = self._counts()
+        return confidence.hopeful_bounds(pilot, votes, self._level())
+
+    def _level(self) -> float:
+        if self.method == "fixed":
+            return self.alpha
+        levels, drawn = looks.schedule(self.planned, self.alpha), sum(self.votes.values())
+        if drawn not in levels:
+            raise GraphCertError(f"{drawn:,} votes is not a point at which this run could stop.")
+        return levels[drawn]
+
+    def _counts(self) -> tuple[list[Label], list[int], list[int]]:
+        labels = ordered([*self.pilot, *self.votes])
+        return labels, *([tally.get(k, 0) for k in labels] for tally in (self.pilot, self.votes))  # type: ignore[return-value]

@@ -1,0 +1,95 @@
+"""Runs the polls of many graphs on a few workers, with a bounded number of tasks in flight."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Generic
+
+from graphcert._errors import GraphCertError
+from graphcert._noise.sampler import Sampler
+from graphcert._smoothing.polls import Poll, Request, Result
+from graphcert._smoothing.voting import Tally, Task, block_size
+from graphcert._smoothing.workers import Workers
+from graphcert._types import Label
+
+# Long enough to hide the cost of scheduling, short enough for Ctrl-C and a progress bar.
+_TASK_SECONDS = 0.05
+
+
+@dataclass(eq=False)
+class Job(Generic[Result]):
+    """One graph's poll."""
+
+    index: int
+    name: str | None
+    sampler: Sampler
+    poll: Poll[Result]
+    # About how many votes it will ask for, for the progress bar.
+    planned: int
+
+    def start(self, request: Request) -> None:
+        self.request = request
+        self.blocks = -(-request.votes // block_size(self.sampler, request.votes))
+        self.sent = 0
+        self.votes: Counter[Label] = Counter()
+
+
+def run_jobs(
+    jobs: Iterable[Job[Result]], workers: Workers, seed: int, advance: Callable[[float], None]
+) -> Iterator[tuple[int, Result]]:
+    """Each job's index and result, as it finishes. `advance` is told the share of a job done."""
+    waiting = iter(jobs)
+    unreported: dict[Job[Result], float] = {}
+    in_flight: dict[Future[Tally], Job[Result]] = {}
+    finished: SimpleQueue[Future[Tally]] = SimpleQueue()
+    seconds_per_vote = _TASK_SECONDS
+
+    def next_task() -> tuple[Job[Result], Task] | None:
+        job = next((job for job in unreported if job.sent < job.blocks), None)
+        if job is None:
+            if (job := next(waiting, None)) is None:
+                return None
+            job.start(next(job.poll))
+            unreported[job] = 1.0
+        affordable = _TASK_SECONDS / (seconds_per_vote * job.request.votes / job.blocks)
+        # Alone, a graph's blocks are shared out; among many, it is cheapest as one task.
+        fair = job.blocks if len(unreported) > 1 else -(-job.blocks // workers.size)
+        blocks = range(job.sent, min(job.blocks, job.sent + max(1, min(fair, int(affordable)))))
+        job.sent = blocks.stop
+        return job, Task(job.sampler, seed, job.index, *job.request, blocks)
+
+    try:
+        while True:
+            while len(in_flight) < 2 * workers.size and (picked := next_task()):
+                future = workers.submit(picked[1])
+                in_flight[future] = picked[0]
+                future.add_done_callback(finished.put)
+            if not in_flight:
+                return
+            future = finished.get()
+            job = in_flight.pop(future)
+            tally = _result(future, job)
+            job.votes.update(tally.votes)
+            seconds_per_vote = max(tally.seconds, 1e-6) / tally.votes.total()
+            share = min(unreported[job], tally.votes.total() / job.planned)
+            unreported[job] -= share
+            advance(share)
+            if job.votes.total() == job.request.votes:
+                try:
+                    job.start(job.poll.send(job.votes))
+                except StopIteration as stop:
+                    advance(unreported.pop(job))
+                    yield job.index, stop.value
+    finally:
+        for future in in_flight:
+            future.cancel()
+
+
+def _result(future: "Future[Tally]", job: Job[Result]) -> Tally:
+    try:
+        return future.result()
+    except GraphCertError as error:
+        name = "" if job.name is None else f" ({job.name!r})"
+        raise GraphCertError(f"On graph {job.index}{name}: {error}") from error.__cause__ or error

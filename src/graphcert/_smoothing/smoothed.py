@@ -1,0 +1,213 @@
+"""The smoothed classifier."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from graphcert._errors import GraphCertError, probability, warn, whole_number
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.graph import Graph
+from graphcert._noise.budget import Budget, normalised
+from graphcert._noise.coverage import warn_of_empty_regions
+from graphcert._noise.layout import Layout
+from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
+from graphcert._noise.sampler import Sampler
+from graphcert._progress import progress_bar
+from graphcert._results.certificate import Certificate, room_of
+from graphcert._results.run import Run, Settings
+from graphcert._smoothing import polls
+from graphcert._smoothing.polls import Poll, Result
+from graphcert._smoothing.scheduler import Job, run_jobs
+from graphcert._smoothing.workers import open_workers
+from graphcert._types import Label
+from graphcert.models._baselines import baseline_accuracies
+from graphcert.models._classifier import Classifier, as_model, checked_classes
+
+
+class Smoothed:
+    """The classifier that answers with the label that `model` most probably gives to a noisy copy
+    of the graph. Certificates are about this classifier, never about `model` itself.
+
+    `model` is one of `graphcert.models`, or a function from `Samples` to labels (1-D) or scores
+    (2-D). Several threads may call it at once. `classes` names the score columns, and is required
+    when the graphs' labels are not 0..k-1. A model that draws random numbers must be declared with
+    `deterministic=False`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        noise: Noise,
+        *,
+        classes: Iterable[Label] | None = None,
+        deterministic: bool = True,
+    ) -> None:
+        self.model = as_model(model)
+        self.noise = checked_noise(noise)
+        self._named_classes = None if classes is None else checked_classes(classes, self.model)
+        self.deterministic = deterministic
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.model.classes or self._named_classes
+
+    def certify(
+        self,
+        graphs: Any,
+        *,
+        samples: int = 100_000,
+        alpha: float = 0.01,
+        seed: int | None = None,
+        until: Budget | None = None,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """Certify each graph from `samples` votes. Each certificate is false with probability at
+        most `alpha`, however many budgets are asked of it.
+
+        `until` stops a graph once that budget is certified or out of reach. `baselines` takes
+        training graphs, on which the majority class and an edge-blind model are fitted. Without
+        a seed, one is drawn and kept in `run.seed`. The votes do not depend on `workers` or
+        `executor`. `progress` shows a bar, by default on a terminal alone.
+        """
+        graphs = as_dataset(graphs)
+        if not graphs:
+            raise GraphCertError("There are no graphs to certify. Give at least one.")
+        samples, alpha = (
+            whole_number(samples, "samples", 1),
+            probability(alpha, "alpha", strict=True),
+        )
+        seed = checked_seed(seed)
+        goal = None if until is None else normalised(until)
+        self.noise._problem(goal or {})
+        settings = Settings(
+            model=repr(self.model),
+            data=graphs.name,
+            samples=samples,
+            alpha=alpha,
+            seed=seed,
+            until=goal,
+            baselines={}
+            if baselines is None
+            else baseline_accuracies(as_dataset(baselines), graphs),
+        )
+
+        def jobs() -> Iterator[Job[Certificate]]:
+            for index, graph in enumerate(graphs):
+                layout = Layout(self.noise.regions, graph)
+                poll = self._certificate(graph, layout, samples, alpha, goal)
+                yield Job(index, graph.name, Sampler(layout, graph, samples), poll, samples)
+
+        done = dict(self._run(jobs(), graphs, seed, workers, executor, progress, "Certifying"))
+        run = Run([done[index] for index in range(len(graphs))], settings=settings)
+        warn_of_empty_regions(self.noise, [certificate._room.sizes for certificate in run])
+        _warn_of_foreign_labels(run, graphs)
+        return run
+
+    def predict(
+        self,
+        graphs: Any,
+        *,
+        samples: int = 1_000,
+        alpha: float = 0.01,
+        seed: int | None = None,
+        anchors: Any = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> list[Label]:
+        """A label for each graph, or None where the votes are too close. A label differs from the
+        smoothed classifier's with probability at most `alpha`.
+
+        `anchors` are the trusted graphs, one for each graph or one for all, that an anchored
+        classifier takes its regions and node data from. In deployment leave `seed` out: an attacker
+        who knows the seed knows the noise.
+        """
+        graphs = as_dataset(graphs)
+        samples, alpha = (
+            whole_number(samples, "samples", 1),
+            probability(alpha, "alpha", strict=True),
+        )
+        if anchors is None and (self.noise.anchored or any(graph.anchored for graph in graphs)):
+            warn(
+                "This classifier is anchored, and each graph is serving as its own anchor. No "
+                "certificate covers that on a changed graph: pass the trusted graphs as anchors=."
+            )
+        pairs = zip(graphs, graphs, strict=True) if anchors is None else _anchored(graphs, anchors)
+
+        def jobs() -> Iterator[Job[Label]]:
+            for index, (graph, anchor) in enumerate(pairs):
+                sampler = Sampler(Layout(self.noise.regions, anchor), graph, samples)
+                poll = polls.prediction(samples, alpha, self._certain)
+                yield Job(index, graph.name, sampler, poll, samples)
+
+        seed = checked_seed(seed, bits=128)
+        done = dict(self._run(jobs(), graphs, seed, workers, None, progress, "Predicting"))
+        return [done[index] for index in range(len(graphs))]
+
+    @property
+    def _certain(self) -> bool:
+        return self.deterministic and is_certain(self.noise)
+
+    def _certificate(
+        self, graph: Graph, layout: Layout, samples: int, alpha: float, until: Budget | None
+    ) -> Poll[Certificate]:
+        room = room_of(self.noise, graph, layout.sizes(graph), self.model._reads_edge_features)
+        if self._certain:
+            evidence = yield from polls.exact(alpha)
+        elif until is None:
+            evidence = yield from polls.fixed(samples, alpha)
+        else:
+            evidence = yield from polls.sequential(samples, alpha, room.problem(until))
+        about = {"y": graph.y, "name": graph.name, "anchored": graph.anchored}
+        return Certificate(
+            self.noise, room, evidence.bounds(), evidence.leader, evidence=evidence, **about
+        )
+
+    def _run(
+        self,
+        jobs: Iterable[Job[Result]],
+        graphs: Dataset,
+        seed: int,
+        workers: int | None,
+        executor: Any,
+        progress: bool | None,
+        title: str,
+    ) -> Iterator[tuple[int, Result]]:
+        classifier = Classifier(self.model, self.classes, graphs.classes)
+        with (
+            open_workers(classifier, workers, executor) as pool,
+            progress_bar(title, len(graphs), progress) as advance,
+        ):
+            yield from run_jobs(jobs, pool, seed, advance)
+
+    def __repr__(self) -> str:
+        return f"Smoothed({self.model!r}, {self.noise})"
+
+
+def _anchored(graphs: Dataset, anchors: Any) -> list[tuple[Graph, Graph]]:
+    """Each graph with its anchor, and with the anchor's node data where that came from edges."""
+    trusted = list(as_dataset(anchors))
+    trusted *= len(graphs) if len(trusted) == 1 else 1
+    if len(trusted) != len(graphs):
+        raise GraphCertError(f"Got {len(trusted)} anchors for {len(graphs)} graphs. Give one each.")
+    pairs = []
+    for index, (graph, anchor) in enumerate(zip(graphs, trusted, strict=True)):
+        if graph.directed != anchor.directed or graph.node_ids.tolist() != anchor.node_ids.tolist():
+            raise GraphCertError(
+                f"Graph {index} and its anchor differ in their nodes or directedness. "
+                "An anchor is the same graph before its edges were changed."
+            )
+        if anchor.anchored:
+            graph = anchor.replace(edges=graph.edges, edge_features=graph.edge_features)
+        pairs.append((graph, anchor))
+    return pairs
+
+
+def _warn_of_foreign_labels(run: Run, graphs: Dataset) -> None:
+    predicted, known = {c.prediction for c in run} - {None}, graphs.classes
+    if len(known) > 1 and predicted - known.keys() and known.keys() - predicted:
+        warn(
+            f"The model predicts {sorted(map(repr, predicted))}, and the graphs are labelled "
+            f"{sorted(map(repr, known))}. Check that it spells labels as the data does."
+        )

@@ -1,0 +1,19 @@
+"""Classifiers that take `Samples`: built-in models, and adapters for models of your own."""
+
+from typing import TYPE_CHECKING
+
+from graphcert._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from graphcert.models._vertex_histogram import VertexHistogram
+    from graphcert.models._wl import WL
+
+__all__ = ["WL", "VertexHistogram"]
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "VertexHistogram": "._vertex_histogram",
+        "WL": "._wl",
+    },
+)

@@ -1,0 +1,85 @@
+"""What all built-in models share: training data with fresh noise, and prediction."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._noise.layout import Layout
+from graphcert._noise.noise import Noise, checked_noise, checked_seed
+from graphcert._noise.sampler import Sampler
+from graphcert._noise.samples import Samples, unperturbed
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model
+
+# Voting keys its streams by three numbers. These keys have four, so the two never meet.
+_TRAINING_STREAM = (0, 0)
+
+
+class BuiltIn(Model):
+    """A model that graphcert trains. Its constructor's arguments are its attributes."""
+
+    # The noise that the model was trained with.
+    noise: Noise | None = None
+    _reads_edge_features = False
+
+    def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
+        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
+        graphs = as_dataset(graphs)
+        noise = None if noise is None else checked_noise(noise)
+        classes, targets = training_targets(graphs)
+        self._fit(graphs, targets, noise, checked_seed(seed))
+        self.classes, self.noise = classes, noise
+        return self
+
+    def predict(self, graphs: Any) -> list[Label]:
+        """The base model's labels for the graphs as they are. Nothing certifies these."""
+        classifier = Classifier(self)
+        return [classifier.labels(unperturbed(graph))[0] for graph in as_dataset(graphs)]
+
+    def __call__(self, samples: Samples) -> Array:
+        """Scores, with a column for each of `classes`."""
+        if self.classes is None:
+            raise GraphCertError(f"This {type(self).__name__} is not trained. Call fit first.")
+        return self._scores(samples)
+
+    @abstractmethod
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None: ...
+
+    @abstractmethod
+    def _scores(self, samples: Samples) -> Array: ...
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self._settings().items())
+        return f"{type(self).__name__}({settings})"
+
+
+def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
+    """The classes, and each graph's position among them."""
+    unlabelled = sum(graph.y is None for graph in graphs)
+    if unlabelled:
+        raise GraphCertError(f"{unlabelled} of {len(graphs)} graphs have no label y to train on.")
+    position = {label: i for i, label in enumerate(graphs.classes)}
+    if len(position) < 2:
+        raise GraphCertError(f"Training needs two classes or more; these have {list(position)}.")
+    return tuple(position), np.array([position[graph.y] for graph in graphs])
+
+
+def training_samples(
+    graphs: Dataset, noise: Noise | None, draws: int, seed: int, epoch: int = 0
+) -> Iterator[Samples]:
+    """For each graph, `draws` noisy copies; without noise, the graph itself."""
+    for index, graph in enumerate(graphs):
+        if noise is None:
+            yield unperturbed(graph)
+        else:
+            stream = np.random.SeedSequence(seed, spawn_key=(*_TRAINING_STREAM, epoch, index))
+            yield Sampler(Layout(noise.regions, graph), graph, draws).draw(draws, stream)

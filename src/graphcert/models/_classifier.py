@@ -1,0 +1,145 @@
+"""Turns whatever a model returns into labels, and refuses what cannot be a vote."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphcert._compiled import kernel
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import column, factorize, plain
+from graphcert._noise.samples import Samples, chunks
+from graphcert._types import Array, Label
+from graphcert.models._model import Function, Model
+
+
+def as_model(model: Any) -> Model:
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type) or not callable(model):
+        raise GraphCertError(
+            f"{model!r} is not a model. Give one from graphcert.models, such as "
+            "models.WL().fit(graphs), or a function from Samples to labels or scores."
+        )
+    return Function(model)
+
+
+def checked_classes(classes: Iterable[Label] | None, model: Model) -> tuple[Label, ...] | None:
+    if classes is None:
+        return model.classes
+    named = tuple(map(plain, classes)) if isinstance(classes, Iterable) else ()
+    if isinstance(classes, str) or len(set(named)) < max(2, len(named)):
+        raise GraphCertError(f"classes must list two or more distinct labels; got {classes!r}.")
+    if model.classes not in (None, named):
+        raise GraphCertError(f"The model's own classes are {model.classes}. Leave classes out.")
+    return named
+
+
+class Classifier:
+    """A model with the names of its classes. `known` are the labels that the data has."""
+
+    def __init__(
+        self, model: Model, classes: Sequence[Label] | None = None, known: Iterable[Label] = ()
+    ) -> None:
+        self.model, self.known = model, list(known)
+        self.classes = model.classes if classes is None else classes
+
+    def count(self, samples: Samples) -> Counter[Label]:
+        """The votes for each label that got any."""
+        votes: Counter[Label] = Counter()
+        for codes, labels in self._answers(samples):
+            votes.update({labels[i]: n for i, n in enumerate(np.bincount(codes).tolist()) if n})
+        return votes
+
+    def labels(self, samples: Samples) -> list[Label]:
+        return [labels[code] for codes, labels in self._answers(samples) for code in codes.tolist()]
+
+    def outputs(self, samples: Samples) -> Iterator[Array]:
+        """The model's answers, a call at a time, each with a row per sample."""
+        for chunk in chunks(samples, self.model._most_per_call(samples)):
+            yield _as_rows(self.model(chunk), len(chunk))
+
+    def _answers(self, samples: Samples) -> Iterator[tuple[Array, Sequence[Label]]]:
+        """A code for each sample, and the labels that the codes stand for."""
+        for output in self.outputs(samples):
+            yield self._from_labels(output) if output.ndim == 1 else self._from_scores(output)
+
+    def _from_labels(self, output: Array) -> tuple[Array, Sequence[Label]]:
+        codes, labels = factorize(output)
+        for label in labels:
+            if label is None or label != label:
+                raise GraphCertError(f"The model returned {label}. {_ANSWER_ALWAYS}")
+            if self.classes is not None and label not in self.classes:
+                raise GraphCertError(
+                    f"The model returned {label!r}, which is not among the classes "
+                    f"{list(self.classes)}. Return labels as they are spelt there, or scores."
+                )
+            named = self.classes is not None or label in self.known
+            if isinstance(label, float) and not label.is_integer() and not named:
+                raise GraphCertError(
+                    f"The model returned {label}, which looks like a score. Return a label per "
+                    "sample, or a matrix with a column of scores per class."
+                )
+        # True and 1.0 equal 1; answer as the data spells it.
+        spelling = {label: label for label in self.classes or self.known}
+        return codes, [spelling.get(label, label) for label in labels]
+
+    def _from_scores(self, output: Array) -> tuple[Array, Sequence[Label]]:
+        columns = output.shape[1]
+        if columns < 2 or output.dtype.kind not in "biuf":
+            raise GraphCertError(
+                f"The model returned {output.dtype} of shape {output.shape}. Scores need a column "
+                "of numbers per class; turn one column into labels, as in `logits[:, 0] > 0`."
+            )
+        if self.classes is not None and len(self.classes) != columns:
+            raise GraphCertError(
+                f"The model returned {columns} columns of scores for the {len(self.classes)} "
+                f"classes {list(self.classes)}. Name each column in classes=."
+            )
+        if self.classes is None and not all(label in range(columns) for label in self.known):
+            raise GraphCertError(
+                f"The model returned {columns} columns of scores, but the graphs' labels are "
+                f"{self.known}. Say which label each column stands for with classes= (--classes)."
+            )
+        scores = output if output.dtype == np.float32 else output.astype(np.float64)
+        codes = _winners(np.ascontiguousarray(scores))
+        if codes.min(initial=0) < 0:
+            raise GraphCertError(f"The model returned NaN among its scores. {_ANSWER_ALWAYS}")
+        return codes, range(columns) if self.classes is None else self.classes
+
+
+_ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
+
+
+def _as_rows(output: Any, count: int) -> Array:
+    try:
+        if isinstance(output, np.ndarray):
+            rows = np.asarray(output)
+        elif hasattr(output, "__array__") or all(np.ndim(row) == 0 for row in output):
+            rows = column(output)
+        else:
+            rows = np.array([column(row) for row in output])
+    except (TypeError, ValueError):
+        rows = np.array(None)
+    if rows.ndim not in (1, 2) or len(rows) != count or isinstance(output, str | dict | set):
+        raise GraphCertError(
+            f"For {count} samples the model returned a {type(output).__name__} of shape "
+            f"{rows.shape}. Return {count} labels, or scores of shape ({count}, classes)."
+        )
+    return rows
+
+
+@kernel
+def _winners(scores: Array) -> Array:
+    """Each row's first highest column, or -1 where it holds a NaN."""
+    winners = np.empty(len(scores), np.int64)
+    for row in range(len(scores)):
+        best, highest, broken = 0, scores[row, 0], False
+        for index in range(scores.shape[1]):
+            score = scores[row, index]
+            best = index if score > highest else best
+            highest = max(highest, score)
+            broken |= score != score
+        winners[row] = -1 if broken else best
+    return winners

@@ -1,0 +1,40 @@
+"""What the rest of the package needs of a base classifier."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from graphcert._noise.rules import function_name
+from graphcert._noise.samples import Samples
+from graphcert._types import Label
+
+_CALL_BYTES = 1 << 24
+
+
+class Model(ABC):
+    """A function from `Samples` to labels (1-D) or scores (2-D), with a row per sample."""
+
+    # The names of the score columns, if the model knows them.
+    classes: tuple[Label, ...] | None = None
+    # Whether an attacker could gain by changing an edge's features.
+    _reads_edge_features = True
+
+    @abstractmethod
+    def __call__(self, samples: Samples) -> Any: ...
+
+    def _most_per_call(self, samples: Samples) -> int:
+        """How many samples one call may get. By default, so few that `dense()` stays small."""
+        return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
+
+
+class Function(Model):
+    """A user's plain function."""
+
+    def __init__(self, function: Callable[[Samples], Any]) -> None:
+        self.function = function
+
+    def __call__(self, samples: Samples) -> Any:
+        return self.function(samples)
+
+    def __repr__(self) -> str:
+        return function_name(self.function)
