@@ -1,0 +1,1 @@
+"""Work on top of certification: choosing the noise."""

@@ -1,0 +1,36 @@
+"""graphcert demo"""
+
+from graphcert._cli.output import note, say, table
+
+_BUDGETS = ((0, 1), (1, 0), (0, 45), (1, 45), (2, 0))
+
+
+def demo() -> None:
+    """Certify the paper's synthetic task, with its noise and with isotropic noise."""
+    from graphcert import Noise, Smoothed, datasets, models
+    from graphcert._results.summary import guarantee
+
+    note("Training, and on a first run compiling.")
+    task = datasets.motifs(validation=0)
+    model = models.VertexHistogram().fit(task.train)
+    paper, isotropic = (
+        Smoothed(model, noise).certify(task.test, seed=0, baselines=task.train)
+        for noise in (task.noise(motif=0.01, random=0.45), Noise.uniform(flip=0.02))
+    )
+    say("The task of Osselin, Kenlay and Dong (2023): is the motif a cycle or a clique?")
+    say("Each graph joins its motif to a random part that says nothing about the class.")
+    say(f"{len(paper)} test graphs, {paper[0].samples:,} votes each, alpha {paper.settings.alpha}.")
+    say()
+    rows = [["smoothed accuracy", f"{paper.accuracy:.0%}", f"{isotropic.accuracy:.0%}"]]
+    for motif, random in _BUDGETS:
+        shares = (
+            paper.certified_accuracy({"motif": motif, "random": random}),
+            isotropic.certified_accuracy(motif + random),
+        )
+        rows.append(
+            [f"certified at (motif {motif}, random {random})", *(f"{s:.0%}" for s in shares)]
+        )
+    rows.append(["edge-blind model", *[f"{paper.baselines['edge_blind']:.0%}"] * 2])
+    table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
+    say()
+    say(guarantee(paper))

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+DEFAULT_NOISE = "add=0.002,delete=0.6"
+
+_NOISE_HELP = "flip=0.05, add=0.002,delete=0.6, or a TOML file."
+NoiseOption = Annotated[str | None, Option("--noise", metavar="NOISE", help=_NOISE_HELP)]
+Samples = Annotated[int, Option("--samples", min=1, help="Votes per graph.")]
+Alpha = Annotated[float, Option("--alpha", help="The chance that a graph's certificate is false.")]
+Seed = Annotated[int | None, Option("--seed", min=0, help="Makes the result repeatable.")]
+Workers = Annotated[int | None, Option("--workers", min=1, help="By default, one per core.")]
+Limit = Annotated[int | None, Option("--limit", min=1, help="Take only this many graphs.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Budgets = Annotated[
+    list[str] | None,
+    Option("--budget", metavar="BUDGET", help="3, or skeleton=3,other.delete=1. May be repeated."),
+]

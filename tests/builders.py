@@ -1,0 +1,39 @@
+"""Small graphs and files for tests."""
+
+import numpy as np
+
+from graphcert import Graph
+
+
+def all_pairs(n, directed=False):
+    return [(u, v) for u in range(n) for v in range(n) if u < v or (directed and u > v)]
+
+
+def random_graph(n, density=0.3, *, seed=0, directed=False, labels=3, **options):
+    random = np.random.default_rng(seed)
+    edges = [pair for pair in all_pairs(n, directed) if random.random() < density]
+    node_labels = random.integers(labels, size=n) if labels else None
+    return Graph(n, edges, directed=directed, node_labels=node_labels, **options)
+
+
+def sparse_or_dense(count=40, *, labels=("sparse", "dense"), directed=False):
+    """Two classes that any model which reads edges can tell apart."""
+    return [
+        random_graph(9 + i % 3, (0.15, 0.7)[i % 2], seed=i, y=labels[i % 2], directed=directed)
+        for i in range(count)
+    ]
+
+
+def write_tu(folder, graphs, name="TOY"):
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = {"A": [], "graph_indicator": [], "graph_labels": [], "node_labels": []}
+    for number, graph in enumerate(graphs, 1):
+        first = len(parts["graph_indicator"]) + 1
+        for u, v in (graph.edges + first).tolist():
+            parts["A"] += [f"{u}, {v}", f"{v}, {u}"]
+        parts["graph_indicator"] += [number] * graph.num_nodes
+        parts["graph_labels"].append(graph.y)
+        parts["node_labels"] += graph.node_labels.tolist()
+    for part, rows in parts.items():
+        (folder / f"{name}_{part}.txt").write_text("".join(f"{row}\n" for row in rows))
+    return folder
