@@ -1,5 +1,6 @@
 """The command line. Commands import the library when they run, so that `--help` is instant."""
 
+import importlib.util
 import sys
 import traceback
 import warnings
@@ -7,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from graphcert._cli import certify, demo, inspect, plan
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._version import __version__
@@ -19,8 +19,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, certify.certify, inspect.inspect, plan.plan):
-    app.command()(command)
+for name in "demo certify inspect train predict plan tune attack report verify".split():  # noqa: SIM905
+    if importlib.util.find_spec(f"{__name__}.{name}"):
+        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from graphcert._cli import options
-from graphcert._cli.data import Data, read_data
+from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import ModelOption, train_built_in
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import print_json
@@ -17,6 +17,7 @@ Until = Annotated[
 ]
 
 
+@reads_data
 def certify(
     data: Data,
     noise: options.NoiseOption = None,
@@ -46,7 +47,7 @@ def certify(
         smoothing._problem(each)
 
     seed = checked_seed(seed)
-    base, train, test = train_built_in(model, read_data(data), smoothing, seed)
+    base, train, test = train_built_in(model, data.load(), smoothing, seed)
     run = Smoothed(base, smoothing).certify(
         test[:limit],
         samples=samples,

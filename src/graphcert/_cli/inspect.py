@@ -1,18 +1,19 @@
 """graphcert inspect"""
 
 from graphcert._cli import options
-from graphcert._cli.data import Data, read_data
+from graphcert._cli.data import Data, reads_data
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import print_json, say, table
 
 
+@reads_data
 def inspect(data: Data, noise: options.NoiseOption = None, json: options.Json = False) -> None:
     """Show what was read and, with --noise, what each region holds."""
     from graphcert._noise.coverage import coverage, warn_of_empty_regions
     from graphcert._noise.layout import Layout
 
     smoothing = None if noise is None else read_noise(noise)
-    dataset = read_data(data)
+    dataset = data.load()
     totals = {
         "graphs": len(dataset),
         "nodes": sum(graph.num_nodes for graph in dataset),

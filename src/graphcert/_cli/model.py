@@ -21,11 +21,12 @@ def train_built_in(
 ) -> tuple[Any, "Dataset", "Dataset"]:
     """The model, the graphs that it was trained on, and the others."""
     from graphcert import models
+    from graphcert.models._saving import BUILT_INS
 
-    by_name = {known.lower(): known for known in models.__all__}
+    by_name = {known.lower(): known for known in BUILT_INS}
     key = name.lower().replace("-", "").replace("_", "")
     if key not in by_name:
-        raise GraphCertError(f"There is no model {name!r}. {choices(name, models.__all__)}")
+        raise GraphCertError(f"There is no model {name!r}. {choices(name, BUILT_INS)}")
     train, test = dataset.split(test=0.2, seed=seed)
     note(f"Training {by_name[key]} on {len(train):,} graphs; {len(test):,} are held out.")
     return getattr(models, by_name[key])().fit(train, noise=noise, seed=seed), train, test

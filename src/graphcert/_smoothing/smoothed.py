@@ -1,6 +1,8 @@
 """The smoothed classifier."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from graphcert._errors import GraphCertError, probability, warn, whole_number
@@ -15,12 +17,15 @@ from graphcert._progress import progress_bar
 from graphcert._results.certificate import Certificate, room_of
 from graphcert._results.run import Run, Settings
 from graphcert._smoothing import polls
-from graphcert._smoothing.polls import Poll, Result
+from graphcert._smoothing.polls import Poll
 from graphcert._smoothing.scheduler import Job, run_jobs
 from graphcert._smoothing.workers import open_workers
-from graphcert._types import Label
+from graphcert._types import Label, PathLike
+from graphcert.models import _saving
 from graphcert.models._baselines import baseline_accuracies
 from graphcert.models._classifier import Classifier, as_model, checked_classes
+from graphcert.models._model import Model
+from graphcert.models._preflight import ready
 
 
 class Smoothed:
@@ -50,6 +55,18 @@ class Smoothed:
     def classes(self) -> tuple[Label, ...] | None:
         return self.model.classes or self._named_classes
 
+    def save(self, path: PathLike) -> None:
+        """Write a built-in model together with this noise."""
+        _saving.save(self.model, path, self.noise)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Smoothed":
+        """Read what `save` wrote, or a saved model with the noise that it was trained on."""
+        model, noise = _saving.read(path)
+        if noise is None:
+            raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
+        return cls(model, noise)
+
     def certify(
         self,
         graphs: Any,
@@ -61,6 +78,7 @@ class Smoothed:
         baselines: Any = None,
         workers: int | None = None,
         executor: Any = None,
+        device: str | None = None,
         progress: bool | None = None,
     ) -> Run:
         """Certify each graph from `samples` votes. Each certificate is false with probability at
@@ -82,7 +100,6 @@ class Smoothed:
         goal = None if until is None else normalised(until)
         self.noise._problem(goal or {})
         settings = Settings(
-            model=repr(self.model),
             data=graphs.name,
             samples=samples,
             alpha=alpha,
@@ -93,13 +110,19 @@ class Smoothed:
             else baseline_accuracies(as_dataset(baselines), graphs),
         )
 
-        def jobs() -> Iterator[Job[Certificate]]:
+        def jobs(model: Model) -> Iterator[Job[Certificate]]:
             for index, graph in enumerate(graphs):
                 layout = Layout(self.noise.regions, graph)
-                poll = self._certificate(graph, layout, samples, alpha, goal)
+                poll = self._certificate(model, graph, layout, samples, alpha, goal)
                 yield Job(index, graph.name, Sampler(layout, graph, samples), poll, samples)
 
-        done = dict(self._run(jobs(), graphs, seed, workers, executor, progress, "Certifying"))
+        with (
+            self._ready(graphs, device) as classifier,
+            open_workers(classifier, workers, executor) as pool,
+            progress_bar("Certifying", len(graphs), progress) as advance,
+        ):
+            settings = replace(settings, model=repr(classifier.model))
+            done = dict(run_jobs(jobs(classifier.model), pool, seed, advance))
         run = Run([done[index] for index in range(len(graphs))], settings=settings)
         warn_of_empty_regions(self.noise, [certificate._room.sizes for certificate in run])
         _warn_of_foreign_labels(run, graphs)
@@ -114,6 +137,7 @@ class Smoothed:
         seed: int | None = None,
         anchors: Any = None,
         workers: int | None = None,
+        device: str | None = None,
         progress: bool | None = None,
     ) -> list[Label]:
         """A label for each graph, or None where the votes are too close. A label differs from the
@@ -142,7 +166,12 @@ class Smoothed:
                 yield Job(index, graph.name, sampler, poll, samples)
 
         seed = checked_seed(seed, bits=128)
-        done = dict(self._run(jobs(), graphs, seed, workers, None, progress, "Predicting"))
+        with (
+            self._ready(graphs, device) as classifier,
+            open_workers(classifier, workers, None) as pool,
+            progress_bar("Predicting", len(graphs), progress) as advance,
+        ):
+            done = dict(run_jobs(jobs(), pool, seed, advance))
         return [done[index] for index in range(len(graphs))]
 
     @property
@@ -150,9 +179,15 @@ class Smoothed:
         return self.deterministic and is_certain(self.noise)
 
     def _certificate(
-        self, graph: Graph, layout: Layout, samples: int, alpha: float, until: Budget | None
+        self,
+        model: Model,
+        graph: Graph,
+        layout: Layout,
+        samples: int,
+        alpha: float,
+        until: Budget | None,
     ) -> Poll[Certificate]:
-        room = room_of(self.noise, graph, layout.sizes(graph), self.model._reads_edge_features)
+        room = room_of(self.noise, graph, layout.sizes(graph), model._reads_edge_features)
         if self._certain:
             evidence = yield from polls.exact(alpha)
         elif until is None:
@@ -164,22 +199,8 @@ class Smoothed:
             self.noise, room, evidence.bounds(), evidence.leader, evidence=evidence, **about
         )
 
-    def _run(
-        self,
-        jobs: Iterable[Job[Result]],
-        graphs: Dataset,
-        seed: int,
-        workers: int | None,
-        executor: Any,
-        progress: bool | None,
-        title: str,
-    ) -> Iterator[tuple[int, Result]]:
-        classifier = Classifier(self.model, self.classes, graphs.classes)
-        with (
-            open_workers(classifier, workers, executor) as pool,
-            progress_bar(title, len(graphs), progress) as advance,
-        ):
-            yield from run_jobs(jobs, pool, seed, advance)
+    def _ready(self, graphs: Dataset, device: str | None) -> AbstractContextManager[Classifier]:
+        return ready(self.model, self.classes, graphs, self.noise, self.deterministic, device)
 
     def __repr__(self) -> str:
         return f"Smoothed({self.model!r}, {self.noise})"

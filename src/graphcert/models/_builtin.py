@@ -1,5 +1,6 @@
 """What all built-in models share: training data with fresh noise, and prediction."""
 
+import hashlib
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
-from graphcert._types import Array, Label
+from graphcert._types import Array, Label, PathLike
+from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
 
@@ -42,6 +44,10 @@ class BuiltIn(Model):
         classifier = Classifier(self)
         return [classifier.labels(unperturbed(graph))[0] for graph in as_dataset(graphs)]
 
+    def save(self, path: PathLike) -> None:
+        """Write the weights, settings, classes and training noise. `models.load` reads them."""
+        _saving.save(self, path, None)
+
     def __call__(self, samples: Samples) -> Array:
         """Scores, with a column for each of `classes`."""
         if self.classes is None:
@@ -53,6 +59,16 @@ class BuiltIn(Model):
 
     @abstractmethod
     def _scores(self, samples: Samples) -> Array: ...
+
+    @abstractmethod
+    def _state(self) -> dict[str, Array]:
+        """All that training learnt."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Array]) -> None: ...
+
+    def _fingerprint(self) -> str:
+        return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}

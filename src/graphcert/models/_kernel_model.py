@@ -60,6 +60,13 @@ class KernelModel(BuiltIn):
         self._weights = np.zeros((len(bias), len(self._table.keys) + 1), np.float32)
         self._weights[:, self._places] = weights
 
+    def _state(self) -> dict[str, Array]:
+        weights = self._weights.take(self._places, axis=1)
+        return {"keys": self._keys, "weights": weights, "bias": self._bias}
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        self._set_head(state["keys"], state["weights"], state["bias"])
+
     def _scores(self, samples: Samples) -> Array:
         scores = np.zeros((len(self._bias) + 1, len(samples)), np.float32)
         scores[1:] = self._bias[:, None]

@@ -1,9 +1,11 @@
 """What the rest of the package needs of a base classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from graphcert._errors import GraphCertError
 from graphcert._noise.rules import function_name
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
@@ -18,9 +20,26 @@ class Model(ABC):
     classes: tuple[Label, ...] | None = None
     # Whether an attacker could gain by changing an edge's features.
     _reads_edge_features = True
+    # Whether calls cannot share threads, so that workers must be processes, each with a copy.
+    _holds_gil = False
 
     @abstractmethod
     def __call__(self, samples: Samples) -> Any: ...
+
+    @contextmanager
+    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator["Model"]:
+        """The model as it will vote, tuned on real samples. Its repr says which path runs."""
+        if device not in (None, "cpu"):
+            raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
+        yield self
+
+    def _problems(self) -> list[str]:
+        """What the model's make-up shows to be unsound, each with its remedy."""
+        return []
+
+    def _fingerprint(self) -> str | None:
+        """A digest of all that decides the answers, the same in every process; None if unknown."""
+        return None
 
     def _most_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""
