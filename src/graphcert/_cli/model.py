@@ -1,32 +1,192 @@
-"""The --model and --classes options."""
+"""The --model, --classes and --device options."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import inspect
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
+from graphcert._cli import user_code
+from graphcert._cli.noise import read_noise
+from graphcert._cli.options import DEFAULT_NOISE
 from graphcert._cli.output import note
-from graphcert._errors import GraphCertError, choices
+from graphcert._errors import GraphCertError, choices, warn
 
 if TYPE_CHECKING:
-    from graphcert import Dataset, Noise
+    from graphcert import Dataset, Noise, Smoothed
+    from graphcert.models._builtin import BuiltIn
 
-ModelOption = Annotated[
-    str,
-    Option("--model", metavar="MODEL", help="WL or VertexHistogram, trained on a split of DATA."),
+BUILT_IN_NAMES = "WL, VertexHistogram, Graphlet, NSPD, GCN or GIN"
+_MODEL_HELP = (
+    f"{BUILT_IN_NAMES}, trained on a split of DATA; a saved model; or Python code to run, as "
+    "file.py:name or package.module:name."
+)
+ModelOption = Annotated[str, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
+ClassesOption = Annotated[
+    str | None,
+    Option("--classes", metavar="A,B", help="The labels that the model's score columns stand for."),
 ]
+DeviceOption = Annotated[
+    str | None,
+    Option("--device", metavar="DEVICE", help="Where a PyTorch model runs, such as cuda."),
+]
+
+
+class Chosen(NamedTuple):
+    smoothed: "Smoothed"
+    # What the model was trained on just now; None if it came trained.
+    train: "Dataset | None"
+    test: "Dataset"
+
+
+def choose_noise(spec: str, noise_text: str | None) -> "Noise":
+    """--noise, or else the model's own, or else the default, with a note."""
+    own = find_model(spec).noise
+    return own if noise_text is None and own is not None else read_noise(noise_text)
+
+
+def choose_model(
+    spec: str,
+    dataset: "Dataset",
+    noise_text: str | None,
+    seed: int,
+    classes: str | None = None,
+    device: str | None = None,
+) -> Chosen:
+    """The smoothed model and the graphs to certify. An untrained built-in is trained on a split."""
+    found = find_model(spec)
+    if not found.untrained:
+        smoothed = smooth(found, dataset, noise_text, classes)
+        _warn_of_training_graphs(smoothed.model, dataset)
+        return Chosen(smoothed, None, dataset)
+    if classes is not None:
+        raise GraphCertError(f"{spec} learns its classes from the data. Leave --classes out.")
+    train, test = held_out(dataset, 0.2, seed)
+    smoothed = smooth(found, dataset, noise_text, None)
+    note(
+        f"Training {type(found.model).__name__} on {len(train):,} graphs; {len(test):,} are held out."
+    )
+    fit(found.model, train, smoothed.noise, seed, device)
+    return Chosen(smoothed, train, test)
+
+
+class Found(NamedTuple):
+    """What --model names, with whatever it brings along."""
+
+    model: Any
+    noise: "Noise | None" = None
+    classes: tuple[Any, ...] | None = None
+    deterministic: bool = True
+
+    @property
+    def untrained(self) -> bool:
+        from graphcert.models._builtin import BuiltIn
+
+        return isinstance(self.model, BuiltIn) and self.model.classes is None
+
+
+def find_model(spec: str) -> Found:
+    from graphcert import Smoothed
+    from graphcert.models import _saving
+    from graphcert.models._builtin import BuiltIn
+
+    if (kind := built_in(spec)) is not None:
+        return Found(kind())
+    if user_code.is_reference(spec):
+        value = user_code.evaluate(spec)
+        if isinstance(value, Smoothed):
+            return Found(value.model, value.noise, value.classes, value.deterministic)
+        return Found(value, value.noise if isinstance(value, BuiltIn) else None)
+    if spec.endswith(".py"):
+        raise GraphCertError(f"Say which name in {spec} is the model, as in {spec}:model.")
+    if not Path(spec).exists():
+        raise GraphCertError(
+            f"There is no model {spec!r}. {choices(spec, _saving.BUILT_INS)} Or give the path of "
+            "a saved model, file.py:name or package.module:name."
+        )
+    return Found(*_saving.read(spec))
+
+
+def built_in(name: str) -> "type[BuiltIn] | None":
+    from graphcert import models
+    from graphcert.models._saving import BUILT_INS
+
+    key = name.lower().replace("-", "").replace("_", "")
+    return next((getattr(models, known) for known in BUILT_INS if known.lower() == key), None)
+
+
+def smooth(
+    found: Found, dataset: "Dataset", noise_text: str | None, classes: str | None
+) -> "Smoothed":
+    from graphcert import Smoothed
+
+    if noise_text is None and found.noise is not None:
+        noise = found.noise
+    else:
+        noise = read_noise(DEFAULT_NOISE if noise_text is None else noise_text)
+    named = found.classes if classes is None else _spelt_as_in(dataset.classes, classes)
+    return Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)
+
+
+def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "Dataset"]:
+    """Training and test graphs: the split that came with the files, or else a random one."""
+    if dataset.splits.get("train") and dataset.splits.get("test"):
+        return dataset.splits["train"], dataset.splits["test"]
+    train, test = dataset.split(test=share, seed=seed)
+    return train, test
+
+
+def fit(model: "BuiltIn", graphs: "Dataset", noise: "Noise", seed: int, device: str | None) -> None:
+    if "device" in inspect.signature(model.fit).parameters:
+        on_device: dict[str, Any] = {"device": device}
+        model.fit(graphs, noise=noise, seed=seed, **on_device)
+        return
+    from graphcert.models._kernel_model import KernelModel
+
+    if isinstance(model, KernelModel) and device not in (None, "cpu"):
+        raise GraphCertError(f"{model!r} runs on the CPU alone. Leave --device out.")
+    model.fit(graphs, noise=noise, seed=seed)
+
+
+def _spelt_as_in(known: Collection[Any], text: str) -> list[Any]:
+    """The labels that `text` lists: "1" is the number 1 where the data's labels are numbers."""
+    by_text = {str(label): label for label in known}
+
+    def label(name: str) -> Any:
+        if name in by_text or any(isinstance(each, str) for each in known):
+            return by_text.get(name, name)
+        for kind in (int, float):
+            try:
+                number = kind(name)
+            except ValueError:
+                continue
+            return next((each for each in known if each == number), number)
+        return name
+
+    named = [label(name.strip()) for name in text.split(",")]
+    missing = [each for each in known if each not in named]
+    if missing and (foreign := [each for each in named if each not in known]):
+        raise GraphCertError(
+            f"--classes names {foreign[0]!r}, which no graph has, and leaves out {missing[0]!r}. "
+            f"{choices(foreign[0], known)}"
+        )
+    return named
+
+
+def _warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
+    from graphcert.models._builtin import BuiltIn
+
+    if isinstance(model, BuiltIn) and (seen := model._count_seen(dataset)):
+        warn(
+            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
+            "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
+        )
 
 
 def train_built_in(
     name: str, dataset: "Dataset", noise: "Noise", seed: int
 ) -> tuple[Any, "Dataset", "Dataset"]:
     """The model, the graphs that it was trained on, and the others."""
-    from graphcert import models
-    from graphcert.models._saving import BUILT_INS
-
-    by_name = {known.lower(): known for known in BUILT_INS}
-    key = name.lower().replace("-", "").replace("_", "")
-    if key not in by_name:
-        raise GraphCertError(f"There is no model {name!r}. {choices(name, BUILT_INS)}")
-    train, test = dataset.split(test=0.2, seed=seed)
-    note(f"Training {by_name[key]} on {len(train):,} graphs; {len(test):,} are held out.")
-    return getattr(models, by_name[key])().fit(train, noise=noise, seed=seed), train, test
+    train, test = held_out(dataset, 0.2, seed)
+    return find_model(name).model.fit(train, noise=noise, seed=seed), train, test

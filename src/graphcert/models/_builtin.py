@@ -29,6 +29,8 @@ class BuiltIn(Model):
     # The noise that the model was trained with.
     noise: Noise | None = None
     _reads_edge_features = False
+    # A digest of each training graph, to notice when accuracy is measured on them.
+    _trained_on: Array = np.empty(0, np.uint64)
 
     def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
@@ -37,6 +39,7 @@ class BuiltIn(Model):
         classes, targets = training_targets(graphs)
         self._fit(graphs, targets, noise, checked_seed(seed))
         self.classes, self.noise = classes, noise
+        self._trained_on = np.unique(_digests(graphs))
         return self
 
     def predict(self, graphs: Any) -> list[Label]:
@@ -67,6 +70,10 @@ class BuiltIn(Model):
     @abstractmethod
     def _restore(self, state: dict[str, Array]) -> None: ...
 
+    def _count_seen(self, graphs: Dataset) -> int:
+        """How many of the graphs it was trained on."""
+        return int(np.isin(_digests(graphs), self._trained_on).sum())
+
     def _fingerprint(self) -> str:
         return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
 
@@ -76,6 +83,18 @@ class BuiltIn(Model):
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self._settings().items())
         return f"{type(self).__name__}({settings})"
+
+
+def _digests(graphs: Dataset) -> Array:
+    digests = []
+    for graph in graphs:
+        digest = hashlib.blake2b(graph.edges.tobytes(), digest_size=8)
+        labels = None if graph.node_labels is None else graph.node_labels.tolist()
+        digest.update(repr((graph.num_nodes, labels)).encode())
+        if graph.node_features is not None:
+            digest.update(graph.node_features.tobytes())
+        digests.append(digest.digest())
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 BUILT_INS = ("WL", "VertexHistogram", "Graphlet", "NSPD", "GCN", "GIN")
+_TRAINED_ON = "graphcert.trained_on"
 
 
 def load(path: PathLike) -> "BuiltIn":
@@ -45,6 +46,7 @@ def dumps(model: Any, smoothing: Noise | None) -> bytes:
         "smoothing_noise": None if smoothing is None else toml.dumps(smoothing.regions),
     }
     state = {name: np.ascontiguousarray(values) for name, values in model._state().items()}
+    state[_TRAINED_ON] = model._trained_on
     return safetensors.numpy.save(state, {"graphcert": json.dumps(header)})
 
 
@@ -72,6 +74,7 @@ def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
             header[key] and Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")
         )
+        model._trained_on = state.pop(_TRAINED_ON)
         model._restore(state)
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise GraphCertError(f"{path} is not a readable graphcert model: {error}") from error

@@ -1,0 +1,88 @@
+"""graphcert predict"""
+
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from graphcert._cli import options
+from graphcert._cli.data import Data, reads_data
+from graphcert._cli.model import ClassesOption, DeviceOption, choose_noise, find_model, smooth
+from graphcert._cli.output import note, print_json, table
+from graphcert._errors import GraphCertError, probability
+
+Trained = Annotated[
+    str,
+    Option("--model", metavar="MODEL", help="A saved model, file.py:name or package.module:name."),
+]
+Anchors = Annotated[
+    str | None,
+    Option(
+        "--anchors",
+        metavar="DATA",
+        help="Trusted graphs for an anchored classifier, read as DATA is: one each, or one for all.",
+    ),
+]
+Alpha = Annotated[
+    float, Option("--alpha", help="The chance that a label is not the smoothed classifier's.")
+]
+Seed = Annotated[
+    int | None,
+    Option("--seed", min=0, help="For tests only: an attacker who knows it knows the noise."),
+]
+
+
+@reads_data
+def predict(
+    data: Data,
+    model: Trained,
+    noise: options.NoiseOption = None,
+    classes: ClassesOption = None,
+    samples: options.Samples = 1_000,
+    alpha: Alpha = 0.01,
+    seed: Seed = None,
+    anchors: Anchors = None,
+    limit: options.Limit = None,
+    workers: options.Workers = None,
+    device: DeviceOption = None,
+    json: options.Json = False,
+) -> None:
+    """Label graphs with the smoothed classifier, which is the one that certificates are about."""
+    probability(alpha, "--alpha", strict=True)
+    found = find_model(model)
+    if found.untrained:
+        raise GraphCertError(
+            f"{model} is not trained. Run graphcert train, and give --model the file that it writes."
+        )
+    smoothing, dataset = choose_noise(model, noise), data.load()
+    graphs = dataset[:limit]
+    labels = smooth(found._replace(noise=smoothing), dataset, None, classes).predict(
+        graphs,
+        samples=samples,
+        alpha=alpha,
+        seed=seed,
+        anchors=None if anchors is None else replace(data, source=anchors).load()[:limit],
+        workers=workers,
+        device=device,
+    )
+    rows = [
+        {"index": index, "name": graph.name, "y": graph.y, "prediction": label}
+        for index, (graph, label) in enumerate(zip(graphs, labels, strict=True))
+    ]
+    abstentions = sum(label is None for label in labels)
+    if json:
+        about = {"noise": str(smoothing), "samples": samples, "alpha": alpha}
+        print_json({**about, "graphs": len(rows), "abstentions": abstentions, "predictions": rows})
+        return
+    columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
+    cells = [
+        [*("" if row[key] is None else row[key] for key in columns), _shown(row["prediction"])]
+        for row in rows
+    ]
+    table([*columns, "prediction"], cells, left=len(columns) + 1)
+    if abstentions:
+        note(f"{abstentions:,} of {len(rows):,} votes were too close to call. Raise --samples.")
+
+
+def _shown(label: object) -> object:
+    return "(abstains)" if label is None else label

@@ -1,0 +1,110 @@
+"""file.py:name and package.module:name: the only arguments that run a user's code."""
+
+import functools
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from graphcert._errors import GraphCertError, choices, warn
+
+
+def is_reference(spec: str) -> bool:
+    source, _, name = spec.rpartition(":")
+    return _is_dotted(name) and (source.endswith(".py") or _is_dotted(source))
+
+
+def evaluate(spec: str) -> Any:
+    """The named object; for a class or a factory that needs no arguments, what it returns."""
+    source, _, name = spec.rpartition(":")
+    if not source.endswith(".py"):
+        return _evaluate(source, name, None)
+    path = Path(source).expanduser().resolve()
+    try:
+        return _evaluate(str(path), name, path.read_bytes())
+    except OSError as error:
+        raise GraphCertError(f"Cannot read {source}: {error.strerror}.") from error
+
+
+# A command asks twice, for the noise and for the model, and the code must run once.
+@functools.lru_cache(maxsize=1)
+def _evaluate(source: str, name: str, code: bytes | None) -> Any:
+    with _blamed(f"Importing {source}"):
+        value: Any = _import_module(source) if code is None else _run_file(Path(source), code)
+    for part in name.split("."):
+        if not hasattr(value, part):
+            public = [each for each in dir(value) if not each.startswith("_")]
+            usable = [each for each in public if not inspect.ismodule(getattr(value, each, None))]
+            raise GraphCertError(f"{source} defines no {name!r}. {choices(part, usable)}")
+        value = getattr(value, part)
+    if _needs_no_arguments(value):
+        kind = value
+        with _blamed(f"Calling {name}()"):
+            value = value()
+        if inspect.isclass(kind) and hasattr(value, "load_state_dict"):
+            warn(
+                f"{name} is a class, so its weights are those that its constructor gives it. To "
+                "use trained weights, name a function that loads them and returns the module."
+            )
+    elif inspect.isclass(value):
+        raise GraphCertError(
+            f"The class {name} needs arguments. Name an instance, or a function that returns one."
+        )
+    return value
+
+
+def _is_dotted(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))
+
+
+def _import_module(name: str) -> ModuleType:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return importlib.import_module(name)
+
+
+def _run_file(path: Path, code: bytes) -> ModuleType:
+    import cloudpickle
+
+    # As for a script, its neighbours can be imported. Its own name must hide no real module.
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))
+    module = ModuleType(f"graphcert_user_{path.stem.replace('.', '_')}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(code, path, "exec"), vars(module))
+    cloudpickle.register_pickle_by_value(module)  # Workers cannot import it.
+    return module
+
+
+def _needs_no_arguments(value: Any) -> bool:
+    if not (inspect.isclass(value) or inspect.isroutine(value) or type(value) is functools.partial):
+        return False
+    try:
+        signature = inspect.signature(value)
+        signature.bind()
+    except (TypeError, ValueError):
+        return False
+    # A decorated model often shows only *args.
+    open_ended = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
+    return inspect.isclass(value) or not open_ended
+
+
+@contextmanager
+def _blamed(action: str) -> Iterator[None]:
+    """An error in the user's code is bad input, and what it prints is not a result."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except GraphCertError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        where = f" ({own[0].filename}, line {own[0].lineno})" if own else ""
+        raise GraphCertError(f"{action} raised {type(error).__name__}: {error}{where}.") from error
