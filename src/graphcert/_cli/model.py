@@ -64,9 +64,8 @@ def choose_model(
         raise GraphCertError(f"{spec} learns its classes from the data. Leave --classes out.")
     train, test = held_out(dataset, 0.2, seed)
     smoothed = smooth(found, dataset, noise_text, None)
-    note(
-        f"Training {type(found.model).__name__} on {len(train):,} graphs; {len(test):,} are held out."
-    )
+    name = type(found.model).__name__
+    note(f"Training {name} on {len(train):,} graphs; {len(test):,} are held out.")
     fit(found.model, train, smoothed.noise, seed, device)
     return Chosen(smoothed, train, test)
 

@@ -20,7 +20,7 @@ Anchors = Annotated[
     Option(
         "--anchors",
         metavar="DATA",
-        help="Trusted graphs for an anchored classifier, read as DATA is: one each, or one for all.",
+        help="An anchored classifier's trusted graphs, read as DATA is: one each, or one for all.",
     ),
 ]
 Alpha = Annotated[
@@ -52,7 +52,7 @@ def predict(
     found = find_model(model)
     if found.untrained:
         raise GraphCertError(
-            f"{model} is not trained. Run graphcert train, and give --model the file that it writes."
+            f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
     smoothing, dataset = choose_noise(model, noise), data.load()
     graphs = dataset[:limit]
