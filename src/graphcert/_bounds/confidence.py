@@ -10,6 +10,7 @@ from scipy import special
 from graphcert._bounds.rounding import EPSILON, one_minus_down, one_minus_up
 
 # Room for the error of SciPy's incomplete beta function, in its value and in its argument.
+# The first grows with the number of votes.
 _LEVEL_MARGIN = 1e-10
 _RATE_MARGIN = 1e-13
 
@@ -26,7 +27,7 @@ def rate_upper(count: int, total: int, alpha: float) -> float:
     """The one-sided Clopper-Pearson upper bound on a rate, rounded up."""
     if count >= total:
         return 1.0
-    level = alpha * (1 - _LEVEL_MARGIN)
+    level = alpha / (1 + _LEVEL_MARGIN + 4 * EPSILON * total)
     rate = float(special.betainccinv(count + 1, total - count, level))
     # The inverse is only a first guess: the tail probability itself decides.
     step = _RATE_MARGIN

@@ -11,6 +11,8 @@ from graphcert._bounds.dominance import dominates, telling
 MOST_SPLITS = 4096
 # Splits times atoms: past this, one dominating experiment answers far sooner.
 _MOST_WORK = 3e7
+# The grid method costs about as much as this many atoms.
+_GRID_WORK = 1e6
 
 
 class Axis(NamedTuple):
@@ -69,19 +71,20 @@ def reduce(
 def splits(problem: Problem) -> list[Split]:
     """Splits such that every feasible attack is dominated by one of them."""
     axes, exact = problem.axes, list(problem.allowances)
-    hulls: list[tuple[tuple[Coin, ...], float]] = []
+    hulls: dict[tuple[Coin, ...], float] = {}
     while True:
         options = [list(islice(_spendings(axes, exact, a), MOST_SPLITS + 1)) for a in exact]
         count = math.prod(map(len, options))
         if count == 1:
             break
-        if count <= MOST_SPLITS and count * _atoms(axes, options) <= _MOST_WORK:
+        work = _GRID_WORK if hulls else min(_GRID_WORK, _atoms(axes, options))
+        if count <= MOST_SPLITS and count * work <= _MOST_WORK:
             break
         flips, reach = exact.pop(max(range(len(exact)), key=lambda i: len(options[i])))
-        room = sum(axes[i].size for i in reach)
-        hulls.append((tuple(sorted({axes[i].coin for i in reach})), min(flips, room)))
+        coins = tuple(sorted({axes[i].coin for i in reach}))
+        hulls[coins] = hulls.get(coins, 0) + min(flips, sum(axes[i].size for i in reach))
     found = {_total(axes, spendings): None for spendings in product(*options)}
-    return [Split(coins, tuple(hulls)) for coins in found]
+    return [Split(coins, tuple(hulls.items())) for coins in found]
 
 
 Spending = tuple[tuple[int, float], ...]
