@@ -20,8 +20,11 @@ class WL(KernelModel):
     """Counts of the nodes' colours over `rounds` refinements, with an SVM head.
 
     The first colours are the node labels; without labels all nodes start alike. In a directed
-    graph a colour tells incoming from outgoing neighbours.
+    graph a colour tells incoming from outgoing neighbours. Trained under heavy noise, the head
+    also weighs the vote of a random forest.
     """
+
+    _reads_labels = True
 
     def __init__(self, *, rounds: int = 3) -> None:
         self.rounds = whole_number(rounds, "rounds")

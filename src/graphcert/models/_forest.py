@@ -1,0 +1,114 @@
+"""Decision trees as plain arrays, so that a model file holds no pickle."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import kernel
+from graphcert._types import Array
+
+_TREES = 128
+_MOST_NODES_PER_TREE = 4_096
+
+
+class Forest(NamedTuple):
+    """Trees that read how often each of `keys` occurs and, in one more column, all keys together.
+
+    Node i goes on to node i + 1 if its `column` is at most its `threshold`, and else to node
+    `right[i]`. A leaf has `right[i] = 0`, and adds row `column[i]` of `values` to the scores.
+    """
+
+    keys: Array
+    roots: Array
+    column: Array
+    threshold: Array
+    right: Array
+    values: Array
+
+    def checked(self, width: int) -> "Forest":
+        """Raises ValueError unless every walk stays in bounds and ends, with `width` scores."""
+        kinds = (np.uint64, np.int32, np.int32, np.float32, np.int32, np.float32)
+        shapes = [array.ndim for array in self] == [1, 1, 1, 1, 1, 2]
+        size = self.right.size
+        if not (
+            shapes
+            and all(array.dtype == kind for array, kind in zip(self, kinds, strict=True))
+            and len(self.column) == len(self.threshold) == size
+            and self.values.shape[1] == width
+        ):
+            raise ValueError("its trees' arrays do not fit together")
+        leaf = self.right == 0
+        if not (
+            (self.keys[1:] > self.keys[:-1]).all()
+            and ((self.roots >= 0) & (self.roots < size)).all()
+            and (leaf | ((self.right > np.arange(size)) & (self.right < size))).all()
+            and (self.column >= 0).all()
+            and (self.column < np.where(leaf, len(self.values), len(self.keys) + 1)).all()
+            and np.isfinite(self.values).all()
+        ):
+            raise ValueError("its trees are damaged")
+        return self
+
+
+def fit_forest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[Forest, Array]:
+    """A random forest that sums to class probabilities, and those of each row from the trees that
+    never saw it. `keys` are sorted, and name all columns of `table` but the last."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    fitted = RandomForestClassifier(
+        _TREES,
+        # With few columns many graphs look alike, and a leaf of one graph would be noise.
+        min_samples_leaf=3 if len(keys) < 64 and len(table) > 50 else 1,
+        min_samples_split=max(2, 2 * len(table) // _MOST_NODES_PER_TREE),
+        oob_score=True,
+        random_state=seed % 2**32,
+    ).fit(table, targets)
+    return from_trees(keys, fitted.estimators_), fitted.oob_decision_function_
+
+
+def from_trees(keys: Array, estimators: list[Any]) -> Forest:
+    """scikit-learn grows these trees depth first, so a left child follows its parent."""
+    trees = [estimator.tree_ for estimator in estimators]
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    right, column, threshold, values = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("children_right", "feature", "threshold", "value")
+    )
+    leaf = right < 0
+    column[leaf] = np.arange(leaf.sum())
+    return Forest(
+        keys,
+        roots.astype(np.int32),
+        column.astype(np.int32),
+        threshold.astype(np.float32),
+        np.where(leaf, 0, right + np.repeat(roots, sizes)).astype(np.int32),
+        (values[leaf, 0] / len(trees)).astype(np.float32),
+    )
+
+
+@kernel
+def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Array:
+    """The columns that a forest with these keys reads."""
+    table = np.zeros((rows, len(keys) + 1), np.float32)
+    for i in range(len(row)):
+        table[row[i], len(keys)] += times[i]
+        at = np.searchsorted(keys, key[i])
+        if at < len(keys) and keys[at] == key[i]:
+            table[row[i], at] += times[i]
+    return table
+
+
+@kernel
+def evaluate(forest: Forest, table: Array) -> Array:
+    """The sum of the leaves that each row reaches, as a column per row."""
+    sums = np.zeros((forest.values.shape[1], len(table)), np.float32)
+    for root in forest.roots:
+        for row in range(len(table)):
+            node = root
+            while forest.right[node]:
+                low = table[row, forest.column[node]] <= forest.threshold[node]
+                node = node + 1 if low else forest.right[node]
+            for label in range(len(sums)):
+                sums[label, row] += forest.values[forest.column[node], label]
+    return sums
