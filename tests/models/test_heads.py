@@ -50,7 +50,14 @@ def test_trees_survive_a_file_and_ignore_batch_mates(noise, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("right", 10**6), ("right", 1), ("right", -1), ("column", 10**6), ("column", -1), ("roots", 10**6)],
+    [
+        ("right", 10**6),
+        ("right", 1),
+        ("right", -1),
+        ("column", 10**6),
+        ("column", -1),
+        ("roots", 10**6),
+    ],
 )
 def test_damaged_trees_are_refused(name, value, tmp_path):
     model = models.WL().fit(band(40), noise=ERASED)

@@ -7,6 +7,7 @@ Where it costs next to nothing, the SVM also weighs the vote of a random forest:
 """
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class KernelModel(BuiltIn):
 
     # Whether the features depend on node labels, so that a forest may read those too.
     _reads_labels = False
-    _forests: dict[str, Forest]
+    _forests: Mapping[str, Forest] = {}
 
     @abstractmethod
     def _occurrences(self, samples: Samples) -> Occurrences: ...
@@ -69,7 +70,9 @@ class KernelModel(BuiltIn):
             if reads == _FEATURES:
                 forest, votes = _grown(keys, counts, in_graphs, targets, seed)
             else:
-                forest, votes = _grown(*_counted([_labels(g.nodes) for g in graphs], 1), targets, seed)
+                forest, votes = _grown(
+                    *_counted([_labels(g.nodes) for g in graphs], 1), targets, seed
+                )
             extra = np.hstack([extra, _FOREST_SCALE * (votes - 1 / votes.shape[1])])
         y = np.repeat(targets, draws)
         weights, rest = fit_svm(counts, shared, np.repeat(extra, draws, axis=0), y, draws, seed)
@@ -104,12 +107,8 @@ class KernelModel(BuiltIn):
     def _restore(self, state: dict[str, Array]) -> None:
         keys, weights, bias = state["keys"], state["weights"], state["bias"]
         width = len(self.classes or ()) - 1
-        if (keys.dtype, keys.ndim, bias.shape, weights.shape) != (
-            np.uint64,
-            1,
-            (width,),
-            (width, keys.size),
-        ):
+        shapes = (keys.shape, bias.shape, weights.shape)
+        if keys.dtype != np.uint64 or shapes != ((keys.size,), (width,), (width, keys.size)):
             raise ValueError("its weights do not fit its features and classes")
         if len(np.unique(keys)) < len(keys):
             raise ValueError("its features repeat")
@@ -117,7 +116,7 @@ class KernelModel(BuiltIn):
         for reads in (_FEATURES, _LABELS):
             if any(name.startswith(reads) for name in state):
                 forest = Forest(*(state[f"{reads}.{name}"] for name in Forest._fields))
-                self._forests[reads] = forest.checked(width)
+                self._forests = {**self._forests, reads: forest.checked(width)}
 
     def _scores(self, samples: Samples) -> Array:
         scores = np.zeros((len(self._bias) + 1, len(samples)), np.float32)

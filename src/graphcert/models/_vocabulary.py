@@ -53,6 +53,8 @@ def build_table(keys: Array) -> tuple[Table, Array]:
     size = 1 << (5 * len(keys) // 2 + 1).bit_length()
     while not _insert_all(table := Table(np.zeros(size, np.uint64), np.uint64(size - 1)), keys):
         size *= 2
+        if size > 64 * len(keys) + (1 << 20):  # Only keys from a damaged file collide this much.
+            raise ValueError("its features are not scrambled keys")
     return table, places(table, keys)
 
 
