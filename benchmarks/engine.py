@@ -10,7 +10,7 @@ from scipy.stats import binom
 from benchmarks.measure import Row, seconds
 from graphcert import Certificate, Noise, Region, Smoothed, datasets, load, models, pairs
 from graphcert._bounds.decide import clear_tables
-from graphcert._results.room import _required_table
+from graphcert._noise.budget import _problem
 
 
 def algorithm_1(flips: Sequence[float], radius: Sequence[int], p: float) -> bool:
@@ -30,7 +30,7 @@ def algorithm_1(flips: Sequence[float], radius: Sequence[int], p: float) -> bool
 
 def _cold() -> None:
     clear_tables()
-    _required_table.cache_clear()
+    _problem.cache_clear()
 
 
 def _grids() -> Row:

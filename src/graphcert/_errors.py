@@ -43,6 +43,8 @@ def choices(wrong: object, known: Iterable[object], most: int = 12) -> str:
 
 def whole_number(value: object, name: str, least: int = 0) -> int:
     """`value` as an int. Floats such as 1e5 pass when they are whole."""
+    if type(value) is int and value >= least:
+        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:

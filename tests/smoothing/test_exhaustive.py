@@ -14,7 +14,6 @@ import pytest
 from graphcert import Certificate, Graph, Noise, Region, pairs
 from graphcert._bounds.curve import Curve
 from graphcert._bounds.decide import clear_tables
-from graphcert._results.room import _required_table
 from tests.builders import all_pairs
 
 # Room for the rounding of this file's own floating-point sums.
@@ -182,13 +181,9 @@ def test_the_search_catches_a_bound_that_is_slightly_too_generous(classes, monke
     def generous(self, atoms):
         honest(self, atoms._replace(log_ratio=atoms.log_ratio - 0.02))
 
-    def forget():
-        clear_tables()
-        _required_table.cache_clear()
-
     monkeypatch.setattr(Curve, "__init__", generous)
-    forget()
+    clear_tables()
     try:
         assert search(WORLDS["add and delete"], classes)[1] > 0
     finally:
-        forget()
+        clear_tables()

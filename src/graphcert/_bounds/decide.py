@@ -3,6 +3,7 @@
 import threading
 from functools import lru_cache
 
+import numpy as np
 from cachetools import LRUCache, cached
 
 from graphcert._bounds import atoms
@@ -11,7 +12,8 @@ from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.curve import Curve
 from graphcert._bounds.dominance import hull_outcomes
 from graphcert._bounds.rounding import one_minus_up
-from graphcert._bounds.splits import Problem, Split, splits
+from graphcert._bounds.splits import Allowance, Problem, Split, reduce, splits
+from graphcert._types import Array
 
 _MEGABYTE = 1 << 20
 
@@ -30,6 +32,17 @@ def best_case_up(problem: Problem, q: float) -> float:
 def required_up(problem: Problem) -> float:
     """Any p_lower above this certifies the budget; inf if not even certainty does."""
     return max(map(_required, _splits(problem))) if problem.axes else 0.5
+
+
+@lru_cache(maxsize=1 << 10)
+def required_table(problem: Problem) -> Array:
+    """`required_up` for every budget up to this one, with an axis for each allowance."""
+    coins, sizes = [axis.coin for axis in problem.axes], [axis.size for axis in problem.axes]
+    table = np.empty([int(allowance.flips) + 1 for allowance in problem.allowances])
+    for point in np.ndindex(table.shape):
+        smaller = [Allowance(n, a.axes) for n, a in zip(point, problem.allowances, strict=True)]
+        table[point] = required_up(reduce(coins, sizes, smaller))
+    return table
 
 
 def certified(problem: Problem, bounds: Bounds) -> bool:
@@ -57,7 +70,7 @@ def one_rival(bounds: Bounds) -> bool:
 
 
 def clear_tables() -> None:
-    for table in (required_up, _splits, _required, _curve, _coin_atoms):
+    for table in (required_up, required_table, _splits, _required, _curve, _coin_atoms):
         table.cache_clear()
 
 

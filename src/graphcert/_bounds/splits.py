@@ -58,19 +58,18 @@ def reduce(
             key = (coin, tuple(shared_by))
             merged[key] = merged.get(key, 0) + sizes[axis]
     kept: list[Axis] = []
-    reached: dict[int, list[int]] = {}
+    reached: list[list[int]] = [[] for _ in allowances]
     for (coin, group), size in merged.items():
         for user in group:
-            reached.setdefault(user, []).append(len(kept))
+            reached[user].append(len(kept))
         kept.append(Axis(coin, min(size, sum([allowances[user].flips for user in group]))))
-    return Problem(
-        tuple(kept), tuple([Allowance(allowances[k].flips, tuple(v)) for k, v in reached.items()])
-    )
+    spending = zip(allowances, reached, strict=True)
+    return Problem(tuple(kept), tuple([Allowance(a.flips, tuple(axes)) for a, axes in spending]))
 
 
 def splits(problem: Problem) -> list[Split]:
     """Splits such that every feasible attack is dominated by one of them."""
-    axes, exact = problem.axes, list(problem.allowances)
+    axes, exact = problem.axes, [allowance for allowance in problem.allowances if allowance.axes]
     hulls: dict[tuple[Coin, ...], float] = {}
     while True:
         options = [list(islice(_spendings(axes, exact, a), MOST_SPLITS + 1)) for a in exact]

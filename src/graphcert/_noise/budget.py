@@ -7,6 +7,7 @@ one more region without noise.
 import math
 import numbers
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from graphcert._bounds.atoms import Coin
@@ -51,15 +52,20 @@ class Axes:
         return tuple(sorted({axis for part in parts for axis in self._keys[part]}))
 
     def problem(self, budget: Budget, sizes: Sizes, *, edge_features: bool = False) -> Problem:
-        allowances = [Allowance(n, self.reach(key)) for key, n in normalised(budget).items()]
-        if edge_features:
-            # An edge that is deleted can come back with other features, as one more addition.
-            room = list(sizes)
-            for add in range(0, len(sizes), 2):
-                deletions = sum(flips for flips, axes in allowances if add + 1 in axes)
-                room[add] += min(sizes[add + 1], deletions)
-            sizes = tuple(room)
-        return reduce(self.coins, sizes, allowances)
+        return _problem(self, tuple(normalised(budget).items()), sizes, edge_features)
+
+
+@lru_cache(maxsize=1 << 12)
+def _problem(
+    axes: Axes, budget: tuple[tuple[str, float], ...], sizes: Sizes, edge_features: bool
+) -> Problem:
+    allowances = [Allowance(flips, axes.reach(key)) for key, flips in budget]
+    room = list(sizes)
+    # An edge that is deleted can come back with other features, as one more addition.
+    for add in range(0, len(sizes), 2) if edge_features else ():
+        deletions = sum(flips for flips, reach in allowances if add + 1 in reach)
+        room[add] += min(sizes[add + 1], deletions)
+    return reduce(axes.coins, room, allowances)
 
 
 def normalised(budget: Budget) -> dict[str, float]:

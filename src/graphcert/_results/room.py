@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -68,29 +67,12 @@ class Room:
             raise _too_large(f"A grid over {len(limits)} keys with {cells:.3g} cells")
         if bounds.p_lower <= bounds.p_upper:
             return np.zeros(shape, bool)
-        if cells <= _MOST_TABLE_CELLS and decide.one_rival(bounds):
-            return bounds.p_lower > _required_table(self._within(limits), tuple(limits.items()))
+        if cells <= _MOST_TABLE_CELLS and decide.one_rival(bounds) and not self.edge_features:
+            return bounds.p_lower > decide.required_table(self.problem(limits))
         grid = np.zeros(shape, bool)
         for point in self.front(bounds, limits):
             grid[tuple(slice(int(flips) + 1) for flips in point)] = True
         return grid
-
-    def _within(self, limits: Mapping[str, int]) -> "Room":
-        """The same room as far as these limits reach, so that more graphs share one table."""
-        most = [0] * len(self.sizes)
-        for key, limit in limits.items():
-            for axis in self.axes.reach(key):
-                most[axis] += limit
-        return Room(self.axes, tuple(map(min, self.sizes, most)), self.edge_features)
-
-
-@lru_cache(maxsize=1 << 10)
-def _required_table(room: Room, limits: tuple[tuple[str, int], ...]) -> Array:
-    table = np.empty([limit + 1 for _, limit in limits])
-    for point in np.ndindex(table.shape):
-        budget = {key: flips for (key, _), flips in zip(limits, point, strict=True)}
-        table[point] = decide.required_up(room.problem(budget))
-    return table
 
 
 def _too_large(what: str) -> GraphCertError:

@@ -1,0 +1,1 @@
+"""Experiments on graphcert's public interface."""
