@@ -1,13 +1,21 @@
 """graphcert demo"""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from graphcert._cli.output import note, say, table
 
 _BUDGETS = ((0, 1), (1, 0), (0, 45), (1, 45), (2, 0))
 
+Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html.")]
 
-def demo() -> None:
+
+def demo(out: Out = Path("out/demo")) -> None:
     """Certify the paper's synthetic task, with its noise and with isotropic noise."""
     from graphcert import Noise, Smoothed, datasets, models
+    from graphcert._report.page import write_report
     from graphcert._results.summary import guarantee
 
     note("Training, and on a first run compiling.")
@@ -34,3 +42,6 @@ def demo() -> None:
     table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
     say()
     say(guarantee(paper))
+    runs = {"Structure-aware noise": paper, "Isotropic noise": isotropic}
+    say()
+    say(f"Report: {write_report(runs, out / 'report.html')}")

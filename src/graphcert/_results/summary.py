@@ -2,11 +2,16 @@
 
 import math
 
+import numpy as np
+
 from graphcert._noise.budget import Budget
 from graphcert._results.run import Run
+from graphcert._results.tally import Clock, Radii, Tally
 
 _RADII = (1, 2, 3, 5, 10, 20, 50)
 _MOST_KEYS = 6
+
+BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
 
 ANCHORED = (
     "The certificates are anchored: they hold only for the classifier that keeps the regions and "
@@ -14,8 +19,16 @@ ANCHORED = (
 )
 
 
+def alpha_of(run: Run) -> float | None:
+    """The largest chance that one of the certificates is false; None if one came without votes."""
+    if run.settings.alpha is not None:
+        return run.settings.alpha
+    alphas = [c._evidence.alpha for c in run if c._evidence]
+    return max(alphas) if alphas and len(alphas) == len(run) else None
+
+
 def guarantee(run: Run) -> str:
-    alpha = run.settings.alpha
+    alpha = alpha_of(run)
     chance = (
         "If its bounds hold" if alpha is None else f"With probability at least {1 - alpha:.15g}"
     )
@@ -37,16 +50,24 @@ def certified_share(run: Run, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
-def useful_keys(run: Run) -> list[str]:
+def region_keys(run: Run, tally: Tally) -> list[str]:
+    """Keys that share no flip, and so make a mixed budget; those with the most room come first."""
+    noise = run.noise
+    keys = noise._axes.default_keys
+    if len(noise.regions) == 1 and not any(any(c._room.sizes[2:]) for c in run):
+        return ["add", "delete"]
+    room = {key: tally.room(key).sum() for key in keys}
+    # Without noise a key certifies nothing, however much room it has.
+    hopeless = {key: noise.required_probability({key: 1}) == math.inf for key in keys}
+    return sorted((key for key in keys if room[key]), key=lambda key: (hopeless[key], -room[key]))
+
+
+def useful_keys(run: Run, tally: Tally | None = None) -> list[str]:
     """`any`, then the keys with the most room in these graphs."""
-    regions = run.noise.regions
-    keys = run.noise._axes.default_keys
-    if len(regions) == 1 and not any(any(c._room.sizes[2:]) for c in run):
-        return ["any", "add", "delete"] if len(keys) > 1 else ["any"]
-    room = {key: sum(c._room.capacity(key) for c in run) for key in keys}
-    largest = sorted(keys, key=lambda key: -room[key])[:_MOST_KEYS]
-    directions = ["add", "delete"] if len(keys) > len(regions) else []
-    return ["any", *directions, *(key for key in keys if key in largest and room[key])]
+    noise, largest = run.noise, region_keys(run, tally or Tally(run))[:_MOST_KEYS]
+    keys = noise._axes.default_keys
+    directions = ["add", "delete"] if len(keys) > len(noise.regions) else []
+    return ["any", *directions, *(key for key in keys if key in largest)]
 
 
 def useful_budgets(run: Run) -> list[dict[str, float]]:
@@ -67,11 +88,15 @@ def useful_budgets(run: Run) -> list[dict[str, float]]:
     return budgets
 
 
-def cautions(run: Run) -> list[str]:
+def cautions(run: Run, any_radii: Radii | None = None) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     found = [ANCHORED] if run.anchored else []
-    capped = sum(c.capped and c.radius("any") != math.inf for c in run)
-    if capped:
+    if run.abstentions == len(run):
+        found.append(
+            "The classifier abstained on every graph, so nothing is certified. Use weaker noise, "
+            "a model that was trained on this noise, or more samples."
+        )
+    if capped := _capped(run, any_radii):
         found.append(
             f"On {capped:,} of {len(run):,} graphs every vote agreed, so the number of samples, "
             "not the model, caps the radius. `graphcert plan` says how many samples a budget needs."
@@ -81,9 +106,20 @@ def cautions(run: Run) -> list[str]:
             "Graphs stopped early, once the budget of `until` was settled. Other budgets are "
             "valid too, but a full run would certify more."
         )
-    if run.baselines and run.accuracy <= run.baselines["edge_blind"]:
+    edge_blind = run.baselines.get("edge_blind")
+    if edge_blind is not None and is_labelled(run) and run.accuracy <= edge_blind:
         found.append(
             f"The smoothed accuracy ({run.accuracy:.3f}) is no better than the edge-blind model's "
-            f"({run.baselines['edge_blind']:.3f}), which no edge flip can change. Try other noise."
+            f"({edge_blind:.3f}), which no edge flip can change. Try other noise."
         )
     return found
+
+
+def _capped(run: Run, any_radii: Radii | None) -> int:
+    """The graphs with unanimous votes on which more of them could certify more."""
+    capped = np.array([c.capped for c in run])
+    # Where every region is erased or left alone, a flip is free or hopeless at any vote share.
+    if not capped.any() or all(r.erased or r.add == r.delete == 0 for r in run.noise.regions):
+        return 0
+    radii = any_radii or Tally(run).radii("any", Clock(1.0))
+    return int(np.count_nonzero(capped & np.isfinite(radii.low)))

@@ -1,0 +1,1 @@
+"""Plots, the HTML page, and views for notebooks."""

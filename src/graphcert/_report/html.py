@@ -1,0 +1,72 @@
+"""Templates and figures, in which users' text stays text."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from graphcert._errors import warn
+from graphcert._text import one_line, percent, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FIGURE_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "graphcert",
+    "font.sans-serif": ["Liberation Sans", "Arial", "Helvetica", "DejaVu Sans"],
+    "font.size": 11,
+    "axes.edgecolor": "#98a2b3",
+    "axes.labelcolor": "#344054",
+    "xtick.color": "#667085",
+    "ytick.color": "#667085",
+}
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader("graphcert._report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Control characters are spelt out, as are the lone surrogates that UTF-8 cannot hold.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    made.filters.update(percent=percent, line=one_line, thousands="{:,}".format)
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return made
+
+
+def render(template: str, **values: Any) -> str:
+    return environment().get_template(template).render(values)
+
+
+def asset(name: str) -> str:
+    loader = environment().loader
+    assert loader
+    return loader.get_source(environment(), name)[0]
+
+
+def figure(draw: Callable[["Axes"], None], width: float = 5.0) -> str | None:
+    """A plot as the address of an SVG image. One that fails must not cost the rest of the page."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    svg = io.BytesIO()
+    try:
+        with style.context(["default", _FIGURE_STYLE]), warnings.catch_warnings():
+            # The browser draws the text, with fonts of its own.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            canvas = Figure(figsize=(width, 3.8), layout="constrained")
+            draw(canvas.add_subplot())
+            canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    except Exception as error:
+        warn(f"A plot is missing from the report, since drawing it failed: {error!r}")
+        return None
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

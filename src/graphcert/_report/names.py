@@ -1,0 +1,38 @@
+"""Names that tell several runs apart."""
+
+from collections.abc import Iterable, Mapping
+
+from graphcert._errors import GraphCertError
+from graphcert._results.run import Run
+
+Runs = Run | Iterable[Run] | Mapping[str, Run]
+
+
+def named(runs: Runs) -> list[tuple[str, Run]]:
+    """Runs that came without names get the first of their traits that differs among them all."""
+    given = runs.values() if isinstance(runs, Mapping) else runs
+    listed = [given] if isinstance(given, Run) or not isinstance(given, Iterable) else list(given)
+    if not listed or not all(isinstance(run, Run) and len(run) for run in listed):
+        raise GraphCertError(
+            "Expected one or more Runs, each with a certificate at least. "
+            "Get them from Smoothed.certify or load_run."
+        )
+    if isinstance(runs, Mapping):
+        return [(str(name), run) for name, run in runs.items()]
+    folders = [getattr(run, "folder", None) for run in listed]
+    for names in (
+        [folder and folder.name for folder in folders],
+        [folder and str(folder) for folder in folders],
+        [run.settings.data for run in listed],
+        [run.settings.model for run in listed],
+        [str(run.noise) for run in listed],
+    ):
+        if all(names) and len(set(names)) == len(listed):
+            return list(zip(map(str, names), listed, strict=True))
+    return [(f"run {number}", run) for number, run in enumerate(listed, 1)]
+
+
+def shared_baselines(runs: Iterable[Run]) -> dict[str, float]:
+    """The baselines on which all the runs agree; others would describe only some of them."""
+    first, *others = (run.baselines for run in runs)
+    return {key: v for key, v in first.items() if all(other.get(key) == v for other in others)}

@@ -1,0 +1,83 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from graphcert._errors import GraphCertError
+from graphcert._report import charts
+from graphcert._report.html import asset, figure, render
+from graphcert._report.names import Runs, named, shared_baselines
+from graphcert._report.section import Plot, Section
+from graphcert._report.words import flips_label
+from graphcert._types import PathLike
+from graphcert._version import __version__
+
+_COMPARED_KEYS = 4
+
+
+def write_report(runs: Runs, path: PathLike) -> Path:
+    """Write the page for one run, or for several side by side. A dict gives their names."""
+    target = Path(path)
+    if target.is_dir():
+        target /= "report.html"
+    text = page(runs)
+    # A full disk must not leave half a page in place of a whole one.
+    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise GraphCertError(
+            f"Cannot write the report {target}: {error.strerror}. Choose another place."
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return target
+
+
+def page(runs: Runs) -> str:
+    sections = [Section(name, run) for name, run in named(runs)]
+    script = asset("report.js")
+    data = dict.fromkeys(section.run.settings.data for section in sections)
+    return render(
+        "report.html.j2",
+        title=", ".join(filter(None, data)),
+        sections=sections,
+        comparisons=_comparisons(sections) if len(sections) > 1 else [],
+        style=asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+    )
+
+
+def _comparisons(sections: Sequence[Section]) -> list[Plot]:
+    """A plot for each key that all the runs know. Accuracies and mere shares are not mixed."""
+    labelled = any(section.tally.labelled for section in sections)
+    alike = [section for section in sections if section.tally.labelled == labelled]
+    keys = [key for key in alike[0].survey.keys if all(key in s.survey.keys for s in alike)]
+
+    def plot(key: str) -> Plot:
+        lines = [
+            charts.Curve.of("(anchored) " * s.run.anchored + s.name, s.survey.radii[key], s.tally)
+            for s in alike
+        ]
+        image = figure(
+            lambda ax: charts.curves(
+                ax,
+                lines,
+                shared_baselines(section.run for section in alike),
+                labelled=labelled,
+                anchored=all(section.run.anchored for section in alike),
+                x=flips_label(key),
+            )
+        )
+        return Plot(image, f"Against {flips_label(key)}", "Each curve is one run.")
+
+    return [plot(key) for key in keys[:_COMPARED_KEYS]]

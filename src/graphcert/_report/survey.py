@@ -1,0 +1,89 @@
+"""All that the report says about one run's budgets, worked out in a bounded time."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from graphcert._results import summary
+from graphcert._results.run import Run
+from graphcert._results.tally import Clock, OutOfTimeError, Radii, Table, Tally
+
+# Processor seconds for single keys, and again for mixed budgets. Most runs need far less.
+SECONDS = 2.0
+_MOST_MIXED_KEYS = 4
+# A coarse table first, so that one is there if the finer ones cost too much.
+_CELLS = (16, 128, 1024)
+
+
+class Survey:
+    def __init__(self, run: Run, seconds: float = SECONDS) -> None:
+        self.run, self.tally = run, Tally(run)
+        self.keys = summary.useful_keys(run, self.tally)
+        main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
+        keys = list(dict.fromkeys([*self.keys, *main]))
+        clock = Clock(seconds)
+        # A key may take more than its even share, since most leave theirs unused.
+        self.radii = {
+            key: self.tally.radii(key, clock.part(2 / (len(keys) - i + 1)))
+            for i, key in enumerate(keys)
+        }
+        self.mixed = self._mixed([self.radii[key] for key in main], Clock(seconds))
+        clock = Clock(seconds / 2)
+        for i, key in enumerate(self.keys):
+            self.tally.sharpen(self.radii[key], clock.part(1 / (len(self.keys) - i)))
+
+    @property
+    def exact(self) -> bool:
+        return all(self.radii[key].exact for key in self.keys)
+
+    def tables(self) -> list[Table]:
+        """The budgets that a reader can pick from: mixed ones, then each key alone."""
+        singles = [
+            Table((key,), (tuple(radii.counts),), np.array(list(radii.counts.values())))
+            for key, radii in self.radii.items()
+            if len(radii.counts) > 1 or key == "any"
+        ]
+        return [self.mixed, *singles] if self.mixed else singles
+
+    def _mixed(self, main: Sequence[Radii], clock: Clock) -> Table | None:
+        main = [radii for radii in main if len(radii.counts) > 1]
+        # Beyond the two that a heat map needs, keys that certify nothing would only add zeros.
+        main = sorted(main, key=lambda radii: not (radii.low[self.tally.counted] > 0).any())
+        main = main[:2] + [r for r in main[2:] if (r.low[self.tally.counted] > 0).any()]
+        table = None
+        with suppress(OutOfTimeError):
+            for cells in _CELLS if len(main) > 1 else ():
+                table = self.tally.table(
+                    levels_within({r.key: r.counts for r in main}, cells), clock
+                )
+        return table
+
+
+def levels_within(
+    levels: Mapping[str, Collection[float]], cells: int, side: int = 1 << 30
+) -> dict[str, list[float]]:
+    """Each key's levels, thinned to `side` at most, and to `cells` combinations."""
+    sizes = [min(side, len(each)) for each in levels.values()]
+    while math.prod(sizes) > cells and max(sizes) > 2:
+        sizes[sizes.index(max(sizes))] -= 1
+    return {key: _thinned(list(levels[key]), n) for key, n in zip(levels, sizes, strict=True)}
+
+
+def _thinned(levels: Sequence[float], most: int) -> list[float]:
+    """No more than `most` of the levels: the ends, one flip if there is room, and round numbers."""
+    if len(levels) <= most:
+        return list(levels)
+    if most == 2:
+        return list(levels[:2])
+    kept = list(levels)
+
+    def gap(i: int) -> float:
+        """The hole that dropping a level leaves; holes at round numbers seem larger."""
+        roundness = {"1": 1.5, "2": 1.2, "5": 1.3}.get(str(kept[i]).rstrip("0"), 1.0)
+        return roundness * math.log((kept[i + 1] + 2) / (kept[i - 1] + 2))
+
+    while len(kept) > most:
+        del kept[min(range(2, len(kept) - 1), key=gap)]
+    return kept

@@ -1,0 +1,195 @@
+"""Many budgets decided for all graphs of a run at once, within a limit on time.
+
+The verdicts are those of `Certificate.certifies`. Graphs that pose the same problem share one
+decision, and what is left undecided when time runs out is never counted as certified.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from graphcert._bounds import decide
+from graphcert._results.run import Run
+from graphcert._types import Array
+
+_STEPS = (25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100, 120, 150, 200)
+_LADDER = (*range(1, 21), *(step * 10**k for k in range(8) for step in _STEPS), math.inf)
+# With fewer graphs on a problem, stopping at its first failing split beats its threshold.
+_FEW = 4
+
+_tight = lru_cache(maxsize=1 << 12)(decide.tight)
+
+
+class OutOfTimeError(Exception):
+    """The clock ran out."""
+
+
+class Clock:
+    """An allowance of this thread's processor time, which a busy machine does not shorten."""
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._end = time.thread_time() + seconds
+
+    def part(self, share: float) -> "Clock":
+        return Clock(share * (self._end - time.thread_time()))
+
+    def check(self) -> None:
+        if time.thread_time() >= self._end:
+            raise OutOfTimeError
+
+
+@dataclass
+class Radii:
+    """Each graph's radius for one key lies from `low` to `high`; both are -1 for an abstention."""
+
+    key: str
+    low: Array
+    high: Array
+    # The graphs that count towards certified accuracy, at each radius that was tried on all.
+    counts: dict[float, int]
+
+    @property
+    def exact(self) -> bool:
+        return bool((self.low == self.high).all())
+
+
+@dataclass(frozen=True)
+class Table:
+    """`counts[i, j, ...]` graphs count at `levels[0][i]` flips of `keys[0]`, and so on."""
+
+    keys: tuple[str, ...]
+    levels: tuple[tuple[float, ...], ...]
+    counts: Array
+
+
+class Tally:
+    def __init__(self, run: Run) -> None:
+        self._run, self._axes = run, run.noise._axes
+        self._sizes = np.array([c._room.sizes for c in run], float)
+        self._edge_features = np.array([c._room.edge_features for c in run])
+        self._p_lower = np.array([c.p_lower for c in run])
+        self._one_rival = np.array([decide.one_rival(c._bounds) for c in run])
+        self.answered = np.array([c.prediction is not None for c in run])
+        labelled = sum(c.y is not None for c in run)
+        correct = np.array([c.prediction == c.y for c in run], bool) & self.answered
+        self.labelled = labelled > 0
+        # Certified accuracy is a count among `counted` over `total`; without labels all count.
+        self.counted: Array = correct if labelled else self.answered
+        self.total = labelled or len(run)
+
+    def room(self, key: str) -> Array:
+        """How many flips each graph has room for under the key."""
+        return np.asarray(self._sizes[:, self._axes.reach(key)].sum(axis=1))
+
+    def radii(self, key: str, clock: Clock) -> Radii:
+        """Climb a ladder of radii until every graph has failed or has no flip left to try."""
+        costly = self._costly_room(key)
+        low, high = np.where(self.answered, 0.0, -1), np.where(self.answered, math.inf, -1)
+        low[self.answered & (costly == 0)] = math.inf
+        counts: dict[float, int] = {0: self._count(self.answered)}
+        refuted = ~self.answered
+
+        def count_at(radius: float) -> Array:
+            nonlocal refuted
+            holds, failed = self._decide({key: radius}, ~refuted & np.isfinite(low), clock)
+            refuted = refuted | failed
+            counts[radius] = self._count(holds | np.isinf(low))
+            return holds
+
+        with suppress(OutOfTimeError):
+            endless, _ = self._decide({key: math.inf}, self.answered & np.isinf(costly), clock)
+            low[endless] = math.inf
+            for radius in _LADDER:
+                climbing = np.isfinite(low) & np.isinf(high)
+                if not climbing.any():
+                    break
+                holds = count_at(radius)
+                high[climbing & ~holds] = radius - 1
+                low[climbing & holds] = radius
+                low[climbing & holds & (costly <= radius)] = math.inf
+            if np.isinf(low).any():
+                count_at(math.inf)
+        return Radii(key, low, high, counts)
+
+    def sharpen(self, radii: Radii, clock: Clock) -> Radii:
+        """Bisect between the rungs of the ladder."""
+        low, high = radii.low, radii.high
+        with suppress(OutOfTimeError):
+            while (unsettled := np.isfinite(high) & (low < high)).any():
+                middles = np.where(unsettled, np.ceil((low + high) / 2), 0)
+                for middle in np.unique(middles[unsettled]):
+                    asked = middles == middle
+                    holds, _ = self._decide({radii.key: int(middle)}, asked, clock)
+                    low[holds], high[asked & ~holds] = middle, middle - 1
+        return radii
+
+    def table(self, levels: Mapping[str, Sequence[float]], clock: Clock) -> Table:
+        """Every combination of the keys' rising levels. Raises if the clock runs out."""
+        counts = np.zeros([len(each) for each in levels.values()], int)
+        refuted: dict[tuple[int, ...], Array] = {}
+        for cell in np.ndindex(counts.shape):
+            lost = ~self.counted
+            for axis in np.flatnonzero(cell):
+                lost = lost | refuted[(*cell[:axis], cell[axis] - 1, *cell[axis + 1 :])]
+            budget = {key: levels[key][i] for key, i in zip(levels, cell, strict=True)}
+            holds, failed = self._decide(budget, ~lost, clock)
+            counts[cell], refuted[cell] = holds.sum(), lost | failed
+        return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
+
+    def _count(self, holds: Array) -> int:
+        return int(np.count_nonzero(holds & self.counted))
+
+    def _costly_room(self, key: str) -> Array:
+        """The room outside erased regions: past it, a larger radius asks nothing more."""
+        reach = [axis for axis in self._axes.reach(key) if self._axes.coins[axis]]
+        changed = [axis + 1 for axis in reach if axis % 2 == 0 and axis + 1 in reach]
+        extra = np.where(self._edge_features, self._sizes[:, changed].sum(axis=1), 0)
+        return np.asarray(self._sizes[:, reach].sum(axis=1) + extra)
+
+    def _decide(
+        self, budget: Mapping[str, float], asked: Array, clock: Clock
+    ) -> tuple[Array, Array]:
+        """Which of the asked graphs are certified, and which fail at every larger budget too.
+
+        Only a tight bound shows the latter: after a loose one, a larger budget may get a tight one.
+        """
+        holds, refuted = np.zeros((2, len(asked)), bool)
+        for group in self._alike(budget, np.flatnonzero(asked)):
+            clock.check()
+            problem, unsure = self._run[int(group[0])]._room.problem(budget), group
+            if len(group) >= _FEW:
+                holds[group] = self._p_lower[group] > decide.required_up(problem)
+                unsure = group[~holds[group] & ~self._one_rival[group]]
+            for index in unsure.tolist():
+                clock.check()
+                holds[index] = decide.certified(problem, self._run[index]._bounds)
+            if not holds[group].all() and _tight(problem):
+                refuted[group] = ~holds[group]
+        return holds, refuted
+
+    def _alike(self, budget: Mapping[str, float], graphs: Array) -> Iterator[Array]:
+        """The graphs in groups that differ only in room which the budget cannot use."""
+        if not len(graphs):
+            return
+        spenders: dict[int, list[str]] = {}
+        for key, flips in budget.items():
+            for axis in self._axes.reach(key) if flips else ():
+                spenders.setdefault(axis, []).append(key)
+        # Edge features tie a region's two axes together, so that none can be pooled.
+        apart = self._edge_features.any()
+        pools: dict[object, list[int]] = {}
+        for axis, keys in spenders.items():
+            if coin := self._axes.coins[axis]:
+                pools.setdefault(axis if apart else (coin, *keys), []).append(axis)
+        columns = [self._edge_features[graphs]]
+        for axes in pools.values():
+            most = sum(budget[key] for key in spenders[axes[0]])
+            columns.append(np.minimum(self._sizes[graphs[:, None], axes].sum(axis=1), most))
+        order = np.lexsort(columns)
+        rows = np.column_stack(columns)[order]
+        yield from np.split(graphs[order], np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1)

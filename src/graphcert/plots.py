@@ -1,0 +1,181 @@
+"""Plots of runs, certificates and graphs.
+
+Each function draws on the Matplotlib axes `ax` and returns them. Without `ax` it makes a new pyplot
+figure; with it, pyplot is never touched.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from graphcert._errors import GraphCertError, choices, whole_number
+from graphcert._graphs.dataset import as_dataset
+from graphcert._noise.noise import Noise, checked_noise
+from graphcert._report import charts, names
+from graphcert._report.survey import levels_within
+from graphcert._report.words import flips_label
+from graphcert._results import summary
+from graphcert._results.certificate import Certificate
+from graphcert._results.run import Run
+from graphcert._results.tally import Clock, Tally
+
+__all__ = ["certified_accuracy", "compare", "front", "graph", "heatmap"]
+
+_MOST_CELLS = 40_000
+
+
+def certified_accuracy(
+    run: Run, keys: str | Iterable[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Certified accuracy by radius, with a curve for each key spent alone, and the baselines.
+
+    By default the keys are `any` and those with the most room. Without labels, it shows the share
+    of graphs that are certified.
+    """
+    tally = _tally(run)
+    lines = [_curve(key, tally, key) for key in _listed(keys) or summary.useful_keys(run, tally)]
+    ax = _axes(ax)
+    charts.curves(ax, lines, run.baselines, labelled=tally.labelled, anchored=run.anchored)
+    return ax
+
+
+def compare(
+    runs: Iterable[Run] | Mapping[str, Run], key: str = "any", *, ax: Axes | None = None
+) -> Axes:
+    """Certified accuracy by radius for one key, with a curve for each run. A dict names them."""
+    listed = names.named(runs)
+    tallies = [Tally(run) for _, run in listed]
+    if len({tally.labelled for tally in tallies}) > 1:
+        raise GraphCertError("Only some of these runs have labels. Compare those that do.")
+    lines = [
+        _curve("(anchored) " * run.anchored + name, tally, key)
+        for (name, run), tally in zip(listed, tallies, strict=True)
+    ]
+    ax = _axes(ax)
+    charts.curves(
+        ax,
+        lines,
+        names.shared_baselines(run for _, run in listed),
+        labelled=tallies[0].labelled,
+        anchored=all(run.anchored for _, run in listed),
+        x=flips_label(key),
+    )
+    return ax
+
+
+def heatmap(
+    run: Run,
+    keys: Iterable[str] | Mapping[str, int] | None = None,
+    *,
+    among: str = "all",
+    ax: Axes | None = None,
+) -> Axes:
+    """Certified accuracy at budgets over two keys, the first along x.
+
+    A dict such as `{"add": 5, "delete": 9}` shows every count up to those limits. Otherwise the
+    counts run as far as anything is certified, in growing steps. `among` is as in
+    `Run.certified_accuracy`.
+    """
+    if among not in ("all", "correct"):
+        raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
+    tally = _tally(run)
+    if among == "correct" and not tally.labelled:
+        raise GraphCertError('No graph of this run has a label y. Leave out among="correct".')
+    pair = _two_keys(keys, run, tally)
+    if isinstance(keys, Mapping):
+        sides = [whole_number(keys[key], f"The limit of {key!r}") + 1 for key in pair]
+        if sides[0] * sides[1] > _MOST_CELLS:
+            raise GraphCertError(
+                f"A heat map of {sides[0]:,} by {sides[1]:,} cells is too large. Lower the limits, "
+                f"or pass the keys alone, {pair}, for steps that grow."
+            )
+        levels: dict[str, Any] = {key: range(side) for key, side in zip(pair, sides, strict=True)}
+    else:
+        levels = levels_within({key: tally.radii(key, Clock()).counts for key in pair}, 144, 12)
+    table = tally.table(levels, Clock())
+    total = tally.total if among == "all" else int(tally.counted.sum())
+    what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
+    ax = _axes(ax)
+    charts.heatmap(ax, table, total, what=what, anchored=run.anchored)
+    return ax
+
+
+def front(
+    certificate: Certificate, keys: Iterable[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The budgets over two keys that are certified for one graph, the first key along x."""
+    if not isinstance(certificate, Certificate):
+        raise GraphCertError(f"front takes one Certificate, such as run[0]; got {certificate!r}.")
+    run = Run([certificate])
+    pair = _two_keys(keys, run, Tally(run))
+    points = [list(budget.values()) for budget in certificate.front(pair)]
+    ax = _axes(ax)
+    charts.front(ax, pair, points, anchored=certificate.anchored)
+    return ax
+
+
+def graph(
+    graph: Any,
+    noise: Noise | None = None,
+    *,
+    added: Iterable[tuple[Any, Any]] = (),
+    deleted: Iterable[tuple[Any, Any]] = (),
+    positions: Mapping[Any, tuple[float, float]] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A graph with its edges coloured by region. Nodes show their labels, or else their ids.
+
+    `added` and `deleted` mark an attack's flips, as pairs of node ids. `positions` maps node ids
+    to points. Of a graph with over 200 nodes, it draws the 200 nearest to the flips, or to the
+    node of highest degree, and says so.
+    """
+    from graphcert._report.drawing import draw
+
+    graphs = as_dataset(graph)
+    if len(graphs) != 1:
+        raise GraphCertError(f"plots.graph draws one graph; got {len(graphs)}.")
+    noise = None if noise is None else checked_noise(noise)
+    ax = _axes(ax)
+    draw(ax, graphs[0], noise, added, deleted, positions)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise GraphCertError(f"ax must be one Matplotlib Axes; got {type(ax).__name__}.")
+    return ax
+
+
+def _tally(run: Run) -> Tally:
+    if not isinstance(run, Run):
+        raise GraphCertError(
+            f"Expected a Run, from Smoothed.certify or load_run; got {type(run).__name__}."
+        )
+    return Tally(run)
+
+
+def _curve(name: str, tally: Tally, key: str) -> charts.Curve:
+    return charts.Curve.of(name, tally.sharpen(tally.radii(key, Clock()), Clock()), tally)
+
+
+def _listed(keys: Any) -> list[str]:
+    if keys is None:
+        return []
+    return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+
+
+def _two_keys(keys: Any, run: Run, tally: Tally) -> list[str]:
+    pair = _listed(keys)
+    if keys is None:
+        pair = summary.region_keys(run, tally)[:2]
+        pair = pair if len(pair) == 2 else ["add", "delete"]
+    for key in pair:
+        run.noise._axes.reach(key)
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise GraphCertError(f'This plot takes two keys, such as ["add", "delete"]; got {pair}.')
+    return pair
