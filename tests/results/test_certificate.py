@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from graphcert import Certificate, Graph, GraphCertError, Noise, Region, Run, Smoothed, pairs
+from graphcert._bounds import fronts
 from tests.builders import random_graph
 
 NOISE = Noise(
@@ -97,3 +98,20 @@ def test_a_run_as_a_table():
     assert frame["prediction"].tolist() == [1, None]
     assert frame["capped"].tolist() == [True, False]
     assert (run.accuracy, run[:1].accuracy) == (0.5, 1)
+
+
+def test_a_loose_bound_does_not_hide_that_every_flip_is_certified():
+    single = [
+        Region(f"r{i}", pairs.listed([(0, i + 1)]), add=0.01 + 0.055 * i, delete=0.89 - 0.055 * i)
+        for i in range(16)
+    ]
+    certificate = bounded(Noise([*single, Region("other", flip=0.5)]), 0.96, Graph(17, []))
+    assert certificate.radius() == math.inf
+    assert not certificate.check(9).tight
+    assert certificate.certifies(9)
+
+
+def test_the_front_search_ends_even_if_looser_bounds_leave_holes():
+    found = fronts.front(lambda p: p[0] + 2 * p[1] <= 10 and p not in {(3, 3), (4, 2)}, [20, 20])
+    assert {(0, 5), (10, 0)} <= set(found)
+    assert all(a + 2 * b <= 10 for a, b in found)

@@ -119,10 +119,11 @@ def power(atoms: Atoms, count: float) -> Atoms:
     if count <= 1:
         return atoms if count else NO_FLIPS
     half = power(atoms, count // 2)
-    return product([half, half, atoms] if count % 2 else [half, half])
+    # Powers serve bounds that are loose anyway, and each takes many products.
+    return product([half, half, atoms] if count % 2 else [half, half], _MOST_OPERATIONS / 50)
 
 
-def product(parts: Sequence[Atoms]) -> Atoms:
+def product(parts: Sequence[Atoms], operations: float = _MOST_OPERATIONS) -> Atoms:
     """Independent draws, one from each part: enumerated while they are few, else on a grid."""
     if len(parts) <= 1:
         return parts[0] if parts else NO_FLIPS
@@ -132,7 +133,7 @@ def product(parts: Sequence[Atoms]) -> Atoms:
     lost = sum(part.lost for part in parts)
     error = sum(part.error for part in parts) + 2 * EPSILON * len(parts)
     if math.prod(max(1, len(part.mass)) for part in parts) > MOST_ENUMERATED:
-        log_ratio, mass, cut, grid_error = _product_on_grid(parts)
+        log_ratio, mass, cut, grid_error = _product_on_grid(parts, operations)
         return Atoms(log_ratio, mass, revealed, lost + cut, error + grid_error, tight=False)
     log_ratio, mass = parts[0].log_ratio, parts[0].mass
     for part in parts[1:]:
@@ -142,13 +143,15 @@ def product(parts: Sequence[Atoms]) -> Atoms:
     return Atoms(log_ratio, mass, revealed, lost, error, all(part.tight for part in parts))
 
 
-def _product_on_grid(parts: Sequence[Atoms]) -> tuple[Array, Array, float, float]:
+def _product_on_grid(
+    parts: Sequence[Atoms], operations: float
+) -> tuple[Array, Array, float, float]:
     """Log ratios, masses, the mass cut off, and the relative error added."""
     if not all(len(part.mass) for part in parts):
         return np.empty(0), np.empty(0), 0.0, 0.0
     # Narrow parts first: the running convolution stays short for longer.
     parts = sorted(parts, key=lambda part: float(np.ptp(part.log_ratio)))
-    step = _grid_step(parts)
+    step = _grid_step(parts, operations)
     first, mass, lost, error = 0, np.ones(1), 0.0, 0.0
     for part in parts:
         start, other = _split_onto_grid(part, step)
@@ -170,7 +173,7 @@ def _product_on_grid(parts: Sequence[Atoms]) -> tuple[Array, Array, float, float
     return (first + points) * step, mass[points], lost, error
 
 
-def _grid_step(parts: Sequence[Atoms]) -> float:
+def _grid_step(parts: Sequence[Atoms], operations: float) -> float:
     """The finest affordable step. It is a power of two, so that grid points are exact."""
     spans = np.array([np.ptp(part.log_ratio) for part in parts])
     atoms = np.array([len(part.mass) for part in parts])
@@ -179,7 +182,7 @@ def _grid_step(parts: Sequence[Atoms]) -> float:
     step = GRID_STEP
     while (
         widths[-1] / step > _MOST_GRID_POINTS
-        or np.minimum(2 * atoms, spans / step)[1:] @ widths[1:] / step > _MOST_OPERATIONS
+        or np.minimum(2 * atoms, spans / step)[1:] @ widths[1:] / step > operations
     ):
         step *= 2
     return step

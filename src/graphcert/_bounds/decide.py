@@ -1,5 +1,6 @@
 """Bounds for a whole budget: the least favourable of its splits, from tables that graphs share."""
 
+import math
 import threading
 from functools import lru_cache
 
@@ -49,7 +50,12 @@ def certified(problem: Problem, bounds: Bounds) -> bool:
     """Whether worst_case(p_lower) > best_case(p_upper) for every split."""
     if not problem.axes:
         return bounds.p_lower > bounds.p_upper
-    return all(_split_certified(split, bounds) for split in _splits(problem))
+    found = _splits(problem)
+    if all(_split_certified(split, bounds) for split in found):
+        return True
+    # A dominating experiment forgets the axes' sizes, so it may fail where all flips together pass.
+    everything = tuple(Allowance(math.inf, allowance.axes) for allowance in problem.allowances)
+    return bool(found[0].hulls) and certified(Problem(problem.axes, everything), bounds)
 
 
 def margin_down(problem: Problem, bounds: Bounds) -> float:

@@ -68,7 +68,7 @@ def front(holds: Callable[[Point], bool], caps: Sequence[float]) -> list[Point]:
         while start <= cap and start < math.inf and test((*prefix, start, *zeros[1:])):
             rests = walk((*prefix, start))
             for rest in rests:
-                if rest not in reaches:
+                if reaches.get(rest, -1) < start:
                     reaches[rest] = reach(prefix, start, cap, rest)
             start = min(reaches[rest] for rest in rests) + 1
         return [(first, *rest) for rest, first in reaches.items()]
