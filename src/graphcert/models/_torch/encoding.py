@@ -1,0 +1,57 @@
+"""What a built-in network reads from a node: its features, else its label, else a constant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.nodes import Nodes
+from graphcert._types import Array
+from graphcert.models._vocabulary import label_keys
+
+_MOST_LABELS = 1_024
+
+
+class Encoding(NamedTuple):
+    """Either a mean and a scale for each feature, or a key for each one-hot column."""
+
+    mean: Array
+    scale: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, graphs: Dataset) -> "Encoding":
+        features = [g.node_features for g in graphs if g.node_features is not None]
+        if not features:
+            keys = np.concatenate([label_keys(graph.nodes) for graph in graphs])
+            keys, counts = np.unique(keys, return_counts=True)
+            commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
+            return cls(np.empty(0, np.float32), np.empty(0, np.float32), keys[commonest])
+        if len(features) < len(graphs) or len({x.shape[1] for x in features}) > 1:
+            raise GraphCertError(
+                "These graphs differ in their number of node features. Give all the same ones."
+            )
+        x = np.concatenate(features, dtype=np.float64)
+        if not np.isfinite(x).all():
+            raise GraphCertError("The node features hold NaN or infinity. Fill those in first.")
+        # Indicators stay as they are, and so stay sparse.
+        kept = np.isin(x, (0, 1)).all(axis=0) | (np.ptp(x, axis=0) == 0)
+        mean, scale = np.where(kept, 0, x.mean(axis=0)), np.where(kept, 1, x.std(axis=0))
+        return cls(mean.astype(np.float32), scale.astype(np.float32), np.empty(0, np.uint64))
+
+    @property
+    def width(self) -> int:
+        return len(self.mean) + len(self.labels)
+
+    def __call__(self, nodes: Nodes) -> Array:
+        """A label that training did not see is a row of zeros."""
+        if not len(self.mean):
+            return np.equal.outer(label_keys(nodes), self.labels).astype(np.float32)
+        found = 0 if nodes.features is None else nodes.features.shape[1]
+        if nodes.features is None or found != self.width:
+            raise GraphCertError(
+                f"The model was trained on {self.width} node features, and this graph has {found}. "
+                "Give it graphs like those that it was trained on."
+            )
+        return np.asarray((nodes.features - self.mean) / self.scale, np.float32)

@@ -1,0 +1,210 @@
+"""The built-in graph neural networks."""
+
+import copy
+import math
+import numbers
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcert._errors import GraphCertError, choices, probability, whole_number
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.noise import Noise
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._model import Model
+from graphcert.models._torch.batches import Pooling
+from graphcert.models._torch.encoding import Encoding
+from graphcert.models._torch.program import (
+    Convolve,
+    Pool,
+    Program,
+    Rows,
+    Runner,
+    Value,
+    concatenate,
+    linear,
+)
+from graphcert.models._torch.runtime import CPU, checked_device, one_thread_each
+from graphcert.models._torch.training import Weights, train
+
+_POOLINGS = ("sum", "mean", "max")
+# For each linear layer, what follows it in training alone.
+Norms = Sequence[Callable[[Tensor], Tensor] | None]
+
+
+class Network(BuiltIn):
+    """A subclass gives the shapes of its linear layers, and the program that joins them."""
+
+    def __init__(
+        self,
+        hidden: int,
+        layers: int,
+        pooling: str,
+        epochs: int,
+        batch_size: int,
+        learning_rate: float,
+        halve_every: int,
+        weight_decay: float,
+        validation: float,
+        patience: int,
+    ) -> None:
+        if pooling not in _POOLINGS:
+            raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, _POOLINGS)}")
+        if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
+            raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+        self.hidden: int = whole_number(hidden, "hidden", 1)
+        self.layers: int = whole_number(layers, "layers", 1)
+        self.pooling: Pooling = cast(Pooling, pooling)
+        self.epochs: int = whole_number(epochs, "epochs", 1)
+        self.batch_size: int = whole_number(batch_size, "batch_size", 1)
+        self.learning_rate: float = float(learning_rate)
+        self.halve_every: int = whole_number(halve_every, "halve_every", 1)
+        self.weight_decay: float = probability(weight_decay, "weight_decay")
+        self.validation: float = probability(validation, "validation")
+        self.patience: int = whole_number(patience, "patience", 1)
+
+    @abstractmethod
+    def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
+        """Each linear layer's inputs and outputs, and whether training normalises it."""
+
+    @abstractmethod
+    def _program(self, weights: Weights, norms: Norms = ()) -> Program: ...
+
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        # A failure must not leave a trained model with another data set's encoding.
+        trial = copy.copy(self)
+        trial._encoding = Encoding.of(graphs)
+        with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
+            self._keep(trial._encoding, train(trial, graphs, targets, noise, seed))
+
+    def _keep(self, encoding: Encoding, weights: Weights) -> None:
+        self._encoding: Encoding = encoding
+        self._weights = weights
+        self._runner = Runner(self._program(weights))
+
+    def _state(self) -> dict[str, Array]:
+        state: dict[str, Array] = self._encoding._asdict()
+        for i, (weight, bias) in enumerate(self._weights):
+            state[f"weight.{i}"], state[f"bias.{i}"] = weight.numpy(), bias.numpy()
+        return state
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        self._encoding = Encoding(*(state[name] for name in Encoding._fields))
+        weights = []
+        for i, (inputs, outputs, _) in enumerate(self._shapes(len(self.classes or ()))):
+            weight, bias = (state[f"{part}.{i}"].astype(np.float32) for part in ("weight", "bias"))
+            if weight.shape != (outputs, inputs) or bias.shape != (outputs,):
+                raise ValueError(f"layer {i} does not have the shape that its settings give")
+            weights.append((torch.from_numpy(weight), torch.from_numpy(bias)))
+        self._keep(self._encoding, weights)
+
+    def _scores(self, samples: Samples) -> Array:
+        return self._runner.scores(self._encoding(samples.nodes), samples)
+
+    def _most_per_call(self, samples: Samples) -> int:
+        if self.classes is None:
+            return len(samples)
+        return self._runner.most_per_call(self._encoding(samples.nodes), samples)
+
+    @contextmanager
+    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
+        running, chosen = copy.copy(self), checked_device(device)
+        if chosen != CPU and self.classes is not None:
+            running._runner = Runner(self._runner.program, chosen)
+        with one_thread_each():
+            yield running
+
+
+class GCN(Network):
+    """Graph convolutions (Kipf and Welling, 2017) with ReLUs, pooling and a linear layer.
+
+    The defaults are those of the paper's MUTAG experiment. Nodes are read by their features, else
+    by their labels. AdamW's rate is halved every `halve_every` epochs. The share `validation` of
+    the graphs is held out: the weights with the least loss there are kept, and training stops
+    after `patience` epochs without a lower one.
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden: int = 64,
+        layers: int = 1,
+        pooling: str = "max",
+        epochs: int = 500,
+        batch_size: int = 16,
+        learning_rate: float = 1e-3,
+        halve_every: int = 50,
+        weight_decay: float = 1e-3,
+        validation: float = 0.1,
+        patience: int = 50,
+    ) -> None:
+        schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
+        super().__init__(hidden, layers, pooling, *schedule, validation, patience)
+
+    def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
+        widths = [self._encoding.width, *[self.hidden] * self.layers, classes]
+        return [(widths[i], widths[i + 1], False) for i in range(self.layers + 1)]
+
+    def _program(self, weights: Weights, norms: Norms = ()) -> Program:
+        program, x = Program(), Value(0)
+        for weight, bias in weights[:-1]:
+            x = program.add(Convolve(x, "gcn", weight, bias))
+            x = program.add(Rows(torch.relu, (x,)))
+        x = program.add(Pool(x, self.pooling))
+        program.add(Rows(linear, (x, *weights[-1])))
+        return program
+
+
+class GIN(Network):
+    """A graph isomorphism network (Xu et al., 2019). Its settings mean what those of `GCN` do.
+
+    Each layer sums over a node and its neighbours, then applies two linear layers with batch
+    normalisation and ReLUs. Every layer is pooled, and a head with one hidden layer reads them all.
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden: int = 32,
+        layers: int = 3,
+        pooling: str = "sum",
+        epochs: int = 100,
+        batch_size: int = 64,
+        learning_rate: float = 1e-2,
+        halve_every: int = 20,
+        weight_decay: float = 1e-2,
+        validation: float = 0.1,
+        patience: int = 25,
+    ) -> None:
+        schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
+        super().__init__(hidden, layers, pooling, *schedule, validation, patience)
+
+    def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
+        inputs = [self._encoding.width, *[self.hidden] * (2 * self.layers - 1)]
+        hidden = [(width, self.hidden, True) for width in (*inputs, self.layers * self.hidden)]
+        return [*hidden, (self.hidden, classes, False)]
+
+    def _program(self, weights: Weights, norms: Norms = ()) -> Program:
+        program = Program()
+
+        def dense(x: Value, layer: int) -> Value:
+            x = program.add(Rows(linear, (x, *weights[layer])))
+            if norms and (norm := norms[layer]):
+                x = program.add(Rows(norm, (x,)))
+            return program.add(Rows(torch.relu, (x,)))
+
+        x, pooled = Value(0), []
+        for layer in range(self.layers):
+            x = program.add(Convolve(x, "sum", own=1.0))
+            x = dense(dense(x, 2 * layer), 2 * layer + 1)
+            pooled.append(program.add(Pool(x, self.pooling)))
+        x = dense(program.add(Rows(concatenate, tuple(pooled))), -2)
+        program.add(Rows(linear, (x, *weights[-1])))
+        return program

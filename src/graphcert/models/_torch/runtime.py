@@ -1,0 +1,52 @@
+"""Where PyTorch computes: the device, and the threads."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from graphcert._errors import GraphCertError
+
+CPU = torch.device("cpu")
+
+_lock = threading.Lock()
+_thread_counts: list[int] = []
+
+
+def checked_device(device: str | torch.device | None) -> torch.device:
+    try:
+        chosen = torch.device(device or "cpu")
+    except (RuntimeError, TypeError):
+        chosen = None
+    if chosen is None or chosen.type not in ("cpu", "cuda"):
+        raise GraphCertError(f'device must be "cpu", "cuda" or "cuda:N"; got {device!r}.')
+    if chosen.type == "cpu":
+        return CPU
+    if (chosen.index or 0) >= torch.cuda.device_count():
+        raise GraphCertError(
+            f"There is no device {chosen}: PyTorch sees {torch.cuda.device_count()} GPUs. "
+            'Use device="cpu", or install a CUDA build of PyTorch.'
+        )
+    # Each thread has a current GPU of its own, so workers must be told which one is meant.
+    return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
+
+
+def bytes_per_call(device: torch.device) -> int:
+    """The GPU memory that one call may fill, while those of other workers are in flight."""
+    import joblib
+
+    return int(torch.cuda.mem_get_info(device)[0] // (2 * joblib.cpu_count()))
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Workers already fill the cores. Whoever leaves last restores the first count."""
+    with _lock:
+        _thread_counts.append(torch.get_num_threads())
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _lock:
+            torch.set_num_threads(_thread_counts.pop())

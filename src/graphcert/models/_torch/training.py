@@ -1,0 +1,176 @@
+"""Trains a built-in network, on fresh noisy copies in every epoch."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.adamw import adamw
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.layout import Layout
+from graphcert._noise.noise import Noise
+from graphcert._noise.sampler import Sampler
+from graphcert._progress import progress_bar
+from graphcert._types import Array
+from graphcert.models._torch.batches import Graphs
+from graphcert.models._torch.program import Program
+
+if TYPE_CHECKING:
+    from graphcert.models._torch.networks import Network
+
+# Voting keys its streams by three numbers. These keys have four, so the two never meet.
+_STREAM = (0, 1)
+# One call of a sampler draws the copies for this many epochs.
+_EPOCHS_PER_DRAW = 16
+# A small validation set is drawn several times, so that its loss is steady.
+_VALIDATION_ROWS = 512
+_EPSILON = 1e-5
+
+# A weight and a bias for each linear layer.
+Weights = list[tuple[Tensor, Tensor]]
+Batch = tuple[Tensor, Graphs, Tensor]
+
+
+def train(
+    network: "Network", graphs: Dataset, targets: Array, noise: Noise | None, seed: int
+) -> Weights:
+    """The weights of the epoch with the least validation loss."""
+    random = np.random.default_rng(seed)
+    features = [network._encoding(graph.nodes) for graph in graphs]
+    training, validation = _split(targets, network.validation, random)
+    epochs = _noisy_edges(graphs, noise, seed)
+
+    def batches(rows: Array, edges: Sequence[Array], size: int) -> Iterator[Batch]:
+        for part in np.array_split(rows, -(-len(rows) // size)):
+            x, joined = _join(
+                [features[i] for i in part], [edges[i] for i in part], graphs.directed
+            )
+            yield x, joined, torch.from_numpy(targets[part])
+
+    draws = min(_EPOCHS_PER_DRAW, -(-_VALIDATION_ROWS // len(validation))) if len(validation) else 0
+    held_out = [b for _ in range(draws) for b in batches(validation, next(epochs), 256)]
+    layers = [_Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
+    program = network._program([(a.weight, a.bias) for a in layers], [a.norm for a in layers])
+    parameters = [parameter for layer in layers for parameter in layer.parameters]
+    update = _optimiser(parameters, network.weight_decay)
+    best, least, waited = None, math.inf, 0
+    with progress_bar(f"Training {type(network).__name__}", network.epochs, None) as advance:
+        for epoch in range(network.epochs):
+            rate = network.learning_rate / 2 ** (epoch // network.halve_every)
+            for x, joined, y in batches(
+                random.permutation(training), next(epochs), network.batch_size
+            ):
+                loss = functional.cross_entropy(program.run(x, joined), y)
+                update(torch.autograd.grad(loss, parameters), rate)
+            with torch.no_grad():
+                weights = [layer.folded() for layer in layers]
+                score = _loss(network._program(weights), held_out)
+            advance(1)
+            if score < least or not held_out:
+                best, least, waited = weights, score, 0
+            elif (waited := waited + 1) >= network.patience:
+                break
+    if best is None or not all(weight.isfinite().all() for weight, _ in best):
+        raise GraphCertError("Training diverged: the loss is not finite. Lower learning_rate.")
+    return best
+
+
+class _Layer:
+    """A linear layer, perhaps with a batch normalisation that is folded into it afterwards."""
+
+    def __init__(
+        self, inputs: int, outputs: int, normalised: bool, random: np.random.Generator
+    ) -> None:
+        bound = math.sqrt(6 / (inputs + outputs))
+        initial = random.uniform(-bound, bound, (outputs, inputs)).astype(np.float32)
+        self.weight, self.bias = torch.from_numpy(initial), torch.zeros(outputs)
+        self._gain, self._shift = torch.ones(outputs), torch.zeros(outputs)
+        self._mean, self._variance, self._batches = torch.zeros(outputs), torch.ones(outputs), 0
+        self.norm = self._normalise if normalised else None
+        learnt = [self._gain, self._shift] if normalised else [self.bias]
+        self.parameters = [p.requires_grad_() for p in (self.weight, *learnt)]
+
+    def _normalise(self, x: Tensor) -> Tensor:
+        self._batches += 1
+        state = (self._mean, self._variance, self._gain, self._shift)
+        return functional.batch_norm(x, *state, len(x) > 1, max(0.1, 1 / self._batches), _EPSILON)
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        if self.norm is None:
+            return self.weight.clone(), self.bias.clone()
+        scale = self._gain / (self._variance + _EPSILON).sqrt()
+        return self.weight * scale[:, None], self._shift - self._mean * scale
+
+
+def _optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tensor], float], None]:
+    """AdamW as a function. Its class would import PyTorch's compiler, which takes seconds."""
+    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    steps = [torch.zeros(()) for _ in parameters]
+
+    @torch.no_grad()
+    def update(gradients: Sequence[Tensor], rate: float) -> None:
+        adamw(
+            parameters,
+            [gradient.contiguous() for gradient in gradients],
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    return update
+
+
+def _loss(program: Program, batches: Sequence[Batch]) -> float:
+    return sum(
+        float(functional.cross_entropy(program.run(x, graphs), y, reduction="sum"))
+        for x, graphs, y in batches
+    )
+
+
+def _split(targets: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+    """Training and validation rows, by class. Every class keeps a graph to train on."""
+    held = np.zeros(len(targets), bool)
+    for label in np.unique(targets):
+        rows = random.permutation(np.flatnonzero(targets == label))
+        held[rows[: min(len(rows) - 1, round(share * len(rows)))]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _noisy_edges(graphs: Dataset, noise: Noise | None, seed: int) -> Iterator[list[Array]]:
+    """Without end, an edge list for each graph."""
+    if noise is None:
+        yield from itertools.repeat([graph.edges for graph in graphs])
+        return
+    samplers = [Sampler(Layout(noise.regions, g), g, _EPOCHS_PER_DRAW) for g in graphs]
+    for turn in itertools.count():
+        drawn = []
+        for index, sampler in enumerate(samplers):
+            stream = np.random.SeedSequence(seed, spawn_key=(*_STREAM, turn, index))
+            samples = sampler.draw(_EPOCHS_PER_DRAW, stream)
+            drawn.append((samples.edges.astype(np.int32), samples.offsets.tolist()))
+        for i in range(_EPOCHS_PER_DRAW):
+            yield [edges[offsets[i] : offsets[i + 1]] for edges, offsets in drawn]
+
+
+def _join(features: list[Array], edges: list[Array], directed: bool) -> tuple[Tensor, Graphs]:
+    sizes = np.array([len(x) for x in features])
+    first = np.repeat(np.cumsum(sizes) - sizes, [len(each) for each in edges])
+    index = np.concatenate(edges).T + first
+    if not directed:
+        index = np.concatenate([index, index[::-1, index[0] != index[1]]], axis=1)
+    return torch.from_numpy(np.concatenate(features)), Graphs(np.ascontiguousarray(index), sizes)
