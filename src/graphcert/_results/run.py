@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -11,7 +12,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._noise.budget import Budget
 from graphcert._noise.noise import Noise
 from graphcert._results.certificate import Certificate
-from graphcert._types import Label
+from graphcert._types import Label, PathLike
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class Settings:
     until: Mapping[str, float] | None = None
     # Accuracies of models that ignore the edges: `majority` and `edge_blind`.
     baselines: Mapping[str, float] = field(default_factory=dict)
+    # The votes that picked each graph's class.
+    pilot: int | None = None
+    deterministic: bool | None = None
+    # The command line that started the run, if one did.
+    command: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    # Digests of the data, the model and so on. Only a run that was stored as it went has them.
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
 
 
 class Run(Sequence[Certificate]):
@@ -36,6 +45,8 @@ class Run(Sequence[Certificate]):
         if not all(isinstance(item, Certificate) for item in self._certificates):
             raise GraphCertError("A Run is made of Certificates. Get them from Smoothed.certify.")
         self.settings = settings or Settings()
+        # Where the run is stored, if it is.
+        self.folder: Path | None = None
 
     def __len__(self) -> int:
         return len(self._certificates)
@@ -49,8 +60,8 @@ class Run(Sequence[Certificate]):
     def __getitem__(self, index: slice) -> "Run": ...
     def __getitem__(self, index: int | slice) -> "Certificate | Run":
         if isinstance(index, slice):
-            # The baselines were measured on all the graphs, and do not describe a part.
-            settings = replace(self.settings, baselines={})
+            # These describe all the graphs, not a part.
+            settings = replace(self.settings, baselines={}, command=None, fingerprints={})
             return Run(self._certificates[index], settings=settings)
         return self._certificates[index]
 
@@ -112,6 +123,28 @@ class Run(Sequence[Certificate]):
         frame[list(columns[3:])] = frame[list(columns[3:])].infer_objects()
         frame["radius"] = np.array([c.radius("any") for c in self], float)
         return frame.rename_axis("index")
+
+    def save(self, path: PathLike) -> None:
+        """Write the run to a folder that holds none yet. `load_run` reads it back."""
+        from graphcert._results.storage.writing import save_run
+
+        save_run(self, path)
+
+    def report(self, path: PathLike) -> None:
+        """Write the run as one HTML page that needs no network."""
+        from graphcert._report.page import write_report
+
+        write_report([self], path)
+
+    def _repr_html_(self) -> str:
+        from graphcert._report.notebook import run_html
+
+        return run_html(self)
+
+    def __str__(self) -> str:
+        from graphcert._results.terminal import overview
+
+        return overview(self)
 
     def _labelled(self) -> list[Certificate]:
         labelled = [certificate for certificate in self if certificate.y is not None]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
 from graphcert._errors import GraphCertError, probability, warn, whole_number
@@ -16,13 +15,14 @@ from graphcert._noise.sampler import Sampler
 from graphcert._progress import progress_bar
 from graphcert._results.certificate import Certificate, room_of
 from graphcert._results.run import Run, Settings
+from graphcert._results.storage.writing import versions
 from graphcert._smoothing import polls
+from graphcert._smoothing.ledger import Plan, open_ledger
 from graphcert._smoothing.polls import Poll
 from graphcert._smoothing.scheduler import Job, run_jobs
 from graphcert._smoothing.workers import open_workers
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
-from graphcert.models._baselines import baseline_accuracies
 from graphcert.models._classifier import Classifier, as_model, checked_classes
 from graphcert.models._model import Model
 from graphcert.models._preflight import ready
@@ -50,6 +50,8 @@ class Smoothed:
         self.noise = checked_noise(noise)
         self._named_classes = None if classes is None else checked_classes(classes, self.model)
         self.deterministic = deterministic
+        # The command line, if that is the caller, for runs to record.
+        self._command: str | None = None
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -79,6 +81,7 @@ class Smoothed:
         workers: int | None = None,
         executor: Any = None,
         device: str | None = None,
+        out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
         """Certify each graph from `samples` votes. Each certificate is false with probability at
@@ -87,7 +90,11 @@ class Smoothed:
         `until` stops a graph once that budget is certified or out of reach. `baselines` takes
         training graphs, on which the majority class and an edge-blind model are fitted. Without
         a seed, one is drawn and kept in `run.seed`. The votes do not depend on `workers` or
-        `executor`. `progress` shows a bar, by default on a terminal alone.
+        `executor`, which is a Dask `Client` or a `concurrent.futures` executor. `progress` shows a
+        bar, by default on a terminal alone.
+
+        `out` is a folder where each graph is stored as it finishes. The same call again resumes,
+        with the recorded seed if none is given; any other call is refused.
         """
         graphs = as_dataset(graphs)
         if not graphs:
@@ -96,34 +103,42 @@ class Smoothed:
             whole_number(samples, "samples", 1),
             probability(alpha, "alpha", strict=True),
         )
-        seed = checked_seed(seed)
         goal = None if until is None else normalised(until)
         self.noise._problem(goal or {})
+        train = None if baselines is None else as_dataset(baselines)
         settings = Settings(
             data=graphs.name,
             samples=samples,
             alpha=alpha,
-            seed=seed,
+            seed=None if seed is None else checked_seed(seed),
             until=goal,
-            baselines={}
-            if baselines is None
-            else baseline_accuracies(as_dataset(baselines), graphs),
+            pilot=1 if self._certain else next(polls.fixed(samples, alpha)).votes,
+            deterministic=bool(self.deterministic),
+            command=self._command,
+            versions=versions(),
         )
 
-        def jobs(model: Model) -> Iterator[Job[Certificate]]:
-            for index, graph in enumerate(graphs):
+        def jobs(model: Model, indices: list[int]) -> Iterator[Job[Certificate]]:
+            for index in indices:
+                graph = graphs[index]
                 layout = Layout(self.noise.regions, graph)
                 poll = self._certificate(model, graph, layout, samples, alpha, goal)
                 yield Job(index, graph.name, Sampler(layout, graph, samples), poll, samples)
 
-        with (
-            self._ready(graphs, device) as classifier,
-            open_workers(classifier, workers, executor) as pool,
-            progress_bar("Certifying", len(graphs), progress) as advance,
-        ):
-            settings = replace(settings, model=repr(classifier.model))
-            done = dict(run_jobs(jobs(classifier.model), pool, seed, advance))
-        run = Run([done[index] for index in range(len(graphs))], settings=settings)
+        with open_ledger(
+            out, Plan(self.model, self.classes, self.noise, graphs, train), settings
+        ) as ledger:
+            if left := [index for index in range(len(graphs)) if index not in ledger.done]:
+                with (
+                    self._ready(graphs, device) as classifier,
+                    open_workers(classifier, workers, executor, self.deterministic) as pool,
+                    progress_bar("Certifying", len(left), progress) as advance,
+                ):
+                    ledger.begin(repr(classifier.model))
+                    work = jobs(classifier.model, left)
+                    for done in run_jobs(work, pool, ledger.seed, advance, salvage=out is not None):
+                        ledger.add(*done)
+            run = ledger.finish()
         warn_of_empty_regions(self.noise, [certificate._room.sizes for certificate in run])
         _warn_of_foreign_labels(run, graphs)
         return run
@@ -168,7 +183,7 @@ class Smoothed:
         seed = checked_seed(seed, bits=128)
         with (
             self._ready(graphs, device) as classifier,
-            open_workers(classifier, workers, None) as pool,
+            open_workers(classifier, workers, None, self.deterministic) as pool,
             progress_bar("Predicting", len(graphs), progress) as advance,
         ):
             done = dict(run_jobs(jobs(), pool, seed, advance))

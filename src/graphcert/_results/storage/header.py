@@ -1,0 +1,147 @@
+"""run.json: what holds for all graphs of a run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphcert._errors import GraphCertError, probability
+from graphcert._noise.budget import format_budget
+from graphcert._noise.noise import Noise, is_certain
+from graphcert._results.evidence import Method
+from graphcert._results.journal import write_atomically
+from graphcert._results.run import Settings
+from graphcert._results.storage import values
+from graphcert._results.storage.values import count_from, typed
+from graphcert._types import Label
+
+FORMAT_VERSION = 1
+HEADER, CERTIFICATES, MODEL = "run.json", "certificates.jsonl", "model.safetensors"
+SUMMARY, REPORT = "summary.csv", "report.html"
+
+_FINGERPRINTED = {
+    "data": "the data",
+    "model": "the model",
+    "classes": "the names of the model's classes",
+    "rules": "the functions that choose regions",
+    "baselines": "the training graphs",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    noise: Noise
+    graphs: int
+    # The order of the counts in each line. It only ever grows, so earlier lines stay valid.
+    classes: tuple[Label, ...]
+    settings: Settings
+
+    @property
+    def allows_exact(self) -> bool:
+        return self.settings.deterministic is True and is_certain(self.noise)
+
+    @property
+    def method(self) -> Method | None:
+        """How every bound was made; None for a run that was put together from certificates."""
+        if self.settings.samples is None:
+            return None
+        if self.allows_exact:
+            return "exact"
+        return "fixed" if self.settings.until is None else "sequential"
+
+
+def write_header(folder: Path, header: Header) -> None:
+    settings, until = header.settings, header.settings.until
+    document = {
+        "format_version": FORMAT_VERSION,
+        "graphs": header.graphs,
+        "regions": [values.encoded_region(region) for region in header.noise.regions],
+        "classes": values.encoded(header.classes),
+        "method": header.method,
+        **vars(settings),
+        "until": until and {key: values.encoded_flips(count) for key, count in until.items()},
+    }
+    text = json.dumps(document, indent=2, allow_nan=False)
+    write_atomically(folder / HEADER, text.encode() + b"\n")
+
+
+def read_header(folder: Path) -> Header:
+    path = folder / HEADER
+    try:
+        document = json.loads(path.read_bytes())
+        version = count_from(document["format_version"])
+        if version <= FORMAT_VERSION:
+            return _header_from(document)
+    except OSError as error:
+        raise GraphCertError(
+            f"{folder} is not a stored run: cannot read {HEADER} there ({error.strerror}). "
+            "Give the folder that --out or Run.save wrote."
+        ) from error
+    except values.MALFORMED as error:
+        raise GraphCertError(
+            f"{path} is damaged: {values.reason(error)}. Restore it, or certify into a new folder."
+        ) from error
+    raise GraphCertError(
+        f"{path} has format version {version}, from a newer graphcert; this one reads version "
+        f"{FORMAT_VERSION}. Upgrade graphcert."
+    )
+
+
+def _header_from(document: dict[str, Any]) -> Header:
+    def optional(key: str, read: Any) -> Any:
+        return None if document[key] is None else read(document[key])
+
+    settings = Settings(
+        **{key: typed(document, key, str | None) for key in ("model", "data", "command")},
+        **{key: optional(key, count_from) for key in ("samples", "pilot")},
+        **{key: typed(document, key, dict) for key in ("versions", "fingerprints")},
+        seed=typed(document, "seed", int | None),
+        alpha=optional("alpha", lambda alpha: probability(alpha, "alpha", strict=True)),
+        until=optional("until", lambda goal: {k: values.flips_from(n) for k, n in goal.items()}),
+        deterministic=typed(document, "deterministic", bool | None),
+        baselines={name: probability(v, name) for name, v in document["baselines"].items()},
+    )
+    if settings.baselines and settings.baselines.keys() != {"majority", "edge_blind"}:
+        raise ValueError("its baselines are not majority and edge_blind")
+    classes = tuple(map(values.label_from, typed(document, "classes", list)))
+    if len(set(classes)) < len(classes):
+        raise ValueError("its classes repeat")
+    noise = Noise([values.region_from(table) for table in document["regions"]])
+    noise._problem(settings.until or {})
+    if not count_from(document["graphs"]):
+        raise ValueError("it counts no graphs")
+    header = Header(noise, document["graphs"], classes, settings)
+    if document["method"] != header.method:
+        raise ValueError(f"the method {document['method']!r} does not fit the other settings")
+    return header
+
+
+def differences(stored: Header, wanted: Header) -> list[str]:
+    """What keeps `wanted` from continuing `stored`."""
+    old, new = stored.settings, wanted.settings
+    found = [
+        f"{what} (stored: {was}; now: {now})"
+        for (what, was), now in zip(_terms(stored).items(), _terms(wanted).values(), strict=True)
+        if was != now
+    ]
+    before, after = ([*map(values.encoded_region, h.noise.regions)] for h in (stored, wanted))
+    if before != after:
+        alike = str(stored.noise) == str(wanted.noise)
+        detail = "its rules" if alike else f"stored: {stored.noise}; now: {wanted.noise}"
+        found.append(f"the noise ({detail})")
+    return found + [
+        what
+        for key, what in _FINGERPRINTED.items()
+        if old.fingerprints.get(key) != new.fingerprints.get(key)
+    ]
+
+
+def _terms(header: Header) -> dict[str, Any]:
+    settings = header.settings
+    until = None if settings.until is None else dict(sorted(settings.until.items()))
+    return {
+        **{key: getattr(settings, key) for key in ("samples", "alpha", "seed", "deterministic")},
+        "until": None if until is None else format_budget(until),
+        "the number of graphs": header.graphs,
+        "the sampler's version": settings.versions.get("sampler"),
+    }

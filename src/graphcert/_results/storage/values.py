@@ -1,0 +1,124 @@
+"""Labels, counts of flips and regions in strict JSON, and back."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import plain
+from graphcert._noise import toml
+from graphcert._noise.region import Region, probabilities
+from graphcert._noise.rules import Combined, Listing, Not, Rule
+from graphcert._types import Array, Label
+
+
+def encoded(value: Any) -> Any:
+    """A tuple becomes a list, and what JSON lacks an object such as `{"float": "inf"}`."""
+    if isinstance(value, Mapping):
+        return {key: encoded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encoded(item) for item in value]
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise GraphCertError(
+        f"The label {value!r} cannot be stored. Use numbers, text, booleans or tuples of them."
+    )
+
+
+def decoded(value: Any) -> Any:
+    match value:
+        case {"bytes": str(digits)}:
+            return bytes.fromhex(digits)
+        case {"float": str(text)}:
+            return float(text)
+        case dict():
+            return {key: decoded(item) for key, item in value.items()}
+        case list():
+            return [decoded(item) for item in value]
+    return value
+
+
+def label_from(value: Any) -> Label:
+    return plain(decoded(value))
+
+
+def encoded_flips(count: float) -> int | str:
+    return "inf" if count == math.inf else int(count)
+
+
+def flips_from(value: Any) -> float:
+    return math.inf if value == "inf" else count_from(value)
+
+
+def count_from(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**62:
+        raise ValueError(f"{value!r} is not a count")
+    return value
+
+
+def typed(record: Mapping[str, Any], key: str, kind: Any) -> Any:
+    if not isinstance(record[key], kind):
+        raise ValueError(f"{key} cannot be {record[key]!r}")
+    return record[key]
+
+
+def reason(error: Exception) -> str:
+    """Why a record could not be read."""
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+
+
+# All that reading a record of the wrong shape can raise.
+MALFORMED = (GraphCertError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
+
+
+def encoded_region(region: Region) -> Any:
+    """Its table of a noise file, where a Python function appears by name."""
+    try:
+        return json.loads(json.dumps(encoded(toml.spelling(region))))
+    except GraphCertError:  # The rule names values, such as dates, that JSON cannot spell.
+        rule = (_DescribedAnchored if region.anchored else _Described)(repr(region.pairs))
+        return {"name": region.name, **rule.spelling(), **probabilities(region)}
+
+
+def region_from(table: Mapping[str, Any]) -> Region:
+    rule = decoded(table)
+    settings = {key: rule.pop(key) for key in ("name", "flip", "add", "delete") if key in rule}
+    return Region(pairs=_rule_from(rule), **settings)
+
+
+def _rule_from(table: Mapping[str, Any]) -> Rule:
+    match table:
+        case {"function": str(name)}:
+            return (_DescribedAnchored if table.get("anchored") else _Described)(name)
+        case {"not": inner}:
+            return Not(_rule_from(inner))
+        case {"all": rules} | {"any": rules}:
+            return Combined("all" if "all" in table else "any", tuple(map(_rule_from, rules)))
+    return toml.rule_from(table)
+
+
+@dataclass(frozen=True, repr=False)
+class _Described(Listing):
+    """Stands for a Python function. Budgets need only the sizes that it gave."""
+
+    name: str
+
+    def pairs(self, graph: Graph) -> Array:
+        raise GraphCertError(
+            f"A stored run holds only the name of the rule {self.name!r}, so its noise cannot be "
+            "applied to a graph. Build the Noise again, with that function."
+        )
+
+    def spelling(self) -> dict[str, Any]:
+        return {"function": self.name, **({"anchored": True} if self.anchored else {})}
+
+
+class _DescribedAnchored(_Described):
+    anchored = True

@@ -1,0 +1,146 @@
+"""Storing a run, a graph at a time or all at once."""
+
+import importlib.metadata
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.labels import ordered
+from graphcert._results.certificate import Certificate
+from graphcert._results.journal import Journal, write_atomically, writing
+from graphcert._results.run import Run
+from graphcert._results.storage.header import (
+    CERTIFICATES,
+    HEADER,
+    MODEL,
+    REPORT,
+    SUMMARY,
+    Header,
+    differences,
+    read_header,
+    write_header,
+)
+from graphcert._results.storage.lines import labels_of, line_of, read_lines
+from graphcert._results.storage.reading import sound_certificates, whole_run
+from graphcert._results.storage.spreadsheet import summary_csv
+from graphcert._types import PathLike
+from graphcert._version import __version__
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of all that decides the votes and bounds that a seed gives, the model apart."""
+    from graphcert._noise import sampler
+
+    return {
+        "graphcert": __version__,
+        "sampler": str(sampler.VERSION),
+        "python": platform.python_version(),
+        **{name: importlib.metadata.version(name) for name in ("numpy", "scipy", "numba")},
+    }
+
+
+@contextmanager
+def open_store(path: PathLike) -> Iterator["Store"]:
+    """The folder of a run, made if need be, and locked against other writers."""
+    folder = Path(path)
+    with writing(folder):
+        resuming = (folder / HEADER).exists()
+        in_the_way = [name for name in (SUMMARY, REPORT) if (folder / name).exists()]
+        if (folder / CERTIFICATES).exists() and (folder / CERTIFICATES).stat().st_size:
+            in_the_way.append(CERTIFICATES)
+    if resuming:
+        read_header(folder)  # A newer format is refused before any file is touched.
+    elif in_the_way:
+        raise GraphCertError(
+            f"{folder} has no {HEADER}, but holds {' and '.join(in_the_way)}, which a run would "
+            "overwrite. Use another folder."
+        )
+    with Journal(folder / CERTIFICATES) as journal:
+        yield Store(folder, journal)
+
+
+class Store:
+    def __init__(self, folder: Path, journal: Journal) -> None:
+        self.folder, self._journal = folder, journal
+        self.done: dict[int, Certificate] = {}
+        # A start that failed before it had anything to keep binds nobody.
+        has_work = journal.records or (folder / MODEL).exists()
+        self.stored = read_header(folder) if has_work and (folder / HEADER).exists() else None
+
+    def resume(self, wanted: Header) -> Header:
+        """Take up the stored run, if it is the one wanted. Returns the header that now holds."""
+        assert self.stored is not None
+        self.refuse(differences(self.stored, wanted))
+        self._header = replace(self.stored, noise=wanted.noise)
+        self.done = sound_certificates(self._journal.records, self._header, self.folder)
+        return self._header
+
+    def refuse(self, different: list[str]) -> None:
+        if different:
+            raise GraphCertError(
+                f"{self.folder} holds another run. These differ: {'; '.join(different)}. "
+                "Repeat the original settings to resume it, or use another folder."
+            )
+
+    def begin(self, header: Header) -> None:
+        write_header(self.folder, header)
+        self._header = header
+
+    def add(self, index: int, certificate: Certificate) -> None:
+        classes = self._header.classes
+        if new := ordered(set(labels_of(certificate)) - set(classes)):
+            self.begin(replace(self._header, classes=(*classes, *new)))
+        self._journal.append(line_of(index, certificate, self._header))
+        self.done[index] = certificate
+
+    def finish(self) -> Run:
+        """Put the lines in order, and write what is derived from them."""
+        run = whole_run(self.done, self._header, self.folder)
+        lines = [line_of(index, each, self._header) for index, each in enumerate(run)]
+        if _layout(lines) != _layout(self._journal.records):
+            self._journal.rewrite(lines)
+        try:
+            if not (self.folder / SUMMARY).exists():
+                write_atomically(self.folder / SUMMARY, summary_csv(run))
+            if not (self.folder / REPORT).exists():
+                self._write_report(run)
+        except GraphCertError as error:
+            warn(f"The certificates are stored in {self.folder}, but not their report. {error}")
+        return run
+
+    def _write_report(self, run: Run) -> None:
+        draft = self.folder / f".part.{REPORT}"
+        with writing(self.folder / REPORT):
+            try:
+                run.report(draft)
+                draft.replace(self.folder / REPORT)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _layout(lines: list[dict[str, object]]) -> list[tuple[object, object]]:
+    return [(line["index"], line["votes"]) for line in lines]
+
+
+def save_run(run: Run, path: PathLike) -> None:
+    settings = replace(run.settings, versions=run.settings.versions or versions())
+    if any(c._evidence and c._evidence.method == "exact" for c in run):
+        settings = replace(settings, deterministic=True)
+    classes = ordered(label for certificate in run for label in labels_of(certificate))
+    header = Header(run.noise, len(run), tuple(classes), settings)
+    lines = [line_of(index, certificate, header) for index, certificate in enumerate(run)]
+    if problems := read_lines(lines, header)[1]:
+        raise GraphCertError(
+            f"The run's settings do not describe {problems[0]}. Save Run(certificates) instead."
+        )
+    with open_store(path) as store:
+        if store.stored is not None:
+            raise GraphCertError(f"{path} already holds a run. Save to another folder.")
+        store.begin(header)
+        store.done = dict(enumerate(run))
+        run.folder = store.finish().folder
