@@ -16,6 +16,10 @@ Record: TypeAlias = dict[str, Any]
 _SYNC_SECONDS = 1.0
 
 
+class DamagedError(GraphCertError):
+    """A file is there, but does not hold what was written."""
+
+
 class Journal:
     """A file of JSON objects, one a line, that one process at a time adds to.
 
@@ -126,7 +130,7 @@ def _parsed(content: bytes, path: Path) -> tuple[list[Record], int]:
         elif line.strip():
             if not content[whole + len(line) :].strip():
                 break
-            raise GraphCertError(
+            raise DamagedError(
                 f"Line {number} of {path} is damaged. Delete it, and repeat the command that "
                 "wrote it."
             )

@@ -60,7 +60,7 @@ def open_workers(
         )
     if isinstance(executor, ProcessPoolExecutor):
         voter.parcel()  # Any refusal comes now, and not from the first task.
-    return nullcontext(Workers(partial(executor.submit, voter), lambda: size))
+    return nullcontext(Workers(lambda task: executor.submit(voter, task), lambda: size))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from graphcert._errors import GraphCertError, probability
 from graphcert._noise.budget import format_budget
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._results.evidence import Method
-from graphcert._results.journal import write_atomically
+from graphcert._results.journal import DamagedError, write_atomically
 from graphcert._results.run import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
@@ -59,7 +59,7 @@ def write_header(folder: Path, header: Header) -> None:
         "classes": values.encoded(header.classes),
         "method": header.method,
         **vars(settings),
-        "until": until and {key: values.encoded_flips(count) for key, count in until.items()},
+        "until": None if until is None else {k: values.encoded_flips(n) for k, n in until.items()},
     }
     text = json.dumps(document, indent=2, allow_nan=False)
     write_atomically(folder / HEADER, text.encode() + b"\n")
@@ -78,7 +78,7 @@ def read_header(folder: Path) -> Header:
             "Give the folder that --out or Run.save wrote."
         ) from error
     except values.MALFORMED as error:
-        raise GraphCertError(
+        raise DamagedError(
             f"{path} is damaged: {values.reason(error)}. Restore it, or certify into a new folder."
         ) from error
     raise GraphCertError(

@@ -1,6 +1,7 @@
 """Storing a run, a graph at a time or all at once."""
 
 import importlib.metadata
+import importlib.util
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,13 +73,16 @@ class Store:
         has_work = journal.records or (folder / MODEL).exists()
         self.stored = read_header(folder) if has_work and (folder / HEADER).exists() else None
 
-    def resume(self, wanted: Header) -> Header:
-        """Take up the stored run, if it is the one wanted. Returns the header that now holds."""
+    @property
+    def lines(self) -> int:
+        return len(self._journal.records)
+
+    def resume(self, wanted: Header) -> None:
+        """Take up the stored run, if it is the one wanted."""
         assert self.stored is not None
         self.refuse(differences(self.stored, wanted))
         self._header = replace(self.stored, noise=wanted.noise)
         self.done = sound_certificates(self._journal.records, self._header, self.folder)
-        return self._header
 
     def refuse(self, different: list[str]) -> None:
         if different:
@@ -107,7 +111,9 @@ class Store:
         try:
             if not (self.folder / SUMMARY).exists():
                 write_atomically(self.folder / SUMMARY, summary_csv(run))
-            if not (self.folder / REPORT).exists():
+            if not (self.folder / REPORT).exists() and importlib.util.find_spec(
+                "graphcert._report"
+            ):
                 self._write_report(run)
         except GraphCertError as error:
             warn(f"The certificates are stored in {self.folder}, but not their report. {error}")

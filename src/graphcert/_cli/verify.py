@@ -1,0 +1,45 @@
+"""graphcert verify"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from graphcert._cli import options
+from graphcert._cli.output import print_json, say
+
+_MOST_SHOWN = 20
+_NOT_CHECKED = (
+    "verify cannot check that the votes came from the model under this noise, or that the labels "
+    "and region sizes are those of the data. Only repeating the run with its seed shows that."
+)
+
+
+def verify(
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder of a stored run.")],
+    json: options.Json = False,
+) -> None:
+    """Derive a stored run's bounds again, and check certified budgets in exact arithmetic."""
+    from graphcert._analysis.audit import audit
+    from graphcert._results.summary import ANCHORED
+
+    found = audit(run)
+    if json:
+        print_json({"passed": not found.problems, **vars(found), "not_checked": _NOT_CHECKED})
+    elif found.problems:
+        say(f"FAILED: {run}")
+        for problem in found.problems[:_MOST_SHOWN]:
+            say(f"  {problem}")
+        if len(found.problems) > _MOST_SHOWN:
+            say(f"  and {len(found.problems) - _MOST_SHOWN:,} more, which --json lists")
+    else:
+        say(f"Passed: {run}")
+        say(f"  {found.derived:,} of {found.graphs:,} bounds were derived again from their votes.")
+        if found.given:
+            say(f"  {found.given:,} bounds were given without votes, and are taken on trust.")
+        say(f"  {found.confirmed:,} certified budgets were confirmed in exact rational arithmetic.")
+        say(_NOT_CHECKED)
+        if found.anchored:
+            say(ANCHORED)
+    if found.problems:
+        raise Exit(1)
