@@ -1,7 +1,6 @@
 """Storing a run, a graph at a time or all at once."""
 
 import importlib.metadata
-import importlib.util
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
