@@ -3,12 +3,15 @@ BIN := .venv/bin
 # The public data sets that benchmarks and experiments read.
 DATA ?= ../shared/data
 
-.PHONY: demo test lint bench
+EXTRAS := torch,chem,grakel,dask,tune,dev
+
+.PHONY: demo test lint docs bench paper dist test-install test-lowest
 
 demo: .venv/core
 	$(BIN)/graphcert demo
 
-test: lint
+test: lint docs
+	.ci/ensure-chromium
 	$(BIN)/pytest -n 2
 
 lint: .venv/all
@@ -16,6 +19,27 @@ lint: .venv/all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/all
+	$(BIN)/mkdocs build --strict
+
+paper: .venv/all
+	$(BIN)/python -m experiments.paper --data $(DATA)
+
+dist: .venv/all
+	rm -rf dist
+	$(BIN)/python -m build
+
+test-install: dist
+	PYTHON=$(PYTHON) .ci/check-install dist $(DATA)/MUTAG
+
+# The tests, with every dependency at the lower end of its range.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt -e ".[$(EXTRAS)]"
+	.ci/ensure-chromium
+	.venv-lowest/bin/pytest -n 2
 
 bench: .venv/all
 	$(BIN)/python -m benchmarks --data $(DATA)
@@ -28,5 +52,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[torch,chem,grakel,dask,tune,dev]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(EXTRAS)]"
 	touch $@ .venv/core

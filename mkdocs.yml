@@ -1,0 +1,28 @@
+site_name: graphcert
+site_description: Certify graph classifiers against changes to a graph's edges.
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions: [tables, toc]
+nav:
+  - Start here: index.md
+  - The guarantee: guarantee.md
+  - Your own model:
+      - Functions, built-ins and adapters: your-model.md
+      - PyTorch Geometric: pyg.md
+  - Your own data: your-data.md
+  - Choosing the noise: choosing-the-noise.md
+  - Reading a certificate: reading-a-certificate.md
+  - Attacks: attacks.md
+  - Large runs: large-runs.md
+  - The method:
+      - Derivation: method.md
+      - The paper, again: paper.md
+      - Speed: speed.md
+  - Reference:
+      - Names and commands: reference.md
+      - Stored formats: formats.md

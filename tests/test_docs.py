@@ -1,0 +1,29 @@
+"""The Python blocks of each page run, in order, beside a small data set named MUTAG."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.builders import sparse_or_dense, write_tu
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    return [code for skipped, code in BLOCK.findall(page.read_text("utf-8")) if not skipped]
+
+
+PAGES = [page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))] if blocks(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    write_tu(tmp_path / "MUTAG", sparse_or_dense(60, labels=(-1, 1)), "MUTAG")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    names = {"__name__": "page"}
+    for number, code in enumerate(blocks(page), 1):
+        exec(compile(code, f"{page.name}, block {number}", "exec"), names)
+    assert names.keys() - {"__name__", "__builtins__"}
