@@ -33,10 +33,9 @@ def experiment(data: Path, scale: Scale, out: Path) -> Iterator[str]:
         runs: dict[str, list[Run]] = {name: [] for name in variants}
         clean = []
         for seed in range(scale.splits):
-            train, validation, test = dataset.split(test=0.1, validation=0.1, seed=seed)
-            model = models.GCN(epochs=scale.epochs).fit(
-                train, noise=variants["sparsity-aware"][0], validation=validation, seed=seed
-            )
+            train, test = dataset.split(test=0.1, seed=seed)
+            model = models.GCN(epochs=scale.epochs, validation=1 / 9)  # 80/10/10
+            model.fit(train, noise=variants["sparsity-aware"][0], seed=seed)
             clean += [label == g.y for label, g in zip(model.predict(test), test, strict=True)]
             for name, (noise, _, _) in variants.items():
                 smoothed = Smoothed(model, noise)
