@@ -74,8 +74,11 @@ class BuiltIn(Model):
         """How many of the graphs it was trained on."""
         return int(np.isin(_digests(graphs), self._trained_on).sum())
 
-    def _fingerprint(self) -> str:
-        return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
+    def _fingerprint(self) -> str | None:
+        try:
+            return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
+        except GraphCertError:  # It has no file, as with labels that a file cannot hold.
+            return None
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}

@@ -74,7 +74,8 @@ def _shapes(size: int, directed: bool) -> _Shapes:
     bit[source, target] = 1 << np.arange(len(arcs))
     orders = np.array(list(permutations(range(size))))
     moved = bit[orders[:, source], orders[:, target]]
-    of_code, least = np.full(1 << len(arcs), 2**16 - 1, np.uint16), []
+    of_code = np.full(1 << len(arcs), 2**16 - 1, np.uint16)
+    least: list[int] = []
     for code in range(len(of_code)):
         if of_code[code] == 2**16 - 1:
             of_code[moved @ (code >> np.arange(len(arcs)) & 1)] = len(least)

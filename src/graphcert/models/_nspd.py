@@ -31,6 +31,8 @@ class NSPD(KernelModel):
     it is colour refinement inside the subgraph, from each node's label and distance to the root.
     """
 
+    _reads_labels = True
+
     def __init__(self, *, radius: int = 2, distance: int = 3) -> None:
         self.radius = whole_number(radius, "radius")
         self.distance = whole_number(distance, "distance")

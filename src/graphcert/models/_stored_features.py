@@ -1,0 +1,90 @@
+"""Notices node data that was computed from the clean edges, and so shows them to the model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphcert._errors import warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._types import Array
+
+_MOST_GRAPHS, _MOST_NODES, _MOST_COLUMNS = 32, 1_024, 256
+# With fewer nodes or distinct degrees, a match may well be chance.
+_FEWEST_NODES, _FEWEST_DEGREES = 6, 3
+
+
+def warn_of_stored_degrees(graphs: Dataset) -> None:
+    spread = graphs[:: len(graphs) // _MOST_GRAPHS + 1]
+    # Copies of a graph would make any data on its nodes look like a law.
+    distinct = {hash(graph): graph for graph in spread if not graph.anchored and graph.num_edges}
+    each = _MOST_NODES // max(1, len(distinct))
+    pooled: dict[tuple[str, int], list[tuple[Array, Array]]] = {}
+    for graph in distinct.values():
+        rows = slice(None, None, -(-graph.num_nodes // each))
+        if stored := list(_numeric_data(graph, rows)):
+            degrees = _degrees(graph)[:, rows]
+            for name, values in stored:
+                pooled.setdefault((name, values.shape[1]), []).append((values, degrees))
+    for (name, _), parts in pooled.items():
+        for kind in range(len(parts[0][1])):
+            if _tells_degrees([part[0] for part in parts], [part[1][kind] for part in parts]):
+                warn(
+                    f"The {name} look computed from the clean edges: they give each node's degree. "
+                    "No noise hides them, and an attacker's flips would change them, so a "
+                    "certificate of a model or rule that reads them holds only while they are kept "
+                    "as they are. Compute them on each sample instead (for PyG, with transform=), "
+                    "or declare the graphs with anchored=True."
+                )
+                return
+
+
+def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
+    attrs = {f"values of the node attribute {key!r}": v for key, v in graph.node_attrs.items()}
+    stored = {"node features": graph.node_features, "node labels": graph.node_labels, **attrs}
+    for name, values in stored.items():
+        if values is not None and values.dtype.kind in "biuf" and values.size:
+            table = values[rows].reshape(len(values[rows]), -1).astype(float)
+            yield name, np.nan_to_num(table, posinf=0, neginf=0)
+
+
+def _degrees(graph: Graph) -> Array:
+    """A row for each way to count: all edges, and in a directed graph those out and those in."""
+    edges = graph.edges[graph.edges[:, 0] != graph.edges[:, 1]]
+    out, into = (np.bincount(end, minlength=graph.num_nodes) for end in edges.T)
+    return np.array([out + into, out, into] if graph.directed else [out + into])
+
+
+def _tells_degrees(tables: list[Array], degrees: list[Array]) -> bool:
+    table, degree = np.concatenate(tables), np.concatenate(degrees)
+    seen = np.unique(degree)
+    if len(degree) < _FEWEST_NODES or len(seen) < 2:
+        return False
+    if (table == degree[:, None]).all(axis=0).any():
+        return True
+    if len(seen) < _FEWEST_DEGREES:
+        return False
+    # One-hot, perhaps with the high degrees lumped together.
+    flagged = sum((table == (degree == k)[:, None]).all(axis=0).any() for k in seen[:8])
+    return flagged >= _FEWEST_DEGREES or _rises_with(tables, degrees) or _adds_up_to(table, degree)
+
+
+def _rises_with(tables: list[Array], degrees: list[Array]) -> bool:
+    """Whether a column rises, or falls, with the degree in each graph: logs, shares and so on."""
+    steps, signs = [], []
+    for table, degree in zip(tables, degrees, strict=True):
+        order = np.argsort(degree)
+        steps.append(np.sign(np.diff(degree[order])))
+        signs.append(np.sign(np.diff(table[order], axis=0)))
+    step, sign = np.concatenate(steps)[:, None], np.concatenate(signs)
+    in_step = (sign == step).all(axis=0) | (sign == -step).all(axis=0)
+    return bool(in_step.any() and len(step) >= 2 * _FEWEST_NODES and step.sum() >= 2)
+
+
+def _adds_up_to(table: Array, degree: Array) -> bool:
+    """As OGB's atom features do: the degree with hydrogens, less the hydrogens."""
+    table = table[:, np.ptp(table, axis=0) > 0]
+    if not 0 < table.shape[1] <= min(_MOST_COLUMNS, len(degree) // 2 - _FEWEST_NODES):
+        return False
+    table = np.column_stack([table / np.abs(table).max(axis=0), np.ones(len(table))])
+    return bool(np.abs(table @ np.linalg.lstsq(table, degree)[0] - degree).max() < 1e-3)
