@@ -61,7 +61,9 @@ def test_rates_and_independence_of_pairs_and_samples(every_path, directed):
         assert_rates(bits[lane::64].sum(axis=0), len(bits[lane::64]), rates)
 
 
-def test_blocks_phases_and_graphs_are_independent(every_path):
+def test_blocks_phases_and_graphs_are_independent(every_path, monkeypatch):
+    # The preflight repeats its own samples on purpose, and none of them is a vote.
+    monkeypatch.setattr("graphcert.models._preflight._Check.run", lambda *_: None)
     blocks = []
 
     def record(samples):

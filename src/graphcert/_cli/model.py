@@ -181,11 +181,3 @@ def _warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
             f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
             "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
         )
-
-
-def train_built_in(
-    name: str, dataset: "Dataset", noise: "Noise", seed: int
-) -> tuple[Any, "Dataset", "Dataset"]:
-    """The model, the graphs that it was trained on, and the others."""
-    train, test = held_out(dataset, 0.2, seed)
-    return find_model(name).model.fit(train, noise=noise, seed=seed), train, test
