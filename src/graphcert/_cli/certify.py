@@ -126,14 +126,14 @@ def _earlier_start(out: Path, spec: str) -> "tuple[int | None, BuiltIn | None]":
 
     with open_store(out) as store:
         if store.stored is None:
-            return None, None
+            return store.seed, None
         note(f"{out} holds {store.lines:,} of {store.stored.graphs:,} graphs already.")
         found, kept = choosing.find_model(spec), None
         if found.untrained and (out / MODEL).exists():
             kept = load(out / MODEL)
             if repr(kept) != repr(found.model):
                 store.refuse([f"the model (stored: {kept!r}; now: {found.model!r})"])
-        return store.stored.settings.seed, kept
+        return store.seed, kept
 
 
 def _trained_before(

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import os
 import random
 import sysconfig
 import threading
@@ -13,12 +14,17 @@ from typing import Any
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert.models._model import Function, Model
 
 _MOST_DEPTH = 60
-_LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]), "<frozen")
+_LIBRARIES = (
+    sysconfig.get_path("stdlib") + os.sep,
+    f"{Path(__file__).parents[1]}{os.sep}",
+    "<frozen",
+)
 # Their state changes by itself, and says nothing of which model this is.
 _VOLATILE = (
     np.random.Generator,
@@ -41,7 +47,7 @@ def model_fingerprint(model: Model) -> str:
 
     It cannot see into files, services or installed libraries that the model calls.
     """
-    return model._fingerprint() or _Walk().digest(model).hex()
+    return _own_fingerprint(model) or _Walk().digest(model).hex()
 
 
 def rules_fingerprint(noise: Noise) -> str | None:
@@ -49,6 +55,13 @@ def rules_fingerprint(noise: Noise) -> str | None:
     leaves = (rule for region in noise.regions for rule in region.pairs.leaves())
     functions = [rule.function for rule in leaves if hasattr(rule, "function")]
     return _Walk().digest(functions).hex() if functions else None
+
+
+def _own_fingerprint(model: Model) -> str | None:
+    try:
+        return model._fingerprint()
+    except GraphCertError:  # It is untrained, or a subclass of a built-in that no file can hold.
+        return None
 
 
 class _Walk:
@@ -106,7 +119,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
     if isinstance(value, Function):
         return [value.function]
-    if isinstance(value, Model) and (own := value._fingerprint()):
+    if isinstance(value, Model) and (own := _own_fingerprint(value)):
         return [own]
     if isinstance(value, FunctionType):
         return _function_parts(value)
@@ -171,10 +184,9 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
         except ValueError:  # The variable is not assigned yet.
             yield None
     code = function.__code__
-    if _is_installed(code.co_filename):
-        yield function.__qualname__
-        return
     yield from (code, function.__defaults__, function.__kwdefaults__)
+    if _is_installed(code.co_filename):  # A library's globals hold caches and registries.
+        return
     names = sorted(set(_names(code)))
     used = _among(function.__globals__, names)
     yield used
@@ -205,4 +217,9 @@ def _among(namespace: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]
 
 
 def _is_installed(file: str | None) -> bool:
-    return file is None or file.startswith(_LIBRARIES) or "-packages" in file
+    return (
+        file is None
+        or file.startswith(_LIBRARIES)
+        or "site-packages" in file
+        or "dist-packages" in file
+    )

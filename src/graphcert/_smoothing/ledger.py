@@ -70,8 +70,8 @@ class Ledger:
 class _StoredLedger(Ledger):
     def __init__(self, plan: Plan, settings: Settings, store: Store) -> None:
         values.encoded(list(plan.graphs.classes))  # Refuses odd labels before the long work.
-        if settings.seed is None and store.stored is not None:
-            settings = replace(settings, seed=store.stored.settings.seed)
+        if settings.seed is None:
+            settings = replace(settings, seed=store.seed)
         super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
         if store.stored is not None:
             store.resume(self._header())

@@ -58,9 +58,10 @@ def open_workers(
             "executor must be a Dask Client, or have submit() as a ThreadPoolExecutor does; "
             f"got {executor!r}."
         )
+    submit: Callable[..., Future[Tally]] = executor.submit
     if isinstance(executor, ProcessPoolExecutor):
         voter.parcel()  # Any refusal comes now, and not from the first task.
-    return nullcontext(Workers(lambda task: executor.submit(voter, task), lambda: size))
+    return nullcontext(Workers(partial(submit, voter), lambda: size))
 
 
 @contextmanager

@@ -68,9 +68,11 @@ class Store:
     def __init__(self, folder: Path, journal: Journal) -> None:
         self.folder, self._journal = folder, journal
         self.done: dict[int, Certificate] = {}
+        self._added = False
+        header = read_header(folder) if (folder / HEADER).exists() else None
+        self.seed = None if header is None else header.settings.seed
         # A start that failed before it had anything to keep binds nobody.
-        has_work = journal.records or (folder / MODEL).exists()
-        self.stored = read_header(folder) if has_work and (folder / HEADER).exists() else None
+        self.stored = header if journal.records or (folder / MODEL).exists() else None
 
     @property
     def lines(self) -> int:
@@ -98,6 +100,11 @@ class Store:
         classes = self._header.classes
         if new := ordered(set(labels_of(certificate)) - set(classes)):
             self.begin(replace(self._header, classes=(*classes, *new)))
+        if not self._added:  # Whatever was derived from other lines is out of date.
+            with writing(self.folder):
+                for name in (SUMMARY, REPORT):
+                    (self.folder / name).unlink(missing_ok=True)
+            self._added = True
         self._journal.append(line_of(index, certificate, self._header))
         self.done[index] = certificate
 
@@ -110,22 +117,11 @@ class Store:
         try:
             if not (self.folder / SUMMARY).exists():
                 write_atomically(self.folder / SUMMARY, summary_csv(run))
-            if not (self.folder / REPORT).exists() and importlib.util.find_spec(
-                "graphcert._report"
-            ):
-                self._write_report(run)
+            if not (self.folder / REPORT).exists():
+                run.report(self.folder / REPORT)
         except GraphCertError as error:
             warn(f"The certificates are stored in {self.folder}, but not their report. {error}")
         return run
-
-    def _write_report(self, run: Run) -> None:
-        draft = self.folder / f".part.{REPORT}"
-        with writing(self.folder / REPORT):
-            try:
-                run.report(draft)
-                draft.replace(self.folder / REPORT)
-            finally:
-                draft.unlink(missing_ok=True)
 
 
 def _layout(lines: list[dict[str, object]]) -> list[tuple[object, object]]:

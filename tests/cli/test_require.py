@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from graphcert import Dataset, load_run
+from graphcert._cli.data import Data
+from tests.builders import sparse_or_dense, write_tu
+
+
+@pytest.fixture
+def command(tmp_path):
+    data = write_tu(tmp_path / "TOY", sparse_or_dense(labels=(-1, 1)))
+    return "certify", data, "--samples=500", "--seed=0"
+
+
+def test_the_gate_opens_at_the_accuracy_reached_and_no_higher(cli, command, tmp_path):
+    command = (*command, "--out", tmp_path / "out")
+    status, out, _ = cli(*command, "--require=0:50%", "--require=any=99:0.5")
+    assert (status, out.count("Requirement met"), out.count("Requirement FAILED")) == (1, 1, 1)
+    assert (tmp_path / "out/report.html").read_text().lower().startswith("<!doctype html")
+    reached = load_run(tmp_path / "out").certified_accuracy({"delete": 4})
+    assert 0 < reached < 1
+    for accuracy, met in [(reached, True), (reached + 1e-6, False)]:
+        status, out, _ = cli(*command, f"--require=delete=4:{accuracy}", "--json")
+        assert (status, json.loads(out)["requirements"][0]["met"]) == (0 if met else 1, met)
+
+
+@pytest.mark.parametrize("text", ["3", "0.8", ":0.8", "3:80", "3:nan", "3:1/0", "x:0.5", "b=1:0.5"])
+def test_a_bad_requirement_is_refused_before_training(cli, command, text):
+    status, out, err = cli(*command, "--require", text)
+    assert (status, out, "Training" in err) == (2, "", False)
+
+
+def test_the_gate_needs_labels(cli, command, monkeypatch):
+    unlabelled = Dataset([graph.replace(y=None) for graph in sparse_or_dense()])
+    monkeypatch.setattr(Data, "load", lambda data: unlabelled)
+    status, _, err = cli(*command, "--require=1:0.5")
+    assert (status, "have no labels" in err) == (2, True)

@@ -1,0 +1,56 @@
+"""A small task, and ways to look into and edit the folder of a run."""
+
+import json
+
+import numpy as np
+import pytest
+
+from graphcert import Noise, Run, Smoothed
+from tests.builders import random_graph
+
+NOISE = Noise.uniform(add=0.05, delete=0.3)
+
+
+def growing(count=8, labels=(0, 1)):
+    """Graph i has 6 + i nodes, so that a model can tell which one it is asked about."""
+    return [
+        random_graph(6 + i, (0.15, 0.7)[i % 2], seed=i, y=labels[i % 2], name=f"g{i}")
+        for i in range(count)
+    ]
+
+
+def is_dense(samples):
+    return (np.diff(samples.offsets) > 0.17 * samples.num_nodes * (samples.num_nodes - 1)) * 1
+
+
+def certify(out=None, *, model=is_dense, noise=NOISE, graphs=None, deterministic=True, **options):
+    smoothed = Smoothed(model, noise, deterministic=deterministic)
+    options = {"samples": 600, "seed": 1, **options}
+    return smoothed.certify(graphs or growing(), out=out, **options)
+
+
+def tallies(run):
+    return [(dict(c._evidence.pilot), c.votes, c.p_lower, c.p_upper) for c in run]
+
+
+def lines(folder):
+    return [json.loads(line) for line in (folder / "certificates.jsonl").read_text().splitlines()]
+
+
+def write_lines(folder, records):
+    (folder / "certificates.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+
+
+def edit_header(folder, **changes):
+    path = folder / "run.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name[0] != "."}
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the report takes longer than these runs do."""
+    monkeypatch.setattr(Run, "report", lambda run, path: None)
