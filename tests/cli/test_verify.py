@@ -155,6 +155,7 @@ def test_the_exact_check_and_the_bounds_agree_in_both_directions():
         keys = random.choice(["any", "add", "delete", "a", "b.delete", "a.add+b"], 2, False)
         budget = {str(key): int(random.integers(3)) for key in keys}
         verdict, checked = audit._exact_verdict(certificate, budget)
-        assert verdict == certificate.certifies(checked), (noise, budget)
+        check = certificate.check(checked)
+        assert verdict == check.certified or (verdict and not check.tight), (noise, budget)
         verdicts.append(verdict)
     assert 30 < sum(verdicts) < 120

@@ -23,7 +23,7 @@ from tests.runs import (
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
-# It stalls from a chosen graph on, for as long as a file exists, so that a test can pick its moment.
+# It stalls from a chosen graph on, while a file exists, so that a test can pick its moment.
 STALLING_MODEL = """
 import os, pathlib, time
 import numpy as np

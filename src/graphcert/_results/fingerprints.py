@@ -200,8 +200,9 @@ def _class_parts(kind: type) -> Iterator[Any]:
     for base in kind.__mro__:
         members = vars(base)
         methods = [member for member in members.values() if isinstance(member, FunctionType)]
-        files = [method.__code__.co_filename for method in methods]
-        if any(not _is_installed(file) and file != "<string>" for file in files):
+        # "<string>" marks the methods that dataclasses generate, for libraries too.
+        files = {method.__code__.co_filename for method in methods} - {"<string>"}
+        if base.__module__ == "__main__" or not all(map(_is_installed, files)):
             yield {k: v for k, v in members.items() if not k.startswith("__") or callable(v)}
 
 
