@@ -1,0 +1,166 @@
+"""graphcert tune"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from graphcert._cli import options
+from graphcert._cli.data import Data, reads_data
+from graphcert._cli.model import (
+    ClassesOption,
+    DeviceOption,
+    ModelOption,
+    find_model,
+    held_out,
+    smooth,
+)
+from graphcert._cli.output import note, print_json, say
+from graphcert._errors import GraphCertError, probability
+
+if TYPE_CHECKING:
+    from graphcert._analysis.tuning.result import Tuning
+
+Out = Annotated[
+    Path, Option("--out", metavar="DIR", help="Where to write the noise, the model and the plot.")
+]
+Budget = Annotated[
+    str | None,
+    Option("--budget", metavar="BUDGET", help="The flips to certify. By default robust=5."),
+]
+Goal = Annotated[
+    str,
+    Option(
+        "--goal",
+        metavar="GOAL",
+        help="accuracy: certified at the budget; area: its mean up to the budget; score: the "
+        "number of budgets up to it that over half of the graphs reach.",
+    ),
+]
+Regions = Annotated[
+    str | None,
+    Option(
+        "--regions",
+        metavar="FILE",
+        help="A noise file whose probabilities are searched, or `uniform` for one region. By "
+        "default two are proposed, named robust and other.",
+    ),
+]
+Cover = Annotated[
+    float, Option("--cover", metavar="SHARE", help="The least share of the edges in robust.")
+]
+FlipOnly = Annotated[bool, Option("--flip-only", help="Keep adding as likely as deleting.")]
+Trials = Annotated[
+    int | None, Option("--trials", min=1, help="The most candidates; 30 if there is no limit.")
+]
+Seconds = Annotated[float | None, Option("--seconds", help="Start no candidate after this time.")]
+Test = Annotated[
+    float,
+    Option("--test", metavar="SHARE", help="The share to hold out and certify at the end, or 0."),
+]
+
+
+@reads_data
+def tune(
+    data: Data,
+    out: Out,
+    model: ModelOption = "WL",
+    classes: ClassesOption = None,
+    budget: Budget = None,
+    goal: Goal = "accuracy",
+    regions: Regions = None,
+    cover: Cover = 0.5,
+    flip_only: FlipOnly = False,
+    trials: Trials = None,
+    seconds: Seconds = None,
+    test: Test = 0.2,
+    samples: options.Samples = 100_000,
+    alpha: options.Alpha = 0.01,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    device: DeviceOption = None,
+    json: options.Json = False,
+) -> None:
+    """Search for the noise that certifies most, and check it once on held-out graphs."""
+    from graphcert import Noise
+    from graphcert._analysis import tuning
+    from graphcert._cli import results
+    from graphcert._noise.budget import parse_budget
+    from graphcert._noise.noise import checked_seed
+
+    # Fail before the long work, not after it.
+    rules = (
+        None
+        if regions is None
+        else Noise.uniform()
+        if regions == "uniform"
+        else Noise.load(regions)
+    )
+    target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
+    probability(test, "--test")
+    _check_folder(out)
+    found, seed = find_model(model), checked_seed(seed)
+    if found.untrained and classes is not None:
+        raise GraphCertError(f"{model} learns its classes from the data. Leave --classes out.")
+
+    dataset = data.load()
+    known, unknown = held_out(dataset, test, seed) if test else (dataset, dataset[:0])
+    note(f"Tuning on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
+    voting: dict[str, Any] = {"samples": samples, "alpha": alpha, "seed": seed}
+    voting |= {"workers": workers, "device": device}
+    tuned = tuning.tune(
+        known,
+        smooth(found, dataset, None, classes),
+        budget=target.budget,
+        goal=goal,
+        regions=rules,
+        cover=cover,
+        flip_only=flip_only,
+        validation=(test and dataset.splits.get("validation")) or 0.25,
+        trials=trials,
+        seconds=seconds,
+        **voting,
+    )
+    tuned.save(out)
+    note(f"Saved to {out}.")
+    if not json:
+        say(str(tuned))
+
+    run = tuned.smoothed.certify(unknown, baselines=known, **voting) if unknown else None
+    budgets = [target.budget] if goal == "accuracy" else target.steps
+    if json:
+        tested = None if run is None else results.run_document(run, budgets)
+        print_json({**_document(tuned), "seed": seed, "folder": str(out), "test": tested})
+    elif run is not None:
+        say("\nOn the held-out graphs, which tuning never saw:")
+        results.print_run(run, budgets)
+    if run is not None:
+        results.print_cautions(run)
+
+
+def _check_folder(folder: Path) -> None:
+    from graphcert._analysis.tuning.result import FILES
+
+    if taken := [name for name in FILES if os.path.lexists(folder / name)]:
+        raise GraphCertError(f"{folder} already holds {taken[0]}. Give --out another folder.")
+    existing = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise GraphCertError(f"Cannot write to {folder}. Give --out a folder that you may write.")
+
+
+def _document(tuned: "Tuning") -> dict[str, Any]:
+    from graphcert._noise.budget import format_budget
+    from graphcert._noise.toml import spelling
+
+    def plain(trial: Any) -> dict[str, Any]:
+        return {**trial._asdict(), "noise": [spelling(region) for region in trial.noise.regions]}
+
+    return {
+        "goal": tuned._goal.kind,
+        "budget": format_budget(tuned.budget),
+        "noise": [spelling(region) for region in tuned.noise.regions],
+        "edge_shares": tuned.edge_shares,
+        "validation_score": tuned.validation_score,
+        "trials": [plain(trial) for trial in tuned.trials],
+    }
