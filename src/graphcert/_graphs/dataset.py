@@ -104,14 +104,14 @@ def as_dataset(graphs: Any) -> Dataset:
     return graphs if isinstance(graphs, Dataset) else Dataset(graphs)
 
 
-def _is_networkx(value: object) -> bool:
+def is_networkx(value: object) -> bool:
     return any(kind.__module__ == "networkx.classes.graph" for kind in type(value).__mro__)
 
 
 def _converted(graphs: Any) -> tuple[Graph, ...]:
     if pyg.is_pyg_data(graphs):
         graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else [graphs]
-    elif isinstance(graphs, Graph) or _is_networkx(graphs):
+    elif isinstance(graphs, Graph) or is_networkx(graphs):
         graphs = [graphs]
     if isinstance(graphs, str | os.PathLike) or not (
         isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
@@ -126,7 +126,7 @@ def _converted(graphs: Any) -> tuple[Graph, ...]:
     def convert(item: Any) -> Graph:
         if isinstance(item, Graph):
             return item
-        if _is_networkx(item):
+        if is_networkx(item):
             return Graph.from_networkx(item)
         if pyg.is_pyg_data(item):
             return Graph.from_pyg(item, directed=directed)

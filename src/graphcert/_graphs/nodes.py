@@ -12,6 +12,19 @@ from graphcert._graphs.labels import column, factorize
 from graphcert._types import Array, Label
 
 
+class _Attributes(dict[str, Array]):
+    """A name also answers in another letter case, as headers do, if that is unambiguous."""
+
+    def spelling(self, key: object) -> str | None:
+        found = [name for name in self if name.casefold() == str(key).casefold()]
+        return found[0] if len(found) == 1 else None
+
+    def __missing__(self, key: str) -> Array:
+        if (name := self.spelling(key)) is None:
+            raise KeyError(key)
+        return self[name]
+
+
 class Nodes:
     """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
 
@@ -29,10 +42,10 @@ class Nodes:
             raise GraphCertError("node_ids repeat. Give each node an id of its own.")
         self.labels = None if labels is None else _per_node(labels, count, "node_labels")
         self.features = None if features is None else matrix(features, count, "node")
-        self._attrs = {
-            str(key): _per_node(values, count, f"Node attribute {key!r}")
+        self._attrs = _Attributes(
+            (str(key), _per_node(values, count, f"Node attribute {key!r}"))
             for key, values in (attrs or {}).items()
-        }
+        )
         for key, given, argument in (("id", ids, "node_ids"), ("label", labels, "node_labels")):
             if key in self._attrs and given is not None:
                 raise GraphCertError(f"Both {argument} and node_attrs give {key!r}. Rename one.")
@@ -54,7 +67,7 @@ class Nodes:
         return list(dict.fromkeys(["id", *["label"] * (self.labels is not None), *self._attrs]))
 
     def __contains__(self, key: object) -> bool:
-        return key in self.keys()
+        return key in self.keys() or self._attrs.spelling(key) is not None
 
     def __getitem__(self, key: str) -> Array:
         if key in self._attrs:
@@ -63,6 +76,8 @@ class Nodes:
             return self.ids
         if key == "label" and self.labels is not None:
             return self.labels
+        if self._attrs.spelling(key) is not None:
+            return self._attrs[key]
         raise GraphCertError(f"The nodes have no attribute {key!r}. {choices(key, self.keys())}")
 
     def coded(self, key: str) -> tuple[Array, list[Label]]:

@@ -1,5 +1,6 @@
 """Regions as TOML, in both directions."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import tomli_w
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import plain
+from graphcert._graphs.readers.text import decode
 from graphcert._noise.anchored import ExistingEdges, RingEdges
 from graphcert._noise.region import Region, probabilities
 from graphcert._noise.rules import Between, Combined, Listed, NodeTest, Not, Rest, Rule, Same
@@ -53,15 +55,45 @@ def _inline(value: Any) -> str:
 
 def read(path: Path) -> list[Region]:
     try:
-        return loads(path.read_text(encoding="utf-8-sig"))
+        text, _ = decode(path.read_bytes(), path, remedy="Save it as UTF-8.")
     except OSError as error:
         raise GraphCertError(f"Cannot read the noise file {path}: {error.strerror}.") from error
+    try:
+        return loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise GraphCertError(f"{path}: {error}. {_advice(text, str(error))}") from error
     except (GraphCertError, ValueError, RecursionError) as error:
         raise GraphCertError(f"{path}: {error}") from error
 
 
+def _advice(text: str, error: str) -> str:
+    """What people type that TOML forbids."""
+    number = re.search(r"line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    return next((advice for sign, advice in _SLIPS if re.search(sign, line)), "Write it as TOML.")
+
+
+_SLIPS = (
+    (r"=\s*\d+,\d", "Write decimals with a point, as in 0.5."),
+    (r"[\u2018\u2019\u201c-\u201e]", 'Use straight quotes, as in "C".'),
+    (r"=\s*(True|TRUE|False|FALSE)", "Write true and false in lower case."),
+    (r"=\s*(\.\d|[\d.]+\s*%)", "Write a probability as in 0.5."),
+    (r"=\s*[^\W\d]", "Put text in quotes."),
+    (r"\u00a0", "Replace the no-break space with a plain one."),
+    (r"^[^=\[]+$", "Start a title or a comment with #, and write settings as key = value."),
+)
+
+
+def _lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The format's own keys may be in any letter case."""
+    lowered = {key.lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise GraphCertError(f"A key stands twice among {', '.join(table)}. Keep one.")
+    return lowered
+
+
 def loads(text: str) -> list[Region]:
-    document = tomllib.loads(text)
+    document = _lower_keys(tomllib.loads(text))
     version = document.pop("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise GraphCertError(
@@ -76,6 +108,7 @@ def loads(text: str) -> list[Region]:
 
 
 def region_from(table: Mapping[str, Any]) -> Region:
+    table = _lower_keys(table)
     if "name" not in table:
         raise GraphCertError('A region has no name. Add a line such as name = "skeleton".')
     rule = rule_from({key: value for key, value in table.items() if key not in _SETTINGS})
@@ -85,7 +118,7 @@ def region_from(table: Mapping[str, Any]) -> Region:
 def rule_from(table: Mapping[str, Any]) -> Rule:
     """Several rules in one table must all hold; none means every pair."""
     rules = []
-    for key, value in table.items():
+    for key, value in _lower_keys(table).items():
         if key not in _RULES:
             raise GraphCertError(f"{key!r} is unknown. {choices(key, [*_SETTINGS, *_RULES], 20)}")
         make, kind, example = _RULES[key]

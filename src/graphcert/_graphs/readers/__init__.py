@@ -1,19 +1,73 @@
-"""`load`, and a reader for each file format."""
+"""`load`, and a reader for each file format.
 
-from pathlib import Path
+Readers make `Draft`s. Label and node tables are joined to those, and `finish` makes the graphs.
+"""
 
-from graphcert._errors import GraphCertError, choices
+from collections.abc import Mapping
+from typing import Any
+
+from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.readers.files import list_files
-from graphcert._graphs.readers.tu import read_tu
-from graphcert._types import PathLike
+from graphcert._graphs.readers.reading import Reading, abridged
 
 
-def load(source: PathLike, *, format: str | None = None, directed: bool | None = None) -> Dataset:
-    """Read a TU data set from its folder or zip file. It is undirected unless `directed`."""
-    if format not in (None, "tu"):
-        raise GraphCertError(f"There is no format {format!r}. {choices(format, ['tu'])}")
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise GraphCertError(f"{path} does not exist. Give the folder or zip of a TU data set.")
-    return read_tu(list_files(path), str(path), directed=bool(directed))
+def load(
+    source: Any,
+    *,
+    format: str | None = None,
+    directed: bool | None = None,
+    threshold: float | None = None,
+    labels: Any = None,
+    nodes: Any = None,
+    label_column: str | int | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    hydrogens: bool = False,
+    bond_derived: bool = False,
+) -> Dataset:
+    """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
+
+    The data set's `notes` say what was merged or ignored. What was dropped, or may have been
+    misunderstood, also raises a `GraphCertWarning`.
+
+    Args:
+        source: A path; a name such as "MUTAG"; networkx graphs, PyG data, or matrices.
+        format: In place of the one that the extension or the content suggests.
+        directed: In place of what the file declares. Edge lists are otherwise undirected.
+        threshold: Only the pairs with a weight above this are edges.
+        labels: The graphs' classes: a table's path, a data frame, a dict or a sequence.
+        nodes: A table of node data. Without a graph column it serves all graphs.
+        label_column: The name, or the number from 1, of the column that holds the classes.
+        columns: Columns by role: source, target, weight, graph, node, smiles, name or matrix.
+        header: Whether the first row of a table of graphs is a header.
+        separator: One character, "tab" or "space".
+        decimal: "." or ",".
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        hydrogens: Make every hydrogen of a molecule a node.
+        bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
+    """
+    from graphcert._graphs.readers.sources import read
+
+    reading = Reading(
+        format=None if format is None else str(format).lower(),
+        directed=directed,
+        threshold=threshold,
+        labels=labels,
+        nodes=nodes,
+        label_column=label_column,
+        columns={} if columns is None else columns,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        hydrogens=hydrogens,
+        bond_derived=bond_derived,
+    )
+    with reading.open_files:
+        dataset = read(source, reading)
+    for line in abridged(reading.warnings):
+        warn(line)
+    return dataset

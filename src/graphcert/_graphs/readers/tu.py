@@ -1,102 +1,132 @@
 """The TU format: NAME_A.txt, NAME_graph_indicator.txt, and optional labels and attributes."""
 
-import io
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.edges import distinct
-from graphcert._graphs.graph import Graph
-from graphcert._graphs.readers.files import Files
-from graphcert._types import Array
+from graphcert._graphs.readers.drafts import Draft
+from graphcert._graphs.readers.files import File
+from graphcert._graphs.readers.limits import check_limit
+from graphcert._graphs.readers.reading import Reading, option, some
+from graphcert._graphs.readers.tables import Numbers, Table
+from graphcert._types import Array, Label
+
+_EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"
 
 
-def read_tu(files: Files, source: str, *, directed: bool) -> Dataset:
-    found = [path for path in files if path.name.endswith("_A.txt")]
-    if len(found) != 1:
-        raise GraphCertError(
-            f"{source} holds {len(found)} files named NAME_A.txt. Give exactly one TU data set."
-        )
-    name = found[0].name.removesuffix("_A.txt")
+def tu_names(files: Sequence[File]) -> list[str]:
+    """The path up to the last part, for each TU set among the files."""
+    paths = [str(file.unpacked) for file in files]
+    return [path[: -len(_OWNERS)] for path in paths if path.lower().endswith(_OWNERS)] or [
+        path[: -len(_EDGES)] for path in paths if path.endswith("_A.txt") and len(paths) < 6
+    ]
 
-    def table(part: str, rows: int | None = None, kinds: str = "iuf") -> Array | None:
-        path = found[0].with_name(f"{name}_{part}.txt")
-        return _table(files[path](), path.name, rows, kinds) if path in files else None
 
-    indicator, arcs = table("graph_indicator", kinds="iu"), table("A", kinds="iu")
-    if indicator is None or arcs is None or indicator.shape[1] != 1 or not len(indicator):
-        raise GraphCertError(f"{source} needs {name}_graph_indicator.txt, with a number per node.")
-    if len(arcs) and arcs.shape[1] != 2:
-        raise GraphCertError(f"{name}_A.txt has {arcs.shape[1]} columns. It needs two.")
-    owner, arcs = indicator[:, 0].astype(np.int64) - 1, arcs.reshape(-1, 2).astype(np.int64) - 1
-    _check(name, owner, arcs)
+def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> list[Draft]:
+    name, start = prefix.rpartition("/")[2], f"{prefix.lower()}_"
+    parts = {
+        file.stem.lower()[len(name) + 1 :]: file
+        for file in files
+        if str(file.path).lower().startswith(start) and file.suffix == ".txt"
+    }
+    for part in ("A", "graph_indicator"):
+        if part.lower() not in parts:
+            raise GraphCertError(f"This TU data set lacks {prefix}_{part}.txt. Add that file.")
+    owner, arcs = _structure(parts.pop("graph_indicator"), parts.pop("a"))
     count = int(owner.max()) + 1
-    labels = table("graph_labels", count, "iufO")
-    node_labels = table("node_labels", len(owner), "iufO")
-    node_features = table("node_attributes", len(owner))
-    edge_parts = [table("edge_labels", len(arcs)), table("edge_attributes", len(arcs))]
+
+    def numbers(part: str, rows: int) -> Array | None:
+        return rows_for(parts.pop(part), rows) if part in parts else None
+
+    labels = _graph_labels(parts.pop("graph_labels", None), count, reading)
+    node_labels = _labels(parts.pop("node_labels"), len(owner)) if "node_labels" in parts else []
+    node_features = numbers("node_attributes", len(owner))
+    edge_parts = [numbers("edge_labels", len(arcs)), numbers("edge_attributes", len(arcs))]
     edge_columns = [part for part in edge_parts if part is not None]
     edge_features = np.hstack(edge_columns) if edge_columns else None
+    if unread := sorted(file.path.name for part, file in parts.items() if "readme" not in part):
+        reading.note(f"Ignored {some(unread)}.")
 
     node_order = np.argsort(owner, kind="stable")
     node_starts = np.concatenate([[0], np.cumsum(np.bincount(owner))])
     position = np.empty_like(owner)
     position[node_order] = np.arange(len(owner)) - node_starts[owner[node_order]]
-    rows = distinct(arcs, len(owner), directed)
-    rows = rows[np.argsort(owner[arcs[rows, 0]], kind="stable")]
+    rows = np.argsort(owner[arcs[:, 0]], kind="stable")
     edge_starts = np.searchsorted(owner[arcs[rows, 0]], np.arange(count + 1))
+    edges = position[arcs[rows]]
 
-    def graph(i: int) -> Graph:
+    def draft(i: int) -> Draft:
         nodes = node_order[node_starts[i] : node_starts[i + 1]]
-        edges = rows[edge_starts[i] : edge_starts[i + 1]]
-        columns = [] if node_labels is None else list(node_labels[nodes].T)
-        return Graph(
+        span = slice(edge_starts[i], edge_starts[i + 1])
+        return Draft(
             len(nodes),
-            position[arcs[edges]],
-            directed=directed,
-            y=None if labels is None else labels[i, 0],
+            edges[span],
+            y=labels[i],
             name=f"{name}-{i + 1}",
-            node_labels=columns[0] if columns else None,
-            node_attrs={f"label_{k}": values for k, values in enumerate(columns) if k},
+            node_labels=node_labels[0][nodes] if node_labels else None,
+            node_attrs={f"label_{k}": column[nodes] for k, column in enumerate(node_labels) if k},
             node_features=None if node_features is None else node_features[nodes],
-            edge_features=None if edge_features is None else edge_features[edges],
+            edge_features=None if edge_features is None else edge_features[rows[span]],
         )
 
-    notes = []
-    if len(rows) < len(arcs):
-        notes.append(f"Merged {len(arcs):,} edge rows into {len(rows):,} edges.")
-    if labels is not None and labels.shape[1] > 1:
-        notes.append(f"Took the first of {labels.shape[1]} graph label columns.")
-    return Dataset([graph(i) for i in range(count)], name=name, notes=notes)
+    return [draft(i) for i in range(count)]
 
 
-def _table(content: bytes, name: str, rows: int | None, kinds: str) -> Array:
-    values: Any = np.empty((0, 1), np.int64)
-    if content.strip():
-        try:
-            frame = pd.read_csv(io.BytesIO(content), header=None, skipinitialspace=True)
-        except ValueError as error:
-            raise GraphCertError(f"{name} is not a table of numbers: {error}".strip()) from error
-        values = frame.to_numpy()
-        if values.dtype.kind not in kinds or frame.isna().any(axis=None):
-            numbers = frame.apply(pd.to_numeric, errors="coerce")
-            wrong = numbers.isna() | (numbers % 1 != 0) if "f" not in kinds else numbers.isna()
-            line = int(wrong.any(axis=1).argmax()) + 1
-            raise GraphCertError(f"{name}, line {line}: a value is missing or is the wrong kind.")
-    if rows is not None and len(values) != rows:
-        raise GraphCertError(f"{name} has {len(values):,} rows; the other files call for {rows:,}.")
-    return np.asarray(values)
+def rows_for(file: File, count: int) -> Array:
+    values = Numbers(file).values
+    check_rows(file, len(values), count)
+    return values
 
 
-def _check(name: str, owner: Array, arcs: Array) -> None:
-    def refuse(wrong: Any, part: str, cause: str) -> None:
-        if wrong.any():
-            raise GraphCertError(f"{name}_{part}.txt, line {int(wrong.argmax()) + 1}: {cause}.")
+def check_rows(file: File, found: int, count: int) -> None:
+    if found != count:
+        raise GraphCertError(
+            f"{file.where} has {found:,} rows; the other files call for {count:,}. "
+            "Check that the files are complete and belong together."
+        )
 
-    refuse((owner < 0) | (owner >= len(owner)), "graph_indicator", "graphs are numbered 1, 2, ...")
-    outside = ((arcs < 0) | (arcs >= len(owner))).any(axis=1)
-    refuse(outside, "A", f"nodes are numbered from 1 to {len(owner):,}")
-    refuse(owner[arcs[:, 0]] != owner[arcs[:, 1]], "A", "this edge joins two different graphs")
+
+def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
+    """The graph of each node, and the edges, counted from 0."""
+    owners, arcs = Numbers(indicator, whole=True), Numbers(edges, whole=True)
+    if owners.values.shape[1] != 1 or not len(owners.values):
+        raise GraphCertError(f"{indicator.where} must hold one graph number per node.")
+    if len(arcs.values) and arcs.values.shape[1] != 2:
+        raise arcs.error(0, "an edge is two node numbers.")
+    owner, pairs = owners.values[:, 0] - 1, arcs.values.reshape(-1, 2) - 1
+    owners.refuse((owner < 0) | (owner >= len(owner)), "graphs are numbered 1, 2, ...")
+    check_limit("graphs", int(owner.max()) + 1, indicator.where)
+    outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
+    arcs.refuse(outside, f"nodes are numbered from 1 to {len(owner):,}.")
+    arcs.refuse(owner[pairs[:, 0]] != owner[pairs[:, 1]], "this edge joins two different graphs.")
+    return owner, pairs
+
+
+def _labels(file: File, count: int) -> list[Array]:
+    """The columns of a label file. They are integers as a rule, but text is accepted."""
+    text = file.text()
+    try:
+        columns = list(Numbers(file, whole=True, text=text).values.T)
+    except GraphCertError:
+        table = Table.parse(text, file.where, file.reading, file.reading.separator)
+        for column in range(table.width):
+            table.filled(column)
+        columns = [np.array(table.typed(column)) for column in range(table.width)]
+    check_rows(file, len(columns[0]) if columns else 0, count)
+    return columns
+
+
+def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label]:
+    if file is None or reading.labels is not None:
+        return [None] * count
+    columns, chosen = _labels(file, count), reading.label_column
+    if chosen is None and len(columns) > 1:
+        reading.warn(
+            f"Took the first of {len(columns)} graph label columns. "
+            f"{option('label_column')} chooses another by its number."
+        )
+    if chosen is not None and str(chosen) not in map(str, range(1, len(columns) + 1)):
+        raise GraphCertError(f"{file.where} has label columns 1 to {len(columns)}. Choose one.")
+    reading.used.add("label_column")
+    return list(columns[int(chosen or 1) - 1].tolist())

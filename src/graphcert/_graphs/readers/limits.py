@@ -1,0 +1,22 @@
+"""What a file may ask for. Each limit is checked before the memory is spent."""
+
+from graphcert._errors import GraphCertError
+
+LIMITS = {
+    "nodes in one graph": 10_000_000,
+    "edges": 100_000_000,
+    "graphs": 5_000_000,
+    "lines": 100_000_000,
+    "files": 1_000_000,
+    "bytes in one unpacked file": 2**30,
+    "unpacked bytes": 2**32,
+    "levels of nesting": 100,
+}
+
+
+def check_limit(what: str, count: int, where: object) -> None:
+    if count > LIMITS[what]:
+        raise GraphCertError(
+            f"{where} has more than the limit of {LIMITS[what]:,} {what}. "
+            "If it is not damaged, read it in parts, or build the Graphs in Python."
+        )

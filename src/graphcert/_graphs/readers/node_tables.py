@@ -1,0 +1,177 @@
+"""`nodes=`: a table of node data, for each graph or one for all."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import column
+from graphcert._graphs.readers.drafts import Draft, no_edges
+from graphcert._graphs.readers.edge_lists import GRAPH_NAMES
+from graphcert._graphs.readers.label_tables import FILE_NAMES
+from graphcert._graphs.readers.reading import Reading, option, quoted, some
+from graphcert._graphs.readers.side_tables import GraphIndex, as_file, positions, side_table
+from graphcert._graphs.readers.tables import Table, folded
+from graphcert._graphs.readers.values import identifiers, is_number, key
+
+_ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", "nodename", "name", "roi")
+# Brain atlases have a column `network`, which is data.
+_OWNER_NAMES = (*(name for name in GRAPH_NAMES if "network" not in name), *FILE_NAMES)
+
+
+def join_nodes(drafts: list[Draft], reading: Reading) -> None:
+    source = reading.nodes
+    if isinstance(source, Mapping):
+        import pandas as pd
+
+        try:
+            source = pd.DataFrame(source)
+        except ValueError as error:
+            raise GraphCertError(f"nodes must map names to equal columns ({error}).") from None
+    file = as_file(source, "nodes", reading)
+    if file is None:
+        raise GraphCertError(f"nodes must be a path, a data frame or a dict; got {quoted(source)}.")
+    named = [{key(node) for node in d.node_ids} for d in drafts if d.node_ids is not None]
+    known: set[str] = set().union(*named)
+    usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
+    table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    if not table.names and table.width > 2:
+        raise table.error(0, "a node table needs a header that names its columns. Add one.")
+    if not table.names:
+        one = table.width == 1 and not known.intersection(table.cells(0))
+        table.names = ("label",) if one else ("id", "label")[: table.width]
+    owner = table.find("graph", _OWNER_NAMES)
+    ids = _id_column(table, owner, known)
+    data = {}
+    for c in table.other_columns(owner, ids):
+        name = {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
+        if name in data:
+            raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
+        data[name] = column(_typed(table, c))
+    join = _Join(table, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
+    if owner is not None:
+        groups = _rows_by_graph(table, owner, drafts)
+        for draft, rows in zip(drafts, groups, strict=True):
+            join.apply(draft, join.by_id(rows), add=True)
+        return
+    # Graphs with no node in common have their own nodes, and are not views of one set.
+    separate = len(named) > 1 and sum(map(len, named)) == len(known)
+    everything = join.by_id(list(range(len(table.rows))))
+    for draft in drafts:
+        join.apply(draft, everything, add=not separate)
+    if separate and (spare := [node for node in everything if node not in known]):
+        reading.warn(
+            f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
+            "A graph column would place them."
+        )
+
+
+def _typed(table: Table, c: int) -> list[Any]:
+    values, cells = table.typed(c), table.cells(c)
+    text = [i for i, v in enumerate(values) if isinstance(v, str) and not is_number(v)]
+    if text and 2 * len(text) < sum(map(is_number, cells)):
+        table.reading.warn(
+            f"{table.where}, line {table.lines[text[0]]}: {quoted(cells[text[0]])} stands among "
+            f"numbers, so {table.name(c)} is read as text."
+        )
+    return values
+
+
+def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
+    usual = table.find("node", _ID_NAMES)
+    if "node" in table.reading.columns:
+        return usual
+    if not known:
+        unnamed = not table.names[0] and not all(map(is_number, table.cells(0)))
+        return 0 if usual is None and unnamed else usual
+    shared = {
+        c: len(known.intersection(map(key, table.cells(c))))
+        for c in range(table.width)
+        if c != owner
+    }
+    if usual is not None and shared.get(usual):
+        return usual
+    best = max(shared, key=shared.__getitem__, default=None)
+    if best is None or not shared[best]:
+        raise GraphCertError(
+            f"No column of {table.where} holds the nodes' ids, such as {some(sorted(known), 3)}. "
+            f"Add one, or name it with {option('columns', {'node': 'NAME'})}."
+        )
+    return best
+
+
+def _rows_by_graph(table: Table, owner: int, drafts: list[Draft]) -> list[list[int]]:
+    """A graph without edges appears in no edge table, so it is added here."""
+    groups: dict[str, list[int]] = {}
+    for row, name in enumerate(table.filled(owner)):
+        groups.setdefault(key(name), []).append(row)
+    index, rows = GraphIndex(drafts), [list[int]() for _ in drafts]
+    by_name = drafts[0].keys or any(map(index.find, groups))
+    order = None if by_name else positions(list(groups), len(drafts))
+    for i, (name, own) in enumerate(groups.items()):
+        found = {order[i]} if order else index.find(name)
+        if not found and by_name and drafts[0].from_edge_list:
+            empty = Draft(0, no_edges(), name=name, node_ids=[], from_edge_list=True, keys=(name,))
+            drafts.append(empty)
+            rows.append(own)
+            table.reading.note("Graphs that only the node table names were added, without edges.")
+        elif len(found) != 1:
+            raise table.error(own[0], f"{quoted(name)} fits {len(found)} graphs. Correct it.")
+        else:
+            rows[min(found)] += own
+    return rows
+
+
+class _Join:
+    def __init__(self, table: Table, ids: list[str] | None, data: dict[str, Any]) -> None:
+        self.table, self.ids, self.data = table, ids, data
+
+    def by_id(self, rows: list[int]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for i, row in enumerate(rows):
+            node = str(i) if self.ids is None else self.ids[row]
+            if self.table.rows[found.setdefault(node, row)] != self.table.rows[row]:
+                raise self.table.error(row, f"the node {quoted(node)} has two rows. Keep one.")
+        return found
+
+    def apply(self, draft: Draft, rows: dict[str, int], *, add: bool) -> None:
+        if draft.rejected:
+            return
+        graph = f"graph {draft.name}" if draft.name else "the graph"
+        if draft.node_ids is None:
+            nodes = self._in_order(draft, list(rows), graph)
+        else:
+            nodes = [key(node) for node in draft.node_ids]
+            if missing := [quoted(node) for node in nodes if node not in rows]:
+                raise GraphCertError(
+                    f"{self.table.where} has no row for the nodes {some(missing)} of {graph}. "
+                    "Add them."
+                )
+            if add and draft.from_edge_list:
+                position = {node: i for i, node in enumerate(rows)}
+                draft.edges = np.array([position[node] for node in nodes], np.int64)[draft.edges]
+                nodes = list(rows)
+                draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
+            elif add and len(rows) > len(nodes):
+                self.table.reading.note("Ignored rows for nodes that a graph does not have.")
+        chosen = [rows[node] for node in nodes]
+        for name, values in self.data.items():
+            if name == "label":
+                draft.node_labels = values[chosen]
+            else:
+                draft.node_attrs[name] = values[chosen]
+
+    def _in_order(self, draft: Draft, nodes: list[str], graph: str) -> list[str]:
+        """Nodes without names take the table's: by their numbers, or else row by row."""
+        if len(nodes) != draft.num_nodes:
+            raise GraphCertError(
+                f"{self.table.where} has {len(nodes):,} rows for the {draft.num_nodes:,} nodes of "
+                f"{graph}. Give a row for each."
+            )
+        if positions(nodes, len(nodes)) is not None:
+            nodes = sorted(nodes, key=int)
+        else:
+            self.table.reading.note("The node table's rows were matched with the nodes in order.")
+        draft.node_ids = identifiers(nodes)
+        return nodes

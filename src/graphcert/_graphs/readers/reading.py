@@ -1,0 +1,109 @@
+"""The options of one call of `load`, and what it has to tell the user."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from graphcert._errors import GraphCertError, choices
+
+_ROLES = ("source", "target", "weight", "graph", "node", "smiles", "name", "matrix")
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_MOST_LINES = 20
+
+
+@dataclass
+class Reading:
+    format: str | None = None
+    directed: bool | None = None
+    threshold: float | None = None
+    labels: Any = None
+    nodes: Any = None
+    label_column: str | int | None = None
+    columns: Mapping[str, str | int] = field(default_factory=dict)
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    hydrogens: bool = False
+    bond_derived: bool = False
+
+    # Options that must not be ignored in silence are entered here by the reader that obeys them.
+    used: set[str] = field(default_factory=set)
+    notes: dict[str, None] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+    totals: Counter[str] = field(default_factory=Counter)
+    open_files: ExitStack = field(default_factory=ExitStack)
+
+    def __post_init__(self) -> None:
+        for key in ("directed", "header"):
+            if getattr(self, key) not in (None, True, False):
+                raise GraphCertError(f"{key} must be True or False; got {getattr(self, key)!r}.")
+        if self.threshold is not None and not (
+            isinstance(self.threshold, numbers.Real) and math.isfinite(self.threshold)
+        ):
+            raise GraphCertError(f"threshold must be a number; got {self.threshold!r}.")
+        if not isinstance(self.columns, Mapping):
+            raise GraphCertError('columns maps roles to columns, as in {"source": "from"}.')
+        for role in self.columns.keys() - _ROLES:
+            raise GraphCertError(f"columns has no role {role!r}. {choices(role, _ROLES)}")
+        if self.separator is not None:
+            self.separator = _SEPARATORS.get(self.separator, self.separator)
+            if len(str(self.separator)) != 1 or self.separator in tuple('"\r\n'):
+                raise GraphCertError("separator must be one character, 'tab' or 'space'.")
+        if self.decimal not in (None, ".", ","):
+            raise GraphCertError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+
+    def note(self, line: str) -> None:
+        """Something was merged or ignored, as the format expects."""
+        self.notes[line] = None
+
+    def warn(self, line: str) -> None:
+        """Something was dropped, or may have been misunderstood."""
+        self.warnings[line] = None
+
+    def check_used(self, source: str) -> None:
+        given = {key: getattr(self, key) for key in ("label_column", "hydrogens", "bond_derived")}
+        keys = [key for key, value in given.items() if value is not None and value is not False]
+        for key in [*keys, *self.columns]:
+            if key not in self.used:
+                what = f"The role {key!r} in columns" if key in _ROLES else option(key)
+                raise GraphCertError(f"{what} does not apply to {source}. Leave it out.")
+
+
+def abridged(lines: Mapping[str, None]) -> list[str]:
+    """A folder of files may have the same thing to say about each."""
+    more = len(lines) - _MOST_LINES
+    return [*islice(lines, _MOST_LINES), *[f"And {more:,} more lines like these."] * (more > 0)]
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as both Python and the command line spell it."""
+    flag = name.replace("_", "-")
+    if value is None:
+        return f"{name}= (--{flag})"
+    if isinstance(value, bool):
+        negative = "undirected" if name == "directed" else f"no-{flag}"
+        return f"{name}={value} (--{flag if value else negative})"
+    if isinstance(value, dict):
+        return f"{name}={value} (--{flag} {','.join(f'{k}={v}' for k, v in value.items())})"
+    return f"{name}={value!r} (--{flag} {value})"
+
+
+def some(items: Iterable[object], most: int = 8) -> str:
+    names = [str(item) for item in items]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def quoted(text: object) -> str:
+    shown = repr(text)
+    return shown if len(shown) <= 60 else f"{shown[:56]}..."
+
+
+def refusal(where: object, line: int | None, cause: str) -> GraphCertError:
+    return GraphCertError(f"{where}{'' if line is None else f', line {line}'}: {cause}")
