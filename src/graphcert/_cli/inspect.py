@@ -98,10 +98,10 @@ def _show(found: dict[str, Any]) -> None:
 
 
 def _values(attribute: dict[str, Any]) -> str:
-    commonest, distinct = attribute["commonest"], attribute["distinct"]
+    commonest, distinct = attribute["commonest"], int(attribute["distinct"])
     unique = distinct == attribute["nodes"]
     if attribute["span"] and (attribute["name"] == "id" or (unique and distinct > len(commonest))):
-        return " to ".join(map(str, attribute["span"]))
+        return "{} to {}".format(*attribute["span"])
     if unique:
         return ", ".join(_spelt(value) for value, _ in commonest[:4]) + ", ..." * (distinct > 4)
     return _counted(commonest, distinct)

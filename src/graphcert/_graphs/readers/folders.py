@@ -21,7 +21,12 @@ _TABLE_NAMES = {
     "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
     "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),
 }
-_SPLITS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
+# Splits take the names that OGB gives them.
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[Draft], str | None]:
@@ -163,7 +168,7 @@ def _classes_and_splits(
         if all(len(inside) > level and inside[level].lower() in _SPLITS for inside in folders):
             for drafts, inside in zip(parts, folders, strict=True):
                 for draft in drafts:
-                    draft.split = inside[level].lower()
+                    draft.split = _SPLITS[inside[level].lower()]
             folders = [inside[:level] + inside[level + 1 :] for inside in folders]
             break
     if reading.labels is not None or reading.label_column is not None or not any(folders):

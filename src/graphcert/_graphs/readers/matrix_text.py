@@ -48,7 +48,7 @@ def _square(table: Table) -> _Square | None:
             elif above is None and size > 2 and not any(map(is_number, beside)):
                 return _Square(size, beside, None) if _numeric(rows[-1][1:]) else None
         elif _numeric(rows[-1]):
-            counted = above in ([str(i + first) for i in range(size)] for first in (0, 1))
+            counted = any(above == [str(i + first) for i in range(size)] for first in (0, 1))
             if above is None or (counted and size > 2) or not any(map(is_number, above)):
                 return _Square(size, None, above)
             if table.reading.header:

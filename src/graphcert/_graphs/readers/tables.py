@@ -186,7 +186,7 @@ class Numbers:
     def error(self, row: int, cause: str) -> GraphCertError:
         return self.table().error(row, cause)
 
-    def refuse(self, wrong: Array, cause: str) -> None:
+    def refuse(self, wrong: Array | np.bool_, cause: str) -> None:
         if wrong.any():
             raise self.error(int(wrong.argmax()), cause)
 

@@ -167,7 +167,7 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
                 defaults.setdefault(owner, {}).update(values)
 
     def data(element: _Element) -> dict[str, Any]:
-        found = {key: element.attrs[key] for key in ("label", "weight") if key in element.attrs}
+        found: dict[str, Any] = {k: v for k, v in element.attrs.items() if k in ("label", "weight")}
         found.update(defaults[element.tag])
         for item in element.all("attvalues", "attvalue"):
             key = item.attrs.get("for", item.attrs.get("id"))
