@@ -72,7 +72,7 @@ class Trial:
                 return
         # Twins, since a function that squeezes its output may not be able to answer one sample.
         sizes = self.probe.by_size()
-        twins = [[0] if one_vote else [0, 0], sizes[[0, 0]], sizes[[-1, -1]]]
+        twins = [np.zeros(1 if one_vote else 2, int), sizes[[0, 0]], sizes[[-1, -1]]]
         for part in (*self._halves(), *twins):
             if _differ(self._ask(part), first[part]).any():
                 yield self._blame(BATCH_MATES)
