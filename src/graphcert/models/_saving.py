@@ -1,17 +1,20 @@
 """Model files: safetensors, with the settings, classes and noise as JSON in its header."""
 
+import hashlib
 import json
+import os
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.labels import plain
 from graphcert._noise import toml
 from graphcert._noise.noise import Noise
-from graphcert._types import PathLike
+from graphcert._types import Array, Label, PathLike
 from graphcert.models._model import Model
 
 if TYPE_CHECKING:
@@ -28,54 +31,145 @@ def load(path: PathLike) -> "BuiltIn":
 
 
 def dumps(model: Any, smoothing: Noise | None) -> bytes:
-    if type(model).__name__ not in BUILT_INS or model.classes is None:
+    kind = type(model).__name__
+    if kind not in BUILT_INS or type(model) is not _built_in(kind) or model.classes is None:
         raise GraphCertError(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
             "Keep a model of your own in its framework's format, and the noise with noise.save."
         )
-    try:
-        training = None if model.noise is None else toml.dumps(model.noise.regions)
-    except GraphCertError:  # Its rules are Python functions; the weights are still worth keeping.
-        training = None
+    for label in model.classes:
+        if not _survives_json(label):
+            raise GraphCertError(
+                f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
+                "text or tuples of those, and train again."
+            )
     header = {
         "format_version": FORMAT_VERSION,
-        "kind": type(model).__name__,
+        "kind": kind,
         "settings": model._settings(),
         "classes": model.classes,
-        "training_noise": training,
+        "training_noise": _spelling(model.noise),
         "smoothing_noise": None if smoothing is None else toml.dumps(smoothing.regions),
     }
-    state = {name: np.ascontiguousarray(values) for name, values in model._state().items()}
-    state[_TRAINED_ON] = model._trained_on
-    return safetensors.numpy.save(state, {"graphcert": json.dumps(header)})
+    state = {**model._state(), _TRAINED_ON: model._trained_on}
+    return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
+
+
+def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
+    signed = {**header, "sha256": _checksum(header, state)}
+    return safetensors.numpy.save(state, {"graphcert": json.dumps(signed)})
 
 
 def save(model: Model, path: PathLike, smoothing: Noise | None) -> None:
-    content = dumps(model, smoothing)
+    """Whatever goes wrong, an earlier file at `path` stays whole."""
+    content, target = dumps(model, smoothing), Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise GraphCertError(f"Cannot write {path}: it is not a file. Give the name of one.")
+    draft = target.with_name(f".graphcert-{secrets.token_hex(8)}")
     try:
-        Path(path).write_bytes(content)
+        with draft.open("xb") as file:
+            try:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
     except OSError as error:
         raise GraphCertError(f"Cannot write {path}: {error.strerror}.") from error
+    training = getattr(model, "noise", None)
+    if smoothing is None and training is not None and _spelling(training) is None:
+        warn(
+            f"{path} holds no noise, as its rules are Python functions. Give the noise on loading."
+        )
 
 
 def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
     """The model, and the noise that it was bundled with or else trained on."""
-    from graphcert import models
+    header, state = unpack(path)
+    kind = _built_in(header["kind"])
+    try:
+        if _checksum(header, state) != header["sha256"]:
+            raise ValueError("its checksum does not match")
+        model = _restored(kind(**header["settings"]), header["classes"], state)
+        model.noise, smoothing = (
+            None if header[key] is None else Noise(toml.loads(header[key]))
+            for key in ("training_noise", "smoothing_noise")
+        )
+    except Exception as error:  # The file is anyone's, so any part may be anything.
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise GraphCertError(
+            f"{path} is damaged or was edited: {cause}. Copy it or train the model again."
+        ) from error
+    return model, smoothing or model.noise
 
+
+def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays of a file whose version and kind are known."""
+    if not Path(path).is_file():
+        raise GraphCertError(f"There is no model file {path}. Give one that save or train wrote.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()["graphcert"])
-            state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if header["format_version"] != FORMAT_VERSION or header["kind"] not in BUILT_INS:
-            raise GraphCertError(f"{path} is from a newer graphcert. Upgrade to read it.")
-        model = getattr(models, header["kind"])(**header["settings"])
-        model.classes = tuple(map(plain, header["classes"]))
-        model.noise, smoothing = (
-            header[key] and Noise(toml.loads(header[key]))
-            for key in ("training_noise", "smoothing_noise")
-        )
-        model._trained_on = state.pop(_TRAINED_ON)
-        model._restore(state)
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise GraphCertError(f"{path} is not a readable graphcert model: {error}") from error
-    return model, smoothing or model.noise
+            newer = header["format_version"] > FORMAT_VERSION
+            names = [] if newer else file.keys()
+            state = {name: file.get_tensor(name) for name in names}
+        if not newer and not (header["format_version"] >= 1 and header["kind"].isidentifier()):
+            raise ValueError("its header is broken")
+    except Exception as error:
+        raise GraphCertError(
+            f"{path} is damaged, or not a graphcert model ({error}). For a PyTorch checkpoint or a "
+            "pickle, load it in Python code of your own, which --model takes as file.py:name."
+        ) from error
+    if newer or header["kind"] not in BUILT_INS:
+        raise GraphCertError(f"{path} is from a newer graphcert. Upgrade to read it.")
+    return header, state
+
+
+def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array]) -> "BuiltIn":
+    """Compiled loops check no bounds, so nothing reaches them that training could not give."""
+    model.classes = tuple(map(plain, classes))
+    distinct = set(model.classes) - {None}
+    if not isinstance(classes, list) or len(distinct) < max(2, len(classes)):
+        raise ValueError("it needs two or more distinct classes")
+    model._trained_on = state.pop(_TRAINED_ON).astype(np.uint64).ravel()
+    if any(np.isnan(values).any() for values in state.values()):
+        raise ValueError("it holds NaN")
+    model._restore(dict(state))
+    if _layout(model._state()) != _layout(state):
+        raise ValueError("its arrays are not those of this kind of model")
+    return model
+
+
+def _layout(state: dict[str, Array]) -> dict[str, Any]:
+    return {name: (values.dtype.name, values.shape or (1,)) for name, values in state.items()}
+
+
+def _built_in(kind: str) -> Any:
+    from graphcert import models
+
+    return getattr(models, kind)
+
+
+def _checksum(header: dict[str, Any], state: dict[str, Array]) -> str:
+    """Of the header without this sum, and of the arrays in the order of their names."""
+    about = {key: value for key, value in header.items() if key != "sha256"}
+    digest = hashlib.sha256(json.dumps([about, _layout(state)], sort_keys=True).encode())
+    for name in sorted(state):
+        digest.update(state[name].tobytes())
+    return digest.hexdigest()
+
+
+def _survives_json(label: Label) -> bool:
+    try:
+        return bool(plain(json.loads(json.dumps(label, allow_nan=False))) == label)
+    except (TypeError, ValueError):
+        return False
+
+
+def _spelling(noise: Noise | None) -> str | None:
+    try:
+        return None if noise is None else toml.dumps(noise.regions)
+    except GraphCertError:  # Its rules are Python functions; the weights are still worth keeping.
+        return None
