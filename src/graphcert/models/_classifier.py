@@ -1,5 +1,6 @@
 """Turns whatever a model returns into labels, and refuses what cannot be a vote."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -17,6 +18,11 @@ from graphcert.models._model import Function, Model
 def as_model(model: Any) -> Model:
     if isinstance(model, Model):
         return model
+    # Whoever has a module has imported torch, and nobody else should pay for it.
+    if (torch := sys.modules.get("torch")) and isinstance(model, torch.nn.Module):
+        from graphcert.models._torch.adapter import PyG
+
+        return PyG(model)
     if isinstance(model, type) or not callable(model):
         raise GraphCertError(
             f"{model!r} is not a model. Give one from graphcert.models, such as "

@@ -133,7 +133,8 @@ def _transform_and_pool(
             if highest:
                 for lane in range(lanes):
                     value = _dot(w, sums, node, 0, lane) + (bias + rest[lane])
-                    pooled[lane] = value if value > pooled[lane] else pooled[lane]
+                    # Without the sum this becomes a conditional store, which is not vectorised.
+                    pooled[lane] = max(pooled[lane], value) + np.float32(0)
             else:
                 for lane in range(lanes):
                     value = _dot(w, sums, node, 0, lane) + (bias + rest[lane])

@@ -1,0 +1,204 @@
+"""A PyTorch Geometric module of the user's, as a model."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from graphcert._errors import GraphCertError, import_extra, whole_number
+from graphcert._graphs.labels import plain
+from graphcert._noise.samples import Samples, chunks
+from graphcert._types import Array, Label
+from graphcert.models._model import Model
+from graphcert.models._torch import inspection
+from graphcert.models._torch.inputs import Inputs, PairFeatures, Signature
+from graphcert.models._torch.ordinary import Forward, repeated
+from graphcert.models._torch.program import Runner
+from graphcert.models._torch.runtime import checked_device, one_thread_each
+
+# The fast path adds in another order. Past this share of the largest score, that is no excuse.
+_ROUNDING = 1e-4
+
+
+class PyG(Model):
+    """A module that gives a row of scores for each graph. It is left as it was found.
+
+    `forward` takes one `data`, or by name any of `x`, `edge_index`, `edge_attr`, `adj_t`, `batch`,
+    `ptr` and the nodes' attributes. It never gets `y`.
+
+    `transform` maps a `Data` to a `Data`, and is applied to every sample: it is the place for
+    features that are computed from edges. `node_labels` lists the label of each column of a one-hot
+    `x`, for graphs that have labels and no features; by default those are 0, 1, 2 and so on.
+
+    `edge_features=True` shows the module the features of surviving edges, which is refused if the
+    noise adds edges and the module reads them. `False` shows none, and a vectorised
+    `function(nodes, u, v)` computes them from each edge's ends.
+
+    With one column of scores, the second class wins above `threshold`: by default 0.5 if the module
+    ends in a sigmoid, and else 0. `fast=False` always runs the module's own `forward`, and
+    `batch_size` fixes the most graphs that it gets at once, in place of a short trial.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        node_labels: Iterable[Label] | None = None,
+        edge_features: PairFeatures | bool = True,
+        threshold: float | None = None,
+        fast: bool = True,
+        batch_size: int | None = None,
+    ) -> None:
+        import_extra("torch_geometric", "torch")
+        if not isinstance(module, torch.nn.Module):
+            raise GraphCertError(
+                f"PyG takes a torch.nn.Module; got a {type(module).__name__}. If you have a state "
+                "dict, build the module and call load_state_dict first."
+            )
+        if transform is not None and not callable(transform):
+            raise GraphCertError(f"transform must map a Data to a Data; got {transform!r}.")
+        if not (isinstance(edge_features, bool) or callable(edge_features)):
+            raise GraphCertError("edge_features must be True, False or a function(nodes, u, v).")
+        is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
+        if threshold is not None and not is_number:
+            raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
+        self.module, self.transform, self.edge_features = module, transform, edge_features
+        self.node_labels = None if node_labels is None else _checked_labels(node_labels)
+        self.threshold, self.fast = threshold, fast
+        self.batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
+        takes = transform is not None or Signature(module).takes_edge_features
+        self._reads_edge_features = edge_features is True and takes
+
+    def __call__(self, samples: Samples) -> Array:
+        """The module's own scores, by the ordinary path."""
+        with self._borrowed([repeated(samples, min(2, len(samples)))], None) as running:
+            return running(samples)
+
+    @contextmanager
+    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
+        with one_thread_each(), self._borrowed(probes, device) as running:
+            if self.fast:
+                running.try_fast_path(probes)
+            if running.runner is None and self.batch_size is None and probes:
+                running.forward.tune(probes)
+            yield running
+
+    @contextmanager
+    def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_Running"]:
+        chosen, module = checked_device(device), self.module
+        inputs = Inputs(
+            Signature(module),
+            self.node_labels,
+            None if self.transform else inspection.input_width(module),
+            self.edge_features,
+            self.transform,
+            inspection.float_type(module),
+            chosen,
+        )
+        with inspection.borrowed(module, chosen):
+            running = _Running(self, Forward(module, inputs, self.threshold))
+            if probes:
+                running.forward.prepare([running.sized(probe) for probe in probes])
+            yield running
+
+    def _problems(self) -> list[str]:
+        signature = Signature(self.module)
+        return signature.problems() + inspection.unsound_layers(self.module, signature.batched)
+
+    def _fingerprint(self) -> str | None:
+        options = (self.transform, self.node_labels, self.edge_features, self.threshold)
+        return inspection.fingerprint(self.module, options)
+
+    def __repr__(self) -> str:
+        return f"PyG({type(self.module).__name__})"
+
+
+class _Running(Model):
+    """The module in eval mode, and its fast path if it has one."""
+
+    def __init__(self, adapter: PyG, forward: Forward) -> None:
+        self.adapter, self.forward = adapter, forward
+        self.runner: Runner | None = None
+        self._reads_edge_features = adapter._reads_edge_features
+        self._path = "ordinary path"
+        self._traced = (0, False)
+
+    def try_fast_path(self, probes: Sequence[Samples]) -> None:
+        from graphcert.models._torch.layers import Unsupported
+
+        try:
+            self.runner = self._checked_runner([self.sized(p) for p in probes if p.num_nodes])
+        except Unsupported as reason:
+            self._path = f"ordinary path: {reason}"
+        else:
+            # The trace read none. That shows nothing if it was offered none.
+            self._path = "fast path"
+            self._reads_edge_features &= not self._traced[1]
+
+    def _checked_runner(self, probes: Sequence[Samples]) -> Runner:
+        """A program can be neither random nor stateful, so it must not stand in for what is."""
+        from graphcert.models._torch.layers import Unsupported
+        from graphcert.models._torch.tracing import trace
+
+        if not probes:
+            raise Unsupported("no sample to check it on")
+        module, inputs = self.forward.module, self.forward.inputs
+        snapshot = inspection.Snapshot(module)
+        runner = Runner(trace(module, inputs, repeated(probes[0], 2)), inputs.device)
+        self._traced = _kind(inputs.x(probes[0].nodes), probes[0])
+        for probe in probes:
+            own, x = self.forward.scores(probe), self._x(probe)
+            fast = own if x is None else self.forward.columns(runner.scores(x, probe))
+            slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
+            if fast.shape != own.shape or not (np.abs(fast - own) <= slack).all():
+                raise Unsupported("the fast path's scores differ")
+        if snapshot.module_changed() or snapshot.drew_numbers():
+            raise Unsupported("it keeps state or draws random numbers")
+        return runner
+
+    def _x(self, samples: Samples) -> Array | None:
+        """The node features, if the samples are of the kind that the trace saw."""
+        x = self.forward.inputs.x(samples.nodes)
+        return x if _kind(x, samples) == self._traced else None
+
+    def __call__(self, samples: Samples) -> Array:
+        if self.runner is not None and (x := self._x(samples)) is not None:
+            return self.forward.columns(self.runner.scores(x, samples))
+        parts = chunks(samples, self._most_for_module(samples))
+        return np.concatenate([self.forward.scores(part) for part in parts])
+
+    def sized(self, samples: Samples) -> Samples:
+        return repeated(samples, min(len(samples), self._most_for_module(samples)))
+
+    def _most_for_module(self, samples: Samples) -> int:
+        fixed = self.adapter.batch_size if self.forward.inputs.signature.batched else None
+        return fixed or self.forward.most_per_call(samples)
+
+    def _most_per_call(self, samples: Samples) -> int:
+        if self.runner is not None and (x := self._x(samples)) is not None:
+            return self.runner.most_per_call(x, samples)
+        return len(samples)
+
+    def _fingerprint(self) -> str | None:
+        return self.adapter._fingerprint()
+
+    def __repr__(self) -> str:
+        threshold = [f"threshold={self.forward.threshold:g}"] if self.forward.one_column else []
+        return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
+
+
+def _kind(x: Array | None, samples: Samples) -> tuple[int, bool]:
+    """What a trace takes for granted: the float columns of x, and whether edges have features."""
+    return -1 if x is None or x.dtype.kind != "f" else x.shape[1], samples._features is not None
+
+
+def _checked_labels(labels: Any) -> tuple[Label, ...]:
+    listed = tuple(map(plain, labels)) if isinstance(labels, Iterable) else ()
+    if isinstance(labels, str) or not listed or len(set(listed)) < len(listed):
+        raise GraphCertError(f"node_labels must list distinct labels; got {labels!r}.")
+    return listed

@@ -1,0 +1,238 @@
+"""Turns samples into the arguments that a user's `forward` asks for by name."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.nodes import Nodes, matrix
+from graphcert._noise.samples import Samples
+from graphcert._types import Array, Label
+from graphcert.models._torch.batches import arcs
+
+PairFeatures = Callable[[Nodes, Array, Array], Any]
+
+_COUNTS = ("batch_size", "num_graphs", "size")
+_TELL_GRAPHS_APART = {"data", "batch", "ptr"}
+_KNOWN = {"x", "edge_index", "edge_attr", "adj_t", "num_nodes", *_COUNTS, *_TELL_GRAPHS_APART}
+_NOT_NODE_DATA = {"y", "edge_weight", *_KNOWN}
+_MOVES = {"to", "cpu", "cuda", "float", "double", "long", "contiguous", "clone", "detach"}
+
+
+class Signature:
+    """For each parameter of `forward` that gets a value, the name of what it gets."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        parameters = _parameters(module)
+        required = [name for name, needed in parameters.items() if needed]
+        first = next(iter(parameters), None)
+        alone = set(required) <= {first} and "edge_index" not in parameters
+        self.roles = {n: n for n in parameters if n in _KNOWN or n in required}
+        if alone and "adj_t" not in parameters:
+            # It goes by position, which also suits a wrapper that takes *args.
+            self.roles = {"": "data"}
+        self.has_weights = "edge_weight" in parameters
+
+    @property
+    def batched(self) -> bool:
+        """Whether the module can tell graphs apart. If not, it gets one at a time."""
+        return not _TELL_GRAPHS_APART.isdisjoint(self.roles.values())
+
+    @property
+    def takes_edge_features(self) -> bool:
+        return not {"data", "edge_attr", "edge_weight"}.isdisjoint(self.roles.values())
+
+    def problems(self) -> list[str]:
+        if {"data", "edge_index", "adj_t"}.isdisjoint(self.roles.values()):
+            return [f"forward({', '.join(self.roles)}) has no edge_index. {_RENAME}"]
+        return []
+
+
+_RENAME = (
+    "Arguments are bound by name: take one `data`, or any of x, edge_index, edge_attr, adj_t, "
+    "batch, ptr and the nodes' attributes. A small wrapping module can rename them."
+)
+
+
+def _parameters(module: Any) -> dict[str, bool]:
+    """The names of `forward`'s parameters, and whether each is required."""
+    module = getattr(module, "_orig_mod", module)  # From torch.compile.
+    if isinstance(module, torch.jit.ScriptModule):
+        arguments = cast(Any, module.forward).schema.arguments[1:]
+        return {argument.name: not argument.has_default_value() for argument in arguments}
+    if hasattr(getattr(module, "signature", None), "param_dict"):  # PyG's Sequential.
+        return dict.fromkeys(module.signature.param_dict, True)
+    return {
+        p.name: p.default is p.empty
+        for p in inspect.signature(module.forward).parameters.values()
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
+
+
+class Withheld(Tensor):
+    """Stands for edge features that would make the certificate false. Reading it is refused."""
+
+    reason: str
+
+    @classmethod
+    def because(cls, reason: str) -> "Withheld":
+        withheld = torch.empty(0).as_subclass(cls)
+        withheld.reason = reason
+        return withheld
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        given = [*args, *(kwargs or {}).values()]
+        flat = (b for a in given for b in (a if isinstance(a, list | tuple) else [a]))
+        withheld = next(a for a in flat if isinstance(a, cls))
+        if args and args[0] is withheld and getattr(func, "__name__", "") in _MOVES:
+            return withheld
+        raise GraphCertError(
+            f"{withheld.reason} For that, give models.PyG(module, edge_features=function); "
+            "edge_features=False hides them from the module."
+        )
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a module is shown: node data and the samples' edges."""
+
+    signature: Signature
+    node_labels: Sequence[Label] | None
+    # The columns of a one-hot x for graphs that have labels but no features, if that is known.
+    width: int | None
+    edge_features: PairFeatures | bool
+    transform: Callable[[Any], Any] | None
+    dtype: torch.dtype
+    device: torch.device
+
+    def x(self, nodes: Nodes) -> Array | None:
+        columns = self.node_labels
+        if columns is None:
+            if nodes.features is not None or "label" not in nodes or not self.width:
+                return nodes.features
+            columns = range(self.width)
+        codes, labels = nodes.coded("label")
+        for label in labels:
+            if label not in columns:
+                raise GraphCertError(
+                    f"The module's x is a one-hot code of the node labels {list(columns)}, and a "
+                    f"node has {label!r}. List each column's label in models.PyG(module, "
+                    "node_labels=[...]), or give the graphs node_features."
+                )
+        hot = np.array([columns.index(label) for label in labels], np.int64)[codes]
+        return np.equal.outer(hot, np.arange(len(columns))).astype(np.float32)
+
+    def batch(self, samples: Samples) -> Any:
+        """A PyG `Batch` of fresh tensors, so that a module may overwrite them.
+
+        Graphs without nodes get a last graph of one node, or pooling would return no rows.
+        """
+        count, n = len(samples), samples.num_nodes
+        index, entries = arcs(samples)
+        on_nodes, on_edges = (
+            self._node_data(samples.nodes),
+            self._edge_data(samples, index, entries),
+        )
+        edge_index = torch.from_numpy(index)
+        if self.transform is not None:
+            return self._transformed(samples, on_nodes, edge_index, on_edges)
+        spare = int(n == 0 and self.signature.batched)
+        batch = _pyg().Batch(edge_index=edge_index.to(self.device))
+        for key, values in on_nodes.items():
+            values = values.to(self.device)
+            copies = values.repeat(count, *[1] * (values.ndim - 1))
+            batch[key] = values.new_zeros(1, *values.shape[1:]) if spare else copies
+        if on_edges is not None:
+            batch.edge_attr = on_edges.to(self.device)
+        sizes = np.array([n] * count + [1] * spare)
+        batch.batch = torch.from_numpy(np.arange(len(sizes)).repeat(sizes)).to(self.device)
+        batch.ptr = torch.from_numpy(np.append(0, sizes.cumsum())).to(self.device)
+        batch.num_nodes, batch._num_graphs = count * n + spare, len(sizes)
+        return batch
+
+    def call(self, module: torch.nn.Module, batch: Any) -> Any:
+        roles = self.signature.roles
+        if "" in roles:
+            return module(batch)
+        if callable(self.edge_features) and self.signature.has_weights and "edge_attr" not in roles:
+            roles = {**roles, "edge_weight": "edge_weight"}
+        return module(**{name: _argument(batch, role) for name, role in roles.items()})
+
+    def _tensor(self, values: Array) -> Tensor:
+        kind = values.dtype.kind
+        return torch.tensor(values, dtype={"f": self.dtype, "b": torch.bool}.get(kind, torch.long))
+
+    def _node_data(self, nodes: Nodes) -> dict[str, Tensor]:
+        found = {k: v for k, v in nodes.attrs.items() if k not in _NOT_NODE_DATA}
+        given = {"label": nodes.labels, **found, "x": self.x(nodes)}
+        everything = self.transform is not None or "data" in self.signature.roles.values()
+        return {
+            key: self._tensor(values)
+            for key, values in given.items()
+            if values is not None
+            and values.dtype.kind in "biuf"
+            and (everything or key in self.signature.roles)
+        }
+
+    def _edge_data(self, samples: Samples, index: Array, entries: Array) -> Tensor | None:
+        if callable(self.edge_features):
+            u, v = index % max(1, samples.num_nodes)
+            return self._tensor(matrix(self.edge_features(samples.nodes, u, v), len(u), "edge"))
+        stored = samples._features
+        wanted = self.transform is not None or self.signature.takes_edge_features
+        if stored is None or not (self.edge_features and wanted):
+            return None
+        return (
+            Withheld.because(stored) if isinstance(stored, str) else self._tensor(stored[entries])
+        )
+
+    def _transformed(
+        self, samples: Samples, on_nodes: dict[str, Tensor], index: Tensor, on_edges: Tensor | None
+    ) -> Any:
+        """A transform takes one graph, so here alone each sample becomes a `Data`."""
+        assert self.transform is not None
+        n, graphs = samples.num_nodes, []
+        ends = np.searchsorted(index[0].numpy(), n * np.arange(len(samples) + 1)).tolist()
+        for i in range(len(samples)):
+            own = slice(ends[i], ends[i + 1])
+            data = _pyg().Data(edge_index=index[:, own] - i * n, num_nodes=n)
+            data.update({key: values.clone() for key, values in on_nodes.items()})
+            if on_edges is not None:
+                data.edge_attr = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
+            data = self.transform(data)
+            if not isinstance(data, _pyg().Data):
+                raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
+            if withheld := isinstance(data.edge_attr, Withheld):
+                del data.edge_attr
+            graphs.append(data)
+        batch = _pyg().Batch.from_data_list(graphs).to(self.device)
+        if withheld:
+            batch.edge_attr = on_edges
+        return batch
+
+
+def _pyg() -> Any:
+    return import_extra("torch_geometric.data", "torch")
+
+
+def _argument(batch: Any, role: str) -> Any:
+    if role == "data":
+        return batch
+    if role in _COUNTS:
+        return batch.num_graphs
+    if role in ("x", "edge_attr") or role in batch:
+        return getattr(batch, role)
+    if role == "adj_t":
+        ones = torch.ones(batch.edge_index.shape[1], device=batch.edge_index.device)
+        shape = (batch.num_nodes, batch.num_nodes)
+        transposed = batch.edge_index.flip(0)
+        return torch.sparse_coo_tensor(transposed, ones, shape, check_invariants=False).coalesce()
+    if role == "edge_weight":
+        return None if batch.edge_attr is None else batch.edge_attr.squeeze(1)
+    raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {_RENAME}")

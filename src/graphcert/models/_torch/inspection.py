@@ -1,0 +1,215 @@
+"""What can be told of a user's module without running it, and how it is left as it was found."""
+
+import functools
+import hashlib
+import inspect
+import random
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch.nn.parameter import is_lazy
+
+_PLAIN = (bool, int, float, str, type(None))
+_TORCH_OWN = frozenset(vars(Module()))
+
+
+def unsound_layers(module: Module, batched: bool) -> list[str]:
+    problems = []
+    for name, layer in module.named_modules():
+        where = f"{type(layer).__name__} {name!r}" if name else type(layer).__name__
+        if getattr(layer, "cached", None) is True:
+            problems.append(
+                f"{where} has cached=True: it reuses the first graph that it saw, so it would "
+                "ignore the noise and look perfectly robust. Build it with cached=False."
+            )
+        elif any(k.startswith("_cached") and v is not None for k, v in vars(layer).items()):
+            problems.append(
+                f"{where} still holds a cached graph, which it would use in place of the samples. "
+                "Load its weights into a fresh module with cached=False."
+            )
+        is_batch_norm = isinstance(layer, torch.nn.modules.batchnorm._BatchNorm)
+        if batched and is_batch_norm and layer.running_mean is None:
+            problems.append(
+                f"{where} has track_running_stats=False, so even in eval mode each sample's answer "
+                "depends on its batch mates. Train it with track_running_stats=True."
+            )
+    return problems
+
+
+def input_width(module: Module) -> int | None:
+    """The number of node features that the first layer takes, if it says."""
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Embedding):
+            return None
+        width = getattr(layer, "in_channels", getattr(layer, "in_features", None))
+        if isinstance(width, int):
+            return width if width > 0 else None
+    return None
+
+
+def float_type(module: Module) -> torch.dtype:
+    return next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
+
+
+@contextmanager
+def borrowed(module: Module, device: torch.device) -> Iterator[None]:
+    """The module in eval mode on the device; afterwards its modes, devices and buffers as before.
+
+    Lazy layers keep the weights that their first call gave them.
+    """
+    layers = list(module.modules())
+    modes = [layer.training for layer in layers]
+    ready = [a for a in layers if not any(map(is_lazy, [*a.parameters(), *a.buffers()]))]
+    attributes = [(layer, _data_attributes(layer), dict(layer._buffers)) for layer in ready]
+    contents = [(b, b.clone()) for b in module.buffers() if not is_lazy(b)]
+    homes = [(parameter, parameter.device) for parameter in module.parameters()]
+    try:
+        module.eval()
+        if any(tensor.device != device for tensor in (*module.parameters(), *module.buffers())):
+            module.to(device)
+        yield
+    finally:
+        for parameter, home in homes:
+            if parameter.device != home:
+                parameter.data = parameter.data.to(home)
+                if parameter.grad is not None:
+                    parameter.grad.data = parameter.grad.data.to(home)
+        for layer, before, buffers in attributes:
+            for key in _data_attributes(layer).keys() - before.keys():
+                del vars(layer)[key]
+            vars(layer).update(before)
+            for key, buffer in buffers.items():
+                layer._buffers[key] = buffer
+        with torch.no_grad():
+            for buffer, content in contents:
+                if not buffer.is_sparse and not torch.equal(buffer, content):
+                    buffer.copy_(content)
+        for layer, mode in zip(layers, modes, strict=True):
+            layer.training = mode
+
+
+def _data_attributes(layer: Module) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in vars(layer).items()
+        if key not in _TORCH_OWN and isinstance(value, (Tensor, *_PLAIN))
+    }
+
+
+class Snapshot:
+    """Tells whether a call has left a trace in the module, or has drawn random numbers."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._held: list[Any] = []  # So that no id is used again.
+        self._state, self._generators = self._describe(), _generators()
+
+    def module_changed(self) -> bool:
+        return self._describe() != self._state
+
+    def drew_numbers(self) -> bool:
+        return bool(_generators() != self._generators)
+
+    def _describe(self) -> list[Any]:
+        return [
+            (key, self._summary(value, 3))
+            for layer in self._module.modules()
+            for key, value in vars(layer).items()
+            if key not in _TORCH_OWN or key in ("_buffers", "_parameters")
+        ]
+
+    def _summary(self, value: Any, depth: int) -> Any:
+        self._held.append(value)
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if isinstance(value, Tensor):
+            return id(value), 0 if is_lazy(value) or value.is_inference() else value._version
+        if isinstance(value, np.random.Generator):
+            return repr(value.bit_generator.state)
+        if isinstance(value, np.random.RandomState):
+            return _legacy_state(value.get_state())
+        if isinstance(value, random.Random):
+            return value.getstate()
+        if depth and isinstance(value, list | tuple | set | dict):
+            items = value.values() if isinstance(value, dict) else value
+            return [self._summary(item, depth - 1) for item in items]
+        return id(value)
+
+
+def _legacy_state(state: Any) -> Any:
+    return state[1].tobytes(), state[2:]
+
+
+def _generators() -> Any:
+    numpy_state = _legacy_state(np.random.get_state())  # noqa: NPY002
+    return random.getstate(), numpy_state, torch.get_rng_state().numpy().tobytes()
+
+
+def fingerprint(module: Module, options: Any) -> str | None:
+    """A digest of the weights, the layers with their settings and code, and the options."""
+    tensors = [*module.named_parameters(), *module.named_buffers()]
+    if any(is_lazy(tensor) for _, tensor in tensors):
+        return None
+    layers = [
+        (name, type(layer), {k: v for k, v in vars(layer).items() if _is_setting(k)})
+        for name, layer in module.named_modules()
+    ]
+    digest = hashlib.sha256()
+    try:
+        for part in _parts([tensors, layers, options], 4):
+            digest.update(part + b"\0")
+    except (RecursionError, ValueError, RuntimeError):  # An attribute that cannot be read through.
+        return None
+    return digest.hexdigest()
+
+
+def _is_setting(key: str) -> bool:
+    return key not in _TORCH_OWN and key not in ("inspector", "forward", "_caller_module")
+
+
+def _parts(value: Any, depth: int) -> Iterator[bytes]:
+    """Bytes that are the same in every process, so no addresses and no order of a set.
+
+    Objects and functions are followed `depth` deep.
+    """
+    if isinstance(value, (*_PLAIN, range, torch.dtype, np.generic)):
+        yield repr(value).encode()
+    elif isinstance(value, Tensor | np.ndarray):
+        yield f"{value.dtype}{tuple(value.shape)}".encode()
+        if isinstance(value, Tensor):
+            value = (
+                value.detach().cpu().to_dense().contiguous().reshape(-1).view(torch.uint8).numpy()
+            )
+        yield repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
+    elif isinstance(value, type):
+        for kind in value.__mro__:
+            yield kind.__qualname__.encode()
+            if kind.__module__.partition(".")[0] not in ("torch", "torch_geometric", "builtins"):
+                methods = [m for m in vars(kind).values() if inspect.isfunction(m)]
+                yield from _parts([method.__code__ for method in methods], depth)
+    elif isinstance(value, types.CodeType):
+        yield value.co_code
+        yield from _parts([value.co_names, value.co_consts], depth)
+    elif isinstance(value, set | frozenset):
+        yield from sorted(b"".join(_parts(item, depth)) for item in value)
+    elif isinstance(value, list | tuple | dict):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _parts(item, depth)
+    elif not depth:
+        yield type(value).__qualname__.encode()
+    elif isinstance(value, functools.partial):
+        yield from _parts([value.func, value.args, value.keywords], depth - 1)
+    elif inspect.isfunction(value):
+        enclosed = inspect.getclosurevars(value).nonlocals
+        yield from _parts([value.__code__, value.__defaults__, enclosed], depth - 1)
+    elif inspect.isroutine(value):
+        yield value.__name__.encode()
+    else:
+        settings = {} if isinstance(value, Module) else getattr(value, "__dict__", {})
+        yield from _parts([type(value), dict(settings)], depth - 1)

@@ -1,0 +1,175 @@
+"""The ordinary path: the user's own `forward`, on batches of a size that a short trial finds."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._noise import tiles
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._torch.inputs import Inputs
+from graphcert.models._torch.inspection import Snapshot
+from graphcert.models._torch.program import load
+from graphcert.models._torch.runtime import CPU, bytes_per_call
+
+# Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
+_USUAL_LOAD = 1 << 13
+_CPU_LOADS = (1 << 12, 1 << 13, 1 << 14, 1 << 15)
+_TRIAL_SECONDS = 0.25
+_SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
+
+_one_at_a_time = threading.RLock()
+
+
+class Forward:
+    """Calls a module that is in eval mode, and makes a row of scores of each answer."""
+
+    def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
+        self.module, self.inputs, self.threshold = module, inputs, threshold
+        self.load, self.one_column = _USUAL_LOAD, False
+        # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
+        self.writes = False
+
+    def prepare(self, probes: Sequence[Samples]) -> None:
+        """Settle from the module's make-up, never from its values, what one column means."""
+        with torch.no_grad(), _Squashes() as squashes:
+            outputs = [self._output(probe) for probe in probes]
+        snapshot = Snapshot(self.module)  # Only now, since lazy layers change at first.
+        self._output(probes[0])
+        self.writes = snapshot.module_changed()
+        self.one_column = outputs[0].shape[1:] == (1,)
+        if self.threshold is not None and not self.one_column:
+            raise GraphCertError("threshold is for one column of scores. Leave it out.")
+        if self.one_column and self.threshold is None:
+            self.threshold = 0.5 if squashes.made(outputs[0]) else 0.0
+            if not self.threshold and all(((o >= 0) & (o <= 1)).all() for o in outputs):
+                warn(
+                    "The module returns one column, which is read as a logit. If it is a "
+                    "probability, say so: models.PyG(module, threshold=0.5)."
+                )
+
+    def most_per_call(self, samples: Samples) -> int:
+        return max(1, self.load // load(samples)) if self.inputs.signature.batched else 1
+
+    def scores(self, samples: Samples) -> Array:
+        output = self._output(samples).cpu()
+        return self.columns((output.float() if output.dtype == torch.bfloat16 else output).numpy())
+
+    def columns(self, output: Array) -> Array:
+        """One column becomes two, of which the second wins above the threshold."""
+        if output.shape[1:] != (1,):
+            return output
+        return np.hstack([np.full(output.shape, self.threshold, np.float32), output])
+
+    def _output(self, samples: Samples) -> Tensor:
+        try:
+            with torch.no_grad():
+                batch = self.inputs.batch(samples)
+                graphs, nodes = batch.num_graphs, batch.num_nodes
+                with _one_at_a_time if self.writes else nullcontext():
+                    output = self.inputs.call(self.module, batch)
+        except GraphCertError:
+            raise
+        except Exception as error:
+            x = self.inputs.x(samples.nodes)
+            given = "no x" if x is None else f"an x of {x.shape[1]} columns"
+            raise GraphCertError(
+                f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
+                f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
+            ) from error
+        return _rows(output, graphs, nodes)[: len(samples)]
+
+    def tune(self, probes: Sequence[Samples]) -> None:
+        """Too small a batch is all Python, and too large a one falls out of the cache."""
+        probe = max(probes, key=load)
+        if not self.inputs.signature.batched or self.inputs.transform is not None:
+            return
+        if self.inputs.device != CPU:
+            self.load = self._gpu_load(probe)
+            return
+        best, deadline = math.inf, time.perf_counter() + _TRIAL_SECONDS
+        for count in sorted({max(1, size // load(probe)) for size in _CPU_LOADS}):
+            batch = repeated(probe, count)
+            taken = min(self._seconds(batch) for _ in range(3)) / count
+            # A near tie goes to the larger batch, whose threads wait less for the interpreter.
+            if taken < 1.1 * best:
+                best, self.load = min(best, taken), count * load(probe)
+            if taken > 1.3 * best or time.perf_counter() > deadline:
+                break
+
+    def _seconds(self, samples: Samples) -> float:
+        started = time.perf_counter()
+        self.scores(samples)
+        return time.perf_counter() - started
+
+    def _gpu_load(self, probe: Samples) -> int:
+        """As much as fits, judged by the memory that a small batch takes."""
+        device, batch = self.inputs.device, repeated(probe, self.most_per_call(probe))
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        self.scores(batch)
+        used = max(1, torch.cuda.max_memory_allocated(device) - before)
+        return max(1, bytes_per_call(device) * len(batch) * load(probe) // used)
+
+
+def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
+    """Scores as a matrix, whatever was squeezed away; whole numbers in one column are labels."""
+    if not isinstance(output, Tensor):
+        raise GraphCertError(
+            f"The module returned a {type(output).__name__}. Wrap it in a module that returns "
+            "only the tensor of scores, with a row per graph."
+        )
+    rows = output.detach()
+    rows = rows.float() if rows.dtype == torch.bool else rows
+    if rows.ndim < 2:
+        rows = rows.reshape(1, -1) if graphs == 1 else rows.reshape(-1, 1)
+    if rows.ndim > 2 or len(rows) != graphs:
+        per_node = " That is a row per node: pool them, as global_mean_pool(x, batch) does."
+        raise GraphCertError(
+            f"For {graphs} graphs the module returned shape {tuple(output.shape)}, not a row per "
+            f"graph.{per_node * (len(rows) == nodes)}"
+        )
+    if output.dtype == torch.bool:
+        return torch.cat([1 - rows, rows], dim=1) if rows.shape[1] == 1 else rows
+    return rows if rows.is_floating_point() or rows.shape[1] > 1 else rows[:, 0]
+
+
+class _Squashes(TorchFunctionMode):
+    """Notes the tensors that a sigmoid or a softmax made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._results: list[Tensor] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if getattr(func, "__name__", "") in _SQUASHING:
+            self._results.append(result)
+        return result
+
+    def made(self, tensor: Tensor) -> bool:
+        memory = tensor.untyped_storage().data_ptr()
+        return any(result.untyped_storage().data_ptr() == memory for result in self._results)
+
+
+def repeated(samples: Samples, count: int) -> Samples:
+    """The first `count` of the samples, which start again when they run out."""
+    if count == len(samples):
+        return samples
+    offsets, edges, entries = samples._unpack()
+    taken = np.arange(count) % len(samples)
+    rows = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in taken])
+    starts = np.append(0, np.diff(offsets)[taken].cumsum())
+    packed, kept = tiles.pack(edges[rows], starts, samples.num_nodes)
+    features = samples._features
+    features = features[entries[rows[kept]]] if isinstance(features, np.ndarray) else features
+    return Samples(samples.nodes, samples.directed, count, packed, features)
