@@ -84,6 +84,16 @@ def test_nspd_equals_a_brute_force_count(radius, distance, directed, labels):
     assert_same_counts(model, samples, lambda g: neighbourhood_pairs(g, radius, distance, shape))
 
 
+def test_nspd_can_label_nodes_by_their_degree_in_the_sample():
+    def count(graph):
+        for node, data in graph.nodes.items():
+            data["label"] = data["label"], len(set(graph[node]) - {node})
+        return neighbourhood_pairs(graph, 1, 2, shape)
+
+    shape = Shapes()
+    assert_same_counts(models.NSPD(radius=1, distance=2, degrees=True), list(blocks(False)), count)
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 def test_scores_are_the_features_times_the_weights_in_any_node_order(kind, directed):

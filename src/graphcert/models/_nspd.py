@@ -16,6 +16,7 @@ from graphcert.models._vocabulary import Table, label_keys, mix, place
 _FARTHEST = 32
 _OWN, _DEPTH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _LOOP, _OUTGOING = np.uint64(0x165667B19E3779F9), np.uint64(0xD1B54A32D192ED03)
+_DEGREE = np.uint64(0x27D4EB2F165667C5)
 # Weights are summed as integers in this unit, so that not even rounding depends on node order.
 _UNIT = 2.0**-30
 
@@ -26,6 +27,7 @@ class NSPD(KernelModel):
     Each pair of nodes at most `distance` apart (a node pairs with itself too) gives a feature for
     each r up to `radius`: their distance, r, and the two rooted subgraphs within r steps of them,
     with their node labels and self loops. Steps may go against an arc; subgraphs keep directions.
+    With `degrees`, a node's degree in the sample (self loops apart) is part of its label.
 
     As in the published kernel, a hash that no node order affects stands in for isomorphism. Here
     it is colour refinement inside the subgraph, from each node's label and distance to the root.
@@ -33,7 +35,10 @@ class NSPD(KernelModel):
 
     _reads_labels = True
 
-    def __init__(self, *, radius: int = 2, distance: int = 3) -> None:
+    def __init__(self, *, radius: int = 2, distance: int = 3, degrees: bool = False) -> None:
+        if not isinstance(degrees, bool):
+            raise GraphCertError(f"degrees must be True or False; got {degrees!r}.")
+        self.degrees = degrees
         self.radius = whole_number(radius, "radius")
         self.distance = whole_number(distance, "distance")
         if max(self.radius, self.distance) > _FARTHEST:
@@ -46,9 +51,14 @@ class NSPD(KernelModel):
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         _score(*self._inputs(samples), self._table, self._weights, scores)
 
-    def _inputs(self, samples: Samples) -> tuple[Tiles, bool, Array, int, int]:
-        labels = label_keys(samples.nodes)
+    def _inputs(self, samples: Samples) -> tuple[Tiles, bool, "_Labels", int, int]:
+        labels = _Labels(label_keys(samples.nodes), _DEGREE if self.degrees else ZERO)
         return samples._tiles, samples.directed, labels, self.radius, self.distance
+
+
+class _Labels(NamedTuple):
+    stored: Array
+    per_degree: Any  # added to a node's key for each of its edges
 
 
 class _Search(NamedTuple):
@@ -128,7 +138,7 @@ def _hash_ball(search: _Search, radius: int, against: Any) -> Any:
 
 @kernel
 def _features(
-    adjacency: Adjacency, directed: bool, labels: Array, distance: int, root: int, search: _Search
+    adjacency: Adjacency, directed: bool, labels: _Labels, distance: int, root: int, search: _Search
 ) -> int:
     """Write the keys of the root's pairs with itself and with earlier roots; returns how many."""
     _explore(adjacency, root, search)
@@ -136,7 +146,9 @@ def _features(
     first = ZERO
     for radius in range(balls.shape[1]):
         for own in range(first, within[radius]):
-            label = labels[order[own]] + adjacency.loops[order[own]] * _LOOP
+            node = order[own]
+            label = labels.stored[node] + adjacency.loops[node] * _LOOP
+            label += (adjacency.starts[node + ONE] - adjacency.starts[node]) * labels.per_degree
             search.colours[0, own] = mix(label + np.uint64(radius) * _DEPTH)
         if first == within[radius]:  # The ball has stopped growing.
             balls[root, radius] = balls[root, radius - 1]
@@ -154,21 +166,21 @@ def _features(
                     found += ONE
         first = within[apart]
     for own in range(within[-1]):
-        search.rank[order[own]] = len(labels)
+        search.rank[order[own]] = len(labels.stored)
     return int(found)
 
 
 @kernel
 def _list(
-    tiles: Tiles, directed: bool, labels: Array, radius: int, distance: int, count: int
+    tiles: Tiles, directed: bool, labels: _Labels, radius: int, distance: int, count: int
 ) -> tuple[Array, Array]:
     """The keys of all samples, and how many each has."""
-    adjacency = make_adjacency(tiles, len(labels))
+    adjacency = make_adjacency(tiles, len(labels.stored))
     search = _make_search(adjacency, radius, distance)
     keys, counts, end = np.empty(len(search.keys), np.uint64), np.zeros(count, np.int64), 0
     for sample in range(count):
         fill_adjacency(tiles, sample, directed, adjacency)
-        for root in range(len(labels)):
+        for root in range(len(labels.stored)):
             found = np.int64(_features(adjacency, directed, labels, distance, root, search))
             if end + found > len(keys):
                 keys = np.concatenate((keys, keys))
@@ -183,20 +195,20 @@ def _list(
 def _score(
     tiles: Tiles,
     directed: bool,
-    labels: Array,
+    labels: _Labels,
     radius: int,
     distance: int,
     table: Table,
     weights: Array,
     out: Array,
 ) -> None:
-    adjacency = make_adjacency(tiles, len(labels))
+    adjacency = make_adjacency(tiles, len(labels.stored))
     search = _make_search(adjacency, radius, distance)
     keys, totals = search.keys, np.empty(len(out), np.int64)
     for sample in range(out.shape[1]):
         fill_adjacency(tiles, sample, directed, adjacency)
         totals[:] = 0
-        for root in range(len(labels)):
+        for root in range(len(labels.stored)):
             found = _features(adjacency, directed, labels, distance, root, search)
             for index in range(found):
                 keys[index] = place(table, keys[index])

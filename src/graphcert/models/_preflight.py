@@ -47,7 +47,7 @@ def ready(
                 with np.errstate(all="ignore"):
                     check = _Check(classifier, graphs, noise, deterministic, problems)
                     check.run(chosen, drawn)
-        except GraphCertError as error:
+        except Exception as error:  # The problems found so far may be what made it fail.
             if not problems:
                 raise
             raise _refusal(model, [*problems, str(error)]) from error
