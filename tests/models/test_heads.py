@@ -61,7 +61,10 @@ def test_trees_survive_a_file_and_ignore_batch_mates(noise, tmp_path):
 )
 def test_damaged_trees_are_refused(name, value, tmp_path):
     model = models.WL().fit(band(40), noise=ERASED)
-    getattr(model._forests["feature_trees"], name)[-1] = value
+    forest = model._forests["feature_trees"]
+    damaged = getattr(forest, name).copy()
+    damaged[-1] = value
+    model._forests = {"feature_trees": forest._replace(**{name: damaged})}
     model.save(tmp_path / "model")
     with pytest.raises(GraphCertError, match="damaged"):
         models.load(tmp_path / "model")

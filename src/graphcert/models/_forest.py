@@ -1,8 +1,11 @@
 """Decision trees as plain arrays, so that a model file holds no pickle."""
 
+import hashlib
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from graphcert._compiled import kernel
 from graphcert._types import Array
@@ -50,6 +53,15 @@ class Forest(NamedTuple):
         return self
 
 
+def _digest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[bytes, int]:
+    digest = hashlib.sha256(repr(table.shape).encode())
+    for array in (keys, table, targets):
+        digest.update(array.tobytes())
+    return digest.digest(), seed
+
+
+# Tuning trains on the same graphs under many noises, and their labels' forest is the same for all.
+@cached(LRUCache(4), key=_digest, lock=threading.Lock())
 def fit_forest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[Forest, Array]:
     """A random forest that sums to class probabilities, and those of each row from the trees that
     never saw it. `keys` are sorted, and name all columns of `table` but the last."""
