@@ -16,6 +16,7 @@ from graphcert import Noise, Region, Smoothed, datasets, load, models, pairs, tu
 
 DATA_SETS = ("MUTAG", "PROTEINS", "NCI1", "Mutagenicity")
 RADII = (1, 3, 5)
+MOST_TO_TUNE_ON = 1_600
 FAMILIES = {
     "isotropic": {"regions": Noise.uniform(), "flip_only": True},
     "sparsity-aware": {"regions": Noise.uniform()},
@@ -37,7 +38,7 @@ class Study:
     workers: int | None
 
     def split(self, name: str, seed: int) -> tuple:
-        train, test = _read(self.data, name).split(test=0.2, seed=seed)
+        train, test = _split(self.data, name, seed)
         return train[: self.graphs], test[: self.graphs]
 
     def cell(self, measure: Callable[..., Figures], *arguments: object) -> Figures:
@@ -59,6 +60,11 @@ class Study:
 @cache
 def _read(folder: Path, name: str):
     return load(folder / name if (folder / name).is_dir() else folder / f"{name}.zip")
+
+
+@cache
+def _split(folder: Path, name: str, seed: int) -> tuple:
+    return _read(folder, name).split(test=0.2, seed=seed)
 
 
 def synthetic(study: Study, seed: int) -> Figures:
@@ -94,16 +100,25 @@ def _against_baselines(run, budget: dict[str, float]) -> Figures:
 
 
 def anywhere(study: Study, name: str, family: str, key: str, seed: int) -> Figures:
-    train, test = study.split(name, seed)
     options = {"samples": study.samples, "seed": seed, "workers": study.workers}
     goal = {"budget": {key: max(RADII)}, "goal": "area", "trials": study.trials}
-    tuned = tune(train, **goal, **FAMILIES[family], **options)
+    noise = tune(
+        study.split(name, seed)[0][:MOST_TO_TUNE_ON], **goal, **FAMILIES[family], **options
+    ).noise
     # The baselines depend on the split alone, so one family fits them.
-    run = tuned.smoothed.certify(
-        test, baselines=train if family == "isotropic" else None, **options
-    )
+    return _certified_anywhere(study, name, seed, noise, family == "isotropic")
+
+
+@cache
+def _certified_anywhere(
+    study: Study, name: str, seed: int, noise: Noise, baselines: bool
+) -> Figures:
+    train, test = study.split(name, seed)
+    smoothed = Smoothed(models.WL().fit(train, noise=noise, seed=seed), noise)
+    options = {"samples": study.samples, "seed": seed, "workers": study.workers}
+    run = smoothed.certify(test, baselines=train if baselines else None, **options)
     found = {f"{k}={r}": run.certified_accuracy({k: r}) for k in ("any", "delete") for r in RADII}
-    return found | run.baselines | {"erased": all(r.erased for r in tuned.noise.regions)}
+    return found | run.baselines | {"erased": all(region.erased for region in noise.regions)}
 
 
 def _tuned_for(family: str, key: str) -> str:

@@ -116,7 +116,7 @@ def test_unreachable_candidates_draw_nothing_and_poor_ones_stop_early(monkeypatc
     monkeypatch.setattr(Smoothed, "certify", counting)
     graphs = [*planted(29), planted(1)[0].replace(y=1)]  # No noise is perfect.
     good = [Region("signal", pairs.within(label=1), flip=0.1), Region("clutter")]
-    tuned = tune(graphs, fixed, regions=good, budget={"signal": 1}, trials=10, **QUICK)
+    tuned = tune(graphs, fixed, regions=good, budget={"signal": 1}, trials=10, samples=2_000)
     sizes = {"unreachable": {0}, "dropped": {12, 24}, "complete": {30}}
     assert {trial.state for trial in tuned.trials} == sizes.keys()
     assert all(certified.get(t.noise, 0) in sizes[t.state] for t in tuned.trials)
