@@ -56,6 +56,8 @@ def test_a_users_threads_take_turns_with_such_a_model():
     with ThreadPoolExecutor(4) as threads:
         run = certify(model=unshareable(), executor=threads, workers=4)
     assert tallies(run) == tallies(certify())
+    with pytest.raises(GraphCertError, match="after shutdown"):
+        certify(executor=threads)
 
 
 def test_a_users_processes_get_even_a_lambda_but_no_random_model():

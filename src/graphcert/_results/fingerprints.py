@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert.models._model import Function, Model
@@ -47,7 +46,7 @@ def model_fingerprint(model: Model) -> str:
 
     It cannot see into files, services or installed libraries that the model calls.
     """
-    return _own_fingerprint(model) or _Walk().digest(model).hex()
+    return model._fingerprint() or _Walk().digest(model).hex()
 
 
 def rules_fingerprint(noise: Noise) -> str | None:
@@ -55,13 +54,6 @@ def rules_fingerprint(noise: Noise) -> str | None:
     leaves = (rule for region in noise.regions for rule in region.pairs.leaves())
     functions = [rule.function for rule in leaves if hasattr(rule, "function")]
     return _Walk().digest(functions).hex() if functions else None
-
-
-def _own_fingerprint(model: Model) -> str | None:
-    try:
-        return model._fingerprint()
-    except GraphCertError:  # It is untrained, or a subclass of a built-in that no file can hold.
-        return None
 
 
 class _Walk:
@@ -119,7 +111,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
     if isinstance(value, Function):
         return [value.function]
-    if isinstance(value, Model) and (own := _own_fingerprint(value)):
+    if isinstance(value, Model) and (own := value._fingerprint()):
         return [own]
     if isinstance(value, FunctionType):
         return _function_parts(value)

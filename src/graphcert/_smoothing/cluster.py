@@ -20,6 +20,8 @@ _RECOUNT_SECONDS = 2
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at an address."""
     distributed = import_extra("distributed", "dask")
+    if not address.strip():
+        raise GraphCertError("The scheduler's address is empty. Give the one that it printed.")
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -36,7 +38,8 @@ def cluster_workers(client: Any, voter: Voter) -> Iterator[Workers]:
     import distributed
 
     name, content = voter.parcel()
-    losses = (distributed.KilledWorker, CancelledError, OSError)
+    # The last two come from a worker and a scheduler that cannot import a task.
+    losses = (distributed.KilledWorker, CancelledError, OSError, ImportError, RuntimeError)
 
     # Unlike scattered data, a plugin also reaches workers that join or restart later.
     class Parcel(distributed.WorkerPlugin):

@@ -61,7 +61,8 @@ def open_workers(
     submit: Callable[..., Future[Tally]] = executor.submit
     if isinstance(executor, ProcessPoolExecutor):
         voter.parcel()  # Any refusal comes now, and not from the first task.
-    return nullcontext(Workers(partial(submit, voter), lambda: size))
+    losses = (RuntimeError, CancelledError)  # One that was shut down raises the first.
+    return nullcontext(Workers(partial(submit, voter), lambda: size, losses=losses))
 
 
 @contextmanager

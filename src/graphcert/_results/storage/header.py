@@ -21,7 +21,7 @@ SUMMARY, REPORT = "summary.csv", "report.html"
 
 _FINGERPRINTED = {
     "data": "the data",
-    "model": "the model",
+    "model": "the model (its code, its weights, or values that it reads)",
     "classes": "the names of the model's classes",
     "rules": "the functions that choose regions",
     "baselines": "the training graphs",
