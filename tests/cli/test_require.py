@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from graphcert import Dataset, load_run
-from graphcert._cli.data import Data
+from graphcert import load_run
 from tests.builders import sparse_or_dense, write_tu
 
 
@@ -31,8 +30,7 @@ def test_a_bad_requirement_is_refused_before_training(cli, command, text):
     assert (status, out, "Training" in err) == (2, "", False)
 
 
-def test_the_gate_needs_labels(cli, command, monkeypatch):
-    unlabelled = Dataset([graph.replace(y=None) for graph in sparse_or_dense()])
-    monkeypatch.setattr(Data, "load", lambda data: unlabelled)
-    status, _, err = cli(*command, "--require=1:0.5")
+def test_the_gate_needs_labels(cli, tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target\n0,1\n1,2\n")
+    status, _, err = cli("certify", tmp_path / "edges.csv", "--require=1:0.5")
     assert (status, "have no labels" in err) == (2, True)

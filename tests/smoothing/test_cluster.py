@@ -68,8 +68,13 @@ def test_tasks_in_flight_are_bounded_and_only_counts_return(client, monkeypatch)
 
 
 def test_failures_and_models_that_cannot_be_copied_are_explained(client):
+    here = os.getpid()
     with pytest.raises(GraphCertError, match=r"On graph 0 \('g0'\).*ZeroDivisionError"):
-        certify(model=lambda samples: 1 / 0, graphs=growing(1), executor=client)
+        certify(
+            model=lambda samples: is_dense(samples) if os.getpid() == here else 1 / 0,
+            graphs=growing(1),
+            executor=client,
+        )
     with pytest.raises(GraphCertError, match="replay the same random numbers"):
         certify(executor=client, deterministic=False)
     lock = threading.Lock()

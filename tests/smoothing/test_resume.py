@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -25,11 +26,12 @@ pytestmark = pytest.mark.usefixtures("no_report")
 
 # It stalls from a chosen graph on, while a file exists, so that a test can pick its moment.
 STALLING_MODEL = """
-import os, pathlib, time
+import os, pathlib, threading, time
 import numpy as np
 
 def model(samples):
-    if samples.num_nodes >= int(os.environ.get("STALL_AT", 99)):
+    voting = threading.current_thread().name.startswith("graphcert")  # Not in the preflight.
+    if voting and samples.num_nodes >= int(os.environ.get("STALL_AT", 99)):
         gate = pathlib.Path(os.environ["GATE"])
         gate.with_suffix(".reached").touch()
         while gate.exists():
@@ -96,7 +98,8 @@ def test_a_full_disk_loses_nothing(tmp_path):
 
 
 def fails_on_demand(samples):
-    if samples.num_nodes in json.loads(os.environ["FAIL_ON"]):
+    voting = threading.current_thread().name.startswith("graphcert")  # Not in the preflight.
+    if voting and samples.num_nodes in json.loads(os.environ["FAIL_ON"]):
         raise MemoryError("out of memory")
     return is_dense(samples)
 
@@ -112,9 +115,11 @@ def test_a_failure_names_the_graph_and_only_the_rest_is_done_again(tmp_path, mon
     assert tallies(run) == tallies(certify(seed=run.seed))
 
 
-def test_a_start_that_stored_nothing_does_not_block_the_mended_model(tmp_path):
-    with pytest.raises(GraphCertError, match="ZeroDivisionError"):
-        certify(tmp_path, model=lambda samples: 1 / 0)
+def test_a_start_that_stored_nothing_does_not_block_the_mended_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", str(list(range(20))))
+    with pytest.raises(GraphCertError, match="MemoryError"):
+        certify(tmp_path, model=fails_on_demand)
+    assert (tmp_path / "run.json").exists()
     assert tallies(certify(tmp_path)) == tallies(certify())
 
 
@@ -164,7 +169,7 @@ def test_a_finished_run_is_returned_untouched(tmp_path, monkeypatch):
 
 def test_a_built_in_model_is_kept_and_not_trained_again(tmp_path, cli):
     data, out = write_tu(tmp_path / "TOY", sparse_or_dense(labels=(-1, 1))), tmp_path / "out"
-    command = ("certify", data, "--samples=500", "--noise=flip=0.3", "--out", out)
+    command = ("certify", data, "--samples=500", "--noise=flip=0.3", "--undirected", "--out", out)
     assert "Training" in cli(*command).err
     whole = contents(out)
     write_lines(out, lines(out)[2:5])

@@ -49,7 +49,8 @@ def open_workers(
             size = 1
         start = _processes if alone and size > 1 else _threads
         return start(voter, size, max(1, cores // size))
-    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
+    dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
+    if dask is not None and isinstance(executor, dask.Client):
         from graphcert._smoothing.cluster import cluster_workers
 
         return cluster_workers(executor, voter)
@@ -58,11 +59,10 @@ def open_workers(
             "executor must be a Dask Client, or have submit() as a ThreadPoolExecutor does; "
             f"got {executor!r}."
         )
-    submit: Callable[..., Future[Tally]] = executor.submit
     if isinstance(executor, ProcessPoolExecutor):
         voter.parcel()  # Any refusal comes now, and not from the first task.
     losses = (RuntimeError, CancelledError)  # One that was shut down raises the first.
-    return nullcontext(Workers(partial(submit, voter), lambda: size, losses=losses))
+    return nullcontext(Workers(partial(executor.submit, voter), lambda: size, losses=losses))
 
 
 @contextmanager
