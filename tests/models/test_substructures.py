@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertError, Noise, datasets, models
-from graphcert._noise.samples import chunks, unperturbed
+from graphcert._noise.samples import unperturbed
 from tests.builders import random_graph
+from tests.models import test_kernel_models
 from tests.models.test_kernel_models import features, gram
 
 KINDS = [models.Graphlet, models.NSPD]
@@ -96,21 +97,15 @@ def test_nspd_can_label_nodes_by_their_degree_in_the_sample():
 
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-def test_scores_are_the_features_times_the_weights_in_any_node_order(kind, directed):
-    noise = Noise.uniform(flip=0.03)
-    graphs = [
-        random_graph(8, 0.1 + i % 3 / 5, seed=i, y=i % 3, directed=directed) for i in range(12)
-    ]
-    model, graph = kind().fit(graphs, noise=noise), graphs[1]
-    samples = noise.sample(graph, 150, seed=0)
-    weight = dict(zip(model._keys, model._weights[:, model._places].T, strict=True))
-    expected = [
-        model._bias + sum(n * weight.get(key, 0) for key, n in counts.items())
-        for counts in features(model, samples)
-    ]
-    scores = model(samples)
-    np.testing.assert_allclose(scores[:, 1:], expected, atol=1e-3)
-    assert np.array_equal(scores, np.concatenate([model(one) for one in chunks(samples, 1)]))
+def test_compiled_scores_are_the_features_times_the_weights(kind, directed):
+    test_kernel_models.test_compiled_scores_are_the_features_times_the_weights(kind, directed)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_node_order_changes_no_feature_and_no_bit_of_a_score(kind, directed):
+    graphs = [random_graph(8, 0.3, seed=i, y=i % 3, directed=directed) for i in range(12)]
+    model, graph = kind().fit(graphs), graphs[1]
     for seed in range(10):
         order = np.random.default_rng(seed).permutation(8)
         moved = graph.replace(
