@@ -2,7 +2,7 @@
 
 import csv
 import re
-import unicodedata
+import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,9 +11,14 @@ from graphcert._graphs.readers.values import is_number
 
 Row = tuple[str, ...]
 
-_COMMENT = re.compile(r'\s*"?(#+|%+|//)(\s|$|[-=*#%]{2})')
+_COMMENT = re.compile(r'\s*"?(#+|%+|//)(\s|$|[-=*#%]{2})|```')
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#\s.*)|(\S+)')
 _SAMPLE = 200
+# No-break spaces, and full-width digits and letters, look like the plain ones and mean the same.
+_PLAIN = {
+    **dict.fromkeys((0xA0, 0x202F), " "),
+    **{ord(char) + 0xFEE0: char for char in f".{string.digits}{string.ascii_letters}"},
+}
 
 
 def is_comment(line: str) -> bool:
@@ -22,7 +27,7 @@ def is_comment(line: str) -> bool:
 
 
 def split_lines(text: str) -> list[str]:
-    return (text if text.isascii() else unicodedata.normalize("NFC", text)).split("\n")
+    return (text if text.isascii() else text.translate(_PLAIN)).split("\n")
 
 
 def rows_of(lines: Sequence[str], separator: str, where: str) -> Iterator[tuple[int, Row]]:
@@ -76,7 +81,7 @@ def find_separator(lines: Sequence[str]) -> str:
     if best == "\t":
         # Hand-written files mix tabs with spaces, or line their columns up with several tabs.
         body = sample[sample.index(marked[0]) :]
-        spaced = len({len(line.split()) for line in body}) == 1
+        spaced = len({len(words(line)) for line in body}) == 1
         if spaced and all(is_number(word) for line in body[1:] or body for word in line.split()):
             return " " if len(body) > 1 and not body[0].startswith("\t") else best
         if spaced and len({line.count("\t") for line in body}) > 1:

@@ -1,6 +1,5 @@
 """Graphs as readers find them, and the one step that makes a data set of them."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +11,7 @@ from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.reading import Reading, abridged, option, some
+from graphcert._graphs.readers.values import lookalikes
 from graphcert._types import Array, Label
 
 
@@ -153,7 +153,7 @@ def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
     unlabelled = [graph.name or f"#{i}" for i, graph in enumerate(graphs) if graph.y is None]
     if 0 < len(unlabelled) < len(graphs):
         reading.warn(f"{len(unlabelled):,} of the graphs have no label: {some(unlabelled)}.")
-    texts = sorted({graph.y for graph in graphs if isinstance(graph.y, str)})
-    spellings = Counter(text.casefold() for text in texts)
-    if alike := [repr(text) for text in texts if spellings[text.casefold()] > 1]:
-        reading.warn(f"These labels differ only in case, and are different classes: {some(alike)}.")
+    if alike := lookalikes(graph.y for graph in graphs):
+        reading.warn(f"These labels look alike, but are different classes: {some(alike)}.")
+    if len(graphs) > 1 and not any(len(graph.edges) for graph in graphs):
+        reading.warn("No graph has any edge.")

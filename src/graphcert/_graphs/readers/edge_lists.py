@@ -10,7 +10,7 @@ from graphcert._graphs.readers.edge_header import named_ends, with_edge_header
 from graphcert._graphs.readers.labelling import LABEL_NAMES, labels_in
 from graphcert._graphs.readers.reading import option, quoted, some
 from graphcert._graphs.readers.tables import Table, folded
-from graphcert._graphs.readers.values import identifiers, is_missing, is_number, key
+from graphcert._graphs.readers.values import identifiers, is_missing, is_number, key, lookalikes
 from graphcert._types import Array, Label
 
 GRAPH_NAMES = (
@@ -124,8 +124,15 @@ def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
     ids = identifiers([key(name) for name in names])
     if isinstance(ids[0], str):
         ids = list(names)
-        if not text and any("." in name for name in names):
-            table.reading.warn(f"{table.where} has node ids with decimals. Are they edges?")
+        fractions = [] if text else [name for name in names if re.search("[.,]", key(name))]
+        if fractions and not table.names and table.reading.format is None:
+            raise table.error(
+                cells.index(fractions[0]) // 2,
+                f"{fractions[0]} is an odd name for a node, and this is no square matrix either. "
+                f"If it is an edge list, give {option('format', 'edges')}.",
+            )
+        if alike := lookalikes(names):
+            table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
     ordered = ids if isinstance(ids[0], str) else sorted(set(ids))
     position = {node: i for i, node in enumerate(ordered)}
     code = {name: position[node] for name, node in zip(names, ids, strict=True)}

@@ -10,6 +10,7 @@ from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.gml import read_gml
 from graphcert._graphs.readers.graph6 import read_graph6
 from graphcert._graphs.readers.node_link import read_json
+from graphcert._graphs.readers.reading import option
 from graphcert._graphs.readers.tables import Table
 from graphcert._graphs.readers.xml_graphs import read_xml
 
@@ -109,6 +110,11 @@ def _kind_of(table: Table) -> str:
         return "edges"
     if molecules.smiles_header(table) is not None:
         return "smiles"
+    if (column := molecules.column_like_smiles(table)) is not None:
+        raise GraphCertError(
+            f"{table.where} seems to hold molecules, but no column is named SMILES. Give "
+            f"{option('columns', {'smiles': column + 1})}, or else {option('format', 'edges')}."
+        )
     if gin.is_gin(table):
         return "gin"
     return "matrix" if matrix_text.is_matrix(table) else "edges"

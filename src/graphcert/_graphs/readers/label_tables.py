@@ -83,8 +83,7 @@ def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[La
         cells = table.cells(name)
         if not any(likeness(name)) and len(set(cells)) < len(cells):
             name = None
-    others = table.other_columns(name)
-    label = others[0] if len(others) == 1 and chosen is None else label_column(table, others)
+    label = label_column(table, table.other_columns(name))
     if label is None:
         raise GraphCertError(
             f"{table.where} has no column of classes. Add one, or give {option('label_column')}."

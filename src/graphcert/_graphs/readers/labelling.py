@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from graphcert._errors import GraphCertError
 from graphcert._graphs.readers.reading import option, quoted, some
 from graphcert._graphs.readers.tables import Table, folded
-from graphcert._graphs.readers.values import is_missing, is_number
+from graphcert._graphs.readers.values import is_missing, is_number, key
 from graphcert._types import Label
 
 LABEL_NAMES = ("label", "labels", "graphlabel", "classlabel", "class", "y", "target")
+_NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")
 _MOST_CLASSES = 20
 
 
@@ -25,7 +26,8 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
         reading.used.add("label_column")
         return table.position(reading.label_column)
     found = [c for c in candidates if folded(table.name(c)) in LABEL_NAMES]
-    found = found or [c for c in candidates if _like_classes(table.cells(c), len(candidates) == 1)]
+    possible = [c for c in candidates if folded(table.name(c)) not in _NOT_LABELS]
+    found = found or [c for c in possible if _like_classes(table.cells(c), len(possible) == 1)]
     if len(found) > 1:
         raise GraphCertError(
             f"{table.where} has several columns that could be the label: "
@@ -41,19 +43,20 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 
 
 def labels_in(table: Table, column: int) -> list[Label]:
-    labels, cells = table.typed(column), table.cells(column)
+    """A column's values, with a warning if a stray cell turns its numbers into text."""
+    cells = table.cells(column)
     text = [i for i, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
-    if text and 2 * len(text) < sum(map(is_number, cells)):
+    if text and len(text) < sum(map(is_number, cells)):
         table.reading.warn(
-            f"{table.where}, line {table.lines[text[0]]}: the label {quoted(cells[text[0]])} "
-            "stands among numbers, so all labels are read as text."
+            f"{table.where}, line {table.lines[text[0]]}: {quoted(cells[text[0]])} stands among "
+            f"numbers, so all of {table.name(column)} is read as text."
         )
-    return labels
+    return table.typed(column)
 
 
 def _like_classes(cells: Sequence[str], alone: bool) -> bool:
     given = [cell for cell in cells if not is_missing(cell)]
-    distinct = set(given)
+    distinct = set(map(key, given))
     if any(is_number(c) and c.replace(",", ".").partition(".")[2].strip("0") for c in distinct):
         return False
     if alone:

@@ -11,8 +11,9 @@ from graphcert._graphs.readers.drafts import Draft
 from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.matrices import from_dense, from_entries
+from graphcert._graphs.readers.number_files import Numbers
 from graphcert._graphs.readers.reading import option, refusal
-from graphcert._graphs.readers.tables import TOP, Numbers, Table
+from graphcert._graphs.readers.tables import TOP, Table
 from graphcert._graphs.readers.values import identifiers, is_missing, is_number, key
 
 _EITHER = f"Give {option('format', 'matrix')} or {option('format', 'edges')}."
@@ -40,8 +41,12 @@ def _square(table: Table) -> _Square | None:
             continue
         if size < width:
             beside = [key(row[0]) for row in rows[start:]]
-            if len(set(beside)) < size:
+            # `a b` above `b c` is two edges, and not a matrix of one node.
+            if len(set(beside)) < size or (size == 1 and head[:1] != ("",)):
                 continue
+            if above is not None and set(above) != set(beside):
+                spelt = {name.casefold(): name for name in beside}
+                above = [spelt.get(name.casefold(), name) for name in above]
             if above is not None and set(above) == set(beside):
                 if len(head) == size or not is_number(head[0]):
                     return _Square(size, beside, above)

@@ -13,6 +13,7 @@ from graphcert._graphs.readers.drafts import Draft, no_edges
 from graphcert._graphs.readers.labelling import own_labels
 from graphcert._graphs.readers.reading import Reading, option, quoted, some
 from graphcert._graphs.readers.tables import Table, folded
+from graphcert._graphs.readers.values import is_number
 from graphcert._types import Array, Label
 
 # By atomic number. OGB's sets are read without RDKit.
@@ -42,6 +43,7 @@ _CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", 
 _HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
 # Columns of OGB's atom features.
 _DERIVED = {"degree": 2, "hydrogens": 4, "aromatic": 7, "in_ring": 8}
+_SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
 _MOST_NAMED = 50
 _LONGEST_SMILES = 20_000
 
@@ -49,6 +51,10 @@ _LONGEST_SMILES = 20_000
 def smiles_header(table: Table) -> int | None:
     """The row that names a SMILES column."""
     chosen = folded(table.reading.columns.get("smiles", "smiles"))
+    if chosen.isdecimal() and table.rows:
+        top = table.title_rows()
+        cell = "".join(table.rows[top][int(chosen) - 1 :][:1])
+        return top if folded(cell).isalpha() and not _SMILES.fullmatch(cell) else None
 
     def score(row: Row) -> int:
         names = [folded(cell) for cell in row]
@@ -61,6 +67,17 @@ def smiles_header(table: Table) -> int | None:
         later = [i for i in range(row + 1, min(len(table.rows), 30)) if score(table.rows[i])]
         return later[0] if later else row
     return row
+
+
+def column_like_smiles(table: Table) -> int | None:
+    """The first column that seems to hold molecules, whatever its name."""
+    rows = table.rows[1:100] or table.rows
+    for column in range(table.usual_width):
+        cells = [row[column] for row in rows if column < len(row)]
+        spelt = [cell for cell in cells if _SMILES.fullmatch(cell)]
+        if len(spelt) > 0.8 * len(cells) and any(re.search(r"[Cc][(=#]|CCC|ccc", c) for c in spelt):
+            return column
+    return None
 
 
 def read_smiles(table: Table) -> list[Draft]:
@@ -79,7 +96,14 @@ def read_smiles(table: Table) -> list[Draft]:
         ]
     else:
         others = table.other_columns(smiles, name)
-        if name is None and others and str(reading.label_column) != str(others[0] + 1):
+        second = table.cells(others[0]) if others else []
+        classes = all(map(is_number, second)) and len(set(second)) < len(second)
+        if (
+            name is None
+            and not classes
+            and others
+            and str(reading.label_column) != str(others[0] + 1)
+        ):
             name = others.pop(0)
             reading.note(f"Column {name + 1} gave names; {option('label_column')} picks labels.")
     names = [""] * len(table.rows) if name is None else table.cells(name)

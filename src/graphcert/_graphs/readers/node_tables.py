@@ -10,10 +10,11 @@ from graphcert._graphs.labels import column
 from graphcert._graphs.readers.drafts import Draft, no_edges
 from graphcert._graphs.readers.edge_lists import GRAPH_NAMES
 from graphcert._graphs.readers.label_tables import FILE_NAMES
+from graphcert._graphs.readers.labelling import labels_in
 from graphcert._graphs.readers.reading import Reading, option, quoted, some
 from graphcert._graphs.readers.side_tables import GraphIndex, as_file, positions, side_table
 from graphcert._graphs.readers.tables import Table, folded
-from graphcert._graphs.readers.values import identifiers, is_number, key
+from graphcert._graphs.readers.values import identifiers, is_number, key, lookalikes
 
 _ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", "nodename", "name", "roi")
 # Brain atlases have a column `network`, which is data.
@@ -48,7 +49,9 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
         name = {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
         if name in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
-        data[name] = column(_typed(table, c))
+        data[name] = column(values := labels_in(table, c))
+        if alike := lookalikes(values):
+            reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
     join = _Join(table, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
     if owner is not None:
         groups = _rows_by_graph(table, owner, drafts)
@@ -65,17 +68,6 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
             f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
             "A graph column would place them."
         )
-
-
-def _typed(table: Table, c: int) -> list[Any]:
-    values, cells = table.typed(c), table.cells(c)
-    text = [i for i, v in enumerate(values) if isinstance(v, str) and not is_number(v)]
-    if text and 2 * len(text) < sum(map(is_number, cells)):
-        table.reading.warn(
-            f"{table.where}, line {table.lines[text[0]]}: {quoted(cells[text[0]])} stands among "
-            f"numbers, so {table.name(c)} is read as text."
-        )
-    return values
 
 
 def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:

@@ -12,8 +12,9 @@ from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.labelling import label_column, labels_in
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.molecules import ELEMENTS, describe_atoms
+from graphcert._graphs.readers.number_files import Numbers
 from graphcert._graphs.readers.reading import Reading, option
-from graphcert._graphs.readers.tables import Numbers, Table
+from graphcert._graphs.readers.tables import Table
 from graphcert._graphs.readers.tu import check_rows, rows_for
 from graphcert._types import Array, Label
 

@@ -1,18 +1,15 @@
 """Tables as people save them: titles, headers, and columns found by name."""
 
-import io
+import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-
-import numpy as np
+from functools import cached_property
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.readers import values
 from graphcert._graphs.readers.cells import Row, find_separator, is_comment, rows_of, split_lines
-from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.reading import Reading, option, quoted, refusal
 from graphcert._types import Array, Label
 
@@ -46,7 +43,7 @@ class Table:
         if declared := re.fullmatch(r'"?sep=(.)"?[,;]*', lines[0].strip(" "), re.I):
             separator, lines[0] = separator or declared[1], ""
         comment, started = "", False
-        for i, line in enumerate(lines if re.search("[#%]|//", text) else ()):
+        for i, line in enumerate(lines if re.search("[#%`]|//", text) else ()):
             if is_comment(line):
                 comment, lines[i] = comment if started else line.lstrip("#%/ "), ""
             started = started or bool(lines[i].strip())
@@ -55,10 +52,13 @@ class Table:
         rows, numbers = [row for _, row in found], [number for number, _ in found]
         while rows and not any(row[0] for row in rows):
             rows = [row[1:] for row in rows]
+        if _ends_with_total(rows):
+            reading.note(f"Skipped the row of totals at the end of {where}.")
+            del rows[-1], numbers[-1]
         above = comment.replace('"', "").split(None if separator == " " else separator)
         return cls(where, reading, rows, numbers, separator, tuple(map(str.strip, above)))
 
-    @property
+    @cached_property
     def decimal(self) -> str | None:
         """Semicolons separate cells where commas mark decimals."""
         if self.reading.decimal or self.separator != ";":
@@ -174,47 +174,18 @@ class Table:
         return [c for c in rest if any(c < len(row) and row[c] for row in self.rows)]
 
 
-class Numbers:
-    """A file that holds nothing but rows of numbers. Clean ones are parsed by compiled code."""
+def _ends_with_total(rows: Sequence[Row]) -> bool:
+    """A node may be called Total, so the sums must be right too."""
+    if len(rows) < 3 or folded(rows[-1][0]) not in ("total", "totals", "sum", "grandtotal"):
+        return False
 
-    def __init__(self, file: File, *, whole: bool = False, text: str | None = None) -> None:
-        self._file, self._text = file, file.text() if text is None else text
-        self.values = self._clean(whole)
-        if self.values.size == 0 and self._text.strip():
-            self.values = self._untidy(whole)
+    def number(row: Row, column: int) -> float:
+        cell = row[column] if column < len(row) else ""
+        return values.as_float(cell) if values.is_number(cell) else 0.0
 
-    def error(self, row: int, cause: str) -> GraphCertError:
-        return self.table().error(row, cause)
-
-    def refuse(self, wrong: Array | np.bool_, cause: str) -> None:
-        if wrong.any():
-            raise self.error(int(wrong.argmax()), cause)
-
-    def table(self) -> Table:
-        reading = self._file.reading
-        return Table.parse(self._text, self._file.where, reading, reading.separator)
-
-    def _clean(self, whole: bool) -> Array:
-        mark = "," if "," in self._text[:1000] else None
-        for kind in (np.int64,) if whole else (np.int64, np.float64):
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("error")
-                    stream = io.BytesIO(self._text.encode())
-                    return np.loadtxt(stream, kind, comments=None, delimiter=mark, ndmin=2)
-            except (ValueError, Warning):
-                continue
-        return np.empty((0, 1), np.int64)
-
-    def _untidy(self, whole: bool) -> Array:
-        table = self.table()
-        for i, row in enumerate(table.rows):
-            if len(row) != table.usual_width:
-                raise table.error(
-                    i, f"this row has {len(row)} values, and most have another count."
-                )
-        found = table.numbers(range(table.width))
-        exact = (np.abs(found) < 2**53) & (found == np.round(found))
-        if whole:
-            self.refuse(~exact.all(axis=1), "a value is missing or is not a whole number.")
-        return found.astype(np.int64) if exact.all() else found
+    sums = [c for c, cell in enumerate(rows[-1]) if c and cell]
+    return bool(sums) and all(
+        values.is_number(rows[-1][c])
+        and math.isclose(sum(number(r, c) for r in rows[:-1]), number(rows[-1], c), rel_tol=1e-6)
+        for c in sums
+    )

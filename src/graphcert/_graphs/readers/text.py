@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.reading import option, refusal
@@ -45,4 +46,4 @@ def decode(
         line = text.count("\n", 0, text.index("\0")) + 1
         raise refusal(where, line, "this is binary data, not text. Export it as text.")
     check_limit("lines", text.count("\n"), where)
-    return text, assumed
+    return text if text.isascii() else unicodedata.normalize("NFC", text), assumed

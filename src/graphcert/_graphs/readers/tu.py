@@ -8,8 +8,9 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.readers.drafts import Draft
 from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.limits import check_limit
+from graphcert._graphs.readers.number_files import Numbers
 from graphcert._graphs.readers.reading import Reading, option, some
-from graphcert._graphs.readers.tables import Numbers, Table
+from graphcert._graphs.readers.tables import Table
 from graphcert._types import Array, Label
 
 _EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"

@@ -1,7 +1,7 @@
 """Cells of text as the numbers, labels and ids that they spell."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?"
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\u2212]?(([0-9]+([.,][0-9]+|\.)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)", re.I)
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})[.,]0{1,2}|-?[0-9]\.[0-9]{6,}e\+[01][0-9]")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})[.,]0{1,2}|-?[0-9](\.[0-9]+)?[eE]\+[01][0-9]")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?"),
@@ -29,6 +29,10 @@ _CODE = re.compile(r"0[0-9]+|-?[0-9]{19,}")
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def as_float(number: str) -> float:
+    return float(number.replace(",", ".").replace("\u2212", "-"))
 
 
 def is_missing(cell: str) -> bool:
@@ -44,6 +48,14 @@ def key(value: Any) -> str:
         if float(text).is_integer():
             return str(int(float(text)))
     return text
+
+
+def lookalikes(values: Iterable[Label]) -> list[str]:
+    """Texts that differ from another only in letter case or a full stop, as typing slips do."""
+    groups: dict[str, list[str]] = {}
+    for text in dict.fromkeys(value for value in values if isinstance(value, str)):
+        groups.setdefault(text.casefold().rstrip("."), []).append(quoted(text))
+    return [text for group in groups.values() if len(group) > 1 for text in group]
 
 
 def identifiers(cells: Sequence[str]) -> list[Label]:
@@ -96,7 +108,7 @@ def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str
         if decimal and _GROUPED[decimal].fullmatch(cell):
             cell = cell.replace("," if decimal == "." else ".", "")
         if is_number(cell) and not (decimal == "." and "," in cell):
-            return float(cell.replace(",", ".").replace("\u2212", "-"))
+            return as_float(cell)
         return np.nan if is_missing(cell) else None
 
     return {cell: parse(cell) for cell in distinct}

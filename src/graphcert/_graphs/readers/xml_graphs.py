@@ -11,6 +11,7 @@ from graphcert._graphs.readers.drafts import Draft
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.reading import Reading, quoted, refusal
 from graphcert._graphs.readers.records import Edge, Node, Records
+from graphcert._graphs.readers.values import identifiers
 
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _DIRECTED = {**_TRUTH, "directed": True, "undirected": False, "mutual": False}
@@ -184,6 +185,10 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
             records.nodes.append(Node(element.attrs.get("id"), data(element), element.line))
         elif element.tag == "edge":
             records.edges.append(_edge(element, data(element), _direction(element, "type", where)))
+    # Labels have no type in GEXF, so whole numbers are told by their spelling.
+    labelled = [node.data for node in records.nodes if isinstance(node.data.get("label"), str)]
+    for own, label in zip(labelled, identifiers([own["label"] for own in labelled]), strict=True):
+        own["label"] = label
     if any("weight" in edge.data for edge in records.edges):
         for edge in records.edges:
             edge.data.setdefault("weight", 1)  # The format's default, which Gephi leaves out.
