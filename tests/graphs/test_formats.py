@@ -42,7 +42,8 @@ def test_graphml_without_a_namespace_and_with_several_graphs(tmp_path):
 
 def test_mixed_directions_need_the_option(tmp_path):
     text = """<gexf><graph><nodes><node id="0"/><node id="1"/><node id="2"/></nodes><edges>
-    <edge source="0" target="1"/><edge source="2" target="1" type="directed"/></edges></graph></gexf>"""
+    <edge source="0" target="1"/><edge source="2" target="1" type="directed"/>
+    </edges></graph></gexf>"""
     path = write(tmp_path / "g.gexf", text)
     with pytest.raises(GraphCertError, match="--directed"):
         load(path)
