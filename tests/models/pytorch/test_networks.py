@@ -57,6 +57,16 @@ def test_the_seed_alone_decides_the_weights_and_global_generators_are_left_alone
         assert first == fitted(0) != fitted(1)
 
 
+def test_the_consistency_loss_brings_the_answers_for_copies_together():
+    graphs, heavy = sparse_or_dense(40), Noise.uniform(flip=0.35)
+
+    def spread(consistency):
+        model = models.GIN(consistency=consistency, validation=0, **QUICK).fit(graphs, noise=heavy)
+        return np.mean([np.diff(model(heavy.sample(g, 64, seed=0))).std() for g in graphs])
+
+    assert spread(10) < spread(0) / 2
+
+
 def test_every_epoch_has_fresh_noise():
     epochs = training._noisy_edges(Dataset([graph(12), graph(12)]), NOISE, 0)
     assert len({edges.tobytes() for _ in range(40) for edges in next(epochs)}) == 80

@@ -67,6 +67,8 @@ class PyG(Model):
         is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
         if threshold is not None and not is_number:
             raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
+        # What torch.compile wraps: the wrapper would compile again for batches of new shapes.
+        module = getattr(module, "_orig_mod", module)
         self.module, self.transform, self.edge_features = module, transform, edge_features
         self.node_labels = None if node_labels is None else _checked_labels(node_labels)
         self.threshold, self.fast = threshold, fast

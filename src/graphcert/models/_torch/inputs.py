@@ -1,5 +1,7 @@
 """Turns samples into the arguments that a user's `forward` asks for by name."""
 
+import copy
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -61,7 +63,6 @@ _RENAME = (
 
 def _parameters(module: Any) -> dict[str, bool]:
     """The names of `forward`'s parameters, and whether each is required."""
-    module = getattr(module, "_orig_mod", module)  # From torch.compile.
     if isinstance(module, torch.jit.ScriptModule):
         arguments = cast(Any, module.forward).schema.arguments[1:]
         return {argument.name: not argument.has_default_value() for argument in arguments}
@@ -135,25 +136,26 @@ class Inputs:
         """
         count, n = len(samples), samples.num_nodes
         index, entries = arcs(samples)
-        on_nodes, on_edges = (
-            self._node_data(samples.nodes),
-            self._edge_data(samples, index, entries),
-        )
-        edge_index = torch.from_numpy(index)
+        on_nodes = self._node_data(samples.nodes)
+        on_edges = self._edge_data(samples, index, entries)
         if self.transform is not None:
-            return self._transformed(samples, on_nodes, edge_index, on_edges)
+            return self._transformed(samples, on_nodes, index, on_edges)
         spare = int(n == 0 and self.signature.batched)
-        batch = _pyg().Batch(edge_index=edge_index.to(self.device))
-        for key, values in on_nodes.items():
-            values = values.to(self.device)
-            copies = values.repeat(count, *[1] * (values.ndim - 1))
-            batch[key] = values.new_zeros(1, *values.shape[1:]) if spare else copies
+        sizes = np.repeat([n, 1], [count, spare])
+        fields = {
+            key: np.zeros((1, *values.shape[1:]), values.dtype)
+            if spare
+            else values[None].repeat(count, 0).reshape(count * n, *values.shape[1:])
+            for key, values in on_nodes.items()
+        }
+        fields["edge_index"], fields["ptr"] = index, np.append(0, sizes.cumsum())
+        fields["batch"] = np.arange(len(sizes)).repeat(sizes)
+        batch = copy.copy(_empty_batch())
+        for key, values in fields.items():
+            batch[key] = self._tensor(values).to(self.device)
         if on_edges is not None:
-            batch.edge_attr = on_edges.to(self.device)
-        sizes = np.array([n] * count + [1] * spare)
-        batch.batch = torch.from_numpy(np.arange(len(sizes)).repeat(sizes)).to(self.device)
-        batch.ptr = torch.from_numpy(np.append(0, sizes.cumsum())).to(self.device)
-        batch.num_nodes, batch._num_graphs = count * n + spare, len(sizes)
+            batch["edge_attr"] = on_edges.to(self.device)
+        batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
         return batch
 
     def call(self, module: torch.nn.Module, batch: Any) -> Any:
@@ -165,15 +167,16 @@ class Inputs:
         return module(**{name: _argument(batch, role) for name, role in roles.items()})
 
     def _tensor(self, values: Array) -> Tensor:
-        kind = values.dtype.kind
-        return torch.tensor(values, dtype={"f": self.dtype, "b": torch.bool}.get(kind, torch.long))
+        """It shares the array's memory if it can."""
+        dtype = {"f": self.dtype, "b": torch.bool}.get(values.dtype.kind, torch.long)
+        return torch.from_numpy(values if values.flags.writeable else values.copy()).to(dtype)
 
-    def _node_data(self, nodes: Nodes) -> dict[str, Tensor]:
+    def _node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: v for k, v in nodes.attrs.items() if k not in _NOT_NODE_DATA}
         given = {"label": nodes.labels, **found, "x": self.x(nodes)}
         everything = self.transform is not None or "data" in self.signature.roles.values()
         return {
-            key: self._tensor(values)
+            key: values
             for key, values in given.items()
             if values is not None
             and values.dtype.kind in "biuf"
@@ -193,16 +196,16 @@ class Inputs:
         )
 
     def _transformed(
-        self, samples: Samples, on_nodes: dict[str, Tensor], index: Tensor, on_edges: Tensor | None
+        self, samples: Samples, on_nodes: dict[str, Array], index: Array, on_edges: Tensor | None
     ) -> Any:
         """A transform takes one graph, so here alone each sample becomes a `Data`."""
         assert self.transform is not None
         n, graphs = samples.num_nodes, []
-        ends = np.searchsorted(index[0].numpy(), n * np.arange(len(samples) + 1)).tolist()
+        ends = np.searchsorted(index[0], n * np.arange(len(samples) + 1)).tolist()
         for i in range(len(samples)):
             own = slice(ends[i], ends[i + 1])
-            data = _pyg().Data(edge_index=index[:, own] - i * n, num_nodes=n)
-            data.update({key: values.clone() for key, values in on_nodes.items()})
+            data = _pyg().Data(edge_index=self._tensor(index[:, own] - i * n), num_nodes=n)
+            data.update({key: self._tensor(values.copy()) for key, values in on_nodes.items()})
             if on_edges is not None:
                 data.edge_attr = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             data = self.transform(data)
@@ -219,6 +222,12 @@ class Inputs:
 
 def _pyg() -> Any:
     return import_extra("torch_geometric.data", "torch")
+
+
+@functools.cache
+def _empty_batch() -> Any:
+    """Copying one is much faster than PyG's constructor."""
+    return _pyg().Batch()
 
 
 def _argument(batch: Any, role: str) -> Any:

@@ -52,6 +52,7 @@ class Network(BuiltIn):
         learning_rate: float,
         halve_every: int,
         weight_decay: float,
+        consistency: float,
         validation: float,
         patience: int,
     ) -> None:
@@ -59,6 +60,8 @@ class Network(BuiltIn):
             raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, _POOLINGS)}")
         if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
             raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+        if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
+            raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
         self.hidden: int = whole_number(hidden, "hidden", 1)
         self.layers: int = whole_number(layers, "layers", 1)
         self.pooling: Pooling = cast(Pooling, pooling)
@@ -67,6 +70,7 @@ class Network(BuiltIn):
         self.learning_rate: float = float(learning_rate)
         self.halve_every: int = whole_number(halve_every, "halve_every", 1)
         self.weight_decay: float = probability(weight_decay, "weight_decay")
+        self.consistency: float = float(consistency)
         self.validation: float = probability(validation, "validation")
         self.patience: int = whole_number(patience, "patience", 1)
 
@@ -129,6 +133,9 @@ class GCN(Network):
     by their labels. AdamW's rate is halved every `halve_every` epochs. The share `validation` of
     the graphs is held out: the weights with the least loss there are kept, and training stops
     after `patience` epochs without a lower one.
+
+    `consistency` weighs a loss for answering differently on two noisy copies of a graph. It makes
+    votes more nearly unanimous, and so certificates larger, at some cost in accuracy.
     """
 
     def __init__(
@@ -142,11 +149,12 @@ class GCN(Network):
         learning_rate: float = 1e-3,
         halve_every: int = 50,
         weight_decay: float = 1e-3,
+        consistency: float = 0.0,
         validation: float = 0.1,
         patience: int = 50,
     ) -> None:
         schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
-        super().__init__(hidden, layers, pooling, *schedule, validation, patience)
+        super().__init__(hidden, layers, pooling, *schedule, consistency, validation, patience)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         widths = [self._encoding.width, *[self.hidden] * self.layers, classes]
@@ -175,16 +183,17 @@ class GIN(Network):
         hidden: int = 32,
         layers: int = 3,
         pooling: str = "sum",
-        epochs: int = 100,
+        epochs: int = 60,
         batch_size: int = 64,
         learning_rate: float = 1e-2,
-        halve_every: int = 20,
+        halve_every: int = 12,
         weight_decay: float = 1e-2,
+        consistency: float = 5.0,
         validation: float = 0.1,
-        patience: int = 25,
+        patience: int = 20,
     ) -> None:
         schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
-        super().__init__(hidden, layers, pooling, *schedule, validation, patience)
+        super().__init__(hidden, layers, pooling, *schedule, consistency, validation, patience)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         inputs = [self._encoding.width, *[self.hidden] * (2 * self.layers - 1)]

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from graphcert._errors import GraphCertError
@@ -39,9 +40,18 @@ def bytes_per_call(device: torch.device) -> int:
     return int(torch.cuda.mem_get_info(device)[0] // (2 * joblib.cpu_count()))
 
 
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones, and maps none anew.
+
+    Without this, page faults take as long as a layer's arithmetic. No page is touched here.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """Workers already fill the cores. Whoever leaves last restores the first count."""
+    _keep_freed_memory()
     with _lock:
         _thread_counts.append(torch.get_num_threads())
         torch.set_num_threads(1)

@@ -14,7 +14,7 @@ from torch.optim.adamw import adamw
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.layout import Layout
-from graphcert._noise.noise import Noise
+from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.sampler import Sampler
 from graphcert._progress import progress_bar
 from graphcert._types import Array
@@ -46,15 +46,18 @@ def train(
     training, validation = _split(targets, network.validation, random)
     epochs = _noisy_edges(graphs, noise, seed)
 
-    def batches(rows: Array, edges: Sequence[Array], size: int) -> Iterator[Batch]:
+    copies = 2 if network.consistency and noise is not None and not is_certain(noise) else 1
+
+    def batches(rows: Array, size: int, copies: int = 1) -> Iterator[Batch]:
+        """One pass over the rows. A batch holds each copy of its graphs in turn."""
+        drawn = [next(epochs) for _ in range(copies)]
         for part in np.array_split(rows, -(-len(rows) // size)):
-            x, joined = _join(
-                [features[i] for i in part], [edges[i] for i in part], graphs.directed
-            )
-            yield x, joined, torch.from_numpy(targets[part])
+            edges = [copy[i] for copy in drawn for i in part]
+            x, joined = _join([features[i] for i in part] * copies, edges, graphs.directed)
+            yield x, joined, torch.from_numpy(np.tile(targets[part], copies))
 
     draws = min(_EPOCHS_PER_DRAW, -(-_VALIDATION_ROWS // len(validation))) if len(validation) else 0
-    held_out = [b for _ in range(draws) for b in batches(validation, next(epochs), 256)]
+    held_out = [b for _ in range(draws) for b in batches(validation, 256)]
     layers = [_Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
     program = network._program([(a.weight, a.bias) for a in layers], [a.norm for a in layers])
     parameters = [parameter for layer in layers for parameter in layer.parameters]
@@ -63,10 +66,11 @@ def train(
     with progress_bar(f"Training {type(network).__name__}", network.epochs, None) as advance:
         for epoch in range(network.epochs):
             rate = network.learning_rate / 2 ** (epoch // network.halve_every)
-            for x, joined, y in batches(
-                random.permutation(training), next(epochs), network.batch_size
-            ):
-                loss = functional.cross_entropy(program.run(x, joined), y)
+            for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
+                logs = program.run(x, joined).log_softmax(1)
+                loss = functional.nll_loss(logs, y)
+                if copies > 1:
+                    loss = loss + network.consistency * _disagreement(logs.unflatten(0, (2, -1)))
                 update(torch.autograd.grad(loss, parameters), rate)
             with torch.no_grad():
                 weights = [layer.folded() for layer in layers]
@@ -133,6 +137,12 @@ def _optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Ten
         )
 
     return update
+
+
+def _disagreement(logs: Tensor) -> Tensor:
+    """The divergence of each copy's answer from the copies' mean (Jeong and Shin, 2020)."""
+    mean = logs.logsumexp(0) - math.log(len(logs))
+    return (mean.exp() * (mean - logs.mean(0))).sum(1).mean()
 
 
 def _loss(program: Program, batches: Sequence[Batch]) -> float:
