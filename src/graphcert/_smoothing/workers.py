@@ -72,7 +72,7 @@ def _threads(voter: Voter, size: int, cores_each: int) -> Iterator[Workers]:
     with limited_blas(cores_each) if shared else nullcontext():
         threads = ThreadPoolExecutor(size, thread_name_prefix="graphcert", initializer=start)
         try:
-            yield Workers(partial(threads.submit, voter), lambda: size)
+            yield Workers(lambda task: threads.submit(voter, task), lambda: size)
         finally:
             threads.shutdown(cancel_futures=True)
 
