@@ -49,7 +49,7 @@ def compare(
     if len({tally.labelled for tally in tallies}) > 1:
         raise GraphCertError("Only some of these runs have labels. Compare those that do.")
     lines = [
-        _curve("(anchored) " * run.anchored + name, tally, key)
+        _curve(names.marked(name, run), tally, key)
         for (name, run), tally in zip(listed, tallies, strict=True)
     ]
     ax = _axes(ax)

@@ -16,7 +16,7 @@ from graphcert._results.tally import Radii, Table, Tally
 from graphcert._types import Array
 
 # Past this radius the axis is logarithmic, so that small radii stay legible beside large ones.
-_LONGEST_LINEAR = 24
+_LONGEST_LINEAR = 30
 _MOST_TICKS = 12
 
 
@@ -28,10 +28,13 @@ class Curve(NamedTuple):
     total: int
     # Whether some radii are only lower bounds.
     partial: bool
+    # The largest radius at which the curve is known.
+    tried: float
 
     @classmethod
     def of(cls, name: str, radii: Radii, tally: Tally) -> "Curve":
-        return cls(name, np.sort(radii.low[tally.counted]), tally.total, not radii.exact)
+        counted = np.sort(radii.low[tally.counted])
+        return cls(name, counted, tally.total, not radii.exact, radii.tried)
 
     def shares(self, flips: Array) -> Array:
         return np.asarray((len(self.radii) - np.searchsorted(self.radii, flips)) / self.total)
@@ -55,14 +58,18 @@ def curves(
     entries: list[tuple[Artist, str]] = []
     for i, (line, radii) in enumerate(zip(lines, finite, strict=True)):
         corners = np.concatenate([np.arange(min(end, _LONGEST_LINEAR)), radii, radii + 1, [end]])
-        flips = np.unique(corners)
+        flips = np.unique(corners[corners <= line.tried])
+        # A curve ends where it reaches zero.
+        flips = flips[: np.count_nonzero(line.shares(flips)) + 1]
         marked = np.searchsorted(flips, np.geomspace(1, end + 1, 14).round() - 1)
         (drawn,) = ax.plot(
             flips,
             line.shares(flips),
             # Between two whole radii, the larger one's figure is the one that is proven.
             drawstyle="steps-pre",
-            markevery=None if end <= _LONGEST_LINEAR else np.unique(marked).tolist(),
+            markevery=None
+            if end <= _LONGEST_LINEAR
+            else np.unique(marked[marked < len(flips)]).tolist(),
             # Earlier lines are wider, and so stay visible under later ones.
             linewidth=max(1.2, 2.6 - 0.5 * i),
             markersize=max(3.5, 6.5 - i),
@@ -122,12 +129,13 @@ def heatmap(ax: Axes, table: Table, total: int, *, what: str, anchored: bool) ->
     if max(len(flips_text(level)) for level in table.levels[0]) * min(width, _MOST_TICKS) > 40:
         ax.tick_params("x", labelrotation=45)
     if max(shares.shape) <= _MOST_TICKS:
+        size = "small" if width <= 8 else "x-small"
         for (row, column), share in np.ndenumerate(np.nan_to_num(shares)):
             if share:
-                # 100 and 0 are kept for all and none.
-                text = "100" if share == 1 else f"{min(99, max(1, 100 * share)):.0f}"
+                # 100 and a blank are kept for all and none.
+                text = "<1" if share < 0.01 else f"{min(100 * share, 99 + (share == 1)):.0f}"
                 colour = "white" if share > 0.55 else style.INK
-                ax.text(column, row, text, ha="center", va="center", color=colour, size="x-small")
+                ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
     bar = ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1, decimals=0), label=what)
     bar.ax.spines[:].set_visible(False)
     style.label_axes(ax, *(flips_label(key) for key in table.keys))
@@ -155,8 +163,8 @@ def front(
         outline = np.r_[0, x, x[-1]], np.r_[y[0], y, 0]
         colour = style.COLOURS[0]
         ax.fill_between(*outline, step="pre", color=colour, alpha=0.15, linewidth=0)
-        ax.plot(*outline, drawstyle="steps-pre", color=colour, clip_on=False)
-        ax.plot(x, y, "o", color=colour, markersize=6 if len(x) < 40 else 2, clip_on=False)
+        ax.plot(*outline, drawstyle="steps-pre", color=colour, lw=2.5, zorder=3, clip_on=False)
+        ax.plot(x, y, "o", color=colour, ms=8 if len(x) < 40 else 2, zorder=3, clip_on=False)
     else:
         middle = {"ha": "center", "transform": ax.transAxes}
         ax.text(0.5, 0.5, "abstains: nothing is certified", color=style.GREY, **middle)  # type: ignore[arg-type]

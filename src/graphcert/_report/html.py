@@ -5,11 +5,12 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphcert._errors import warn
+from graphcert._report.words import budget_words
 from graphcert._text import one_line, percent, printable
 
 if TYPE_CHECKING:
@@ -27,6 +28,12 @@ _FIGURE_STYLE = {
 }
 
 
+class Plot(NamedTuple):
+    image: str | None
+    title: str
+    caption: str
+
+
 @cache
 def environment() -> Environment:
     made = Environment(
@@ -38,7 +45,7 @@ def environment() -> Environment:
         # Control characters are spelt out, as are the lone surrogates that UTF-8 cannot hold.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    made.filters.update(percent=percent, line=one_line, thousands="{:,}".format)
+    made.filters.update(percent=percent, line=one_line, thousands="{:,}".format, words=budget_words)
     made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return made
 
@@ -53,7 +60,7 @@ def asset(name: str) -> str:
     return loader.get_source(environment(), name)[0]
 
 
-def figure(draw: Callable[["Axes"], None], width: float = 5.0) -> str | None:
+def figure(draw: Callable[["Axes"], None]) -> str | None:
     """A plot as the address of an SVG image. One that fails must not cost the rest of the page."""
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -63,7 +70,7 @@ def figure(draw: Callable[["Axes"], None], width: float = 5.0) -> str | None:
         with style.context(["default", _FIGURE_STYLE]), warnings.catch_warnings():
             # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            canvas = Figure(figsize=(width, 3.8), layout="constrained")
+            canvas = Figure(figsize=(5.0, 3.8), layout="constrained")
             draw(canvas.add_subplot())
             canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     except Exception as error:

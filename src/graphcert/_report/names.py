@@ -32,6 +32,11 @@ def named(runs: Runs) -> list[tuple[str, Run]]:
     return [(f"run {number}", run) for number, run in enumerate(listed, 1)]
 
 
+def marked(name: str, run: Run) -> str:
+    """A name for a legend. The warning comes first, where shortening cannot cut it off."""
+    return "(anchored) " * run.anchored + name.removesuffix(" (anchored)")
+
+
 def shared_baselines(runs: Iterable[Run]) -> dict[str, float]:
     """The baselines on which all the runs agree; others would describe only some of them."""
     first, *others = (run.baselines for run in runs)

@@ -23,6 +23,7 @@ def run_html(run: Run) -> str:
         return render("notebook.html.j2", title=title, rows=[], notes=[str(error)])
     rows = [(f"{bar.name} ({bar.detail})", percent(bar.share)) for bar in section.bars()]
     notes = [f"Noise: {run.noise}", section.guarantee, *section.cautions()]
+    notes = section.findings.alarms() + notes
     return render("notebook.html.j2", title=title, rows=rows, notes=notes)
 
 

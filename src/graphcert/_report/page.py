@@ -3,15 +3,16 @@
 import base64
 import hashlib
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
 from graphcert._report import charts
-from graphcert._report.html import asset, figure, render
-from graphcert._report.names import Runs, named, shared_baselines
-from graphcert._report.section import Plot, Section
+from graphcert._report.html import Plot, asset, figure, render
+from graphcert._report.names import Runs, marked, named, shared_baselines
+from graphcert._report.section import Section
 from graphcert._report.words import flips_label
 from graphcert._types import PathLike
 from graphcert._version import __version__
@@ -58,16 +59,22 @@ def page(runs: Runs) -> str:
 
 
 def _comparisons(sections: Sequence[Section]) -> list[Plot]:
-    """A plot for each key that all the runs know. Accuracies and mere shares are not mixed."""
+    """A plot for each main key. Accuracies are not set against the shares of unlabelled runs."""
     labelled = any(section.tally.labelled for section in sections)
     alike = [section for section in sections if section.tally.labelled == labelled]
-    keys = [key for key in alike[0].survey.keys if all(key in s.survey.keys for s in alike)]
+    uses = Counter(key for section in alike for key in section.survey.keys)
+    keys = [key for key, _ in uses.most_common(_COMPARED_KEYS)]
+    if len(keys) > 1 and not any((s.survey.radii["any"].low > 0).any() for s in alike):
+        keys.remove("any")
+
+    def curve(section: Section, key: str) -> charts.Curve:
+        # What is certified anywhere is certified under every key.
+        known = key if key in section.survey.radii else "any"
+        name = "* " * (known != key) + marked(section.name, section.run)
+        return charts.Curve.of(name, section.survey.radii[known], section.tally)
 
     def plot(key: str) -> Plot:
-        lines = [
-            charts.Curve.of("(anchored) " * s.run.anchored + s.name, s.survey.radii[key], s.tally)
-            for s in alike
-        ]
+        lines = [curve(section, key) for section in alike]
         image = figure(
             lambda ax: charts.curves(
                 ax,
@@ -78,6 +85,9 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
                 x=flips_label(key),
             )
         )
-        return Plot(image, f"Against {flips_label(key)}", "Each curve is one run.")
+        caption = "Each curve is one run."
+        if not all(key in section.survey.radii for section in alike):
+            caption = "* Its figure for flips anywhere."
+        return Plot(image, f"Against {flips_label(key)}", caption)
 
-    return [plot(key) for key in keys[:_COMPARED_KEYS]]
+    return [plot(key) for key in keys]

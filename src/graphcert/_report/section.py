@@ -11,7 +11,8 @@ from graphcert._noise import toml
 from graphcert._noise.budget import format_budget
 from graphcert._noise.region import describe
 from graphcert._report import charts
-from graphcert._report.html import figure
+from graphcert._report.brackets import Findings
+from graphcert._report.html import Plot, figure
 from graphcert._report.survey import SECONDS, Survey, levels_within
 from graphcert._report.words import budget_words, flips_label, flips_text
 from graphcert._results import summary
@@ -20,8 +21,8 @@ from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
 
 _HEADLINE_KEYS = 3
-# Below this share of the graphs that count, a budget is no headline.
-_TYPICAL = 0.5
+# A headline budget is one that this share of the correct predictions bears.
+_TYPICAL = 0.8
 
 
 class Bar(NamedTuple):
@@ -33,12 +34,6 @@ class Bar(NamedTuple):
     detail: str = ""
 
 
-class Plot(NamedTuple):
-    image: str | None
-    title: str
-    caption: str
-
-
 class Section:
     def __init__(self, name: str, run: Run, seconds: float = SECONDS) -> None:
         self.name, self.run, self.survey = name, run, Survey(run, seconds)
@@ -46,18 +41,29 @@ class Section:
         self.measure = charts.measure(self.tally.labelled)
         self.guarantee = summary.guarantee(run)
         self.tables = self.survey.tables()
+        self.findings = Findings(run)
 
     def cautions(self) -> list[str]:
         found = summary.cautions(self.run, self.survey.radii["any"])
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
             found.append(f"Accuracies leave out the graphs without a label: {unlabelled:,}.")
+        if self.survey.keys[1:] and self._has_bare_pairs():
+            found.append(
+                "Some pairs get no noise, and no flip of those is certified, so `any` stays at 0 "
+                "on graphs that have them. Budgets that name regions leave them out."
+            )
         if not self.survey.exact:
             found.append(
                 "Some radii were too costly to settle for this page, and are shown as lower "
                 "bounds (≥). `radius` and `certified_accuracy` in Python settle them."
             )
-        return found
+        return found + self.findings.cautions
+
+    def _has_bare_pairs(self) -> bool:
+        bare = [r for r in self.run.noise.regions if r.add == r.delete == 0]
+        outside = any(any(c._room.sizes[-2:]) for c in self.run)
+        return outside or any(self.tally.room(region.name).any() for region in bare)
 
     def bars(self) -> list[Bar]:
         run, tally = self.run, self.tally
@@ -69,21 +75,33 @@ class Section:
         for key, share in sorted(run.baselines.items()):
             if key in summary.BASELINES and math.isfinite(share):
                 name = summary.BASELINES[key].capitalize()
-                bars.append(Bar("baseline", name, share, "ignores edges, so no flip changes it"))
+                bars.append(Bar("baseline", name, share, "ignores edges: any budget"))
         return bars
 
     def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
+        """Flips anywhere, then the keys that bear more than that, then a mixed budget."""
         if (until := self.run.settings.until) is not None:
             return [(dict(until), summary.certified_share(self.run, until))]
-        found: list[tuple[dict[str, float], float]] = []
-        for table in sorted(self.tables, key=lambda table: len(table.keys)):
+        typical = {}
+        for table in self.tables:
             cell = self._typical(table)
             budget = {k: lv[i] for k, lv, i in zip(table.keys, table.levels, cell, strict=True)}
-            count, mixed = int(table.counts[cell]), np.count_nonzero(cell) > 1
-            wanted = mixed if len(cell) > 1 else any(cell) and len(found) <= _HEADLINE_KEYS
-            if wanted and (count or table.keys == ("any",)):
-                found.append((budget, count / self.tally.total))
-        return found
+            typical[table.keys] = budget, int(table.counts[cell]) / self.tally.total
+        anywhere, share = typical["any",]
+        implied = anywhere["any"] if share else 0
+        beyond = {
+            keys: found
+            for keys, found in typical.items()
+            if found[1] and sum(found[0].values()) > implied
+        }
+        alone = [
+            beyond[key,]
+            for key in self.survey.radii
+            if (key,) in beyond and key in self.survey.main
+        ]
+        mixed = [found for found in beyond.values() if sum(n > 0 for n in found[0].values()) > 1]
+        first = [(anywhere, share)] if anywhere["any"] else []
+        return first + alone[:_HEADLINE_KEYS] + mixed[:1]
 
     def _typical(self, table: Table) -> tuple[int, ...]:
         """The largest budget that most counted graphs bear; failing that, a single flip."""
@@ -94,23 +112,23 @@ class Section:
 
     def plots(self) -> list[Plot]:
         survey, tally, run = self.survey, self.tally, self.run
-        lines = [charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys]
+        lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
         plots = [
             Plot(
                 figure(lambda ax: charts.curves(ax, lines, run.baselines, **about)),
                 "One kind of flip",
-                "Each curve spends every flip on one key, and leaves the other pairs alone.",
+                "Each curve spends all flips on one key, and none elsewhere.",
             )
         ]
         if survey.mixed:
-            face, total = _face(survey.mixed), tally.total
+            face, total = _face(survey.mixed[0]), tally.total
             heat: dict[str, Any] = {"what": self.measure, "anchored": run.anchored}
             plots.append(
                 Plot(
                     figure(lambda ax: charts.heatmap(ax, face, total, **heat)),
                     "Two kinds at once",
-                    "The attacker spends both allowances. A blank cell certifies nothing.",
+                    "The attacker spends both allowances. Blank cells are 0%.",
                 )
             )
         return plots
@@ -168,10 +186,14 @@ class Section:
             "Graphs": f"{len(run):,}",
             "Model": settings.model,
             "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} a graph",
+            "Pilot": settings.pilot and f"{settings.pilot:,} a graph",
             "Alpha": summary.alpha_of(run),
             "Seed": settings.seed,
             "Until": until,
             "Anchored": "yes" if run.anchored else "no",
+            "Random model": "yes" if settings.deterministic is False else None,
+            "Versions": ", ".join(f"{k} {v}" for k, v in settings.versions.items()) or None,
+            **{f"Digest of {k}": one_line(v, 17) for k, v in settings.fingerprints.items()},
         }
         return [(name, str(value)) for name, value in rows.items() if value is not None]
 
@@ -187,12 +209,23 @@ class Section:
         return None
 
 
+def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:
+    """Curves that coincide would hide each other, so they become one that has all their names."""
+    alike: dict[bytes, list[charts.Curve]] = {}
+    for line in lines:
+        alike.setdefault(line.radii.tobytes(), []).append(line)
+    return [
+        same[0]._replace(name=", ".join(c.name for c in same), partial=any(c.partial for c in same))
+        for same in alike.values()
+    ]
+
+
 def _face(table: Table) -> Table:
-    """The first two keys of a table, with the others at zero, at a size that can be labelled."""
-    counts = table.counts.reshape(*table.counts.shape[:2], -1)[:, :, 0]
-    levels = levels_within(dict(zip(table.keys[:2], table.levels, strict=False)), 144, 12)
-    kept = [np.searchsorted(table.levels[i], each) for i, each in enumerate(levels.values())]
-    return Table(table.keys[:2], tuple(map(tuple, levels.values())), counts[np.ix_(*kept)])
+    """The first two keys, with any others at zero, and few enough cells to label each."""
+    levels = levels_within(dict(zip(table.keys[:2], table.levels, strict=False)), 100, 10)
+    kept = [np.searchsorted(table.levels[i], levels.get(k, [0])) for i, k in enumerate(table.keys)]
+    counts = table.counts[np.ix_(*kept)].reshape([len(each) for each in levels.values()])
+    return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
 
 
 def _level(flips: float) -> int | str:

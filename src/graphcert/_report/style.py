@@ -36,7 +36,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Below the axes, where it hides nothing."""
     if not entries:
         return
-    names = [one_line(name, 40) for _, name in entries]
+    names = [one_line(name, 50) for _, name in entries]
     box = ax.legend(
         [handle for handle, _ in entries],
         # The names come afterwards: one that starts with _ would be left out.

@@ -8,28 +8,36 @@ import numpy as np
 
 from graphcert._results import summary
 from graphcert._results.run import Run
-from graphcert._results.tally import Clock, OutOfTimeError, Radii, Table, Tally
+from graphcert._results.tally import Clock, OutOfTimeError, Table, Tally
 
 # Processor seconds for single keys, and again for mixed budgets. Most runs need far less.
 SECONDS = 2.0
 _MOST_MIXED_KEYS = 4
 # A coarse table first, so that one is there if the finer ones cost too much.
-_CELLS = (16, 128, 1024)
+_CELLS = (16, 128, 640)
 
 
 class Survey:
     def __init__(self, run: Run, seconds: float = SECONDS) -> None:
         self.run, self.tally = run, Tally(run)
         self.keys = summary.useful_keys(run, self.tally)
-        main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
-        keys = list(dict.fromkeys([*self.keys, *main]))
+        self.main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
+        keys = list(dict.fromkeys([*self.keys, *self.main]))
         clock = Clock(seconds)
-        # A key may take more than its even share, since most leave theirs unused.
-        self.radii = {
-            key: self.tally.radii(key, clock.part(2 / (len(keys) - i + 1)))
-            for i, key in enumerate(keys)
+        # A key may take more than its even share, since most leave theirs unused. All that is left
+        # goes to `any`, which is the dearest and the most asked for.
+        others = {
+            key: self.tally.radii(key, clock.part(2 / (len(keys) - i + 3)))
+            for i, key in enumerate(keys[1:])
         }
-        self.mixed = self._mixed([self.radii[key] for key in main], Clock(seconds))
+        self.radii = {"any": self.tally.radii("any", clock), **others}
+        # The two keys with the most levels come first, in finer steps than all together can have.
+        groups = [sorted(self.main, key=lambda key: -len(self.radii[key].counts))[:2]]
+        groups += [self.main] * (len(self.main) > 2)
+        groups += [["add", "delete"]] * ("add" in self.keys and "add" not in self.main)
+        clock = Clock(seconds)
+        tables = (self._mixed(keys, clock.part(0.6)) for keys in groups)
+        self.mixed = list({table.keys: table for table in tables if table}.values())
         clock = Clock(seconds / 2)
         for i, key in enumerate(self.keys):
             self.tally.sharpen(self.radii[key], clock.part(1 / (len(self.keys) - i)))
@@ -45,13 +53,14 @@ class Survey:
             for key, radii in self.radii.items()
             if len(radii.counts) > 1 or key == "any"
         ]
-        return [self.mixed, *singles] if self.mixed else singles
+        return self.mixed + singles
 
-    def _mixed(self, main: Sequence[Radii], clock: Clock) -> Table | None:
-        main = [radii for radii in main if len(radii.counts) > 1]
+    def _mixed(self, keys: Sequence[str], clock: Clock) -> Table | None:
+        main = [self.radii[key] for key in keys if len(self.radii[key].counts) > 1]
         # Beyond the two that a heat map needs, keys that certify nothing would only add zeros.
         main = sorted(main, key=lambda radii: not (radii.low[self.tally.counted] > 0).any())
         main = main[:2] + [r for r in main[2:] if (r.low[self.tally.counted] > 0).any()]
+        main.sort(key=lambda radii: list(self.radii).index(radii.key))
         table = None
         with suppress(OutOfTimeError):
             for cells in _CELLS if len(main) > 1 else ():

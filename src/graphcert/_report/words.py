@@ -23,4 +23,4 @@ def flips_label(key: str, *, plural: bool = True) -> str:
 
 def budget_words(budget: Mapping[str, float]) -> str:
     spent = [f"{flips_text(n)} {flips_label(key, plural=n != 1)}" for key, n in budget.items() if n]
-    return " and ".join(spent) or "no flips"
+    return " and ".join(filter(None, [", ".join(spent[:-1]), *spent[-1:]])) or "no flips"

@@ -57,6 +57,11 @@ class Radii:
     def exact(self) -> bool:
         return bool((self.low == self.high).all())
 
+    @property
+    def tried(self) -> float:
+        """How far the ladder got; past that, nothing is known of the graphs still on it."""
+        return float(self.low[np.isinf(self.high)].min(initial=math.inf))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -164,7 +169,9 @@ class Tally:
             problem, unsure = self._run[int(group[0])]._room.problem(budget), group
             if len(group) >= _FEW:
                 holds[group] = self._p_lower[group] > decide.required_up(problem)
-                unsure = group[~holds[group] & ~self._one_rival[group]]
+                # Below the threshold there is hope with several rivals, or after a loose bound.
+                hopeful = ~self._one_rival[group] | (not _tight(problem))
+                unsure = group[~holds[group] & hopeful]
             for index in unsure.tolist():
                 clock.check()
                 holds[index] = decide.certified(problem, self._run[index]._bounds)

@@ -1,7 +1,7 @@
 // Every figure comes from Python; this only looks them up. Text enters the page as text alone.
 "use strict";
 
-const PAGE_ROWS = 20;
+const PAGE_ROWS = 15;
 const SIGNS = { correct: "✓ ", wrong: "✕ ", abstains: "– ", answers: "" };
 const collator = new Intl.Collator("en", { numeric: true });
 const grouped = (value) => value.toLocaleString("en");
@@ -10,6 +10,10 @@ function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+function breakable(text, where) {
+  return text.split(where).flatMap((part) => [part, element("wbr")]);
 }
 
 function budgetControl(form, data) {
@@ -29,7 +33,8 @@ function budgetControl(form, data) {
     });
     form.querySelector("output").textContent = data.percent[count];
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} graphs`;
-    form.querySelector(".budget").textContent = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
+    const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
+    form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));
   }
 
   function build() {
@@ -66,7 +71,8 @@ function graphTable(box, columns) {
 
   const headers = columns.map((column) => element("th", { scope: "col", className: classOf(column) },
     element("button", { type: "button", onclick: () => sort(column) },
-      ...(column.kind === "radius" ? [element("small", {}, "radius")] : []), column.title)));
+      ...(column.kind === "radius" ? [element("small", {}, "radius")] : []),
+      ...breakable(column.title, /(?=\.)/))));
   box.querySelector("thead").append(element("tr", {}, ...headers));
 
   function show(start) {

@@ -1,0 +1,109 @@
+"""The report in real Chromium, which opens nothing but the file under test."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from graphcert import Run
+from graphcert._noise.budget import parse_budget
+from graphcert._report.page import write_report
+from graphcert._text import percent
+from tests.report.runs import MARKUP, NOISES, bounded, voted
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("GRAPHCERT_TEST_CHROMIUM") or shutil.which("chromium")
+    if not program:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs Chromium: put chromium on PATH, or point GRAPHCERT_TEST_CHROMIUM at it")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the report of some runs. Any console message, dialog or request fails the test."""
+    page, events = browser.new_page(offline=True), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: events.append(what))
+    page.on("request", lambda request: events.append(request.url))
+    path = tmp_path / "report.html"
+
+    def open_report(runs):
+        page.goto(write_report(runs, path).as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert [e for e in events if not str(e).startswith("data:image/")] == [path.as_uri()]
+
+
+def rows(page):
+    return page.locator(".graphs tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+
+
+def test_the_budget_control_shows_certified_accuracy(show):
+    run, random = voted(), np.random.default_rng(0)
+    page, seen = show([run]), {}
+    for option in range(page.locator("option").count()):
+        page.locator("select").select_option(index=option)
+        sliders = page.locator("input[type=range]").all()
+        for _ in range(6 if len(sliders) > 1 else 2):
+            for slider in sliders:
+                slider.fill(str(int(random.random() ** 3 * (int(slider.get_attribute("max")) + 1))))
+            share, _, count, budget = page.locator(".answer > *").all_text_contents()
+            seen[budget] = run.certified_accuracy(parse_budget(budget))
+            assert share == percent(seen[budget])
+            assert count == f"{round(seen[budget] * len(run))} of {len(run)} graphs"
+    assert len({share for budget, share in seen.items() if "," in budget}) > 3
+    assert {"any", "core", "rest.delete"} <= {budget.rpartition("=")[0] for budget in seen}
+
+
+def test_markup_shows_as_text(show):
+    run = voted("isotropic", labels=(MARKUP, "<i>", "\ud800\x1b"))
+    run = Run(run, settings=replace(run.settings, data=MARKUP, model=MARKUP, command=MARKUP))
+    page = show({MARKUP: run, "other": voted("anchored", 2)})
+    assert rows(page)[1][1] == rows(page)[0][2] == MARKUP
+    for place in ("h1", ".card h2", ".about", "dd", "pre"):
+        assert MARKUP in page.locator(place).first.text_content()
+    assert page.locator("img:not([src^='data:'])").count() == 0
+    assert page.locator("img").evaluate_all("all => all.length && all.every(i => i.naturalWidth)")
+    assert [card.locator(".tag").count() for card in page.locator(".card").all()] == [0, 1]
+
+
+def test_ten_thousand_graphs_sort_filter_and_page(show):
+    run = bounded(NOISES["sparse"], 1 - np.random.default_rng(0).random(10_000) ** 4)
+    page = show([run])
+    header = page.locator(".graphs th").last.locator("button")
+    header.click()
+    header.click()
+    assert int(rows(page)[0][0]) == max(range(len(run)), key=lambda i: run[i].radius("delete") or 0)
+    page.get_by_role("button", name="Next").click()
+    assert page.locator(".range").text_content() == "16\N{EN DASH}30 of 10,000"
+    assert [int(row[-1]) for row in rows(page)] == [
+        run[int(row[0])].radius("delete") for row in rows(page)
+    ]
+    page.get_by_role("searchbox").fill("abstains")
+    assert page.locator(".range").text_content().endswith(f"of {run.abstentions:,}")
+
+
+def test_it_fits_a_phone_and_prints(show):
+    page = show([voted()])
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    page.set_viewport_size({"width": 690, "height": 700})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 690
+    assert not page.get_by_role("button", name="Next").first.is_visible()
+    assert re.match(r"[\d.]+%", page.locator("output").first.inner_text())

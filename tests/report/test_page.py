@@ -1,0 +1,146 @@
+import html
+import json
+import re
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pytest
+
+from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run, Smoothed
+from graphcert._analysis.attacks.log import ATTACKS
+from graphcert._report import charts
+from graphcert._report.notebook import certificate_html, run_html
+from graphcert._report.page import page, write_report
+from graphcert._report.section import Section
+from graphcert._text import percent
+from tests.builders import random_graph, sparse_or_dense
+from tests.report.runs import MARKUP, NOISES, attacked, bounded, voted
+
+pytestmark = pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")
+
+
+def words(markup):
+    visible = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(visible).split())
+
+
+def stopped_early():
+    def dense(samples):
+        return (samples.dense().mean(axis=(1, 2)) > 0.4).astype(int)
+
+    smoothed = Smoothed(dense, Noise.uniform(flip=0.2))
+    return smoothed.certify(sparse_or_dense(4, labels=(0, 1)), samples=2000, until=1, seed=0)
+
+
+def many_regions():
+    noise = Noise.blocks("label", range(10), flip=0.3)
+    votes = {"pilot": {0: 10}, "votes": {0: 10_000}, "alpha": 0.01, "y": 0}
+    graphs = [random_graph(30, seed=seed, labels=10) for seed in range(5)]
+    return Run(Certificate.from_votes(noise, graph=graph, **votes) for graph in graphs)
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (
+            voted,
+            ["at least 0.99", "Edge-blind model", "62.5%", "Majority class", "caps the radius"],
+        ),
+        (lambda: voted("anchored"), ["smoothed and anchored", "certificates are anchored"]),
+        (lambda: voted("erased and bare"), ["Some pairs get no noise", "all flips in gone"]),
+        (lambda: voted(labelled=False), ["no labels", "Share of graphs certified"]),
+        (lambda: bounded(NOISES["sparse"], [0.2, 0.5]), ["If its bounds hold", "on every graph"]),
+        (lambda: bounded(Noise.uniform(flip=0.49), [0.999]), ["5,000 flips anywhere"]),
+        (lambda: bounded(Noise.uniform(flip=0.5), [0.9]), ["all flips anywhere 100%"]),
+        (stopped_early, ["stopped early", "Until any=1"]),
+        (many_regions, ["and 49 more", "9-9 flip=0.3"]),
+    ],
+)
+def test_runs_of_every_shape_get_a_page(make, expected):
+    text = words(page([make()]))
+    for phrase in expected:
+        assert phrase in text
+
+
+def test_a_run_no_better_than_edge_blind_is_flagged():
+    run = voted()
+    assert "no better than" not in words(run_html(run))
+    weak = Run(run, settings=replace(run.settings, baselines={"edge_blind": 0.9}))
+    assert "no better than" in words(run_html(weak))
+
+
+def test_without_time_the_page_says_what_it_left_open():
+    section = Section("hurried", voted(), seconds=0)
+    assert any("lower bounds" in caution for caution in section.cautions())
+    data = json.loads(json.dumps(section.data()))
+    assert [budget["levels"] for budget in data["budgets"]] == [[[0]]]
+    assert 4 in data["columns"][-1]["atLeast"]
+    assert section.bars()[0].share == voted().accuracy
+
+
+def test_a_failing_plot_does_not_cost_the_page(monkeypatch):
+    monkeypatch.setattr(charts, "heatmap", None)
+    with pytest.warns(GraphCertWarning, match="plot is missing"):
+        assert page([voted()]).count("<figure>") == 1
+
+
+@pytest.mark.parametrize("honest", [True, False])
+def test_attacks_show_as_a_bracket_and_broken_certificates_as_an_alarm(tmp_path, honest):
+    with nullcontext() if honest else pytest.warns(GraphCertWarning, match="BROKEN"):
+        run = attacked(tmp_path, honest=honest)
+    text = words((tmp_path / "report.html").read_text("utf-8"))
+    certified = percent(run.certified_accuracy({"delete": 2}))
+    # Two deletions empty four of the six graphs.
+    assert f"2 deleted edges 6 {certified} 33.3% 33.3% {0 if honest else 4} " in text
+    assert "Against deleted edges" in text
+    assert ("on 4 of 6 graphs, inside a certified budget. Alpha allows for" in text) != honest
+
+    findings = tmp_path / ATTACKS
+    findings.write_text("broken\n" + findings.read_text())
+    assert "findings of attacks are left out" in words(run_html(run))
+
+
+def test_notebook_views_are_escaped_and_say_when_anchored():
+    run = voted("anchored")
+    shown = certificate_html(run[1])
+    assert "<img" not in shown
+    assert f"Certificate of {MARKUP}, anchored" in words(shown)
+    assert f"flips anywhere {run[8].radius():.0f} " in words(certificate_html(run[8]))
+    assert "Prediction abstains" in words(certificate_html(run[7]))
+    assert "24 graphs, anchored" in words(run_html(run))
+    assert "0 graphs" in words(run_html(Run([])))
+
+
+def test_a_place_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(GraphCertError, match="Cannot write the report"):
+        write_report(voted()[:1], tmp_path / "file" / "report.html")
+
+
+def test_report_command_writes_one_run_or_compares_several(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    voted("isotropic")[:6].save("first")
+    voted("isotropic")[6:9].save("second")
+    stored = tmp_path / "first/report.html"
+    before = stored.read_text("utf-8")
+    stored.unlink()
+    assert cli("report", "first").status == 0
+    assert stored.read_text("utf-8") == before
+    assert cli("report", "first", "second").out == "Report: comparison.html\n"
+    assert re.search(
+        "first .* second .* The runs compared",
+        words((tmp_path / "comparison.html").read_text("utf-8")),
+    )
+    for arguments in (["missing"], ["first", "--out", "first/run.json"]):
+        status, _, err = cli("report", *arguments)
+        assert status == 2
+        assert arguments[-1] in err
+
+
+def test_the_demo_writes_its_report_over_an_earlier_one(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    report = tmp_path / "out/demo/report.html"
+    report.parent.mkdir(parents=True)
+    report.write_text("earlier")
+    assert cli("demo").status == 0
+    assert "1 flip in motif and all flips in random 100%" in words(report.read_text("utf-8"))
