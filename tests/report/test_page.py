@@ -47,11 +47,14 @@ def many_regions():
             ["at least 0.99", "Edge-blind model", "62.5%", "Majority class", "caps the radius"],
         ),
         (lambda: voted("anchored"), ["smoothed and anchored", "certificates are anchored"]),
-        (lambda: voted("erased and bare"), ["Some pairs get no noise", "all flips in gone"]),
+        (
+            lambda: voted("erased and bare"),
+            ["Some pairs get no noise", "any number of flips in gone"],
+        ),
         (lambda: voted(labelled=False), ["no labels", "Share of graphs certified"]),
         (lambda: bounded(NOISES["sparse"], [0.2, 0.5]), ["If its bounds hold", "on every graph"]),
         (lambda: bounded(Noise.uniform(flip=0.49), [0.999]), ["5,000 flips anywhere"]),
-        (lambda: bounded(Noise.uniform(flip=0.5), [0.9]), ["all flips anywhere 100%"]),
+        (lambda: bounded(Noise.uniform(flip=0.5), [0.9]), ["any number of flips anywhere 100%"]),
         (stopped_early, ["stopped early", "Until any=1"]),
         (many_regions, ["and 49 more", "9-9 flip=0.3"]),
     ],
@@ -143,4 +146,6 @@ def test_the_demo_writes_its_report_over_an_earlier_one(cli, tmp_path, monkeypat
     report.parent.mkdir(parents=True)
     report.write_text("earlier")
     assert cli("demo").status == 0
-    assert "1 flip in motif and all flips in random 100%" in words(report.read_text("utf-8"))
+    assert "1 flip in motif and any number of flips in random 100%" in words(
+        report.read_text("utf-8")
+    )

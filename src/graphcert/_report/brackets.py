@@ -69,7 +69,10 @@ def _draw(ax: Axes, *, key: str, at: dict[float, Bracket], anchored: bool) -> No
     band = [(r, b.certified, b.attacked) for r, b in at.items() if b.attacked is not None]
     if band:
         flips, below, above = zip(*band, strict=True)
-        ax.fill_between(flips, below, above, color=style.COLOURS[0], alpha=0.15, linewidth=0)
+        sound = [low <= high for _, low, high in band]
+        ax.fill_between(
+            flips, below, above, where=sound, color=style.COLOURS[0], alpha=0.15, linewidth=0
+        )
     charts.flips_axis(ax, max(at))
     charts.share_axis(ax)
     style.label_axes(ax, flips_label(key), "accuracy")

@@ -22,5 +22,9 @@ def flips_label(key: str, *, plural: bool = True) -> str:
 
 
 def budget_words(budget: Mapping[str, float]) -> str:
-    spent = [f"{flips_text(n)} {flips_label(key, plural=n != 1)}" for key, n in budget.items() if n]
+    spent = [
+        f"{'any number of' if n == math.inf else flips_text(n)} {flips_label(key, plural=n != 1)}"
+        for key, n in budget.items()
+        if n
+    ]
     return " and ".join(filter(None, [", ".join(spent[:-1]), *spent[-1:]])) or "no flips"
