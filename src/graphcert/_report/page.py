@@ -87,7 +87,7 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
         )
         caption = "Each curve is one run."
         if not all(key in section.survey.radii for section in alike):
-            caption = "* Its figure for flips anywhere."
+            caption = "* marks a curve for flips anywhere."
         return Plot(image, f"Against {flips_label(key)}", caption)
 
     return [plot(key) for key in keys]

@@ -75,15 +75,17 @@ def useful_budgets(run: Run) -> list[dict[str, float]]:
     if run.settings.until is not None:
         return [dict(run.settings.until)]
     budgets: list[dict[str, float]] = []
-    for key in useful_keys(run):
+    tally = Tally(run)
+    for key in useful_keys(run, tally):
         for radius in _RADII:
-            share = certified_share(run, {key: radius})
-            if share and share == certified_share(run, {key: math.inf}):
+            count = tally.table({key: [radius]}, Clock()).counts[0]
+            # A table skips the graphs that fail at a lower level, for which `all` may be costly.
+            if count and count == tally.table({key: [radius, math.inf]}, Clock()).counts[1]:
                 budgets.append({key: math.inf})
                 break
-            if share or radius == 1:
+            if count or radius == 1:
                 budgets.append({key: radius})
-            if not share:
+            if not count:
                 break
     return budgets
 
