@@ -71,7 +71,7 @@ def rows(data: Path) -> Iterator[Row]:
     def row(name: str, model: object, samples: int, pipeline: float, work: float, goal: str) -> Row:
         """`work` is the multiplications per node that no sample can share with another."""
         ours = certify_rate(Smoothed(model, noise, classes=[-1, 1]), test, samples)
-        share = f"{ours * nodes * work / products:.0%} of the matrix-product rate"
+        share = f"{ours * nodes * work / products:.1%} of the matrix-product rate"
         return speed_row(f"{name}, MUTAG, add=0.2,delete=0.04", ours, pipeline, goal, share)
 
     gcn, gin = PaperGCN(), DeepGIN()

@@ -22,8 +22,8 @@ from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
-_USUAL_LOAD = 1 << 13
-_CPU_LOADS = (1 << 12, 1 << 13, 1 << 14, 1 << 15)
+# The likeliest comes first: it wins near ties, and the trial may be cut short.
+_CPU_LOADS = (1 << 15, 1 << 14, 1 << 13, 1 << 12)
 _TRIAL_SECONDS = 0.25
 _SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
 
@@ -35,7 +35,7 @@ class Forward:
 
     def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
         self.module, self.inputs, self.threshold = module, inputs, threshold
-        self.load, self.one_column = _USUAL_LOAD, False
+        self.load, self.one_column = _CPU_LOADS[1], False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
 
@@ -97,13 +97,12 @@ class Forward:
             self.load = self._gpu_load(probe)
             return
         best, deadline = math.inf, time.perf_counter() + _TRIAL_SECONDS
-        for count in sorted({max(1, size // load(probe)) for size in _CPU_LOADS}):
+        for count in dict.fromkeys(max(1, size // load(probe)) for size in _CPU_LOADS):
             batch = repeated(probe, count)
             taken = min(self._seconds(batch) for _ in range(3)) / count
-            # A near tie goes to the larger batch, whose threads wait less for the interpreter.
-            if taken < 1.1 * best:
-                best, self.load = min(best, taken), count * load(probe)
-            if taken > 1.3 * best or time.perf_counter() > deadline:
+            if taken < 0.95 * best:
+                best, self.load = taken, count * load(probe)
+            if time.perf_counter() > deadline:
                 break
 
     def _seconds(self, samples: Samples) -> float:

@@ -16,7 +16,7 @@ from graphcert.models._torch.batches import Aggregation, Copies, Graphs, Pooling
 from graphcert.models._torch.runtime import CPU, bytes_per_call
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
-_LAYER_BYTES = 1 << 19
+_LAYER_BYTES = 1 << 20
 _FUSED_BYTES = 1 << 21
 
 
