@@ -63,6 +63,8 @@ def test_a_first_edge_is_not_taken_for_a_header_and_names_keep_their_spelling(re
     [
         ("ann,bob\ncyd,dee\n", "line 1.*--header", {"header": False}, 2),
         ("boss,worker\ncyd,dee\n", "line 1.*--header", {"header": True}, 1),
+        ("Network 1\n1 2\n2 3\n", "line 1.*--header", {"header": True}, 2),
+        ("subject,verb,object\na,is,b\n", "--columns", {"columns": {"source": 1, "target": 3}}, 1),
         ("0 1 2\n3 0 4\n5 6 0\n", "matrix or an edge list", {"format": "edges"}, 3),
         ("a likes b\nb likes c\n", "--columns", {"columns": {"source": 1, "target": 3}}, 2),
         ("p,q,r\n1,2,3\n4,5,6\n", "--columns", {"columns": {"source": "p", "target": "R"}}, 2),
@@ -107,6 +109,7 @@ def test_broken_tables(read, text, cause):
     [
         ("Bob,cy\ncy,BOB\n", "look alike"),
         ("1 2 0\n2 3 1\n", "weight 0"),
+        ("id,source,target\n0,1,2\n0,2,3\n1,1,2\n", "tells graphs apart"),
         ("4 3\n1 2\n2 3\n3 4\n", "counts the nodes"),
         ("#a,b\nb,c\n", "as a node"),
         ("Source,Target,Type\na,b,Directed\n", "--directed"),
@@ -138,6 +141,11 @@ def test_a_graph_column_with_labels(read):
     assert [(g.name, g.y, g.num_edges) for g in data] == [("b", "toxic", 2), ("a", "safe", 1)]
     with pytest.raises(GraphCertError, match=r"line 3.*another label"):
         read("graph,u,v,k\nb,1,2,0\nb,2,3,1\n", label_column="k")
+
+
+def test_labels_by_position_meet_numbered_graphs_in_order(read):
+    data = read("graph,u,v\n1,1,2\n0,1,2\n0,2,3\n", labels=["two", "one"])
+    assert [(graph.y, graph.num_edges) for graph in data] == [("two", 2), ("one", 1)]
 
 
 def test_a_node_table_adds_isolated_nodes_and_goes_by_id(read, tmp_path):

@@ -132,6 +132,11 @@ def test_a_wrong_number_of_labels_is_refused(tmp_path, connectomes, text):
         load(connectomes, threshold=0, labels=write(tmp_path / "y.csv", text))
 
 
+def test_an_atlas_may_repeat_its_names():
+    (graph,) = load(1 - np.eye(2), nodes={"name": ["V1", "V1"], "side": ["L", "R"]})
+    assert (graph.node_ids.tolist(), graph.nodes["name"].tolist()) == ([0, 1], ["V1", "V1"])
+
+
 def test_a_triangular_matrix_is_directed_with_a_warning():
     with pytest.warns(GraphCertWarning, match="triangular"):
         assert load(np.triu(np.ones((3, 3)), 1)).directed

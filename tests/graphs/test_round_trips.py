@@ -45,8 +45,6 @@ def test_random_data_sets_come_back_equal(name, data):
     with tempfile.TemporaryDirectory() as folder:
         source, options = WRITERS[name](Path(folder), graphs)
         found = list(load(source, directed=graphs[0].directed or None, **options))
-    if name == "edges":
-        found.sort(key=lambda graph: graph.name)
     keep_labels = name in WITH_NODE_LABELS
     assert [
         g.replace(name=None, **({} if keep_labels else {"node_labels": None})) for g in found

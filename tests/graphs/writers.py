@@ -51,7 +51,6 @@ def gin(folder, graphs):
 
 
 def edge_table(folder, graphs):
-    """The graph without edges is only in the node table, so the order may change."""
     edges = [(i, u, v) for i, g in enumerate(graphs) for u, v in g.edges.tolist()]
     nodes = [(i, *node) for i, g in enumerate(graphs) for node in enumerate(g.node_labels)]
     write(folder / "nodes.csv", lines([("graph_id", "id", "label"), *nodes]))

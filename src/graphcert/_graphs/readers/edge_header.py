@@ -3,10 +3,11 @@
 import re
 from itertools import pairwise
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.readers.cells import Row
 from graphcert._graphs.readers.reading import option, quoted
 from graphcert._graphs.readers.tables import TOP, Table, folded
-from graphcert._graphs.readers.values import is_number
+from graphcert._graphs.readers.values import is_missing, is_number
 
 _SOURCE = re.compile(r"(node)?(source|src|from|start|origin|sender|head)(node)?(id|name)?")
 _TARGET = re.compile(
@@ -46,9 +47,11 @@ def edge_header(table: Table) -> int | None:
     row = table.header_row(score)
     if row is None or row < 0:
         return row
-    # Nodes may be called start and end, or source and target. Then they come up again.
+    # Nodes may be called start and end. Then they come up again.
     ends = named_ends(table.rows[row]) or ()
     names = {table.rows[row][i] for i in ends}
+    if set(map(folded, names)) == {"source", "target"}:
+        return row
     others = (cells for cells in table.rows[:1000] if cells != table.rows[row])
     return None if any(names.intersection(cells[:2]) for cells in others) else row
 
@@ -62,7 +65,11 @@ def with_edge_header(table: Table) -> Table:
     table = table.below(_title(table, wanted is False))
     if wanted is not None or not table.rows:
         return table.headed(0) if wanted and table.rows else table
-    return table.headed(0) if _starts_with_header(table) else table
+    if _starts_with_header(table):
+        return table.headed(0)
+    if not any(map(is_number, table.rows[0])):
+        table.reading.note(f"Read the first row as an edge; {option('header', True)} skips it.")
+    return table
 
 
 def _without_comments(table: Table) -> Table:
@@ -105,6 +112,10 @@ def _starts_with_header(table: Table) -> bool:
     first, body = table.rows[0], table.rows[1:]
     if not first[0] and len(first) > 2:
         return True
+    if len(body) > 1 and not _numeric(first) and any(map(is_number, first[:2])):
+        numbered = all(map(_numeric, body))
+        if numbered and not is_missing(first[0]) and not is_missing(first[1]):
+            raise _unclear(table)
     if not body or any(map(is_number, first)):
         return False
     later = {cell for row in body for cell in row}
@@ -119,9 +130,13 @@ def _starts_with_header(table: Table) -> bool:
         return False
     if named_ends(first, loosely=True):
         return True
-    raise table.error(
+    raise _unclear(table)
+
+
+def _unclear(table: Table) -> GraphCertError:
+    return table.error(
         0,
-        f"{quoted(' '.join(first))} may be a header or an edge. "
+        f"{quoted(' '.join(table.rows[0]))} may be a header, a title or an edge. "
         f"Give {option('header', True)} or {option('header', False)}.",
     )
 

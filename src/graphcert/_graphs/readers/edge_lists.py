@@ -18,6 +18,7 @@ GRAPH_NAMES = (
     *("networkid", "network", "subjectid", "subject", "moleculeid", "molid", "molecule"),
 )
 _WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength")
+_LIKE_GRAPH = re.compile(r"g|.*id|.*graph.*|name|sample|patient|participant|file|mol|batch")
 _ENDS = option("columns", {"source": 1, "target": 2})
 _DICTIONARY = re.compile(r"(?m)(?<=[ \t,;])\{('.*)?\}[ \t]*$")
 
@@ -37,7 +38,11 @@ def read_edges(table: Table) -> list[Draft]:
     reading = table.reading
     if not table.rows:
         raise GraphCertError(f"{table.where} lists no edges. Check that it is the right file.")
-    graph = table.find("graph", GRAPH_NAMES)
+    # In subject, predicate, object the first is no graph.
+    clear = "source" in reading.columns or named_ends(table.names, loosely=True)
+    graph = table.find("graph", [name for name in GRAPH_NAMES if clear or "graph" in name])
+    if graph is not None and "graph" not in folded(table.name(graph)):
+        reading.note(f"Made a graph for each value of {table.name(graph)}.")
     source, target = _ends(table, graph)
     weight = table.find("weight", _WEIGHT_NAMES)
     others = table.other_columns(source, target, graph, weight)
@@ -49,6 +54,14 @@ def read_edges(table: Table) -> list[Draft]:
     label = _label_column(table, others, graph)
     if ignored := [table.name(c) for c in others if c != label]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
+    for c in others if graph is None else ():
+        if _LIKE_GRAPH.fullmatch(folded(table.name(c))) and 1 < len(set(table.cells(c))) < len(
+            table.rows
+        ):
+            reading.warn(
+                f"All rows were read as one graph. If {table.name(c)} tells graphs apart, give "
+                f"{option('columns', {'graph': table.name(c)})}."
+            )
     if reading.directed is None and any("Directed" in table.cells(c) for c in others):
         reading.warn(f"Edges marked Directed are undirected without {option('directed', True)}.")
 

@@ -46,7 +46,9 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     if names is not None and (drafts[0].keys or all(index.find(name) for name in names)):
         _by_name(drafts, [index.find(name) for name in names], names, labels, blame, reading)
         return
-    if drafts[0].keys and file is not None and len(drafts) > 1:
+    numbered = positions([str(draft.name) for draft in drafts], len(drafts))
+    in_order = len(drafts) == 1 or numbered == list(range(len(drafts)))
+    if drafts[0].keys and file is not None and not in_order:
         raise GraphCertError(f"{where} does not say which graph has which label. Add their names.")
     if len(labels) != len(drafts):
         raise GraphCertError(

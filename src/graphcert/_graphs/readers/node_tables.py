@@ -16,7 +16,8 @@ from graphcert._graphs.readers.side_tables import GraphIndex, as_file, positions
 from graphcert._graphs.readers.tables import Table, folded
 from graphcert._graphs.readers.values import identifiers, is_number, key, lookalikes
 
-_ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", "nodename", "name", "roi")
+_ALSO_DATA = ("nodename", "name", "roi")
+_ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
 # Brain atlases have a column `network`, which is data.
 _OWNER_NAMES = (*(name for name in GRAPH_NAMES if "network" not in name), *FILE_NAMES)
 
@@ -45,7 +46,8 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     owner = table.find("graph", _OWNER_NAMES)
     ids = _id_column(table, owner, known)
     data = {}
-    for c in table.other_columns(owner, ids):
+    also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
+    for c in table.other_columns(owner, None if also_data else ids):
         name = {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
         if name in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
@@ -76,7 +78,10 @@ def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
         return usual
     if not known:
         unnamed = not table.names[0] and not all(map(is_number, table.cells(0)))
-        return 0 if usual is None and unnamed else usual
+        usual = 0 if usual is None and unnamed else usual
+        if usual is not None and owner is None and folded(table.name(usual)) in _ALSO_DATA:
+            return usual if len(set(table.cells(usual))) == len(table.rows) else None
+        return usual
     shared = {
         c: len(known.intersection(map(key, table.cells(c))))
         for c in range(table.width)

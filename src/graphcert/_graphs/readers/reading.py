@@ -52,8 +52,8 @@ class Reading:
         for role in self.columns.keys() - _ROLES:
             raise GraphCertError(f"columns has no role {role!r}. {choices(role, _ROLES)}")
         if self.separator is not None:
-            self.separator = _SEPARATORS.get(self.separator, self.separator)
-            if len(str(self.separator)) != 1 or self.separator in tuple('"\r\n'):
+            self.separator = _SEPARATORS.get(str(self.separator), str(self.separator))
+            if len(self.separator) != 1 or self.separator in tuple('"\r\n'):
                 raise GraphCertError("separator must be one character, 'tab' or 'space'.")
         if self.decimal not in (None, ".", ","):
             raise GraphCertError(f"decimal must be '.' or ','; got {self.decimal!r}.")

@@ -30,6 +30,9 @@ def read(source: Any, reading: Reading) -> Dataset:
             name = source.name if isinstance(source, Dataset) else None
         if drafts and reading.nodes is not None:
             join_nodes(drafts, reading)
+        if all(draft.from_edge_list and str(draft.name).isdecimal() for draft in drafts):
+            # Labels that go by position must meet numbered graphs in order, however rows came.
+            drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
         if drafts and reading.labels is not None:
             join_labels(drafts, reading)
         dataset = finish(drafts, name, where, reading)
