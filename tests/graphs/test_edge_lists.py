@@ -64,7 +64,7 @@ def test_a_first_edge_is_not_taken_for_a_header_and_names_keep_their_spelling(re
         ("ann,bob\ncyd,dee\n", "line 1.*--header", {"header": False}, 2),
         ("boss,worker\ncyd,dee\n", "line 1.*--header", {"header": True}, 1),
         ("Network 1\n1 2\n2 3\n", "line 1.*--header", {"header": True}, 2),
-        ("subject,verb,object\na,is,b\n", "--columns", {"columns": {"source": 1, "target": 3}}, 1),
+        ("subject,verb,object\n1,5,2\n", "--columns", {"columns": {"source": 1, "target": 3}}, 1),
         ("0 1 2\n3 0 4\n5 6 0\n", "matrix or an edge list", {"format": "edges"}, 3),
         ("a likes b\nb likes c\n", "--columns", {"columns": {"source": 1, "target": 3}}, 2),
         ("p,q,r\n1,2,3\n4,5,6\n", "--columns", {"columns": {"source": "p", "target": "R"}}, 2),
