@@ -5,6 +5,13 @@ import pytest
 from tests.graphs.writers import write
 
 TOTALS = {
+    "MUTAG": (188, 3_371, 3_721, 2),
+    "Mutagenicity.zip": (4_337, 131_488, 133_447, 2),
+    "NCI1.zip": (4_110, 122_747, 132_753, 2),
+    "PROTEINS.zip": (1_113, 43_471, 81_044, 2),
+    "IMDB-BINARY.zip": (1_000, 19_773, 96_531, 2),
+    "ENZYMES.zip": (600, 19_580, 37_282, 6),
+    "Letter-high.zip": (2_250, 10_507, 10_125, 15),
     "BBBP.csv": (2_039, 49_068, 52_921, 2),
     "ogbg_molbace": (1_513, 51_577, 55_768, 2),
     "single/solubility.test.sdf": (257, 3_346, 3_448, 3),

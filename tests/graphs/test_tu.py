@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -40,20 +39,3 @@ def test_a_broken_file_is_named(tmp_path, part, text, cause):
     (write_tu(tmp_path, GRAPHS) / f"TOY_{part}.txt").write_text(text)
     with pytest.raises(GraphCertError, match=cause):
         load(tmp_path)
-
-
-TOTALS = {
-    "MUTAG": (188, 3_371, 3_721, 2),
-    "Mutagenicity.zip": (4_337, 131_488, 133_447, 2),
-    "NCI1.zip": (4_110, 122_747, 132_753, 2),
-    "PROTEINS.zip": (1_113, 43_471, 81_044, 2),
-    "IMDB-BINARY.zip": (1_000, 19_773, 96_531, 2),
-    "ENZYMES.zip": (600, 19_580, 37_282, 6),
-    "Letter-high.zip": (2_250, 10_507, 10_125, 15),
-}
-
-
-@pytest.mark.parametrize("name", TOTALS)
-def test_public_sets_have_their_published_totals(cli, data, name):
-    found = json.loads(cli("inspect", data / name, "--json").out)
-    assert (found["graphs"], found["nodes"], found["edges"], len(found["classes"])) == TOTALS[name]
