@@ -37,5 +37,5 @@ def save_heatmaps(
     figure = Figure(figsize=(10, (2.2 if wide else 3.6) * rows), layout="constrained")
     for i, (title, (run, limits)) in enumerate(panels.items(), 1):
         ax = plots.heatmap(run, limits, among=among, ax=figure.add_subplot(rows, columns, i))
-        ax.set_title(title + " (anchored)" * run.anchored, loc="left")
+        ax.set_title(title, loc="left")
     figure.savefig(path, dpi=110)

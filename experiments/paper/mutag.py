@@ -21,9 +21,9 @@ def noises(delete: float) -> dict[str, tuple[Noise, str, str]]:
 
 
 def outline(noise: Noise, add: str, delete: str, samples: int) -> list[int]:
-    """The most additions that unanimous votes certify at 0, 1, 2, ... deletions."""
+    """The most additions that unanimous votes certify at 0, 1, 2, ... deletions, up to 20."""
     best = Certificate.from_votes(noise, pilot={0: 1}, votes={0: samples}, alpha=0.01)
-    return [int(row.sum()) - 1 for row in best.grid({delete: 20, add: 20}) if row.any()]
+    return [int(row.sum()) - 1 for row in best.grid({delete: 20, add: 40}) if row.any()]
 
 
 def experiment(data: Path, scale: Scale, out: Path) -> Iterator[str]:
@@ -58,6 +58,14 @@ def experiment(data: Path, scale: Scale, out: Path) -> Iterator[str]:
                 f"  {name}{' (anchored)' * noise.anchored}: accuracy {pooled.accuracy:.2f}; "
                 f"most additions {most}; on the outline {min(shares):.2f} to {max(shares):.2f}"
             )
+            correct = [c for c in pooled if c.prediction == c.y]
+            yield f"    correct and unanimous, by class: {_unanimous(correct)}"
             limits = {add_key: 10, delete_key: 5 if delete < 0.1 else 20}
             panels[f"p_delete = {delete}, {name}"] = (pooled, limits)
     save_heatmaps(out / "mutag.png", panels, among="correct")
+
+
+def _unanimous(certificates: list[Certificate]) -> str:
+    classes = sorted({certificate.y for certificate in certificates})
+    by_class = [[c.capped for c in certificates if c.y == y] for y in classes]
+    return ", ".join(f"{y}: {sum(f)} of {len(f)}" for y, f in zip(classes, by_class, strict=True))
