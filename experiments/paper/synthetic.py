@@ -14,7 +14,7 @@ CORNERS = ((0, 45), (1, 0), (1, 45), (2, 0))
 
 
 class Synthetic:
-    """Models are trained on clean graphs, as in the paper, unless a result says otherwise."""
+    """All models are trained on clean graphs, as in the paper."""
 
     def __init__(self, scale: Scale, out: Path) -> None:
         self.scale, self.out = scale, out
@@ -57,11 +57,14 @@ class Synthetic:
         figure.savefig(self.out / "sweep.png", dpi=110)
 
     def kernels(self) -> Iterator[str]:
-        kinds = (models.VertexHistogram, models.NSPD, models.Graphlet)
-        fitted = [kind().fit(self.task.train) for kind in kinds]
+        kinds = (
+            models.VertexHistogram(),
+            models.NSPD(degrees=True),
+            models.NSPD(),
+            models.Graphlet(),
+        )
+        fitted = [model.fit(self.task.train) for model in kinds]
         runs = {repr(model): self.certify(self.task.noise(), 10_000, model) for model in fitted}
-        noisy = models.NSPD().fit(self.task.train, noise=self.task.noise())
-        runs["NSPD, trained with noise"] = self.certify(self.task.noise(), 10_000, noisy)
         yield from self._corners("kernels", runs)
 
     def sample_sizes(self) -> Iterator[str]:

@@ -7,7 +7,9 @@ from graphcert._lazy import lazy_exports
 from graphcert._version import __version__
 
 if TYPE_CHECKING:
-    from graphcert import datasets, models, pairs
+    from graphcert import datasets, models, pairs, plots
+    from graphcert._analysis.attacks import attack
+    from graphcert._analysis.tuning import tune
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
     from graphcert._graphs.readers import load
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from graphcert._noise.samples import Samples
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
+    from graphcert._results.storage import load_run
     from graphcert._smoothing.smoothed import Smoothed
 
 __all__ = [
@@ -30,10 +33,14 @@ __all__ = [
     "Samples",
     "Smoothed",
     "__version__",
+    "attack",
     "datasets",
     "load",
+    "load_run",
     "models",
     "pairs",
+    "plots",
+    "tune",
 ]
 
 __getattr__, __dir__ = lazy_exports(
@@ -47,13 +54,13 @@ __getattr__, __dir__ = lazy_exports(
         "Run": "._results.run",
         "Samples": "._noise.samples",
         "Smoothed": "._smoothing.smoothed",
+        "attack": "._analysis.attacks",
         "datasets": ".datasets",
         "load": "._graphs.readers",
         "load_run": "._results.storage",
-        "attack": "._analysis.attacks",
-        "tune": "._analysis.tuning",
-        "plots": ".plots",
         "models": ".models",
         "pairs": ".pairs",
+        "plots": ".plots",
+        "tune": "._analysis.tuning",
     },
 )

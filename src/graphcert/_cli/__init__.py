@@ -1,6 +1,5 @@
 """The command line. Commands import the library when they run, so that `--help` is instant."""
 
-import importlib.util
 import sys
 import traceback
 import warnings
@@ -8,6 +7,18 @@ from typing import Annotated
 
 import typer
 
+from graphcert._cli import (
+    attack,
+    certify,
+    demo,
+    inspect,
+    plan,
+    predict,
+    report,
+    train,
+    tune,
+    verify,
+)
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._version import __version__
@@ -19,9 +30,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in "demo certify inspect train predict plan tune attack report verify".split():  # noqa: SIM905
-    if importlib.util.find_spec(f"{__name__}.{name}"):
-        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+for command in (
+    demo.demo,
+    certify.certify,
+    inspect.inspect,
+    train.train,
+    predict.predict,
+    plan.plan,
+    tune.tune,
+    attack.attack,
+    report.report,
+    verify.verify,
+):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,24 +5,41 @@ from typing import TYPE_CHECKING
 from graphcert._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from graphcert.models._grakel import GraKeL
+    from graphcert.models._graphlet import Graphlet
+    from graphcert.models._nspd import NSPD
     from graphcert.models._saving import load
+    from graphcert.models._sklearn import Sklearn
+    from graphcert.models._torch.adapter import PyG
+    from graphcert.models._torch.networks import GCN, GIN
     from graphcert.models._vertex_histogram import VertexHistogram
     from graphcert.models._wl import WL
 
-__all__ = ["WL", "VertexHistogram", "load"]
+__all__ = [
+    "GCN",
+    "GIN",
+    "NSPD",
+    "WL",
+    "GraKeL",
+    "Graphlet",
+    "PyG",
+    "Sklearn",
+    "VertexHistogram",
+    "load",
+]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "VertexHistogram": "._vertex_histogram",
-        "WL": "._wl",
-        "Graphlet": "._graphlet",
-        "NSPD": "._nspd",
         "GCN": "._torch.networks",
         "GIN": "._torch.networks",
+        "NSPD": "._nspd",
+        "WL": "._wl",
+        "GraKeL": "._grakel",
+        "Graphlet": "._graphlet",
         "PyG": "._torch.adapter",
         "Sklearn": "._sklearn",
-        "GraKeL": "._grakel",
+        "VertexHistogram": "._vertex_histogram",
         "load": "._saving",
     },
 )

@@ -1,0 +1,91 @@
+"""The public names, signatures and flags, pinned. Programs rely on every line of the snapshot.
+
+To add to it on purpose, run `python -m tests.test_public_surface`. A release never drops a line.
+"""
+
+import dataclasses
+import inspect
+import re
+from pathlib import Path
+
+import typer
+
+import graphcert
+from graphcert._cli import app
+
+SNAPSHOT = Path(__file__).with_name("public_surface.txt")
+REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
+
+
+def signature(function):
+    full = inspect.signature(function)
+    parameters = [
+        p.replace(annotation=p.empty) for p in full.parameters.values() if p.name != "self"
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def members(name, kind):
+    fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    own = [base for base in kind.__mro__ if base.__module__.startswith("graphcert")]
+    names = {
+        *fields,
+        *(key for base in own for key in [*vars(base), *inspect.get_annotations(base)]),
+    }
+    for key in sorted(key for key in names if not key.startswith("_")):
+        member = getattr(kind, key, None)
+        yield f"{name}.{key}{signature(member) if inspect.isroutine(member) else ''}"
+
+
+def returned_types():
+    """Classes that users get but never name; their members are public all the same."""
+    from graphcert._analysis.attacks.findings import Finding, Findings
+    from graphcert._analysis.tuning.result import Tuning
+    from graphcert._graphs.nodes import Nodes
+    from graphcert._results.certificate import Check
+    from graphcert._results.run import Settings
+    from graphcert.datasets import MotifTask
+
+    return [Check, Finding, Findings, MotifTask, Nodes, Settings, Tuning]
+
+
+def python_lines(module=graphcert, prefix=""):
+    for key in module.__all__:
+        value, name = getattr(module, key), prefix + key
+        if inspect.ismodule(value):
+            yield from python_lines(value, f"{name}.")
+            continue
+        # Only the library makes these, so their constructors are private.
+        made_for_users = value in (graphcert.Certificate, graphcert.Samples)
+        hidden = made_for_users or not callable(value) or key.startswith("GraphCert")
+        yield name if hidden else name + signature(value)
+        if inspect.isclass(value):
+            yield from members(name, value)
+
+
+def command_lines():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            spelling = "/".join([*parameter.opts, *parameter.secondary_opts])
+            default = "" if parameter.default in (None, False) else f" = {parameter.default}"
+            yield f"graphcert {name} {spelling}{default}"
+
+
+def surface():
+    returned = (line for kind in returned_types() for line in members(f"<{kind.__name__}>", kind))
+    return [*python_lines(), *returned, *command_lines()]
+
+
+def test_the_surface_is_the_pinned_one():
+    assert surface() == SNAPSHOT.read_text().splitlines()
+
+
+def test_the_reference_names_every_function_class_and_command():
+    words = set(re.findall(r"\w+", REFERENCE.read_text("utf-8")))
+    modules = (graphcert, graphcert.datasets, graphcert.models, graphcert.pairs, graphcert.plots)
+    names = {name for module in modules for name in module.__all__}
+    assert (names | set(typer.main.get_command(app).commands)) - words == set()
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text("\n".join(surface()) + "\n")
