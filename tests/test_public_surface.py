@@ -3,9 +3,11 @@
 To add to it on purpose, run `python -m tests.test_public_surface`. A release never drops a line.
 """
 
+import ast
 import dataclasses
 import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import typer
@@ -25,12 +27,25 @@ def signature(function):
     return str(inspect.Signature(parameters))
 
 
+def assigned(kind):
+    """The attributes that the constructor sets."""
+    init = vars(kind).get("__init__")
+    if not inspect.isfunction(init) or dataclasses.is_dataclass(kind):
+        return []
+    nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(init))))
+    return [n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)]
+
+
 def members(name, kind):
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     own = [base for base in kind.__mro__ if base.__module__.startswith("graphcert")]
     names = {
         *fields,
-        *(key for base in own for key in [*vars(base), *inspect.get_annotations(base)]),
+        *(
+            key
+            for base in own
+            for key in [*vars(base), *inspect.get_annotations(base), *assigned(base)]
+        ),
     }
     for key in sorted(key for key in names if not key.startswith("_")):
         member = getattr(kind, key, None)
