@@ -8,7 +8,7 @@ from pathlib import Path
 
 import joblib
 
-SUITES = ["kernels", "memory", "accuracy"]
+SUITES = ["kernels", "substructures", "gnn", "engine", "scaling", "memory", "loading", "accuracy"]
 
 
 def main() -> None:

@@ -21,6 +21,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch, tmp_path_factory):
+    """A missing file's name must not send a test to the network, or to the user's cache."""
+    monkeypatch.setenv("GRAPHCERT_TU_URL", "no-downloads-in-tests")
+    monkeypatch.setenv("GRAPHCERT_CACHE", str(tmp_path_factory.getbasetemp() / "downloads"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets, which are not part of the repository."""

@@ -59,8 +59,8 @@ class Synthetic:
     def kernels(self) -> Iterator[str]:
         kinds = (
             models.VertexHistogram(),
-            models.NSPD(degrees=True),
-            models.NSPD(),
+            models.NSPD(radius=3, distance=4, degrees=True),
+            models.NSPD(radius=3, distance=4),
             models.Graphlet(),
         )
         fitted = [model.fit(self.task.train) for model in kinds]

@@ -75,3 +75,11 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--samples" in result.stdout
     assert not re.search(r"\| +(numpy|numba|torch|matplotlib|pandas)\b", result.stderr)
+
+
+def test_rows_without_a_label_are_left_out_of_training_with_a_note(cli, tmp_path):
+    rows = [f"{'C' * (2 + i)}{'O' * (i % 2)},{i % 2 if i % 10 else ''}" for i in range(30)]
+    (tmp_path / "gaps.csv").write_text("\n".join(["smiles,toxic", *rows]))
+    status, _, err = cli("certify", tmp_path / "gaps.csv", "--samples=100")
+    assert status == 0
+    assert "Left out 3 of 30 graphs" in err

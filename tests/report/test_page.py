@@ -116,7 +116,7 @@ def test_notebook_views_are_escaped_and_say_when_anchored():
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(GraphCertError, match="Cannot write the report"):
+    with pytest.raises(GraphCertError, match="Cannot write"):
         write_report(voted()[:1], tmp_path / "file" / "report.html")
 
 

@@ -146,7 +146,7 @@ def _trained_before(
 ) -> Chosen:
     """What `choose_model` gave the first time, without the training."""
     found = choosing.find_model(spec)._replace(model=kept)
-    train, test = choosing.held_out(dataset, 0.2, seed)
+    train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
     return Chosen(choosing.smooth(found, dataset, noise, classes), train, test)
 
 

@@ -9,7 +9,7 @@ from typer import Option
 
 from graphcert._cli import user_code
 from graphcert._cli.noise import read_noise
-from graphcert._cli.options import DEFAULT_NOISE
+from graphcert._cli.options import DEFAULT_NOISE, TEST_SHARE
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, choices, warn
 
@@ -62,7 +62,7 @@ def choose_model(
         return Chosen(smoothed, None, dataset)
     if classes is not None:
         raise GraphCertError(f"{spec} learns its classes from the data. Leave --classes out.")
-    train, test = held_out(dataset, 0.2, seed)
+    train, test = held_out(dataset, TEST_SHARE, seed)
     smoothed = smooth(found, dataset, noise_text, None)
     name = type(found.model).__name__
     note(f"Training {name} on {len(train):,} graphs; {len(test):,} are held out.")
@@ -131,9 +131,18 @@ def smooth(
 def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "Dataset"]:
     """Training and test graphs: the split that came with the files, or else a random one."""
     if dataset.splits.get("train") and dataset.splits.get("test"):
-        return dataset.splits["train"], dataset.splits["test"]
-    train, test = dataset.split(test=share, seed=seed)
+        return labelled(dataset.splits["train"]), dataset.splits["test"]
+    train, test = labelled(dataset).split(test=share, seed=seed)
     return train, test
+
+
+def labelled(dataset: "Dataset") -> "Dataset":
+    """The graphs that can be trained on. Where none has a label, training says so."""
+    rows = [index for index, graph in enumerate(dataset) if graph.y is not None]
+    if len(rows) in (0, len(dataset)):
+        return dataset
+    note(f"Left out {len(dataset) - len(rows):,} of {len(dataset):,} graphs that have no label.")
+    return dataset[rows]
 
 
 def fit(model: "BuiltIn", graphs: "Dataset", noise: "Noise", seed: int, device: str | None) -> None:

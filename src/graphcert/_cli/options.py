@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Option
 
 DEFAULT_NOISE = "add=0.002,delete=0.6"
+# The share of DATA that is held out when a command trains a model.
+TEST_SHARE = 0.2
 
 _NOISE_HELP = "flip=0.05, add=0.002,delete=0.6, or a TOML file."
 NoiseOption = Annotated[str | None, Option("--noise", metavar="NOISE", help=_NOISE_HELP)]

@@ -13,6 +13,7 @@ import numpy as np
 from graphcert._bounds import confidence, decide
 from graphcert._bounds.splits import Problem
 from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
 from graphcert._noise import toml
@@ -86,11 +87,7 @@ class Noise:
 
     def save(self, path: PathLike) -> None:
         """Write a TOML file. Rules that are Python functions are refused."""
-        text = toml.dumps(self.regions)
-        try:
-            Path(path).write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise GraphCertError(f"Cannot write {path}: {error.strerror}.") from error
+        write_atomically(Path(path), toml.dumps(self.regions).encode())
 
     @property
     def regions(self) -> tuple[Region, ...]:

@@ -2,13 +2,11 @@
 
 import base64
 import hashlib
-import secrets
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from graphcert._errors import GraphCertError
+from graphcert._files import write_atomically, writing
 from graphcert._report import charts
 from graphcert._report.html import Plot, asset, figure, render
 from graphcert._report.names import Runs, marked, named, shared_baselines
@@ -26,19 +24,9 @@ def write_report(runs: Runs, path: PathLike) -> Path:
     if target.is_dir():
         target /= "report.html"
     text = page(runs)
-    # A full disk must not leave half a page in place of a whole one.
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
-    try:
+    with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(target)
-    except OSError as error:
-        raise GraphCertError(
-            f"Cannot write the report {target}: {error.strerror}. Choose another place."
-        ) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+    write_atomically(target, text.encode())
     return target
 
 

@@ -185,6 +185,11 @@ class Certificate:
         whole = {key: whole_number(limit, f"The limit of {key!r}") for key, limit in limits.items()}
         return self._room.grid(self._bounds, whole)
 
+    def _repr_html_(self) -> str:
+        from graphcert._report.notebook import certificate_html
+
+        return certificate_html(self)
+
     def __repr__(self) -> str:
         answer = "abstains" if self.prediction is None else f"prediction={self.prediction!r}"
         bounds = f"p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"

@@ -3,12 +3,13 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from graphcert._errors import GraphCertError
+from graphcert._files import write_atomically, writing
 
 Record: TypeAlias = dict[str, Any]
 
@@ -78,30 +79,6 @@ class Journal:
 def read_journal(path: Path) -> list[Record]:
     """The whole lines, without a lock; none if there is no file."""
     return _parsed(_content(path), path)[0]
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers find the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.part")
-    with writing(path):
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise GraphCertError(
-            f"Cannot write {path}: {error.strerror or error}. Check the path and the free space."
-        ) from error
 
 
 def _line(record: Mapping[str, Any]) -> bytes:

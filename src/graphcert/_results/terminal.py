@@ -8,8 +8,6 @@ from graphcert._results import summary
 from graphcert._results.run import Run
 from graphcert._text import printable
 
-_BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
-
 
 def overview(run: Run) -> str:
     """What `print(run)` shows: the figures, the guarantee, and what qualifies them."""
@@ -45,11 +43,16 @@ def _figures(run: Run, budgets: Sequence[Budget]) -> list[str]:
         **({"smoothed accuracy": run.accuracy} if labelled else {}),
         "abstentions": run.abstentions / len(run),
         **{f"{measure} at {format_budget(b)}": summary.certified_share(run, b) for b in budgets},
-        **{f"{_BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},
+        **{f"{summary.BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},
     }
     width, title = max(map(len, shares)), "share of graphs"
     return [
         f"{'anchored' * run.anchored:{width}}  {title}",
         f"{'-' * width}  {'-' * len(title)}",
-        *(f"{name:{width}}  {share:{len(title)}.3f}" for name, share in shares.items()),
+        *(f"{name:{width}}  {_rounded(share):>{len(title)}}" for name, share in shares.items()),
     ]
+
+
+def _rounded(share: float) -> str:
+    """1.000 means every graph."""
+    return f"{min(share, 0.999) if share < 1 else share:.3f}"

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphcert._errors import GraphCertError
+from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
-from graphcert._results.journal import write_atomically
 from graphcert._results.run import Run, Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.header import MODEL, Header

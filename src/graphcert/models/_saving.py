@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from graphcert._errors import GraphCertError, warn
+from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
 from graphcert._noise import toml
 from graphcert._noise.noise import Noise
@@ -62,22 +61,7 @@ def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
 
 def save(model: Model, path: PathLike, smoothing: Noise | None) -> None:
     """Whatever goes wrong, an earlier file at `path` stays whole."""
-    content, target = dumps(model, smoothing), Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise GraphCertError(f"Cannot write {path}: it is not a file. Give the name of one.")
-    draft = target.with_name(f".graphcert-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            try:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise GraphCertError(f"Cannot write {path}: {error.strerror}.") from error
+    write_atomically(Path(path), dumps(model, smoothing))
     training = getattr(model, "noise", None)
     if smoothing is None and training is not None and _spelling(training) is None:
         warn(

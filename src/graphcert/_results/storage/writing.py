@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from graphcert._errors import GraphCertError, warn
+from graphcert._files import write_atomically, writing
 from graphcert._graphs.labels import ordered
 from graphcert._results.certificate import Certificate
-from graphcert._results.journal import Journal, write_atomically, writing
+from graphcert._results.journal import Journal
 from graphcert._results.run import Run
 from graphcert._results.storage.header import (
     CERTIFICATES,

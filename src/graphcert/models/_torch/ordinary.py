@@ -22,8 +22,8 @@ from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
-# The likeliest comes first: it wins near ties, and the trial may be cut short.
-_CPU_LOADS = (1 << 15, 1 << 14, 1 << 13, 1 << 12)
+# The largest wins near ties: it holds the GIL least, which a trial on one thread cannot see.
+_CPU_LOADS = (1 << 16, 1 << 15, 1 << 14, 1 << 13, 1 << 12)
 _TRIAL_SECONDS = 0.25
 _SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
 
@@ -35,7 +35,7 @@ class Forward:
 
     def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
         self.module, self.inputs, self.threshold = module, inputs, threshold
-        self.load, self.one_column = _CPU_LOADS[1], False
+        self.load, self.one_column = _CPU_LOADS[2], False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
 
@@ -100,15 +100,15 @@ class Forward:
         for count in dict.fromkeys(max(1, size // load(probe)) for size in _CPU_LOADS):
             batch = repeated(probe, count)
             taken = min(self._seconds(batch) for _ in range(3)) / count
-            if taken < 0.95 * best:
+            if taken < 0.85 * best:
                 best, self.load = taken, count * load(probe)
             if time.perf_counter() > deadline:
                 break
 
     def _seconds(self, samples: Samples) -> float:
-        started = time.perf_counter()
+        started = time.thread_time()
         self.scores(samples)
-        return time.perf_counter() - started
+        return time.thread_time() - started
 
     def _gpu_load(self, probe: Samples) -> int:
         """As much as fits, judged by the memory that a small batch takes."""
