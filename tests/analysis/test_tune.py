@@ -141,6 +141,11 @@ def test_goals_are_what_a_run_gives(goal):
     assert [t[:2] for t in again.trials] == [t[:2] for t in tuned.trials]
 
 
+def test_a_network_is_trained_with_its_settings_for_each_candidate():
+    tuned = tune(planted(20), models.GCN(hidden=4, epochs=2), trials=2, **QUICK)
+    assert (tuned.model.hidden, tuned.model.noise) == (4, tuned.noise)
+
+
 def test_a_time_limit_lets_one_candidate_finish():
     tuned = tune(planted(8), fixed, regions=PARTS, budget=1, seconds=1e-6, **QUICK)
     assert [trial.state for trial in tuned.trials] == ["complete"]

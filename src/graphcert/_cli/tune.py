@@ -106,6 +106,8 @@ def tune(
 
     dataset = data.load()
     known, unknown = held_out(dataset, test, seed) if test else (dataset, dataset[:0])
+    # After a random split, the files' validation graphs could be among the held-out ones.
+    validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     note(f"Tuning on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
     voting: dict[str, Any] = {"samples": samples, "alpha": alpha, "seed": seed}
     voting |= {"workers": workers, "device": device}
@@ -117,7 +119,7 @@ def tune(
         regions=rules,
         cover=cover,
         flip_only=flip_only,
-        validation=(test and dataset.splits.get("validation")) or 0.25,
+        validation=validation or 0.25,
         trials=trials,
         seconds=seconds,
         **voting,
