@@ -5,9 +5,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertError, Noise, Region, attack, models, pairs
+from graphcert import Graph, GraphCertError, GraphCertWarning, Noise, Region, attack, models, pairs
 from graphcert._analysis.attacks import targets
 from tests.builders import all_pairs, random_graph, sparse_or_dense
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
 
 NOISE = Noise(
     [
@@ -166,7 +168,8 @@ def test_robust_is_not_said_where_an_attacker_could_choose_edge_features():
     assert attack(heavy, graph, {"delete": 2})[0].status == "robust"
     assert attack(heavy, graph, 1)[0].status == "robust"
     # Deleting an edge and adding it again could make it heavy.
-    assert attack(heavy, graph, 2)[0].status == "not found"
+    with pytest.warns(GraphCertWarning, match="not called robust"):
+        assert attack(heavy, graph, 2)[0].status == "not found"
     open_graph = Graph(3, [(0, 1)], edge_features=[60.0])
     found = attack(heavy, open_graph, {"add": 1})[0]
     assert found.counterexample.edge_features.tolist() == [[60.0], [60.0]]

@@ -24,6 +24,8 @@ from graphcert._noise.samples import Samples
 from graphcert.models._classifier import Classifier, as_model
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
+pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
+
 
 def has_star(samples):
     """Class 1 when node 0 is joined to all four others."""

@@ -82,7 +82,7 @@ def test_the_command_attacks_a_stored_run_and_updates_its_report(cli, tmp_path, 
     assert again.status == 0
     assert "Counterexamples for the base model" in again.out
     assert (out / "attacks.jsonl").read_text() == before
-    assert (out / "report.html").read_text().startswith("<!")
+    assert "under attack" in (out / "report.html").read_text().lower()
 
     other = write_tu(tmp_path / "OTHER", sparse_or_dense(30, labels=(-1, 1)))
     refused = cli("attack", other, "--run", out)

@@ -47,6 +47,13 @@ def carry_out(
     )
     if findings.violations:
         warn(alarm(findings))
+    unproven = [f for f in findings if (f.status, f.method) == ("not found", "enumeration")]
+    if not plan.smoothed and any(f.graph.edge_features is not None for f in unproven):
+        warn(
+            f"On {len(unproven):,} graphs every set of flips kept the answer, but they are not "
+            "called robust: an attacker could also choose an added edge's features. If the model "
+            "does not read edge features, drop them with graph.replace(edge_features=None)."
+        )
     return findings
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphcert._analysis.attacks.allowances import allowances_of, pays_for
 from graphcert._analysis.attacks.log import ATTACKS, Attack, read_attacks
 from graphcert._errors import GraphCertError, warn
-from graphcert._results.journal import read_journal, writing
+from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
 from graphcert._results.storage import load_run
 from graphcert._results.storage.header import REPORT
@@ -104,13 +104,7 @@ def refresh_report(run: Run | None) -> None:
     """Write a stored run's report again, so that it shows the findings."""
     if run is None or run.folder is None:
         return
-    draft = run.folder / f".attacked.{REPORT}"
     try:
-        with writing(run.folder / REPORT):
-            try:
-                run.report(draft)
-                draft.replace(run.folder / REPORT)
-            finally:
-                draft.unlink(missing_ok=True)
+        run.report(run.folder / REPORT)
     except GraphCertError as error:
         warn(f"The findings are stored in {run.folder}, but its report is out of date. {error}")
