@@ -29,7 +29,7 @@ class Dataset(Sequence[Graph]):
         splits: Mapping[str, Any] | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self._graphs = _converted(graphs)
+        self._graphs = with_edge_features(_converted(graphs))
         if len({graph.directed for graph in self._graphs}) > 1:
             raise GraphCertError(
                 "These graphs mix directed and undirected. Make them all one kind."
@@ -99,16 +99,34 @@ class Dataset(Sequence[Graph]):
         return f"Dataset({name}{len(self)} graphs, classes={self.classes})"
 
 
-def as_dataset(graphs: Any) -> Dataset:
-    """One graph or many, of any supported kind."""
-    return graphs if isinstance(graphs, Dataset) else Dataset(graphs)
+def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
+    """One graph or many, of any supported kind. `directed` settles it for PyG data alone."""
+    return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
+
+
+def first_with_edge_features(graphs: Iterable[Graph]) -> Graph | None:
+    return next((g for g in graphs if g.edge_features is not None and len(g.edges)), None)
+
+
+def with_edge_features(graphs: Sequence[Graph], like: Graph | None = None) -> tuple[Graph, ...]:
+    """Edgeless graphs get no rows of the others' features: having none would tell them apart."""
+    like = first_with_edge_features(graphs) or like
+    if like is None or like.edge_features is None:
+        return tuple(graphs)
+    empty, vector = like.edge_features[:0], like.nodes._form.edge_vector
+    return tuple(
+        graph.replace(edge_features=empty)._in_form(graph.nodes._form._replace(edge_vector=vector))
+        if graph.edge_features is None and not len(graph.edges)
+        else graph
+        for graph in graphs
+    )
 
 
 def is_networkx(value: object) -> bool:
     return any(kind.__module__ == "networkx.classes.graph" for kind in type(value).__mro__)
 
 
-def _converted(graphs: Any) -> tuple[Graph, ...]:
+def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
     if pyg.is_pyg_data(graphs):
         graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else [graphs]
     elif isinstance(graphs, Graph) or is_networkx(graphs):
@@ -120,8 +138,7 @@ def _converted(graphs: Any) -> tuple[Graph, ...]:
     items = list(graphs)
     if all(isinstance(item, Graph) for item in items):
         return tuple(items)
-    # One graph of a directed PyG data set may be symmetric by chance, so all decide together.
-    directed = any(pyg.is_directed(item) for item in items if pyg.is_pyg_data(item))
+    raw = iter(pyg.from_pyg(list(filter(pyg.is_pyg_data, items)), directed or None))
 
     def convert(item: Any) -> Graph:
         if isinstance(item, Graph):
@@ -129,7 +146,8 @@ def _converted(graphs: Any) -> tuple[Graph, ...]:
         if is_networkx(item):
             return Graph.from_networkx(item)
         if pyg.is_pyg_data(item):
-            return Graph.from_pyg(item, directed=directed)
+            arguments, form = next(raw)
+            return Graph(**arguments)._in_form(form)
         raise GraphCertError(
             f"A {type(item).__name__} is not a graph. Give Graphs, networkx graphs or PyG data; "
             "graphcert.load reads matrices and files."

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.labels import column, plain
-from graphcert._graphs.nodes import Nodes, frozen, matrix
+from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
 from graphcert._types import Array, Label
 
 # The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
@@ -118,7 +118,12 @@ class Graph:
         current = {key: getattr(self, key) for key in _ARGUMENTS}
         if np.array_equal(self.node_ids, np.arange(self.num_nodes)):
             current["node_ids"] = None
-        return Graph(**{**current, **changes})
+        return Graph(**{**current, **changes})._in_form(self.nodes._form)
+
+    def _in_form(self, form: Form) -> "Graph":
+        """For a graph that has just been made."""
+        self.nodes._form = form
+        return self
 
     @classmethod
     def from_networkx(cls, graph: Any, *, y: Label = None, name: str | None = None) -> "Graph":
@@ -134,10 +139,14 @@ class Graph:
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":
-        """Undirected if every edge is listed both ways. A one-hot `x` also gives node labels."""
+        """Undirected if every edge is listed both ways. A one-hot `x` also gives node labels.
+
+        Pass `directed=True` for directed data: an attacker could make its edges symmetric.
+        """
         from graphcert._graphs.pyg import from_pyg
 
-        return cls(**from_pyg(data, directed))
+        [(arguments, form)] = from_pyg([data], directed)
+        return cls(**arguments)._in_form(form)
 
     def to_pyg(self) -> Any:
         from graphcert._graphs.pyg import to_pyg

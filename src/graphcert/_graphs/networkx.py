@@ -25,7 +25,12 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> dict[str, Any]:
     listed = list(graph.edges(data="edge_attr"))
     edges = np.array([(position[u], position[v]) for u, v, _ in listed], np.int64).reshape(-1, 2)
     rows = distinct(edges, len(position), graph.is_directed())
-    has_edge_features = listed and all(value is not None for _, _, value in listed)
+    bare = [(u, v) for u, v, value in listed if value is None]
+    has_edge_features = len(bare) < len(listed)
+    if bare and has_edge_features:
+        raise GraphCertError(
+            f"Edge {bare[0]!r} has no edge_attr, and other edges do. Give it to all edges or none."
+        )
     return {
         "num_nodes": len(position),
         "edges": edges[rows],

@@ -3,13 +3,33 @@
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import column, factorize
 from graphcert._types import Array, Label
+
+
+class Form(NamedTuple):
+    """How a PyG `Data` held its features, so that a module gets them back in the same way."""
+
+    flat_x: bool = False
+    # The name of the edge features, if they were a vector.
+    edge_vector: str | None = None
+
+    def x(self, features: Array) -> Array:
+        return features[:, 0] if self.flat_x and features.shape[1] == 1 else features
+
+    def on_edges(self, features: Array) -> tuple[str, Array]:
+        if self.edge_vector and features.shape[1] == 1:
+            return self.edge_vector, features[:, 0]
+        return "edge_attr", features
+
+    @property
+    def weighted(self) -> bool:
+        return self.edge_vector == "edge_weight"
 
 
 class _Attributes(dict[str, Array]):
@@ -27,6 +47,8 @@ class _Attributes(dict[str, Array]):
 
 class Nodes:
     """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
+
+    _form = Form()
 
     def __init__(
         self,

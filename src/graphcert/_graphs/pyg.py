@@ -1,15 +1,20 @@
 """To and from PyTorch Geometric, which is imported only when it is needed."""
 
 import numbers
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, import_extra
+from graphcert._errors import GraphCertError, import_extra, warn
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.labels import column, plain
-from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.nodes import Form, Nodes
 from graphcert._types import Array
+
+_FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
+_ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
 
 
 def is_pyg_data(value: object) -> bool:
@@ -23,28 +28,67 @@ def edge_list(data: Any) -> Array:
     return np.empty((0, 2), np.int64) if index is None else column(index).reshape(2, -1).T
 
 
-def is_directed(data: Any) -> bool:
-    return not symmetric(edge_list(data), data.num_nodes or 0)
+def from_pyg(items: Sequence[Any], directed: bool | None) -> list[tuple[dict[str, Any], Form]]:
+    """The arguments of each `Graph`. One graph may mislead by chance, so all decide together."""
+    for data in items:
+        if not is_pyg_data(data) or not hasattr(data, "edge_index"):
+            raise GraphCertError(f"Expected a PyG Data object; got a {type(data).__name__}.")
+    if directed is None:
+        directed = not all(symmetric(edge_list(data), data.num_nodes or 0) for data in items)
+        if directed:
+            warn(
+                "This PyG data is read as directed, because some edge is listed one way only. An "
+                "attacker could make a graph symmetric, and no certificate covers reading it as "
+                "undirected. Say which it is, above all in deployment: "
+                "Graph.from_pyg(data, directed=True)."
+            )
+    keys = _node_keys(items)
+    read = [_read(data, directed, keys) for data in items]
+    _anchor([arguments for arguments, _ in read])
+    return read
 
 
-def from_pyg(data: Any, directed: bool | None) -> dict[str, Any]:
-    """The arguments of `Graph`. A repeated edge keeps its first features; none are summed."""
-    if not is_pyg_data(data) or not hasattr(data, "edge_index"):
-        raise GraphCertError(f"Expected a PyG Data object; got a {type(data).__name__}.")
-    count = data.num_nodes or 0
-    directed = is_directed(data) if directed is None else directed
-    edges = edge_list(data)
+def _node_keys(items: Sequence[Any]) -> set[str]:
+    """PyG tells node attributes by their length, so with as many arcs as nodes it cannot."""
+    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored"}
+    for data in items:
+        for key, value in data.to_dict().items():
+            if key in others:
+                continue
+            is_sparse = "sparse" in f"{getattr(value, 'layout', '')}{type(value)}"
+            if "edge" in key or is_sparse or not data.is_node_attr(key):
+                others.add(key)
+            elif data.num_nodes != data.num_edges or _ON_NODES.fullmatch(key):
+                certain.add(key)
+            else:
+                likely.add(key)
+    for key in sorted(likely - certain - others):
+        warn(
+            f"{key!r} is read as a node attribute, but with as many arcs as nodes it may belong to "
+            "the edges, and no noise would hide it. If so, delete it or move it into edge_attr; "
+            "if not, put 'node' in its name."
+        )
+    return (likely | certain) - others
+
+
+def _read(data: Any, directed: bool, keys: set[str]) -> tuple[dict[str, Any], Form]:
+    """A repeated edge keeps its first features; none are summed."""
+    count, edges = data.num_nodes or 0, edge_list(data)
     rows = distinct(edges, count, directed)
     x = None if data.x is None else column(data.x)
-    one_hot = x is not None and x.ndim == 2 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all()
-    attrs = {
-        key: column(value)
-        for key, value in data.to_dict().items()
-        if key not in ("x", "y", "batch") and "edge" not in key and data.is_node_attr(key)
-    }
-    labels = attrs.pop("label", x.argmax(axis=1) if x is not None and one_hot and count else None)
+    attrs = {key: column(value) for key, value in data.to_dict().items() if key in keys}
+    hot = x.argmax(axis=1) if x is not None and count and _is_one_hot(x) else None
+    labels = attrs.pop("label", hot)
+    features, vector = _edge_features(data)
+    if features is not None and len(features) != len(edges):
+        raise GraphCertError(
+            f"This graph has {len(edges)} arcs, and {len(features)} rows of "
+            f"{vector or 'edge_attr'}. Give one for each column of edge_index."
+        )
+    if features is not None and not directed:
+        _warn_of_two_directions(edges, count, features)
     y = plain(data.y)
-    return {
+    arguments = {
         "num_nodes": count,
         "edges": edges[rows],
         "directed": directed,
@@ -53,9 +97,81 @@ def from_pyg(data: Any, directed: bool | None) -> dict[str, Any]:
         "node_labels": labels,
         "node_features": x,
         "node_attrs": attrs,
-        "edge_features": None if data.edge_attr is None else column(data.edge_attr)[rows],
-        "anchored": getattr(data, "anchored", None) is True,
+        "edge_features": None if features is None else features[rows],
+        # Collation makes a tensor of it.
+        "anchored": plain(getattr(data, "anchored", None)) == 1,
     }
+    return arguments, Form(x is not None and x.ndim == 1, vector)
+
+
+def _is_one_hot(x: Array) -> bool:
+    return bool(x.ndim == 2 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all())
+
+
+def _edge_features(data: Any) -> tuple[Array | None, str | None]:
+    """The features, and their name if they are a vector."""
+    weights = getattr(data, "edge_weight", None)
+    if data.edge_attr is None:
+        return (None, None) if weights is None else (column(weights), "edge_weight")
+    if weights is not None:
+        warn(
+            "This PyG data has both edge_attr and edge_weight, and edge_weight is dropped: a "
+            "module that reads it would be certified without weights. Make it a column of "
+            "edge_attr, or delete edge_attr."
+        )
+    features = column(data.edge_attr)
+    return features, "edge_attr" if features.ndim == 1 else None
+
+
+def _warn_of_two_directions(edges: Array, count: int, features: Array) -> None:
+    arcs = distinct(edges, count, True)
+    ends = np.sort(edges[arcs], axis=1)
+    _, first, edge = np.unique(ends @ [count, 1], return_index=True, return_inverse=True)
+    own = features[arcs]
+    if own.dtype.kind in "biuf" and not np.allclose(own, own[first][edge], equal_nan=True):
+        warn(
+            "The two directions of an undirected edge have different features, and both get those "
+            "of the first. Compute them with models.PyG(module, edge_features=function) or "
+            "transform=, or read the graphs with Graph.from_pyg(data, directed=True)."
+        )
+
+
+def _anchor(graphs: list[dict[str, Any]]) -> None:
+    """Mark the graphs whose node data shows their edges."""
+    unmarked = [graph for graph in graphs if not graph["anchored"]]
+    stored = [{"x": graph["node_features"], **graph["node_attrs"]} for graph in unmarked]
+    found = {
+        key
+        for graph, columns in zip(unmarked, stored, strict=True)
+        for key, values in columns.items()
+        if _FROM_EDGES.fullmatch(key) or _is_adjacency(values, graph)
+    }
+    for graph, columns in zip(unmarked, stored, strict=True):
+        graph["anchored"] = any(columns.get(key) is not None for key in found)
+    if found:
+        warn(
+            f"The PyG data in {sorted(found)} looks computed from the clean edges, and no noise "
+            "hides it. These graphs are marked as anchored: their certificates hold only while it "
+            "is kept as it is. Delete it, and compute it on each sample with "
+            "models.PyG(module, transform=...), or declare data.anchored = True."
+        )
+
+
+def _is_adjacency(values: Array | None, graph: dict[str, Any]) -> bool:
+    count = graph["num_nodes"]
+    if values is None or values.shape != (count, count) or values.dtype.kind not in "biuf":
+        return False
+    edges = graph["edges"]
+    if not ((edges >= 0) & (edges < count)).all():  # `Graph` refuses these.
+        return False
+    adjacent = np.zeros((count, count), bool)
+    adjacent[edges[:, 0], edges[:, 1]] = True
+    adjacent = adjacent if graph["directed"] else adjacent | adjacent.T
+    pairs = ~np.eye(count, dtype=bool)
+    # Any dense table matches a complete graph, and a one-hot code may match a matching.
+    if adjacent[pairs].all() or not adjacent[pairs].any() or _is_one_hot(values):
+        return False
+    return any(np.array_equal(values[pairs] != 0, a[pairs]) for a in (adjacent, adjacent.T))
 
 
 def to_pyg(
@@ -72,8 +188,10 @@ def to_pyg(
     arcs, rows = (edges, np.arange(len(edges))) if directed else both_ways(edges, len(nodes))
     data.edge_index = tensor(np.ascontiguousarray(arcs.T))
     if edge_features is not None:
-        data.edge_attr = tensor(edge_features[rows])
-    for key, values in {**nodes.attrs, "x": nodes.features, "label": nodes.labels}.items():
+        key, features = nodes._form.on_edges(edge_features[rows])
+        data[key] = tensor(features)
+    x = None if nodes.features is None else nodes._form.x(nodes.features)
+    for key, values in {**nodes.attrs, "x": x, "label": nodes.labels}.items():
         if values is not None:
             data[key] = tensor(values)
     for key, value in about.items():

@@ -5,7 +5,12 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from graphcert._errors import GraphCertError, probability, warn, whole_number
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import (
+    Dataset,
+    as_dataset,
+    first_with_edge_features,
+    with_edge_features,
+)
 from graphcert._graphs.graph import Graph
 from graphcert._noise.budget import Budget, normalised
 from graphcert._noise.coverage import warn_of_empty_regions
@@ -52,6 +57,10 @@ class Smoothed:
         self.deterministic = deterministic
         # The command line, if that is the caller, for runs to record.
         self._command: str | None = None
+        # What earlier graphs were like. An attacker's flips can hide both, by making a graph's
+        # arcs symmetric or by deleting its last edge.
+        self._directed: bool | None = None
+        self._with_edge_features: Graph | None = None
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -96,7 +105,7 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = as_dataset(graphs)
+        graphs = as_dataset(graphs, directed=bool(self._directed))
         if not graphs:
             raise GraphCertError("There are no graphs to certify. Give at least one.")
         samples, alpha = (
@@ -105,7 +114,7 @@ class Smoothed:
         )
         goal = None if until is None else normalised(until)
         self.noise._problem(goal or {})
-        train = None if baselines is None else as_dataset(baselines)
+        train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
         settings = Settings(
             data=graphs.name,
             samples=samples,
@@ -139,6 +148,8 @@ class Smoothed:
                     for done in run_jobs(work, pool, ledger.seed, advance, salvage=out is not None):
                         ledger.add(*done)
             run = ledger.finish()
+        self._directed = self._directed or graphs.directed
+        self._with_edge_features = first_with_edge_features(graphs)
         warn_of_empty_regions(self.noise, [certificate._room.sizes for certificate in run])
         _warn_of_foreign_labels(run, graphs)
         return run
@@ -161,8 +172,15 @@ class Smoothed:
         `anchors` are the trusted graphs, one for each graph or one for all, that an anchored
         classifier takes its regions and node data from. In deployment leave `seed` out: an attacker
         who knows the seed knows the noise.
+
+        PyG data is read as directed if the anchors are, or if earlier graphs were.
         """
-        graphs = as_dataset(graphs)
+        directed, like = bool(self._directed), self._with_edge_features
+        if anchors is not None:
+            anchors = as_dataset(anchors, directed=directed)
+            directed, like = anchors.directed, first_with_edge_features(anchors)
+        graphs = as_dataset(graphs, directed=directed)
+        graphs = Dataset(with_edge_features(graphs, like), name=graphs.name)
         samples, alpha = (
             whole_number(samples, "samples", 1),
             probability(alpha, "alpha", strict=True),
@@ -187,6 +205,9 @@ class Smoothed:
             progress_bar("Predicting", len(graphs), progress) as advance,
         ):
             done = dict(run_jobs(jobs(), pool, seed, advance))
+        # One odd request must not undo the certificates of undirected graphs.
+        if graphs.directed and self._directed is None:
+            self._directed = True
         return [done[index] for index in range(len(graphs))]
 
     @property
@@ -221,9 +242,9 @@ class Smoothed:
         return f"Smoothed({self.model!r}, {self.noise})"
 
 
-def _anchored(graphs: Dataset, anchors: Any) -> list[tuple[Graph, Graph]]:
+def _anchored(graphs: Dataset, anchors: Dataset) -> list[tuple[Graph, Graph]]:
     """Each graph with its anchor, and with the anchor's node data where that came from edges."""
-    trusted = list(as_dataset(anchors))
+    trusted = list(anchors)
     trusted *= len(graphs) if len(trusted) == 1 else 1
     if len(trusted) != len(graphs):
         raise GraphCertError(f"Got {len(trusted)} anchors for {len(graphs)} graphs. Give one each.")

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError, import_extra, whole_number
 from graphcert._graphs.labels import plain
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
+from graphcert.models._digest import Walk
 from graphcert.models._model import Model
 from graphcert.models._torch import inspection
 from graphcert.models._torch.inputs import Inputs, PairFeatures, Signature
@@ -93,14 +95,17 @@ class PyG(Model):
     @contextmanager
     def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_Running"]:
         chosen, module = checked_device(device), self.module
+        signature = Signature(module)
+        stored = self.edge_features is True and any(p.nodes._form.weighted for p in probes)
         inputs = Inputs(
-            Signature(module),
+            signature,
             self.node_labels,
             None if self.transform else inspection.input_width(module),
             self.edge_features,
             self.transform,
             inspection.float_type(module),
             chosen,
+            weighted=stored and signature.has_weights,
         )
         with inspection.borrowed(module, chosen):
             running = _Running(self, Forward(module, inputs, self.threshold))
@@ -114,7 +119,12 @@ class PyG(Model):
 
     def _fingerprint(self) -> str | None:
         options = (self.transform, self.node_labels, self.edge_features, self.threshold)
-        return inspection.fingerprint(self.module, options)
+        shared = torch.nn.modules.module
+        hooks = [*shared._global_forward_pre_hooks.values(), *shared._global_forward_hooks.values()]
+        with inspection.exclusive:
+            if any(map(is_lazy, (*self.module.parameters(), *self.module.buffers()))):
+                return None
+            return Walk().digest([self.module, options, hooks]).hex()
 
     def __repr__(self) -> str:
         return f"PyG({type(self.module).__name__})"
@@ -126,9 +136,9 @@ class _Running(Model):
     def __init__(self, adapter: PyG, forward: Forward) -> None:
         self.adapter, self.forward = adapter, forward
         self.runner: Runner | None = None
-        self._reads_edge_features = adapter._reads_edge_features
+        self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
         self._path = "ordinary path"
-        self._traced = (0, False)
+        self._traced: tuple[Any, ...] = (0, False)
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
         from graphcert.models._torch.layers import Unsupported
@@ -151,7 +161,8 @@ class _Running(Model):
             raise Unsupported("no sample to check it on")
         module, inputs = self.forward.module, self.forward.inputs
         snapshot = inspection.Snapshot(module)
-        runner = Runner(trace(module, inputs, repeated(probes[0], 2)), inputs.device)
+        with inspection.exclusive:
+            runner = Runner(trace(module, inputs, repeated(probes[0], 2)), inputs.device)
         self._traced = _kind(inputs.x(probes[0].nodes), probes[0])
         for probe in probes:
             own, x = self.forward.scores(probe), self._x(probe)
@@ -194,9 +205,10 @@ class _Running(Model):
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
 
 
-def _kind(x: Array | None, samples: Samples) -> tuple[int, bool]:
-    """What a trace takes for granted: the float columns of x, and whether edges have features."""
-    return -1 if x is None or x.dtype.kind != "f" else x.shape[1], samples._features is not None
+def _kind(x: Array | None, samples: Samples) -> tuple[Any, ...]:
+    """What a trace takes for granted: the float columns of x, and which other data there is."""
+    columns = -1 if x is None or x.dtype.kind != "f" else x.shape[1]
+    return columns, samples._features is not None, samples.nodes._form, set(samples.nodes.attrs)
 
 
 def _checked_labels(labels: Any) -> tuple[Label, ...]:

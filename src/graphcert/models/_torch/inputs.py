@@ -39,6 +39,8 @@ class Signature:
             # It goes by position, which also suits a wrapper that takes *args.
             self.roles = {"": "data"}
         self.has_weights = "edge_weight" in parameters
+        # These get a value if the graphs have one. An optional `label` is a training target.
+        self.optional = [n for n in parameters if n not in (*self.roles, "y", "label")]
 
     @property
     def batched(self) -> bool:
@@ -111,6 +113,8 @@ class Inputs:
     transform: Callable[[Any], Any] | None
     dtype: torch.dtype
     device: torch.device
+    # Whether the run counts on stored weights going to an optional `edge_weight`.
+    weighted: bool = False
 
     def x(self, nodes: Nodes) -> Array | None:
         columns = self.node_labels
@@ -137,9 +141,9 @@ class Inputs:
         count, n = len(samples), samples.num_nodes
         index, entries = arcs(samples)
         on_nodes = self._node_data(samples.nodes)
-        on_edges = self._edge_data(samples, index, entries)
+        edge_key, on_edges = self._edge_data(samples, index, entries)
         if self.transform is not None:
-            return self._transformed(samples, on_nodes, index, on_edges)
+            return self._transformed(samples, on_nodes, index, edge_key, on_edges)
         spare = int(n == 0 and self.signature.batched)
         sizes = np.repeat([n, 1], [count, spare])
         fields = {
@@ -154,7 +158,7 @@ class Inputs:
         for key, values in fields.items():
             batch[key] = self._tensor(values).to(self.device)
         if on_edges is not None:
-            batch["edge_attr"] = on_edges.to(self.device)
+            batch[edge_key] = on_edges.to(self.device)
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
         return batch
 
@@ -162,6 +166,7 @@ class Inputs:
         roles = self.signature.roles
         if "" in roles:
             return module(batch)
+        roles = {**roles, **{name: name for name in self.signature.optional if name in batch}}
         if callable(self.edge_features) and self.signature.has_weights and "edge_attr" not in roles:
             roles = {**roles, "edge_weight": "edge_weight"}
         return module(**{name: _argument(batch, role) for name, role in roles.items()})
@@ -173,30 +178,51 @@ class Inputs:
 
     def _node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: v for k, v in nodes.attrs.items() if k not in _NOT_NODE_DATA}
-        given = {"label": nodes.labels, **found, "x": self.x(nodes)}
+        x = self.x(nodes)
+        x = nodes._form.x(x) if x is not None and x is nodes.features else x
+        given = {"label": nodes.labels, **found, "x": x}
         everything = self.transform is not None or "data" in self.signature.roles.values()
         return {
             key: values
             for key, values in given.items()
             if values is not None
             and values.dtype.kind in "biuf"
-            and (everything or key in self.signature.roles)
+            and (everything or key in self.signature.roles or key in self.signature.optional)
         }
 
-    def _edge_data(self, samples: Samples, index: Array, entries: Array) -> Tensor | None:
+    def _edge_data(
+        self, samples: Samples, index: Array, entries: Array
+    ) -> tuple[str, Tensor | None]:
+        """The edge features, under the name and in the shape that the graph's `Data` had."""
+        form, stored = samples.nodes._form, samples._features
         if callable(self.edge_features):
             u, v = index % max(1, samples.num_nodes)
-            return self._tensor(matrix(self.edge_features(samples.nodes, u, v), len(u), "edge"))
-        stored = samples._features
-        wanted = self.transform is not None or self.signature.takes_edge_features
-        if stored is None or not (self.edge_features and wanted):
-            return None
-        return (
-            Withheld.because(stored) if isinstance(stored, str) else self._tensor(stored[entries])
-        )
+            features = matrix(self.edge_features(samples.nodes, u, v), len(u), "edge")
+        elif stored is None or not self._shows_stored(form.weighted):
+            return "edge_attr", None
+        elif isinstance(stored, str):
+            return form.edge_vector or "edge_attr", Withheld.because(stored)
+        else:
+            features = stored[entries]
+        key, features = form.on_edges(features)
+        return key, self._tensor(features)
+
+    def _shows_stored(self, weights: bool) -> bool:
+        if not self.edge_features:
+            return False
+        if self.transform is not None or self.signature.takes_edge_features:
+            return True
+        if weights and self.signature.has_weights and not self.weighted:
+            raise GraphCertError("Only some graphs have an edge_weight. Give it to all or none.")
+        return weights and self.weighted
 
     def _transformed(
-        self, samples: Samples, on_nodes: dict[str, Array], index: Array, on_edges: Tensor | None
+        self,
+        samples: Samples,
+        on_nodes: dict[str, Array],
+        index: Array,
+        edge_key: str,
+        on_edges: Tensor | None,
     ) -> Any:
         """A transform takes one graph, so here alone each sample becomes a `Data`."""
         assert self.transform is not None
@@ -207,16 +233,16 @@ class Inputs:
             data = _pyg().Data(edge_index=self._tensor(index[:, own] - i * n), num_nodes=n)
             data.update({key: self._tensor(values.copy()) for key, values in on_nodes.items()})
             if on_edges is not None:
-                data.edge_attr = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
+                data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             data = self.transform(data)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
-            if withheld := isinstance(data.edge_attr, Withheld):
-                del data.edge_attr
+            if withheld := isinstance(getattr(data, edge_key, None), Withheld):
+                del data[edge_key]
             graphs.append(data)
         batch = _pyg().Batch.from_data_list(graphs).to(self.device)
         if withheld:
-            batch.edge_attr = on_edges
+            batch[edge_key] = on_edges
         return batch
 
 
@@ -228,6 +254,10 @@ def _pyg() -> Any:
 def _empty_batch() -> Any:
     """Copying one is much faster than PyG's constructor."""
     return _pyg().Batch()
+
+
+def _vector(features: Tensor) -> Tensor:
+    return features if features.ndim == 1 else features.squeeze(1)
 
 
 def _argument(batch: Any, role: str) -> Any:
@@ -243,5 +273,5 @@ def _argument(batch: Any, role: str) -> Any:
         transposed = batch.edge_index.flip(0)
         return torch.sparse_coo_tensor(transposed, ones, shape, check_invariants=False).coalesce()
     if role == "edge_weight":
-        return None if batch.edge_attr is None else batch.edge_attr.squeeze(1)
+        return None if batch.edge_attr is None else _vector(batch.edge_attr)
     raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {_RENAME}")

@@ -1,12 +1,10 @@
 """What can be told of a user's module without running it, and how it is left as it was found."""
 
-import functools
-import hashlib
-import inspect
 import random
-import types
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,13 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
+from graphcert._errors import GraphCertError
+
 _PLAIN = (bool, int, float, str, type(None))
 _TORCH_OWN = frozenset(vars(Module()))
+
+# Held while a module is altered, as tracing does, and while its make-up is read.
+exclusive = threading.RLock()
 
 
 def unsound_layers(module: Module, batched: bool) -> list[str]:
@@ -57,8 +60,40 @@ def float_type(module: Module) -> torch.dtype:
     return next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
 
 
+@dataclass
+class _Loan:
+    device: torch.device
+    borrowers: int = 0
+    restore: ExitStack = field(default_factory=ExitStack)
+
+
+_loans: dict[int, _Loan] = {}
+
+
 @contextmanager
 def borrowed(module: Module, device: torch.device) -> Iterator[None]:
+    """Calls may overlap: the first prepares the module, and the last restores it."""
+    with exclusive:
+        loan = _loans.get(id(module)) or _Loan(device)
+        if loan.device != device:
+            raise GraphCertError(
+                f"Another call is running this module on {loan.device}. Use that device, or a copy."
+            )
+        if not loan.borrowers:
+            loan.restore.enter_context(_prepared(module, device))
+            _loans[id(module)] = loan
+        loan.borrowers += 1
+    try:
+        yield
+    finally:
+        with exclusive:
+            loan.borrowers -= 1
+            if not loan.borrowers:
+                _loans.pop(id(module)).restore.close()
+
+
+@contextmanager
+def _prepared(module: Module, device: torch.device) -> Iterator[None]:
     """The module in eval mode on the device; afterwards its modes, devices and buffers as before.
 
     Lazy layers keep the weights that their first call gave them.
@@ -117,12 +152,13 @@ class Snapshot:
         return bool(_generators() != self._generators)
 
     def _describe(self) -> list[Any]:
-        return [
-            (key, self._summary(value, 3))
-            for layer in self._module.modules()
-            for key, value in vars(layer).items()
-            if key not in _TORCH_OWN or key in ("_buffers", "_parameters")
-        ]
+        with exclusive:
+            return [
+                (key, self._summary(value, 3))
+                for layer in self._module.modules()
+                for key, value in list(vars(layer).items())
+                if key not in _TORCH_OWN or key in ("_buffers", "_parameters")
+            ]
 
     def _summary(self, value: Any, depth: int) -> Any:
         self._held.append(value)
@@ -149,67 +185,3 @@ def _legacy_state(state: Any) -> Any:
 def _generators() -> Any:
     numpy_state = _legacy_state(np.random.get_state())  # noqa: NPY002
     return random.getstate(), numpy_state, torch.get_rng_state().numpy().tobytes()
-
-
-def fingerprint(module: Module, options: Any) -> str | None:
-    """A digest of the weights, the layers with their settings and code, and the options."""
-    tensors = [*module.named_parameters(), *module.named_buffers()]
-    if any(is_lazy(tensor) for _, tensor in tensors):
-        return None
-    layers = [
-        (name, type(layer), {k: v for k, v in vars(layer).items() if _is_setting(k)})
-        for name, layer in module.named_modules()
-    ]
-    digest = hashlib.sha256()
-    try:
-        for part in _parts([tensors, layers, options], 4):
-            digest.update(part + b"\0")
-    except (RecursionError, ValueError, RuntimeError):  # An attribute that cannot be read through.
-        return None
-    return digest.hexdigest()
-
-
-def _is_setting(key: str) -> bool:
-    return key not in _TORCH_OWN and key not in ("inspector", "forward", "_caller_module")
-
-
-def _parts(value: Any, depth: int) -> Iterator[bytes]:
-    """Bytes that are the same in every process, so no addresses and no order of a set.
-
-    Objects and functions are followed `depth` deep.
-    """
-    if isinstance(value, (*_PLAIN, range, torch.dtype, np.generic)):
-        yield repr(value).encode()
-    elif isinstance(value, Tensor | np.ndarray):
-        yield f"{value.dtype}{tuple(value.shape)}".encode()
-        if isinstance(value, Tensor):
-            value = (
-                value.detach().cpu().to_dense().contiguous().reshape(-1).view(torch.uint8).numpy()
-            )
-        yield repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
-    elif isinstance(value, type):
-        for kind in value.__mro__:
-            yield kind.__qualname__.encode()
-            if kind.__module__.partition(".")[0] not in ("torch", "torch_geometric", "builtins"):
-                methods = [m for m in vars(kind).values() if inspect.isfunction(m)]
-                yield from _parts([method.__code__ for method in methods], depth)
-    elif isinstance(value, types.CodeType):
-        yield value.co_code
-        yield from _parts([value.co_names, value.co_consts], depth)
-    elif isinstance(value, set | frozenset):
-        yield from sorted(b"".join(_parts(item, depth)) for item in value)
-    elif isinstance(value, list | tuple | dict):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _parts(item, depth)
-    elif not depth:
-        yield type(value).__qualname__.encode()
-    elif isinstance(value, functools.partial):
-        yield from _parts([value.func, value.args, value.keywords], depth - 1)
-    elif inspect.isfunction(value):
-        enclosed = inspect.getclosurevars(value).nonlocals
-        yield from _parts([value.__code__, value.__defaults__, enclosed], depth - 1)
-    elif inspect.isroutine(value):
-        yield value.__name__.encode()
-    else:
-        settings = {} if isinstance(value, Module) else getattr(value, "__dict__", {})
-        yield from _parts([type(value), dict(settings)], depth - 1)

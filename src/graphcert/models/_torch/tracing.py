@@ -43,6 +43,8 @@ def trace(module: Module, inputs: Inputs, samples: Samples) -> Program:
     batch = inputs.batch(samples)
     if batch.x is None or batch.x.dtype != torch.float32:
         raise Unsupported("x is not float32")
+    if batch.x.ndim != 2:
+        raise Unsupported("x is a vector")
     hooks = torch.nn.modules.module
     if hooks._global_forward_hooks or hooks._global_forward_pre_hooks:
         raise Unsupported("global hooks")

@@ -1,0 +1,219 @@
+"""A digest of any value, with the code and the data that it can reach."""
+
+import hashlib
+import io
+import logging
+import os
+import random
+import re
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from graphcert._graphs.graph import Graph
+from graphcert.models._model import Function, Model
+
+_MOST_DEPTH = 60
+_LIBRARIES = (
+    sysconfig.get_path("stdlib") + os.sep,
+    f"{Path(__file__).parents[1]}{os.sep}",
+    "<frozen",
+)
+# Their state changes by itself, and says nothing of which model this is.
+_VOLATILE = (
+    np.random.Generator,
+    np.random.RandomState,
+    random.Random,
+    io.IOBase,
+    logging.Logger,
+    threading.Thread,
+    threading.Event,
+)
+# A torch module's mode, its caches, and what is read by other means.
+_NOT_SETTINGS = {"training", "inspector", "_caller_module", "_parameters", "_buffers", "_modules"}
+
+
+class Walk:
+    """Digests by value, so that another process gets the same. Pickles would differ with the order
+    of sets, with file names and with which strings happen to be shared."""
+
+    def __init__(self) -> None:
+        # Holding each value keeps its id from being used again.
+        self._seen: dict[int, tuple[object, bytes]] = {}
+
+    def digest(self, value: Any, depth: int = 0) -> bytes:
+        if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
+            value = value.item()
+        if value is None or type(value) in (bool, int, float, complex, str):
+            return combined([repr(value).encode(errors="backslashreplace")])
+        if isinstance(value, bytes | bytearray):
+            return combined([b"bytes", bytes(value)])
+        if id(value) not in self._seen:
+            kind = type(value).__name__.encode()
+            self._seen[id(value)] = value, kind  # What a cycle finds.
+            if isinstance(value, set | frozenset):
+                parts = sorted(self.digest(item, depth + 1) for item in value)
+            else:
+                parts = [self.digest(part, depth + 1) for part in _readable(value, depth)]
+            self._seen[id(value)] = value, combined([kind, *parts])
+        return self._seen[id(value)][1]
+
+
+def combined(parts: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(len(part).to_bytes(8, "little"))
+        digest.update(part)
+    return digest.digest()
+
+
+def _readable(value: Any, depth: int) -> list[Any]:
+    try:
+        return [] if depth > _MOST_DEPTH or isinstance(value, _VOLATILE) else list(_parts(value))
+    except Exception:  # A lock, a connection or the like: its type is all that can be known.
+        return []
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    """What decides how a value behaves."""
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, dict):
+        return [set(value), *(value[key] for key in sorted(value, key=_order))]
+    if isinstance(value, np.ndarray):
+        return _array_parts(value)
+    if isinstance(value, Graph):
+        nodes = [value.node_ids, value.node_labels, value.node_features, dict(value.node_attrs)]
+        about = [value.directed, value.y, value.name, value.anchored]
+        about += value.nodes._form if any(value.nodes._form) else ()
+        return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
+    if isinstance(value, Function):
+        return [value.function]
+    if isinstance(value, Model) and (own := value._fingerprint()):
+        return [own]
+    if isinstance(value, FunctionType):
+        return _function_parts(value)
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    if isinstance(value, type):
+        return _class_parts(value)
+    if isinstance(value, property):
+        return [value.fget]
+    if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+        return [value.py_func]
+    if hasattr(type(value), "detach") and hasattr(type(value), "to_dense"):  # A torch tensor.
+        tensor = value.detach().cpu().to_dense()
+        return [
+            str(tensor.dtype),
+            (tensor.double() if tensor.is_floating_point() else tensor).numpy(),
+        ]
+    if hasattr(type(value), "state_dict") and hasattr(type(value), "modules"):  # A torch module.
+        return _layer_parts(value)
+    if isinstance(value, staticmethod | classmethod) or hasattr(type(value), "cache_info"):
+        return [value.__wrapped__]
+    return [type(value), *_state(value)]
+
+
+def _order(key: object) -> str:
+    return repr(key) if isinstance(key, str | int | float | tuple | bytes) else ""
+
+
+def _array_parts(array: Any) -> list[Any]:
+    if array.dtype.names:  # The padding between fields is arbitrary.
+        return [array[name] for name in array.dtype.names]
+    if array.dtype.kind in "OT":
+        return [array.shape, array.tolist()]
+    return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).digest()]
+
+
+def _layer_parts(layer: Any) -> Iterator[Any]:
+    yield dict(layer.named_parameters(recurse=False))
+    yield dict(layer.named_buffers(recurse=False))
+    for child in layer._modules.items():
+        yield from child
+    if "_c" in vars(layer):  # TorchScript, which numbers the classes that it compiles.
+        yield re.sub(r"___torch_mangle_\d+\.", "", getattr(layer, "code", ""))
+        return
+    yield type(layer)
+    for name, value in sorted(vars(layer).items()):
+        if name.startswith("_") and "_hook" in name:
+            # Hooks are keyed by a counter of the process, and only those of `forward` matter.
+            if value and name.endswith(("forward_hooks", "forward_pre_hooks")):
+                yield name, list(value.values())
+        elif name not in _NOT_SETTINGS:
+            yield name, value
+
+
+def _state(value: Any) -> list[Any]:
+    """What pickle would store."""
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception:
+        return [vars(value)]
+    if isinstance(reduced, str):
+        return [reduced]
+    return [list(part) if isinstance(part, Iterator) else part for part in reduced[1:]]
+
+
+def _function_parts(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # The variable is not assigned yet.
+            yield None
+    code = function.__code__
+    yield from (code, function.__defaults__, function.__kwdefaults__)
+    if _is_installed(code.co_filename):  # A library's globals hold caches and registries.
+        return
+    names = sorted(set(_names(code)))
+    used = _among(function.__globals__, names)
+    yield used
+    for module in used.values():
+        if isinstance(module, ModuleType) and not _is_installed(vars(module).get("__file__")):
+            yield _among(vars(module), names)
+
+
+def _class_parts(kind: type) -> Iterator[Any]:
+    yield kind.__qualname__
+    for base in kind.__mro__:
+        # PyG writes generated methods into its classes as they are first used.
+        if base.__module__.partition(".")[0] in ("torch", "torch_geometric"):
+            continue
+        members = vars(base)
+        methods = [member for member in members.values() if isinstance(member, FunctionType)]
+        # "<string>" marks the methods that dataclasses generate, for libraries too.
+        files = {method.__code__.co_filename for method in methods} - {"<string>"}
+        files = files or {getattr(sys.modules.get(base.__module__), "__file__", None) or "<frozen"}
+        is_layer = hasattr(base, "named_modules")
+        if is_layer or base.__module__ == "__main__" or not all(map(_is_installed, files)):
+            yield {k: v for k, v in members.items() if not k.startswith("__") or callable(v)}
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _among(namespace: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: namespace[name] for name in names if name in namespace and name[:2] != "__"}
+
+
+def _is_installed(file: str | None) -> bool:
+    return (
+        file is None
+        or file.startswith(_LIBRARIES)
+        or "site-packages" in file
+        or "dist-packages" in file
+    )
