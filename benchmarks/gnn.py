@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch_geometric import nn
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
+from benchmarks.limits import product_rate
 from benchmarks.measure import Row, certify_rate, rate, speed_row
 from benchmarks.paper_pipeline import dense_draws
 from graphcert import Dataset, Noise, Smoothed, load, models
@@ -50,14 +49,6 @@ def pipeline_rate(module: torch.nn.Module, test: Dataset, noise: Noise) -> float
                 module(batch.x, batch.edge_index, batch.batch).argmax(1)
 
     return rate(vote, start=4 * BATCH)
-
-
-def product_rate() -> float:
-    """Multiplications per second in float32 matrix products: one core's best, times the cores."""
-    matrix, out = np.ones((512, 512), np.float32), np.empty((512, 512), np.float32)
-    with threadpool_limits(1):
-        products = rate(lambda count: [np.matmul(matrix, matrix, out) for _ in range(count)])
-    return products * 512**3 * joblib.cpu_count()
 
 
 def rows(data: Path) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.limits import bandwidth_share
 from benchmarks.measure import Row, certify_rate, seconds, speed_row
 from graphcert import Graph, Noise, Region, Smoothed, load, models, pairs
 
@@ -62,3 +63,8 @@ def rows(data: Path) -> Iterator[Row]:
     yield from tenfold("10 x the nodes, sample", *draws)
     runs = (partial(Smoothed(model, n).certify, g, samples=512, seed=0) for n, g in sizes)
     yield from tenfold("10 x the nodes, certify", *runs)
+
+    small, large = (certify_rate(Smoothed(model, n), [g], 512) for n, g in sizes)
+    # In each round, an edge reads the 8-byte colour of its far end, and reads and writes its sum.
+    traffic = large * model.rounds * sizes[1][1].num_edges * 3 * 8
+    yield speed_row("WL, 100,000 / 10,000 nodes", large, small, limit=bandwidth_share(traffic))

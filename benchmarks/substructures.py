@@ -9,6 +9,7 @@ import grakel
 import numpy as np
 from sklearn.svm import SVC
 
+from benchmarks.limits import random_share
 from benchmarks.measure import Row, certify_rate, speed_row
 from benchmarks.paper_pipeline import adjacency, kernel_rate
 from graphcert import Graph, Smoothed, datasets, models
@@ -38,11 +39,13 @@ def rows(data: Path) -> Iterator[Row]:
         (models.NSPD(radius=2, distance=3), partial(nspd, r=2, d=3), ">= 400"),
         (models.NSPD(radius=3, distance=4), partial(nspd, r=3, d=4), ">= 400"),
     ]:
+        speed = certify_rate(Smoothed(model.fit(task.train), noise), task.test[:10], samples=10_000)
         yield speed_row(
             f"{model!r}, synthetic",
-            certify_rate(Smoothed(model.fit(task.train), noise), task.test[:10], samples=10_000),
+            speed,
             kernel_rate(make_kernel(), task.train, task.test, noise, to_grakel),
             target,
+            random_share(speed, noise, task.test),
         )
         kernel = make_kernel()
         svm = SVC(kernel="precomputed").fit(kernel.fit_transform(known), [g.y for g in task.train])
