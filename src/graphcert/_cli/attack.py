@@ -69,7 +69,7 @@ def attack(
         chosen = _of_run(stored, dataset, model, noise, classes)
     elif target == "base" and (found := choosing.find_model(model or "WL")).untrained:
         # The undefended model is trained below, and nobody needs the one trained with noise.
-        split = choosing.held_out(dataset, 0.2, seed)
+        split = choosing.held_out(dataset, options.TEST_SHARE, seed)
         chosen = choosing.Chosen(choosing.smooth(found, dataset, noise, classes), *split)
     else:
         chosen = choosing.choose_model(model or "WL", dataset, noise, seed, classes, device)
@@ -126,7 +126,7 @@ def _of_run(
     smoothed = choosing.smooth(found, dataset, noise, classes)
     if is_about(run, dataset[: len(run)], run.noise if noise else smoothed.noise):
         return choosing.Chosen(smoothed, None, dataset[: len(run)])
-    train, test = choosing.held_out(dataset, 0.2, run.seed or 0)
+    train, test = choosing.held_out(dataset, options.TEST_SHARE, run.seed or 0)
     return choosing.Chosen(smoothed, train, test[: len(run)])
 
 
@@ -140,7 +140,7 @@ def _undefended(chosen: choosing.Chosen, seed: int, device: str | None) -> dict[
     if chosen.train is not None and isinstance(model, BuiltIn):
         note(f"Training {type(model).__name__} without noise on {len(chosen.train):,} graphs.")
         model, classes = type(model)(**model._settings()), None
-        choosing.fit(model, chosen.train, None, seed, device)  # type: ignore[arg-type, unused-ignore]
+        choosing.fit(model, chosen.train, None, seed, device)
     return {"model": model, "noise": chosen.smoothed.noise, "classes": classes}
 
 

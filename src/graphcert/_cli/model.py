@@ -1,6 +1,5 @@
 """The --model, --classes and --device options."""
 
-import inspect
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -145,11 +144,10 @@ def labelled(dataset: "Dataset") -> "Dataset":
     return dataset[rows]
 
 
-def fit(model: "BuiltIn", graphs: "Dataset", noise: "Noise", seed: int, device: str | None) -> None:
-    if "device" in inspect.signature(model.fit).parameters:
-        on_device: dict[str, Any] = {"device": device}
-        model.fit(graphs, noise=noise, seed=seed, **on_device)
-        return
+def fit(
+    model: "BuiltIn", graphs: "Dataset", noise: "Noise | None", seed: int, device: str | None
+) -> None:
+    """Training is on the CPU. A device that the votes could not use is refused before it."""
     from graphcert.models._kernel_model import KernelModel
 
     if isinstance(model, KernelModel) and device not in (None, "cpu"):

@@ -24,5 +24,5 @@ def report(runs: Folders, out: Out = None) -> None:
         # A slip of the hand must not replace a run's own files.
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
     loaded = [graphcert.load_run(folder) for folder in runs]
-    default = loaded[0].folder if len(runs) == 1 else "comparison.html"
+    default = runs[0] if len(runs) == 1 else "comparison.html"
     say(f"Report: {write_report(loaded, out or default)}")

@@ -61,13 +61,11 @@ def train(
     smoothed = Smoothed(base, smoothing)
     smoothed.save(out)
 
-    labelled = [graph for graph in unknown if graph.y is not None]
+    judged = [graph for graph in unknown if graph.y is not None]
     accuracy = None
-    if labelled:
-        labels = smoothed.predict(labelled, seed=seed, anchors=labelled, device=device)
-        accuracy = sum(a == graph.y for a, graph in zip(labels, labelled, strict=True)) / len(
-            labels
-        )
+    if judged:
+        labels = smoothed.predict(judged, seed=seed, anchors=judged, device=device)
+        accuracy = sum(a == graph.y for a, graph in zip(labels, judged, strict=True)) / len(labels)
     if json:
         about = {"model": repr(base), "file": str(out), "noise": str(smoothing), "seed": seed}
         sizes = {"training_graphs": len(known), "test_graphs": len(labelled)}

@@ -144,7 +144,9 @@ class Combined(Rule):
 
     def __post_init__(self) -> None:
         # Flat, so that a union of thousands of rules needs no deep recursion.
-        nested = [r.rules if getattr(r, "how", None) == self.how else [r] for r in self.rules]  # type: ignore[attr-defined]
+        nested = [
+            r.rules if isinstance(r, Combined) and r.how == self.how else [r] for r in self.rules
+        ]
         object.__setattr__(self, "rules", tuple(r for rules in nested for r in rules))
 
     def holds(self, pairs: Pairs) -> Array:

@@ -52,4 +52,5 @@ class Evidence:
 
     def _counts(self) -> tuple[list[Label], list[int], list[int]]:
         labels = ordered([*self.pilot, *self.votes])
-        return labels, *([tally.get(k, 0) for k in labels] for tally in (self.pilot, self.votes))  # type: ignore[return-value]
+        pilot, votes = ([tally.get(k, 0) for k in labels] for tally in (self.pilot, self.votes))
+        return labels, pilot, votes
