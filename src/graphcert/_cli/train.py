@@ -68,12 +68,12 @@ def train(
         accuracy = sum(a == graph.y for a, graph in zip(labels, judged, strict=True)) / len(labels)
     if json:
         about = {"model": repr(base), "file": str(out), "noise": str(smoothing), "seed": seed}
-        sizes = {"training_graphs": len(known), "test_graphs": len(labelled)}
+        sizes = {"training_graphs": len(known), "test_graphs": len(judged)}
         print_json({**about, "classes": base.classes, **sizes, "accuracy": accuracy})
         return
     say(f"Saved {base!r} to {out}, with the noise {smoothing}. Seed {seed}.")
     if accuracy is not None:
-        say(f"Smoothed accuracy on {len(labelled):,} held-out graphs: {accuracy:.1%}")
+        say(f"Smoothed accuracy on {len(judged):,} held-out graphs: {accuracy:.1%}")
 
 
 def _configured(name: str, settings: list[str]) -> "BuiltIn":

@@ -10,7 +10,7 @@ from torch_geometric import transforms
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_adj
 
-from graphcert import Dataset, Graph, GraphCertError, Noise, Smoothed, models
+from graphcert import Dataset, Graph, GraphCertError, Noise, Smoothed, load, models
 from graphcert._noise.samples import unperturbed
 from tests.models.pytorch.modules import DELETING, NOISE, Net, close, graph, scores
 
@@ -135,6 +135,10 @@ def test_edge_data_that_is_lost_is_warned_of():
     with pytest.warns(UserWarning, match="two directions"):
         Graph.from_pyg(transforms.Cartesian()(placed))
     assert quietly(Graph.from_pyg, transforms.Distance()(placed)).edge_features.shape[1] == 1
+
+
+def test_load_keeps_edge_weights_as_weights():
+    assert torch.equal(load([weighted()])[0].to_pyg().edge_weight, weighted().edge_weight)
 
 
 @pytest.mark.parametrize("shape", [(9,), (9, 1)])

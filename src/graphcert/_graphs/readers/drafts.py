@@ -9,6 +9,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Form
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.reading import Reading, abridged, option, some
 from graphcert._graphs.readers.values import lookalikes
@@ -31,6 +32,7 @@ class Draft:
     node_attrs: dict[str, Any] = field(default_factory=dict)
     edge_features: Any = None
     anchored: bool = False
+    form: Form = field(default_factory=Form)
 
     # The edges are a matrix's entries, so symmetry decides the direction.
     from_matrix: bool = False
@@ -131,7 +133,7 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
             node_attrs=draft.node_attrs,
             edge_features=None if draft.edge_features is None else draft.edge_features[rows],
             anchored=draft.anchored,
-        )
+        )._in_form(draft.form)
     except GraphCertError as error:
         raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None
 

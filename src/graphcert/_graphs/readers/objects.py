@@ -109,6 +109,7 @@ def _from_graph(graph: Graph) -> Draft:
         dict(graph.node_attrs),
         graph.edge_features,
         graph.anchored,
+        graph.nodes._form,
     )
 
 
