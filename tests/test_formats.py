@@ -68,3 +68,12 @@ def test_a_newer_model_is_refused(tmp_path):
     safetensors.numpy.save_file(arrays, tmp_path / "new", {"graphcert": json.dumps(header)})
     with pytest.raises(GraphCertError, match=r"newer graphcert.*Upgrade"):
         models.load(tmp_path / "new")
+
+
+MODELS = json.loads((V1 / "models/expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", MODELS["scores"])
+def test_every_kind_of_model_of_version_1_gives_its_scores(name):
+    scores = models.load(V1 / f"models/{name}.safetensors")(unperturbed(Graph(**MODELS["graph"])))
+    assert scores[0].tolist() == pytest.approx(MODELS["scores"][name], abs=1e-4)

@@ -14,6 +14,7 @@ from graphcert._cli.model import (
     ModelOption,
     find_model,
     held_out,
+    labelled,
     smooth,
 )
 from graphcert._cli.output import note, print_json, say
@@ -74,7 +75,7 @@ def tune(
     flip_only: FlipOnly = False,
     trials: Trials = None,
     seconds: Seconds = None,
-    test: Test = 0.2,
+    test: Test = options.TEST_SHARE,
     samples: options.Samples = 100_000,
     alpha: options.Alpha = 0.01,
     seed: options.Seed = None,
@@ -105,7 +106,7 @@ def tune(
         raise GraphCertError(f"{model} learns its classes from the data. Leave --classes out.")
 
     dataset = data.load()
-    known, unknown = held_out(dataset, test, seed) if test else (dataset, dataset[:0])
+    known, unknown = held_out(dataset, test, seed) if test else (labelled(dataset), dataset[:0])
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     note(f"Tuning on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
