@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit
+from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, prefetch
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 
 # A pair that is an edge in more samples than this is cheaper as one masked vector operation.
 _FEW_LANES = 6
+# Past this many values, a neighbour's are out of the cache, and are fetched some edges ahead.
+_CACHED_VALUES = 1 << 15
+_AHEAD = 4
 
 
 class Arcs(NamedTuple):
@@ -57,7 +60,13 @@ def add_neighbours(
 ) -> None:
     """For each edge (u, v), add `from_source[u]` to `sums[v]` and `from_target[v]` to `sums[u]`."""
     lanes = np.uint64(min(width, LANES))
+    large = len(sums) > _CACHED_VALUES
     for index in range(counts[0]):
+        if large and index + _AHEAD < counts[0]:
+            ahead = tiles.v[arcs.common[index + _AHEAD]] * lanes
+            for line in range(0, width, 8):
+                prefetch(sums, ahead + np.uint64(line))
+                prefetch(from_target, ahead + np.uint64(line))
         entry = arcs.common[index]
         u, v, word = tiles.u[entry] * lanes, tiles.v[entry] * lanes, tiles.lanes[entry]
         for lane in range(lanes):
@@ -65,6 +74,9 @@ def add_neighbours(
         for lane in range(lanes):
             sums[u + lane] += from_target[v + lane] & (ZERO - (word >> lane & ONE))
     for index in range(counts[1]):
+        if large and index + 8 * _AHEAD < counts[1]:
+            prefetch(sums, arcs.rare[index + 8 * _AHEAD, 1])
+            prefetch(from_target, arcs.rare[index + 8 * _AHEAD, 1])
         u, v = arcs.rare[index, 0], arcs.rare[index, 1]
         sums[v] += from_source[u]
         sums[u] += from_target[v]

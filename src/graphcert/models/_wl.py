@@ -39,7 +39,9 @@ class WL(KernelModel):
         first = label_keys(samples.nodes)
         scores += self._weights[:, places(self._table, first)].sum(axis=1, keepdims=True)
         head = (self._table, self._weights)
-        _score(samples._tiles, samples.directed, first, self.rounds, *head, scores)
+        # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
+        values = np.empty((2 + samples.directed, len(first) * min(LANES, len(samples))), np.uint64)
+        _score(samples._tiles, samples.directed, first, self.rounds, *head, values, scores)
 
 
 @inlined
@@ -98,23 +100,23 @@ def _score(
     rounds: int,
     table: Table,
     weights: Array,
+    values: Array,
     out: Array,
 ) -> None:
     count = out.shape[1]
     width, arcs = min(LANES, count), make_arcs(tiles)
-    colours = np.empty(len(first) * width, np.uint64)
-    scratch = np.empty((1 + directed, len(colours)), np.uint64)
-    found = np.empty(len(colours), np.uint32)
+    colours, scratch = values[0], values[1:]
+    found = np.empty(LANES, np.uint32)
     for tile in range(len(tiles.starts) - 1):
         counts = sort_arcs(tiles, tile, width, arcs)
         _start(first, width, colours)
         start, lanes = np.uint64(tile * LANES), np.uint64(min(width, count - tile * LANES))
         for _ in range(rounds):
             _refine(tiles, arcs, counts, width, directed, colours, scratch)
-            for i in range(len(colours)):
-                found[i] = place(table, colours[i])
-            for label in range(len(out)):
-                for node in range(len(first)):
-                    at = np.uint64(node * width)
+            for node in range(len(first)):
+                at = np.uint64(node * width)
+                for lane in range(lanes):
+                    found[lane] = place(table, colours[at + lane])
+                for label in range(len(out)):
                     for lane in range(lanes):
-                        out[label, start + lane] += weights[label, found[at + lane]]
+                        out[label, start + lane] += weights[label, found[lane]]
