@@ -102,7 +102,7 @@ class Nodes:
             return self._attrs[key]
         raise GraphCertError(f"The nodes have no attribute {key!r}. {choices(key, self.keys())}")
 
-    def coded(self, key: str) -> tuple[Array, list[Label]]:
+    def _codes(self, key: str) -> tuple[Array, list[Label]]:
         """A code per node for its value of `key`, and the values that the codes stand for."""
         if key not in self._coded:
             self._coded[key] = factorize(self[key])

@@ -49,10 +49,10 @@ class Layout:
         self.exceptions = np.unique(np.concatenate([_NONE, *self.listings.values()]))
         # `same` on an attribute with many values must not square their number.
         attrs = {rule.attr for rule in leaves if isinstance(rule, Same)}
-        by_values = sorted(attrs, key=lambda attr: (len(self.nodes.coded(attr)[1]), attr))
+        by_values = sorted(attrs, key=lambda attr: (len(self.nodes._codes(attr)[1]), attr))
         self.finest = by_values.pop() if by_values else None
         group = np.zeros(len(self.nodes), np.int64)
-        for codes in [*self.masks.values(), *(self.nodes.coded(attr)[0] for attr in by_values)]:
+        for codes in [*self.masks.values(), *(self.nodes._codes(attr)[0] for attr in by_values)]:
             if codes.any():
                 group = np.unique(group * len(group) + codes, return_inverse=True)[1]
         self.order, self.rectangles = self._rectangles(group)
@@ -96,7 +96,7 @@ class Layout:
         """A cell is a group's nodes with one value of the finest attribute. Against each group it
         makes three rectangles: the nodes with lower values, with the same, and with higher ones."""
         n = len(group)
-        value = self.nodes.coded(self.finest)[0] if self.finest else np.zeros(n, np.int64)
+        value = self.nodes._codes(self.finest)[0] if self.finest else np.zeros(n, np.int64)
         order = np.argsort(group * n + value, kind="stable")
         rank = (group * n + value)[order]
         starts = np.flatnonzero(np.diff(rank, prepend=-1))
@@ -132,7 +132,7 @@ class _Pairs:
         return mask[self.u], mask[self.v]
 
     def same(self, attr: str) -> Array:
-        codes = self.layout.nodes.coded(attr)[0]
+        codes = self.layout.nodes._codes(attr)[0]
         return np.asarray(codes[self.u] == codes[self.v])
 
     def listed(self, rule: Listing) -> Array:

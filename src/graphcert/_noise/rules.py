@@ -33,7 +33,7 @@ class NodeTest:
     def mask(self, nodes: Nodes) -> Array:
         mask = np.ones(len(nodes), bool)
         for key, values in self.conditions:
-            codes, distinct = nodes.coded(key)
+            codes, distinct = nodes._codes(key)
             mask &= np.array([value in values for value in distinct], bool)[codes]
         return mask
 

@@ -55,5 +55,5 @@ def _node_summaries(graphs: list[Graph]) -> Array:
 def _label_counts(graph: Graph) -> Counter[object]:
     if "label" not in graph.nodes:
         return Counter()
-    codes, labels = graph.nodes.coded("label")
+    codes, labels = graph.nodes._codes("label")
     return Counter(dict(zip(labels, np.bincount(codes).tolist(), strict=True)))

@@ -120,7 +120,7 @@ class GraKeL(Model):
         if callable(wanted):
             return list(map(plain, wanted(matrix, nodes)))
         if wanted != "degree" and "label" in nodes:
-            codes, labels = nodes.coded("label")
+            codes, labels = nodes._codes("label")
             return [labels[code] for code in codes.tolist()]
         if wanted == "stored":
             return [0] * len(nodes)

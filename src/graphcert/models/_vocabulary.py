@@ -22,7 +22,7 @@ def label_keys(nodes: Nodes) -> Array:
     """A key for each node's label, the same in every process. Unlabelled nodes are all alike."""
     if "label" not in nodes:
         return np.full(len(nodes), _label_key(None), np.uint64)
-    codes, labels = nodes.coded("label")
+    codes, labels = nodes._codes("label")
     return np.array([_label_key(label) for label in labels], np.uint64)[codes]
 
 

@@ -80,13 +80,13 @@ def _attributes(graphs: Dataset) -> Iterator[tuple[str, list[Label]]]:
         if not all(attr in graph.nodes and graph.nodes[attr].ndim == 1 for graph in graphs):
             continue
         if attr == "id":
-            ids = graphs[0].nodes.coded(attr)[1]
+            ids = graphs[0].nodes._codes(attr)[1]
             if len(ids) <= _MOST_POSITIONS and all(
-                set(graph.nodes.coded(attr)[1]) == set(ids) for graph in graphs
+                set(graph.nodes._codes(attr)[1]) == set(ids) for graph in graphs
             ):
                 yield attr, ordered(ids)
             continue
-        counts = Counter(value for graph in graphs for value in graph.nodes.coded(attr)[1])
+        counts = Counter(value for graph in graphs for value in graph.nodes._codes(attr)[1])
         common = [v for v, n in counts.most_common(_MOST_VALUES) if n > 1 and v is not None]
         if len(counts) > 1:
             yield attr, ordered([value for value in common if value == value])
@@ -96,7 +96,7 @@ def _blocks(graphs: Dataset, attr: str, values: list[Label]) -> Blocks:
     size, position = len(values) + 1, {value: i for i, value in enumerate(values)}
     nodes, block = np.zeros((len(graphs), size)), []
     for row, graph in enumerate(graphs):
-        codes, distinct = graph.nodes.coded(attr)
+        codes, distinct = graph.nodes._codes(attr)
         kind = np.array([position.get(value, size - 1) for value in distinct], np.int64)[codes]
         nodes[row] = np.bincount(kind, minlength=size)
         ends = np.sort(kind[graph.edges[graph.edges[:, 0] != graph.edges[:, 1]]], axis=1)

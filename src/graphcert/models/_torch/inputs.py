@@ -122,7 +122,7 @@ class Inputs:
             if nodes.features is not None or "label" not in nodes or not self.width:
                 return nodes.features
             columns = range(self.width)
-        codes, labels = nodes.coded("label")
+        codes, labels = nodes._codes("label")
         for label in labels:
             if label not in columns:
                 raise GraphCertError(
