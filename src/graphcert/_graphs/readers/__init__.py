@@ -3,7 +3,9 @@
 Readers make `Draft`s. Label and node tables are joined to those, and `finish` makes the graphs.
 """
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from graphcert._errors import warn
@@ -66,8 +68,20 @@ def load(
         hydrogens=hydrogens,
         bond_derived=bond_derived,
     )
-    with reading.open_files:
+    with reading.open_files, _collector_paused():
         dataset = read(source, reading)
     for line in abridged(reading.warnings):
         warn(line)
     return dataset
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many objects that all stay alive, which the collector would scan repeatedly."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
