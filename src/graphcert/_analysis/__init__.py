@@ -1,1 +1,1 @@
-"""Work on top of certification: choosing the noise."""
+"""Work on top of certification: choosing the noise, attacks, and auditing a stored run."""

@@ -1,1 +1,1 @@
-"""`Certificate` and `Run`."""
+"""`Certificate`, `Run`, and their files."""
