@@ -173,3 +173,8 @@ def test_matrices_as_pandas_writes_them(read, index, names):
     (graph,) = read(frame.to_csv(index=index), header=unclear or None)
     assert graph.edges.tolist() == [[0, 1], [1, 2]]
     assert graph.node_ids.tolist() == (names or [0, 1, 2])
+
+
+def test_a_column_of_classes_is_not_taken_for_a_missing_end(read):
+    with pytest.raises(GraphCertError, match="unclear which of the columns"):
+        read("graph_id,target,weight,label\n1,Bob,0.9,a\n2,Cy,0.2,b\n")

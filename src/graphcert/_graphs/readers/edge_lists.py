@@ -101,7 +101,10 @@ def _ends(table: Table, graph: int | None) -> tuple[int, int]:
         )
     if table.names:
         rest = [c for c in columns if folded(table.name(c)) not in _WEIGHT_NAMES]
-        if len(rest) != 2 or folded(table.name(rest[0])) in ("id", "node", "nodeid", "name"):
+        names = [folded(table.name(c)) for c in rest]
+        # In drug, target the second is a node; label and class never are.
+        classes = {"label", "class"}.intersection(names)
+        if len(rest) != 2 or classes or names[0] in ("id", "node", "nodeid", "name"):
             raise GraphCertError(
                 f"{table.where}: it is unclear which of the columns {some(table.names)} hold the "
                 f"ends of edges. Name them, as in {_ENDS}, or give {option('format')}."
