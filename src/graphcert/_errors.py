@@ -31,6 +31,18 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+def on_graph(index: int, name: str | None) -> str:
+    """How an error starts when it is about one graph of many."""
+    return f"On graph {index}" + ("" if name is None else f" ({name!r})")
+
+
+def model_raised(error: Exception) -> str:
+    return (
+        f"The model raised {type(error).__name__}: {error}. It must answer on every sample, "
+        "edgeless ones too."
+    )
+
+
 def choices(wrong: object, known: Iterable[object], most: int = 12) -> str:
     """A sentence that lists what would have been accepted in place of `wrong`."""
     names = [str(name) for name in known]

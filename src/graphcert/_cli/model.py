@@ -128,14 +128,19 @@ def smooth(
 
 
 def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "Dataset"]:
-    """Training and test graphs: the split that came with the files, or else a random one."""
+    """Training and test graphs: the split that came with the files, or else a random one.
+
+    A share of 0 holds nothing out.
+    """
+    if not share:
+        return _labelled(dataset), dataset[:0]
     if dataset.splits.get("train") and dataset.splits.get("test"):
-        return labelled(dataset.splits["train"]), dataset.splits["test"]
-    train, test = labelled(dataset).split(test=share, seed=seed)
+        return _labelled(dataset.splits["train"]), dataset.splits["test"]
+    train, test = _labelled(dataset).split(test=share, seed=seed)
     return train, test
 
 
-def labelled(dataset: "Dataset") -> "Dataset":
+def _labelled(dataset: "Dataset") -> "Dataset":
     """The graphs that can be trained on. Where none has a label, training says so."""
     rows = [index for index, graph in enumerate(dataset) if graph.y is not None]
     if len(rows) in (0, len(dataset)):

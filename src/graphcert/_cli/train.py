@@ -9,7 +9,7 @@ from typer import Option
 
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, built_in, fit, held_out, labelled
+from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, built_in, fit, held_out
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, choices, probability
@@ -55,7 +55,7 @@ def train(
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
     dataset = data.load()
-    known, unknown = held_out(dataset, test, seed) if test else (labelled(dataset), dataset[:0])
+    known, unknown = held_out(dataset, test, seed)
     note(f"Training {base!r} on {len(known):,} graphs; {len(unknown):,} are held out.")
     fit(base, known, smoothing, seed, device)
     smoothed = Smoothed(base, smoothing)

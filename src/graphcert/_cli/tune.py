@@ -14,7 +14,6 @@ from graphcert._cli.model import (
     ModelOption,
     find_model,
     held_out,
-    labelled,
     smooth,
 )
 from graphcert._cli.output import note, print_json, say
@@ -106,7 +105,7 @@ def tune(
         raise GraphCertError(f"{model} learns its classes from the data. Leave --classes out.")
 
     dataset = data.load()
-    known, unknown = held_out(dataset, test, seed) if test else (labelled(dataset), dataset[:0])
+    known, unknown = held_out(dataset, test, seed)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     note(f"Tuning on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")

@@ -22,20 +22,20 @@ Result = TypeVar("Result")
 Poll: TypeAlias = Generator[Request, Counter[Label], Result]
 
 
-def _pilot(samples: int) -> Request:
+def pilot_request(samples: int) -> Request:
     return Request(_PILOT, min(256, max(64, samples // 10)))
 
 
 def fixed(samples: int, alpha: float) -> Poll[Evidence]:
     """A pilot picks the class, and fresh votes bound its probability."""
-    pilot = yield _pilot(samples)
+    pilot = yield pilot_request(samples)
     votes = yield Request(_FIRST_LOOK, samples)
     return Evidence(pilot, votes, alpha)
 
 
 def sequential(samples: int, alpha: float, goal: Problem) -> Poll[Evidence]:
     """Like `fixed`, but stops at the first look where the goal is certified or out of reach."""
-    pilot = yield _pilot(samples)
+    pilot = yield pilot_request(samples)
     votes: Counter[Label] = Counter()
     for phase, total in enumerate(looks.schedule(samples, alpha), _FIRST_LOOK):
         votes = votes + (yield Request(phase, total - votes.total()))

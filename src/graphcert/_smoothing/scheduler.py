@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Generic
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, on_graph
 from graphcert._noise.sampler import Sampler
 from graphcert._smoothing.polls import Poll, Request, Result
 from graphcert._smoothing.voting import Tally, Task, block_size
@@ -116,7 +116,7 @@ def _submitted(workers: Workers, task: Task) -> "Future[Tally]":
 
 
 def _result(future: "Future[Tally]", job: Job[Result], workers: Workers) -> Tally:
-    where = f"On graph {job.index}" + ("" if job.name is None else f" ({job.name!r})")
+    where = on_graph(job.index, job.name)
     try:
         return future.result()
     except GraphCertError as error:

@@ -121,7 +121,7 @@ class Smoothed:
             alpha=alpha,
             seed=None if seed is None else checked_seed(seed),
             until=goal,
-            pilot=1 if self._certain else next(polls.fixed(samples, alpha)).votes,
+            pilot=1 if self._certain else polls.pilot_request(samples).votes,
             deterministic=bool(self.deterministic),
             command=self._command,
             versions=versions(),

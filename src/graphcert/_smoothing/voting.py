@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, model_raised
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.tiles import LANES
 from graphcert._types import Label
@@ -50,8 +50,5 @@ def count_votes(classifier: Classifier, task: Task) -> Tally:
         except GraphCertError:
             raise
         except Exception as error:
-            raise GraphCertError(
-                f"The model raised {type(error).__name__}: {error}. It must answer on every "
-                "sample, edgeless ones too."
-            ) from error
+            raise GraphCertError(model_raised(error)) from error
     return Tally(votes, time.perf_counter() - started)

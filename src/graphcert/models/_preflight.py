@@ -6,7 +6,7 @@ from timeit import timeit
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError, model_raised, on_graph, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
@@ -147,14 +147,10 @@ class _Check:
 
     @contextmanager
     def _on_graph(self, index: int) -> Iterator[None]:
-        name = self._graphs[index].name
-        where = f"On graph {index}{'' if name is None else f' ({name!r})'}"
+        where = on_graph(index, self._graphs[index].name)
         try:
             yield
         except GraphCertError as error:
             raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
         except Exception as error:
-            raise GraphCertError(
-                f"{where}: The model raised {type(error).__name__}: {error}. It must answer on "
-                "every sample, edgeless ones too."
-            ) from error
+            raise GraphCertError(f"{where}: {model_raised(error)}") from error

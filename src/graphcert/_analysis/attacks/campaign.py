@@ -16,7 +16,7 @@ from graphcert._analysis.attacks.pool import Pool
 from graphcert._analysis.attacks.search import could_choose_features, search
 from graphcert._analysis.attacks.targets import SEARCH, BaseTarget, SmoothedTarget, Target, Voting
 from graphcert._analysis.attacks.verdicts import alarm, judge
-from graphcert._errors import GraphCertError, warn, whole_number
+from graphcert._errors import GraphCertError, on_graph, warn, whole_number
 from graphcert._noise.layout import Layout
 from graphcert._progress import progress_bar
 from graphcert.models._classifier import Classifier
@@ -104,7 +104,7 @@ def _outcomes(
 
     def work(index: int) -> tuple[int, Outcome]:
         graph = plan.graphs[index]
-        place = f"On graph {index}" + ("" if graph.name is None else f" ({graph.name!r})")
+        place = on_graph(index, graph.name)
         try:
             return index, _attack_one(plan, classifier, index, stop)
         except GraphCertError as error:
