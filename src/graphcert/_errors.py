@@ -16,6 +16,10 @@ class GraphCertWarning(UserWarning):
     """Something that is legal, but probably not what was meant."""
 
 
+# A model that calls sys.exit(0) must not end the program as if all were well.
+MODEL_FAILURES = (Exception, SystemExit)
+
+
 def warn(message: str) -> None:
     warnings.warn(message, GraphCertWarning, stacklevel=3)
 
@@ -36,7 +40,7 @@ def on_graph(index: int, name: str | None) -> str:
     return f"On graph {index}" + ("" if name is None else f" ({name!r})")
 
 
-def model_raised(error: Exception) -> str:
+def model_raised(error: BaseException) -> str:
     return (
         f"The model raised {type(error).__name__}: {error}. It must answer on every sample, "
         "edgeless ones too."

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Smoothed, load, models
-from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.dataset import examined_dataset
 from graphcert._noise.samples import unperturbed
 from graphcert.models._classifier import as_model
 from graphcert.models._model import Function
@@ -21,7 +21,7 @@ NOISES = [NOISE, Noise.uniform(delete=0.01), Noise.uniform(delete=1), Noise.unif
 
 
 def check(model, noise=NOISE, graphs=GRAPHS, deterministic=True):
-    with ready(as_model(model), None, Dataset(graphs), noise, deterministic, None):
+    with ready(as_model(model), None, examined_dataset(graphs), noise, deterministic, None):
         pass
 
 

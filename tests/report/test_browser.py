@@ -65,6 +65,8 @@ def test_the_budget_control_shows_certified_accuracy(show):
             share, _, count, budget = page.locator(".answer > *").all_text_contents()
             seen[budget] = run.certified_accuracy(parse_budget(budget))
             assert share == percent(seen[budget])
+            below = seen[budget] < max(run.baselines.values())
+            assert page.locator(".remark").text_content() == "below the floor" * below
             assert count == f"{round(seen[budget] * len(run))} of {len(run)} graphs"
     assert len({share for budget, share in seen.items() if "," in budget}) > 3
     assert {"any", "core", "rest.delete"} <= {budget.rpartition("=")[0] for budget in seen}

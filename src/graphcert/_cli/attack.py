@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from graphcert._cli import model as choosing
 from graphcert._cli import options
@@ -90,7 +90,7 @@ def attack(
     results = [{k: carry_out(p, workers, device, None) for k, p in row.items()} for row in plans]
     refresh_report(stored)
 
-    certified = stored[: len(graphs)] if stored else None
+    certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored
     if json:
         documents = [_document(row, certified) for row in results]
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
@@ -102,6 +102,9 @@ def attack(
         _print(results, certified)
     if stored:
         note(f"The findings are stored in {run}, and its report shows them.")
+    if any(each.violations > each.allowed_violations for row in results for each in row.values()):
+        note("FAILED: more certificates were broken than alpha allows for.")
+        raise Exit(1)
 
 
 def _of_run(
@@ -145,7 +148,9 @@ def _undefended(chosen: choosing.Chosen, seed: int, device: str | None) -> dict[
 
 
 def _summary(findings: "Findings") -> dict[str, Any]:
-    labelled = any(finding.graph.y is not None for finding in findings)
+    from graphcert._graphs.targets import scored_label
+
+    labelled = any(scored_label(finding.graph) is not None for finding in findings)
     statuses = [finding.status for finding in findings]
     return {
         "accuracy": findings.accuracy if labelled else None,
@@ -181,7 +186,7 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
 
 def _print(results: list[dict[str, "Findings"]], run: "Run | None") -> None:
     from graphcert._noise.budget import format_budget
-    from graphcert._results.summary import ANCHORED, certified_share
+    from graphcert._results.summary import ANCHORED, certified_share, floor_in_words, floor_of
 
     rows = []
     for name, findings in (item for row in results for item in row.items()):
@@ -195,6 +200,8 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None") -> None:
     say()
     say('"Robust" is exact: every graph within the budget was tried. "Not found" proves nothing.')
     if run and "smoothed" in results[0]:
+        if any(certified_share(run, row["smoothed"].budget) < floor_of(run) for row in results):
+            say(floor_in_words(run))
         for findings in (row["smoothed"] for row in results):
             say(
                 f"Broken inside a certified budget at {format_budget(findings.budget)}: "

@@ -82,9 +82,14 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        command(
-            Data(**{field.name: given.pop(field.name) for field in [source, *options]}), **given
-        )
+        data = Data(**{field.name: given.pop(field.name) for field in [source, *options]})
+        try:
+            command(data, **given)
+        except SystemExit as stop:  # Commands end with Typer's Exit, so this is the user's code.
+            raise GraphCertError(
+                f"Your code called sys.exit({stop.code!r}) before the command had finished. "
+                "Remove that call."
+            ) from stop
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [source, *own, *options]]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -82,7 +82,7 @@ def _show(found: dict[str, Any]) -> None:
         if widths := found[f"{item}_features"]:
             say(f"Features per {item}: {' or '.join(map(str, widths))}")
     if found["anchored"]:
-        say("Certificates will be anchored: node data or regions come from each graph's edges.")
+        say("Certificates will be anchored: nodes, their data or regions derive from the edges.")
     say()
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from graphcert import Dataset, Noise, Smoothed
     from graphcert.models._builtin import BuiltIn
 
-BUILT_IN_NAMES = "WL, VertexHistogram, Graphlet, NSPD, GCN or GIN"
+BUILT_IN_NAMES = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN or EdgeBlind"
 _MODEL_HELP = (
     f"{BUILT_IN_NAMES}, trained on a split of DATA; a saved model; or Python code to run, as "
     "file.py:name or package.module:name."
@@ -86,6 +86,7 @@ class Found(NamedTuple):
 
 def find_model(spec: str) -> Found:
     from graphcert import Smoothed
+    from graphcert._results.storage.model_file import warn_unless_certified
     from graphcert.models import _saving
     from graphcert.models._builtin import BuiltIn
 
@@ -103,7 +104,9 @@ def find_model(spec: str) -> Found:
             f"There is no model {spec!r}. {choices(spec, _saving.BUILT_INS)} Or give the path of "
             "a saved model, file.py:name or package.module:name."
         )
-    return Found(*_saving.read(spec))
+    found = Found(*_saving.read(spec))
+    warn_unless_certified(spec)
+    return found
 
 
 def built_in(name: str) -> "type[BuiltIn] | None":

@@ -48,6 +48,8 @@ def predict(
     json: options.Json = False,
 ) -> None:
     """Label graphs with the smoothed classifier, which is the one that certificates are about."""
+    from graphcert._graphs.derived.anchors import by_name
+
     probability(alpha, "--alpha", strict=True)
     found = find_model(model)
     if found.untrained:
@@ -56,12 +58,13 @@ def predict(
         )
     smoothing, dataset = choose_noise(model, noise), data.load()
     graphs = dataset[:limit]
+    trusted = None if anchors is None else replace(data, source=anchors).load()
     labels = smooth(found._replace(noise=smoothing), dataset, None, classes).predict(
         graphs,
         samples=samples,
         alpha=alpha,
         seed=seed,
-        anchors=None if anchors is None else replace(data, source=anchors).load()[:limit],
+        anchors=None if trusted is None else by_name(graphs, trusted) or trusted[:limit],
         workers=workers,
         device=device,
     )

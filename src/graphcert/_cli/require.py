@@ -54,7 +54,9 @@ class Requirement(NamedTuple):
 
 
 def check_labels(graphs: Iterable["Graph"]) -> None:
-    if all(graph.y is None for graph in graphs):
+    from graphcert._graphs.targets import scored_label
+
+    if all(scored_label(graph) is None for graph in graphs):
         raise GraphCertError(
             "--require is about accuracy, and these graphs have no labels. Give labelled data."
         )

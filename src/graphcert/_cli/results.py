@@ -26,6 +26,7 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
     labelled = summary.is_labelled(run)
     measure = "certified_accuracy" if labelled else "certified"
     fields = ("name", "y", "prediction", "votes", "samples", "p_lower", "p_upper")
+    shares = {format_budget(b): summary.certified_share(run, b) for b in budgets}
     return {
         **{key: getattr(run.settings, key) for key in _SETTINGS},
         "graphs": len(run),
@@ -33,7 +34,10 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
         "anchored": run.anchored,
         "accuracy": run.accuracy if labelled else None,
         "abstentions": run.abstentions,
-        measure: {format_budget(b): summary.certified_share(run, b) for b in budgets},
+        measure: shares,
+        "below_floor": [
+            budget for budget, share in shares.items() if share < summary.floor_of(run)
+        ],
         "guarantee": summary.guarantee(run),
         "warnings": summary.cautions(run),
         "certificates": [{field: getattr(c, field) for field in fields} for c in run],

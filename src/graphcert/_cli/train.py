@@ -42,6 +42,7 @@ def train(
 ) -> None:
     """Train a built-in model with noise, and save it together with that noise."""
     from graphcert import Smoothed
+    from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
 
     base, smoothing, seed = (
@@ -61,7 +62,7 @@ def train(
     smoothed = Smoothed(base, smoothing)
     smoothed.save(out)
 
-    judged = [graph for graph in unknown if graph.y is not None]
+    judged = [graph for graph in unknown if scored_label(graph) is not None]
     accuracy = None
     if judged:
         labels = smoothed.predict(judged, seed=seed, anchors=judged, device=device)

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError, probability, whole_number
 from graphcert._graphs import pyg
+from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize, ordered
 from graphcert._types import Array, Label
@@ -104,6 +105,12 @@ def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
     return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
 
 
+def examined_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
+    """`as_dataset` for graphs that will get answers: what derives from their edges is marked."""
+    graphs = as_dataset(graphs, directed=directed)
+    return Dataset(examined(graphs), name=graphs.name)
+
+
 def first_with_edge_features(graphs: Iterable[Graph]) -> Graph | None:
     return next((g for g in graphs if g.edge_features is not None and len(g.edges)), None)
 
@@ -146,8 +153,7 @@ def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
         if is_networkx(item):
             return Graph.from_networkx(item)
         if pyg.is_pyg_data(item):
-            arguments, form = next(raw)
-            return Graph(**arguments)._in_form(form)
+            return next(raw)
         raise GraphCertError(
             f"A {type(item).__name__} is not a graph. Give Graphs, networkx graphs or PyG data; "
             "graphcert.load reads matrices and files."

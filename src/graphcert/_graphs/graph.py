@@ -1,12 +1,22 @@
 """One graph."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices, whole_number
-from graphcert._graphs.labels import column, plain
+from graphcert._graphs.derived.marks import (
+    ALWAYS,
+    ATTRIBUTE,
+    ON_EDGES,
+    Derived,
+    Origin,
+    as_attributes,
+)
+from graphcert._graphs.graph_attrs import GraphAttrs
+from graphcert._graphs.labels import column, known
 from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
 from graphcert._types import Array, Label
 
@@ -24,7 +34,6 @@ _ARGUMENTS = (
     "node_features",
     "node_attrs",
     "edge_features",
-    "anchored",
 )
 
 
@@ -36,7 +45,8 @@ class Graph:
     them: models see them, and neither noise nor an attacker touches them.
 
     `anchored=True` declares that node data was computed from these edges (degrees, ring flags).
-    Certificates of such a graph hold only while that data is kept as it is, and say so.
+    Certificates of such a graph hold only while that data is kept as it is, and say so. Readers
+    set it too, as for an edge list, whose nodes come from its edges. A `y` of NaN is unknown.
     """
 
     num_nodes: int
@@ -47,6 +57,7 @@ class Graph:
     nodes: Nodes
     edge_features: Array | None
     anchored: bool
+    _origin: Origin
 
     def __init__(
         self,
@@ -73,11 +84,12 @@ class Graph:
             num_nodes=count,
             edges=edges,
             directed=bool(directed),
-            y=plain(y),
+            y=known(y),
             name=None if name is None else str(name),
             nodes=Nodes(count, node_ids, node_labels, node_features, node_attrs),
             edge_features=edge_features,
             anchored=bool(anchored),
+            _origin=Origin(Derived.DECLARED if anchored else Derived.NOTHING),
         )
 
     @property
@@ -108,8 +120,9 @@ class Graph:
 
     def replace(self, **changes: Any) -> "Graph":
         """A copy with some of the constructor's arguments changed."""
-        for key in changes.keys() - _ARGUMENTS:
-            raise GraphCertError(f"A graph has no {key!r}. {choices(key, _ARGUMENTS)}")
+        names = (*_ARGUMENTS, "anchored")
+        for key in changes.keys() - names:
+            raise GraphCertError(f"A graph has no {key!r}. {choices(key, names)}")
         if "edges" in changes and "edge_features" not in changes and self.edge_features is not None:
             raise GraphCertError(
                 "New edges would not match the old edge features. "
@@ -118,19 +131,40 @@ class Graph:
         current = {key: getattr(self, key) for key in _ARGUMENTS}
         if np.array_equal(self.node_ids, np.arange(self.num_nodes)):
             current["node_ids"] = None
-        return Graph(**{**current, **changes})._in_form(self.nodes._form)
+        changed = Graph(**{**current, **changes})
+        origin = self._origin.marked(changed._origin.derived)
+        if not changes.get("anchored", True):
+            origin = origin.cleared(ALWAYS)
+        if "directed" in changes:
+            origin = origin.cleared(Derived.DIRECTION)
+        if changed.edge_features is None:
+            origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
+        if changes.keys() - {"y", "name", "anchored"}:
+            origin = origin._replace(data=None)
+        return changed._in_form(self.nodes._form, self.nodes._graph_attrs)._from(origin)
 
-    def _in_form(self, form: Form) -> "Graph":
+    def _in_form(self, form: Form, graph_attrs: GraphAttrs | None = None) -> "Graph":
         """For a graph that has just been made."""
         self.nodes._form = form
+        if graph_attrs:
+            self.nodes._graph_attrs = graph_attrs
         return self
+
+    def _from(self, origin: Origin) -> "Graph":
+        """For a graph that has just been made."""
+        self.__dict__.update(_origin=origin, anchored=bool(origin.derived & ALWAYS))
+        return self
+
+    def _marked(self, derived: Derived) -> "Graph":
+        return copy.copy(self)._from(self._origin.marked(derived))
 
     @classmethod
     def from_networkx(cls, graph: Any, *, y: Label = None, name: str | None = None) -> "Graph":
         """Nodes keep their order and ids. Their `label` and `x` become labels and features."""
         from graphcert._graphs.networkx import from_networkx
 
-        return cls(**from_networkx(graph, y, name))
+        arguments, derived = from_networkx(graph, y, name)
+        return cls(**arguments)._from(Origin(derived))
 
     def to_networkx(self) -> Any:
         from graphcert._graphs.networkx import to_networkx
@@ -145,8 +179,7 @@ class Graph:
         """
         from graphcert._graphs.pyg import from_pyg
 
-        [(arguments, form)] = from_pyg([data], directed)
-        return cls(**arguments)._in_form(form)
+        return from_pyg([data], directed, cls)[0]
 
     def to_pyg(self) -> Any:
         from graphcert._graphs.pyg import to_pyg
@@ -154,7 +187,7 @@ class Graph:
         return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, self._about())
 
     def _about(self) -> dict[str, Any]:
-        about = {"y": self.y, "name": self.name, "anchored": self.anchored or None}
+        about = {"y": self.y, "name": self.name, **as_attributes(self._origin.derived)}
         return {key: value for key, value in about.items() if value is not None}
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -166,20 +199,24 @@ class Graph:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Graph):
             return NotImplemented
-        return all(_equal(getattr(self, key), getattr(other, key)) for key in _ARGUMENTS)
+        # What a reader marked says where a graph came from, not what it is.
+        if Derived.DECLARED in self._origin.derived ^ other._origin.derived:
+            return False
+        return all(equal(getattr(self, key), getattr(other, key)) for key in _ARGUMENTS)
 
     def __hash__(self) -> int:
         return hash((self.num_nodes, self.edges.tobytes()))
 
     def __repr__(self) -> str:
         about = {**({"directed": True} if self.directed else {}), **self._about()}
+        about.pop(ATTRIBUTE, None)
         extras = "".join(f", {key}={value!r}" for key, value in about.items())
         return f"Graph({self.num_nodes} nodes, {self.num_edges} edges{extras})"
 
 
-def _equal(a: Any, b: Any) -> bool:
+def equal(a: Any, b: Any) -> bool:
     if isinstance(a, Mapping):
-        return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
+        return a.keys() == b.keys() and all(equal(a[key], b[key]) for key in a)
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
     return not isinstance(a, np.ndarray) and not isinstance(b, np.ndarray) and bool(a == b)

@@ -23,6 +23,12 @@ def plain(value: Any) -> Label:
     return value
 
 
+def known(value: Any) -> Label:
+    """A graph's label, or None for a NaN, which is how arrays spell an unknown one."""
+    label = plain(value)
+    return None if isinstance(label, float) and label != label else label
+
+
 def ordered(labels: Iterable[Label]) -> list[Label]:
     """The distinct labels: numbers by value, then the rest as text."""
     return sorted(

@@ -6,13 +6,14 @@ import networkx as nx
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.edges import distinct
 from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array, Label
 
 
-def from_networkx(graph: Any, y: Label, name: str | None) -> dict[str, Any]:
-    """The arguments of `Graph`. Parallel edges become one, with the first one's features."""
+def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any], Derived]:
+    """A `Graph`'s arguments and marks. Parallel edges become one, with the first one's features."""
     if not isinstance(graph, nx.Graph):
         raise GraphCertError(f"Expected a networkx graph; got a {type(graph).__name__}.")
     position = {node: i for i, node in enumerate(graph)}
@@ -31,6 +32,7 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> dict[str, Any]:
         raise GraphCertError(
             f"Edge {bare[0]!r} has no edge_attr, and other edges do. Give it to all edges or none."
         )
+    derived = from_attributes(graph.graph.get("anchored") is True, graph.graph)
     return {
         "num_nodes": len(position),
         "edges": edges[rows],
@@ -42,8 +44,7 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> dict[str, Any]:
         "node_features": attrs.pop("x") if has_features else None,
         "node_attrs": attrs,
         "edge_features": [listed[row][2] for row in rows] if has_edge_features else None,
-        "anchored": graph.graph.get("anchored") is True,
-    }
+    }, derived | Derived.EDGE_COLUMNS if has_edge_features else derived
 
 
 def to_networkx(

@@ -1,5 +1,6 @@
 """The data on a graph's nodes: what rules and models may read, and no attack changes."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, factorize
 from graphcert._types import Array, Label
 
@@ -49,6 +51,7 @@ class Nodes:
     """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
 
     _form = Form()
+    _graph_attrs = GraphAttrs({})
 
     def __init__(
         self,
@@ -102,6 +105,14 @@ class Nodes:
             return self._attrs[key]
         raise GraphCertError(f"The nodes have no attribute {key!r}. {choices(key, self.keys())}")
 
+    def _watched(self) -> "Nodes":
+        """The same data, with its own record of whether graph-level attributes get read."""
+        if not self._graph_attrs:
+            return self
+        watched = copy.copy(self)
+        watched._graph_attrs = self._graph_attrs.unread()
+        return watched
+
     def _codes(self, key: str) -> tuple[Array, list[Label]]:
         """A code per node for its value of `key`, and the values that the codes stand for."""
         if key not in self._coded:
@@ -119,6 +130,10 @@ class Nodes:
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def is_one_hot(x: Array) -> bool:
+    return bool(x.ndim == 2 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all())
 
 
 def matrix(values: Any, count: int, item: str) -> Array:

@@ -1,5 +1,6 @@
 """To and from PyTorch Geometric, which is imported only when it is needed."""
 
+import copy
 import numbers
 import re
 from collections.abc import Sequence
@@ -8,13 +9,23 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra, warn
+from graphcert._graphs.derived.detect import with_sure_marks
+from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, Origin, from_attributes
 from graphcert._graphs.edges import both_ways, distinct, symmetric
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, plain
-from graphcert._graphs.nodes import Form, Nodes
+from graphcert._graphs.nodes import Form, Nodes, is_one_hot
 from graphcert._types import Array
 
-_FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
 _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
+# PyG counts the nodes by the first of these that it finds, and else by the highest edge end.
+_COUNTS_NODES = re.compile(r"x|feat|pos|batch|n_id|tf|adj|.*node.*")
+# What a `Graph` holds in another way, and what a batch makes anew. A `label` is a target.
+_NOT_GRAPH_ATTRS = {
+    *("x", "y", "label", "name", "anchored", ATTRIBUTE),
+    *("edge_index", "edge_attr", "edge_weight", "adj_t", "num_nodes", "batch", "ptr"),
+}
 
 
 def is_pyg_data(value: object) -> bool:
@@ -28,14 +39,16 @@ def edge_list(data: Any) -> Array:
     return np.empty((0, 2), np.int64) if index is None else column(index).reshape(2, -1).T
 
 
-def from_pyg(items: Sequence[Any], directed: bool | None) -> list[tuple[dict[str, Any], Form]]:
-    """The arguments of each `Graph`. One graph may mislead by chance, so all decide together."""
+def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph] = Graph) -> list[Graph]:
+    """One graph may mislead by chance, so all decide together."""
     for data in items:
         if not is_pyg_data(data) or not hasattr(data, "edge_index"):
             raise GraphCertError(f"Expected a PyG Data object; got a {type(data).__name__}.")
+    derived = Derived.NOTHING
     if directed is None:
         directed = not all(symmetric(edge_list(data), data.num_nodes or 0) for data in items)
         if directed:
+            derived = Derived.DIRECTION
             warn(
                 "This PyG data is read as directed, because some edge is listed one way only. An "
                 "attacker could make a graph symmetric, and no certificate covers reading it as "
@@ -43,20 +56,18 @@ def from_pyg(items: Sequence[Any], directed: bool | None) -> list[tuple[dict[str
                 "Graph.from_pyg(data, directed=True)."
             )
     keys = _node_keys(items)
-    read = [_read(data, directed, keys) for data in items]
-    _anchor([arguments for arguments, _ in read])
-    return read
+    graphs = [_read(data, directed, keys, derived, kind) for data in items]
+    return with_sure_marks(graphs, Derived.DECLARED)
 
 
 def _node_keys(items: Sequence[Any]) -> set[str]:
     """PyG tells node attributes by their length, so with as many arcs as nodes it cannot."""
-    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored"}
+    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored", ATTRIBUTE}
     for data in items:
         for key, value in data.to_dict().items():
             if key in others:
                 continue
-            is_sparse = "sparse" in f"{getattr(value, 'layout', '')}{type(value)}"
-            if "edge" in key or is_sparse or not data.is_node_attr(key):
+            if "edge" in key or _is_sparse(value) or not data.is_node_attr(key):
                 others.add(key)
             elif data.num_nodes != data.num_edges or _ON_NODES.fullmatch(key):
                 certain.add(key)
@@ -71,13 +82,17 @@ def _node_keys(items: Sequence[Any]) -> set[str]:
     return (likely | certain) - others
 
 
-def _read(data: Any, directed: bool, keys: set[str]) -> tuple[dict[str, Any], Form]:
+def _is_sparse(value: Any) -> bool:
+    return "sparse" in f"{getattr(value, 'layout', '')}{type(value)}"
+
+
+def _read(data: Any, directed: bool, keys: set[str], derived: Derived, kind: type[Graph]) -> Graph:
     """A repeated edge keeps its first features; none are summed."""
     count, edges = data.num_nodes or 0, edge_list(data)
     rows = distinct(edges, count, directed)
     x = None if data.x is None else column(data.x)
     attrs = {key: column(value) for key, value in data.to_dict().items() if key in keys}
-    hot = x.argmax(axis=1) if x is not None and count and _is_one_hot(x) else None
+    hot = x.argmax(axis=1) if x is not None and count and is_one_hot(x) else None
     labels = attrs.pop("label", hot)
     features, vector = _edge_features(data)
     if features is not None and len(features) != len(edges):
@@ -88,24 +103,39 @@ def _read(data: Any, directed: bool, keys: set[str]) -> tuple[dict[str, Any], Fo
     if features is not None and not directed:
         _warn_of_two_directions(edges, count, features)
     y = plain(data.y)
-    arguments = {
-        "num_nodes": count,
-        "edges": edges[rows],
-        "directed": directed,
-        "y": int(y) if isinstance(y, float) and y.is_integer() else y,
-        "name": getattr(data, "name", None),
-        "node_labels": labels,
-        "node_features": x,
-        "node_attrs": attrs,
-        "edge_features": None if features is None else features[rows],
-        # Collation makes a tensor of it.
-        "anchored": plain(getattr(data, "anchored", None)) == 1,
-    }
-    return arguments, Form(x is not None and x.ndim == 1, vector)
+    graph = kind(
+        count,
+        edges[rows],
+        directed=directed,
+        y=int(y) if isinstance(y, float) and y.is_integer() else y,
+        name=getattr(data, "name", None),
+        node_labels=labels,
+        node_features=x,
+        node_attrs=attrs,
+        edge_features=None if features is None else features[rows],
+    )
+    # Collation makes a tensor of the flag.
+    derived |= from_attributes(plain(getattr(data, "anchored", None)) == 1, data)
+    if not any(map(_COUNTS_NODES.fullmatch, data.keys())):
+        derived |= Derived.NODES
+    own = copy.copy(data).apply(lambda tensor: tensor.detach().to("cpu", copy=True))
+    # Whoever has one-way arcs read as undirected does not mean the module to see them as they are.
+    meant = directed or symmetric(edges, count)
+    graph._in_form(Form(x is not None and x.ndim == 1, vector), _graph_attrs(own, keys))
+    return graph._from(Origin(derived, data=own if meant else None))
 
 
-def _is_one_hot(x: Array) -> bool:
-    return bool(x.ndim == 2 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all())
+def _graph_attrs(data: Any, on_nodes: set[str]) -> GraphAttrs:
+    """Not the data of the clean edges, which would fit no sample."""
+    return GraphAttrs(
+        {
+            key: value
+            for key, value in data.to_dict().items()
+            if key not in on_nodes
+            and key not in _NOT_GRAPH_ATTRS
+            and not (_is_sparse(value) or ("edge" in key and data.is_edge_attr(key)))
+        }
+    )
 
 
 def _edge_features(data: Any) -> tuple[Array | None, str | None]:
@@ -136,44 +166,6 @@ def _warn_of_two_directions(edges: Array, count: int, features: Array) -> None:
         )
 
 
-def _anchor(graphs: list[dict[str, Any]]) -> None:
-    """Mark the graphs whose node data shows their edges."""
-    unmarked = [graph for graph in graphs if not graph["anchored"]]
-    stored = [{"x": graph["node_features"], **graph["node_attrs"]} for graph in unmarked]
-    found = {
-        key
-        for graph, columns in zip(unmarked, stored, strict=True)
-        for key, values in columns.items()
-        if _FROM_EDGES.fullmatch(key) or _is_adjacency(values, graph)
-    }
-    for graph, columns in zip(unmarked, stored, strict=True):
-        graph["anchored"] = any(columns.get(key) is not None for key in found)
-    if found:
-        warn(
-            f"The PyG data in {sorted(found)} looks computed from the clean edges, and no noise "
-            "hides it. These graphs are marked as anchored: their certificates hold only while it "
-            "is kept as it is. Delete it, and compute it on each sample with "
-            "models.PyG(module, transform=...), or declare data.anchored = True."
-        )
-
-
-def _is_adjacency(values: Array | None, graph: dict[str, Any]) -> bool:
-    count = graph["num_nodes"]
-    if values is None or values.shape != (count, count) or values.dtype.kind not in "biuf":
-        return False
-    edges = graph["edges"]
-    if not ((edges >= 0) & (edges < count)).all():  # `Graph` refuses these.
-        return False
-    adjacent = np.zeros((count, count), bool)
-    adjacent[edges[:, 0], edges[:, 1]] = True
-    adjacent = adjacent if graph["directed"] else adjacent | adjacent.T
-    pairs = ~np.eye(count, dtype=bool)
-    # Any dense table matches a complete graph, and a one-hot code may match a matching.
-    if adjacent[pairs].all() or not adjacent[pairs].any() or _is_one_hot(values):
-        return False
-    return any(np.array_equal(values[pairs] != 0, a[pairs]) for a in (adjacent, adjacent.T))
-
-
 def to_pyg(
     nodes: Nodes, edges: Array, directed: bool, edge_features: Array | None, about: dict[str, Any]
 ) -> Any:
@@ -194,6 +186,8 @@ def to_pyg(
     for key, values in {**nodes.attrs, "x": x, "label": nodes.labels}.items():
         if values is not None:
             data[key] = tensor(values)
+    for key in nodes._graph_attrs.names():
+        data[key] = nodes._graph_attrs.read(key)
     for key, value in about.items():
         is_number = key == "y" and isinstance(value, numbers.Real)
         data[key] = torch.tensor([value]) if is_number else value

@@ -12,13 +12,14 @@ import numpy as np
 
 from graphcert._bounds import confidence, decide
 from graphcert._bounds.splits import Problem
-from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._errors import GraphCertError, probability, warn, whole_number
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
 from graphcert._noise import toml
-from graphcert._noise.budget import Axes, Budget
+from graphcert._noise.budget import Axes, Budget, normalised
 from graphcert._noise.layout import Layout
+from graphcert._noise.reach import unreachable
 from graphcert._noise.region import Region, describe
 from graphcert._noise.rules import Between, NodeTest
 from graphcert._types import Label, PathLike
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 
 # One probability for all blocks, a matrix over the values, or a dict by pair of values.
 PerBlock = float | Mapping[tuple[Label, Label], float] | Iterable[Iterable[float]] | None
+
+_FIRST_MATCH = (
+    "A pair goes to the first region that matches it, and a region without a rule matches all. "
+    "Give the earlier regions narrower rules, or change the order."
+)
 
 
 class Noise:
@@ -44,6 +50,11 @@ class Noise:
         if uses > 1:
             raise GraphCertError(f"{uses} regions are named {name!r}. Give each its own name.")
         self._axes = Axes(self._regions)
+        if hidden := unreachable(self._regions):
+            warn(
+                f"No pair can be in region {', '.join(map(repr, hidden))}, so budgets there mean "
+                f"nothing. {_FIRST_MATCH}"
+            )
 
     @classmethod
     def uniform(
@@ -126,7 +137,14 @@ class Noise:
         return sampler.draw(count, np.random.SeedSequence(checked_seed(seed)))
 
     def _problem(self, budget: Budget) -> Problem:
-        return self._axes.problem(budget, self._axes.unlimited)
+        sizes = self._axes.unlimited
+        for key, flips in normalised(budget).items():
+            if flips and not any(sizes[axis] for axis in self._axes.reach(key)):
+                raise GraphCertError(
+                    f"No pair can be in {key!r}, so that budget would pass for nothing. "
+                    f"{_FIRST_MATCH}"
+                )
+        return self._axes.problem(budget, sizes)
 
     def __eq__(self, other: object) -> bool:
         return self.regions == other.regions if isinstance(other, Noise) else NotImplemented

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered, plain
 from graphcert._graphs.nodes import Nodes
@@ -244,5 +244,5 @@ def call_rule(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     except GraphCertError:
         raise
-    except Exception as error:
+    except MODEL_FAILURES as error:
         raise GraphCertError(f"The function of {name} raised {error!r}. Fix it.") from error

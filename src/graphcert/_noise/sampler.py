@@ -35,7 +35,8 @@ class Sampler:
     """The noise of `layout` applied to `graph`, planned for blocks of up to `count` samples."""
 
     def __init__(self, layout: Layout, graph: Graph, count: int) -> None:
-        self.nodes, self.directed, self._shift = graph.nodes, graph.directed, layout.shift
+        self.nodes, self.directed = graph.nodes._watched(), graph.directed
+        self._shift = layout.shift
         add = np.array([region.add for region in layout.regions] + [0.0])
         delete = np.array([region.delete for region in layout.regions] + [0.0])
         erased = np.array([region.erased for region in layout.regions] + [False])

@@ -40,14 +40,19 @@ class Section:
         self.tally = self.survey.tally
         self.measure = charts.measure(self.tally.labelled)
         self.guarantee = summary.guarantee(run)
+        self.floor = summary.floor_of(run)
         self.tables = self.survey.tables()
         self.findings = Findings(run)
 
     def cautions(self) -> list[str]:
         found = summary.cautions(self.run, self.survey.radii["any"])
+        if any(table.counts.min() / self.tally.total < self.floor for table in self.tables):
+            found.append(summary.floor_in_words(self.run))
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
-            found.append(f"Accuracies leave out the graphs without a label: {unlabelled:,}.")
+            found.append(
+                f"Accuracies leave out the graphs without a label or a node: {unlabelled:,}."
+            )
         if self.survey.keys[1:] and self._has_bare_pairs():
             found.append(
                 "Some pairs get no noise, and no flip of those is certified, so `any` stays at 0 "
@@ -71,7 +76,10 @@ class Section:
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
         bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
         for budget, share in self._headline_budgets():
-            bars.append(Bar("certified", "Certified", share, f"against {budget_words(budget)}"))
+            below = f", {summary.BELOW_FLOOR}" * (share < self.floor)
+            bars.append(
+                Bar("certified", "Certified", share, f"against {budget_words(budget)}{below}")
+            )
         for key, share in sorted(run.baselines.items()):
             if key in summary.BASELINES and math.isfinite(share):
                 name = summary.BASELINES[key].capitalize()
@@ -139,6 +147,11 @@ class Section:
         return {
             "total": self.tally.total,
             "percent": {count: percent(count / self.tally.total) for count in sorted(counts)},
+            "remarks": {
+                count: summary.BELOW_FLOOR
+                for count in sorted(counts)
+                if count / self.tally.total < self.floor
+            },
             "budgets": [
                 {
                     "keys": table.keys,

@@ -1,5 +1,6 @@
 """What is proven about one graph."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,10 @@ from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._errors import GraphCertError, probability, whole_number
 from graphcert._graphs.dataset import as_dataset
-from graphcert._graphs.labels import ordered, plain
+from graphcert._graphs.derived.detect import seen_by_model
+from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import known, ordered, plain
 from graphcert._noise.budget import Budget
 from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, adds_edges, checked_noise
@@ -37,7 +41,9 @@ class Certificate:
     `prediction` on this graph, and on every graph that a certified budget of flips can reach.
 
     The nodes, their order and data, self loops and directedness stay fixed. If `anchored`, so do
-    the regions and node data that were computed from this graph's edges.
+    the regions, nodes and data that derive from this graph's edges: the classifier is then
+    `predict(changed, anchors=trusted)`. A graph without nodes has no `y` here, and so counts
+    towards no accuracy.
     """
 
     def __init__(
@@ -51,10 +57,11 @@ class Certificate:
         y: Label = None,
         name: str | None = None,
         anchored: bool = False,
+        derived: Derived = Derived.NOTHING,
     ) -> None:
         """Made by `Smoothed.certify`, `from_votes` and `from_bounds`."""
-        self.noise, self.y, self.name = noise, y, name
-        self.anchored = anchored or noise.anchored
+        self.noise, self.y, self.name = noise, known(y), name
+        self.anchored, self._derived = anchored or noise.anchored or bool(derived), derived
         self._room, self._bounds, self._leader, self._evidence = room, bounds, leader, evidence
 
     @classmethod
@@ -104,16 +111,22 @@ class Certificate:
             raise GraphCertError(f"A certificate is about one graph; got {len(graphs)}.")
         graph = graphs[0]
         sizes = Layout(noise.regions, graph).sizes(graph)
-        return cls(
-            noise,
+        room, y = (
             room_of(noise, graph, sizes, reads_edge_features=True),
-            bounds,
-            leader,
-            evidence=why,
-            y=graph.y if y is None else plain(y),
-            name=graph.name,
-            anchored=graph.anchored,
+            graph.y if y is None else y,
         )
+        return cls(noise, room, bounds, leader, evidence=why, y=y, name=graph.name)._about(graph)
+
+    def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":
+        """Takes on what the graph implies. For a certificate that nobody has seen yet."""
+        derived = seen_by_model(graph, self._room.edge_features, read_graph_attrs)
+        if Derived.EDGE_COLUMNS in graph._origin.derived and self._room.edge_features:  # noqa: SIM102
+            if self.certifies({"delete": math.inf}):
+                derived |= Derived.EDGE_COLUMNS
+        self._derived |= derived
+        self.anchored |= bool(derived)
+        self.y = self.y if graph.num_nodes else None
+        return self
 
     @property
     def prediction(self) -> Label:
@@ -197,9 +210,12 @@ class Certificate:
 
 
 def room_of(noise: Noise, graph: Any, sizes: tuple[float, ...], reads_edge_features: bool) -> Room:
+    return Room(noise._axes, sizes, shows_edge_features(noise, graph) and reads_edge_features)
+
+
+def shows_edge_features(noise: Noise, graph: Graph) -> bool:
     """Samples carry edge features only under noise that adds no edges."""
-    shown = graph.edge_features is not None and not adds_edges(noise)
-    return Room(noise._axes, sizes, shown and reads_edge_features)
+    return graph.edge_features is not None and not adds_edges(noise)
 
 
 def _counts(counts: Any, name: str) -> dict[Label, int]:

@@ -1,6 +1,8 @@
 """Digests that tell whether data, a model or a noise is still the one that a run began with."""
 
-from collections.abc import Iterable
+import copy
+import math
+from collections.abc import Iterable, Sequence
 
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
@@ -11,6 +13,22 @@ from graphcert.models._model import Model
 def data_fingerprint(graphs: Iterable[Graph]) -> str:
     """Covers each graph's edges, node data, label and name, and the order of the graphs."""
     return combined(Walk().digest(graph) for graph in graphs).hex()
+
+
+def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
+    """`recorded` is a fingerprint, or its start."""
+    if not recorded or data_fingerprint(graphs).startswith(recorded):
+        return bool(recorded)
+    # Some stored runs were made when a label of NaN stayed NaN.
+    as_then = [copy.copy(graph) for graph in graphs]
+    for graph in as_then:
+        vars(graph)["y"] = math.nan if graph.y is None else graph.y
+    return data_fingerprint(as_then).startswith(recorded)
+
+
+def graph_attrs_fingerprint(graphs: Iterable[Graph]) -> str | None:
+    found = [graph.nodes._graph_attrs._values for graph in graphs]
+    return combined(Walk().digest(each) for each in found).hex() if any(found) else None
 
 
 def model_fingerprint(model: Model) -> str:

@@ -1,9 +1,12 @@
 """A run in a few sentences and figures, for whatever shows it."""
 
 import math
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
+from graphcert._graphs.derived import marks
 from graphcert._noise.budget import Budget
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Radii, Tally
@@ -14,9 +17,11 @@ _MOST_KEYS = 6
 BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
 
 ANCHORED = (
-    "The certificates are anchored: they hold only for the classifier that keeps the regions and "
-    "node data computed from each trusted graph, not for one that computes them from its input."
+    "The certificates are anchored: they hold only for the classifier that keeps what derives from "
+    "each trusted graph's edges, as predict(changed, anchors=trusted) does, and not for one that "
+    "derives it from its input."
 )
+BELOW_FLOOR = "below the floor"
 
 
 def alpha_of(run: Run) -> float | None:
@@ -50,6 +55,18 @@ def certified_share(run: Run, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
+def floor_of(run: Run) -> float:
+    """The best accuracy of a model that ignores the edges; 0 where none was measured."""
+    return max(filter(math.isfinite, run.baselines.values()), default=0) if is_labelled(run) else 0
+
+
+def floor_in_words(run: Run) -> str:
+    return (
+        f"Where certified accuracy is {BELOW_FLOOR} ({floor_of(run):.3f}), a model that ignores "
+        "the edges is the better defence: no flip changes its answers."
+    )
+
+
 def region_keys(run: Run, tally: Tally) -> list[str]:
     """Keys that share no flip, and so make a mixed budget; those with the most room come first."""
     noise = run.noise
@@ -58,8 +75,8 @@ def region_keys(run: Run, tally: Tally) -> list[str]:
         return ["add", "delete"]
     room = {key: tally.room(key).sum() for key in keys}
     # Without noise a key certifies nothing, however much room it has.
-    hopeless = {key: noise.required_probability({key: 1}) == math.inf for key in keys}
-    return sorted((key for key in keys if room[key]), key=lambda key: (hopeless[key], -room[key]))
+    hopeless = {key: noise.required_probability({key: 1}) == math.inf for key in keys if room[key]}
+    return sorted(hopeless, key=lambda key: (hopeless[key], -room[key]))
 
 
 def useful_keys(run: Run, tally: Tally | None = None) -> list[str]:
@@ -92,7 +109,7 @@ def useful_budgets(run: Run) -> list[dict[str, float]]:
 
 def cautions(run: Run, any_radii: Radii | None = None) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
-    found = [ANCHORED] if run.anchored else []
+    found = [_anchored(run)] if run.anchored else []
     if run.abstentions == len(run):
         found.append(
             "The classifier abstained on every graph, so nothing is certified. Use weaker noise, "
@@ -115,6 +132,12 @@ def cautions(run: Run, any_radii: Radii | None = None) -> list[str]:
             f"({edge_blind:.3f}), which no edge flip can change. Try other noise."
         )
     return found
+
+
+def _anchored(run: Run) -> str:
+    derived = reduce(or_, (certificate._derived for certificate in run))
+    parts = ["regions"] * any(c.noise.anchored for c in run) + marks.in_words(derived)
+    return f"{ANCHORED} Here that is: {'; '.join(parts)}." if parts else ANCHORED
 
 
 def _capped(run: Run, any_radii: Radii | None) -> int:

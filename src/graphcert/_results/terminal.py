@@ -39,17 +39,26 @@ def _settings(run: Run) -> list[str]:
 def _figures(run: Run, budgets: Sequence[Budget]) -> list[str]:
     labelled = summary.is_labelled(run)
     measure = "certified accuracy" if labelled else "certified"
+    certified = {
+        f"{measure} at {format_budget(b)}": summary.certified_share(run, b) for b in budgets
+    }
     shares = {
         **({"smoothed accuracy": run.accuracy} if labelled else {}),
         "abstentions": run.abstentions / len(run),
-        **{f"{measure} at {format_budget(b)}": summary.certified_share(run, b) for b in budgets},
+        **certified,
         **{f"{summary.BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},
     }
+    floor = summary.floor_of(run)
+    below = {name: f"  {summary.BELOW_FLOOR}" for name, share in certified.items() if share < floor}
     width, title = max(map(len, shares)), "share of graphs"
     return [
         f"{'anchored' * run.anchored:{width}}  {title}",
         f"{'-' * width}  {'-' * len(title)}",
-        *(f"{name:{width}}  {_rounded(share):>{len(title)}}" for name, share in shares.items()),
+        *(
+            f"{name:{width}}  {_rounded(share):>{len(title)}}{below.get(name, '')}"
+            for name, share in shares.items()
+        ),
+        *(["", summary.floor_in_words(run)] if below else []),
     ]
 
 

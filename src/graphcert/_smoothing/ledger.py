@@ -1,25 +1,30 @@
 """Where the certificates of one call go as they finish: to memory, or to a folder as well."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
+from graphcert._results.fingerprints import is_same_data
 from graphcert._results.run import Run, Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.header import MODEL, Header
+from graphcert._results.storage.model_file import model_file, stray_model
+from graphcert._results.storage.probes import answers_as_before, write_probes
 from graphcert._results.storage.writing import Store, open_store
 from graphcert._types import Label, PathLike
-from graphcert.models import _saving
 from graphcert.models._baselines import baseline_accuracies
+from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
+from graphcert.models._saving import is_built_in
+from graphcert.models._witness import Testify
 
 
 class Plan(NamedTuple):
@@ -42,7 +47,7 @@ def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterato
         try:
             yield ledger
         except GraphCertError as error:
-            if store.done:
+            if store.done and not store.refused:
                 kept = f"{len(store.done):,} of {len(plan.graphs):,} graphs are kept in {out}"
                 error.args = (f"{error} {kept}; the same command resumes.",)
             raise
@@ -54,11 +59,16 @@ class Ledger:
         self.done: dict[int, Certificate] = {}
         self._plan, self._settings = plan, replace(settings, seed=self.seed)
 
-    def begin(self, model: str) -> None:
-        """Called before the first vote, with a description of the model as it will run."""
+    @property
+    def needs_model(self) -> bool:
+        """Whether there is anything to ask the model."""
+        return len(self.done) < len(self._plan.graphs)
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        """Called before the first vote, with the model as it will run."""
         train, graphs = self._plan.train, self._plan.graphs
         baselines = {} if train is None else baseline_accuracies(train, graphs)
-        self._settings = replace(self._settings, model=model, baselines=baselines)
+        self._settings = replace(self._settings, model=repr(classifier.model), baselines=baselines)
 
     def add(self, index: int, certificate: Certificate) -> None:
         self.done[index] = certificate
@@ -73,20 +83,48 @@ class _StoredLedger(Ledger):
         if settings.seed is None:
             settings = replace(settings, seed=store.seed)
         super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
+        self._store = store
+        # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
+        self._probed = bool(settings.deterministic) and not is_built_in(plan.model)
+        # Whether the stored votes were cast without the graph-level attributes that there are now.
+        self._gained_attrs = False
         if store.stored is not None:
-            store.resume(self._header())
-        self._store, self.done = store, store.done
+            self._resume(store.stored.settings.fingerprints)
+        self.done = store.done
 
-    def begin(self, model: str) -> None:
-        path, content = self._store.folder / MODEL, _model_file(self._plan)
+    def _resume(self, recorded: Mapping[str, str]) -> None:
+        graphs, now = self._plan.graphs, dict(self._settings.fingerprints)
+        if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), graphs):
+            now["data"] = recorded["data"]
+        self._gained_attrs = "graph_attrs" not in recorded and bool(now.pop("graph_attrs", None))
+        self._settings = replace(self._settings, fingerprints=now)
+        self._store.resume(self._header())
+        # Stored lines may lack marks that the graphs have now.
+        for index, certificate in self._store.done.items():
+            certificate._about(graphs[index])
+        if stray := stray_model(self._store.folder, self._plan.noise, now["model"]):
+            warn(f"{stray} Delete it, and resume again.")
+
+    @property
+    def needs_model(self) -> bool:
+        return super().needs_model or self._probed or not (self._store.folder / MODEL).exists()
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        folder, noise = self._store.folder, self._plan.noise
+        testimonies = testify() if testify and self._probed else ()
         if self._store.stored is None:
-            recorded = self._settings.fingerprints["model"]
-            if path.exists() and fingerprints.model_fingerprint(_saving.load(path)) != recorded:
-                raise GraphCertError(f"{path} is another model. Use another folder for this run.")
-            super().begin(model)
+            if stray := stray_model(folder, noise, self._settings.fingerprints["model"]):
+                raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
+            super().begin(classifier, testify)
+            if testimonies:
+                write_probes(folder, testimonies)
             self._store.begin(self._header())
-        if content is not None and not path.exists():
-            write_atomically(path, content)
+        elif self._gained_attrs and any(each.needs_graph_attrs(classifier) for each in testimonies):
+            self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
+        elif testimonies and not answers_as_before(folder, testimonies):
+            self._store.refuse(["the model's answers (a file, service or library that it uses)"])
+        if not (folder / MODEL).exists() and (content := model_file(self._plan.model, noise)):
+            write_atomically(folder / MODEL, content)
 
     def add(self, index: int, certificate: Certificate) -> None:
         self._store.add(index, certificate)
@@ -102,19 +140,10 @@ class _StoredLedger(Ledger):
 def _fingerprints(plan: Plan) -> dict[str, str]:
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
+        "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
         "model": fingerprints.model_fingerprint(plan.model),
         "classes": json.dumps(values.encoded(plan.classes)) if plan.classes else None,
         "rules": fingerprints.rules_fingerprint(plan.noise),
         "baselines": None if plan.train is None else fingerprints.data_fingerprint(plan.train),
     }
     return {key: value for key, value in found.items() if value is not None}
-
-
-def _model_file(plan: Plan) -> bytes | None:
-    """A built-in model, with the noise if a file can spell it; None for any other model."""
-    for noise in (plan.noise, None):
-        try:
-            return _saving.dumps(plan.model, noise)
-        except GraphCertError:
-            continue
-    return None

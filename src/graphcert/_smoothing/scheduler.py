@@ -88,6 +88,8 @@ def run_jobs(
                 del unreported[job]
                 continue
             job.votes.update(tally.votes)
+            if tally.read_graph_attrs:
+                job.sampler.nodes._graph_attrs.was_read = True
             seconds_per_vote = max(tally.seconds, 1e-6) / tally.votes.total()
             share = min(unreported[job], tally.votes.total() / job.planned)
             unreported[job] -= share

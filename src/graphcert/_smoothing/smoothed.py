@@ -8,18 +8,24 @@ from graphcert._errors import GraphCertError, probability, warn, whole_number
 from graphcert._graphs.dataset import (
     Dataset,
     as_dataset,
+    examined_dataset,
     first_with_edge_features,
     with_edge_features,
 )
+from graphcert._graphs.derived.anchors import paired
+from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.targets import refuse_rows_as_classes, warn_of_empty_graphs
 from graphcert._noise.budget import Budget, normalised
 from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
 from graphcert._noise.sampler import Sampler
 from graphcert._progress import progress_bar
-from graphcert._results.certificate import Certificate, room_of
+from graphcert._results.certificate import Certificate, room_of, shows_edge_features
 from graphcert._results.run import Run, Settings
+from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._results.storage.writing import versions
 from graphcert._smoothing import polls
 from graphcert._smoothing.ledger import Plan, open_ledger
@@ -30,7 +36,9 @@ from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier, as_model, checked_classes
 from graphcert.models._model import Model
-from graphcert.models._preflight import ready
+from graphcert.models._preflight import blaming_graph, ready
+from graphcert.models._probes import draw
+from graphcert.models._witness import Testify, witness
 
 
 class Smoothed:
@@ -76,6 +84,7 @@ class Smoothed:
         model, noise = _saving.read(path)
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
+        warn_unless_certified(path)
         return cls(model, noise)
 
     def certify(
@@ -105,7 +114,7 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = as_dataset(graphs, directed=bool(self._directed))
+        graphs = examined_dataset(graphs, directed=bool(self._directed))
         if not graphs:
             raise GraphCertError("There are no graphs to certify. Give at least one.")
         samples, alpha = (
@@ -131,26 +140,29 @@ class Smoothed:
             for index in indices:
                 graph = graphs[index]
                 layout = Layout(self.noise.regions, graph)
-                poll = self._certificate(model, graph, layout, samples, alpha, goal)
-                yield Job(index, graph.name, Sampler(layout, graph, samples), poll, samples)
+                sampler = Sampler(layout, graph, samples)
+                poll = self._certificate(model, graph, layout, sampler.nodes, samples, alpha, goal)
+                yield Job(index, graph.name, sampler, poll, samples)
 
         with open_ledger(
             out, Plan(self.model, self.classes, self.noise, graphs, train), settings
         ) as ledger:
-            if left := [index for index in range(len(graphs)) if index not in ledger.done]:
-                with (
-                    self._ready(graphs, device) as classifier,
-                    open_workers(classifier, workers, executor, self.deterministic) as pool,
-                    progress_bar("Certifying", len(left), progress) as advance,
-                ):
-                    ledger.begin(repr(classifier.model))
-                    work = jobs(classifier.model, left)
-                    for done in run_jobs(work, pool, ledger.seed, advance, salvage=out is not None):
-                        ledger.add(*done)
+            left = [index for index in range(len(graphs)) if index not in ledger.done]
+            if ledger.needs_model:
+                with self._ready(graphs, device) as classifier:
+                    _check_targets(classifier, graphs, self.noise)
+                    testify = self._witness(classifier, graphs)
+                    with open_workers(classifier, workers, executor, testify) as pool:
+                        ledger.begin(classifier, testify)
+                        with progress_bar("Certifying", len(left), progress) as advance:
+                            work, keep = jobs(classifier.model, left), out is not None
+                            for done in run_jobs(work, pool, ledger.seed, advance, salvage=keep):
+                                ledger.add(*done)
             run = ledger.finish()
         self._directed = self._directed or graphs.directed
         self._with_edge_features = first_with_edge_features(graphs)
         warn_of_empty_regions(self.noise, [certificate._room.sizes for certificate in run])
+        warn_of_empty_graphs(graphs)
         _warn_of_foreign_labels(run, graphs)
         return run
 
@@ -170,41 +182,43 @@ class Smoothed:
         smoothed classifier's with probability at most `alpha`.
 
         `anchors` are the trusted graphs, one for each graph or one for all, that an anchored
-        classifier takes its regions and node data from. In deployment leave `seed` out: an attacker
-        who knows the seed knows the noise.
+        classifier takes all but the edges from. They go by name, or else in order. Nodes are
+        matched by id, and those that a graph has lost are put back. In deployment leave `seed`
+        out: an attacker who knows the seed knows the noise.
 
         PyG data is read as directed if the anchors are, or if earlier graphs were.
         """
         directed, like = bool(self._directed), self._with_edge_features
         if anchors is not None:
-            anchors = as_dataset(anchors, directed=directed)
+            anchors = examined_dataset(anchors, directed=directed)
             directed, like = anchors.directed, first_with_edge_features(anchors)
-        graphs = as_dataset(graphs, directed=directed)
-        graphs = Dataset(with_edge_features(graphs, like), name=graphs.name)
+        read = examined_dataset if anchors is None else as_dataset
+        graphs = read(graphs, directed=directed)
+        pairs = [(graph, graph) for graph in with_edge_features(graphs, like)]
+        pairs = pairs if anchors is None else paired([graph for graph, _ in pairs], anchors)
+        graphs = Dataset((graph for graph, _ in pairs), name=graphs.name)
         samples, alpha = (
             whole_number(samples, "samples", 1),
             probability(alpha, "alpha", strict=True),
         )
-        if anchors is None and (self.noise.anchored or any(graph.anchored for graph in graphs)):
-            warn(
-                "This classifier is anchored, and each graph is serving as its own anchor. No "
-                "certificate covers that on a changed graph: pass the trusted graphs as anchors=."
-            )
-        pairs = zip(graphs, graphs, strict=True) if anchors is None else _anchored(graphs, anchors)
+        shown: list[Nodes] = []
 
         def jobs() -> Iterator[Job[Label]]:
             for index, (graph, anchor) in enumerate(pairs):
                 sampler = Sampler(Layout(self.noise.regions, anchor), graph, samples)
+                shown.append(sampler.nodes)
                 poll = polls.prediction(samples, alpha, self._certain)
                 yield Job(index, graph.name, sampler, poll, samples)
 
         seed = checked_seed(seed, bits=128)
         with (
             self._ready(graphs, device) as classifier,
-            open_workers(classifier, workers, None, self.deterministic) as pool,
+            open_workers(classifier, workers, None, self._witness(classifier, graphs)) as pool,
             progress_bar("Predicting", len(graphs), progress) as advance,
         ):
             done = dict(run_jobs(jobs(), pool, seed, advance))
+        if anchors is None:
+            _warn_of_own_anchors(classifier.model, self.noise, graphs, shown)
         # One odd request must not undo the certificates of undirected graphs.
         if graphs.directed and self._directed is None:
             self._directed = True
@@ -219,6 +233,7 @@ class Smoothed:
         model: Model,
         graph: Graph,
         layout: Layout,
+        shown: Nodes,
         samples: int,
         alpha: float,
         until: Budget | None,
@@ -230,10 +245,12 @@ class Smoothed:
             evidence = yield from polls.fixed(samples, alpha)
         else:
             evidence = yield from polls.sequential(samples, alpha, room.problem(until))
-        about = {"y": graph.y, "name": graph.name, "anchored": graph.anchored}
-        return Certificate(
-            self.noise, room, evidence.bounds(), evidence.leader, evidence=evidence, **about
-        )
+        about: dict[str, Any] = {"evidence": evidence, "y": graph.y, "name": graph.name}
+        certificate = Certificate(self.noise, room, evidence.bounds(), evidence.leader, **about)
+        return certificate._about(graph, read_graph_attrs=shown._graph_attrs.was_read)
+
+    def _witness(self, classifier: Classifier, graphs: Dataset) -> Testify | None:
+        return witness(classifier, graphs, self.noise) if self.deterministic else None
 
     def _ready(self, graphs: Dataset, device: str | None) -> AbstractContextManager[Classifier]:
         return ready(self.model, self.classes, graphs, self.noise, self.deterministic, device)
@@ -242,23 +259,23 @@ class Smoothed:
         return f"Smoothed({self.model!r}, {self.noise})"
 
 
-def _anchored(graphs: Dataset, anchors: Dataset) -> list[tuple[Graph, Graph]]:
-    """Each graph with its anchor, and with the anchor's node data where that came from edges."""
-    trusted = list(anchors)
-    trusted *= len(graphs) if len(trusted) == 1 else 1
-    if len(trusted) != len(graphs):
-        raise GraphCertError(f"Got {len(trusted)} anchors for {len(graphs)} graphs. Give one each.")
-    pairs = []
-    for index, (graph, anchor) in enumerate(zip(graphs, trusted, strict=True)):
-        if graph.directed != anchor.directed or graph.node_ids.tolist() != anchor.node_ids.tolist():
-            raise GraphCertError(
-                f"Graph {index} and its anchor differ in their nodes or directedness. "
-                "An anchor is the same graph before its edges were changed."
-            )
-        if anchor.anchored:
-            graph = anchor.replace(edges=graph.edges, edge_features=graph.edge_features)
-        pairs.append((graph, anchor))
-    return pairs
+def _check_targets(classifier: Classifier, graphs: Dataset, noise: Noise) -> None:
+    if any(isinstance(label, tuple) for label in graphs.classes):
+        with blaming_graph(graphs, 0):
+            answers = classifier.classes or classifier.labels(draw(graphs[0], noise, 0))
+        refuse_rows_as_classes(graphs.classes, answers)
+
+
+def _warn_of_own_anchors(model: Model, noise: Noise, graphs: Dataset, shown: list[Nodes]) -> None:
+    def is_anchored(graph: Graph, nodes: Nodes) -> bool:
+        on_edges = model._reads_edge_features and shows_edge_features(noise, graph)
+        return bool(seen_by_model(graph, on_edges, nodes._graph_attrs.was_read))
+
+    if noise.anchored or any(map(is_anchored, graphs, shown)):
+        warn(
+            "This classifier is anchored, and each graph is serving as its own anchor. No "
+            "certificate covers that on a changed graph: pass the trusted graphs as anchors=."
+        )
 
 
 def _warn_of_foreign_labels(run: Run, graphs: Dataset) -> None:

@@ -8,20 +8,27 @@ from typing import Any
 import cloudpickle
 from cachetools import LRUCache, cached
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
 from graphcert._smoothing.voting import Tally, Task, count_votes
 from graphcert.models._classifier import Classifier
+from graphcert.models._witness import Testify
 
 REPLAY_REFUSAL = (
     "A model with deterministic=False cannot be copied to other processes: each copy would replay "
     "the same random numbers, and the votes would not be independent. Run it on this machine's "
     "threads, without an executor; if it needs processes, with workers=1."
 )
+_OTHER_MODEL = (
+    "A worker holds another model: it answers the same samples differently. Workers import the "
+    "model's modules afresh, and read their own files. Keep settings in the model object and not "
+    "in a module's globals, and give workers the same files and packages; or use no executor."
+)
 
 
 class Voter:
-    def __init__(self, classifier: Classifier, deterministic: bool = True) -> None:
-        self._classifier, self._deterministic = classifier, deterministic
+    def __init__(self, classifier: Classifier, testify: Testify | None) -> None:
+        """A copy must repeat what `testify` gives. A random model has none, and is not copied."""
+        self._classifier, self._testify = classifier, testify
         self._turn: AbstractContextManager[Any] = (
             threading.Lock() if classifier.model._holds_gil else nullcontext()
         )
@@ -33,11 +40,12 @@ class Voter:
 
     def parcel(self) -> tuple[str, bytes]:
         """A name that no other voter has, and the bytes that `unpacked` takes."""
-        if not self._deterministic:
+        if self._testify is None:
             raise GraphCertError(REPLAY_REFUSAL)
         if self._parcel is None:
+            content = self._classifier, self._testify()
             try:
-                self._parcel = f"graphcert-{uuid.uuid4().hex}", cloudpickle.dumps(self._classifier)
+                self._parcel = f"graphcert-{uuid.uuid4().hex}", cloudpickle.dumps(content)
             except Exception as error:
                 raise GraphCertError(
                     f"The model cannot be sent to other processes ({error}). Make it picklable, "
@@ -72,9 +80,16 @@ def unpacked(name: str, content: bytes) -> Voter:
 @cached(LRUCache(2), key=lambda name, content: name)
 def _load(name: str, content: bytes) -> Voter:
     try:
-        return Voter(cloudpickle.loads(content))
-    except Exception as error:
+        classifier, testimonies = cloudpickle.loads(content)
+    except MODEL_FAILURES as error:
         raise GraphCertError(
             f"A worker could not load the model ({type(error).__name__}: {error}). Workers need "
             "the same packages as this process, and the modules that define the model."
         ) from error
+    try:
+        same = all(testimony.is_repeated_by(classifier) for testimony in testimonies)
+    except MODEL_FAILURES as error:
+        raise GraphCertError(f"In a worker alone: {model_raised(error)}") from error
+    if not same:
+        raise GraphCertError(_OTHER_MODEL)
+    return Voter(classifier, None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, model_raised
+from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.tiles import LANES
 from graphcert._types import Label
@@ -29,6 +29,8 @@ class Task(NamedTuple):
 class Tally(NamedTuple):
     votes: Counter[Label]
     seconds: float
+    # A worker's process has its own copy of the record.
+    read_graph_attrs: bool
 
 
 def block_size(sampler: Sampler, votes: int) -> int:
@@ -49,6 +51,6 @@ def count_votes(classifier: Classifier, task: Task) -> Tally:
             votes.update(classifier.count(samples))
         except GraphCertError:
             raise
-        except Exception as error:
+        except MODEL_FAILURES as error:
             raise GraphCertError(model_raised(error)) from error
-    return Tally(votes, time.perf_counter() - started)
+    return Tally(votes, time.perf_counter() - started, task.sampler.nodes._graph_attrs.was_read)

@@ -19,6 +19,7 @@ from graphcert._smoothing.native_threads import limit_openmp, limited_blas
 from graphcert._smoothing.voter import Voter, unpacked
 from graphcert._smoothing.voting import Tally, Task
 from graphcert.models._classifier import Classifier
+from graphcert.models._witness import Testify
 
 # An idle worker process leaves after this long, so none outlives a parent that was killed.
 _IDLE_SECONDS = 60
@@ -36,16 +37,16 @@ class Workers(NamedTuple):
 
 
 def open_workers(
-    classifier: Classifier, workers: int | None, executor: Any, deterministic: bool
+    classifier: Classifier, workers: int | None, executor: Any, testify: Testify | None
 ) -> AbstractContextManager[Workers]:
     """The user's Dask client or executor; or else threads, or processes where threads won't do."""
     import joblib
 
     cores = joblib.cpu_count()
     size = cores if workers is None else whole_number(workers, "workers", 1)
-    voter, alone = Voter(classifier, deterministic), classifier.model._holds_gil
+    voter, alone = Voter(classifier, testify), classifier.model._holds_gil
     if executor is None:
-        if alone and workers is None and not deterministic:
+        if alone and workers is None and testify is None:
             size = 1
         start = _processes if alone and size > 1 else _threads
         return start(voter, size, max(1, cores // size))

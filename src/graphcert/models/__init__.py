@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from graphcert._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from graphcert.models._edge_blind import EdgeBlind
     from graphcert.models._grakel import GraKeL
     from graphcert.models._graphlet import Graphlet
     from graphcert.models._nspd import NSPD
@@ -20,6 +21,7 @@ __all__ = [
     "GIN",
     "NSPD",
     "WL",
+    "EdgeBlind",
     "GraKeL",
     "Graphlet",
     "PyG",
@@ -35,6 +37,7 @@ __getattr__, __dir__ = lazy_exports(
         "GIN": "._torch.networks",
         "NSPD": "._nspd",
         "WL": "._wl",
+        "EdgeBlind": "._edge_blind",
         "GraKeL": "._grakel",
         "Graphlet": "._graphlet",
         "PyG": "._torch.adapter",

@@ -55,39 +55,39 @@ class Trial:
 
     @property
     def reacts(self) -> bool:
-        return bool(_differ(self._first, self._first[:1], 0.01).any())
+        return bool(differ(self._first, self._first[:1], 0.01).any())
 
     def deterministic_problems(self, one_vote: bool) -> Iterator[str]:
         """`one_vote`: a single vote will count as exact, so not even a tie may fall both ways."""
         first, again = self._first, self._ask(self._all)
         real = slice(self.probe.real)
         ties_move = one_vote and not np.array_equal(_votes(first[real]), _votes(again[real]))
-        if _differ(first, again).any() or ties_move:
+        if differ(first, again).any() or ties_move:
             yield RANDOM
             yield from self._lasting_differences()
             return
         for order in (self._all[::-1], np.roll(self._all, 1)):
-            if _differ(moved := self._ask(order), first[order]).any():
-                yield self._blame(BATCH_MATES if _differ(moved, first).any() else CACHED)
+            if differ(moved := self._ask(order), first[order]).any():
+                yield self._blame(BATCH_MATES if differ(moved, first).any() else CACHED)
                 return
         # Twins, since a function that squeezes its output may not be able to answer one sample.
         sizes = self.probe.by_size()
         twins = [np.zeros(1 if one_vote else 2, int), sizes[[0, 0]], sizes[[-1, -1]]]
         for part in (*self._halves(), *twins):
-            if _differ(self._ask(part), first[part]).any():
+            if differ(self._ask(part), first[part]).any():
                 yield self._blame(BATCH_MATES)
                 return
 
     def later_problems(self) -> Iterator[str]:
         """To be asked last, when the model has seen other graphs."""
-        if _differ(self._ask(self._all), self._first).any():
+        if differ(self._ask(self._all), self._first).any():
             yield EARLIER_CALLS
 
     def random_problems(self) -> Iterator[str]:
         calls = np.array([self._ask([0] * _COPIES) for _ in range(_CALLS)])
-        if (calls == calls[:, :1]).all() and _differ(calls[:, 0], calls[:1, 0]).any():
+        if (calls == calls[:, :1]).all() and differ(calls[:, 0], calls[:1, 0]).any():
             yield SHARED_DRAW
-        elif (calls == calls[:1]).all() and _differ(calls[0], calls[0, :1]).any():
+        elif (calls == calls[:1]).all() and differ(calls[0], calls[0, :1]).any():
             yield RESEEDED
         else:
             yield from self._lasting_differences()
@@ -103,7 +103,7 @@ class Trial:
             apart.append(np.concatenate([self._ask(half) for half in halves]))
             low = np.minimum(np.max(whole, axis=0), np.max(apart, axis=0))
             high = np.maximum(np.min(whole, axis=0), np.min(apart, axis=0))
-            if not (_differ(low, high) & (low < high)).any():
+            if not (differ(low, high) & (low < high)).any():
                 return
         yield BATCH_MATES
 
@@ -133,7 +133,7 @@ def _votes(answers: Array) -> Array:
     return answers[:, 0] if answers.shape[1] == 1 else answers.argmax(axis=1)
 
 
-def _differ(a: Array, b: Array, strictness: float = 1.0) -> Array:
+def differ(a: Array, b: Array, strictness: float = 1.0) -> Array:
     """Where two answers are further apart than rounding explains."""
     if a.dtype.kind != "f" or a.shape[1] != b.shape[1]:
         return np.asarray(a != b) if a.shape[1] == b.shape[1] else np.ones(a.shape, bool)

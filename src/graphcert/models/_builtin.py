@@ -10,6 +10,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.sampler import Sampler
@@ -28,9 +29,12 @@ class BuiltIn(Model):
 
     # The noise that the model was trained with.
     noise: Noise | None = None
-    _reads_edge_features = False
     # A digest of each training graph, to notice when accuracy is measured on them.
     _trained_on: Array = np.empty(0, np.uint64)
+
+    def __init_subclass__(cls) -> None:
+        # None of ours reads edge features. A user's subclass may.
+        cls._reads_edge_features = not cls.__module__.startswith("graphcert.")
 
     def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
@@ -108,6 +112,7 @@ def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
     position = {label: i for i, label in enumerate(graphs.classes)}
     if len(position) < 2:
         raise GraphCertError(f"Training needs two classes or more; these have {list(position)}.")
+    refuse_values_as_classes(position, len(graphs))
     return tuple(position), np.array([position[graph.y] for graph in graphs])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column, factorize, plain
+from graphcert._graphs.targets import refuse_rows_as_classes
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._model import Function, Model
@@ -104,6 +105,7 @@ class Classifier:
                 f"classes {list(self.classes)}. Name each column in classes=."
             )
         if self.classes is None and not all(label in range(columns) for label in self.known):
+            refuse_rows_as_classes(self.known, range(columns))
             raise GraphCertError(
                 f"The model returned {columns} columns of scores, but the graphs' labels are "
                 f"{self.known}. Say which label each column stands for with classes= (--classes)."

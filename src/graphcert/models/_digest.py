@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert.models._model import Function, Model
 
@@ -90,7 +91,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return _array_parts(value)
     if isinstance(value, Graph):
         nodes = [value.node_ids, value.node_labels, value.node_features, dict(value.node_attrs)]
-        about = [value.directed, value.y, value.name, value.anchored]
+        about = [value.directed, value.y, value.name, Derived.DECLARED in value._origin.derived]
         about += value.nodes._form if any(value.nodes._form) else ()
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
     if isinstance(value, Function):

@@ -99,6 +99,30 @@ def from_trees(keys: Array, estimators: list[Any]) -> Forest:
     )
 
 
+def from_boosted_trees(keys: Array, rounds: list[list[Any]], classes: int) -> Forest:
+    """Each round of histogram boosting has a tree for each class, or for the second of two. Its
+    nodes are stored depth first too."""
+    trees = [
+        (tree.nodes, classes - len(each) + i) for each in rounds for i, tree in enumerate(each)
+    ]
+    if not trees:
+        none = np.empty(0, np.int32)
+        return Forest(keys, none, none, np.empty(0, "f4"), none, np.empty((0, classes), "f4"))
+    sizes = [len(nodes) for nodes, _ in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    nodes = np.concatenate([nodes for nodes, _ in trees])
+    leaf = nodes["is_leaf"] > 0
+    owner = np.repeat([label for _, label in trees], sizes)[leaf]
+    return Forest(
+        keys,
+        roots.astype(np.int32),
+        np.where(leaf, np.cumsum(leaf) - 1, nodes["feature_idx"]).astype(np.int32),
+        nodes["num_threshold"].astype(np.float32),
+        np.where(leaf, 0, nodes["right"] + np.repeat(roots, sizes)).astype(np.int32),
+        (np.eye(classes)[owner] * nodes["value"][leaf, None]).astype(np.float32),
+    )
+
+
 @kernel
 def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Array:
     """The columns that a forest with these keys reads."""

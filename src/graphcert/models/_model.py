@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
 from graphcert._noise.rules import function_name
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
@@ -35,6 +36,10 @@ class Model(ABC):
 
     def _problems(self) -> list[str]:
         """What the model's make-up shows to be unsound, each with its remedy."""
+        return []
+
+    def _unfaithful(self, graphs: Dataset, probe: Samples) -> list[str]:
+        """Where it answers on a sample otherwise than on the same graph in its own framework."""
         return []
 
     def _fingerprint(self) -> str | None:

@@ -6,18 +6,17 @@ from timeit import timeit
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, model_raised, on_graph, warn
+from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised, on_graph, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
 from graphcert.models._behaviour import Trial
-from graphcert.models._builtin import BuiltIn
 from graphcert.models._classifier import Classifier
 from graphcert.models._kernel_model import KernelModel
 from graphcert.models._model import Model
 from graphcert.models._probes import Probe, draw
-from graphcert.models._stored_features import warn_of_stored_degrees
+from graphcert.models._saving import is_built_in
 
 # Graphs to try: usually, and while the model has not reacted to edges.
 _USUAL_GRAPHS, _MOST_GRAPHS = 3, 9
@@ -35,7 +34,7 @@ def ready(
     deterministic: bool,
     device: str | None,
 ) -> Iterator[Classifier]:
-    problems, chosen = list(model._problems()), _spread(graphs)
+    problems, chosen = list(model._problems()), spread(graphs)
     first = [] if isinstance(model, KernelModel) else chosen[:_USUAL_GRAPHS]
     drawn = {index: draw(graphs[index], noise, index) for index in first}
     with ExitStack() as stack:
@@ -43,17 +42,20 @@ def ready(
             running = stack.enter_context(model._running(list(drawn.values()), device))
             classifier = Classifier(running, classes, graphs.classes)
             # A built-in scores each sample by itself, with no state and no random numbers.
-            if not isinstance(model, BuiltIn):
+            if not is_built_in(model):
                 with np.errstate(all="ignore"):
                     check = _Check(classifier, graphs, noise, deterministic, problems)
                     check.run(chosen, drawn)
-        except Exception as error:  # The problems found so far may be what made it fail.
+                    if deterministic and drawn and not problems:
+                        problems += running._unfaithful(graphs, drawn[chosen[0]])
+        except MODEL_FAILURES as error:  # The problems found so far may be what made it fail.
+            if not problems and isinstance(error, SystemExit):
+                raise GraphCertError(model_raised(error)) from error
             if not problems:
                 raise
             raise _refusal(model, [*problems, str(error)]) from error
         if problems:
             raise _refusal(model, problems)
-        warn_of_stored_degrees(graphs)
         yield classifier
 
 
@@ -62,7 +64,7 @@ def _refusal(model: Model, problems: list[str]) -> GraphCertError:
     return GraphCertError(f"A certificate of {model!r} could be false:{listed}")
 
 
-def _spread(graphs: Dataset) -> list[int]:
+def spread(graphs: Dataset) -> list[int]:
     """A graph of middling size, then smaller and larger ones; graphs with pairs come first."""
     sizes = np.array([graph.num_nodes + len(graph.edges) for graph in graphs])
     usable = [i for i in np.argsort(sizes, kind="stable").tolist() if graphs[i].num_nodes > 1]
@@ -94,7 +96,7 @@ class _Check:
             if len(trials) >= enough or len(self._problems) > known:
                 break
             samples = drawn.get(index) or draw(self._graphs[index], self._noise, index)
-            with self._on_graph(index):
+            with blaming_graph(self._graphs, index):
                 if not trials:
                     slow = self._is_slow(Probe(samples, self._noise, index, _NARROW))
                 trial = self._trial(Probe(samples, self._noise, index, _NARROW if slow else _WIDE))
@@ -102,7 +104,7 @@ class _Check:
                 if len(trials) <= _USUAL_GRAPHS:
                     self._problems += self._test(trial)
         if trials and self._deterministic and len(self._problems) == known:
-            with self._on_graph(chosen[0]):
+            with blaming_graph(self._graphs, chosen[0]):
                 self._problems += trials[0].later_problems()
         varied = [trial for trial in trials if trial.probe.varies]
         if varied and not self._problems and not any(trial.reacts for trial in trials):
@@ -145,12 +147,13 @@ class _Check:
                 "nothing from an earlier call, such as a cached graph."
             ) from error
 
-    @contextmanager
-    def _on_graph(self, index: int) -> Iterator[None]:
-        where = on_graph(index, self._graphs[index].name)
-        try:
-            yield
-        except GraphCertError as error:
-            raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
-        except Exception as error:
-            raise GraphCertError(f"{where}: {model_raised(error)}") from error
+
+@contextmanager
+def blaming_graph(graphs: Dataset, index: int) -> Iterator[None]:
+    where = on_graph(index, graphs[index].name)
+    try:
+        yield
+    except GraphCertError as error:
+        raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
+    except MODEL_FAILURES as error:
+        raise GraphCertError(f"{where}: {model_raised(error)}") from error

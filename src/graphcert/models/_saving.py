@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from graphcert.models._builtin import BuiltIn
 
 FORMAT_VERSION = 1
-BUILT_INS = ("WL", "VertexHistogram", "Graphlet", "NSPD", "GCN", "GIN")
+BUILT_INS = ("WL", "VertexHistogram", "Graphlet", "NSPD", "GCN", "GIN", "EdgeBlind")
 _TRAINED_ON = "graphcert.trained_on"
 
 
@@ -29,9 +29,15 @@ def load(path: PathLike) -> "BuiltIn":
     return read(path)[0]
 
 
-def dumps(model: Any, smoothing: Noise | None) -> bytes:
+def is_built_in(model: object) -> bool:
+    """Whether it is one of those very classes. A subclass may do anything."""
     kind = type(model).__name__
-    if kind not in BUILT_INS or type(model) is not _built_in(kind) or model.classes is None:
+    return kind in BUILT_INS and type(model) is _built_in(kind)
+
+
+def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> bytes:
+    """With `needs_noise`, a noise that no file can spell is left to whoever loads the model."""
+    if not is_built_in(model) or model.classes is None:
         raise GraphCertError(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
             "Keep a model of your own in its framework's format, and the noise with noise.save."
@@ -44,12 +50,16 @@ def dumps(model: Any, smoothing: Noise | None) -> bytes:
             )
     header = {
         "format_version": FORMAT_VERSION,
-        "kind": kind,
+        "kind": type(model).__name__,
         "settings": model._settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
-        "smoothing_noise": None if smoothing is None else toml.dumps(smoothing.regions),
+        "smoothing_noise": _spelling(smoothing),
     }
+    if smoothing is not None and header["smoothing_noise"] is None:
+        if not needs_noise:
+            toml.dumps(smoothing.regions)  # Says why not.
+        header["needs_noise"] = True
     state = {**model._state(), _TRAINED_ON: model._trained_on}
     return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
 
@@ -86,7 +96,7 @@ def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
         raise GraphCertError(
             f"{path} is damaged or was edited: {cause}. Copy it or train the model again."
         ) from error
-    return model, smoothing or model.noise
+    return model, None if header.get("needs_noise") else smoothing or model.noise
 
 
 def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -21,13 +21,13 @@ def mix(word: Any) -> Any:
 def label_keys(nodes: Nodes) -> Array:
     """A key for each node's label, the same in every process. Unlabelled nodes are all alike."""
     if "label" not in nodes:
-        return np.full(len(nodes), _label_key(None), np.uint64)
+        return np.full(len(nodes), label_key(None), np.uint64)
     codes, labels = nodes._codes("label")
-    return np.array([_label_key(label) for label in labels], np.uint64)[codes]
+    return np.array([label_key(label) for label in labels], np.uint64)[codes]
 
 
 @lru_cache(maxsize=1 << 12)
-def _label_key(label: Label) -> int:
+def label_key(label: Label) -> int:
     whole = isinstance(label, bool) or (isinstance(label, float) and label.is_integer())
     text = repr(int(label) if whole else label)
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())

@@ -97,7 +97,7 @@ def test_unknown_arguments_and_outputs_are_explained():
             certify(module)
 
 
-def test_the_module_sees_neither_the_label_nor_the_clean_edges():
+def test_the_module_sees_no_label_and_votes_without_the_clean_edges():
     seen = []
     module = Net(body=lambda m, d: seen.append(d) or m.read(m.hidden(d), d))
     clean = graph().to_pyg()

@@ -17,9 +17,12 @@ from graphcert._analysis.attacks.search import could_choose_features, search
 from graphcert._analysis.attacks.targets import SEARCH, BaseTarget, SmoothedTarget, Target, Voting
 from graphcert._analysis.attacks.verdicts import alarm, judge
 from graphcert._errors import GraphCertError, on_graph, warn, whole_number
+from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._noise.layout import Layout
 from graphcert._progress import progress_bar
+from graphcert._results.certificate import shows_edge_features
 from graphcert.models._classifier import Classifier
+from graphcert.models._saving import is_built_in
 
 # Voting keys its streams by three numbers, and training by four. These keys have five.
 _ATTACK_STREAM = 0
@@ -43,7 +46,7 @@ def carry_out(
         (finding_of(graph, *log.done[index]) for index, graph in enumerate(plan.graphs)),
         plan.budget,
         plan.seed,
-        plan.noise.anchored or any(graph.anchored for graph in plan.graphs),
+        _is_anchored(plan),
     )
     if findings.violations:
         warn(alarm(findings))
@@ -55,6 +58,22 @@ def carry_out(
             "does not read edge features, drop them with graph.replace(edge_features=None)."
         )
     return findings
+
+
+def _is_anchored(plan: Plan) -> bool:
+    if plan.noise.anchored or any(graph.anchored for graph in plan.graphs):
+        return True
+    if plan.run is not None and plan.smoothed:
+        return plan.run.anchored
+    model = plan.victim.model
+    return any(
+        seen_by_model(
+            graph,
+            model._reads_edge_features and shows_edge_features(plan.victim.noise, graph),
+            bool(graph.nodes._graph_attrs) and not is_built_in(model),
+        )
+        for graph in plan.graphs
+    )
 
 
 def _attack_one(plan: Plan, classifier: Classifier, index: int, stop: Event) -> Outcome:

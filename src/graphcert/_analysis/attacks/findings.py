@@ -10,6 +10,7 @@ import numpy as np
 from graphcert._analysis.attacks.changes import are_edges, flipped
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.targets import scored_label
 from graphcert._noise.budget import format_budget
 from graphcert._types import Label
 
@@ -167,7 +168,7 @@ class Findings(Sequence[Finding]):
         return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
 
     def _labelled(self) -> list[Finding]:
-        labelled = [finding for finding in self if finding.graph.y is not None]
+        labelled = [finding for finding in self if scored_label(finding.graph) is not None]
         if not labelled:
             raise GraphCertError("None of these graphs has a label y, so there is no accuracy.")
         return labelled

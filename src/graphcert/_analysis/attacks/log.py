@@ -47,7 +47,7 @@ class Log:
             return
         self.done = {i: found for i, found in stored.done.items() if i < len(plan.graphs)}
         for index in self.done:
-            if stored.graphs[index] != self._fingerprint(index):
+            if not fingerprints.is_same_data(stored.graphs[index], [plan.graphs[index]]):
                 raise GraphCertError(
                     f"Graph {index} is not the one that {journal.path} has a finding for. "
                     "Give the graphs that the run certified, or delete that file."

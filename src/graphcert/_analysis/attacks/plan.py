@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.targets import scored_label
 from graphcert._noise.budget import Budget, normalised
 from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -50,7 +51,7 @@ def make_plan(
     alpha: float,
     seed: int | None,
 ) -> Plan:
-    graphs, budget = as_dataset(graphs), normalised(budget)
+    graphs, budget = examined_dataset(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")
     if method not in METHODS:
@@ -97,9 +98,10 @@ def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
     """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
     recorded = run.settings.fingerprints.get("data")
     if recorded and len(graphs) == len(run):
-        return recorded == fingerprints.data_fingerprint(graphs)
+        return fingerprints.is_same_data(recorded, graphs)
     return len(graphs) <= len(run) and all(
-        (graph.name, graph.y) == (certificate.name, certificate.y)
+        graph.name == certificate.name
+        and certificate.y in (graph.y, scored_label(graph))
         and Layout(noise.regions, graph).sizes(graph) == certificate._room.sizes
         for graph, certificate in zip(graphs, run, strict=False)
     )

@@ -13,7 +13,7 @@ from graphcert._analysis.attacks.allowances import NO_FLIP
 from graphcert._analysis.attacks.changes import features_at
 from graphcert._analysis.attacks.pool import Pool
 from graphcert._bounds.confidence import clear_winner, rate_lower
-from graphcert._errors import GraphCertError
+from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
@@ -49,7 +49,7 @@ def _blaming_model() -> Iterator[None]:
         yield
     except GraphCertError:
         raise
-    except Exception as error:
+    except MODEL_FAILURES as error:
         raise GraphCertError(
             f"The model raised {type(error).__name__}: {error}. It must answer on every graph "
             "within the budget."

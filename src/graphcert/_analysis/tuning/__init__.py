@@ -14,7 +14,8 @@ from graphcert._analysis.tuning.result import Tuning
 from graphcert._analysis.tuning.search import search
 from graphcert._analysis.tuning.space import Space
 from graphcert._errors import GraphCertError, import_extra, probability, warn, whole_number
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
 from graphcert._noise.budget import Budget, format_budget, normalised
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.region import Region
@@ -74,7 +75,9 @@ def tune(
     trials = _checked_limits(trials, seconds)
     if not isinstance(model, Smoothed):
         model = Smoothed(WL() if model is None else model, Noise.uniform())
-    graphs, trains = as_dataset(graphs), needs_training(model.model)
+    graphs, trains = examined_dataset(graphs), needs_training(model.model)
+    if trains:
+        refuse_values_as_classes(graphs.classes, len(graphs))
     train, held = _parts(graphs, validation, trains, seed)
 
     partitions = propose(train or held, cover) if given is None else [given]
@@ -93,7 +96,7 @@ def tune(
     smoothed = judge.best.smoothed
     if trains:
         smoothed = judge.smoothed(smoothed.noise, Dataset([*train, *held], name=graphs.name))
-    return Tuning(smoothed, tried, judge.best.trial, target, train, held)
+    return Tuning(smoothed, tried, judge.best, target, train, held)
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:
@@ -121,7 +124,9 @@ def _parts(graphs: Dataset, validation: Any, trains: bool, seed: int) -> tuple[D
         share = probability(validation, "validation", strict=True)
         train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
     else:
-        train, held = graphs, as_dataset(validation)
+        train, held = graphs, examined_dataset(validation)
+    warn_of_empty_graphs(held)
+    held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
     if not held or any(graph.y is None for part in (train, held) for graph in part):
         raise GraphCertError("Tuning needs graphs that all have a label y. Leave out the others.")
     return train, held[np.random.default_rng(seed).permutation(len(held))]

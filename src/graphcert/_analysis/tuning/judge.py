@@ -21,6 +21,8 @@ from graphcert._smoothing.smoothed import Smoothed
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 
+# No other stream is keyed by two numbers.
+_JUDGING_STREAM = 0
 _PROBES = 9
 _FIRST_STAGE = 64
 _LEAST_VOTES = 2_000
@@ -48,6 +50,7 @@ class Best(NamedTuple):
     smoothed: Smoothed
     hits: Array
     warnings: list[str]
+    anchored: bool
 
 
 @dataclass
@@ -87,7 +90,7 @@ class Judge:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", GraphCertWarning)
                 smoothed = self.smoothed(noise, self.train)
-                hits, accuracy = self._validate(smoothed)
+                hits, accuracy, anchored = self._validate(smoothed)
         except GraphCertError as error:
             if not adds_edges(noise):
                 raise
@@ -103,7 +106,7 @@ class Judge:
         trial = Trial(noise, "complete", self.goal.value(hits), accuracy, seconds)
         if self.best is None or rank > self.goal.rank(self.best.hits):
             said = [str(each.message) for each in caught if each.category is GraphCertWarning]
-            self.best = Best(trial, smoothed, hits, list(dict.fromkeys(said)))
+            self.best = Best(trial, smoothed, hits, list(dict.fromkeys(said)), anchored)
         return trial, rank
 
     def _reachable(self, noise: Noise) -> bool:
@@ -122,28 +125,30 @@ class Judge:
         ]
         return 2 * sum(reached) > len(reached)
 
-    def _validate(self, smoothed: Smoothed) -> tuple[Array, float]:
-        """The hits and the accuracy, on ever more graphs until the candidate is clearly behind."""
+    def _validate(self, smoothed: Smoothed) -> tuple[Array, float, bool]:
+        """The hits, the accuracy and whether they are anchored, on ever more graphs until the
+        candidate is clearly behind."""
         needed = smoothed.noise.required_samples(self.goal.budget, alpha=self.alpha)
         votes = int(min(self.samples, max(_LEAST_VOTES, _SPARE_VOTES * needed)))
         stages: list[Array] = []
-        done, correct = 0, 0
+        done, correct, anchored = 0, 0, False
         while done < len(self.validation):
             graphs = self.validation[done : None if self.best is None else 2 * done or _FIRST_STAGE]
             run = smoothed.certify(
                 graphs,
                 samples=votes,
                 alpha=self.alpha,
-                seed=self.seed + done,
+                seed=_judging_seed(self.seed, done),
                 workers=self.workers,
                 device=self.device,
                 progress=False,
             )
             stages.append(self.goal.hits(run))
+            anchored |= run.anchored
             done, correct = done + len(graphs), correct + sum(c.prediction == c.y for c in run)
             if self._behind(np.concatenate(stages)):
                 break
-        return np.concatenate(stages), correct / done
+        return np.concatenate(stages), correct / done, anchored
 
     def _behind(self, hits: Array) -> bool:
         """Whether the best so far leads by two standard errors, graph by graph."""
@@ -153,6 +158,12 @@ class Judge:
         lead = best.mean(axis=1) - hits.mean(axis=1)
         clear = lead.mean() > 2 * lead.std() / math.sqrt(len(lead))
         return bool(clear) and self.goal.rank(hits) < self.goal.rank(best)
+
+
+def _judging_seed(seed: int, stage: int) -> int:
+    """Far from any seed that a user would pick, so that no vote which chose the noise certifies."""
+    words = np.random.SeedSequence(seed, spawn_key=(_JUDGING_STREAM, stage)).generate_state(4)
+    return int.from_bytes(words.astype("<u4").tobytes())
 
 
 def needs_training(model: object) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from graphcert._analysis.tuning.goal import Goal
-from graphcert._analysis.tuning.judge import Trial
+from graphcert._analysis.tuning.judge import Best, Trial
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.coverage import Coverage, coverage
@@ -38,13 +38,14 @@ class Tuning:
         self,
         smoothed: Smoothed,
         trials: list[Trial],
-        best: Trial,
+        best: Best,
         goal: Goal,
         train: Dataset,
         validation: Dataset,
     ) -> None:
         """Made by `tune`."""
-        self.smoothed, self.trials, self._best, self._goal = smoothed, tuple(trials), best, goal
+        self.smoothed, self.trials, self._goal = smoothed, tuple(trials), goal
+        self._best, self._anchored = best.trial, best.anchored
         self._train, self._validation = train, validation
 
     @property
@@ -114,7 +115,7 @@ class Tuning:
 
     def _cautions(self) -> list[str]:
         found = []
-        if self.noise.anchored or any(graph.anchored for graph in self._validation):
+        if self._anchored:
             found.append(ANCHORED)
         axes = self.noise._axes
         reached = {a // 2 for key, n in self.budget.items() if n for a in axes.reach(key)}
@@ -151,7 +152,7 @@ class Tuning:
         if self._baselines:
             blind = self._baselines["edge_blind"]
             ax.axhline(blind, color="#555555", linestyle="--", label="edge-blind model")
-        anchored = ", anchored" * (ANCHORED in self._cautions())
+        anchored = ", anchored" * self._anchored
         ax.set_title(f"On {len(self._validation):,} validation graphs{anchored}")
         ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
         ax.set_ylabel("smoothed accuracy")

@@ -7,8 +7,10 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.nodes import Form
 from graphcert._graphs.readers.limits import check_limit
 from graphcert._graphs.readers.reading import Reading, abridged, option, some
@@ -31,8 +33,9 @@ class Draft:
     node_features: Any = None
     node_attrs: dict[str, Any] = field(default_factory=dict)
     edge_features: Any = None
-    anchored: bool = False
+    origin: Origin = field(default_factory=Origin)
     form: Form = field(default_factory=Form)
+    graph_attrs: GraphAttrs | None = None
 
     # The edges are a matrix's entries, so symmetry decides the direction.
     from_matrix: bool = False
@@ -43,6 +46,9 @@ class Draft:
     split: str | None = None
     # A molecule that could not be read keeps its place until the tables are joined.
     rejected: bool = False
+
+    def mark(self, derived: Derived) -> None:
+        self.origin = self.origin.marked(derived)
 
 
 def no_edges() -> Array:
@@ -94,11 +100,15 @@ def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:
     if reading.directed is not None:
         if not reading.directed and any(draft.directed for draft in drafts):
             reading.note("Ignored the directions of the edges.")
+        for draft in drafts:
+            draft.origin = draft.origin.cleared(Derived.DIRECTION)
         return bool(reading.directed)
     declared = {draft.directed for draft in drafts} - {None}
     matrices = [draft for draft in drafts if draft.from_matrix]
     if not all(symmetric(draft.edges, draft.num_nodes) for draft in matrices):
         declared.add(True)
+        for draft in drafts:
+            draft.mark(Derived.DIRECTION)
         steps = np.concatenate([draft.edges[:, 1] - draft.edges[:, 0] for draft in matrices])
         triangular = (steps >= 0).all() or (steps <= 0).all()
         (reading.warn if triangular else reading.note)(
@@ -120,8 +130,9 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
     if both:
         edges, origins = both_ways(edges, draft.num_nodes)
         rows = rows[origins]
+    origin = draft.origin if directed == draft.directed else draft.origin._replace(data=None)
     try:
-        return Graph(
+        graph = Graph(
             draft.num_nodes,
             edges,
             directed=directed,
@@ -132,10 +143,10 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
             node_features=draft.node_features,
             node_attrs=draft.node_attrs,
             edge_features=None if draft.edge_features is None else draft.edge_features[rows],
-            anchored=draft.anchored,
-        )._in_form(draft.form)
+        )
     except GraphCertError as error:
         raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None
+    return graph._in_form(draft.form, draft.graph_attrs)._from(origin)
 
 
 def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:

@@ -1,13 +1,15 @@
 """Whether the first row of an edge list is an edge, a header or a title."""
 
 import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.readers.cells import Row
 from graphcert._graphs.readers.reading import option, quoted
 from graphcert._graphs.readers.tables import TOP, Table, folded
-from graphcert._graphs.readers.values import is_missing, is_number
+from graphcert._graphs.readers.values import is_missing, is_number, key
+from graphcert._types import Label
 
 _SOURCE = re.compile(r"(node)?(source|src|from|start|origin|sender|head)(node)?(id|name)?")
 _TARGET = re.compile(
@@ -70,6 +72,31 @@ def with_edge_header(table: Table) -> Table:
     if not any(map(is_number, table.rows[0])):
         table.reading.note(f"Read the first row as an edge; {option('header', True)} skips it.")
     return table
+
+
+def skipped_rows(
+    whole: Table, body: Table, source: int, target: int
+) -> tuple[tuple[str, str], ...]:
+    """The ends in the rows that were left out on a guess, which other edges could turn."""
+    if whole.reading.header:
+        return ()
+    above = (
+        r for r, line in zip(whole.rows[:TOP], whole.lines, strict=False) if line < body.lines[0]
+    )
+    ends = ((row[source], row[target]) for row in above if len(row) > max(source, target))
+    return tuple(pair for pair in ends if set(map(folded, pair)) != {"source", "target"})
+
+
+def refuse_skipped_edges(skipped: Sequence[tuple[str, str]], nodes: Iterable[Label]) -> None:
+    """Once the graph's nodes are known from elsewhere."""
+    known = set(map(key, nodes)) if skipped else set()
+    for ends in skipped:
+        if known.issuperset(map(key, ends)):
+            raise GraphCertError(
+                f"The row {quoted(' '.join(ends))} was taken for a header or a title, but it names "
+                f"two nodes. If it is an edge, give {option('header', False)} and put it last; "
+                f"if not, delete it or give {option('header', True)}."
+            )
 
 
 def _without_comments(table: Table) -> Table:

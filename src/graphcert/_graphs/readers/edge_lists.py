@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._graphs.readers.drafts import Draft, strong_edges
-from graphcert._graphs.readers.edge_header import named_ends, with_edge_header
+from graphcert._graphs.readers.edge_header import named_ends, skipped_rows, with_edge_header
 from graphcert._graphs.readers.labelling import LABEL_NAMES, labels_in
 from graphcert._graphs.readers.reading import option, quoted, some
 from graphcert._graphs.readers.tables import Table, folded
@@ -34,7 +35,7 @@ def without_dictionaries(text: str) -> str:
 
 
 def read_edges(table: Table) -> list[Draft]:
-    table = with_edge_header(table)
+    whole, table = table, with_edge_header(table)
     reading = table.reading
     if not table.rows:
         raise GraphCertError(f"{table.where} lists no edges. Check that it is the right file.")
@@ -75,10 +76,12 @@ def read_edges(table: Table) -> list[Draft]:
     for name, rows in groups.items():
         merged.setdefault(key(name), []).extend(rows)
     labels = None if label is None else labels_in(table, label)
+    origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
     drafts = []
     for name, rows in (merged or {"": list(range(len(ends)))}).items():
         present, edges = np.unique(ends[rows], return_inverse=True)
         draft = Draft(len(present), edges.reshape(-1, 2)[strong[rows]], from_edge_list=True)
+        draft.origin = origin
         draft.node_ids = [ids[i] for i in present.tolist()]
         draft.name, draft.keys = name or None, (name,) * bool(name)
         draft.y = None if labels is None else _one_label(table, labels, rows)

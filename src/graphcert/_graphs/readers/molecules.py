@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.readers.cells import Row
 from graphcert._graphs.readers.drafts import Draft, no_edges
 from graphcert._graphs.readers.labelling import own_labels
@@ -156,7 +157,8 @@ def describe_atoms(draft: Draft, features: Array, reading: Reading) -> None:
     """Add the atom data that derives from bonds, if it is wanted. `features` is in OGB's code."""
     reading.used.add("bond_derived")
     if reading.bond_derived:
-        draft.node_features, draft.anchored = features, True
+        draft.node_features = features
+        draft.mark(Derived.DECLARED)
         draft.node_attrs.update({key: features[:, column] for key, column in _DERIVED.items()})
 
 
@@ -202,6 +204,8 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     rows = np.array(bonds, np.int64).reshape(-1, 3)
     draft = Draft(len(atoms), rows[:, :2], directed=False, edge_features=rows[:, 2:])
     draft.node_labels = ELEMENTS[[atom.GetAtomicNum() for atom in atoms]]
+    # One bond more or less can make a ring aromatic or not, and changes the hydrogens' number.
+    draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
     if reading.bond_derived:
         describe_atoms(draft, np.array([_atom_features(atom) for atom in atoms]), reading)
     return draft

@@ -23,7 +23,9 @@ def read_json(text: str, where: str, reading: Reading) -> list[Draft]:
             document = document.get("graphs", document)
         graphs += document if isinstance(document, list) else [document]
     return [
-        _records(graph, where if len(graphs) == 1 else f"{where}, graph {i}").draft(reading)
+        _records(graph, where if len(graphs) == 1 else f"{where}, graph {i}", reading).draft(
+            reading
+        )
         for i, graph in enumerate(graphs, 1)
     ]
 
@@ -58,7 +60,7 @@ def _depth(document: Any) -> int:
     return depth
 
 
-def _records(graph: Any, where: str) -> Records:
+def _records(graph: Any, where: str, reading: Reading) -> Records:
     lists = [graph[k] for k in ("links", "edges") if k in graph] if isinstance(graph, dict) else []
     if (
         not lists
@@ -78,8 +80,17 @@ def _records(graph: Any, where: str) -> Records:
     ends = {end for link in links for end in link[:2]}
     by_position = all(type(end) is int and 0 <= end < len(nodes) for end in ends)
     key = "id" if any("id" in node for node in nodes) else None
+    naming = next((k for k in ("name", "key", "label") if all(k in node for node in nodes)), "id")
     if key is None and not by_position:
-        key = next((k for k in ("name", "key", "label") if all(k in node for node in nodes)), "id")
+        key = naming
+    elif key is None and nodes and naming != "id":
+        # Deleting links can leave only those that fit both readings.
+        names = [hashable(node[naming]) for node in nodes]
+        if len(set(names)) == len(names) and ends <= set(names) and names != [*range(len(names))]:
+            reading.warn(
+                f'{where}: the nodes have no "id", and the links do not show whether "{naming}" '
+                'stands for it. Nodes were taken by position. Give each node an "id".'
+            )
     ids = [hashable(node.pop(key, None)) if key else i for i, node in enumerate(nodes)]
     records.nodes = [Node(*node) for node in zip(ids, nodes, strict=True)]
     if by_position and all(isinstance(i, str) and not i.isdecimal() for i in ids):

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.labels import column
 from graphcert._graphs.readers.drafts import Draft, no_edges
+from graphcert._graphs.readers.edge_header import refuse_skipped_edges
 from graphcert._graphs.readers.edge_lists import GRAPH_NAMES
 from graphcert._graphs.readers.label_tables import FILE_NAMES
 from graphcert._graphs.readers.labelling import labels_in
@@ -136,6 +138,7 @@ class _Join:
         if draft.rejected:
             return
         graph = f"graph {draft.name}" if draft.name else "the graph"
+        draft.origin = draft.origin._replace(data=None)
         if draft.node_ids is None:
             nodes = self._in_order(draft, list(rows), graph)
         else:
@@ -149,6 +152,8 @@ class _Join:
                 position = {node: i for i, node in enumerate(rows)}
                 draft.edges = np.array([position[node] for node in nodes], np.int64)[draft.edges]
                 nodes = list(rows)
+                refuse_skipped_edges(draft.origin.skipped, nodes)
+                draft.origin = draft.origin.cleared(Derived.NODES)
                 draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
             elif add and len(rows) > len(nodes):
                 self.table.reading.note("Ignored rows for nodes that a graph does not have.")

@@ -108,8 +108,9 @@ def _from_graph(graph: Graph) -> Draft:
         graph.node_features,
         dict(graph.node_attrs),
         graph.edge_features,
-        graph.anchored,
+        graph._origin,
         graph.nodes._form,
+        graph.nodes._graph_attrs,
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.readers.drafts import Draft
 from graphcert._graphs.readers.files import File
 from graphcert._graphs.readers.labelling import label_column, labels_in
@@ -60,6 +61,7 @@ def read_ogb(files: Sequence[File], raw: PurePosixPath, reading: Reading) -> lis
         if features is not None and molecular:
             atoms = features[own_nodes]
             draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
+            draft.mark(Derived.EDGE_DATA)
             describe_atoms(draft, atoms, reading)
         elif features is not None:
             draft.node_features = features[own_nodes]

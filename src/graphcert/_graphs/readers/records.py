@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._graphs.readers.drafts import Draft, strong_edges
 from graphcert._graphs.readers.reading import Reading, option, quoted, refusal, some
@@ -53,13 +54,32 @@ class Records:
                     raise refusal(self.where, edge.line, cause)
         pairs = [(position[edge.source], position[edge.target]) for edge in self.edges]
         draft = Draft(len(position), np.array(pairs, np.int64).reshape(-1, 2), self.directed)
-        draft.edge_features = _rows([edge.data.get("edge_attr") for edge in self.edges])
+        draft.mark(from_attributes(self.data.get("anchored") in (True, "true"), self.data))
+        draft.edge_features = self._edge_features()
+        if draft.edge_features is not None:
+            draft.mark(Derived.EDGE_COLUMNS)
         rows = np.arange(len(pairs))[self._strong(reading, draft.edge_features is not None)]
         self._orient(draft, rows, reading)
         self._describe_nodes(draft)
-        draft.y, draft.anchored = self._label(reading), self.data.get("anchored") in (True, "true")
+        draft.y = self._label(reading)
         draft.name = str(self.data.get("name") or "") or None
         return draft
+
+    def _edge_features(self) -> Array | None:
+        """One odd edge, which an attacker could add, must not take away the features of all."""
+        values = [edge.data.get("edge_attr") for edge in self.edges]
+        if (features := _rows(values)) is not None:
+            return features
+        sound = next((value for value in values if _rows([value]) is not None), None)
+        if sound is None:
+            return None
+        odd = next(e for e, v in zip(self.edges, values, strict=True) if _rows([sound, v]) is None)
+        raise refusal(
+            self.where,
+            odd.line,
+            f"the edge from {quoted(odd.source)} to {quoted(odd.target)} has no edge_attr of "
+            f"{len(sound)} numbers, as others do. Give that to all edges or none.",
+        )
 
     def _strong(self, reading: Reading, has_features: bool) -> Array | slice:
         keys = dict.fromkeys(key for edge in self.edges for key in edge.data)
@@ -86,6 +106,8 @@ class Records:
             draft.directed = True
         elif kinds:
             draft.directed = kinds.pop()
+        if bool(draft.directed) != bool(self.directed):
+            draft.mark(Derived.DIRECTION)
         draft.edges = np.concatenate([draft.edges[rows], draft.edges[back, ::-1]])
         if draft.edge_features is not None:
             draft.edge_features = draft.edge_features[np.concatenate([rows, back])]

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.readers import download
 from graphcert._graphs.readers.drafts import Draft, finish
 from graphcert._graphs.readers.files import File, is_archive, list_files
@@ -25,6 +26,8 @@ def read(source: Any, reading: Reading) -> Dataset:
     try:
         if isinstance(source, str | os.PathLike):
             drafts, name = _read_path(_locate(source, reading), reading)
+            if len(drafts) == 1 and drafts[0].edge_features is not None:
+                drafts[0].mark(Derived.EDGE_COLUMNS)
         else:
             drafts, name = read_objects(source, reading), None
             name = source.name if isinstance(source, Dataset) else None

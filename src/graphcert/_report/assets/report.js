@@ -33,6 +33,7 @@ function budgetControl(form, data) {
     });
     form.querySelector("output").textContent = data.percent[count];
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} graphs`;
+    form.querySelector(".remark").textContent = data.remarks[count] ?? "";
     const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
     form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));
   }

@@ -22,6 +22,7 @@ SUMMARY, REPORT = "summary.csv", "report.html"
 
 _FINGERPRINTED = {
     "data": "the data",
+    "graph_attrs": "the graph-level attributes",
     "model": "the model (its code, its weights, or values that it reads)",
     "classes": "the names of the model's classes",
     "rules": "the functions that choose regions",
@@ -108,7 +109,7 @@ def _header_from(document: dict[str, Any]) -> Header:
     if len(set(classes)) < len(classes):
         raise ValueError("its classes repeat")
     noise = Noise([values.region_from(table) for table in document["regions"]])
-    noise._problem(settings.until or {})
+    noise._axes.problem(settings.until or {}, noise._axes.unlimited)
     if not count_from(document["graphs"]):
         raise ValueError("it counts no graphs")
     header = Header(noise, document["graphs"], classes, settings)

@@ -7,6 +7,7 @@ from typing import Any
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._errors import probability
+from graphcert._graphs.derived import marks
 from graphcert._noise.budget import Sizes
 from graphcert._results.certificate import Certificate
 from graphcert._results.evidence import Evidence
@@ -42,6 +43,8 @@ def line_of(index: int, certificate: Certificate, header: Header) -> Record:
         "anchored": certificate.anchored,
         "method": "given",
     }
+    if certificate._derived:
+        line["derived"] = marks.names(certificate._derived)
     if evidence := certificate._evidence:
         line["pilot"] = [evidence.pilot.get(label, 0) for label in header.classes]
         line["votes"] = [evidence.votes.get(label, 0) for label in header.classes]
@@ -80,8 +83,8 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         bounds = _supported(bounds, evidence.bounds())
         # True equals 1: keep the spelling of the line.
         leader = prediction if prediction == evidence.leader else evidence.leader
-    if header.noise.anchored and not line["anchored"]:
-        raise ValueError("the noise is anchored, and the line denies it")
+    if (header.noise.anchored or line.get("derived")) and not line["anchored"]:
+        raise ValueError("the noise or the graph is anchored, and the line denies it")
     certificate = Certificate(
         header.noise,
         Room(header.noise._axes, _sizes_from(line, header), typed(line, "edge_features", bool)),
@@ -91,6 +94,7 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         y=label_from(line["y"]),
         name=typed(line, "name", str | None),
         anchored=typed(line, "anchored", bool),
+        derived=marks.named(line.get("derived", ())),
     )
     if certificate.prediction != prediction:
         raise ValueError(

@@ -26,6 +26,7 @@ from graphcert._results.storage.header import (
     write_header,
 )
 from graphcert._results.storage.lines import labels_of, line_of, read_lines
+from graphcert._results.storage.model_file import stray_model
 from graphcert._results.storage.reading import sound_certificates, whole_run
 from graphcert._results.storage.spreadsheet import summary_csv
 from graphcert._types import PathLike
@@ -69,7 +70,7 @@ class Store:
     def __init__(self, folder: Path, journal: Journal) -> None:
         self.folder, self._journal = folder, journal
         self.done: dict[int, Certificate] = {}
-        self._added = False
+        self._added = self.refused = False
         header = read_header(folder) if (folder / HEADER).exists() else None
         self.seed = None if header is None else header.settings.seed
         # A start that failed before it had anything to keep binds nobody.
@@ -88,6 +89,7 @@ class Store:
 
     def refuse(self, different: list[str]) -> None:
         if different:
+            self.refused = True
             raise GraphCertError(
                 f"{self.folder} holds another run. These differ: {'; '.join(different)}. "
                 "Repeat the original settings to resume it, or use another folder."
@@ -101,19 +103,24 @@ class Store:
         classes = self._header.classes
         if new := ordered(set(labels_of(certificate)) - set(classes)):
             self.begin(replace(self._header, classes=(*classes, *new)))
-        if not self._added:  # Whatever was derived from other lines is out of date.
-            with writing(self.folder):
-                for name in (SUMMARY, REPORT):
-                    (self.folder / name).unlink(missing_ok=True)
+        if not self._added:
+            self._drop_derived_files()
             self._added = True
         self._journal.append(line_of(index, certificate, self._header))
         self.done[index] = certificate
+
+    def _drop_derived_files(self) -> None:
+        """They are out of date once the lines change."""
+        with writing(self.folder):
+            for name in (SUMMARY, REPORT):
+                (self.folder / name).unlink(missing_ok=True)
 
     def finish(self) -> Run:
         """Put the lines in order, and write what is derived from them."""
         run = whole_run(self.done, self._header, self.folder)
         lines = [line_of(index, each, self._header) for index, each in enumerate(run)]
         if _layout(lines) != _layout(self._journal.records):
+            self._drop_derived_files()
             self._journal.rewrite(lines)
         try:
             if not (self.folder / SUMMARY).exists():
@@ -125,8 +132,8 @@ class Store:
         return run
 
 
-def _layout(lines: list[dict[str, object]]) -> list[tuple[object, object]]:
-    return [(line["index"], line["votes"]) for line in lines]
+def _layout(lines: list[dict[str, object]]) -> list[list[object]]:
+    return [[line.get(key) for key in ("index", "votes", "y", "anchored")] for line in lines]
 
 
 def save_run(run: Run, path: PathLike) -> None:
@@ -143,6 +150,8 @@ def save_run(run: Run, path: PathLike) -> None:
     with open_store(path) as store:
         if store.stored is not None:
             raise GraphCertError(f"{path} already holds a run. Save to another folder.")
+        if stray := stray_model(store.folder, run.noise, settings.fingerprints.get("model")):
+            raise GraphCertError(f"{stray} Move that file, or save to another folder.")
         store.begin(header)
         store.done = dict(enumerate(run))
         run.folder = store.finish().folder

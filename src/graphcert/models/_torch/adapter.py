@@ -11,6 +11,7 @@ import torch
 from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError, import_extra, whole_number
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import plain
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
@@ -197,6 +198,12 @@ class _Running(Model):
             return self.runner.most_per_call(x, samples)
         return len(samples)
 
+    def _unfaithful(self, graphs: Dataset, probe: Samples) -> list[str]:
+        from graphcert.models._torch.faithfulness import unfaithful
+
+        alone = self.adapter.batch_size == 1 or not self.forward.inputs.signature.batched
+        return list(unfaithful(self.forward, self, graphs, 1 if alone else 2, self.sized(probe)))
+
     def _fingerprint(self) -> str | None:
         return self.adapter._fingerprint()
 
@@ -208,7 +215,8 @@ class _Running(Model):
 def _kind(x: Array | None, samples: Samples) -> tuple[Any, ...]:
     """What a trace takes for granted: the float columns of x, and which other data there is."""
     columns = -1 if x is None or x.dtype.kind != "f" else x.shape[1]
-    return columns, samples._features is not None, samples.nodes._form, set(samples.nodes.attrs)
+    names = {*samples.nodes.attrs, *samples.nodes._graph_attrs.names()}
+    return columns, samples._features is not None, samples.nodes._form, names
 
 
 def _checked_labels(labels: Any) -> tuple[Label, ...]:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.graph_attrs import offer, withdraw
 from graphcert._graphs.nodes import Nodes, matrix
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
@@ -23,6 +25,8 @@ _COUNTS = ("batch_size", "num_graphs", "size")
 _TELL_GRAPHS_APART = {"data", "batch", "ptr"}
 _KNOWN = {"x", "edge_index", "edge_attr", "adj_t", "num_nodes", *_COUNTS, *_TELL_GRAPHS_APART}
 _NOT_NODE_DATA = {"y", "edge_weight", *_KNOWN}
+# PyG counts these on from graph to graph.
+_WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
 _MOVES = {"to", "cpu", "cuda", "float", "double", "long", "contiguous", "clone", "detach"}
 
 
@@ -156,11 +160,23 @@ class Inputs:
         fields["batch"] = np.arange(len(sizes)).repeat(sizes)
         batch = copy.copy(_empty_batch())
         for key, values in fields.items():
-            batch[key] = self._tensor(values).to(self.device)
+            batch[key] = self.tensor(values).to(self.device)
+        for key in filter(_WITH_OFFSETS.fullmatch, on_nodes if n else ()):
+            batch[key] = self._collated(key, self.tensor(on_nodes[key]), n, count)
         if on_edges is not None:
             batch[edge_key] = on_edges.to(self.device)
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
+        self._offer(batch, samples.nodes, samples.nodes._graph_attrs.names())
         return batch
+
+    def _offer(self, batch: Any, nodes: Nodes, keys: Sequence[str]) -> None:
+        """Graph-level attributes are collated only if they are read, which anchors the run."""
+        n, count, attrs = len(nodes), batch.num_graphs, nodes._graph_attrs
+        offer(batch, keys, lambda key: self._collated(key, attrs.read(key), n, count))
+
+    def _collated(self, key: str, value: Any, nodes: int, count: int) -> Any:
+        one = _pyg().Data(num_nodes=nodes).update({key: value})
+        return _pyg().Batch.from_data_list([one] * count).to(self.device)[key]
 
     def call(self, module: torch.nn.Module, batch: Any) -> Any:
         roles = self.signature.roles
@@ -171,10 +187,22 @@ class Inputs:
             roles = {**roles, "edge_weight": "edge_weight"}
         return module(**{name: _argument(batch, role) for name, role in roles.items()})
 
-    def _tensor(self, values: Array) -> Tensor:
+    def tensor(self, values: Array) -> Tensor:
         """It shares the array's memory if it can."""
-        dtype = {"f": self.dtype, "b": torch.bool}.get(values.dtype.kind, torch.long)
-        return torch.from_numpy(values if values.flags.writeable else values.copy()).to(dtype)
+        return self.typed(torch.from_numpy(values if values.flags.writeable else values.copy()))
+
+    def typed(self, values: Tensor) -> Tensor:
+        if values.dtype == torch.bool:
+            return values
+        return values.to(self.dtype if values.is_floating_point() else torch.long)
+
+    def computed(self, nodes: Nodes, u: Array, v: Array) -> tuple[str, Tensor]:
+        """The arcs' features from the user's function, and the name that they go by."""
+        assert callable(self.edge_features)
+        key, features = nodes._form.on_edges(
+            matrix(self.edge_features(nodes, u, v), len(u), "edge")
+        )
+        return key, self.tensor(features)
 
     def _node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: v for k, v in nodes.attrs.items() if k not in _NOT_NODE_DATA}
@@ -196,16 +224,13 @@ class Inputs:
         """The edge features, under the name and in the shape that the graph's `Data` had."""
         form, stored = samples.nodes._form, samples._features
         if callable(self.edge_features):
-            u, v = index % max(1, samples.num_nodes)
-            features = matrix(self.edge_features(samples.nodes, u, v), len(u), "edge")
-        elif stored is None or not self._shows_stored(form.weighted):
+            return self.computed(samples.nodes, *index % max(1, samples.num_nodes))
+        if stored is None or not self._shows_stored(form.weighted):
             return "edge_attr", None
-        elif isinstance(stored, str):
+        if isinstance(stored, str):
             return form.edge_vector or "edge_attr", Withheld.because(stored)
-        else:
-            features = stored[entries]
-        key, features = form.on_edges(features)
-        return key, self._tensor(features)
+        key, features = form.on_edges(stored[entries])
+        return key, self.tensor(features)
 
     def _shows_stored(self, weights: bool) -> bool:
         if not self.edge_features:
@@ -226,23 +251,26 @@ class Inputs:
     ) -> Any:
         """A transform takes one graph, so here alone each sample becomes a `Data`."""
         assert self.transform is not None
-        n, graphs = samples.num_nodes, []
+        n, attrs, graphs = samples.num_nodes, samples.nodes._graph_attrs, []
         ends = np.searchsorted(index[0], n * np.arange(len(samples) + 1)).tolist()
         for i in range(len(samples)):
             own = slice(ends[i], ends[i + 1])
-            data = _pyg().Data(edge_index=self._tensor(index[:, own] - i * n), num_nodes=n)
-            data.update({key: self._tensor(values.copy()) for key, values in on_nodes.items()})
+            data = _pyg().Data(edge_index=self.tensor(index[:, own] - i * n), num_nodes=n)
+            data.update({key: self.tensor(values.copy()) for key, values in on_nodes.items()})
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
+            offer(data, attrs.names(), attrs.read)
             data = self.transform(data)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
+            unread = withdraw(data)
             if withheld := isinstance(getattr(data, edge_key, None), Withheld):
                 del data[edge_key]
             graphs.append(data)
         batch = _pyg().Batch.from_data_list(graphs).to(self.device)
         if withheld:
             batch[edge_key] = on_edges
+        self._offer(batch, samples.nodes, unread)
         return batch
 
 

@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
 from graphcert._noise import tiles
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.inspection import Snapshot
 from graphcert.models._torch.program import load
-from graphcert.models._torch.runtime import CPU, bytes_per_call
+from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
 # The largest wins near ties: it holds the GIL least, which a trial on one thread cannot see.
@@ -61,8 +61,15 @@ class Forward:
         return max(1, self.load // load(samples)) if self.inputs.signature.batched else 1
 
     def scores(self, samples: Samples) -> Array:
-        output = self._output(samples).cpu()
-        return self.columns((output.float() if output.dtype == torch.bfloat16 else output).numpy())
+        return self._as_array(self._output(samples))
+
+    def scores_of(self, batch: Any) -> Array:
+        """For a batch that was made elsewhere."""
+        return self._as_array(self._call(batch))
+
+    def _as_array(self, output: Tensor) -> Array:
+        output = output.float() if output.dtype == torch.bfloat16 else output
+        return self.columns(output.cpu().numpy())
 
     def columns(self, output: Array) -> Array:
         """One column becomes two, of which the second wins above the threshold."""
@@ -73,20 +80,21 @@ class Forward:
     def _output(self, samples: Samples) -> Tensor:
         try:
             with torch.no_grad():
-                batch = self.inputs.batch(samples)
-                graphs, nodes = batch.num_graphs, batch.num_nodes
-                with _one_at_a_time if self.writes else nullcontext():
-                    output = self.inputs.call(self.module, batch)
+                return self._call(self.inputs.batch(samples))[: len(samples)]
         except GraphCertError:
             raise
-        except Exception as error:
+        except MODEL_FAILURES as error:
             x = self.inputs.x(samples.nodes)
             given = "no x" if x is None else f"an x of {x.shape[1]} columns"
             raise GraphCertError(
                 f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
                 f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
             ) from error
-        return _rows(output, graphs, nodes)[: len(samples)]
+
+    def _call(self, batch: Any) -> Tensor:
+        graphs, nodes = batch.num_graphs, batch.num_nodes
+        with torch.no_grad(), repeatable(), _one_at_a_time if self.writes else nullcontext():
+            return _rows(self.inputs.call(self.module, batch), graphs, nodes)
 
     def tune(self, probes: Sequence[Samples]) -> None:
         """Too small a batch is all Python, and too large a one falls out of the cache."""

@@ -13,7 +13,7 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch import fused
 from graphcert.models._torch.batches import Aggregation, Copies, Graphs, Pooling
-from graphcert.models._torch.runtime import CPU, bytes_per_call
+from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
 _LAYER_BYTES = 1 << 20
@@ -208,7 +208,7 @@ class Runner:
         self._gpu_bytes = 0 if device == CPU else bytes_per_call(device)
 
     def scores(self, x: Array, samples: Samples) -> Array:
-        with torch.inference_mode():
+        with torch.inference_mode(), repeatable():
             features = torch.tensor(x, dtype=torch.float32, device=self.device)
             return self.program.run(features, Copies(samples), fuse=self._fuse).cpu().numpy()
 

@@ -1,11 +1,14 @@
 """Where PyTorch computes: the device, and the threads."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+import torch.utils.deterministic
 
 from graphcert._errors import GraphCertError
 
@@ -13,6 +16,7 @@ CPU = torch.device("cpu")
 
 _lock = threading.Lock()
 _thread_counts: list[int] = []
+_earlier_modes: list[tuple[int, bool]] = []
 
 
 def checked_device(device: str | torch.device | None) -> torch.device:
@@ -29,6 +33,8 @@ def checked_device(device: str | torch.device | None) -> torch.device:
             f"There is no device {chosen}: PyTorch sees {torch.cuda.device_count()} GPUs. "
             'Use device="cpu", or install a CUDA build of PyTorch.'
         )
+    # cuBLAS reads this when it starts, and is repeatable only with it.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     # Each thread has a current GPU of its own, so workers must be told which one is meant.
     return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
 
@@ -60,3 +66,22 @@ def one_thread_each() -> Iterator[None]:
     finally:
         with _lock:
             torch.set_num_threads(_thread_counts.pop())
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Asks for deterministic algorithms: on a GPU, scatter sums otherwise add in any order. An
+    operation that has none warns. Whoever leaves last restores the first mode."""
+    settings: Any = torch.utils.deterministic
+    with _lock:
+        mode = torch.get_deterministic_debug_mode()
+        _earlier_modes.append((mode, settings.fill_uninitialized_memory))
+        if not mode:
+            torch.set_deterministic_debug_mode("warn")
+            settings.fill_uninitialized_memory = False  # It would write each tensor twice.
+    try:
+        yield
+    finally:
+        with _lock:
+            mode, settings.fill_uninitialized_memory = _earlier_modes.pop()
+            torch.set_deterministic_debug_mode(mode)

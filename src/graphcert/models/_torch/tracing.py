@@ -4,6 +4,7 @@ Only calls on a short list are let through. None of them hands Python a value or
 so the module cannot have branched on the graph: the same calls would follow for any other.
 """
 
+import copy
 import inspect
 import numbers
 import threading
@@ -40,6 +41,8 @@ def trace(module: Module, inputs: Inputs, samples: Samples) -> Program:
         raise Unsupported("a transform" if inputs.transform else "no batch argument")
     if name := layers.unknown_convolution(module):
         raise Unsupported(f"it has a {name}")
+    samples = copy.copy(samples)
+    samples.nodes = samples.nodes._watched()
     batch = inputs.batch(samples)
     if batch.x is None or batch.x.dtype != torch.float32:
         raise Unsupported("x is not float32")
@@ -65,6 +68,8 @@ def trace(module: Module, inputs: Inputs, samples: Samples) -> Program:
     finally:
         for layer in known:
             vars(layer).pop("forward", None)
+        if samples.nodes._graph_attrs.was_read:  # Text among them could steer the module unseen.
+            raise Unsupported("it reads graph-level attributes")
     kind, value = tracer.known(output)
     if kind not in ("graphs", "column"):
         raise Unsupported("no pooling")

@@ -1,42 +1,34 @@
-"""Notices node data that was computed from the clean edges, and so shows them to the model."""
+"""Notices node data that tells each node's degree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from graphcert._errors import warn
-from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._types import Array
 
-_MOST_GRAPHS, _MOST_NODES, _MOST_COLUMNS = 32, 1_024, 256
+_MOST_NODES, _MOST_COLUMNS = 1_024, 256
 # With fewer nodes or distinct degrees, a match may well be chance.
 _FEWEST_NODES, _FEWEST_DEGREES = 6, 3
 
 
-def warn_of_stored_degrees(graphs: Dataset) -> None:
-    spread = graphs[:: len(graphs) // _MOST_GRAPHS + 1]
+def stored_degrees(graphs: Sequence[Graph]) -> str | None:
+    """The name of the data that does so, in a few graphs."""
     # Copies of a graph would make any data on its nodes look like a law.
-    distinct = {hash(graph): graph for graph in spread if not graph.anchored and graph.num_edges}
+    distinct = {hash(graph): graph for graph in graphs if graph.num_edges}
     each = _MOST_NODES // max(1, len(distinct))
     pooled: dict[tuple[str, int], list[tuple[Array, Array]]] = {}
     for graph in distinct.values():
         rows = slice(None, None, -(-graph.num_nodes // each))
         if stored := list(_numeric_data(graph, rows)):
-            degrees = _degrees(graph)[:, rows]
+            degrees = degrees_of(graph)[:, rows]
             for name, values in stored:
                 pooled.setdefault((name, values.shape[1]), []).append((values, degrees))
     for (name, _), parts in pooled.items():
         for kind in range(len(parts[0][1])):
             if _tells_degrees([part[0] for part in parts], [part[1][kind] for part in parts]):
-                warn(
-                    f"The {name} look computed from the clean edges: they give each node's degree. "
-                    "No noise hides them, and an attacker's flips would change them, so a "
-                    "certificate of a model or rule that reads them holds only while they are kept "
-                    "as they are. Compute them on each sample instead (for PyG, with transform=), "
-                    "or declare the graphs with anchored=True."
-                )
-                return
+                return name
+    return None
 
 
 def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
@@ -48,7 +40,7 @@ def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
             yield name, np.nan_to_num(table, posinf=0, neginf=0)
 
 
-def _degrees(graph: Graph) -> Array:
+def degrees_of(graph: Graph) -> Array:
     """A row for each way to count: all edges, and in a directed graph those out and those in."""
     edges = graph.edges[graph.edges[:, 0] != graph.edges[:, 1]]
     out, into = (np.bincount(end, minlength=graph.num_nodes) for end in edges.T)

@@ -1,0 +1,132 @@
+"""The input of an anchored classifier: a changed graph's edges, and all else from its anchor."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, on_graph
+from graphcert._graphs.derived.marks import ON_EDGES, ON_NODES, Derived
+from graphcert._graphs.edges import both_ways
+from graphcert._graphs.graph import Graph, equal
+from graphcert._graphs.labels import plain
+from graphcert._graphs.readers.edge_header import refuse_skipped_edges
+from graphcert._graphs.readers.reading import quoted, some
+from graphcert._graphs.readers.values import key
+from graphcert._types import Array, Label
+
+_SAME_GRAPH = "An anchor is the same graph before its edges were changed."
+
+
+def by_name(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[Graph] | None:
+    """Each graph's anchor, if names settle it. In a table of edges, flips can change the order of
+    the graphs, and a graph vanishes with its last edge."""
+    named = {anchor.name: anchor for anchor in anchors if anchor.name is not None}
+    names = [graph.name for graph in graphs]
+    if len(named) < len(anchors) or len(set(names)) < len(names) or not set(names) <= set(named):
+        return None
+    return [named[name] for name in names if name is not None]
+
+
+def paired(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[tuple[Graph, Graph]]:
+    """Each graph as the anchored classifier sees it, with its anchor."""
+    trusted = by_name(graphs, anchors) or list(anchors) * (len(graphs) if len(anchors) == 1 else 1)
+    if len(trusted) != len(graphs):
+        raise GraphCertError(f"Got {len(trusted)} anchors for {len(graphs)} graphs. Give one each.")
+    pairs = []
+    for index, (graph, anchor) in enumerate(zip(graphs, trusted, strict=True)):
+        try:
+            pairs.append((_restored(graph, anchor), anchor))
+        except GraphCertError as error:
+            raise GraphCertError(f"{on_graph(index, graph.name)}: {error}") from None
+    return pairs
+
+
+def _restored(graph: Graph, anchor: Graph) -> Graph:
+    derived = anchor._origin.derived | graph._origin.derived
+    refuse_skipped_edges(graph._origin.skipped, anchor.node_ids)
+    places = _places(graph, anchor, derived)
+    if not derived & ON_NODES:
+        _check_node_data(graph, anchor, places)
+    elif derived & Derived.EDGE_DATA and _has_elements(graph) and _has_elements(anchor):
+        _check_same("labels", graph.node_labels, anchor.node_labels, places)
+    edges, rows = places[graph.edges], np.arange(len(graph.edges))
+    if graph.directed != anchor.directed:
+        if Derived.DIRECTION not in anchor._origin.derived or (graph.directed and graph.num_edges):
+            raise GraphCertError(
+                "It and its anchor differ in their nodes or directedness: one is directed. "
+                f"{_SAME_GRAPH} Read both with the same directed= (--directed, --undirected)."
+            )
+        edges, rows = both_ways(edges, anchor.num_nodes)
+    features = None if graph.edge_features is None else graph.edge_features[rows]
+    if anchor.edge_features is None:
+        features = None
+    elif not len(edges):
+        features = anchor.edge_features[:0]
+    changed = anchor.replace(edges=edges, edge_features=features, y=graph.y, name=graph.name)
+    return _with_trusted_features(changed, anchor) if derived & ON_EDGES else changed
+
+
+def _places(graph: Graph, anchor: Graph, derived: Derived) -> Array:
+    """The position of each of the graph's nodes in the anchor."""
+    ids, trusted = (list(map(plain, each.node_ids.tolist())) for each in (graph, anchor))
+    if ids == trusted:
+        return np.arange(len(ids))
+    differ = "It and its anchor differ in their nodes"
+    numbered = all(each == list(range(len(each))) for each in (ids, trusted))
+    if numbered and Derived.NODES not in derived:
+        raise GraphCertError(f"{differ}: it has {len(ids):,} of {len(trusted):,}. {_SAME_GRAPH}")
+    place: dict[Label, int] = {node: i for i, node in enumerate(trusted)}
+    if not any(isinstance(node, str) for node in ids):
+        # With its last name gone, an edge list's other ids are read as numbers.
+        spelt = Counter(map(key, trusted))
+        place = {key(node): i for node, i in place.items() if spelt[key(node)] == 1}
+        ids = list(map(key, ids))
+    if new := [quoted(node) for node in ids if node not in place]:
+        raise GraphCertError(
+            f"{differ}: the anchor has no node {some(new)}. No certificate covers new nodes. "
+            f"{_SAME_GRAPH}"
+        )
+    return np.array([place[node] for node in ids], np.int64)
+
+
+def _check_node_data(graph: Graph, anchor: Graph, places: Array) -> None:
+    ours, theirs = (
+        {
+            "labels": each.node_labels,
+            "features": each.node_features,
+            **{f"attribute {name!r}": values for name, values in each.node_attrs.items()},
+        }
+        for each in (graph, anchor)
+    )
+    for name in {**ours, **theirs}:
+        # An edge list on its own says nothing about the data of its nodes.
+        if ours.get(name) is not None or Derived.NODES not in graph._origin.derived:
+            _check_same(name, ours.get(name), theirs.get(name), places)
+
+
+def _check_same(name: str, ours: Array | None, theirs: Array | None, places: Array) -> None:
+    if not equal(ours, None if theirs is None else theirs[places]):
+        raise GraphCertError(
+            f"It and its anchor differ in their node {name}, and no certificate covers that. "
+            f"{_SAME_GRAPH} If that data is computed from the edges, declare the anchor with "
+            "anchored=True, and certify it so."
+        )
+
+
+def _has_elements(graph: Graph) -> bool:
+    return graph.node_labels is not None and graph.node_labels.dtype.kind == "U"
+
+
+def _with_trusted_features(graph: Graph, anchor: Graph) -> Graph:
+    """Edges that the anchor has too get its features; added ones keep their own."""
+    ours, theirs = graph.edge_features, anchor.edge_features
+    if ours is None or theirs is None:
+        return graph
+    if ours.shape[1] != theirs.shape[1]:
+        raise GraphCertError(f"It and its anchor differ in their edge features. {_SAME_GRAPH}")
+    now, before = (each.edges @ [anchor.num_nodes, 1] for each in (graph, anchor))
+    _, kept, trusted = np.intersect1d(now, before, assume_unique=True, return_indices=True)
+    features = ours.astype(theirs.dtype)
+    features[kept] = theirs[trusted]
+    return graph.replace(edge_features=features)

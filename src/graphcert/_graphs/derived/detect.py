@@ -1,0 +1,118 @@
+"""Finds stored data that shows the clean edges. Finding nothing proves nothing."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from graphcert._errors import warn
+from graphcert._graphs.derived import degrees, weights
+from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import is_one_hot
+from graphcert._types import Array
+
+_FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
+# The costlier tests look at this many graphs, and judge all by them.
+_MOST_GRAPHS = 32
+_ATOM_COLUMNS, _DEGREE, _HYDROGENS = 9, 2, 4
+
+
+def examined(graphs: Sequence[Graph]) -> list[Graph]:
+    """The graphs, with marks for all that is found. Every certified graph passes through here."""
+    graphs = with_sure_marks(graphs, Derived.NODE_DATA)
+    if found := degrees.stored_degrees(_spread(graphs, ON_NODES)):
+        _warn(f"The {found} give each node's degree, so they look")
+        return [graph._marked(Derived.NODE_DATA) for graph in graphs]
+    return graphs
+
+
+def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
+    """The tests that a single graph seldom passes by chance. `adjacency` is the mark for node data
+    that is named or laid out like the adjacency matrix."""
+    graphs = _with_adjacency_marked(graphs, adjacency)
+    if any(map(_has_atom_features, _spread(graphs, ON_NODES))):
+        _warn("These atom features hold degrees, hydrogens and ring flags, which are")
+        graphs = [graph._marked(Derived.NODE_DATA | Derived.EDGE_DATA) for graph in graphs]
+    if any(map(_has_propagated_features, _spread(graphs, ON_NODES))):
+        _warn("The node attribute 'x1' is named as SIGN names features that are")
+        graphs = [graph._marked(Derived.NODE_DATA) for graph in graphs]
+    if any(map(weights.shows_degrees, _spread(graphs, Derived.WEIGHTS))):
+        _warn("The edge weights are normalised, as by GCNNorm, so they are")
+        return [graph._marked(Derived.WEIGHTS) for graph in graphs]
+    rest = _spread(graphs, ON_EDGES)
+    if any(map(_has_bonds, rest)) or (rest and all(map(weights.is_scaled_by_largest, rest))):
+        return [graph._marked(Derived.EDGE_DATA) for graph in graphs]
+    return graphs
+
+
+def seen_by_model(graph: Graph, edge_features: bool, graph_attrs: bool) -> Derived:
+    """The marks that anchor a classifier which does or does not read these two."""
+    seen = graph._origin.derived & (ALWAYS | ON_EDGES if edge_features else ALWAYS)
+    return seen | Derived.GRAPH_DATA if graph_attrs else seen
+
+
+def _warn(cause: str) -> None:
+    warn(
+        f"{cause} computed from the clean edges. No noise hides that, and an attacker's flips "
+        "would change it, so these graphs are marked as anchored. Leave it out, and compute it on "
+        "each sample (for PyG, with transform=); or declare the graphs with anchored=True."
+    )
+
+
+def _spread(graphs: Sequence[Graph], marks: Derived) -> list[Graph]:
+    """A few of the graphs that have edges, and none of these marks yet."""
+    left = [graph for graph in graphs if len(graph.edges) and not graph._origin.derived & marks]
+    return left[:: len(left) // _MOST_GRAPHS + 1]
+
+
+def _with_adjacency_marked(graphs: Sequence[Graph], mark: Derived) -> list[Graph]:
+    found = {
+        key
+        for graph in graphs
+        if not graph._origin.derived & ON_NODES
+        for key, values in _node_data(graph)
+        if _FROM_EDGES.fullmatch(key) or _is_adjacency(values, graph)
+    }
+    if not found:
+        return list(graphs)
+    _warn(f"The node data in {sorted(found)} looks")
+    return [g._marked(mark) if found & dict(_node_data(g)).keys() else g for g in graphs]
+
+
+def _node_data(graph: Graph) -> Iterator[tuple[str, Array]]:
+    if graph.node_features is not None:
+        yield "x", graph.node_features
+    yield from graph.node_attrs.items()
+
+
+def _is_adjacency(values: Array, graph: Graph) -> bool:
+    count = graph.num_nodes
+    if values.shape != (count, count) or values.dtype.kind not in "biuf":
+        return False
+    adjacent = np.zeros((count, count), bool)
+    adjacent[graph.edges[:, 0], graph.edges[:, 1]] = True
+    adjacent = adjacent if graph.directed else adjacent | adjacent.T
+    pairs = ~np.eye(count, dtype=bool)
+    # Any dense table matches a complete graph, and a one-hot code may match a matching.
+    if adjacent[pairs].all() or not adjacent[pairs].any() or is_one_hot(values):
+        return False
+    return any(np.array_equal(values[pairs] != 0, a[pairs]) for a in (adjacent, adjacent.T))
+
+
+def _has_atom_features(graph: Graph) -> bool:
+    """Those of OGB and of PyG's `from_smiles`, in which the degree counts the hydrogens too."""
+    x = graph.node_features
+    if x is None or x.shape[1] != _ATOM_COLUMNS:
+        return False
+    stored = x[:, _DEGREE].astype(float) - x[:, _HYDROGENS]
+    return bool(np.array_equal(stored, degrees.degrees_of(graph)[-1]) and not is_one_hot(x))
+
+
+def _has_propagated_features(graph: Graph) -> bool:
+    x, spread = graph.node_features, graph.node_attrs.get("x1")
+    return x is not None and spread is not None and x.shape == spread.shape
+
+
+def _has_bonds(graph: Graph) -> bool:
+    return graph.edge_features is not None and "smiles" in graph.nodes._graph_attrs

@@ -1,0 +1,83 @@
+"""The parts of a graph that may derive from its edges."""
+
+from collections.abc import Iterable, Mapping
+from enum import Flag, auto
+from typing import Any, NamedTuple
+
+
+class Derived(Flag):
+    NOTHING = 0
+    # Which nodes there are, and their order.
+    NODES = auto()
+    # Whether the graph is directed.
+    DIRECTION = auto()
+    # Node data, as `anchored=True` says. Stored runs' fingerprints cover this mark alone.
+    DECLARED = auto()
+    # Node data that was found to show the edges.
+    NODE_DATA = auto()
+    # Edge features that were found to show the degrees.
+    WEIGHTS = auto()
+    # Edge features that depend on other edges, as aromaticity does.
+    EDGE_DATA = auto()
+    # That there are edge features at all: a file without edges cannot say so.
+    EDGE_COLUMNS = auto()
+    # Graph-level attributes. Nothing tells a temperature from a count of rings.
+    GRAPH_DATA = auto()
+
+
+# These anchor every certificate of a graph; the others only where the model reads them.
+ALWAYS = Derived.NODES | Derived.DIRECTION | Derived.DECLARED | Derived.NODE_DATA | Derived.WEIGHTS
+ON_NODES = Derived.DECLARED | Derived.NODE_DATA
+ON_EDGES = Derived.WEIGHTS | Derived.EDGE_DATA
+
+# The graph attribute in which marks travel through networkx, PyG and their files.
+ATTRIBUTE = "from_edges"
+
+_WORDS = {
+    Derived.NODES: "the nodes and their order (a node table, or num_nodes in PyG, fixes them)",
+    Derived.DIRECTION: "being directed (directed=True fixes that)",
+    ON_NODES: "node data",
+    ON_EDGES | Derived.EDGE_COLUMNS: "edge features, such as bond types or normalised weights",
+    Derived.GRAPH_DATA: "graph-level attributes that the model reads",
+}
+
+
+class Origin(NamedTuple):
+    """What is known of where a graph came from."""
+
+    derived: Derived = Derived.NOTHING
+    # The rows of an edge list that were guessed to be a header or a title.
+    skipped: tuple[tuple[str, str], ...] = ()
+    # The PyG `Data` that it was made from. No model is given it as a sample.
+    data: Any = None
+
+    def marked(self, derived: Derived) -> "Origin":
+        return self._replace(derived=self.derived | derived)
+
+    def cleared(self, derived: Derived) -> "Origin":
+        return self._replace(derived=self.derived & ~derived)
+
+
+def names(derived: Derived) -> list[str]:
+    return [str(mark.name).lower() for mark in derived]
+
+
+def named(words: Iterable[str]) -> Derived:
+    given = set(words)
+    return Derived(sum(mark.value for mark in Derived if str(mark.name).lower() in given))
+
+
+def in_words(derived: Derived) -> list[str]:
+    return [words for marks, words in _WORDS.items() if marks & derived]
+
+
+def as_attributes(derived: Derived) -> dict[str, Any]:
+    """Graph attributes that keep the marks in another library's graph."""
+    finer = " ".join(names(derived & ~Derived.EDGE_COLUMNS))
+    about = {"anchored": bool(derived & ALWAYS), ATTRIBUTE: "" if finer == "declared" else finer}
+    return {key: value for key, value in about.items() if value}
+
+
+def from_attributes(anchored: bool, about: Mapping[str, Any]) -> Derived:
+    derived = named(str(about[ATTRIBUTE]).split() if ATTRIBUTE in about else ())
+    return derived | Derived.DECLARED if anchored and not derived & ALWAYS else derived

@@ -1,0 +1,66 @@
+"""Whether the graphs' `y` can be taken for classes."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.graph import Graph
+from graphcert._types import Label
+
+# With more distinct numbers than this, fractions among them are measurements.
+_MOST_FRACTIONAL_CLASSES = 20
+_MOST_NAMED = 8
+
+
+def scored_label(graph: Graph) -> Label:
+    """The label that accuracies count. A graph without nodes would pass any budget for nothing."""
+    return graph.y if graph.num_nodes else None
+
+
+def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
+    empty = [
+        f"graph {index}" + f" ({graph.name!r})" * (graph.name is not None)
+        for index, graph in enumerate(graphs)
+        if not graph.num_nodes
+    ]
+    if empty:
+        more = f" and {len(empty) - _MOST_NAMED:,} more" * (len(empty) > _MOST_NAMED)
+        warn(
+            f"There is no node in {', '.join(empty[:_MOST_NAMED])}{more}, so any budget holds "
+            "there for nothing. Such graphs are kept out of the accuracies. Check the data."
+        )
+
+
+def refuse_values_as_classes(labels: Collection[Label], graphs: int) -> None:
+    """Before training on these distinct labels of so many graphs."""
+    _refuse_gaps(labels)
+    numbers = (x for label in labels for x in (label if isinstance(label, tuple) else [label]))
+    fraction = next((x for x in numbers if isinstance(x, float) and not x.is_integer()), None)
+    if fraction is not None and len(labels) > min(_MOST_FRACTIONAL_CLASSES, max(2, graphs // 2)):
+        raise GraphCertError(
+            f"The labels are real values such as {fraction:.6g}, and not classes: {graphs:,} "
+            f"graphs have {len(labels):,} different ones. Cut them into classes at a threshold, "
+            "and give those with labels= (--labels) or graph.replace(y=...)."
+        )
+
+
+def refuse_rows_as_classes(labels: Collection[Label], answers: Collection[Label]) -> None:
+    """Before certifying a model that gives such `answers`."""
+    _refuse_gaps(labels)
+    row = next((label for label in labels if isinstance(label, tuple)), None)
+    if row is not None and not any(isinstance(answer, tuple) for answer in answers):
+        raise _several_targets(row, "the model answers with one class")
+
+
+def _several_targets(row: tuple[Label, ...], cause: str) -> GraphCertError:
+    shown = ", ".join([*map(repr, row[:4]), *["..."] * (len(row) > 4)])
+    return GraphCertError(
+        f"A graph's y is a row of {len(row):,} targets ({shown}), which cannot be one class: "
+        f"{cause}. Take one target at a time, as in graph.replace(y=graph.y[0]), or for a one-hot "
+        "row its position. If the rows are the classes, list them in classes=."
+    )
+
+
+def _refuse_gaps(labels: Iterable[Label]) -> None:
+    for label in labels:
+        if isinstance(label, tuple) and any(target != target for target in label):
+            raise _several_targets(label, "some of them are unknown")

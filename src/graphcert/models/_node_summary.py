@@ -1,0 +1,71 @@
+"""A graph as one row of numbers that no edge affects."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.nodes import Nodes
+from graphcert._types import Array
+from graphcert.models._vocabulary import label_key, label_keys
+
+_MOST_LABELS = 256
+# Mean, spread, least, three quartiles and greatest.
+_STATISTICS = 7
+_QUANTILES = np.linspace(0, 1, 5)
+_LARGEST = 1e30
+
+
+class Summary(NamedTuple):
+    """The node count, a count for each of `labels`, and statistics of each column of the numeric
+    node data that `sources` name. `widths` are their numbers of columns."""
+
+    labels: Array
+    sources: Array
+    widths: Array
+
+    @classmethod
+    def of(cls, graphs: Sequence[Nodes]) -> "Summary":
+        """It reads the commonest labels, and the data that all these graphs have alike."""
+        keys = np.concatenate([np.unique(label_keys(nodes)) for nodes in graphs])
+        keys, in_graphs = np.unique(keys, return_counts=True)
+        commonest = np.argsort(-in_graphs, kind="stable")[:_MOST_LABELS]
+        filled = [nodes for nodes in graphs if len(nodes)]
+        held = Counter((key, x.shape[1]) for nodes in filled for key, x in _numeric(nodes))
+        shared = np.array(sorted(k for k, n in held.items() if n == len(filled)), np.uint64)
+        return cls(np.sort(keys[commonest]), *shared.reshape(-1, 2).T.copy())
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.labels) + _STATISTICS * sum(self.widths.tolist())
+
+    def __call__(self, nodes: Nodes) -> Array:
+        if not len(nodes):
+            return np.zeros(self.width, np.float32)
+        keys = np.sort(label_keys(nodes))
+        counts = np.searchsorted(keys, self.labels, "right") - np.searchsorted(keys, self.labels)
+        parts, data = [np.array([len(nodes)]), counts], dict(_numeric(nodes))
+        for source, width in zip(self.sources.tolist(), self.widths.tolist(), strict=True):
+            if source not in data or data[source].shape[1] != width:
+                raise GraphCertError(
+                    "This graph lacks node features or attributes that the edge-blind model was "
+                    "trained on, or has another number of them. Give graphs like the training ones."
+                )
+            parts.append(_statistics(data[source]))
+        return np.concatenate(parts, dtype=np.float32)
+
+
+def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
+    for name, values in [(None, nodes.features), *nodes.attrs.items()]:
+        if values is not None and values.dtype.kind in "biuf" and values.size:
+            yield label_key(name), values.reshape(len(nodes), -1)
+
+
+def _statistics(table: Array) -> Array:
+    rising = np.sort(np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST), axis=0)
+    below, weight = np.divmod(_QUANTILES * (len(rising) - 1), 1)
+    low, high = rising[below.astype(int)], rising[np.ceil(below + weight).astype(int)]
+    quantiles = low + weight[:, None] * (high - low)
+    return np.vstack([rising.mean(axis=0), rising.std(axis=0), quantiles]).ravel()

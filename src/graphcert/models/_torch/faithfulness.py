@@ -1,0 +1,125 @@
+"""Checks that a module scores a graph in our batch as it does in PyG's own."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Batch
+
+from graphcert._errors import MODEL_FAILURES, on_graph
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.edges import both_ways
+from graphcert._graphs.graph import Graph
+from graphcert._noise.samples import Samples, unperturbed
+from graphcert._types import Array
+from graphcert.models._behaviour import EARLIER_CALLS
+from graphcert.models._model import Model
+from graphcert.models._preflight import blaming_graph, spread
+from graphcert.models._torch.inputs import Inputs
+from graphcert.models._torch.ordinary import Forward, repeated
+from graphcert.models._witness import same_scores
+
+_USUAL_GRAPHS = 3
+
+
+def unfaithful(
+    forward: Forward, voting: Model, graphs: Dataset, copies: int, probe: Samples
+) -> Iterator[str]:
+    """`copies` of a graph go into each batch; with two, the offsets between graphs show. The
+    `probe` shows whether the module remembers the clean graphs afterwards."""
+    before = forward.scores(probe)
+    for index in _chosen(graphs):
+        graph = graphs[index]
+        try:
+            theirs = forward.scores_of(_own_batch(graph, forward.inputs, copies))
+        except MODEL_FAILURES:  # It has no answer there that ours could contradict.
+            continue
+        with blaming_graph(graphs, index):
+            ours = voting(repeated(unperturbed(graph), copies))
+        if not _agree(theirs, ours):
+            yield f"{on_graph(index, graph.name)}: {_difference(graph, theirs, ours)}"
+            return
+    if not _agree(before, forward.scores(probe)):
+        yield EARLIER_CALLS
+
+
+def _agree(first: Array, second: Array) -> bool:
+    return same_scores(first, second) if first.ndim == 2 else np.array_equal(first, second)
+
+
+def _chosen(graphs: Dataset) -> list[int]:
+    """A few graphs, one with each set of attributes, and all that lost something on reading."""
+    chosen, kinds = dict.fromkeys(spread(graphs)[:_USUAL_GRAPHS]), set()
+    for index, graph in enumerate(graphs):
+        if (data := graph._origin.data) is not None:
+            kind = (type(data), frozenset(data.keys()))
+            if kind not in kinds or any(_losses(graph)):
+                chosen[index] = None
+            kinds.add(kind)
+    return [index for index in chosen if graphs[index].num_nodes]
+
+
+def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
+    """The user's `Data` without its target, after the adapter's options, collated by PyG."""
+    data = graph.to_pyg() if graph._origin.data is None else graph._origin.data.clone()
+    data.num_nodes = graph.num_nodes
+    del data.y
+    if "label" in data and graph.node_labels is None:
+        del data.label
+    x = inputs.x(graph.nodes)
+    if x is not None and (x is not graph.node_features or graph._origin.data is None):
+        data.x = inputs.tensor(graph.nodes._form.x(x) if x is graph.node_features else x).clone()
+    if data.edge_index is None:
+        data.edge_index = torch.empty(2, 0, dtype=torch.long)
+    if inputs.edge_features is not True:
+        del data.edge_attr, data.edge_weight
+    if callable(inputs.edge_features):
+        key, features = inputs.computed(graph.nodes, *data.edge_index.numpy())
+        data[key] = features
+    for key, value in data.to_dict().items():
+        if isinstance(value, torch.Tensor) and key not in graph.nodes._graph_attrs:
+            data[key] = value if value.is_sparse else inputs.typed(value)
+    each = (copy.copy(data).clone() for _ in range(copies))
+    return Batch.from_data_list(list(map(inputs.transform or copy.copy, each))).to(inputs.device)
+
+
+def _losses(graph: Graph) -> Iterator[str]:
+    """How the graph differs from its `Data`, each with the remedy."""
+    if (data := graph._origin.data) is None:
+        return
+    form, features = graph.nodes._form, graph.edge_features
+    held = {"x", "y", "name", "label", "anchored", "from_edges", "edge_index", "num_nodes"}
+    held |= {form.edge_vector or "edge_attr", *graph.nodes._graph_attrs.names()}
+    held |= {key for key, values in graph.node_attrs.items() if values.dtype.kind in "biuf"}
+    if dropped := sorted(set(data.keys()) - held):
+        yield (
+            f"Samples do not carry {', '.join(dropped)}: put data on edges into edge_attr, and "
+            "data on nodes into tensors."
+        )
+    arcs, rows = graph.edges, np.arange(len(graph.edges))
+    if not graph.directed:
+        arcs, rows = both_ways(arcs, graph.num_nodes)
+    if data.num_edges != len(arcs):
+        yield "Repeated edges are one edge in a sample: coalesce them."
+    elif features is not None and len(arcs):
+        order = np.lexsort(data.edge_index.numpy()[::-1])
+        own = data[form.edge_vector or "edge_attr"].numpy()[order].reshape(len(arcs), -1)
+        if not np.allclose(own, features[rows], equal_nan=True):
+            yield (
+                "Both directions of an edge get the same features: compute them with transform=, "
+                "or read the graphs as directed."
+            )
+
+
+def _difference(graph: Graph, theirs: Array, ours: Array) -> str:
+    shown = (np.array2string(scores[-1], precision=4, threshold=6) for scores in (theirs, ours))
+    causes = " ".join(_losses(graph)) or (
+        "Samples list their edges sorted, and are batched as a plain Data is. Make the module "
+        "independent of that order; for a Data that batches in its own way, give batch_size=1."
+    )
+    return (
+        "It scores the clean graph {} in PyG's own Batch, and {} as a sample, so the certified "
+        "classifier would not be yours. ".format(*shown)
+    ) + causes
