@@ -77,3 +77,10 @@ MODELS = json.loads((V1 / "models/expected.json").read_text())
 def test_every_kind_of_model_of_version_1_gives_its_scores(name):
     scores = models.load(V1 / f"models/{name}.safetensors")(unperturbed(Graph(**MODELS["graph"])))
     assert scores[0].tolist() == pytest.approx(MODELS["scores"][name], abs=1e-4)
+
+
+def test_an_edge_blind_model_of_version_1_gives_its_scores():
+    scores = models.load(V1 / "models/edge-blind.safetensors")(
+        unperturbed(Graph(**MODELS["graph"]))
+    )
+    assert scores[0].tolist() == pytest.approx([0, 7.814274], abs=1e-4)

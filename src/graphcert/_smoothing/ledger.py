@@ -107,7 +107,8 @@ class _StoredLedger(Ledger):
 
     @property
     def needs_model(self) -> bool:
-        return super().needs_model or self._probed or not (self._store.folder / MODEL).exists()
+        unsaved = is_built_in(self._plan.model) and not (self._store.folder / MODEL).exists()
+        return super().needs_model or self._probed or unsaved
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         folder, noise = self._store.folder, self._plan.noise

@@ -265,6 +265,15 @@ def test_a_data_that_batches_in_its_own_way_is_refused_unless_it_goes_alone():
     assert len(certify(models.PyG(module, batch_size=1), data)) == 1
 
 
+def test_a_module_that_remembers_the_clean_graph_is_refused():
+    def body(m, data):
+        m.most = max(m.most, data.num_edges // data.num_graphs)
+        return m.read(m.hidden(data), data) + torch.tensor([0, m.most])
+
+    with pytest.raises(GraphCertError, match="changed after calls on other samples"):
+        certify(Net(body=body, most=0), graph(edge_features=True), Noise.uniform(delete=0.9))
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_votes_are_cast_with_deterministic_algorithms(strict):
     modes = set()
