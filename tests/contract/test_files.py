@@ -72,6 +72,67 @@ def test_graphs_that_share_out_one_node_table_take_their_nodes_from_the_edges(re
     assert reading(node_count).certify(read(text, nodes={"id": list("abcd")})).anchored
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "1,red\n2,blue\n3,blue\n",
+        "person,team\n1,a\n2,b\n3,b\n",
+        ",person,label\n0,3,a\n1,2,b\n2,1,b\n",
+    ],
+)
+@pytest.mark.parametrize("changed", ["2,3\n", "1,2\n"])
+def test_a_node_table_that_is_understood_through_the_edges_fixes_nothing(
+    read, tmp_path, table, changed
+):
+    (tmp_path / "people.csv").write_text(table)
+    options = {"nodes": tmp_path / "people.csv", "format": "edges", "header": False}
+    trusted = read("1,2\n2,3\n", **options)
+    smoothed = reading(lambda s: (s.nodes.ids, s.nodes.labels, dict(s.nodes.attrs)))
+    certificate = smoothed.certify(trusted)[0]
+    assert certificate.anchored
+    assert smoothed.predict(read(changed, **options), anchors=trusted) == [certificate.prediction]
+
+
+def test_a_shared_node_table_is_anchored_if_one_graph_could_come_apart(read):
+    rows, nodes = "graph,source,target\ng,a,b\ng,b,c\nh,c,d\n", {"id": list("abcd")}
+    assert reading(node_count).certify(read(rows, nodes=nodes)).anchored
+    assert not reading(node_count).certify(read(rows + "h,a,b\n", nodes=nodes)).anchored
+
+
+def test_positions_are_not_taken_for_an_anchors_ids():
+    trusted = Graph(3, [(0, 1)], node_ids=[2, 0, 1], anchored=True)
+    with pytest.raises(GraphCertError, match="only one has ids"):
+        reading(node_count).predict(Graph(3, [(0, 1)]), anchors=trusted)
+
+
+def test_ids_and_rounded_features_survive_pyg(read):
+    pytest.importorskip("torch_geometric")
+    trusted, changed = (read(rows)[0].to_pyg() for rows in ("a,b\nb,c\nb,d\n", "b,c\nb,d\n"))
+    seen, untouched = [], Noise.uniform(delete=0)
+    smoothed = Smoothed(lambda s: seen.append(s.edges.tolist()) or [0] * len(s), untouched)
+    smoothed.predict(changed, anchors=trusted, workers=1)
+    assert seen[-1] == [[1, 2], [1, 3]]
+    precise = Graph(2, [(0, 1)], node_features=[0.1, 0.7])
+    assert smoothed.predict(precise.to_pyg(), anchors=precise) == [0]
+
+
+def test_with_a_header_further_rows_that_are_skipped_are_checked_too(read):
+    rows = "step,next\na,b\nb,c\nstart,end\nc,d\n"
+    trusted = read(rows + "start,a\n", header=True)
+    with pytest.raises(GraphCertError, match="taken for a header"):
+        reading(node_count).predict(read(rows, header=True), anchors=trusted)
+
+
+def test_lengths_scaled_by_the_longest_are_found_beside_a_graph_of_one_edge():
+    path = Graph(3, [(0, 1), (1, 2)], edge_features=[0.3, 1.0])
+    graphs = [path, Graph(2, [(0, 1)], edge_features=[1.0])]
+    assert reading(node_count, DELETING).certify(graphs, samples=64)[0].anchored
+
+
+def test_codes_of_elements_in_one_molecule_are_not_degrees(data):
+    assert not reading(node_count).certify(load(data / "Mutagenicity.zip")[106]).anchored
+
+
 def test_nodes_are_matched_by_id_though_their_order_and_type_changed(read):
     def view(samples):
         return samples.nodes.ids.tolist(), samples.nodes.ids[samples.edges[:2]].tolist()

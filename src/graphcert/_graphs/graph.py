@@ -10,13 +10,14 @@ from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.derived.marks import (
     ALWAYS,
     ATTRIBUTE,
+    IDS,
     ON_EDGES,
     Derived,
     Origin,
     as_attributes,
 )
 from graphcert._graphs.graph_attrs import GraphAttrs
-from graphcert._graphs.labels import column, known
+from graphcert._graphs.labels import column, known, plain
 from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
 from graphcert._types import Array, Label
 
@@ -137,6 +138,8 @@ class Graph:
             origin = origin.cleared(ALWAYS)
         if "directed" in changes:
             origin = origin.cleared(Derived.DIRECTION)
+        if not changes.keys().isdisjoint(("num_nodes", "node_ids")):
+            origin = origin._replace(ids=None)
         if changed.edge_features is None:
             origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
         if changes.keys() - {"y", "name", "anchored"}:
@@ -184,7 +187,12 @@ class Graph:
     def to_pyg(self) -> Any:
         from graphcert._graphs.pyg import to_pyg
 
-        return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, self._about())
+        about = {**self._about(), IDS: self._matching_ids()} if self.anchored else self._about()
+        return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, about)
+
+    def _matching_ids(self) -> list[Label]:
+        """What its nodes are matched with those of an anchor by."""
+        return list(map(plain, self._origin.ids or self.node_ids.tolist()))
 
     def _about(self) -> dict[str, Any]:
         about = {"y": self.y, "name": self.name, **as_attributes(self._origin.derived)}

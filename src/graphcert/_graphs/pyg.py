@@ -10,7 +10,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra, warn
 from graphcert._graphs.derived.detect import with_sure_marks
-from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, Origin, from_attributes
+from graphcert._graphs.derived.marks import ATTRIBUTE, IDS, Derived, Origin, from_attributes
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
@@ -23,7 +23,7 @@ _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
 _COUNTS_NODES = re.compile(r"x|feat|pos|batch|n_id|tf|adj|.*node.*")
 # What a `Graph` holds in another way, and what a batch makes anew. A `label` is a target.
 _NOT_GRAPH_ATTRS = {
-    *("x", "y", "label", "name", "anchored", ATTRIBUTE),
+    *("x", "y", "label", "name", "anchored", ATTRIBUTE, IDS),
     *("edge_index", "edge_attr", "edge_weight", "adj_t", "num_nodes", "batch", "ptr"),
 }
 
@@ -62,7 +62,7 @@ def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph] = Gr
 
 def _node_keys(items: Sequence[Any]) -> set[str]:
     """PyG tells node attributes by their length, so with as many arcs as nodes it cannot."""
-    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored", ATTRIBUTE}
+    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored", ATTRIBUTE, IDS}
     for data in items:
         for key, value in data.to_dict().items():
             if key in others:
@@ -122,7 +122,8 @@ def _read(data: Any, directed: bool, keys: set[str], derived: Derived, kind: typ
     # Whoever has one-way arcs read as undirected does not mean the module to see them as they are.
     meant = directed or symmetric(edges, count)
     graph._in_form(Form(x is not None and x.ndim == 1, vector), _graph_attrs(own, keys))
-    return graph._from(Origin(derived, data=own if meant else None))
+    ids = tuple(data[IDS]) if IDS in data and len(data[IDS]) == count else None
+    return graph._from(Origin(derived, ids=ids, data=own if meant else None))
 
 
 def _graph_attrs(data: Any, on_nodes: set[str]) -> GraphAttrs:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphcert._errors import GraphCertError, on_graph
-from graphcert._graphs.derived.marks import ON_EDGES, ON_NODES, Derived
+from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
-from graphcert._graphs.labels import plain
 from graphcert._graphs.readers.edge_header import refuse_skipped_edges
 from graphcert._graphs.readers.reading import quoted, some
 from graphcert._graphs.readers.values import key
@@ -44,7 +43,7 @@ def paired(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[tuple[Grap
 
 def _restored(graph: Graph, anchor: Graph) -> Graph:
     derived = anchor._origin.derived | graph._origin.derived
-    refuse_skipped_edges(graph._origin.skipped, anchor.node_ids)
+    refuse_skipped_edges(graph._origin.skipped, anchor._matching_ids())
     places = _places(graph, anchor, derived)
     if not derived & ON_NODES:
         _check_node_data(graph, anchor, places)
@@ -64,18 +63,23 @@ def _restored(graph: Graph, anchor: Graph) -> Graph:
     elif not len(edges):
         features = anchor.edge_features[:0]
     changed = anchor.replace(edges=edges, edge_features=features, y=graph.y, name=graph.name)
-    return _with_trusted_features(changed, anchor) if derived & ON_EDGES else changed
+    return _with_trusted_features(changed, anchor)
 
 
 def _places(graph: Graph, anchor: Graph, derived: Derived) -> Array:
     """The position of each of the graph's nodes in the anchor."""
-    ids, trusted = (list(map(plain, each.node_ids.tolist())) for each in (graph, anchor))
+    ids, trusted = (each._matching_ids() for each in (graph, anchor))
     if ids == trusted:
         return np.arange(len(ids))
     differ = "It and its anchor differ in their nodes"
-    numbered = all(each == list(range(len(each))) for each in (ids, trusted))
-    if numbered and Derived.NODES not in derived:
-        raise GraphCertError(f"{differ}: it has {len(ids):,} of {len(trusted):,}. {_SAME_GRAPH}")
+    # Ids that count from 0 may be mere positions, unless they are the ends of listed edges.
+    ours, theirs = (each == list(range(len(each))) for each in (ids, trusted))
+    if Derived.NODES not in graph._origin.derived:
+        if ours and theirs and Derived.NODES not in derived:
+            counts = f"it has {len(ids):,}, and the anchor {len(trusted):,}"
+            raise GraphCertError(f"{differ}: {counts}. {_SAME_GRAPH}")
+        if ours != theirs and (ours or not anchor.anchored):
+            raise GraphCertError(f"{differ}: only one has ids. Read both in the same way.")
     place: dict[Label, int] = {node: i for i, node in enumerate(trusted)}
     if not any(isinstance(node, str) for node in ids):
         # With its last name gone, an edge list's other ids are read as numbers.
@@ -106,7 +110,12 @@ def _check_node_data(graph: Graph, anchor: Graph, places: Array) -> None:
 
 
 def _check_same(name: str, ours: Array | None, theirs: Array | None, places: Array) -> None:
-    if not equal(ours, None if theirs is None else theirs[places]):
+    theirs = None if theirs is None else theirs[places]
+    if ours is not None and theirs is not None and ours.dtype.kind == theirs.dtype.kind == "f":
+        # PyG data is in single precision.
+        coarser = min(ours.dtype, theirs.dtype, key=lambda kind: kind.itemsize)
+        ours, theirs = ours.astype(coarser), theirs.astype(coarser)
+    if not equal(ours, theirs):
         raise GraphCertError(
             f"It and its anchor differ in their node {name}, and no certificate covers that. "
             f"{_SAME_GRAPH} If that data is computed from the edges, declare the anchor with "
@@ -119,7 +128,8 @@ def _has_elements(graph: Graph) -> bool:
 
 
 def _with_trusted_features(graph: Graph, anchor: Graph) -> Graph:
-    """Edges that the anchor has too get its features; added ones keep their own."""
+    """Edges that the anchor has too get its features, whether or not those were seen to derive
+    from other edges. Added ones keep their own."""
     ours, theirs = graph.edge_features, anchor.edge_features
     if ours is None or theirs is None:
         return graph

@@ -7,6 +7,7 @@ import numpy as np
 from graphcert._graphs.graph import Graph
 from graphcert._types import Array
 
+_LABELS = "node labels"
 _MOST_NODES, _MOST_COLUMNS = 1_024, 256
 # With fewer nodes or distinct degrees, a match may well be chance.
 _FEWEST_NODES, _FEWEST_DEGREES = 6, 3
@@ -26,14 +27,17 @@ def stored_degrees(graphs: Sequence[Graph]) -> str | None:
                 pooled.setdefault((name, values.shape[1]), []).append((values, degrees))
     for (name, _), parts in pooled.items():
         for kind in range(len(parts[0][1])):
-            if _tells_degrees([part[0] for part in parts], [part[1][kind] for part in parts]):
+            tables, counts = [part[0] for part in parts], [part[1][kind] for part in parts]
+            # The codes of a few elements may well rise with their valence.
+            codes = name == _LABELS and not any((table % 1).any() for table in tables)
+            if _tells_degrees(tables, counts, codes):
                 return name
     return None
 
 
 def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
     attrs = {f"values of the node attribute {key!r}": v for key, v in graph.node_attrs.items()}
-    stored = {"node features": graph.node_features, "node labels": graph.node_labels, **attrs}
+    stored = {"node features": graph.node_features, _LABELS: graph.node_labels, **attrs}
     for name, values in stored.items():
         if values is not None and values.dtype.kind in "biuf" and values.size:
             table = values[rows].reshape(len(values[rows]), -1).astype(float)
@@ -47,14 +51,14 @@ def degrees_of(graph: Graph) -> Array:
     return np.array([out + into, out, into] if graph.directed else [out + into])
 
 
-def _tells_degrees(tables: list[Array], degrees: list[Array]) -> bool:
+def _tells_degrees(tables: list[Array], degrees: list[Array], codes: bool) -> bool:
     table, degree = np.concatenate(tables), np.concatenate(degrees)
     seen = np.unique(degree)
     if len(degree) < _FEWEST_NODES or len(seen) < 2:
         return False
     if (table == degree[:, None]).all(axis=0).any():
         return True
-    if len(seen) < _FEWEST_DEGREES:
+    if len(seen) < _FEWEST_DEGREES or (codes and len(tables) == 1):
         return False
     # One-hot, perhaps with the high degrees lumped together.
     flagged = sum((table == (degree == k)[:, None]).all(axis=0).any() for k in seen[:8])

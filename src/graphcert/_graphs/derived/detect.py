@@ -41,7 +41,7 @@ def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
         _warn("The edge weights are normalised, as by GCNNorm, so they are")
         return [graph._marked(Derived.WEIGHTS) for graph in graphs]
     rest = _spread(graphs, ON_EDGES)
-    if any(map(_has_bonds, rest)) or (rest and all(map(weights.is_scaled_by_largest, rest))):
+    if any(map(_has_bonds, rest)) or weights.are_scaled_by_largest(rest):
         return [graph._marked(Derived.EDGE_DATA) for graph in graphs]
     return graphs
 

@@ -32,9 +32,12 @@ ON_EDGES = Derived.WEIGHTS | Derived.EDGE_DATA
 
 # The graph attribute in which marks travel through networkx, PyG and their files.
 ATTRIBUTE = "from_edges"
+# PyG has no ids, so there an anchored graph keeps them under this name.
+IDS = "anchored_ids"
 
 _WORDS = {
-    Derived.NODES: "the nodes and their order (a node table, or num_nodes in PyG, fixes them)",
+    Derived.NODES: "the nodes and their order (a node table with a column id fixes them, or in PyG "
+    "num_nodes)",
     Derived.DIRECTION: "being directed (directed=True fixes that)",
     ON_NODES: "node data",
     ON_EDGES | Derived.EDGE_COLUMNS: "edge features, such as bond types or normalised weights",
@@ -48,6 +51,8 @@ class Origin(NamedTuple):
     derived: Derived = Derived.NOTHING
     # The rows of an edge list that were guessed to be a header or a title.
     skipped: tuple[tuple[str, str], ...] = ()
+    # The ids that its nodes had before they became positions in PyG data.
+    ids: tuple[Any, ...] | None = None
     # The PyG `Data` that it was made from. No model is given it as a sample.
     data: Any = None
 

@@ -1,5 +1,7 @@
 """Notices edge features that were normalised with the other edges."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from graphcert._graphs.edges import both_ways
@@ -25,9 +27,10 @@ def shows_degrees(graph: Graph) -> bool:
     )
 
 
-def is_scaled_by_largest(graph: Graph) -> bool:
+def are_scaled_by_largest(graphs: Sequence[Graph]) -> bool:
     """As `Distance` scales lengths: without the longest edge, all the others would change."""
-    return any(abs(weights).max() == 1 for weights in _fractional_columns(graph))
+    telling = [columns for columns in map(_fractional_columns, graphs) if columns]
+    return bool(telling) and all(any(abs(c).max() == 1 for c in columns) for columns in telling)
 
 
 def _fractional_columns(graph: Graph) -> list[Array]:

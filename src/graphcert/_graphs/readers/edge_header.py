@@ -78,12 +78,11 @@ def skipped_rows(
     whole: Table, body: Table, source: int, target: int
 ) -> tuple[tuple[str, str], ...]:
     """The ends in the rows that were left out on a guess, which other edges could turn."""
-    if whole.reading.header:
-        return ()
     above = (
         r for r, line in zip(whole.rows[:TOP], whole.lines, strict=False) if line < body.lines[0]
     )
-    ends = ((row[source], row[target]) for row in above if len(row) > max(source, target))
+    ends = [(row[source], row[target]) for row in above if len(row) > max(source, target)]
+    ends = ends[1:] if whole.reading.header else ends
     return tuple(pair for pair in ends if set(map(folded, pair)) != {"source", "target"})
 
 

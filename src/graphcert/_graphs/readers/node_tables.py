@@ -1,5 +1,6 @@
 """`nodes=`: a table of node data, for each graph or one for all."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,6 +41,10 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     known: set[str] = set().union(*named)
     usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
     table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    # Any other header was told from the data by the nodes that have edges.
+    headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
+        map(folded, table.names)
+    )
     if not table.names and table.width > 2:
         raise table.error(0, "a node table needs a header that names its columns. Add one.")
     if not table.names:
@@ -57,16 +62,18 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
         if alike := lookalikes(values):
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
     join = _Join(table, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
+    fixed = headed and _is_sure_id_column(table, ids, owner)
     if owner is not None:
         groups = _rows_by_graph(table, owner, drafts)
         for draft, rows in zip(drafts, groups, strict=True):
-            join.apply(draft, join.by_id(rows), add=True)
+            join.apply(draft, join.by_id(rows), add=True, fixed=fixed)
         return
     # Graphs with no node in common have their own nodes, and are not views of one set.
     separate = len(named) > 1 and sum(map(len, named)) == len(known)
     everything = join.by_id(list(range(len(table.rows))))
+    fixed = fixed and not _could_come_apart(named, len(everything))
     for draft in drafts:
-        join.apply(draft, everything, add=not separate)
+        join.apply(draft, everything, add=not separate, fixed=fixed)
     if separate and (spare := [node for node in everything if node not in known]):
         reading.warn(
             f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
@@ -98,6 +105,25 @@ def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
             f"Add one, or name it with {option('columns', {'node': 'NAME'})}."
         )
     return best
+
+
+def _is_sure_id_column(table: Table, ids: int | None, owner: int | None) -> bool:
+    """Whether it would be chosen whichever nodes have edges."""
+    if ids is None or ids == table.find("node", _ID_NAMES):
+        return True
+    own = set(map(key, table.cells(ids)))
+    others = set(range(table.width)) - {ids, owner}
+    return all(own.isdisjoint(map(key, table.cells(c))) for c in others)
+
+
+def _could_come_apart(graphs: list[set[str]], nodes: int) -> bool:
+    """Whether flips in one graph could leave no node in two, so that they count as separate."""
+    uses = Counter(node for graph in graphs for node in graph)
+    return len(graphs) > 1 and any(
+        sum(uses[node] > 1 for node in graph) == uses.total() - len(uses)
+        and nodes - (uses.total() - len(graph)) >= 2
+        for graph in graphs
+    )
 
 
 def _rows_by_graph(table: Table, owner: int, drafts: list[Draft]) -> list[list[int]]:
@@ -134,7 +160,8 @@ class _Join:
                 raise self.table.error(row, f"the node {quoted(node)} has two rows. Keep one.")
         return found
 
-    def apply(self, draft: Draft, rows: dict[str, int], *, add: bool) -> None:
+    def apply(self, draft: Draft, rows: dict[str, int], *, add: bool, fixed: bool) -> None:
+        """`fixed`: no change of the edges would have the table read in another way."""
         if draft.rejected:
             return
         graph = f"graph {draft.name}" if draft.name else "the graph"
@@ -153,7 +180,10 @@ class _Join:
                 draft.edges = np.array([position[node] for node in nodes], np.int64)[draft.edges]
                 nodes = list(rows)
                 refuse_skipped_edges(draft.origin.skipped, nodes)
-                draft.origin = draft.origin.cleared(Derived.NODES)
+                origin = draft.origin
+                draft.origin = (
+                    origin.cleared(Derived.NODES) if fixed else origin.marked(Derived.NODE_DATA)
+                )
                 draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
             elif add and len(rows) > len(nodes):
                 self.table.reading.note("Ignored rows for nodes that a graph does not have.")

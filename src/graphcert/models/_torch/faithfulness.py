@@ -10,6 +10,7 @@ from torch_geometric.data import Batch
 
 from graphcert._errors import MODEL_FAILURES, on_graph
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import ATTRIBUTE, IDS
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph
 from graphcert._noise.samples import Samples, unperturbed
@@ -90,7 +91,7 @@ def _losses(graph: Graph) -> Iterator[str]:
     if (data := graph._origin.data) is None:
         return
     form, features = graph.nodes._form, graph.edge_features
-    held = {"x", "y", "name", "label", "anchored", "from_edges", "edge_index", "num_nodes"}
+    held = {"x", "y", "name", "label", "anchored", ATTRIBUTE, IDS, "edge_index", "num_nodes"}
     held |= {form.edge_vector or "edge_attr", *graph.nodes._graph_attrs.names()}
     held |= {key for key, values in graph.node_attrs.items() if values.dtype.kind in "biuf"}
     if dropped := sorted(set(data.keys()) - held):
