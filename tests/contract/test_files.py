@@ -90,7 +90,12 @@ def test_a_node_table_that_is_understood_through_the_edges_fixes_nothing(
     smoothed = reading(lambda s: (s.nodes.ids, s.nodes.labels, dict(s.nodes.attrs)))
     certificate = smoothed.certify(trusted)[0]
     assert certificate.anchored
-    assert smoothed.predict(read(changed, **options), anchors=trusted) == [certificate.prediction]
+    again = read(changed, **options)
+    if "person" in again[0].node_attrs:  # The index was taken for the ids.
+        with pytest.raises(GraphCertError, match="no node '0'"):
+            smoothed.predict(again, anchors=trusted)
+    else:
+        assert smoothed.predict(again, anchors=trusted) == [certificate.prediction]
 
 
 def test_a_shared_node_table_is_anchored_if_one_graph_could_come_apart(read):

@@ -1,6 +1,7 @@
 """A y that is no class is not scored as one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from graphcert import (
@@ -28,7 +29,7 @@ def scores(samples):
 
 
 def test_a_label_of_nan_is_unknown():
-    graphs = Dataset(labelled([0, 1, np.float32("nan"), [np.nan]]))
+    graphs = Dataset(labelled([0, 1, np.float32("nan"), [np.nan], pd.NA]))
     run = Smoothed(is_dense, NOISE).certify(graphs, samples=500, seed=0)
     assert (run.accuracy, graphs.classes) == (1, {0: 1, 1: 1})
 

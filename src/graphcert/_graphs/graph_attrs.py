@@ -2,7 +2,7 @@
 
 from collections import UserDict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 
@@ -43,10 +43,31 @@ class _Fields(UserDict[str, Any]):
         return value
 
 
+@cache
+def _keeping_offers(storage: Any) -> Any:
+    """PyG's storage, in which `to`, `clone` and their kin read no value that is only offered."""
+
+    def apply(self: Any, function: Any, *keys: str) -> Any:
+        fields = getattr(self._mapping, "data", self._mapping)
+        for key in [key for key in keys or fields if key in fields]:
+            if isinstance(value := fields[key], _Later):
+                fields[key] = _Later(partial(applied, value, function))
+            else:
+                storage.apply(self, function, key)
+        return self
+
+    def applied(value: _Later, function: Any) -> Any:
+        return storage(value=value.make()).apply(function)["value"]
+
+    return type(storage.__name__, (storage,), {"apply": apply})
+
+
 def offer(data: Any, keys: Iterable[str], make: Callable[[str], Any]) -> None:
     """Give a PyG `Data` the attribute `make(key)` for each key, if it is ever read."""
     if later := {key: _Later(partial(make, key)) for key in keys}:
         data._store._mapping = _Fields({**data._store._mapping, **later})
+        storage: Any = type(data._store)
+        object.__setattr__(data._store, "__class__", _keeping_offers(storage))
 
 
 def withdraw(data: Any) -> list[str]:

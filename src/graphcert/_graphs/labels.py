@@ -24,9 +24,10 @@ def plain(value: Any) -> Label:
 
 
 def known(value: Any) -> Label:
-    """A graph's label, or None for a NaN, which is how arrays spell an unknown one."""
+    """A graph's label, or None for NaN or pandas' NA, which is how tables spell an unknown one."""
     label = plain(value)
-    return None if isinstance(label, float) and label != label else label
+    missing = label != label if isinstance(label, float) else type(label).__name__ == "NAType"
+    return None if missing else label
 
 
 def ordered(labels: Iterable[Label]) -> list[Label]:

@@ -23,7 +23,7 @@ _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
 _COUNTS_NODES = re.compile(r"x|feat|pos|batch|n_id|tf|adj|.*node.*")
 # What a `Graph` holds in another way, and what a batch makes anew. A `label` is a target.
 _NOT_GRAPH_ATTRS = {
-    *("x", "y", "label", "name", "anchored", ATTRIBUTE, IDS),
+    *("x", "y", "label", "labels", "name", "anchored", ATTRIBUTE, IDS),
     *("edge_index", "edge_attr", "edge_weight", "adj_t", "num_nodes", "batch", "ptr"),
 }
 

@@ -1,7 +1,7 @@
 """Where the certificates of one call go as they finish: to memory, or to a folder as well."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,8 +23,9 @@ from graphcert._types import Label, PathLike
 from graphcert.models._baselines import baseline_accuracies
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
+from graphcert.models._probes import draw
 from graphcert.models._saving import is_built_in
-from graphcert.models._witness import Testify
+from graphcert.models._witness import Testify, Testimony
 
 
 class Plan(NamedTuple):
@@ -108,7 +109,7 @@ class _StoredLedger(Ledger):
     @property
     def needs_model(self) -> bool:
         unsaved = is_built_in(self._plan.model) and not (self._store.folder / MODEL).exists()
-        return super().needs_model or self._probed or unsaved
+        return super().needs_model or self._probed or self._gained_attrs or unsaved
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         folder, noise = self._store.folder, self._plan.noise
@@ -120,12 +121,19 @@ class _StoredLedger(Ledger):
             if testimonies:
                 write_probes(folder, testimonies)
             self._store.begin(self._header())
-        elif self._gained_attrs and any(each.needs_graph_attrs(classifier) for each in testimonies):
+        elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
             self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
         elif testimonies and not answers_as_before(folder, testimonies):
             self._store.refuse(["the model's answers (a file, service or library that it uses)"])
         if not (folder / MODEL).exists() and (content := model_file(self._plan.model, noise)):
             write_atomically(folder / MODEL, content)
+
+    def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
+        if testimonies:
+            return any(each.needs_graph_attrs(classifier) for each in testimonies)
+        graph = next(graph for graph in self._plan.graphs if graph.nodes._graph_attrs)
+        classifier.count(samples := draw(graph, self._plan.noise, 0))
+        return samples.nodes._graph_attrs.was_read
 
     def add(self, index: int, certificate: Certificate) -> None:
         self._store.add(index, certificate)

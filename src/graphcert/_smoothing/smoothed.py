@@ -35,7 +35,7 @@ from graphcert._smoothing.workers import open_workers
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier, as_model, checked_classes
-from graphcert.models._model import Model
+from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._preflight import blaming_graph, ready
 from graphcert.models._probes import draw
 from graphcert.models._witness import Testify, witness
@@ -238,7 +238,7 @@ class Smoothed:
         alpha: float,
         until: Budget | None,
     ) -> Poll[Certificate]:
-        room = room_of(self.noise, graph, layout.sizes(graph), model._reads_edge_features)
+        room = room_of(self.noise, graph, layout.sizes(graph), may_read_edge_features(model))
         if self._certain:
             evidence = yield from polls.exact(alpha)
         elif until is None:
@@ -268,7 +268,7 @@ def _check_targets(classifier: Classifier, graphs: Dataset, noise: Noise) -> Non
 
 def _warn_of_own_anchors(model: Model, noise: Noise, graphs: Dataset, shown: list[Nodes]) -> None:
     def is_anchored(graph: Graph, nodes: Nodes) -> bool:
-        on_edges = model._reads_edge_features and shows_edge_features(noise, graph)
+        on_edges = may_read_edge_features(model) and shows_edge_features(noise, graph)
         return bool(seen_by_model(graph, on_edges, nodes._graph_attrs.was_read))
 
     if noise.anchored or any(map(is_anchored, graphs, shown)):

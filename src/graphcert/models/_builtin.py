@@ -29,12 +29,9 @@ class BuiltIn(Model):
 
     # The noise that the model was trained with.
     noise: Noise | None = None
+    _reads_edge_features = False
     # A digest of each training graph, to notice when accuracy is measured on them.
     _trained_on: Array = np.empty(0, np.uint64)
-
-    def __init_subclass__(cls) -> None:
-        # None of ours reads edge features. A user's subclass may.
-        cls._reads_edge_features = not cls.__module__.startswith("graphcert.")
 
     def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""

@@ -51,6 +51,11 @@ class Model(ABC):
         return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
 
 
+def may_read_edge_features(model: Model) -> bool:
+    """A user's subclass may, whatever the class that it inherits from says."""
+    return model._reads_edge_features or not type(model).__module__.startswith("graphcert.")
+
+
 class Function(Model):
     """A user's plain function."""
 

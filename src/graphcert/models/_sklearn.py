@@ -28,9 +28,7 @@ class Sklearn(Model):
             )
         self.classes = fitted_classes(estimator)
         self.estimator, self.features = estimator, features or self.upper_triangle
-        self._reads_edge_features = (
-            self.features is not self.upper_triangle or type(self) is not Sklearn
-        )
+        self._reads_edge_features = self.features is not self.upper_triangle
 
     @staticmethod
     def upper_triangle(samples: Samples) -> Array:

@@ -67,6 +67,44 @@ def test_normalised_weights_are_anchored(transform, start):
         assert certify(reads_weights(), transform(start())).anchored
 
 
+def halved(data):
+    return data.update({"edge_weight": data.edge_weight.half()})
+
+
+@pytest.mark.filterwarnings("ignore:The two directions")
+@pytest.mark.parametrize(
+    "transform",
+    [
+        transforms.GDC(sparsification_kwargs={"method": "threshold", "eps": 1e-6}),
+        laplacian(None),
+        transforms.Compose([transforms.GCNNorm(), transforms.ToUndirected()]),
+        transforms.Compose([transforms.GCNNorm(), halved]),
+        lambda _: transforms.AddSelfLoops("edge_weight", "mean")(weighted()),
+        transforms.TargetIndegree(),
+    ],
+)
+def test_the_kin_of_normalised_weights_are_anchored(transform):
+    with pytest.warns(GraphCertWarning, match="weights are normalised"):
+        assert Graph.from_pyg(transform(graph().to_pyg())).anchored
+
+
+@pytest.mark.parametrize("name", [None, "rwse"])
+@pytest.mark.parametrize("kind", [transforms.AddRandomWalkPE, transforms.AddLaplacianEigenvectorPE])
+def test_positional_encodings_are_anchored_under_any_name(kind, name):
+    with pytest.warns(GraphCertWarning, match="positional encoding"):
+        assert Graph.from_pyg(kind(3, attr_name=name)(graph().to_pyg())).anchored
+
+
+def test_atom_features_stay_anchored_after_other_transforms():
+    pytest.importorskip("rdkit")
+    ring = utils.from_smiles("C1CCCCC1")
+    bare = Data(ring.x.float(), ring.edge_index)
+    coded = ring.update({"x": torch.nn.functional.one_hot(ring.x).flatten(1)})
+    for data in (transforms.VirtualNode()(bare), transforms.Constant()(bare), coded):
+        with pytest.warns(GraphCertWarning, match="Atom features"):
+            assert Graph.from_pyg(data).anchored
+
+
 def test_the_anchored_classifier_keeps_the_trusted_weights():
     seen, normalised = [], transforms.GCNNorm()
     whole = graph()
@@ -117,7 +155,7 @@ def test_a_node_count_that_pyg_takes_from_the_edges_is_anchored():
 
 
 def warm():
-    extras = {"temperature": 500.0, "descriptors": torch.ones(1, 5), "smiles": "CCO"}
+    extras = {"temperature": 500.0, "descriptors": torch.ones(1, 5), "solvent": "CCO"}
     return graph(y=1).to_pyg().update(extras)
 
 
@@ -133,7 +171,7 @@ def heating(data):
 
 def by_text(m, data):
     hidden = m.hidden(data)
-    return m.read(hidden, data) * m.bias if data.smiles[0] == "CCO" else m.read(hidden, data)
+    return m.read(hidden, data) * m.bias if data.solvent[0] == "CCO" else m.read(hidden, data)
 
 
 READERS = {
@@ -141,7 +179,8 @@ READERS = {
         lambda d: d.temperature if "temperature" in d else torch.tensor(-500)
     ),
     "a row": lambda: shifted(lambda d: 100 * d["descriptors"].sum(1)),
-    "text": lambda: shifted(lambda d: torch.tensor([200 * len(each) for each in d.smiles])),
+    "text": lambda: shifted(lambda d: torch.tensor([200 * len(each) for each in d.solvent])),
+    "in a copy": lambda: shifted(lambda d: d.clone().to("cpu").temperature),
     "by name": ByName,
     "in a transform": lambda: models.PyG(shifted(lambda d: d.heat), transform=heating),
     "after a transform": lambda: models.PyG(
@@ -153,7 +192,7 @@ READERS = {
 
 @pytest.mark.parametrize("reader", READERS)
 def test_graph_level_attributes_reach_the_model_and_anchor_it(reader):
-    model, cold = READERS[reader](), warm().update({"temperature": -500.0, "smiles": ""})
+    model, cold = READERS[reader](), warm().update({"temperature": -500.0, "solvent": ""})
     run = certify(model, load([warm()]))
     assert (run[0].prediction, run.anchored) == (1, True)
     assert "graph-level attributes" in str(run)
@@ -161,6 +200,23 @@ def test_graph_level_attributes_reach_the_model_and_anchor_it(reader):
     assert smoothed.predict(cold, anchors=warm(), samples=64) == [1]
     with pytest.warns(GraphCertWarning, match="own anchor"):
         smoothed.predict(cold, samples=64)
+
+
+def test_an_optional_target_is_not_given():
+    class WithLoss(Net):
+        def forward(self, x, edge_index, batch, labels=None):
+            out = self.head(self.pool(self.conv(x, edge_index), batch))
+            return out if labels is None else torch.nn.functional.cross_entropy(out, labels)
+
+    assert not certify(WithLoss(), warm().update({"labels": torch.tensor([1])})).anchored
+
+
+@pytest.mark.usefixtures("no_report")
+def test_votes_of_a_random_model_that_never_saw_the_attributes_are_not_kept(tmp_path):
+    smoothed = Smoothed(READERS["if present"](), DELETING, deterministic=False)
+    smoothed.certify(graph(y=1).to_pyg(), samples=100, out=tmp_path)
+    with pytest.raises(GraphCertError, match="stored votes never saw"):
+        smoothed.certify(warm(), samples=100, out=tmp_path)
 
 
 def test_text_does_not_steer_the_fast_path_unseen():
@@ -179,6 +235,7 @@ def test_attributes_that_are_not_read_anchor_nothing_and_y_is_never_given(option
     def body(m, data):
         assert data.y is None
         assert "temperature" in data
+        data = data.to("cpu")
         return m.read(m.hidden(data), data)
 
     run = certify(models.PyG(Net(body=body), **options), warm())

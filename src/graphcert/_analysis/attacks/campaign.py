@@ -22,6 +22,7 @@ from graphcert._noise.layout import Layout
 from graphcert._progress import progress_bar
 from graphcert._results.certificate import shows_edge_features
 from graphcert.models._classifier import Classifier
+from graphcert.models._model import may_read_edge_features
 from graphcert.models._saving import is_built_in
 
 # Voting keys its streams by three numbers, and training by four. These keys have five.
@@ -69,7 +70,7 @@ def _is_anchored(plan: Plan) -> bool:
     return any(
         seen_by_model(
             graph,
-            model._reads_edge_features and shows_edge_features(plan.victim.noise, graph),
+            may_read_edge_features(model) and shows_edge_features(plan.victim.noise, graph),
             bool(graph.nodes._graph_attrs) and not is_built_in(model),
         )
         for graph in plan.graphs
@@ -94,7 +95,7 @@ def _attack_one(plan: Plan, classifier: Classifier, index: int, stop: Event) -> 
         target.prediction = target.predict() if plan.run is None else plan.run[index].prediction
     else:
         target = BaseTarget(classifier, pool)
-    reads_features = graph.edge_features is not None and classifier.model._reads_edge_features
+    reads_features = graph.edge_features is not None and may_read_edge_features(classifier.model)
     return search(
         target,
         pool,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from graphcert._errors import warn
-from graphcert._graphs.derived import degrees, weights
+from graphcert._graphs.derived import degrees, encodings, weights
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import is_one_hot
@@ -15,7 +15,15 @@ from graphcert._types import Array
 _FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
 # The costlier tests look at this many graphs, and judge all by them.
 _MOST_GRAPHS = 32
-_ATOM_COLUMNS, _DEGREE, _HYDROGENS = 9, 2, 4
+_ENCODINGS = (
+    (
+        encodings.has_atom_features,
+        Derived.NODE_DATA | Derived.EDGE_DATA,
+        "Atom features, such as degrees, hydrogens and ring flags, are",
+    ),
+    (encodings.has_propagated_features, Derived.NODE_DATA, "The attribute x1, as of SIGN, looks"),
+    (encodings.has_positional_encoding, Derived.NODE_DATA, "A positional encoding on the nodes is"),
+)
 
 
 def examined(graphs: Sequence[Graph]) -> list[Graph]:
@@ -31,12 +39,10 @@ def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
     """The tests that a single graph seldom passes by chance. `adjacency` is the mark for node data
     that is named or laid out like the adjacency matrix."""
     graphs = _with_adjacency_marked(graphs, adjacency)
-    if any(map(_has_atom_features, _spread(graphs, ON_NODES))):
-        _warn("These atom features hold degrees, hydrogens and ring flags, which are")
-        graphs = [graph._marked(Derived.NODE_DATA | Derived.EDGE_DATA) for graph in graphs]
-    if any(map(_has_propagated_features, _spread(graphs, ON_NODES))):
-        _warn("The node attribute 'x1' is named as SIGN names features that are")
-        graphs = [graph._marked(Derived.NODE_DATA) for graph in graphs]
+    for test, marks, cause in _ENCODINGS:
+        if any(map(test, _spread(graphs, ON_NODES))):
+            _warn(cause)
+            graphs = [graph._marked(marks) for graph in graphs]
     if any(map(weights.shows_degrees, _spread(graphs, Derived.WEIGHTS))):
         _warn("The edge weights are normalised, as by GCNNorm, so they are")
         return [graph._marked(Derived.WEIGHTS) for graph in graphs]
@@ -98,20 +104,6 @@ def _is_adjacency(values: Array, graph: Graph) -> bool:
     if adjacent[pairs].all() or not adjacent[pairs].any() or is_one_hot(values):
         return False
     return any(np.array_equal(values[pairs] != 0, a[pairs]) for a in (adjacent, adjacent.T))
-
-
-def _has_atom_features(graph: Graph) -> bool:
-    """Those of OGB and of PyG's `from_smiles`, in which the degree counts the hydrogens too."""
-    x = graph.node_features
-    if x is None or x.shape[1] != _ATOM_COLUMNS:
-        return False
-    stored = x[:, _DEGREE].astype(float) - x[:, _HYDROGENS]
-    return bool(np.array_equal(stored, degrees.degrees_of(graph)[-1]) and not is_one_hot(x))
-
-
-def _has_propagated_features(graph: Graph) -> bool:
-    x, spread = graph.node_features, graph.node_attrs.get("x1")
-    return x is not None and spread is not None and x.shape == spread.shape
 
 
 def _has_bonds(graph: Graph) -> bool:

@@ -41,7 +41,8 @@ _WORDS = {
     Derived.DIRECTION: "being directed (directed=True fixes that)",
     ON_NODES: "node data",
     ON_EDGES | Derived.EDGE_COLUMNS: "edge features, such as bond types or normalised weights",
-    Derived.GRAPH_DATA: "graph-level attributes that the model reads",
+    Derived.GRAPH_DATA: "graph-level attributes that the model or its transform reads (delete "
+    "from the data those that it does not need)",
 }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import column
 from graphcert._types import Array
 
 _MOST_COLUMNS = 8
@@ -15,16 +16,33 @@ _CLOSE = 1e-4
 
 def shows_degrees(graph: Graph) -> bool:
     """As the weights of `GCNNorm`, `GDC`, a Laplacian or `TargetIndegree` do."""
-    if not (columns := _fractional_columns(graph)):
+    if graph.edge_features is None or graph.edge_features.dtype.kind != "f":
         return False
-    n, arcs, rows = graph.num_nodes, graph.edges, np.arange(len(graph.edges))
-    if not graph.directed:
-        arcs, rows = both_ways(arcs, n)
-    u, v = arcs.T
+    (u, v), features = _arcs(graph)
+    n, close = graph.num_nodes, max(_CLOSE, 4 * float(np.finfo(features.dtype).eps))
     return any(
-        _follows_degrees(u, v, np.abs(weights[rows]), n) or _is_normalised(u, v, weights[rows], n)
-        for weights in columns
+        _loops_sum_up(u, v, weights, n, close)
+        or (
+            (weights % 1).any()  # Whole numbers are codes or counts, and may match by chance.
+            and (
+                _follows_degrees(u, v, np.abs(weights), n, close)
+                or _is_normalised(u, v, weights, n, close)
+            )
+        )
+        for weights in (_columns(features) if graph.num_edges else ())
     )
+
+
+def _arcs(graph: Graph) -> tuple[Array, Array]:
+    """With their features. PyG data may have other ones in each direction."""
+    assert graph.edge_features is not None
+    if (data := graph._origin.data) is not None:
+        features = data[graph.nodes._form.edge_vector or "edge_attr"]
+        return column(data.edge_index), column(features).reshape(data.num_edges, -1)
+    if graph.directed:
+        return graph.edges.T, graph.edge_features
+    arcs, rows = both_ways(graph.edges, graph.num_nodes)
+    return arcs.T, graph.edge_features[rows]
 
 
 def are_scaled_by_largest(graphs: Sequence[Graph]) -> bool:
@@ -33,17 +51,36 @@ def are_scaled_by_largest(graphs: Sequence[Graph]) -> bool:
     return bool(telling) and all(any(abs(c).max() == 1 for c in columns) for columns in telling)
 
 
+def _columns(features: Array) -> list[Array]:
+    last = features.T[-_MOST_COLUMNS:].astype(float)  # Transforms append theirs.
+    return [weights for weights in last if np.isfinite(weights).all()]
+
+
 def _fractional_columns(graph: Graph) -> list[Array]:
-    """Whole numbers are codes or counts, and would match a formula by chance."""
     features = graph.edge_features
-    if features is None or features.dtype.kind != "f" or not graph.num_edges:
-        return []
-    columns = features.T[-_MOST_COLUMNS:].astype(float)  # Transforms append theirs.
-    return [column for column in columns if np.isfinite(column).all() and (column % 1).any()]
+    return [] if features is None else [each for each in _columns(features) if (each % 1).any()]
 
 
-def _follows_degrees(u: Array, v: Array, weights: Array, n: int) -> bool:
+def _loops_sum_up(u: Array, v: Array, weights: Array, n: int, close: float) -> bool:
+    """Each self loop holds the sum, the mean or an extreme of its node's other weights, as in a
+    Laplacian, or after `AddSelfLoops` with a reduction."""
+    loop, count = u == v, np.bincount(v[u != v], minlength=n)
+    nodes = v[loop & (count[v] > 0)]
+    if len(nodes) < np.count_nonzero(count) or not np.ptp(weights):
+        return False
+    sums = np.bincount(v[~loop], weights[~loop], n)
+    least, most = np.full(n, np.inf), np.full(n, -np.inf)
+    np.minimum.at(least, v[~loop], weights[~loop])
+    np.maximum.at(most, v[~loop], weights[~loop])
+    own, reductions = weights[loop & (count[v] > 0)], [sums, -sums]
+    if np.ptp(own):  # One filler value for all loops may well be each node's least or greatest.
+        reductions += [sums / count.clip(1), least, most]
+    return any(np.allclose(own, each[nodes], close, 0) for each in reductions)
+
+
+def _follows_degrees(u: Array, v: Array, weights: Array, n: int, close: float) -> bool:
     u, v, weights = u[u != v], v[u != v], weights[u != v]
+    varied = np.ptp(weights) > close * weights.max()
     for end in (u, v):
         degree = np.bincount(end, minlength=n).astype(float)
         formulas = [degree[side] / degree.max() for side in (u, v)]
@@ -51,22 +88,24 @@ def _follows_degrees(u: Array, v: Array, weights: Array, n: int) -> bool:
         for total in (degree, degree + 1, degree + 2):
             inverse = np.divide(1, total, out=np.zeros(n), where=total > 0)
             formulas += [inverse[u], inverse[v], np.sqrt(inverse[u] * inverse[v])]
-        if any(np.allclose(weights, each, _CLOSE, 0) for each in formulas):
+        if varied:  # Then a constant factor is no coincidence.
+            formulas = [each * weights.max() / each.max() for each in formulas if each.any()]
+        if any(np.allclose(weights, each, close, 0) for each in formulas):
             return True
     return False
 
 
-def _is_normalised(u: Array, v: Array, weights: Array, n: int) -> bool:
-    """Whatever the weights were before, they now sum to 1 or 0 at each node, or their matrix has
+def _is_normalised(u: Array, v: Array, weights: Array, n: int, close: float) -> bool:
+    """Whatever the weights were before, they now sum to 1 at each node, or their matrix has
     the largest eigenvalue 1."""
     for end in (u, v):
         sums = np.bincount(end, weights)[np.bincount(end) > 0]
-        if np.allclose(sums, 1, 0, _CLOSE) or np.abs(sums).max() < _CLOSE * abs(weights).max():
+        if np.allclose(sums, 1, 0, close):
             return True
-    if n > _MOST_NODES_FOR_EIGENVALUES or np.abs(weights).max() > 1 + _CLOSE:
+    if n > _MOST_NODES_FOR_EIGENVALUES or np.abs(weights).max() > 1 + close:
         return False
     matrix = np.zeros((n, n))
     matrix[u, v] = np.abs(weights)
     if (weights[u != v] <= 0).all():  # A Laplacian.
         np.fill_diagonal(matrix, 0)
-    return bool(abs(np.abs(np.linalg.eigvals(matrix)).max() - 1) < _CLOSE / 10)
+    return bool(abs(np.abs(np.linalg.eigvals(matrix)).max() - 1) < close / 10)

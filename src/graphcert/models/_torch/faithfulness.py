@@ -69,6 +69,8 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     del data.y
     if "label" in data and graph.node_labels is None:
         del data.label
+    if "labels" not in graph.node_attrs:
+        del data.labels
     x = inputs.x(graph.nodes)
     if x is not None and (x is not graph.node_features or graph._origin.data is None):
         data.x = inputs.tensor(graph.nodes._form.x(x) if x is graph.node_features else x).clone()
