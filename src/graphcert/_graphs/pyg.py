@@ -19,7 +19,7 @@ from graphcert._graphs.nodes import Form, Nodes, is_one_hot
 from graphcert._types import Array
 
 _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
-# PyG counts the nodes by the first of these that it finds, and else by the highest edge end.
+# PyG counts the nodes by an array with such a name, and else by the highest edge end.
 _COUNTS_NODES = re.compile(r"x|feat|pos|batch|n_id|tf|adj|.*node.*")
 # What a `Graph` holds in another way, and what a batch makes anew. A `label` is a target.
 _NOT_GRAPH_ATTRS = {
@@ -116,7 +116,8 @@ def _read(data: Any, directed: bool, keys: set[str], derived: Derived, kind: typ
     )
     # Collation makes a tensor of the flag.
     derived |= from_attributes(plain(getattr(data, "anchored", None)) == 1, data)
-    if not any(map(_COUNTS_NODES.fullmatch, data.keys())):
+    arrays = (key for key, value in data.to_dict().items() if hasattr(value, "shape"))
+    if "num_nodes" not in data and not any(map(_COUNTS_NODES.fullmatch, arrays)):
         derived |= Derived.NODES
     own = copy.copy(data).apply(lambda tensor: tensor.detach().to("cpu", copy=True))
     # Whoever has one-way arcs read as undirected does not mean the module to see them as they are.

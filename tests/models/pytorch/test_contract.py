@@ -146,7 +146,7 @@ def test_ogbs_atom_features_are_anchored_without_their_mark(data):
 @pytest.mark.filterwarnings("ignore:Unable to accurately infer")
 def test_a_node_count_that_pyg_takes_from_the_edges_is_anchored():
     trusted, changed = (
-        Data(edge_index=utils.to_undirected(torch.tensor(edges).T))
+        Data(edge_index=utils.to_undirected(torch.tensor(edges).T), node_type="atom")
         for edges in ([(0, 1), (1, 2)], [(0, 1)])
     )
     smoothed = Smoothed(lambda s: [s.num_nodes] * len(s), Noise.uniform(delete=1))
