@@ -16,7 +16,7 @@ def demo(out: Out = Path("out/demo")) -> None:
     """Certify the paper's synthetic task, with its noise and with isotropic noise."""
     from graphcert import Noise, Smoothed, datasets, models
     from graphcert._report.page import write_report
-    from graphcert._results.summary import guarantee
+    from graphcert._results.summary import BELOW_FLOOR, floor_of, guarantee
 
     note("Training, and on a first run compiling.")
     task = datasets.motifs(validation=0)
@@ -35,9 +35,10 @@ def demo(out: Out = Path("out/demo")) -> None:
             paper.certified_accuracy({"motif": motif, "random": random}),
             isotropic.certified_accuracy(motif + random),
         )
-        rows.append(
-            [f"certified at (motif {motif}, random {random})", *(f"{s:.0%}" for s in shares)]
+        cells = (
+            f"{BELOW_FLOOR}: " * (share < floor_of(paper)) + f"{share:.0%}" for share in shares
         )
+        rows.append([f"certified at (motif {motif}, random {random})", *cells])
     rows.append(["edge-blind model", *[f"{paper.baselines['edge_blind']:.0%}"] * 2])
     table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
     say()
