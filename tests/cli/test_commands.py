@@ -17,7 +17,7 @@ def test_demo_certifies_the_papers_headline(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, out, _ = cli("demo")
     assert status == 0
-    assert re.search(r"\(motif 1, random 45\) +100% +0%", out)
+    assert re.search(r"\(motif 1, random 45\) +100% +0%, below the floor", out)
 
 
 def test_certify_alone_prints_its_noise_baselines_and_guarantee(cli, toy):

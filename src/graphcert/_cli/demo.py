@@ -35,9 +35,7 @@ def demo(out: Out = Path("out/demo")) -> None:
             paper.certified_accuracy({"motif": motif, "random": random}),
             isotropic.certified_accuracy(motif + random),
         )
-        cells = (
-            f"{BELOW_FLOOR}: " * (share < floor_of(paper)) + f"{share:.0%}" for share in shares
-        )
+        cells = (f"{s:.0%}" + f", {BELOW_FLOOR}" * (s < floor_of(paper)) for s in shares)
         rows.append([f"certified at (motif {motif}, random {random})", *cells])
     rows.append(["edge-blind model", *[f"{paper.baselines['edge_blind']:.0%}"] * 2])
     table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
