@@ -25,3 +25,8 @@ def both_ways(edges: Array, num_nodes: int) -> tuple[Array, Array]:
     arcs = np.concatenate([edges, edges[proper, ::-1]])
     order = np.argsort(arcs[:, 0] * num_nodes + arcs[:, 1])
     return arcs[order], np.concatenate([np.arange(len(edges)), proper])[order]
+
+
+def as_arcs(edges: Array, num_nodes: int, directed: bool) -> tuple[Array, Array]:
+    """A graph's edges as sorted arcs, and the row that each arc came from."""
+    return (edges, np.arange(len(edges))) if directed else both_ways(edges, num_nodes)

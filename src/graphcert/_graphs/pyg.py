@@ -11,7 +11,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, import_extra, warn
 from graphcert._graphs.derived.detect import with_sure_marks
 from graphcert._graphs.derived.marks import ATTRIBUTE, IDS, Derived, Origin, from_attributes
-from graphcert._graphs.edges import both_ways, distinct, symmetric
+from graphcert._graphs.edges import as_arcs, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, plain
@@ -179,7 +179,7 @@ def to_pyg(
             return values.tolist()
         return torch.tensor(values, dtype=torch.float32 if values.dtype.kind == "f" else None)
 
-    arcs, rows = (edges, np.arange(len(edges))) if directed else both_ways(edges, len(nodes))
+    arcs, rows = as_arcs(edges, len(nodes), directed)
     data.edge_index = tensor(np.ascontiguousarray(arcs.T))
     if edge_features is not None:
         key, features = nodes._form.on_edges(edge_features[rows])

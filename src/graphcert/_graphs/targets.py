@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.readers.reading import some
 from graphcert._types import Label
 
 # With more distinct numbers than this, fractions among them are measurements.
 _MOST_FRACTIONAL_CLASSES = 20
-_MOST_NAMED = 8
 
 
 def scored_label(graph: Graph) -> Label:
@@ -23,10 +23,9 @@ def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
         if not graph.num_nodes
     ]
     if empty:
-        more = f" and {len(empty) - _MOST_NAMED:,} more" * (len(empty) > _MOST_NAMED)
         warn(
-            f"There is no node in {', '.join(empty[:_MOST_NAMED])}{more}, so any budget holds "
-            "there for nothing. Such graphs are kept out of the accuracies. Check the data."
+            f"There is no node in {some(empty)}, so any budget holds there for nothing. Such "
+            "graphs are kept out of the accuracies. Check the data."
         )
 
 

@@ -62,10 +62,10 @@ class Samples:
         """A SciPy CSR adjacency matrix for each sample."""
         from scipy.sparse import csr_array
 
-        from graphcert._graphs.edges import both_ways
+        from graphcert._graphs.edges import as_arcs
 
         n = self.num_nodes
-        arcs = (edges if self.directed else both_ways(edges, n)[0] for edges, _ in self._each())
+        arcs = (as_arcs(edges, n, self.directed)[0] for edges, _ in self._each())
         return [csr_array((np.ones(len(a), np.float32), tuple(a.T)), shape=(n, n)) for a in arcs]
 
     def networkx(self) -> list[Any]:

@@ -111,10 +111,8 @@ class Certificate:
             raise GraphCertError(f"A certificate is about one graph; got {len(graphs)}.")
         graph = graphs[0]
         sizes = Layout(noise.regions, graph).sizes(graph)
-        room, y = (
-            room_of(noise, graph, sizes, reads_edge_features=True),
-            graph.y if y is None else y,
-        )
+        room = room_of(noise, graph, sizes, reads_edge_features=True)
+        y = graph.y if y is None else y
         return cls(noise, room, bounds, leader, evidence=why, y=y, name=graph.name)._about(graph)
 
     def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":

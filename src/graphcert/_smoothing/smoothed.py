@@ -1,7 +1,7 @@
 """The smoothed classifier."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from graphcert._errors import GraphCertError, probability, warn, whole_number
@@ -31,7 +31,7 @@ from graphcert._smoothing import polls
 from graphcert._smoothing.ledger import Plan, open_ledger
 from graphcert._smoothing.polls import Poll
 from graphcert._smoothing.scheduler import Job, run_jobs
-from graphcert._smoothing.workers import open_workers
+from graphcert._smoothing.workers import Workers, open_workers
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier, as_model, checked_classes
@@ -149,15 +149,15 @@ class Smoothed:
         ) as ledger:
             left = [index for index in range(len(graphs)) if index not in ledger.done]
             if ledger.needs_model:
-                with self._ready(graphs, device) as classifier:
+                with (
+                    self._voting(graphs, device, workers, executor) as (classifier, testify, pool),
+                    progress_bar("Certifying", len(left), progress) as advance,
+                ):
                     _check_targets(classifier, graphs, self.noise)
-                    testify = self._witness(classifier, graphs)
-                    with open_workers(classifier, workers, executor, testify) as pool:
-                        ledger.begin(classifier, testify)
-                        with progress_bar("Certifying", len(left), progress) as advance:
-                            work, keep = jobs(classifier.model, left), out is not None
-                            for done in run_jobs(work, pool, ledger.seed, advance, salvage=keep):
-                                ledger.add(*done)
+                    ledger.begin(classifier, testify)
+                    work = jobs(classifier.model, left)
+                    for done in run_jobs(work, pool, ledger.seed, advance, salvage=out is not None):
+                        ledger.add(*done)
             run = ledger.finish()
         self._directed = self._directed or graphs.directed
         self._with_edge_features = first_with_edge_features(graphs)
@@ -194,8 +194,8 @@ class Smoothed:
             directed, like = anchors.directed, first_with_edge_features(anchors)
         read = examined_dataset if anchors is None else as_dataset
         graphs = read(graphs, directed=directed)
-        pairs = [(graph, graph) for graph in with_edge_features(graphs, like)]
-        pairs = pairs if anchors is None else paired([graph for graph, _ in pairs], anchors)
+        given = with_edge_features(graphs, like)
+        pairs = [(graph, graph) for graph in given] if anchors is None else paired(given, anchors)
         graphs = Dataset((graph for graph, _ in pairs), name=graphs.name)
         samples, alpha = (
             whole_number(samples, "samples", 1),
@@ -212,8 +212,7 @@ class Smoothed:
 
         seed = checked_seed(seed, bits=128)
         with (
-            self._ready(graphs, device) as classifier,
-            open_workers(classifier, workers, None, self._witness(classifier, graphs)) as pool,
+            self._voting(graphs, device, workers, None) as (classifier, _, pool),
             progress_bar("Predicting", len(graphs), progress) as advance,
         ):
             done = dict(run_jobs(jobs(), pool, seed, advance))
@@ -249,8 +248,14 @@ class Smoothed:
         certificate = Certificate(self.noise, room, evidence.bounds(), evidence.leader, **about)
         return certificate._about(graph, read_graph_attrs=shown._graph_attrs.was_read)
 
-    def _witness(self, classifier: Classifier, graphs: Dataset) -> Testify | None:
-        return witness(classifier, graphs, self.noise) if self.deterministic else None
+    @contextmanager
+    def _voting(
+        self, graphs: Dataset, device: str | None, workers: int | None, executor: Any
+    ) -> Iterator[tuple[Classifier, Testify | None, Workers]]:
+        with self._ready(graphs, device) as classifier:
+            testify = witness(classifier, graphs, self.noise) if self.deterministic else None
+            with open_workers(classifier, workers, executor, testify) as pool:
+                yield classifier, testify, pool
 
     def _ready(self, graphs: Dataset, device: str | None) -> AbstractContextManager[Classifier]:
         return ready(self.model, self.classes, graphs, self.noise, self.deterministic, device)

@@ -13,11 +13,16 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._forest import Forest, evaluate, from_boosted_trees, from_trees
+from graphcert.models._forest import (
+    Forest,
+    evaluate,
+    fewest_to_split,
+    from_boosted_trees,
+    from_trees,
+)
 from graphcert.models._node_summary import Summary
 
 _TREES = 200
-_MOST_NODES_PER_TREE = 4_096
 _FOLDS = 5
 
 
@@ -91,7 +96,7 @@ def candidates(graphs: int, seed: int) -> list[Any]:
     from sklearn.preprocessing import StandardScaler
 
     seed %= 2**32
-    forest = {"min_samples_split": max(2, 2 * graphs // _MOST_NODES_PER_TREE), "random_state": seed}
+    forest = {"min_samples_split": fewest_to_split(graphs), "random_state": seed}
     return [
         make_pipeline(StandardScaler(), LogisticRegression(max_iter=2_000)),
         ensemble.RandomForestClassifier(_TREES, **forest),

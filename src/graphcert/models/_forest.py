@@ -53,6 +53,11 @@ class Forest(NamedTuple):
         return self
 
 
+def fewest_to_split(rows: int) -> int:
+    """Keeps the trees of a large table, and so the model file, small."""
+    return max(2, 2 * rows // _MOST_NODES_PER_TREE)
+
+
 def _digest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[bytes, int]:
     digest = hashlib.sha256(repr(table.shape).encode())
     for array in (keys, table, targets):
@@ -71,7 +76,7 @@ def fit_forest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[Fo
         _TREES,
         # With few columns many graphs look alike, and a leaf of one graph would be noise.
         min_samples_leaf=3 if len(keys) < 64 and len(table) > 50 else 1,
-        min_samples_split=max(2, 2 * len(table) // _MOST_NODES_PER_TREE),
+        min_samples_split=fewest_to_split(len(table)),
         oob_score=True,
         random_state=seed % 2**32,
     ).fit(table, targets)

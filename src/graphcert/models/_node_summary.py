@@ -64,8 +64,6 @@ def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
 
 
 def _statistics(table: Array) -> Array:
-    rising = np.sort(np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST), axis=0)
-    below, weight = np.divmod(_QUANTILES * (len(rising) - 1), 1)
-    low, high = rising[below.astype(int)], rising[np.ceil(below + weight).astype(int)]
-    quantiles = low + weight[:, None] * (high - low)
-    return np.vstack([rising.mean(axis=0), rising.std(axis=0), quantiles]).ravel()
+    table = np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST)
+    quantiles = np.quantile(table, _QUANTILES, axis=0)
+    return np.vstack([table.mean(axis=0), table.std(axis=0), quantiles]).ravel()

@@ -12,7 +12,7 @@ from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.run import Run
-from graphcert._results.storage.values import encoded_region
+from graphcert._results.storage.values import encoded_noise
 from graphcert._smoothing.smoothed import Smoothed
 from graphcert._types import Label
 
@@ -112,9 +112,11 @@ def _check_run(run: Run, graphs: Dataset, noise: Noise, smoothed: Smoothed | Non
     recorded = run.settings.fingerprints
     if noise != run.noise:
         # A stored run knows a rule that is a Python function by its name and digest alone.
-        spelt = [[encoded_region(region) for region in n.regions] for n in (noise, run.noise)]
         rules = fingerprints.rules_fingerprint(noise)
-        if spelt[0] != spelt[1] or recorded.get("rules", rules) != rules:
+        if (
+            encoded_noise(noise) != encoded_noise(run.noise)
+            or recorded.get("rules", rules) != rules
+        ):
             raise GraphCertError(
                 f"The run was certified under other noise or regions ({run.noise}). Attack with "
                 "those, or leave the run out."

@@ -22,7 +22,7 @@ def stored_degrees(graphs: Sequence[Graph]) -> str | None:
     for graph in distinct.values():
         rows = slice(None, None, -(-graph.num_nodes // each))
         if stored := list(_numeric_data(graph, rows)):
-            degrees = degrees_of(graph)[:, rows]
+            degrees = _degrees(graph)[:, rows]
             for name, values in stored:
                 pooled.setdefault((name, values.shape[1]), []).append((values, degrees))
     for (name, _), parts in pooled.items():
@@ -44,7 +44,7 @@ def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
             yield name, np.nan_to_num(table, posinf=0, neginf=0)
 
 
-def degrees_of(graph: Graph) -> Array:
+def _degrees(graph: Graph) -> Array:
     """A row for each way to count: all edges, and in a directed graph those out and those in."""
     edges = graph.edges[graph.edges[:, 0] != graph.edges[:, 1]]
     out, into = (np.bincount(end, minlength=graph.num_nodes) for end in edges.T)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcert._graphs.edges import both_ways
+from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._types import Array
@@ -57,7 +57,7 @@ def _is_encoding(table: Array, graph: Graph) -> bool:
     from scipy.sparse import csr_array
 
     n = graph.num_nodes
-    u, v = (graph.edges if graph.directed else both_ways(graph.edges, n)[0]).T
+    u, v = as_arcs(graph.edges, n, graph.directed)[0].T
     degree = np.bincount(u, minlength=n).clip(min=1)
     walk = csr_array((1 / degree[u], (u, v)), shape=(n, n))
     returns = walk.multiply(walk.T).sum(axis=1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphcert._graphs.edges import both_ways
+from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column
 from graphcert._types import Array
@@ -39,9 +39,7 @@ def _arcs(graph: Graph) -> tuple[Array, Array]:
     if (data := graph._origin.data) is not None:
         features = data[graph.nodes._form.edge_vector or "edge_attr"]
         return column(data.edge_index), column(features).reshape(data.num_edges, -1)
-    if graph.directed:
-        return graph.edges.T, graph.edge_features
-    arcs, rows = both_ways(graph.edges, graph.num_nodes)
+    arcs, rows = as_arcs(graph.edges, graph.num_nodes, graph.directed)
     return arcs.T, graph.edge_features[rows]
 
 

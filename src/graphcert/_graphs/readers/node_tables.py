@@ -118,10 +118,13 @@ def _is_sure_id_column(table: Table, ids: int | None, owner: int | None) -> bool
 
 def _could_come_apart(graphs: list[set[str]], nodes: int) -> bool:
     """Whether flips in one graph could leave no node in two, so that they count as separate."""
+    if len(graphs) < 2:
+        return False
     uses = Counter(node for graph in graphs for node in graph)
-    return len(graphs) > 1 and any(
-        sum(uses[node] > 1 for node in graph) == uses.total() - len(uses)
-        and nodes - (uses.total() - len(graph)) >= 2
+    total = uses.total()
+    return any(
+        sum(uses[node] > 1 for node in graph) == total - len(uses)
+        and nodes - (total - len(graph)) >= 2
         for graph in graphs
     )
 

@@ -57,7 +57,7 @@ def write_header(folder: Path, header: Header) -> None:
     document = {
         "format_version": FORMAT_VERSION,
         "graphs": header.graphs,
-        "regions": [values.encoded_region(region) for region in header.noise.regions],
+        "regions": values.encoded_noise(header.noise),
         "classes": values.encoded(header.classes),
         "method": header.method,
         **vars(settings),
@@ -126,8 +126,7 @@ def differences(stored: Header, wanted: Header) -> list[str]:
         for (what, was), now in zip(_terms(stored).items(), _terms(wanted).values(), strict=True)
         if was != now
     ]
-    before, after = ([*map(values.encoded_region, h.noise.regions)] for h in (stored, wanted))
-    if before != after:
+    if values.encoded_noise(stored.noise) != values.encoded_noise(wanted.noise):
         alike = str(stored.noise) == str(wanted.noise)
         detail = "its rules" if alike else f"stored: {stored.noise}; now: {wanted.noise}"
         found.append(f"the noise ({detail})")

@@ -6,7 +6,7 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._noise.noise import Noise
 from graphcert._results.fingerprints import model_fingerprint
 from graphcert._results.storage.header import HEADER, MODEL, read_header
-from graphcert._results.storage.values import encoded_region
+from graphcert._results.storage.values import encoded_noise
 from graphcert._types import PathLike
 from graphcert.models import _saving
 from graphcert.models._model import Model
@@ -30,7 +30,7 @@ def stray_model(folder: Path, noise: Noise, fingerprint: str | None) -> str | No
     model, bundled = _saving.read(path)
     if fingerprint not in (None, model_fingerprint(model)):
         return f"{path} is another model than the run's, and no certificate covers it."
-    if bundled is None or _spelling(bundled) == _spelling(noise):
+    if bundled is None or encoded_noise(bundled) == encoded_noise(noise):
         return None
     return (
         f"{path} holds other noise ({bundled}) than the run ({noise}), and no certificate covers "
@@ -48,7 +48,3 @@ def warn_unless_certified(path: PathLike) -> None:
             return
         if stray := stray_model(folder, header.noise, header.settings.fingerprints.get("model")):
             warn(f"{stray} Deploy the run's model with load_run(folder).noise.")
-
-
-def _spelling(noise: Noise) -> list[object]:
-    return [encoded_region(region) for region in noise.regions]

@@ -10,6 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._noise import toml
+from graphcert._noise.noise import Noise
 from graphcert._noise.region import Region, probabilities
 from graphcert._noise.rules import Combined, Listing, Not, Rule
 from graphcert._types import Array, Label
@@ -78,7 +79,11 @@ def reason(error: Exception) -> str:
 MALFORMED = (GraphCertError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
-def encoded_region(region: Region) -> Any:
+def encoded_noise(noise: Noise) -> list[Any]:
+    return [_encoded_region(region) for region in noise.regions]
+
+
+def _encoded_region(region: Region) -> Any:
     """Its table of a noise file, where a Python function appears by name."""
     try:
         return json.loads(json.dumps(encoded(toml.spelling(region))))

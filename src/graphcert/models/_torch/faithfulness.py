@@ -1,6 +1,5 @@
 """Checks that a module scores a graph in our batch as it does in PyG's own."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch_geometric.data import Batch
 from graphcert._errors import MODEL_FAILURES, on_graph
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import ATTRIBUTE, IDS
-from graphcert._graphs.edges import both_ways
+from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
@@ -84,8 +83,9 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     for key, value in data.to_dict().items():
         if isinstance(value, torch.Tensor) and key not in graph.nodes._graph_attrs:
             data[key] = value if value.is_sparse else inputs.typed(value)
-    each = (copy.copy(data).clone() for _ in range(copies))
-    return Batch.from_data_list(list(map(inputs.transform or copy.copy, each))).to(inputs.device)
+    each = [data.clone() for _ in range(copies)]
+    each = each if inputs.transform is None else list(map(inputs.transform, each))
+    return Batch.from_data_list(each).to(inputs.device)
 
 
 def _losses(graph: Graph) -> Iterator[str]:
@@ -101,9 +101,7 @@ def _losses(graph: Graph) -> Iterator[str]:
             f"Samples do not carry {', '.join(dropped)}: put data on edges into edge_attr, and "
             "data on nodes into tensors."
         )
-    arcs, rows = graph.edges, np.arange(len(graph.edges))
-    if not graph.directed:
-        arcs, rows = both_ways(arcs, graph.num_nodes)
+    arcs, rows = as_arcs(graph.edges, graph.num_nodes, graph.directed)
     if data.num_edges != len(arcs):
         yield "Repeated edges are one edge in a sample: coalesce them."
     elif features is not None and len(arcs):
