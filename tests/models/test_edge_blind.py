@@ -57,6 +57,15 @@ def test_it_learns_what_means_hide_and_no_flip_changes_it(where, tmp_path):
         model.predict(Graph(3, []))
 
 
+def test_the_order_of_the_nodes_changes_no_bit_of_the_summary():
+    # The mean of centred features is all rounding.
+    features = np.random.default_rng(0).normal(size=(50, 4))
+    features -= features.mean(axis=0)
+    forth, back = (Graph(50, [], node_features=x).nodes for x in (features, features[::-1]))
+    summary = Summary.of([forth])
+    assert np.array_equal(summary(forth), summary(back))
+
+
 @pytest.mark.parametrize(("name", "least"), [("Letter-high.zip", 0.66), ("ENZYMES.zip", 0.67)])
 def test_the_floor_on_real_data(data, name, least):
     train, test = load(data / name).split(test=0.2, seed=0)

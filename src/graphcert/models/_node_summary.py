@@ -64,6 +64,7 @@ def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
 
 
 def _statistics(table: Array) -> Array:
-    table = np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST)
+    # Sorted, so that the rounding of the sums does not depend on the order of the nodes.
+    table = np.sort(np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST), axis=0)
     quantiles = np.quantile(table, _QUANTILES, axis=0)
     return np.vstack([table.mean(axis=0), table.std(axis=0), quantiles]).ravel()
