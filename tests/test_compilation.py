@@ -34,3 +34,30 @@ def test_a_second_demo_from_a_read_only_install_compiles_nothing(tmp_path):
 
     assert compilations() > 0
     assert compilations() == 0
+
+
+SORTING = """
+import numpy as np
+from graphcert._compiled import kernel
+
+@kernel
+def ordered(values):
+    values.sort()
+    return values
+
+@kernel
+def order(values):
+    return np.argsort(values)
+"""
+
+
+def test_kernels_that_two_processes_compiled_work_side_by_side(tmp_path):
+    (tmp_path / "sorting.py").write_text(SORTING)
+
+    def run(*names):
+        calls = "".join(f"; print({name}(np.array([30, 10, 20])))" for name in names)
+        code = [sys.executable, "-c", f"from sorting import *{calls}"]
+        return subprocess.check_output(code, cwd=tmp_path, text=True).splitlines()
+
+    alone = run("order") + run("ordered")
+    assert run("order", "ordered") == alone == ["[1 2 0]", "[10 20 30]"]

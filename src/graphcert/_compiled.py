@@ -1,18 +1,23 @@
 """How hot loops are compiled, and the bit operations that Numba lacks."""
 
+import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import bytecode, cgutils
 from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Numba makes a float of uint64 mixed with int64, so kernels use these constants on words.
 ZERO, ONE, ALL_BITS = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
+
+# Numba names compiled helpers by a counter, so two processes can cache `sort` and `argsort` under
+# one name. A third that loads both then calls the wrong one, silently. Random names never meet.
+bytecode.FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(60), None)
 
 
 def kernel(function: _Function) -> _Function:
