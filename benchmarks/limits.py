@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import rate
 from graphcert import Dataset, Noise
 from graphcert._noise.draws import next_word
-from graphcert._noise.layout import Layout
+from graphcert._threats.pairs.layout import Layout
 
 # A coin takes at least 8 random words for 64 samples.
 _WORDS_PER_COIN = 8 / 64

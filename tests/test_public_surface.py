@@ -14,9 +14,12 @@ import typer
 
 import graphcert
 from graphcert._cli import app
+from graphcert.models._model import Model
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
+# How the package talks to a model. `Model` is private, so users are promised none of these.
+HOOKS = {*vars(Model), "constructor_settings", "count_training_graphs"} - {"classes"}
 
 
 def signature(function):
@@ -47,18 +50,18 @@ def members(name, kind):
             for key in [*vars(base), *inspect.get_annotations(base), *assigned(base)]
         ),
     }
-    for key in sorted(key for key in names if not key.startswith("_")):
+    for key in sorted(key for key in names - HOOKS if not key.startswith("_")):
         member = getattr(kind, key, None)
         yield f"{name}.{key}{signature(member) if inspect.isroutine(member) else ''}"
 
 
 def returned_types():
     """Classes that users get but never name; their members are public all the same."""
-    from graphcert._analysis.attacks.findings import Finding, Findings
-    from graphcert._analysis.tuning.result import Tuning
+    from graphcert._attacks.findings import Finding, Findings
     from graphcert._graphs.nodes import Nodes
     from graphcert._results.certificate import Check
     from graphcert._results.run import Settings
+    from graphcert._tuning.result import Tuning
     from graphcert.datasets import MotifTask
 
     return [Check, Finding, Findings, MotifTask, Nodes, Settings, Tuning]

@@ -8,18 +8,18 @@ from graphcert._version import __version__
 
 if TYPE_CHECKING:
     from graphcert import datasets, models, pairs, plots
-    from graphcert._analysis.attacks import attack
-    from graphcert._analysis.tuning import tune
+    from graphcert._attacks import attack
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
-    from graphcert._graphs.readers import load
+    from graphcert._methods.smoothing.smoothed import Smoothed
     from graphcert._noise.noise import Noise
-    from graphcert._noise.region import Region
     from graphcert._noise.samples import Samples
+    from graphcert._readers import load
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
     from graphcert._results.storage import load_run
-    from graphcert._smoothing.smoothed import Smoothed
+    from graphcert._threats.pairs.region import Region
+    from graphcert._tuning import tune
 
 __all__ = [
     "Certificate",
@@ -50,17 +50,17 @@ __getattr__, __dir__ = lazy_exports(
         "Dataset": "._graphs.dataset",
         "Graph": "._graphs.graph",
         "Noise": "._noise.noise",
-        "Region": "._noise.region",
+        "Region": "._threats.pairs.region",
         "Run": "._results.run",
         "Samples": "._noise.samples",
-        "Smoothed": "._smoothing.smoothed",
-        "attack": "._analysis.attacks",
+        "Smoothed": "._methods.smoothing.smoothed",
+        "attack": "._attacks",
         "datasets": ".datasets",
-        "load": "._graphs.readers",
+        "load": "._readers",
         "load_run": "._results.storage",
         "models": ".models",
         "pairs": ".pairs",
         "plots": ".plots",
-        "tune": "._analysis.tuning",
+        "tune": "._tuning",
     },
 )

@@ -9,8 +9,8 @@ from graphcert._errors import whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
-from graphcert._noise.region import Region
-from graphcert._noise.rules import Between, Listed, NodeTest
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Between, Listed, NodeTest
 
 __all__ = ["motifs"]
 

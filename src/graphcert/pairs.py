@@ -8,8 +8,8 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import plain
-from graphcert._noise.anchored import Anchored, ExistingEdges, RingEdges
-from graphcert._noise.rules import Between, Listed, NodeTest, Rest, Rule, Same, Where
+from graphcert._threats.pairs.anchored import Anchored, ExistingEdges, RingEdges
+from graphcert._threats.pairs.rules import Between, Listed, NodeTest, Rest, Rule, Same, Where
 
 __all__ = [
     "anchored",

@@ -12,10 +12,9 @@ from matplotlib.axes import Axes
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
-from graphcert._report import charts, names
+from graphcert._report import charts, names, summary
 from graphcert._report.survey import levels_within
 from graphcert._report.words import flips_label
-from graphcert._results import summary
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertError, GraphCertWarning, Noise, Region, attack, models, pairs
-from graphcert._analysis.attacks import targets
+from graphcert._attacks import targets
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")

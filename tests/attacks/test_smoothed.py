@@ -16,11 +16,11 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._analysis.attacks import blocks, targets
-from graphcert._analysis.attacks.allowances import allowances_of
-from graphcert._analysis.attacks.pool import Pool
-from graphcert._noise.layout import Layout
+from graphcert._attacks import blocks, targets
+from graphcert._attacks.allowances import allowances_of
+from graphcert._attacks.pool import Pool
 from graphcert._noise.samples import Samples
+from graphcert._threats.pairs.layout import Layout
 from graphcert.models._classifier import Classifier, as_model
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from graphcert import GraphCertError, Noise, Smoothed, attack, load_run, models
-from graphcert._analysis.attacks.stored import brackets
+from graphcert._attacks.stored import brackets
 from tests.builders import sparse_or_dense, write_tu
 
 NOISE = Noise.uniform(flip=0.2)

@@ -69,7 +69,7 @@ def test_a_smoothed_model_brings_its_noise_and_runs_once(cli, toy):
 def test_an_untrained_built_in_is_trained_on_a_split(toy, spec):
     smoothed, train, test = choose_model(spec, GRAPHS, "flip=0.01", 0)
     assert (len(train), len(test), smoothed.classes) == (32, 8, (-1, 1))
-    assert smoothed.model._count_seen(test) == 0
+    assert smoothed.model.count_training_graphs(test) == 0
 
 
 def test_a_saved_model_brings_its_noise_and_knows_its_training_graphs(toy):

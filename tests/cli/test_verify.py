@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from graphcert import Certificate, GraphCertError, Noise, Region, load_run, pairs
-from graphcert._analysis import audit, rational
 from graphcert._bounds import decide
-from graphcert._results.evidence import Evidence
+from graphcert._results import audit
+from graphcert._results.proofs.smoothing import rational
+from graphcert._results.proofs.smoothing.evidence import Evidence
 from tests.builders import random_graph
 from tests.runs import (
     certify,

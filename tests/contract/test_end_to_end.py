@@ -18,9 +18,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from graphcert import Graph, Noise, Smoothed, load
-from graphcert._graphs.readers.formats import EXTENSIONS
+from graphcert._readers.formats import EXTENSIONS
 from tests.builders import all_pairs, write_tu
-from tests.graphs.writers import WRITERS, adjacency, lines, ogb, write
+from tests.readers.writers import WRITERS, adjacency, lines, ogb, write
 
 NOISES = [Noise.uniform(delete=0.9), Noise.uniform(delete=1), Noise.uniform(flip=0.4)]
 NAMES = ["ann", "bob", "cyd", "dee", "eve", "fay"]

@@ -18,7 +18,7 @@ from graphcert import (
     pairs,
     tune,
 )
-from graphcert._noise.layout import Layout
+from graphcert._threats.pairs.layout import Layout
 from tests.builders import sparse_or_dense, write_tu
 from tests.runs import NOISE, growing, is_dense, no_report  # noqa: F401
 

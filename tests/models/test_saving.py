@@ -49,7 +49,7 @@ def test_a_reloaded_model_gives_the_same_scores_and_votes(tmp_path, kind):
     smoothed.save(tmp_path / "model")
     loaded, samples = Smoothed.load(tmp_path / "model"), NOISE.sample(GRAPHS[1], 70, seed=0)
     assert (loaded.noise, loaded.model.noise) == (smoothed.noise, NOISE)
-    assert loaded.model._fingerprint() == smoothed.model._fingerprint()
+    assert loaded.model.content_digest() == smoothed.model.content_digest()
     assert np.array_equal(loaded.model(samples), smoothed.model(samples))
     a, b = (each.certify(GRAPHS[:4], samples=500, seed=0) for each in (smoothed, loaded))
     assert [c.votes for c in a] == [c.votes for c in b]
@@ -95,14 +95,14 @@ def test_an_edited_header_is_refused(file, change, cause):
 
 
 def test_no_damage_goes_unnoticed(file):
-    whole, wanted = file.read_bytes(), models.load(file)._fingerprint()
+    whole, wanted = file.read_bytes(), models.load(file).content_digest()
     for at in range(0, len(whole), 3):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             file.write_bytes(damaged)
             with pytest.raises(GraphCertError):
                 models.load(file)
     file.write_bytes(whole)
-    assert models.load(file)._fingerprint() == wanted
+    assert models.load(file).content_digest() == wanted
 
 
 def test_foreign_files_are_refused(file):
@@ -138,7 +138,7 @@ def test_labels_that_json_cannot_hold_are_refused(file, label):
     model = models.VertexHistogram().fit(sparse_or_dense(4, labels=(0, label)))
     with pytest.raises(GraphCertError, match="cannot hold the class"):
         model.save(file)
-    assert model._fingerprint() is None
+    assert model.content_digest() is None
 
 
 def test_noise_with_a_function_is_left_out_with_a_warning(file):

@@ -63,7 +63,7 @@ def test_rates_and_independence_of_pairs_and_samples(every_path, directed):
 
 def test_blocks_phases_and_graphs_are_independent(every_path, monkeypatch):
     # The preflight repeats its own samples on purpose, and none of them is a vote.
-    monkeypatch.setattr("graphcert.models._preflight._Check.run", lambda *_: None)
+    monkeypatch.setattr("graphcert.models._checks.preflight._Check.run", lambda *_: None)
     blocks = []
 
     def record(samples):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from graphcert import Run
-from graphcert._noise.budget import parse_budget
 from graphcert._report.page import write_report
 from graphcert._text import percent
+from graphcert._threats.budget import parse_budget
 from tests.report.runs import MARKUP, NOISES, bounded, voted
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run, Smoothed
-from graphcert._analysis.attacks.log import ATTACKS
+from graphcert._attacks.log import ATTACKS
 from graphcert._report import charts
 from graphcert._report.notebook import certificate_html, run_html
 from graphcert._report.page import page, write_report

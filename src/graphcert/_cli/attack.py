@@ -13,7 +13,7 @@ from graphcert._errors import GraphCertError, choices, probability
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Run
-    from graphcert._analysis.attacks.findings import Findings
+    from graphcert._attacks.findings import Findings
 
 _TARGETS = ("smoothed", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
@@ -45,12 +45,12 @@ def attack(
     json: options.Json = False,
 ) -> None:
     """Search for edge flips that change a model's answers, and print its accuracy under attack."""
-    from graphcert._analysis.attacks.campaign import carry_out
-    from graphcert._analysis.attacks.plan import METHODS, make_plan
-    from graphcert._analysis.attacks.stored import refresh_report
-    from graphcert._noise.budget import parse_budget
+    from graphcert._attacks.campaign import carry_out
+    from graphcert._attacks.plan import METHODS, make_plan
+    from graphcert._attacks.stored import refresh_report
     from graphcert._noise.noise import checked_seed
     from graphcert._results.storage import load_run
+    from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
     for flag, given, known in (("--target", target, _TARGETS), ("--method", method, METHODS)):
@@ -111,7 +111,7 @@ def _of_run(
     run: "Run", dataset: "Dataset", spec: str | None, noise: str | None, classes: str | None
 ) -> choosing.Chosen:
     """The model and the graphs that a run certified: all of the data, or those held out."""
-    from graphcert._analysis.attacks.plan import is_about
+    from graphcert._attacks.plan import is_about
     from graphcert._results.storage.header import MODEL
 
     assert run.folder is not None
@@ -142,7 +142,7 @@ def _undefended(chosen: choosing.Chosen, seed: int, device: str | None) -> dict[
         raise GraphCertError("A random model has no one answer to change. Use --target smoothed.")
     if chosen.train is not None and isinstance(model, BuiltIn):
         note(f"Training {type(model).__name__} without noise on {len(chosen.train):,} graphs.")
-        model, classes = type(model)(**model._settings()), None
+        model, classes = type(model)(**model.constructor_settings()), None
         choosing.fit(model, chosen.train, None, seed, device)
     return {"model": model, "noise": chosen.smoothed.noise, "classes": classes}
 
@@ -163,9 +163,9 @@ def _summary(findings: "Findings") -> dict[str, Any]:
 
 
 def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
-    from graphcert._analysis.attacks.findings import row_of
-    from graphcert._noise.budget import format_budget
-    from graphcert._results.summary import certified_share
+    from graphcert._attacks.findings import row_of
+    from graphcert._report.summary import certified_share
+    from graphcert._threats.budget import format_budget
 
     budget = next(iter(row.values())).budget
     return {
@@ -185,8 +185,8 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
 
 
 def _print(results: list[dict[str, "Findings"]], run: "Run | None") -> None:
-    from graphcert._noise.budget import format_budget
-    from graphcert._results.summary import ANCHORED, certified_share, floor_in_words, floor_of
+    from graphcert._report.summary import ANCHORED, certified_share, floor_in_words, floor_of
+    from graphcert._threats.budget import format_budget
 
     rows = []
     for name, findings in (item for row in results for item in row.items()):

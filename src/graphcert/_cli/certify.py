@@ -58,10 +58,10 @@ def certify(
 ) -> None:
     """Certify a model on a data set, and print its certified accuracy."""
     from graphcert._cli import results
-    from graphcert._noise.budget import parse_budget
+    from graphcert._engine.cluster import connect
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.summary import useful_budgets
-    from graphcert._smoothing.cluster import connect
+    from graphcert._report.summary import useful_budgets
+    from graphcert._threats.budget import parse_budget
 
     budgets = [parse_budget(text) for text in budget or ()]
     goal = None if until is None else parse_budget(until)

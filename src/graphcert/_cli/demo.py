@@ -16,7 +16,7 @@ def demo(out: Out = Path("out/demo")) -> None:
     """Certify the paper's synthetic task, with its noise and with isotropic noise."""
     from graphcert import Noise, Smoothed, datasets, models
     from graphcert._report.page import write_report
-    from graphcert._results.summary import BELOW_FLOOR, floor_of, guarantee
+    from graphcert._report.summary import BELOW_FLOOR, floor_of, guarantee
 
     note("Training, and on a first run compiling.")
     task = datasets.motifs(validation=0)

@@ -55,7 +55,7 @@ def _facts(dataset: "Dataset") -> dict[str, Any]:
 
 def _regions(dataset: "Dataset", noise: "Noise") -> list[dict[str, Any]]:
     from graphcert._noise.coverage import coverage, warn_of_empty_regions
-    from graphcert._noise.layout import Layout
+    from graphcert._threats.pairs.layout import Layout
 
     sizes = [Layout(noise.regions, graph).sizes(graph) for graph in dataset]
     warn_of_empty_regions(noise, sizes)

@@ -156,7 +156,7 @@ def fit(
     model: "BuiltIn", graphs: "Dataset", noise: "Noise | None", seed: int, device: str | None
 ) -> None:
     """Training is on the CPU. A device that the votes could not use is refused before it."""
-    from graphcert.models._kernel_model import KernelModel
+    from graphcert.models._kernels.kernel_model import KernelModel
 
     if isinstance(model, KernelModel) and device not in (None, "cpu"):
         raise GraphCertError(f"{model!r} runs on the CPU alone. Leave --device out.")
@@ -191,7 +191,7 @@ def _spelt_as_in(known: Collection[Any], text: str) -> list[Any]:
 def _warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
     from graphcert.models._builtin import BuiltIn
 
-    if isinstance(model, BuiltIn) and (seen := model._count_seen(dataset)):
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
         warn(
             f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
             "Their certificates hold, but the accuracies flatter it: certify held-out graphs."

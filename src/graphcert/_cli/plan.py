@@ -19,8 +19,8 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Say what vote share and how many samples a budget needs, with no data or model."""
-    from graphcert._noise.budget import parse_budget
-    from graphcert._results.summary import ANCHORED
+    from graphcert._report.summary import ANCHORED
+    from graphcert._threats.budget import parse_budget
 
     smoothing = read_noise(noise)
     plans = [_plan(smoothing, parse_budget(text), samples, alpha) for text in budget or ["1"]]
@@ -36,10 +36,10 @@ def plan(
 
 
 def _plan(noise: "Noise", budget: dict[str, float], samples: int, alpha: float) -> dict[str, Any]:
-    from graphcert._analysis.advice import noise_that_reaches
-    from graphcert._noise.budget import format_budget
+    from graphcert._noise.advice import noise_that_reaches
     from graphcert._noise.noise import is_certain
-    from graphcert._noise.region import describe
+    from graphcert._threats.budget import format_budget
+    from graphcert._threats.pairs.region import describe
 
     share = noise.required_probability(budget)
     one_vote = is_certain(noise) and share < math.inf

@@ -27,7 +27,7 @@ class Requirement(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        from graphcert._noise.budget import parse_budget
+        from graphcert._threats.budget import parse_budget
 
         budget, _, share = (part.strip() for part in text.rpartition(":"))
         try:
@@ -42,7 +42,7 @@ class Requirement(NamedTuple):
         return cls(parse_budget(budget), float(accuracy))
 
     def verdict(self, run: "Run") -> dict[str, Any]:
-        from graphcert._noise.budget import format_budget
+        from graphcert._threats.budget import format_budget
 
         reached = run.certified_accuracy(self.budget)
         return {

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphcert._cli.output import note, say
-from graphcert._noise.budget import Budget, format_budget
-from graphcert._noise.toml import spelling
-from graphcert._results import summary
+from graphcert._report import summary
+from graphcert._report.terminal import run_text
 from graphcert._results.run import Run
-from graphcert._results.terminal import run_text
+from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.pairs.toml import spelling
 
 _SETTINGS = ("model", "data", "samples", "alpha", "seed", "until", "baselines")
 

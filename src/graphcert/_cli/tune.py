@@ -20,7 +20,7 @@ from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, probability
 
 if TYPE_CHECKING:
-    from graphcert._analysis.tuning.result import Tuning
+    from graphcert._tuning.result import Tuning
 
 Out = Annotated[
     Path, Option("--out", metavar="DIR", help="Where to write the noise, the model and the plot.")
@@ -84,10 +84,10 @@ def tune(
 ) -> None:
     """Search for the noise that certifies most, and check it once on held-out graphs."""
     from graphcert import Noise
-    from graphcert._analysis import tuning
+    from graphcert import _tuning as tuning
     from graphcert._cli import results
-    from graphcert._noise.budget import parse_budget
     from graphcert._noise.noise import checked_seed
+    from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
     rules = (
@@ -142,7 +142,7 @@ def tune(
 
 
 def _check_folder(folder: Path) -> None:
-    from graphcert._analysis.tuning.result import FILES
+    from graphcert._tuning.result import FILES
 
     if taken := [name for name in FILES if os.path.lexists(folder / name)]:
         raise GraphCertError(f"{folder} already holds {taken[0]}. Give --out another folder.")
@@ -152,8 +152,8 @@ def _check_folder(folder: Path) -> None:
 
 
 def _document(tuned: "Tuning") -> dict[str, Any]:
-    from graphcert._noise.budget import format_budget
-    from graphcert._noise.toml import spelling
+    from graphcert._threats.budget import format_budget
+    from graphcert._threats.pairs.toml import spelling
 
     def plain(trial: Any) -> dict[str, Any]:
         return {**trial._asdict(), "noise": [spelling(region) for region in trial.noise.regions]}

@@ -20,8 +20,8 @@ def verify(
     json: options.Json = False,
 ) -> None:
     """Derive a stored run's bounds again, and check certified budgets in exact arithmetic."""
-    from graphcert._analysis.audit import audit
-    from graphcert._results.summary import ANCHORED
+    from graphcert._report.summary import ANCHORED
+    from graphcert._results.audit import audit
 
     found = audit(run)
     if json:

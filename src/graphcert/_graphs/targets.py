@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.readers.reading import some
+from graphcert._readers.reading import some
 from graphcert._types import Label
 
 # With more distinct numbers than this, fractions among them are measurements.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphcert._errors import warn
-from graphcert._noise.budget import Sizes
 from graphcert._noise.noise import Noise
+from graphcert._threats.budget import Sizes
 
 
 class Coverage(NamedTuple):

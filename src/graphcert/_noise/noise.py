@@ -16,12 +16,12 @@ from graphcert._errors import GraphCertError, probability, warn, whole_number
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
-from graphcert._noise import toml
-from graphcert._noise.budget import Axes, Budget, normalised
-from graphcert._noise.layout import Layout
-from graphcert._noise.reach import unreachable
-from graphcert._noise.region import Region, describe
-from graphcert._noise.rules import Between, NodeTest
+from graphcert._threats.budget import Axes, Budget, normalised
+from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.reach import unreachable
+from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.rules import Between, NodeTest
 from graphcert._types import Label, PathLike
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from graphcert._compiled import ALL_BITS, ZERO
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise import draws
-from graphcert._noise.layout import Layout, Rectangles
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES
+from graphcert._threats.pairs.layout import Layout, Rectangles
 from graphcert._types import Array
 
 # Changes whenever a seed would give other samples.

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from graphcert._analysis.attacks.stored import Bracket, brackets
+from graphcert._attacks.stored import Bracket, brackets
 from graphcert._errors import GraphCertError
 from graphcert._report import charts, style
 from graphcert._report.html import Plot, figure

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from graphcert._report import style
+from graphcert._report.summary import BASELINES
 from graphcert._report.words import flips_label, flips_text
-from graphcert._results.summary import BASELINES
 from graphcert._results.tally import Radii, Table, Tally
 from graphcert._types import Array
 

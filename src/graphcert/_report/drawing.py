@@ -16,11 +16,11 @@ from scipy.sparse.csgraph import breadth_first_order
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise
-from graphcert._noise.region import describe
 from graphcert._report import style
 from graphcert._text import one_line
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.region import describe
 from graphcert._types import Array
 
 # A layout costs the square of the nodes that it places.

@@ -1,9 +1,9 @@
 """Runs and certificates as a notebook shows them."""
 
 from graphcert._errors import GraphCertError
+from graphcert._report import summary
 from graphcert._report.html import render
 from graphcert._report.words import flips_label, flips_text
-from graphcert._results import summary
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally

@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._noise import toml
-from graphcert._noise.budget import format_budget
-from graphcert._noise.region import describe
-from graphcert._report import charts
+from graphcert._report import charts, summary
 from graphcert._report.brackets import Findings
 from graphcert._report.html import Plot, figure
 from graphcert._report.survey import SECONDS, Survey, levels_within
 from graphcert._report.words import budget_words, flips_label, flips_text
-from graphcert._results import summary
 from graphcert._results.run import Run
 from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
+from graphcert._threats.budget import format_budget
+from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.region import describe
 
 _HEADLINE_KEYS = 3
 # A headline budget is one that this share of the correct predictions bears.

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from graphcert._results import summary
+from graphcert._report import summary
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, OutOfTimeError, Table, Tally
 

@@ -14,11 +14,11 @@ from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import known, ordered, plain
-from graphcert._noise.budget import Budget
-from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, adds_edges, checked_noise
-from graphcert._results.evidence import Evidence
+from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.room import Room
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, Label
 
 

@@ -36,7 +36,7 @@ def model_fingerprint(model: Model) -> str:
 
     It cannot see into files, services or installed libraries that the model calls.
     """
-    return model._fingerprint() or Walk().digest(model).hex()
+    return model.content_digest() or Walk().digest(model).hex()
 
 
 def rules_fingerprint(noise: Noise) -> str | None:

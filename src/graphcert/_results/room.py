@@ -10,7 +10,7 @@ from graphcert._bounds import decide, fronts
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.splits import Problem
 from graphcert._errors import GraphCertError
-from graphcert._noise.budget import Axes, Budget, Sizes
+from graphcert._threats.budget import Axes, Budget, Sizes
 from graphcert._types import Array
 
 _MOST_CELLS = 50_000_000

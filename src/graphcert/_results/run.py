@@ -9,9 +9,9 @@ from typing import Any, overload
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._noise.budget import Budget
 from graphcert._noise.noise import Noise
 from graphcert._results.certificate import Certificate
+from graphcert._threats.budget import Budget
 from graphcert._types import Label, PathLike
 
 
@@ -142,7 +142,7 @@ class Run(Sequence[Certificate]):
         return run_html(self)
 
     def __str__(self) -> str:
-        from graphcert._results.terminal import overview
+        from graphcert._report.terminal import overview
 
         return overview(self)
 

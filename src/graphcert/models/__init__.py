@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from graphcert._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from graphcert.models._edge_blind import EdgeBlind
-    from graphcert.models._grakel import GraKeL
-    from graphcert.models._graphlet import Graphlet
-    from graphcert.models._nspd import NSPD
+    from graphcert.models._adapters.grakel import GraKeL
+    from graphcert.models._adapters.sklearn import Sklearn
+    from graphcert.models._floor.edge_blind import EdgeBlind
+    from graphcert.models._kernels.graphlet import Graphlet
+    from graphcert.models._kernels.nspd import NSPD
+    from graphcert.models._kernels.vertex_histogram import VertexHistogram
+    from graphcert.models._kernels.wl import WL
     from graphcert.models._saving import load
-    from graphcert.models._sklearn import Sklearn
     from graphcert.models._torch.adapter import PyG
     from graphcert.models._torch.networks import GCN, GIN
-    from graphcert.models._vertex_histogram import VertexHistogram
-    from graphcert.models._wl import WL
 
 __all__ = [
     "GCN",
@@ -35,14 +35,14 @@ __getattr__, __dir__ = lazy_exports(
     {
         "GCN": "._torch.networks",
         "GIN": "._torch.networks",
-        "NSPD": "._nspd",
-        "WL": "._wl",
-        "EdgeBlind": "._edge_blind",
-        "GraKeL": "._grakel",
-        "Graphlet": "._graphlet",
+        "NSPD": "._kernels.nspd",
+        "WL": "._kernels.wl",
+        "EdgeBlind": "._floor.edge_blind",
+        "GraKeL": "._adapters.grakel",
+        "Graphlet": "._kernels.graphlet",
         "PyG": "._torch.adapter",
-        "Sklearn": "._sklearn",
-        "VertexHistogram": "._vertex_histogram",
+        "Sklearn": "._adapters.sklearn",
+        "VertexHistogram": "._kernels.vertex_histogram",
         "load": "._saving",
     },
 )

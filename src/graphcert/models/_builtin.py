@@ -11,10 +11,10 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.targets import refuse_values_as_classes
-from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
+from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
@@ -71,21 +71,23 @@ class BuiltIn(Model):
     @abstractmethod
     def _restore(self, state: dict[str, Array]) -> None: ...
 
-    def _count_seen(self, graphs: Dataset) -> int:
+    def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
         return int(np.isin(_digests(graphs), self._trained_on).sum())
 
-    def _fingerprint(self) -> str | None:
+    def content_digest(self) -> str | None:
         try:
             return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
         except GraphCertError:  # It has no file, as with labels that a file cannot hold.
             return None
 
-    def _settings(self) -> dict[str, Any]:
+    def constructor_settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self._settings().items())
+        settings = ", ".join(
+            f"{name}={value!r}" for name, value in self.constructor_settings().items()
+        )
         return f"{type(self).__name__}({settings})"
 
 

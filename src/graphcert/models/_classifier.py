@@ -64,7 +64,7 @@ class Classifier:
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         """The model's answers, a call at a time, each with a row per sample."""
-        for chunk in chunks(samples, self.model._most_per_call(samples)):
+        for chunk in chunks(samples, self.model.most_samples_per_call(samples)):
             yield _as_rows(self.model(chunk), len(chunk))
 
     def _answers(self, samples: Samples) -> Iterator[tuple[Array, Sequence[Label]]]:

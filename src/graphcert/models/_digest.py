@@ -96,7 +96,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
     if isinstance(value, Function):
         return [value.function]
-    if isinstance(value, Model) and (own := value._fingerprint()):
+    if isinstance(value, Model) and (own := value.content_digest()):
         return [own]
     if isinstance(value, FunctionType):
         return _function_parts(value)

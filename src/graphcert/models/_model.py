@@ -7,8 +7,8 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._noise.rules import function_name
 from graphcert._noise.samples import Samples
+from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Label
 
 _CALL_BYTES = 1 << 24
@@ -22,31 +22,31 @@ class Model(ABC):
     # Whether an attacker could gain by changing an edge's features.
     _reads_edge_features = True
     # Whether calls cannot share threads, so that workers must be processes, each with a copy.
-    _holds_gil = False
+    holds_the_gil = False
 
     @abstractmethod
     def __call__(self, samples: Samples) -> Any: ...
 
     @contextmanager
-    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator["Model"]:
+    def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator["Model"]:
         """The model as it will vote, tuned on real samples. Its repr says which path runs."""
         if device not in (None, "cpu"):
             raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
         yield self
 
-    def _problems(self) -> list[str]:
+    def unsound_parts(self) -> list[str]:
         """What the model's make-up shows to be unsound, each with its remedy."""
         return []
 
-    def _unfaithful(self, graphs: Dataset, probe: Samples) -> list[str]:
+    def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         """Where it answers on a sample otherwise than on the same graph in its own framework."""
         return []
 
-    def _fingerprint(self) -> str | None:
+    def content_digest(self) -> str | None:
         """A digest of all that decides the answers, the same in every process; None if unknown."""
         return None
 
-    def _most_per_call(self, samples: Samples) -> int:
+    def most_samples_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""
         return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
 

@@ -11,8 +11,8 @@ import safetensors.numpy
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
-from graphcert._noise import toml
 from graphcert._noise.noise import Noise
+from graphcert._threats.pairs import toml
 from graphcert._types import Array, Label, PathLike
 from graphcert.models._model import Model
 
@@ -51,7 +51,7 @@ def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> 
     header = {
         "format_version": FORMAT_VERSION,
         "kind": type(model).__name__,
-        "settings": model._settings(),
+        "settings": model.constructor_settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),

@@ -56,7 +56,7 @@ def own_scores(module, samples, call=None, transform=lambda data: data):
 
 def scores(model, samples, probes=None, device=None):
     """The scores of the model as it votes, and the path that it took."""
-    with model._running(probes or [samples], device) as running:
+    with model.prepared_to_vote(probes or [samples], device) as running:
         return running(samples), repr(running)
 
 

@@ -242,7 +242,7 @@ def test_only_edge_features_that_may_be_read_widen_the_threat():
         (models.PyG(ByName(), fast=False, batch_size=4), False),
         (models.PyG(Net(), fast=False, batch_size=4, edge_features=False), False),
     ]:
-        with model._running(probes, None) as running:
+        with model.prepared_to_vote(probes, None) as running:
             assert running._reads_edge_features == reads
 
 
@@ -299,7 +299,7 @@ def test_lazy_double_and_scripted_modules_run():
 @pytest.mark.parametrize("fast", [True, False])
 def test_a_running_model_can_be_sent_to_a_worker(fast):
     samples = NOISE.sample(graph(), 9, seed=0)
-    with models.PyG(Net(), fast=fast, batch_size=9)._running([samples], None) as running:
+    with models.PyG(Net(), fast=fast, batch_size=9).prepared_to_vote([samples], None) as running:
         sent, expected = cloudpickle.dumps(running), running(samples)
     assert close(cloudpickle.loads(sent)(samples), expected)
 
@@ -307,7 +307,7 @@ def test_a_running_model_can_be_sent_to_a_worker(fast):
 def test_the_fingerprint_follows_weights_settings_and_code():
     def of(build=Net, seed=0, **options):
         torch.manual_seed(seed)
-        return models.PyG(build(), **options)._fingerprint()
+        return models.PyG(build(), **options).content_digest()
 
     different = [
         of(),
@@ -323,9 +323,9 @@ def test_the_fingerprint_follows_weights_settings_and_code():
     assert len(set(different)) == len(different)
     assert of() == of(lambda: Net().eval()) == of(fast=False)
     model = models.PyG(Net())
-    before = model._fingerprint()
+    before = model.content_digest()
     certify(model)
-    assert model._fingerprint() == before
+    assert model.content_digest() == before
 
 
 def test_bad_options_are_refused():

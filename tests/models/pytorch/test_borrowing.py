@@ -48,7 +48,7 @@ def test_the_fingerprint_follows_all_that_forward_reaches(monkeypatch):
     module, found = Rescaled(), []
 
     def note(**options):
-        found.append(models.PyG(module, **options)._fingerprint())
+        found.append(models.PyG(module, **options).content_digest())
 
     note()
     monkeypatch.setitem(globals(), "SIGN", -1.0)
@@ -77,11 +77,11 @@ def varied_models():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_fingerprint_is_the_same_after_a_run_and_in_another_process():
     adapters = varied_models()
-    before = [adapter._fingerprint() for adapter in adapters]
+    before = [adapter.content_digest() for adapter in adapters]
     for adapter in adapters:
         scores(adapter, NOISE.sample(graph(), 4))
-    assert [adapter._fingerprint() for adapter in adapters] == before
-    code = f"from {__name__} import *; print(*(m._fingerprint() for m in varied_models()))"
+    assert [adapter.content_digest() for adapter in adapters] == before
+    code = f"from {__name__} import *; print(*(m.content_digest() for m in varied_models()))"
     printed = subprocess.check_output(
         [sys.executable, "-c", code],
         cwd=Path(__file__).parents[3],
@@ -93,7 +93,7 @@ def test_the_fingerprint_is_the_same_after_a_run_and_in_another_process():
 
 def test_the_last_of_overlapping_calls_restores_the_module():
     module, probes = Net(), [NOISE.sample(graph(), 4)]
-    first, second = (models.PyG(module)._running(probes, None) for _ in range(2))
+    first, second = (models.PyG(module).prepared_to_vote(probes, None) for _ in range(2))
     first.__enter__()
     with second:
         first.__exit__(None, None, None)

@@ -32,7 +32,7 @@ def scrambled(module):
 
 def agrees_on_unlike_graphs(module, columns=3, call=None):
     probes = [DELETING.sample(graph(columns=columns), 4, seed=0)]
-    with models.PyG(scrambled(module))._running(probes, None) as running:
+    with models.PyG(scrambled(module)).prepared_to_vote(probes, None) as running:
         assert "fast path)" in repr(running)
         for n, directed in [(1, False), (7, False), (12, True)]:
             unlike = graph(n, seed=n, columns=columns, directed=directed, loops=True)

@@ -47,7 +47,9 @@ def test_the_gradient_of_aggregation_is_that_of_the_dense_product(how):
 
 def test_the_seed_alone_decides_the_weights_and_global_generators_are_left_alone():
     def fitted(seed):
-        return models.GIN(epochs=2).fit(sparse_or_dense(20), noise=LIGHT, seed=seed)._fingerprint()
+        return (
+            models.GIN(epochs=2).fit(sparse_or_dense(20), noise=LIGHT, seed=seed).content_digest()
+        )
 
     before = torch.get_rng_state()
     first = fitted(0)

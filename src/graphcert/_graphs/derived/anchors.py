@@ -9,9 +9,9 @@ from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
-from graphcert._graphs.readers.edge_header import refuse_skipped_edges
-from graphcert._graphs.readers.reading import quoted, some
-from graphcert._graphs.readers.values import key
+from graphcert._readers.edge_header import refuse_skipped_edges
+from graphcert._readers.reading import quoted, some
+from graphcert._readers.values import key
 from graphcert._types import Array, Label
 
 _SAME_GRAPH = "An anchor is the same graph before its edges were changed."

@@ -7,13 +7,13 @@ from typing import Any
 
 from graphcert._errors import GraphCertError, probability
 from graphcert._files import write_atomically
-from graphcert._noise.budget import format_budget
 from graphcert._noise.noise import Noise, is_certain
-from graphcert._results.evidence import Method
 from graphcert._results.journal import DamagedError
+from graphcert._results.proofs.smoothing.evidence import Method
 from graphcert._results.run import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
+from graphcert._threats.budget import format_budget
 from graphcert._types import Label
 
 FORMAT_VERSION = 1

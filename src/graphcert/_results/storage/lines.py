@@ -8,14 +8,14 @@ from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._errors import probability
 from graphcert._graphs.derived import marks
-from graphcert._noise.budget import Sizes
 from graphcert._results.certificate import Certificate
-from graphcert._results.evidence import Evidence
 from graphcert._results.journal import Record
+from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.room import Room
 from graphcert._results.storage import values
 from graphcert._results.storage.header import HEADER, Header
 from graphcert._results.storage.values import count_from, label_from, typed
+from graphcert._threats.budget import Sizes
 from graphcert._types import Label
 
 # Another build of SciPy may derive bounds that differ by this much. The safer ones are then used.

@@ -8,7 +8,7 @@ from graphcert._errors import warn
 from graphcert._files import write_atomically
 from graphcert._results.journal import DamagedError
 from graphcert._results.storage import values
-from graphcert.models._witness import Answers, Testimony, same_answers
+from graphcert.models._checks.witness import Answers, Testimony, same_answers
 
 PROBES = "probes.json"
 

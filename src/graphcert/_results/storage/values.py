@@ -9,10 +9,10 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._noise import toml
 from graphcert._noise.noise import Noise
-from graphcert._noise.region import Region, probabilities
-from graphcert._noise.rules import Combined, Listing, Not, Rule
+from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.region import Region, probabilities
+from graphcert._threats.pairs.rules import Combined, Listing, Not, Rule
 from graphcert._types import Array, Label
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically, writing
 from graphcert._graphs.labels import ordered
+from graphcert._report.spreadsheet import summary_csv
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
 from graphcert._results.run import Run
@@ -28,7 +29,6 @@ from graphcert._results.storage.header import (
 from graphcert._results.storage.lines import labels_of, line_of, read_lines
 from graphcert._results.storage.model_file import stray_model
 from graphcert._results.storage.reading import sound_certificates, whole_run
-from graphcert._results.storage.spreadsheet import summary_csv
 from graphcert._types import PathLike
 from graphcert._version import __version__
 

@@ -85,7 +85,7 @@ class PyG(Model):
             return running(samples)
 
     @contextmanager
-    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
+    def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
         with one_thread_each(), self._borrowed(probes, device) as running:
             if self.fast:
                 running.try_fast_path(probes)
@@ -114,11 +114,11 @@ class PyG(Model):
                 running.forward.prepare([running.sized(probe) for probe in probes])
             yield running
 
-    def _problems(self) -> list[str]:
+    def unsound_parts(self) -> list[str]:
         signature = Signature(self.module)
         return signature.problems() + inspection.unsound_layers(self.module, signature.batched)
 
-    def _fingerprint(self) -> str | None:
+    def content_digest(self) -> str | None:
         options = (self.transform, self.node_labels, self.edge_features, self.threshold)
         shared = torch.nn.modules.module
         hooks = [*shared._global_forward_pre_hooks.values(), *shared._global_forward_hooks.values()]
@@ -193,19 +193,19 @@ class _Running(Model):
         fixed = self.adapter.batch_size if self.forward.inputs.signature.batched else None
         return fixed or self.forward.most_per_call(samples)
 
-    def _most_per_call(self, samples: Samples) -> int:
+    def most_samples_per_call(self, samples: Samples) -> int:
         if self.runner is not None and (x := self._x(samples)) is not None:
             return self.runner.most_per_call(x, samples)
         return len(samples)
 
-    def _unfaithful(self, graphs: Dataset, probe: Samples) -> list[str]:
+    def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         from graphcert.models._torch.faithfulness import unfaithful
 
         alone = self.adapter.batch_size == 1 or not self.forward.inputs.signature.batched
         return list(unfaithful(self.forward, self, graphs, 1 if alone else 2, self.sized(probe)))
 
-    def _fingerprint(self) -> str | None:
-        return self.adapter._fingerprint()
+    def content_digest(self) -> str | None:
+        return self.adapter.content_digest()
 
     def __repr__(self) -> str:
         threshold = [f"threshold={self.forward.threshold:g}"] if self.forward.one_column else []

@@ -14,12 +14,12 @@ from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
-from graphcert.models._behaviour import EARLIER_CALLS
+from graphcert.models._checks.behaviour import EARLIER_CALLS
+from graphcert.models._checks.preflight import blaming_graph, spread
+from graphcert.models._checks.witness import same_scores
 from graphcert.models._model import Model
-from graphcert.models._preflight import blaming_graph, spread
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.ordinary import Forward, repeated
-from graphcert.models._witness import same_scores
 
 _USUAL_GRAPHS = 3
 

@@ -112,13 +112,13 @@ class Network(BuiltIn):
     def _scores(self, samples: Samples) -> Array:
         return self._runner.scores(self._encoding(samples.nodes), samples)
 
-    def _most_per_call(self, samples: Samples) -> int:
+    def most_samples_per_call(self, samples: Samples) -> int:
         if self.classes is None:
             return len(samples)
         return self._runner.most_per_call(self._encoding(samples.nodes), samples)
 
     @contextmanager
-    def _running(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
+    def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
         running, chosen = copy.copy(self), checked_device(device)
         if chosen != CPU and self.classes is not None:
             running._runner = Runner(self._runner.program, chosen)

@@ -13,10 +13,10 @@ from torch.optim.adamw import adamw
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._noise.layout import Layout
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.sampler import Sampler
 from graphcert._progress import progress_bar
+from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.program import Program

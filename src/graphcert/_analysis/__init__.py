@@ -1,1 +1,0 @@
-"""Work on top of certification: choosing the noise, attacks, and auditing a stored run."""

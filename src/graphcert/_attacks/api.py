@@ -1,0 +1,64 @@
+"""`attack`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from graphcert._attacks.campaign import carry_out
+from graphcert._attacks.findings import Findings
+from graphcert._attacks.plan import make_plan
+from graphcert._attacks.stored import refresh_report
+from graphcert._noise.noise import Noise
+from graphcert._results.run import Run
+from graphcert._threats.budget import Budget
+from graphcert._types import Label
+
+
+def attack(
+    model: Any,
+    graphs: Any,
+    budget: Budget,
+    *,
+    run: Run | None = None,
+    noise: Noise | None = None,
+    classes: Iterable[Label] | None = None,
+    queries: int | None = None,
+    method: str = "auto",
+    samples: int = 10_000,
+    alpha: float = 0.01,
+    seed: int | None = None,
+    workers: int | None = None,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Findings:
+    """Search each graph for flips within the budget that change the model's answer.
+
+    `model` is a `Smoothed`, or any deterministic model that `Smoothed` takes; for the latter,
+    `classes` names the score columns and `noise` the regions that the budget speaks of.
+
+    At most `queries` changed graphs are tried for each: by default 100,000, or 1,000 if smoothed.
+    Where that covers the budget, all are tried, and a base model's finding is exact. Otherwise
+    greedy, beam and random search share them; `method="random"` takes the last alone.
+
+    A find against a smoothed classifier is confirmed with `samples` fresh votes, and is false with
+    probability at most `alpha` for each graph.
+
+    `run` holds the certificates of these graphs, or of these and more after them. It gives the
+    regions and the seed, and finds are checked against it. If it is stored, the findings are
+    stored beside it, the same call resumes them, and its report shows them.
+    """
+    plan = make_plan(
+        model,
+        graphs,
+        budget,
+        run=run,
+        noise=noise,
+        classes=classes,
+        queries=queries,
+        method=method,
+        samples=samples,
+        alpha=alpha,
+        seed=seed,
+    )
+    findings = carry_out(plan, workers, device, progress)
+    refresh_report(run)
+    return findings

@@ -1,0 +1,194 @@
+"""What an attack found."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+
+from graphcert._attacks.changes import are_edges, flipped
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.targets import scored_label
+from graphcert._threats.budget import format_budget
+from graphcert._types import Label
+
+Status = Literal["broken", "robust", "not found", "abstained"]
+
+
+class Outcome(NamedTuple):
+    """The end of one graph's search."""
+
+    status: Status
+    prediction: Label
+    method: str | None = None
+    queries: int = 0
+    # The counterexample: pairs of node positions, their count by axis, and what confirmed it.
+    flips: tuple[tuple[int, int], ...] = ()
+    spent: tuple[int, ...] = ()
+    answer: Label = None
+    votes: Mapping[Label, int] = {}
+
+
+class Verdict(NamedTuple):
+    """An outcome beside the graph's certificate."""
+
+    # Whether the certificate covers the counterexample's flips.
+    violation: bool = False
+    # The chances that each errs; 0 where the budget pays for no certified flip.
+    certificate_alpha: float = 0.0
+    confirmation_alpha: float = 0.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One graph under attack.
+
+    `status` is "broken", with a counterexample; "robust", after every graph within the budget was
+    tried; "not found", which proves nothing; or "abstained", where there was no answer to change.
+    """
+
+    status: Status
+    graph: Graph
+    # The answer before the attack, and after it.
+    prediction: Label
+    answer: Label
+    # Pairs of node ids.
+    added: list[tuple[Label, Label]]
+    deleted: list[tuple[Label, Label]]
+    # The fresh votes that confirmed an attack on a smoothed classifier.
+    votes: dict[Label, int]
+    method: str | None
+    queries: int
+    # Whether the graph's certificate covers the flips that broke it.
+    violation: bool
+    _outcome: Outcome = field(repr=False)
+    _verdict: Verdict = field(repr=False)
+
+    @property
+    def counterexample(self) -> Graph | None:
+        """The graph with the flips made."""
+        flips = self._outcome.flips
+        return flipped(self.graph, np.array(flips)) if flips else None
+
+    def __repr__(self) -> str:
+        if self.status != "broken":
+            return f"Finding({self.status}, prediction={self.prediction!r}, queries={self.queries})"
+        return (
+            f"Finding(broken, {self.prediction!r} -> {self.answer!r}, added={self.added}, "
+            f"deleted={self.deleted}{', VIOLATES ITS CERTIFICATE' * self.violation})"
+        )
+
+
+def finding_of(graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
+    pairs = np.array(outcome.flips, np.int64).reshape(-1, 2)
+    deletes = are_edges(graph, pairs)
+    added, deleted = (
+        [(u, v) for u, v in graph.node_ids[pairs[chosen]].tolist()]
+        for chosen in (~deletes, deletes)
+    )
+    return Finding(
+        outcome.status,
+        graph,
+        outcome.prediction,
+        outcome.answer,
+        added,
+        deleted,
+        dict(outcome.votes),
+        outcome.method,
+        outcome.queries,
+        verdict.violation,
+        outcome,
+        verdict,
+    )
+
+
+class Findings(Sequence[Finding]):
+    """A finding per graph, in the order of the graphs, all at one budget.
+
+    If `anchored`, regions or node data that came from a clean graph's edges were kept as they are.
+    """
+
+    def __init__(
+        self, findings: Iterable[Finding], budget: Mapping[str, float], seed: int, anchored: bool
+    ) -> None:
+        """Made by `attack`."""
+        self._findings = tuple(findings)
+        self.budget, self.seed, self.anchored = dict(budget), seed, anchored
+
+    def __len__(self) -> int:
+        return len(self._findings)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._findings)
+
+    @overload
+    def __getitem__(self, index: int) -> Finding: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Findings": ...
+    def __getitem__(self, index: int | slice) -> "Finding | Findings":
+        if isinstance(index, slice):
+            return Findings(self._findings[index], self.budget, self.seed, self.anchored)
+        return self._findings[index]
+
+    @property
+    def broken(self) -> int:
+        return sum(finding.status == "broken" for finding in self)
+
+    @property
+    def accuracy(self) -> float:
+        """The share of labelled graphs that are predicted correctly before the attack."""
+        labelled = self._labelled()
+        return sum(f.prediction == f.graph.y for f in labelled) / len(labelled)
+
+    @property
+    def attacked_accuracy(self) -> float:
+        """The share of labelled graphs that are predicted correctly, and were not broken."""
+        labelled = self._labelled()
+        held = [f.prediction == f.graph.y and f.status != "broken" for f in labelled]
+        return sum(held) / len(held)
+
+    @property
+    def violations(self) -> int:
+        """The number of graphs that were broken by flips that their certificate covers."""
+        return sum(finding.violation for finding in self)
+
+    @property
+    def allowed_violations(self) -> float:
+        """The most violations to expect, on average, from certificates and confirmations that
+        each err as often as their alpha allows."""
+        return math.fsum(f._verdict.certificate_alpha + f._verdict.confirmation_alpha for f in self)
+
+    def to_frame(self) -> Any:
+        """A pandas table with a row per graph."""
+        import pandas as pd
+
+        frame = pd.DataFrame([row_of(finding) for finding in self], columns=_COLUMNS, dtype=object)
+        return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
+
+    def _labelled(self) -> list[Finding]:
+        labelled = [finding for finding in self if scored_label(finding.graph) is not None]
+        if not labelled:
+            raise GraphCertError("None of these graphs has a label y, so there is no accuracy.")
+        return labelled
+
+    def __repr__(self) -> str:
+        robust = sum(finding.status == "robust" for finding in self)
+        violations = f", VIOLATIONS={self.violations}" if self.violations else ""
+        return (
+            f"Findings({len(self)} graphs at {format_budget(self.budget)}, broken={self.broken}, "
+            f"robust={robust}{violations}{', anchored' * self.anchored})"
+        )
+
+
+_COLUMNS = (
+    *("name", "y", "prediction", "status", "answer", "added", "deleted"),
+    *("method", "queries", "violation"),
+)
+
+
+def row_of(finding: Finding) -> dict[str, Any]:
+    return {
+        key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in _COLUMNS
+    }

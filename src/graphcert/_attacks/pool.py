@@ -1,0 +1,116 @@
+"""The flips that a search picks from: all that the budget reaches, or a sample on a large graph."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from graphcert._attacks.allowances import NO_FLIP, trim
+from graphcert._bounds.splits import Allowance
+from graphcert._graphs.graph import Graph
+from graphcert._threats.pairs.layout import Layout
+from graphcert._types import Array
+
+_LEAST_FLIPS = 1 << 12
+# A large budget gets a pool to match, up to here, however few the queries.
+_MOST_FLIPS_FOR_BUDGET = 1 << 16
+
+
+class Pool:
+    """A candidate is a row of positions in `keys`, padded with `NO_FLIP`.
+
+    Flips that the same allowances pay for are of one kind, and a kind's flips lie together.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        layout: Layout,
+        allowances: Sequence[Allowance],
+        queries: int,
+        random: np.random.Generator,
+        useless_axes: Collection[int] = (),
+    ) -> None:
+        self.graph, self.layout = graph, layout
+        self.allowances = [allowance for allowance in allowances if allowance.flips]
+        self.sizes = layout.sizes(graph)
+        payers = {
+            axis: tuple(axis in allowance.axes for allowance in self.allowances)
+            for axis, size in enumerate(self.sizes)
+            if size and axis not in useless_axes
+        }
+        axes = sorted((axis for axis in payers if any(payers[axis])), key=payers.__getitem__)
+        total = sum(allowance.flips for allowance in self.allowances)
+        limit = max(queries, _LEAST_FLIPS, int(min(2 * total, _MOST_FLIPS_FOR_BUDGET)))
+        wanted = _fair_shares([int(self.sizes[axis]) for axis in axes], limit)
+        edges = layout.keys(graph.edges)
+        edge_regions = layout.region_of(edges)
+        parts = [
+            random.permutation(
+                edges[edge_regions == axis // 2]
+                if axis % 2
+                else _non_edges(layout, axis // 2, edges, count, random)
+            )[:count]
+            for axis, count in zip(axes, wanted, strict=True)
+        ]
+        counts = np.array([len(part) for part in parts], np.int64)
+        self.keys = np.concatenate([edges[:0], *parts])
+        self.axes = np.repeat(np.array(axes, np.int64), counts)
+        self.complete = len(self.keys) == sum(self.sizes[axis] for axis in axes)
+        self._firsts, self._counts = np.cumsum(counts) - counts, counts
+
+        kinds = list(dict.fromkeys(payers[axis] for axis in axes))
+        self.kinds = np.repeat(np.array([kinds.index(payers[a]) for a in axes], np.int64), counts)
+        self._reach = np.array(kinds, bool).reshape(len(kinds), len(self.allowances))
+        self._flips = np.array([min(a.flips, len(self)) for a in self.allowances], np.int64)
+        # Feasible sets form a matroid, so filling the budget in any order gives the most flips.
+        self.most = len(self)
+        self.most = int((self.trim(np.arange(len(self))[None]) != NO_FLIP).sum())
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def trim(self, rows: Array) -> Array:
+        """The rows as candidates: without repeats, and without flips past the budget."""
+        rows, width = np.ascontiguousarray(rows, np.int64), min(self.most, rows.shape[1])
+        return trim(rows, self.kinds, self._reach, self._flips, width)
+
+    def interleaved(self) -> Array:
+        """All flips, an axis at a time, so that few deletions are not lost among many additions."""
+        rank = np.arange(len(self)) - np.repeat(self._firsts, self._counts)
+        return np.argsort(rank, kind="stable")
+
+    def pick(self, shape: tuple[int, int], random: np.random.Generator) -> Array:
+        """Random flips: half of them uniform over the pairs, and half over the axes."""
+        axis = random.integers(len(self._counts), size=shape)
+        by_axis = self._firsts[axis] + random.integers(self._counts[axis])
+        return np.where(random.random(shape) < 0.5, by_axis, random.integers(len(self), size=shape))
+
+    def pairs(self, row: Array) -> Array:
+        """A candidate's flips, as sorted pairs of node positions."""
+        return np.column_stack(self.layout.ends(np.sort(self.keys[row[row != NO_FLIP]])))
+
+
+def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:
+    """Equal shares of the limit, with what small axes leave going to the others."""
+    shares = list(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], max(1, limit // (len(sizes) - done)))
+        limit -= shares[index]
+    return shares
+
+
+def _non_edges(
+    layout: Layout, region: int, edges: Array, wanted: int, random: np.random.Generator
+) -> Array:
+    """All non-edges of a region or, where they are many more than `wanted`, enough at random."""
+    boxes = layout.rectangles.where(layout.rectangles.region == region)
+    area = boxes.height * boxes.width
+    ends, total = np.cumsum(area), int(area.sum())
+    # Edges, exceptions and the diagonal can spoil a place; an undirected pair has two places.
+    enough = 4 * (wanted + len(edges) + len(layout.exceptions) + len(layout.order))
+    places = np.arange(total) if total <= enough else random.integers(total, size=enough)
+    box = np.searchsorted(ends, places, side="right")
+    i, j = np.divmod(places - (ends - area)[box], boxes.width[box])
+    pairs = layout.order[np.column_stack([boxes.row[box] + i, boxes.column[box] + j])]
+    keys = np.setdiff1d(np.concatenate([layout.keys(pairs), layout.exceptions]), edges)
+    return np.asarray(keys[layout.region_of(keys) == region])

@@ -1,0 +1,110 @@
+"""What a run's stored findings say, budget by budget."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcert._attacks.allowances import allowances_of, pays_for
+from graphcert._attacks.log import ATTACKS, Attack, read_attacks
+from graphcert._errors import GraphCertError, warn
+from graphcert._report.summary import certified_share
+from graphcert._results.journal import read_journal
+from graphcert._results.run import Run
+from graphcert._results.storage import load_run
+from graphcert._results.storage.header import REPORT
+from graphcert._types import PathLike
+
+
+class Bracket(NamedTuple):
+    """Accuracies on the attacked graphs; without labels, the shares that keep their answer."""
+
+    budget: dict[str, float]
+    graphs: int
+    certified: float
+    # Under attack: the smoothed classifier, and a base model. None where it was not attacked.
+    attacked: float | None
+    undefended: float | None
+    # Graphs that were broken inside a certified budget, and how many alpha allows for on average.
+    violations: int
+    allowed: float
+
+
+def brackets(folder: PathLike) -> list[Bracket]:
+    """One for each budget that was attacked, by keys and then by size.
+
+    A counterexample counts at every budget that pays for it, whichever attack found it. Of several
+    base models, the last to be attacked is shown.
+    """
+    path = Path(folder) / ATTACKS
+    attacks = [attack for attack in read_attacks(read_journal(path), path).values() if attack.done]
+    if not attacks:
+        return []
+    run = load_run(folder)
+    axes = len(run.noise._axes.coins)
+    found = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    if any(i >= len(run) or len(outcome.spent) not in (0, axes) for i, outcome in found):
+        raise GraphCertError(f"{path} belongs to another run. Delete it, and attack again.")
+    smoothed = [attack for attack in attacks if attack.smoothed]
+    base = [attack for attack in attacks if not attack.smoothed]
+    base = [attack for attack in base if attack.model == base[-1].model]
+    budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in smoothed + base}
+    in_order = sorted(budgets, key=lambda items: ([key for key, _ in items], items))
+    return [_bracket(run, budgets[items], smoothed, base) for items in in_order]
+
+
+def _bracket(
+    run: Run, budget: dict[str, float], smoothed: Sequence[Attack], base: Sequence[Attack]
+) -> Bracket:
+    graphs = _attacked(smoothed, budget) or _attacked(base, budget)
+    verdicts = [
+        [attack.done[i][1] for attack in smoothed if attack.budget == budget and i in attack.done]
+        for i in graphs
+    ]
+    return Bracket(
+        budget,
+        len(graphs),
+        certified_share(Run(run[i] for i in graphs), budget),
+        _accuracy(run, smoothed, budget, graphs),
+        _accuracy(run, base, budget, graphs),
+        sum(any(verdict.violation for verdict in tries) for tries in verdicts),
+        # A graph has one certificate, but every attack on it brings a confirmation of its own.
+        math.fsum(
+            tries[0].certificate_alpha + sum(verdict.confirmation_alpha for verdict in tries)
+            for tries in verdicts
+            if tries
+        ),
+    )
+
+
+def _attacked(attacks: Sequence[Attack], budget: Mapping[str, float]) -> list[int]:
+    return sorted({i for attack in attacks if attack.budget == budget for i in attack.done})
+
+
+def _accuracy(
+    run: Run, attacks: Sequence[Attack], budget: Mapping[str, float], graphs: Sequence[int]
+) -> float | None:
+    if not set(graphs) <= set(_attacked(attacks, budget)):
+        return None
+    outcomes = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    allowances = allowances_of(run.noise._axes, budget)
+    paid = {s for s in {outcome.spent for _, outcome in outcomes} if s and pays_for(allowances, s)}
+    lost = {
+        i
+        for i, outcome in outcomes
+        if outcome.spent in paid
+        or outcome.prediction is None
+        or run[i].y not in (None, outcome.prediction)
+    }
+    counted = [i for i in graphs if run[i].y is not None] or graphs
+    return sum(i not in lost for i in counted) / len(counted)
+
+
+def refresh_report(run: Run | None) -> None:
+    """Write a stored run's report again, so that it shows the findings."""
+    if run is None or run.folder is None:
+        return
+    try:
+        run.report(run.folder / REPORT)
+    except GraphCertError as error:
+        warn(f"The findings are stored in {run.folder}, but its report is out of date. {error}")

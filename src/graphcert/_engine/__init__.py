@@ -1,0 +1,1 @@
+"""Workers, random streams, progress and resuming, for any kind of work on graphs."""

@@ -1,0 +1,158 @@
+"""Where the certificates of one call go as they finish: to memory, or to a folder as well."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._files import write_atomically
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.noise import Noise, checked_seed
+from graphcert._results import fingerprints
+from graphcert._results.certificate import Certificate
+from graphcert._results.fingerprints import is_same_data
+from graphcert._results.run import Run, Settings
+from graphcert._results.storage import values
+from graphcert._results.storage.header import MODEL, Header
+from graphcert._results.storage.model_file import model_file, stray_model
+from graphcert._results.storage.probes import answers_as_before, write_probes
+from graphcert._results.storage.writing import Store, open_store
+from graphcert._types import Label, PathLike
+from graphcert.models._checks.probes import draw
+from graphcert.models._checks.witness import Testify, Testimony
+from graphcert.models._classifier import Classifier
+from graphcert.models._floor.baselines import baseline_accuracies
+from graphcert.models._model import Model
+from graphcert.models._saving import is_built_in
+
+
+class Plan(NamedTuple):
+    """What a run is made from."""
+
+    model: Model
+    classes: tuple[Label, ...] | None
+    noise: Noise
+    graphs: Dataset
+    train: Dataset | None
+
+
+@contextmanager
+def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterator["Ledger"]:
+    if out is None:
+        yield Ledger(plan, settings)
+        return
+    with open_store(out) as store:
+        ledger = _StoredLedger(plan, settings, store)
+        try:
+            yield ledger
+        except GraphCertError as error:
+            if store.done and not store.refused:
+                kept = f"{len(store.done):,} of {len(plan.graphs):,} graphs are kept in {out}"
+                error.args = (f"{error} {kept}; the same command resumes.",)
+            raise
+
+
+class Ledger:
+    def __init__(self, plan: Plan, settings: Settings) -> None:
+        self.seed = checked_seed(settings.seed)
+        self.done: dict[int, Certificate] = {}
+        self._plan, self._settings = plan, replace(settings, seed=self.seed)
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether there is anything to ask the model."""
+        return len(self.done) < len(self._plan.graphs)
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        """Called before the first vote, with the model as it will run."""
+        train, graphs = self._plan.train, self._plan.graphs
+        baselines = {} if train is None else baseline_accuracies(train, graphs)
+        self._settings = replace(self._settings, model=repr(classifier.model), baselines=baselines)
+
+    def add(self, index: int, certificate: Certificate) -> None:
+        self.done[index] = certificate
+
+    def finish(self) -> Run:
+        return Run([self.done[index] for index in sorted(self.done)], settings=self._settings)
+
+
+class _StoredLedger(Ledger):
+    def __init__(self, plan: Plan, settings: Settings, store: Store) -> None:
+        values.encoded(list(plan.graphs.classes))  # Refuses odd labels before the long work.
+        if settings.seed is None:
+            settings = replace(settings, seed=store.seed)
+        super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
+        self._store = store
+        # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
+        self._probed = bool(settings.deterministic) and not is_built_in(plan.model)
+        # Whether the stored votes were cast without the graph-level attributes that there are now.
+        self._gained_attrs = False
+        if store.stored is not None:
+            self._resume(store.stored.settings.fingerprints)
+        self.done = store.done
+
+    def _resume(self, recorded: Mapping[str, str]) -> None:
+        graphs, now = self._plan.graphs, dict(self._settings.fingerprints)
+        if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), graphs):
+            now["data"] = recorded["data"]
+        self._gained_attrs = "graph_attrs" not in recorded and bool(now.pop("graph_attrs", None))
+        self._settings = replace(self._settings, fingerprints=now)
+        self._store.resume(self._header())
+        # Stored lines may lack marks that the graphs have now.
+        for index, certificate in self._store.done.items():
+            certificate._about(graphs[index])
+        if stray := stray_model(self._store.folder, self._plan.noise, now["model"]):
+            warn(f"{stray} Delete it, and resume again.")
+
+    @property
+    def needs_model(self) -> bool:
+        unsaved = is_built_in(self._plan.model) and not (self._store.folder / MODEL).exists()
+        return super().needs_model or self._probed or self._gained_attrs or unsaved
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        folder, noise = self._store.folder, self._plan.noise
+        testimonies = testify() if testify and self._probed else ()
+        if self._store.stored is None:
+            if stray := stray_model(folder, noise, self._settings.fingerprints["model"]):
+                raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
+            super().begin(classifier, testify)
+            if testimonies:
+                write_probes(folder, testimonies)
+            self._store.begin(self._header())
+        elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
+            self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
+        elif testimonies and not answers_as_before(folder, testimonies):
+            self._store.refuse(["the model's answers (a file, service or library that it uses)"])
+        if not (folder / MODEL).exists() and (content := model_file(self._plan.model, noise)):
+            write_atomically(folder / MODEL, content)
+
+    def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
+        if testimonies:
+            return any(each.needs_graph_attrs(classifier) for each in testimonies)
+        graph = next(graph for graph in self._plan.graphs if graph.nodes._graph_attrs)
+        classifier.count(samples := draw(graph, self._plan.noise, 0))
+        return samples.nodes._graph_attrs.was_read
+
+    def add(self, index: int, certificate: Certificate) -> None:
+        self._store.add(index, certificate)
+
+    def finish(self) -> Run:
+        return self._store.finish()
+
+    def _header(self) -> Header:
+        classes = self._plan.classes or tuple(self._plan.graphs.classes)
+        return Header(self._plan.noise, len(self._plan.graphs), classes, self._settings)
+
+
+def _fingerprints(plan: Plan) -> dict[str, str]:
+    found = {
+        "data": fingerprints.data_fingerprint(plan.graphs),
+        "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
+        "model": fingerprints.model_fingerprint(plan.model),
+        "classes": json.dumps(values.encoded(plan.classes)) if plan.classes else None,
+        "rules": fingerprints.rules_fingerprint(plan.noise),
+        "baselines": None if plan.train is None else fingerprints.data_fingerprint(plan.train),
+    }
+    return {key: value for key, value in found.items() if value is not None}

@@ -1,0 +1,61 @@
+"""The statistical procedures. Each asks for votes, is sent their counts, and returns its result."""
+
+from collections import Counter
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from graphcert._bounds import confidence, decide, looks
+from graphcert._bounds.splits import Problem
+from graphcert._results.proofs.smoothing.evidence import Evidence
+from graphcert._types import Label
+
+# A phase keys the random streams, so no two requests of a graph share any.
+_PILOT, _PREDICTION, _FIRST_LOOK = range(3)
+
+
+class Request(NamedTuple):
+    phase: int
+    votes: int
+
+
+Result = TypeVar("Result")
+Poll: TypeAlias = Generator[Request, Counter[Label], Result]
+
+
+def pilot_request(samples: int) -> Request:
+    return Request(_PILOT, min(256, max(64, samples // 10)))
+
+
+def fixed(samples: int, alpha: float) -> Poll[Evidence]:
+    """A pilot picks the class, and fresh votes bound its probability."""
+    pilot = yield pilot_request(samples)
+    votes = yield Request(_FIRST_LOOK, samples)
+    return Evidence(pilot, votes, alpha)
+
+
+def sequential(samples: int, alpha: float, goal: Problem) -> Poll[Evidence]:
+    """Like `fixed`, but stops at the first look where the goal is certified or out of reach."""
+    pilot = yield pilot_request(samples)
+    votes: Counter[Label] = Counter()
+    for phase, total in enumerate(looks.schedule(samples, alpha), _FIRST_LOOK):
+        votes = votes + (yield Request(phase, total - votes.total()))
+        evidence = Evidence(pilot, votes, alpha, "sequential", samples)
+        if decide.certified(goal, evidence.bounds()):
+            break
+        if not decide.certified(goal, evidence.hopeful_bounds()):
+            break
+    return evidence
+
+
+def exact(alpha: float) -> Poll[Evidence]:
+    """Neither noise nor model is random. The pilot is there to catch a model that is after all."""
+    pilot = yield Request(_PILOT, 1)
+    votes = yield Request(_FIRST_LOOK, 1)
+    return Evidence(pilot, votes, alpha, "exact")
+
+
+def prediction(samples: int, alpha: float, certain: bool) -> Poll[Label]:
+    """The top class if a two-sided binomial test separates it from the second; else None."""
+    votes = yield Request(_PREDICTION, 1 if certain else samples)
+    clear = certain or confidence.clear_winner(list(votes.values()), alpha)
+    return votes.most_common(1)[0][0] if clear else None

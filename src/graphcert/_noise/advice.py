@@ -1,0 +1,48 @@
+"""What noise would put a budget within reach."""
+
+from graphcert._bounds.confidence import rate_lower
+from graphcert._noise.noise import Noise
+from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Rest
+
+# Shares of the way from the given noise to erasure.
+_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(k / 10 for k in range(1, 10)), 0.95, 0.99, 1.0)
+
+
+def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float) -> Noise | None:
+    """The noise, made stronger where the budget is spent, until unanimous votes would certify it.
+
+    None if even erasure needs more samples. Pairs in no region get one if the budget reaches them.
+    """
+    reached = {
+        axis // 2 for key, n in normalised(budget).items() if n for axis in noise._axes.reach(key)
+    }
+    regions = list(noise.regions)
+    if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
+        taken = {region.name for region in regions}
+        regions.append(
+            Region(next(n for k in range(len(taken) + 1) if (n := "rest" + "_" * k) not in taken))
+        )
+    unanimous = rate_lower(samples, samples, alpha)
+    for step in _STEPS:
+        stronger = Noise(
+            [_towards_erasure(r, step) if i in reached else r for i, r in enumerate(regions)]
+        )
+        if stronger.required_probability(budget) < unanimous:
+            return stronger
+    return None
+
+
+def _towards_erasure(region: Region, step: float) -> Region:
+    if region.erased:
+        return region
+    # Sparse noise stays sparse: most of what is missing goes to deletions.
+    share = 0.5 if region.flip is not None else min(0.5, max(0.02, region.add))
+    add = _short(region.add + step * (share - region.add))
+    delete = 1 - add if step == 1 else _short(region.delete + step * (1 - share - region.delete))
+    return Region(region.name, region.pairs, add=add, delete=delete)
+
+
+def _short(chance: float) -> float:
+    return float(f"{chance:.3g}")

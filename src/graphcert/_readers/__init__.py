@@ -1,0 +1,87 @@
+"""`load`, and a reader for each file format.
+
+Readers make `Draft`s. Label and node tables are joined to those, and `finish` makes the graphs.
+"""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from graphcert._errors import warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._readers.reading import Reading, abridged
+
+
+def load(
+    source: Any,
+    *,
+    format: str | None = None,
+    directed: bool | None = None,
+    threshold: float | None = None,
+    labels: Any = None,
+    nodes: Any = None,
+    label_column: str | int | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    hydrogens: bool = False,
+    bond_derived: bool = False,
+) -> Dataset:
+    """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
+
+    The data set's `notes` say what was merged or ignored. What was dropped, or may have been
+    misunderstood, also raises a `GraphCertWarning`.
+
+    Args:
+        source: A path; a name such as "MUTAG"; networkx graphs, PyG data, or matrices.
+        format: In place of the one that the extension or the content suggests.
+        directed: In place of what the file declares. Edge lists are otherwise undirected.
+        threshold: Only the pairs with a weight above this are edges.
+        labels: The graphs' classes: a table's path, a data frame, a dict or a sequence.
+        nodes: A table of node data. Without a graph column it serves all graphs.
+        label_column: The name, or the number from 1, of the column that holds the classes.
+        columns: Columns by role: source, target, weight, graph, node, smiles, name or matrix.
+        header: Whether the first row of a table of graphs is a header.
+        separator: One character, "tab" or "space".
+        decimal: "." or ",".
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        hydrogens: Make every hydrogen of a molecule a node.
+        bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
+    """
+    from graphcert._readers.sources import read
+
+    reading = Reading(
+        format=None if format is None else str(format).lower(),
+        directed=directed,
+        threshold=threshold,
+        labels=labels,
+        nodes=nodes,
+        label_column=label_column,
+        columns={} if columns is None else columns,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        hydrogens=hydrogens,
+        bond_derived=bond_derived,
+    )
+    with reading.open_files, _collector_paused():
+        dataset = read(source, reading)
+    for line in abridged(reading.warnings):
+        warn(line)
+    return dataset
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many objects that all stay alive, which the collector would scan repeatedly."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()

@@ -1,0 +1,172 @@
+"""Graphs as readers find them, and the one step that makes a data set of them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import Derived, Origin
+from graphcert._graphs.edges import both_ways, distinct, symmetric
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.graph_attrs import GraphAttrs
+from graphcert._graphs.nodes import Form
+from graphcert._readers.limits import check_limit
+from graphcert._readers.reading import Reading, abridged, option, some
+from graphcert._readers.values import lookalikes
+from graphcert._types import Array, Label
+
+
+@dataclass
+class Draft:
+    """The arguments of `Graph`, with edges that may still repeat."""
+
+    num_nodes: int
+    edges: Array
+    # As the file declares it. None if the format cannot say.
+    directed: bool | None = None
+    y: Label = None
+    name: str | None = None
+    node_ids: Any = None
+    node_labels: Any = None
+    node_features: Any = None
+    node_attrs: dict[str, Any] = field(default_factory=dict)
+    edge_features: Any = None
+    origin: Origin = field(default_factory=Origin)
+    form: Form = field(default_factory=Form)
+    graph_attrs: GraphAttrs | None = None
+
+    # The edges are a matrix's entries, so symmetry decides the direction.
+    from_matrix: bool = False
+    # The file names only the nodes that have edges, so a node table may add others.
+    from_edge_list: bool = False
+    # The names by which tables must refer to it. Without any, they may go by position.
+    keys: tuple[str, ...] = ()
+    split: str | None = None
+    # A molecule that could not be read keeps its place until the tables are joined.
+    rejected: bool = False
+
+    def mark(self, derived: Derived) -> None:
+        self.origin = self.origin.marked(derived)
+
+
+def no_edges() -> Array:
+    return np.empty((0, 2), np.int64)
+
+
+def strong_edges(weights: Array | None, count: int, where: str, reading: Reading) -> Array | slice:
+    """The rows of an edge list that stay. `weights` has NaN where an edge has none."""
+    if reading.threshold is None:
+        if weights is not None and (weights[~np.isnan(weights)] != 1).any():
+            reading.note(f"Ignored the edge weights; {option('threshold')} drops weak edges.")
+        if weights is not None and (weights == 0).any():
+            reading.warn(f"Edges of weight 0 were kept. {option('threshold', 0)} drops them.")
+        return slice(None)
+    if not count:
+        return slice(None)
+    if weights is None or np.isnan(weights).any():
+        raise GraphCertError(
+            f"{option('threshold')} needs a weight on every edge, and {where} lacks some or all. "
+            f"Leave it out, or name the weights with {option('columns', {'weight': 'NAME'})}."
+        )
+    reading.used.add("threshold")
+    reading.totals["weak"] += int((weights <= reading.threshold).sum())
+    return np.flatnonzero(weights > reading.threshold)
+
+
+def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) -> Dataset:
+    drafts = [draft for draft in drafts if not draft.rejected]
+    if not drafts:
+        reasons = "".join(f" {line}" for line in abridged(reading.warnings))
+        raise GraphCertError(f"{where} holds no graphs.{reasons} Check that it is the right file.")
+    rows = sum(len(draft.edges) for draft in drafts)
+    check_limit("edges", rows, where)
+    check_limit("nodes in one graph", max(draft.num_nodes for draft in drafts), where)
+    if reading.threshold is not None and rows and "threshold" not in reading.used:
+        raise GraphCertError(f"{where} has no weights for {option('threshold')}. Leave it out.")
+    directed = _direction(drafts, where, reading)
+    graphs = [_graph(draft, directed, where) for draft in drafts]
+    _report(drafts, graphs, reading)
+    splits: dict[str, list[int]] = {}
+    for row, draft in enumerate(drafts):
+        if draft.split is not None:
+            splits.setdefault(draft.split, []).append(row)
+    notes = [*abridged(reading.warnings), *abridged(reading.notes)]
+    return Dataset(graphs, name=name, splits=splits, notes=notes)
+
+
+def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:
+    if reading.directed is not None:
+        if not reading.directed and any(draft.directed for draft in drafts):
+            reading.note("Ignored the directions of the edges.")
+        for draft in drafts:
+            draft.origin = draft.origin.cleared(Derived.DIRECTION)
+        return bool(reading.directed)
+    declared = {draft.directed for draft in drafts} - {None}
+    matrices = [draft for draft in drafts if draft.from_matrix]
+    if not all(symmetric(draft.edges, draft.num_nodes) for draft in matrices):
+        declared.add(True)
+        for draft in drafts:
+            draft.mark(Derived.DIRECTION)
+        steps = np.concatenate([draft.edges[:, 1] - draft.edges[:, 0] for draft in matrices])
+        triangular = (steps >= 0).all() or (steps <= 0).all()
+        (reading.warn if triangular else reading.note)(
+            f"A matrix is {'triangular' if triangular else 'not symmetric'}, so the data is read "
+            f"as directed. {option('directed', False)} joins nodes with an entry either way."
+        )
+    if len(declared) > 1:
+        raise GraphCertError(
+            f"{where} mixes directed and undirected graphs. "
+            f"Give {option('directed', True)} or {option('directed', False)}."
+        )
+    return True in declared
+
+
+def _graph(draft: Draft, directed: bool, where: str) -> Graph:
+    both = directed and draft.directed is False
+    rows = distinct(draft.edges, draft.num_nodes, directed and not both)
+    edges = draft.edges[rows]
+    if both:
+        edges, origins = both_ways(edges, draft.num_nodes)
+        rows = rows[origins]
+    origin = draft.origin if directed == draft.directed else draft.origin._replace(data=None)
+    try:
+        graph = Graph(
+            draft.num_nodes,
+            edges,
+            directed=directed,
+            y=draft.y,
+            name=draft.name,
+            node_ids=draft.node_ids,
+            node_labels=draft.node_labels,
+            node_features=draft.node_features,
+            node_attrs=draft.node_attrs,
+            edge_features=None if draft.edge_features is None else draft.edge_features[rows],
+        )
+    except GraphCertError as error:
+        raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None
+    return graph._in_form(draft.form, draft.graph_attrs)._from(origin)
+
+
+def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
+    listed = [(len(d.edges), len(g.edges)) for d, g in zip(drafts, graphs, strict=True)
+              if not d.from_matrix]  # fmt: skip
+    rows, edges = sum(pair[0] for pair in listed), sum(pair[1] for pair in listed)
+    if edges < rows:
+        reading.note(
+            f"Merged {rows:,} edge rows into {edges:,} edges: repeats, or both directions."
+        )
+    if loops := sum(len(graph.edges) - graph.num_edges for graph in graphs):
+        reading.note(f"Kept {loops:,} self loops, which are not counted as edges or perturbed.")
+    if weak := reading.totals["weak"]:
+        reading.note(f"Dropped {weak:,} entries with a weight of {reading.threshold} or less.")
+    if hydrogens := reading.totals["hydrogens"]:
+        reading.note(f"Left out {hydrogens:,} hydrogens; {option('hydrogens', True)} has them all.")
+    unlabelled = [graph.name or f"#{i}" for i, graph in enumerate(graphs) if graph.y is None]
+    if 0 < len(unlabelled) < len(graphs):
+        reading.warn(f"{len(unlabelled):,} of the graphs have no label: {some(unlabelled)}.")
+    if alike := lookalikes(graph.y for graph in graphs):
+        reading.warn(f"These labels look alike, but are different classes: {some(alike)}.")
+    if len(graphs) > 1 and not any(len(graph.edges) for graph in graphs):
+        reading.warn("No graph has any edge.")

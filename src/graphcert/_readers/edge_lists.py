@@ -1,0 +1,204 @@
+"""Edge lists and edge tables, of one graph or, with a graph column, of many."""
+
+import re
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived, Origin
+from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.edge_header import named_ends, skipped_rows, with_edge_header
+from graphcert._readers.labelling import LABEL_NAMES, labels_in
+from graphcert._readers.reading import option, quoted, some
+from graphcert._readers.tables import Table, folded
+from graphcert._readers.values import identifiers, is_missing, is_number, key, lookalikes
+from graphcert._types import Array, Label
+
+GRAPH_NAMES = (
+    *("graphid", "graph", "gid", "graphname", "graphidx", "graphindex", "graphno"),
+    *("networkid", "network", "subjectid", "subject", "moleculeid", "molid", "molecule"),
+)
+_WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength")
+_LIKE_GRAPH = re.compile(r"g|.*id|.*graph.*|name|sample|patient|participant|file|mol|batch")
+_ENDS = option("columns", {"source": 1, "target": 2})
+_DICTIONARY = re.compile(r"(?m)(?<=[ \t,;])\{('.*)?\}[ \t]*$")
+
+
+def without_dictionaries(text: str) -> str:
+    """networkx ends each row with a dictionary of edge data. Only its weight is of use."""
+
+    def weight(match: re.Match[str]) -> str:
+        found = re.search(r"'weight': (?:np\.\w+\()?([-+.\de]+)", match[0])
+        return found[1] if found else "nan"
+
+    return _DICTIONARY.sub(weight, text) if "{" in text else text
+
+
+def read_edges(table: Table) -> list[Draft]:
+    whole, table = table, with_edge_header(table)
+    reading = table.reading
+    if not table.rows:
+        raise GraphCertError(f"{table.where} lists no edges. Check that it is the right file.")
+    # In subject, predicate, object the first is no graph.
+    clear = "source" in reading.columns or named_ends(table.names, loosely=True)
+    graph = table.find("graph", [name for name in GRAPH_NAMES if clear or "graph" in name])
+    if graph is not None and "graph" not in folded(table.name(graph)):
+        reading.note(f"Made a graph for each value of {table.name(graph)}.")
+    source, target = _ends(table, graph)
+    weight = table.find("weight", _WEIGHT_NAMES)
+    others = table.other_columns(source, target, graph, weight)
+    if weight is None and others and (not table.names or len(others) == 1):
+        numeric = all(is_number(c) or is_missing(c) for c in set(table.cells(others[0])))
+        if numeric and (not table.names or reading.threshold is not None):
+            weight = others.pop(0)
+            reading.note(f"Took {table.name(weight)} for the edge weights.")
+    label = _label_column(table, others, graph)
+    if ignored := [table.name(c) for c in others if c != label]:
+        reading.note(f"Ignored edge data: {some(ignored)}.")
+    for c in others if graph is None else ():
+        if _LIKE_GRAPH.fullmatch(folded(table.name(c))) and 1 < len(set(table.cells(c))) < len(
+            table.rows
+        ):
+            reading.warn(
+                f"All rows were read as one graph. If {table.name(c)} tells graphs apart, give "
+                f"{option('columns', {'graph': table.name(c)})}."
+            )
+    if reading.directed is None and any("Directed" in table.cells(c) for c in others):
+        reading.warn(f"Edges marked Directed are undirected without {option('directed', True)}.")
+
+    ids, ends = _nodes(table, source, target)
+    strong = np.zeros(len(ends), bool)
+    strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
+    groups: dict[str, list[int]] = {}
+    for row, name in enumerate([] if graph is None else table.filled(graph)):
+        groups.setdefault(name, []).append(row)
+    merged: dict[str, list[int]] = {}
+    for name, rows in groups.items():
+        merged.setdefault(key(name), []).extend(rows)
+    labels = None if label is None else labels_in(table, label)
+    origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
+    drafts = []
+    for name, rows in (merged or {"": list(range(len(ends)))}).items():
+        present, edges = np.unique(ends[rows], return_inverse=True)
+        draft = Draft(len(present), edges.reshape(-1, 2)[strong[rows]], from_edge_list=True)
+        draft.origin = origin
+        draft.node_ids = [ids[i] for i in present.tolist()]
+        draft.name, draft.keys = name or None, (name,) * bool(name)
+        draft.y = None if labels is None else _one_label(table, labels, rows)
+        drafts.append(draft)
+    return drafts
+
+
+def _ends(table: Table, graph: int | None) -> tuple[int, int]:
+    source, target = table.find("source"), table.find("target")
+    if source is not None and target is not None and source != target:
+        return source, target
+    if source is not None or target is not None:
+        raise GraphCertError(f"Name two different columns for the ends, as in {_ENDS}.")
+    if table.names and (named := named_ends(table.names, loosely=True)):
+        return named
+    columns = table.other_columns(graph)
+    if table.usual_width < 2 or len(columns) < 2:
+        raise table.error(
+            0, f"an edge needs two nodes. Check the file, or give {option('separator')}."
+        )
+    if table.names:
+        rest = [c for c in columns if folded(table.name(c)) not in _WEIGHT_NAMES]
+        names = [folded(table.name(c)) for c in rest]
+        # In drug, target the second is a node; label and class never are.
+        classes = {"label", "class"}.intersection(names)
+        if len(rest) != 2 or classes or names[0] in ("id", "node", "nodeid", "name"):
+            raise GraphCertError(
+                f"{table.where}: it is unclear which of the columns {some(table.names)} hold the "
+                f"ends of edges. Name them, as in {_ENDS}, or give {option('format')}."
+            )
+        table.reading.note(f"Took {table.name(rest[0])} and {table.name(rest[1])} for the ends.")
+        return rest[0], rest[1]
+    # Without a header, more cells may be data, or the rest of a name, or more neighbours.
+    width = table.usual_width
+    for i, row in enumerate(table.rows if len(columns) > 2 else ()):
+        extra = row[columns[2] :]
+        fits = len(row) == width or all(not cell.isdecimal() for cell in extra)
+        if not fits or not all(is_number(cell) or is_missing(cell) for cell in extra):
+            raise table.error(
+                i,
+                f"{quoted(' '.join(row))} is not two nodes and numbers, like the other rows. If "
+                f"the rest can be ignored, give {_ENDS}. Names with spaces need quotes or commas.",
+            )
+    return columns[0], columns[1]
+
+
+def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
+    """The ids, numbers in order and names as they come, and each edge's ends among them."""
+    cells = [""] * (2 * len(table.rows))
+    cells[::2], cells[1::2] = table.filled(source), table.filled(target)
+    names = list(dict.fromkeys(cells))
+    text = [name for name in names if not is_number(name)]
+    if text and len(text) * 2 < len(names):
+        row = cells.index(text[0]) // 2
+        cause = f"the node {quoted(text[0])} stands among numbers"
+        if any(is_missing(name) or re.match(r"#[A-Z]|[0-9]+\s", name) for name in text):
+            raise table.error(row, f"{cause}. Correct or delete that row.")
+        table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
+    ids = identifiers([key(name) for name in names])
+    if isinstance(ids[0], str):
+        ids = list(names)
+        fractions = [] if text else [name for name in names if re.search("[.,]", key(name))]
+        if fractions and not table.names and table.reading.format is None:
+            raise table.error(
+                cells.index(fractions[0]) // 2,
+                f"{fractions[0]} is an odd name for a node, and this is no square matrix either. "
+                f"If it is an edge list, give {option('format', 'edges')}.",
+            )
+        if alike := lookalikes(names):
+            table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
+    ordered = ids if isinstance(ids[0], str) else sorted(set(ids))
+    position = {node: i for i, node in enumerate(ordered)}
+    code = {name: position[node] for name, node in zip(names, ids, strict=True)}
+    ends = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
+    if not table.names and table.reading.header is None and not isinstance(ids[0], str):
+        _doubt_counts(table, ordered, ends)
+    return ordered, ends
+
+
+def _doubt_counts(table: Table, ids: list[int], ends: Array) -> None:
+    """Some programs write the numbers of nodes and edges as a first row."""
+    nodes, edges = (ids[i] for i in ends[0])
+    if edges == len(ends) - 1 > 2 and nodes >= ids[ends[1:].max()]:
+        table.reading.warn(
+            f"{table.where}: the first row was read as an edge. If it counts the nodes and edges, "
+            f"give {option('header', True)}."
+        )
+
+
+def _weights(table: Table, column: int | None) -> Array | None:
+    try:
+        return None if column is None else table.numbers([column])[:, 0]
+    except GraphCertError:
+        if table.reading.threshold is not None:
+            raise
+        table.reading.note("Ignored the edge weights.")
+        return None
+
+
+def _label_column(table: Table, others: list[int], graph: int | None) -> int | None:
+    """A column is the graphs' label if it is chosen, or is so named and constant in each graph."""
+    reading = table.reading
+    if reading.labels is not None:
+        return None
+    if reading.label_column is not None:
+        reading.used.add("label_column")
+        return table.position(reading.label_column)
+    for column in others if graph is not None else ():
+        if graph is not None and folded(table.name(column)) in LABEL_NAMES:
+            pairs = set(zip(table.cells(graph), table.cells(column), strict=True))
+            if len(pairs) == len({name for name, _ in pairs}):
+                return column
+    return None
+
+
+def _one_label(table: Table, labels: list[Label], rows: list[int]) -> Label:
+    for row in rows:
+        if labels[row] != labels[rows[0]]:
+            raise table.error(row, "this graph had another label before. Give it only one.")
+    return labels[rows[0]]

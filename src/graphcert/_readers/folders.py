@@ -1,0 +1,187 @@
+"""Folders and archives: one TU or OGB set, or many files with a label table or class folders."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from pathlib import PurePosixPath
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File
+from graphcert._readers.formats import BY_EXTENSION, TABLES, read_file, refuse_foreign
+from graphcert._readers.ogb import ogb_folders, read_ogb
+from graphcert._readers.reading import Reading, option, some
+from graphcert._readers.tables import folded
+from graphcert._readers.tu import read_tu, tu_names
+from graphcert._readers.values import identifiers
+
+_ABOUT = re.compile(r"readme|licen[cs]e|copying|citation|changelog|notes?$")
+_TABLE_NAMES = {
+    "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
+    "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),
+}
+# Splits take the names that OGB gives them.
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[Draft], str | None]:
+    """The graphs, and the data set's name if its files give one."""
+    files = sorted(files, key=lambda file: _natural(str(file.path)))
+    files = _without_given_tables(files, reading)
+    tu = tu_names(files) if reading.format in (None, "tu") else []
+    ogb = ogb_folders(files) if reading.format in (None, "ogb") else []
+    if len(tu) + len(ogb) > 1:
+        raise GraphCertError(f"{where} holds several data sets: {some([*tu, *ogb])}. Give one.")
+    if tu:
+        return read_tu(files, tu[0], reading), tu[0].rpartition("/")[2]
+    if ogb:
+        return read_ogb(files, ogb[0], reading), ogb[0].parent.name or None
+    if reading.format in ("tu", "ogb"):
+        needed = "NAME_A.txt" if reading.format == "tu" else "raw/num-node-list.csv.gz"
+        raise GraphCertError(f"{where} has no {needed}. Give the folder that holds the data set.")
+    files = _graph_files(files, where, reading)
+    if len(files) == 1:
+        drafts = read_file(files[0])
+        if len(drafts) > 1 or drafts[0:1] == [] or drafts[0].keys:
+            return drafts, None
+        return _named(drafts, files[0], PurePosixPath(files[0].path.name)), None
+    paths = _relative([file.path for file in files])
+    parts = [_named(read_file(file), file, path) for file, path in zip(files, paths, strict=True)]
+    _classes_and_splits(parts, paths, where, reading)
+    return [draft for drafts in parts for draft in drafts], None
+
+
+def _natural(text: str) -> list[tuple[int, str]]:
+    """g2 comes before g10."""
+    return [(len(p) if p.isdecimal() else 0, p) for p in re.split(r"(\d+)", text)]
+
+
+def _without_given_tables(files: list[File], reading: Reading) -> list[File]:
+    """A table that the user names may lie among the graphs, in an archive too."""
+    for role in _TABLE_NAMES:
+        given = getattr(reading, role)
+        if not isinstance(given, str | os.PathLike):
+            continue
+        path = os.path.realpath(os.path.expanduser(given))  # noqa: PTH111
+        if os.path.exists(path):  # noqa: PTH110
+            name = PurePosixPath(path).name
+            inside = [f for f in files if f.path.name == name and os.path.realpath(f.where) == path]
+        else:
+            inside = [f for f in files if f"/{f.path}".endswith(f"/{given}")][:1]
+            setattr(reading, role, inside[0] if inside else given)
+        files = [file for file in files if file not in inside]
+    return files
+
+
+def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
+    files = [file for file in files if not _ABOUT.match(file.stem.lower())]
+    for role, pattern in _TABLE_NAMES.items():
+        kinds = (*TABLES, ".npy") if role == "labels" else TABLES
+        found = [f for f in files if f.suffix in kinds and pattern.fullmatch(folded(f.stem))]
+        files = [file for file in files if file not in found]
+        if found and getattr(reading, role) is not None:
+            reading.note(f"Ignored {some(file.path for file in found)}.")
+        elif len(found) > 1:
+            raise GraphCertError(
+                f"{where} has several tables of {role}: {some(f.path for f in found)}. "
+                f"Choose one with {option(role)}."
+            )
+        elif found:
+            setattr(reading, role, found[0])
+            reading.note(f"Took the {role} from {found[0].path}.")
+    readable = (*BY_EXTENSION, *TABLES, ".xml")
+    graphs = [file for file in files if file.suffix in readable]
+    if reading.format is not None and files:
+        usual = Counter(file.suffix for file in files).most_common(1)[0][0]
+        graphs = [
+            f for f in files if f.suffix == usual or BY_EXTENSION.get(f.suffix) == reading.format
+        ]
+    if not graphs:
+        for file in files:
+            refuse_foreign(file)
+        held = f" It holds {some(file.path for file in files)}." if files else ""
+        raise GraphCertError(
+            f"{where} has no graph files.{held} Unpack inner archives, or give {option('format')}."
+        )
+    if len(graphs) < len(files):
+        kept = {file.path for file in graphs}
+        skipped = some(file.path for file in files if file.path not in kept)
+        reading.warn(f"Skipped files that are not read as graphs: {skipped}.")
+    return _without_label_table(graphs, reading)
+
+
+def _without_label_table(files: list[File], reading: Reading) -> list[File]:
+    """A table under any name that lists the other files is no graph."""
+    places = Counter((file.path.parent, file.suffix) for file in files)
+    for file in files if len(files) > 2 else ():
+        alone = places[file.path.parent, file.suffix] == 1 and len(places) < 50
+        if file.suffix in TABLES and (alone or re.search("label|class", file.stem.lower())):
+            words = set(re.split(r'[\s,;"/\\]+', file.text()))
+            others = [other for other in files if other is not file]
+            listed = sum(
+                other.path.name in words
+                or (other.stem in words and (other.suffix != file.suffix or len(other.stem) > 1))
+                for other in others
+            )
+            if 2 * listed > len(others) and not (others[0].stem.isdecimal() and len(places) > 2):
+                reading.note(f"Took {file.path} for a table of labels.")
+                reading.labels = file if reading.labels is None else reading.labels
+                return others
+    return files
+
+
+def _relative(paths: list[PurePosixPath]) -> list[PurePosixPath]:
+    """Without the folders that all are in."""
+    depth = len(PurePosixPath(posixpath.commonpath([path.parent for path in paths])).parts)
+    return [PurePosixPath(*path.parts[depth:]) for path in paths]
+
+
+def _named(drafts: list[Draft], file: File, path: PurePosixPath) -> list[Draft]:
+    short = str(path.with_name(file.stem))
+    for i, draft in enumerate(drafts, 1):
+        if len(drafts) == 1:
+            draft.name = short
+            draft.keys = (
+                str(file.path),
+                str(path),
+                short,
+                path.name,
+                file.unpacked.name,
+                file.stem,
+            )
+        else:
+            draft.name = draft.name or f"{short}-{i}"
+            draft.keys = (draft.name, f"{short}-{i}")
+    return drafts
+
+
+def _classes_and_splits(
+    parts: list[list[Draft]], paths: list[PurePosixPath], where: str, reading: Reading
+) -> None:
+    folders = [path.parent.parts for path in paths]
+    for level in (0, 1):
+        if all(len(inside) > level and inside[level].lower() in _SPLITS for inside in folders):
+            for drafts, inside in zip(parts, folders, strict=True):
+                for draft in drafts:
+                    draft.split = _SPLITS[inside[level].lower()]
+            folders = [inside[:level] + inside[level + 1 :] for inside in folders]
+            break
+    if reading.labels is not None or reading.label_column is not None or not any(folders):
+        return
+    if not all(folders):
+        raise GraphCertError(
+            f"In {where}, {paths[folders.index(())]} lies outside the folders of the classes. "
+            f"Move it, or give {option('labels')}."
+        )
+    classes = identifiers([inside[0] for inside in folders])
+    for drafts, y in zip(parts, classes, strict=True):
+        for draft in drafts:
+            if draft.y is not None and str(draft.y) != str(y):
+                reading.warn("Labels in the files differ from their folders' names, which won.")
+            draft.y = y
+    reading.note(f"Took the classes from the folders {some(dict.fromkeys(classes))}.")

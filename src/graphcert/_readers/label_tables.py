@@ -1,0 +1,121 @@
+"""`labels=`: a table, a mapping or a sequence that gives each graph its class."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import column
+from graphcert._readers.drafts import Draft
+from graphcert._readers.edge_lists import GRAPH_NAMES
+from graphcert._readers.labelling import LABEL_NAMES, label_column, labels_in
+from graphcert._readers.matrices import plain_labels, read_array
+from graphcert._readers.reading import Reading, option, quoted, some
+from graphcert._readers.side_tables import GraphIndex, as_file, positions, side_table
+from graphcert._readers.tables import Table, folded
+from graphcert._readers.values import Blame, is_number
+from graphcert._types import Label
+
+FILE_NAMES = ("file", "filename", "path", "filepath")
+KEY_NAMES = (*FILE_NAMES, *GRAPH_NAMES, "name", "id", "participantid", "index", "idx")
+
+
+def join_labels(drafts: list[Draft], reading: Reading) -> None:
+    source, index = reading.labels, GraphIndex(drafts)
+    file = as_file(source, "labels", reading)
+    where = "labels" if file is None else file.where
+    names: Sequence[str] | None = None
+
+    def unplaced(_: int, cause: str) -> GraphCertError:
+        return GraphCertError(f"{where}: {cause}")
+
+    blame: Blame = unplaced
+    if file is not None and file.suffix != ".npy":
+        usual = (*KEY_NAMES, *LABEL_NAMES)
+        table = side_table(file, usual, lambda name: bool(index.find(name)), len(drafts))
+        names, labels = _columns(table, index)
+        blame = table.error
+    elif isinstance(source, Mapping) or (
+        hasattr(source, "to_dict") and source.index.dtype.kind == "O"
+    ):
+        names, labels = [str(name) for name, _ in source.items()], [y for _, y in source.items()]
+    elif file is not None or isinstance(source, Iterable):
+        labels = plain_labels(column(source) if file is None else read_array(file))
+    else:
+        raise GraphCertError(f"labels must be a path, a table or a sequence; got {source!r}.")
+
+    if names is not None and (drafts[0].keys or all(index.find(name) for name in names)):
+        _by_name(drafts, [index.find(name) for name in names], names, labels, blame, reading)
+        return
+    numbered = positions([str(draft.name) for draft in drafts], len(drafts))
+    in_order = len(drafts) == 1 or numbered == list(range(len(drafts)))
+    if drafts[0].keys and file is not None and not in_order:
+        raise GraphCertError(f"{where} does not say which graph has which label. Add their names.")
+    if len(labels) != len(drafts):
+        raise GraphCertError(
+            f"{where} has {len(labels):,} labels for {len(drafts):,} graphs. Give one for each."
+        )
+    order = None if names is None else positions(names, len(drafts))
+    if names is not None and order is None:
+        if any(index.find(name) for name in names):
+            row = next(i for i, name in enumerate(names) if not index.find(name))
+            raise blame(row, f"there is no graph {quoted(names[row])}. Correct the name.")
+        reading.note(f"The rows of {where} were matched with the graphs in order.")
+        for draft, name in zip(drafts, names, strict=True):
+            draft.name = name
+    for row, y in zip(order or range(len(drafts)), labels, strict=True):
+        drafts[row].y = y
+
+
+def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[Label]]:
+    reading = table.reading
+    chosen = None if reading.label_column is None else table.position(reading.label_column)
+    free = [c for c in range(table.width) if c != chosen and any(table.cells(c))]
+    free = [c for c in free if folded(table.name(c)) not in LABEL_NAMES]
+    name = table.find("graph") if table.width > 1 else None
+    if name is None and table.width > 1 and free:
+
+        def likeness(c: int) -> tuple[bool, int, bool]:
+            cells, usual = set(table.cells(c)), folded(table.name(c)) in KEY_NAMES
+            found = sum(bool(index.find(cell)) for cell in cells)
+            # Any column of small numbers matches graphs that are called 0, 1, 2.
+            telling = usual or not all(map(is_number, cells))
+            return bool(found) and telling, found, usual
+
+        name = max(free, key=likeness)
+        cells = table.cells(name)
+        if not any(likeness(name)) and len(set(cells)) < len(cells):
+            name = None
+    label = label_column(table, table.other_columns(name))
+    if label is None:
+        raise GraphCertError(
+            f"{table.where} has no column of classes. Add one, or give {option('label_column')}."
+        )
+    return None if name is None else table.filled(name), labels_in(table, label)
+
+
+def _by_name(
+    drafts: list[Draft],
+    matches: list[set[int]],
+    names: Sequence[str],
+    labels: Sequence[Any],
+    blame: Blame,
+    reading: Reading,
+) -> None:
+    found: dict[int, Label] = {}
+    for row, (graphs, y) in enumerate(zip(matches, labels, strict=True)):
+        if len(graphs) > 1:
+            raise blame(row, f"{quoted(names[row])} fits several graphs. Give each its own name.")
+        for graph in graphs:
+            if found.setdefault(graph, y) != y:
+                raise blame(row, f"{quoted(names[row])} had another label before. Keep one.")
+    spare = [quoted(name) for name, graphs in zip(names, matches, strict=True) if not graphs]
+    if missing := [d.name for i, d in enumerate(drafts) if i not in found and not d.rejected]:
+        instead = f" They name {some(spare, 3)}, which fit no graph." if spare else ""
+        raise GraphCertError(
+            f"The labels have no row for the graphs {some(missing)}.{instead} "
+            "Add a row for each, with an empty label if it is unknown."
+        )
+    if spare:
+        reading.warn(f"{len(spare):,} rows of the labels have no graph: {some(spare)}.")
+    for graph, y in found.items():
+        drafts[graph].y = y

@@ -1,0 +1,65 @@
+"""Which column of a table holds the graphs' labels."""
+
+from collections.abc import Sequence
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.reading import option, quoted, some
+from graphcert._readers.tables import Table, folded
+from graphcert._readers.values import is_missing, is_number, key
+from graphcert._types import Label
+
+LABEL_NAMES = ("label", "labels", "graphlabel", "classlabel", "class", "y", "target")
+_NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")
+_MOST_CLASSES = 20
+
+
+def own_labels(table: Table, candidates: Sequence[int]) -> list[Label]:
+    """The labels in a data file, unless a label table replaces them."""
+    column = None if table.reading.labels is not None else label_column(table, candidates)
+    return [None] * len(table.rows) if column is None else labels_in(table, column)
+
+
+def label_column(table: Table, candidates: Sequence[int]) -> int | None:
+    """The chosen one; the one with a usual name; or the only one that looks like classes."""
+    reading = table.reading
+    if reading.label_column is not None:
+        reading.used.add("label_column")
+        return table.position(reading.label_column)
+    found = [c for c in candidates if folded(table.name(c)) in LABEL_NAMES]
+    possible = [c for c in candidates if folded(table.name(c)) not in _NOT_LABELS]
+    found = found or [c for c in possible if _like_classes(table.cells(c), len(possible) == 1)]
+    if len(found) > 1:
+        raise GraphCertError(
+            f"{table.where} has several columns that could be the label: "
+            f"{some(map(table.name, found), 30)}. Choose one with {option('label_column')}."
+        )
+    others = some(table.name(c) for c in candidates if c not in found)
+    if found and (others or folded(table.name(found[0])) not in (*LABEL_NAMES, "column1")):
+        rest = f", and ignored {others}" if others else ""
+        reading.note(f"Took the labels from {table.name(found[0])}{rest}.")
+    elif others:
+        reading.note(f"None of {others} looks like classes. {option('label_column')} chooses one.")
+    return found[0] if found else None
+
+
+def labels_in(table: Table, column: int) -> list[Label]:
+    """A column's values, with a warning if a stray cell turns its numbers into text."""
+    cells = table.cells(column)
+    text = [i for i, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
+    if text and len(text) < sum(map(is_number, cells)):
+        table.reading.warn(
+            f"{table.where}, line {table.lines[text[0]]}: {quoted(cells[text[0]])} stands among "
+            f"numbers, so all of {table.name(column)} is read as text."
+        )
+    return table.typed(column)
+
+
+def _like_classes(cells: Sequence[str], alone: bool) -> bool:
+    given = [cell for cell in cells if not is_missing(cell)]
+    distinct = set(map(key, given))
+    if any(is_number(c) and c.replace(",", ".").partition(".")[2].strip("0") for c in distinct):
+        return False
+    if alone:
+        return len(distinct) <= max(_MOST_CLASSES, len(given) // 2)
+    repeats = len(distinct) < len(given) or distinct <= {"0", "1", "-1"}
+    return repeats and 0 < len(distinct) <= _MOST_CLASSES

@@ -1,0 +1,212 @@
+"""`nodes=`: a table of node data, for each graph or one for all."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.labels import column
+from graphcert._readers.drafts import Draft, no_edges
+from graphcert._readers.edge_header import refuse_skipped_edges
+from graphcert._readers.edge_lists import GRAPH_NAMES
+from graphcert._readers.label_tables import FILE_NAMES
+from graphcert._readers.labelling import labels_in
+from graphcert._readers.reading import Reading, option, quoted, some
+from graphcert._readers.side_tables import GraphIndex, as_file, positions, side_table
+from graphcert._readers.tables import Table, folded
+from graphcert._readers.values import identifiers, is_number, key, lookalikes
+
+_ALSO_DATA = ("nodename", "name", "roi")
+_ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
+# Brain atlases have a column `network`, which is data.
+_OWNER_NAMES = (*(name for name in GRAPH_NAMES if "network" not in name), *FILE_NAMES)
+
+
+def join_nodes(drafts: list[Draft], reading: Reading) -> None:
+    source = reading.nodes
+    if isinstance(source, Mapping):
+        import pandas as pd
+
+        try:
+            source = pd.DataFrame(source)
+        except ValueError as error:
+            raise GraphCertError(f"nodes must map names to equal columns ({error}).") from None
+    file = as_file(source, "nodes", reading)
+    if file is None:
+        raise GraphCertError(f"nodes must be a path, a data frame or a dict; got {quoted(source)}.")
+    named = [{key(node) for node in d.node_ids} for d in drafts if d.node_ids is not None]
+    known: set[str] = set().union(*named)
+    usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
+    table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    # Any other header was told from the data by the nodes that have edges.
+    headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
+        map(folded, table.names)
+    )
+    if not table.names and table.width > 2:
+        raise table.error(0, "a node table needs a header that names its columns. Add one.")
+    if not table.names:
+        one = table.width == 1 and not known.intersection(table.cells(0))
+        table.names = ("label",) if one else ("id", "label")[: table.width]
+    owner = table.find("graph", _OWNER_NAMES)
+    ids = _id_column(table, owner, known)
+    data = {}
+    also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
+    for c in table.other_columns(owner, None if also_data else ids):
+        name = {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
+        if name in data:
+            raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
+        data[name] = column(values := labels_in(table, c))
+        if alike := lookalikes(values):
+            reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
+    join = _Join(table, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
+    fixed = headed and _is_sure_id_column(table, ids, owner)
+    if owner is not None:
+        groups = _rows_by_graph(table, owner, drafts)
+        for draft, rows in zip(drafts, groups, strict=True):
+            join.apply(draft, join.by_id(rows), add=True, fixed=fixed)
+        return
+    # Graphs with no node in common have their own nodes, and are not views of one set.
+    separate = len(named) > 1 and sum(map(len, named)) == len(known)
+    everything = join.by_id(list(range(len(table.rows))))
+    fixed = fixed and not _could_come_apart(named, len(everything))
+    for draft in drafts:
+        join.apply(draft, everything, add=not separate, fixed=fixed)
+    if separate and (spare := [node for node in everything if node not in known]):
+        reading.warn(
+            f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
+            "A graph column would place them."
+        )
+
+
+def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
+    usual = table.find("node", _ID_NAMES)
+    if "node" in table.reading.columns:
+        return usual
+    if not known:
+        unnamed = not table.names[0] and not all(map(is_number, table.cells(0)))
+        usual = 0 if usual is None and unnamed else usual
+        if usual is not None and owner is None and folded(table.name(usual)) in _ALSO_DATA:
+            return usual if len(set(table.cells(usual))) == len(table.rows) else None
+        return usual
+    shared = {
+        c: len(known.intersection(map(key, table.cells(c))))
+        for c in range(table.width)
+        if c != owner
+    }
+    if usual is not None and shared.get(usual):
+        return usual
+    best = max(shared, key=shared.__getitem__, default=None)
+    if best is None or not shared[best]:
+        raise GraphCertError(
+            f"No column of {table.where} holds the nodes' ids, such as {some(sorted(known), 3)}. "
+            f"Add one, or name it with {option('columns', {'node': 'NAME'})}."
+        )
+    return best
+
+
+def _is_sure_id_column(table: Table, ids: int | None, owner: int | None) -> bool:
+    """Whether it would be chosen whichever nodes have edges."""
+    if ids is None or ids == table.find("node", _ID_NAMES):
+        return True
+    own = set(map(key, table.cells(ids)))
+    others = set(range(table.width)) - {ids, owner}
+    return all(own.isdisjoint(map(key, table.cells(c))) for c in others)
+
+
+def _could_come_apart(graphs: list[set[str]], nodes: int) -> bool:
+    """Whether flips in one graph could leave no node in two, so that they count as separate."""
+    if len(graphs) < 2:
+        return False
+    uses = Counter(node for graph in graphs for node in graph)
+    total = uses.total()
+    return any(
+        sum(uses[node] > 1 for node in graph) == total - len(uses)
+        and nodes - (total - len(graph)) >= 2
+        for graph in graphs
+    )
+
+
+def _rows_by_graph(table: Table, owner: int, drafts: list[Draft]) -> list[list[int]]:
+    """A graph without edges appears in no edge table, so it is added here."""
+    groups: dict[str, list[int]] = {}
+    for row, name in enumerate(table.filled(owner)):
+        groups.setdefault(key(name), []).append(row)
+    index, rows = GraphIndex(drafts), [list[int]() for _ in drafts]
+    by_name = drafts[0].keys or any(map(index.find, groups))
+    order = None if by_name else positions(list(groups), len(drafts))
+    for i, (name, own) in enumerate(groups.items()):
+        found = {order[i]} if order else index.find(name)
+        if not found and by_name and drafts[0].from_edge_list:
+            empty = Draft(0, no_edges(), name=name, node_ids=[], from_edge_list=True, keys=(name,))
+            drafts.append(empty)
+            rows.append(own)
+            table.reading.note("Graphs that only the node table names were added, without edges.")
+        elif len(found) != 1:
+            raise table.error(own[0], f"{quoted(name)} fits {len(found)} graphs. Correct it.")
+        else:
+            rows[min(found)] += own
+    return rows
+
+
+class _Join:
+    def __init__(self, table: Table, ids: list[str] | None, data: dict[str, Any]) -> None:
+        self.table, self.ids, self.data = table, ids, data
+
+    def by_id(self, rows: list[int]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for i, row in enumerate(rows):
+            node = str(i) if self.ids is None else self.ids[row]
+            if self.table.rows[found.setdefault(node, row)] != self.table.rows[row]:
+                raise self.table.error(row, f"the node {quoted(node)} has two rows. Keep one.")
+        return found
+
+    def apply(self, draft: Draft, rows: dict[str, int], *, add: bool, fixed: bool) -> None:
+        """`fixed`: no change of the edges would have the table read in another way."""
+        if draft.rejected:
+            return
+        graph = f"graph {draft.name}" if draft.name else "the graph"
+        draft.origin = draft.origin._replace(data=None)
+        if draft.node_ids is None:
+            nodes = self._in_order(draft, list(rows), graph)
+        else:
+            nodes = [key(node) for node in draft.node_ids]
+            if missing := [quoted(node) for node in nodes if node not in rows]:
+                raise GraphCertError(
+                    f"{self.table.where} has no row for the nodes {some(missing)} of {graph}. "
+                    "Add them."
+                )
+            if add and draft.from_edge_list:
+                position = {node: i for i, node in enumerate(rows)}
+                draft.edges = np.array([position[node] for node in nodes], np.int64)[draft.edges]
+                nodes = list(rows)
+                refuse_skipped_edges(draft.origin.skipped, nodes)
+                origin = draft.origin
+                draft.origin = (
+                    origin.cleared(Derived.NODES) if fixed else origin.marked(Derived.NODE_DATA)
+                )
+                draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
+            elif add and len(rows) > len(nodes):
+                self.table.reading.note("Ignored rows for nodes that a graph does not have.")
+        chosen = [rows[node] for node in nodes]
+        for name, values in self.data.items():
+            if name == "label":
+                draft.node_labels = values[chosen]
+            else:
+                draft.node_attrs[name] = values[chosen]
+
+    def _in_order(self, draft: Draft, nodes: list[str], graph: str) -> list[str]:
+        """Nodes without names take the table's: by their numbers, or else row by row."""
+        if len(nodes) != draft.num_nodes:
+            raise GraphCertError(
+                f"{self.table.where} has {len(nodes):,} rows for the {draft.num_nodes:,} nodes of "
+                f"{graph}. Give a row for each."
+            )
+        if positions(nodes, len(nodes)) is not None:
+            nodes = sorted(nodes, key=int)
+        else:
+            self.table.reading.note("The node table's rows were matched with the nodes in order.")
+        draft.node_ids = identifiers(nodes)
+        return nodes

@@ -1,0 +1,130 @@
+"""Graph-property sets of the Open Graph Benchmark: raw/, split/ and mapping/."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File
+from graphcert._readers.labelling import label_column, labels_in
+from graphcert._readers.limits import check_limit
+from graphcert._readers.molecules import ELEMENTS, describe_atoms
+from graphcert._readers.number_files import Numbers
+from graphcert._readers.reading import Reading, option
+from graphcert._readers.tables import Table
+from graphcert._readers.tu import check_rows, rows_for
+from graphcert._types import Array, Label
+
+_ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
+
+
+def ogb_folders(files: Sequence[File]) -> list[PurePosixPath]:
+    """The raw/ folder of each OGB set among the files."""
+    return [file.path.parent for file in files if file.unpacked.name.lower() == "num-node-list.csv"]
+
+
+def read_ogb(files: Sequence[File], raw: PurePosixPath, reading: Reading) -> list[Draft]:
+    parts = {f.stem.lower(): f for f in files if f.path.parent == raw and f.suffix == ".csv"}
+    for part in ("edge", "num-edge-list"):
+        if part not in parts:
+            raise GraphCertError(f"This OGB data set lacks {raw / part}.csv.gz. Add that file.")
+    nodes = _counts(parts["num-node-list"], "nodes in one graph")
+    counts = _counts(parts["num-edge-list"], "edges")
+    check_rows(parts["num-edge-list"], len(counts), len(nodes))
+    listed = Numbers(parts["edge"], whole=True)
+    check_rows(parts["edge"], len(listed.values), int(counts.sum()))
+    if len(listed.values) and listed.values.shape[1] != 2:
+        raise listed.error(0, "an edge is two node numbers.")
+    edges = listed.values.reshape(-1, 2)
+    outside = (edges < 0) | (edges >= np.repeat(nodes, counts)[:, None])
+    listed.refuse(outside.any(axis=1), "this edge names a node that its graph does not have.")
+    features = rows_for(parts["node-feat"], int(nodes.sum())) if "node-feat" in parts else None
+    bonds = rows_for(parts["edge-feat"], len(edges)) if "edge-feat" in parts else None
+    mapping = next((f for f in files if f.unpacked == raw.parent / "mapping/mol.csv"), None)
+    labels = _labels(parts.get("graph-label"), mapping, len(nodes), reading)
+    # Of OGB's sets only the syntax trees of ogbg-code2 are directed.
+    directed = True if "node_is_attributed" in parts else None
+    molecular = _holds_atoms(features, bonds, mapping, parts["edge"].where)
+    if molecular and not reading.bond_derived:
+        reading.note(
+            "Left out the atom features, which derive from the bonds. "
+            f"{option('bond_derived', True)} keeps them, and makes certificates anchored."
+        )
+    drafts = []
+    for y, own_nodes, own_edges in zip(labels, _spans(nodes), _spans(counts), strict=True):
+        draft = Draft(own_nodes.stop - own_nodes.start, edges[own_edges], directed, y)
+        draft.edge_features = None if bonds is None else bonds[own_edges]
+        if features is not None and molecular:
+            atoms = features[own_nodes]
+            draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
+            draft.mark(Derived.EDGE_DATA)
+            describe_atoms(draft, atoms, reading)
+        elif features is not None:
+            draft.node_features = features[own_nodes]
+        drafts.append(draft)
+    _assign_splits(drafts, files, raw.parent / "split", reading)
+    return drafts
+
+
+def _holds_atoms(
+    features: Array | None, bonds: Array | None, mapping: File | None, where: str
+) -> bool:
+    if features is None or features.shape[1] != _ATOM_COLUMNS or features.dtype.kind != "i":
+        return False
+    if not ((features[:, 0] >= 0) & (features[:, 0] < len(ELEMENTS))).all():
+        return False
+    has_bonds = bonds is not None and bonds.shape[1] == _BOND_COLUMNS
+    return has_bonds or mapping is not None or "mol" in where.lower()
+
+
+def _counts(file: File, what: str) -> Array:
+    counts = Numbers(file, whole=True)
+    wrong = (counts.values[:, 0] < 0) | (counts.values.shape[1] > 1)
+    counts.refuse(wrong, "a row must hold one count.")
+    check_limit(what, int(counts.values.max(initial=0)), file.where)
+    check_limit("graphs", len(counts.values), file.where)
+    return counts.values[:, 0]
+
+
+def _spans(counts: Array) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
+
+
+def _labels(file: File | None, mapping: File | None, count: int, reading: Reading) -> list[Label]:
+    if file is None or reading.labels is not None:
+        return [None] * count
+    lines = file.text().removesuffix("\n").split("\n")
+    if len(lines) != count:  # Otherwise an empty row is a missing label.
+        lines = [line for line in lines if line.strip()]
+    check_rows(file, len(lines), count)
+    mark = ";" if lines and ";" in lines[0] else ","
+    rows = [tuple(cell.strip(' \t"') for cell in line.split(mark)) for line in lines]
+    table = Table(file.where, reading, rows, list(range(1, count + 1)))
+    tasks = mapping.text().partition("\n")[0] if mapping and table.width else ""
+    names = next(iter(Table.parse(tasks, file.where, reading, ",").rows), ())
+    if len(names) >= table.width:
+        table.names = names[: table.width]
+    if table.width <= 1 and reading.label_column is None:
+        return labels_in(table, 0)
+    column = label_column(table, range(table.width))
+    return [None] * count if column is None else labels_in(table, column)
+
+
+def _assign_splits(
+    drafts: list[Draft], files: Sequence[File], folder: PurePosixPath, reading: Reading
+) -> None:
+    found = [f for f in files if f.path.parent.parent == folder and f.suffix == ".csv"]
+    schemes = sorted({file.path.parent.name for file in found})
+    if len(schemes) > 1:
+        reading.note(f"Took the split {schemes[0]}, and ignored {', '.join(schemes[1:])}.")
+    for file in found:
+        if file.path.parent.name == schemes[0]:
+            rows = Numbers(file, whole=True)
+            for i, row in enumerate(rows.values[:, 0].tolist()):
+                if not 0 <= row < len(drafts) or drafts[row].split is not None:
+                    raise rows.error(i, f"graph {row} does not exist, or is listed twice.")
+                drafts[row].split = file.stem.lower()

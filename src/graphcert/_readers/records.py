@@ -1,0 +1,166 @@
+"""Graphs from formats that list nodes and edges with their data: GraphML, GEXF, GML and JSON."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.derived.marks import Derived, from_attributes
+from graphcert._graphs.labels import plain
+from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.reading import Reading, option, quoted, refusal, some
+from graphcert._readers.values import identifiers
+from graphcert._types import Array, Label
+
+_LABELS = ("y", "class", "label")
+
+
+class Node(NamedTuple):
+    id: Label
+    data: dict[str, Any]
+    line: int | None = None
+
+
+class Edge(NamedTuple):
+    source: Label
+    target: Label
+    data: dict[str, Any]
+    line: int | None = None
+    # None if it is as the graph declares.
+    directed: bool | None = None
+
+
+@dataclass
+class Records:
+    where: str
+    directed: bool | None
+    data: dict[str, Any] = field(default_factory=dict)
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+
+    def draft(self, reading: Reading) -> Draft:
+        position: dict[Label, int] = {}
+        for node in self.nodes:
+            if node.id is None or node.id in position:
+                cause = "has no id" if node.id is None else f"repeats the id {quoted(node.id)}"
+                raise refusal(self.where, node.line, f"a node {cause}. Give each its own.")
+            position[node.id] = len(position)
+        for edge in self.edges:
+            for end in edge[:2]:
+                if end not in position:
+                    cause = f"an edge ends at {quoted(end)}, which is not among the nodes. Add it."
+                    raise refusal(self.where, edge.line, cause)
+        pairs = [(position[edge.source], position[edge.target]) for edge in self.edges]
+        draft = Draft(len(position), np.array(pairs, np.int64).reshape(-1, 2), self.directed)
+        draft.mark(from_attributes(self.data.get("anchored") in (True, "true"), self.data))
+        draft.edge_features = self._edge_features()
+        if draft.edge_features is not None:
+            draft.mark(Derived.EDGE_COLUMNS)
+        rows = np.arange(len(pairs))[self._strong(reading, draft.edge_features is not None)]
+        self._orient(draft, rows, reading)
+        self._describe_nodes(draft)
+        draft.y = self._label(reading)
+        draft.name = str(self.data.get("name") or "") or None
+        return draft
+
+    def _edge_features(self) -> Array | None:
+        """One odd edge, which an attacker could add, must not take away the features of all."""
+        values = [edge.data.get("edge_attr") for edge in self.edges]
+        if (features := _rows(values)) is not None:
+            return features
+        sound = next((value for value in values if _rows([value]) is not None), None)
+        if sound is None:
+            return None
+        odd = next(e for e, v in zip(self.edges, values, strict=True) if _rows([sound, v]) is None)
+        raise refusal(
+            self.where,
+            odd.line,
+            f"the edge from {quoted(odd.source)} to {quoted(odd.target)} has no edge_attr of "
+            f"{len(sound)} numbers, as others do. Give that to all edges or none.",
+        )
+
+    def _strong(self, reading: Reading, has_features: bool) -> Array | slice:
+        keys = dict.fromkeys(key for edge in self.edges for key in edge.data)
+        usual = (key for name in ("weight", "value") for key in keys if key.lower() == name)
+        weight = reading.columns.get("weight") or next(usual, None)
+        reading.used.add("weight")
+        if ignored := [k for k in keys if k != weight and not (k == "edge_attr" and has_features)]:
+            reading.note(f"Ignored edge data: {some(ignored)}.")
+        weights = np.array([_number(edge.data.get(str(weight))) for edge in self.edges])
+        return strong_edges(weights, len(weights), self.where, reading)
+
+    def _orient(self, draft: Draft, rows: Array, reading: Reading) -> None:
+        """Keep these rows. Among directed edges an undirected one goes both ways."""
+        own = [self.edges[row].directed for row in rows]
+        kinds = {self.directed if kind is None else kind for kind in own}
+        back = rows[:0]
+        if True in kinds and len(kinds) > 1:
+            if reading.directed is None:
+                raise GraphCertError(
+                    f"{self.where} mixes directed and undirected edges. "
+                    f"Give {option('directed', True)} or {option('directed', False)}."
+                )
+            back = rows[[not (self.directed if kind is None else kind) for kind in own]]
+            draft.directed = True
+        elif kinds:
+            draft.directed = kinds.pop()
+        if bool(draft.directed) != bool(self.directed):
+            draft.mark(Derived.DIRECTION)
+        draft.edges = np.concatenate([draft.edges[rows], draft.edges[back, ::-1]])
+        if draft.edge_features is not None:
+            draft.edge_features = draft.edge_features[np.concatenate([rows, back])]
+
+    def _describe_nodes(self, draft: Draft) -> None:
+        ids = [node.id for node in self.nodes]
+        ids = identifiers(ids) if all(isinstance(node, str) for node in ids) else ids
+        draft.node_ids = None if ids == list(range(len(ids))) else ids
+        keys = dict.fromkeys(key for node in self.nodes for key in node.data)
+        attrs = {key: [node.data.get(key) for node in self.nodes] for key in keys}
+        draft.node_features = _rows(attrs.get("x", []))
+        if draft.node_features is not None:
+            del attrs["x"]
+        if "id" in attrs:
+            attrs["id_attribute"] = attrs.pop("id")
+        attrs = {key: list(map(hashable, values)) for key, values in attrs.items()}
+        label = (
+            "label" if "label" in attrs else next((k for k in attrs if k.lower() == "label"), "")
+        )
+        draft.node_labels = attrs.pop(label) if label else None
+        draft.node_attrs = attrs
+
+    def _label(self, reading: Reading) -> Label:
+        data = {key.lower(): value for key, value in self.data.items() if value != ""}
+        if reading.label_column is None or reading.labels is not None:
+            return hashable(next((data[key] for key in _LABELS if key in data), None))
+        reading.used.add("label_column")
+        if (key := str(reading.label_column).lower()) not in data:
+            raise GraphCertError(f"{self.where} has no graph data {key!r}. {choices(key, data)}")
+        return hashable(data[key])
+
+
+def hashable(value: Any) -> Label:
+    """Lists become tuples, NaN becomes None, and what is nested more deeply becomes text."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    try:
+        return plain(value)
+    except GraphCertError:
+        return str(value)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _rows(values: list[Any]) -> Array | None:
+    """A matrix, if all values are lists of numbers of one length."""
+    try:
+        array = np.array(values if values and isinstance(values[0], list) else None)
+    except ValueError:
+        return None
+    return array if array.ndim == 2 and array.dtype.kind in "biuf" else None

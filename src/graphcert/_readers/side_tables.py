@@ -1,0 +1,107 @@
+"""What label tables and node tables share: where they come from, and finding their header."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.cells import Row
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File
+from graphcert._readers.formats import refuse_foreign
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables import Table, folded
+from graphcert._readers.values import is_number, key
+
+
+def as_file(source: Any, name: str, reading: Reading) -> File | None:
+    """A path or a data frame as a file; None for anything else."""
+    if isinstance(source, File):
+        return source
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a very long name)
+            raise GraphCertError(f"There is no file {path}. Check the path given for {name}.")
+        return File.at(path, reading)
+    if hasattr(source, "to_csv") and hasattr(source, "columns"):
+        numbered = source.index.name is None and source.index.dtype.kind == "i"
+        content = source.to_csv(index=not numbered).encode("utf-8-sig")
+        return File(
+            PurePosixPath(f"{name}.csv"), f"The data frame of {name}", lambda: content, reading
+        )
+    return None
+
+
+def side_table(
+    file: File, usual: Collection[str], known: Callable[[str], bool], count: int | None
+) -> Table:
+    """`known` tells a graph's or node's name, and `count` is the rows needed to go by position."""
+    refuse_foreign(file)
+    reading, text = file.reading, file.text()
+    table = Table.parse(text, file.where, reading, None)
+    if table.usual_width < 2 and reading.separator:
+        table = Table.parse(text, file.where, reading, reading.separator)
+    if not table.rows:
+        raise GraphCertError(f"{file.where} has no rows. Check that it is the right file.")
+    widths = [len(row) for row in table.rows]
+    if table.separator == " " and 1 in widths and not any(known(row[0]) for row in table.rows):
+        header = widths.index(1)
+        if table.usual_width == 1 or folded(table.rows[header][0]) in usual:
+            table = replace(table, rows=[(" ".join(row),) for row in table.rows])  # One column.
+    names = {*usual, *map(folded, [reading.label_column or "", *reading.columns.values()])} - {""}
+
+    def score(row: Row) -> int:
+        found = sum(folded(cell) in names and not is_number(cell) for cell in row)
+        return 0 if known(row[0]) or any(map(is_number, row[:1])) else found
+
+    row = table.header_row(score)
+    if row is not None and (row < 0 or table.rows.count(table.rows[row]) == 1 or table.width > 1):
+        return table.headed(row)
+    table = table.below(table.title_rows())
+    first = next((i for i, cells in enumerate(table.rows[:30]) if known(cells[0])), None)
+    if first is None and count is not None:
+        first = len(table.rows) - count
+        # Rows beyond the count are a title or a header only if they are unlike the data.
+        above, body = table.rows[: max(first, 0)], table.rows[max(first, 0) :]
+        if first < 0 or any(cells in body or all(map(is_number, cells)) for cells in above):
+            first = int(table.rows[0] == ("0",) and first == 1 and "frame" in file.where)
+        elif not first and len(body) > 1 and not any(map(is_number, body[0])):
+            first = int(all(any(map(is_number, cells)) for cells in body[1:]))
+    if first is None or (first and len(table.rows[first - 1]) >= table.usual_width):
+        numeric = first is not None and all(map(is_number, table.rows[0])) and table.width > 1
+        return table if numeric else table.headed(0 if first is None else first - 1)
+    return table.below(first)
+
+
+def spellings(name: str) -> list[str]:
+    """A graph's name as a table gives it, and more and more loosely."""
+    path = name.replace("\\", "/").removeprefix("./").casefold()
+    return [key(name), path, path.rpartition("/")[2]]
+
+
+class GraphIndex:
+    """Finds graphs by the names that tables use for them."""
+
+    def __init__(self, drafts: Sequence[Draft]) -> None:
+        self._rows: dict[str, set[int]] = {}
+        self._loose: dict[str, set[int]] = {}
+        for row, draft in enumerate(drafts):
+            for name in draft.keys or [draft.name] * (draft.name is not None):
+                self._rows.setdefault(key(name), set()).add(row)
+                self._loose.setdefault(str(name).casefold(), set()).add(row)
+
+    def find(self, name: str) -> set[int]:
+        exact, *loose = spellings(name)
+        found = (self._loose[spelling] for spelling in loose if spelling in self._loose)
+        return self._rows.get(exact) or next(found, set())
+
+
+def positions(cells: Sequence[str], count: int) -> list[int] | None:
+    """Positions, if the cells number `count` things from 0 or from 1."""
+    keys = [key(cell) for cell in cells]
+    for first in (0, 1):
+        if len(set(keys)) == count and set(keys) == {str(first + i) for i in range(count)}:
+            return [int(number) - first for number in keys]
+    return None

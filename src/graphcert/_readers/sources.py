@@ -1,0 +1,73 @@
+"""From whatever `load` was given to a data set."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import Derived
+from graphcert._readers import download
+from graphcert._readers.drafts import Draft, finish
+from graphcert._readers.files import File, is_archive, list_files
+from graphcert._readers.folders import read_folder
+from graphcert._readers.formats import EXTENSIONS, read_file
+from graphcert._readers.label_tables import join_labels
+from graphcert._readers.node_tables import join_nodes
+from graphcert._readers.objects import read_objects
+from graphcert._readers.reading import Reading
+
+
+def read(source: Any, reading: Reading) -> Dataset:
+    if reading.format is not None and reading.format not in EXTENSIONS:
+        known = choices(reading.format, EXTENSIONS, len(EXTENSIONS))
+        raise GraphCertError(f"There is no format {reading.format!r}. {known}")
+    where = str(source) if isinstance(source, str | os.PathLike) else "The data"
+    try:
+        if isinstance(source, str | os.PathLike):
+            drafts, name = _read_path(_locate(source, reading), reading)
+            if len(drafts) == 1 and drafts[0].edge_features is not None:
+                drafts[0].mark(Derived.EDGE_COLUMNS)
+        else:
+            drafts, name = read_objects(source, reading), None
+            name = source.name if isinstance(source, Dataset) else None
+        if drafts and reading.nodes is not None:
+            join_nodes(drafts, reading)
+        if all(draft.from_edge_list and str(draft.name).isdecimal() for draft in drafts):
+            # Labels that go by position must meet numbered graphs in order, however rows came.
+            drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
+        if drafts and reading.labels is not None:
+            join_labels(drafts, reading)
+        dataset = finish(drafts, name, where, reading)
+    except MemoryError:
+        raise GraphCertError(f"{where} does not fit in memory. Read it in parts.") from None
+    reading.check_used(where)
+    return dataset
+
+
+def _locate(source: str | os.PathLike[str], reading: Reading) -> Path:
+    path = os.path.expanduser(source)  # noqa: PTH111 (pathlib raises for odd names)
+    if os.path.exists(path):  # noqa: PTH110
+        return Path(path)
+    if download.is_name(source) and reading.format in (None, "tu"):
+        return download.fetch(str(source))
+    raise GraphCertError(f"{path!r} does not exist. Check the path.")
+
+
+def _read_path(path: Path, reading: Reading) -> tuple[list[Draft], str]:
+    file = File.at(path.resolve() if path.is_dir() else path, reading)
+    if path.is_dir() or (is_archive(path) and reading.format != "npz"):
+        drafts, name = read_folder(list_files(path, reading), str(path), reading)
+        return drafts, name or (file.path.name if path.is_dir() else file.stem)
+    # One file of a TU set would read as an edge list, of one graph that is not in the set.
+    of_tu = file.unpacked.name.lower().endswith("_a.txt") and any(
+        other.name.lower().startswith(f"{file.stem[:-2].lower()}_graph_indicator")
+        for other in path.parent.iterdir()
+    )
+    of_ogb = file.stem == "edge" and any(path.parent.glob("num-node-list.csv*"))
+    if reading.format in ("tu", "ogb") or (reading.format is None and (of_tu or of_ogb)):
+        raise GraphCertError(f"{path} is one file of a data set. Give its folder or archive.")
+    drafts = read_file(file)
+    if len(drafts) == 1 and drafts[0].name is None:
+        drafts[0].name = file.stem
+    return drafts, file.stem

@@ -1,0 +1,191 @@
+"""Tables as people save them: titles, headers, and columns found by name."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._readers import values
+from graphcert._readers.cells import Row, find_separator, is_comment, rows_of, split_lines
+from graphcert._readers.reading import Reading, option, quoted, refusal
+from graphcert._types import Array, Label
+
+# A header is looked for among this many rows.
+TOP = 30
+
+
+def folded(name: object) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+@dataclass
+class Table:
+    where: str
+    reading: Reading
+    rows: list[Row]
+    lines: list[int]
+    separator: str = ","
+    # The last comment above the rows, which may be their header.
+    comment: Row = ()
+    names: Row = ()
+    width: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.width = len(self.names) or max(map(len, self.rows), default=0)
+
+    @classmethod
+    def parse(cls, text: str, where: str, reading: Reading, separator: str | None) -> "Table":
+        lines = split_lines(text)
+        if declared := re.fullmatch(r'"?sep=(.)"?[,;]*', lines[0].strip(" "), re.I):
+            separator, lines[0] = separator or declared[1], ""
+        comment, started = "", False
+        for i, line in enumerate(lines if re.search("[#%`]|//", text) else ()):
+            if is_comment(line):
+                comment, lines[i] = comment if started else line.lstrip("#%/ "), ""
+            started = started or bool(lines[i].strip())
+        separator = separator or find_separator(lines)
+        found = list(rows_of(lines, separator, where))
+        rows, numbers = [row for _, row in found], [number for number, _ in found]
+        while rows and not any(row[0] for row in rows):
+            rows = [row[1:] for row in rows]
+        if _ends_with_total(rows):
+            reading.note(f"Skipped the row of totals at the end of {where}.")
+            del rows[-1], numbers[-1]
+        above = comment.replace('"', "").split(None if separator == " " else separator)
+        return cls(where, reading, rows, numbers, separator, tuple(map(str.strip, above)))
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """Semicolons separate cells where commas mark decimals."""
+        if self.reading.decimal or self.separator != ";":
+            return self.reading.decimal
+        return "," if any("," in c and values.is_number(c) for r in self.rows for c in r) else None
+
+    @property
+    def usual_width(self) -> int:
+        widths = Counter(map(len, reversed(self.rows[:1000])))
+        return widths.most_common(1)[0][0] if widths else 0
+
+    def error(self, row: int, cause: str) -> GraphCertError:
+        return refusal(self.where, self.lines[row] if self.lines else None, cause)
+
+    def keep(self, rows: Sequence[int]) -> "Table":
+        return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
+
+    def below(self, title: int) -> "Table":
+        """Without the first rows."""
+        if title:
+            first = quoted(" ".join(self.rows[0]).strip())
+            self.reading.note(f"Skipped {title} title row{'s' * (title > 1)}, from {first}.")
+        return replace(self, rows=self.rows[title:], lines=self.lines[title:])
+
+    def headed(self, row: int) -> "Table":
+        """With that row as the header; -1 stands for the comment above the rows."""
+        table = self.below(max(row, 0))
+        names = self.comment if row < 0 else (table.rows[0][0].lstrip("#%"), *table.rows[0][1:])
+        repeated = names if row < 0 else table.rows[0]
+        # Files that were joined end to end repeat their header. Data may equal a header of numbers.
+        unique = any(values.is_number(name) for name in names) or len(names) < 2
+        kept = [i for i, r in enumerate(table.rows) if (i or row < 0) and (unique or r != repeated)]
+        table = table.keep(kept)
+        if table.separator != "," and all(
+            len(r) == len(names) + 1 and r[0] == str(i) for i, r in enumerate(table.rows, 1)
+        ):
+            names = ("",) * bool(table.rows) + names  # R gives its row numbers no heading.
+        for i, cells in enumerate(table.rows):
+            if len(cells) > len(names):
+                raise table.error(
+                    i,
+                    f"this row has {len(cells)} cells, and the header {len(names)}. Put quotes "
+                    f"around a cell that holds the separator, or give {option('separator')}.",
+                )
+        return replace(table, names=names)
+
+    def header_row(self, score: Callable[[Row], int]) -> int | None:
+        """The row near the top that is most like a header, if any is."""
+        width = self.usual_width
+        scores = [score(row) if len(row) >= width - 1 else 0 for row in self.rows[:TOP]]
+        if any(scores):
+            return max(range(len(scores)), key=lambda i: (scores[i], len(self.rows[i]) == width))
+        return -1 if len(self.comment) == width and score(self.comment) else None
+
+    def title_rows(self) -> int:
+        """The number of rows at the top that hold a single cell, or are narrower than the rest."""
+        width = self.usual_width
+        wide = (i for i, row in enumerate(self.rows[:TOP]) if len(row) >= min(width, 2))
+        return next(wide, 0)
+
+    def name(self, column: int) -> str:
+        return (self.names[column] if self.names else "") or f"column {column + 1}"
+
+    def find(self, role: str, usual: Sequence[str] = ()) -> int | None:
+        """The column that the user chose for a role, or else the one with a usual name."""
+        if role in self.reading.columns:
+            chosen = self.position(self.reading.columns[role], required=role != "graph")
+            if chosen is not None:
+                self.reading.used.add(role)
+                return chosen
+        names = [folded(name) for name in self.names]
+        return next((self.position(name) for name in usual if name in names), None)
+
+    def position(self, chosen: str | int, *, required: bool = True) -> int | None:
+        """A column by its name, or by its number from 1."""
+        for spell in (str, folded):
+            found = [i for i, name in enumerate(self.names) if spell(name) == spell(chosen)]
+            if len(found) > 1:
+                raise refusal(self.where, None, f"two columns are named {chosen!r}. Rename one.")
+            if found:
+                return found[0]
+        if str(chosen).isdecimal() and 1 <= int(chosen) <= self.width:
+            return int(chosen) - 1
+        if not required:
+            return None
+        known = self.names or range(1, self.width + 1)
+        raise refusal(self.where, None, f"there is no column {chosen!r}. {choices(chosen, known)}")
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] if column < len(row) else "" for row in self.rows]
+
+    def filled(self, column: int) -> list[str]:
+        cells = self.cells(column)
+        if "" in cells:
+            cause = f"{self.name(column)} is empty. Fill it in, or delete the row."
+            raise self.error(cells.index(""), cause)
+        return cells
+
+    def typed(self, column: int) -> list[Label]:
+        return values.typed(self.cells(column), self.decimal, self.error)
+
+    def numbers(self, columns: Collection[int]) -> Array:
+        cells = [row[c] if c < len(row) else "" for row in self.rows for c in columns]
+        found = values.numbers(
+            cells, self.decimal, lambda i, cause: self.error(i // len(columns), cause)
+        )
+        return found.reshape(len(self.rows), len(columns))
+
+    def other_columns(self, *taken: int | None) -> list[int]:
+        """Those that hold something, but for the row numbers that pandas and R write."""
+        numbered = bool(self.names) and folded(self.names[0]) in ("", "unnamed0")
+        rest = (c for c in range(numbered, self.width) if c not in taken)
+        return [c for c in rest if any(c < len(row) and row[c] for row in self.rows)]
+
+
+def _ends_with_total(rows: Sequence[Row]) -> bool:
+    """A node may be called Total, so the sums must be right too."""
+    if len(rows) < 3 or folded(rows[-1][0]) not in ("total", "totals", "sum", "grandtotal"):
+        return False
+
+    def number(row: Row, column: int) -> float:
+        cell = row[column] if column < len(row) else ""
+        return values.as_float(cell) if values.is_number(cell) else 0.0
+
+    sums = [c for c, cell in enumerate(rows[-1]) if c and cell]
+    return bool(sums) and all(
+        values.is_number(rows[-1][c])
+        and math.isclose(sum(number(r, c) for r in rows[:-1]), number(rows[-1], c), rel_tol=1e-6)
+        for c in sums
+    )

@@ -1,0 +1,133 @@
+"""The TU format: NAME_A.txt, NAME_graph_indicator.txt, and optional labels and attributes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File
+from graphcert._readers.limits import check_limit
+from graphcert._readers.number_files import Numbers
+from graphcert._readers.reading import Reading, option, some
+from graphcert._readers.tables import Table
+from graphcert._types import Array, Label
+
+_EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"
+
+
+def tu_names(files: Sequence[File]) -> list[str]:
+    """The path up to the last part, for each TU set among the files."""
+    paths = [str(file.unpacked) for file in files]
+    return [path[: -len(_OWNERS)] for path in paths if path.lower().endswith(_OWNERS)] or [
+        path[: -len(_EDGES)] for path in paths if path.endswith("_A.txt") and len(paths) < 6
+    ]
+
+
+def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> list[Draft]:
+    name, start = prefix.rpartition("/")[2], f"{prefix.lower()}_"
+    parts = {
+        file.stem.lower()[len(name) + 1 :]: file
+        for file in files
+        if str(file.path).lower().startswith(start) and file.suffix == ".txt"
+    }
+    for part in ("A", "graph_indicator"):
+        if part.lower() not in parts:
+            raise GraphCertError(f"This TU data set lacks {prefix}_{part}.txt. Add that file.")
+    owner, arcs = _structure(parts.pop("graph_indicator"), parts.pop("a"))
+    count = int(owner.max()) + 1
+
+    def numbers(part: str, rows: int) -> Array | None:
+        return rows_for(parts.pop(part), rows) if part in parts else None
+
+    labels = _graph_labels(parts.pop("graph_labels", None), count, reading)
+    node_labels = _labels(parts.pop("node_labels"), len(owner)) if "node_labels" in parts else []
+    node_features = numbers("node_attributes", len(owner))
+    edge_parts = [numbers("edge_labels", len(arcs)), numbers("edge_attributes", len(arcs))]
+    edge_columns = [part for part in edge_parts if part is not None]
+    edge_features = np.hstack(edge_columns) if edge_columns else None
+    if unread := sorted(file.path.name for part, file in parts.items() if "readme" not in part):
+        reading.note(f"Ignored {some(unread)}.")
+
+    node_order = np.argsort(owner, kind="stable")
+    node_starts = np.concatenate([[0], np.cumsum(np.bincount(owner))])
+    position = np.empty_like(owner)
+    position[node_order] = np.arange(len(owner)) - node_starts[owner[node_order]]
+    rows = np.argsort(owner[arcs[:, 0]], kind="stable")
+    edge_starts = np.searchsorted(owner[arcs[rows, 0]], np.arange(count + 1))
+    edges = position[arcs[rows]]
+
+    def draft(i: int) -> Draft:
+        nodes = node_order[node_starts[i] : node_starts[i + 1]]
+        span = slice(edge_starts[i], edge_starts[i + 1])
+        return Draft(
+            len(nodes),
+            edges[span],
+            y=labels[i],
+            name=f"{name}-{i + 1}",
+            node_labels=node_labels[0][nodes] if node_labels else None,
+            node_attrs={f"label_{k}": column[nodes] for k, column in enumerate(node_labels) if k},
+            node_features=None if node_features is None else node_features[nodes],
+            edge_features=None if edge_features is None else edge_features[rows[span]],
+        )
+
+    return [draft(i) for i in range(count)]
+
+
+def rows_for(file: File, count: int) -> Array:
+    values = Numbers(file).values
+    check_rows(file, len(values), count)
+    return values
+
+
+def check_rows(file: File, found: int, count: int) -> None:
+    if found != count:
+        raise GraphCertError(
+            f"{file.where} has {found:,} rows; the other files call for {count:,}. "
+            "Check that the files are complete and belong together."
+        )
+
+
+def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
+    """The graph of each node, and the edges, counted from 0."""
+    owners, arcs = Numbers(indicator, whole=True), Numbers(edges, whole=True)
+    if owners.values.shape[1] != 1 or not len(owners.values):
+        raise GraphCertError(f"{indicator.where} must hold one graph number per node.")
+    if len(arcs.values) and arcs.values.shape[1] != 2:
+        raise arcs.error(0, "an edge is two node numbers.")
+    owner, pairs = owners.values[:, 0] - 1, arcs.values.reshape(-1, 2) - 1
+    owners.refuse((owner < 0) | (owner >= len(owner)), "graphs are numbered 1, 2, ...")
+    check_limit("graphs", int(owner.max()) + 1, indicator.where)
+    outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
+    arcs.refuse(outside, f"nodes are numbered from 1 to {len(owner):,}.")
+    arcs.refuse(owner[pairs[:, 0]] != owner[pairs[:, 1]], "this edge joins two different graphs.")
+    return owner, pairs
+
+
+def _labels(file: File, count: int) -> list[Array]:
+    """The columns of a label file. They are integers as a rule, but text is accepted."""
+    text = file.text()
+    try:
+        columns = list(Numbers(file, whole=True, text=text).values.T)
+    except GraphCertError:
+        table = Table.parse(text, file.where, file.reading, file.reading.separator)
+        for column in range(table.width):
+            table.filled(column)
+        columns = [np.array(table.typed(column)) for column in range(table.width)]
+    check_rows(file, len(columns[0]) if columns else 0, count)
+    return columns
+
+
+def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label]:
+    if file is None or reading.labels is not None:
+        return [None] * count
+    columns, chosen = _labels(file, count), reading.label_column
+    if chosen is None and len(columns) > 1:
+        reading.warn(
+            f"Took the first of {len(columns)} graph label columns. "
+            f"{option('label_column')} chooses another by its number."
+        )
+    if chosen is not None and str(chosen) not in map(str, range(1, len(columns) + 1)):
+        raise GraphCertError(f"{file.where} has label columns 1 to {len(columns)}. Choose one.")
+    reading.used.add("label_column")
+    return list(columns[int(chosen or 1) - 1].tolist())

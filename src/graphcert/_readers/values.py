@@ -1,0 +1,114 @@
+"""Cells of text as the numbers, labels and ids that they spell."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.reading import option, quoted
+from graphcert._types import Array, Label
+
+# Makes the error for a row, given its cause.
+Blame = Callable[[int, str], GraphCertError]
+
+MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-"})
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER = re.compile(r"[-+\u2212]?(([0-9]+([.,][0-9]+|\.)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)", re.I)
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})[.,]0{1,2}|-?[0-9](\.[0-9]+)?[eE]\+[01][0-9]")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_GROUPED = {
+    ".": re.compile(r"[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?"),
+    ",": re.compile(r"[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?"),
+}
+# Leading zeros and very many digits mark a code, which must keep its spelling.
+_CODE = re.compile(r"0[0-9]+|-?[0-9]{19,}")
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def as_float(number: str) -> float:
+    return float(number.replace(",", ".").replace("\u2212", "-"))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def key(value: Any) -> str:
+    """An id as tables are joined on it: 7, "7" and "7.0" are the same, and "007" is not."""
+    text = str(value)
+    if whole := _WHOLE.fullmatch(text):
+        if whole[1]:
+            return whole[1]
+        if float(text).is_integer():
+            return str(int(float(text)))
+    return text
+
+
+def lookalikes(values: Iterable[Label]) -> list[str]:
+    """Texts that differ from another only in letter case or a full stop, as typing slips do."""
+    groups: dict[str, list[str]] = {}
+    for text in dict.fromkeys(value for value in values if isinstance(value, str)):
+        groups.setdefault(text.casefold().rstrip("."), []).append(quoted(text))
+    return [text for group in groups.values() if len(group) > 1 for text in group]
+
+
+def identifiers(cells: Sequence[str]) -> list[Label]:
+    """Integers if all are spelt as such, and else the text."""
+    return list(map(int, cells)) if all(map(_INTEGER.fullmatch, cells)) else list(cells)
+
+
+def numbers(cells: Sequence[str], decimal: str | None, blame: Blame) -> Array:
+    """Floats, with NaN for what is missing."""
+    parsed = _parsed(cells, decimal, blame)
+    for cell, value in parsed.items():
+        if value is None:
+            hint = f" If it has thousands marks, give {option('decimal')}." * bool(
+                re.search(r"[0-9][.,][0-9]", cell)
+            )
+            raise blame(cells.index(cell), f"{quoted(cell)} is not a number. Correct it.{hint}")
+    return np.fromiter(map(parsed.__getitem__, cells), float, len(cells))
+
+
+def typed(cells: Sequence[str], decimal: str | None, blame: Blame) -> list[Label]:
+    """Numbers if all that is there are numbers, and else text. What is missing is None."""
+    given = {cell for cell in set(cells) if not is_missing(cell)}
+    numeric = given and all(
+        (is_number(cell) or (decimal and _GROUPED[decimal].fullmatch(cell)))
+        and not _CODE.fullmatch(cell)
+        for cell in given
+    )
+    if not numeric:
+        return [cell or None for cell in cells]
+    parsed: dict[str, Any] = _parsed(cells, decimal, blame)
+    if any(parsed[cell] is None for cell in given):
+        numbers(cells, decimal, blame)
+    if all(parsed[cell].is_integer() and abs(parsed[cell]) < 1e18 for cell in given):
+        parsed = {cell: int(cell if _INTEGER.fullmatch(cell) else parsed[cell]) for cell in given}
+    return [parsed[cell] if cell in given else None for cell in cells]
+
+
+def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str, float | None]:
+    distinct = dict.fromkeys(cells)
+    commas = [cell for cell in distinct if "," in cell and is_number(cell)]
+    points = any("." in cell for cell in distinct)
+    if commas and not decimal and (points or all(map(_THOUSANDS.fullmatch, commas))):
+        raise blame(
+            cells.index(commas[0]),
+            f"the comma in {commas[0]!r} may mark decimals or thousands. "
+            f"Give {option('decimal', ',')} or {option('decimal', '.')}.",
+        )
+
+    def parse(cell: str) -> float | None:
+        if decimal and _GROUPED[decimal].fullmatch(cell):
+            cell = cell.replace("," if decimal == "." else ".", "")
+        if is_number(cell) and not (decimal == "." and "," in cell):
+            return as_float(cell)
+        return np.nan if is_missing(cell) else None
+
+    return {cell: parse(cell) for cell in distinct}

@@ -1,0 +1,95 @@
+"""Checks a stored run against itself, and a sample of its budgets against exact arithmetic."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphcert._bounds import fronts
+from graphcert._results.certificate import Certificate
+from graphcert._results.journal import DamagedError, read_journal
+from graphcert._results.proofs.smoothing import rational
+from graphcert._results.storage.header import CERTIFICATES, read_header
+from graphcert._results.storage.lines import read_lines
+from graphcert._threats.budget import format_budget
+
+_MOST_GRAPHS = 20
+_KEYS_PER_GRAPH = 3
+_MOST_FLIPS = 256
+
+
+@dataclass
+class Audit:
+    graphs: int = 0
+    # Lines whose bounds follow from their votes, and lines that hold bounds without votes.
+    derived: int = 0
+    given: int = 0
+    # Certified budgets that exact arithmetic confirmed.
+    confirmed: int = 0
+    anchored: bool = False
+    problems: list[str] = field(default_factory=list)
+
+
+def audit(folder: Path) -> Audit:
+    try:
+        header = read_header(folder)
+        lines = read_journal(folder / CERTIFICATES)
+    except DamagedError as error:
+        return Audit(problems=[str(error)])
+    certificates, problems = read_lines(lines, header)
+    present = {line["index"] for line in lines if type(line.get("index")) is int}
+    if missing := header.graphs - sum(0 <= index < header.graphs for index in present):
+        first = next(index for index in range(header.graphs) if index not in present)
+        problems.append(
+            f"{missing:,} of {header.graphs:,} graphs have no line, starting with graph {first}: "
+            "the run is unfinished, or lines were removed"
+        )
+    given = sum(certificate._evidence is None for certificate in certificates.values())
+    anchored = any(certificate.anchored for certificate in certificates.values())
+    result = Audit(header.graphs, len(certificates) - given, given, 0, anchored, problems)
+
+    chooser = random.Random(0)
+    answered = [index for index, each in certificates.items() if each.prediction is not None]
+    for index in chooser.sample(answered, min(len(answered), _MOST_GRAPHS)):
+        for budget in _largest_budgets(certificates[index], chooser):
+            verdict, checked = _exact_verdict(certificates[index], budget)
+            result.confirmed += bool(verdict and checked)
+            if not verdict:
+                problems.append(
+                    f"graph {index}: {format_budget(checked)} is certified, but exact arithmetic "
+                    "refutes it. This is a bug in graphcert; please report it"
+                )
+    return result
+
+
+def _largest_budgets(certificate: Certificate, chooser: random.Random) -> Iterator[dict[str, int]]:
+    """Budgets at the edge of what is certified, where an error would show."""
+
+    def widened(budget: dict[str, int], key: str) -> dict[str, int]:
+        most = min(_MOST_FLIPS, certificate._room.capacity(key, list(budget)))
+        flips = fronts.largest(lambda n: certificate.certifies({**budget, key: n}), 0, most)
+        return {**budget, key: int(flips)}
+
+    keys = [key for key in certificate.noise._axes.default_keys if certificate._room.capacity(key)]
+    keys = chooser.sample(keys, min(len(keys), _KEYS_PER_GRAPH))
+    alone = [widened({}, key) for key in ["any", *keys]]
+    yield from alone
+    if len(keys) > 1:
+        yield widened({keys[0]: (alone[1][keys[0]] + 1) // 2}, keys[1])
+
+
+def _exact_verdict(certificate: Certificate, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
+    """The verdict, and the budget that it is for: a smaller one where this one is too costly."""
+    room = certificate._room
+    regions = [*((r.name, r.add, r.delete) for r in certificate.noise.regions), (None, 0.0, 0.0)]
+    parts = [
+        rational.Part(*region, non_edges, edges)
+        for region, non_edges, edges in zip(regions, room.sizes[::2], room.sizes[1::2], strict=True)
+    ]
+    while True:
+        budget = {key: flips for key, flips in budget.items() if flips}
+        try:
+            bounds = certificate.p_lower, certificate.p_upper
+            return rational.holds(parts, budget, *bounds, edge_features=room.edge_features), budget
+        except rational.TooCostlyError:
+            budget = {key: flips * 3 // 4 for key, flips in budget.items()}

@@ -1,0 +1,1 @@
+"""What each method proves, and how that is stored."""

@@ -1,1 +1,0 @@
-"""`Smoothed`: drawing votes, on any number of workers, and turning them into certificates."""

@@ -1,0 +1,1 @@
+"""What gets an answer, and how answers are tallied and scored."""

@@ -1,0 +1,1 @@
+"""Flips of node pairs: the rules and regions that sort the pairs."""

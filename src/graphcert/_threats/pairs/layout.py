@@ -1,0 +1,144 @@
+"""Where the regions lie on one graph, without an n x n mask.
+
+Nodes are sorted into groups that no rule tells apart, so regions are rectangles in that order.
+Only rules that list their pairs make exceptions to the rectangles.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._threats.budget import Sizes
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Between, Listing, NodeTest, Same
+from graphcert._types import Array
+
+_MOST_RECTANGLES = 30_000_000
+
+
+class Rectangles(NamedTuple):
+    """Ordered pairs (order[row + i], order[column + j]) for i < height and j < width."""
+
+    row: Array
+    height: Array
+    column: Array
+    width: Array
+    region: Array
+
+    def where(self, keep: Array) -> "Rectangles":
+        return Rectangles(*(values[keep] for values in self))
+
+
+class Layout:
+    """The regions of the anchor graph. Region number `len(regions)` holds the pairs in none."""
+
+    def __init__(self, regions: Sequence[Region], anchor: Graph) -> None:
+        self.regions, self.nodes, self.directed = regions, anchor.nodes, anchor.directed
+        self.shift = anchor.num_nodes.bit_length()
+        leaves = [rule for region in regions for rule in region.pairs.leaves()]
+        tests = [t for r in leaves if isinstance(r, Between) for t in (r.first, r.second) if t]
+        self.masks = {test: test.mask(self.nodes) for test in dict.fromkeys(tests)}
+        self.listings = {
+            id(rule): np.unique(self.keys(rule.pairs(anchor)))
+            for rule in leaves
+            if isinstance(rule, Listing)
+        }
+        self.exceptions = np.unique(np.concatenate([_NONE, *self.listings.values()]))
+        # `same` on an attribute with many values must not square their number.
+        attrs = {rule.attr for rule in leaves if isinstance(rule, Same)}
+        by_values = sorted(attrs, key=lambda attr: (len(self.nodes._codes(attr)[1]), attr))
+        self.finest = by_values.pop() if by_values else None
+        group = np.zeros(len(self.nodes), np.int64)
+        for codes in [*self.masks.values(), *(self.nodes._codes(attr)[0] for attr in by_values)]:
+            if codes.any():
+                group = np.unique(group * len(group) + codes, return_inverse=True)[1]
+        self.order, self.rectangles = self._rectangles(group)
+
+    def keys(self, pairs: Array) -> Array:
+        """One sortable integer for each pair that is not a self loop."""
+        u, v = pairs[pairs[:, 0] != pairs[:, 1]].T
+        if not self.directed:
+            u, v = np.minimum(u, v), np.maximum(u, v)
+        return np.asarray(u << self.shift | v)
+
+    def ends(self, keys: Array) -> tuple[Array, Array]:
+        return keys >> self.shift, keys & ((1 << self.shift) - 1)
+
+    def region_of(self, keys: Array) -> Array:
+        return self._first_match(_Pairs(self, *self.ends(keys), keys=keys))
+
+    def sizes(self, graph: Graph) -> Sizes:
+        """The non-edges and edges of `graph` in each region, in the order of the axes."""
+
+        def count(regions: Array) -> Array:
+            return np.bincount(regions, minlength=len(self.regions) + 1)
+
+        pairs = np.zeros(len(self.regions) + 1, np.int64)
+        np.add.at(pairs, self.rectangles.region, self.rectangles.height * self.rectangles.width)
+        pairs -= count(self._first_match(_Pairs(self, self.order, self.order)))
+        pairs //= 1 if self.directed else 2
+        if len(self.exceptions):
+            pairs -= count(self._first_match(_Pairs(self, *self.ends(self.exceptions))))
+            pairs += count(self.region_of(self.exceptions))
+        edges = count(self.region_of(self.keys(graph.edges)))
+        return tuple(np.column_stack([pairs - edges, edges]).ravel().tolist())
+
+    def _first_match(self, pairs: "_Pairs") -> Array:
+        found = np.full(len(pairs.u), len(self.regions))
+        for index in reversed(range(len(self.regions))):
+            found[self.regions[index].pairs.holds(pairs)] = index
+        return found
+
+    def _rectangles(self, group: Array) -> tuple[Array, Rectangles]:
+        """A cell is a group's nodes with one value of the finest attribute. Against each group it
+        makes three rectangles: the nodes with lower values, with the same, and with higher ones."""
+        n = len(group)
+        value = self.nodes._codes(self.finest)[0] if self.finest else np.zeros(n, np.int64)
+        order = np.argsort(group * n + value, kind="stable")
+        rank = (group * n + value)[order]
+        starts = np.flatnonzero(np.diff(rank, prepend=-1))
+        groups = int(group.max(initial=-1)) + 1
+        if 3 * len(starts) * groups > _MOST_RECTANGLES:
+            raise GraphCertError(
+                f"These rules split the nodes into {len(starts):,} kinds, which is too many. "
+                "Use pairs.same on one attribute with many values at most."
+            )
+        cell, other = np.divmod(np.arange(len(starts) * groups), max(groups, 1))
+        row, height = starts[cell], np.diff(starts, append=n)[cell]
+        own = other * n + value[order[row]]
+        cuts = np.searchsorted(rank, np.stack([other * n, own, own + 1, other * n + n]))
+        column, width = cuts[:3].ravel(), (cuts[1:] - cuts[:3]).ravel()
+        keep = np.flatnonzero(width)
+        row, height, column = row[keep % len(cell)], height[keep % len(cell)], column[keep]
+        region = self._first_match(_Pairs(self, order[row], order[column]))
+        return order, Rectangles(row, height, column, width[keep], region)
+
+
+_NONE = np.empty(0, np.int64)
+
+
+class _Pairs:
+    """Answers rules' questions. Without `keys`, it takes the pairs for ones that no rule lists."""
+
+    def __init__(self, layout: Layout, u: Array, v: Array, keys: Array | None = None) -> None:
+        self.layout, self.u, self.v, self.keys = layout, u, v, keys
+        self.directed = layout.directed
+
+    def ends(self, test: NodeTest) -> tuple[Array, Array]:
+        mask = self.layout.masks[test]
+        return mask[self.u], mask[self.v]
+
+    def same(self, attr: str) -> Array:
+        codes = self.layout.nodes._codes(attr)[0]
+        return np.asarray(codes[self.u] == codes[self.v])
+
+    def listed(self, rule: Listing) -> Array:
+        if self.keys is None:
+            return ~self.all()
+        return np.isin(self.keys, self.layout.listings[id(rule)])
+
+    def all(self) -> Array:
+        return np.ones(len(self.u), bool)

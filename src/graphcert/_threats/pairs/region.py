@@ -1,0 +1,87 @@
+"""A named set of node pairs, with its noise."""
+
+import re
+from dataclasses import dataclass
+
+from graphcert._bounds.atoms import Coin
+from graphcert._errors import GraphCertError, probability
+from graphcert._threats.pairs.rules import Listing, Rest, Rule
+
+_RESERVED = ("any", "add", "delete", "features")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Region:
+    """Pairs where an absent edge appears with probability `add`, and a present one vanishes with
+    probability `delete`. `flip` sets both. A pair belongs to the first region that matches it.
+    """
+
+    name: str
+    pairs: Rule
+    add: float
+    delete: float
+
+    def __init__(
+        self,
+        name: str,
+        pairs: Rule = Rest(),  # noqa: B008 (rules are immutable)
+        *,
+        flip: float | None = None,
+        add: float | None = None,
+        delete: float | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
+            raise GraphCertError(f"{name!r} cannot name a region. Use letters, digits, _ and -.")
+        if name in _RESERVED:
+            raise GraphCertError(f"{name!r} is reserved for budgets. Give the region another name.")
+        if not isinstance(pairs, Rule):
+            raise GraphCertError(
+                f"Region {name!r} needs a rule from graphcert.pairs, such as "
+                f'pairs.within(label="C"); got {pairs!r}. Probabilities go by keyword: flip=0.1.'
+            )
+        if flip is not None:
+            if add is not None or delete is not None:
+                raise GraphCertError(f"Region {name!r}: give flip alone, or add and delete.")
+            add = delete = probability(flip, f"flip in region {name!r}")
+        self.__dict__.update(
+            name=name,
+            pairs=pairs,
+            add=probability(0 if add is None else add, f"add in region {name!r}"),
+            delete=probability(0 if delete is None else delete, f"delete in region {name!r}"),
+        )
+
+    @property
+    def flip(self) -> float | None:
+        """The one probability of both directions; None where they differ."""
+        return self.add if self.add == self.delete else None
+
+    @property
+    def erased(self) -> bool:
+        """Whether samples are drawn without a look at the edges, so that flips cost nothing."""
+        return self.add + self.delete == 1
+
+    @property
+    def anchored(self) -> bool:
+        """Whether the rule reads a trusted graph's edges."""
+        return any(isinstance(rule, Listing) and rule.anchored for rule in self.pairs.leaves())
+
+    def __repr__(self) -> str:
+        return f"Region({self.name!r}, {self.pairs!r}, {describe(self, ', ')})"
+
+
+def probabilities(region: Region) -> dict[str, float]:
+    """The keywords that make this region's noise."""
+    if region.flip is not None:
+        return {"flip": region.flip}
+    return {"add": region.add, "delete": region.delete}
+
+
+def describe(region: Region, separator: str = ",") -> str:
+    return separator.join(f"{key}={value:.6g}" for key, value in probabilities(region).items())
+
+
+def coins(region: Region) -> tuple[Coin | None, Coin | None]:
+    """The coins that an added and a deleted edge toss; None where flips leave no trace."""
+    if region.erased:
+        return None, None
+    return Coin(region.add, region.delete), Coin(region.delete, region.add)

@@ -1,0 +1,156 @@
+"""Regions as TOML, in both directions."""
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import plain
+from graphcert._readers.text import decode
+from graphcert._threats.pairs.anchored import ExistingEdges, RingEdges
+from graphcert._threats.pairs.region import Region, probabilities
+from graphcert._threats.pairs.rules import (
+    Between,
+    Combined,
+    Listed,
+    NodeTest,
+    Not,
+    Rest,
+    Rule,
+    Same,
+)
+
+FORMAT_VERSION = 1
+_SETTINGS = ("name", "flip", "add", "delete")
+
+
+def spelling(region: Region) -> dict[str, Any]:
+    """A region as its `[[region]]` table."""
+    rule = {} if isinstance(region.pairs, Rest) else region.pairs.spelling()
+    return {"name": region.name, **rule, **probabilities(region)}
+
+
+def dumps(regions: Sequence[Region]) -> str:
+    lines = [f"version = {FORMAT_VERSION}"]
+    for region in regions:
+        if any("function" in rule.spelling() for rule in region.pairs.leaves()):
+            raise GraphCertError(
+                f"Region {region.name!r} is chosen by a Python function, which a file cannot hold. "
+                "Store what it computes as a node attribute, and use within, between or same."
+            )
+        lines += ["", "[[region]]", *(_assignment(*item) for item in spelling(region).items())]
+    return "\n".join(lines) + "\n"
+
+
+def _assignment(key: str, value: Any) -> str:
+    return f"{tomli_w.dumps({key: 0}).rpartition(' = ')[0]} = {_inline(value)}"
+
+
+def _inline(value: Any) -> str:
+    """A value on one line; tomli-w alone would give each rule a table of its own."""
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(_assignment(*item) for item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    try:
+        return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
+    except TypeError:
+        raise GraphCertError(f"TOML cannot spell {value!r}. Use numbers or text.") from None
+
+
+def read(path: Path) -> list[Region]:
+    try:
+        text, _ = decode(path.read_bytes(), path, remedy="Save it as UTF-8.")
+    except OSError as error:
+        raise GraphCertError(f"Cannot read the noise file {path}: {error.strerror}.") from error
+    try:
+        return loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise GraphCertError(f"{path}: {error}. {_advice(text, str(error))}") from error
+    except (GraphCertError, ValueError, RecursionError) as error:
+        raise GraphCertError(f"{path}: {error}") from error
+
+
+def _advice(text: str, error: str) -> str:
+    """What people type that TOML forbids."""
+    number = re.search(r"line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    return next((advice for sign, advice in _SLIPS if re.search(sign, line)), "Write it as TOML.")
+
+
+_SLIPS = (
+    (r"=\s*\d+,\d", "Write decimals with a point, as in 0.5."),
+    (r"[\u2018\u2019\u201c-\u201e]", 'Use straight quotes, as in "C".'),
+    (r"=\s*(True|TRUE|False|FALSE)", "Write true and false in lower case."),
+    (r"=\s*(\.\d|[\d.]+\s*%)", "Write a probability as in 0.5."),
+    (r"=\s*[^\W\d]", "Put text in quotes."),
+    (r"\u00a0", "Replace the no-break space with a plain one."),
+    (r"^[^=\[]+$", "Start a title or a comment with #, and write settings as key = value."),
+)
+
+
+def _lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The format's own keys may be in any letter case."""
+    lowered = {key.lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise GraphCertError(f"A key stands twice among {', '.join(table)}. Keep one.")
+    return lowered
+
+
+def loads(text: str) -> list[Region]:
+    document = _lower_keys(tomllib.loads(text))
+    version = document.pop("version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise GraphCertError(
+            f"This noise has format version {version!r}, and this graphcert reads version "
+            f"{FORMAT_VERSION}. Upgrade graphcert."
+        )
+    tables = document.pop("region", None)
+    if document or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
+        found = f", not {next(iter(document))!r}" if document else ""
+        raise GraphCertError(f"A noise file holds [[region]] tables{found}.")
+    return [region_from(table) for table in tables]
+
+
+def region_from(table: Mapping[str, Any]) -> Region:
+    table = _lower_keys(table)
+    if "name" not in table:
+        raise GraphCertError('A region has no name. Add a line such as name = "skeleton".')
+    rule = rule_from({key: value for key, value in table.items() if key not in _SETTINGS})
+    return Region(pairs=rule, **{key: table[key] for key in _SETTINGS if key in table})
+
+
+def rule_from(table: Mapping[str, Any]) -> Rule:
+    """Several rules in one table must all hold; none means every pair."""
+    rules = []
+    for key, value in _lower_keys(table).items():
+        if key not in _RULES:
+            raise GraphCertError(f"{key!r} is unknown. {choices(key, [*_SETTINGS, *_RULES], 20)}")
+        make, kind, example = _RULES[key]
+        try:
+            if not isinstance(value, kind) or not (value or key == "listed"):
+                raise TypeError
+            rules.append(make(value))
+        except (TypeError, ValueError, AttributeError):
+            raise GraphCertError(f"Write {key} = {example}; got {value!r}.") from None
+    return Combined("all", tuple(rules)) if len(rules) > 1 else rules[0] if rules else Rest()
+
+
+_NODES, _RULE = '{ label = ["C", "H"] }', '{ same = "label" }'
+_RULES: dict[str, tuple[Callable[[Any], Rule], type, str]] = {
+    "within": (lambda v: Between(NodeTest.of(v), NodeTest.of(v)), dict, _NODES),
+    "touching": (lambda v: Between(NodeTest.of(v), None), dict, _NODES),
+    "between": (lambda v: Between(*map(NodeTest.of, v)), list, f"[{_NODES}, {_NODES}]"),
+    "same": (Same, str, '"label"'),
+    "listed": (lambda v: Listed(tuple((plain(a), plain(b)) for a, b in v)), list, "[[0, 1]]"),
+    "rest": (lambda _: Rest(), bool, "true"),
+    "existing_edges": (lambda _: ExistingEdges(), bool, "true"),
+    "ring_edges": (lambda _: RingEdges(), bool, "true"),
+    "all": (lambda v: Combined("all", tuple(map(rule_from, v))), list, f"[{_RULE}, ...]"),
+    "any": (lambda v: Combined("any", tuple(map(rule_from, v))), list, f"[{_RULE}, ...]"),
+    "not": (lambda v: Not(rule_from(v)), dict, _RULE),
+}

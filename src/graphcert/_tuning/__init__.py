@@ -1,0 +1,132 @@
+"""Choosing the noise."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, import_extra, probability, warn, whole_number
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._noise.noise import Noise, checked_seed
+from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Same
+from graphcert._tuning.goal import Goal
+from graphcert._tuning.judge import Judge, needs_training
+from graphcert._tuning.proposals import OTHER, ROBUST, propose
+from graphcert._tuning.result import Tuning
+from graphcert._tuning.search import search
+from graphcert._tuning.space import Space
+from graphcert.models._kernels.wl import WL
+
+_DEFAULT_TRIALS = 30
+_DEFAULT_FLIPS = 5
+
+
+def tune(
+    graphs: Any,
+    model: Any = None,
+    *,
+    budget: Budget | None = None,
+    goal: str = "accuracy",
+    regions: Noise | Iterable[Region] | None = None,
+    cover: float = 0.5,
+    flip_only: bool = False,
+    validation: Any = 0.25,
+    trials: int | None = None,
+    seconds: float | None = None,
+    samples: int = 100_000,
+    alpha: float = 0.01,
+    seed: int | None = 0,
+    workers: int | None = None,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Tuning:
+    """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
+
+    `model` is an untrained built-in (by default `models.WL()`), of which a copy is trained for each
+    candidate and, at the end, on all the graphs. Any other model is used as it is; wrap it in a
+    `Smoothed`, with any noise, to give `classes` or `deterministic`.
+
+    `goal` is "accuracy", the certified accuracy at `budget`; "area", its mean from one flip up to
+    `budget`; or "score", the number of budgets up to `budget` that over half of the graphs reach.
+
+    `regions` gives the rules whose probabilities are searched; `flip_only` keeps adding as likely
+    as deleting. Without `regions` two are proposed from node attributes: `robust`, which holds at
+    least `cover` of the edges, and `other`. The budget is then `{"robust": 5}` by default.
+
+    `validation` is the share of `graphs` that judges the candidates, or other graphs. A fixed model
+    needs no training, so with a share all of `graphs` judge. The search ends after `trials`
+    candidates (30 if no limit is given), with the one that is running after `seconds`, or at a
+    perfect result. `samples` and `alpha` are those that you will certify with.
+    """
+    import_extra("optuna", "tune")
+    given = None if regions is None else regions if isinstance(regions, Noise) else Noise(regions)
+    target = checked_goal(goal, budget, given)
+    cover, alpha = (
+        probability(cover, "cover", strict=True),
+        probability(alpha, "alpha", strict=True),
+    )
+    samples, seed = whole_number(samples, "samples", 1), checked_seed(seed)
+    trials = _checked_limits(trials, seconds)
+    if not isinstance(model, Smoothed):
+        model = Smoothed(WL() if model is None else model, Noise.uniform())
+    graphs, trains = examined_dataset(graphs), needs_training(model.model)
+    if trains:
+        refuse_values_as_classes(graphs.classes, len(graphs))
+    train, held = _parts(graphs, validation, trains, seed)
+
+    partitions = propose(train or held, cover) if given is None else [given]
+    density = sum(g.num_edges for g in held) / max(1, sum(g.num_pairs for g in held))
+    space = Space(partitions, bool(flip_only), most_add=min(0.3, max(1e-4, 2 * density)))
+    judge = Judge(model, train, held, target, samples, alpha, seed, workers, device)
+    tried = search(space, judge, trials, seconds, progress)
+    if judge.best is None:
+        raise judge.refusal or GraphCertError(
+            f"No noise on these regions can certify {format_budget(target.budget)} with "
+            f"{samples:,} samples. Draw more, or check that the regions hold every pair that the "
+            "budget reaches: a last region with no rule takes the rest."
+        )
+    for message in judge.best.warnings:
+        warn(message)
+    smoothed = judge.best.smoothed
+    if trains:
+        smoothed = judge.smoothed(smoothed.noise, Dataset([*train, *held], name=graphs.name))
+    return Tuning(smoothed, tried, judge.best, target, train, held)
+
+
+def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:
+    if budget is None and regions is not None:
+        example = f"{regions.regions[0].name}=3"
+        raise GraphCertError(f"Say which flips to certify, with a budget such as {example}.")
+    goal = Goal(kind, normalised({ROBUST: _DEFAULT_FLIPS} if budget is None else budget))
+    named = regions or Noise([Region(ROBUST, Same("label")), Region(OTHER)])
+    for key in goal.budget:
+        named._axes.reach(key)
+    return goal
+
+
+def _checked_limits(trials: int | None, seconds: float | None) -> int | None:
+    if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < seconds < math.inf):
+        raise GraphCertError(f"seconds must be a number above 0; got {seconds!r}.")
+    if trials is None:
+        return _DEFAULT_TRIALS if seconds is None else None
+    return whole_number(trials, "trials", 1)
+
+
+def _parts(graphs: Dataset, validation: Any, trains: bool, seed: int) -> tuple[Dataset, Dataset]:
+    """Training and validation graphs. The latter are shuffled, since trials may stop part way."""
+    if isinstance(validation, numbers.Real):
+        share = probability(validation, "validation", strict=True)
+        train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
+    else:
+        train, held = graphs, examined_dataset(validation)
+    warn_of_empty_graphs(held)
+    held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
+    if not held or any(graph.y is None for part in (train, held) for graph in part):
+        raise GraphCertError("Tuning needs graphs that all have a label y. Leave out the others.")
+    return train, held[np.random.default_rng(seed).permutation(len(held))]

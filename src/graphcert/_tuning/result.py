@@ -1,0 +1,219 @@
+"""What tuning found, in words, in a plot and in files."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._noise.coverage import Coverage, coverage
+from graphcert._noise.noise import Noise
+from graphcert._report.summary import ANCHORED
+from graphcert._text import printable
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.rules import Rest
+from graphcert._tuning.goal import Goal
+from graphcert._tuning.judge import Best, Trial
+from graphcert._types import PathLike
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._floor.baselines import baseline_accuracies
+
+FILES = NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
+
+# A budget in regions with less of the edges than this protects next to nothing.
+_SLIVER = 0.05
+
+
+class Tuning:
+    """The best noise that `tune` found. Print it for an account in words.
+
+    `smoothed` is ready to certify. The figures here are from the validation graphs, on which the
+    noise was chosen, so they flatter it: quote those of `smoothed.certify` on test graphs.
+    """
+
+    def __init__(
+        self,
+        smoothed: Smoothed,
+        trials: list[Trial],
+        best: Best,
+        goal: Goal,
+        train: Dataset,
+        validation: Dataset,
+    ) -> None:
+        """Made by `tune`."""
+        self.smoothed, self.trials, self._goal = smoothed, tuple(trials), goal
+        self._best, self._anchored = best.trial, best.anchored
+        self._train, self._validation = train, validation
+
+    @property
+    def noise(self) -> Noise:
+        return self.smoothed.noise
+
+    @property
+    def model(self) -> Any:
+        return self.smoothed.model
+
+    @property
+    def budget(self) -> dict[str, float]:
+        return dict(self._goal.budget)
+
+    @property
+    def validation_score(self) -> float:
+        """The value of the goal on the validation graphs."""
+        return self._best.validation_score
+
+    @property
+    def edge_shares(self) -> dict[str, float]:
+        """The share of the validation graphs' edges in each region."""
+        total = sum(row.edges for row in self._coverage) or 1
+        return {row.name: row.edges / total for row in self._coverage if row.name}
+
+    @cached_property
+    def _coverage(self) -> list[Coverage]:
+        regions = self.noise.regions
+        return coverage(self.noise, [Layout(regions, g).sizes(g) for g in self._validation])
+
+    @cached_property
+    def _baselines(self) -> dict[str, float]:
+        learnable = len(self._train.classes) > 1
+        return baseline_accuracies(self._train, self._validation) if learnable else {}
+
+    def __str__(self) -> str:
+        goal, best, states = self._goal, self._best, Counter(t.state for t in self.trials)
+        lines = [
+            f"Candidates: {', '.join(f'{count} {state}' for state, count in states.items())}.",
+            *self._regions_in_words(),
+            f"On {len(self._validation):,} validation graphs, which chose this noise and so "
+            "flatter it:",
+            f"  {goal}: {goal.show(best.validation_score)}",
+            f"  smoothed accuracy: {best.validation_accuracy:.1%}",
+        ]
+        if self._baselines:
+            lines.append(
+                "  edge-blind model: {edge_blind:.1%}; majority class: {majority:.1%}".format(
+                    **self._baselines
+                )
+            )
+        return printable("\n".join(lines + [f"Note: {each}" for each in self._cautions()]))
+
+    def _regions_in_words(self) -> list[str]:
+        pairs = sum(row.pairs for row in self._coverage) or 1
+        edges = sum(row.edges for row in self._coverage) or 1
+        lines = []
+        for region, row in zip([*self.noise.regions, None], self._coverage, strict=True):
+            holds = f"{row.edges / edges:.0%} of the edges and {row.pairs / pairs:.0%} of the pairs"
+            if region is not None:
+                alone = len(self.noise.regions) == 1
+                rule = _rule_in_words(region, alone)
+                lines += [f"Region {region.name} ({rule}) holds {holds}.", f"  {_effect(region)}"]
+            elif row.pairs:
+                lines.append(f"No region takes {holds}. No flip is certified there.")
+        return lines
+
+    def _cautions(self) -> list[str]:
+        found = []
+        if self._anchored:
+            found.append(ANCHORED)
+        axes = self.noise._axes
+        reached = {a // 2 for key, n in self.budget.items() if n for a in axes.reach(key)}
+        edges = [row.edges for row in self._coverage]
+        if sum(edges[i] for i in reached) < _SLIVER * sum(edges):
+            found.append("The budget reaches almost no edges, so it protects little.")
+        rest = self._coverage[-1].pairs
+        if not rest and all(
+            r.erased or not c.pairs
+            for r, c in zip(self.noise.regions, self._coverage, strict=False)
+        ):
+            found.append("Every pair is erased: the best candidate ignores the edges.")
+        elif self._baselines and self._best.validation_accuracy <= self._baselines["edge_blind"]:
+            found.append("A model that ignores the edges is as accurate, and no flip changes it.")
+        return found
+
+    def __repr__(self) -> str:
+        score = f"validation_score={self.validation_score:.4g}"
+        return f"Tuning({self.noise}, {score}, {len(self.trials)} candidates)"
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Each complete trial's accuracy against its robustness. Returns the Matplotlib axes."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(layout="constrained")[1]
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        for trials, look in (
+            (complete, {"label": "candidates", "color": "#0072b2", "alpha": 0.7}),
+            ([self._best], {"label": "chosen", "color": "#d55e00", "marker": "*", "s": 220}),
+        ):
+            robustness = [trial.validation_score for trial in trials]
+            ax.scatter(robustness, [trial.validation_accuracy for trial in trials], **look)
+        if self._baselines:
+            blind = self._baselines["edge_blind"]
+            ax.axhline(blind, color="#555555", linestyle="--", label="edge-blind model")
+        anchored = ", anchored" * self._anchored
+        ax.set_title(f"On {len(self._validation):,} validation graphs{anchored}")
+        ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
+        ax.set_ylabel("smoothed accuracy")
+        ax.legend(frameon=False)
+        return ax
+
+    def save(self, folder: PathLike) -> None:
+        """Write `noise.toml`, `tuning.png`, `tuning.txt` and, for a built-in model,
+        `model.safetensors`, which `Smoothed.load` reads."""
+        from matplotlib.figure import Figure
+
+        folder, figure = Path(folder), Figure(layout="constrained")
+        self.plot(ax=figure.subplots())
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / WORDS).write_text(f"{self}\n", encoding="utf-8")
+            figure.savefig(folder / PLOT, dpi=150)
+        except OSError as error:
+            raise GraphCertError(f"Cannot write to {folder}: {error.strerror}.") from error
+        rules = [rule for region in self.noise.regions for rule in region.pairs.leaves()]
+        spellable = not any("function" in rule.spelling() for rule in rules)
+        if spellable:
+            self.noise.save(folder / NOISE)
+        else:
+            warn(f"A rule is a Python function, so there is no {NOISE}. See {WORDS} for the noise.")
+        if isinstance(self.model, BuiltIn):
+            (self.smoothed if spellable else self.model).save(folder / MODEL)
+
+
+def _rule_in_words(region: Region, alone: bool) -> str:
+    if isinstance(region.pairs, Rest):
+        return "all pairs" if alone else "all other pairs"
+    text = _spelling_in_words(region.pairs.spelling()) or repr(region.pairs)
+    return text if len(text) <= 160 else f"{text[:157]}..."
+
+
+def _spelling_in_words(spelling: dict[str, Any]) -> str | None:
+    """Words for the kinds of rule that are proposed; None for others."""
+
+    def nodes(test: dict[str, Any]) -> str:
+        return " and ".join(
+            f"{key} {v['start']} to {v['stop'] - 1}"
+            if isinstance(v, dict)
+            else f"{key} {' or '.join(map(str, v))}"
+            for key, v in test.items()
+        )
+
+    ((kind, value),) = spelling.items()
+    if kind == "within":
+        return f"pairs among nodes with {nodes(value)}"
+    if kind == "between":
+        return f"pairs between {nodes(value[0])} and {nodes(value[1])}"
+    if kind == "listed":
+        return f"{len(value):,} listed pairs"
+    parts = [_spelling_in_words(part) for part in value] if kind == "any" else [None]
+    return None if None in parts else "; ".join(map(str, parts))
+
+
+def _effect(region: Region) -> str:
+    if region.erased:
+        return f"It is erased ({describe(region)}), so any number of flips is certified there."
+    if not region.add and not region.delete:
+        return "It gets no noise, so no flip is certified there."
+    return f"It gets {describe(region)}, so each graph's votes decide how many flips are certified."

@@ -1,0 +1,85 @@
+"""The noises that a search may try, and those that it tries first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from graphcert._noise.noise import Noise
+from graphcert._threats.pairs.region import Region
+
+_LEAST_FLIP, _LEAST_ADD, _LEAST_KEEP = 0.001, 1e-5, 0.01
+# Starting points get the least noise under which this vote share certifies the budget.
+_EASY_SHARES = {"delete": 0.8, "flip": 0.99}
+_LADDER = (0.002, 0.005, 0.01, 0.02, 0.05, *(k / 20 for k in range(2, 20)), 0.97, 0.99)
+
+Parameters = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Space:
+    """One of `partitions` gives the rules. Each region then gets a kind of noise and its amount."""
+
+    partitions: Sequence[Noise]
+    flip_only: bool
+    most_add: float
+
+    def suggest(self, trial: Any) -> Noise:
+        """The noise of an Optuna trial."""
+        partition = trial.suggest_categorical("partition", range(len(self.partitions)))
+        kinds = ["none", "erase", "flip"] + ["delete", "sparse"] * (not self.flip_only)
+        chosen = {"partition": partition}
+        for name in (region.name for region in self.partitions[partition].regions):
+            kind = chosen[name] = trial.suggest_categorical(name, kinds)
+            spans = {
+                "flip": {"flip": (_LEAST_FLIP, 0.5)},
+                "delete": {"keep": (_LEAST_KEEP, 0.998)},
+                "sparse": {"keep": (_LEAST_KEEP, 0.998), "add": (_LEAST_ADD, self.most_add)},
+            }
+            for amount, span in spans.get(kind, {}).items():
+                key = f"{name}.{amount}"
+                chosen[key] = trial.suggest_float(key, *span, log=True)
+        return self.noise(chosen)
+
+    def noise(self, chosen: Parameters) -> Noise:
+        regions = self.partitions[chosen["partition"]].regions
+        return Noise([Region(r.name, r.pairs, **self._chances(chosen, r.name)) for r in regions])
+
+    def _chances(self, chosen: Parameters, name: str) -> dict[str, float]:
+        def short(amount: str) -> float:
+            return float(f"{chosen[f'{name}.{amount}']:.2g}")
+
+        if chosen[name] == "erase":
+            # Deleting is the better erasure: it leaves no random edges, and needs one vote.
+            return {"flip": 0.5} if self.flip_only else {"delete": 1}
+        if chosen[name] in ("none", "flip"):
+            return {"flip": short("flip") if chosen[name] == "flip" else 0}
+        add = short("add") if chosen[name] == "sparse" else 0
+        return {"add": add, "delete": round(1 - short("keep"), 6)}
+
+    def starts(self, budget: dict[str, float]) -> Iterator[Parameters]:
+        """Erase the regions that the budget reaches. Then spare one of them, or all."""
+        first = self.partitions[0]
+        axes = {a for key, flips in budget.items() if flips for a in first._axes.reach(key)}
+        reached = [r.name for i, r in enumerate(first.regions) if {2 * i, 2 * i + 1} & axes]
+        erased: Parameters = {
+            r.name: "erase" if r.name in reached else "none" for r in first.regions
+        }
+        # With every region erased, all partitions are the same.
+        partitions = range(len(self.partitions) if len(reached) < len(erased) else 1)
+        yield from ({**erased, "partition": index} for index in partitions)
+        singles = [[name] for name in reversed(reached)] if 1 < len(reached) <= 4 else []
+        for kind in ["flip"] if self.flip_only else _EASY_SHARES:
+            for spared in [*singles, reached]:
+                yield from self._mildest({**erased, "partition": 0}, spared, kind, budget)
+
+    def _mildest(
+        self, start: Parameters, spared: list[str], kind: str, budget: dict[str, float]
+    ) -> Iterator[Parameters]:
+        for chance in (step for step in _LADDER if kind == "delete" or step < 0.5):
+            amount, value = (
+                ("flip", chance) if kind == "flip" else ("keep", max(_LEAST_KEEP, 1 - chance))
+            )
+            chosen = start | dict.fromkeys(spared, kind) | {f"{n}.{amount}": value for n in spared}
+            if self.noise(chosen).required_probability(budget) <= _EASY_SHARES[kind]:
+                yield chosen
+                return

@@ -1,0 +1,183 @@
+"""GraKeL's kernels, with a classifier on the precomputed kernel matrix."""
+
+import copy
+import copyreg
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.dataset import as_dataset
+from graphcert._graphs.labels import plain
+from graphcert._noise.samples import Samples, unperturbed
+from graphcert._types import Array, Label
+from graphcert.models._adapters.sklearn import fitted_classes
+from graphcert.models._builtin import training_targets
+from graphcert.models._model import Model
+
+# Python makes a dictionary entry for each edge, and a row of the kernel matrix for each sample.
+_MOST_PER_CALL = 256
+
+
+class GraKeL(Model):
+    """A GraKeL kernel, and a classifier such as `SVC(kernel="precomputed")`. Give both fitted, or
+    call `fit`. The adapter works on copies, so yours stay as they are.
+
+    The kernel must see samples as it saw its training graphs. `node_labels` is "stored" (the
+    nodes' labels, or 0 where there are none), "degree" (in the sample), or a function from a
+    sample's adjacency matrix and `nodes` to labels. Left out, it is "stored" for graphs with labels
+    and "degree" for others. All edges have the label 0, unless `edge_labels` is set: then a column
+    of edge features is the label, a one-hot row gives its position, and any other row a tuple.
+    """
+
+    # `transform` is Python, and writes to the kernel.
+    holds_the_gil = True
+
+    def __init__(
+        self,
+        kernel: Any,
+        classifier: Any,
+        *,
+        node_labels: str | Callable[..., Any] | None = None,
+        edge_labels: bool = False,
+    ) -> None:
+        grakel = import_extra("grakel", "grakel")
+        if not isinstance(kernel, grakel.Kernel | grakel.GraphKernel):
+            raise GraphCertError(f"{kernel!r} is not a GraKeL kernel, such as WeisfeilerLehman().")
+        if not callable(node_labels) and node_labels not in (None, "stored", "degree"):
+            raise GraphCertError(
+                f'node_labels must be "stored", "degree" or a function; got {node_labels!r}.'
+            )
+        self.node_labels, self.edge_labels = node_labels, bool(edge_labels)
+        self._reads_edge_features = self.edge_labels
+        _make_graphlets_copyable()
+        self._keep(*copy.deepcopy((kernel, classifier)))
+
+    def _keep(self, kernel: Any, classifier: Any) -> None:
+        self._fitted = any(getattr(part, "X", None) is not None for part in _parts(kernel))
+        self.classes = fitted_classes(classifier) if self._fitted else None
+        self.kernel, self.classifier, self._own = kernel, classifier, threading.local()
+
+    def fit(self, graphs: Any) -> Self:
+        """Fit the kernel and the classifier on labelled graphs as they are. Returns the model."""
+        graphs = as_dataset(graphs)
+        training_targets(graphs)
+        kernel, classifier = copy.deepcopy((self.kernel, self.classifier))
+        inputs = [each for graph in graphs for each in self._inputs(unperturbed(graph))]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            matrix = np.nan_to_num(kernel.fit_transform(inputs))
+        classifier.fit(matrix, [graph.y for graph in graphs])
+        self._keep(kernel, classifier)
+        return self
+
+    def __call__(self, samples: Samples) -> Any:
+        if not self._fitted:
+            raise GraphCertError("This GraKeL kernel is not fitted. Fit it, or call fit(graphs).")
+        if not hasattr(self._own, "kernel"):
+            self._own.kernel = copy.deepcopy(self.kernel)
+        kernel, inputs = self._own.kernel, list(self._inputs(samples))
+        # A graph with none of the kernel's substructures has length 0, and normalises to NaN.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if samples.num_nodes and _ignores_batch_mates(kernel):
+                matrix = kernel.transform(inputs)
+            else:
+                matrix = np.vstack([self._row(kernel, each) for each in inputs])
+        return self.classifier.predict(np.nan_to_num(matrix, posinf=0, neginf=0))
+
+    def _row(self, kernel: Any, graph: list[Any]) -> Any:
+        # A generator that ran on would make a vote depend on earlier ones, and would repeat its
+        # draws in each worker's copy. Started afresh, it makes the kernel a function of the graph.
+        for part in _parts(kernel):
+            if isinstance(getattr(part, "random_state_", None), np.random.RandomState):
+                part.random_state_.seed(0)
+        try:
+            return kernel.transform([graph])
+        except Exception:
+            if graph[2]:
+                raise
+            # NSPD and others refuse a graph without edges. It must vote: as one like no other.
+            return np.zeros((1, self.classifier.n_features_in_))
+
+    def _inputs(self, samples: Samples) -> Iterator[list[Any]]:
+        """The one form in which GraKeL keeps isolated nodes and reads all labels."""
+        features = samples.edge_features if self.edge_labels else None
+        if self.edge_labels and features is None:
+            raise GraphCertError("edge_labels=True needs edge features, and this graph has none.")
+        edges = list(map(tuple, samples.edges.tolist()))
+        labels = [0] * len(edges) if features is None else list(map(_edge_label, features.tolist()))
+        for index, matrix in enumerate(samples.dense(np.int64)):
+            rows = slice(*samples.offsets[index : index + 2])
+            by_edge = dict(zip(edges[rows], labels[rows], strict=True))
+            if not samples.directed:
+                by_edge |= {(v, u): label for (u, v), label in by_edge.items()}
+            yield [matrix, dict(enumerate(self._labels(matrix, samples))), by_edge]
+
+    def _labels(self, matrix: Array, samples: Samples) -> list[Label]:
+        nodes, wanted = samples.nodes, self.node_labels
+        if callable(wanted):
+            return list(map(plain, wanted(matrix, nodes)))
+        if wanted != "degree" and "label" in nodes:
+            codes, labels = nodes._codes("label")
+            return [labels[code] for code in codes.tolist()]
+        if wanted == "stored":
+            return [0] * len(nodes)
+        incoming = matrix.sum(axis=0) if samples.directed else matrix.diagonal()
+        return list((matrix.sum(axis=1) + incoming).tolist())
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return min(_MOST_PER_CALL, max(1, super().most_samples_per_call(samples) // 2))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_own"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _make_graphlets_copyable()
+        vars(self).update(state, _own=threading.local())
+
+    def __repr__(self) -> str:
+        return f"GraKeL({type(self.kernel).__name__}, {type(self.classifier).__name__})"
+
+
+def _make_graphlets_copyable() -> None:
+    """A fitted GraphletSampling holds graphs that neither pickle nor deepcopy can rebuild."""
+
+    def reduce(graph: Any) -> tuple[Any, ...]:
+        vertices = graph._vertices.values()
+        edges = [(vertex.name, other.name) for vertex in vertices for other in vertex.edges]
+        return _graphlet, ({vertex.name: vertex.color for vertex in vertices}, edges)
+
+    copyreg.pickle(type(_graphlet({}, [])), reduce)
+
+
+def _graphlet(colours: dict[int, int], edges: list[tuple[int, int]]) -> Any:
+    graph = import_extra("grakel.kernels._isomorphism", "grakel").Graph()
+    for vertex, colour in colours.items():
+        graph.add_vertex(vertex, colour)
+    for edge in edges:
+        graph.add_edge(*edge)
+    return graph
+
+
+def _parts(kernel: Any) -> Iterator[Any]:
+    """A kernel and those inside it: frameworks keep one for each level."""
+    yield kernel
+    levels = getattr(kernel, "X", None)
+    levels = levels.values() if isinstance(levels, dict) else ()
+    for inner in (getattr(kernel, "kernel_", None), *itertools.islice(levels, 256)):
+        if hasattr(inner, "fit_transform"):
+            yield from _parts(inner)
+
+
+def _ignores_batch_mates(kernel: Any) -> bool:
+    """Some kernels give other rows in company. These are known not to, and gain much from it."""
+    grakel = import_extra("grakel", "grakel")
+    known = (grakel.VertexHistogram, grakel.WeisfeilerLehman)
+    return all(type(part) in known for part in _parts(kernel))
+
+
+def _edge_label(row: list[Any]) -> Label:
+    one_hot = len(row) > 1 and sorted(row) == [0] * (len(row) - 1) + [1]
+    return row.index(1) if one_hot else plain(row)

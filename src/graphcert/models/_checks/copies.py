@@ -1,0 +1,67 @@
+"""A few noisy copies of each of many graphs.
+
+Planning a sampler costs more than drawing a few samples, so small graphs are put side by side and
+sampled as one.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import Noise
+from graphcert._noise.sampler import Sampler
+from graphcert._noise.samples import Samples
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Between, Rest, Same
+from graphcert._types import Array
+from graphcert.models._builtin import training_samples
+
+_GROUP = 128
+_MEMBER = "graphcert.member"
+# Voting keys its streams by three numbers, and other training by four that start with (0, 0).
+_STREAM = (0, 1, 0)
+
+
+def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) -> Iterator[Samples]:
+    """Samples with the law of `training_samples`, but without edge features."""
+    keys = None if noise is None or draws > LANES else _keys_read(noise, graphs)
+    if noise is None or keys is None:
+        yield from training_samples(graphs, noise, draws, seed)
+        return
+    apart = [
+        Region(r.name, r.pairs & Same(_MEMBER), add=r.add, delete=r.delete) for r in noise.regions
+    ]
+    for first in range(0, len(graphs), _GROUP):
+        group = graphs[first : first + _GROUP]
+        starts = np.cumsum([0, *(graph.num_nodes for graph in group)])
+        union = _union(group, starts, keys)
+        stream = np.random.SeedSequence(seed, spawn_key=(*_STREAM, first))
+        _, u, v, lanes = Sampler(Layout(apart, union), union, draws).draw(draws, stream)._tiles
+        cuts = np.searchsorted(u, starts)
+        for graph, start, a, b in zip(group, starts.tolist(), cuts, cuts[1:], strict=False):
+            tiles = Tiles(np.array([0, b - a]), u[a:b] - start, v[a:b] - start, lanes[a:b])
+            yield Samples(graph.nodes, graph.directed, draws, tiles, None)
+
+
+def _keys_read(noise: Noise, graphs: Dataset) -> set[str] | None:
+    """The node attributes that the rules read; None if the rules need each graph on its own."""
+    keys: set[str] = set()
+    for rule in (rule for region in noise.regions for rule in region.pairs.leaves()):
+        if isinstance(rule, Between):
+            keys |= {key for t in (rule.first, rule.second) if t for key, _ in t.conditions}
+        elif not isinstance(rule, Rest):
+            return None
+    # Joining columns of different kinds would change their values.
+    kinds = ({(g.nodes[key].dtype.kind, g.nodes[key].ndim) for g in graphs} for key in keys)
+    return keys if all(len(kind) == 1 and kind.pop()[1] == 1 for kind in kinds) else None
+
+
+def _union(graphs: Sequence[Graph], starts: Array, keys: set[str]) -> Graph:
+    attrs = {key: np.concatenate([graph.nodes[key] for graph in graphs]) for key in keys}
+    attrs[_MEMBER] = np.repeat(np.arange(len(graphs)), np.diff(starts))
+    edges = np.concatenate([g.edges + start for g, start in zip(graphs, starts, strict=False)])
+    return Graph(starts[-1], edges, directed=graphs[0].directed, node_attrs=attrs)

@@ -1,0 +1,159 @@
+"""Gets a model ready to vote, or refuses it with all of its problems at once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from timeit import timeit
+
+import numpy as np
+
+from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised, on_graph, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.noise import Noise, is_certain
+from graphcert._noise.samples import Samples
+from graphcert._types import Label
+from graphcert.models._checks.behaviour import Trial
+from graphcert.models._checks.probes import Probe, draw
+from graphcert.models._classifier import Classifier
+from graphcert.models._kernels.kernel_model import KernelModel
+from graphcert.models._model import Model
+from graphcert.models._saving import is_built_in
+
+# Graphs to try: usually, and while the model has not reacted to edges.
+_USUAL_GRAPHS, _MOST_GRAPHS = 3, 9
+# A model that takes longer for a sample is tried on one graph, with narrow blocks.
+_SLOW_SECONDS = 5e-3
+_NARROW, _WIDE = 8, 64
+
+
+@contextmanager
+def ready(
+    model: Model,
+    classes: Sequence[Label] | None,
+    graphs: Dataset,
+    noise: Noise,
+    deterministic: bool,
+    device: str | None,
+) -> Iterator[Classifier]:
+    problems, chosen = list(model.unsound_parts()), spread(graphs)
+    first = [] if isinstance(model, KernelModel) else chosen[:_USUAL_GRAPHS]
+    drawn = {index: draw(graphs[index], noise, index) for index in first}
+    with ExitStack() as stack:
+        try:
+            running = stack.enter_context(model.prepared_to_vote(list(drawn.values()), device))
+            classifier = Classifier(running, classes, graphs.classes)
+            # A built-in scores each sample by itself, with no state and no random numbers.
+            if not is_built_in(model):
+                with np.errstate(all="ignore"):
+                    check = _Check(classifier, graphs, noise, deterministic, problems)
+                    check.run(chosen, drawn)
+                    if deterministic and drawn and not problems:
+                        problems += running.unfaithful_answers(graphs, drawn[chosen[0]])
+        except MODEL_FAILURES as error:  # The problems found so far may be what made it fail.
+            if not problems and isinstance(error, SystemExit):
+                raise GraphCertError(model_raised(error)) from error
+            if not problems:
+                raise
+            raise _refusal(model, [*problems, str(error)]) from error
+        if problems:
+            raise _refusal(model, problems)
+        yield classifier
+
+
+def _refusal(model: Model, problems: list[str]) -> GraphCertError:
+    listed = "".join(f"\n- {problem}" for problem in dict.fromkeys(problems))
+    return GraphCertError(f"A certificate of {model!r} could be false:{listed}")
+
+
+def spread(graphs: Dataset) -> list[int]:
+    """A graph of middling size, then smaller and larger ones; graphs with pairs come first."""
+    sizes = np.array([graph.num_nodes + len(graph.edges) for graph in graphs])
+    usable = [i for i in np.argsort(sizes, kind="stable").tolist() if graphs[i].num_nodes > 1]
+    usable = usable or list(range(len(graphs)))
+    shares = (0.5, 0.25, 0.75, 0.4, 0.6, 0.1, 0.85, 0.33, 0.67)
+    return list(dict.fromkeys(usable[int(share * len(usable))] for share in shares if usable))
+
+
+class _Check:
+    """Runs the behavioural tests, and adds what they find to `problems`."""
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        graphs: Dataset,
+        noise: Noise,
+        deterministic: bool,
+        problems: list[str],
+    ) -> None:
+        self._classifier, self._graphs, self._noise = classifier, graphs, noise
+        self._deterministic, self._problems = deterministic, problems
+
+    def run(self, chosen: list[int], drawn: dict[int, Samples]) -> None:
+        trials: list[Trial] = []
+        slow, known = False, len(self._problems)
+        for index in chosen:
+            reacts = any(trial.reacts for trial in trials)
+            enough = (1 if reacts else 2) if slow else _USUAL_GRAPHS if reacts else _MOST_GRAPHS
+            if len(trials) >= enough or len(self._problems) > known:
+                break
+            samples = drawn.get(index) or draw(self._graphs[index], self._noise, index)
+            with blaming_graph(self._graphs, index):
+                if not trials:
+                    slow = self._is_slow(Probe(samples, self._noise, index, _NARROW))
+                trial = self._trial(Probe(samples, self._noise, index, _NARROW if slow else _WIDE))
+                trials.append(trial)
+                if len(trials) <= _USUAL_GRAPHS:
+                    self._problems += self._test(trial)
+        if trials and self._deterministic and len(self._problems) == known:
+            with blaming_graph(self._graphs, chosen[0]):
+                self._problems += trials[0].later_problems()
+        varied = [trial for trial in trials if trial.probe.varies]
+        if varied and not self._problems and not any(trial.reacts for trial in trials):
+            warn(
+                "The model never reacted to edges: for each graph tried, it gave one answer to "
+                f"{len(varied[0].probe)} sparser and denser variants. A model that ignores edges "
+                "is perfectly robust. Check that it reads the samples' edges, and caches no graph."
+            )
+
+    def _is_slow(self, probe: Probe) -> bool:
+        """Also checks that its answers are votes. The first call may compile: it is not timed."""
+        self._classifier.count(probe.take(range(probe.real)))
+        twins = probe.take([0, 0])
+        with self._after_an_answer():
+            timings = (timeit(lambda: self._classifier.count(twins), number=1) for _ in range(2))
+            return all(seconds > 2 * _SLOW_SECONDS for seconds in timings)
+
+    def _trial(self, probe: Probe) -> Trial:
+        try:
+            return Trial(self._classifier, probe)
+        except Exception:  # It need not answer on variants that this noise may never draw.
+            probe.drop_variants()
+            return Trial(self._classifier, probe)
+
+    def _test(self, trial: Trial) -> list[str]:
+        with self._after_an_answer():
+            if self._deterministic:
+                return list(trial.deterministic_problems(is_certain(self._noise)))
+            return list(trial.random_problems())
+
+    @contextmanager
+    def _after_an_answer(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = error if isinstance(error, GraphCertError) else f"{error!r}."
+            raise GraphCertError(
+                f"The model answered on some samples, then failed on the same ones in a call of "
+                f"another size or order: {cause} It must take any number of samples, and keep "
+                "nothing from an earlier call, such as a cached graph."
+            ) from error
+
+
+@contextmanager
+def blaming_graph(graphs: Dataset, index: int) -> Iterator[None]:
+    where = on_graph(index, graphs[index].name)
+    try:
+        yield
+    except GraphCertError as error:
+        raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
+    except MODEL_FAILURES as error:
+        raise GraphCertError(f"{where}: {model_raised(error)}") from error

@@ -1,0 +1,1 @@
+"""Models that ignore the edges."""

@@ -1,0 +1,150 @@
+"""The floor: a good model that reads no edge."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.noise import Noise
+from graphcert._noise.samples import Samples
+from graphcert._threats.budget import Budget, normalised
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._floor.node_summary import Summary
+from graphcert.models._forest import (
+    Forest,
+    evaluate,
+    fewest_to_split,
+    from_boosted_trees,
+    from_trees,
+)
+
+_TREES = 200
+_FOLDS = 5
+
+
+class EdgeBlind(BuiltIn):
+    """A model of the node data alone, so that no flip changes its answer.
+
+    It reads the node count, the count of each node label, and the mean, spread, quartiles and
+    extremes of each node feature and numeric attribute. Cross-validation on the training graphs
+    chooses among a linear model, a random forest, extremely randomised trees and boosted trees.
+    """
+
+    def __init__(self) -> None:
+        """There is nothing to set."""
+
+    def fit(
+        self,
+        graphs: Any,
+        *,
+        budget: Budget | None = None,
+        noise: Noise | None = None,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on labelled graphs. Returns the model, which is the same for every `budget` of
+        flips and every `noise`."""
+        normalised(budget or 0)
+        return super().fit(graphs, noise=noise, seed=seed)
+
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        summary = Summary.of([graph.nodes for graph in graphs])
+        rows = np.array([summary(graph.nodes) for graph in graphs])
+        with quietly_on_one_thread():
+            best = max(
+                candidates(len(rows), seed), key=lambda each: _hits(each, rows, targets, seed)
+            )
+            self._keep(summary, *as_arrays(best.fit(rows, targets)))
+
+    def _keep(self, summary: Summary, linear: Array, forest: Forest) -> None:
+        self._summary, self._linear, self._forest = summary, linear, forest
+
+    def _scores(self, samples: Samples) -> Array:
+        row = self._summary(samples.nodes)
+        trees = evaluate(self._forest, row[None])[:, 0]
+        return np.tile(self._linear @ np.append(row, 1) + trees, (len(samples), 1))
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return len(samples)
+
+    def _state(self) -> dict[str, Array]:
+        trees = {f"trees.{name}": array for name, array in self._forest._asdict().items()}
+        return {**self._summary._asdict(), "linear": self._linear, **trees}
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        summary = Summary(*(state[name] for name in Summary._fields))
+        forest = Forest(*(state[f"trees.{name}"] for name in Forest._fields))
+        classes = len(self.classes or ())
+        if not (
+            all(array.dtype == np.uint64 and array.ndim == 1 for array in summary)
+            and len(summary.sources) == len(summary.widths)
+            and state["linear"].shape == (classes, summary.width + 1)
+            and forest.keys.shape == (summary.width - 1,)
+        ):
+            raise ValueError("its weights do not fit its features and classes")
+        self._keep(summary, state["linear"], forest.checked(classes))
+
+
+def candidates(graphs: int, seed: int) -> list[Any]:
+    """Unfitted estimators for so many training graphs, the simplest first."""
+    from sklearn import ensemble
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    seed %= 2**32
+    forest = {"min_samples_split": fewest_to_split(graphs), "random_state": seed}
+    return [
+        make_pipeline(StandardScaler(), LogisticRegression(max_iter=2_000)),
+        ensemble.RandomForestClassifier(_TREES, **forest),
+        ensemble.ExtraTreesClassifier(_TREES, **forest),
+        ensemble.HistGradientBoostingClassifier(
+            min_samples_leaf=min(20, 1 + graphs // 30), early_stopping=False, random_state=seed
+        ),
+    ]
+
+
+@contextmanager
+def quietly_on_one_thread() -> Iterator[None]:
+    """These tables are small: more threads would only wait for each other. A candidate that does
+    not converge loses to the others."""
+    from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def _hits(estimator: Any, rows: Array, targets: Array, seed: int) -> int:
+    """Right answers on held-out folds, among which each class is dealt out in turn."""
+    order = np.lexsort([np.random.default_rng(seed).random(len(targets)), targets])
+    hits = 0
+    for fold in range(_FOLDS):
+        held = order[fold::_FOLDS]
+        rest = np.setdiff1d(order, held)
+        if len(held) and len(set(targets[rest])) > 1:
+            answers = estimator.fit(rows[rest], targets[rest]).predict(rows[held])
+            hits += int((answers == targets[held]).sum())
+    return hits
+
+
+def as_arrays(fitted: Any) -> tuple[Array, Forest]:
+    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees."""
+    classes, width = len(fitted.classes_), fitted.n_features_in_
+    keys, linear = np.arange(width - 1, dtype=np.uint64), np.zeros((classes, width + 1))
+    if hasattr(fitted, "estimators_"):
+        return linear, from_trees(keys, fitted.estimators_)
+    if hasattr(fitted, "steps"):
+        scaler, head = fitted
+        weights = head.coef_ / scaler.scale_
+        # With two classes there is one row, that of the second.
+        bias = head.intercept_ - weights @ scaler.mean_
+        linear[-len(weights) :] = np.column_stack([weights, bias])
+        return linear, from_boosted_trees(keys, [], classes)
+    start = fitted._baseline_prediction.ravel()
+    linear[-len(start) :, -1] = start
+    return linear, from_boosted_trees(keys, fitted._predictors, classes)

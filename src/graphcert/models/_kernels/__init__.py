@@ -1,0 +1,1 @@
+"""Built-ins that count substructures, in compiled loops."""

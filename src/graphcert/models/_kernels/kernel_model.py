@@ -1,0 +1,166 @@
+"""Graph kernels as explicit features: count substructures, then score them with a linear SVM.
+
+Where it costs next to nothing, the SVM also weighs the vote of a random forest:
+- Noise of only zeros and ones needs one vote per graph, so the forest reads all features.
+- Under other heavy noise it reads the node labels, once for a whole block of samples. The model
+  then starts from what an edge-blind one knows, and the edges that survive add to that.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.nodes import Nodes
+from graphcert._noise.noise import Noise, is_certain
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._checks.copies import noisy_copies
+from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
+from graphcert.models._kernels.svm import fit_svm
+from graphcert.models._vocabulary import build_table, label_keys
+
+_TRAINING_ROWS = 16_000
+_MOST_DRAWS = 32
+_MOST_TREE_COLUMNS = 600
+_FEWEST_GRAPHS_FOR_TREES = 20
+# Noise is heavy where add + delete reaches this, which is 1 for erasure.
+_HEAVY = 0.5
+# Long columns are hardly penalised, and a forest's vote deserves more trust than one count.
+_FOREST_SCALE = 8.0
+# What the forest reads, which is also how its arrays' names start in a model file.
+_FEATURES, _LABELS = "feature_trees", "label_trees"
+
+
+class Occurrences(NamedTuple):
+    """Sample `row` holds the feature `key` so many `times`. A (row, key) may repeat."""
+
+    row: Array
+    key: Array
+    times: Array
+
+
+class KernelModel(BuiltIn):
+    """A subclass lists features for training, and has a compiled loop that sums their weights."""
+
+    # Whether the features depend on node labels, so that a forest may read those too.
+    _reads_labels = False
+    _forests: Mapping[str, Forest] = {}
+
+    @abstractmethod
+    def _occurrences(self, samples: Samples) -> Occurrences: ...
+
+    @abstractmethod
+    def _add_weights(self, samples: Samples, scores: Array) -> None:
+        """Add to `scores[c, sample]` the weights `_weights[c, place]` of the sample's features."""
+
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        varies = noise is not None and not is_certain(noise)
+        draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
+        found = [self._occurrences(s) for s in noisy_copies(graphs, noise, draws, seed)]
+        keys, counts, in_graphs = _counted(found, draws)
+        # A feature of one graph alone says nothing about others; tiny data sets keep all.
+        shared = in_graphs > (len(graphs) >= 20)
+
+        extra = np.ones((len(graphs), 1))
+        if reads := self._forest_input(noise, len(graphs)):
+            if reads == _FEATURES:
+                forest, votes = _grown(keys, counts, in_graphs, targets, seed)
+            else:
+                forest, votes = _grown(
+                    *_counted([_labels(g.nodes) for g in graphs], 1), targets, seed
+                )
+            extra = np.hstack([extra, _FOREST_SCALE * (votes - 1 / votes.shape[1])])
+        y = np.repeat(targets, draws)
+        weights, rest = fit_svm(counts, shared, np.repeat(extra, draws, axis=0), y, draws, seed)
+        trust = _FOREST_SCALE * rest[:, 1:]
+        self._set_head(keys[shared], weights, rest[:, 0] - (trust.mean(axis=1) if reads else 0))
+        if reads:
+            values = (forest.values @ trust.T).astype(np.float32)
+            self._forests = {reads: forest._replace(values=values)}
+
+    def _forest_input(self, noise: Noise | None, graphs: int) -> str | None:
+        if noise is None or graphs < _FEWEST_GRAPHS_FOR_TREES:
+            return None
+        heavy = any(region.add + region.delete >= _HEAVY for region in noise.regions)
+        if heavy and is_certain(noise):
+            return _FEATURES
+        return _LABELS if heavy and self._reads_labels else None
+
+    def _set_head(self, keys: Array, weights: Array, bias: Array) -> None:
+        """`weights` has a row for each class but the first, whose score is always 0."""
+        self._keys, self._bias, self._forests = keys, bias.astype(np.float32), {}
+        self._table, self._places = build_table(keys)
+        self._weights = np.zeros((len(bias), len(self._table.keys) + 1), np.float32)
+        self._weights[:, self._places] = weights
+
+    def _state(self) -> dict[str, Array]:
+        weights = self._weights.take(self._places, axis=1)
+        state = {"keys": self._keys, "weights": weights, "bias": self._bias}
+        for reads, forest in self._forests.items():
+            state |= {f"{reads}.{name}": array for name, array in forest._asdict().items()}
+        return state
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        keys, weights, bias = state["keys"], state["weights"], state["bias"]
+        width = len(self.classes or ()) - 1
+        shapes = (keys.shape, bias.shape, weights.shape)
+        if keys.dtype != np.uint64 or shapes != ((keys.size,), (width,), (width, keys.size)):
+            raise ValueError("its weights do not fit its features and classes")
+        if len(np.unique(keys)) < len(keys):
+            raise ValueError("its features repeat")
+        self._set_head(keys, weights, bias)
+        for reads in (_FEATURES, _LABELS):
+            if any(name.startswith(reads) for name in state):
+                forest = Forest(*(state[f"{reads}.{name}"] for name in Forest._fields))
+                self._forests = {**self._forests, reads: forest.checked(width)}
+
+    def _scores(self, samples: Samples) -> Array:
+        scores = np.zeros((len(self._bias) + 1, len(samples)), np.float32)
+        scores[1:] = self._bias[:, None]
+        self._add_weights(samples, scores[1:])
+        for reads, forest in self._forests.items():
+            found, rows = (
+                (self._occurrences(samples), len(samples))
+                if reads == _FEATURES
+                else (_labels(samples.nodes), 1)
+            )
+            scores[1:] += evaluate(forest, tabulate(forest.keys, *found, rows))
+        return scores.T
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        # Listing features takes far more memory than summing their weights.
+        return 256 if _FEATURES in self._forests else len(samples)
+
+
+def _labels(nodes: Nodes) -> Occurrences:
+    return Occurrences(np.zeros(len(nodes), np.int64), label_keys(nodes), np.ones(len(nodes)))
+
+
+def _counted(found: list[Occurrences], draws: int) -> tuple[Array, Any, Array]:
+    """The sorted keys, their counts with a row per sample, and how many graphs have each."""
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+    row = np.concatenate([each.row + i * draws for i, each in enumerate(found)])
+    feature, keys = pd.factorize(np.concatenate([each.key for each in found]), sort=True)
+    times = np.concatenate([each.times for each in found]).astype(float)
+    counts = csr_array((times, (row, feature)), shape=(len(found) * draws, len(keys)))
+    by_graph = csr_array(
+        (counts.data.copy(), counts.indices.copy(), counts.indptr[::draws].copy()),
+        shape=(len(found), len(keys)),
+    )
+    by_graph.sum_duplicates()
+    return keys, counts, np.bincount(by_graph.indices, minlength=len(keys))
+
+
+def _grown(
+    keys: Array, counts: Any, in_graphs: Array, targets: Array, seed: int
+) -> tuple[Forest, Array]:
+    """A forest on the commonest features."""
+    columns = np.sort(np.argsort(-in_graphs, kind="stable")[:_MOST_TREE_COLUMNS])
+    table = np.column_stack([counts[:, columns].toarray(), counts.sum(axis=1)])
+    return fit_forest(keys[columns], table.astype(np.float32), targets, seed)
