@@ -10,7 +10,7 @@ from scipy.stats import binom
 from benchmarks.measure import Row, seconds
 from graphcert import Certificate, Noise, Region, Smoothed, datasets, load, models, pairs
 from graphcert._bounds.decide import clear_tables
-from graphcert._threats.budget import _problem
+from graphcert._threats.threat import _problem
 
 
 def algorithm_1(flips: Sequence[float], radius: Sequence[int], p: float) -> bool:

@@ -42,6 +42,19 @@ def mutag(data):
     return load(data / "MUTAG")
 
 
+@pytest.fixture(scope="module")
+def client():
+    """Of a real Dask cluster on this machine."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, scheduler_kwargs=scheduler, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

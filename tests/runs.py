@@ -30,7 +30,7 @@ def certify(out=None, *, model=is_dense, noise=NOISE, graphs=None, deterministic
 
 
 def tallies(run):
-    return [(dict(c._evidence.pilot), c.votes, c.p_lower, c.p_upper) for c in run]
+    return [(dict(c._proof.evidence.pilot), c.votes, c.p_lower, c.p_upper) for c in run]
 
 
 def lines(folder):

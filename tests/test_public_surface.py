@@ -59,8 +59,8 @@ def returned_types():
     """Classes that users get but never name; their members are public all the same."""
     from graphcert._attacks.findings import Finding, Findings
     from graphcert._graphs.nodes import Nodes
-    from graphcert._results.certificate import Check
-    from graphcert._results.run import Settings
+    from graphcert._results.proof import Check
+    from graphcert._results.settings import Settings
     from graphcert._tuning.result import Tuning
     from graphcert.datasets import MotifTask
 

@@ -8,7 +8,7 @@ from graphcert._version import __version__
 
 if TYPE_CHECKING:
     from graphcert import datasets, models, pairs, plots
-    from graphcert._attacks import attack
+    from graphcert._attacks.api import attack
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
     from graphcert._methods.smoothing.smoothed import Smoothed
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from graphcert._readers import load
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
-    from graphcert._results.storage import load_run
+    from graphcert._results.storage.reading import load_run
     from graphcert._threats.pairs.region import Region
     from graphcert._tuning import tune
 
@@ -54,10 +54,10 @@ __getattr__, __dir__ = lazy_exports(
         "Run": "._results.run",
         "Samples": "._noise.samples",
         "Smoothed": "._methods.smoothing.smoothed",
-        "attack": "._attacks",
+        "attack": "._attacks.api",
         "datasets": ".datasets",
         "load": "._readers",
-        "load_run": "._results.storage",
+        "load_run": "._results.storage.reading",
         "models": ".models",
         "pairs": ".pairs",
         "plots": ".plots",

@@ -14,7 +14,6 @@ from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
 from graphcert._report import charts, names, summary
 from graphcert._report.survey import levels_within
-from graphcert._report.words import flips_label
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
@@ -35,7 +34,8 @@ def certified_accuracy(
     tally = _tally(run)
     lines = [_curve(key, tally, key) for key in _listed(keys) or summary.useful_keys(run, tally)]
     ax = _axes(ax)
-    charts.curves(ax, lines, run.baselines, labelled=tally.labelled, anchored=run.anchored)
+    about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
+    charts.curves(ax, lines, run.baselines, x=tally.threat.noun, **about)
     return ax
 
 
@@ -58,7 +58,7 @@ def compare(
         names.shared_baselines(run for _, run in listed),
         labelled=tallies[0].labelled,
         anchored=all(run.anchored for _, run in listed),
-        x=flips_label(key),
+        x=tallies[0].threat.words(key),
     )
     return ax
 
@@ -96,7 +96,7 @@ def heatmap(
     total = tally.total if among == "all" else int(tally.counted.sum())
     what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
     ax = _axes(ax)
-    charts.heatmap(ax, table, total, what=what, anchored=run.anchored)
+    charts.heatmap(ax, table, total, tally.threat, what=what, anchored=run.anchored)
     return ax
 
 
@@ -110,7 +110,8 @@ def front(
     pair = _two_keys(keys, run, Tally(run))
     points = [list(budget.values()) for budget in certificate.front(pair)]
     ax = _axes(ax)
-    charts.front(ax, pair, points, anchored=certificate.anchored)
+    labels = list(map(run._method.threat.words, pair))
+    charts.front(ax, labels, points, anchored=certificate.anchored)
     return ax
 
 
@@ -174,7 +175,7 @@ def _two_keys(keys: Any, run: Run, tally: Tally) -> list[str]:
         pair = summary.region_keys(run, tally)[:2]
         pair = pair if len(pair) == 2 else ["add", "delete"]
     for key in pair:
-        run.noise._axes.reach(key)
+        tally.threat.reach(key)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise GraphCertError(f'This plot takes two keys, such as ["add", "delete"]; got {pair}.')
     return pair

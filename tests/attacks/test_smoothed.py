@@ -17,7 +17,6 @@ from graphcert import (
     pairs,
 )
 from graphcert._attacks import blocks, targets
-from graphcert._attacks.allowances import allowances_of
 from graphcert._attacks.pool import Pool
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.layout import Layout
@@ -41,7 +40,7 @@ def test_common_draws_follow_the_law_of_each_changed_graph():
     )
     graph = Graph(5, [(0, 1), (1, 2), (2, 3), (4, 4)])
     random, count = np.random.default_rng(0), 64 * 200
-    pool = Pool(graph, Layout(noise.regions, graph), allowances_of(noise._axes, 1), 99, random)
+    pool = Pool(graph, Layout(noise.regions, graph), noise._threat.allowances(1), 99, random)
     common = noise.sample(graph, count, seed=0)
     changes = targets.coupled_changes(pool, common._tiles, random)
     rows = np.arange(len(pool))[:, None]

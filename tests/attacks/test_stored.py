@@ -3,7 +3,7 @@ import json
 import pytest
 
 from graphcert import GraphCertError, Noise, Smoothed, attack, load_run, models
-from graphcert._attacks.stored import brackets
+from graphcert._report.brackets import brackets
 from tests.builders import sparse_or_dense, write_tu
 
 NOISE = Noise.uniform(flip=0.2)
@@ -36,11 +36,11 @@ def test_an_interrupted_attack_resumes_to_the_same_findings(stored, tmp_path):
 
 def test_brackets_enclose_the_truth_at_each_budget(stored, tmp_path):
     smoothed, graphs, run = stored
-    assert brackets(tmp_path) == []
+    assert brackets(load_run(tmp_path)) == []
     far = attack(smoothed, graphs, 20, run=run, queries=200)
     near = attack(smoothed, graphs[:6], 1, run=run, queries=200)
     base = attack(models.VertexHistogram().fit(graphs), graphs, 1, run=run)
-    first, second = brackets(tmp_path)
+    first, second = brackets(load_run(tmp_path))
     assert first[:3] == ({"any": 1}, 6, run[:6].certified_accuracy(1))
     assert first[3:5] == (near.attacked_accuracy, base[:6].attacked_accuracy)
     assert first[5:] == (0, pytest.approx(near.allowed_violations))
@@ -62,7 +62,7 @@ def test_another_model_and_damaged_findings_are_refused(stored, tmp_path):
     ]:
         path.write_text(text.replace(old, new))
         with pytest.raises(GraphCertError, match=message):
-            brackets(tmp_path)
+            brackets(load_run(tmp_path))
 
 
 def test_the_command_attacks_a_stored_run_and_updates_its_report(cli, tmp_path, reports):
@@ -74,7 +74,7 @@ def test_the_command_attacks_a_stored_run_and_updates_its_report(cli, tmp_path, 
     near, far = document["budgets"]
     assert near["certified"] <= near["smoothed"]["attacked_accuracy"]
     assert far["base"]["broken"] == len([f for f in far["base"]["findings"] if f["answer"]]) > 0
-    assert [b.graphs for b in brackets(out)] == [document["graphs"]] * 2
+    assert [b.graphs for b in brackets(load_run(out))] == [document["graphs"]] * 2
 
     before = (out / "attacks.jsonl").read_text()
     reports.undo()

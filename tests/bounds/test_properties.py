@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from graphcert import Noise, Region, pairs
 from graphcert._bounds import atoms, decide, splits
 from graphcert._bounds.confidence import Bounds
+from graphcert._threats.threat import Room
 from tests.bounds import oracle
 
 chance = st.sampled_from([0, 1, 0.5, 0.1, 0.9, 1e-12, 1 - 2**-53]) | st.floats(1e-4, 1)
@@ -39,7 +40,7 @@ def problems(draw):
 class Case:
     def __init__(self, noise, regions, budget, sizes):
         self.noise, self.regions, self.budget, self.sizes = noise, regions, budget, sizes
-        self.problem = noise._axes.problem(budget, sizes)
+        self.problem = Room(noise._threat, sizes).problem(budget)
 
     def exact(self, p):
         attacks = oracle.attacks(self.regions, self.budget, self.sizes)
@@ -85,7 +86,7 @@ def test_monotone_in_the_budget_and_in_p(case, p, other):
     low, high = (decide.worst_case_down(case.problem, each) for each in sorted([p, other]))
     assert low <= high
     for key, flips in case.budget.items():
-        larger = case.noise._axes.problem({**case.budget, key: flips + 1}, case.sizes)
+        larger = Room(case.noise._threat, case.sizes).problem({**case.budget, key: flips + 1})
         # Where the true values are equal, only the rounding margins differ.
         assert decide.worst_case_down(larger, p) <= decide.worst_case_down(case.problem, p) + 1e-13
 

@@ -10,7 +10,9 @@ import pytest
 
 from graphcert import Certificate, Graph, GraphCertWarning, Noise, Region, Smoothed, pairs
 from graphcert._bounds.confidence import Bounds, rate_upper
-from graphcert._results.room import Room
+from graphcert._results.proofs.smoothing import Smoothing
+from graphcert._results.proofs.smoothing.proof import VoteBounds
+from graphcert._threats.threat import Room
 from tests.bounds import oracle
 
 
@@ -43,11 +45,13 @@ def test_confidence_bounds(case):
 @pytest.mark.parametrize("case", cases("fronts"))
 def test_fronts(case):
     noise = noise_of(case["regions"])
-    sizes = [0] * len(noise._axes.coins)
+    sizes = [0] * len(noise._threat.coins)
     for key, size in zip(case["keys"], case["sizes"], strict=True):
-        sizes[noise._axes.reach(key)[0]] = size
-    room = Room(noise._axes, tuple(sizes))
-    certificate = Certificate(noise, room, Bounds(case["p"], 1 - case["p"]), 0)
+        sizes[noise._threat.reach(key)[0]] = size
+    room = Room(noise._threat, tuple(sizes))
+    certificate = Certificate(
+        Smoothing(noise), VoteBounds(room, Bounds(case["p"], 1 - case["p"]), 0)
+    )
     assert [list(point.values()) for point in certificate.front(case["keys"])] == case["front"]
 
 

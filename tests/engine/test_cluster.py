@@ -13,17 +13,6 @@ from tests.runs import certify, growing, is_dense, tallies
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(n_workers=2, scheduler_kwargs=scheduler, **options) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
 def test_a_cluster_gives_the_votes_of_threads_though_a_worker_is_killed(client, tmp_path):
     here, victim, log = os.getpid(), tmp_path / "victim", tmp_path / "arrivals"
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run, Smoothed
-from graphcert._attacks.log import ATTACKS
 from graphcert._report import charts
-from graphcert._report.notebook import certificate_html, run_html
+from graphcert._report.notebook import run_html
 from graphcert._report.page import page, write_report
 from graphcert._report.section import Section
+from graphcert._results.attacks import ATTACKS
 from graphcert._text import percent
 from tests.builders import random_graph, sparse_or_dense
 from tests.report.runs import MARKUP, NOISES, attacked, bounded, voted
@@ -105,11 +105,11 @@ def test_attacks_show_as_a_bracket_and_broken_certificates_as_an_alarm(tmp_path,
 
 def test_notebook_views_are_escaped_and_say_when_anchored():
     run = voted("anchored")
-    shown = certificate_html(run[1])
+    shown = run[1]._repr_html_()
     assert "<img" not in shown
     assert f"Certificate of {MARKUP}, anchored" in words(shown)
-    assert f"flips anywhere {run[8].radius():.0f} " in words(certificate_html(run[8]))
-    assert "Prediction abstains" in words(certificate_html(run[7]))
+    assert f"flips anywhere {run[8].radius():.0f} " in words(run[8]._repr_html_())
+    assert "Prediction abstains" in words(run[7]._repr_html_())
     assert "24 graphs, anchored" in words(run_html(run))
     assert "0 graphs" in words(run_html(Run([])))
 

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def answers(run):
-    keys = ["any", "add", "delete", *run.noise._axes.default_keys]
+    keys = ["any", "add", "delete", *run.noise._threat.default_keys]
     fields = "name y prediction votes p_lower p_upper anchored capped".split()  # noqa: SIM905
     return [
         (

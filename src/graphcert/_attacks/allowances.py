@@ -1,37 +1,16 @@
-"""Whether a budget pays for some flips.
+"""The flips that a budget pays for.
 
 Allowances may overlap, so this is a flow problem: each flip needs a place in an allowance that
 reaches its axis, and making room may move earlier flips to other allowances.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_flow
 
-from graphcert._bounds.splits import Allowance
 from graphcert._compiled import inlined, kernel
-from graphcert._threats.budget import Axes, Budget, normalised
 from graphcert._types import Array
 
 # Pads a row of flips.
 NO_FLIP = -1
-
-
-def allowances_of(axes: Axes, budget: Budget) -> list[Allowance]:
-    return [Allowance(flips, axes.reach(key)) for key, flips in normalised(budget).items()]
-
-
-def pays_for(allowances: Sequence[Allowance], spent: Sequence[int]) -> bool:
-    """Whether flips, counted by axis, are within the budget. It shares no code with `trim`."""
-    source, sink, first, total = 0, 1, 2 + len(spent), sum(spent)
-    capacity = np.zeros((first + len(allowances),) * 2, np.int32)
-    capacity[source, 2:first] = spent
-    for place, (flips, axes) in enumerate(allowances, first):
-        capacity[[2 + axis for axis in axes], place] = total
-        capacity[place, sink] = min(flips, total)
-    return bool(maximum_flow(csr_array(capacity), source, sink).flow_value == total)
 
 
 @kernel

@@ -5,8 +5,9 @@ from typing import Any
 
 from graphcert._attacks.campaign import carry_out
 from graphcert._attacks.findings import Findings
+from graphcert._attacks.log import refresh_report
 from graphcert._attacks.plan import make_plan
-from graphcert._attacks.stored import refresh_report
+from graphcert._engine.engine import Engine
 from graphcert._noise.noise import Noise
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
@@ -27,6 +28,7 @@ def attack(
     alpha: float = 0.01,
     seed: int | None = None,
     workers: int | None = None,
+    executor: Any = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Findings:
@@ -45,6 +47,8 @@ def attack(
     `run` holds the certificates of these graphs, or of these and more after them. It gives the
     regions and the seed, and finds are checked against it. If it is stored, the findings are
     stored beside it, the same call resumes them, and its report shows them.
+
+    The findings do not depend on `workers` or `executor`, which are as for `Smoothed.certify`.
     """
     plan = make_plan(
         model,
@@ -59,6 +63,6 @@ def attack(
         alpha=alpha,
         seed=seed,
     )
-    findings = carry_out(plan, workers, device, progress)
+    findings = carry_out(plan, Engine(workers, executor, device, progress))
     refresh_report(run)
     return findings

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphcert._graphs.graph import Graph
+from graphcert._threats.pairs.axes import axis_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 
@@ -33,8 +34,8 @@ def features_at(graph: Graph, u: Array, v: Array) -> Array | None:
 
 def spending(layout: Layout, graph: Graph, pairs: Array) -> list[int]:
     """The number of these flips on each axis."""
-    axes = 2 * layout.region_of(layout.keys(pairs)) + are_edges(graph, pairs)
-    return list(np.bincount(axes, minlength=2 * len(layout.regions) + 2).tolist())
+    axes = axis_of(layout.region_of(layout.keys(pairs)), are_edges(graph, pairs))
+    return list(np.bincount(axes, minlength=axis_of(len(layout.regions), True) + 1).tolist())
 
 
 def _keys(graph: Graph, u: Array, v: Array) -> Array:

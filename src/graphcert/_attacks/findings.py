@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -11,34 +11,9 @@ from graphcert._attacks.changes import are_edges, flipped
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.targets import scored_label
+from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label
-
-Status = Literal["broken", "robust", "not found", "abstained"]
-
-
-class Outcome(NamedTuple):
-    """The end of one graph's search."""
-
-    status: Status
-    prediction: Label
-    method: str | None = None
-    queries: int = 0
-    # The counterexample: pairs of node positions, their count by axis, and what confirmed it.
-    flips: tuple[tuple[int, int], ...] = ()
-    spent: tuple[int, ...] = ()
-    answer: Label = None
-    votes: Mapping[Label, int] = {}
-
-
-class Verdict(NamedTuple):
-    """An outcome beside the graph's certificate."""
-
-    # Whether the certificate covers the counterexample's flips.
-    violation: bool = False
-    # The chances that each errs; 0 where the budget pays for no certified flip.
-    certificate_alpha: float = 0.0
-    confirmation_alpha: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -1,44 +1,27 @@
-"""attacks.jsonl, beside a run: a line for each attack's settings, and one for each finding."""
+"""The ledger of an attack on a stored run."""
 
 import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, get_args
 
-from graphcert._attacks.findings import Outcome, Status, Verdict
-from graphcert._errors import GraphCertError, probability
+from graphcert._attacks.plan import Plan
+from graphcert._engine.jobs import Ledger
+from graphcert._errors import GraphCertError, warn
 from graphcert._results import fingerprints
+from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
 from graphcert._results.journal import Journal, Record
+from graphcert._results.run import Run
 from graphcert._results.storage import values
-from graphcert._results.storage.values import count_from, label_from, typed
-
-if TYPE_CHECKING:
-    from graphcert._attacks.plan import Plan
-
-FORMAT_VERSION = 1
-ATTACKS = "attacks.jsonl"
+from graphcert._results.storage.header import REPORT
 
 
-class Attack(NamedTuple):
-    """One attack as it is stored."""
+class Log(Ledger[tuple[Outcome, Verdict]]):
+    keeps = True
 
-    smoothed: bool
-    model: str  # its fingerprint
-    budget: dict[str, float]
-    done: dict[int, tuple[Outcome, Verdict]]
-    graphs: dict[int, str]  # their fingerprints
-
-
-class Log:
-    """The findings of one plan. Without a journal it only remembers them."""
-
-    def __init__(self, plan: "Plan", journal: Journal | None) -> None:
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        super().__init__()
         self._plan, self._journal = plan, journal
-        self.done: dict[int, tuple[Outcome, Verdict]] = {}
-        if journal is None:
-            return
         self._settings = _settings(plan)
         self._name = self._settings["attack"]
         stored = read_attacks(journal.records, journal.path).get(self._name)
@@ -53,10 +36,8 @@ class Log:
                     "Give the graphs that the run certified, or delete that file."
                 )
 
-    def add(self, index: int, outcome: Outcome, verdict: Verdict) -> None:
-        self.done[index] = outcome, verdict
-        if self._journal is None:
-            return
+    def add(self, index: int, result: tuple[Outcome, Verdict]) -> None:
+        outcome, verdict = self.done[index] = result
         if not self._begun:
             self._journal.append(self._settings)
             self._begun = True
@@ -69,43 +50,15 @@ class Log:
 
 
 @contextmanager
-def open_log(plan: "Plan") -> Iterator[Log]:
+def open_log(plan: Plan) -> Iterator[Ledger[tuple[Outcome, Verdict]]]:
     if plan.run is None or plan.run.folder is None:
-        yield Log(plan, None)
+        yield Ledger()
         return
     with Journal(plan.run.folder / ATTACKS) as journal:
         yield Log(plan, journal)
 
 
-def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
-    """The attacks by name, the oldest first."""
-    attacks: dict[str, Attack] = {}
-    for number, record in enumerate(records, 1):
-        version = record.get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise GraphCertError(
-                f"{path} has format version {version}, from a newer graphcert; this one reads "
-                f"version {FORMAT_VERSION}. Upgrade graphcert."
-            )
-        try:
-            name = typed(record, "attack", str)
-            if version is not None:
-                budget = {key: values.flips_from(n) for key, n in record["budget"].items()}
-                about = typed(record, "smoothed", bool), typed(record, "fingerprint", str)
-                attacks.setdefault(name, Attack(*about, budget, {}, {}))
-            else:
-                index = count_from(record["index"])
-                attacks[name].done[index] = _outcome_from(record), _verdict_from(record)
-                attacks[name].graphs[index] = typed(record, "graph", str)
-        except values.MALFORMED as error:
-            raise GraphCertError(
-                f"Line {number} of {path} is damaged: {values.reason(error)}. Delete that line or "
-                "the file, and attack again."
-            ) from error
-    return attacks
-
-
-def _settings(plan: "Plan") -> Record:
+def _settings(plan: Plan) -> Record:
     """All that decides the findings, under a name that is its digest."""
     victim = plan.victim
     settings = {
@@ -121,25 +74,11 @@ def _settings(plan: "Plan") -> Record:
     return {"format_version": FORMAT_VERSION, "attack": name, "model": model, **settings}
 
 
-def _outcome_from(line: Record) -> Outcome:
-    flips = tuple((count_from(u), count_from(v)) for u, v in line["flips"])
-    spent = tuple(map(count_from, line["spent"]))
-    if line["status"] not in get_args(Status):
-        raise ValueError(f"status cannot be {line['status']!r}")
-    if (line["status"] == "broken") != bool(flips) or sum(spent) != len(flips):
-        raise ValueError("its flips do not fit the rest")
-    return Outcome(
-        line["status"],
-        label_from(line["prediction"]),
-        typed(line, "method", str | None),
-        count_from(line["queries"]),
-        flips,
-        spent,
-        label_from(line["answer"]),
-        {label_from(label): count_from(count) for label, count in line["votes"]},
-    )
-
-
-def _verdict_from(line: Record) -> Verdict:
-    alphas = (probability(line[key], key) for key in ("certificate_alpha", "confirmation_alpha"))
-    return Verdict(typed(line, "violation", bool), *alphas)
+def refresh_report(run: Run | None) -> None:
+    """Write a stored run's report again, so that it shows the findings."""
+    if run is None or run.folder is None:
+        return
+    try:
+        run.report(run.folder / REPORT)
+    except GraphCertError as error:
+        warn(f"The findings are stored in {run.folder}, but its report is out of date. {error}")

@@ -13,7 +13,6 @@ from graphcert._results import fingerprints
 from graphcert._results.run import Run
 from graphcert._results.storage.values import encoded_noise
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Label
 
 METHODS = ("auto", "random")
@@ -67,7 +66,7 @@ def make_plan(
         victim = Smoothed(model, _probing_noise(graphs), classes=classes)
         if noise is None:
             noise = Noise.uniform(flip=0) if run is None else run.noise
-    checked_noise(noise)._problem(budget)
+    checked_noise(noise)._threat.check_budget(budget)
     if run is not None:
         _check_run(run, graphs, noise, victim if smoothed else None)
     if queries is None:
@@ -102,7 +101,7 @@ def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
     return len(graphs) <= len(run) and all(
         graph.name == certificate.name
         and certificate.y in (graph.y, scored_label(graph))
-        and Layout(noise.regions, graph).sizes(graph) == certificate._room.sizes
+        and noise._threat.sizes(graph) == certificate._room.sizes
         for graph, certificate in zip(graphs, run, strict=False)
     )
 

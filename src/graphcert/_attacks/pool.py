@@ -7,6 +7,7 @@ import numpy as np
 from graphcert._attacks.allowances import NO_FLIP, trim
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
+from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 
@@ -46,9 +47,9 @@ class Pool:
         edge_regions = layout.region_of(edges)
         parts = [
             random.permutation(
-                edges[edge_regions == axis // 2]
-                if axis % 2
-                else _non_edges(layout, axis // 2, edges, count, random)
+                edges[edge_regions == region_of(axis)]
+                if deletes(axis)
+                else _non_edges(layout, region_of(axis), edges, count, random)
             )[:count]
             for axis, count in zip(axes, wanted, strict=True)
         ]

@@ -4,13 +4,14 @@ from threading import Event
 
 import numpy as np
 
-from graphcert._attacks.allowances import pays_for
 from graphcert._attacks.changes import flipped, spending
 from graphcert._attacks.enumeration import enumerate_all, mixes
-from graphcert._attacks.findings import Outcome
 from graphcert._attacks.heuristics import Heuristics
 from graphcert._attacks.pool import Pool
 from graphcert._attacks.targets import Target
+from graphcert._results.attacks import Outcome
+from graphcert._threats.budget import pays_for
+from graphcert._threats.pairs.axes import axis_of, by_region
 from graphcert._types import Array
 
 # Finds in one block that may fail their check, as near ties can, before the search moves on.
@@ -74,9 +75,9 @@ def _checked(target: Target, pool: Pool, pairs: Array) -> Outcome | None:
 
 def could_choose_features(pool: Pool) -> bool:
     """Whether the budget lets an attacker add an edge, or delete one and bring it back."""
-    for add in range(0, len(pool.sizes), 2):
+    for region, (non_edges, edges) in enumerate(by_region(pool.sizes)):
         spent = [0] * len(pool.sizes)
-        spent[add], spent[add + 1] = 1, not pool.sizes[add]
-        if sum(pool.sizes[add : add + 2]) and pays_for(pool.allowances, spent):
+        spent[axis_of(region, False)], spent[axis_of(region, True)] = 1, not non_edges
+        if non_edges + edges and pays_for(pool.allowances, spent):
             return True
     return False

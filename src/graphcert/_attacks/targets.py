@@ -18,6 +18,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.pairs import axes
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 
@@ -220,9 +221,9 @@ def coupled_changes(pool: Pool, noisy: Tiles, random: np.random.Generator) -> Ar
     A flip moves the chance that its pair is an edge. Just enough lanes change, all one way, for
     the pair to follow its new law: no coupling has fewer.
     """
-    regions, deletes = pool.layout.regions, pool.axes % 2 == 1
-    add = np.array([region.add for region in regions] + [0.0])[pool.axes // 2]
-    keep = 1 - np.array([region.delete for region in regions] + [0.0])[pool.axes // 2]
+    regions, at, deletes = pool.layout.regions, axes.region_of(pool.axes), axes.deletes(pool.axes)
+    add = np.array([region.add for region in regions] + [0.0])[at]
+    keep = 1 - np.array([region.delete for region in regions] + [0.0])[at]
     before, after = np.where(deletes, keep, add), np.where(deletes, add, keep)
     rises = after > before
     chance = np.abs(after - before) / np.maximum(np.where(rises, 1 - before, before), 1e-300)

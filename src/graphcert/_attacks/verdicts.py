@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from scipy import special
 
-from graphcert._attacks.allowances import allowances_of
-from graphcert._attacks.findings import Findings, Outcome, Verdict
+from graphcert._attacks.findings import Findings
+from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.certificate import Certificate
 from graphcert._threats.budget import format_budget
 
@@ -14,23 +14,19 @@ def judge(
     certificate: Certificate, budget: Mapping[str, float], outcome: Outcome, alpha: float
 ) -> Verdict:
     """`alpha` is the chance that the confirmation errs."""
-    room, evidence = certificate._room, certificate._evidence
-    reached = {axis for flips, axes in allowances_of(room.axes, budget) if flips for axis in axes}
-    at_risk = any(
-        room.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in sorted(reached)
-    )
-    own_alpha = 0.0 if evidence is None or evidence.method == "exact" else evidence.alpha
+    room = certificate._room
+    reached = sorted(room.threat.reached(budget))
+    at_risk = any(room.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in reached)
     violation = outcome.status == "broken" and _covers(certificate, outcome.spent)
-    return Verdict(violation, at_risk * own_alpha, at_risk * alpha)
+    return Verdict(violation, at_risk * certificate._proof.risk, at_risk * alpha)
 
 
 def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
-    regions = certificate.noise.regions
-    keys = [f"{region.name}.{way}" for region in regions for way in ("add", "delete")]
-    # The last two axes hold the pairs in no region, of which no flip is certified.
-    if any(spent[len(keys) :]):
+    keys = {axes[0]: key for key, axes in certificate._room.threat.keys.items() if len(axes) == 1}
+    # An axis without a key holds the pairs in no region, of which no flip is certified.
+    if any(flips and axis not in keys for axis, flips in enumerate(spent)):
         return False
-    return certificate.certifies({key: n for key, n in zip(keys, spent, strict=False) if n})
+    return certificate.certifies({keys[axis]: flips for axis, flips in enumerate(spent) if flips})
 
 
 def alarm(findings: Findings) -> str:

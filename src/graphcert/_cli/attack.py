@@ -41,15 +41,18 @@ def attack(
     seed: options.Seed = None,
     limit: options.Limit = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     device: choosing.DeviceOption = None,
     json: options.Json = False,
 ) -> None:
     """Search for edge flips that change a model's answers, and print its accuracy under attack."""
     from graphcert._attacks.campaign import carry_out
+    from graphcert._attacks.log import refresh_report
     from graphcert._attacks.plan import METHODS, make_plan
-    from graphcert._attacks.stored import refresh_report
+    from graphcert._engine.cluster import connect
+    from graphcert._engine.engine import Engine
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.storage import load_run
+    from graphcert._results.storage.reading import load_run
     from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
@@ -87,7 +90,9 @@ def attack(
         }
         for b in budgets
     ]
-    results = [{k: carry_out(p, workers, device, None) for k, p in row.items()} for row in plans]
+    with connect(scheduler) as client:
+        engine = Engine(workers, client, device)
+        results = [{name: carry_out(plan, engine) for name, plan in row.items()} for row in plans]
     refresh_report(stored)
 
     certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored

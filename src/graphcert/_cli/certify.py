@@ -1,7 +1,6 @@
 """graphcert certify"""
 
 import shlex
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,10 +26,6 @@ Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Store the run here. The same command again resumes."),
 ]
-Scheduler = Annotated[
-    str | None,
-    Option("--scheduler", metavar="ADDRESS", help="Vote on the Dask cluster at this address."),
-]
 
 # Where and how a run is computed changes no vote, so repeating it does not need these.
 _UNRECORDED = ("out", "scheduler", "workers", "json", "seed")
@@ -51,7 +46,7 @@ def certify(
     require: RequireOption = None,
     limit: options.Limit = None,
     workers: options.Workers = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     device: DeviceOption = None,
     out: Out = None,
     json: options.Json = False,
@@ -77,7 +72,7 @@ def certify(
     recorded_seed, kept = (None, None) if out is None else _earlier_start(out, model)
     seed = checked_seed(recorded_seed if seed is None else seed)
 
-    with nullcontext() if scheduler is None else connect(scheduler) as client:
+    with connect(scheduler) as client:
         if kept is None:
             chosen = choosing.choose_model(model, dataset, noise, seed, classes, device)
         else:

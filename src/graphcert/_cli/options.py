@@ -20,3 +20,7 @@ Budgets = Annotated[
     list[str] | None,
     Option("--budget", metavar="BUDGET", help="3, or skeleton=3,other.delete=1. May be repeated."),
 ]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at this address."),
+]

@@ -9,10 +9,6 @@ from graphcert._cli import options
 from graphcert._cli.output import print_json, say
 
 _MOST_SHOWN = 20
-_NOT_CHECKED = (
-    "verify cannot check that the votes came from the model under this noise, or that the labels "
-    "and region sizes are those of the data. Only repeating the run with its seed shows that."
-)
 
 
 def verify(
@@ -25,7 +21,8 @@ def verify(
 
     found = audit(run)
     if json:
-        print_json({"passed": not found.problems, **vars(found), "not_checked": _NOT_CHECKED})
+        counts = {key: value for key, value in vars(found).items() if key != "method"}
+        print_json({"passed": not found.problems, **counts, "not_checked": found.method.unchecked})
     elif found.problems:
         say(f"FAILED: {run}")
         for problem in found.problems[:_MOST_SHOWN]:
@@ -34,11 +31,12 @@ def verify(
             say(f"  and {len(found.problems) - _MOST_SHOWN:,} more, which --json lists")
     else:
         say(f"Passed: {run}")
-        say(f"  {found.derived:,} of {found.graphs:,} bounds were derived again from their votes.")
+        say(f"  {found.derived:,} of {found.graphs:,} {found.method.derivation}.")
         if found.given:
             say(f"  {found.given:,} bounds were given without votes, and are taken on trust.")
-        say(f"  {found.confirmed:,} certified budgets were confirmed in exact rational arithmetic.")
-        say(_NOT_CHECKED)
+        if how := found.method.rechecking:
+            say(f"  {found.confirmed:,} certified budgets were confirmed {how}.")
+        say(found.method.unchecked)
         if found.anchored:
             say(ANCHORED)
     if found.problems:

@@ -1,4 +1,4 @@
-"""Voting on a Dask cluster: the model goes to each worker once, and only counts come back."""
+"""Work on a Dask cluster: the model goes to each worker once, and only answers come back."""
 
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -8,17 +8,19 @@ from typing import Any
 import cloudpickle
 from cachetools import TTLCache, cached
 
-from graphcert._engine.worker import Voter, unpacked
+from graphcert._engine.worker import Piece, Timed, Worker, unpacked
 from graphcert._engine.workers import Workers
 from graphcert._errors import GraphCertError, import_extra, warn
-from graphcert._methods.smoothing.voting import Tally, Task
 
 _RECOUNT_SECONDS = 2
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
-    """A client of the scheduler at an address."""
+def connect(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at an address; None without one."""
+    if address is None:
+        yield None
+        return
     distributed = import_extra("distributed", "dask")
     if not address.strip():
         raise GraphCertError("The scheduler's address is empty. Give the one that it printed.")
@@ -34,10 +36,10 @@ def connect(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def cluster_workers(client: Any, voter: Voter) -> Iterator[Workers]:
+def cluster_workers(client: Any, worker: Worker) -> Iterator[Workers]:
     import distributed
 
-    name, content = voter.parcel()
+    name, content = worker.parcel()
     # The last two come from a worker and a scheduler that cannot import a task.
     losses = (distributed.KilledWorker, CancelledError, OSError, ImportError, RuntimeError)
 
@@ -53,11 +55,11 @@ def cluster_workers(client: Any, voter: Voter) -> Iterator[Workers]:
         except OSError:  # The tasks in flight will report it.
             return 0
 
-    def submit(task: Task) -> Any:
+    def submit(piece: Piece) -> Any:
         if client.status != "running":
             raise ConnectionError("the scheduler is gone")
         # As bytes, or Dask would search the task for keys of its own.
-        return client.submit(_vote, name, cloudpickle.dumps(task), pure=False)
+        return client.submit(_ask, name, cloudpickle.dumps(piece), pure=False)
 
     if client.status != "running":
         raise GraphCertError("This Dask client is not connected. Give one that is running.")
@@ -72,8 +74,8 @@ def cluster_workers(client: Any, voter: Voter) -> Iterator[Workers]:
                 client.unregister_worker_plugin(name)
 
 
-def _vote(name: str, task: bytes) -> Tally:
+def _ask(name: str, piece: bytes) -> Timed:
     from distributed import get_worker
 
     plugin: Any = get_worker().plugins[name]
-    return unpacked(name, plugin.content)(cloudpickle.loads(task))
+    return unpacked(name, plugin.content)(cloudpickle.loads(piece))

@@ -6,42 +6,45 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from graphcert._engine.engine import Subject
+from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset
-from graphcert._noise.noise import Noise, checked_seed
+from graphcert._noise.noise import checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import is_same_data
-from graphcert._results.run import Run, Settings
+from graphcert._results.method import Method
+from graphcert._results.run import Run
+from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.header import MODEL, Header
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.probes import answers_as_before, write_probes
 from graphcert._results.storage.writing import Store, open_store
-from graphcert._types import Label, PathLike
+from graphcert._tasks.task import Unit
+from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
 from graphcert.models._checks.witness import Testify, Testimony
 from graphcert.models._classifier import Classifier
-from graphcert.models._floor.baselines import baseline_accuracies
-from graphcert.models._model import Model
 from graphcert.models._saving import is_built_in
 
 
 class Plan(NamedTuple):
     """What a run is made from."""
 
-    model: Model
-    classes: tuple[Label, ...] | None
-    noise: Noise
+    subject: Subject
+    method: Method
     graphs: Dataset
+    units: Sequence[Unit]
     train: Dataset | None
 
 
 @contextmanager
-def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterator["Ledger"]:
+def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterator["RunLedger"]:
     if out is None:
-        yield Ledger(plan, settings)
+        yield RunLedger(plan, settings)
         return
     with open_store(out) as store:
         ledger = _StoredLedger(plan, settings, store)
@@ -49,36 +52,33 @@ def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterato
             yield ledger
         except GraphCertError as error:
             if store.done and not store.refused:
-                kept = f"{len(store.done):,} of {len(plan.graphs):,} graphs are kept in {out}"
+                kept = f"{len(store.done):,} of {len(plan.units):,} graphs are kept in {out}"
                 error.args = (f"{error} {kept}; the same command resumes.",)
             raise
 
 
-class Ledger:
+class RunLedger(Ledger[Certificate]):
     def __init__(self, plan: Plan, settings: Settings) -> None:
+        super().__init__()
         self.seed = checked_seed(settings.seed)
-        self.done: dict[int, Certificate] = {}
         self._plan, self._settings = plan, replace(settings, seed=self.seed)
 
-    @property
-    def needs_model(self) -> bool:
-        """Whether there is anything to ask the model."""
-        return len(self.done) < len(self._plan.graphs)
-
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
-        """Called before the first vote, with the model as it will run."""
-        train, graphs = self._plan.train, self._plan.graphs
-        baselines = {} if train is None else baseline_accuracies(train, graphs)
+        self._plan.method.task.check(classifier, self._plan.graphs, self._plan.subject.probing)
+        self._record(classifier, testify)
+
+    def _record(self, classifier: Classifier, testify: Testify | None) -> None:
+        _, method, graphs, _, train = self._plan
+        baselines = {} if train is None else method.task.baselines(train, graphs)
         self._settings = replace(self._settings, model=repr(classifier.model), baselines=baselines)
 
-    def add(self, index: int, certificate: Certificate) -> None:
-        self.done[index] = certificate
-
     def finish(self) -> Run:
-        return Run([self.done[index] for index in sorted(self.done)], settings=self._settings)
+        return Run(self.results(), settings=self._settings)
 
 
-class _StoredLedger(Ledger):
+class _StoredLedger(RunLedger):
+    keeps = True
+
     def __init__(self, plan: Plan, settings: Settings, store: Store) -> None:
         values.encoded(list(plan.graphs.classes))  # Refuses odd labels before the long work.
         if settings.seed is None:
@@ -86,12 +86,15 @@ class _StoredLedger(Ledger):
         super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
         self._store = store
         # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
-        self._probed = bool(settings.deterministic) and not is_built_in(plan.model)
+        built_in = is_built_in(plan.subject.model)
+        self._probed = bool(settings.deterministic) and not built_in
         # Whether the stored votes were cast without the graph-level attributes that there are now.
         self._gained_attrs = False
         if store.stored is not None:
             self._resume(store.stored.settings.fingerprints)
         self.done = store.done
+        unsaved = built_in and not (store.folder / MODEL).exists()
+        self.needs_model = self._probed or self._gained_attrs or unsaved
 
     def _resume(self, recorded: Mapping[str, str]) -> None:
         graphs, now = self._plan.graphs, dict(self._settings.fingerprints)
@@ -102,22 +105,17 @@ class _StoredLedger(Ledger):
         self._store.resume(self._header())
         # Stored lines may lack marks that the graphs have now.
         for index, certificate in self._store.done.items():
-            certificate._about(graphs[index])
-        if stray := stray_model(self._store.folder, self._plan.noise, now["model"]):
+            certificate._about(self._plan.units[index].graph)
+        if stray := stray_model(self._store.folder, self._plan.method.noise, now["model"]):
             warn(f"{stray} Delete it, and resume again.")
 
-    @property
-    def needs_model(self) -> bool:
-        unsaved = is_built_in(self._plan.model) and not (self._store.folder / MODEL).exists()
-        return super().needs_model or self._probed or self._gained_attrs or unsaved
-
-    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
-        folder, noise = self._store.folder, self._plan.noise
+    def _record(self, classifier: Classifier, testify: Testify | None) -> None:
+        folder, noise = self._store.folder, self._plan.method.noise
         testimonies = testify() if testify and self._probed else ()
         if self._store.stored is None:
             if stray := stray_model(folder, noise, self._settings.fingerprints["model"]):
                 raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
-            super().begin(classifier, testify)
+            super()._record(classifier, testify)
             if testimonies:
                 write_probes(folder, testimonies)
             self._store.begin(self._header())
@@ -125,34 +123,39 @@ class _StoredLedger(Ledger):
             self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
         elif testimonies and not answers_as_before(folder, testimonies):
             self._store.refuse(["the model's answers (a file, service or library that it uses)"])
-        if not (folder / MODEL).exists() and (content := model_file(self._plan.model, noise)):
+        model = self._plan.subject.model
+        if not (folder / MODEL).exists() and (content := model_file(model, noise)):
             write_atomically(folder / MODEL, content)
 
     def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
         if testimonies:
             return any(each.needs_graph_attrs(classifier) for each in testimonies)
         graph = next(graph for graph in self._plan.graphs if graph.nodes._graph_attrs)
-        classifier.count(samples := draw(graph, self._plan.noise, 0))
+        classifier.count(samples := draw(graph, self._plan.subject.probing, 0))
         return samples.nodes._graph_attrs.was_read
 
-    def add(self, index: int, certificate: Certificate) -> None:
-        self._store.add(index, certificate)
+    def add(self, index: int, result: Certificate) -> None:
+        self._store.add(index, result)
 
     def finish(self) -> Run:
-        return self._store.finish()
+        from graphcert._report.derived import write_derived  # Matplotlib takes a while.
+
+        write_derived(run := self._store.finish(Run))
+        return run
 
     def _header(self) -> Header:
-        classes = self._plan.classes or tuple(self._plan.graphs.classes)
-        return Header(self._plan.noise, len(self._plan.graphs), classes, self._settings)
+        classes = self._plan.subject.classes or tuple(self._plan.graphs.classes)
+        return Header(self._plan.method, len(self._plan.units), classes, self._settings)
 
 
 def _fingerprints(plan: Plan) -> dict[str, str]:
+    model, classes, noise = plan.subject.model, plan.subject.classes, plan.method.noise
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
-        "model": fingerprints.model_fingerprint(plan.model),
-        "classes": json.dumps(values.encoded(plan.classes)) if plan.classes else None,
-        "rules": fingerprints.rules_fingerprint(plan.noise),
+        "model": fingerprints.model_fingerprint(model),
+        "classes": json.dumps(values.encoded(classes)) if classes else None,
+        "rules": fingerprints.rules_fingerprint(noise) if noise else None,
         "baselines": None if plan.train is None else fingerprints.data_fingerprint(plan.train),
     }
     return {key: value for key, value in found.items() if value is not None}

@@ -1,42 +1,39 @@
-"""Runs the polls of many graphs on a few workers, with a bounded number of tasks in flight."""
+"""Runs many jobs on a few workers, with a bounded number of pieces in flight."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Generic
+from typing import Any, Generic
 
+from graphcert._engine.jobs import Job, Result
+from graphcert._engine.worker import Piece, Timed
 from graphcert._engine.workers import Workers
 from graphcert._errors import GraphCertError, on_graph
-from graphcert._methods.smoothing.polls import Poll, Request, Result
-from graphcert._methods.smoothing.voting import Tally, Task, block_size
-from graphcert._noise.sampler import Sampler
-from graphcert._types import Label
 
 
 @dataclass(eq=False)
-class Job(Generic[Result]):
-    """One graph's poll."""
-
+class _Running(Generic[Result]):
     index: int
     name: str | None
-    sampler: Sampler
-    poll: Poll[Result]
-    # About how many votes it will ask for, for the progress bar.
-    planned: int
+    job: Job[Result]
+    unreported: float = 1.0
 
-    def start(self, request: Request) -> None:
-        self.request = request
-        self.blocks = -(-request.votes // block_size(self.sampler, request.votes))
-        self.sent = 0
-        self.votes: Counter[Label] = Counter()
+    def goes_on(self, answer: Any) -> bool:
+        """Take up the job's next request, or else its result."""
+        try:
+            self.request = self.job.send(answer)
+        except StopIteration as stop:
+            self.result: Result = stop.value
+            return False
+        self.sent = self.received = 0
+        self.answers: dict[int, Any] = {}
+        return True
 
 
 def run_jobs(
-    jobs: Iterable[Job[Result]],
+    jobs: Iterable[tuple[int, str | None, Job[Result]]],
     workers: Workers,
-    seed: int,
     advance: Callable[[float], None],
     *,
     salvage: bool = False,
@@ -45,61 +42,62 @@ def run_jobs(
 
     With `salvage`, a failure is raised only after the other jobs under way have finished.
     """
-    waiting = iter(jobs)
-    unreported: dict[Job[Result], float] = {}
-    in_flight: dict[Future[Tally], Job[Result]] = {}
-    finished: SimpleQueue[Future[Tally]] = SimpleQueue()
+    waiting = (_Running(*each) for each in jobs)
+    running: list[_Running[Result]] = []
+    in_flight: dict[Future[Timed], tuple[_Running[Result], range]] = {}
+    finished: SimpleQueue[Future[Timed]] = SimpleQueue()
     failures: list[GraphCertError] = []
-    seconds_per_vote = workers.task_seconds
+    seconds_per_variant = workers.piece_seconds
 
-    def next_task() -> tuple[Job[Result], Task] | None:
-        job = next((job for job in unreported if job.sent < job.blocks), None)
-        if job is None:
-            try:
-                if failures or (job := next(waiting, None)) is None:
-                    return None
-            except GraphCertError as error:
-                failures.append(error)
-                return None
-            job.start(next(job.poll))
-            unreported[job] = 1.0
-        affordable = workers.task_seconds / (seconds_per_vote * job.request.votes / job.blocks)
-        # Alone, a graph's blocks are shared out; among many, it is cheapest as one task.
-        fair = job.blocks if len(unreported) > 1 else -(-job.blocks // workers.size())
-        blocks = range(job.sent, min(job.blocks, job.sent + max(1, min(fair, int(affordable)))))
+    def submit(job: _Running[Result]) -> None:
+        total, variants = job.request.blocks, job.request.variants
+        affordable = workers.piece_seconds / (seconds_per_variant * variants / total)
+        # Alone, a graph's blocks are shared out; among many, it is cheapest as one piece.
+        fair = total if len(running) > 1 else -(-total // workers.size())
+        blocks = range(job.sent, min(total, job.sent + max(1, min(fair, int(affordable)))))
         job.sent = blocks.stop
-        return job, Task(job.sampler, seed, job.index, *job.request, blocks)
+        future = _submitted(workers, Piece(job.request, blocks))
+        in_flight[future] = job, blocks
+        future.add_done_callback(finished.put)
 
     try:
         while salvage or not failures:
-            while len(in_flight) < 2 * workers.size() and (picked := next_task()):
-                future = _submitted(workers, picked[1])
-                in_flight[future] = picked[0]
-                future.add_done_callback(finished.put)
+            while len(in_flight) < 2 * workers.size():
+                if job := next((each for each in running if each.sent < each.request.blocks), None):
+                    submit(job)
+                    continue
+                try:
+                    if failures or (job := next(waiting, None)) is None:
+                        break
+                    running += [job] * job.goes_on(None)
+                except GraphCertError as error:
+                    failures.append(error)
+                    break
+                if job not in running:  # It had nothing to ask.
+                    advance(1)
+                    yield job.index, job.result
             if not in_flight:
                 break
-            future = finished.get()
-            if (job := in_flight.pop(future)) not in unreported:
-                continue  # Another of its tasks failed.
+            job, blocks = in_flight.pop(future := finished.get())
+            if job not in running:
+                continue  # Another of its pieces failed.
             try:
-                tally = _result(future, job, workers)
+                job.answers[blocks.start], seconds = _result(future, job, workers)
             except GraphCertError as error:
                 failures.append(error)
-                del unreported[job]
+                running.remove(job)
                 continue
-            job.votes.update(tally.votes)
-            if tally.read_graph_attrs:
-                job.sampler.nodes._graph_attrs.was_read = True
-            seconds_per_vote = max(tally.seconds, 1e-6) / tally.votes.total()
-            share = min(unreported[job], tally.votes.total() / job.planned)
-            unreported[job] -= share
-            advance(share)
-            if job.votes.total() == job.request.votes:
-                try:
-                    job.start(job.poll.send(job.votes))
-                except StopIteration as stop:
-                    advance(unreported.pop(job))
-                    yield job.index, stop.value
+            request, part = job.request, len(blocks) / job.request.blocks
+            seconds_per_variant = max(seconds, 1e-6) / (part * request.variants)
+            advance(share := min(job.unreported, part * request.share))
+            job.unreported -= share
+            job.received += len(blocks)
+            if job.received == request.blocks:
+                answers = [job.answers[first] for first in sorted(job.answers)]
+                if not job.goes_on(request.combine(answers)):
+                    running.remove(job)
+                    advance(job.unreported)
+                    yield job.index, job.result
         if failures:
             raise failures[0]
     finally:
@@ -107,17 +105,17 @@ def run_jobs(
             future.cancel()
 
 
-def _submitted(workers: Workers, task: Task) -> "Future[Tally]":
-    """Workers that are gone fail a task at once, rather than later."""
+def _submitted(workers: Workers, piece: Piece) -> "Future[Timed]":
+    """Workers that are gone fail a piece at once, rather than later."""
     try:
-        return workers.submit(task)
+        return workers.submit(piece)
     except workers.losses as error:
-        failed: Future[Tally] = Future()
+        failed: Future[Timed] = Future()
         failed.set_exception(error)
         return failed
 
 
-def _result(future: "Future[Tally]", job: Job[Result], workers: Workers) -> Tally:
+def _result(future: "Future[Timed]", job: _Running[Result], workers: Workers) -> Timed:
     where = on_graph(job.index, job.name)
     try:
         return future.result()

@@ -1,15 +1,17 @@
 """A classifier as workers use it: shared between threads, or copied once to each process."""
 
 import threading
+import time
 import uuid
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 from cachetools import LRUCache, cached
 
+from graphcert._engine.jobs import Request
 from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
-from graphcert._methods.smoothing.voting import Tally, Task, count_votes
 from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier
 
@@ -24,33 +26,56 @@ _OTHER_MODEL = (
     "in a module's globals, and give workers the same files and packages; or use no executor."
 )
 
+# An answer, and the seconds that it took.
+Timed = tuple[Any, float]
 
-class Voter:
+
+@dataclass(frozen=True)
+class Piece:
+    request: Request[Any]
+    blocks: range
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By cloudpickle, whatever the executor: a request may hold a user's lambda."""
+        return _piece, (_pickled(self.request, "The work"), self.blocks)
+
+
+def _piece(request: bytes, blocks: range) -> Piece:
+    return Piece(cloudpickle.loads(request), blocks)
+
+
+def _pickled(content: object, what: str) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(content))
+    except Exception as error:
+        raise GraphCertError(
+            f"{what} cannot be sent to other processes ({error}). Make it picklable, "
+            "or use workers=1 and no executor."
+        ) from error
+
+
+class Worker:
     def __init__(self, classifier: Classifier, testify: Testify | None) -> None:
         """A copy must repeat what `testify` gives. A random model has none, and is not copied."""
         self._classifier, self._testify = classifier, testify
-        self._turn: AbstractContextManager[Any] = (
-            threading.Lock() if classifier.model.holds_the_gil else nullcontext()
-        )
+        self.alone, self.random = classifier.model.holds_the_gil, testify is None
+        self.stop = threading.Event()
+        self._turn: AbstractContextManager[Any] = threading.Lock() if self.alone else nullcontext()
         self._parcel: tuple[str, bytes] | None = None
 
-    def __call__(self, task: Task) -> Tally:
+    def __call__(self, piece: Piece) -> Timed:
         with self._turn:
-            return count_votes(self._classifier, task)
+            started = time.perf_counter()
+            answer = piece.request.ask(self._classifier, piece.blocks, self.stop)
+            return answer, time.perf_counter() - started
 
     def parcel(self) -> tuple[str, bytes]:
-        """A name that no other voter has, and the bytes that `unpacked` takes."""
+        """A name that no other worker has, and the bytes that `unpacked` takes."""
         if self._testify is None:
             raise GraphCertError(REPLAY_REFUSAL)
         if self._parcel is None:
-            content = self._classifier, self._testify()
-            try:
-                self._parcel = f"graphcert-{uuid.uuid4().hex}", cloudpickle.dumps(content)
-            except Exception as error:
-                raise GraphCertError(
-                    f"The model cannot be sent to other processes ({error}). Make it picklable, "
-                    "or use workers=1 and no executor."
-                ) from error
+            content = _pickled((self._classifier, self._testify()), "The model")
+            self._parcel = f"graphcert-{uuid.uuid4().hex}", content
         return self._parcel
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,26 +84,26 @@ class Voter:
 
 
 class _Posted:
-    """Unpacks when called, so that a failure is that of a task and does not break the pool."""
+    """Unpacks when called, so that a failure is that of a piece and does not break the pool."""
 
     def __init__(self, name: str, content: bytes) -> None:
         self._parcel = name, content
 
-    def __call__(self, task: Task) -> Tally:
-        return unpacked(*self._parcel)(task)
+    def __call__(self, piece: Piece) -> Timed:
+        return unpacked(*self._parcel)(piece)
 
 
 _unpacking = threading.Lock()
 
 
-def unpacked(name: str, content: bytes) -> Voter:
+def unpacked(name: str, content: bytes) -> Worker:
     """This process's one copy."""
     with _unpacking:
         return _load(name, content)
 
 
 @cached(LRUCache(2), key=lambda name, content: name)
-def _load(name: str, content: bytes) -> Voter:
+def _load(name: str, content: bytes) -> Worker:
     try:
         classifier, testimonies = cloudpickle.loads(content)
     except MODEL_FAILURES as error:
@@ -92,4 +117,4 @@ def _load(name: str, content: bytes) -> Voter:
         raise GraphCertError(f"In a worker alone: {model_raised(error)}") from error
     if not same:
         raise GraphCertError(_OTHER_MODEL)
-    return Voter(classifier, None)
+    return Worker(classifier, None)

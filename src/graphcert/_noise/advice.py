@@ -2,7 +2,8 @@
 
 from graphcert._bounds.confidence import rate_lower
 from graphcert._noise.noise import Noise
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rest
 
@@ -15,9 +16,7 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
 
     None if even erasure needs more samples. Pairs in no region get one if the budget reaches them.
     """
-    reached = {
-        axis // 2 for key, n in normalised(budget).items() if n for axis in noise._axes.reach(key)
-    }
+    reached = set(map(region_of, noise._threat.reached(budget)))
     regions = list(noise.regions)
     if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
         taken = {region.name for region in regions}

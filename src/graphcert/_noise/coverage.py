@@ -6,6 +6,7 @@ from typing import NamedTuple
 from graphcert._errors import warn
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Sizes
+from graphcert._threats.pairs.axes import by_region
 
 
 class Coverage(NamedTuple):
@@ -19,11 +20,11 @@ class Coverage(NamedTuple):
 
 
 def coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
-    totals = [int(sum(size[axis] for size in sizes)) for axis in range(len(noise._axes.coins))]
+    totals = tuple(sum(size[axis] for size in sizes) for axis in noise._threat.reach("any"))
     rows = [*((r.name, r.add, r.delete) for r in noise.regions), (None, 0.0, 0.0)]
     return [
-        Coverage(name, absent + edges, edges, add * absent, delete * edges)
-        for (name, add, delete), absent, edges in zip(rows, totals[::2], totals[1::2], strict=True)
+        Coverage(name, int(absent + edges), int(edges), add * absent, delete * edges)
+        for (name, add, delete), (absent, edges) in zip(rows, by_region(totals), strict=True)
     ]
 
 

@@ -15,13 +15,16 @@ from graphcert._bounds.splits import Problem
 from graphcert._errors import GraphCertError, probability, warn, whole_number
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._threats.budget import Axes, Budget, normalised
+from graphcert._threats.budget import Budget
 from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.flips import FIRST_MATCH, PairFlips
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.reach import unreachable
 from graphcert._threats.pairs.region import Region, describe
 from graphcert._threats.pairs.rules import Between, NodeTest
+from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 
 if TYPE_CHECKING:
@@ -29,11 +32,6 @@ if TYPE_CHECKING:
 
 # One probability for all blocks, a matrix over the values, or a dict by pair of values.
 PerBlock = float | Mapping[tuple[Label, Label], float] | Iterable[Iterable[float]] | None
-
-_FIRST_MATCH = (
-    "A pair goes to the first region that matches it, and a region without a rule matches all. "
-    "Give the earlier regions narrower rules, or change the order."
-)
 
 
 class Noise:
@@ -49,11 +47,11 @@ class Noise:
         name, uses = Counter(region.name for region in self._regions).most_common(1)[0]
         if uses > 1:
             raise GraphCertError(f"{uses} regions are named {name!r}. Give each its own name.")
-        self._axes = Axes(self._regions)
+        self._threat = PairFlips(self._regions)
         if hidden := unreachable(self._regions):
             warn(
                 f"No pair can be in region {', '.join(map(repr, hidden))}, so budgets there mean "
-                f"nothing. {_FIRST_MATCH}"
+                f"nothing. {FIRST_MATCH}"
             )
 
     @classmethod
@@ -107,7 +105,7 @@ class Noise:
     @property
     def anchored(self) -> bool:
         """Whether a region is chosen from a trusted graph's edges."""
-        return any(region.anchored for region in self.regions)
+        return self._threat.anchored
 
     def worst_case(self, p: float, budget: Budget) -> float:
         """The least probability that the budget can leave to a class that has `p`. Rounded down."""
@@ -137,14 +135,8 @@ class Noise:
         return sampler.draw(count, np.random.SeedSequence(checked_seed(seed)))
 
     def _problem(self, budget: Budget) -> Problem:
-        sizes = self._axes.unlimited
-        for key, flips in normalised(budget).items():
-            if flips and not any(sizes[axis] for axis in self._axes.reach(key)):
-                raise GraphCertError(
-                    f"No pair can be in {key!r}, so that budget would pass for nothing. "
-                    f"{_FIRST_MATCH}"
-                )
-        return self._axes.problem(budget, sizes)
+        self._threat.check_budget(budget)
+        return Room(self._threat, self._threat.unlimited).problem(budget)
 
     def __eq__(self, other: object) -> bool:
         return self.regions == other.regions if isinstance(other, Noise) else NotImplemented
@@ -179,6 +171,11 @@ def is_certain(noise: Noise) -> bool:
 
 def adds_edges(noise: Noise) -> bool:
     return any(region.add for region in noise.regions)
+
+
+def shows_edge_features(noise: Noise, graph: Graph) -> bool:
+    """Samples carry edge features only under noise that adds no edges."""
+    return graph.edge_features is not None and not adds_edges(noise)
 
 
 def _table(given: Any, values: list[Label], name: str) -> Any:

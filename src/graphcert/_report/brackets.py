@@ -1,80 +1,95 @@
-"""What attacks found beside a stored run: the upper bound that goes with the certified one."""
+"""What a run's stored findings say, budget by budget."""
 
 import math
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-
-from graphcert._attacks.stored import Bracket, brackets
 from graphcert._errors import GraphCertError
-from graphcert._report import charts, style
-from graphcert._report.html import Plot, figure
-from graphcert._report.words import budget_words, flips_label
-from graphcert._results.run import Run
-
-_MOST_PLOTS = 4
-_SERIES = {
-    "certified": "certified",
-    "attacked": "smoothed, under attack",
-    "undefended": "undefended, under attack",
-}
+from graphcert._report.summary import certified_share
+from graphcert._results.attacks import ATTACKS, Attack, read_attacks
+from graphcert._results.journal import read_journal
+from graphcert._results.results import Results
+from graphcert._threats.budget import pays_for
 
 
-class Findings:
-    def __init__(self, run: Run) -> None:
-        self._anchored = run.anchored
-        self.brackets: list[Bracket] = []
-        self.cautions: list[str] = []
-        try:
-            self.brackets = brackets(run.folder) if run.folder else []
-        except GraphCertError as error:
-            self.cautions.append(f"The findings of attacks are left out. {error}")
+class Bracket(NamedTuple):
+    """Accuracies on the attacked graphs; without labels, the shares that keep their answer."""
 
-    def alarms(self) -> list[str]:
-        """A sentence for each budget at which a certificate was broken."""
-        return [
-            f"With {budget_words(b.budget)}, a confirmed attack changed the answer on "
-            f"{b.violations:,} of {b.graphs:,} graphs, inside a certified budget. "
-            f"Alpha allows for {b.allowed:.3g} such events on average."
-            for b in self.brackets
-            if b.violations
-        ]
-
-    def plots(self) -> list[Plot]:
-        """A plot for each key that was attacked alone at several radii."""
-        by_key: dict[str, dict[float, Bracket]] = {}
-        for bracket in self.brackets:
-            for key, flips in bracket.budget.items():
-                if len(bracket.budget) == 1 and flips < math.inf:
-                    by_key.setdefault(key, {})[flips] = bracket
-        curves = [(key, dict(sorted(at.items()))) for key, at in by_key.items() if len(at) > 1]
-        return [
-            Plot(
-                figure(partial(_draw, key=key, at=at, anchored=self._anchored)),
-                f"Against {flips_label(key)}",
-                "The smoothed classifier's robust accuracy lies in the band.",
-            )
-            for key, at in curves[:_MOST_PLOTS]
-        ]
+    budget: dict[str, float]
+    graphs: int
+    certified: float
+    # Under attack: the smoothed classifier, and a base model. None where it was not attacked.
+    attacked: float | None
+    undefended: float | None
+    # Graphs that were broken inside a certified budget, and how many alpha allows for on average.
+    violations: int
+    allowed: float
 
 
-def _draw(ax: Axes, *, key: str, at: dict[float, Bracket], anchored: bool) -> None:
-    entries: list[tuple[Artist, str]] = []
-    for i, (field, name) in enumerate(_SERIES.items()):
-        points = {r: share for r, b in at.items() if (share := getattr(b, field)) is not None}
-        if points:
-            (line,) = ax.plot(list(points), list(points.values()), clip_on=False, **style.series(i))
-            entries.append((line, name))
-    band = [(r, b.certified, b.attacked) for r, b in at.items() if b.attacked is not None]
-    if band:
-        flips, below, above = zip(*band, strict=True)
-        sound = [low <= high for _, low, high in band]
-        ax.fill_between(
-            flips, below, above, where=sound, color=style.COLOURS[0], alpha=0.15, linewidth=0
-        )
-    charts.flips_axis(ax, max(at))
-    charts.share_axis(ax)
-    style.label_axes(ax, flips_label(key), "accuracy")
-    style.legend(ax, entries)
-    style.mark(ax, anchored)
+def brackets(run: Results) -> list[Bracket]:
+    """One for each budget that was attacked, by keys and then by size.
+
+    A counterexample counts at every budget that pays for it, whichever attack found it. Of several
+    base models, the last to be attacked is shown.
+    """
+    if run.folder is None:
+        return []
+    path = run.folder / ATTACKS
+    attacks = [attack for attack in read_attacks(read_journal(path), path).values() if attack.done]
+    axes = len(run._method.threat.unlimited)
+    found = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    if any(i >= len(run) or len(outcome.spent) not in (0, axes) for i, outcome in found):
+        raise GraphCertError(f"{path} belongs to another run. Delete it, and attack again.")
+    smoothed = [attack for attack in attacks if attack.smoothed]
+    base = [attack for attack in attacks if not attack.smoothed]
+    base = [attack for attack in base if attack.model == base[-1].model]
+    budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in smoothed + base}
+    in_order = sorted(budgets, key=lambda items: ([key for key, _ in items], items))
+    return [_bracket(run, budgets[items], smoothed, base) for items in in_order]
+
+
+def _bracket(
+    run: Results, budget: dict[str, float], smoothed: Sequence[Attack], base: Sequence[Attack]
+) -> Bracket:
+    graphs = _attacked(smoothed, budget) or _attacked(base, budget)
+    verdicts = [
+        [attack.done[i][1] for attack in smoothed if attack.budget == budget and i in attack.done]
+        for i in graphs
+    ]
+    return Bracket(
+        budget,
+        len(graphs),
+        certified_share(Results(run[i] for i in graphs), budget),
+        _accuracy(run, smoothed, budget, graphs),
+        _accuracy(run, base, budget, graphs),
+        sum(any(verdict.violation for verdict in tries) for tries in verdicts),
+        # A graph has one certificate, but every attack on it brings a confirmation of its own.
+        math.fsum(
+            tries[0].certificate_alpha + sum(verdict.confirmation_alpha for verdict in tries)
+            for tries in verdicts
+            if tries
+        ),
+    )
+
+
+def _attacked(attacks: Sequence[Attack], budget: Mapping[str, float]) -> list[int]:
+    return sorted({i for attack in attacks if attack.budget == budget for i in attack.done})
+
+
+def _accuracy(
+    run: Results, attacks: Sequence[Attack], budget: Mapping[str, float], graphs: Sequence[int]
+) -> float | None:
+    if not set(graphs) <= set(_attacked(attacks, budget)):
+        return None
+    outcomes = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    allowances = run._method.threat.allowances(budget)
+    paid = {s for s in {outcome.spent for _, outcome in outcomes} if s and pays_for(allowances, s)}
+    lost = {
+        i
+        for i, outcome in outcomes
+        if outcome.spent in paid
+        or outcome.prediction is None
+        or run[i].y not in (None, outcome.prediction)
+    }
+    counted = [i for i in graphs if run[i].y is not None] or graphs
+    return sum(i not in lost for i in counted) / len(counted)

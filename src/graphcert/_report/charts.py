@@ -11,8 +11,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from graphcert._report import style
 from graphcert._report.summary import BASELINES
-from graphcert._report.words import flips_label, flips_text
+from graphcert._report.words import flips_text
 from graphcert._results.tally import Radii, Table, Tally
+from graphcert._threats.threat import Threat
 from graphcert._types import Array
 
 # Past this radius the axis is logarithmic, so that small radii stay legible beside large ones.
@@ -51,7 +52,7 @@ def curves(
     *,
     labelled: bool,
     anchored: bool,
-    x: str = "edge flips",
+    x: str,
 ) -> None:
     finite = [line.radii[np.isfinite(line.radii)] for line in lines]
     end = max(4, 1 + int(max(radii.max(initial=0) for radii in finite)))
@@ -108,7 +109,9 @@ def share_axis(ax: Axes) -> None:
     ax.set_axisbelow(True)
 
 
-def heatmap(ax: Axes, table: Table, total: int, *, what: str, anchored: bool) -> None:
+def heatmap(
+    ax: Axes, table: Table, total: int, threat: Threat, *, what: str, anchored: bool
+) -> None:
     """The table's first key runs along x and its second along y."""
     shares = table.counts.T / total if total else np.full(table.counts.T.shape, np.nan)
     height, width = shares.shape
@@ -138,13 +141,13 @@ def heatmap(ax: Axes, table: Table, total: int, *, what: str, anchored: bool) ->
                 ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
     bar = ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1, decimals=0), label=what)
     bar.ax.spines[:].set_visible(False)
-    style.label_axes(ax, *(flips_label(key) for key in table.keys))
+    style.label_axes(ax, *map(threat.words, table.keys))
     ax.spines[:].set_visible(False)
     style.mark(ax, anchored)
 
 
 def front(
-    ax: Axes, keys: Sequence[str], points: Sequence[Sequence[float]], *, anchored: bool
+    ax: Axes, labels: Sequence[str], points: Sequence[Sequence[float]], *, anchored: bool
 ) -> None:
     """The corners of a front over two keys, and the budgets below them."""
     corners = np.array(sorted(map(tuple, points)), float).reshape(-1, 2)
@@ -169,5 +172,5 @@ def front(
         middle = {"ha": "center", "transform": ax.transAxes}
         ax.text(0.5, 0.5, "abstains: nothing is certified", color=style.GREY, **middle)  # type: ignore[arg-type]
     ax.set(xlim=(0, ends[0]), ylim=(0, ends[1]))
-    style.label_axes(ax, *(flips_label(key) for key in keys))
+    style.label_axes(ax, *labels)
     style.mark(ax, anchored)

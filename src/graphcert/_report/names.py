@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping
 
 from graphcert._errors import GraphCertError
-from graphcert._results.run import Run
+from graphcert._results.results import Results
 
-Runs = Run | Iterable[Run] | Mapping[str, Run]
+Runs = Results | Iterable[Results] | Mapping[str, Results]
 
 
-def named(runs: Runs) -> list[tuple[str, Run]]:
+def named(runs: Runs) -> list[tuple[str, Results]]:
     """Runs that came without names get the first of their traits that differs among them all."""
     given = runs.values() if isinstance(runs, Mapping) else runs
-    listed = [given] if isinstance(given, Run) or not isinstance(given, Iterable) else list(given)
-    if not listed or not all(isinstance(run, Run) and len(run) for run in listed):
+    listed = (
+        [given] if isinstance(given, Results) or not isinstance(given, Iterable) else list(given)
+    )
+    if not listed or not all(isinstance(run, Results) and len(run) for run in listed):
         raise GraphCertError(
             "Expected one or more Runs, each with a certificate at least. "
             "Get them from Smoothed.certify or load_run."
@@ -25,19 +27,19 @@ def named(runs: Runs) -> list[tuple[str, Run]]:
         [folder and str(folder) for folder in folders],
         [run.settings.data for run in listed],
         [run.settings.model for run in listed],
-        [str(run.noise) for run in listed],
+        [str(run._method) for run in listed],
     ):
         if all(names) and len(set(names)) == len(listed):
             return list(zip(map(str, names), listed, strict=True))
     return [(f"run {number}", run) for number, run in enumerate(listed, 1)]
 
 
-def marked(name: str, run: Run) -> str:
+def marked(name: str, run: Results) -> str:
     """A name for a legend. The warning comes first, where shortening cannot cut it off."""
     return "(anchored) " * run.anchored + name.removesuffix(" (anchored)")
 
 
-def shared_baselines(runs: Iterable[Run]) -> dict[str, float]:
+def shared_baselines(runs: Iterable[Results]) -> dict[str, float]:
     """The baselines on which all the runs agree; others would describe only some of them."""
     first, *others = (run.baselines for run in runs)
     return {key: v for key, v in first.items() if all(other.get(key) == v for other in others)}

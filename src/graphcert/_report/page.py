@@ -11,7 +11,6 @@ from graphcert._report import charts
 from graphcert._report.html import Plot, asset, figure, render
 from graphcert._report.names import Runs, marked, named, shared_baselines
 from graphcert._report.section import Section
-from graphcert._report.words import flips_label
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -42,6 +41,7 @@ def page(runs: Runs) -> str:
         style=asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        scopes=dict.fromkeys(section.method.scope for section in sections),
         version=__version__,
     )
 
@@ -63,6 +63,7 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
 
     def plot(key: str) -> Plot:
         lines = [curve(section, key) for section in alike]
+        label = next(s for s in alike if key in s.survey.keys).tally.threat.words(key)
         image = figure(
             lambda ax: charts.curves(
                 ax,
@@ -70,12 +71,12 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
                 shared_baselines(section.run for section in alike),
                 labelled=labelled,
                 anchored=all(section.run.anchored for section in alike),
-                x=flips_label(key),
+                x=label,
             )
         )
         caption = "Each curve is one run."
         if not all(key in section.survey.radii for section in alike):
             caption = "* marks a curve for flips anywhere."
-        return Plot(image, f"Against {flips_label(key)}", caption)
+        return Plot(image, f"Against {label}", caption)
 
     return [plot(key) for key in keys]

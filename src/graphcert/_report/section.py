@@ -8,15 +8,16 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._report import charts, summary
-from graphcert._report.brackets import Findings
+from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
 from graphcert._report.survey import SECONDS, Survey, levels_within
-from graphcert._report.words import budget_words, flips_label, flips_text
-from graphcert._results.run import Run
+from graphcert._report.words import budget_words, flips_text
+from graphcert._results.results import Results
 from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import format_budget
 from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.pairs.region import describe
 
 _HEADLINE_KEYS = 3
@@ -34,9 +35,10 @@ class Bar(NamedTuple):
 
 
 class Section:
-    def __init__(self, name: str, run: Run, seconds: float = SECONDS) -> None:
+    def __init__(self, name: str, run: Results, seconds: float = SECONDS) -> None:
         self.name, self.run, self.survey = name, run, Survey(run, seconds)
         self.tally = self.survey.tally
+        self.method, self.threat = self.tally.method, self.tally.threat
         self.measure = charts.measure(self.tally.labelled)
         self.guarantee = summary.guarantee(run)
         self.floor = summary.floor_of(run)
@@ -65,19 +67,26 @@ class Section:
         return found + self.findings.cautions
 
     def _has_bare_pairs(self) -> bool:
-        bare = [r for r in self.run.noise.regions if r.add == r.delete == 0]
-        outside = any(any(c._room.sizes[-2:]) for c in self.run)
+        if self.method.noise is None:
+            return False
+        bare = [r for r in self.method.noise.regions if r.add == r.delete == 0]
+        outside = any_outside([c._room for c in self.run])
         return outside or any(self.tally.room(region.name).any() for region in bare)
 
     def bars(self) -> list[Bar]:
         run, tally = self.run, self.tally
-        name = "Smoothed accuracy" if tally.labelled else "Answered"
+        name = f"{self.method.adjective.capitalize()} accuracy" if tally.labelled else "Answered"
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
         bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
         for budget, share in self._headline_budgets():
             below = f", {summary.BELOW_FLOOR}" * (share < self.floor)
             bars.append(
-                Bar("certified", "Certified", share, f"against {budget_words(budget)}{below}")
+                Bar(
+                    "certified",
+                    "Certified",
+                    share,
+                    f"against {budget_words(budget, self.threat)}{below}",
+                )
             )
         for key, share in sorted(run.baselines.items()):
             if key in summary.BASELINES and math.isfinite(share):
@@ -121,9 +130,10 @@ class Section:
         survey, tally, run = self.survey, self.tally, self.run
         lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
+        noun = self.threat.noun
         plots = [
             Plot(
-                figure(lambda ax: charts.curves(ax, lines, run.baselines, **about)),
+                figure(lambda ax: charts.curves(ax, lines, run.baselines, x=noun, **about)),
                 "One kind of flip",
                 "Each curve spends all flips on one key, and none elsewhere.",
             )
@@ -133,7 +143,7 @@ class Section:
             heat: dict[str, Any] = {"what": self.measure, "anchored": run.anchored}
             plots.append(
                 Plot(
-                    figure(lambda ax: charts.heatmap(ax, face, total, **heat)),
+                    figure(lambda ax: charts.heatmap(ax, face, total, self.threat, **heat)),
                     "Two kinds at once",
                     "The attacker spends both allowances. Blank cells are 0%.",
                 )
@@ -154,7 +164,7 @@ class Section:
             "budgets": [
                 {
                     "keys": table.keys,
-                    "labels": [flips_label(key) for key in table.keys],
+                    "labels": [self.threat.words(key) for key in table.keys],
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
                     "start": self._typical(table),
@@ -171,10 +181,10 @@ class Section:
             ("Graph", "text", [_text(c.name) for c in run]),
             ("Label", "text", [_text(c.y) for c in run]),
             ("Prediction", "text", [_text(c.prediction) for c in run]),
-            ("Outcome", "outcome", [_outcome(c.prediction, c.y) for c in run]),
+            ("Outcome", "outcome", [_outcome(c.prediction, c.y, c._right) for c in run]),
             ("Votes", "count", [c.samples or None for c in run]),
             # Rounded down, so that it stays a lower bound.
-            ("p_lower", "bound", [math.floor(c.p_lower * 1e6) / 1e6 for c in run]),
+            ("p_lower", "bound", [c.p_lower and math.floor(c.p_lower * 1e6) / 1e6 for c in run]),
         ]
         if len({c.samples for c in run}) == 1:
             del columns[5]
@@ -199,7 +209,7 @@ class Section:
             "Model": settings.model,
             "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} a graph",
             "Pilot": settings.pilot and f"{settings.pilot:,} a graph",
-            "Alpha": summary.alpha_of(run),
+            "Alpha": self.method.alpha(run),
             "Seed": settings.seed,
             "Until": until,
             "Anchored": "yes" if run.anchored else "no",
@@ -248,7 +258,7 @@ def _text(value: object) -> str | None:
     return None if value is None else one_line(value, 200)
 
 
-def _outcome(prediction: object, y: object) -> str:
+def _outcome(prediction: object, y: object, right: bool) -> str:
     if prediction is None:
         return "abstains"
-    return "answers" if y is None else "correct" if prediction == y else "wrong"
+    return "answers" if y is None else "correct" if right else "wrong"

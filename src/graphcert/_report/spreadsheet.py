@@ -4,18 +4,16 @@ import csv
 import io
 import numbers
 
-from graphcert._results.run import Run
+from graphcert._results.results import COLUMNS, Results
 from graphcert._text import printable
 
-_COLUMNS = ("name", "y", "prediction", "samples", "p_lower", "p_upper", "anchored", "capped")
 
-
-def summary_csv(run: Run) -> bytes:
+def summary_csv(run: Results) -> bytes:
     text = io.StringIO()
     table = csv.writer(text)
-    table.writerow(["index", *_COLUMNS, "radius"])
+    table.writerow(["index", *COLUMNS, "radius"])
     for index, certificate in enumerate(run):
-        row = [index, *(getattr(certificate, key) for key in _COLUMNS), certificate.radius("any")]
+        row = [index, *(getattr(certificate, key) for key in COLUMNS), certificate.radius("any")]
         table.writerow(map(_cell, row))
     return text.getvalue().encode()
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from graphcert._report import summary
-from graphcert._results.run import Run
+from graphcert._results.results import Results
 from graphcert._results.tally import Clock, OutOfTimeError, Table, Tally
 
 # Processor seconds for single keys, and again for mixed budgets. Most runs need far less.
@@ -18,7 +18,7 @@ _CELLS = (16, 128, 640)
 
 
 class Survey:
-    def __init__(self, run: Run, seconds: float = SECONDS) -> None:
+    def __init__(self, run: Results, seconds: float = SECONDS) -> None:
         self.run, self.tally = run, Tally(run)
         self.keys = summary.useful_keys(run, self.tally)
         self.main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
@@ -34,7 +34,8 @@ class Survey:
         # The two keys with the most levels come first, in finer steps than all together can have.
         groups = [sorted(self.main, key=lambda key: -len(self.radii[key].counts))[:2]]
         groups += [self.main] * (len(self.main) > 2)
-        groups += [["add", "delete"]] * ("add" in self.keys and "add" not in self.main)
+        broad = [key for key in self.tally.threat.broad_keys[1:] if key not in self.main]
+        groups += [broad] * bool(broad)
         clock = Clock(seconds)
         tables = (self._mixed(keys, clock.part(0.6)) for keys in groups)
         self.mixed = list({table.keys: table for table in tables if table}.values())

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from graphcert._errors import GraphCertError
 from graphcert._report import summary
-from graphcert._results.run import Run
+from graphcert._results.results import Results
 from graphcert._text import printable
 from graphcert._threats.budget import Budget, format_budget
 
 
-def overview(run: Run) -> str:
+def overview(run: Results) -> str:
     """What `print(run)` shows: the figures, the guarantee, and what qualifies them."""
     try:
         text = run_text(run, summary.useful_budgets(run))
@@ -18,32 +18,25 @@ def overview(run: Run) -> str:
     return "\n".join([text, *(f"Note: {caution}" for caution in summary.cautions(run))])
 
 
-def run_text(run: Run, budgets: Sequence[Budget]) -> str:
+def run_text(run: Results, budgets: Sequence[Budget]) -> str:
     lines = [*_settings(run), "", *_figures(run, budgets), "", summary.guarantee(run)]
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
 
-def _settings(run: Run) -> list[str]:
-    settings = run.settings
-    drawn = sum(certificate.samples for certificate in run) / len(run)
-    chance = [f"{k} {v}" for k in ("alpha", "seed") if (v := getattr(settings, k)) is not None]
-    facts = {
-        "Data:": f"{len(run):,} graphs" + (f" of {settings.data}" if settings.data else ""),
-        "Model:": settings.model,
-        "Noise:": str(run.noise),
-        "Votes:": drawn and ", ".join([f"{drawn:,.0f} per graph", *chance]),
-    }
-    return [f"{name:8}{fact}" for name, fact in facts.items() if fact]
+def _settings(run: Results) -> list[str]:
+    data = f"{len(run):,} graphs" + (f" of {run.settings.data}" if run.settings.data else "")
+    facts = {"Data": data, "Model": run.settings.model, **run._method.facts(run)}
+    return [f"{name + ':':8}{fact}" for name, fact in facts.items() if fact]
 
 
-def _figures(run: Run, budgets: Sequence[Budget]) -> list[str]:
+def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
     labelled = summary.is_labelled(run)
     measure = "certified accuracy" if labelled else "certified"
     certified = {
         f"{measure} at {format_budget(b)}": summary.certified_share(run, b) for b in budgets
     }
     shares = {
-        **({"smoothed accuracy": run.accuracy} if labelled else {}),
+        **({f"{run._method.adjective} accuracy": run.accuracy} if labelled else {}),
         "abstentions": run.abstentions / len(run),
         **certified,
         **{f"{summary.BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},

@@ -3,27 +3,16 @@
 import math
 from collections.abc import Mapping
 
-_DIRECTIONS = {"add": "added edge", "delete": "deleted edge"}
+from graphcert._threats.threat import Threat
 
 
 def flips_text(flips: float) -> str:
     return "all" if flips == math.inf else f"{int(flips):,}"
 
 
-def flips_label(key: str, *, plural: bool = True) -> str:
-    """What a key counts."""
-    s = "s" * plural
-    region, dot, direction = key.rpartition(".")
-    if key == "any":
-        return f"flip{s} anywhere"
-    if "+" in key or direction not in _DIRECTIONS:
-        return f"flip{s} in {key}"
-    return _DIRECTIONS[direction] + s + f" in {region}" * bool(dot)
-
-
-def budget_words(budget: Mapping[str, float]) -> str:
+def budget_words(budget: Mapping[str, float], threat: Threat) -> str:
     spent = [
-        f"{'any number of' if n == math.inf else flips_text(n)} {flips_label(key, plural=n != 1)}"
+        f"{'any number of' if n == math.inf else flips_text(n)} {threat.words(key, plural=n != 1)}"
         for key, n in budget.items()
         if n
     ]

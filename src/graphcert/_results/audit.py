@@ -1,4 +1,4 @@
-"""Checks a stored run against itself, and a sample of its budgets against exact arithmetic."""
+"""Checks a stored run against itself, and a sample of its budgets against independent code."""
 
 import random
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from pathlib import Path
 from graphcert._bounds import fronts
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import DamagedError, read_journal
-from graphcert._results.proofs.smoothing import rational
+from graphcert._results.method import Method
+from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.storage.header import CERTIFICATES, read_header
 from graphcert._results.storage.lines import read_lines
 from graphcert._threats.budget import format_budget
@@ -21,13 +22,14 @@ _MOST_FLIPS = 256
 @dataclass
 class Audit:
     graphs: int = 0
-    # Lines whose bounds follow from their votes, and lines that hold bounds without votes.
+    # Lines whose proofs were derived again, and lines that hold only what is claimed.
     derived: int = 0
     given: int = 0
     # Certified budgets that exact arithmetic confirmed.
     confirmed: int = 0
     anchored: bool = False
     problems: list[str] = field(default_factory=list)
+    method: type[Method] = Smoothing
 
 
 def audit(folder: Path) -> Audit:
@@ -44,15 +46,16 @@ def audit(folder: Path) -> Audit:
             f"{missing:,} of {header.graphs:,} graphs have no line, starting with graph {first}: "
             "the run is unfinished, or lines were removed"
         )
-    given = sum(certificate._evidence is None for certificate in certificates.values())
+    given = sum(certificate._proof.given for certificate in certificates.values())
     anchored = any(certificate.anchored for certificate in certificates.values())
-    result = Audit(header.graphs, len(certificates) - given, given, 0, anchored, problems)
+    derived, kind = len(certificates) - given, type(header.method)
+    result = Audit(header.graphs, derived, given, 0, anchored, problems, kind)
 
     chooser = random.Random(0)
     answered = [index for index, each in certificates.items() if each.prediction is not None]
     for index in chooser.sample(answered, min(len(answered), _MOST_GRAPHS)):
         for budget in _largest_budgets(certificates[index], chooser):
-            verdict, checked = _exact_verdict(certificates[index], budget)
+            verdict, checked = certificates[index]._proof.recheck(budget)
             result.confirmed += bool(verdict and checked)
             if not verdict:
                 problems.append(
@@ -70,26 +73,9 @@ def _largest_budgets(certificate: Certificate, chooser: random.Random) -> Iterat
         flips = fronts.largest(lambda n: certificate.certifies({**budget, key: n}), 0, most)
         return {**budget, key: int(flips)}
 
-    keys = [key for key in certificate.noise._axes.default_keys if certificate._room.capacity(key)]
+    keys = [key for key in certificate._room.threat.default_keys if certificate._room.capacity(key)]
     keys = chooser.sample(keys, min(len(keys), _KEYS_PER_GRAPH))
     alone = [widened({}, key) for key in ["any", *keys]]
     yield from alone
     if len(keys) > 1:
         yield widened({keys[0]: (alone[1][keys[0]] + 1) // 2}, keys[1])
-
-
-def _exact_verdict(certificate: Certificate, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
-    """The verdict, and the budget that it is for: a smaller one where this one is too costly."""
-    room = certificate._room
-    regions = [*((r.name, r.add, r.delete) for r in certificate.noise.regions), (None, 0.0, 0.0)]
-    parts = [
-        rational.Part(*region, non_edges, edges)
-        for region, non_edges, edges in zip(regions, room.sizes[::2], room.sizes[1::2], strict=True)
-    ]
-    while True:
-        budget = {key: flips for key, flips in budget.items() if flips}
-        try:
-            bounds = certificate.p_lower, certificate.p_upper
-            return rational.holds(parts, budget, *bounds, edge_features=room.edge_features), budget
-        except rational.TooCostlyError:
-            budget = {key: flips * 3 // 4 for key, flips in budget.items()}

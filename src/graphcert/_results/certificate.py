@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from graphcert._bounds import decide
+import numpy as np
+
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._errors import GraphCertError, probability, whole_number
@@ -14,26 +14,18 @@ from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import known, ordered, plain
-from graphcert._noise.noise import Noise, adds_edges, checked_noise
+from graphcert._noise.noise import Noise, checked_noise, shows_edge_features
+from graphcert._results.method import Method
+from graphcert._results.proof import Check, Proof, too_large
+from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
-from graphcert._results.room import Room
+from graphcert._results.proofs.smoothing.proof import VoteBounds
+from graphcert._results.results import Results
 from graphcert._threats.budget import Budget
-from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
 
-
-@dataclass(frozen=True)
-class Check:
-    """The verdict on one budget. It is true when the budget is certified."""
-
-    certified: bool
-    # The prediction's worst case less a rival's best case, rounded down.
-    margin: float
-    # False where a looser bound stood in for one that was too costly to compute.
-    tight: bool
-
-    def __bool__(self) -> bool:
-        return self.certified
+_MOST_CELLS = 50_000_000
 
 
 class Certificate:
@@ -48,21 +40,18 @@ class Certificate:
 
     def __init__(
         self,
-        noise: Noise,
-        room: Room,
-        bounds: Bounds,
-        leader: Label,
+        method: Method,
+        proof: Proof,
         *,
-        evidence: Evidence | None = None,
         y: Label = None,
         name: str | None = None,
         anchored: bool = False,
         derived: Derived = Derived.NOTHING,
     ) -> None:
         """Made by `Smoothed.certify`, `from_votes` and `from_bounds`."""
-        self.noise, self.y, self.name = noise, known(y), name
-        self.anchored, self._derived = anchored or noise.anchored or bool(derived), derived
-        self._room, self._bounds, self._leader, self._evidence = room, bounds, leader, evidence
+        self._method, self._proof, self._room = method, proof, proof.room
+        self.y, self.name, self._derived = known(y), name, derived
+        self.anchored = anchored or method.threat.anchored or bool(derived)
 
     @classmethod
     def from_votes(
@@ -103,17 +92,17 @@ class Certificate:
     def _on(
         cls, noise: Noise, graph: Any, y: Label, bounds: Bounds, leader: Label, why: Evidence | None
     ) -> "Certificate":
-        axes = checked_noise(noise)._axes
+        method = Smoothing(checked_noise(noise))
         if graph is None:
-            return cls(noise, Room(axes, axes.unlimited), bounds, leader, evidence=why, y=plain(y))
+            room = Room(method.threat, method.threat.unlimited)
+            return cls(method, VoteBounds(room, bounds, leader, why), y=plain(y))
         graphs = as_dataset(graph)
         if len(graphs) != 1:
             raise GraphCertError(f"A certificate is about one graph; got {len(graphs)}.")
         graph = graphs[0]
-        sizes = Layout(noise.regions, graph).sizes(graph)
-        room = room_of(noise, graph, sizes, reads_edge_features=True)
-        y = graph.y if y is None else y
-        return cls(noise, room, bounds, leader, evidence=why, y=y, name=graph.name)._about(graph)
+        room = Room(method.threat, method.threat.sizes(graph), shows_edge_features(noise, graph))
+        proof, y = VoteBounds(room, bounds, leader, why), graph.y if y is None else y
+        return cls(method, proof, y=y, name=graph.name)._about(graph)
 
     def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":
         """Takes on what the graph implies. For a certificate that nobody has seen yet."""
@@ -127,52 +116,54 @@ class Certificate:
         return self
 
     @property
+    def noise(self) -> Noise:
+        if self._method.noise is None:
+            raise GraphCertError(f"A proof by {self._method.name} has no noise.")
+        return self._method.noise
+
+    @property
     def prediction(self) -> Label:
         """The smoothed classifier's label, or None for an abstention."""
-        return self._leader if self.p_lower > self.p_upper else None
+        return self._proof.prediction
 
     @property
-    def p_lower(self) -> float:
-        return self._bounds.p_lower
+    def _right(self) -> bool:
+        return self._method.task.is_right(self.prediction, self.y)
 
     @property
-    def p_upper(self) -> float:
-        return self._bounds.p_upper
+    def p_lower(self) -> float | None:
+        return self._proof.p_lower
+
+    @property
+    def p_upper(self) -> float | None:
+        return self._proof.p_upper
 
     @property
     def votes(self) -> dict[Label, int]:
-        votes = self._evidence.votes if self._evidence else {}
-        return {label: votes[label] for label in ordered(votes)}
+        return {label: self._proof.votes[label] for label in ordered(self._proof.votes)}
 
     @property
     def samples(self) -> int:
         """The number of votes drawn, without the pilot."""
-        return sum(self.votes.values())
+        return sum(self._proof.votes.values())
 
     @property
     def capped(self) -> bool:
         """Whether every vote agreed, so that only more samples could certify more."""
-        if self._evidence is None or self.p_lower == 1:
-            return False
-        drawn_all = self.samples >= self._evidence.planned
-        return drawn_all and self._evidence.votes.get(self._leader) == self.samples
+        return self._proof.capped
 
     def certifies(self, budget: Budget) -> bool:
         """Whether no way of spending the budget changes the prediction."""
-        return self._room.certified(self._bounds, budget) and self.prediction is not None
+        return self._proof.holds(budget) and self.prediction is not None
 
     def check(self, budget: Budget) -> Check:
         """`certifies`, with the margin and whether the bound is tight."""
-        problem = self._room.problem(budget)
-        # The room for changed edge features is counted generously, which shows only where it binds.
-        plain_room = Room(self._room.axes, self._room.sizes)
-        tight = decide.tight(problem) and problem == plain_room.problem(budget)
-        return Check(self.certifies(budget), decide.margin_down(problem, self._bounds), tight)
+        return self._proof.check(budget)
 
     def radius(self, key: str = "any") -> float | None:
         """The most flips certified for one key: None for an abstention, `math.inf` for all."""
-        self._room.axes.reach(key)
-        return None if self.prediction is None else self._room.radius(self._bounds, key)
+        self._room.threat.reach(key)
+        return None if self.prediction is None else self._proof.radius(key)
 
     def front(self, keys: Iterable[str] | None = None) -> list[dict[str, float]]:
         """The largest certified budgets over `keys`; every budget below one of them is certified.
@@ -180,40 +171,35 @@ class Certificate:
         By default each region is a key, or each of its directions where their noise differs. No
         count exceeds what the graph holds. An abstention has an empty front.
         """
-        keys = self._room.axes.default_keys if keys is None else keys
+        keys = self._room.threat.default_keys if keys is None else keys
         keys = [keys] if isinstance(keys, str) else list(keys)
         limits = {key: self._room.capacity(key, keys) for key in keys}
         if self.prediction is None:
             return []
-        return [dict(zip(limits, p, strict=True)) for p in self._room.front(self._bounds, limits)]
+        return [dict(zip(limits, p, strict=True)) for p in self._proof.front(limits)]
 
     def grid(self, limits: Mapping[str, int]) -> Array:
         """Whether each budget up to `limits` (included) is certified, with an axis per key."""
         if not isinstance(limits, dict | Mapping) or not limits:
             raise GraphCertError(f'grid takes limits such as {{"add": 3}}; got {limits!r}.')
         for key in limits:
-            self._room.axes.reach(key)
+            self._room.threat.reach(key)
         whole = {key: whole_number(limit, f"The limit of {key!r}") for key, limit in limits.items()}
-        return self._room.grid(self._bounds, whole)
+        shape = [limit + 1 for limit in whole.values()]
+        if (cells := math.prod(shape)) > _MOST_CELLS or len(shape) > 32:
+            raise too_large(f"A grid over {len(limits)} keys with {cells:.3g} cells")
+        return np.zeros(shape, bool) if self.prediction is None else self._proof.grid(whole)
 
     def _repr_html_(self) -> str:
         from graphcert._report.notebook import certificate_html
 
-        return certificate_html(self)
+        return certificate_html(Results([self]))
 
     def __repr__(self) -> str:
         answer = "abstains" if self.prediction is None else f"prediction={self.prediction!r}"
-        bounds = f"p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
-        return f"Certificate({answer}, {bounds}{', anchored' * self.anchored})"
-
-
-def room_of(noise: Noise, graph: Any, sizes: tuple[float, ...], reads_edge_features: bool) -> Room:
-    return Room(noise._axes, sizes, shows_edge_features(noise, graph) and reads_edge_features)
-
-
-def shows_edge_features(noise: Noise, graph: Graph) -> bool:
-    """Samples carry edge features only under noise that adds no edges."""
-    return graph.edge_features is not None and not adds_edges(noise)
+        if self.p_lower is not None:
+            answer += f", p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
+        return f"Certificate({answer}{', anchored' * self.anchored})"
 
 
 def _counts(counts: Any, name: str) -> dict[Label, int]:

@@ -1,28 +1,22 @@
 """Many budgets decided for all graphs of a run at once, within a limit on time.
 
-The verdicts are those of `Certificate.certifies`. Graphs that pose the same problem share one
-decision, and what is left undecided when time runs out is never counted as certified.
+The verdicts are those of `Certificate.certifies`. What is left undecided when time runs out is
+never counted as certified.
 """
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from graphcert._bounds import decide
-from graphcert._results.run import Run
+from graphcert._results.results import Results
 from graphcert._types import Array
 
 _STEPS = (25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100, 120, 150, 200)
 _LADDER = (*range(1, 21), *(step * 10**k for k in range(8) for step in _STEPS), math.inf)
-# With fewer graphs on a problem, stopping at its first failing split beats its threshold.
-_FEW = 4
-
-_tight = lru_cache(maxsize=1 << 12)(decide.tight)
 
 
 class OutOfTimeError(Exception):
@@ -73,15 +67,14 @@ class Table:
 
 
 class Tally:
-    def __init__(self, run: Run) -> None:
-        self._run, self._axes = run, run.noise._axes
+    def __init__(self, run: Results) -> None:
+        self.method = run._method
+        self.threat, self._decide = self.method.threat, self.method.decider([c._proof for c in run])
         self._sizes = np.array([c._room.sizes for c in run], float)
         self._edge_features = np.array([c._room.edge_features for c in run])
-        self._p_lower = np.array([c.p_lower for c in run])
-        self._one_rival = np.array([decide.one_rival(c._bounds) for c in run])
         self.answered = np.array([c.prediction is not None for c in run])
         labelled = sum(c.y is not None for c in run)
-        correct = np.array([c.prediction == c.y for c in run], bool) & self.answered
+        correct = np.array([c._right for c in run], bool) & self.answered
         self.labelled = labelled > 0
         # Certified accuracy is a count among `counted` over `total`; without labels all count.
         self.counted: Array = correct if labelled else self.answered
@@ -89,7 +82,7 @@ class Tally:
 
     def room(self, key: str) -> Array:
         """How many flips each graph has room for under the key."""
-        return np.asarray(self._sizes[:, self._axes.reach(key)].sum(axis=1))
+        return np.asarray(self._sizes[:, self.threat.reach(key)].sum(axis=1))
 
     def radii(self, key: str, clock: Clock) -> Radii:
         """Climb a ladder of radii until every graph has failed or has no flip left to try."""
@@ -101,13 +94,15 @@ class Tally:
 
         def count_at(radius: float) -> Array:
             nonlocal refuted
-            holds, failed = self._decide({key: radius}, ~refuted & np.isfinite(low), clock)
+            holds, failed = self._decide({key: radius}, ~refuted & np.isfinite(low), clock.check)
             refuted = refuted | failed
             counts[radius] = self._count(holds | np.isinf(low))
             return holds
 
         with suppress(OutOfTimeError):
-            endless, _ = self._decide({key: math.inf}, self.answered & np.isinf(costly), clock)
+            endless, _ = self._decide(
+                {key: math.inf}, self.answered & np.isinf(costly), clock.check
+            )
             low[endless] = math.inf
             for radius in _LADDER:
                 climbing = np.isfinite(low) & np.isinf(high)
@@ -129,7 +124,7 @@ class Tally:
                 middles = np.where(unsettled, np.ceil((low + high) / 2), 0)
                 for middle in np.unique(middles[unsettled]):
                     asked = middles == middle
-                    holds, _ = self._decide({radii.key: int(middle)}, asked, clock)
+                    holds, _ = self._decide({radii.key: int(middle)}, asked, clock.check)
                     low[holds], high[asked & ~holds] = middle, middle - 1
         return radii
 
@@ -142,7 +137,7 @@ class Tally:
             for axis in np.flatnonzero(cell):
                 lost = lost | refuted[(*cell[:axis], cell[axis] - 1, *cell[axis + 1 :])]
             budget = {key: levels[key][i] for key, i in zip(levels, cell, strict=True)}
-            holds, failed = self._decide(budget, ~lost, clock)
+            holds, failed = self._decide(budget, ~lost, clock.check)
             counts[cell], refuted[cell] = holds.sum(), lost | failed
         return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
 
@@ -151,52 +146,7 @@ class Tally:
 
     def _costly_room(self, key: str) -> Array:
         """The room outside erased regions: past it, a larger radius asks nothing more."""
-        reach = [axis for axis in self._axes.reach(key) if self._axes.coins[axis]]
-        changed = [axis + 1 for axis in reach if axis % 2 == 0 and axis + 1 in reach]
+        reach = sorted({*self.threat.reach(key)}.difference(self.method.free_axes()))
+        changed = [b for a, b in self.threat.refills.items() if a in reach and b in reach]
         extra = np.where(self._edge_features, self._sizes[:, changed].sum(axis=1), 0)
         return np.asarray(self._sizes[:, reach].sum(axis=1) + extra)
-
-    def _decide(
-        self, budget: Mapping[str, float], asked: Array, clock: Clock
-    ) -> tuple[Array, Array]:
-        """Which of the asked graphs are certified, and which fail at every larger budget too.
-
-        Only a tight bound shows the latter: after a loose one, a larger budget may get a tight one.
-        """
-        holds, refuted = np.zeros((2, len(asked)), bool)
-        for group in self._alike(budget, np.flatnonzero(asked)):
-            clock.check()
-            problem, unsure = self._run[int(group[0])]._room.problem(budget), group
-            if len(group) >= _FEW:
-                holds[group] = self._p_lower[group] > decide.required_up(problem)
-                # Below the threshold there is hope with several rivals, or after a loose bound.
-                hopeful = ~self._one_rival[group] | (not _tight(problem))
-                unsure = group[~holds[group] & hopeful]
-            for index in unsure.tolist():
-                clock.check()
-                holds[index] = decide.certified(problem, self._run[index]._bounds)
-            if not holds[group].all() and _tight(problem):
-                refuted[group] = ~holds[group]
-        return holds, refuted
-
-    def _alike(self, budget: Mapping[str, float], graphs: Array) -> Iterator[Array]:
-        """The graphs in groups that differ only in room which the budget cannot use."""
-        if not len(graphs):
-            return
-        spenders: dict[int, list[str]] = {}
-        for key, flips in budget.items():
-            for axis in self._axes.reach(key) if flips else ():
-                spenders.setdefault(axis, []).append(key)
-        # Edge features tie a region's two axes together, so that none can be pooled.
-        apart = self._edge_features.any()
-        pools: dict[object, list[int]] = {}
-        for axis, keys in spenders.items():
-            if coin := self._axes.coins[axis]:
-                pools.setdefault(axis if apart else (coin, *keys), []).append(axis)
-        columns = [self._edge_features[graphs]]
-        for axes in pools.values():
-            most = sum(budget[key] for key in spenders[axes[0]])
-            columns.append(np.minimum(self._sizes[graphs[:, None], axes].sum(axis=1), most))
-        order = np.lexsort(columns)
-        rows = np.column_stack(columns)[order]
-        yield from np.split(graphs[order], np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1)

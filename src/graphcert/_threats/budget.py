@@ -1,71 +1,18 @@
-"""Budget keys, and the axes that they reach.
-
-Region i has axis 2i for added edges and 2i + 1 for deleted ones. Pairs in no region come last, as
-one more region without noise.
-"""
+"""Budgets: how many flips an attacker may spend under each key."""
 
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import TypeAlias
 
-from graphcert._bounds.atoms import Coin
-from graphcert._bounds.splits import Allowance, Problem, reduce
-from graphcert._errors import GraphCertError, choices, whole_number
-from graphcert._threats.pairs.region import Region, coins
-from graphcert._threats.pairs.rules import Rest
+import numpy as np
+
+from graphcert._bounds.splits import Allowance
+from graphcert._errors import GraphCertError, whole_number
 
 Budget: TypeAlias = Mapping[str, float] | float
-# For each axis, how many flips a graph has room for: its non-edges or its edges there.
+# For each axis, how many flips a graph has room for.
 Sizes: TypeAlias = tuple[float, ...]
-
-
-class Axes:
-    """The axes of a list of regions."""
-
-    def __init__(self, regions: Sequence[Region]) -> None:
-        self.coins = [coin for region in regions for coin in coins(region)] + [Coin(0.0, 0.0)] * 2
-        every = tuple(range(len(self.coins)))
-        self._keys = {"any": every, "add": every[::2], "delete": every[1::2]}
-        self.default_keys: list[str] = []
-        for i, region in enumerate(regions):
-            directions = {f"{region.name}.add": (2 * i,), f"{region.name}.delete": (2 * i + 1,)}
-            self._keys |= {region.name: (2 * i, 2 * i + 1), **directions}
-            one_coin = region.flip is not None or region.erased
-            self.default_keys += [region.name] if one_coin else directions
-        # Without a graph, every axis is unlimited, up to the region that takes the rest.
-        takes_rest = [isinstance(region.pairs, Rest) for region in regions] + [True]
-        self.unlimited: Sizes = tuple(
-            math.inf if axis // 2 <= takes_rest.index(True) else 0 for axis in every
-        )
-
-    def reach(self, key: str) -> tuple[int, ...]:
-        if isinstance(key, str) and key in self._keys:
-            return self._keys[key]
-        parts = [part.strip() for part in key.split("+")] if isinstance(key, str) else [key]
-        for part in parts:
-            if part not in self._keys:
-                raise GraphCertError(
-                    f"{part!r} is not a region or budget key. {choices(part, self._keys)}"
-                )
-        return tuple(sorted({axis for part in parts for axis in self._keys[part]}))
-
-    def problem(self, budget: Budget, sizes: Sizes, *, edge_features: bool = False) -> Problem:
-        return _problem(self, tuple(normalised(budget).items()), sizes, edge_features)
-
-
-@lru_cache(maxsize=1 << 12)
-def _problem(
-    axes: Axes, budget: tuple[tuple[str, float], ...], sizes: Sizes, edge_features: bool
-) -> Problem:
-    allowances = [Allowance(flips, axes.reach(key)) for key, flips in budget]
-    room = list(sizes)
-    # An edge that is deleted can come back with other features, as one more addition.
-    for add in range(0, len(sizes), 2) if edge_features else ():
-        deletions = sum(flips for flips, reach in allowances if add + 1 in reach)
-        room[add] += min(sizes[add + 1], deletions)
-    return reduce(axes.coins, room, allowances)
 
 
 def normalised(budget: Budget) -> dict[str, float]:
@@ -86,6 +33,20 @@ def _flips(count: float, key: str) -> float:
         return count
     whole = whole_number(count, f"The budget for {key!r}")
     return whole if whole < 2**62 else math.inf
+
+
+def pays_for(allowances: Sequence[Allowance], spent: Sequence[int]) -> bool:
+    """Whether flips, counted by axis, are within the budget. It shares no code with the search."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_flow
+
+    source, sink, first, total = 0, 1, 2 + len(spent), sum(spent)
+    capacity = np.zeros((first + len(allowances),) * 2, np.int32)
+    capacity[source, 2:first] = spent
+    for place, (flips, axes) in enumerate(allowances, first):
+        capacity[[2 + axis for axis in axes], place] = total
+        capacity[place, sink] = min(flips, total)
+    return bool(maximum_flow(csr_array(capacity), source, sink).flow_value == total)
 
 
 def parse_budget(text: str) -> dict[str, float]:

@@ -106,7 +106,7 @@ def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goa
     goal = Goal(kind, normalised({ROBUST: _DEFAULT_FLIPS} if budget is None else budget))
     named = regions or Noise([Region(ROBUST, Same("label")), Region(OTHER)])
     for key in goal.budget:
-        named._axes.reach(key)
+        named._threat.reach(key)
     return goal
 
 

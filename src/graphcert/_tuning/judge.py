@@ -9,20 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphcert._bounds import decide
 from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._bounds.rounding import one_minus_up
+from graphcert._engine.streams import judging_seed
 from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, adds_edges, is_certain
-from graphcert._results.room import Room
-from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.threat import Room
 from graphcert._tuning.goal import Goal
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 
-# No other stream is keyed by two numbers.
-_JUDGING_STREAM = 0
 _PROBES = 9
 _FIRST_STAGE = 64
 _LEAST_VOTES = 2_000
@@ -113,15 +112,13 @@ class Judge:
         """Whether unanimous votes would certify anything of the goal on most graphs."""
         rules = repr([region.pairs for region in noise.regions])
         if rules not in self._sizes:
-            self._sizes[rules] = [
-                Layout(noise.regions, g).sizes(g) for g in self.validation[:_PROBES]
-            ]
+            self._sizes[rules] = [noise._threat.sizes(g) for g in self.validation[:_PROBES]]
         exact = self.base.deterministic and is_certain(noise)
         share = 1.0 if exact else rate_lower(self.samples, self.samples, self.alpha)
         bounds = Bounds(share, one_minus_up(share))
         reached = [
-            any(Room(noise._axes, sizes).certified(bounds, each) for each in self.goal.least)
-            for sizes in self._sizes[rules]
+            any(decide.certified(room.problem(each), bounds) for each in self.goal.least)
+            for room in (Room(noise._threat, sizes) for sizes in self._sizes[rules])
         ]
         return 2 * sum(reached) > len(reached)
 
@@ -138,7 +135,7 @@ class Judge:
                 graphs,
                 samples=votes,
                 alpha=self.alpha,
-                seed=_judging_seed(self.seed, done),
+                seed=judging_seed(self.seed, done),
                 workers=self.workers,
                 device=self.device,
                 progress=False,
@@ -158,12 +155,6 @@ class Judge:
         lead = best.mean(axis=1) - hits.mean(axis=1)
         clear = lead.mean() > 2 * lead.std() / math.sqrt(len(lead))
         return bool(clear) and self.goal.rank(hits) < self.goal.rank(best)
-
-
-def _judging_seed(seed: int, stage: int) -> int:
-    """Far from any seed that a user would pick, so that no vote which chose the noise certifies."""
-    words = np.random.SeedSequence(seed, spawn_key=(_JUDGING_STREAM, stage)).generate_state(4)
-    return int.from_bytes(words.astype("<u4").tobytes())
 
 
 def needs_training(model: object) -> bool:

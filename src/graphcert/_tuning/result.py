@@ -12,6 +12,7 @@ from graphcert._noise.coverage import Coverage, coverage
 from graphcert._noise.noise import Noise
 from graphcert._report.summary import ANCHORED
 from graphcert._text import printable
+from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region, describe
 from graphcert._threats.pairs.rules import Rest
@@ -117,8 +118,7 @@ class Tuning:
         found = []
         if self._anchored:
             found.append(ANCHORED)
-        axes = self.noise._axes
-        reached = {a // 2 for key, n in self.budget.items() if n for a in axes.reach(key)}
+        reached = set(map(region_of, self.noise._threat.reached(self.budget)))
         edges = [row.edges for row in self._coverage]
         if sum(edges[i] for i in reached) < _SLIVER * sum(edges):
             found.append("The budget reaches almost no edges, so it protects little.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcert._noise.noise import Noise
+from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Region
 
 _LEAST_FLIP, _LEAST_ADD, _LEAST_KEEP = 0.001, 1e-5, 0.01
@@ -59,8 +60,8 @@ class Space:
     def starts(self, budget: dict[str, float]) -> Iterator[Parameters]:
         """Erase the regions that the budget reaches. Then spare one of them, or all."""
         first = self.partitions[0]
-        axes = {a for key, flips in budget.items() if flips for a in first._axes.reach(key)}
-        reached = [r.name for i, r in enumerate(first.regions) if {2 * i, 2 * i + 1} & axes]
+        regions = set(map(region_of, first._threat.reached(budget)))
+        reached = [r.name for i, r in enumerate(first.regions) if i in regions]
         erased: Parameters = {
             r.name: "erase" if r.name in reached else "none" for r in first.regions
         }

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Generator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 from graphcert._bounds import confidence, decide, looks
 from graphcert._bounds.splits import Problem
+from graphcert._engine.jobs import Result
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._types import Label
 
@@ -18,7 +19,6 @@ class Request(NamedTuple):
     votes: int
 
 
-Result = TypeVar("Result")
 Poll: TypeAlias = Generator[Request, Counter[Label], Result]
 
 

@@ -7,16 +7,15 @@ from typing import Any
 
 from graphcert._errors import GraphCertError, probability
 from graphcert._files import write_atomically
-from graphcert._noise.noise import Noise, is_certain
+from graphcert._noise.noise import Noise
 from graphcert._results.journal import DamagedError
-from graphcert._results.proofs.smoothing.evidence import Method
-from graphcert._results.run import Settings
+from graphcert._results.method import METHODS, Method
+from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label
 
-FORMAT_VERSION = 1
 HEADER, CERTIFICATES, MODEL = "run.json", "certificates.jsonl", "model.safetensors"
 SUMMARY, REPORT = "summary.csv", "report.html"
 
@@ -32,34 +31,25 @@ _FINGERPRINTED = {
 
 @dataclass(frozen=True)
 class Header:
-    noise: Noise
+    method: Method
     graphs: int
     # The order of the counts in each line. It only ever grows, so earlier lines stay valid.
     classes: tuple[Label, ...]
     settings: Settings
 
     @property
-    def allows_exact(self) -> bool:
-        return self.settings.deterministic is True and is_certain(self.noise)
-
-    @property
-    def method(self) -> Method | None:
-        """How every bound was made; None for a run that was put together from certificates."""
-        if self.settings.samples is None:
-            return None
-        if self.allows_exact:
-            return "exact"
-        return "fixed" if self.settings.until is None else "sequential"
+    def noise(self) -> Noise | None:
+        return self.method.noise
 
 
 def write_header(folder: Path, header: Header) -> None:
     settings, until = header.settings, header.settings.until
     document = {
-        "format_version": FORMAT_VERSION,
+        "format_version": header.method.format_version,
         "graphs": header.graphs,
-        "regions": values.encoded_noise(header.noise),
+        **header.method.stored(),
         "classes": values.encoded(header.classes),
-        "method": header.method,
+        "method": header.method.procedure(settings),
         **vars(settings),
         "until": None if until is None else {k: values.encoded_flips(n) for k, n in until.items()},
     }
@@ -72,8 +62,9 @@ def read_header(folder: Path) -> Header:
     try:
         document = json.loads(path.read_bytes())
         version = count_from(document["format_version"])
-        if version <= FORMAT_VERSION:
-            return _header_from(document)
+        kind = METHODS["smoothing"] if version <= 1 else METHODS.get(str(document.get("method")))
+        if kind is not None and version <= kind.format_version:
+            return _header_from(document, kind)
     except OSError as error:
         raise GraphCertError(
             f"{folder} is not a stored run: cannot read {HEADER} there ({error.strerror}). "
@@ -85,11 +76,11 @@ def read_header(folder: Path) -> Header:
         ) from error
     raise GraphCertError(
         f"{path} has format version {version}, from a newer graphcert; this one reads version "
-        f"{FORMAT_VERSION}. Upgrade graphcert."
+        f"{(kind or METHODS['smoothing']).format_version}. Upgrade graphcert."
     )
 
 
-def _header_from(document: dict[str, Any]) -> Header:
+def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
     def optional(key: str, read: Any) -> Any:
         return None if document[key] is None else read(document[key])
 
@@ -108,14 +99,13 @@ def _header_from(document: dict[str, Any]) -> Header:
     classes = tuple(map(values.label_from, typed(document, "classes", list)))
     if len(set(classes)) < len(classes):
         raise ValueError("its classes repeat")
-    noise = Noise([values.region_from(table) for table in document["regions"]])
-    noise._axes.problem(settings.until or {}, noise._axes.unlimited)
+    method = kind.from_stored(document)
+    method.threat.allowances(settings.until or {})
     if not count_from(document["graphs"]):
         raise ValueError("it counts no graphs")
-    header = Header(noise, document["graphs"], classes, settings)
-    if document["method"] != header.method:
+    if document["method"] != method.procedure(settings):
         raise ValueError(f"the method {document['method']!r} does not fit the other settings")
-    return header
+    return Header(method, document["graphs"], classes, settings)
 
 
 def differences(stored: Header, wanted: Header) -> list[str]:
@@ -126,10 +116,7 @@ def differences(stored: Header, wanted: Header) -> list[str]:
         for (what, was), now in zip(_terms(stored).items(), _terms(wanted).values(), strict=True)
         if was != now
     ]
-    if values.encoded_noise(stored.noise) != values.encoded_noise(wanted.noise):
-        alike = str(stored.noise) == str(wanted.noise)
-        detail = "its rules" if alike else f"stored: {stored.noise}; now: {wanted.noise}"
-        found.append(f"the noise ({detail})")
+    found += wanted.method.differences(stored.method)
     return found + [
         what
         for key, what in _FINGERPRINTED.items()

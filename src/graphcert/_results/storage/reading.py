@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
-from graphcert._results.certificate import Certificate
-from graphcert._results.journal import Record, read_journal
+from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.storage.header import CERTIFICATES, Header, read_header
-from graphcert._results.storage.lines import read_lines
+from graphcert._results.storage.header import CERTIFICATES, read_header
+from graphcert._results.storage.lines import sound_certificates, whole_run
 from graphcert._types import PathLike
 
 
@@ -25,20 +24,4 @@ def load_run(path: PathLike) -> Run:
             f"The run in {folder} is unfinished: it holds {len(done):,} of {header.graphs:,} "
             "graphs. Repeat the command that started it, and it will resume."
         )
-    return whole_run(done, header, folder)
-
-
-def whole_run(done: dict[int, Certificate], header: Header, folder: Path) -> Run:
-    run = Run([done[index] for index in range(header.graphs)], settings=header.settings)
-    run.folder = folder
-    return run
-
-
-def sound_certificates(lines: list[Record], header: Header, folder: Path) -> dict[int, Certificate]:
-    done, problems = read_lines(lines, header)
-    if problems:
-        raise GraphCertError(
-            f"{folder / CERTIFICATES} is inconsistent at {problems[0]}. `graphcert verify` lists "
-            "all such lines. Delete them, and resume the run to certify those graphs again."
-        )
-    return done
+    return whole_run(Run, done, header, folder)

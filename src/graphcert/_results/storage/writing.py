@@ -8,13 +8,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from graphcert._errors import GraphCertError, warn
-from graphcert._files import write_atomically, writing
+from graphcert._errors import GraphCertError
+from graphcert._files import writing
 from graphcert._graphs.labels import ordered
-from graphcert._report.spreadsheet import summary_csv
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
-from graphcert._results.run import Run
+from graphcert._results.results import Results
 from graphcert._results.storage.header import (
     CERTIFICATES,
     HEADER,
@@ -26,9 +25,14 @@ from graphcert._results.storage.header import (
     read_header,
     write_header,
 )
-from graphcert._results.storage.lines import labels_of, line_of, read_lines
+from graphcert._results.storage.lines import (
+    Whole,
+    line_of,
+    read_lines,
+    sound_certificates,
+    whole_run,
+)
 from graphcert._results.storage.model_file import stray_model
-from graphcert._results.storage.reading import sound_certificates, whole_run
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -84,7 +88,7 @@ class Store:
         """Take up the stored run, if it is the one wanted."""
         assert self.stored is not None
         self.refuse(differences(self.stored, wanted))
-        self._header = replace(self.stored, noise=wanted.noise)
+        self._header = replace(self.stored, method=wanted.method)
         self.done = sound_certificates(self._journal.records, self._header, self.folder)
 
     def refuse(self, different: list[str]) -> None:
@@ -101,7 +105,7 @@ class Store:
 
     def add(self, index: int, certificate: Certificate) -> None:
         classes = self._header.classes
-        if new := ordered(set(labels_of(certificate)) - set(classes)):
+        if new := ordered(set(certificate._proof.labels()) - set(classes)):
             self.begin(replace(self._header, classes=(*classes, *new)))
         if not self._added:
             self._drop_derived_files()
@@ -115,20 +119,13 @@ class Store:
             for name in (SUMMARY, REPORT):
                 (self.folder / name).unlink(missing_ok=True)
 
-    def finish(self) -> Run:
-        """Put the lines in order, and write what is derived from them."""
-        run = whole_run(self.done, self._header, self.folder)
+    def finish(self, kind: type[Whole]) -> Whole:
+        """Put the lines in order, and give them as a run of that kind."""
+        run = whole_run(kind, self.done, self._header, self.folder)
         lines = [line_of(index, each, self._header) for index, each in enumerate(run)]
         if _layout(lines) != _layout(self._journal.records):
             self._drop_derived_files()
             self._journal.rewrite(lines)
-        try:
-            if not (self.folder / SUMMARY).exists():
-                write_atomically(self.folder / SUMMARY, summary_csv(run))
-            if not (self.folder / REPORT).exists():
-                run.report(self.folder / REPORT)
-        except GraphCertError as error:
-            warn(f"The certificates are stored in {self.folder}, but not their report. {error}")
         return run
 
 
@@ -136,12 +133,13 @@ def _layout(lines: list[dict[str, object]]) -> list[list[object]]:
     return [[line.get(key) for key in ("index", "votes", "y", "anchored")] for line in lines]
 
 
-def save_run(run: Run, path: PathLike) -> None:
+@contextmanager
+def saving(run: Results, path: PathLike) -> Iterator[Store]:
+    """A new store that holds the whole run, and is yet to be finished."""
+    method, proofs = run._method, [certificate._proof for certificate in run]
     settings = replace(run.settings, versions=run.settings.versions or versions())
-    if any(c._evidence and c._evidence.method == "exact" for c in run):
-        settings = replace(settings, deterministic=True)
-    classes = ordered(label for certificate in run for label in labels_of(certificate))
-    header = Header(run.noise, len(run), tuple(classes), settings)
+    classes = ordered(label for proof in proofs for label in proof.labels())
+    header = Header(method, len(run), tuple(classes), method.completed(settings, proofs))
     lines = [line_of(index, certificate, header) for index, certificate in enumerate(run)]
     if problems := read_lines(lines, header)[1]:
         raise GraphCertError(
@@ -150,8 +148,8 @@ def save_run(run: Run, path: PathLike) -> None:
     with open_store(path) as store:
         if store.stored is not None:
             raise GraphCertError(f"{path} already holds a run. Save to another folder.")
-        if stray := stray_model(store.folder, run.noise, settings.fingerprints.get("model")):
+        if stray := stray_model(store.folder, method.noise, settings.fingerprints.get("model")):
             raise GraphCertError(f"{stray} Move that file, or save to another folder.")
         store.begin(header)
         store.done = dict(enumerate(run))
-        run.folder = store.finish().folder
+        yield store

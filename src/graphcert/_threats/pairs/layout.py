@@ -41,11 +41,12 @@ class Layout:
         leaves = [rule for region in regions for rule in region.pairs.leaves()]
         tests = [t for r in leaves if isinstance(r, Between) for t in (r.first, r.second) if t]
         self.masks = {test: test.mask(self.nodes) for test in dict.fromkeys(tests)}
-        self.listings = {
-            id(rule): np.unique(self.keys(rule.pairs(anchor)))
+        self._listed = [
+            (rule, np.unique(self.keys(rule.pairs(anchor))))
             for rule in leaves
             if isinstance(rule, Listing)
-        }
+        ]
+        self.__setstate__({})
         self.exceptions = np.unique(np.concatenate([_NONE, *self.listings.values()]))
         # `same` on an attribute with many values must not square their number.
         attrs = {rule.attr for rule in leaves if isinstance(rule, Same)}
@@ -56,6 +57,11 @@ class Layout:
             if codes.any():
                 group = np.unique(group * len(group) + codes, return_inverse=True)[1]
         self.order, self.rectangles = self._rectangles(group)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Rules go by identity, since a function may not be hashable; a copy has new ones."""
+        vars(self).update(state)
+        self.listings = {id(rule): keys for rule, keys in self._listed}
 
     def keys(self, pairs: Array) -> Array:
         """One sortable integer for each pair that is not a self loop."""

@@ -13,7 +13,7 @@ from graphcert._types import Label
 # fixed: one look, at all the votes.
 # sequential: a stop at one of the looks that `looks.schedule` fixes.
 # exact: neither noise nor model is random, so one vote tells all.
-Method = Literal["fixed", "sequential", "exact"]
+Procedure = Literal["fixed", "sequential", "exact"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Evidence:
     pilot: Mapping[Label, int]
     votes: Mapping[Label, int]
     alpha: float
-    method: Method = "fixed"
+    procedure: Procedure = "fixed"
     # The most votes that a sequential run would have drawn.
     planned: int = 0
 
@@ -33,7 +33,7 @@ class Evidence:
 
     def bounds(self) -> Bounds:
         _, pilot, votes = self._counts()
-        if self.method == "exact":
+        if self.procedure == "exact":
             agree = votes[confidence.leader(pilot)] == sum(votes) > 0
             return Bounds(1.0, 0.0) if agree else Bounds(0.0, 1.0)
         return confidence.class_bounds(pilot, votes, self._level())
@@ -43,7 +43,7 @@ class Evidence:
         return confidence.hopeful_bounds(pilot, votes, self._level())
 
     def _level(self) -> float:
-        if self.method == "fixed":
+        if self.procedure == "fixed":
             return self.alpha
         levels, drawn = looks.schedule(self.planned, self.alpha), sum(self.votes.values())
         if drawn not in levels:

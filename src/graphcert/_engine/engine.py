@@ -1,0 +1,83 @@
+"""The one way in which a model is put to work on many graphs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from graphcert._engine.cluster import cluster_workers
+from graphcert._engine.jobs import Job, Ledger, Result
+from graphcert._engine.scheduler import run_jobs
+from graphcert._engine.worker import Worker
+from graphcert._engine.workers import Workers, local_workers
+from graphcert._errors import whole_number
+from graphcert._graphs.dataset import Dataset
+from graphcert._noise.noise import Noise
+from graphcert._progress import progress_bar
+from graphcert._types import Label
+from graphcert.models._checks.preflight import ready
+from graphcert.models._checks.witness import witness
+from graphcert.models._model import Model
+
+
+class Subject(NamedTuple):
+    """A model, with all that it takes to check it."""
+
+    model: Model
+    classes: tuple[Label, ...] | None
+    # Makes the changed graphs on which it is tried first.
+    probing: Noise
+    deterministic: bool = True
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Where and how work runs. None of it changes a result."""
+
+    workers: int | None = None
+    executor: Any = None
+    device: str | None = None
+    progress: bool | None = None
+    # Whether a model that needs processes, and cannot be copied, runs on one thread instead.
+    lenient: bool = False
+
+    def run(
+        self,
+        title: str,
+        subject: Subject,
+        graphs: Dataset,
+        job: Callable[[Model, int], Job[Result]],
+        ledger: Ledger[Result],
+        names: Sequence[str | None] | None = None,
+    ) -> list[Result]:
+        """The result of a job for each of `names`, by default the graphs', but for those done.
+
+        `job` is given the model as it runs, once it has passed the preflight.
+        """
+        names = [graph.name for graph in graphs] if names is None else names
+        left = [index for index in range(len(names)) if index not in ledger.done]
+        if not left and not ledger.needs_model:
+            return ledger.results()
+        model, classes, probing, deterministic = subject
+        with ready(model, classes, graphs, probing, deterministic, self.device) as classifier:
+            testify = witness(classifier, graphs, probing) if deterministic else None
+            with (
+                self._open(worker := Worker(classifier, testify)) as pool,
+                progress_bar(title, len(left), self.progress) as advance,
+            ):
+                ledger.begin(classifier, testify)
+                jobs = ((index, names[index], job(classifier.model, index)) for index in left)
+                try:
+                    for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
+                        ledger.add(*done)
+                finally:
+                    worker.stop.set()
+        return ledger.results()
+
+    def _open(self, worker: Worker) -> AbstractContextManager[Workers]:
+        size = None if self.workers is None else whole_number(self.workers, "workers", 1)
+        dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
+        if dask is not None and isinstance(self.executor, dask.Client):
+            return cluster_workers(self.executor, worker)
+        return local_workers(worker, size, self.executor, lenient=self.lenient)

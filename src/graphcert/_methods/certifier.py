@@ -1,0 +1,77 @@
+"""What a way to a certificate must supply, and the run that it gets for that."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.jobs import Job
+from graphcert._engine.run_ledger import Plan, open_ledger
+from graphcert._engine.streams import Streams
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import checked_seed
+from graphcert._results.certificate import Certificate
+from graphcert._results.method import Method
+from graphcert._results.proof import Proof
+from graphcert._results.run import Run
+from graphcert._results.settings import Settings
+from graphcert._results.storage.writing import versions
+from graphcert._types import PathLike
+from graphcert.models._model import Model
+
+
+class Certifier(ABC):
+    """Which variants of a graph to ask a model about, and what their answers prove."""
+
+    # How its proofs are stored and shown, and the settings that it records.
+    method: Method
+    settings = Settings()
+
+    @abstractmethod
+    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
+        """Yield requests for the model's answers, and return their proof.
+
+        Random numbers come from `streams` alone, and `model` is only there to be looked at.
+        """
+
+    def review(self, run: Run) -> None:  # noqa: B027 (it is optional)
+        """Warn of whatever makes the run's certificates worth less than they seem."""
+
+    def certify(
+        self,
+        subject: Subject,
+        graphs: Dataset,
+        engine: Engine,
+        *,
+        seed: int | None = None,
+        baselines: Any = None,
+        out: PathLike | None = None,
+        command: str | None = None,
+    ) -> Run:
+        if not graphs:
+            raise GraphCertError("There are no graphs to certify. Give at least one.")
+        train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
+        settings = replace(
+            self.settings,
+            data=graphs.name,
+            seed=None if seed is None else checked_seed(seed),
+            deterministic=bool(subject.deterministic),
+            command=command,
+            versions=versions(),
+        )
+        units = self.method.task.units(graphs)
+
+        def job(model: Model, index: int) -> Job[Certificate]:
+            graph, name, y = units[index]
+            proof = yield from self.prove(model, graph, Streams(ledger.seed, index))
+            certificate = Certificate(self.method, proof, y=y, name=name)
+            return certificate._about(graph, read_graph_attrs=proof.read_graph_attrs)
+
+        with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
+            engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
+            run = ledger.finish()
+        self.review(run)
+        self.method.task.review([certificate.prediction for certificate in run], graphs)
+        return run

@@ -1,0 +1,20 @@
+"""The files of a stored run that are made from its certificates."""
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._files import write_atomically
+from graphcert._report.page import write_report
+from graphcert._report.spreadsheet import summary_csv
+from graphcert._results.results import Results
+from graphcert._results.storage.header import REPORT, SUMMARY
+
+
+def write_derived(run: Results) -> None:
+    """Those that are missing."""
+    assert run.folder is not None
+    try:
+        if not (run.folder / SUMMARY).exists():
+            write_atomically(run.folder / SUMMARY, summary_csv(run))
+        if not (run.folder / REPORT).exists():
+            write_report([run], run.folder / REPORT)
+    except GraphCertError as error:
+        warn(f"The certificates are stored in {run.folder}, but not their report. {error}")

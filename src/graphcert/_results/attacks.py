@@ -1,0 +1,102 @@
+"""attacks.jsonl, beside a run: a line for each attack's settings, and one for each finding."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from graphcert._errors import GraphCertError, probability
+from graphcert._results.journal import Record
+from graphcert._results.storage import values
+from graphcert._results.storage.values import count_from, label_from, typed
+from graphcert._types import Label
+
+FORMAT_VERSION = 1
+ATTACKS = "attacks.jsonl"
+
+Status = Literal["broken", "robust", "not found", "abstained"]
+
+
+class Outcome(NamedTuple):
+    """The end of one graph's search."""
+
+    status: Status
+    prediction: Label
+    method: str | None = None
+    queries: int = 0
+    # The counterexample: pairs of node positions, their count by axis, and what confirmed it.
+    flips: tuple[tuple[int, int], ...] = ()
+    spent: tuple[int, ...] = ()
+    answer: Label = None
+    votes: Mapping[Label, int] = {}
+
+
+class Verdict(NamedTuple):
+    """An outcome beside the graph's certificate."""
+
+    # Whether the certificate covers the counterexample's flips.
+    violation: bool = False
+    # The chances that each errs; 0 where the budget pays for no certified flip.
+    certificate_alpha: float = 0.0
+    confirmation_alpha: float = 0.0
+
+
+class Attack(NamedTuple):
+    """One attack as it is stored."""
+
+    smoothed: bool
+    model: str  # its fingerprint
+    budget: dict[str, float]
+    done: dict[int, tuple[Outcome, Verdict]]
+    graphs: dict[int, str]  # their fingerprints
+
+
+def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
+    """The attacks by name, the oldest first."""
+    attacks: dict[str, Attack] = {}
+    for number, record in enumerate(records, 1):
+        version = record.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise GraphCertError(
+                f"{path} has format version {version}, from a newer graphcert; this one reads "
+                f"version {FORMAT_VERSION}. Upgrade graphcert."
+            )
+        try:
+            name = typed(record, "attack", str)
+            if version is not None:
+                budget = {key: values.flips_from(n) for key, n in record["budget"].items()}
+                about = typed(record, "smoothed", bool), typed(record, "fingerprint", str)
+                attacks.setdefault(name, Attack(*about, budget, {}, {}))
+            else:
+                index = count_from(record["index"])
+                attacks[name].done[index] = _outcome_from(record), _verdict_from(record)
+                attacks[name].graphs[index] = typed(record, "graph", str)
+        except values.MALFORMED as error:
+            raise GraphCertError(
+                f"Line {number} of {path} is damaged: {values.reason(error)}. Delete that line or "
+                "the file, and attack again."
+            ) from error
+    return attacks
+
+
+def _outcome_from(line: Record) -> Outcome:
+    flips = tuple((count_from(u), count_from(v)) for u, v in line["flips"])
+    spent = tuple(map(count_from, line["spent"]))
+    if line["status"] not in get_args(Status):
+        raise ValueError(f"status cannot be {line['status']!r}")
+    if (line["status"] == "broken") != bool(flips) or sum(spent) != len(flips):
+        raise ValueError("its flips do not fit the rest")
+    return Outcome(
+        line["status"],
+        label_from(line["prediction"]),
+        typed(line, "method", str | None),
+        count_from(line["queries"]),
+        flips,
+        spent,
+        label_from(line["answer"]),
+        {label_from(label): count_from(count) for label, count in line["votes"]},
+    )
+
+
+def _verdict_from(line: Record) -> Verdict:
+    alphas = (probability(line[key], key) for key in ("certificate_alpha", "confirmation_alpha"))
+    return Verdict(typed(line, "violation", bool), *alphas)

@@ -1,0 +1,102 @@
+"""What the model's answers on one graph's variants prove."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphcert._bounds import fronts
+from graphcert._errors import GraphCertError
+from graphcert._results.journal import Record
+from graphcert._threats.budget import Budget
+from graphcert._threats.threat import Room
+from graphcert._types import Array, Label
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdict on one budget. It is true when the budget is certified."""
+
+    certified: bool
+    # The prediction's worst case less a rival's best case, rounded down.
+    margin: float
+    # False where a looser bound stood in for one that was too costly to compute.
+    tight: bool
+
+    def __bool__(self) -> bool:
+        return self.certified
+
+
+class Proof(ABC):
+    """It decides budgets without the graph or the model. `Method.proof_from` reads it back."""
+
+    room: Room
+    # None for an abstention.
+    prediction: Label
+    # The answers that were counted, and the bounds on their probabilities under noise.
+    votes: Mapping[Label, int] = {}
+    p_lower: float | None = None
+    p_upper: float | None = None
+    # The chance that it is false, and whether only more work could make it prove more.
+    risk = 0.0
+    capped = False
+    # Whether it came without what it takes to derive it again.
+    given = False
+    # False only if the model was seen not to read the graph-level attributes.
+    read_graph_attrs = True
+
+    @abstractmethod
+    def holds(self, budget: Budget) -> bool:
+        """Whether the prediction is proven to survive the budget, and so all that lie within it."""
+
+    @abstractmethod
+    def stored(self, classes: Sequence[Label]) -> Record:
+        """Its part of a stored line, in strict JSON. `classes` lists `labels`, and only grows."""
+
+    def labels(self) -> Collection[Label]:
+        """The classes that `stored` refers to."""
+        return self.votes
+
+    def check(self, budget: Budget) -> Check:
+        return Check(self.holds(budget) and self.prediction is not None, math.nan, True)
+
+    def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
+        """The verdict of independent code, and the part of the budget that it could afford."""
+        return True, {}
+
+    def costs(self, key: str) -> bool:
+        """False if flips under the key can never matter, which saves a search."""
+        return True
+
+    def radius(self, key: str) -> float:
+        cap = self.room.capacity(key)
+        radius = fronts.largest(lambda flips: self.holds({key: flips}), 0, cap)
+        return math.inf if radius == cap else radius
+
+    def front(self, limits: Mapping[str, float]) -> list[fronts.Point]:
+        """The largest proven budgets within `limits`."""
+        searched = [key for key in limits if self.costs(key)]
+
+        def holds(point: fronts.Point) -> bool:
+            return self.holds(dict(zip(searched, point, strict=True)))
+
+        try:
+            points = fronts.front(holds, [limits[key] for key in searched])
+        except fronts.TooManyPointsError:
+            raise too_large(f"The front over these {len(limits)} keys") from None
+        return [tuple({**limits, **dict(zip(searched, p, strict=True))}.values()) for p in points]
+
+    def grid(self, limits: Mapping[str, int]) -> Array:
+        grid = np.zeros([limit + 1 for limit in limits.values()], bool)
+        for point in self.front(limits):
+            grid[tuple(slice(int(flips) + 1) for flips in point)] = True
+        return grid
+
+
+def too_large(what: str) -> GraphCertError:
+    return GraphCertError(
+        f"{what} is too large to list. Name fewer keys, join some as in 'a+b', "
+        "or ask certifies() about the budgets that matter."
+    )

@@ -1,0 +1,87 @@
+"""Bounds on the probabilities of a graph's classes under noise, and the budgets that they prove."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from graphcert._bounds import decide
+from graphcert._bounds.confidence import Bounds
+from graphcert._results.journal import Record
+from graphcert._results.proof import Check, Proof
+from graphcert._results.proofs.smoothing import rational
+from graphcert._results.proofs.smoothing.evidence import Evidence
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.axes import by_region
+from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.threat import Room
+from graphcert._types import Array, Label
+
+# Up to here, one table of required probabilities is cheaper than a search for each graph.
+_MOST_TABLE_CELLS = 512
+
+
+class VoteBounds(Proof):
+    def __init__(
+        self, room: Room, bounds: Bounds, leader: Label, evidence: Evidence | None = None
+    ) -> None:
+        self.room, self.bounds, self.evidence = room, bounds, evidence
+        self.p_lower, self.p_upper = bounds
+        self.prediction = leader if bounds.p_lower > bounds.p_upper else None
+        self.given = evidence is None
+        if evidence is not None:
+            self.votes, drawn = evidence.votes, sum(evidence.votes.values())
+            self.risk = 0.0 if evidence.procedure == "exact" else evidence.alpha
+            unanimous = self.votes.get(leader) == drawn >= evidence.planned
+            self.capped = unanimous and bounds.p_lower != 1
+
+    def holds(self, budget: Budget) -> bool:
+        return decide.certified(self.room.problem(budget), self.bounds)
+
+    def stored(self, classes: Sequence[Label]) -> Record:
+        line = {"pilot": None, "votes": None, **self.bounds._asdict(), "method": "given"}
+        if not (evidence := self.evidence):
+            return line
+        zeros = [i for i, label in enumerate(classes) if evidence.votes.get(label) == 0]
+        return line | {
+            "pilot": [evidence.pilot.get(label, 0) for label in classes],
+            "votes": [evidence.votes.get(label, 0) for label in classes],
+            "method": evidence.procedure,
+            "alpha": evidence.alpha,
+            "planned": evidence.planned,
+            **({"zeros": zeros} if zeros else {}),
+        }
+
+    def labels(self) -> list[Label]:
+        return [*self.evidence.pilot, *self.votes] if self.evidence else []
+
+    def check(self, budget: Budget) -> Check:
+        problem = self.room.problem(budget)
+        # The room for changed edge features is counted generously, which shows only where it binds.
+        plain = Room(self.room.threat, self.room.sizes).problem(budget)
+        tight = decide.tight(problem) and problem == plain
+        return Check(
+            super().check(budget).certified, decide.margin_down(problem, self.bounds), tight
+        )
+
+    def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
+        room = self.room
+        assert isinstance(room.threat, PairFlips)
+        regions = [*((r.name, r.add, r.delete) for r in room.threat.regions), (None, 0.0, 0.0)]
+        parts = [rational.Part(*r, *n) for r, n in zip(regions, by_region(room.sizes), strict=True)]
+        while True:
+            budget = {key: flips for key, flips in budget.items() if flips}
+            try:
+                holds = rational.holds(
+                    parts, budget, *self.bounds, edge_features=room.edge_features
+                )
+                return holds, budget
+            except rational.TooCostlyError:
+                budget = {key: flips * 3 // 4 for key, flips in budget.items()}
+
+    def costs(self, key: str) -> bool:
+        return self.room.edge_features or bool(self.room.problem({key: 1}).axes)
+
+    def grid(self, limits: Mapping[str, int]) -> Array:
+        small = math.prod(limit + 1 for limit in limits.values()) <= _MOST_TABLE_CELLS
+        if small and decide.one_rival(self.bounds) and not self.room.edge_features:
+            return self.bounds.p_lower > decide.required_table(self.room.problem(limits))
+        return super().grid(limits)

@@ -1,0 +1,106 @@
+"""Certificates with their settings and figures: a run, as storage and reports see it."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, overload
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._noise.noise import Noise
+from graphcert._results.method import Method
+from graphcert._results.settings import Settings
+from graphcert._threats.budget import Budget
+from graphcert._types import Label
+
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
+
+# What a table shows of each certificate.
+COLUMNS = ("name", "y", "prediction", "samples", "p_lower", "p_upper", "anchored", "capped")
+
+
+class Results(Sequence["Certificate"]):
+    def __init__(self, certificates: Iterable["Certificate"], *, settings: Settings | None = None):
+        self._certificates = tuple(certificates)
+        self.settings = settings or Settings()
+        # Where the run is stored, if it is.
+        self.folder: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self._certificates)
+
+    def __iter__(self) -> Iterator["Certificate"]:
+        return iter(self._certificates)
+
+    @overload
+    def __getitem__(self, index: int) -> "Certificate": ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> "Certificate | Self":
+        if isinstance(index, slice):
+            # These describe all the graphs, not a part.
+            settings = replace(self.settings, baselines={}, command=None, fingerprints={})
+            return type(self)(self._certificates[index], settings=settings)
+        return self._certificates[index]
+
+    @property
+    def _method(self) -> Method:
+        methods = list({id(c._method): c._method for c in self}.values())
+        if not methods or any(method != methods[0] for method in methods):
+            raise GraphCertError("This run has no single noise. Make one Run for each noise.")
+        return methods[0]
+
+    @property
+    def noise(self) -> Noise:
+        return self._method.noise or self[0].noise
+
+    @property
+    def seed(self) -> int | None:
+        return self.settings.seed
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        return dict(self.settings.baselines)
+
+    @property
+    def anchored(self) -> bool:
+        return any(certificate.anchored for certificate in self)
+
+    @property
+    def abstentions(self) -> int:
+        return sum(certificate.prediction is None for certificate in self)
+
+    @property
+    def accuracy(self) -> float:
+        """The share of labelled graphs that are predicted correctly; an abstention is wrong."""
+        return _share([c._right for c in self._labelled()])
+
+    def certified_accuracy(
+        self, budget: Budget, *, label: Label = None, among: str = "all"
+    ) -> float:
+        """The share of labelled graphs that are both correct and certified for the budget.
+
+        `label` keeps the graphs of one class. `among="correct"` divides by the correct ones alone,
+        and gives NaN if there are none.
+        """
+        if among not in ("all", "correct"):
+            raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
+        labelled = self._labelled()
+        labelled[0].certifies(budget)  # A bad budget is an error even if no graph is correct.
+        chosen = [c for c in labelled if label is None or c.y == label]
+        if not chosen:
+            known = dict.fromkeys(c.y for c in labelled)
+            raise GraphCertError(f"No graph has the label {label!r}. {choices(label, known)}")
+        chosen = [c for c in chosen if among == "all" or c._right]
+        return _share([c._right and c.certifies(budget) for c in chosen])
+
+    def _labelled(self) -> list["Certificate"]:
+        labelled = [certificate for certificate in self if certificate.y is not None]
+        if not labelled:
+            raise GraphCertError("No graph of this run has a label y, so it has no accuracy.")
+        return labelled
+
+
+def _share(flags: Sequence[bool]) -> float:
+    return sum(flags) / len(flags) if flags else math.nan

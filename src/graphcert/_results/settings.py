@@ -1,0 +1,26 @@
+"""The settings that every run records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a run was made."""
+
+    model: str | None = None
+    data: str | None = None
+    samples: int | None = None
+    alpha: float | None = None
+    seed: int | None = None
+    until: Mapping[str, float] | None = None
+    # Accuracies of models that ignore the edges: `majority` and `edge_blind`.
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    # The votes that picked each graph's class.
+    pilot: int | None = None
+    deterministic: bool | None = None
+    # The command line that started the run, if one did.
+    command: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    # Digests of the data, the model and so on. Only a run that was stored as it went has them.
+    fingerprints: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,79 @@
+"""The threat of added and deleted edges."""
+
+import math
+from collections.abc import Sequence
+
+from graphcert._bounds.atoms import Coin
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._threats.budget import Budget, Sizes, normalised
+from graphcert._threats.pairs.axes import axis_of, by_region, region_of
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.region import Region, coins
+from graphcert._threats.pairs.rules import Rest
+from graphcert._threats.threat import Room, Threat
+
+FIRST_MATCH = (
+    "A pair goes to the first region that matches it, and a region without a rule matches all. "
+    "Give the earlier regions narrower rules, or change the order."
+)
+_DIRECTIONS = {"add": "added edge", "delete": "deleted edge"}
+
+
+class PairFlips(Threat):
+    promise = (
+        "any edge flips within a certified budget, while the nodes, their order and data, self "
+        "loops and directedness stay fixed"
+    )
+    legend, noun = "A flip adds or deletes one edge.", "edge flips"
+
+    def __init__(self, regions: Sequence[Region]) -> None:
+        self.regions, self.anchored = regions, any(region.anchored for region in regions)
+        self.coins = [coin for region in regions for coin in coins(region)] + [Coin(0.0, 0.0)] * 2
+        # An edge that is deleted can come back with other features, as one more addition.
+        self.refills = {axis_of(i, False): axis_of(i, True) for i in range(len(regions) + 1)}
+        every = tuple(range(len(self.coins)))
+        keys = {"any": every, "add": tuple(self.refills), "delete": tuple(self.refills.values())}
+        default: list[str] = []
+        for region, (add, delete) in zip(regions, self.refills.items(), strict=False):
+            directions = {f"{region.name}.add": (add,), f"{region.name}.delete": (delete,)}
+            keys |= {region.name: (add, delete), **directions}
+            default += [region.name] if region.flip is not None or region.erased else directions
+        self.keys, self.default_keys = keys, default
+        self.broad_keys = ("any", *_DIRECTIONS) if len(default) > len(regions) else ("any",)
+        # Without a graph, every axis is unlimited, up to the region that takes the rest.
+        last = [*(isinstance(region.pairs, Rest) for region in regions), True].index(True)
+        self.unlimited = tuple(math.inf if region_of(axis) <= last else 0 for axis in every)
+
+    def sizes(self, graph: Graph) -> Sizes:
+        return Layout(self.regions, graph).sizes(graph)
+
+    def check_sizes(self, sizes: Sizes) -> None:
+        if len(sizes) != len(self.unlimited) or math.inf in sizes:
+            raise ValueError("its sizes do not fit the regions")
+        pairs = int(sum(sizes))
+        # n(n - 1)/2 pairs make 8 * pairs + 1 a square; n(n - 1) ordered ones, 4 * pairs + 1.
+        if not any(math.isqrt(square) ** 2 == square for square in (8 * pairs + 1, 4 * pairs + 1)):
+            raise ValueError(f"its sizes add up to {pairs} pairs, which no graph has")
+
+    def check_budget(self, budget: Budget) -> None:
+        for key, flips in normalised(budget).items():
+            if not any(self.unlimited[axis] for axis in self.reach(key)) and flips:
+                raise GraphCertError(
+                    f"No pair can be in {key!r}, so that budget would pass for nothing. "
+                    f"{FIRST_MATCH}"
+                )
+
+    def words(self, key: str, *, plural: bool = True) -> str:
+        region, dot, direction = key.rpartition(".")
+        if "+" in key or direction not in _DIRECTIONS:
+            return super().words(key, plural=plural)
+        return _DIRECTIONS[direction] + "s" * plural + f" in {region}" * bool(dot)
+
+    def sole_split(self, rooms: Sequence[Room]) -> list[str] | None:
+        return None if len(self.regions) > 1 or any_outside(rooms) else list(_DIRECTIONS)
+
+
+def any_outside(rooms: Sequence[Room]) -> bool:
+    """Whether a graph has pairs in no region."""
+    return any(any(by_region(room.sizes)[-1]) for room in rooms)
