@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.labels import plain
-from graphcert._threats.pairs.anchored import Anchored, ExistingEdges, RingEdges
-from graphcert._threats.pairs.rules import Between, Listed, NodeTest, Rest, Rule, Same, Where
+from graphcert._threats.pairs.rules import RULES, Listed, Rest, Rule, Same
+from graphcert._threats.pairs.rules.edges import ExistingEdges, RingEdges
+from graphcert._threats.pairs.rules.functions import Anchored, Where
 
 __all__ = [
     "anchored",
@@ -27,18 +27,17 @@ __all__ = [
 
 def within(**attr: Any) -> Rule:
     """Pairs whose two nodes both match: `within(label=["C", "H"])`, `within(id=range(10))`."""
-    test = NodeTest.of(attr)
-    return Between(test, test)
+    return RULES["within"].make(attr)
 
 
 def between(a: Mapping[str, Any], b: Mapping[str, Any]) -> Rule:
     """Pairs with one node that matches `a` and one that matches `b`; from a to b if directed."""
-    return Between(NodeTest.of(a), NodeTest.of(b))
+    return RULES["between"].make([a, b])
 
 
 def touching(**attr: Any) -> Rule:
     """Pairs with at least one node that matches."""
-    return Between(NodeTest.of(attr), None)
+    return RULES["touching"].make(attr)
 
 
 def same(attr: str) -> Rule:
@@ -51,7 +50,7 @@ def same(attr: str) -> Rule:
 def listed(id_pairs: Iterable[Any]) -> Rule:
     """These pairs of node ids, in order if directed. A graph that lacks an id skips its pairs."""
     try:
-        return Listed(tuple((plain(u), plain(v)) for u, v in id_pairs))
+        return Listed.of(id_pairs)
     except (TypeError, ValueError):
         raise GraphCertError("listed takes pairs of node ids, as in [(0, 1), (2, 5)].") from None
 
@@ -61,7 +60,7 @@ def where(fn: Callable[..., Any]) -> Rule:
 
     It is asked about every pair, so it costs n². An undirected pair is asked once, with u < v.
     """
-    return Where(_checked(fn))
+    return Where(fn)
 
 
 def rest() -> Rule:
@@ -85,10 +84,4 @@ def anchored(fn: Callable[..., Any]) -> Rule:
     `fn(graph)` returns a (k, 2) array of node positions. Or, like `where`, `fn(graph, u, v)`
     returns a boolean per pair.
     """
-    return Anchored(_checked(fn))
-
-
-def _checked(fn: Callable[..., Any]) -> Callable[..., Any]:
-    if not callable(fn):
-        raise GraphCertError(f"This rule takes a function; got {fn!r}.")
-    return fn
+    return Anchored(fn)

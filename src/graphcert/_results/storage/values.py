@@ -3,17 +3,15 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.region import Region, probabilities
-from graphcert._threats.pairs.rules import Combined, Listing, Not, Rule
-from graphcert._types import Array, Label
+from graphcert._threats.pairs.rules.functions import stand_in
+from graphcert._types import Label
 
 
 def encoded(value: Any) -> Any:
@@ -88,42 +86,9 @@ def _encoded_region(region: Region) -> Any:
     try:
         return json.loads(json.dumps(encoded(toml.spelling(region))))
     except GraphCertError:  # The rule names values, such as dates, that JSON cannot spell.
-        rule = (_DescribedAnchored if region.anchored else _Described)(repr(region.pairs))
+        rule = stand_in(repr(region.pairs), region.anchored)
         return {"name": region.name, **rule.spelling(), **probabilities(region)}
 
 
 def region_from(table: Mapping[str, Any]) -> Region:
-    rule = decoded(table)
-    settings = {key: rule.pop(key) for key in ("name", "flip", "add", "delete") if key in rule}
-    return Region(pairs=_rule_from(rule), **settings)
-
-
-def _rule_from(table: Mapping[str, Any]) -> Rule:
-    match table:
-        case {"function": str(name)}:
-            return (_DescribedAnchored if table.get("anchored") else _Described)(name)
-        case {"not": inner}:
-            return Not(_rule_from(inner))
-        case {"all": rules} | {"any": rules}:
-            return Combined("all" if "all" in table else "any", tuple(map(_rule_from, rules)))
-    return toml.rule_from(table)
-
-
-@dataclass(frozen=True, repr=False)
-class _Described(Listing):
-    """Stands for a Python function. Budgets need only the sizes that it gave."""
-
-    name: str
-
-    def pairs(self, graph: Graph) -> Array:
-        raise GraphCertError(
-            f"A stored run holds only the name of the rule {self.name!r}, so its noise cannot be "
-            "applied to a graph. Build the Noise again, with that function."
-        )
-
-    def spelling(self) -> dict[str, Any]:
-        return {"function": self.name, **({"anchored": True} if self.anchored else {})}
-
-
-class _DescribedAnchored(_Described):
-    anchored = True
+    return toml.region_from(decoded(table), stored=True)

@@ -42,12 +42,11 @@ def _fact(rule: Same | Listing) -> Hashable:
 def _telling_values(tests: Sequence[NodeTest]) -> dict[str, list[Label]]:
     """For each attribute, a value of every kind that the tests can tell apart."""
     found: dict[str, set[Label]] = {}
-    for key, values in (
-        condition for test in dict.fromkeys(tests) for condition in test.conditions
-    ):
+    conditions = dict.fromkeys(condition for test in tests for condition in test.conditions)
+    for key, values in conditions:
         found.setdefault(key, {object()}).update(_around(values))
     for key, near in found.items():
-        sets = {v for test in tests for k, v in test.conditions if k == key}
+        sets = [values for k, values in conditions if k == key]
         if len(near) * len(sets) <= _MOST_VALUES**2:
             found[key] = set({tuple(x in each for each in sets): x for x in near}.values())
     return {key: list(values) for key, values in found.items()}
@@ -77,13 +76,10 @@ class _Cases:
         return mask[self._u], mask[self._v]
 
     def same(self, attr: str) -> Array:
-        return self._holds(Same(attr))
+        return self.listed(Same(attr))
 
-    def listed(self, rule: Listing) -> Array:
-        return self._holds(rule)
+    def listed(self, rule: Same | Listing) -> Array:
+        return np.asarray(self._truths >> self._facts.index(_fact(rule)) & 1, bool)
 
     def all(self) -> Array:
         return np.ones(len(self._u), bool)
-
-    def _holds(self, rule: Same | Listing) -> Array:
-        return np.asarray(self._truths >> self._facts.index(_fact(rule)) & 1, bool)

@@ -1,31 +1,23 @@
-"""Regions as TOML, in both directions."""
+"""Regions as the tables of a noise file or a stored run, and as TOML, in both directions."""
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._graphs.labels import plain
 from graphcert._readers.text import decode
-from graphcert._threats.pairs.anchored import ExistingEdges, RingEdges
 from graphcert._threats.pairs.region import Region, probabilities
-from graphcert._threats.pairs.rules import (
-    Between,
-    Combined,
-    Listed,
-    NodeTest,
-    Not,
-    Rest,
-    Rule,
-    Same,
-)
+from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
+from graphcert._threats.pairs.rules.functions import stand_in
 
 FORMAT_VERSION = 1
 _SETTINGS = ("name", "flip", "add", "delete")
+_RULE = '{ same = "label" }'
 
 
 def spelling(region: Region) -> dict[str, Any]:
@@ -116,21 +108,31 @@ def loads(text: str) -> list[Region]:
     return [region_from(table) for table in tables]
 
 
-def region_from(table: Mapping[str, Any]) -> Region:
-    table = _lower_keys(table)
-    if "name" not in table:
+def region_from(table: Mapping[str, Any], *, stored: bool = False) -> Region:
+    """Only a `stored` run's table may name a Python function, which is read as a stand-in."""
+    rule = _lower_keys(table)
+    if "name" not in rule:
         raise GraphCertError('A region has no name. Add a line such as name = "skeleton".')
-    rule = rule_from({key: value for key, value in table.items() if key not in _SETTINGS})
-    return Region(pairs=rule, **{key: table[key] for key in _SETTINGS if key in table})
+    settings = {key: rule.pop(key) for key in _SETTINGS if key in rule}
+    return Region(pairs=_rule_from(rule, stored), **settings)
 
 
-def rule_from(table: Mapping[str, Any]) -> Rule:
+def _rule_from(table: Mapping[str, Any], stored: bool) -> Rule:
     """Several rules in one table must all hold; none means every pair."""
+    if stored and isinstance(name := table.get("function"), str):
+        return stand_in(name, bool(table.get("anchored")))
+    inner = partial(_rule_from, stored=stored)
+    known = {
+        **RULES,
+        "all": Syntax(lambda v: Combined("all", tuple(map(inner, v))), list, f"[{_RULE}, ...]"),
+        "any": Syntax(lambda v: Combined("any", tuple(map(inner, v))), list, f"[{_RULE}, ...]"),
+        "not": Syntax(lambda v: Not(_rule_from(v, stored)), dict, _RULE),
+    }
     rules = []
     for key, value in _lower_keys(table).items():
-        if key not in _RULES:
-            raise GraphCertError(f"{key!r} is unknown. {choices(key, [*_SETTINGS, *_RULES], 20)}")
-        make, kind, example = _RULES[key]
+        if key not in known:
+            raise GraphCertError(f"{key!r} is unknown. {choices(key, [*_SETTINGS, *known], 20)}")
+        make, kind, example = known[key]
         try:
             if not isinstance(value, kind) or not (value or key == "listed"):
                 raise TypeError
@@ -138,19 +140,3 @@ def rule_from(table: Mapping[str, Any]) -> Rule:
         except (TypeError, ValueError, AttributeError):
             raise GraphCertError(f"Write {key} = {example}; got {value!r}.") from None
     return Combined("all", tuple(rules)) if len(rules) > 1 else rules[0] if rules else Rest()
-
-
-_NODES, _RULE = '{ label = ["C", "H"] }', '{ same = "label" }'
-_RULES: dict[str, tuple[Callable[[Any], Rule], type, str]] = {
-    "within": (lambda v: Between(NodeTest.of(v), NodeTest.of(v)), dict, _NODES),
-    "touching": (lambda v: Between(NodeTest.of(v), None), dict, _NODES),
-    "between": (lambda v: Between(*map(NodeTest.of, v)), list, f"[{_NODES}, {_NODES}]"),
-    "same": (Same, str, '"label"'),
-    "listed": (lambda v: Listed(tuple((plain(a), plain(b)) for a, b in v)), list, "[[0, 1]]"),
-    "rest": (lambda _: Rest(), bool, "true"),
-    "existing_edges": (lambda _: ExistingEdges(), bool, "true"),
-    "ring_edges": (lambda _: RingEdges(), bool, "true"),
-    "all": (lambda v: Combined("all", tuple(map(rule_from, v))), list, f"[{_RULE}, ...]"),
-    "any": (lambda v: Combined("any", tuple(map(rule_from, v))), list, f"[{_RULE}, ...]"),
-    "not": (lambda v: Not(rule_from(v)), dict, _RULE),
-}

@@ -1,21 +1,22 @@
-"""Rules that say which node pairs a region holds. `graphcert.pairs` makes them."""
+"""Rules that say which node pairs a region holds. `graphcert.pairs` makes them.
+
+Here are those on node data. Any other is a module of this package, which adds itself to `RULES`.
+"""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from graphcert._errors import MODEL_FAILURES, GraphCertError
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered, plain
 from graphcert._graphs.nodes import Nodes
+from graphcert._registry import Registry
 from graphcert._types import Array, Label
-
-_MOST_PAIRS_TESTED = 500_000_000
-_PAIRS_PER_CALL = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -192,6 +193,10 @@ class Listing(Rule):
 class Listed(Listing):
     id_pairs: tuple[tuple[Label, Label], ...]
 
+    @classmethod
+    def of(cls, id_pairs: Iterable[Any]) -> "Listed":
+        return cls(tuple((plain(u), plain(v)) for u, v in id_pairs))
+
     def pairs(self, graph: Graph) -> Array:
         at = {plain(node): i for i, node in enumerate(graph.node_ids.tolist())}
         found = [(at[u], at[v]) for u, v in self.id_pairs if u in at and v in at]
@@ -201,48 +206,25 @@ class Listed(Listing):
         return {"listed": [list(pair) for pair in self.id_pairs]}
 
 
-@dataclass(frozen=True, repr=False)
-class Where(Listing):
-    function: Callable[..., Any]
-
-    def pairs(self, graph: Graph) -> Array:
-        return matching_pairs(graph, lambda u, v: self.function(graph.nodes, u, v), "pairs.where")
-
-    def spelling(self) -> dict[str, Any]:
-        return {"function": function_name(self.function)}
-
-
 def function_name(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def matching_pairs(graph: Graph, test: Callable[[Array, Array], Any], name: str) -> Array:
-    """The pairs that pass a vectorised test. An undirected pair is tested once, with u < v."""
-    n = graph.num_nodes
-    if graph.num_pairs > _MOST_PAIRS_TESTED:
-        raise GraphCertError(
-            f"{name} would test all {graph.num_pairs:,} pairs. "
-            "Use within, between, touching, same or listed on a graph this large."
-        )
-    found = [np.empty((0, 2), np.int64)]
-    for start in range(0, n * n if graph.num_pairs else 0, _PAIRS_PER_CALL):
-        u, v = np.divmod(np.arange(start, min(n * n, start + _PAIRS_PER_CALL)), n)
-        keep = u != v if graph.directed else u < v
-        u, v = u[keep], v[keep]
-        answer = np.asarray(call_rule(name, test, u.copy(), v.copy()))
-        if answer.shape != u.shape or answer.dtype != bool:
-            raise GraphCertError(
-                f"The function of {name} must return a boolean per pair, of shape {u.shape}; "
-                f"it returned {answer.dtype} of shape {answer.shape}."
-            )
-        found.append(np.column_stack([u[answer], v[answer]]))
-    return np.concatenate(found)
+class Syntax(NamedTuple):
+    """How to read a rule's `key = value`. Where `value` is no `kind`, or `make` raises TypeError
+    or ValueError on it, the user is shown the `example`."""
+
+    make: Callable[[Any], Rule]
+    kind: type
+    example: str
 
 
-def call_rule(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except GraphCertError:
-        raise
-    except MODEL_FAILURES as error:
-        raise GraphCertError(f"The function of {name} raised {error!r}. Fix it.") from error
+# By the key that a rule's `spelling` uses.
+RULES = Registry[Syntax](__name__)
+_NODES = '{ label = ["C", "H"] }'
+RULES.add("within", Syntax(lambda v: Between(test := NodeTest.of(v), test), dict, _NODES))
+RULES.add("touching", Syntax(lambda v: Between(NodeTest.of(v), None), dict, _NODES))
+RULES.add("between", Syntax(lambda v: Between(*map(NodeTest.of, v)), list, f"[{_NODES}, {_NODES}]"))
+RULES.add("same", Syntax(Same, str, '"label"'))
+RULES.add("listed", Syntax(Listed.of, list, "[[0, 1]]"))
+RULES.add("rest", Syntax(lambda _: Rest(), bool, "true"))
