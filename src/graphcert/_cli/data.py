@@ -5,21 +5,24 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import graphcert
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning
 
-if TYPE_CHECKING:
-    from graphcert import Dataset
-
 _SOURCE = "A file, a folder or an archive of graphs, or the name of a TU data set."
+_DIRECTED = Option("--directed/--undirected", help="In place of what DATA declares.")
+_HEADER = Option("--header/--no-header", help="Whether DATA starts with a header.")
+_THRESHOLD = "Only weights above this are edges."
+_BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
 
 
-def _option(flags: str, text: str, metavar: str | None = None) -> Any:
-    return Option(flags, help=text, metavar=metavar, show_default=False)
+def _takes(metavar: str, text: str) -> Any:
+    """An option with a value. Typer names it after its field."""
+    return Option(metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)
@@ -27,42 +30,28 @@ class Data:
     """The arguments of `graphcert.load`."""
 
     source: Annotated[str, Argument(metavar="DATA", help=_SOURCE)]
-    format: Annotated[
-        str | None, _option("--format", "Such as edges, matrix, smiles or gin.", "NAME")
-    ] = None
-    directed: Annotated[
-        bool | None, _option("--directed/--undirected", "In place of what DATA declares.")
-    ] = None
-    threshold: Annotated[
-        float | None, _option("--threshold", "Only weights above this are edges.", "WEIGHT")
-    ] = None
-    labels: Annotated[str | None, _option("--labels", "A table of classes.", "FILE")] = None
-    nodes: Annotated[str | None, _option("--nodes", "A table of node data.", "FILE")] = None
+    format: Annotated[str | None, _takes("NAME", "Such as edges, matrix, smiles or gin.")] = None
+    directed: Annotated[bool | None, _DIRECTED] = None
+    threshold: Annotated[float | None, _takes("WEIGHT", _THRESHOLD)] = None
+    labels: Annotated[str | None, _takes("FILE", "A table of classes.")] = None
+    nodes: Annotated[str | None, _takes("FILE", "A table of node data.")] = None
     label_column: Annotated[
-        str | None, _option("--label-column", "The column of classes, by name or number.", "COLUMN")
+        str | None, _takes("COLUMN", "The column of classes, by name or number.")
     ] = None
     columns: Annotated[
-        str | None, _option("--columns", "Columns by role, as in source=from,target=to.", "ROLES")
+        str | None, _takes("ROLES", "Columns by role, as in source=from,target=to.")
     ] = None
-    header: Annotated[
-        bool | None, _option("--header/--no-header", "Whether DATA starts with a header.")
-    ] = None
-    separator: Annotated[
-        str | None, _option("--separator", "One character, tab or space.", "MARK")
-    ] = None
-    decimal: Annotated[str | None, _option("--decimal", "A point or a comma.", "MARK")] = None
-    encoding: Annotated[str | None, _option("--encoding", "Such as cp1251.", "NAME")] = None
-    hydrogens: Annotated[bool, _option("--hydrogens", "Make every hydrogen a node.")] = False
-    bond_derived: Annotated[
-        bool, _option("--bond-derived", "Keep atom data derived from bonds; anchors certificates.")
-    ] = False
+    header: Annotated[bool | None, _HEADER] = None
+    separator: Annotated[str | None, _takes("MARK", "One character, tab or space.")] = None
+    decimal: Annotated[str | None, _takes("MARK", "A point or a comma.")] = None
+    encoding: Annotated[str | None, _takes("NAME", "Such as cp1251.")] = None
+    hydrogens: Annotated[bool, Option("--hydrogens", help="Make every hydrogen a node.")] = False
+    bond_derived: Annotated[bool, Option("--bond-derived", help=_BOND_DERIVED)] = False
 
-    def load(self) -> "Dataset":
-        from graphcert import load
-
+    def load(self) -> "graphcert.Dataset":
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GraphCertWarning)
-            dataset = load(**{**vars(self), "columns": self._roles()})
+            dataset = graphcert.load(**{**vars(self), "columns": self._roles()})
         warned = {str(warning.message) for warning in caught}
         for line in dataset.notes:
             note(f"Warning: {line}" if line in warned else line)

@@ -1,16 +1,14 @@
 """graphcert inspect"""
 
 import json as json_text
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import graphcert
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import print_json, say, table
 from graphcert._errors import warn
-
-if TYPE_CHECKING:
-    from graphcert import Dataset, Noise
 
 _MOST_CLASSES = 20
 
@@ -30,7 +28,7 @@ def inspect(data: Data, noise: options.NoiseOption = None, json: options.Json = 
     _warn_of_swamping(found["regions"], len(dataset))
 
 
-def _facts(dataset: "Dataset") -> dict[str, Any]:
+def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
     from graphcert._graphs import profile
 
     nodes, edges = [g.num_nodes for g in dataset], [g.num_edges for g in dataset]
@@ -53,7 +51,7 @@ def _facts(dataset: "Dataset") -> dict[str, Any]:
     }
 
 
-def _regions(dataset: "Dataset", noise: "Noise") -> list[dict[str, Any]]:
+def _regions(dataset: "graphcert.Dataset", noise: "graphcert.Noise") -> list[dict[str, Any]]:
     from graphcert._noise.coverage import coverage, warn_of_empty_regions
     from graphcert._threats.pairs.layout import Layout
 
@@ -88,13 +86,11 @@ def _show(found: dict[str, Any]) -> None:
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
     if found["regions"]:
         say()
-        table(
-            ["region, per graph", "pairs", "edges", "expected added", "expected deleted"],
-            [
-                [name or "(no region)", *(f"{n / graphs:,.1f}" for n in counts)]
-                for name, *counts in map(dict.values, found["regions"])
-            ],
-        )
+        rows = [
+            [name or "(no region)", *(f"{n / graphs:,.1f}" for n in counts)]
+            for name, *counts in map(dict.values, found["regions"])
+        ]
+        table(["region, per graph", "pairs", "edges", "expected added", "expected deleted"], rows)
 
 
 def _values(attribute: dict[str, Any]) -> str:

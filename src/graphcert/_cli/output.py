@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphcert._text import printable
+from graphcert._text import one_line, printable
 
 SCHEMA_VERSION = 1
 
@@ -22,7 +22,7 @@ def note(text: str) -> None:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, left: int = 1) -> None:
     """Plain columns: the first `left` of them aligned left, and the others right."""
-    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in [header, *rows]]
+    cells = [[one_line(cell) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in [cells[0], ["-" * width for width in widths], *cells[1:]]:
         padded = [

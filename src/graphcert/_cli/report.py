@@ -5,19 +5,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import graphcert
 from graphcert._cli.output import say
 from graphcert._errors import GraphCertError
 
-Folders = Annotated[
-    list[Path], Argument(metavar="RUN...", help="Folders that certify --out wrote.")
-]
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that certify --out wrote.")]
 _OUT_HELP = "By default RUN/report.html for one run, and comparison.html for several."
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help=_OUT_HELP)]
 
 
-def report(runs: Folders, out: Out = None) -> None:
+def report(runs: Runs, out: Out = None) -> None:
     """Write the HTML report of a stored run, or of several side by side."""
-    import graphcert
     from graphcert._report.page import write_report
 
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):

@@ -2,22 +2,16 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
+import graphcert
 from graphcert._errors import GraphCertError
 
-if TYPE_CHECKING:
-    from graphcert import Graph, Run
-
+_HELP = "Exit with 1 below this certified accuracy, as in delete=3:0.8. May be repeated."
 RequireOption = Annotated[
-    list[str] | None,
-    Option(
-        "--require",
-        metavar="BUDGET:ACCURACY",
-        help="Exit with 1 below this certified accuracy, as in delete=3:0.8. May be repeated.",
-    ),
+    list[str] | None, Option("--require", metavar="BUDGET:ACCURACY", help=_HELP)
 ]
 
 
@@ -41,7 +35,7 @@ class Requirement(NamedTuple):
             ) from None
         return cls(parse_budget(budget), float(accuracy))
 
-    def verdict(self, run: "Run") -> dict[str, Any]:
+    def verdict(self, run: "graphcert.Run") -> dict[str, Any]:
         from graphcert._threats.budget import format_budget
 
         reached = run.certified_accuracy(self.budget)
@@ -53,7 +47,7 @@ class Requirement(NamedTuple):
         }
 
 
-def check_labels(graphs: Iterable["Graph"]) -> None:
+def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
     from graphcert._graphs.targets import scored_label
 
     if all(scored_label(graph) is None for graph in graphs):

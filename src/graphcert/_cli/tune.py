@@ -29,24 +29,16 @@ Budget = Annotated[
     str | None,
     Option("--budget", metavar="BUDGET", help="The flips to certify. By default robust=5."),
 ]
-Goal = Annotated[
-    str,
-    Option(
-        "--goal",
-        metavar="GOAL",
-        help="accuracy: certified at the budget; area: its mean up to the budget; score: the "
-        "number of budgets up to it that over half of the graphs reach.",
-    ),
-]
-Regions = Annotated[
-    str | None,
-    Option(
-        "--regions",
-        metavar="FILE",
-        help="A noise file whose probabilities are searched, or `uniform` for one region. By "
-        "default two are proposed, named robust and other.",
-    ),
-]
+_GOAL_HELP = (
+    "accuracy: certified at the budget; area: its mean up to the budget; score: the number of "
+    "budgets up to it that over half of the graphs reach."
+)
+Goal = Annotated[str, Option("--goal", metavar="GOAL", help=_GOAL_HELP)]
+_REGIONS_HELP = (
+    "A noise file whose probabilities are searched, or `uniform` for one region. By default two "
+    "are proposed, named robust and other."
+)
+Regions = Annotated[str | None, Option("--regions", metavar="FILE", help=_REGIONS_HELP)]
 Cover = Annotated[
     float, Option("--cover", metavar="SHARE", help="The least share of the edges in robust.")
 ]
@@ -90,13 +82,9 @@ def tune(
     from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
-    rules = (
-        None
-        if regions is None
-        else Noise.uniform()
-        if regions == "uniform"
-        else Noise.load(regions)
-    )
+    rules = None
+    if regions is not None:
+        rules = Noise.uniform() if regions == "uniform" else Noise.load(regions)
     target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
     probability(test, "--test")
     _check_folder(out)
