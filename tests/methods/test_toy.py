@@ -142,7 +142,7 @@ def test_it_runs_on_processes_and_on_dask(client):
 
 
 def test_it_resumes_and_refuses_another_run(tmp_path):
-    with pytest.raises(GraphCertError, match="power failed. 3 of 6 graphs are kept"):
+    with pytest.raises(GraphCertError, match=r"power failed\. 3 of 6 graphs are kept"):
         certify(out=tmp_path, fail_on="K5")
     with pytest.raises(GraphCertError, match=r"the method \(stored: Cutting\(most=3\); now: .*=2"):
         certify(2, out=tmp_path)

@@ -66,8 +66,10 @@ class Certifier(ABC):
         def job(model: Model, index: int) -> Job[Certificate]:
             graph, name, y = units[index]
             proof = yield from self.prove(model, graph, Streams(ledger.seed, index))
-            certificate = Certificate(self.method, proof, y=y, name=name)
-            return certificate._about(graph, read_graph_attrs=proof.read_graph_attrs)
+            read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
+            return Certificate(self.method, proof, y=y, name=name)._about(
+                graph, read_graph_attrs=read
+            )
 
         with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
