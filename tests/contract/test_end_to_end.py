@@ -18,7 +18,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from graphcert import Graph, Noise, Smoothed, load
-from graphcert._readers.formats import EXTENSIONS
+from graphcert._readers.formats import FORMATS
 from tests.builders import all_pairs, write_tu
 from tests.readers.writers import WRITERS, adjacency, lines, ogb, write
 
@@ -140,7 +140,7 @@ MOLECULES = ["c1ccccc1", "Cc1ccncc1", "C=CC=CO", "C1CC1N", "c1ccoc1"]
 
 
 def test_every_format_is_tried():
-    assert set(EXTENSIONS) <= {*SOURCES, "smiles", "sdf"}
+    assert set(FORMATS) <= {*SOURCES, "smiles", "sdf"}
 
 
 def flipped(graph, flips):

@@ -145,7 +145,7 @@ def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
     items = list(graphs)
     if all(isinstance(item, Graph) for item in items):
         return tuple(items)
-    raw = iter(pyg.from_pyg(list(filter(pyg.is_pyg_data, items)), directed or None))
+    raw = iter(pyg.from_pyg(list(filter(pyg.is_pyg_data, items)), directed or None, Graph))
 
     def convert(item: Any) -> Graph:
         if isinstance(item, Graph):

@@ -19,6 +19,7 @@ from graphcert._graphs.derived.marks import (
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, known, plain
 from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
+from graphcert._graphs.pyg import from_pyg, to_pyg
 from graphcert._types import Array, Label
 
 # The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
@@ -180,13 +181,9 @@ class Graph:
 
         Pass `directed=True` for directed data: an attacker could make its edges symmetric.
         """
-        from graphcert._graphs.pyg import from_pyg
-
         return from_pyg([data], directed, cls)[0]
 
     def to_pyg(self) -> Any:
-        from graphcert._graphs.pyg import to_pyg
-
         about = {**self._about(), IDS: self._matching_ids()} if self.anchored else self._about()
         return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, about)
 

@@ -1,6 +1,7 @@
 """Labels of graphs and nodes, kept as the data spells them."""
 
 import numbers
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._types import Array, Label
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})[.,]0{1,2}|-?[0-9](\.[0-9]+)?[eE]\+[01][0-9]")
 
 
 def plain(value: Any) -> Label:
@@ -61,3 +64,14 @@ def factorize(values: Array) -> tuple[Array, list[Label]]:
     seen: dict[Label, int] = {}
     codes = np.array([seen.setdefault(plain(v), len(seen)) for v in values], dtype=np.int64)
     return codes, list(seen)
+
+
+def key(value: Any) -> str:
+    """An id as tables are joined on it: 7, "7" and "7.0" are the same, and "007" is not."""
+    text = str(value)
+    if whole := _WHOLE.fullmatch(text):
+        if whole[1]:
+            return whole[1]
+        if float(text).is_integer():
+            return str(int(float(text)))
+    return text

@@ -1,10 +1,12 @@
 """To and from PyTorch Geometric, which is imported only when it is needed."""
 
+from __future__ import annotations
+
 import copy
 import numbers
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +14,13 @@ from graphcert._errors import GraphCertError, import_extra, warn
 from graphcert._graphs.derived.detect import with_sure_marks
 from graphcert._graphs.derived.marks import ATTRIBUTE, IDS, Derived, Origin, from_attributes
 from graphcert._graphs.edges import as_arcs, distinct, symmetric
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, plain
 from graphcert._graphs.nodes import Form, Nodes, is_one_hot
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
 # PyG counts the nodes by an array with such a name, and else by the highest edge end.
@@ -39,12 +43,12 @@ def edge_list(data: Any) -> Array:
     return np.empty((0, 2), np.int64) if index is None else column(index).reshape(2, -1).T
 
 
-def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph] = Graph) -> list[Graph]:
+def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph]) -> list[Graph]:
     """One graph may mislead by chance, so all decide together."""
     for data in items:
         if not is_pyg_data(data) or not hasattr(data, "edge_index"):
             raise GraphCertError(f"Expected a PyG Data object; got a {type(data).__name__}.")
-    derived = Derived.NOTHING
+    derived, inferred = Derived.NOTHING, directed is None
     if directed is None:
         directed = not all(symmetric(edge_list(data), data.num_nodes or 0) for data in items)
         if directed:
@@ -56,7 +60,7 @@ def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph] = Gr
                 "Graph.from_pyg(data, directed=True)."
             )
     keys = _node_keys(items)
-    graphs = [_read(data, directed, keys, derived, kind) for data in items]
+    graphs = [_read(data, directed, inferred, keys, derived, kind) for data in items]
     return with_sure_marks(graphs, Derived.DECLARED)
 
 
@@ -86,7 +90,9 @@ def _is_sparse(value: Any) -> bool:
     return "sparse" in f"{getattr(value, 'layout', '')}{type(value)}"
 
 
-def _read(data: Any, directed: bool, keys: set[str], derived: Derived, kind: type[Graph]) -> Graph:
+def _read(
+    data: Any, directed: bool, inferred: bool, keys: set[str], derived: Derived, kind: type[Graph]
+) -> Graph:
     """A repeated edge keeps its first features; none are summed."""
     count, edges = data.num_nodes or 0, edge_list(data)
     rows = distinct(edges, count, directed)
@@ -121,7 +127,7 @@ def _read(data: Any, directed: bool, keys: set[str], derived: Derived, kind: typ
         derived |= Derived.NODES
     own = copy.copy(data).apply(lambda tensor: tensor.detach().to("cpu", copy=True))
     # Whoever has one-way arcs read as undirected does not mean the module to see them as they are.
-    meant = directed or symmetric(edges, count)
+    meant = directed or inferred or symmetric(edges, count)
     graph._in_form(Form(x is not None and x.ndim == 1, vector), _graph_attrs(own, keys))
     ids = tuple(data[IDS]) if IDS in data and len(data[IDS]) == count else None
     return graph._from(Origin(derived, ids=ids, data=own if meant else None))

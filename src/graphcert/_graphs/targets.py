@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.graph import Graph
-from graphcert._readers.reading import some
 from graphcert._types import Label
+from graphcert._wording import some
 
 # With more distinct numbers than this, fractions among them are measurements.
 _MOST_FRACTIONAL_CLASSES = 20

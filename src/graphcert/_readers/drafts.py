@@ -13,9 +13,10 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.nodes import Form
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import Reading, abridged, option, some
-from graphcert._readers.values import lookalikes
+from graphcert._readers.reading import Reading, abridged
+from graphcert._readers.tables.values import lookalikes
 from graphcert._types import Array, Label
+from graphcert._wording import option, some
 
 
 @dataclass

@@ -17,8 +17,9 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import Reading, option
+from graphcert._readers.reading import Reading
 from graphcert._readers.text import decode
+from graphcert._wording import option
 
 _ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError, OverflowError),

@@ -1,4 +1,4 @@
-"""Folders and archives: one TU or OGB set, or many files with a label table or class folders."""
+"""Folders and archives: one collection, or many files with a label table or class folders."""
 
 import os
 import posixpath
@@ -9,12 +9,18 @@ from pathlib import PurePosixPath
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
-from graphcert._readers.formats import BY_EXTENSION, TABLES, read_file, refuse_foreign
-from graphcert._readers.ogb import ogb_folders, read_ogb
-from graphcert._readers.reading import Reading, option, some
-from graphcert._readers.tables import folded
-from graphcert._readers.tu import read_tu, tu_names
-from graphcert._readers.values import identifiers
+from graphcert._readers.formats import (
+    TABLES,
+    CollectionFormat,
+    by_extension,
+    formats_of,
+    read_file,
+    refuse_foreign,
+)
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.table import folded
+from graphcert._readers.tables.values import identifiers
+from graphcert._wording import option, some
 
 _ABOUT = re.compile(r"readme|licen[cs]e|copying|citation|changelog|notes?$")
 _TABLE_NAMES = {
@@ -33,16 +39,16 @@ def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[D
     """The graphs, and the data set's name if its files give one."""
     files = sorted(files, key=lambda file: _natural(str(file.path)))
     files = _without_given_tables(files, reading)
-    tu = tu_names(files) if reading.format in (None, "tu") else []
-    ogb = ogb_folders(files) if reading.format in (None, "ogb") else []
-    if len(tu) + len(ogb) > 1:
-        raise GraphCertError(f"{where} holds several data sets: {some([*tu, *ogb])}. Give one.")
-    if tu:
-        return read_tu(files, tu[0], reading), tu[0].rpartition("/")[2]
-    if ogb:
-        return read_ogb(files, ogb[0], reading), ogb[0].parent.name or None
-    if reading.format in ("tu", "ogb"):
-        needed = "NAME_A.txt" if reading.format == "tu" else "raw/num-node-list.csv.gz"
+    kinds = formats_of(CollectionFormat)
+    allowed = [kind for name, kind in kinds.items() if reading.format in (None, name)]
+    found = [(kind, place) for kind in allowed for place in kind.find(files)]
+    if len(found) > 1:
+        places = some(place for _, place in found)
+        raise GraphCertError(f"{where} holds several data sets: {places}. Give one.")
+    for kind, place in found:
+        return kind.read(files, place, reading)
+    if reading.format in kinds:
+        needed = kinds[reading.format].needs
         raise GraphCertError(f"{where} has no {needed}. Give the folder that holds the data set.")
     files = _graph_files(files, where, reading)
     if len(files) == 1:
@@ -94,12 +100,13 @@ def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
         elif found:
             setattr(reading, role, found[0])
             reading.note(f"Took the {role} from {found[0].path}.")
-    readable = (*BY_EXTENSION, *TABLES, ".xml")
+    extensions = by_extension()
+    readable = (*extensions, *TABLES, ".xml")
     graphs = [file for file in files if file.suffix in readable]
     if reading.format is not None and files:
         usual = Counter(file.suffix for file in files).most_common(1)[0][0]
         graphs = [
-            f for f in files if f.suffix == usual or BY_EXTENSION.get(f.suffix) == reading.format
+            f for f in files if f.suffix == usual or extensions.get(f.suffix) == reading.format
         ]
     if not graphs:
         for file in files:
@@ -146,14 +153,8 @@ def _named(drafts: list[Draft], file: File, path: PurePosixPath) -> list[Draft]:
     for i, draft in enumerate(drafts, 1):
         if len(drafts) == 1:
             draft.name = short
-            draft.keys = (
-                str(file.path),
-                str(path),
-                short,
-                path.name,
-                file.unpacked.name,
-                file.stem,
-            )
+            paths = (str(file.path), str(path), short)
+            draft.keys = (*paths, path.name, file.unpacked.name, file.stem)
         else:
             draft.name = draft.name or f"{short}-{i}"
             draft.keys = (draft.name, f"{short}-{i}")

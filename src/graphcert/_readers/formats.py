@@ -1,47 +1,24 @@
-"""Which format a file is in, by the user's word, its extension or its content."""
+"""The table of formats, and which one a file is in: by the user's word, extension or content.
+
+A format is a module in one of the folders below that calls `FORMATS.add`.
+"""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
 
 from graphcert._errors import GraphCertError
-from graphcert._readers import edge_lists, gin, matrices, matrix_text, molecules
 from graphcert._readers.drafts import Draft
-from graphcert._readers.edge_header import edge_header
 from graphcert._readers.files import File
-from graphcert._readers.gml import read_gml
-from graphcert._readers.graph6 import read_graph6
-from graphcert._readers.node_link import read_json
-from graphcert._readers.reading import option
-from graphcert._readers.tables import Table
-from graphcert._readers.xml_graphs import read_xml
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.cells import without_dictionaries
+from graphcert._readers.tables.table import Table
+from graphcert._registry import Registry
 
-EXTENSIONS = {
-    "edges": (".edges", ".edgelist", ".edge", ".el", ".ncol"),
-    "matrix": (".adj", ".matrix"),
-    "graphml": (".graphml",),
-    "gexf": (".gexf",),
-    "gml": (".gml",),
-    "json": (".json", ".jsonl", ".ndjson"),
-    "mtx": (".mtx", ".mm"),
-    "graph6": (".g6", ".graph6", ".s6", ".sparse6", ".d6"),
-    "npy": (".npy",),
-    "npz": (".npz",),
-    "smiles": (".smi", ".smiles", ".ism"),
-    "sdf": (".sdf", ".sd", ".mol"),
-    "gin": (),
-    "tu": (),
-    "ogb": (),
-}
+_FOLDERS = ("tables", "matrices", "molecules", "graph_files", "collections")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat")
-BY_EXTENSION = {suffix: name for name, suffixes in EXTENSIONS.items() for suffix in suffixes}
-
-_SIGNS = {
-    "graphml": r"\A\s*<(\?xml|graphml|gexf|!--|!doctype)",
-    "json": r'\A\s*(\[\s*)?\{\s*"',
-    "mtx": r"\A\s*%+\s*matrixmarket",
-    "gml": r"^\s*graph\s*\[",
-    "graph6": r"\A>>(graph|sparse|digraph)6<<",
-    "sdf": r"^[ \d]{6}.* V[23]000\s*$",
-}
 _FOREIGN_SIGNS = r"^(\*vertices\s+\d|p\s+(edge|col|sp)\s+\d|nodedef>|(strict )?(di)?graph\b.*\{)"
 _FOREIGN = {
     "is a pickle, which could run code. Load it in Python, and pass the graphs to load": (
@@ -55,6 +32,66 @@ _FOREIGN = {
 }
 
 
+@dataclass
+class Format:
+    # Its place in lists of formats, and in the search for a sign.
+    rank: int = field(default=100, kw_only=True)
+
+
+@dataclass
+class BinaryFormat(Format):
+    read: Callable[[File], list[Draft]]
+    extensions: Sequence[str] = ()
+    # Its files are zip files, and yet no archives of graph files.
+    zipped: bool = False
+
+
+@dataclass
+class TextFormat(Format):
+    # Takes the text, and the file's name for messages.
+    read: Callable[[str, str, Reading], list[Draft]]
+    extensions: Sequence[str] = ()
+    # A pattern that gives it away near the top of a file, in any letter case.
+    sign: str | None = None
+
+
+@dataclass
+class TableFormat(Format):
+    read: Callable[[Table], list[Draft]]
+    # Whether a table is in this format. It raises if only the user can tell.
+    fits: Callable[[Table], bool]
+    extensions: Sequence[str] = ()
+    # Lower turns are asked first. A table that none fits is an edge list.
+    turn: int = 0
+
+
+@dataclass
+class CollectionFormat(Format):
+    # The graphs and the name of the data set at a place that `find` gave.
+    read: Callable[[Sequence[File], str, Reading], tuple[list[Draft], str]]
+    # Where there are such data sets among the files of a folder or an archive.
+    find: Callable[[Sequence[File]], list[str]]
+    # Whether a file in that folder belongs to one, though it would read on its own.
+    is_part: Callable[[File, Path], bool]
+    # The file to ask for when none is found.
+    needs: str
+
+
+FileFormat = BinaryFormat | TextFormat | TableFormat
+Kind = TypeVar("Kind", bound=Format)
+FORMATS: Registry[Format] = Registry(*(f"graphcert._readers.{folder}" for folder in _FOLDERS))
+
+
+def formats_of(kind: type[Kind]) -> dict[str, Kind]:
+    found = [(name, each) for name, each in FORMATS.items() if isinstance(each, kind)]
+    return dict(sorted(found, key=lambda item: item[1].rank))
+
+
+def by_extension() -> dict[str, str]:
+    single = {name: each for name, each in FORMATS.items() if isinstance(each, FileFormat)}
+    return {suffix: name for name, each in single.items() for suffix in each.extensions}
+
+
 def refuse_foreign(file: File) -> None:
     for cause, suffixes in _FOREIGN.items():
         if file.suffix in suffixes:
@@ -63,58 +100,33 @@ def refuse_foreign(file: File) -> None:
 
 def read_file(file: File) -> list[Draft]:
     reading, where = file.reading, file.where
-    kind = reading.format or BY_EXTENSION.get(file.suffix)
+    kind = FORMATS.get(reading.format or by_extension().get(file.suffix, ""))
     if kind is None:
         refuse_foreign(file)
-    if kind == "npy":
-        return matrices.from_array(matrices.read_array(file), where, reading)
-    if kind == "npz":
-        return matrices.read_npz(file)
+    if isinstance(kind, BinaryFormat):
+        return kind.read(file)
     text = file.text()
     if not text.strip():
         raise GraphCertError(f"{where} is empty. Check that it is the right file.")
-    head = text[:2000]
-    kind = kind or next((k for k, s in _SIGNS.items() if re.search(s, head, re.I | re.M)), None)
-    match kind:
-        case "graphml" | "gexf":
-            return read_xml(text, where, reading)
-        case "gml":
-            return read_gml(text, where, reading)
-        case "json":
-            return read_json(text, where, reading)
-        case "mtx":
-            return matrix_text.read_matrix_market(file, text)
-        case "graph6":
-            return read_graph6(text, where)
-        case "sdf":
-            return molecules.read_sdf(text, where, reading)
-    if kind is None and re.search(_FOREIGN_SIGNS, head, re.I | re.M):
-        raise GraphCertError(f"{where} is Pajek, DIMACS, GDF or DOT. Export it as GraphML.")
-    table = Table.parse(edge_lists.without_dictionaries(text), where, reading, reading.separator)
+    kind = kind or _by_sign(text[:2000], where)
+    if isinstance(kind, TextFormat):
+        return kind.read(text, where, reading)
+    table = Table.parse(without_dictionaries(text), where, reading, reading.separator)
     if not table.rows:
         raise GraphCertError(f"{where} has no rows. Check that it is the right file.")
-    readers = {
-        "edges": edge_lists.read_edges,
-        "matrix": matrix_text.read_matrix,
-        "smiles": molecules.read_smiles,
-        "gin": gin.read_gin,
-    }
-    return readers[kind or _kind_of(table)](table)
+    return (kind if isinstance(kind, TableFormat) else _by_cells(table)).read(table)
 
 
-def _kind_of(table: Table) -> str:
-    columns = table.reading.columns
-    if "smiles" in columns:
-        return "smiles"
-    if "source" in columns or edge_header(table) is not None:
-        return "edges"
-    if molecules.smiles_header(table) is not None:
-        return "smiles"
-    if (column := molecules.column_like_smiles(table)) is not None:
-        raise GraphCertError(
-            f"{table.where} seems to hold molecules, but no column is named SMILES. Give "
-            f"{option('columns', {'smiles': column + 1})}, or else {option('format', 'edges')}."
-        )
-    if gin.is_gin(table):
-        return "gin"
-    return "matrix" if matrix_text.is_matrix(table) else "edges"
+def _by_sign(head: str, where: str) -> TextFormat | None:
+    for kind in formats_of(TextFormat).values():
+        if kind.sign and re.search(kind.sign, head, re.I | re.M):
+            return kind
+    if re.search(_FOREIGN_SIGNS, head, re.I | re.M):
+        raise GraphCertError(f"{where} is Pajek, DIMACS, GDF or DOT. Export it as GraphML.")
+    return None
+
+
+def _by_cells(table: Table) -> TableFormat:
+    kinds = formats_of(TableFormat)
+    in_turn = sorted(kinds.values(), key=lambda kind: kind.turn)
+    return next((kind for kind in in_turn if kind.fits(table)), kinds["edges"])

@@ -10,12 +10,13 @@ from graphcert._graphs import pyg
 from graphcert._graphs.dataset import Dataset, is_networkx
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column
-from graphcert._readers import matrices
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import read_file
-from graphcert._readers.reading import Reading, quoted
-from graphcert._readers.records import Edge, Node, Records
-from graphcert._readers.side_tables import as_file
+from graphcert._readers.graph_files.records import Edge, Node, Records
+from graphcert._readers.matrices.arrays import from_array, from_sparse
+from graphcert._readers.reading import Reading
+from graphcert._readers.side_tables.common import as_file
+from graphcert._wording import quoted
 
 
 def read_objects(source: Any, reading: Reading) -> list[Draft]:
@@ -65,18 +66,18 @@ def _drafts(item: Any, where: str, reading: Reading) -> list[Draft]:
     if not _is_matrix(item):
         raise _unreadable(item)
     if hasattr(item, "tocoo"):
-        return [matrices.from_sparse(item, where, reading)]
+        return [from_sparse(item, where, reading)]
     if hasattr(item, "columns") and (file := as_file(item, "graphs", reading)):
         if list(item.columns) != list(item.index):
             return read_file(file)
-        drafts = matrices.from_array(item.to_numpy(), where, reading)
+        drafts = from_array(item.to_numpy(), where, reading)
         drafts[0].node_ids = list(item.index)
         return drafts
     try:
         array = column(item) if hasattr(item, "__array__") else np.array(item)
     except ValueError:
         raise GraphCertError(f"{where} has rows of different lengths. Make it square.") from None
-    return matrices.from_array(array, where, reading)
+    return from_array(array, where, reading)
 
 
 def _from_networkx(source: Any, where: str, reading: Reading) -> Draft:

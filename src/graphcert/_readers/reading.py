@@ -3,13 +3,14 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices
+from graphcert._wording import option
 
 _ROLES = ("source", "target", "weight", "graph", "node", "smiles", "name", "matrix")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -79,31 +80,3 @@ def abridged(lines: Mapping[str, None]) -> list[str]:
     """A folder of files may have the same thing to say about each."""
     more = len(lines) - _MOST_LINES
     return [*islice(lines, _MOST_LINES), *[f"And {more:,} more lines like these."] * (more > 0)]
-
-
-def option(name: str, value: object = None) -> str:
-    """An option as both Python and the command line spell it."""
-    flag = name.replace("_", "-")
-    if value is None:
-        return f"{name}= (--{flag})"
-    if isinstance(value, bool):
-        negative = "undirected" if name == "directed" else f"no-{flag}"
-        return f"{name}={value} (--{flag if value else negative})"
-    if isinstance(value, dict):
-        return f"{name}={value} (--{flag} {','.join(f'{k}={v}' for k, v in value.items())})"
-    return f"{name}={value!r} (--{flag} {value})"
-
-
-def some(items: Iterable[object], most: int = 8) -> str:
-    names = [str(item) for item in items]
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def quoted(text: object) -> str:
-    shown = repr(text)
-    return shown if len(shown) <= 60 else f"{shown[:56]}..."
-
-
-def refusal(where: object, line: int | None, cause: str) -> GraphCertError:
-    return GraphCertError(f"{where}{'' if line is None else f', line {line}'}: {cause}")

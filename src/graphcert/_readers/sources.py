@@ -11,25 +11,33 @@ from graphcert._readers import download
 from graphcert._readers.drafts import Draft, finish
 from graphcert._readers.files import File, is_archive, list_files
 from graphcert._readers.folders import read_folder
-from graphcert._readers.formats import EXTENSIONS, read_file
-from graphcert._readers.label_tables import join_labels
-from graphcert._readers.node_tables import join_nodes
+from graphcert._readers.formats import (
+    FORMATS,
+    BinaryFormat,
+    CollectionFormat,
+    Format,
+    formats_of,
+    read_file,
+)
 from graphcert._readers.objects import read_objects
 from graphcert._readers.reading import Reading
+from graphcert._readers.side_tables.labels import join_labels
+from graphcert._readers.side_tables.nodes import join_nodes
 
 
 def read(source: Any, reading: Reading) -> Dataset:
-    if reading.format is not None and reading.format not in EXTENSIONS:
-        known = choices(reading.format, EXTENSIONS, len(EXTENSIONS))
+    if reading.format is not None and reading.format not in FORMATS:
+        known = choices(reading.format, formats_of(Format), len(FORMATS))
         raise GraphCertError(f"There is no format {reading.format!r}. {known}")
     where = str(source) if isinstance(source, str | os.PathLike) else "The data"
+    name: str | None
     try:
         if isinstance(source, str | os.PathLike):
             drafts, name = _read_path(_locate(source, reading), reading)
             if len(drafts) == 1 and drafts[0].edge_features is not None:
                 drafts[0].mark(Derived.EDGE_COLUMNS)
         else:
-            drafts, name = read_objects(source, reading), None
+            drafts = read_objects(source, reading)
             name = source.name if isinstance(source, Dataset) else None
         if drafts and reading.nodes is not None:
             join_nodes(drafts, reading)
@@ -56,16 +64,15 @@ def _locate(source: str | os.PathLike[str], reading: Reading) -> Path:
 
 def _read_path(path: Path, reading: Reading) -> tuple[list[Draft], str]:
     file = File.at(path.resolve() if path.is_dir() else path, reading)
-    if path.is_dir() or (is_archive(path) and reading.format != "npz"):
+    zipped = [name for name, kind in formats_of(BinaryFormat).items() if kind.zipped]
+    if path.is_dir() or (is_archive(path) and reading.format not in zipped):
         drafts, name = read_folder(list_files(path, reading), str(path), reading)
         return drafts, name or (file.path.name if path.is_dir() else file.stem)
-    # One file of a TU set would read as an edge list, of one graph that is not in the set.
-    of_tu = file.unpacked.name.lower().endswith("_a.txt") and any(
-        other.name.lower().startswith(f"{file.stem[:-2].lower()}_graph_indicator")
-        for other in path.parent.iterdir()
-    )
-    of_ogb = file.stem == "edge" and any(path.parent.glob("num-node-list.csv*"))
-    if reading.format in ("tu", "ogb") or (reading.format is None and (of_tu or of_ogb)):
+    # One file of a collection may read as an edge list, of one graph that is not in the set.
+    kinds = formats_of(CollectionFormat)
+    if reading.format in kinds or (
+        reading.format is None and any(kind.is_part(file, path.parent) for kind in kinds.values())
+    ):
         raise GraphCertError(f"{path} is one file of a data set. Give its folder or archive.")
     drafts = read_file(file)
     if len(drafts) == 1 and drafts[0].name is None:

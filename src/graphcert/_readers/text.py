@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import option, refusal
+from graphcert._wording import option, refusal
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

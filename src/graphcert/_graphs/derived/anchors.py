@@ -1,7 +1,7 @@
 """The input of an anchored classifier: a changed graph's edges, and all else from its anchor."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,10 +9,9 @@ from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
-from graphcert._readers.edge_header import refuse_skipped_edges
-from graphcert._readers.reading import quoted, some
-from graphcert._readers.values import key
+from graphcert._graphs.labels import key
 from graphcert._types import Array, Label
+from graphcert._wording import option, quoted, some
 
 _SAME_GRAPH = "An anchor is the same graph before its edges were changed."
 
@@ -64,6 +63,18 @@ def _restored(graph: Graph, anchor: Graph) -> Graph:
         features = anchor.edge_features[:0]
     changed = anchor.replace(edges=edges, edge_features=features, y=graph.y, name=graph.name)
     return _with_trusted_features(changed, anchor)
+
+
+def refuse_skipped_edges(skipped: Sequence[tuple[str, str]], nodes: Iterable[Label]) -> None:
+    """Once the graph's nodes are known from elsewhere."""
+    known = set(map(key, nodes)) if skipped else set()
+    for ends in skipped:
+        if known.issuperset(map(key, ends)):
+            raise GraphCertError(
+                f"The row {quoted(' '.join(ends))} was taken for a header or a title, but it names "
+                f"two nodes. If it is an edge, give {option('header', False)} and put it last; "
+                f"if not, delete it or give {option('header', True)}."
+            )
 
 
 def _places(graph: Graph, anchor: Graph, derived: Derived) -> Array:

@@ -1,11 +1,16 @@
 """Notices node data that tells each node's degree."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphcert._graphs.graph import Graph
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _LABELS = "node labels"
 _MOST_NODES, _MOST_COLUMNS = 1_024, 256

@@ -1,16 +1,21 @@
 """Finds stored data that shows the clean edges. Finding nothing proves nothing."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphcert._errors import warn
 from graphcert._graphs.derived import degrees, encodings, weights
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
 # The costlier tests look at this many graphs, and judge all by them.

@@ -1,11 +1,17 @@
 """Notices node features that toolkits compute from the edges: of atoms, and of positions."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _ATOM_COLUMNS, _DEGREE, _HYDROGENS = 9, 2, 4
 _MOST_COLUMNS = 64

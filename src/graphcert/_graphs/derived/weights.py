@@ -1,13 +1,18 @@
 """Notices edge features that were normalised with the other edges."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _MOST_COLUMNS = 8
 _MOST_NODES_FOR_EIGENVALUES = 200

@@ -10,9 +10,10 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
-from graphcert._readers.reading import Reading, option, quoted, refusal, some
-from graphcert._readers.values import identifiers
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
+from graphcert._wording import option, quoted, refusal, some
 
 _LABELS = ("y", "class", "label")
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._readers import values
-from graphcert._readers.cells import Row, find_separator, is_comment, rows_of, split_lines
-from graphcert._readers.reading import Reading, option, quoted, refusal
+from graphcert._graphs.labels import key
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.cells import Row, find_separator, is_comment, rows_of, split_lines
+from graphcert._readers.tables.values import as_float, is_number, numbers, typed
 from graphcert._types import Array, Label
+from graphcert._wording import option, quoted, refusal
 
 # A header is looked for among this many rows.
 TOP = 30
@@ -49,21 +51,21 @@ class Table:
             started = started or bool(lines[i].strip())
         separator = separator or find_separator(lines)
         found = list(rows_of(lines, separator, where))
-        rows, numbers = [row for _, row in found], [number for number, _ in found]
+        rows, line_numbers = [row for _, row in found], [number for number, _ in found]
         while rows and not any(row[0] for row in rows):
             rows = [row[1:] for row in rows]
         if _ends_with_total(rows):
             reading.note(f"Skipped the row of totals at the end of {where}.")
-            del rows[-1], numbers[-1]
+            del rows[-1], line_numbers[-1]
         above = comment.replace('"', "").split(None if separator == " " else separator)
-        return cls(where, reading, rows, numbers, separator, tuple(map(str.strip, above)))
+        return cls(where, reading, rows, line_numbers, separator, tuple(map(str.strip, above)))
 
     @cached_property
     def decimal(self) -> str | None:
         """Semicolons separate cells where commas mark decimals."""
         if self.reading.decimal or self.separator != ";":
             return self.reading.decimal
-        return "," if any("," in c and values.is_number(c) for r in self.rows for c in r) else None
+        return "," if any("," in c and is_number(c) for r in self.rows for c in r) else None
 
     @property
     def usual_width(self) -> int:
@@ -89,7 +91,7 @@ class Table:
         names = self.comment if row < 0 else (table.rows[0][0].lstrip("#%"), *table.rows[0][1:])
         repeated = names if row < 0 else table.rows[0]
         # Files that were joined end to end repeat their header. Data may equal a header of numbers.
-        unique = any(values.is_number(name) for name in names) or len(names) < 2
+        unique = any(is_number(name) for name in names) or len(names) < 2
         kept = [i for i, r in enumerate(table.rows) if (i or row < 0) and (unique or r != repeated)]
         table = table.keep(kept)
         if table.separator != "," and all(
@@ -157,14 +159,21 @@ class Table:
             raise self.error(cells.index(""), cause)
         return cells
 
+    def groups(self, column: int) -> dict[str, list[int]]:
+        """The rows of each id in a column."""
+        cells = self.filled(column)
+        keys = {cell: key(cell) for cell in set(cells)}
+        found: dict[str, list[int]] = {}
+        for row, cell in enumerate(cells):
+            found.setdefault(keys[cell], []).append(row)
+        return found
+
     def typed(self, column: int) -> list[Label]:
-        return values.typed(self.cells(column), self.decimal, self.error)
+        return typed(self.cells(column), self.decimal, self.error)
 
     def numbers(self, columns: Collection[int]) -> Array:
         cells = [row[c] if c < len(row) else "" for row in self.rows for c in columns]
-        found = values.numbers(
-            cells, self.decimal, lambda i, cause: self.error(i // len(columns), cause)
-        )
+        found = numbers(cells, self.decimal, lambda i, cause: self.error(i // len(columns), cause))
         return found.reshape(len(self.rows), len(columns))
 
     def other_columns(self, *taken: int | None) -> list[int]:
@@ -181,11 +190,11 @@ def _ends_with_total(rows: Sequence[Row]) -> bool:
 
     def number(row: Row, column: int) -> float:
         cell = row[column] if column < len(row) else ""
-        return values.as_float(cell) if values.is_number(cell) else 0.0
+        return as_float(cell) if is_number(cell) else 0.0
 
     sums = [c for c, cell in enumerate(rows[-1]) if c and cell]
     return bool(sums) and all(
-        values.is_number(rows[-1][c])
+        is_number(rows[-1][c])
         and math.isclose(sum(number(r, c) for r in rows[:-1]), number(rows[-1], c), rel_tol=1e-6)
         for c in sums
     )

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import option
-from graphcert._readers.tables import TOP, Table
-from graphcert._readers.values import is_number, key, numbers, typed
+from graphcert._readers.tables.table import TOP, Table
+from graphcert._readers.tables.values import is_number, numbers, typed
+from graphcert._wording import option
 
 _COUNT = re.compile(r"[0-9]{1,18}")
 
@@ -78,3 +80,6 @@ def read_gin(table: Table) -> list[Draft]:
             draft.node_features = numbers(extras, decimal, blame).reshape(-1, width)
         drafts.append(draft)
     return drafts
+
+
+FORMATS.add("gin", TableFormat(read_gin, is_gin, turn=3, rank=13))

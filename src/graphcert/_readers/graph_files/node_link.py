@@ -7,10 +7,12 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TextFormat
+from graphcert._readers.graph_files.records import Edge, Node, Records, hashable
 from graphcert._readers.limits import LIMITS, check_limit
-from graphcert._readers.reading import Reading, refusal
-from graphcert._readers.records import Edge, Node, Records, hashable
+from graphcert._readers.reading import Reading
 from graphcert._types import Label
+from graphcert._wording import refusal
 
 _STRUCTURE = ("nodes", "links", "edges", "graph", "directed", "id", "source", "target")
 _GAP = re.compile(r"\s*")
@@ -111,3 +113,7 @@ def _link(link: Any, where: str) -> Edge:
             data = {key: value for key, value in link.items() if key not in (*ends, "key", "id")}
             return Edge(end(link[ends[0]]), end(link[ends[1]]), data)
     raise GraphCertError(f'{where}: a link lacks its "source" or "target". Add them.')
+
+
+_SIGN = r'\A\s*(\[\s*)?\{\s*"'
+FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGN, rank=6))

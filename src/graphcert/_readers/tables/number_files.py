@@ -6,21 +6,31 @@ import warnings
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._readers import values
-from graphcert._readers.cells import Row
 from graphcert._readers.files import File
-from graphcert._readers.tables import TOP, Table
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.table import TOP, Table
+from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Array
 
 
 class Numbers:
     """Clean files are parsed by compiled code. Others, and errors, go through `Table`."""
 
-    def __init__(self, file: File, *, whole: bool = False, text: str | None = None) -> None:
-        self._file, self._text = file, file.text() if text is None else text
+    def __init__(self, text: str, where: str, reading: Reading, *, whole: bool = False) -> None:
+        self._text, self._where, self._reading = text, where, reading
         self.values = self._clean(whole)
         if self.values.size == 0 and self._text.strip():
             self.values = self._untidy(whole)
+
+    @classmethod
+    def of(cls, file: File, *, whole: bool = False) -> "Numbers":
+        return cls(file.text(), file.where, file.reading, whole=whole)
+
+    def edges(self) -> Array:
+        if len(self.values) and self.values.shape[1] != 2:
+            raise self.error(0, "an edge is two node numbers.")
+        return self.values.reshape(-1, 2)
 
     def error(self, row: int, cause: str) -> GraphCertError:
         return self.table().error(row, cause)
@@ -30,12 +40,11 @@ class Numbers:
             raise self.error(int(wrong.argmax()), cause)
 
     def table(self) -> Table:
-        reading = self._file.reading
-        table = Table.parse(self._text, self._file.where, reading, reading.separator)
+        table = Table.parse(self._text, self._where, self._reading, self._reading.separator)
         width = table.usual_width
 
         def is_title(row: Row) -> bool:
-            numeric = [values.is_number(cell) or values.is_missing(cell) for cell in row]
+            numeric = [is_number(cell) or is_missing(cell) for cell in row]
             return not numeric[0] and (len(row) != width or not any(numeric))
 
         return table.below(next((i for i, r in enumerate(table.rows[:TOP]) if not is_title(r)), 0))
@@ -65,3 +74,17 @@ class Numbers:
         if whole:
             self.refuse(~exact.all(axis=1), "a value is missing or is not a whole number.")
         return found.astype(np.int64) if exact.all() else found
+
+
+def rows_for(file: File, count: int) -> Array:
+    values = Numbers.of(file).values
+    check_rows(file, len(values), count)
+    return values
+
+
+def check_rows(file: File, found: int, count: int) -> None:
+    if found != count:
+        raise GraphCertError(
+            f"{file.where} has {found:,} rows; the other files call for {count:,}. "
+            "Check that the files are complete and belong together."
+        )

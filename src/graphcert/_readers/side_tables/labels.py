@@ -6,14 +6,15 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column
 from graphcert._readers.drafts import Draft
-from graphcert._readers.edge_lists import GRAPH_NAMES
-from graphcert._readers.labelling import LABEL_NAMES, label_column, labels_in
-from graphcert._readers.matrices import plain_labels, read_array
-from graphcert._readers.reading import Reading, option, quoted, some
-from graphcert._readers.side_tables import GraphIndex, as_file, positions, side_table
-from graphcert._readers.tables import Table, folded
-from graphcert._readers.values import Blame, is_number
+from graphcert._readers.matrices.numpy_files import plain_labels, read_array
+from graphcert._readers.reading import Reading
+from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
+from graphcert._readers.tables.edge_lists import GRAPH_NAMES
+from graphcert._readers.tables.labelling import LABEL_NAMES, label_column, labels_in
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import Blame, is_number
 from graphcert._types import Label
+from graphcert._wording import option, quoted, some
 
 FILE_NAMES = ("file", "filename", "path", "filepath")
 KEY_NAMES = (*FILE_NAMES, *GRAPH_NAMES, "name", "id", "participantid", "index", "idx")

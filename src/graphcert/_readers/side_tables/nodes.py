@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.anchors import refuse_skipped_edges
 from graphcert._graphs.derived.marks import Derived
-from graphcert._graphs.labels import column
+from graphcert._graphs.labels import column, key
 from graphcert._readers.drafts import Draft, no_edges
-from graphcert._readers.edge_header import refuse_skipped_edges
-from graphcert._readers.edge_lists import GRAPH_NAMES
-from graphcert._readers.label_tables import FILE_NAMES
-from graphcert._readers.labelling import labels_in
-from graphcert._readers.reading import Reading, option, quoted, some
-from graphcert._readers.side_tables import GraphIndex, as_file, positions, side_table
-from graphcert._readers.tables import Table, folded
-from graphcert._readers.values import identifiers, is_number, key, lookalikes
+from graphcert._readers.reading import Reading
+from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
+from graphcert._readers.side_tables.labels import FILE_NAMES
+from graphcert._readers.tables.edge_lists import GRAPH_NAMES
+from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import identifiers, is_number, lookalikes
+from graphcert._wording import option, quoted, some
 
 _ALSO_DATA = ("nodename", "name", "roi")
 _ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
@@ -131,9 +132,7 @@ def _could_come_apart(graphs: list[set[str]], nodes: int) -> bool:
 
 def _rows_by_graph(table: Table, owner: int, drafts: list[Draft]) -> list[list[int]]:
     """A graph without edges appears in no edge table, so it is added here."""
-    groups: dict[str, list[int]] = {}
-    for row, name in enumerate(table.filled(owner)):
-        groups.setdefault(key(name), []).append(row)
+    groups = table.groups(owner)
     index, rows = GraphIndex(drafts), [list[int]() for _ in drafts]
     by_name = drafts[0].keys or any(map(index.find, groups))
     order = None if by_name else positions(list(groups), len(drafts))

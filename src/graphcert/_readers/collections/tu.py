@@ -1,17 +1,20 @@
 """The TU format: NAME_A.txt, NAME_graph_indicator.txt, and optional labels and attributes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
+from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.number_files import Numbers
-from graphcert._readers.reading import Reading, option, some
-from graphcert._readers.tables import Table
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
+from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
+from graphcert._wording import option, some
 
 _EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"
 
@@ -24,7 +27,14 @@ def tu_names(files: Sequence[File]) -> list[str]:
     ]
 
 
-def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> list[Draft]:
+def is_part(file: File, beside: Path) -> bool:
+    return file.unpacked.name.lower().endswith(_EDGES) and any(
+        other.name.lower().startswith(f"{file.stem[:-2].lower()}_graph_indicator")
+        for other in beside.iterdir()
+    )
+
+
+def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[Draft], str]:
     name, start = prefix.rpartition("/")[2], f"{prefix.lower()}_"
     parts = {
         file.stem.lower()[len(name) + 1 :]: file
@@ -71,31 +81,15 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> list[Draft]
             edge_features=None if edge_features is None else edge_features[rows[span]],
         )
 
-    return [draft(i) for i in range(count)]
-
-
-def rows_for(file: File, count: int) -> Array:
-    values = Numbers(file).values
-    check_rows(file, len(values), count)
-    return values
-
-
-def check_rows(file: File, found: int, count: int) -> None:
-    if found != count:
-        raise GraphCertError(
-            f"{file.where} has {found:,} rows; the other files call for {count:,}. "
-            "Check that the files are complete and belong together."
-        )
+    return [draft(i) for i in range(count)], name
 
 
 def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
     """The graph of each node, and the edges, counted from 0."""
-    owners, arcs = Numbers(indicator, whole=True), Numbers(edges, whole=True)
+    owners, arcs = Numbers.of(indicator, whole=True), Numbers.of(edges, whole=True)
     if owners.values.shape[1] != 1 or not len(owners.values):
         raise GraphCertError(f"{indicator.where} must hold one graph number per node.")
-    if len(arcs.values) and arcs.values.shape[1] != 2:
-        raise arcs.error(0, "an edge is two node numbers.")
-    owner, pairs = owners.values[:, 0] - 1, arcs.values.reshape(-1, 2) - 1
+    owner, pairs = owners.values[:, 0] - 1, arcs.edges() - 1
     owners.refuse((owner < 0) | (owner >= len(owner)), "graphs are numbered 1, 2, ...")
     check_limit("graphs", int(owner.max()) + 1, indicator.where)
     outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
@@ -108,7 +102,7 @@ def _labels(file: File, count: int) -> list[Array]:
     """The columns of a label file. They are integers as a rule, but text is accepted."""
     text = file.text()
     try:
-        columns = list(Numbers(file, whole=True, text=text).values.T)
+        columns = list(Numbers(text, file.where, file.reading, whole=True).values.T)
     except GraphCertError:
         table = Table.parse(text, file.where, file.reading, file.reading.separator)
         for column in range(table.width):
@@ -131,3 +125,6 @@ def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label
         raise GraphCertError(f"{file.where} has label columns 1 to {len(columns)}. Choose one.")
     reading.used.add("label_column")
     return list(columns[int(chosen or 1) - 1].tolist())
+
+
+FORMATS.add("tu", CollectionFormat(read_tu, tu_names, is_part, "NAME_A.txt", rank=14))

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import refusal
+from graphcert._readers.reading import Reading
 from graphcert._types import Array
+from graphcert._wording import refusal
 
 _LINE = re.compile(
     r"(?:>>(?:graph|sparse|digraph)6<<)?(?:([:&]?)(~~[?-~]{6}|~[?-~]{3}|[?-}])([?-~]*))?"
 )
 
 
-def read_graph6(text: str, where: str) -> list[Draft]:
+def read_graph6(text: str, where: str, _: Reading) -> list[Draft]:
     check_limit("graphs", text.count("\n"), where)
     drafts = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -70,3 +72,9 @@ def _sparse(bits: Array, size: int) -> Iterator[tuple[int, int]]:
             node = other
         else:
             yield other, node
+
+
+_EXTENSIONS = (".g6", ".graph6", ".s6", ".sparse6", ".d6")
+FORMATS.add(
+    "graph6", TextFormat(read_graph6, _EXTENSIONS, r"\A>>(graph|sparse|digraph)6<<", rank=8)
+)

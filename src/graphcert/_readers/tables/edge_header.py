@@ -1,15 +1,13 @@
 """Whether the first row of an edge list is an edge, a header or a title."""
 
 import re
-from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.cells import Row
-from graphcert._readers.reading import option, quoted
-from graphcert._readers.tables import TOP, Table, folded
-from graphcert._readers.values import is_missing, is_number, key
-from graphcert._types import Label
+from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.table import TOP, Table, folded
+from graphcert._readers.tables.values import is_missing, is_number
+from graphcert._wording import option, quoted
 
 _SOURCE = re.compile(r"(node)?(source|src|from|start|origin|sender|head)(node)?(id|name)?")
 _TARGET = re.compile(
@@ -84,18 +82,6 @@ def skipped_rows(
     ends = [(row[source], row[target]) for row in above if len(row) > max(source, target)]
     ends = ends[1:] if whole.reading.header else ends
     return tuple(pair for pair in ends if set(map(folded, pair)) != {"source", "target"})
-
-
-def refuse_skipped_edges(skipped: Sequence[tuple[str, str]], nodes: Iterable[Label]) -> None:
-    """Once the graph's nodes are known from elsewhere."""
-    known = set(map(key, nodes)) if skipped else set()
-    for ends in skipped:
-        if known.issuperset(map(key, ends)):
-            raise GraphCertError(
-                f"The row {quoted(' '.join(ends))} was taken for a header or a title, but it names "
-                f"two nodes. If it is an edge, give {option('header', False)} and put it last; "
-                f"if not, delete it or give {option('header', True)}."
-            )
 
 
 def _without_comments(table: Table) -> Table:

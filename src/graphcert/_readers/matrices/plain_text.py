@@ -1,20 +1,17 @@
-"""Adjacency matrices as text: plain, with names for rows or columns, or as Matrix Market."""
+"""Adjacency matrices as tables, with or without names for their rows and columns."""
 
-import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
-from graphcert._readers.files import File
-from graphcert._readers.limits import check_limit
-from graphcert._readers.matrices import from_dense, from_entries
-from graphcert._readers.number_files import Numbers
-from graphcert._readers.reading import option, refusal
-from graphcert._readers.tables import TOP, Table
-from graphcert._readers.values import identifiers, is_missing, is_number, key
+from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.matrices.arrays import from_dense
+from graphcert._readers.tables.table import TOP, Table
+from graphcert._readers.tables.values import identifiers, is_missing, is_number
+from graphcert._wording import option
 
 _EITHER = f"Give {option('format', 'matrix')} or {option('format', 'edges')}."
 
@@ -121,48 +118,4 @@ def read_matrix(table: Table) -> list[Draft]:
     return [draft]
 
 
-def read_matrix_market(file: File, text: str) -> list[Draft]:
-    where, reading = file.where, file.reading
-    banner = re.match(r"\s*%+\s*matrixmarket\s+matrix\s+(\w+)\s+(\w+)\s+([\w-]+)", text, re.I)
-    layout, field, symmetry = map(str.lower, banner.groups()) if banner else ("", "", "")
-    if layout not in ("coordinate", "array") or symmetry not in ("general", "symmetric"):
-        example = "%%MatrixMarket matrix coordinate pattern symmetric"
-        raise refusal(where, 1, f"expected a general or symmetric matrix, as in {example!r}.")
-    if field not in ("pattern", "real", "double", "integer"):
-        raise refusal(where, 1, f"entries must be real, integer or pattern; these are {field}.")
-    # Comments and the sizes become empty lines, so that errors name the right one.
-    text = re.sub(r"(?m)^[ \t]*%.*", "", text)
-    sizes = re.search(r"\S.*", text)
-    counts = sizes[0].split() if sizes else []
-    line = text.count("\n", 0, sizes.start() if sizes else None) + 1
-    if not sizes or not re.fullmatch(r"([0-9]{1,18}) \1( [0-9]{1,18})?", " ".join(counts)):
-        raise refusal(where, line, "expected the sizes of a square matrix.")
-    size = int(counts[0])
-    check_limit("nodes in one graph", size, where)
-    mirrored = symmetry == "symmetric"
-    if layout == "array":
-        count, width = size * (size + 1) // 2 if mirrored else size * size, 1
-    else:
-        count, width = int(counts[-1]), 2 if field == "pattern" else 3
-    check_limit("edges", count, where)
-    spaced = replace(file, reading=replace(reading, separator=" "))
-    entries = Numbers(spaced, text=text[: sizes.start()] + text[sizes.end() :])
-    values = entries.values
-    if len(values) != count or (count and values.shape[1] != width):
-        cause = f"{count:,} rows of {width} numbers should follow, but {len(values):,} rows of"
-        raise refusal(where, line, f"{cause} {values.shape[1]} do. Get a whole copy.")
-    values = values.reshape(-1, width)
-    if layout == "array":
-        column, row = np.triu_indices(size) if mirrored else np.divmod(np.arange(count), size or 1)
-        edges = np.column_stack([row, column])
-    else:
-        ends = values[:, :2]
-        inside = (ends >= 1) & (ends <= size) & (ends == np.round(ends))
-        entries.refuse(~inside.all(axis=1), f"rows and columns are numbered from 1 to {size:,}.")
-        edges = ends.astype(np.int64) - 1
-    weights = np.ones(count) if width == 2 else values[:, -1].astype(float)
-    if mirrored:
-        edges, weights = np.concatenate([edges, edges[:, ::-1]]), np.tile(weights, 2)
-    draft = from_entries(size, edges, weights, where, reading)
-    draft.directed = False if mirrored else None
-    return [draft]
+FORMATS.add("matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), turn=4, rank=2))

@@ -5,9 +5,11 @@ import re
 from typing import Any, NamedTuple
 
 from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TextFormat
+from graphcert._readers.graph_files.records import Edge, Node, Records, hashable
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import Reading, quoted, refusal
-from graphcert._readers.records import Edge, Node, Records, hashable
+from graphcert._readers.reading import Reading
+from graphcert._wording import quoted, refusal
 
 _TOKEN = re.compile(r'"[^"]*"|#.*|[\[\]]|[^\s\[\]"]+|"|\n')
 _KEY = re.compile(r"[^\W\d][\w.-]*")
@@ -90,3 +92,6 @@ def _value(token: str) -> Any:
         except ValueError:
             continue
     return token
+
+
+FORMATS.add("gml", TextFormat(read_gml, (".gml",), r"^\s*graph\s*\[", rank=5))

@@ -6,13 +6,14 @@ import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from graphcert._readers.reading import option, refusal
-from graphcert._readers.values import is_number
+from graphcert._readers.tables.values import is_number
+from graphcert._wording import option, refusal
 
 Row = tuple[str, ...]
 
 _COMMENT = re.compile(r'\s*"?(#+|%+|//)(\s|$|[-=*#%]{2})|```')
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#\s.*)|(\S+)')
+_DICTIONARY = re.compile(r"(?m)(?<=[ \t,;])\{('.*)?\}[ \t]*$")
 _SAMPLE = 200
 # No-break spaces, and full-width digits and letters, look like the plain ones and mean the same.
 _PLAIN = {
@@ -24,6 +25,16 @@ _PLAIN = {
 def is_comment(line: str) -> bool:
     """`#tag` may be a name, so only a mark that stands alone is surely a comment."""
     return _COMMENT.match(line) is not None
+
+
+def without_dictionaries(text: str) -> str:
+    """networkx ends each row with a dictionary of edge data. Only its weight is of use."""
+
+    def weight(match: re.Match[str]) -> str:
+        found = re.search(r"'weight': (?:np\.\w+\()?([-+.\de]+)", match[0])
+        return found[1] if found else "nan"
+
+    return _DICTIONARY.sub(weight, text) if "{" in text else text
 
 
 def split_lines(text: str) -> list[str]:

@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.cells import Row
+from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import refuse_foreign
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables import Table, folded
-from graphcert._readers.values import is_number, key
+from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import is_number
 
 
 def as_file(source: Any, name: str, reading: Reading) -> File | None:
@@ -75,12 +76,6 @@ def side_table(
     return table.below(first)
 
 
-def spellings(name: str) -> list[str]:
-    """A graph's name as a table gives it, and more and more loosely."""
-    path = name.replace("\\", "/").removeprefix("./").casefold()
-    return [key(name), path, path.rpartition("/")[2]]
-
-
 class GraphIndex:
     """Finds graphs by the names that tables use for them."""
 
@@ -93,9 +88,11 @@ class GraphIndex:
                 self._loose.setdefault(str(name).casefold(), set()).add(row)
 
     def find(self, name: str) -> set[int]:
-        exact, *loose = spellings(name)
+        """By the name as a table gives it, and then more and more loosely."""
+        path = name.replace("\\", "/").removeprefix("./").casefold()
+        loose = (path, path.rpartition("/")[2])
         found = (self._loose[spelling] for spelling in loose if spelling in self._loose)
-        return self._rows.get(exact) or next(found, set())
+        return self._rows.get(key(name)) or next(found, set())
 
 
 def positions(cells: Sequence[str], count: int) -> list[int] | None:

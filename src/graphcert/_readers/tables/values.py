@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.reading import option, quoted
 from graphcert._types import Array, Label
+from graphcert._wording import option, quoted
 
 # Makes the error for a row, given its cause.
 Blame = Callable[[int, str], GraphCertError]
@@ -17,7 +17,6 @@ MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?"
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\u2212]?(([0-9]+([.,][0-9]+|\.)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)", re.I)
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})[.,]0{1,2}|-?[0-9](\.[0-9]+)?[eE]\+[01][0-9]")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?"),
@@ -37,17 +36,6 @@ def as_float(number: str) -> float:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
-
-
-def key(value: Any) -> str:
-    """An id as tables are joined on it: 7, "7" and "7.0" are the same, and "007" is not."""
-    text = str(value)
-    if whole := _WHOLE.fullmatch(text):
-        if whole[1]:
-            return whole[1]
-        if float(text).is_integer():
-            return str(int(float(text)))
-    return text
 
 
 def lookalikes(values: Iterable[Label]) -> list[str]:

@@ -8,10 +8,12 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TextFormat
+from graphcert._readers.graph_files.records import Edge, Node, Records
 from graphcert._readers.limits import check_limit
-from graphcert._readers.reading import Reading, quoted, refusal
-from graphcert._readers.records import Edge, Node, Records
-from graphcert._readers.values import identifiers
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.values import identifiers
+from graphcert._wording import quoted, refusal
 
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _DIRECTED = {**_TRUTH, "directed": True, "undirected": False, "mutual": False}
@@ -193,3 +195,8 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
         for edge in records.edges:
             edge.data.setdefault("weight", 1)  # The format's default, which Gephi leaves out.
     return records
+
+
+_SIGN = r"\A\s*<(\?xml|graphml|gexf|!--|!doctype)"
+FORMATS.add("graphml", TextFormat(read_xml, (".graphml",), _SIGN, rank=3))
+FORMATS.add("gexf", TextFormat(read_xml, (".gexf",), rank=4))

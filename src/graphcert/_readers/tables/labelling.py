@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.reading import option, quoted, some
-from graphcert._readers.tables import Table, folded
-from graphcert._readers.values import is_missing, is_number, key
+from graphcert._graphs.labels import key
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Label
+from graphcert._wording import option, quoted, some
 
 LABEL_NAMES = ("label", "labels", "graphlabel", "classlabel", "class", "y", "target")
 _NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")

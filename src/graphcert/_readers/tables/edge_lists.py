@@ -6,13 +6,20 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Origin
+from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft, strong_edges
-from graphcert._readers.edge_header import named_ends, skipped_rows, with_edge_header
-from graphcert._readers.labelling import LABEL_NAMES, labels_in
-from graphcert._readers.reading import option, quoted, some
-from graphcert._readers.tables import Table, folded
-from graphcert._readers.values import identifiers, is_missing, is_number, key, lookalikes
+from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.tables.edge_header import (
+    edge_header,
+    named_ends,
+    skipped_rows,
+    with_edge_header,
+)
+from graphcert._readers.tables.labelling import LABEL_NAMES, labels_in
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
+from graphcert._wording import option, quoted, some
 
 GRAPH_NAMES = (
     *("graphid", "graph", "gid", "graphname", "graphidx", "graphindex", "graphno"),
@@ -21,17 +28,11 @@ GRAPH_NAMES = (
 _WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength")
 _LIKE_GRAPH = re.compile(r"g|.*id|.*graph.*|name|sample|patient|participant|file|mol|batch")
 _ENDS = option("columns", {"source": 1, "target": 2})
-_DICTIONARY = re.compile(r"(?m)(?<=[ \t,;])\{('.*)?\}[ \t]*$")
 
 
-def without_dictionaries(text: str) -> str:
-    """networkx ends each row with a dictionary of edge data. Only its weight is of use."""
-
-    def weight(match: re.Match[str]) -> str:
-        found = re.search(r"'weight': (?:np\.\w+\()?([-+.\de]+)", match[0])
-        return found[1] if found else "nan"
-
-    return _DICTIONARY.sub(weight, text) if "{" in text else text
+def names_its_ends(table: Table) -> bool:
+    columns = table.reading.columns
+    return "smiles" not in columns and ("source" in columns or edge_header(table) is not None)
 
 
 def read_edges(table: Table) -> list[Draft]:
@@ -69,16 +70,11 @@ def read_edges(table: Table) -> list[Draft]:
     ids, ends = _nodes(table, source, target)
     strong = np.zeros(len(ends), bool)
     strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
-    groups: dict[str, list[int]] = {}
-    for row, name in enumerate([] if graph is None else table.filled(graph)):
-        groups.setdefault(name, []).append(row)
-    merged: dict[str, list[int]] = {}
-    for name, rows in groups.items():
-        merged.setdefault(key(name), []).extend(rows)
+    groups = {"": list(range(len(ends)))} if graph is None else table.groups(graph)
     labels = None if label is None else labels_in(table, label)
     origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
     drafts = []
-    for name, rows in (merged or {"": list(range(len(ends)))}).items():
+    for name, rows in groups.items():
         present, edges = np.unique(ends[rows], return_inverse=True)
         draft = Draft(len(present), edges.reshape(-1, 2)[strong[rows]], from_edge_list=True)
         draft.origin = origin
@@ -202,3 +198,7 @@ def _one_label(table: Table, labels: list[Label], rows: list[int]) -> Label:
         if labels[row] != labels[rows[0]]:
             raise table.error(row, "this graph had another label before. Give it only one.")
     return labels[rows[0]]
+
+
+_EXTENSIONS = (".edges", ".edgelist", ".edge", ".el", ".ncol")
+FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, turn=1, rank=1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -10,24 +10,30 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
-from graphcert._readers.labelling import label_column, labels_in
+from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.molecules import ELEMENTS, describe_atoms
-from graphcert._readers.number_files import Numbers
-from graphcert._readers.reading import Reading, option
-from graphcert._readers.tables import Table
-from graphcert._readers.tu import check_rows, rows_for
+from graphcert._readers.molecules.atoms import ELEMENTS, describe_atoms
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.labelling import label_column, labels_in
+from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
+from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
+from graphcert._wording import option
 
 _ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
 
 
-def ogb_folders(files: Sequence[File]) -> list[PurePosixPath]:
+def ogb_folders(files: Sequence[File]) -> list[str]:
     """The raw/ folder of each OGB set among the files."""
-    return [file.path.parent for file in files if file.unpacked.name.lower() == "num-node-list.csv"]
+    return [str(f.path.parent) for f in files if f.unpacked.name.lower() == "num-node-list.csv"]
 
 
-def read_ogb(files: Sequence[File], raw: PurePosixPath, reading: Reading) -> list[Draft]:
+def is_part(file: File, beside: Path) -> bool:
+    return file.stem == "edge" and any(beside.glob("num-node-list.csv*"))
+
+
+def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list[Draft], str]:
+    raw = PurePosixPath(folder)
     parts = {f.stem.lower(): f for f in files if f.path.parent == raw and f.suffix == ".csv"}
     for part in ("edge", "num-edge-list"):
         if part not in parts:
@@ -35,11 +41,9 @@ def read_ogb(files: Sequence[File], raw: PurePosixPath, reading: Reading) -> lis
     nodes = _counts(parts["num-node-list"], "nodes in one graph")
     counts = _counts(parts["num-edge-list"], "edges")
     check_rows(parts["num-edge-list"], len(counts), len(nodes))
-    listed = Numbers(parts["edge"], whole=True)
+    listed = Numbers.of(parts["edge"], whole=True)
     check_rows(parts["edge"], len(listed.values), int(counts.sum()))
-    if len(listed.values) and listed.values.shape[1] != 2:
-        raise listed.error(0, "an edge is two node numbers.")
-    edges = listed.values.reshape(-1, 2)
+    edges = listed.edges()
     outside = (edges < 0) | (edges >= np.repeat(nodes, counts)[:, None])
     listed.refuse(outside.any(axis=1), "this edge names a node that its graph does not have.")
     features = rows_for(parts["node-feat"], int(nodes.sum())) if "node-feat" in parts else None
@@ -67,7 +71,7 @@ def read_ogb(files: Sequence[File], raw: PurePosixPath, reading: Reading) -> lis
             draft.node_features = features[own_nodes]
         drafts.append(draft)
     _assign_splits(drafts, files, raw.parent / "split", reading)
-    return drafts
+    return drafts, raw.parent.name
 
 
 def _holds_atoms(
@@ -82,7 +86,7 @@ def _holds_atoms(
 
 
 def _counts(file: File, what: str) -> Array:
-    counts = Numbers(file, whole=True)
+    counts = Numbers.of(file, whole=True)
     wrong = (counts.values[:, 0] < 0) | (counts.values.shape[1] > 1)
     counts.refuse(wrong, "a row must hold one count.")
     check_limit(what, int(counts.values.max(initial=0)), file.where)
@@ -123,8 +127,12 @@ def _assign_splits(
         reading.note(f"Took the split {schemes[0]}, and ignored {', '.join(schemes[1:])}.")
     for file in found:
         if file.path.parent.name == schemes[0]:
-            rows = Numbers(file, whole=True)
+            rows = Numbers.of(file, whole=True)
             for i, row in enumerate(rows.values[:, 0].tolist()):
                 if not 0 <= row < len(drafts) or drafts[row].split is not None:
                     raise rows.error(i, f"graph {row} does not exist, or is listed twice.")
                 drafts[row].split = file.stem.lower()
+
+
+_NEEDS = "raw/num-node-list.csv.gz"
+FORMATS.add("ogb", CollectionFormat(read_ogb, ogb_folders, is_part, _NEEDS, rank=15))

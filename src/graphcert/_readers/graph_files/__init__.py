@@ -1,0 +1,1 @@
+"""Formats that were made for graphs."""

@@ -1,0 +1,1 @@
+"""Adjacency matrices, in memory and in files."""

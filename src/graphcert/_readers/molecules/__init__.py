@@ -1,0 +1,1 @@
+"""Molecules, through RDKit. Atoms are nodes, labelled by element."""

@@ -1,0 +1,109 @@
+"""Tables with a SMILES column, and .smi files."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.molecules.atoms import COUNTERS, ID_NAMES, SMILES_NAMES, from_molecules
+from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.labelling import own_labels
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import is_number
+from graphcert._wording import option
+
+_SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
+_LONGEST_SMILES = 20_000
+
+
+def holds_smiles(table: Table) -> bool:
+    if "smiles" in table.reading.columns or _header(table) is not None:
+        return True
+    if (column := _column_like_smiles(table)) is not None:
+        raise GraphCertError(
+            f"{table.where} seems to hold molecules, but no column is named SMILES. Give "
+            f"{option('columns', {'smiles': column + 1})}, or else {option('format', 'edges')}."
+        )
+    return False
+
+
+def _header(table: Table) -> int | None:
+    """The row that names a SMILES column."""
+    chosen = folded(table.reading.columns.get("smiles", "smiles"))
+    if chosen.isdecimal() and table.rows:
+        top = table.title_rows()
+        cell = "".join(table.rows[top][int(chosen) - 1 :][:1])
+        return top if folded(cell).isalpha() and not _SMILES.fullmatch(cell) else None
+
+    def score(row: Row) -> int:
+        names = [folded(cell) for cell in row]
+        exact = {chosen, *SMILES_NAMES[:-1]} & set(names)
+        return 2 if exact else any("smiles" in name and len(name) < 30 for name in names)
+
+    wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
+    row = (wide if table.usual_width > 2 else table).header_row(score)
+    if row is not None and len(table.rows[row]) < min(table.usual_width, 2):
+        later = [i for i in range(row + 1, min(len(table.rows), 30)) if score(table.rows[i])]
+        return later[0] if later else row
+    return row
+
+
+def _column_like_smiles(table: Table) -> int | None:
+    """The first column that seems to hold molecules, whatever its name."""
+    rows = table.rows[1:100] or table.rows
+    for column in range(table.usual_width):
+        cells = [row[column] for row in rows if column < len(row)]
+        spelt = [cell for cell in cells if _SMILES.fullmatch(cell)]
+        if len(spelt) > 0.8 * len(cells) and any(re.search(r"[Cc][(=#]|CCC|ccc", c) for c in spelt):
+            return column
+    return None
+
+
+def read_smiles(table: Table) -> list[Draft]:
+    reading = table.reading
+    header = None if reading.header is False else _header(table)
+    if header is not None or reading.header:
+        table = table.headed(table.title_rows() if header is None else header)
+    loose = [folded(name) for name in table.names if "smiles" in folded(name)]
+    smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]]) or 0
+    name = table.find("name", ID_NAMES)
+    if table.names:
+        others = [
+            c
+            for c in table.other_columns(smiles, name)
+            if folded(table.names[c]) not in (*COUNTERS, *ID_NAMES, *loose)
+        ]
+    else:
+        others = table.other_columns(smiles, name)
+        second = table.cells(others[0]) if others else []
+        classes = all(map(is_number, second)) and len(set(second)) < len(second)
+        if (
+            name is None
+            and not classes
+            and others
+            and str(reading.label_column) != str(others[0] + 1)
+        ):
+            name = others.pop(0)
+            reading.note(f"Column {name + 1} gave names; {option('label_column')} picks labels.")
+    names = [""] * len(table.rows) if name is None else table.cells(name)
+    if name is not None and not table.names and table.separator == " " and not reading.label_column:
+        # In a .smi file all that follows the SMILES is its name.
+        names, others = [" ".join(row[name:]) for row in table.rows], []
+    texts = table.cells(smiles)
+    chem = import_extra("rdkit.Chem", "chem")
+    settings = chem.SmilesParserParams()
+    settings.parseName, settings.removeHs = False, False
+
+    def parse(text: str) -> Any:
+        # RDKit reads a SMILES up to a character that it does not know, and drops the rest.
+        sound = re.fullmatch(r"[!-~]+( \|.*\|)?", text) and len(text) <= _LONGEST_SMILES
+        return chem.MolFromSmiles(text, settings) if sound else None
+
+    titles = [given or text for given, text in zip(names, texts, strict=True)]
+    return from_molecules(map(parse, texts), titles, own_labels(table, others), table)
+
+
+_EXTENSIONS = (".smi", ".smiles", ".ism")
+FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, turn=2, rank=11))

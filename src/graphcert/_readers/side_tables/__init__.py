@@ -1,0 +1,1 @@
+"""Tables that add to the graphs of any format: `labels=` and `nodes=`."""

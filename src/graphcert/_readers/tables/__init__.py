@@ -1,0 +1,1 @@
+"""Text as rows and cells, and the edge lists that tables hold."""
