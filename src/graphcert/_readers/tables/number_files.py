@@ -69,7 +69,7 @@ class Numbers:
                 raise table.error(
                     i, f"this row has {len(row)} values, and most have another count."
                 )
-        found = table.numbers(range(table.width))
+        found = table.numbers(range(table.width or 1))
         exact = (np.abs(found) < 2**53) & (found == np.round(found))
         if whole:
             self.refuse(~exact.all(axis=1), "a value is missing or is not a whole number.")
