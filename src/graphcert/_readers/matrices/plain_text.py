@@ -1,0 +1,121 @@
+"""Adjacency matrices as tables, with or without names for their rows and columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import key
+from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.matrices.arrays import from_dense
+from graphcert._readers.tables.table import TOP, Table
+from graphcert._readers.tables.values import identifiers, is_missing, is_number
+from graphcert._wording import option
+
+_EITHER = f"Give {option('format', 'matrix')} or {option('format', 'edges')}."
+
+
+class _Square(NamedTuple):
+    """The last `size` rows of a table, with the names that stand beside and above them."""
+
+    size: int
+    beside: list[str] | None
+    above: list[str] | None
+
+
+def _square(table: Table) -> _Square | None:
+    rows = table.rows
+    width = max(map(len, rows[-3:]), default=0)
+    for size in (width - 1, width):
+        start = len(rows) - size
+        if size < 1 or not 0 <= start <= TOP:
+            continue
+        head = rows[start - 1] if start and table.reading.header is not False else ()
+        above = [key(cell) for cell in head[-size:]] if len(head) in (size, width) else None
+        titles = rows[: start - (above is not None)]
+        if any(len(row) > 1 and all(map(is_number, row[1:])) for row in titles):
+            continue
+        if size < width:
+            beside = [key(row[0]) for row in rows[start:]]
+            # `a b` above `b c` is two edges, and not a matrix of one node.
+            if len(set(beside)) < size or (size == 1 and head[:1] != ("",)):
+                continue
+            if above is not None and set(above) != set(beside):
+                spelt = {name.casefold(): name for name in beside}
+                above = [spelt.get(name.casefold(), name) for name in above]
+            if above is not None and set(above) == set(beside):
+                if len(head) == size or not is_number(head[0]):
+                    return _Square(size, beside, above)
+            elif above is None and size > 2 and not any(map(is_number, beside)):
+                return _Square(size, beside, None) if _numeric(rows[-1][1:]) else None
+        elif _numeric(rows[-1]):
+            counted = any(above == [str(i + first) for i in range(size)] for first in (0, 1))
+            if above is None or (counted and size > 2) or not any(map(is_number, above)):
+                return _Square(size, None, above)
+            if table.reading.header:
+                return _Square(size, None, above)
+    return None
+
+
+def _numeric(cells: tuple[str, ...]) -> bool:
+    return all(is_number(cell) or is_missing(cell) for cell in cells)
+
+
+def is_matrix(table: Table) -> bool:
+    """Whether a table without telling column names is a matrix, and not an edge list."""
+    square = _square(table)
+    if square is None:
+        last = table.rows[-TOP:]
+        binary = len(last) > 1 and {key(c) for row in last for c in row} <= {"0", "1"}
+        if table.usual_width > (2 if binary else 4) and all(_numeric(row[1:]) for row in last[1:]):
+            raise GraphCertError(
+                f"{table.where} has {len(table.rows):,} rows of {table.usual_width:,} cells: not "
+                "square, or with other names for its rows than its columns. If it is an edge "
+                f"list, give {option('format', 'edges')}."
+            )
+        return False
+    if square.beside or square.size > 4:
+        return True
+    try:
+        values = table.keep(range(-square.size, 0)).numbers(range(square.size))
+    except GraphCertError:
+        return square.size == 4
+    ends, diagonal = values[:, :2], values.diagonal()
+    binary = bool(np.isin(values, (0, 1)).all())
+    mirrored = np.array_equal(values, values.T) and len(set(diagonal)) == 1
+    if (ends != np.round(ends)).any() or (square.size > 2 and (binary or mirrored)):
+        return True
+    if binary and mirrored:
+        return True
+    if square.size == 4 or binary or not diagonal.any():
+        raise GraphCertError(f"{table.where} may be a matrix or an edge list. {_EITHER}")
+    return False
+
+
+def read_matrix(table: Table) -> list[Draft]:
+    square = _square(table)
+    if square is None:
+        raise GraphCertError(
+            f"{table.where} has {len(table.rows):,} rows of {table.usual_width:,} cells. A matrix "
+            "is square, and names its rows as its columns, if at all."
+        )
+    size, beside, above = square
+    body = table.below(len(table.rows) - size - (above is not None)).keep(range(-size, 0))
+    first = int(beside is not None)
+    for i, row in enumerate(body.rows):
+        if len(row) > size + first:
+            raise body.error(i, f"this row has more than {size} entries. Correct it.")
+    matrix = body.numbers(range(first, size + first))
+    if (gaps := np.isnan(matrix) & ~np.eye(size, dtype=bool)).any():
+        raise body.error(int(gaps.any(axis=1).argmax()), "an entry is missing. Write 0 for none.")
+    if beside and above:
+        column = {name: i for i, name in enumerate(above)}
+        matrix = matrix[:, [column[name] for name in beside]]
+    draft = from_dense(matrix, table.where, table.reading)
+    names = identifiers(beside or above or [])
+    draft.node_ids = names if names and names != list(range(size)) else None
+    return [draft]
+
+
+FORMATS.add("matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), turn=4, rank=2))
