@@ -23,4 +23,4 @@ def test_each_exception_to_the_layers_is_named():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
     (contract,) = project["tool"]["importlinter"]["contracts"]
     assert contract["exhaustive"]
-    assert [line for line in contract["ignore_imports"] if "*" in line] == []
+    assert [line for line in contract["ignored_imports"] if "*" in line] == []

@@ -8,7 +8,6 @@ import pytest
 
 from graphcert import Certificate, GraphCertError, Noise, Region, load_run, pairs
 from graphcert._bounds import decide
-from graphcert._results import audit
 from graphcert._results.proofs.smoothing import rational
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from tests.builders import random_graph
@@ -155,7 +154,7 @@ def test_the_exact_check_and_the_bounds_agree_in_both_directions():
         certificate = Certificate.from_bounds(noise, p_lower=p_lower, p_upper=p_upper, graph=graph)
         keys = random.choice(["any", "add", "delete", "a", "b.delete", "a.add+b"], 2, False)
         budget = {str(key): int(random.integers(3)) for key in keys}
-        verdict, checked = audit._exact_verdict(certificate, budget)
+        verdict, checked = certificate._proof.recheck(budget)
         check = certificate.check(checked)
         assert verdict == check.certified or (verdict and not check.tight), (noise, budget)
         verdicts.append(verdict)

@@ -53,7 +53,7 @@ def test_tasks_in_flight_are_bounded_and_only_counts_return(client, monkeypatch)
     options = {"model": lambda s: np.diff(s.offsets) % 2, "graphs": growing(12), "until": 1}
     assert tallies(certify(executor=client, **options)) == tallies(certify(**options))
     assert max(most) <= 4 < len(futures)
-    assert all(set(future.result().votes) <= {0, 1} for future in futures)
+    assert all(set(votes) <= {0, 1} for (votes, _), _ in client.gather(futures))
 
 
 def test_failures_and_models_that_cannot_be_copied_are_explained(client):
