@@ -22,6 +22,7 @@ from graphcert.models._torch.inputs import Inputs, PairFeatures, Signature
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.program import Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
+from graphcert.models._torch.trace import Unsupported
 
 # The fast path adds in another order. Past this share of the largest score, that is no excuse.
 _ROUNDING = 1e-4
@@ -142,8 +143,6 @@ class _Running(Model):
         self._traced: tuple[Any, ...] = (0, False)
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
-        from graphcert.models._torch.layers import Unsupported
-
         try:
             self.runner = self._checked_runner([self.sized(p) for p in probes if p.num_nodes])
         except Unsupported as reason:
@@ -155,15 +154,14 @@ class _Running(Model):
 
     def _checked_runner(self, probes: Sequence[Samples]) -> Runner:
         """A program can be neither random nor stateful, so it must not stand in for what is."""
-        from graphcert.models._torch.layers import Unsupported
-        from graphcert.models._torch.tracing import trace
+        from graphcert.models._torch.tracer import traced
 
         if not probes:
             raise Unsupported("no sample to check it on")
         module, inputs = self.forward.module, self.forward.inputs
         snapshot = inspection.Snapshot(module)
         with inspection.exclusive:
-            runner = Runner(trace(module, inputs, repeated(probes[0], 2)), inputs.device)
+            runner = Runner(traced(module, inputs, repeated(probes[0], 2)), inputs.device)
         self._traced = _kind(inputs.x(probes[0].nodes), probes[0])
         for probe in probes:
             own, x = self.forward.scores(probe), self._x(probe)

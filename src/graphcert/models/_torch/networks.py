@@ -6,7 +6,8 @@ import numbers
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import torch
@@ -21,58 +22,44 @@ from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Model
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
-from graphcert.models._torch.program import (
-    Convolve,
-    Pool,
-    Program,
-    Rows,
-    Runner,
-    Value,
-    concatenate,
-    linear,
-)
+from graphcert.models._torch.program import Program, Runner
 from graphcert.models._torch.runtime import CPU, checked_device, one_thread_each
+from graphcert.models._torch.steps import Convolve, Pool, Rows, Value, concatenate, linear
 from graphcert.models._torch.training import Weights, train
 
-_POOLINGS = ("sum", "mean", "max")
 # For each linear layer, what follows it in training alone.
 Norms = Sequence[Callable[[Tensor], Tensor] | None]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Network(BuiltIn):
     """A subclass gives the shapes of its linear layers, and the program that joins them."""
 
-    def __init__(
-        self,
-        hidden: int,
-        layers: int,
-        pooling: str,
-        epochs: int,
-        batch_size: int,
-        learning_rate: float,
-        halve_every: int,
-        weight_decay: float,
-        consistency: float,
-        validation: float,
-        patience: int,
-    ) -> None:
-        if pooling not in _POOLINGS:
-            raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, _POOLINGS)}")
-        if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
-            raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+    hidden: int = 64
+    layers: int = 1
+    pooling: Pooling = "max"
+    epochs: int = 500
+    batch_size: int = 16
+    learning_rate: float = 1e-3
+    halve_every: int = 50
+    weight_decay: float = 1e-3
+    consistency: float = 0.0
+    validation: float = 0.1
+    patience: int = 50
+
+    def __post_init__(self) -> None:
+        pooling, rate, consistency = self.pooling, self.learning_rate, self.consistency
+        if pooling not in (known := get_args(Pooling)):
+            raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, known)}")
+        if not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
+            raise GraphCertError(f"learning_rate must be a number above 0; got {rate!r}.")
         if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
             raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
-        self.hidden: int = whole_number(hidden, "hidden", 1)
-        self.layers: int = whole_number(layers, "layers", 1)
-        self.pooling: Pooling = cast(Pooling, pooling)
-        self.epochs: int = whole_number(epochs, "epochs", 1)
-        self.batch_size: int = whole_number(batch_size, "batch_size", 1)
-        self.learning_rate: float = float(learning_rate)
-        self.halve_every: int = whole_number(halve_every, "halve_every", 1)
-        self.weight_decay: float = probability(weight_decay, "weight_decay")
-        self.consistency: float = float(consistency)
-        self.validation: float = probability(validation, "validation")
-        self.patience: int = whole_number(patience, "patience", 1)
+        self.learning_rate, self.consistency = float(rate), float(consistency)
+        for name in ("hidden", "layers", "epochs", "batch_size", "halve_every", "patience"):
+            setattr(self, name, whole_number(getattr(self, name), name, 1))
+        for name in ("weight_decay", "validation"):
+            setattr(self, name, probability(getattr(self, name), name))
 
     @abstractmethod
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
@@ -126,6 +113,7 @@ class Network(BuiltIn):
             yield running
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GCN(Network):
     """Graph convolutions (Kipf and Welling, 2017) with ReLUs, pooling and a linear layer.
 
@@ -137,24 +125,6 @@ class GCN(Network):
     `consistency` weighs a loss for answering differently on two noisy copies of a graph. It makes
     votes more nearly unanimous, and so certificates larger, at some cost in accuracy.
     """
-
-    def __init__(
-        self,
-        *,
-        hidden: int = 64,
-        layers: int = 1,
-        pooling: str = "max",
-        epochs: int = 500,
-        batch_size: int = 16,
-        learning_rate: float = 1e-3,
-        halve_every: int = 50,
-        weight_decay: float = 1e-3,
-        consistency: float = 0.0,
-        validation: float = 0.1,
-        patience: int = 50,
-    ) -> None:
-        schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
-        super().__init__(hidden, layers, pooling, *schedule, consistency, validation, patience)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         widths = [self._encoding.width, *[self.hidden] * self.layers, classes]
@@ -170,6 +140,7 @@ class GCN(Network):
         return program
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GIN(Network):
     """A graph isomorphism network (Xu et al., 2019). Its settings mean what those of `GCN` do.
 
@@ -177,23 +148,16 @@ class GIN(Network):
     normalisation and ReLUs. Every layer is pooled, and a head with one hidden layer reads them all.
     """
 
-    def __init__(
-        self,
-        *,
-        hidden: int = 32,
-        layers: int = 3,
-        pooling: str = "sum",
-        epochs: int = 60,
-        batch_size: int = 64,
-        learning_rate: float = 1e-2,
-        halve_every: int = 12,
-        weight_decay: float = 1e-2,
-        consistency: float = 5.0,
-        validation: float = 0.1,
-        patience: int = 20,
-    ) -> None:
-        schedule = (epochs, batch_size, learning_rate, halve_every, weight_decay)
-        super().__init__(hidden, layers, pooling, *schedule, consistency, validation, patience)
+    hidden: int = 32
+    layers: int = 3
+    pooling: Pooling = "sum"
+    epochs: int = 60
+    batch_size: int = 64
+    learning_rate: float = 1e-2
+    halve_every: int = 12
+    weight_decay: float = 1e-2
+    consistency: float = 5.0
+    patience: int = 20
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         inputs = [self._encoding.width, *[self.hidden] * (2 * self.layers - 1)]

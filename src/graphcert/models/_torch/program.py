@@ -1,8 +1,8 @@
 """A network as a list of steps, none of which can mix graphs, keep state or draw at random."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,88 +12,31 @@ from torch.nn import functional
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch import fused
-from graphcert.models._torch.batches import Aggregation, Copies, Graphs, Pooling
+from graphcert.models._torch.batches import Copies, Graphs
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
+from graphcert.models._torch.steps import Convolve, Op, Pool, Rows, Value
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
 _LAYER_BYTES = 1 << 20
 _FUSED_BYTES = 1 << 21
 
 
-class Value(NamedTuple):
-    """The result of a step, counted from 1. Value 0 is the node features."""
-
-    step: int
-
-
-@dataclass(frozen=True)
-class Rows:
-    """`function(*arguments)`, which treats each row by itself."""
-
-    function: Callable[..., Tensor]
-    arguments: tuple[Any, ...]
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [argument for argument in self.arguments if isinstance(argument, Value)]
-
-
-@dataclass(frozen=True)
-class Convolve:
-    """(aggregate(x) + own * x) @ weight.T + x @ root.T + bias, without the parts that are None."""
-
-    x: Value
-    how: Aggregation
-    weight: Tensor | None = None
-    bias: Tensor | None = None
-    root: Tensor | None = None
-    own: float = 0.0
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.x]
-
-
-@dataclass(frozen=True)
-class Pool:
-    x: Value
-    how: Pooling
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.x]
-
-
-Step = Rows | Convolve | Pool
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Keeps the fused kernel's layout, samples last, which PyTorch's own is slow on."""
-    if x.is_contiguous() or bias is None:
-        return functional.linear(x, weight, bias)
-    return torch.addmm(bias[:, None], weight, x.T).T
-
-
-def concatenate(*parts: Tensor) -> Tensor:
-    return torch.cat(parts, dim=1)
-
-
 class Program:
     """Steps on 2-D values, with a row per node or per graph. The last gives the scores."""
 
-    def __init__(self, steps: Sequence[Step] = ()) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, steps: Sequence[Op] = ()) -> None:
+        self.steps: list[Op] = []
         # The values that no edge affects, and how many steps read each value.
         self._fixed, self._readers = {Value(0)}, [0]
         for step in steps:
             self.add(step)
 
-    def add(self, step: Step) -> Value:
+    def add(self, step: Op) -> Value:
         self.steps.append(step)
         self._readers.append(0)
         for value in step.inputs:
             self._readers[value.step] += 1
-        if isinstance(step, Rows) and self._fixed.issuperset(step.inputs):
+        if step.reach == "row" and self._fixed.issuperset(step.inputs):
             self._fixed.add(Value(len(self.steps)))
         return Value(len(self.steps))
 
@@ -105,19 +48,19 @@ class Program:
                 return tuple(map(moved, item))
             return item.detach().to(device, copy=True) if isinstance(item, Tensor) else item
 
-        return Program(
-            [replace(s, **{key: moved(item) for key, item in vars(s).items()}) for s in self.steps]
-        )
+        steps: list[Any] = self.steps  # Dataclasses, all of them.
+        return Program([replace(s, **{k: moved(v) for k, v in vars(s).items()}) for s in steps])
 
     @property
     def weights(self) -> list[Tensor]:
-        held = (s.arguments if isinstance(s, Rows) else vars(s).values() for s in self.steps)
-        return [item for items in held for item in items if isinstance(item, Tensor)]
+        fields = (field for step in self.steps for field in vars(step).values())
+        items = (item for field in fields for item in (field if type(field) is tuple else [field]))
+        return [item for item in items if isinstance(item, Tensor)]
 
     def run(self, x: Tensor, graphs: Graphs, *, fuse: bool = False) -> Tensor:
         values, unread = {Value(0): x}, list(self._readers)
 
-        def read(value: Value, for_each: bool) -> Tensor:
+        def read(value: Value, for_each: bool = False) -> Tensor:
             unread[value.step] -= 1
             found = values[value] if unread[value.step] else values.pop(value)
             return graphs.for_each(found) if for_each and value in self._fixed else found
@@ -125,28 +68,26 @@ class Program:
         done = 0
         while done < len(self.steps):
             step, span = self.steps[done], 1
-            if isinstance(step, Pool):
-                result = graphs.pool(read(step.x, True), step.how)
-            elif isinstance(step, Rows):
+            inputs = step.inputs
+            if self._overwrites(step):
+                result = torch.relu_(read(inputs[0]))
+            elif step.reach == "row" or not self._fixed.issuperset(inputs):
                 varies = Value(done + 1) not in self._fixed
-                given = [read(a, varies) if isinstance(a, Value) else a for a in step.arguments]
-                result = self._in_place(step)(*given)
+                result = step.run(graphs, *[read(value, varies) for value in inputs])
+            elif fuse and (tail := self._tail(done)) and fused.fits(values[inputs[0]].numpy()):
+                result, span = _fused(step, tail, read(inputs[0]), graphs), 1 + len(tail)
             else:
-                source = read(step.x, False)
-                if fuse and (tail := self._tail(done)) and fused.fits(source.numpy()):
-                    result, span = _fused(step, tail, source, graphs), 1 + len(tail)
-                else:
-                    result = _convolve(step, source, step.x in self._fixed, graphs)
+                result = step.run_on_fixed(graphs, *map(read, inputs))
             done += span
             values[Value(done)] = result
         return values[Value(done)]
 
     def fuses_wholly(self, x: Array) -> bool:
         """Whether the fused kernel does all the work on nodes, for these features."""
-        on_nodes = [step for step in self.steps if not isinstance(step, Rows)]
+        on_nodes = [step for step in self.steps if step.reach != "row"]
         return len(on_nodes) == 2 and bool(self._tail(0)) and fused.fits(x)
 
-    def _tail(self, at: int) -> list[Step]:
+    def _tail(self, at: int) -> list[Op]:
         """If step `at` can be fused: its pooling, and perhaps a ReLU before that."""
         first, tail = self.steps[at], []
         if isinstance(first, Convolve) and first.x in self._fixed and first.weight is not None:
@@ -160,35 +101,19 @@ class Program:
                     break
         return []
 
-    def _in_place(self, step: Rows) -> Callable[..., Tensor]:
+    def _overwrites(self, step: Op) -> bool:
         """A ReLU may overwrite a result that nothing else reads."""
-        source = step.inputs[0].step
-        spare = source and self._readers[source] == 1 and not torch.is_grad_enabled()
-        return torch.relu_ if spare and _is_relu(step) else step.function
+        source = step.inputs[0].step if _is_relu(step) else 0
+        return source > 0 and self._readers[source] == 1 and not torch.is_grad_enabled()
 
 
-def _is_relu(step: Step) -> bool:
+def _is_relu(step: Op) -> bool:
     return isinstance(step, Rows) and step.function is torch.relu
 
 
-def _convolve(step: Convolve, x: Tensor, fixed: bool, graphs: Graphs) -> Tensor:
-    def for_each(value: Tensor) -> Tensor:
-        return graphs.for_each(value) if fixed else value
-
-    if step.weight is None:
-        return graphs.aggregate(for_each(x), step.how, step.own)
-    # Aggregation commutes with the product, so it takes the narrower side.
-    if len(step.weight) > x.shape[1]:
-        gathered = graphs.aggregate(for_each(x), step.how, step.own)
-        out = functional.linear(gathered, step.weight, step.bias)
-    else:
-        out = graphs.aggregate(for_each(functional.linear(x, step.weight)), step.how, step.own)
-        out = out if step.bias is None else out.add_(step.bias)
-    return out if step.root is None else out.add_(for_each(functional.linear(x, step.root)))
-
-
-def _fused(step: Convolve, tail: list[Step], x: Tensor, graphs: Graphs) -> Tensor:
-    assert step.weight is not None and isinstance(graphs, Copies) and isinstance(tail[-1], Pool)
+def _fused(step: Op, tail: list[Op], x: Tensor, graphs: Graphs) -> Tensor:
+    assert isinstance(step, Convolve) and step.weight is not None
+    assert isinstance(graphs, Copies) and isinstance(tail[-1], Pool)
     root = step.own * step.weight if step.root is None else step.own * step.weight + step.root
     arrays = (x.numpy(), step.weight.numpy(), functional.linear(x, root, step.bias).numpy())
     return torch.from_numpy(

@@ -1,0 +1,121 @@
+"""`Op`, one step of a `Program`, and the three kinds that the built-in networks are made of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from graphcert.models._torch.batches import Aggregation, Graphs, Pooling
+
+Reach = Literal["row", "neighbours", "graph"]
+
+
+class Value(NamedTuple):
+    """The result of a step, counted from 1. Value 0 is the node features."""
+
+    step: int
+
+
+class Op(ABC):
+    """A step on values with a row per node or per graph. It must not mix graphs, keep state or
+    draw at random. A subclass is a dataclass; tensors among its fields are its weights."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[Value]:
+        """The values that it reads, in the order in which `run` gets them."""
+
+    @property
+    @abstractmethod
+    def reach(self) -> Reach:
+        """Which rows of the inputs decide a row of the result: that same "row", so that no edge
+        matters; those of a node and its in-"neighbours"; or, for a "graph", all of its nodes'."""
+
+    @abstractmethod
+    def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        """The result for all the graphs, as a new tensor. The inputs stay as they are."""
+
+    def run_on_fixed(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        """The same from inputs that no edge affects, whose rows are given for one sample alone."""
+        return self.run(graphs, *map(graphs.for_each, inputs))
+
+
+@dataclass(frozen=True)
+class Rows(Op):
+    """`function(*arguments)`, which treats each row by itself."""
+
+    function: Callable[..., Tensor]
+    arguments: tuple[Any, ...]
+    reach = "row"
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [argument for argument in self.arguments if isinstance(argument, Value)]
+
+    def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        given = iter(inputs)
+        return self.function(*[next(given) if isinstance(a, Value) else a for a in self.arguments])
+
+
+@dataclass(frozen=True)
+class Convolve(Op):
+    """(aggregate(x) + own * x) @ weight.T + x @ root.T + bias, without the parts that are None."""
+
+    x: Value
+    how: Aggregation
+    weight: Tensor | None = None
+    bias: Tensor | None = None
+    root: Tensor | None = None
+    own: float = 0.0
+    reach = "neighbours"
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self.x]
+
+    def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        return self._convolve(graphs, inputs[0], lambda rows: rows)
+
+    def run_on_fixed(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        return self._convolve(graphs, inputs[0], graphs.for_each)
+
+    def _convolve(self, graphs: Graphs, x: Tensor, for_each: Callable[[Tensor], Tensor]) -> Tensor:
+        if self.weight is None:
+            return graphs.aggregate(for_each(x), self.how, self.own)
+        # Aggregation commutes with the product, so it takes the narrower side.
+        if len(self.weight) > x.shape[1]:
+            gathered = graphs.aggregate(for_each(x), self.how, self.own)
+            out = functional.linear(gathered, self.weight, self.bias)
+        else:
+            out = graphs.aggregate(for_each(functional.linear(x, self.weight)), self.how, self.own)
+            out = out if self.bias is None else out.add_(self.bias)
+        return out if self.root is None else out.add_(for_each(functional.linear(x, self.root)))
+
+
+@dataclass(frozen=True)
+class Pool(Op):
+    x: Value
+    how: Pooling
+    reach = "graph"
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self.x]
+
+    def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        return graphs.pool(inputs[0], self.how)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Keeps the fused kernel's layout, samples last, which PyTorch's own is slow on."""
+    if x.is_contiguous() or bias is None:
+        return functional.linear(x, weight, bias)
+    return torch.addmm(bias[:, None], weight, x.T).T
+
+
+def concatenate(*parts: Tensor) -> Tensor:
+    return torch.cat(parts, dim=1)
