@@ -21,7 +21,8 @@ from graphcert._attacks.allowances import allowances_of
 from graphcert._attacks.pool import Pool
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.layout import Layout
-from graphcert.models._classifier import Classifier, as_model
+from graphcert.models._adapt import as_model
+from graphcert.models._classifier import Classifier
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")

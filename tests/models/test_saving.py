@@ -8,6 +8,7 @@ import safetensors.numpy
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Smoothed, models, pairs
 from graphcert.models import _saving
+from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
 
 NOISE = Noise.uniform(add=0.01, delete=0.5)
@@ -24,7 +25,7 @@ def file(tmp_path):
     return tmp_path / "model"
 
 
-@pytest.mark.parametrize("kind", _saving.BUILT_INS)
+@pytest.mark.parametrize("kind", BUILT_INS)
 def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     file, settings = tmp_path / "model", ["--set=epochs=2"] * (kind in ("GCN", "GIN"))
     options = ("--noise=flip=0.01", "--seed=0", "--test=0.7", *settings)
@@ -43,7 +44,7 @@ def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     assert all(agreed)
 
 
-@pytest.mark.parametrize("kind", _saving.BUILT_INS)
+@pytest.mark.parametrize("kind", BUILT_INS)
 def test_a_reloaded_model_gives_the_same_scores_and_votes(tmp_path, kind):
     smoothed = Smoothed(quick(kind).fit(GRAPHS, noise=NOISE), Noise.uniform(flip=0.2))
     smoothed.save(tmp_path / "model")

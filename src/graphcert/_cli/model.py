@@ -11,12 +11,13 @@ from graphcert._cli.noise import read_noise
 from graphcert._cli.options import DEFAULT_NOISE, TEST_SHARE
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, choices, warn
+from graphcert.models._catalogue import BUILT_INS, built_in
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Noise, Smoothed
     from graphcert.models._builtin import BuiltIn
 
-BUILT_IN_NAMES = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN or EdgeBlind"
+BUILT_IN_NAMES = " or ".join(", ".join(BUILT_INS).rsplit(", ", 1))
 _MODEL_HELP = (
     f"{BUILT_IN_NAMES}, trained on a split of DATA; a saved model; or Python code to run, as "
     "file.py:name or package.module:name."
@@ -90,7 +91,7 @@ def find_model(spec: str) -> Found:
     from graphcert.models import _saving
     from graphcert.models._builtin import BuiltIn
 
-    if (kind := built_in(spec)) is not None:
+    if (kind := built_in_called(spec)) is not None:
         return Found(kind())
     if user_code.is_reference(spec):
         value = user_code.evaluate(spec)
@@ -101,7 +102,7 @@ def find_model(spec: str) -> Found:
         raise GraphCertError(f"Say which name in {spec} is the model, as in {spec}:model.")
     if not Path(spec).exists():
         raise GraphCertError(
-            f"There is no model {spec!r}. {choices(spec, _saving.BUILT_INS)} Or give the path of "
+            f"There is no model {spec!r}. {choices(spec, BUILT_INS)} Or give the path of "
             "a saved model, file.py:name or package.module:name."
         )
     found = Found(*_saving.read(spec))
@@ -109,12 +110,9 @@ def find_model(spec: str) -> Found:
     return found
 
 
-def built_in(name: str) -> "type[BuiltIn] | None":
-    from graphcert import models
-    from graphcert.models._saving import BUILT_INS
-
+def built_in_called(name: str) -> "type[BuiltIn] | None":
     key = name.lower().replace("-", "").replace("_", "")
-    return next((getattr(models, known) for known in BUILT_INS if known.lower() == key), None)
+    return next((built_in(known) for known in BUILT_INS if known.lower() == key), None)
 
 
 def smooth(

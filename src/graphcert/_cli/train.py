@@ -9,10 +9,11 @@ from typer import Option
 
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, built_in, fit, held_out
+from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, built_in_called, fit, held_out
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, choices, probability
+from graphcert.models._catalogue import BUILT_INS
 
 if TYPE_CHECKING:
     from graphcert.models._builtin import BuiltIn
@@ -78,9 +79,7 @@ def train(
 
 
 def _configured(name: str, settings: list[str]) -> "BuiltIn":
-    from graphcert.models._saving import BUILT_INS
-
-    if (kind := built_in(name)) is None:
+    if (kind := built_in_called(name)) is None:
         raise GraphCertError(f"There is no built-in model {name!r}. {choices(name, BUILT_INS)}")
     known, given = inspect.signature(kind).parameters, {}
     for setting in settings:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from graphcert._lazy import lazy_exports
+from graphcert.models._catalogue import BUILT_INS
 
 if TYPE_CHECKING:
     from graphcert.models._adapters.grakel import GraKeL
@@ -30,19 +31,27 @@ __all__ = [
     "load",
 ]
 
+# A line here lets a model be trained by name, saved and loaded, and spares it the preflight.
+# Messages and --help list them in this order.
+_BUILT_IN_MODULES = {
+    "WL": "._kernels.wl",
+    "VertexHistogram": "._kernels.vertex_histogram",
+    "Graphlet": "._kernels.graphlet",
+    "NSPD": "._kernels.nspd",
+    "GCN": "._torch.networks",
+    "GIN": "._torch.networks",
+    "EdgeBlind": "._floor.edge_blind",
+}
+for _name, _module in _BUILT_IN_MODULES.items():
+    BUILT_INS.add(_name, f"{__name__}{_module}:{_name}")
+
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "GCN": "._torch.networks",
-        "GIN": "._torch.networks",
-        "NSPD": "._kernels.nspd",
-        "WL": "._kernels.wl",
-        "EdgeBlind": "._floor.edge_blind",
+        **_BUILT_IN_MODULES,
         "GraKeL": "._adapters.grakel",
-        "Graphlet": "._kernels.graphlet",
         "PyG": "._torch.adapter",
         "Sklearn": "._adapters.sklearn",
-        "VertexHistogram": "._kernels.vertex_histogram",
         "load": "._saving",
     },
 )

@@ -1,9 +1,8 @@
-"""What all built-in models share: training data with fresh noise, and prediction."""
+"""What all built-in models share: training, prediction and saving."""
 
 import hashlib
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +11,11 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
-from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
-from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-
-# Voting keys its streams by three numbers. These keys have four, so the two never meet.
-_TRAINING_STREAM = (0, 0)
 
 
 class BuiltIn(Model):
@@ -59,17 +53,20 @@ class BuiltIn(Model):
         return self._scores(samples)
 
     @abstractmethod
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None: ...
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        """Learn each graph's target, which is its label's position among the classes."""
 
     @abstractmethod
-    def _scores(self, samples: Samples) -> Array: ...
+    def _scores(self, samples: Samples) -> Array:
+        """A row for each sample, which no other sample, earlier call or random number affects."""
 
     @abstractmethod
     def _state(self) -> dict[str, Array]:
         """All that training learnt."""
 
     @abstractmethod
-    def _restore(self, state: dict[str, Array]) -> None: ...
+    def _restore(self, state: dict[str, Array]) -> None:
+        """Take `_state` from a file, which is anyone's: raise ValueError unless it fits."""
 
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
@@ -82,6 +79,7 @@ class BuiltIn(Model):
             return None
 
     def constructor_settings(self) -> dict[str, Any]:
+        """The arguments that make an untrained model like this one."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def __repr__(self) -> str:
@@ -113,15 +111,3 @@ def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
         raise GraphCertError(f"Training needs two classes or more; these have {list(position)}.")
     refuse_values_as_classes(position, len(graphs))
     return tuple(position), np.array([position[graph.y] for graph in graphs])
-
-
-def training_samples(
-    graphs: Dataset, noise: Noise | None, draws: int, seed: int, epoch: int = 0
-) -> Iterator[Samples]:
-    """For each graph, `draws` noisy copies; without noise, the graph itself."""
-    for index, graph in enumerate(graphs):
-        if noise is None:
-            yield unperturbed(graph)
-        else:
-            stream = np.random.SeedSequence(seed, spawn_key=(*_TRAINING_STREAM, epoch, index))
-            yield Sampler(Layout(noise.regions, graph), graph, draws).draw(draws, stream)

@@ -1,6 +1,5 @@
 """Turns whatever a model returns into labels, and refuses what cannot be a vote."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -13,23 +12,7 @@ from graphcert._graphs.labels import column, factorize, plain
 from graphcert._graphs.targets import refuse_rows_as_classes
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
-from graphcert.models._model import Function, Model
-
-
-def as_model(model: Any) -> Model:
-    if isinstance(model, Model):
-        return model
-    # Whoever has a module has imported torch, and nobody else should pay for it.
-    if (torch := sys.modules.get("torch")) and isinstance(model, torch.nn.Module):
-        from graphcert.models._torch.adapter import PyG
-
-        return PyG(model)
-    if isinstance(model, type) or not callable(model):
-        raise GraphCertError(
-            f"{model!r} is not a model. Give one from graphcert.models, such as "
-            "models.WL().fit(graphs), or a function from Samples to labels or scores."
-        )
-    return Function(model)
+from graphcert.models._model import Model
 
 
 def checked_classes(classes: Iterable[Label] | None, model: Model) -> tuple[Label, ...] | None:
@@ -55,22 +38,22 @@ class Classifier:
     def count(self, samples: Samples) -> Counter[Label]:
         """The votes for each label that got any."""
         votes: Counter[Label] = Counter()
-        for codes, labels in self._answers(samples):
+        for codes, labels in map(self.decode, self.outputs(samples)):
             votes.update({labels[i]: n for i, n in enumerate(np.bincount(codes).tolist()) if n})
         return votes
 
     def labels(self, samples: Samples) -> list[Label]:
-        return [labels[code] for codes, labels in self._answers(samples) for code in codes.tolist()]
+        answers = map(self.decode, self.outputs(samples))
+        return [labels[code] for codes, labels in answers for code in codes.tolist()]
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         """The model's answers, a call at a time, each with a row per sample."""
         for chunk in chunks(samples, self.model.most_samples_per_call(samples)):
             yield _as_rows(self.model(chunk), len(chunk))
 
-    def _answers(self, samples: Samples) -> Iterator[tuple[Array, Sequence[Label]]]:
-        """A code for each sample, and the labels that the codes stand for."""
-        for output in self.outputs(samples):
-            yield self._from_labels(output) if output.ndim == 1 else self._from_scores(output)
+    def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:
+        """For one of `outputs`: a code for each sample, and the labels that the codes stand for."""
+        return self._from_labels(output) if output.ndim == 1 else self._from_scores(output)
 
     def _from_labels(self, output: Array) -> tuple[Array, Sequence[Label]]:
         codes, labels = factorize(output)

@@ -158,7 +158,9 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
 def _state(value: Any) -> list[Any]:
     """What pickle would store."""
     try:
-        reduced = value.__reduce_ex__(4)
+        # How a model packs itself for other processes is no part of which model it is.
+        is_model = isinstance(value, Model)
+        reduced = object.__reduce_ex__(value, 4) if is_model else value.__reduce_ex__(4)
     except Exception:
         return [vars(value)]
     if isinstance(reduced, str):

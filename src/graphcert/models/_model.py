@@ -15,31 +15,38 @@ _CALL_BYTES = 1 << 24
 
 
 class Model(ABC):
-    """A function from `Samples` to labels (1-D) or scores (2-D), with a row per sample."""
+    """A function from `Samples` to labels (1-D) or scores (2-D), with a row per sample.
+
+    A subclass supplies `__call__`. The other hooks have defaults that assume nothing of it.
+    """
 
     # The names of the score columns, if the model knows them.
     classes: tuple[Label, ...] | None = None
-    # Whether an attacker could gain by changing an edge's features.
+    # Whether an attacker could gain by changing an edge's features. Ask `may_read_edge_features`.
+    # Fingerprints cover the names of attributes, so stored runs depend on this one.
     _reads_edge_features = True
     # Whether calls cannot share threads, so that workers must be processes, each with a copy.
     holds_the_gil = False
 
     @abstractmethod
-    def __call__(self, samples: Samples) -> Any: ...
+    def __call__(self, samples: Samples) -> Any:
+        """Several threads may call it at once, unless it `holds_the_gil`."""
 
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator["Model"]:
-        """The model as it will vote, tuned on real samples. Its repr says which path runs."""
+        """The model as it will vote on the device, tuned on real samples. Its repr says which path
+        runs. On leaving, whatever was borrowed from the user is as it was."""
         if device not in (None, "cpu"):
             raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
         yield self
 
     def unsound_parts(self) -> list[str]:
-        """What the model's make-up shows to be unsound, each with its remedy."""
+        """What the model's make-up shows to be unsound, each with its remedy. Any refuses it."""
         return []
 
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
-        """Where it answers on a sample otherwise than on the same graph in its own framework."""
+        """Where it answers on a sample otherwise than on the same graph in its own framework.
+        It is asked of the model that `prepared_to_vote` gave, and any answer refuses it."""
         return []
 
     def content_digest(self) -> str | None:

@@ -14,13 +14,13 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._threats.pairs import toml
 from graphcert._types import Array, Label, PathLike
+from graphcert.models._catalogue import BUILT_INS, built_in
 from graphcert.models._model import Model
 
 if TYPE_CHECKING:
     from graphcert.models._builtin import BuiltIn
 
 FORMAT_VERSION = 1
-BUILT_INS = ("WL", "VertexHistogram", "Graphlet", "NSPD", "GCN", "GIN", "EdgeBlind")
 _TRAINED_ON = "graphcert.trained_on"
 
 
@@ -32,11 +32,12 @@ def load(path: PathLike) -> "BuiltIn":
 def is_built_in(model: object) -> bool:
     """Whether it is one of those very classes. A subclass may do anything."""
     kind = type(model).__name__
-    return kind in BUILT_INS and type(model) is _built_in(kind)
+    return kind in BUILT_INS and type(model) is built_in(kind)
 
 
 def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> bytes:
-    """With `needs_noise`, a noise that no file can spell is left to whoever loads the model."""
+    """With `needs_noise`, the file gives `smoothing` or no noise at all, never the training noise.
+    A noise that no file can spell is then left to whoever loads the model."""
     if not is_built_in(model) or model.classes is None:
         raise GraphCertError(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
@@ -56,10 +57,11 @@ def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> 
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),
     }
-    if smoothing is not None and header["smoothing_noise"] is None:
-        if not needs_noise:
+    if header["smoothing_noise"] is None:
+        if needs_noise and (smoothing is not None or model.noise is not None):
+            header["needs_noise"] = True
+        elif smoothing is not None:
             toml.dumps(smoothing.regions)  # Says why not.
-        header["needs_noise"] = True
     state = {**model._state(), _TRAINED_ON: model._trained_on}
     return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
 
@@ -82,7 +84,7 @@ def save(model: Model, path: PathLike, smoothing: Noise | None) -> None:
 def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
     """The model, and the noise that it was bundled with or else trained on."""
     header, state = unpack(path)
-    kind = _built_in(header["kind"])
+    kind = built_in(header["kind"])
     try:
         if _checksum(header, state) != header["sha256"]:
             raise ValueError("its checksum does not match")
@@ -138,12 +140,6 @@ def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array]) -> "Built
 
 def _layout(state: dict[str, Array]) -> dict[str, Any]:
     return {name: (values.dtype.name, values.shape or (1,)) for name, values in state.items()}
-
-
-def _built_in(kind: str) -> Any:
-    from graphcert import models
-
-    return getattr(models, kind)
 
 
 def _checksum(header: dict[str, Any], state: dict[str, Array]) -> str:

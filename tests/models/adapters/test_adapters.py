@@ -1,5 +1,7 @@
 """models.Sklearn and models.GraKeL, against the libraries used directly."""
 
+import copy
+import copyreg
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -176,9 +178,18 @@ def test_threads_do_not_share_a_kernel():
 def test_a_kernel_that_pickle_refuses_votes_in_worker_processes():
     model = models.GraKeL(KERNELS["graphlets"](), SVC(kernel="precomputed")).fit(GRAPHS)
     with pytest.raises((pickle.PicklingError, AttributeError)):
-        pickle.dumps(model)
+        pickle.dumps(model.kernel)
     a, b = (
         Smoothed(model, NOISE).certify(GRAPHS[:2], samples=50, seed=0, workers=w) for w in (1, 2)
     )
     assert [c.votes for c in a] == [c.votes for c in b]
     assert [c.prediction for c in a] == TRUTH[:2]
+
+
+@pytest.mark.parametrize("name", ["graphlets", "wrapped"])
+def test_graphlets_are_copied_without_a_reducer_for_the_whole_process(name):
+    fitted = adapter(KERNELS[name]())
+    model = models.GraKeL(fitted.kernel, fitted.classifier)
+    for twin in (copy.copy(model), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(twin(SAMPLES), fitted(SAMPLES))
+    assert not [kind for kind in copyreg.dispatch_table if "bliss" in str(kind.__module__)]

@@ -34,10 +34,11 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
+from graphcert.models._adapt import as_model
 from graphcert.models._checks.preflight import blaming_graph, ready
 from graphcert.models._checks.probes import draw
 from graphcert.models._checks.witness import Testify, witness
-from graphcert.models._classifier import Classifier, as_model, checked_classes
+from graphcert.models._classifier import Classifier, checked_classes
 from graphcert.models._model import Model, may_read_edge_features
 
 

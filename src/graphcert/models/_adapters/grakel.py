@@ -1,8 +1,7 @@
 """GraKeL's kernels, with a classifier on the precomputed kernel matrix."""
 
-import copy
-import copyreg
 import itertools
+import pickle
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -14,6 +13,7 @@ from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array, Label
+from graphcert.models._adapters.graphlets import copied, graphlets, pickled
 from graphcert.models._adapters.sklearn import fitted_classes
 from graphcert.models._builtin import training_targets
 from graphcert.models._model import Model
@@ -53,8 +53,7 @@ class GraKeL(Model):
             )
         self.node_labels, self.edge_labels = node_labels, bool(edge_labels)
         self._reads_edge_features = self.edge_labels
-        _make_graphlets_copyable()
-        self._keep(*copy.deepcopy((kernel, classifier)))
+        self._keep(*copied((kernel, classifier)))
 
     def _keep(self, kernel: Any, classifier: Any) -> None:
         self._fitted = any(getattr(part, "X", None) is not None for part in _parts(kernel))
@@ -65,7 +64,7 @@ class GraKeL(Model):
         """Fit the kernel and the classifier on labelled graphs as they are. Returns the model."""
         graphs = as_dataset(graphs)
         training_targets(graphs)
-        kernel, classifier = copy.deepcopy((self.kernel, self.classifier))
+        kernel, classifier = copied((self.kernel, self.classifier))
         inputs = [each for graph in graphs for each in self._inputs(unperturbed(graph))]
         with np.errstate(invalid="ignore", divide="ignore"):
             matrix = np.nan_to_num(kernel.fit_transform(inputs))
@@ -77,7 +76,7 @@ class GraKeL(Model):
         if not self._fitted:
             raise GraphCertError("This GraKeL kernel is not fitted. Fit it, or call fit(graphs).")
         if not hasattr(self._own, "kernel"):
-            self._own.kernel = copy.deepcopy(self.kernel)
+            self._own.kernel = copied(self.kernel)
         kernel, inputs = self._own.kernel, list(self._inputs(samples))
         # A graph with none of the kernel's substructures has length 0, and normalises to NaN.
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -133,32 +132,18 @@ class GraKeL(Model):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_own"}
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        make, arguments, state = super().__reduce_ex__(protocol)[:3]
+        packed = {"kernel": pickled(self.kernel)} if graphlets(self.kernel) else {}
+        return make, arguments, {**state, **packed}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _make_graphlets_copyable()
         vars(self).update(state, _own=threading.local())
+        if isinstance(self.kernel, bytes):
+            self.kernel = pickle.loads(self.kernel)
 
     def __repr__(self) -> str:
         return f"GraKeL({type(self.kernel).__name__}, {type(self.classifier).__name__})"
-
-
-def _make_graphlets_copyable() -> None:
-    """A fitted GraphletSampling holds graphs that neither pickle nor deepcopy can rebuild."""
-
-    def reduce(graph: Any) -> tuple[Any, ...]:
-        vertices = graph._vertices.values()
-        edges = [(vertex.name, other.name) for vertex in vertices for other in vertex.edges]
-        return _graphlet, ({vertex.name: vertex.color for vertex in vertices}, edges)
-
-    copyreg.pickle(type(_graphlet({}, [])), reduce)
-
-
-def _graphlet(colours: dict[int, int], edges: list[tuple[int, int]]) -> Any:
-    graph = import_extra("grakel.kernels._isomorphism", "grakel").Graph()
-    for vertex, colour in colours.items():
-        graph.add_vertex(vertex, colour)
-    for edge in edges:
-        graph.add_edge(*edge)
-    return graph
 
 
 def _parts(kernel: Any) -> Iterator[Any]:

@@ -18,8 +18,8 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._checks.copies import noisy_copies
 from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
+from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._kernels.svm import fit_svm
 from graphcert.models._vocabulary import build_table, label_keys
 

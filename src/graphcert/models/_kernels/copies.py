@@ -12,25 +12,28 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert._noise.sampler import Sampler
-from graphcert._noise.samples import Samples
+from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Rest, Same
 from graphcert._types import Array
-from graphcert.models._builtin import training_samples
 
 _GROUP = 128
 _MEMBER = "graphcert.member"
-# Voting keys its streams by three numbers, and other training by four that start with (0, 0).
-_STREAM = (0, 1, 0)
+# Voting keys its streams by three numbers. These keys have four, so the two never meet.
+_ALONE_STREAM, _GROUP_STREAM = (0, 0, 0), (0, 1, 0)
 
 
 def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) -> Iterator[Samples]:
-    """Samples with the law of `training_samples`, but without edge features."""
-    keys = None if noise is None or draws > LANES else _keys_read(noise, graphs)
-    if noise is None or keys is None:
-        yield from training_samples(graphs, noise, draws, seed)
+    """For each graph, `draws` copies, perhaps without edge features; without noise, itself."""
+    if noise is None:
+        yield from map(unperturbed, graphs)
+        return
+    if draws > LANES or (keys := _keys_read(noise, graphs)) is None:
+        for index, graph in enumerate(graphs):
+            stream = np.random.SeedSequence(seed, spawn_key=(*_ALONE_STREAM, index))
+            yield Sampler(Layout(noise.regions, graph), graph, draws).draw(draws, stream)
         return
     apart = [
         Region(r.name, r.pairs & Same(_MEMBER), add=r.add, delete=r.delete) for r in noise.regions
@@ -39,7 +42,7 @@ def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) ->
         group = graphs[first : first + _GROUP]
         starts = np.cumsum([0, *(graph.num_nodes for graph in group)])
         union = _union(group, starts, keys)
-        stream = np.random.SeedSequence(seed, spawn_key=(*_STREAM, first))
+        stream = np.random.SeedSequence(seed, spawn_key=(*_GROUP_STREAM, first))
         _, u, v, lanes = Sampler(Layout(apart, union), union, draws).draw(draws, stream)._tiles
         cuts = np.searchsorted(u, starts)
         for graph, start, a, b in zip(group, starts.tolist(), cuts, cuts[1:], strict=False):
