@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from graphcert import Dataset, GraphCertError, GraphCertWarning, Noise, Smoothed, models
-from graphcert._cli.model import choose_model, choose_noise
+from graphcert._cli.model import choose_model, choose_noise, find_model
+from graphcert.models import _saving
 from tests.builders import sparse_or_dense, write_tu
 
 GRAPHS = Dataset(sparse_or_dense(labels=(-1, 1)))
@@ -67,7 +68,7 @@ def test_a_smoothed_model_brings_its_noise_and_runs_once(cli, toy):
 
 @pytest.mark.parametrize("spec", ["vertex-histogram", "mine.py:untrained"])
 def test_an_untrained_built_in_is_trained_on_a_split(toy, spec):
-    smoothed, train, test = choose_model(spec, GRAPHS, "flip=0.01", 0)
+    smoothed, train, test = choose_model(find_model(spec), GRAPHS, "flip=0.01", 0)
     assert (len(train), len(test), smoothed.classes) == (32, 8, (-1, 1))
     assert smoothed.model.count_training_graphs(test) == 0
 
@@ -75,17 +76,19 @@ def test_an_untrained_built_in_is_trained_on_a_split(toy, spec):
 def test_a_saved_model_brings_its_noise_and_knows_its_training_graphs(toy):
     noise = Noise.uniform(delete=0.1)
     Smoothed(models.WL().fit(GRAPHS[:30]), noise).save("model")
-    assert choose_noise("model", None) == noise != choose_noise("model", "flip=0.1")
+    found = find_model("model")
+    assert choose_noise(found, None) == noise != choose_noise(found, "flip=0.1")
     with pytest.warns(GraphCertWarning, match="30 of these 40 graphs"):
-        smoothed, train, test = choose_model("model", GRAPHS, None, 0)
+        smoothed, train, test = choose_model(found, GRAPHS, None, 0)
     assert (smoothed.noise, train, test) == (noise, None, GRAPHS)
 
 
 def test_text_labels_stay_text(toy):
     graphs = Dataset(sparse_or_dense(4, labels=("0", "1")))
-    assert choose_model("mine.py:scores", graphs, None, 0, "1,0").smoothed.classes == ("1", "0")
+    found = find_model("mine.py:scores")
+    assert choose_model(found, graphs, None, 0, "1,0").smoothed.classes == ("1", "0")
     with pytest.raises(GraphCertError, match="no graph has"):
-        choose_model("mine.py:scores", graphs, None, 0, "1,o")
+        choose_model(found, graphs, None, 0, "1,o")
 
 
 @pytest.mark.parametrize(
@@ -147,3 +150,35 @@ def test_bad_training_options_exit_with_2(cli, toy, option, cause):
     status, out, err = cli("train", toy, "--out=m", option)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+QUICK = ("--noise=flip=0.01", "--samples=50", "--limit=2", "--seed=0", "--workers=1")
+
+
+def test_each_command_runs_the_users_code_once(cli, toy):
+    commands = [
+        ("certify", "--out=run"),
+        ("certify", "--out=run"),
+        ("attack", "--queries=5"),
+        ("attack", "--queries=5", "--run=run"),
+    ]
+    for name, *options in commands:
+        outcome = cli(name, toy, "--model=mine.py:whole", *QUICK, *options)
+        assert (outcome.status, outcome.err.count("chatter")) == (0, 1), outcome.err
+
+
+def test_a_saved_model_is_read_once(cli, toy, monkeypatch):
+    assert cli("certify", toy, *QUICK, "--out=run").status == 0
+    reads, unpack, path = [], _saving.unpack, "run/model.safetensors"
+    monkeypatch.setattr(_saving, "unpack", lambda file: reads.append(file) or unpack(file))
+    for name, *options in [("certify",), ("predict",), ("attack", "--queries=5")]:
+        assert cli(name, toy, "--model", path, *QUICK, *options).status == 0
+    Smoothed.load(path)
+    assert reads == [path] * 4
+
+
+@pytest.mark.parametrize("command", [("certify",), ("attack",), ("tune", "--out=tuned")])
+def test_an_untrained_built_in_takes_no_classes(cli, toy, command):
+    status, _, err = cli(*command, toy, "--model=wl", "--classes=-1,1")
+    assert status == 2
+    assert "wl learns its classes from the data" in err

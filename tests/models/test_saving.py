@@ -7,6 +7,7 @@ import pytest
 import safetensors.numpy
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Smoothed, models, pairs
+from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert.models import _saving
 from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
@@ -156,3 +157,13 @@ def test_only_trained_built_ins_are_saved(file):
     for model in (models.WL(), VertexHistogram().fit(GRAPHS), len):
         with pytest.raises(GraphCertError, match="Only a trained built-in"):
             Smoothed(model, NOISE).save(file)
+
+
+@pytest.mark.parametrize("training", [None, NOISE])
+def test_a_run_without_noise_keeps_the_bare_model(tmp_path, training):
+    model, path = models.WL().fit(GRAPHS, noise=training), tmp_path / "model.safetensors"
+    path.write_bytes(model_file(model, None))
+    assert _saving.read(path)[1] is None
+    assert stray_model(tmp_path, None, model.content_digest()) is None
+    Smoothed(model, NOISE).save(path)
+    assert "than the run (none)" in stray_model(tmp_path, None, model.content_digest())

@@ -60,19 +60,23 @@ def attack(
     budgets = [parse_budget(text) for text in dict.fromkeys(budget or ["1"])]
     stored = None if run is None else load_run(run)
     seed = checked_seed(stored.seed if seed is None and stored else seed)
-    regions = stored.noise if stored else choosing.choose_noise(model or "WL", noise)
+    if stored:
+        regions = stored.noise
+    else:
+        found = choosing.find_model(model or "WL")
+        regions = choosing.choose_noise(found, noise)
     for each in budgets:
         regions._problem(each)
 
     dataset = data.load()
     if stored:
         chosen = _of_run(stored, dataset, model, noise, classes)
-    elif target == "base" and (found := choosing.find_model(model or "WL")).untrained:
+    elif target == "base" and found.untrained:
         # The undefended model is trained below, and nobody needs the one trained with noise.
         split = choosing.held_out(dataset, options.TEST_SHARE, seed)
         chosen = choosing.Chosen(choosing.smooth(found, dataset, noise, classes), *split)
     else:
-        chosen = choosing.choose_model(model or "WL", dataset, noise, seed, classes, device)
+        chosen = choosing.choose_model(found, dataset, noise, seed, classes, device)
     victims: dict[str, dict[str, Any]] = {}
     if target != "base":
         victims["smoothed"] = {"model": chosen.smoothed, "noise": None, "classes": None}
@@ -115,16 +119,15 @@ def _of_run(
     from graphcert._results.storage.header import MODEL
 
     assert run.folder is not None
-    if spec is None or choosing.find_model(spec).untrained:
+    if spec is None or (found := choosing.find_model(spec)).untrained:
         if not (run.folder / MODEL).exists():
             raise GraphCertError(
                 f"{run.folder} keeps no model. Give the file or the code of the model that it "
                 "certified with --model."
             )
-        spec = str(run.folder / MODEL)
-    found = choosing.find_model(spec)
+        found = choosing.find_model(str(run.folder / MODEL))
     # The run's own noise serves, unless the model brings rules that a file cannot hold.
-    if found.noise is None or str(found.noise) != str(run.noise) or Path(spec).exists():
+    if found.noise is None or str(found.noise) != str(run.noise) or Path(found.spec).exists():
         found = found._replace(noise=run.noise)
     smoothed = choosing.smooth(found, dataset, noise, classes)
     if is_about(run, dataset[: len(run)], run.noise if noise else smoothed.noise):

@@ -10,7 +10,7 @@ from typer import Context, Exit, Option
 from graphcert._cli import model as choosing
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import Chosen, ClassesOption, DeviceOption, ModelOption
+from graphcert._cli.model import Chosen, ClassesOption, DeviceOption, Found, ModelOption
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, RequireOption, check_labels, sentence
 from graphcert._errors import probability
@@ -68,20 +68,21 @@ def certify(
     requirements = [Requirement.parse(text) for text in require or ()]
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
-    smoothing = choosing.choose_noise(model, noise)
+    found = choosing.find_model(model)
+    smoothing = choosing.choose_noise(found, noise)
     for each in [*budgets, *(requirement.budget for requirement in requirements), goal or {}]:
         smoothing._problem(each)
     dataset = data.load()
     if requirements:
         check_labels(dataset)
-    recorded_seed, kept = (None, None) if out is None else _earlier_start(out, model)
+    recorded_seed, kept = (None, None) if out is None else _earlier_start(out, found)
     seed = checked_seed(recorded_seed if seed is None else seed)
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
         if kept is None:
-            chosen = choosing.choose_model(model, dataset, noise, seed, classes, device)
+            chosen = choosing.choose_model(found, dataset, noise, seed, classes, device)
         else:
-            chosen = _trained_before(kept, model, dataset, noise, seed, classes)
+            chosen = _trained_before(found._replace(model=kept), dataset, noise, seed, classes)
         if requirements:
             check_labels(chosen.test[:limit])
         chosen.smoothed._command = _command_line(context, seed)
@@ -118,8 +119,8 @@ def certify(
         raise Exit(1)
 
 
-def _earlier_start(out: Path, spec: str) -> "tuple[int | None, BuiltIn | None]":
-    """The seed of the run in `out`, and the model that was trained for it, if `spec` needs one."""
+def _earlier_start(out: Path, found: Found) -> "tuple[int | None, BuiltIn | None]":
+    """The seed of the run in `out`, and the model that was trained for it, if `found` needs one."""
     from graphcert._results.storage.header import MODEL
     from graphcert._results.storage.writing import open_store
     from graphcert.models import load
@@ -128,7 +129,7 @@ def _earlier_start(out: Path, spec: str) -> "tuple[int | None, BuiltIn | None]":
         if store.stored is None:
             return store.seed, None
         note(f"{out} holds {store.lines:,} of {store.stored.graphs:,} graphs already.")
-        found, kept = choosing.find_model(spec), None
+        kept = None
         if found.untrained and (out / MODEL).exists():
             kept = load(out / MODEL)
             if repr(kept) != repr(found.model):
@@ -137,15 +138,9 @@ def _earlier_start(out: Path, spec: str) -> "tuple[int | None, BuiltIn | None]":
 
 
 def _trained_before(
-    kept: "BuiltIn",
-    spec: str,
-    dataset: "Dataset",
-    noise: str | None,
-    seed: int,
-    classes: str | None,
+    found: Found, dataset: "Dataset", noise: str | None, seed: int, classes: str | None
 ) -> Chosen:
     """What `choose_model` gave the first time, without the training."""
-    found = choosing.find_model(spec)._replace(model=kept)
     train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
     return Chosen(choosing.smooth(found, dataset, noise, classes), train, test)
 

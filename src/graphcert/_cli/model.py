@@ -40,39 +40,10 @@ class Chosen(NamedTuple):
     test: "Dataset"
 
 
-def choose_noise(spec: str, noise_text: str | None) -> "Noise":
-    """--noise, or else the model's own, or else the default, with a note."""
-    own = find_model(spec).noise
-    return own if noise_text is None and own is not None else read_noise(noise_text)
-
-
-def choose_model(
-    spec: str,
-    dataset: "Dataset",
-    noise_text: str | None,
-    seed: int,
-    classes: str | None = None,
-    device: str | None = None,
-) -> Chosen:
-    """The smoothed model and the graphs to certify. An untrained built-in is trained on a split."""
-    found = find_model(spec)
-    if not found.untrained:
-        smoothed = smooth(found, dataset, noise_text, classes)
-        _warn_of_training_graphs(smoothed.model, dataset)
-        return Chosen(smoothed, None, dataset)
-    if classes is not None:
-        raise GraphCertError(f"{spec} learns its classes from the data. Leave --classes out.")
-    train, test = held_out(dataset, TEST_SHARE, seed)
-    smoothed = smooth(found, dataset, noise_text, None)
-    name = type(found.model).__name__
-    note(f"Training {name} on {len(train):,} graphs; {len(test):,} are held out.")
-    fit(found.model, train, smoothed.noise, seed, device)
-    return Chosen(smoothed, train, test)
-
-
 class Found(NamedTuple):
     """What --model names, with whatever it brings along."""
 
+    spec: str
     model: Any
     noise: "Noise | None" = None
     classes: tuple[Any, ...] | None = None
@@ -84,20 +55,61 @@ class Found(NamedTuple):
 
         return isinstance(self.model, BuiltIn) and self.model.classes is None
 
+    def check_classes(self, classes: str | None) -> None:
+        if self.untrained and classes is not None:
+            raise GraphCertError(
+                f"{self.spec} learns its classes from the data. Leave --classes out."
+            )
+
+
+def choose_noise(found: Found, noise_text: str | None) -> "Noise":
+    """--noise, or else the model's own, or else the default, with a note."""
+    return found.noise if noise_text is None and found.noise is not None else read_noise(noise_text)
+
+
+def choose_model(
+    found: Found,
+    dataset: "Dataset",
+    noise_text: str | None,
+    seed: int,
+    classes: str | None = None,
+    device: str | None = None,
+) -> Chosen:
+    """The smoothed model and the graphs to certify. An untrained built-in is trained on a split."""
+    from graphcert.models._builtin import BuiltIn
+
+    found.check_classes(classes)
+    model = found.model
+    if found.untrained:
+        train, test = held_out(dataset, TEST_SHARE, seed)
+        smoothed = smooth(found, dataset, noise_text, None)
+        name = type(model).__name__
+        note(f"Training {name} on {len(train):,} graphs; {len(test):,} are held out.")
+        fit(model, train, smoothed.noise, seed, device)
+        return Chosen(smoothed, train, test)
+    smoothed = smooth(found, dataset, noise_text, classes)
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
+        warn(
+            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
+            "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
+        )
+    return Chosen(smoothed, None, dataset)
+
 
 def find_model(spec: str) -> Found:
+    """It reads the file or runs the user's code, so a command calls it once."""
     from graphcert import Smoothed
     from graphcert._results.storage.model_file import warn_unless_certified
     from graphcert.models import _saving
     from graphcert.models._builtin import BuiltIn
 
     if (kind := built_in_called(spec)) is not None:
-        return Found(kind())
+        return Found(spec, kind())
     if user_code.is_reference(spec):
         value = user_code.evaluate(spec)
         if isinstance(value, Smoothed):
-            return Found(value.model, value.noise, value.classes, value.deterministic)
-        return Found(value, value.noise if isinstance(value, BuiltIn) else None)
+            return Found(spec, value.model, value.noise, value.classes, value.deterministic)
+        return Found(spec, value, value.noise if isinstance(value, BuiltIn) else None)
     if spec.endswith(".py"):
         raise GraphCertError(f"Say which name in {spec} is the model, as in {spec}:model.")
     if not Path(spec).exists():
@@ -105,9 +117,9 @@ def find_model(spec: str) -> Found:
             f"There is no model {spec!r}. {choices(spec, BUILT_INS)} Or give the path of "
             "a saved model, file.py:name or package.module:name."
         )
-    found = Found(*_saving.read(spec))
-    warn_unless_certified(spec)
-    return found
+    model, noise = _saving.read(spec)
+    warn_unless_certified(spec, model, noise)
+    return Found(spec, model, noise)
 
 
 def built_in_called(name: str) -> "type[BuiltIn] | None":
@@ -184,13 +196,3 @@ def _spelt_as_in(known: Collection[Any], text: str) -> list[Any]:
             f"{choices(foreign[0], known)}"
         )
     return named
-
-
-def _warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
-    from graphcert.models._builtin import BuiltIn
-
-    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
-        warn(
-            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
-            "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
-        )

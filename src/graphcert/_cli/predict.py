@@ -56,7 +56,7 @@ def predict(
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
-    smoothing, dataset = choose_noise(model, noise), data.load()
+    smoothing, dataset = choose_noise(found, noise), data.load()
     graphs = dataset[:limit]
     trusted = None if anchors is None else replace(data, source=anchors).load()
     labels = smooth(found._replace(noise=smoothing), dataset, None, classes).predict(

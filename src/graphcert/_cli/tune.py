@@ -101,8 +101,7 @@ def tune(
     probability(test, "--test")
     _check_folder(out)
     found, seed = find_model(model), checked_seed(seed)
-    if found.untrained and classes is not None:
-        raise GraphCertError(f"{model} learns its classes from the data. Leave --classes out.")
+    found.check_classes(classes)
 
     dataset = data.load()
     known, unknown = held_out(dataset, test, seed)

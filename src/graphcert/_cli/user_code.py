@@ -20,22 +20,18 @@ def is_reference(spec: str) -> bool:
 
 
 def evaluate(spec: str) -> Any:
-    """The named object; for a class or a factory that needs no arguments, what it returns."""
+    """The named object; for a class or a factory that needs no arguments, what it returns.
+    Each call runs the code again."""
     source, _, name = spec.rpartition(":")
-    if not source.endswith(".py"):
-        return _evaluate(source, name, None)
-    path = Path(source).expanduser().resolve()
-    try:
-        return _evaluate(str(path), name, path.read_bytes())
-    except OSError as error:
-        raise GraphCertError(f"Cannot read {source}: {error.strerror}.") from error
-
-
-# A command asks twice, for the noise and for the model, and the code must run once.
-@functools.lru_cache(maxsize=1)
-def _evaluate(source: str, name: str, code: bytes | None) -> Any:
+    code = None
+    if source.endswith(".py"):
+        path = Path(source).expanduser().resolve()
+        try:
+            source, code = str(path), path.read_bytes()
+        except OSError as error:
+            raise GraphCertError(f"Cannot read {source}: {error.strerror}.") from error
     with _blamed(f"Importing {source}"):
-        value: Any = _import_module(source) if code is None else _run_file(Path(source), code)
+        value: Any = _import_module(source) if code is None else _run_file(path, code)
     for part in name.split("."):
         if not hasattr(value, part):
             public = [each for each in dir(value) if not each.startswith("_")]

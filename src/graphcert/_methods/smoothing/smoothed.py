@@ -85,7 +85,7 @@ class Smoothed:
         model, noise = _saving.read(path)
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
-        warn_unless_certified(path)
+        warn_unless_certified(path, model, noise)
         return cls(model, noise)
 
     def certify(

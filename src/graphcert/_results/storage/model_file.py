@@ -12,8 +12,8 @@ from graphcert.models import _saving
 from graphcert.models._model import Model
 
 
-def model_file(model: Model, noise: Noise) -> bytes | None:
-    """A built-in model, with the noise if a file can spell it; None for any other model."""
+def model_file(model: Model, noise: Noise | None) -> bytes | None:
+    """A built-in model, with the noise if there is one that a file can spell; None for others."""
     if not _saving.is_built_in(model):
         return None
     try:
@@ -22,29 +22,34 @@ def model_file(model: Model, noise: Noise) -> bytes | None:
         return None
 
 
-def stray_model(folder: Path, noise: Noise, fingerprint: str | None) -> str | None:
+def stray_model(folder: Path, noise: Noise | None, fingerprint: str | None) -> str | None:
     """What is wrong, if the folder holds a classifier that the run's certificates are not about."""
     path = folder / MODEL
-    if not path.exists():
-        return None
-    model, bundled = _saving.read(path)
+    return _mismatch(path, *_saving.read(path), noise, fingerprint) if path.exists() else None
+
+
+def _mismatch(
+    path: Path, model: Model, bundled: Noise | None, noise: Noise | None, fingerprint: str | None
+) -> str | None:
     if fingerprint not in (None, model_fingerprint(model)):
         return f"{path} is another model than the run's, and no certificate covers it."
-    if bundled is None or encoded_noise(bundled) == encoded_noise(noise):
+    if bundled is None or (noise is not None and encoded_noise(bundled) == encoded_noise(noise)):
         return None
     return (
-        f"{path} holds other noise ({bundled}) than the run ({noise}), and no certificate covers "
-        "that classifier."
+        f"{path} holds other noise ({bundled}) than the run ({noise or 'none'}), and no "
+        "certificate covers that classifier."
     )
 
 
-def warn_unless_certified(path: PathLike) -> None:
-    """For a model file that lies in a run's folder: it may have been saved there afterwards."""
-    folder = Path(path).parent
-    if Path(path).name == MODEL and (folder / HEADER).exists():
+def warn_unless_certified(path: PathLike, model: Model, bundled: Noise | None) -> None:
+    """For what was read from a file in a run's folder: it may have been saved there afterwards."""
+    path = Path(path)
+    if path.name == MODEL and (path.parent / HEADER).exists():
         try:
-            header = read_header(folder)
+            header = read_header(path.parent)
         except GraphCertError:  # The model is whole all the same.
             return
-        if stray := stray_model(folder, header.noise, header.settings.fingerprints.get("model")):
-            warn(f"{stray} Deploy the run's model with load_run(folder).noise.")
+        fingerprint = header.settings.fingerprints.get("model")
+        if stray := _mismatch(path, model, bundled, header.noise, fingerprint):
+            remedy = " Deploy the run's model with load_run(folder).noise."
+            warn(stray if header.noise is None else stray + remedy)
