@@ -46,11 +46,8 @@ def train(
     from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
 
-    base, smoothing, seed = (
-        _configured(model, settings or []),
-        read_noise(noise),
-        checked_seed(seed),
-    )
+    base = _configured(model, settings or [])
+    smoothing, seed = read_noise(noise), checked_seed(seed)
     # Fail before the long work, not after it.
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():

@@ -30,10 +30,6 @@ class ContrastStep(Op):
     gain: torch.Tensor
     reach = "neighbours"
 
-    @property
-    def inputs(self):
-        return [self.x]
-
     def run(self, graphs, x):
         return self.gain * graphs.aggregate(x, "mean", -1.0).abs()
 

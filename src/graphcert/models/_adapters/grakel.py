@@ -133,9 +133,8 @@ class GraKeL(Model):
         return {key: value for key, value in vars(self).items() if key != "_own"}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        make, arguments, state = super().__reduce_ex__(protocol)[:3]
         packed = {"kernel": pickled(self.kernel)} if graphlets(self.kernel) else {}
-        return make, arguments, {**state, **packed}
+        return object.__new__, (type(self),), {**self.__getstate__(), **packed}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _own=threading.local())

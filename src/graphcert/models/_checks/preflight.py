@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from timeit import timeit
 
 import numpy as np
@@ -73,41 +74,37 @@ def spread(graphs: Dataset) -> list[int]:
     return list(dict.fromkeys(usable[int(share * len(usable))] for share in shares if usable))
 
 
+@dataclass
 class _Check:
     """Runs the behavioural tests, and adds what they find to `problems`."""
 
-    def __init__(
-        self,
-        classifier: Classifier,
-        graphs: Dataset,
-        noise: Noise,
-        deterministic: bool,
-        problems: list[str],
-    ) -> None:
-        self._classifier, self._graphs, self._noise = classifier, graphs, noise
-        self._deterministic, self._problems = deterministic, problems
+    classifier: Classifier
+    graphs: Dataset
+    noise: Noise
+    deterministic: bool
+    problems: list[str]
 
     def run(self, chosen: list[int], drawn: dict[int, Samples]) -> None:
         trials: list[Trial] = []
-        slow, known = False, len(self._problems)
+        slow, known = False, len(self.problems)
         for index in chosen:
             reacts = any(trial.reacts for trial in trials)
             enough = (1 if reacts else 2) if slow else _USUAL_GRAPHS if reacts else _MOST_GRAPHS
-            if len(trials) >= enough or len(self._problems) > known:
+            if len(trials) >= enough or len(self.problems) > known:
                 break
-            samples = drawn.get(index) or draw(self._graphs[index], self._noise, index)
-            with blaming_graph(self._graphs, index):
+            samples = drawn.get(index) or draw(self.graphs[index], self.noise, index)
+            with blaming_graph(self.graphs, index):
                 if not trials:
-                    slow = self._is_slow(Probe(samples, self._noise, index, _NARROW))
-                trial = self._trial(Probe(samples, self._noise, index, _NARROW if slow else _WIDE))
+                    slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
+                trial = self._trial(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
                 trials.append(trial)
                 if len(trials) <= _USUAL_GRAPHS:
-                    self._problems += self._test(trial)
-        if trials and self._deterministic and len(self._problems) == known:
-            with blaming_graph(self._graphs, chosen[0]):
-                self._problems += trials[0].later_problems()
+                    self.problems += self._test(trial)
+        if trials and self.deterministic and len(self.problems) == known:
+            with blaming_graph(self.graphs, chosen[0]):
+                self.problems += trials[0].later_problems()
         varied = [trial for trial in trials if trial.probe.varies]
-        if varied and not self._problems and not any(trial.reacts for trial in trials):
+        if varied and not self.problems and not any(trial.reacts for trial in trials):
             warn(
                 "The model never reacted to edges: for each graph tried, it gave one answer to "
                 f"{len(varied[0].probe)} sparser and denser variants. A model that ignores edges "
@@ -116,23 +113,23 @@ class _Check:
 
     def _is_slow(self, probe: Probe) -> bool:
         """Also checks that its answers are votes. The first call may compile: it is not timed."""
-        self._classifier.count(probe.take(range(probe.real)))
+        self.classifier.count(probe.take(range(probe.real)))
         twins = probe.take([0, 0])
         with self._after_an_answer():
-            timings = (timeit(lambda: self._classifier.count(twins), number=1) for _ in range(2))
+            timings = (timeit(lambda: self.classifier.count(twins), number=1) for _ in range(2))
             return all(seconds > 2 * _SLOW_SECONDS for seconds in timings)
 
     def _trial(self, probe: Probe) -> Trial:
         try:
-            return Trial(self._classifier, probe)
+            return Trial(self.classifier, probe)
         except Exception:  # It need not answer on variants that this noise may never draw.
             probe.drop_variants()
-            return Trial(self._classifier, probe)
+            return Trial(self.classifier, probe)
 
     def _test(self, trial: Trial) -> list[str]:
         with self._after_an_answer():
-            if self._deterministic:
-                return list(trial.deterministic_problems(is_certain(self._noise)))
+            if self.deterministic:
+                return list(trial.deterministic_problems(is_certain(self.noise)))
             return list(trial.random_problems())
 
     @contextmanager

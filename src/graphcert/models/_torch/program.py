@@ -34,9 +34,9 @@ class Program:
     def add(self, step: Op) -> Value:
         self.steps.append(step)
         self._readers.append(0)
-        for value in step.inputs:
+        for value in step.held(Value):
             self._readers[value.step] += 1
-        if step.reach == "row" and self._fixed.issuperset(step.inputs):
+        if step.reach == "row" and self._fixed.issuperset(step.held(Value)):
             self._fixed.add(Value(len(self.steps)))
         return Value(len(self.steps))
 
@@ -51,12 +51,6 @@ class Program:
         steps: list[Any] = self.steps  # Dataclasses, all of them.
         return Program([replace(s, **{k: moved(v) for k, v in vars(s).items()}) for s in steps])
 
-    @property
-    def weights(self) -> list[Tensor]:
-        fields = (field for step in self.steps for field in vars(step).values())
-        items = (item for field in fields for item in (field if type(field) is tuple else [field]))
-        return [item for item in items if isinstance(item, Tensor)]
-
     def run(self, x: Tensor, graphs: Graphs, *, fuse: bool = False) -> Tensor:
         values, unread = {Value(0): x}, list(self._readers)
 
@@ -68,7 +62,7 @@ class Program:
         done = 0
         while done < len(self.steps):
             step, span = self.steps[done], 1
-            inputs = step.inputs
+            inputs = step.held(Value)
             if self._overwrites(step):
                 result = torch.relu_(read(inputs[0]))
             elif step.reach == "row" or not self._fixed.issuperset(inputs):
@@ -92,7 +86,7 @@ class Program:
         first, tail = self.steps[at], []
         if isinstance(first, Convolve) and first.x in self._fixed and first.weight is not None:
             for done, step in enumerate(self.steps[at + 1 : at + 3], at + 1):
-                if step.inputs != [Value(done)] or self._readers[done] != 1:
+                if step.held(Value) != [Value(done)] or self._readers[done] != 1:
                     break
                 tail.append(step)
                 if isinstance(step, Pool):
@@ -103,7 +97,7 @@ class Program:
 
     def _overwrites(self, step: Op) -> bool:
         """A ReLU may overwrite a result that nothing else reads."""
-        source = step.inputs[0].step if _is_relu(step) else 0
+        source = step.held(Value)[0].step if _is_relu(step) else 0
         return source > 0 and self._readers[source] == 1 and not torch.is_grad_enabled()
 
 
@@ -126,7 +120,7 @@ class Runner:
 
     def __init__(self, program: Program, device: torch.device = CPU) -> None:
         self.program, self.device = program.to(device), device
-        weights = self.program.weights
+        weights = [weight for step in self.program.steps for weight in step.held(Tensor)]
         self._width = max([1, *(len(w) for w in weights if w.ndim)])
         # The fused kernel's maximum would hide a NaN.
         self._fuse = device == CPU and all(bool(w.isfinite().all()) for w in weights)

@@ -1,9 +1,9 @@
 """`Op`, one step of a `Program`, and the three kinds that the built-in networks are made of."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from graphcert.models._torch.batches import Aggregation, Graphs, Pooling
 
+Item = TypeVar("Item")
 Reach = Literal["row", "neighbours", "graph"]
 
 
@@ -20,14 +21,10 @@ class Value(NamedTuple):
     step: int
 
 
-class Op(ABC):
+# No ABC: the fingerprint of a user's subclass of a network covers its steps' metaclass.
+class Op:
     """A step on values with a row per node or per graph. It must not mix graphs, keep state or
-    draw at random. A subclass is a dataclass; tensors among its fields are its weights."""
-
-    @property
-    @abstractmethod
-    def inputs(self) -> list[Value]:
-        """The values that it reads, in the order in which `run` gets them."""
+    draw at random. A subclass is a dataclass, whose fields hold its inputs and weights."""
 
     @property
     @abstractmethod
@@ -43,6 +40,11 @@ class Op(ABC):
         """The same from inputs that no edge affects, whose rows are given for one sample alone."""
         return self.run(graphs, *map(graphs.for_each, inputs))
 
+    def held(self, kind: type[Item]) -> list[Item]:
+        """Its fields of that kind, also inside tuples. `run` gets the `Value`s in this order."""
+        fields = (field if type(field) is tuple else [field] for field in vars(self).values())
+        return [item for field in fields for item in field if isinstance(item, kind)]
+
 
 @dataclass(frozen=True)
 class Rows(Op):
@@ -51,10 +53,6 @@ class Rows(Op):
     function: Callable[..., Tensor]
     arguments: tuple[Any, ...]
     reach = "row"
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [argument for argument in self.arguments if isinstance(argument, Value)]
 
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
         given = iter(inputs)
@@ -72,10 +70,6 @@ class Convolve(Op):
     root: Tensor | None = None
     own: float = 0.0
     reach = "neighbours"
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.x]
 
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
         return self._convolve(graphs, inputs[0], lambda rows: rows)
@@ -101,10 +95,6 @@ class Pool(Op):
     x: Value
     how: Pooling
     reach = "graph"
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.x]
 
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
         return graphs.pool(inputs[0], self.how)

@@ -1,7 +1,7 @@
 """Turns a module into a `Program`, by watching every PyTorch call of one real `forward`.
 
-Only those in `ops/` are let through. None of them hands Python a value or a number of rows,
-so the module cannot have branched on the graph: the same calls would follow for any other.
+Only those in `ops/` are let through. None of them hands Python a value or a number of rows, so
+the module cannot have branched on the graph: the same calls would follow for any other.
 """
 
 import copy

@@ -40,12 +40,13 @@ def _along_columns(
     return trace.rows(function, x, 1) if dim in (1, -1) and dtype is None else None
 
 
-for _reader, _owner, _names in [
+_ALIKE: list[tuple[Any, Any, tuple[str, ...]]] = [
     (_elementwise, torch, ("relu", "tanh", "sigmoid", "neg")),
     (_elementwise, functional, ("silu", "selu", "gelu")),
     (_arithmetic, torch, ("add", "sub", "mul", "div")),
     (_along_columns, torch, ("softmax", "log_softmax")),
-]:
+]
+for _reader, _owner, _names in _ALIKE:
     for _name in _names:
         traces(_name, "call", *_forms(_name))(partial(_reader, getattr(_owner, _name)))
 
