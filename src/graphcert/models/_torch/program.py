@@ -63,7 +63,7 @@ class Program:
         while done < len(self.steps):
             step, span = self.steps[done], 1
             inputs = step.held(Value)
-            if self._overwrites(step):
+            if _is_relu(step) and self._is_spare(inputs[0]):
                 result = torch.relu_(read(inputs[0]))
             elif step.reach == "row" or not self._fixed.issuperset(inputs):
                 varies = Value(done + 1) not in self._fixed
@@ -95,10 +95,9 @@ class Program:
                     break
         return []
 
-    def _overwrites(self, step: Op) -> bool:
+    def _is_spare(self, value: Value) -> bool:
         """A ReLU may overwrite a result that nothing else reads."""
-        source = step.held(Value)[0].step if _is_relu(step) else 0
-        return source > 0 and self._readers[source] == 1 and not torch.is_grad_enabled()
+        return value.step > 0 and self._readers[value.step] == 1 and not torch.is_grad_enabled()
 
 
 def _is_relu(step: Op) -> bool:
