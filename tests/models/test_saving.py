@@ -7,7 +7,9 @@ import pytest
 import safetensors.numpy
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Smoothed, models, pairs
+from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert.models import _saving
+from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
 
 NOISE = Noise.uniform(add=0.01, delete=0.5)
@@ -24,7 +26,7 @@ def file(tmp_path):
     return tmp_path / "model"
 
 
-@pytest.mark.parametrize("kind", _saving.BUILT_INS)
+@pytest.mark.parametrize("kind", BUILT_INS)
 def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     file, settings = tmp_path / "model", ["--set=epochs=2"] * (kind in ("GCN", "GIN"))
     options = ("--noise=flip=0.01", "--seed=0", "--test=0.7", *settings)
@@ -43,7 +45,7 @@ def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     assert all(agreed)
 
 
-@pytest.mark.parametrize("kind", _saving.BUILT_INS)
+@pytest.mark.parametrize("kind", BUILT_INS)
 def test_a_reloaded_model_gives_the_same_scores_and_votes(tmp_path, kind):
     smoothed = Smoothed(quick(kind).fit(GRAPHS, noise=NOISE), Noise.uniform(flip=0.2))
     smoothed.save(tmp_path / "model")
@@ -155,3 +157,13 @@ def test_only_trained_built_ins_are_saved(file):
     for model in (models.WL(), VertexHistogram().fit(GRAPHS), len):
         with pytest.raises(GraphCertError, match="Only a trained built-in"):
             Smoothed(model, NOISE).save(file)
+
+
+@pytest.mark.parametrize("training", [None, NOISE])
+def test_a_run_without_noise_keeps_the_bare_model(tmp_path, training):
+    model, path = models.WL().fit(GRAPHS, noise=training), tmp_path / "model.safetensors"
+    path.write_bytes(model_file(model, None))
+    assert _saving.read(path)[1] is None
+    assert stray_model(tmp_path, None, model.content_digest()) is None
+    Smoothed(model, NOISE).save(path)
+    assert "than the run (none)" in stray_model(tmp_path, None, model.content_digest())

@@ -94,8 +94,7 @@ class Target(ABC):
         with the prediction. Without scores a margin is 1 or -1."""
         margins, answers, places = [], [], {self.prediction: 0}
         for output in self._outputs(samples):
-            decode = self._classifier._from_labels, self._classifier._from_scores
-            codes, labels = decode[output.ndim - 1](output)
+            codes, labels = self._classifier.decode(output)
             answers.append(np.array([places.setdefault(k, len(places)) for k in labels])[codes])
             if output.ndim == 1 or self.prediction not in labels:
                 margins.append(np.where(answers[-1], -1.0, 1.0))

@@ -15,7 +15,8 @@ from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._threats.budget import Budget
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
-from graphcert.models._classifier import as_model, checked_classes
+from graphcert.models._adapt import as_model
+from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
 
 
@@ -59,7 +60,7 @@ class Smoothed:
         model, noise = _saving.read(path)
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
-        warn_unless_certified(path)
+        warn_unless_certified(path, model, noise)
         return cls(model, noise)
 
     def certify(
