@@ -65,6 +65,7 @@ def test_the_fingerprint_follows_all_that_forward_reaches(monkeypatch):
 
 
 def varied_models():
+    nn.GraphConv(3, 8)  # Its first use rewrites the class that OwnConv inherits from.
     torch.manual_seed(0)
     hooked = Rescaled(nn.GATConv(3, 8))
     hooked.register_forward_hook(lambda layer, given, output: -output)
