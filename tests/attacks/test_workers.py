@@ -52,3 +52,10 @@ def test_one_that_cannot_be_copied_stays_on_a_thread(client):
     assert found(model, workers=2) == found(workers=1)
     with pytest.raises(GraphCertError, match="cannot be sent"):
         found(model, executor=client)
+
+
+def test_so_does_one_whose_rules_cannot_be_copied():
+    lock = threading.Lock()
+    noise = Noise([Region("low", pairs.where(lambda nodes, u, v: (u < 3) | (not lock)))])
+    findings = attack(Alone(is_dense), GRAPHS, {"low": 1}, noise=noise, workers=2)
+    assert [f.status for f in findings] == [row[0] for row in found(workers=1)[len(GRAPHS) :]]

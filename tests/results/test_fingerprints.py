@@ -1,11 +1,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from graphcert import Noise
 from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
+from graphcert.models._digest import Walk
 from graphcert.models._model import Function
 from tests.builders import random_graph
 
@@ -110,3 +113,8 @@ def test_every_part_of_a_graph_counts():
     assert len({data_fingerprint([each]) for each in variants}) == len(variants)
     assert data_fingerprint(variants) == data_fingerprint([each.replace() for each in variants])
     assert data_fingerprint(variants) != data_fingerprint(variants[::-1])
+
+
+def test_a_noise_that_a_model_can_reach_has_the_digest_that_stored_runs_hold():
+    noise = Noise.load(Path(__file__).parents[1] / "fixtures/v1/noise.toml")
+    assert Walk().digest(noise).hex().startswith("43138ec0e034d79f")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from graphcert._attacks.findings import Findings, finding_of
@@ -35,9 +36,10 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
         outcome = yield request
         return outcome, _verdict(plan, index, outcome)
 
+    if engine.executor is None and _needs_one_thread(plan):
+        engine = replace(engine, workers=1)
     with open_log(plan) as log:
-        subject, engine = plan.victim._subject, replace(engine, lenient=True)
-        done = engine.run("Attacking", subject, plan.graphs, job, log)
+        done = engine.run("Attacking", plan.victim._subject, plan.graphs, job, log)
     found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
     findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan))
     if findings.violations:
@@ -50,6 +52,18 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
             "does not read edge features, drop them with graph.replace(edge_features=None)."
         )
     return findings
+
+
+def _needs_one_thread(plan: Plan) -> bool:
+    """A lone search keeps all of BLAS's threads; and not everything can go to other processes."""
+    victim = plan.victim
+    if len(plan.graphs) == 1 or not victim.model.holds_the_gil:
+        return len(plan.graphs) == 1
+    try:
+        cloudpickle.dumps((victim.model, plan.noise))
+    except Exception:
+        return True
+    return not victim.deterministic
 
 
 def _is_anchored(plan: Plan) -> bool:

@@ -17,8 +17,6 @@ from graphcert._results.storage.header import REPORT
 
 
 class Log(Ledger[tuple[Outcome, Verdict]]):
-    keeps = True
-
     def __init__(self, plan: Plan, journal: Journal) -> None:
         super().__init__()
         self._plan, self._journal = plan, journal

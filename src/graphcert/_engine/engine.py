@@ -39,8 +39,10 @@ class Engine:
     executor: Any = None
     device: str | None = None
     progress: bool | None = None
-    # Whether a model that needs processes, and cannot be copied, runs on one thread instead.
-    lenient: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            object.__setattr__(self, "workers", whole_number(self.workers, "workers", 1))
 
     def run(
         self,
@@ -76,8 +78,7 @@ class Engine:
         return ledger.results()
 
     def _open(self, worker: Worker) -> AbstractContextManager[Workers]:
-        size = None if self.workers is None else whole_number(self.workers, "workers", 1)
         dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
         if dask is not None and isinstance(self.executor, dask.Client):
             return cluster_workers(self.executor, worker)
-        return local_workers(worker, size, self.executor, lenient=self.lenient)
+        return local_workers(worker, self.workers, self.executor)

@@ -9,7 +9,7 @@ from concurrent.futures import (
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ class Workers(NamedTuple):
 
 
 def local_workers(
-    worker: Worker, size: int | None, executor: Any, *, lenient: bool
+    worker: Worker, size: int | None, executor: Any
 ) -> AbstractContextManager[Workers]:
     """The user's executor; or else threads, or processes where threads won't do."""
     import joblib
@@ -42,9 +42,7 @@ def local_workers(
     size = size or (1 if executor is None and worker.alone and worker.random else cores)
     if executor is None:
         if worker.alone and size > 1:
-            with suppress(GraphCertError) if lenient else nullcontext():
-                return _processes(worker.parcel(), size, max(1, cores // size))
-            size = 1
+            return _processes(worker.parcel(), size, max(1, cores // size))
         return _threads(worker, size, max(1, cores // size))
     if not hasattr(executor, "submit"):
         raise GraphCertError(

@@ -36,8 +36,9 @@ class Certifier(ABC):
         Random numbers come from `streams` alone, and `model` is only there to be looked at.
         """
 
-    def review(self, run: Run) -> None:  # noqa: B027 (it is optional)
-        """Warn of whatever makes the run's certificates worth less than they seem."""
+    def review(self, run: Run, graphs: Dataset) -> None:
+        """After `certify`: warn of whatever makes the run worth less than it seems."""
+        self.method.task.review([certificate.prediction for certificate in run], graphs)
 
     def certify(
         self,
@@ -73,7 +74,4 @@ class Certifier(ABC):
 
         with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
-            run = ledger.finish()
-        self.review(run)
-        self.method.task.review([certificate.prediction for certificate in run], graphs)
-        return run
+            return ledger.finish()

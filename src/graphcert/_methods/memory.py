@@ -1,6 +1,6 @@
 """What a classifier remembers of the graphs that it has seen."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphcert._graphs.dataset import (
     Dataset,
@@ -13,24 +13,22 @@ from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.graph import Graph
 
 
-class Memory:
+class Memory(NamedTuple):
     """Whether earlier graphs were directed, and had edge features. An attacker's flips can hide
     both, by making a graph's arcs symmetric or by deleting its last edge."""
 
-    def __init__(self) -> None:
-        self._directed: bool | None = None
-        self._with_edge_features: Graph | None = None
+    directed: bool | None = None
+    with_edge_features: Graph | None = None
 
     def to_certify(self, graphs: Any) -> Dataset:
-        return examined_dataset(graphs, directed=bool(self._directed))
+        return examined_dataset(graphs, directed=bool(self.directed))
 
-    def certified(self, graphs: Dataset) -> None:
-        self._directed = self._directed or graphs.directed
-        self._with_edge_features = first_with_edge_features(graphs)
+    def certified(self, graphs: Dataset) -> "Memory":
+        return Memory(self.directed or graphs.directed, first_with_edge_features(graphs))
 
     def to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
         """The graphs as the classifier sees them, and the anchor of each."""
-        directed, like = bool(self._directed), self._with_edge_features
+        directed, like = bool(self.directed), self.with_edge_features
         if anchors is not None:
             anchors = examined_dataset(anchors, directed=directed)
             directed, like = anchors.directed, first_with_edge_features(anchors)
@@ -40,7 +38,6 @@ class Memory:
         pairs = [(graph, graph) for graph in given] if anchors is None else paired(given, anchors)
         return Dataset((g for g, _ in pairs), name=graphs.name), [anchor for _, anchor in pairs]
 
-    def predicted(self, graphs: Dataset) -> None:
+    def predicted(self, graphs: Dataset) -> "Memory":
         # One odd request must not undo the certificates of undirected graphs.
-        if graphs.directed and self._directed is None:
-            self._directed = True
+        return self._replace(directed=True) if graphs.directed and self.directed is None else self

@@ -18,6 +18,7 @@ import numpy as np
 
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import Noise
 from graphcert.models._model import Function, Model
 
 _MOST_DEPTH = 60
@@ -94,6 +95,8 @@ def _parts(value: Any) -> Iterable[Any]:
         about = [value.directed, value.y, value.name, Derived.DECLARED in value._origin.derived]
         about += value.nodes._form if any(value.nodes._form) else ()
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
+    if isinstance(value, Noise):
+        return _noise_parts(value)
     if isinstance(value, Function):
         return [value.function]
     if isinstance(value, Model) and (own := value.content_digest()):
@@ -123,6 +126,18 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, staticmethod | classmethod) or hasattr(type(value), "cache_info"):
         return [value.__wrapped__]
     return [type(value), *_state(value)]
+
+
+class Axes:
+    """The name under which stored fingerprints cover a noise's threat."""
+
+
+def _noise_parts(noise: Noise) -> list[Any]:
+    state, axes = dict(vars(noise)), Axes()
+    threat = state.pop("_threat")
+    kept = {key: getattr(threat, key) for key in ("coins", "default_keys", "unlimited")}
+    vars(axes).update(kept, _keys=threat.keys)
+    return [type(noise), (type(noise),), {**state, "_axes": axes}, None, None]
 
 
 def _order(key: object) -> str:

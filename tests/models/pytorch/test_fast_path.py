@@ -178,3 +178,13 @@ def test_cuda_agrees_and_gives_the_module_back(fast):
     assert ("fast path" in path) == fast
     assert {tensor.device.type for tensor in module.state_dict().values()} == {"cpu"}
     assert close(found, own_scores(module, samples))
+
+
+def test_a_cast_after_a_layer_in_double_precision_is_not_dropped():
+    def body(net, data):
+        return net.head(net.pool(net.conv(data.x * net.wide, data.edge_index).float(), data.batch))
+
+    module = Net(nn.GINConv(torch.nn.Identity()), body=body)
+    module.register_buffer("wide", torch.ones(8, dtype=torch.float64))
+    samples = NOISE.sample(graph(columns=8), 5, seed=0)
+    assert close(scores(models.PyG(module), samples)[0], own_scores(module, samples))

@@ -36,7 +36,7 @@ class ContrastStep(Op):
 
 def read_contrast(trace, layer, x, edge_index):
     trace.expect(edge_index, "edge_index")
-    return trace.stand_in(trace.add(ContrastStep(trace.expect(x, "nodes"), layer.gain)), *x.shape)
+    return trace.stand_in(trace.add(ContrastStep(trace.expect(x, "nodes"), layer.gain)), x, *x.shape)
 
 
 def unit_rows(x):

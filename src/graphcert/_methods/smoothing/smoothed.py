@@ -100,7 +100,8 @@ class Smoothed:
             "command": self._command,
         }
         run = voting.certify(self._subject, graphs, engine, **given)
-        self._memory.certified(graphs)
+        self._memory = self._memory.certified(graphs)
+        voting.review(run, graphs)
         return run
 
     def predict(
@@ -141,7 +142,7 @@ class Smoothed:
                 "This classifier is anchored, and each graph is serving as its own anchor. No "
                 "certificate covers that on a changed graph: pass the trusted graphs as anchors=."
             )
-        self._memory.predicted(graphs)
+        self._memory = self._memory.predicted(graphs)
         return [label for label, _ in answers]
 
     @property

@@ -13,6 +13,7 @@ from graphcert._errors import (
     probability,
     whole_number,
 )
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
@@ -82,8 +83,9 @@ class Voting(Certifier):
             seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs)
         )
 
-    def review(self, run: Run) -> None:
+    def review(self, run: Run, graphs: Dataset) -> None:
         warn_of_empty_regions(self._noise, [certificate._room.sizes for certificate in run])
+        super().review(run, graphs)
 
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
         return may_read_edge_features(model) and shows_edge_features(self._noise, graph)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn import Module
 
@@ -27,7 +26,6 @@ class Trace:
     def __init__(self, module: Module, batch: Any) -> None:
         self.steps: list[Op] = []
         self.is_watching = True
-        self._device = batch.x.device
         self._weights = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
         # Each tensor is kept, so that no id is used again.
         self._known: dict[int, tuple[Tensor, Known]] = {}
@@ -55,9 +53,9 @@ class Trace:
         self._known[id(tensor)] = tensor, known
         return tensor
 
-    def stand_in(self, known: Known, *shape: int) -> Tensor:
-        """A layer's result, which needs only the right shape."""
-        return self.note(torch.zeros(shape, dtype=torch.float32, device=self._device), known)
+    def stand_in(self, known: Known, x: Tensor, *shape: int) -> Tensor:
+        """A layer's result, which needs only the right shape, and the type of its input."""
+        return self.note(x.new_zeros(shape), known)
 
     def add(self, step: Op, kind: str = "nodes") -> Known:
         """Records a step whose inputs are of that kind."""

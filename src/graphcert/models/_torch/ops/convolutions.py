@@ -20,13 +20,13 @@ def _gcn(trace: Trace, layer: Any, x: Any, edge_index: Any, edge_weight: Any = N
         raise Unsupported("GCNConv with another normalisation")
     weight = _weight(layer.lin)
     step = Convolve(value, "gcn" if layer.normalize else how, weight, layer.bias)
-    return trace.stand_in(trace.add(step), len(x), len(weight))
+    return trace.stand_in(trace.add(step), x, len(x), len(weight))
 
 
 @traces("GINConv", "layer", nn.GINConv)
 def _gin(trace: Trace, layer: Any, x: Any, edge_index: Any, size: Any = None) -> Any:
     step = Convolve(*_messages(trace, layer, x, edge_index, size), own=1 + float(layer.eps))
-    gathered = trace.stand_in(trace.add(step), *x.shape)
+    gathered = trace.stand_in(trace.add(step), x, *x.shape)
     with trace.watching(True):
         return layer.nn(gathered)
 
@@ -38,7 +38,7 @@ def _sage(trace: Trace, layer: Any, x: Any, edge_index: Any, size: Any = None) -
         raise Unsupported("SAGEConv with project or normalize")
     root = _weight(layer.lin_r) if layer.root_weight else None
     step = Convolve(value, how, weight := _weight(layer.lin_l, bias=True), layer.lin_l.bias, root)
-    return trace.stand_in(trace.add(step), len(x), len(weight))
+    return trace.stand_in(trace.add(step), x, len(x), len(weight))
 
 
 @traces("GraphConv", "layer", nn.GraphConv)
@@ -48,7 +48,7 @@ def _graph(
     value, how = _messages(trace, layer, x, edge_index, edge_weight, size)
     root, weight = _weight(layer.lin_root), _weight(layer.lin_rel, bias=True)
     step = Convolve(value, how, weight, layer.lin_rel.bias, root)
-    return trace.stand_in(trace.add(step), len(x), len(weight))
+    return trace.stand_in(trace.add(step), x, len(x), len(weight))
 
 
 def _messages(
