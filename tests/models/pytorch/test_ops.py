@@ -36,7 +36,8 @@ class ContrastStep(Op):
 
 def read_contrast(trace, layer, x, edge_index):
     trace.expect(edge_index, "edge_index")
-    return trace.stand_in(trace.add(ContrastStep(trace.expect(x, "nodes"), layer.gain)), x, *x.shape)
+    step = ContrastStep(trace.expect(x, "nodes"), layer.gain)
+    return trace.stand_in(trace.add(step), x, *x.shape)
 
 
 def unit_rows(x):
