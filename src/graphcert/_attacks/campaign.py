@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from threading import Event
-from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -57,8 +56,10 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
 def _needs_one_thread(plan: Plan) -> bool:
     """A lone search keeps all of BLAS's threads; and not everything can go to other processes."""
     victim = plan.victim
-    if len(plan.graphs) == 1 or not victim.model.holds_the_gil:
-        return len(plan.graphs) == 1
+    if len(plan.graphs) == 1:
+        return True
+    if not victim.model.holds_the_gil:
+        return False
     try:
         cloudpickle.dumps((victim.model, plan.noise))
     except Exception:
@@ -107,8 +108,15 @@ class _Attack(Request[Outcome]):
             target = BaseTarget(classifier, pool)
         reads = graph.edge_features is not None and may_read_edge_features(classifier.model)
         provable = not self._smoothed and not (reads and could_choose_features(pool))
-        options: dict[str, Any] = {"guided": self._guided, "provable": provable, "stop": stop}
-        return search(target, pool, queries=queries, random=random, **options)
+        return search(
+            target,
+            pool,
+            queries=queries,
+            guided=self._guided,
+            provable=provable,
+            random=random,
+            stop=stop,
+        )
 
 
 def _verdict(plan: Plan, index: int, outcome: Outcome) -> Verdict:

@@ -93,13 +93,15 @@ class Smoothed:
         graphs = self._memory.to_certify(graphs)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
-        given: dict[str, Any] = {
-            "seed": seed,
-            "baselines": baselines,
-            "out": out,
-            "command": self._command,
-        }
-        run = voting.certify(self._subject, graphs, engine, **given)
+        run = voting.certify(
+            self._subject,
+            graphs,
+            engine,
+            seed=seed,
+            baselines=baselines,
+            out=out,
+            command=self._command,
+        )
         self._memory = self._memory.certified(graphs)
         voting.review(run, graphs)
         return run
@@ -127,10 +129,8 @@ class Smoothed:
         PyG data is read as directed if the anchors are, or if earlier graphs were.
         """
         graphs, trusted = self._memory.to_predict(graphs, anchors)
-        voting, seed = (
-            Voting(self.noise, self._certain, samples, alpha),
-            checked_seed(seed, bits=128),
-        )
+        voting = Voting(self.noise, self._certain, samples, alpha)
+        seed = checked_seed(seed, bits=128)
 
         def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
             return voting.predict(model, graphs[index], trusted[index], Streams(seed, index))
