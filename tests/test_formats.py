@@ -63,7 +63,7 @@ def test_a_newer_noise_is_refused(tmp_path):
 
 def test_a_newer_model_is_refused(tmp_path):
     with safetensors.safe_open(V1 / "model.safetensors", "numpy") as file:
-        header = {**json.loads(file.metadata()["graphcert"]), "format_version": 2}
+        header = {**json.loads(file.metadata()["graphcert"]), "format_version": 3}
     arrays = safetensors.numpy.load_file(V1 / "model.safetensors")
     safetensors.numpy.save_file(arrays, tmp_path / "new", {"graphcert": json.dumps(header)})
     with pytest.raises(GraphCertError, match=r"newer graphcert.*Upgrade"):

@@ -19,7 +19,11 @@ from graphcert.models._model import Model
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
 # How the package talks to a model. `Model` is private, so users are promised none of these.
-HOOKS = {*vars(Model), "constructor_settings", "count_training_graphs"} - {"classes"}
+HOOKS = {
+    *vars(Model),
+    *("constructor_settings", "count_training_graphs", "file_version", "remember"),
+    *("reads_edges", "shortcuts", "fit_on", "choose", "scores_of", "chances"),
+} - {"classes"}
 
 
 def signature(function):

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
@@ -16,6 +17,7 @@ from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
+from graphcert.models._shortcuts import Shortcuts
 
 
 class BuiltIn(Model):
@@ -33,9 +35,15 @@ class BuiltIn(Model):
         noise = None if noise is None else checked_noise(noise)
         classes, targets = training_targets(graphs)
         self._fit(graphs, targets, noise, checked_seed(seed))
+        self.remember(graphs, classes, noise)
+        return self
+
+    def remember(
+        self, graphs: Dataset, classes: tuple[Label, ...], noise: Noise | None = None
+    ) -> None:
+        """The end of training."""
         self.classes, self.noise = classes, noise
         self._trained_on = np.unique(_digests(graphs))
-        return self
 
     def predict(self, graphs: Any) -> list[Label]:
         """The base model's labels for the graphs as they are. Nothing certifies these."""
@@ -67,6 +75,18 @@ class BuiltIn(Model):
     @abstractmethod
     def _restore(self, state: dict[str, Array]) -> None:
         """Take `_state` from a file, which is anyone's: raise ValueError unless it fits."""
+
+    def reads_edges(self) -> bool:
+        """False only if its scores are the same for all graphs on the same nodes."""
+        return True
+
+    def shortcuts(self, graph: Graph) -> Shortcuts | None:
+        """None if variants must be scored as samples."""
+        return None
+
+    def file_version(self) -> int:
+        """The earliest format that holds its `_state`."""
+        return 1
 
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""

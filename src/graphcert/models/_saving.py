@@ -20,7 +20,7 @@ from graphcert.models._model import Model
 if TYPE_CHECKING:
     from graphcert.models._builtin import BuiltIn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TRAINED_ON = "graphcert.trained_on"
 
 
@@ -50,7 +50,7 @@ def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> 
                 "text or tuples of those, and train again."
             )
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": model.file_version(),
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,

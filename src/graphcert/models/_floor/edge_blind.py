@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget, normalised
@@ -51,21 +52,41 @@ class EdgeBlind(BuiltIn):
         return super().fit(graphs, noise=noise, seed=seed)
 
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        self.choose(graphs, targets, seed)
+
+    def choose(self, graphs: Dataset, targets: Array, seed: int) -> tuple[Array, list["Fold"]]:
+        """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
         summary = Summary.of([graph.nodes for graph in graphs])
         rows = np.array([summary(graph.nodes) for graph in graphs])
         with quietly_on_one_thread():
-            best = max(
-                candidates(len(rows), seed), key=lambda each: _hits(each, rows, targets, seed)
-            )
-            self._keep(summary, *as_arrays(best.fit(rows, targets)))
+            trials = (_tried(each, rows, targets, seed) for each in candidates(len(rows), seed))
+            best = max(trials, key=lambda trial: trial.hits)
+            self._keep(summary, *as_arrays(best.estimator.fit(rows, targets)))
+        folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
+        return best.chances, folds
 
-    def _keep(self, summary: Summary, linear: Array, forest: Forest) -> None:
+    def _keep(self, summary: Summary, linear: Array, forest: Forest) -> Self:
         self._summary, self._linear, self._forest = summary, linear, forest
+        # Only averaged trees have no linear term, and no score below 0.
+        self._gives_chances = not linear.any() and forest.values.min(initial=0) >= 0
+        self._gives_chances &= bool(forest.values.any())
+        return self
+
+    def scores_of(self, nodes: Nodes) -> Array:
+        row = self._summary(nodes)
+        return np.asarray(
+            self._linear @ np.append(row, 1) + evaluate(self._forest, row[None])[:, 0]
+        )
+
+    def chances(self, scores: Array) -> Array:
+        odds = scores if self._gives_chances else np.exp(scores - scores.max())
+        return np.asarray(odds / odds.sum())
 
     def _scores(self, samples: Samples) -> Array:
-        row = self._summary(samples.nodes)
-        trees = evaluate(self._forest, row[None])[:, 0]
-        return np.tile(self._linear @ np.append(row, 1) + trees, (len(samples), 1))
+        return np.tile(self.scores_of(samples.nodes), (len(samples), 1))
+
+    def reads_edges(self) -> bool:
+        return False
 
     def most_samples_per_call(self, samples: Samples) -> int:
         return len(samples)
@@ -119,17 +140,37 @@ def quietly_on_one_thread() -> Iterator[None]:
         yield
 
 
-def _hits(estimator: Any, rows: Array, targets: Array, seed: int) -> int:
-    """Right answers on held-out folds, among which each class is dealt out in turn."""
+class Fold(NamedTuple):
+    """The positions of some graphs, and a floor that was trained on the others."""
+
+    held: Array
+    floor: EdgeBlind
+
+
+class _Trial(NamedTuple):
+    estimator: Any
+    hits: int
+    chances: Array
+    # Those whose training graphs have every class.
+    folds: list[tuple[Array, tuple[Array, Forest]]]
+
+
+def _tried(estimator: Any, rows: Array, targets: Array, seed: int) -> _Trial:
+    """Answers on held-out folds, among which each class is dealt out in turn."""
     order = np.lexsort([np.random.default_rng(seed).random(len(targets)), targets])
-    hits = 0
+    shares = np.bincount(targets) / len(targets)
+    hits, chances, folds = 0, np.tile(shares, (len(rows), 1)), []
     for fold in range(_FOLDS):
         held = order[fold::_FOLDS]
         rest = np.setdiff1d(order, held)
-        if len(held) and len(set(targets[rest])) > 1:
-            answers = estimator.fit(rows[rest], targets[rest]).predict(rows[held])
-            hits += int((answers == targets[held]).sum())
-    return hits
+        if len(held) and len(seen := np.unique(targets[rest])) > 1:
+            found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])
+            hits += int((seen[found.argmax(axis=1)] == targets[held]).sum())
+            chances[held] = 0
+            chances[np.ix_(held, seen)] = found
+            if len(seen) == len(shares):
+                folds.append((held, as_arrays(estimator)))
+    return _Trial(estimator, hits, chances, folds)
 
 
 def as_arrays(fitted: Any) -> tuple[Array, Forest]:

@@ -1,0 +1,61 @@
+"""What the models that can be trained for a budget share."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple, Self
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import as_dataset
+from graphcert._noise.noise import checked_seed
+from graphcert._threats.budget import Budget, normalised
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._floor.edge_blind import EdgeBlind
+from graphcert.models._robust.prior import Prior
+
+_FLOOR = "floor."
+
+
+class Flips(NamedTuple):
+    """The most edges that an attacker adds, deletes, and flips in all. Each may be infinite."""
+
+    additions: float
+    deletions: float
+    total: float
+
+    @classmethod
+    def of(cls, budget: Budget) -> "Flips":
+        counts = normalised(budget)
+        either, add, delete = (counts.pop(key, 0) for key in ("any", "add", "delete"))
+        if counts:
+            raise GraphCertError(
+                f"A model is trained for flips anywhere, and knows no region {next(iter(counts))!r}"
+                '. Give a number, or the keys "any", "add" and "delete".'
+            )
+        return cls(either + add, either + delete, either + add + delete)
+
+
+class ForBudget(BuiltIn):
+    def fit_on(self, prior: Prior, flips: Flips, seed: int) -> Self:
+        """`fit`, for those who share one floor among several models."""
+        self._fit_against(prior, flips, seed)
+        self.remember(prior.graphs, prior.classes)
+        return self
+
+    def _fit_for(self, graphs: Any, budget: Budget, seed: int | None) -> Self:
+        flips, seed = Flips.of(budget), checked_seed(seed)
+        return self.fit_on(Prior.of(as_dataset(graphs), seed), flips, seed)
+
+    @abstractmethod
+    def _fit_against(self, prior: Prior, flips: Flips, seed: int) -> None:
+        """Learn what to add to the floor's scores; nothing, if that does worse on these graphs."""
+
+
+def floor_state(floor: EdgeBlind) -> dict[str, Array]:
+    return {_FLOOR + name: values for name, values in floor._state().items()}
+
+
+def restored_floor(state: dict[str, Array], model: BuiltIn) -> EdgeBlind:
+    floor = EdgeBlind()
+    floor.classes = model.classes
+    floor._restore({k.removeprefix(_FLOOR): v for k, v in state.items() if k.startswith(_FLOOR)})
+    return floor

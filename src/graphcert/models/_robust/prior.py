@@ -1,0 +1,58 @@
+"""The floor as the first term of another model's scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.nodes import Nodes
+from graphcert._types import Array, Label
+from graphcert.models._builtin import training_targets
+from graphcert.models._floor.edge_blind import EdgeBlind, Fold
+
+# Scores are whole multiples of 1 / UNIT, so that sums are exact in any order.
+UNIT = 1 << 16
+# The edges must be able to overrule even a floor that is sure.
+_LEAST_CHANCE = 0.02
+
+
+def log_chances(chances: Array) -> Array:
+    return np.asarray(np.log(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)))
+
+
+def floor_scores(floor: EdgeBlind, nodes: Nodes) -> Array:
+    """A whole number for each class, in 1 / UNIT. The first greatest is the floor's answer."""
+    scores = floor.scores_of(nodes)
+    whole = np.rint(UNIT * log_chances(floor.chances(scores))).astype(np.int64)
+    whole[scores.argmax()] = whole.max() + 1  # Clipping and rounding can make ties.
+    return np.asarray(whole)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Training graphs with their floor."""
+
+    graphs: Dataset
+    classes: tuple[Label, ...]
+    targets: Array
+    floor: EdgeBlind
+    # For each graph, the log chances of the classes from a floor that was trained without it.
+    held_out: Array
+    _folds: tuple[Fold, ...] = ()
+
+    @classmethod
+    def of(cls, graphs: Dataset, seed: int) -> "Prior":
+        classes, targets = training_targets(graphs)
+        floor = EdgeBlind()
+        held_out, folds = floor.choose(graphs, targets, seed)
+        floor.remember(graphs, classes)
+        return cls(graphs, classes, targets, floor, log_chances(held_out), tuple(folds))
+
+    def folds(self) -> Iterator[tuple["Prior", Dataset]]:
+        """Parts of the graphs to train on, each with the graphs that its floor never saw."""
+        for held, floor in self._folds:
+            rest = np.setdiff1d(np.arange(len(self.graphs)), held)
+            graphs, floor.classes = self.graphs[rest], self.classes
+            part = Prior(graphs, self.classes, self.targets[rest], floor, self.held_out[rest])
+            yield part, self.graphs[held]
