@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from graphcert._attacks.api import attack
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
+    from graphcert._methods.defence import Defence, load_defence
+    from graphcert._methods.partition.partitioned import Partitioned
     from graphcert._methods.smoothing.smoothed import Smoothed
+    from graphcert._methods.verification.verified import Verified
     from graphcert._noise.noise import Noise
     from graphcert._noise.samples import Samples
     from graphcert._readers import load
@@ -24,18 +27,22 @@ if TYPE_CHECKING:
 __all__ = [
     "Certificate",
     "Dataset",
+    "Defence",
     "Graph",
     "GraphCertError",
     "GraphCertWarning",
     "Noise",
+    "Partitioned",
     "Region",
     "Run",
     "Samples",
     "Smoothed",
+    "Verified",
     "__version__",
     "attack",
     "datasets",
     "load",
+    "load_defence",
     "load_run",
     "models",
     "pairs",
@@ -48,15 +55,19 @@ __getattr__, __dir__ = lazy_exports(
     {
         "Certificate": "._results.certificate",
         "Dataset": "._graphs.dataset",
+        "Defence": "._methods.defence",
         "Graph": "._graphs.graph",
         "Noise": "._noise.noise",
+        "Partitioned": "._methods.partition.partitioned",
         "Region": "._threats.pairs.region",
         "Run": "._results.run",
         "Samples": "._noise.samples",
         "Smoothed": "._methods.smoothing.smoothed",
+        "Verified": "._methods.verification.verified",
         "attack": "._attacks.api",
         "datasets": ".datasets",
         "load": "._readers",
+        "load_defence": "._methods.defence",
         "load_run": "._results.storage.reading",
         "models": ".models",
         "pairs": ".pairs",

@@ -16,8 +16,9 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._attacks import blocks, targets
+from graphcert._attacks import targets
 from graphcert._attacks.pool import Pool
+from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.layout import Layout
 from graphcert.models._adapt import as_model
@@ -45,7 +46,7 @@ def test_common_draws_follow_the_law_of_each_changed_graph():
     common = noise.sample(graph, count, seed=0)
     changes = targets.coupled_changes(pool, common._tiles, random)
     rows = np.arange(len(pool))[:, None]
-    tiles = blocks.one_after_another(common._tiles, pool.keys, changes, pool.layout.shift, rows)
+    tiles = one_after_another(common._tiles, pool.keys, changes, pool.layout.shift, rows)
     drawn = Samples(graph.nodes, False, count * len(rows), tiles, None).dense()
     for row, noisy in zip(rows, np.split(drawn, len(rows)), strict=True):
         ((u, v),) = pool.pairs(row).tolist()

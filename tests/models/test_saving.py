@@ -6,8 +6,18 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Smoothed, models, pairs
-from graphcert._results.storage.model_file import model_file, stray_model
+from graphcert import (
+    GraphCertError,
+    GraphCertWarning,
+    Noise,
+    Partitioned,
+    Region,
+    Smoothed,
+    Verified,
+    models,
+    pairs,
+)
+from graphcert._results.storage.model_file import stray_model
 from graphcert.models import _saving
 from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
@@ -78,7 +88,7 @@ def test_arrays_that_do_not_fit_are_refused_even_with_the_right_checksum(tmp_pat
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2, "kind": None}, "newer"),
+        ({"format_version": 3, "kind": None}, "newer"),
         ({"kind": "Transformer"}, "newer"),
         ({"kind": ["WL"]}, "damaged"),
         ({"format_version": "1"}, "damaged"),
@@ -160,10 +170,12 @@ def test_only_trained_built_ins_are_saved(file):
 
 
 @pytest.mark.parametrize("training", [None, NOISE])
-def test_a_run_without_noise_keeps_the_bare_model(tmp_path, training):
+def test_a_run_without_noise_keeps_no_training_noise(tmp_path, training):
     model, path = models.WL().fit(GRAPHS, noise=training), tmp_path / "model.safetensors"
-    path.write_bytes(model_file(model, None))
-    assert _saving.read(path)[1] is None
-    assert stray_model(tmp_path, None, model.content_digest()) is None
+    method = Verified(model).certify(GRAPHS[:1], budget=0, out=tmp_path)._method
+    assert _saving.read(path).noise is None
+    assert stray_model(tmp_path, method, model.content_digest()) is None
     Smoothed(model, NOISE).save(path)
-    assert "than the run (none)" in stray_model(tmp_path, None, model.content_digest())
+    assert "than the run (none)" in stray_model(tmp_path, method, model.content_digest())
+    Partitioned(model).save(path)
+    assert "not the verified classifier" in stray_model(tmp_path, method, model.content_digest())

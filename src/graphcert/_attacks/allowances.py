@@ -7,10 +7,8 @@ reaches its axis, and making room may move earlier flips to other allowances.
 import numpy as np
 
 from graphcert._compiled import inlined, kernel
+from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._types import Array
-
-# Pads a row of flips.
-NO_FLIP = -1
 
 
 @kernel

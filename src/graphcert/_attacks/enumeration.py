@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from graphcert._attacks.allowances import NO_FLIP
 from graphcert._attacks.pool import Pool
 from graphcert._compiled import kernel
+from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._types import Array
 
 _ROWS = 1 << 14

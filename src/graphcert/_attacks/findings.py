@@ -7,12 +7,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from graphcert._attacks.changes import are_edges, flipped
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._threats.budget import format_budget
+from graphcert._threats.pairs.changes import are_edges, flipped
 from graphcert._types import Label
 
 

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from graphcert._attacks.allowances import NO_FLIP
 from graphcert._attacks.enumeration import Search
 from graphcert._attacks.pool import Pool
+from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._types import Array
 
 _BEAM_WIDTH = 64

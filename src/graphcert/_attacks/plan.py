@@ -7,6 +7,7 @@ from typing import Any
 from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.targets import scored_label
+from graphcert._methods.noiseless import probing_noise
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results import fingerprints
@@ -63,7 +64,7 @@ def make_plan(
             raise GraphCertError("A Smoothed brings its own noise and classes. Leave them out.")
         victim, noise = model, model.noise
     else:
-        victim = Smoothed(model, _probing_noise(graphs), classes=classes)
+        victim = Smoothed(model, probing_noise(graphs), classes=classes)
         if noise is None:
             noise = Noise.uniform(flip=0) if run is None else run.noise
     checked_noise(noise)._threat.check_budget(budget)
@@ -84,13 +85,6 @@ def make_plan(
         probability(alpha, "alpha", strict=True),
         checked_seed(run.seed if seed is None and run is not None else seed),
     )
-
-
-def _probing_noise(graphs: Dataset) -> Noise:
-    """Makes the changed graphs on which a base model is checked before it is attacked."""
-    has_features = any(graph.edge_features is not None for graph in graphs)
-    largest = max(graph.num_nodes for graph in graphs)
-    return Noise.uniform(add=0 if has_features else 0.5 / (largest + 1), delete=0.3)
 
 
 def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:

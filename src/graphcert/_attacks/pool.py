@@ -4,11 +4,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from graphcert._attacks.allowances import NO_FLIP, trim
+from graphcert._attacks.allowances import trim
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
+from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.places import non_edges
 from graphcert._types import Array
 
 _LEAST_FLIPS = 1 << 12
@@ -49,7 +51,7 @@ class Pool:
             random.permutation(
                 edges[edge_regions == region_of(axis)]
                 if deletes(axis)
-                else _non_edges(layout, region_of(axis), edges, count, random)
+                else non_edges(layout, region_of(axis), edges, (count, random))
             )[:count]
             for axis, count in zip(axes, wanted, strict=True)
         ]
@@ -98,20 +100,3 @@ def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:
         shares[index] = min(sizes[index], max(1, limit // (len(sizes) - done)))
         limit -= shares[index]
     return shares
-
-
-def _non_edges(
-    layout: Layout, region: int, edges: Array, wanted: int, random: np.random.Generator
-) -> Array:
-    """All non-edges of a region or, where they are many more than `wanted`, enough at random."""
-    boxes = layout.rectangles.where(layout.rectangles.region == region)
-    area = boxes.height * boxes.width
-    ends, total = np.cumsum(area), int(area.sum())
-    # Edges, exceptions and the diagonal can spoil a place; an undirected pair has two places.
-    enough = 4 * (wanted + len(edges) + len(layout.exceptions) + len(layout.order))
-    places = np.arange(total) if total <= enough else random.integers(total, size=enough)
-    box = np.searchsorted(ends, places, side="right")
-    i, j = np.divmod(places - (ends - area)[box], boxes.width[box])
-    pairs = layout.order[np.column_stack([boxes.row[box] + i, boxes.column[box] + j])]
-    keys = np.setdiff1d(np.concatenate([layout.keys(pairs), layout.exceptions]), edges)
-    return np.asarray(keys[layout.region_of(keys) == region])

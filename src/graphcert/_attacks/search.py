@@ -4,7 +4,6 @@ from threading import Event
 
 import numpy as np
 
-from graphcert._attacks.changes import flipped, spending
 from graphcert._attacks.enumeration import enumerate_all, mixes
 from graphcert._attacks.heuristics import Heuristics
 from graphcert._attacks.pool import Pool
@@ -12,6 +11,7 @@ from graphcert._attacks.targets import Target
 from graphcert._results.attacks import Outcome
 from graphcert._threats.budget import pays_for
 from graphcert._threats.pairs.axes import axis_of, by_region
+from graphcert._threats.pairs.changes import flipped, spending
 from graphcert._types import Array
 
 # Finds in one block that may fail their check, as near ties can, before the search moves on.

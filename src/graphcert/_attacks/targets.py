@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._attacks import blocks
-from graphcert._attacks.allowances import NO_FLIP
-from graphcert._attacks.changes import features_at
 from graphcert._attacks.pool import Pool
 from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._noise.flipped_tiles import NO_FLIP, one_after_another, side_by_side
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs import axes
+from graphcert._threats.pairs.changes import features_at
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 
@@ -119,7 +118,7 @@ class BaseTarget(Target):
         self.block = min(_MOST_PER_BLOCK, LANES * tiles)
 
     def score(self, rows: Array) -> tuple[Array, Array]:
-        tiles = blocks.side_by_side(self._edges, self._pool.keys, self._shift, rows)
+        tiles = side_by_side(self._edges, self._pool.keys, self._shift, rows)
         margins, answers, _ = self._read(self._samples(len(rows), tiles))
         hits = np.flatnonzero(answers)
         return margins, hits[np.lexsort([margins[hits], (rows[hits] != NO_FLIP).sum(axis=1)])]
@@ -168,7 +167,7 @@ class SmoothedTarget(Target):
     def noisy(self, rows: Array) -> Samples:
         """For each candidate in turn, its version of the common noisy copies."""
         common, keys = self._common, self._pool.keys
-        tiles = blocks.one_after_another(common._tiles, keys, self._changes, self._shift, rows)
+        tiles = one_after_another(common._tiles, keys, self._changes, self._shift, rows)
         refusal = common._features if isinstance(common._features, str) else None
         return self._samples(len(rows) * self._each, tiles, refusal)
 

@@ -117,8 +117,8 @@ def find_model(spec: str) -> Found:
             f"There is no model {spec!r}. {choices(spec, BUILT_INS)} Or give the path of "
             "a saved model, file.py:name or package.module:name."
         )
-    model, noise = _saving.read(spec)
-    warn_unless_certified(spec, model, noise)
+    model, noise, *_ = saved = _saving.read(spec)
+    warn_unless_certified(spec, saved)
     return Found(spec, model, noise)
 
 

@@ -106,14 +106,14 @@ class _StoredLedger(RunLedger):
         # Stored lines may lack marks that the graphs have now.
         for index, certificate in self._store.done.items():
             certificate._about(self._plan.units[index].graph)
-        if stray := stray_model(self._store.folder, self._plan.method.noise, now["model"]):
+        if stray := stray_model(self._store.folder, self._plan.method, now["model"]):
             warn(f"{stray} Delete it, and resume again.")
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        folder, noise = self._store.folder, self._plan.method.noise
+        folder, method = self._store.folder, self._plan.method
         testimonies = testify() if testify and self._probed else ()
         if self._store.stored is None:
-            if stray := stray_model(folder, noise, self._settings.fingerprints["model"]):
+            if stray := stray_model(folder, method, self._settings.fingerprints["model"]):
                 raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
             super()._record(classifier, testify)
             if testimonies:
@@ -124,7 +124,7 @@ class _StoredLedger(RunLedger):
         elif testimonies and not answers_as_before(folder, testimonies):
             self._store.refuse(["the model's answers (a file, service or library that it uses)"])
         model = self._plan.subject.model
-        if not (folder / MODEL).exists() and (content := model_file(model, noise)):
+        if not (folder / MODEL).exists() and (content := model_file(model, method)):
             write_atomically(folder / MODEL, content)
 
     def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
@@ -149,13 +149,13 @@ class _StoredLedger(RunLedger):
 
 
 def _fingerprints(plan: Plan) -> dict[str, str]:
-    model, classes, noise = plan.subject.model, plan.subject.classes, plan.method.noise
+    model, classes, regions = plan.subject.model, plan.subject.classes, plan.method.pair_regions()
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
         "model": fingerprints.model_fingerprint(model),
         "classes": json.dumps(values.encoded(classes)) if classes else None,
-        "rules": fingerprints.rules_fingerprint(noise) if noise else None,
+        "rules": fingerprints.rules_fingerprint(regions) if regions else None,
         "baselines": None if plan.train is None else fingerprints.data_fingerprint(plan.train),
     }
     return {key: value for key, value in found.items() if value is not None}

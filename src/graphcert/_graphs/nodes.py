@@ -113,6 +113,18 @@ class Nodes:
         watched._graph_attrs = self._graph_attrs.unread()
         return watched
 
+    def _taken(self, positions: Array) -> "Nodes":
+        """Some of the nodes. Ids that are mere positions would show where the others were."""
+        taken = Nodes(len(positions))
+        named = self._ids is not None and not np.array_equal(self._ids, np.arange(self._count))
+        taken._ids, taken.labels, taken.features = (
+            None if rows is None else frozen(rows[positions])
+            for rows in (self._ids if named else None, self.labels, self.features)
+        )
+        taken._attrs.update({key: frozen(rows[positions]) for key, rows in self._attrs.items()})
+        taken._form, taken._graph_attrs = self._form, self._graph_attrs
+        return taken
+
     def _codes(self, key: str) -> tuple[Array, list[Label]]:
         """A code per node for its value of `key`, and the values that the codes stand for."""
         if key not in self._coded:

@@ -12,6 +12,11 @@ from graphcert._graphs.dataset import (
 from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.graph import Graph
 
+UNANCHORED = (
+    "This classifier is anchored, and each graph is serving as its own anchor. No certificate "
+    "covers that on a changed graph: pass the trusted graphs as anchors=."
+)
+
 
 class Memory(NamedTuple):
     """Whether earlier graphs were directed, and had edge features. An attacker's flips can hide

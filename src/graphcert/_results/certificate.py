@@ -29,8 +29,12 @@ _MOST_CELLS = 50_000_000
 
 
 class Certificate:
-    """With probability at least 1 - alpha over the votes, the smoothed classifier answers
-    `prediction` on this graph, and on every graph that a certified budget of flips can reach.
+    """The classifier answers `prediction` on this graph, and on every graph that a certified budget
+    of flips can reach. `method` says which classifier that is:
+
+    - "smoothing": the smoothed one, with probability at least 1 - alpha over the votes.
+    - "verification": the model itself, with no alpha.
+    - "partition": the vote of the graph's parts, with no alpha.
 
     The nodes, their order and data, self loops and directedness stay fixed. If `anchored`, so do
     the regions, nodes and data that derive from this graph's edges: the classifier is then
@@ -48,7 +52,7 @@ class Certificate:
         anchored: bool = False,
         derived: Derived = Derived.NOTHING,
     ) -> None:
-        """Made by `Smoothed.certify`, `from_votes` and `from_bounds`."""
+        """Made by `certify`, `from_votes` and `from_bounds`."""
         self._method, self._proof, self._room = method, proof, proof.room
         self.y, self.name, self._derived = known(y), name, derived
         self.anchored = anchored or method.threat.anchored or bool(derived)
@@ -113,7 +117,12 @@ class Certificate:
         self._derived |= derived
         self.anchored |= bool(derived)
         self.y = self.y if graph.num_nodes else None
+        self._proof.attach(graph)
         return self
+
+    @property
+    def method(self) -> str:
+        return self._method.name
 
     @property
     def noise(self) -> Noise:
@@ -123,7 +132,7 @@ class Certificate:
 
     @property
     def prediction(self) -> Label:
-        """The smoothed classifier's label, or None for an abstention."""
+        """The classifier's label, or None for an abstention."""
         return self._proof.prediction
 
     @property
@@ -157,7 +166,7 @@ class Certificate:
         return self._proof.holds(budget) and self.prediction is not None
 
     def check(self, budget: Budget) -> Check:
-        """`certifies`, with the margin and whether the bound is tight."""
+        """`certifies`, with the verdict, the margin, and a counterexample if one was found."""
         return self._proof.check(budget)
 
     def radius(self, key: str = "any") -> float | None:
@@ -197,9 +206,8 @@ class Certificate:
 
     def __repr__(self) -> str:
         answer = "abstains" if self.prediction is None else f"prediction={self.prediction!r}"
-        if self.p_lower is not None:
-            answer += f", p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
-        return f"Certificate({answer}{', anchored' * self.anchored})"
+        parts = [answer, self._proof.remark(), "anchored" * self.anchored]
+        return f"Certificate({', '.join(filter(None, parts))})"
 
 
 def _counts(counts: Any, name: str) -> dict[Label, int]:

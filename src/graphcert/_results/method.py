@@ -87,6 +87,14 @@ class Method(ABC):
     ) -> Proof:
         """Derive a proof again from its line. Raise ValueError where the line claims too much."""
 
+    def pair_regions(self) -> Noise | None:
+        """The regions that its budgets name, whether or not their noise is drawn."""
+        return self.noise
+
+    def classifier(self) -> Record | None:
+        """What a model file holds, beside the model and any noise, to be this very classifier."""
+        return None
+
     def procedure(self, settings: Settings) -> str | None:
         """What run.json calls the method."""
         return self.name

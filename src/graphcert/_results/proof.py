@@ -3,30 +3,49 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from graphcert._bounds import fronts
 from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Check:
     """The verdict on one budget. It is true when the budget is certified."""
 
     certified: bool
-    # The prediction's worst case less a rival's best case, rounded down.
+    # The prediction's worst share of the votes less a rival's best, rounded down; or NaN.
     margin: float
     # False where a looser bound stood in for one that was too costly to compute.
     tight: bool
+    # "proven"; "broken", by flips that change the answer; or "open", which shows neither.
+    verdict: str = field(init=False)
+    # If broken: the flipped pairs of node positions, and the graph with those flips made. A run
+    # that was loaded has the graph unless it was too large to store.
+    flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
+    counterexample: Graph | None = field(default=None, kw_only=True)
+    # Why verification left it open, and what to do.
+    reason: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        verdict = "proven" if self.certified else "broken" if self.flips else "open"
+        object.__setattr__(self, "verdict", verdict)
 
     def __bool__(self) -> bool:
         return self.certified
+
+    def __repr__(self) -> str:
+        if not math.isnan(self.margin):
+            return f"Check(certified={self.certified}, margin={self.margin!r}, tight={self.tight})"
+        why = f", flips={self.flips}" if self.flips else f": {self.reason}" if self.reason else ""
+        return f"Check({self.verdict}{why})"
 
 
 class Proof(ABC):
@@ -65,6 +84,15 @@ class Proof(ABC):
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
         """The verdict of independent code, and the part of the budget that it could afford."""
         return True, {}
+
+    def attach(self, graph: Graph) -> None:  # noqa: B027 (most proofs need none)
+        """Offers the graph that it is about, before anyone has seen the proof."""
+
+    def remark(self) -> str:
+        """What a certificate's repr says of it."""
+        if self.p_lower is None:
+            return ""
+        return f"p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
 
     def costs(self, key: str) -> bool:
         """False if flips under the key can never matter, which saves a search."""

@@ -16,7 +16,7 @@ from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Model
+from graphcert.models._model import Batching, Model
 from graphcert.models._shortcuts import Shortcuts
 
 
@@ -75,6 +75,9 @@ class BuiltIn(Model):
     @abstractmethod
     def _restore(self, state: dict[str, Array]) -> None:
         """Take `_state` from a file, which is anyone's: raise ValueError unless it fits."""
+
+    def batching(self) -> Batching:
+        return "exact" if _saving.is_built_in(self) else "rounded"
 
     def reads_edges(self) -> bool:
         """False only if its scores are the same for all graphs on the same nodes."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
@@ -12,6 +12,9 @@ from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Label
 
 _CALL_BYTES = 1 << 24
+
+# The same to the last bit; the same but for rounding; or apart without limit, as after a top-k.
+Batching = Literal["exact", "rounded", "jumps"]
 
 
 class Model(ABC):
@@ -39,6 +42,14 @@ class Model(ABC):
         if device not in (None, "cpu"):
             raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
         yield self
+
+    def batching(self) -> Batching:
+        """How a sample's scores in a block relate to those that it gets alone."""
+        return "rounded"
+
+    def by_itself(self) -> "Model":
+        """The model as it answers one graph: the function that a proof without noise is about."""
+        return self
 
     def unsound_parts(self) -> list[str]:
         """What the model's make-up shows to be unsound, each with its remedy. Any refuses it."""

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -26,7 +27,7 @@ _TRAINED_ON = "graphcert.trained_on"
 
 def load(path: PathLike) -> "BuiltIn":
     """Read a built-in model that `save` wrote. Reading runs no code from the file."""
-    return read(path)[0]
+    return read(path).model
 
 
 def is_built_in(model: object) -> bool:
@@ -35,9 +36,18 @@ def is_built_in(model: object) -> bool:
     return kind in BUILT_INS and type(model) is built_in(kind)
 
 
-def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> bytes:
+def dumps(
+    model: Any,
+    smoothing: Noise | None,
+    *,
+    needs_noise: bool = False,
+    extras: Mapping[str, Any] | None = None,
+) -> bytes:
     """With `needs_noise`, the file gives `smoothing` or no noise at all, never the training noise.
-    A noise that no file can spell is then left to whoever loads the model."""
+    A noise that no file can spell is then left to whoever loads the model.
+
+    `extras` are the entries of version 2: `classifier` and `defence`."""
+    extras = {key: value for key, value in (extras or {}).items() if value is not None}
     if not is_built_in(model) or model.classes is None:
         raise GraphCertError(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
@@ -50,12 +60,13 @@ def dumps(model: Any, smoothing: Noise | None, *, needs_noise: bool = False) -> 
                 "text or tuples of those, and train again."
             )
     header = {
-        "format_version": model.file_version(),
+        "format_version": 2 if extras else model.file_version(),
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),
+        **extras,
     }
     if header["smoothing_noise"] is None:
         if needs_noise and (smoothing is not None or model.noise is not None):
@@ -71,18 +82,30 @@ def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
     return safetensors.numpy.save(state, {"graphcert": json.dumps(signed)})
 
 
-def save(model: Model, path: PathLike, smoothing: Noise | None) -> None:
+def save(
+    model: Model, path: PathLike, smoothing: Noise | None, extras: Mapping[str, Any] | None = None
+) -> None:
     """Whatever goes wrong, an earlier file at `path` stays whole."""
-    write_atomically(Path(path), dumps(model, smoothing))
+    write_atomically(Path(path), dumps(model, smoothing, extras=extras))
     training = getattr(model, "noise", None)
-    if smoothing is None and training is not None and _spelling(training) is None:
+    if smoothing is None and not extras and training is not None and _spelling(training) is None:
         warn(
             f"{path} holds no noise, as its rules are Python functions. Give the noise on loading."
         )
 
 
-def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
-    """The model, and the noise that it was bundled with or else trained on."""
+class Saved(NamedTuple):
+    model: "BuiltIn"
+    # The noise that it was bundled with or else trained on; None beside a `classifier`.
+    noise: Noise | None
+    # Unchecked: how it is made a classifier without noise, and what `defend` knew of that.
+    classifier: Any
+    defence: Any
+    # Whether it belongs with a noise that no file can spell.
+    lacks_noise: bool
+
+
+def read(path: PathLike) -> Saved:
     header, state = unpack(path)
     kind = built_in(header["kind"])
     try:
@@ -98,7 +121,10 @@ def read(path: PathLike) -> tuple["BuiltIn", Noise | None]:
         raise GraphCertError(
             f"{path} is damaged or was edited: {cause}. Copy it or train the model again."
         ) from error
-    return model, None if header.get("needs_noise") else smoothing or model.noise
+    classifier = header.get("classifier")
+    lacks_noise = bool(header.get("needs_noise")) and classifier is None
+    noise = None if lacks_noise or classifier is not None else smoothing or model.noise
+    return Saved(model, noise, classifier, header.get("defence"), lacks_noise)
 
 
 def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -20,6 +20,10 @@ class Shortcuts(ABC):
         and no self loops; undirected ones have u < v. All three arrays are contiguous int64.
         """
 
+    @property
+    def has_bound(self) -> bool:
+        return type(self).survives is not Shortcuts.survives
+
     def survives(self, additions: int, deletions: int) -> bool:
         """True only if no graph with at most so many edges added and deleted gets another answer.
 

@@ -7,9 +7,10 @@ from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError, warn
-from graphcert._methods.memory import Memory
+from graphcert._methods.memory import UNANCHORED, Memory
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
+from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._threats.budget import Budget
@@ -52,15 +53,20 @@ class Smoothed:
 
     def save(self, path: PathLike) -> None:
         """Write a built-in model together with this noise."""
-        _saving.save(self.model, path, self.noise)
+        self._save(path, None)
+
+    def _save(self, path: PathLike, defence: Record | None) -> None:
+        _saving.save(self.model, path, self.noise, {"defence": defence})
 
     @classmethod
     def load(cls, path: PathLike) -> "Smoothed":
         """Read what `save` wrote, or a saved model with the noise that it was trained on."""
-        model, noise = _saving.read(path)
+        model, noise, *_ = saved = _saving.read(path)
+        if saved.classifier is not None:
+            raise GraphCertError(f"{path} holds a classifier without noise. Use load_defence.")
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
-        warn_unless_certified(path, model, noise)
+        warn_unless_certified(path, saved)
         return cls(model, noise)
 
     def certify(
@@ -138,10 +144,7 @@ class Smoothed:
         engine = Engine(workers, None, device, progress)
         answers = engine.run("Predicting", self._subject, graphs, job, Ledger())
         if anchors is None and (self.noise.anchored or any(anchored for _, anchored in answers)):
-            warn(
-                "This classifier is anchored, and each graph is serving as its own anchor. No "
-                "certificate covers that on a changed graph: pass the trusted graphs as anchors=."
-            )
+            warn(UNANCHORED)
         self._memory = self._memory.predicted(graphs)
         return [label for label, _ in answers]
 

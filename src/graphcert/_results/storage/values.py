@@ -81,6 +81,10 @@ def encoded_noise(noise: Noise) -> list[Any]:
     return [_encoded_region(region) for region in noise.regions]
 
 
+def noise_from(tables: list[Any]) -> Noise:
+    return Noise([region_from(table) for table in tables])
+
+
 def _encoded_region(region: Region) -> Any:
     """Its table of a noise file, where a Python function appears by name."""
     try:

@@ -148,7 +148,7 @@ def saving(run: Results, path: PathLike) -> Iterator[Store]:
     with open_store(path) as store:
         if store.stored is not None:
             raise GraphCertError(f"{path} already holds a run. Save to another folder.")
-        if stray := stray_model(store.folder, method.noise, settings.fingerprints.get("model")):
+        if stray := stray_model(store.folder, method, settings.fingerprints.get("model")):
             raise GraphCertError(f"{stray} Move that file, or save to another folder.")
         store.begin(header)
         store.done = dict(enumerate(run))

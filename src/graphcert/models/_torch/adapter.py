@@ -1,5 +1,6 @@
 """A PyTorch Geometric module of the user's, as a model."""
 
+import copy
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
-from graphcert.models._model import Model
+from graphcert.models._model import Batching, Model
 from graphcert.models._torch import inspection
 from graphcert.models._torch.inputs import Inputs, PairFeatures, Signature
 from graphcert.models._torch.ordinary import Forward, repeated
@@ -183,6 +184,14 @@ class _Running(Model):
             return self.forward.columns(self.runner.scores(x, samples))
         parts = chunks(samples, self._most_for_module(samples))
         return np.concatenate([self.forward.scores(part) for part in parts])
+
+    def batching(self) -> Batching:
+        return "jumps" if inspection.selects_nodes(self.forward.module) else "rounded"
+
+    def by_itself(self) -> Model:
+        own = copy.copy(self)
+        own.runner = None
+        return own
 
     def sized(self, samples: Samples) -> Samples:
         return repeated(samples, min(len(samples), self._most_for_module(samples)))

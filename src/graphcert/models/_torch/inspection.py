@@ -185,3 +185,10 @@ def _legacy_state(state: Any) -> Any:
 def _generators() -> Any:
     numpy_state = _legacy_state(np.random.get_state())  # noqa: NPY002
     return random.getstate(), numpy_state, torch.get_rng_state().numpy().tobytes()
+
+
+def selects_nodes(module: torch.nn.Module) -> bool:
+    """Whether a layer keeps the nodes of highest score, so that rounding can decide which."""
+    homes = ("torch_geometric.nn.pool.", "torch_geometric.nn.aggr.sort")
+    kinds = (kind for layer in module.modules() for kind in type(layer).__mro__)
+    return any(kind.__module__.startswith(homes) for kind in kinds)

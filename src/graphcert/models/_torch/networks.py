@@ -19,7 +19,7 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._model import Model
+from graphcert.models._model import Batching, Model
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.program import Program, Runner
@@ -98,6 +98,9 @@ class Network(BuiltIn):
 
     def _scores(self, samples: Samples) -> Array:
         return self._runner.scores(self._encoding(samples.nodes), samples)
+
+    def batching(self) -> Batching:
+        return "rounded"
 
     def most_samples_per_call(self, samples: Samples) -> int:
         if self.classes is None:

@@ -45,7 +45,7 @@ class Smoothing(Method):
 
     @classmethod
     def from_stored(cls, document: Record) -> Self:
-        return cls(Noise([values.region_from(table) for table in document["regions"]]))
+        return cls(values.noise_from(document["regions"]))
 
     def proof_from(
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from graphcert._attacks.allowances import NO_FLIP
 from graphcert._compiled import ALL_BITS, ONE, ZERO, inlined, kernel
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
+
+# Pads a row of flips.
+NO_FLIP = -1
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Flips applied to a graph."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from graphcert._graphs.graph import Graph
@@ -8,11 +10,21 @@ from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 
 
-def flipped(graph: Graph, pairs: Array) -> Graph:
-    """The graph with these pairs of node positions flipped, and all else as it was."""
+def flipped(
+    graph: Graph, pairs: Array, chosen: Mapping[tuple[int, int], Sequence[float]] | None = None
+) -> Graph:
+    """The graph with these pairs of node positions flipped, and all else as it was.
+
+    A pair in `chosen` ends as an edge with those features, even if it was one before.
+    """
     keys = np.setxor1d(_keys(graph, *graph.edges.T), _keys(graph, *pairs.T))
+    set_keys = _keys(graph, *np.array(list(chosen or ()), np.int64).reshape(-1, 2).T)
+    keys = np.union1d(keys, set_keys) if chosen else keys
     u, v = np.divmod(keys, max(1, graph.num_nodes))
-    return graph.replace(edges=np.column_stack([u, v]), edge_features=features_at(graph, u, v))
+    features = features_at(graph, u, v)
+    if chosen and features is not None:
+        features[np.searchsorted(keys, set_keys)] = list(chosen.values())
+    return graph.replace(edges=np.column_stack([u, v]), edge_features=features)
 
 
 def are_edges(graph: Graph, pairs: Array) -> Array:

@@ -1,0 +1,42 @@
+"""A model's answer on one graph by itself: the function that proofs without noise are about."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
+from graphcert._noise.samples import Samples
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+
+
+class Answer(NamedTuple):
+    # None if the model returned NaN.
+    label: Label
+    scores: Array | None
+
+
+def by_itself(classifier: Classifier) -> Classifier:
+    return Classifier(classifier.model.by_itself(), classifier.classes, classifier.known)
+
+
+def answer_of(classifier: Classifier, sample: Samples) -> Answer:
+    """`classifier` comes from `by_itself`."""
+    with blaming_model():
+        (output,) = classifier.outputs(sample)
+    if output.dtype.kind == "f" and np.isnan(output).any():
+        return Answer(None, None)
+    codes, labels = classifier.decode(output)
+    return Answer(labels[codes[0]], output[0].astype(float) if output.ndim == 2 else None)
+
+
+@contextmanager
+def blaming_model() -> Iterator[None]:
+    try:
+        yield
+    except GraphCertError:
+        raise
+    except MODEL_FAILURES as error:
+        raise GraphCertError(model_raised(error)) from error

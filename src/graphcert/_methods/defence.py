@@ -1,0 +1,163 @@
+"""A classifier of any of the three kinds, with the budget that it was chosen for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from graphcert._errors import GraphCertError, probability
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification.verified import Verified
+from graphcert._results.proofs.partition import Partition
+from graphcert._results.run import Run
+from graphcert._results.storage import values
+from graphcert._results.storage.model_file import warn_unless_certified
+from graphcert._text import printable
+from graphcert._threats.budget import format_budget
+from graphcert._types import Label, PathLike
+from graphcert.models import _saving
+
+AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
+
+
+class Candidate(NamedTuple):
+    """One way that `defend` considered, with its figures on validation graphs if it was judged."""
+
+    name: str
+    method: str
+    graphs: int = 0
+    accuracy: float | None = None
+    certified_accuracy: float | None = None
+    chosen: bool = False
+    note: str = ""
+
+
+class Defence:
+    """The classifier that `defend` chose. Print it for an account of the choice.
+
+    `classifier` is a `Verified`, a `Partitioned` or a `Smoothed`, and `budget` is what it was
+    chosen for.
+    """
+
+    def __init__(
+        self,
+        classifier: AnyClassifier,
+        budget: Mapping[str, float],
+        candidates: Sequence[Candidate] = (),
+        conclusion: str = "",
+        train: Dataset | None = None,
+    ) -> None:
+        """Made by `defend` and `load_defence`."""
+        self.classifier, self.budget = classifier, dict(budget)
+        self._candidates, self._conclusion, self._train = tuple(candidates), conclusion, train
+
+    @property
+    def candidates(self) -> Any:
+        """A pandas table of what was tried. Its figures are from the validation graphs, which made
+        the choice and so flatter it: quote those of `certify` on test graphs."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self._candidates, columns=Candidate._fields)
+        return frame.astype({"accuracy": float, "certified_accuracy": float})
+
+    def certify(self, graphs: Any, **options: Any) -> Run:
+        """The classifier's `certify`, for the budget, with the training graphs as baselines.
+
+        A defence that was loaded has no training graphs: pass `baselines` to see the floor.
+        """
+        budget = options.pop("budget", self.budget)
+        options = {"baselines": self._train, **options}
+        if isinstance(self.classifier, Verified):
+            return self.classifier.certify(graphs, budget=budget, **options)
+        if isinstance(self.classifier, Smoothed):
+            return self.classifier.certify(graphs, **{"until": budget, **options})
+        return self.classifier.certify(graphs, **options)
+
+    def predict(self, graphs: Any, **options: Any) -> list[Label]:
+        """The labels of the very classifier that is certified."""
+        return self.classifier.predict(graphs, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the classifier, the budget and the candidates. `load_defence` reads them."""
+        about = {
+            "budget": {key: values.encoded_flips(flips) for key, flips in self.budget.items()},
+            "candidates": [candidate._asdict() for candidate in self._candidates],
+            "conclusion": self._conclusion,
+        }
+        self.classifier._save(path, about)
+
+    def __str__(self) -> str:
+        if not self._candidates:
+            return repr(self)
+        rows = [["candidate", "method", "graphs", "accuracy", "certified", ""]]
+        for each in self._candidates:
+            shares = (each.accuracy, each.certified_accuracy)
+            figures = ["" if share is None else f"{share:.3f}" for share in shares]
+            note = "chosen" if each.chosen else each.note
+            rows.append([each.name, each.method, f"{each.graphs:,}" * bool(each.graphs), *figures])
+            rows[-1].append(note)
+        widths = [max(len(row[column]) for row in rows) for column in range(5)] + [0]
+        lines = [
+            "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<>>><", widths, strict=True))
+            for row in rows
+        ]
+        title = f"On validation graphs, at {format_budget(self.budget)}:"
+        return printable("\n".join([title, *map(str.rstrip, lines), "", self._conclusion]))
+
+    def __repr__(self) -> str:
+        return f"Defence({self.classifier!r}, {format_budget(self.budget)})"
+
+
+def load_defence(path: PathLike) -> Defence:
+    """Read any saved classifier. Reading runs no code from the file.
+
+    A model that was saved alone is smoothed if it was trained on noise, and else verified. A file
+    that `defend` did not make has a budget of one flip.
+    """
+    saved = _saving.read(path)
+    try:
+        defence = _defence_from(saved)
+    except values.MALFORMED as error:
+        raise GraphCertError(
+            f"{path} is damaged, or from a newer graphcert: {values.reason(error)}. Copy it again, "
+            "or upgrade."
+        ) from error
+    if saved.lacks_noise:
+        raise GraphCertError(
+            f"{path} is a smoothed classifier's model, whose noise has rules that are Python "
+            "functions. Use Smoothed(models.load(path), noise)."
+        )
+    warn_unless_certified(path, saved)
+    return defence
+
+
+def classifier_from(saved: _saving.Saved) -> AnyClassifier:
+    if (about := saved.classifier) is None:
+        return Verified(saved.model) if saved.noise is None else Smoothed(saved.model, saved.noise)
+    if about["method"] == "verification":
+        return Verified(saved.model, values.noise_from(about["regions"]))
+    if about["method"] != "partition":
+        raise ValueError(f"there is no method {about['method']!r}")
+    method = Partition.from_stored(about)
+    classifier = Partitioned(saved.model, method.regions, parts=method.parts, by=method.by)
+    classifier._method = method
+    return classifier
+
+
+def _defence_from(saved: _saving.Saved) -> Defence:
+    classifier, about = classifier_from(saved), saved.defence
+    if about is None:
+        return Defence(classifier, {"any": 1})
+    budget = {key: values.flips_from(flips) for key, flips in about["budget"].items()}
+    candidates = [_candidate_from(record) for record in about["candidates"]]
+    return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
+
+
+def _candidate_from(record: Mapping[str, Any]) -> Candidate:
+    accuracy, certified = (
+        None if record[key] is None else probability(record[key], key)
+        for key in ("accuracy", "certified_accuracy")
+    )
+    name, method, note = (values.typed(record, key, str) for key in ("name", "method", "note"))
+    graphs, chosen = values.count_from(record["graphs"]), values.typed(record, "chosen", bool)
+    return Candidate(name, method, graphs, accuracy, certified, chosen, note)

@@ -1,0 +1,131 @@
+"""What the classifiers without noise share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.jobs import Job, Ledger, Request
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.detect import seen_by_model
+from graphcert._graphs.graph import Graph
+from graphcert._methods.certifier import Certifier
+from graphcert._methods.memory import UNANCHORED, Memory
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
+from graphcert._results.run import Run
+from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.region import Region
+from graphcert._types import Label, PathLike
+from graphcert.models import _saving
+from graphcert.models._adapt import as_model
+from graphcert.models._classifier import checked_classes
+from graphcert.models._model import Model, may_read_edge_features
+
+Regions = Noise | Iterable[Region] | None
+
+
+class Noiseless(ABC):
+    # Whether its answers, and not just its budgets, depend on regions from a trusted graph.
+    _anchored_regions = False
+
+    def __init__(self, model: Any, regions: Noise, classes: Iterable[Label] | None) -> None:
+        self.model, self._regions = as_model(model), regions
+        self._named_classes = None if classes is None else checked_classes(classes, self.model)
+        # The command line, if that is the caller, for runs to record.
+        self._command: str | None = None
+        self._memory = Memory()
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.model.classes or self._named_classes
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self._regions.regions
+
+    @abstractmethod
+    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
+        """Asks for the graph's label, and whether the model read its graph-level attributes."""
+
+    @abstractmethod
+    def _description(self) -> Record:
+        """`Method.classifier` of its runs."""
+
+    def predict(
+        self,
+        graphs: Any,
+        *,
+        anchors: Any = None,
+        workers: int | None = None,
+        device: str | None = None,
+        progress: bool | None = None,
+    ) -> list[Label]:
+        """The labels of the very classifier that is certified; None where the model gives NaN.
+
+        `anchors` are as for `Smoothed.predict`.
+        """
+        graphs, trusted = self._memory.to_predict(graphs, anchors)
+
+        def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
+            graph = graphs[index]
+            label, read_graph_attrs = yield self._question(graph, trusted[index])
+            reads = graph.edge_features is not None and may_read_edge_features(model)
+            return label, bool(seen_by_model(graph, reads, read_graph_attrs))
+
+        engine = Engine(workers, None, device, progress)
+        answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
+        if anchors is None and (self._anchored_regions or any(marks for _, marks in answers)):
+            warn(UNANCHORED)
+        self._memory = self._memory.predicted(graphs)
+        return [label for label, _ in answers]
+
+    def save(self, path: PathLike) -> None:
+        """Write a built-in model as this classifier. `load_defence` reads it."""
+        self._save(path, None)
+
+    def _save(self, path: PathLike, defence: Record | None) -> None:
+        toml.dumps(self.regions)  # Refuses rules that are Python functions.
+        _saving.save(
+            self.model, path, None, {"classifier": self._description(), "defence": defence}
+        )
+
+    def _subject_for(self, graphs: Dataset) -> Subject:
+        return Subject(self.model, self.classes, probing_noise(graphs))
+
+    def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
+        # No result depends on the seed, and a fixed one keeps stored runs the same.
+        run = certifier.certify(
+            self._subject_for(graphs), graphs, engine, seed=0, command=self._command, **options
+        )
+        self._memory = self._memory.certified(graphs)
+        certifier.review(run, graphs)
+        return run
+
+
+def as_regions(regions: Regions, default: Region) -> Noise:
+    if isinstance(regions, Noise):
+        return regions
+    try:
+        return Noise([default] if regions is None else regions)
+    except GraphCertError:
+        if isinstance(regions, list | tuple) and regions and isinstance(regions[0], Region):
+            raise
+        raise GraphCertError(
+            f"regions must be a Noise, or a list of Regions; got {regions!r}. Read a file with "
+            "Noise.load."
+        ) from None
+
+
+def without_noise(regions: Regions) -> Noise:
+    named = as_regions(regions, Region("all")).regions
+    bare = [Region(region.name, region.pairs) for region in named]
+    return regions if isinstance(regions, Noise) and list(named) == bare else Noise(bare)
+
+
+def probing_noise(graphs: Dataset) -> Noise:
+    """Makes the changed graphs on which a model is checked before it is used without noise."""
+    has_features = any(graph.edge_features is not None for graph in graphs)
+    largest = max((graph.num_nodes for graph in graphs), default=0)
+    return Noise.uniform(add=0 if has_features else 0.5 / (largest + 1), delete=0.3)

@@ -1,0 +1,1 @@
+"""Votes on a graph's parts."""

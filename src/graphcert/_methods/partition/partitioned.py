@@ -1,0 +1,145 @@
+"""The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
+
+from collections.abc import Iterable
+from threading import Event
+from typing import Any, Self, cast
+
+from graphcert._engine.engine import Engine
+from graphcert._engine.jobs import Job, Request
+from graphcert._engine.streams import Streams
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.graph import Graph
+from graphcert._methods.certifier import Certifier
+from graphcert._methods.noiseless import Noiseless, Regions, as_regions
+from graphcert._methods.partition.ballot import Ballot
+from graphcert._methods.partition.parts import parts_of
+from graphcert._methods.partition.training import train_on_parts
+from graphcert._noise.coverage import warn_of_empty_regions
+from graphcert._noise.noise import checked_seed
+from graphcert._noise.samples import Samples
+from graphcert._results.journal import Record
+from graphcert._results.proof import Proof
+from graphcert._results.proofs.partition import By, Partition, PartVotes, winner
+from graphcert._results.run import Run
+from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.threat import Room
+from graphcert._types import Label, PathLike
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model, may_read_edge_features
+
+
+class Partitioned(Noiseless):
+    """The classifier that answers with the label that `model` gives to most of a graph's `parts`.
+    Ties go to the earlier class. Certificates are about this classifier, and need no alpha.
+
+    With `by="pairs"`, a hash of two node ids sends each pair to one part, and every part has all
+    the nodes. With `by="nodes"`, each node goes to one part, which is the subgraph induced there.
+    Either way a flip changes one vote at most.
+
+    `regions` are a list of `Region`s or a `Noise`. An erased region (`delete=1`) goes to no part,
+    so any flips there are certified. One without noise is trusted, as are pairs in no region: by
+    pairs they go to every part, and no flip there is certified. Any other noise marks a region to
+    be split. `model` and `classes` are as for `Smoothed`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        regions: Regions = None,
+        *,
+        parts: int = 30,
+        by: str = "pairs",
+        classes: Iterable[Label] | None = None,
+    ) -> None:
+        super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
+        self._method = Partition(self._regions, parts, cast(By, by))
+        self._anchored_regions = self._regions.anchored
+        if by == "pairs" and not any(region.add or region.delete for region in self.regions):
+            raise GraphCertError(
+                "Every region is without noise, and so trusted: each part would be the whole "
+                "graph, and no flip could be certified. Give some noise, such as delete=0.5, to "
+                "the regions that are to be split."
+            )
+
+    @property
+    def parts(self) -> int:
+        return self._method.parts
+
+    @property
+    def by(self) -> str:
+        return self._method.by
+
+    def subgraphs(self, graph: Any) -> Samples:
+        """The parts of one graph, which is its own anchor. Parts by nodes differ in their nodes:
+        loop over them to get one at a time."""
+        graphs = as_dataset(graph, directed=bool(self._memory.directed))
+        if len(graphs) != 1:
+            raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
+        return parts_of(self._method, Places(self.regions, graphs[0]))
+
+    def fit(self, graphs: Any, *, seed: int | None = 0) -> Self:
+        """Train a built-in model on parts of labelled graphs. Returns this classifier."""
+        if not isinstance(self.model, BuiltIn):
+            raise GraphCertError(
+                f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
+                "parts that subgraphs gives."
+            )
+        train_on_parts(self.model, self._method, as_dataset(graphs), checked_seed(seed))
+        return self
+
+    def certify(
+        self,
+        graphs: Any,
+        *,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """Count each graph's votes, which answer every budget. The options are those of
+        `Smoothed.certify`."""
+        graphs = self._memory.to_certify(graphs)
+        engine = Engine(workers, executor, device, progress)
+        return self._run(Partitioning(self._method), graphs, engine, baselines=baselines, out=out)
+
+    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
+        return _Winner(Ballot(self._method, Places(self.regions, graph, anchor)))
+
+    def _description(self) -> Record:
+        return self._method.classifier()
+
+    def __repr__(self) -> str:
+        return f"Partitioned({self.model!r}, {self._method})"
+
+
+class Partitioning(Certifier):
+    method: Partition
+
+    def __init__(self, method: Partition) -> None:
+        self.method = method
+
+    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
+        places = Places(self.method.regions.regions, graph)
+        tally, closed, read_graph_attrs = yield Ballot(self.method, places)
+        reads = graph.edge_features is not None and may_read_edge_features(model)
+        proof = PartVotes(self.method, Room(self.method.threat, places.sizes, reads), tally, closed)
+        proof.read_graph_attrs = read_graph_attrs
+        return proof
+
+    def review(self, run: Run, graphs: Dataset) -> None:
+        warn_of_empty_regions(self.method.regions, [certificate._room.sizes for certificate in run])
+        super().review(run, graphs)
+
+
+class _Winner(Request[tuple[Label, bool]]):
+    def __init__(self, ballot: Ballot) -> None:
+        self._ballot = ballot
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
+        votes = self._ballot.ask(classifier, blocks, stop)
+        return winner(votes.tally), votes.read_graph_attrs

@@ -1,0 +1,90 @@
+"""A graph's parts. Which part a pair or a node goes to depends on ids and the salt alone."""
+
+import hashlib
+
+import numpy as np
+
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import key, plain
+from graphcert._graphs.nodes import Nodes
+from graphcert._noise.compacted import Compacted
+from graphcert._noise.samples import Samples
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._results.proofs.partition import Partition
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+
+_WORD = 2**64
+
+
+def parts_of(method: Partition, places: Places) -> Samples:
+    """Their nodes keep one record of whether graph-level attributes get read."""
+    graph, nodes = places.graph, places.graph.nodes._watched()
+    u, v = graph.edges.T
+    # Self loops are never attacked, so they stay with their nodes.
+    copies = np.full(len(u), method.parts)
+    copies[u != v] = np.array(method.copies)[places.region_of(places.edges)]
+    hashes = node_hashes(graph, method.salt)
+    if method.by == "nodes":
+        return _by_nodes(graph, nodes, (hashes % method.parts).astype(np.int64), copies, method)
+    part = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
+    return _by_pairs(graph, nodes, part, copies, method.parts)
+
+
+def node_hashes(graph: Graph, salt: int) -> Array:
+    ids = graph.node_ids
+    whole = ids.dtype.kind in "iu" and ids.ndim == 1
+    words = ids.astype(np.uint64) if whole else np.fromiter(map(_word, ids), np.uint64, len(ids))
+    return _scrambled(_scrambled(words) + np.uint64(salt))
+
+
+def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array:
+    """From the hashes of the pairs' ends."""
+    if not directed:
+        first, second = np.minimum(first, second), np.maximum(first, second)
+    return np.asarray(_scrambled(_scrambled(first) + second) % np.uint64(parts), np.int64)
+
+
+def _word(node_id: Label) -> int:
+    """Files spell one id as 7, "7" or 7.0."""
+    text = key(plain(node_id))
+    digits = text.removeprefix("-")
+    if digits.isascii() and digits.isdecimal() and len(digits) <= 20 and str(int(text)) == text:
+        return int(text) % _WORD
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+def _scrambled(words: Array) -> Array:
+    """SplitMix64 (Steele, Lea and Flood, 2014). Saved classifiers depend on every constant."""
+    words = words + np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(words ^ words >> np.uint64(31))
+
+
+def _by_pairs(graph: Graph, nodes: Nodes, part: Array, copies: Array, parts: int) -> Samples:
+    rows, lanes = [], []
+    for first in range(0, parts, LANES):
+        every = np.uint64((1 << min(LANES, parts - first)) - 1)
+        here = (copies > 0) & (part // LANES == first // LANES)
+        words = np.where(copies == parts, every, here.astype("u8") << (part % LANES).astype("u8"))
+        rows.append(np.flatnonzero(words))
+        lanes.append(words[rows[-1]])
+    starts, entries = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
+    u, v = np.ascontiguousarray(graph.edges[entries].T, np.uint32)
+    features = None if graph.edge_features is None else graph.edge_features[entries]
+    tiles = Tiles(starts, u, v, np.concatenate(lanes))
+    return Samples(nodes, graph.directed, parts, tiles, features)
+
+
+def _by_nodes(graph: Graph, nodes: Nodes, part: Array, copies: Array, method: Partition) -> Samples:
+    u, v = graph.edges.T
+    home = np.where((part[u] == part[v]) & (copies > 0), part[u], -1)
+    subgraphs = []
+    for number in range(method.parts):
+        members, rows = np.flatnonzero(part == number), np.flatnonzero(home == number)
+        ends = np.searchsorted(members, graph.edges[rows].T).astype(np.uint32, order="C")
+        tiles = Tiles(np.array([0, len(rows)]), ends[0], ends[1], np.ones(len(rows), np.uint64))
+        features = None if graph.edge_features is None else graph.edge_features[rows]
+        subgraphs.append(Samples(nodes._taken(members), graph.directed, 1, tiles, features))
+    return Compacted(subgraphs)

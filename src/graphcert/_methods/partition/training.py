@@ -1,0 +1,50 @@
+"""Training a built-in model on the parts of graphs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._methods.partition.parts import parts_of
+from graphcert._noise.compacted import Compacted
+from graphcert._noise.noise import Noise
+from graphcert._results.proofs.partition import Partition
+from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.region import Region
+from graphcert.models._builtin import BuiltIn, training_targets
+
+# About so many parts by nodes are trained on.
+_TRAINING_PARTS = 8_000
+
+
+def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int) -> None:
+    classes, _ = training_targets(graphs)
+    if method.by == "pairs":
+        # Under a fresh salt, a part is a copy that keeps each edge with this chance.
+        kept = [copies / method.parts for copies in method.copies]
+        regions = zip(method.regions.regions, kept, strict=False)
+        noise = Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
+        model.fit(graphs, noise=noise, seed=seed)
+    else:
+        model.fit(Dataset(_parts_by_nodes(method, graphs, seed)), seed=seed)
+    model.remember(graphs, model.classes or classes)
+
+
+def _parts_by_nodes(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:
+    random, each = np.random.default_rng(seed), max(2, _TRAINING_PARTS // len(graphs))
+    for graph in graphs:
+        parts = parts_of(method, Places(method.regions.regions, graph))
+        assert isinstance(parts, Compacted)
+        filled = [part for part in parts if part.num_nodes]
+        for part in (filled[i] for i in random.permutation(len(filled))[:each]):
+            nodes = part.nodes
+            yield Graph(
+                len(nodes),
+                part.edges,
+                directed=graph.directed,
+                y=graph.y,
+                node_labels=nodes.labels,
+                node_features=nodes.features,
+                node_attrs=nodes.attrs,
+            )

@@ -1,0 +1,1 @@
+"""Proofs about the model itself: a bound where it has one, and else every variant."""

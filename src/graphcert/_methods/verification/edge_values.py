@@ -1,0 +1,54 @@
+"""The features that an attacker can give to an added edge."""
+
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import is_one_hot
+from graphcert._methods.verification.search import EdgeValues
+from graphcert._results.proofs.verification.proof import EdgeValue
+
+_MOST_LISTED = 255
+# Where the list is unknown these can break a budget, but prove none.
+_MOST_GUESSED = 4
+
+
+def listed(given: Any, graphs: Dataset) -> tuple[EdgeValue, ...] | None:
+    """The user's rows, checked; by default, all the codes of features that are one-hot."""
+    stored = [graph.edge_features for graph in graphs if graph.edge_features is not None]
+    widths = {features.shape[1] for features in stored}
+    if given is None:
+        if len(widths) != 1 or not 1 < min(widths) <= _MOST_LISTED:
+            return None
+        rows = np.concatenate(stored)
+        one_hot = len(rows) and is_one_hot(rows)
+        return tuple(map(tuple, np.eye(min(widths)).tolist())) if one_hot else None
+    try:
+        rows = np.array(given, float)
+        rows = np.unique(rows.reshape(len(rows), -1), axis=0)
+    except (TypeError, ValueError):
+        rows = np.empty((0, 0))
+    if not 0 < len(rows) <= _MOST_LISTED or widths != {rows.shape[1]} or np.isnan(rows).any():
+        raise GraphCertError(
+            f"edge_values must list up to {_MOST_LISTED} rows like those of the graphs' edge "
+            f"features, which have {' or '.join(map(str, widths)) or 'no'} columns; got {given!r}."
+        )
+    for kind in {features.dtype for features in stored}:
+        if not np.isfinite(rows).all() or (kind.kind != "f" and (rows.astype(kind) != rows).any()):
+            raise GraphCertError(
+                f"edge_values must be finite, and fit the graphs' edge features, which are {kind}; "
+                f"got {given!r}."
+            )
+    return tuple(map(tuple, rows.tolist()))
+
+
+def values_on(graph: Graph, known: tuple[EdgeValue, ...] | None) -> EdgeValues | None:
+    if (features := graph.edge_features) is None:
+        return None
+    if known is not None:
+        return EdgeValues(np.array(known).astype(features.dtype), True)
+    own = np.unique(features, axis=0)[:_MOST_GUESSED]
+    return EdgeValues(own if len(own) else np.zeros((1, features.shape[1]), features.dtype), False)

@@ -1,0 +1,190 @@
+"""Whether any of a block of variants gets another answer than the graph."""
+
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import Answer, answer_of, blaming_model, by_itself
+from graphcert._methods.verification.variants import Block, Variants
+from graphcert._noise.samples import Samples, chunks, unperturbed
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._results.proofs.verification.proof import Break
+from graphcert._types import Array
+from graphcert.models._classifier import Classifier
+from graphcert.models._saving import is_built_in
+from graphcert.models._shortcuts import Shortcuts
+
+# A score in a batch is trusted to this share of its row's largest, or of 1.
+TOLERANCE = 1e-3
+_BLOCK_BYTES, _ENTRY_BYTES, _MOST_PER_BLOCK = 1 << 21, 16, 1 << 12
+
+_MOVES_IN_BATCHES = (
+    "The model's scores for a variant are {batch} in a batch and {alone} alone, so its answer "
+    "depends on its batch, and a proof from batches could be false. Use no statistics of the "
+    "batch. If rounding explains it (half precision, a top-k), certify with batched=False."
+)
+
+
+class ReadFeaturesError(Exception):
+    """The model looked at edge features, which it was hoped not to."""
+
+
+class _Watched(Samples):
+    """Notes any look at the edge features, and any copy."""
+
+    was_read = False
+
+    @property
+    def _features(self) -> Array | str | None:
+        self.was_read = True
+        return self._hidden
+
+    @_features.setter
+    def _features(self, features: Array | str | None) -> None:
+        self._hidden = features
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.was_read = True
+        return vars(self)
+
+
+class Judge:
+    """The truth about a variant is what the model answers on it alone. Batches stand in for that
+    where they are exact, and where a variant's lead is wider than the tolerance.
+
+    With `watch`, it raises `ReadFeaturesError` if the model reads edge features.
+    """
+
+    def __init__(
+        self, classifier: Classifier, graph: Graph, stop: Event, *, batched: bool, watch: bool
+    ) -> None:
+        model: Any = classifier.model
+        self._classifier, self._alone = classifier, by_itself(classifier)
+        self._graph, self._stop, self._watch = graph, stop, watch
+        self.nodes = graph.nodes._watched()
+        trained = is_built_in(model) and model.classes is not None
+        self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
+        self.reads_edges: bool = not trained or model.reads_edges()
+        if self.shortcuts is None:
+            self.prediction, scores = self._answer(graph)
+        else:
+            scores = self.shortcuts.scores
+            self.prediction = model.classes[scores.argmax()]
+        self._own = -1 if scores is None else int(scores.argmax())
+        self._exact = model.batching() == "exact"
+        # A label has no lead to compare with a tolerance.
+        self._batched = self._exact or (
+            batched and scores is not None and model.batching() == "rounded"
+        )
+        # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
+        self.met_nan = self.trusted_batches = False
+
+    def block_size(self, flips: int) -> int:
+        if self.shortcuts is not None:
+            return _MOST_PER_BLOCK
+        entries = len(self._graph.edges) + LANES * flips + self._graph.num_nodes + 1
+        return min(_MOST_PER_BLOCK, LANES * max(1, _BLOCK_BYTES // (_ENTRY_BYTES * entries)))
+
+    def first_break(self, variants: Variants, block: Block) -> Break | None:
+        if self.shortcuts is not None:
+            scores = self.shortcuts.scores_after(*variants.places.ends(block.keys), block.rows)
+            return self._worst(variants, block, scores)
+        samples = self._samples(len(block.rows), *variants.tiles(block, not self._exact))
+        if not self._batched:
+            return self._one_by_one(variants, block, samples)
+        scores = self._scores(samples)
+        if self._exact:
+            return self._worst(variants, block, scores)
+        return self._close_calls(variants, block, scores.astype(float))
+
+    def confirmed(self, found: Break) -> Break | None:
+        """With the answer on the changed graph, built afresh, if that is another."""
+        answer = self._answer(found.applied_to(self._graph)).label
+        return None if answer in (None, self.prediction) else found._replace(answer=answer)
+
+    def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
+        lost = scores.argmax(axis=1) != self._own
+        if scores.dtype.kind == "f" and (unknown := np.isnan(scores).any(axis=1)).any():
+            self.met_nan, lost = True, lost & ~unknown
+        if not lost.any():
+            return None
+        rows = np.flatnonzero(lost)
+        return self._surely(variants, block, int(rows[self._leads(scores[rows]).argmin()]))
+
+    def _one_by_one(self, variants: Variants, block: Block, samples: Samples) -> Break | None:
+        for row, sample in enumerate(chunks(samples, 1)):
+            if self._stop.is_set():
+                break
+            if self._differs(self._ask(sample)):
+                return self._surely(variants, block, row)
+        return None
+
+    def _close_calls(self, variants: Variants, block: Block, scores: Array) -> Break | None:
+        """Ask again, alone, where rounding could matter; and at a few more, to test that."""
+        self.trusted_batches = True
+        with np.errstate(invalid="ignore"):
+            leads = self._leads(scores)
+        slack = TOLERANCE * np.abs(np.nan_to_num(scores, posinf=0, neginf=0)).max(axis=1).clip(1)
+        close = np.flatnonzero(~(leads > 2 * slack))
+        asked = np.append(close[np.argsort(leads[close])], [leads.argmin(), len(leads) - 1])
+        for row in dict.fromkeys(asked.tolist()):
+            if self._stop.is_set():
+                break
+            one = block._replace(rows=block.rows[row : row + 1])
+            alone = self._ask(self._samples(1, *variants.tiles(one, True)))
+            if self._differs(alone):
+                return self._surely(variants, block, row)
+            batch = scores[row]
+            if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack[row]):
+                raise GraphCertError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
+        return None
+
+    def _differs(self, answer: Answer) -> bool:
+        self.met_nan |= answer.label is None
+        return answer.label not in (None, self.prediction)
+
+    def _surely(self, variants: Variants, block: Block, row: int) -> Break:
+        if found := self.confirmed(variants.as_break(block, row, None)):
+            return found
+        raise GraphCertError(
+            "The model gave two answers for one graph, so nothing can be proven of it. Switch off "
+            "whatever is random, and keep no state between calls."
+        )
+
+    def _leads(self, scores: Array) -> Array:
+        rivals = np.delete(scores, self._own, axis=1)
+        return np.asarray(scores[:, self._own] - rivals.max(axis=1))
+
+    def _samples(self, count: int, tiles: Tiles, features: Array | None) -> Samples:
+        return Samples(self.nodes, self._graph.directed, count, tiles, features)
+
+    def _answer(self, graph: Graph) -> Answer:
+        return self._ask(self._samples(1, unperturbed(graph)._tiles, graph.edge_features))
+
+    def _ask(self, sample: Samples) -> Answer:
+        answer = answer_of(self._alone, given := self._given(sample))
+        self._check(given)
+        return answer
+
+    def _scores(self, samples: Samples) -> Array:
+        found: list[Array] = []
+        for chunk in chunks(samples, self._classifier.model.most_samples_per_call(samples)):
+            with blaming_model():
+                # A copy, since the model may reuse its array.
+                found += map(np.array, self._classifier.outputs(given := self._given(chunk)))
+            self._check(given)
+        return np.concatenate(found)
+
+    def _given(self, samples: Samples) -> Samples:
+        if not self._watch:
+            return samples
+        return _Watched(
+            self.nodes, samples.directed, len(samples), samples._tiles, samples._features
+        )
+
+    def _check(self, given: Samples) -> None:
+        if isinstance(given, _Watched) and given.was_read:
+            raise ReadFeaturesError

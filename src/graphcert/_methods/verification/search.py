@@ -1,0 +1,169 @@
+"""One graph's exact search: from few flips to many, until some break it or there are too many."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._bounds.allowances import most_flips
+from graphcert._bounds.mixes import Count, Mix
+from graphcert._bounds.splits import Allowance
+from graphcert._methods.verification.bounding import bounded_splits
+from graphcert._methods.verification.judge import TOLERANCE, Judge, ReadFeaturesError
+from graphcert._methods.verification.variants import Variants
+from graphcert._results.proofs.verification.lines import MOST_MIXES
+from graphcert._results.proofs.verification.proof import Break, Obstacle
+from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Function, may_read_edge_features
+
+_MOST_GUESSES = 5
+
+
+class EdgeValues(NamedTuple):
+    """The features to try on added edges, and whether an attacker has no others."""
+
+    rows: Array
+    complete: bool
+
+
+class Question(NamedTuple):
+    places: Places
+    allowances: Sequence[Allowance]
+    limit: int
+    batched: bool
+    # None if the graph has no edge features.
+    edge_values: EdgeValues | None
+
+
+@dataclass
+class Found:
+    """The fields of `Verdicts` that a search settles, and what the model read."""
+
+    prediction: Label
+    bounded: list[Split] = field(default_factory=list)
+    enumerated: list[Split] = field(default_factory=list)
+    breaks: list[Break] = field(default_factory=list)
+    tried: int = 0
+    obstacle: Obstacle | None = None
+    count: Count | None = None
+    tolerance: float | None = None
+    read_edge_features: bool = False
+    read_graph_attrs: bool = False
+
+
+def search(classifier: Classifier, question: Question, stop: Event) -> Found:
+    model, values = classifier.model, question.edge_values
+    if values is None or not may_read_edge_features(model):
+        return _Search(classifier, question, None, stop).run()
+    # A function that looks at no variant's features gives the same answers whatever they are.
+    if type(model) is Function:
+        with suppress(ReadFeaturesError):
+            return _Search(classifier, question, None, stop, watch=True).run()
+    return _Search(classifier, question, values, stop).run()
+
+
+class _Search:
+    def __init__(
+        self,
+        classifier: Classifier,
+        question: Question,
+        values: EdgeValues | None,
+        stop: Event,
+        *,
+        watch: bool = False,
+    ) -> None:
+        self._question, self._values, self._stop = question, values, stop
+        places = question.places
+        self._judge = Judge(classifier, places.graph, stop, batched=question.batched, watch=watch)
+        self._variants = Variants(places, question.allowances, values and values.rows)
+        self._found = Found(self._judge.prediction, read_edge_features=values is not None)
+
+    def run(self) -> Found:
+        found, judge = self._found, self._judge
+        if not judge.reads_edges:
+            found.bounded = [(math.inf, math.inf)]
+        elif found.prediction is None:
+            found.obstacle = "nan"
+        elif judge.shortcuts is None or not judge.shortcuts.has_bound:
+            self._enumerate()
+        else:
+            extent = Extent.of(self._question.allowances, self._question.places.sizes)
+            found.bounded = bounded_splits(judge.shortcuts, extent)
+            if not extent.lies_under(found.bounded):
+                self._enumerate()
+            if found.obstacle == "limit":
+                found.obstacle, found.breaks = "bound", self._guessed(extent)
+        found.tolerance = TOLERANCE if judge.trusted_batches else None
+        found.read_graph_attrs = judge.nodes._graph_attrs.was_read
+        return found
+
+    def _enumerate(self) -> None:
+        """A level is all variants with one number of flips. Each of its splits gets a verdict."""
+        found = self._found
+        kept: list[Split] = []
+        failed: list[Split] = []
+        for level in self._levels():
+            for split in sorted(level):
+                if not self._keeps_answer(split, level[split]):
+                    failed.append(split)
+                elif not any(is_under(other, [split]) for other in failed):
+                    kept.append(split)
+            if found.breaks or self._stop.is_set():
+                break
+        found.enumerated = [] if self._stop.is_set() else outermost(kept)
+
+    def _levels(self) -> Iterator[dict[Split, list[Mix]]]:
+        """The mixes that no bound covers, by split, for as long as whole levels fit the limit."""
+        mixes, found, left = self._variants.mixes, self._found, self._question.limit
+        for _, walked in groupby(enumerate(mixes), key=lambda each: sum(each[1])):
+            level: dict[Split, list[Mix]] = {}
+            for number, mix in walked:
+                if not is_under(split := split_of(mixes, mix), found.bounded):
+                    level.setdefault(split, []).append(mix)
+                    left -= mixes.variants(mix)
+                if left < 0 or number == MOST_MIXES:
+                    found.obstacle, found.count = "limit", mixes.count()
+                    return
+            yield level
+
+    def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
+        found, judge = self._found, self._judge
+        judge.met_nan, size = False, judge.block_size(int(sum(split)))
+        for mix in mixes:
+            for block in self._variants.blocks(mix, size):
+                found.tried += len(block.rows)
+                if self._stop.is_set():
+                    return False
+                if broken := judge.first_break(self._variants, block):
+                    found.breaks.append(broken)
+                    return False
+        unlisted = split[0] and self._values and not self._values.complete
+        if judge.met_nan or unlisted:
+            found.obstacle = "nan" if judge.met_nan else "features"
+        return not (judge.met_nan or unlisted)
+
+    def _guessed(self, extent: Extent) -> list[Break]:
+        """Where the bound fails, its minimiser may be a real attack."""
+        shortcuts, places = self._judge.shortcuts, self._question.places
+        assert shortcuts is not None
+        splits = np.linspace(extent.total - extent.deletions, extent.additions, _MOST_GUESSES)
+        for additions in np.unique(splits.round().astype(int)).tolist():
+            if is_under(split := (additions, extent.total - additions), self._found.bounded):
+                continue
+            for pairs in shortcuts.worst_flips(*split):
+                pairs = pairs if places.graph.directed else np.sort(pairs, axis=1)
+                keys = np.unique((pairs[:, 0] << places.shift | pairs[:, 1])[np.ptp(pairs, 1) > 0])
+                spent = places.spent(keys)
+                if 0 < len(keys) == most_flips(self._question.allowances, spent, range(len(spent))):
+                    flips = tuple(zip(*(end.tolist() for end in places.ends(keys)), strict=True))
+                    if broken := self._judge.confirmed(Break(flips, spent, None)):
+                        return [broken]
+        return []

@@ -1,0 +1,103 @@
+"""A graph's variants within a budget, as rows of flips and as samples."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._bounds.mixes import Mix
+from graphcert._bounds.splits import Allowance
+from graphcert._methods.verification.combinations import combinations
+from graphcert._noise.flipped_tiles import side_by_side
+from graphcert._noise.tiles import Tiles
+from graphcert._results.proofs.verification.proof import Break
+from graphcert._threats.pairs.axes import deletes, region_of
+from graphcert._threats.pairs.changes import features_at
+from graphcert._threats.pairs.extent import directed_mixes, with_refills
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+
+
+class Block(NamedTuple):
+    """Variant r makes the flips `rows[r]`. Flip f toggles the pair `keys[f]`."""
+
+    rows: Array
+    keys: Array
+    # Where the attacker picks features: 0 for a deletion, and else 1 + the added edge's choice.
+    choices: Array | None = None
+
+
+class Variants:
+    """`values` are the features that an added edge may get, where a model reads them. An edge can
+    then be deleted and added again with others."""
+
+    def __init__(
+        self, places: Places, allowances: Sequence[Allowance], values: Array | None
+    ) -> None:
+        self.places, self.graph, self._values = places, places.graph, values
+        sizes = places.sizes
+        if values is not None:
+            each = (len(values), 1) * len(sizes)
+            sizes = tuple(n * times for n, times in zip(with_refills(sizes), each, strict=False))
+        self.mixes = directed_mixes(allowances, sizes)
+
+    def blocks(self, mix: Mix, size: int) -> Iterator[Block]:
+        used = [kind for kind, count in enumerate(mix) if count]
+        keys, choices = zip(*(self._flips(self.mixes.kinds[kind]) for kind in used), strict=True)
+        sizes, counts = [len(each) for each in keys], [mix[kind] for kind in used]
+        assert sizes == [self.mixes.sizes[kind] for kind in used]
+        every = np.concatenate(keys), None if self._values is None else np.concatenate(choices)
+        for rows in combinations(sizes, counts, min(size, self.mixes.variants(mix))):
+            block = Block(rows, *every)
+            block = block if self._values is None else self._possible(block)
+            if len(block.rows):
+                yield block
+
+    def _flips(self, axes: list[int]) -> tuple[Array, Array]:
+        places, regions = self.places, [region_of(axis) for axis in axes]
+        if deletes(axes[0]):
+            keys = places.edges_in(regions)
+        elif self._values is None:
+            keys = places.non_edges_in(regions)
+        else:
+            keys = np.concatenate([places.non_edges_in(regions), places.edges_in(regions)])
+            choices = np.arange(1, len(self._values) + 1)
+            return np.repeat(keys, len(choices)), np.tile(choices, len(keys))
+        return keys, np.zeros(len(keys), np.int64)
+
+    def _possible(self, block: Block) -> Block:
+        """A pair is added once at most, and an edge only if it is also deleted."""
+        assert block.choices is not None
+        keys, adds = block.keys[block.rows], block.choices[block.rows] > 0
+        same = keys[:, :, None] == keys[:, None, :]
+        added, deleted = ((same & side[:, None, :]).sum(axis=2) for side in (adds, ~adds))
+        fits = ~adds | ((added == 1) & (deleted == np.isin(keys, self.places.edges)))
+        return block._replace(rows=block.rows[fits.all(axis=1)])
+
+    def tiles(self, block: Block, with_features: bool) -> tuple[Tiles, Array | None]:
+        """The variants side by side, and the features of the tiles' entries."""
+        graph, shift = self.graph, self.places.shift
+        edges = graph.edges[:, 0] << shift | graph.edges[:, 1]
+        if block.choices is None or self._values is None:
+            tiles = side_by_side(edges, block.keys, shift, block.rows)
+            return tiles, features_at(graph, tiles.u, tiles.v) if with_features else None
+        # A pair has an entry for each of its values, in a key's last bits.
+        bits = len(self._values).bit_length()
+        keys = block.keys << bits | block.choices
+        tiles = side_by_side(edges << bits, keys, shift + bits, block.rows)
+        choices, tiles = tiles.v & (1 << bits) - 1, tiles._replace(v=tiles.v >> bits)
+        features = features_at(graph, tiles.u, tiles.v)
+        assert features is not None
+        features[choices > 0] = self._values[choices[choices > 0] - 1]
+        return tiles, features
+
+    def as_break(self, block: Block, row: int, answer: Label) -> Break:
+        flips = block.rows[row]
+        flips = flips[np.argsort(block.keys[flips], kind="stable")]
+        keys = block.keys[flips]
+        pairs = tuple(zip(*(end.tolist() for end in self.places.ends(keys)), strict=True))
+        if block.choices is None or self._values is None:
+            return Break(pairs, self.places.spent(keys), answer)
+        choices = block.choices[flips]
+        features = tuple(tuple(self._values[c - 1].tolist()) if c else None for c in choices)
+        return Break(pairs, self.places.spent(keys, choices == 0), answer, features)

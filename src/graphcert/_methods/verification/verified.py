@@ -1,0 +1,141 @@
+"""The model itself as the classifier."""
+
+from collections.abc import Iterable
+from threading import Event
+from typing import Any
+
+from graphcert._engine.engine import Engine
+from graphcert._engine.jobs import Job, Request
+from graphcert._engine.streams import Streams
+from graphcert._errors import warn, whole_number
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import answer_of, by_itself
+from graphcert._methods.certifier import Certifier
+from graphcert._methods.noiseless import Noiseless, Regions, without_noise
+from graphcert._methods.verification import edge_values as attackers_features
+from graphcert._methods.verification.search import Found, Question, search
+from graphcert._noise.coverage import warn_of_empty_regions
+from graphcert._noise.samples import unperturbed
+from graphcert._results.journal import Record
+from graphcert._results.proof import Proof
+from graphcert._results.proofs.verification import Verification
+from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
+from graphcert._results.run import Run
+from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.pairs.places import Places
+from graphcert._threats.threat import Room
+from graphcert._types import Label, PathLike
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model, may_read_edge_features
+
+LIMIT = 1_000_000
+
+
+class Verified(Noiseless):
+    """A deterministic model, as it answers on one graph alone. Certificates are about the model
+    itself: there is no noise, and no alpha.
+
+    `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
+    `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
+    """
+
+    def __init__(
+        self, model: Any, regions: Regions = None, *, classes: Iterable[Label] | None = None
+    ) -> None:
+        super().__init__(model, without_noise(regions), classes)
+
+    def certify(
+        self,
+        graphs: Any,
+        *,
+        budget: Budget,
+        limit: int = LIMIT,
+        batched: bool = True,
+        edge_values: Any = None,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """Prove `budget` on each graph, or break it with a counterexample, or leave it open.
+
+        The model is asked about every variant that no bound covers, from few flips to many, and
+        about `limit` at most for a graph. A budget with more is open, unless fewer flips break it.
+
+        A model with floating-point scores gets variants in batches, and close calls again alone.
+        Its certificates then assume that batches move its scores only by rounding, and say so.
+        `batched=False` asks about each variant alone, and assumes nothing.
+
+        If the model reads edge features, `edge_values` lists the rows that an attacker can give to
+        an added edge; one-hot features need no list. Without one, additions are never proven.
+
+        The other options are those of `Smoothed.certify`.
+        """
+        graphs = self._memory.to_certify(graphs)
+        needs_values = edge_values is not None or may_read_edge_features(self.model)
+        method = Verification(
+            self._regions,
+            normalised(budget),
+            whole_number(limit, "limit"),
+            bool(batched),
+            attackers_features.listed(edge_values, graphs) if needs_values else None,
+        )
+        engine = Engine(workers, executor, device, progress)
+        return self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
+
+    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
+        return _Label(graph)
+
+    def _description(self) -> Record:
+        return Verification(self._regions, {}, 0).classifier()
+
+    def __repr__(self) -> str:
+        return f"Verified({self.model!r})"
+
+
+class Verifying(Certifier):
+    method: Verification
+
+    def __init__(self, method: Verification) -> None:
+        self.method, self._allowances = method, method.threat.allowances(method.budget)
+
+    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
+        method, places = self.method, Places(self.method.regions.regions, graph)
+        reads = may_read_edge_features(model)
+        values = attackers_features.values_on(graph, method.edge_values) if reads else None
+        question = Question(places, self._allowances, method.limit, method.batched, values)
+        settled = dict(vars((yield _Search(question))))
+        room = Room(method.threat, places.sizes, settled.pop("read_edge_features"))
+        read_graph_attrs = settled.pop("read_graph_attrs")
+        proof = Verdicts(room, budget=method.budget, **settled)
+        proof.read_graph_attrs = read_graph_attrs
+        return proof
+
+    def review(self, run: Run, graphs: Dataset) -> None:
+        warn_of_empty_regions(self.method.regions, [certificate._room.sizes for certificate in run])
+        for caution in self.method.cautions(run, None):
+            if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
+                warn(caution)
+        super().review(run, graphs)
+
+
+class _Search(Request[Found]):
+    def __init__(self, question: Question) -> None:
+        self._question = question
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Found:
+        return search(classifier, self._question, stop)
+
+
+class _Label(Request[tuple[Label, bool]]):
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
+        sample = unperturbed(self._graph)
+        sample.nodes = sample.nodes._watched()
+        label = answer_of(by_itself(classifier), sample).label
+        return label, sample.nodes._graph_attrs.was_read

@@ -1,0 +1,164 @@
+"""The votes of a graph's parts. A flip changes one part, and so one vote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self, get_args
+
+from graphcert._bounds.allowances import most_flips
+from graphcert._errors import GraphCertError, choices, whole_number
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
+from graphcert._results.method import Method
+from graphcert._results.proof import Check, Proof
+from graphcert._results.results import Results
+from graphcert._results.settings import Settings
+from graphcert._results.storage import values
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.axes import region_of
+from graphcert._threats.threat import Room, Threat
+from graphcert._types import Label
+
+By = Literal["pairs", "nodes"]
+MOST_PARTS = 10_000
+
+
+@dataclass(frozen=True)
+class Partition(Method):
+    regions: Noise
+    parts: int
+    by: By
+    salt: int = 0
+
+    name, adjective = "partition", "partitioned"
+    scope = (
+        "Certificates are about the vote of the parts, never about the base model. There is no "
+        "noise, and they need no alpha."
+    )
+    remedy = "Try fewer parts, or a model that was trained on them."
+    derivation = "predictions and radii were derived again from their parts' votes"
+    rechecking = "by moving votes one at a time"
+    unchecked = (
+        "verify cannot check that the votes came from the model on these parts, or that the labels "
+        "and region sizes are those of the data. Only repeating the run shows that."
+    )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", whole_number(self.parts, "parts", 1))
+        if self.parts > MOST_PARTS:
+            raise GraphCertError(f"parts may be {MOST_PARTS:,} at most; got {self.parts:,}.")
+        if self.by not in get_args(By):
+            raise GraphCertError(f"by cannot be {self.by!r}. {choices(self.by, get_args(By))}")
+
+    @property
+    def threat(self) -> Threat:
+        return self.regions._threat
+
+    @cached_property
+    def copies(self) -> list[int]:
+        """For each region, and then the pairs in none: the parts that one of its pairs goes to."""
+        trusted = self.parts if self.by == "pairs" else 1
+        regions = self.regions.regions
+        return [*(0 if r.erased else 1 if r.add or r.delete else trusted for r in regions), trusted]
+
+    def axes_that_cost(self, votes: int) -> set[int]:
+        every = self.threat.reach("any")
+        return {axis for axis in every if self.copies[region_of(axis)] == votes}
+
+    def free_axes(self) -> set[int]:
+        return self.axes_that_cost(0)
+
+    def is_hopeless(self, key: str) -> bool:
+        return not self.axes_that_cost(self.parts).isdisjoint(self.threat.reach(key))
+
+    def pair_regions(self) -> Noise:
+        return self.regions
+
+    def classifier(self) -> Record:
+        return {"method": self.name, **self.stored()}
+
+    def stored(self) -> Record:
+        regions = values.encoded_noise(self.regions)
+        return {"regions": regions, "parts": self.parts, "by": self.by, "salt": self.salt}
+
+    @classmethod
+    def from_stored(cls, document: Record) -> Self:
+        parts, salt = (values.count_from(document[key]) for key in ("parts", "salt"))
+        return cls(values.noise_from(document["regions"]), parts, document["by"], salt)
+
+    def proof_from(
+        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+    ) -> "PartVotes":
+        votes = {values.label_from(label): values.count_from(n) for label, n in line["tally"]}
+        cast, closed = sum(votes.values()), values.typed(line, "closed", bool)
+        if len(votes) < max(len(line["tally"]), 2 * closed) or None in votes:
+            raise ValueError("its tally does not list distinct classes")
+        if cast > self.parts or (cast < self.parts and self.by == "pairs"):
+            raise ValueError(f"it counts {cast:,} votes of {self.parts:,} parts")
+        if room.sizes == self.threat.unlimited:
+            raise ValueError("a partitioned graph has sizes")
+        return PartVotes(self, room, votes, closed)
+
+    def facts(self, run: Results) -> dict[str, str]:
+        return {"Method": f"{self}; no noise and no alpha"}
+
+    def __str__(self) -> str:
+        roles = {0: "erased", self.parts: "trusted", 1: "split"}
+        regions = zip(self.regions.regions, self.copies, strict=False)
+        about = ", ".join(f"{region.name} {roles[copies]}" for region, copies in regions)
+        return f"{self.parts:,} parts by {self.by}" + f" ({about})" * (about != "all split")
+
+
+class PartVotes(Proof):
+    """Ties are broken in the order of `tally`. Unless `closed`, other classes may exist."""
+
+    def __init__(
+        self, method: Partition, room: Room, tally: dict[Label, int], closed: bool
+    ) -> None:
+        self.room, self._method, self._tally, self._closed = room, method, tally, closed
+        self.votes = {label: count for label, count in tally.items() if count}
+        self.prediction = winner(tally)
+        own = tally.get(self.prediction, 0)
+        place = list(tally).index(self.prediction) if tally else 0
+        # Each rival's distance, and whether it wins a tie.
+        rivals = [(own - n, i < place) for i, n in enumerate(tally.values()) if i != place]
+        rivals += [(own, True)] * (not closed)
+        self._lead = min(distance for distance, _ in rivals)
+        self._survives = min((distance - earlier) // 2 for distance, earlier in rivals)
+
+    def _votes_changed(self, budget: Budget) -> float:
+        method, allowances = self._method, self.room.threat.allowances(budget)
+        if most_flips(allowances, self.room.sizes, method.axes_that_cost(method.parts)):
+            return method.parts
+        return min(method.parts, most_flips(allowances, self.room.sizes, method.axes_that_cost(1)))
+
+    def holds(self, budget: Budget) -> bool:
+        return self._votes_changed(budget) <= self._survives
+
+    def check(self, budget: Budget) -> Check:
+        margin = (self._lead - 2 * self._votes_changed(budget)) / self._method.parts
+        return Check(super().check(budget).certified, max(-1.0, margin), self._closed)
+
+    def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
+        """Hand each rival the winner's votes, and count again."""
+        moved, unseen = self._votes_changed(budget), object()
+        tally = self._tally if self._closed else {unseen: 0, **self._tally}
+        recounts = (
+            {**tally, self.prediction: tally[self.prediction] - moved, rival: votes + moved}
+            for rival, votes in tally.items()
+            if rival != self.prediction
+        )
+        kept = all(winner(recount) == self.prediction for recount in recounts)
+        return kept, {key: flips for key, flips in budget.items() if flips}
+
+    def remark(self) -> str:
+        own = self.votes.get(self.prediction, 0)
+        return f"partition: {own:,} of {self._method.parts:,} votes"
+
+    def stored(self, classes: Sequence[Label]) -> Record:
+        return {"tally": values.encoded(list(self._tally.items())), "closed": self._closed}
+
+
+def winner(tally: Mapping[Label, float]) -> Label:
+    """The first class with the most votes."""
+    return max(tally, key=tally.__getitem__, default=None)

@@ -1,0 +1,141 @@
+"""Verification, as a stored run and its readers see it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, cast
+
+from graphcert._bounds.allowances import overlapping
+from graphcert._errors import GraphCertError
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
+from graphcert._results.method import Method
+from graphcert._results.proofs.verification.lines import verdicts_from
+from graphcert._results.proofs.verification.proof import (
+    LARGER_BUDGETS,
+    LOOSE_BOUND,
+    UNKNOWN_FEATURES,
+    EdgeValue,
+    Verdicts,
+)
+from graphcert._results.results import Results
+from graphcert._results.settings import Settings
+from graphcert._results.storage import values
+from graphcert._results.tally import Radii
+from graphcert._threats.budget import format_budget
+from graphcert._threats.threat import Room, Threat
+from graphcert._types import Label
+
+# Whether one budget lies within another takes a test for each subset of overlapping keys.
+_MOST_OVERLAPPING_KEYS = 10
+
+
+@dataclass(frozen=True)
+class Verification(Method):
+    # A noise that draws nothing.
+    regions: Noise
+    budget: Mapping[str, float]
+    limit: int
+    # Whether variants may be scored in batches, where that moves the scores.
+    batched: bool = True
+    # All the features that an added edge can have, if they are known.
+    edge_values: tuple[EdgeValue, ...] | None = None
+
+    name, adjective = "verification", "verified"
+    scope = "Certificates are about the model itself. There is no noise, and they need no alpha."
+    remedy = "Train the model for the budget, as defend does."
+    derivation = "lines were checked against their counts of variants and their counterexamples"
+    unchecked = (
+        "verify has no model, so it cannot check that the variants kept their answer, that a bound "
+        "holds, or that a counterexample changes the answer. Repeating the run shows the first "
+        "two, and predict the last."
+    )
+
+    def __post_init__(self) -> None:
+        self.threat.check_budget(self.budget)
+        groups = overlapping(self.threat.allowances(self.budget))
+        if max(map(len, groups), default=0) > _MOST_OVERLAPPING_KEYS:
+            raise GraphCertError(
+                f"More than {_MOST_OVERLAPPING_KEYS} keys of this budget overlap. Join some, as in "
+                "'a+b', or leave out those that span several regions."
+            )
+
+    @property
+    def threat(self) -> Threat:
+        return self.regions._threat
+
+    def pair_regions(self) -> Noise:
+        return self.regions
+
+    def classifier(self) -> Record:
+        return {"method": self.name, "regions": values.encoded_noise(self.regions)}
+
+    def stored(self) -> Record:
+        return {
+            "regions": values.encoded_noise(self.regions),
+            "budget": {key: values.encoded_flips(flips) for key, flips in self.budget.items()},
+            "limit": self.limit,
+            "batched": self.batched,
+            "edge_values": values.encoded(self.edge_values),
+        }
+
+    @classmethod
+    def from_stored(cls, document: Record) -> Self:
+        rows = document["edge_values"]
+        return cls(
+            values.noise_from(document["regions"]),
+            {key: values.flips_from(flips) for key, flips in document["budget"].items()},
+            values.count_from(document["limit"]),
+            values.typed(document, "batched", bool),
+            rows and tuple(tuple(map(float, row)) for row in rows),
+        )
+
+    def proof_from(
+        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+    ) -> Verdicts:
+        return verdicts_from(line, room, self.budget, self.limit)
+
+    def certainty(self, run: Results) -> str:
+        proofs, assumed = _proofs(run), []
+        if tolerance := max(proof.tolerance or 0 for proof in proofs):
+            assumed.append(
+                f"a batch moves no score by more than {tolerance:g} of the largest (or of 1)"
+            )
+        if self.edge_values and any(proof.room.edge_features for proof in proofs):
+            assumed.append(f"an added edge has one of the {len(self.edge_values)} listed features")
+        return f"If {' and '.join(assumed)}" if assumed else "With certainty"
+
+    def facts(self, run: Results) -> dict[str, str]:
+        verdicts = Counter(
+            "proven" if c.certifies(self.budget) else "broken" if proof.breaks else "open"
+            for c, proof in zip(run, _proofs(run), strict=True)
+        )
+        counts = ", ".join(f"{verdicts[each]:,} {each}" for each in ("proven", "broken", "open"))
+        return {
+            "Method": "verification of the model itself; no noise and no alpha",
+            "Budget": f"{format_budget(self.budget)}: {counts}",
+        }
+
+    def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
+        left = [proof for proof in _proofs(run) if proof.obstacle and not proof.breaks]
+        most = max((proof.count for proof in left if proof.count), default=None)
+        causes = {
+            "limit": f"It has up to {most} variants, and the limit is {self.limit:,}. "
+            + LARGER_BUDGETS,
+            "bound": LOOSE_BOUND,
+            "nan": "The model returned NaN there.",
+            "features": UNKNOWN_FEATURES,
+        }
+        return [
+            f"On {graphs:,} of {len(run):,} graphs the budget is open. {causes[str(obstacle)]}"
+            for obstacle, graphs in Counter(proof.obstacle for proof in left).items()
+        ]
+
+    def __str__(self) -> str:
+        names = [region.name for region in self.regions.regions]
+        where = f" over the regions {', '.join(names)}" * (names != ["all"])
+        return f"verification at {format_budget(self.budget)}{where}"
+
+
+def _proofs(run: Results) -> list[Verdicts]:
+    return [cast(Verdicts, certificate._proof) for certificate in run]

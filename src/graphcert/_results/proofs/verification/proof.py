@@ -1,0 +1,134 @@
+"""What trying a graph's variants, and bounding the model's scores, has proven and broken."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from graphcert._bounds.allowances import lies_within, most_flips
+from graphcert._bounds.mixes import Count
+from graphcert._graphs.graph import Graph
+from graphcert._results.journal import Record
+from graphcert._results.proof import Check, Proof
+from graphcert._results.storage import values
+from graphcert._results.storage.graphs import encoded_graph
+from graphcert._threats.budget import Budget, Sizes, format_budget
+from graphcert._threats.pairs.changes import flipped
+from graphcert._threats.pairs.extent import Extent, Split, with_refills
+from graphcert._threats.threat import Room
+from graphcert._types import Label
+
+# What kept a variant within the budget from being judged.
+Obstacle = Literal["limit", "bound", "nan", "features"]
+EdgeValue = tuple[float, ...]
+
+LARGER_BUDGETS = (
+    "Raise limit, or use a proof that lists no variants: models.Additive, Partitioned or Smoothed."
+)
+LOOSE_BOUND = "The model's bound does not prove it, and there are too many variants to try."
+UNKNOWN_FEATURES = (
+    "The model reads edge features, and an attacker chooses those of an added edge. List the "
+    "possible ones in edge_values, or drop them with graph.replace(edge_features=None)."
+)
+
+
+class Break(NamedTuple):
+    """Flips that change the answer."""
+
+    # Pairs of node positions, and their count by axis.
+    flips: tuple[tuple[int, int], ...]
+    spent: tuple[int, ...]
+    answer: Label
+    # Where the attacker chose them: for each flip, the features of the edge that it adds.
+    features: tuple[EdgeValue | None, ...] = ()
+
+    def applied_to(self, graph: Graph) -> Graph:
+        chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
+        return flipped(graph, np.array(self.flips), chosen)
+
+
+@dataclass(eq=False)
+class Verdicts(Proof):
+    room: Room
+    prediction: Label
+    # What was asked.
+    budget: Mapping[str, float]
+    # No variant with at most so many additions and deletions changes the answer: by a bound,
+    # wherever they are; and by trying all those within the budget.
+    bounded: list[Split] = field(default_factory=list)
+    enumerated: list[Split] = field(default_factory=list)
+    breaks: list[Break] = field(default_factory=list)
+    tried: int = 0
+    obstacle: Obstacle | None = None
+    # The variants within the budget, if they were too many.
+    count: Count | None = None
+    # If scores from batches were trusted: by how much of their size they may differ.
+    tolerance: float | None = None
+    graph: Graph | None = None
+
+    @property
+    def sizes(self) -> Sizes:
+        return with_refills(self.room.sizes) if self.room.edge_features else self.room.sizes
+
+    def holds(self, budget: Budget) -> bool:
+        allowances = self.room.threat.allowances(budget)
+        extent = Extent.of(allowances, self.sizes)
+        if extent.lies_under(self.bounded):
+            return True
+        if not extent.lies_under(self.bounded + self.enumerated):
+            return False
+        asked = self.room.threat.allowances(self.budget)
+        return allowances == asked or lies_within(allowances, asked, self.sizes)
+
+    def break_within(self, budget: Budget) -> Break | None:
+        allowances = self.room.threat.allowances(budget)
+        for found in self.breaks:
+            if most_flips(allowances, found.spent, range(len(found.spent))) == len(found.flips):
+                return found
+        return None
+
+    def check(self, budget: Budget) -> Check:
+        if self.holds(budget) and self.prediction is not None:
+            return Check(True, math.nan, True)
+        if found := self.break_within(budget):
+            changed = self.graph and found.applied_to(self.graph)
+            return Check(False, math.nan, True, flips=found.flips, counterexample=changed)
+        return Check(False, math.nan, False, reason=self._why_open(budget))
+
+    def _why_open(self, budget: Budget) -> str:
+        asked, threat = format_budget(self.budget), self.room.threat
+        if self.prediction is None:
+            return "The model returned NaN on the graph itself."
+        if not lies_within(threat.allowances(budget), threat.allowances(self.budget), self.sizes):
+            return f"It is not within the budget that was verified, {asked}. Certify with it."
+        return {
+            "limit": f"{asked} has {self.count} variants, past the limit. {LARGER_BUDGETS}",
+            "bound": f"{LOOSE_BOUND} {asked} has {self.count} of them.",
+            "nan": "The model returned NaN on a variant.",
+            "features": UNKNOWN_FEATURES,
+            None: f"The search ended when other flips broke {asked}. Certify with this budget.",
+        }[self.obstacle]
+
+    def attach(self, graph: Graph) -> None:
+        self.graph = graph if self.breaks else None
+
+    def remark(self) -> str:
+        if self.prediction is None:
+            return ""
+        verdict = "broken" if self.breaks else "proven" if self.holds(self.budget) else "open"
+        assumed = f", assuming batch error below {self.tolerance:g}" if self.tolerance else ""
+        return f"verification: {format_budget(self.budget)} is {verdict}{assumed}"
+
+    def stored(self, classes: Sequence[Label]) -> Record:
+        return {
+            "bounded": [list(map(values.encoded_flips, split)) for split in self.bounded],
+            "enumerated": [list(map(values.encoded_flips, split)) for split in self.enumerated],
+            "tried": self.tried,
+            "obstacle": self.obstacle,
+            "count": self.count and self.count._asdict(),
+            "tolerance": self.tolerance,
+            "breaks": [values.encoded(found._asdict()) for found in self.breaks],
+            "graph": self.graph and encoded_graph(self.graph),
+        }

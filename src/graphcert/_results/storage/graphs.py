@@ -1,0 +1,73 @@
+"""A graph in strict JSON, so that a stored counterexample needs no data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.derived import marks
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Form
+from graphcert._results.storage.values import count_from, decoded, encoded, label_from, typed
+from graphcert._types import Array
+
+# A run must stay small beside its data.
+_MOST_VALUES = 50_000
+_ARRAYS = ("edges", "node_ids", "node_labels", "node_features", "edge_features")
+
+
+def encoded_graph(graph: Graph) -> dict[str, Any] | None:
+    """None if it is large, or holds values that JSON cannot."""
+    arrays = {name: array for name in _ARRAYS if (array := getattr(graph, name)) is not None}
+    if sum(array.size for array in (*arrays.values(), *graph.node_attrs.values())) > _MOST_VALUES:
+        return None
+    if np.array_equal(graph.node_ids, np.arange(graph.num_nodes)):
+        del arrays["node_ids"]
+    try:
+        return {
+            "num_nodes": graph.num_nodes,
+            "directed": graph.directed,
+            "y": encoded(graph.y),
+            "name": graph.name,
+            **{name: _encoded(array) for name, array in arrays.items()},
+            "node_attrs": {name: _encoded(array) for name, array in graph.node_attrs.items()},
+            "form": list(graph.nodes._form),
+            "derived": marks.names(graph._origin.derived),
+        }
+    except GraphCertError:
+        return None
+
+
+def graph_from(record: Mapping[str, Any]) -> Graph:
+    graph = Graph(
+        count_from(record["num_nodes"]),
+        directed=typed(record, "directed", bool),
+        y=label_from(record["y"]),
+        name=typed(record, "name", str | None),
+        node_attrs={name: _array_from(array) for name, array in record["node_attrs"].items()},
+        **{name: _array_from(record[name]) for name in _ARRAYS if name in record},  # type: ignore[arg-type]
+    )
+    origin = marks.Origin(marks.named(record["derived"]))
+    return graph._in_form(Form(*record["form"]))._from(origin)
+
+
+def _encoded(array: Array) -> dict[str, Any]:
+    if array.dtype.kind not in "biufUO":
+        raise GraphCertError(f"JSON has no {array.dtype}.")
+    values = array.ravel().tolist()
+    kind = "str" if array.dtype.kind == "U" else array.dtype.name
+    whole = array.dtype.kind in "biuU"
+    return {"type": kind, "shape": array.shape, "values": values if whole else encoded(values)}
+
+
+def _array_from(record: Mapping[str, Any]) -> Array:
+    kind, values = typed(record, "type", str), typed(record, "values", list)
+    if kind == "object":
+        return np.fromiter(map(label_from, values), object).reshape(record["shape"])
+    if kind != "str" and np.dtype(kind).kind not in "biuf":
+        raise ValueError(f"an array cannot be of {kind!r}")
+    try:
+        return np.array(decoded(values), kind).reshape(record["shape"])
+    except OverflowError as error:
+        raise ValueError(error) from error

@@ -1,0 +1,65 @@
+"""A budget on one graph, as numbers of added and deleted edges, wherever they are."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from graphcert._bounds.allowances import most_flips
+from graphcert._bounds.mixes import Mix, Mixes
+from graphcert._bounds.splits import Allowance
+from graphcert._threats.budget import Sizes
+from graphcert._threats.pairs.axes import by_region, deletes
+
+# At most so many additions, together with at most so many deletions.
+Split = tuple[float, float]
+
+
+class Extent(NamedTuple):
+    """The most additions, deletions and flips in all that a budget can spend."""
+
+    additions: int
+    deletions: int
+    total: int
+
+    @classmethod
+    def of(cls, allowances: Sequence[Allowance], sizes: Sizes) -> "Extent":
+        every = range(len(sizes))
+        parts = (every[::2], every[1::2], every)
+        return cls(*(int(most_flips(allowances, sizes, axes)) for axes in parts))
+
+    def lies_under(self, corners: Iterable[Split]) -> bool:
+        """Whether each of its largest splits is at most one of the corners."""
+        uncovered = self.total - self.deletions
+        for additions, deletions in sorted(corners):
+            if additions >= uncovered and deletions >= self.total - uncovered:
+                if additions >= self.additions:
+                    return True
+                uncovered = int(additions) + 1
+        return not self.total
+
+
+def is_under(split: Split, corners: Iterable[Split]) -> bool:
+    return any(split[0] <= additions and split[1] <= deletions for additions, deletions in corners)
+
+
+def outermost(splits: Iterable[Split]) -> list[Split]:
+    """Those that lie under no other, from few additions to many."""
+    kept: list[Split] = []
+    for split in sorted(splits, reverse=True):
+        if not kept or split[1] > kept[-1][1]:
+            kept.append(split)
+    return kept[::-1]
+
+
+def with_refills(sizes: Sizes) -> Sizes:
+    """For a model that reads edge features: an edge that is deleted can be added again."""
+    return tuple(size for absent, edges in by_region(sizes) for size in (absent + edges, edges))
+
+
+def directed_mixes(allowances: Sequence[Allowance], sizes: Sizes) -> Mixes:
+    """Mixes whose kinds each add or delete."""
+    return Mixes(allowances, sizes, [deletes(axis) for axis in range(len(sizes))])
+
+
+def split_of(mixes: Mixes, mix: Mix) -> tuple[int, int]:
+    deleted = sum(n for n, axes in zip(mix, mixes.kinds, strict=True) if deletes(axes[0]))
+    return sum(mix) - deleted, deleted
