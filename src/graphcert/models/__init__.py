@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from graphcert.models._kernels.nspd import NSPD
     from graphcert.models._kernels.vertex_histogram import VertexHistogram
     from graphcert.models._kernels.wl import WL
+    from graphcert.models._robust.additive import Additive
     from graphcert.models._saving import load
     from graphcert.models._torch.adapter import PyG
     from graphcert.models._torch.networks import GCN, GIN
@@ -22,6 +23,7 @@ __all__ = [
     "GIN",
     "NSPD",
     "WL",
+    "Additive",
     "EdgeBlind",
     "GraKeL",
     "Graphlet",
@@ -41,6 +43,7 @@ _BUILT_IN_MODULES = {
     "GCN": "._torch.networks",
     "GIN": "._torch.networks",
     "EdgeBlind": "._floor.edge_blind",
+    "Additive": "._robust.additive",
 }
 for _name, _module in _BUILT_IN_MODULES.items():
     BUILT_INS.add(_name, f"{__name__}{_module}:{_name}")

@@ -1,0 +1,117 @@
+"""A model whose answer can be proven for any number of flips, on a graph of any size."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices, whole_number
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes
+from graphcert._noise.noise import Noise, checked_noise, checked_seed
+from graphcert._noise.samples import Samples
+from graphcert._threats.budget import Budget
+from graphcert._types import Array
+from graphcert.models._kernels.copies import noisy_copies
+from graphcert.models._robust.additive_degrees import add_values, degrees_of
+from graphcert.models._robust.additive_shortcuts import AdditiveShortcuts
+from graphcert.models._robust.additive_table import DIVISORS, Table, Terms
+from graphcert.models._robust.additive_training import Seen, trained_table
+from graphcert.models._robust.for_budget import Flips, ForBudget, floor_state, restored_floor
+from graphcert.models._robust.prior import Prior, floor_scores
+
+_MOST_BINS_PER_DOUBLING = 8
+_NOISY_COPIES = 4
+
+
+class Additive(ForBudget):
+    """The floor's scores, plus a weight for each node that depends on its label and its degree.
+
+    A flip moves two degrees by one, so a knapsack bounds what any number of flips can do, on a
+    graph of any size. Degrees leave out self loops. In a directed graph a node has one weight for
+    its out-degree and one for its in-degree.
+
+    Weights are learnt at `bins_per_doubling` degrees between d and 2d, and interpolated between
+    those. `pooling` divides their sum by nothing ("sum"), by the root of the node count ("sqrt"),
+    or by the node count ("mean"). Training also learns how far to trust the floor.
+    """
+
+    def __init__(self, *, bins_per_doubling: int = 2, pooling: str = "sqrt") -> None:
+        self.bins_per_doubling = whole_number(bins_per_doubling, "bins_per_doubling", 1)
+        if self.bins_per_doubling > _MOST_BINS_PER_DOUBLING:
+            raise GraphCertError(
+                f"bins_per_doubling may be {_MOST_BINS_PER_DOUBLING} at most; "
+                f"got {bins_per_doubling!r}."
+            )
+        if not isinstance(pooling, str) or pooling not in DIVISORS:
+            raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, DIVISORS)}")
+        self.pooling = pooling
+
+    def fit(
+        self, graphs: Any, *, budget: Budget = 1, noise: Noise | None = None, seed: int | None = 0
+    ) -> Self:
+        """Train for proofs against `budget` flips anywhere. Returns the model.
+
+        With `noise` it learns from noisy copies of the graphs, to be smoothed with that noise. If
+        reading the edges proves no more training graphs than the floor gets right, the model is
+        the floor.
+        """
+        if noise is None:
+            return self._fit_for(graphs, budget, seed)
+        flips, noise, seed = Flips.of(budget), checked_noise(noise), checked_seed(seed)
+        prior = Prior.of(as_dataset(graphs), seed)
+        self._fit_against(prior, flips, seed, noise)
+        self.remember(prior.graphs, prior.classes, noise)
+        return self
+
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        self.fit(graphs, noise=noise, seed=seed)
+
+    def _fit_against(
+        self, prior: Prior, flips: Flips, seed: int, noise: Noise | None = None
+    ) -> None:
+        seen = list(_seen(prior, noise, seed))
+        self._table = trained_table(seen, flips, self.bins_per_doubling, self.pooling, seed)
+        self._floor = prior.floor
+
+    def _terms(self, nodes: Nodes, directed: bool) -> Terms:
+        return self._table.terms(nodes, directed, floor_scores(self._floor, nodes), self.pooling)
+
+    def _scores(self, samples: Samples) -> Array:
+        start, rows, values = self._terms(samples.nodes, samples.directed)
+        scores = np.tile(start, (len(samples), 1))
+        add_values(samples._tiles, rows, values, scores)
+        return scores
+
+    def shortcuts(self, graph: Graph) -> AdditiveShortcuts:
+        return AdditiveShortcuts(graph, self._terms(graph.nodes, graph.directed))
+
+    def reads_edges(self) -> bool:
+        return self.classes is None or bool(self._table.weights.any())
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return len(samples)
+
+    def file_version(self) -> int:
+        return 2
+
+    def _state(self) -> dict[str, Array]:
+        return {**self._table._asdict(), **floor_state(self._floor)}
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        table = Table(*(state[name] for name in Table._fields))
+        self._table = table.checked(len(self.classes or ()))
+        self._floor = restored_floor(state, self)
+
+
+def _seen(prior: Prior, noise: Noise | None, seed: int) -> Iterator[Seen]:
+    """The training graphs, or some noisy copies of each."""
+    lists: Iterator[list[Array]] = ([graph.edges] for graph in prior.graphs)
+    if noise is not None:
+        blocks = noisy_copies(prior.graphs, noise, _NOISY_COPIES, seed)
+        lists = (np.split(block.edges, block.offsets[1:-1]) for block in blocks)
+    for index, (graph, copies) in enumerate(zip(prior.graphs, lists, strict=True)):
+        for edges in copies:
+            degrees = degrees_of(edges, graph.num_nodes, graph.directed)
+            yield Seen(index, graph.nodes, degrees, prior.targets[index], prior.held_out[index])
