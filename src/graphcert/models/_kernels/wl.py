@@ -1,22 +1,31 @@
 """Weisfeiler-Lehman subtree features (Shervashidze et al., 2011)."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from graphcert._compiled import inlined, kernel
-from graphcert._errors import whole_number
+from graphcert._errors import GraphCertError, whole_number
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.budget import Budget
 from graphcert._types import Array
 from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
 from graphcert.models._kernels.neighbours import Arcs, add_neighbours, make_arcs, sort_arcs
+from graphcert.models._robust.for_budget import Flips, ForBudget
+from graphcert.models._robust.prior import Prior
+from graphcert.models._robust.wl_colours import OUTGOING, OWN
+from graphcert.models._robust.wl_head import Head, Incremental
+from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import Table, label_keys, mix, place, places
 
-_OWN, _OUTGOING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
+_OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights")
 
 
-class WL(KernelModel):
+class WL(KernelModel, ForBudget):
     """Counts of the nodes' colours over `rounds` refinements, with an SVM head.
 
     The first colours are the node labels; without labels all nodes start alike. In a directed
@@ -25,9 +34,67 @@ class WL(KernelModel):
     """
 
     _reads_labels = True
+    # In place of the SVM, if it was trained for a budget.
+    _head: Head | None = None
 
     def __init__(self, *, rounds: int = 3) -> None:
         self.rounds = whole_number(rounds, "rounds")
+
+    def fit(
+        self,
+        graphs: Any,
+        *,
+        budget: Budget | None = None,
+        noise: Noise | None = None,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
+
+        With a `budget` of flips it is trained to be verified: its scores are those of `EdgeBlind`
+        plus weights of the colours, which learn from each graph's worst variant. For one flip that
+        variant is exact. Further flips, up to 16, are chosen greedily, and on a large graph among
+        random pairs. If the weights do not help on the training graphs, they are left at zero.
+        """
+        if budget is None:
+            return super().fit(graphs, noise=noise, seed=seed)
+        if noise is not None:
+            raise GraphCertError(
+                "WL is trained for a budget or under noise, not both. Give budget= to verify the "
+                "model itself, or noise= to smooth it."
+            )
+        return self._fit_for(graphs, budget, seed)
+
+    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+        super()._fit(graphs, targets, noise, seed)
+        vars(self).pop("_head", None)
+
+    def _fit_against(self, prior: Prior, flips: Flips, seed: int) -> None:
+        head = Head.trained(prior, flips, self.rounds, seed)
+        for name in _OF_THE_SVM:
+            vars(self).pop(name, None)
+        self._head = head
+
+    def _scores(self, samples: Samples) -> Array:
+        return super()._scores(samples) if self._head is None else self._head.scores(samples)
+
+    def shortcuts(self, graph: Graph) -> Shortcuts | None:
+        # The SVM's weights are floats, whose sum depends on its order.
+        return None if self._head is None else Incremental(self._head, graph)
+
+    def reads_edges(self) -> bool:
+        return self._head is None or self._head.reads_edges
+
+    def file_version(self) -> int:
+        return 1 if self._head is None else 2
+
+    def _state(self) -> dict[str, Array]:
+        return super()._state() if self._head is None else self._head.state()
+
+    def _restore(self, state: dict[str, Array]) -> None:
+        if "places" in state:
+            self._head = Head.restored(state, self, self.rounds)
+        else:
+            super()._restore(state)
 
     def _occurrences(self, samples: Samples) -> Occurrences:
         first = label_keys(samples.nodes)
@@ -64,10 +131,10 @@ def _refine(
     """Replace each colour by a hash of itself and the multiset of its neighbours' colours."""
     sums, outgoing = scratch[0], scratch[1] if directed else colours
     for i in range(len(colours)):
-        sums[i] = colours[i] * _OWN
+        sums[i] = colours[i] * OWN
     if directed:
         for i in range(len(colours)):
-            outgoing[i] = colours[i] * _OUTGOING
+            outgoing[i] = colours[i] * OUTGOING
     add_neighbours(tiles, arcs, counts, width, colours, outgoing, sums)
     for i in range(len(colours)):
         colours[i] = mix(sums[i])

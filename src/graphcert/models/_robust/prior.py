@@ -24,7 +24,8 @@ def log_chances(chances: Array) -> Array:
 def floor_scores(floor: EdgeBlind, nodes: Nodes) -> Array:
     """A whole number for each class, in 1 / UNIT. The first greatest is the floor's answer."""
     scores = floor.scores_of(nodes)
-    whole = np.rint(UNIT * log_chances(floor.chances(scores))).astype(np.int64)
+    chances = np.fmax(floor.chances(scores), 0)  # An edited file can give NaN.
+    whole = np.rint(UNIT * log_chances(chances)).astype(np.int64)
     whole[scores.argmax()] = whole.max() + 1  # Clipping and rounding can make ties.
     return np.asarray(whole)
 

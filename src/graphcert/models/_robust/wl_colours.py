@@ -1,0 +1,164 @@
+"""WL colours of one graph, and what flips change in the sum of their weights.
+
+A colour is a hash of a sum that is linear, modulo 2^64, in the colours of the round before. So a
+changed colour is passed on as a difference, and only the nodes near a flip are visited.
+
+Weights have a row for each class but the first, whose sum is 0, and a power of two of columns.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import ONE, ZERO, inlined, kernel
+from graphcert._types import Array
+from graphcert.models._vocabulary import mix
+
+# What a colour is multiplied by in its own node's sum, and in that of a node that points to it.
+OWN, OUTGOING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
+
+
+class Colouring(NamedTuple):
+    edges: Array  # sorted, as in a `Graph`
+    directed: bool
+    colours: Array  # for each round and node
+    sums: Array  # for each round but the last: what the next round's colours are hashes of
+
+
+class _Readers(NamedTuple):
+    """Node x's colour counts `factor[i]` times in the sum of `node[i]`, for each i in
+    `starts[x]:starts[x + 1]`. Its edges (x, ...) are those in `rows[x]:rows[x + 1]`."""
+
+    starts: Array
+    node: Array
+    factor: Array
+    rows: Array
+
+
+@kernel
+def coloured(edges: Array, directed: bool, first: Array, rounds: int) -> Colouring:
+    backwards = OUTGOING if directed else ONE
+    colours = np.empty((rounds + 1, len(first)), np.uint64)
+    sums = np.empty((rounds, len(first)), np.uint64)
+    for node in range(len(first)):
+        colours[0, node] = first[node]
+    for t in range(rounds):
+        for node in range(len(first)):
+            sums[t, node] = colours[t, node] * OWN
+        for edge in range(len(edges)):
+            u, v = edges[edge, 0], edges[edge, 1]
+            sums[t, v] += colours[t, u]
+            sums[t, u] += colours[t, v] * backwards
+        for node in range(len(first)):
+            colours[t + 1, node] = mix(sums[t, node])
+    return Colouring(edges, directed, colours, sums)
+
+
+@kernel
+def add_weights(colours: Array, weights: Array, scores: Array) -> None:
+    mask = np.uint64(weights.shape[1] - 1)
+    for row in range(len(weights)):
+        for colour in colours.flat:
+            scores[row + 1] += weights[row, colour & mask]
+
+
+@kernel
+def scores_after(
+    graph: Colouring, weights: Array, scores: Array, u: Array, v: Array, rows: Array
+) -> Array:
+    """As `Shortcuts.scores_after`, from the `scores` of the graph as it is."""
+    edges, directed, colours, sums = graph
+    backwards = OUTGOING if directed else ONE
+    starts, reader, factor, edge_rows = _readers(graph)
+    rounds, n = sums.shape
+    mask = np.uint64(weights.shape[1] - 1)
+    out = np.empty((len(rows), len(scores)), scores.dtype)
+
+    # A flip adds `times[i]` the colour of `source[i]` to the sum of `target[i]`, for two i.
+    source, target, times = np.empty((3, 2 * rows.shape[1]), np.uint64)
+    # By node: the change of its sum, that of its colour, and whether it is listed in `reached`.
+    sum_change, colour_change, listed = np.zeros((3, n), np.uint64)
+    reached = np.empty(n + 1, np.uint64)
+    gained, lost = np.empty((2, rounds * n), np.uint64)
+
+    for variant in range(len(rows)):
+        arcs = ZERO
+        for place in range(rows.shape[1]):
+            flip = rows[variant, place]
+            if flip >= 0:
+                a, b = np.uint64(u[flip]), np.uint64(v[flip])
+                present = _has(edges, edge_rows[a], edge_rows[a + ONE], v[flip])
+                sign = ZERO - ONE if present else ONE
+                source[arcs], target[arcs], times[arcs] = a, b, sign
+                source[arcs + ONE], target[arcs + ONE], times[arcs + ONE] = b, a, sign * backwards
+                arcs += np.uint64(2)
+
+        # Nodes are listed without a branch: each is written, and kept only if it is new.
+        count, changes = ZERO, ZERO
+        for arc in range(arcs):
+            reached[count] = node = target[arc]
+            count += ONE - listed[node]
+            listed[node] = ONE
+        for t in range(rounds):
+            for i in range(count if t else ZERO):
+                x = reached[i]
+                change = colour_change[x]
+                sum_change[x] += change * OWN
+                for arc in range(starts[x], starts[x + ONE]):
+                    reached[count] = node = reader[arc]
+                    count += ONE - listed[node]
+                    listed[node] = ONE
+                    sum_change[node] += change * factor[arc]
+            for arc in range(arcs):
+                x = source[arc]
+                sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
+            for i in range(count):
+                x = reached[i]
+                new, old = mix(sums[t, x] + sum_change[x]), colours[t + 1, x]
+                sum_change[x], colour_change[x] = ZERO, new - old
+                gained[changes], lost[changes] = new & mask, old & mask
+                changes += ONE
+        for i in range(count):
+            colour_change[reached[i]] = listed[reached[i]] = ZERO
+
+        out[variant, 0] = scores[0]
+        for row in range(len(weights)):
+            score = scores[row + 1]
+            for i in range(changes):
+                score += weights[row, gained[i]] - weights[row, lost[i]]
+            out[variant, row + 1] = score
+    return out
+
+
+@inlined
+def _has(edges: Array, start: Any, end: Any, v: int) -> bool:
+    """Whether one of the edges `start:end` ends at v."""
+    while end - start > np.uint64(8):
+        middle = (start + end) >> ONE
+        start, end = (start, middle) if v < edges[middle, 1] else (middle, end)
+    found = False
+    while start < end:
+        found |= edges[start, 1] == v
+        start += ONE
+    return found
+
+
+@kernel
+def _readers(graph: Colouring) -> _Readers:
+    edges, n = graph.edges, graph.colours.shape[1]
+    starts, rows = np.zeros(n + 2, np.uint64), np.zeros(n + 1, np.uint64)
+    for edge in range(len(edges)):
+        rows[edges[edge, 0] + 1] += ONE
+        starts[edges[edge, 0] + 2] += ONE
+        starts[edges[edge, 1] + 2] += ONE
+    for x in range(n):
+        rows[x + 1] += rows[x]
+        starts[x + 2] += starts[x + 1]
+    node, factor = np.empty(2 * len(edges), np.uint64), np.empty(2 * len(edges), np.uint64)
+    for edge in range(len(edges)):
+        for side in range(2):
+            x = edges[edge, side]
+            node[starts[x + 1]] = edges[edge, 1 - side]
+            factor[starts[x + 1]] = OUTGOING if side and graph.directed else ONE
+            starts[x + 1] += ONE
+    return _Readers(starts, node, factor, rows)

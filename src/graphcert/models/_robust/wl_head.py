@@ -1,0 +1,115 @@
+"""The scores of a WL that was trained for a budget: whole numbers, so that every path agrees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import ONE, kernel
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._noise.samples import Samples
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._floor.edge_blind import EdgeBlind
+from graphcert.models._robust.for_budget import Flips, floor_state, restored_floor
+from graphcert.models._robust.prior import UNIT, Prior, floor_scores
+from graphcert.models._robust.wl_colours import add_weights, coloured, scores_after
+from graphcert.models._robust.wl_training import train
+from graphcert.models._shortcuts import Shortcuts
+from graphcert.models._vocabulary import label_keys
+
+# Within these limits even the scores of the largest `Graph` are below 2^53, and exact as floats.
+_MOST_ROUNDS, _LARGEST_WEIGHT = 63, 16 * UNIT
+_MOST_SLOTS, _MOST_WEIGHTS = 1 << 20, 1 << 23
+
+
+class Head(NamedTuple):
+    """The floor's scores, plus a bias, plus a weight for the colour of each node in each round."""
+
+    floor: EdgeBlind
+    rounds: int
+    bias: Array
+    weights: Array
+    reads_edges: bool
+
+    @classmethod
+    def trained(cls, prior: Prior, flips: Flips, rounds: int, seed: int) -> "Head":
+        if rounds > _MOST_ROUNDS:
+            raise GraphCertError(
+                f"WL is trained for a budget with at most {_MOST_ROUNDS} rounds; got {rounds}."
+            )
+        classes = len(prior.classes)
+        nothing = np.zeros(classes), np.zeros(shape := _shape(classes), np.float32)
+        bias, weights = map(_whole, train(prior, flips, rounds, shape[1], seed) or nothing)
+        return cls(prior.floor, rounds, bias, weights, bool(rounds and weights.any()))
+
+    @classmethod
+    def restored(cls, state: dict[str, Array], model: BuiltIn, rounds: int) -> "Head":
+        bias, places, values = state["bias"], state["places"], state["weights"]
+        classes = len(model.classes or ())
+        weights = np.zeros(_shape(classes), np.int32)
+        if not (
+            bias.dtype == places.dtype == values.dtype == np.int32
+            and bias.shape == (classes,)
+            and places.shape == values.shape == (values.size,)
+            and ((places >= 0) & (places < weights.size)).all()
+            and (places[1:] > places[:-1]).all()
+        ):
+            raise ValueError("its weights do not fit its features and classes")
+        largest = np.abs(np.append(bias, values).astype(np.int64)).max()
+        if rounds > _MOST_ROUNDS or largest > _LARGEST_WEIGHT:
+            raise ValueError("its scores could be too large to be exact")
+        weights.put(places, values)
+        return cls(
+            restored_floor(state, model), rounds, bias, weights, bool(rounds and values.any())
+        )
+
+    def state(self) -> dict[str, Array]:
+        places = np.flatnonzero(self.weights).astype(np.int32)
+        own = {"bias": self.bias, "places": places, "weights": self.weights.take(places)}
+        return own | floor_state(self.floor)
+
+    def scores(self, samples: Samples) -> Array:
+        scores = np.tile(floor_scores(self.floor, samples.nodes) + self.bias, (len(samples), 1))
+        first = label_keys(samples.nodes)
+        _score(samples._tiles, samples.directed, first, self.rounds, self.weights, scores)
+        return scores
+
+
+class Incremental(Shortcuts):
+    def __init__(self, head: Head, graph: Graph) -> None:
+        # A writable copy, like all other edges that the kernels get: they are compiled once.
+        edges, first = graph.edges.copy(), label_keys(graph.nodes)
+        self._graph = coloured(edges, graph.directed, first, head.rounds)
+        self._weights = head.weights
+        self.scores = floor_scores(head.floor, graph.nodes) + head.bias
+        add_weights(self._graph.colours, head.weights, self.scores)
+
+    def scores_after(self, u: Array, v: Array, rows: Array) -> Array:
+        return scores_after(self._graph, self._weights, self.scores, u, v, rows)
+
+
+def _shape(classes: int) -> tuple[int, int]:
+    """Of the weights. Files depend on it. With many classes, more colours share a weight."""
+    room = max(1, _MOST_WEIGHTS // (classes - 1))
+    return classes - 1, min(_MOST_SLOTS, 1 << (room.bit_length() - 1))
+
+
+def _whole(values: Array) -> Array:
+    return np.asarray(np.rint(values * UNIT).clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT), np.int32)
+
+
+@kernel
+def _score(
+    tiles: Tiles, directed: bool, first: Array, rounds: int, weights: Array, scores: Array
+) -> None:
+    for sample in range(len(scores)):
+        tile, lane = sample // LANES, np.uint64(sample % LANES)
+        start, end = tiles.starts[tile], tiles.starts[tile + 1]
+        edges, count = np.empty((end - start, 2), np.int64), 0
+        for entry in range(start, end):
+            edges[count, 0], edges[count, 1] = tiles.u[entry], tiles.v[entry]
+            count += tiles.lanes[entry] >> lane & ONE == ONE
+        colours = coloured(edges[:count], directed, first, rounds).colours
+        add_weights(colours, weights, scores[sample])
