@@ -16,8 +16,8 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._attacks import targets
 from graphcert._attacks.pool import Pool
+from graphcert._attacks.targets import smoothed as targets
 from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.layout import Layout

@@ -34,19 +34,22 @@ def attack(
 ) -> Findings:
     """Search each graph for flips within the budget that change the model's answer.
 
-    `model` is a `Smoothed`, or any deterministic model that `Smoothed` takes; for the latter,
-    `classes` names the score columns and `noise` the regions that the budget speaks of.
+    `model` is a `Verified`, a `Partitioned`, a `Smoothed` or a `Defence`; or any deterministic
+    model that they take, for which `classes` names the score columns and `noise` the regions that
+    the budget speaks of.
 
-    At most `queries` changed graphs are tried for each: by default 100,000, or 1,000 if smoothed.
-    Where that covers the budget, all are tried, and a base model's finding is exact. Otherwise
-    greedy, beam and random search share them; `method="random"` takes the last alone.
+    At most `queries` changed graphs are tried for each: by default 100,000, or 10,000 if
+    partitioned and 1,000 if smoothed. Where that covers the budget, all are tried, and a finding
+    without noise is exact. Otherwise greedy, beam and random search share them; `method="random"`
+    takes the last alone.
 
     A find against a smoothed classifier is confirmed with `samples` fresh votes, and is false with
     probability at most `alpha` for each graph.
 
     `run` holds the certificates of these graphs, or of these and more after them. It gives the
     regions and the seed, and finds are checked against it. If it is stored, the findings are
-    stored beside it, the same call resumes them, and its report shows them.
+    stored beside it, the same call resumes them, and its report shows them. A bare model is the
+    certified classifier of a verification run, and the undefended one beside any other.
 
     The findings do not depend on `workers` or `executor`, which are as for `Smoothed.certify`.
     """

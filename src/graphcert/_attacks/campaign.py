@@ -1,56 +1,81 @@
 """Carries a plan out: a search for each graph that has no stored finding."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from threading import Event
+from functools import partial
 
 import cloudpickle
-import numpy as np
 
 from graphcert._attacks.findings import Findings, finding_of
 from graphcert._attacks.log import open_log
 from graphcert._attacks.plan import Plan
-from graphcert._attacks.pool import Pool
-from graphcert._attacks.search import could_choose_features, search
-from graphcert._attacks.targets import SEARCH, BaseTarget, SmoothedTarget, Target, Voting
-from graphcert._attacks.verdicts import alarm, judge
+from graphcert._attacks.request import AgainstModel, AgainstPartitioned, AgainstSmoothed
+from graphcert._attacks.verdicts import alarm, has_listed_features, judge
 from graphcert._engine.engine import Engine
 from graphcert._engine.jobs import Job, Request
-from graphcert._engine.streams import Streams
-from graphcert._errors import warn
+from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.derived.detect import seen_by_model
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification import edge_values
 from graphcert._noise.noise import shows_edge_features
 from graphcert._results.attacks import Outcome, Verdict
-from graphcert._results.proofs.smoothing import Smoothing
-from graphcert._threats.pairs.layout import Layout
+from graphcert._results.proofs.verification import Verification
 from graphcert.models._checks.preflight import blaming_graph
-from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
 
 
 def carry_out(plan: Plan, engine: Engine) -> Findings:
+    request_for = _requests(plan)
+
     def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
         with blaming_graph(plan.graphs, index):
-            request = _Attack(plan, index)
+            request = request_for(index)
         outcome = yield request
-        return outcome, _verdict(plan, index, outcome)
+        with blaming_graph(plan.graphs, index):
+            return outcome, _verdict(plan, index, outcome)
 
     if engine.executor is None and _needs_one_thread(plan):
         engine = replace(engine, workers=1)
     with open_log(plan) as log:
-        done = engine.run("Attacking", plan.victim._subject, plan.graphs, job, log)
+        done = engine.run("Attacking", plan.subject, plan.graphs, job, log)
     found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
     findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan))
     if findings.violations:
         warn(alarm(findings))
-    unproven = [f for f in findings if (f.status, f.method) == ("not found", "enumeration")]
-    if not plan.smoothed and any(f.graph.edge_features is not None for f in unproven):
-        warn(
-            f"On {len(unproven):,} graphs every set of flips kept the answer, but they are not "
-            "called robust: an attacker could also choose an added edge's features. If the model "
-            "does not read edge features, drop them with graph.replace(edge_features=None)."
-        )
+    if not isinstance(plan.victim, Smoothed):
+        _warn_of_unproven(findings)
     return findings
+
+
+def _requests(plan: Plan) -> Callable[[int], Request[Outcome]]:
+    if isinstance(plan.victim, Smoothed):
+        return partial(AgainstSmoothed, plan, victim=plan.victim)
+    if isinstance(plan.victim, Partitioned):
+        return partial(AgainstPartitioned, plan, victim=plan.victim)
+    # The search assumes what the run's did of batches and edge features, or else the defaults.
+    if plan.run is not None and isinstance(plan.run._method, Verification):
+        return partial(AgainstModel, plan, verification=plan.run._method)
+    reads = may_read_edge_features(plan.victim.model)
+    values = edge_values.listed(None, plan.graphs) if reads else None
+    return partial(AgainstModel, plan, verification=Verification(plan.regions, {}, 0, True, values))
+
+
+def _warn_of_unproven(findings: Findings) -> None:
+    unproven = [f for f in findings if (f.status, f.method) == ("not found", "enumeration")]
+    if not unproven:
+        return
+    cause = "the model returned NaN on some variants. Make it answer on any graph."
+    if any(finding.graph.edge_features is not None for finding in unproven):
+        cause = (
+            "an attacker could also choose an added edge's features, or the model returned NaN. If "
+            "it does not read edge features, drop them with graph.replace(edge_features=None)."
+        )
+    warn(
+        f"On {len(unproven):,} graphs no set of flips changed the answer, but they are not called "
+        f"robust: {cause}"
+    )
 
 
 def _needs_one_thread(plan: Plan) -> bool:
@@ -61,65 +86,39 @@ def _needs_one_thread(plan: Plan) -> bool:
     if not victim.model.holds_the_gil:
         return False
     try:
-        cloudpickle.dumps((victim.model, plan.noise))
+        cloudpickle.dumps((victim.model, plan.regions))
     except Exception:
         return True
-    return not victim.deterministic
+    return not plan.subject.deterministic
 
 
 def _is_anchored(plan: Plan) -> bool:
-    if plan.noise.anchored or any(graph.anchored for graph in plan.graphs):
+    if plan.regions.anchored or any(graph.anchored for graph in plan.graphs):
         return True
-    if plan.run is not None and plan.smoothed:
+    if plan.run is not None and plan.certified:
         return plan.run.anchored
-    model = plan.victim.model
+    model, _, noise, _ = plan.subject
     return any(
         seen_by_model(
             graph,
-            may_read_edge_features(model) and shows_edge_features(plan.victim.noise, graph),
+            may_read_edge_features(model) and shows_edge_features(noise, graph),
             bool(graph.nodes._graph_attrs) and not is_built_in(model),
         )
         for graph in plan.graphs
     )
 
 
-class _Attack(Request[Outcome]):
-    """One graph's whole search. Only what it needs of the plan travels to the worker."""
-
-    def __init__(self, plan: Plan, index: int) -> None:
-        graph, threat, streams = plan.graphs[index], plan.noise._threat, Streams(plan.seed, index)
-        self.variants, self._guided = plan.queries, plan.method == "auto"
-        self._graph, self._layout = graph, Layout(plan.noise.regions, graph)
-        self._allowances, self._smoothed = threat.allowances(plan.budget), plan.smoothed
-        # Flips in an erased region never reach a smoothed classifier.
-        self._erased = Smoothing(plan.noise).free_axes() if plan.smoothed else set()
-        self._voting = Voting(plan.samples, plan.alpha, plan.victim._certain, streams.attacking)
-        self._certified = [] if plan.run is None else [plan.run[index].prediction]
-
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
-        graph, queries = self._graph, self.variants
-        random = np.random.default_rng(self._voting.streams(SEARCH, 0, 0))
-        pool = Pool(graph, self._layout, self._allowances, queries, random, self._erased)
-        target: Target
-        if self._smoothed:
-            target = SmoothedTarget(classifier, pool, self._voting)
-            target.prediction = self._certified[0] if self._certified else target.predict()
-        else:
-            target = BaseTarget(classifier, pool)
-        reads = graph.edge_features is not None and may_read_edge_features(classifier.model)
-        provable = not self._smoothed and not (reads and could_choose_features(pool))
-        return search(
-            target,
-            pool,
-            queries=queries,
-            guided=self._guided,
-            provable=provable,
-            random=random,
-            stop=stop,
-        )
-
-
 def _verdict(plan: Plan, index: int, outcome: Outcome) -> Verdict:
-    if plan.run is None or not plan.smoothed:  # A certificate says nothing about a base model.
+    if plan.run is None or not plan.certified:
         return Verdict()
-    return judge(plan.run[index], plan.budget, outcome, 0.0 if plan.victim._certain else plan.alpha)
+    certificate, victim = plan.run[index], plan.victim
+    if outcome.prediction != certificate.prediction:
+        raise GraphCertError(
+            f"The classifier answers {outcome.prediction!r}, but the run certified "
+            f"{certificate.prediction!r}. Attack the model that it certified, with the same "
+            "classes, or certify again."
+        )
+    if not has_listed_features(certificate, plan.graphs[index], outcome):
+        return Verdict()
+    may_err = isinstance(victim, Smoothed) and not victim._certain
+    return judge(certificate, plan.budget, outcome, plan.alpha if may_err else 0.0)

@@ -12,7 +12,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._threats.budget import format_budget
-from graphcert._threats.pairs.changes import are_edges, flipped
+from graphcert._threats.pairs.changes import are_edges
 from graphcert._types import Label
 
 
@@ -20,8 +20,8 @@ from graphcert._types import Label
 class Finding:
     """One graph under attack.
 
-    `status` is "broken", with a counterexample; "robust", after every graph within the budget was
-    tried; "not found", which proves nothing; or "abstained", where there was no answer to change.
+    `status` is "broken", with a counterexample; "robust", where no graph within the budget gets
+    another answer; "not found", which proves nothing; or "abstained", with no answer to change.
     """
 
     status: Status
@@ -29,10 +29,10 @@ class Finding:
     # The answer before the attack, and after it.
     prediction: Label
     answer: Label
-    # Pairs of node ids.
+    # Pairs of node ids. An edge that gets other features is in both.
     added: list[tuple[Label, Label]]
     deleted: list[tuple[Label, Label]]
-    # The fresh votes that confirmed an attack on a smoothed classifier.
+    # The votes that confirmed an attack: fresh ones if smoothed, or those of the parts.
     votes: dict[Label, int]
     method: str | None
     queries: int
@@ -44,8 +44,7 @@ class Finding:
     @property
     def counterexample(self) -> Graph | None:
         """The graph with the flips made."""
-        flips = self._outcome.flips
-        return flipped(self.graph, np.array(flips)) if flips else None
+        return self._outcome.applied_to(self.graph) if self._outcome.flips else None
 
     def __repr__(self) -> str:
         if self.status != "broken":
@@ -59,6 +58,8 @@ class Finding:
 def finding_of(graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
     pairs = np.array(outcome.flips, np.int64).reshape(-1, 2)
     deletes = are_edges(graph, pairs)
+    if outcome.features:
+        deletes = np.array([row is None for row in outcome.features])
     added, deleted = (
         [(u, v) for u, v in graph.node_ids[pairs[chosen]].tolist()]
         for chosen in (~deletes, deletes)

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from graphcert._attacks.enumeration import Search
 from graphcert._attacks.pool import Pool
 from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._types import Array
@@ -17,6 +16,8 @@ _SINGLES_SHARE, _BEAM_SHARE, _SWAP_SHARE = 0.5, 0.5, 0.9
 _SWAP_ROUNDS = 6
 _MOST_CELLS = 1 << 21
 
+# A search proposes candidates and is sent their margins: the lower, the nearer to another answer.
+Search: TypeAlias = Generator[Array, Array, None]
 # Candidates with their margins.
 Scored: TypeAlias = tuple[Array, Array]
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from graphcert._attacks.plan import Plan
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, warn
+from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results import fingerprints
 from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
 from graphcert._results.journal import Journal, Record
@@ -40,6 +41,10 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
             self._journal.append(self._settings)
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
+        if outcome.features:
+            found["format_version"] = FORMAT_VERSION
+        else:
+            del found["features"]
         about = {"attack": self._name, "index": index, "graph": self._fingerprint(index)}
         self._journal.append(values.encoded(about | found))
 
@@ -60,16 +65,19 @@ def _settings(plan: Plan) -> Record:
     """All that decides the findings, under a name that is its digest."""
     victim = plan.victim
     settings = {
-        "smoothed": plan.smoothed,
+        "smoothed": isinstance(victim, Smoothed),
         "fingerprint": fingerprints.model_fingerprint(victim.model),
         "classes": values.encoded(victim.classes),
-        "deterministic": victim.deterministic,
+        "deterministic": plan.subject.deterministic,
         "budget": {key: values.encoded_flips(count) for key, count in plan.budget.items()},
         **{key: getattr(plan, key) for key in ("queries", "method", "samples", "alpha", "seed")},
     }
+    if plan.certified and not settings["smoothed"]:
+        settings["classifier"] = plan.proof
+    version = FORMAT_VERSION if "classifier" in settings else 1
     name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
     model = repr(victim.model)
-    return {"format_version": FORMAT_VERSION, "attack": name, "model": model, **settings}
+    return {"format_version": version, "attack": name, "model": model, **settings}
 
 
 def refresh_report(run: Run | None) -> None:

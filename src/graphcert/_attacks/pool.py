@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from graphcert._attacks.allowances import trim
+from graphcert._bounds.mixes import Mixes
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
 from graphcert._noise.flipped_tiles import NO_FLIP
@@ -71,6 +72,11 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def mixes(self) -> Mixes:
+        """The ways of spending the budget on these flips."""
+        sizes = np.bincount(self.axes, minlength=len(self.sizes)).tolist()
+        return Mixes(self.allowances, sizes, [None] * len(sizes))
 
     def trim(self, rows: Array) -> Array:
         """The rows as candidates: without repeats, and without flips past the budget."""

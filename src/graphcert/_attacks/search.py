@@ -4,18 +4,20 @@ from threading import Event
 
 import numpy as np
 
-from graphcert._attacks.enumeration import enumerate_all, mixes
-from graphcert._attacks.heuristics import Heuristics
+from graphcert._attacks.exact import fits
+from graphcert._attacks.heuristics import Heuristics, Search
 from graphcert._attacks.pool import Pool
-from graphcert._attacks.targets import Target
+from graphcert._attacks.targets.target import Target
+from graphcert._bounds.mixes import Mixes
+from graphcert._methods.verification.combinations import combinations
 from graphcert._results.attacks import Outcome
 from graphcert._threats.budget import pays_for
-from graphcert._threats.pairs.axes import axis_of, by_region
 from graphcert._threats.pairs.changes import flipped, spending
 from graphcert._types import Array
 
 # Finds in one block that may fail their check, as near ties can, before the search moves on.
 _MOST_CHECKS = 8
+_ROWS = 1 << 14
 
 
 def search(
@@ -24,21 +26,20 @@ def search(
     *,
     queries: int,
     guided: bool,
-    provable: bool,
     random: np.random.Generator,
     stop: Event,
 ) -> Outcome:
-    """`provable` says that a graph is robust once every candidate has kept its answer."""
     if target.prediction is None:
         return Outcome("abstained", None)
-    starts = mixes(pool, queries) if guided else None
-    if starts is not None:
-        method, batches = "enumeration", enumerate_all(pool, starts)
+    mixes = pool.mixes()
+    exhaustive = guided and pool.complete and fits(mixes, queries)
+    if exhaustive:
+        method, batches = "enumeration", _every_candidate(pool, mixes)
     elif guided:
         method, batches = "heuristic", Heuristics(pool, queries, random).guided()
     else:
         method, batches = "random", Heuristics(pool, queries, random).at_random()
-    provable &= starts is not None
+    provable = target.provable and exhaustive
     asked, batch = 0, next(batches, None)
     while batch is not None:
         margins = []
@@ -73,11 +74,10 @@ def _checked(target: Target, pool: Pool, pairs: Array) -> Outcome | None:
     return Outcome("broken", target.prediction, None, 0, flips, tuple(spent), *confirmed)
 
 
-def could_choose_features(pool: Pool) -> bool:
-    """Whether the budget lets an attacker add an edge, or delete one and bring it back."""
-    for region, (non_edges, edges) in enumerate(by_region(pool.sizes)):
-        spent = [0] * len(pool.sizes)
-        spent[axis_of(region, False)], spent[axis_of(region, True)] = 1, not non_edges
-        if non_edges + edges and pays_for(pool.allowances, spent):
-            return True
-    return False
+def _every_candidate(pool: Pool, mixes: Mixes) -> Search:
+    """Each once, the smallest first."""
+    by_kind = [flip for axes in mixes.kinds for flip in np.flatnonzero(np.isin(pool.axes, axes))]
+    flips = np.array(by_kind, np.int64)
+    for mix in mixes:
+        for rows in combinations(mixes.sizes, mix, min(_ROWS, mixes.variants(mix))):
+            yield flips[rows]

@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from scipy import special
 
 from graphcert._attacks.findings import Findings
+from graphcert._graphs.graph import Graph
 from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.certificate import Certificate
+from graphcert._results.proofs.verification import Verification
 from graphcert._threats.budget import format_budget
+from graphcert._threats.pairs.axes import deletes
+from graphcert._threats.pairs.changes import are_edges
 
 
 def judge(
@@ -22,25 +27,47 @@ def judge(
 
 
 def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
+    """Asks about the least budget that pays for the flips."""
     keys = {axes[0]: key for key, axes in certificate._room.threat.keys.items() if len(axes) == 1}
-    # An axis without a key holds the pairs in no region, of which no flip is certified.
-    if any(flips and axis not in keys for axis, flips in enumerate(spent)):
-        return False
-    return certificate.certifies({keys[axis]: flips for axis, flips in enumerate(spent) if flips})
+    # The pairs in no region have no key of their own: only `add`, `delete` and `any` reach them.
+    spending = ((axis, flips) for axis, flips in enumerate(spent) if flips)
+    return certificate.certifies(
+        {keys.get(axis, "delete" if deletes(axis) else "add"): flips for axis, flips in spending}
+    )
+
+
+def has_listed_features(certificate: Certificate, graph: Graph, outcome: Outcome) -> bool:
+    """False where verification knew all that an added edge can be, and the search added another."""
+    method = certificate._method
+    listed = method.edge_values if isinstance(method, Verification) else None
+    if not (listed and certificate._room.edge_features and outcome.flips):
+        return True
+    changed = outcome.applied_to(graph)
+    assert changed.edge_features is not None
+    added = changed.edge_features[~are_edges(graph, changed.edges)]
+    return bool((added[:, None] == np.array(listed, added.dtype)).all(axis=2).any(axis=1).all())
 
 
 def alarm(findings: Findings) -> str:
     """What to say about one or more violations."""
     count, allowed = findings.violations, findings.allowed_violations
     places = [str(index) for index, finding in enumerate(findings) if finding.violation]
-    return (
+    broken = (
         f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "
         f"{len(findings):,} graphs changed their answer inside a certified budget (graph "
-        f"{', '.join(places[:10])}{', ...' * (count > 10)}). Errors of the certificates and of the "
-        f"confirmations allow for {allowed:.3g} on average. "
+        f"{', '.join(places[:10])}{', ...' * (count > 10)})."
+    )
+    distrust = (
+        "do not rely on these certificates. Check that the model sees only its samples, and that "
+        "regions and node data do not depend on the edges."
+    )
+    if not allowed:
+        return f"{broken} That cannot be chance: {distrust}"
+    return (
+        f"{broken} Errors of the certificates and of the confirmations allow for {allowed:.3g} on "
+        "average. "
         + (
-            "That is too many for chance: do not rely on these certificates. Check that the model "
-            "sees only its samples, and that regions and node data do not depend on the edges."
+            f"That is too many for chance: {distrust}"
             if _chance(count, allowed) < 0.01
             else "That can be chance: certify and attack those graphs again with another seed."
         )

@@ -120,7 +120,7 @@ def _of_run(
     run: "Run", dataset: "Dataset", spec: str | None, noise: str | None, classes: str | None
 ) -> choosing.Chosen:
     """The model and the graphs that a run certified: all of the data, or those held out."""
-    from graphcert._attacks.plan import is_about
+    from graphcert._attacks.same_run import is_about
     from graphcert._results.storage.header import MODEL
 
     assert run.folder is not None

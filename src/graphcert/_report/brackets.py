@@ -18,7 +18,7 @@ class Bracket(NamedTuple):
     budget: dict[str, float]
     graphs: int
     certified: float
-    # Under attack: the smoothed classifier, and a base model. None where it was not attacked.
+    # Under attack: the certified classifier, and a base model. None where it was not attacked.
     attacked: float | None
     undefended: float | None
     # Graphs that were broken inside a certified budget, and how many alpha allows for on average.
@@ -40,27 +40,27 @@ def brackets(run: Results) -> list[Bracket]:
     found = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
     if any(i >= len(run) or len(outcome.spent) not in (0, axes) for i, outcome in found):
         raise GraphCertError(f"{path} belongs to another run. Delete it, and attack again.")
-    smoothed = [attack for attack in attacks if attack.smoothed]
-    base = [attack for attack in attacks if not attack.smoothed]
+    defended = [attack for attack in attacks if attack.certified]
+    base = [attack for attack in attacks if not attack.certified]
     base = [attack for attack in base if attack.model == base[-1].model]
-    budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in smoothed + base}
+    budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in defended + base}
     in_order = sorted(budgets, key=lambda items: ([key for key, _ in items], items))
-    return [_bracket(run, budgets[items], smoothed, base) for items in in_order]
+    return [_bracket(run, budgets[items], defended, base) for items in in_order]
 
 
 def _bracket(
-    run: Results, budget: dict[str, float], smoothed: Sequence[Attack], base: Sequence[Attack]
+    run: Results, budget: dict[str, float], defended: Sequence[Attack], base: Sequence[Attack]
 ) -> Bracket:
-    graphs = _attacked(smoothed, budget) or _attacked(base, budget)
+    graphs = _attacked(defended, budget) or _attacked(base, budget)
     verdicts = [
-        [attack.done[i][1] for attack in smoothed if attack.budget == budget and i in attack.done]
+        [attack.done[i][1] for attack in defended if attack.budget == budget and i in attack.done]
         for i in graphs
     ]
     return Bracket(
         budget,
         len(graphs),
         certified_share(Results(run[i] for i in graphs), budget),
-        _accuracy(run, smoothed, budget, graphs),
+        _accuracy(run, defended, budget, graphs),
         _accuracy(run, base, budget, graphs),
         sum(any(verdict.violation for verdict in tries) for tries in verdicts),
         # A graph has one certificate, but every attack on it brings a confirmation of its own.

@@ -14,16 +14,14 @@ from graphcert._report.words import budget_words
 from graphcert._results.results import Results
 
 _MOST_PLOTS = 4
-_SERIES = {
-    "certified": "certified",
-    "attacked": "smoothed, under attack",
-    "undefended": "undefended, under attack",
-}
 
 
 class Findings:
     def __init__(self, run: Results) -> None:
         self._anchored, self._threat = run.anchored, run._method.threat
+        self.adjective, self.has_noise = run._method.adjective, run._method.noise is not None
+        # Verification is about the model itself, so there is no undefended one beside it.
+        self.has_undefended = run._method.name != "verification"
         self.brackets: list[Bracket] = []
         self.cautions: list[str] = []
         try:
@@ -36,7 +34,11 @@ class Findings:
         return [
             f"With {budget_words(b.budget, self._threat)}, a confirmed attack changed the answer "
             f"on {b.violations:,} of {b.graphs:,} graphs, inside a certified budget. "
-            f"Alpha allows for {b.allowed:.3g} such events on average."
+            + (
+                f"Alpha allows for {b.allowed:.3g} such events on average."
+                if self.has_noise
+                else "That cannot be chance: do not rely on these certificates."
+            )
             for b in self.brackets
             if b.violations
         ]
@@ -49,21 +51,27 @@ class Findings:
                 if len(bracket.budget) == 1 and flips < math.inf:
                     by_key.setdefault(key, {})[flips] = bracket
         curves = [(key, dict(sorted(at.items()))) for key, at in by_key.items() if len(at) > 1]
+        draw = partial(_draw, adjective=self.adjective, anchored=self._anchored)
         return [
             Plot(
-                figure(
-                    partial(_draw, label=self._threat.words(key), at=at, anchored=self._anchored)
-                ),
+                figure(partial(draw, label=self._threat.words(key), at=at)),
                 f"Against {self._threat.words(key)}",
-                "The smoothed classifier's robust accuracy lies in the band.",
+                f"The {self.adjective} classifier's robust accuracy lies in the band.",
             )
             for key, at in curves[:_MOST_PLOTS]
         ]
 
 
-def _draw(ax: Axes, *, label: str, at: dict[float, Bracket], anchored: bool) -> None:
+def _draw(
+    ax: Axes, *, label: str, at: dict[float, Bracket], adjective: str, anchored: bool
+) -> None:
+    series = {
+        "certified": "certified",
+        "attacked": f"{adjective}, under attack",
+        "undefended": "undefended, under attack",
+    }
     entries: list[tuple[Artist, str]] = []
-    for i, (field, name) in enumerate(_SERIES.items()):
+    for i, (field, name) in enumerate(series.items()):
         points = {r: share for r, b in at.items() if (share := getattr(b, field)) is not None}
         if points:
             (line,) = ax.plot(list(points), list(points.values()), clip_on=False, **style.series(i))

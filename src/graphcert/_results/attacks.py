@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from graphcert._errors import GraphCertError, probability
+from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
+from graphcert._results.proofs.verification.proof import Break, EdgeValue
 from graphcert._results.storage import values
-from graphcert._results.storage.values import count_from, label_from, typed
+from graphcert._results.storage.values import count_from, decoded, label_from, typed
 from graphcert._types import Label
 
-FORMAT_VERSION = 1
+# The newest that is read. A line has it only if version 1 cannot hold that line.
+FORMAT_VERSION = 2
 ATTACKS = "attacks.jsonl"
 
 Status = Literal["broken", "robust", "not found", "abstained"]
@@ -28,6 +31,11 @@ class Outcome(NamedTuple):
     spent: tuple[int, ...] = ()
     answer: Label = None
     votes: Mapping[Label, int] = {}
+    # Where the attacker chose them: for each flip, the features of the edge that it adds.
+    features: tuple[EdgeValue | None, ...] = ()
+
+    def applied_to(self, graph: Graph) -> Graph:
+        return Break(self.flips, self.spent, self.answer, self.features).applied_to(graph)
 
 
 class Verdict(NamedTuple):
@@ -43,7 +51,8 @@ class Verdict(NamedTuple):
 class Attack(NamedTuple):
     """One attack as it is stored."""
 
-    smoothed: bool
+    # Whether it met the classifier of the run's certificates, and not an undefended model.
+    certified: bool
     model: str  # its fingerprint
     budget: dict[str, float]
     done: dict[int, tuple[Outcome, Verdict]]
@@ -62,10 +71,11 @@ def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
             )
         try:
             name = typed(record, "attack", str)
-            if version is not None:
+            if "index" not in record:
                 budget = {key: values.flips_from(n) for key, n in record["budget"].items()}
-                about = typed(record, "smoothed", bool), typed(record, "fingerprint", str)
-                attacks.setdefault(name, Attack(*about, budget, {}, {}))
+                certified = typed(record, "smoothed", bool) or "classifier" in record
+                model = typed(record, "fingerprint", str)
+                attacks.setdefault(name, Attack(certified, model, budget, {}, {}))
             else:
                 index = count_from(record["index"])
                 attacks[name].done[index] = _outcome_from(record), _verdict_from(record)
@@ -81,6 +91,9 @@ def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
 def _outcome_from(line: Record) -> Outcome:
     flips = tuple((count_from(u), count_from(v)) for u, v in line["flips"])
     spent = tuple(map(count_from, line["spent"]))
+    features = tuple(row and tuple(map(float, decoded(row))) for row in line.get("features", ()))
+    if len(features) not in (0, len(flips)):
+        raise ValueError("its features do not fit its flips")
     if line["status"] not in get_args(Status):
         raise ValueError(f"status cannot be {line['status']!r}")
     if (line["status"] == "broken") != bool(flips) or sum(spent) != len(flips):
@@ -94,6 +107,7 @@ def _outcome_from(line: Record) -> Outcome:
         spent,
         label_from(line["answer"]),
         {label_from(label): count_from(count) for label, count in line["votes"]},
+        features,
     )
 
 

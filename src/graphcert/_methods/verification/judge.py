@@ -32,6 +32,10 @@ class ReadFeaturesError(Exception):
     """The model looked at edge features, which it was hoped not to."""
 
 
+class MovesInBatchesError(GraphCertError):
+    """The model can only be asked about one variant at a time."""
+
+
 class _Watched(Samples):
     """Notes any look at the edge features, and any copy."""
 
@@ -69,7 +73,7 @@ class Judge:
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
         if self.shortcuts is None:
-            self.prediction, scores = self._answer(graph)
+            self.prediction, scores = self.answer(graph)
         else:
             scores = self.shortcuts.scores
             self.prediction = model.classes[scores.argmax()]
@@ -102,7 +106,7 @@ class Judge:
 
     def confirmed(self, found: Break) -> Break | None:
         """With the answer on the changed graph, built afresh, if that is another."""
-        answer = self._answer(found.applied_to(self._graph)).label
+        answer = self.answer(found.applied_to(self._graph)).label
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
@@ -139,7 +143,7 @@ class Judge:
                 return self._surely(variants, block, row)
             batch = scores[row]
             if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack[row]):
-                raise GraphCertError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
+                raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
         return None
 
     def _differs(self, answer: Answer) -> bool:
@@ -161,7 +165,7 @@ class Judge:
     def _samples(self, count: int, tiles: Tiles, features: Array | None) -> Samples:
         return Samples(self.nodes, self._graph.directed, count, tiles, features)
 
-    def _answer(self, graph: Graph) -> Answer:
+    def answer(self, graph: Graph) -> Answer:
         return self._ask(self._samples(1, unperturbed(graph)._tiles, graph.edge_features))
 
     def _ask(self, sample: Samples) -> Answer:

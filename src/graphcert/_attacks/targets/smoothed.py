@@ -1,29 +1,25 @@
-"""What is attacked on one graph: it scores candidates fast, and confirms a find the plain way."""
+"""A smoothed classifier: few shared votes rank the candidates, and many fresh ones confirm."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._attacks.pool import Pool
+from graphcert._attacks.targets.target import Confirmed, Target, outputs_of
 from graphcert._bounds.confidence import clear_winner, rate_lower
-from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._noise.flipped_tiles import NO_FLIP, one_after_another, side_by_side
+from graphcert._methods.answers import blaming_model
+from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.sampler import Sampler
-from graphcert._noise.samples import Samples, unperturbed
+from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs import axes
-from graphcert._threats.pairs.changes import features_at
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 
-_BLOCK_BYTES = 1 << 21
-_MOST_PER_BLOCK = 1 << 12
-_ENTRY_BYTES = 16
+_BLOCK_BYTES, _ENTRY_BYTES = 1 << 21, 16
 
 SEARCH_VOTES = 2 * LANES
 _SCREENING_VOTES = 1_024
@@ -36,99 +32,6 @@ SEARCH, _COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(5)
 
 # From a phase, an attempt and a block.
 Streams = Callable[[int, int, int], np.random.SeedSequence]
-
-
-class Confirmed(NamedTuple):
-    answer: Label
-    votes: dict[Label, int]
-
-
-@contextmanager
-def _blaming_model() -> Iterator[None]:
-    try:
-        yield
-    except GraphCertError:
-        raise
-    except MODEL_FAILURES as error:
-        raise GraphCertError(
-            f"The model raised {type(error).__name__}: {error}. It must answer on every graph "
-            "within the budget."
-        ) from error
-
-
-class Target(ABC):
-    # The answer on the clean graph; None for an abstention.
-    prediction: Label
-    # How many candidates to score at once.
-    block: int
-    # Whether no more finds could be confirmed.
-    exhausted = False
-
-    def __init__(self, classifier: Classifier, pool: Pool) -> None:
-        self._classifier, self._pool = classifier, pool
-        self._graph, self._shift = pool.graph, pool.layout.shift
-
-    @abstractmethod
-    def score(self, rows: Array) -> tuple[Array, Array]:
-        """Each candidate's margin, and the positions of those worth confirming, the best first."""
-
-    @abstractmethod
-    def confirm(self, changed: Graph) -> Confirmed | None:
-        """The other answer, if the graph really gets one."""
-
-    def _samples(self, count: int, tiles: Tiles, refusal: str | None = None) -> Samples:
-        features = refusal or features_at(self._graph, tiles.u, tiles.v)
-        return Samples(self._graph.nodes, self._graph.directed, count, tiles, features)
-
-    def _outputs(self, samples: Samples) -> list[Array]:
-        with _blaming_model():
-            return list(self._classifier.outputs(samples))
-
-    def _count(self, samples: Samples) -> Counter[Label]:
-        with _blaming_model():
-            return self._classifier.count(samples)
-
-    def _read(self, samples: Samples) -> tuple[Array, Array, list[Label]]:
-        """Each sample's margin for the prediction, and its label's place in a list that starts
-        with the prediction. Without scores a margin is 1 or -1."""
-        margins, answers, places = [], [], {self.prediction: 0}
-        for output in self._outputs(samples):
-            codes, labels = self._classifier.decode(output)
-            answers.append(np.array([places.setdefault(k, len(places)) for k in labels])[codes])
-            if output.ndim == 1 or self.prediction not in labels:
-                margins.append(np.where(answers[-1], -1.0, 1.0))
-            else:
-                scores, own = (
-                    np.clip(output.T.astype(float), -1e30, 1e30),
-                    labels.index(self.prediction),
-                )
-                margins.append(scores[own] - np.delete(scores, own, axis=0).max(axis=0))
-        return np.concatenate(margins), np.concatenate(answers), list(places)
-
-
-class BaseTarget(Target):
-    """A deterministic model without smoothing."""
-
-    def __init__(self, classifier: Classifier, pool: Pool) -> None:
-        super().__init__(classifier, pool)
-        self._edges = self._graph.edges[:, 0] << self._shift | self._graph.edges[:, 1]
-        self.prediction = self._answer(self._graph)
-        entries = len(self._edges) + LANES * pool.most + self._graph.num_nodes + 1
-        tiles = max(1, _BLOCK_BYTES // (_ENTRY_BYTES * entries))
-        self.block = min(_MOST_PER_BLOCK, LANES * tiles)
-
-    def score(self, rows: Array) -> tuple[Array, Array]:
-        tiles = side_by_side(self._edges, self._pool.keys, self._shift, rows)
-        margins, answers, _ = self._read(self._samples(len(rows), tiles))
-        hits = np.flatnonzero(answers)
-        return margins, hits[np.lexsort([margins[hits], (rows[hits] != NO_FLIP).sum(axis=1)])]
-
-    def confirm(self, changed: Graph) -> Confirmed | None:
-        before, after = self._answer(self._graph), self._answer(changed)
-        return Confirmed(after, {}) if before == self.prediction != after else None
-
-    def _answer(self, graph: Graph) -> Label:
-        return next(iter(self._count(unperturbed(graph))))
 
 
 class Voting(NamedTuple):
@@ -173,9 +76,9 @@ class SmoothedTarget(Target):
 
     def score(self, rows: Array) -> tuple[Array, Array]:
         if self._scale is None:
-            clean = self._read(self._common)[0]
+            clean = self._read(outputs_of(self._classifier, self._common))[0]
             self._scale = float(clean.std() or np.abs(clean).mean() or 1.0)
-        margins, answers, labels = self._read(self.noisy(rows))
+        margins, answers, labels = self._read(outputs_of(self._classifier, self.noisy(rows)))
         # A soft count of the votes, which moves even while all of them still agree.
         soft = np.arctan(2 * margins / self._scale).reshape(len(rows), -1).mean(axis=1)
         columns = len(labels) + 1
@@ -209,7 +112,8 @@ class SmoothedTarget(Target):
         for block, first in enumerate(range(0, count, sampler.block_size)):
             stream = self._voting.streams(phase, attempt, block)
             samples = sampler.draw(min(sampler.block_size, count - first), stream)
-            votes.update(self._count(samples))
+            with blaming_model():
+                votes.update(self._classifier.count(samples))
         return votes
 
 

@@ -1,0 +1,97 @@
+"""One graph's whole search, as it travels to a worker: with only what it needs of the plan."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from threading import Event
+
+import numpy as np
+
+from graphcert._attacks.exact import fits, search_exactly
+from graphcert._attacks.plan import Plan
+from graphcert._attacks.pool import Pool
+from graphcert._attacks.search import search
+from graphcert._attacks.targets.base import BaseTarget
+from graphcert._attacks.targets.partitioned import PartitionedTarget
+from graphcert._attacks.targets.smoothed import SEARCH, SmoothedTarget, Voting
+from graphcert._attacks.targets.target import Target
+from graphcert._engine.jobs import Request
+from graphcert._engine.streams import Streams
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification.edge_values import values_on
+from graphcert._methods.verification.search import Question
+from graphcert._results.attacks import Outcome
+from graphcert._results.proofs.smoothing import Smoothing
+from graphcert._results.proofs.verification import Verification
+from graphcert._threats.pairs.extent import directed_mixes
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.places import Places
+from graphcert.models._classifier import Classifier
+
+
+class _Search(Request[Outcome]):
+    # Flips in an erased region never reach the classifier, and are not tried.
+    _erased: Collection[int] = ()
+
+    def __init__(self, plan: Plan, index: int) -> None:
+        self.variants, self._guided = plan.queries, plan.method == "auto"
+        self._regions, self._streams = plan.regions.regions, Streams(plan.seed, index).attacking
+        self._places = Places(self._regions, plan.graphs[index])
+        self._allowances = plan.regions._threat.allowances(plan.budget)
+
+    @abstractmethod
+    def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target: ...
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
+        return self._search(classifier, self.variants, stop)
+
+    def _search(self, classifier: Classifier, queries: int, stop: Event) -> Outcome:
+        graph, random = self._places.graph, np.random.default_rng(self._streams(SEARCH, 0, 0))
+        layout = self._places._layout or Layout(self._regions, graph)
+        pool = Pool(graph, layout, self._allowances, queries, random, self._erased)
+        target = self._target(classifier, pool, stop)
+        return search(target, pool, queries=queries, guided=self._guided, random=random, stop=stop)
+
+
+class AgainstModel(_Search):
+    def __init__(self, plan: Plan, index: int, verification: Verification) -> None:
+        super().__init__(plan, index)
+        values = values_on(plan.graphs[index], verification.edge_values)
+        self._question = Question(
+            self._places, self._allowances, plan.queries, verification.batched, values
+        )
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
+        mixes = directed_mixes(self._allowances, self._places.sizes)
+        if not (self._guided and fits(mixes, self.variants)):
+            return self._search(classifier, self.variants, stop)
+        exact, finished = search_exactly(classifier, self._question, stop)
+        if finished:
+            return exact
+        rest = self._search(classifier, self.variants - exact.queries, stop)
+        return rest._replace(queries=exact.queries + rest.queries)
+
+    def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
+        return BaseTarget(classifier, pool, stop)
+
+
+class AgainstPartitioned(_Search):
+    def __init__(self, plan: Plan, index: int, victim: Partitioned) -> None:
+        super().__init__(plan, index)
+        self._method, self._erased = victim._method, victim._method.free_axes()
+
+    def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
+        return PartitionedTarget(classifier, pool, self._method)
+
+
+class AgainstSmoothed(_Search):
+    def __init__(self, plan: Plan, index: int, victim: Smoothed) -> None:
+        super().__init__(plan, index)
+        self._erased = Smoothing(victim.noise).free_axes()
+        self._voting = Voting(plan.samples, plan.alpha, victim._certain, self._streams)
+        self._certified = [] if plan.run is None else [plan.run[index].prediction]
+
+    def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
+        target = SmoothedTarget(classifier, pool, self._voting)
+        target.prediction = self._certified[0] if self._certified else target.predict()
+        return target

@@ -1,0 +1,90 @@
+"""A find says nothing about the certificate of another graph, other regions or another model."""
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.targets import scored_label
+from graphcert._methods.defence import AnyClassifier
+from graphcert._methods.noiseless import without_noise
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._noise.noise import Noise
+from graphcert._results import fingerprints
+from graphcert._results.run import Run
+from graphcert._results.storage.values import encoded_noise
+
+
+def proof_of(classifier: AnyClassifier) -> str:
+    """The method of its certificates."""
+    if isinstance(classifier, Smoothed):
+        return "smoothing"
+    return "partition" if isinstance(classifier, Partitioned) else "verification"
+
+
+def regions_of(run: Run) -> Noise:
+    return run._method.pair_regions() or run.noise
+
+
+def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
+    """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
+    recorded = run.settings.fingerprints.get("data")
+    if recorded and len(graphs) == len(run):
+        return fingerprints.is_same_data(recorded, graphs)
+    return len(graphs) <= len(run) and all(
+        graph.name == certificate.name
+        and certificate.y in (graph.y, scored_label(graph))
+        and noise._threat.sizes(graph) == certificate._room.sizes
+        for graph, certificate in zip(graphs, run, strict=False)
+    )
+
+
+def check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
+    own, theirs = regions, regions_of(run)
+    if not with_noise:
+        own, theirs = without_noise(own), without_noise(theirs)
+    if own == theirs:
+        return
+    # A stored run knows a rule that is a Python function by its name and digest alone.
+    rules = fingerprints.rules_fingerprint(own)
+    recorded = run.settings.fingerprints.get("rules", rules)
+    if encoded_noise(own) != encoded_noise(theirs) or recorded != rules:
+        raise GraphCertError(
+            f"The run was certified under other noise or regions ({_described(run)}). Attack with "
+            "those, or leave the run out."
+        )
+
+
+def check_graphs(run: Run, graphs: Dataset, regions: Noise) -> None:
+    if not is_about(run, graphs, regions):
+        raise GraphCertError(
+            "These are not the graphs of the run. Give the graphs that it certified, or the first "
+            "few of them, in the same order."
+        )
+
+
+def check_method(run: Run, classifier: AnyClassifier) -> None:
+    method = run._method
+    same = method.name == proof_of(classifier)
+    if same and isinstance(classifier, Partitioned):
+        own, theirs = classifier._method.stored(), method.stored()
+        same = all(own[key] == theirs[key] for key in own if key != "regions")
+    if not same:
+        raise GraphCertError(
+            f"The run is about another classifier than {classifier!r}: a {method.adjective} one "
+            f"({_described(run)}). Attack that one, or leave the run out."
+        )
+
+
+def check_model(run: Run, classifier: AnyClassifier) -> None:
+    recorded = run.settings.fingerprints.get("model")
+    if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
+        return
+    if classifier.model.content_digest():
+        raise GraphCertError("The run certified another model. Attack the one that it did.")
+    warn(
+        "The model's code or data has changed since the run. Unless it still gives the same "
+        "answers, these findings say nothing about the run's certificates."
+    )
+
+
+def _described(run: Run) -> str:
+    return str(run._method.noise or run._method)

@@ -1,0 +1,148 @@
+"""The vote of a graph's parts. A candidate changes only the parts that its flips go to."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._attacks.pool import Pool
+from graphcert._attacks.targets.target import Confirmed, Target, outputs_of, smallest_first
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import ordered
+from graphcert._methods.answers import by_itself
+from graphcert._methods.partition.ballot import votes_on
+from graphcert._methods.partition.parts import node_hashes, pair_parts, parts_of
+from graphcert._noise.compacted import Compacted
+from graphcert._noise.flipped_tiles import NO_FLIP, side_by_side
+from graphcert._noise.samples import Samples, chunks
+from graphcert._results.proofs.partition import Partition, winner
+from graphcert._threats.pairs.axes import region_of
+from graphcert._threats.pairs.changes import features_at
+from graphcert._threats.pairs.extent import Extent, with_refills
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import may_read_edge_features
+
+# Where a flip goes, if not to one part.
+_NO_PART, _EVERY_PART = -1, -2
+# Candidates to score at once, if blocks are exact and if each part is asked alone.
+_BLOCK, _BLOCK_ALONE = 4_096, 64
+_PARTS_PER_CALL = 256
+
+
+class _Part(NamedTuple):
+    sample: Samples
+    # The positions of its nodes in the graph.
+    members: Array
+    # By the flips that were made in it: its margin, and its label's place in `_labels`.
+    seen: dict[tuple[int, ...], tuple[float, int]]
+
+
+class PartitionedTarget(Target):
+    """The regions stay those of the clean graph, which is the anchor."""
+
+    def __init__(self, classifier: Classifier, pool: Pool, method: Partition) -> None:
+        super().__init__(classifier, pool)
+        self._method, self._exact = method, classifier.model.batching() == "exact"
+        self._asked = classifier if self._exact else by_itself(classifier)
+        self.block = _BLOCK if self._exact else _BLOCK_ALONE
+        parts = self._parts_of(self._graph)
+        tally = votes_on(classifier, parts).tally
+        self.prediction, self._votes = winner(tally), Counter(tally)
+        self._labels = {label: place for place, label in enumerate(tally)}
+        self.provable = not self._attacker_picks_features()
+
+        hashes, (u, v) = node_hashes(self._graph, method.salt), pool.layout.ends(pool.keys)
+        if isinstance(parts, Compacted):
+            homes = (hashes % method.parts).astype(np.int64)
+            goes_to = np.where(homes[u] == homes[v], homes[u], _NO_PART)
+            self._parts = [_Part(p, np.flatnonzero(homes == i), {}) for i, p in enumerate(parts)]
+        else:
+            split = np.array(method.copies)[region_of(pool.axes)] == 1
+            hashed = pair_parts(hashes[u], hashes[v], self._graph.directed, method.parts)
+            goes_to, everyone = (
+                np.where(split, hashed, _EVERY_PART),
+                np.arange(self._graph.num_nodes),
+            )
+            self._parts = [_Part(part, everyone, {}) for part in chunks(parts, 1)]
+        # The last entry is that of NO_FLIP.
+        self._goes_to = np.append(goes_to, _NO_PART)
+        self._clean = {
+            number: self._answers(self._parts[number], [()])[0] for number in self._among(goes_to)
+        }
+        self._scale = float(np.mean([abs(m) for m, _ in self._clean.values()] or [0])) or 1.0
+
+    def score(self, rows: Array) -> tuple[Array, Array]:
+        """The margin is the lead in votes. The parts' own margins order equal leads."""
+        rows = np.sort(rows, axis=1)
+        goes_to, soft, moves = self._goes_to[rows], np.zeros(len(rows)), []
+        for number in self._among(goes_to):
+            inside = (goes_to == number) | (goes_to == _EVERY_PART)
+            touched = np.flatnonzero(inside.any(axis=1))
+            flips, ends = rows[inside].tolist(), np.cumsum(inside[touched].sum(axis=1)).tolist()
+            changes = [tuple(flips[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+            margins, places = np.array(self._answers(self._parts[number], changes)).T
+            margin, place = self._clean[number]
+            soft[touched] += np.arctan(margins / self._scale) - np.arctan(margin / self._scale)
+            moves.append((touched, place, places.astype(np.int64)))
+        tallies = np.tile([self._votes[label] for label in self._labels], (len(rows), 1))
+        for touched, before, after in moves:
+            tallies[touched, before] -= 1
+            tallies[touched, after] += 1
+        own = self._labels[self.prediction]
+        lead = tallies[:, own] - np.delete(tallies, own, axis=1).max(axis=1, initial=0)
+        lost = lead < 0
+        for tie in np.flatnonzero(lead == 0).tolist():
+            lost[tie] = self._winner(tallies[tie]) != self.prediction
+        margins = lead + soft / (2 * np.pi * self._method.parts)
+        return margins, smallest_first(rows, margins, lost)
+
+    def confirm(self, changed: Graph) -> Confirmed | None:
+        """As `Partitioned.predict` does, with the clean graph as the anchor."""
+        tally = votes_on(self._classifier, self._parts_of(changed)).tally
+        votes = {label: count for label, count in tally.items() if count}
+        return None if winner(tally) == self.prediction else Confirmed(winner(tally), votes)
+
+    def _parts_of(self, graph: Graph) -> Samples:
+        return parts_of(self._method, Places(self._method.regions.regions, graph, self._graph))
+
+    def _attacker_picks_features(self) -> bool:
+        if self._graph.edge_features is None or not may_read_edge_features(self._classifier.model):
+            return False
+        erased = self._method.free_axes()
+        sizes = tuple(size * (axis not in erased) for axis, size in enumerate(self._pool.sizes))
+        return Extent.of(self._pool.allowances, with_refills(sizes)).additions > 0
+
+    def _among(self, goes_to: Array) -> list[int]:
+        """The parts that these flips reach."""
+        if (goes_to == _EVERY_PART).any():
+            return list(range(self._method.parts))
+        return list(np.unique(goes_to[goes_to != _NO_PART]).tolist())
+
+    def _answers(self, part: _Part, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:
+        """Most candidates share a part's change with others, so the model sees each just once."""
+        new = [change for change in dict.fromkeys(changes) if change not in part.seen]
+        size = _PARTS_PER_CALL if self._exact else 1
+        for first in range(0, len(new), size):
+            asked = new[first : first + size]
+            margins, codes, labels = self._read(outputs_of(self._asked, self._changed(part, asked)))
+            places = [self._labels.setdefault(label, len(self._labels)) for label in labels]
+            answers = zip(margins.tolist(), np.take(places, codes).tolist(), strict=True)
+            part.seen.update(zip(asked, answers, strict=True))
+        return [part.seen[change] for change in changes]
+
+    def _changed(self, part: _Part, changes: list[tuple[int, ...]]) -> Samples:
+        flips = np.array([flip for change in changes for flip in change], np.int64)
+        u, v = np.searchsorted(part.members, self._pool.layout.ends(self._pool.keys[flips]))
+        sizes = np.array([len(change) for change in changes])
+        rows = np.full((len(changes), sizes.max()), NO_FLIP, np.int64)
+        rows[np.arange(sizes.max()) < sizes[:, None]] = np.arange(len(flips))
+        edges, shift = part.sample.edges.astype(np.int64), self._shift
+        tiles = side_by_side(edges[:, 0] << shift | edges[:, 1], u << shift | v, shift, rows)
+        features = features_at(self._graph, part.members[tiles.u], part.members[tiles.v])
+        return Samples(part.sample.nodes, self._graph.directed, len(changes), tiles, features)
+
+    def _winner(self, counts: Array) -> Label:
+        votes = {label: n for label, n in zip(self._labels, counts.tolist(), strict=True) if n}
+        return winner({c: votes.get(c, 0) for c in self._classifier.classes or ordered(votes)})
