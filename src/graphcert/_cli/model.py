@@ -14,7 +14,7 @@ from graphcert._errors import GraphCertError, choices, warn
 from graphcert.models._catalogue import BUILT_INS, built_in
 
 if TYPE_CHECKING:
-    from graphcert import Dataset, Noise, Smoothed
+    from graphcert import Dataset, Noise, Partitioned, Smoothed, Verified
     from graphcert.models._builtin import BuiltIn
 
 BUILT_IN_NAMES = " or ".join(", ".join(BUILT_INS).rsplit(", ", 1))
@@ -48,6 +48,9 @@ class Found(NamedTuple):
     noise: "Noise | None" = None
     classes: tuple[Any, ...] | None = None
     deterministic: bool = True
+    # The classifier without noise that `model` is part of, and the budget that a defence is for.
+    classifier: "Verified | Partitioned | None" = None
+    budget: dict[str, float] | None = None
 
     @property
     def untrained(self) -> bool:
@@ -98,18 +101,14 @@ def choose_model(
 
 def find_model(spec: str) -> Found:
     """It reads the file or runs the user's code, so a command calls it once."""
-    from graphcert import Smoothed
+    from graphcert._methods.defence import defence_from
     from graphcert._results.storage.model_file import warn_unless_certified
     from graphcert.models import _saving
-    from graphcert.models._builtin import BuiltIn
 
     if (kind := built_in_called(spec)) is not None:
         return Found(spec, kind())
     if user_code.is_reference(spec):
-        value = user_code.evaluate(spec)
-        if isinstance(value, Smoothed):
-            return Found(spec, value.model, value.noise, value.classes, value.deterministic)
-        return Found(spec, value, value.noise if isinstance(value, BuiltIn) else None)
+        return _unpacked(spec, user_code.evaluate(spec))
     if spec.endswith(".py"):
         raise GraphCertError(f"Say which name in {spec} is the model, as in {spec}:model.")
     if not Path(spec).exists():
@@ -117,9 +116,28 @@ def find_model(spec: str) -> Found:
             f"There is no model {spec!r}. {choices(spec, BUILT_INS)} Or give the path of "
             "a saved model, file.py:name or package.module:name."
         )
-    model, noise, *_ = saved = _saving.read(spec)
+    saved = _saving.read(spec)
+    found = Found(spec, saved.model, saved.noise)
+    if saved.classifier is not None:
+        found = _unpacked(spec, defence_from(saved, spec).classifier)
+    if saved.defence is not None:
+        found = found._replace(budget=defence_from(saved, spec).budget)
     warn_unless_certified(spec, saved)
-    return Found(spec, model, noise)
+    return found
+
+
+def _unpacked(spec: str, value: Any) -> Found:
+    from graphcert import Partitioned, Smoothed, Verified
+    from graphcert._methods.defence import Defence
+    from graphcert.models._builtin import BuiltIn
+
+    if isinstance(value, Defence):
+        return _unpacked(spec, value.classifier)._replace(budget=value.budget)
+    if isinstance(value, Smoothed):
+        return Found(spec, value.model, value.noise, value.classes, value.deterministic)
+    if isinstance(value, Verified | Partitioned):
+        return Found(spec, value.model, classes=value.classes, classifier=value)
+    return Found(spec, value, value.noise if isinstance(value, BuiltIn) else None)
 
 
 def built_in_called(name: str) -> "type[BuiltIn] | None":

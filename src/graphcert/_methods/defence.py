@@ -115,13 +115,7 @@ def load_defence(path: PathLike) -> Defence:
     that `defend` did not make has a budget of one flip.
     """
     saved = _saving.read(path)
-    try:
-        defence = _defence_from(saved)
-    except values.MALFORMED as error:
-        raise GraphCertError(
-            f"{path} is damaged, or from a newer graphcert: {values.reason(error)}. Copy it again, "
-            "or upgrade."
-        ) from error
+    defence = defence_from(saved, path)
     if saved.lacks_noise:
         raise GraphCertError(
             f"{path} is a smoothed classifier's model, whose noise has rules that are Python "
@@ -129,6 +123,16 @@ def load_defence(path: PathLike) -> Defence:
         )
     warn_unless_certified(path, saved)
     return defence
+
+
+def defence_from(saved: _saving.Saved, path: PathLike) -> Defence:
+    try:
+        return _defence_from(saved)
+    except values.MALFORMED as error:
+        raise GraphCertError(
+            f"{path} is damaged, or from a newer graphcert: {values.reason(error)}. Copy it again, "
+            "or upgrade."
+        ) from error
 
 
 def classifier_from(saved: _saving.Saved) -> AnyClassifier:
