@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertError, GraphCertWarning, Noise, Region, attack, models, pairs
-from graphcert._attacks import targets
+from graphcert._attacks.targets import base
+from graphcert._methods.verification.judge import Judge
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
@@ -109,12 +110,12 @@ def test_searches_try_only_graphs_within_the_budget_and_each_once(budget, method
     def scores(samples):
         return [[9, zlib.crc32(repr(sorted(e)).encode()) % 97 / 97] for e in each(samples)]
 
-    def recording(self, samples, read=targets.Target._read):
-        tried.extend(each(samples))
-        return read(self, samples)
+    def recording(ask):
+        return lambda asker, samples: tried.extend(each(samples)) or ask(asker, samples)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(targets.Target, "_read", recording)
+        patch.setattr(base, "outputs_of", recording(base.outputs_of))
+        patch.setattr(Judge, "_scores", recording(Judge._scores))
         found = attack(scores, graph, budget, noise=NOISE, queries=queries, method=method, seed=0)[
             0
         ]
@@ -175,13 +176,27 @@ def test_robust_is_not_said_where_an_attacker_could_choose_edge_features():
     assert found.counterexample.edge_features.tolist() == [[60.0], [60.0]]
 
 
-def test_a_find_that_fails_its_second_check_is_neither_returned_nor_robust():
+@pytest.mark.parametrize("scores", [False, True])
+def test_the_truth_about_a_variant_is_the_answer_on_it_alone(scores):
     graph = random_graph(5, 0.5)
 
     def depends_on_its_block(samples):
-        return [int(len(samples) == graph.num_pairs)] * len(samples)
+        labels = [int(len(samples) in (graph.num_edges, 3))] * len(samples)
+        return np.eye(2)[labels] if scores else labels
 
-    assert attack(depends_on_its_block, graph, 1)[0].status == "not found"
+    assert attack(depends_on_its_block, graph, 1)[0].status == "robust"
+    assert attack(depends_on_its_block, graph, 1, queries=3, seed=0)[0].status == "not found"
+
+
+@pytest.mark.filterwarnings("ignore:On 1 graphs")
+@pytest.mark.parametrize("queries", [1_000, 600])
+def test_nan_is_neither_an_answer_nor_robust(queries):
+    def model(samples):
+        return [[1, math.nan if edges == {(0, 1)} else 0] for edges in each(samples)]
+
+    found = attack(model, Graph(40, []), 1, queries=queries, seed=0)[0]
+    assert (found.status, found.queries) == ("not found", min(queries, 780))
+    assert attack(model, Graph(40, [(0, 1)]), 1, queries=queries)[0].status == "abstained"
 
 
 def test_findings_depend_on_the_seed_and_not_on_the_workers():

@@ -12,16 +12,19 @@ from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
 
 if TYPE_CHECKING:
-    from graphcert import Dataset, Run
+    from graphcert import Run
     from graphcert._attacks.findings import Findings
 
-_TARGETS = ("smoothed", "base", "both")
+_TARGETS = ("defended", "smoothed", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
 
 _RUN_HELP = "A stored run: attack its graphs and model, and store the findings beside it."
 _MODEL_HELP = "As for certify. By default the model that the run keeps, or else WL."
-_TARGET_HELP = "smoothed, base (the undefended model) or both."
-_QUERIES_HELP = "Changed graphs to try for each graph. By default 1000 if smoothed, else 100000."
+_TARGET_HELP = "defended (the classifier that is certified), base (the undefended model) or both."
+_QUERIES_HELP = (
+    "Changed graphs to try for each graph. By default 1000 if smoothed, 10000 if partitioned, "
+    "else 100000."
+)
 _METHOD_HELP = "auto (all candidates if they are few, else a guided search) or random."
 
 
@@ -46,12 +49,17 @@ def attack(
     json: options.Json = False,
 ) -> None:
     """Search for edge flips that change a model's answers, and print its accuracy under attack."""
+    from graphcert import Partitioned, Smoothed
     from graphcert._attacks.campaign import carry_out
     from graphcert._attacks.log import refresh_report
     from graphcert._attacks.plan import METHODS, make_plan
+    from graphcert._attacks.same_run import proof_of, regions_of
+    from graphcert._cli import victims
     from graphcert._engine.cluster import connect
     from graphcert._engine.engine import Engine
     from graphcert._noise.noise import checked_seed
+    from graphcert._results.method import METHODS as PROOFS
+    from graphcert._results.proofs.verification import Verification
     from graphcert._results.storage.reading import load_run
     from graphcert._threats.budget import parse_budget
 
@@ -60,37 +68,49 @@ def attack(
         if given not in known:
             raise GraphCertError(f"{flag} cannot be {given!r}. {choices(given, known)}")
     probability(alpha, "--alpha", strict=True)
-    budgets = [parse_budget(text) for text in dict.fromkeys(budget or ["1"])]
+    budgets = [parse_budget(text) for text in dict.fromkeys(budget or ())]
     stored = None if run is None else load_run(run)
     seed = checked_seed(stored.seed if seed is None and stored else seed)
     if stored:
-        regions = stored.noise
+        found, regions = victims.find_for_run(stored, model), regions_of(stored)
     else:
         found = choosing.find_model(model or "WL")
-        regions = choosing.choose_noise(found, noise)
+        regions = victims.regions_without_run(found, noise, classes)
+    if not budgets and stored and isinstance(stored._method, Verification):
+        budgets = [dict(stored._method.budget)]
+    budgets = budgets or [found.budget or {"any": 1}]
     for each in budgets:
-        regions._problem(each)
+        regions._threat.check_budget(each)
 
     dataset = data.load()
     if stored:
-        chosen = _of_run(stored, dataset, model, noise, classes)
+        victim = victims.of_run(stored, found, dataset, noise, classes)
+    elif found.classifier:
+        victim = victims.as_it_came(found.classifier, dataset)
     elif target == "base" and found.untrained:
         # The undefended model is trained below, and nobody needs the one trained with noise.
         split = choosing.held_out(dataset, options.TEST_SHARE, seed)
-        chosen = choosing.Chosen(choosing.smooth(found, dataset, noise, classes), *split)
+        victim = victims.Victim(choosing.smooth(found, dataset, noise, classes), *split)
     else:
-        chosen = choosing.choose_model(found, dataset, noise, seed, classes, device)
-    victims: dict[str, dict[str, Any]] = {}
-    if target != "base":
-        victims["smoothed"] = {"model": chosen.smoothed, "noise": None, "classes": None}
-    if target != "smoothed":
-        victims["base"] = _undefended(chosen, seed, device)
+        victim = victims.Victim(
+            *choosing.choose_model(found, dataset, noise, seed, classes, device)
+        )
+    classifier = victim.classifier
+    adjective = PROOFS[proof_of(classifier)].adjective
+    if target == "smoothed" != adjective:
+        raise GraphCertError(f"This classifier is {adjective}. Use --target defended.")
+    attacked: dict[str, dict[str, Any]] = {}
+    # A verified classifier is its base model.
+    if target != "base" or adjective == "verified":
+        attacked[adjective] = {"model": classifier, "noise": None, "classes": None}
+    if target in ("base", "both") and adjective != "verified":
+        attacked["base"] = victims.undefended(victim, seed, device)
     settings: dict[str, Any] = {"method": method, "samples": samples, "alpha": alpha, "seed": seed}
-    graphs = chosen.test[:limit]
+    graphs = victim.test[:limit]
     plans = [
         {
             name: make_plan(graphs=graphs, budget=b, run=stored, queries=queries, **v, **settings)
-            for name, v in victims.items()
+            for name, v in attacked.items()
         }
         for b in budgets
     ]
@@ -102,57 +122,26 @@ def attack(
     certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored
     if json:
         documents = [_document(row, certified) for row in results]
+        if adjective != "smoothed":
+            del settings["samples"], settings["alpha"]
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
     else:
         say(f"Data:   {len(graphs):,} graphs" + (f" of {graphs.name}" if graphs.name else ""))
-        say(f"Model:  {chosen.smoothed.model!r}")
-        say(f"Noise:  {chosen.smoothed.noise}")
+        say(f"Model:  {classifier.model!r}")
+        if isinstance(classifier, Smoothed):
+            say(f"Noise:  {classifier.noise}")
+        elif isinstance(classifier, Partitioned):
+            say(f"Parts:  {classifier._method}")
         say(f"Search: {method}, seed {seed}")
-        _print(results, certified)
+        _print(results, certified, adjective)
     if stored:
         note(f"The findings are stored in {run}, and its report shows them.")
     if any(each.violations > each.allowed_violations for row in results for each in row.values()):
-        note("FAILED: more certificates were broken than alpha allows for.")
+        if adjective == "smoothed":
+            note("FAILED: more certificates were broken than alpha allows for.")
+        else:
+            note("FAILED: certificates were broken.")
         raise Exit(1)
-
-
-def _of_run(
-    run: "Run", dataset: "Dataset", spec: str | None, noise: str | None, classes: str | None
-) -> choosing.Chosen:
-    """The model and the graphs that a run certified: all of the data, or those held out."""
-    from graphcert._attacks.same_run import is_about
-    from graphcert._results.storage.header import MODEL
-
-    assert run.folder is not None
-    if spec is None or (found := choosing.find_model(spec)).untrained:
-        if not (run.folder / MODEL).exists():
-            raise GraphCertError(
-                f"{run.folder} keeps no model. Give the file or the code of the model that it "
-                "certified with --model."
-            )
-        found = choosing.find_model(str(run.folder / MODEL))
-    # The run's own noise serves, unless the model brings rules that a file cannot hold.
-    if found.noise is None or str(found.noise) != str(run.noise) or Path(found.spec).exists():
-        found = found._replace(noise=run.noise)
-    smoothed = choosing.smooth(found, dataset, noise, classes)
-    if is_about(run, dataset[: len(run)], run.noise if noise else smoothed.noise):
-        return choosing.Chosen(smoothed, None, dataset[: len(run)])
-    train, test = choosing.held_out(dataset, options.TEST_SHARE, run.seed or 0)
-    return choosing.Chosen(smoothed, train, test[: len(run)])
-
-
-def _undefended(chosen: choosing.Chosen, seed: int, device: str | None) -> dict[str, Any]:
-    """The same kind of model trained without noise; without training graphs, the model as it is."""
-    from graphcert.models._builtin import BuiltIn
-
-    model, classes = chosen.smoothed.model, chosen.smoothed._named_classes
-    if not chosen.smoothed.deterministic:
-        raise GraphCertError("A random model has no one answer to change. Use --target smoothed.")
-    if chosen.train is not None and isinstance(model, BuiltIn):
-        note(f"Training {type(model).__name__} without noise on {len(chosen.train):,} graphs.")
-        model, classes = type(model)(**model.constructor_settings()), None
-        choosing.fit(model, chosen.train, None, seed, device)
-    return {"model": model, "noise": chosen.smoothed.noise, "classes": classes}
 
 
 def _summary(findings: "Findings") -> dict[str, Any]:
@@ -192,13 +181,13 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
     }
 
 
-def _print(results: list[dict[str, "Findings"]], run: "Run | None") -> None:
+def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: str) -> None:
     from graphcert._report.summary import ANCHORED, certified_share, floor_in_words, floor_of
     from graphcert._threats.budget import format_budget
 
     rows = []
     for name, findings in (item for row in results for item in row.items()):
-        proven = certified_share(run, findings.budget) if run and name == "smoothed" else None
+        proven = certified_share(run, findings.budget) if run and name == adjective else None
         before, after, *counts = _summary(findings).values()
         shares = ["-" if share is None else f"{share:.3f}" for share in (before, proven, after)]
         rows.append([format_budget(findings.budget), name, *shares, *counts])
@@ -207,13 +196,14 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None") -> None:
     table(["budget", "model", *shown], rows, left=2)
     say()
     say('"Robust" is exact: every graph within the budget was tried. "Not found" proves nothing.')
-    if run and "smoothed" in results[0]:
-        if any(certified_share(run, row["smoothed"].budget) < floor_of(run) for row in results):
+    if run and adjective in results[0]:
+        if any(certified_share(run, row[adjective].budget) < floor_of(run) for row in results):
             say(floor_in_words(run))
-        for findings in (row["smoothed"] for row in results):
+        for findings in (row[adjective] for row in results):
+            allowed = f"; alpha allows for {findings.allowed_violations:.3g}"
             say(
                 f"Broken inside a certified budget at {format_budget(findings.budget)}: "
-                f"{findings.violations}; alpha allows for {findings.allowed_violations:.3g}."
+                f"{findings.violations}{allowed * (adjective == 'smoothed')}."
             )
     for name, findings in results[-1].items():
         _print_examples(f"{name} model at {format_budget(findings.budget)}", findings)

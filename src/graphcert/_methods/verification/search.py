@@ -136,7 +136,7 @@ class _Search:
 
     def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
         found, judge = self._found, self._judge
-        judge.met_nan, size = False, judge.block_size(int(sum(split)))
+        judge.met_nan, size, before = False, judge.block_size(int(sum(split))), found.tried
         for mix in mixes:
             for block in self._variants.blocks(mix, size):
                 found.tried += len(block.rows)
@@ -145,7 +145,8 @@ class _Search:
                 if broken := judge.first_break(self._variants, block):
                     found.breaks.append(broken)
                     return False
-        unlisted = split[0] and self._values and not self._values.complete
+        # A split can be empty: in a complete graph, nothing is added without a deletion.
+        unlisted = split[0] and found.tried > before and self._values and not self._values.complete
         if judge.met_nan or unlisted:
             found.obstacle = "nan" if judge.met_nan else "features"
         return not (judge.met_nan or unlisted)

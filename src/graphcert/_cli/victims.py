@@ -1,0 +1,103 @@
+"""What `graphcert attack` attacks: a classifier, the undefended model beside it, and the graphs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphcert._attacks.same_run import is_about, regions_of
+from graphcert._cli import model as choosing
+from graphcert._cli.options import TEST_SHARE
+from graphcert._cli.output import note
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.defence import AnyClassifier
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification.verified import Verified
+from graphcert._noise.noise import Noise
+from graphcert._results.proofs.partition import Partition
+from graphcert._results.run import Run
+from graphcert._results.storage.header import MODEL
+from graphcert.models._builtin import BuiltIn
+
+
+class Victim(NamedTuple):
+    classifier: AnyClassifier
+    # What the model was trained on, if that was a split of the data.
+    train: Dataset | None
+    test: Dataset
+
+
+def find_for_run(run: Run, spec: str | None) -> choosing.Found:
+    """--model, or else the model that the run keeps."""
+    assert run.folder is not None
+    if spec is not None and not (found := choosing.find_model(spec)).untrained:
+        return found
+    if not (run.folder / MODEL).exists():
+        raise GraphCertError(
+            f"{run.folder} keeps no model. Give the file or the code of the model that it "
+            "certified with --model."
+        )
+    return choosing.find_model(str(run.folder / MODEL))
+
+
+def of_run(
+    run: Run, found: choosing.Found, dataset: Dataset, noise: str | None, classes: str | None
+) -> Victim:
+    """The classifier and the graphs that a run certified: all of the data, or those held out."""
+    # The run's own regions serve, unless the model brings rules that a file cannot hold.
+    own, regions = found.classifier._regions if found.classifier else found.noise, regions_of(run)
+    if own is not None and str(own) == str(regions) and not Path(found.spec).exists():
+        regions = own
+    smoothed = choosing.smooth(found._replace(noise=regions), dataset, noise, classes)
+    classifier = smoothed if run._method.noise else _without_noise(run, smoothed)
+    if found.classifier:
+        classifier._memory = found.classifier._memory
+    if is_about(run, dataset[: len(run)], regions):
+        return Victim(classifier, None, dataset[: len(run)])
+    train, test = choosing.held_out(dataset, TEST_SHARE, run.seed or 0)
+    return Victim(classifier, train, test[: len(run)])
+
+
+def _without_noise(run: Run, smoothed: Smoothed) -> Verified | Partitioned:
+    model, regions, classes = smoothed.model, smoothed.noise, smoothed._named_classes
+    if not isinstance(method := run._method, Partition):
+        return Verified(model, regions, classes=classes)
+    classifier = Partitioned(model, regions, parts=method.parts, by=method.by, classes=classes)
+    classifier._method = replace(method, regions=regions)
+    return classifier
+
+
+def regions_without_run(found: choosing.Found, noise: str | None, classes: str | None) -> Noise:
+    if found.classifier is None:
+        return choosing.choose_noise(found, noise)
+    if noise is not None or classes is not None:
+        raise GraphCertError(
+            f"{found.spec} brings its own regions and classes. Leave --noise and --classes out."
+        )
+    return found.classifier._regions
+
+
+def as_it_came(classifier: Verified | Partitioned, dataset: Dataset) -> Victim:
+    model = classifier.model
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
+        warn(
+            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs, so "
+            "the accuracies flatter it: attack held-out graphs."
+        )
+    return Victim(classifier, None, dataset)
+
+
+def undefended(victim: Victim, seed: int, device: str | None) -> dict[str, Any]:
+    """The same kind of model trained plainly; without training graphs, the model as it is."""
+    classifier = victim.classifier
+    model, classes = classifier.model, classifier._named_classes
+    if isinstance(classifier, Smoothed) and not classifier.deterministic:
+        raise GraphCertError("A random model has no one answer to change. Use --target smoothed.")
+    if victim.train is not None and isinstance(model, BuiltIn):
+        how = "without noise on" if isinstance(classifier, Smoothed) else "on the whole of"
+        note(f"Training {type(model).__name__} {how} {len(victim.train):,} graphs.")
+        model, classes = type(model)(**model.constructor_settings()), None
+        choosing.fit(model, victim.train, None, seed, device)
+    regions = classifier.noise if isinstance(classifier, Smoothed) else classifier._regions
+    return {"model": model, "noise": regions, "classes": classes}
