@@ -17,6 +17,7 @@ from graphcert._report.survey import levels_within
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
+from graphcert._threats.budget import format_budget
 
 __all__ = ["certified_accuracy", "compare", "front", "graph", "heatmap"]
 
@@ -29,7 +30,7 @@ def certified_accuracy(
     """Certified accuracy by radius, with a curve for each key spent alone, and the baselines.
 
     By default the keys are `any` and those with the most room. Without labels, it shows the share
-    of graphs that are certified.
+    of graphs that are certified. The curves of a verified run end at its budget.
     """
     tally = _tally(run)
     lines = [_curve(key, tally, key) for key in _listed(keys) or summary.useful_keys(run, tally)]
@@ -107,11 +108,12 @@ def front(
     if not isinstance(certificate, Certificate):
         raise GraphCertError(f"front takes one Certificate, such as run[0]; got {certificate!r}.")
     run = Run([certificate])
-    pair = _two_keys(keys, run, Tally(run))
+    pair = _two_keys(keys, run, tally := Tally(run))
     points = [list(budget.values()) for budget in certificate.front(pair)]
     ax = _axes(ax)
     labels = list(map(run._method.threat.words, pair))
-    charts.front(ax, labels, points, anchored=certificate.anchored)
+    remark = "" if tally.asked is None else f"only {format_budget(tally.asked)} was verified"
+    charts.front(ax, labels, points, anchored=certificate.anchored, remark=remark)
     return ax
 
 
@@ -153,9 +155,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _tally(run: Run) -> Tally:
     if not isinstance(run, Run):
-        raise GraphCertError(
-            f"Expected a Run, from Smoothed.certify or load_run; got {type(run).__name__}."
-        )
+        raise GraphCertError(f"Expected a Run, from certify or load_run; got {type(run).__name__}.")
     return Tally(run)
 
 

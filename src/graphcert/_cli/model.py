@@ -58,6 +58,14 @@ class Found(NamedTuple):
 
         return isinstance(self.model, BuiltIn) and self.model.classes is None
 
+    @property
+    def trained_for_budget(self) -> bool:
+        from graphcert.models._robust.for_budget import ForBudget
+
+        # WL has its first format unless it was trained for a budget.
+        ready = isinstance(self.model, ForBudget) and not self.untrained
+        return ready and self.model.noise is None and self.model.file_version() > 1
+
     def check_classes(self, classes: str | None) -> None:
         if self.untrained and classes is not None:
             raise GraphCertError(
@@ -79,8 +87,6 @@ def choose_model(
     device: str | None = None,
 ) -> Chosen:
     """The smoothed model and the graphs to certify. An untrained built-in is trained on a split."""
-    from graphcert.models._builtin import BuiltIn
-
     found.check_classes(classes)
     model = found.model
     if found.untrained:
@@ -91,12 +97,18 @@ def choose_model(
         fit(model, train, smoothed.noise, seed, device)
         return Chosen(smoothed, train, test)
     smoothed = smooth(found, dataset, noise_text, classes)
+    warn_of_training_graphs(model, dataset)
+    return Chosen(smoothed, None, dataset)
+
+
+def warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
+    from graphcert.models._builtin import BuiltIn
+
     if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
         warn(
             f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
             "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
         )
-    return Chosen(smoothed, None, dataset)
 
 
 def find_model(spec: str) -> Found:
@@ -154,7 +166,7 @@ def smooth(
         noise = found.noise
     else:
         noise = read_noise(DEFAULT_NOISE if noise_text is None else noise_text)
-    named = found.classes if classes is None else _spelt_as_in(dataset.classes, classes)
+    named = found.classes if classes is None else spelt_as_in(dataset.classes, classes)
     return Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)
 
 
@@ -183,15 +195,19 @@ def _labelled(dataset: "Dataset") -> "Dataset":
 def fit(
     model: "BuiltIn", graphs: "Dataset", noise: "Noise | None", seed: int, device: str | None
 ) -> None:
+    check_device(model, device)
+    model.fit(graphs, noise=noise, seed=seed)
+
+
+def check_device(model: "BuiltIn", device: str | None) -> None:
     """Training is on the CPU. A device that the votes could not use is refused before it."""
     from graphcert.models._kernels.kernel_model import KernelModel
 
     if isinstance(model, KernelModel) and device not in (None, "cpu"):
         raise GraphCertError(f"{model!r} runs on the CPU alone. Leave --device out.")
-    model.fit(graphs, noise=noise, seed=seed)
 
 
-def _spelt_as_in(known: Collection[Any], text: str) -> list[Any]:
+def spelt_as_in(known: Collection[Any], text: str) -> list[Any]:
     """The labels that `text` lists: "1" is the number 1 where the data's labels are numbers."""
     by_text = {str(label): label for label in known}
 

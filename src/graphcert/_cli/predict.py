@@ -1,10 +1,11 @@
 """graphcert predict"""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
+from graphcert._cli import method as methods
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import ClassesOption, DeviceOption, choose_noise, find_model, smooth
@@ -35,19 +36,24 @@ Seed = Annotated[
 @reads_data
 def predict(
     data: Data,
+    context: Context,
     model: Trained,
+    method: methods.MethodOption = None,
     noise: options.NoiseOption = None,
     classes: ClassesOption = None,
     samples: options.Samples = 1_000,
     alpha: Alpha = 0.01,
     seed: Seed = None,
+    regions: methods.RegionsOption = None,
+    parts: methods.PartsOption = None,
+    by: methods.ByOption = None,
     anchors: Anchors = None,
     limit: options.Limit = None,
     workers: options.Workers = None,
     device: DeviceOption = None,
     json: options.Json = False,
 ) -> None:
-    """Label graphs with the smoothed classifier, which is the one that certificates are about."""
+    """Label graphs with the very classifier that certificates are about."""
     from graphcert._graphs.derived.anchors import by_name
 
     probability(alpha, "--alpha", strict=True)
@@ -56,25 +62,26 @@ def predict(
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
-    smoothing, dataset = choose_noise(found, noise), data.load()
+    method = methods.choose_method(context, found, method)
+    smoothing = choose_noise(found, noise) if method == "smoothing" else None
+    noiseless, dataset = methods.Noiseless.read(method, regions, parts, by), data.load()
     graphs = dataset[:limit]
     trusted = None if anchors is None else replace(data, source=anchors).load()
-    labels = smooth(found._replace(noise=smoothing), dataset, None, classes).predict(
-        graphs,
-        samples=samples,
-        alpha=alpha,
-        seed=seed,
-        anchors=None if trusted is None else by_name(graphs, trusted) or trusted[:limit],
-        workers=workers,
-        device=device,
-    )
+    settings: dict[str, Any] = {"workers": workers, "device": device}
+    settings["anchors"] = None if trusted is None else by_name(graphs, trusted) or trusted[:limit]
+    about: dict[str, Any] = {"method": method, "noise": None, "samples": None, "alpha": None}
+    if smoothing is None:
+        labels = noiseless.classifier(found, dataset, classes).predict(graphs, **settings)
+    else:
+        smoothed = smooth(found._replace(noise=smoothing), dataset, None, classes)
+        labels = smoothed.predict(graphs, samples=samples, alpha=alpha, seed=seed, **settings)
+        about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
     rows = [
         {"index": index, "name": graph.name, "y": graph.y, "prediction": label}
         for index, (graph, label) in enumerate(zip(graphs, labels, strict=True))
     ]
     abstentions = sum(label is None for label in labels)
     if json:
-        about = {"noise": str(smoothing), "samples": samples, "alpha": alpha}
         print_json({**about, "graphs": len(rows), "abstentions": abstentions, "predictions": rows})
         return
     columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
@@ -83,7 +90,9 @@ def predict(
         for row in rows
     ]
     table([*columns, "prediction"], cells, left=len(columns) + 1)
-    if abstentions:
+    if abstentions and smoothing is None:
+        note(f"On {abstentions:,} of {len(rows):,} graphs the model returned NaN.")
+    elif abstentions:
         note(f"{abstentions:,} of {len(rows):,} votes were too close to call. Raise --samples.")
 
 

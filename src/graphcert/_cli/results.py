@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphcert._cli.output import note, say
-from graphcert._report import summary
+from graphcert._report import summary, verdicts
 from graphcert._report.terminal import run_text
+from graphcert._results.certificate import Certificate
+from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.run import Run
+from graphcert._results.tally import Tally
 from graphcert._threats.budget import Budget, format_budget
 from graphcert._threats.pairs.toml import spelling
 
@@ -25,20 +28,53 @@ def print_cautions(run: Run) -> None:
 def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
     labelled = summary.is_labelled(run)
     measure = "certified_accuracy" if labelled else "certified"
-    fields = ("name", "y", "prediction", "votes", "samples", "p_lower", "p_upper")
-    shares = {format_budget(b): summary.certified_share(run, b) for b in budgets}
+    method, knows = run._method, Tally(run).knows
+    shares = {
+        format_budget(b): summary.certified_share(run, b) if knows(b) else None for b in budgets
+    }
+    floor = summary.floor_of(run)
     return {
+        "method": method.name,
         **{key: getattr(run.settings, key) for key in _SETTINGS},
         "graphs": len(run),
-        "noise": [spelling(region) for region in run.noise.regions],
+        "noise": method.noise and [spelling(region) for region in method.noise.regions],
+        **({} if method.noise else _without_noise(run, budgets)),
         "anchored": run.anchored,
         "accuracy": run.accuracy if labelled else None,
         "abstentions": run.abstentions,
         measure: shares,
-        "below_floor": [
-            budget for budget, share in shares.items() if share < summary.floor_of(run)
-        ],
+        "below_floor": [b for b, share in shares.items() if share is not None and share < floor],
         "guarantee": summary.guarantee(run),
         "warnings": summary.cautions(run),
-        "certificates": [{field: getattr(c, field) for field in fields} for c in run],
+        "certificates": [_certificate_document(certificate) for certificate in run],
+    }
+
+
+def _without_noise(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
+    document = run._method.stored()
+    if (asked := run._method.budget_asked()) is not None:
+        document["budget"] = format_budget(asked)
+        document["verdicts"] = {format_budget(b): verdicts.counts(run, b) for b in budgets}
+    return document
+
+
+def _certificate_document(certificate: Certificate) -> dict[str, Any]:
+    def fields(*names: str) -> dict[str, Any]:
+        return {name: getattr(certificate, name) for name in ("name", "y", "prediction", *names)}
+
+    if certificate._method.noise is not None:
+        return fields("votes", "samples", "p_lower", "p_upper")
+    if not isinstance(proof := certificate._proof, Verdicts):
+        return {**fields("votes"), "radius": certificate.radius("any")}
+    verdict, found = proof.verdict(proof.budget), next(iter(proof.breaks), None)
+    added, deleted = found.by_ids(proof.graph) if found and proof.graph else (None, None)
+    return {
+        **fields(),
+        "verdict": verdict,
+        "reason": proof.check(proof.budget).reason if verdict == "open" else None,
+        "answer": found and found.answer,
+        # By position, and then by node id.
+        "flips": found and found.flips,
+        "added": added,
+        "deleted": deleted,
     }

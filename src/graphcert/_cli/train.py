@@ -3,19 +3,22 @@
 import inspect
 from json import loads
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, built_in_called, fit, held_out
+from graphcert._cli.method import Noiseless
+from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, Found, built_in_called, fit, held_out
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import note, print_json, say
+from graphcert._cli.training import train_for_proof
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert.models._catalogue import BUILT_INS
 
 if TYPE_CHECKING:
+    from graphcert._methods.defence import Defence
     from graphcert.models._builtin import BuiltIn
 
 Out = Annotated[Path, Option("--out", metavar="FILE", help="Where to write the model.")]
@@ -23,6 +26,12 @@ Kind = Annotated[str, Option("--model", metavar="MODEL", help=f"{BUILT_IN_NAMES}
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A setting, such as rounds=2. May be repeated."),
+]
+_BUDGET_HELP = "Train WL or Additive to be verified at this budget, in place of noise."
+Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
+Regions = Annotated[
+    str | None,
+    Option("--regions", metavar="FILE", help="A noise file, whose regions --budget can name."),
 ]
 Test = Annotated[
     float, Option("--test", metavar="SHARE", help="The share to hold out; 0 trains on all graphs.")
@@ -34,6 +43,8 @@ def train(
     data: Data,
     out: Out,
     noise: options.NoiseOption = None,
+    budget: Budget = None,
+    regions: Regions = None,
     model: Kind = "WL",
     settings: Settings = None,
     test: Test = options.TEST_SHARE,
@@ -41,13 +52,15 @@ def train(
     device: DeviceOption = None,
     json: options.Json = False,
 ) -> None:
-    """Train a built-in model with noise, and save it together with that noise."""
+    """Train a built-in model with noise or for a budget, and save it together with that."""
     from graphcert import Smoothed
     from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
+    from graphcert._threats.budget import format_budget
 
     base = _configured(model, settings or [])
-    smoothing, seed = read_noise(noise), checked_seed(seed)
+    defence, seed = _defence(base, budget, regions, noise), checked_seed(seed)
+    classifier = Smoothed(base, read_noise(noise)) if defence is None else defence.classifier
     # Fail before the long work, not after it.
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
@@ -55,24 +68,57 @@ def train(
 
     dataset = data.load()
     known, unknown = held_out(dataset, test, seed)
-    note(f"Training {base!r} on {len(known):,} graphs; {len(unknown):,} are held out.")
-    fit(base, known, smoothing, seed, device)
-    smoothed = Smoothed(base, smoothing)
-    smoothed.save(out)
+    target = {} if defence is None else defence.budget
+    voting: dict[str, Any] = {}
+    if isinstance(classifier, Smoothed):
+        note(f"Training {base!r} on {len(known):,} graphs; {len(unknown):,} are held out.")
+        fit(base, known, classifier.noise, seed, device)
+        purpose = {"method": "smoothing", "noise": str(classifier.noise), "budget": None}
+        words, kind, voting = f"with the noise {classifier.noise}", "Smoothed", {"seed": seed}
+    else:
+        train_for_proof(classifier, (known, unknown), target, seed, device)
+        purpose = {"method": "verification", "noise": None, "budget": format_budget(target)}
+        words, kind = f"to be verified at {format_budget(target)}", "Clean"
+    (defence or classifier).save(out)
 
     judged = [graph for graph in unknown if scored_label(graph) is not None]
     accuracy = None
     if judged:
-        labels = smoothed.predict(judged, seed=seed, anchors=judged, device=device)
+        labels = classifier.predict(judged, anchors=judged, device=device, **voting)
         accuracy = sum(a == graph.y for a, graph in zip(labels, judged, strict=True)) / len(labels)
     if json:
-        about = {"model": repr(base), "file": str(out), "noise": str(smoothing), "seed": seed}
+        about = {"model": repr(base), "file": str(out), **purpose, "seed": seed}
         sizes = {"training_graphs": len(known), "test_graphs": len(judged)}
         print_json({**about, "classes": base.classes, **sizes, "accuracy": accuracy})
         return
-    say(f"Saved {base!r} to {out}, with the noise {smoothing}. Seed {seed}.")
+    say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if accuracy is not None:
-        say(f"Smoothed accuracy on {len(judged):,} held-out graphs: {accuracy:.1%}")
+        say(f"{kind} accuracy on {len(judged):,} held-out graphs: {accuracy:.1%}")
+
+
+def _defence(
+    base: "BuiltIn", budget: str | None, regions: str | None, noise: str | None
+) -> "Defence | None":
+    """The model as a classifier to be verified, if there is a budget."""
+    from graphcert._methods.defence import Defence
+    from graphcert._threats.budget import parse_budget
+    from graphcert.models._robust.for_budget import ForBudget
+
+    if budget is None:
+        if regions is not None:
+            raise GraphCertError("--regions goes with --budget. A noise brings its own regions.")
+        return None
+    if noise is not None:
+        raise GraphCertError(
+            "Give --budget to verify the model itself, or --noise to smooth it, but not both."
+        )
+    if not isinstance(base, ForBudget):
+        raise GraphCertError(
+            f"{type(base).__name__} cannot be trained for a budget. Use --model WL or Additive."
+        )
+    verified = Noiseless.read("verification", regions).classifier(Found(repr(base), base))
+    verified._regions._threat.check_budget(flips := parse_budget(budget))
+    return Defence(verified, flips)
 
 
 def _configured(name: str, settings: list[str]) -> "BuiltIn":

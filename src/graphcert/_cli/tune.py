@@ -90,6 +90,8 @@ def tune(
     _check_folder(out)
     found, seed = find_model(model), checked_seed(seed)
     found.check_classes(classes)
+    if found.classifier is not None:
+        note(f"{model} is a classifier without noise. Tuning smooths its model, making another.")
 
     dataset = data.load()
     known, unknown = held_out(dataset, test, seed)

@@ -15,14 +15,19 @@ def verify(
     run: Annotated[Path, Argument(metavar="RUN", help="The folder of a stored run.")],
     json: options.Json = False,
 ) -> None:
-    """Derive a stored run's bounds again, and check certified budgets in exact arithmetic."""
+    """Derive a stored run's proofs again as far as its files allow, and say what is left."""
     from graphcert._report.summary import ANCHORED
     from graphcert._results.audit import audit
 
     found = audit(run)
     if json:
         counts = {key: value for key, value in vars(found).items() if key != "method"}
-        print_json({"passed": not found.problems, **counts, "not_checked": found.method.unchecked})
+        # A run whose header is damaged has no graphs, and no known method.
+        about = {
+            "passed": not found.problems,
+            "method": found.method.name if found.graphs else None,
+        }
+        print_json({**about, **counts, "not_checked": found.method.unchecked})
     elif found.problems:
         say(f"FAILED: {run}")
         for problem in found.problems[:_MOST_SHOWN]:
@@ -36,6 +41,13 @@ def verify(
             say(f"  {found.given:,} bounds were given without votes, and are taken on trust.")
         if how := found.method.rechecking:
             say(f"  {found.confirmed:,} certified budgets were confirmed {how}.")
+        if found.replayed:
+            say(f"  {found.replayed:,} broken graphs changed the stored model's answer again.")
+        if left := found.broken - found.replayed:
+            say(
+                f"  {left:,} broken graphs were not put to the model again, as the run does not "
+                "keep it or them."
+            )
         say(found.method.unchecked)
         if found.anchored:
             say(ANCHORED)

@@ -33,8 +33,9 @@ class Noiseless(ABC):
     def __init__(self, model: Any, regions: Noise, classes: Iterable[Label] | None) -> None:
         self.model, self._regions = as_model(model), regions
         self._named_classes = None if classes is None else checked_classes(classes, self.model)
-        # The command line, if that is the caller, for runs to record.
+        # If the command line is the caller: what it was, and the seed of its split and training.
         self._command: str | None = None
+        self._seed = 0
         self._memory = Memory()
 
     @property
@@ -96,9 +97,8 @@ class Noiseless(ABC):
 
     def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
         # No result depends on the seed, and a fixed one keeps stored runs the same.
-        run = certifier.certify(
-            self._subject_for(graphs), graphs, engine, seed=0, command=self._command, **options
-        )
+        options |= {"seed": self._seed, "command": self._command}
+        run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)
         return run

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from graphcert._report import style
-from graphcert._report.summary import BASELINES
+from graphcert._report.summary import BASELINES, UNASKED
 from graphcert._report.words import flips_text
 from graphcert._results.tally import Radii, Table, Tally
 from graphcert._threats.threat import Threat
@@ -31,11 +31,14 @@ class Curve(NamedTuple):
     partial: bool
     # The largest radius at which the curve is known.
     tried: float
+    # Whether it ends only because the run was asked about no more flips.
+    cut: bool = False
 
     @classmethod
     def of(cls, name: str, radii: Radii, tally: Tally) -> "Curve":
         counted = np.sort(radii.low[tally.counted])
-        return cls(name, counted, tally.total, not radii.exact, radii.tried)
+        cut = radii.horizon < math.inf
+        return cls(name, counted, tally.total, not radii.exact, radii.tried, cut)
 
     def shares(self, flips: Array) -> Array:
         return np.asarray((len(self.radii) - np.searchsorted(self.radii, flips)) / self.total)
@@ -56,10 +59,12 @@ def curves(
 ) -> None:
     finite = [line.radii[np.isfinite(line.radii)] for line in lines]
     end = max(4, 1 + int(max(radii.max(initial=0) for radii in finite)))
+    if all(line.cut for line in lines):
+        end = max(1, *(int(line.tried) for line in lines))
     entries: list[tuple[Artist, str]] = []
     for i, (line, radii) in enumerate(zip(lines, finite, strict=True)):
         corners = np.concatenate([np.arange(min(end, _LONGEST_LINEAR)), radii, radii + 1, [end]])
-        flips = np.unique(corners[corners <= line.tried])
+        flips = np.unique(corners[corners <= min(line.tried, end)])
         # A curve ends where it reaches zero.
         flips = flips[: np.count_nonzero(line.shares(flips)) + 1]
         marked = np.searchsorted(flips, np.geomspace(1, end + 1, 14).round() - 1)
@@ -86,7 +91,10 @@ def curves(
     share_axis(ax)
     style.label_axes(ax, x, measure(labelled))
     style.legend(ax, entries)
-    style.mark(ax, anchored, "lower bounds" * any(line.partial for line in lines))
+    ends = sorted({line.tried for line in lines if line.cut})
+    cut = f"verification stops at {', '.join(map(flips_text, ends))}"
+    partial = any(line.partial for line in lines)
+    style.mark(ax, anchored, "lower bounds" * partial, cut * bool(ends))
 
 
 def flips_axis(ax: Axes, end: float) -> None:
@@ -114,6 +122,9 @@ def heatmap(
 ) -> None:
     """The table's first key runs along x and its second along y."""
     shares = table.counts.T / total if total else np.full(table.counts.T.shape, np.nan)
+    if table.unasked is not None:
+        shares = np.where(table.unasked.T, np.nan, shares)
+        ax.set_facecolor("#d0d5dd")
     height, width = shares.shape
     mesh = ax.pcolormesh(
         np.arange(width + 1) - 0.5,
@@ -143,11 +154,16 @@ def heatmap(
     bar.ax.spines[:].set_visible(False)
     style.label_axes(ax, *map(threat.words, table.keys))
     ax.spines[:].set_visible(False)
-    style.mark(ax, anchored)
+    style.mark(ax, anchored, f"grey: {UNASKED}" * (table.unasked is not None))
 
 
 def front(
-    ax: Axes, labels: Sequence[str], points: Sequence[Sequence[float]], *, anchored: bool
+    ax: Axes,
+    labels: Sequence[str],
+    points: Sequence[Sequence[float]],
+    *,
+    anchored: bool,
+    remark: str = "",
 ) -> None:
     """The corners of a front over two keys, and the budgets below them."""
     corners = np.array(sorted(map(tuple, points)), float).reshape(-1, 2)
@@ -173,4 +189,4 @@ def front(
         ax.text(0.5, 0.5, "abstains: nothing is certified", color=style.GREY, **middle)  # type: ignore[arg-type]
     ax.set(xlim=(0, ends[0]), ylim=(0, ends[1]))
     style.label_axes(ax, *labels)
-    style.mark(ax, anchored)
+    style.mark(ax, anchored, remark)

@@ -17,7 +17,7 @@ def named(runs: Runs) -> list[tuple[str, Results]]:
     if not listed or not all(isinstance(run, Results) and len(run) for run in listed):
         raise GraphCertError(
             "Expected one or more Runs, each with a certificate at least. "
-            "Get them from Smoothed.certify or load_run."
+            "Get them from certify or load_run."
         )
     if isinstance(runs, Mapping):
         return [(str(name), run) for name, run in runs.items()]
@@ -26,6 +26,7 @@ def named(runs: Runs) -> list[tuple[str, Results]]:
         [folder and folder.name for folder in folders],
         [folder and str(folder) for folder in folders],
         [run.settings.data for run in listed],
+        [run._method.name for run in listed] if len(listed) > 1 else [None],
         [run.settings.model for run in listed],
         [str(run._method) for run in listed],
     ):

@@ -7,6 +7,7 @@ from graphcert._report.words import flips_text
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Tally
 from graphcert._text import one_line, percent
+from graphcert._threats.budget import format_budget
 
 # Showing a value must not keep the notebook waiting.
 _SECONDS = 0.5
@@ -21,8 +22,9 @@ def run_html(run: Results) -> str:
     except GraphCertError as error:  # It is empty, or has several noises.
         return render("notebook.html.j2", title=title, rows=[], notes=[str(error)])
     rows = [(f"{bar.name} ({bar.detail})", percent(bar.share)) for bar in section.bars()]
+    facts = [f"{name}: {fact}" for name, fact in run._method.facts(run).items()]
     notes = [
-        ": ".join(next(iter(run._method.facts(run).items()))),
+        *(facts[:1] if run._method.noise else facts),
         section.guarantee,
         *section.cautions(),
     ]
@@ -38,11 +40,21 @@ def certificate_html(run: Results) -> str:
     rows += [(f"Votes for {one_line(label, 40)}", f"{count:,}") for label, count in votes[:5]]
     rows += [("p_lower", repr(c.p_lower)), ("p_upper", repr(c.p_upper))] * (c.p_lower is not None)
     tally = Tally(run)
+    if (asked := c._method.budget_asked()) is not None:
+        cells = c._proof.cells()
+        rows.append((f"Verdict on {format_budget(asked)}", cells["verdict"]))
+        if cells["flips"]:
+            rows += [("Flips", cells["flips"]), ("Answer after them", str(cells["answer"]))]
     for key in summary.useful_keys(run, tally) if c.prediction is not None else ():
         clock = Clock(_SECONDS)
         radii = tally.sharpen(tally.radii(key, clock), clock)
-        radius = "≥ " * (not radii.exact) + flips_text(radii.low[0])
+        radius = "≥ " * (not (radii.exact and c._proof.is_last(key, radii.low[0]))) + flips_text(
+            radii.low[0]
+        )
         rows.append((f"Certified {tally.threat.words(key)}", radius))
     title = "Certificate" + f" of {c.name}" * (c.name is not None) + ", anchored" * c.anchored
     notes = [summary.guarantee(run), *[summary.ANCHORED] * c.anchored]
+    if c._method.noise is None:
+        reason = None if asked is None else c.check(asked).reason
+        notes += filter(None, [c._method.scope, reason])
     return render("notebook.html.j2", title=title, rows=rows, notes=notes)

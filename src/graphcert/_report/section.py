@@ -2,12 +2,14 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._report import charts, summary
+from graphcert._report import charts, summary, verdicts
+from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
 from graphcert._report.survey import SECONDS, Survey, levels_within
@@ -18,11 +20,14 @@ from graphcert._text import one_line, percent
 from graphcert._threats.budget import format_budget
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.pairs.region import describe
+from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.rules import Rest
 
 _HEADLINE_KEYS = 3
 # A headline budget is one that this share of the correct predictions bears.
 _TYPICAL = 0.8
+# So many counterexamples are drawn, of graphs that are small enough to read.
+_DRAWN, _MOST_DRAWN_NODES = 3, 60
 
 
 class Bar(NamedTuple):
@@ -49,6 +54,8 @@ class Section:
         found = summary.cautions(self.run, self.survey.radii["any"])
         if any(table.counts.min() / self.tally.total < self.floor for table in self.tables):
             found.append(summary.floor_in_words(self.run))
+        if self.tally.asked is not None:
+            found.append(summary.horizon_in_words(self.tally.asked))
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
             found.append(
@@ -75,8 +82,10 @@ class Section:
 
     def bars(self) -> list[Bar]:
         run, tally = self.run, self.tally
-        name = f"{self.method.adjective.capitalize()} accuracy" if tally.labelled else "Answered"
+        name = self.method.accuracy_name.capitalize() if tally.labelled else "Answered"
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
+        if not (self.method.noise or run.abstentions):
+            abstentions = "without any flip"
         bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
         for budget, share in self._headline_budgets():
             below = f", {summary.BELOW_FLOOR}" * (share < self.floor)
@@ -96,7 +105,8 @@ class Section:
 
     def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
         """Flips anywhere, then the keys that bear more than that, then a mixed budget."""
-        if (until := self.run.settings.until) is not None:
+        until = self.run.settings.until if self.tally.asked is None else self.tally.asked
+        if until is not None:
             return [(dict(until), summary.certified_share(self.run, until))]
         typical = {}
         for table in self.tables:
@@ -126,6 +136,11 @@ class Section:
         cell = tuple(map(int, np.unravel_index(size.argmax(), size.shape)))
         return cell if any(cell) else (min(1, size.shape[0] - 1), *cell[1:])
 
+    def _start(self, table: Table) -> tuple[int, ...]:
+        if self.tally.asked is None:
+            return self._typical(table)
+        return tuple(len(levels) - 1 for levels in table.levels)
+
     def plots(self) -> list[Plot]:
         survey, tally, run = self.survey, self.tally, self.run
         lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
@@ -150,6 +165,26 @@ class Section:
             )
         return plots
 
+    def verdicts(self) -> tuple[str, dict[str, int]] | None:
+        """The budget that was asked, in words, and the graphs that have each verdict on it."""
+        if (asked := self.method.budget_asked()) is None:
+            return None
+        return budget_words(asked, self.threat), verdicts.counts(self.run, asked)
+
+    def counterexamples(self) -> list[Plot]:
+        plots: list[Plot] = []
+        for each in verdicts.broken(self.run):
+            graph, found = each.proof.graph, each.proof.breaks[0]
+            if len(plots) < _DRAWN and graph is not None and graph.num_nodes <= _MOST_DRAWN_NODES:
+                added, deleted = found.by_ids(graph)
+                # An edge that comes back with other features is drawn as deleted.
+                added = [pair for pair in added if pair not in deleted]
+                marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
+                image = figure(partial(draw, graph=graph, noise=None, **marks))
+                caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
+                plots.append(Plot(image, f"G{each.title[1:]}:", caption))
+        return plots
+
     def data(self) -> dict[str, Any]:
         """What the page's script reads. It looks figures up, and computes none."""
         counts = {count for table in self.tables for count in table.counts.ravel().tolist()}
@@ -167,7 +202,7 @@ class Section:
                     "labels": [self.threat.words(key) for key in table.keys],
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
-                    "start": self._typical(table),
+                    "start": self._start(table),
                 }
                 for table in self.tables
             ],
@@ -186,7 +221,10 @@ class Section:
             # Rounded down, so that it stays a lower bound.
             ("p_lower", "bound", [c.p_lower and math.floor(c.p_lower * 1e6) / 1e6 for c in run]),
         ]
-        if len({c.samples for c in run}) == 1:
+        if self.method.noise is None:
+            cells = [c._proof.cells() for c in run]
+            columns[5:] = [_column(key, [row[key] for row in cells]) for key in cells[0]]
+        elif len({c.samples for c in run}) == 1:
             del columns[5]
         shown = [
             {"title": title, "kind": kind, "values": values}
@@ -196,7 +234,8 @@ class Section:
         for key in self.survey.keys:
             low, high = self.survey.radii[key].low, self.survey.radii[key].high
             values = [_level(r) if a else None for r, a in zip(low.tolist(), answered, strict=True)]
-            unsettled = np.flatnonzero(low < high).tolist()
+            last = [c._proof.is_last(key, max(0, r)) for c, r in zip(run, low, strict=True)]
+            unsettled = np.flatnonzero((low < high) | ~np.array(last)).tolist()
             shown.append({"title": key, "kind": "radius", "values": values, "atLeast": unsettled})
         return shown
 
@@ -207,10 +246,13 @@ class Section:
             "Data": settings.data,
             "Graphs": f"{len(run):,}",
             "Model": settings.model,
+            "Method": None if self.method.noise else self.method.name,
+            **self.method.options(),
             "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} a graph",
             "Pilot": settings.pilot and f"{settings.pilot:,} a graph",
             "Alpha": self.method.alpha(run),
-            "Seed": settings.seed,
+            # Without noise, only a command that split the data has a seed to speak of.
+            "Seed": settings.seed if self.method.noise else settings.seed or None,
             "Until": until,
             "Anchored": "yes" if run.anchored else "no",
             "Random model": "yes" if settings.deterministic is False else None,
@@ -220,15 +262,31 @@ class Section:
         return [(name, str(value)) for name, value in rows.items() if value is not None]
 
     def regions(self) -> list[tuple[str, str, str]]:
+        """Each one's name and rule, and its noise or role, if it has one."""
+        regions = self._regions()
+        if self.method.noise:
+            roles = [describe(r, ", ") + " (erased)" * r.erased for r in regions]
+        else:
+            roles = self.method.region_roles() or [""] * len(regions)
         return [
-            (r.name, one_line(repr(r.pairs), 90), describe(r, ", ") + " (erased)" * r.erased)
-            for r in self.run.noise.regions
+            (region.name, one_line(repr(region.pairs), 90), role)
+            for region, role in zip(regions, roles, strict=False)
         ]
 
     def noise_file(self) -> str | None:
         with suppress(GraphCertError):  # A Python function has no spelling there.
-            return toml.dumps(self.run.noise.regions)
+            return toml.dumps(regions) if (regions := self._regions()) else None
         return None
+
+    def _regions(self) -> tuple[Region, ...]:
+        """Without noise, the default region is not worth showing."""
+        if (noise := self.method.pair_regions()) is None:
+            return ()
+        first = noise.regions[0]
+        is_default = (len(noise.regions), first.name) == (1, "all") and isinstance(
+            first.pairs, Rest
+        )
+        return () if is_default and not self.method.noise else noise.regions
 
 
 def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:
@@ -248,6 +306,12 @@ def _face(table: Table) -> Table:
     kept = [np.searchsorted(table.levels[i], levels.get(k, [0])) for i, k in enumerate(table.keys)]
     counts = table.counts[np.ix_(*kept)].reshape([len(each) for each in levels.values()])
     return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
+
+
+def _column(key: str, values: list[Any]) -> tuple[str, str, list[Any]]:
+    if key != "answer" and all(type(value) is int for value in values):
+        return key.capitalize(), "count", values
+    return key.capitalize(), "text", list(map(_text, values))
 
 
 def _level(flips: float) -> int | str:

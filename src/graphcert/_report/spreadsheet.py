@@ -4,17 +4,17 @@ import csv
 import io
 import numbers
 
-from graphcert._results.results import COLUMNS, Results
+from graphcert._results.results import Results
+from graphcert._results.rows import row_of
 from graphcert._text import printable
 
 
 def summary_csv(run: Results) -> bytes:
     text = io.StringIO()
     table = csv.writer(text)
-    table.writerow(["index", *COLUMNS, "radius"])
-    for index, certificate in enumerate(run):
-        row = [index, *(getattr(certificate, key) for key in COLUMNS), certificate.radius("any")]
-        table.writerow(map(_cell, row))
+    rows = [row_of(certificate) for certificate in run]
+    table.writerow(["index", *rows[0]])
+    table.writerows([index, *map(_cell, row.values())] for index, row in enumerate(rows))
     return text.getvalue().encode()
 
 

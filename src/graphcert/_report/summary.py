@@ -7,7 +7,7 @@ from operator import or_
 from graphcert._graphs.derived import marks
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Radii, Tally
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, format_budget
 
 _RADII = (1, 2, 3, 5, 10, 20, 50)
 _MOST_KEYS = 6
@@ -20,6 +20,7 @@ ANCHORED = (
     "derives it from its input."
 )
 BELOW_FLOOR = "below the floor"
+UNASKED = "not verified"
 
 
 def guarantee(run: Results) -> str:
@@ -55,9 +56,11 @@ def floor_in_words(run: Results) -> str:
 
 def region_keys(run: Results, tally: Tally) -> list[str]:
     """Keys that share no flip, and so make a mixed budget; those with the most room come first."""
-    if split := tally.threat.sole_split([c._room for c in run]):
+    own = tally.method.shown_keys(run)
+    if own is None and (split := tally.threat.sole_split([c._room for c in run])):
         return split
-    room = {key: tally.room(key).sum() for key in tally.threat.default_keys}
+    keys = tally.threat.default_keys if own is None else own
+    room = {key: tally.room(key).sum() for key in keys}
     # Some keys certify nothing, however much room they have.
     hopeless = {key: tally.method.is_hopeless(key) for key in room if room[key]}
     return sorted(hopeless, key=lambda key: (hopeless[key], -room[key]))
@@ -66,6 +69,9 @@ def region_keys(run: Results, tally: Tally) -> list[str]:
 def useful_keys(run: Results, tally: Tally) -> list[str]:
     """`any` and the other broad keys, then the keys with the most room in these graphs."""
     largest = region_keys(run, tally)[:_MOST_KEYS]
+    if (own := tally.method.shown_keys(run)) is not None:
+        keys = dict.fromkeys(["any", *(key for key in own if key in largest)])
+        return [key for key in keys if tally.horizon(key)] or ["any"]
     return [*tally.threat.broad_keys, *(key for key in tally.threat.default_keys if key in largest)]
 
 
@@ -75,6 +81,11 @@ def useful_budgets(run: Results) -> list[dict[str, float]]:
         return [dict(run.settings.until)]
     budgets: list[dict[str, float]] = []
     tally = Tally(run)
+    if tally.asked is not None:
+        if len(tally.asked) == 1:
+            ((key, flips),) = tally.asked.items()
+            budgets = [{key: radius} for radius in _RADII if radius < flips]
+        return [*budgets, dict(tally.asked)]
     for key in useful_keys(run, tally):
         for radius in _RADII:
             count = tally.table({key: [radius]}, Clock()).counts[0]
@@ -93,13 +104,19 @@ def cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     found = [_anchored(run)] if run.anchored else []
     found += (method := run._method).cautions(run, any_radii)
+    if method.ignores_edges(run):
+        return [*found, "The model ignores the edges, so any number of flips is proven."]
     edge_blind = run.baselines.get("edge_blind")
     if edge_blind is not None and is_labelled(run) and run.accuracy <= edge_blind:
         found.append(
-            f"The {method.adjective} accuracy ({run.accuracy:.3f}) is no better than the "
+            f"The {method.accuracy_name} ({run.accuracy:.3f}) is no better than the "
             f"edge-blind model's ({edge_blind:.3f}), which no edge flip can change. {method.remedy}"
         )
     return found
+
+
+def horizon_in_words(asked: Budget) -> str:
+    return f"Only {format_budget(asked)} was verified: the run says nothing of larger budgets."
 
 
 def _anchored(run: Results) -> str:

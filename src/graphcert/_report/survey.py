@@ -22,7 +22,7 @@ class Survey:
         self.run, self.tally = run, Tally(run)
         self.keys = summary.useful_keys(run, self.tally)
         self.main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
-        keys = list(dict.fromkeys([*self.keys, *self.main]))
+        keys = list(dict.fromkeys(["any", *self.keys, *self.main]))
         clock = Clock(seconds)
         # A key may take more than its even share, since most leave theirs unused. All that is left
         # goes to `any`, which is the dearest and the most asked for.
@@ -35,7 +35,7 @@ class Survey:
         groups = [sorted(self.main, key=lambda key: -len(self.radii[key].counts))[:2]]
         groups += [self.main] * (len(self.main) > 2)
         broad = [key for key in self.tally.threat.broad_keys[1:] if key not in self.main]
-        groups += [broad] * bool(broad)
+        groups += [broad] * (bool(broad) and self.tally.method.shown_keys(run) is None)
         clock = Clock(seconds)
         tables = (self._mixed(keys, clock.part(0.6)) for keys in groups)
         self.mixed = list({table.keys: table for table in tables if table}.values())
@@ -52,7 +52,7 @@ class Survey:
         singles = [
             Table((key,), (tuple(radii.counts),), np.array(list(radii.counts.values())))
             for key, radii in self.radii.items()
-            if len(radii.counts) > 1 or key == "any"
+            if len(radii.counts) > 1 or key == self.keys[0]
         ]
         return self.mixed + singles
 
@@ -62,12 +62,13 @@ class Survey:
         main = sorted(main, key=lambda radii: not (radii.low[self.tally.counted] > 0).any())
         main = main[:2] + [r for r in main[2:] if (r.low[self.tally.counted] > 0).any()]
         main.sort(key=lambda radii: list(self.radii).index(radii.key))
+        # Keys that were asked about together go no further together than they were asked.
+        asked = self.tally.asked or {}
+        levels = {r.key: [n for n in r.counts if n <= asked.get(r.key, math.inf)] for r in main}
         table = None
         with suppress(OutOfTimeError):
             for cells in _CELLS if len(main) > 1 else ():
-                table = self.tally.table(
-                    levels_within({r.key: r.counts for r in main}, cells), clock
-                )
+                table = self.tally.table(levels_within(levels, cells), clock)
         return table
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from graphcert._errors import GraphCertError
-from graphcert._report import summary
+from graphcert._report import summary, verdicts
 from graphcert._results.results import Results
-from graphcert._text import printable
+from graphcert._results.tally import Tally
+from graphcert._text import one_line, printable
 from graphcert._threats.budget import Budget, format_budget
+
+_EXAMPLES = 3
 
 
 def overview(run: Results) -> str:
@@ -19,7 +22,8 @@ def overview(run: Results) -> str:
 
 
 def run_text(run: Results, budgets: Sequence[Budget]) -> str:
-    lines = [*_settings(run), "", *_figures(run, budgets), "", summary.guarantee(run)]
+    lines = [*_settings(run), "", *_figures(run, budgets), *_examples(run)]
+    lines += ["", summary.guarantee(run)]
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
 
@@ -32,29 +36,50 @@ def _settings(run: Results) -> list[str]:
 def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
     labelled = summary.is_labelled(run)
     measure = "certified accuracy" if labelled else "certified"
+    method, tally = run._method, Tally(run)
+    named = {f"{measure} at {format_budget(budget)}": budget for budget in budgets}
     certified = {
-        f"{measure} at {format_budget(b)}": summary.certified_share(run, b) for b in budgets
+        name: summary.certified_share(run, budget) if tally.knows(budget) else None
+        for name, budget in named.items()
     }
     shares = {
-        **({f"{run._method.adjective} accuracy": run.accuracy} if labelled else {}),
-        "abstentions": run.abstentions / len(run),
+        **({method.accuracy_name: run.accuracy} if labelled else {}),
+        **({"abstentions": run.abstentions / len(run)} if method.noise or run.abstentions else {}),
         **certified,
         **{f"{summary.BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},
     }
     floor = summary.floor_of(run)
-    below = {name: f"  {summary.BELOW_FLOOR}" for name, share in certified.items() if share < floor}
+    below = [name for name, share in certified.items() if share is not None and share < floor]
+    remarks = {name: f"  {summary.BELOW_FLOOR}" * (name in below) for name in shares}
+    for name, budget in named.items() if tally.asked is not None else ():
+        if certified[name] is not None and (left := verdicts.counts(run, budget)["open"]):
+            remarks[name] += f"  ({left:,} open)"
+    after = [summary.floor_in_words(run)] * bool(below)
+    after += [] if tally.asked is None else [summary.horizon_in_words(tally.asked)]
     width, title = max(map(len, shares)), "share of graphs"
     return [
         f"{'anchored' * run.anchored:{width}}  {title}",
         f"{'-' * width}  {'-' * len(title)}",
         *(
-            f"{name:{width}}  {_rounded(share):>{len(title)}}{below.get(name, '')}"
+            f"{name:{width}}  {_rounded(share):>{len(title)}}{remarks[name]}"
             for name, share in shares.items()
         ),
-        *(["", summary.floor_in_words(run)] if below else []),
+        *(["", *after] if after else []),
     ]
 
 
-def _rounded(share: float) -> str:
+def _examples(run: Results) -> list[str]:
+    if not (broken := verdicts.broken(run)):
+        return []
+    lines = [
+        f"  {each.title}: {one_line(each.proof.cells()['flips'], 120)}, and {each.change}"
+        for each in broken[:_EXAMPLES]
+    ]
+    return ["", f"Counterexamples ({len(lines)} of {len(broken):,}):", *lines]
+
+
+def _rounded(share: float | None) -> str:
     """1.000 means every graph."""
+    if share is None:
+        return summary.UNASKED
     return f"{min(share, 0.999) if share < 1 else share:.3f}"

@@ -13,6 +13,7 @@ from graphcert._results.proof import Proof
 from graphcert._results.settings import Settings
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget, Sizes
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Array, Label
 
@@ -58,6 +59,7 @@ class Method(ABC):
     remedy: ClassVar[str] = "Try another method."
     derivation: ClassVar[str] = "proofs were derived again from what is stored"
     rechecking: ClassVar[str | None] = None
+    refuter: ClassVar[str] = "exact arithmetic"
     unchecked: ClassVar[str] = (
         "verify cannot check that what is stored came from the model and the data. Only repeating "
         "the run shows that."
@@ -115,6 +117,34 @@ class Method(ABC):
     def is_hopeless(self, key: str) -> bool:
         """Whether no model could have one flip under the key certified."""
         return False
+
+    def budget_asked(self) -> Mapping[str, float] | None:
+        """The one budget that its proofs set out to decide, if they do not answer all."""
+        return None
+
+    def covers(self, budget: Budget, sizes: Sizes | None = None) -> bool:
+        """Whether the budget lies within `budget_asked`, on graphs of at most these sizes."""
+        return True
+
+    def ignores_edges(self, run: "Results") -> bool:
+        """Whether the model is known to, which proves every budget."""
+        return False
+
+    def shown_keys(self, run: "Results") -> list[str] | None:
+        """The keys to show beside `any`, where the threat's default ones would mislead."""
+        return None
+
+    @property
+    def accuracy_name(self) -> str:
+        return f"{self.adjective} accuracy"
+
+    def region_roles(self) -> list[str] | None:
+        """What it does with each of `pair_regions`, where that is not to draw its noise."""
+        return None
+
+    def options(self) -> dict[str, str]:
+        """Its settings, for readers."""
+        return {}
 
     def alpha(self, run: "Results") -> float | None:
         """The largest chance that one of the certificates is false, if there is one."""

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
+from graphcert.models._builtin import BuiltIn
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,6 +82,22 @@ class Proof(ABC):
 
     def check(self, budget: Budget) -> Check:
         return Check(self.holds(budget) and self.prediction is not None, math.nan, True)
+
+    def verdict(self, budget: Budget) -> str:
+        """That of `check`, without the cost of a counterexample."""
+        return "proven" if self.prediction is not None and self.holds(budget) else "open"
+
+    def is_last(self, key: str, radius: float) -> bool:
+        """False if the radius may end there only because no more flips were tried."""
+        return True
+
+    def cells(self) -> dict[str, Any]:
+        """Its own columns, for tables of graphs."""
+        return {}
+
+    def replay(self, model: BuiltIn) -> bool | None:
+        """Whether the model gives the stored answers again; None if no question is stored."""
+        return None
 
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
         """The verdict of independent code, and the part of the budget that it could afford."""

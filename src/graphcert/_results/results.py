@@ -16,9 +16,6 @@ from graphcert._types import Label
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
 
-# What a table shows of each certificate.
-COLUMNS = ("name", "y", "prediction", "samples", "p_lower", "p_upper", "anchored", "capped")
-
 
 class Results(Sequence["Certificate"]):
     def __init__(self, certificates: Iterable["Certificate"], *, settings: Settings | None = None):
@@ -48,7 +45,8 @@ class Results(Sequence["Certificate"]):
     def _method(self) -> Method:
         methods = list({id(c._method): c._method for c in self}.values())
         if not methods or any(method != methods[0] for method in methods):
-            raise GraphCertError("This run has no single noise. Make one Run for each noise.")
+            what = "noise" if all(method.noise for method in methods) else "method"
+            raise GraphCertError(f"This run has no single {what}. Make one Run for each {what}.")
         return methods[0]
 
     @property

@@ -7,30 +7,34 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._results.certificate import Certificate
-from graphcert._results.results import COLUMNS, Results
+from graphcert._results.results import Results
+from graphcert._results.rows import SMOOTHING_COLUMNS, row_of
 from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import saving
 from graphcert._types import PathLike
 
 
 class Run(Results):
-    """A certificate per graph, in the order of the graphs, all under one noise."""
+    """A certificate per graph, in the order of the graphs, all by one method."""
 
     def __init__(self, certificates: Iterable[Certificate], *, settings: Settings | None = None):
         super().__init__(certificates, settings=settings)
         if not all(isinstance(item, Certificate) for item in self):
-            raise GraphCertError("A Run is made of Certificates. Get them from Smoothed.certify.")
+            raise GraphCertError("A Run is made of Certificates. Get them from certify.")
 
     def to_frame(self) -> Any:
-        """A pandas table with a row per graph."""
+        """A pandas table with a row per graph. Its columns are those of summary.csv, and depend
+        on the method."""
         import pandas as pd
 
-        frame = pd.DataFrame(
-            [[getattr(c, key) for key in COLUMNS] for c in self], columns=COLUMNS, dtype=object
-        )
+        rows = [row_of(certificate) for certificate in self]
+        columns = list(dict.fromkeys(key for row in rows for key in row) or SMOOTHING_COLUMNS)
+        cells = [[row.get(key) for key in columns] for row in rows]
+        frame = pd.DataFrame(cells, columns=columns, dtype=object)
         # Labels stay objects, or one abstention would turn whole numbers into floats.
-        frame[list(COLUMNS[3:])] = frame[list(COLUMNS[3:])].infer_objects()
-        frame["radius"] = np.array([c.radius("any") for c in self], float)
+        figures = [key for key in columns if key not in ("name", "y", "prediction", "answer")]
+        frame[figures] = frame[figures].infer_objects()
+        frame["radius"] = np.array([row["radius"] for row in rows], float)
         return frame.rename_axis("index")
 
     def save(self, path: PathLike) -> None:

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphcert._bounds import fronts
 from graphcert._results.results import Results
+from graphcert._threats.budget import Budget
 from graphcert._types import Array
 
 _STEPS = (25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100, 120, 150, 200)
@@ -46,15 +48,18 @@ class Radii:
     high: Array
     # The graphs that count towards certified accuracy, at each radius that was tried on all.
     counts: dict[float, int]
+    # The largest radius that the run was asked about. It says nothing of more.
+    horizon: float = math.inf
 
     @property
     def exact(self) -> bool:
-        return bool((self.low == self.high).all())
+        """Whether time sufficed."""
+        return bool(((self.low == self.high) | (self.low >= self.horizon)).all())
 
     @property
     def tried(self) -> float:
         """How far the ladder got; past that, nothing is known of the graphs still on it."""
-        return float(self.low[np.isinf(self.high)].min(initial=math.inf))
+        return float(self.low[np.isinf(self.high)].min(initial=self.horizon))
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Table:
     keys: tuple[str, ...]
     levels: tuple[tuple[float, ...], ...]
     counts: Array
+    # True at the budgets that the run was not asked about, if there are any.
+    unasked: Array | None = None
 
 
 class Tally:
@@ -79,6 +86,23 @@ class Tally:
         # Certified accuracy is a count among `counted` over `total`; without labels all count.
         self.counted: Array = correct if labelled else self.answered
         self.total = labelled or len(run)
+        # The budget beyond which the run knows nothing, if there is one.
+        self.asked = None if self.method.ignores_edges(run) else self.method.budget_asked()
+
+    def knows(self, budget: Budget) -> bool:
+        """Whether the run set out to decide the budget. If not, a count of 0 would mean nothing."""
+        if self.asked is None:
+            return True
+        largest = self._sizes.max(axis=0)
+        if self._edge_features.any():
+            for axis, source in self.threat.refills.items():
+                largest[axis] += largest[source]
+        return self.method.covers(budget, tuple(largest.tolist()))
+
+    def horizon(self, key: str) -> float:
+        if self.knows({key: math.inf}):
+            return math.inf
+        return fronts.largest(lambda flips: self.knows({key: flips}), 0, 2 * self.room("any").max())
 
     def room(self, key: str) -> Array:
         """How many flips each graph has room for under the key."""
@@ -86,7 +110,7 @@ class Tally:
 
     def radii(self, key: str, clock: Clock) -> Radii:
         """Climb a ladder of radii until every graph has failed or has no flip left to try."""
-        costly = self._costly_room(key)
+        costly, horizon = self._costly_room(key), self.horizon(key)
         low, high = np.where(self.answered, 0.0, -1), np.where(self.answered, math.inf, -1)
         low[self.answered & (costly == 0)] = math.inf
         counts: dict[float, int] = {0: self._count(self.answered)}
@@ -104,7 +128,7 @@ class Tally:
                 {key: math.inf}, self.answered & np.isinf(costly), clock.check
             )
             low[endless] = math.inf
-            for radius in _LADDER:
+            for radius in [r for r in _LADDER if r < horizon] + [horizon] * (horizon > 0):
                 climbing = np.isfinite(low) & np.isinf(high)
                 if not climbing.any():
                     break
@@ -112,9 +136,9 @@ class Tally:
                 high[climbing & ~holds] = radius - 1
                 low[climbing & holds] = radius
                 low[climbing & holds & (costly <= radius)] = math.inf
-            if np.isinf(low).any():
+            if np.isinf(low).any() and horizon == math.inf:
                 count_at(math.inf)
-        return Radii(key, low, high, counts)
+        return Radii(key, low, high, counts, horizon)
 
     def sharpen(self, radii: Radii, clock: Clock) -> Radii:
         """Bisect between the rungs of the ladder."""
@@ -131,6 +155,7 @@ class Tally:
     def table(self, levels: Mapping[str, Sequence[float]], clock: Clock) -> Table:
         """Every combination of the keys' rising levels. Raises if the clock runs out."""
         counts = np.zeros([len(each) for each in levels.values()], int)
+        unasked = np.zeros(counts.shape, bool)
         refuted: dict[tuple[int, ...], Array] = {}
         for cell in np.ndindex(counts.shape):
             lost = ~self.counted
@@ -139,7 +164,9 @@ class Tally:
             budget = {key: levels[key][i] for key, i in zip(levels, cell, strict=True)}
             holds, failed = self._decide(budget, ~lost, clock.check)
             counts[cell], refuted[cell] = holds.sum(), lost | failed
-        return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
+            unasked[cell] = not self.knows(budget)
+        steps = tuple(map(tuple, levels.values()))
+        return Table(tuple(levels), steps, counts, unasked if unasked.any() else None)
 
     def _count(self, holds: Array) -> int:
         return int(np.count_nonzero(holds & self.counted))

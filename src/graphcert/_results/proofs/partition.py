@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from graphcert._bounds.allowances import most_flips
 from graphcert._errors import GraphCertError, choices, whole_number
@@ -14,8 +14,10 @@ from graphcert._results.proof import Check, Proof
 from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
+from graphcert._results.tally import Radii
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.axes import region_of
+from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
 
@@ -32,12 +34,12 @@ class Partition(Method):
 
     name, adjective = "partition", "partitioned"
     scope = (
-        "Certificates are about the vote of the parts, never about the base model. There is no "
-        "noise, and they need no alpha."
+        "Certificates by partition are about the vote of a graph's parts, never about the base "
+        "model, and need no alpha."
     )
     remedy = "Try fewer parts, or a model that was trained on them."
     derivation = "predictions and radii were derived again from their parts' votes"
-    rechecking = "by moving votes one at a time"
+    rechecking, refuter = "by moving votes and counting again", "a recount"
     unchecked = (
         "verify cannot check that the votes came from the model on these parts, or that the labels "
         "and region sizes are those of the data. Only repeating the run shows that."
@@ -100,12 +102,32 @@ class Partition(Method):
         return PartVotes(self, room, votes, closed)
 
     def facts(self, run: Results) -> dict[str, str]:
-        return {"Method": f"{self}; no noise and no alpha"}
+        return {"Method": f"the vote of {self}; it needs no alpha"}
+
+    def shown_keys(self, run: Results) -> list[str]:
+        """An addition costs what a deletion costs."""
+        names = [region.name for region in self.regions.regions]
+        return names if len(names) > 1 or any_outside([c._room for c in run]) else []
+
+    def region_roles(self) -> list[str]:
+        roles = {0: "erased", self.parts: "trusted", 1: "split"}
+        return [roles[copies] for copies in self.copies[:-1]]
+
+    def options(self) -> dict[str, str]:
+        return {"Parts": f"{self.parts:,}, by {self.by}"}
+
+    def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
+        trusted = self.axes_that_cost(self.parts) if self.parts > 1 else set()
+        if not any(c._room.sizes[axis] for c in run for axis in trusted):
+            return []
+        return [
+            "Trusted pairs go to every part, and no flip of those is certified, so `any` stays at "
+            "0 on graphs that have them. Budgets that name the other regions leave them out."
+        ]
 
     def __str__(self) -> str:
-        roles = {0: "erased", self.parts: "trusted", 1: "split"}
-        regions = zip(self.regions.regions, self.copies, strict=False)
-        about = ", ".join(f"{region.name} {roles[copies]}" for region, copies in regions)
+        regions = zip(self.regions.regions, self.region_roles(), strict=True)
+        about = ", ".join(f"{region.name} {role}" for region, role in regions)
         return f"{self.parts:,} parts by {self.by}" + f" ({about})" * (about != "all split")
 
 
@@ -150,6 +172,9 @@ class PartVotes(Proof):
         )
         kept = all(winner(recount) == self.prediction for recount in recounts)
         return kept, {key: flips for key, flips in budget.items() if flips}
+
+    def cells(self) -> dict[str, Any]:
+        return {"votes": self.votes.get(self.prediction, 0), "parts": self._method.parts}
 
     def remark(self) -> str:
         own = self.votes.get(self.prediction, 0)

@@ -1,11 +1,12 @@
 """Verification, as a stored run and its readers see it."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
-from graphcert._bounds.allowances import overlapping
+from graphcert._bounds.allowances import lies_within, overlapping
 from graphcert._errors import GraphCertError
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
@@ -22,12 +23,14 @@ from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
-from graphcert._threats.budget import format_budget
+from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
 
 # Whether one budget lies within another takes a test for each subset of overlapping keys.
 _MOST_OVERLAPPING_KEYS = 10
+# More pairs than any graph has.
+_ENDLESS = 2**50
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,13 @@ class Verification(Method):
     edge_values: tuple[EdgeValue, ...] | None = None
 
     name, adjective = "verification", "verified"
-    scope = "Certificates are about the model itself. There is no noise, and they need no alpha."
-    remedy = "Train the model for the budget, as defend does."
+    scope = "Certificates by verification are about the model itself, and need no alpha."
+    remedy = "`graphcert defend` looks for a better classifier."
     derivation = "lines were checked against their counts of variants and their counterexamples"
     unchecked = (
-        "verify has no model, so it cannot check that the variants kept their answer, that a bound "
-        "holds, or that a counterexample changes the answer. Repeating the run shows the first "
-        "two, and predict the last."
+        "verify has no data, so it cannot check that the variants of a proven graph kept their "
+        "answer, that a bound holds, or that the labels and region sizes are those of the data. "
+        "Only repeating the run shows that."
     )
 
     def __post_init__(self) -> None:
@@ -95,6 +98,31 @@ class Verification(Method):
     ) -> Verdicts:
         return verdicts_from(line, room, self.budget, self.limit)
 
+    def budget_asked(self) -> Mapping[str, float]:
+        return self.budget
+
+    def covers(self, budget: Budget, sizes: Sizes | None = None) -> bool:
+        finite = [min(size, _ENDLESS) for size in sizes or self.threat.unlimited]
+        allowances = self.threat.allowances
+        return lies_within(allowances(budget), allowances(self.budget), finite)
+
+    def ignores_edges(self, run: Results) -> bool:
+        return all((math.inf, math.inf) in proof.bounded for proof in _proofs(run))
+
+    def shown_keys(self, run: Results) -> list[str]:
+        return [] if self.ignores_edges(run) else [key for key, n in self.budget.items() if n]
+
+    @property
+    def accuracy_name(self) -> str:
+        # "Verified accuracy" is what many papers call certified accuracy.
+        return "clean accuracy"
+
+    def options(self) -> dict[str, str]:
+        return {
+            "Budget": format_budget(self.budget),
+            "Variants": f"up to {self.limit:,} a graph" + ", each alone" * (not self.batched),
+        }
+
     def certainty(self, run: Results) -> str:
         proofs, assumed = _proofs(run), []
         if tolerance := max(proof.tolerance or 0 for proof in proofs):
@@ -106,14 +134,11 @@ class Verification(Method):
         return f"If {' and '.join(assumed)}" if assumed else "With certainty"
 
     def facts(self, run: Results) -> dict[str, str]:
-        verdicts = Counter(
-            "proven" if c.certifies(self.budget) else "broken" if proof.breaks else "open"
-            for c, proof in zip(run, _proofs(run), strict=True)
-        )
+        verdicts = Counter(proof.verdict(self.budget) for proof in _proofs(run))
         counts = ", ".join(f"{verdicts[each]:,} {each}" for each in ("proven", "broken", "open"))
         return {
-            "Method": "verification of the model itself; no noise and no alpha",
-            "Budget": f"{format_budget(self.budget)}: {counts}",
+            "Method": f"verification of the model itself{self._where()}; it needs no alpha",
+            "Budget": f"{format_budget(self.budget)} ({counts})",
         }
 
     def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
@@ -131,10 +156,25 @@ class Verification(Method):
             for obstacle, graphs in Counter(proof.obstacle for proof in left).items()
         ]
 
-    def __str__(self) -> str:
+    def differences(self, stored: Method) -> list[str]:
+        found = super().differences(stored)
+        if not found or not isinstance(stored, Verification) or str(stored) != str(self):
+            return found
+        names = {
+            "regions": "the regions' rules",
+            "budget": "the budget",
+            "limit": f"the limit on variants (stored: {stored.limit:,}; now: {self.limit:,})",
+            "batched": "whether variants are batched",
+            "edge_values": "the features of added edges",
+        }
+        return [names[key] for key, now in self.stored().items() if stored.stored()[key] != now]
+
+    def _where(self) -> str:
         names = [region.name for region in self.regions.regions]
-        where = f" over the regions {', '.join(names)}" * (names != ["all"])
-        return f"verification at {format_budget(self.budget)}{where}"
+        return f" over the regions {', '.join(names)}" * (names != ["all"])
+
+    def __str__(self) -> str:
+        return f"verification at {format_budget(self.budget)}{self._where()}"
 
 
 def _proofs(run: Results) -> list[Verdicts]:

@@ -3,34 +3,41 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from graphcert._bounds.allowances import lies_within, most_flips
 from graphcert._bounds.mixes import Count
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import plain
 from graphcert._results.journal import Record
 from graphcert._results.proof import Check, Proof
 from graphcert._results.storage import values
 from graphcert._results.storage.graphs import encoded_graph
+from graphcert._text import one_line
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.pairs.changes import flipped
 from graphcert._threats.pairs.extent import Extent, Split, with_refills
 from graphcert._threats.threat import Room
 from graphcert._types import Label
+from graphcert.models._builtin import BuiltIn
 
 # What kept a variant within the budget from being judged.
 Obstacle = Literal["limit", "bound", "nan", "features"]
 EdgeValue = tuple[float, ...]
+Pairs = list[tuple[Label, Label]]
 
 LARGER_BUDGETS = (
-    "Raise limit, or use a proof that lists no variants: models.Additive, Partitioned or Smoothed."
+    "Raise limit (--max-variants), or use a proof that lists no variants: models.Additive, "
+    "Partitioned or Smoothed."
 )
 LOOSE_BOUND = "The model's bound does not prove it, and there are too many variants to try."
 UNKNOWN_FEATURES = (
     "The model reads edge features, and an attacker chooses those of an added edge. List the "
-    "possible ones in edge_values, or drop them with graph.replace(edge_features=None)."
+    "possible ones in edge_values (--edge-value), or drop them with "
+    "graph.replace(edge_features=None)."
 )
 
 
@@ -47,6 +54,25 @@ class Break(NamedTuple):
     def applied_to(self, graph: Graph) -> Graph:
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
         return flipped(graph, np.array(self.flips), chosen)
+
+    def by_ids(self, graph: Graph) -> tuple[Pairs, Pairs]:
+        """The added and the deleted pairs. An edge whose features change is among both."""
+        added: Pairs = []
+        deleted: Pairs = []
+        for (u, v), row in zip_longest(self.flips, self.features):
+            is_edge = (graph.edges == ((u, v) if graph.directed else sorted((u, v)))).all(1).any()
+            ends = plain(graph.node_ids[u]), plain(graph.node_ids[v])
+            (deleted if is_edge and not row else added).append(ends)
+        return added, deleted
+
+    def in_words(self, graph: Graph | None) -> str:
+        if graph is None:
+            return "flip positions " + ", ".join(f"({u}, {v})" for u, v in self.flips)
+        return "; ".join(
+            f"{verb} " + ", ".join(f"({one_line(u, 30)}, {one_line(v, 30)})" for u, v in pairs)
+            for verb, pairs in zip(("add", "delete"), self.by_ids(graph), strict=True)
+            if pairs
+        )
 
 
 @dataclass(eq=False)
@@ -97,6 +123,26 @@ class Verdicts(Proof):
             return Check(False, math.nan, True, flips=found.flips, counterexample=changed)
         return Check(False, math.nan, False, reason=self._why_open(budget))
 
+    def verdict(self, budget: Budget) -> str:
+        return "broken" if self.break_within(budget) else super().verdict(budget)
+
+    def is_last(self, key: str, radius: float) -> bool:
+        return radius == math.inf or self.break_within({key: int(radius) + 1}) is not None
+
+    def cells(self) -> dict[str, Any]:
+        found = self.breaks[0] if self.breaks else None
+        return {
+            "verdict": self.verdict(self.budget),
+            "flips": found and found.in_words(self.graph),
+            "answer": found and found.answer,
+        }
+
+    def replay(self, model: BuiltIn) -> bool | None:
+        if (graph := self.graph) is None or not self.breaks:
+            return None
+        answers = model.predict([graph, *(found.applied_to(graph) for found in self.breaks)])
+        return answers == [self.prediction, *(found.answer for found in self.breaks)]
+
     def _why_open(self, budget: Budget) -> str:
         asked, threat = format_budget(self.budget), self.room.threat
         if self.prediction is None:
@@ -117,7 +163,7 @@ class Verdicts(Proof):
     def remark(self) -> str:
         if self.prediction is None:
             return ""
-        verdict = "broken" if self.breaks else "proven" if self.holds(self.budget) else "open"
+        verdict = self.verdict(self.budget)
         assumed = f", assuming batch error below {self.tolerance:g}" if self.tolerance else ""
         return f"verification: {format_budget(self.budget)} is {verdict}{assumed}"
 

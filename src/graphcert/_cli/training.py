@@ -1,0 +1,52 @@
+"""Training a built-in model to be verified, or to vote on parts."""
+
+from typing import TYPE_CHECKING
+
+from graphcert._cli import model as choosing
+from graphcert._cli.output import note
+
+if TYPE_CHECKING:
+    from graphcert import Dataset, Partitioned, Verified
+    from graphcert._threats.threat import Threat
+
+
+def train_for_proof(
+    classifier: "Verified | Partitioned",
+    split: "tuple[Dataset, Dataset]",
+    budget: dict[str, float],
+    seed: int,
+    device: str | None,
+) -> None:
+    from graphcert import Partitioned
+    from graphcert._threats.budget import format_budget
+    from graphcert.models._builtin import BuiltIn
+    from graphcert.models._robust.for_budget import ForBudget
+
+    model, (train, test) = classifier.model, split
+    assert isinstance(model, BuiltIn)
+    choosing.check_device(model, device)
+
+    def announce(how: str) -> None:
+        sizes = f"{len(train):,} graphs; {len(test):,} are held out"
+        note(f"Training {type(model).__name__} {how} {sizes}. Seed {seed}.")
+
+    if isinstance(classifier, Partitioned):
+        announce("on the parts of")
+        classifier.fit(train, seed=seed)
+    elif isinstance(model, ForBudget):
+        relaxed = anywhere(budget, classifier._regions._threat)
+        announce(f"for {format_budget(relaxed)} on")
+        model._fit_for(train, relaxed, seed)
+    else:
+        announce("on")
+        model.fit(train, seed=seed)
+
+
+def anywhere(budget: dict[str, float], threat: "Threat") -> dict[str, float]:
+    """The same flips without their regions, of which training knows nothing."""
+    relaxed: dict[str, float] = {}
+    for key, flips in budget.items():
+        axes = set(threat.reach(key))
+        kind = next(k for k in ("add", "delete", "any") if axes <= set(threat.reach(k)))
+        relaxed[kind] = relaxed.get(kind, 0) + flips
+    return relaxed
