@@ -9,6 +9,7 @@ from graphcert._version import __version__
 if TYPE_CHECKING:
     from graphcert import datasets, models, pairs, plots
     from graphcert._attacks.api import attack
+    from graphcert._defending.api import defend
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
     from graphcert._methods.defence import Defence, load_defence
@@ -41,6 +42,7 @@ __all__ = [
     "__version__",
     "attack",
     "datasets",
+    "defend",
     "load",
     "load_defence",
     "load_run",
@@ -66,6 +68,7 @@ __getattr__, __dir__ = lazy_exports(
         "Verified": "._methods.verification.verified",
         "attack": "._attacks.api",
         "datasets": ".datasets",
+        "defend": "._defending.api",
         "load": "._readers",
         "load_defence": "._methods.defence",
         "load_run": "._results.storage.reading",

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import math
 import numbers
 import warnings
 from collections.abc import Iterable
@@ -66,6 +67,15 @@ def whole_number(value: object, name: str, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise GraphCertError(f"{name} must be a whole number, {least} or more; got {value!r}.")
     return int(value)
+
+
+def optional_seconds(value: object) -> float:
+    """A limit on time; infinite for None."""
+    if value is None:
+        return math.inf
+    if isinstance(value, numbers.Real) and 0 < float(value) < math.inf:
+        return float(value)
+    raise GraphCertError(f"seconds must be a number above 0; got {value!r}.")
 
 
 def probability(value: object, name: str, *, strict: bool = False) -> float:

@@ -10,6 +10,7 @@ import typer
 from graphcert._cli import (
     attack,
     certify,
+    defend,
     demo,
     inspect,
     plan,
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    defend.defend,
     certify.certify,
     inspect.inspect,
     train.train,

@@ -1,6 +1,5 @@
 """graphcert tune"""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +7,7 @@ from typer import Option
 
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
+from graphcert._cli.folder import check_folder
 from graphcert._cli.model import (
     ClassesOption,
     DeviceOption,
@@ -17,7 +17,7 @@ from graphcert._cli.model import (
     smooth,
 )
 from graphcert._cli.output import note, print_json, say
-from graphcert._errors import GraphCertError, probability
+from graphcert._errors import probability
 
 if TYPE_CHECKING:
     from graphcert._tuning.result import Tuning
@@ -80,6 +80,7 @@ def tune(
     from graphcert._cli import results
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import parse_budget
+    from graphcert._tuning.result import FILES
 
     # Fail before the long work, not after it.
     rules = None
@@ -87,7 +88,7 @@ def tune(
         rules = Noise.uniform() if regions == "uniform" else Noise.load(regions)
     target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
     probability(test, "--test")
-    _check_folder(out)
+    check_folder(out, FILES)
     found, seed = find_model(model), checked_seed(seed)
     found.check_classes(classes)
 
@@ -126,16 +127,6 @@ def tune(
         results.print_run(run, budgets)
     if run is not None:
         results.print_cautions(run)
-
-
-def _check_folder(folder: Path) -> None:
-    from graphcert._tuning.result import FILES
-
-    if taken := [name for name in FILES if os.path.lexists(folder / name)]:
-        raise GraphCertError(f"{folder} already holds {taken[0]}. Give --out another folder.")
-    existing = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise GraphCertError(f"Cannot write to {folder}. Give --out a folder that you may write.")
 
 
 def _document(tuned: "Tuning") -> dict[str, Any]:

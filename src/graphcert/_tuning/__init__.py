@@ -1,13 +1,19 @@
 """Choosing the noise."""
 
-import math
 import numbers
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, import_extra, probability, warn, whole_number
+from graphcert._errors import (
+    GraphCertError,
+    import_extra,
+    optional_seconds,
+    probability,
+    warn,
+    whole_number,
+)
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
 from graphcert._methods.smoothing.smoothed import Smoothed
@@ -16,11 +22,12 @@ from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.goal import Goal
-from graphcert._tuning.judge import Judge, needs_training
+from graphcert._tuning.judge import Judge
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import search
 from graphcert._tuning.space import Space
+from graphcert.models._builtin import needs_training
 from graphcert.models._kernels.wl import WL
 
 _DEFAULT_TRIALS = 30
@@ -111,8 +118,7 @@ def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goa
 
 
 def _checked_limits(trials: int | None, seconds: float | None) -> int | None:
-    if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < seconds < math.inf):
-        raise GraphCertError(f"seconds must be a number above 0; got {seconds!r}.")
+    optional_seconds(seconds)
     if trials is None:
         return _DEFAULT_TRIALS if seconds is None else None
     return whole_number(trials, "trials", 1)

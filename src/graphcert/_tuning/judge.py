@@ -20,7 +20,7 @@ from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._threats.threat import Room
 from graphcert._tuning.goal import Goal
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn
+from graphcert.models._builtin import BuiltIn, needs_training
 
 _PROBES = 9
 _FIRST_STAGE = 64
@@ -155,7 +155,3 @@ class Judge:
         lead = best.mean(axis=1) - hits.mean(axis=1)
         clear = lead.mean() > 2 * lead.std() / math.sqrt(len(lead))
         return bool(clear) and self.goal.rank(hits) < self.goal.rank(best)
-
-
-def needs_training(model: object) -> bool:
-    return isinstance(model, BuiltIn) and model.classes is None

@@ -112,6 +112,10 @@ class BuiltIn(Model):
         return f"{type(self).__name__}({settings})"
 
 
+def needs_training(model: object) -> bool:
+    return isinstance(model, BuiltIn) and model.classes is None
+
+
 def _digests(graphs: Dataset) -> Array:
     digests = []
     for graph in graphs:

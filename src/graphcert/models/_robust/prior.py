@@ -50,6 +50,15 @@ class Prior:
         floor.remember(graphs, classes)
         return cls(graphs, classes, targets, floor, log_chances(held_out), tuple(folds))
 
+    def thinned(self, step: int) -> "Prior":
+        """One graph in `step` of each class."""
+        rows = np.concatenate(
+            [np.flatnonzero(self.targets == k)[::step] for k in set(self.targets)]
+        )
+        return Prior(
+            self.graphs[rows], self.classes, self.targets[rows], self.floor, self.held_out[rows]
+        )
+
     def folds(self) -> Iterator[tuple["Prior", Dataset]]:
         """Parts of the graphs to train on, each with the graphs that its floor never saw."""
         for held, floor in self._folds:

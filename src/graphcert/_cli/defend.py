@@ -1,0 +1,121 @@
+"""graphcert defend"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from graphcert._cli import model as choosing
+from graphcert._cli import options
+from graphcert._cli.data import Data, reads_data
+from graphcert._cli.folder import check_folder
+from graphcert._cli.output import note, print_json, say
+from graphcert._errors import optional_seconds, probability
+
+if TYPE_CHECKING:
+    from graphcert import Defence
+
+ACCOUNT = "defence.txt"
+
+Budget = Annotated[
+    str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, or skeleton=3.")
+]
+Regions = Annotated[
+    str | None,
+    Option("--regions", metavar="FILE", help="A noise file, whose regions the budget names."),
+]
+_MODEL_HELP = (
+    f"Try only this, beside the floor: {choosing.BUILT_IN_NAMES}; a saved model; or Python code to "
+    "run, as file.py:name or package.module:name."
+)
+Model = Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
+Seconds = Annotated[
+    float | None, Option("--seconds", help="Leave out candidates that would overrun this time.")
+]
+Out = Annotated[
+    Path, Option("--out", metavar="DIR", help="Where to write the classifier, its run and report.")
+]
+Test = Annotated[
+    float, Option("--test", metavar="SHARE", help="The share to hold out and certify at the end.")
+]
+
+
+@reads_data
+def defend(
+    data: Data,
+    budget: Budget = "1",
+    regions: Regions = None,
+    model: Model = None,
+    classes: choosing.ClassesOption = None,
+    seconds: Seconds = None,
+    out: Out = Path("out/defence"),
+    test: Test = options.TEST_SHARE,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    json: options.Json = False,
+) -> None:
+    """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
+    import graphcert
+    from graphcert._cli import results
+    from graphcert._noise.noise import checked_seed
+    from graphcert._results.storage.header import CERTIFICATES, HEADER, MODEL, REPORT, SUMMARY
+    from graphcert._threats.budget import format_budget, parse_budget
+
+    # Fail before the long work, not after it.
+    flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
+    probability(test, "--test", strict=True)
+    optional_seconds(seconds)
+    check_folder(out, (MODEL, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY))
+    found, seed = choosing.find_model(model or "WL"), checked_seed(seed)
+    found.check_classes(classes)
+
+    dataset = data.load()
+    known, unknown = choosing.held_out(dataset, test, seed)
+    note(f"Choosing on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
+    defence = graphcert.defend(
+        known,
+        budget=flips,
+        regions=named,
+        model=None if model is None else found.model,
+        classes=None if found.untrained else choosing.smooth(found, dataset, None, classes).classes,
+        seconds=seconds,
+        seed=seed,
+        workers=workers,
+    )
+    saved = _save(defence, out, MODEL)
+    if not json:
+        say(str(defence))
+
+    voting = {"seed": seed} if isinstance(defence.classifier, graphcert.Smoothed) else {}
+    run = defence.certify(unknown, workers=workers, out=out, **voting)
+    if json:
+        print_json(
+            {
+                "budget": format_budget(flips),
+                "candidates": [candidate._asdict() for candidate in defence._candidates],
+                "conclusion": defence._conclusion,
+                "seed": seed,
+                "folder": str(out),
+                "classifier": saved and str(saved),
+                "test": results.run_document(run, [flips]),
+            }
+        )
+    else:
+        say("\nOn the held-out graphs, which had no part in the choice:")
+        results.print_run(run, [flips])
+    results.print_cautions(run)
+    note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
+    note(f"Report: {out / REPORT}")
+
+
+def _save(defence: "Defence", folder: Path, name: str) -> Path | None:
+    """The account of the choice, and the classifier if its model is a built-in."""
+    from graphcert._files import write_atomically, writing
+    from graphcert.models._saving import is_built_in
+
+    with writing(folder):
+        write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
+    if not is_built_in(defence.classifier.model):
+        return None
+    defence.save(folder / name)
+    return folder / name

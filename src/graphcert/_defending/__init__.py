@@ -1,0 +1,1 @@
+"""Choosing the proof, and the model for it."""

@@ -1,0 +1,125 @@
+"""`defend`."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from graphcert._defending.race import Race
+from graphcert._defending.trials import NOISE, Trial, tied_with_best, winner
+from graphcert._defending.ways import Setting
+from graphcert._engine.engine import Engine
+from graphcert._engine.streams import judging_seed
+from graphcert._errors import GraphCertError, optional_seconds, warn
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._methods.defence import AnyClassifier, Defence
+from graphcert._methods.noiseless import Regions, as_regions
+from graphcert._noise.noise import checked_seed
+from graphcert._progress import progress_bar
+from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.pairs.region import Region
+from graphcert._types import Label
+from graphcert.models._adapt import as_model
+from graphcert.models._builtin import BuiltIn, needs_training
+from graphcert.models._classifier import checked_classes
+from graphcert.models._model import Model
+from graphcert.models._robust.prior import Prior
+
+_FLOOR = "the floor: a model that ignores the edges, and so survives any flips"
+
+
+def defend(
+    graphs: Any,
+    *,
+    budget: Budget = 1,
+    regions: Regions = None,
+    model: Any = None,
+    classes: Iterable[Label] | None = None,
+    seconds: float | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Defence:
+    """Find the classifier with the best certified accuracy at `budget`. Keep the test graphs out of
+    `graphs`.
+
+    It tries the floor, built-in models that are trained to be verified, a partition and smoothing,
+    each on folds of `graphs` that it was not trained on. Among those that tie within the noise of
+    that validation it takes the more accurate, and the floor if none gains over it. The winner is
+    then trained on all the graphs.
+
+    `regions` name the parts of the budget, as for `Verified`. `model` takes the place of the
+    built-ins: a copy of an untrained one is trained for each proof, and any other model is used as
+    it is, with `classes` as for `Smoothed`.
+
+    With `seconds`, candidates that would overrun are left out, though the floor is always trained.
+    Without it, the result depends on the seed alone.
+    """
+    deadline = time.monotonic() + optional_seconds(seconds)
+    named, budget = as_regions(regions, Region("all")), normalised(budget)
+    named._threat.check_budget(budget)
+    if not any(budget.values()):
+        raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
+    own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers
+    columns = None if own is None or classes is None else checked_classes(classes, own)
+    graphs = examined_dataset(graphs)
+    _warn_if_flattered(own, graphs)
+
+    trials = [Trial(way) for way in Setting(graphs, named, budget, own, columns, seed).ways()]
+    votes_seed = judging_seed(seed, 0)
+    race = Race(
+        trials, lambda t, part, held: t.run(part, held, budget, votes_seed, workers), deadline
+    )
+    with progress_bar("Defending", len(race.running) + 2, progress) as advance:
+        prior = Prior.of(graphs, seed)
+        advance(1)
+        race.run(prior, advance)
+        judged = [trial for trial in trials if trial.right]
+        if own is not None and race.refusals and judged == [race.floor]:
+            raise race.refusals[0]
+        best = winner(race.running, race.floor) if judged else race.floor
+        classifier = best.way.build(prior)
+        advance(1)
+    conclusion = _conclusion(best, race.floor, judged, classifier, format_budget(budget))
+    if _ignores_edges(classifier):
+        warn(conclusion)
+    candidates = [trial.as_candidate(trial is best) for trial in trials]
+    return Defence(classifier, budget, candidates, conclusion, graphs)
+
+
+def _own_model(model: Any, classes: Iterable[Label] | None) -> Model | None:
+    own = None if model is None else as_model(model)
+    if classes is not None and (own is None or needs_training(own)):
+        raise GraphCertError(
+            "A built-in model learns its classes from the data. Leave classes out."
+        )
+    return own
+
+
+def _warn_if_flattered(model: Model | None, graphs: Dataset) -> None:
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(graphs)):
+        warn(
+            f"The model was trained on {seen:,} of these {len(graphs):,} graphs, which flatters it "
+            "beside the floor. Give it untrained, or give graphs that it has not seen."
+        )
+
+
+def _ignores_edges(classifier: AnyClassifier) -> bool:
+    return isinstance(classifier.model, BuiltIn) and not classifier.model.reads_edges()
+
+
+def _conclusion(
+    best: Trial, floor: Trial, judged: Sequence[Trial], classifier: AnyClassifier, budget: str
+) -> str:
+    if len(judged) < 2:
+        return f"No other candidate could be judged at {budget}, so the defence is {_FLOOR}."
+    if best is floor:
+        return f"No candidate gained over the floor at {budget}, so the defence is {_FLOOR}."
+    if _ignores_edges(classifier):
+        return f"Trained on all the graphs, {best.way.name} fell back to {_FLOOR}."
+    tied = floor in tied_with_best([floor, best], lambda trial: trial.certified, NOISE)
+    gain = (
+        "Its certified accuracy ties with the floor's, within the noise, and it is more accurate."
+        if tied
+        else "Its certified accuracy is above the floor's, beyond the noise."
+    )
+    return f"The defence is {best.way.name}, by {best.way.method}. {gain}"
