@@ -62,8 +62,9 @@ def test_the_seed_decides_the_model(prior, model):
     assert again.content_digest() == model.content_digest() != other.content_digest()
 
 
-def test_it_is_the_floor_where_no_budget_leaves_the_edges_any_use(prior):
-    model, graphs = models.Additive().fit_on(prior, Flips.of(math.inf), 0), by_density(9, first=99)
+@pytest.mark.parametrize("budget", [{"delete": 500}, math.inf])
+def test_it_is_the_floor_where_the_budget_leaves_the_edges_no_use(prior, budget):
+    model, graphs = models.Additive().fit_on(prior, Flips.of(budget), 0), by_density(9, first=99)
     assert not model.reads_edges()
     assert model.predict(graphs) == prior.floor.predict(graphs)
     assert all(model.shortcuts(graph).survives(10**9, 10**9) for graph in graphs)

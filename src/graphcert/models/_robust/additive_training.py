@@ -21,7 +21,8 @@ _FOLDS = 3
 _MOST_LABELS = 16
 # The harm of more flips than this is extrapolated.
 _MOST_FLIPS = 10
-_MOST_STRETCH = 1_000
+# An attacker who can empty or fill a graph leaves nothing to read in its edges.
+_HOPELESS_FLIPS = 10_000
 
 
 class Seen(NamedTuple):
@@ -42,6 +43,8 @@ def trained_table(
     """Blank, unless it proves more of these graphs than the floor gets right."""
     from threadpoolctl import threadpool_limits
 
+    if flips.total > _HOPELESS_FLIPS:
+        return Table.blank(len(seen[0].floor))
     labels = _commonest_labels(seen)
     knots = knots_up_to(max(each.degrees.max(initial=0) for each in seen), per_doubling)
     examples, floor = _examples(seen, labels, knots, pooling), np.array([s.floor for s in seen])
@@ -103,5 +106,4 @@ def _attacker(flips: Flips) -> Attacker:
     additions, deletions, total = (int(min(count, _MOST_FLIPS)) for count in flips)
     total = min(total, additions + deletions)
     splits = [(a, total - a) for a in range(total + 1) if a <= additions and total - a <= deletions]
-    stretch = np.clip(flips.total / max(total, 1), 1, _MOST_STRETCH)
-    return Attacker(np.array(splits), float(stretch))
+    return Attacker(np.array(splits), max(flips.total / max(total, 1), 1.0))
