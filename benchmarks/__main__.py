@@ -8,7 +8,10 @@ from pathlib import Path
 
 import joblib
 
-SUITES = ["kernels", "substructures", "gnn", "engine", "scaling", "memory", "loading", "accuracy"]
+SUITES = [
+    *("kernels", "substructures", "gnn", "engine", "proofs"),
+    *("scaling", "memory", "loading", "accuracy"),
+]
 
 
 def main() -> None:

@@ -114,7 +114,8 @@ def _save(defence: "Defence", folder: Path, name: str) -> Path | None:
     from graphcert.models._saving import is_built_in
 
     with writing(folder):
-        write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
+        folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
     if not is_built_in(defence.classifier.model):
         return None
     defence.save(folder / name)

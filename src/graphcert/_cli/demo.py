@@ -8,13 +8,14 @@ from typer import Option
 from graphcert._cli.output import note, say, table
 
 _BUDGETS = ((0, 1), (1, 0), (0, 45), (1, 45), (2, 0))
+_ANYWHERE = 5
 
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html.")]
 
 
 def demo(out: Out = Path("out/demo")) -> None:
-    """Certify the paper's synthetic task, with its noise and with isotropic noise."""
-    from graphcert import Noise, Smoothed, datasets, models
+    """Certify the paper's synthetic task: with its noise, with isotropic noise, and by defend."""
+    from graphcert import Noise, Smoothed, datasets, defend, models
     from graphcert._report.page import write_report
     from graphcert._report.summary import BELOW_FLOOR, floor_of, guarantee
 
@@ -41,6 +42,17 @@ def demo(out: Out = Path("out/demo")) -> None:
     table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
     say()
     say(guarantee(paper))
-    runs = {"Structure-aware noise": paper, "Isotropic noise": isotropic}
+
+    defence = defend(task.train, budget=_ANYWHERE)
+    defended = defence.certify(task.test)
+    say()
+    say(f"defend needs no noise theory. Asked for {_ANYWHERE} flips anywhere, it tried these.")
+    say(str(defence))
+    say()
+    runs = {"Structure-aware noise": paper, "Isotropic noise": isotropic, "defend": defended}
+    rows = [[name, f"{run.certified_accuracy(_ANYWHERE):.0%}"] for name, run in runs.items()]
+    table(["on the test graphs", f"certified at {_ANYWHERE} flips anywhere"], rows)
+    say()
+    say(guarantee(defended))
     say()
     say(f"Report: {write_report(runs, out / 'report.html')}")

@@ -73,7 +73,7 @@ class Setting:
     def _verifiable(self) -> list[Model]:
         nodes = sum(graph.num_nodes for graph in self.graphs)
         dense = 2 * sum(len(graph.edges) for graph in self.graphs) > _DENSE * nodes
-        return [Additive(), Additive(pooling="mean"), WL(rounds=1 if dense else 3)]
+        return [Additive(), Additive(pooling="sum"), WL(rounds=1 if dense else 3)]
 
     def _verification(self, model: Model) -> Way:
         def build(prior: Prior) -> Verified:
