@@ -144,12 +144,22 @@ def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Ar
 def evaluate(forest: Forest, table: Array) -> Array:
     """The sum of the leaves that each row reaches, as a column per row."""
     sums = np.zeros((forest.values.shape[1], len(table)), np.float32)
-    for root in forest.roots:
-        for row in range(len(table)):
-            node = root
-            while forest.right[node]:
-                low = table[row, forest.column[node]] <= forest.threshold[node]
-                node = node + 1 if low else forest.right[node]
+    at, walking = np.empty_like(forest.roots), np.empty(len(forest.roots), np.int64)
+    for row in range(len(table)):
+        # All trees take a step in turn, so that their waits for memory overlap.
+        for tree in range(len(at)):
+            at[tree], walking[tree] = forest.roots[tree], tree
+        count = len(at)
+        while count:
+            stepping, count = count, 0
+            for tree in walking[:stepping]:
+                node = at[tree]
+                right = forest.right[node]
+                if right:
+                    high = not table[row, forest.column[node]] <= forest.threshold[node]
+                    at[tree], walking[count] = node + 1 + high * (right - node - 1), tree
+                    count += 1
+        for node in at:
             for label in range(len(sums)):
                 sums[label, row] += forest.values[forest.column[node], label]
     return sums

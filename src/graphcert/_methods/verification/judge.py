@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Answer, answer_of, blaming_model, by_itself
@@ -106,13 +107,9 @@ class Judge:
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
-        lost = scores.argmax(axis=1) != self._own
-        if scores.dtype.kind == "f" and (unknown := np.isnan(scores).any(axis=1)).any():
-            self.met_nan, lost = True, lost & ~unknown
-        if not lost.any():
-            return None
-        rows = np.flatnonzero(lost)
-        return self._surely(variants, block, int(rows[self._leads(scores[rows]).argmin()]))
+        row, met_nan = _worst_loss(scores, self._own)
+        self.met_nan |= met_nan
+        return None if row < 0 else self._surely(variants, block, row)
 
     def _one_by_one(self, variants: Variants, block: Block, samples: Samples) -> Break | None:
         for row, sample in enumerate(chunks(samples, 1)):
@@ -188,3 +185,19 @@ class Judge:
     def _check(self, given: Samples) -> None:
         if isinstance(given, _Watched) and given.was_read:
             raise ReadFeaturesError
+
+
+@kernel
+def _worst_loss(scores: Array, own: int) -> tuple[int, bool]:
+    """The row that column `own` loses by most, or -1; and whether a row was left out for NaN."""
+    worst, most, met_nan = -1, 0.0, False
+    for row in range(len(scores)):
+        best, unknown = 0, False
+        for column in range(scores.shape[1]):
+            best = column if scores[row, column] > scores[row, best] else best
+            unknown |= scores[row, column] != scores[row, column]
+        met_nan |= unknown
+        loss = float(scores[row, best]) - float(scores[row, own])
+        if best != own and not unknown and (worst < 0 or loss > most):
+            worst, most = row, loss
+    return worst, met_nan
