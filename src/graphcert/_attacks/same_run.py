@@ -75,7 +75,7 @@ def check_method(run: Run, classifier: AnyClassifier) -> None:
 
 
 def check_model(run: Run, classifier: AnyClassifier) -> None:
-    recorded = run.settings.fingerprints.get("model")
+    recorded = run.settings.fingerprints.get("model", run._model_digest)
     if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
         return
     if classifier.model.content_digest():

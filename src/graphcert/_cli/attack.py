@@ -74,8 +74,9 @@ def attack(
     if stored:
         found, regions = victims.find_for_run(stored, model), regions_of(stored)
     else:
-        found = choosing.find_model(model or "WL")
-        regions = victims.regions_without_run(found, noise, classes)
+        found = victims.find_alone(model, noise, classes)
+        own = found.classifier
+        regions = own._regions if own else choosing.choose_noise(found, noise)
     if not budgets and stored and isinstance(stored._method, Verification):
         budgets = [dict(stored._method.budget)]
     budgets = budgets or [found.budget or {"any": 1}]
@@ -86,7 +87,8 @@ def attack(
     if stored:
         victim = victims.of_run(stored, found, dataset, noise, classes)
     elif found.classifier:
-        victim = victims.as_it_came(found.classifier, dataset)
+        choosing.warn_of_training_graphs(found.model, dataset)
+        victim = victims.Victim(found.classifier, None, dataset)
     elif target == "base" and found.untrained:
         # The undefended model is trained below, and nobody needs the one trained with noise.
         split = choosing.held_out(dataset, options.TEST_SHARE, seed)

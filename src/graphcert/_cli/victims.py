@@ -8,13 +8,12 @@ from graphcert._attacks.same_run import is_about, regions_of
 from graphcert._cli import model as choosing
 from graphcert._cli.options import TEST_SHARE
 from graphcert._cli.output import note
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
-from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import Partition
 from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
@@ -68,24 +67,16 @@ def _without_noise(run: Run, smoothed: Smoothed) -> Verified | Partitioned:
     return classifier
 
 
-def regions_without_run(found: choosing.Found, noise: str | None, classes: str | None) -> Noise:
-    if found.classifier is None:
-        return choosing.choose_noise(found, noise)
-    if noise is not None or classes is not None:
+def find_alone(spec: str | None, noise: str | None, classes: str | None) -> choosing.Found:
+    """Without a run. As in `certify`, a model that was trained for a budget is not smoothed."""
+    found = choosing.find_model(spec or "WL")
+    if found.classifier is None and found.trained_for_budget and noise is None:
+        found = found._replace(classifier=Verified(found.model))
+    if found.classifier is not None and (noise is not None or classes is not None):
         raise GraphCertError(
             f"{found.spec} brings its own regions and classes. Leave --noise and --classes out."
         )
-    return found.classifier._regions
-
-
-def as_it_came(classifier: Verified | Partitioned, dataset: Dataset) -> Victim:
-    model = classifier.model
-    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
-        warn(
-            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs, so "
-            "the accuracies flatter it: attack held-out graphs."
-        )
-    return Victim(classifier, None, dataset)
+    return found
 
 
 def undefended(victim: Victim, seed: int, device: str | None) -> dict[str, Any]:

@@ -99,6 +99,7 @@ class Noiseless(ABC):
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
         run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
+        run._model_digest = None if run.folder else self.model.content_digest()
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)
         return run

@@ -37,7 +37,7 @@ class Findings:
             + (
                 f"Alpha allows for {b.allowed:.3g} such events on average."
                 if self.has_noise
-                else "That cannot be chance: do not rely on these certificates."
+                else "That cannot be chance."
             )
             for b in self.brackets
             if b.violations

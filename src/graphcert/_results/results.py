@@ -23,6 +23,8 @@ class Results(Sequence["Certificate"]):
         self.settings = settings or Settings()
         # Where the run is stored, if it is.
         self.folder: Path | None = None
+        # Without a folder there are no fingerprints. This may then tell the model from others.
+        self._model_digest: str | None = None
 
     def __len__(self) -> int:
         return len(self._certificates)
