@@ -52,7 +52,7 @@ CLASSIFIERS = {
     "trusted": lambda: Partitioned(erratic(5, 0.4), regions(across=SPLIT), parts=5),
     "nodes": lambda: Partitioned(erratic(6, 0.5), BOTH_SPLIT, parts=2, by="nodes"),
     "empty parts": lambda: Partitioned(
-        erratic(2, 0.5), regions(), parts=3, by="nodes", classes=[2, 0, 1]
+        erratic(3, 0.7), regions(), parts=4, by="nodes", classes=[2, 0, 1]
     ),
     "built-in": lambda: Partitioned(trained(models.WL(rounds=1)), BOTH_SPLIT, parts=3),
     "built-in by nodes": lambda: Partitioned(

@@ -197,7 +197,8 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
     shown = ["accuracy", "certified", "under attack", "broken", "robust", "not found", "abstained"]
     table(["budget", "model", *shown], rows, left=2)
     say()
-    say('"Robust" is exact: every graph within the budget was tried. "Not found" proves nothing.')
+    how = "tried or covered by a bound" if adjective == "verified" else "tried"
+    say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
     if run and adjective in results[0]:
         if any(certified_share(run, row[adjective].budget) < floor_of(run) for row in results):
             say(floor_in_words(run))
