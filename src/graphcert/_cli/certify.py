@@ -118,9 +118,8 @@ def certify(
         check_labels(dataset)
     recorded_seed, kept = (None, None) if out is None else _earlier_start(out, found)
     is_random = method == "smoothing" or found.untrained
-    seed = (
-        checked_seed(recorded_seed if seed is None else seed) if is_random else recorded_seed or 0
-    )
+    seed = recorded_seed if seed is None else seed
+    seed = checked_seed(seed if is_random else seed or 0)
     ready = found if kept is None else found._replace(model=kept)
 
     with connect(scheduler) as client:

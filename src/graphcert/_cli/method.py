@@ -113,7 +113,7 @@ class Noiseless(NamedTuple):
         named = found.classes
         if dataset is not None and classes is not None:
             named = tuple(choosing.spelt_as_in(dataset.classes, classes))
-        regions = self.regions or (own and own._regions)
+        regions = own._regions if own is not None and self.regions is None else self.regions
         if self.method == "verification":
             return Verified(found.model, regions, classes=named)
         shape: dict[str, Any] = {}

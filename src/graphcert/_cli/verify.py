@@ -23,10 +23,8 @@ def verify(
     if json:
         counts = {key: value for key, value in vars(found).items() if key != "method"}
         # A run whose header is damaged has no graphs, and no known method.
-        about = {
-            "passed": not found.problems,
-            "method": found.method.name if found.graphs else None,
-        }
+        method = found.method.name if found.graphs else None
+        about = {"passed": not found.problems, "method": method}
         print_json({**about, **counts, "not_checked": found.method.unchecked})
     elif found.problems:
         say(f"FAILED: {run}")

@@ -91,10 +91,8 @@ def curves(
     share_axis(ax)
     style.label_axes(ax, x, measure(labelled))
     style.legend(ax, entries)
-    ends = sorted({line.tried for line in lines if line.cut})
-    cut = f"verification stops at {', '.join(map(flips_text, ends))}"
-    partial = any(line.partial for line in lines)
-    style.mark(ax, anchored, "lower bounds" * partial, cut * bool(ends))
+    partial, cut = any(line.partial for line in lines), any(line.cut for line in lines)
+    style.mark(ax, anchored, "lower bounds" * partial, "verified curves end at their budget" * cut)
 
 
 def flips_axis(ax: Axes, end: float) -> None:

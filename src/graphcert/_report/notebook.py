@@ -48,9 +48,8 @@ def certificate_html(run: Results) -> str:
     for key in summary.useful_keys(run, tally) if c.prediction is not None else ():
         clock = Clock(_SECONDS)
         radii = tally.sharpen(tally.radii(key, clock), clock)
-        radius = "≥ " * (not (radii.exact and c._proof.is_last(key, radii.low[0]))) + flips_text(
-            radii.low[0]
-        )
+        exact = radii.exact and c._proof.is_last(key, radii.low[0])
+        radius = "≥ " * (not exact) + flips_text(radii.low[0])
         rows.append((f"Certified {tally.threat.words(key)}", radius))
     title = "Certificate" + f" of {c.name}" * (c.name is not None) + ", anchored" * c.anchored
     notes = [summary.guarantee(run), *[summary.ANCHORED] * c.anchored]

@@ -11,6 +11,8 @@ from graphcert._report import charts
 from graphcert._report.html import Plot, asset, figure, render
 from graphcert._report.names import Runs, marked, named, shared_baselines
 from graphcert._report.section import Section
+from graphcert._report.survey import SECONDS
+from graphcert._results.tally import Clock
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -53,13 +55,20 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
     uses = Counter(key for section in alike for key in section.survey.keys)
     keys = [key for key, _ in uses.most_common(_COMPARED_KEYS)]
     if len(keys) > 1 and not any((s.survey.radii["any"].low > 0).any() for s in alike):
-        keys.remove("any")
+        keys = [key for key in keys if key != "any"]
+    radii = {section: dict(section.survey.radii) for section in alike}
+    for section, known in radii.items():
+        # Without noise a run shows few keys of its own, and others cost little to add.
+        for key in keys if section.method.noise is None else ():
+            if key in section.threat.keys and key not in known:
+                clock = Clock(SECONDS / len(keys))
+                known[key] = section.tally.sharpen(section.tally.radii(key, clock), clock)
 
     def curve(section: Section, key: str) -> charts.Curve:
         # What is certified anywhere is certified under every key.
-        known = key if key in section.survey.radii else "any"
+        known = key if key in radii[section] else "any"
         name = "* " * (known != key) + marked(section.name, section.run)
-        return charts.Curve.of(name, section.survey.radii[known], section.tally)
+        return charts.Curve.of(name, radii[section][known], section.tally)
 
     def plot(key: str) -> Plot:
         lines = [curve(section, key) for section in alike]
@@ -75,7 +84,7 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
             )
         )
         caption = "Each curve is one run."
-        if not all(key in section.survey.radii for section in alike):
+        if not all(key in known for known in radii.values()):
             caption = "* marks a curve for flips anywhere."
         return Plot(image, f"Against {label}", caption)
 

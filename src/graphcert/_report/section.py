@@ -56,6 +56,8 @@ class Section:
             found.append(summary.floor_in_words(self.run))
         if self.tally.asked is not None:
             found.append(summary.horizon_in_words(self.tally.asked))
+            parts = [{key: flips} for key, flips in self.tally.asked.items()]
+            found += [verdicts.ENDED] * any(verdicts.ended_early(self.run, part) for part in parts)
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
             found.append(
@@ -282,10 +284,8 @@ class Section:
         """Without noise, the default region is not worth showing."""
         if (noise := self.method.pair_regions()) is None:
             return ()
-        first = noise.regions[0]
-        is_default = (len(noise.regions), first.name) == (1, "all") and isinstance(
-            first.pairs, Rest
-        )
+        first, *others = noise.regions
+        is_default = not others and first.name == "all" and isinstance(first.pairs, Rest)
         return () if is_default and not self.method.noise else noise.regions
 
 

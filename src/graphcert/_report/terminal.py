@@ -51,11 +51,16 @@ def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
     floor = summary.floor_of(run)
     below = [name for name, share in certified.items() if share is not None and share < floor]
     remarks = {name: f"  {summary.BELOW_FLOOR}" * (name in below) for name in shares}
-    for name, budget in named.items() if tally.asked is not None else ():
-        if certified[name] is not None and (left := verdicts.counts(run, budget)["open"]):
-            remarks[name] += f"  ({left:,} open)"
     after = [summary.floor_in_words(run)] * bool(below)
-    after += [] if tally.asked is None else [summary.horizon_in_words(tally.asked)]
+    if tally.asked is not None:
+        known = {name: budget for name, budget in named.items() if certified[name] is not None}
+        left = {name: verdicts.counts(run, budget)["open"] for name, budget in known.items()}
+        for name, count in left.items():
+            remarks[name] += f"  ({count:,} open)" * bool(count)
+        after.append(summary.horizon_in_words(tally.asked))
+        after += [verdicts.ENDED] * any(
+            verdicts.ended_early(run, budget) for budget in known.values()
+        )
     width, title = max(map(len, shares)), "share of graphs"
     return [
         f"{'anchored' * run.anchored:{width}}  {title}",

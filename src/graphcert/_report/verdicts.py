@@ -10,6 +10,10 @@ from graphcert._text import one_line
 from graphcert._threats.budget import Budget
 
 VERDICTS = ("proven", "broken", "open")
+ENDED = (
+    "A graph's search ends at its first counterexample, which can leave smaller budgets open. "
+    "Verify one of those alone for its full figure."
+)
 
 
 class Broken(NamedTuple):
@@ -25,12 +29,17 @@ class Broken(NamedTuple):
     @property
     def change(self) -> str:
         before, after = self.proof.prediction, self.proof.breaks[0].answer
-        return f"{one_line(before, 30)} becomes {one_line(after, 30)}"
+        return f"the answer changes from {one_line(before, 30)} to {one_line(after, 30)}"
 
 
 def counts(run: Results, budget: Budget) -> dict[str, int]:
     found = Counter(certificate._proof.verdict(budget) for certificate in run)
     return {verdict: found[verdict] for verdict in VERDICTS}
+
+
+def ended_early(run: Results, budget: Budget) -> bool:
+    """Whether the budget is open on a graph that other flips broke."""
+    return any(each.proof.verdict(budget) == "open" for each in broken(run))
 
 
 def broken(run: Results) -> list[Broken]:

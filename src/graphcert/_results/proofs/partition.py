@@ -37,7 +37,7 @@ class Partition(Method):
         "Certificates by partition are about the vote of a graph's parts, never about the base "
         "model, and need no alpha."
     )
-    remedy = "Try fewer parts, or a model that was trained on them."
+    remedy = "Try another number of parts, and a model that was trained on them."
     derivation = "predictions and radii were derived again from their parts' votes"
     rechecking, refuter = "by moving votes and counting again", "a recount"
     unchecked = (

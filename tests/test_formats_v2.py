@@ -1,0 +1,64 @@
+"""The files in fixtures/v2 stand for the release that brought version 2. Every later release must
+open them, and give the answers in expected.json."""
+
+import json
+import shutil
+
+import pytest
+
+from graphcert import Graph, GraphCertError, Partitioned, Verified, load_run, models
+from graphcert._methods.defence import load_defence
+from graphcert._noise.samples import unperturbed
+from tests.fixtures.write_v2 import V2, answers
+from tests.runs import edit_header
+
+EXPECTED = json.loads((V2 / "expected.json").read_text())
+GRAPHS = [Graph(**graph) for graph in EXPECTED["graphs"]]
+
+
+@pytest.mark.parametrize("name", EXPECTED["models"])
+def test_a_saved_classifier_gives_its_scores_and_labels(name):
+    defence, expected = load_defence(V2 / f"{name}.safetensors"), EXPECTED["models"][name]
+    assert type(defence.classifier) is (Partitioned if name.startswith("by-") else Verified)
+    assert defence.budget == {"any": 2 if name.startswith("defence") else 1}
+    assert defence.predict(GRAPHS) == expected["labels"]
+    for graph, scores in zip(GRAPHS, expected["scores"], strict=True):
+        found = defence.classifier.model(unperturbed(graph))[0]
+        assert found.tolist() == pytest.approx(scores, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", EXPECTED["runs"])
+def test_a_run_gives_the_same_answers_and_so_does_its_classifier(method, cli):
+    run = load_run(V2 / method)
+    assert (run[0].method, answers(run)) == (method, EXPECTED["runs"][method])
+    assert cli("verify", V2 / method).status == 0
+    again = load_defence(V2 / method / "model.safetensors").certify(GRAPHS, budget=2)
+    assert [(c.votes, c.radius()) for c in again] == [(c.votes, c.radius()) for c in run]
+
+
+def test_stored_counterexamples_change_the_stored_models_answer():
+    model = models.load(V2 / "verification/model.safetensors")
+    broken = [c for c in load_run(V2 / "verification") if c.check(2).verdict == "broken"]
+    assert broken
+    assert all(model.predict(c.check(2).counterexample) != [c.prediction] for c in broken)
+
+
+@pytest.mark.parametrize("method", EXPECTED["runs"])
+def test_a_newer_run_is_refused(method, tmp_path):
+    edit_header(folder := shutil.copytree(V2 / method, tmp_path / "run"), format_version=3)
+    with pytest.raises(GraphCertError, match=r"version 3.*Upgrade"):
+        load_run(folder)
+
+
+def test_the_hash_is_the_one_in_the_docs():
+    def mix(x):
+        x = (x + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    parts = Partitioned(models.WL(), parts=3).subgraphs(GRAPHS[1])
+    for number in range(3):
+        for pair in parts.edges[parts.offsets[number] : parts.offsets[number + 1]].tolist():
+            a, b = sorted(mix(mix(node)) for node in pair)
+            assert mix((mix(a) + b) % 2**64) % 3 == number
