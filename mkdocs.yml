@@ -10,6 +10,7 @@ validation:
 markdown_extensions: [tables, toc]
 nav:
   - Start here: index.md
+  - Which proof?: which-proof.md
   - The guarantee: guarantee.md
   - Your own model:
       - Functions, built-ins and adapters: your-model.md

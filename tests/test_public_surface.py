@@ -78,7 +78,7 @@ def python_lines(module=graphcert, prefix=""):
             yield from python_lines(value, f"{name}.")
             continue
         # Only the library makes these, so their constructors are private.
-        made_for_users = value in (graphcert.Certificate, graphcert.Samples)
+        made_for_users = value in (graphcert.Certificate, graphcert.Defence, graphcert.Samples)
         hidden = made_for_users or not callable(value) or key.startswith("GraphCert")
         yield name if hidden else name + signature(value)
         if inspect.isclass(value):
