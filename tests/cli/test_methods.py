@@ -170,3 +170,21 @@ def test_verify_puts_counterexamples_to_the_stored_model(cli, tmp_path):
     assert (status, "does not give the answers" in out) == (1, True)
     (tmp_path / "run/model.safetensors").unlink()
     assert "not put to the model again" in cli("verify", "run").out
+
+
+def test_listed_edge_values_let_additions_be_proven_and_the_guarantee_says_so(cli, tmp_path):
+    (tmp_path / "edges.csv").write_text("graph,source,target,weight\ng,0,1,2\ng,1,2,3\n")
+    (tmp_path / "heavy.py").write_text(
+        "import numpy as np\n"
+        "def model(s):\n"
+        "    return np.array([(x > 5).any() for x in np.split(s.edge_features, s.offsets[1:-1])])\n"
+    )
+    command = ("certify", "edges.csv", *VERIFY, "--model=heavy.py:model", "--unbatched", "--json")
+    unlisted, light, heavy = (
+        document(cli(*command, *(f"--edge-value={value}" for value in values)))
+        for values in ((), (2, 3), (2, 9))
+    )
+    verdicts = [each["certificates"][0]["verdict"] for each in (unlisted, light, heavy)]
+    assert verdicts == ["open", "proven", "broken"]
+    assert light["guarantee"].startswith("If an added edge has one of the 2 listed")
+    assert heavy["certificates"][0]["added"] == [[0, 2]]

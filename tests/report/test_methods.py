@@ -16,7 +16,7 @@ from graphcert._report.terminal import run_text
 from tests.fixtures.write_v2 import graphs
 from tests.report.runs import MARKUP
 
-TRAIN, TEST = graphs(40, 0), graphs(16, 100)
+TRAIN, TEST = graphs(40, 0), graphs(16, 20)
 REGIONS = Noise([Region("core", pairs.within(label=0), delete=0.5), Region("other")])
 
 
