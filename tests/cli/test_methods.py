@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from graphcert import Noise, Partitioned, Region, Verified, load, load_run, models, pairs
+from graphcert import Graph, Noise, Partitioned, Region, Verified, load, load_run, models, pairs
 from graphcert._cli.training import anywhere
 from graphcert._methods.defence import load_defence
 from tests.builders import sparse_or_dense, write_tu
@@ -173,13 +173,14 @@ def test_verify_puts_counterexamples_to_the_stored_model(cli, tmp_path):
 
 
 def test_listed_edge_values_let_additions_be_proven_and_the_guarantee_says_so(cli, tmp_path):
-    (tmp_path / "edges.csv").write_text("graph,source,target,weight\ng,0,1,2\ng,1,2,3\n")
+    write_tu(tmp_path / "PATH", [Graph(3, [(0, 1), (1, 2)], node_labels=[0, 1, 2], y=0)])
+    (tmp_path / "PATH/TOY_edge_attributes.txt").write_text("2\n2\n3\n3\n")
     (tmp_path / "heavy.py").write_text(
         "import numpy as np\n"
         "def model(s):\n"
         "    return np.array([(x > 5).any() for x in np.split(s.edge_features, s.offsets[1:-1])])\n"
     )
-    command = ("certify", "edges.csv", *VERIFY, "--model=heavy.py:model", "--unbatched", "--json")
+    command = ("certify", "PATH", *VERIFY, "--model=heavy.py:model", "--unbatched", "--json")
     unlisted, light, heavy = (
         document(cli(*command, *(f"--edge-value={value}" for value in values)))
         for values in ((), (2, 3), (2, 9))
@@ -187,4 +188,4 @@ def test_listed_edge_values_let_additions_be_proven_and_the_guarantee_says_so(cl
     verdicts = [each["certificates"][0]["verdict"] for each in (unlisted, light, heavy)]
     assert verdicts == ["open", "proven", "broken"]
     assert light["guarantee"].startswith("If an added edge has one of the 2 listed")
-    assert heavy["certificates"][0]["added"] == [[0, 2]]
+    assert heavy["certificates"][0]["flips"] == [[0, 2]]

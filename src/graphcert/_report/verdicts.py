@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import NamedTuple
 
-from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.results import Results
 from graphcert._text import one_line
@@ -18,12 +17,13 @@ ENDED = (
 
 class Broken(NamedTuple):
     position: int
-    certificate: Certificate
+    name: str | None
+    right: bool
     proof: Verdicts
 
     @property
     def title(self) -> str:
-        name = self.certificate.name
+        name = self.name
         return f"graph {self.position}" + ("" if name is None else f" ({one_line(name, 30)})")
 
     @property
@@ -45,8 +45,8 @@ def ended_early(run: Results, budget: Budget) -> bool:
 def broken(run: Results) -> list[Broken]:
     """Correct predictions come first: theirs are the flips that cost accuracy."""
     found = [
-        Broken(position, certificate, proof)
+        Broken(position, certificate.name, certificate._right, proof)
         for position, certificate in enumerate(run)
         if isinstance(proof := certificate._proof, Verdicts) and proof.breaks
     ]
-    return sorted(found, key=lambda each: not each.certificate._right)
+    return sorted(found, key=lambda each: not each.right)
