@@ -146,7 +146,7 @@ def has_second_kind(samples):
 
 def test_a_counterexample_keeps_the_features_that_the_attacker_chose(tmp_path):
     graphs = [Graph(n, [(0, 1)], edge_features=[[1.0, 0.0]]) for n in (2, 3)]
-    run = Verified(has_second_kind).certify(graphs, budget=2, out=tmp_path)
+    run = Verified(has_second_kind).certify(graphs, budget=2, edge_values=np.eye(2), out=tmp_path)
     swapped, grown = findings = attack(has_second_kind, graphs, 2, run=run)
     assert (swapped.added, swapped.deleted) == ([(0, 1)], [(0, 1)])
     assert (len(grown.added), grown.deleted) == (1, [])

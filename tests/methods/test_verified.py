@@ -239,7 +239,8 @@ def test_one_hot_features_need_no_list():
         last = np.append(0, np.cumsum(samples.edge_features[:, 2]))
         return np.diff(last[samples.offsets]) > 0
 
-    changed = Verified(model).certify(graph, budget=1)[0].check(1).counterexample
+    with pytest.warns(GraphCertWarning, match="look one-hot"):
+        changed = Verified(model).certify(graph, budget=1)[0].check(1).counterexample
     assert changed.edge_features.tolist() == [[1, 0, 0], [0, 0, 1]]
 
 

@@ -17,7 +17,6 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
-from graphcert._methods.verification import edge_values
 from graphcert._noise.noise import shows_edge_features
 from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.proofs.verification import Verification
@@ -57,9 +56,7 @@ def _requests(plan: Plan) -> Callable[[int], Request[Outcome]]:
     # The search assumes what the run's did of batches and edge features, or else the defaults.
     if plan.run is not None and isinstance(plan.run._method, Verification):
         return partial(AgainstModel, plan, verification=plan.run._method)
-    reads = may_read_edge_features(plan.victim.model)
-    values = edge_values.listed(None, plan.graphs) if reads else None
-    return partial(AgainstModel, plan, verification=Verification(plan.regions, {}, 0, True, values))
+    return partial(AgainstModel, plan, verification=Verification(plan.regions, {}, 0))
 
 
 def _warn_of_unproven(findings: Findings) -> None:

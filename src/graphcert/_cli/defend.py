@@ -10,7 +10,7 @@ from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder
 from graphcert._cli.output import note, print_json, say
-from graphcert._errors import optional_seconds, probability
+from graphcert._errors import optional_seconds
 
 if TYPE_CHECKING:
     from graphcert import Defence
@@ -35,9 +35,6 @@ Seconds = Annotated[
 Out = Annotated[
     Path, Option("--out", metavar="DIR", help="Where to write the classifier, its run and report.")
 ]
-Test = Annotated[
-    float, Option("--test", metavar="SHARE", help="The share to hold out and certify at the end.")
-]
 
 
 @reads_data
@@ -49,7 +46,6 @@ def defend(
     classes: choosing.ClassesOption = None,
     seconds: Seconds = None,
     out: Out = Path("out/defence"),
-    test: Test = options.TEST_SHARE,
     seed: options.Seed = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -63,14 +59,13 @@ def defend(
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
-    probability(test, "--test", strict=True)
     optional_seconds(seconds)
     check_folder(out, (MODEL, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY))
     found, seed = choosing.find_model(model or "WL"), checked_seed(seed)
     found.check_classes(classes)
 
     dataset = data.load()
-    known, unknown = choosing.held_out(dataset, test, seed)
+    known, unknown = choosing.held_out(dataset, options.TEST_SHARE, seed)
     note(f"Choosing on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
     defence = graphcert.defend(
         known,
@@ -86,7 +81,10 @@ def defend(
     if not json:
         say(str(defence))
 
+    # The run records the seed either way, so that `attack` finds the same split.
     voting = {"seed": seed} if isinstance(defence.classifier, graphcert.Smoothed) else {}
+    if not isinstance(defence.classifier, graphcert.Smoothed):
+        defence.classifier._seed = seed
     run = defence.certify(unknown, workers=workers, out=out, **voting)
     if json:
         print_json(

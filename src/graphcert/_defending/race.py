@@ -12,7 +12,7 @@ from graphcert.models._robust.prior import Prior
 # With so many validation graphs, another fold would seldom change the choice.
 _ENOUGH_GRAPHS = 1_000
 # Under a limit on time, one graph in so many shows what a first fold will cost.
-_PILOT, _LEAST_FOR_PILOT = 10, 200
+_PILOT, _LEAST_TO_THIN = 10, 200
 # The winner is trained again, on five folds in place of four.
 _FINAL_TRAINING = 1.25
 
@@ -57,11 +57,10 @@ class Race:
     def _fits(self, trial: Trial, part: Prior, held: Dataset) -> bool:
         if self._deadline == math.inf or not self._has_time(0):
             return self._has_time(0)
-        if len(part.graphs) < _LEAST_FOR_PILOT:
-            return True
-        pilot = Trial(trial.way)
-        self._run(pilot, part.thinned(_PILOT), held[::_PILOT])
-        return self._has_time(_PILOT * pilot.seconds, _PILOT * pilot.training_seconds)
+        pilot, step = Trial(trial.way), _PILOT if len(part.graphs) >= _LEAST_TO_THIN else 1
+        self._run(pilot, part.thinned(step), held[::_PILOT])
+        training, judging = step * pilot.training_seconds, pilot.seconds - pilot.training_seconds
+        return self._has_time(training + _PILOT * judging, training)
 
     def _has_time(self, seconds: float, training: float = 0.0) -> bool:
         longest = max(training, *(trial.training_seconds for trial in self.running))

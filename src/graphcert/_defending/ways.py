@@ -29,9 +29,9 @@ from graphcert.models._robust.for_budget import Flips, ForBudget
 from graphcert.models._robust.prior import Prior
 
 # The mean number of variants that is worth enumerating, incrementally and otherwise.
-_MOST_INCREMENTAL, _MOST_PLAIN = 150_000, 10_000
+_MOST_INCREMENTAL, _MOST_PLAIN = 100_000, 10_000
 _SURVEYED_GRAPHS = 200
-# Past this mean degree, a flip recolours most of a graph within two rounds.
+# Past this mean degree, a flip recolours most of a graph within three rounds.
 _DENSE = 6
 # The share of samples in which noise has deleted every flipped edge. It must be over half.
 _UNSEEN = (0.7, 0.9)
@@ -58,14 +58,14 @@ class Setting:
     seed: int
 
     def ways(self) -> Iterator[Way]:
-        """The floor, then the others, the cheapest first."""
+        """The floor, then the cheapest first. Smoothing is last, and so loses exact ties."""
         yield Way("EdgeBlind(), the floor", "verification", self._floor)
         voter = self.model or WL()
         models = [self.model] if self.model else self._verifiable()
         yield from (self._verification(model) for model in models if isinstance(model, Additive))
-        yield from self._smoothing(voter)
         yield from self._partitions(voter)
         yield from (self._verification(m) for m in models if not isinstance(m, Additive))
+        yield from self._smoothing(voter)
 
     def _floor(self, prior: Prior) -> Verified:
         return Verified(prior.floor, self.regions)
@@ -73,7 +73,7 @@ class Setting:
     def _verifiable(self) -> list[Model]:
         nodes = sum(graph.num_nodes for graph in self.graphs)
         dense = 2 * sum(len(graph.edges) for graph in self.graphs) > _DENSE * nodes
-        return [Additive(), Additive(pooling="sum"), WL(rounds=1 if dense else 3)]
+        return [Additive(), Additive(pooling="sum"), WL(rounds=1), WL(rounds=2 if dense else 3)]
 
     def _verification(self, model: Model) -> Way:
         def build(prior: Prior) -> Verified:
@@ -84,7 +84,7 @@ class Setting:
             return Verified(trained, self.regions, classes=self.classes)
 
         if isinstance(model, Additive):
-            obstacle = "its bound ignores regions" * (self._flips.total == math.inf)
+            obstacle = "no bound against endless flips" * (self._flips.total == math.inf)
         else:
             incremental = isinstance(model, WL) and (
                 needs_training(model) or model.file_version() > 1

@@ -10,6 +10,7 @@ from graphcert._engine.run_ledger import Plan, open_ledger
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import checked_seed
 from graphcert._results.certificate import Certificate
@@ -19,7 +20,7 @@ from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import versions
 from graphcert._types import PathLike
-from graphcert.models._model import Model
+from graphcert.models._model import Model, may_read_edge_features
 
 
 class Certifier(ABC):
@@ -28,6 +29,8 @@ class Certifier(ABC):
     # How its proofs are stored and shown, and the settings that it records.
     method: Method
     settings = Settings()
+    # What anchors the certificate of a graph without edge features, if the model may read some.
+    without_edge_features = Derived.NOTHING
 
     @abstractmethod
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
@@ -68,9 +71,10 @@ class Certifier(ABC):
             graph, name, y = units[index]
             proof = yield from self.prove(model, graph, Streams(ledger.seed, index))
             read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
-            return Certificate(self.method, proof, y=y, name=name)._about(
-                graph, read_graph_attrs=read
-            )
+            lacks = graph.edge_features is None and may_read_edge_features(model)
+            derived = self.without_edge_features if lacks else Derived.NOTHING
+            certificate = Certificate(self.method, proof, y=y, name=name, derived=derived)
+            return certificate._about(graph, read_graph_attrs=read)
 
         with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])

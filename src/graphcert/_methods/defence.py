@@ -153,6 +153,8 @@ def _defence_from(saved: _saving.Saved) -> Defence:
     if about is None:
         return Defence(classifier, {"any": 1})
     budget = {key: values.flips_from(flips) for key, flips in about["budget"].items()}
+    regions = classifier.noise if isinstance(classifier, Smoothed) else classifier._regions
+    regions._threat.check_budget(budget)
     candidates = [_candidate_from(record) for record in about["candidates"]]
     return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
 

@@ -7,8 +7,9 @@ from typing import Any
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger, Request
 from graphcert._errors import GraphCertError, warn
-from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.dataset import Dataset, first_with_edge_features
 from graphcert._graphs.derived.detect import seen_by_model
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.memory import UNANCHORED, Memory
@@ -20,6 +21,7 @@ from graphcert._threats.pairs.region import Region
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._adapt import as_model
+from graphcert.models._checks.probes import ForVariants
 from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model, may_read_edge_features
 
@@ -96,6 +98,9 @@ class Noiseless(ABC):
         return Subject(self.model, self.classes, probing_noise(graphs))
 
     def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
+        # Where no graph has an edge, or others have features, a changed one may come with some.
+        if first_with_edge_features(graphs) or not any(len(graph.edges) for graph in graphs):
+            certifier.without_edge_features = Derived.EDGE_COLUMNS
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
         run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
@@ -129,4 +134,4 @@ def probing_noise(graphs: Dataset) -> Noise:
     """Makes the changed graphs on which a model is checked before it is used without noise."""
     has_features = any(graph.edge_features is not None for graph in graphs)
     largest = max((graph.num_nodes for graph in graphs), default=0)
-    return Noise.uniform(add=0 if has_features else 0.5 / (largest + 1), delete=0.3)
+    return ForVariants.uniform(add=0 if has_features else 0.5 / (largest + 1), delete=0.3)

@@ -30,7 +30,7 @@ class Check:
     # "proven"; "broken", by flips that change the answer; or "open", which shows neither.
     verdict: str = field(init=False)
     # If broken: the flipped pairs of node positions, and the graph with those flips made. A run
-    # that was loaded has the graph unless it was too large to store.
+    # that was loaded has the graph unless it was too large or odd to store.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
     counterexample: Graph | None = field(default=None, kw_only=True)
     # Why verification left it open, and what to do.

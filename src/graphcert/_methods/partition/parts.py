@@ -1,9 +1,13 @@
 """A graph's parts. Which part a pair or a node goes to depends on ids and the salt alone."""
 
 import hashlib
+from datetime import date
+from numbers import Number
+from uuid import UUID
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import key, plain
 from graphcert._graphs.nodes import Nodes
@@ -46,12 +50,24 @@ def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array
 
 
 def _word(node_id: Label) -> int:
-    """Files spell one id as 7, "7" or 7.0."""
-    text = key(plain(node_id))
+    text = _spelt(plain(node_id))
     digits = text.removeprefix("-")
     if digits.isascii() and digits.isdecimal() and len(digits) <= 20 and str(int(text)) == text:
         return int(text) % _WORD
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+def _spelt(node_id: Label) -> str:
+    """The same in every process. Files spell one id as 7, "7" or 7.0."""
+    if isinstance(node_id, tuple | frozenset):
+        members = [_spelt(plain(member)) for member in node_id]
+        return f"({', '.join(members if isinstance(node_id, tuple) else sorted(members))})"
+    if not isinstance(node_id, Number | str | bytes | date | UUID | None):
+        raise GraphCertError(
+            f"A partition hashes node ids, and a {type(node_id).__name__} has no spelling that is "
+            "sure to stay the same. Use numbers, text, or tuples of those as ids."
+        )
+    return key(node_id)
 
 
 def _scrambled(words: Array) -> Array:

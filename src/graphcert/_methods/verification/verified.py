@@ -70,7 +70,8 @@ class Verified(Noiseless):
         `batched=False` asks about each variant alone, and assumes nothing.
 
         If the model reads edge features, `edge_values` lists the rows that an attacker can give to
-        an added edge; one-hot features need no list. Without one, additions are never proven.
+        an added edge; by default those of a one-hot code, if the features look like one. Without a
+        list, additions are never proven.
 
         The other options are those of `Smoothed.certify`.
         """
@@ -84,7 +85,13 @@ class Verified(Noiseless):
             attackers_features.listed(edge_values, graphs) if needs_values else None,
         )
         engine = Engine(workers, executor, device, progress)
-        return self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
+        run = self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
+        if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
+            warn(
+                "The edge features look one-hot, so the certificates hold for added edges with "
+                "one-hot features alone. List the possible rows in edge_values to settle that."
+            )
+        return run
 
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
         return _Label(graph)

@@ -1,5 +1,6 @@
 """A graph in strict JSON, so that a stored counterexample needs no data."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,14 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Form
-from graphcert._results.storage.values import count_from, decoded, encoded, label_from, typed
+from graphcert._results.storage.values import (
+    MALFORMED,
+    count_from,
+    decoded,
+    encoded,
+    label_from,
+    typed,
+)
 from graphcert._types import Array
 
 # A run must stay small beside its data.
@@ -25,7 +33,7 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
     if np.array_equal(graph.node_ids, np.arange(graph.num_nodes)):
         del arrays["node_ids"]
     try:
-        return {
+        record = {
             "num_nodes": graph.num_nodes,
             "directed": graph.directed,
             "y": encoded(graph.y),
@@ -35,7 +43,10 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
             "form": list(graph.nodes._form),
             "derived": marks.names(graph._origin.derived),
         }
-    except GraphCertError:
+        # Arrays of objects can hold anything.
+        odd = any(each.dtype == object for each in (*arrays.values(), *graph.node_attrs.values()))
+        return None if odd and graph_from(json.loads(json.dumps(record))) != graph else record
+    except MALFORMED:
         return None
 
 

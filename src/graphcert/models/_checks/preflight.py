@@ -13,7 +13,7 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
 from graphcert.models._checks.behaviour import Trial
-from graphcert.models._checks.probes import Probe, draw
+from graphcert.models._checks.probes import ForVariants, Probe, draw
 from graphcert.models._classifier import Classifier
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._model import Model
@@ -113,11 +113,17 @@ class _Check:
 
     def _is_slow(self, probe: Probe) -> bool:
         """Also checks that its answers are votes. The first call may compile: it is not timed."""
-        self.classifier.count(probe.take(range(probe.real)))
+        self._vote(probe.take(range(probe.real)))
         twins = probe.take([0, 0])
         with self._after_an_answer():
-            timings = (timeit(lambda: self.classifier.count(twins), number=1) for _ in range(2))
+            timings = (timeit(lambda: self._vote(twins), number=1) for _ in range(2))
             return all(seconds > 2 * _SLOW_SECONDS for seconds in timings)
+
+    def _vote(self, samples: Samples) -> None:
+        for output in self.classifier.outputs(samples):
+            may_lack = isinstance(self.noise, ForVariants) and output.dtype.kind == "f"
+            if not (may_lack and np.isnan(output).any()):
+                self.classifier.decode(output)
 
     def _trial(self, probe: Probe) -> Trial:
         try:

@@ -20,6 +20,13 @@ _MOST_ENTRIES = 1 << 22
 _RANDOM_PAIRS_PER_NODE = 8
 
 
+class ForVariants(Noise):
+    """Makes the probes of a model that will meet an attacker's graphs, and no noise.
+
+    Those have added edges, with features; and NaN on one of them only leaves a budget open.
+    """
+
+
 def draw(graph: Graph, noise: Noise, index: int) -> Samples:
     """A few real samples, from a stream that no vote uses."""
     sampler = Sampler(Layout(noise.regions, graph), graph, _REAL)
@@ -49,9 +56,12 @@ class Probe:
         varied = real[:, np.arange(count) % self.real] & (kept | (tiles.u == tiles.v)[:, None])
         self._present = np.hstack([real, varied])
         # A new edge would have no features; and under noise that only deletes, none is needed.
-        if n and not isinstance(self._features, np.ndarray):  # noqa: SIM102
-            if adds_edges(noise) or is_certain(noise):
-                self._add_pairs(random, self.real + np.arange(1, count, 2))
+        if isinstance(self._features, np.ndarray):
+            adds = isinstance(noise, ForVariants) and len(self._features) > 0
+        else:
+            adds = adds_edges(noise) or is_certain(noise) or isinstance(noise, ForVariants)
+        if n and adds:
+            self._add_pairs(random, self.real + np.arange(1, count, 2))
 
     def _add_pairs(self, random: np.random.Generator, columns: Array) -> None:
         n = self._like.num_nodes
@@ -62,6 +72,10 @@ class Probe:
         present[np.searchsorted(keys, self._keys)] = self._present
         chances = np.linspace(0, 1, len(columns) + 1)[1:] ** 2
         present[:, columns] |= random.random((len(keys), len(columns))) < chances
+        if isinstance(self._features, np.ndarray):
+            rows = random.integers(len(self._features), size=len(keys))
+            rows[np.searchsorted(keys, self._keys)] = np.arange(len(self._keys))
+            self._features = self._features[rows]
         self._keys, self._present = keys, present
 
     def __len__(self) -> int:

@@ -37,6 +37,7 @@ def verdicts_from(line: Record, room: Room, budget: Mapping[str, float], limit: 
         None if tolerance is None else probability(tolerance, "tolerance", strict=True),
         line["graph"] and graph_from(line["graph"]),
     )
+    proof.read_graph_attrs = "graph_data" in line.get("derived", ())
     if proof.obstacle not in (None, *get_args(Obstacle)):
         raise ValueError(f"obstacle cannot be {proof.obstacle!r}")
     if proof.tried > limit:

@@ -165,6 +165,10 @@ class Verdicts(Proof):
             return ""
         verdict = self.verdict(self.budget)
         assumed = f", assuming batch error below {self.tolerance:g}" if self.tolerance else ""
+        if self.room.edge_features and verdict == "proven":
+            assumed += ", for the run's list of added edges' features" * any(
+                a for a, _ in self.enumerated
+            )
         return f"verification: {format_budget(self.budget)} is {verdict}{assumed}"
 
     def stored(self, classes: Sequence[Label]) -> Record:
@@ -176,5 +180,10 @@ class Verdicts(Proof):
             "count": self.count and self.count._asdict(),
             "tolerance": self.tolerance,
             "breaks": [values.encoded(found._asdict()) for found in self.breaks],
-            "graph": self.graph and encoded_graph(self.graph),
+            "graph": self.graph and self._stored_graph(self.graph),
         }
+
+    def _stored_graph(self, graph: Graph) -> Record | None:
+        """Graph-level attributes are not stored, and a model that reads them needs them."""
+        needs_more = self.read_graph_attrs and bool(graph.nodes._graph_attrs)
+        return None if needs_more else encoded_graph(graph)
