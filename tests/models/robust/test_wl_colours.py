@@ -139,11 +139,13 @@ def test_the_adversary_finds_the_worst_flip(prior, budget, directed):
     model = random_model(prior, 2)
     for n in range(8):
         graph, target = looped_graph(n, n, directed), n % 3
-        colours, margin, rival = attacked(model, graph, target, budget)
+        colours, margin, rival, damage = attacked(model, graph, target, budget)
         assert margin == min(margins(model, graph, target, *Flips.of(budget)))
         scores = floor_scores(prior.floor, graph.nodes) + model._head.bias
         scores[1:] += model._head.weights[:, colours.ravel() % (1 << 12)].sum(axis=1)
         assert scores[target] - scores[rival] == margin
+        clean = scores_of(model, graph)
+        assert clean[target] - clean[rival] == margin + damage
 
 
 @pytest.mark.parametrize("budget", [2, {"add": 1, "delete": 1}, {"delete": 2}, {"add": 2}])

@@ -34,6 +34,8 @@ class Attack(NamedTuple):
     colours: Array
     margin: float
     rival: int
+    # How much of the lead over that rival the flips took.
+    damage: float
 
 
 @kernel
@@ -47,8 +49,9 @@ def attack(
 ) -> Attack:
     """The variant with the least margin that is found. `start` is what the weights add to."""
     (additions, deletions, total), directed = adversary, graph.directed
-    scores = start.copy()
-    add_weights(graph.colours, weights, scores)
+    clean = start.copy()
+    add_weights(graph.colours, weights, clean)
+    scores = clean
     margin, rival = _margin(scores.reshape(1, -1), 0, target)
     most = max(_FEWEST_CANDIDATES, _MOST_WORK // (_work_per_flip(graph) * max(1, total)))
     for step in range(total):
@@ -66,7 +69,7 @@ def attack(
         additions -= len(edges) > len(graph.edges)
         deletions -= len(edges) < len(graph.edges)
         graph, scores = coloured(edges, directed, graph.colours[0], len(graph.sums)), after[worst]
-    return Attack(graph.colours, margin, rival)
+    return Attack(graph.colours, margin, rival, clean[target] - clean[rival] - margin)
 
 
 @inlined

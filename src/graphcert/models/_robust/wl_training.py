@@ -1,6 +1,6 @@
 """Training the weights of WL colours against an adversary, one graph at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,15 +9,19 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._types import Array
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.prior import Prior
-from graphcert.models._robust.wl_adversary import Adversary, Attack, attack
-from graphcert.models._robust.wl_colours import coloured
+from graphcert.models._robust.wl_adversary import Adversary, attack
+from graphcert.models._robust.wl_colours import Colouring, coloured
 from graphcert.models._vocabulary import label_keys
 
-_EPOCHS, _AVERAGED_EPOCHS = 50, 25
-_RATE = 0.006
-# The loss is softplus(-margin) - softplus(-margin - _WIDTH). It is bounded, so that a graph that
-# cannot be made robust does not pull the weights to zero.
-_WIDTH = 2.0
+_EPOCHS, _AVERAGED_EPOCHS = 24, 12
+# AdaGrad: a colour's steps shrink as it is met, so that rare ones learn and common ones settle.
+_RATE, _FIRST_SQUARES = 0.035, 0.1
+_BIAS_RATE = 0.006
+# The loss is softplus(_HIGH - margin) - softplus(_LOW - margin). It is bounded, so that a graph
+# that cannot be made robust does not pull the weights to zero.
+_LOW, _HIGH = -1.5, 0.5
+# Flips hurt new graphs more than those that the weights were fitted to, so training overrates them.
+_CAUTION = 0.2
 
 
 class _Examples(NamedTuple):
@@ -42,9 +46,10 @@ def train(
     bias = np.zeros(len(prior.classes))
     weights = np.zeros((len(bias) - 1, slots), np.float32)
     mean_bias, mean_weights = np.zeros_like(bias), np.zeros_like(weights)
+    squares = np.full(slots, _FIRST_SQUARES, np.float32)
     for epoch in range(_EPOCHS):
         seeds = random.integers(2**64, size=len(prior.graphs), dtype=np.uint64)
-        _epoch(examples, adversary, random.permutation(len(seeds)), seeds, bias, weights)
+        _epoch(examples, adversary, random.permutation(len(seeds)), seeds, bias, weights, squares)
         if epoch >= _EPOCHS - _AVERAGED_EPOCHS:
             mean_bias += bias / _AVERAGED_EPOCHS
             mean_weights += weights / _AVERAGED_EPOCHS
@@ -65,13 +70,11 @@ def _packed(graphs: Dataset) -> tuple[Array, Array, Array, Array, Array]:
 
 
 @kernel
-def _attacked(
-    examples: _Examples, i: int, adversary: Adversary, seed: Any, bias: Array, weights: Array
-) -> Attack:
+def _example(examples: _Examples, i: int, bias: Array) -> tuple[Colouring, Array]:
+    """A graph, and the scores that its weights add to."""
     first = examples.first[examples.nodes[i] : examples.nodes[i + 1]]
-    edges, directed = examples.edges[examples.rows[i] : examples.rows[i + 1]], examples.directed[i]
-    graph, start = coloured(edges, directed, first, examples.rounds), examples.floor[i] + bias
-    return attack(graph, examples.targets[i], start, weights, adversary, seed)
+    edges = examples.edges[examples.rows[i] : examples.rows[i + 1]]
+    return coloured(edges, examples.directed[i], first, examples.rounds), examples.floor[i] + bias
 
 
 @kernel
@@ -82,28 +85,37 @@ def _epoch(
     seeds: Array,
     bias: Array,
     weights: Array,
+    squares: Array,
 ) -> None:
-    mask = np.uint64(weights.shape[1] - 1)
+    mask, counts = np.uint64(len(squares) - 1), np.zeros(len(squares), np.float32)
     for i in order:
-        colours, margin, rival = _attacked(examples, i, adversary, seeds[i], bias, weights)
-        step, target = _RATE * _slope(margin) / 2, examples.targets[i]
-        for label in range(1, len(bias)):
-            change = step * (_pull(label, target, rival) - _pull(0, target, rival))
-            if change:
-                bias[label] += change
-                for colour in colours.flat:
-                    weights[label - 1, colour & mask] += change
+        graph, start = _example(examples, i, bias)
+        target = examples.targets[i]
+        variant, margin, rival, damage = attack(graph, target, start, weights, adversary, seeds[i])
+        slope = _slope(margin - _CAUTION * damage)
+        # The target's score rises and the rival's falls, as seen from the first class's.
+        steps = np.zeros(len(bias))
+        steps[target], steps[rival] = slope / 2, -slope / 2
+        steps -= steps[0]
+        bias += _BIAS_RATE * steps
+        for colour in variant.flat:
+            counts[colour & mask] += 1 + _CAUTION
+        for colour in graph.colours.flat:
+            counts[colour & mask] -= _CAUTION
+        for colours in (variant, graph.colours):
+            for colour in colours.flat:
+                slot = colour & mask
+                count, counts[slot] = counts[slot], 0  # A repeat of the colour changes nothing.
+                squares[slot] += (slope * count) ** 2
+                rate = _RATE * count / np.sqrt(squares[slot])
+                for row in range(len(weights)):
+                    weights[row, slot] += rate * steps[row + 1]
 
 
 @inlined
 def _slope(margin: float) -> float:
     """How fast the loss falls as the margin grows."""
-    return float(1 / (1 + np.exp(margin)) - 1 / (1 + np.exp(margin + _WIDTH)))
-
-
-@inlined
-def _pull(label: int, target: int, rival: int) -> int:
-    return int(label == target) - int(label == rival)
+    return float(1 / (1 + np.exp(margin - _HIGH)) - 1 / (1 + np.exp(margin - _LOW)))
 
 
 @kernel
@@ -112,5 +124,6 @@ def _count_robust(
 ) -> int:
     count = 0
     for i in range(len(seeds)):
-        count += _attacked(examples, i, adversary, seeds[i], bias, weights).margin > 0
+        graph, start = _example(examples, i, bias)
+        count += attack(graph, examples.targets[i], start, weights, adversary, seeds[i]).margin > 0
     return count
