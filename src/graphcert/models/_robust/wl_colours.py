@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import ONE, ZERO, inlined, kernel
+from graphcert._compiled import ONE, ZERO, inlined, kernel, prefetch
 from graphcert._types import Array
 from graphcert.models._vocabulary import mix
 
 # What a colour is multiplied by in its own node's sum, and in that of a node that points to it.
 OWN, OUTGOING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
+_WAITING = 1024
 
 
 class Colouring(NamedTuple):
@@ -79,7 +80,9 @@ def scores_after(
     # By node: the change of its sum, that of its colour, and whether it is listed in `reached`.
     sum_change, colour_change, listed = np.zeros((3, n), np.uint64)
     reached = np.empty(n + 1, np.uint64)
-    gained, lost = np.empty((2, rounds * n), np.uint64)
+    # The slots of the new and the old colours wait here, while their weights reach the cache.
+    gained, lost = np.empty((2, _WAITING + rounds * n), np.uint64)
+    ends, done, changes = np.empty(len(rows), np.uint64), 0, ZERO
 
     for variant in range(len(rows)):
         arcs = ZERO
@@ -94,7 +97,7 @@ def scores_after(
                 arcs += np.uint64(2)
 
         # Nodes are listed without a branch: each is written, and kept only if it is new.
-        count, changes = ZERO, ZERO
+        count = ZERO
         for arc in range(arcs):
             reached[count] = node = target[arc]
             count += ONE - listed[node]
@@ -117,17 +120,32 @@ def scores_after(
                 new, old = mix(sums[t, x] + sum_change[x]), colours[t + 1, x]
                 sum_change[x], colour_change[x] = ZERO, new - old
                 gained[changes], lost[changes] = new & mask, old & mask
+                prefetch(weights, new & mask)
                 changes += ONE
         for i in range(count):
             colour_change[reached[i]] = listed[reached[i]] = ZERO
 
-        out[variant, 0] = scores[0]
-        for row in range(len(weights)):
-            score = scores[row + 1]
-            for i in range(changes):
-                score += weights[row, gained[i]] - weights[row, lost[i]]
-            out[variant, row + 1] = score
+        ends[variant] = changes
+        if changes >= _WAITING or variant + 1 == len(rows):
+            _add_up(weights, scores, gained, lost, ends[done : variant + 1], out[done:])
+            done, changes = variant + 1, ZERO
     return out
+
+
+@kernel
+def _add_up(
+    weights: Array, scores: Array, gained: Array, lost: Array, ends: Array, out: Array
+) -> None:
+    """Each variant's scores. Its changes follow those of the one before, up to its end."""
+    for variant in range(len(ends)):
+        out[variant, 0] = scores[0]
+    for row in range(len(weights)):
+        start = ZERO
+        for variant, end in enumerate(ends):
+            score = scores[row + 1]
+            for i in range(start, end):
+                score += weights[row, gained[i]] - weights[row, lost[i]]
+            out[variant, row + 1], start = score, end
 
 
 @inlined
