@@ -51,9 +51,10 @@ class WL(KernelModel, ForBudget):
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
 
         With a `budget` of flips it is trained to be verified: its scores are those of `EdgeBlind`
-        plus weights of the colours, which learn from each graph's worst variant. For one flip that
-        variant is exact. Further flips, up to 16, are chosen greedily, and on a large graph among
-        random pairs. If the weights do not help on the training graphs, they are left at zero.
+        plus weights of the colours, which learn from each graph's worst variant. The worst single
+        flip is found exactly, and further ones, up to 16, greedily. On a large graph (for one flip
+        of a molecule, about 90 atoms) random pairs are tried instead of all. If the weights do not
+        help on the training graphs, the model is the edge-blind one.
         """
         if budget is None:
             return super().fit(graphs, noise=noise, seed=seed)

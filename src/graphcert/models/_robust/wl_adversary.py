@@ -11,8 +11,8 @@ from graphcert.models._robust.wl_colours import Colouring, add_weights, coloured
 from graphcert.models._vocabulary import mix
 
 _MOST_FLIPS = 16
-# About how many colours one attack may update: enough for every flip of a molecule of 100 atoms.
-_MOST_WORK = 200_000
+# About how many colours one attack may update: enough for every flip of a molecule of 90 atoms.
+_MOST_WORK = 100_000
 _FEWEST_CANDIDATES = 16
 
 
@@ -89,7 +89,7 @@ def _work_per_flip(graph: Colouring) -> int:
     for node in graph.edges.flat:
         squares += 2 * degrees[node] + 1
         degrees[node] += 1
-    work, visits = 1.0, 2.0
+    work, visits = 4.0, 2.0  # Making a flip costs about as much as four colours.
     for _ in range(rounds):
         work += visits
         visits = min(visits * max(1, squares / max(1, arcs)), n + arcs)
