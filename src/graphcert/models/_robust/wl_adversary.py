@@ -11,8 +11,8 @@ from graphcert.models._robust.wl_colours import Colouring, add_weights, coloured
 from graphcert.models._vocabulary import mix
 
 _MOST_FLIPS = 16
-# About how many colours one attack may update: enough for every flip of a molecule of 100 atoms.
-_MOST_WORK = 200_000
+# About how many colours one attack may update: enough for every flip of a molecule of 90 atoms.
+_MOST_WORK = 100_000
 _FEWEST_CANDIDATES = 16
 
 
@@ -34,6 +34,8 @@ class Attack(NamedTuple):
     colours: Array
     margin: float
     rival: int
+    # How much of the lead over that rival the flips took.
+    damage: float
 
 
 @kernel
@@ -47,8 +49,9 @@ def attack(
 ) -> Attack:
     """The variant with the least margin that is found. `start` is what the weights add to."""
     (additions, deletions, total), directed = adversary, graph.directed
-    scores = start.copy()
-    add_weights(graph.colours, weights, scores)
+    clean = start.copy()
+    add_weights(graph.colours, weights, clean)
+    scores = clean
     margin, rival = _margin(scores.reshape(1, -1), 0, target)
     most = max(_FEWEST_CANDIDATES, _MOST_WORK // (_work_per_flip(graph) * max(1, total)))
     for step in range(total):
@@ -66,7 +69,7 @@ def attack(
         additions -= len(edges) > len(graph.edges)
         deletions -= len(edges) < len(graph.edges)
         graph, scores = coloured(edges, directed, graph.colours[0], len(graph.sums)), after[worst]
-    return Attack(graph.colours, margin, rival)
+    return Attack(graph.colours, margin, rival, clean[target] - clean[rival] - margin)
 
 
 @inlined
@@ -86,7 +89,7 @@ def _work_per_flip(graph: Colouring) -> int:
     for node in graph.edges.flat:
         squares += 2 * degrees[node] + 1
         degrees[node] += 1
-    work, visits = 1.0, 2.0
+    work, visits = 4.0, 2.0  # Making a flip costs about as much as four colours.
     for _ in range(rounds):
         work += visits
         visits = min(visits * max(1, squares / max(1, arcs)), n + arcs)
