@@ -22,7 +22,7 @@ REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
 HOOKS = {
     *vars(Model),
     *("constructor_settings", "count_training_graphs", "file_version", "remember"),
-    *("reads_edges", "shortcuts", "fit_on", "choose", "scores_of", "chances"),
+    *("reads_edges", "shortcuts", "fit_on", "is_incremental", "choose", "scores_of", "chances"),
 } - {"classes"}
 
 

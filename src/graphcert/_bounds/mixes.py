@@ -31,14 +31,9 @@ class Mixes:
         self, allowances: Sequence[Allowance], sizes: Sequence[float], traits: Sequence[Hashable]
     ) -> None:
         self._allowances = tuple(allowance for allowance in allowances if allowance.flips)
-        kinds: dict[Hashable, list[int]] = {}
-        for axis, size in enumerate(sizes):
-            payers = tuple(axis in allowance.axes for allowance in self._allowances)
-            if size and any(payers):
-                kinds.setdefault((payers, traits[axis]), []).append(axis)
-        self.kinds = list(kinds.values())
-        self.sizes = [int(sum(sizes[axis] for axis in axes)) for axes in self.kinds]
-        self._axes = tuple(axes[0] for axes in self.kinds)
+        self.kinds = _kinds(self._allowances, tuple(map(bool, sizes)), tuple(traits))
+        self.sizes = [int(sum([sizes[axis] for axis in axes])) for axes in self.kinds]
+        self._axes = tuple([axes[0] for axes in self.kinds])
 
     def __iter__(self) -> Iterator[Mix]:
         """Every mix that the budget pays for, once, from one flip to many."""
@@ -64,6 +59,18 @@ class Mixes:
                 return Count(total if walked == _MOST_MIXES else _MOST_VARIANTS, False)
             total += self.variants(mix)
         return Count(total, True)
+
+
+@lru_cache(maxsize=1 << 10)
+def _kinds(
+    allowances: tuple[Allowance, ...], have_room: tuple[bool, ...], traits: tuple[Hashable, ...]
+) -> list[list[int]]:
+    kinds: dict[Hashable, list[int]] = {}
+    for axis, has_room in enumerate(have_room):
+        payers = tuple(axis in allowance.axes for allowance in allowances)
+        if has_room and any(payers):
+            kinds.setdefault((payers, traits[axis]), []).append(axis)
+    return list(kinds.values())
 
 
 @lru_cache(maxsize=1 << 14)

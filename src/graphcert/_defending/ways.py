@@ -87,7 +87,7 @@ class Setting:
             obstacle = "no bound against endless flips" * (self._flips.total == math.inf)
         else:
             incremental = isinstance(model, WL) and (
-                needs_training(model) or model.file_version() > 1
+                needs_training(model) or model.is_incremental()
             )
             many = self._mean_variants > (_MOST_INCREMENTAL if incremental else _MOST_PLAIN)
             obstacle = "too many variants" * many

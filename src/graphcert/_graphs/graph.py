@@ -147,6 +147,13 @@ class Graph:
             origin = origin._replace(data=None)
         return changed._in_form(self.nodes._form, self.nodes._graph_attrs)._from(origin)
 
+    def _with_edges(self, edges: Array, features: Array | None) -> "Graph":
+        """A quick `replace`, for edges that are distinct, sorted and the right way round."""
+        changed = copy.copy(self)._from(self._origin._replace(data=None))
+        features = None if features is None else frozen(features)
+        changed.__dict__.update(edges=frozen(edges), edge_features=features)
+        return changed
+
     def _in_form(self, form: Form, graph_attrs: GraphAttrs | None = None) -> "Graph":
         """For a graph that has just been made."""
         self.nodes._form = form

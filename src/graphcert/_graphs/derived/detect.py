@@ -73,7 +73,8 @@ def _warn(cause: str) -> None:
 
 def _spread(graphs: Sequence[Graph], marks: Derived) -> list[Graph]:
     """A few of the graphs that have edges, and none of these marks yet."""
-    left = [graph for graph in graphs if len(graph.edges) and not graph._origin.derived & marks]
+    bits = marks.value  # Operators on flags are slow.
+    left = [g for g in graphs if len(g.edges) and not g._origin.derived._value_ & bits]
     return left[:: len(left) // _MOST_GRAPHS + 1]
 
 

@@ -10,6 +10,10 @@ from graphcert._types import Array
 
 def combinations(sizes: Sequence[int], counts: Sequence[int], block: int) -> Iterator[Array]:
     """Rows of flips, `block` at a time. The flips are numbered kind by kind."""
+    if list(counts) == [1]:
+        for start in range(0, sizes[0], block):
+            yield np.arange(start, min(sizes[0], start + block)).reshape(-1, 1)
+        return
     places, end = [], 0
     for kind, (size, count) in enumerate(zip(sizes, counts, strict=True)):
         places += [(end + i, end + size - count + i, kind) for i in range(count)]

@@ -43,27 +43,29 @@ class Variants:
 
     def blocks(self, mix: Mix, size: int) -> Iterator[Block]:
         used = [kind for kind, count in enumerate(mix) if count]
-        keys, choices = zip(*(self._flips(self.mixes.kinds[kind]) for kind in used), strict=True)
-        sizes, counts = [len(each) for each in keys], [mix[kind] for kind in used]
+        flips = [self._flips(self.mixes.kinds[kind]) for kind in used]
+        sizes, counts = [len(keys) for keys, _ in flips], [mix[kind] for kind in used]
         assert sizes == [self.mixes.sizes[kind] for kind in used]
-        every = np.concatenate(keys), None if self._values is None else np.concatenate(choices)
-        for rows in combinations(sizes, counts, min(size, self.mixes.variants(mix))):
-            block = Block(rows, *every)
-            block = block if self._values is None else self._possible(block)
+        keys, choices = (
+            each[0] if len(each) == 1 or each[0] is None else np.concatenate(each)
+            for each in zip(*flips, strict=True)
+        )
+        for rows in combinations(sizes, counts, size):
+            block = Block(rows, keys, choices)
+            block = block if choices is None else self._possible(block)
             if len(block.rows):
                 yield block
 
-    def _flips(self, axes: list[int]) -> tuple[Array, Array]:
+    def _flips(self, axes: list[int]) -> tuple[Array, Array | None]:
         places, regions = self.places, [region_of(axis) for axis in axes]
         if deletes(axes[0]):
             keys = places.edges_in(regions)
-        elif self._values is None:
-            keys = places.non_edges_in(regions)
-        else:
-            keys = np.concatenate([places.non_edges_in(regions), places.edges_in(regions)])
-            choices = np.arange(1, len(self._values) + 1)
-            return np.repeat(keys, len(choices)), np.tile(choices, len(keys))
-        return keys, np.zeros(len(keys), np.int64)
+            return keys, None if self._values is None else np.zeros(len(keys), np.int64)
+        if self._values is None:
+            return places.non_edges_in(regions), None
+        keys = np.concatenate([places.non_edges_in(regions), places.edges_in(regions)])
+        choices = np.arange(1, len(self._values) + 1)
+        return np.repeat(keys, len(choices)), np.tile(choices, len(keys))
 
     def _possible(self, block: Block) -> Block:
         """A pair is added once at most, and an edge only if it is also deleted."""

@@ -28,8 +28,12 @@ from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._robust.for_budget import ForBudget
+from graphcert.models._saving import is_built_in
 
 LIMIT = 1_000_000
+_FEW_VARIANTS = 5_000
+_NEVER = Event()
 
 
 class Verified(Noiseless):
@@ -108,18 +112,30 @@ class Verifying(Certifier):
 
     def __init__(self, method: Verification) -> None:
         self.method, self._allowances = method, method.threat.allowances(method.budget)
+        self._flips = sum(method.budget.values())
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         method, places = self.method, Places(self.method.regions.regions, graph)
         reads = may_read_edge_features(model)
         values = attackers_features.values_on(graph, method.edge_values) if reads else None
         question = Question(places, self._allowances, method.limit, method.batched, values)
-        settled = dict(vars((yield _Search(question))))
+        if self._is_quick(model, places):
+            found = search(Classifier(model), question, _NEVER)
+        else:
+            found = yield _Search(question)
+        settled = dict(vars(found))
         room = Room(method.threat, places.sizes, settled.pop("read_edge_features"))
         read_graph_attrs = settled.pop("read_graph_attrs")
         proof = Verdicts(room, budget=method.budget, **settled)
         proof.read_graph_attrs = read_graph_attrs
         return proof
+
+    def _is_quick(self, model: Model, places: Places) -> bool:
+        """Whether the search costs less than handing it to a worker."""
+        few = self._flips <= 1 and places.graph.num_pairs <= _FEW_VARIANTS
+        return (
+            few and isinstance(model, ForBudget) and is_built_in(model) and model.is_incremental()
+        )
 
     def review(self, run: Run, graphs: Dataset) -> None:
         warn_of_empty_regions(self.method.regions, [certificate._room.sizes for certificate in run])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._threats.pairs.axes import axis_of
 from graphcert._threats.pairs.layout import Layout
@@ -17,14 +18,19 @@ def flipped(
 
     A pair in `chosen` ends as an edge with those features, even if it was one before.
     """
-    keys = np.setxor1d(_keys(graph, *graph.edges.T), _keys(graph, *pairs.T))
-    set_keys = _keys(graph, *np.array(list(chosen or ()), np.int64).reshape(-1, 2).T)
-    keys = np.union1d(keys, set_keys) if chosen else keys
-    u, v = np.divmod(keys, max(1, graph.num_nodes))
-    features = features_at(graph, u, v)
+    toggled = set(map(tuple, (pairs if graph.directed else np.sort(pairs)).tolist()))
+    if not all(0 <= node < graph.num_nodes for pair in toggled for node in pair):
+        raise GraphCertError(f"The flips {pairs.tolist()} are not all among the nodes of {graph}.")
+    keys = np.array([u * graph.num_nodes + v for u, v in toggled], np.int64)
+    keys = np.setxor1d(graph.edges @ (graph.num_nodes, 1), keys, assume_unique=True)
+    if chosen:
+        keys = np.union1d(keys, set_keys := _keys(graph, *np.array(list(chosen)).T))
+    edges = np.empty((len(keys), 2), np.int64)
+    np.divmod(keys, max(1, graph.num_nodes), out=(edges[:, 0], edges[:, 1]))
+    features = features_at(graph, *edges.T)
     if chosen and features is not None:
         features[np.searchsorted(keys, set_keys)] = list(chosen.values())
-    return graph.replace(edges=np.column_stack([u, v]), edge_features=features)
+    return graph._with_edges(edges, features)
 
 
 def are_edges(graph: Graph, pairs: Array) -> Array:

@@ -1,6 +1,7 @@
 """The edges and non-edges of one graph, listed by region."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rest
 from graphcert._types import Array
+
+_MOST_NODES_CACHED = 100
 
 
 class Places:
@@ -42,16 +45,26 @@ class Places:
     def non_edges_in(self, regions: Sequence[int]) -> Array:
         if self._layout is not None:
             return np.concatenate([non_edges(self._layout, each, self.edges) for each in regions])
-        nodes = np.arange(self.graph.num_nodes)
-        absent = nodes[:, None] != nodes if self.graph.directed else nodes[:, None] < nodes
-        absent[tuple(self.graph.edges.T)] = False
-        return np.asarray((nodes[:, None] << self.shift | nodes)[absent])
+        n, directed = self.graph.num_nodes, self.graph.directed
+        every = (_all_pairs if n > _MOST_NODES_CACHED else _all_pairs_cached)(n, directed)
+        absent = np.ones(len(every), bool)
+        absent[every.searchsorted(self.edges)] = False
+        return np.asarray(every[absent])
 
     def spent(self, keys: Array, deleted: Array | None = None) -> tuple[int, ...]:
         """The number of these flips on each axis. By default, those of edges are deletions."""
         deleted = (keys[:, None] == self.edges).any(axis=1) if deleted is None else deleted
         axes = axis_of(self.region_of(keys), deleted)
         return tuple(np.bincount(axes, minlength=len(self.sizes)).tolist())
+
+
+def _all_pairs(n: int, directed: bool) -> Array:
+    nodes = np.arange(n)
+    are_pairs = nodes[:, None] != nodes if directed else nodes[:, None] < nodes
+    return np.asarray((nodes[:, None] << n.bit_length() | nodes)[are_pairs])
+
+
+_all_pairs_cached = cache(_all_pairs)
 
 
 def non_edges(

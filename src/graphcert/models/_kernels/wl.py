@@ -82,6 +82,9 @@ class WL(KernelModel, ForBudget):
         # The SVM's weights are floats, whose sum depends on its order.
         return None if self._head is None else Incremental(self._head, graph)
 
+    def is_incremental(self) -> bool:
+        return self._head is not None
+
     def reads_edges(self) -> bool:
         return self._head is None or self._head.reads_edges
 

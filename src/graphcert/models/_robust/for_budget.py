@@ -41,6 +41,10 @@ class ForBudget(BuiltIn):
         self.remember(prior.graphs, prior.classes)
         return self
 
+    def is_incremental(self) -> bool:
+        """Whether it is trained, and has `shortcuts`."""
+        return self.classes is not None
+
     def _fit_for(self, graphs: Any, budget: Budget, seed: int | None) -> Self:
         flips, seed = Flips.of(budget), checked_seed(seed)
         return self.fit_on(Prior.of(as_dataset(graphs), seed), flips, seed)
