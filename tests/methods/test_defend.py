@@ -187,3 +187,15 @@ run = defend(task.train).certify(task.test, baselines=None)
 print(run.certified_accuracy(1), *{"torch", "optuna", "rdkit", "distributed"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1.0\n"
+
+
+def test_the_run_of_the_command_can_be_attacked_but_not_with_another_model(tmp_path, cli):
+    data, out = write_tu(tmp_path / "TOY", sparse_or_dense(40, labels=(0, 1))), tmp_path / "out"
+    assert cli("defend", data, "--out", out, "--seed", 3, "--model", "Additive").status == 0
+    assert load_run(out).settings.command.startswith("graphcert defend")
+    done = cli("attack", data, "--run", out, "--budget", 1, "--budget", 2, "--json")
+    known, unasked = (each["certified"] for each in json.loads(done.out)["budgets"])
+    assert (done.status, known, unasked) == (0, load_run(out).certified_accuracy(1), None)
+    (tmp_path / "own.py").write_text("def model(samples):\n    return [0] * len(samples)\n")
+    other = cli("attack", data, "--run", out, "--model", f"{tmp_path / 'own.py'}:model")
+    assert (other.status, "certified another model" in other.err) == (2, True)

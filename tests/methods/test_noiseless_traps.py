@@ -8,7 +8,15 @@ import sys
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertError, GraphCertWarning, Partitioned, Verified, load_run
+from graphcert import (
+    Graph,
+    GraphCertError,
+    GraphCertWarning,
+    Partitioned,
+    Verified,
+    load_run,
+    models,
+)
 from tests.builders import random_graph
 from tests.methods.brute import variants
 
@@ -21,7 +29,7 @@ def certified(classifier, graphs):
 
 
 @pytest.mark.parametrize("kind", [Verified, Partitioned])
-def test_a_threshold_does_not_depend_on_the_graphs_of_the_call(kind):
+def test_a_threshold_that_would_depend_on_the_graphs_of_the_call_is_refused(kind):
     torch = pytest.importorskip("torch")
 
     class SometimesSquashed(torch.nn.Module):
@@ -30,13 +38,18 @@ def test_a_threshold_does_not_depend_on_the_graphs_of_the_call(kind):
                 return torch.tensor([[0.3]])
             return torch.sigmoid(x[edge_index[0]].sum().view(1, 1) - 9)
 
-    graph, classifier = PATH.replace(edges=[(0, 1)]), kind(SometimesSquashed())
-    (certificate,) = certified(classifier, graph)
-    within = list(variants(graph.replace(node_labels=[0] * 3), 1))
-    with pytest.warns(GraphCertWarning, match="read as a logit"):
-        alone = [classifier.predict(variant)[0] for variant in within]
-    assert alone == classifier.predict(within)
-    assert certificate.certifies(1) == (set(alone) == {certificate.prediction})
+    graph = PATH.replace(edges=[(0, 1)], node_labels=[0] * 3)
+    with pytest.raises(GraphCertError, match=r"on some graphs only.*threshold=0\.5"):
+        certified(kind(SometimesSquashed()), graph)
+    classifier = kind(models.PyG(SometimesSquashed(), threshold=0.5))
+    assert certified(classifier, graph)[0].certifies(1)
+    assert {classifier.predict(variant)[0] for variant in variants(graph, 1)} == {0}
+
+
+def test_a_list_of_edge_values_that_lacks_the_datas_own_gets_a_warning():
+    classifier = Verified(lambda samples: [samples.edge_features.sum() < 0] * len(samples))
+    with pytest.warns(GraphCertWarning, match=r"lacks \[0\]"):
+        classifier.certify(PATH.replace(edge_features=[0, 1]), budget=1, edge_values=[1, 2])
 
 
 @pytest.mark.parametrize("top_k", [False, True])

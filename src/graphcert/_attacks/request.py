@@ -27,6 +27,7 @@ from graphcert._threats.pairs.extent import directed_mixes
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import Places
 from graphcert.models._classifier import Classifier
+from graphcert.models._saving import is_built_in
 
 
 class _Search(Request[Outcome]):
@@ -64,6 +65,10 @@ class AgainstModel(_Search):
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
         mixes = directed_mixes(self._allowances, self._places.sizes)
         if not (self._guided and fits(mixes, self.variants)):
+            if self._guided and is_built_in(classifier.model):
+                bounded, _ = search_exactly(classifier, self._question._replace(limit=0), stop)
+                if bounded.status == "robust":
+                    return bounded
             return self._search(classifier, self.variants, stop)
         exact, finished = search_exactly(classifier, self._question, stop)
         if finished:

@@ -10,6 +10,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise
 from graphcert._results import fingerprints
 from graphcert._results.run import Run
+from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.values import encoded_noise
 
 
@@ -78,7 +79,9 @@ def check_model(run: Run, classifier: AnyClassifier) -> None:
     recorded = run.settings.fingerprints.get("model", run._model_digest)
     if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
         return
-    if classifier.model.content_digest():
+    # A model with a digest of its own never looks different for having been used.
+    kept = run._model_digest or (run.folder and (run.folder / MODEL).exists())
+    if kept or classifier.model.content_digest():
         raise GraphCertError("The run certified another model. Attack the one that it did.")
     warn(
         "The model's code or data has changed since the run. Unless it still gives the same "

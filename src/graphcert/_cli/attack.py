@@ -1,5 +1,6 @@
 """graphcert attack"""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -161,15 +162,22 @@ def _summary(findings: "Findings") -> dict[str, Any]:
     }
 
 
+def _certified(run: "Run | None", budget: Mapping[str, float]) -> float | None:
+    """None where the run says nothing of the budget."""
+    from graphcert._report.summary import certified_share
+
+    known = run and (run._method.covers(budget) or run._method.ignores_edges(run))
+    return certified_share(run, budget) if run and known else None
+
+
 def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
     from graphcert._attacks.findings import row_of
-    from graphcert._report.summary import certified_share
     from graphcert._threats.budget import format_budget
 
     budget = next(iter(row.values())).budget
     return {
         "budget": format_budget(budget),
-        "certified": certified_share(run, budget) if run else None,
+        "certified": _certified(run, budget),
         **{
             name: {
                 **_summary(findings),
@@ -184,12 +192,12 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
 
 
 def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: str) -> None:
-    from graphcert._report.summary import ANCHORED, certified_share, floor_in_words, floor_of
+    from graphcert._report.summary import ANCHORED, floor_in_words, floor_of
     from graphcert._threats.budget import format_budget
 
     rows = []
     for name, findings in (item for row in results for item in row.items()):
-        proven = certified_share(run, findings.budget) if run and name == adjective else None
+        proven = _certified(run, findings.budget) if name == adjective else None
         before, after, *counts = _summary(findings).values()
         shares = ["-" if share is None else f"{share:.3f}" for share in (before, proven, after)]
         rows.append([format_budget(findings.budget), name, *shares, *counts])
@@ -200,7 +208,8 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
     how = "tried or covered by a bound" if adjective == "verified" else "tried"
     say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
     if run and adjective in results[0]:
-        if any(certified_share(run, row[adjective].budget) < floor_of(run) for row in results):
+        certified = (_certified(run, row[adjective].budget) for row in results)
+        if any(share is not None and share < floor_of(run) for share in certified):
             say(floor_in_words(run))
         for findings in (row[adjective] for row in results):
             allowed = f"; alpha allows for {findings.allowed_violations:.3g}"

@@ -1,6 +1,5 @@
 """graphcert certify"""
 
-import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typer import Context, Exit, Option
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
 from graphcert._cli import options
+from graphcert._cli.command import command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import Chosen, ClassesOption, DeviceOption, Found, ModelOption
 from graphcert._cli.output import note, print_json, say
@@ -46,9 +46,6 @@ Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Store the run here. The same command again resumes."),
 ]
-
-# Where and how a run is computed changes no vote, so repeating it does not need these.
-_UNRECORDED = ("out", "scheduler", "workers", "json", "seed")
 
 
 @reads_data
@@ -143,7 +140,7 @@ def certify(
                 choosing.warn_of_training_graphs(found.model, dataset)
         if requirements:
             check_labels(test[:limit])
-        classifier._command = _command_line(context, seed if is_random else None)
+        classifier._command = command_line(context, seed if is_random else None)
         settings |= {"workers": workers, "executor": client, "device": device}
         with _resumable(out):
             run = classifier.certify(test[:limit], baselines=train, out=out, **settings)
@@ -212,20 +209,3 @@ def _trained_before(
     """What `choose_model` gave the first time, without the training."""
     train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
     return Chosen(choosing.smooth(found, dataset, noise, classes), train, test)
-
-
-def _command_line(context: Context, seed: int | None) -> str:
-    """A command that repeats the run."""
-    words = ["graphcert", "certify"]
-    for parameter in context.command.params:
-        name = str(parameter.name)
-        if name in _UNRECORDED or not methods.was_given(context, name):
-            continue
-        given = context.params[name]
-        for value in given if isinstance(given, list | tuple) else [given]:
-            if isinstance(value, bool):
-                words.append((parameter.opts if value else parameter.secondary_opts)[0])
-            else:
-                flag = [word for word in parameter.opts if word.startswith("-")][:1]
-                words += [*flag, str(value)]
-    return shlex.join(words if seed is None else [*words, "--seed", str(seed)])

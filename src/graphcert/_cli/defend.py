@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from graphcert._cli import model as choosing
 from graphcert._cli import options
+from graphcert._cli.command import command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder
 from graphcert._cli.output import note, print_json, say
@@ -40,6 +41,7 @@ Out = Annotated[
 @reads_data
 def defend(
     data: Data,
+    context: Context,
     budget: Budget = "1",
     regions: Regions = None,
     model: Model = None,
@@ -85,6 +87,7 @@ def defend(
     voting = {"seed": seed} if isinstance(defence.classifier, graphcert.Smoothed) else {}
     if not isinstance(defence.classifier, graphcert.Smoothed):
         defence.classifier._seed = seed
+    defence.classifier._command = command_line(context, seed)
     run = defence.certify(unknown, workers=workers, out=out, **voting)
     if json:
         print_json(
@@ -102,6 +105,8 @@ def defend(
         say("\nOn the held-out graphs, which had no part in the choice:")
         results.print_run(run, [flips])
     results.print_cautions(run)
+    if defence.classifier.model is found.model:
+        choosing.warn_of_training_graphs(found.model, unknown)
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
     note(f"Report: {out / REPORT}")
 

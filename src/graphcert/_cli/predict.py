@@ -63,6 +63,8 @@ def predict(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
     method = methods.choose_method(context, found, method)
+    if method == "smoothing" and noise is None and found.noise is None:
+        note("The model is being smoothed. For its own answers, give --method verification.")
     smoothing = choose_noise(found, noise) if method == "smoothing" else None
     noiseless, dataset = methods.Noiseless.read(method, regions, parts, by), data.load()
     graphs = dataset[:limit]

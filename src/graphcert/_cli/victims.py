@@ -37,6 +37,8 @@ def find_for_run(run: Run, spec: str | None) -> choosing.Found:
             f"{run.folder} keeps no model. Give the file or the code of the model that it "
             "certified with --model."
         )
+    if spec is not None:
+        note(f"{spec} is not trained, so the model that the run keeps is attacked.")
     return choosing.find_model(str(run.folder / MODEL))
 
 

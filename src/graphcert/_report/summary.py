@@ -48,6 +48,11 @@ def floor_of(run: Results) -> float:
 
 
 def floor_in_words(run: Results) -> str:
+    if run._method.ignores_edges(run):
+        return (
+            f"This model ignores the edges too. The floor ({floor_of(run):.3f}) is the best of "
+            "several such models, picked on these very graphs."
+        )
     return (
         f"Where certified accuracy is {BELOW_FLOOR} ({floor_of(run):.3f}), a model that ignores "
         "the edges is the better defence: no flip changes its answers."

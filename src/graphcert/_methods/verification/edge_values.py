@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._methods.verification.search import EdgeValues
 from graphcert._results.proofs.verification.proof import EdgeValue
+from graphcert._types import Array
 
 _MOST_LISTED = 255
 # Where the list is unknown these can break a budget, but prove none.
@@ -42,7 +43,18 @@ def listed(given: Any, graphs: Dataset) -> tuple[EdgeValue, ...] | None:
                 f"edge_values must be finite, and fit the graphs' edge features, which are {kind}; "
                 f"got {given!r}."
             )
+    _warn_of_unlisted(rows, stored)
     return tuple(map(tuple, rows.tolist()))
+
+
+def _warn_of_unlisted(rows: Array, stored: list[Array]) -> None:
+    seen = np.unique(np.concatenate(stored), axis=0)
+    given = set(map(tuple, rows.astype(seen.dtype).tolist()))
+    if lacking := next((row for row in seen.tolist() if tuple(row) not in given), None):
+        warn(
+            f"edge_values lacks {lacking}, which edges of these graphs have. No certificate covers "
+            "an added edge with such features."
+        )
 
 
 def values_on(graph: Graph, known: tuple[EdgeValue, ...] | None) -> EdgeValues | None:

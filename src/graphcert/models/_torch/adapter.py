@@ -189,6 +189,7 @@ class _Running(Model):
         return "jumps" if inspection.selects_nodes(self.forward.module) else "rounded"
 
     def by_itself(self) -> Model:
+        self.forward.strict = True
         own = copy.copy(self)
         own.runner = None
         return own

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -36,6 +36,8 @@ class Forward:
     def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
         self.module, self.inputs, self.threshold = module, inputs, threshold
         self.load, self.one_column, self._inferred = _CPU_LOADS[2], False, threshold is None
+        # Whether every call must bear out a threshold that was inferred.
+        self.strict = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
 
@@ -61,23 +63,21 @@ class Forward:
         return max(1, self.load // load(samples)) if self.inputs.signature.batched else 1
 
     def scores(self, samples: Samples) -> Array:
-        return self._scores(lambda: self._output(samples), len(samples))
+        if not (self.strict and self.one_column and self._inferred):
+            return self._as_array(self._output(samples))
+        with _Squashes() as squashes:
+            output = self._output(samples)
+        if output.ndim == 2 and squashes.made(output) != bool(self.threshold):
+            raise GraphCertError(
+                "The module's one column comes from a sigmoid on some graphs only, so its "
+                "threshold would depend on the graphs of the call. Give it, as in "
+                "models.PyG(module, threshold=0.5) for a probability, or 0 for a logit."
+            )
+        return self._as_array(output)
 
     def scores_of(self, batch: Any) -> Array:
         """For a batch that was made elsewhere."""
-        return self._scores(lambda: self._call(batch), batch.num_graphs)
-
-    def _scores(self, call: Callable[[], Tensor], graphs: int) -> Array:
-        if not (self.one_column and self._inferred and graphs == 1):
-            return self._as_array(call())
-        # A module may end in a sigmoid on some graphs only. One graph's answer must not depend on
-        # which others the probes came from.
-        with _Squashes() as squashes:
-            output = call()
-        scores = self._as_array(output)
-        if scores.ndim == 2:
-            scores[:, 0] = 0.5 if squashes.made(output) else 0.0
-        return scores
+        return self._as_array(self._call(batch))
 
     def _as_array(self, output: Tensor) -> Array:
         output = output.float() if output.dtype == torch.bfloat16 else output

@@ -46,7 +46,7 @@ class Verification(Method):
 
     name, adjective = "verification", "verified"
     scope = "Certificates by verification are about the model itself, and need no alpha."
-    remedy = "`graphcert defend` looks for a better classifier."
+    remedy = "Unless `defend` chose this model, it may find a better one."
     derivation = "lines were checked against their counts of variants and their counterexamples"
     unchecked = (
         "verify has no data, so it cannot check that the variants of a proven graph kept their "

@@ -1,0 +1,27 @@
+"""The command line that a run records."""
+
+import shlex
+
+from typer import Context
+
+from graphcert._cli.method import was_given
+
+# Where and how a run is computed changes no vote, so repeating it does not need these.
+_UNRECORDED = ("out", "scheduler", "workers", "json", "seed")
+
+
+def command_line(context: Context, seed: int | None) -> str:
+    """A command that repeats the run."""
+    words = ["graphcert", str(context.info_name)]
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        if name in _UNRECORDED or not was_given(context, name):
+            continue
+        given = context.params[name]
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(value, bool):
+                words.append((parameter.opts if value else parameter.secondary_opts)[0])
+            else:
+                flag = [word for word in parameter.opts if word.startswith("-")][:1]
+                words += [*flag, str(value)]
+    return shlex.join(words if seed is None else [*words, "--seed", str(seed)])
