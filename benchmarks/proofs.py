@@ -9,7 +9,7 @@ from benchmarks.measure import Row, seconds, speed_row
 from benchmarks.scaling import peak_bytes, tenfold
 from graphcert import Dataset, Graph, Partitioned, Verified, defend, load, models
 
-_LISTED_GRAPHS = 20
+_LISTED_GRAPHS, _TURNS = 12, 15
 
 
 def single_flips(graph: Graph) -> list[Graph]:
@@ -17,20 +17,28 @@ def single_flips(graph: Graph) -> list[Graph]:
     return [graph.replace(edges=edges ^ {pair}) for pair in combinations(range(graph.num_nodes), 2)]
 
 
-def verifying(name: str, model: models.WL, test: Dataset) -> Row:
+def verifying(name: str, model: models.WL, test: Dataset) -> Iterator[Row]:
     """Only the variants that were scored count: a broken graph is left early."""
     certify = partial(Verified(model).certify, test, budget=1, workers=1)
     tried = sum(certificate._proof.tried for certificate in certify())
-    variants = Dataset(each for graph in test[:_LISTED_GRAPHS] for each in single_flips(graph))
-    listed = len(variants) / seconds(lambda: model.predict(variants))
-    return speed_row(f"Verifying {name} / predict", tried / seconds(certify), listed, ">= 100")
+    variants = [each for graph in test[:_LISTED_GRAPHS] for each in single_flips(graph)]
+    predictors = {
+        "model.predict": partial(model.predict, variants),
+        "Verified.predict": partial(Verified(model).predict, variants, workers=1),
+    }
+    # In turns, so that a slow spell of the machine meets all.
+    turns = [[seconds(each, 1) for each in (certify, *predictors.values())] for _ in range(_TURNS)]
+    ours, *others = map(min, zip(*turns, strict=True))
+    for other, taken in zip(predictors, others, strict=True):
+        title = f"Verifying {name} / {other}"
+        yield speed_row(title, tried / ours, len(variants) / taken, ">= 100")
 
 
 def rows(data: Path) -> Iterator[Row]:
     train, test = load(data / "NCI1.zip").split()
     robust = models.WL().fit(train, budget=1)
-    yield verifying("WL, trained for one flip", robust, test)
-    yield verifying("WL, trained as usual", models.WL().fit(train), test)
+    yield from verifying("WL, trained for one flip", robust, test)
+    yield from verifying("WL, trained as usual", models.WL().fit(train), test)
 
     few = train[: len(train) // 10]
     small, large = (partial(defend, graphs, workers=1) for graphs in (few, train))

@@ -76,7 +76,7 @@ def check_method(run: Run, classifier: AnyClassifier) -> None:
 
 
 def check_model(run: Run, classifier: AnyClassifier) -> None:
-    recorded = run.settings.fingerprints.get("model", run._model_digest)
+    recorded = run.settings.fingerprints.get("model") or (run._model_digest and run._model_digest())
     if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
         return
     # A model with a digest of its own never looks different for having been used.

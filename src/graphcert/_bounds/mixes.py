@@ -38,7 +38,9 @@ class Mixes:
     def __iter__(self) -> Iterator[Mix]:
         """Every mix that the budget pays for, once, from one flip to many."""
         level = [((0,) * len(self.kinds), 0)]
-        while level:
+        for _ in range(int(min(sum(flips for flips, _ in self._allowances), sum(self.sizes)))):
+            if not level:
+                return
             shorter, level = level, []
             for mix, last in shorter:
                 for kind in range(last, len(mix)):

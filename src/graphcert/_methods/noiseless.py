@@ -1,7 +1,9 @@
 """What the classifiers without noise share."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from graphcert._engine.engine import Engine, Subject
@@ -104,10 +106,17 @@ class Noiseless(ABC):
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
         run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
-        run._model_digest = None if run.folder else self.model.content_digest()
+        run._model_digest = None if run.folder else _digest_as_now(self.model)
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)
         return run
+
+
+def _digest_as_now(model: Model) -> Callable[[], str | None] | None:
+    """A built-in's digest can wait, since training it again replaces its arrays and edits none."""
+    if _saving.is_built_in(model):
+        return copy.copy(model).content_digest
+    return partial(str, digest) if (digest := model.content_digest()) else None
 
 
 def as_regions(regions: Regions, default: Region) -> Noise:

@@ -1,7 +1,7 @@
 """Certificates with their settings and figures: a run, as storage and reports see it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, overload
@@ -24,7 +24,7 @@ class Results(Sequence["Certificate"]):
         # Where the run is stored, if it is.
         self.folder: Path | None = None
         # Without a folder there are no fingerprints. This may then tell the model from others.
-        self._model_digest: str | None = None
+        self._model_digest: Callable[[], str | None] | None = None
 
     def __len__(self) -> int:
         return len(self._certificates)

@@ -114,7 +114,7 @@ class _Search:
             for split in sorted(level):
                 if not self._keeps_answer(split, level[split]):
                     failed.append(split)
-                elif not any(is_under(other, [split]) for other in failed):
+                elif not (failed and any(is_under(other, [split]) for other in failed)):
                     kept.append(split)
             if found.breaks or self._stop.is_set():
                 break
