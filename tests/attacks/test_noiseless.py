@@ -134,9 +134,9 @@ def test_incremental_scores_find_what_plain_ones_find(kind):
     fast = attack(model, graphs, 15, queries=200, seed=0)
     plain = attack(lambda s: model(s), graphs, 15, queries=200, seed=0, classes=model.classes)
     assert fast.broken
-    assert [(f.status, f.added, f.deleted) for f in fast] == [
-        (f.status, f.added, f.deleted) for f in plain
-    ]
+    assert [(f.added, f.deleted) for f in fast] == [(f.added, f.deleted) for f in plain]
+    # Only a bound can cover so many variants.
+    assert any(f.status == "robust" for f in fast) == (kind is models.Additive)
 
 
 def has_second_kind(samples):
@@ -167,6 +167,7 @@ def test_features_that_are_too_many_or_unknown_prove_nothing():
     assert attack(partitioned, graph, {"delete": 1})[0].status == "robust"
 
 
+@pytest.mark.filterwarnings("ignore:edge_values lacks")
 def test_features_that_the_run_ruled_out_are_no_violation():
     def has_two_heavy(samples):
         total = np.append(0, np.cumsum(samples.edge_features[:, 0]))

@@ -29,7 +29,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tu(tmp_path / "TOY", [g.replace(y=int(g.y == "dense")) for g in overlapping(60, 0)])
     REGIONS.save("regions.toml")
-    (tmp_path / "mine.py").write_text(CODE)
+    (tmp_path / "ours.py").write_text(CODE)
 
 
 def document(outcome):
@@ -38,7 +38,7 @@ def document(outcome):
 
 
 def test_verdicts_and_flips_are_those_of_the_model(cli):
-    result = document(cli("certify", "TOY", *VERIFY, "--model=mine.py:model", "--json"))
+    result = document(cli("certify", "TOY", *VERIFY, "--model=ours.py:model", "--json"))
     assert (result["method"], result["budget"], result["alpha"]) == ("verification", "any=1", None)
     for graph, row in zip(load("TOY"), result["certificates"], strict=True):
         assert row["verdict"] == ("broken" if graph.num_edges in (8, 9) else "proven")
@@ -74,7 +74,7 @@ def test_a_run_resumes_without_training_and_keeps_its_classifier(cli, tmp_path, 
 
 
 def test_dask_gives_the_same_verdicts(cli, client):
-    command = ("certify", "TOY", *VERIFY, "--model=mine.py:model", "--limit=8", "--json")
+    command = ("certify", "TOY", *VERIFY, "--model=ours.py:model", "--limit=8", "--json")
     there = cli(*command, "--scheduler", client.scheduler.address)
     assert document(there) == document(cli(*command))
 
@@ -104,13 +104,13 @@ def test_predict_is_the_partitioned_classifier_that_the_code_or_the_options_name
 
     voting = Partitioned(lambda samples: (np.diff(samples.offsets) > 8).astype(int), parts=3)
     expected = voting.predict(load("TOY"))
-    assert labels("--model=mine.py:voting") == expected
-    assert labels("--model=mine.py:model", *PARTITION, "--parts=3") == expected
-    assert labels("--model=mine.py:model", *VERIFY) != expected
+    assert labels("--model=ours.py:voting") == expected
+    assert labels("--model=ours.py:model", *PARTITION, "--parts=3") == expected
+    assert labels("--model=ours.py:model", *VERIFY) != expected
 
 
 def test_the_budget_that_holds_the_others_is_verified(cli):
-    command = ("certify", "TOY", *VERIFY, "--model=mine.py:model", "--json")
+    command = ("certify", "TOY", *VERIFY, "--model=ours.py:model", "--json")
     both = document(cli(*command, "--budget=delete=1", "--budget=2", "--require=add=2:0"))
     assert (both["budget"], list(both["certified_accuracy"])) == (
         "any=2",
@@ -122,7 +122,7 @@ def test_the_budget_that_holds_the_others_is_verified(cli):
 
 
 def test_too_many_variants_are_open_and_said_once(cli):
-    status, out, err = cli("certify", "TOY", *VERIFY, "--model=mine.py:model", "--max-variants=5")
+    status, out, err = cli("certify", "TOY", *VERIFY, "--model=ours.py:model", "--max-variants=5")
     assert (status, "60 open" in out, err.count("--max-variants")) == (0, True, 1)
 
 
@@ -145,9 +145,9 @@ def test_training_relaxes_regions_to_flips_anywhere():
         ("certify --method verification --edge-value a", "--edge-value takes"),
         ("certify --method verification --edge-value 1,0", "edge_values must"),
         ("certify --method verification --budget add=1 --require delete=1:0", "holds all"),
-        ("certify --model mine.py:voting --noise flip=0.1", "the method of mine.py:voting"),
-        ("predict --model mine.py:voting --samples 9", "--samples means nothing"),
-        ("predict --model mine.py:voting --seed 0", "nothing is random"),
+        ("certify --model ours.py:voting --noise flip=0.1", "the method of ours.py:voting"),
+        ("predict --model ours.py:voting --samples 9", "--samples means nothing"),
+        ("predict --model ours.py:voting --seed 0", "nothing is random"),
         ("train --out m --budget 1 --noise flip=0.1", "not both"),
         ("train --out m --budget 1 --model NSPD", "WL or Additive"),
         ("train --out m --regions regions.toml", "goes with --budget"),
