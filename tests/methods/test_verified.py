@@ -57,11 +57,19 @@ def test_no_proof_is_false_and_enumeration_misses_nothing(directed, scores):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("trained", [models.WL(), models.VertexHistogram()], ids=repr)
-def test_built_ins_are_verified_exactly(trained, directed):
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (models.WL, {}),
+        (models.VertexHistogram, {}),
+        (models.WL, {"budget": 0}),
+        (models.Additive, {"budget": 0}),
+    ],
+)
+def test_built_ins_are_verified_exactly(kind, options, directed):
     graphs = [tiny_graph(seed, 4, directed) for seed in range(60)]
     graphs = [graph.replace(y=min(2, 3 * graph.num_edges // graph.num_pairs)) for graph in graphs]
-    assert_exact(Verified(trained.fit(graphs), regions()), graphs[:6])
+    assert_exact(Verified(kind().fit(graphs, **options), regions()), graphs[:6])
 
 
 def test_a_proven_budget_proves_all_within_it_and_no_more():

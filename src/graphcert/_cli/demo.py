@@ -43,7 +43,7 @@ def demo(out: Out = Path("out/demo")) -> None:
     say()
     say(guarantee(paper))
 
-    defence = defend(task.train, budget=_ANYWHERE)
+    defence = defend(task.train[:200], budget=_ANYWHERE)
     defended = defence.certify(task.test)
     say()
     say(f"defend needs no noise theory. Asked for {_ANYWHERE} flips anywhere, it tried these.")
