@@ -69,7 +69,7 @@ def _settings(plan: Plan) -> Record:
         "fingerprint": fingerprints.model_fingerprint(victim.model),
         "classes": values.encoded(victim.classes),
         "deterministic": plan.subject.deterministic,
-        "budget": {key: values.encoded_flips(count) for key, count in plan.budget.items()},
+        "budget": values.encoded_budget(plan.budget),
         **{key: getattr(plan, key) for key in ("queries", "method", "samples", "alpha", "seed")},
     }
     if plan.certified and not settings["smoothed"]:

@@ -110,4 +110,4 @@ def _victim(
         raise GraphCertError(
             f"A {type(model).__name__} brings its own {own} and classes. Leave them out."
         )
-    return model, model.noise if isinstance(model, Smoothed) else model._regions
+    return model, model._regions

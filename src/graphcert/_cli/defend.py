@@ -84,8 +84,10 @@ def defend(
         say(str(defence))
 
     # The run records the seed either way, so that `attack` finds the same split.
-    voting = {"seed": seed} if isinstance(defence.classifier, graphcert.Smoothed) else {}
-    if not isinstance(defence.classifier, graphcert.Smoothed):
+    voting = {}
+    if isinstance(defence.classifier, graphcert.Smoothed):
+        voting["seed"] = seed
+    else:
         defence.classifier._seed = seed
     defence.classifier._command = command_line(context, seed)
     run = defence.certify(unknown, workers=workers, out=out, **voting)

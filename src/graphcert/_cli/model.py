@@ -54,17 +54,16 @@ class Found(NamedTuple):
 
     @property
     def untrained(self) -> bool:
-        from graphcert.models._builtin import BuiltIn
+        from graphcert.models._builtin import needs_training
 
-        return isinstance(self.model, BuiltIn) and self.model.classes is None
+        return needs_training(self.model)
 
     @property
     def trained_for_budget(self) -> bool:
         from graphcert.models._robust.for_budget import ForBudget
 
-        # WL has its first format unless it was trained for a budget.
-        ready = isinstance(self.model, ForBudget) and not self.untrained
-        return ready and self.model.noise is None and self.model.file_version() > 1
+        model = self.model
+        return isinstance(model, ForBudget) and model.is_incremental() and model.noise is None
 
     def check_classes(self, classes: str | None) -> None:
         if self.untrained and classes is not None:
@@ -130,10 +129,10 @@ def find_model(spec: str) -> Found:
         )
     saved = _saving.read(spec)
     found = Found(spec, saved.model, saved.noise)
-    if saved.classifier is not None:
-        found = _unpacked(spec, defence_from(saved, spec).classifier)
-    if saved.defence is not None:
-        found = found._replace(budget=defence_from(saved, spec).budget)
+    if saved.classifier is not None or saved.defence is not None:
+        defence = defence_from(saved, spec)
+        found = found if saved.classifier is None else _unpacked(spec, defence.classifier)
+        found = found if saved.defence is None else found._replace(budget=defence.budget)
     warn_unless_certified(spec, saved)
     return found
 

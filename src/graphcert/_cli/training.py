@@ -7,7 +7,6 @@ from graphcert._cli.output import note
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Partitioned, Verified
-    from graphcert._threats.threat import Threat
 
 
 def train_for_proof(
@@ -20,7 +19,7 @@ def train_for_proof(
     from graphcert import Partitioned
     from graphcert._threats.budget import format_budget
     from graphcert.models._builtin import BuiltIn
-    from graphcert.models._robust.for_budget import ForBudget
+    from graphcert.models._robust.for_budget import ForBudget, anywhere
 
     model, (train, test) = classifier.model, split
     assert isinstance(model, BuiltIn)
@@ -40,13 +39,3 @@ def train_for_proof(
     else:
         announce("on")
         model.fit(train, seed=seed)
-
-
-def anywhere(budget: dict[str, float], threat: "Threat") -> dict[str, float]:
-    """The same flips without their regions, of which training knows nothing."""
-    relaxed: dict[str, float] = {}
-    for key, flips in budget.items():
-        axes = set(threat.reach(key))
-        kind = next(k for k in ("add", "delete", "any") if axes <= set(threat.reach(k)))
-        relaxed[kind] = relaxed.get(kind, 0) + flips
-    return relaxed

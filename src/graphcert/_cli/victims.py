@@ -92,5 +92,4 @@ def undefended(victim: Victim, seed: int, device: str | None) -> dict[str, Any]:
         note(f"Training {type(model).__name__} {how} {len(victim.train):,} graphs.")
         model, classes = type(model)(**model.constructor_settings()), None
         choosing.fit(model, victim.train, None, seed, device)
-    regions = classifier.noise if isinstance(classifier, Smoothed) else classifier._regions
-    return {"model": model, "noise": regions, "classes": classes}
+    return {"model": model, "noise": classifier._regions, "classes": classes}

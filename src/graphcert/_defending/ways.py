@@ -16,7 +16,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import LIMIT, Verified
 from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import MOST_PARTS
-from graphcert._threats.pairs.axes import axis_of, by_region, deletes
+from graphcert._threats.pairs.axes import axis_of, by_region
 from graphcert._threats.pairs.extent import directed_mixes
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
@@ -25,7 +25,7 @@ from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
 from graphcert.models._robust.additive import Additive
-from graphcert.models._robust.for_budget import Flips, ForBudget
+from graphcert.models._robust.for_budget import Flips, ForBudget, anywhere
 from graphcert.models._robust.prior import Prior
 
 # The mean number of variants that is worth enumerating, incrementally and otherwise.
@@ -150,10 +150,7 @@ class Setting:
 
     @cached_property
     def _flips(self) -> Flips:
-        """The budget, as if its flips could be anywhere."""
-        every = set(self.regions._threat.reach("any"))
-        deletions = set(filter(deletes, every))
-        return Flips(*map(self._flips_on, (every - deletions, deletions, every)))
+        return Flips.of(anywhere(self.budget, self.regions._threat))
 
     @cached_property
     def _finite_flips(self) -> int:

@@ -12,6 +12,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
@@ -41,6 +42,8 @@ class Certifier(ABC):
 
     def review(self, run: Run, graphs: Dataset) -> None:
         """After `certify`: warn of whatever makes the run worth less than it seems."""
+        if regions := self.method.pair_regions():
+            warn_of_empty_regions(regions, [certificate._room.sizes for certificate in run])
         self.method.task.review([certificate.prediction for certificate in run], graphs)
 
     def certify(

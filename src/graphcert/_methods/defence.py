@@ -80,7 +80,7 @@ class Defence:
     def save(self, path: PathLike) -> None:
         """Write the classifier, the budget and the candidates. `load_defence` reads them."""
         about = {
-            "budget": {key: values.encoded_flips(flips) for key, flips in self.budget.items()},
+            "budget": values.encoded_budget(self.budget),
             "candidates": [candidate._asdict() for candidate in self._candidates],
             "conclusion": self._conclusion,
         }
@@ -152,9 +152,8 @@ def _defence_from(saved: _saving.Saved) -> Defence:
     classifier, about = classifier_from(saved), saved.defence
     if about is None:
         return Defence(classifier, {"any": 1})
-    budget = {key: values.flips_from(flips) for key, flips in about["budget"].items()}
-    regions = classifier.noise if isinstance(classifier, Smoothed) else classifier._regions
-    regions._threat.check_budget(budget)
+    budget = values.budget_from(about["budget"])
+    classifier._regions._threat.check_budget(budget)
     candidates = [_candidate_from(record) for record in about["candidates"]]
     return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
 

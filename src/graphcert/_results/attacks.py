@@ -72,7 +72,7 @@ def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
         try:
             name = typed(record, "attack", str)
             if "index" not in record:
-                budget = {key: values.flips_from(n) for key, n in record["budget"].items()}
+                budget = values.budget_from(record["budget"])
                 certified = typed(record, "smoothed", bool) or "classifier" in record
                 model = typed(record, "fingerprint", str)
                 attacks.setdefault(name, Attack(certified, model, budget, {}, {}))

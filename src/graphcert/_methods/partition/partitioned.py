@@ -8,14 +8,13 @@ from graphcert._engine.engine import Engine
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions
 from graphcert._methods.partition.ballot import Ballot
 from graphcert._methods.partition.parts import parts_of
 from graphcert._methods.partition.training import train_on_parts
-from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._results.journal import Record
@@ -130,10 +129,6 @@ class Partitioning(Certifier):
         proof = PartVotes(self.method, Room(self.method.threat, places.sizes, reads), tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
-
-    def review(self, run: Run, graphs: Dataset) -> None:
-        warn_of_empty_regions(self.method.regions, [certificate._room.sizes for certificate in run])
-        super().review(run, graphs)
 
 
 class _Winner(Request[tuple[Label, bool]]):

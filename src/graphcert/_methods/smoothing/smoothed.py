@@ -149,6 +149,11 @@ class Smoothed:
         return [label for label, _ in answers]
 
     @property
+    def _regions(self) -> Noise:
+        """Those that budgets name, as every classifier has."""
+        return self.noise
+
+    @property
     def _certain(self) -> bool:
         return self.deterministic and is_certain(self.noise)
 

@@ -7,25 +7,20 @@ from threading import Event
 from graphcert._engine.jobs import Job, Request, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import (
-    MODEL_FAILURES,
-    GraphCertError,
-    model_raised,
     probability,
     whole_number,
 )
-from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import blaming_model
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.smoothing import polls
-from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import Noise, shows_edge_features
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.tiles import LANES
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.proof import VoteBounds
-from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
@@ -83,10 +78,6 @@ class Voting(Certifier):
             seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs)
         )
 
-    def review(self, run: Run, graphs: Dataset) -> None:
-        warn_of_empty_regions(self._noise, [certificate._room.sizes for certificate in run])
-        super().review(run, graphs)
-
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
         return may_read_edge_features(model) and shows_edge_features(self._noise, graph)
 
@@ -119,12 +110,8 @@ class _Votes(Request[_Tally]):
         for block in blocks:
             count = min(self._size, self.variants - block * self._size)
             samples = self._sampler.draw(count, self._streams.voting(self._phase, block))
-            try:
+            with blaming_model():
                 votes.update(self._task.tally(classifier, samples))
-            except GraphCertError:
-                raise
-            except MODEL_FAILURES as error:
-                raise GraphCertError(model_raised(error)) from error
         return votes, self._sampler.nodes._graph_attrs.was_read
 
     def combine(self, answers: Sequence[_Tally]) -> _Tally:

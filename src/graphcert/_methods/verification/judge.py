@@ -148,7 +148,7 @@ class Judge:
         return answer.label not in (None, self.prediction)
 
     def _surely(self, variants: Variants, block: Block, row: int) -> Break:
-        if found := self.confirmed(variants.as_break(block, row, None)):
+        if found := self.confirmed(variants.as_break(block, row)):
             return found
         raise GraphCertError(
             "The model gave two answers for one graph, so nothing can be proven of it. Switch off "

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from threading import Event
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._bounds.allowances import most_flips
-from graphcert._bounds.mixes import Count, Mix
+from graphcert._bounds.mixes import Mix
 from graphcert._bounds.splits import Allowance
 from graphcert._methods.verification.bounding import bounded_splits
 from graphcert._methods.verification.judge import TOLERANCE, Judge, ReadFeaturesError
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.lines import MOST_MIXES
-from graphcert._results.proofs.verification.proof import Break, Obstacle
+from graphcert._results.proofs.verification.proof import Break, Settled
 from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
 from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
@@ -43,18 +43,11 @@ class Question(NamedTuple):
     edge_values: EdgeValues | None
 
 
-@dataclass
-class Found:
-    """The fields of `Verdicts` that a search settles, and what the model read."""
+@dataclass(eq=False)
+class Found(Settled):
+    """With the answer on the graph itself, and what the model read."""
 
     prediction: Label
-    bounded: list[Split] = field(default_factory=list)
-    enumerated: list[Split] = field(default_factory=list)
-    breaks: list[Break] = field(default_factory=list)
-    tried: int = 0
-    obstacle: Obstacle | None = None
-    count: Count | None = None
-    tolerance: float | None = None
     read_edge_features: bool = False
     read_graph_attrs: bool = False
 

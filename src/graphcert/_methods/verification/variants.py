@@ -15,7 +15,7 @@ from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.changes import features_at
 from graphcert._threats.pairs.extent import directed_mixes, with_refills
 from graphcert._threats.pairs.places import Places
-from graphcert._types import Array, Label
+from graphcert._types import Array
 
 
 class Block(NamedTuple):
@@ -93,13 +93,14 @@ class Variants:
         features[choices > 0] = self._values[choices[choices > 0] - 1]
         return tiles, features
 
-    def as_break(self, block: Block, row: int, answer: Label) -> Break:
+    def as_break(self, block: Block, row: int) -> Break:
+        """Without its answer, which only the model can give."""
         flips = block.rows[row]
         flips = flips[np.argsort(block.keys[flips], kind="stable")]
         keys = block.keys[flips]
         pairs = tuple(zip(*(end.tolist() for end in self.places.ends(keys)), strict=True))
         if block.choices is None or self._values is None:
-            return Break(pairs, self.places.spent(keys), answer)
+            return Break(pairs, self.places.spent(keys), None)
         choices = block.choices[flips]
         features = tuple(tuple(self._values[c - 1].tolist()) if c else None for c in choices)
-        return Break(pairs, self.places.spent(keys, choices == 0), answer, features)
+        return Break(pairs, self.places.spent(keys, choices == 0), None, features)

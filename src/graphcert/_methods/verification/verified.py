@@ -15,7 +15,6 @@ from graphcert._methods.certifier import Certifier
 from graphcert._methods.noiseless import Noiseless, Regions, without_noise
 from graphcert._methods.verification import edge_values as attackers_features
 from graphcert._methods.verification.search import Found, Question, search
-from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.samples import unperturbed
 from graphcert._results.journal import Record
 from graphcert._results.proof import Proof
@@ -138,7 +137,6 @@ class Verifying(Certifier):
         )
 
     def review(self, run: Run, graphs: Dataset) -> None:
-        warn_of_empty_regions(self.method.regions, [certificate._room.sizes for certificate in run])
         for caution in self.method.cautions(run, None):
             if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
                 warn(caution)

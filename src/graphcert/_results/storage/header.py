@@ -51,7 +51,7 @@ def write_header(folder: Path, header: Header) -> None:
         "classes": values.encoded(header.classes),
         "method": header.method.procedure(settings),
         **vars(settings),
-        "until": None if until is None else {k: values.encoded_flips(n) for k, n in until.items()},
+        "until": None if until is None else values.encoded_budget(until),
     }
     text = json.dumps(document, indent=2, allow_nan=False)
     write_atomically(folder / HEADER, text.encode() + b"\n")
@@ -90,7 +90,7 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
         **{key: typed(document, key, dict) for key in ("versions", "fingerprints")},
         seed=typed(document, "seed", int | None),
         alpha=optional("alpha", lambda alpha: probability(alpha, "alpha", strict=True)),
-        until=optional("until", lambda goal: {k: values.flips_from(n) for k, n in goal.items()}),
+        until=optional("until", values.budget_from),
         deterministic=typed(document, "deterministic", bool | None),
         baselines={name: probability(v, name) for name, v in document["baselines"].items()},
     )

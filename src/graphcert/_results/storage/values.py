@@ -56,6 +56,14 @@ def flips_from(value: Any) -> float:
     return math.inf if value == "inf" else count_from(value)
 
 
+def encoded_budget(budget: Mapping[str, float]) -> dict[str, int | str]:
+    return {key: encoded_flips(flips) for key, flips in budget.items()}
+
+
+def budget_from(record: Mapping[str, Any]) -> dict[str, float]:
+    return {key: flips_from(flips) for key, flips in record.items()}
+
+
 def count_from(value: Any) -> int:
     if type(value) is not int or not 0 <= value < 2**62:
         raise ValueError(f"{value!r} is not a count")

@@ -55,7 +55,7 @@ class Probe:
         kept = random.random((len(real), count)) < np.linspace(0, 1.3, count)
         varied = real[:, np.arange(count) % self.real] & (kept | (tiles.u == tiles.v)[:, None])
         self._present = np.hstack([real, varied])
-        # A new edge would have no features; and under noise that only deletes, none is needed.
+        # Noise gives a new edge no features, and needs none if it only deletes. An attacker does.
         if isinstance(self._features, np.ndarray):
             adds = isinstance(noise, ForVariants) and len(self._features) > 0
         else:

@@ -1,12 +1,14 @@
 """What the models that can be trained for a budget share."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import checked_seed
 from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.threat import Threat
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._floor.edge_blind import EdgeBlind
@@ -32,6 +34,16 @@ class Flips(NamedTuple):
                 '. Give a number, or the keys "any", "add" and "delete".'
             )
         return cls(either + add, either + delete, either + add + delete)
+
+
+def anywhere(budget: Mapping[str, float], threat: Threat) -> dict[str, float]:
+    """The same flips without their regions, of which training knows nothing."""
+    relaxed: dict[str, float] = {}
+    for key, flips in budget.items():
+        axes = set(threat.reach(key))
+        kind = next(k for k in ("add", "delete", "any") if axes <= set(threat.reach(k)))
+        relaxed[kind] = relaxed.get(kind, 0) + flips
+    return relaxed
 
 
 class ForBudget(BuiltIn):

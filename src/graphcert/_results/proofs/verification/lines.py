@@ -28,14 +28,14 @@ def verdicts_from(line: Record, room: Room, budget: Mapping[str, float], limit: 
         room,
         label_from(line["prediction"]),
         budget,
-        [(flips_from(a), flips_from(d)) for a, d in line["bounded"]],
-        [(count_from(a), count_from(d)) for a, d in line["enumerated"]],
-        [_break_from(record) for record in line["breaks"]],
-        count_from(line["tried"]),
-        line["obstacle"],
-        count and Count(count_from(count["variants"]), typed(count, "whole", bool)),
-        None if tolerance is None else probability(tolerance, "tolerance", strict=True),
-        line["graph"] and graph_from(line["graph"]),
+        bounded=[(flips_from(a), flips_from(d)) for a, d in line["bounded"]],
+        enumerated=[(count_from(a), count_from(d)) for a, d in line["enumerated"]],
+        breaks=[_break_from(record) for record in line["breaks"]],
+        tried=count_from(line["tried"]),
+        obstacle=line["obstacle"],
+        count=count and Count(count_from(count["variants"]), typed(count, "whole", bool)),
+        tolerance=None if tolerance is None else probability(tolerance, "tolerance", strict=True),
+        graph=line["graph"] and graph_from(line["graph"]),
     )
     proof.read_graph_attrs = "graph_data" in line.get("derived", ())
     if proof.obstacle not in (None, *get_args(Obstacle)):

@@ -76,7 +76,7 @@ class Verification(Method):
     def stored(self) -> Record:
         return {
             "regions": values.encoded_noise(self.regions),
-            "budget": {key: values.encoded_flips(flips) for key, flips in self.budget.items()},
+            "budget": values.encoded_budget(self.budget),
             "limit": self.limit,
             "batched": self.batched,
             "edge_values": values.encoded(self.edge_values),
@@ -87,7 +87,7 @@ class Verification(Method):
         rows = document["edge_values"]
         return cls(
             values.noise_from(document["regions"]),
-            {key: values.flips_from(flips) for key, flips in document["budget"].items()},
+            values.budget_from(document["budget"]),
             values.count_from(document["limit"]),
             values.typed(document, "batched", bool),
             rows and tuple(tuple(map(float, row)) for row in rows),

@@ -75,12 +75,10 @@ class Break(NamedTuple):
         )
 
 
-@dataclass(eq=False)
-class Verdicts(Proof):
-    room: Room
-    prediction: Label
-    # What was asked.
-    budget: Mapping[str, float]
+@dataclass(eq=False, kw_only=True)
+class Settled:
+    """What a search settles. It is plain data, and so can come back from another process."""
+
     # No variant with at most so many additions and deletions changes the answer: by a bound,
     # wherever they are; and by trying all those within the budget.
     bounded: list[Split] = field(default_factory=list)
@@ -92,6 +90,14 @@ class Verdicts(Proof):
     count: Count | None = None
     # If scores from batches were trusted: by how much of their size they may differ.
     tolerance: float | None = None
+
+
+@dataclass(eq=False)
+class Verdicts(Settled, Proof):
+    room: Room
+    prediction: Label
+    # What was asked.
+    budget: Mapping[str, float]
     graph: Graph | None = None
 
     @property
