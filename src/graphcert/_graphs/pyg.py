@@ -40,6 +40,11 @@ def edge_list(data: Any) -> Array:
     index = getattr(data, "edge_index", None)
     if index is None and "adj_t" in data:
         raise GraphCertError("This graph has adj_t but no edge_index. Drop ToSparseTensor.")
+    if index is None and "adj" in data:
+        raise GraphCertError(
+            "This graph has adj but no edge_index, so no noise would reach its edges. Give it with "
+            "an edge_index, and move ToDense to models.PyG(module, transform=ToDense(n))."
+        )
     return np.empty((0, 2), np.int64) if index is None else column(index).reshape(2, -1).T
 
 

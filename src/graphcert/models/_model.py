@@ -55,6 +55,11 @@ class Model(ABC):
         """What the model's make-up shows to be unsound, each with its remedy. Any refuses it."""
         return []
 
+    def mixes_samples(self, samples: Samples) -> bool:
+        """For a model that takes a block apart, which hides this from the preflight: whether what
+        it wraps would let the samples affect each other."""
+        return False
+
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         """Where it answers on a sample otherwise than on the same graph in its own framework.
         It is asked of the model that `prepared_to_vote` gave, and any answer refuses it."""

@@ -77,6 +77,8 @@ class Trial:
             if differ(self._ask(part), first[part]).any():
                 yield self._blame(BATCH_MATES)
                 return
+        if self._classifier.model.mixes_samples(self.probe.take(sizes[:: 1 + len(sizes) // 20])):
+            yield BATCH_MATES
 
     def later_problems(self) -> Iterator[str]:
         """To be asked last, when the model has seen other graphs."""

@@ -18,11 +18,12 @@ from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
 from graphcert.models._model import Batching, Model
-from graphcert.models._torch import inspection
-from graphcert.models._torch.inputs import Inputs, PairFeatures, Signature
+from graphcert.models._torch import inspection, layout
+from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.program import Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
+from graphcert.models._torch.signature import Arguments, Signature, checked_arguments
 from graphcert.models._torch.trace import Unsupported
 
 # The fast path adds in another order. Past this share of the largest score, that is no excuse.
@@ -33,7 +34,9 @@ class PyG(Model):
     """A module that gives a row of scores for each graph. It is left as it was found.
 
     `forward` takes one `data`, or by name any of `x`, `edge_index`, `edge_attr`, `adj_t`, `batch`,
-    `ptr` and the nodes' attributes. It never gets `y`.
+    `ptr`, a dense `adj` with its `mask`, and the nodes' attributes. It never gets `y`. `arguments`
+    maps other names to those, as in `{"h": "x"}`, or lists them by position. There `"adj"` may
+    follow `gcn`, `transposed`, `weighted`, and one of `stacked`, `single` and `sparse`.
 
     `transform` maps a `Data` to a `Data`, and is applied to every sample: it is the place for
     features that are computed from edges. `node_labels` lists the label of each column of a one-hot
@@ -48,6 +51,9 @@ class PyG(Model):
     `batch_size` fixes the most graphs that it gets at once, in place of a short trial.
     """
 
+    # Set only if it is given, since the fingerprint of a lazy module covers the attributes.
+    arguments: Arguments | None = None
+
     def __init__(
         self,
         module: torch.nn.Module,
@@ -58,6 +64,7 @@ class PyG(Model):
         threshold: float | None = None,
         fast: bool = True,
         batch_size: int | None = None,
+        arguments: Arguments | None = None,
     ) -> None:
         import_extra("torch_geometric", "torch")
         if not isinstance(module, torch.nn.Module):
@@ -78,7 +85,9 @@ class PyG(Model):
         self.node_labels = None if node_labels is None else _checked_labels(node_labels)
         self.threshold, self.fast = threshold, fast
         self.batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
-        takes = transform is not None or Signature(module).takes_edge_features
+        if arguments is not None:
+            self.arguments = checked_arguments(arguments, module)
+        takes = transform is not None or Signature(module, self.arguments).takes_edge_features
         self._reads_edge_features = edge_features is True and takes
 
     def __call__(self, samples: Samples) -> Array:
@@ -89,7 +98,9 @@ class PyG(Model):
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
         with one_thread_each(), self._borrowed(probes, device) as running:
-            if self.fast:
+            if reason := running.why_ordinary():
+                running._path = f"ordinary path: {reason}"
+            elif self.fast:
                 running.try_fast_path(probes)
             if running.runner is None and self.batch_size is None and probes:
                 running.forward.tune(probes)
@@ -98,7 +109,7 @@ class PyG(Model):
     @contextmanager
     def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_Running"]:
         chosen, module = checked_device(device), self.module
-        signature = Signature(module)
+        signature = Signature(module, self.arguments)
         stored = self.edge_features is True and any(p.nodes._form.weighted for p in probes)
         inputs = Inputs(
             signature,
@@ -111,23 +122,25 @@ class PyG(Model):
             weighted=stored and signature.has_weights,
         )
         with inspection.borrowed(module, chosen):
+            inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
             running = _Running(self, Forward(module, inputs, self.threshold))
             if probes:
                 running.forward.prepare([running.sized(probe) for probe in probes])
             yield running
 
     def unsound_parts(self) -> list[str]:
-        signature = Signature(self.module)
+        signature = Signature(self.module, self.arguments)
         return signature.problems() + inspection.unsound_layers(self.module, signature.batched)
 
     def content_digest(self) -> str | None:
         options = (self.transform, self.node_labels, self.edge_features, self.threshold)
+        mapped = [] if self.arguments is None else [self.arguments]
         shared = torch.nn.modules.module
         hooks = [*shared._global_forward_pre_hooks.values(), *shared._global_forward_hooks.values()]
         with inspection.exclusive:
             if any(map(is_lazy, (*self.module.parameters(), *self.module.buffers()))):
                 return None
-            return Walk().digest([self.module, options, hooks]).hex()
+            return Walk().digest([self.module, options, hooks, *mapped]).hex()
 
     def __repr__(self) -> str:
         return f"PyG({type(self.module).__name__})"
@@ -142,6 +155,15 @@ class _Running(Model):
         self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
         self._path = "ordinary path"
         self._traced: tuple[Any, ...] = (0, False)
+
+    def why_ordinary(self) -> str | None:
+        """What rules the fast path out, and the user should know even if it was not asked for."""
+        signature, reasons = self.forward.inputs.signature, []
+        if signature.adjacency is not None:
+            reasons.append(f"it takes a {signature.adjacency}")
+        if self.forward.ranks and signature.batched:
+            reasons.append("one sample at a time, as it ranks nodes and ties depend on the batch")
+        return "; ".join(reasons) or None
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
         try:
@@ -186,7 +208,7 @@ class _Running(Model):
         return np.concatenate([self.forward.scores(part) for part in parts])
 
     def batching(self) -> Batching:
-        return "jumps" if inspection.selects_nodes(self.forward.module) else "rounded"
+        return "jumps" if self.forward.ranks else "rounded"
 
     def by_itself(self) -> Model:
         self.forward.strict = True
@@ -198,7 +220,7 @@ class _Running(Model):
         return repeated(samples, min(len(samples), self._most_for_module(samples)))
 
     def _most_for_module(self, samples: Samples) -> int:
-        fixed = self.adapter.batch_size if self.forward.inputs.signature.batched else None
+        fixed = self.adapter.batch_size if self.forward.batched else None
         return fixed or self.forward.most_per_call(samples)
 
     def most_samples_per_call(self, samples: Samples) -> int:
@@ -206,10 +228,14 @@ class _Running(Model):
             return self.runner.most_per_call(x, samples)
         return len(samples)
 
+    def mixes_samples(self, samples: Samples) -> bool:
+        kept_apart = self.forward.ranks and self.forward.inputs.signature.batched
+        return kept_apart and self.adapter.batch_size != 1 and self.forward.mixes_samples(samples)
+
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         from graphcert.models._torch.faithfulness import unfaithful
 
-        alone = self.adapter.batch_size == 1 or not self.forward.inputs.signature.batched
+        alone = self.adapter.batch_size == 1 or not self.forward.batched
         return list(unfaithful(self.forward, self, graphs, 1 if alone else 2, self.sized(probe)))
 
     def content_digest(self) -> str | None:

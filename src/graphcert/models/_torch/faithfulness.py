@@ -1,6 +1,9 @@
 """Checks that a module scores a graph in our batch as it does in PyG's own."""
 
+import copy
 from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +21,10 @@ from graphcert.models._checks.behaviour import EARLIER_CALLS
 from graphcert.models._checks.preflight import blaming_graph, spread
 from graphcert.models._checks.witness import same_scores
 from graphcert.models._model import Model
+from graphcert.models._torch.adjacency import Adjacency
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.ordinary import Forward, repeated
+from graphcert.models._torch.ties import SettledTies
 
 _USUAL_GRAPHS = 3
 
@@ -32,17 +37,37 @@ def unfaithful(
     before = forward.scores(probe)
     for index in _chosen(graphs):
         graph = graphs[index]
-        try:
-            theirs = forward.scores_of(_own_batch(graph, forward.inputs, copies))
-        except MODEL_FAILURES:  # It has no answer there that ours could contradict.
-            continue
-        with blaming_graph(graphs, index):
-            ours = voting(repeated(unperturbed(graph), copies))
+        # A stored adj is that of one graph. The order of the edges can break a tie, by rounding.
+        count = 1 if _stores_adj(graph, forward.inputs) else copies
+        with SettledTies() if forward.ranks else nullcontext():
+            try:
+                theirs = _own_scores(forward, graph, count)
+            except MODEL_FAILURES:  # It has no answer there that ours could contradict.
+                continue
+            with blaming_graph(graphs, index):
+                ours = voting(repeated(unperturbed(graph), count))
         if not _agree(theirs, ours):
-            yield f"{on_graph(index, graph.name)}: {_difference(graph, theirs, ours)}"
+            difference = _difference(graph, forward.inputs, theirs, ours)
+            yield f"{on_graph(index, graph.name)}: {difference}"
             return
     if not _agree(before, forward.scores(probe)):
         yield EARLIER_CALLS
+
+
+def _stores_adj(graph: Graph, inputs: Inputs) -> bool:
+    data = None if inputs.transform else graph._origin.data
+    return inputs.signature.adjacency is not None and data is not None and "adj" in data
+
+
+def _own_scores(forward: Forward, graph: Graph, copies: int) -> Array:
+    inputs = forward.inputs
+    batch, adjacency = _own_batch(graph, inputs, copies), inputs.signature.adjacency
+    if adjacency is not None and _stores_adj(graph, inputs):
+        # It is what the user gives the module, so it is not normalised or transposed again.
+        signature = copy.copy(inputs.signature)
+        signature.adjacency = Adjacency(adjacency.layout)
+        forward = Forward(forward.module, replace(inputs, signature=signature), forward.threshold)
+    return forward.scores_of(batch)
 
 
 def _agree(first: Array, second: Array) -> bool:
@@ -73,6 +98,8 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     x = inputs.x(graph.nodes)
     if x is not None and (x is not graph.node_features or graph._origin.data is None):
         data.x = inputs.tensor(graph.nodes._form.x(x) if x is graph.node_features else x).clone()
+    if inputs.signature.adjacency is not None and not _stores_adj(graph, inputs):
+        del data.adj
     if data.edge_index is None:
         data.edge_index = torch.empty(2, 0, dtype=torch.long)
     if inputs.edge_features is not True:
@@ -114,12 +141,17 @@ def _losses(graph: Graph) -> Iterator[str]:
             )
 
 
-def _difference(graph: Graph, theirs: Array, ours: Array) -> str:
+def _difference(graph: Graph, inputs: Inputs, theirs: Array, ours: Array) -> str:
     shown = (np.array2string(scores[-1], precision=4, threshold=6) for scores in (theirs, ours))
     causes = " ".join(_losses(graph)) or (
         "Samples list their edges sorted, and are batched as a plain Data is. Make the module "
         "independent of that order; for a Data that batches in its own way, give batch_size=1."
     )
+    if _stores_adj(graph, inputs):
+        causes = (
+            "The graph's stored adj is not the one that is made from its edges. Describe it, as in "
+            'arguments={"adj": "gcn adj"}, or give the transform that computes it.'
+        )
     return (
         "It scores the clean graph {} in PyG's own Batch, and {} as a sample, so the certified "
         "classifier would not be yours. ".format(*shown)

@@ -2,11 +2,10 @@
 
 import copy
 import functools
-import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,67 +17,14 @@ from graphcert._graphs.nodes import Nodes, matrix
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._torch.batches import arcs
+from graphcert.models._torch.signature import COUNTS, KNOWN, RENAME, Signature
 
 PairFeatures = Callable[[Nodes, Array, Array], Any]
 
-_COUNTS = ("batch_size", "num_graphs", "size")
-_TELL_GRAPHS_APART = {"data", "batch", "ptr"}
-_KNOWN = {"x", "edge_index", "edge_attr", "adj_t", "num_nodes", *_COUNTS, *_TELL_GRAPHS_APART}
-_NOT_NODE_DATA = {"y", "edge_weight", *_KNOWN}
+_NOT_NODE_DATA = {"y", "edge_weight", *KNOWN}
 # PyG counts these on from graph to graph.
 _WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
 _MOVES = {"to", "cpu", "cuda", "float", "double", "long", "contiguous", "clone", "detach"}
-
-
-class Signature:
-    """For each parameter of `forward` that gets a value, the name of what it gets."""
-
-    def __init__(self, module: torch.nn.Module) -> None:
-        parameters = _parameters(module)
-        required = [name for name, needed in parameters.items() if needed]
-        first = next(iter(parameters), None)
-        alone = set(required) <= {first} and "edge_index" not in parameters
-        self.roles = {n: n for n in parameters if n in _KNOWN or n in required}
-        if alone and "adj_t" not in parameters:
-            # It goes by position, which also suits a wrapper that takes *args.
-            self.roles = {"": "data"}
-        self.has_weights = "edge_weight" in parameters
-        # These get a value if the graphs have one. An optional `label` is a training target.
-        self.optional = [n for n in parameters if n not in (*self.roles, "y", "label")]
-
-    @property
-    def batched(self) -> bool:
-        """Whether the module can tell graphs apart. If not, it gets one at a time."""
-        return not _TELL_GRAPHS_APART.isdisjoint(self.roles.values())
-
-    @property
-    def takes_edge_features(self) -> bool:
-        return not {"data", "edge_attr", "edge_weight"}.isdisjoint(self.roles.values())
-
-    def problems(self) -> list[str]:
-        if {"data", "edge_index", "adj_t"}.isdisjoint(self.roles.values()):
-            return [f"forward({', '.join(self.roles)}) has no edge_index. {_RENAME}"]
-        return []
-
-
-_RENAME = (
-    "Arguments are bound by name: take one `data`, or any of x, edge_index, edge_attr, adj_t, "
-    "batch, ptr and the nodes' attributes. A small wrapping module can rename them."
-)
-
-
-def _parameters(module: Any) -> dict[str, bool]:
-    """The names of `forward`'s parameters, and whether each is required."""
-    if isinstance(module, torch.jit.ScriptModule):
-        arguments = cast(Any, module.forward).schema.arguments[1:]
-        return {argument.name: not argument.has_default_value() for argument in arguments}
-    if hasattr(getattr(module, "signature", None), "param_dict"):  # PyG's Sequential.
-        return dict.fromkeys(module.signature.param_dict, True)
-    return {
-        p.name: p.default is p.empty
-        for p in inspect.signature(module.forward).parameters.values()
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    }
 
 
 class Withheld(Tensor):
@@ -166,8 +112,12 @@ class Inputs:
         if on_edges is not None:
             batch[edge_key] = on_edges.to(self.device)
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
-        self._offer(batch, samples.nodes, samples.nodes._graph_attrs.names())
+        self._offer(batch, samples.nodes, self._shown(samples.nodes._graph_attrs.names()))
         return batch
+
+    def _shown(self, keys: Iterable[str]) -> list[str]:
+        """A stored `adj` is the clean graph's, and must never stand in for a sample's."""
+        return [key for key in keys if key != "adj" or self.signature.adjacency is None]
 
     def _offer(self, batch: Any, nodes: Nodes, keys: Sequence[str]) -> None:
         """Graph-level attributes are collated only if they are read, which anchors the run."""
@@ -179,13 +129,28 @@ class Inputs:
         return _pyg().Batch.from_data_list([one] * count).to(self.device)[key]
 
     def call(self, module: torch.nn.Module, batch: Any) -> Any:
-        roles = self.signature.roles
-        if "" in roles:
-            return module(batch)
-        roles = {**roles, **{name: name for name in self.signature.optional if name in batch}}
-        if callable(self.edge_features) and self.signature.has_weights and "edge_attr" not in roles:
-            roles = {**roles, "edge_weight": "edge_weight"}
-        return module(**{name: _argument(batch, role) for name, role in roles.items()})
+        """The module's scores, without the losses that may follow them."""
+        signature = self.signature
+        roles = dict(signature.roles)
+        if 0 not in roles:
+            roles |= {name: name for name in signature.optional if name in batch}
+            computed = callable(self.edge_features) and "edge_attr" not in roles.values()
+            if computed and signature.has_weights:
+                roles["edge_weight"] = "edge_weight"
+        values = {key: self._argument(batch, role) for key, role in roles.items()}
+        named = {key: value for key, value in values.items() if isinstance(key, str)}
+        return _without_losses(module(**named) if named else module(*values.values()))
+
+    def _argument(self, batch: Any, role: str | None) -> Any:
+        if role is None:
+            return None
+        if (adjacency := self.signature.adjacency) is None:
+            return _argument(batch, role)
+        if adjacency.named(role):
+            return adjacency.matrix(batch, self.dtype)
+        if role == "mask" and role not in batch:
+            return adjacency.rows(torch.ones_like(batch.batch, dtype=torch.bool), batch)
+        return adjacency.rows(_argument(batch, role), batch)
 
     def tensor(self, values: Array) -> Tensor:
         """It shares the array's memory if it can."""
@@ -205,17 +170,16 @@ class Inputs:
         return key, self.tensor(features)
 
     def _node_data(self, nodes: Nodes) -> dict[str, Array]:
-        found = {k: v for k, v in nodes.attrs.items() if k not in _NOT_NODE_DATA}
+        found = {k: nodes.attrs[k] for k in self._shown(nodes.attrs) if k not in _NOT_NODE_DATA}
         x = self.x(nodes)
         x = nodes._form.x(x) if x is not None and x is nodes.features else x
         given = {"label": nodes.labels, **found, "x": x}
+        asked = {*self.signature.roles.values(), *self.signature.optional}
         everything = self.transform is not None or "data" in self.signature.roles.values()
         return {
             key: values
             for key, values in given.items()
-            if values is not None
-            and values.dtype.kind in "biuf"
-            and (everything or key in self.signature.roles or key in self.signature.optional)
+            if values is not None and values.dtype.kind in "biuf" and (everything or key in asked)
         }
 
     def _edge_data(
@@ -259,7 +223,7 @@ class Inputs:
             data.update({key: self.tensor(values.copy()) for key, values in on_nodes.items()})
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
-            offer(data, attrs.names(), attrs.read)
+            offer(data, self._shown(attrs.names()), attrs.read)
             data = self.transform(data)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
@@ -284,6 +248,14 @@ def _empty_batch() -> Any:
     return _pyg().Batch()
 
 
+def _without_losses(output: Any) -> Any:
+    """DiffPool's `(scores, link_loss, entropy_loss)`. Other tuples leave the scores in doubt."""
+    if not isinstance(output, tuple | list) or not output or not isinstance(output[0], Tensor):
+        return output
+    single = (isinstance(v, int | float) or getattr(v, "ndim", None) == 0 for v in output[1:])
+    return output[0] if all(single) else output
+
+
 def _vector(features: Tensor) -> Tensor:
     return features if features.ndim == 1 else features.squeeze(1)
 
@@ -291,7 +263,7 @@ def _vector(features: Tensor) -> Tensor:
 def _argument(batch: Any, role: str) -> Any:
     if role == "data":
         return batch
-    if role in _COUNTS:
+    if role in COUNTS:
         return batch.num_graphs
     if role in ("x", "edge_attr") or role in batch:
         return getattr(batch, role)
@@ -302,4 +274,4 @@ def _argument(batch: Any, role: str) -> Any:
         return torch.sparse_coo_tensor(transposed, ones, shape, check_invariants=False).coalesce()
     if role == "edge_weight":
         return None if batch.edge_attr is None else _vector(batch.edge_attr)
-    raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {_RENAME}")
+    raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {RENAME}")

@@ -1,6 +1,7 @@
 """What can be told of a user's module without running it, and how it is left as it was found."""
 
 import random
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,7 +26,7 @@ exclusive = threading.RLock()
 def unsound_layers(module: Module, batched: bool) -> list[str]:
     problems = []
     for name, layer in module.named_modules():
-        where = f"{type(layer).__name__} {name!r}" if name else type(layer).__name__
+        where = _where(name, layer)
         if getattr(layer, "cached", None) is True:
             problems.append(
                 f"{where} has cached=True: it reuses the first graph that it saw, so it would "
@@ -36,13 +37,20 @@ def unsound_layers(module: Module, batched: bool) -> list[str]:
                 f"{where} still holds a cached graph, which it would use in place of the samples. "
                 "Load its weights into a fresh module with cached=False."
             )
-        is_batch_norm = isinstance(layer, torch.nn.modules.batchnorm._BatchNorm)
-        if batched and is_batch_norm and layer.running_mean is None:
-            problems.append(
-                f"{where} has track_running_stats=False, so even in eval mode each sample's answer "
-                "depends on its batch mates. Train it with track_running_stats=True."
-            )
-    return problems
+    return problems + (batch_statistics(module) if batched else [])
+
+
+def batch_statistics(module: Module) -> list[str]:
+    return [
+        f"{_where(name, layer)} has track_running_stats=False, so even in eval mode each sample's "
+        "answer depends on its batch mates. Train it with track_running_stats=True."
+        for name, layer in module.named_modules()
+        if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm) and layer.running_mean is None
+    ]
+
+
+def _where(name: str, layer: Module) -> str:
+    return f"{type(layer).__name__} {name!r}" if name else type(layer).__name__
 
 
 def input_width(module: Module) -> int | None:
@@ -187,8 +195,19 @@ def _generators() -> Any:
     return random.getstate(), numpy_state, torch.get_rng_state().numpy().tobytes()
 
 
-def selects_nodes(module: torch.nn.Module) -> bool:
+def selects_nodes(module: Module) -> bool:
     """Whether a layer keeps the nodes of highest score, so that rounding can decide which."""
-    homes = ("torch_geometric.nn.pool.", "torch_geometric.nn.aggr.sort")
+    scripts = (a for a in module.modules() if isinstance(a, torch.jit.ScriptModule))
+    if any(re.search(r"torch\.(sort|argsort|topk)\(", getattr(a, "code", "")) for a in scripts):
+        return True
+    return _has_layer_from(module, "torch_geometric.nn.pool.", "torch_geometric.nn.aggr.sort")
+
+
+def has_dense_layers(module: Module) -> bool:
+    """PyG's own, which take a stack of matrices and normalise them themselves."""
+    return _has_layer_from(module, "torch_geometric.nn.dense.dense_")
+
+
+def _has_layer_from(module: Module, *homes: str) -> bool:
     kinds = (kind for layer in module.modules() for kind in type(layer).__mro__)
     return any(kind.__module__.startswith(homes) for kind in kinds)

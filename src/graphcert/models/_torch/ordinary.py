@@ -14,16 +14,20 @@ from torch.overrides import TorchFunctionMode
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
 from graphcert._noise import tiles
-from graphcert._noise.samples import Samples
+from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array
+from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch.inputs import Inputs
-from graphcert.models._torch.inspection import Snapshot
+from graphcert.models._torch.inspection import Snapshot, selects_nodes
 from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
+from graphcert.models._torch.ties import Rankings, SettledTies
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
 # The largest wins near ties: it holds the GIL least, which a trial on one thread cannot see.
 _CPU_LOADS = (1 << 16, 1 << 15, 1 << 14, 1 << 13, 1 << 12)
+# So many entries of a dense adjacency matrix take the memory of a node or an arc.
+_ENTRIES = 16
 _TRIAL_SECONDS = 0.25
 _SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
 
@@ -40,11 +44,14 @@ class Forward:
         self.strict = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
+        # Whether it ranks nodes. Ties on any graph could then depend on the batch, so it gets none.
+        self.ranks = selects_nodes(module)
 
     def prepare(self, probes: Sequence[Samples]) -> None:
         """Settle from the module's make-up, never from its values, what one column means."""
-        with torch.no_grad(), _Squashes() as squashes:
+        with torch.no_grad(), _Squashes() as squashes, Rankings() as rankings:
             outputs = [self._output(probe) for probe in probes]
+        self.ranks |= rankings.found
         snapshot = Snapshot(self.module)  # Only now, since lazy layers change at first.
         self._output(probes[0])
         self.writes = snapshot.module_changed()
@@ -59,8 +66,29 @@ class Forward:
                     "probability, say so: models.PyG(module, threshold=0.5)."
                 )
 
+    @property
+    def batched(self) -> bool:
+        return self.inputs.signature.batched and not self.ranks
+
     def most_per_call(self, samples: Samples) -> int:
-        return max(1, self.load // load(samples)) if self.inputs.signature.batched else 1
+        return max(1, self.load // self._load(samples)) if self.batched else 1
+
+    def _load(self, samples: Samples) -> int:
+        adjacency = self.inputs.signature.adjacency
+        if adjacency is None or adjacency.layout == "sparse":
+            return load(samples)
+        return load(samples) + samples.num_nodes**2 // _ENTRIES
+
+    def mixes_samples(self, samples: Samples) -> bool:
+        """Whether a batch changes the scores for another reason than ties."""
+        together = chunks(samples, max(2, _CPU_LOADS[0] // self._load(samples)))
+        with SettledTies():
+            alone, joined = (
+                np.concatenate([self.scores(part) for part in parts]).reshape(len(samples), -1)
+                for parts in (chunks(samples, 1), together)
+            )
+        # Statistics of the batch move most samples. Rounding may still move a rare one.
+        return bool(differ(alone, joined).any(axis=1).mean() > 0.25)
 
     def scores(self, samples: Samples) -> Array:
         if not (self.strict and self.one_column and self._inferred):
@@ -101,6 +129,7 @@ class Forward:
             raise GraphCertError(
                 f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
                 f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
+                f"{self.inputs.signature.advice}"
             ) from error
 
     def _call(self, batch: Any) -> Tensor:
@@ -110,18 +139,18 @@ class Forward:
 
     def tune(self, probes: Sequence[Samples]) -> None:
         """Too small a batch is all Python, and too large a one falls out of the cache."""
-        probe = max(probes, key=load)
-        if not self.inputs.signature.batched or self.inputs.transform is not None:
+        probe = max(probes, key=self._load)
+        if not self.batched or self.inputs.transform is not None:
             return
         if self.inputs.device != CPU:
             self.load = self._gpu_load(probe)
             return
         best, deadline = math.inf, time.perf_counter() + _TRIAL_SECONDS
-        for count in dict.fromkeys(max(1, size // load(probe)) for size in _CPU_LOADS):
+        for count in dict.fromkeys(max(1, size // self._load(probe)) for size in _CPU_LOADS):
             batch = repeated(probe, count)
             taken = min(self._seconds(batch) for _ in range(3)) / count
             if taken < 0.85 * best:
-                best, self.load = taken, count * load(probe)
+                best, self.load = taken, count * self._load(probe)
             if time.perf_counter() > deadline:
                 break
 
@@ -137,7 +166,7 @@ class Forward:
         before = torch.cuda.memory_allocated(device)
         self.scores(batch)
         used = max(1, torch.cuda.max_memory_allocated(device) - before)
-        return max(1, bytes_per_call(device) * len(batch) * load(probe) // used)
+        return max(1, bytes_per_call(device) * len(batch) * self._load(probe) // used)
 
 
 def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
@@ -145,7 +174,8 @@ def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if not isinstance(output, Tensor):
         raise GraphCertError(
             f"The module returned a {type(output).__name__}. Wrap it in a module that returns "
-            "only the tensor of scores, with a row per graph."
+            "only the tensor of scores, with a row per graph. Only single numbers, such as "
+            "losses, may follow it in a tuple."
         )
     rows = output.detach()
     rows = rows.float() if rows.dtype == torch.bool else rows

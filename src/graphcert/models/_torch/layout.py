@@ -1,0 +1,131 @@
+"""Finds the layout of `adj` that a dense module takes, and says what else is in doubt."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch.nn import Module, functional
+
+from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._checks.behaviour import differ
+from graphcert.models._torch import inspection
+from graphcert.models._torch.inputs import Inputs
+from graphcert.models._torch.ordinary import Forward, repeated
+
+_PADDING = 3
+
+
+def settled(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bool) -> Inputs:
+    """`inputs` with a layout. `alone`: the module will get one graph at a time in any case."""
+    signature = inputs.signature
+    if signature.adjacency is None or not probes:
+        return inputs
+    probes = [probe for probe in probes if probe.num_nodes > 1] or probes
+    guessed = not signature.described and inputs.transform is None
+    if guessed:
+        _refuse_weights(inputs, probes)
+    layout = signature.adjacency.layout or _layout(module, inputs, probes, alone)
+    inputs = _laid_out(inputs, layout)
+    if inputs.signature.batched and (problems := inspection.batch_statistics(module)):
+        raise GraphCertError(" ".join(problems))
+    if guessed and not inspection.has_dense_layers(module):
+        warn(
+            "The module's adj holds 1 at [u, v] for an edge from u to v, with no loops added and "
+            "no normalisation. If it was trained on a normalised one, as DeepRobust's are, give "
+            'models.PyG(module, arguments={"adj": "gcn adj"}), or a transform that sets data.adj. '
+            'If this is right, say so with {"adj": "adj"}.'
+        )
+    if guessed and layout == "stacked" and _feels_padding(module, inputs, probes[0]):
+        warn(
+            "The module takes a mask, yet its scores change with padding, and it gets none. If it "
+            "was trained on graphs padded to n nodes, give models.PyG(module, "
+            'transform=ToDense(n)). If not, say so with arguments={"adj": "adj"}.'
+        )
+    return inputs
+
+
+def _refuse_weights(inputs: Inputs, probes: Sequence[Samples]) -> None:
+    """`ToDense` puts a vector of edge features into `adj`, and other ways to make one do not."""
+    stored = any(p.nodes._form.edge_vector or _has_one_column(p) for p in probes)
+    offered = callable(inputs.edge_features) or (inputs.edge_features and stored)
+    if offered and not inputs.signature.takes_edge_features:
+        raise GraphCertError(
+            "The edges have weights, and the module's adj may or may not hold them. Say which: "
+            'models.PyG(module, arguments={"adj": "weighted adj"}), or {"adj": "adj"} for 0 and 1.'
+        )
+
+
+def _has_one_column(samples: Samples) -> bool:
+    return getattr(samples._features, "shape", ())[1:] == (1,)
+
+
+def _laid_out(inputs: Inputs, layout: str) -> Inputs:
+    # A transform may give each sample another size, and padding must not depend on batch mates.
+    return replace(inputs, signature=inputs.signature.laid_out(layout, bool(inputs.transform)))
+
+
+def _layout(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bool) -> str:
+    """The one in which the module gives a row of scores for each graph."""
+    answers: dict[str, list[Array]] = {}
+    failures: dict[str, GraphCertError] = {}
+    for layout in ("stacked", "single", "sparse")[0 if inputs.signature.may_stack else 1 :]:
+        try:
+            answers[layout] = _answers(Forward(module, _laid_out(inputs, layout), 0), probes, alone)
+        except GraphCertError as error:
+            # The module ran, or the matrix is too large: a size must not decide the layout.
+            if layout == "single" and not answers and error.__cause__ is None:
+                raise
+            failures[layout] = error
+            continue
+        if layout != "stacked" or inspection.has_dense_layers(module):
+            break
+    if not answers:
+        raise _no_layout(failures)
+    (layout, first), *others = answers.items()
+    for other, second in others:
+        if any(differ(a, b).any() for a, b in zip(first, second, strict=True)):
+            raise GraphCertError(
+                "The module answers on an adj of shape (graphs, n, n) and on one of shape (n, n), "
+                "with different scores. Say which it was trained on: models.PyG(module, "
+                f'arguments={{"adj": "stacked adj"}}), or "{other} adj".'
+            )
+    return layout
+
+
+def _answers(forward: Forward, probes: Sequence[Samples], alone: bool) -> list[Array]:
+    for probe in probes if forward.inputs.signature.batched and not alone else ():
+        # With as many graphs as nodes, a row per node would pass for a row per graph.
+        forward.scores(repeated(probe, 3 if probe.num_nodes == 2 else 2))
+    return [forward.scores(repeated(probe, 1)).reshape(1, -1) for probe in probes]
+
+
+def _no_layout(failures: dict[str, GraphCertError]) -> GraphCertError:
+    reasons = {layout: str(error).partition(" It got ")[0] for layout, error in failures.items()}
+    listed = "".join(f"\n- {layout}: {reason}" for layout, reason in reasons.items())
+    return GraphCertError(
+        f"The module gave no scores for a graph with any layout of adj:{listed}\nIf it needs n "
+        "nodes, pad them: models.PyG(module, transform=ToDense(n)). If its adj is a list of "
+        'edges, give arguments={"adj": "edge_index"}.'
+    )
+
+
+def _feels_padding(module: Module, inputs: Inputs, probe: Samples) -> bool:
+    if "mask" not in inputs.signature.roles.values():
+        return False
+    assert inputs.signature.adjacency is not None
+    forward, batch = Forward(module, inputs, 0), inputs.batch(repeated(probe, 1))
+    padded, size = copy.copy(batch), batch.num_nodes
+    padded.adj = functional.pad(
+        inputs.signature.adjacency.matrix(batch, inputs.dtype)[0], (0, _PADDING) * 2
+    )
+    padded.mask = torch.arange(size + _PADDING, device=inputs.device) < size
+    if batch.x is not None:
+        padded.x = torch.cat([batch.x, batch.x.new_zeros(_PADDING, *batch.x.shape[1:])])
+    try:
+        before, after = (forward.scores_of(each).reshape(1, -1) for each in (batch, padded))
+    except MODEL_FAILURES:  # Then it was not trained on such graphs.
+        return False
+    return bool(differ(before, after).any())
