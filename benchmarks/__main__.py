@@ -9,7 +9,7 @@ from pathlib import Path
 import joblib
 
 SUITES = [
-    *("kernels", "substructures", "gnn", "engine", "proofs"),
+    *("kernels", "substructures", "gnn", "sharing", "engine", "proofs"),
     *("scaling", "memory", "loading", "accuracy"),
 ]
 

@@ -34,6 +34,12 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+def uncounted(function: _Function) -> _Function:
+    """Like `inlined`, where loops or branches keep Numba from dropping those counts. It must make
+    no array, and return none."""
+    return cast(_Function, numba.njit(forceinline=True, _nrt=False, error_model="numpy")(function))
+
+
 def _trailing_zeros(typing_context: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))

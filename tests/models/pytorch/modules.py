@@ -46,6 +46,15 @@ class Net(torch.nn.Module):
         return self.head(self.pool(hidden, data.batch))
 
 
+def scrambled(module):
+    """Biases and running statistics start as zeros and ones, which would hide mistakes."""
+    with torch.no_grad():
+        for name, tensor in module.state_dict().items():
+            if name.endswith(("bias", "running_mean", "running_var")):
+                tensor.add_(torch.rand_like(tensor) - 0.5)
+    return module
+
+
 def own_scores(module, samples, call=None, transform=lambda data: data):
     """What PyG's DataLoader gives."""
     module.eval()

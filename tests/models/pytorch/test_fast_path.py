@@ -8,7 +8,16 @@ from torch_geometric import nn
 
 from graphcert import Smoothed, models
 from graphcert.models._torch import batches, fused
-from tests.models.pytorch.modules import DELETING, NOISE, Net, close, graph, own_scores, scores
+from tests.models.pytorch.modules import (
+    DELETING,
+    NOISE,
+    Net,
+    close,
+    graph,
+    own_scores,
+    scores,
+    scrambled,
+)
 
 LAYERS = {
     "gcn": lambda k: nn.GCNConv(k, 8),
@@ -21,15 +30,6 @@ LAYERS = {
 POOLS = [nn.global_add_pool, nn.global_mean_pool, nn.global_max_pool]
 
 
-def scrambled(module):
-    """Biases and running statistics start as zeros and ones, which would hide mistakes."""
-    with torch.no_grad():
-        for name, tensor in module.state_dict().items():
-            if name.endswith(("bias", "running_mean", "running_var")):
-                tensor.add_(torch.rand_like(tensor) - 0.5)
-    return module
-
-
 def agrees_on_unlike_graphs(module, columns=3, call=None):
     probes = [DELETING.sample(graph(columns=columns), 4, seed=0)]
     with models.PyG(scrambled(module)).prepared_to_vote(probes, None) as running:
@@ -37,7 +37,9 @@ def agrees_on_unlike_graphs(module, columns=3, call=None):
         for n, directed in [(1, False), (7, False), (12, True)]:
             unlike = graph(n, seed=n, columns=columns, directed=directed, loops=True)
             samples = NOISE.sample(unlike, 70, seed=1)
-            assert close(running(samples), own_scores(module, samples, call))
+            expected = own_scores(module, samples, call)
+            ways = [running(samples), *running.fast.every_way(samples)]
+            assert all(close(way, expected) for way in ways)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -104,13 +106,21 @@ def counting(m, data):
 
 class Changed(nn.GCNConv):
     def message(self, x_j, edge_weight):
-        return (edge_weight.view(-1, 1) * x_j).clamp(max=50)
+        return (edge_weight.view(-1, 1) * x_j).clamp(max=0.3)
 
 
 def hooked():
     layer = nn.GraphConv(3, 8)
-    layer.register_aggregate_forward_hook(lambda layer, given, out: out.clamp(max=50))
+    layer.register_aggregate_forward_hook(lambda layer, given, out: out.clamp(max=0.3))
     return Net(layer)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: Net(Changed(3, 8)), hooked, lambda: Net(nn.GCNConv(3, 8, flow="target_to_source"))],
+)
+def test_a_changed_layer_is_not_taken_for_pygs_own(make):
+    agrees_on_unlike_graphs(make())
 
 
 # Each equals a plain GCN or the like on the probes, so only its make-up can give it away.
@@ -127,9 +137,6 @@ DISGUISED = {
         body=lambda m, d: plain(m, d) * (m.random.random() < 2), random=np.random.default_rng(0)
     ),
     "dropout": lambda: Net(body=lambda m, d: functional.dropout(plain(m, d), 1e-12)),
-    "a subclass": lambda: Net(Changed(3, 8)),
-    "a hook": hooked,
-    "another flow": lambda: Net(nn.GCNConv(3, 8, flow="target_to_source")),
 }
 
 

@@ -10,6 +10,7 @@ from graphcert import models
 from graphcert._registry import Registry
 from graphcert.models._torch import ops, tracer
 from graphcert.models._torch.steps import Op, Value
+from graphcert.models._torch.trace import EDGE_INDEX, Declined
 from tests.models.pytorch.modules import NOISE, Net, close, graph, own_scores, scores
 
 
@@ -21,7 +22,7 @@ class Contrast(nn.MessagePassing):
         self.gain = torch.nn.Parameter(torch.rand(8))
 
     def forward(self, x, edge_index):
-        return self.gain * (self.propagate(edge_index, x=x) - x).abs()
+        return self.gain * (self.propagate(edge_index, x=x) - x).asinh()
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,18 @@ class ContrastStep(Op):
     reach = "neighbours"
 
     def run(self, graphs, x):
-        return self.gain * graphs.aggregate(x, "mean", -1.0).abs()
+        return self.gain * graphs.aggregate(x, "mean", -1.0).asinh()
 
 
 def read_contrast(trace, layer, x, edge_index):
-    trace.expect(edge_index, "edge_index")
-    step = ContrastStep(trace.expect(x, "nodes"), layer.gain)
+    if trace.known(edge_index) != EDGE_INDEX:
+        raise Declined("other edges")
+    step = ContrastStep(trace.on_nodes(x), layer.gain)
     return trace.stand_in(trace.add(step), x, *x.shape)
 
 
 def unit_rows(x):
-    return x / (1 + x.norm(dim=1, keepdim=True))
+    return x / (1 + x.median(dim=1, keepdim=True).values)
 
 
 def contrasting():
@@ -57,7 +59,7 @@ def applying(function):
 
 TOYS = {
     "layer": (contrasting, Contrast, read_contrast),
-    "call": (applying(torch.sin), torch.sin, lambda trace, x: trace.rows(torch.sin, x)),
+    "call": (applying(torch.atan), torch.atan, lambda trace, x: trace.rows(torch.atan, x)),
     "frame": (applying(unit_rows), unit_rows, lambda trace, x: trace.rows(unit_rows, x)),
 }
 
@@ -86,10 +88,9 @@ def test_a_registered_toy_takes_the_fast_path(seen, own_registry):
 @pytest.mark.parametrize(
     ("function", "name"),
     [
-        (lambda x: torch.add(x, x, alpha=1), "add"),
-        (lambda x: torch.nn.functional.gelu(x, approximate="tanh"), "gelu"),
-        (lambda x: torch.cat([x]), "cat"),
-        (lambda x: x.view(-1, 8), "view"),
+        (lambda x: torch.add(x, x, out=torch.zeros_like(x)), "add with out= or generator="),
+        (lambda x: torch.cat(tensors=[x], dim=1), "cat"),
+        (lambda x: x.view(torch.int32).float() * 0, "view"),
     ],
 )
 def test_arguments_that_no_reader_takes_are_refused(function, name):

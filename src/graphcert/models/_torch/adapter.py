@@ -19,15 +19,12 @@ from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
 from graphcert.models._model import Batching, Model
 from graphcert.models._torch import inspection, layout
+from graphcert.models._torch.fast_path import FastPath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.ordinary import Forward, repeated
-from graphcert.models._torch.program import Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
 from graphcert.models._torch.signature import Arguments, Signature, checked_arguments
 from graphcert.models._torch.trace import Unsupported
-
-# The fast path adds in another order. Past this share of the largest score, that is no excuse.
-_ROUNDING = 1e-4
 
 
 class PyG(Model):
@@ -102,7 +99,7 @@ class PyG(Model):
                 running._path = f"ordinary path: {reason}"
             elif self.fast:
                 running.try_fast_path(probes)
-            if running.runner is None and self.batch_size is None and probes:
+            if running.fast is None and self.batch_size is None and probes:
                 running.forward.tune(probes)
             yield running
 
@@ -151,10 +148,9 @@ class _Running(Model):
 
     def __init__(self, adapter: PyG, forward: Forward) -> None:
         self.adapter, self.forward = adapter, forward
-        self.runner: Runner | None = None
+        self.fast: FastPath | None = None
         self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
         self._path = "ordinary path"
-        self._traced: tuple[Any, ...] = (0, False)
 
     def why_ordinary(self) -> str | None:
         """What rules the fast path out, and the user should know even if it was not asked for."""
@@ -167,43 +163,16 @@ class _Running(Model):
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
         try:
-            self.runner = self._checked_runner([self.sized(p) for p in probes if p.num_nodes])
+            self.fast = FastPath(self.forward, [self.sized(p) for p in probes if p.num_nodes])
         except Unsupported as reason:
             self._path = f"ordinary path: {reason}"
         else:
-            # The trace read none. That shows nothing if it was offered none.
             self._path = "fast path"
-            self._reads_edge_features &= not self._traced[1]
-
-    def _checked_runner(self, probes: Sequence[Samples]) -> Runner:
-        """A program can be neither random nor stateful, so it must not stand in for what is."""
-        from graphcert.models._torch.tracer import traced
-
-        if not probes:
-            raise Unsupported("no sample to check it on")
-        module, inputs = self.forward.module, self.forward.inputs
-        snapshot = inspection.Snapshot(module)
-        with inspection.exclusive:
-            runner = Runner(traced(module, inputs, repeated(probes[0], 2)), inputs.device)
-        self._traced = _kind(inputs.x(probes[0].nodes), probes[0])
-        for probe in probes:
-            own, x = self.forward.scores(probe), self._x(probe)
-            fast = own if x is None else self.forward.columns(runner.scores(x, probe))
-            slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
-            if fast.shape != own.shape or not (np.abs(fast - own) <= slack).all():
-                raise Unsupported("the fast path's scores differ")
-        if snapshot.module_changed() or snapshot.drew_numbers():
-            raise Unsupported("it keeps state or draws random numbers")
-        return runner
-
-    def _x(self, samples: Samples) -> Array | None:
-        """The node features, if the samples are of the kind that the trace saw."""
-        x = self.forward.inputs.x(samples.nodes)
-        return x if _kind(x, samples) == self._traced else None
+            self._reads_edge_features &= not self.fast.ignores_edge_features
 
     def __call__(self, samples: Samples) -> Array:
-        if self.runner is not None and (x := self._x(samples)) is not None:
-            return self.forward.columns(self.runner.scores(x, samples))
+        if self.fast is not None and (scores := self.fast.scores(samples)) is not None:
+            return scores
         parts = chunks(samples, self._most_for_module(samples))
         return np.concatenate([self.forward.scores(part) for part in parts])
 
@@ -213,7 +182,7 @@ class _Running(Model):
     def by_itself(self) -> Model:
         self.forward.strict = True
         own = copy.copy(self)
-        own.runner = None
+        own.fast = None
         return own
 
     def sized(self, samples: Samples) -> Samples:
@@ -224,9 +193,7 @@ class _Running(Model):
         return fixed or self.forward.most_per_call(samples)
 
     def most_samples_per_call(self, samples: Samples) -> int:
-        if self.runner is not None and (x := self._x(samples)) is not None:
-            return self.runner.most_per_call(x, samples)
-        return len(samples)
+        return len(samples) if self.fast is None else self.fast.most_per_call(samples)
 
     def mixes_samples(self, samples: Samples) -> bool:
         kept_apart = self.forward.ranks and self.forward.inputs.signature.batched
@@ -244,13 +211,6 @@ class _Running(Model):
     def __repr__(self) -> str:
         threshold = [f"threshold={self.forward.threshold:g}"] if self.forward.one_column else []
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
-
-
-def _kind(x: Array | None, samples: Samples) -> tuple[Any, ...]:
-    """What a trace takes for granted: the float columns of x, and which other data there is."""
-    columns = -1 if x is None or x.dtype.kind != "f" else x.shape[1]
-    names = {*samples.nodes.attrs, *samples.nodes._graph_attrs.names()}
-    return columns, samples._features is not None, samples.nodes._form, names
 
 
 def _checked_labels(labels: Any) -> tuple[Label, ...]:

@@ -24,8 +24,9 @@ def arcs(samples: Samples) -> tuple[Array, Array]:
 class Graphs:
     """Graphs of any sizes. A value on nodes has a row for each node of each graph in turn."""
 
-    def __init__(self, edge_index: Array, sizes: Array) -> None:
-        self.edge_index, self.sizes = edge_index, sizes
+    def __init__(self, edge_index: Array, sizes: Array, loops: Array | None = None) -> None:
+        """`loops` says which arcs are self loops, if a node can stand for both ends of another."""
+        self.edge_index, self.sizes, self._loops = edge_index, sizes, loops
         self._weights: dict[tuple[Aggregation, float], tuple[Array, Array]] = {}
 
     def for_each(self, x: Tensor) -> Tensor:
@@ -35,9 +36,9 @@ class Graphs:
     def aggregate(self, x: Tensor, how: Aggregation, own: float) -> Tensor:
         """For each node, its in-neighbours' rows combined, plus `own` times its own."""
         if (how, own) not in self._weights:
-            self._weights[how, own] = _weigh(
-                self.edge_index, len(x), how == "gcn", how == "mean", own
-            )
+            index, loops = self.edge_index, self._loops
+            loops = index[0] == index[1] if loops is None else loops
+            self._weights[how, own] = _weigh(index, loops, len(x), how == "gcn", how == "mean", own)
         spread = _Spread.apply if x.device.type == "cpu" else spread_on_device
         result: Tensor = spread(x, *self.edge_index, *self._weights[how, own])
         return result
@@ -59,7 +60,7 @@ class Copies(Graphs):
         self.samples, self._listed = samples, False
 
     def for_each(self, x: Tensor) -> Tensor:
-        return x.repeat(len(self.samples), 1)
+        return x.repeat(len(self.samples), *[1] * (x.ndim - 1))
 
     def aggregate(self, x: Tensor, how: Aggregation, own: float) -> Tensor:
         if not self._listed:  # The fused kernel reads the tiles, and needs no list.
@@ -111,14 +112,16 @@ def _spread(x: Array, out: Array, source: Array, target: Array, weight: Array, o
 
 
 @kernel
-def _weigh(index: Array, nodes: int, gcn: bool, mean: bool, own: float) -> tuple[Array, Array]:
+def _weigh(
+    index: Array, loops: Array, nodes: int, gcn: bool, mean: bool, own: float
+) -> tuple[Array, Array]:
     """The weight of each arc, and of each node for itself."""
     weight, itself = np.ones(index.shape[1], np.float32), np.full(nodes, own, np.float32)
     if not (gcn or mean):
         return weight, itself
     degree = np.full(nodes, gcn, np.float32)
     for arc in range(len(weight)):
-        weight[arc] = mean or index[0, arc] != index[1, arc]
+        weight[arc] = mean or not loops[arc]
         degree[index[1, arc]] += weight[arc]
     scale = np.float32(1) / (np.sqrt(degree) if gcn else degree)
     for arc in range(len(weight)):

@@ -23,7 +23,7 @@ PairFeatures = Callable[[Nodes, Array, Array], Any]
 
 _NOT_NODE_DATA = {"y", "edge_weight", *KNOWN}
 # PyG counts these on from graph to graph.
-_WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
+WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
 _MOVES = {"to", "cpu", "cuda", "float", "double", "long", "contiguous", "clone", "detach"}
 
 
@@ -90,8 +90,8 @@ class Inputs:
         """
         count, n = len(samples), samples.num_nodes
         index, entries = arcs(samples)
-        on_nodes = self._node_data(samples.nodes)
-        edge_key, on_edges = self._edge_data(samples, index, entries)
+        on_nodes = self.node_data(samples.nodes)
+        edge_key, on_edges = self.edge_data(samples, index, entries)
         if self.transform is not None:
             return self._transformed(samples, on_nodes, index, edge_key, on_edges)
         spare = int(n == 0 and self.signature.batched)
@@ -107,7 +107,7 @@ class Inputs:
         batch = copy.copy(_empty_batch())
         for key, values in fields.items():
             batch[key] = self.tensor(values).to(self.device)
-        for key in filter(_WITH_OFFSETS.fullmatch, on_nodes if n else ()):
+        for key in filter(WITH_OFFSETS.fullmatch, on_nodes if n else ()):
             batch[key] = self._collated(key, self.tensor(on_nodes[key]), n, count)
         if on_edges is not None:
             batch[edge_key] = on_edges.to(self.device)
@@ -169,7 +169,7 @@ class Inputs:
         )
         return key, self.tensor(features)
 
-    def _node_data(self, nodes: Nodes) -> dict[str, Array]:
+    def node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: nodes.attrs[k] for k in self._shown(nodes.attrs) if k not in _NOT_NODE_DATA}
         x = self.x(nodes)
         x = nodes._form.x(x) if x is not None and x is nodes.features else x
@@ -182,7 +182,7 @@ class Inputs:
             if values is not None and values.dtype.kind in "biuf" and (everything or key in asked)
         }
 
-    def _edge_data(
+    def edge_data(
         self, samples: Samples, index: Array, entries: Array
     ) -> tuple[str, Tensor | None]:
         """The edge features, under the name and in the shape that the graph's `Data` had."""

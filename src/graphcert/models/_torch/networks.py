@@ -23,7 +23,8 @@ from graphcert.models._model import Batching, Model
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.program import Program, Runner
-from graphcert.models._torch.runtime import CPU, checked_device, one_thread_each
+from graphcert.models._torch.runtime import checked_device, one_thread_each
+from graphcert.models._torch.sharing.choice import fastest_runner
 from graphcert.models._torch.steps import Convolve, Pool, Rows, Value, concatenate, linear
 from graphcert.models._torch.training import Weights, train
 
@@ -110,8 +111,8 @@ class Network(BuiltIn):
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
         running, chosen = copy.copy(self), checked_device(device)
-        if chosen != CPU and self.classes is not None:
-            running._runner = Runner(self._runner.program, chosen)
+        if self.classes is not None:
+            running._runner = fastest_runner(self._runner.program, chosen)
         with one_thread_each():
             yield running
 

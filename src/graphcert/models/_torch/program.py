@@ -22,7 +22,7 @@ _FUSED_BYTES = 1 << 21
 
 
 class Program:
-    """Steps on 2-D values, with a row per node or per graph. The last gives the scores."""
+    """Steps on values with a row per node, arc or graph. The last gives the scores."""
 
     def __init__(self, steps: Sequence[Op] = ()) -> None:
         self.steps: list[Op] = []
@@ -63,7 +63,7 @@ class Program:
         while done < len(self.steps):
             step, span = self.steps[done], 1
             inputs = step.held(Value)
-            if _is_relu(step) and self._is_spare(inputs[0]):
+            if _is_relu(step) and self._is_spare(inputs[0], values):
                 result = torch.relu_(read(inputs[0]))
             elif step.reach == "row" or not self._fixed.issuperset(inputs):
                 varies = Value(done + 1) not in self._fixed
@@ -95,9 +95,13 @@ class Program:
                     break
         return []
 
-    def _is_spare(self, value: Value) -> bool:
-        """A ReLU may overwrite a result that nothing else reads."""
-        return value.step > 0 and self._readers[value.step] == 1 and not torch.is_grad_enabled()
+    def _is_spare(self, value: Value, values: dict[Value, Tensor]) -> bool:
+        """A ReLU may overwrite a result that nothing else reads, not even through a view."""
+        if not value.step or self._readers[value.step] > 1 or torch.is_grad_enabled():
+            return False
+        memories = [tensor.untyped_storage().data_ptr() for tensor in values.values()]
+        alone = memories.count(values[value].untyped_storage().data_ptr()) == 1
+        return alone and values[value].is_contiguous()
 
 
 def _is_relu(step: Op) -> bool:

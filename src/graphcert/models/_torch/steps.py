@@ -12,7 +12,7 @@ from torch.nn import functional
 from graphcert.models._torch.batches import Aggregation, Graphs, Pooling
 
 Item = TypeVar("Item")
-Reach = Literal["row", "neighbours", "graph"]
+Reach = Literal["row", "neighbours", "graph", "arcs"]
 
 
 class Value(NamedTuple):
@@ -30,11 +30,12 @@ class Op:
     @abstractmethod
     def reach(self) -> Reach:
         """Which rows of the inputs decide a row of the result: that same "row", so that no edge
-        matters; those of a node and its in-"neighbours"; or, for a "graph", all of its nodes'."""
+        matters; those of a node and its in-"neighbours"; or, for a "graph", all of its nodes'.
+        The steps in `arc_steps` say "arcs"."""
 
     @abstractmethod
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
-        """The result for all the graphs, as a new tensor. The inputs stay as they are."""
+        """The result for all the graphs. The inputs stay as they are."""
 
     def run_on_fixed(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
         """The same from inputs that no edge affects, whose rows are given for one sample alone."""
@@ -102,10 +103,21 @@ class Pool(Op):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Keeps the fused kernel's layout, samples last, which PyTorch's own is slow on."""
-    if x.is_contiguous() or bias is None:
+    if x.is_contiguous() or bias is None or x.ndim != 2:
         return functional.linear(x, weight, bias)
     return torch.addmm(bias[:, None], weight, x.T).T
 
 
 def concatenate(*parts: Tensor) -> Tensor:
     return torch.cat(parts, dim=1)
+
+
+def with_keywords(function: Callable[..., Any], names: tuple[str, ...], *arguments: Any) -> Any:
+    """The last arguments go by those names."""
+    first = len(arguments) - len(names)
+    return function(*arguments[:first], **dict(zip(names, arguments[first:], strict=True)))
+
+
+def reshaped(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Each row in that shape."""
+    return x.reshape(len(x), *shape)

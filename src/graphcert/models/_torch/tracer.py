@@ -1,122 +1,187 @@
 """Turns a module into a `Program`, by watching every PyTorch call of one real `forward`.
 
-Only those in `ops/` are let through. None of them hands Python a value or a number of rows, so
-the module cannot have branched on the graph: the same calls would follow for any other.
+Only those in `ops/` are let through, and those on weights alone. None hands Python a value or a
+number of rows, so the module cannot have branched on the graph: the same calls would follow for
+any other.
 """
 
 import copy
 import inspect
 import threading
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import Module
 from torch.overrides import TorchFunctionMode
-from torch_geometric import nn
 
 from graphcert._noise.samples import Samples
-from graphcert.models._torch.inputs import Inputs
+from graphcert.models._torch.arc_steps import Domain
+from graphcert.models._torch.inputs import WITH_OFFSETS, Inputs, Withheld
 from graphcert.models._torch.ops import OPS, Seen
 from graphcert.models._torch.program import Program
-from graphcert.models._torch.trace import Known, Trace, Unsupported, check_unchanged
+from graphcert.models._torch.steps import Op, Value
+from graphcert.models._torch.trace import (
+    ARCS,
+    CONSTANT,
+    Declined,
+    Known,
+    Told,
+    Trace,
+    Unsupported,
+    leaves,
+)
 
-_HARMLESS = {"dim", "ndim", "dtype", "device", "is_floating_point", "is_cuda"}
+_HARMLESS = {"dim", "ndim", "dtype", "device", "layout", "is_floating_point", "is_cuda"}
+_HARMLESS |= {"is_sparse", "requires_grad"}
 _CONVERSIONS = {"float", "to", "contiguous", "long", "cpu"}
+_TYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.bool)
 
 
-def traced(module: Module, inputs: Inputs, samples: Samples) -> Program:
+class Traced(NamedTuple):
+    program: Program
+    # The size of the widest row of any value.
+    row_bytes: int
+
+
+def traced(module: Module, inputs: Inputs, samples: Samples) -> Traced:
     """Raises `Unsupported` unless the program is the module, on every graph."""
     if inputs.transform is not None or not inputs.signature.batched:
         raise Unsupported("a transform" if inputs.transform else "no batch argument")
-    readers = _readers("layer")
-    for layer in module.modules():
-        if isinstance(layer, nn.MessagePassing) and type(layer) not in readers:
-            raise Unsupported(f"it has a {type(layer).__name__}")
-    samples = copy.copy(samples)
-    samples.nodes = samples.nodes._watched()
-    batch = inputs.batch(samples)
-    if batch.x is None or batch.x.dtype != torch.float32:
-        raise Unsupported("x is not float32")
-    if batch.x.ndim != 2:
-        raise Unsupported("x is a vector")
+    if inputs.dtype != torch.float32:
+        raise Unsupported("its weights are not float32")
     hooks = torch.nn.modules.module
     if hooks._global_forward_hooks or hooks._global_forward_pre_hooks:
         raise Unsupported("global hooks")
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
+        raise Unsupported("TorchScript")
+    samples = copy.copy(samples)
+    samples.nodes = samples.nodes._watched()
+    try:
+        with torch.inference_mode(False), torch.no_grad():  # So that tensors count their writes.
+            trace, output = _watch(module, inputs, samples)
+    except Exception as error:
+        raise Unsupported("forward cannot be traced") from error
+    finally:
+        if samples.nodes._graph_attrs.was_read:  # Text among them could steer the module unseen.
+            raise Unsupported("it reads graph-level attributes")
+    known = trace.known(output)
+    if known[:2] != ("value", Domain.GRAPHS) or not output.is_floating_point():
+        raise Unsupported("its result is not a row of scores for each graph")
+    return Traced(_needed_for(known.value, trace.steps), trace.row_bytes)
+
+
+def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any]:
+    batch = inputs.batch(samples)
+    fields = dict.fromkeys(inputs.node_data(samples.nodes), Domain.NODES)
+    for key in ("edge_attr", samples.nodes._form.edge_vector):
+        if key and key in batch and not isinstance(batch[key], Withheld):
+            fields[key] = ARCS
     # As plain numbers, these two could steer the module unseen.
     del batch.num_nodes
     batch._num_graphs = torch.tensor(len(samples))
-    tracer = _Tracer(trace := Trace(module, batch))
+    trace = Trace(module, batch, {k: d for k, d in fields.items() if not WITH_OFFSETS.fullmatch(k)})
+    tracer, readers = _Tracer(trace), _readers("layer")
     known = [a for a in module.modules() if type(a) in readers]
     if any("forward" in vars(layer) for layer in known):
         raise Unsupported("a layer with a replaced forward")
     try:
         for layer in known:
-            vars(layer)["forward"] = partial(tracer.layer, readers[type(layer)], layer)
-        with torch.no_grad(), tracer:
-            output = inputs.call(module, batch)
-    except Exception as error:
-        raise Unsupported("forward cannot be traced") from error
+            vars(layer)["forward"] = partial(tracer.layer, readers[type(layer)][0], layer)
+        with tracer:
+            return trace, inputs.call(module, batch)
     finally:
         for layer in known:
             vars(layer).pop("forward", None)
-        if samples.nodes._graph_attrs.was_read:  # Text among them could steer the module unseen.
-            raise Unsupported("it reads graph-level attributes")
-    kind, value = trace.known(output)
-    if kind not in ("graphs", "column"):
-        raise Unsupported("no pooling")
-    return Program(trace.steps[: value.step])
 
 
-def _readers(seen: Seen) -> dict[Any, Any]:
-    return {target: op.reader for op in OPS.values() if op.seen == seen for target in op.targets}
+def _needed_for(result: Value, steps: list[Op]) -> Program:
+    needed = {result}
+    for at in range(result.step, 0, -1):
+        needed.update(steps[at - 1].held(Value) if Value(at) in needed else ())
+    program, new = Program(), {Value(0): Value(0)}
+
+    def renumbered(item: Any) -> Any:
+        if type(item) is tuple:
+            return tuple(map(renumbered, item))
+        return new[item] if isinstance(item, Value) else item
+
+    for value in sorted(needed - {Value(0)}):
+        step: Any = steps[value.step - 1]  # A dataclass.
+        new[value] = program.add(replace(step, **{k: renumbered(v) for k, v in vars(step).items()}))
+    return program
+
+
+def _readers(seen: Seen) -> dict[Any, list[Any]]:
+    found = defaultdict(list)
+    for op in OPS.values():
+        for target in op.targets if op.seen == seen else ():
+            found[target].append(op.reader)
+    return dict(found)
 
 
 class _Tracer(TorchFunctionMode):
-    """Hands each operation that the module runs to its reader."""
+    """Hands each operation that the module runs to its readers."""
 
     def __init__(self, trace: Trace) -> None:
         super().__init__()
-        self._trace, self._thread, self._flattened = trace, threading.get_ident(), False
-        self._calls = _readers("call")
-        self._frames = {function.__code__: reader for function, reader in _readers("frame").items()}
-        self._running: tuple[Any, Known] | None = None
+        self._trace, self._thread, self._calls = trace, threading.get_ident(), _readers("call")
+        self._frames = {function.__code__: rs[0] for function, rs in _readers("frame").items()}
+        self._running: tuple[Any, Known, set[int]] | None = None
 
     def layer(self, reader: Any, layer: Module, /, *args: Any, **kwargs: Any) -> Any:
-        if threading.get_ident() != self._thread or not self._trace.is_watching:
-            return type(layer).forward(layer, *args, **kwargs)
-        # Hooks around `forward` are traced like any other code.
-        check_unchanged(layer, allowed=("forward", "_forward_hooks", "_forward_pre_hooks"))
-        with self._trace.watching(False):
-            return reader(self._trace, layer, *args, **kwargs)
+        if threading.get_ident() == self._thread and self._trace.is_watching:
+            with suppress(Declined), self._trace.watching(False):
+                if _takes(reader, self._trace, layer, *args, **kwargs):
+                    return reader(self._trace, layer, *args, **kwargs)
+        return type(layer).forward(layer, *args, **kwargs)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        trace, kwargs = self._trace, kwargs or {}
-        if not trace.is_watching:
-            return func(*args, **kwargs)
-        if known := self._enclosing_function():
-            # Of all that is made in there, only the result gets out.
-            result = func(*args, **kwargs)
-            is_new = isinstance(result, Tensor) and result not in trace
-            return trace.note(result, known) if is_new else result
+        if not self._trace.is_watching:
+            return func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if name == "__get__" else name
-        result = func(*args, **kwargs)
-        if name in _HARMLESS or (name in _CONVERSIONS and result is args[0]):
-            return result
-        if name == "size" and [*args[1:], *kwargs.values()] in ([1], [-1]):
-            if trace.is_weight(args[0]) or trace.known(args[0]).kind in ("nodes", "graphs"):
-                return result
-        elif isinstance(result, Tensor) and (known := self._read(func, args, kwargs, result)):
-            return trace.note(result, known)
-        raise Unsupported(f"it calls {name}")
+        try:
+            return self._call(name, func, args, kwargs or {})
+        except Exception as error:  # The module must not catch it, and so learn of the graph.
+            raise Unsupported(f"it calls {name}") from error
 
-    def _enclosing_function(self) -> Known | None:
-        """The result of the known Python function that is running, if one is."""
-        frame = inspect.currentframe()
-        while frame is not None and frame.f_code not in self._frames:
-            frame = frame.f_back
+    def _call(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        trace = self._trace
+        if running := self._enclosing_function():
+            # Of all that is made in there, only the result gets out.
+            (_, inner, made), result = running, func(*args, **kwargs)
+            if isinstance(result, Tensor) and (result not in trace or id(result) in made):
+                made.add(id(trace.note(result, inner, measured=False)))
+            return result
+        if name in _HARMLESS or (name in _CONVERSIONS and func(*args, **kwargs) is args[0]):
+            return func(*args, **kwargs)
+        if kwargs.get("out") is not None or kwargs.get("generator") is not None:
+            raise Unsupported(f"it calls {name} with out= or generator=")
+        known = CONSTANT if trace.is_constant(args, kwargs) else self._read(func, args, kwargs)
+        if known is None:
+            raise Unsupported(f"it calls {name}")
+        if isinstance(known, Told):
+            return known.answer
+        result = func(*args, **kwargs)
+        made_now = [args[0]] if name == "__setitem__" else leaves(result)
+        for i, tensor in enumerate(t for t in made_now if isinstance(t, Tensor)):
+            if known is not CONSTANT and tensor in trace and trace.was_constant(tensor):
+                raise Unsupported("it writes to a weight")
+            if known is not CONSTANT and tensor.dtype not in _TYPES:
+                raise Unsupported(f"it computes in {tensor.dtype}")
+            trace.note(tensor, known[i] if isinstance(known, list) else known)
+        return result
+
+    def _enclosing_function(self) -> tuple[Any, Known, set[int]] | None:
+        """The outermost known Python function that is running, its result, and what it made."""
+        frame, each = None, inspect.currentframe()
+        while each is not None:
+            frame, each = each if each.f_code in self._frames else frame, each.f_back
         if frame is None:
             return None
         if self._running is None or self._running[0] is not frame:
@@ -124,20 +189,22 @@ class _Tracer(TorchFunctionMode):
             given = (frame.f_locals[name] for name in code.co_varnames[: code.co_argcount])
             if not (known := self._frames[code](self._trace, *given)):
                 raise Unsupported(f"it calls {code.co_name}")
-            self._running = frame, known
-        return self._running[1]
+            self._running = frame, known, set()
+        return self._running
 
-    def _read(self, func: Any, args: Any, kwargs: Any, result: Tensor) -> Known | None:
-        """What the result is, or None if no reader takes the call."""
-        trace, steps = self._trace, len(self._trace.steps)
-        try:
-            inspect.signature(self._calls[func]).bind(trace, *args, **kwargs)
-        except (KeyError, TypeError):
-            return None
-        known: Known | None = self._calls[func](trace, *args, **kwargs)
-        # Writing to a weight is state; writing after a view changes two tensors.
-        writes = trace.is_weight(result) or (self._flattened and result in trace)
-        if known is None or (writes and len(trace.steps) > steps):
-            return None
-        self._flattened |= known.kind == "column"
-        return known
+    def _read(self, func: Any, args: Any, kwargs: Any) -> Known | list[Known] | Told | None:
+        """What the result will be, or None if no reader takes the call."""
+        for reader in self._calls.get(func, ()):
+            if _takes(reader, self._trace, *args, **kwargs):
+                known: Known | list[Known] | Told | None = reader(self._trace, *args, **kwargs)
+                if known is not None:
+                    return known
+        return None
+
+
+def _takes(reader: Any, /, *args: Any, **kwargs: Any) -> bool:
+    try:
+        inspect.signature(reader).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,130 @@
+"""A user's module as a program: traced, checked against the module, and run in its place."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from graphcert._noise.samples import Samples, chunks
+from graphcert._types import Array
+from graphcert.models._torch import inspection
+from graphcert.models._torch.ordinary import Forward, repeated
+from graphcert.models._torch.program import Runner, load
+from graphcert.models._torch.runtime import CPU
+from graphcert.models._torch.sharing.choice import EitherRunner, fastest_runner
+from graphcert.models._torch.sharing.inputs import Given
+from graphcert.models._torch.sharing.runner import SharedRunner
+from graphcert.models._torch.trace import Unsupported
+from graphcert.models._torch.tracer import traced
+
+# The fast path adds in another order. Past this share of the largest score, that is no excuse.
+_ROUNDING = 1e-4
+# With fewer nodes and arcs in a call, the module itself is quicker than making tables.
+_LEAST_LOAD = 1 << 12
+# What PyTorch raises on values that an operation cannot take, as for a missing embedding.
+_BAD_VALUES = (IndexError, RuntimeError)
+
+
+class FastPath:
+    """Raises `Unsupported` unless the program can stand in for the module."""
+
+    def __init__(self, forward: Forward, probes: Sequence[Samples]) -> None:
+        if not probes:
+            raise Unsupported("no sample to check it on")
+        self._forward, inputs, first = forward, forward.inputs, max(probes, key=load)
+        snapshot = inspection.Snapshot(forward.module)
+        with inspection.exclusive:
+            program, row_bytes = traced(forward.module, inputs, _with_arcs(first))
+        self._kind, x = self._kind_of(first), inputs.node_data(first.nodes).get("x")
+        is_matrix = x is not None and x.dtype.kind == "f" and x.ndim == 2
+        self._runner: Runner | SharedRunner
+        if is_matrix and all(step.reach != "arcs" for step in program.steps):
+            self._runner, reads = fastest_runner(program, inputs.device, row_bytes), False
+        elif inputs.device == CPU:
+            self._runner = SharedRunner(program, row_bytes)
+            reads = self._runner.plan.reads_edge_features
+        else:
+            raise Unsupported("its layers have a fast path on the CPU alone")
+        # That the trace read none shows nothing if it was offered none.
+        self.ignores_edge_features = first._features is not None and not reads
+        for probe in filter(self._covers, probes):
+            self._check(probe)
+        # A program can be neither random nor stateful, so it must not stand in for what is.
+        if snapshot.module_changed() or snapshot.drew_numbers():
+            raise Unsupported("it keeps state or draws random numbers")
+
+    def scores(self, samples: Samples) -> Array | None:
+        """None leaves the samples to the module, whose own error is the one to show."""
+        if self._covers(samples):
+            with suppress(*_BAD_VALUES):
+                if isinstance(self._runner, Runner):
+                    return self._as_scores(self._runner.scores(self._x(samples), samples))
+                if len(samples) * load(samples) >= _LEAST_LOAD:
+                    return self._as_scores(self._shared_scores(self._runner, samples))
+        return None
+
+    def most_per_call(self, samples: Samples) -> int:
+        if isinstance(self._runner, Runner) and self._covers(samples):
+            return self._runner.most_per_call(self._x(samples), samples)
+        return len(samples)
+
+    def every_way(self, samples: Samples) -> Iterator[Array]:
+        """The scores by each runner that a call could choose."""
+        runner = self._runner
+        if isinstance(runner, Runner):
+            yield self._as_scores(Runner.scores(runner, self._x(samples), samples))
+        if isinstance(runner, EitherRunner):
+            runner = runner.shared
+        if isinstance(runner, SharedRunner):
+            yield self._as_scores(self._shared_scores(runner, samples))
+
+    def _check(self, probe: Samples) -> None:
+        own = self._forward.scores(probe)
+        slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
+        try:
+            ways = list(self.every_way(probe))
+        except _BAD_VALUES as error:
+            raise Unsupported("the fast path fails on it") from error
+        if not all(way.shape == own.shape and (np.abs(way - own) <= slack).all() for way in ways):
+            raise Unsupported("the fast path's scores differ")
+
+    def _shared_scores(self, runner: SharedRunner, samples: Samples) -> Array:
+        inputs, plan = self._forward.inputs, runner.plan
+        data = inputs.node_data(samples.nodes)
+        on_nodes = {key: inputs.tensor(data[key]) for key in plan.reads_of_nodes}
+        on_arcs = self._on_arcs if plan.reads_edge_features else None
+        return runner.scores(Given(on_nodes, on_arcs), samples)
+
+    def _on_arcs(self, samples: Samples, index: Array, entries: Array) -> Tensor:
+        features = self._forward.inputs.edge_data(samples, index, entries)[1]
+        assert features is not None
+        return features
+
+    def _as_scores(self, output: Array) -> Array:
+        return self._forward.columns(output.reshape(len(output), -1))
+
+    def _x(self, samples: Samples) -> Array:
+        x = self._forward.inputs.x(samples.nodes)
+        assert x is not None
+        return x
+
+    def _covers(self, samples: Samples) -> bool:
+        return samples.num_nodes > 0 and self._kind_of(samples) == self._kind
+
+    def _kind_of(self, samples: Samples) -> tuple[Any, ...]:
+        """What a trace takes for granted: which data there is, and what its rows are like."""
+        nodes, features = samples.nodes, samples._features
+        on_nodes = {key: _row(a) for key, a in self._forward.inputs.node_data(nodes).items()}
+        on_arcs = _row(features) if isinstance(features, np.ndarray) else type(features)
+        return on_nodes, on_arcs, nodes._form, {*nodes.attrs, *nodes._graph_attrs.names()}
+
+
+def _row(values: Array) -> tuple[Any, ...]:
+    return values.dtype.kind.replace("u", "i"), values.shape[1:]
+
+
+def _with_arcs(samples: Samples) -> Samples:
+    """Two copies of the sample with most edges: a tensor with one row or none shows less."""
+    return repeated(max(chunks(samples, 1), key=load), 2)

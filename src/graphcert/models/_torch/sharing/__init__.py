@@ -1,0 +1,6 @@
+"""Runs a program once for each distinct neighbourhood of a block's samples.
+
+A row of a value on nodes depends on a node and on what lies within some hops of it. Under sparse
+noise few such neighbourhoods occur. `neighbourhoods` numbers them exactly, `spaces` says which rows
+a value therefore has, `plan` finds each value's space, and `runner` computes.
+"""

@@ -1,0 +1,54 @@
+"""Chooses between the dense kernels and sharing, for a program that both can run."""
+
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from graphcert._noise.samples import Samples, chunks
+from graphcert._types import Array
+from graphcert.models._torch.program import Program, Runner
+from graphcert.models._torch.runtime import CPU
+from graphcert.models._torch.sharing.inputs import Given
+from graphcert.models._torch.sharing.runner import SharedRunner
+from graphcert.models._torch.trace import Unsupported
+
+# With fewer nodes in a call, the tables cost more than they save.
+_LEAST_NODES = 1 << 12
+# The pilot is this part of a block, within these bounds.
+_PILOT_PART, _LEAST_PILOT, _MOST_PILOT = 32, 16, 128
+_MOST_DISTINCT = 0.45
+
+
+def fastest_runner(program: Program, device: torch.device, row_bytes: int = 0) -> Runner:
+    with suppress(Unsupported):
+        if device == CPU:
+            return EitherRunner(program, row_bytes)
+    return Runner(program, device)
+
+
+class EitherRunner(Runner):
+    """It counts rows and times nothing, so a block takes the same way on any worker."""
+
+    def __init__(self, program: Program, row_bytes: int) -> None:
+        super().__init__(program)
+        self.shared = SharedRunner(program, row_bytes or 4 * self._width)
+
+    def scores(self, x: Array, samples: Samples) -> Array:
+        if not self._may_share(x, samples):
+            return super().scores(x, samples)
+        given = Given({"x": torch.tensor(x, dtype=torch.float32)})
+        pilot = next(
+            chunks(samples, min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART)))
+        )
+        if self.shared.distinct_share(given, pilot) <= _MOST_DISTINCT:
+            return self.shared.scores(given, samples)
+        parts = chunks(samples, super().most_per_call(x, samples))
+        return np.concatenate([Runner.scores(self, x, part) for part in parts])
+
+    def most_per_call(self, x: Array, samples: Samples) -> int:
+        return len(samples) if self._may_share(x, samples) else super().most_per_call(x, samples)
+
+    def _may_share(self, x: Array, samples: Samples) -> bool:
+        many = len(samples) > _LEAST_PILOT and len(samples) * samples.num_nodes >= _LEAST_NODES
+        return many and not (self._fuse and self.program.fuses_wholly(x))

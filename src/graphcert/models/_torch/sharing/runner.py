@@ -1,0 +1,162 @@
+"""Runs a plan: the shared steps once for many samples, and the others on a few at a time."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.tiles import LANES
+from graphcert._types import Array
+from graphcert.models._torch.arc_steps import (
+    Domain,
+    Field,
+    Filled,
+    FromGraph,
+    Gather,
+    Scatter,
+    WithLoops,
+)
+from graphcert.models._torch.batches import Graphs
+from graphcert.models._torch.program import Program, load
+from graphcert.models._torch.runtime import CPU
+from graphcert.models._torch.sharing.inputs import Distinct, Given
+from graphcert.models._torch.sharing.neighbourhoods import Neighbourhoods
+from graphcert.models._torch.sharing.plan import Plan, Space, Task
+from graphcert.models._torch.sharing.reductions import reduced
+from graphcert.models._torch.sharing.spaces import Spaces
+from graphcert.models._torch.steps import Convolve, Pool, Value
+
+# About the size of the widest value. Past it, the samples that are left get tables of their own.
+TABLE_BYTES = 1 << 24
+# A tile is keyed whole, and is cut first if without any sharing it would take more than this.
+_TILE_BYTES = 1 << 26
+_UNSHARED_BYTES = 1 << 21
+# What a row costs in keys and maps, however narrow it is.
+_KEY_BYTES = 64
+_NO_GRAPHS = Graphs(np.empty((2, 0), np.int64), np.empty(0, np.int64))
+
+
+class SharedRunner:
+    """It keeps nothing between calls, so no score depends on which worker got which block."""
+
+    def __init__(self, program: Program, row_bytes: int) -> None:
+        self.plan, self._row_bytes = Plan(program.to(CPU).steps), max(_KEY_BYTES, row_bytes)
+
+    def scores(self, given: Given, samples: Samples) -> Array:
+        with torch.inference_mode():
+            found = [s for part in self._parts(samples) for s in self._scores(given, part)]
+            return torch.cat(found).numpy()
+
+    def distinct_share(self, given: Given, samples: Samples) -> float:
+        """What share of all rows, over the numbers of hops, the first samples would need."""
+        part, depth = next(self._parts(samples)), self.plan.depth
+        found = self._neighbourhoods(part, Distinct(given, part), 0)
+        distinct = sum(found.size(hops) for hops in range(1, depth + 1))
+        return distinct / max(1, depth * found.count * part.num_nodes)
+
+    def _parts(self, samples: Samples) -> Iterator[Samples]:
+        fitting = _TILE_BYTES // (self._row_bytes * load(samples))
+        return chunks(samples, len(samples) if fitting >= LANES else max(1, fitting))
+
+    def _neighbourhoods(self, samples: Samples, sorts: Distinct, tile: int) -> Neighbourhoods:
+        limit = TABLE_BYTES // self._row_bytes
+        return Neighbourhoods(samples, sorts, tile, self.plan.depth, self.plan.both_ways, limit)
+
+    def _scores(self, given: Given, samples: Samples) -> Iterator[Tensor]:
+        plan, tile, sorts = self.plan, 0, Distinct(given, samples)
+        each = samples.num_nodes if Space("each node") in plan.spaces else 1
+        at_once = max(1, _UNSHARED_BYTES // (self._row_bytes * each))
+        while tile * LANES < len(samples):
+            found = self._neighbourhoods(samples, sorts, tile)
+            shared = _Shared(plan, Spaces(sorts, found, plan.adds_loops))
+            for first in range(0, found.count, at_once):
+                yield _Unshared(shared, range(first, min(found.count, first + at_once))).scores()
+            tile = found.end
+
+
+def _taken(x: Tensor, rows: Array) -> Tensor:
+    return x.index_select(0, torch.from_numpy(rows))
+
+
+def _run(tasks: list[Task], values: dict[Value, Tensor], compute: Callable[[Task], Tensor]) -> None:
+    for task in tasks:
+        values[task.result] = compute(task)
+        for value in task.spent:
+            values.pop(value, None)
+
+
+class _Shared:
+    """The values that samples share."""
+
+    def __init__(self, plan: Plan, spaces: Spaces) -> None:
+        self.plan, self.spaces, on_nodes = plan, spaces, spaces.sorts.on_nodes
+        self.values = {Value(0): on_nodes["x"]} if "x" in on_nodes else {}
+        _run(plan.shared, self.values, self._compute)
+
+    def _compute(self, task: Task) -> Tensor:
+        spaces, step, space = self.spaces, task.step, task.space
+        match step:
+            case Field(domain=Domain.NODES):
+                return spaces.sorts.on_nodes[step.name]
+            case Field():
+                assert spaces.sorts.on_arcs is not None
+                return _taken(spaces.sorts.on_arcs, spaces.keys(space)[0])
+            case Filled():
+                return step.row.expand(spaces.size(space), *step.row.shape)
+            case Gather():
+                return _taken(self.values[step.x], spaces.keys(space)[1 + (step.end == "target")])
+            case Scatter():
+                segments = spaces.segments(self.plan.spaces[step.x.step], step.end, step.domain)
+                return reduced(self.values[step.x], *segments, step.how)
+        inputs = [self._read(value, space) for value in task.inputs]
+        if isinstance(step, WithLoops):
+            added = spaces.sorts.domain[spaces.keys(space)[0]] == Domain.ADDED.value
+            chosen = torch.from_numpy(added).reshape(len(added), *[1] * (inputs[0].ndim - 1))
+            return torch.where(chosen, inputs[1], inputs[0])
+        graphs = spaces.as_graph(space.hops) if isinstance(step, Convolve) else _NO_GRAPHS
+        return step.run(graphs, *inputs)
+
+    def _read(self, value: Value, space: Space) -> Tensor:
+        x, own = self.values[value], self.plan.spaces[value.step]
+        return x if own == space else _taken(x, self.spaces.coarser(space, own))
+
+
+class _Unshared:
+    """The values that each of a few samples has for itself, from pooling on."""
+
+    def __init__(self, shared: _Shared, samples: range) -> None:
+        self._shared, self._samples = shared, samples
+        self._n = shared.spaces.neighbourhoods.nodes
+        self._values: dict[Value, Tensor] = {}
+
+    def scores(self) -> Tensor:
+        plan = self._shared.plan
+        _run(plan.unshared, self._values, self._compute)
+        return self._values[plan.unshared[-1].result]
+
+    def _compute(self, task: Task) -> Tensor:
+        step, count, n = task.step, len(self._samples), self._n
+        match step:
+            case Filled():
+                return step.row.expand(count, *step.row.shape)
+            case FromGraph():
+                return self._values[step.x].repeat_interleave(n, dim=0)
+            case Pool():
+                own = step.x in self._values
+                x = self._values[step.x] if own else self._shared.values[step.x]
+                rows = np.arange(count * n, dtype=np.int32) if own else self._rows(step.x)
+                return reduced(x, rows, n * np.arange(count + 1), step.how)
+        return step.run(_NO_GRAPHS, *map(self._read, task.inputs))
+
+    def _read(self, value: Value) -> Tensor:
+        if value in self._values:
+            return self._values[value]
+        return _taken(self._shared.values[value], self._rows(value))
+
+    def _rows(self, value: Value) -> Array:
+        """The row of a shared value that each node has."""
+        plan, spaces = self._shared.plan, self._shared.spaces
+        rows = spaces.ancestors(plan.depth, plan.spaces[value.step].hops)
+        return spaces.neighbourhoods.of_nodes(self._samples, rows)

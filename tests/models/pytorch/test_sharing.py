@@ -1,0 +1,237 @@
+"""Work that is shared between samples gives each sample the module's own scores."""
+
+import itertools
+
+import cloudpickle
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch_geometric import nn
+
+from graphcert import Graph, Noise, Smoothed, Verified, models
+from graphcert.models._torch.sharing import neighbourhoods, runner
+from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled
+from tests.models.pytorch.random_modules import JUMPS, LAYERS, READOUTS, ROWS, Assembled, W
+
+SPARSE = Noise.uniform(add=0.05, delete=0.4)
+
+
+def twins(n, edges, *, directed=False):
+    """Few sorts of nodes and edges, so that many have the same data."""
+    random = np.random.default_rng(n)
+    edges = sorted({pair if directed else tuple(sorted(pair)) for pair in edges})
+    return Graph(
+        n,
+        edges,
+        directed=directed,
+        y=0,
+        node_features=random.normal(size=(2, 3))[random.integers(2, size=n)],
+        node_attrs={"kind": (random.random(n) < 0.2).astype(int)},
+        edge_features=random.normal(size=(2, 2))[random.integers(2, size=len(edges))],
+    )
+
+
+# A ring with a tail, a self loop, two leaves at one node, and two isolated nodes.
+EDGES = [(0, 1), (1, 2), (2, 3), (3, 0), (3, 4), (4, 5), (4, 6), (2, 2), (1, 0)]
+MOLECULE = twins(9, EDGES)
+
+
+@st.composite
+def graphs(draw):
+    n = draw(st.integers(1, 9))
+    pairs = st.tuples(*[st.integers(0, n - 1)] * 2)
+    return twins(n, draw(st.lists(pairs, max_size=14)), directed=draw(st.booleans()))
+
+
+def by_direction(nodes, u, v):
+    return np.column_stack([nodes.features[u, 0] - nodes.features[v, 1] / 2, u < v])
+
+
+def with_features(data):
+    u, v = data.edge_index
+    data.edge_attr = torch.stack([data.x[u, 0] - data.x[v, 1] / 2, (u < v).float()], dim=1)
+    return data
+
+
+def near(found, expected):
+    slack = 1e-4 * max(1, np.abs(expected).max())
+    return found.shape == expected.shape and np.allclose(found, expected, rtol=0, atol=slack)
+
+
+def check(module, some, *, adding=False):
+    """It is traced on one graph, and must then hold on others."""
+    noise, change = (SPARSE, with_features) if adding else (DELETING, lambda data: data)
+    model = models.PyG(scrambled(module), edge_features=by_direction if adding else True)
+    with model.prepared_to_vote([noise.sample(MOLECULE, 8, seed=0)], None) as running:
+        assert "fast path)" in repr(running)
+        for graph in some:
+            samples = noise.sample(graph, 70, seed=1)
+            expected = own_scores(module, samples, transform=change)
+            ways = list(running.fast.every_way(samples))
+            assert ways and all(near(way, expected) for way in ways)
+
+
+blocks = st.tuples(st.sampled_from(list(LAYERS)), st.sampled_from(list(ROWS)), st.booleans())
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(blocks, max_size=3),
+    st.sampled_from(list(JUMPS)),
+    st.sampled_from(list(READOUTS)),
+    st.lists(graphs(), min_size=1, max_size=2),
+    st.booleans(),
+)
+def test_random_modules_give_their_own_scores(blocks, jump, readout, some, adding):
+    torch.manual_seed(0)
+    check(Assembled(blocks, jump, readout), some, adding=adding)
+
+
+EACH_PART = list(zip(LAYERS, itertools.cycle(ROWS), itertools.cycle(READOUTS)))
+
+
+@pytest.mark.parametrize(("layer", "rows", "readout"), EACH_PART)
+def test_every_part_gives_its_own_scores(layer, rows, readout):
+    module = Assembled([(layer, rows, True)] * 2, "last", readout)
+    check(module, [MOLECULE, twins(9, EDGES, directed=True)])
+
+
+def test_a_hub_gives_its_own_scores():
+    star = twins(40, [(0, leaf) for leaf in range(1, 40)])
+    check(Assembled([("gine", "relu", False), ("gat", "relu", False)], "last", "mean"), [star])
+
+
+def deep():
+    return Assembled([("gine", "relu", True), ("gatv2", "gelu", True)], "sum", "attention")
+
+
+@pytest.fixture
+def tables(monkeypatch):
+    """The neighbourhoods that were numbered."""
+    made = []
+
+    def noting(*given):
+        made.append(neighbourhoods.Neighbourhoods(*given))
+        return made[-1]
+
+    monkeypatch.setattr(runner, "Neighbourhoods", noting)
+    return made
+
+
+def test_each_neighbourhood_is_computed_once(tables):
+    """Against unrolled trees, which Python compares."""
+    samples = DELETING.sample(MOLECULE, 700, seed=0)
+    scores(models.PyG(deep()), samples, [DELETING.sample(MOLECULE, 8, seed=0)])
+    trees = set()
+    for data in samples.pyg():
+        now = list(map(repr, data.x.tolist()))
+        arcs = list(zip(*data.edge_index.tolist(), data.edge_attr.tolist(), strict=True))
+        for _ in range(2):
+            into = [[(now[u], u == v, e) for u, v, e in arcs if v == w] for w in range(len(now))]
+            now = [repr((own, sorted(others))) for own, others in zip(now, into, strict=True)]
+        trees.update(now)
+    assert (tables[-1].count, tables[-1].size(2)) == (700, len(trees))
+
+
+@pytest.mark.parametrize("limit", ["TABLE_BYTES", "_TILE_BYTES", "_UNSHARED_BYTES"])
+def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypatch):
+    module, samples = deep(), DELETING.sample(MOLECULE, 330, seed=0)
+    monkeypatch.setattr(runner, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
+    monkeypatch.setattr(neighbourhoods, "_FIRST_ROOM", 1)
+    found, _ = scores(models.PyG(module), samples, [DELETING.sample(MOLECULE, 8, seed=0)])
+    assert near(found, own_scores(module, samples))
+    assert sum(table.count for table in tables[1:]) == 330
+    assert (len(tables) > 2) == (limit != "_UNSHARED_BYTES")
+
+
+def undecided(module, noise):
+    """So that several classes get votes."""
+    with torch.no_grad():
+        samples = noise.sample(MOLECULE, 99, seed=0)
+        module.head.bias -= torch.tensor(own_scores(module, samples).mean(axis=0))
+    return module
+
+
+def test_votes_depend_on_neither_the_workers_nor_the_path(tables):
+    module = undecided(deep(), DELETING)
+    votes = [
+        Smoothed(models.PyG(module, fast=fast), DELETING)
+        .certify(MOLECULE, samples=4_000, seed=0, workers=workers)[0]
+        .votes
+        for fast, workers in [(True, 1), (True, 3), (False, 1)]
+    ]
+    assert sorted(votes[0].values())[-2] > 100 and votes[0] == votes[1] == votes[2]
+    assert sum(table.count for table in tables) >= 2 * 3_000
+
+
+def test_a_program_can_be_sent_to_another_process():
+    blocks = [("pna", "arithmetic", True), ("by hand", "halves", False), ("gat", "one hot", True)]
+    module, samples = Assembled(blocks, "max", "attentive"), DELETING.sample(MOLECULE, 300, seed=0)
+    with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8)], None) as running:
+        copy = cloudpickle.loads(cloudpickle.dumps(running.fast._runner))
+        assert np.array_equal(running.fast._shared_scores(copy, samples), running(samples))
+
+
+@pytest.mark.parametrize(
+    ("noise", "shares"), [(DELETING, True), (Noise.uniform(add=0.4, delete=0.3), False)]
+)
+@pytest.mark.parametrize("built_in", [True, False])
+def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, built_in, tables):
+    graph = MOLECULE.replace(edge_features=None)
+    model = models.PyG(Net(nn.GIN(3, 8, 3)))
+    if built_in:
+        model = models.GIN(epochs=1).fit([graph, graph.replace(y=1)])
+    samples = noise.sample(graph, 2_048, seed=0)
+    found, _ = scores(model, samples, [noise.sample(graph, 8, seed=0)])
+    assert (tables[-1].count == 2_048) == shares
+    assert near(found, model(samples))
+
+
+def test_variants_are_shared_too_whatever_features_the_attacker_gives_them(tables):
+    module = undecided(deep(), DELETING)
+    with torch.no_grad():
+        module.head.bias[0] += 0.3 * float(
+            np.ptp(own_scores(module, DELETING.sample(MOLECULE, 64, seed=0)))
+        )
+    found = [
+        Verified(models.PyG(module, fast=fast)).certify(MOLECULE, budget=2)[0]
+        for fast in (True, False)
+    ]
+    verdicts = [[each.check(flips).verdict for flips in (1, 2)] for each in found]
+    assert verdicts[0] == verdicts[1] and verdicts[0][0] == "proven"
+    assert max(table.count for table in tables) > 500
+
+
+def test_an_error_of_the_module_is_shown_as_its_own():
+    def body(m, data):
+        degrees = torch.zeros_like(data.batch).index_add(
+            0, data.edge_index[1], data.kind[data.edge_index[0]] * 0 + 1
+        )
+        return m.read(m.table(degrees), data)
+
+    model = models.PyG(Net(body=body, table=torch.nn.Embedding(5, 8)))
+    samples = DELETING.sample(twins(30, [(0, leaf) for leaf in range(1, 30)]), 200, seed=0)
+    with model.prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as running:
+        assert "fast path)" in repr(running)
+        with pytest.raises(Exception, match="Net raised IndexError"):
+            running(samples)
+
+
+def test_a_nan_in_one_message_reaches_the_scores():
+    def body(m, data):
+        x = (m.embed(data.x) * 0 + 0.5 - data.kind[:, None]).sqrt()
+        return m.read(m.conv(x, data.edge_index), data)
+
+    module = Net(
+        nn.SAGEConv(W, 8, aggr="max", root_weight=False), body=body, embed=torch.nn.Linear(3, W)
+    )
+    plain, marked = (
+        MOLECULE.replace(node_attrs={"kind": (np.arange(9) == at) * 1}) for at in (-1, 5)
+    )
+    samples = DELETING.sample(marked, 300, seed=0)
+    found, path = scores(models.PyG(module), samples, [DELETING.sample(plain, 8, seed=0)])
+    unknown = np.isnan(own_scores(module, samples))
+    assert "fast path)" in path and 0 < unknown.mean() < 1
+    assert np.array_equal(np.isnan(found), unknown)
