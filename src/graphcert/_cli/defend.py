@@ -46,6 +46,7 @@ def defend(
     regions: Regions = None,
     model: Model = None,
     classes: choosing.ClassesOption = None,
+    fine_tune: choosing.FineTuneOption = 0,
     seconds: Seconds = None,
     out: Out = Path("out/defence"),
     seed: options.Seed = None,
@@ -58,11 +59,12 @@ def defend(
     from graphcert._noise.noise import checked_seed
     from graphcert._results.storage.header import CERTIFICATES, HEADER, MODEL, REPORT, SUMMARY
     from graphcert._threats.budget import format_budget, parse_budget
+    from graphcert.models._fine_tuner import WEIGHTS, save_weights
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
-    check_folder(out, (MODEL, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY))
+    check_folder(out, (MODEL, WEIGHTS, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY))
     found, seed = choosing.find_model(model or "WL"), checked_seed(seed)
     found.check_classes(classes)
 
@@ -78,8 +80,10 @@ def defend(
         seconds=seconds,
         seed=seed,
         workers=workers,
+        fine_tune=fine_tune,
     )
     saved = _save(defence, out, MODEL)
+    weights = save_weights(defence.classifier.model, out) if fine_tune and not saved else None
     if not json:
         say(str(defence))
 
@@ -110,6 +114,8 @@ def defend(
     if defence.classifier.model is found.model:
         choosing.warn_of_training_graphs(found.model, unknown)
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
+    if weights:
+        note(f"Its weights: {weights}")
     note(f"Report: {out / REPORT}")
 
 

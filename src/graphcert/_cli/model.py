@@ -1,4 +1,4 @@
-"""The --model, --classes and --device options."""
+"""The --model, --classes, --device and --fine-tune options."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -30,6 +30,10 @@ ClassesOption = Annotated[
 DeviceOption = Annotated[
     str | None,
     Option("--device", metavar="DEVICE", help="Where a PyTorch model runs, such as cuda."),
+]
+_FINE_TUNE_HELP = "Train a copy of your PyTorch module for each noise, and save the best's weights."
+FineTuneOption = Annotated[
+    int, Option("--fine-tune", metavar="EPOCHS", min=0, help=_FINE_TUNE_HELP, show_default=False)
 ]
 
 

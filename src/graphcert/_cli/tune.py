@@ -11,6 +11,7 @@ from graphcert._cli.folder import check_folder
 from graphcert._cli.model import (
     ClassesOption,
     DeviceOption,
+    FineTuneOption,
     ModelOption,
     find_model,
     held_out,
@@ -59,6 +60,7 @@ def tune(
     out: Out,
     model: ModelOption = "WL",
     classes: ClassesOption = None,
+    fine_tune: FineTuneOption = 0,
     budget: Budget = None,
     goal: Goal = "accuracy",
     regions: Regions = None,
@@ -81,6 +83,7 @@ def tune(
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import parse_budget
     from graphcert._tuning.result import FILES
+    from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
     rules = None
@@ -88,7 +91,7 @@ def tune(
         rules = Noise.uniform() if regions == "uniform" else Noise.load(regions)
     target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
     probability(test, "--test")
-    check_folder(out, FILES)
+    check_folder(out, [*FILES, WEIGHTS] if fine_tune else FILES)
     found, seed = find_model(model), checked_seed(seed)
     found.check_classes(classes)
     if found.classifier is not None:
@@ -112,6 +115,7 @@ def tune(
         validation=validation or 0.25,
         trials=trials,
         seconds=seconds,
+        fine_tune=fine_tune,
         **voting,
     )
     tuned.save(out)

@@ -21,6 +21,7 @@ from graphcert._types import Label
 from graphcert.models._adapt import as_model
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._classifier import checked_classes
+from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._model import Model
 from graphcert.models._robust.prior import Prior
 
@@ -38,6 +39,7 @@ def defend(
     seed: int | None = 0,
     workers: int | None = None,
     progress: bool | None = None,
+    fine_tune: int | bool = False,
 ) -> Defence:
     """Find the classifier with the best certified accuracy at `budget`. Keep the test graphs out of
     `graphs`.
@@ -49,7 +51,8 @@ def defend(
 
     `regions` name the parts of the budget, as for `Verified`. `model` takes the place of the
     built-ins: a copy of an untrained one is trained for each proof, and any other model is used as
-    it is, with `classes` as for `Smoothed`.
+    it is, with `classes` as for `Smoothed`. With `fine_tune`, which is `True` or a number of
+    epochs, `models.fine_tune` trains a copy of a PyTorch module for each noise and partition.
 
     With `seconds`, candidates that would overrun are left out, though the floor is always trained.
     Without it, the result depends on the seed alone.
@@ -61,10 +64,13 @@ def defend(
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
     own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers
     columns = None if own is None or classes is None else checked_classes(classes, own)
+    tuner = fine_tuner(fine_tune, own, columns, seed)
     graphs = examined_dataset(graphs)
     _warn_if_flattered(own, graphs)
 
-    trials = [Trial(way) for way in Setting(graphs, named, budget, own, columns, seed).ways()]
+    trials = [
+        Trial(way) for way in Setting(graphs, named, budget, own, columns, seed, tuner).ways()
+    ]
     votes_seed = judging_seed(seed, 0)
     race = Race(
         trials, lambda t, part, held: t.run(part, held, budget, votes_seed, workers), deadline

@@ -22,6 +22,7 @@ from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Label
 from graphcert.models._builtin import BuiltIn, needs_training
+from graphcert.models._fine_tuner import FineTuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
 from graphcert.models._robust.additive import Additive
@@ -56,6 +57,7 @@ class Setting:
     model: Model | None
     classes: tuple[Label, ...] | None
     seed: int
+    tuner: FineTuner | None = None
 
     def ways(self) -> Iterator[Way]:
         """The floor, then the cheapest first. Smoothing is last, and so loses exact ties."""
@@ -104,26 +106,34 @@ class Setting:
         if any(region.add or region.delete for region in self.regions.regions):
             noises.append(self.regions)
         for noise in dict.fromkeys(noises):
-            yield Way(f"{model!r}, {noise}", "smoothing", partial(build, noise))
+            yield Way(f"{self._name(model)}, {noise}", "smoothing", partial(build, noise))
 
     def _partitions(self, model: Model) -> Iterator[Way]:
         def build(parts: int, prior: Prior) -> Partitioned:
             trains = needs_training(model)
             own = copy.copy(model) if trains else model
+            if self.tuner is not None:  # A part keeps one edge in `parts`.
+                own = self.tuner(prior.graphs, self._noise(1 - 1 / parts))
             classifier = Partitioned(own, self._noise(0.5), parts=parts, classes=self.classes)
             return classifier.fit(prior.graphs, seed=self.seed) if trains else classifier
 
         for per_flip in _PARTS_PER_FLIP[: self._strengths] if self._finite_flips else ():
             parts = per_flip * self._finite_flips + 1
             obstacle = "too many parts" * (parts > MOST_PARTS)
-            yield Way(f"{model!r}, {parts:,} parts", "partition", partial(build, parts), obstacle)
+            name = f"{self._name(model)}, {parts:,} parts"
+            yield Way(name, "partition", partial(build, parts), obstacle)
 
     @property
     def _strengths(self) -> int:
         """How many to try of smoothing and of partitions: more, where there is one model."""
         return 2 if self.model else 1
 
+    def _name(self, model: Model) -> str:
+        return repr(model) if self.tuner is None else f"{model!r} fine-tuned"
+
     def _trained(self, model: Model, prior: Prior, noise: Noise | None) -> Model:
+        if self.tuner is not None and noise is not None:
+            return self.tuner(prior.graphs, noise)
         if isinstance(model, BuiltIn) and needs_training(model):
             return copy.copy(model).fit(prior.graphs, noise=noise, seed=self.seed)
         return model

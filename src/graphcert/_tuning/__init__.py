@@ -28,6 +28,7 @@ from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import search
 from graphcert._tuning.space import Space
 from graphcert.models._builtin import needs_training
+from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
 
 _DEFAULT_TRIALS = 30
@@ -52,12 +53,15 @@ def tune(
     workers: int | None = None,
     device: str | None = None,
     progress: bool | None = None,
+    fine_tune: int | bool = False,
 ) -> Tuning:
     """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
 
     `model` is an untrained built-in (by default `models.WL()`), of which a copy is trained for each
     candidate and, at the end, on all the graphs. Any other model is used as it is; wrap it in a
-    `Smoothed`, with any noise, to give `classes` or `deterministic`.
+    `Smoothed`, with any noise, to give `classes` or `deterministic`. With `fine_tune`, which is
+    `True` or a number of epochs, a PyTorch module is trained as a built-in is, by
+    `models.fine_tune`.
 
     `goal` is "accuracy", the certified accuracy at `budget`; "area", its mean from one flip up to
     `budget`; or "score", the number of budgets up to `budget` that over half of the graphs reach.
@@ -82,7 +86,8 @@ def tune(
     trials = _checked_limits(trials, seconds)
     if not isinstance(model, Smoothed):
         model = Smoothed(WL() if model is None else model, Noise.uniform())
-    graphs, trains = examined_dataset(graphs), needs_training(model.model)
+    tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
+    graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
     if trains:
         refuse_values_as_classes(graphs.classes, len(graphs))
     train, held = _parts(graphs, validation, trains, seed)
@@ -90,7 +95,7 @@ def tune(
     partitions = propose(train or held, cover) if given is None else [given]
     density = sum(g.num_edges for g in held) / max(1, sum(g.num_pairs for g in held))
     space = Space(partitions, bool(flip_only), most_add=min(0.3, max(1e-4, 2 * density)))
-    judge = Judge(model, train, held, target, samples, alpha, seed, workers, device)
+    judge = Judge(model, train, held, target, samples, alpha, seed, workers, device, tuner)
     tried = search(space, judge, trials, seconds, progress)
     if judge.best is None:
         raise judge.refusal or GraphCertError(
@@ -103,7 +108,7 @@ def tune(
     smoothed = judge.best.smoothed
     if trains:
         smoothed = judge.smoothed(smoothed.noise, Dataset([*train, *held], name=graphs.name))
-    return Tuning(smoothed, tried, judge.best, target, train, held)
+    return Tuning(smoothed, tried, judge.best, target, train, held, tuner is not None)
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:

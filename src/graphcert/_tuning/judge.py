@@ -21,6 +21,7 @@ from graphcert._threats.threat import Room
 from graphcert._tuning.goal import Goal
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, needs_training
+from graphcert.models._fine_tuner import FineTuner
 
 _PROBES = 9
 _FIRST_STAGE = 64
@@ -64,13 +65,14 @@ class Judge:
     seed: int
     workers: int | None
     device: str | None
+    tuner: FineTuner | None = None
     best: Best | None = None
     refusal: GraphCertError | None = None
     _sizes: dict[str, list[Any]] = field(default_factory=dict)
 
     def smoothed(self, noise: Noise, graphs: Dataset) -> Smoothed:
-        """A fixed model as it is, or a fresh copy of a built-in that is trained on `graphs`."""
-        model = self.base.model
+        """A fixed model as it is, or a copy that is trained or fine-tuned on `graphs`."""
+        model = self.base.model if self.tuner is None else self.tuner(graphs, noise)
         if not needs_training(model):
             classes, deterministic = self.base.classes, self.base.deterministic
             return Smoothed(model, noise, classes=classes, deterministic=deterministic)

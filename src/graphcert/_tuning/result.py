@@ -20,6 +20,7 @@ from graphcert._tuning.goal import Goal
 from graphcert._tuning.judge import Best, Trial
 from graphcert._types import PathLike
 from graphcert.models._builtin import BuiltIn
+from graphcert.models._fine_tuner import save_weights
 from graphcert.models._floor.baselines import baseline_accuracies
 
 FILES = NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
@@ -43,11 +44,12 @@ class Tuning:
         goal: Goal,
         train: Dataset,
         validation: Dataset,
+        fine_tuned: bool,
     ) -> None:
         """Made by `tune`."""
         self.smoothed, self.trials, self._goal = smoothed, tuple(trials), goal
         self._best, self._anchored = best.trial, best.anchored
-        self._train, self._validation = train, validation
+        self._train, self._validation, self._fine_tuned = train, validation, fine_tuned
 
     @property
     def noise(self) -> Noise:
@@ -161,7 +163,8 @@ class Tuning:
 
     def save(self, folder: PathLike) -> None:
         """Write `noise.toml`, `tuning.png`, `tuning.txt` and, for a built-in model,
-        `model.safetensors`, which `Smoothed.load` reads."""
+        `model.safetensors`, which `Smoothed.load` reads. A fine-tuned module's state dict goes to
+        `weights.safetensors`."""
         from matplotlib.figure import Figure
 
         folder, figure = Path(folder), Figure(layout="constrained")
@@ -178,6 +181,8 @@ class Tuning:
             self.noise.save(folder / NOISE)
         else:
             warn(f"A rule is a Python function, so there is no {NOISE}. See {WORDS} for the noise.")
+        if self._fine_tuned:
+            save_weights(self.model, folder)
         if isinstance(self.model, BuiltIn):
             (self.smoothed if spellable else self.model).save(folder / MODEL)
 

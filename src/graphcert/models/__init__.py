@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from graphcert.models._robust.additive import Additive
     from graphcert.models._saving import load
     from graphcert.models._torch.adapter import PyG
+    from graphcert.models._torch.fine_tuning import fine_tune
     from graphcert.models._torch.networks import GCN, GIN
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "PyG",
     "Sklearn",
     "VertexHistogram",
+    "fine_tune",
     "load",
 ]
 
@@ -55,6 +57,7 @@ __getattr__, __dir__ = lazy_exports(
         "GraKeL": "._adapters.grakel",
         "PyG": "._torch.adapter",
         "Sklearn": "._adapters.sklearn",
+        "fine_tune": "._torch.fine_tuning",
         "load": "._saving",
     },
 )

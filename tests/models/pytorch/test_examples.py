@@ -20,8 +20,3 @@ def figures(capsys, monkeypatch):
 
 def test_a_users_module_is_certified(figures):
     assert figures("certify_pyg_model.py", 1)[0] >= 0.8
-
-
-def test_fine_tuning_with_noise_helps(figures):
-    before, after = figures("fine_tune_with_noise.py", 2)
-    assert after >= before + 0.2

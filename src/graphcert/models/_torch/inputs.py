@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -51,6 +51,16 @@ class Withheld(Tensor):
         )
 
 
+class Single(NamedTuple):
+    """One sample as a `Data`, and what must be kept out of that while it is collated."""
+
+    data: Any
+    nodes: Nodes
+    # The graph-level attributes that nothing has read yet.
+    unread: list[str]
+    withheld: dict[str, Tensor]
+
+
 @dataclass(frozen=True)
 class Inputs:
     """All that a module is shown: node data and the samples' edges."""
@@ -88,12 +98,12 @@ class Inputs:
 
         Graphs without nodes get a last graph of one node, or pooling would return no rows.
         """
+        if self.transform is not None:
+            return self.together(self.apart(samples))
         count, n = len(samples), samples.num_nodes
         index, entries = arcs(samples)
         on_nodes = self.node_data(samples.nodes)
         edge_key, on_edges = self.edge_data(samples, index, entries)
-        if self.transform is not None:
-            return self._transformed(samples, on_nodes, index, edge_key, on_edges)
         spare = int(n == 0 and self.signature.batched)
         sizes = np.repeat([n, 1], [count, spare])
         fields = {
@@ -112,21 +122,23 @@ class Inputs:
         if on_edges is not None:
             batch[edge_key] = on_edges.to(self.device)
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
-        self._offer(batch, samples.nodes, self._shown(samples.nodes._graph_attrs.names()))
+        self._offer(batch, samples.nodes)
         return batch
 
     def _shown(self, keys: Iterable[str]) -> list[str]:
         """A stored `adj` is the clean graph's, and must never stand in for a sample's."""
         return [key for key in keys if key != "adj" or self.signature.adjacency is None]
 
-    def _offer(self, batch: Any, nodes: Nodes, keys: Sequence[str]) -> None:
+    def _offer(self, batch: Any, nodes: Nodes) -> None:
         """Graph-level attributes are collated only if they are read, which anchors the run."""
         n, count, attrs = len(nodes), batch.num_graphs, nodes._graph_attrs
+        keys = self._shown(attrs.names())
         offer(batch, keys, lambda key: self._collated(key, attrs.read(key), n, count))
 
     def _collated(self, key: str, value: Any, nodes: int, count: int) -> Any:
-        one = _pyg().Data(num_nodes=nodes).update({key: value})
-        return _pyg().Batch.from_data_list([one] * count).to(self.device)[key]
+        return (
+            _pyg().Batch.from_data_list([_holding(key, value, nodes)] * count).to(self.device)[key]
+        )
 
     def call(self, module: torch.nn.Module, batch: Any) -> Any:
         """The module's scores, without the losses that may follow them."""
@@ -205,17 +217,12 @@ class Inputs:
             raise GraphCertError("Only some graphs have an edge_weight. Give it to all or none.")
         return weights and self.weighted
 
-    def _transformed(
-        self,
-        samples: Samples,
-        on_nodes: dict[str, Array],
-        index: Array,
-        edge_key: str,
-        on_edges: Tensor | None,
-    ) -> Any:
-        """A transform takes one graph, so here alone each sample becomes a `Data`."""
-        assert self.transform is not None
-        n, attrs, graphs = samples.num_nodes, samples.nodes._graph_attrs, []
+    def apart(self, samples: Samples) -> list[Single]:
+        """Each sample as a `Data`, which a transform takes, and a batch of different graphs."""
+        n, attrs, singles = samples.num_nodes, samples.nodes._graph_attrs, []
+        index, entries = arcs(samples)
+        on_nodes = self.node_data(samples.nodes)
+        edge_key, on_edges = self.edge_data(samples, index, entries)
         ends = np.searchsorted(index[0], n * np.arange(len(samples) + 1)).tolist()
         for i in range(len(samples)):
             own = slice(ends[i], ends[i + 1])
@@ -224,18 +231,31 @@ class Inputs:
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             offer(data, self._shown(attrs.names()), attrs.read)
-            data = self.transform(data)
+            data = data if self.transform is None else self.transform(data)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
-            unread = withdraw(data)
-            if withheld := isinstance(getattr(data, edge_key, None), Withheld):
-                del data[edge_key]
-            graphs.append(data)
-        batch = _pyg().Batch.from_data_list(graphs).to(self.device)
-        if withheld:
-            batch[edge_key] = on_edges
-        self._offer(batch, samples.nodes, unread)
+            unread, withheld = withdraw(data), {}
+            if isinstance(getattr(data, edge_key, None), Withheld):
+                withheld[edge_key] = data.pop(edge_key)
+            singles.append(Single(data, samples.nodes, unread, withheld))
+        return singles
+
+    def together(self, singles: Sequence[Single]) -> Any:
+        """A `Batch`. They must all have the same kinds of data."""
+        batch = _pyg().Batch.from_data_list([single.data for single in singles]).to(self.device)
+        for key, withheld in singles[-1].withheld.items():
+            batch[key] = withheld
+
+        def collated(key: str) -> Any:
+            each = [_holding(key, s.nodes._graph_attrs.read(key), len(s.nodes)) for s in singles]
+            return _pyg().Batch.from_data_list(each).to(self.device)[key]
+
+        offer(batch, singles[-1].unread, collated)
         return batch
+
+
+def _holding(key: str, value: Any, nodes: int) -> Any:
+    return _pyg().Data(num_nodes=nodes).update({key: value})
 
 
 def _pyg() -> Any:

@@ -40,6 +40,8 @@ class Forward:
     def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
         self.module, self.inputs, self.threshold = module, inputs, threshold
         self.load, self.one_column, self._inferred = _CPU_LOADS[2], False, threshold is None
+        # Whether the scores are probabilities. Training needs to know, and no vote does.
+        self.gives_chances = False
         # Whether every call must bear out a threshold that was inferred.
         self.strict = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
@@ -65,6 +67,8 @@ class Forward:
                     "The module returns one column, which is read as a logit. If it is a "
                     "probability, say so: models.PyG(module, threshold=0.5)."
                 )
+        if self.threshold is None or 0 < self.threshold < 1:
+            self.gives_chances = squashes.made(outputs[0]) or all(map(_like_chances, outputs))
 
     @property
     def batched(self) -> bool:
@@ -135,7 +139,7 @@ class Forward:
     def _call(self, batch: Any) -> Tensor:
         graphs, nodes = batch.num_graphs, batch.num_nodes
         with torch.no_grad(), repeatable(), _one_at_a_time if self.writes else nullcontext():
-            return _rows(self.inputs.call(self.module, batch), graphs, nodes)
+            return as_rows(self.inputs.call(self.module, batch), graphs, nodes).detach()
 
     def tune(self, probes: Sequence[Samples]) -> None:
         """Too small a batch is all Python, and too large a one falls out of the cache."""
@@ -169,7 +173,7 @@ class Forward:
         return max(1, bytes_per_call(device) * len(batch) * self._load(probe) // used)
 
 
-def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
+def as_rows(output: Any, graphs: int, nodes: int) -> Tensor:
     """Scores as a matrix, whatever was squeezed away; whole numbers in one column are labels."""
     if not isinstance(output, Tensor):
         raise GraphCertError(
@@ -177,8 +181,7 @@ def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
             "only the tensor of scores, with a row per graph. Only single numbers, such as "
             "losses, may follow it in a tuple."
         )
-    rows = output.detach()
-    rows = rows.float() if rows.dtype == torch.bool else rows
+    rows = output.float() if output.dtype == torch.bool else output
     if rows.ndim < 2:
         rows = rows.reshape(1, -1) if graphs == 1 else rows.reshape(-1, 1)
     if rows.ndim > 2 or len(rows) != graphs:
@@ -190,6 +193,12 @@ def _rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if output.dtype == torch.bool:
         return torch.cat([1 - rows, rows], dim=1) if rows.shape[1] == 1 else rows
     return rows if rows.is_floating_point() or rows.shape[1] > 1 else rows[:, 0]
+
+
+def _like_chances(output: Tensor) -> bool:
+    if output.ndim != 2 or not ((output >= 0) & (output <= 1)).all():
+        return False
+    return output.shape[1] == 1 or bool(((output.sum(1) - 1).abs() < 1e-3).all())
 
 
 class _Squashes(TorchFunctionMode):

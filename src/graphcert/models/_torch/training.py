@@ -1,4 +1,5 @@
-"""Trains a built-in network, on fresh noisy copies in every epoch."""
+"""Trains a built-in network, on fresh noisy copies in every epoch. Fine-tuning shares the copies,
+the loss and the optimiser."""
 
 import itertools
 import math
@@ -15,6 +16,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.sampler import Sampler
+from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
@@ -46,7 +48,7 @@ def train(
     training, validation = _split(targets, network.validation, random)
     epochs = _noisy_edges(graphs, noise, seed)
 
-    copies = 2 if network.consistency and noise is not None and not is_certain(noise) else 1
+    copies = copies_for(noise, network.consistency)
 
     def batches(rows: Array, size: int, copies: int = 1) -> Iterator[Batch]:
         """One pass over the rows. A batch holds each copy of its graphs in turn."""
@@ -61,20 +63,18 @@ def train(
     layers = [_Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
     program = network._program([(a.weight, a.bias) for a in layers], [a.norm for a in layers])
     parameters = [parameter for layer in layers for parameter in layer.parameters]
-    update = _optimiser(parameters, network.weight_decay)
+    update = optimiser(parameters, network.weight_decay)
     best, least, waited = None, math.inf, 0
     with progress_bar(f"Training {type(network).__name__}", network.epochs, None) as advance:
         for epoch in range(network.epochs):
             rate = network.learning_rate / 2 ** (epoch // network.halve_every)
             for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
                 logs = program.run(x, joined).log_softmax(1)
-                loss = functional.nll_loss(logs, y)
-                if copies > 1:
-                    loss = loss + network.consistency * _disagreement(logs.unflatten(0, (2, -1)))
-                update(torch.autograd.grad(loss, parameters), rate)
+                objective = loss(logs, y, copies, network.consistency)
+                update(torch.autograd.grad(objective, parameters), rate)
             with torch.no_grad():
                 weights = [layer.folded() for layer in layers]
-                score = _loss(network._program(weights), held_out)
+                score = _held_out_loss(network._program(weights), held_out)
             advance(1)
             if score < least or not held_out:
                 best, least, waited = weights, score, 0
@@ -112,7 +112,7 @@ class _Layer:
         return self.weight * scale[:, None], self._shift - self._mean * scale
 
 
-def _optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tensor], float], None]:
+def optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tensor], float], None]:
     """AdamW as a function. Its class would import PyTorch's compiler, which takes seconds."""
     means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
     steps = [torch.zeros(()) for _ in parameters]
@@ -139,13 +139,26 @@ def _optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Ten
     return update
 
 
+def copies_for(noise: Noise | None, consistency: float) -> int:
+    """How many noisy copies of a graph a step takes."""
+    return 2 if consistency and noise is not None and not is_certain(noise) else 1
+
+
+def loss(logs: Tensor, y: Tensor, copies: int, consistency: float) -> Tensor:
+    """`logs` are log-probabilities, for each copy of the graphs in turn."""
+    wrong = functional.nll_loss(logs, y)
+    if copies == 1:
+        return wrong
+    return wrong + consistency * _disagreement(logs.unflatten(0, (copies, -1)))
+
+
 def _disagreement(logs: Tensor) -> Tensor:
     """The divergence of each copy's answer from the copies' mean (Jeong and Shin, 2020)."""
     mean = logs.logsumexp(0) - math.log(len(logs))
     return (mean.exp() * (mean - logs.mean(0))).sum(1).mean()
 
 
-def _loss(program: Program, batches: Sequence[Batch]) -> float:
+def _held_out_loss(program: Program, batches: Sequence[Batch]) -> float:
     return sum(
         float(functional.cross_entropy(program.run(x, graphs), y, reduction="sum"))
         for x, graphs, y in batches
@@ -161,18 +174,25 @@ def _split(targets: Array, share: float, random: np.random.Generator) -> tuple[A
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
+def noisy_blocks(graphs: Dataset, noise: Noise, seed: int) -> Iterator[Iterator[Samples]]:
+    """Without end, a block of fresh samples of each graph."""
+    samplers = [Sampler(Layout(noise.regions, g), g, _EPOCHS_PER_DRAW) for g in graphs]
+
+    def blocks(turn: int) -> Iterator[Samples]:
+        for index, sampler in enumerate(samplers):
+            stream = np.random.SeedSequence(seed, spawn_key=(*_STREAM, turn, index))
+            yield sampler.draw(_EPOCHS_PER_DRAW, stream)
+
+    return map(blocks, itertools.count())
+
+
 def _noisy_edges(graphs: Dataset, noise: Noise | None, seed: int) -> Iterator[list[Array]]:
     """Without end, an edge list for each graph."""
     if noise is None:
         yield from itertools.repeat([graph.edges for graph in graphs])
         return
-    samplers = [Sampler(Layout(noise.regions, g), g, _EPOCHS_PER_DRAW) for g in graphs]
-    for turn in itertools.count():
-        drawn = []
-        for index, sampler in enumerate(samplers):
-            stream = np.random.SeedSequence(seed, spawn_key=(*_STREAM, turn, index))
-            samples = sampler.draw(_EPOCHS_PER_DRAW, stream)
-            drawn.append((samples.edges.astype(np.int32), samples.offsets.tolist()))
+    for blocks in noisy_blocks(graphs, noise, seed):
+        drawn = [(samples.edges.astype(np.int32), samples.offsets.tolist()) for samples in blocks]
         for i in range(_EPOCHS_PER_DRAW):
             yield [edges[offsets[i] : offsets[i + 1]] for edges, offsets in drawn]
 

@@ -1,0 +1,257 @@
+"""Trains a copy of a user's module on noisy samples, which it gets as it will when it votes."""
+
+import copy
+import math
+import numbers
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._noise.noise import Noise, checked_noise, checked_seed
+from graphcert._noise.samples import Samples, chunks
+from graphcert._progress import progress_bar
+from graphcert._types import Array, Label
+from graphcert.models._builtin import training_targets
+from graphcert.models._checks.preflight import spread
+from graphcert.models._checks.probes import draw
+from graphcert.models._classifier import checked_classes
+from graphcert.models._torch import training
+from graphcert.models._torch.adapter import PyG
+from graphcert.models._torch.ordinary import Forward, as_rows
+from graphcert.models._torch.runtime import CPU, one_thread_each
+
+Kind = TypeVar("Kind", Module, PyG)
+
+_HALVINGS, _WEIGHT_DECAY = 5, 1e-2
+# Graphs in a step. A small data set gets small batches, so that an epoch has enough steps.
+_FEWEST, _MOST, _STEPS = 8, 64, 16
+# The statistics of fewer graphs, or of one size, are not those that the votes will need.
+_FOR_STATISTICS = 4
+_TINY = 1e-12
+
+
+def fine_tune(
+    module: Kind,
+    graphs: Any,
+    noise: Noise,
+    *,
+    epochs: int = 30,
+    classes: Iterable[Label] | None = None,
+    learning_rate: float = 3e-3,
+    consistency: float = 5.0,
+    seed: int | None = 0,
+) -> Kind:
+    """A copy of a PyTorch module, or of a `models.PyG`, trained further under `noise`.
+
+    Each epoch sees two fresh samples of every graph. `consistency` weighs a loss for answering
+    differently on them: it makes certificates larger, at some cost in accuracy. AdamW's rate starts
+    at `learning_rate`, and is halved after each fifth of the epochs.
+
+    `classes` names the score columns. By default they are 0, 1, 2 and so on or, if the labels are
+    others, those in sorted order.
+    """
+    if not isinstance(module, Module | PyG):
+        raise GraphCertError(
+            f"fine_tune takes a torch.nn.Module or a models.PyG; got a {type(module).__name__}. "
+            "Train a built-in with fit(graphs, noise=noise)."
+        )
+    if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
+        raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+    if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
+        raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
+    epochs, seed = whole_number(epochs, "epochs", 1), checked_seed(seed)
+    graphs, noise = as_dataset(graphs), checked_noise(noise)
+    graphs = graphs[[index for index, graph in enumerate(graphs) if graph.num_nodes]]
+    labels, positions = training_targets(graphs)
+    model = copy.copy(module) if isinstance(module, PyG) else PyG(module)
+    if problems := model.unsound_parts():
+        raise GraphCertError(" ".join([f"{model!r} could not be certified afterwards.", *problems]))
+    named = checked_classes(classes, model)
+
+    with _seeded(seed), one_thread_each(), torch.inference_mode(False), torch.enable_grad():
+        home = next((parameter.device for parameter in model.module.parameters()), CPU)
+        model.module = _copied(model.module).to(CPU)
+        probes = [draw(graphs[index], noise, index) for index in spread(graphs)[:3]]
+        with model._borrowed(probes, None) as running:
+            forward, scores = running.forward, running(probes[0])
+        targets = _columns(labels, named, scores)[positions]
+        learner = _Learner(forward, model.batch_size, float(consistency))
+        learner.train(graphs, targets, noise, epochs, float(learning_rate), seed)
+        # Copied again, to shed the activations that a module may keep.
+        model.module = _copied(model.module).to(home)
+    return model if isinstance(module, PyG) else model.module
+
+
+def weights_file(model: PyG) -> bytes:
+    """The module's state dict, as safetensors."""
+    import safetensors.torch
+
+    tensors = {k: v for k, v in model.module.state_dict().items() if isinstance(v, Tensor)}
+    # Cloned, since the format refuses weights that are tied.
+    return safetensors.torch.save({k: v.cpu().contiguous().clone() for k, v in tensors.items()})
+
+
+class _Learner:
+    """`most` is the user's limit on the graphs in a call."""
+
+    def __init__(self, forward: Forward, most: int | None, consistency: float) -> None:
+        self.forward, self.consistency = forward, consistency
+        signature = forward.inputs.signature
+        self.most = (most or 2 * _MOST) if signature.batched else 1
+        # Votes are never padded, so a stack holds graphs of one size.
+        self.by_size = signature.adjacency is not None and signature.adjacency.layout == "stacked"
+        self.norms = [layer for layer in forward.module.modules() if isinstance(layer, _BatchNorm)]
+        self.parameters: list[Tensor] = [p for p in forward.module.parameters() if p.requires_grad]
+        if not self.parameters:
+            raise GraphCertError("The module has no weights to train. Call its requires_grad_().")
+
+    def train(
+        self, graphs: Dataset, targets: Array, noise: Noise, epochs: int, rate: float, seed: int
+    ) -> None:
+        order, copies = np.random.default_rng(seed), training.copies_for(noise, self.consistency)
+        drawn = _epochs(graphs, noise, copies, seed)
+        steps = -(-len(graphs) // min(_MOST, max(_FEWEST, len(graphs) // _STEPS)))
+        update = training.optimiser(self.parameters, _WEIGHT_DECAY)
+        title = f"Fine-tuning {type(self.forward.module).__name__}"
+        with self._learning(), progress_bar(title, epochs * steps, None) as advance:
+            for epoch, samples in zip(range(epochs), drawn, strict=False):
+                for rows in np.array_split(order.permutation(len(graphs)), steps):
+                    gradients = self._gradients([samples[i] for i in rows], targets[rows])
+                    update(gradients, rate / 2 ** (_HALVINGS * epoch // epochs))
+                    advance(1)
+                if not all(parameter.isfinite().all() for parameter in self.parameters):
+                    raise GraphCertError(
+                        "Training diverged: the weights are not finite. Lower learning_rate, and "
+                        "check that the module has finite gradients on graphs without edges."
+                    )
+
+    @contextmanager
+    def _learning(self) -> Iterator[None]:
+        modes = {layer: layer.training for layer in self.forward.module.modules()}
+        self.forward.module.train()
+        yield
+        for layer, mode in modes.items():
+            layer.training = mode
+
+    def _gradients(self, samples: Sequence[Samples], targets: Array) -> list[Tensor]:
+        """Of the mean loss. `samples` has the copies of each graph."""
+        total, copies = [torch.zeros_like(p) for p in self.parameters], len(samples[0])
+        for rows in self._groups(samples):
+            for layer in self.norms:
+                layer.train(len(rows) >= _FOR_STATISTICS and not self.by_size)
+            logs = self._log_chances([samples[i] for i in rows])
+            y = torch.from_numpy(np.tile(targets[rows], copies))
+            loss = training.loss(logs, y, copies, self.consistency) * len(rows) / len(samples)
+            # Unlike `backward`, this writes to nothing that the copy shares with the original.
+            found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
+            for whole, part in zip(total, found, strict=True):
+                if part is not None:
+                    whole += part
+        return total
+
+    def _groups(self, samples: Sequence[Samples]) -> Iterator[Array]:
+        """The graphs that may share a call."""
+        alike: dict[Any, list[int]] = {}
+        for row, each in enumerate(samples):
+            names = frozenset((*each.nodes.attrs, *each.nodes._graph_attrs.names()))
+            kind = (names, each.nodes._form, each._features is None, each.num_nodes * self.by_size)
+            alike.setdefault(kind, []).append(row)
+        for rows in alike.values():
+            most = self.most
+            if self.by_size:
+                most = min(most, self.forward.most_per_call(samples[rows[0]]))
+            yield from np.array_split(rows, -(-len(rows) // max(1, most // len(samples[0]))))
+
+    def _log_chances(self, samples: Sequence[Samples]) -> Tensor:
+        """A row for the first copy of each graph, then one for each second copy."""
+        inputs, module, outputs = self.forward.inputs, self.forward.module, []
+        try:
+            each = [one for same in zip(*map(inputs.apart, samples), strict=True) for one in same]
+            for first in range(0, len(each), self.most):
+                batch = inputs.together(each[first : first + self.most])
+                graphs, nodes = batch.num_graphs, batch.num_nodes
+                outputs.append(as_rows(inputs.call(module, batch), graphs, nodes))
+        except GraphCertError:
+            raise
+        except MODEL_FAILURES as error:
+            raise GraphCertError(
+                f"In training mode, {type(module).__name__} raised {type(error).__name__}: {error}."
+            ) from error
+        scores = torch.cat(outputs)
+        if not scores.requires_grad:
+            raise GraphCertError(_NO_GRADIENT)
+        return self._logits(scores.float()).log_softmax(1)
+
+    def _logits(self, scores: Tensor) -> Tensor:
+        """Their greatest is the class that the scores vote for. Log-probabilities are logits."""
+        forward, threshold = self.forward, self.forward.threshold or 0.0
+        if forward.one_column and forward.gives_chances:
+            odds = torch.cat([(1 - scores) / (1 - threshold), scores / threshold], 1)
+            return (odds.clamp(min=0) + _TINY).log()
+        if forward.one_column:
+            return torch.cat([torch.full_like(scores, threshold), scores], 1)
+        return (scores.clamp(min=0) + _TINY).log() if forward.gives_chances else scores
+
+
+_NO_GRADIENT = (
+    "The module's output has no gradient. Return its scores, not labels, and do not detach them."
+)
+
+
+def _columns(labels: Sequence[Label], named: Sequence[Label] | None, scores: Array) -> Array:
+    """The column of scores that stands for each label."""
+    if scores.ndim != 2:
+        raise GraphCertError(_NO_GRADIENT)
+    columns = range(scores.shape[1])
+    classes = named or (columns if all(label in columns for label in labels) else labels)
+    if len(classes) != len(columns) or not all(label in classes for label in labels):
+        raise GraphCertError(
+            f"The module scores {len(columns)} classes, and the graphs' labels are {list(labels)}. "
+            "Say which label each column stands for with classes= (--classes)."
+        )
+    return np.array([classes.index(label) for label in labels])
+
+
+def _epochs(graphs: Dataset, noise: Noise, copies: int, seed: int) -> Iterator[Sequence[Samples]]:
+    """Without end, so many fresh copies of each graph."""
+    for blocks in training.noisy_blocks(graphs, noise, seed):
+        yield from zip(*(chunks(block, copies) for block in blocks), strict=True)
+
+
+def _copied(module: Module) -> Module:
+    """`deepcopy` refuses a tensor that has a history, such as a kept activation."""
+    values = [value for layer in module.modules() for value in vars(layer).values()]
+    values += [item for value in values if isinstance(value, list | tuple) for item in value]
+    kept = {id(v): v.detach().clone() for v in values if isinstance(v, Tensor) and not v.is_leaf}
+    try:
+        return copy.deepcopy(module, kept)
+    except Exception as error:
+        raise GraphCertError(
+            f"fine_tune trains a copy, and copy.deepcopy of the module raised {error!r}. Remove "
+            "what cannot be copied, such as an open file."
+        ) from error
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Dropout and transforms draw from the global generators, which are put back afterwards."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    word = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    try:
+        with torch.random.fork_rng(devices=[]):
+            random.seed(word)
+            np.random.seed(word)  # noqa: NPY002
+            torch.default_generator.manual_seed(word)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
