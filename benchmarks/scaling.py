@@ -28,6 +28,11 @@ def sparse_noise(nodes: int) -> Noise:
     return Noise([inner, Region("outer", add=0.2 / nodes, delete=0.1)])
 
 
+def light_noise(nodes: int) -> Noise:
+    """Three flips for every 20,000 nodes, so that most colours stay as they are."""
+    return Noise.uniform(add=1e-4 / nodes, delete=1e-5)
+
+
 def peak_bytes(work: Work) -> int:
     """Numba's arrays count too, since it allocates through Python."""
     tracemalloc.start()
@@ -63,6 +68,9 @@ def rows(data: Path) -> Iterator[Row]:
     yield from tenfold("10 x the nodes, sample", *draws)
     runs = (partial(Smoothed(model, n).certify, g, samples=512, seed=0) for n, g in sizes)
     yield from tenfold("10 x the nodes, certify", *runs)
+    light = [(light_noise(graph.num_nodes), graph) for _, graph in sizes]
+    runs = (partial(Smoothed(model, n).certify, g, samples=512, seed=0) for n, g in light)
+    yield from tenfold("10 x the nodes, certify under light noise", *runs)
 
     small, large = (certify_rate(Smoothed(model, n), [g], 512) for n, g in sizes)
     # In each round, an edge reads the 8-byte colour of its far end, and reads and writes its sum.

@@ -66,6 +66,26 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
+def _add_eight(typing_context: Any, target: Any, to: Any, source: Any, at: Any, bits: Any) -> Any:
+    """`target[to + i] += source[at + i]` for each set bit i of a byte, as one vector operation."""
+    words = numba.uint64[::1]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(64), 8)
+
+        def address(array: Any, index: Any) -> Any:
+            data = context.make_array(words)(context, builder, array).data
+            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+        sums, terms = address(*arguments[:2]), address(*arguments[2:4])
+        chosen = builder.bitcast(arguments[4], ir.VectorType(cgutils.bool_t, 8))
+        added = builder.select(chosen, builder.load(terms, align=8), vector(None))
+        builder.store(builder.add(builder.load(sums, align=8), added), sums, align=8)
+
+    return numba.void(words, numba.uint64, words, numba.uint64, numba.uint8), generate
+
+
+add_eight: Callable[[Any, Any, Any, Any, Any], None] = intrinsic(_add_eight)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 lowest_bit: Callable[[Any], int] = intrinsic(_trailing_zeros)
 count_bits: Callable[[Any], int] = intrinsic(_population_count)

@@ -102,17 +102,24 @@ def scatter(
     return found
 
 
-@kernel
 def merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array) -> Tiles:
     """Toss the coins and merge in the sorted hits. A pair that has a coin ignores its hits."""
-    state = (seed[0], seed[1], seed[2], seed[3])
     tiles = -(-count // LANES)
     most = tiles * len(tossed.keys) + len(hits) + 1
-    starts = np.zeros(tiles + 1, np.int64)
+    # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
     u, v, lanes = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint64)
+    starts = np.zeros(tiles + 1, np.int64)
+    size = _merge(tossed, hits, shift, count, seed, Tiles(starts, u, v, lanes))
+    return Tiles(starts, u[:size], v[:size], lanes[:size])
+
+
+@kernel
+def _merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array, out: Tiles) -> int:
+    state = (seed[0], seed[1], seed[2], seed[3])
+    starts, u, v, lanes = out
     mask = (1 << shift) - 1
     size, hit = 0, 0
-    for tile in range(tiles):
+    for tile in range(len(starts) - 1):
         used = ALL_BITS >> np.uint64(max(0, (tile + 1) * LANES - count))
         for index in range(len(tossed.keys) + 1):
             last = index == len(tossed.keys)
@@ -132,4 +139,4 @@ def merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array) -> T
                 u[size], v[size], lanes[size] = key >> shift & mask, key & mask, word
                 size += word != ZERO
         starts[tile + 1] = size
-    return Tiles(starts, u[:size], v[:size], lanes[:size])
+    return size

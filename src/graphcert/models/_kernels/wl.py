@@ -9,12 +9,15 @@ from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
-from graphcert._noise.samples import Samples
+from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.budget import Budget
 from graphcert._types import Array
 from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
 from graphcert.models._kernels.neighbours import Arcs, add_neighbours, make_arcs, sort_arcs
+from graphcert.models._kernels.strips import STRIP
+from graphcert.models._kernels.wl_flips import add_by_flips
+from graphcert.models._kernels.wl_strips import add_by_strips
 from graphcert.models._robust.for_budget import Flips, ForBudget
 from graphcert.models._robust.prior import Prior
 from graphcert.models._robust.wl_colours import OUTGOING, OWN
@@ -22,6 +25,8 @@ from graphcert.models._robust.wl_head import Head, Incremental
 from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import Table, label_keys, mix, place, places
 
+# From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
+_MANY_NODES = 1 << 12
 _OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights")
 
 
@@ -110,6 +115,16 @@ class WL(KernelModel, ForBudget):
         first = label_keys(samples.nodes)
         scores += self._weights[:, places(self._table, first)].sum(axis=1, keepdims=True)
         head = (self._table, self._weights)
+        # All three ways add the same weights in the same order, so they agree to the last bit.
+        if len(first) >= _MANY_NODES and len(samples) >= STRIP:
+            for index, tile in enumerate(chunks(samples, LANES)):
+                task = (tile._tiles, samples.directed, first, self.rounds, *head)
+                lanes = slice(index * LANES, (index + 1) * LANES)
+                out = scores[:, lanes].copy()  # Always contiguous, so that kernels compile once.
+                if not add_by_flips(*task, out):
+                    add_by_strips(*task, out)
+                scores[:, lanes] = out
+            return
         # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
         values = np.empty((2 + samples.directed, len(first) * min(LANES, len(samples))), np.uint64)
         _score(samples._tiles, samples.directed, first, self.rounds, *head, values, scores)

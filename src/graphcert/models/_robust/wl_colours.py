@@ -26,14 +26,29 @@ class Colouring(NamedTuple):
     sums: Array  # for each round but the last: what the next round's colours are hashes of
 
 
-class _Readers(NamedTuple):
-    """Node x's colour counts `factor[i]` times in the sum of `node[i]`, for each i in
-    `starts[x]:starts[x + 1]`. Its edges (x, ...) are those in `rows[x]:rows[x + 1]`."""
+class Readers(NamedTuple):
+    """Node x's colour is in the sum of `node[i]`, for each i in `starts[x]:starts[x + 1]`. Its
+    edges (x, ...) are those in `rows[x]:rows[x + 1]`."""
 
     starts: Array
     node: Array
-    factor: Array
+    points_to: Array  # whether that node has a directed edge to x
     rows: Array
+
+
+class Ripple(NamedTuple):
+    """Scratch space for one variant: `add_flip` for each flip; in each round `spread`, and
+    `recolour` every node reached; then `calm`. They count the `arcs` and the nodes `reached`."""
+
+    # A flip adds `times[i]` the colour of `source[i]` to the sum of `target[i]`, for two arcs i.
+    source: Array
+    target: Array
+    times: Array
+    # By node: the change of its sum, that of its colour, and whether it is listed in `reached`.
+    sum_change: Array
+    colour_change: Array
+    listed: Array
+    reached: Array
 
 
 @kernel
@@ -68,68 +83,100 @@ def scores_after(
     graph: Colouring, weights: Array, scores: Array, u: Array, v: Array, rows: Array
 ) -> Array:
     """As `Shortcuts.scores_after`, from the `scores` of the graph as it is."""
-    edges, directed, colours, sums = graph
-    backwards = OUTGOING if directed else ONE
-    starts, reader, factor, edge_rows = _readers(graph)
-    rounds, n = sums.shape
+    edges, colours = graph.edges, graph.colours
+    readers, ripple = readers_of(graph), make_ripple(graph, rows.shape[1])
+    edge_rows, reached = readers.rows, ripple.reached
+    rounds, n = graph.sums.shape
     mask = np.uint64(weights.shape[1] - 1)
     out = np.empty((len(rows), len(scores)), scores.dtype)
 
-    # A flip adds `times[i]` the colour of `source[i]` to the sum of `target[i]`, for two i.
-    source, target, times = np.empty((3, 2 * rows.shape[1]), np.uint64)
-    # By node: the change of its sum, that of its colour, and whether it is listed in `reached`.
-    sum_change, colour_change, listed = np.zeros((3, n), np.uint64)
-    reached = np.empty(n + 1, np.uint64)
     # The slots of the new and the old colours wait here, while their weights reach the cache.
     gained, lost = np.empty((2, _WAITING + rounds * n), np.uint64)
     ends, done, changes = np.empty(len(rows), np.uint64), 0, ZERO
 
     for variant in range(len(rows)):
-        arcs = ZERO
+        arcs = count = ZERO
         for place in range(rows.shape[1]):
             flip = rows[variant, place]
             if flip >= 0:
                 a, b = np.uint64(u[flip]), np.uint64(v[flip])
                 present = _has(edges, edge_rows[a], edge_rows[a + ONE], v[flip])
-                sign = ZERO - ONE if present else ONE
-                source[arcs], target[arcs], times[arcs] = a, b, sign
-                source[arcs + ONE], target[arcs + ONE], times[arcs + ONE] = b, a, sign * backwards
-                arcs += np.uint64(2)
-
-        # Nodes are listed without a branch: each is written, and kept only if it is new.
-        count = ZERO
-        for arc in range(arcs):
-            reached[count] = node = target[arc]
-            count += ONE - listed[node]
-            listed[node] = ONE
+                arcs, count = add_flip(ripple, graph.directed, a, b, present, arcs, count)
         for t in range(rounds):
-            for i in range(count if t else ZERO):
-                x = reached[i]
-                change = colour_change[x]
-                sum_change[x] += change * OWN
-                for arc in range(starts[x], starts[x + ONE]):
-                    reached[count] = node = reader[arc]
-                    count += ONE - listed[node]
-                    listed[node] = ONE
-                    sum_change[node] += change * factor[arc]
-            for arc in range(arcs):
-                x = source[arc]
-                sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
+            count = spread(ripple, readers, colours, t, arcs, count)
             for i in range(count):
-                x = reached[i]
-                new, old = mix(sums[t, x] + sum_change[x]), colours[t + 1, x]
-                sum_change[x], colour_change[x] = ZERO, new - old
+                new, old = recolour(ripple, graph, t, reached[i])
                 gained[changes], lost[changes] = new & mask, old & mask
                 prefetch(weights, new & mask)
                 changes += ONE
-        for i in range(count):
-            colour_change[reached[i]] = listed[reached[i]] = ZERO
+        calm(ripple, count)
 
         ends[variant] = changes
         if changes >= _WAITING or variant + 1 == len(rows):
             _add_up(weights, scores, gained, lost, ends[done : variant + 1], out[done:])
             done, changes = variant + 1, ZERO
     return out
+
+
+@inlined
+def make_ripple(graph: Colouring, most_flips: int) -> Ripple:
+    n = graph.colours.shape[1]
+    arcs, nodes = np.empty((3, 2 * most_flips), np.uint64), np.zeros((3, n), np.uint64)
+    reached = np.empty(n + 1, np.uint64)
+    return Ripple(arcs[0], arcs[1], arcs[2], nodes[0], nodes[1], nodes[2], reached)
+
+
+@inlined
+def add_flip(
+    ripple: Ripple, directed: bool, u: Any, v: Any, present: bool, arcs: Any, count: Any
+) -> tuple[Any, Any]:
+    source, target, times, _, _, listed, reached = ripple
+    sign, backwards = ZERO - ONE if present else ONE, OUTGOING if directed else ONE
+    source[arcs], target[arcs], times[arcs] = u, v, sign
+    source[arcs + ONE], target[arcs + ONE], times[arcs + ONE] = v, u, sign * backwards
+    return arcs + np.uint64(2), _reach(u, listed, reached, _reach(v, listed, reached, count))
+
+
+@inlined
+def spread(ripple: Ripple, readers: Readers, colours: Array, t: int, arcs: Any, count: Any) -> Any:
+    """Pass the flips, and the changes of round t's colours, on to the sums that they are in."""
+    source, target, times, sum_change, colour_change, listed, reached = ripple
+    starts, reader, points_to, _ = readers
+    for i in range(count if t else ZERO):
+        x = reached[i]
+        change = colour_change[x]
+        sum_change[x] += change * OWN
+        for arc in range(starts[x], starts[x + ONE]):
+            node = reader[arc]
+            count = _reach(node, listed, reached, count)
+            sum_change[node] += change * OUTGOING if points_to[arc] else change
+    for arc in range(arcs):
+        x = source[arc]
+        sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
+    return count
+
+
+@inlined
+def recolour(ripple: Ripple, graph: Colouring, t: int, x: Any) -> tuple[Any, Any]:
+    """The new and the old colour of node x in round t + 1."""
+    new, old = mix(graph.sums[t, x] + ripple.sum_change[x]), graph.colours[t + 1, x]
+    ripple.sum_change[x], ripple.colour_change[x] = ZERO, new - old
+    return new, old
+
+
+@inlined
+def calm(ripple: Ripple, count: Any) -> None:
+    for i in range(count):
+        ripple.colour_change[ripple.reached[i]] = ripple.listed[ripple.reached[i]] = ZERO
+
+
+@inlined
+def _reach(node: Any, listed: Array, reached: Array, count: Any) -> Any:
+    """Nodes are listed without a branch: each is written, and kept only if it is new."""
+    reached[count] = node
+    new = ONE - listed[node]
+    listed[node] = ONE
+    return count + new
 
 
 @kernel
@@ -162,7 +209,7 @@ def _has(edges: Array, start: Any, end: Any, v: int) -> bool:
 
 
 @kernel
-def _readers(graph: Colouring) -> _Readers:
+def readers_of(graph: Colouring) -> Readers:
     edges, n = graph.edges, graph.colours.shape[1]
     starts, rows = np.zeros(n + 2, np.uint64), np.zeros(n + 1, np.uint64)
     for edge in range(len(edges)):
@@ -172,11 +219,12 @@ def _readers(graph: Colouring) -> _Readers:
     for x in range(n):
         rows[x + 1] += rows[x]
         starts[x + 2] += starts[x + 1]
-    node, factor = np.empty(2 * len(edges), np.uint64), np.empty(2 * len(edges), np.uint64)
+    node, points_to = np.empty(2 * len(edges), np.uint32), np.zeros(2 * len(edges), np.bool_)
     for edge in range(len(edges)):
         for side in range(2):
             x = edges[edge, side]
             node[starts[x + 1]] = edges[edge, 1 - side]
-            factor[starts[x + 1]] = OUTGOING if side and graph.directed else ONE
+            if side and graph.directed:
+                points_to[starts[x + 1]] = True
             starts[x + 1] += ONE
-    return _Readers(starts, node, factor, rows)
+    return Readers(starts, node, points_to, rows)
