@@ -15,13 +15,27 @@ class Scale:
     train: int = 1_000
     test: int = 100
     most_samples: int = 100_000
+    # For NSPD: the samples of a class at each number of flips, and the votes of the slow models.
+    per_stratum: int = 200
+    slow_samples: int = 10_000
     # Take every so many of the sweep's probabilities.
     sweep_step: int = 1
     splits: int = 5
     epochs: int = 500
+    # No result depends on it. None takes every core.
+    workers: int | None = None
 
 
-SMALL = Scale(train=40, test=4, most_samples=1_000, sweep_step=5, splits=1, epochs=3)
+SMALL = Scale(
+    train=40,
+    test=4,
+    most_samples=1_000,
+    per_stratum=1,
+    slow_samples=2,
+    sweep_step=5,
+    splits=1,
+    epochs=3,
+)
 
 
 def certified_grid(run: Run, limits: Mapping[str, int]) -> np.ndarray:

@@ -2,13 +2,40 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from experiments.paper import summed_gcn
 from experiments.paper.common import Scale, save_heatmaps
-from graphcert import Certificate, Noise, Region, Run, Smoothed, load, models, pairs
+from graphcert import Certificate, Dataset, Noise, Region, Run, Smoothed, load, models, pairs
 
 ADD = 0.2
+ATOMS, CLASSES = 7, (-1, 1)
+
+
+class Recipe(NamedTuple):
+    """A network, and the probabilities of deletion that it is trained at and votes at."""
+
+    network: str  # "authors", or a pooling of the built-in GCN
+    trained_at: float
+    votes_at: float
+
+    def fit(self, graphs: Dataset, epochs: int, seed: int) -> Any:
+        noise = Noise.uniform(add=ADD, delete=self.trained_at)
+        if self.network == "authors":
+            return summed_gcn.fit(graphs, ATOMS, noise, epochs, seed)
+        model = models.GCN(pooling=self.network, epochs=epochs, validation=1 / 9)  # 80/10/10
+        return model.fit(graphs, noise=noise, seed=seed)
+
+
+RECIPES = {
+    "authors' code": Recipe("authors", 0.4, 0.04),
+    "max pooling": Recipe("max", 0.04, 0.04),
+    "sum pooling": Recipe("sum", 0.04, 0.04),
+    "max pooling at 0.4": Recipe("max", 0.4, 0.4),
+}
+DRAWN = ("authors' code", "max pooling")
 
 
 def noises(delete: float) -> dict[str, tuple[Noise, str, str]]:
@@ -28,41 +55,57 @@ def outline(noise: Noise, add: str, delete: str, samples: int) -> list[int]:
 
 def experiment(data: Path, scale: Scale, out: Path) -> Iterator[str]:
     dataset, panels = load(data / "MUTAG"), {}
-    for delete in (0.04, 0.4):
-        variants = noises(delete)
+    splits = [dataset.split(test=0.1, seed=seed) for seed in range(scale.splits)]
+    for title, recipe in RECIPES.items():
+        variants = noises(recipe.votes_at)
         runs: dict[str, list[Run]] = {name: [] for name in variants}
-        clean = []
-        for seed in range(scale.splits):
-            train, test = dataset.split(test=0.1, seed=seed)
-            model = models.GCN(epochs=scale.epochs, validation=1 / 9)  # 80/10/10
-            model.fit(train, noise=variants["sparsity-aware"][0], seed=seed)
-            clean += [label == g.y for label, g in zip(model.predict(test), test, strict=True)]
+        clean, edgeless = [], []
+        for seed, (train, test) in enumerate(splits):
+            model = recipe.fit(train, scale.epochs, seed)
+            clean += _base_labels(model, test, delete=0)
+            edgeless += _base_labels(model, test, delete=1)
             for name, (noise, _, _) in variants.items():
-                smoothed = Smoothed(model, noise)
-                runs[name].append(
-                    smoothed.certify(test, samples=scale.most_samples, seed=seed, baselines=train)
+                run = Smoothed(model, noise, classes=CLASSES).certify(
+                    test,
+                    samples=scale.most_samples,
+                    seed=seed,
+                    # They depend on the split alone, so once is enough.
+                    baselines=None if panels or name != "regions" else train,
+                    workers=scale.workers,
                 )
-        baselines = [run.baselines for run in runs["regions"]]
-        means = (f"{key} {np.mean([b[key] for b in baselines]):.2f}" for key in baselines[0])
-        yield f"p_delete = {delete}: base accuracy {np.mean(clean):.2f}, {', '.join(means)}"
-        for name, (noise, add_key, delete_key) in variants.items():
+                runs[name].append(run)
+        if not panels:
+            floors = [run.baselines for run in runs["regions"]]
+            yield ", ".join(f"{key} {np.mean([f[key] for f in floors]):.2f}" for key in floors[0])
+        accuracy = np.mean(np.equal(clean, [graph.y for _, test in splits for graph in test]))
+        yield (
+            f"{title}: base accuracy {accuracy:.2f}; "
+            f"the same answer without any edge on {np.mean(np.equal(clean, edgeless)):.2f}"
+        )
+        for name, (noise, add, delete) in variants.items():
+            yield f"  {name}{' (anchored)' * noise.anchored}"
+            most = outline(noise, add, delete, scale.most_samples)
+            budgets = [{add: count, delete: deletions} for deletions, count in enumerate(most)]
             pooled = Run(certificate for run in runs[name] for certificate in run)
-            most = outline(noise, add_key, delete_key, scale.most_samples)
-            shares = [
-                pooled.certified_accuracy(
-                    {add_key: additions, delete_key: deletions}, among="correct"
-                )
-                for deletions, additions in enumerate(most)
-            ]
-            yield (
-                f"  {name}{' (anchored)' * noise.anchored}: accuracy {pooled.accuracy:.2f}; "
-                f"most additions {most}; on the outline {min(shares):.2f} to {max(shares):.2f}"
-            )
+            by_split = ", ".join(_shares(run, budgets) for run in runs[name])
             correct = [c for c in pooled if c.prediction == c.y]
+            yield f"    accuracy {pooled.accuracy:.2f}; most additions {most}"
+            yield f"    on the outline {_shares(pooled, budgets)}; by split {by_split}"
             yield f"    correct and unanimous, by class: {_unanimous(correct)}"
-            limits = {add_key: 10, delete_key: 5 if delete < 0.1 else 20}
-            panels[f"p_delete = {delete}, {name}"] = (pooled, limits)
+            if title in DRAWN:
+                panels[f"{title}, {name}"] = (pooled, {add: 10, delete: 5})
     save_heatmaps(out / "mutag.png", panels, among="correct")
+
+
+def _base_labels(model: Any, graphs: Dataset, delete: int) -> list[int]:
+    """Noise of 0 or 1 leaves one sample, so the vote is the base model's own answer."""
+    smoothed = Smoothed(model, Noise.uniform(add=0, delete=delete), classes=CLASSES)
+    return smoothed.predict(graphs, seed=0, workers=1)
+
+
+def _shares(run: Run, budgets: list[dict[str, int]]) -> str:
+    shares = [run.certified_accuracy(budget, among="correct") for budget in budgets]
+    return f"{min(shares):.2f} to {max(shares):.2f}"
 
 
 def _unanimous(certificates: list[Certificate]) -> str:

@@ -14,7 +14,7 @@ CORNERS = ((0, 45), (1, 0), (1, 45), (2, 0))
 
 
 class Synthetic:
-    """All models are trained on clean graphs, as in the paper."""
+    """Models are trained on clean graphs, as in the paper, unless their title says otherwise."""
 
     def __init__(self, scale: Scale, out: Path) -> None:
         self.scale, self.out = scale, out
@@ -23,9 +23,8 @@ class Synthetic:
 
     def certify(self, noise: Noise, samples: int = 100_000, model: object = None) -> Run:
         smoothed = Smoothed(model or self.histogram, noise)
-        return smoothed.certify(
-            self.task.test, samples=min(samples, self.scale.most_samples), seed=0
-        )
+        samples = min(samples, self.scale.most_samples)
+        return smoothed.certify(self.task.test, samples=samples, seed=0, workers=self.scale.workers)
 
     def headline(self) -> Iterator[str]:
         runs = {f"p = ({p}, 0.45)": self.certify(self.task.noise(motif=p)) for p in (0.02, 0.01)}
@@ -65,6 +64,9 @@ class Synthetic:
         )
         fitted = [model.fit(self.task.train) for model in kinds]
         runs = {repr(model): self.certify(self.task.noise(), 10_000, model) for model in fitted}
+        noisy = models.NSPD(radius=3, distance=4, degrees=True)
+        noisy.fit(self.task.train, noise=self.task.noise())
+        runs[f"{noisy!r}, trained with noise"] = self.certify(self.task.noise(), 10_000, noisy)
         yield from self._corners("kernels", runs)
 
     def sample_sizes(self) -> Iterator[str]:
