@@ -77,7 +77,7 @@ def test_every_epoch_has_fresh_noise():
 def test_training_stops_early_and_keeps_the_best_epoch(monkeypatch):
     def fitted(epochs):
         losses = iter([3, 1, 2, 2, 2])
-        monkeypatch.setattr(training, "_loss", lambda *_: next(losses))
+        monkeypatch.setattr(training, "_held_out_loss", lambda *_: next(losses))
         return models.GCN(epochs=epochs, patience=3).fit(sparse_or_dense(20))._state()["weight.0"]
 
     assert np.array_equal(fitted(500), fitted(2))

@@ -190,17 +190,17 @@ def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, 
 
 
 def test_variants_are_shared_too_whatever_features_the_attacker_gives_them(tables):
+    torch.manual_seed(0)
     module = undecided(deep(), DELETING)
-    with torch.no_grad():
-        module.head.bias[0] += 0.3 * float(
-            np.ptp(own_scores(module, DELETING.sample(MOLECULE, 64, seed=0)))
-        )
+    spread = np.ptp(own_scores(module, DELETING.sample(MOLECULE, 64, seed=0)))
+    module.head.bias.data[0] += 0.7 * float(spread)
+    values = np.unique(MOLECULE.edge_features, axis=0)
     found = [
-        Verified(models.PyG(module, fast=fast)).certify(MOLECULE, budget=2)[0]
+        Verified(models.PyG(module, fast=fast)).certify(MOLECULE, budget=2, edge_values=values)[0]
         for fast in (True, False)
     ]
     verdicts = [[each.check(flips).verdict for flips in (1, 2)] for each in found]
-    assert verdicts[0] == verdicts[1] and verdicts[0][0] == "proven"
+    assert verdicts[0] == verdicts[1] == ["proven", "broken"]
     assert max(table.count for table in tables) > 500
 
 
