@@ -175,17 +175,18 @@ def test_a_program_can_be_sent_to_another_process():
 
 
 @pytest.mark.parametrize(
-    ("noise", "shares"), [(DELETING, True), (Noise.uniform(add=0.4, delete=0.3), False)]
+    ("noise", "shares"),
+    [(DELETING, True), *((Noise.uniform(add=add, delete=0.3), False) for add in (0.15, 0.4))],
 )
 @pytest.mark.parametrize("built_in", [True, False])
 def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, built_in, tables):
     graph = MOLECULE.replace(edge_features=None)
-    model = models.PyG(Net(nn.GIN(3, 8, 3)))
+    model = models.PyG(Net(nn.GIN(3, 64, 3, 8)))
     if built_in:
         model = models.GIN(epochs=1).fit([graph, graph.replace(y=1)])
     samples = noise.sample(graph, 2_048, seed=0)
     found, _ = scores(model, samples, [noise.sample(graph, 8, seed=0)])
-    assert (tables[-1].count == 2_048) == shares
+    assert any(table.count == 2_048 for table in tables) == shares
     assert near(found, model(samples))
 
 
