@@ -25,6 +25,27 @@ def caught(x, d):
         return x
 
 
+def caught_whatever_it_is(x, d):
+    try:
+        return x - x.mean(0)
+    except BaseException:
+        return x
+
+
+def in_inference_mode(x, d):
+    with torch.inference_mode():
+        return through_a_view(x, d)
+
+
+def from_itself(x, d):
+    y = x.clone()
+    return y.sub_(y[:, :1])
+
+
+def into_one_row(x, d):
+    return torch.zeros(8).expand(x.size(0), 8).masked_fill_(x > 0, 1)
+
+
 def virtual_node(x, d):
     return (x + nn.global_mean_pool(x, d.batch)[d.batch])[d.edge_index[0]]
 
@@ -85,11 +106,22 @@ MIXING = {
     "a virtual node": (lambda x, d: to_nodes(virtual_node(x, d), x, d), "flows back"),
     "a write through a view": (through_a_view, "through a view"),
     "a caught error": (caught, "it calls view"),
+    "a caught refusal": (caught_whatever_it_is, "it calls mean"),
+    "a write in inference mode": (in_inference_mode, "inference_mode"),
+    "a write to what is being read": (from_itself, "overlaps"),
+    "a write to an expanded row": (into_one_row, "overlaps"),
+    "a number of arcs in a set": (lambda x, d: x * (d.num_edges in {0, 1}), "it calls __int__"),
+    "a number of graphs as a key": (lambda x, d: x * {1: 2}.get(d.num_graphs, 1), "__int__"),
+    "degrees in half precision": (
+        lambda x, d: x * utils.degree(d.edge_index[1], x.size(0), torch.bfloat16)[:, None],
+        "bfloat16",
+    ),
     "noise": (lambda x, d: x + torch.rand_like(x), "it calls rand_like"),
     "half precision": (lambda x, d: x.to(torch.bfloat16).float(), "bfloat16"),
 }
 
 
+@pytest.mark.filterwarnings("ignore:Use of masked_fill_ on expanded")
 @pytest.mark.parametrize("kind", MIXING)
 def test_what_could_mix_rows_falls_back(kind):
     function, reason = MIXING[kind]
@@ -111,6 +143,29 @@ def test_a_weight_with_a_row_for_each_node_of_the_trace_falls_back():
     module = Net(body=body, places=torch.nn.Parameter(torch.zeros(18, 8)))
     path = scores(models.PyG(module, batch_size=2), DELETING.sample(graph(9), 2, seed=0))[1]
     assert "ordinary path: it calls add" in path
+
+
+def test_a_torchscript_function_falls_back_and_still_works():
+    unit = torch.jit.CompilationUnit("def no_arcs(index):\n    return index.size(1) == 0\n")
+
+    def body(m, data):
+        return m.read(m.hidden(data) + unit.no_arcs(data.edge_index), data)
+
+    module, samples = Net(body=body), DELETING.sample(graph(), 8, seed=0)
+    found, path = scores(models.PyG(module, batch_size=8), samples)
+    assert "ordinary path: TorchScript" in path and close(found, own_scores(module, samples))
+
+
+def test_a_write_to_no_rows_falls_back():
+    def body(m, data):
+        x = m.hidden(data)
+        messages = x[data.edge_index[0]][:, :1]
+        doubled = messages.contiguous().mul_(2)  # With rows, this leaves the messages alone.
+        return m.read(x + to_nodes(messages + doubled, x, data), data)
+
+    no_arcs = DELETING.sample(graph(1), 8, seed=0)
+    path = scores(models.PyG(Net(body=body), batch_size=8), no_arcs)[1]
+    assert "ordinary path: it writes to a tensor that is empty" in path
 
 
 def test_a_users_aggregation_never_gets_the_number_of_graphs():

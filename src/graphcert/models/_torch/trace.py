@@ -15,6 +15,7 @@ from graphcert.models._torch.steps import Op, Rows, Value
 ARCS = Domain.EDGES | Domain.LOOPS
 # Where an index leads from a row: to an arc's end, or from a node to itself or to its graph.
 Lead = Literal["source", "target", "itself", "graph"]
+_TYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.bool)
 
 
 class Unsupported(BaseException):
@@ -54,6 +55,15 @@ class Told(NamedTuple):
 EDGE_INDEX = Known("indices", ARCS, leads=("source", "target"))
 BATCH = Known("index", leads=("graph",))
 CONSTANT = Known("constant")
+
+
+class Count(Tensor):
+    """A number of rows. A plain tensor hashes unseen, and would be missed in any set or dict."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+
+    def __hash__(self) -> int:
+        return int(self)
 
 
 class Trace:
@@ -96,6 +106,9 @@ class Trace:
     def was_constant(self, tensor: Tensor) -> bool:
         return self._known[id(tensor)][2] is CONSTANT
 
+    def was_written(self, tensor: Tensor) -> bool:
+        return tensor in self and self._known[id(tensor)][1] != _version(tensor)
+
     def on_nodes(self, x: Any) -> Value:
         """A matrix with a row per node, as the dense kernels take it."""
         known = self.known(x)
@@ -105,7 +118,7 @@ class Trace:
 
     def count(self, domain: Domain, rows: int) -> Tensor:
         if domain not in self._counts:
-            self._counts[domain] = self.note(torch.tensor(rows), Known("count", domain))
+            self._counts[domain] = self.note(Count(torch.tensor(rows)), Known("count", domain))
         return self._counts[domain]
 
     def counts(self, argument: Any, domain: Domain) -> bool:
@@ -113,6 +126,10 @@ class Trace:
         return self.known(argument) == Known("count", domain)
 
     def note(self, tensor: Tensor, known: Known, measured: bool = True) -> Tensor:
+        if known is not CONSTANT and tensor.dtype not in _TYPES:
+            raise Unsupported(f"it computes in {tensor.dtype}")
+        if known is not CONSTANT and tensor.is_inference():  # Writes through views would not show.
+            raise Unsupported("it enters torch.inference_mode")
         if known.kind in ("value", "stack") and measured:
             row = (tensor.transpose(0, 1) if known.kind == "stack" else tensor).shape[1:]
             self.row_bytes = max(self.row_bytes, math.prod(row) * tensor.itemsize)

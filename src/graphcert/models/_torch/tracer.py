@@ -9,7 +9,8 @@ import copy
 import inspect
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from graphcert.models._torch.steps import Op, Value
 from graphcert.models._torch.trace import (
     ARCS,
     CONSTANT,
+    Count,
     Declined,
     Known,
     Told,
@@ -39,7 +41,6 @@ from graphcert.models._torch.trace import (
 _HARMLESS = {"dim", "ndim", "dtype", "device", "layout", "is_floating_point", "is_cuda"}
 _HARMLESS |= {"is_sparse", "requires_grad"}
 _CONVERSIONS = {"float", "to", "contiguous", "long", "cpu"}
-_TYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.bool)
 
 
 class Traced(NamedTuple):
@@ -83,7 +84,7 @@ def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any
             fields[key] = ARCS
     # As plain numbers, these two could steer the module unseen.
     del batch.num_nodes
-    batch._num_graphs = torch.tensor(len(samples))
+    batch._num_graphs = Count(torch.tensor(len(samples)))
     trace = Trace(module, batch, {k: d for k, d in fields.items() if not WITH_OFFSETS.fullmatch(k)})
     tracer, readers = _Tracer(trace), _readers("layer")
     known = [a for a in module.modules() if type(a) in readers]
@@ -92,8 +93,11 @@ def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any
     try:
         for layer in known:
             vars(layer)["forward"] = partial(tracer.layer, readers[type(layer)][0], layer)
-        with tracer:
-            return trace, inputs.call(module, batch)
+        with tracer.refusing_scripts(), tracer:
+            output = inputs.call(module, batch)
+        if tracer.failure:  # The module caught it, and went on as it otherwise would not.
+            raise tracer.failure
+        return trace, output
     finally:
         for layer in known:
             vars(layer).pop("forward", None)
@@ -132,10 +136,37 @@ class _Tracer(TorchFunctionMode):
         self._trace, self._thread, self._calls = trace, threading.get_ident(), _readers("call")
         self._frames = {function.__code__: rs[0] for function, rs in _readers("frame").items()}
         self._running: tuple[Any, Known, set[int]] | None = None
+        self.failure: BaseException | None = None
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as failure:
+            self.failure = self.failure or failure
+            raise
+
+    @contextmanager
+    def refusing_scripts(self) -> Iterator[None]:
+        """A TorchScript function reads sizes and values without any call that shows."""
+        kind: Any = torch.jit.ScriptFunction
+        held, call = vars(kind)["__call__"], kind.__call__
+
+        def refusing(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != self._thread:
+                return call(*args, **kwargs)
+            with self._noting_failure():
+                raise Unsupported("TorchScript")
+
+        kind.__call__ = refusing
+        try:
+            yield
+        finally:
+            kind.__call__ = held
 
     def layer(self, reader: Any, layer: Module, /, *args: Any, **kwargs: Any) -> Any:
         if threading.get_ident() == self._thread and self._trace.is_watching:
-            with suppress(Declined), self._trace.watching(False):
+            with self._noting_failure(), suppress(Declined), self._trace.watching(False):
                 if _takes(reader, self._trace, layer, *args, **kwargs):
                     return reader(self._trace, layer, *args, **kwargs)
         return type(layer).forward(layer, *args, **kwargs)
@@ -145,10 +176,11 @@ class _Tracer(TorchFunctionMode):
             return func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if name == "__get__" else name
-        try:
-            return self._call(name, func, args, kwargs or {})
-        except Exception as error:  # The module must not catch it, and so learn of the graph.
-            raise Unsupported(f"it calls {name}") from error
+        with self._noting_failure():
+            try:
+                return self._call(name, func, args, kwargs or {})
+            except Exception as error:  # The module must not catch it, and so learn of the graph.
+                raise Unsupported(f"it calls {name}") from error
 
     def _call(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         trace = self._trace
@@ -172,8 +204,8 @@ class _Tracer(TorchFunctionMode):
         for i, tensor in enumerate(t for t in made_now if isinstance(t, Tensor)):
             if known is not CONSTANT and tensor in trace and trace.was_constant(tensor):
                 raise Unsupported("it writes to a weight")
-            if known is not CONSTANT and tensor.dtype not in _TYPES:
-                raise Unsupported(f"it computes in {tensor.dtype}")
+            if known is not CONSTANT and trace.was_written(tensor):
+                _check_apart(tensor, leaves((args, kwargs)))
             trace.note(tensor, known[i] if isinstance(known, list) else known)
         return result
 
@@ -200,6 +232,16 @@ class _Tracer(TorchFunctionMode):
                 if known is not None:
                     return known
         return None
+
+
+def _check_apart(written: Tensor, arguments: Iterator[Any]) -> None:
+    """A step makes a new tensor. Writing in place gives the same only if no memory is shared."""
+    if not written.numel():  # `contiguous` returns it as it is, and with rows may copy it.
+        raise Unsupported("it writes to a tensor that is empty in the trace")
+    others = (a for a in arguments if isinstance(a, Tensor) and a is not written)
+    memory = written.untyped_storage()
+    if 0 in written.stride() or any(other.untyped_storage() is memory for other in others):
+        raise Unsupported("it writes to a tensor that overlaps itself or another argument")
 
 
 def _takes(reader: Any, /, *args: Any, **kwargs: Any) -> bool:
