@@ -123,6 +123,40 @@ def test_weights_must_be_declared_and_count_as_edge_features():
         certify(weighted, [graph(edge_features=True)], DELETING)
 
 
+@pytest.mark.parametrize("noise", [NOISE, DELETING])
+def test_one_column_of_edge_features_is_in_doubt_under_any_noise(noise):
+    weighted = graph().replace(edge_features=np.ones((graph().num_edges, 1)))
+    with pytest.raises(GraphCertError, match="weighted adj"):
+        certify(Dense(), [weighted], noise)
+    certify(described(Dense(), "adj"), [weighted], noise)
+    certify(models.PyG(Dense(), edge_features=False), [weighted], noise)
+
+
+def test_mistakes_with_to_dense_are_explained():
+    with pytest.raises(GraphCertError, match=r"^The transform raised .* largest graph"):
+        certify(models.PyG(DiffPool(), transform=ToDense(3)))
+    padded = models.PyG(DiffPool(), transform=ToDense(20))
+    with pytest.raises(GraphCertError, match="edge_features=False"):
+        certify(padded, [graph(edge_features=True)], DELETING)
+
+
+def test_a_module_that_gets_no_matrix_is_told_how_to_get_one():
+    class FromData(Dense):
+        def forward(self, data):
+            return super().forward(data.x, data.adj)
+
+    class Both(Dense):
+        def forward(self, x, adj, edge_index=None):
+            return super().forward(x, adj)
+
+    with pytest.raises(GraphCertError, match=r"transform=ToDense\(\), batch_size=1"):
+        certify(FromData())
+    certify(models.PyG(FromData(), transform=ToDense(), batch_size=1))
+    with pytest.raises(GraphCertError, match='"adj": "adj"'):
+        certify(Both())
+    certify(described(Both(), "adj"))
+
+
 @pytest.mark.parametrize("transform", [None, lambda data: data])
 def test_a_stored_matrix_is_compared_and_never_voted_on(transform):
     data, module = graph().to_pyg(), Kipf()

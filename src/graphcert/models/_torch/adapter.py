@@ -202,6 +202,8 @@ class _Running(Model):
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         from graphcert.models._torch.faithfulness import unfaithful
 
+        if problems := layout.unmapped_weights(self.forward.inputs, graphs):
+            return problems
         alone = self.adapter.batch_size == 1 or not self.forward.batched
         return list(unfaithful(self.forward, self, graphs, 1 if alone else 2, self.sized(probe)))
 

@@ -37,6 +37,14 @@ class Adjacency(NamedTuple):
             raise GraphCertError(f"In arguments, adj is either {' or '.join(layouts)}. Keep one.")
         return cls(next(iter(layouts), None), *(word in words for word in cls._fields[1:]))
 
+    @classmethod
+    def check(cls, role: str | None) -> None:
+        """Refuses a role that describes a matrix, and does not end in "adj"."""
+        words = (role or "").split()
+        if words and words[-1] != "adj" and set(words) <= {"adj", *_WORDS}:
+            meant = " ".join([*(word for word in words if word != "adj"), "adj"])
+            raise GraphCertError(f"In arguments, adj comes last: write {meant!r} for {role!r}.")
+
     def __str__(self) -> str:
         words = [word for word in self._fields[1:] if getattr(self, word)]
         return " ".join(filter(None, [*words, self.layout, "adj"]))

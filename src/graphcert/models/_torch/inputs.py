@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcert._errors import GraphCertError, import_extra
+from graphcert._errors import MODEL_FAILURES, GraphCertError, import_extra
 from graphcert._graphs.graph_attrs import offer, withdraw
 from graphcert._graphs.nodes import Nodes, matrix
 from graphcert._noise.samples import Samples
@@ -25,6 +25,10 @@ _NOT_NODE_DATA = {"y", "edge_weight", *KNOWN}
 # PyG counts these on from graph to graph.
 WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
 _MOVES = {"to", "cpu", "cuda", "float", "double", "long", "contiguous", "clone", "detach"}
+
+
+class TransformError(GraphCertError):
+    """The user's transform failed, so the module is not to blame."""
 
 
 class Withheld(Tensor):
@@ -231,7 +235,7 @@ class Inputs:
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             offer(data, self._shown(attrs.names()), attrs.read)
-            data = data if self.transform is None else self.transform(data)
+            data = data if self.transform is None else _transformed(self.transform, data)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
             unread, withheld = withdraw(data), {}
@@ -252,6 +256,19 @@ class Inputs:
 
         offer(batch, singles[-1].unread, collated)
         return batch
+
+
+def _transformed(transform: Callable[[Any], Any], data: Any) -> Any:
+    nodes = data.num_nodes
+    try:
+        return transform(data)
+    except GraphCertError:
+        raise
+    except MODEL_FAILURES as error:
+        raise TransformError(
+            f"The transform raised {error!r} on a sample of {nodes:,} nodes. It must take every "
+            "sample, edgeless ones too. For ToDense(n), give the n of the largest graph."
+        ) from error
 
 
 def _holding(key: str, value: Any, nodes: int) -> Any:
@@ -294,4 +311,9 @@ def _argument(batch: Any, role: str) -> Any:
         return torch.sparse_coo_tensor(transposed, ones, shape, check_invariants=False).coalesce()
     if role == "edge_weight":
         return None if batch.edge_attr is None else _vector(batch.edge_attr)
+    if role == "adj":
+        raise GraphCertError(
+            "forward takes adj beside a list of edges, and the graphs have none. For each sample's "
+            'matrix, give models.PyG(module, arguments={"adj": "adj"}).'
+        )
     raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {RENAME}")

@@ -8,14 +8,24 @@ import torch
 from torch.nn import Module, functional
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch import inspection
-from graphcert.models._torch.inputs import Inputs
+from graphcert.models._torch.inputs import Inputs, TransformError
 from graphcert.models._torch.ordinary import Forward, repeated
 
 _PADDING = 3
+_WEIGHTS = (
+    "Each edge has a number, which the module's adj may or may not hold as a weight. Say which: "
+    'models.PyG(module, arguments={"adj": "weighted adj"}), or {"adj": "adj"} for 0 and 1.'
+)
+_WITHOUT_TRANSFORM = "If it needs n nodes, pad them: models.PyG(module, transform=ToDense(n))."
+_WITH_TRANSFORM = (
+    "Check the adj that the transform makes. ToDense gives it a further dimension for edge "
+    "features, unless you give edge_features=False."
+)
 
 
 def settled(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bool) -> Inputs:
@@ -24,8 +34,7 @@ def settled(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
     if signature.adjacency is None or not probes:
         return inputs
     probes = [probe for probe in probes if probe.num_nodes > 1] or probes
-    guessed = not signature.described and inputs.transform is None
-    if guessed:
+    if guessed := _is_guessed(inputs):
         _refuse_weights(inputs, probes)
     layout = signature.adjacency.layout or _layout(module, inputs, probes, alone)
     inputs = _laid_out(inputs, layout)
@@ -47,19 +56,28 @@ def settled(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
     return inputs
 
 
+def unmapped_weights(inputs: Inputs, graphs: Dataset) -> list[str]:
+    """What `settled` cannot see where the noise adds edges: samples then hide their features."""
+    if not _is_guessed(inputs) or not inputs.edge_features or inputs.signature.takes_edge_features:
+        return []
+    return [_WEIGHTS] if any(_has_one_column(graph.edge_features) for graph in graphs) else []
+
+
+def _is_guessed(inputs: Inputs) -> bool:
+    signature = inputs.signature
+    return signature.adjacency is not None and not signature.described and inputs.transform is None
+
+
 def _refuse_weights(inputs: Inputs, probes: Sequence[Samples]) -> None:
     """`ToDense` puts a vector of edge features into `adj`, and other ways to make one do not."""
-    stored = any(p.nodes._form.edge_vector or _has_one_column(p) for p in probes)
+    stored = any(p.nodes._form.edge_vector or _has_one_column(p._features) for p in probes)
     offered = callable(inputs.edge_features) or (inputs.edge_features and stored)
     if offered and not inputs.signature.takes_edge_features:
-        raise GraphCertError(
-            "The edges have weights, and the module's adj may or may not hold them. Say which: "
-            'models.PyG(module, arguments={"adj": "weighted adj"}), or {"adj": "adj"} for 0 and 1.'
-        )
+        raise GraphCertError(_WEIGHTS)
 
 
-def _has_one_column(samples: Samples) -> bool:
-    return getattr(samples._features, "shape", ())[1:] == (1,)
+def _has_one_column(features: object) -> bool:
+    return getattr(features, "shape", ())[1:] == (1,)
 
 
 def _laid_out(inputs: Inputs, layout: str) -> Inputs:
@@ -74,6 +92,8 @@ def _layout(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
     for layout in ("stacked", "single", "sparse")[0 if inputs.signature.may_stack else 1 :]:
         try:
             answers[layout] = _answers(Forward(module, _laid_out(inputs, layout), 0), probes, alone)
+        except TransformError:
+            raise
         except GraphCertError as error:
             # The module ran, or the matrix is too large: a size must not decide the layout.
             if layout == "single" and not answers and error.__cause__ is None:
@@ -83,7 +103,7 @@ def _layout(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
         if layout != "stacked" or inspection.has_dense_layers(module):
             break
     if not answers:
-        raise _no_layout(failures)
+        raise _no_layout(failures, inputs.transform is not None)
     (layout, first), *others = answers.items()
     for other, second in others:
         if any(differ(a, b).any() for a, b in zip(first, second, strict=True)):
@@ -102,13 +122,13 @@ def _answers(forward: Forward, probes: Sequence[Samples], alone: bool) -> list[A
     return [forward.scores(repeated(probe, 1)).reshape(1, -1) for probe in probes]
 
 
-def _no_layout(failures: dict[str, GraphCertError]) -> GraphCertError:
+def _no_layout(failures: dict[str, GraphCertError], transformed: bool) -> GraphCertError:
     reasons = {layout: str(error).partition(" It got ")[0] for layout, error in failures.items()}
     listed = "".join(f"\n- {layout}: {reason}" for layout, reason in reasons.items())
+    advice = _WITH_TRANSFORM if transformed else _WITHOUT_TRANSFORM
     return GraphCertError(
-        f"The module gave no scores for a graph with any layout of adj:{listed}\nIf it needs n "
-        "nodes, pad them: models.PyG(module, transform=ToDense(n)). If its adj is a list of "
-        'edges, give arguments={"adj": "edge_index"}.'
+        f"The module gave no scores for a graph with any layout of adj:{listed}\n{advice} If its "
+        'adj is a list of edges, give arguments={"adj": "edge_index"}.'
     )
 
 

@@ -30,6 +30,7 @@ _CPU_LOADS = (1 << 16, 1 << 15, 1 << 14, 1 << 13, 1 << 12)
 _ENTRIES = 16
 _TRIAL_SECONDS = 0.25
 _SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
+_DATA_ADJ = " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1)."
 
 _one_at_a_time = threading.RLock()
 
@@ -130,10 +131,11 @@ class Forward:
         except MODEL_FAILURES as error:
             x = self.inputs.x(samples.nodes)
             given = "no x" if x is None else f"an x of {x.shape[1]} columns"
+            advice = _DATA_ADJ if "attribute 'adj'" in str(error) else self.inputs.signature.advice
             raise GraphCertError(
                 f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
                 f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
-                f"{self.inputs.signature.advice}"
+                f"{advice}"
             ) from error
 
     def _call(self, batch: Any) -> Tensor:

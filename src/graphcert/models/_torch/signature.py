@@ -111,7 +111,10 @@ def checked_arguments(arguments: Any, module: torch.nn.Module) -> Arguments:
         )
     if "y" in roles:
         raise GraphCertError("arguments asks for y, which no vote may see. Pass None in its place.")
+    for role in roles:
+        Adjacency.check(role)
     if not named:
+        _check_count(module, len(roles))
         return tuple(arguments)
     known = _parameters(module)
     for name in arguments:
@@ -121,6 +124,19 @@ def checked_arguments(arguments: Any, module: torch.nn.Module) -> Arguments:
                 f"forward's own names; a list goes by position. {choices(name, list(known))}"
             )
     return dict(arguments)
+
+
+def _check_count(module: torch.nn.Module, count: int) -> None:
+    if isinstance(module, torch.jit.ScriptModule):
+        return
+    signature = inspect.signature(module.forward)
+    try:
+        signature.bind(*range(count))
+    except TypeError as error:
+        raise GraphCertError(
+            f"The list of arguments does not fit forward({', '.join(signature.parameters)}): "
+            f"{error}. List a value for each position, or map the names."
+        ) from None
 
 
 def _values(arguments: Arguments) -> list[str | None]:
