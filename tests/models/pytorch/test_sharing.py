@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch_geometric import nn
+from torch_geometric import nn, utils
 
 from graphcert import Graph, Noise, Smoothed, Verified, models
 from graphcert.models._torch.sharing import neighbourhoods, runner
@@ -140,10 +140,12 @@ def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypat
     module, samples = deep(), DELETING.sample(MOLECULE, 330, seed=0)
     monkeypatch.setattr(runner, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
     monkeypatch.setattr(neighbourhoods, "_FIRST_ROOM", 1)
-    found, _ = scores(models.PyG(module), samples, [DELETING.sample(MOLECULE, 8, seed=0)])
+    with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as ready:
+        tables.clear()
+        (found,) = ready.fast.every_way(samples)
     assert near(found, own_scores(module, samples))
-    assert sum(table.count for table in tables[1:]) == 330
-    assert (len(tables) > 2) == (limit != "_UNSHARED_BYTES")
+    assert sum(table.count for table in tables) == 330
+    assert (len(tables) > 1) == (limit != "_UNSHARED_BYTES")
 
 
 def undecided(module, noise):
@@ -171,7 +173,8 @@ def test_a_program_can_be_sent_to_another_process():
     module, samples = Assembled(blocks, "max", "attentive"), DELETING.sample(MOLECULE, 300, seed=0)
     with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8)], None) as running:
         copy = cloudpickle.loads(cloudpickle.dumps(running.fast._runner))
-        assert np.array_equal(running.fast._shared_scores(copy, samples), running(samples))
+        found = copy.scores(running.fast._given(copy, samples), samples)
+        assert np.array_equal(found, *running.fast.every_way(samples))
 
 
 @pytest.mark.parametrize(
@@ -188,6 +191,25 @@ def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, 
     found, _ = scores(model, samples, [noise.sample(graph, 8, seed=0)])
     assert any(table.count == 2_048 for table in tables) == shares
     assert near(found, model(samples))
+
+
+@pytest.mark.parametrize(("add", "shares"), [(0, True), (0.4, False)])
+def test_dense_noise_is_left_to_the_module(add, shares, tables):
+    graph, module = MOLECULE.replace(edge_features=None), Net(nn.GAT(3, 8, 3))
+    noise = Noise.uniform(add=add, delete=0.3)
+    samples = noise.sample(graph, 2_048, seed=0)
+    found, _ = scores(models.PyG(module), samples, [noise.sample(graph, 16, seed=0)])
+    assert any(table.count == 2_048 for table in tables) == shares
+    assert near(found, own_scores(module, samples))
+
+
+def test_the_least_of_no_arcs_is_a_positive_zero():
+    def body(m, data):
+        lengths, targets = data.edge_attr[:, :1].abs(), data.edge_index[1]
+        least = utils.scatter(lengths, targets, 0, data.x.size(0), "min")
+        return m.read(m.embed(data.x) * (1 / least).clamp(-5, 5), data)
+
+    check(Net(body=body, embed=torch.nn.Linear(3, 8)), [MOLECULE])
 
 
 def test_variants_are_shared_too_whatever_features_the_attacker_gives_them(tables):

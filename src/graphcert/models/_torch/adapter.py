@@ -99,7 +99,8 @@ class PyG(Model):
                 running._path = f"ordinary path: {reason}"
             elif self.fast:
                 running.try_fast_path(probes)
-            if running.fast is None and self.batch_size is None and probes:
+            runs_itself = running.fast is None or running.fast.may_leave(probes)
+            if runs_itself and self.batch_size is None and probes:
                 running.forward.tune(probes)
             yield running
 

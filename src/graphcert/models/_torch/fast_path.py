@@ -13,7 +13,7 @@ from graphcert.models._torch import inspection
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.program import Runner, load
 from graphcert.models._torch.runtime import CPU
-from graphcert.models._torch.sharing.choice import EitherRunner, fastest_runner
+from graphcert.models._torch.sharing import choice
 from graphcert.models._torch.sharing.inputs import Given
 from graphcert.models._torch.sharing.runner import SharedRunner
 from graphcert.models._torch.trace import Unsupported
@@ -41,7 +41,7 @@ class FastPath:
         is_matrix = x is not None and x.dtype.kind == "f" and x.ndim == 2
         self._runner: Runner | SharedRunner
         if is_matrix and all(step.reach != "arcs" for step in program.steps):
-            self._runner, reads = fastest_runner(program, inputs.device, row_bytes), False
+            self._runner, reads = choice.fastest_runner(program, inputs.device, row_bytes), False
         elif inputs.device == CPU:
             self._runner = SharedRunner(program, row_bytes)
             reads = self._runner.plan.reads_edge_features
@@ -56,14 +56,20 @@ class FastPath:
             raise Unsupported("it keeps state or draws random numbers")
 
     def scores(self, samples: Samples) -> Array | None:
-        """None leaves the samples to the module, whose own error is the one to show."""
+        """None leaves the samples to the module: it is quicker, or its error is the one to show."""
         if self._covers(samples):
             with suppress(*_BAD_VALUES):
                 if isinstance(self._runner, Runner):
                     return self._as_scores(self._runner.scores(self._x(samples), samples))
-                if len(samples) * load(samples) >= _LEAST_LOAD:
-                    return self._as_scores(self._shared_scores(self._runner, samples))
+                if len(samples) * load(samples) >= _LEAST_LOAD and not choice.is_dense(samples):
+                    given = self._given(self._runner, samples)
+                    if choice.beats_the_module(self._runner, given, samples):
+                        return self._as_scores(self._runner.scores(given, samples))
         return None
+
+    def may_leave(self, probes: Sequence[Samples]) -> bool:
+        """Whether the module is likely to get whole blocks of such samples."""
+        return not isinstance(self._runner, Runner) and any(map(choice.is_dense, probes))
 
     def most_per_call(self, samples: Samples) -> int:
         if isinstance(self._runner, Runner) and self._covers(samples):
@@ -75,10 +81,10 @@ class FastPath:
         runner = self._runner
         if isinstance(runner, Runner):
             yield self._as_scores(Runner.scores(runner, self._x(samples), samples))
-        if isinstance(runner, EitherRunner):
+        if isinstance(runner, choice.EitherRunner):
             runner = runner.shared
         if isinstance(runner, SharedRunner):
-            yield self._as_scores(self._shared_scores(runner, samples))
+            yield self._as_scores(runner.scores(self._given(runner, samples), samples))
 
     def _check(self, probe: Samples) -> None:
         own = self._forward.scores(probe)
@@ -90,12 +96,12 @@ class FastPath:
         if not all(way.shape == own.shape and (np.abs(way - own) <= slack).all() for way in ways):
             raise Unsupported("the fast path's scores differ")
 
-    def _shared_scores(self, runner: SharedRunner, samples: Samples) -> Array:
+    def _given(self, runner: SharedRunner, samples: Samples) -> Given:
         inputs, plan = self._forward.inputs, runner.plan
         data = inputs.node_data(samples.nodes)
         on_nodes = {key: inputs.tensor(data[key]) for key in plan.reads_of_nodes}
         on_arcs = self._on_arcs if plan.reads_edge_features else None
-        return runner.scores(Given(on_nodes, on_arcs), samples)
+        return Given(on_nodes, on_arcs)
 
     def _on_arcs(self, samples: Samples, index: Array, entries: Array) -> Tensor:
         features = self._forward.inputs.edge_data(samples, index, entries)[1]

@@ -1,4 +1,7 @@
-"""Chooses between the dense kernels and sharing, for a program that both can run."""
+"""Chooses between sharing and computing every row, by the dense kernels or by the module itself.
+
+It counts rows and times nothing, so a block takes the same way on any worker.
+"""
 
 from contextlib import suppress
 
@@ -35,8 +38,6 @@ def fastest_runner(program: Program, device: torch.device, row_bytes: int = 0) -
 
 
 class EitherRunner(Runner):
-    """It counts rows and times nothing, so a block takes the same way on any worker."""
-
     def __init__(self, program: Program, row_bytes: int) -> None:
         super().__init__(program)
         self.shared = SharedRunner(program, row_bytes or 4 * self._width)
@@ -47,10 +48,8 @@ class EitherRunner(Runner):
         if not self._may_share(x, samples):
             return super().scores(x, samples)
         given = Given({"x": torch.tensor(x, dtype=torch.float32)})
-        pilot = next(
-            chunks(samples, min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART)))
-        )
-        if self.shared.distinct_share(given, pilot) <= self._most_distinct:
+        pilot = min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART))
+        if self.shared.distinct_share(given, next(chunks(samples, pilot))) <= self._most_distinct:
             return self.shared.scores(given, samples)
         parts = chunks(samples, super().most_per_call(x, samples))
         return np.concatenate([Runner.scores(self, x, part) for part in parts])
@@ -62,12 +61,18 @@ class EitherRunner(Runner):
         many = len(samples) > _LEAST_PILOT and len(samples) * samples.num_nodes >= _LEAST_NODES
         if not many or (self._fuse and self.program.fuses_wholly(x)):
             return False
-        return _bits(samples) <= _MOST_BITS * samples.num_nodes
+        return not is_dense(samples)
 
 
-def _bits(samples: Samples) -> float:
-    """The entropy of a sample, as the first tile shows it."""
+def beats_the_module(runner: SharedRunner, given: Given, samples: Samples) -> bool:
+    """Beside the module's `forward`, even the largest pilot costs next to nothing."""
+    return runner.distinct_share(given, next(chunks(samples, _MOST_PILOT))) <= _MOST_DISTINCT
+
+
+def is_dense(samples: Samples) -> bool:
+    """Judged by the entropy of a sample, as the first tile shows it."""
     tiles = samples._tiles
     words = tiles.lanes[tiles.starts[0] : tiles.starts[1]]
     present = np.bitwise_count(words) / min(LANES, len(samples))
-    return float((entr(present) + entr(1 - present)).sum() / np.log(2))
+    bits = (entr(present) + entr(1 - present)).sum() / np.log(2)
+    return bool(bits > _MOST_BITS * samples.num_nodes)

@@ -14,7 +14,9 @@ from graphcert.models._torch.arc_steps import Reduction
 def reduced(x: Tensor, rows: Array, starts: Array, how: Reduction) -> Tensor:
     """Row i combines `x[rows[starts[i]:starts[i + 1]]]` in that order. No rows give 0."""
     if how == "min":
-        return -reduced(-x, rows, starts, "max")
+        least = -reduced(-x, rows, starts, "max")
+        least[torch.from_numpy(np.diff(starts) == 0)] = 0  # Not -0, whose reciprocal differs.
+        return least
     flat = x.reshape(len(x), math.prod(x.shape[1:])).contiguous()
     out = torch.empty(len(starts) - 1, flat.shape[1], dtype=x.dtype)
     (_largest if how == "max" else _sum)(flat.numpy(), rows.view(np.uint32), starts, out.numpy())
