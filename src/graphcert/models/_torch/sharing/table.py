@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcert._compiled import ONE, kernel, uncounted
+from graphcert._compiled import ONE, kernel, lowest_bit, uncounted
 from graphcert._types import Array
 
 _Key = int | np.uint32
@@ -11,12 +11,13 @@ _HALF = np.uint64(32)
 
 
 class Table:
-    """Number i stands for `keys[i]`. A slot holds a key, and one more than its number."""
+    """Number i stands for `keys[i]`. A slot is two words: the key's first and second part; and
+    its third, with one more than its number. That word is 0 in a free slot."""
 
     def __init__(self, room: int) -> None:
         self.used = 0
-        self.slots = np.zeros((1 << (2 * room).bit_length(), 4), np.uint32)
-        self.keys = np.zeros((len(self.slots) // 2, 3), np.uint32)
+        self.slots = np.zeros(2 << (2 * room).bit_length(), np.uint64)
+        self.keys = np.zeros((len(self.slots) // 4, 3), np.uint32)
 
     def number(self, first: Array, second: Array, third: Array) -> Array:
         assert self.used + len(first) <= len(self.keys)
@@ -37,26 +38,31 @@ class Table:
 
 
 @uncounted
-def _slot(slots: Array, first: _Key, second: _Key, third: _Key) -> np.uint64:
-    """The slot that holds the key, or else the free one that would."""
-    mixed = (np.uint64(first) << _HALF | np.uint64(second)) * _ODD[0] + np.uint64(third) * _ODD[1]
-    mask = np.uint64(len(slots) - 1)
-    at = ((mixed ^ mixed >> _HALF) * _ODD[0]) >> _HALF & mask
-    while (slots[at, 3] != 0) & (
-        (slots[at, 0] != first) | (slots[at, 1] != second) | (slots[at, 2] != third)
-    ):
-        at = (at + ONE) & mask
+def _joined(high: _Key, low: _Key) -> np.uint64:
+    return np.uint64(high) << _HALF | np.uint64(low)
+
+
+@uncounted
+def _slot(slots: Array, pair: np.uint64, third: np.uint64) -> np.uint64:
+    """Where the slot starts that holds the key, or else the free one that would."""
+    size = np.uint64(len(slots))
+    at = (pair + third * _ODD[1]) * _ODD[0] >> np.uint64(65 - lowest_bit(size)) << ONE
+    while (slots[at] ^ pair) | (slots[at + ONE] >> _HALF ^ third):
+        if not slots[at + ONE]:
+            break
+        at = (at + ONE + ONE) & (size - ONE)
     return at
 
 
 @uncounted
 def number_of(slots: Array, keys: Array, used: int, first: _Key, second: _Key, third: _Key) -> int:
     """A new key gets the number `used`, which the caller then raises."""
-    at = _slot(slots, first, second, third)
-    if not slots[at, 3]:
-        slots[at, 0], slots[at, 1], slots[at, 2], slots[at, 3] = first, second, third, used + 1
+    pair = _joined(first, second)
+    at = _slot(slots, pair, np.uint64(third))
+    if not slots[at + ONE]:
+        slots[at], slots[at + ONE] = pair, _joined(third, used + 1)
         keys[used, 0], keys[used, 1], keys[used, 2] = first, second, third
-    return np.int64(slots[at, 3]) - 1  # type: ignore[return-value]
+    return np.int64(np.uint32(slots[at + ONE])) - 1  # type: ignore[return-value]
 
 
 @kernel
@@ -74,14 +80,14 @@ def _number(
 def _find(slots: Array, first: Array, second: Array, third: Array) -> Array:
     numbers = np.empty(len(first), np.int32)
     for i in range(len(first)):
-        numbers[i] = np.int64(slots[_slot(slots, first[i], second[i], third[i]), 3]) - 1
+        at = _slot(slots, _joined(first[i], second[i]), np.uint64(third[i]))
+        numbers[i] = np.int64(np.uint32(slots[at + ONE])) - 1
     return numbers
 
 
 @kernel
 def _move(slots: Array, larger: Array) -> None:
-    for old in range(len(slots)):
-        if slots[old, 3]:
-            at = _slot(larger, slots[old, 0], slots[old, 1], slots[old, 2])
-            for column in range(4):
-                larger[at, column] = slots[old, column]
+    for old in range(0, len(slots), 2):
+        if slots[old + 1]:
+            at = _slot(larger, slots[old], slots[old + 1] >> _HALF)
+            larger[at], larger[at + ONE] = slots[old], slots[old + 1]
