@@ -108,7 +108,7 @@ def against_ordinary(name: str, module: Module, certify: Callable[[object], int]
     """`certify` returns how many samples or variants it scored."""
     fast, ordinary = (partial(certify, models.PyG(module, fast=fast)) for fast in (True, False))
     count = fast()
-    return speed_row(name, *(count / taken for taken in in_turns(fast, ordinary)), ">= 1")
+    return speed_row(name, *(count / taken for taken in in_turns(fast, ordinary)), "")
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -122,8 +122,8 @@ def rows(data: Path) -> Iterator[Row]:
     few, more, dense = molecules(data, 4), molecules(data, 40), noise_of(DENSE)
 
     def vote(model: object) -> int:
-        Smoothed(model, dense).certify(few, samples=5_000, seed=0)
-        return 5_000 * len(few)
+        Smoothed(model, dense).certify(few, samples=10_000, seed=0)
+        return 10_000 * len(few)
 
     def verify(model: object) -> int:
         return sum(c._proof.tried for c in Verified(model).certify(more, budget=1))
