@@ -185,7 +185,16 @@ def of_commands():
     ]
     for number, line in enumerate(lines):
         yield f"{number:02}-{line.split()[0]}", command(*line.split())
-    yield from files("run")
+    # The model was trained here, so its file and all digests of it hold this processor's last bits.
+    model = graphcert.load_run("run").settings.fingerprints["model"]
+    attacks = Path("run/attacks.jsonl")
+    text = attacks.read_text()
+    for number, name in enumerate(dict.fromkeys(re.findall(r'"attack": "(\w+)"', text))):
+        text = text.replace(name, f"attack {number}")
+    attacks.write_text(re.sub(r'"fingerprint": "\w+"', "", text))
+    for name, text in files("run"):
+        if not name.endswith(".safetensors"):
+            yield name, re.sub(rf"{model[:12]}\w*", "", text)
 
 
 def of_training():

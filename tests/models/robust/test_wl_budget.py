@@ -62,7 +62,8 @@ def test_it_falls_back_to_the_floor(tmp_path):
     """The labels give the class away, so the edges cannot help."""
     edges = {0: [], 1: [(0, 0)], 2: [(0, 1)]}
     graphs = [Graph(n, edges[n], y=y, node_labels=[y] * n) for n in (1, 2) * 4 for y in (0, 1)]
-    graphs.append(Graph(0, [], y=0))
+    # Held out alone, an empty graph is a tie for the floor, which rounding would decide.
+    graphs += [Graph(0, [], y=0)] * 3
     models.WL().fit(graphs, budget=1).save(tmp_path / "model")
     model, floor = models.load(tmp_path / "model"), models.EdgeBlind().fit(graphs)
     assert not model.reads_edges()
