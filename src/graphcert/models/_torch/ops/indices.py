@@ -8,14 +8,10 @@ from torch import Tensor
 
 from graphcert.models._torch.arc_steps import Domain, Gather, WithLoops
 from graphcert.models._torch.ops import forms, traces
-from graphcert.models._torch.ops.views import sizes_of
+from graphcert.models._torch.ops.views import is_all, sizes_of
 from graphcert.models._torch.trace import Known, Trace
 
 _LOOPS = Domain.LOOPS | Domain.ADDED
-
-
-def is_all(key: Any) -> bool:
-    return isinstance(key, slice) and key == slice(None)
 
 
 def _narrowed(known: Known, mask: Known) -> Known | None:

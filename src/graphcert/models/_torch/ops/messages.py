@@ -9,7 +9,7 @@ from torch_geometric import utils
 
 from graphcert.models._torch.arc_steps import Domain, Filled, FromGraph, Gather, Reduction, Scatter
 from graphcert.models._torch.ops import forms, traces
-from graphcert.models._torch.ops.indices import is_all
+from graphcert.models._torch.ops.views import is_all
 from graphcert.models._torch.steps import Pool, Rows, Value, reshaped
 from graphcert.models._torch.trace import Known, Trace
 

@@ -34,6 +34,10 @@ for _i, _form in enumerate(forms(*_CONVERSIONS.split())):
         traces(f"conversion {_i}", "call", _form)(partial(_converted, _form))
 
 
+def is_all(key: Any) -> bool:
+    return isinstance(key, slice) and key == slice(None)
+
+
 def sizes_of(shape: tuple[Any, ...]) -> tuple[Any, ...]:
     """A shape, whether it came as one argument or as several."""
     return tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], list | tuple) else shape
@@ -134,7 +138,7 @@ def _columns(trace: Trace, x: Tensor, key: Any, /) -> Known | None:
     if not all(type(part) is int for part in listed) and (len(listed) > 1 or first is ...):
         return None
     spans_rows = first is ... and sum(part is not None for part in rest) < x.ndim
-    if not (spans_rows or (isinstance(first, slice) and first == slice(None))):
+    if not (spans_rows or is_all(first)):
         return None
     return known if known.kind == "index" else trace.rows(operator.getitem, x, key)
 
