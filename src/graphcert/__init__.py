@@ -1,4 +1,4 @@
-"""Certify graph classifiers against changes to a graph's edges."""
+"""Certify a graph model's answers against changes to edges and features."""
 
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
     from graphcert._results.storage.reading import load_run
+    from graphcert._threats.features.region import FeatureRegion
     from graphcert._threats.pairs.region import Region
     from graphcert._tuning import tune
 
@@ -29,6 +30,7 @@ __all__ = [
     "Certificate",
     "Dataset",
     "Defence",
+    "FeatureRegion",
     "Graph",
     "GraphCertError",
     "GraphCertWarning",
@@ -58,6 +60,7 @@ __getattr__, __dir__ = lazy_exports(
         "Certificate": "._results.certificate",
         "Dataset": "._graphs.dataset",
         "Defence": "._methods.defence",
+        "FeatureRegion": "._threats.features.region",
         "Graph": "._graphs.graph",
         "Noise": "._noise.noise",
         "Partitioned": "._methods.partition.partitioned",

@@ -43,7 +43,7 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
     findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan))
     if findings.violations:
         warn(alarm(findings))
-    if not isinstance(plan.victim, Smoothed):
+    if not (isinstance(plan.victim, Smoothed) or plan.regions._threat.changes_nodes(plan.budget)):
         _warn_of_unproven(findings)
     return findings
 

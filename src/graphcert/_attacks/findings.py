@@ -9,6 +9,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._threats.budget import format_budget
@@ -42,16 +43,22 @@ class Finding:
     _verdict: Verdict = field(repr=False)
 
     @property
+    def switched(self) -> list[tuple[Label, int]]:
+        """The node features that were flipped, each as a node id and a column."""
+        return [(plain(self.graph.node_ids[node]), column) for node, column in self._outcome.cells]
+
+    @property
     def counterexample(self) -> Graph | None:
         """The graph with the flips made."""
-        return self._outcome.applied_to(self.graph) if self._outcome.flips else None
+        return self._outcome.applied_to(self.graph) if self.status == "broken" else None
 
     def __repr__(self) -> str:
         if self.status != "broken":
             return f"Finding({self.status}, prediction={self.prediction!r}, queries={self.queries})"
+        switched = f", switched={self.switched}" * bool(self.switched)
         return (
             f"Finding(broken, {self.prediction!r} -> {self.answer!r}, added={self.added}, "
-            f"deleted={self.deleted}{', VIOLATES ITS CERTIFICATE' * self.violation})"
+            f"deleted={self.deleted}{switched}{', VIOLATES ITS CERTIFICATE' * self.violation})"
         )
 
 
@@ -141,6 +148,8 @@ class Findings(Sequence[Finding]):
         import pandas as pd
 
         frame = pd.DataFrame([row_of(finding) for finding in self], columns=_COLUMNS, dtype=object)
+        if any(finding.switched for finding in self):
+            frame["switched"] = [finding.switched for finding in self]
         return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
 
     def _labelled(self) -> list[Finding]:
@@ -165,6 +174,5 @@ _COLUMNS = (
 
 
 def row_of(finding: Finding) -> dict[str, Any]:
-    return {
-        key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in _COLUMNS
-    }
+    keys = _COLUMNS + ("switched",) * bool(finding.switched)
+    return {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}

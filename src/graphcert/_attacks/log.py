@@ -41,10 +41,11 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
             self._journal.append(self._settings)
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
-        if outcome.features:
-            found["format_version"] = FORMAT_VERSION
-        else:
-            del found["features"]
+        for key in ("features", "cells"):
+            if found[key]:
+                found["format_version"] = FORMAT_VERSION
+            else:
+                del found[key]
         about = {"attack": self._name, "index": index, "graph": self._fingerprint(index)}
         self._journal.append(values.encoded(about | found))
 

@@ -9,6 +9,7 @@ from graphcert._bounds.mixes import Mixes
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
 from graphcert._noise.flipped_tiles import NO_FLIP
+from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import non_edges
@@ -22,7 +23,8 @@ _MOST_FLIPS_FOR_BUDGET = 1 << 16
 class Pool:
     """A candidate is a row of positions in `keys`, padded with `NO_FLIP`.
 
-    Flips that the same allowances pay for are of one kind, and a kind's flips lie together.
+    Flips that the same allowances pay for are of one kind, and a kind's flips lie together. Where
+    `on_features`, a key is one of `cells`, and else one of `layout`.
     """
 
     def __init__(
@@ -33,10 +35,13 @@ class Pool:
         queries: int,
         random: np.random.Generator,
         useless_axes: Collection[int] = (),
+        cells: Cells | None = None,
     ) -> None:
-        self.graph, self.layout = graph, layout
+        self.graph, self.layout, self.cells = graph, layout, cells
         self.allowances = [allowance for allowance in allowances if allowance.flips]
         self.sizes = layout.sizes(graph)
+        self._pair_axes = len(self.sizes)
+        self.sizes += cells.sizes() if cells else ()
         payers = {
             axis: tuple(axis in allowance.axes for allowance in self.allowances)
             for axis, size in enumerate(self.sizes)
@@ -48,17 +53,25 @@ class Pool:
         wanted = _fair_shares([int(self.sizes[axis]) for axis in axes], limit)
         edges = layout.keys(graph.edges)
         edge_regions = layout.region_of(edges)
+
+        def flips_on(axis: int, count: int) -> Array:
+            if cells is None or axis < self._pair_axes:
+                if deletes(axis):
+                    return np.asarray(edges[edge_regions == region_of(axis)])
+                return non_edges(layout, region_of(axis), edges, (count, random))
+            region = region_of(axis - self._pair_axes)
+            if deletes(axis):
+                return cells.keys(cells.ones[cells.region_of(*cells.ones.T) == region])
+            return cells.zeros(region, count, random)
+
         parts = [
-            random.permutation(
-                edges[edge_regions == region_of(axis)]
-                if deletes(axis)
-                else non_edges(layout, region_of(axis), edges, (count, random))
-            )[:count]
+            random.permutation(flips_on(axis, count))[:count]
             for axis, count in zip(axes, wanted, strict=True)
         ]
         counts = np.array([len(part) for part in parts], np.int64)
         self.keys = np.concatenate([edges[:0], *parts])
         self.axes = np.repeat(np.array(axes, np.int64), counts)
+        self.on_features = self.axes >= self._pair_axes
         self.complete = len(self.keys) == sum(self.sizes[axis] for axis in axes)
         self._firsts, self._counts = np.cumsum(counts) - counts, counts
 
@@ -94,9 +107,23 @@ class Pool:
         by_axis = self._firsts[axis] + random.integers(self._counts[axis])
         return np.where(random.random(shape) < 0.5, by_axis, random.integers(len(self), size=shape))
 
+    def only(self, rows: Array, *, features: bool) -> Array:
+        """The candidates' flips of features, or else those of pairs."""
+        return np.where(self.on_features[rows] == features, rows, NO_FLIP)
+
     def pairs(self, row: Array) -> Array:
-        """A candidate's flips, as sorted pairs of node positions."""
-        return np.column_stack(self.layout.ends(np.sort(self.keys[row[row != NO_FLIP]])))
+        """A candidate's flips of pairs, sorted, as node positions."""
+        return np.column_stack(self.layout.ends(self._sorted_keys(row, features=False)))
+
+    def features(self, row: Array) -> Array:
+        """A candidate's flips of features, sorted, as nodes and columns."""
+        return np.column_stack(
+            (self.cells or self.layout).ends(self._sorted_keys(row, features=True))
+        )
+
+    def _sorted_keys(self, row: Array, *, features: bool) -> Array:
+        row = self.only(row, features=features)
+        return np.sort(self.keys[row[row != NO_FLIP]])
 
 
 def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:

@@ -23,6 +23,7 @@ from graphcert._methods.verification.search import Question
 from graphcert._results.attacks import Outcome
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.verification import Verification
+from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs.extent import directed_mixes
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import Places
@@ -36,8 +37,10 @@ class _Search(Request[Outcome]):
 
     def __init__(self, plan: Plan, index: int) -> None:
         self.variants, self._guided = plan.queries, plan.method == "auto"
-        self._regions, self._streams = plan.regions.regions, Streams(plan.seed, index).attacking
+        self._regions, self._streams = plan.regions._pairs, Streams(plan.seed, index).attacking
         self._places = Places(self._regions, plan.graphs[index])
+        self._features = plan.regions._features
+        self._flips_features = plan.regions._threat.changes_nodes(plan.budget)
         self._allowances = plan.regions._threat.allowances(plan.budget)
 
     @abstractmethod
@@ -49,7 +52,8 @@ class _Search(Request[Outcome]):
     def _search(self, classifier: Classifier, queries: int, stop: Event) -> Outcome:
         graph, random = self._places.graph, np.random.default_rng(self._streams(SEARCH, 0, 0))
         layout = self._places._layout or Layout(self._regions, graph)
-        pool = Pool(graph, layout, self._allowances, queries, random, self._erased)
+        cells = Cells(self._features, graph.nodes) if self._features else None
+        pool = Pool(graph, layout, self._allowances, queries, random, self._erased, cells)
         target = self._target(classifier, pool, stop)
         return search(target, pool, queries=queries, guided=self._guided, random=random, stop=stop)
 
@@ -58,12 +62,18 @@ class AgainstModel(_Search):
     def __init__(self, plan: Plan, index: int, verification: Verification) -> None:
         super().__init__(plan, index)
         values = values_on(plan.graphs[index], verification.edge_values)
+        on_pairs = [
+            each._replace(axes=tuple(a for a in each.axes if a < len(self._places.sizes)))
+            for each in self._allowances
+        ]
         self._question = Question(
-            self._places, self._allowances, plan.queries, verification.batched, values
+            self._places, on_pairs, plan.queries, verification.batched, values
         )
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
-        mixes = directed_mixes(self._allowances, self._places.sizes)
+        if self._flips_features:  # The exact search knows pairs alone.
+            return self._search(classifier, self.variants, stop)
+        mixes = directed_mixes(self._question.allowances, self._places.sizes)
         if not (self._guided and fits(mixes, self.variants)):
             if self._guided and is_built_in(classifier.model):
                 bounded, _ = search_exactly(classifier, self._question._replace(limit=0), stop)

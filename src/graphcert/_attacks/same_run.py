@@ -4,7 +4,6 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.targets import scored_label
 from graphcert._methods.defence import AnyClassifier
-from graphcert._methods.noiseless import without_noise
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise
@@ -41,7 +40,7 @@ def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
 def check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
     own, theirs = regions, regions_of(run)
     if not with_noise:
-        own, theirs = without_noise(own), without_noise(theirs)
+        own, theirs = (Noise([r._with() for r in each.regions]) for each in (own, theirs))
     if own == theirs:
         return
     # A stored run knows a rule that is a Python function by its name and digest alone.

@@ -12,6 +12,7 @@ from graphcert._bounds.mixes import Mixes
 from graphcert._methods.verification.combinations import combinations
 from graphcert._results.attacks import Outcome
 from graphcert._threats.budget import pays_for
+from graphcert._threats.features.changes import switched
 from graphcert._threats.pairs.changes import flipped, spending
 from graphcert._types import Array
 
@@ -51,7 +52,7 @@ def search(
             margins.append(scored)
             asked += len(rows)
             for row in rows[suspects[:_MOST_CHECKS]]:
-                if found := _checked(target, pool, pool.pairs(row)):
+                if found := _checked(target, pool, pool.pairs(row), pool.features(row)):
                     return found._replace(method=method, queries=asked)
                 # The model gave two answers for one graph, so nothing is proven of it.
                 provable = False
@@ -62,16 +63,18 @@ def search(
     return Outcome("robust" if provable else "not found", target.prediction, method, asked)
 
 
-def _checked(target: Target, pool: Pool, pairs: Array) -> Outcome | None:
+def _checked(target: Target, pool: Pool, pairs: Array, cells: Array) -> Outcome | None:
     """Build the changed graph afresh, count its flips against the budget, and ask again."""
     spent = spending(pool.layout, pool.graph, pairs)
+    spent += pool.cells.spending(cells) if pool.cells else []
     if not pays_for(pool.allowances, spent):
         raise AssertionError(f"The search spent {spent}, which is past its budget.")
-    confirmed = target.confirm(flipped(pool.graph, pairs))
+    confirmed = target.confirm(switched(flipped(pool.graph, pairs), cells))
     if confirmed is None:
         return None
-    flips = tuple((u, v) for u, v in pairs.tolist())
-    return Outcome("broken", target.prediction, None, 0, flips, tuple(spent), *confirmed)
+    flips, features = (tuple((u, v) for u, v in each.tolist()) for each in (pairs, cells))
+    found = Outcome("broken", target.prediction, None, 0, flips, tuple(spent), *confirmed)
+    return found._replace(cells=features)
 
 
 def _every_candidate(pool: Pool, mixes: Mixes) -> Search:

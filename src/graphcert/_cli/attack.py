@@ -49,7 +49,7 @@ def attack(
     device: choosing.DeviceOption = None,
     json: options.Json = False,
 ) -> None:
-    """Search for edge flips that change a model's answers, and print its accuracy under attack."""
+    """Search for flips that change a model's answers, and print its accuracy under attack."""
     from graphcert import Partitioned, Smoothed
     from graphcert._attacks.campaign import carry_out
     from graphcert._attacks.log import refresh_report
@@ -208,8 +208,9 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
     how = "tried or covered by a bound" if adjective == "verified" else "tried"
     say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
     if run and adjective in results[0]:
-        certified = (_certified(run, row[adjective].budget) for row in results)
-        if any(share is not None and share < floor_of(run) for share in certified):
+        budgets = [row[adjective].budget for row in results]
+        certified = ((_certified(run, budget), floor_of(run, budget)) for budget in budgets)
+        if any(share is not None and share < floor for share, floor in certified):
             say(floor_in_words(run))
         for findings in (row[adjective] for row in results):
             allowed = f"; alpha allows for {findings.allowed_violations:.3g}"
@@ -224,8 +225,8 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
 
 
 def _print_examples(title: str, findings: "Findings") -> None:
-    def spelt(pairs: list[tuple[Any, Any]], directed: bool) -> str:
-        edges = [f"{u}{'->' if directed else '-'}{v}" for u, v in pairs[:_FLIPS_SHOWN]]
+    def spelt(pairs: list[tuple[Any, Any]], link: str) -> str:
+        edges = [f"{u}{link}{v}" for u, v in pairs[:_FLIPS_SHOWN]]
         return ", ".join(edges + [f"{len(pairs) - len(edges)} more"] * (len(pairs) > len(edges)))
 
     broken = [(i, finding) for i, finding in enumerate(findings) if finding.status == "broken"]
@@ -234,7 +235,12 @@ def _print_examples(title: str, findings: "Findings") -> None:
         say(f"Counterexamples for the {title} (--json lists all {len(broken):,}):")
         rows = [
             [i, f"{f.prediction} -> {f.answer}"]
-            + [spelt(pairs, f.graph.directed) for pairs in (f.added, f.deleted)]
+            + [spelt(pairs, "->" if f.graph.directed else "-") for pairs in (f.added, f.deleted)]
             for i, f in broken[:_EXAMPLES]
         ]
-        table(["graph", "answer", "added", "deleted"], rows, left=4)
+        titles = ["graph", "answer", "added", "deleted"]
+        if any(f.switched for _, f in broken[:_EXAMPLES]):
+            titles.append("switched (node:column)")
+            for row, (_, f) in zip(rows, broken, strict=False):
+                row.append(spelt(f.switched, ":"))
+        table(titles, rows, left=len(titles))

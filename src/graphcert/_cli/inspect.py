@@ -20,7 +20,7 @@ def inspect(data: Data, noise: options.NoiseOption = None, json: options.Json = 
     dataset = data.load()
     found = _facts(dataset)
     found["anchored"] = any(g.anchored for g in dataset) or bool(smoothing and smoothing.anchored)
-    found["regions"] = [] if smoothing is None else _regions(dataset, smoothing)
+    found |= {"regions": []} if smoothing is None else _regions(dataset, smoothing)
     if json:
         print_json(found)
     else:
@@ -51,13 +51,15 @@ def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
     }
 
 
-def _regions(dataset: "graphcert.Dataset", noise: "graphcert.Noise") -> list[dict[str, Any]]:
-    from graphcert._noise.coverage import coverage, warn_of_empty_regions
-    from graphcert._threats.pairs.layout import Layout
+def _regions(dataset: "graphcert.Dataset", noise: "graphcert.Noise") -> dict[str, Any]:
+    from graphcert._noise.coverage import coverage, feature_coverage, warn_of_empty_regions
 
-    sizes = [Layout(noise.regions, graph).sizes(graph) for graph in dataset]
+    sizes = [noise._threat.sizes(graph) for graph in dataset]
     warn_of_empty_regions(noise, sizes)
-    return [row._asdict() for row in coverage(noise, sizes) if row.name or row.pairs]
+    found = {"regions": [row._asdict() for row in coverage(noise, sizes) if row.name or row.pairs]}
+    keys = ("name", "features", "ones", "expected_added", "expected_deleted")
+    rows = [dict(zip(keys, row, strict=True)) for row in feature_coverage(noise, sizes)]
+    return found | ({"feature_regions": rows} if rows else {})
 
 
 def _show(found: dict[str, Any]) -> None:
@@ -84,13 +86,14 @@ def _show(found: dict[str, Any]) -> None:
     say()
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
-    if found["regions"]:
-        say()
-        rows = [
-            [name or "(no region)", *(f"{n / graphs:,.1f}" for n in counts)]
-            for name, *counts in map(dict.values, found["regions"])
-        ]
-        table(["region, per graph", "pairs", "edges", "expected added", "expected deleted"], rows)
+    for key, *held in (("regions", "pairs", "edges"), ("feature_regions", "features", "ones")):
+        if found.get(key):
+            say()
+            rows = [
+                [name or "(no region)", *(f"{n / graphs:,.1f}" for n in counts)]
+                for name, *counts in map(dict.values, found[key])
+            ]
+            table(["region, per graph", *held, "expected added", "expected deleted"], rows)
 
 
 def _values(attribute: dict[str, Any]) -> str:

@@ -1,13 +1,18 @@
 """The --noise option."""
 
 from pathlib import Path
+from typing import Any
 
 import graphcert
 from graphcert._cli.options import DEFAULT_NOISE
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError
 
-_FORMS = "Write flip=0.05, or add=0.002,delete=0.6, or the path of a TOML file."
+_FORMS = (
+    "Write flip=0.05, or add=0.002,delete=0.6, or the path of a TOML file. For node features, "
+    "add features.add=0.01,features.delete=0.6."
+)
+_COINS = ("flip", "add", "delete")
 
 
 def read_noise(text: str | None) -> "graphcert.Noise":
@@ -20,9 +25,14 @@ def read_noise(text: str | None) -> "graphcert.Noise":
         return graphcert.Noise.load(text)
     items = [[part.strip().lower() for part in item.split("=")] for item in text.split(",")]
     try:
-        chances = {key: float(value) for key, value in items}
-        if len(chances) < len(items) or not chances.keys() <= {"flip", "add", "delete"}:
+        chances: dict[str, Any] = {key: float(value) for key, value in items}
+        pairs, features = (
+            {coin: chances[start + coin] for coin in _COINS if start + coin in chances}
+            for start in ("", "features.")
+        )
+        if len(pairs) + len(features) < len(items):
             raise ValueError
     except ValueError:
         raise GraphCertError(f"{text!r} is not a noise. {_FORMS}") from None
-    return graphcert.Noise.uniform(**chances)
+    regions = list(graphcert.Noise.uniform(**pairs).regions if pairs else ())
+    return graphcert.Noise(regions + [graphcert.FeatureRegion(**features)] * bool(features))

@@ -32,7 +32,7 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
     shares = {
         format_budget(b): summary.certified_share(run, b) if knows(b) else None for b in budgets
     }
-    floor = summary.floor_of(run)
+    floors = {format_budget(budget): summary.floor_of(run, budget) for budget in budgets}
     return {
         "method": method.name,
         **{key: getattr(run.settings, key) for key in _SETTINGS},
@@ -43,7 +43,9 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
         "accuracy": run.accuracy if labelled else None,
         "abstentions": run.abstentions,
         measure: shares,
-        "below_floor": [b for b, share in shares.items() if share is not None and share < floor],
+        "below_floor": [
+            b for b, share in shares.items() if share is not None and share < floors[b]
+        ],
         "guarantee": summary.guarantee(run),
         "warnings": summary.cautions(run),
         "certificates": [_certificate_document(certificate) for certificate in run],

@@ -103,7 +103,7 @@ class Setting:
         noises = [
             self._noise(round(unseen ** (1 / flips), 6)) for unseen in _UNSEEN[: self._strengths]
         ]
-        if any(region.add or region.delete for region in self.regions.regions):
+        if any(region.add or region.delete for region in self.regions._pairs):
             noises.append(self.regions)
         for noise in dict.fromkeys(noises):
             yield Way(f"{self._name(model)}, {noise}", "smoothing", partial(build, noise))
@@ -140,7 +140,7 @@ class Setting:
 
     def _noise(self, delete: float) -> Noise:
         """Regions that the budget has whole are erased, and those out of its reach left alone."""
-        regions = list(self.regions.regions)
+        regions = list(self.regions._pairs)
         if self._flips_in(len(regions)) and any(any(by_region(s)[-1]) for s in self._sizes):
             taken = {region.name for region in regions}
             regions.append(
@@ -165,13 +165,13 @@ class Setting:
     @cached_property
     def _finite_flips(self) -> int:
         """Those in the regions that are not erased."""
-        kept = [i for i in range(len(self.regions.regions) + 1) if self._flips_in(i) < math.inf]
+        kept = [i for i in range(len(self.regions._pairs) + 1) if self._flips_in(i) < math.inf]
         return int(self._flips_on({axis_of(i, side) for i in kept for side in (False, True)}))
 
     @cached_property
     def _sizes(self) -> list[tuple[float, ...]]:
         spread = self.graphs[:: len(self.graphs) // _SURVEYED_GRAPHS + 1]
-        return [Places(self.regions.regions, graph).sizes for graph in spread]
+        return [Places(self.regions._pairs, graph).sizes for graph in spread]
 
     @cached_property
     def _mean_variants(self) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices, whole_number
+from graphcert._graphs import node_classes
 from graphcert._graphs.derived.marks import (
     ALWAYS,
     ATTRIBUTE,
@@ -19,7 +20,8 @@ from graphcert._graphs.derived.marks import (
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, known, plain
 from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
-from graphcert._graphs.pyg import from_pyg, to_pyg
+from graphcert._graphs.pyg import from_pyg, to_pyg, with_node_classes
+from graphcert._graphs.sparse import Features, as_csr, is_sparse, sparse_parts
 from graphcert._types import Array, Label
 
 # The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
@@ -36,6 +38,8 @@ _ARGUMENTS = (
     "node_features",
     "node_attrs",
     "edge_features",
+    "node_y",
+    "node_splits",
 )
 
 
@@ -49,6 +53,10 @@ class Graph:
     `anchored=True` declares that node data was computed from these edges (degrees, ring flags).
     Certificates of such a graph hold only while that data is kept as it is, and say so. Readers
     set it too, as for an edge list, whose nodes come from its edges. A `y` of NaN is unknown.
+
+    `node_y` holds the nodes' classes, with None or NaN where one is unknown. Unlike `node_labels`,
+    no model or rule sees them. `node_splits` names sets of nodes, by position or by mask.
+    `node_features` may be a SciPy sparse matrix, and then stay sparse.
     """
 
     num_nodes: int
@@ -59,6 +67,8 @@ class Graph:
     nodes: Nodes
     edge_features: Array | None
     anchored: bool
+    node_y: Array | None
+    node_splits: Mapping[str, Array]
     _origin: Origin
 
     def __init__(
@@ -75,6 +85,8 @@ class Graph:
         node_attrs: Mapping[str, Any] | None = None,
         edge_features: Any = None,
         anchored: bool = False,
+        node_y: Any = None,
+        node_splits: Mapping[str, Any] | None = None,
     ) -> None:
         count = whole_number(num_nodes, "num_nodes")
         if count > MOST_NODES:
@@ -91,6 +103,8 @@ class Graph:
             nodes=Nodes(count, node_ids, node_labels, node_features, node_attrs),
             edge_features=edge_features,
             anchored=bool(anchored),
+            node_y=None if node_y is None else node_classes.checked_classes(node_y, count),
+            node_splits=node_classes.checked_splits(node_splits, count),
             _origin=Origin(Derived.DECLARED if anchored else Derived.NOTHING),
         )
 
@@ -103,7 +117,7 @@ class Graph:
         return self.nodes.labels
 
     @property
-    def node_features(self) -> Array | None:
+    def node_features(self) -> Features | None:
         return self.nodes.features
 
     @property
@@ -119,6 +133,23 @@ class Graph:
     def num_pairs(self) -> int:
         """The number of node pairs that an attacker could flip."""
         return self.num_nodes * (self.num_nodes - 1) // (1 if self.directed else 2)
+
+    def split_nodes(
+        self,
+        *,
+        per_class: int | None = None,
+        test: float | None = None,
+        validation: float | None = None,
+        seed: int = 0,
+    ) -> tuple[Array, Array, Array]:
+        """Training, validation and test nodes, as shuffled positions, stratified by class.
+
+        `per_class` nodes of each class are for training, as many again for validation, and the rest
+        for testing. Or the share `test` (by default 0.2) is for testing, 0.1 for validation, and
+        the rest for training. `validation` is a share, or a whole number for each class. Nodes
+        without a class are in no part.
+        """
+        return node_classes.split(self.node_y, per_class, test, validation, seed)
 
     def replace(self, **changes: Any) -> "Graph":
         """A copy with some of the constructor's arguments changed."""
@@ -143,7 +174,7 @@ class Graph:
             origin = origin._replace(ids=None)
         if changed.edge_features is None:
             origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
-        if changes.keys() - {"y", "name", "anchored"}:
+        if changes.keys() - {"y", "name", "anchored", "node_y", "node_splits"}:
             origin = origin._replace(data=None)
         return changed._in_form(self.nodes._form, self.nodes._graph_attrs)._from(origin)
 
@@ -153,6 +184,29 @@ class Graph:
         features = None if features is None else frozen(features)
         changed.__dict__.update(edges=frozen(edges), edge_features=features)
         return changed
+
+    def _with_nodes(self, nodes: Nodes) -> "Graph":
+        """A quick `replace`, for other data on the same nodes."""
+        changed = copy.copy(self)._from(self._origin._replace(data=None))
+        changed.__dict__.update(nodes=nodes)
+        return changed
+
+    def _without_classes(self) -> "Graph":
+        changed = self._with_nodes(self.nodes)
+        changed.__dict__.update(y=None, node_y=None)
+        return changed
+
+    def _induced(self, kept: Array) -> "Graph":
+        """The subgraph on these sorted positions. The nodes keep their ids, which rules read."""
+        place = np.full(self.num_nodes, -1)
+        place[kept] = np.arange(len(kept))
+        rows = np.flatnonzero((place[self.edges] >= 0).all(axis=1))
+        features = None if self.edge_features is None else self.edge_features[rows]
+        part, nodes = self._with_edges(place[self.edges[rows]], features), self.nodes._taken(kept)
+        nodes._ids = frozen(self.node_ids[kept])
+        node_y = None if self.node_y is None else frozen(self.node_y[kept])
+        part.__dict__.update(num_nodes=len(kept), nodes=nodes, node_y=node_y, node_splits={})
+        return part._from(part._origin._replace(ids=None))
 
     def _in_form(self, form: Form, graph_attrs: GraphAttrs | None = None) -> "Graph":
         """For a graph that has just been made."""
@@ -180,7 +234,8 @@ class Graph:
     def to_networkx(self) -> Any:
         from graphcert._graphs.networkx import to_networkx
 
-        return to_networkx(self.nodes, self.edges, self.directed, self.edge_features, self._about())
+        edges = (self.edges, self.directed, self.edge_features)
+        return to_networkx(self.nodes, *edges, self._about(), self.node_y)
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":
@@ -192,7 +247,8 @@ class Graph:
 
     def to_pyg(self) -> Any:
         about = {**self._about(), IDS: self._matching_ids()} if self.anchored else self._about()
-        return to_pyg(self.nodes, self.edges, self.directed, self.edge_features, about)
+        data = to_pyg(self.nodes, self.edges, self.directed, self.edge_features, about)
+        return with_node_classes(data, self.node_y, self.node_splits)
 
     def _matching_ids(self) -> list[Label]:
         """What its nodes are matched with those of an anchor by."""
@@ -229,6 +285,10 @@ class Graph:
 def equal(a: Any, b: Any) -> bool:
     if isinstance(a, Mapping):
         return a.keys() == b.keys() and all(equal(a[key], b[key]) for key in a)
+    if is_sparse(a) or is_sparse(b):
+        if a is None or b is None:
+            return False
+        return all(map(equal, sparse_parts(as_csr(a)), sparse_parts(as_csr(b))))
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
     return not isinstance(a, np.ndarray) and not isinstance(b, np.ndarray) and bool(a == b)

@@ -42,18 +42,28 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any
         "node_ids": None if numbered else list(position),
         "node_labels": attrs.pop("label", None),
         "node_features": attrs.pop("x") if has_features else None,
+        "node_y": attrs.pop("node_y", None),
         "node_attrs": attrs,
         "edge_features": [listed[row][2] for row in rows] if has_edge_features else None,
     }, derived | Derived.EDGE_COLUMNS if has_edge_features else derived
 
 
 def to_networkx(
-    nodes: Nodes, edges: Array, directed: bool, edge_features: Array | None, about: dict[str, Any]
+    nodes: Nodes,
+    edges: Array,
+    directed: bool,
+    edge_features: Array | None,
+    about: dict[str, Any],
+    node_y: Array | None = None,
 ) -> Any:
     graph = nx.DiGraph(**about) if directed else nx.Graph(**about)
     ids = nodes.ids.tolist()
     columns = {key: values.tolist() for key, values in nodes.attrs.items()}
-    for key, values in (("label", nodes.labels), ("x", nodes.features)):
+    for key, values in (
+        ("label", nodes.labels),
+        ("x", nodes._dense_features()),
+        ("node_y", node_y),
+    ):
         if values is not None:
             columns[key] = values.tolist()
     graph.add_nodes_from(

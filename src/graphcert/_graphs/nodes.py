@@ -1,16 +1,17 @@
-"""The data on a graph's nodes: what rules and models may read, and no attack changes."""
+"""The data on a graph's nodes: what rules and models may read."""
 
 import copy
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, factorize
+from graphcert._graphs.sparse import Features, as_csr, dense, is_sparse
 from graphcert._types import Array, Label
 
 
@@ -62,13 +63,13 @@ class Nodes:
         attrs: Mapping[str, Any] | None = None,
     ) -> None:
         self._count = count
-        self._ids = None if ids is None else _per_node(ids, count, "node_ids")
+        self._ids = None if ids is None else per_node(ids, count, "node_ids")
         if self._ids is not None and len(factorize(self._ids)[1]) < count:
             raise GraphCertError("node_ids repeat. Give each node an id of its own.")
-        self.labels = None if labels is None else _per_node(labels, count, "node_labels")
-        self.features = None if features is None else matrix(features, count, "node")
+        self.labels = None if labels is None else per_node(labels, count, "node_labels")
+        self.features: Features | None = None if features is None else _features(features, count)
         self._attrs = _Attributes(
-            (str(key), _per_node(values, count, f"Node attribute {key!r}"))
+            (str(key), per_node(values, count, f"Node attribute {key!r}"))
             for key, values in (attrs or {}).items()
         )
         for key, given, argument in (("id", ids, "node_ids"), ("label", labels, "node_labels")):
@@ -117,13 +118,24 @@ class Nodes:
         """Some of the nodes. Ids that are mere positions would show where the others were."""
         taken = Nodes(len(positions))
         named = self._ids is not None and not np.array_equal(self._ids, np.arange(self._count))
-        taken._ids, taken.labels, taken.features = (
+        taken._ids, taken.labels = (
             None if rows is None else frozen(rows[positions])
-            for rows in (self._ids if named else None, self.labels, self.features)
+            for rows in (self._ids if named else None, self.labels)
         )
+        if self.features is not None:
+            taken.features = _features(self.features[positions], len(positions))
         taken._attrs.update({key: frozen(rows[positions]) for key, rows in self._attrs.items()})
         taken._form, taken._graph_attrs = self._form, self._graph_attrs
         return taken
+
+    def _with_features(self, features: Features) -> "Nodes":
+        """It shares all else, also the record of whether graph-level attributes get read."""
+        changed = copy.copy(self)
+        changed.features = features
+        return changed
+
+    def _dense_features(self) -> Array | None:
+        return None if self.features is None else dense(self.features)
 
     def _codes(self, key: str) -> tuple[Array, list[Label]]:
         """A code per node for its value of `key`, and the values that the codes stand for."""
@@ -139,13 +151,37 @@ class Nodes:
         return f"Nodes({self._count}, keys={self.keys()})"
 
 
+class FeaturesVaryError(GraphCertError):
+    """Whoever asked for the features of many samples at once must take them one at a time."""
+
+
+class VaryingNodes(Nodes):
+    """Nodes whose features an attacker may flip. They hold nothing of the clean ones there."""
+
+    # The same nodes, with 0 for each feature that can be flipped.
+    blank: Nodes
+
+    @classmethod
+    def of(cls, nodes: Nodes, blank: Features | None) -> "VaryingNodes":
+        varying = cls.__new__(cls)
+        vars(varying).update(vars(nodes), blank=nodes._with_features(blank))
+        del vars(varying)["features"]
+        return varying
+
+    @property
+    def features(self) -> NoReturn:  # type: ignore[override]
+        raise FeaturesVaryError(
+            "These samples differ in their node features. Loop over them, one at a time."
+        )
+
+
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
 
 
 def is_one_hot(x: Array) -> bool:
-    return bool(x.ndim == 2 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all())
+    return bool(x.ndim == 2 and (x.sum(1) == 1).all() and np.isin(x, (0, 1)).all())
 
 
 def matrix(values: Any, count: int, item: str) -> Array:
@@ -162,7 +198,18 @@ def matrix(values: Any, count: int, item: str) -> Array:
     return frozen(array[:, None] if array.ndim == 1 else array)
 
 
-def _per_node(values: Any, count: int, name: str) -> Array:
+def _features(values: Any, count: int) -> Features:
+    if not is_sparse(values):
+        return matrix(values, count, "node")
+    if values.ndim != 2 or values.shape[0] != count or values.dtype.kind not in "biuf":
+        raise GraphCertError(
+            f"node_features must be numbers with a row for each of the {count} nodes; got a sparse "
+            f"matrix of {values.dtype} and shape {values.shape}."
+        )
+    return as_csr(values)
+
+
+def per_node(values: Any, count: int, name: str) -> Array:
     try:
         array = column(values)
         found = len(array)

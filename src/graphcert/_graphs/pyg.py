@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from graphcert._graphs.edges import as_arcs, distinct, symmetric
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, plain
 from graphcert._graphs.nodes import Form, Nodes, is_one_hot
+from graphcert._graphs.sparse import dense, from_torch
 from graphcert._types import Array
 
 if TYPE_CHECKING:
@@ -27,9 +28,11 @@ _ON_NODES = re.compile(r"pos|z|label|normal|n_id|.*(node|atom).*")
 _COUNTS_NODES = re.compile(r"x|feat|pos|batch|n_id|tf|adj|.*node.*")
 # What a `Graph` holds in another way, and what a batch makes anew. A `label` is a target.
 _NOT_GRAPH_ATTRS = {
-    *("x", "y", "label", "labels", "name", "anchored", ATTRIBUTE, IDS),
+    *("x", "y", "node_y", "label", "labels", "name", "anchored", ATTRIBUTE, IDS),
     *("edge_index", "edge_attr", "edge_weight", "adj_t", "num_nodes", "batch", "ptr"),
 }
+# Splits take the names that OGB gives them.
+_MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
 def is_pyg_data(value: object) -> bool:
@@ -66,12 +69,57 @@ def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph]) -> 
             )
     keys = _node_keys(items)
     graphs = [_read(data, directed, inferred, keys, derived, kind) for data in items]
+    if all(map(_has_y_for_each_node, items)) and any(graph.num_nodes > 1 for graph in graphs):
+        # Among graphs of one size, each y could also be a row of targets.
+        keeps_y = len(graphs) > 1 and len({graph.num_nodes for graph in graphs}) == 1
+        graphs = [
+            graph.replace(y=graph.y if keeps_y else None, node_y=_node_classes(data.y))
+            for graph, data in zip(graphs, items, strict=True)
+        ]
     return with_sure_marks(graphs, Derived.DECLARED)
+
+
+def _has_y_for_each_node(data: Any) -> bool:
+    return getattr(data.y, "shape", None) in ((data.num_nodes,), (data.num_nodes, 1))
+
+
+def _node_classes(y: Any) -> Array:
+    """Beside classes that count from 0, -1 stands for an unknown one."""
+    classes = column(y).ravel()
+    marks_unknown = classes.dtype.kind in "if" and -1 in classes and 0 in classes
+    return np.where(classes == -1, np.nan, classes) if marks_unknown else classes
+
+
+def _node_splits(data: Any, count: int) -> dict[str, Array]:
+    """A mask with a column for each of several splits gives `train`, `train_1` and so on."""
+    masks = {name: column(data[key]) for name, key in _MASKS.items() if key in data}
+    return {
+        f"{name}_{i}" if i else name: each != 0
+        for name, mask in masks.items()
+        if count and mask.shape[:1] == (count,) and np.isin(mask, (0, 1)).all()
+        for i, each in enumerate(mask.reshape(count, -1).T)
+    }
+
+
+def with_node_classes(data: Any, node_y: Array | None, splits: Mapping[str, Array]) -> Any:
+    """Classes that PyG's `y` cannot hold go by the name `node_y`."""
+    torch = import_extra("torch", "torch")
+    if node_y is not None:
+        fits = node_y.dtype.kind in "iu" and len(node_y) > 1 and node_y.min() >= 0
+        if fits and data.y is None:
+            data.y = torch.tensor(node_y.astype(np.int64))
+        else:
+            data.node_y = node_y.tolist()
+    for name, key in _MASKS.items():
+        if name in splits and key not in data:
+            data[key] = torch.tensor(np.isin(np.arange(data.num_nodes), splits[name]))
+    return data
 
 
 def _node_keys(items: Sequence[Any]) -> set[str]:
     """PyG tells node attributes by their length, so with as many arcs as nodes it cannot."""
-    likely, certain, others = set(), set(), {"x", "y", "batch", "anchored", ATTRIBUTE, IDS}
+    likely, certain = set(), set()
+    others = {"x", "y", "node_y", "batch", "anchored", ATTRIBUTE, IDS}
     for data in items:
         for key, value in data.to_dict().items():
             if key in others:
@@ -101,9 +149,9 @@ def _read(
     """A repeated edge keeps its first features; none are summed."""
     count, edges = data.num_nodes or 0, edge_list(data)
     rows = distinct(edges, count, directed)
-    x = None if data.x is None else column(data.x)
+    x = None if data.x is None else from_torch(data.x) if _is_sparse(data.x) else column(data.x)
     attrs = {key: column(value) for key, value in data.to_dict().items() if key in keys}
-    hot = x.argmax(axis=1) if x is not None and count and is_one_hot(x) else None
+    hot = x.argmax(axis=1) if isinstance(x, np.ndarray) and count and is_one_hot(x) else None
     labels = attrs.pop("label", hot)
     features, vector = _edge_features(data)
     if features is not None and len(features) != len(edges):
@@ -124,6 +172,8 @@ def _read(
         node_features=x,
         node_attrs=attrs,
         edge_features=None if features is None else features[rows],
+        node_y=getattr(data, "node_y", None),
+        node_splits=_node_splits(data, count),
     )
     # Collation makes a tensor of the flag.
     derived |= from_attributes(plain(getattr(data, "anchored", None)) == 1, data)
@@ -195,7 +245,7 @@ def to_pyg(
     if edge_features is not None:
         key, features = nodes._form.on_edges(edge_features[rows])
         data[key] = tensor(features)
-    x = None if nodes.features is None else nodes._form.x(nodes.features)
+    x = None if nodes.features is None else nodes._form.x(dense(nodes.features))
     for key, values in {**nodes.attrs, "x": x, "label": nodes.labels}.items():
         if values is not None:
             data[key] = tensor(values)

@@ -1,5 +1,7 @@
 """What a classifier remembers of the graphs that it has seen."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphcert._graphs.dataset import (
@@ -11,6 +13,8 @@ from graphcert._graphs.dataset import (
 )
 from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.graph import Graph
+from graphcert._threats.features.cells import with_flippable_features
+from graphcert._threats.features.region import FeatureRegion
 
 UNANCHORED = (
     "This classifier is anchored, and each graph is serving as its own anchor. No certificate "
@@ -31,7 +35,9 @@ class Memory(NamedTuple):
     def certified(self, graphs: Dataset) -> "Memory":
         return Memory(self.directed or graphs.directed, first_with_edge_features(graphs))
 
-    def to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+    def to_predict(
+        self, graphs: Any, anchors: Any, flippable: Sequence[FeatureRegion] = ()
+    ) -> tuple[Dataset, list[Graph]]:
         """The graphs as the classifier sees them, and the anchor of each."""
         directed, like = bool(self.directed), self.with_edge_features
         if anchors is not None:
@@ -40,7 +46,8 @@ class Memory(NamedTuple):
         read = examined_dataset if anchors is None else as_dataset
         graphs = read(graphs, directed=directed)
         given = with_edge_features(graphs, like)
-        pairs = [(graph, graph) for graph in given] if anchors is None else paired(given, anchors)
+        merge = partial(with_flippable_features, flippable) if flippable else None
+        pairs = [(g, g) for g in given] if anchors is None else paired(given, anchors, merge)
         return Dataset((g for g, _ in pairs), name=graphs.name), [anchor for _, anchor in pairs]
 
     def predicted(self, graphs: Dataset) -> "Memory":

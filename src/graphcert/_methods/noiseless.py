@@ -48,7 +48,7 @@ class Noiseless(ABC):
 
     @property
     def regions(self) -> tuple[Region, ...]:
-        return self._regions.regions
+        return tuple(self._regions._pairs)
 
     @abstractmethod
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
@@ -120,10 +120,12 @@ def _digest_as_now(model: Model) -> Callable[[], str | None] | None:
 
 
 def as_regions(regions: Regions, default: Region) -> Noise:
-    if isinstance(regions, Noise):
-        return regions
     try:
-        return Noise([default] if regions is None else regions)
+        noise = (
+            regions
+            if isinstance(regions, Noise)
+            else Noise([default] if regions is None else regions)
+        )
     except GraphCertError:
         if isinstance(regions, list | tuple) and regions and isinstance(regions[0], Region):
             raise
@@ -131,10 +133,16 @@ def as_regions(regions: Regions, default: Region) -> Noise:
             f"regions must be a Noise, or a list of Regions; got {regions!r}. Read a file with "
             "Noise.load."
         ) from None
+    if noise._features:
+        raise GraphCertError(
+            "Only smoothing certifies flips of features. Use Smoothed (--method smoothing), or "
+            f"leave the region {noise._features[0].name!r} out."
+        )
+    return noise
 
 
 def without_noise(regions: Regions) -> Noise:
-    named = as_regions(regions, Region("all")).regions
+    named = as_regions(regions, Region("all"))._pairs
     bare = [Region(region.name, region.pairs) for region in named]
     return regions if isinstance(regions, Noise) and list(named) == bare else Noise(bare)
 

@@ -6,6 +6,7 @@ from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rest
+from graphcert._threats.pairs.toml import AnyRegion
 
 # Shares of the way from the given noise to erasure.
 _STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(k / 10 for k in range(1, 10)), 0.95, 0.99, 1.0)
@@ -17,30 +18,30 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
     None if even erasure needs more samples. Pairs in no region get one if the budget reaches them.
     """
     reached = set(map(region_of, noise._threat.reached(budget)))
-    regions = list(noise.regions)
+    regions = list(noise._pairs)
     if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
         taken = {region.name for region in regions}
         regions.append(
             Region(next(n for k in range(len(taken) + 1) if (n := "rest" + "_" * k) not in taken))
         )
+    numbered: list[tuple[int, AnyRegion]] = list(enumerate(regions))
+    numbered += enumerate(noise._features, len(noise._pairs) + 1)
     unanimous = rate_lower(samples, samples, alpha)
     for step in _STEPS:
-        stronger = Noise(
-            [_towards_erasure(r, step) if i in reached else r for i, r in enumerate(regions)]
-        )
+        stronger = Noise([_towards_erasure(r, step) if i in reached else r for i, r in numbered])
         if stronger.required_probability(budget) < unanimous:
             return stronger
     return None
 
 
-def _towards_erasure(region: Region, step: float) -> Region:
+def _towards_erasure(region: AnyRegion, step: float) -> AnyRegion:
     if region.erased:
         return region
     # Sparse noise stays sparse: most of what is missing goes to deletions.
     share = 0.5 if region.flip is not None else min(0.5, max(0.02, region.add))
     add = _short(region.add + step * (share - region.add))
     delete = 1 - add if step == 1 else _short(region.delete + step * (1 - share - region.delete))
-    return Region(region.name, region.pairs, add=add, delete=delete)
+    return region._with(add=add, delete=delete)
 
 
 def _short(chance: float) -> float:

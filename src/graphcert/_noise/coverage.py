@@ -7,6 +7,7 @@ from graphcert._errors import warn
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Sizes
 from graphcert._threats.pairs.axes import by_region
+from graphcert._threats.pairs.region import by_axes
 
 
 class Coverage(NamedTuple):
@@ -20,16 +21,33 @@ class Coverage(NamedTuple):
 
 
 def coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
-    totals = tuple(sum(size[axis] for size in sizes) for axis in noise._threat.reach("any"))
-    rows = [*((r.name, r.add, r.delete) for r in noise.regions), (None, 0.0, 0.0)]
+    """Of the regions of pairs, and of the pairs in none."""
+    return _all_regions(noise, sizes)[: len(noise._pairs) + 1]
+
+
+def feature_coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
+    """Of the regions of features, whose `pairs` are their cells and whose `edges` their ones."""
+    return _all_regions(noise, sizes)[len(noise._pairs) + 1 :]
+
+
+def _all_regions(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
+    totals = tuple(sum(size[axis] for size in sizes) for axis in range(len(noise._threat.coins)))
     return [
         Coverage(name, int(absent + edges), int(edges), add * absent, delete * edges)
-        for (name, add, delete), (absent, edges) in zip(rows, by_region(totals), strict=True)
+        for (name, add, delete), (absent, edges) in zip(
+            by_axes(noise._pairs, noise._features), by_region(totals), strict=True
+        )
     ]
 
 
 def warn_of_empty_regions(noise: Noise, sizes: Sequence[Sizes]) -> None:
     empty = [repr(row.name) for row in coverage(noise, sizes) if row.name and not row.pairs]
+    for row in feature_coverage(noise, sizes):
+        if not row.pairs:
+            warn(
+                f"No feature of any graph is in region {row.name!r}, so budgets there mean "
+                "nothing. Check its nodes; a feature goes to the first region that holds it."
+            )
     if empty:
         names = ", ".join(empty[:8]) + (f" and {len(empty) - 8} more" if len(empty) > 8 else "")
         warn(

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,9 @@ from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._threats.budget import Budget
+from graphcert._threats.features.cells import Cells
+from graphcert._threats.features.flips import PairAndFeatureFlips
+from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import FIRST_MATCH, PairFlips
 from graphcert._threats.pairs.layout import Layout
@@ -28,6 +31,7 @@ from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 
 if TYPE_CHECKING:
+    from graphcert._noise.sampler import Sampler
     from graphcert._noise.samples import Samples
 
 # One probability for all blocks, a matrix over the values, or a dict by pair of values.
@@ -37,18 +41,23 @@ PerBlock = float | Mapping[tuple[Label, Label], float] | Iterable[Iterable[float
 class Noise:
     """Each pair is noised once, by the first region that matches it.
 
-    A pair in no region gets no noise, and no flip of it is certified.
+    A pair in no region gets no noise, and no flip of it is certified. The same holds for node
+    features and `FeatureRegion`s.
     """
 
-    def __init__(self, regions: Iterable[Region]) -> None:
+    def __init__(self, regions: Iterable[Region | FeatureRegion]) -> None:
         self._regions = tuple(regions) if isinstance(regions, Iterable) else (regions,)
-        if not self._regions or not all(isinstance(r, Region) for r in self._regions):
+        if not self._regions or not all(
+            isinstance(r, Region | FeatureRegion) for r in self._regions
+        ):
             raise GraphCertError(f"Noise takes a list of one or more Regions; got {regions!r}.")
         name, uses = Counter(region.name for region in self._regions).most_common(1)[0]
         if uses > 1:
             raise GraphCertError(f"{uses} regions are named {name!r}. Give each its own name.")
-        self._threat = PairFlips(self._regions)
-        if hidden := unreachable(self._regions):
+        pairs = tuple(region for region in self._regions if isinstance(region, Region))
+        features = self._features
+        self._threat = PairAndFeatureFlips(pairs, features) if features else PairFlips(pairs)
+        if hidden := unreachable(pairs):
             warn(
                 f"No pair can be in region {', '.join(map(repr, hidden))}, so budgets there mean "
                 f"nothing. {FIRST_MATCH}"
@@ -99,8 +108,16 @@ class Noise:
         write_atomically(Path(path), toml.dumps(self.regions).encode())
 
     @property
-    def regions(self) -> tuple[Region, ...]:
+    def regions(self) -> tuple[Region | FeatureRegion, ...]:
         return self._regions
+
+    @property
+    def _pairs(self) -> Sequence[Region]:
+        return self._threat.regions
+
+    @property
+    def _features(self) -> Sequence[FeatureRegion]:
+        return [region for region in self._regions if isinstance(region, FeatureRegion)]
 
     @property
     def anchored(self) -> bool:
@@ -126,13 +143,23 @@ class Noise:
 
     def sample(self, graph: Any, count: int, *, seed: int | None = None) -> "Samples":
         """`count` noisy copies of a graph, which is its own anchor."""
-        from graphcert._noise.sampler import Sampler  # Numba takes a while to import.
-
         graphs, count = as_dataset(graph), whole_number(count, "count")
         if len(graphs) != 1:
             raise GraphCertError(f"sample takes one graph; got {len(graphs)}.")
-        sampler = Sampler(Layout(self.regions, graphs[0]), graphs[0], count)
-        return sampler.draw(count, np.random.SeedSequence(checked_seed(seed)))
+        return self._sampler(graphs[0], count).draw(
+            count, np.random.SeedSequence(checked_seed(seed))
+        )
+
+    def _sampler(self, graph: Graph, count: int, layout: Layout | None = None) -> "Sampler":
+        """For blocks of up to `count` samples. `layout` is that of the graph's anchor."""
+        # Numba takes a while to import.
+        from graphcert._noise.feature_sampler import FeatureSampler
+        from graphcert._noise.sampler import Sampler
+
+        layout = layout or self._threat.layout(graph)
+        if features := self._features:
+            return FeatureSampler(layout, Cells(features, graph.nodes), graph, count)
+        return Sampler(layout, graph, count)
 
     def _problem(self, budget: Budget) -> Problem:
         self._threat.check_budget(budget)
@@ -170,7 +197,7 @@ def is_certain(noise: Noise) -> bool:
 
 
 def adds_edges(noise: Noise) -> bool:
-    return any(region.add for region in noise.regions)
+    return any(region.add for region in noise._pairs)
 
 
 def shows_edge_features(noise: Noise, graph: Graph) -> bool:

@@ -1,6 +1,7 @@
 """Draws noisy copies of one graph, at a cost in proportion to its edges plus the added edges."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise import draws
 from graphcert._noise.samples import Samples
-from graphcert._noise.tiles import LANES
+from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs.layout import Layout, Rectangles
 from graphcert._types import Array
 
@@ -36,7 +37,6 @@ class Sampler:
 
     def __init__(self, layout: Layout, graph: Graph, count: int) -> None:
         self.nodes, self.directed = graph.nodes._watched(), graph.directed
-        self._shift = layout.shift
         add = np.array([region.add for region in layout.regions] + [0.0])
         delete = np.array([region.delete for region in layout.regions] + [0.0])
         erased = np.array([region.erased for region in layout.regions] + [False])
@@ -47,12 +47,9 @@ class Sampler:
         edges = layout.keys(graph.edges)
         edges = edges[~erased[layout.region_of(edges)]]
 
-        added = float(add[boxes.region] @ (boxes.height * boxes.width))
-        lanes = max(1, min(LANES, count, int(_MOST_TILE_BYTES / (_ENTRY_BYTES * added + 1))))
-        _check_memory(added, "One sample")
+        lanes = most_lanes(float(add[boxes.region] @ (boxes.height * boxes.width)), count)
         dense = add[boxes.region] * lanes >= _HITS_PER_TOSS
-        self._skipped = _skipped(boxes.where(~dense), add, layout.order)
-        self._hits = float(add[boxes.region[~dense]] @ (boxes.height * boxes.width)[~dense])
+        hits = float(add[boxes.region[~dense]] @ (boxes.height * boxes.width)[~dense])
 
         loops = graph.edges[graph.edges[:, 0] == graph.edges[:, 1], 0] * ((1 << layout.shift) + 1)
         listed = [edges, loops, layout.exceptions, _listed(boxes.where(dense), layout)]
@@ -63,47 +60,64 @@ class Sampler:
         region = layout.region_of(keys)
         chance = np.where(present, delete[region], add[region])
         chance[np.searchsorted(keys, loops)] = 0
-        self._tossed = draws.Tossed(
-            keys,
-            np.where(present ^ (chance == 1), ALL_BITS, ZERO),
-            np.ldexp(chance % 1, 64).astype(np.uint64),
+        skipped = jumps(boxes.where(~dense), add, layout.order)
+        self._pairs = Coins(
+            tossed(keys, present, chance), skipped, hits, layout.shift, graph.directed
         )
 
         self._features: Array | str | None = None
         if graph.edge_features is not None:
             self._features = _FILLER_REFUSAL if add.any() else graph.edge_features
             self._feature_keys = graph.edges[:, 0] << layout.shift | graph.edges[:, 1]
-        tile_bytes = _ENTRY_BYTES * (len(keys) + LANES * self._hits + graph.num_nodes + 1)
-        whole_tiles = min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
-        self.block_size = lanes if lanes < LANES else whole_tiles
+        self.block_size = lanes if lanes < LANES else self._pairs.block_size(graph.num_nodes)
 
     def draw(self, count: int, stream: np.random.SeedSequence) -> Samples:
-        _check_memory(
-            self._hits * count + len(self._tossed.keys) * count / LANES, f"{count} samples"
-        )
-        if count << 2 * self._shift >= 2**62:
-            raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
-        scatter_seed, toss_seed = _seeds(stream)
-        mean = self._hits * count
-        hits, found = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64), 0
-        # A retry repeats the same draws with more room, so it does not change their law.
-        while (
-            mean
-            and (
-                found := draws.scatter(
-                    self._skipped, self._shift, self.directed, count, scatter_seed, hits
-                )
-            )
-            < 0
-        ):
-            hits = np.empty(2 * len(hits), np.int64)
-        hits[:found].sort()
-        tiles = draws.merge(self._tossed, hits[:found], self._shift, count, toss_seed)
-        features = self._features
+        tiles, features = self._pairs.draw(count, _seeds(stream)), self._features
         if isinstance(features, np.ndarray):
-            keys = tiles.u.astype(np.int64) << self._shift | tiles.v
+            keys = tiles.u.astype(np.int64) << self._pairs.shift | tiles.v
             features = features[np.searchsorted(self._feature_keys, keys)]
         return Samples(self.nodes, self.directed, count, tiles, features)
+
+
+class Coins(NamedTuple):
+    """Bits that get a coin each, and rectangles where about `hits` come up in a sample."""
+
+    tossed: draws.Tossed
+    skipped: draws.Skipped
+    hits: float
+    shift: int
+    directed: bool
+
+    def block_size(self, nodes: int) -> int:
+        tile_bytes = _ENTRY_BYTES * (len(self.tossed.keys) + LANES * self.hits + nodes + 1)
+        return min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
+
+    def draw(self, count: int, seeds: Array) -> Tiles:
+        mean = self.hits * count
+        _check_memory(mean + len(self.tossed.keys) * count / LANES, f"{count} samples")
+        if count << 2 * self.shift >= 2**62:
+            raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
+        hits, found = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64), 0
+        given = (self.skipped, self.shift, self.directed, count, seeds[0])
+        # A retry repeats the same draws with more room, so it does not change their law.
+        while mean and (found := draws.scatter(*given, hits)) < 0:
+            hits = np.empty(2 * len(hits), np.int64)
+        hits[:found].sort()
+        return draws.merge(self.tossed, hits[:found], self.shift, count, seeds[1])
+
+
+def most_lanes(added: float, count: int) -> int:
+    """How many samples fit into a tile, if each has so many new entries."""
+    _check_memory(added, "One sample")
+    return max(1, min(LANES, count, int(_MOST_TILE_BYTES / (_ENTRY_BYTES * added + 1))))
+
+
+def tossed(keys: Array, present: Array, chance: Array) -> draws.Tossed:
+    return draws.Tossed(
+        keys,
+        np.where(present ^ (chance == 1), ALL_BITS, ZERO),
+        np.ldexp(chance % 1, 64).astype(np.uint64),
+    )
 
 
 def _seeds(stream: np.random.SeedSequence) -> Array:
@@ -119,10 +133,11 @@ def _check_memory(entries: float, what: str) -> None:
         )
 
 
-def _skipped(boxes: Rectangles, add: Array, order: Array) -> draws.Skipped:
+def jumps(boxes: Rectangles, add: Array, order: Array) -> draws.Skipped:
     boxes = boxes.where(np.argsort(boxes.region, kind="stable"))
     last = np.flatnonzero(np.diff(boxes.region, append=-1)) + 1
-    log_absent = np.log1p(-add[boxes.region[last - 1]])
+    with np.errstate(divide="ignore"):  # At a rate of 1, every jump has the length 0.
+        log_absent = np.log1p(-add[boxes.region[last - 1]])
     area = boxes.height * boxes.width
     return draws.Skipped(log_absent, last, boxes.row, boxes.column, boxes.width, area, order)
 

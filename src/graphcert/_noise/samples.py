@@ -18,7 +18,7 @@ class Samples:
     """Graphs on the same nodes. It holds neither the clean edges nor the graph's label.
 
     Sample i has the edges `edges[offsets[i]:offsets[i + 1]]`: each once, sorted, self loops
-    included. `nodes` is the data that no noise touches.
+    included. `nodes` is the data on the nodes.
     """
 
     def __init__(
@@ -80,6 +80,26 @@ class Samples:
 
         return [to_pyg(self.nodes, e, self.directed, f, {}) for e, f in self._each()]
 
+    @property
+    def _fixed_nodes(self) -> Nodes:
+        """The nodes, with 0 for each feature that differs between samples."""
+        return self.nodes
+
+    def _cut(self, first: int, count: int) -> "Samples":
+        """Whole tiles from sample `first` on, or a part of one tile."""
+        return self._from_entries(count, *tiling.cut(self._tiles, first, count))
+
+    def _picked(self, rows: Array) -> "Samples":
+        """These samples, which may repeat."""
+        return self._from_entries(
+            len(rows), *tiling.picked(self._tiles, len(self), rows, self.num_nodes)
+        )
+
+    def _from_entries(self, count: int, tiles: Tiles, kept: slice | Array) -> "Samples":
+        features = self._features
+        features = features[kept] if isinstance(features, np.ndarray) else features
+        return Samples(self.nodes, self.directed, count, tiles, features)
+
     def _each(self) -> Iterator[tuple[Array, Array | None]]:
         """Each sample's edges, with their features where those are sound to read."""
         features = None if isinstance(self._features, str) else self.edge_features
@@ -125,8 +145,4 @@ def chunks(samples: Samples, most: int) -> Iterator[Samples]:
         return
     size = most - most % LANES if most >= LANES else 1 << (max(1, most).bit_length() - 1)
     for first in range(0, len(samples), size):
-        count = min(size, len(samples) - first)
-        tiles, kept = tiling.cut(samples._tiles, first, count)
-        features = samples._features
-        features = features[kept] if isinstance(features, np.ndarray) else features
-        yield Samples(samples.nodes, samples.directed, count, tiles, features)
+        yield samples._cut(first, min(size, len(samples) - first))

@@ -49,6 +49,18 @@ def cut(tiles: Tiles, first: int, count: int) -> tuple[Tiles, slice | Array]:
     return Tiles(np.array([0, len(used)]), tiles.u[entries], tiles.v[entries], lanes[used]), entries
 
 
+def picked(tiles: Tiles, count: int, samples: Array, size: int) -> tuple[Tiles, Array]:
+    """Those of `count` samples, in that order; and the entry that each new one came from.
+
+    `size` exceeds every `u` and `v`."""
+    offsets = edge_offsets(tiles, count)
+    rows = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in samples])
+    entries = edge_entries(tiles, offsets)[rows]
+    starts = np.append(0, np.diff(offsets)[samples].cumsum())
+    packed, kept = pack(edge_list(tiles, entries), starts, size)
+    return packed, entries[kept]
+
+
 @kernel
 def edge_offsets(tiles: Tiles, count: int) -> Array:
     offsets = np.zeros(count + 1, np.int64)

@@ -34,6 +34,8 @@ class Draft:
     node_features: Any = None
     node_attrs: dict[str, Any] = field(default_factory=dict)
     edge_features: Any = None
+    node_y: Any = None
+    node_splits: dict[str, Any] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
     form: Form = field(default_factory=Form)
     graph_attrs: GraphAttrs | None = None
@@ -144,6 +146,8 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
             node_features=draft.node_features,
             node_attrs=draft.node_attrs,
             edge_features=None if draft.edge_features is None else draft.edge_features[rows],
+            node_y=draft.node_y,
+            node_splits=draft.node_splits,
         )
     except GraphCertError as error:
         raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None

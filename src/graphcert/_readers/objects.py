@@ -109,6 +109,8 @@ def _from_graph(graph: Graph) -> Draft:
         graph.node_features,
         dict(graph.node_attrs),
         graph.edge_features,
+        graph.node_y,
+        dict(graph.node_splits),
         graph._origin,
         graph.nodes._form,
         graph.nodes._graph_attrs,

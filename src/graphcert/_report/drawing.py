@@ -96,16 +96,16 @@ def _by_region(
     grey = {"color": "#98a2b3", "linewidth": 1.2}
     if noise is None:
         return [(edges, grey, "")]
-    layout = Layout(noise.regions, graph)
+    layout = Layout(noise._pairs, graph)
     found = layout.region_of(layout.keys(edges))
-    counts = np.bincount(found, minlength=len(noise.regions) + 1)[:-1]
+    counts = np.bincount(found, minlength=len(noise._pairs) + 1)[:-1]
     common = np.sort(np.argsort(-counts, kind="stable")[: len(style.COLOURS)])
     groups: list[tuple[Array, dict[str, Any], str]] = []
     for i, index in enumerate(common):
-        region = noise.regions[index]
+        region = noise._pairs[index]
         look = {"color": style.COLOURS[i], "linewidth": 1.6, "linestyle": _DASHES[i % len(_DASHES)]}
         groups.append((edges[found == index], look, f"{region.name} ({describe(region, ', ')})"))
-    outside = found == len(noise.regions)
+    outside = found == len(noise._pairs)
     groups.append(
         (edges[~outside & ~np.isin(found, common)], {**grey, "linestyle": ":"}, "other regions")
     )

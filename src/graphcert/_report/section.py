@@ -20,7 +20,7 @@ from graphcert._text import one_line, percent
 from graphcert._threats.budget import format_budget
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.region import describe
 from graphcert._threats.pairs.rules import Rest
 
 _HEADLINE_KEYS = 3
@@ -52,7 +52,9 @@ class Section:
 
     def cautions(self) -> list[str]:
         found = summary.cautions(self.run, self.survey.radii["any"])
-        if any(table.counts.min() / self.tally.total < self.floor for table in self.tables):
+        floors = (summary.floor_of(self.run, dict.fromkeys(t.keys, 1)) for t in self.tables)
+        lowest = (table.counts.min() / self.tally.total for table in self.tables)
+        if any(share < floor for share, floor in zip(lowest, floors, strict=True)):
             found.append(summary.floor_in_words(self.run))
         if self.tally.asked is not None:
             found.append(summary.horizon_in_words(self.tally.asked))
@@ -78,7 +80,7 @@ class Section:
     def _has_bare_pairs(self) -> bool:
         if self.method.noise is None:
             return False
-        bare = [r for r in self.method.noise.regions if r.add == r.delete == 0]
+        bare = [r for r in self.method.noise._pairs if r.add == r.delete == 0]
         outside = any_outside([c._room for c in self.run])
         return outside or any(self.tally.room(region.name).any() for region in bare)
 
@@ -90,7 +92,7 @@ class Section:
             abstentions = "without any flip"
         bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
         for budget, share in self._headline_budgets():
-            below = f", {summary.BELOW_FLOOR}" * (share < self.floor)
+            below = f", {summary.BELOW_FLOOR}" * (share < summary.floor_of(run, budget))
             bars.append(
                 Bar(
                     "certified",
@@ -102,7 +104,9 @@ class Section:
         for key, share in sorted(run.baselines.items()):
             if key in summary.BASELINES and math.isfinite(share):
                 name = summary.BASELINES[key].capitalize()
-                bars.append(Bar("baseline", name, share, "ignores edges: any budget"))
+                bars.append(
+                    Bar("baseline", name, share, f"ignores edges: {summary.reach_of(run, key)}")
+                )
         return bars
 
     def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
@@ -205,11 +209,18 @@ class Section:
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
                     "start": self._start(table),
+                    **self._own_floors(table),
                 }
                 for table in self.tables
             ],
             "columns": self._columns(),
         }
+
+    def _own_floors(self, table: Table) -> dict[str, list[int]]:
+        """For each key, the least count that reaches its floor, if some key has a lower one."""
+        floors = [summary.floor_of(self.run, {key: 1}) for key in table.keys]
+        least = [math.ceil(round(floor * self.tally.total, 6)) for floor in floors]
+        return {"floors": least} if min(floors) < self.floor else {}
 
     def _columns(self) -> list[dict[str, Any]]:
         run, answered = self.run, self.tally.answered
@@ -271,7 +282,7 @@ class Section:
         else:
             roles = self.method.region_roles() or [""] * len(regions)
         return [
-            (region.name, one_line(repr(region.pairs), 90), role)
+            (region.name, one_line(region._place(), 90), role)
             for region, role in zip(regions, roles, strict=False)
         ]
 
@@ -280,13 +291,15 @@ class Section:
             return toml.dumps(regions) if (regions := self._regions()) else None
         return None
 
-    def _regions(self) -> tuple[Region, ...]:
+    def _regions(self) -> tuple[toml.AnyRegion, ...]:
         """Without noise, the default region is not worth showing."""
         if (noise := self.method.pair_regions()) is None:
             return ()
-        first, *others = noise.regions
+        if self.method.noise:
+            return noise.regions
+        first, *others = noise._pairs
         is_default = not others and first.name == "all" and isinstance(first.pairs, Rest)
-        return () if is_default and not self.method.noise else noise.regions
+        return () if is_default else noise.regions
 
 
 def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:

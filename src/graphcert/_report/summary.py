@@ -42,9 +42,22 @@ def certified_share(run: Results, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
-def floor_of(run: Results) -> float:
-    """The best accuracy of a model that ignores the edges; 0 where none was measured."""
-    return max(filter(math.isfinite, run.baselines.values()), default=0) if is_labelled(run) else 0
+def floor_of(run: Results, budget: Budget | None = None) -> float:
+    """The best accuracy of a model that the budget cannot move, by default a budget of edge flips;
+    0 where none was measured."""
+    moved = budget is not None and run._method.threat.changes_nodes(budget)
+    shares = [share for key, share in run.baselines.items() if not (moved and key == "edge_blind")]
+    return max(filter(math.isfinite, shares), default=0) if is_labelled(run) else 0
+
+
+def reach_of(run: Results, baseline: str) -> str:
+    """The budgets that a baseline withstands."""
+    return "any edge flips" if baseline == "edge_blind" and _attacks_nodes(run) else "any budget"
+
+
+def _attacks_nodes(run: Results) -> bool:
+    threat = run._method.threat
+    return threat.changes_nodes(dict.fromkeys(threat.default_keys, 1))
 
 
 def floor_in_words(run: Results) -> str:
@@ -52,6 +65,11 @@ def floor_in_words(run: Results) -> str:
         return (
             f"This model ignores the edges too. The floor ({floor_of(run):.3f}) is the best of "
             "several such models, picked on these very graphs."
+        )
+    if _attacks_nodes(run):
+        return (
+            f"The floor is {floor_of(run):.3f} against edge flips, which do not move a model that "
+            "ignores the edges. Other flips do, so against those it is the majority class."
         )
     return (
         f"Where certified accuracy is {BELOW_FLOOR} ({floor_of(run):.3f}), a model that ignores "
@@ -112,7 +130,12 @@ def cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     if method.ignores_edges(run):
         return [*found, "The model ignores the edges, so any number of flips is proven."]
     edge_blind = run.baselines.get("edge_blind")
-    if edge_blind is not None and is_labelled(run) and run.accuracy <= edge_blind:
+    if (
+        edge_blind is not None
+        and is_labelled(run)
+        and run.accuracy <= edge_blind
+        and not _attacks_nodes(run)
+    ):
         found.append(
             f"The {method.accuracy_name} ({run.accuracy:.3f}) is no better than the "
             f"edge-blind model's ({edge_blind:.3f}), which no edge flip can change. {method.remedy}"

@@ -46,10 +46,16 @@ def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
         **({method.accuracy_name: run.accuracy} if labelled else {}),
         **({"abstentions": run.abstentions / len(run)} if method.noise or run.abstentions else {}),
         **certified,
-        **{f"{summary.BASELINES[key]} (any budget)": share for key, share in run.baselines.items()},
+        **{
+            f"{summary.BASELINES[key]} ({summary.reach_of(run, key)})": share
+            for key, share in run.baselines.items()
+        },
     }
-    floor = summary.floor_of(run)
-    below = [name for name, share in certified.items() if share is not None and share < floor]
+    below = [
+        name
+        for name, share in certified.items()
+        if share is not None and share < summary.floor_of(run, named[name])
+    ]
     remarks = {name: f"  {summary.BELOW_FLOOR}" * (name in below) for name in shares}
     after = [summary.floor_in_words(run)] * bool(below)
     if tally.asked is not None:

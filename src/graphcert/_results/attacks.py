@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
+import numpy as np
+
 from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification.proof import Break, EdgeValue
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, decoded, label_from, typed
+from graphcert._threats.features.changes import switched
 from graphcert._types import Label
 
 # The newest that is read. A line has it only if version 1 cannot hold that line.
@@ -33,9 +36,13 @@ class Outcome(NamedTuple):
     votes: Mapping[Label, int] = {}
     # Where the attacker chose them: for each flip, the features of the edge that it adds.
     features: tuple[EdgeValue | None, ...] = ()
+    # The node features that were flipped, each as a node's position and a column.
+    cells: tuple[tuple[int, int], ...] = ()
 
     def applied_to(self, graph: Graph) -> Graph:
-        return Break(self.flips, self.spent, self.answer, self.features).applied_to(graph)
+        if self.flips:
+            graph = Break(self.flips, self.spent, self.answer, self.features).applied_to(graph)
+        return switched(graph, np.array(self.cells, np.int64))
 
 
 class Verdict(NamedTuple):
@@ -89,14 +96,17 @@ def read_attacks(records: list[Record], path: Path) -> dict[str, Attack]:
 
 
 def _outcome_from(line: Record) -> Outcome:
-    flips = tuple((count_from(u), count_from(v)) for u, v in line["flips"])
+    flips, cells = (
+        tuple((count_from(u), count_from(v)) for u, v in listed)
+        for listed in (line["flips"], line.get("cells", ()))
+    )
     spent = tuple(map(count_from, line["spent"]))
     features = tuple(row and tuple(map(float, decoded(row))) for row in line.get("features", ()))
     if len(features) not in (0, len(flips)):
         raise ValueError("its features do not fit its flips")
     if line["status"] not in get_args(Status):
         raise ValueError(f"status cannot be {line['status']!r}")
-    if (line["status"] == "broken") != bool(flips) or sum(spent) != len(flips):
+    if (line["status"] == "broken") != bool(flips + cells) or sum(spent) != len(flips + cells):
         raise ValueError("its flips do not fit the rest")
     return Outcome(
         line["status"],
@@ -108,6 +118,7 @@ def _outcome_from(line: Record) -> Outcome:
         label_from(line["answer"]),
         {label_from(label): count_from(count) for label, count in line["votes"]},
         features,
+        cells,
     )
 
 

@@ -41,6 +41,6 @@ def model_fingerprint(model: Model) -> str:
 
 def rules_fingerprint(noise: Noise) -> str | None:
     """Covers the rules that are Python functions, which a file records by name alone."""
-    leaves = (rule for region in noise.regions for rule in region.pairs.leaves())
+    leaves = (rule for region in noise._pairs for rule in region.pairs.leaves())
     functions = [rule.function for rule in leaves if hasattr(rule, "function")]
     return Walk().digest(functions).hex() if functions else None

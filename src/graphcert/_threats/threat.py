@@ -15,7 +15,7 @@ from graphcert._threats.budget import Budget, Sizes, normalised
 class Threat(ABC):
     """Changes, called flips, that are counted on numbered axes. A budget's keys name the axes."""
 
-    # The axes that each key reaches. `any` reaches all.
+    # The axes that each key reaches. `any` reaches all that are about edges.
     keys: Mapping[str, tuple[int, ...]]
     # Keys that share no axis, and keys that each span several of those.
     default_keys: Sequence[str]
@@ -45,6 +45,10 @@ class Threat(ABC):
     def check_budget(self, budget: Budget) -> None:
         """Refuse a budget that means nothing on any graph."""
         self.allowances(budget)
+
+    def changes_nodes(self, budget: Budget) -> bool:
+        """Whether the budget can move a model that ignores the edges."""
+        return False
 
     def words(self, key: str, *, plural: bool = True) -> str:
         """What a key counts."""

@@ -19,6 +19,7 @@ from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_gr
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.goal import Goal
@@ -41,7 +42,7 @@ def tune(
     *,
     budget: Budget | None = None,
     goal: str = "accuracy",
-    regions: Noise | Iterable[Region] | None = None,
+    regions: Noise | Iterable[Region | FeatureRegion] | None = None,
     cover: float = 0.5,
     flip_only: bool = False,
     validation: Any = 0.25,

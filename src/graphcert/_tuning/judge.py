@@ -112,7 +112,7 @@ class Judge:
 
     def _reachable(self, noise: Noise) -> bool:
         """Whether unanimous votes would certify anything of the goal on most graphs."""
-        rules = repr([region.pairs for region in noise.regions])
+        rules = repr([region._place() for region in noise.regions])
         if rules not in self._sizes:
             self._sizes[rules] = [noise._threat.sizes(g) for g in self.validation[:_PROBES]]
         exact = self.base.deterministic and is_certain(noise)

@@ -13,8 +13,7 @@ from graphcert._noise.noise import Noise
 from graphcert._report.summary import ANCHORED
 from graphcert._text import printable
 from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.region import Noisy, Region, describe
 from graphcert._threats.pairs.rules import Rest
 from graphcert._tuning.goal import Goal
 from graphcert._tuning.judge import Best, Trial
@@ -76,8 +75,7 @@ class Tuning:
 
     @cached_property
     def _coverage(self) -> list[Coverage]:
-        regions = self.noise.regions
-        return coverage(self.noise, [Layout(regions, g).sizes(g) for g in self._validation])
+        return coverage(self.noise, [self.noise._threat.sizes(g) for g in self._validation])
 
     @cached_property
     def _baselines(self) -> dict[str, float]:
@@ -106,14 +104,16 @@ class Tuning:
         pairs = sum(row.pairs for row in self._coverage) or 1
         edges = sum(row.edges for row in self._coverage) or 1
         lines = []
-        for region, row in zip([*self.noise.regions, None], self._coverage, strict=True):
+        for region, row in zip([*self.noise._pairs, None], self._coverage, strict=True):
             holds = f"{row.edges / edges:.0%} of the edges and {row.pairs / pairs:.0%} of the pairs"
             if region is not None:
-                alone = len(self.noise.regions) == 1
+                alone = len(self.noise._pairs) == 1
                 rule = _rule_in_words(region, alone)
                 lines += [f"Region {region.name} ({rule}) holds {holds}.", f"  {_effect(region)}"]
             elif row.pairs:
                 lines.append(f"No region takes {holds}. No flip is certified there.")
+        for features in self.noise._features:
+            lines += [f"Region {features.name} is {features._place()}.", f"  {_effect(features)}"]
         return lines
 
     def _cautions(self) -> list[str]:
@@ -122,12 +122,13 @@ class Tuning:
             found.append(ANCHORED)
         reached = set(map(region_of, self.noise._threat.reached(self.budget)))
         edges = [row.edges for row in self._coverage]
+        if self.noise._threat.changes_nodes(self.budget):
+            return [*found, "The edge-blind model is not robust to flips of features."]
         if sum(edges[i] for i in reached) < _SLIVER * sum(edges):
             found.append("The budget reaches almost no edges, so it protects little.")
         rest = self._coverage[-1].pairs
         if not rest and all(
-            r.erased or not c.pairs
-            for r, c in zip(self.noise.regions, self._coverage, strict=False)
+            r.erased or not c.pairs for r, c in zip(self.noise._pairs, self._coverage, strict=False)
         ):
             found.append("Every pair is erased: the best candidate ignores the edges.")
         elif self._baselines and self._best.validation_accuracy <= self._baselines["edge_blind"]:
@@ -175,7 +176,7 @@ class Tuning:
             figure.savefig(folder / PLOT, dpi=150)
         except OSError as error:
             raise GraphCertError(f"Cannot write to {folder}: {error.strerror}.") from error
-        rules = [rule for region in self.noise.regions for rule in region.pairs.leaves()]
+        rules = [rule for region in self.noise._pairs for rule in region.pairs.leaves()]
         spellable = not any("function" in rule.spelling() for rule in rules)
         if spellable:
             self.noise.save(folder / NOISE)
@@ -216,7 +217,7 @@ def _spelling_in_words(spelling: dict[str, Any]) -> str | None:
     return None if None in parts else "; ".join(map(str, parts))
 
 
-def _effect(region: Region) -> str:
+def _effect(region: Noisy) -> str:
     if region.erased:
         return f"It is erased ({describe(region)}), so any number of flips is certified there."
     if not region.add and not region.delete:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcert._noise.noise import Noise
-from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.region import Region
+from graphcert._threats.features.region import FeatureRegion
 
 _LEAST_FLIP, _LEAST_ADD, _LEAST_KEEP = 0.001, 1e-5, 0.01
+_MOST_FEATURE_ADD = 0.05
 # Starting points get the least noise under which this vote share certifies the budget.
 _EASY_SHARES = {"delete": 0.8, "flip": 0.99}
 _LADDER = (0.002, 0.005, 0.01, 0.02, 0.05, *(k / 20 for k in range(2, 20)), 0.97, 0.99)
@@ -29,12 +29,14 @@ class Space:
         partition = trial.suggest_categorical("partition", range(len(self.partitions)))
         kinds = ["none", "erase", "flip"] + ["delete", "sparse"] * (not self.flip_only)
         chosen = {"partition": partition}
-        for name in (region.name for region in self.partitions[partition].regions):
+        for region in self.partitions[partition].regions:
+            name = region.name
+            most_add = _MOST_FEATURE_ADD if isinstance(region, FeatureRegion) else self.most_add
             kind = chosen[name] = trial.suggest_categorical(name, kinds)
             spans = {
                 "flip": {"flip": (_LEAST_FLIP, 0.5)},
                 "delete": {"keep": (_LEAST_KEEP, 0.998)},
-                "sparse": {"keep": (_LEAST_KEEP, 0.998), "add": (_LEAST_ADD, self.most_add)},
+                "sparse": {"keep": (_LEAST_KEEP, 0.998), "add": (_LEAST_ADD, most_add)},
             }
             for amount, span in spans.get(kind, {}).items():
                 key = f"{name}.{amount}"
@@ -43,7 +45,7 @@ class Space:
 
     def noise(self, chosen: Parameters) -> Noise:
         regions = self.partitions[chosen["partition"]].regions
-        return Noise([Region(r.name, r.pairs, **self._chances(chosen, r.name)) for r in regions])
+        return Noise([r._with(**self._chances(chosen, r.name)) for r in regions])
 
     def _chances(self, chosen: Parameters, name: str) -> dict[str, float]:
         def short(amount: str) -> float:
@@ -60,8 +62,8 @@ class Space:
     def starts(self, budget: dict[str, float]) -> Iterator[Parameters]:
         """Erase the regions that the budget reaches. Then spare one of them, or all."""
         first = self.partitions[0]
-        regions = set(map(region_of, first._threat.reached(budget)))
-        reached = [r.name for i, r in enumerate(first.regions) if i in regions]
+        axes = first._threat.reached(budget)
+        reached = [r.name for r in first.regions if axes.intersection(first._threat.reach(r.name))]
         erased: Parameters = {
             r.name: "erase" if r.name in reached else "none" for r in first.regions
         }

@@ -10,6 +10,7 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
@@ -122,8 +123,9 @@ def _digests(graphs: Dataset) -> Array:
         digest = hashlib.blake2b(graph.edges.tobytes(), digest_size=8)
         labels = None if graph.node_labels is None else graph.node_labels.tolist()
         digest.update(repr((graph.num_nodes, labels)).encode())
-        if graph.node_features is not None:
-            digest.update(graph.node_features.tobytes())
+        if (x := graph.node_features) is not None:
+            for part in sparse_parts(x) if is_sparse(x) else [x]:
+                digest.update(part.tobytes())
         digests.append(digest.digest())
     return np.frombuffer(b"".join(digests), "<u8")
 

@@ -1,7 +1,8 @@
 """Turns whatever a model returns into labels, and refuses what cannot be a vote."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column, factorize, plain
+from graphcert._graphs.nodes import FeaturesVaryError
 from graphcert._graphs.targets import refuse_rows_as_classes
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._model import Model
@@ -48,8 +51,7 @@ class Classifier:
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         """The model's answers, a call at a time, each with a row per sample."""
-        for chunk in chunks(samples, self.model.most_samples_per_call(samples)):
-            yield _as_rows(self.model(chunk), len(chunk))
+        return answered(self.model, samples, lambda part: _as_rows(self.model(part), len(part)))
 
     def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:
         """For one of `outputs`: a code for each sample, and the labels that the codes stand for."""
@@ -59,7 +61,7 @@ class Classifier:
         codes, labels = factorize(output)
         for label in labels:
             if label is None or label != label:
-                raise GraphCertError(f"The model returned {label}. {_ANSWER_ALWAYS}")
+                raise GraphCertError(f"The model returned {label}. {ANSWER_ALWAYS}")
             if self.classes is not None and label not in self.classes:
                 raise GraphCertError(
                     f"The model returned {label!r}, which is not among the classes "
@@ -96,11 +98,26 @@ class Classifier:
         scores = output if output.dtype == np.float32 else output.astype(np.float64)
         codes = _winners(np.ascontiguousarray(scores))
         if codes.min(initial=0) < 0:
-            raise GraphCertError(f"The model returned NaN among its scores. {_ANSWER_ALWAYS}")
+            raise GraphCertError(f"The model returned NaN among its scores. {ANSWER_ALWAYS}")
         return codes, range(columns) if self.classes is None else self.classes
 
 
-_ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
+def answered(model: Model, samples: Samples, ask: Callable[[Samples], Array]) -> Iterator[Array]:
+    """What `ask` gives, a call at a time. Samples with flipped features come one by one to a model
+    that reads the features of a whole block."""
+    done = 0
+    try:
+        for chunk in chunks(samples, model.most_samples_per_call(samples)):
+            yield ask(chunk)
+            done += len(chunk)
+    except FeaturesVaryError:
+        if not isinstance(samples, FlippedFeatures):
+            raise
+        # Copies, since the model may reuse its array.
+        yield np.concatenate([np.array(ask(one)) for one in islice(samples, done, None)])
+
+
+ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
 
 
 def _as_rows(output: Any, count: int) -> Array:

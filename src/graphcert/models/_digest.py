@@ -18,6 +18,7 @@ import numpy as np
 
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._noise.noise import Noise
 from graphcert.models._model import Function, Model
 
@@ -94,6 +95,8 @@ def _parts(value: Any) -> Iterable[Any]:
         nodes = [value.node_ids, value.node_labels, value.node_features, dict(value.node_attrs)]
         about = [value.directed, value.y, value.name, Derived.DECLARED in value._origin.derived]
         about += value.nodes._form if any(value.nodes._form) else ()
+        about += [] if value.node_y is None else [value.node_y]
+        nodes[2] = sparse_parts(nodes[2]) if is_sparse(nodes[2]) else nodes[2]
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
     if isinstance(value, Noise):
         return _noise_parts(value)

@@ -59,8 +59,9 @@ def dumps(
                 f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
                 "text or tuples of those, and train again."
             )
+    noises = (model.noise, smoothing)
     header = {
-        "format_version": 2 if extras else model.file_version(),
+        "format_version": 2 if extras else max(model.file_version(), *map(_version, noises)),
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,
@@ -182,6 +183,10 @@ def _survives_json(label: Label) -> bool:
         return bool(plain(json.loads(json.dumps(label, allow_nan=False))) == label)
     except (TypeError, ValueError):
         return False
+
+
+def _version(noise: Noise | None) -> int:
+    return toml.version_of(noise.regions if noise else ())
 
 
 def _spelling(noise: Noise | None) -> str | None:

@@ -105,7 +105,7 @@ class PartitionedTarget(Target):
         return None if winner(tally) == self.prediction else Confirmed(winner(tally), votes)
 
     def _parts_of(self, graph: Graph) -> Samples:
-        return parts_of(self._method, Places(self._method.regions.regions, graph, self._graph))
+        return parts_of(self._method, Places(self._method.regions._pairs, graph, self._graph))
 
     def _attacker_picks_features(self) -> bool:
         if self._graph.edge_features is None or not may_read_edge_features(self._classifier.model):

@@ -11,11 +11,15 @@ from graphcert._attacks.targets.target import Confirmed, Target, outputs_of
 from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
+from graphcert._noise.feature_sampler import FeatureSampler
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs import axes
+from graphcert._threats.pairs.region import by_axes
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 
@@ -53,11 +57,14 @@ class SmoothedTarget(Target):
         self._voting = voting
         self._screenings = self._confirmations = 0
         self._each = LANES if voting.certain else SEARCH_VOTES
-        sampler = Sampler(pool.layout, self._graph, self._each)
+        sampler = self._sampler(self._graph, self._each)
         self._common = sampler.draw(self._each, voting.streams(_COMMON, 0, 0))
         random = np.random.default_rng(voting.streams(_COMMON, 1, 0))
         self._changes = coupled_changes(pool, self._common._tiles, random)
         entries = len(self._common._tiles.u) + 2 * (pool.most + self._graph.num_nodes) + 1
+        if isinstance(self._common, FlippedFeatures):
+            self._feature_changes = coupled_changes(pool, self._common._bits, random, features=True)
+            entries += len(self._common._bits.u)
         self.block = max(1, min(LANES, _BLOCK_BYTES // (_ENTRY_BYTES * entries)))
         self._scale: float | None = None
 
@@ -69,10 +76,14 @@ class SmoothedTarget(Target):
 
     def noisy(self, rows: Array) -> Samples:
         """For each candidate in turn, its version of the common noisy copies."""
-        common, keys = self._common, self._pool.keys
-        tiles = one_after_another(common._tiles, keys, self._changes, self._shift, rows)
+        common, pool, bits = self._common, self._pool, None
+        pairs = pool.only(rows, features=False)
+        tiles = one_after_another(common._tiles, pool.keys, self._changes, self._shift, pairs)
+        if isinstance(common, FlippedFeatures) and pool.cells:
+            changes, flips = self._feature_changes, pool.only(rows, features=True)
+            bits = one_after_another(common._bits, pool.keys, changes, pool.cells.shift, flips)
         refusal = common._features if isinstance(common._features, str) else None
-        return self._samples(len(rows) * self._each, tiles, refusal)
+        return self._samples(len(rows) * self._each, tiles, refusal, bits)
 
     def score(self, rows: Array) -> tuple[Array, Array]:
         if self._scale is None:
@@ -105,9 +116,15 @@ class SmoothedTarget(Target):
         beaten = wins > 0 if certain else rate_lower(wins, total, alpha / _CONFIRMATIONS) > 0.5
         return Confirmed(rival, dict(votes)) if beaten else None
 
+    def _sampler(self, graph: Graph, count: int) -> Sampler:
+        layout, cells = self._pool.layout, self._pool.cells
+        if cells is None:
+            return Sampler(layout, graph, count)
+        return FeatureSampler(layout, Cells(cells.regions, graph.nodes), graph, count)
+
     def _votes(self, graph: Graph, count: int, phase: int, attempt: int) -> Counter[Label]:
         count = 1 if self._voting.certain else count
-        sampler = Sampler(self._pool.layout, graph, count)
+        sampler = self._sampler(graph, count)
         votes: Counter[Label] = Counter()
         for block, first in enumerate(range(0, count, sampler.block_size)):
             stream = self._voting.streams(phase, attempt, block)
@@ -117,22 +134,26 @@ class SmoothedTarget(Target):
         return votes
 
 
-def coupled_changes(pool: Pool, noisy: Tiles, random: np.random.Generator) -> Array:
-    """For each flip and tile, the lanes in which the flip changes the noisy copy.
+def coupled_changes(
+    pool: Pool, noisy: Tiles, random: np.random.Generator, *, features: bool = False
+) -> Array:
+    """For each flip and tile, the lanes in which the flip changes the noisy copy. `noisy` are its
+    edges, or with `features` its features; rows for flips of the other sort mean nothing.
 
     A flip moves the chance that its pair is an edge. Just enough lanes change, all one way, for
     the pair to follow its new law: no coupling has fewer.
     """
-    regions, at, deletes = pool.layout.regions, axes.region_of(pool.axes), axes.deletes(pool.axes)
-    add = np.array([region.add for region in regions] + [0.0])[at]
-    keep = 1 - np.array([region.delete for region in regions] + [0.0])[at]
+    at, deletes = axes.region_of(pool.axes), axes.deletes(pool.axes)
+    regions = by_axes(pool.layout.regions, pool.cells.regions if pool.cells else ())
+    add, keep = np.array([(add, 1 - delete) for _, add, delete in regions])[at].T
+    shift = pool.cells.shift if features and pool.cells else pool.layout.shift
     before, after = np.where(deletes, keep, add), np.where(deletes, add, keep)
     rises = after > before
     chance = np.abs(after - before) / np.maximum(np.where(rises, 1 - before, before), 1e-300)
     changes = np.empty((len(pool), len(noisy.starts) - 1), np.uint64)
     for tile in range(changes.shape[1]):
         rows = slice(*noisy.starts[tile : tile + 2])
-        keys = np.append(noisy.u[rows].astype(np.int64) << pool.layout.shift | noisy.v[rows], 2**62)
+        keys = np.append(noisy.u[rows].astype(np.int64) << shift | noisy.v[rows], 2**62)
         at = np.searchsorted(keys, pool.keys)
         words = np.append(noisy.lanes[rows], np.uint64(0))[at] * (keys[at] == pool.keys)
         coins = random.random((len(pool), LANES), np.float32) < chance[:, None]

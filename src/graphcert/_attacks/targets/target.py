@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._attacks.pool import Pool
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import VaryingNodes
 from graphcert._methods.answers import blaming_model
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
@@ -47,9 +50,19 @@ class Target(ABC):
     def confirm(self, changed: Graph) -> Confirmed | None:
         """The other answer, if the graph really gets one."""
 
-    def _samples(self, count: int, tiles: Tiles, refusal: str | None = None) -> Samples:
+    def _samples(
+        self, count: int, tiles: Tiles, refusal: str | None = None, bits: Tiles | None = None
+    ) -> Samples:
+        """`bits` are the flippable features that are 1, if the samples differ in those."""
         features = refusal or features_at(self._graph, tiles.u, tiles.v)
-        return Samples(self._graph.nodes, self._graph.directed, count, tiles, features)
+        nodes = self._graph.nodes if bits is None else self._varying_nodes
+        samples = Samples(nodes, self._graph.directed, count, tiles, features)
+        return samples if bits is None else FlippedFeatures(samples, bits)
+
+    @cached_property
+    def _varying_nodes(self) -> VaryingNodes:
+        assert self._pool.cells is not None
+        return VaryingNodes.of(self._graph.nodes, self._pool.cells.blank())
 
     def _read(self, outputs: Iterable[Array]) -> tuple[Array, Array, list[Label]]:
         """Each sample's margin for the prediction, and its label's place in a list that starts

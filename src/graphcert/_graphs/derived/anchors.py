@@ -1,7 +1,7 @@
 """The input of an anchored classifier: a changed graph's edges, and all else from its anchor."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
+from graphcert._graphs.sparse import Features
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
 _SAME_GRAPH = "An anchor is the same graph before its edges were changed."
+
+# The anchor with what it takes from a graph's features, whose rows belong at these positions.
+Merge = Callable[[Graph, Features, Array], Graph]
 
 
 def by_name(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[Graph] | None:
@@ -26,7 +30,9 @@ def by_name(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[Graph] | 
     return [named[name] for name in names if name is not None]
 
 
-def paired(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[tuple[Graph, Graph]]:
+def paired(
+    graphs: Sequence[Graph], anchors: Sequence[Graph], merge: Merge | None = None
+) -> list[tuple[Graph, Graph]]:
     """Each graph as the anchored classifier sees it, with its anchor."""
     trusted = by_name(graphs, anchors) or list(anchors) * (len(graphs) if len(anchors) == 1 else 1)
     if len(trusted) != len(graphs):
@@ -34,16 +40,18 @@ def paired(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[tuple[Grap
     pairs = []
     for index, (graph, anchor) in enumerate(zip(graphs, trusted, strict=True)):
         try:
-            pairs.append((_restored(graph, anchor), anchor))
+            pairs.append((_restored(graph, anchor, merge), anchor))
         except GraphCertError as error:
             raise GraphCertError(f"{on_graph(index, graph.name)}: {error}") from None
     return pairs
 
 
-def _restored(graph: Graph, anchor: Graph) -> Graph:
+def _restored(graph: Graph, anchor: Graph, merge: Merge | None) -> Graph:
     derived = anchor._origin.derived | graph._origin.derived
     refuse_skipped_edges(graph._origin.skipped, anchor._matching_ids())
     places = _places(graph, anchor, derived)
+    if merge is not None and graph.node_features is not None:
+        anchor = merge(anchor, graph.node_features, places)
     if not derived & ON_NODES:
         _check_node_data(graph, anchor, places)
     elif derived & Derived.EDGE_DATA and _has_elements(graph) and _has_elements(anchor):

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:
     from graphcert._graphs.graph import Graph
 
 _LABELS = "node labels"
-_MOST_NODES, _MOST_COLUMNS = 1_024, 256
+_MOST_NODES, _MOST_COLUMNS, _MOST_SPARSE = 1_024, 256, 4_096
 # With fewer nodes or distinct degrees, a match may well be chance.
 _FEWEST_NODES, _FEWEST_DEGREES = 6, 3
 
@@ -45,7 +46,9 @@ def _numeric_data(graph: Graph, rows: slice) -> Iterator[tuple[str, Array]]:
     stored = {"node features": graph.node_features, _LABELS: graph.node_labels, **attrs}
     for name, values in stored.items():
         if values is not None and values.dtype.kind in "biuf" and values.size:
-            table = values[rows].reshape(len(values[rows]), -1).astype(float)
+            # Transforms append their columns, and a sparse matrix may have millions.
+            table = dense(values[rows][:, -_MOST_SPARSE:]) if is_sparse(values) else values[rows]
+            table = table.reshape(len(table), -1).astype(float)
             yield name, np.nan_to_num(table, posinf=0, neginf=0)
 
 

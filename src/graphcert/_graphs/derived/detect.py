@@ -11,7 +11,9 @@ import numpy as np
 from graphcert._errors import warn
 from graphcert._graphs.derived import degrees, encodings, weights
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
+from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.nodes import is_one_hot
+from graphcert._graphs.sparse import Features, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:
@@ -102,6 +104,8 @@ def _is_adjacency(values: Array, graph: Graph) -> bool:
     count = graph.num_nodes
     if values.shape != (count, count) or values.dtype.kind not in "biuf":
         return False
+    if is_sparse(values):
+        return _has_the_edges(values, graph)
     adjacent = np.zeros((count, count), bool)
     adjacent[graph.edges[:, 0], graph.edges[:, 1]] = True
     adjacent = adjacent if graph.directed else adjacent | adjacent.T
@@ -110,6 +114,15 @@ def _is_adjacency(values: Array, graph: Graph) -> bool:
     if adjacent[pairs].all() or not adjacent[pairs].any() or is_one_hot(values):
         return False
     return any(np.array_equal(values[pairs] != 0, a[pairs]) for a in (adjacent, adjacent.T))
+
+
+def _has_the_edges(values: Features, graph: Graph) -> bool:
+    """`_is_adjacency` for a sparse matrix."""
+    n, (rows, columns) = graph.num_nodes, values.nonzero()
+    arcs = as_arcs(graph.edges, n, graph.directed)[0]
+    own = np.column_stack([rows, columns])[rows != columns] @ (n, 1)
+    arcs = arcs[arcs[:, 0] != arcs[:, 1]]
+    return bool(len(own)) and any(np.array_equal(own, np.sort(arcs @ w)) for w in ((n, 1), (1, n)))
 
 
 def _has_bonds(graph: Graph) -> bool:

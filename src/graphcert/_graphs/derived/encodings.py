@@ -8,6 +8,7 @@ import numpy as np
 
 from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.nodes import is_one_hot
+from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ def has_atom_features(graph: Graph) -> bool:
     """Those of OGB and of PyG's `from_smiles`, in which the degree counts the hydrogens too. Beside
     a SMILES, anything more than a code of the element may be such features in another form."""
     x = graph.node_features
-    if x is None or x.shape[1] < 2 or is_one_hot(x):
+    if x is None or x.shape[1] < 2:
+        return False
+    x = dense(x[:, :_ATOM_COLUMNS]) if is_sparse(x) else x
+    if is_one_hot(x):
         return False
     if "smiles" in graph.nodes._graph_attrs:
         return True
@@ -47,7 +51,7 @@ def has_positional_encoding(graph: Graph) -> bool:
     """A random walk's chance to be back after two steps, or an eigenvector of the Laplacian."""
     stored = (graph.node_features, *graph.node_attrs.values())
     tables = [
-        values.reshape(len(values), -1)[:, -_MOST_COLUMNS:]  # Transforms append theirs.
+        dense(values.reshape(graph.num_nodes, -1)[:, -_MOST_COLUMNS:])  # Transforms append theirs.
         for values in stored
         if values is not None and values.dtype.kind == "f" and values.size
     ]

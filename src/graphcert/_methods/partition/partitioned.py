@@ -123,7 +123,7 @@ class Partitioning(Certifier):
         self.method = method
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        places = Places(self.method.regions.regions, graph)
+        places = Places(self.method.regions._pairs, graph)
         tally, closed, read_graph_attrs = yield Ballot(self.method, places)
         reads = graph.edge_features is not None and may_read_edge_features(model)
         proof = PartVotes(self.method, Room(self.method.threat, places.sizes, reads), tally, closed)

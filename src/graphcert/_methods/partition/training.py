@@ -23,7 +23,7 @@ def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int
     if method.by == "pairs":
         # Under a fresh salt, a part is a copy that keeps each edge with this chance.
         kept = [copies / method.parts for copies in method.copies]
-        regions = zip(method.regions.regions, kept, strict=False)
+        regions = zip(method.regions._pairs, kept, strict=False)
         noise = Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
         model.fit(graphs, noise=noise, seed=seed)
     else:
@@ -34,7 +34,7 @@ def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int
 def _parts_by_nodes(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:
     random, each = np.random.default_rng(seed), max(2, _TRAINING_PARTS // len(graphs))
     for graph in graphs:
-        parts = parts_of(method, Places(method.regions.regions, graph))
+        parts = parts_of(method, Places(method.regions._pairs, graph))
         assert isinstance(parts, Compacted)
         filled = [part for part in parts if part.num_nodes]
         for part in (filled[i] for i in random.permutation(len(filled))[:each]):

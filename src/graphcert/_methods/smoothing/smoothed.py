@@ -14,6 +14,7 @@ from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._threats.budget import Budget
+from graphcert._threats.features.leaks import refuse_repeated_features
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._adapt import as_model
@@ -97,6 +98,7 @@ class Smoothed:
         with the recorded seed if none is given; any other call is refused.
         """
         graphs = self._memory.to_certify(graphs)
+        refuse_repeated_features(self.noise._features, graphs)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
         run = voting.certify(
@@ -134,7 +136,7 @@ class Smoothed:
 
         PyG data is read as directed if the anchors are, or if earlier graphs were.
         """
-        graphs, trusted = self._memory.to_predict(graphs, anchors)
+        graphs, trusted = self._memory.to_predict(graphs, anchors, self.noise._features)
         voting = Voting(self.noise, self._certain, samples, alpha)
         seed = checked_seed(seed, bits=128)
 

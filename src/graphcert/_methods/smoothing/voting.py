@@ -24,7 +24,6 @@ from graphcert._results.proofs.smoothing.proof import VoteBounds
 from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.threat import Room
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -53,9 +52,7 @@ class Voting(Certifier):
         self.settings = Settings(samples=samples, alpha=alpha, until=goal, pilot=pilot)
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        layout = Layout(self._noise.regions, graph)
-        sampler = Sampler(layout, graph, self._samples)
-        room = Room(self.method.threat, layout.sizes(graph), self._sees_edge_features(model, graph))
+        sampler, room = self._planned(model, graph)
         if self._certain:
             poll = polls.exact(self._alpha)
         elif self.settings.until is None:
@@ -71,12 +68,18 @@ class Voting(Certifier):
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[tuple[Label, bool]]:
         """The label, and whether it rests on something that derives from the anchor's edges."""
-        sampler = Sampler(Layout(self._noise.regions, anchor), graph, self._samples)
+        sampler = self._noise._sampler(graph, self._samples, self._noise._threat.layout(anchor))
         poll = polls.prediction(self._samples, self._alpha, self._certain)
         label, read_graph_attrs = yield from self._answered(poll, sampler, streams)
         return label, bool(
             seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs)
         )
+
+    def _planned(self, model: Model, graph: Graph) -> tuple[Sampler, Room]:
+        threat = self._noise._threat
+        layout = threat.layout(graph)
+        room = Room(threat, threat.sizes_in(layout, graph), self._sees_edge_features(model, graph))
+        return self._noise._sampler(graph, self._samples, layout), room
 
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
         return may_read_edge_features(model) and shows_edge_features(self._noise, graph)

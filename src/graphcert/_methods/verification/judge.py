@@ -163,7 +163,10 @@ class Judge:
         return Samples(self.nodes, self._graph.directed, count, tiles, features)
 
     def answer(self, graph: Graph) -> Answer:
-        return self._ask(self._samples(1, unperturbed(graph)._tiles, graph.edge_features))
+        sample = unperturbed(graph)
+        same = graph.node_features is self._graph.node_features
+        sample.nodes = self.nodes if same else self.nodes._with_features(graph.node_features)
+        return self._ask(sample)
 
     def _ask(self, sample: Samples) -> Answer:
         answer = answer_of(self._alone, given := self._given(sample))

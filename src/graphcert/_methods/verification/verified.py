@@ -114,7 +114,7 @@ class Verifying(Certifier):
         self._flips = sum(method.budget.values())
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        method, places = self.method, Places(self.method.regions.regions, graph)
+        method, places = self.method, Places(self.method.regions._pairs, graph)
         reads = may_read_edge_features(model)
         values = attackers_features.values_on(graph, method.edge_values) if reads else None
         question = Question(places, self._allowances, method.limit, method.batched, values)

@@ -23,7 +23,7 @@ function budgetControl(form, data) {
     element("option", {}, keys.length > 1 ? `${keys.join(", ")} together` : keys[0])));
 
   function show() {
-    const { keys, levels, counts } = data.budgets[select.selectedIndex];
+    const { keys, levels, counts, floors } = data.budgets[select.selectedIndex];
     const inputs = [...sliders.querySelectorAll("input")];
     const flips = inputs.map((input, i) => levels[i][input.value]);
     const count = inputs.reduce((part, input) => part[input.value], counts);
@@ -33,7 +33,8 @@ function budgetControl(form, data) {
     });
     form.querySelector("output").textContent = data.percent[count];
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} graphs`;
-    form.querySelector(".remark").textContent = data.remarks[count] ?? "";
+    const reachesFloor = floors?.some((least, i) => flips[i] !== 0 && count >= least);
+    form.querySelector(".remark").textContent = (!reachesFloor && data.remarks[count]) || "";
     const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
     form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));
   }

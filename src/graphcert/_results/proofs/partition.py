@@ -60,7 +60,7 @@ class Partition(Method):
     def copies(self) -> list[int]:
         """For each region, and then the pairs in none: the parts that one of its pairs goes to."""
         trusted = self.parts if self.by == "pairs" else 1
-        regions = self.regions.regions
+        regions = self.regions._pairs
         return [*(0 if r.erased else 1 if r.add or r.delete else trusted for r in regions), trusted]
 
     def axes_that_cost(self, votes: int) -> set[int]:
@@ -106,7 +106,7 @@ class Partition(Method):
 
     def shown_keys(self, run: Results) -> list[str]:
         """An addition costs what a deletion costs."""
-        names = [region.name for region in self.regions.regions]
+        names = [region.name for region in self.regions._pairs]
         return names if len(names) > 1 or any_outside([c._room for c in run]) else []
 
     def region_roles(self) -> list[str]:
@@ -126,7 +126,7 @@ class Partition(Method):
         ]
 
     def __str__(self) -> str:
-        regions = zip(self.regions.regions, self.region_roles(), strict=True)
+        regions = zip(self.regions._pairs, self.region_roles(), strict=True)
         about = ", ".join(f"{region.name} {role}" for region, role in regions)
         return f"{self.parts:,} parts by {self.by}" + f" ({about})" * (about != "all split")
 

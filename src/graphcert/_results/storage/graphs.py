@@ -1,6 +1,7 @@
 """A graph in strict JSON, so that a stored counterexample needs no data."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Form
+from graphcert._graphs.sparse import dense
 from graphcert._results.storage.values import (
     MALFORMED,
     count_from,
@@ -22,13 +24,14 @@ from graphcert._types import Array
 
 # A run must stay small beside its data.
 _MOST_VALUES = 50_000
-_ARRAYS = ("edges", "node_ids", "node_labels", "node_features", "edge_features")
+_ARRAYS = ("edges", "node_ids", "node_labels", "node_features", "edge_features", "node_y")
 
 
 def encoded_graph(graph: Graph) -> dict[str, Any] | None:
     """None if it is large, or holds values that JSON cannot."""
     arrays = {name: array for name in _ARRAYS if (array := getattr(graph, name)) is not None}
-    if sum(array.size for array in (*arrays.values(), *graph.node_attrs.values())) > _MOST_VALUES:
+    stored = (*arrays.values(), *graph.node_attrs.values())
+    if sum(math.prod(array.shape) for array in stored) > _MOST_VALUES:
         return None
     if np.array_equal(graph.node_ids, np.arange(graph.num_nodes)):
         del arrays["node_ids"]
@@ -38,14 +41,16 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
             "directed": graph.directed,
             "y": encoded(graph.y),
             "name": graph.name,
-            **{name: _encoded(array) for name, array in arrays.items()},
+            **{name: _encoded(dense(array)) for name, array in arrays.items()},
             "node_attrs": {name: _encoded(array) for name, array in graph.node_attrs.items()},
             "form": list(graph.nodes._form),
             "derived": marks.names(graph._origin.derived),
         }
         # Arrays of objects can hold anything.
-        odd = any(each.dtype == object for each in (*arrays.values(), *graph.node_attrs.values()))
-        return None if odd and graph_from(json.loads(json.dumps(record))) != graph else record
+        if not any(each.dtype == object for each in stored):
+            return record
+        same = graph_from(json.loads(json.dumps(record))) == graph.replace(node_splits=None)
+        return record if same else None
     except MALFORMED:
         return None
 

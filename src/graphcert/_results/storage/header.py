@@ -45,7 +45,7 @@ class Header:
 def write_header(folder: Path, header: Header) -> None:
     settings, until = header.settings, header.settings.until
     document = {
-        "format_version": header.method.format_version,
+        "format_version": header.method.version_needed(),
         "graphs": header.graphs,
         **header.method.stored(),
         "classes": values.encoded(header.classes),
@@ -62,7 +62,8 @@ def read_header(folder: Path) -> Header:
     try:
         document = json.loads(path.read_bytes())
         version = count_from(document["format_version"])
-        kind = METHODS["smoothing"] if version <= 1 else METHODS.get(str(document.get("method")))
+        name = "smoothing" if version <= 1 else document.get("proof", document.get("method"))
+        kind = METHODS.get(str(name))
         if kind is not None and version <= kind.format_version:
             return _header_from(document, kind)
     except OSError as error:

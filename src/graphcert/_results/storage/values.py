@@ -93,14 +93,16 @@ def noise_from(tables: list[Any]) -> Noise:
     return Noise([region_from(table) for table in tables])
 
 
-def _encoded_region(region: Region) -> Any:
+def _encoded_region(region: toml.AnyRegion) -> Any:
     """Its table of a noise file, where a Python function appears by name."""
     try:
         return json.loads(json.dumps(encoded(toml.spelling(region))))
     except GraphCertError:  # The rule names values, such as dates, that JSON cannot spell.
+        if not isinstance(region, Region):
+            raise
         rule = stand_in(repr(region.pairs), region.anchored)
         return {"name": region.name, **rule.spelling(), **probabilities(region)}
 
 
-def region_from(table: Mapping[str, Any]) -> Region:
+def region_from(table: Mapping[str, Any]) -> toml.AnyRegion:
     return toml.region_from(decoded(table), stored=True)

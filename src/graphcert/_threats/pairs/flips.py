@@ -7,9 +7,10 @@ from graphcert._bounds.atoms import Coin
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._threats.budget import Budget, Sizes, normalised
-from graphcert._threats.pairs.axes import axis_of, by_region, region_of
+from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.pairs.axes import axis_of, region_of
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.region import Region, coins
+from graphcert._threats.pairs.region import Noisy, Region, coins
 from graphcert._threats.pairs.rules import Rest
 from graphcert._threats.threat import Room, Threat
 
@@ -26,6 +27,7 @@ class PairFlips(Threat):
         "loops and directedness stay fixed"
     )
     legend, noun = "A flip adds or deletes one edge.", "edge flips"
+    features: Sequence[FeatureRegion] = ()
 
     def __init__(self, regions: Sequence[Region]) -> None:
         self.regions, self.anchored = regions, any(region.anchored for region in regions)
@@ -35,23 +37,35 @@ class PairFlips(Threat):
         every = tuple(range(len(self.coins)))
         keys = {"any": every, "add": tuple(self.refills), "delete": tuple(self.refills.values())}
         default: list[str] = []
-        for region, (add, delete) in zip(regions, self.refills.items(), strict=False):
-            directions = {f"{region.name}.add": (add,), f"{region.name}.delete": (delete,)}
-            keys |= {region.name: (add, delete), **directions}
-            default += [region.name] if region.flip is not None or region.erased else directions
-        self.keys, self.default_keys = keys, default
+        for index, region in enumerate(regions):
+            self._add_keys(region, axis_of(index, False), keys, default)
+        self.keys, self.default_keys, self.pair_axes = keys, default, len(every)
         self.broad_keys = ("any", *_DIRECTIONS) if len(default) > len(regions) else ("any",)
         # Without a graph, every axis is unlimited, up to the region that takes the rest.
         last = [*(isinstance(region.pairs, Rest) for region in regions), True].index(True)
         self.unlimited = tuple(math.inf if region_of(axis) <= last else 0 for axis in every)
 
+    @staticmethod
+    def _add_keys(
+        region: Noisy, first: int, keys: dict[str, tuple[int, ...]], default: list[str]
+    ) -> None:
+        directions = {f"{region.name}.add": (first,), f"{region.name}.delete": (first + 1,)}
+        keys |= {region.name: (first, first + 1), **directions}
+        default += [region.name] if region.flip is not None or region.erased else directions
+
+    def layout(self, anchor: Graph) -> Layout:
+        return Layout(self.regions, anchor)
+
     def sizes(self, graph: Graph) -> Sizes:
-        return Layout(self.regions, graph).sizes(graph)
+        return self.sizes_in(self.layout(graph), graph)
+
+    def sizes_in(self, layout: Layout, graph: Graph) -> Sizes:
+        return layout.sizes(graph)
 
     def check_sizes(self, sizes: Sizes) -> None:
         if len(sizes) != len(self.unlimited) or math.inf in sizes:
             raise ValueError("its sizes do not fit the regions")
-        pairs = int(sum(sizes))
+        pairs = int(sum(sizes[: self.pair_axes]))
         # n(n - 1)/2 pairs make 8 * pairs + 1 a square; n(n - 1) ordered ones, 4 * pairs + 1.
         if not any(math.isqrt(square) ** 2 == square for square in (8 * pairs + 1, 4 * pairs + 1)):
             raise ValueError(f"its sizes add up to {pairs} pairs, which no graph has")
@@ -76,4 +90,4 @@ class PairFlips(Threat):
 
 def any_outside(rooms: Sequence[Room]) -> bool:
     """Whether a graph has pairs in no region."""
-    return any(any(by_region(room.sizes)[-1]) for room in rooms)
+    return any(any(room.sizes[axis] for axis in room.threat.reach("any")[-2:]) for room in rooms)

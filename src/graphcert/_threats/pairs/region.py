@@ -1,6 +1,7 @@
 """A named set of node pairs, with its noise."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphcert._bounds.atoms import Coin
@@ -10,8 +11,47 @@ from graphcert._threats.pairs.rules import Listing, Rest, Rule
 _RESERVED = ("any", "add", "delete", "features")
 
 
+class Noisy:
+    """Bits, such as pairs, with a coin for those that are 0 and one for those that are 1."""
+
+    name: str
+    add: float
+    delete: float
+
+    @property
+    def flip(self) -> float | None:
+        """The one probability of both directions; None where they differ."""
+        return self.add if self.add == self.delete else None
+
+    @property
+    def erased(self) -> bool:
+        """Whether samples are drawn without a look at the bits, so that flips cost nothing."""
+        return self.add + self.delete == 1
+
+
+def checked_name(name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
+        raise GraphCertError(f"{name!r} cannot name a region. Use letters, digits, _ and -.")
+    if name in _RESERVED:
+        raise GraphCertError(f"{name!r} is reserved for budgets. Give the region another name.")
+    return name
+
+
+def checked_chances(
+    name: str, flip: float | None, add: float | None, delete: float | None
+) -> dict[str, float]:
+    if flip is not None:
+        if add is not None or delete is not None:
+            raise GraphCertError(f"Region {name!r}: give flip alone, or add and delete.")
+        add = delete = probability(flip, f"flip in region {name!r}")
+    return {
+        "add": probability(0 if add is None else add, f"add in region {name!r}"),
+        "delete": probability(0 if delete is None else delete, f"delete in region {name!r}"),
+    }
+
+
 @dataclass(frozen=True, init=False, repr=False)
-class Region:
+class Region(Noisy):
     """Pairs where an absent edge appears with probability `add`, and a present one vanishes with
     probability `delete`. `flip` sets both. A pair belongs to the first region that matches it.
     """
@@ -30,35 +70,19 @@ class Region:
         add: float | None = None,
         delete: float | None = None,
     ) -> None:
-        if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
-            raise GraphCertError(f"{name!r} cannot name a region. Use letters, digits, _ and -.")
-        if name in _RESERVED:
-            raise GraphCertError(f"{name!r} is reserved for budgets. Give the region another name.")
+        checked_name(name)
         if not isinstance(pairs, Rule):
             raise GraphCertError(
                 f"Region {name!r} needs a rule from graphcert.pairs, such as "
                 f'pairs.within(label="C"); got {pairs!r}. Probabilities go by keyword: flip=0.1.'
             )
-        if flip is not None:
-            if add is not None or delete is not None:
-                raise GraphCertError(f"Region {name!r}: give flip alone, or add and delete.")
-            add = delete = probability(flip, f"flip in region {name!r}")
-        self.__dict__.update(
-            name=name,
-            pairs=pairs,
-            add=probability(0 if add is None else add, f"add in region {name!r}"),
-            delete=probability(0 if delete is None else delete, f"delete in region {name!r}"),
-        )
+        self.__dict__.update(name=name, pairs=pairs, **checked_chances(name, flip, add, delete))
 
-    @property
-    def flip(self) -> float | None:
-        """The one probability of both directions; None where they differ."""
-        return self.add if self.add == self.delete else None
+    def _with(self, **chances: float) -> "Region":
+        return Region(self.name, self.pairs, **chances)
 
-    @property
-    def erased(self) -> bool:
-        """Whether samples are drawn without a look at the edges, so that flips cost nothing."""
-        return self.add + self.delete == 1
+    def _place(self) -> str:
+        return repr(self.pairs)
 
     @property
     def anchored(self) -> bool:
@@ -69,19 +93,27 @@ class Region:
         return f"Region({self.name!r}, {self.pairs!r}, {describe(self, ', ')})"
 
 
-def probabilities(region: Region) -> dict[str, float]:
+def probabilities(region: Noisy) -> dict[str, float]:
     """The keywords that make this region's noise."""
     if region.flip is not None:
         return {"flip": region.flip}
     return {"add": region.add, "delete": region.delete}
 
 
-def describe(region: Region, separator: str = ",") -> str:
+def describe(region: Noisy, separator: str = ",") -> str:
     return separator.join(f"{key}={value:.6g}" for key, value in probabilities(region).items())
 
 
-def coins(region: Region) -> tuple[Coin | None, Coin | None]:
+def coins(region: Noisy) -> tuple[Coin | None, Coin | None]:
     """The coins that an added and a deleted edge toss; None where flips leave no trace."""
     if region.erased:
         return None, None
     return Coin(region.add, region.delete), Coin(region.delete, region.add)
+
+
+def by_axes(
+    pairs: Sequence[Noisy], features: Sequence[Noisy]
+) -> list[tuple[str | None, float, float]]:
+    """Each region's name and coins, in the order of the axes. The pairs in none have no name."""
+    first, last = ([(r.name, r.add, r.delete) for r in each] for each in (pairs, features))
+    return [*first, (None, 0.0, 0.0), *last]

@@ -5,31 +5,41 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import tomli_w
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._readers.text import decode
+from graphcert._threats.features.region import DEFAULT_NAME, FeatureRegion
 from graphcert._threats.pairs.region import Region, probabilities
 from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
 from graphcert._threats.pairs.rules.functions import stand_in
 
-FORMAT_VERSION = 1
+# The newest that is read. A file has it only if version 1 cannot hold its regions.
+FORMAT_VERSION = 2
+AnyRegion: TypeAlias = Region | FeatureRegion
 _SETTINGS = ("name", "flip", "add", "delete")
 _RULE = '{ same = "label" }'
 
 
-def spelling(region: Region) -> dict[str, Any]:
+def version_of(regions: Sequence[AnyRegion]) -> int:
+    return 1 if all(isinstance(region, Region) for region in regions) else 2
+
+
+def spelling(region: AnyRegion) -> dict[str, Any]:
     """A region as its `[[region]]` table."""
+    if isinstance(region, FeatureRegion):
+        return {"name": region.name, "kind": "features", **region._where(), **probabilities(region)}
     rule = {} if isinstance(region.pairs, Rest) else region.pairs.spelling()
     return {"name": region.name, **rule, **probabilities(region)}
 
 
-def dumps(regions: Sequence[Region]) -> str:
-    lines = [f"version = {FORMAT_VERSION}"]
+def dumps(regions: Sequence[AnyRegion]) -> str:
+    lines = [f"version = {version_of(regions)}"]
     for region in regions:
-        if any("function" in rule.spelling() for rule in region.pairs.leaves()):
+        rules = region.pairs.leaves() if isinstance(region, Region) else ()
+        if any("function" in rule.spelling() for rule in rules):
             raise GraphCertError(
                 f"Region {region.name!r} is chosen by a Python function, which a file cannot hold. "
                 "Store what it computes as a node attribute, and use within, between or same."
@@ -54,7 +64,7 @@ def _inline(value: Any) -> str:
         raise GraphCertError(f"TOML cannot spell {value!r}. Use numbers or text.") from None
 
 
-def read(path: Path) -> list[Region]:
+def read(path: Path) -> list[AnyRegion]:
     try:
         text, _ = decode(path.read_bytes(), path, remedy="Save it as UTF-8.")
     except OSError as error:
@@ -93,10 +103,10 @@ def _lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-def loads(text: str) -> list[Region]:
+def loads(text: str) -> list[AnyRegion]:
     document = _lower_keys(tomllib.loads(text))
     version = document.pop("version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise GraphCertError(
             f"This noise has format version {version!r}, and this graphcert reads version "
             f"{FORMAT_VERSION}. Upgrade graphcert."
@@ -108,9 +118,22 @@ def loads(text: str) -> list[Region]:
     return [region_from(table) for table in tables]
 
 
-def region_from(table: Mapping[str, Any], *, stored: bool = False) -> Region:
+def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
     """Only a `stored` run's table may name a Python function, which is read as a stand-in."""
     rule = _lower_keys(table)
+    kind = str(rule.pop("kind", "pairs")).lower()
+    if kind == "features":
+        known = (*_SETTINGS, "columns", "nodes")
+        for key in rule.keys() - known:
+            raise GraphCertError(f"A region of features has no {key!r}. {choices(key, known)}")
+        return FeatureRegion(**rule)
+    if kind != "pairs":
+        raise GraphCertError(f"kind cannot be {kind!r}. {choices(kind, ['pairs', 'features'])}")
+    if rule.get("name") == DEFAULT_NAME or "columns" in rule:
+        raise GraphCertError(
+            '"features" is reserved for budgets, and columns are for features. For a region of '
+            'features, add kind = "features"; give one of pairs another name.'
+        )
     if "name" not in rule:
         raise GraphCertError('A region has no name. Add a line such as name = "skeleton".')
     settings = {key: rule.pop(key) for key in _SETTINGS if key in rule}

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphcert._graphs.graph import Graph
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise, adds_edges, is_certain
-from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
-from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 
 # Voting keys its streams by three numbers, and training by four. These keys have five.
@@ -29,7 +28,7 @@ class ForVariants(Noise):
 
 def draw(graph: Graph, noise: Noise, index: int) -> Samples:
     """A few real samples, from a stream that no vote uses."""
-    sampler = Sampler(Layout(noise.regions, graph), graph, _REAL)
+    sampler = noise._sampler(graph, _REAL)
     return sampler.draw(min(_REAL, sampler.block_size), _stream(index, 0))
 
 
@@ -102,4 +101,7 @@ class Probe:
         features = self._features
         features = features[used] if isinstance(features, np.ndarray) else features
         # New nodes each time, so that an answer remembered for them does not pass for a steady one.
-        return Samples(copy.copy(like.nodes), like.directed, len(graphs), tiles, features)
+        taken = Samples(copy.copy(like.nodes), like.directed, len(graphs), tiles, features)
+        if isinstance(like, FlippedFeatures):
+            return FlippedFeatures(taken, like._picked_bits(np.array(graphs) % self.real))
+        return taken

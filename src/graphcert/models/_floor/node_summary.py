@@ -58,7 +58,7 @@ class Summary(NamedTuple):
 
 
 def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
-    for name, values in [(None, nodes.features), *nodes.attrs.items()]:
+    for name, values in [(None, nodes._dense_features()), *nodes.attrs.items()]:
         if values is not None and values.dtype.kind in "biuf" and values.size:
             yield label_key(name), values.reshape(len(nodes), -1)
 

@@ -33,10 +33,10 @@ def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) ->
     if draws > LANES or (keys := _keys_read(noise, graphs)) is None:
         for index, graph in enumerate(graphs):
             stream = np.random.SeedSequence(seed, spawn_key=(*_ALONE_STREAM, index))
-            yield Sampler(Layout(noise.regions, graph), graph, draws).draw(draws, stream)
+            yield Sampler(Layout(noise._pairs, graph), graph, draws).draw(draws, stream)
         return
     apart = [
-        Region(r.name, r.pairs & Same(_MEMBER), add=r.add, delete=r.delete) for r in noise.regions
+        Region(r.name, r.pairs & Same(_MEMBER), add=r.add, delete=r.delete) for r in noise._pairs
     ]
     for first in range(0, len(graphs), _GROUP):
         group = graphs[first : first + _GROUP]
@@ -53,7 +53,7 @@ def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) ->
 def _keys_read(noise: Noise, graphs: Dataset) -> set[str] | None:
     """The node attributes that the rules read; None if the rules need each graph on its own."""
     keys: set[str] = set()
-    for rule in (rule for region in noise.regions for rule in region.pairs.leaves()):
+    for rule in (rule for region in noise._pairs for rule in region.pairs.leaves()):
         if isinstance(rule, Between):
             keys |= {key for t in (rule.first, rule.second) if t for key, _ in t.conditions}
         elif not isinstance(rule, Rest):

@@ -85,7 +85,7 @@ class KernelModel(BuiltIn):
     def _forest_input(self, noise: Noise | None, graphs: int) -> str | None:
         if noise is None or graphs < _FEWEST_GRAPHS_FOR_TREES:
             return None
-        heavy = any(region.add + region.delete >= _HEAVY for region in noise.regions)
+        heavy = any(region.add + region.delete >= _HEAVY for region in noise._pairs)
         if heavy and is_certain(noise):
             return _FEATURES
         return _LABELS if heavy and self._reads_labels else None

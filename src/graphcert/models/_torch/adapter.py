@@ -14,6 +14,7 @@ from torch.nn.parameter import is_lazy
 from graphcert._errors import GraphCertError, import_extra, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import plain
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
@@ -97,6 +98,8 @@ class PyG(Model):
         with one_thread_each(), self._borrowed(probes, device) as running:
             if reason := running.why_ordinary():
                 running._path = f"ordinary path: {reason}"
+            elif _flip_features(probes):
+                running._path = "ordinary path: the noise flips features"
             elif self.fast:
                 running.try_fast_path(probes)
             runs_itself = running.fast is None or running.fast.may_leave(probes)
@@ -122,6 +125,8 @@ class PyG(Model):
         with inspection.borrowed(module, chosen):
             inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
             running = _Running(self, Forward(module, inputs, self.threshold))
+            # The user's function of a pair's nodes may read the features of one sample.
+            running.forward.one_at_a_time = callable(self.edge_features) and _flip_features(probes)
             if probes:
                 running.forward.prepare([running.sized(probe) for probe in probes])
             yield running
@@ -214,6 +219,10 @@ class _Running(Model):
     def __repr__(self) -> str:
         threshold = [f"threshold={self.forward.threshold:g}"] if self.forward.one_column else []
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
+
+
+def _flip_features(probes: Sequence[Samples]) -> bool:
+    return any(isinstance(probe, FlippedFeatures) for probe in probes)
 
 
 def _checked_labels(labels: Any) -> tuple[Label, ...]:

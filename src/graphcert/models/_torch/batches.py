@@ -74,6 +74,13 @@ class Copies(Graphs):
         return stacked.mean(1) if how == "mean" else stacked.amax(1)
 
 
+class UnlikeCopies(Copies):
+    """Samples that each have features of their own."""
+
+    def for_each(self, x: Tensor) -> Tensor:
+        return x
+
+
 def spread_on_device(x: Tensor, *arrays: Array) -> Tensor:
     source, target, weight, own = (torch.from_numpy(a).to(x.device) for a in arrays)
     return (x * own[:, None]).index_add_(0, target, x[source].mul_(weight[:, None]))

@@ -7,6 +7,9 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.sparse import dense
+from graphcert._noise.flipped_features import FlippedFeatures
+from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._vocabulary import label_keys
 
@@ -22,7 +25,7 @@ class Encoding(NamedTuple):
 
     @classmethod
     def of(cls, graphs: Dataset) -> "Encoding":
-        features = [g.node_features for g in graphs if g.node_features is not None]
+        features = [dense(g.node_features) for g in graphs if g.node_features is not None]
         if not features:
             keys = np.concatenate([label_keys(graph.nodes) for graph in graphs])
             keys, counts = np.unique(keys, return_counts=True)
@@ -54,4 +57,13 @@ class Encoding(NamedTuple):
                 f"The model was trained on {self.width} node features, and this graph has {found}. "
                 "Give it graphs like those that it was trained on."
             )
-        return np.asarray((nodes.features - self.mean) / self.scale, np.float32)
+        return self._scaled(dense(nodes.features))
+
+    def of_each(self, samples: Samples) -> Array | None:
+        """Of shape (samples, nodes, width), if the samples differ in what it reads."""
+        if not isinstance(samples, FlippedFeatures) or not len(self.mean):
+            return None
+        return self._scaled(samples._dense_features())
+
+    def _scaled(self, features: Array) -> Array:
+        return np.asarray((features - self.mean) / self.scale, np.float32)

@@ -90,14 +90,14 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     """The user's `Data` without its target, after the adapter's options, collated by PyG."""
     data = graph.to_pyg() if graph._origin.data is None else graph._origin.data.clone()
     data.num_nodes = graph.num_nodes
-    del data.y
+    del data.y, data.node_y
     if "label" in data and graph.node_labels is None:
         del data.label
     if "labels" not in graph.node_attrs:
         del data.labels
-    x = inputs.x(graph.nodes)
-    if x is not None and (x is not graph.node_features or graph._origin.data is None):
-        data.x = inputs.tensor(graph.nodes._form.x(x) if x is graph.node_features else x).clone()
+    x, stored = inputs.x(graph.nodes), inputs.x_is_features(graph.nodes)
+    if x is not None and (not stored or graph._origin.data is None):
+        data.x = inputs.tensor(graph.nodes._form.x(x) if stored else x).clone()
     if inputs.signature.adjacency is not None and not _stores_adj(graph, inputs):
         del data.adj
     if data.edge_index is None:
@@ -121,7 +121,7 @@ def _losses(graph: Graph) -> Iterator[str]:
         return
     form, features = graph.nodes._form, graph.edge_features
     held = {"x", "y", "name", "label", "anchored", ATTRIBUTE, IDS, "edge_index", "num_nodes"}
-    held |= {form.edge_vector or "edge_attr", *graph.nodes._graph_attrs.names()}
+    held |= {"node_y", form.edge_vector or "edge_attr", *graph.nodes._graph_attrs.names()}
     held |= {key for key, values in graph.node_attrs.items() if values.dtype.kind in "biuf"}
     if dropped := sorted(set(data.keys()) - held):
         yield (

@@ -14,6 +14,7 @@ from torch import Tensor
 from graphcert._errors import MODEL_FAILURES, GraphCertError, import_extra
 from graphcert._graphs.graph_attrs import offer, withdraw
 from graphcert._graphs.nodes import Nodes, matrix
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._torch.batches import arcs
@@ -80,12 +81,15 @@ class Inputs:
     # Whether the run counts on stored weights going to an optional `edge_weight`.
     weighted: bool = False
 
+    def x_is_features(self, nodes: Nodes) -> bool:
+        """Or else it is a code of the labels."""
+        uncoded = nodes.features is not None or "label" not in nodes or not self.width
+        return self.node_labels is None and uncoded
+
     def x(self, nodes: Nodes) -> Array | None:
-        columns = self.node_labels
-        if columns is None:
-            if nodes.features is not None or "label" not in nodes or not self.width:
-                return nodes.features
-            columns = range(self.width)
+        if self.x_is_features(nodes):
+            return nodes._dense_features()
+        columns = self.node_labels or range(self.width or 0)
         codes, labels = nodes._codes("label")
         for label in labels:
             if label not in columns:
@@ -106,7 +110,7 @@ class Inputs:
             return self.together(self.apart(samples))
         count, n = len(samples), samples.num_nodes
         index, entries = arcs(samples)
-        on_nodes = self.node_data(samples.nodes)
+        on_nodes = self.node_data(samples._fixed_nodes)
         edge_key, on_edges = self.edge_data(samples, index, entries)
         spare = int(n == 0 and self.signature.batched)
         sizes = np.repeat([n, 1], [count, spare])
@@ -116,6 +120,8 @@ class Inputs:
             else values[None].repeat(count, 0).reshape(count * n, *values.shape[1:])
             for key, values in on_nodes.items()
         }
+        if n and (own := self._own_x(samples, on_nodes)) is not None:
+            fields["x"] = own.reshape(fields["x"].shape)
         fields["edge_index"], fields["ptr"] = index, np.append(0, sizes.cumsum())
         fields["batch"] = np.arange(len(sizes)).repeat(sizes)
         batch = copy.copy(_empty_batch())
@@ -128,6 +134,12 @@ class Inputs:
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
         self._offer(batch, samples.nodes)
         return batch
+
+    def _own_x(self, samples: Samples, on_nodes: dict[str, Array]) -> Array | None:
+        """Each sample's x, if they differ."""
+        if not isinstance(samples, FlippedFeatures) or not self.x_is_features(samples._fixed_nodes):
+            return None
+        return samples._dense_features() if "x" in on_nodes else None
 
     def _shown(self, keys: Iterable[str]) -> list[str]:
         """A stored `adj` is the clean graph's, and must never stand in for a sample's."""
@@ -188,7 +200,7 @@ class Inputs:
     def node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: nodes.attrs[k] for k in self._shown(nodes.attrs) if k not in _NOT_NODE_DATA}
         x = self.x(nodes)
-        x = nodes._form.x(x) if x is not None and x is nodes.features else x
+        x = nodes._form.x(x) if x is not None and self.x_is_features(nodes) else x
         given = {"label": nodes.labels, **found, "x": x}
         asked = {*self.signature.roles.values(), *self.signature.optional}
         everything = self.transform is not None or "data" in self.signature.roles.values()
@@ -204,7 +216,9 @@ class Inputs:
         """The edge features, under the name and in the shape that the graph's `Data` had."""
         form, stored = samples.nodes._form, samples._features
         if callable(self.edge_features):
-            return self.computed(samples.nodes, *index % max(1, samples.num_nodes))
+            alone = isinstance(samples, FlippedFeatures) and len(samples) == 1
+            nodes = next(iter(samples)).nodes if alone else samples.nodes  # type: ignore[call-overload]
+            return self.computed(nodes, *index % max(1, samples.num_nodes))
         if stored is None or not self._shows_stored(form.weighted):
             return "edge_attr", None
         if isinstance(stored, str):
@@ -225,13 +239,16 @@ class Inputs:
         """Each sample as a `Data`, which a transform takes, and a batch of different graphs."""
         n, attrs, singles = samples.num_nodes, samples.nodes._graph_attrs, []
         index, entries = arcs(samples)
-        on_nodes = self.node_data(samples.nodes)
+        on_nodes = self.node_data(samples._fixed_nodes)
+        own_x = self._own_x(samples, on_nodes)
         edge_key, on_edges = self.edge_data(samples, index, entries)
         ends = np.searchsorted(index[0], n * np.arange(len(samples) + 1)).tolist()
         for i in range(len(samples)):
             own = slice(ends[i], ends[i + 1])
             data = _pyg().Data(edge_index=self.tensor(index[:, own] - i * n), num_nodes=n)
             data.update({key: self.tensor(values.copy()) for key, values in on_nodes.items()})
+            if own_x is not None:
+                data.x = self.tensor(own_x[i].reshape(on_nodes["x"].shape))
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             offer(data, self._shown(attrs.names()), attrs.read)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
@@ -98,7 +99,8 @@ class Network(BuiltIn):
         self._keep(self._encoding, weights)
 
     def _scores(self, samples: Samples) -> Array:
-        return self._runner.scores(self._encoding(samples.nodes), samples)
+        x, own = self._encoding(samples._fixed_nodes), self._encoding.of_each(samples)
+        return self._runner.scores(x, samples) if own is None else self._runner.each(own, samples)
 
     def batching(self) -> Batching:
         return "rounded"
@@ -106,7 +108,10 @@ class Network(BuiltIn):
     def most_samples_per_call(self, samples: Samples) -> int:
         if self.classes is None:
             return len(samples)
-        return self._runner.most_per_call(self._encoding(samples.nodes), samples)
+        x = self._encoding(samples._fixed_nodes)
+        if isinstance(samples, FlippedFeatures):
+            return self._runner.most_for_each(x, samples)
+        return self._runner.most_per_call(x, samples)
 
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:

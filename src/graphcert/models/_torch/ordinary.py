@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
-from graphcert._noise import tiles
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import differ
@@ -49,6 +48,7 @@ class Forward:
         self.writes = False
         # Whether it ranks nodes. Ties on any graph could then depend on the batch, so it gets none.
         self.ranks = selects_nodes(module)
+        self.one_at_a_time = False
 
     def prepare(self, probes: Sequence[Samples]) -> None:
         """Settle from the module's make-up, never from its values, what one column means."""
@@ -73,7 +73,7 @@ class Forward:
 
     @property
     def batched(self) -> bool:
-        return self.inputs.signature.batched and not self.ranks
+        return self.inputs.signature.batched and not (self.ranks or self.one_at_a_time)
 
     def most_per_call(self, samples: Samples) -> int:
         return max(1, self.load // self._load(samples)) if self.batched else 1
@@ -129,7 +129,7 @@ class Forward:
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
-            x = self.inputs.x(samples.nodes)
+            x = self.inputs.x(samples._fixed_nodes)
             given = "no x" if x is None else f"an x of {x.shape[1]} columns"
             advice = _DATA_ADJ if "attribute 'adj'" in str(error) else self.inputs.signature.advice
             raise GraphCertError(
@@ -223,13 +223,4 @@ class _Squashes(TorchFunctionMode):
 
 def repeated(samples: Samples, count: int) -> Samples:
     """The first `count` of the samples, which start again when they run out."""
-    if count == len(samples):
-        return samples
-    offsets, edges, entries = samples._unpack()
-    taken = np.arange(count) % len(samples)
-    rows = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in taken])
-    starts = np.append(0, np.diff(offsets)[taken].cumsum())
-    packed, kept = tiles.pack(edges[rows], starts, samples.num_nodes)
-    features = samples._features
-    features = features[entries[rows[kept]]] if isinstance(features, np.ndarray) else features
-    return Samples(samples.nodes, samples.directed, count, packed, features)
+    return samples if count == len(samples) else samples._picked(np.arange(count) % len(samples))

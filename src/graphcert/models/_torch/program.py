@@ -12,7 +12,7 @@ from torch.nn import functional
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch import fused
-from graphcert.models._torch.batches import Copies, Graphs
+from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 from graphcert.models._torch.steps import Convolve, Op, Pool, Rows, Value
 
@@ -133,6 +133,16 @@ class Runner:
         with torch.inference_mode(), repeatable():
             features = torch.tensor(x, dtype=torch.float32, device=self.device)
             return self.program.run(features, Copies(samples), fuse=self._fuse).cpu().numpy()
+
+    def each(self, x: Array, samples: Samples) -> Array:
+        """The scores where each sample has features of its own."""
+        with torch.inference_mode(), repeatable():
+            features = torch.tensor(x.reshape(-1, x.shape[2]), device=self.device)
+            return self.program.run(features, UnlikeCopies(samples)).cpu().numpy()
+
+    def most_for_each(self, x: Array, samples: Samples) -> int:
+        row = 4 * max(self._width, x.shape[1])
+        return max(1, (self._gpu_bytes // 4 or _LAYER_BYTES) // (row * load(samples)))
 
     def most_per_call(self, x: Array, samples: Samples) -> int:
         row = 4 * self._width

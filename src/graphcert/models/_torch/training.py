@@ -15,12 +15,11 @@ from torch.optim.adamw import adamw
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, is_certain
-from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
-from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array
 from graphcert.models._torch.batches import Graphs
+from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.program import Program
 
 if TYPE_CHECKING:
@@ -44,9 +43,8 @@ def train(
 ) -> Weights:
     """The weights of the epoch with the least validation loss."""
     random = np.random.default_rng(seed)
-    features = [network._encoding(graph.nodes) for graph in graphs]
     training, validation = _split(targets, network.validation, random)
-    epochs = _noisy_edges(graphs, noise, seed)
+    epochs = _noisy_graphs(network._encoding, graphs, noise, seed)
 
     copies = copies_for(noise, network.consistency)
 
@@ -54,8 +52,8 @@ def train(
         """One pass over the rows. A batch holds each copy of its graphs in turn."""
         drawn = [next(epochs) for _ in range(copies)]
         for part in np.array_split(rows, -(-len(rows) // size)):
-            edges = [copy[i] for copy in drawn for i in part]
-            x, joined = _join([features[i] for i in part] * copies, edges, graphs.directed)
+            features, edges = zip(*(copy[i] for copy in drawn for i in part), strict=True)
+            x, joined = _join(features, edges, graphs.directed)
             yield x, joined, torch.from_numpy(np.tile(targets[part], copies))
 
     draws = min(_EPOCHS_PER_DRAW, -(-_VALIDATION_ROWS // len(validation))) if len(validation) else 0
@@ -176,7 +174,7 @@ def _split(targets: Array, share: float, random: np.random.Generator) -> tuple[A
 
 def noisy_blocks(graphs: Dataset, noise: Noise, seed: int) -> Iterator[Iterator[Samples]]:
     """Without end, a block of fresh samples of each graph."""
-    samplers = [Sampler(Layout(noise.regions, g), g, _EPOCHS_PER_DRAW) for g in graphs]
+    samplers = [noise._sampler(graph, _EPOCHS_PER_DRAW) for graph in graphs]
 
     def blocks(turn: int) -> Iterator[Samples]:
         for index, sampler in enumerate(samplers):
@@ -186,18 +184,28 @@ def noisy_blocks(graphs: Dataset, noise: Noise, seed: int) -> Iterator[Iterator[
     return map(blocks, itertools.count())
 
 
-def _noisy_edges(graphs: Dataset, noise: Noise | None, seed: int) -> Iterator[list[Array]]:
-    """Without end, an edge list for each graph."""
+def _noisy_graphs(
+    encoding: Encoding, graphs: Dataset, noise: Noise | None, seed: int
+) -> Iterator[list[tuple[Array, Array]]]:
+    """Without end, the features and an edge list for each graph."""
+    clean = [(encoding(graph.nodes), graph.edges) for graph in graphs]
     if noise is None:
-        yield from itertools.repeat([graph.edges for graph in graphs])
+        yield from itertools.repeat(clean)
         return
     for blocks in noisy_blocks(graphs, noise, seed):
-        drawn = [(samples.edges.astype(np.int32), samples.offsets.tolist()) for samples in blocks]
+        drawn = [
+            (encoding.of_each(s), s.edges.astype(np.int32), s.offsets.tolist()) for s in blocks
+        ]
         for i in range(_EPOCHS_PER_DRAW):
-            yield [edges[offsets[i] : offsets[i + 1]] for edges, offsets in drawn]
+            yield [
+                (x if own is None else own[i], edges[offsets[i] : offsets[i + 1]])
+                for (x, _), (own, edges, offsets) in zip(clean, drawn, strict=True)
+            ]
 
 
-def _join(features: list[Array], edges: list[Array], directed: bool) -> tuple[Tensor, Graphs]:
+def _join(
+    features: Sequence[Array], edges: Sequence[Array], directed: bool
+) -> tuple[Tensor, Graphs]:
     sizes = np.array([len(x) for x in features])
     first = np.repeat(np.cumsum(sizes) - sizes, [len(each) for each in edges])
     index = np.concatenate(edges).T + first

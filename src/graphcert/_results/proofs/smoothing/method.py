@@ -18,6 +18,7 @@ from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Clock, Radii, Tally
+from graphcert._threats.pairs import toml
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
 
@@ -26,7 +27,7 @@ from graphcert._types import Label
 class Smoothing(Method):
     noise: Noise
 
-    name, adjective, format_version, decider = "smoothing", "smoothed", 1, PoolingDecider
+    name, adjective, decider = "smoothing", "smoothed", PoolingDecider
     scope = "Certificates are about the smoothed classifier, never about the base model."
     remedy, derivation = "Try other noise.", "bounds were derived again from their votes"
     rechecking = "in exact rational arithmetic"
@@ -41,7 +42,12 @@ class Smoothing(Method):
         return self.noise._threat
 
     def stored(self) -> Record:
-        return {"regions": values.encoded_noise(self.noise)}
+        # Here "method" in run.json is the procedure, and in version 1 there is no other proof.
+        named = {"proof": self.name} if self.version_needed() > 1 else {}
+        return {**named, "regions": values.encoded_noise(self.noise)}
+
+    def version_needed(self) -> int:
+        return toml.version_of(self.noise.regions)
 
     @classmethod
     def from_stored(cls, document: Record) -> Self:

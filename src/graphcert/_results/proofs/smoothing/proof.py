@@ -12,6 +12,7 @@ from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.axes import by_region
 from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.pairs.region import by_axes
 from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
 
@@ -65,8 +66,13 @@ class VoteBounds(Proof):
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
         room = self.room
         assert isinstance(room.threat, PairFlips)
-        regions = [*((r.name, r.add, r.delete) for r in room.threat.regions), (None, 0.0, 0.0)]
-        parts = [rational.Part(*r, *n) for r, n in zip(regions, by_region(room.sizes), strict=True)]
+        regions = by_axes(room.threat.regions, room.threat.features)
+        parts = [
+            rational.Part(*region, *sizes, of_pairs=index <= len(room.threat.regions))
+            for index, (region, sizes) in enumerate(
+                zip(regions, by_region(room.sizes), strict=True)
+            )
+        ]
         while True:
             budget = {key: flips for key, flips in budget.items() if flips}
             try:

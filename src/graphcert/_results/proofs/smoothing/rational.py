@@ -24,13 +24,14 @@ class TooCostlyError(Exception):
 
 
 class Part(NamedTuple):
-    """The pairs of one graph in one region."""
+    """The pairs of one graph in one region; or its features, whose ones count as edges."""
 
     name: str | None
     add: float
     delete: float
     non_edges: float
     edges: float
+    of_pairs: bool = True
 
 
 def holds(
@@ -59,7 +60,7 @@ def _attacks(
     parts = [part for part in parts if part.add + part.delete != 1]
     room = {}
     for part in parts:
-        room[part, "add"] = part.non_edges + (part.edges if edge_features else 0)
+        room[part, "add"] = part.non_edges + (part.edges if edge_features and part.of_pairs else 0)
         room[part, "delete"] = part.edges
     reaches = [[axis for axis in room if room[axis] and _names(key, *axis)] for key in budget]
     allowances = [
@@ -76,7 +77,8 @@ def _attacks(
         for part in {part for part, _ in spent}:
             deleted = min(spent[part, "delete"], part.edges)
             # A deleted edge can come back with other features.
-            added = min(spent[part, "add"], part.non_edges + (deleted if edge_features else 0))
+            freed = deleted if edge_features and part.of_pairs else 0
+            added = min(spent[part, "add"], part.non_edges + freed)
             appears, stays = Fraction(part.add), 1 - Fraction(part.delete)
             tosses[_either_side(appears, stays)] += int(added)
             tosses[_either_side(stays, appears)] += int(deleted)
@@ -84,7 +86,8 @@ def _attacks(
 
 
 def _names(key: str, part: Part, direction: str) -> bool:
-    names = {"any", direction} | ({part.name, f"{part.name}.{direction}"} if part.name else set())
+    names = {"any", direction} if part.of_pairs else set()
+    names |= {part.name, f"{part.name}.{direction}"} if part.name else set()
     return not names.isdisjoint(key.split("+"))
 
 

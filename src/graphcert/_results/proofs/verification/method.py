@@ -170,7 +170,7 @@ class Verification(Method):
         return [names[key] for key, now in self.stored().items() if stored.stored()[key] != now]
 
     def _where(self) -> str:
-        names = [region.name for region in self.regions.regions]
+        names = [region.name for region in self.regions._pairs]
         return f" over the regions {', '.join(names)}" * (names != ["all"])
 
     def __str__(self) -> str:

@@ -36,7 +36,7 @@ class Anchored(Where):
     anchored = True
 
     def pairs(self, graph: Graph) -> Array:
-        graph = graph.replace(y=None)
+        graph = graph._without_classes()
         parameters = inspect.signature(self.function).parameters.values()
         if sum(parameter.default is parameter.empty for parameter in parameters) == 3:
             return _matching_pairs(graph, partial(self.function, graph), "pairs.anchored")

@@ -1,0 +1,86 @@
+"""Samples whose node features differ too."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit
+from graphcert._graphs.nodes import Nodes, VaryingNodes, frozen
+from graphcert._graphs.sparse import Features, as_csr, dense, is_sparse
+from graphcert._noise import tiles as tiling
+from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._types import Array
+
+
+class FlippedFeatures(Samples):
+    """Reading `nodes.features` is refused. Iterating gives the samples one by one, each with its
+    own features, as a model that reads them gets them."""
+
+    nodes: VaryingNodes
+
+    def __init__(self, edges: Samples, bits: Tiles) -> None:
+        """`bits` are the flippable features that are 1, with nodes as `u` and columns as `v`."""
+        super().__init__(edges.nodes, edges.directed, len(edges), edges._tiles, edges._features)
+        self._bits = bits
+
+    @property
+    def _fixed_nodes(self) -> Nodes:
+        return self.nodes.blank
+
+    def __iter__(self) -> Iterator[Samples]:
+        for one in chunks(self, 1):
+            assert isinstance(one, FlippedFeatures)
+            nodes = self.nodes.blank._with_features(one._own_features())
+            yield Samples(nodes, self.directed, 1, one._tiles, one._features)
+
+    def _own_features(self) -> Features:
+        from scipy.sparse import csr_array
+
+        blank, bits = self.nodes.blank.features, self._bits
+        assert blank is not None
+        if not is_sparse(blank):
+            return frozen(self._dense_features()[0])
+        ones = np.ones(len(bits.u), blank.dtype)
+        return as_csr(blank + csr_array((ones, (bits.u, bits.v)), shape=blank.shape))
+
+    def _dense_features(self) -> Array:
+        """Of shape (samples, nodes, columns)."""
+        features = dense(self.nodes.blank.features)[None].repeat(len(self), 0)
+        features[_cells(self._bits)] = 1
+        return features
+
+    def _cut(self, first: int, count: int) -> "FlippedFeatures":
+        return FlippedFeatures(super()._cut(first, count), tiling.cut(self._bits, first, count)[0])
+
+    def _picked(self, rows: Array) -> "FlippedFeatures":
+        return FlippedFeatures(super()._picked(rows), self._picked_bits(rows))
+
+    def _picked_bits(self, rows: Array) -> Tiles:
+        blank = self.nodes.blank.features
+        assert blank is not None
+        return tiling.picked(self._bits, len(self), rows, max(blank.shape))[0]
+
+    def networkx(self) -> list[Any]:
+        return [sample.networkx()[0] for sample in self]
+
+    def pyg(self) -> list[Any]:
+        return [sample.pyg()[0] for sample in self]
+
+
+@kernel
+def _cells(bits: Tiles) -> tuple[Array, Array, Array]:
+    """The sample, the node and the column of each 1."""
+    most = 0
+    for word in bits.lanes:
+        most += count_bits(word)
+    found, size = np.empty((3, most), np.int64), 0
+    for tile in range(len(bits.starts) - 1):
+        for entry in range(bits.starts[tile], bits.starts[tile + 1]):
+            word = bits.lanes[entry]
+            while word != ZERO:
+                found[0, size] = tile * LANES + lowest_bit(word)
+                found[1, size], found[2, size] = bits.u[entry], bits.v[entry]
+                word, size = word & (word - ONE), size + 1
+    return found[0], found[1], found[2]

@@ -1,0 +1,1 @@
+"""Flips of binary node features: their regions, and where those lie."""
