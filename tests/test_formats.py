@@ -56,8 +56,8 @@ def test_a_newer_run_is_refused_and_left_alone(tmp_path, cli):
 
 def test_a_newer_noise_is_refused(tmp_path):
     path = tmp_path / "noise.toml"
-    path.write_text((V1 / "noise.toml").read_text().replace("version = 1", "version = 2"))
-    with pytest.raises(GraphCertError, match=r"version 2.*Upgrade"):
+    path.write_text((V1 / "noise.toml").read_text().replace("version = 1", "version = 3"))
+    with pytest.raises(GraphCertError, match=r"version 3.*Upgrade"):
         Noise.load(path)
 
 

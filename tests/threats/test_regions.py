@@ -111,7 +111,7 @@ def test_a_saved_noise_is_the_same_noise(tmp_path):
         ("[[region]]\nflip = 0.1", "no name"),
         ("[[regions]]\nname = 'a'", "not 'regions'"),
         ("[[region]\n", "line 1"),
-        ("version = 2", "Upgrade"),
+        ("version = 3", "Upgrade"),
     ],
 )
 def test_a_bad_noise_file_is_named_with_its_fault(tmp_path, text, cause):

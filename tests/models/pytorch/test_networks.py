@@ -70,8 +70,9 @@ def test_the_consistency_loss_brings_the_answers_for_copies_together():
 
 
 def test_every_epoch_has_fresh_noise():
-    epochs = training._noisy_edges(Dataset([graph(12), graph(12)]), NOISE, 0)
-    assert len({edges.tobytes() for _ in range(40) for edges in next(epochs)}) == 80
+    graphs = Dataset([graph(12), graph(12)])
+    epochs = training._noisy_graphs(training.Encoding.of(graphs), graphs, NOISE, 0)
+    assert len({edges.tobytes() for _ in range(40) for _, edges in next(epochs)}) == 80
 
 
 def test_training_stops_early_and_keeps_the_best_epoch(monkeypatch):
