@@ -76,7 +76,9 @@ def test_repeated_confirmations_do_not_inflate_alpha():
         def streams(*key):
             return np.random.SeedSequence(seed, spawn_key=key)
 
-        target = targets.SmoothedTarget(classifier, pool, targets.Voting(256, 0.2, False, streams))
+        target = targets.SmoothedTarget(
+            classifier, pool, targets.Voting(256, 0.2, False, streams, noise)
+        )
         target.prediction = 0
         while not target.exhausted:
             if target.confirm(graph):

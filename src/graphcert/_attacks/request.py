@@ -40,7 +40,6 @@ class _Search(Request[Outcome]):
         self._regions, self._streams = plan.regions._pairs, Streams(plan.seed, index).attacking
         self._places = Places(self._regions, plan.graphs[index])
         self._features = plan.regions._features
-        self._flips_features = plan.regions._threat.changes_nodes(plan.budget)
         self._allowances = plan.regions._threat.allowances(plan.budget)
 
     @abstractmethod
@@ -61,6 +60,7 @@ class _Search(Request[Outcome]):
 class AgainstModel(_Search):
     def __init__(self, plan: Plan, index: int, verification: Verification) -> None:
         super().__init__(plan, index)
+        self._flips_features = plan.regions._threat.changes_nodes(plan.budget)
         values = values_on(plan.graphs[index], verification.edge_values)
         on_pairs = [
             each._replace(axes=tuple(a for a in each.axes if a < len(self._places.sizes)))
@@ -103,7 +103,9 @@ class AgainstSmoothed(_Search):
     def __init__(self, plan: Plan, index: int, victim: Smoothed) -> None:
         super().__init__(plan, index)
         self._erased = Smoothing(victim.noise).free_axes()
-        self._voting = Voting(plan.samples, plan.alpha, victim._certain, self._streams)
+        self._voting = Voting(
+            plan.samples, plan.alpha, victim._certain, self._streams, victim.noise
+        )
         self._certified = [] if plan.run is None else [plan.run[index].prediction]
 
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:

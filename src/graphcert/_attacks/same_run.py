@@ -40,7 +40,7 @@ def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
 def check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
     own, theirs = regions, regions_of(run)
     if not with_noise:
-        own, theirs = (Noise([r._with() for r in each.regions]) for each in (own, theirs))
+        own, theirs = own._without_noise(), theirs._without_noise()
     if own == theirs:
         return
     # A stored run knows a rule that is a Python function by its name and digest alone.

@@ -196,18 +196,6 @@ class Graph:
         changed.__dict__.update(y=None, node_y=None)
         return changed
 
-    def _induced(self, kept: Array) -> "Graph":
-        """The subgraph on these sorted positions. The nodes keep their ids, which rules read."""
-        place = np.full(self.num_nodes, -1)
-        place[kept] = np.arange(len(kept))
-        rows = np.flatnonzero((place[self.edges] >= 0).all(axis=1))
-        features = None if self.edge_features is None else self.edge_features[rows]
-        part, nodes = self._with_edges(place[self.edges[rows]], features), self.nodes._taken(kept)
-        nodes._ids = frozen(self.node_ids[kept])
-        node_y = None if self.node_y is None else frozen(self.node_y[kept])
-        part.__dict__.update(num_nodes=len(kept), nodes=nodes, node_y=node_y, node_splits={})
-        return part._from(part._origin._replace(ids=None))
-
     def _in_form(self, form: Form, graph_attrs: GraphAttrs | None = None) -> "Graph":
         """For a graph that has just been made."""
         self.nodes._form = form

@@ -13,10 +13,6 @@ from graphcert._graphs.nodes import frozen, per_node
 from graphcert._types import Array, Label
 
 _TEST, _VALIDATION = 0.2, 0.1
-NO_CLASSES = (
-    "The graph's nodes have no classes. Give them with Graph(..., node_y=), or name the attribute "
-    'that holds them: load(..., node_y="class"), or --node-y.'
-)
 
 
 def checked_classes(values: Any, count: int) -> Array:
@@ -84,7 +80,9 @@ def split(
     node_y: Array | None, per_class: int | None, test: float | None, validation: Any, seed: int
 ) -> tuple[Array, Array, Array]:
     if node_y is None or not (counts := class_counts(node_y)):
-        raise GraphCertError(NO_CLASSES)
+        raise GraphCertError(
+            "The graph's nodes have no classes. Give them with Graph(..., node_y=)."
+        )
     if per_class is not None and test is not None:
         raise GraphCertError("Give per_class or test, not both: the other part takes the rest.")
     sizes = np.array(list(counts.values()))

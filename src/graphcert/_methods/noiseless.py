@@ -142,9 +142,7 @@ def as_regions(regions: Regions, default: Region) -> Noise:
 
 
 def without_noise(regions: Regions) -> Noise:
-    named = as_regions(regions, Region("all"))._pairs
-    bare = [Region(region.name, region.pairs) for region in named]
-    return regions if isinstance(regions, Noise) and list(named) == bare else Noise(bare)
+    return as_regions(regions, Region("all"))._without_noise()
 
 
 def probing_noise(graphs: Dataset) -> Noise:

@@ -161,6 +161,11 @@ class Noise:
             return FeatureSampler(layout, Cells(features, graph.nodes), graph, count)
         return Sampler(layout, graph, count)
 
+    def _without_noise(self) -> "Noise":
+        """The same regions, with every probability 0."""
+        bare = tuple(region._with() for region in self.regions)
+        return self if bare == self.regions else Noise(bare)
+
     def _problem(self, budget: Budget) -> Problem:
         self._threat.check_budget(budget)
         return Room(self._threat, self._threat.unlimited).problem(budget)

@@ -61,7 +61,7 @@ class Classifier:
         codes, labels = factorize(output)
         for label in labels:
             if label is None or label != label:
-                raise GraphCertError(f"The model returned {label}. {ANSWER_ALWAYS}")
+                raise GraphCertError(f"The model returned {label}. {_ANSWER_ALWAYS}")
             if self.classes is not None and label not in self.classes:
                 raise GraphCertError(
                     f"The model returned {label!r}, which is not among the classes "
@@ -98,7 +98,7 @@ class Classifier:
         scores = output if output.dtype == np.float32 else output.astype(np.float64)
         codes = _winners(np.ascontiguousarray(scores))
         if codes.min(initial=0) < 0:
-            raise GraphCertError(f"The model returned NaN among its scores. {ANSWER_ALWAYS}")
+            raise GraphCertError(f"The model returned NaN among its scores. {_ANSWER_ALWAYS}")
         return codes, range(columns) if self.classes is None else self.classes
 
 
@@ -117,7 +117,7 @@ def answered(model: Model, samples: Samples, ask: Callable[[Samples], Array]) ->
         yield np.concatenate([np.array(ask(one)) for one in islice(samples, done, None)])
 
 
-ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
+_ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
 
 
 def _as_rows(output: Any, count: int) -> Array:

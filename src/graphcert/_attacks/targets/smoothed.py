@@ -11,13 +11,11 @@ from graphcert._attacks.targets.target import Confirmed, Target, outputs_of
 from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
-from graphcert._noise.feature_sampler import FeatureSampler
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.flipped_tiles import one_after_another
-from graphcert._noise.sampler import Sampler
+from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
-from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs import axes
 from graphcert._threats.pairs.region import by_axes
 from graphcert._types import Array, Label
@@ -44,6 +42,7 @@ class Voting(NamedTuple):
     # Whether neither noise nor model is random, so that one vote tells all.
     certain: bool
     streams: Streams
+    noise: Noise
 
 
 class SmoothedTarget(Target):
@@ -57,7 +56,7 @@ class SmoothedTarget(Target):
         self._voting = voting
         self._screenings = self._confirmations = 0
         self._each = LANES if voting.certain else SEARCH_VOTES
-        sampler = self._sampler(self._graph, self._each)
+        sampler = voting.noise._sampler(self._graph, self._each, pool.layout)
         self._common = sampler.draw(self._each, voting.streams(_COMMON, 0, 0))
         random = np.random.default_rng(voting.streams(_COMMON, 1, 0))
         self._changes = coupled_changes(pool, self._common._tiles, random)
@@ -101,7 +100,7 @@ class SmoothedTarget(Target):
 
     def confirm(self, changed: Graph) -> Confirmed | None:
         """A screening names the rival. Then fresh votes test that it beats the prediction."""
-        samples, alpha, certain, _ = self._voting
+        samples, alpha, certain, *_ = self._voting
         self._screenings += 1
         votes = self._votes(changed, min(samples, _SCREENING_VOTES), _SCREENING, self._screenings)
         rival = max(votes, key=lambda label: (label != self.prediction) * votes[label])
@@ -116,15 +115,9 @@ class SmoothedTarget(Target):
         beaten = wins > 0 if certain else rate_lower(wins, total, alpha / _CONFIRMATIONS) > 0.5
         return Confirmed(rival, dict(votes)) if beaten else None
 
-    def _sampler(self, graph: Graph, count: int) -> Sampler:
-        layout, cells = self._pool.layout, self._pool.cells
-        if cells is None:
-            return Sampler(layout, graph, count)
-        return FeatureSampler(layout, Cells(cells.regions, graph.nodes), graph, count)
-
     def _votes(self, graph: Graph, count: int, phase: int, attempt: int) -> Counter[Label]:
         count = 1 if self._voting.certain else count
-        sampler = self._sampler(graph, count)
+        sampler = self._voting.noise._sampler(graph, count, self._pool.layout)
         votes: Counter[Label] = Counter()
         for block, first in enumerate(range(0, count, sampler.block_size)):
             stream = self._voting.streams(phase, attempt, block)
