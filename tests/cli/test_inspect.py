@@ -14,6 +14,7 @@ TOTALS = {
     "Letter-high.zip": (2_250, 10_507, 10_125, 15),
     "BBBP.csv": (2_039, 49_068, 52_921, 2),
     "ogbg_molbace": (1_513, 51_577, 55_768, 2),
+    "cora_ml.npz": (1, 2_995, 8_416, 0),
     "single/solubility.test.sdf": (257, 3_346, 3_448, 3),
     "single/sr251256.g6": (15, 375, 2_250, 0),
     "single/CA-GrQc.txt": (1, 5_242, 14_484, 0),
@@ -61,6 +62,34 @@ def test_attributes_are_shown_as_rules_spell_them(inspect):
     assert '"red" (3), "blue" (1)' in out
     assert "2 (2), 1 (1), missing (1)" in out
     assert err.count("Warning: Edges of weight 0") == err.count("weight 0") == 1
+
+
+def test_classes_of_nodes_are_counted_and_are_no_attribute(inspect):
+    out = inspect("--node-y", "age").out
+    assert "Classes of nodes: 1 (1), 2 (2); 1 unknown" in out
+    assert "graphcert certify DATA --task node" in out
+    assert "Classes: none" not in out
+    found = json.loads(inspect("--node-y", "team", "--json").out)
+    assert (found["node_classes"], found["unknown_node_classes"]) == ({"blue": 1, "red": 3}, 0)
+    assert [attribute["name"] for attribute in found["attributes"]] == ["id", "age"]
+    assert "--task node" not in inspect().out
+    status, _, err = inspect("--node-y", "teem")
+    assert status != 0
+    assert "Choose from: team, age" in err
+
+
+def test_splits_of_nodes_and_sparse_features(cli, tmp_path):
+    write(tmp_path / "a/p.content", "a\t1\t0\tx\nb\t1\t1\ty\n")
+    write(tmp_path / "a/p.cites", "a\tb\n")
+    assert "2 (sparse, 3 entries other than 0, binary)" in cli("inspect", tmp_path / "a").out
+    found = json.loads(cli("inspect", tmp_path / "a", "--json").out)
+    assert found["sparse_node_features"] == {"nonzero": 3, "binary": True}
+    parts = {"edge": "0,1", "num-node-list": "3", "num-edge-list": "1", "node-label": "0\n1\n1"}
+    for name, text in {**parts, "../split/s/train": "0\n2", "../split/s/test": "1"}.items():
+        write((tmp_path / f"b/raw/{name}.csv").resolve(), text)
+    assert "Splits of nodes: train (2), test (1)" in cli("inspect", tmp_path / "b").out
+    found = json.loads(cli("inspect", tmp_path / "b", "--json").out)
+    assert (found["node_splits"], found["sparse_node_features"]) == ({"train": 2, "test": 1}, None)
 
 
 def test_regions_and_swamping(inspect):

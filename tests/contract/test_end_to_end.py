@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from graphcert import Graph, Noise, Smoothed, load
 from graphcert._readers.formats import FORMATS
 from tests.builders import all_pairs, write_tu
-from tests.readers.writers import WRITERS, adjacency, lines, ogb, write
+from tests.readers.writers import WRITERS, adjacency, csr_parts, lines, ogb, write
 
 NOISES = [Noise.uniform(delete=0.9), Noise.uniform(delete=1), Noise.uniform(flip=0.4)]
 NAMES = ["ann", "bob", "cyd", "dee", "eve", "fay"]
@@ -97,6 +97,28 @@ def ogb_with_features(folder, graphs):
     return ogb(folder, graphs)
 
 
+def ogb_nodes(folder, graphs):
+    classes = lines([y] for y in graphs[0].node_labels)
+    write(folder / "raw/node-label.csv.gz", gzip.compress(classes.encode()))
+    return ogb_with_features(folder, graphs)
+
+
+def attributed_npz(folder, graphs):
+    graph = graphs[0]
+    words = csr_parts("attr_", [[0.5 * i, 7] for i in range(graph.num_nodes)])
+    edges = csr_parts("adj_", adjacency(graph))
+    np.savez(folder / "graph.npz", **edges, **words, labels=graph.node_labels)
+    return folder / "graph.npz", {}
+
+
+def citations(folder, graphs):
+    graph = graphs[0]
+    papers = [[NAMES[i], i % 2, 1, y] for i, y in enumerate(graph.node_labels)]
+    write(folder / "toy.content", lines(papers, "\t"))
+    write(folder / "toy.cites", lines([[NAMES[v], NAMES[u]] for u, v in graph.edges], "\t"))
+    return folder, {"directed": graph.directed}
+
+
 def named_matrix(folder, graphs):
     names = NAMES[: graphs[0].num_nodes]
     rows = [[name, *row] for name, row in zip(names, adjacency(graphs[0]), strict=True)]
@@ -128,6 +150,9 @@ SOURCES = {
     "json with features": json_with_features,
     "tu with features": tu_with_features,
     "ogb with features": ogb_with_features,
+    "ogb nodes with features": ogb_nodes,
+    "attributed npz": attributed_npz,
+    "cites": citations,
     "matrix with names": named_matrix,
     "digraph6": digraph6,
     "array": in_memory(adjacency),

@@ -46,7 +46,7 @@ def test_a_format_is_one_new_file(tmp_path):
     done = subprocess.run([sys.executable, "-c", USE, tmp_path], capture_output=True, text=True)
     expected = ["extension 3", "sign 4", "name 5", "folder [('x', 6), ('y', 7)]"]
     assert done.stdout.splitlines() == expected, done.stderr
-    assert done.stderr.rstrip().endswith("tu, ogb, ring.")
+    assert done.stderr.rstrip().endswith("tu, ogb, cites, ring.")
 
 
 def test_formats_are_listed_in_a_fixed_order():

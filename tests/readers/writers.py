@@ -50,6 +50,11 @@ def gin(folder, graphs):
     return write(folder / "set.txt", lines(rows, " ")), {}
 
 
+def csr_parts(prefix, matrix):
+    rows = scipy.sparse.csr_array(matrix)
+    return {prefix + part: getattr(rows, part) for part in ("data", "indices", "indptr", "shape")}
+
+
 def edge_table(folder, graphs):
     edges = [(i, u, v) for i, g in enumerate(graphs) for u, v in g.edges.tolist()]
     nodes = [(i, *node) for i, g in enumerate(graphs) for node in enumerate(g.node_labels)]

@@ -17,6 +17,7 @@ _SOURCE = "A file, a folder or an archive of graphs, or the name of a TU data se
 _DIRECTED = Option("--directed/--undirected", help="In place of what DATA declares.")
 _HEADER = Option("--header/--no-header", help="Whether DATA starts with a header.")
 _THRESHOLD = "Only weights above this are edges."
+_NODE_Y = "The column or node attribute with the nodes' classes."
 _BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
 
 
@@ -35,6 +36,7 @@ class Data:
     threshold: Annotated[float | None, _takes("WEIGHT", _THRESHOLD)] = None
     labels: Annotated[str | None, _takes("FILE", "A table of classes.")] = None
     nodes: Annotated[str | None, _takes("FILE", "A table of node data.")] = None
+    node_y: Annotated[str | None, _takes("COLUMN", _NODE_Y)] = None
     label_column: Annotated[
         str | None, _takes("COLUMN", "The column of classes, by name or number.")
     ] = None

@@ -32,6 +32,8 @@ def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
     from graphcert._graphs import profile
 
     nodes, edges = [g.num_nodes for g in dataset], [g.num_edges for g in dataset]
+    node_classes = profile.node_classes(dataset)
+    has_node_y = any(graph.node_y is not None for graph in dataset)
     return {
         "name": dataset.name,
         "graphs": len(dataset),
@@ -44,7 +46,11 @@ def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
         "nodes_per_graph": profile.spread(nodes),
         "edges_per_graph": profile.spread(edges),
         "splits": {name: len(part) for name, part in dataset.splits.items()},
+        "node_classes": node_classes,
+        "unknown_node_classes": sum(nodes) - sum(node_classes.values()) if has_node_y else None,
+        "node_splits": profile.node_splits(dataset),
         "node_features": profile.widths([graph.node_features for graph in dataset]),
+        "sparse_node_features": profile.sparse_features(dataset),
         "edge_features": profile.widths([graph.edge_features for graph in dataset]),
         "attributes": [attribute._asdict() for attribute in profile.attributes(dataset)],
         "notes": dataset.notes,
@@ -72,17 +78,18 @@ def _show(found: dict[str, Any]) -> None:
     for what in ("nodes", "edges") if graphs > 1 else ():
         low, median, high = found[f"{what}_per_graph"].values()
         say(f"{what.capitalize()} per graph: {low:,} to {high:,}, median {median:,.10g}")
-    classes = list(found["classes"].items())
-    listed = _counted(classes[:_MOST_CLASSES], len(classes)) or "none"
-    rest = f"; {found['unlabelled']:,} without a label" if classes and found["unlabelled"] else ""
-    say(f"Classes: {listed}{rest}")
-    if found["splits"]:
-        say("Splits: " + ", ".join(f"{name} ({n:,})" for name, n in found["splits"].items()))
+    _show_classes(found)
+    for key, title in (("splits", "Splits"), ("node_splits", "Splits of nodes")):
+        if found[key]:
+            say(f"{title}: " + ", ".join(f"{name} ({n:,})" for name, n in found[key].items()))
     for item in ("node", "edge"):
         if widths := found[f"{item}_features"]:
-            say(f"Features per {item}: {' or '.join(map(str, widths))}")
+            stored = _sparse(found["sparse_node_features"]) if item == "node" else ""
+            say(f"Features per {item}: {' or '.join(map(str, widths))}{stored}")
     if found["anchored"]:
         say("Certificates will be anchored: nodes, their data or regions derive from the edges.")
+    if graphs == 1 and found["node_classes"]:
+        say("To certify its nodes: graphcert certify DATA --task node")
     say()
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
@@ -94,6 +101,26 @@ def _show(found: dict[str, Any]) -> None:
                 for name, *counts in map(dict.values, found[key])
             ]
             table(["region, per graph", *held, "expected added", "expected deleted"], rows)
+
+
+def _show_classes(found: dict[str, Any]) -> None:
+    def listed(counts: dict[Any, int]) -> str:
+        return _counted(list(counts.items())[:_MOST_CLASSES], len(counts)) or "none"
+
+    classes, unlabelled = found["classes"], found["unlabelled"]
+    unknown = found["unknown_node_classes"]
+    if classes or unknown is None:
+        rest = f"; {unlabelled:,} without a label" if classes and unlabelled else ""
+        say(f"Classes: {listed(classes)}{rest}")
+    if unknown is not None:
+        say(f"Classes of nodes: {listed(found['node_classes'])}; {unknown:,} unknown")
+
+
+def _sparse(features: dict[str, Any] | None) -> str:
+    if features is None:
+        return ""
+    binary = "binary" if features["binary"] else "not binary"
+    return f" (sparse, {features['nonzero']:,} entries other than 0, {binary})"
 
 
 def _values(attribute: dict[str, Any]) -> str:

@@ -81,7 +81,8 @@ def split(
 ) -> tuple[Array, Array, Array]:
     if node_y is None or not (counts := class_counts(node_y)):
         raise GraphCertError(
-            "The graph's nodes have no classes. Give them with Graph(..., node_y=)."
+            "The graph's nodes have no classes. Name their column or attribute with "
+            "load(..., node_y=) (--node-y), or give them with Graph(..., node_y=)."
         )
     if per_class is not None and test is not None:
         raise GraphCertError("Give per_class or test, not both: the other part takes the rest.")

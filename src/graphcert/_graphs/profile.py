@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.labels import factorize
+from graphcert._graphs.labels import factorize, ordered
+from graphcert._graphs.node_classes import class_counts
+from graphcert._graphs.sparse import is_sparse
 from graphcert._types import Array, Label
 
 _COMMONEST = 8
@@ -50,4 +52,29 @@ def _attribute(name: str, arrays: list[Array]) -> Attribute:
 
 def widths(features: list[Array | None]) -> list[int]:
     """The numbers of feature columns that occur."""
-    return sorted({array.shape[1] for array in features if array is not None and len(array)})
+    return sorted({each.shape[1] for each in features if each is not None and each.shape[0]})
+
+
+def node_classes(dataset: Dataset) -> dict[Label, int]:
+    counts: Counter[Label] = Counter()
+    for graph in dataset:
+        counts.update(class_counts(graph.node_y))
+    return {label: counts[label] for label in ordered(counts)}
+
+
+def node_splits(dataset: Dataset) -> dict[str, int]:
+    sizes: Counter[str] = Counter()
+    for graph in dataset:
+        sizes.update({name: len(nodes) for name, nodes in graph.node_splits.items()})
+    return dict(sizes)
+
+
+def sparse_features(dataset: Dataset) -> dict[str, Any] | None:
+    """How many entries of the sparse node features are not 0, and whether all of those are 1."""
+    matrices: list[Any] = [g.node_features for g in dataset if is_sparse(g.node_features)]
+    if not matrices:
+        return None
+    return {
+        "nonzero": sum(int(matrix.nnz) for matrix in matrices),
+        "binary": all((matrix.data == 1).all() for matrix in matrices),
+    }

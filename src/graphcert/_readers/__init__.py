@@ -21,6 +21,7 @@ def load(
     threshold: float | None = None,
     labels: Any = None,
     nodes: Any = None,
+    node_y: str | int | None = None,
     label_column: str | int | None = None,
     columns: Mapping[str, str | int] | None = None,
     header: bool | None = None,
@@ -42,6 +43,8 @@ def load(
         threshold: Only the pairs with a weight above this are edges.
         labels: The graphs' classes: a table's path, a data frame, a dict or a sequence.
         nodes: A table of node data. Without a graph column it serves all graphs.
+        node_y: The column of that table, or the node attribute, that holds the nodes' classes.
+            It moves to each graph's `node_y`, where no model or rule sees it.
         label_column: The name, or the number from 1, of the column that holds the classes.
         columns: Columns by role: source, target, weight, graph, node, smiles, name or matrix.
         header: Whether the first row of a table of graphs is a header.
@@ -59,6 +62,7 @@ def load(
         threshold=threshold,
         labels=labels,
         nodes=nodes,
+        node_y=node_y,
         label_column=label_column,
         columns={} if columns is None else columns,
         header=header,

@@ -97,6 +97,15 @@ def list_files(path: Path, reading: Reading) -> list[File]:
     return [file for file in files if file.path.name and not any(map(_is_litter, file.path.parts))]
 
 
+def namesakes(path: Path, reading: Reading) -> list[File]:
+    """A file, and those beside it that have its name with another extension."""
+    given = File.at(path, reading)
+    with _readable(path.parent):
+        beside = [File.at(other, reading) for other in path.parent.iterdir()]
+    alike = (file for file in beside if file.stem.lower() == given.stem.lower())
+    return [given, *(file for file in alike if file.suffix != given.suffix)]
+
+
 def zip_members(source: Path | io.BytesIO, where: str, reading: Reading) -> list[File]:
     with _readable(where):
         archive = reading.open_files.enter_context(zipfile.ZipFile(source))

@@ -75,6 +75,8 @@ class CollectionFormat(Format):
     is_part: Callable[[File, Path], bool]
     # The file to ask for when none is found.
     needs: str
+    # A file with one of these stands for its set, whose other files differ in the extension alone.
+    extensions: Sequence[str] = ()
 
 
 FileFormat = BinaryFormat | TextFormat | TableFormat

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._wording import option
+from graphcert._wording import option, quoted
 
 _ROLES = ("source", "target", "weight", "graph", "node", "smiles", "name", "matrix")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -24,6 +24,7 @@ class Reading:
     threshold: float | None = None
     labels: Any = None
     nodes: Any = None
+    node_y: str | int | None = None
     label_column: str | int | None = None
     columns: Mapping[str, str | int] = field(default_factory=dict)
     header: bool | None = None
@@ -48,6 +49,11 @@ class Reading:
             isinstance(self.threshold, numbers.Real) and math.isfinite(self.threshold)
         ):
             raise GraphCertError(f"threshold must be a number; got {self.threshold!r}.")
+        if not isinstance(self.node_y, str | numbers.Integral | None):
+            raise GraphCertError(
+                f"node_y must name a column or a node attribute; got {quoted(self.node_y)}. For "
+                "the classes themselves, use graph.replace(node_y=)."
+            )
         if not isinstance(self.columns, Mapping):
             raise GraphCertError('columns maps roles to columns, as in {"source": "from"}.')
         for role in self.columns.keys() - _ROLES:

@@ -9,7 +9,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._readers import download
 from graphcert._readers.drafts import Draft, finish
-from graphcert._readers.files import File, is_archive, list_files
+from graphcert._readers.files import File, is_archive, list_files, namesakes
 from graphcert._readers.folders import read_folder
 from graphcert._readers.formats import (
     FORMATS,
@@ -19,6 +19,7 @@ from graphcert._readers.formats import (
     formats_of,
     read_file,
 )
+from graphcert._readers.node_classes import take_classes
 from graphcert._readers.objects import read_objects
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.labels import join_labels
@@ -41,6 +42,7 @@ def read(source: Any, reading: Reading) -> Dataset:
             name = source.name if isinstance(source, Dataset) else None
         if drafts and reading.nodes is not None:
             join_nodes(drafts, reading)
+        take_classes(drafts, where, reading)
         if all(draft.from_edge_list and str(draft.name).isdecimal() for draft in drafts):
             # Labels that go by position must meet numbered graphs in order, however rows came.
             drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
@@ -68,8 +70,13 @@ def _read_path(path: Path, reading: Reading) -> tuple[list[Draft], str]:
     if path.is_dir() or (is_archive(path) and reading.format not in zipped):
         drafts, name = read_folder(list_files(path, reading), str(path), reading)
         return drafts, name or (file.path.name if path.is_dir() else file.stem)
-    # One file of a collection may read as an edge list, of one graph that is not in the set.
     kinds = formats_of(CollectionFormat)
+    for format, kind in kinds.items():
+        if reading.format in (None, format) and file.suffix in kind.extensions:
+            parts = [each for each in namesakes(path, reading) if each.suffix in kind.extensions]
+            if reading.format or kind.find(parts):
+                return read_folder(parts, str(path.parent), reading)[0], file.stem
+    # One file of a collection may read as an edge list, of one graph that is not in the set.
     if reading.format in kinds or (
         reading.format is None and any(kind.is_part(file, path.parent) for kind in kinds.values())
     ):

@@ -1,4 +1,4 @@
-"""Graph-property sets of the Open Graph Benchmark: raw/, split/ and mapping/."""
+"""Sets of the Open Graph Benchmark: raw/, split/ and mapping/."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,6 +8,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
+from graphcert._readers.collections.ogb_nodes import describe_nodes
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
@@ -25,7 +26,8 @@ _ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
 
 def ogb_folders(files: Sequence[File]) -> list[str]:
     """The raw/ folder of each OGB set among the files."""
-    return [str(f.path.parent) for f in files if f.unpacked.name.lower() == "num-node-list.csv"]
+    counts = ("num-node-list.csv", "num-node-dict.csv")
+    return [str(f.path.parent) for f in files if f.unpacked.name.lower() in counts]
 
 
 def is_part(file: File, beside: Path) -> bool:
@@ -35,6 +37,11 @@ def is_part(file: File, beside: Path) -> bool:
 def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list[Draft], str]:
     raw = PurePosixPath(folder)
     parts = {f.stem.lower(): f for f in files if f.path.parent == raw and f.suffix == ".csv"}
+    if "num-node-dict" in parts:
+        raise GraphCertError(
+            f"{parts['num-node-dict'].where} belongs to a heterogeneous OGB set, and several types "
+            "of node or edge are not read. Build a Graph of one type in Python."
+        )
     for part in ("edge", "num-edge-list"):
         if part not in parts:
             raise GraphCertError(f"This OGB data set lacks {raw / part}.csv.gz. Add that file.")
@@ -48,6 +55,14 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
     listed.refuse(outside.any(axis=1), "this edge names a node that its graph does not have.")
     features = rows_for(parts["node-feat"], int(nodes.sum())) if "node-feat" in parts else None
     bonds = rows_for(parts["edge-feat"], len(edges)) if "edge-feat" in parts else None
+    splits = _split_files(files, raw.parent / "split", reading)
+    if "node-label" in parts and len(nodes) == 1:
+        draft = Draft(int(nodes[0]), edges, node_features=features, edge_features=bonds)
+        describe_nodes(draft, parts, reading)
+        draft.node_splits = _splits(splits, draft.num_nodes, "node")
+        return [draft], raw.parent.name
+    if "node-label" in parts:
+        reading.note(f"Ignored {parts['node-label'].path}, since the set has several graphs.")
     mapping = next((f for f in files if f.unpacked == raw.parent / "mapping/mol.csv"), None)
     labels = _labels(parts.get("graph-label"), mapping, len(nodes), reading)
     # Of OGB's sets only the syntax trees of ogbg-code2 are directed.
@@ -70,7 +85,9 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
         elif features is not None:
             draft.node_features = features[own_nodes]
         drafts.append(draft)
-    _assign_splits(drafts, files, raw.parent / "split", reading)
+    for name, rows in _splits(splits, len(drafts), "graph").items():
+        for row in rows.tolist():
+            drafts[row].split = name
     return drafts, raw.parent.name
 
 
@@ -118,20 +135,32 @@ def _labels(file: File | None, mapping: File | None, count: int, reading: Readin
     return [None] * count if column is None else labels_in(table, column)
 
 
-def _assign_splits(
-    drafts: list[Draft], files: Sequence[File], folder: PurePosixPath, reading: Reading
-) -> None:
+def _split_files(files: Sequence[File], folder: PurePosixPath, reading: Reading) -> list[File]:
     found = [f for f in files if f.path.parent.parent == folder and f.suffix == ".csv"]
     schemes = sorted({file.path.parent.name for file in found})
     if len(schemes) > 1:
         reading.note(f"Took the split {schemes[0]}, and ignored {', '.join(schemes[1:])}.")
-    for file in found:
-        if file.path.parent.name == schemes[0]:
-            rows = Numbers.of(file, whole=True)
-            for i, row in enumerate(rows.values[:, 0].tolist()):
-                if not 0 <= row < len(drafts) or drafts[row].split is not None:
-                    raise rows.error(i, f"graph {row} does not exist, or is listed twice.")
-                drafts[row].split = file.stem.lower()
+    return [file for file in found if file.path.parent.name == schemes[0]]
+
+
+def _splits(files: list[File], count: int, item: str) -> dict[str, Array]:
+    """The positions in each part, with the test part last."""
+    parts, taken = {}, np.zeros(count, bool)
+    for file in sorted(files, key=lambda file: file.stem.lower() == "test"):
+        listed = Numbers.of(file, whole=True)
+        rows = listed.values[:, 0]
+        if item == "node" and listed.values.shape[1] > 1:
+            raise listed.error(0, "a row must hold one node number. Remove the other columns.")
+        first = np.unique(rows, return_index=True)[1]
+        first = first[(rows[first] >= 0) & (rows[first] < count)]
+        wrong = np.ones(len(rows), bool)
+        wrong[first] = taken[rows[first]]
+        cause = "does not exist, or is listed twice. Correct or delete that row."
+        if wrong.any():
+            raise listed.error(int(wrong.argmax()), f"{item} {rows[wrong][0]} {cause}")
+        taken[rows] = True
+        parts[file.stem.lower()] = rows
+    return parts
 
 
 _NEEDS = "raw/num-node-list.csv.gz"

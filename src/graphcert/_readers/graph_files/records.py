@@ -10,6 +10,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
@@ -61,7 +62,7 @@ class Records:
             draft.mark(Derived.EDGE_COLUMNS)
         rows = np.arange(len(pairs))[self._strong(reading, draft.edge_features is not None)]
         self._orient(draft, rows, reading)
-        self._describe_nodes(draft)
+        self._describe_nodes(draft, reading)
         draft.y = self._label(reading)
         draft.name = str(self.data.get("name") or "") or None
         return draft
@@ -113,7 +114,7 @@ class Records:
         if draft.edge_features is not None:
             draft.edge_features = draft.edge_features[np.concatenate([rows, back])]
 
-    def _describe_nodes(self, draft: Draft) -> None:
+    def _describe_nodes(self, draft: Draft, reading: Reading) -> None:
         ids = [node.id for node in self.nodes]
         ids = identifiers(ids) if all(isinstance(node, str) for node in ids) else ids
         draft.node_ids = None if ids == list(range(len(ids))) else ids
@@ -125,6 +126,10 @@ class Records:
         if "id" in attrs:
             attrs["id_attribute"] = attrs.pop("id")
         attrs = {key: list(map(hashable, values)) for key, values in attrs.items()}
+        # That is how `to_networkx` names the classes, but it may also be a coordinate.
+        if "node_y" in attrs and "node_x" not in attrs and not any(map(_fraction, attrs["node_y"])):
+            reading.note("Took the nodes' classes from their attribute node_y.")
+            draft.node_y = written_classes(attrs.pop("node_y"), reading)
         label = (
             "label" if "label" in attrs else next((k for k in attrs if k.lower() == "label"), "")
         )
@@ -149,6 +154,10 @@ def hashable(value: Any) -> Label:
         return plain(value)
     except GraphCertError:
         return str(value)
+
+
+def _fraction(value: Any) -> bool:
+    return isinstance(value, float) and not value.is_integer()
 
 
 def _number(value: Any) -> float:

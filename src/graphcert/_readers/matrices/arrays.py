@@ -1,5 +1,6 @@
 """Graphs from dense and sparse matrices, alone or in stacks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,20 @@ def is_square(array: Array) -> bool:
     shape = array.shape
     square = array.ndim in (2, 3) and (shape[0] == shape[1] or shape[1:] == (shape[-1],) * 2)
     return square and array.dtype.kind in "biuf"
+
+
+def plain_labels(array: Array) -> list[Any]:
+    """Whole floats as integers, NaN as no label, and bytes as text."""
+
+    def plain(y: Any) -> Any:
+        if isinstance(y, float):
+            return None if math.isnan(y) else int(y) if y.is_integer() else y
+        return y.decode(errors="replace") if isinstance(y, bytes) else y
+
+    try:
+        return [plain(y) for y in array.ravel().tolist()]
+    except (ValueError, SystemError) as error:
+        raise GraphCertError(f"The array of labels is damaged ({error}). Save it again.") from None
 
 
 def _not_square(where: str, array: Any) -> GraphCertError:

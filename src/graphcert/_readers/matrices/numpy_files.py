@@ -13,7 +13,8 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, zip_members
 from graphcert._readers.formats import FORMATS, BinaryFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.matrices.arrays import from_array, from_sparse, is_square
+from graphcert._readers.matrices.arrays import from_array, from_sparse, is_square, plain_labels
+from graphcert._readers.matrices.attributed import is_attributed, read_attributed
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import LABEL_NAMES
 from graphcert._readers.tables.table import folded
@@ -21,6 +22,10 @@ from graphcert._types import Array
 from graphcert._wording import option, some
 
 _MATRIX_NAMES = ("a", "adj", "adjs", "adjacency", "adjacencies", "matrices", "connectomes")
+
+
+class PickledError(GraphCertError):
+    """An array of Python objects."""
 
 
 def read_array(file: File) -> Array:
@@ -34,7 +39,7 @@ def read_array(file: File) -> Array:
             header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
             shape, by_column, kind = header(stream)
         if kind.hasobject:
-            raise GraphCertError(
+            raise PickledError(
                 f"{file.where} holds pickled Python objects, which could run code. Save numeric "
                 "arrays, as in np.savez(path, *matrices)."
             )
@@ -53,7 +58,10 @@ def read_npy(file: File) -> list[Draft]:
 def read_npz(file: File) -> list[Draft]:
     reading, where = file.reading, file.where
     members = zip_members(io.BytesIO(file.content()), where, reading)
-    arrays = {member.stem: read_array(member) for member in members if member.path.name}
+    members = [member for member in members if member.path.name]
+    if is_attributed(member.stem for member in members):
+        return [read_attributed({m.stem: _unless_pickled(m) for m in members}, where, reading)]
+    arrays = {member.stem: read_array(member) for member in members}
     if {"format", "shape", "data"} <= arrays.keys():
         return [from_sparse(_saved_by_scipy(arrays, where), where, reading)]
     chosen = _matrix_names(arrays, where, reading)
@@ -80,18 +88,11 @@ def read_npz(file: File) -> list[Draft]:
     return drafts
 
 
-def plain_labels(array: Array) -> list[Any]:
-    """Whole floats as integers, NaN as no label, and bytes as text."""
-
-    def plain(y: Any) -> Any:
-        if isinstance(y, float):
-            return None if math.isnan(y) else int(y) if y.is_integer() else y
-        return y.decode(errors="replace") if isinstance(y, bytes) else y
-
+def _unless_pickled(file: File) -> Array | None:
     try:
-        return [plain(y) for y in array.ravel().tolist()]
-    except (ValueError, SystemError) as error:
-        raise GraphCertError(f"The array of labels is damaged ({error}). Save it again.") from None
+        return read_array(file)
+    except PickledError:
+        return None
 
 
 def _matrix_names(arrays: dict[str, Array], where: str, reading: Reading) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column
 from graphcert._readers.drafts import Draft
-from graphcert._readers.matrices.numpy_files import plain_labels, read_array
+from graphcert._readers.matrices.arrays import plain_labels
+from graphcert._readers.matrices.numpy_files import read_array
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     named = [{key(node) for node in d.node_ids} for d in drafts if d.node_ids is not None]
     known: set[str] = set().union(*named)
     usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
+    if reading.node_y is not None and not str(reading.node_y).isdecimal():
+        usual = (*usual, folded(reading.node_y))
     table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
     # Any other header was told from the data by the nodes that have edges.
     headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
@@ -51,18 +54,21 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     if not table.names:
         one = table.width == 1 and not known.intersection(table.cells(0))
         table.names = ("label",) if one else ("id", "label")[: table.width]
+    whole, data = table, {}
+    if (classes := _class_column(table)) is not None:
+        reading.node_y = _attribute(table, classes)
+        data[reading.node_y] = column(labels_in(table, classes))
+        table = _without(table, classes)
     owner = table.find("graph", _OWNER_NAMES)
     ids = _id_column(table, owner, known)
-    data = {}
     also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
     for c in table.other_columns(owner, None if also_data else ids):
-        name = {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
-        if name in data:
+        if (name := _attribute(table, c)) in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
         data[name] = column(values := labels_in(table, c))
         if alike := lookalikes(values):
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
-    join = _Join(table, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
+    join = _Join(whole, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
     fixed = headed and _is_sure_id_column(table, ids, owner)
     if owner is not None:
         groups = _rows_by_graph(table, owner, drafts)
@@ -80,6 +86,33 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
             f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
             "A graph column would place them."
         )
+
+
+def _attribute(table: Table, c: int) -> str:
+    return {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
+
+
+def _class_column(table: Table) -> int | None:
+    """None also if the name is not here, since the graphs' own files may have it."""
+    reading = table.reading
+    if reading.node_y is None or "node_y" in reading.used:
+        return None
+    classes = table.position(reading.node_y, required=False)
+    if classes is not None and classes in (
+        table.find("node", ("id", "nodeid")),
+        table.find("graph"),
+    ):
+        raise GraphCertError(
+            f"In {table.where}, {table.name(classes)} holds ids. Give {option('node_y')} the "
+            "column of the nodes' classes."
+        )
+    return classes
+
+
+def _without(table: Table, c: int) -> Table:
+    """With that column blank: classes may be called `subject`, or be numbers like the ids."""
+    rows = [(*row[:c], "", *row[c + 1 :]) for row in table.rows]
+    return replace(table, rows=rows, names=(*table.names[:c], "-", *table.names[c + 1 :]))
 
 
 def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:

@@ -1,0 +1,113 @@
+"""The nodes' classes: as arrays hold them, and moved out of the data that models see."""
+
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import column, known
+from graphcert._graphs.nodes import is_one_hot
+from graphcert._readers.drafts import Draft
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.table import folded
+from graphcert._readers.tables.values import is_missing, lookalikes
+from graphcert._types import Array, Label
+from graphcert._wording import option, quoted, some
+
+
+def numbered_classes(values: Array, reading: Reading) -> Array:
+    """Beside classes that count from 0, -1 stands for an unknown one, as it does in PyG."""
+    if not (-1 in values and 0 in values):
+        return values
+    reading.note("Took the class -1 for unknown.")
+    return np.where(values == -1, np.nan, values)
+
+
+def written_classes(values: Any, reading: Reading) -> Array:
+    """Classes as people write them: outer spaces go, and an empty one is unknown."""
+    classes = [(y.strip() or None) if isinstance(y, str) else known(y) for y in values]
+    words = [y for y in dict.fromkeys(classes) if isinstance(y, str)]
+    if alike := lookalikes(words):
+        reading.warn(f"These classes of nodes look alike, but differ: {some(alike)}.")
+    if blanks := [quoted(word) for word in words if is_missing(word)]:
+        reading.warn(f"Read {some(blanks)} as a class of nodes. Leave an unknown class empty.")
+    return column(classes)
+
+
+def take_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
+    """Obey `node_y=`, unless a reader has."""
+    drafts = [draft for draft in drafts if not draft.rejected]
+    if drafts and reading.node_y is not None and "node_y" not in reading.used:
+        name = _chosen(drafts, where, reading)
+        for draft in drafts:
+            _move(draft, name, reading)
+    if drafts and (reading.node_y is not None or reading.nodes is not None):
+        _warn_of_copies(drafts, reading)
+
+
+def _columns(draft: Draft) -> dict[str, Any]:
+    return ({} if draft.node_labels is None else {"label": draft.node_labels}) | draft.node_attrs
+
+
+def _chosen(drafts: list[Draft], where: str, reading: Reading) -> str:
+    names = dict.fromkeys(name for draft in drafts for name in _columns(draft))
+    if any(draft.node_y is not None for draft in drafts):
+        names["node_y"] = None
+    for spell in (str, folded):
+        found = [name for name in names if spell(name) == spell(reading.node_y)]
+        if len(found) == 1:
+            return found[0]
+    others = (
+        choices(reading.node_y, names, 30) if names else f"Give a table with {option('nodes')}."
+    )
+    raise GraphCertError(
+        f"{where} has no node data {reading.node_y!r} for {option('node_y')}. {others}"
+    )
+
+
+def _move(draft: Draft, name: str, reading: Reading) -> None:
+    values = _columns(draft).get(name)
+    if values is None and name == "node_y":
+        return
+    if draft.node_y is not None:
+        reading.note(f"Took the nodes' classes from {name}, in place of those that they had.")
+    draft.node_attrs.pop(name, None)
+    if name == "label":
+        if _spell(draft.node_features, draft.node_labels):
+            reading.note("Left out the node features, which spell the classes one-hot.")
+            draft.node_features = None
+        draft.node_labels = None
+    draft.node_y = written_classes([None] * draft.num_nodes if values is None else values, reading)
+    draft.origin = draft.origin._replace(data=None)
+
+
+def _spell(x: Any, labels: Any) -> bool:
+    """PyG data gets its node labels from such features."""
+    hot = isinstance(x, np.ndarray) and x.size > 0 and is_one_hot(x)
+    return hot and np.array_equal(x.argmax(axis=1), labels)
+
+
+def _warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
+    """A table may have both a class's name and its number."""
+    if any(draft.node_y is None for draft in drafts):
+        return
+    classes = [known(y) for draft in drafts for y in draft.node_y]
+    for name in _columns(drafts[0]):
+        values = (v for d in drafts for v in _columns(d).get(name, [None] * d.num_nodes))
+        if _is_copy(values, classes):
+            reading.warn(
+                f"The node data {name!r} tells each node's class, and models and rules can see it. "
+                "Remove it, unless that is chance."
+            )
+
+
+def _is_copy(values: Any, classes: list[Label]) -> bool:
+    spelling: dict[Label, str] = {}
+    count = 0
+    for value, y in zip(values, classes, strict=False):
+        if y is not None:
+            count += 1
+            if spelling.setdefault(y, str(value)) != str(value):
+                return False
+    # Any names match classes of one node each.
+    return 1 < len(spelling) == len(set(spelling.values())) <= count // 2
