@@ -105,15 +105,15 @@ def ogb_nodes(folder, graphs):
 
 def attributed_npz(folder, graphs):
     graph = graphs[0]
-    words = csr_parts("attr_", [[0.5 * i, 7] for i in range(graph.num_nodes)])
+    words = [[0.5 * i, 7] for i in range(graph.num_nodes)]
     edges = csr_parts("adj_", adjacency(graph))
-    np.savez(folder / "graph.npz", **edges, **words, labels=graph.node_labels)
+    np.savez(folder / "graph.npz", **edges, attr_matrix=words, labels=graph.node_labels)
     return folder / "graph.npz", {}
 
 
 def citations(folder, graphs):
     graph = graphs[0]
-    papers = [[NAMES[i], i % 2, 1, y] for i, y in enumerate(graph.node_labels)]
+    papers = [[NAMES[i], y] for i, y in enumerate(graph.node_labels)]
     write(folder / "toy.content", lines(papers, "\t"))
     write(folder / "toy.cites", lines([[NAMES[v], NAMES[u]] for u, v in graph.edges], "\t"))
     return folder, {"directed": graph.directed}

@@ -17,6 +17,8 @@ from graphcert._wording import option, quoted, some
 
 def numbered_classes(values: Array, reading: Reading) -> Array:
     """Beside classes that count from 0, -1 stands for an unknown one, as it does in PyG."""
+    if values.dtype.kind == "f" and (np.isinf(values) | (np.floor(values) < values)).any():
+        reading.warn("Some classes of nodes are not whole numbers. Each value is a class.")
     if not (-1 in values and 0 in values):
         return values
     reading.note("Took the class -1 for unknown.")

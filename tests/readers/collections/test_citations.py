@@ -39,11 +39,13 @@ def test_many_rows_against_numpy(papers):
     random = np.random.default_rng(0)
     words, classes = random.random((600, 7)) * (random.random((600, 7)) < 0.3), np.arange(600) % 4
     content = lines([[f"p{i}", *words[i], classes[i]] for i in range(600)], "\t")
-    for text in (content, f"# Papers\n{content}", content.replace("\n", "\t\n")):
+    for text in (content, f"# Papers\n{content}"):
         (graph,) = load(papers(gzip.compress(text.encode()), "p599\tp0\n"))
         assert np.array_equal(graph.node_features.toarray(), words)
         assert np.array_equal(graph.node_y, classes)
         assert graph.edges.tolist() == [[0, 599]]
+    with pytest.warns(GraphCertWarning, match="ends in an empty cell"):
+        assert load(papers(content.replace("\n", "\t\n"), "p599\tp0\n"))[0] == graph
 
 
 @pytest.mark.parametrize(
@@ -78,7 +80,8 @@ def test_files_on_their_own(papers, tmp_path):
     write(folder / "q.cites", "")
     with pytest.raises(GraphCertError, match="several data sets"):
         load(folder)
-    assert load(folder / "q.cites")[0].num_edges == 0
+    with pytest.warns(GraphCertWarning, match="no citations"):
+        assert load(folder / "q.cites")[0].num_edges == 0
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,8 @@ def test_both_spellings(tmp_path, joint):
 
 
 def test_direction(saved):
-    for path, options in ((saved, {"directed": False}), (None, {})):
-        source = path() if path else saved(**csr_parts("adj_", np.maximum(ARCS, ARCS.T)))
-        (graph,) = load(source, **options)
+    for arcs, directed in ((ARCS, False), (np.maximum(ARCS, ARCS.T), None)):
+        (graph,) = load(saved(**csr_parts("adj_", arcs)), directed=directed)
         assert (graph.directed, graph.anchored) == (False, False)
         assert np.array_equal(adjacency(graph), np.maximum(ARCS, ARCS.T))
 
@@ -60,6 +59,8 @@ def test_forms_of_classes(saved):
         {"labels": np.r_[np.nan, CLASSES[1:]][:, None]},
     ):
         assert load(saved(**arrays))[0].node_y.tolist() == [None, *CLASSES[1:]]
+    with pytest.warns(GraphCertWarning, match="not whole numbers"):
+        load(saved(labels=CLASSES / 2))
     path = saved(topic=np.array([b"a", b"", b"b"] * 3))
     assert load(path, node_y="topic")[0].node_y.tolist() == ["a", None, "b"] * 3
     with pytest.raises(GraphCertError, match="Choose from: labels, topic"):

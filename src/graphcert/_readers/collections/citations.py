@@ -77,6 +77,8 @@ def _edges(file: File, position: dict[str, int], content: str) -> Array:
         if len(row) != 2 or not row[0]:
             cause = "a row must hold two papers, the cited and the citing one"
             raise table.error(i, f"{cause}. Correct it, or give {option('separator')}.")
+    if not table.rows:
+        reading.warn(f"{file.where} lists no citations, so the graph has no edges.")
     cells = [cell for row in table.rows for cell in row]
     code = {cell: position.get(key(cell), -1) for cell in dict.fromkeys(cells)}
     ends = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from statistics import mode
 
 import numpy as np
 
@@ -99,9 +100,14 @@ def _untidy(text: str, file: File) -> tuple[Table, Features | None]:
 def _class_column(table: Table, lines: list[str]) -> int:
     """A row that is short of a feature must not have its class read as one."""
     worded = [len(row) for row in table.rows if not is_number(row[-1])]
-    width = max(set(worded), key=worded.count) if worded else table.width
-    for i, row in enumerate(table.rows):
-        empty_class = lines[table.lines[i] - 1].rstrip(' "').endswith((table.separator, "\t"))
+    width = mode(worded) if worded else table.width
+    ends_empty = [lines[n - 1].rstrip(' "').endswith((table.separator, "\t")) for n in table.lines]
+    if all(ends_empty) and not worded:
+        table.reading.warn(
+            f"Every row of {table.where} ends in an empty cell, and the number before it was taken "
+            "for the class. If it is a feature, fill in at least one class."
+        )
+    for i, (row, empty_class) in enumerate(zip(table.rows, ends_empty, strict=True)):
         unknown = len(row) == width - 1 and is_number(row[-1]) and (worded or empty_class)
         if len(row) != width and not unknown:
             raise table.error(
