@@ -1,7 +1,7 @@
 """The one way in which a model is put to work on many graphs."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,12 +11,14 @@ from graphcert._engine.jobs import Job, Ledger, Result
 from graphcert._engine.scheduler import run_jobs
 from graphcert._engine.worker import Worker
 from graphcert._engine.workers import Workers, local_workers
-from graphcert._errors import whole_number
+from graphcert._errors import on_graph, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar
-from graphcert._types import Label
-from graphcert.models._checks.preflight import ready
+from graphcert._types import Array, Label
+from graphcert.models._checks.nodes import ready_for_nodes
+from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._checks.witness import witness
 from graphcert.models._model import Model
 
@@ -62,20 +64,47 @@ class Engine:
         if not left and not ledger.needs_model:
             return ledger.results()
         model, classes, probing, deterministic = subject
-        with ready(model, classes, graphs, probing, deterministic, self.device) as classifier:
-            testify = witness(classifier, graphs, probing) if deterministic else None
-            with (
-                self._open(worker := Worker(classifier, testify)) as pool,
-                progress_bar(title, len(left), self.progress) as advance,
-            ):
-                ledger.begin(classifier, testify)
-                jobs = ((index, names[index], job(classifier.model, index)) for index in left)
-                try:
-                    for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
-                        ledger.add(*done)
-                finally:
-                    worker.stop.set()
+        with ready_for_graphs(model, classes, graphs, probing, deterministic, self.device) as own:
+            testify = witness(own, graphs, probing) if deterministic else None
+            jobs = ((i, on_graph(i, names[i]), job(own.model, i)) for i in left)
+            self._work(title, Worker(own, testify), jobs, len(left), ledger, ledger.add)
         return ledger.results()
+
+    def run_on_nodes(
+        self,
+        title: str,
+        subject: Subject,
+        graph: Graph,
+        nodes: Array,
+        cargo: Any,
+        jobs: Callable[[Model], Sequence[Job[None]]],
+        ledger: Ledger[Any],
+    ) -> None:
+        """The jobs hand their results to the ledger themselves, as each may have many."""
+        model, classes, probing, deterministic = subject
+        ready = ready_for_nodes(model, classes, graph, nodes, probing, deterministic, self.device)
+        with ready as (own, testify):
+            own.cargo, where = cargo, on_graph(0, graph.name)
+            listed = [(i, where, job) for i, job in enumerate(jobs(own.model))]
+            worker = Worker(own, testify if deterministic else None)
+            self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
+
+    def _work(
+        self,
+        title: str,
+        worker: Worker,
+        jobs: Iterable[tuple[int, str, Job[Result]]],
+        count: int,
+        ledger: Ledger[Any],
+        finished: Callable[[int, Result], None],
+    ) -> None:
+        with self._open(worker) as pool, progress_bar(title, count, self.progress) as advance:
+            ledger.begin(worker.classifier, worker.testify)
+            try:
+                for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
+                    finished(*done)
+            finally:
+                worker.stop.set()
 
     def _open(self, worker: Worker) -> AbstractContextManager[Workers]:
         dask = sys.modules.get("distributed")  # Whoever has a client has imported it.

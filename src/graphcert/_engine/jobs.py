@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from threading import Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from graphcert._results.storage.votes import Checkpoint
 from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier
 
@@ -19,6 +20,8 @@ class Request(ABC, Generic[Answer]):
     # About how many variants the model will see, and what part of its job that is.
     variants = 1
     share = 1.0
+    # Whether answers are combined as they come in, and `folded` is told.
+    folds = False
 
     @abstractmethod
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Answer:
@@ -31,6 +34,9 @@ class Request(ABC, Generic[Answer]):
         """The answers of all blocks, in their order, as one."""
         (answer,) = answers
         return answer
+
+    def folded(self, answer: Answer) -> None:
+        """Gets the answer of the first blocks, in the process that runs the job."""
 
 
 # One graph's work. It yields requests, is sent their answers, and returns its result.
@@ -47,6 +53,8 @@ class Ledger(Generic[Result]):
 
     def __init__(self) -> None:
         self.done: dict[int, Result] = {}
+        # For work that no result holds yet.
+        self.checkpoint = Checkpoint()
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         """Called before the first job, with the model as it will run."""

@@ -19,9 +19,10 @@ from graphcert._results.method import Method
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
-from graphcert._results.storage.header import MODEL, Header
+from graphcert._results.storage.header import MODEL, VOTES, Header
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.probes import answers_as_before, write_probes
+from graphcert._results.storage.votes import Checkpoint
 from graphcert._results.storage.writing import Store, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
@@ -52,7 +53,8 @@ def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterato
             yield ledger
         except GraphCertError as error:
             if store.done and not store.refused:
-                kept = f"{len(store.done):,} of {len(plan.units):,} graphs are kept in {out}"
+                count = f"{len(store.done):,} of {len(plan.units):,} {plan.method.task.noun}s"
+                kept = f"{count} are kept in {out}"
                 error.args = (f"{error} {kept}; the same command resumes.",)
             raise
 
@@ -80,7 +82,8 @@ class _StoredLedger(RunLedger):
     keeps = True
 
     def __init__(self, plan: Plan, settings: Settings, store: Store) -> None:
-        values.encoded(list(plan.graphs.classes))  # Refuses odd labels before the long work.
+        # Refuses odd labels before the long work.
+        values.encoded(plan.method.task.labels(plan.graphs))
         if settings.seed is None:
             settings = replace(settings, seed=store.seed)
         super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
@@ -92,7 +95,7 @@ class _StoredLedger(RunLedger):
         self._gained_attrs = False
         if store.stored is not None:
             self._resume(store.stored.settings.fingerprints)
-        self.done = store.done
+        self.done, self.checkpoint = store.done, Checkpoint(store.folder / VOTES)
         unsaved = built_in and not (store.folder / MODEL).exists()
         self.needs_model = self._probed or self._gained_attrs or unsaved
 
@@ -144,7 +147,9 @@ class _StoredLedger(RunLedger):
         return run
 
     def _header(self) -> Header:
-        classes = self._plan.subject.classes or tuple(self._plan.graphs.classes)
+        classes = self._plan.subject.classes or tuple(
+            self._plan.method.task.labels(self._plan.graphs)
+        )
         return Header(self._plan.method, len(self._plan.units), classes, self._settings)
 
 
@@ -153,6 +158,7 @@ def _fingerprints(plan: Plan) -> dict[str, str]:
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
+        "nodes": fingerprints.nodes_fingerprint(plan.units),
         "model": fingerprints.model_fingerprint(model),
         "classes": json.dumps(values.encoded(classes)) if classes else None,
         "rules": fingerprints.rules_fingerprint(regions) if regions else None,

@@ -9,13 +9,14 @@ from typing import Any, Generic
 from graphcert._engine.jobs import Job, Result
 from graphcert._engine.worker import Piece, Timed
 from graphcert._engine.workers import Workers
-from graphcert._errors import GraphCertError, on_graph
+from graphcert._errors import GraphCertError
 
 
 @dataclass(eq=False)
 class _Running(Generic[Result]):
     index: int
-    name: str | None
+    # How an error about it starts.
+    where: str
     job: Job[Result]
     unreported: float = 1.0
 
@@ -27,12 +28,27 @@ class _Running(Generic[Result]):
             self.result: Result = stop.value
             return False
         self.sent = self.received = 0
-        self.answers: dict[int, Any] = {}
+        # By its first block: where each piece ends, and its answer.
+        self._answers: dict[int, tuple[int, Any]] = {}
         return True
+
+    def receive(self, blocks: range, answer: Any) -> None:
+        answers, request = self._answers, self.request
+        answers[blocks.start], self.received = (blocks.stop, answer), self.received + len(blocks)
+        if request.folds and 0 in answers:
+            end, total = answers[0]
+            while end in answers:
+                end, more = answers.pop(end)
+                total = request.combine([total, more])
+            answers[0] = end, total
+            request.folded(total)
+
+    def answer(self) -> Any:
+        return self.request.combine([self._answers[first][1] for first in sorted(self._answers)])
 
 
 def run_jobs(
-    jobs: Iterable[tuple[int, str | None, Job[Result]]],
+    jobs: Iterable[tuple[int, str, Job[Result]]],
     workers: Workers,
     advance: Callable[[float], None],
     *,
@@ -82,7 +98,7 @@ def run_jobs(
             if job not in running:
                 continue  # Another of its pieces failed.
             try:
-                job.answers[blocks.start], seconds = _result(future, job, workers)
+                answer, seconds = _result(future, job, workers)
             except GraphCertError as error:
                 failures.append(error)
                 running.remove(job)
@@ -91,13 +107,11 @@ def run_jobs(
             seconds_per_variant = max(seconds, 1e-6) / (part * request.variants)
             advance(share := min(job.unreported, part * request.share))
             job.unreported -= share
-            job.received += len(blocks)
-            if job.received == request.blocks:
-                answers = [job.answers[first] for first in sorted(job.answers)]
-                if not job.goes_on(request.combine(answers)):
-                    running.remove(job)
-                    advance(job.unreported)
-                    yield job.index, job.result
+            job.receive(blocks, answer)
+            if job.received == request.blocks and not job.goes_on(job.answer()):
+                running.remove(job)
+                advance(job.unreported)
+                yield job.index, job.result
         if failures:
             raise failures[0]
     finally:
@@ -116,13 +130,12 @@ def _submitted(workers: Workers, piece: Piece) -> "Future[Timed]":
 
 
 def _result(future: "Future[Timed]", job: _Running[Result], workers: Workers) -> Timed:
-    where = on_graph(job.index, job.name)
     try:
         return future.result()
     except GraphCertError as error:
-        raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
+        raise GraphCertError(f"{job.where}: {error}") from error.__cause__ or error
     except workers.losses as error:
         raise GraphCertError(
-            f"{where}: The workers were lost ({type(error).__name__}: {error}). Check that they "
-            "are running, have enough memory, and have this version of graphcert."
+            f"{job.where}: The workers were lost ({type(error).__name__}: {error}). Check that "
+            "they are running, have enough memory, and have this version of graphcert."
         ) from error

@@ -57,7 +57,7 @@ def _pickled(content: object, what: str) -> bytes:
 class Worker:
     def __init__(self, classifier: Classifier, testify: Testify | None) -> None:
         """A copy must repeat what `testify` gives. A random model has none, and is not copied."""
-        self._classifier, self._testify = classifier, testify
+        self.classifier, self.testify = classifier, testify
         self.alone, self.random = classifier.model.holds_the_gil, testify is None
         self.stop = threading.Event()
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.alone else nullcontext()
@@ -66,15 +66,15 @@ class Worker:
     def __call__(self, piece: Piece) -> Timed:
         with self._turn:
             started = time.perf_counter()
-            answer = piece.request.ask(self._classifier, piece.blocks, self.stop)
+            answer = piece.request.ask(self.classifier, piece.blocks, self.stop)
             return answer, time.perf_counter() - started
 
     def parcel(self) -> tuple[str, bytes]:
         """A name that no other worker has, and the bytes that `unpacked` takes."""
-        if self._testify is None:
+        if self.testify is None:
             raise GraphCertError(REPLAY_REFUSAL)
         if self._parcel is None:
-            content = _pickled((self._classifier, self._testify()), "The model")
+            content = _pickled((self.classifier, self.testify()), "The model")
             self._parcel = f"graphcert-{uuid.uuid4().hex}", content
         return self._parcel
 

@@ -105,6 +105,16 @@ def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
     return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
 
 
+def one_graph(graph: Any, *, directed: bool = False) -> Graph:
+    """For questions about nodes."""
+    graphs = as_dataset(graph, directed=directed)
+    if len(graphs) != 1:
+        raise GraphCertError(
+            f"Nodes are named within one graph; got {len(graphs):,}. Take one, as in graphs[0]."
+        )
+    return graphs[0]
+
+
 def examined_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
     """`as_dataset` for graphs that will get answers: what derives from their edges is marked."""
     graphs = as_dataset(graphs, directed=directed)

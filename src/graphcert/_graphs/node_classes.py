@@ -3,15 +3,22 @@
 import numbers
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.labels import column, factorize, known, ordered
 from graphcert._graphs.nodes import frozen, per_node
 from graphcert._types import Array, Label
 
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
+
+NO_CLASSES = (
+    "The graph's nodes have no classes. Name their column with load(node_y=) or --node-y, or give "
+    "them with Graph(..., node_y=)."
+)
 _TEST, _VALIDATION = 0.2, 0.1
 
 
@@ -67,6 +74,19 @@ def positions(nodes: Any, count: int, name: str = "nodes") -> Array:
     return given
 
 
+def chosen_nodes(graph: "Graph", nodes: Any, name: str = "nodes", least: int = 1) -> Array:
+    """As `positions`, or by the name of one of the graph's splits."""
+    if isinstance(nodes, str):
+        if nodes not in graph.node_splits:
+            known = choices(nodes, graph.node_splits)
+            raise GraphCertError(f"The graph has no split of nodes named {nodes!r}. {known}")
+        nodes = graph.node_splits[nodes]
+    found = positions(nodes, graph.num_nodes, name)
+    if len(found) < least:
+        raise GraphCertError(f"{name} holds no node. Give at least one.")
+    return found
+
+
 def checked_splits(splits: Mapping[str, Any] | None, count: int) -> dict[str, Array]:
     if not isinstance(splits, Mapping | None):
         raise GraphCertError('node_splits maps names to nodes, as in {"train": [0, 1]}.')
@@ -80,10 +100,7 @@ def split(
     node_y: Array | None, per_class: int | None, test: float | None, validation: Any, seed: int
 ) -> tuple[Array, Array, Array]:
     if node_y is None or not (counts := class_counts(node_y)):
-        raise GraphCertError(
-            "The graph's nodes have no classes. Name their column or attribute with "
-            "load(..., node_y=) (--node-y), or give them with Graph(..., node_y=)."
-        )
+        raise GraphCertError(NO_CLASSES)
     if per_class is not None and test is not None:
         raise GraphCertError("Give per_class or test, not both: the other part takes the rest.")
     sizes = np.array(list(counts.values()))

@@ -29,16 +29,17 @@ def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
         )
 
 
-def refuse_values_as_classes(labels: Collection[Label], graphs: int) -> None:
-    """Before training on these distinct labels of so many graphs."""
+def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "graphs") -> None:
+    """Before training on these distinct labels of so many graphs or nodes."""
     _refuse_gaps(labels)
     numbers = (x for label in labels for x in (label if isinstance(label, tuple) else [label]))
     fraction = next((x for x in numbers if isinstance(x, float) and not x.is_integer()), None)
-    if fraction is not None and len(labels) > min(_MOST_FRACTIONAL_CLASSES, max(2, graphs // 2)):
+    if fraction is not None and len(labels) > min(_MOST_FRACTIONAL_CLASSES, max(2, count // 2)):
+        how = "labels= (--labels) or graph.replace(y=...)" if of == "graphs" else "node_y"
         raise GraphCertError(
-            f"The labels are real values such as {fraction:.6g}, and not classes: {graphs:,} "
-            f"graphs have {len(labels):,} different ones. Cut them into classes at a threshold, "
-            "and give those with labels= (--labels) or graph.replace(y=...)."
+            f"The labels are real values such as {fraction:.6g}, and not classes: {count:,} "
+            f"{of} have {len(labels):,} different ones. Cut them into classes at a threshold, "
+            f"and give those with {how}."
         )
 
 

@@ -18,10 +18,6 @@ class Answer(NamedTuple):
     scores: Array | None
 
 
-def by_itself(classifier: Classifier) -> Classifier:
-    return Classifier(classifier.model.by_itself(), classifier.classes, classifier.known)
-
-
 def answer_of(classifier: Classifier, sample: Samples) -> Answer:
     """`classifier` comes from `by_itself`."""
     with blaming_model():

@@ -1,8 +1,9 @@
 """What a way to a certificate must supply, and the run that it gets for that."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job
@@ -12,6 +13,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._methods.nodes import NodeWork, run_work, the_graph, training_graph, with_sketches
 from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._results.certificate import Certificate
@@ -20,6 +22,9 @@ from graphcert._results.proof import Proof
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import versions
+from graphcert._tasks.node_class import NodeClass
+from graphcert._tasks.task import Unit
+from graphcert._threats.pairs.flips import PairFlips
 from graphcert._types import PathLike
 from graphcert.models._model import Model, may_read_edge_features
 
@@ -60,7 +65,53 @@ class Certifier(ABC):
         if not graphs:
             raise GraphCertError("There are no graphs to certify. Give at least one.")
         train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
-        settings = replace(
+        settings, units = (
+            self._settings(subject, graphs, seed, command),
+            self.method.task.units(graphs),
+        )
+
+        def job(model: Model, index: int) -> Job[Certificate]:
+            proof = yield from self.prove(model, units[index].graph, Streams(ledger.seed, index))
+            return self._certificate(model, units[index], proof)
+
+        with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
+            engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
+            return ledger.finish()
+
+    def certify_nodes(
+        self,
+        subject: Subject,
+        graphs: Dataset,
+        engine: Engine,
+        *,
+        nodes: Any,
+        work_on: Callable[[Graph], NodeWork[Proof]],
+        seed: int | None = None,
+        baselines: Any = None,
+        out: PathLike | None = None,
+        command: str | None = None,
+    ) -> Run:
+        """`work_on` is for nodes what `prove` is for graphs."""
+        graph, nodes = the_graph(graphs, nodes)
+        self.method = method = replace(self.method, task=NodeClass(nodes))  # type: ignore[type-var]
+        train = None if baselines is None else training_graph(graphs, baselines, nodes)
+        settings, work = self._settings(subject, graphs, seed, command), work_on(graph)
+        settings = replace(settings, data=graphs.name or graph.name)
+        units = with_sketches(
+            method.task.units(graphs), cast(PairFlips, method.threat).layout(graph)
+        )
+
+        def finish(model: Model, index: int, proof: Proof) -> Certificate:
+            return self._certificate(model, units[index], proof)
+
+        with open_ledger(out, Plan(subject, method, graphs, units, train), settings) as ledger:
+            run_work("Certifying", work, subject, graph, nodes, engine, ledger, ledger.seed, finish)
+            return ledger.finish()
+
+    def _settings(
+        self, subject: Subject, graphs: Dataset, seed: int | None, command: str | None
+    ) -> Settings:
+        return replace(
             self.settings,
             data=graphs.name,
             seed=None if seed is None else checked_seed(seed),
@@ -68,17 +119,11 @@ class Certifier(ABC):
             command=command,
             versions=versions(),
         )
-        units = self.method.task.units(graphs)
 
-        def job(model: Model, index: int) -> Job[Certificate]:
-            graph, name, y = units[index]
-            proof = yield from self.prove(model, graph, Streams(ledger.seed, index))
-            read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
-            lacks = graph.edge_features is None and may_read_edge_features(model)
-            derived = self.without_edge_features if lacks else Derived.NOTHING
-            certificate = Certificate(self.method, proof, y=y, name=name, derived=derived)
-            return certificate._about(graph, read_graph_attrs=read)
-
-        with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
-            engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
-            return ledger.finish()
+    def _certificate(self, model: Model, unit: Unit, proof: Proof) -> Certificate:
+        graph, name, y, spot = unit
+        read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
+        lacks = graph.edge_features is None and may_read_edge_features(model)
+        derived = self.without_edge_features if lacks else Derived.NOTHING
+        certificate = Certificate(self.method, proof, y=y, name=name, derived=derived, spot=spot)
+        return certificate._about(graph, read_graph_attrs=read)

@@ -15,6 +15,7 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.memory import UNANCHORED, Memory
+from graphcert._methods.nodes import NodeWork, predicted, the_graph
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
@@ -55,6 +56,10 @@ class Noiseless(ABC):
         """Asks for the graph's label, and whether the model read its graph-level attributes."""
 
     @abstractmethod
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+        """The same for nodes."""
+
+    @abstractmethod
     def _description(self) -> Record:
         """`Method.classifier` of its runs."""
 
@@ -74,13 +79,39 @@ class Noiseless(ABC):
         graphs, trusted = self._memory.to_predict(graphs, anchors)
 
         def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
-            graph = graphs[index]
-            label, read_graph_attrs = yield self._question(graph, trusted[index])
-            reads = graph.edge_features is not None and may_read_edge_features(model)
-            return label, bool(seen_by_model(graph, reads, read_graph_attrs))
+            return _anchored(
+                graphs[index], model, (yield self._question(graphs[index], trusted[index]))
+            )
 
         engine = Engine(workers, None, device, progress)
         answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
+        return self._labels(answers, graphs, anchors)
+
+    def predict_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        anchors: Any = None,
+        workers: int | None = None,
+        device: str | None = None,
+        progress: bool | None = None,
+    ) -> list[Label]:
+        """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
+        graphs, trusted = self._memory.to_predict(graph, anchors)
+        graph, nodes = the_graph(graphs, nodes)
+        work, engine = (
+            self._node_questions(graph, trusted[0]),
+            Engine(workers, None, device, progress),
+        )
+        subject, finish = self._subject_for(graphs), partial(_anchored, graph)
+        return self._labels(
+            predicted(work, subject, graph, nodes, engine, finish=finish), graphs, anchors
+        )
+
+    def _labels(
+        self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
+    ) -> list[Label]:
         if anchors is None and (self._anchored_regions or any(marks for _, marks in answers)):
             warn(UNANCHORED)
         self._memory = self._memory.predicted(graphs)
@@ -105,11 +136,21 @@ class Noiseless(ABC):
             certifier.without_edge_features = Derived.EDGE_COLUMNS
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
-        run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
+        certify: Callable[..., Run] = (
+            certifier.certify_nodes if "nodes" in options else certifier.certify
+        )
+        run = certify(self._subject_for(graphs), graphs, engine, **options)
         run._model_digest = None if run.folder else _digest_as_now(self.model)
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)
         return run
+
+
+def _anchored(graph: Graph, model: Model, answer: tuple[Label, bool]) -> tuple[Label, bool]:
+    """The label, and whether it rests on something that derives from the graph's edges."""
+    label, read_graph_attrs = answer
+    reads = graph.edge_features is not None and may_read_edge_features(model)
+    return label, bool(seen_by_model(graph, reads, read_graph_attrs))
 
 
 def _digest_as_now(model: Model) -> Callable[[], str | None] | None:

@@ -45,6 +45,18 @@ class FlippedFeatures(Samples):
         ones = np.ones(len(bits.u), blank.dtype)
         return as_csr(blank + csr_array((ones, (bits.u, bits.v)), shape=blank.shape))
 
+    def _nodes_in(self, nodes: Array, lanes: Array) -> Nodes:
+        """For one tile: each of these nodes in turn, as it is in each sample of its word."""
+        from scipy.sparse import csr_array
+
+        counts, blank = np.bitwise_count(lanes), self.nodes.blank
+        assert blank.features is not None
+        taken = blank._with_features(None)._taken(np.repeat(nodes, counts))
+        fixed = csr_array(blank.features[nodes])[np.repeat(np.arange(len(nodes)), counts)]
+        starts, columns = _rows_of(self._bits, nodes, lanes, len(taken))
+        ones = csr_array((np.ones(len(columns), fixed.dtype), columns, starts), fixed.shape)
+        return taken._with_features(fixed + ones if fixed.nnz else ones)
+
     def _dense_features(self) -> Array:
         """Of shape (samples, nodes, columns)."""
         features = dense(self.nodes.blank.features)[None].repeat(len(self), 0)
@@ -84,3 +96,25 @@ def _cells(bits: Tiles) -> tuple[Array, Array, Array]:
                 found[1, size], found[2, size] = bits.u[entry], bits.v[entry]
                 word, size = word & (word - ONE), size + 1
     return found[0], found[1], found[2]
+
+
+@kernel
+def _rows_of(bits: Tiles, nodes: Array, lanes: Array, rows: int) -> tuple[Array, Array]:
+    """A CSR matrix's starts and columns. The first pass counts, and the second fills."""
+    starts, columns = np.zeros(rows + 2, np.int64), np.empty(0, np.int64)
+    first, last = np.searchsorted(bits.u, nodes), np.searchsorted(bits.u, nodes, "right")
+    for fills in range(2):
+        row = 0
+        for i in range(len(nodes)):
+            for entry in range(first[i], last[i] if lanes[i] else 0):
+                word = bits.lanes[entry] & lanes[i]
+                while word != ZERO:
+                    at = row + count_bits(lanes[i] & ~word & (word - ONE)) + 2 - fills
+                    if fills:
+                        columns[starts[at]] = bits.v[entry]
+                    starts[at], word = starts[at] + 1, word & (word - ONE)
+            row += count_bits(lanes[i])
+        if not fills:
+            starts = np.cumsum(starts)
+            columns = np.empty(starts[-1], np.int64)
+    return starts[:-1], columns

@@ -1,4 +1,4 @@
-"""What is proven about one graph."""
+"""What is proven about one graph, or about one node."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -21,6 +21,7 @@ from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.proofs.smoothing.proof import VoteBounds
 from graphcert._results.results import Results
+from graphcert._tasks.task import Spot
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
@@ -40,6 +41,8 @@ class Certificate:
     the regions, nodes and data that derive from this graph's edges: the classifier is then
     `predict(changed, anchors=trusted)`. A graph without nodes has no `y` here, and so counts
     towards no accuracy.
+
+    From `certify_nodes`, `prediction` is that of one node, and `name` is its id as text.
     """
 
     def __init__(
@@ -51,10 +54,11 @@ class Certificate:
         name: str | None = None,
         anchored: bool = False,
         derived: Derived = Derived.NOTHING,
+        spot: Spot | None = None,
     ) -> None:
         """Made by `certify`, `from_votes` and `from_bounds`."""
         self._method, self._proof, self._room = method, proof, proof.room
-        self.y, self.name, self._derived = known(y), name, derived
+        self.y, self.name, self._derived, self._spot = known(y), name, derived, spot
         self.anchored = anchored or method.threat.anchored or bool(derived)
 
     @classmethod

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
+from graphcert._tasks.task import Unit
 from graphcert.models._digest import Walk, combined
 from graphcert.models._model import Model
 
@@ -44,3 +45,8 @@ def rules_fingerprint(noise: Noise) -> str | None:
     leaves = (rule for region in noise._pairs for rule in region.pairs.leaves())
     functions = [rule.function for rule in leaves if hasattr(rule, "function")]
     return Walk().digest(functions).hex() if functions else None
+
+
+def nodes_fingerprint(units: Sequence[Unit]) -> str | None:
+    positions = [unit.spot.position for unit in units if unit.spot]
+    return combined([repr(positions).encode()]).hex() if positions else None

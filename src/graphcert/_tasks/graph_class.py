@@ -1,30 +1,28 @@
 """The task of giving each graph a class."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.targets import refuse_rows_as_classes, scored_label, warn_of_empty_graphs
 from graphcert._noise.noise import Noise
-from graphcert._tasks.task import Task, Unit
+from graphcert._tasks.task import Task, Unit, warn_of_other_spellings
 from graphcert._types import Label
 
 if TYPE_CHECKING:
-    from graphcert._noise.samples import Samples
     from graphcert.models._classifier import Classifier
 
 
+@dataclass(frozen=True)
 class GraphClass(Task):
+    name = "class"
+
     def units(self, graphs: Dataset) -> list[Unit]:
         return [Unit(graph, graph.name, scored_label(graph)) for graph in graphs]
 
-    def tally(self, classifier: "Classifier", variants: "Samples") -> Counter[Label]:
-        return classifier.count(variants)
-
-    def is_right(self, prediction: Label, y: Label) -> bool:
-        return bool(prediction == y)
+    def labels(self, graphs: Dataset) -> list[Label]:
+        return list(graphs.classes)
 
     def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
         from graphcert.models._floor.baselines import baseline_accuracies
@@ -42,9 +40,4 @@ class GraphClass(Task):
 
     def review(self, predictions: Sequence[Label], graphs: Dataset) -> None:
         warn_of_empty_graphs(graphs)
-        predicted, known = set(predictions) - {None}, graphs.classes
-        if len(known) > 1 and predicted - known.keys() and known.keys() - predicted:
-            warn(
-                f"The model predicts {sorted(map(repr, predicted))}, and the graphs are labelled "
-                f"{sorted(map(repr, known))}. Check that it spells labels as the data does."
-            )
+        warn_of_other_spellings(predictions, graphs.classes, "graphs")

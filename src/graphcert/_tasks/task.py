@@ -1,18 +1,36 @@
 """What the rest of the package needs to know of the question that a model answers."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._types import Label
 
 if TYPE_CHECKING:  # Reading a stored run must not wait for Numba.
     from graphcert._noise.noise import Noise
-    from graphcert._noise.samples import Samples
     from graphcert.models._classifier import Classifier
+
+MOST_SKETCHED = 30
+
+
+class Sketch(NamedTuple):
+    """A few nodes around a target, which is the first, for a report to draw."""
+
+    ids: tuple[str, ...]
+    # The two ends, and the number of the region.
+    edges: tuple[tuple[int, int, int], ...]
+    directed: bool
+
+
+class Spot(NamedTuple):
+    """Where a node lies in its graph."""
+
+    position: int
+    degree: int
+    sketch: Sketch | None = None
 
 
 class Unit(NamedTuple):
@@ -21,29 +39,44 @@ class Unit(NamedTuple):
     graph: Graph
     name: str | None
     y: Label
+    spot: Spot | None = None
 
 
 class Task(ABC):
+    # As --task and run.json have it, and what gets an answer.
+    name: ClassVar[str]
+    noun: ClassVar[str] = "graph"
+
     @abstractmethod
     def units(self, graphs: Dataset) -> Sequence[Unit]:
         """What gets an answer, in the order of the run."""
 
     @abstractmethod
-    def tally(self, classifier: "Classifier", variants: "Samples") -> Counter[Label]:
-        """The model's answers on some variants of a graph. Tallies add up."""
+    def labels(self, graphs: Dataset) -> list[Label]:
+        """The classes that the data has."""
 
-    @abstractmethod
     def is_right(self, prediction: Label, y: Label) -> bool:
         """Whether an answer counts towards accuracy."""
+        return bool(prediction == y)
 
     @abstractmethod
     def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
         """The scores of models that no attack can move."""
 
-    @abstractmethod
-    def check(self, classifier: "Classifier", graphs: Dataset, noise: "Noise") -> None:
+    def check(self, classifier: "Classifier", graphs: Dataset, noise: "Noise") -> None:  # noqa: B027
         """Before the long work: refuse a model that answers another question."""
 
     @abstractmethod
     def review(self, predictions: Sequence[Label], graphs: Dataset) -> None:
         """After it: warn of whatever makes the scores misleading."""
+
+
+def warn_of_other_spellings(
+    predictions: Sequence[Label], known: Collection[Label], of: str
+) -> None:
+    predicted = set(predictions) - {None}
+    if len(known) > 1 and predicted - set(known) and set(known) - predicted:
+        warn(
+            f"The model predicts {sorted(map(repr, predicted))}, and the {of} are labelled "
+            f"{sorted(map(repr, known))}. Check that it spells labels as the data does."
+        )

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from graphcert.models._kernels.nspd import NSPD
     from graphcert.models._kernels.vertex_histogram import VertexHistogram
     from graphcert.models._kernels.wl import WL
+    from graphcert.models._nodes.sgc import SGC
     from graphcert.models._robust.additive import Additive
     from graphcert.models._saving import load
     from graphcert.models._torch.adapter import PyG
@@ -23,6 +24,7 @@ __all__ = [
     "GCN",
     "GIN",
     "NSPD",
+    "SGC",
     "WL",
     "Additive",
     "EdgeBlind",
@@ -46,6 +48,7 @@ _BUILT_IN_MODULES = {
     "GIN": "._torch.networks",
     "EdgeBlind": "._floor.edge_blind",
     "Additive": "._robust.additive",
+    "SGC": "._nodes.sgc",
 }
 for _name, _module in _BUILT_IN_MODULES.items():
     BUILT_INS.add(_name, f"{__name__}{_module}:{_name}")

@@ -3,13 +3,14 @@
 import hashlib
 import inspect
 from abc import abstractmethod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import Dataset, as_dataset, one_graph
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import plain
 from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -17,8 +18,12 @@ from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Batching, Model
+from graphcert.models._model import Batching, Function, Model
 from graphcert.models._shortcuts import Shortcuts
+
+if TYPE_CHECKING:
+    from graphcert.models._nodes.head import Head
+    from graphcert.models._nodes.lessons import Lessons
 
 
 class BuiltIn(Model):
@@ -29,6 +34,8 @@ class BuiltIn(Model):
     _reads_edge_features = False
     # A digest of each training graph, to notice when accuracy is measured on them.
     _trained_on: Array = np.empty(0, np.uint64)
+    # What it has learnt, if that is about nodes.
+    _node_head: "Head | None" = None
 
     def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
@@ -44,11 +51,59 @@ class BuiltIn(Model):
     ) -> None:
         """The end of training."""
         self.classes, self.noise = classes, noise
+        vars(self).pop("_node_head", None)
         self._trained_on = np.unique(_digests(graphs))
+
+    def _learn_nodes(
+        self, graph: Any, nodes: Any, hidden: Any, noise: Noise | None, seed: int | None
+    ) -> Self:
+        """`fit_nodes`, for those that have `_head_for`."""
+        from graphcert.models._nodes.lessons import Lessons
+
+        noise = None if noise is None else checked_noise(noise)
+        lessons = Lessons(one_graph(graph), nodes, hidden, noise, checked_seed(seed))
+        self._node_head, self.classes, self.noise = self._head_for(lessons), lessons.classes, noise
+        self._trained_on = np.unique(_node_digests(lessons.graph, lessons.nodes))
+        return self
+
+    def _head_for(self, lessons: "Lessons") -> "Head":
+        raise self._not_of_nodes()
+
+    def _head_from(self, state: dict[str, Array], classes: int) -> "Head":
+        """As `_restore`."""
+        raise self._not_of_nodes()
+
+    def _not_of_nodes(self) -> GraphCertError:
+        if hasattr(self, "fit_nodes"):
+            return GraphCertError(
+                f"This {type(self).__name__} is not trained on nodes. Call fit_nodes first."
+            )
+        return GraphCertError(
+            f"{type(self).__name__} is a model of whole graphs. For nodes, use SGC, GCN or "
+            "EdgeBlind."
+        )
+
+    def for_graphs(self) -> Model:
+        if self._node_head is not None:
+            raise GraphCertError(
+                f"This {type(self).__name__} was trained on nodes. Use certify_nodes or "
+                "predict_nodes (--task node)."
+            )
+        return self
+
+    def for_nodes(self) -> Model:
+        if self._node_head is None:
+            raise self._not_of_nodes()
+        own: Model = Function(self)
+        if _saving.is_built_in(self):
+            own = head = self._node_head.fresh()
+            head.title = repr(self)
+        own.classes = self.classes
+        return own
 
     def predict(self, graphs: Any) -> list[Label]:
         """The base model's labels for the graphs as they are. Nothing certifies these."""
-        classifier = Classifier(self)
+        classifier = Classifier(self.for_graphs())
         return [classifier.labels(unperturbed(graph))[0] for graph in as_dataset(graphs)]
 
     def save(self, path: PathLike) -> None:
@@ -56,7 +111,10 @@ class BuiltIn(Model):
         _saving.save(self, path, None)
 
     def __call__(self, samples: Samples) -> Array:
-        """Scores, with a column for each of `classes`."""
+        """Scores, with a column for each of `classes`. If it was trained on nodes, their shape is
+        (samples, nodes, classes)."""
+        if self._node_head is not None:
+            return self._node_head.fresh()(samples)
         if self.classes is None:
             raise GraphCertError(f"This {type(self).__name__} is not trained. Call fit first.")
         return self._scores(samples)
@@ -96,6 +154,9 @@ class BuiltIn(Model):
         """How many of the graphs it was trained on."""
         return int(np.isin(_digests(graphs), self._trained_on).sum())
 
+    def count_training_nodes(self, graph: Graph, nodes: Array) -> int:
+        return int(np.isin(_node_digests(graph, nodes), self._trained_on).sum())
+
     def content_digest(self) -> str | None:
         try:
             return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
@@ -127,6 +188,13 @@ def _digests(graphs: Dataset) -> Array:
             for part in sparse_parts(x) if is_sparse(x) else [x]:
                 digest.update(part.tobytes())
         digests.append(digest.digest())
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _node_digests(graph: Graph, nodes: Array) -> Array:
+    """Ids that are positions mean the same only in a graph of the same size."""
+    names = (repr((graph.num_nodes, plain(node))).encode() for node in graph.node_ids[nodes])
+    digests = (hashlib.blake2b(name, digest_size=8).digest() for name in names)
     return np.frombuffer(b"".join(digests), "<u8")
 
 

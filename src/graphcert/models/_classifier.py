@@ -38,6 +38,9 @@ class Classifier:
         self.model, self.known = model, list(known)
         self.classes = model.classes if classes is None else classes
 
+    def by_itself(self) -> "Classifier":
+        return Classifier(self.model.by_itself(), self.classes, self.known)
+
     def count(self, samples: Samples) -> Counter[Label]:
         """The votes for each label that got any."""
         votes: Counter[Label] = Counter()
@@ -92,7 +95,7 @@ class Classifier:
         if self.classes is None and not all(label in range(columns) for label in self.known):
             refuse_rows_as_classes(self.known, range(columns))
             raise GraphCertError(
-                f"The model returned {columns} columns of scores, but the graphs' labels are "
+                f"The model returned {columns} columns of scores, but the data's labels are "
                 f"{self.known}. Say which label each column stands for with classes= (--classes)."
             )
         scores = output if output.dtype == np.float32 else output.astype(np.float64)

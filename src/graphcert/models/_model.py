@@ -9,7 +9,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
-from graphcert._types import Label
+from graphcert._types import Array, Label
 
 _CALL_BYTES = 1 << 24
 
@@ -72,6 +72,31 @@ class Model(ABC):
     def most_samples_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""
         return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
+
+    def unwrapped(self) -> "Model":
+        """The model whose answers it hands on."""
+        return self
+
+    def for_graphs(self) -> "Model":
+        """The model as it answers with a row for each sample."""
+        return self
+
+    def for_nodes(self) -> "Model":
+        """The model as it answers with a row for each node of each sample."""
+        return self
+
+    def rows(self, samples: Samples, nodes: Array) -> Array | None:
+        """For a model of nodes: its answers at these alone, with an axis for the samples and one
+        for the nodes. With None, it is called and answers for all."""
+        return None
+
+    def reach(self) -> int | None:
+        """For a model of nodes: the hops beyond which nothing affects one, if that is proven."""
+        return None
+
+    def may_be_local(self) -> bool:
+        """Whether it may have a `reach`, once it is prepared to vote."""
+        return False
 
 
 def may_read_edge_features(model: Model) -> bool:

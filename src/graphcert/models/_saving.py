@@ -59,14 +59,20 @@ def dumps(
                 f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
                 "text or tuples of those, and train again."
             )
-    noises = (model.noise, smoothing)
+    noises, of_nodes = (
+        (model.noise, smoothing),
+        {} if model._node_head is None else {"task": "node"},
+    )
     header = {
-        "format_version": 2 if extras else max(model.file_version(), *map(_version, noises)),
+        "format_version": 2
+        if extras or of_nodes
+        else max(model.file_version(), *map(_version, noises)),
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),
+        **of_nodes,
         **extras,
     }
     if header["smoothing_noise"] is None:
@@ -74,7 +80,7 @@ def dumps(
             header["needs_noise"] = True
         elif smoothing is not None:
             toml.dumps(smoothing.regions)  # Says why not.
-    state = {**model._state(), _TRAINED_ON: model._trained_on}
+    state = {**_learnt(model), _TRAINED_ON: model._trained_on}
     return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
 
 
@@ -112,7 +118,7 @@ def read(path: PathLike) -> Saved:
     try:
         if _checksum(header, state) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        model = _restored(kind(**header["settings"]), header["classes"], state)
+        model = _restored(kind(**header["settings"]), header["classes"], state, header.get("task"))
         model.noise, smoothing = (
             None if header[key] is None else Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")
@@ -150,7 +156,7 @@ def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     return header, state
 
 
-def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array]) -> "BuiltIn":
+def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array], task: Any) -> "BuiltIn":
     """Compiled loops check no bounds, so nothing reaches them that training could not give."""
     model.classes = tuple(map(plain, classes))
     distinct = set(model.classes) - {None}
@@ -159,10 +165,19 @@ def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array]) -> "Built
     model._trained_on = state.pop(_TRAINED_ON).astype(np.uint64).ravel()
     if any(np.isnan(values).any() for values in state.values()):
         raise ValueError("it holds NaN")
-    model._restore(dict(state))
-    if _layout(model._state()) != _layout(state):
+    if task == "node":
+        model._node_head = model._head_from(dict(state), len(classes))
+    elif task is None:
+        model._restore(dict(state))
+    else:
+        raise ValueError(f"there is no task {task!r}")
+    if _layout(_learnt(model)) != _layout(state):
         raise ValueError("its arrays are not those of this kind of model")
     return model
+
+
+def _learnt(model: "BuiltIn") -> dict[str, Array]:
+    return model._state() if model._node_head is None else model._node_head.state()
 
 
 def _layout(state: dict[str, Array]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from graphcert import GraphCertError, GraphCertWarning, Noise, Smoothed, load, m
 from graphcert._graphs.dataset import examined_dataset
 from graphcert._noise.samples import unperturbed
 from graphcert.models._adapt import as_model
-from graphcert.models._checks.preflight import ready
+from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._model import Function
 from tests.builders import random_graph, sparse_or_dense
 
@@ -21,7 +21,9 @@ NOISES = [NOISE, Noise.uniform(delete=0.01), Noise.uniform(delete=1), Noise.unif
 
 
 def check(model, noise=NOISE, graphs=GRAPHS, deterministic=True):
-    with ready(as_model(model), None, examined_dataset(graphs), noise, deterministic, None):
+    with ready_for_graphs(
+        as_model(model), None, examined_dataset(graphs), noise, deterministic, None
+    ):
         pass
 
 

@@ -9,7 +9,6 @@ from graphcert._attacks.pool import Pool
 from graphcert._attacks.targets.target import Confirmed, Target, outputs_of, smallest_first
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
-from graphcert._methods.answers import by_itself
 from graphcert._methods.partition.ballot import votes_on
 from graphcert._methods.partition.parts import node_hashes, pair_parts, parts_of
 from graphcert._noise.compacted import Compacted
@@ -45,7 +44,7 @@ class PartitionedTarget(Target):
     def __init__(self, classifier: Classifier, pool: Pool, method: Partition) -> None:
         super().__init__(classifier, pool)
         self._method, self._exact = method, classifier.model.batching() == "exact"
-        self._asked = classifier if self._exact else by_itself(classifier)
+        self._asked = classifier if self._exact else classifier.by_itself()
         self.block = _BLOCK if self._exact else _BLOCK_ALONE
         parts = self._parts_of(self._graph)
         tally = votes_on(classifier, parts).tally

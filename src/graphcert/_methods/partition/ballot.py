@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import ordered
-from graphcert._methods.answers import answer_of, blaming_model, by_itself
+from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.partition.parts import parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.samples import Samples, chunks
@@ -16,6 +16,11 @@ from graphcert._results.proofs.partition import Partition
 from graphcert._threats.pairs.places import Places
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
+
+NAN_ON_A_PART = (
+    "The model returned NaN on a part. Every part must vote, so make it answer on any graph, "
+    "edgeless ones too."
+)
 
 
 class Votes(NamedTuple):
@@ -41,7 +46,7 @@ def votes_on(classifier: Classifier, parts: Samples) -> Votes:
         with blaming_model():
             votes = classifier.count(parts)
     else:
-        votes, alone = Counter(), by_itself(classifier)
+        votes, alone = Counter(), classifier.by_itself()
         for number, part in enumerate(one for block in each for one in chunks(block, 1)):
             if not part.num_nodes and isinstance(parts, Compacted):
                 # Empty parts vote for the named classes in turn, so that they favour none.
@@ -50,10 +55,7 @@ def votes_on(classifier: Classifier, parts: Samples) -> Votes:
                 continue
             label, scores = answer_of(alone, part)
             if label is None:
-                raise GraphCertError(
-                    "The model returned NaN on a part. Every part must vote, so make it answer on "
-                    "any graph, edgeless ones too."
-                )
+                raise GraphCertError(NAN_ON_A_PART)
             votes[label] += 1
             classes = classes or (None if scores is None else range(len(scores)))
     tally = {label: votes[label] for label in classes or ordered(votes)}

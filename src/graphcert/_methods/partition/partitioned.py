@@ -1,6 +1,7 @@
 """The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
 
 from collections.abc import Iterable
+from functools import partial
 from threading import Event
 from typing import Any, Self, cast
 
@@ -11,10 +12,12 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
+from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions
-from graphcert._methods.partition.ballot import Ballot
+from graphcert._methods.partition.ballot import Ballot, Votes
+from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.parts import parts_of
-from graphcert._methods.partition.training import train_on_parts
+from graphcert._methods.partition.training import train_on_parts, train_on_parts_for_nodes
 from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._results.journal import Record
@@ -81,13 +84,24 @@ class Partitioned(Noiseless):
 
     def fit(self, graphs: Any, *, seed: int | None = 0) -> Self:
         """Train a built-in model on parts of labelled graphs. Returns this classifier."""
+        train_on_parts(self._built_in(), self._method, as_dataset(graphs), checked_seed(seed))
+        return self
+
+    def fit_nodes(
+        self, graph: Any, nodes: Any, *, hidden: Any = None, seed: int | None = 0
+    ) -> Self:
+        """As the model's own `fit_nodes`, on copies of the graph that are like its parts."""
+        model, seed = self._built_in(), checked_seed(seed)
+        train_on_parts_for_nodes(model, self._method, graph, nodes, hidden, seed)
+        return self
+
+    def _built_in(self) -> BuiltIn:
         if not isinstance(self.model, BuiltIn):
             raise GraphCertError(
                 f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
                 "parts that subgraphs gives."
             )
-        train_on_parts(self.model, self._method, as_dataset(graphs), checked_seed(seed))
-        return self
+        return self.model
 
     def certify(
         self,
@@ -105,6 +119,29 @@ class Partitioned(Noiseless):
         graphs = self._memory.to_certify(graphs)
         engine = Engine(workers, executor, device, progress)
         return self._run(Partitioning(self._method), graphs, engine, baselines=baselines, out=out)
+
+    def certify_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """As `Smoothed.certify_nodes`. With `by="nodes"`, every part also holds the target."""
+        graphs, certifier = self._memory.to_certify(graph), Partitioning(self._method)
+        engine = Engine(workers, executor, device, progress)
+        options = {"nodes": nodes, "work_on": certifier.node_work, "baselines": baselines}
+        return self._run(certifier, graphs, engine, out=out, **options)
+
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+        return NodeBallots(
+            self._method, Places(self.regions, graph, anchor), lambda _, v: _label(v)
+        )
 
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
         return _Winner(Ballot(self._method, Places(self.regions, graph, anchor)))
@@ -124,8 +161,15 @@ class Partitioning(Certifier):
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = Places(self.method.regions._pairs, graph)
-        tally, closed, read_graph_attrs = yield Ballot(self.method, places)
-        reads = graph.edge_features is not None and may_read_edge_features(model)
+        return self._proof(places, model, (yield Ballot(self.method, places)))
+
+    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        places = Places(self.method.regions._pairs, graph)
+        return NodeBallots(self.method, places, partial(self._proof, places))
+
+    def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
+        tally, closed, read_graph_attrs = votes
+        reads = places.graph.edge_features is not None and may_read_edge_features(model)
         proof = PartVotes(self.method, Room(self.method.threat, places.sizes, reads), tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
@@ -136,5 +180,8 @@ class _Winner(Request[tuple[Label, bool]]):
         self._ballot = ballot
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
-        votes = self._ballot.ask(classifier, blocks, stop)
-        return winner(votes.tally), votes.read_graph_attrs
+        return _label(self._ballot.ask(classifier, blocks, stop))
+
+
+def _label(votes: Votes) -> tuple[Label, bool]:
+    return winner(votes.tally), votes.read_graph_attrs

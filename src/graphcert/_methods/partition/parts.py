@@ -24,15 +24,24 @@ _WORD = 2**64
 def parts_of(method: Partition, places: Places) -> Samples:
     """Their nodes keep one record of whether graph-level attributes get read."""
     graph, nodes = places.graph, places.graph.nodes._watched()
-    u, v = graph.edges.T
-    # Self loops are never attacked, so they stay with their nodes.
+    copies = edge_copies(method, places)
+    if method.by == "nodes":
+        return _by_nodes(graph, nodes, node_parts(method, graph), copies, method)
+    first, second = node_hashes(graph, method.salt)[graph.edges.T]
+    part = pair_parts(first, second, graph.directed, method.parts)
+    return _by_pairs(graph, nodes, part, copies, method.parts)
+
+
+def edge_copies(method: Partition, places: Places) -> Array:
+    """How many parts each edge may go to. Self loops are never attacked, and go to all."""
+    u, v = places.graph.edges.T
     copies = np.full(len(u), method.parts)
     copies[u != v] = np.array(method.copies)[places.region_of(places.edges)]
-    hashes = node_hashes(graph, method.salt)
-    if method.by == "nodes":
-        return _by_nodes(graph, nodes, (hashes % method.parts).astype(np.int64), copies, method)
-    part = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
-    return _by_pairs(graph, nodes, part, copies, method.parts)
+    return copies
+
+
+def node_parts(method: Partition, graph: Graph) -> Array:
+    return (node_hashes(graph, method.salt) % method.parts).astype(np.int64)
 
 
 def node_hashes(graph: Graph, salt: int) -> Array:
@@ -96,11 +105,13 @@ def _by_pairs(graph: Graph, nodes: Nodes, part: Array, copies: Array, parts: int
 def _by_nodes(graph: Graph, nodes: Nodes, part: Array, copies: Array, method: Partition) -> Samples:
     u, v = graph.edges.T
     home = np.where((part[u] == part[v]) & (copies > 0), part[u], -1)
-    subgraphs = []
-    for number in range(method.parts):
-        members, rows = np.flatnonzero(part == number), np.flatnonzero(home == number)
-        ends = np.searchsorted(members, graph.edges[rows].T).astype(np.uint32, order="C")
-        tiles = Tiles(np.array([0, len(rows)]), ends[0], ends[1], np.ones(len(rows), np.uint64))
-        features = None if graph.edge_features is None else graph.edge_features[rows]
-        subgraphs.append(Samples(nodes._taken(members), graph.directed, 1, tiles, features))
-    return Compacted(subgraphs)
+    members = ((part == number, home == number) for number in range(method.parts))
+    return Compacted([induced(graph, nodes, *map(np.flatnonzero, each)) for each in members])
+
+
+def induced(graph: Graph, nodes: Nodes, members: Array, rows: Array) -> Samples:
+    """One sample of these sorted nodes alone, with those rows of the graph's edges."""
+    ends = np.searchsorted(members, graph.edges[rows].T).astype(np.uint32, order="C")
+    tiles = Tiles(np.array([0, len(rows)]), ends[0], ends[1], np.ones(len(rows), np.uint64))
+    features = None if graph.edge_features is None else graph.edge_features[rows]
+    return Samples(nodes._taken(members), graph.directed, 1, tiles, features)

@@ -1,6 +1,7 @@
 """Training a built-in model on the parts of graphs."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +22,24 @@ _TRAINING_PARTS = 8_000
 def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int) -> None:
     classes, _ = training_targets(graphs)
     if method.by == "pairs":
-        # Under a fresh salt, a part is a copy that keeps each edge with this chance.
-        kept = [copies / method.parts for copies in method.copies]
-        regions = zip(method.regions._pairs, kept, strict=False)
-        noise = Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
-        model.fit(graphs, noise=noise, seed=seed)
+        model.fit(graphs, noise=_like_a_part(method), seed=seed)
     else:
         model.fit(Dataset(_parts_by_nodes(method, graphs, seed)), seed=seed)
     model.remember(graphs, model.classes or classes)
+
+
+def train_on_parts_for_nodes(
+    model: BuiltIn, method: Partition, graph: Any, nodes: Any, hidden: Any, seed: int
+) -> None:
+    """By nodes too, a target keeps each of its edges in one part."""
+    model._learn_nodes(graph, nodes, hidden, _like_a_part(method), seed).noise = None
+
+
+def _like_a_part(method: Partition) -> Noise:
+    """Under a fresh salt, a part is a copy that keeps each edge with some chance."""
+    kept = [copies / method.parts for copies in method.copies]
+    regions = zip(method.regions._pairs, kept, strict=False)
+    return Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
 
 
 def _parts_by_nodes(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:

@@ -1,13 +1,17 @@
 """The smoothed classifier."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
 from graphcert._methods.memory import UNANCHORED, Memory
+from graphcert._methods.nodes import predicted, the_graph
+from graphcert._methods.smoothing.node_voting import NodeLabels, NodeProofs
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
 from graphcert._results.journal import Record
@@ -97,19 +101,46 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = self._memory.to_certify(graphs)
-        refuse_repeated_features(self.noise._features, graphs)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
-        run = voting.certify(
-            self._subject,
-            graphs,
-            engine,
-            seed=seed,
-            baselines=baselines,
-            out=out,
-            command=self._command,
+        certify = partial(voting.certify, seed=seed, baselines=baselines, out=out)
+        return self._run(voting, certify, graphs, engine)
+
+    def certify_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        samples: int = 100_000,
+        alpha: float = 0.01,
+        seed: int | None = None,
+        until: Budget | None = None,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """A certificate for each of `nodes`, from a model that returns a row for every node.
+
+        `nodes` are positions, a mask, or the name of one of `graph.node_splits`; and so is
+        `baselines`, which gives the training nodes. One sample votes for all the nodes. Each
+        certificate has its own `alpha`, and the attacker may spend a whole budget against each.
+        The other options are those of `certify`.
+        """
+        voting = Voting(self.noise, self._certain, samples, alpha, until)
+        engine = Engine(workers, executor, device, progress)
+        options = {"seed": seed, "baselines": baselines, "out": out}
+        certify = partial(
+            voting.certify_nodes, nodes=nodes, work_on=lambda g: NodeProofs(voting, g, g), **options
         )
+        return self._run(voting, certify, graph, engine)
+
+    def _run(self, voting: Voting, certify: Callable[..., Run], graphs: Any, engine: Engine) -> Run:
+        graphs = self._memory.to_certify(graphs)
+        refuse_repeated_features(self.noise._features, graphs)
+        run = certify(self._subject, graphs, engine, command=self._command)
         self._memory = self._memory.certified(graphs)
         voting.review(run, graphs)
         return run
@@ -145,6 +176,33 @@ class Smoothed:
 
         engine = Engine(workers, None, device, progress)
         answers = engine.run("Predicting", self._subject, graphs, job, Ledger())
+        return self._labels(answers, graphs, anchors)
+
+    def predict_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        samples: int = 1_000,
+        alpha: float = 0.01,
+        seed: int | None = None,
+        anchors: Any = None,
+        workers: int | None = None,
+        device: str | None = None,
+        progress: bool | None = None,
+    ) -> list[Label]:
+        """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
+        graphs, trusted = self._memory.to_predict(graph, anchors, self.noise._features)
+        graph, nodes = the_graph(graphs, nodes)
+        work = NodeLabels(Voting(self.noise, self._certain, samples, alpha), graph, trusted[0])
+        engine, seed = Engine(workers, None, device, progress), checked_seed(seed, bits=128)
+        return self._labels(
+            predicted(work, self._subject, graph, nodes, engine, seed), graphs, anchors
+        )
+
+    def _labels(
+        self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
+    ) -> list[Label]:
         if anchors is None and (self.noise.anchored or any(anchored for _, anchored in answers)):
             warn(UNANCHORED)
         self._memory = self._memory.predicted(graphs)

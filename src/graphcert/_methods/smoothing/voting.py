@@ -1,7 +1,8 @@
 """Smoothing as a certifier: polls, answered by the model's votes on blocks of samples."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Event
 
 from graphcert._engine.jobs import Job, Request, Result
@@ -20,10 +21,11 @@ from graphcert._noise.sampler import Sampler
 from graphcert._noise.tiles import LANES
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
+from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.proofs.smoothing.proof import VoteBounds
 from graphcert._results.settings import Settings
-from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.threat import Room
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -43,8 +45,8 @@ class Voting(Certifier):
     def __init__(
         self, noise: Noise, certain: bool, samples: int, alpha: float, until: Budget | None = None
     ) -> None:
-        self.method, self._noise, self._certain = Smoothing(noise), noise, certain
-        self._samples = samples = whole_number(samples, "samples", 1)
+        self.method, self.noise, self._certain = Smoothing(noise), noise, certain
+        self.samples = samples = whole_number(samples, "samples", 1)
         self._alpha = alpha = probability(alpha, "alpha", strict=True)
         goal = None if until is None else normalised(until)
         self.method.threat.check_budget(goal or {})
@@ -52,44 +54,52 @@ class Voting(Certifier):
         self.settings = Settings(samples=samples, alpha=alpha, until=goal, pilot=pilot)
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        sampler, room = self._planned(model, graph)
-        if self._certain:
-            poll = polls.exact(self._alpha)
-        elif self.settings.until is None:
-            poll = polls.fixed(self._samples, self._alpha)
-        else:
-            poll = polls.sequential(self._samples, self._alpha, room.problem(self.settings.until))
-        evidence, read_graph_attrs = yield from self._answered(poll, sampler, streams)
-        proof = VoteBounds(room, evidence.bounds(), evidence.leader, evidence)
-        proof.read_graph_attrs = read_graph_attrs
-        return proof
+        layout = self.noise._threat.layout(graph)
+        room, sampler = (
+            self.room(model, graph, layout),
+            self.noise._sampler(graph, self.samples, layout),
+        )
+        return self.proof(room, *(yield from self._answered(self.poll(room)(), sampler, streams)))
 
     def predict(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[tuple[Label, bool]]:
         """The label, and whether it rests on something that derives from the anchor's edges."""
-        sampler = self._noise._sampler(graph, self._samples, self._noise._threat.layout(anchor))
-        poll = polls.prediction(self._samples, self._alpha, self._certain)
-        label, read_graph_attrs = yield from self._answered(poll, sampler, streams)
-        return label, bool(
-            seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs)
-        )
+        sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
+        label, read = yield from self._answered(self.prediction_poll(), sampler, streams)
+        return label, self.is_anchored(model, graph, read)
 
-    def _planned(self, model: Model, graph: Graph) -> tuple[Sampler, Room]:
-        threat = self._noise._threat
-        layout = threat.layout(graph)
-        room = Room(threat, threat.sizes_in(layout, graph), self._sees_edge_features(model, graph))
-        return self._noise._sampler(graph, self._samples, layout), room
+    def room(self, model: Model, graph: Graph, layout: Layout) -> Room:
+        threat = self.noise._threat
+        return Room(threat, threat.sizes_in(layout, graph), self._sees_edge_features(model, graph))
+
+    def poll(self, room: Room) -> Callable[[], polls.Poll[Evidence]]:
+        if self._certain:
+            return partial(polls.exact, self._alpha)
+        if (until := self.settings.until) is None:
+            return partial(polls.fixed, self.samples, self._alpha)
+        return partial(polls.sequential, self.samples, self._alpha, room.problem(until))
+
+    def prediction_poll(self) -> polls.Poll[Label]:
+        return polls.prediction(self.samples, self._alpha, self._certain)
+
+    def proof(self, room: Room, evidence: Evidence, read_graph_attrs: bool) -> Proof:
+        proof = VoteBounds(room, evidence.bounds(), evidence.leader, evidence)
+        proof.read_graph_attrs = read_graph_attrs
+        return proof
+
+    def is_anchored(self, model: Model, graph: Graph, read_graph_attrs: bool) -> bool:
+        return bool(seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs))
 
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
-        return may_read_edge_features(model) and shows_edge_features(self._noise, graph)
+        return may_read_edge_features(model) and shows_edge_features(self.noise, graph)
 
     def _answered(
         self, poll: polls.Poll[Result], sampler: Sampler, streams: Streams
     ) -> Job[tuple[Result, bool]]:
         request, read = next(poll), False
         while True:
-            votes, now = yield _Votes(self.method.task, sampler, streams, request, self._samples)
+            votes, now = yield _Votes(sampler, streams, request, self.samples)
             read |= now
             try:
                 request = poll.send(votes)
@@ -97,14 +107,18 @@ class Voting(Certifier):
                 return stop.value, read
 
 
+def block_size(sampler: Sampler, votes: int) -> int:
+    """It depends on nothing but the graph, the noise and the number of votes."""
+    even = -(-votes // (_LEAST_BLOCKS * LANES)) * LANES
+    return min(sampler.block_size, max(_SMALLEST_BLOCK, even))
+
+
 class _Votes(Request[_Tally]):
     def __init__(
-        self, task: Task, sampler: Sampler, streams: Streams, asked: polls.Request, planned: int
+        self, sampler: Sampler, streams: Streams, asked: polls.Request, planned: int
     ) -> None:
-        self._task, self._sampler, self._streams, self._phase = task, sampler, streams, asked.phase
-        # The size of a block depends on nothing but the graph, the noise and the number of votes.
-        even = -(-asked.votes // (_LEAST_BLOCKS * LANES)) * LANES
-        self._size = min(sampler.block_size, max(_SMALLEST_BLOCK, even))
+        self._sampler, self._streams, self._phase = sampler, streams, asked.phase
+        self._size = block_size(sampler, asked.votes)
         self.variants, self.share = asked.votes, asked.votes / planned
         self.blocks = -(-asked.votes // self._size)
 
@@ -114,7 +128,7 @@ class _Votes(Request[_Tally]):
             count = min(self._size, self.variants - block * self._size)
             samples = self._sampler.draw(count, self._streams.voting(self._phase, block))
             with blaming_model():
-                votes.update(self._task.tally(classifier, samples))
+                votes.update(classifier.count(samples))
         return votes, self._sampler.nodes._graph_attrs.was_read
 
     def combine(self, answers: Sequence[_Tally]) -> _Tally:

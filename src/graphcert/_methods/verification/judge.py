@@ -8,13 +8,14 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import Answer, answer_of, blaming_model, by_itself
+from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Break
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
+from graphcert.models._nodes.floor import Blind
 from graphcert.models._saving import is_built_in
 from graphcert.models._shortcuts import Shortcuts
 
@@ -67,12 +68,13 @@ class Judge:
         self, classifier: Classifier, graph: Graph, stop: Event, *, batched: bool, watch: bool
     ) -> None:
         model: Any = classifier.model
-        self._classifier, self._alone = classifier, by_itself(classifier)
+        self._classifier, self._alone = classifier, classifier.by_itself()
         self._graph, self._stop, self._watch = graph, stop, watch
         self.nodes = graph.nodes._watched()
         trained = is_built_in(model) and model.classes is not None
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
+        self.reads_edges &= type(model.unwrapped()) is not Blind
         if self.shortcuts is None:
             self.prediction, scores = self.answer(graph)
         else:

@@ -57,7 +57,7 @@ def search(classifier: Classifier, question: Question, stop: Event) -> Found:
     if values is None or not may_read_edge_features(model):
         return _Search(classifier, question, None, stop).run()
     # A function that looks at no variant's features gives the same answers whatever they are.
-    if type(model) is Function:
+    if type(model.unwrapped()) is Function:
         with suppress(ReadFeaturesError):
             return _Search(classifier, question, None, stop, watch=True).run()
     return _Search(classifier, question, values, stop).run()

@@ -1,38 +1,30 @@
 """The model itself as the classifier."""
 
 from collections.abc import Iterable
+from functools import partial
 from threading import Event
 from typing import Any
 
 from graphcert._engine.engine import Engine
-from graphcert._engine.jobs import Job, Request
-from graphcert._engine.streams import Streams
+from graphcert._engine.jobs import Request
 from graphcert._errors import warn, whole_number
-from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import answer_of, by_itself
-from graphcert._methods.certifier import Certifier
+from graphcert._methods.answers import answer_of
+from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, without_noise
 from graphcert._methods.verification import edge_values as attackers_features
-from graphcert._methods.verification.search import Found, Question, search
+from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
+from graphcert._methods.verification.verifying import Verifying
 from graphcert._noise.samples import unperturbed
 from graphcert._results.journal import Record
-from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
-from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.pairs.places import Places
-from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Model, may_read_edge_features
-from graphcert.models._robust.for_budget import ForBudget
-from graphcert.models._saving import is_built_in
+from graphcert.models._model import may_read_edge_features
 
 LIMIT = 1_000_000
-_FEW_VARIANTS = 5_000
-_NEVER = Event()
 
 
 class Verified(Noiseless):
@@ -78,6 +70,45 @@ class Verified(Noiseless):
 
         The other options are those of `Smoothed.certify`.
         """
+        engine = Engine(workers, executor, device, progress)
+        options = {"baselines": baselines, "out": out}
+        return self._verify(graphs, budget, limit, batched, edge_values, engine, options)
+
+    def certify_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        budget: Budget,
+        limit: int = LIMIT,
+        batched: bool = True,
+        edge_values: Any = None,
+        baselines: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Run:
+        """As `certify`, for each of `nodes`; see `Smoothed.certify_nodes`.
+
+        The variants are those of the whole graph, so this suits small graphs, deletions and small
+        regions.
+        """
+        engine = Engine(workers, executor, device, progress)
+        options = {"baselines": baselines, "out": out, "nodes": nodes}
+        return self._verify(graph, budget, limit, batched, edge_values, engine, options)
+
+    def _verify(
+        self,
+        graphs: Any,
+        budget: Budget,
+        limit: int,
+        batched: bool,
+        edge_values: Any,
+        engine: Engine,
+        options: dict[str, Any],
+    ) -> Run:
         graphs = self._memory.to_certify(graphs)
         needs_values = edge_values is not None or may_read_edge_features(self.model)
         method = Verification(
@@ -87,8 +118,10 @@ class Verified(Noiseless):
             bool(batched),
             attackers_features.listed(edge_values, graphs) if needs_values else None,
         )
-        engine = Engine(workers, executor, device, progress)
-        run = self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
+        verifying = Verifying(method)
+        if "nodes" in options:
+            options["work_on"] = partial(NodeSearches, verifying)
+        run = self._run(verifying, graphs, engine, **options)
         if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
             warn(
                 "The edge features look one-hot, so the certificates hold for added edges with "
@@ -99,56 +132,14 @@ class Verified(Noiseless):
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
         return _Label(graph)
 
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+        return NodeAnswers(graph)
+
     def _description(self) -> Record:
         return Verification(self._regions, {}, 0).classifier()
 
     def __repr__(self) -> str:
         return f"Verified({self.model!r})"
-
-
-class Verifying(Certifier):
-    method: Verification
-
-    def __init__(self, method: Verification) -> None:
-        self.method, self._allowances = method, method.threat.allowances(method.budget)
-        self._flips = sum(method.budget.values())
-
-    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        method, places = self.method, Places(self.method.regions._pairs, graph)
-        reads = may_read_edge_features(model)
-        values = attackers_features.values_on(graph, method.edge_values) if reads else None
-        question = Question(places, self._allowances, method.limit, method.batched, values)
-        if self._is_quick(model, places):
-            found = search(Classifier(model), question, _NEVER)
-        else:
-            found = yield _Search(question)
-        settled = dict(vars(found))
-        room = Room(method.threat, places.sizes, settled.pop("read_edge_features"))
-        read_graph_attrs = settled.pop("read_graph_attrs")
-        proof = Verdicts(room, budget=method.budget, **settled)
-        proof.read_graph_attrs = read_graph_attrs
-        return proof
-
-    def _is_quick(self, model: Model, places: Places) -> bool:
-        """Whether the search costs less than handing it to a worker."""
-        few = self._flips <= 1 and places.graph.num_pairs <= _FEW_VARIANTS
-        return (
-            few and isinstance(model, ForBudget) and is_built_in(model) and model.is_incremental()
-        )
-
-    def review(self, run: Run, graphs: Dataset) -> None:
-        for caution in self.method.cautions(run, None):
-            if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
-                warn(caution)
-        super().review(run, graphs)
-
-
-class _Search(Request[Found]):
-    def __init__(self, question: Question) -> None:
-        self._question = question
-
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Found:
-        return search(classifier, self._question, stop)
 
 
 class _Label(Request[tuple[Label, bool]]):
@@ -158,5 +149,5 @@ class _Label(Request[tuple[Label, bool]]):
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
         sample = unperturbed(self._graph)
         sample.nodes = sample.nodes._watched()
-        label = answer_of(by_itself(classifier), sample).label
+        label = answer_of(classifier.by_itself(), sample).label
         return label, sample.nodes._graph_attrs.was_read

@@ -15,6 +15,7 @@ from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.flips import any_outside
@@ -31,6 +32,7 @@ class Partition(Method):
     parts: int
     by: By
     salt: int = 0
+    task: Task = Method.task
 
     name, adjective = "partition", "partitioned"
     scope = (

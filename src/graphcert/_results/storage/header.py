@@ -1,7 +1,7 @@
 """run.json: what holds for all graphs of a run."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,19 @@ from graphcert._results.method import METHODS, Method
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.node_class import NodeClass
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label
 
 HEADER, CERTIFICATES, MODEL = "run.json", "certificates.jsonl", "model.safetensors"
-SUMMARY, REPORT = "summary.csv", "report.html"
+SUMMARY, REPORT, VOTES = "summary.csv", "report.html", "votes.json"
 
+_TASKS = {"node": NodeClass}
 _FINGERPRINTED = {
     "data": "the data",
     "graph_attrs": "the graph-level attributes",
+    "nodes": "the nodes to certify",
     "model": "the model (its code, its weights, or values that it reads)",
     "classes": "the names of the model's classes",
     "rules": "the functions that choose regions",
@@ -47,6 +51,7 @@ def write_header(folder: Path, header: Header) -> None:
     document = {
         "format_version": header.method.version_needed(),
         "graphs": header.graphs,
+        **({} if header.method.task == GraphClass() else {"task": header.method.task.name}),
         **header.method.stored(),
         "classes": values.encoded(header.classes),
         "method": header.method.procedure(settings),
@@ -100,7 +105,11 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
     classes = tuple(map(values.label_from, typed(document, "classes", list)))
     if len(set(classes)) < len(classes):
         raise ValueError("its classes repeat")
-    method = kind.from_stored(document)
+    method: Any = kind.from_stored(document)
+    if "task" in document:
+        if document["task"] not in _TASKS or document["format_version"] < 2:
+            raise ValueError(f"there is no task {document['task']!r}")
+        method = replace(method, task=_TASKS[document["task"]]())
     method.threat.allowances(settings.until or {})
     if not count_from(document["graphs"]):
         raise ValueError("it counts no graphs")
@@ -131,6 +140,7 @@ def _terms(header: Header) -> dict[str, Any]:
     return {
         **{key: getattr(settings, key) for key in ("samples", "alpha", "seed", "deterministic")},
         "until": None if until is None else format_budget(until),
-        "the number of graphs": header.graphs,
+        "the task": header.method.task.name,
+        f"the number of {header.method.task.noun}s": header.graphs,
         "the sampler's version": settings.versions.get("sampler"),
     }

@@ -12,6 +12,7 @@ from graphcert._results.results import Results
 from graphcert._results.storage import values
 from graphcert._results.storage.header import CERTIFICATES, Header
 from graphcert._results.storage.values import count_from, label_from, typed
+from graphcert._tasks.task import MOST_SKETCHED, Sketch, Spot
 from graphcert._threats.threat import Room
 
 Whole = TypeVar("Whole", bound=Results)
@@ -35,6 +36,8 @@ def line_of(index: int, certificate: Certificate, header: Header) -> Record:
     }
     if certificate._derived:
         line["derived"] = marks.names(certificate._derived)
+    if spot := certificate._spot:
+        line["node"] = {**spot._asdict(), "sketch": spot.sketch and spot.sketch._asdict()}
     return {key: line[key] for key in _ORDER if key in line} | line
 
 
@@ -49,7 +52,8 @@ def read_lines(lines: Iterable[Record], header: Header) -> tuple[dict[int, Certi
                 raise ValueError("its index is used twice, or lies outside the run")
             found[index] = _certificate_from(line, header)
         except values.MALFORMED as error:
-            problems.append(f"line {number} (graph {line.get('index')}): {values.reason(error)}")
+            which = f"{header.method.task.noun} {line.get('index')}"
+            problems.append(f"line {number} ({which}): {values.reason(error)}")
     return found, problems
 
 
@@ -67,12 +71,23 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         name=typed(line, "name", str | None),
         anchored=typed(line, "anchored", bool),
         derived=marks.named(line.get("derived", ())),
+        spot=_spot_from(line["node"]) if method.task.noun == "node" else None,
     )
     if certificate.prediction != (prediction := label_from(line["prediction"])):
         raise ValueError(
             f"the prediction is {prediction!r}, but the line supports {certificate.prediction!r}"
         )
     return certificate
+
+
+def _spot_from(record: Record) -> Spot:
+    if sketch := record["sketch"]:
+        ids = tuple(map(str, typed(sketch, "ids", list)))
+        edges = tuple((count_from(u), count_from(v), count_from(r)) for u, v, r in sketch["edges"])
+        if not 0 < len(ids) <= MOST_SKETCHED or any(max(edge[:2]) >= len(ids) for edge in edges):
+            raise ValueError("its sketch does not fit together")
+        sketch = Sketch(ids, edges, typed(sketch, "directed", bool))
+    return Spot(count_from(record["position"]), count_from(record["degree"]), sketch or None)
 
 
 def sound_certificates(lines: list[Record], header: Header, folder: Path) -> dict[int, Certificate]:

@@ -22,6 +22,6 @@ def load_run(path: PathLike) -> Run:
     if len(done) < header.graphs:
         raise GraphCertError(
             f"The run in {folder} is unfinished: it holds {len(done):,} of {header.graphs:,} "
-            "graphs. Repeat the command that started it, and it will resume."
+            f"{header.method.task.noun}s. Repeat the command that started it, and it will resume."
         )
     return whole_run(Run, done, header, folder)

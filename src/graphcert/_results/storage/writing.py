@@ -20,6 +20,7 @@ from graphcert._results.storage.header import (
     MODEL,
     REPORT,
     SUMMARY,
+    VOTES,
     Header,
     differences,
     read_header,
@@ -56,7 +57,7 @@ def open_store(path: PathLike) -> Iterator["Store"]:
     folder = Path(path)
     with writing(folder):
         resuming = (folder / HEADER).exists()
-        in_the_way = [name for name in (SUMMARY, REPORT) if (folder / name).exists()]
+        in_the_way = [name for name in (SUMMARY, REPORT, VOTES) if (folder / name).exists()]
         if (folder / CERTIFICATES).exists() and (folder / CERTIFICATES).stat().st_size:
             in_the_way.append(CERTIFICATES)
     if resuming:
@@ -78,7 +79,8 @@ class Store:
         header = read_header(folder) if (folder / HEADER).exists() else None
         self.seed = None if header is None else header.settings.seed
         # A start that failed before it had anything to keep binds nobody.
-        self.stored = header if journal.records or (folder / MODEL).exists() else None
+        kept = journal.records or any((folder / name).exists() for name in (MODEL, VOTES))
+        self.stored = header if kept else None
 
     @property
     def lines(self) -> int:
@@ -126,6 +128,8 @@ class Store:
         if _layout(lines) != _layout(self._journal.records):
             self._drop_derived_files()
             self._journal.rewrite(lines)
+        with writing(self.folder):
+            (self.folder / VOTES).unlink(missing_ok=True)
         return run
 
 

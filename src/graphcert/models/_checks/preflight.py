@@ -1,9 +1,11 @@
 """Gets a model ready to vote, or refuses it with all of its problems at once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from timeit import timeit
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,25 +27,41 @@ _USUAL_GRAPHS, _MOST_GRAPHS = 3, 9
 _SLOW_SECONDS = 5e-3
 _NARROW, _WIDE = 8, 64
 
+Kind = TypeVar("Kind", bound=Classifier)
 
-@contextmanager
-def ready(
+
+def ready_for_graphs(
     model: Model,
     classes: Sequence[Label] | None,
     graphs: Dataset,
     noise: Noise,
     deterministic: bool,
     device: str | None,
-) -> Iterator[Classifier]:
+) -> AbstractContextManager[Classifier]:
+    classify = partial(Classifier, classes=classes, known=graphs.classes)
+    trusted = is_built_in(model)
+    return ready(model.for_graphs(), classify, graphs, noise, deterministic, device, trusted)
+
+
+@contextmanager
+def ready(
+    model: Model,
+    classify: Callable[[Model], Kind],
+    graphs: Dataset,
+    noise: Noise,
+    deterministic: bool,
+    device: str | None,
+    trusted: bool,
+) -> Iterator[Kind]:
+    """`trusted`: it scores each sample by itself, with no state and no random numbers."""
     problems, chosen = list(model.unsound_parts()), spread(graphs)
     first = [] if isinstance(model, KernelModel) else chosen[:_USUAL_GRAPHS]
     drawn = {index: draw(graphs[index], noise, index) for index in first}
     with ExitStack() as stack:
         try:
             running = stack.enter_context(model.prepared_to_vote(list(drawn.values()), device))
-            classifier = Classifier(running, classes, graphs.classes)
-            # A built-in scores each sample by itself, with no state and no random numbers.
-            if not is_built_in(model):
+            classifier = classify(running)
+            if not trusted:
                 with np.errstate(all="ignore"):
                     check = _Check(classifier, graphs, noise, deterministic, problems)
                     check.run(chosen, drawn)

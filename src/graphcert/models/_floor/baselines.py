@@ -5,8 +5,9 @@ import numpy as np
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.targets import scored_label
 from graphcert.models._builtin import training_targets
-from graphcert.models._floor.edge_blind import candidates, quietly_on_one_thread
+from graphcert.models._floor.edge_blind import candidates
 from graphcert.models._floor.node_summary import Summary
+from graphcert.models._floor.quiet import quietly_on_one_thread
 
 
 def baseline_accuracies(train: Dataset, test: Dataset) -> dict[str, float]:

@@ -1,8 +1,5 @@
 """The floor: a good model that reads no edge."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +12,7 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._floor.node_summary import Summary
+from graphcert.models._floor.quiet import quietly_on_one_thread
 from graphcert.models._forest import (
     Forest,
     evaluate,
@@ -22,6 +20,9 @@ from graphcert.models._forest import (
     from_boosted_trees,
     from_trees,
 )
+from graphcert.models._nodes import floor as node_floor
+from graphcert.models._nodes.head import Head
+from graphcert.models._nodes.lessons import Lessons
 
 _TREES = 200
 _FOLDS = 5
@@ -50,6 +51,25 @@ class EdgeBlind(BuiltIn):
         flips and every `noise`."""
         normalised(budget or 0)
         return super().fit(graphs, noise=noise, seed=seed)
+
+    def fit_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        hidden: Any = None,
+        noise: Noise | None = None,
+        seed: int | None = 0,
+    ) -> Self:
+        """As `SGC.fit_nodes`. Cross-validation chooses between a linear model, and the same on a
+        graph that joins each node to those with the most similar features."""
+        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+
+    def _head_for(self, lessons: Lessons) -> Head:
+        return max(node_floor.candidates(lessons), key=lambda each: each[1])[0]
+
+    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+        return node_floor.Blind.stored(state, classes)
 
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
         self.choose(graphs, targets, seed)
@@ -126,18 +146,6 @@ def candidates(graphs: int, seed: int) -> list[Any]:
             min_samples_leaf=min(20, 1 + graphs // 30), early_stopping=False, random_state=seed
         ),
     ]
-
-
-@contextmanager
-def quietly_on_one_thread() -> Iterator[None]:
-    """These tables are small: more threads would only wait for each other. A candidate that does
-    not converge loses to the others."""
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        yield
 
 
 class Fold(NamedTuple):

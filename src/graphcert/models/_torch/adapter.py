@@ -20,7 +20,7 @@ from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
 from graphcert.models._model import Batching, Model
 from graphcert.models._torch import inspection, layout
-from graphcert.models._torch.fast_path import FastPath
+from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.runtime import checked_device, one_thread_each
@@ -29,7 +29,8 @@ from graphcert.models._torch.trace import Unsupported
 
 
 class PyG(Model):
-    """A module that gives a row of scores for each graph. It is left as it was found.
+    """A module that gives a row of scores for each graph, or for `certify_nodes` one for each
+    node. It is left as it was found.
 
     `forward` takes one `data`, or by name any of `x`, `edge_index`, `edge_attr`, `adj_t`, `batch`,
     `ptr`, a dense `adj` with its `mask`, and the nodes' attributes. It never gets `y`. `arguments`
@@ -51,6 +52,7 @@ class PyG(Model):
 
     # Set only if it is given, since the fingerprint of a lazy module covers the attributes.
     arguments: Arguments | None = None
+    _per_node = False
 
     def __init__(
         self,
@@ -93,16 +95,26 @@ class PyG(Model):
         with self._borrowed([repeated(samples, min(2, len(samples)))], None) as running:
             return running(samples)
 
+    def for_nodes(self) -> Model:
+        own = copy.copy(self)
+        own._per_node = True
+        return own
+
+    def may_be_local(self) -> bool:
+        return self.fast and self.transform is None
+
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
         with one_thread_each(), self._borrowed(probes, device) as running:
             if reason := running.why_ordinary():
                 running._path = f"ordinary path: {reason}"
-            elif _flip_features(probes):
+            elif _flip_features(probes) and (not self._per_node or running.forward.one_at_a_time):
                 running._path = "ordinary path: the noise flips features"
             elif self.fast:
                 running.try_fast_path(probes)
-            runs_itself = running.fast is None or running.fast.may_leave(probes)
+            runs_itself = (
+                running.local is None if running.fast is None else running.fast.may_leave(probes)
+            )
             if runs_itself and self.batch_size is None and probes:
                 running.forward.tune(probes)
             yield running
@@ -121,6 +133,7 @@ class PyG(Model):
             inspection.float_type(module),
             chosen,
             weighted=stored and signature.has_weights,
+            per_node=self._per_node,
         )
         with inspection.borrowed(module, chosen):
             inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
@@ -155,6 +168,7 @@ class _Running(Model):
     def __init__(self, adapter: PyG, forward: Forward) -> None:
         self.adapter, self.forward = adapter, forward
         self.fast: FastPath | None = None
+        self.local: NodePath | None = None
         self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
         self._path = "ordinary path"
 
@@ -168,19 +182,41 @@ class _Running(Model):
         return "; ".join(reasons) or None
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
+        probes = [self.sized(probe) for probe in probes if probe.num_nodes]
         try:
-            self.fast = FastPath(self.forward, [self.sized(p) for p in probes if p.num_nodes])
+            if self.forward.inputs.per_node:
+                self.local = NodePath(self.forward, probes)
+            else:
+                self.fast = FastPath(self.forward, probes)
         except Unsupported as reason:
             self._path = f"ordinary path: {reason}"
         else:
             self._path = "fast path"
-            self._reads_edge_features &= not self.fast.ignores_edge_features
+            paths = filter(None, (self.fast, self.local))
+            self._reads_edge_features &= not next(paths).ignores_edge_features
 
     def __call__(self, samples: Samples) -> Array:
         if self.fast is not None and (scores := self.fast.scores(samples)) is not None:
             return scores
+        if self.forward.inputs.per_node:
+            rows = self.rows(samples, np.arange(samples.num_nodes))
+            return rows.reshape(-1, *rows.shape[2:])
         parts = chunks(samples, self._most_for_module(samples))
         return np.concatenate([self.forward.scores(part) for part in parts])
+
+    def rows(self, samples: Samples, nodes: Array) -> Array:
+        if self.local is not None and (rows := self.local.rows(samples, nodes)) is not None:
+            return rows
+        found = []
+        for part in chunks(samples, self._most_for_module(samples)):
+            scores = self.forward.scores(part)
+            found.append(scores.reshape(len(part), part.num_nodes, *scores.shape[1:])[:, nodes])
+        return np.concatenate(found)
+
+    def reach(self) -> int | None:
+        # A function of a pair's nodes gets their positions, and the data of all others.
+        alone = self.local is not None and not callable(self.forward.inputs.edge_features)
+        return self.local.program.depth if self.local and alone else None
 
     def batching(self) -> Batching:
         return "jumps" if self.forward.ranks else "rounded"
@@ -188,7 +224,7 @@ class _Running(Model):
     def by_itself(self) -> Model:
         self.forward.strict = True
         own = copy.copy(self)
-        own.fast = None
+        own.fast = own.local = None
         return own
 
     def sized(self, samples: Samples) -> Samples:
@@ -199,6 +235,8 @@ class _Running(Model):
         return fixed or self.forward.most_per_call(samples)
 
     def most_samples_per_call(self, samples: Samples) -> int:
+        if self.forward.inputs.per_node and self.local is None:
+            return self._most_for_module(samples)
         return len(samples) if self.fast is None else self.fast.most_per_call(samples)
 
     def mixes_samples(self, samples: Samples) -> bool:

@@ -52,6 +52,10 @@ class Graphs:
         return out if how == "sum" else out / sizes.clamp(min=1)[:, None]
 
 
+# For steps that read no edge.
+NO_GRAPHS = Graphs(np.empty((2, 0), np.int64), np.empty(0, np.int64))
+
+
 class Copies(Graphs):
     """Samples of one graph. What no edge affects is computed for one of them."""
 

@@ -1,5 +1,6 @@
 """A user's module as a program: traced, checked against the module, and run in its place."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array
 from graphcert.models._torch import inspection
+from graphcert.models._torch.local import LocalProgram
 from graphcert.models._torch.ordinary import Forward, repeated
-from graphcert.models._torch.program import Runner, load
+from graphcert.models._torch.program import Program, Runner, load
 from graphcert.models._torch.runtime import CPU
 from graphcert.models._torch.sharing import choice
 from graphcert.models._torch.sharing.inputs import Given
@@ -27,7 +30,7 @@ _LEAST_LOAD = 1 << 12
 _BAD_VALUES = (IndexError, RuntimeError)
 
 
-class FastPath:
+class StandIn(ABC):
     """Raises `Unsupported` unless the program can stand in for the module."""
 
     def __init__(self, forward: Forward, probes: Sequence[Samples]) -> None:
@@ -37,16 +40,7 @@ class FastPath:
         snapshot = inspection.Snapshot(forward.module)
         with inspection.exclusive:
             program, row_bytes = traced(forward.module, inputs, _with_arcs(first))
-        self._kind, x = self._kind_of(first), inputs.node_data(first.nodes).get("x")
-        is_matrix = x is not None and x.dtype.kind == "f" and x.ndim == 2
-        self._runner: Runner | SharedRunner
-        if is_matrix and all(step.reach != "arcs" for step in program.steps):
-            self._runner, reads = choice.fastest_runner(program, inputs.device, row_bytes), False
-        elif inputs.device == CPU:
-            self._runner = SharedRunner(program, row_bytes)
-            reads = self._runner.plan.reads_edge_features
-        else:
-            raise Unsupported("its layers have a fast path on the CPU alone")
+        self._kind, reads = self._kind_of(first), self._take(program, row_bytes, first)
         # That the trace read none shows nothing if it was offered none.
         self.ignores_edge_features = first._features is not None and not reads
         for probe in filter(self._covers, probes):
@@ -54,6 +48,81 @@ class FastPath:
         # A program can be neither random nor stateful, so it must not stand in for what is.
         if snapshot.module_changed() or snapshot.drew_numbers():
             raise Unsupported("it keeps state or draws random numbers")
+
+    @abstractmethod
+    def _take(self, program: Program, row_bytes: int, probe: Samples) -> bool:
+        """Get ready to run the program. Returns whether that reads edge features."""
+
+    @abstractmethod
+    def every_way(self, samples: Samples) -> Iterator[Array]:
+        """The scores by each runner that a call could choose."""
+
+    def _check(self, probe: Samples) -> None:
+        own = self._forward.scores(probe)
+        slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
+        try:
+            ways = list(self.every_way(probe))
+        except _BAD_VALUES as error:
+            raise Unsupported("the fast path fails on it") from error
+        if not all(way.shape == own.shape and (np.abs(way - own) <= slack).all() for way in ways):
+            raise Unsupported("the fast path's scores differ")
+
+    def _as_scores(self, output: Array) -> Array:
+        return self._forward.columns(output.reshape(len(output), -1))
+
+    def _covers(self, samples: Samples) -> bool:
+        return samples.num_nodes > 0 and self._kind_of(samples) == self._kind
+
+    def _kind_of(self, samples: Samples) -> tuple[Any, ...]:
+        """What a trace takes for granted: which data there is, and what its rows are like."""
+        nodes, features = self._data(samples), samples._features
+        on_nodes = {key: _row(a) for key, a in self._forward.inputs.node_data(nodes).items()}
+        on_arcs = _row(features) if isinstance(features, np.ndarray) else type(features)
+        return on_nodes, on_arcs, nodes._form, {*nodes.attrs, *nodes._graph_attrs.names()}
+
+    def _data(self, samples: Samples) -> Nodes:
+        return samples.nodes
+
+
+class NodePath(StandIn):
+    def _take(self, program: Program, row_bytes: int, probe: Samples) -> bool:
+        if self._forward.inputs.device != CPU:
+            raise Unsupported("nodes have a fast path on the CPU alone")
+        self.program = LocalProgram(program, self._forward.inputs)
+        return self.program.plan.reads_edge_features
+
+    def rows(self, samples: Samples, nodes: Array) -> Array | None:
+        """None leaves the samples to the module, whose error is the one to show."""
+        if self._covers(samples):
+            with suppress(*_BAD_VALUES):
+                return self._joined(samples, nodes).reshape(len(samples), len(nodes), -1)
+        return None
+
+    def every_way(self, samples: Samples) -> Iterator[Array]:
+        yield self._joined(samples, np.arange(samples.num_nodes))
+
+    def _joined(self, samples: Samples, nodes: Array) -> Array:
+        rows = self.program.local_rows(samples, nodes)
+        return self._as_scores(rows.reshape(len(samples) * len(nodes), -1))
+
+    def _data(self, samples: Samples) -> Nodes:
+        """One node shows what the rows are like, and all may be too many for a dense x."""
+        return samples._fixed_nodes._taken(np.zeros(1, np.int64))
+
+
+class FastPath(StandIn):
+    def _take(self, program: Program, row_bytes: int, probe: Samples) -> bool:
+        inputs = self._forward.inputs
+        x = inputs.node_data(probe.nodes).get("x")
+        is_matrix = x is not None and x.dtype.kind == "f" and x.ndim == 2
+        self._runner: Runner | SharedRunner
+        if is_matrix and all(step.reach != "arcs" for step in program.steps):
+            self._runner = choice.fastest_runner(program, inputs.device, row_bytes)
+            return False
+        if inputs.device != CPU:
+            raise Unsupported("its layers have a fast path on the CPU alone")
+        self._runner = SharedRunner(program, row_bytes)
+        return self._runner.plan.reads_edge_features
 
     def scores(self, samples: Samples) -> Array | None:
         """None leaves the samples to the module: it is quicker, or its error is the one to show."""
@@ -77,7 +146,6 @@ class FastPath:
         return len(samples)
 
     def every_way(self, samples: Samples) -> Iterator[Array]:
-        """The scores by each runner that a call could choose."""
         runner = self._runner
         if isinstance(runner, Runner):
             yield self._as_scores(Runner.scores(runner, self._x(samples), samples))
@@ -85,16 +153,6 @@ class FastPath:
             runner = runner.shared
         if isinstance(runner, SharedRunner):
             yield self._as_scores(runner.scores(self._given(runner, samples), samples))
-
-    def _check(self, probe: Samples) -> None:
-        own = self._forward.scores(probe)
-        slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
-        try:
-            ways = list(self.every_way(probe))
-        except _BAD_VALUES as error:
-            raise Unsupported("the fast path fails on it") from error
-        if not all(way.shape == own.shape and (np.abs(way - own) <= slack).all() for way in ways):
-            raise Unsupported("the fast path's scores differ")
 
     def _given(self, runner: SharedRunner, samples: Samples) -> Given:
         inputs, plan = self._forward.inputs, runner.plan
@@ -108,23 +166,10 @@ class FastPath:
         assert features is not None
         return features
 
-    def _as_scores(self, output: Array) -> Array:
-        return self._forward.columns(output.reshape(len(output), -1))
-
     def _x(self, samples: Samples) -> Array:
         x = self._forward.inputs.x(samples.nodes)
         assert x is not None
         return x
-
-    def _covers(self, samples: Samples) -> bool:
-        return samples.num_nodes > 0 and self._kind_of(samples) == self._kind
-
-    def _kind_of(self, samples: Samples) -> tuple[Any, ...]:
-        """What a trace takes for granted: which data there is, and what its rows are like."""
-        nodes, features = samples.nodes, samples._features
-        on_nodes = {key: _row(a) for key, a in self._forward.inputs.node_data(nodes).items()}
-        on_arcs = _row(features) if isinstance(features, np.ndarray) else type(features)
-        return on_nodes, on_arcs, nodes._form, {*nodes.attrs, *nodes._graph_attrs.names()}
 
 
 def _row(values: Array) -> tuple[Any, ...]:

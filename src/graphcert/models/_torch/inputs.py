@@ -80,6 +80,8 @@ class Inputs:
     device: torch.device
     # Whether the run counts on stored weights going to an optional `edge_weight`.
     weighted: bool = False
+    # Whether the module gives a row for each node, and not for each graph.
+    per_node: bool = False
 
     def x_is_features(self, nodes: Nodes) -> bool:
         """Or else it is a code of the labels."""

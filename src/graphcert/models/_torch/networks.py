@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
@@ -21,6 +21,10 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Batching, Model
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.head import Convolutions, Head, stored_parts
+from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._torch import node_training
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.program import Program, Runner
@@ -134,6 +138,28 @@ class GCN(Network):
     `consistency` weighs a loss for answering differently on two noisy copies of a graph. It makes
     votes more nearly unanimous, and so certificates larger, at some cost in accuracy.
     """
+
+    def fit_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        hidden: Any = None,
+        noise: Noise | None = None,
+        seed: int | None = 0,
+    ) -> Self:
+        """As `SGC.fit_nodes`. One more convolution takes the place of pooling and the linear
+        layer, so the default has two. An epoch has a step for each `batch_size` nodes, and 16 at
+        most; each step trains on all of them, with dropout."""
+        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+
+    def _head_for(self, lessons: Lessons) -> Head:
+        encoding = NodeEncoding.of(lessons.data(lessons.shown))
+        with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
+            return Convolutions(encoding, node_training.train(self, lessons, encoding), 1)
+
+    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+        return Convolutions(*stored_parts(state, [*[self.hidden] * self.layers, classes]), 1)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         widths = [self._encoding.width, *[self.hidden] * self.layers, classes]

@@ -125,7 +125,8 @@ class Forward:
     def _output(self, samples: Samples) -> Tensor:
         try:
             with torch.no_grad():
-                return self._call(self.inputs.batch(samples))[: len(samples)]
+                rows = len(samples) * (samples.num_nodes if self.inputs.per_node else 1)
+                return self._call(self.inputs.batch(samples))[:rows]
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
@@ -141,7 +142,9 @@ class Forward:
     def _call(self, batch: Any) -> Tensor:
         graphs, nodes = batch.num_graphs, batch.num_nodes
         with torch.no_grad(), repeatable(), _one_at_a_time if self.writes else nullcontext():
-            return as_rows(self.inputs.call(self.module, batch), graphs, nodes).detach()
+            output = self.inputs.call(self.module, batch)
+            rows = _as_node_rows if self.inputs.per_node else as_rows
+            return rows(output, graphs, nodes).detach()
 
     def tune(self, probes: Sequence[Samples]) -> None:
         """Too small a batch is all Python, and too large a one falls out of the cache."""
@@ -180,14 +183,17 @@ def as_rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if not isinstance(output, Tensor):
         raise GraphCertError(
             f"The module returned a {type(output).__name__}. Wrap it in a module that returns "
-            "only the tensor of scores, with a row per graph. Only single numbers, such as "
+            "only the tensor of scores, with a row per answer. Only single numbers, such as "
             "losses, may follow it in a tuple."
         )
     rows = output.float() if output.dtype == torch.bool else output
     if rows.ndim < 2:
         rows = rows.reshape(1, -1) if graphs == 1 else rows.reshape(-1, 1)
     if rows.ndim > 2 or len(rows) != graphs:
-        per_node = " That is a row per node: pool them, as global_mean_pool(x, batch) does."
+        per_node = (
+            " That is a row per node: pool them, as global_mean_pool(x, batch) does, or use "
+            "certify_nodes (--task node)."
+        )
         raise GraphCertError(
             f"For {graphs} graphs the module returned shape {tuple(output.shape)}, not a row per "
             f"graph.{per_node * (len(rows) == nodes)}"
@@ -195,6 +201,18 @@ def as_rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if output.dtype == torch.bool:
         return torch.cat([1 - rows, rows], dim=1) if rows.shape[1] == 1 else rows
     return rows if rows.is_floating_point() or rows.shape[1] > 1 else rows[:, 0]
+
+
+def _as_node_rows(output: Any, graphs: int, nodes: int) -> Tensor:
+    if isinstance(output, Tensor):
+        stacked = output.ndim == 3 and output.shape[:2] == (graphs, nodes // graphs)
+        output = output.flatten(0, 1) if stacked else output
+        if nodes > 1 and (output.shape[:1] != (nodes,) or output.ndim > 2):
+            raise GraphCertError(
+                f"For {nodes:,} nodes the module returned shape {tuple(output.shape)}, not a row "
+                "per node. A model of whole graphs goes to certify."
+            )
+    return as_rows(output, nodes, nodes)
 
 
 def _like_chances(output: Tensor) -> bool:

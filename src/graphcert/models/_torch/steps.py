@@ -1,8 +1,8 @@
 """`Op`, one step of a `Program`, and the three kinds that the built-in networks are made of."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
@@ -45,6 +45,18 @@ class Op:
         """Its fields of that kind, also inside tuples. `run` gets the `Value`s in this order."""
         fields = (field if type(field) is tuple else [field] for field in vars(self).values())
         return [item for field in fields for item in field if isinstance(item, kind)]
+
+
+def with_inputs(step: Op, new: Mapping[Value, Value]) -> Op:
+    """The same step, in a program whose values have other numbers."""
+
+    def renumbered(item: Any) -> Any:
+        if type(item) is tuple:
+            return tuple(map(renumbered, item))
+        return new[item] if isinstance(item, Value) else item
+
+    fields = {key: renumbered(item) for key, item in vars(step).items()}
+    return replace(step, **fields)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +24,7 @@ from graphcert.models._torch.arc_steps import Domain
 from graphcert.models._torch.inputs import WITH_OFFSETS, Inputs, Withheld
 from graphcert.models._torch.ops import OPS, Seen
 from graphcert.models._torch.program import Program
-from graphcert.models._torch.steps import Op, Value
+from graphcert.models._torch.steps import Op, Value, with_inputs
 from graphcert.models._torch.trace import (
     ARCS,
     CONSTANT,
@@ -51,7 +50,7 @@ class Traced(NamedTuple):
 
 def traced(module: Module, inputs: Inputs, samples: Samples) -> Traced:
     """Raises `Unsupported` unless the program is the module, on every graph."""
-    if inputs.transform is not None or not inputs.signature.batched:
+    if inputs.transform is not None or not (inputs.signature.batched or inputs.per_node):
         raise Unsupported("a transform" if inputs.transform else "no batch argument")
     if inputs.dtype != torch.float32:
         raise Unsupported("its weights are not float32")
@@ -71,14 +70,15 @@ def traced(module: Module, inputs: Inputs, samples: Samples) -> Traced:
         if samples.nodes._graph_attrs.was_read:  # Text among them could steer the module unseen.
             raise Unsupported("it reads graph-level attributes")
     known = trace.known(output)
-    if known[:2] != ("value", Domain.GRAPHS) or not output.is_floating_point():
-        raise Unsupported("its result is not a row of scores for each graph")
+    domain, each = (Domain.NODES, "node") if inputs.per_node else (Domain.GRAPHS, "graph")
+    if known[:2] != ("value", domain) or not output.is_floating_point():
+        raise Unsupported(f"its result is not a row of scores for each {each}")
     return Traced(_needed_for(known.value, trace.steps), trace.row_bytes)
 
 
 def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any]:
     batch = inputs.batch(samples)
-    fields = dict.fromkeys(inputs.node_data(samples.nodes), Domain.NODES)
+    fields = dict.fromkeys(inputs.node_data(samples._fixed_nodes), Domain.NODES)
     for key in ("edge_attr", samples.nodes._form.edge_vector):
         if key and key in batch and not isinstance(batch[key], Withheld):
             fields[key] = ARCS
@@ -108,15 +108,8 @@ def _needed_for(result: Value, steps: list[Op]) -> Program:
     for at in range(result.step, 0, -1):
         needed.update(steps[at - 1].held(Value) if Value(at) in needed else ())
     program, new = Program(), {Value(0): Value(0)}
-
-    def renumbered(item: Any) -> Any:
-        if type(item) is tuple:
-            return tuple(map(renumbered, item))
-        return new[item] if isinstance(item, Value) else item
-
     for value in sorted(needed - {Value(0)}):
-        step: Any = steps[value.step - 1]  # A dataclass.
-        new[value] = program.add(replace(step, **{k: renumbered(v) for k, v in vars(step).items()}))
+        new[value] = program.add(with_inputs(steps[value.step - 1], new))
     return program
 
 

@@ -43,7 +43,7 @@ def train(
 ) -> Weights:
     """The weights of the epoch with the least validation loss."""
     random = np.random.default_rng(seed)
-    training, validation = _split(targets, network.validation, random)
+    training, validation = split(targets, network.validation, random)
     epochs = _noisy_graphs(network._encoding, graphs, noise, seed)
 
     copies = copies_for(noise, network.consistency)
@@ -58,24 +58,36 @@ def train(
 
     draws = min(_EPOCHS_PER_DRAW, -(-_VALIDATION_ROWS // len(validation))) if len(validation) else 0
     held_out = [b for _ in range(draws) for b in batches(validation, 256)]
-    layers = [_Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
+    layers = [Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
     program = network._program([(a.weight, a.bias) for a in layers], [a.norm for a in layers])
     parameters = [parameter for layer in layers for parameter in layer.parameters]
     update = optimiser(parameters, network.weight_decay)
+
+    def epoch(rate: float) -> tuple[Weights, float | None]:
+        for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
+            logs = program.run(x, joined).log_softmax(1)
+            objective = loss(logs, y, copies, network.consistency)
+            update(torch.autograd.grad(objective, parameters), rate)
+        with torch.no_grad():
+            weights = [layer.folded() for layer in layers]
+            return weights, _held_out_loss(
+                network._program(weights), held_out
+            ) if held_out else None
+
+    return best_epoch(network, epoch)
+
+
+def best_epoch(
+    network: "Network", epoch: Callable[[float], tuple[Weights, float | None]]
+) -> Weights:
+    """`epoch` trains at a rate, and gives the weights with their validation loss, if any."""
     best, least, waited = None, math.inf, 0
     with progress_bar(f"Training {type(network).__name__}", network.epochs, None) as advance:
-        for epoch in range(network.epochs):
-            rate = network.learning_rate / 2 ** (epoch // network.halve_every)
-            for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
-                logs = program.run(x, joined).log_softmax(1)
-                objective = loss(logs, y, copies, network.consistency)
-                update(torch.autograd.grad(objective, parameters), rate)
-            with torch.no_grad():
-                weights = [layer.folded() for layer in layers]
-                score = _held_out_loss(network._program(weights), held_out)
+        for number in range(network.epochs):
+            weights, score = epoch(network.learning_rate / 2 ** (number // network.halve_every))
             advance(1)
-            if score < least or not held_out:
-                best, least, waited = weights, score, 0
+            if score is None or score < least:
+                best, least, waited = weights, least if score is None else score, 0
             elif (waited := waited + 1) >= network.patience:
                 break
     if best is None or not all(weight.isfinite().all() for weight, _ in best):
@@ -83,7 +95,7 @@ def train(
     return best
 
 
-class _Layer:
+class Layer:
     """A linear layer, perhaps with a batch normalisation that is folded into it afterwards."""
 
     def __init__(
@@ -163,7 +175,7 @@ def _held_out_loss(program: Program, batches: Sequence[Batch]) -> float:
     )
 
 
-def _split(targets: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+def split(targets: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
     """Training and validation rows, by class. Every class keeps a graph to train on."""
     held = np.zeros(len(targets), bool)
     for label in np.unique(targets):

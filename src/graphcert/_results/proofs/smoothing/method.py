@@ -18,6 +18,7 @@ from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Clock, Radii, Tally
+from graphcert._tasks.task import Task
 from graphcert._threats.pairs import toml
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
@@ -26,6 +27,7 @@ from graphcert._types import Label
 @dataclass(frozen=True)
 class Smoothing(Method):
     noise: Noise
+    task: Task = Method.task
 
     name, adjective, decider = "smoothing", "smoothed", PoolingDecider
     scope = "Certificates are about the smoothed classifier, never about the base model."
@@ -47,7 +49,7 @@ class Smoothing(Method):
         return {**named, "regions": values.encoded_noise(self.noise)}
 
     def version_needed(self) -> int:
-        return toml.version_of(self.noise.regions)
+        return toml.version_of(self.noise.regions) if self.task == Method.task else 2
 
     @classmethod
     def from_stored(cls, document: Record) -> Self:
@@ -78,6 +80,8 @@ class Smoothing(Method):
         found = super().differences(stored)
         if not found or not isinstance(stored, Smoothing):
             return found
+        if values.encoded_noise(stored.noise) == values.encoded_noise(self.noise):
+            return []  # The task differs, which is said elsewhere.
         detail = "its rules" if str(stored) == str(self) else f"stored: {stored}; now: {self}"
         return [f"the noise ({detail})"]
 
@@ -99,32 +103,32 @@ class Smoothing(Method):
 
     def certainty(self, run: Results) -> str:
         if (alpha := self.alpha(run)) is None:
-            return "If its bounds hold for each graph"
-        return f"With probability at least {1 - alpha:.15g} for each graph"
+            return f"If its bounds hold for each {self.task.noun}"
+        return f"With probability at least {1 - alpha:.15g} for each {self.task.noun}"
 
     def facts(self, run: Results) -> dict[str, str]:
         drawn, settings = sum(c.samples for c in run) / len(run), run.settings
         chance = [f"{k} {v}" for k in ("alpha", "seed") if (v := getattr(settings, k)) is not None]
-        votes = ", ".join([f"{drawn:,.0f} per graph", *chance])
+        votes = ", ".join([f"{drawn:,.0f} per {self.task.noun}", *chance])
         return {"Noise": str(self), "Votes": votes if drawn else ""}
 
     def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
-        found = []
+        found, noun = [], self.task.noun
         if run.abstentions == len(run):
             found.append(
-                "The classifier abstained on every graph, so nothing is certified. Use weaker "
+                f"The classifier abstained on every {noun}, so nothing is certified. Use weaker "
                 "noise, a model that was trained on this noise, or more samples."
             )
         if capped := self._capped(run, any_radii):
             found.append(
-                f"On {capped:,} of {len(run):,} graphs every vote agreed, so the number of "
+                f"On {capped:,} of {len(run):,} {noun}s every vote agreed, so the number of "
                 "samples, not the model, caps the radius. `graphcert plan` says how many samples a "
                 "budget needs."
             )
         if run.settings.until is not None:
             found.append(
-                "Graphs stopped early, once the budget of `until` was settled. Other budgets are "
-                "valid too, but a full run would certify more."
+                f"{noun.capitalize()}s stopped early, once the budget of `until` was settled. "
+                "Other budgets are valid too, but a full run would certify more."
             )
         return found
 

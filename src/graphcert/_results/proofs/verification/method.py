@@ -23,6 +23,7 @@ from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
@@ -43,6 +44,7 @@ class Verification(Method):
     batched: bool = True
     # All the features that an added edge can have, if they are known.
     edge_values: tuple[EdgeValue, ...] | None = None
+    task: Task = Method.task
 
     name, adjective = "verification", "verified"
     scope = "Certificates by verification are about the model itself, and need no alpha."
@@ -120,7 +122,8 @@ class Verification(Method):
     def options(self) -> dict[str, str]:
         return {
             "Budget": format_budget(self.budget),
-            "Variants": f"up to {self.limit:,} a graph" + ", each alone" * (not self.batched),
+            "Variants": f"up to {self.limit:,} a {self.task.noun}"
+            + ", each alone" * (not self.batched),
         }
 
     def certainty(self, run: Results) -> str:
@@ -152,7 +155,8 @@ class Verification(Method):
             "features": UNKNOWN_FEATURES,
         }
         return [
-            f"On {graphs:,} of {len(run):,} graphs the budget is open. {causes[str(obstacle)]}"
+            f"On {graphs:,} of {len(run):,} {self.task.noun}s the budget is open. "
+            + causes[str(obstacle)]
             for obstacle, graphs in Counter(proof.obstacle for proof in left).items()
         ]
 

@@ -99,6 +99,8 @@ class Verdicts(Settled, Proof):
     # What was asked.
     budget: Mapping[str, float]
     graph: Graph | None = None
+    # Not for a node, whose graph every line would repeat.
+    stores_graph: bool = True
 
     @property
     def sizes(self) -> Sizes:
@@ -192,4 +194,4 @@ class Verdicts(Settled, Proof):
     def _stored_graph(self, graph: Graph) -> Record | None:
         """Graph-level attributes are not stored, and a model that reads them needs them."""
         needs_more = self.read_graph_attrs and bool(graph.nodes._graph_attrs)
-        return None if needs_more else encoded_graph(graph)
+        return None if needs_more or not self.stores_graph else encoded_graph(graph)

@@ -18,7 +18,7 @@ from graphcert.models._torch.arc_steps import (
     Scatter,
     WithLoops,
 )
-from graphcert.models._torch.batches import Graphs
+from graphcert.models._torch.batches import NO_GRAPHS
 from graphcert.models._torch.program import Program, load
 from graphcert.models._torch.runtime import CPU
 from graphcert.models._torch.sharing.inputs import Distinct, Given
@@ -35,7 +35,6 @@ _TILE_BYTES = 1 << 26
 _UNSHARED_BYTES = 1 << 21
 # What a row costs in keys and maps, however narrow it is.
 _KEY_BYTES = 64
-_NO_GRAPHS = Graphs(np.empty((2, 0), np.int64), np.empty(0, np.int64))
 
 
 class SharedRunner:
@@ -115,7 +114,7 @@ class _Shared:
             added = spaces.sorts.domain[spaces.keys(space)[0]] == Domain.ADDED.value
             chosen = torch.from_numpy(added).reshape(len(added), *[1] * (inputs[0].ndim - 1))
             return torch.where(chosen, inputs[1], inputs[0])
-        graphs = spaces.as_graph(space.hops) if isinstance(step, Convolve) else _NO_GRAPHS
+        graphs = spaces.as_graph(space.hops) if isinstance(step, Convolve) else NO_GRAPHS
         return step.run(graphs, *inputs)
 
     def _read(self, value: Value, space: Space) -> Tensor:
@@ -148,7 +147,7 @@ class _Unshared:
                 x = self._values[step.x] if own else self._shared.values[step.x]
                 rows = np.arange(count * n, dtype=np.int32) if own else self._rows(step.x)
                 return reduced(x, rows, n * np.arange(count + 1), step.how)
-        return step.run(_NO_GRAPHS, *map(self._read, task.inputs))
+        return step.run(NO_GRAPHS, *map(self._read, task.inputs))
 
     def _read(self, value: Value) -> Tensor:
         if value in self._values:

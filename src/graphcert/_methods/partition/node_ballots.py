@@ -1,0 +1,123 @@
+"""The parts' votes for nodes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from threading import Event
+
+import numpy as np
+
+from graphcert._engine.jobs import Job, Request, Result
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import ordered
+from graphcert._graphs.neighbours import Neighbours
+from graphcert._methods.answers import blaming_model
+from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.partition.ballot import NAN_ON_A_PART, Votes
+from graphcert._methods.partition.parts import edge_copies, induced, node_parts, parts_of
+from graphcert._noise.samples import Samples, chunks
+from graphcert._results.proofs.partition import Partition
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model
+from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added
+
+# Under a partition by nodes each target has parts of its own, and so many share a request.
+_GROUP = 64
+
+
+class NodeBallots(NodeWork[Result]):
+    def __init__(
+        self, method: Partition, places: Places, finish: Callable[[Model, Votes], Result]
+    ) -> None:
+        self._method, self._finish = method, finish
+        self.cargo = parts_of(method, places) if method.by == "pairs" else _Parts(method, places)
+
+    def jobs(self, model: Model, targets: Targets[Result]) -> list[Job[None]]:
+        def job(group: range) -> Job[None]:
+            found = yield _Ballots(targets.nodes[group], self._method.parts)
+            for index, votes in zip(group, found, strict=True):
+                targets.settle(index, self._finish(model, votes))
+
+        size = len(targets.nodes) if self._method.by == "pairs" else _GROUP
+        return list(map(job, targets.groups(size)))
+
+
+class _Parts:
+    """By nodes. A target is in every part, with its edges to that part's nodes."""
+
+    def __init__(self, method: Partition, places: Places) -> None:
+        self.graph, self.count = places.graph, method.parts
+        self.nodes, self._part = self.graph.nodes._watched(), node_parts(method, self.graph)
+        self._rows = np.flatnonzero(edge_copies(method, places))
+        edges, n = self.graph.edges[self._rows], self.graph.num_nodes
+        self._all = Neighbours(n, edges)
+        self._within = Neighbours(n, edges[self._part[edges[:, 0]] == self._part[edges[:, 1]]])
+
+    def of(self, target: int, reach: int | None) -> Iterator[tuple[Samples, Array, int]]:
+        """Each distinct part, the target's position in it, and how many parts are like it.
+
+        A model with a `reach` gets only so many hops of a part, which gives the same answer.
+        """
+        own, others = np.array([target]), np.arange(self.graph.num_nodes if reach is None else 0)
+        if reach:
+            others = self._within.near(np.unique(self._all.of(own)), reach - 1)
+        others = others[others != target]
+        parts = self._part[others]
+        groups = [(others[parts == part], 1) for part in np.unique(parts)]
+        for members, times in [*groups, (others[:0], self.count - len(groups))]:
+            if times:
+                members = np.union1d(members, own)
+                rows = self._rows[self._all.edges_among(members)]
+                part = induced(self.graph, self.nodes, members, rows)
+                yield part, np.searchsorted(members, own), times
+
+
+class _Ballots(Request[list[Votes]]):
+    def __init__(self, nodes: Array, parts: int) -> None:
+        self._nodes, self.variants = nodes, parts
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Votes]:
+        assert isinstance(classifier, NodeClassifier)
+        parts, count = classifier.cargo, _Count(classifier)
+        with blaming_model():
+            if isinstance(parts, Samples):
+                tallies = count.by_pairs(parts, self._nodes, stop)
+            else:
+                targets = (node for node in self._nodes.tolist() if not stop.is_set())
+                tallies = [count.by_nodes(parts, node) for node in targets]
+        read, classes = parts.nodes._graph_attrs.was_read, count.classes
+        return [
+            Votes({k: tally[k] for k in classes or ordered(tally)}, classes is not None, read)
+            for tally in tallies
+        ]
+
+
+class _Count:
+    """A part's vote must not depend on the others, so it is asked alone unless blocks are exact."""
+
+    def __init__(self, classifier: NodeClassifier) -> None:
+        self._model, self._alone = classifier.model, classifier.by_itself()
+        self.classes: Sequence[Label] | None = classifier.classes
+
+    def by_pairs(self, parts: Samples, nodes: Array, stop: Event) -> list[Counter[Label]]:
+        votes: NodeVotes = {}
+        for some in chunks(parts, len(parts) if self._model.batching() == "exact" else 1):
+            votes = added(votes, {} if stop.is_set() else self._votes(some, nodes))
+        rows = zip(*(counts.tolist() for counts in votes.values()), strict=True)
+        return [+Counter(dict(zip(votes, row, strict=True))) for row in rows]
+
+    def by_nodes(self, parts: _Parts, node: int) -> Counter[Label]:
+        tally: Counter[Label] = Counter()
+        for part, position, times in parts.of(node, self._model.reach()):
+            tally.update(dict.fromkeys(self._votes(part, position), times))
+        return tally
+
+    def _votes(self, parts: Samples, nodes: Array) -> NodeVotes:
+        votes: NodeVotes = {}
+        for rows in self._alone.rows(parts, nodes):
+            if rows.dtype.kind == "f" and np.isnan(rows).any():
+                raise GraphCertError(NAN_ON_A_PART)
+            votes = added(votes, self._alone.votes(rows))
+            self.classes = self.classes or (range(rows.shape[2]) if rows.ndim == 3 else None)
+        return votes

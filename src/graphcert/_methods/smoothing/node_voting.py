@@ -1,0 +1,131 @@
+"""Votes for many nodes from the same samples. Each node has its own poll, and so its own alpha."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from graphcert._engine.jobs import Job, Request, Result
+from graphcert._engine.streams import Streams
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import blaming_model
+from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing.voting import Voting, block_size
+from graphcert._noise.sampler import Sampler
+from graphcert._results.proof import Proof
+from graphcert._results.storage.votes import Checkpoint, Counted
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model
+from graphcert.models._nodes.classifier import NodeClassifier, added
+
+
+class _Polling(NodeWork[Result]):
+    def __init__(self, voting: Voting, graph: Graph, anchor: Graph) -> None:
+        self._voting, self._graph = voting, graph
+        self.layout = voting.noise._threat.layout(anchor)
+        self.cargo: Sampler = voting.noise._sampler(graph, voting.samples, self.layout)
+
+    def _polled(
+        self,
+        targets: Targets[Result],
+        poll: Callable[[], polls.Poll[Any]],
+        finish: Callable[[Any, bool], Result],
+    ) -> Job[None]:
+        """All polls that are still open ask for the same votes."""
+        active = {index: poll() for index in range(len(targets.nodes))}
+        (asked,), read = set(map(next, active.values())), False
+        while active:
+            nodes = targets.nodes[list(active)]
+            counted = yield from self._counted(targets, nodes, asked)
+            read |= counted.read_graph_attrs
+            rows = zip(*(counts.tolist() for counts in counted.votes.values()), strict=True)
+            for index, row in zip(list(active), rows, strict=True):
+                try:
+                    votes = {label: n for label, n in zip(counted.votes, row, strict=True) if n}
+                    asked = active[index].send(Counter(votes))
+                except StopIteration as stop:
+                    del active[index]
+                    targets.settle(index, finish(stop.value, read))
+
+    def _counted(
+        self, targets: Targets[Result], nodes: Array, asked: polls.Request
+    ) -> Job[Counted]:
+        size, checkpoint = block_size(self.cargo, asked.votes), targets.checkpoint
+        before = checkpoint.get(asked.phase)
+        rows, drawn = list(before.votes.values()), min(asked.votes, before.blocks * size)
+        if {len(row) for row in rows} - {len(nodes)} or np.any(sum(rows) != drawn):
+            raise checkpoint.damaged("its votes are not those of this run")
+        if drawn == asked.votes:
+            return before
+        request = _Votes(nodes, targets.streams, asked, size, before.blocks, checkpoint)
+        request.share = (asked.votes - drawn) / self._voting.samples
+        return _sum(before, (yield request))
+
+
+class NodeProofs(_Polling[Proof]):
+    def jobs(self, model: Model, targets: Targets[Proof]) -> list[Job[None]]:
+        voting = self._voting
+        room = voting.room(model, self._graph, self.layout)
+        return [self._polled(targets, voting.poll(room), lambda *a: voting.proof(room, *a))]
+
+
+class NodeLabels(_Polling[tuple[Label, bool]]):
+    def jobs(self, model: Model, targets: Targets[tuple[Label, bool]]) -> list[Job[None]]:
+        def finish(label: Label, read_graph_attrs: bool) -> tuple[Label, bool]:
+            return label, self._voting.is_anchored(model, self._graph, read_graph_attrs)
+
+        return [self._polled(targets, self._voting.prediction_poll, finish)]
+
+
+class _Votes(Request[Counted]):
+    """The blocks of a phase from `first` on."""
+
+    folds = True
+
+    def __init__(
+        self,
+        nodes: Array,
+        streams: Streams,
+        asked: polls.Request,
+        size: int,
+        first: int,
+        checkpoint: Checkpoint,
+    ) -> None:
+        self._nodes, self._streams, self._asked = nodes, streams, asked
+        self._size, self._first = size, first
+        self._checkpoint, self._before = checkpoint, checkpoint.get(asked.phase)
+        self.variants = asked.votes - first * size
+        self.blocks = -(-self.variants // size)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_checkpoint": None, "_before": None}
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Counted:
+        assert isinstance(classifier, NodeClassifier)
+        sampler, (phase, total), votes = classifier.cargo, self._asked, Counted(0, {}, False).votes
+        for block in range(self._first + blocks.start, self._first + blocks.stop):
+            count = min(self._size, total - block * self._size)
+            samples = sampler.draw(count, self._streams.voting(phase, block))
+            with blaming_model():
+                for rows in classifier.rows(samples, self._nodes):
+                    votes = added(votes, classifier.votes(rows))
+                    if stop.is_set():
+                        return Counted(0, {}, False)
+        return Counted(len(blocks), votes, sampler.nodes._graph_attrs.was_read)
+
+    def combine(self, answers: Sequence[Counted]) -> Counted:
+        return _sum(*answers)
+
+    def folded(self, answer: Counted) -> None:
+        self._checkpoint.put(self._asked.phase, _sum(self._before, answer))
+
+
+def _sum(first: Counted, *others: Counted) -> Counted:
+    for other in others:
+        read = first.read_graph_attrs or other.read_graph_attrs
+        first = Counted(first.blocks + other.blocks, added(first.votes, other.votes), read)
+    return first

@@ -1,0 +1,82 @@
+"""Verification of nodes. Each has a search of its own, and those of a group share the answers."""
+
+from threading import Event
+
+from graphcert._engine.jobs import Job, Request
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import blaming_model
+from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.verification.search import Found, Question, search
+from graphcert._methods.verification.verifying import Verifying
+from graphcert._noise.samples import unperturbed
+from graphcert._results.proof import Proof
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model
+from graphcert.models._nodes.at_node import Answers, AtNode
+from graphcert.models._nodes.classifier import NodeClassifier
+
+_GROUP = 64
+
+
+class NodeSearches(NodeWork[Proof]):
+    def __init__(self, verifying: Verifying, graph: Graph) -> None:
+        self._verifying, self.cargo = verifying, Places(verifying.method.regions._pairs, graph)
+
+    def jobs(self, model: Model, targets: Targets[Proof]) -> list[Job[None]]:
+        question = self._verifying.question(model, self.cargo)
+
+        def job(group: range) -> Job[None]:
+            results = yield _Searches(question, targets.nodes[group])
+            read = any(found.read_graph_attrs for found in results)
+            for index, found in zip(group, results, strict=True):
+                found.read_graph_attrs = read
+                proof = self._verifying.proof(self.cargo, found)
+                proof.stores_graph = False
+                targets.settle(index, proof)
+
+        return list(map(job, targets.groups(_GROUP)))
+
+
+class _Searches(Request[list[Found]]):
+    def __init__(self, question: Question, nodes: Array) -> None:
+        self._asked, self._nodes = question[1:], nodes
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Found]:
+        assert isinstance(classifier, NodeClassifier)
+        question = Question(classifier.cargo, *self._asked)
+        # Variants with edge features are not told apart by their edges alone.
+        remember = len(self._nodes) > 1 and question.places.graph.edge_features is None
+        answers = Answers(classifier, self._nodes, remember=remember)
+        models = (AtNode(answers, i) for i in range(len(self._nodes)) if not stop.is_set())
+        named = classifier.classes, classifier.known
+        return [search(Classifier(model, *named), question, stop) for model in models]
+
+
+class NodeAnswers(NodeWork[tuple[Label, bool]]):
+    """The model's own labels, and whether it read the graph-level attributes."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.cargo = graph
+
+    def jobs(self, model: Model, targets: Targets[tuple[Label, bool]]) -> list[Job[None]]:
+        def job() -> Job[None]:
+            labels, read = yield _Labels(targets.nodes)
+            for index, label in enumerate(labels):
+                targets.settle(index, (label, read))
+
+        return [job()]
+
+
+class _Labels(Request[tuple[list[Label], bool]]):
+    def __init__(self, nodes: Array) -> None:
+        self._nodes = nodes
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[list[Label], bool]:
+        assert isinstance(classifier, NodeClassifier)
+        sample = unperturbed(classifier.cargo)
+        sample.nodes = sample.nodes._watched()
+        with blaming_model():
+            labels = classifier.by_itself().answers(sample, self._nodes)
+        return labels, sample.nodes._graph_attrs.was_read

@@ -1,0 +1,1 @@
+"""Models that answer for each node. Nothing here imports torch."""

@@ -1,0 +1,101 @@
+"""Turns what a model returns for all nodes into the labels of some."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import column
+from graphcert._noise.samples import Samples, chunks
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier, answered
+from graphcert.models._model import Model
+
+# Answers for so many pairs of a sample and a node are held at once.
+_MOST_ROWS = 1 << 20
+
+# For each label, its votes at each node.
+NodeVotes = dict[Label, Array]
+
+
+class NodeClassifier(Classifier):
+    """Its `outputs` join the answers at a few `watched` nodes, so that the checks of a model of
+    graphs apply. `cargo` reaches each worker with it, once, and so need not travel in requests."""
+
+    cargo: Any = None
+
+    def __init__(
+        self, model: Model, classes: Sequence[Label] | None, known: Iterable[Label], watched: Array
+    ) -> None:
+        super().__init__(model, classes, known)
+        self._watched = watched
+
+    def by_itself(self) -> "NodeClassifier":
+        return NodeClassifier(self.model.by_itself(), self.classes, self.known, self._watched)
+
+    def rows(self, samples: Samples, nodes: Array) -> Iterator[Array]:
+        """Labels of shape (samples, nodes), or scores with a further axis, a call at a time."""
+        for part in chunks(samples, max(1, _MOST_ROWS // len(nodes))):
+            yield from answered(self.model, part, lambda each: _rows(self.model, each, nodes))
+
+    def votes(self, rows: Array) -> NodeVotes:
+        count = rows.shape[1]
+        codes, labels = super().decode(rows.reshape(-1, *rows.shape[2:]))
+        cells = codes.reshape(-1, count) * count + np.arange(count)
+        table = np.bincount(cells.ravel(), minlength=len(labels) * count).reshape(-1, count)
+        return {label: row for label, row in zip(labels, table, strict=True) if row.any()}
+
+    def answers(self, sample: Samples, nodes: Array) -> list[Label]:
+        """On one sample; None where the model returns NaN."""
+        ((rows,),) = self.rows(sample, nodes)
+        known = np.ones(len(nodes), bool)
+        if rows.dtype.kind == "f":
+            known = ~np.isnan(rows).reshape(len(nodes), -1).any(axis=1)
+        codes, labels = super().decode(rows[known])
+        found = iter(codes.tolist())
+        return [labels[next(found)] if each else None for each in known.tolist()]
+
+    def outputs(self, samples: Samples) -> Iterator[Array]:
+        for rows in self.rows(samples, self._watched):
+            if rows.ndim == 3:
+                yield rows.reshape(len(rows), -1)
+            else:
+                yield np.fromiter(map(tuple, rows.tolist()), object, len(rows))
+
+    def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:
+        """Checks the answers at all watched nodes, and gives those at the first."""
+        if output.ndim == 1:
+            rows = column([label for labels in output for label in labels])
+        else:
+            rows = output.reshape(len(output) * len(self._watched), -1)
+        codes, labels = super().decode(rows)
+        return codes[:: len(self._watched)], labels
+
+
+def added(first: NodeVotes, second: NodeVotes) -> NodeVotes:
+    return first | {label: votes + first.get(label, 0) for label, votes in second.items()}
+
+
+def _rows(model: Model, samples: Samples, nodes: Array) -> Array:
+    if (own := model.rows(samples, nodes)) is not None:
+        return own
+    return np.asarray(by_node(model(samples), len(samples), samples.num_nodes)[:, nodes])
+
+
+def by_node(output: Any, count: int, nodes: int) -> Array:
+    """With an axis for the samples and one for the nodes, which the model may have joined."""
+    try:
+        listed = not hasattr(output, "__array__") and any(np.ndim(row) for row in output)
+        rows = np.array([column(row) for row in output]) if listed else column(output)
+    except (TypeError, ValueError):
+        rows = np.array(None)
+    if rows.shape[:2] == (count, nodes) and rows.ndim <= 3:
+        return rows
+    if rows.ndim in (1, 2) and len(rows) == count * nodes:
+        return rows.reshape(count, nodes, *rows.shape[1:])
+    raise GraphCertError(
+        f"For {count} samples of {nodes:,} nodes the model returned a {type(output).__name__} of "
+        f"shape {rows.shape}. Return labels of shape ({count}, {nodes}), or scores of shape "
+        f"({count}, {nodes}, classes). A model of whole graphs goes to certify."
+    )

@@ -1,0 +1,122 @@
+"""What a built-in model of nodes reads: their features, or else labels and numeric attributes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._types import Array
+from graphcert.models._vocabulary import label_key, label_keys
+
+_MOST_LABELS = 1_024
+# Features with fewer cells set than this are like words, and are compared by their direction.
+_LIKE_WORDS = 0.25
+
+
+class NodeEncoding(NamedTuple):
+    """The columns: features that are like `words`, in rows of length 1; one for each of `labels`;
+    and the data that `sources` name, with `widths` columns each, less `mean` and over `scale`."""
+
+    words: Array
+    labels: Array
+    sources: Array
+    widths: Array
+    mean: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, nodes: Nodes, *, everything: bool = False) -> "NodeEncoding":
+        """With `everything`, it reads labels and attributes beside the features."""
+        x, words, labels = nodes.features, 0, np.empty(0, np.uint64)
+        if x is not None and _cells_set(x) < _LIKE_WORDS * x.shape[0] * x.shape[1]:
+            words = x.shape[1]
+        data = {key: a for key, a in _numeric(nodes) if everything or x is None or key == _FEATURES}
+        data = {key: _finite(dense(a)) for key, a in data.items() if key != _FEATURES or not words}
+        if x is None or (everything and "label" in nodes):
+            labels, counts = np.unique(label_keys(nodes), return_counts=True)
+            labels = np.sort(labels[np.argsort(-counts, kind="stable")[:_MOST_LABELS]])
+        table = np.hstack([np.empty((len(nodes), 0), np.float32), *data.values()])
+        mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
+        return cls(
+            np.array([words], np.uint64),
+            labels,
+            np.array(list(data), np.uint64),
+            np.array([a.shape[1] for a in data.values()], np.uint64),
+            np.where(spread > 0, mean, 0).astype(np.float32),
+            np.where(spread > 0, spread, 1).astype(np.float32),
+        )
+
+    def checked(self) -> "NodeEncoding":
+        """For one from a file."""
+        types = [array.dtype.name for array in self if array.ndim == 1]
+        columns = {len(self.mean), len(self.scale), sum(self.widths.tolist())}
+        paired = len(self.words) == 1 and len(self.sources) == len(self.widths)
+        if types != ["uint64"] * 4 + ["float32"] * 2 or len(columns) > 1 or not paired:
+            raise ValueError("its encoding of nodes does not fit together")
+        return self
+
+    @property
+    def width(self) -> int:
+        return int(self.words[0]) + len(self.labels) + len(self.mean)
+
+    def __call__(self, nodes: Nodes) -> Features:
+        """Each row depends on its own node alone. A label that training did not see is zeros."""
+        data, parts = dict(_numeric(nodes)), []
+        if words := int(self.words[0]):
+            x = sparse.csr_array(_found(data, _FEATURES, words), dtype=np.float32)
+            parts.append(unit_rows(x, _finite(x.data)))
+        if len(self.labels):
+            keys = label_keys(nodes)
+            rows = np.flatnonzero(np.isin(keys, self.labels))
+            cells = rows, np.searchsorted(self.labels, keys[rows])
+            shape = (len(nodes), len(self.labels))
+            parts.append(sparse.csr_array((np.ones(len(rows), np.float32), cells), shape))
+        if len(self.mean):
+            named = zip(self.sources.tolist(), self.widths.tolist(), strict=True)
+            table = np.hstack([dense(_found(data, *each)) for each in named], dtype=np.float32)
+            parts.append((_finite(table) - self.mean) / self.scale)
+        return parts[0] if len(parts) == 1 else sparse.hstack(parts, "csr", np.float32)
+
+
+_FEATURES = label_key(None)
+
+
+def unit_rows(x: Features, values: Array) -> Features:
+    """A CSR matrix with these values, in rows of length 1 or 0."""
+    squares = sparse.csr_array((values**2, x.indices, x.indptr), x.shape)
+    lengths = np.sqrt(squares @ np.ones(x.shape[1], values.dtype)).clip(1e-30)
+    scaled = values / np.repeat(lengths, np.diff(x.indptr))
+    return sparse.csr_array((scaled, x.indices, x.indptr), x.shape)
+
+
+def _cells_set(x: Features) -> int:
+    return int(x.nnz if is_sparse(x) else np.count_nonzero(x))
+
+
+def _numeric(nodes: Nodes) -> Iterator[tuple[int, Features]]:
+    if nodes.features is not None and nodes.features.shape[1]:
+        yield _FEATURES, nodes.features
+    for name, values in nodes.attrs.items():
+        if values.dtype.kind in "biuf" and values.size and name not in ("id", "label"):
+            yield label_key(name), values.reshape(len(nodes), -1)
+
+
+def _found(data: dict[int, Features], source: int, width: int) -> Features:
+    if source not in data or data[source].shape[1] != width:
+        raise GraphCertError(
+            "This graph lacks node features or attributes that the model was trained on, or has "
+            "another number of them. Give a graph like the one that it was trained on."
+        )
+    return data[source]
+
+
+def _finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise GraphCertError(
+            "The node features or numeric attributes hold NaN or infinity. Fill those in first."
+        )
+    return values

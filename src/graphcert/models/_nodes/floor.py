@@ -1,0 +1,124 @@
+"""The floor for nodes: a linear model, alone or on a graph of nearest neighbours by features."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._model import Batching
+from graphcert.models._nodes.encoding import NodeEncoding, unit_rows
+from graphcert.models._nodes.head import Head, Layers, stored_parts
+from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._nodes.linear import fitted_layer
+
+_NEIGHBOURS = (0, 10, 30)
+# Neighbours are sought among so many nodes at most, so that the cost is not quadratic.
+_POOL, _QUERIES = 8_192, 512
+
+
+class Blind(Head):
+    """With `neighbours`, rows are averaged twice over each node and those most like it."""
+
+    def __init__(self, encoding: NodeEncoding, layers: Layers, neighbours: int) -> None:
+        super().__init__(encoding, layers)
+        self.neighbours = neighbours
+
+    @classmethod
+    def stored(cls, state: dict[str, Array], classes: int) -> "Blind":
+        (neighbours,) = state["neighbours"].tolist()
+        if not 0 <= neighbours <= _POOL:
+            raise ValueError(f"it cannot read {neighbours} neighbours")
+        return cls(*stored_parts(state, [classes]), int(neighbours))
+
+    def state(self) -> dict[str, Array]:
+        return {**super().state(), "neighbours": np.array([self.neighbours])}
+
+    def batching(self) -> Batching:
+        return "exact"
+
+    def rows(self, samples: Samples, nodes: Array) -> Array:
+        data = samples.nodes
+        scores = self._first.get(data, lambda: self.scores_of(data, nodes), nodes.tobytes())
+        return np.broadcast_to(scores, (len(samples), *scores.shape))
+
+    def scores_of(self, data: Nodes, nodes: Array) -> Array:
+        (weight, bias), averages = self.layers[0], _Averages(self.encoding, data, nodes)
+        # A sparse product takes each row by itself, so no score depends on the other targets.
+        rows = sparse.csr_array(averages.x) @ weight
+        return np.asarray(averages.of(rows, self.neighbours) + bias)
+
+
+class _Averages:
+    """`x` has the rows of the pool, which is spread evenly over all nodes, and of `nodes`."""
+
+    def __init__(self, encoding: NodeEncoding, data: Nodes, nodes: Array) -> None:
+        pool = np.arange(0, len(data), -(-len(data) // _POOL))
+        members = np.union1d(pool, nodes)
+        self.x = encoding(data._taken(members))
+        self._pool, self._own = np.searchsorted(members, pool), np.searchsorted(members, nodes)
+        self._nearest: Array | None = None
+
+    def of(self, rows: Features, neighbours: int) -> Features:
+        """Rows like those of `x`, averaged, for the nodes."""
+        if not neighbours:
+            return rows[self._own]
+        if self._nearest is None:
+            self._nearest = _nearest(self.x, self._pool, max(neighbours, *_NEIGHBOURS) + 1)
+        nearest = self._nearest[:, : neighbours + 1]
+        count, each = nearest.shape
+        weights, starts = np.full(nearest.size, 1 / each), each * np.arange(count + 1)
+        step = sparse.csr_array((weights, nearest.ravel(), starts), (count, count))
+        return step[self._own] @ (step @ rows)
+
+
+def _nearest(x: Features, pool: Array, count: int) -> Array:
+    """For each row: itself, and then the pool's others by their cosine with it."""
+    x = sparse.csr_array(x, dtype=np.float64)
+    x, count, found = unit_rows(x, x.data), min(count, len(pool)) - 1, []
+    x = x if x.nnz < 0.1 * x.shape[0] * x.shape[1] else x.toarray()
+    others = x[pool].T.tocsr() if is_sparse(x) else x[pool].T
+    for first in range(0, x.shape[0], _QUERIES):
+        rows = np.arange(first, min(x.shape[0], first + _QUERIES))
+        # Rounded, so that the last bits of a product of matrices break no tie.
+        distance = -dense(x[rows] @ others).astype(np.float32)
+        distance[rows[:, None] == pool] = np.inf
+        near = np.argpartition(distance, count, axis=1)[:, :count]
+        order = np.take_along_axis(distance, near, 1).argsort(axis=1, kind="stable")
+        found.append(np.column_stack([rows, pool[np.take_along_axis(near, order, 1)]]))
+    return np.concatenate(found)
+
+
+def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
+    """The simplest first, each with its accuracy in cross-validation on the training nodes."""
+    data, own = lessons.data(lessons.shown), np.searchsorted(lessons.shown, lessons.nodes)
+    encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
+    # Under noise on the features, each sample would need a graph of neighbours of its own.
+    fixed = lessons.noise is None or not lessons.noise._features
+    for encoding in {each.width: each for each in encodings}.values():
+        averages = _Averages(encoding, data, own)
+        for neighbours in _NEIGHBOURS if fixed else [0]:
+            *layer, share = fitted_layer(averages.of(averages.x, neighbours), lessons.targets)
+            yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
+
+
+def baseline_accuracies(train: Graph, graph: Graph, nodes: Array) -> dict[str, float]:
+    """As for graphs. `train` has the training nodes' classes alone. No node is hidden from the
+    floor, which errs against the certificates."""
+    assert train.node_y is not None and graph.node_y is not None
+    taught = np.flatnonzero(np.not_equal(train.node_y, None))  # type: ignore[call-overload]
+    lessons = Lessons(train, taught, None, None, 0)
+    nodes = nodes[np.not_equal(graph.node_y[nodes], None)]  # type: ignore[call-overload]
+    if not len(nodes):
+        return {}
+    position = {label: i for i, label in enumerate(lessons.classes)}
+    truth = np.array([position.get(label, -1) for label in graph.node_y[nodes].tolist()])
+    answers = (head.scores_of(graph.nodes, nodes).argmax(axis=1) for head, _ in candidates(lessons))
+    return {
+        "majority": float(np.mean(truth == np.bincount(lessons.targets).argmax())),
+        "edge_blind": float(max(np.mean(each == truth) for each in answers)),
+    }

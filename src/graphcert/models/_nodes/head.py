@@ -1,0 +1,117 @@
+"""What a built-in learns from the nodes of a graph."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.sparse import is_sparse
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
+from graphcert.models._model import Batching, Model
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.local import Local, Remembered
+from graphcert.models._nodes.reach import Reach
+
+# For each layer a weight, with a row for each input, and a bias.
+Layers = Sequence[tuple[Array, Array]]
+
+
+class Head(Model):
+    """It scores each sample by itself, with no state and no random numbers."""
+
+    _reads_edge_features = False
+    # Of the built-in that it belongs to.
+    title = ""
+
+    def __init__(self, encoding: NodeEncoding, layers: Layers) -> None:
+        self.encoding = encoding
+        self.layers = [tuple(np.ascontiguousarray(a, np.float32) for a in each) for each in layers]
+        self._first: Remembered[Any] = Remembered()
+
+    @abstractmethod
+    def rows(self, samples: Samples, nodes: Array) -> Array: ...
+
+    def __call__(self, samples: Samples) -> Array:
+        return self.rows(samples, np.arange(samples.num_nodes))
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return len(samples)
+
+    def may_be_local(self) -> bool:
+        return True
+
+    def fresh(self) -> Self:
+        """A copy that holds on to no graph's data."""
+        fresh = copy.copy(self)
+        fresh._first = Remembered()
+        return fresh
+
+    def state(self) -> dict[str, Array]:
+        state = self.encoding._asdict()
+        for i, (weight, bias) in enumerate(self.layers):
+            state[f"weight.{i}"], state[f"bias.{i}"] = weight, bias
+        return state
+
+    def __repr__(self) -> str:
+        return self.title
+
+
+def stored_parts(state: dict[str, Array], widths: Sequence[int]) -> tuple[NodeEncoding, Layers]:
+    """From a file. `widths` are those of the layers' outputs."""
+    encoding = NodeEncoding(*(state[name] for name in NodeEncoding._fields)).checked()
+    layers = [(state[f"weight.{i}"], state[f"bias.{i}"]) for i in range(len(widths))]
+    for (weight, bias), inputs, outputs in zip(
+        layers, [encoding.width, *widths], widths, strict=False
+    ):
+        if weight.shape != (inputs, outputs) or bias.shape != (outputs,):
+            raise ValueError("a layer does not have the shape that its settings give")
+    return encoding, layers
+
+
+class Convolutions(Head, Local):
+    """Each layer multiplies, takes `steps` of GCN's averaging and adds. ReLUs lie between."""
+
+    def __init__(self, encoding: NodeEncoding, layers: Layers, steps: int) -> None:
+        super().__init__(encoding, layers)
+        self._steps, self.depth = steps, 1 + steps * len(layers)
+        self._all_rows = False
+
+    def reach(self) -> int:
+        return self.depth
+
+    def batching(self) -> Batching:
+        return "exact" if len(self.layers) == 1 else "rounded"
+
+    def by_itself(self) -> Model:
+        own = copy.copy(self)
+        # How a product of matrices rounds depends on their size, and so on the targets.
+        own._all_rows = self.batching() != "exact"
+        return own
+
+    def rows(self, samples: Samples, nodes: Array) -> Array:
+        if self._all_rows:
+            return np.asarray(self.local_rows(samples, np.arange(samples.num_nodes))[:, nodes])
+        return self.local_rows(samples, nodes)
+
+    def most_nodes(self, nodes: Nodes) -> int:
+        stays_sparse = is_sparse(nodes.features) and self.encoding.words.any()
+        return len(nodes) if stays_sparse else super().most_nodes(nodes)
+
+    def first_rows(self, nodes: Nodes) -> list[Array]:
+        return [self.encoding(nodes) @ self.layers[0][0]]
+
+    def last_rows(self, reach: Reach, first: Sequence[Array], tile: Samples) -> Array:
+        x, level = first[0], 0
+        for number, (weight, bias) in enumerate(self.layers):
+            x = np.maximum(x, 0, out=x) @ weight if number else x
+            for _ in range(self._steps):
+                x, level = reach.spread(x, level, "gcn")
+            x += bias
+        return x
+
+    def widest(self, reach: Reach) -> int:
+        return 4 * max(reach.sizes[2:]) * max(len(bias) for _, bias in self.layers)

@@ -1,0 +1,92 @@
+"""What a model of nodes is trained on: the graph without its hidden nodes, and noisy copies."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import factorize
+from graphcert._graphs.neighbours import Neighbours
+from graphcert._graphs.node_classes import NO_CLASSES, chosen_nodes, class_counts
+from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.targets import refuse_values_as_classes
+from graphcert._noise.flipped_features import FlippedFeatures
+from graphcert._noise.noise import Noise, adds_edges, is_certain
+from graphcert._noise.samples import chunks
+from graphcert._types import Array
+
+# Training on graphs keys its streams by (0, 1, turn, graph).
+_STREAM = (0, 2)
+_COPIES_PER_DRAW = 16
+
+
+class Lessons:
+    """`nodes` have the classes at the positions `targets` of `classes`."""
+
+    def __init__(
+        self, graph: Graph, nodes: Any, hidden: Any, noise: Noise | None, seed: int
+    ) -> None:
+        self.graph, self.noise, self.seed = graph, noise, seed
+        self.nodes = chosen_nodes(graph, nodes)
+        shown = np.ones(graph.num_nodes, bool)
+        if hidden is not None:
+            shown[chosen_nodes(graph, hidden, "hidden", least=0)] = False
+        if not shown[self.nodes].all():
+            raise GraphCertError(
+                f"{np.count_nonzero(~shown[self.nodes]):,} of the nodes to train on are also "
+                "hidden. Hide the test nodes alone."
+            )
+        if graph.node_y is None:
+            raise GraphCertError(NO_CLASSES)
+        codes, labels = factorize(graph.node_y[self.nodes])
+        self.classes = tuple(class_counts(graph.node_y[self.nodes]))
+        if None in labels:
+            raise GraphCertError(
+                f"{np.count_nonzero(codes == labels.index(None)):,} of the {len(codes):,} nodes "
+                "to train on have no class. Leave them out, as split_nodes does."
+            )
+        if len(labels) < 2:
+            raise GraphCertError(f"Training needs two classes or more; these nodes have {labels}.")
+        refuse_values_as_classes(labels, len(codes), "nodes")
+        self.targets: Array = np.array([self.classes.index(label) for label in labels])[codes]
+        self.shown = np.flatnonzero(shown)
+        kept = shown[graph.edges].all(axis=1)
+        self._visible = graph._without_classes()._with_edges(graph.edges[kept], None)
+
+    @property
+    def varies(self) -> bool:
+        return self.noise is not None and not is_certain(self.noise)
+
+    def data(self, members: Array) -> Nodes:
+        nodes = self.graph.nodes
+        return nodes if len(members) == len(nodes) else nodes._taken(members)
+
+    def within(self, hops: int) -> Array:
+        """The sorted nodes that can reach a training node in so many hops, in any copy."""
+        if self.noise is not None and adds_edges(self.noise):
+            return self.shown
+        return np.sort(Neighbours(self.graph.num_nodes, self._visible.edges).near(self.nodes, hops))
+
+    def copies(self, members: Array) -> Iterator[tuple[Nodes | None, Array]]:
+        """Without end, the edges among these nodes, numbered by their order; and before them the
+        nodes' data, if the noise changes it."""
+        number = np.full(self.graph.num_nodes, -1)
+        number[members] = np.arange(len(members))
+
+        def among(edges: Array) -> Array:
+            edges = number[edges]
+            return np.asarray(edges[(edges >= 0).all(axis=1)])
+
+        if self.noise is None:
+            yield from itertools.repeat((None, among(self._visible.edges)))
+            return
+        sampler = self.noise._sampler(self._visible, _COPIES_PER_DRAW)
+        for turn in itertools.count():
+            stream = np.random.SeedSequence(self.seed, spawn_key=(*_STREAM, turn, 0))
+            for one in chunks(sampler.draw(min(_COPIES_PER_DRAW, sampler.block_size), stream), 1):
+                first = np.ones(len(members), np.uint64)
+                own = one._nodes_in(members, first) if isinstance(one, FlippedFeatures) else None
+                yield own, among(one.edges)

@@ -1,0 +1,225 @@
+"""The rows that some targets need in some samples, and the sums between them.
+
+A value that depends on a node's neighbourhood of h hops has its rows at level h. There, the first
+sample of the tile stands for every other in which that neighbourhood is the same.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit, uncounted
+from graphcert._types import Array
+from graphcert.models._nodes.surroundings import IN, Surroundings
+
+
+class Level(NamedTuple):
+    """Slot s has a row for each sample in `kept[s]`, from `first[s]` on."""
+
+    kept: Array
+    changed: Array
+    first: Array
+
+
+class Arcs(NamedTuple):
+    """Row r of a level has the arcs `starts[r]:starts[r + 1]`. An added loop has the entry -1."""
+
+    starts: Array
+    own: Array
+    other: Array
+    lane: Array
+    entry: Array
+
+
+class Reach:
+    """`targets` are slots. Unless the data varies, the rows of level 0 are those of all nodes."""
+
+    def __init__(self, around: Surroundings, targets: range, lanes: range, varies: bool) -> None:
+        self.around, self._targets, self._lanes = around, targets, lanes
+        kept = np.zeros_like(around.changed)
+        kept[-1, targets.start : targets.stop] = (1 << lanes.stop) - (1 << lanes.start)
+        _keep_needed(around, kept)
+        ends = np.bitwise_count(kept).cumsum(axis=1, dtype=np.int64)
+        first = ends - np.bitwise_count(kept)
+        self.sizes: list[int] = ends[:, -1].tolist()
+        if not varies:
+            first[0], self.sizes[0] = around.nodes, 0
+        self._levels = [Level(*each) for each in zip(kept, around.changed, first, strict=True)]
+        self._scales: Array | None = None
+
+    def count_arcs(self, level: int) -> int:
+        """At least as many as `arcs` gives."""
+        around, kept = self.around, self._levels[level].kept
+        words = np.repeat(kept[: len(around.starts) - 1], np.diff(around.starts)) & around.lanes
+        return int(np.bitwise_count(words).sum()) + self.sizes[level]
+
+    def kept(self, level: int) -> Array:
+        """For each slot, a word of the samples that have a row."""
+        return self._levels[level].kept
+
+    def owners(self, level: int) -> tuple[Array, Array]:
+        """Each row's slot and sample."""
+        return _owners(self._levels[level].kept, self.sizes[level])
+
+    def rows(self, level: int, slots: Array, lanes: Array) -> Array:
+        return _rows(self._levels[level], slots, lanes)
+
+    def of_targets(self, level: int) -> Array:
+        """Of shape (samples, targets)."""
+        lanes, slots = np.meshgrid(self._lanes, self._targets, indexing="ij")
+        found = self.rows(level, slots.ravel().astype(np.int32), lanes.ravel().astype(np.uint8))
+        return found.reshape(lanes.shape)
+
+    def arcs(self, level: int, way: int, *, edges: bool, loops: bool, added: bool) -> Arcs:
+        """Those between two nodes, the samples' self loops, and last one added at every node."""
+        own, starts = self._levels[level], np.zeros(self.sizes[level] + 2, np.int64)
+        _count_arcs(self.around, own, way, edges, loops, starts)
+        starts[2:] += added
+        starts = starts.cumsum()
+        types = (np.int32, np.int32, np.uint8, np.int64)
+        found = Arcs(starts, *(np.empty(starts[-1], kind) for kind in types))
+        _list_arcs(self.around, own, way, edges, loops, added, found)
+        return found._replace(starts=starts[:-1])
+
+    def spread(
+        self, x: Array, level: int, how: Literal["sum", "mean", "gcn"], own: float = 0.0
+    ) -> tuple[Array, int]:
+        """Each node's in-neighbours' rows combined, plus `own` times its own; and their level.
+
+        "gcn" gives each node one self loop, and divides by the roots of both ends' in-degrees.
+        """
+        to = 1 + max(level, how == "gcn")
+        out = np.empty((self.sizes[to], x.shape[1]), np.float32)
+        scales = self._gcn_scales() if how == "gcn" else np.empty(0, np.float32)
+        levels = (self._levels[to], self._levels[level], self._levels[1])
+        x = np.ascontiguousarray(x, np.float32)
+        _spread(self.around, *levels, scales, how == "gcn", how == "mean", np.float32(own), x, out)
+        return out, to
+
+    def _gcn_scales(self) -> Array:
+        if self._scales is None:
+            counts = np.zeros(self.sizes[1] + 2, np.int64)
+            _count_arcs(self.around, self._levels[1], IN, True, False, counts)
+            self._scales = 1 / np.sqrt(counts[2:] + 1, dtype=np.float32)
+        return self._scales
+
+
+@uncounted
+def _row(level: Level, slot: Any, lane: Any) -> Any:
+    bit = ONE << np.uint64(lane)
+    before = bit - ONE if level.changed[slot] & bit else ZERO
+    return np.uint64(level.first[slot] + count_bits(level.kept[slot] & before))
+
+
+@kernel
+def _keep_needed(around: Surroundings, kept: Array) -> None:
+    """From what the last level needs, fill in what each level keeps."""
+    for level in range(len(kept) - 1, -1, -1):
+        for slot in range(around.within[len(kept) - 1 - level]):
+            needed, changed = kept[level, slot], around.changed[level, slot]
+            word = (needed & changed) | (ONE if needed & ~changed else ZERO)
+            kept[level, slot] = word
+            if level and word:
+                kept[level - 1, slot] |= word
+                for arc in range(around.starts[slot], around.starts[slot + 1]):
+                    kept[level - 1, around.other[arc]] |= word & around.lanes[arc]
+
+
+@kernel
+def _owners(kept: Array, size: int) -> tuple[Array, Array]:
+    slots, lanes, row = np.empty(size, np.int32), np.empty(size, np.uint8), 0
+    for slot in range(len(kept) * (size > 0)):
+        word = kept[slot]
+        while word != ZERO:
+            slots[row], lanes[row] = slot, lowest_bit(word)
+            word, row = word & (word - ONE), row + 1
+    return slots, lanes
+
+
+@kernel
+def _rows(level: Level, slots: Array, lanes: Array) -> Array:
+    rows = np.empty(len(slots), np.int64)
+    for i in range(len(slots)):
+        rows[i] = _row(level, slots[i], lanes[i])
+    return rows
+
+
+@kernel
+def _count_arcs(
+    around: Surroundings, level: Level, way: int, edges: bool, loops: bool, counts: Array
+) -> None:
+    """Row r's count goes to `counts[r + 2]`."""
+    for slot in range(len(around.starts) - 1):
+        for arc in range(around.starts[slot], around.starts[slot + 1]):
+            if around.way[arc] & way and (loops if around.other[arc] == slot else edges):
+                word = around.lanes[arc] & level.kept[slot]
+                while word != ZERO:
+                    counts[_row(level, slot, lowest_bit(word)) + np.uint64(2)] += 1
+                    word &= word - ONE
+
+
+@kernel
+def _list_arcs(
+    around: Surroundings, level: Level, way: int, edges: bool, loops: bool, added: bool, out: Arcs
+) -> None:
+    for slot in range(len(around.starts) - 1):
+        end = around.starts[slot + 1]
+        for arc in range(around.starts[slot], end + added):
+            word, other, entry = level.kept[slot], slot, -1
+            if arc < end:
+                word, other = word & around.lanes[arc], around.other[arc]
+                entry = around.entry[arc]
+                if not (around.way[arc] & way and (loops if other == slot else edges)):
+                    continue
+            while word != ZERO:
+                lane = lowest_bit(word)
+                cursor = _row(level, slot, lane) + ONE
+                at = out.starts[cursor]
+                out.own[at], out.other[at], out.lane[at], out.entry[at] = slot, other, lane, entry
+                out.starts[cursor], word = at + 1, word & (word - ONE)
+
+
+@kernel
+def _spread(
+    around: Surroundings,
+    to: Level,
+    source: Level,
+    degrees: Level,
+    scales: Array,
+    gcn: bool,
+    mean: bool,
+    own: Any,
+    x: Array,
+    out: Array,
+) -> None:
+    """A row adds its terms in the order of the entries, whatever the other samples hold."""
+    one, counts = np.float32(1), np.empty(64, np.float32)
+    for slot in range(len(around.starts) - 1):
+        kept, first = to.kept[slot], to.first[slot]
+        if kept == ZERO:
+            continue
+        out[first : first + count_bits(kept)] = 0
+        counts[:] = 0
+        for arc in range(around.starts[slot], around.starts[slot + 1]):
+            other, word = around.other[arc], around.lanes[arc] & kept
+            if not around.way[arc] & IN or (gcn and other == slot):
+                continue
+            while word != ZERO:
+                lane = lowest_bit(word)
+                row, read = _row(to, slot, lane), _row(source, other, lane)
+                weight = scales[_row(degrees, other, lane)] if gcn else one
+                for column in range(x.shape[1]):
+                    out[row, column] += weight * x[read, column]
+                counts[lane] += one
+                word &= word - ONE
+        while kept != ZERO:
+            lane = lowest_bit(kept)
+            row, read = _row(to, slot, lane), _row(source, slot, lane)
+            scale = one / max(one, counts[lane]) if mean else one
+            itself = own
+            if gcn:
+                scale = scales[_row(degrees, slot, lane)]
+                itself = own + scale * scale
+            for column in range(x.shape[1]):
+                out[row, column] = scale * out[row, column] + itself * x[read, column]
+            kept &= kept - ONE

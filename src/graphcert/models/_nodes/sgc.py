@@ -1,0 +1,92 @@
+"""A graph convolution without its nonlinearities."""
+
+from itertools import islice
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from scipy import sparse
+
+from graphcert._errors import GraphCertError, whole_number
+from graphcert._graphs.edges import as_arcs
+from graphcert._graphs.sparse import Features, is_sparse
+from graphcert._noise.noise import Noise
+from graphcert._types import Array
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.head import Convolutions, Head, stored_parts
+from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._nodes.linear import fitted_layer
+
+# Noisy copies are drawn until they give about so many rows to train on.
+_ROWS, _MOST_COPIES = 2_000, 16
+_MOST_HOPS = 16
+
+
+class SGC(BuiltIn):
+    """A model of nodes (Wu et al., 2019): their features are averaged over `hops` steps, as in a
+    GCN, and a linear model reads the result. It trains in seconds, and needs no PyTorch.
+
+    Nodes without features are read by their labels and numeric attributes.
+    """
+
+    def __init__(self, hops: int = 2) -> None:
+        self.hops = whole_number(hops, "hops", 1)
+        if self.hops > _MOST_HOPS:
+            raise GraphCertError(f"hops may be {_MOST_HOPS} at most; got {hops}.")
+
+    def fit_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        hidden: Any = None,
+        noise: Noise | None = None,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on the classes of `nodes`, and with `noise` on noisy copies of the graph.
+
+        `hidden` nodes, such as the test nodes, are removed meanwhile. Returns the model.
+        """
+        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+
+    def _head_for(self, lessons: Lessons) -> Head:
+        encoding = NodeEncoding.of(lessons.data(lessons.shown))
+        members = lessons.within(self.hops + 1)
+        clean, own = encoding(lessons.data(members)), np.searchsorted(members, lessons.nodes)
+        copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if lessons.varies else 1
+        rows = []
+        for nodes, edges in islice(lessons.copies(members), copies):
+            step = _averaging(len(members), edges, lessons.graph.directed)
+            rows.append(
+                _averaged(step, self.hops, own, clean if nodes is None else encoding(nodes))
+            )
+        stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
+        weight, bias, _ = fitted_layer(stacked, lessons.targets, copies)
+        return Convolutions(encoding, [(weight, bias)], self.hops)
+
+    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+        return Convolutions(*stored_parts(state, [classes]), self.hops)
+
+    def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:
+        raise GraphCertError(
+            "SGC is a model of nodes. Train it with fit_nodes (--task node), or use a model of "
+            "whole graphs, such as WL."
+        )
+
+    _fit = _scores = _state = _restore = _refuse_graphs
+
+
+def _averaging(count: int, edges: Array, directed: bool) -> Features:
+    """GCN's matrix, with a row for each node that receives."""
+    source, target = as_arcs(edges[edges[:, 0] != edges[:, 1]], count, directed)[0].T
+    source, target = (np.append(ends, np.arange(count)) for ends in (source, target))
+    scale = 1 / np.sqrt(np.bincount(target), dtype=np.float32)
+    return sparse.csr_array((scale[source] * scale[target], (target, source)), (count, count))
+
+
+def _averaged(step: Features, hops: int, rows: Array, x: Features) -> Features:
+    """Each step is taken only at the nodes that the next one reads."""
+    if not hops:
+        return x[rows]
+    read = np.unique((part := step[rows]).indices)
+    return part[:, read] @ _averaged(step, hops - 1, read, x)
