@@ -9,7 +9,7 @@ from pathlib import Path
 import joblib
 
 SUITES = [
-    *("kernels", "substructures", "gnn", "sharing", "engine", "proofs"),
+    *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "nodes"),
     *("scaling", "memory", "loading", "accuracy"),
 ]
 

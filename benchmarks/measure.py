@@ -27,6 +27,12 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def in_turns(*works: Callable[[], object], turns: int = 3) -> list[float]:
+    """The least seconds of each, so that a busy moment of the machine hits none alone."""
+    rounds = [[seconds(work, 1) for work in works] for _ in range(turns)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def rate(work: Callable[[int], object], *, start: int = 1, least: float = 1.0) -> float:
     """Items per second, after a warm-up, from runs that take about `least` seconds or more."""
     work(start)

@@ -14,11 +14,11 @@ from torch.nn import Module
 from torch_geometric.data import Batch
 
 from benchmarks.deployed import NETWORKS
-from benchmarks.measure import Row, seconds, speed_row
+from benchmarks.measure import Row, in_turns, seconds, speed_row
 from graphcert import Dataset, Graph, Noise, Smoothed, Verified, load, models
 
 DELETING, SPARSE, DENSE = "delete=0.3", "add=0.002,delete=0.6", "add=0.2,delete=0.04"
-SAMPLES, TURNS = 100_000, 3
+SAMPLES = 100_000
 # A network, its noise, how many molecules it votes on, and its target.
 CASES = [
     ("GINE", DELETING, 40, ">= 30"),
@@ -85,11 +85,6 @@ def own_forward(module: Module, graphs: Dataset, noise: Noise) -> tuple[Callable
         batches = [Batch.from_data_list(drawn[i : i + size]) for i in range(0, len(drawn), size)]
         ways += [partial(score_all, batches, threads) for threads in {1, cores}]
     return min(ways, key=partial(seconds, repeats=2)), len(drawn)
-
-
-def in_turns(*works: Callable[[], object]) -> list[float]:
-    """The least seconds of each, so that a busy moment of the machine hits none alone."""
-    return np.min([[seconds(work, 1) for work in works] for _ in range(TURNS)], axis=0).tolist()
 
 
 def against_forward(label: str, network: str, text: str, graphs: Dataset, target: str) -> Row:

@@ -37,3 +37,15 @@ def write_tu(folder, graphs, name="TOY"):
     for part, rows in parts.items():
         (folder / f"{name}_{part}.txt").write_text("".join(f"{row}\n" for row in rows))
     return folder
+
+
+def communities(n=120, *, seed=0, classes=("a", "b", "c"), width=12, directed=False, **options):
+    """Neighbours mostly share their class, which binary features tell only roughly."""
+    random, y = np.random.default_rng(seed), np.arange(n) % len(classes)
+    chance = np.where(y[:, None] == y, 14, 1) / n
+    edges = [pair for pair in all_pairs(n, directed) if random.random() < chance[pair]]
+    x = random.random((n, width)) < np.where(
+        np.arange(width) % len(classes) == y[:, None], 0.4, 0.1
+    )
+    about = {"node_features": x.astype(np.float32), "node_y": np.array(classes)[y]}
+    return Graph(n, edges, directed=directed, **about | options)

@@ -85,6 +85,51 @@ def _add_eight(typing_context: Any, target: Any, to: Any, source: Any, at: Any, 
     return numba.void(words, numba.uint64, words, numba.uint64, numba.uint8), generate
 
 
+_FLOATS = ir.VectorType(ir.FloatType(), 8)
+
+
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Of eight float32 in each of two contiguous arrays. An index follows each array."""
+    arrays = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2))
+    places = (builder.gep(a.data, [i]) for a, i in zip(arrays, arguments[1:4:2], strict=True))
+    return [builder.bitcast(place, _FLOATS.as_pointer()) for place in places]
+
+
+def _copy_eight(typing_context: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        written, read = _addresses(context, builder, signature, arguments)
+        builder.store(builder.load(read, align=4), written, align=4)
+
+    return numba.void(target, numba.uint64, source, numba.uint64), generate
+
+
+def _add_scaled(
+    typing_context: Any, target: Any, to: Any, source: Any, at: Any, count: Any, weight: Any
+) -> Any:
+    """`target[to + i] += weight * source[at + i]` for i below `count` and 8, as one vector
+    operation. `target` must have room for all eight."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, places = _FLOATS, ir.VectorType(cgutils.int32_t, 8)
+
+        def everywhere(value: Any, kind: Any) -> Any:
+            one = builder.insert_element(kind(None), value, cgutils.int32_t(0))
+            return builder.shuffle_vector(one, one, places(None))
+
+        sums, terms = _addresses(context, builder, signature, arguments)
+        wanted = builder.icmp_signed("<", places(list(range(8))), everywhere(arguments[4], places))
+        given = [terms, cgutils.int32_t(4), wanted, vector(None)]
+        kind = ir.FunctionType(vector, [each.type for each in given])
+        load = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v8f32.p0")
+        scaled = builder.fmul(builder.call(load, given), everywhere(arguments[5], vector))
+        builder.store(builder.fadd(builder.load(sums, align=4), scaled), sums, align=4)
+
+    index = numba.uint64
+    return numba.void(target, index, source, index, numba.int32, numba.float32), generate
+
+
+copy_eight: Callable[[Any, Any, Any, Any], None] = intrinsic(_copy_eight)
+add_scaled: Callable[[Any, Any, Any, Any, Any, Any], None] = intrinsic(_add_scaled)
 add_eight: Callable[[Any, Any, Any, Any, Any], None] = intrinsic(_add_eight)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 lowest_bit: Callable[[Any], int] = intrinsic(_trailing_zeros)

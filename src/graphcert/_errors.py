@@ -36,9 +36,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def on_graph(index: int, name: str | None) -> str:
+def on_graph(index: int, name: str | None, noun: str = "graph") -> str:
     """How an error starts when it is about one graph of many."""
-    return f"On graph {index}" + ("" if name is None else f" ({name!r})")
+    return f"On {noun} {index}" + ("" if name is None else f" ({name!r})")
 
 
 def model_raised(error: BaseException) -> str:

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from graphcert import Run
+from graphcert import Noise, Run, Smoothed, load_run, models
 from graphcert._report.page import write_report
 from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
+from tests.builders import communities
 from tests.report.runs import MARKUP, NOISES, bounded, voted
 
 
@@ -109,3 +110,22 @@ def test_it_fits_a_phone_and_prints(show):
     assert page.evaluate("document.documentElement.scrollWidth") == 690
     assert not page.get_by_role("button", name="Next").first.is_visible()
     assert re.match(r"[\d.]+%", page.locator("output").first.inner_text())
+
+
+def test_a_run_of_nodes_shows_degrees_and_neighbourhoods(show, tmp_path):
+    graph = communities(node_ids=[f"{MARKUP}{i}" for i in range(120)])
+    noise = Noise.uniform(add=0.002, delete=0.5)
+    smoothed = Smoothed(models.SGC().fit_nodes(graph, range(30), noise=noise), noise)
+    smoothed.certify_nodes(
+        graph, range(30, 120), samples=300, baselines=range(30), out=tmp_path / "run"
+    )
+    run = load_run(tmp_path / "run")
+    page = show([run])
+    assert page.locator("form .count").text_content().endswith("of 90 nodes")
+    titles = page.locator("figcaption b").all_text_contents()
+    assert "By degree" in titles
+    assert sum(title.startswith("Node ") for title in titles) == 3
+    assert page.locator("figure img").evaluate_all("all => all.every(img => img.naturalWidth > 0)")
+    assert page.locator(".graphs th").all_text_contents()[1:3] == ["Node", "Degree"]
+    assert rows(page)[0][1:3] == [run[0].name, str(run.to_frame()["degree"][0])]
+    assert "graphs" not in page.locator("main").inner_text()

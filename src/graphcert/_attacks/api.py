@@ -19,6 +19,7 @@ def attack(
     graphs: Any,
     budget: Budget,
     *,
+    nodes: Any = None,
     run: Run | None = None,
     noise: Noise | None = None,
     classes: Iterable[Label] | None = None,
@@ -37,6 +38,9 @@ def attack(
     `model` is a `Verified`, a `Partitioned`, a `Smoothed` or a `Defence`; or any deterministic
     model that they take, for which `classes` names the score columns and `noise` the regions that
     the budget speaks of.
+
+    With `nodes`, as for `certify_nodes`, each of them is attacked by itself in the one graph. By
+    default they are those of a `run` of nodes.
 
     At most `queries` changed graphs are tried for each: by default 100,000, or 10,000 if
     partitioned and 1,000 if smoothed. Where that covers the budget, all are tried, and a finding
@@ -57,6 +61,7 @@ def attack(
         model,
         graphs,
         budget,
+        nodes=nodes,
         run=run,
         noise=noise,
         classes=classes,

@@ -19,7 +19,7 @@ from graphcert._types import Label
 
 @dataclass(frozen=True)
 class Finding:
-    """One graph under attack.
+    """One graph under attack. For a node, `graph` has its class as `y`, and its id as `name`.
 
     `status` is "broken", with a counterexample; "robust", where no graph within the budget gets
     another answer; "not found", which proves nothing; or "abstained", with no answer to change.
@@ -94,10 +94,15 @@ class Findings(Sequence[Finding]):
     """
 
     def __init__(
-        self, findings: Iterable[Finding], budget: Mapping[str, float], seed: int, anchored: bool
+        self,
+        findings: Iterable[Finding],
+        budget: Mapping[str, float],
+        seed: int,
+        anchored: bool,
+        noun: str = "graph",
     ) -> None:
         """Made by `attack`."""
-        self._findings = tuple(findings)
+        self._findings, self._noun = tuple(findings), noun
         self.budget, self.seed, self.anchored = dict(budget), seed, anchored
 
     def __len__(self) -> int:
@@ -112,7 +117,9 @@ class Findings(Sequence[Finding]):
     def __getitem__(self, index: slice) -> "Findings": ...
     def __getitem__(self, index: int | slice) -> "Finding | Findings":
         if isinstance(index, slice):
-            return Findings(self._findings[index], self.budget, self.seed, self.anchored)
+            return Findings(
+                self._findings[index], self.budget, self.seed, self.anchored, self._noun
+            )
         return self._findings[index]
 
     @property
@@ -162,8 +169,8 @@ class Findings(Sequence[Finding]):
         robust = sum(finding.status == "robust" for finding in self)
         violations = f", VIOLATIONS={self.violations}" if self.violations else ""
         return (
-            f"Findings({len(self)} graphs at {format_budget(self.budget)}, broken={self.broken}, "
-            f"robust={robust}{violations}{', anchored' * self.anchored})"
+            f"Findings({len(self)} {self._noun}s at {format_budget(self.budget)}, "
+            f"broken={self.broken}, robust={robust}{violations}{', anchored' * self.anchored})"
         )
 
 

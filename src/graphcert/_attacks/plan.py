@@ -8,6 +8,7 @@ from graphcert._attacks import same_run
 from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
@@ -52,6 +53,7 @@ def make_plan(
     graphs: Any,
     budget: Budget,
     *,
+    nodes: Any = None,
     run: Run | None,
     noise: Noise | None,
     classes: Iterable[Label] | None,
@@ -67,6 +69,9 @@ def make_plan(
         raise GraphCertError(f"run must come from certify or load_run; got {run!r}.")
     model = model.classifier if isinstance(model, Defence) else model
     victim, regions = _victim(model, run, noise, classes)
+    if nodes is None and run and not isinstance(graphs, NodeSet):
+        nodes = same_run.nodes_of(run)
+    graphs = graphs if nodes is None else victim._memory.nodes_of(graphs, nodes)
     graphs, budget = victim._memory.to_certify(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from graphcert._attacks.allowances import trim
+from graphcert._attacks.nearness import Nearness
 from graphcert._bounds.mixes import Mixes
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
@@ -36,7 +37,9 @@ class Pool:
         random: np.random.Generator,
         useless_axes: Collection[int] = (),
         cells: Cells | None = None,
+        target: int | None = None,
     ) -> None:
+        """The flips nearest to a `target` node come first."""
         self.graph, self.layout, self.cells = graph, layout, cells
         self.allowances = [allowance for allowance in allowances if allowance.flips]
         self.sizes = layout.sizes(graph)
@@ -64,10 +67,13 @@ class Pool:
                 return cells.keys(cells.ones[cells.region_of(*cells.ones.T) == region])
             return cells.zeros(region, count, random)
 
-        parts = [
-            random.permutation(flips_on(axis, count))[:count]
-            for axis, count in zip(axes, wanted, strict=True)
-        ]
+        near = None if target is None else Nearness(graph, layout, cells, target, limit, random)
+        parts = []
+        for axis, count in zip(axes, wanted, strict=True):
+            keys = random.permutation(flips_on(axis, count))
+            parts.append(
+                (keys if near is None else near.first(keys, axis, self._pair_axes))[:count]
+            )
         counts = np.array([len(part) for part in parts], np.int64)
         self.keys = np.concatenate([edges[:0], *parts])
         self.axes = np.repeat(np.array(axes, np.int64), counts)

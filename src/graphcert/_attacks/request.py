@@ -11,11 +11,13 @@ from graphcert._attacks.plan import Plan
 from graphcert._attacks.pool import Pool
 from graphcert._attacks.search import search
 from graphcert._attacks.targets.base import BaseTarget
+from graphcert._attacks.targets.node_parts import NodePartsTarget
 from graphcert._attacks.targets.partitioned import PartitionedTarget
 from graphcert._attacks.targets.smoothed import SEARCH, SmoothedTarget, Voting
 from graphcert._attacks.targets.target import Target
 from graphcert._engine.jobs import Request
 from graphcert._engine.streams import Streams
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.edge_values import values_on
@@ -28,6 +30,8 @@ from graphcert._threats.pairs.extent import directed_mixes
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import Places
 from graphcert.models._classifier import Classifier
+from graphcert.models._nodes.at_node import at_node
+from graphcert.models._nodes.classifier import NodeClassifier
 from graphcert.models._saving import is_built_in
 
 
@@ -41,6 +45,7 @@ class _Search(Request[Outcome]):
         self._places = Places(self._regions, plan.graphs[index])
         self._features = plan.regions._features
         self._allowances = plan.regions._threat.allowances(plan.budget)
+        self._node = int(plan.graphs.nodes[index]) if isinstance(plan.graphs, NodeSet) else None
 
     @abstractmethod
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target: ...
@@ -48,11 +53,20 @@ class _Search(Request[Outcome]):
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
         return self._search(classifier, self.variants, stop)
 
+    def _asked(self, classifier: Classifier) -> Classifier:
+        """A model of nodes answers for the target alone."""
+        if self._node is None:
+            return classifier
+        assert isinstance(classifier, NodeClassifier)
+        return at_node(classifier, self._node)
+
     def _search(self, classifier: Classifier, queries: int, stop: Event) -> Outcome:
         graph, random = self._places.graph, np.random.default_rng(self._streams(SEARCH, 0, 0))
         layout = self._places._layout or Layout(self._regions, graph)
         cells = Cells(self._features, graph.nodes) if self._features else None
-        pool = Pool(graph, layout, self._allowances, queries, random, self._erased, cells)
+        pool = Pool(
+            graph, layout, self._allowances, queries, random, self._erased, cells, self._node
+        )
         target = self._target(classifier, pool, stop)
         return search(target, pool, queries=queries, guided=self._guided, random=random, stop=stop)
 
@@ -80,14 +94,14 @@ class AgainstModel(_Search):
                 if bounded.status == "robust":
                     return bounded
             return self._search(classifier, self.variants, stop)
-        exact, finished = search_exactly(classifier, self._question, stop)
+        exact, finished = search_exactly(self._asked(classifier), self._question, stop)
         if finished:
             return exact
         rest = self._search(classifier, self.variants - exact.queries, stop)
         return rest._replace(queries=exact.queries + rest.queries)
 
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
-        return BaseTarget(classifier, pool, stop)
+        return BaseTarget(self._asked(classifier), pool, stop)
 
 
 class AgainstPartitioned(_Search):
@@ -96,7 +110,10 @@ class AgainstPartitioned(_Search):
         self._method, self._erased = victim._method, victim._method.free_axes()
 
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
-        return PartitionedTarget(classifier, pool, self._method)
+        if self._node is not None and self._method.by == "nodes":
+            assert isinstance(classifier, NodeClassifier)
+            return NodePartsTarget(classifier, self._node, pool, self._method)
+        return PartitionedTarget(self._asked(classifier), pool, self._method)
 
 
 class AgainstSmoothed(_Search):
@@ -109,6 +126,6 @@ class AgainstSmoothed(_Search):
         self._certified = [] if plan.run is None else [plan.run[index].prediction]
 
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
-        target = SmoothedTarget(classifier, pool, self._voting)
+        target = SmoothedTarget(self._asked(classifier), pool, self._voting)
         target.prediction = self._certified[0] if self._certified else target.predict()
         return target

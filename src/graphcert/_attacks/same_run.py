@@ -1,7 +1,10 @@
 """A find says nothing about the certificate of another graph, other regions or another model."""
 
+import numpy as np
+
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import scored_label
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.partition.partitioned import Partitioned
@@ -24,9 +27,21 @@ def regions_of(run: Run) -> Noise:
     return run._method.pair_regions() or run.noise
 
 
+def nodes_of(run: Run) -> list[int] | None:
+    """The positions of its targets, if it is a run of nodes."""
+    return [certificate._spot.position for certificate in run if certificate._spot] or None
+
+
 def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
     """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
     recorded = run.settings.fingerprints.get("data")
+    if isinstance(graphs, NodeSet):
+        targets = np.array(nodes_of(run) or [], np.int64)
+        if not np.array_equal(graphs.nodes, targets[: len(graphs)]):
+            return False
+        graphs = graphs.at(targets) if recorded else graphs[:1]
+    elif nodes_of(run):
+        return False
     if recorded and len(graphs) == len(run):
         return fingerprints.is_same_data(recorded, graphs)
     return len(graphs) <= len(run) and all(
@@ -55,9 +70,10 @@ def check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
 
 def check_graphs(run: Run, graphs: Dataset, regions: Noise) -> None:
     if not is_about(run, graphs, regions):
+        noun = run._method.task.noun
         raise GraphCertError(
-            "These are not the graphs of the run. Give the graphs that it certified, or the first "
-            "few of them, in the same order."
+            f"These are not the {noun}s of the run. Give the {noun}s that it certified, or the "
+            "first few of them, in the same order."
         )
 
 

@@ -51,10 +51,11 @@ def has_listed_features(certificate: Certificate, graph: Graph, outcome: Outcome
 def alarm(findings: Findings) -> str:
     """What to say about one or more violations."""
     count, allowed = findings.violations, findings.allowed_violations
+    noun = findings._noun
     places = [str(index) for index, finding in enumerate(findings) if finding.violation]
     broken = (
         f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "
-        f"{len(findings):,} graphs changed their answer inside a certified budget (graph "
+        f"{len(findings):,} {noun}s changed their answer inside a certified budget ({noun} "
         f"{', '.join(places[:10])}{', ...' * (count > 10)})."
     )
     distrust = (

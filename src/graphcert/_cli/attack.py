@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from graphcert._cli import model as choosing
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
@@ -48,6 +48,8 @@ def attack(
     scheduler: options.Scheduler = None,
     device: choosing.DeviceOption = None,
     json: options.Json = False,
+    task: nodes.TaskOption = None,
+    per_class: nodes.PerClassOption = None,
 ) -> None:
     """Search for flips that change a model's answers, and print its accuracy under attack."""
     from graphcert import Partitioned, Smoothed
@@ -74,8 +76,12 @@ def attack(
     seed = checked_seed(stored.seed if seed is None and stored else seed)
     if stored:
         found, regions = victims.find_for_run(stored, model), regions_of(stored)
+        found = found.for_task(task or stored._method.task.name, per_class)
     else:
-        found = victims.find_alone(model, noise, classes)
+        found = victims.find_alone(
+            model or (nodes.MODEL if task == "node" else None), noise, classes
+        )
+        found = found.for_task(task, per_class)
         own = found.classifier
         regions = own._regions if own else choosing.choose_noise(found, noise)
     if not budgets and stored and isinstance(stored._method, Verification):
@@ -84,12 +90,11 @@ def attack(
     for each in budgets:
         regions._threat.check_budget(each)
 
-    dataset = data.load()
+    dataset = found.data(data.load(), per_class, seed)
     if stored:
         victim = victims.of_run(stored, found, dataset, noise, classes)
     elif found.classifier:
-        choosing.warn_of_training_graphs(found.model, dataset)
-        victim = victims.Victim(found.classifier, None, dataset)
+        victim = victims.Victim(found.classifier, *choosing.for_trained(found.model, dataset))
     elif target == "base" and found.untrained:
         # The undefended model is trained below, and nobody needs the one trained with noise.
         split = choosing.held_out(dataset, options.TEST_SHARE, seed)
@@ -129,7 +134,10 @@ def attack(
             del settings["samples"], settings["alpha"]
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
     else:
-        say(f"Data:   {len(graphs):,} graphs" + (f" of {graphs.name}" if graphs.name else ""))
+        say(
+            f"Data:   {len(graphs):,} {graphs._noun}s"
+            + (f" of {graphs.name}" if graphs.name else "")
+        )
         say(f"Model:  {classifier.model!r}")
         if isinstance(classifier, Smoothed):
             say(f"Noise:  {classifier.noise}")
@@ -234,11 +242,11 @@ def _print_examples(title: str, findings: "Findings") -> None:
         say()
         say(f"Counterexamples for the {title} (--json lists all {len(broken):,}):")
         rows = [
-            [i, f"{f.prediction} -> {f.answer}"]
+            [f.graph.name if findings._noun == "node" else i, f"{f.prediction} -> {f.answer}"]
             + [spelt(pairs, "->" if f.graph.directed else "-") for pairs in (f.added, f.deleted)]
             for i, f in broken[:_EXAMPLES]
         ]
-        titles = ["graph", "answer", "added", "deleted"]
+        titles = [findings._noun, "answer", "added", "deleted"]
         if any(f.switched for _, f in broken[:_EXAMPLES]):
             titles.append("switched (node:column)")
             for row, (_, f) in zip(rows, broken, strict=False):

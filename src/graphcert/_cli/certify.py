@@ -10,7 +10,7 @@ from typer import Context, Exit, Option
 
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.command import command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import Chosen, ClassesOption, DeviceOption, Found, ModelOption
@@ -74,6 +74,8 @@ def certify(
     device: DeviceOption = None,
     out: Out = None,
     json: options.Json = False,
+    task: nodes.TaskOption = None,
+    per_class: nodes.PerClassOption = None,
 ) -> None:
     """Certify a model on a data set, and print its certified accuracy."""
     from graphcert._engine.cluster import connect
@@ -86,7 +88,7 @@ def certify(
     required = [requirement.budget for requirement in requirements]
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
-    found = choosing.find_model(model)
+    found = choosing.find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
     method = methods.choose_method(context, found, method)
     found.check_classes(classes)
     # A defence's budget may name regions that only its own classifier has.
@@ -112,11 +114,12 @@ def certify(
 
     dataset = data.load()
     if requirements:
-        check_labels(dataset)
+        check_labels(found.data(dataset))
     recorded_seed, kept = (None, None) if out is None else _earlier_start(out, found)
-    is_random = method == "smoothing" or found.untrained
+    is_random = method == "smoothing" or found.untrained or per_class is not None
     seed = recorded_seed if seed is None else seed
     seed = checked_seed(seed if is_random else seed or 0)
+    dataset = found.data(dataset, per_class, seed)
     ready = found if kept is None else found._replace(model=kept)
 
     with connect(scheduler) as client:
@@ -130,14 +133,14 @@ def certify(
             classifier, train, test = chosen
         else:
             classifier = noiseless.classifier(ready, dataset, classes)
-            classifier._seed, train, test = seed, None, dataset
+            classifier._seed = seed
             if found.untrained:
                 train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
                 if kept is None:
                     target = settings.get("budget", {})
                     train_for_proof(classifier, (train, test), target, seed, device)
             else:
-                choosing.warn_of_training_graphs(found.model, dataset)
+                train, test = choosing.for_trained(found.model, dataset)
         if requirements:
             check_labels(test[:limit])
         classifier._command = command_line(context, seed if is_random else None)
@@ -152,7 +155,7 @@ def _resumable(out: Path | None) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             # The notes under the table say this.
-            warnings.filterwarnings("ignore", "On .* graphs the budget is open", GraphCertWarning)
+            warnings.filterwarnings("ignore", "On .* the budget is open", GraphCertWarning)
             yield
     except KeyboardInterrupt:
         if out is not None:
@@ -194,7 +197,8 @@ def _earlier_start(out: Path, found: Found) -> "tuple[int | None, BuiltIn | None
     with open_store(out) as store:
         if store.stored is None:
             return store.seed, None
-        note(f"{out} holds {store.lines:,} of {store.stored.graphs:,} graphs already.")
+        total = f"{store.stored.graphs:,} {store.stored.method.task.noun}s"
+        note(f"{out} holds {store.lines:,} of {total} already.")
         kept = None
         if found.untrained and (out / MODEL).exists():
             kept = load(out / MODEL)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
-from graphcert._cli import user_code
+from graphcert._cli import nodes, user_code
 from graphcert._cli.noise import read_noise
 from graphcert._cli.options import DEFAULT_NOISE, TEST_SHARE
 from graphcert._cli.output import note
@@ -55,6 +55,21 @@ class Found(NamedTuple):
     # The classifier without noise that `model` is part of, and the budget that a defence is for.
     classifier: "Verified | Partitioned | None" = None
     budget: dict[str, float] | None = None
+    of_nodes: bool = False
+
+    def for_task(self, task: str | None, per_class: int | None = None) -> "Found":
+        return self._replace(of_nodes=nodes.is_of_nodes(task, self.model, per_class))
+
+    def data(self, dataset: "Dataset", per_class: int | None = None, seed: int = 0) -> "Dataset":
+        """What it answers for: the graphs, or the nodes of the one graph."""
+        if self.of_nodes:
+            return nodes.all_nodes(dataset, per_class, seed)
+        nodes.hint_at_nodes(dataset)
+        return dataset
+
+    @property
+    def default_noise(self) -> str:
+        return nodes.NOISE if self.of_nodes else DEFAULT_NOISE
 
     @property
     def untrained(self) -> bool:
@@ -78,7 +93,8 @@ class Found(NamedTuple):
 
 def choose_noise(found: Found, noise_text: str | None) -> "Noise":
     """--noise, or else the model's own, or else the default, with a note."""
-    return found.noise if noise_text is None and found.noise is not None else read_noise(noise_text)
+    own = found.noise if noise_text is None else None
+    return own or read_noise(noise_text, found.default_noise)
 
 
 def choose_model(
@@ -96,21 +112,30 @@ def choose_model(
         train, test = held_out(dataset, TEST_SHARE, seed)
         smoothed = smooth(found, dataset, noise_text, None)
         name = type(model).__name__
-        note(f"Training {name} on {len(train):,} graphs; {len(test):,} are held out.")
+        note(f"Training {name} on {len(train):,} {train._noun}s; {len(test):,} are held out.")
         fit(model, train, smoothed.noise, seed, device)
         return Chosen(smoothed, train, test)
     smoothed = smooth(found, dataset, noise_text, classes)
-    warn_of_training_graphs(model, dataset)
-    return Chosen(smoothed, None, dataset)
+    return Chosen(smoothed, *for_trained(model, dataset))
+
+
+def for_trained(model: Any, dataset: "Dataset") -> "tuple[Dataset | None, Dataset]":
+    """What the baselines learn from, and what to certify: all graphs, or else the test nodes."""
+    train, test = None, dataset
+    if dataset._noun == "node" and dataset.splits.get("test"):
+        train, test = dataset.splits.get("train") or None, dataset.splits["test"]
+    warn_of_training_graphs(model, test)
+    return train and _labelled(train), test
 
 
 def warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
     from graphcert.models._builtin import BuiltIn
 
     if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(dataset)):
+        items = f"{dataset._noun}s"
         warn(
-            f"{seen:,} of these {len(dataset):,} graphs are among the model's training graphs. "
-            "Their certificates hold, but the accuracies flatter it: certify held-out graphs."
+            f"{seen:,} of these {len(dataset):,} {items} are among the model's training {items}. "
+            f"Their certificates hold, but the accuracies flatter it: certify held-out {items}."
         )
 
 
@@ -168,7 +193,7 @@ def smooth(
     if noise_text is None and found.noise is not None:
         noise = found.noise
     else:
-        noise = read_noise(DEFAULT_NOISE if noise_text is None else noise_text)
+        noise = read_noise(found.default_noise if noise_text is None else noise_text)
     named = found.classes if classes is None else spelt_as_in(dataset.classes, classes)
     return Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)
 
@@ -178,10 +203,14 @@ def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "D
 
     A share of 0 holds nothing out.
     """
+    from graphcert._graphs.node_set import NodeSet
+
     if not share:
         return _labelled(dataset), dataset[:0]
     if dataset.splits.get("train") and dataset.splits.get("test"):
         return _labelled(dataset.splits["train"]), dataset.splits["test"]
+    if isinstance(dataset, NodeSet):
+        return nodes.split_at_random(dataset, share, seed)
     train, test = _labelled(dataset).split(test=share, seed=seed)
     return train, test
 
@@ -191,7 +220,8 @@ def _labelled(dataset: "Dataset") -> "Dataset":
     rows = [index for index, graph in enumerate(dataset) if graph.y is not None]
     if len(rows) in (0, len(dataset)):
         return dataset
-    note(f"Left out {len(dataset) - len(rows):,} of {len(dataset):,} graphs that have no label.")
+    left = f"{len(dataset) - len(rows):,} of {len(dataset):,} {dataset._noun}s"
+    note(f"Left out {left} that have no label.")
     return dataset[rows]
 
 
@@ -205,8 +235,9 @@ def fit(
 def check_device(model: "BuiltIn", device: str | None) -> None:
     """Training is on the CPU. A device that the votes could not use is refused before it."""
     from graphcert.models._kernels.kernel_model import KernelModel
+    from graphcert.models._nodes.sgc import SGC
 
-    if isinstance(model, KernelModel) and device not in (None, "cpu"):
+    if isinstance(model, KernelModel | SGC) and device not in (None, "cpu"):
         raise GraphCertError(f"{model!r} runs on the CPU alone. Leave --device out.")
 
 

@@ -15,10 +15,10 @@ _FORMS = (
 _COINS = ("flip", "add", "delete")
 
 
-def read_noise(text: str | None) -> "graphcert.Noise":
+def read_noise(text: str | None, default: str = DEFAULT_NOISE) -> "graphcert.Noise":
     if text is None:
-        note(f"No --noise given: using {DEFAULT_NOISE}.")
-        text = DEFAULT_NOISE
+        note(f"No --noise given: using {default}.")
+        text = default
     if "=" not in text or text.lower().endswith(".toml"):
         if not Path(text).exists():
             raise GraphCertError(f"There is no noise file {text}. {_FORMS}")

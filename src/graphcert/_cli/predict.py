@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from graphcert._cli import method as methods
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import ClassesOption, DeviceOption, choose_noise, find_model, smooth
 from graphcert._cli.output import note, print_json, table
@@ -52,12 +52,14 @@ def predict(
     workers: options.Workers = None,
     device: DeviceOption = None,
     json: options.Json = False,
+    task: nodes.TaskOption = None,
 ) -> None:
     """Label graphs with the very classifier that certificates are about."""
     from graphcert._graphs.derived.anchors import by_name
+    from graphcert._methods.defence import AnyClassifier
 
     probability(alpha, "--alpha", strict=True)
-    found = find_model(model)
+    found = find_model(model).for_task(task)
     if found.untrained:
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
@@ -67,17 +69,26 @@ def predict(
         note("The model is being smoothed. For its own answers, give --method verification.")
     smoothing = choose_noise(found, noise) if method == "smoothing" else None
     noiseless, dataset = methods.Noiseless.read(method, regions, parts, by), data.load()
-    graphs = dataset[:limit]
     trusted = None if anchors is None else replace(data, source=anchors).load()
+    # An anchored classifier answers for its anchor's nodes.
+    answered = found.data(trusted or dataset) if found.of_nodes else dataset
+    graphs = answered[:limit]
     settings: dict[str, Any] = {"workers": workers, "device": device}
-    settings["anchors"] = None if trusted is None else by_name(graphs, trusted) or trusted[:limit]
+    if trusted is not None:
+        settings["anchors"] = (
+            trusted if found.of_nodes else by_name(graphs, trusted) or trusted[:limit]
+        )
     about: dict[str, Any] = {"method": method, "noise": None, "samples": None, "alpha": None}
     if smoothing is None:
-        labels = noiseless.classifier(found, dataset, classes).predict(graphs, **settings)
+        classifier: AnyClassifier = noiseless.classifier(found, answered, classes)
     else:
-        smoothed = smooth(found._replace(noise=smoothing), dataset, None, classes)
-        labels = smoothed.predict(graphs, samples=samples, alpha=alpha, seed=seed, **settings)
+        classifier = smooth(found._replace(noise=smoothing), answered, None, classes)
+        settings |= {"samples": samples, "alpha": alpha, "seed": seed}
         about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
+    if found.of_nodes:
+        labels = classifier.predict_nodes(dataset, graphs, **settings)
+    else:
+        labels = classifier.predict(graphs, **settings)
     rows = [
         {"index": index, "name": graph.name, "y": graph.y, "prediction": label}
         for index, (graph, label) in enumerate(zip(graphs, labels, strict=True))
@@ -93,7 +104,7 @@ def predict(
     ]
     table([*columns, "prediction"], cells, left=len(columns) + 1)
     if abstentions and smoothing is None:
-        note(f"On {abstentions:,} of {len(rows):,} graphs the model returned NaN.")
+        note(f"On {abstentions:,} of {len(rows):,} {graphs._noun}s the model returned NaN.")
     elif abstentions:
         note(f"{abstentions:,} of {len(rows):,} votes were too close to call. Raise --samples.")
 

@@ -8,6 +8,7 @@ from graphcert._report import summary, verdicts
 from graphcert._report.terminal import run_text
 from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.verification.proof import Verdicts
+from graphcert._results.rows import place_of
 from graphcert._results.run import Run
 from graphcert._results.tally import Tally
 from graphcert._threats.budget import Budget, format_budget
@@ -35,6 +36,7 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
     floors = {format_budget(budget): summary.floor_of(run, budget) for budget in budgets}
     return {
         "method": method.name,
+        **({} if method.task.noun == "graph" else {"task": method.task.name}),
         **{key: getattr(run.settings, key) for key in _SETTINGS},
         "graphs": len(run),
         "noise": method.noise and [spelling(region) for region in method.noise.regions],
@@ -62,7 +64,8 @@ def _without_noise(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
 
 def _certificate_document(certificate: Certificate) -> dict[str, Any]:
     def fields(*names: str) -> dict[str, Any]:
-        return {name: getattr(certificate, name) for name in ("name", "y", "prediction", *names)}
+        own = {name: getattr(certificate, name) for name in ("name", "y", "prediction", *names)}
+        return own | place_of(certificate)
 
     if certificate._method.noise is not None:
         return fields("votes", "samples", "p_lower", "p_upper")

@@ -5,9 +5,9 @@ from json import loads
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.method import Noiseless
 from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, Found, built_in_called, fit, held_out
@@ -41,6 +41,7 @@ Test = Annotated[
 @reads_data
 def train(
     data: Data,
+    context: Context,
     out: Out,
     noise: options.NoiseOption = None,
     budget: Budget = None,
@@ -51,6 +52,8 @@ def train(
     seed: options.Seed = None,
     device: DeviceOption = None,
     json: options.Json = False,
+    task: nodes.TaskOption = None,
+    per_class: nodes.PerClassOption = None,
 ) -> None:
     """Train a built-in model with noise or for a budget, and save it together with that."""
     from graphcert import Smoothed
@@ -58,20 +61,23 @@ def train(
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import format_budget
 
-    base = _configured(model, settings or [])
+    base = _configured(nodes.model_for(task, context, model), settings or [])
+    found = Found(model, base).for_task(task, per_class)
     defence, seed = _defence(base, budget, regions, noise), checked_seed(seed)
-    classifier = Smoothed(base, read_noise(noise)) if defence is None else defence.classifier
+    classifier = (
+        defence.classifier if defence else Smoothed(base, read_noise(noise, found.default_noise))
+    )
     # Fail before the long work, not after it.
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
-    dataset = data.load()
+    dataset = found.data(data.load(), per_class, seed)
     known, unknown = held_out(dataset, test, seed)
     target = {} if defence is None else defence.budget
     voting: dict[str, Any] = {}
     if isinstance(classifier, Smoothed):
-        note(f"Training {base!r} on {len(known):,} graphs; {len(unknown):,} are held out.")
+        note(f"Training {base!r} on {len(known):,} {known._noun}s; {len(unknown):,} are held out.")
         fit(base, known, classifier.noise, seed, device)
         purpose = {"method": "smoothing", "noise": str(classifier.noise), "budget": None}
         words, kind, voting = f"with the noise {classifier.noise}", "Smoothed", {"seed": seed}
@@ -81,19 +87,23 @@ def train(
         words, kind = f"to be verified at {format_budget(target)}", "Clean"
     (defence or classifier).save(out)
 
-    judged = [graph for graph in unknown if scored_label(graph) is not None]
+    judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]
     accuracy = None
     if judged:
-        labels = classifier.predict(judged, anchors=judged, device=device, **voting)
+        voting |= {"anchors": judged._whole, "device": device}
+        if found.of_nodes:
+            labels = classifier.predict_nodes(judged._whole, judged, **voting)
+        else:
+            labels = classifier.predict(judged, **voting)
         accuracy = sum(a == graph.y for a, graph in zip(labels, judged, strict=True)) / len(labels)
     if json:
         about = {"model": repr(base), "file": str(out), **purpose, "seed": seed}
-        sizes = {"training_graphs": len(known), "test_graphs": len(judged)}
+        sizes = {f"training_{known._noun}s": len(known), f"test_{known._noun}s": len(judged)}
         print_json({**about, "classes": base.classes, **sizes, "accuracy": accuracy})
         return
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if accuracy is not None:
-        say(f"{kind} accuracy on {len(judged):,} held-out graphs: {accuracy:.1%}")
+        say(f"{kind} accuracy on {len(judged):,} held-out {judged._noun}s: {accuracy:.1%}")
 
 
 def _defence(

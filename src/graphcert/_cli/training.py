@@ -26,7 +26,7 @@ def train_for_proof(
     choosing.check_device(model, device)
 
     def announce(how: str) -> None:
-        sizes = f"{len(train):,} graphs; {len(test):,} are held out"
+        sizes = f"{len(train):,} {train._noun}s; {len(test):,} are held out"
         note(f"Training {type(model).__name__} {how} {sizes}. Seed {seed}.")
 
     if isinstance(classifier, Partitioned):

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder
 from graphcert._cli.model import (
@@ -57,6 +57,7 @@ Test = Annotated[
 @reads_data
 def tune(
     data: Data,
+    context: Context,
     out: Out,
     model: ModelOption = "WL",
     classes: ClassesOption = None,
@@ -75,6 +76,8 @@ def tune(
     workers: options.Workers = None,
     device: DeviceOption = None,
     json: options.Json = False,
+    task: nodes.TaskOption = None,
+    per_class: nodes.PerClassOption = None,
 ) -> None:
     """Search for the noise that certifies most, and check it once on held-out graphs."""
     from graphcert import Noise
@@ -87,21 +90,26 @@ def tune(
 
     # Fail before the long work, not after it.
     rules = None
-    if regions is not None:
-        rules = Noise.uniform() if regions == "uniform" else Noise.load(regions)
-    target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
+    if regions is not None or task == "node":
+        rules = Noise.uniform() if regions in (None, "uniform") else Noise.load(str(regions))
+    asked = None if budget is None else parse_budget(budget)
+    target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
     check_folder(out, [*FILES, WEIGHTS] if fine_tune else FILES)
-    found, seed = find_model(model), checked_seed(seed)
+    found = find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
+    if found.of_nodes and regions is None:
+        rules = Noise.uniform()
+        target = tuning.checked_goal(goal, asked, rules)
+    seed = checked_seed(seed)
     found.check_classes(classes)
     if found.classifier is not None:
         note(f"{model} is a classifier without noise. Tuning smooths its model, making another.")
 
-    dataset = data.load()
+    dataset = found.data(data.load(), per_class, seed)
     known, unknown = held_out(dataset, test, seed)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
-    note(f"Tuning on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
+    note(f"Tuning on {len(known):,} {known._noun}s; {len(unknown):,} are held out. Seed {seed}.")
     voting: dict[str, Any] = {"samples": samples, "alpha": alpha, "seed": seed}
     voting |= {"workers": workers, "device": device}
     tuned = tuning.tune(
@@ -129,7 +137,7 @@ def tune(
         tested = None if run is None else results.run_document(run, budgets)
         print_json({**_document(tuned), "seed": seed, "folder": str(out), "test": tested})
     elif run is not None:
-        say("\nOn the held-out graphs, which tuning never saw:")
+        say(f"\nOn the held-out {unknown._noun}s, which tuning never saw:")
         results.print_run(run, budgets)
     if run is not None:
         results.print_cautions(run)

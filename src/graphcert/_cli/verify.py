@@ -21,7 +21,7 @@ def verify(
 
     found = audit(run)
     if json:
-        counts = {key: value for key, value in vars(found).items() if key != "method"}
+        counts = {key: value for key, value in vars(found).items() if key not in ("method", "noun")}
         # A run whose header is damaged has no graphs, and no known method.
         method = found.method.name if found.graphs else None
         about = {"passed": not found.problems, "method": method}
@@ -43,8 +43,8 @@ def verify(
             say(f"  {found.replayed:,} broken graphs changed the stored model's answer again.")
         if left := found.broken - found.replayed:
             say(
-                f"  {left:,} broken graphs were not put to the model again, as the run does not "
-                "keep it or them."
+                f"  {left:,} broken {found.noun}s were not put to the model again, as the run does "
+                "not keep it or them."
             )
         say(found.method.unchecked)
         if found.anchored:

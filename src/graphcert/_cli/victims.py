@@ -4,12 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphcert._attacks.same_run import is_about, regions_of
+import numpy as np
+
+from graphcert._attacks.same_run import is_about, nodes_of, regions_of
 from graphcert._cli import model as choosing
 from graphcert._cli.options import TEST_SHARE
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
@@ -54,10 +57,21 @@ def of_run(
     classifier = smoothed if run._method.noise else _without_noise(run, smoothed)
     if found.classifier:
         classifier._memory = found.classifier._memory
+    if isinstance(dataset, NodeSet):
+        return Victim(classifier, *_nodes_of(run, found, dataset))
     if is_about(run, dataset[: len(run)], regions):
         return Victim(classifier, None, dataset[: len(run)])
     train, test = choosing.held_out(dataset, TEST_SHARE, run.seed or 0)
     return Victim(classifier, train, test[: len(run)])
+
+
+def _nodes_of(run: Run, found: choosing.Found, every: NodeSet) -> tuple[NodeSet | None, NodeSet]:
+    """A built-in remembers its training nodes, and the run its targets."""
+    test = every.at(chosen_nodes(every.graph, nodes_of(run) or [], "The run"))
+    if not isinstance(found.model, BuiltIn):
+        return None, test
+    train = np.flatnonzero(found.model.was_trained_on(every))
+    return every.at(train, hiding=np.setdiff1d(test.nodes, train)) or None, test
 
 
 def _without_noise(run: Run, smoothed: Smoothed) -> Verified | Partitioned:
@@ -89,7 +103,7 @@ def undefended(victim: Victim, seed: int, device: str | None) -> dict[str, Any]:
         raise GraphCertError("A random model has no one answer to change. Use --target smoothed.")
     if victim.train is not None and isinstance(model, BuiltIn):
         how = "without noise on" if isinstance(classifier, Smoothed) else "on the whole of"
-        note(f"Training {type(model).__name__} {how} {len(victim.train):,} graphs.")
+        note(f"Training {type(model).__name__} {how} {len(victim.train):,} {victim.train._noun}s.")
         model, classes = type(model)(**model.constructor_settings()), None
         choosing.fit(model, victim.train, None, seed, device)
     return {"model": model, "noise": classifier._regions, "classes": classes}

@@ -13,10 +13,10 @@ from graphcert._engine.worker import Worker
 from graphcert._engine.workers import Workers, local_workers
 from graphcert._errors import on_graph, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar
-from graphcert._types import Array, Label
+from graphcert._types import Label
 from graphcert.models._checks.nodes import ready_for_nodes
 from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._checks.witness import witness
@@ -74,17 +74,16 @@ class Engine:
         self,
         title: str,
         subject: Subject,
-        graph: Graph,
-        nodes: Array,
+        targets: NodeSet,
         cargo: Any,
         jobs: Callable[[Model], Sequence[Job[None]]],
         ledger: Ledger[Any],
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
         model, classes, probing, deterministic = subject
-        ready = ready_for_nodes(model, classes, graph, nodes, probing, deterministic, self.device)
+        ready = ready_for_nodes(model, classes, targets, probing, deterministic, self.device)
         with ready as (own, testify):
-            own.cargo, where = cargo, on_graph(0, graph.name)
+            own.cargo, where = cargo, on_graph(0, targets.graph.name)
             listed = [(i, where, job) for i, job in enumerate(jobs(own.model))]
             worker = Worker(own, testify if deterministic else None)
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)

@@ -157,8 +157,7 @@ def _fingerprints(plan: Plan) -> dict[str, str]:
     model, classes, regions = plan.subject.model, plan.subject.classes, plan.method.pair_regions()
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
-        "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs),
-        "nodes": fingerprints.nodes_fingerprint(plan.units),
+        "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs._whole),
         "model": fingerprints.model_fingerprint(model),
         "classes": json.dumps(values.encoded(classes)) if classes else None,
         "rules": fingerprints.rules_fingerprint(regions) if regions else None,

@@ -22,6 +22,21 @@ class Dataset(Sequence[Graph]):
     what a reader merged or ignored.
     """
 
+    # What an item stands for. This and the next three methods differ for a `NodeSet`.
+    _noun = "graph"
+
+    @property
+    def _whole(self) -> "Dataset":
+        """Its distinct graphs."""
+        return self
+
+    def _like(self, graphs: Iterable[Graph]) -> "Dataset":
+        """The same, with these in place of `_whole`."""
+        return Dataset(graphs, name=self.name)
+
+    def _with(self, others: "Dataset") -> "Dataset":
+        return Dataset([*self, *others], name=self.name)
+
     def __init__(
         self,
         graphs: Iterable[Any],
@@ -90,8 +105,8 @@ class Dataset(Sequence[Graph]):
         )
         if not all(parts):
             raise GraphCertError(
-                f"{len(self)} graphs in {len(set(group))} groups are too few for that split: "
-                "a part would be empty. Use more graphs or larger shares."
+                f"{len(self)} {self._noun}s in {len(set(group))} groups are too few for that "
+                f"split: a part would be empty. Use more {self._noun}s or larger shares."
             )
         return parts
 
@@ -105,20 +120,10 @@ def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
     return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
 
 
-def one_graph(graph: Any, *, directed: bool = False) -> Graph:
-    """For questions about nodes."""
-    graphs = as_dataset(graph, directed=directed)
-    if len(graphs) != 1:
-        raise GraphCertError(
-            f"Nodes are named within one graph; got {len(graphs):,}. Take one, as in graphs[0]."
-        )
-    return graphs[0]
-
-
 def examined_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
     """`as_dataset` for graphs that will get answers: what derives from their edges is marked."""
-    graphs = as_dataset(graphs, directed=directed)
-    return Dataset(examined(graphs), name=graphs.name)
+    given = as_dataset(graphs, directed=directed)
+    return given._like(examined(given._whole))
 
 
 def first_with_edge_features(graphs: Iterable[Graph]) -> Graph | None:

@@ -3,17 +3,14 @@
 import numbers
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, choices, probability, whole_number
+from graphcert._errors import GraphCertError, probability, whole_number
 from graphcert._graphs.labels import column, factorize, known, ordered
 from graphcert._graphs.nodes import frozen, per_node
 from graphcert._types import Array, Label
-
-if TYPE_CHECKING:
-    from graphcert._graphs.graph import Graph
 
 NO_CLASSES = (
     "The graph's nodes have no classes. Name their column with load(node_y=) or --node-y, or give "
@@ -72,19 +69,6 @@ def positions(nodes: Any, count: int, name: str = "nodes") -> Array:
             "a mask as booleans."
         )
     return given
-
-
-def chosen_nodes(graph: "Graph", nodes: Any, name: str = "nodes", least: int = 1) -> Array:
-    """As `positions`, or by the name of one of the graph's splits."""
-    if isinstance(nodes, str):
-        if nodes not in graph.node_splits:
-            known = choices(nodes, graph.node_splits)
-            raise GraphCertError(f"The graph has no split of nodes named {nodes!r}. {known}")
-        nodes = graph.node_splits[nodes]
-    found = positions(nodes, graph.num_nodes, name)
-    if len(found) < least:
-        raise GraphCertError(f"{name} holds no node. Give at least one.")
-    return found
 
 
 def checked_splits(splits: Mapping[str, Any] | None, count: int) -> dict[str, Array]:

@@ -1,7 +1,6 @@
 """What a way to a certificate must supply, and the run that it gets for that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,7 +12,8 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
-from graphcert._methods.nodes import NodeWork, run_work, the_graph, training_graph, with_sketches
+from graphcert._graphs.node_set import NodeSet
+from graphcert._methods.nodes import NodeWork, run_work, training_nodes, with_sketches
 from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._results.certificate import Certificate
@@ -45,10 +45,14 @@ class Certifier(ABC):
         Random numbers come from `streams` alone, and `model` is only there to be looked at.
         """
 
+    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        """What `prove` is for graphs."""
+        raise GraphCertError(f"A proof by {self.method.name} certifies no nodes.")
+
     def review(self, run: Run, graphs: Dataset) -> None:
         """After `certify`: warn of whatever makes the run worth less than it seems."""
         if regions := self.method.pair_regions():
-            warn_of_empty_regions(regions, [certificate._room.sizes for certificate in run])
+            warn_of_empty_regions(regions, [c._room.sizes for c in run[: len(graphs._whole)]])
         self.method.task.review([certificate.prediction for certificate in run], graphs)
 
     def certify(
@@ -64,11 +68,18 @@ class Certifier(ABC):
     ) -> Run:
         if not graphs:
             raise GraphCertError("There are no graphs to certify. Give at least one.")
-        train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
-        settings, units = (
-            self._settings(subject, graphs, seed, command),
-            self.method.task.units(graphs),
+        settings = replace(
+            self.settings,
+            data=graphs.name,
+            seed=None if seed is None else checked_seed(seed),
+            deterministic=bool(subject.deterministic),
+            command=command,
+            versions=versions(),
         )
+        if isinstance(graphs, NodeSet):
+            return self._certify_nodes(subject, graphs, engine, settings, baselines, out)
+        train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
+        units = self.method.task.units(graphs)
 
         def job(model: Model, index: int) -> Job[Certificate]:
             proof = yield from self.prove(model, units[index].graph, Streams(ledger.seed, index))
@@ -78,47 +89,27 @@ class Certifier(ABC):
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
             return ledger.finish()
 
-    def certify_nodes(
+    def _certify_nodes(
         self,
         subject: Subject,
-        graphs: Dataset,
+        nodes: NodeSet,
         engine: Engine,
-        *,
-        nodes: Any,
-        work_on: Callable[[Graph], NodeWork[Proof]],
-        seed: int | None = None,
-        baselines: Any = None,
-        out: PathLike | None = None,
-        command: str | None = None,
+        settings: Settings,
+        baselines: Any,
+        out: PathLike | None,
     ) -> Run:
-        """`work_on` is for nodes what `prove` is for graphs."""
-        graph, nodes = the_graph(graphs, nodes)
-        self.method = method = replace(self.method, task=NodeClass(nodes))  # type: ignore[type-var]
-        train = None if baselines is None else training_graph(graphs, baselines, nodes)
-        settings, work = self._settings(subject, graphs, seed, command), work_on(graph)
-        settings = replace(settings, data=graphs.name or graph.name)
-        units = with_sketches(
-            method.task.units(graphs), cast(PairFlips, method.threat).layout(graph)
-        )
+        work = self.node_work(nodes.graph)
+        self.method = method = replace(self.method, task=NodeClass())  # type: ignore[type-var]
+        train = None if baselines is None else training_nodes(nodes, baselines)
+        layout = cast(PairFlips, method.threat).layout(nodes.graph)
+        units = with_sketches(method.task.units(nodes), layout)
 
         def finish(model: Model, index: int, proof: Proof) -> Certificate:
             return self._certificate(model, units[index], proof)
 
-        with open_ledger(out, Plan(subject, method, graphs, units, train), settings) as ledger:
-            run_work("Certifying", work, subject, graph, nodes, engine, ledger, ledger.seed, finish)
+        with open_ledger(out, Plan(subject, method, nodes, units, train), settings) as ledger:
+            run_work("Certifying", work, subject, nodes, engine, ledger, ledger.seed, finish)
             return ledger.finish()
-
-    def _settings(
-        self, subject: Subject, graphs: Dataset, seed: int | None, command: str | None
-    ) -> Settings:
-        return replace(
-            self.settings,
-            data=graphs.name,
-            seed=None if seed is None else checked_seed(seed),
-            deterministic=bool(subject.deterministic),
-            command=command,
-            versions=versions(),
-        )
 
     def _certificate(self, model: Model, unit: Unit, proof: Proof) -> Certificate:
         graph, name, y, spot = unit

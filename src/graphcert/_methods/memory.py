@@ -13,6 +13,7 @@ from graphcert._graphs.dataset import (
 )
 from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._threats.features.cells import with_flippable_features
 from graphcert._threats.features.region import FeatureRegion
 
@@ -32,8 +33,11 @@ class Memory(NamedTuple):
     def to_certify(self, graphs: Any) -> Dataset:
         return examined_dataset(graphs, directed=bool(self.directed))
 
+    def nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
+        return NodeSet.of(graph, nodes, directed=bool(self.directed))
+
     def certified(self, graphs: Dataset) -> "Memory":
-        return Memory(self.directed or graphs.directed, first_with_edge_features(graphs))
+        return Memory(self.directed or graphs.directed, first_with_edge_features(graphs._whole))
 
     def to_predict(
         self, graphs: Any, anchors: Any, flippable: Sequence[FeatureRegion] = ()

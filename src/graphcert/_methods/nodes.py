@@ -9,12 +9,11 @@ import numpy as np
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger, Result
 from graphcert._engine.streams import Streams
-from graphcert._errors import GraphCertError, warn
-from graphcert._graphs.dataset import Dataset, one_graph
+from graphcert._errors import warn
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.neighbours import Neighbours, piece_around
-from graphcert._graphs.node_classes import NO_CLASSES, chosen_nodes
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
 from graphcert._results.storage.votes import Checkpoint
 from graphcert._tasks.task import MOST_SKETCHED, Sketch, Unit
 from graphcert._text import one_line
@@ -24,6 +23,9 @@ from graphcert.models._model import Model
 
 # Nodes at these quantiles of the degrees are sketched.
 _SKETCHED, _PIECE = (0.25, 0.6, 0.95), 2_000
+
+# A label, and whether the model read the graph-level attributes.
+Answer = tuple[Label, bool]
 
 
 class Targets(NamedTuple, Generic[Result]):
@@ -50,16 +52,11 @@ class NodeWork(ABC, Generic[Result]):
         """Together they settle every target. `model` is only there to be looked at."""
 
 
-def the_graph(graphs: Dataset, nodes: Any) -> tuple[Graph, Array]:
-    return (graph := one_graph(graphs)), chosen_nodes(graph, nodes)
-
-
 def run_work(
     title: str,
     work: NodeWork[Any],
     subject: Subject,
-    graph: Graph,
-    nodes: Array,
+    nodes: NodeSet,
     engine: Engine,
     ledger: Ledger[Any],
     seed: int,
@@ -72,56 +69,37 @@ def run_work(
             if index not in ledger.done:
                 ledger.add(index, finish(model, index, result))
 
-        targets = Targets(nodes, ledger.done, settle, Streams(seed, 0), ledger.checkpoint)
+        targets = Targets(nodes.nodes, ledger.done, settle, Streams(seed, 0), ledger.checkpoint)
         return work.jobs(model, targets) if len(ledger.done) < len(nodes) else []
 
     if len(ledger.done) < len(nodes) or ledger.needs_model:
         try:
-            engine.run_on_nodes(title, subject, graph, nodes, work.cargo, jobs, ledger)
+            engine.run_on_nodes(title, subject, nodes, work.cargo, jobs, ledger)
         finally:
             ledger.checkpoint.save()
 
 
 def predicted(
-    work: NodeWork[tuple[Label, bool]],
+    work: NodeWork[Answer],
     subject: Subject,
-    graph: Graph,
-    nodes: Array,
+    nodes: NodeSet,
     engine: Engine,
+    finish: Callable[[Model, Answer], Answer],
     seed: int = 0,
-    finish: Callable[[Model, tuple[Label, bool]], tuple[Label, bool]] = lambda _, answer: answer,
-) -> list[tuple[Label, bool]]:
-    ledger: Ledger[tuple[Label, bool]] = Ledger()
-    run_work(
-        "Predicting",
-        work,
-        subject,
-        graph,
-        nodes,
-        engine,
-        ledger,
-        seed,
-        lambda m, _, a: finish(m, a),
-    )
+) -> list[Answer]:
+    ledger: Ledger[Answer] = Ledger()
+    run_work("Predicting", work, subject, nodes, engine, ledger, seed, lambda m, _, a: finish(m, a))
     return ledger.results()
 
 
-def training_graph(graphs: Dataset, baselines: Any, targets: Array) -> Dataset:
-    """The graph with the classes of the training nodes alone."""
-    graph = graphs[0]
-    train = chosen_nodes(graph, baselines, "baselines")
-    if graph.node_y is None:
-        raise GraphCertError(NO_CLASSES)
-    if shared := np.count_nonzero(np.isin(train, targets)):
+def training_nodes(targets: NodeSet, baselines: Any) -> NodeSet:
+    train = targets.at(chosen_nodes(targets.graph, baselines, "baselines"))
+    if shared := np.count_nonzero(np.isin(train.nodes, targets.nodes)):
         warn(
             f"{shared:,} of the nodes to certify are also among the baselines' training nodes, "
             "which flatters the floor. Give the training nodes alone."
         )
-    node_y = np.full(graph.num_nodes, None, object)
-    node_y[train] = graph.node_y[train]
-    taught = graph._without_classes()
-    vars(taught)["node_y"] = node_y
-    return Dataset([taught])
+    return train
 
 
 def with_sketches(units: Sequence[Unit], layout: Layout) -> list[Unit]:

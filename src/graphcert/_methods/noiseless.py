@@ -13,9 +13,10 @@ from graphcert._graphs.dataset import Dataset, first_with_edge_features
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.memory import UNANCHORED, Memory
-from graphcert._methods.nodes import NodeWork, predicted, the_graph
+from graphcert._methods.nodes import NodeWork, predicted
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
@@ -99,15 +100,10 @@ class Noiseless(ABC):
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
         graphs, trusted = self._memory.to_predict(graph, anchors)
-        graph, nodes = the_graph(graphs, nodes)
-        work, engine = (
-            self._node_questions(graph, trusted[0]),
-            Engine(workers, None, device, progress),
-        )
-        subject, finish = self._subject_for(graphs), partial(_anchored, graph)
-        return self._labels(
-            predicted(work, subject, graph, nodes, engine, finish=finish), graphs, anchors
-        )
+        targets, engine = NodeSet.of(graphs, nodes), Engine(workers, None, device, progress)
+        work, finish = self._node_questions(graphs[0], trusted[0]), partial(_anchored, graphs[0])
+        answers = predicted(work, self._subject_for(graphs), targets, engine, finish)
+        return self._labels(answers, graphs, anchors)
 
     def _labels(
         self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
@@ -128,18 +124,16 @@ class Noiseless(ABC):
         )
 
     def _subject_for(self, graphs: Dataset) -> Subject:
-        return Subject(self.model, self.classes, probing_noise(graphs))
+        return Subject(self.model, self.classes, probing_noise(graphs._whole))
 
     def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
         # Where no graph has an edge, or others have features, a changed one may come with some.
-        if first_with_edge_features(graphs) or not any(len(graph.edges) for graph in graphs):
+        whole = graphs._whole
+        if first_with_edge_features(whole) or not any(len(graph.edges) for graph in whole):
             certifier.without_edge_features = Derived.EDGE_COLUMNS
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
-        certify: Callable[..., Run] = (
-            certifier.certify_nodes if "nodes" in options else certifier.certify
-        )
-        run = certify(self._subject_for(graphs), graphs, engine, **options)
+        run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
         run._model_digest = None if run.folder else _digest_as_now(self.model)
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)

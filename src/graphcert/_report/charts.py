@@ -44,8 +44,8 @@ class Curve(NamedTuple):
         return np.asarray((len(self.radii) - np.searchsorted(self.radii, flips)) / self.total)
 
 
-def measure(labelled: bool) -> str:
-    return "certified accuracy" if labelled else "share of graphs certified"
+def measure(labelled: bool, noun: str = "graph") -> str:
+    return "certified accuracy" if labelled else f"share of {noun}s certified"
 
 
 def curves(
@@ -56,6 +56,7 @@ def curves(
     labelled: bool,
     anchored: bool,
     x: str,
+    noun: str = "graph",
 ) -> None:
     finite = [line.radii[np.isfinite(line.radii)] for line in lines]
     end = max(4, 1 + int(max(radii.max(initial=0) for radii in finite)))
@@ -89,7 +90,7 @@ def curves(
             entries.append((rule, BASELINES[key]))
     flips_axis(ax, end)
     share_axis(ax)
-    style.label_axes(ax, x, measure(labelled))
+    style.label_axes(ax, x, measure(labelled, noun))
     style.legend(ax, entries)
     partial, cut = any(line.partial for line in lines), any(line.cut for line in lines)
     style.mark(ax, anchored, "lower bounds" * partial, "verified curves end at their budget" * cut)

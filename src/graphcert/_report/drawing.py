@@ -1,6 +1,6 @@
 """One graph, drawn with its regions and with an attack's flips."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
@@ -38,7 +38,13 @@ def draw(
     added: Iterable[Any],
     deleted: Iterable[Any],
     positions: Mapping[Any, Any] | None,
+    *,
+    regions: Array | None = None,
+    roles: Sequence[str] | None = None,
+    target: int | None = None,
 ) -> None:
+    """`regions` has each edge's, for a small graph without loops that is part of another. `roles`
+    are said of the regions in place of their noise. The node at `target` is filled in."""
     new, gone = _flips(graph, added, present=False), _flips(graph, deleted, present=True)
     shown = _part(graph, np.concatenate([new, gone]).ravel())
     slot = np.full(graph.num_nodes, -1)
@@ -61,7 +67,7 @@ def draw(
             head = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": gap, "shrinkB": gap}
             ax.add_patch(FancyArrowPatch(start, end, zorder=1, **head, **look))
 
-    for pairs, look, name in _by_region(graph, noise, edges):
+    for pairs, look, name in _by_region(graph, noise, edges, regions, roles):
         lines(pairs, look)
         entries += [(Line2D([], [], **look), name)] * bool(name)
     for pairs, marker, name in ((new, "P", "added"), (gone, "X", "deleted")):
@@ -73,6 +79,9 @@ def draw(
     # A self loop is a second ring around its node.
     for points, size in ((xy[slot[loops]], 2 * area), (xy, area)):
         ax.scatter(points[:, 0], points[:, 1], size, "white", edgecolors=style.GREY, zorder=2)
+    if target is not None:
+        x, y = xy[slot[target]]
+        ax.scatter(x, y, 2 * area, "#fde68a", edgecolors=style.INK, zorder=2.5)
     names = graph.node_ids if graph.node_labels is None else graph.node_labels
     for (x, y), name in zip(xy, names[shown], strict=True) if named else ():
         text = one_line(plain(name), 12)
@@ -90,21 +99,27 @@ def draw(
 
 
 def _by_region(
-    graph: Graph, noise: Noise | None, edges: Array
+    graph: Graph,
+    noise: Noise | None,
+    edges: Array,
+    found: Array | None,
+    roles: Sequence[str] | None,
 ) -> list[tuple[Array, dict[str, Any], str]]:
     """The edges of each region, with a look and a name. Rare regions share one."""
     grey = {"color": "#98a2b3", "linewidth": 1.2}
     if noise is None:
         return [(edges, grey, "")]
-    layout = Layout(noise._pairs, graph)
-    found = layout.region_of(layout.keys(edges))
+    if found is None:
+        layout = Layout(noise._pairs, graph)
+        found = layout.region_of(layout.keys(edges))
     counts = np.bincount(found, minlength=len(noise._pairs) + 1)[:-1]
     common = np.sort(np.argsort(-counts, kind="stable")[: len(style.COLOURS)])
     groups: list[tuple[Array, dict[str, Any], str]] = []
     for i, index in enumerate(common):
         region = noise._pairs[index]
         look = {"color": style.COLOURS[i], "linewidth": 1.6, "linestyle": _DASHES[i % len(_DASHES)]}
-        groups.append((edges[found == index], look, f"{region.name} ({describe(region, ', ')})"))
+        role = roles[index] if roles else describe(region, ", ")
+        groups.append((edges[found == index], look, f"{region.name} ({role})"))
     outside = found == len(noise._pairs)
     groups.append(
         (edges[~outside & ~np.isin(found, common)], {**grey, "linestyle": ":"}, "other regions")

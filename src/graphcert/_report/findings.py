@@ -19,6 +19,7 @@ _MOST_PLOTS = 4
 class Findings:
     def __init__(self, run: Results) -> None:
         self._anchored, self._threat = run.anchored, run._method.threat
+        self._noun = run._noun
         self.adjective, self.has_noise = run._method.adjective, run._method.noise is not None
         # Verification is about the model itself, so there is no undefended one beside it.
         self.has_undefended = run._method.name != "verification"
@@ -33,7 +34,7 @@ class Findings:
         """A sentence for each budget at which a certificate was broken."""
         return [
             f"With {budget_words(b.budget, self._threat)}, a confirmed attack changed the answer "
-            f"on {b.violations:,} of {b.graphs:,} graphs, inside a certified budget. "
+            f"on {b.violations:,} of {b.graphs:,} {self._noun}s, inside a certified budget. "
             + (
                 f"Alpha allows for {b.allowed:.3g} such events on average."
                 if self.has_noise

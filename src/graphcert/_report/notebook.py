@@ -16,7 +16,7 @@ _SECONDS = 0.5
 def run_html(run: Results) -> str:
     from graphcert._report.section import Section
 
-    title = f"Run of {len(run):,} graph{'s' * (len(run) != 1)}{', anchored' * run.anchored}"
+    title = f"Run of {len(run):,} {run._noun}{'s' * (len(run) != 1)}{', anchored' * run.anchored}"
     try:
         section = Section(title, run, _SECONDS)
     except GraphCertError as error:  # It is empty, or has several noises.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._report import charts, summary, verdicts
+from graphcert._report import charts, nodes, summary, verdicts
 from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
@@ -24,6 +24,7 @@ from graphcert._threats.pairs.region import describe
 from graphcert._threats.pairs.rules import Rest
 
 _HEADLINE_KEYS = 3
+_UNSCORED = "graphs without a label or a node"
 # A headline budget is one that this share of the correct predictions bears.
 _TYPICAL = 0.8
 # So many counterexamples are drawn, of graphs that are small enough to read.
@@ -44,7 +45,8 @@ class Section:
         self.name, self.run, self.survey = name, run, Survey(run, seconds)
         self.tally = self.survey.tally
         self.method, self.threat = self.tally.method, self.tally.threat
-        self.measure = charts.measure(self.tally.labelled)
+        self.noun = run._noun
+        self.measure = charts.measure(self.tally.labelled, self.noun)
         self.guarantee = summary.guarantee(run)
         self.floor = summary.floor_of(run)
         self.tables = self.survey.tables()
@@ -62,9 +64,8 @@ class Section:
             found += [verdicts.ENDED] * any(verdicts.ended_early(self.run, part) for part in parts)
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
-            found.append(
-                f"Accuracies leave out the graphs without a label or a node: {unlabelled:,}."
-            )
+            which = "nodes without a class" if self.noun == "node" else _UNSCORED
+            found.append(f"Accuracies leave out the {which}: {unlabelled:,}.")
         if self.survey.keys[1:] and self._has_bare_pairs():
             found.append(
                 "Some pairs get no noise, and no flip of those is certified, so `any` stays at 0 "
@@ -151,6 +152,7 @@ class Section:
         survey, tally, run = self.survey, self.tally, self.run
         lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
+        about["noun"] = self.noun
         noun = self.threat.noun
         plots = [
             Plot(
@@ -169,7 +171,12 @@ class Section:
                     "The attacker spends both allowances. Blank cells are 0%.",
                 )
             )
+        if self.noun == "node":
+            plots.append(nodes.by_degree(run, tally, [b for b, _ in self._headline_budgets()]))
         return plots
+
+    def neighbourhoods(self) -> list[Plot]:
+        return nodes.neighbourhoods(self.run)
 
     def verdicts(self) -> tuple[str, dict[str, int]] | None:
         """The budget that was asked, in words, and the graphs that have each verdict on it."""
@@ -188,7 +195,7 @@ class Section:
                 marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
                 image = figure(partial(draw, graph=graph, noise=None, **marks))
                 caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
-                plots.append(Plot(image, f"G{each.title[1:]}:", caption))
+                plots.append(Plot(image, f"{each.title[0].upper()}{each.title[1:]}:", caption))
         return plots
 
     def data(self) -> dict[str, Any]:
@@ -196,6 +203,7 @@ class Section:
         counts = {count for table in self.tables for count in table.counts.ravel().tolist()}
         return {
             "total": self.tally.total,
+            **({} if self.noun == "graph" else {"noun": self.noun}),
             "percent": {count: percent(count / self.tally.total) for count in sorted(counts)},
             "remarks": {
                 count: summary.BELOW_FLOOR
@@ -226,7 +234,7 @@ class Section:
         run, answered = self.run, self.tally.answered
         columns: list[tuple[str, str, list[Any]]] = [
             ("#", "number", list(range(len(run)))),
-            ("Graph", "text", [_text(c.name) for c in run]),
+            (self.noun.capitalize(), "text", [_text(c.name) for c in run]),
             ("Label", "text", [_text(c.y) for c in run]),
             ("Prediction", "text", [_text(c.prediction) for c in run]),
             ("Outcome", "outcome", [_outcome(c.prediction, c.y, c._right) for c in run]),
@@ -239,6 +247,7 @@ class Section:
             columns[5:] = [_column(key, [row[key] for row in cells]) for key in cells[0]]
         elif len({c.samples for c in run}) == 1:
             del columns[5]
+        columns.insert(2, ("Degree", "count", [c._spot and c._spot.degree for c in run]))
         shown = [
             {"title": title, "kind": kind, "values": values}
             for title, kind, values in columns
@@ -255,14 +264,15 @@ class Section:
     def settings(self) -> list[tuple[str, str]]:
         run, settings = self.run, self.run.settings
         until = None if settings.until is None else format_budget(settings.until)
+        each = f"a {self.noun}"
         rows = {
             "Data": settings.data,
-            "Graphs": f"{len(run):,}",
+            f"{self.noun.capitalize()}s": f"{len(run):,}",
             "Model": settings.model,
             "Method": None if self.method.noise else self.method.name,
             **self.method.options(),
-            "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} a graph",
-            "Pilot": settings.pilot and f"{settings.pilot:,} a graph",
+            "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} {each}",
+            "Pilot": settings.pilot and f"{settings.pilot:,} {each}",
             "Alpha": self.method.alpha(run),
             # Without noise, only a command that split the data has a seed to speak of.
             "Seed": settings.seed if self.method.noise else settings.seed or None,

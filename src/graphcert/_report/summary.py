@@ -19,6 +19,7 @@ ANCHORED = (
     "each trusted graph's edges, as predict(changed, anchors=trusted) does, and not for one that "
     "derives it from its input."
 )
+_EACH_NODE = " The attacker may spend the whole budget against each node anew."
 BELOW_FLOOR = "below the floor"
 UNASKED = "not verified"
 
@@ -28,6 +29,8 @@ def guarantee(run: Results) -> str:
     return (
         f"{method.certainty(run)}, the {method.adjective}{' and anchored' * run.anchored} "
         f"classifier keeps its answer under {method.threat.promise}."
+        + _EACH_NODE
+        * (run._noun == "node")
     )
 
 
@@ -64,7 +67,7 @@ def floor_in_words(run: Results) -> str:
     if run._method.ignores_edges(run):
         return (
             f"This model ignores the edges too. The floor ({floor_of(run):.3f}) is the best of "
-            "several such models, picked on these very graphs."
+            f"several such models, picked on these very {run._noun}s."
         )
     if _attacks_nodes(run):
         return (

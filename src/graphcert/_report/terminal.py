@@ -28,7 +28,7 @@ def run_text(run: Results, budgets: Sequence[Budget]) -> str:
 
 
 def _settings(run: Results) -> list[str]:
-    data = f"{len(run):,} graphs" + (f" of {run.settings.data}" if run.settings.data else "")
+    data = f"{len(run):,} {run._noun}s" + (f" of {run.settings.data}" if run.settings.data else "")
     facts = {"Data": data, "Model": run.settings.model, **run._method.facts(run)}
     return [f"{name + ':':8}{fact}" for name, fact in facts.items() if fact]
 
@@ -67,7 +67,7 @@ def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
         after += [verdicts.ENDED] * any(
             verdicts.ended_early(run, budget) for budget in known.values()
         )
-    width, title = max(map(len, shares)), "share of graphs"
+    width, title = max(map(len, shares)), f"share of {run._noun}s"
     return [
         f"{'anchored' * run.anchored:{width}}  {title}",
         f"{'-' * width}  {'-' * len(title)}",

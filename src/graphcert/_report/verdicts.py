@@ -20,10 +20,13 @@ class Broken(NamedTuple):
     name: str | None
     right: bool
     proof: Verdicts
+    noun: str
 
     @property
     def title(self) -> str:
         name = self.name
+        if self.noun == "node":
+            return f"node {one_line(name, 30)}"
         return f"graph {self.position}" + ("" if name is None else f" ({one_line(name, 30)})")
 
     @property
@@ -45,7 +48,7 @@ def ended_early(run: Results, budget: Budget) -> bool:
 def broken(run: Results) -> list[Broken]:
     """Correct predictions come first: theirs are the flips that cost accuracy."""
     found = [
-        Broken(position, certificate.name, certificate._right, proof)
+        Broken(position, certificate.name, certificate._right, proof, run._noun)
         for position, certificate in enumerate(run)
         if isinstance(proof := certificate._proof, Verdicts) and proof.breaks
     ]

@@ -36,6 +36,7 @@ class Audit:
     # Graphs with counterexamples, and those of them that the run's own model answered again.
     broken: int = 0
     replayed: int = 0
+    noun: str = "graph"
 
 
 def audit(folder: Path) -> Audit:
@@ -45,17 +46,18 @@ def audit(folder: Path) -> Audit:
     except DamagedError as error:
         return Audit(problems=[str(error)])
     certificates, problems = read_lines(lines, header)
+    noun = header.method.task.noun
     present = {line["index"] for line in lines if type(line.get("index")) is int}
     if missing := header.graphs - sum(0 <= index < header.graphs for index in present):
         first = next(index for index in range(header.graphs) if index not in present)
         problems.append(
-            f"{missing:,} of {header.graphs:,} graphs have no line, starting with graph {first}: "
+            f"{missing:,} of {header.graphs:,} {noun}s have no line, starting with {noun} {first}: "
             "the run is unfinished, or lines were removed"
         )
     given = sum(certificate._proof.given for certificate in certificates.values())
     anchored = any(certificate.anchored for certificate in certificates.values())
     derived, kind = len(certificates) - given, type(header.method)
-    result = Audit(header.graphs, derived, given, 0, anchored, problems, kind)
+    result = Audit(header.graphs, derived, given, 0, anchored, problems, kind, noun=noun)
 
     if (asked := header.method.budget_asked()) is not None:
         broken = {i: c for i, c in certificates.items() if c._proof.verdict(asked) == "broken"}
@@ -71,7 +73,7 @@ def audit(folder: Path) -> Audit:
             result.confirmed += bool(verdict and checked)
             if not verdict:
                 problems.append(
-                    f"graph {index}: {format_budget(checked)} is certified, but {kind.refuter} "
+                    f"{noun} {index}: {format_budget(checked)} is certified, but {kind.refuter} "
                     "refutes it. This is a bug in graphcert; please report it"
                 )
     return result

@@ -5,21 +5,24 @@ import math
 from collections.abc import Iterable, Sequence
 
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise
-from graphcert._tasks.task import Unit
 from graphcert.models._digest import Walk, combined
 from graphcert.models._model import Model
 
 
 def data_fingerprint(graphs: Iterable[Graph]) -> str:
     """Covers each graph's edges, node data, label and name, and the order of the graphs."""
-    return combined(Walk().digest(graph) for graph in graphs).hex()
+    parts = [graphs.graph, graphs.nodes] if isinstance(graphs, NodeSet) else graphs
+    return combined(Walk().digest(part) for part in parts).hex()
 
 
 def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
     """`recorded` is a fingerprint, or its start."""
     if not recorded or data_fingerprint(graphs).startswith(recorded):
         return bool(recorded)
+    if isinstance(graphs, NodeSet):
+        return False
     # Some stored runs were made when a label of NaN stayed NaN.
     as_then = [copy.copy(graph) for graph in graphs]
     for graph in as_then:
@@ -45,8 +48,3 @@ def rules_fingerprint(noise: Noise) -> str | None:
     leaves = (rule for region in noise._pairs for rule in region.pairs.leaves())
     functions = [rule.function for rule in leaves if hasattr(rule, "function")]
     return Walk().digest(functions).hex() if functions else None
-
-
-def nodes_fingerprint(units: Sequence[Unit]) -> str | None:
-    positions = [unit.spot.position for unit in units if unit.spot]
-    return combined([repr(positions).encode()]).hex() if positions else None

@@ -52,6 +52,11 @@ class Results(Sequence["Certificate"]):
         return methods[0]
 
     @property
+    def _noun(self) -> str:
+        """What a certificate is about."""
+        return self[0]._method.task.noun if self else "graph"
+
+    @property
     def noise(self) -> Noise:
         return self._method.noise or self[0].noise
 
@@ -91,14 +96,18 @@ class Results(Sequence["Certificate"]):
         chosen = [c for c in labelled if label is None or c.y == label]
         if not chosen:
             known = dict.fromkeys(c.y for c in labelled)
-            raise GraphCertError(f"No graph has the label {label!r}. {choices(label, known)}")
+            raise GraphCertError(
+                f"No {self._noun} has the label {label!r}. {choices(label, known)}"
+            )
         chosen = [c for c in chosen if among == "all" or c._right]
         return _share([c._right and c.certifies(budget) for c in chosen])
 
     def _labelled(self) -> list["Certificate"]:
         labelled = [certificate for certificate in self if certificate.y is not None]
         if not labelled:
-            raise GraphCertError("No graph of this run has a label y, so it has no accuracy.")
+            raise GraphCertError(
+                f"No {self._noun} of this run has a label y, so it has no accuracy."
+            )
         return labelled
 
 

@@ -15,7 +15,7 @@ from graphcert._types import PathLike
 
 
 class Run(Results):
-    """A certificate per graph, in the order of the graphs, all by one method."""
+    """A certificate per graph, or per node, in their order and all by one method."""
 
     def __init__(self, certificates: Iterable[Certificate], *, settings: Settings | None = None):
         super().__init__(certificates, settings=settings)
@@ -65,4 +65,4 @@ class Run(Results):
         labelled = any(certificate.y is not None for certificate in self)
         accuracy = f", accuracy={self.accuracy:.3f}" if labelled else ""
         anchored = ", anchored" * self.anchored
-        return f"Run({len(self)} graphs{accuracy}, abstentions={self.abstentions}{anchored})"
+        return f"Run({len(self)} {self._noun}s{accuracy}, abstentions={self.abstentions}{anchored})"

@@ -168,6 +168,10 @@ class Tally:
         steps = tuple(map(tuple, levels.values()))
         return Table(tuple(levels), steps, counts, unasked if unasked.any() else None)
 
+    def certified(self, budget: Mapping[str, float]) -> Array:
+        """Which graphs count towards certified accuracy."""
+        return self._decide(budget, self.counted, lambda: None)[0]
+
     def _count(self, holds: Array) -> int:
         return int(np.count_nonzero(holds & self.counted))
 

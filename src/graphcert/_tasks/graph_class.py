@@ -24,11 +24,6 @@ class GraphClass(Task):
     def labels(self, graphs: Dataset) -> list[Label]:
         return list(graphs.classes)
 
-    def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
-        from graphcert.models._floor.baselines import baseline_accuracies
-
-        return baseline_accuracies(train, test)
-
     def check(self, classifier: "Classifier", graphs: Dataset, noise: Noise) -> None:
         from graphcert.models._checks.preflight import blaming_graph
         from graphcert.models._checks.probes import draw

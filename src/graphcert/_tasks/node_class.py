@@ -1,7 +1,7 @@
 """The task of giving a class to some nodes of one graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize, plain
 from graphcert._graphs.neighbours import degrees
 from graphcert._graphs.node_classes import class_counts
+from graphcert._graphs.node_set import NodeSet
 from graphcert._tasks.task import Spot, Task, Unit, warn_of_other_spellings
 from graphcert._types import Array, Label
 
@@ -20,31 +21,24 @@ _LEAST_FOR_A_LEAK = 30
 
 @dataclass(frozen=True)
 class NodeClass(Task):
-    # The positions of the targets. A run that was read has them in its lines.
-    nodes: Array = field(default_factory=lambda: np.empty(0, np.int64), compare=False)
+    """Its data sets are `NodeSet`s."""
 
     name, noun = "node", "node"
 
     def units(self, graphs: Dataset) -> list[Unit]:
-        (graph,) = graphs
-        ids, counts = graph.node_ids[self.nodes].tolist(), degrees(graph)[self.nodes].tolist()
-        ys = [None] * len(ids) if graph.node_y is None else graph.node_y[self.nodes].tolist()
-        return [
-            Unit(graph, str(plain(node)), y, Spot(position, degree))
-            for node, y, position, degree in zip(ids, ys, self.nodes.tolist(), counts, strict=True)
-        ]
+        assert isinstance(graphs, NodeSet)
+        graph, nodes = graphs.graph, graphs.nodes
+        spots = map(Spot, nodes.tolist(), degrees(graph)[nodes].tolist())
+        names = (str(plain(node)) for node in graph.node_ids[nodes].tolist())
+        return [Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), spots, strict=True)]
 
     def labels(self, graphs: Dataset) -> list[Label]:
         return list(class_counts(graphs[0].node_y))
 
-    def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
-        from graphcert.models._nodes.floor import baseline_accuracies
-
-        return baseline_accuracies(train[0], test[0], self.nodes)
-
     def review(self, predictions: Sequence[Label], graphs: Dataset) -> None:
+        assert isinstance(graphs, NodeSet)
         warn_of_other_spellings(predictions, self.labels(graphs), "nodes")
-        if name := _repeats_the_classes(graphs[0], self.nodes):
+        if name := _repeats_the_classes(graphs.graph, graphs.nodes):
             warn(
                 f"The nodes' {name!r} gives their classes away, and models can read it, so the "
                 "accuracies may mean nothing. Keep the classes in node_y alone."

@@ -59,9 +59,11 @@ class Task(ABC):
         """Whether an answer counts towards accuracy."""
         return bool(prediction == y)
 
-    @abstractmethod
     def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
         """The scores of models that no attack can move."""
+        from graphcert.models._floor.baselines import baseline_accuracies
+
+        return baseline_accuracies(train, test)
 
     def check(self, classifier: "Classifier", graphs: Dataset, noise: "Noise") -> None:  # noqa: B027
         """Before the long work: refuse a model that answers another question."""

@@ -15,6 +15,7 @@ from graphcert._errors import (
     whole_number,
 )
 from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
 from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
@@ -31,6 +32,7 @@ from graphcert._tuning.space import Space
 from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
+from graphcert.models._nodes.sgc import SGC
 
 _DEFAULT_TRIALS = 30
 _DEFAULT_FLIPS = 5
@@ -55,6 +57,8 @@ def tune(
     device: str | None = None,
     progress: bool | None = None,
     fine_tune: int | bool = False,
+    nodes: Any = None,
+    hidden: Any = None,
 ) -> Tuning:
     """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
 
@@ -75,8 +79,20 @@ def tune(
     needs no training, so with a share all of `graphs` judge. The search ends after `trials`
     candidates (30 if no limit is given), with the one that is running after `seconds`, or at a
     perfect result. `samples` and `alpha` are those that you will certify with.
+
+    With `nodes`, `graphs` is one graph, and those nodes take the graphs' place; `validation` is a
+    share of them, or other nodes. `hidden` is as for `fit_nodes`. The model is then by default
+    `models.SGC()`, and without `regions` there is one, `all`.
     """
     import_extra("optuna", "tune")
+    if nodes is not None:
+        graphs = NodeSet.of(graphs, nodes, hidden)
+    elif hidden is not None:
+        raise GraphCertError("hidden names nodes. Give nodes= as well, or leave it out.")
+    if isinstance(graphs, NodeSet):
+        if fine_tune:
+            raise GraphCertError("fine_tune trains modules of whole graphs. Leave it out.")
+        regions, model = regions or Noise.uniform(), SGC() if model is None else model
     given = None if regions is None else regions if isinstance(regions, Noise) else Noise(regions)
     target = checked_goal(goal, budget, given)
     cover, alpha = (
@@ -90,12 +106,13 @@ def tune(
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
     graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
     if trains:
-        refuse_values_as_classes(graphs.classes, len(graphs))
+        refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
     train, held = _parts(graphs, validation, trains, seed)
 
     partitions = propose(train or held, cover) if given is None else [given]
-    density = sum(g.num_edges for g in held) / max(1, sum(g.num_pairs for g in held))
-    space = Space(partitions, bool(flip_only), most_add=min(0.3, max(1e-4, 2 * density)))
+    space = Space(
+        partitions, bool(flip_only), _most_add(held), stays_sparse=isinstance(held, NodeSet)
+    )
     judge = Judge(model, train, held, target, samples, alpha, seed, workers, device, tuner)
     tried = search(space, judge, trials, seconds, progress)
     if judge.best is None:
@@ -108,7 +125,7 @@ def tune(
         warn(message)
     smoothed = judge.best.smoothed
     if trains:
-        smoothed = judge.smoothed(smoothed.noise, Dataset([*train, *held], name=graphs.name))
+        smoothed = judge.smoothed(smoothed.noise, train._with(held))
     return Tuning(smoothed, tried, judge.best, target, train, held, tuner is not None)
 
 
@@ -123,6 +140,13 @@ def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goa
     return goal
 
 
+def _most_add(graphs: Dataset) -> float:
+    """It adds about twice as many edges as there are."""
+    whole, least = graphs._whole, 1e-12 if isinstance(graphs, NodeSet) else 1e-4
+    density = sum(g.num_edges for g in whole) / max(1, sum(g.num_pairs for g in whole))
+    return min(0.3, max(least, 2 * density))
+
+
 def _checked_limits(trials: int | None, seconds: float | None) -> int | None:
     optional_seconds(seconds)
     if trials is None:
@@ -135,10 +159,16 @@ def _parts(graphs: Dataset, validation: Any, trains: bool, seed: int) -> tuple[D
     if isinstance(validation, numbers.Real):
         share = probability(validation, "validation", strict=True)
         train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
+    elif isinstance(graphs, NodeSet):
+        train, held = graphs, graphs.at(chosen_nodes(graphs.graph, validation, "validation"))
     else:
         train, held = graphs, examined_dataset(validation)
+    if isinstance(train, NodeSet) and isinstance(held, NodeSet):
+        train = train.at(train.nodes, hiding=held.nodes)
     warn_of_empty_graphs(held)
     held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
     if not held or any(graph.y is None for part in (train, held) for graph in part):
-        raise GraphCertError("Tuning needs graphs that all have a label y. Leave out the others.")
+        raise GraphCertError(
+            f"Tuning needs {held._noun}s that all have a label y. Leave out the others."
+        )
     return train, held[np.random.default_rng(seed).permutation(len(held))]

@@ -15,6 +15,7 @@ from graphcert._bounds.rounding import one_minus_up
 from graphcert._engine.streams import judging_seed
 from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._threats.threat import Room
@@ -114,7 +115,7 @@ class Judge:
         """Whether unanimous votes would certify anything of the goal on most graphs."""
         rules = repr([region._place() for region in noise.regions])
         if rules not in self._sizes:
-            self._sizes[rules] = [noise._threat.sizes(g) for g in self.validation[:_PROBES]]
+            self._sizes[rules] = [noise._threat.sizes(g) for g in self.validation._whole[:_PROBES]]
         exact = self.base.deterministic and is_certain(noise)
         share = 1.0 if exact else rate_lower(self.samples, self.samples, self.alpha)
         bounds = Bounds(share, one_minus_up(share))
@@ -132,7 +133,9 @@ class Judge:
         stages: list[Array] = []
         done, correct, anchored = 0, 0, False
         while done < len(self.validation):
-            graphs = self.validation[done : None if self.best is None else 2 * done or _FIRST_STAGE]
+            # Nodes share their samples, so a few of them would cost nearly as much as all.
+            whole = self.best is None or isinstance(self.validation, NodeSet)
+            graphs = self.validation[done : None if whole else 2 * done or _FIRST_STAGE]
             run = smoothed.certify(
                 graphs,
                 samples=votes,

@@ -75,7 +75,7 @@ class Tuning:
 
     @cached_property
     def _coverage(self) -> list[Coverage]:
-        return coverage(self.noise, [self.noise._threat.sizes(g) for g in self._validation])
+        return coverage(self.noise, [self.noise._threat.sizes(g) for g in self._validation._whole])
 
     @cached_property
     def _baselines(self) -> dict[str, float]:
@@ -87,8 +87,8 @@ class Tuning:
         lines = [
             f"Candidates: {', '.join(f'{count} {state}' for state, count in states.items())}.",
             *self._regions_in_words(),
-            f"On {len(self._validation):,} validation graphs, which chose this noise and so "
-            "flatter it:",
+            f"On {len(self._validation):,} validation {self._validation._noun}s, which chose this "
+            "noise and so flatter it:",
             f"  {goal}: {goal.show(best.validation_score)}",
             f"  smoothed accuracy: {best.validation_accuracy:.1%}",
         ]
@@ -156,7 +156,7 @@ class Tuning:
             blind = self._baselines["edge_blind"]
             ax.axhline(blind, color="#555555", linestyle="--", label="edge-blind model")
         anchored = ", anchored" * self._anchored
-        ax.set_title(f"On {len(self._validation):,} validation graphs{anchored}")
+        ax.set_title(f"On {len(self._validation):,} validation {self._validation._noun}s{anchored}")
         ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
         ax.set_ylabel("smoothed accuracy")
         ax.legend(frameon=False)

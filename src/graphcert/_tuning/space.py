@@ -23,11 +23,22 @@ class Space:
     partitions: Sequence[Noise]
     flip_only: bool
     most_add: float
+    # Whether the graph is so large that flipping pairs at any useful rate would drown it.
+    stays_sparse: bool = False
+
+    @property
+    def _flips(self) -> bool:
+        return self.flip_only or not self.stays_sparse
 
     def suggest(self, trial: Any) -> Noise:
         """The noise of an Optuna trial."""
         partition = trial.suggest_categorical("partition", range(len(self.partitions)))
-        kinds = ["none", "erase", "flip"] + ["delete", "sparse"] * (not self.flip_only)
+        kinds = [
+            "none",
+            "erase",
+            *["flip"] * self._flips,
+            *["delete", "sparse"] * (not self.flip_only),
+        ]
         chosen = {"partition": partition}
         for region in self.partitions[partition].regions:
             name = region.name
@@ -36,7 +47,10 @@ class Space:
             spans = {
                 "flip": {"flip": (_LEAST_FLIP, 0.5)},
                 "delete": {"keep": (_LEAST_KEEP, 0.998)},
-                "sparse": {"keep": (_LEAST_KEEP, 0.998), "add": (_LEAST_ADD, most_add)},
+                "sparse": {
+                    "keep": (_LEAST_KEEP, 0.998),
+                    "add": (min(_LEAST_ADD, most_add / 10), most_add),
+                },
             }
             for amount, span in spans.get(kind, {}).items():
                 key = f"{name}.{amount}"
@@ -71,7 +85,7 @@ class Space:
         partitions = range(len(self.partitions) if len(reached) < len(erased) else 1)
         yield from ({**erased, "partition": index} for index in partitions)
         singles = [[name] for name in reversed(reached)] if 1 < len(reached) <= 4 else []
-        for kind in ["flip"] if self.flip_only else _EASY_SHARES:
+        for kind in ["delete"] * (not self.flip_only) + ["flip"] * self._flips:
             for spared in [*singles, reached]:
                 yield from self._mildest({**erased, "partition": 0}, spared, kind, budget)
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import Dataset, as_dataset, one_graph
+from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -41,6 +42,8 @@ class BuiltIn(Model):
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
+        if isinstance(graphs, NodeSet):
+            return self._learn_nodes(graphs, noise, checked_seed(seed))
         classes, targets = training_targets(graphs)
         self._fit(graphs, targets, noise, checked_seed(seed))
         self.remember(graphs, classes, noise)
@@ -54,16 +57,12 @@ class BuiltIn(Model):
         vars(self).pop("_node_head", None)
         self._trained_on = np.unique(_digests(graphs))
 
-    def _learn_nodes(
-        self, graph: Any, nodes: Any, hidden: Any, noise: Noise | None, seed: int | None
-    ) -> Self:
-        """`fit_nodes`, for those that have `_head_for`."""
+    def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int) -> Self:
         from graphcert.models._nodes.lessons import Lessons
 
-        noise = None if noise is None else checked_noise(noise)
-        lessons = Lessons(one_graph(graph), nodes, hidden, noise, checked_seed(seed))
+        lessons = Lessons(train, noise, seed)
         self._node_head, self.classes, self.noise = self._head_for(lessons), lessons.classes, noise
-        self._trained_on = np.unique(_node_digests(lessons.graph, lessons.nodes))
+        self._trained_on = np.unique(_digests(train))
         return self
 
     def _head_for(self, lessons: "Lessons") -> "Head":
@@ -152,10 +151,10 @@ class BuiltIn(Model):
 
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
-        return int(np.isin(_digests(graphs), self._trained_on).sum())
+        return int(self.was_trained_on(graphs).sum())
 
-    def count_training_nodes(self, graph: Graph, nodes: Array) -> int:
-        return int(np.isin(_node_digests(graph, nodes), self._trained_on).sum())
+    def was_trained_on(self, graphs: Dataset) -> Array:
+        return np.isin(_digests(graphs), self._trained_on)
 
     def content_digest(self) -> str | None:
         try:
@@ -179,6 +178,8 @@ def needs_training(model: object) -> bool:
 
 
 def _digests(graphs: Dataset) -> Array:
+    if isinstance(graphs, NodeSet):
+        return _node_digests(graphs.graph, graphs.nodes)
     digests = []
     for graph in graphs:
         digest = hashlib.blake2b(graph.edges.tobytes(), digest_size=8)

@@ -24,18 +24,19 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._model import may_read_edge_features
 
 # Where a flip goes, if not to one part.
-_NO_PART, _EVERY_PART = -1, -2
+NO_PART, _EVERY_PART = -1, -2
 # Candidates to score at once, if blocks are exact and if each part is asked alone.
 _BLOCK, _BLOCK_ALONE = 4_096, 64
 _PARTS_PER_CALL = 256
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     sample: Samples
     # The positions of its nodes in the graph.
     members: Array
     # By the flips that were made in it: its margin, and its label's place in `_labels`.
     seen: dict[tuple[int, ...], tuple[float, int]]
+    classifier: Classifier
 
 
 class PartitionedTarget(Target):
@@ -44,29 +45,14 @@ class PartitionedTarget(Target):
     def __init__(self, classifier: Classifier, pool: Pool, method: Partition) -> None:
         super().__init__(classifier, pool)
         self._method, self._exact = method, classifier.model.batching() == "exact"
-        self._asked = classifier if self._exact else classifier.by_itself()
         self.block = _BLOCK if self._exact else _BLOCK_ALONE
-        parts = self._parts_of(self._graph)
-        tally = votes_on(classifier, parts).tally
+        tally = self._tally(self._graph)
         self.prediction, self._votes = winner(tally), Counter(tally)
         self._labels = {label: place for place, label in enumerate(tally)}
         self.provable = not self._attacker_picks_features()
-
-        hashes, (u, v) = node_hashes(self._graph, method.salt), pool.layout.ends(pool.keys)
-        if isinstance(parts, Compacted):
-            homes = (hashes % method.parts).astype(np.int64)
-            goes_to = np.where(homes[u] == homes[v], homes[u], _NO_PART)
-            self._parts = [_Part(p, np.flatnonzero(homes == i), {}) for i, p in enumerate(parts)]
-        else:
-            split = np.array(method.copies)[region_of(pool.axes)] == 1
-            hashed = pair_parts(hashes[u], hashes[v], self._graph.directed, method.parts)
-            goes_to, everyone = (
-                np.where(split, hashed, _EVERY_PART),
-                np.arange(self._graph.num_nodes),
-            )
-            self._parts = [_Part(part, everyone, {}) for part in chunks(parts, 1)]
+        self._parts, goes_to = self._split(*pool.layout.ends(pool.keys))
         # The last entry is that of NO_FLIP.
-        self._goes_to = np.append(goes_to, _NO_PART)
+        self._goes_to = np.append(goes_to, NO_PART)
         self._clean = {
             number: self._answers(self._parts[number], [()])[0] for number in self._among(goes_to)
         }
@@ -99,12 +85,29 @@ class PartitionedTarget(Target):
 
     def confirm(self, changed: Graph) -> Confirmed | None:
         """As `Partitioned.predict` does, with the clean graph as the anchor."""
-        tally = votes_on(self._classifier, self._parts_of(changed)).tally
+        tally = self._tally(changed)
         votes = {label: count for label, count in tally.items() if count}
         return None if winner(tally) == self.prediction else Confirmed(winner(tally), votes)
 
-    def _parts_of(self, graph: Graph) -> Samples:
-        return parts_of(self._method, Places(self._method.regions._pairs, graph, self._graph))
+    def _places(self, graph: Graph) -> Places:
+        return Places(self._method.regions._pairs, graph, self._graph)
+
+    def _tally(self, graph: Graph) -> dict[Label, int]:
+        return votes_on(self._classifier, parts_of(self._method, self._places(graph))).tally
+
+    def _split(self, u: Array, v: Array) -> tuple[list[Part], Array]:
+        """The clean graph's parts, and where each of these pairs goes."""
+        method, graph, asked = self._method, self._graph, self._classifier
+        parts, hashes = parts_of(method, self._places(graph)), node_hashes(graph, method.salt)
+        if isinstance(parts, Compacted):
+            homes = (hashes % method.parts).astype(np.int64)
+            found = [Part(p, np.flatnonzero(homes == i), {}, asked) for i, p in enumerate(parts)]
+            return found, np.where(homes[u] == homes[v], homes[u], NO_PART)
+        split = np.array(method.copies)[region_of(self._pool.axes)] == 1
+        hashed = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
+        everyone = np.arange(graph.num_nodes)
+        found = [Part(part, everyone, {}, asked) for part in chunks(parts, 1)]
+        return found, np.where(split, hashed, _EVERY_PART)
 
     def _attacker_picks_features(self) -> bool:
         if self._graph.edge_features is None or not may_read_edge_features(self._classifier.model):
@@ -117,21 +120,22 @@ class PartitionedTarget(Target):
         """The parts that these flips reach."""
         if (goes_to == _EVERY_PART).any():
             return list(range(self._method.parts))
-        return list(np.unique(goes_to[goes_to != _NO_PART]).tolist())
+        return list(np.unique(goes_to[goes_to != NO_PART]).tolist())
 
-    def _answers(self, part: _Part, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:
+    def _answers(self, part: Part, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:
         """Most candidates share a part's change with others, so the model sees each just once."""
         new = [change for change in dict.fromkeys(changes) if change not in part.seen]
         size = _PARTS_PER_CALL if self._exact else 1
+        model = part.classifier if self._exact else part.classifier.by_itself()
         for first in range(0, len(new), size):
             asked = new[first : first + size]
-            margins, codes, labels = self._read(outputs_of(self._asked, self._changed(part, asked)))
+            margins, codes, labels = self._read(outputs_of(model, self._changed(part, asked)))
             places = [self._labels.setdefault(label, len(self._labels)) for label in labels]
             answers = zip(margins.tolist(), np.take(places, codes).tolist(), strict=True)
             part.seen.update(zip(asked, answers, strict=True))
         return [part.seen[change] for change in changes]
 
-    def _changed(self, part: _Part, changes: list[tuple[int, ...]]) -> Samples:
+    def _changed(self, part: Part, changes: list[tuple[int, ...]]) -> Samples:
         flips = np.array([flip for change in changes for flip in change], np.int64)
         u, v = np.searchsorted(part.members, self._pool.layout.ends(self._pool.keys[flips]))
         sizes = np.array([len(change) for change in changes])

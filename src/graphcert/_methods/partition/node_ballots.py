@@ -31,7 +31,7 @@ class NodeBallots(NodeWork[Result]):
         self, method: Partition, places: Places, finish: Callable[[Model, Votes], Result]
     ) -> None:
         self._method, self._finish = method, finish
-        self.cargo = parts_of(method, places) if method.by == "pairs" else _Parts(method, places)
+        self.cargo = parts_of(method, places) if method.by == "pairs" else Parts(method, places)
 
     def jobs(self, model: Model, targets: Targets[Result]) -> list[Job[None]]:
         def job(group: range) -> Job[None]:
@@ -43,16 +43,16 @@ class NodeBallots(NodeWork[Result]):
         return list(map(job, targets.groups(size)))
 
 
-class _Parts:
+class Parts:
     """By nodes. A target is in every part, with its edges to that part's nodes."""
 
     def __init__(self, method: Partition, places: Places) -> None:
         self.graph, self.count = places.graph, method.parts
-        self.nodes, self._part = self.graph.nodes._watched(), node_parts(method, self.graph)
+        self.nodes, self.home = self.graph.nodes._watched(), node_parts(method, self.graph)
         self._rows = np.flatnonzero(edge_copies(method, places))
         edges, n = self.graph.edges[self._rows], self.graph.num_nodes
         self._all = Neighbours(n, edges)
-        self._within = Neighbours(n, edges[self._part[edges[:, 0]] == self._part[edges[:, 1]]])
+        self._within = Neighbours(n, edges[self.home[edges[:, 0]] == self.home[edges[:, 1]]])
 
     def of(self, target: int, reach: int | None) -> Iterator[tuple[Samples, Array, int]]:
         """Each distinct part, the target's position in it, and how many parts are like it.
@@ -63,14 +63,18 @@ class _Parts:
         if reach:
             others = self._within.near(np.unique(self._all.of(own)), reach - 1)
         others = others[others != target]
-        parts = self._part[others]
+        parts = self.home[others]
         groups = [(others[parts == part], 1) for part in np.unique(parts)]
         for members, times in [*groups, (others[:0], self.count - len(groups))]:
             if times:
-                members = np.union1d(members, own)
-                rows = self._rows[self._all.edges_among(members)]
-                part = induced(self.graph, self.nodes, members, rows)
-                yield part, np.searchsorted(members, own), times
+                part, held = self.holding(members, target)
+                yield part, np.searchsorted(held, own), times
+
+    def holding(self, others: Array, target: int) -> tuple[Samples, Array]:
+        """The subgraph on these nodes and the target, and their sorted positions."""
+        members = np.union1d(others, [target])
+        rows = self._rows[self._all.edges_among(members)]
+        return induced(self.graph, self.nodes, members, rows), members
 
 
 class _Ballots(Request[list[Votes]]):
@@ -79,26 +83,27 @@ class _Ballots(Request[list[Votes]]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Votes]:
         assert isinstance(classifier, NodeClassifier)
-        parts, count = classifier.cargo, _Count(classifier)
+        parts, count = classifier.cargo, Count(classifier)
         with blaming_model():
             if isinstance(parts, Samples):
                 tallies = count.by_pairs(parts, self._nodes, stop)
             else:
                 targets = (node for node in self._nodes.tolist() if not stop.is_set())
                 tallies = [count.by_nodes(parts, node) for node in targets]
-        read, classes = parts.nodes._graph_attrs.was_read, count.classes
-        return [
-            Votes({k: tally[k] for k in classes or ordered(tally)}, classes is not None, read)
-            for tally in tallies
-        ]
+        closed, read = count.classes is not None, parts.nodes._graph_attrs.was_read
+        return [Votes(count.in_order(tally), closed, read) for tally in tallies]
 
 
-class _Count:
+class Count:
     """A part's vote must not depend on the others, so it is asked alone unless blocks are exact."""
 
     def __init__(self, classifier: NodeClassifier) -> None:
         self._model, self._alone = classifier.model, classifier.by_itself()
         self.classes: Sequence[Label] | None = classifier.classes
+
+    def in_order(self, tally: Counter[Label]) -> dict[Label, int]:
+        """The one in which ties are broken."""
+        return {label: tally[label] for label in self.classes or ordered(tally)}
 
     def by_pairs(self, parts: Samples, nodes: Array, stop: Event) -> list[Counter[Label]]:
         votes: NodeVotes = {}
@@ -107,7 +112,7 @@ class _Count:
         rows = zip(*(counts.tolist() for counts in votes.values()), strict=True)
         return [+Counter(dict(zip(votes, row, strict=True))) for row in rows]
 
-    def by_nodes(self, parts: _Parts, node: int) -> Counter[Label]:
+    def by_nodes(self, parts: Parts, node: int) -> Counter[Label]:
         tally: Counter[Label] = Counter()
         for part, position, times in parts.of(node, self._model.reach()):
             tally.update(dict.fromkeys(self._votes(part, position), times))

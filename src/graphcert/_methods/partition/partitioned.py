@@ -11,13 +11,14 @@ from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions
 from graphcert._methods.partition.ballot import Ballot, Votes
 from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.parts import parts_of
-from graphcert._methods.partition.training import train_on_parts, train_on_parts_for_nodes
+from graphcert._methods.partition.training import train_on_parts
 from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._results.journal import Record
@@ -84,24 +85,19 @@ class Partitioned(Noiseless):
 
     def fit(self, graphs: Any, *, seed: int | None = 0) -> Self:
         """Train a built-in model on parts of labelled graphs. Returns this classifier."""
-        train_on_parts(self._built_in(), self._method, as_dataset(graphs), checked_seed(seed))
+        if not isinstance(self.model, BuiltIn):
+            raise GraphCertError(
+                f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
+                "parts that subgraphs gives."
+            )
+        train_on_parts(self.model, self._method, as_dataset(graphs), checked_seed(seed))
         return self
 
     def fit_nodes(
         self, graph: Any, nodes: Any, *, hidden: Any = None, seed: int | None = 0
     ) -> Self:
         """As the model's own `fit_nodes`, on copies of the graph that are like its parts."""
-        model, seed = self._built_in(), checked_seed(seed)
-        train_on_parts_for_nodes(model, self._method, graph, nodes, hidden, seed)
-        return self
-
-    def _built_in(self) -> BuiltIn:
-        if not isinstance(self.model, BuiltIn):
-            raise GraphCertError(
-                f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
-                "parts that subgraphs gives."
-            )
-        return self.model
+        return self.fit(NodeSet.of(graph, nodes, hidden), seed=seed)
 
     def certify(
         self,
@@ -133,10 +129,15 @@ class Partitioned(Noiseless):
         progress: bool | None = None,
     ) -> Run:
         """As `Smoothed.certify_nodes`. With `by="nodes"`, every part also holds the target."""
-        graphs, certifier = self._memory.to_certify(graph), Partitioning(self._method)
-        engine = Engine(workers, executor, device, progress)
-        options = {"nodes": nodes, "work_on": certifier.node_work, "baselines": baselines}
-        return self._run(certifier, graphs, engine, out=out, **options)
+        return self.certify(
+            self._memory.nodes_of(graph, nodes),
+            baselines=baselines,
+            workers=workers,
+            executor=executor,
+            device=device,
+            out=out,
+            progress=progress,
+        )
 
     def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
         return NodeBallots(

@@ -1,12 +1,12 @@
 """Training a built-in model on the parts of graphs."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.partition.parts import parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.noise import Noise
@@ -20,19 +20,16 @@ _TRAINING_PARTS = 8_000
 
 
 def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int) -> None:
+    if isinstance(graphs, NodeSet):
+        # By nodes too, a target keeps each of its edges in one part.
+        model.fit(graphs, noise=_like_a_part(method), seed=seed).noise = None
+        return
     classes, _ = training_targets(graphs)
     if method.by == "pairs":
         model.fit(graphs, noise=_like_a_part(method), seed=seed)
     else:
         model.fit(Dataset(_parts_by_nodes(method, graphs, seed)), seed=seed)
     model.remember(graphs, model.classes or classes)
-
-
-def train_on_parts_for_nodes(
-    model: BuiltIn, method: Partition, graph: Any, nodes: Any, hidden: Any, seed: int
-) -> None:
-    """By nodes too, a target keeps each of its edges in one part."""
-    model._learn_nodes(graph, nodes, hidden, _like_a_part(method), seed).noise = None
 
 
 def _like_a_part(method: Partition) -> Noise:

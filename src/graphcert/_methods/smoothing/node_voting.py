@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,20 +11,22 @@ from graphcert._engine.jobs import Job, Request, Result
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.nodes import Answer, NodeWork, Targets
 from graphcert._methods.smoothing import polls
-from graphcert._methods.smoothing.voting import Voting, block_size
 from graphcert._noise.sampler import Sampler
 from graphcert._results.proof import Proof
 from graphcert._results.storage.votes import Checkpoint, Counted
-from graphcert._types import Array, Label
+from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._nodes.classifier import NodeClassifier, added
+from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added
+
+if TYPE_CHECKING:
+    from graphcert._methods.smoothing.voting import Voting
 
 
 class _Polling(NodeWork[Result]):
-    def __init__(self, voting: Voting, graph: Graph, anchor: Graph) -> None:
+    def __init__(self, voting: "Voting", graph: Graph, anchor: Graph) -> None:
         self._voting, self._graph = voting, graph
         self.layout = voting.noise._threat.layout(anchor)
         self.cargo: Sampler = voting.noise._sampler(graph, voting.samples, self.layout)
@@ -54,7 +56,7 @@ class _Polling(NodeWork[Result]):
     def _counted(
         self, targets: Targets[Result], nodes: Array, asked: polls.Request
     ) -> Job[Counted]:
-        size, checkpoint = block_size(self.cargo, asked.votes), targets.checkpoint
+        size, checkpoint = asked.block_size(self.cargo.block_size), targets.checkpoint
         before = checkpoint.get(asked.phase)
         rows, drawn = list(before.votes.values()), min(asked.votes, before.blocks * size)
         if {len(row) for row in rows} - {len(nodes)} or np.any(sum(rows) != drawn):
@@ -73,12 +75,9 @@ class NodeProofs(_Polling[Proof]):
         return [self._polled(targets, voting.poll(room), lambda *a: voting.proof(room, *a))]
 
 
-class NodeLabels(_Polling[tuple[Label, bool]]):
-    def jobs(self, model: Model, targets: Targets[tuple[Label, bool]]) -> list[Job[None]]:
-        def finish(label: Label, read_graph_attrs: bool) -> tuple[Label, bool]:
-            return label, self._voting.is_anchored(model, self._graph, read_graph_attrs)
-
-        return [self._polled(targets, self._voting.prediction_poll, finish)]
+class NodeLabels(_Polling[Answer]):
+    def jobs(self, model: Model, targets: Targets[Answer]) -> list[Job[None]]:
+        return [self._polled(targets, self._voting.prediction_poll, lambda *answer: answer)]
 
 
 class _Votes(Request[Counted]):
@@ -106,7 +105,7 @@ class _Votes(Request[Counted]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Counted:
         assert isinstance(classifier, NodeClassifier)
-        sampler, (phase, total), votes = classifier.cargo, self._asked, Counted(0, {}, False).votes
+        sampler, (phase, total), votes = classifier.cargo, self._asked, NodeVotes()
         for block in range(self._first + blocks.start, self._first + blocks.stop):
             count = min(self._size, total - block * self._size)
             samples = sampler.draw(count, self._streams.voting(phase, block))

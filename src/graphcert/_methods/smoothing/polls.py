@@ -7,16 +7,25 @@ from typing import NamedTuple, TypeAlias
 from graphcert._bounds import confidence, decide, looks
 from graphcert._bounds.splits import Problem
 from graphcert._engine.jobs import Result
+from graphcert._noise.tiles import LANES
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._types import Label
 
 # A phase keys the random streams, so no two requests of a graph share any.
 _PILOT, _PREDICTION, _FIRST_LOOK = range(3)
+# One graph's votes come in about this many blocks or more, so that workers can share them.
+_LEAST_BLOCKS = 8
+_SMALLEST_BLOCK = 256
 
 
 class Request(NamedTuple):
     phase: int
     votes: int
+
+    def block_size(self, most: int) -> int:
+        """It depends on nothing but the number of votes, and the sampler's largest block."""
+        even = -(-self.votes // (_LEAST_BLOCKS * LANES)) * LANES
+        return min(most, max(_SMALLEST_BLOCK, even))
 
 
 Poll: TypeAlias = Generator[Request, Counter[Label], Result]

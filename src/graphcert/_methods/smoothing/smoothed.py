@@ -1,6 +1,6 @@
 """The smoothed classifier."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,10 @@ from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.memory import UNANCHORED, Memory
-from graphcert._methods.nodes import predicted, the_graph
-from graphcert._methods.smoothing.node_voting import NodeLabels, NodeProofs
+from graphcert._methods.nodes import predicted
+from graphcert._methods.smoothing.node_voting import NodeLabels
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
 from graphcert._results.journal import Record
@@ -101,10 +102,22 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
+        graphs = self._memory.to_certify(graphs)
+        refuse_repeated_features(self.noise._features, graphs._whole)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
-        certify = partial(voting.certify, seed=seed, baselines=baselines, out=out)
-        return self._run(voting, certify, graphs, engine)
+        run = voting.certify(
+            self._subject,
+            graphs,
+            engine,
+            seed=seed,
+            baselines=baselines,
+            out=out,
+            command=self._command,
+        )
+        self._memory = self._memory.certified(graphs)
+        voting.review(run, graphs)
+        return run
 
     def certify_nodes(
         self,
@@ -129,21 +142,19 @@ class Smoothed:
         certificate has its own `alpha`, and the attacker may spend a whole budget against each.
         The other options are those of `certify`.
         """
-        voting = Voting(self.noise, self._certain, samples, alpha, until)
-        engine = Engine(workers, executor, device, progress)
-        options = {"seed": seed, "baselines": baselines, "out": out}
-        certify = partial(
-            voting.certify_nodes, nodes=nodes, work_on=lambda g: NodeProofs(voting, g, g), **options
+        return self.certify(
+            self._memory.nodes_of(graph, nodes),
+            samples=samples,
+            alpha=alpha,
+            seed=seed,
+            until=until,
+            baselines=baselines,
+            workers=workers,
+            executor=executor,
+            device=device,
+            out=out,
+            progress=progress,
         )
-        return self._run(voting, certify, graph, engine)
-
-    def _run(self, voting: Voting, certify: Callable[..., Run], graphs: Any, engine: Engine) -> Run:
-        graphs = self._memory.to_certify(graphs)
-        refuse_repeated_features(self.noise._features, graphs)
-        run = certify(self._subject, graphs, engine, command=self._command)
-        self._memory = self._memory.certified(graphs)
-        voting.review(run, graphs)
-        return run
 
     def predict(
         self,
@@ -193,12 +204,17 @@ class Smoothed:
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
         graphs, trusted = self._memory.to_predict(graph, anchors, self.noise._features)
-        graph, nodes = the_graph(graphs, nodes)
-        work = NodeLabels(Voting(self.noise, self._certain, samples, alpha), graph, trusted[0])
-        engine, seed = Engine(workers, None, device, progress), checked_seed(seed, bits=128)
-        return self._labels(
-            predicted(work, self._subject, graph, nodes, engine, seed), graphs, anchors
+        targets, voting = (
+            NodeSet.of(graphs, nodes),
+            Voting(self.noise, self._certain, samples, alpha),
         )
+        work, seed = NodeLabels(voting, targets.graph, trusted[0]), checked_seed(seed, bits=128)
+        engine, finish = (
+            Engine(workers, None, device, progress),
+            partial(voting.anchored, targets.graph),
+        )
+        answers = predicted(work, self._subject, targets, engine, finish, seed)
+        return self._labels(answers, graphs, anchors)
 
     def _labels(
         self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any

@@ -15,10 +15,11 @@ from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
 from graphcert._methods.certifier import Certifier
+from graphcert._methods.nodes import NodeWork
 from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing.node_voting import NodeProofs
 from graphcert._noise.noise import Noise, shows_edge_features
 from graphcert._noise.sampler import Sampler
-from graphcert._noise.tiles import LANES
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
@@ -30,10 +31,6 @@ from graphcert._threats.threat import Room
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
-
-# One graph's votes come in about this many blocks or more, so that workers can share them.
-_LEAST_BLOCKS = 8
-_SMALLEST_BLOCK = 256
 
 # The votes, and whether the model read the graph-level attributes: a worker has its own record.
 _Tally = tuple[Counter[Label], bool]
@@ -61,13 +58,16 @@ class Voting(Certifier):
         )
         return self.proof(room, *(yield from self._answered(self.poll(room)(), sampler, streams)))
 
+    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        return NodeProofs(self, graph, graph)
+
     def predict(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[tuple[Label, bool]]:
         """The label, and whether it rests on something that derives from the anchor's edges."""
         sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
-        label, read = yield from self._answered(self.prediction_poll(), sampler, streams)
-        return label, self.is_anchored(model, graph, read)
+        answer = yield from self._answered(self.prediction_poll(), sampler, streams)
+        return self.anchored(graph, model, answer)
 
     def room(self, model: Model, graph: Graph, layout: Layout) -> Room:
         threat = self.noise._threat
@@ -88,8 +88,12 @@ class Voting(Certifier):
         proof.read_graph_attrs = read_graph_attrs
         return proof
 
-    def is_anchored(self, model: Model, graph: Graph, read_graph_attrs: bool) -> bool:
-        return bool(seen_by_model(graph, self._sees_edge_features(model, graph), read_graph_attrs))
+    def anchored(
+        self, graph: Graph, model: Model, answer: tuple[Label, bool]
+    ) -> tuple[Label, bool]:
+        """From the label, and whether the model read the graph-level attributes."""
+        label, read = answer
+        return label, bool(seen_by_model(graph, self._sees_edge_features(model, graph), read))
 
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
         return may_read_edge_features(model) and shows_edge_features(self.noise, graph)
@@ -107,18 +111,12 @@ class Voting(Certifier):
                 return stop.value, read
 
 
-def block_size(sampler: Sampler, votes: int) -> int:
-    """It depends on nothing but the graph, the noise and the number of votes."""
-    even = -(-votes // (_LEAST_BLOCKS * LANES)) * LANES
-    return min(sampler.block_size, max(_SMALLEST_BLOCK, even))
-
-
 class _Votes(Request[_Tally]):
     def __init__(
         self, sampler: Sampler, streams: Streams, asked: polls.Request, planned: int
     ) -> None:
         self._sampler, self._streams, self._phase = sampler, streams, asked.phase
-        self._size = block_size(sampler, asked.votes)
+        self._size = asked.block_size(sampler.block_size)
         self.variants, self.share = asked.votes, asked.votes / planned
         self.blocks = -(-asked.votes // self._size)
 

@@ -1,13 +1,13 @@
 """Verification of nodes. Each has a search of its own, and those of a group share the answers."""
 
 from threading import Event
+from typing import TYPE_CHECKING
 
 from graphcert._engine.jobs import Job, Request
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
 from graphcert._methods.nodes import NodeWork, Targets
 from graphcert._methods.verification.search import Found, Question, search
-from graphcert._methods.verification.verifying import Verifying
 from graphcert._noise.samples import unperturbed
 from graphcert._results.proof import Proof
 from graphcert._threats.pairs.places import Places
@@ -17,11 +17,14 @@ from graphcert.models._model import Model
 from graphcert.models._nodes.at_node import Answers, AtNode
 from graphcert.models._nodes.classifier import NodeClassifier
 
+if TYPE_CHECKING:
+    from graphcert._methods.verification.verifying import Verifying
+
 _GROUP = 64
 
 
 class NodeSearches(NodeWork[Proof]):
-    def __init__(self, verifying: Verifying, graph: Graph) -> None:
+    def __init__(self, verifying: "Verifying", graph: Graph) -> None:
         self._verifying, self.cargo = verifying, Places(verifying.method.regions._pairs, graph)
 
     def jobs(self, model: Model, targets: Targets[Proof]) -> list[Job[None]]:
@@ -32,9 +35,7 @@ class NodeSearches(NodeWork[Proof]):
             read = any(found.read_graph_attrs for found in results)
             for index, found in zip(group, results, strict=True):
                 found.read_graph_attrs = read
-                proof = self._verifying.proof(self.cargo, found)
-                proof.stores_graph = False
-                targets.settle(index, proof)
+                targets.settle(index, self._verifying.proof(self.cargo, found))
 
         return list(map(job, targets.groups(_GROUP)))
 

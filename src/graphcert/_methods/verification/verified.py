@@ -1,7 +1,6 @@
 """The model itself as the classifier."""
 
 from collections.abc import Iterable
-from functools import partial
 from threading import Event
 from typing import Any
 
@@ -13,7 +12,7 @@ from graphcert._methods.answers import answer_of
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, without_noise
 from graphcert._methods.verification import edge_values as attackers_features
-from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
+from graphcert._methods.verification.node_searches import NodeAnswers
 from graphcert._methods.verification.verifying import Verifying
 from graphcert._noise.samples import unperturbed
 from graphcert._results.journal import Record
@@ -70,9 +69,23 @@ class Verified(Noiseless):
 
         The other options are those of `Smoothed.certify`.
         """
+        graphs = self._memory.to_certify(graphs)
+        needs_values = edge_values is not None or may_read_edge_features(self.model)
+        method = Verification(
+            self._regions,
+            normalised(budget),
+            whole_number(limit, "limit"),
+            bool(batched),
+            attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
+        )
         engine = Engine(workers, executor, device, progress)
-        options = {"baselines": baselines, "out": out}
-        return self._verify(graphs, budget, limit, batched, edge_values, engine, options)
+        run = self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
+        if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
+            warn(
+                "The edge features look one-hot, so the certificates hold for added edges with "
+                "one-hot features alone. List the possible rows in edge_values to settle that."
+            )
+        return run
 
     def certify_nodes(
         self,
@@ -95,39 +108,19 @@ class Verified(Noiseless):
         The variants are those of the whole graph, so this suits small graphs, deletions and small
         regions.
         """
-        engine = Engine(workers, executor, device, progress)
-        options = {"baselines": baselines, "out": out, "nodes": nodes}
-        return self._verify(graph, budget, limit, batched, edge_values, engine, options)
-
-    def _verify(
-        self,
-        graphs: Any,
-        budget: Budget,
-        limit: int,
-        batched: bool,
-        edge_values: Any,
-        engine: Engine,
-        options: dict[str, Any],
-    ) -> Run:
-        graphs = self._memory.to_certify(graphs)
-        needs_values = edge_values is not None or may_read_edge_features(self.model)
-        method = Verification(
-            self._regions,
-            normalised(budget),
-            whole_number(limit, "limit"),
-            bool(batched),
-            attackers_features.listed(edge_values, graphs) if needs_values else None,
+        return self.certify(
+            self._memory.nodes_of(graph, nodes),
+            budget=budget,
+            limit=limit,
+            batched=batched,
+            edge_values=edge_values,
+            baselines=baselines,
+            workers=workers,
+            executor=executor,
+            device=device,
+            out=out,
+            progress=progress,
         )
-        verifying = Verifying(method)
-        if "nodes" in options:
-            options["work_on"] = partial(NodeSearches, verifying)
-        run = self._run(verifying, graphs, engine, **options)
-        if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
-            warn(
-                "The edge features look one-hot, so the certificates hold for added edges with "
-                "one-hot features alone. List the possible rows in edge_values to settle that."
-            )
-        return run
 
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
         return _Label(graph)

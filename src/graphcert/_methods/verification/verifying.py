@@ -8,7 +8,9 @@ from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
+from graphcert._methods.nodes import NodeWork
 from graphcert._methods.verification import edge_values as attackers_features
+from graphcert._methods.verification.node_searches import NodeSearches
 from graphcert._methods.verification.search import Found, Question, search
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
@@ -41,6 +43,9 @@ class Verifying(Certifier):
             found = yield _Search(question)
         return self.proof(places, found)
 
+    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        return NodeSearches(self, graph)
+
     def question(self, model: Model, places: Places) -> Question:
         method, reads = self.method, may_read_edge_features(model)
         values = attackers_features.values_on(places.graph, method.edge_values) if reads else None
@@ -51,7 +56,7 @@ class Verifying(Certifier):
         room = Room(method.threat, places.sizes, settled.pop("read_edge_features"))
         read_graph_attrs = settled.pop("read_graph_attrs")
         proof = Verdicts(room, budget=method.budget, **settled)
-        proof.read_graph_attrs = read_graph_attrs
+        proof.read_graph_attrs, proof.stores_graph = read_graph_attrs, method.task.noun == "graph"
         return proof
 
     def _is_quick(self, model: Model, places: Places) -> bool:

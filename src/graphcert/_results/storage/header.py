@@ -21,11 +21,11 @@ from graphcert._types import Label
 HEADER, CERTIFICATES, MODEL = "run.json", "certificates.jsonl", "model.safetensors"
 SUMMARY, REPORT, VOTES = "summary.csv", "report.html", "votes.json"
 
+_OF_NODES = {"data": "the data, or the nodes to certify", "baselines": "the training nodes"}
 _TASKS = {"node": NodeClass}
 _FINGERPRINTED = {
     "data": "the data",
     "graph_attrs": "the graph-level attributes",
-    "nodes": "the nodes to certify",
     "model": "the model (its code, its weights, or values that it reads)",
     "classes": "the names of the model's classes",
     "rules": "the functions that choose regions",
@@ -127,9 +127,10 @@ def differences(stored: Header, wanted: Header) -> list[str]:
         if was != now
     ]
     found += wanted.method.differences(stored.method)
+    words = _FINGERPRINTED | (_OF_NODES if wanted.method.task == NodeClass() else {})
     return found + [
         what
-        for key, what in _FINGERPRINTED.items()
+        for key, what in words.items()
         if old.fingerprints.get(key) != new.fingerprints.get(key)
     ]
 

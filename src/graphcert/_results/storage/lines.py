@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
+from graphcert._graphs.graph import Graph
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Record
 from graphcert._results.results import Results
@@ -71,7 +72,9 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         name=typed(line, "name", str | None),
         anchored=typed(line, "anchored", bool),
         derived=marks.named(line.get("derived", ())),
-        spot=_spot_from(line["node"]) if method.task.noun == "node" else None,
+        spot=_spot_from(line["node"], len(method.threat.keys["any"]) // 2)
+        if method.task.noun == "node"
+        else None,
     )
     if certificate.prediction != (prediction := label_from(line["prediction"])):
         raise ValueError(
@@ -80,12 +83,15 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
     return certificate
 
 
-def _spot_from(record: Record) -> Spot:
+def _spot_from(record: Record, regions: int) -> Spot:
     if sketch := record["sketch"]:
         ids = tuple(map(str, typed(sketch, "ids", list)))
         edges = tuple((count_from(u), count_from(v), count_from(r)) for u, v, r in sketch["edges"])
-        if not 0 < len(ids) <= MOST_SKETCHED or any(max(edge[:2]) >= len(ids) for edge in edges):
+        if not 0 < len(ids) <= MOST_SKETCHED:
             raise ValueError("its sketch does not fit together")
+        Graph(len(ids), [edge[:2] for edge in edges], directed=sketch["directed"])
+        if any(u == v or region >= regions for u, v, region in edges):
+            raise ValueError("its sketch has an edge in no region")
         sketch = Sketch(ids, edges, typed(sketch, "directed", bool))
     return Spot(count_from(record["position"]), count_from(record["degree"]), sketch or None)
 

@@ -10,6 +10,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.neighbours import degrees, piece_around
 from graphcert._graphs.node_classes import class_counts
+from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise, adds_edges
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, Label
@@ -30,12 +31,12 @@ _PIECE = 1_000
 def ready_for_nodes(
     model: Model,
     classes: Sequence[Label] | None,
-    graph: Graph,
-    nodes: Array,
+    targets: NodeSet,
     noise: Noise,
     deterministic: bool,
     device: str | None,
 ) -> Iterator[tuple[NodeClassifier, Testify]]:
+    graph, nodes = targets.graph, targets.nodes
     known, own = class_counts(graph.node_y), model.for_nodes()
 
     @contextmanager

@@ -171,7 +171,7 @@ class _Check:
 
 @contextmanager
 def blaming_graph(graphs: Dataset, index: int) -> Iterator[None]:
-    where = on_graph(index, graphs[index].name)
+    where = on_graph(index, graphs[index].name, graphs._noun)
     try:
         yield
     except GraphCertError as error:

@@ -3,16 +3,20 @@
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import scored_label
 from graphcert.models._builtin import training_targets
 from graphcert.models._floor.edge_blind import candidates
 from graphcert.models._floor.node_summary import Summary
 from graphcert.models._floor.quiet import quietly_on_one_thread
+from graphcert.models._nodes import floor as node_floor
 
 
 def baseline_accuracies(train: Dataset, test: Dataset) -> dict[str, float]:
     """`majority`: the commonest training class. `edge_blind`: of the models that `EdgeBlind`
     chooses among, the best on the test graphs, which errs against the certificates."""
+    if isinstance(train, NodeSet) and isinstance(test, NodeSet):
+        return node_floor.baseline_accuracies(train, test)
     classes, targets = training_targets(train)
     labelled = [graph for graph in test if scored_label(graph) is not None]
     if not labelled:

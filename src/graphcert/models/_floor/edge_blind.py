@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
@@ -63,7 +64,7 @@ class EdgeBlind(BuiltIn):
     ) -> Self:
         """As `SGC.fit_nodes`. Cross-validation chooses between a linear model, and the same on a
         graph that joins each node to those with the most similar features."""
-        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         return max(node_floor.candidates(lessons), key=lambda each: each[1])[0]

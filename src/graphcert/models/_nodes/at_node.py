@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert.models._classifier import Classifier
 from graphcert.models._model import Batching, Model, may_read_edge_features
 from graphcert.models._nodes.classifier import NodeClassifier
 
@@ -66,3 +67,8 @@ class AtNode(Model):
 
     def __repr__(self) -> str:
         return repr(self._whole)
+
+
+def at_node(whole: NodeClassifier, node: int) -> Classifier:
+    answers = Answers(whole, np.array([node]), remember=False)
+    return Classifier(AtNode(answers, 0), whole.classes, whole.known)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import Features, dense, is_sparse
 from graphcert._noise.samples import Samples
@@ -106,19 +106,15 @@ def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
             yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
 
 
-def baseline_accuracies(train: Graph, graph: Graph, nodes: Array) -> dict[str, float]:
-    """As for graphs. `train` has the training nodes' classes alone. No node is hidden from the
-    floor, which errs against the certificates."""
-    assert train.node_y is not None and graph.node_y is not None
-    taught = np.flatnonzero(np.not_equal(train.node_y, None))  # type: ignore[call-overload]
-    lessons = Lessons(train, taught, None, None, 0)
-    nodes = nodes[np.not_equal(graph.node_y[nodes], None)]  # type: ignore[call-overload]
-    if not len(nodes):
+def baseline_accuracies(train: NodeSet, test: NodeSet) -> dict[str, float]:
+    """As for graphs. No node is hidden from the floor, which errs against the certificates."""
+    lessons, test = Lessons(NodeSet(train.graph, train.nodes), None, 0), test.labelled()
+    if not test:
         return {}
     position = {label: i for i, label in enumerate(lessons.classes)}
-    truth = np.array([position.get(label, -1) for label in graph.node_y[nodes].tolist()])
-    answers = (head.scores_of(graph.nodes, nodes).argmax(axis=1) for head, _ in candidates(lessons))
+    truth = np.array([position.get(label, -1) for label in test.ys.tolist()])
+    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, _ in candidates(lessons))
     return {
         "majority": float(np.mean(truth == np.bincount(lessons.targets).argmax())),
-        "edge_blind": float(max(np.mean(each == truth) for each in answers)),
+        "edge_blind": float(max(np.mean(each.argmax(axis=1) == truth) for each in scores)),
     }

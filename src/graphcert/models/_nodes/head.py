@@ -108,9 +108,8 @@ class Convolutions(Head, Local):
         x, level = first[0], 0
         for number, (weight, bias) in enumerate(self.layers):
             x = np.maximum(x, 0, out=x) @ weight if number else x
-            for _ in range(self._steps):
-                x, level = reach.spread(x, level, "gcn")
-            x += bias
+            for left in reversed(range(self._steps)):
+                x, level = reach.spread(x, level, "gcn", bias=None if left else bias)
         return x
 
     def widest(self, reach: Reach) -> int:

@@ -2,15 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize
 from graphcert._graphs.neighbours import Neighbours
-from graphcert._graphs.node_classes import NO_CLASSES, chosen_nodes, class_counts
+from graphcert._graphs.node_classes import NO_CLASSES
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.flipped_features import FlippedFeatures
@@ -26,14 +25,11 @@ _COPIES_PER_DRAW = 16
 class Lessons:
     """`nodes` have the classes at the positions `targets` of `classes`."""
 
-    def __init__(
-        self, graph: Graph, nodes: Any, hidden: Any, noise: Noise | None, seed: int
-    ) -> None:
-        self.graph, self.noise, self.seed = graph, noise, seed
-        self.nodes = chosen_nodes(graph, nodes)
+    def __init__(self, train: NodeSet, noise: Noise | None, seed: int) -> None:
+        self.graph = graph = train.graph
+        self.nodes, self.noise, self.seed = train.nodes, noise, seed
         shown = np.ones(graph.num_nodes, bool)
-        if hidden is not None:
-            shown[chosen_nodes(graph, hidden, "hidden", least=0)] = False
+        shown[train.hidden] = False
         if not shown[self.nodes].all():
             raise GraphCertError(
                 f"{np.count_nonzero(~shown[self.nodes]):,} of the nodes to train on are also "
@@ -41,8 +37,8 @@ class Lessons:
             )
         if graph.node_y is None:
             raise GraphCertError(NO_CLASSES)
-        codes, labels = factorize(graph.node_y[self.nodes])
-        self.classes = tuple(class_counts(graph.node_y[self.nodes]))
+        codes, labels = factorize(train.ys)
+        self.classes = tuple(train.classes)
         if None in labels:
             raise GraphCertError(
                 f"{np.count_nonzero(codes == labels.index(None)):,} of the {len(codes):,} nodes "

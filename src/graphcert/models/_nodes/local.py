@@ -18,7 +18,7 @@ from graphcert.models._nodes.surroundings import Surroundings, surroundings
 Value = TypeVar("Value")
 
 # About the size of the widest value, and of the nodes' data that is read at once.
-_VALUE_BYTES = 1 << 23
+_VALUE_BYTES = 1 << 24
 _DATA_BYTES = 1 << 25
 # A guess at a node's flipped features in one sample.
 _OWN_DATA_BYTES = 256

@@ -8,7 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit, uncounted
+from graphcert._compiled import (
+    ONE,
+    ZERO,
+    add_scaled,
+    copy_eight,
+    count_bits,
+    kernel,
+    lowest_bit,
+    uncounted,
+)
 from graphcert._types import Array
 from graphcert.models._nodes.surroundings import IN, Surroundings
 
@@ -82,19 +91,28 @@ class Reach:
         return found._replace(starts=starts[:-1])
 
     def spread(
-        self, x: Array, level: int, how: Literal["sum", "mean", "gcn"], own: float = 0.0
+        self,
+        x: Array,
+        level: int,
+        how: Literal["sum", "mean", "gcn"],
+        own: float = 0.0,
+        bias: Array | None = None,
     ) -> tuple[Array, int]:
-        """Each node's in-neighbours' rows combined, plus `own` times its own; and their level.
+        """Each node's in-neighbours' rows combined, plus `own` times its own and a `bias`; and
+        their level.
 
         "gcn" gives each node one self loop, and divides by the roots of both ends' in-degrees.
         """
         to = 1 + max(level, how == "gcn")
-        out = np.empty((self.sizes[to], x.shape[1]), np.float32)
+        width, size = x.shape[1], self.sizes[to] * x.shape[1]
+        # The kernel writes eight numbers at a time.
+        out, padded = np.empty(size + 8, np.float32), np.zeros(width + -width % 8, np.float32)
+        padded[:width] = 0 if bias is None else bias
         scales = self._gcn_scales() if how == "gcn" else np.empty(0, np.float32)
         levels = (self._levels[to], self._levels[level], self._levels[1])
-        x = np.ascontiguousarray(x, np.float32)
-        _spread(self.around, *levels, scales, how == "gcn", how == "mean", np.float32(own), x, out)
-        return out, to
+        terms = (np.float32(own), np.uint64(width), padded, np.ascontiguousarray(x, "f").ravel())
+        _spread(self.around, *levels, scales, how == "gcn", how == "mean", *terms, out)
+        return out[:size].reshape(self.sizes[to], width), to
 
     def _gcn_scales(self) -> Array:
         if self._scales is None:
@@ -105,10 +123,21 @@ class Reach:
 
 
 @uncounted
-def _row(level: Level, slot: Any, lane: Any) -> Any:
+def _of(level: Level, slot: Any) -> Any:
+    return level.kept[slot], level.changed[slot], level.first[slot]
+
+
+@uncounted
+def _place(rows: Any, lane: Any) -> Any:
+    """Among one slot's rows."""
+    kept, changed, first = rows
     bit = ONE << np.uint64(lane)
-    before = bit - ONE if level.changed[slot] & bit else ZERO
-    return np.uint64(level.first[slot] + count_bits(level.kept[slot] & before))
+    return np.uint64(first + count_bits(kept & (bit - ONE if changed & bit else ZERO)))
+
+
+@uncounted
+def _row(level: Level, slot: Any, lane: Any) -> Any:
+    return _place(_of(level, slot), lane)
 
 
 @kernel
@@ -152,9 +181,9 @@ def _count_arcs(
     for slot in range(len(around.starts) - 1):
         for arc in range(around.starts[slot], around.starts[slot + 1]):
             if around.way[arc] & way and (loops if around.other[arc] == slot else edges):
-                word = around.lanes[arc] & level.kept[slot]
+                word, rows = around.lanes[arc] & level.kept[slot], _of(level, slot)
                 while word != ZERO:
-                    counts[_row(level, slot, lowest_bit(word)) + np.uint64(2)] += 1
+                    counts[_place(rows, lowest_bit(word)) + np.uint64(2)] += 1
                     word &= word - ONE
 
 
@@ -189,37 +218,48 @@ def _spread(
     gcn: bool,
     mean: bool,
     own: Any,
+    width: Any,
+    bias: Array,
     x: Array,
     out: Array,
 ) -> None:
     """A row adds its terms in the order of the entries, whatever the other samples hold."""
-    one, counts = np.float32(1), np.empty(64, np.float32)
+    one, room, nothing = np.float32(1), np.uint64(len(bias)), np.uint64(64 * len(bias))
+    sums, counts = np.zeros(65 * len(bias), np.float32), np.zeros(64, np.float32)
     for slot in range(len(around.starts) - 1):
-        kept, first = to.kept[slot], to.first[slot]
-        if kept == ZERO:
-            continue
-        out[first : first + count_bits(kept)] = 0
-        counts[:] = 0
-        for arc in range(around.starts[slot], around.starts[slot + 1]):
+        kept, row = to.kept[slot], np.uint64(to.first[slot])
+        for arc in range(around.starts[slot], around.starts[slot + 1] if kept else 0):
             other, word = around.other[arc], around.lanes[arc] & kept
             if not around.way[arc] & IN or (gcn and other == slot):
                 continue
+            rows, scaled = _of(source, other), _of(degrees, other)
             while word != ZERO:
-                lane = lowest_bit(word)
-                row, read = _row(to, slot, lane), _row(source, other, lane)
-                weight = scales[_row(degrees, other, lane)] if gcn else one
-                for column in range(x.shape[1]):
-                    out[row, column] += weight * x[read, column]
-                counts[lane] += one
+                lane = np.uint64(lowest_bit(word))
+                read = _place(rows, lane) * width
+                weight = scales[_place(scaled, lane)] if gcn else one
+                at = ZERO
+                while at < width:
+                    add_scaled(sums, lane * room + at, x, read + at, width - at, weight)
+                    at += np.uint64(8)
+                if mean:
+                    counts[lane] += one
                 word &= word - ONE
+        rows, scaled = _of(source, slot), _of(degrees, slot)
         while kept != ZERO:
-            lane = lowest_bit(kept)
-            row, read = _row(to, slot, lane), _row(source, slot, lane)
-            scale = one / max(one, counts[lane]) if mean else one
-            itself = own
+            lane = np.uint64(lowest_bit(kept))
+            read, scale, itself = _place(rows, lane) * width, one, own
             if gcn:
-                scale = scales[_row(degrees, slot, lane)]
+                scale = scales[_place(scaled, lane)]
                 itself = own + scale * scale
-            for column in range(x.shape[1]):
-                out[row, column] = scale * out[row, column] + itself * x[read, column]
-            kept &= kept - ONE
+            elif mean:
+                scale, counts[lane] = one / max(one, counts[lane]), 0
+            at = ZERO
+            while at < width:
+                # What spills past the row's end is overwritten by the next row.
+                written, first = row * width + at, lane * room + at
+                copy_eight(out, written, bias, at)
+                add_scaled(out, written, sums, first, 8, scale)
+                add_scaled(out, written, x, read + at, width - at, itself)
+                copy_eight(sums, first, sums, nothing)
+                at += np.uint64(8)
+            kept, row = kept & (kept - ONE), row + ONE

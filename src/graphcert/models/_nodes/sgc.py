@@ -8,6 +8,7 @@ from scipy import sparse
 
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.edges import as_arcs
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.sparse import Features, is_sparse
 from graphcert._noise.noise import Noise
 from graphcert._types import Array
@@ -47,7 +48,7 @@ class SGC(BuiltIn):
 
         `hidden` nodes, such as the test nodes, are removed meanwhile. Returns the model.
         """
-        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         encoding = NodeEncoding.of(lessons.data(lessons.shown))

@@ -90,8 +90,7 @@ def _with_products_apart(steps: Sequence[Op]) -> list[Op]:
         narrows = step.weight.shape[0] <= step.weight.shape[1]
         if narrows or spaces[old.held(Value)[0].step] == _FIXED:
             x = program.add(Rows(functional.linear, (step.x, step.weight)))
-            x = program.add(Convolve(x, step.how, own=step.own))
-            x = x if step.bias is None else program.add(Rows(torch.add, (x, step.bias)))
+            x = program.add(Convolve(x, step.how, bias=step.bias, own=step.own))
         else:
             x = program.add(Convolve(step.x, step.how, own=step.own))
             x = program.add(Rows(functional.linear, (x, step.weight, step.bias)))
@@ -120,10 +119,9 @@ class _OnNodes:
 
     def _compute(self, step: Op, level: int) -> Tensor:
         if isinstance(step, Convolve):
-            x = self._values[step.x].numpy()
-            return torch.from_numpy(
-                self.reach.spread(x, self._level(step.x), step.how, step.own)[0]
-            )
+            x, bias = self._values[step.x].numpy(), None if step.bias is None else step.bias.numpy()
+            spread, _ = self.reach.spread(x, self._level(step.x), step.how, step.own, bias)
+            return torch.from_numpy(spread)
         if isinstance(step, Scatter):
             if (key := (level, step.end, step.domain)) not in self._arcs:
                 self._arcs[key] = _OnArcs(self, *key)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
@@ -151,7 +152,7 @@ class GCN(Network):
         """As `SGC.fit_nodes`. One more convolution takes the place of pooling and the linear
         layer, so the default has two. An epoch has a step for each `batch_size` nodes, and 16 at
         most; each step trains on all of them, with dropout."""
-        return self._learn_nodes(graph, nodes, hidden, noise, seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         encoding = NodeEncoding.of(lessons.data(lessons.shown))

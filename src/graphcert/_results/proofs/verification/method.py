@@ -98,7 +98,9 @@ class Verification(Method):
     def proof_from(
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
     ) -> Verdicts:
-        return verdicts_from(line, room, self.budget, self.limit)
+        proof = verdicts_from(line, room, self.budget, self.limit)
+        proof.stores_graph = self.task.noun == "graph"
+        return proof
 
     def budget_asked(self) -> Mapping[str, float]:
         return self.budget
