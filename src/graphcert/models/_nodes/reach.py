@@ -109,9 +109,9 @@ class Reach:
         out, padded = np.empty(size + 8, np.float32), np.zeros(width + -width % 8, np.float32)
         padded[:width] = 0 if bias is None else bias
         scales = self._gcn_scales() if how == "gcn" else np.empty(0, np.float32)
-        levels = (self._levels[to], self._levels[level], self._levels[1])
+        given = (self.around, self._levels[to], self._levels[level], self._levels[1], scales)
         terms = (np.float32(own), np.uint64(width), padded, np.ascontiguousarray(x, "f").ravel())
-        _spread(self.around, *levels, scales, how == "gcn", how == "mean", *terms, out)
+        _spread(*given, how == "gcn", how == "mean", *terms, out)  # type: ignore[arg-type]
         return out[:size].reshape(self.sizes[to], width), to
 
     def _gcn_scales(self) -> Array:

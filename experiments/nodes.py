@@ -1,0 +1,91 @@
+"""The tables of the guide "Nodes": python -m experiments.nodes --data FOLDER
+
+Cora-ML as an undirected graph, with 20 training nodes of each class and the test nodes hidden in
+training. Each figure is a mean over the splits. Nothing is chosen on test nodes.
+"""
+
+import argparse
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from graphcert import Graph, Noise, Partitioned, Region, Run, Smoothed, load, models, pairs
+
+SAMPLES, UNTRUSTED = 10_000, 0.1
+FLIPS = (0, 1, 2, 5, 10, 20)
+# For each kind of flip, the validation nodes choose among these by their mean over FLIPS.
+NOISES = {
+    "add": [(0.0001, 0.6), (0.0001, 0.8), (0.0001, 0.9), (0.0001, 0.95), (0.001, 0.9)],
+    "delete": [(0, 0.4), (0, 0.6), (0, 0.8), (0, 0.9), (0, 0.95)],
+}
+
+
+def against_strangers(cora: Graph, seed: int) -> list[float]:
+    train, _, test = cora.split_nodes(per_class=20, seed=seed)
+    trusted = np.random.default_rng([seed, 1]).random(cora.num_nodes) >= UNTRUSTED
+    cora = cora.replace(node_attrs={"trusted": trusted})
+    noise = Noise([Region("strangers", pairs.touching(trusted=False), delete=1), Region("other")])
+    model = models.SGC().fit_nodes(cora, train, hidden=test, noise=noise, seed=seed)
+    run = Smoothed(model, noise).certify_nodes(cora, test[trusted[test]], baselines=train)
+    plain = Smoothed(models.SGC().fit_nodes(cora, train, hidden=test), Noise.uniform())
+    undefended = plain.certify_nodes(cora, test[trusted[test]]).accuracy
+    return [
+        run.certified_accuracy({"strangers": math.inf}),
+        run.baselines["edge_blind"],
+        undefended,
+    ]
+
+
+def curve(run: Run, key: str) -> list[float]:
+    return [run.certified_accuracy({key: flips}) for flips in FLIPS]
+
+
+def smoothed(cora: Graph, key: str, seed: int) -> list[float]:
+    train, validation, test = cora.split_nodes(per_class=20, seed=seed)
+
+    def candidates() -> Iterator[Smoothed]:
+        for add, delete in NOISES[key]:
+            noise = Noise.uniform(add=add, delete=delete)
+            yield Smoothed(models.SGC().fit_nodes(cora, train, hidden=test, noise=noise), noise)
+
+    def score(each: Smoothed) -> float:
+        return mean(curve(each.certify_nodes(cora, validation, samples=SAMPLES, seed=seed), key))
+
+    best = max(candidates(), key=score)
+    print(f"<!-- split {seed}, {key}: {best.noise} -->")
+    run = best.certify_nodes(cora, test, samples=SAMPLES, seed=seed + 100, baselines=train)
+    return [*curve(run, key), run.baselines["edge_blind"]]
+
+
+def partitioned(cora: Graph, seed: int) -> list[float]:
+    train, _, test = cora.split_nodes(per_class=20, seed=seed)
+    classifier = Partitioned(models.SGC(), parts=50).fit_nodes(cora, train, hidden=test)
+    return curve(classifier.certify_nodes(cora, test), "any")
+
+
+def show(name: str, figures: Callable[[int], list[float]], seeds: Iterable[int]) -> None:
+    rows = [figures(seed) for seed in seeds]
+    print(f"| {name} | {' | '.join(f'{share:.3f}' for share in np.mean(rows, axis=0))} |")
+    print(f"<!-- by split: {np.round(rows, 3).tolist()} -->", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--splits", type=int, default=3)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    cora, seeds = load(arguments.data / "cora_ml.npz", directed=False)[0], range(arguments.splits)
+    show("strangers: certified, floor, undefended", lambda s: against_strangers(cora, s), seeds)
+    print(f"| flips | {' | '.join(map(str, FLIPS))} | floor |")
+    show("additions", lambda seed: smoothed(cora, "add", seed), seeds)
+    show("deletions", lambda seed: smoothed(cora, "delete", seed), seeds)
+    show("either, by 50 parts", lambda seed: partitioned(cora, seed), seeds)
+
+
+if __name__ == "__main__":
+    main()
