@@ -17,6 +17,7 @@ nav:
       - PyTorch Geometric: pyg.md
   - Your own data: your-data.md
   - Choosing the noise: choosing-the-noise.md
+  - Nodes: nodes.md
   - Flips of features: features.md
   - Reading a certificate: reading-a-certificate.md
   - Attacks: attacks.md

@@ -7,21 +7,32 @@ training. Each figure is a mean over the splits. Nothing is chosen on test nodes
 import argparse
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from statistics import mean
 
 import numpy as np
 
-from graphcert import Graph, Noise, Partitioned, Region, Run, Smoothed, load, models, pairs
+from graphcert import (
+    Graph,
+    Noise,
+    Partitioned,
+    Region,
+    Run,
+    Smoothed,
+    Verified,
+    load,
+    models,
+    pairs,
+)
 
 SAMPLES, UNTRUSTED = 10_000, 0.1
 FLIPS = (0, 1, 2, 5, 10, 20)
-# For each kind of flip, the validation nodes choose among these by their mean over FLIPS.
-NOISES = {
-    "add": [(0.0001, 0.6), (0.0001, 0.8), (0.0001, 0.9), (0.0001, 0.95), (0.001, 0.9)],
-    "delete": [(0, 0.4), (0, 0.6), (0, 0.8), (0, 0.9), (0, 0.95)],
-}
+# The kind of flip, and the chances of adding and deleting.
+NOISES = [
+    *(("delete", 0, delete) for delete in (0.6, 0.8, 0.95)),
+    *(("add", 0.0001, delete) for delete in (0.6, 0.8, 0.95)),
+]
 
 
 def against_strangers(cora: Graph, seed: int) -> list[float]:
@@ -44,21 +55,17 @@ def curve(run: Run, key: str) -> list[float]:
     return [run.certified_accuracy({key: flips}) for flips in FLIPS]
 
 
-def smoothed(cora: Graph, key: str, seed: int) -> list[float]:
-    train, validation, test = cora.split_nodes(per_class=20, seed=seed)
+def smoothed(cora: Graph, key: str, noise: Noise, seed: int) -> list[float]:
+    train, _, test = cora.split_nodes(per_class=20, seed=seed)
+    model = models.SGC().fit_nodes(cora, train, hidden=test, noise=noise)
+    return curve(Smoothed(model, noise).certify_nodes(cora, test, samples=SAMPLES, seed=seed), key)
 
-    def candidates() -> Iterator[Smoothed]:
-        for add, delete in NOISES[key]:
-            noise = Noise.uniform(add=add, delete=delete)
-            yield Smoothed(models.SGC().fit_nodes(cora, train, hidden=test, noise=noise), noise)
 
-    def score(each: Smoothed) -> float:
-        return mean(curve(each.certify_nodes(cora, validation, samples=SAMPLES, seed=seed), key))
-
-    best = max(candidates(), key=score)
-    print(f"<!-- split {seed}, {key}: {best.noise} -->")
-    run = best.certify_nodes(cora, test, samples=SAMPLES, seed=seed + 100, baselines=train)
-    return [*curve(run, key), run.baselines["edge_blind"]]
+def floor(cora: Graph, seed: int) -> list[float]:
+    train, _, test = cora.split_nodes(per_class=20, seed=seed)
+    verified = Verified(models.SGC().fit_nodes(cora, train, hidden=test))
+    run = verified.certify_nodes(cora, test, budget=0, baselines=train)
+    return [run.baselines["edge_blind"], run.accuracy]
 
 
 def partitioned(cora: Graph, seed: int) -> list[float]:
@@ -81,9 +88,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     cora, seeds = load(arguments.data / "cora_ml.npz", directed=False)[0], range(arguments.splits)
     show("strangers: certified, floor, undefended", lambda s: against_strangers(cora, s), seeds)
-    print(f"| flips | {' | '.join(map(str, FLIPS))} | floor |")
-    show("additions", lambda seed: smoothed(cora, "add", seed), seeds)
-    show("deletions", lambda seed: smoothed(cora, "delete", seed), seeds)
+    show("all test nodes: floor, undefended", partial(floor, cora), seeds)
+    print(f"| flips | {' | '.join(map(str, FLIPS))} |")
+    for key, add, delete in NOISES:
+        noise = Noise.uniform(add=add, delete=delete)
+        show(f"{key} | {noise}", partial(smoothed, cora, key, noise), seeds)
     show("either, by 50 parts", lambda seed: partitioned(cora, seed), seeds)
 
 

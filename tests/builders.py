@@ -1,6 +1,7 @@
 """Small graphs and files for tests."""
 
 import numpy as np
+from scipy import sparse
 
 from graphcert import Graph
 
@@ -49,3 +50,11 @@ def communities(n=120, *, seed=0, classes=("a", "b", "c"), width=12, directed=Fa
     )
     about = {"node_features": x.astype(np.float32), "node_y": np.array(classes)[y]}
     return Graph(n, edges, directed=directed, **about | options)
+
+
+def write_npz(path, graph):
+    adjacency = sparse.csr_array((np.ones(len(graph.edges)), graph.edges.T), [graph.num_nodes] * 2)
+    parts = {
+        f"adj_{key}": getattr(adjacency, key) for key in ("data", "indices", "indptr", "shape")
+    }
+    np.savez(path, **parts, attr_matrix=graph.node_features, labels=graph.node_y)

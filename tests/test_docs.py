@@ -1,11 +1,11 @@
-"""The Python blocks of each page run, in order, beside a small data set named MUTAG."""
+"""The Python blocks of each page run, in order, beside small data sets named MUTAG and cora_ml."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.builders import sparse_or_dense, write_tu
+from tests.builders import communities, sparse_or_dense, write_npz, write_tu
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -21,6 +21,7 @@ PAGES = [page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))] 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     write_tu(tmp_path / "MUTAG", sparse_or_dense(60, labels=(-1, 1)), "MUTAG")
+    write_npz(tmp_path / "cora_ml.npz", communities(150))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     names = {"__name__": "page"}

@@ -4,11 +4,13 @@ open them, and give the answers in expected.json."""
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertError, Partitioned, Verified, load_run, models
 from graphcert._methods.defence import load_defence
 from graphcert._noise.samples import unperturbed
+from tests.fixtures import write_v2_nodes as nodes
 from tests.fixtures.write_v2 import V2, answers
 from tests.runs import edit_header
 
@@ -62,3 +64,25 @@ def test_the_hash_is_the_one_in_the_docs():
         for pair in parts.edges[parts.offsets[number] : parts.offsets[number + 1]].tolist():
             a, b = sorted(mix(mix(node)) for node in pair)
             assert mix((mix(a) + b) % 2**64) % 3 == number
+
+
+OF_NODES = json.loads((nodes.FOLDER / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("kind", OF_NODES["models"])
+def test_a_model_of_nodes_gives_its_scores(kind):
+    model = models.load(nodes.FOLDER / f"{kind}.safetensors")
+    scores = model(unperturbed(Graph(**OF_NODES["graph"])))[0, nodes.TEST]
+    assert np.allclose(scores, OF_NODES["models"][kind], atol=1e-4)
+
+
+@pytest.mark.parametrize("method", OF_NODES["runs"])
+def test_a_run_of_nodes_gives_the_same_answers_and_so_does_its_classifier(method, cli):
+    run = load_run(nodes.FOLDER / method)
+    assert nodes.answers(run) == OF_NODES["runs"][method]
+    assert cli("verify", nodes.FOLDER / method).status == 0
+    options = {"smoothing": {"samples": 500, "seed": 0}, "verification": {"budget": {"delete": 1}}}
+    again = load_defence(nodes.FOLDER / method / "model.safetensors").classifier.certify_nodes(
+        Graph(**OF_NODES["graph"]), nodes.TEST, **options.get(method, {})
+    )
+    assert nodes.answers(again) == OF_NODES["runs"][method]

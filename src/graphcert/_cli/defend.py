@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option
 
 from graphcert._cli import model as choosing
-from graphcert._cli import options
+from graphcert._cli import nodes, options
 from graphcert._cli.command import command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder
 from graphcert._cli.output import note, print_json, say
-from graphcert._errors import optional_seconds
+from graphcert._errors import GraphCertError, optional_seconds
 
 if TYPE_CHECKING:
     from graphcert import Defence
@@ -69,6 +69,10 @@ def defend(
     found.check_classes(classes)
 
     dataset = data.load()
+    if nodes.has_node_classes_alone(dataset):
+        raise GraphCertError(
+            "defend takes many graphs. For nodes, use certify or tune with --task node."
+        )
     known, unknown = choosing.held_out(dataset, options.TEST_SHARE, seed)
     note(f"Choosing on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
     defence = graphcert.defend(

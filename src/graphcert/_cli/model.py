@@ -64,7 +64,8 @@ class Found(NamedTuple):
         """What it answers for: the graphs, or the nodes of the one graph."""
         if self.of_nodes:
             return nodes.all_nodes(dataset, per_class, seed)
-        nodes.hint_at_nodes(dataset)
+        if nodes.has_node_classes_alone(dataset):
+            note("This graph's nodes have classes. To work on those, give --task node.")
         return dataset
 
     @property

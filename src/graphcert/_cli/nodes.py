@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
-from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, choices
 
 if TYPE_CHECKING:
@@ -67,6 +66,5 @@ def split_at_random(every: "NodeSet", share: float, seed: int) -> "tuple[NodeSet
     return every.at(train, hiding=test), every.at(test)
 
 
-def hint_at_nodes(dataset: "Dataset") -> None:
-    if len(dataset) == 1 and dataset[0].node_y is not None and dataset[0].y is None:
-        note("This graph's nodes have classes. To work on those, give --task node.")
+def has_node_classes_alone(dataset: "Dataset") -> bool:
+    return len(dataset) == 1 and dataset[0].node_y is not None and dataset[0].y is None

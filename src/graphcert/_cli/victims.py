@@ -70,7 +70,7 @@ def _nodes_of(run: Run, found: choosing.Found, every: NodeSet) -> tuple[NodeSet 
     test = every.at(chosen_nodes(every.graph, nodes_of(run) or [], "The run"))
     if not isinstance(found.model, BuiltIn):
         return None, test
-    train = np.flatnonzero(found.model.was_trained_on(every))
+    train = np.flatnonzero(found.model._was_trained_on(every))
     return every.at(train, hiding=np.setdiff1d(test.nodes, train)) or None, test
 
 

@@ -32,7 +32,7 @@ _NOT_GRAPH_ATTRS = {
     *("edge_index", "edge_attr", "edge_weight", "adj_t", "num_nodes", "batch", "ptr"),
 }
 # Splits take the names that OGB gives them.
-_MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
+MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
 def is_pyg_data(value: object) -> bool:
@@ -92,7 +92,7 @@ def _node_classes(y: Any) -> Array:
 
 def _node_splits(data: Any, count: int) -> dict[str, Array]:
     """A mask with a column for each of several splits gives `train`, `train_1` and so on."""
-    masks = {name: column(data[key]) for name, key in _MASKS.items() if key in data}
+    masks = {name: column(data[key]) for name, key in MASKS.items() if key in data}
     return {
         f"{name}_{i}" if i else name: each != 0
         for name, mask in masks.items()
@@ -110,7 +110,7 @@ def with_node_classes(data: Any, node_y: Array | None, splits: Mapping[str, Arra
             data.y = torch.tensor(node_y.astype(np.int64))
         else:
             data.node_y = node_y.tolist()
-    for name, key in _MASKS.items():
+    for name, key in MASKS.items():
         if name in splits and key not in data:
             data[key] = torch.tensor(np.isin(np.arange(data.num_nodes), splits[name]))
     return data
@@ -152,6 +152,7 @@ def _read(
     x = None if data.x is None else from_torch(data.x) if _is_sparse(data.x) else column(data.x)
     attrs = {key: column(value) for key, value in data.to_dict().items() if key in keys}
     hot = x.argmax(axis=1) if isinstance(x, np.ndarray) and count and is_one_hot(x) else None
+    coded = hot is not None and "label" not in attrs
     labels = attrs.pop("label", hot)
     features, vector = _edge_features(data)
     if features is not None and len(features) != len(edges):
@@ -185,7 +186,7 @@ def _read(
     meant = directed or inferred or symmetric(edges, count)
     graph._in_form(Form(x is not None and x.ndim == 1, vector), _graph_attrs(own, keys))
     ids = tuple(data[IDS]) if IDS in data and len(data[IDS]) == count else None
-    return graph._from(Origin(derived, ids=ids, data=own if meant else None))
+    return graph._from(Origin(derived, ids=ids, data=own if meant else None, coded=coded))
 
 
 def _graph_attrs(data: Any, on_nodes: set[str]) -> GraphAttrs:

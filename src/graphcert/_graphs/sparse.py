@@ -21,7 +21,8 @@ def as_csr(values: Any) -> Features:
     """A read-only copy, the same however the matrix was stored."""
     from scipy.sparse import csr_array
 
-    rows = csr_array(values, copy=True)
+    # SciPy has no half precision.
+    rows = csr_array(values, dtype=np.float32 if values.dtype == np.float16 else None, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
     for part in (rows.data, rows.indices, rows.indptr):

@@ -15,6 +15,7 @@ from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._threats.features.cells import with_flippable_features
+from graphcert._threats.features.leaks import safe_to_flip, without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
 
 UNANCHORED = (
@@ -45,11 +46,12 @@ class Memory(NamedTuple):
         """The graphs as the classifier sees them, and the anchor of each."""
         directed, like = bool(self.directed), self.with_edge_features
         if anchors is not None:
-            anchors = examined_dataset(anchors, directed=directed)
+            anchors = safe_to_flip(flippable, examined_dataset(anchors, directed=directed))
             directed, like = anchors.directed, first_with_edge_features(anchors)
         read = examined_dataset if anchors is None else as_dataset
         graphs = read(graphs, directed=directed)
         given = with_edge_features(graphs, like)
+        given = tuple(map(without_coded_labels, given)) if flippable else given
         merge = partial(with_flippable_features, flippable) if flippable else None
         pairs = [(g, g) for g in given] if anchors is None else paired(given, anchors, merge)
         return Dataset((g for g, _ in pairs), name=graphs.name), [anchor for _, anchor in pairs]

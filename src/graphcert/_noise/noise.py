@@ -20,6 +20,7 @@ from graphcert._graphs.labels import plain
 from graphcert._threats.budget import Budget
 from graphcert._threats.features.cells import Cells
 from graphcert._threats.features.flips import PairAndFeatureFlips
+from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import FIRST_MATCH, PairFlips
@@ -158,6 +159,7 @@ class Noise:
 
         layout = layout or self._threat.layout(graph)
         if features := self._features:
+            graph = without_coded_labels(graph)
             return FeatureSampler(layout, Cells(features, graph.nodes), graph, count)
         return Sampler(layout, graph, count)
 

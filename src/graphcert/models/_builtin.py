@@ -16,6 +16,7 @@ from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
+from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
@@ -42,6 +43,8 @@ class BuiltIn(Model):
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
+        if noise is not None and noise._features:
+            graphs = graphs._like(map(without_coded_labels, graphs._whole))
         if isinstance(graphs, NodeSet):
             return self._learn_nodes(graphs, noise, checked_seed(seed))
         classes, targets = training_targets(graphs)
@@ -151,9 +154,9 @@ class BuiltIn(Model):
 
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
-        return int(self.was_trained_on(graphs).sum())
+        return int(self._was_trained_on(graphs).sum())
 
-    def was_trained_on(self, graphs: Dataset) -> Array:
+    def _was_trained_on(self, graphs: Dataset) -> Array:
         return np.isin(_digests(graphs), self._trained_on)
 
     def content_digest(self) -> str | None:

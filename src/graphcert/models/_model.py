@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label
@@ -94,8 +95,8 @@ class Model(ABC):
         """For a model of nodes: the hops beyond which nothing affects one, if that is proven."""
         return None
 
-    def may_be_local(self) -> bool:
-        """Whether it may have a `reach`, once it is prepared to vote."""
+    def may_be_local(self, graph: Graph) -> bool:
+        """Whether checks on a piece of the graph will do, if it turns out to have a `reach`."""
         return False
 
 

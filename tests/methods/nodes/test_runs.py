@@ -286,3 +286,14 @@ def test_tuning_trains_without_the_hidden_nodes():
     blind = GRAPH.replace(node_features=scrambled)
     again = models.SGC().fit_nodes(blind, both, hidden=TEST, noise=tuned.noise)
     assert again.content_digest() == tuned.model.content_digest()
+
+
+def test_the_checks_watch_a_lone_target():
+    def tossing(samples):
+        answers = np.zeros((len(samples), samples.num_nodes), int)
+        answers[:, 5] = random.random() < 0.5
+        return answers
+
+    random = np.random.default_rng(0)
+    with pytest.raises(GraphCertError, match="could be false"):
+        Smoothed(tossing, NOISE).certify_nodes(GRAPH.replace(node_y=None), [5], samples=100)

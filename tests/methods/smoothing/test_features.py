@@ -12,6 +12,7 @@ from graphcert import (
     FeatureRegion,
     Graph,
     GraphCertError,
+    GraphCertWarning,
     Noise,
     Partitioned,
     Region,
@@ -235,3 +236,23 @@ def test_the_command_line_takes_features_in_a_line_of_noise(cli):
     noise, budget = "delete=0.5,features.add=0.01,features.delete=0.6", "features.add=1"
     (plan,) = json.loads(cli("plan", "--noise", noise, "--budget", budget, "--json").out)["plans"]
     assert plan["required_probability"] == JOINT.required_probability({"features.add": 1})
+
+
+def test_a_one_hot_x_gives_no_labels_that_a_flip_could_unmake():
+    hot = Graph(3, [(0, 1)], node_features=np.eye(3)).to_pyg()
+    nearly = Graph(3, [(0, 1)], node_features=np.eye(3) + np.eye(3, k=2)).to_pyg()
+    has_labels = Smoothed(lambda s: np.full(len(s), "label" in s.nodes), FEATURES)
+    with pytest.warns(GraphCertWarning, match="get no labels"):
+        assert [c.prediction for c in has_labels.certify([hot, nearly], samples=50)] == [False] * 2
+    assert has_labels.predict([hot, nearly]) == [False] * 2
+    assert FEATURES.sample(hot, 1).nodes.labels is None
+
+
+def test_features_that_come_from_the_edges_or_are_copied_are_refused():
+    graph = with_bits(12, 4)
+    with pytest.raises(GraphCertError, match="no budget counts"):
+        Smoothed(ones, FEATURES).certify(graph.replace(anchored=True))
+    with pytest.raises(GraphCertError, match="no budget counts"):
+        Smoothed(ones, FEATURES).predict(graph, anchors=graph.replace(anchored=True))
+    with pytest.raises(GraphCertError, match="'raw' repeats"):
+        Smoothed(ones, FEATURES).certify(graph.replace(node_attrs={"raw": graph.node_features / 2}))

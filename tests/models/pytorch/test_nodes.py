@@ -160,3 +160,11 @@ def test_a_module_that_caches_or_pools_is_refused():
         certified(Net(cached=True))
     with pytest.raises(GraphCertError, match="not a row per node"):
         certified(Pooled())
+
+
+def test_repeated_edges_are_noticed_on_a_large_graph_too(monkeypatch):
+    monkeypatch.setattr(checks, "_LARGE", 10)
+    data = GRAPH.to_pyg()
+    data.edge_index = torch.cat([data.edge_index, data.edge_index[:, :40]], dim=1)
+    with pytest.raises(GraphCertError, match="Repeated edges"):
+        certified(Net(), graph=data)

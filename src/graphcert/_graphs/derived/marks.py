@@ -56,6 +56,8 @@ class Origin(NamedTuple):
     ids: tuple[Any, ...] | None = None
     # The PyG `Data` that it was made from. No model is given it as a sample.
     data: Any = None
+    # Whether its node labels were read from a one-hot `x`.
+    coded: bool = False
 
     def marked(self, derived: Derived) -> "Origin":
         return self._replace(derived=self.derived | derived)

@@ -19,7 +19,7 @@ from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._threats.budget import Budget
-from graphcert._threats.features.leaks import refuse_repeated_features
+from graphcert._threats.features.leaks import refuse_repeated_features, safe_to_flip
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._adapt import as_model
@@ -102,7 +102,7 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = self._memory.to_certify(graphs)
+        graphs = safe_to_flip(self.noise._features, self._memory.to_certify(graphs))
         refuse_repeated_features(self.noise._features, graphs._whole)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)

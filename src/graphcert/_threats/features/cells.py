@@ -22,7 +22,7 @@ class Cells:
     """
 
     def __init__(self, regions: Sequence[FeatureRegion], nodes: Nodes) -> None:
-        if nodes.features is None:
+        if nodes.features is None or not nodes.features.shape[1]:
             raise GraphCertError(
                 f"Region {regions[0].name!r} flips node features, and a graph has none. Give it "
                 "binary node_features, or leave that region out."
@@ -51,8 +51,8 @@ class Cells:
             raise GraphCertError(
                 f"Region {name!r} flips features between 0 "
                 f"and 1, but node {node} has {value:.6g} in column {column}. Make them binary, as "
-                "with graph.replace(node_features=graph.node_features > 0), and normalise inside "
-                "the model; or name the binary ones in columns=."
+                "with graph.replace(node_features=(graph.node_features > 0) * 1.0), and normalise "
+                "inside the model; or name the binary ones in columns=."
             )
 
     def _columns(self, region: FeatureRegion) -> Sequence[int]:

@@ -8,6 +8,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import FeaturesVaryError, VaryingNodes
 from graphcert._threats.budget import Budget, Sizes
 from graphcert._threats.features.cells import Cells
+from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.features.region import DEFAULT_NAME, FeatureRegion
 from graphcert._threats.pairs.flips import PairFlips
 from graphcert._threats.pairs.layout import Layout
@@ -38,6 +39,7 @@ class PairAndFeatureFlips(PairFlips):
         self.unlimited += (math.inf,) * 2 * len(features)
 
     def layout(self, anchor: Graph) -> Layout:
+        anchor = without_coded_labels(anchor)
         try:
             return super().layout(anchor._with_nodes(VaryingNodes.of(anchor.nodes, None)))
         except FeaturesVaryError:
@@ -48,7 +50,7 @@ class PairAndFeatureFlips(PairFlips):
             ) from None
 
     def sizes_in(self, layout: Layout, graph: Graph) -> Sizes:
-        return layout.sizes(graph) + Cells(self.features, graph.nodes).sizes()
+        return layout.sizes(graph) + Cells(self.features, without_coded_labels(graph).nodes).sizes()
 
     def changes_nodes(self, budget: Budget) -> bool:
         return any(axis >= self.pair_axes for axis in self.reached(budget))

@@ -1,10 +1,15 @@
 """Notices node data that repeats features which an attacker may flip. No noise would hide it."""
 
+import copy
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize
 from graphcert._graphs.sparse import as_csr
@@ -16,12 +21,41 @@ from graphcert._types import Array
 _MOST_GRAPHS = 256
 
 
+def without_coded_labels(graph: Graph) -> Graph:
+    """One flip could make or unmake a one-hot `x`, and so all labels that are read from one."""
+    if not graph._origin.coded:
+        return graph
+    nodes = copy.copy(graph.nodes)
+    nodes.labels = None
+    vars(nodes).pop("_coded", None)
+    return graph._with_nodes(nodes)._from(graph._origin._replace(coded=False))
+
+
+def safe_to_flip(regions: Sequence[FeatureRegion], graphs: Dataset) -> Dataset:
+    """The graphs as a classifier with these regions must see them."""
+    if not regions:
+        return graphs
+    whole = graphs._whole
+    derived = reduce(or_, (graph._origin.derived for graph in whole), Derived.NOTHING)
+    declared = Derived.DECLARED in derived and any(region.columns is None for region in regions)
+    if declared or Derived.NODE_DATA in derived:
+        raise GraphCertError(
+            "Node data was computed from the edges, and features can be flipped. One edge flip "
+            "would change those features too, which no budget counts. Leave that data out; or "
+            "declare it with anchored=True, and name only the other columns in the FeatureRegion."
+        )
+    if any(graph._origin.coded for graph in whole):
+        warn(
+            "A one-hot x also gives node labels, which would show the features that can be "
+            "flipped. Models and rules get no labels here."
+        )
+    return graphs._like(map(without_coded_labels, whole))
+
+
 def refuse_repeated_features(regions: Sequence[FeatureRegion], graphs: Sequence[Graph]) -> None:
     """Finding nothing proves nothing."""
     if not regions:
         return
-    from scipy.sparse import csr_array, vstack
-
     graphs = [graph for graph in graphs if graph.num_nodes]
     graphs = graphs[:: len(graphs) // _MOST_GRAPHS + 1]
     cells = [Cells(regions, graph.nodes) for graph in graphs]
@@ -31,20 +65,31 @@ def refuse_repeated_features(regions: Sequence[FeatureRegion], graphs: Sequence[
     flippable = np.any(
         [(c.owner < len(regions)).any(axis=0) for c in cells if c.width == cells[0].width], axis=0
     )
-    on = (vstack([as_csr(graph.node_features) for graph in graphs]) != 0).astype(np.int64)
-    sizes = np.asarray(on.sum(axis=0)).ravel()
-    for name in graphs[0].nodes.keys()[1:]:
-        if not all(name in graph.nodes for graph in graphs):
-            continue
-        codes = _codes([graph.nodes[name] for graph in graphs])
-        rows = np.arange(len(codes))
-        shared = (csr_array((np.ones_like(rows), (codes, rows))) @ on).tocoo()
-        # The columns that are 1 on just the nodes with one value.
-        same = (shared.data == sizes[shared.col]) & (shared.data == np.bincount(codes)[shared.row])
-        coded, values = len(np.unique(shared.row[same])), shared.shape[0]
-        is_code = coded == values or (values, coded) == (2, 1)
-        if is_code and flippable[shared.col[same]].any() and (values > 1 or name == "label"):
+    for name in dict.fromkeys(key for graph in graphs for key in graph.nodes.keys()[1:]):
+        if repeats(name, [graph for graph in graphs if name in graph.nodes], flippable):
             _refuse(name)
+
+
+def repeats(name: str, graphs: Sequence[Graph], among: Array) -> bool:
+    """Whether that data is a code or a copy of features, of which one is `among` these columns."""
+    from scipy.sparse import csr_array, vstack
+
+    on = (vstack([as_csr(graph.node_features) for graph in graphs]) != 0).astype(np.int64)
+    sizes, data = np.asarray(on.sum(axis=0)).ravel(), [graph.nodes[name] for graph in graphs]
+    is_table = {each.shape[1:] for each in data} == {data[0].shape[1:]} and data[0].ndim == 2
+    if is_table := is_table and all(each.dtype.kind in "biuf" for each in data):
+        own = csr_array(np.concatenate(data) != 0).T.astype(np.int64)
+    else:
+        codes = _codes(data)
+        own = csr_array((np.ones(len(codes), np.int64), (codes, np.arange(len(codes)))))
+    shared, counts = (own @ on).tocoo(), np.asarray(own.sum(axis=1)).ravel()
+    # The columns that are 1 on just the nodes with one value, or where the table's are set.
+    same = (shared.data == sizes[shared.col]) & (shared.data == counts[shared.row])
+    coded, values = len(np.unique(shared.row[same])), int(np.count_nonzero(counts))
+    if is_table:
+        same &= shared.data < on.shape[0]
+    is_code = coded == values or ((values, coded) == (2, 1) and not is_table)
+    return bool(is_code and among[shared.col[same]].any() and (values > 1 or name == "label"))
 
 
 def _codes(columns: Sequence[Array]) -> Array:

@@ -52,7 +52,7 @@ def ready_for_nodes(
 
     watched, found = _watched(graph, nodes), None
     with ExitStack() as stack:
-        if _is_large(graph) and own.may_be_local():
+        if _is_large(graph) and own.may_be_local(graph):
             piece, members = piece_around(graph, watched, _PIECE)
             with suppress(GraphCertError), ExitStack() as trial:
                 inside = np.searchsorted(members, watched)
@@ -66,10 +66,12 @@ def ready_for_nodes(
 
 def _watched(graph: Graph, nodes: Array) -> Array:
     """Targets of all degrees; and other nodes, if those are few."""
-    everyone = np.arange(graph.num_nodes)
-    nodes = nodes if len(nodes) >= _WATCHED else everyone
-    ranked = nodes[np.argsort(-degrees(graph)[nodes], kind="stable")]
-    return np.asarray(ranked[:: -(-len(ranked) // _WATCHED)])
+    counts, found = degrees(graph), nodes[:0]
+    for some in (nodes, np.delete(np.arange(graph.num_nodes), nodes)):
+        if len(some) and (room := _WATCHED - len(found)):
+            ranked = some[np.argsort(-counts[some], kind="stable")]
+            found = np.append(found, ranked[:: -(-len(ranked) // room)])
+    return found
 
 
 def _is_large(graph: Graph) -> bool:

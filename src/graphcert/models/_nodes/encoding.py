@@ -18,8 +18,9 @@ _LIKE_WORDS = 0.25
 
 
 class NodeEncoding(NamedTuple):
-    """The columns: features that are like `words`, in rows of length 1; one for each of `labels`;
-    and the data that `sources` name, with `widths` columns each, less `mean` and over `scale`."""
+    """The columns: `words[0]` features in rows of length 1, which `words[1]` makes binary first;
+    one for each of `labels`; and the data that `sources` name, with `widths` columns each, less
+    `mean` and over `scale`."""
 
     words: Array
     labels: Array
@@ -42,7 +43,7 @@ class NodeEncoding(NamedTuple):
         table = np.hstack([np.empty((len(nodes), 0), np.float32), *data.values()])
         mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
         return cls(
-            np.array([words], np.uint64),
+            np.array([words, 0], np.uint64),
             labels,
             np.array(list(data), np.uint64),
             np.array([a.shape[1] for a in data.values()], np.uint64),
@@ -50,11 +51,18 @@ class NodeEncoding(NamedTuple):
             np.where(spread > 0, spread, 1).astype(np.float32),
         )
 
+    def variants(self, nodes: Nodes) -> list["NodeEncoding"]:
+        """Whether a word is there can tell more than its weight."""
+        x = nodes.features
+        if not self.words[0] or x is None or np.isin(x.data if is_sparse(x) else x, (0, 1)).all():
+            return [self]
+        return [self, self._replace(words=np.array([self.words[0], 1], np.uint64))]
+
     def checked(self) -> "NodeEncoding":
         """For one from a file."""
         types = [array.dtype.name for array in self if array.ndim == 1]
         columns = {len(self.mean), len(self.scale), sum(self.widths.tolist())}
-        paired = len(self.words) == 1 and len(self.sources) == len(self.widths)
+        paired = len(self.words) == 2 and len(self.sources) == len(self.widths)
         if types != ["uint64"] * 4 + ["float32"] * 2 or len(columns) > 1 or not paired:
             raise ValueError("its encoding of nodes does not fit together")
         return self
@@ -68,7 +76,7 @@ class NodeEncoding(NamedTuple):
         data, parts = dict(_numeric(nodes)), []
         if words := int(self.words[0]):
             x = sparse.csr_array(_found(data, _FEATURES, words), dtype=np.float32)
-            parts.append(unit_rows(x, _finite(x.data)))
+            parts.append(unit_rows(x, (np.sign if self.words[1] else np.asarray)(_finite(x.data))))
         if len(self.labels):
             keys = label_keys(nodes)
             rows = np.flatnonzero(np.isin(keys, self.labels))

@@ -16,13 +16,13 @@ from graphcert.models._nodes.head import Head, Layers, stored_parts
 from graphcert.models._nodes.lessons import Lessons
 from graphcert.models._nodes.linear import fitted_layer
 
-_NEIGHBOURS = (0, 10, 30)
+_NEIGHBOURS = (0, 10, 20)
 # Neighbours are sought among so many nodes at most, so that the cost is not quadratic.
 _POOL, _QUERIES = 8_192, 512
 
 
 class Blind(Head):
-    """With `neighbours`, rows are averaged twice over each node and those most like it."""
+    """With `neighbours`, rows are averaged as in two steps of a GCN, among the most alike."""
 
     def __init__(self, encoding: NodeEncoding, layers: Layers, neighbours: int) -> None:
         super().__init__(encoding, layers)
@@ -69,10 +69,14 @@ class _Averages:
             return rows[self._own]
         if self._nearest is None:
             self._nearest = _nearest(self.x, self._pool, max(neighbours, *_NEIGHBOURS) + 1)
-        nearest = self._nearest[:, : neighbours + 1]
-        count, each = nearest.shape
-        weights, starts = np.full(nearest.size, 1 / each), each * np.arange(count + 1)
-        step = sparse.csr_array((weights, nearest.ravel(), starts), (count, count))
+        nearest, count = self._nearest[:, : neighbours + 1], len(self._nearest)
+        starts = nearest.shape[1] * np.arange(count + 1)
+        links = sparse.csr_array((np.ones(nearest.size), nearest.ravel(), starts), (count, count))
+        # Links lead back from the pool alone, so that no score depends on the other targets.
+        pooled = sparse.diags_array(np.isin(np.arange(count), self._pool) * 1.0)
+        links = links.maximum((pooled @ links).T).tocsr()
+        scale = sparse.diags_array(1 / np.sqrt(links.sum(axis=1)))
+        (step := (scale @ links @ scale).tocsr()).sort_indices()
         return step[self._own] @ (step @ rows)
 
 
@@ -99,7 +103,8 @@ def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
     encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
     # Under noise on the features, each sample would need a graph of neighbours of its own.
     fixed = lessons.noise is None or not lessons.noise._features
-    for encoding in {each.width: each for each in encodings}.values():
+    distinct = {each.width: each for each in encodings}.values()
+    for encoding in (variant for each in distinct for variant in each.variants(data)):
         averages = _Averages(encoding, data, own)
         for neighbours in _NEIGHBOURS if fixed else [0]:
             *layer, share = fitted_layer(averages.of(averages.x, neighbours), lessons.targets)

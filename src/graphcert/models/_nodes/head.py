@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import is_sparse
 from graphcert._noise.samples import Samples
@@ -41,7 +42,7 @@ class Head(Model):
     def most_samples_per_call(self, samples: Samples) -> int:
         return len(samples)
 
-    def may_be_local(self) -> bool:
+    def may_be_local(self, graph: Graph) -> bool:
         return True
 
     def fresh(self) -> Self:
@@ -98,7 +99,7 @@ class Convolutions(Head, Local):
         return self.local_rows(samples, nodes)
 
     def most_nodes(self, nodes: Nodes) -> int:
-        stays_sparse = is_sparse(nodes.features) and self.encoding.words.any()
+        stays_sparse = is_sparse(nodes.features) and self.encoding.words[0]
         return len(nodes) if stays_sparse else super().most_nodes(nodes)
 
     def first_rows(self, nodes: Nodes) -> list[Array]:

@@ -111,7 +111,7 @@ class Reach:
         scales = self._gcn_scales() if how == "gcn" else np.empty(0, np.float32)
         given = (self.around, self._levels[to], self._levels[level], self._levels[1], scales)
         terms = (np.float32(own), np.uint64(width), padded, np.ascontiguousarray(x, "f").ravel())
-        _spread(*given, how == "gcn", how == "mean", *terms, out)  # type: ignore[arg-type]
+        _spread(*given, how == "gcn", how == "mean", *terms, out)
         return out[:size].reshape(self.sizes[to], width), to
 
     def _gcn_scales(self) -> Array:

@@ -51,19 +51,21 @@ class SGC(BuiltIn):
         return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
-        encoding = NodeEncoding.of(lessons.data(lessons.shown))
-        members = lessons.within(self.hops + 1)
-        clean, own = encoding(lessons.data(members)), np.searchsorted(members, lessons.nodes)
+        data, members = lessons.data(lessons.shown), lessons.within(self.hops + 1)
+        own = np.searchsorted(members, lessons.nodes)
         copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if lessons.varies else 1
-        rows = []
-        for nodes, edges in islice(lessons.copies(members), copies):
-            step = _averaging(len(members), edges, lessons.graph.directed)
-            rows.append(
-                _averaged(step, self.hops, own, clean if nodes is None else encoding(nodes))
-            )
-        stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
-        weight, bias, _ = fitted_layer(stacked, lessons.targets, copies)
-        return Convolutions(encoding, [(weight, bias)], self.hops)
+
+        def trained(encoding: NodeEncoding) -> tuple[float, Head]:
+            clean, rows = encoding(lessons.data(members)), []
+            for nodes, edges in islice(lessons.copies(members), copies):
+                step = _averaging(len(members), edges, lessons.graph.directed)
+                x = clean if nodes is None else encoding(nodes)
+                rows.append(_averaged(step, self.hops, own, x))
+            stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
+            weight, bias, share = fitted_layer(stacked, lessons.targets, copies)
+            return share, Convolutions(encoding, [(weight, bias)], self.hops)
+
+        return max(map(trained, NodeEncoding.of(data).variants(data)), key=lambda each: each[0])[1]
 
     def _head_from(self, state: dict[str, Array], classes: int) -> Head:
         return Convolutions(*stored_parts(state, [classes]), self.hops)

@@ -13,6 +13,7 @@ from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError, import_extra, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
@@ -100,8 +101,10 @@ class PyG(Model):
         own._per_node = True
         return own
 
-    def may_be_local(self) -> bool:
-        return self.fast and self.transform is None
+    def may_be_local(self, graph: Graph) -> bool:
+        from graphcert.models._torch.faithfulness import losses
+
+        return self.fast and self.transform is None and not any(losses(graph))
 
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:

@@ -15,6 +15,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import ATTRIBUTE, IDS
 from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.pyg import MASKS
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import EARLIER_CALLS
@@ -80,7 +81,7 @@ def _chosen(graphs: Dataset) -> list[int]:
     for index, graph in enumerate(graphs):
         if (data := graph._origin.data) is not None:
             kind = (type(data), frozenset(data.keys()))
-            if kind not in kinds or any(_losses(graph)):
+            if kind not in kinds or any(losses(graph)):
                 chosen[index] = None
             kinds.add(kind)
     return [index for index in chosen if graphs[index].num_nodes]
@@ -115,13 +116,18 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     return Batch.from_data_list(each).to(inputs.device)
 
 
-def _losses(graph: Graph) -> Iterator[str]:
+def losses(graph: Graph) -> Iterator[str]:
     """How the graph differs from its `Data`, each with the remedy."""
     if (data := graph._origin.data) is None:
         return
     form, features = graph.nodes._form, graph.edge_features
     held = {"x", "y", "name", "label", "anchored", ATTRIBUTE, IDS, "edge_index", "num_nodes"}
-    held |= {"node_y", form.edge_vector or "edge_attr", *graph.nodes._graph_attrs.names()}
+    held |= {
+        *MASKS.values(),
+        "node_y",
+        form.edge_vector or "edge_attr",
+        *graph.nodes._graph_attrs.names(),
+    }
     held |= {key for key, values in graph.node_attrs.items() if values.dtype.kind in "biuf"}
     if dropped := sorted(set(data.keys()) - held):
         yield (
@@ -143,7 +149,7 @@ def _losses(graph: Graph) -> Iterator[str]:
 
 def _difference(graph: Graph, inputs: Inputs, theirs: Array, ours: Array) -> str:
     shown = (np.array2string(scores[-1], precision=4, threshold=6) for scores in (theirs, ours))
-    causes = " ".join(_losses(graph)) or (
+    causes = " ".join(losses(graph)) or (
         "Samples list their edges sorted, and are batched as a plain Data is. Make the module "
         "independent of that order; for a Data that batches in its own way, give batch_size=1."
     )
