@@ -8,7 +8,7 @@ from graphcert.models._saving import is_built_in
 
 
 def test_help_lists_the_built_ins_in_order(cli):
-    listed = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN, EdgeBlind or Additive."
+    listed = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN, EdgeBlind, Additive or SGC."
     assert listed in " ".join(cli("train", "--help").out.split())
 
 

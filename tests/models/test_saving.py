@@ -22,6 +22,8 @@ from graphcert.models import _saving
 from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
 
+OF_GRAPHS = [kind for kind in BUILT_INS if kind != "SGC"]
+
 NOISE = Noise.uniform(add=0.01, delete=0.5)
 GRAPHS = sparse_or_dense(24)
 
@@ -36,7 +38,7 @@ def file(tmp_path):
     return tmp_path / "model"
 
 
-@pytest.mark.parametrize("kind", BUILT_INS)
+@pytest.mark.parametrize("kind", OF_GRAPHS)
 def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     file, settings = tmp_path / "model", ["--set=epochs=2"] * (kind in ("GCN", "GIN"))
     options = ("--noise=flip=0.01", "--seed=0", "--test=0.7", *settings)
@@ -55,7 +57,7 @@ def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     assert all(agreed)
 
 
-@pytest.mark.parametrize("kind", BUILT_INS)
+@pytest.mark.parametrize("kind", OF_GRAPHS)
 def test_a_reloaded_model_gives_the_same_scores_and_votes(tmp_path, kind):
     smoothed = Smoothed(quick(kind).fit(GRAPHS, noise=NOISE), Noise.uniform(flip=0.2))
     smoothed.save(tmp_path / "model")

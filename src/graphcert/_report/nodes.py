@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,11 +13,13 @@ from graphcert._report import charts, style, summary
 from graphcert._report.drawing import draw
 from graphcert._report.html import Plot, figure
 from graphcert._report.words import budget_words
-from graphcert._results.certificate import Certificate
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
 from graphcert._text import one_line
 from graphcert._types import Array
+
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
 
 _MOST_BUDGETS, _MOST_DRAWN = 3, 3
 
@@ -63,7 +65,7 @@ def neighbourhoods(run: Results) -> list[Plot]:
     return list(map(_neighbourhood, sketched))
 
 
-def _neighbourhood(certificate: Certificate) -> Plot:
+def _neighbourhood(certificate: "Certificate") -> Plot:
     spot, method = certificate._spot, certificate._method
     assert spot is not None and spot.sketch is not None
     ids, edges, directed = spot.sketch

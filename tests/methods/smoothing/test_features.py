@@ -164,7 +164,8 @@ def test_a_file_holds_regions_of_features_in_version_2(tmp_path):
 def test_an_anchored_prediction_sees_the_flipped_features():
     trusted = with_bits(8, 6, share=0.05, anchored=True)
     changed = trusted.replace(node_features=np.ones((8, 6)))
-    found = Smoothed(ones, FEATURES).predict([trusted, changed], anchors=trusted, samples=50)
+    named = Noise([FeatureRegion(add=0.05, delete=0.4, columns=range(6))])
+    found = Smoothed(ones, named).predict([trusted, changed], anchors=trusted, samples=50)
     assert found == [0, 1]
     part = Noise([FeatureRegion(flip=0.01, columns=[0])])
     assert Smoothed(ones, part).predict(changed, anchors=trusted, samples=50) == [0]
