@@ -37,7 +37,7 @@ def by_degree(run: Results, tally: Tally, budgets: list[dict[str, float]]) -> Pl
     hits = {name: np.bincount(bins[among], flags[among]) for name, flags in counted.items()}
     floor = summary.floor_of(run, budgets[0] if budgets else None)
     image = figure(partial(_draw, hits=hits, sizes=np.bincount(bins[among]), floor=floor, run=run))
-    caption = "Degrees count edges in either direction. Under each is its number of nodes."
+    caption = "Along the axis are degrees, in either direction, each above its number of nodes."
     return Plot(image, "By degree", caption)
 
 
@@ -55,7 +55,7 @@ def _draw(ax: Axes, *, hits: Mapping[str, Array], sizes: Array, floor: float, ru
     ticks = [f"{name}\n{size:,}" for name, size in zip(names, sizes[used], strict=True)]
     ax.set_xticks(range(len(used)), ticks)
     charts.share_axis(ax)
-    style.label_axes(ax, "degree", "share of nodes")
+    style.label_axes(ax, "", "share of nodes")
     style.legend(ax, entries)
     style.mark(ax, run.anchored)
 
