@@ -11,11 +11,10 @@ from graphcert._attacks.log import open_log
 from graphcert._attacks.plan import Plan
 from graphcert._attacks.request import AgainstModel, AgainstPartitioned, AgainstSmoothed
 from graphcert._attacks.verdicts import alarm, has_listed_features, judge
-from graphcert._engine.engine import Engine, Subject
-from graphcert._engine.jobs import Job, Ledger, Request, Result
+from graphcert._engine.engine import Engine
+from graphcert._engine.jobs import Job, Request
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.derived.detect import seen_by_model
-from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import shows_edge_features
@@ -39,10 +38,7 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
     if engine.executor is None and _needs_one_thread(plan):
         engine = replace(engine, workers=1)
     with open_log(plan) as log:
-        if isinstance(plan.graphs, NodeSet):
-            done = _on_nodes(plan.graphs, plan.subject, engine, job, log)
-        else:
-            done = engine.run("Attacking", plan.subject, plan.graphs, job, log)
+        done = engine.run("Attacking", plan.subject, plan.graphs, job, log)
     found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
     findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan), plan.graphs._noun)
     if findings.violations:
@@ -50,23 +46,6 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
     if not (isinstance(plan.victim, Smoothed) or plan.regions._threat.changes_nodes(plan.budget)):
         _warn_of_unproven(findings)
     return findings
-
-
-def _on_nodes(
-    nodes: NodeSet,
-    subject: Subject,
-    engine: Engine,
-    job: Callable[[Model, int], Job[Result]],
-    log: Ledger[Result],
-) -> list[Result]:
-    def logged(model: Model, index: int) -> Job[None]:
-        log.add(index, (yield from job(model, index)))
-
-    if left := [index for index in range(len(nodes)) if index not in log.done]:
-        engine.run_on_nodes(
-            "Attacking", subject, nodes, None, lambda m: [logged(m, i) for i in left], log
-        )
-    return log.results()
 
 
 def _requests(plan: Plan) -> Callable[[int], Request[Outcome]]:

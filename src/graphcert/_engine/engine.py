@@ -1,8 +1,8 @@
 """The one way in which a model is put to work on many graphs."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -63,11 +63,10 @@ class Engine:
         left = [index for index in range(len(names)) if index not in ledger.done]
         if not left and not ledger.needs_model:
             return ledger.results()
-        model, classes, probing, deterministic = subject
-        with ready_for_graphs(model, classes, graphs, probing, deterministic, self.device) as own:
-            testify = witness(own, graphs, probing) if deterministic else None
-            jobs = ((i, on_graph(i, names[i]), job(own.model, i)) for i in left)
-            self._work(title, Worker(own, testify), jobs, len(left), ledger, ledger.add)
+        with self._worker(subject, graphs) as worker:
+            model = worker.classifier.model
+            jobs = ((i, on_graph(i, names[i], graphs._noun), job(model, i)) for i in left)
+            self._work(title, worker, jobs, len(left), ledger, ledger.add)
         return ledger.results()
 
     def run_on_nodes(
@@ -80,13 +79,23 @@ class Engine:
         ledger: Ledger[Any],
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
-        model, classes, probing, deterministic = subject
-        ready = ready_for_nodes(model, classes, targets, probing, deterministic, self.device)
-        with ready as (own, testify):
-            own.cargo, where = cargo, on_graph(0, targets.graph.name)
-            listed = [(i, where, job) for i, job in enumerate(jobs(own.model))]
-            worker = Worker(own, testify if deterministic else None)
+        with self._worker(subject, targets, cargo) as worker:
+            where = on_graph(0, targets.graph.name)
+            listed = [(i, where, job) for i, job in enumerate(jobs(worker.classifier.model))]
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
+
+    @contextmanager
+    def _worker(self, subject: Subject, graphs: Dataset, cargo: Any = None) -> Iterator[Worker]:
+        """With the model as it runs, once it has passed the preflight."""
+        model, classes, probing, deterministic = subject
+        checks = (probing, deterministic, self.device)
+        if isinstance(graphs, NodeSet):
+            with ready_for_nodes(model, classes, graphs, *checks) as (of_nodes, testify):
+                of_nodes.cargo = cargo
+                yield Worker(of_nodes, testify if deterministic else None)
+        else:
+            with ready_for_graphs(model, classes, graphs, *checks) as own:
+                yield Worker(own, witness(own, graphs, probing) if deterministic else None)
 
     def _work(
         self,

@@ -10,7 +10,7 @@ from graphcert._attacks.targets.target import Confirmed, Target, outputs_of, sma
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._methods.partition.ballot import votes_on
-from graphcert._methods.partition.parts import node_hashes, pair_parts, parts_of
+from graphcert._methods.partition.parts import node_hashes, node_parts, pair_parts, parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.flipped_tiles import NO_FLIP, side_by_side
 from graphcert._noise.samples import Samples, chunks
@@ -98,12 +98,13 @@ class PartitionedTarget(Target):
     def _split(self, u: Array, v: Array) -> tuple[list[Part], Array]:
         """The clean graph's parts, and where each of these pairs goes."""
         method, graph, asked = self._method, self._graph, self._classifier
-        parts, hashes = parts_of(method, self._places(graph)), node_hashes(graph, method.salt)
+        parts = parts_of(method, self._places(graph))
         if isinstance(parts, Compacted):
-            homes = (hashes % method.parts).astype(np.int64)
+            homes = node_parts(method, graph)
             found = [Part(p, np.flatnonzero(homes == i), {}, asked) for i, p in enumerate(parts)]
             return found, np.where(homes[u] == homes[v], homes[u], NO_PART)
         split = np.array(method.copies)[region_of(self._pool.axes)] == 1
+        hashes = node_hashes(graph, method.salt)
         hashed = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
         everyone = np.arange(graph.num_nodes)
         found = [Part(part, everyone, {}, asked) for part in chunks(parts, 1)]

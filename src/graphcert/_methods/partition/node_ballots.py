@@ -20,7 +20,7 @@ from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added
+from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added, of_each_node
 
 # Under a partition by nodes each target has parts of its own, and so many share a request.
 _GROUP = 64
@@ -109,8 +109,7 @@ class Count:
         votes: NodeVotes = {}
         for some in chunks(parts, len(parts) if self._model.batching() == "exact" else 1):
             votes = added(votes, {} if stop.is_set() else self._votes(some, nodes))
-        rows = zip(*(counts.tolist() for counts in votes.values()), strict=True)
-        return [+Counter(dict(zip(votes, row, strict=True))) for row in rows]
+        return list(of_each_node(votes))
 
     def by_nodes(self, parts: Parts, node: int) -> Counter[Label]:
         tally: Counter[Label] = Counter()

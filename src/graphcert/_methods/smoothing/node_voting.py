@@ -1,6 +1,5 @@
 """Votes for many nodes from the same samples. Each node has its own poll, and so its own alpha."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -19,7 +18,7 @@ from graphcert._results.storage.votes import Checkpoint, Counted
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added
+from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added, of_each_node
 
 if TYPE_CHECKING:
     from graphcert._methods.smoothing.voting import Voting
@@ -44,11 +43,9 @@ class _Polling(NodeWork[Result]):
             nodes = targets.nodes[list(active)]
             counted = yield from self._counted(targets, nodes, asked)
             read |= counted.read_graph_attrs
-            rows = zip(*(counts.tolist() for counts in counted.votes.values()), strict=True)
-            for index, row in zip(list(active), rows, strict=True):
+            for index, votes in zip(list(active), of_each_node(counted.votes), strict=True):
                 try:
-                    votes = {label: n for label, n in zip(counted.votes, row, strict=True) if n}
-                    asked = active[index].send(Counter(votes))
+                    asked = active[index].send(votes)
                 except StopIteration as stop:
                     del active[index]
                     targets.settle(index, finish(stop.value, read))

@@ -204,15 +204,11 @@ class Smoothed:
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
         graphs, trusted = self._memory.to_predict(graph, anchors, self.noise._features)
-        targets, voting = (
-            NodeSet.of(graphs, nodes),
-            Voting(self.noise, self._certain, samples, alpha),
-        )
+        targets = NodeSet.of(graphs, nodes)
+        voting = Voting(self.noise, self._certain, samples, alpha)
         work, seed = NodeLabels(voting, targets.graph, trusted[0]), checked_seed(seed, bits=128)
-        engine, finish = (
-            Engine(workers, None, device, progress),
-            partial(voting.anchored, targets.graph),
-        )
+        engine = Engine(workers, None, device, progress)
+        finish = partial(voting.anchored, targets.graph)
         answers = predicted(work, self._subject, targets, engine, finish, seed)
         return self._labels(answers, graphs, anchors)
 

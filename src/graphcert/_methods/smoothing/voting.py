@@ -52,10 +52,8 @@ class Voting(Certifier):
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         layout = self.noise._threat.layout(graph)
-        room, sampler = (
-            self.room(model, graph, layout),
-            self.noise._sampler(graph, self.samples, layout),
-        )
+        room = self.room(model, graph, layout)
+        sampler = self.noise._sampler(graph, self.samples, layout)
         return self.proof(room, *(yield from self._answered(self.poll(room)(), sampler, streams)))
 
     def node_work(self, graph: Graph) -> NodeWork[Proof]:

@@ -1,5 +1,6 @@
 """Turns what a model returns for all nodes into the labels of some."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -75,6 +76,12 @@ class NodeClassifier(Classifier):
 
 def added(first: NodeVotes, second: NodeVotes) -> NodeVotes:
     return first | {label: votes + first.get(label, 0) for label, votes in second.items()}
+
+
+def of_each_node(votes: NodeVotes) -> Iterator[Counter[Label]]:
+    """Without the labels that a node never got."""
+    for row in zip(*(counts.tolist() for counts in votes.values()), strict=True):
+        yield Counter({label: n for label, n in zip(votes, row, strict=True) if n})
 
 
 def _rows(model: Model, samples: Samples, nodes: Array) -> Array:

@@ -67,7 +67,7 @@ class Reach:
         return self._levels[level].kept
 
     def owners(self, level: int) -> tuple[Array, Array]:
-        """Each row's slot and sample."""
+        """Each row's slot and sample, at a level above 0."""
         return _owners(self._levels[level].kept, self.sizes[level])
 
     def rows(self, level: int, slots: Array, lanes: Array) -> Array:
@@ -157,7 +157,7 @@ def _keep_needed(around: Surroundings, kept: Array) -> None:
 @kernel
 def _owners(kept: Array, size: int) -> tuple[Array, Array]:
     slots, lanes, row = np.empty(size, np.int32), np.empty(size, np.uint8), 0
-    for slot in range(len(kept) * (size > 0)):
+    for slot in range(len(kept)):
         word = kept[slot]
         while word != ZERO:
             slots[row], lanes[row] = slot, lowest_bit(word)
