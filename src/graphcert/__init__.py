@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from graphcert._results.run import Run
     from graphcert._results.storage.reading import load_run
     from graphcert._threats.features.region import FeatureRegion
+    from graphcert._threats.nodes.region import NodeRegion
     from graphcert._threats.pairs.region import Region
     from graphcert._tuning import tune
 
@@ -34,6 +35,7 @@ __all__ = [
     "Graph",
     "GraphCertError",
     "GraphCertWarning",
+    "NodeRegion",
     "Noise",
     "Partitioned",
     "Region",
@@ -62,6 +64,7 @@ __getattr__, __dir__ = lazy_exports(
         "Defence": "._methods.defence",
         "FeatureRegion": "._threats.features.region",
         "Graph": "._graphs.graph",
+        "NodeRegion": "._threats.nodes.region",
         "Noise": "._noise.noise",
         "Partitioned": "._methods.partition.partitioned",
         "Region": "._threats.pairs.region",

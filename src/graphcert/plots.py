@@ -4,7 +4,7 @@ Each function draws on the Matplotlib axes `ax` and returns them. Without `ax` i
 figure; with it, pyplot is never touched.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -123,14 +123,15 @@ def graph(
     *,
     added: Iterable[tuple[Any, Any]] = (),
     deleted: Iterable[tuple[Any, Any]] = (),
+    edits: Sequence[Any] = (),
     positions: Mapping[Any, tuple[float, float]] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A graph with its edges coloured by region. Nodes show their labels, or else their ids.
 
-    `added` and `deleted` mark an attack's flips, as pairs of node ids. `positions` maps node ids
-    to points. Of a graph with over 200 nodes, it draws the 200 nearest to the flips, or to the
-    node of highest degree, and says so.
+    `added` and `deleted` mark an attack's flips, as pairs of node ids, and `edits` those of a
+    `Finding` or a `Check` on its nodes. `positions` maps node ids to points. Of a graph with over
+    200 nodes, it draws the 200 nearest to the attack, or to the node of highest degree.
     """
     from graphcert._report.drawing import draw
 
@@ -139,7 +140,7 @@ def graph(
         raise GraphCertError(f"plots.graph draws one graph; got {len(graphs)}.")
     noise = None if noise is None else checked_noise(noise)
     ax = _axes(ax)
-    draw(ax, graphs[0], noise, added, deleted, positions)
+    draw(ax, graphs[0], noise, added, deleted, positions, edits=edits)
     return ax
 
 

@@ -45,7 +45,8 @@ def attack(
     At most `queries` changed graphs are tried for each: by default 100,000, or 10,000 if
     partitioned and 1,000 if smoothed. Where that covers the budget, all are tried, and a finding
     without noise is exact. Otherwise greedy, beam and random search share them; `method="random"`
-    takes the last alone.
+    takes the last alone. Where nodes are added, changed or dropped, each graph is built by itself,
+    and the defaults are 2,000 and 300. A new node copies the data of one of the graph's own.
 
     A find against a smoothed classifier is confirmed with `samples` fresh votes, and is false with
     probability at most `alpha` for each graph.

@@ -31,7 +31,9 @@ def carry_out(plan: Plan, engine: Engine) -> Findings:
     def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
         with blaming_graph(plan.graphs, index):
             request = request_for(index)
-        outcome = yield request
+        outcome: Outcome = yield request
+        if outcome.spent:
+            outcome = outcome._replace(spent=plan.regions._threat.on_all_axes(outcome.spent))
         with blaming_graph(plan.graphs, index):
             return outcome, _verdict(plan, index, outcome)
 

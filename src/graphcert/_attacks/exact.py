@@ -3,13 +3,10 @@
 from itertools import accumulate
 from threading import Event
 
-import numpy as np
-
 from graphcert._bounds.mixes import Mixes
 from graphcert._methods.verification.judge import MovesInBatchesError
 from graphcert._methods.verification.search import Question, search
 from graphcert._results.attacks import Outcome, Status
-from graphcert._threats.pairs.changes import flipped
 from graphcert.models._classifier import Classifier
 
 
@@ -32,6 +29,7 @@ def search_exactly(classifier: Classifier, question: Question, stop: Event) -> t
         return outcome, found.count is None
     graph, broken = question.places.graph, found.breaks[0]
     # Features are kept only if the flips alone do not tell them.
-    if broken.features and broken.applied_to(graph) == flipped(graph, np.array(broken.flips)):
-        broken = broken._replace(features=())
+    plain = broken._replace(features=())
+    if broken.features and broken.applied_to(graph) == plain.applied_to(graph):
+        broken = plain
     return outcome._replace(**broken._asdict()), True

@@ -13,6 +13,7 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._threats.budget import format_budget
+from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.pairs.changes import are_edges
 from graphcert._types import Label
 
@@ -48,6 +49,15 @@ class Finding:
         return [(plain(self.graph.node_ids[node]), column) for node, column in self._outcome.cells]
 
     @property
+    def edits(self) -> tuple[NodeEdit, ...]:
+        """The attacks on nodes, as in `Check.edits`."""
+        return self._outcome.edits
+
+    @property
+    def _edits_in_words(self) -> list[str]:
+        return [edit.in_words(self.graph) for edit in self.edits]
+
+    @property
     def counterexample(self) -> Graph | None:
         """The graph with the flips made."""
         return self._outcome.applied_to(self.graph) if self.status == "broken" else None
@@ -56,6 +66,7 @@ class Finding:
         if self.status != "broken":
             return f"Finding({self.status}, prediction={self.prediction!r}, queries={self.queries})"
         switched = f", switched={self.switched}" * bool(self.switched)
+        switched += "".join(f", {words}" for words in self._edits_in_words)
         return (
             f"Finding(broken, {self.prediction!r} -> {self.answer!r}, added={self.added}, "
             f"deleted={self.deleted}{switched}{', VIOLATES ITS CERTIFICATE' * self.violation})"
@@ -157,6 +168,8 @@ class Findings(Sequence[Finding]):
         frame = pd.DataFrame([row_of(finding) for finding in self], columns=_COLUMNS, dtype=object)
         if any(finding.switched for finding in self):
             frame["switched"] = [finding.switched for finding in self]
+        if any(finding.edits for finding in self):
+            frame["edits"] = [finding._edits_in_words for finding in self]
         return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
 
     def _labelled(self) -> list[Finding]:
@@ -182,4 +195,5 @@ _COLUMNS = (
 
 def row_of(finding: Finding) -> dict[str, Any]:
     keys = _COLUMNS + ("switched",) * bool(finding.switched)
-    return {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}
+    row = {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}
+    return row | ({"edits": finding._edits_in_words} if finding.edits else {})

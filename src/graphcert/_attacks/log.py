@@ -41,7 +41,8 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
             self._journal.append(self._settings)
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
-        for key in ("features", "cells"):
+        found["edits"] = [edit._asdict() for edit in outcome.edits]
+        for key in ("features", "cells", "edits"):
             if found[key]:
                 found["format_version"] = FORMAT_VERSION
             else:

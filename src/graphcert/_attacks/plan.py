@@ -1,7 +1,7 @@
 """An attack's settings, checked."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphcert._attacks import same_run
@@ -10,15 +10,19 @@ from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.defence import AnyClassifier, Defence
+from graphcert._methods.node_attacks import without_traces
+from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.nodes.refusals import refuse_repeated_labels
 from graphcert._types import Label
 
 METHODS = ("auto", "random")
 _QUERIES = {"verification": 100_000, "partition": 10_000, "smoothing": 1_000}
+_QUERIES_ON_NODES = {"verification": 2_000, "partition": 300, "smoothing": 300}
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,21 @@ class Plan:
     @property
     def proof(self) -> str:
         return same_run.proof_of(self.victim)
+
+    @property
+    def on_nodes(self) -> bool:
+        """Whether candidates, or their samples, differ in their nodes."""
+        drops = isinstance(self.victim, Smoothed) and self.regions._drops
+        return drops or bool(self.regions._threat.edits(self.budget))
+
+    @property
+    def is_listable(self) -> bool:
+        """Whether the exact search of `Verified` knows all steps of the budget."""
+        threat, reached = self.regions._threat, self.regions._threat.reached(self.budget)
+        edits = {"label", "delete"} if self.graphs._noun == "graph" else set()
+        features = range(threat.pair_axes, threat.flip_axes or len(threat.coins))
+        has_both = threat.features and threat.edits(self.budget)
+        return threat.edits(self.budget) <= edits and reached.isdisjoint(features) and not has_both
 
     @property
     def subject(self) -> Subject:
@@ -75,6 +94,12 @@ def make_plan(
     graphs, budget = victim._memory.to_certify(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")
+    if (
+        regions._nodes
+        if isinstance(victim, Partitioned)
+        else isinstance(victim, Smoothed) and regions._drops
+    ):
+        graphs = without_traces(graphs)
     # Only verification is about a bare model. Beside other runs it is the undefended one.
     certified = run is not None and (victim is model or run._method.name == "verification")
     if run is not None:
@@ -85,21 +110,24 @@ def make_plan(
         if certified:
             same_run.check_model(run, victim)
     regions._threat.check_budget(budget)
-    if queries is None:
-        queries = _QUERIES[same_run.proof_of(victim)]
-    return Plan(
+    if isinstance(victim, Verified) and "label" in regions._threat.edits(budget):
+        refuse_repeated_labels(regions._nodes, graphs._whole)
+    plan = Plan(
         victim,
         graphs,
         run,
         certified,
         regions,
         budget,
-        whole_number(queries, "queries", 1),
+        whole_number(1 if queries is None else queries, "queries", 1),
         method,
         whole_number(samples, "samples", 1),
         probability(alpha, "alpha", strict=True),
         checked_seed(run.seed if seed is None and run is not None else seed),
     )
+    alone = plan.on_nodes and not (plan.proof == "verification" and plan.is_listable)
+    default = (_QUERIES_ON_NODES if alone else _QUERIES)[plan.proof]
+    return replace(plan, queries=default) if queries is None else plan
 
 
 def _victim(

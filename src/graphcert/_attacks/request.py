@@ -3,17 +3,26 @@
 from abc import abstractmethod
 from collections.abc import Collection
 from threading import Event
+from typing import cast
 
 import numpy as np
 
 from graphcert._attacks.exact import fits, search_exactly
+from graphcert._attacks.node_search import (
+    ModelVictim,
+    PartitionedVictim,
+    SmoothedVictim,
+    Victim,
+    search_nodes,
+)
+from graphcert._attacks.node_steps import Steps
 from graphcert._attacks.plan import Plan
 from graphcert._attacks.pool import Pool
 from graphcert._attacks.search import search
 from graphcert._attacks.targets.base import BaseTarget
 from graphcert._attacks.targets.node_parts import NodePartsTarget
 from graphcert._attacks.targets.partitioned import PartitionedTarget
-from graphcert._attacks.targets.smoothed import SEARCH, SmoothedTarget, Voting
+from graphcert._attacks.targets.smoothed import SEARCH, FreshVotes, SmoothedTarget, Voting
 from graphcert._attacks.targets.target import Target
 from graphcert._engine.jobs import Request
 from graphcert._engine.streams import Streams
@@ -21,11 +30,13 @@ from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.edge_values import values_on
+from graphcert._methods.verification.node_edits import move_counts
 from graphcert._methods.verification.search import Question
 from graphcert._results.attacks import Outcome
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.verification import Verification
 from graphcert._threats.features.cells import Cells
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.extent import directed_mixes
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import Places
@@ -45,10 +56,15 @@ class _Search(Request[Outcome]):
         self._places = Places(self._regions, plan.graphs[index])
         self._features = plan.regions._features
         self._allowances = plan.regions._threat.allowances(plan.budget)
+        # Set if candidates, or their samples, differ in their nodes.
+        self._on_nodes = cast(NodeAttacks, plan.regions._threat) if plan.on_nodes else None
         self._node = int(plan.graphs.nodes[index]) if isinstance(plan.graphs, NodeSet) else None
 
     @abstractmethod
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target: ...
+
+    @abstractmethod
+    def _victim(self, classifier: Classifier) -> Victim: ...
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
         return self._search(classifier, self.variants, stop)
@@ -67,6 +83,9 @@ class _Search(Request[Outcome]):
         pool = Pool(
             graph, layout, self._allowances, queries, random, self._erased, cells, self._node
         )
+        if self._on_nodes:
+            steps = Steps(self._on_nodes, pool, self._allowances, self._erased, self._node, random)
+            return search_nodes(self._victim(classifier), steps, queries, self._guided, stop)
         target = self._target(classifier, pool, stop)
         return search(target, pool, queries=queries, guided=self._guided, random=random, stop=stop)
 
@@ -74,20 +93,24 @@ class _Search(Request[Outcome]):
 class AgainstModel(_Search):
     def __init__(self, plan: Plan, index: int, verification: Verification) -> None:
         super().__init__(plan, index)
-        self._flips_features = plan.regions._threat.changes_nodes(plan.budget)
+        self._listable = plan.is_listable
         values = values_on(plan.graphs[index], verification.edge_values)
         on_pairs = [
             each._replace(axes=tuple(a for a in each.axes if a < len(self._places.sizes)))
             for each in self._allowances
         ]
+        nodes, threat = None, self._on_nodes
+        if threat and self._listable:
+            nodes, on_pairs = (threat, threat.node_sizes(self._places.graph)), self._allowances
         self._question = Question(
-            self._places, on_pairs, plan.queries, verification.batched, values
+            self._places, on_pairs, plan.queries, verification.batched, values, nodes
         )
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
-        if self._flips_features:  # The exact search knows pairs alone.
+        if not self._listable:
             return self._search(classifier, self.variants, stop)
-        mixes = directed_mixes(self._question.allowances, self._places.sizes)
+        moves = move_counts(*self._question.nodes) if self._question.nodes else ()
+        mixes = directed_mixes(self._question.allowances, self._places.sizes, moves)
         if not (self._guided and fits(mixes, self.variants)):
             if self._guided and is_built_in(classifier.model):
                 bounded, _ = search_exactly(classifier, self._question._replace(limit=0), stop)
@@ -103,6 +126,9 @@ class AgainstModel(_Search):
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
         return BaseTarget(self._asked(classifier), pool, stop)
 
+    def _victim(self, classifier: Classifier) -> Victim:
+        return ModelVictim(classifier, self._places.graph, self._node)
+
 
 class AgainstPartitioned(_Search):
     def __init__(self, plan: Plan, index: int, victim: Partitioned) -> None:
@@ -114,6 +140,9 @@ class AgainstPartitioned(_Search):
             assert isinstance(classifier, NodeClassifier)
             return NodePartsTarget(classifier, self._node, pool, self._method)
         return PartitionedTarget(self._asked(classifier), pool, self._method)
+
+    def _victim(self, classifier: Classifier) -> Victim:
+        return PartitionedVictim(classifier, self._places.graph, self._node, self._method)
 
 
 class AgainstSmoothed(_Search):
@@ -127,5 +156,11 @@ class AgainstSmoothed(_Search):
 
     def _target(self, classifier: Classifier, pool: Pool, stop: Event) -> Target:
         target = SmoothedTarget(self._asked(classifier), pool, self._voting)
-        target.prediction = self._certified[0] if self._certified else target.predict()
+        target.prediction = (
+            self._certified[0] if self._certified else target.fresh.predict(pool.graph)
+        )
         return target
+
+    def _victim(self, classifier: Classifier) -> Victim:
+        fresh, graph = FreshVotes(classifier, self._voting, None), self._places.graph
+        return SmoothedVictim(fresh, *(self._certified or [fresh.predict(graph, self._node)]))

@@ -42,7 +42,7 @@ def has_listed_features(certificate: Certificate, graph: Graph, outcome: Outcome
     listed = method.edge_values if isinstance(method, Verification) else None
     if not (listed and certificate._room.edge_features and outcome.flips):
         return True
-    changed = outcome.applied_to(graph)
+    changed = outcome._replace(edits=()).applied_to(graph)
     assert changed.edge_features is not None
     added = changed.edge_features[~are_edges(graph, changed.edges)]
     return bool((added[:, None] == np.array(listed, added.dtype)).all(axis=2).any(axis=1).all())

@@ -7,7 +7,7 @@ up, and mass that is dropped or rounded is accounted for in `lost` and `error`.
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,22 @@ class Coin(NamedTuple):
         """The exact (P, Q) of agreeing with the attacked graph, and of disagreeing."""
         before, after = Fraction(self.before), Fraction(self.after)
         return [(before, 1 - after), (1 - before, after)]
+
+
+class Replacement(NamedTuple):
+    """One changed node: the chances that noise drops it before and after. If kept, it shows."""
+
+    before: float
+    after: float
+    # Tuples are compared by their fields, and this one must differ from a `Coin`.
+    whole: bool = True
+
+    def outcomes(self) -> list[tuple[Fraction, Fraction]]:
+        before, after = Fraction(self.before), Fraction(self.after)
+        return [(1 - before, Fraction(0)), (before, after), (Fraction(0), 1 - after)]
+
+
+Toss: TypeAlias = Coin | Replacement
 
 
 class Atoms(NamedTuple):

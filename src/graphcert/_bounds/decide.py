@@ -108,7 +108,10 @@ def _curve(split: Split) -> Curve:
     parts = []
     while counts:
         coin, flips = counts.popitem()
-        parts.append(_coin_atoms(coin, flips, counts.pop(Coin(coin.after, coin.before), 0)))
+        if isinstance(coin, Coin):
+            parts.append(_coin_atoms(coin, flips, counts.pop(Coin(coin.after, coin.before), 0)))
+        else:
+            parts.append(atoms.power(atoms.of_outcomes(coin.outcomes()), flips))
     parts += [atoms.power(atoms.of_outcomes(hull_outcomes(coins)), n) for coins, n in split.hulls]
     return Curve(atoms.product(parts))
 

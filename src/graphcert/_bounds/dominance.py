@@ -5,36 +5,40 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
-from graphcert._bounds.atoms import Coin
+from graphcert._bounds.atoms import Toss
 
 Point = tuple[Fraction, Fraction]
 
 
 @lru_cache(maxsize=1 << 12)
-def _corner(coin: Coin) -> Point:
-    """A coin's worst-case curve runs from (0, 0) through this (P, Q) to (1, 1)."""
-    return min(coin.outcomes(), key=lambda point: point[1] - point[0])
+def _corners(coin: Toss) -> list[Point]:
+    """A coin's worst-case curve runs through these (P, Q), from (0, 0) to (1, 1)."""
+    corners = [(Fraction(0), Fraction(0))]
+    for p, q in sorted(filter(any, coin.outcomes()), key=lambda each: each[1] / sum(each)):
+        corners.append((corners[-1][0] + p, corners[-1][1] + q))
+    return corners
 
 
 @lru_cache(maxsize=1 << 12)
-def telling(coin: Coin) -> Fraction:
+def telling(coin: Toss) -> Fraction:
     """The total variation of one flip. A coin that dominates another has at least as much."""
-    p, q = _corner(coin)
-    return p - q
+    return max(p - q for p, q in _corners(coin))
 
 
 @lru_cache(maxsize=1 << 16)
-def dominates(strong: Coin, weak: Coin) -> bool:
+def dominates(strong: Toss, weak: Toss) -> bool:
     """Whether the one-flip curve of `strong` is nowhere above that of `weak`."""
-    (p, q), (weak_p, weak_q) = _corner(strong), _corner(weak)
-    return q * weak_p <= weak_q * p and (1 - weak_q) * (1 - p) <= (1 - q) * (1 - weak_p)
+    return all(
+        (q - q0) * (p1 - p0) >= (p - p0) * (q1 - q0)
+        for (p0, q0), (p1, q1) in pairwise(_corners(strong))
+        for p, q in _corners(weak)
+    )
 
 
-def hull_outcomes(coins: Iterable[Coin]) -> list[Point]:
+def hull_outcomes(coins: Iterable[Toss]) -> list[Point]:
     """The (P, Q) masses of the weakest experiment that dominates every coin."""
-    ends = {(Fraction(0), Fraction(0)), (Fraction(1), Fraction(1))}
     hull: list[Point] = []
-    for p, q in sorted(ends | {_corner(coin) for coin in coins}):
+    for p, q in sorted({corner for coin in coins for corner in _corners(coin)}):
         while len(hull) > 1:
             (p0, q0), (p1, q1) = hull[-2:]
             if (p1 - p0) * (q - q0) > (q1 - q0) * (p - p0):

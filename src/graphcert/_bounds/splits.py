@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from graphcert._bounds.atoms import Coin
+from graphcert._bounds.atoms import Toss
 from graphcert._bounds.dominance import dominates, telling
 
 MOST_SPLITS = 4096
@@ -18,7 +18,7 @@ _GRID_WORK = 1e6
 class Axis(NamedTuple):
     """Pairs that all toss one coin when flipped. `size` may be infinite."""
 
-    coin: Coin
+    coin: Toss
     size: float
 
 
@@ -39,12 +39,12 @@ class Problem(NamedTuple):
 class Split(NamedTuple):
     """Flips of single coins, and flips of experiments that each dominate several coins."""
 
-    coins: tuple[tuple[Coin, float], ...]
-    hulls: tuple[tuple[tuple[Coin, ...], float], ...] = ()
+    coins: tuple[tuple[Toss, float], ...]
+    hulls: tuple[tuple[tuple[Toss, ...], float], ...] = ()
 
 
 def reduce(
-    coins: Sequence[Coin | None], sizes: Sequence[float], allowances: Sequence[Allowance]
+    coins: Sequence[Toss | None], sizes: Sequence[float], allowances: Sequence[Allowance]
 ) -> Problem:
     """Drop erased (None), empty and unnamed axes, merge equal ones, and cap what cannot be used."""
     users: dict[int, list[int]] = {}
@@ -52,7 +52,7 @@ def reduce(
         for axis in axes if flips else ():
             if sizes[axis] and coins[axis]:
                 users.setdefault(axis, []).append(user)
-    merged: dict[tuple[Coin, tuple[int, ...]], float] = {}
+    merged: dict[tuple[Toss, tuple[int, ...]], float] = {}
     for axis, shared_by in users.items():
         if coin := coins[axis]:
             key = (coin, tuple(shared_by))
@@ -70,7 +70,7 @@ def reduce(
 def splits(problem: Problem) -> list[Split]:
     """Splits such that every feasible attack is dominated by one of them."""
     axes, exact = problem.axes, [allowance for allowance in problem.allowances if allowance.axes]
-    hulls: dict[tuple[Coin, ...], float] = {}
+    hulls: dict[tuple[Toss, ...], float] = {}
     while True:
         options = [list(islice(_spendings(axes, exact, a), MOST_SPLITS + 1)) for a in exact]
         count = math.prod(map(len, options))
@@ -89,13 +89,13 @@ def splits(problem: Problem) -> list[Split]:
 Spending = tuple[tuple[int, float], ...]
 
 
-def _total(axes: Sequence[Axis], spendings: Sequence[Spending]) -> tuple[tuple[Coin, float], ...]:
+def _total(axes: Sequence[Axis], spendings: Sequence[Spending]) -> tuple[tuple[Toss, float], ...]:
     """Flips by coin. An axis's size binds the sum of all that is spent on it."""
     by_axis: dict[int, float] = {}
     for spending in spendings:
         for axis, flips in spending:
             by_axis[axis] = by_axis.get(axis, 0) + flips
-    by_coin: dict[Coin, float] = {}
+    by_coin: dict[Toss, float] = {}
     for axis, flips in by_axis.items():
         coin, size = axes[axis]
         by_coin[coin] = by_coin.get(coin, 0) + min(size, flips)

@@ -251,4 +251,8 @@ def _print_examples(title: str, findings: "Findings") -> None:
             titles.append("switched (node:column)")
             for row, (_, f) in zip(rows, broken, strict=False):
                 row.append(spelt(f.switched, ":"))
+        if any(f.edits for _, f in broken[:_EXAMPLES]):
+            titles.append("nodes")
+            for row, (_, f) in zip(rows, broken, strict=False):
+                row.append("; ".join(f._edits_in_words))
         table(titles, rows, left=len(titles))

@@ -58,14 +58,23 @@ def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
 
 
 def _regions(dataset: "graphcert.Dataset", noise: "graphcert.Noise") -> dict[str, Any]:
-    from graphcert._noise.coverage import coverage, feature_coverage, warn_of_empty_regions
+    from graphcert._noise.coverage import (
+        coverage,
+        feature_coverage,
+        node_coverage,
+        warn_of_empty_regions,
+    )
 
     sizes = [noise._threat.sizes(graph) for graph in dataset]
     warn_of_empty_regions(noise, sizes)
     found = {"regions": [row._asdict() for row in coverage(noise, sizes) if row.name or row.pairs]}
     keys = ("name", "features", "ones", "expected_added", "expected_deleted")
     rows = [dict(zip(keys, row, strict=True)) for row in feature_coverage(noise, sizes)]
-    return found | ({"feature_regions": rows} if rows else {})
+    nodes = [
+        {"name": r.name, "nodes": count, "swappable": swaps, "expected_dropped": r.drop * count}
+        for r, count, swaps in node_coverage(noise, sizes)
+    ]
+    return found | {k: v for k, v in (("feature_regions", rows), ("node_regions", nodes)) if v}
 
 
 def _show(found: dict[str, Any]) -> None:
@@ -93,14 +102,18 @@ def _show(found: dict[str, Any]) -> None:
     say()
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
-    for key, *held in (("regions", "pairs", "edges"), ("feature_regions", "features", "ones")):
+    for key, *held in (
+        ("regions", "pairs", "edges", "expected added", "expected deleted"),
+        ("feature_regions", "features", "ones", "expected added", "expected deleted"),
+        ("node_regions", "nodes", "swappable", "expected dropped"),
+    ):
         if found.get(key):
             say()
             rows = [
                 [name or "(no region)", *(f"{n / graphs:,.1f}" for n in counts)]
                 for name, *counts in map(dict.values, found[key])
             ]
-            table(["region, per graph", *held, "expected added", "expected deleted"], rows)
+            table(["region, per graph", *held], rows)
 
 
 def _show_classes(found: dict[str, Any]) -> None:

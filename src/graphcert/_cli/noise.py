@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 
 _FORMS = (
     "Write flip=0.05, or add=0.002,delete=0.6, or the path of a TOML file. For node features, "
-    "add features.add=0.01,features.delete=0.6."
+    "add features.add=0.01,features.delete=0.6; and for attacks on nodes, nodes.drop=0.8."
 )
 _COINS = ("flip", "add", "delete")
 
@@ -30,9 +30,11 @@ def read_noise(text: str | None, default: str = DEFAULT_NOISE) -> "graphcert.Noi
             {coin: chances[start + coin] for coin in _COINS if start + coin in chances}
             for start in ("", "features.")
         )
-        if len(pairs) + len(features) < len(items):
+        drops = [chances[key] for key in chances if key == "nodes.drop"]
+        if len(pairs) + len(features) + len(drops) < len(items):
             raise ValueError
     except ValueError:
         raise GraphCertError(f"{text!r} is not a noise. {_FORMS}") from None
     regions = list(graphcert.Noise.uniform(**pairs).regions if pairs else ())
-    return graphcert.Noise(regions + [graphcert.FeatureRegion(**features)] * bool(features))
+    regions += [graphcert.FeatureRegion(**features)] * bool(features)
+    return graphcert.Noise(regions + [graphcert.NodeRegion("nodes", drop=drop) for drop in drops])

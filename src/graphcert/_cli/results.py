@@ -82,4 +82,5 @@ def _certificate_document(certificate: Certificate) -> dict[str, Any]:
         "flips": found and found.flips,
         "added": added,
         "deleted": deleted,
+        **({"edits": [edit._asdict() for edit in found.edits]} if found and found.edits else {}),
     }

@@ -19,6 +19,7 @@ def train_for_proof(
     from graphcert import Partitioned
     from graphcert._threats.budget import format_budget
     from graphcert.models._builtin import BuiltIn
+    from graphcert.models._kernels.wl import WL
     from graphcert.models._robust.for_budget import ForBudget, anywhere
 
     model, (train, test) = classifier.model, split
@@ -32,6 +33,9 @@ def train_for_proof(
     if isinstance(classifier, Partitioned):
         announce("on the parts of")
         classifier.fit(train, seed=seed)
+    elif isinstance(model, WL) and classifier._regions._threat.edits(budget):
+        announce(f"for {format_budget(budget)} on")
+        model.fit(train, budget=budget, regions=classifier._regions, seed=seed)
     elif isinstance(model, ForBudget):
         relaxed = anywhere(budget, classifier._regions._threat)
         announce(f"for {format_budget(relaxed)} on")

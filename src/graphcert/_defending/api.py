@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from graphcert._defending.node_ways import NodeSetting
 from graphcert._defending.race import Race
 from graphcert._defending.trials import NOISE, Trial, tied_with_best, winner
 from graphcert._defending.ways import Setting
@@ -25,8 +26,6 @@ from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._model import Model
 from graphcert.models._robust.prior import Prior
 
-_FLOOR = "the floor: a model that ignores the edges, and so survives any flips"
-
 
 def defend(
     graphs: Any,
@@ -47,7 +46,8 @@ def defend(
     It tries the floor, built-in models that are trained to be verified, a partition and smoothing,
     each on folds of `graphs` that it was not trained on. Among those that tie within the noise of
     that validation it takes the more accurate, and the floor if none gains over it. The winner is
-    then trained on all the graphs.
+    then trained on all the graphs. Against attacks on nodes the floor is the majority class, and
+    the edge-blind model is one more candidate for each proof.
 
     `regions` name the parts of the budget, as for `Verified`. `model` takes the place of the
     built-ins: a copy of an untrained one is trained for each proof, and any other model is used as
@@ -68,9 +68,9 @@ def defend(
     graphs = examined_dataset(graphs)
     _warn_if_flattered(own, graphs)
 
-    trials = [
-        Trial(way) for way in Setting(graphs, named, budget, own, columns, seed, tuner).ways()
-    ]
+    kind = NodeSetting if named._threat.edits(budget) else Setting
+    setting = kind(graphs, named, budget, own, columns, seed, tuner)
+    trials = [Trial(way) for way in setting.ways()]
     votes_seed = judging_seed(seed, 0)
     race = Race(
         trials, lambda t, part, held: t.run(part, held, budget, votes_seed, workers), deadline
@@ -85,8 +85,8 @@ def defend(
         best = winner(race.running, race.floor) if judged else race.floor
         classifier = best.way.build(prior)
         advance(1)
-    conclusion = _conclusion(best, race.floor, judged, classifier, format_budget(budget))
-    if _ignores_edges(classifier):
+    conclusion = _conclusion(best, race.floor, judged, classifier, setting)
+    if best is race.floor or setting.is_floor(classifier):
         warn(conclusion)
     candidates = [trial.as_candidate(trial is best) for trial in trials]
     return Defence(classifier, budget, candidates, conclusion, graphs)
@@ -109,19 +109,16 @@ def _warn_if_flattered(model: Model | None, graphs: Dataset) -> None:
         )
 
 
-def _ignores_edges(classifier: AnyClassifier) -> bool:
-    return isinstance(classifier.model, BuiltIn) and not classifier.model.reads_edges()
-
-
 def _conclusion(
-    best: Trial, floor: Trial, judged: Sequence[Trial], classifier: AnyClassifier, budget: str
+    best: Trial, floor: Trial, judged: Sequence[Trial], classifier: AnyClassifier, setting: Setting
 ) -> str:
+    budget, words = format_budget(setting.budget), setting.floor_words
     if len(judged) < 2:
-        return f"No other candidate could be judged at {budget}, so the defence is {_FLOOR}."
+        return f"No other candidate could be judged at {budget}, so the defence is {words}."
     if best is floor:
-        return f"No candidate gained over the floor at {budget}, so the defence is {_FLOOR}."
-    if _ignores_edges(classifier):
-        return f"Trained on all the graphs, {best.way.name} fell back to {_FLOOR}."
+        return f"No candidate gained over the floor at {budget}, so the defence is {words}."
+    if setting.is_floor(classifier):
+        return f"Trained on all the graphs, {best.way.name} fell back to {words}."
     tied = floor in tied_with_best([floor, best], lambda trial: trial.certified, NOISE)
     gain = (
         "Its certified accuracy ties with the floor's, within the noise, and it is more accurate."

@@ -30,13 +30,13 @@ from graphcert.models._robust.for_budget import Flips, ForBudget, anywhere
 from graphcert.models._robust.prior import Prior
 
 # The mean number of variants that is worth enumerating, incrementally and otherwise.
-_MOST_INCREMENTAL, _MOST_PLAIN = 100_000, 10_000
-_SURVEYED_GRAPHS = 200
+MOST_INCREMENTAL, MOST_PLAIN = 100_000, 10_000
+SURVEYED_GRAPHS = 200
 # Past this mean degree, a flip recolours most of a graph within three rounds.
 _DENSE = 6
 # The share of samples in which noise has deleted every flipped edge. It must be over half.
-_UNSEEN = (0.7, 0.9)
-_PARTS_PER_FLIP = (4, 2)
+UNSEEN = (0.7, 0.9)
+PARTS_PER_FLIP = (4, 2)
 
 
 class Way(NamedTuple):
@@ -59,6 +59,8 @@ class Setting:
     seed: int
     tuner: FineTuner | None = None
 
+    floor_words = "the floor: a model that ignores the edges, and so survives any flips"
+
     def ways(self) -> Iterator[Way]:
         """The floor, then the cheapest first. Smoothing is last, and so loses exact ties."""
         yield Way("EdgeBlind(), the floor", "verification", self._floor)
@@ -68,6 +70,10 @@ class Setting:
         yield from self._partitions(voter)
         yield from (self._verification(m) for m in models if not isinstance(m, Additive))
         yield from self._smoothing(voter)
+
+    def is_floor(self, classifier: AnyClassifier) -> bool:
+        """Whether training has left it no better than that."""
+        return isinstance(classifier.model, BuiltIn) and not classifier.model.reads_edges()
 
     def _floor(self, prior: Prior) -> Verified:
         return Verified(prior.floor, self.regions)
@@ -91,7 +97,7 @@ class Setting:
             incremental = isinstance(model, WL) and (
                 needs_training(model) or model.is_incremental()
             )
-            many = self._mean_variants > (_MOST_INCREMENTAL if incremental else _MOST_PLAIN)
+            many = self._mean_variants > (MOST_INCREMENTAL if incremental else MOST_PLAIN)
             obstacle = "too many variants" * many
         return Way(repr(model), "verification", build, obstacle)
 
@@ -101,7 +107,7 @@ class Setting:
 
         flips = self._finite_flips or 1
         noises = [
-            self._noise(round(unseen ** (1 / flips), 6)) for unseen in _UNSEEN[: self._strengths]
+            self._noise(round(unseen ** (1 / flips), 6)) for unseen in UNSEEN[: self._strengths]
         ]
         if any(region.add or region.delete for region in self.regions._pairs):
             noises.append(self.regions)
@@ -117,7 +123,7 @@ class Setting:
             classifier = Partitioned(own, self._noise(0.5), parts=parts, classes=self.classes)
             return classifier.fit(prior.graphs, seed=self.seed) if trains else classifier
 
-        for per_flip in _PARTS_PER_FLIP[: self._strengths] if self._finite_flips else ():
+        for per_flip in PARTS_PER_FLIP[: self._strengths] if self._finite_flips else ():
             parts = per_flip * self._finite_flips + 1
             obstacle = "too many parts" * (parts > MOST_PARTS)
             name = f"{self._name(model)}, {parts:,} parts"
@@ -139,17 +145,18 @@ class Setting:
         return model
 
     def _noise(self, delete: float) -> Noise:
+        return Noise(self._noisy_pairs(delete))
+
+    def _noisy_pairs(self, delete: float) -> list[Region]:
         """Regions that the budget has whole are erased, and those out of its reach left alone."""
         regions = list(self.regions._pairs)
         if self._flips_in(len(regions)) and any(any(by_region(s)[-1]) for s in self._sizes):
-            taken = {region.name for region in regions}
+            taken = {region.name for region in self.regions.regions}
             regions.append(
                 Region(next(n for i in range(99) if (n := "rest" + "_" * i) not in taken))
             )
         chances = [{0: 0, math.inf: 1}.get(self._flips_in(i), delete) for i in range(len(regions))]
-        return Noise(
-            [Region(r.name, r.pairs, delete=p) for r, p in zip(regions, chances, strict=True)]
-        )
+        return [Region(r.name, r.pairs, delete=p) for r, p in zip(regions, chances, strict=True)]
 
     def _flips_on(self, axes: set[int]) -> float:
         allowances = self.regions._threat.allowances(self.budget)
@@ -170,7 +177,7 @@ class Setting:
 
     @cached_property
     def _sizes(self) -> list[tuple[float, ...]]:
-        spread = self.graphs[:: len(self.graphs) // _SURVEYED_GRAPHS + 1]
+        spread = self.graphs[:: len(self.graphs) // SURVEYED_GRAPHS + 1]
         return [Places(self.regions._pairs, graph).sizes for graph in spread]
 
     @cached_property

@@ -1,7 +1,7 @@
 """Where the certificates of one call go as they finish: to memory, or to a folder as well."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class Plan(NamedTuple):
     graphs: Dataset
     units: Sequence[Unit]
     train: Dataset | None
+    # From the training graphs and the others: baselines that depend on the method.
+    more_baselines: Callable[[Dataset, Dataset], dict[str, float]]
 
 
 @contextmanager
@@ -70,8 +72,10 @@ class RunLedger(Ledger[Certificate]):
         self._record(classifier, testify)
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        _, method, graphs, _, train = self._plan
-        baselines = {} if train is None else method.task.baselines(train, graphs)
+        _, method, graphs, _, train, more = self._plan
+        baselines = (
+            {} if train is None else method.task.baselines(train, graphs) | more(train, graphs)
+        )
         self._settings = replace(self._settings, model=repr(classifier.model), baselines=baselines)
 
     def finish(self) -> Run:

@@ -162,7 +162,10 @@ class Graph:
                 "Pass edge_features= as well, or edge_features=None to drop them."
             )
         current = {key: getattr(self, key) for key in _ARGUMENTS}
-        if np.array_equal(self.node_ids, np.arange(self.num_nodes)):
+        counted = np.array_equal(self.node_ids, np.arange(self.num_nodes))
+        if not self.nodes._named or (
+            counted and changes.get("num_nodes", self.num_nodes) != self.num_nodes
+        ):
             current["node_ids"] = None
         changed = Graph(**{**current, **changes})
         origin = self._origin.marked(changed._origin.derived)
@@ -192,6 +195,27 @@ class Graph:
         changed = copy.copy(self)._from(self._origin._replace(data=None))
         changed.__dict__.update(nodes=nodes)
         return changed
+
+    def _induced(self, members: Array) -> "Graph":
+        """The subgraph on these sorted nodes."""
+        number = np.full(self.num_nodes, -1)
+        number[members] = np.arange(len(members))
+        edges, nodes = number[self.edges], self.nodes._taken(members)
+        if self.nodes._named:
+            nodes._ids, nodes._named = frozen(self.node_ids[members]), True
+        kept = (edges >= 0).all(axis=1)
+        features = None if self.edge_features is None else self.edge_features[kept]
+        part = self._with_edges(edges[kept], features)
+        part.__dict__.update(
+            num_nodes=len(members),
+            nodes=nodes,
+            node_y=None if self.node_y is None else frozen(self.node_y[members]),
+            node_splits=node_classes.checked_splits(
+                {key: number[at][number[at] >= 0] for key, at in self.node_splits.items()},
+                len(members),
+            ),
+        )
+        return part._from(part._origin._replace(ids=None))
 
     def _without_classes(self) -> "Graph":
         changed = self._with_nodes(self.nodes)

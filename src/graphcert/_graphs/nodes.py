@@ -52,6 +52,8 @@ class Nodes:
     """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
 
     _form = Form()
+    # Whether the ids were given, and so are no mere positions.
+    _named = False
     _graph_attrs = GraphAttrs({})
 
     def __init__(
@@ -64,6 +66,8 @@ class Nodes:
     ) -> None:
         self._count = count
         self._ids = None if ids is None else per_node(ids, count, "node_ids")
+        if ids is not None:
+            self._named = True
         if self._ids is not None and len(factorize(self._ids)[1]) < count:
             raise GraphCertError("node_ids repeat. Give each node an id of its own.")
         self.labels = None if labels is None else per_node(labels, count, "node_labels")
@@ -128,6 +132,13 @@ class Nodes:
         taken._form, taken._graph_attrs = self._form, self._graph_attrs
         return taken
 
+    def _alone(self, positions: Array) -> "Nodes":
+        """Some of the nodes, without ids. Not even the width of text shows the others."""
+        alone = self._taken(positions)
+        alone._ids, alone.labels = None, None if alone.labels is None else _tight(alone.labels)
+        alone._attrs.update({key: _tight(rows) for key, rows in alone._attrs.items()})
+        return alone
+
     def _with_features(self, features: Features) -> "Nodes":
         """It shares all else, also the record of whether graph-level attributes get read."""
         changed = copy.copy(self)
@@ -178,6 +189,12 @@ class VaryingNodes(Nodes):
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def _tight(values: Array) -> Array:
+    if values.dtype.kind not in "SUO" or not values.size:
+        return values
+    return frozen(column(values.tolist()) if values.ndim == 1 else np.array(values.tolist()))
 
 
 def is_one_hot(x: Array) -> bool:

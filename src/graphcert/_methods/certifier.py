@@ -1,7 +1,9 @@
 """What a way to a certificate must supply, and the run that it gets for that."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from graphcert._engine.engine import Engine, Subject
@@ -13,9 +15,10 @@ from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
+from graphcert._methods.attacked_floor import attacked_baselines
 from graphcert._methods.nodes import NodeWork, run_work, training_nodes, with_sketches
 from graphcert._noise.coverage import warn_of_empty_regions
-from graphcert._noise.noise import checked_seed
+from graphcert._noise.noise import Noise, checked_seed
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
@@ -24,8 +27,10 @@ from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import versions
 from graphcert._tasks.node_class import NodeClass
 from graphcert._tasks.task import Unit
+from graphcert._threats.nodes.refusals import refuse_anchored
 from graphcert._threats.pairs.flips import PairFlips
-from graphcert._types import PathLike
+from graphcert._types import Label, PathLike
+from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
 
 
@@ -37,6 +42,8 @@ class Certifier(ABC):
     settings = Settings()
     # What anchors the certificate of a graph without edge features, if the model may read some.
     without_edge_features = Derived.NOTHING
+    # Not if nodes can come and go.
+    may_be_anchored = True
 
     @abstractmethod
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
@@ -48,6 +55,16 @@ class Certifier(ABC):
     def node_work(self, graph: Graph) -> NodeWork[Proof]:
         """What `prove` is for graphs."""
         raise GraphCertError(f"A proof by {self.method.name} certifies no nodes.")
+
+    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+        """What the edge-blind model is trained on, to be this classifier's model."""
+        return train, None
+
+    def floor_radii(
+        self, floor: Classifier, graph: Graph, keys: Sequence[str]
+    ) -> tuple[Label, list[float]]:
+        """Its answer then, and for each key on nodes at least the radius that it would get."""
+        return None, [0] * len(keys)
 
     def review(self, run: Run, graphs: Dataset) -> None:
         """After `certify`: warn of whatever makes the run worth less than it seems."""
@@ -85,7 +102,8 @@ class Certifier(ABC):
             proof = yield from self.prove(model, units[index].graph, Streams(ledger.seed, index))
             return self._certificate(model, units[index], proof)
 
-        with open_ledger(out, Plan(subject, self.method, graphs, units, train), settings) as ledger:
+        plan = Plan(subject, self.method, graphs, units, train, partial(attacked_baselines, self))
+        with open_ledger(out, plan, settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
             return ledger.finish()
 
@@ -107,7 +125,8 @@ class Certifier(ABC):
         def finish(model: Model, index: int, proof: Proof) -> Certificate:
             return self._certificate(model, units[index], proof)
 
-        with open_ledger(out, Plan(subject, method, nodes, units, train), settings) as ledger:
+        plan = Plan(subject, method, nodes, units, train, partial(attacked_baselines, self))
+        with open_ledger(out, plan, settings) as ledger:
             run_work("Certifying", work, subject, nodes, engine, ledger, ledger.seed, finish)
             return ledger.finish()
 
@@ -115,6 +134,9 @@ class Certifier(ABC):
         graph, name, y, spot = unit
         read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
         lacks = graph.edge_features is None and may_read_edge_features(model)
-        derived = self.without_edge_features if lacks else Derived.NOTHING
+        derived = self.without_edge_features if lacks and self.may_be_anchored else Derived.NOTHING
         certificate = Certificate(self.method, proof, y=y, name=name, derived=derived, spot=spot)
-        return certificate._about(graph, read_graph_attrs=read)
+        certificate._about(graph, read_graph_attrs=read)
+        if not self.may_be_anchored:
+            refuse_anchored(certificate._derived)
+        return certificate

@@ -20,8 +20,9 @@ from graphcert._methods.nodes import NodeWork, predicted
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
+from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs import toml
-from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.region import Noisy, Region
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._adapt import as_model
@@ -29,7 +30,7 @@ from graphcert.models._checks.probes import ForVariants
 from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model, may_read_edge_features
 
-Regions = Noise | Iterable[Region] | None
+Regions = Noise | Iterable[Region | NodeRegion] | None
 
 
 class Noiseless(ABC):
@@ -49,8 +50,12 @@ class Noiseless(ABC):
         return self.model.classes or self._named_classes
 
     @property
-    def regions(self) -> tuple[Region, ...]:
-        return tuple(self._regions._pairs)
+    def regions(self) -> tuple[Region | NodeRegion, ...]:
+        return (*self._regions._pairs, *self._regions._nodes)
+
+    @abstractmethod
+    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+        """The graphs as it sees them, and the anchor of each."""
 
     @abstractmethod
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
@@ -77,7 +82,7 @@ class Noiseless(ABC):
 
         `anchors` are as for `Smoothed.predict`.
         """
-        graphs, trusted = self._memory.to_predict(graphs, anchors)
+        graphs, trusted = self._to_predict(graphs, anchors)
 
         def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
             return _anchored(
@@ -99,7 +104,7 @@ class Noiseless(ABC):
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, trusted = self._memory.to_predict(graph, anchors)
+        graphs, trusted = self._to_predict(graph, anchors)
         targets, engine = NodeSet.of(graphs, nodes), Engine(workers, None, device, progress)
         work, finish = self._node_questions(graphs[0], trusted[0]), partial(_anchored, graphs[0])
         answers = predicted(work, self._subject_for(graphs), targets, engine, finish)
@@ -162,7 +167,7 @@ def as_regions(regions: Regions, default: Region) -> Noise:
             else Noise([default] if regions is None else regions)
         )
     except GraphCertError:
-        if isinstance(regions, list | tuple) and regions and isinstance(regions[0], Region):
+        if isinstance(regions, list | tuple) and regions and isinstance(regions[0], Noisy):
             raise
         raise GraphCertError(
             f"regions must be a Noise, or a list of Regions; got {regions!r}. Read a file with "

@@ -3,6 +3,8 @@
 from graphcert._bounds.confidence import rate_lower
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Budget
+from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.nodes.threat import KINDS, key_of
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rest
@@ -17,7 +19,8 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
 
     None if even erasure needs more samples. Pairs in no region get one if the budget reaches them.
     """
-    reached = set(map(region_of, noise._threat.reached(budget)))
+    axes, threat = noise._threat.reached(budget), noise._threat
+    reached = {region_of(axis) for axis in axes if axis < (threat.flip_axes or len(threat.coins))}
     regions = list(noise._pairs)
     if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
         taken = {region.name for region in regions}
@@ -26,6 +29,12 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
         )
     numbered: list[tuple[int, AnyRegion]] = list(enumerate(regions))
     numbered += enumerate(noise._features, len(noise._pairs) + 1)
+    # A node may get to another region by its label, so then all of them need the noise.
+    moves = threat.edits(budget) - {"delete"} and any(r._reads("label") for r in noise._nodes)
+    for number, region in enumerate(noise._nodes, len(noise._pairs) + len(noise._features) + 1):
+        numbered.append((number, region))
+        if moves or any(axes.intersection(threat.reach(key_of(region, kind))) for kind in KINDS):
+            reached.add(number)
     unanimous = rate_lower(samples, samples, alpha)
     for step in _STEPS:
         stronger = Noise([_towards_erasure(r, step) if i in reached else r for i, r in numbered])
@@ -37,6 +46,8 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
 def _towards_erasure(region: AnyRegion, step: float) -> AnyRegion:
     if region.erased:
         return region
+    if isinstance(region, NodeRegion):
+        return region._with(delete=_short(region.drop + step * (1 - region.drop)))
     # Sparse noise stays sparse: most of what is missing goes to deletions.
     share = 0.5 if region.flip is not None else min(0.5, max(0.02, region.add))
     add = _short(region.add + step * (share - region.add))

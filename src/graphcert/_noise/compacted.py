@@ -31,7 +31,7 @@ class Compacted(Samples):
 
     @property
     def edges(self) -> Array:
-        return np.concatenate([sample.edges for sample in self])
+        return np.concatenate([np.empty((0, 2), np.int64), *(sample.edges for sample in self)])
 
     @property
     def edge_features(self) -> Array | None:

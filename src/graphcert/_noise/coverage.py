@@ -6,6 +6,7 @@ from typing import NamedTuple
 from graphcert._errors import warn
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Sizes
+from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.axes import by_region
 from graphcert._threats.pairs.region import by_axes
 
@@ -30,8 +31,18 @@ def feature_coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
     return _all_regions(noise, sizes)[len(noise._pairs) + 1 :]
 
 
+def node_coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[tuple[NodeRegion, int, int]]:
+    """Each region of nodes, the number of its nodes, and of those whose label can be swapped."""
+
+    def total(key: str) -> int:
+        return int(sum(size[noise._threat.reach(key)[0]] for size in sizes))
+
+    return [(r, total(r.name), total(f"{r.name}.label")) for r in noise._nodes]
+
+
 def _all_regions(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
-    totals = tuple(sum(size[axis] for size in sizes) for axis in range(len(noise._threat.coins)))
+    axes = range(len(noise._threat.coins))[: noise._threat.flip_axes]
+    totals = tuple(sum(size[axis] for size in sizes) for axis in axes)
     return [
         Coverage(name, int(absent + edges), int(edges), add * absent, delete * edges)
         for (name, add, delete), (absent, edges) in zip(
@@ -47,6 +58,17 @@ def warn_of_empty_regions(noise: Noise, sizes: Sequence[Sizes]) -> None:
             warn(
                 f"No feature of any graph is in region {row.name!r}, so budgets there mean "
                 "nothing. Check its nodes; a feature goes to the first region that holds it."
+            )
+    for region, nodes, swappable in node_coverage(noise, sizes):
+        if not nodes:
+            warn(
+                f"No node of any graph is in region {region.name!r}, so only budgets that add "
+                "nodes mean anything there. A node goes to the first region that holds it."
+            )
+        elif region.labels and not swappable:
+            warn(
+                f"No node in region {region.name!r} has one of the labels {list(region.labels)}, "
+                "so budgets of swaps mean nothing. Spell them as `graphcert inspect` does."
             )
     if empty:
         names = ", ".join(empty[:8]) + (f" and {len(empty) - 8} more" if len(empty) > 8 else "")

@@ -22,6 +22,9 @@ from graphcert._threats.features.cells import Cells
 from graphcert._threats.features.flips import PairAndFeatureFlips
 from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.nodes.refusals import refuse_moving_regions
+from graphcert._threats.nodes.region import NodeRegion, drop_rates
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import FIRST_MATCH, PairFlips
 from graphcert._threats.pairs.layout import Layout
@@ -43,14 +46,12 @@ class Noise:
     """Each pair is noised once, by the first region that matches it.
 
     A pair in no region gets no noise, and no flip of it is certified. The same holds for node
-    features and `FeatureRegion`s.
+    features and `FeatureRegion`s, and for nodes and `NodeRegion`s.
     """
 
-    def __init__(self, regions: Iterable[Region | FeatureRegion]) -> None:
+    def __init__(self, regions: Iterable[Region | FeatureRegion | NodeRegion]) -> None:
         self._regions = tuple(regions) if isinstance(regions, Iterable) else (regions,)
-        if not self._regions or not all(
-            isinstance(r, Region | FeatureRegion) for r in self._regions
-        ):
+        if not self._regions or not all(isinstance(r, toml.AnyRegion) for r in self._regions):
             raise GraphCertError(f"Noise takes a list of one or more Regions; got {regions!r}.")
         name, uses = Counter(region.name for region in self._regions).most_common(1)[0]
         if uses > 1:
@@ -58,6 +59,10 @@ class Noise:
         pairs = tuple(region for region in self._regions if isinstance(region, Region))
         features = self._features
         self._threat = PairAndFeatureFlips(pairs, features) if features else PairFlips(pairs)
+        if nodes := self._nodes:
+            self._threat = NodeAttacks(self._threat, nodes)
+        if self._drops:
+            refuse_moving_regions(pairs)
         if hidden := unreachable(pairs):
             warn(
                 f"No pair can be in region {', '.join(map(repr, hidden))}, so budgets there mean "
@@ -109,7 +114,7 @@ class Noise:
         write_atomically(Path(path), toml.dumps(self.regions).encode())
 
     @property
-    def regions(self) -> tuple[Region | FeatureRegion, ...]:
+    def regions(self) -> tuple[Region | FeatureRegion | NodeRegion, ...]:
         return self._regions
 
     @property
@@ -119,6 +124,14 @@ class Noise:
     @property
     def _features(self) -> Sequence[FeatureRegion]:
         return [region for region in self._regions if isinstance(region, FeatureRegion)]
+
+    @property
+    def _nodes(self) -> Sequence[NodeRegion]:
+        return [region for region in self._regions if isinstance(region, NodeRegion)]
+
+    @property
+    def _drops(self) -> bool:
+        return any(region.drop for region in self._nodes)
 
     @property
     def anchored(self) -> bool:
@@ -143,7 +156,8 @@ class Noise:
         return confidence.unanimous_samples(self.required_probability(budget), alpha)
 
     def sample(self, graph: Any, count: int, *, seed: int | None = None) -> "Samples":
-        """`count` noisy copies of a graph, which is its own anchor."""
+        """`count` noisy copies of a graph, which is its own anchor. If nodes are dropped, loop
+        over them to get one at a time."""
         graphs, count = as_dataset(graph), whole_number(count, "count")
         if len(graphs) != 1:
             raise GraphCertError(f"sample takes one graph; got {len(graphs)}.")
@@ -154,14 +168,25 @@ class Noise:
     def _sampler(self, graph: Graph, count: int, layout: Layout | None = None) -> "Sampler":
         """For blocks of up to `count` samples. `layout` is that of the graph's anchor."""
         # Numba takes a while to import.
+        from graphcert._noise.dropped_nodes import DroppingSampler
         from graphcert._noise.feature_sampler import FeatureSampler
         from graphcert._noise.sampler import Sampler
 
+        graph = without_coded_labels(graph) if self._features or self._drops else graph
         layout = layout or self._threat.layout(graph)
         if features := self._features:
-            graph = without_coded_labels(graph)
-            return FeatureSampler(layout, Cells(features, graph.nodes), graph, count)
-        return Sampler(layout, graph, count)
+            sampler: Sampler = FeatureSampler(layout, Cells(features, graph.nodes), graph, count)
+        else:
+            sampler = Sampler(layout, graph, count)
+        if self._drops:
+            return DroppingSampler(sampler, drop_rates(self._nodes, graph.nodes))
+        return sampler
+
+    def _without_drops(self) -> "Noise":
+        """Its samples all have the graph's nodes."""
+        if not self._drops:
+            return self
+        return Noise(r._with() if isinstance(r, NodeRegion) else r for r in self.regions)
 
     def _without_noise(self) -> "Noise":
         """The same regions, with every probability 0."""

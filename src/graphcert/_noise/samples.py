@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes, frozen
 from graphcert._noise import tiles as tiling
-from graphcert._noise.tiles import LANES, Tiles
+from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
 
 
@@ -133,9 +133,13 @@ def from_edge_lists(
 
 def unperturbed(graph: Graph) -> Samples:
     """The graph itself, as one sample."""
-    u, v = np.ascontiguousarray(graph.edges.T, np.uint32)
+    return one_sample(graph.nodes, graph.directed, graph.edges, graph.edge_features)
+
+
+def one_sample(nodes: Nodes, directed: bool, edges: Array, features: Array | str | None) -> Samples:
+    u, v = np.ascontiguousarray(edges.T, np.uint32)
     tiles = Tiles(np.array([0, len(u)]), u, v, np.ones(len(u), np.uint64))
-    return Samples(graph.nodes, graph.directed, 1, tiles, graph.edge_features)
+    return Samples(nodes, directed, 1, tiles, features)
 
 
 def chunks(samples: Samples, most: int) -> Iterator[Samples]:
@@ -143,6 +147,5 @@ def chunks(samples: Samples, most: int) -> Iterator[Samples]:
     if len(samples) <= most:
         yield samples
         return
-    size = most - most % LANES if most >= LANES else 1 << (max(1, most).bit_length() - 1)
-    for first in range(0, len(samples), size):
-        yield samples._cut(first, min(size, len(samples) - first))
+    for first, count in tiling.spans(len(samples), most):
+        yield samples._cut(first, count)

@@ -36,6 +36,12 @@ def pack(edges: Array, offsets: Array, num_nodes: int) -> tuple[Tiles, Array]:
     return Tiles(starts, u, v, lanes), rows
 
 
+def spans(total: int, most: int) -> list[tuple[int, int]]:
+    """Runs of at most so many samples that `cut` can take: each one's first, and its length."""
+    size = most - most % LANES if most >= LANES else 1 << (max(1, most).bit_length() - 1)
+    return [(first, min(size, total - first)) for first in range(0, total, size)]
+
+
 def cut(tiles: Tiles, first: int, count: int) -> tuple[Tiles, slice | Array]:
     """Whole tiles from sample `first` on, or a part of one tile; and the entries that were kept."""
     tile, lane = divmod(first, LANES)

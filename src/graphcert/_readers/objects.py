@@ -71,7 +71,8 @@ def _drafts(item: Any, where: str, reading: Reading) -> list[Draft]:
         if list(item.columns) != list(item.index):
             return read_file(file)
         drafts = from_array(item.to_numpy(), where, reading)
-        drafts[0].node_ids = list(item.index)
+        ids = list(item.index)
+        drafts[0].node_ids = None if ids == list(range(len(ids))) else ids
         return drafts
     try:
         array = column(item) if hasattr(item, "__array__") else np.array(item)
@@ -97,14 +98,13 @@ def _from_networkx(source: Any, where: str, reading: Reading) -> Draft:
 
 
 def _from_graph(graph: Graph) -> Draft:
-    numbered = np.array_equal(graph.node_ids, np.arange(graph.num_nodes))
     return Draft(
         graph.num_nodes,
         graph.edges,
         graph.directed,
         graph.y,
         graph.name,
-        None if numbered else graph.node_ids,
+        graph.node_ids if graph.nodes._named else None,
         graph.node_labels,
         graph.node_features,
         dict(graph.node_attrs),

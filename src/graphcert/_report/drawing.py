@@ -19,6 +19,7 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._report import style
 from graphcert._text import one_line
+from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import describe
 from graphcert._types import Array
@@ -28,6 +29,12 @@ MOST_NODES = 200
 _MOST_NAMED = 60
 _MOST_ARROWS = 600
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)))
+_EDITS = {
+    "label": ("swapped", "#fde68a"),
+    "add": ("added node", "#bbf7d0"),
+    "change": ("changed", "#bfdbfe"),
+    "delete": ("removed", "#fecaca"),
+}
 _ADDED: dict[str, Any] = {"color": style.INK, "linewidth": 3.0, "linestyle": "-"}
 
 
@@ -42,17 +49,22 @@ def draw(
     regions: Array | None = None,
     roles: Sequence[str] | None = None,
     target: int | None = None,
+    edits: Sequence[NodeEdit] = (),
 ) -> None:
     """`regions` has each edge's, for a small graph without loops that is part of another. `roles`
-    are said of the regions in place of their noise. The node at `target` is filled in."""
+    are said of the regions in place of their noise. The node at `target` is filled in, and so are
+    those that `edits` attack."""
     new, gone = _flips(graph, added, present=False), _flips(graph, deleted, present=True)
-    shown = _part(graph, np.concatenate([new, gone]).ravel())
+    graph, joins = _with_new_nodes(graph, edits)
+    new, attacked = np.concatenate([new, joins]), np.array([e.node for e in edits], np.int64)
+    shown = _part(graph, np.concatenate([new.ravel(), gone.ravel(), attacked]))
     slot = np.full(graph.num_nodes, -1)
     slot[shown] = np.arange(len(shown))
     edges, new, gone = (e[(slot[e] >= 0).all(axis=1)] for e in (graph.edges, new, gone))
     loops, edges = edges[edges[:, 0] == edges[:, 1], 0], edges[edges[:, 0] != edges[:, 1]]
     ids = [plain(node) for node in graph.node_ids[shown]]
-    xy = _layout(len(shown), slot[edges]) if positions is None else _given(positions, ids)
+    placed = np.concatenate([edges, new]) if len(joins) else edges
+    xy = _layout(len(shown), slot[placed]) if positions is None else _given(positions, ids)
     named = len(shown) <= _MOST_NAMED
     area = (230 if len(shown) <= 30 else 150) if named else 18
     arrows = graph.directed and len(edges) <= _MOST_ARROWS
@@ -82,9 +94,18 @@ def draw(
     if target is not None:
         x, y = xy[slot[target]]
         ax.scatter(x, y, 2 * area, "#fde68a", edgecolors=style.INK, zorder=2.5)
+    for kind, (name, colour) in _EDITS.items():
+        if at := [slot[e.node] for e in edits if e.kind == kind and slot[e.node] >= 0]:
+            ax.scatter(xy[at, 0], xy[at, 1], 3 * area, colour, edgecolors=style.INK, zorder=2.5)
+            entries.append((Line2D([], [], ls="", marker="o", mfc=colour, mec=style.INK), name))
     names = graph.node_ids if graph.node_labels is None else graph.node_labels
-    for (x, y), name in zip(xy, names[shown], strict=True) if named else ():
-        text = one_line(plain(name), 12)
+    swaps = {
+        e.node: f"→{one_line(e.label, 12)}"
+        for e in edits
+        if e.kind != "add" and e.label is not None
+    }
+    for (x, y), node in zip(xy, shown.tolist(), strict=True) if named else ():
+        text = one_line(plain(names[node]), 12) + swaps.get(node, "")
         ax.text(x, y, text, ha="center", va="center_baseline", size="x-small", **style.LITERAL)
     ax.margins(0.06)
     ax.set_aspect("equal", "datalim")
@@ -96,6 +117,13 @@ def draw(
         f"{len(shown):,} of {graph.num_nodes:,} nodes" * (len(shown) < graph.num_nodes),
         "directions not shown" * (graph.directed and not arrows),
     )
+
+
+def _with_new_nodes(graph: Graph, edits: Sequence[NodeEdit]) -> tuple[Graph, Array]:
+    """With the added nodes, still without edges; and the edges of added and changed ones."""
+    joins = [(edit.node, other) for edit in edits for other in edit.neighbours]
+    bare = [edit._replace(neighbours=()) for edit in edits if edit.kind == "add"]
+    return edited(graph, bare), np.array(joins, np.int64).reshape(-1, 2)
 
 
 def _by_region(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._noise.noise import Noise
 from graphcert._report import charts, nodes, summary, verdicts
 from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
@@ -17,11 +18,10 @@ from graphcert._report.words import budget_words, flips_text
 from graphcert._results.results import Results
 from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
-from graphcert._threats.budget import format_budget
+from graphcert._threats.budget import format_budget, normalised
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.pairs.region import describe
-from graphcert._threats.pairs.rules import Rest
+from graphcert._threats.pairs.region import Region, describe
 
 _HEADLINE_KEYS = 3
 _UNSCORED = "graphs without a label or a node"
@@ -54,7 +54,8 @@ class Section:
 
     def cautions(self) -> list[str]:
         found = summary.cautions(self.run, self.survey.radii["any"])
-        floors = (summary.floor_of(self.run, dict.fromkeys(t.keys, 1)) for t in self.tables)
+        last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
+        floors = (summary.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
         if any(share < floor for share, floor in zip(lowest, floors, strict=True)):
             found.append(summary.floor_in_words(self.run))
@@ -92,7 +93,7 @@ class Section:
         if not (self.method.noise or run.abstentions):
             abstentions = "without any flip"
         bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
-        for budget, share in self._headline_budgets():
+        for budget, share in (headlines := self._headline_budgets()):
             below = f", {summary.BELOW_FLOOR}" * (share < summary.floor_of(run, budget))
             bars.append(
                 Bar(
@@ -108,6 +109,9 @@ class Section:
                 bars.append(
                     Bar("baseline", name, share, f"ignores edges: {summary.reach_of(run, key)}")
                 )
+        for spent, share in summary.attacked_floors(run, [budget for budget, _ in headlines]):
+            against = f"against {budget_words(normalised(spent), self.threat)}"
+            bars.append(Bar("baseline", "Edge-blind model", share, against))
         return bars
 
     def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
@@ -193,6 +197,7 @@ class Section:
                 # An edge that comes back with other features is drawn as deleted.
                 added = [pair for pair in added if pair not in deleted]
                 marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
+                marks["edits"] = found.edits
                 image = figure(partial(draw, graph=graph, noise=None, **marks))
                 caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
                 plots.append(Plot(image, f"{each.title[0].upper()}{each.title[1:]}:", caption))
@@ -224,11 +229,12 @@ class Section:
             "columns": self._columns(),
         }
 
-    def _own_floors(self, table: Table) -> dict[str, list[int]]:
-        """For each key, the least count that reaches its floor, if some key has a lower one."""
-        floors = [summary.floor_of(self.run, {key: 1}) for key in table.keys]
-        least = [math.ceil(round(floor * self.tally.total, 6)) for floor in floors]
-        return {"floors": least} if min(floors) < self.floor else {}
+    def _own_floors(self, table: Table) -> dict[str, list[list[int]]]:
+        """For each key and level, the least count that reaches its floor, if some are lower."""
+        levels = zip(table.keys, table.levels, strict=True)
+        floors = [[summary.floor_of(self.run, {key: n}) for n in own] for key, own in levels]
+        least = [[math.ceil(round(each * self.tally.total, 6)) for each in own] for own in floors]
+        return {"floors": least} if min(map(min, floors)) < self.floor else {}
 
     def _columns(self) -> list[dict[str, Any]]:
         run, answered = self.run, self.tally.answered
@@ -287,6 +293,8 @@ class Section:
     def regions(self) -> list[tuple[str, str, str]]:
         """Each one's name and rule, and its noise or role, if it has one."""
         regions = self._regions()
+        if not self.method.noise:
+            regions = tuple(sorted(regions, key=lambda region: not isinstance(region, Region)))
         if self.method.noise:
             roles = [describe(r, ", ") + " (erased)" * r.erased for r in regions]
         else:
@@ -307,9 +315,7 @@ class Section:
             return ()
         if self.method.noise:
             return noise.regions
-        first, *others = noise._pairs
-        is_default = not others and first.name == "all" and isinstance(first.pairs, Rest)
-        return () if is_default else noise.regions
+        return () if noise._without_noise() == Noise.uniform() else noise.regions
 
 
 def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:

@@ -1,10 +1,12 @@
 """A run in a few sentences and figures, for whatever shows it."""
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
 from graphcert._graphs.derived import marks
+from graphcert._results.floor import edge_blind_at
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._threats.budget import Budget, format_budget
@@ -46,11 +48,20 @@ def certified_share(run: Results, budget: Budget) -> float:
 
 
 def floor_of(run: Results, budget: Budget | None = None) -> float:
-    """The best accuracy of a model that the budget cannot move, by default a budget of edge flips;
-    0 where none was measured."""
-    moved = budget is not None and run._method.threat.changes_nodes(budget)
-    shares = [share for key, share in run.baselines.items() if not (moved and key == "edge_blind")]
+    """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
+    measured."""
+    shares = (run.baselines.get("majority", 0), edge_blind_under(run, budget or {}) or 0)
     return max(filter(math.isfinite, shares), default=0) if is_labelled(run) else 0
+
+
+def edge_blind_under(run: Results, budget: Budget) -> float | None:
+    return edge_blind_at(run.baselines, run._method.threat, budget)
+
+
+def attacked_floors(run: Results, budgets: Iterable[Budget]) -> list[tuple[Budget, float]]:
+    """The edge-blind model's figure at those of the budgets that attack nodes."""
+    found = ((b, edge_blind_under(run, b)) for b in budgets if run._method.threat.edits(b))
+    return [(budget, share) for budget, share in found if share is not None]
 
 
 def reach_of(run: Results, baseline: str) -> str:
@@ -68,6 +79,11 @@ def floor_in_words(run: Results) -> str:
         return (
             f"This model ignores the edges too. The floor ({floor_of(run):.3f}) is the best of "
             f"several such models, picked on these very {run._noun}s."
+        )
+    if run._method.threat.edits(dict.fromkeys(run._method.threat.default_keys, 1)):
+        return (
+            "Attacks on nodes move a model that ignores the edges too. Against them the floor is "
+            "the better of the majority class, and that model under the same attack and proof."
         )
     if _attacks_nodes(run):
         return (

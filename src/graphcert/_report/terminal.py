@@ -49,6 +49,11 @@ def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
         **{
             f"{summary.BASELINES[key]} ({summary.reach_of(run, key)})": share
             for key, share in run.baselines.items()
+            if key in summary.BASELINES
+        },
+        **{
+            f"{summary.BASELINES['edge_blind']} at {format_budget(budget)}": share
+            for budget, share in summary.attacked_floors(run, budgets)
         },
     }
     below = [

@@ -13,6 +13,7 @@ from graphcert._results.proofs.verification.proof import Break, EdgeValue
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, decoded, label_from, typed
 from graphcert._threats.features.changes import switched
+from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._types import Label
 
 # The newest that is read. A line has it only if version 1 cannot hold that line.
@@ -38,11 +39,13 @@ class Outcome(NamedTuple):
     features: tuple[EdgeValue | None, ...] = ()
     # The node features that were flipped, each as a node's position and a column.
     cells: tuple[tuple[int, int], ...] = ()
+    # The attacks on nodes, which come last.
+    edits: tuple[NodeEdit, ...] = ()
 
     def applied_to(self, graph: Graph) -> Graph:
         if self.flips:
             graph = Break(self.flips, self.spent, self.answer, self.features).applied_to(graph)
-        return switched(graph, np.array(self.cells, np.int64))
+        return edited(switched(graph, np.array(self.cells, np.int64)), self.edits)
 
 
 class Verdict(NamedTuple):
@@ -106,7 +109,8 @@ def _outcome_from(line: Record) -> Outcome:
         raise ValueError("its features do not fit its flips")
     if line["status"] not in get_args(Status):
         raise ValueError(f"status cannot be {line['status']!r}")
-    if (line["status"] == "broken") != bool(flips + cells) or sum(spent) != len(flips + cells):
+    steps = len(flips + cells + (edits := values.edits_from(line.get("edits", []))))
+    if (line["status"] == "broken") != bool(steps) or sum(spent) != steps:
         raise ValueError("its flips do not fit the rest")
     return Outcome(
         line["status"],
@@ -119,6 +123,7 @@ def _outcome_from(line: Record) -> Outcome:
         {label_from(label): count_from(count) for label, count in line["votes"]},
         features,
         cells,
+        edits,
     )
 
 

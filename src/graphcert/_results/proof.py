@@ -13,6 +13,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
+from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.threat import Room
 from graphcert._types import Array, Label
 from graphcert.models._builtin import BuiltIn
@@ -32,12 +33,14 @@ class Check:
     # If broken: the flipped pairs of node positions, and the graph with those flips made. A run
     # that was loaded has the graph unless it was too large or odd to store.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
+    # And the attacks on nodes: each has a `kind`, a `node` position and perhaps its new `label`.
+    edits: tuple[NodeEdit, ...] = field(default=(), kw_only=True)
     counterexample: Graph | None = field(default=None, kw_only=True)
     # Why verification left it open, and what to do.
     reason: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        verdict = "proven" if self.certified else "broken" if self.flips else "open"
+        verdict = "proven" if self.certified else "broken" if self.flips or self.edits else "open"
         object.__setattr__(self, "verdict", verdict)
 
     def __bool__(self) -> bool:
@@ -47,7 +50,8 @@ class Check:
         if not math.isnan(self.margin):
             return f"Check(certified={self.certified}, margin={self.margin!r}, tight={self.tight})"
         why = f", flips={self.flips}" if self.flips else f": {self.reason}" if self.reason else ""
-        return f"Check({self.verdict}{why})"
+        edits = "".join(f", {edit.in_words(None)}" for edit in self.edits)
+        return f"Check({self.verdict}{why}{edits})"
 
 
 class Proof(ABC):

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from graphcert._bounds.atoms import Coin
+from graphcert._bounds.atoms import Toss
 from graphcert._bounds.splits import Allowance, Problem, reduce
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph import Graph
 from graphcert._threats.budget import Budget, Sizes, normalised
+
+# More pairs or nodes than any graph has.
+ENDLESS = 2**50
 
 
 class Threat(ABC):
@@ -23,7 +26,7 @@ class Threat(ABC):
     # The sizes when there is no graph.
     unlimited: Sizes
     # For smoothing: what a flip on each axis does to the noise; None where it leaves no trace.
-    coins: Sequence[Coin | None] = ()
+    coins: Sequence[Toss | None] = ()
     # For a model that reads edge features: axis -> the axis whose flips make room on it.
     refills: Mapping[int, int] = {}
     # Whether the axes are laid out from a trusted graph's edges.
@@ -50,6 +53,10 @@ class Threat(ABC):
         """Whether the budget can move a model that ignores the edges."""
         return False
 
+    def edits(self, budget: Budget) -> set[str]:
+        """The kinds of attack on nodes that the budget pays for."""
+        return set()
+
     def words(self, key: str, *, plural: bool = True) -> str:
         """What a key counts."""
         return f"flip{'s' * plural} {'anywhere' if key == 'any' else f'in {key}'}"
@@ -72,6 +79,10 @@ class Threat(ABC):
     def allowances(self, budget: Budget) -> list[Allowance]:
         return [Allowance(flips, self.reach(key)) for key, flips in normalised(budget).items()]
 
+    def on_all_axes(self, spent: tuple[int, ...]) -> tuple[int, ...]:
+        """From counts on the first few."""
+        return spent + (0,) * (len(self.unlimited) - len(spent))
+
     def reached(self, budget: Budget) -> set[int]:
         """The axes on which the budget can spend a flip."""
         return {axis for flips, axes in self.allowances(budget) if flips for axis in axes}
@@ -87,6 +98,11 @@ class Room:
     @property
     def refills(self) -> Mapping[int, int]:
         return self.threat.refills if self.edge_features else {}
+
+    @property
+    def finite_sizes(self) -> Sizes:
+        """Nodes can be added without limit."""
+        return tuple(min(size, ENDLESS) for size in self.sizes)
 
     def capacity(self, key: str, beside: Sequence[str] = ()) -> float:
         """The most flips that the key can spend, with the keys `beside` it spending too."""

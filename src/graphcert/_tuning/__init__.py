@@ -130,6 +130,11 @@ def tune(
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:
+    if regions is not None and regions._nodes:
+        raise GraphCertError(
+            "tune searches noise on edges and features. Against attacks on nodes, use defend, "
+            "which tries rates of dropping them."
+        )
     if budget is None and regions is not None:
         example = f"{regions.regions[0].name}=3"
         raise GraphCertError(f"Say which flips to certify, with a budget such as {example}.")

@@ -14,6 +14,7 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.targets import refuse_values_as_classes
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._threats.features.leaks import without_coded_labels
@@ -43,7 +44,7 @@ class BuiltIn(Model):
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
-        if noise is not None and noise._features:
+        if noise is not None and (noise._features or noise._drops):
             graphs = graphs._like(map(without_coded_labels, graphs._whole))
         if isinstance(graphs, NodeSet):
             return self._learn_nodes(graphs, noise, checked_seed(seed))
@@ -120,6 +121,14 @@ class BuiltIn(Model):
         if self.classes is None:
             raise GraphCertError(f"This {type(self).__name__} is not trained. Call fit first.")
         return self._scores(samples)
+
+    def scores_of_joined(self, joined: Joined) -> Array | None:
+        is_ready = _saving.is_built_in(self) and self.classes is not None
+        return self._joined_scores(joined) if is_ready else None
+
+    def _joined_scores(self, joined: Joined) -> Array | None:
+        """With a row for every sample."""
+        return None
 
     @abstractmethod
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:

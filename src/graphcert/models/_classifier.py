@@ -12,6 +12,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column, factorize, plain
 from graphcert._graphs.nodes import FeaturesVaryError
 from graphcert._graphs.targets import refuse_rows_as_classes
+from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
@@ -44,9 +45,26 @@ class Classifier:
     def count(self, samples: Samples) -> Counter[Label]:
         """The votes for each label that got any."""
         votes: Counter[Label] = Counter()
-        for codes, labels in map(self.decode, self.outputs(samples)):
+        outputs = self._compacted if isinstance(samples, DroppedNodes) else self.outputs
+        for codes, labels in map(self.decode, outputs(samples)):  # type: ignore[arg-type]
             votes.update({labels[i]: n for i, n in enumerate(np.bincount(codes).tolist()) if n})
+        # Skipping a sample without nodes would show how many were dropped.
+        if empty := len(samples) - votes.total():
+            votes[self.classes[0] if self.classes else self._spelt(0)] += empty
         return votes
+
+    def _compacted(self, samples: DroppedNodes) -> Iterator[Array]:
+        """Only a built-in is asked about a sample without nodes."""
+        for part in samples.parts():
+            if (scores := self.model.scores_of_joined(part.joined())) is None:
+                for one in part:
+                    yield from self.outputs(one) if one.num_nodes else ()
+            elif len(scores):
+                yield scores
+
+    def _spelt(self, label: Label) -> Label:
+        """True and 1.0 equal 1; answer as the data spells it."""
+        return next((each for each in self.classes or self.known if each == label), label)
 
     def labels(self, samples: Samples) -> list[Label]:
         answers = map(self.decode, self.outputs(samples))
@@ -76,9 +94,7 @@ class Classifier:
                     f"The model returned {label}, which looks like a score. Return a label per "
                     "sample, or a matrix with a column of scores per class."
                 )
-        # True and 1.0 equal 1; answer as the data spells it.
-        spelling = {label: label for label in self.classes or self.known}
-        return codes, [spelling.get(label, label) for label in labels]
+        return codes, list(map(self._spelt, labels))
 
     def _from_scores(self, output: Array) -> tuple[Array, Sequence[Label]]:
         columns = output.shape[1]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label
@@ -73,6 +74,11 @@ class Model(ABC):
     def most_samples_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""
         return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
+
+    def scores_of_joined(self, joined: Joined) -> Array | None:
+        """Answers for samples that differ in their nodes, perhaps without those that have none.
+        Nothing of a dropped node may affect them. With None, it is called on each sample alone."""
+        return None
 
     def unwrapped(self) -> "Model":
         """The model whose answers it hands on."""

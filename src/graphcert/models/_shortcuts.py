@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
 
 
@@ -19,6 +20,10 @@ class Shortcuts(ABC):
         Variant r flips the pairs `(u[f], v[f])` for each f in `rows[r]` but -1. Those are distinct
         and no self loops; undirected ones have u < v. All three arrays are contiguous int64.
         """
+
+    def scores_after_moves(self, moves: Moves, rows: Array) -> Array | None:
+        """The same for variants that each make the moves of a row, on distinct nodes; or None."""
+        return None
 
     @property
     def has_bound(self) -> bool:

@@ -15,6 +15,7 @@ from graphcert.models._robust.prior import Prior, floor_scores
 from graphcert.models._robust.wl_adversary import Adversary, attack
 from graphcert.models._robust.wl_colours import coloured
 from graphcert.models._robust.wl_head import Head
+from graphcert.models._robust.wl_moves import Recolourings
 from graphcert.models._vocabulary import label_key, label_keys
 from tests.builders import all_pairs, random_graph
 
@@ -118,8 +119,9 @@ def attacked(model, graph, target, budget):
     head = model._head
     start = (floor_scores(head.floor, graph.nodes) + head.bias).astype(float)
     colouring = coloured(graph.edges.copy(), graph.directed, label_keys(graph.nodes), head.rounds)
-    arguments = (head.weights.astype(np.float32), Adversary.of(Flips.of(budget)), np.uint64(1))
-    return attack(colouring, target, start, *arguments)
+    no_moves = Recolourings(np.empty(0, np.int64), np.empty(0, np.uint64), np.empty(0, bool))
+    arguments = (head.weights.astype(np.float32), Adversary.of(Flips.of(budget)), no_moves)
+    return attack(colouring, target, start, *arguments, np.uint64(1))
 
 
 def margins(model, graph, target, additions, deletions, total):

@@ -17,9 +17,11 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs import axes
+from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import by_axes
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
+from graphcert.models._nodes.classifier import NodeClassifier, of_each_node
 
 _BLOCK_BYTES, _ENTRY_BYTES = 1 << 21, 16
 
@@ -30,7 +32,7 @@ _SUSPICIOUS_LEAD = 0.1
 # Each confirmation on a graph gets an equal part of alpha.
 _CONFIRMATIONS = 3
 # A phase keys the random streams, so no two uses of them on a graph share any.
-SEARCH, _COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(5)
+SEARCH, COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(5)
 
 # From a phase, an attempt and a block.
 Streams = Callable[[int, int, int], np.random.SeedSequence]
@@ -45,6 +47,62 @@ class Voting(NamedTuple):
     noise: Noise
 
 
+class FreshVotes:
+    """The regions are those of `layout`, or else each graph's own. With a `node`, the classifier
+    is one of nodes, and answers there."""
+
+    def __init__(self, classifier: Classifier, voting: Voting, layout: Layout | None) -> None:
+        self._classifier, self._voting, self._layout = classifier, voting, layout
+        self._screenings = self._confirmations = 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self._confirmations == _CONFIRMATIONS
+
+    def predict(self, graph: Graph, node: int | None = None) -> Label:
+        """As `Smoothed.predict` does."""
+        votes = self.votes(graph, node, self._voting.samples, _PREDICTION, 0)
+        clear = votes and (
+            self._voting.certain or clear_winner([*votes.values()], self._voting.alpha)
+        )
+        return votes.most_common(1)[0][0] if clear else None
+
+    def confirm(self, changed: Graph, node: int | None, prediction: Label) -> Confirmed | None:
+        """A screening names the rival. Then fresh votes test that it beats the prediction."""
+        samples, alpha, certain, *_ = self._voting
+        self._screenings += 1
+        few = min(samples, _SCREENING_VOTES)
+        votes = self.votes(changed, node, few, _SCREENING, self._screenings)
+        rival = max(votes, key=lambda k: (k != prediction) * votes[k], default=prediction)
+        ahead, total = votes[rival] - votes[prediction], votes[rival] + votes[prediction]
+        # Confirmations are few, so they are kept for rivals that lead by a standard deviation.
+        if rival == prediction or ahead < total**0.5:
+            return None
+        self._confirmations += 1
+        votes = self.votes(changed, node, samples, _CONFIRMATION, self._confirmations)
+        wins, total = votes[rival], votes[rival] + votes[prediction]
+        beaten = wins > 0 if certain else rate_lower(wins, total, alpha / _CONFIRMATIONS) > 0.5
+        return Confirmed(rival, dict(votes)) if beaten else None
+
+    def votes(
+        self, graph: Graph, node: int | None, count: int, phase: int, attempt: int
+    ) -> Counter[Label]:
+        count, classifier = 1 if self._voting.certain else count, self._classifier
+        sampler = self._voting.noise._sampler(graph, count, self._layout)
+        votes: Counter[Label] = Counter()
+        for block, first in enumerate(range(0, count, sampler.block_size)):
+            stream = self._voting.streams(phase, attempt, block)
+            samples = sampler.draw(min(sampler.block_size, count - first), stream)
+            with blaming_model():
+                if node is not None and isinstance(classifier, NodeClassifier):
+                    for each in classifier.votes_on(samples, np.array([node])):
+                        votes.update(*of_each_node(each))
+                else:
+                    votes.update(classifier.count(samples))
+        del votes[None]  # Samples that dropped the node.
+        return votes
+
+
 class SmoothedTarget(Target):
     """Scores all candidates on the same noisy copies, changed only at the flipped pairs.
 
@@ -53,12 +111,11 @@ class SmoothedTarget(Target):
 
     def __init__(self, classifier: Classifier, pool: Pool, voting: Voting) -> None:
         super().__init__(classifier, pool)
-        self._voting = voting
-        self._screenings = self._confirmations = 0
+        self.fresh = FreshVotes(classifier, voting, pool.layout)
         self._each = LANES if voting.certain else SEARCH_VOTES
         sampler = voting.noise._sampler(self._graph, self._each, pool.layout)
-        self._common = sampler.draw(self._each, voting.streams(_COMMON, 0, 0))
-        random = np.random.default_rng(voting.streams(_COMMON, 1, 0))
+        self._common = sampler.draw(self._each, voting.streams(COMMON, 0, 0))
+        random = np.random.default_rng(voting.streams(COMMON, 1, 0))
         self._changes = coupled_changes(pool, self._common._tiles, random)
         entries = len(self._common._tiles.u) + 2 * (pool.most + self._graph.num_nodes) + 1
         if isinstance(self._common, FlippedFeatures):
@@ -66,12 +123,6 @@ class SmoothedTarget(Target):
             entries += len(self._common._bits.u)
         self.block = max(1, min(LANES, _BLOCK_BYTES // (_ENTRY_BYTES * entries)))
         self._scale: float | None = None
-
-    def predict(self) -> Label:
-        """As `Smoothed.predict` does."""
-        votes = self._votes(self._graph, self._voting.samples, _PREDICTION, 0)
-        clear = self._voting.certain or clear_winner(list(votes.values()), self._voting.alpha)
-        return votes.most_common(1)[0][0] if clear else None
 
     def noisy(self, rows: Array) -> Samples:
         """For each candidate in turn, its version of the common noisy copies."""
@@ -99,32 +150,9 @@ class SmoothedTarget(Target):
         return soft, best[lead[best] < _SUSPICIOUS_LEAD]
 
     def confirm(self, changed: Graph) -> Confirmed | None:
-        """A screening names the rival. Then fresh votes test that it beats the prediction."""
-        samples, alpha, certain, *_ = self._voting
-        self._screenings += 1
-        votes = self._votes(changed, min(samples, _SCREENING_VOTES), _SCREENING, self._screenings)
-        rival = max(votes, key=lambda label: (label != self.prediction) * votes[label])
-        ahead, total = votes[rival] - votes[self.prediction], votes[rival] + votes[self.prediction]
-        # Confirmations are few, so they are kept for rivals that lead by a standard deviation.
-        if rival == self.prediction or ahead < total**0.5:
-            return None
-        self._confirmations += 1
-        self.exhausted = self._confirmations == _CONFIRMATIONS
-        votes = self._votes(changed, samples, _CONFIRMATION, self._confirmations)
-        wins, total = votes[rival], votes[rival] + votes[self.prediction]
-        beaten = wins > 0 if certain else rate_lower(wins, total, alpha / _CONFIRMATIONS) > 0.5
-        return Confirmed(rival, dict(votes)) if beaten else None
-
-    def _votes(self, graph: Graph, count: int, phase: int, attempt: int) -> Counter[Label]:
-        count = 1 if self._voting.certain else count
-        sampler = self._voting.noise._sampler(graph, count, self._pool.layout)
-        votes: Counter[Label] = Counter()
-        for block, first in enumerate(range(0, count, sampler.block_size)):
-            stream = self._voting.streams(phase, attempt, block)
-            samples = sampler.draw(min(sampler.block_size, count - first), stream)
-            with blaming_model():
-                votes.update(self._classifier.count(samples))
-        return votes
+        confirmed = self.fresh.confirm(changed, None, self.prediction)
+        self.exhausted = self.fresh.exhausted
+        return confirmed
 
 
 def coupled_changes(

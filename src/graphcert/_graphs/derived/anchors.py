@@ -10,14 +10,13 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
-from graphcert._graphs.sparse import Features
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
 _SAME_GRAPH = "An anchor is the same graph before its edges were changed."
 
-# The anchor with what it takes from a graph's features, whose rows belong at these positions.
-Merge = Callable[[Graph, Features, Array], Graph]
+# The anchor with what it takes from a graph, whose nodes belong at these positions.
+Merge = Callable[[Graph, Graph, Array], Graph]
 
 
 def by_name(graphs: Sequence[Graph], anchors: Sequence[Graph]) -> list[Graph] | None:
@@ -50,8 +49,8 @@ def _restored(graph: Graph, anchor: Graph, merge: Merge | None) -> Graph:
     derived = anchor._origin.derived | graph._origin.derived
     refuse_skipped_edges(graph._origin.skipped, anchor._matching_ids())
     places = _places(graph, anchor, derived)
-    if merge is not None and graph.node_features is not None:
-        anchor = merge(anchor, graph.node_features, places)
+    if merge is not None:
+        anchor = merge(anchor, graph, places)
     if not derived & ON_NODES:
         _check_node_data(graph, anchor, places)
     elif derived & Derived.EDGE_DATA and _has_elements(graph) and _has_elements(anchor):

@@ -47,7 +47,7 @@ class Parts:
     """By nodes. A target is in every part, with its edges to that part's nodes."""
 
     def __init__(self, method: Partition, places: Places) -> None:
-        self.graph, self.count = places.graph, method.parts
+        self._method, self.graph, self.count = method, places.graph, method.parts
         self.nodes, self.home = self.graph.nodes._watched(), node_parts(method, self.graph)
         self._rows = np.flatnonzero(edge_copies(method, places))
         edges, n = self.graph.edges[self._rows], self.graph.num_nodes
@@ -62,7 +62,7 @@ class Parts:
         own, others = np.array([target]), np.arange(self.graph.num_nodes if reach is None else 0)
         if reach:
             others = self._within.near(np.unique(self._all.of(own)), reach - 1)
-        others = others[others != target]
+        others = others[(others != target) & (self.home[others] >= 0)]
         parts = self.home[others]
         groups = [(others[parts == part], 1) for part in np.unique(parts)]
         for members, times in [*groups, (others[:0], self.count - len(groups))]:
@@ -74,7 +74,7 @@ class Parts:
         """The subgraph on these nodes and the target, and their sorted positions."""
         members = np.union1d(others, [target])
         rows = self._rows[self._all.edges_among(members)]
-        return induced(self.graph, self.nodes, members, rows), members
+        return induced(self._method, self.graph, self.nodes, members, rows), members
 
 
 class _Ballots(Request[list[Votes]]):

@@ -1,6 +1,6 @@
 """The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from threading import Event
 from typing import Any, Self, cast
@@ -9,22 +9,24 @@ from graphcert._engine.engine import Engine
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import as_dataset
+from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.certifier import Certifier
+from graphcert._methods.node_attacks import safe_to_attack, without_traces
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions
-from graphcert._methods.partition.ballot import Ballot, Votes
+from graphcert._methods.partition.ballot import Ballot, Votes, votes_on
 from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.parts import parts_of
-from graphcert._methods.partition.training import train_on_parts
-from graphcert._noise.noise import checked_seed
+from graphcert._methods.partition.training import parts_to_learn, train_on_parts
+from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._results.journal import Record
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.partition import By, Partition, PartVotes, winner
 from graphcert._results.run import Run
+from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.threat import Room
@@ -45,7 +47,10 @@ class Partitioned(Noiseless):
     `regions` are a list of `Region`s or a `Noise`. An erased region (`delete=1`) goes to no part,
     so any flips there are certified. One without noise is trusted, as are pairs in no region: by
     pairs they go to every part, and no flip there is certified. Any other noise marks a region to
-    be split. `model` and `classes` are as for `Smoothed`.
+    be split. With `NodeRegion`s, a partition by nodes also certifies attacks on those: each node
+    costs one vote, and one with `drop=1` goes to no part. That needs `node_ids`.
+
+    `model` and `classes` are as for `Smoothed`.
     """
 
     def __init__(
@@ -60,7 +65,9 @@ class Partitioned(Noiseless):
         super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
         self._method = Partition(self._regions, parts, cast(By, by))
         self._anchored_regions = self._regions.anchored
-        if by == "pairs" and not any(region.add or region.delete for region in self.regions):
+        if by == "pairs" and not any(
+            region.add or region.delete for region in self._regions._pairs
+        ):
             raise GraphCertError(
                 "Every region is without noise, and so trusted: each part would be the whole "
                 "graph, and no flip could be certified. Give some noise, such as delete=0.5, to "
@@ -81,7 +88,7 @@ class Partitioned(Noiseless):
         graphs = as_dataset(graph, directed=bool(self._memory.directed))
         if len(graphs) != 1:
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
-        return parts_of(self._method, Places(self.regions, graphs[0]))
+        return parts_of(self._method, Places(self._regions._pairs, self._seen(graphs)[0]))
 
     def fit(self, graphs: Any, *, seed: int | None = 0) -> Self:
         """Train a built-in model on parts of labelled graphs. Returns this classifier."""
@@ -90,7 +97,7 @@ class Partitioned(Noiseless):
                 f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
                 "parts that subgraphs gives."
             )
-        train_on_parts(self.model, self._method, as_dataset(graphs), checked_seed(seed))
+        train_on_parts(self.model, self._method, self._seen(as_dataset(graphs)), checked_seed(seed))
         return self
 
     def fit_nodes(
@@ -113,6 +120,10 @@ class Partitioned(Noiseless):
         """Count each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
         graphs = self._memory.to_certify(graphs)
+        if self._regions._nodes:
+            graphs = safe_to_attack(self._regions, graphs)
+            if not all(graph.nodes._named or not graph.num_nodes for graph in graphs._whole):
+                raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
         engine = Engine(workers, executor, device, progress)
         return self._run(Partitioning(self._method), graphs, engine, baselines=baselines, out=out)
 
@@ -139,13 +150,19 @@ class Partitioned(Noiseless):
             progress=progress,
         )
 
+    def _seen(self, graphs: Dataset) -> Dataset:
+        return without_traces(graphs) if self._regions._nodes else graphs
+
+    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+        return self._memory.to_predict(graphs, anchors, attacked=bool(self._regions._nodes))
+
     def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
         return NodeBallots(
-            self._method, Places(self.regions, graph, anchor), lambda _, v: _label(v)
+            self._method, Places(self._regions._pairs, graph, anchor), lambda _, v: _label(v)
         )
 
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
-        return _Winner(Ballot(self._method, Places(self.regions, graph, anchor)))
+        return _Winner(Ballot(self._method, Places(self._regions._pairs, graph, anchor)))
 
     def _description(self) -> Record:
         return self._method.classifier()
@@ -158,7 +175,7 @@ class Partitioning(Certifier):
     method: Partition
 
     def __init__(self, method: Partition) -> None:
-        self.method = method
+        self.method, self.may_be_anchored = method, not method.regions._nodes
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = Places(self.method.regions._pairs, graph)
@@ -168,10 +185,22 @@ class Partitioning(Certifier):
         places = Places(self.method.regions._pairs, graph)
         return NodeBallots(self.method, places, partial(self._proof, places))
 
+    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+        return Dataset(parts_to_learn(self.method, train, 0)), None
+
+    def floor_radii(
+        self, floor: Classifier, graph: Graph, keys: Sequence[str]
+    ) -> tuple[Label, list[float]]:
+        places = Places(self.method.regions._pairs, graph)
+        proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
+        return proof.prediction, [proof.radius(key) for key in keys]
+
     def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
         tally, closed, read_graph_attrs = votes
         reads = places.graph.edge_features is not None and may_read_edge_features(model)
-        proof = PartVotes(self.method, Room(self.method.threat, places.sizes, reads), tally, closed)
+        threat = self.method.regions._threat
+        room = Room(threat, places.sizes + threat.node_sizes(places.graph), reads)
+        proof = PartVotes(self.method, room, tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
 

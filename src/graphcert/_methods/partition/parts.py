@@ -12,9 +12,10 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import key, plain
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.compacted import Compacted
-from graphcert._noise.samples import Samples
+from graphcert._noise.samples import Samples, one_sample
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.partition import Partition
+from graphcert._threats.nodes.region import drop_rates
 from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
 
@@ -41,7 +42,9 @@ def edge_copies(method: Partition, places: Places) -> Array:
 
 
 def node_parts(method: Partition, graph: Graph) -> Array:
-    return (node_hashes(graph, method.salt) % method.parts).astype(np.int64)
+    """-1 for the nodes of an erased region, which are in none."""
+    parts = (node_hashes(graph, method.salt) % method.parts).astype(np.int64)
+    return np.where(drop_rates(method.regions._nodes, graph.nodes) == 1, -1, parts)
 
 
 def node_hashes(graph: Graph, salt: int) -> Array:
@@ -106,12 +109,12 @@ def _by_nodes(graph: Graph, nodes: Nodes, part: Array, copies: Array, method: Pa
     u, v = graph.edges.T
     home = np.where((part[u] == part[v]) & (copies > 0), part[u], -1)
     members = ((part == number, home == number) for number in range(method.parts))
-    return Compacted([induced(graph, nodes, *map(np.flatnonzero, each)) for each in members])
+    parts = (induced(method, graph, nodes, *map(np.flatnonzero, each)) for each in members)
+    return Compacted(list(parts))
 
 
-def induced(graph: Graph, nodes: Nodes, members: Array, rows: Array) -> Samples:
+def induced(method: Partition, graph: Graph, nodes: Nodes, members: Array, rows: Array) -> Samples:
     """One sample of these sorted nodes alone, with those rows of the graph's edges."""
-    ends = np.searchsorted(members, graph.edges[rows].T).astype(np.uint32, order="C")
-    tiles = Tiles(np.array([0, len(rows)]), ends[0], ends[1], np.ones(len(rows), np.uint64))
+    own = nodes._alone(members) if method.regions._nodes else nodes._taken(members)
     features = None if graph.edge_features is None else graph.edge_features[rows]
-    return Samples(nodes._taken(members), graph.directed, 1, tiles, features)
+    return one_sample(own, graph.directed, np.searchsorted(members, graph.edges[rows]), features)

@@ -11,6 +11,7 @@ from graphcert._methods.partition.parts import parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import Partition
+from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
 from graphcert.models._builtin import BuiltIn, training_targets
@@ -28,18 +29,24 @@ def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int
     if method.by == "pairs":
         model.fit(graphs, noise=_like_a_part(method), seed=seed)
     else:
-        model.fit(Dataset(_parts_by_nodes(method, graphs, seed)), seed=seed)
+        model.fit(Dataset(parts_to_learn(method, graphs, seed)), seed=seed)
     model.remember(graphs, model.classes or classes)
 
 
 def _like_a_part(method: Partition) -> Noise:
     """Under a fresh salt, a part is a copy that keeps each edge with some chance."""
+    if method.regions._nodes:
+        rest = 1 - 1 / method.parts
+        nodes = [r._with(delete=1 if r.erased else rest) for r in method.regions._nodes]
+        name = "_".join(["rest", *(region.name for region in method.regions.regions)])
+        erased = [r if r.erased else r._with() for r in method.regions._pairs]
+        return Noise([*erased, *nodes, NodeRegion(name, drop=rest)])
     kept = [copies / method.parts for copies in method.copies]
     regions = zip(method.regions._pairs, kept, strict=False)
     return Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
 
 
-def _parts_by_nodes(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:
+def parts_to_learn(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:
     random, each = np.random.default_rng(seed), max(2, _TRAINING_PARTS // len(graphs))
     for graph in graphs:
         parts = parts_of(method, Places(method.regions._pairs, graph))

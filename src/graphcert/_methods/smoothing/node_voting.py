@@ -107,8 +107,8 @@ class _Votes(Request[Counted]):
             count = min(self._size, total - block * self._size)
             samples = sampler.draw(count, self._streams.voting(phase, block))
             with blaming_model():
-                for rows in classifier.rows(samples, self._nodes):
-                    votes = added(votes, classifier.votes(rows))
+                for more in classifier.votes_on(samples, self._nodes):
+                    votes = added(votes, more)
                     if stop.is_set():
                         return Counted(0, {}, False)
         return Counted(len(blocks), votes, sampler.nodes._graph_attrs.was_read)

@@ -39,7 +39,7 @@ def fixed(samples: int, alpha: float) -> Poll[Evidence]:
     """A pilot picks the class, and fresh votes bound its probability."""
     pilot = yield pilot_request(samples)
     votes = yield Request(_FIRST_LOOK, samples)
-    return Evidence(pilot, votes, alpha)
+    return Evidence.of(pilot, votes, alpha)
 
 
 def sequential(samples: int, alpha: float, goal: Problem) -> Poll[Evidence]:
@@ -48,7 +48,7 @@ def sequential(samples: int, alpha: float, goal: Problem) -> Poll[Evidence]:
     votes: Counter[Label] = Counter()
     for phase, total in enumerate(looks.schedule(samples, alpha), _FIRST_LOOK):
         votes = votes + (yield Request(phase, total - votes.total()))
-        evidence = Evidence(pilot, votes, alpha, "sequential", samples)
+        evidence = Evidence.of(pilot, votes, alpha, "sequential", samples)
         if decide.certified(goal, evidence.bounds()):
             break
         if not decide.certified(goal, evidence.hopeful_bounds()):
@@ -60,11 +60,14 @@ def exact(alpha: float) -> Poll[Evidence]:
     """Neither noise nor model is random. The pilot is there to catch a model that is after all."""
     pilot = yield Request(_PILOT, 1)
     votes = yield Request(_FIRST_LOOK, 1)
-    return Evidence(pilot, votes, alpha, "exact")
+    return Evidence.of(pilot, votes, alpha, "exact")
 
 
 def prediction(samples: int, alpha: float, certain: bool) -> Poll[Label]:
     """The top class if a two-sided binomial test separates it from the second; else None."""
     votes = yield Request(_PREDICTION, 1 if certain else samples)
+    del votes[None]  # Samples that dropped the node.
+    if not votes:
+        return None
     clear = certain or confidence.clear_winner(list(votes.values()), alpha)
     return votes.most_common(1)[0][0] if clear else None

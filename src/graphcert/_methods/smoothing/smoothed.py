@@ -9,8 +9,10 @@ from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.memory import UNANCHORED, Memory
+from graphcert._methods.node_attacks import safe_to_attack
 from graphcert._methods.nodes import predicted
 from graphcert._methods.smoothing.node_voting import NodeLabels
 from graphcert._methods.smoothing.voting import Voting
@@ -104,6 +106,7 @@ class Smoothed:
         """
         graphs = safe_to_flip(self.noise._features, self._memory.to_certify(graphs))
         refuse_repeated_features(self.noise._features, graphs._whole)
+        graphs = safe_to_attack(self.noise, graphs) if self.noise._drops else graphs
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
         run = voting.certify(
@@ -178,7 +181,7 @@ class Smoothed:
 
         PyG data is read as directed if the anchors are, or if earlier graphs were.
         """
-        graphs, trusted = self._memory.to_predict(graphs, anchors, self.noise._features)
+        graphs, trusted = self._to_predict(graphs, anchors)
         voting = Voting(self.noise, self._certain, samples, alpha)
         seed = checked_seed(seed, bits=128)
 
@@ -203,7 +206,7 @@ class Smoothed:
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, trusted = self._memory.to_predict(graph, anchors, self.noise._features)
+        graphs, trusted = self._to_predict(graph, anchors)
         targets = NodeSet.of(graphs, nodes)
         voting = Voting(self.noise, self._certain, samples, alpha)
         work, seed = NodeLabels(voting, targets.graph, trusted[0]), checked_seed(seed, bits=128)
@@ -211,6 +214,10 @@ class Smoothed:
         finish = partial(voting.anchored, targets.graph)
         answers = predicted(work, self._subject, targets, engine, finish, seed)
         return self._labels(answers, graphs, anchors)
+
+    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+        noise = self.noise
+        return self._memory.to_predict(graphs, anchors, noise._features, attacked=noise._drops)
 
     def _labels(
         self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any

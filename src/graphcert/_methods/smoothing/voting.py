@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from threading import Event
 
+import numpy as np
+
+from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._engine.jobs import Job, Request, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import (
     probability,
     whole_number,
 )
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
@@ -34,6 +38,7 @@ from graphcert.models._model import Model, may_read_edge_features
 
 # The votes, and whether the model read the graph-level attributes: a worker has its own record.
 _Tally = tuple[Counter[Label], bool]
+_FLOOR_VOTES = 1_024
 
 
 class Voting(Certifier):
@@ -43,6 +48,7 @@ class Voting(Certifier):
         self, noise: Noise, certain: bool, samples: int, alpha: float, until: Budget | None = None
     ) -> None:
         self.method, self.noise, self._certain = Smoothing(noise), noise, certain
+        self.may_be_anchored = not noise._drops
         self.samples = samples = whole_number(samples, "samples", 1)
         self._alpha = alpha = probability(alpha, "alpha", strict=True)
         goal = None if until is None else normalised(until)
@@ -58,6 +64,25 @@ class Voting(Certifier):
 
     def node_work(self, graph: Graph) -> NodeWork[Proof]:
         return NodeProofs(self, graph, graph)
+
+    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+        return train, self.noise
+
+    def floor_radii(
+        self, floor: Classifier, graph: Graph, keys: Sequence[str]
+    ) -> tuple[Label, list[float]]:
+        """The shares of a few votes count as exact, up to what all samples could show."""
+        noise, stream = self._on_nodes, np.random.SeedSequence(0)
+        counts = floor.count(noise._sampler(graph, _FLOOR_VOTES).draw(_FLOOR_VOTES, stream))
+        (label, first), (_, second) = [*counts.most_common(2), (None, 0)][:2]
+        most = 1.0 if self._certain else rate_lower(self.samples, self.samples, self._alpha)
+        bounds = Bounds(min(most, first / _FLOOR_VOTES), max(1 - most, second / _FLOOR_VOTES))
+        proof = VoteBounds(Room(noise._threat, noise._threat.sizes(graph)), bounds, label)
+        return proof.prediction, [proof.radius(key) for key in keys]
+
+    @cached_property
+    def _on_nodes(self) -> Noise:
+        return Noise(self.noise._nodes)
 
     def predict(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams

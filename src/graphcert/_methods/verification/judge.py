@@ -1,5 +1,8 @@
 """Whether any of a block of variants gets another answer than the graph."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
@@ -15,6 +18,7 @@ from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Break
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
+from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._nodes.floor import Blind
 from graphcert.models._saving import is_built_in
 from graphcert.models._shortcuts import Shortcuts
@@ -75,6 +79,7 @@ class Judge:
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
         self.reads_edges &= type(model.unwrapped()) is not Blind
+        self.is_floor = type(model) is EdgeBlind
         if self.shortcuts is None:
             self.prediction, scores = self.answer(graph)
         else:
@@ -88,6 +93,17 @@ class Judge:
         )
         # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
         self.met_nan = self.trusted_batches = False
+
+    @contextmanager
+    def turned_to(self, graph: Graph) -> Iterator["Judge | None"]:
+        """A judge of a variant's own variants; None if it has not the graph's answer."""
+        options = {"batched": self._batched, "watch": self._watch}
+        other = Judge(self._classifier, graph, self._stop, **options)
+        yield other if other.prediction == self.prediction else None
+        self.met_nan |= other.met_nan or other.prediction != self.prediction
+        self.trusted_batches |= other.trusted_batches
+        if other.nodes._graph_attrs.was_read:
+            self.nodes._graph_attrs.was_read = True
 
     def block_size(self, flips: int) -> int:
         if self.shortcuts is not None:
@@ -113,16 +129,21 @@ class Judge:
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
+        row = self.worst_row(scores)
+        return None if row < 0 else self.surely(variants.as_break(block, row))
+
+    def worst_row(self, scores: Array) -> int:
+        """Of exact scores; -1 if all give the graph's answer."""
         row, met_nan = _worst_loss(scores, self._own)
         self.met_nan |= met_nan
-        return None if row < 0 else self._surely(variants, block, row)
+        return row
 
     def _one_by_one(self, variants: Variants, block: Block, samples: Samples) -> Break | None:
         for row, sample in enumerate(chunks(samples, 1)):
             if self._stop.is_set():
                 break
-            if self._differs(self._ask(sample)):
-                return self._surely(variants, block, row)
+            if self.differs(self._ask(sample)):
+                return self.surely(variants.as_break(block, row))
         return None
 
     def _close_calls(self, variants: Variants, block: Block, scores: Array) -> Break | None:
@@ -138,20 +159,20 @@ class Judge:
                 break
             one = block._replace(rows=block.rows[row : row + 1])
             alone = self._ask(self._samples(1, *variants.tiles(one, True)))
-            if self._differs(alone):
-                return self._surely(variants, block, row)
+            if self.differs(alone):
+                return self.surely(variants.as_break(block, row))
             batch = scores[row]
             if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack[row]):
                 raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
         return None
 
-    def _differs(self, answer: Answer) -> bool:
+    def differs(self, answer: Answer) -> bool:
         self.met_nan |= answer.label is None
         return answer.label not in (None, self.prediction)
 
-    def _surely(self, variants: Variants, block: Block, row: int) -> Break:
-        if found := self.confirmed(variants.as_break(block, row)):
-            return found
+    def surely(self, found: Break) -> Break:
+        if confirmed := self.confirmed(found):
+            return confirmed
         raise GraphCertError(
             "The model gave two answers for one graph, so nothing can be proven of it. Switch off "
             "whatever is random, and keep no state between calls."
@@ -166,8 +187,8 @@ class Judge:
 
     def answer(self, graph: Graph) -> Answer:
         sample = unperturbed(graph)
-        same = graph.node_features is self._graph.node_features
-        sample.nodes = self.nodes if same else self.nodes._with_features(graph.node_features)
+        sample.nodes = copy.copy(graph.nodes)
+        sample.nodes._graph_attrs = self.nodes._graph_attrs
         return self._ask(sample)
 
     def _ask(self, sample: Samples) -> Answer:
@@ -188,7 +209,7 @@ class Judge:
         if not self._watch:
             return samples
         return _Watched(
-            self.nodes, samples.directed, len(samples), samples._tiles, samples._features
+            samples.nodes, samples.directed, len(samples), samples._tiles, samples._features
         )
 
     def _check(self, given: Samples) -> None:

@@ -35,7 +35,7 @@ class NodeSearches(NodeWork[Proof]):
             read = any(found.read_graph_attrs for found in results)
             for index, found in zip(group, results, strict=True):
                 found.read_graph_attrs = read
-                targets.settle(index, self._verifying.proof(self.cargo, found))
+                targets.settle(index, self._verifying.proof(question, found))
 
         return list(map(job, targets.groups(_GROUP)))
 

@@ -15,9 +15,12 @@ from graphcert._bounds.mixes import Mix
 from graphcert._bounds.splits import Allowance
 from graphcert._methods.verification.bounding import bounded_splits
 from graphcert._methods.verification.judge import TOLERANCE, Judge, ReadFeaturesError
+from graphcert._methods.verification.node_edits import NodeEdits, move_counts
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.lines import MOST_MIXES
 from graphcert._results.proofs.verification.proof import Break, Settled
+from graphcert._threats.budget import Sizes
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
 from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
@@ -41,6 +44,8 @@ class Question(NamedTuple):
     batched: bool
     # None if the graph has no edge features.
     edge_values: EdgeValues | None
+    # If the budget reaches nodes: the threat, and the graph's sizes on their axes.
+    nodes: tuple[NodeAttacks, Sizes] | None = None
 
 
 @dataclass(eq=False)
@@ -76,16 +81,20 @@ class _Search:
         self._question, self._values, self._stop = question, values, stop
         places = question.places
         self._judge = Judge(classifier, places.graph, stop, batched=question.batched, watch=watch)
-        self._variants = Variants(places, question.allowances, values and values.rows)
+        moves = move_counts(*question.nodes) if question.nodes else ()
+        self._variants = Variants(places, question.allowances, values and values.rows, moves)
+        self._edits = question.nodes and NodeEdits(
+            question.nodes[0], self._variants, self._judge, stop
+        )
         self._found = Found(self._judge.prediction, read_edge_features=values is not None)
 
     def run(self) -> Found:
         found, judge = self._found, self._judge
-        if not judge.reads_edges:
+        if not (judge.reads_edges or self._edits):
             found.bounded = [(math.inf, math.inf)]
         elif found.prediction is None:
             found.obstacle = "nan"
-        elif judge.shortcuts is None or not judge.shortcuts.has_bound:
+        elif self._edits or judge.shortcuts is None or not judge.shortcuts.has_bound:
             self._enumerate()
         else:
             extent = Extent.of(self._question.allowances, self._question.places.sizes)
@@ -131,6 +140,15 @@ class _Search:
         found, judge = self._found, self._judge
         judge.met_nan, size, before = False, judge.block_size(int(sum(split))), found.tried
         for mix in mixes:
+            if self._edits and self._edits.are_in(mix):
+                found.tried += self._variants.mixes.variants(mix)
+                found.breaks += filter(None, [broken := self._edits.first_break(mix)])
+                if broken or self._stop.is_set():
+                    return False
+                if self._edits.failed_on_empty:
+                    found.obstacle, self._edits.failed_on_empty = "empty", False
+                    return False
+                continue
             for block in self._variants.blocks(mix, size):
                 found.tried += len(block.rows)
                 if self._stop.is_set():

@@ -7,10 +7,12 @@ import numpy as np
 
 from graphcert._bounds.mixes import Mix
 from graphcert._bounds.splits import Allowance
+from graphcert._graphs.graph import Graph
 from graphcert._methods.verification.combinations import combinations
 from graphcert._noise.flipped_tiles import side_by_side
 from graphcert._noise.tiles import Tiles
 from graphcert._results.proofs.verification.proof import Break
+from graphcert._threats.budget import Sizes
 from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.changes import features_at
 from graphcert._threats.pairs.extent import directed_mixes, with_refills
@@ -29,17 +31,25 @@ class Block(NamedTuple):
 
 class Variants:
     """`values` are the features that an added edge may get, where a model reads them. An edge can
-    then be deleted and added again with others."""
+    then be deleted and added again with others. `moves` counts those on the nodes' axes."""
 
     def __init__(
-        self, places: Places, allowances: Sequence[Allowance], values: Array | None
+        self,
+        places: Places,
+        allowances: Sequence[Allowance],
+        values: Array | None,
+        moves: Sizes = (),
     ) -> None:
         self.places, self.graph, self._values = places, places.graph, values
         sizes = places.sizes
         if values is not None:
             each = (len(values), 1) * len(sizes)
             sizes = tuple(n * times for n, times in zip(with_refills(sizes), each, strict=False))
-        self.mixes = directed_mixes(allowances, sizes)
+        self.mixes = directed_mixes(allowances, sizes, moves)
+
+    def on(self, graph: Graph) -> "Variants":
+        """To build the variants of another graph, from blocks that are given."""
+        return Variants(Places((), graph), (), self._values)
 
     def blocks(self, mix: Mix, size: int) -> Iterator[Block]:
         used = [kind for kind, count in enumerate(mix) if count]

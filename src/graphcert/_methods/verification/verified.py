@@ -7,6 +7,7 @@ from typing import Any
 from graphcert._engine.engine import Engine
 from graphcert._engine.jobs import Request
 from graphcert._errors import warn, whole_number
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
 from graphcert._methods.nodes import NodeWork
@@ -19,6 +20,7 @@ from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.nodes.refusals import refuse_anchored_graphs, refuse_repeated_labels
 from graphcert._types import Label, PathLike
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import may_read_edge_features
@@ -32,6 +34,7 @@ class Verified(Noiseless):
 
     `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
     `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
+    With `NodeRegion`s, a budget may also remove nodes and swap their labels.
     """
 
     def __init__(
@@ -78,6 +81,11 @@ class Verified(Noiseless):
             bool(batched),
             attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
         )
+        edits = method.threat.edits(method.budget)
+        if "delete" in edits:
+            refuse_anchored_graphs(graphs)
+        if "label" in edits:
+            refuse_repeated_labels(self._regions._nodes, graphs._whole)
         engine = Engine(workers, executor, device, progress)
         run = self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
         if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
@@ -121,6 +129,10 @@ class Verified(Noiseless):
             out=out,
             progress=progress,
         )
+
+    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+        swapped = any(region.labels for region in self._regions._nodes)
+        return self._memory.to_predict(graphs, anchors, swapped=swapped)
 
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
         return _Label(graph)

@@ -1,10 +1,14 @@
 """Verification as a certifier: a search for each graph."""
 
+import math
+from collections.abc import Sequence
 from threading import Event
+from typing import cast
 
+from graphcert._bounds.splits import Allowance
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
-from graphcert._errors import warn
+from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
@@ -16,8 +20,10 @@ from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.run import Run
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.threat import Room
+from graphcert._types import Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._robust.for_budget import ForBudget
@@ -25,6 +31,8 @@ from graphcert.models._saving import is_built_in
 
 _FEW_VARIANTS = 5_000
 _NEVER = Event()
+# The most variants of the floor, which is asked once for all swaps that are alike.
+_FLOOR_SWAPS, _FLOOR_REMOVALS = 100_000, 500
 
 
 class Verifying(Certifier):
@@ -32,7 +40,9 @@ class Verifying(Certifier):
 
     def __init__(self, method: Verification) -> None:
         self.method, self._allowances = method, method.threat.allowances(method.budget)
-        self._flips = sum(method.budget.values())
+        self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
+        self._on_nodes = cast(NodeAttacks, method.threat) if edits else None
+        self.may_be_anchored = "delete" not in edits
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = Places(self.method.regions._pairs, graph)
@@ -41,19 +51,44 @@ class Verifying(Certifier):
             found = search(Classifier(model), question, _NEVER)
         else:
             found = yield _Search(question)
-        return self.proof(places, found)
+        return self.proof(question, found)
 
     def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        if self._on_nodes:
+            raise GraphCertError(
+                "Verification of nodes takes flips alone. Against attacks on nodes, use Smoothed "
+                'or Partitioned(by="nodes").'
+            )
         return NodeSearches(self, graph)
+
+    def floor_radii(
+        self, floor: Classifier, graph: Graph, keys: Sequence[str]
+    ) -> tuple[Label, list[float]]:
+        """Whatever a short search does not break counts as proven."""
+        question, radii = self.question(floor.model, Places(self.method.regions._pairs, graph)), []
+        for key in keys:
+            axes = self.method.threat.reach(key)
+            most = sum(flips for flips, own in self._allowances if axes[0] in own)
+            limit = _FLOOR_SWAPS if key.endswith(".label") else _FLOOR_REMOVALS
+            asked = question._replace(allowances=[Allowance(most, axes)], limit=limit)
+            found = search(floor, asked, _NEVER)
+            radii.append(len(found.breaks[0].edits) - 1 if found.breaks else math.inf)
+        return found.prediction, radii
 
     def question(self, model: Model, places: Places) -> Question:
         method, reads = self.method, may_read_edge_features(model)
         values = attackers_features.values_on(places.graph, method.edge_values) if reads else None
-        return Question(places, self._allowances, method.limit, method.batched, values)
+        nodes = (
+            (self._on_nodes, self._on_nodes.node_sizes(places.graph)) if self._on_nodes else None
+        )
+        return Question(places, self._allowances, method.limit, method.batched, values, nodes)
 
-    def proof(self, places: Places, found: Found) -> Verdicts:
-        method, settled = self.method, dict(vars(found))
-        room = Room(method.threat, places.sizes, settled.pop("read_edge_features"))
+    def proof(self, question: Question, found: Found) -> Verdicts:
+        method, settled, places = self.method, dict(vars(found)), question.places
+        threat = method.regions._threat
+        more = question.nodes[1] if question.nodes else threat.node_sizes(places.graph)
+        room = Room(threat, places.sizes + more, settled.pop("read_edge_features"))
+        settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs = settled.pop("read_graph_attrs")
         proof = Verdicts(room, budget=method.budget, **settled)
         proof.read_graph_attrs, proof.stores_graph = read_graph_attrs, method.task.noun == "graph"

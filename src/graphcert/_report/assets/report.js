@@ -33,7 +33,7 @@ function budgetControl(form, data) {
     });
     form.querySelector("output").textContent = data.percent[count];
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} ${data.noun ?? "graph"}s`;
-    const reachesFloor = floors?.some((least, i) => flips[i] !== 0 && count >= least);
+    const reachesFloor = floors?.some((least, i) => flips[i] !== 0 && count >= least[inputs[i].value]);
     form.querySelector(".remark").textContent = (!reachesFloor && data.remarks[count]) || "";
     const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
     form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));

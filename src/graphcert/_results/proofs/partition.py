@@ -1,4 +1,4 @@
-"""The votes of a graph's parts. A flip changes one part, and so one vote."""
+"""The votes of a graph's parts. A flip or an attacked node changes one part, and so one vote."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from graphcert._results.storage import values
 from graphcert._results.tally import Radii
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget
+from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.threat import Room, Threat
@@ -53,6 +54,13 @@ class Partition(Method):
             raise GraphCertError(f"parts may be {MOST_PARTS:,} at most; got {self.parts:,}.")
         if self.by not in get_args(By):
             raise GraphCertError(f"by cannot be {self.by!r}. {choices(self.by, get_args(By))}")
+        if self.regions._nodes and self.by == "pairs":
+            raise GraphCertError(
+                "One node has edges in every part, so a partition by pairs certifies no attack on "
+                'nodes. Use by="nodes" (--by nodes).'
+            )
+        if self.regions._nodes:
+            refuse_moving_regions(self.regions._pairs)
 
     @property
     def threat(self) -> Threat:
@@ -66,8 +74,10 @@ class Partition(Method):
         return [*(0 if r.erased else 1 if r.add or r.delete else trusted for r in regions), trusted]
 
     def axes_that_cost(self, votes: int) -> set[int]:
-        every = self.threat.reach("any")
-        return {axis for axis in every if self.copies[region_of(axis)] == votes}
+        every, coins = self.threat.reach("any"), self.threat.coins
+        # An attacked node is in one part, or in none if it cannot leave the erased regions.
+        on_nodes = {a for a in range(len(every), len(coins)) if bool(coins[a]) == votes}
+        return on_nodes | {axis for axis in every if self.copies[region_of(axis)] == votes}
 
     def free_axes(self) -> set[int]:
         return self.axes_that_cost(0)
@@ -109,11 +119,13 @@ class Partition(Method):
     def shown_keys(self, run: Results) -> list[str]:
         """An addition costs what a deletion costs."""
         names = [region.name for region in self.regions._pairs]
-        return names if len(names) > 1 or any_outside([c._room for c in run]) else []
+        shown = names if len(names) > 1 or any_outside([c._room for c in run]) else []
+        return shown + [key for key in self.threat.default_keys if self.threat.edits({key: 1})]
 
     def region_roles(self) -> list[str]:
         roles = {0: "erased", self.parts: "trusted", 1: "split"}
-        return [roles[copies] for copies in self.copies[:-1]]
+        nodes = ["erased" if region.erased else "split" for region in self.regions._nodes]
+        return [roles[copies] for copies in self.copies[:-1]] + nodes
 
     def options(self) -> dict[str, str]:
         return {"Parts": f"{self.parts:,}, by {self.by}"}
@@ -128,7 +140,9 @@ class Partition(Method):
         ]
 
     def __str__(self) -> str:
-        regions = zip(self.regions._pairs, self.region_roles(), strict=True)
+        regions = zip(
+            (*self.regions._pairs, *self.regions._nodes), self.region_roles(), strict=True
+        )
         about = ", ".join(f"{region.name} {role}" for region, role in regions)
         return f"{self.parts:,} parts by {self.by}" + f" ({about})" * (about != "all split")
 
@@ -152,9 +166,10 @@ class PartVotes(Proof):
 
     def _votes_changed(self, budget: Budget) -> float:
         method, allowances = self._method, self.room.threat.allowances(budget)
-        if most_flips(allowances, self.room.sizes, method.axes_that_cost(method.parts)):
+        sizes = self.room.finite_sizes
+        if most_flips(allowances, sizes, method.axes_that_cost(method.parts)):
             return method.parts
-        return min(method.parts, most_flips(allowances, self.room.sizes, method.axes_that_cost(1)))
+        return min(method.parts, most_flips(allowances, sizes, method.axes_that_cost(1)))
 
     def holds(self, budget: Budget) -> bool:
         return self._votes_changed(budget) <= self._survives

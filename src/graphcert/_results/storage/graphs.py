@@ -33,7 +33,7 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
     stored = (*arrays.values(), *graph.node_attrs.values())
     if sum(math.prod(array.shape) for array in stored) > _MOST_VALUES:
         return None
-    if np.array_equal(graph.node_ids, np.arange(graph.num_nodes)):
+    if not graph.nodes._named:
         del arrays["node_ids"]
     try:
         record = {
@@ -45,6 +45,7 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
             "node_attrs": {name: _encoded(array) for name, array in graph.node_attrs.items()},
             "form": list(graph.nodes._form),
             "derived": marks.names(graph._origin.derived),
+            **({"coded": True} if graph._origin.coded else {}),
         }
         # Arrays of objects can hold anything.
         if not any(each.dtype == object for each in stored):
@@ -64,7 +65,7 @@ def graph_from(record: Mapping[str, Any]) -> Graph:
         node_attrs={name: _array_from(array) for name, array in record["node_attrs"].items()},
         **{name: _array_from(record[name]) for name in _ARRAYS if name in record},  # type: ignore[arg-type]
     )
-    origin = marks.Origin(marks.named(record["derived"]))
+    origin = marks.Origin(marks.named(record["derived"]), coded=record.get("coded") is True)
     return graph._in_form(Form(*record["form"]))._from(origin)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from graphcert._errors import GraphCertError, probability
 from graphcert._files import write_atomically
 from graphcert._noise.noise import Noise
+from graphcert._results import floor
 from graphcert._results.journal import DamagedError
 from graphcert._results.method import METHODS, Method
 from graphcert._results.settings import Settings
@@ -100,8 +101,7 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
         deterministic=typed(document, "deterministic", bool | None),
         baselines={name: probability(v, name) for name, v in document["baselines"].items()},
     )
-    if settings.baselines and settings.baselines.keys() != {"majority", "edge_blind"}:
-        raise ValueError("its baselines are not majority and edge_blind")
+    floor.check_keys(settings.baselines)
     classes = tuple(map(values.label_from, typed(document, "classes", list)))
     if len(set(classes)) < len(classes):
         raise ValueError("its classes repeat")

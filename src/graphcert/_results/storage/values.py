@@ -8,8 +8,10 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
+from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.nodes.threat import KINDS
 from graphcert._threats.pairs import toml
-from graphcert._threats.pairs.region import Region, probabilities
+from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules.functions import stand_in
 from graphcert._types import Label
 
@@ -101,8 +103,24 @@ def _encoded_region(region: toml.AnyRegion) -> Any:
         if not isinstance(region, Region):
             raise
         rule = stand_in(repr(region.pairs), region.anchored)
-        return {"name": region.name, **rule.spelling(), **probabilities(region)}
+        return {"name": region.name, **rule.spelling(), **region._chances()}
 
 
 def region_from(table: Mapping[str, Any]) -> toml.AnyRegion:
     return toml.region_from(decoded(table), stored=True)
+
+
+def edits_from(records: list[Any]) -> tuple[NodeEdit, ...]:
+    if any(record["kind"] not in KINDS for record in records):
+        raise ValueError("it names an attack on nodes that there is not")
+    return tuple(
+        NodeEdit(
+            record["kind"],
+            count_from(record["node"]),
+            label_from(record["label"]),
+            None if record["like"] is None else count_from(record["like"]),
+            tuple((str(key), label_from(value)) for key, value in record["attrs"]),
+            tuple(map(count_from, record["neighbours"])),
+        )
+        for record in records
+    )

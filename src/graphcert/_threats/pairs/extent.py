@@ -55,9 +55,10 @@ def with_refills(sizes: Sizes) -> Sizes:
     return tuple(size for absent, edges in by_region(sizes) for size in (absent + edges, edges))
 
 
-def directed_mixes(allowances: Sequence[Allowance], sizes: Sizes) -> Mixes:
-    """Mixes whose kinds each add or delete."""
-    return Mixes(allowances, sizes, [deletes(axis) for axis in range(len(sizes))])
+def directed_mixes(allowances: Sequence[Allowance], sizes: Sizes, on_nodes: Sizes = ()) -> Mixes:
+    """Mixes whose kinds each add or delete. Each axis of the nodes is a kind of its own."""
+    traits = [*map(deletes, range(len(sizes))), *range(2, 2 + len(on_nodes))]
+    return Mixes(allowances, sizes + on_nodes, traits)
 
 
 def split_of(mixes: Mixes, mix: Mix) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._threats.budget import Budget, Sizes, normalised
 from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.axes import axis_of, region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Noisy, Region, coins
@@ -28,6 +29,9 @@ class PairFlips(Threat):
     )
     legend, noun = "A flip adds or deletes one edge.", "edge flips"
     features: Sequence[FeatureRegion] = ()
+    nodes: Sequence[NodeRegion] = ()
+    # The number of axes of pairs and features, if nodes have more.
+    flip_axes: int | None = None
 
     def __init__(self, regions: Sequence[Region]) -> None:
         self.regions, self.anchored = regions, any(region.anchored for region in regions)
@@ -61,6 +65,9 @@ class PairFlips(Threat):
 
     def sizes_in(self, layout: Layout, graph: Graph) -> Sizes:
         return layout.sizes(graph)
+
+    def node_sizes(self, graph: Graph) -> Sizes:
+        return ()
 
     def check_sizes(self, sizes: Sizes) -> None:
         if len(sizes) != len(self.unlimited) or math.inf in sizes:

@@ -24,7 +24,7 @@ class Places:
         u, v = graph.edges.T
         self.edges: Array = (u << self.shift | v)[u != v]
         # Laying regions out takes longer than verifying a molecule, and one for all needs none.
-        everywhere = bool(regions) and isinstance(regions[0].pairs, Rest)
+        everywhere = not regions or isinstance(regions[0].pairs, Rest)
         self._layout = None if everywhere else Layout(regions, anchor or graph)
         self.sizes: Sizes = (graph.num_pairs - len(self.edges), len(self.edges))
         self.sizes = (

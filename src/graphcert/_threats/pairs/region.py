@@ -28,6 +28,12 @@ class Noisy:
         """Whether samples are drawn without a look at the bits, so that flips cost nothing."""
         return self.add + self.delete == 1
 
+    def _chances(self) -> dict[str, float]:
+        """The keywords that make this region's noise."""
+        if self.flip is not None:
+            return {"flip": self.flip}
+        return {"add": self.add, "delete": self.delete}
+
 
 def checked_name(name: str) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
@@ -93,15 +99,8 @@ class Region(Noisy):
         return f"Region({self.name!r}, {self.pairs!r}, {describe(self, ', ')})"
 
 
-def probabilities(region: Noisy) -> dict[str, float]:
-    """The keywords that make this region's noise."""
-    if region.flip is not None:
-        return {"flip": region.flip}
-    return {"add": region.add, "delete": region.delete}
-
-
 def describe(region: Noisy, separator: str = ",") -> str:
-    return separator.join(f"{key}={value:.6g}" for key, value in probabilities(region).items())
+    return separator.join(f"{key}={value:.6g}" for key, value in region._chances().items())
 
 
 def coins(region: Noisy) -> tuple[Coin | None, Coin | None]:

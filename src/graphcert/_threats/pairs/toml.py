@@ -12,14 +12,16 @@ import tomli_w
 from graphcert._errors import GraphCertError, choices
 from graphcert._readers.text import decode
 from graphcert._threats.features.region import DEFAULT_NAME, FeatureRegion
-from graphcert._threats.pairs.region import Region, probabilities
+from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
 from graphcert._threats.pairs.rules.functions import stand_in
 
 # The newest that is read. A file has it only if version 1 cannot hold its regions.
 FORMAT_VERSION = 2
-AnyRegion: TypeAlias = Region | FeatureRegion
+AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
 _SETTINGS = ("name", "flip", "add", "delete")
+_KEYS = {"features": (*_SETTINGS, "columns", "nodes"), "nodes": ("name", "nodes", "drop", "labels")}
 _RULE = '{ same = "label" }'
 
 
@@ -29,10 +31,11 @@ def version_of(regions: Sequence[AnyRegion]) -> int:
 
 def spelling(region: AnyRegion) -> dict[str, Any]:
     """A region as its `[[region]]` table."""
-    if isinstance(region, FeatureRegion):
-        return {"name": region.name, "kind": "features", **region._where(), **probabilities(region)}
+    if not isinstance(region, Region):
+        kind = "nodes" if isinstance(region, NodeRegion) else "features"
+        return {"name": region.name, "kind": kind, **region._where(), **region._chances()}
     rule = {} if isinstance(region.pairs, Rest) else region.pairs.spelling()
-    return {"name": region.name, **rule, **probabilities(region)}
+    return {"name": region.name, **rule, **region._chances()}
 
 
 def dumps(regions: Sequence[AnyRegion]) -> str:
@@ -122,13 +125,14 @@ def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
     """Only a `stored` run's table may name a Python function, which is read as a stand-in."""
     rule = _lower_keys(table)
     kind = str(rule.pop("kind", "pairs")).lower()
+    if kind != "pairs" and kind not in _KEYS:
+        raise GraphCertError(f"kind cannot be {kind!r}. {choices(kind, ['pairs', *_KEYS])}")
+    for key in rule.keys() - _KEYS.get(kind, rule):
+        raise GraphCertError(f"A region of {kind} has no {key!r}. {choices(key, _KEYS[kind])}")
     if kind == "features":
-        known = (*_SETTINGS, "columns", "nodes")
-        for key in rule.keys() - known:
-            raise GraphCertError(f"A region of features has no {key!r}. {choices(key, known)}")
         return FeatureRegion(**rule)
-    if kind != "pairs":
-        raise GraphCertError(f"kind cannot be {kind!r}. {choices(kind, ['pairs', 'features'])}")
+    if kind == "pairs" and not rule.keys().isdisjoint(("drop", "labels")):
+        raise GraphCertError('drop and labels are for nodes. Add kind = "nodes" to that region.')
     if rule.get("name") == DEFAULT_NAME or "columns" in rule:
         raise GraphCertError(
             '"features" is reserved for budgets, and columns are for features. For a region of '
@@ -136,6 +140,8 @@ def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
         )
     if "name" not in rule:
         raise GraphCertError('A region has no name. Add a line such as name = "skeleton".')
+    if kind == "nodes":
+        return NodeRegion(**rule)
     settings = {key: rule.pop(key) for key in _SETTINGS if key in rule}
     return Region(pairs=_rule_from(rule, stored), **settings)
 

@@ -27,8 +27,8 @@ class ForVariants(Noise):
 
 
 def draw(graph: Graph, noise: Noise, index: int) -> Samples:
-    """A few real samples, from a stream that no vote uses."""
-    sampler = noise._sampler(graph, _REAL)
+    """A few real samples, from a stream that no vote uses. They keep all nodes."""
+    sampler = noise._without_drops()._sampler(graph, _REAL)
     return sampler.draw(min(_REAL, sampler.block_size), _stream(index, 0))
 
 

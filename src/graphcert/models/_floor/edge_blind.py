@@ -1,17 +1,20 @@
 """The floor: a good model that reads no edge."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
+from graphcert._noise.dropped_nodes import DroppedNodes, Joined
+from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn
+from graphcert.models._builtin import BuiltIn, training_targets
 from graphcert.models._floor.node_summary import Summary
 from graphcert.models._floor.quiet import quietly_on_one_thread
 from graphcert.models._forest import (
@@ -21,12 +24,14 @@ from graphcert.models._forest import (
     from_boosted_trees,
     from_trees,
 )
+from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import Head
 from graphcert.models._nodes.lessons import Lessons
 
 _TREES = 200
 _FOLDS = 5
+_ROWS, _MOST_COPIES = 8_000, 32
 
 
 class EdgeBlind(BuiltIn):
@@ -49,7 +54,7 @@ class EdgeBlind(BuiltIn):
         seed: int | None = 0,
     ) -> Self:
         """Train on labelled graphs. Returns the model, which is the same for every `budget` of
-        flips and every `noise`."""
+        flips, and for every `noise` that drops no nodes."""
         normalised(budget or 0)
         return super().fit(graphs, noise=noise, seed=seed)
 
@@ -73,14 +78,18 @@ class EdgeBlind(BuiltIn):
         return node_floor.Blind.stored(state, classes)
 
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
-        self.choose(graphs, targets, seed)
+        self.choose(graphs, targets, seed, noise)
 
-    def choose(self, graphs: Dataset, targets: Array, seed: int) -> tuple[Array, list["Fold"]]:
+    def choose(
+        self, graphs: Dataset, targets: Array, seed: int, noise: Noise | None = None
+    ) -> tuple[Array, list["Fold"]]:
         """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
-        summary = Summary.of([graph.nodes for graph in graphs])
-        rows = np.array([summary(graph.nodes) for graph in graphs])
+        summary, rows, copies = _examples(graphs, noise, seed)
+        targets = np.repeat(targets, copies)
         with quietly_on_one_thread():
-            trials = (_tried(each, rows, targets, seed) for each in candidates(len(rows), seed))
+            trials = (
+                _tried(each, rows, targets, copies, seed) for each in candidates(len(rows), seed)
+            )
             best = max(trials, key=lambda trial: trial.hits)
             self._keep(summary, *as_arrays(best.estimator.fit(rows, targets)))
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
@@ -106,6 +115,13 @@ class EdgeBlind(BuiltIn):
     def _scores(self, samples: Samples) -> Array:
         return np.tile(self.scores_of(samples.nodes), (len(samples), 1))
 
+    def _joined_scores(self, joined: Joined) -> Array | None:
+        if isinstance(joined.masked, FlippedFeatures):
+            return None
+        rows = self._summary.of_joined(joined)
+        linear = np.einsum("sc,kc->sk", rows, self._linear[:, :-1]) + self._linear[:, -1]
+        return np.asarray(linear + evaluate(self._forest, rows).T)
+
     def reads_edges(self) -> bool:
         return False
 
@@ -128,6 +144,38 @@ class EdgeBlind(BuiltIn):
         ):
             raise ValueError("its weights do not fit its features and classes")
         self._keep(summary, state["linear"], forest.checked(classes))
+
+
+def majority_class(graphs: Dataset) -> EdgeBlind:
+    """One that reads nothing."""
+    (classes, targets), nothing = training_targets(graphs), np.empty(0, np.uint64)
+    linear = np.column_stack([np.zeros(len(classes)), np.log(np.bincount(targets) / len(targets))])
+    trees = from_boosted_trees(nothing, [], len(classes))
+    model = EdgeBlind()._keep(Summary(nothing, nothing, nothing), linear, trees)
+    model.remember(graphs, classes)
+    return model
+
+
+def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[EdgeBlind]:
+    """All the models that training chooses among."""
+    classes, targets = training_targets(graphs)
+    summary, rows, copies = _examples(graphs, noise, 0)
+    for estimator in candidates(len(rows), 0):
+        with quietly_on_one_thread():
+            fitted = estimator.fit(rows, np.repeat(targets, copies))
+        model = EdgeBlind()._keep(summary, *as_arrays(fitted))
+        model.classes = classes
+        yield model
+
+
+def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[Summary, Array, int]:
+    """So many rows for each graph in turn."""
+    summary = Summary.of([graph.nodes for graph in graphs])
+    if noise is None or not noise._drops:
+        return summary, np.array([summary(graph.nodes) for graph in graphs]), 1
+    copies = min(_MOST_COPIES, max(2, _ROWS // len(graphs)))
+    drawn = cast(Iterator[DroppedNodes], noisy_copies(graphs, Noise(noise._nodes), copies, seed))
+    return summary, np.concatenate([summary.of_joined(each.joined()) for each in drawn]), copies
 
 
 def candidates(graphs: int, seed: int) -> list[Any]:
@@ -164,13 +212,15 @@ class _Trial(NamedTuple):
     folds: list[tuple[Array, tuple[Array, Forest]]]
 
 
-def _tried(estimator: Any, rows: Array, targets: Array, seed: int) -> _Trial:
+def _tried(estimator: Any, rows: Array, targets: Array, copies: int, seed: int) -> _Trial:
     """Answers on held-out folds, among which each class is dealt out in turn."""
-    order = np.lexsort([np.random.default_rng(seed).random(len(targets)), targets])
+    own = targets[::copies]
+    order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
+    order = order[:, None] * copies + np.arange(copies)
     shares = np.bincount(targets) / len(targets)
     hits, chances, folds = 0, np.tile(shares, (len(rows), 1)), []
     for fold in range(_FOLDS):
-        held = order[fold::_FOLDS]
+        held = order[fold::_FOLDS].ravel()
         rest = np.setdiff1d(order, held)
         if len(held) and len(seen := np.unique(targets[rest])) > 1:
             found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Nodes
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._types import Array
+from graphcert.models._forest import tabulate
 from graphcert.models._vocabulary import label_key, label_keys
 
 _MOST_LABELS = 256
@@ -46,15 +49,29 @@ class Summary(NamedTuple):
             return np.zeros(self.width, np.float32)
         keys = np.sort(label_keys(nodes))
         counts = np.searchsorted(keys, self.labels, "right") - np.searchsorted(keys, self.labels)
-        parts, data = [np.array([len(nodes)]), counts], dict(_numeric(nodes))
+        parts = [np.array([len(nodes)]), counts, *map(_statistics, self._tables(nodes))]
+        return np.concatenate(parts, dtype=np.float32)
+
+    def of_joined(self, joined: Joined) -> Array:
+        """A row for each sample."""
+        nodes, count = joined.masked.nodes, len(joined.sizes)
+        if not len(nodes):
+            return np.zeros((count, self.width), np.float32)
+        keys, ones = label_keys(nodes)[joined.members], np.ones(len(joined.members))
+        counts = tabulate(self.labels, joined.owners, keys, ones, count)
+        tables = (_finite(table[joined.members]) for table in self._tables(nodes))
+        parts = [_statistics_of_each(table, joined.sizes) for table in tables]
+        return np.hstack([counts[:, -1:], counts[:, :-1], *parts], dtype=np.float32)
+
+    def _tables(self, nodes: Nodes) -> Iterator[Array]:
+        data = dict(_numeric(nodes))
         for source, width in zip(self.sources.tolist(), self.widths.tolist(), strict=True):
             if source not in data or data[source].shape[1] != width:
                 raise GraphCertError(
                     "This graph lacks node features or attributes that the edge-blind model was "
                     "trained on, or has another number of them. Give graphs like the training ones."
                 )
-            parts.append(_statistics(data[source]))
-        return np.concatenate(parts, dtype=np.float32)
+            yield data[source]
 
 
 def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
@@ -65,6 +82,27 @@ def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
 
 def _statistics(table: Array) -> Array:
     # Sorted, so that the rounding of the sums does not depend on the order of the nodes.
-    table = np.sort(np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST), axis=0)
+    table = np.sort(_finite(table), axis=0)
     quantiles = np.quantile(table, _QUANTILES, axis=0)
     return np.vstack([table.mean(axis=0), table.std(axis=0), quantiles]).ravel()
+
+
+def _finite(table: Array) -> Array:
+    return np.asarray(np.nan_to_num(table.astype(float)).clip(-_LARGEST, _LARGEST))
+
+
+@kernel
+def _statistics_of_each(table: Array, sizes: Array) -> Array:
+    """`_statistics`, of each run of so many rows."""
+    width, first = table.shape[1], 0
+    out = np.zeros((len(sizes), _STATISTICS * width))
+    for sample, size in enumerate(sizes):
+        for column in range(width if size else 0):
+            values = np.sort(table[first : first + size, column])
+            out[sample, column], out[sample, width + column] = values.mean(), values.std()
+            for i, share in enumerate(_QUANTILES):
+                at = share * (size - 1)
+                low, high = values[int(at)], values[min(size - 1, int(at) + 1)]
+                out[sample, (2 + i) * width + column] = low + (high - low) * (at % 1)
+        first += size
+    return out

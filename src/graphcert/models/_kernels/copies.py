@@ -10,10 +10,12 @@ import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._noise.dropped_nodes import DroppingSampler
 from graphcert._noise.noise import Noise
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.nodes.region import drop_rates
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Rest, Same
@@ -30,10 +32,13 @@ def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) ->
     if noise is None:
         yield from map(unperturbed, graphs)
         return
-    if draws > LANES or (keys := _keys_read(noise, graphs)) is None:
+    if noise._drops or draws > LANES or (keys := _keys_read(noise, graphs)) is None:
         for index, graph in enumerate(graphs):
             stream = np.random.SeedSequence(seed, spawn_key=(*_ALONE_STREAM, index))
-            yield Sampler(Layout(noise._pairs, graph), graph, draws).draw(draws, stream)
+            sampler = Sampler(Layout(noise._pairs, graph), graph, draws)
+            if noise._drops:
+                sampler = DroppingSampler(sampler, drop_rates(noise._nodes, graph.nodes))
+            yield sampler.draw(draws, stream)
         return
     apart = [
         Region(r.name, r.pairs & Same(_MEMBER), add=r.add, delete=r.delete) for r in noise._pairs

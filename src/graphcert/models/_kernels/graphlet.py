@@ -12,6 +12,7 @@ import numpy as np
 
 from graphcert._compiled import ONE, ZERO, inlined, kernel
 from graphcert._errors import GraphCertError, whole_number
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
@@ -37,11 +38,17 @@ class Graphlet(KernelModel):
             raise GraphCertError(f"size must be 3, 4 or {_LARGEST}; got {size!r}.")
 
     def _occurrences(self, samples: Samples) -> Occurrences:
-        counts = self._counts(samples)
+        return self._listed(self._counts(samples), samples.directed)
+
+    def _joined_occurrences(self, joined: Joined) -> Occurrences:
+        # A dropped node has no edges, so it is in no graphlet but that of one node.
+        counts = self._counts(joined.masked)
+        counts[:, _shapes(self.size, joined.masked.directed).of_code[0]] = joined.sizes
+        return self._listed(counts, joined.masked.directed)
+
+    def _listed(self, counts: Array, directed: bool) -> Occurrences:
         row, shape = np.nonzero(counts)
-        return Occurrences(
-            row, _shapes(self.size, samples.directed).keys[shape], counts[row, shape]
-        )
+        return Occurrences(row, _shapes(self.size, directed).keys[shape], counts[row, shape])
 
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         keys, first = _shapes(self.size, samples.directed).keys, 0

@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphcert._compiled import kernel
+from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.nodes import Nodes
+from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
@@ -21,7 +24,7 @@ from graphcert.models._builtin import BuiltIn
 from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
 from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._kernels.svm import fit_svm
-from graphcert.models._vocabulary import build_table, label_keys
+from graphcert.models._vocabulary import Table, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
 _MOST_DRAWS = 32
@@ -57,10 +60,27 @@ class KernelModel(BuiltIn):
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         """Add to `scores[c, sample]` the weights `_weights[c, place]` of the sample's features."""
 
+    def _joined_occurrences(self, joined: Joined) -> Occurrences:
+        raise GraphCertError(f"{self!r} cannot be trained on noise that drops nodes.")
+
+    def _joined_scores(self, joined: Joined) -> Array:
+        found, count = self._joined_occurrences(joined), len(joined.sizes)
+        scores = np.tile(np.append(np.float32(0), self._bias).astype(float), (count, 1))
+        _add_occurrences(*found, self._table, self._weights, scores)
+        for reads, forest in self._forests.items():
+            read = found if reads == _FEATURES else joined_counts(joined, first_colours(joined))
+            scores[:, 1:] += evaluate(forest, tabulate(forest.keys, *read, count)).T
+        return scores
+
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
         varies = noise is not None and not is_certain(noise)
         draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
-        found = [self._occurrences(s) for s in noisy_copies(graphs, noise, draws, seed)]
+        found = [
+            self._joined_occurrences(s.joined())
+            if isinstance(s, DroppedNodes)
+            else self._occurrences(s)
+            for s in noisy_copies(graphs, noise, draws, seed)
+        ]
         keys, counts, in_graphs = _counted(found, draws)
         # A feature of one graph alone says nothing about others; tiny data sets keep all.
         shared = in_graphs > (len(graphs) >= 20)
@@ -88,7 +108,7 @@ class KernelModel(BuiltIn):
         heavy = any(region.add + region.delete >= _HEAVY for region in noise._pairs)
         if heavy and is_certain(noise):
             return _FEATURES
-        return _LABELS if heavy and self._reads_labels else None
+        return _LABELS if heavy and self._reads_labels and not noise._drops else None
 
     def _set_head(self, keys: Array, weights: Array, bias: Array) -> None:
         """`weights` has a row for each class but the first, whose score is always 0."""
@@ -134,6 +154,26 @@ class KernelModel(BuiltIn):
     def most_samples_per_call(self, samples: Samples) -> int:
         # Listing features takes far more memory than summing their weights.
         return 256 if _FEATURES in self._forests else len(samples)
+
+
+def joined_counts(joined: Joined, keys: Array) -> Occurrences:
+    """From one key for each node, or several rows of those."""
+    rows = np.broadcast_to(joined.owners, keys.shape)
+    return Occurrences(rows.flatten(), keys.ravel(), np.ones(keys.size))
+
+
+def first_colours(joined: Joined) -> Array:
+    return np.asarray(label_keys(joined.masked.nodes)[joined.members])
+
+
+@kernel
+def _add_occurrences(
+    row: Array, key: Array, times: Array, table: Table, weights: Array, scores: Array
+) -> None:
+    for i in range(len(row)):
+        at = place(table, key[i])
+        for label in range(len(weights)):
+            scores[row[i], label + 1] += times[i] * weights[label, at]
 
 
 def _labels(nodes: Nodes) -> Occurrences:

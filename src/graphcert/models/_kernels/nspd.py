@@ -6,11 +6,12 @@ import numpy as np
 
 from graphcert._compiled import ONE, ZERO, inlined, kernel
 from graphcert._errors import GraphCertError, whole_number
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
 from graphcert.models._kernels.adjacency import Adjacency, fill_adjacency, make_adjacency
-from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
+from graphcert.models._kernels.kernel_model import KernelModel, Occurrences, first_colours
 from graphcert.models._vocabulary import Table, label_keys, mix, place
 
 _FARTHEST = 32
@@ -46,7 +47,14 @@ class NSPD(KernelModel):
 
     def _occurrences(self, samples: Samples) -> Occurrences:
         keys, counts = _list(*self._inputs(samples), len(samples))
-        return Occurrences(np.repeat(np.arange(len(samples)), counts), keys, np.ones(len(keys)))
+        rows = np.repeat(np.arange(len(samples)), counts.sum(axis=1))
+        return Occurrences(rows, keys, np.ones(len(keys)))
+
+    def _joined_occurrences(self, joined: Joined) -> Occurrences:
+        tiles, directed, labels, radius, distance = self._inputs(joined.as_one())
+        labels = labels._replace(stored=first_colours(joined))
+        keys, (counts,) = _list(tiles, directed, labels, radius, distance, 1)
+        return Occurrences(np.repeat(joined.owners, counts), keys, np.ones(len(keys)))
 
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         _score(*self._inputs(samples), self._table, self._weights, scores)
@@ -174,10 +182,11 @@ def _features(
 def _list(
     tiles: Tiles, directed: bool, labels: _Labels, radius: int, distance: int, count: int
 ) -> tuple[Array, Array]:
-    """The keys of all samples, and how many each has."""
+    """The keys of all samples, and how many each root has in each."""
     adjacency = make_adjacency(tiles, len(labels.stored))
     search = _make_search(adjacency, radius, distance)
-    keys, counts, end = np.empty(len(search.keys), np.uint64), np.zeros(count, np.int64), 0
+    keys, end = np.empty(len(search.keys), np.uint64), 0
+    counts = np.zeros((count, len(labels.stored)), np.int64)
     for sample in range(count):
         fill_adjacency(tiles, sample, directed, adjacency)
         for root in range(len(labels.stored)):
@@ -186,7 +195,7 @@ def _list(
                 keys = np.concatenate((keys, keys))
             for index in range(found):
                 keys[end + index] = search.keys[index]
-            counts[sample] += found
+            counts[sample, root] = found
             end += int(found)
     return keys[:end].copy(), counts
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
+from graphcert.models._kernels.kernel_model import KernelModel, Occurrences, joined_counts
 from graphcert.models._vocabulary import mix, places
 
 
@@ -24,6 +25,10 @@ class VertexHistogram(KernelModel):
         ends = samples.edges + np.repeat(np.arange(count) * n, np.diff(samples.offsets))[:, None]
         degrees = np.bincount(ends.ravel(), minlength=count * n)
         return Occurrences(np.repeat(np.arange(count), n), _keys(degrees), np.ones(count * n))
+
+    def _joined_occurrences(self, joined: Joined) -> Occurrences:
+        degrees = np.bincount(joined.edges.ravel(), minlength=len(joined.members))
+        return joined_counts(joined, _keys(degrees))
 
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         degrees = np.arange(2 * samples.num_nodes + 1)

@@ -1,26 +1,35 @@
 """Weisfeiler-Lehman subtree features (Shervashidze et al., 2011)."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from graphcert._compiled import inlined, kernel
 from graphcert._errors import GraphCertError, whole_number
-from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
-from graphcert._noise.noise import Noise
+from graphcert._noise.dropped_nodes import Joined
+from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.pairs.region import Region
 from graphcert._types import Array
-from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
+from graphcert.models._kernels.kernel_model import (
+    KernelModel,
+    Occurrences,
+    first_colours,
+    joined_counts,
+)
 from graphcert.models._kernels.neighbours import Arcs, add_neighbours, make_arcs, sort_arcs
 from graphcert.models._kernels.strips import STRIP
 from graphcert.models._kernels.wl_flips import add_by_flips
 from graphcert.models._kernels.wl_strips import add_by_strips
-from graphcert.models._robust.for_budget import Flips, ForBudget
+from graphcert.models._robust.for_budget import Edits, Flips, ForBudget, anywhere
 from graphcert.models._robust.prior import Prior
-from graphcert.models._robust.wl_colours import OUTGOING, OWN
+from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
 from graphcert.models._robust.wl_head import Head, Incremental
 from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import Table, label_keys, mix, place, places
@@ -50,6 +59,7 @@ class WL(KernelModel, ForBudget):
         graphs: Any,
         *,
         budget: Budget | None = None,
+        regions: Noise | Iterable[Region | NodeRegion] | None = None,
         noise: Noise | None = None,
         seed: int | None = 0,
     ) -> Self:
@@ -60,7 +70,13 @@ class WL(KernelModel, ForBudget):
         flip is found exactly, and further ones, up to 16, greedily. On a large graph (for one flip
         of a molecule, about 90 atoms) random pairs are tried instead of all. If the weights do not
         help on the training graphs, the model is the edge-blind one.
+
+        `regions` are those that the budget names, as for `Verified`. Against swaps and removals of
+        nodes, the worst is found in the same way, and the majority class takes the place of
+        `EdgeBlind`, which they would move.
         """
+        if budget is None and regions is not None:
+            raise GraphCertError("regions name the parts of a budget. Give budget= too.")
         if budget is None:
             return super().fit(graphs, noise=noise, seed=seed)
         if noise is not None:
@@ -68,20 +84,35 @@ class WL(KernelModel, ForBudget):
                 "WL is trained for a budget or under noise, not both. Give budget= to verify the "
                 "model itself, or noise= to smooth it."
             )
-        return self._fit_for(graphs, budget, seed)
+        if regions is None:
+            return self._fit_for(graphs, budget, seed)
+        threat = (regions if isinstance(regions, Noise) else Noise(regions))._threat
+        threat.check_budget(budget)
+        flips = anywhere(normalised(budget), threat)
+        if (edits := Edits.of(budget, threat)) is None:
+            return self._fit_for(graphs, flips, seed)
+        prior = Prior.without_floor(as_dataset(graphs))
+        self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
+        self.remember(prior.graphs, prior.classes)
+        return self
 
     def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
         super()._fit(graphs, targets, noise, seed)
         vars(self).pop("_head", None)
 
-    def _fit_against(self, prior: Prior, flips: Flips, seed: int) -> None:
-        head = Head.trained(prior, flips, self.rounds, seed)
+    def _fit_against(
+        self, prior: Prior, flips: Flips, seed: int, edits: Edits | None = None
+    ) -> None:
+        head = Head.trained(prior, flips, edits, self.rounds, seed)
         for name in _OF_THE_SVM:
             vars(self).pop(name, None)
         self._head = head
 
     def _scores(self, samples: Samples) -> Array:
         return super()._scores(samples) if self._head is None else self._head.scores(samples)
+
+    def scores_of_joined(self, joined: Joined) -> Array | None:
+        return super().scores_of_joined(joined) if self._head is None else None
 
     def shortcuts(self, graph: Graph) -> Shortcuts | None:
         # The SVM's weights are floats, whose sum depends on its order.
@@ -110,6 +141,10 @@ class WL(KernelModel, ForBudget):
         keys = _colours(samples._tiles, len(samples), samples.directed, first, self.rounds)
         row = np.tile(np.arange(len(samples)), (self.rounds + 1) * len(first))
         return Occurrences(row, keys.ravel(), np.ones(len(row)))
+
+    def _joined_occurrences(self, joined: Joined) -> Occurrences:
+        found = coloured(joined.edges, joined.masked.directed, first_colours(joined), self.rounds)
+        return joined_counts(joined, found.colours)
 
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         first = label_keys(samples.nodes)

@@ -8,7 +8,9 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column
+from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.tiles import spans
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier, answered
 from graphcert.models._model import Model
@@ -41,11 +43,51 @@ class NodeClassifier(Classifier):
             yield from answered(self.model, part, lambda each: _rows(self.model, each, nodes))
 
     def votes(self, rows: Array) -> NodeVotes:
-        count = rows.shape[1]
-        codes, labels = super().decode(rows.reshape(-1, *rows.shape[2:]))
-        cells = codes.reshape(-1, count) * count + np.arange(count)
-        table = np.bincount(cells.ravel(), minlength=len(labels) * count).reshape(-1, count)
-        return {label: row for label, row in zip(labels, table, strict=True) if row.any()}
+        columns = np.tile(np.arange(rows.shape[1]), len(rows))
+        return self._tallied(rows.reshape(-1, *rows.shape[2:]), columns, rows.shape[1])
+
+    def votes_on(self, samples: Samples, nodes: Array) -> Iterator[NodeVotes]:
+        """A call at a time. The label None counts the samples that drop a node."""
+        if not isinstance(samples, DroppedNodes):
+            yield from map(self.votes, self.rows(samples, nodes))
+            return
+        column_of = np.full(samples._whole.num_nodes, -1)
+        column_of[nodes] = np.arange(len(nodes))
+        for first, count in spans(len(samples), max(1, _MOST_ROWS // len(column_of))):
+            part = samples._cut(first, count)
+            starts, members = part.members()
+            asked = column_of[members] >= 0
+            columns = column_of[members[asked]]
+            if (dropped := count - np.bincount(columns, minlength=len(nodes))).any():
+                yield {None: dropped}
+            if not len(columns):
+                continue
+            if self.model.reach() is None:
+                each = zip(part, np.split(asked, starts[1:-1]), strict=True)
+                found = [
+                    self._copied(one, np.flatnonzero(own))[0] for one, own in each if own.any()
+                ]
+                rows = np.concatenate(found)
+            else:  # Without its edges, a dropped node is out of every other node's reach.
+                owners = np.repeat(np.arange(count), np.diff(starts))
+                rows = self._copied(part.masked(), nodes)[owners[asked], columns]
+            yield self._tallied(rows, columns, len(nodes))
+
+    def _copied(self, samples: Samples, nodes: Array) -> Array:
+        """The model may reuse its array. Joining labels of different types would change them."""
+        return np.concatenate(
+            [
+                np.array(rows, object if rows.ndim == 2 else None)
+                for rows in self.rows(samples, nodes)
+            ]
+        )
+
+    def _tallied(self, rows: Array, columns: Array, count: int) -> NodeVotes:
+        """Each of the rows is an answer at one of so many nodes."""
+        codes, labels = super().decode(rows)
+        table = np.bincount(codes * count + columns, minlength=len(labels) * count)
+        by_label = zip(labels, table.reshape(-1, count), strict=True)
+        return {label: row for label, row in by_label if row.any()}
 
     def answers(self, sample: Samples, nodes: Array) -> list[Label]:
         """On one sample; None where the model returns NaN."""

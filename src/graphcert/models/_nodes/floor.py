@@ -8,6 +8,7 @@ from scipy import sparse
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._model import Batching
@@ -40,6 +41,9 @@ class Blind(Head):
 
     def batching(self) -> Batching:
         return "exact"
+
+    def reach(self) -> int | None:
+        return None if self.neighbours else 0
 
     def rows(self, samples: Samples, nodes: Array) -> Array:
         data = samples.nodes
@@ -101,8 +105,8 @@ def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
     """The simplest first, each with its accuracy in cross-validation on the training nodes."""
     data, own = lessons.data(lessons.shown), np.searchsorted(lessons.shown, lessons.nodes)
     encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
-    # Under noise on the features, each sample would need a graph of neighbours of its own.
-    fixed = lessons.noise is None or not lessons.noise._features
+    # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
+    fixed = lessons.noise is None or not (lessons.noise._features or lessons.noise._nodes)
     distinct = {each.width: each for each in encodings}.values()
     for encoding in (variant for each in distinct for variant in each.variants(data)):
         averages = _Averages(encoding, data, own)
@@ -111,9 +115,11 @@ def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
             yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
 
 
-def baseline_accuracies(train: NodeSet, test: NodeSet) -> dict[str, float]:
+def baseline_accuracies(
+    train: NodeSet, test: NodeSet, noise: Noise | None = None
+) -> dict[str, float]:
     """As for graphs. No node is hidden from the floor, which errs against the certificates."""
-    lessons, test = Lessons(NodeSet(train.graph, train.nodes), None, 0), test.labelled()
+    lessons, test = Lessons(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
     if not test:
         return {}
     position = {label: i for i, label in enumerate(lessons.classes)}

@@ -12,6 +12,7 @@ from graphcert._graphs.node_classes import NO_CLASSES
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.targets import refuse_values_as_classes
+from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import chunks
@@ -82,7 +83,11 @@ class Lessons:
         sampler = self.noise._sampler(self._visible, _COPIES_PER_DRAW)
         for turn in itertools.count():
             stream = np.random.SeedSequence(self.seed, spawn_key=(*_STREAM, turn, 0))
-            for one in chunks(sampler.draw(min(_COPIES_PER_DRAW, sampler.block_size), stream), 1):
+            block = sampler.draw(min(_COPIES_PER_DRAW, sampler.block_size), stream)
+            # A node votes only where it is kept.
+            for one in chunks(
+                block.masked(self.nodes) if isinstance(block, DroppedNodes) else block, 1
+            ):
                 first = np.ones(len(members), np.uint64)
                 own = one._nodes_in(members, first) if isinstance(one, FlippedFeatures) else None
                 yield own, among(one.edges)

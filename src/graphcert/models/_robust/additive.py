@@ -109,7 +109,7 @@ def _seen(prior: Prior, noise: Noise | None, seed: int) -> Iterator[Seen]:
     """The training graphs, or some noisy copies of each."""
     lists: Iterator[list[Array]] = ([graph.edges] for graph in prior.graphs)
     if noise is not None:
-        blocks = noisy_copies(prior.graphs, noise, _NOISY_COPIES, seed)
+        blocks = noisy_copies(prior.graphs, noise._without_drops(), _NOISY_COPIES, seed)
         lists = (np.split(block.edges, block.offsets[1:-1]) for block in blocks)
     for index, (graph, copies) in enumerate(zip(prior.graphs, lists, strict=True)):
         for edges in copies:

@@ -8,6 +8,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import checked_seed
 from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.threat import Threat
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
@@ -31,16 +32,43 @@ class Flips(NamedTuple):
         if counts:
             raise GraphCertError(
                 f"A model is trained for flips anywhere, and knows no region {next(iter(counts))!r}"
-                '. Give a number, or the keys "any", "add" and "delete".'
+                '. Give a number, or the keys "any", "add" and "delete". WL also takes regions=.'
             )
         return cls(either + add, either + delete, either + add + delete)
+
+
+class Edits(NamedTuple):
+    """The most labels that an attacker swaps, and nodes that it removes, on these axes."""
+
+    swaps: float
+    removals: float
+    threat: NodeAttacks
+    axes: list[int]
+
+    @classmethod
+    def of(cls, budget: Budget, threat: Threat) -> "Edits | None":
+        if not (kinds := threat.edits(budget)) or not isinstance(threat, NodeAttacks):
+            return None
+        if kinds - {"label", "delete"}:
+            raise GraphCertError(
+                "A model is trained for swaps (.label) and removals (.delete). Against nodes that "
+                "are added or changed at will, train it with noise= that drops nodes."
+            )
+        counts = normalised(budget)
+        swaps, removals = (
+            sum(n for key, n in counts.items() if kind in threat.edits({key: n}))
+            for kind in ("label", "delete")
+        )
+        axes = sorted(axis for axis in threat.reached(budget) if axis >= threat.flip_axes)
+        return cls(swaps, removals, threat, axes)
 
 
 def anywhere(budget: Mapping[str, float], threat: Threat) -> dict[str, float]:
     """The same flips without their regions, of which training knows nothing."""
     relaxed: dict[str, float] = {}
     for key, flips in budget.items():
-        axes = set(threat.reach(key))
+        if not (axes := set(threat.reach(key)) & set(threat.reach("any"))):
+            continue
         kind = next(k for k in ("add", "delete", "any") if axes <= set(threat.reach(k)))
         relaxed[kind] = relaxed.get(kind, 0) + flips
     return relaxed

@@ -50,6 +50,13 @@ class Prior:
         floor.remember(graphs, classes)
         return cls(graphs, classes, targets, floor, log_chances(held_out), tuple(folds))
 
+    @classmethod
+    def without_floor(cls, graphs: Dataset) -> "Prior":
+        """The shares of the classes take the place of a floor, which stays untrained."""
+        classes, targets = training_targets(graphs)
+        shares = log_chances(np.bincount(targets) / len(targets))
+        return cls(graphs, classes, targets, EdgeBlind(), np.tile(shares, (len(graphs), 1)))
+
     def thinned(self, step: int) -> "Prior":
         """One graph in `step` of each class."""
         rows = np.concatenate(

@@ -8,6 +8,7 @@ from graphcert._compiled import inlined, kernel
 from graphcert._types import Array
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.wl_colours import Colouring, add_weights, coloured, scores_after
+from graphcert.models._robust.wl_moves import Recolourings, moved, scores_after_moves
 from graphcert.models._vocabulary import mix
 
 _MOST_FLIPS = 16
@@ -22,10 +23,13 @@ class Adversary(NamedTuple):
     additions: int
     deletions: int
     total: int
+    # Before those, it does the same to nodes.
+    swaps: int
+    removals: int
 
     @classmethod
-    def of(cls, flips: Flips) -> "Adversary":
-        return cls(*(int(min(count, _MOST_FLIPS)) for count in flips))
+    def of(cls, flips: Flips, swaps: float = 0, removals: float = 0) -> "Adversary":
+        return cls(*(int(min(count, _MOST_FLIPS)) for count in (*flips, swaps, removals)))
 
 
 class Attack(NamedTuple):
@@ -45,14 +49,29 @@ def attack(
     start: Array,
     weights: Array,
     adversary: Adversary,
+    moves: Recolourings,
     seed: Any,
 ) -> Attack:
     """The variant with the least margin that is found. `start` is what the weights add to."""
-    (additions, deletions, total), directed = adversary, graph.directed
+    (additions, deletions, total, swaps, removals), directed = adversary, graph.directed
     clean = start.copy()
     add_weights(graph.colours, weights, clean)
     scores = clean
     margin, rival = _margin(scores.reshape(1, -1), 0, target)
+    made = np.empty(0, np.int64)
+    for _ in range(swaps + removals):
+        rows = _one_more(moves, made, swaps > 0, removals > 0)
+        after, worst = scores_after_moves(graph, weights, clean, moves, rows), -1
+        for row in range(len(rows)):
+            lead, other = _margin(after, row, target)
+            if lead < margin:
+                worst, margin, rival = row, lead, other
+        if worst < 0:
+            break
+        made, scores = rows[worst], after[worst]
+        removals -= moves.removes[made[-1]]
+        swaps -= not moves.removes[made[-1]]
+    graph = moved(graph, moves, made) if len(made) else graph
     most = max(_FEWEST_CANDIDATES, _MOST_WORK // (_work_per_flip(graph) * max(1, total)))
     for step in range(total):
         seed = mix(seed + np.uint64(step + 1))
@@ -70,6 +89,20 @@ def attack(
         deletions -= len(edges) < len(graph.edges)
         graph, scores = coloured(edges, directed, graph.colours[0], len(graph.sums)), after[worst]
     return Attack(graph.colours, margin, rival, clean[target] - clean[rival] - margin)
+
+
+@kernel
+def _one_more(moves: Recolourings, made: Array, swap: bool, remove: bool) -> Array:
+    """The moves that are made, followed by each that may come next."""
+    rows, count = np.empty((len(moves.nodes), len(made) + 1), np.int64), 0
+    for move in range(len(moves.nodes)):
+        allowed = remove if moves.removes[move] else swap
+        for place, earlier in enumerate(made):
+            rows[count, place] = earlier
+            allowed &= moves.nodes[earlier] != moves.nodes[move]
+        rows[count, -1] = move
+        count += allowed
+    return rows[:count]
 
 
 @inlined

@@ -140,9 +140,20 @@ def add_flip(
 @inlined
 def spread(ripple: Ripple, readers: Readers, colours: Array, t: int, arcs: Any, count: Any) -> Any:
     """Pass the flips, and the changes of round t's colours, on to the sums that they are in."""
-    source, target, times, sum_change, colour_change, listed, reached = ripple
+    source, target, times, sum_change, colour_change, _, _ = ripple
+    count = pass_on(ripple, readers, count if t else ZERO, count)
+    for arc in range(arcs):
+        x = source[arc]
+        sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
+    return count
+
+
+@inlined
+def pass_on(ripple: Ripple, readers: Readers, changed: Any, count: Any) -> Any:
+    """The changes of the first so many nodes that are reached."""
+    _, _, _, sum_change, colour_change, listed, reached = ripple
     starts, reader, points_to, _ = readers
-    for i in range(count if t else ZERO):
+    for i in range(changed):
         x = reached[i]
         change = colour_change[x]
         sum_change[x] += change * OWN
@@ -150,9 +161,6 @@ def spread(ripple: Ripple, readers: Readers, colours: Array, t: int, arcs: Any, 
             node = reader[arc]
             count = _reach(node, listed, reached, count)
             sum_change[node] += change * OUTGOING if points_to[arc] else change
-    for arc in range(arcs):
-        x = source[arc]
-        sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
     return count
 
 

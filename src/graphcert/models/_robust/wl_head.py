@@ -7,14 +7,18 @@ import numpy as np
 from graphcert._compiled import ONE, kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.nodes.edits import edited
+from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._robust.for_budget import Flips, floor_state, restored_floor
+from graphcert.models._robust.for_budget import Edits, Flips, floor_state, restored_floor
 from graphcert.models._robust.prior import UNIT, Prior, floor_scores
 from graphcert.models._robust.wl_colours import add_weights, coloured, scores_after
+from graphcert.models._robust.wl_moves import Recolourings, scores_after_moves
 from graphcert.models._robust.wl_training import train
 from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import label_keys
@@ -27,22 +31,27 @@ _MOST_SLOTS, _MOST_WEIGHTS = 1 << 20, 1 << 23
 class Head(NamedTuple):
     """The floor's scores, plus a bias, plus a weight for the colour of each node in each round."""
 
-    floor: EdgeBlind
+    # None if it was trained against attacks on nodes, which move a floor too.
+    floor: EdgeBlind | None
     rounds: int
     bias: Array
     weights: Array
     reads_edges: bool
 
     @classmethod
-    def trained(cls, prior: Prior, flips: Flips, rounds: int, seed: int) -> "Head":
+    def trained(
+        cls, prior: Prior, flips: Flips, edits: Edits | None, rounds: int, seed: int
+    ) -> "Head":
         if rounds > _MOST_ROUNDS:
             raise GraphCertError(
                 f"WL is trained for a budget with at most {_MOST_ROUNDS} rounds; got {rounds}."
             )
         classes = len(prior.classes)
         nothing = np.zeros(classes), np.zeros(shape := _shape(classes), np.float32)
-        bias, weights = map(_whole, train(prior, flips, rounds, shape[1], seed) or nothing)
-        return cls(prior.floor, rounds, bias, weights, bool(rounds and weights.any()))
+        bias, weights = train(prior, flips, edits, rounds, shape[1], seed) or nothing
+        floor = None if prior.floor.classes is None else prior.floor
+        bias, weights = _whole(bias if floor else bias + prior.held_out[0]), _whole(weights)
+        return cls(floor, rounds, bias, weights, bool(rounds and weights.any()))
 
     @classmethod
     def restored(cls, state: dict[str, Array], model: BuiltIn, rounds: int) -> "Head":
@@ -61,17 +70,20 @@ class Head(NamedTuple):
         if rounds > _MOST_ROUNDS or largest > _LARGEST_WEIGHT:
             raise ValueError("its scores could be too large to be exact")
         weights.put(places, values)
-        return cls(
-            restored_floor(state, model), rounds, bias, weights, bool(rounds and values.any())
-        )
+        floor = None if "no_floor" in state else restored_floor(state, model)
+        return cls(floor, rounds, bias, weights, bool(rounds and values.any()))
 
     def state(self) -> dict[str, Array]:
         places = np.flatnonzero(self.weights).astype(np.int32)
         own = {"bias": self.bias, "places": places, "weights": self.weights.take(places)}
-        return own | floor_state(self.floor)
+        return own | (floor_state(self.floor) if self.floor else {"no_floor": np.ones(1, bool)})
+
+    def start(self, nodes: Nodes) -> Array:
+        """What the weights add to."""
+        return self.bias + (floor_scores(self.floor, nodes) if self.floor else np.int64(0))
 
     def scores(self, samples: Samples) -> Array:
-        scores = np.tile(floor_scores(self.floor, samples.nodes) + self.bias, (len(samples), 1))
+        scores = np.tile(self.start(samples.nodes), (len(samples), 1))
         first = label_keys(samples.nodes)
         _score(samples._tiles, samples.directed, first, self.rounds, self.weights, scores)
         return scores
@@ -82,12 +94,22 @@ class Incremental(Shortcuts):
         # A writable copy, like all other edges that the kernels get: they are compiled once.
         edges, first = graph.edges.copy(), label_keys(graph.nodes)
         self._graph = coloured(edges, graph.directed, first, head.rounds)
-        self._weights = head.weights
-        self.scores = floor_scores(head.floor, graph.nodes) + head.bias
+        self._head, self._clean, self._weights = head, graph, head.weights
+        self._start = head.start(graph.nodes)
+        self.scores = self._start.copy()
         add_weights(self._graph.colours, head.weights, self.scores)
 
     def scores_after(self, u: Array, v: Array, rows: Array) -> Array:
         return scores_after(self._graph, self._weights, self.scores, u, v, rows)
+
+    def scores_after_moves(self, moves: Moves, rows: Array) -> Array:
+        own = Recolourings.of(moves)
+        scores = scores_after_moves(self._graph, self._weights, self.scores, own, rows)
+        if self._head.floor and len(rows):
+            some, same = moves.unlike(self._clean, rows)
+            starts = [self._head.start(edited(self._clean, moves.edits(row)).nodes) for row in some]
+            scores += np.array(starts)[same] - self._start
+        return scores
 
 
 def _shape(classes: int) -> tuple[int, int]:

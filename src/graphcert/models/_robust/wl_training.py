@@ -6,11 +6,13 @@ import numpy as np
 
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.dataset import Dataset
+from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
-from graphcert.models._robust.for_budget import Flips
+from graphcert.models._robust.for_budget import Edits, Flips
 from graphcert.models._robust.prior import Prior
 from graphcert.models._robust.wl_adversary import Adversary, attack
 from graphcert.models._robust.wl_colours import Colouring, coloured
+from graphcert.models._robust.wl_moves import Recolourings
 from graphcert.models._vocabulary import label_keys
 
 _EPOCHS, _AVERAGED_EPOCHS = 24, 12
@@ -35,14 +37,18 @@ class _Examples(NamedTuple):
     targets: Array
     floor: Array
     rounds: int
+    # Graph i has the moves `first_move[i]:first_move[i + 1]`.
+    moves: Recolourings
+    first_move: Array
 
 
 def train(
-    prior: Prior, flips: Flips, rounds: int, slots: int, seed: int
+    prior: Prior, flips: Flips, edits: Edits | None, rounds: int, slots: int, seed: int
 ) -> tuple[Array, Array] | None:
     """A bias for each class, and weights. None if they do no better than the floor alone."""
-    examples = _Examples(*_packed(prior.graphs), prior.targets, prior.held_out, rounds)
-    adversary, random = Adversary.of(flips), np.random.default_rng(seed)
+    moves = _packed_moves(prior.graphs, edits)
+    examples = _Examples(*_packed(prior.graphs), prior.targets, prior.held_out, rounds, *moves)
+    adversary, random = Adversary.of(flips, *(edits or ())[:2]), np.random.default_rng(seed)
     bias = np.zeros(len(prior.classes))
     weights = np.zeros((len(bias) - 1, slots), np.float32)
     mean_bias, mean_weights = np.zeros_like(bias), np.zeros_like(weights)
@@ -69,6 +75,25 @@ def _packed(graphs: Dataset) -> tuple[Array, Array, Array, Array, Array]:
     )
 
 
+def _packed_moves(graphs: Dataset, edits: Edits | None) -> tuple[Recolourings, Array]:
+    none = Recolourings(np.empty(0, np.int64), np.empty(0, np.uint64), np.empty(0, bool))
+    if edits is None:
+        return none, np.zeros(len(graphs) + 1, np.int64)
+    each = [Recolourings.of(Moves.of(edits.threat, graph, edits.axes)) for graph in graphs]
+    starts = np.cumsum([0, *(len(moves.nodes) for moves in each)])
+    return Recolourings(*map(np.concatenate, zip(*each, strict=True))), starts
+
+
+@inlined
+def _moves(examples: _Examples, i: int) -> Recolourings:
+    (nodes, keys, removes), a, b = (
+        examples.moves,
+        examples.first_move[i],
+        examples.first_move[i + 1],
+    )
+    return Recolourings(nodes[a:b], keys[a:b], removes[a:b])
+
+
 @kernel
 def _example(examples: _Examples, i: int, bias: Array) -> tuple[Colouring, Array]:
     """A graph, and the scores that its weights add to."""
@@ -90,8 +115,9 @@ def _epoch(
     mask, counts = np.uint64(len(squares) - 1), np.zeros(len(squares), np.float32)
     for i in order:
         graph, start = _example(examples, i, bias)
-        target = examples.targets[i]
-        variant, margin, rival, damage = attack(graph, target, start, weights, adversary, seeds[i])
+        target, moves = examples.targets[i], _moves(examples, i)
+        found = attack(graph, target, start, weights, adversary, moves, seeds[i])
+        variant, margin, rival, damage = found
         slope = _slope(margin - _CAUTION * damage)
         # The target's score rises and the rival's falls, as seen from the first class's.
         steps = np.zeros(len(bias))
@@ -125,5 +151,6 @@ def _count_robust(
     count = 0
     for i in range(len(seeds)):
         graph, start = _example(examples, i, bias)
-        count += attack(graph, examples.targets[i], start, weights, adversary, seeds[i]).margin > 0
+        target, moves = examples.targets[i], _moves(examples, i)
+        count += attack(graph, target, start, weights, adversary, moves, seeds[i]).margin > 0
     return count

@@ -15,6 +15,7 @@ from graphcert._errors import GraphCertError, import_extra, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
@@ -206,6 +207,15 @@ class _Running(Model):
             return rows.reshape(-1, *rows.shape[2:])
         parts = chunks(samples, self._most_for_module(samples))
         return np.concatenate([self.forward.scores(part) for part in parts])
+
+    def scores_of_joined(self, joined: Joined) -> Array | None:
+        """Only a trace shows that graphs of different sizes cannot affect each other."""
+        forward, sizes = self.forward, joined.sizes[joined.sizes > 0]
+        by_pairs = callable(forward.inputs.edge_features)
+        if self.fast is None or by_pairs or self.adapter.batch_size or not forward.batched:
+            return None
+        one = joined.as_one(joined.masked.nodes._alone(joined.members))
+        return forward.scores_of_parts(one, sizes) if self.fast._covers(one) else None
 
     def rows(self, samples: Samples, nodes: Array) -> Array:
         if self.local is not None and (rows := self.local.rows(samples, nodes)) is not None:

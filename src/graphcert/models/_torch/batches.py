@@ -44,7 +44,7 @@ class Graphs:
         return result
 
     def pool(self, x: Tensor, how: Pooling) -> Tensor:
-        sizes = torch.from_numpy(self.sizes)
+        sizes = torch.from_numpy(self.sizes).to(x.device)
         graph, out = torch.repeat_interleave(sizes), x.new_zeros(len(sizes), x.shape[1])
         if how == "max":
             return out.scatter_reduce(0, graph[:, None].expand_as(x), x, "amax", include_self=False)

@@ -8,6 +8,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import dense
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
@@ -64,6 +65,12 @@ class Encoding(NamedTuple):
         if not isinstance(samples, FlippedFeatures) or not len(self.mean):
             return None
         return self._scaled(samples._dense_features())
+
+    def of_joined(self, joined: Joined) -> Array:
+        """A row for each node that is kept."""
+        if (own := self.of_each(joined.masked)) is not None:
+            return np.asarray(own[joined.owners, joined.members])
+        return np.asarray(self(joined.masked._fixed_nodes)[joined.members])
 
     def _scaled(self, features: Array) -> Array:
         return np.asarray((features - self.mean) / self.scale, np.float32)

@@ -6,6 +6,8 @@ import numbers
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import cycle, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,8 +18,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._noise.compacted import Compacted
+from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
-from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.samples import Samples, chunks, one_sample
 from graphcert._progress import progress_bar
 from graphcert._types import Array, Label
 from graphcert.models._builtin import training_targets
@@ -118,6 +122,8 @@ class _Learner:
         self, graphs: Dataset, targets: Array, noise: Noise, epochs: int, rate: float, seed: int
     ) -> None:
         order, copies = np.random.default_rng(seed), training.copies_for(noise, self.consistency)
+        if noise._drops and self.by_size:
+            self.most = 1
         drawn = _epochs(graphs, noise, copies, seed)
         steps = -(-len(graphs) // min(_MOST, max(_FEWEST, len(graphs) // _STEPS)))
         update = training.optimiser(self.parameters, _WEIGHT_DECAY)
@@ -161,21 +167,22 @@ class _Learner:
     def _groups(self, samples: Sequence[Samples]) -> Iterator[Array]:
         """The graphs that may share a call."""
         alike: dict[Any, list[int]] = {}
-        for row, each in enumerate(samples):
+        for row, (each, *_) in enumerate(map(_each, samples)):
             names = frozenset((*each.nodes.attrs, *each.nodes._graph_attrs.names()))
             kind = (names, each.nodes._form, each._features is None, each.num_nodes * self.by_size)
             alike.setdefault(kind, []).append(row)
         for rows in alike.values():
             most = self.most
             if self.by_size:
-                most = min(most, self.forward.most_per_call(samples[rows[0]]))
+                most = min(most, self.forward.most_per_call(_each(samples[rows[0]])[0]))
             yield from np.array_split(rows, -(-len(rows) // max(1, most // len(samples[0]))))
 
     def _log_chances(self, samples: Sequence[Samples]) -> Tensor:
         """A row for the first copy of each graph, then one for each second copy."""
         inputs, module, outputs = self.forward.inputs, self.forward.module, []
         try:
-            each = [one for same in zip(*map(inputs.apart, samples), strict=True) for one in same]
+            apart = ([one for part in _each(s) for one in inputs.apart(part)] for s in samples)
+            each = [one for same in zip(*apart, strict=True) for one in same]
             for first in range(0, len(each), self.most):
                 batch = inputs.together(each[first : first + self.most])
                 graphs, nodes = batch.num_graphs, batch.num_nodes
@@ -224,7 +231,26 @@ def _columns(labels: Sequence[Label], named: Sequence[Label] | None, scores: Arr
 def _epochs(graphs: Dataset, noise: Noise, copies: int, seed: int) -> Iterator[Sequence[Samples]]:
     """Without end, so many fresh copies of each graph."""
     for blocks in training.noisy_blocks(graphs, noise, seed):
-        yield from zip(*(chunks(block, copies) for block in blocks), strict=True)
+        cut = partial(_with_nodes if noise._drops else chunks, most=copies)
+        yield from zip(*map(cut, blocks), strict=True)
+
+
+def _with_nodes(block: Samples, most: int) -> Iterator[Samples]:
+    """A module is never asked about a sample without nodes, so others take the place of those."""
+    assert isinstance(block, DroppedNodes)
+    filled = cycle([one for one in block if one.num_nodes] or [_first_node(block)])
+    return (Compacted(list(islice(filled, most))) for _ in range(len(block) // most))
+
+
+def _first_node(block: DroppedNodes) -> Samples:
+    whole = block.masked()._cut(0, 1)
+    rows = whole._features[:0] if isinstance(whole._features, np.ndarray) else whole._features
+    nodes = whole._fixed_nodes._alone(np.zeros(1, np.int64))
+    return one_sample(nodes, whole.directed, whole.edges, rows)
+
+
+def _each(copies: Samples) -> list[Samples]:
+    return list(copies) if isinstance(copies, Compacted) else [copies]
 
 
 def _copied(module: Module) -> Module:

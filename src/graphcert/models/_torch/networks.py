@@ -16,6 +16,7 @@ from torch import Tensor
 from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
@@ -106,6 +107,9 @@ class Network(BuiltIn):
     def _scores(self, samples: Samples) -> Array:
         x, own = self._encoding(samples._fixed_nodes), self._encoding.of_each(samples)
         return self._runner.scores(x, samples) if own is None else self._runner.each(own, samples)
+
+    def _joined_scores(self, joined: Joined) -> Array:
+        return self._runner.joined(self._encoding.of_joined(joined), joined)
 
     def batching(self) -> Batching:
         return "rounded"

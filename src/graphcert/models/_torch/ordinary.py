@@ -112,6 +112,14 @@ class Forward:
         """For a batch that was made elsewhere."""
         return self._as_array(self._call(batch))
 
+    def scores_of_parts(self, sample: Samples, sizes: Array) -> Array:
+        """For one sample that is many graphs side by side, each with so many nodes."""
+        batch = self.inputs.batch(sample)
+        ptr, owners = np.append(0, sizes.cumsum()), np.arange(len(sizes)).repeat(sizes)
+        batch.ptr, batch.batch = (torch.from_numpy(a).to(self.inputs.device) for a in (ptr, owners))
+        batch._num_graphs = len(sizes)
+        return self.scores_of(batch)
+
     def _as_array(self, output: Tensor) -> Array:
         output = output.float() if output.dtype == torch.bfloat16 else output
         return self.columns(output.cpu().numpy())

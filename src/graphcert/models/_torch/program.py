@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch import fused
-from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies
+from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies, arcs
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 from graphcert.models._torch.steps import Convolve, Op, Pool, Rows, Value
 
@@ -139,6 +140,12 @@ class Runner:
         with torch.inference_mode(), repeatable():
             features = torch.tensor(x.reshape(-1, x.shape[2]), device=self.device)
             return self.program.run(features, UnlikeCopies(samples)).cpu().numpy()
+
+    def joined(self, x: Array, joined: Joined) -> Array:
+        """From a row for each node that is kept."""
+        graphs = Graphs(arcs(joined.as_one())[0], joined.sizes)
+        with torch.inference_mode(), repeatable():
+            return self.program.run(torch.tensor(x, device=self.device), graphs).cpu().numpy()
 
     def most_for_each(self, x: Array, samples: Samples) -> int:
         row = 4 * max(self._width, x.shape[1])

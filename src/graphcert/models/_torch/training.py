@@ -4,7 +4,8 @@ the loss and the optimiser."""
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch.optim.adamw import adamw
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
@@ -205,6 +207,10 @@ def _noisy_graphs(
         yield from itertools.repeat(clean)
         return
     for blocks in noisy_blocks(graphs, noise, seed):
+        if noise._drops:
+            each = (_taken_apart(encoding, cast(DroppedNodes, s).joined()) for s in blocks)
+            yield from map(list, zip(*each, strict=True))
+            continue
         drawn = [
             (encoding.of_each(s), s.edges.astype(np.int32), s.offsets.tolist()) for s in blocks
         ]
@@ -213,6 +219,12 @@ def _noisy_graphs(
                 (x if own is None else own[i], edges[offsets[i] : offsets[i + 1]])
                 for (x, _), (own, edges, offsets) in zip(clean, drawn, strict=True)
             ]
+
+
+def _taken_apart(encoding: Encoding, joined: Joined) -> list[tuple[Array, Array]]:
+    x, ends = encoding.of_joined(joined), joined.sizes.cumsum().tolist()
+    nodes, rows = pairwise([0, *ends]), pairwise(joined.masked.offsets.tolist())
+    return [(x[a:b], joined.edges[c:d] - a) for (a, b), (c, d) in zip(nodes, rows, strict=True)]
 
 
 def _join(

@@ -44,14 +44,19 @@ def _supported(stored: Bounds, derived: Bounds) -> Bounds:
 
 
 def _evidence_from(line: Record, classes: Sequence[Label], settings: Settings) -> Evidence:
-    pilot, votes = (_counts_from(line[key], classes) for key in ("pilot", "votes"))
+    in_pilot, in_votes = map(count_from, line.get("dropped", (0, 0)))
+    pilot = _counts_from(line["pilot"], classes, in_pilot)
+    votes = _counts_from(line["votes"], classes, in_votes)
     votes = {classes[count_from(i)]: 0 for i in line.get("zeros", ())} | votes
     alpha = probability(line["alpha"], "alpha", strict=True)
     method, planned = line["method"], count_from(line["planned"])
-    drawn = sum(votes.values())
+    drawn = sum(votes.values()) + in_votes
     agreed: dict[str, tuple[Any, Any]] = {
         "alpha": (alpha, settings.alpha),
-        "the sum of the pilot": (sum(pilot.values()), 1 if method == "exact" else settings.pilot),
+        "the sum of the pilot": (
+            sum(pilot.values()) + in_pilot,
+            1 if method == "exact" else settings.pilot,
+        ),
         # Where a sequential run may stop is checked when its bounds are derived.
         "the number of votes": {
             "fixed": (drawn, settings.samples),
@@ -62,11 +67,11 @@ def _evidence_from(line: Record, classes: Sequence[Label], settings: Settings) -
     for what, (found, expected) in agreed.items():
         if expected is not None and found != expected:
             raise ValueError(f"{what} is {found}, but run.json calls for {expected}")
-    return Evidence(pilot, votes, alpha, method, planned)
+    return Evidence(pilot, votes, alpha, method, planned, (in_pilot, in_votes))
 
 
-def _counts_from(counts: Any, classes: Sequence[Label]) -> dict[Label, int]:
+def _counts_from(counts: Any, classes: Sequence[Label], dropped: int) -> dict[Label, int]:
     """A line that was written before a class first appeared has no count for it."""
-    if not isinstance(counts, list) or len(counts) > len(classes) or not any(counts):
+    if not isinstance(counts, list) or len(counts) > len(classes) or not any([*counts, dropped]):
         raise ValueError(f"{counts!r} are not counts for the classes {list(classes)}")
     return {k: n for k, n in zip(classes, map(count_from, counts), strict=False) if n}

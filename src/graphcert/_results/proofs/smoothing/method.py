@@ -63,6 +63,8 @@ class Smoothing(Method):
             raise ValueError(
                 "an exact bound needs noise of only 0s and 1s, and a deterministic model"
             )
+        if "dropped" in line and not (self.noise._drops and self.task.noun == "node"):
+            raise ValueError("only a node that the noise drops may miss a vote")
         return bounds_from(line, room, classes, settings, procedure)
 
     def procedure(self, settings: Settings) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 from graphcert._bounds import decide
 from graphcert._bounds.confidence import Bounds
@@ -10,6 +11,7 @@ from graphcert._results.proof import Check, Proof
 from graphcert._results.proofs.smoothing import rational
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._threats.budget import Budget
+from graphcert._threats.nodes.threat import KINDS, NodeAttacks, key_of
 from graphcert._threats.pairs.axes import by_region
 from graphcert._threats.pairs.flips import PairFlips
 from graphcert._threats.pairs.region import by_axes
@@ -31,7 +33,7 @@ class VoteBounds(Proof):
         if evidence is not None:
             self.votes, drawn = evidence.votes, sum(evidence.votes.values())
             self.risk = 0.0 if evidence.procedure == "exact" else evidence.alpha
-            unanimous = self.votes.get(leader) == drawn >= evidence.planned
+            unanimous = self.votes.get(leader) == drawn >= evidence.planned - evidence.dropped[1]
             self.capped = unanimous and bounds.p_lower != 1
 
     def holds(self, budget: Budget) -> bool:
@@ -49,6 +51,7 @@ class VoteBounds(Proof):
             "alpha": evidence.alpha,
             "planned": evidence.planned,
             **({"zeros": zeros} if zeros else {}),
+            **({"dropped": list(evidence.dropped)} if any(evidence.dropped) else {}),
         }
 
     def labels(self) -> list[Label]:
@@ -70,14 +73,18 @@ class VoteBounds(Proof):
         parts = [
             rational.Part(*region, *sizes, of_pairs=index <= len(room.threat.regions))
             for index, (region, sizes) in enumerate(
-                zip(regions, by_region(room.sizes), strict=True)
+                zip(regions, by_region(room.sizes[: room.threat.flip_axes]), strict=True)
             )
         ]
         while True:
             budget = {key: flips for key, flips in budget.items() if flips}
             try:
                 holds = rational.holds(
-                    parts, budget, *self.bounds, edge_features=room.edge_features
+                    parts,
+                    budget,
+                    *self.bounds,
+                    edge_features=room.edge_features,
+                    nodes=_nodes(room),
                 )
                 return holds, budget
             except rational.TooCostlyError:
@@ -91,3 +98,18 @@ class VoteBounds(Proof):
         if small and decide.one_rival(self.bounds) and not self.room.edge_features:
             return self.bounds.p_lower > decide.required_table(self.room.problem(limits))
         return super().grid(limits)
+
+
+def _nodes(room: Room) -> list[rational.NodePart]:
+    if not isinstance(threat := room.threat, NodeAttacks):
+        return []
+    return [
+        rational.NodePart(
+            key := key_of(region, kind),
+            room.capacity(key),
+            (1 - Fraction(region.drop)) * (kind != "add"),
+            (1 - Fraction(threat.least_drop(index))) * (kind != "delete"),
+        )
+        for index, region in enumerate(threat.nodes)
+        for kind in KINDS
+    ]

@@ -34,6 +34,16 @@ class Part(NamedTuple):
     of_pairs: bool = True
 
 
+class NodePart(NamedTuple):
+    """The nodes of one graph that a key attacks, and the chance that a sample shows one of them
+    before the attack, and the node that takes its place after. An absent node has the chance 0."""
+
+    key: str
+    size: float
+    before: Fraction
+    after: Fraction
+
+
 def holds(
     parts: Sequence[Part],
     budget: Mapping[str, int],
@@ -41,9 +51,10 @@ def holds(
     p_upper: float,
     *,
     edge_features: bool = False,
+    nodes: Sequence[NodePart] = (),
 ) -> bool:
     """Whether under every attack the worst case of p_lower exceeds the best case of p_upper."""
-    attacks = set(_attacks(parts, budget, edge_features))
+    attacks = set(_attacks(parts, nodes, budget, edge_features))
     work = sum(math.prod(n + 1 for _, n in each) * sum(n for _, n in each) for each in attacks)
     if work > _MOST_WORK:
         raise TooCostlyError
@@ -53,12 +64,12 @@ def holds(
 
 
 def _attacks(
-    parts: Sequence[Part], budget: Mapping[str, int], edge_features: bool
+    parts: Sequence[Part], nodes: Sequence[NodePart], budget: Mapping[str, int], edge_features: bool
 ) -> Iterator[Attack]:
     """Every way to spend the allowances in full. Flips for which a graph has no room are lost."""
     # An erased region is drawn without a look at its edges.
     parts = [part for part in parts if part.add + part.delete != 1]
-    room = {}
+    room: dict[tuple[Part | NodePart, str], float] = {(part, ""): part.size for part in nodes}
     for part in parts:
         room[part, "add"] = part.non_edges + (part.edges if edge_features and part.of_pairs else 0)
         room[part, "delete"] = part.edges
@@ -74,7 +85,12 @@ def _attacks(
     for spendings in product(*(combinations_with_replacement(*each) for each in allowances)):
         spent = Counter(axis for spending in spendings for axis in spending)
         tosses: Counter[Coin] = Counter()
-        for part in {part for part, _ in spent}:
+        for each in nodes:
+            # The old node can only vanish from a sample, and the new one can only appear.
+            attacked = int(min(spent[each, ""], each.size))
+            tosses[_either_side(each.before, Fraction(0))] += attacked * bool(each.before)
+            tosses[_either_side(Fraction(0), each.after)] += attacked * bool(each.after)
+        for part in {part for part, _ in spent if isinstance(part, Part)}:
             deleted = min(spent[part, "delete"], part.edges)
             # A deleted edge can come back with other features.
             freed = deleted if edge_features and part.of_pairs else 0
@@ -85,7 +101,9 @@ def _attacks(
         yield frozenset((+tosses).items())
 
 
-def _names(key: str, part: Part, direction: str) -> bool:
+def _names(key: str, part: Part | NodePart, direction: str) -> bool:
+    if isinstance(part, NodePart):
+        return part.key in key.split("+")
     names = {"any", direction} if part.of_pairs else set()
     names |= {part.name, f"{part.name}.{direction}"} if part.name else set()
     return not names.isdisjoint(key.split("+"))

@@ -11,8 +11,16 @@ from graphcert._errors import probability
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification.proof import Break, Obstacle, Verdicts
 from graphcert._results.storage.graphs import graph_from
-from graphcert._results.storage.values import count_from, decoded, flips_from, label_from, typed
+from graphcert._results.storage.values import (
+    count_from,
+    decoded,
+    edits_from,
+    flips_from,
+    label_from,
+    typed,
+)
 from graphcert._threats.budget import pays_for
+from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.extent import directed_mixes, is_under, split_of
 from graphcert._threats.threat import Room
 
@@ -54,12 +62,13 @@ def _break_from(record: Mapping[str, Any]) -> Break:
         tuple(map(count_from, record["spent"])),
         label_from(record["answer"]),
         tuple(row and tuple(map(float, decoded(row))) for row in record["features"]),
+        edits_from(record.get("edits", [])),
     )
 
 
 def _check_count(proof: Verdicts) -> None:
     """What is proven by enumeration has so many variants, and all must have been tried."""
-    mixes = directed_mixes(proof.room.threat.allowances(proof.budget), proof.room.sizes)
+    mixes = directed_mixes(proof.room.threat.allowances(proof.budget), proof.room.finite_sizes)
     needed, deepest = 0, max(map(sum, proof.enumerated), default=0)
     for mix in islice(mixes, MOST_MIXES):
         if sum(mix) > deepest:
@@ -72,9 +81,10 @@ def _check_count(proof: Verdicts) -> None:
 
 
 def _check_break(proof: Verdicts, found: Break) -> None:
-    spent, sizes = found.spent, proof.sizes
+    spent, sizes, pairs = found.spent, proof.sizes, len(proof.room.threat.reach("any"))
     if not (
-        0 < len(found.flips) == sum(spent)
+        0 < len(found.flips) + len(found.edits) == sum(spent)
+        and len(found.flips) == sum(spent[:pairs])
         and len(spent) == len(sizes)
         and all(flips <= size for flips, size in zip(spent, sizes, strict=True))
         and len(found.features) in (0, len(found.flips))
@@ -86,8 +96,13 @@ def _check_break(proof: Verdicts, found: Break) -> None:
     if is_under((sum(spent[::2]), sum(spent[1::2])), proof.bounded + proof.enumerated):
         raise ValueError("a counterexample breaks a budget that it calls proven")
     if (graph := proof.graph) is not None:
-        if graph.num_pairs != sum(proof.room.sizes) or np.max(found.flips) >= graph.num_nodes:
+        last = np.max(found.flips, initial=0)
+        if graph.num_pairs != sum(proof.room.sizes[:pairs]) or last >= graph.num_nodes:
             raise ValueError("its graph does not fit its sizes and flips")
-        grown = found.applied_to(graph).num_edges - graph.num_edges
-        if grown != sum(spent[::2]) - sum(spent[1::2]):
+        grown = found._replace(edits=()).applied_to(graph).num_edges - graph.num_edges
+        if grown != sum(spent[:pairs:2]) - sum(spent[1:pairs:2]):
             raise ValueError("a counterexample adds and deletes other edges than it says")
+        if isinstance(threat := proof.room.threat, NodeAttacks):
+            found.applied_to(graph)
+            if threat.spending(graph, found.edits)[pairs:] != list(spent[pairs:]):
+                raise ValueError("a counterexample attacks other nodes than it says")

@@ -13,6 +13,7 @@ from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.proofs.verification.lines import verdicts_from
 from graphcert._results.proofs.verification.proof import (
+    FAILS_ON_EMPTY,
     LARGER_BUDGETS,
     LOOSE_BOUND,
     UNKNOWN_FEATURES,
@@ -25,13 +26,11 @@ from graphcert._results.storage import values
 from graphcert._results.tally import Radii
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, Sizes, format_budget
-from graphcert._threats.threat import Room, Threat
+from graphcert._threats.threat import ENDLESS, Room, Threat
 from graphcert._types import Label
 
 # Whether one budget lies within another takes a test for each subset of overlapping keys.
 _MOST_OVERLAPPING_KEYS = 10
-# More pairs than any graph has.
-_ENDLESS = 2**50
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,11 @@ class Verification(Method):
 
     def __post_init__(self) -> None:
         self.threat.check_budget(self.budget)
+        if self.threat.edits(self.budget) & {"add", "change"}:
+            raise GraphCertError(
+                "A node that is added, or changed at will, has no end of variants to try. Verify "
+                'removals (.delete) and swaps (.label), or use Smoothed or Partitioned(by="nodes").'
+            )
         groups = overlapping(self.threat.allowances(self.budget))
         if max(map(len, groups), default=0) > _MOST_OVERLAPPING_KEYS:
             raise GraphCertError(
@@ -106,7 +110,7 @@ class Verification(Method):
         return self.budget
 
     def covers(self, budget: Budget, sizes: Sizes | None = None) -> bool:
-        finite = [min(size, _ENDLESS) for size in sizes or self.threat.unlimited]
+        finite = [min(size, ENDLESS) for size in sizes or self.threat.unlimited]
         allowances = self.threat.allowances
         return lies_within(allowances(budget), allowances(self.budget), finite)
 
@@ -155,6 +159,7 @@ class Verification(Method):
             "bound": LOOSE_BOUND,
             "nan": "The model returned NaN there.",
             "features": UNKNOWN_FEATURES,
+            "empty": FAILS_ON_EMPTY,
         }
         return [
             f"On {graphs:,} of {len(run):,} {self.task.noun}s the budget is open. "
@@ -176,7 +181,7 @@ class Verification(Method):
         return [names[key] for key, now in self.stored().items() if stored.stored()[key] != now]
 
     def _where(self) -> str:
-        names = [region.name for region in self.regions._pairs]
+        names = [region.name for region in self.regions.regions]
         return f" over the regions {', '.join(names)}" * (names != ["all"])
 
     def __str__(self) -> str:

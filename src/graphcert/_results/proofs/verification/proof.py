@@ -18,6 +18,7 @@ from graphcert._results.storage import values
 from graphcert._results.storage.graphs import encoded_graph
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget, Sizes, format_budget
+from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.changes import flipped
 from graphcert._threats.pairs.extent import Extent, Split, with_refills
 from graphcert._threats.threat import Room
@@ -25,7 +26,7 @@ from graphcert._types import Label
 from graphcert.models._builtin import BuiltIn
 
 # What kept a variant within the budget from being judged.
-Obstacle = Literal["limit", "bound", "nan", "features"]
+Obstacle = Literal["limit", "bound", "nan", "features", "empty"]
 EdgeValue = tuple[float, ...]
 Pairs = list[tuple[Label, Label]]
 
@@ -34,6 +35,7 @@ LARGER_BUDGETS = (
     "Partitioned or Smoothed."
 )
 LOOSE_BOUND = "The model's bound does not prove it, and there are too many variants to try."
+FAILS_ON_EMPTY = "The budget can remove every node, and the model fails on a graph without any."
 UNKNOWN_FEATURES = (
     "The model reads edge features, and an attacker chooses those of an added edge. List the "
     "possible ones in edge_values (--edge-value), or drop them with "
@@ -42,7 +44,7 @@ UNKNOWN_FEATURES = (
 
 
 class Break(NamedTuple):
-    """Flips that change the answer."""
+    """Flips, and then edits of nodes, that change the answer."""
 
     # Pairs of node positions, and their count by axis.
     flips: tuple[tuple[int, int], ...]
@@ -50,10 +52,16 @@ class Break(NamedTuple):
     answer: Label
     # Where the attacker chose them: for each flip, the features of the edge that it adds.
     features: tuple[EdgeValue | None, ...] = ()
+    edits: tuple[NodeEdit, ...] = ()
 
     def applied_to(self, graph: Graph) -> Graph:
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
-        return flipped(graph, np.array(self.flips), chosen)
+        graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
+        return edited(graph, self.edits)
+
+    def stored(self) -> Record:
+        record = {**self._asdict(), "edits": [edit._asdict() for edit in self.edits]}
+        return values.encoded({k: v for k, v in record.items() if v or k != "edits"})  # type: ignore[no-any-return]
 
     def by_ids(self, graph: Graph) -> tuple[Pairs, Pairs]:
         """The added and the deleted pairs. An edge whose features change is among both."""
@@ -66,13 +74,15 @@ class Break(NamedTuple):
         return added, deleted
 
     def in_words(self, graph: Graph | None) -> str:
-        if graph is None:
-            return "flip positions " + ", ".join(f"({u}, {v})" for u, v in self.flips)
-        return "; ".join(
+        flips = {"flip positions": list(self.flips)}
+        if graph is not None:
+            flips = dict(zip(("add", "delete"), self.by_ids(graph), strict=True))
+        words = [
             f"{verb} " + ", ".join(f"({one_line(u, 30)}, {one_line(v, 30)})" for u, v in pairs)
-            for verb, pairs in zip(("add", "delete"), self.by_ids(graph), strict=True)
+            for verb, pairs in flips.items()
             if pairs
-        )
+        ]
+        return "; ".join(words + [edit.in_words(graph) for edit in self.edits])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -104,14 +114,18 @@ class Verdicts(Settled, Proof):
 
     @property
     def sizes(self) -> Sizes:
-        return with_refills(self.room.sizes) if self.room.edge_features else self.room.sizes
+        sizes, pairs = self.room.finite_sizes, len(self.room.threat.reach("any"))
+        return with_refills(sizes[:pairs]) + sizes[pairs:] if self.room.edge_features else sizes
 
     def holds(self, budget: Budget) -> bool:
         allowances = self.room.threat.allowances(budget)
         extent = Extent.of(allowances, self.sizes)
-        if extent.lies_under(self.bounded):
+        # A bound is about flips alone.
+        on_nodes = range(len(self.room.threat.reach("any")), len(self.sizes))
+        bounded = [] if on_nodes and most_flips(allowances, self.sizes, on_nodes) else self.bounded
+        if extent.lies_under(bounded):
             return True
-        if not extent.lies_under(self.bounded + self.enumerated):
+        if not extent.lies_under(bounded + self.enumerated):
             return False
         asked = self.room.threat.allowances(self.budget)
         return allowances == asked or lies_within(allowances, asked, self.sizes)
@@ -119,7 +133,7 @@ class Verdicts(Settled, Proof):
     def break_within(self, budget: Budget) -> Break | None:
         allowances = self.room.threat.allowances(budget)
         for found in self.breaks:
-            if most_flips(allowances, found.spent, range(len(found.spent))) == len(found.flips):
+            if most_flips(allowances, found.spent, range(len(found.spent))) == sum(found.spent):
                 return found
         return None
 
@@ -128,7 +142,9 @@ class Verdicts(Settled, Proof):
             return Check(True, math.nan, True)
         if found := self.break_within(budget):
             changed = self.graph and found.applied_to(self.graph)
-            return Check(False, math.nan, True, flips=found.flips, counterexample=changed)
+            return Check(
+                False, math.nan, True, flips=found.flips, edits=found.edits, counterexample=changed
+            )
         return Check(False, math.nan, False, reason=self._why_open(budget))
 
     def verdict(self, budget: Budget) -> str:
@@ -162,6 +178,7 @@ class Verdicts(Settled, Proof):
             "bound": f"{LOOSE_BOUND} {asked} has {self.count} of them.",
             "nan": "The model returned NaN on a variant.",
             "features": UNKNOWN_FEATURES,
+            "empty": FAILS_ON_EMPTY,
             None: f"The search ended when other flips broke {asked}. Certify with this budget.",
         }[self.obstacle]
 
@@ -187,7 +204,7 @@ class Verdicts(Settled, Proof):
             "obstacle": self.obstacle,
             "count": self.count and self.count._asdict(),
             "tolerance": self.tolerance,
-            "breaks": [values.encoded(found._asdict()) for found in self.breaks],
+            "breaks": [found.stored() for found in self.breaks],
             "graph": self.graph and self._stored_graph(self.graph),
         }
 

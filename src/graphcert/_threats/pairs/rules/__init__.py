@@ -31,6 +31,9 @@ class NodeTest:
             raise GraphCertError(f'Name nodes by attribute, as in {{"label": "C"}}; got {attrs!r}.')
         return cls(tuple((str(key), _values(attrs[key])) for key in sorted(attrs)))
 
+    def reads(self, attr: str) -> bool:
+        return any(key.casefold() == attr for key, _ in self.conditions)
+
     def mask(self, nodes: Nodes) -> Array:
         mask = np.ones(len(nodes), bool)
         for key, values in self.conditions:

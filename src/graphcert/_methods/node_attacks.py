@@ -1,0 +1,38 @@
+"""What every classifier does to its graphs when an attacker may reach their nodes."""
+
+from graphcert._errors import warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import plain
+from graphcert._noise.noise import Noise
+from graphcert._threats.features.leaks import without_coded_labels
+from graphcert._threats.nodes.edits import relabelled
+from graphcert._threats.nodes.refusals import refuse_anchored_graphs, refuse_positions_as_ids
+from graphcert._types import Array
+
+
+def without_traces(graphs: Dataset) -> Dataset:
+    """One node could make or unmake a one-hot `x`, and so the labels of all the others."""
+    if not any(graph._origin.coded for graph in graphs._whole):
+        return graphs
+    warn(
+        "A one-hot x also gives node labels, but only while no attacked node spoils it. Models and "
+        "rules get no labels here. To keep them, give them as data of their own, with "
+        "graph.replace(node_labels=graph.node_labels)."
+    )
+    return graphs._like(map(without_coded_labels, graphs._whole))
+
+
+def safe_to_attack(regions: Noise, graphs: Dataset) -> Dataset:
+    """For a certificate against any change of a node."""
+    refuse_anchored_graphs(graphs)
+    refuse_positions_as_ids(regions._threat, graphs._whole)
+    return without_traces(graphs)
+
+
+def with_swapped_labels(anchor: Graph, graph: Graph, places: Array) -> Graph:
+    """The anchor, with the labels of the graph, whose node i is the anchor's `places[i]`."""
+    if graph.node_labels is None or anchor.node_labels is None:
+        return anchor
+    labels = dict(zip(places.tolist(), map(plain, graph.node_labels), strict=True))
+    return anchor._with_nodes(relabelled(anchor, labels))

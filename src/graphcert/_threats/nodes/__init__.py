@@ -1,0 +1,1 @@
+"""Attacks on nodes: changed, added, removed, or given another label."""

@@ -1,0 +1,114 @@
+"""Rules and data under which an attacked node could move the others, or hide from the proof."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.marks import ALWAYS, Derived, in_words
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.labels import column, factorize
+from graphcert._graphs.sparse import dense, is_sparse
+from graphcert._threats.features.leaks import repeats
+from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Between, Listed, Listing, Same
+from graphcert._types import Array
+
+_MOST_GRAPHS = 256
+# With fewer nodes that share a label, other data may follow the labels by chance.
+_LEAST_REPEATS = 20
+STABLE_IDS = (
+    "These ids are mere positions, which shift when a node is added or removed. Give each node an "
+    "id that it keeps under any attack, with node_ids= or the id column of a node table."
+)
+NO_ANCHORS = (
+    "An anchor fixes a graph's nodes, so it does not go with attacks on them. Leave anchors out."
+)
+
+
+def refuse_moving_regions(regions: Sequence[Region]) -> None:
+    for region in regions:
+        if any(isinstance(r, Listing) and not isinstance(r, Listed) for r in region.pairs.leaves()):
+            raise GraphCertError(
+                f"The rule of region {region.name!r} can read other nodes than a pair's own, so an "
+                "attacked node could move other pairs, and the certificate would be false. Use "
+                "within, between, touching or same on node attributes."
+            )
+
+
+def refuse_positions_as_ids(threat: PairFlips, graphs: Sequence[Graph]) -> None:
+    """Where a rule reads ids."""
+    name = next(_readers_of_ids(threat), None)
+    if name and not all(g.nodes._named or "id" in g.node_attrs or not g.num_nodes for g in graphs):
+        raise GraphCertError(f"Region {name!r} goes by node ids. {STABLE_IDS}")
+
+
+def _readers_of_ids(threat: PairFlips) -> Iterator[str]:
+    for region in threat.regions:
+        for rule in region.pairs.leaves():
+            tests = (rule.first, rule.second) if isinstance(rule, Between) else ()
+            by_id = isinstance(rule, Listed) or rule == Same("id")
+            if by_id or any(test.reads("id") for test in tests if test):
+                yield region.name
+    yield from (r.name for r in threat.features if r.nodes and r.nodes.reads("id"))
+    yield from (region.name for region in threat.nodes if region._reads("id"))
+
+
+def refuse_anchored(derived: Derived) -> None:
+    if not derived:
+        return
+    remedies = ["Leave that data out"] * bool(derived & ~(Derived.NODES | Derived.DIRECTION))
+    if derived & (Derived.EDGE_DATA | Derived.EDGE_COLUMNS):
+        remedies = ["Drop the edge features, with graph.replace(edge_features=None)"]
+    if derived & ALWAYS:
+        remedies.append("If you keep it fixed yourself, say so with graph.replace(anchored=False)")
+    raise GraphCertError(
+        f"The classifier would rest on what derives from the clean graph: "
+        f"{'; '.join(in_words(derived))}. An attacked node would change that for the other nodes "
+        f"too, which no budget counts. {'. '.join(remedies)}."
+    )
+
+
+def refuse_anchored_graphs(graphs: Dataset) -> None:
+    for graph in graphs._whole:
+        if graph.anchored:
+            refuse_anchored(graph._origin.derived & ALWAYS)
+
+
+def refuse_repeated_labels(regions: Sequence[NodeRegion], graphs: Sequence[Graph]) -> None:
+    """A swap changes the label alone. Finding nothing proves nothing."""
+    graphs = [g for g in graphs if g.num_nodes and g.node_labels is not None]
+    graphs = graphs[:: len(graphs) // _MOST_GRAPHS + 1]
+    columns: dict[tuple[str, tuple[int, ...]], list[tuple[Graph, Array]]] = {}
+    for graph in graphs:
+        data = {f"attribute {key!r} repeats": values for key, values in graph.node_attrs.items()}
+        if graph.node_features is not None and not graph._origin.coded:
+            data["features repeat"] = graph.node_features
+        for name, values in data.items():
+            columns.setdefault((name, values.shape[1:]), []).append((graph, values))
+    swapped = {label for region in regions for label in region.labels or ()}
+    for (name, shape), found in columns.items():
+        own = [graph for graph, _ in found]
+        codes, labels = factorize(column([x for g in own for x in g.nodes["label"].tolist()]))
+        rows = np.flatnonzero(np.array([label in swapped for label in labels])[codes])
+        is_code = name == "features repeat" and repeats("label", own, np.ones(shape, bool))
+        if (is_code and len(labels) > 1) or _follows(found, rows, codes[rows]):
+            raise GraphCertError(
+                f"The node {name} the labels. A swap changes the label alone, so a model would "
+                "see the old one there, and the certificate would mean nothing. Leave that data "
+                "out, and let the model read the labels: for a one-hot x, list them in "
+                "models.PyG(module, node_labels=[...])."
+            )
+
+
+def _follows(found: Sequence[tuple[Graph, Array]], rows: Array, codes: Array) -> bool:
+    """Whether a column is the same for each label, and not for all."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    if len(rows) - len(first) < _LEAST_REPEATS or any(is_sparse(values) for _, values in found):
+        return False
+    table = np.concatenate([dense(values) for _, values in found])[rows].reshape(len(rows), -1)
+    by_label = table[first]
+    return bool(((table == by_label[inverse]).all(0) & (by_label != by_label[0]).any(0)).any())
