@@ -22,6 +22,8 @@ _BIAS_RATE = 0.006
 # The loss is softplus(_HIGH - margin) - softplus(_LOW - margin). It is bounded, so that a graph
 # that cannot be made robust does not pull the weights to zero.
 _LOW, _HIGH = -1.5, 0.5
+# Without a floor to start from, a bounded loss would give up the rarer class in its first steps.
+_UNBOUNDED_EPOCHS = 4
 # Flips hurt new graphs more than those that the weights were fitted to, so training overrates them.
 _CAUTION = 0.2
 
@@ -55,7 +57,10 @@ def train(
     squares = np.full(slots, _FIRST_SQUARES, np.float32)
     for epoch in range(_EPOCHS):
         seeds = random.integers(2**64, size=len(prior.graphs), dtype=np.uint64)
-        _epoch(examples, adversary, random.permutation(len(seeds)), seeds, bias, weights, squares)
+        order, low = random.permutation(len(seeds)), _LOW
+        if edits is not None and epoch < _UNBOUNDED_EPOCHS:
+            low = -np.inf
+        _epoch(examples, adversary, order, seeds, low, bias, weights, squares)
         if epoch >= _EPOCHS - _AVERAGED_EPOCHS:
             mean_bias += bias / _AVERAGED_EPOCHS
             mean_weights += weights / _AVERAGED_EPOCHS
@@ -108,6 +113,7 @@ def _epoch(
     adversary: Adversary,
     order: Array,
     seeds: Array,
+    low: float,
     bias: Array,
     weights: Array,
     squares: Array,
@@ -118,7 +124,7 @@ def _epoch(
         target, moves = examples.targets[i], _moves(examples, i)
         found = attack(graph, target, start, weights, adversary, moves, seeds[i])
         variant, margin, rival, damage = found
-        slope = _slope(margin - _CAUTION * damage)
+        slope = _slope(margin - _CAUTION * damage, low)
         # The target's score rises and the rival's falls, as seen from the first class's.
         steps = np.zeros(len(bias))
         steps[target], steps[rival] = slope / 2, -slope / 2
@@ -139,9 +145,9 @@ def _epoch(
 
 
 @inlined
-def _slope(margin: float) -> float:
+def _slope(margin: float, low: float) -> float:
     """How fast the loss falls as the margin grows."""
-    return float(1 / (1 + np.exp(margin - _HIGH)) - 1 / (1 + np.exp(margin - _LOW)))
+    return float(1 / (1 + np.exp(margin - _HIGH)) - 1 / (1 + np.exp(margin - low)))
 
 
 @kernel
