@@ -1,5 +1,5 @@
 site_name: graphcert
-site_description: Certify graph classifiers against changes to a graph's edges.
+site_description: Certify graph classifiers against changes to a graph.
 strict: true
 theme:
   name: readthedocs
@@ -19,6 +19,7 @@ nav:
   - Choosing the noise: choosing-the-noise.md
   - Nodes: nodes.md
   - Flips of features: features.md
+  - Attacks on nodes: node-attacks.md
   - Reading a certificate: reading-a-certificate.md
   - Attacks: attacks.md
   - Large runs: large-runs.md

@@ -9,7 +9,7 @@ from pathlib import Path
 import joblib
 
 SUITES = [
-    *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "nodes"),
+    *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "swaps", "nodes"),
     *("scaling", "memory", "loading", "accuracy"),
 ]
 

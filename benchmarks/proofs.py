@@ -1,13 +1,14 @@
 """Verification against `predict` on each variant, and what `defend` costs. All on one worker."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-from benchmarks.measure import Row, seconds, speed_row
+from benchmarks.measure import Row, in_turns, seconds, speed_row
 from benchmarks.scaling import peak_bytes, tenfold
 from graphcert import Dataset, Graph, Partitioned, Verified, defend, load, models
+from graphcert._threats.budget import Budget
 
 _LISTED_GRAPHS, _TURNS = 12, 15
 
@@ -17,18 +18,22 @@ def single_flips(graph: Graph) -> list[Graph]:
     return [graph.replace(edges=edges ^ {pair}) for pair in combinations(range(graph.num_nodes), 2)]
 
 
-def verifying(name: str, model: models.WL, test: Dataset) -> Iterator[Row]:
+def verifying(
+    name: str,
+    verified: Verified,
+    test: Dataset,
+    budget: Budget = 1,
+    listed: Callable[[Graph], list[Graph]] = single_flips,
+) -> Iterator[Row]:
     """Only the variants that were scored count: a broken graph is left early."""
-    certify = partial(Verified(model).certify, test, budget=1, workers=1)
+    certify = partial(verified.certify, test, budget=budget, workers=1)
     tried = sum(certificate._proof.tried for certificate in certify())
-    variants = [each for graph in test[:_LISTED_GRAPHS] for each in single_flips(graph)]
+    variants = [each for graph in test[:_LISTED_GRAPHS] for each in listed(graph)]
     predictors = {
-        "model.predict": partial(model.predict, variants),
-        "Verified.predict": partial(Verified(model).predict, variants, workers=1),
+        "model.predict": partial(verified.model.predict, variants),
+        "Verified.predict": partial(verified.predict, variants, workers=1),
     }
-    # In turns, so that a slow spell of the machine meets all.
-    turns = [[seconds(each, 1) for each in (certify, *predictors.values())] for _ in range(_TURNS)]
-    ours, *others = map(min, zip(*turns, strict=True))
+    ours, *others = in_turns(certify, *predictors.values(), turns=_TURNS)
     for other, taken in zip(predictors, others, strict=True):
         title = f"Verifying {name} / {other}"
         yield speed_row(title, tried / ours, len(variants) / taken, ">= 100")
@@ -37,8 +42,8 @@ def verifying(name: str, model: models.WL, test: Dataset) -> Iterator[Row]:
 def rows(data: Path) -> Iterator[Row]:
     train, test = load(data / "NCI1.zip").split()
     robust = models.WL().fit(train, budget=1)
-    yield from verifying("WL, trained for one flip", robust, test)
-    yield from verifying("WL, trained as usual", models.WL().fit(train), test)
+    yield from verifying("WL, trained for one flip", Verified(robust), test)
+    yield from verifying("WL, trained as usual", Verified(models.WL().fit(train)), test)
 
     few = train[: len(train) // 10]
     small, large = (partial(defend, graphs, workers=1) for graphs in (few, train))

@@ -7,9 +7,10 @@ import shutil
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertError, Partitioned, Verified, load_run, models
+from graphcert import Graph, GraphCertError, Noise, Partitioned, Verified, load_run, models
 from graphcert._methods.defence import load_defence
 from graphcert._noise.samples import unperturbed
+from tests.fixtures import write_v2_node_attacks as attacked
 from tests.fixtures import write_v2_nodes as nodes
 from tests.fixtures.write_v2 import V2, answers
 from tests.runs import edit_header
@@ -86,3 +87,21 @@ def test_a_run_of_nodes_gives_the_same_answers_and_so_does_its_classifier(method
         Graph(**OF_NODES["graph"]), nodes.TEST, **options.get(method, {})
     )
     assert nodes.answers(again) == OF_NODES["runs"][method]
+
+
+@pytest.mark.parametrize("method", attacked.OPTIONS)
+def test_a_run_against_attacks_on_nodes_gives_the_same_answers(method, cli, tmp_path):
+    expected = json.loads((attacked.FOLDER / "expected.json").read_text())[method]
+    run = load_run(folder := attacked.FOLDER / method)
+    assert {"answers": attacked.answers(run), "baselines": run.baselines} == expected
+    assert cli("verify", folder).status == 0
+    classifier = load_defence(folder / "model.safetensors").classifier
+    again = classifier.certify(attacked.TEST, **attacked.OPTIONS[method])
+    assert attacked.answers(again) == expected["answers"]
+    words = {"partition": "under attack", "verification": "swap node"}.get(method, "added node")
+    run.report(page := tmp_path / "report.html")
+    assert words in page.read_text()
+
+
+def test_a_noise_with_a_region_of_nodes_is_the_same():
+    assert Noise.load(attacked.FOLDER / "noise.toml") == attacked.NOISE

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphcert._compiled import kernel
 from graphcert._graphs.graph import Graph
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._threats.nodes.region import regions_of
+from graphcert._threats.nodes.region import label_numbers, regions_of
 from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._types import Array, Label
 
@@ -27,19 +28,19 @@ class Moves(NamedTuple):
         """Axis by axis. A node's region is the one that it has before the attack."""
         regions, found = regions_of(threat.nodes, graph.nodes), []
         labels: list[Label] = []
-        own = [None] * graph.num_nodes if graph.node_labels is None else graph.node_labels.tolist()
         for axis in axes:
             index, kind = threat.axis(axis)
-            members, listed = np.flatnonzero(regions == index).tolist(), threat.nodes[index].labels
+            region = threat.nodes[index]
             if kind == "delete":
-                found += [(node, REMOVAL, axis) for node in members]
-            elif listed:
-                options = list(enumerate(listed, len(labels)))
-                others = {old: [i for i, new in options if new != old] for old in listed}
-                found += [(node, i, axis) for node in members for i in others.get(own[node], ())]
-                labels += listed
-        nodes, choices, own_axes = np.array(found, np.int64).reshape(-1, 3).T.copy()
-        return cls(nodes, choices, own_axes, tuple(labels))
+                found.append(_listed(regions == index, regions * 0, REMOVAL, 1, axis))
+            elif region.labels:
+                own = label_numbers(region, graph.nodes)
+                members = (regions == index) & (own >= 0)
+                first, count = len(labels), len(region.labels)
+                found.append(_listed(members, own + first, first, count, axis))
+                labels += region.labels
+        table = found[0] if len(found) == 1 else np.hstack([np.empty((3, 0), np.int64), *found])
+        return cls(table[0], table[1], table[2], tuple(labels))
 
     def edits(self, row: Array) -> tuple[NodeEdit, ...]:
         return tuple(
@@ -66,3 +67,15 @@ class Moves(NamedTuple):
             np.sort(kinds[rows]), axis=0, return_index=True, return_inverse=True
         )
         return rows[first], same.ravel()
+
+
+@kernel
+def _listed(members: Array, own: Array, first: int, count: int, axis: int) -> Array:
+    """Columns of node, choice and axis: for each member, `count` choices less its `own`."""
+    table, size = np.empty((3, len(members) * count), np.int64), 0
+    for node in range(len(members)):
+        for choice in range(first, first + count):
+            if members[node] and choice != own[node]:
+                table[0, size], table[1, size], table[2, size] = node, choice, axis
+                size += 1
+    return table[:, :size].copy()

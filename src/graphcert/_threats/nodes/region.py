@@ -82,6 +82,8 @@ def _checked_labels(labels: Any, name: str) -> tuple[Label, ...]:
 
 def regions_of(regions: Sequence[NodeRegion], nodes: Nodes) -> Array:
     """Each node's region. Number `len(regions)` holds those in none."""
+    if regions and regions[0].nodes is None:
+        return np.zeros(len(nodes), np.int64)
     found = np.full(len(nodes), len(regions))
     for index in reversed(range(len(regions)) if len(nodes) else ()):
         test = regions[index].nodes
@@ -93,14 +95,15 @@ def drop_rates(regions: Sequence[NodeRegion], nodes: Nodes) -> Array:
     return np.array([*(region.drop for region in regions), 0.0])[regions_of(regions, nodes)]
 
 
-def may_swap(region: NodeRegion, nodes: Nodes) -> Array:
-    """Which nodes have one of the region's labels, whether or not they are in it."""
+def label_numbers(region: NodeRegion, nodes: Nodes) -> Array:
+    """The place of each node's label among the region's, or -1; whether or not it is in it."""
     if region.labels is None or not len(nodes):
-        return np.zeros(len(nodes), bool)
+        return np.full(len(nodes), -1)
     if nodes.labels is None:
         raise GraphCertError(
             f"Region {region.name!r} swaps node labels, and a graph has none. Give it node_labels, "
             "or leave labels= out."
         )
     codes, labels = nodes._codes("label")
-    return np.array([label in region.labels for label in labels])[codes]
+    listed = region.labels
+    return np.array([listed.index(each) if each in listed else -1 for each in labels])[codes]

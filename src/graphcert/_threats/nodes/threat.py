@@ -12,7 +12,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._threats.budget import Budget, Sizes, normalised
 from graphcert._threats.nodes.edits import Kind, NodeEdit, edited
-from graphcert._threats.nodes.region import NodeRegion, may_swap, regions_of
+from graphcert._threats.nodes.region import NodeRegion, label_numbers, regions_of
 from graphcert._threats.pairs.flips import PairFlips
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.threat import Room
@@ -94,7 +94,9 @@ class NodeAttacks(PairFlips):
         for index, region in enumerate(self.nodes):
             inside, first = found == index, len(KINDS) * index
             sizes[first + 1] = sizes[first + 2] = int(np.count_nonzero(inside))
-            sizes[first + 3] = int(np.count_nonzero(inside & may_swap(region, graph.nodes)))
+            sizes[first + 3] = int(
+                np.count_nonzero(label_numbers(region, graph.nodes)[inside] >= 0)
+            )
         return tuple(sizes)
 
     def spending(self, graph: Graph, edits: Sequence[NodeEdit]) -> list[int]:

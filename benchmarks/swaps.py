@@ -1,0 +1,29 @@
+"""Verification of swapped atoms against `predict` on each variant, on one worker."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measure import Row
+from benchmarks.proofs import verifying
+from graphcert import Graph, NodeRegion, Verified, load, models
+
+_ATOMS = ["C", "N", "O", "S"]
+
+
+def single_swaps(graph: Graph) -> list[Graph]:
+    labels = graph.nodes["label"].tolist()
+    return [
+        graph.replace(node_labels=[*labels[:node], new, *labels[node + 1 :]])
+        for node, old in enumerate(labels)
+        for new in _ATOMS
+        if old in _ATOMS and new != old
+    ]
+
+
+def rows(data: Path) -> Iterator[Row]:
+    train, test = load(data / "BBBP.csv").split()
+    regions = [NodeRegion("atoms", labels=_ATOMS)]
+    model = models.WL().fit(train, budget={"atoms.label": 1}, regions=regions)
+    for count, words in enumerate(("one swap", "two swaps"), 1):
+        budget = {"atoms.label": count}
+        yield from verifying(f"WL, {words}", Verified(model, regions), test, budget, single_swaps)
