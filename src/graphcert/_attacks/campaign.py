@@ -96,7 +96,7 @@ def _is_anchored(plan: Plan) -> bool:
         return True
     if plan.run is not None and plan.certified:
         return plan.run.anchored
-    model, _, noise, _ = plan.subject
+    model, noise = plan.subject.model, plan.subject.probing
     return any(
         seen_by_model(
             graph,

@@ -64,7 +64,9 @@ class Plan:
     @property
     def subject(self) -> Subject:
         victim = self.victim
-        return victim._subject if isinstance(victim, Smoothed) else victim._subject_for(self.graphs)
+        if isinstance(victim, Smoothed):
+            return victim._subject
+        return victim._subject_for(self.graphs)._replace(hides_ids=bool(self.regions._nodes))
 
 
 def make_plan(

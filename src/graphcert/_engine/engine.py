@@ -31,6 +31,8 @@ class Subject(NamedTuple):
     # Makes the changed graphs on which it is tried first.
     probing: Noise
     deterministic: bool = True
+    # Whether a model of graphs gets positions in place of the nodes' ids.
+    hides_ids: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Engine:
     @contextmanager
     def _worker(self, subject: Subject, graphs: Dataset, cargo: Any = None) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        model, classes, probing, deterministic = subject
+        model, classes, probing, deterministic, hides_ids = subject
         checks = (probing, deterministic, self.device)
         if isinstance(graphs, NodeSet):
             with ready_for_nodes(model, classes, graphs, *checks) as (of_nodes, testify):
@@ -95,6 +97,7 @@ class Engine:
                 yield Worker(of_nodes, testify if deterministic else None)
         else:
             with ready_for_graphs(model, classes, graphs, *checks) as own:
+                own.hides_ids = hides_ids
                 yield Worker(own, witness(own, graphs, probing) if deterministic else None)
 
     def _work(

@@ -52,7 +52,12 @@ def column(values: Any) -> Array:
     if all(isinstance(item, str) for item in items) or all(
         isinstance(item, numbers.Number) for item in items
     ):
-        return np.array(items)
+        array = np.array(items)
+        # Floats would round whole numbers that fit no one integer type.
+        if array.dtype.kind != "f" or not any(
+            isinstance(item, int) and abs(item) > 2**53 for item in items
+        ):
+            return array
     return np.fromiter(items, dtype=object, count=len(items))
 
 

@@ -15,7 +15,12 @@ from graphcert._graphs.dataset import (
 from graphcert._graphs.derived.anchors import Merge, paired
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.node_attacks import with_swapped_labels, without_traces
+from graphcert._methods.node_attacks import (
+    refuse_unsteady_data,
+    with_swapped_labels,
+    without_traces,
+)
+from graphcert._noise.noise import Noise
 from graphcert._threats.features.cells import with_flippable_features
 from graphcert._threats.features.leaks import safe_to_flip, without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
@@ -50,12 +55,12 @@ class Memory(NamedTuple):
         anchors: Any,
         flippable: Sequence[FeatureRegion] = (),
         *,
-        attacked: bool = False,
+        attacked: Noise | None = None,
         swapped: bool = False,
     ) -> tuple[Dataset, list[Graph]]:
         """The graphs as the classifier sees them, and the anchor of each.
 
-        Nodes may have been `attacked` at will, or only their labels `swapped`.
+        Nodes may have been `attacked` at will in these regions, or only their labels `swapped`.
         """
         if attacked and anchors is not None:
             raise GraphCertError(NO_ANCHORS)
@@ -65,6 +70,8 @@ class Memory(NamedTuple):
             directed, like = anchors.directed, first_with_edge_features(anchors)
         read = examined_dataset if anchors is None else as_dataset
         graphs = read(graphs, directed=directed)
+        if attacked:
+            refuse_unsteady_data(attacked, graphs)
         given = with_edge_features(without_traces(graphs) if attacked else graphs, like)
         given = tuple(map(without_coded_labels, given)) if flippable else given
         merge: Merge | None = partial(_with_features, flippable) if flippable else None

@@ -7,8 +7,18 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.nodes.edits import relabelled
-from graphcert._threats.nodes.refusals import refuse_anchored_graphs, refuse_positions_as_ids
+from graphcert._threats.nodes.kinds import refuse_mixed_kinds
+from graphcert._threats.nodes.refusals import (
+    reader_of_ids,
+    refuse_anchored_graphs,
+    refuse_positions_as_ids,
+)
 from graphcert._types import Array
+
+
+def refuse_unsteady_data(regions: Noise, graphs: Dataset) -> None:
+    """Both when certifying and when predicting, since either graph may be the mixed one."""
+    refuse_mixed_kinds(graphs._whole, with_ids=bool(reader_of_ids(regions._threat)))
 
 
 def without_traces(graphs: Dataset) -> Dataset:
@@ -27,6 +37,7 @@ def safe_to_attack(regions: Noise, graphs: Dataset) -> Dataset:
     """For a certificate against any change of a node."""
     refuse_anchored_graphs(graphs)
     refuse_positions_as_ids(regions._threat, graphs._whole)
+    refuse_unsteady_data(regions, graphs)
     return without_traces(graphs)
 
 

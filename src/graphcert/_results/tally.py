@@ -102,7 +102,8 @@ class Tally:
     def horizon(self, key: str) -> float:
         if self.knows({key: math.inf}):
             return math.inf
-        return fronts.largest(lambda flips: self.knows({key: flips}), 0, 2 * self.room("any").max())
+        most = 2 * float(max(self.room("any").max(), self.room(key).max()))
+        return fronts.largest(lambda flips: self.knows({key: flips}), 0, most)
 
     def room(self, key: str) -> Array:
         """How many flips each graph has room for under the key."""

@@ -1,5 +1,6 @@
 """Turns whatever a model returns into labels, and refuses what cannot be a vote."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -33,6 +34,8 @@ def checked_classes(classes: Iterable[Label] | None, model: Model) -> tuple[Labe
 class Classifier:
     """A model with the names of its classes. `known` are the labels that the data has."""
 
+    hides_ids = False
+
     def __init__(
         self, model: Model, classes: Sequence[Label] | None = None, known: Iterable[Label] = ()
     ) -> None:
@@ -40,7 +43,9 @@ class Classifier:
         self.classes = model.classes if classes is None else classes
 
     def by_itself(self) -> "Classifier":
-        return Classifier(self.model.by_itself(), self.classes, self.known)
+        own = Classifier(self.model.by_itself(), self.classes, self.known)
+        own.hides_ids = self.hides_ids
+        return own
 
     def count(self, samples: Samples) -> Counter[Label]:
         """The votes for each label that got any."""
@@ -50,8 +55,18 @@ class Classifier:
             votes.update({labels[i]: n for i, n in enumerate(np.bincount(codes).tolist()) if n})
         # Skipping a sample without nodes would show how many were dropped.
         if empty := len(samples) - votes.total():
-            votes[self.classes[0] if self.classes else self._spelt(0)] += empty
+            votes[self._first_class(votes)] += empty
         return votes
+
+    def _first_class(self, votes: Iterable[Label]) -> Label:
+        if self.classes:
+            return self.classes[0]
+        if any(not isinstance(label, int | float) for label in (*self.known, *votes)):
+            raise GraphCertError(
+                "A sample without nodes votes for the first class, and the model's classes have "
+                "no order. List them in classes= (--classes)."
+            )
+        return self._spelt(0)
 
     def _compacted(self, samples: DroppedNodes) -> Iterator[Array]:
         """Only a built-in is asked about a sample without nodes."""
@@ -72,6 +87,9 @@ class Classifier:
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         """The model's answers, a call at a time, each with a row per sample."""
+        if self.hides_ids and samples.nodes._named:
+            samples.nodes = copy.copy(samples.nodes)
+            samples.nodes._ids, samples.nodes._named = None, False
         return answered(self.model, samples, lambda part: _as_rows(self.model(part), len(part)))
 
     def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:

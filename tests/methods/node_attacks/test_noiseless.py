@@ -70,15 +70,17 @@ BUDGETS = [
 def test_enumeration_meets_every_variant_and_no_other(budget):
     """A model that gives way on one graph alone is broken if and only if that is within reach."""
     tiny, seen = Tiny.random(5, 1, trusted=1), set()
+    graph = tiny.graph()
+    graph = graph.replace(node_attrs={**graph.node_attrs, "who": graph.node_ids})
 
     def record(labels, edges, ids):
         seen.add((labels, edges, ids))
         return 0
 
-    verified = Verified(as_model(record), [THEM], classes=[0, 1])
-    verified.certify(tiny.graph(), budget={"them.label": 0}, workers=1)
+    verified = Verified(as_model(record, "who"), [THEM], classes=[0, 1])
+    verified.certify(graph, budget={"them.label": 0}, workers=1)
     probes = set(seen)
-    assert verified.certify(tiny.graph(), budget=budget, workers=1)[0].certifies(budget)
+    assert verified.certify(graph, budget=budget, workers=1)[0].certifies(budget)
     wanted = {
         (tuple(n.label for n in a.nodes), tuple(a.pairs()), tuple(n.id for n in a.nodes))
         for a in attacks(tiny, budget)
@@ -86,9 +88,9 @@ def test_enumeration_meets_every_variant_and_no_other(budget):
     assert seen | wanted == seen == wanted | probes
     for weak in sorted(wanted - probes)[::23]:
         verified = Verified(
-            as_model(lambda *each, weak=weak: int(each == weak)), [THEM], classes=[0, 1]
+            as_model(lambda *each, weak=weak: int(each == weak), "who"), [THEM], classes=[0, 1]
         )
-        check = verified.certify(tiny.graph(), budget=budget)[0].check(budget)
+        check = verified.certify(graph, budget=budget)[0].check(budget)
         assert check.verdict == "broken"
         assert verified.predict(check.counterexample) == [1]
 

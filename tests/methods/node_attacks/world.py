@@ -114,13 +114,13 @@ def least_share(before, after, p):
     return total
 
 
-def as_model(rule):
+def as_model(rule, ids_from="id"):
     """`rule` gets a sample's labels, edges and ids. It is never asked about one without nodes."""
     rule = cache(rule)
 
     def model(samples):
         assert samples.num_nodes
-        labels, ids = tuple(samples.nodes.labels.tolist()), tuple(samples.nodes.ids.tolist())
+        labels, ids = tuple(samples.nodes.labels.tolist()), tuple(samples.nodes[ids_from].tolist())
         each = np.split(samples.edges, samples.offsets[1:-1])
         return [rule(labels, tuple(map(tuple, edges.tolist())), ids) for edges in each]
 

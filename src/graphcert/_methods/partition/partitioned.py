@@ -154,7 +154,8 @@ class Partitioned(Noiseless):
         return without_traces(graphs) if self._regions._nodes else graphs
 
     def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        return self._memory.to_predict(graphs, anchors, attacked=bool(self._regions._nodes))
+        attacked = self._regions if self._regions._nodes else None
+        return self._memory.to_predict(graphs, anchors, attacked=attacked)
 
     def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
         return NodeBallots(

@@ -217,7 +217,8 @@ class Smoothed:
 
     def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
         noise = self.noise
-        return self._memory.to_predict(graphs, anchors, noise._features, attacked=noise._drops)
+        attacked = noise if noise._drops else None
+        return self._memory.to_predict(graphs, anchors, noise._features, attacked=attacked)
 
     def _labels(
         self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any

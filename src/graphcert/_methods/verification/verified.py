@@ -1,15 +1,16 @@
 """The model itself as the classifier."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from threading import Event
 from typing import Any
 
-from graphcert._engine.engine import Engine
+from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Request
-from graphcert._errors import warn, whole_number
+from graphcert._errors import GraphCertError, warn, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
+from graphcert._methods.node_attacks import refuse_unsteady_data
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, without_noise
 from graphcert._methods.verification import edge_values as attackers_features
@@ -20,7 +21,11 @@ from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.nodes.refusals import refuse_anchored_graphs, refuse_repeated_labels
+from graphcert._threats.nodes.refusals import (
+    refuse_anchored_graphs,
+    refuse_labels_after_removals,
+    refuse_repeated_labels,
+)
 from graphcert._types import Label, PathLike
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import may_read_edge_features
@@ -34,7 +39,8 @@ class Verified(Noiseless):
 
     `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
     `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
-    With `NodeRegion`s, a budget may also remove nodes and swap their labels.
+    With `NodeRegion`s, a budget may also remove nodes and swap their labels; the model then
+    gets no node ids.
     """
 
     def __init__(
@@ -83,7 +89,7 @@ class Verified(Noiseless):
         )
         edits = method.threat.edits(method.budget)
         if "delete" in edits:
-            refuse_anchored_graphs(graphs)
+            self._refuse_unsafe_removals(graphs, method.budget)
         if "label" in edits:
             refuse_repeated_labels(self._regions._nodes, graphs._whole)
         engine = Engine(workers, executor, device, progress)
@@ -129,6 +135,22 @@ class Verified(Noiseless):
             out=out,
             progress=progress,
         )
+
+    def _refuse_unsafe_removals(self, graphs: Dataset, budget: Mapping[str, float]) -> None:
+        refuse_anchored_graphs(graphs)
+        if self._regions.anchored:
+            raise GraphCertError(
+                "An anchored region fixes a graph's nodes, so it does not go with removing them. "
+                "Use rules on node data."
+            )
+        refuse_unsteady_data(self._regions, graphs)
+        edits = self._regions._threat.edits
+        removals = sum(count for key, count in budget.items() if "delete" in edits({key: 1}))
+        refuse_labels_after_removals(graphs._whole, removals)
+
+    def _subject_for(self, graphs: Dataset) -> Subject:
+        # Whether ids shift when a node is removed depends on how the graph is kept.
+        return super()._subject_for(graphs)._replace(hides_ids=bool(self._regions._nodes))
 
     def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
         swapped = any(region.labels for region in self._regions._nodes)

@@ -77,7 +77,7 @@ def relabelled(graph: Graph, labels: dict[int, Label]) -> Nodes:
         raise GraphCertError(f"{graph} has no node labels to swap.")
     vars(nodes).pop("_coded", None)
     nodes.labels = _with_values(nodes.labels, labels)
-    if graph._origin.coded and nodes.features is not None:
+    if nodes.features is not None and x_is_the_labels(graph):
         hot = np.equal.outer(nodes.labels, np.arange(nodes.features.shape[1]))
         if not hot.any(axis=1).all():
             raise GraphCertError(
@@ -86,6 +86,14 @@ def relabelled(graph: Graph, labels: dict[int, Label]) -> Nodes:
             )
         nodes.features = frozen(hot.astype(nodes.features.dtype))
     return nodes
+
+
+def x_is_the_labels(graph: Graph) -> bool:
+    """Whether its labels were read from a one-hot `x`, and that is still its features."""
+    x, labels = graph.node_features, graph.node_labels
+    if not graph._origin.coded or labels is None or not isinstance(x, np.ndarray):
+        return False
+    return np.array_equal(x, np.equal.outer(labels, np.arange(x.shape[1])))
 
 
 def _with_values(values: Array, changes: dict[int, Label]) -> Array:

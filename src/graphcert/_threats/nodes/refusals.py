@@ -11,6 +11,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize
 from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._threats.features.leaks import repeats
+from graphcert._threats.nodes.edits import x_is_the_labels
 from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.flips import PairFlips
 from graphcert._threats.pairs.region import Region
@@ -41,9 +42,13 @@ def refuse_moving_regions(regions: Sequence[Region]) -> None:
 
 def refuse_positions_as_ids(threat: PairFlips, graphs: Sequence[Graph]) -> None:
     """Where a rule reads ids."""
-    name = next(_readers_of_ids(threat), None)
-    if name and not all(g.nodes._named or "id" in g.node_attrs or not g.num_nodes for g in graphs):
+    name = reader_of_ids(threat)
+    if name and not all(g.nodes._named or not g.num_nodes for g in graphs):
         raise GraphCertError(f"Region {name!r} goes by node ids. {STABLE_IDS}")
+
+
+def reader_of_ids(threat: PairFlips) -> str | None:
+    return next(_readers_of_ids(threat), None)
 
 
 def _readers_of_ids(threat: PairFlips) -> Iterator[str]:
@@ -78,6 +83,20 @@ def refuse_anchored_graphs(graphs: Dataset) -> None:
             refuse_anchored(graph._origin.derived & ALWAYS)
 
 
+def refuse_labels_after_removals(graphs: Sequence[Graph], removals: float) -> None:
+    """PyG data gets labels from an `x` that is one-hot, as it may become."""
+    for graph in graphs:
+        x = graph.node_features
+        if graph.node_labels is None and isinstance(x, np.ndarray):
+            hot = int(((x.sum(axis=1) == 1) & np.isin(x, (0, 1)).all(axis=1)).sum())
+            if 0 < hot < len(x) <= hot + removals:
+                raise GraphCertError(
+                    f"Without {len(x) - hot:,} of its nodes, the features of {graph} are one-hot, "
+                    "and would be read as labels of all the others. Give every graph labels of "
+                    "its own, as node_labels or as PyG's data.label."
+                )
+
+
 def refuse_repeated_labels(regions: Sequence[NodeRegion], graphs: Sequence[Graph]) -> None:
     """A swap changes the label alone. Finding nothing proves nothing."""
     graphs = [g for g in graphs if g.num_nodes and g.node_labels is not None]
@@ -85,7 +104,7 @@ def refuse_repeated_labels(regions: Sequence[NodeRegion], graphs: Sequence[Graph
     columns: dict[tuple[str, tuple[int, ...]], list[tuple[Graph, Array]]] = {}
     for graph in graphs:
         data = {f"attribute {key!r} repeats": values for key, values in graph.node_attrs.items()}
-        if graph.node_features is not None and not graph._origin.coded:
+        if graph.node_features is not None and not x_is_the_labels(graph):
             data["features repeat"] = graph.node_features
         for name, values in data.items():
             columns.setdefault((name, values.shape[1:]), []).append((graph, values))

@@ -57,6 +57,10 @@ class NodeRegion(Noisy):
     def _reads(self, attr: str) -> bool:
         return self.nodes is not None and self.nodes.reads(attr)
 
+    @property
+    def _reads_labels_alone(self) -> bool:
+        return self.nodes is not None and all(key == "label" for key, _ in self.nodes.conditions)
+
     def _where(self) -> dict[str, Any]:
         """As TOML writes it."""
         where = {} if self.nodes is None else {"nodes": self.nodes.spelling()}

@@ -55,14 +55,12 @@ class NodeAttacks(PairFlips):
 
     @property
     def promise(self) -> str:  # type: ignore[override]
-        held = [
-            f"{region.name}" for region in self.nodes if region.nodes and not region._reads("label")
-        ]
+        held = any(region.nodes and not region._reads_labels_alone for region in self.nodes)
         return (
-            "any attack within a certified budget, while directedness, the kinds of data, and the "
-            "other nodes' order, ids and data stay fixed"
-            + f", if changed and added nodes of {', '.join(held)} stay in their region"
-            * bool(held)
+            "any attack within a certified budget, while directedness, the kinds of data, all "
+            "nodes' ids, and the other nodes' order and data stay fixed"
+            + ", if no attacked node can set the attributes that choose its region"
+            * held
         )
 
     def least_drop(self, index: int) -> float:
