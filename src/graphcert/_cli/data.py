@@ -1,5 +1,6 @@
 """The DATA argument, with the options that say how to read it."""
 
+import csv
 import functools
 import inspect
 import warnings
@@ -19,6 +20,7 @@ _HEADER = Option("--header/--no-header", help="Whether DATA starts with a header
 _THRESHOLD = "Only weights above this are edges."
 _NODE_Y = "The column or node attribute with the nodes' classes."
 _BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
+_TARGETS = "The columns of several tasks or of values, or '*' for all that fit."
 
 
 def _takes(metavar: str, text: str) -> Any:
@@ -40,6 +42,7 @@ class Data:
     label_column: Annotated[
         str | None, _takes("COLUMN", "The column of classes, by name or number.")
     ] = None
+    targets: Annotated[str | None, _takes("A,B", _TARGETS)] = None
     columns: Annotated[
         str | None, _takes("ROLES", "Columns by role, as in source=from,target=to.")
     ] = None
@@ -53,11 +56,19 @@ class Data:
     def load(self) -> "graphcert.Dataset":
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GraphCertWarning)
-            dataset = graphcert.load(**{**vars(self), "columns": self._roles()})
+            parsed = {"columns": self._roles(), "targets": self._target_names()}
+            dataset = graphcert.load(**{**vars(self), **parsed})
         warned = {str(warning.message) for warning in caught}
         for line in dataset.notes:
             note(f"Warning: {line}" if line in warned else line)
         return dataset
+
+    def _target_names(self) -> list[str] | None:
+        """As a row of CSV, so that a name in quotes may hold a comma."""
+        if self.targets is None:
+            return None
+        names = next(csv.reader([" ".join(self.targets.splitlines())], skipinitialspace=True))
+        return [name.strip() for name in names]
 
     def _roles(self) -> dict[str, str]:
         items = [item.partition("=") for item in self.columns.split(",")] if self.columns else []

@@ -10,7 +10,7 @@ from graphcert._cli.noise import read_noise
 from graphcert._cli.output import print_json, say, table
 from graphcert._errors import warn
 
-_MOST_CLASSES = 20
+_MOST_CLASSES, _MOST_TARGETS = 20, 30
 
 
 @reads_data
@@ -41,6 +41,7 @@ def _facts(dataset: "graphcert.Dataset") -> dict[str, Any]:
         "edges": sum(edges),
         "classes": dataset.classes,
         "unlabelled": len(dataset) - sum(dataset.classes.values()),
+        "targets": [target._asdict() for target in profile.targets(dataset)],
         "directed": dataset.directed,
         "self_loops": sum(len(graph.edges) for graph in dataset) - sum(edges),
         "nodes_per_graph": profile.spread(nodes),
@@ -100,6 +101,10 @@ def _show(found: dict[str, Any]) -> None:
     if graphs == 1 and found["node_classes"]:
         say("To certify its nodes: graphcert certify DATA --task node")
     say()
+    if targets := found["targets"]:
+        rows = [[t["name"], _target_values(t), f"{t['known']:,}"] for t in targets]
+        table(["target", "classes or values", "known"], rows[:_MOST_TARGETS], left=2)
+        say(f"And {len(rows) - _MOST_TARGETS:,} more targets.\n" * (len(rows) > _MOST_TARGETS))
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
     for key, *held in (
@@ -122,11 +127,17 @@ def _show_classes(found: dict[str, Any]) -> None:
 
     classes, unlabelled = found["classes"], found["unlabelled"]
     unknown = found["unknown_node_classes"]
-    if classes or unknown is None:
+    if classes or (unknown is None and not found["targets"]):
         rest = f"; {unlabelled:,} without a label" if classes and unlabelled else ""
         say(f"Classes: {listed(classes)}{rest}")
     if unknown is not None:
         say(f"Classes of nodes: {listed(found['node_classes'])}; {unknown:,} unknown")
+
+
+def _target_values(target: dict[str, Any]) -> str:
+    if target["span"]:
+        return "{:g} to {:g}".format(*target["span"])
+    return _counted(list(target["classes"].items())[:5], len(target["classes"]))
 
 
 def _sparse(features: dict[str, Any] | None) -> str:

@@ -7,11 +7,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, probability, whole_number
+from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs import pyg
 from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.groups import named_groups
 from graphcert._graphs.labels import column, factorize, ordered
+from graphcert._graphs.strata import strata, stratify
+from graphcert._graphs.target_values import EVERY_TARGET
 from graphcert._types import Array, Label
 
 
@@ -22,7 +25,7 @@ class Dataset(Sequence[Graph]):
     what a reader merged or ignored.
     """
 
-    # What an item stands for. This and the next three methods differ for a `NodeSet`.
+    # What an item stands for. This and the next four methods differ for a `NodeSet`.
     _noun = "graph"
 
     @property
@@ -36,6 +39,9 @@ class Dataset(Sequence[Graph]):
 
     def _with(self, others: "Dataset") -> "Dataset":
         return Dataset([*self, *others], name=self.name)
+
+    def _named_groups(self, name: str) -> Any:
+        return named_groups(self, name)
 
     def __init__(
         self,
@@ -64,6 +70,32 @@ class Dataset(Sequence[Graph]):
         counts = Counter(graph.y for graph in self._graphs if graph.y is not None)
         return {label: counts[label] for label in ordered(counts)}
 
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the graphs' targets."""
+        return list(dict.fromkeys(name for graph in self for name in graph.targets))
+
+    def task(self, name: str) -> "Dataset":
+        """The graphs whose target of that name is known, with it as their `y`, in the same splits.
+
+        Graphs keep their names. One without a name is called by its position here, such as `#7`.
+        """
+        if name not in (tasks := self.tasks):
+            remedy = choices(name, tasks) if tasks else f"Load them with {EVERY_TARGET}."
+            raise GraphCertError(f"These graphs have no target {name!r}. {remedy}")
+        rows = self._rows_with(name)
+        graphs = [self[row]._with_y(self[row].targets[name], f"#{row}") for row in rows]
+        place = {id(self[row]): i for i, row in enumerate(rows)}
+        splits = {
+            key: [place[id(graph)] for graph in part if id(graph) in place]
+            for key, part in self.splits.items()
+        }
+        return Dataset(graphs, name=self.name, splits=splits, notes=self.notes)
+
+    def _rows_with(self, target: str) -> list[int]:
+        """The positions of the graphs that `task` keeps."""
+        return [row for row, graph in enumerate(self) if graph.targets.get(target) is not None]
+
     def __len__(self) -> int:
         return len(self._graphs)
 
@@ -87,19 +119,17 @@ class Dataset(Sequence[Graph]):
     ) -> tuple["Dataset", ...]:
         """(train, test), or (train, validation, test), shuffled and stratified by label.
 
-        `test` and `validation` are shares. `groups` holds a value per graph, such as its scaffold
-        or its patient; graphs with the same value stay together.
+        `test` and `validation` are shares. Graphs of the same group stay together. `groups` is
+        "scaffold" for molecules, the name of a column that was read, or a value for each graph.
         """
         shares = [probability(test, "test", strict=True), probability(validation, "validation")]
         if sum(shares) >= 1:
             raise GraphCertError("test and validation leave nothing to train on. Lower them.")
         shares = [1 - sum(shares), *[share for share in reversed(shares) if share]]
-        group = np.arange(len(self)) if groups is None else factorize(column(groups))[0]
-        if len(group) != len(self):
-            raise GraphCertError(f"groups has {len(group)} values for {len(self)} graphs.")
+        group = self._group_codes(groups)
         random = np.random.default_rng(whole_number(seed, "seed"))
         labels = factorize(column([graph.y for graph in self]))[0]
-        part = _stratify(labels, group, np.array(shares), random)
+        part = stratify(labels, group, np.array(shares), random)
         parts = tuple(
             self[random.permutation(np.flatnonzero(part == i))] for i in range(len(shares))
         )
@@ -110,9 +140,50 @@ class Dataset(Sequence[Graph]):
             )
         return parts
 
+    def folds(
+        self, k: int, *, groups: Any = None, seed: int = 0
+    ) -> Iterator[tuple["Dataset", "Dataset"]]:
+        """(train, test) for each of `k` folds, shuffled. Every graph is in one test set.
+
+        Folds are stratified by class; for a real `y` by its quantiles; and for several targets by
+        the rarest class that a graph has. `groups` is as for `split`.
+        """
+        k, random = whole_number(k, "k", 2), np.random.default_rng(whole_number(seed, "seed"))
+        group = self._group_codes(groups)
+        sizes = np.bincount(group)
+        if len(sizes) < k:
+            held = f"{len(self):,} {self._noun}s" + f" in {len(sizes):,} groups" * (
+                groups is not None
+            )
+            raise GraphCertError(f"{held} are too few for {k:,} folds. Use fewer folds.")
+        if sizes.max() > 2 * len(self) / k:
+            warn(
+                f"One group holds {sizes.max():,} of the {len(self):,} {self._noun}s, so the "
+                f"{k} folds differ much in size. Fewer folds would be more alike."
+            )
+        labels = strata([graph.y for graph in self], [graph.targets for graph in self], k)
+        fold = stratify(labels, group, np.full(k, 1 / k), random)
+        order = random.permutation(len(self))
+        return ((self[order[fold[order] != i]], self[order[fold[order] == i]]) for i in range(k))
+
+    def _group_codes(self, groups: Any) -> Array:
+        if groups is None:
+            return np.arange(len(self))
+        if not isinstance(groups, Iterable):
+            raise GraphCertError(
+                f'groups is "scaffold", a column\'s name, or a value for each {self._noun}; '
+                f"got {groups!r}."
+            )
+        values = column(self._named_groups(groups) if isinstance(groups, str) else groups)
+        if len(values) != len(self):
+            raise GraphCertError(f"groups has {len(values)} values for {len(self)} graphs.")
+        return factorize(values)[0]
+
     def __repr__(self) -> str:
         name = f"{self.name!r}, " if self.name else ""
-        return f"Dataset({name}{len(self)} graphs, classes={self.classes})"
+        tasks, classes = self.tasks, self.classes
+        about = f"tasks={tasks}" if tasks and not classes else f"classes={classes}"
+        return f"Dataset({name}{len(self)} graphs, {about})"
 
 
 def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
@@ -175,22 +246,3 @@ def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
         )
 
     return tuple(map(convert, items))
-
-
-def _stratify(labels: Array, groups: Array, shares: Array, random: np.random.Generator) -> Array:
-    """The part of each graph: groups go, largest first, where their classes are most lacking."""
-    if not len(labels):
-        return labels
-    by_group = np.argsort(groups, kind="stable")
-    members = np.split(labels[by_group], np.cumsum(np.bincount(groups))[:-1])
-    lacking = np.outer(shares, np.bincount(labels))
-    wanted = lacking.copy()
-    part = np.zeros(len(members), np.int64)
-    for group in sorted(random.permutation(len(members)), key=lambda g: -len(members[g])):
-        classes, counts = np.unique(members[group], return_counts=True)
-        # The fall in the chi-square distance from the wanted counts, by class and in total.
-        gain = ((lacking[:, classes] - counts / 2) / wanted[:, classes]) @ counts
-        totals = (lacking.sum(axis=1) - counts.sum() / 2) / (shares * len(labels)) * counts.sum()
-        part[group] = np.argmax(gain + totals)
-        lacking[part[group], classes] -= counts
-    return part[groups]

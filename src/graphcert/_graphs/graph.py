@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, known, plain
 from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
 from graphcert._graphs.pyg import from_pyg, to_pyg, with_node_classes
+from graphcert._graphs.rows import Row
 from graphcert._graphs.sparse import Features, as_csr, is_sparse, sparse_parts
+from graphcert._graphs.target_values import checked_targets, row_targets
 from graphcert._types import Array, Label
 
 # The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
@@ -40,6 +43,7 @@ _ARGUMENTS = (
     "edge_features",
     "node_y",
     "node_splits",
+    "targets",
 )
 
 
@@ -57,6 +61,9 @@ class Graph:
     `node_y` holds the nodes' classes, with None or NaN where one is unknown. Unlike `node_labels`,
     no model or rule sees them. `node_splits` names sets of nodes, by position or by mask.
     `node_features` may be a SciPy sparse matrix, and then stay sparse.
+
+    `targets` maps the names of tasks to classes or values, with None or NaN where one is unknown.
+    No model or rule sees them either.
     """
 
     num_nodes: int
@@ -70,6 +77,8 @@ class Graph:
     node_y: Array | None
     node_splits: Mapping[str, Array]
     _origin: Origin
+    _targets: Mapping[str, Label] | None = None
+    _row = Row()
 
     def __init__(
         self,
@@ -87,6 +96,7 @@ class Graph:
         anchored: bool = False,
         node_y: Any = None,
         node_splits: Mapping[str, Any] | None = None,
+        targets: Mapping[str, Label] | None = None,
     ) -> None:
         count = whole_number(num_nodes, "num_nodes")
         if count > MOST_NODES:
@@ -106,7 +116,13 @@ class Graph:
             node_y=None if node_y is None else node_classes.checked_classes(node_y, count),
             node_splits=node_classes.checked_splits(node_splits, count),
             _origin=Origin(Derived.DECLARED if anchored else Derived.NOTHING),
+            _targets=None if targets is None else checked_targets(targets),
         )
+
+    @property
+    def targets(self) -> Mapping[str, Label]:
+        """If none were given, a `y` that is a row of numbers stands for `y_0`, `y_1` and so on."""
+        return MappingProxyType(self._targets or row_targets(self.y))
 
     @property
     def node_ids(self) -> Array:
@@ -161,7 +177,7 @@ class Graph:
                 "New edges would not match the old edge features. "
                 "Pass edge_features= as well, or edge_features=None to drop them."
             )
-        current = {key: getattr(self, key) for key in _ARGUMENTS}
+        current = {key: getattr(self, key) for key in _ARGUMENTS} | {"targets": self._targets}
         counted = np.array_equal(self.node_ids, np.arange(self.num_nodes))
         if not self.nodes._named or (
             counted and changes.get("num_nodes", self.num_nodes) != self.num_nodes
@@ -179,9 +195,17 @@ class Graph:
             origin = origin._replace(coded=False)
         if changed.edge_features is None:
             origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
-        if changes.keys() - {"y", "name", "anchored", "node_y", "node_splits"}:
+        if changes.keys() - {"y", "name", "anchored", "node_y", "node_splits", "targets"}:
             origin = origin._replace(data=None)
-        return changed._in_form(self.nodes._form, self.nodes._graph_attrs)._from(origin)
+        changed._in_form(self.nodes._form, self.nodes._graph_attrs)
+        return changed._from(origin)._in_row(self._row)
+
+    def _with_y(self, y: Label, name: str) -> "Graph":
+        """A quick `replace`, for one of its targets. `name` is for a graph that has none."""
+        changed = copy.copy(self)
+        name = name if self.name is None else self.name
+        changed.__dict__.update(y=y, name=name, _targets=self._targets or row_targets(self.y))
+        return changed
 
     def _with_edges(self, edges: Array, features: Array | None) -> "Graph":
         """A quick `replace`, for edges that are distinct, sorted and the right way round."""
@@ -219,7 +243,7 @@ class Graph:
 
     def _without_classes(self) -> "Graph":
         changed = self._with_nodes(self.nodes)
-        changed.__dict__.update(y=None, node_y=None)
+        changed.__dict__.update(y=None, node_y=None, _targets=None, _row=Row())
         return changed
 
     def _in_form(self, form: Form, graph_attrs: GraphAttrs | None = None) -> "Graph":
@@ -232,6 +256,11 @@ class Graph:
     def _from(self, origin: Origin) -> "Graph":
         """For a graph that has just been made."""
         self.__dict__.update(_origin=origin, anchored=bool(origin.derived & ALWAYS))
+        return self
+
+    def _in_row(self, row: Row) -> "Graph":
+        """For a graph that has just been made."""
+        self.__dict__.update(_row=row)
         return self
 
     def _marked(self, derived: Derived) -> "Graph":

@@ -77,7 +77,7 @@ class NodeSet(Dataset):
     def _item(self, node: int) -> Graph:
         item, node_y = copy.copy(self.graph), self.graph.node_y
         y = None if node_y is None else plain(node_y[node])
-        vars(item).update(y=y, name=str(plain(self.graph.node_ids[node])))
+        vars(item).update(y=y, _targets=None, name=str(plain(self.graph.node_ids[node])))
         return item
 
     @property
@@ -92,6 +92,9 @@ class NodeSet(Dataset):
         assert isinstance(others, NodeSet)
         nodes = np.append(self.nodes, others.nodes)
         return NodeSet(self.graph, nodes, name=self.name, hidden=np.setdiff1d(self.hidden, nodes))
+
+    def _named_groups(self, name: str) -> Array:
+        return self.graph.nodes[name][self.nodes]
 
     def __repr__(self) -> str:
         return f"NodeSet({len(self)} of {self.graph!r})"

@@ -9,6 +9,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import factorize, ordered
 from graphcert._graphs.node_classes import class_counts
 from graphcert._graphs.sparse import is_sparse
+from graphcert._graphs.target_values import are_values
 from graphcert._types import Array, Label
 
 _COMMONEST = 8
@@ -21,6 +22,26 @@ class Attribute(NamedTuple):
     commonest: list[tuple[Label, int]]
     # The least and the greatest value, if all are numbers.
     span: tuple[float, float] | None
+
+
+class Target(NamedTuple):
+    name: str
+    known: int
+    # One of the two: the graphs in each class, or the least and the greatest value.
+    classes: dict[Label, int] | None
+    span: tuple[float, float] | None
+
+
+def targets(dataset: Dataset) -> list[Target]:
+    rows = [graph.targets for graph in dataset]
+    return [_target(name, [row.get(name) for row in rows]) for name in dataset.tasks]
+
+
+def _target(name: str, values: list[Label]) -> Target:
+    counts: Counter[Any] = Counter(value for value in values if value is not None)
+    if are_values(values):
+        return Target(name, counts.total(), None, (min(counts), max(counts)))
+    return Target(name, counts.total(), {label: counts[label] for label in ordered(counts)}, None)
 
 
 def spread(counts: list[int]) -> dict[str, float]:

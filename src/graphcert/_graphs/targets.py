@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterable, Sequence
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.target_values import measured_value
 from graphcert._types import Label
 from graphcert._wording import some
 
-# With more distinct numbers than this, fractions among them are measurements.
-_MOST_FRACTIONAL_CLASSES = 20
+_AS_VALUES = (
+    ' To predict the values themselves, give a built-in model task="value" and call '
+    "certify_values (--task value)."
+)
 
 
 def scored_label(graph: Graph) -> Label:
@@ -32,14 +35,12 @@ def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
 def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "graphs") -> None:
     """Before training on these distinct labels of so many graphs or nodes."""
     _refuse_gaps(labels)
-    numbers = (x for label in labels for x in (label if isinstance(label, tuple) else [label]))
-    fraction = next((x for x in numbers if isinstance(x, float) and not x.is_integer()), None)
-    if fraction is not None and len(labels) > min(_MOST_FRACTIONAL_CLASSES, max(2, count // 2)):
+    if (fraction := measured_value(labels, count)) is not None:
         how = "labels= (--labels) or graph.replace(y=...)" if of == "graphs" else "node_y"
         raise GraphCertError(
             f"The labels are real values such as {fraction:.6g}, and not classes: {count:,} "
             f"{of} have {len(labels):,} different ones. Cut them into classes at a threshold, "
-            f"and give those with {how}."
+            f"and give those with {how}.{_AS_VALUES if of == 'graphs' else ''}"
         )
 
 
@@ -55,8 +56,9 @@ def _several_targets(row: tuple[Label, ...], cause: str) -> GraphCertError:
     shown = ", ".join([*map(repr, row[:4]), *["..."] * (len(row) > 4)])
     return GraphCertError(
         f"A graph's y is a row of {len(row):,} targets ({shown}), which cannot be one class: "
-        f"{cause}. Take one target at a time, as in graph.replace(y=graph.y[0]), or for a one-hot "
-        "row its position. If the rows are the classes, list them in classes=."
+        f"{cause}. Certify them all with certify_tasks, or take one target at a time with "
+        "dataset.task(name), for a name in dataset.tasks. For a one-hot row make its position the "
+        "y. If the rows are the classes, list them in classes=."
     )
 
 

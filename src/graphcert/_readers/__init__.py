@@ -4,7 +4,7 @@ Readers make `Draft`s. Label and node tables are joined to those, and `finish` m
 """
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,6 +30,7 @@ def load(
     encoding: str | None = None,
     hydrogens: bool = False,
     bond_derived: bool = False,
+    targets: str | Sequence[str | int] | None = None,
 ) -> Dataset:
     """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
 
@@ -53,6 +54,8 @@ def load(
         encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
         hydrogens: Make every hydrogen of a molecule a node.
         bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
+        targets: The columns for each graph's `targets`, or "*" for all that hold numbers or
+            classes. A single one is also its `y`.
     """
     from graphcert._readers.sources import read
 
@@ -71,6 +74,7 @@ def load(
         encoding=encoding,
         hydrogens=hydrogens,
         bond_derived=bond_derived,
+        targets=targets,
     )
     with reading.open_files, _collector_paused():
         dataset = read(source, reading)

@@ -12,8 +12,10 @@ from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.nodes import Form
+from graphcert._graphs.rows import Row
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
+from graphcert._readers.tables.sheets import Sheet, joined
 from graphcert._readers.tables.values import lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
@@ -39,6 +41,10 @@ class Draft:
     origin: Origin = field(default_factory=Origin)
     form: Form = field(default_factory=Form)
     graph_attrs: GraphAttrs | None = None
+    targets: dict[str, Label] = field(default_factory=dict)
+    row: Row = field(default_factory=Row)
+    # Its rows in tables with a row for each graph. Of two columns with one name the first counts.
+    sheets: tuple[tuple[Sheet, int], ...] = ()
 
     # The edges are a matrix's entries, so symmetry decides the direction.
     from_matrix: bool = False
@@ -148,10 +154,12 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
             edge_features=None if draft.edge_features is None else draft.edge_features[rows],
             node_y=draft.node_y,
             node_splits=draft.node_splits,
+            targets=draft.targets or None,
         )
     except GraphCertError as error:
         raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None
-    return graph._in_form(draft.form, draft.graph_attrs)._from(origin)
+    graph._in_form(draft.form, draft.graph_attrs)
+    return graph._from(origin)._in_row(joined(draft.sheets, draft.row))
 
 
 def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:

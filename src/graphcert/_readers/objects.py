@@ -94,6 +94,7 @@ def _from_networkx(source: Any, where: str, reading: Reading) -> Draft:
         records.edges.append(Edge(u, v, own))
     listed = records.draft(reading)
     draft.edges, draft.edge_features, draft.y = listed.edges, listed.edge_features, listed.y
+    draft.sheets = listed.sheets
     return draft
 
 
@@ -114,6 +115,8 @@ def _from_graph(graph: Graph) -> Draft:
         graph._origin,
         graph.nodes._form,
         graph.nodes._graph_attrs,
+        dict(graph._targets or {}),
+        graph._row,
     )
 
 

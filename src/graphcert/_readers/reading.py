@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,6 +15,7 @@ from graphcert._wording import option, quoted
 _ROLES = ("source", "target", "weight", "graph", "node", "smiles", "name", "matrix")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MOST_LINES = 20
+ALL_TARGETS = "*"
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Reading:
     encoding: str | None = None
     hydrogens: bool = False
     bond_derived: bool = False
+    # After the checks: None, ALL_TARGETS or a tuple of names.
+    targets: Any = None
 
     # Options that must not be ignored in silence are entered here by the reader that obeys them.
     used: set[str] = field(default_factory=set)
@@ -64,6 +67,16 @@ class Reading:
                 raise GraphCertError("separator must be one character, 'tab' or 'space'.")
         if self.decimal not in (None, ".", ","):
             raise GraphCertError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+        self.targets = None if self.targets is None else _checked_targets(self.targets)
+
+    @property
+    def named_targets(self) -> tuple[str, ...]:
+        return self.targets if isinstance(self.targets, tuple) else ()
+
+    @property
+    def seeks_labels(self) -> bool:
+        """Whether one column of a table is to be the label. With targets, none is guessed."""
+        return self.targets is None or self.label_column is not None
 
     def note(self, line: str) -> None:
         """Something was merged or ignored, as the format expects."""
@@ -80,6 +93,17 @@ class Reading:
             if key not in self.used:
                 what = f"The role {key!r} in columns" if key in _ROLES else option(key)
                 raise GraphCertError(f"{what} does not apply to {source}. Leave it out.")
+
+
+def _checked_targets(targets: Any) -> str | tuple[str, ...]:
+    several = isinstance(targets, Iterable) and not isinstance(targets, str)
+    names = list(targets) if several else [targets]
+    if not names or not all(isinstance(n, str | numbers.Integral) and n != "" for n in names):
+        raise GraphCertError(
+            f'{option("targets")} takes the names of columns, or "*" for all; got '
+            f"{quoted(targets)}. For the values themselves, use labels= or Graph(targets=)."
+        )
+    return ALL_TARGETS if names == [ALL_TARGETS] else tuple(dict.fromkeys(map(str, names)))
 
 
 def abridged(lines: Mapping[str, None]) -> list[str]:

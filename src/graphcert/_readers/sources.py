@@ -24,6 +24,7 @@ from graphcert._readers.objects import read_objects
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.labels import join_labels
 from graphcert._readers.side_tables.nodes import join_nodes
+from graphcert._readers.targets import take_targets
 
 
 def read(source: Any, reading: Reading) -> Dataset:
@@ -48,6 +49,7 @@ def read(source: Any, reading: Reading) -> Dataset:
             drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
         if drafts and reading.labels is not None:
             join_labels(drafts, reading)
+        take_targets(drafts, where, reading)
         dataset = finish(drafts, name, where, reading)
     except MemoryError:
         raise GraphCertError(f"{where} does not fit in memory. Read it in parts.") from None

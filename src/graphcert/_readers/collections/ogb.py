@@ -1,6 +1,7 @@
 """Sets of the Open Graph Benchmark: raw/, split/ and mapping/."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.target_values import numbered
 from graphcert._readers.collections.ogb_nodes import describe_nodes
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
@@ -17,6 +19,7 @@ from graphcert._readers.molecules.atoms import ELEMENTS, describe_atoms
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import label_column, labels_in
 from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
+from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
 from graphcert._wording import option
@@ -64,7 +67,13 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
     if "node-label" in parts:
         reading.note(f"Ignored {parts['node-label'].path}, since the set has several graphs.")
     mapping = next((f for f in files if f.unpacked == raw.parent / "mapping/mol.csv"), None)
-    labels = _labels(parts.get("graph-label"), mapping, len(nodes), reading)
+    molecules = _molecule_table(mapping, len(nodes), reading)
+    tasks = _task_table(parts.get("graph-label"), mapping, len(nodes), reading)
+    labels = [None] * len(nodes) if tasks is None else _labels(tasks)
+    sheets = [] if tasks is None else [Sheet(tasks, range(tasks.width))]
+    if molecules is not None:
+        own = [c for c, name in enumerate(molecules.names) if not tasks or name not in tasks.names]
+        sheets.append(Sheet(molecules, (), own))
     # Of OGB's sets only the syntax trees of ogbg-code2 are directed.
     directed = True if "node_is_attributed" in parts else None
     molecular = _holds_atoms(features, bonds, mapping, parts["edge"].where)
@@ -73,7 +82,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
             "Left out the atom features, which derive from the bonds. "
             f"{option('bond_derived', True)} keeps them, and makes certificates anchored."
         )
-    drafts = []
+    drafts: list[Draft] = []
     for y, own_nodes, own_edges in zip(labels, _spans(nodes), _spans(counts), strict=True):
         draft = Draft(own_nodes.stop - own_nodes.start, edges[own_edges], directed, y)
         draft.edge_features = None if bonds is None else bonds[own_edges]
@@ -84,6 +93,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
             describe_atoms(draft, atoms, reading)
         elif features is not None:
             draft.node_features = features[own_nodes]
+        draft.sheets = tuple((sheet, len(drafts)) for sheet in sheets)
         drafts.append(draft)
     for name, rows in _splits(splits, len(drafts), "graph").items():
         for row in rows.tolist():
@@ -115,9 +125,23 @@ def _spans(counts: Array) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
 
 
-def _labels(file: File | None, mapping: File | None, count: int, reading: Reading) -> list[Label]:
+def _molecule_table(file: File | None, count: int, reading: Reading) -> Table | None:
+    """mapping/mol.csv, which has the SMILES. The graphs do not depend on it."""
+    if file is None:
+        return None
+    with suppress(GraphCertError):
+        table = Table.parse(file.text(), file.where, reading, ",")
+        if len(table.rows) == count + 1:
+            return table.headed(0)
+    reading.note(f"Ignored the rows of {file.path}, which do not fit the graphs.")
+    return None
+
+
+def _task_table(
+    file: File | None, mapping: File | None, count: int, reading: Reading
+) -> Table | None:
     if file is None or reading.labels is not None:
-        return [None] * count
+        return None
     lines = file.text().removesuffix("\n").split("\n")
     if len(lines) != count:  # Otherwise an empty row is a missing label.
         lines = [line for line in lines if line.strip()]
@@ -129,10 +153,16 @@ def _labels(file: File | None, mapping: File | None, count: int, reading: Readin
     names = next(iter(Table.parse(tasks, file.where, reading, ",").rows), ())
     if len(names) >= table.width:
         table.names = names[: table.width]
-    if table.width <= 1 and reading.label_column is None:
+    elif table.width:
+        table.names = numbered("y", table.width)
+    return table
+
+
+def _labels(table: Table) -> list[Label]:
+    if table.width <= 1 and table.reading.label_column is None:
         return labels_in(table, 0)
     column = label_column(table, range(table.width))
-    return [None] * count if column is None else labels_in(table, column)
+    return [None] * len(table.rows) if column is None else labels_in(table, column)
 
 
 def _split_files(files: Sequence[File], folder: PurePosixPath, reading: Reading) -> list[File]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.target_values import numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
@@ -50,7 +51,11 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[
     def numbers(part: str, rows: int) -> Array | None:
         return rows_for(parts.pop(part), rows) if part in parts else None
 
-    labels = _graph_labels(parts.pop("graph_labels", None), count, reading)
+    label_file = parts.pop("graph_labels", None)
+    labels = _graph_labels(label_file, count, reading)
+    targets = _graph_attributes(parts.pop("graph_attributes", None), count, reading)
+    if label_file is not None and reading.targets is not None and reading.labels is None:
+        targets = _named("label", _labels(label_file, count)) | targets
     node_labels = _labels(parts.pop("node_labels"), len(owner)) if "node_labels" in parts else []
     node_features = numbers("node_attributes", len(owner))
     edge_parts = [numbers("edge_labels", len(arcs)), numbers("edge_attributes", len(arcs))]
@@ -79,6 +84,7 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[
             node_attrs={f"label_{k}": column[nodes] for k, column in enumerate(node_labels) if k},
             node_features=None if node_features is None else node_features[nodes],
             edge_features=None if edge_features is None else edge_features[rows[span]],
+            targets={key: values[i] for key, values in targets.items()},
         )
 
     return [draft(i) for i in range(count)], name
@@ -117,6 +123,8 @@ def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label
         return [None] * count
     columns, chosen = _labels(file, count), reading.label_column
     if chosen is None and len(columns) > 1:
+        if reading.targets is not None:
+            return [None] * count
         reading.warn(
             f"Took the first of {len(columns)} graph label columns. "
             f"{option('label_column')} chooses another by its number."
@@ -125,6 +133,25 @@ def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label
         raise GraphCertError(f"{file.where} has label columns 1 to {len(columns)}. Choose one.")
     reading.used.add("label_column")
     return list(columns[int(chosen or 1) - 1].tolist())
+
+
+def _graph_attributes(file: File | None, count: int, reading: Reading) -> dict[str, list[Label]]:
+    if file is None:
+        return {}
+    try:
+        targets = _named("attribute", list(rows_for(file, count).T))
+    except GraphCertError as error:
+        if reading.targets is not None:
+            raise
+        reading.warn(f"Ignored the graph attributes. {error}")
+        return {}
+    if reading.targets is None:
+        reading.note(f"Took the graph attributes for targets: {some(targets)}.")
+    return targets
+
+
+def _named(stem: str, columns: list[Array]) -> dict[str, list[Label]]:
+    return dict(zip(numbered(stem, len(columns)), (c.tolist() for c in columns), strict=True))
 
 
 FORMATS.add("tu", CollectionFormat(read_tu, tu_names, is_part, "NAME_A.txt", rank=14))

@@ -1,22 +1,26 @@
 """Graphs from formats that list nodes and edges with their data: GraphML, GEXF, GML and JSON."""
 
 import math
+import numbers
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._graphs.derived.marks import Derived, from_attributes
+from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.table import Table
 from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
 _LABELS = ("y", "class", "label")
+_NOT_COLUMNS = ("name", "anchored", ATTRIBUTE)
 
 
 class Node(NamedTuple):
@@ -65,7 +69,20 @@ class Records:
         self._describe_nodes(draft, reading)
         draft.y = self._label(reading)
         draft.name = str(self.data.get("name") or "") or None
+        draft.sheets = self._graph_data(reading)
         return draft
+
+    def _graph_data(self, reading: Reading) -> tuple[tuple[Sheet, int], ...]:
+        """Its attributes of one value, as a table of one row."""
+        cells = {
+            key: str(value)
+            for key, value in self.data.items()
+            if isinstance(value, str | numbers.Real) and key not in _NOT_COLUMNS
+        }
+        if not cells:
+            return ()
+        table = Table(self.where, reading, [tuple(cells.values())], [], names=tuple(cells))
+        return ((Sheet(table, [c for c, key in enumerate(cells) if key != "id"]), 0),)
 
     def _edge_features(self) -> Array | None:
         """One odd edge, which an attacker could add, must not take away the features of all."""

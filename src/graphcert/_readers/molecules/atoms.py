@@ -1,17 +1,21 @@
 """Graphs from RDKit's molecules, and the names that their tables use."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra
 from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.molecules import parsed
+from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.labelling import own_labels
+from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table
-from graphcert._types import Array, Label
+from graphcert._types import Array
 from graphcert._wording import option, quoted, some
 
 # By atomic number. OGB's sets are read without RDKit.
@@ -54,19 +58,22 @@ def describe_atoms(draft: Draft, features: Array, reading: Reading) -> None:
 
 
 def from_molecules(
-    molecules: Iterator[Any], names: Sequence[str], labels: Sequence[Label], table: Table
+    texts: Sequence[str], names: Sequence[str], table: Table, others: Sequence[int]
 ) -> list[Draft]:
+    """From SMILES or MOL blocks, one for each row. `others` are the columns that may be labels."""
     reading, chem = table.reading, import_extra("rdkit.Chem", "chem")
+    labels, sheet = own_labels(table, others), Sheet(table, others)
     reading.used.add("hydrogens")
     drafts, rejected = [], []
     with import_extra("rdkit.rdBase", "chem").BlockLogs():
-        for name, y, line in zip(names, labels, table.lines, strict=True):
+        for row, (text, name, line) in enumerate(zip(texts, names, table.lines, strict=True)):
             try:
-                draft = _draft(next(molecules), chem, reading)
+                draft = _draft(parsed(text), chem, reading)
             except (ValueError, RuntimeError):
                 draft = Draft(0, no_edges(), rejected=True)
                 rejected.append(f"line {line}" + f" ({quoted(name)})" * bool(name))
-            draft.name, draft.y = name or None, y
+            draft.name, draft.y = name or None, labels[row]
+            draft.row, draft.sheets = Row(molecule=text), ((sheet, row),)
             drafts.append(draft)
     if rejected:
         report = (

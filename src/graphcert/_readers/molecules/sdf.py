@@ -2,17 +2,14 @@
 
 import re
 
-from graphcert._errors import import_extra
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.molecules.atoms import COUNTERS, ID_NAMES, SMILES_NAMES, from_molecules
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import own_labels
 from graphcert._readers.tables.table import Table, folded
 
 
 def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:
-    chem = import_extra("rdkit.Chem", "chem")
     blocks, titles, fields, lines, line = [], [], [], [], 1
     for record in re.split(r"(?m)^\$\$\$\$.*\n?", text):
         if record.strip():
@@ -34,9 +31,8 @@ def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:
     name = table.find("name", () if all(titles) else ID_NAMES)
     ids = (*COUNTERS, *ID_NAMES, *SMILES_NAMES)
     others = [c for c in table.other_columns(name) if folded(keys[c]) not in ids]
-    molecules = (chem.MolFromMolBlock(block, removeHs=False) for block in blocks)
     names = titles if name is None else table.cells(name)
-    return from_molecules(molecules, names, own_labels(table, others), table)
+    return from_molecules(blocks, names, table, others)
 
 
 _SIGN = r"^[ \d]{6}.* V[23]000\s*$"

@@ -2,20 +2,17 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
-from graphcert._errors import GraphCertError, import_extra
+from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.molecules.atoms import COUNTERS, ID_NAMES, SMILES_NAMES, from_molecules
 from graphcert._readers.tables.cells import Row
-from graphcert._readers.tables.labelling import own_labels
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import option
 
 _SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
-_LONGEST_SMILES = 20_000
 
 
 def holds_smiles(table: Table) -> bool:
@@ -92,17 +89,9 @@ def read_smiles(table: Table) -> list[Draft]:
         # In a .smi file all that follows the SMILES is its name.
         names, others = [" ".join(row[name:]) for row in table.rows], []
     texts = table.cells(smiles)
-    chem = import_extra("rdkit.Chem", "chem")
-    settings = chem.SmilesParserParams()
-    settings.parseName, settings.removeHs = False, False
-
-    def parse(text: str) -> Any:
-        # RDKit reads a SMILES up to a character that it does not know, and drops the rest.
-        sound = re.fullmatch(r"[!-~]+( \|.*\|)?", text) and len(text) <= _LONGEST_SMILES
-        return chem.MolFromSmiles(text, settings) if sound else None
-
     titles = [given or text for given, text in zip(names, texts, strict=True)]
-    return from_molecules(map(parse, texts), titles, own_labels(table, others), table)
+    # A line break would make a cell pass for a MOL block.
+    return from_molecules([text.replace("\n", " ") for text in texts], titles, table, others)
 
 
 _EXTENSIONS = (".smi", ".smiles", ".ism")

@@ -12,8 +12,9 @@ from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import LABEL_NAMES, label_column, labels_in
+from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import Blame, is_number
+from graphcert._readers.tables.values import Blame, is_missing, is_number
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
@@ -31,10 +32,11 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
         return GraphCertError(f"{where}: {cause}")
 
     blame: Blame = unplaced
+    sheet = None
     if file is not None and file.suffix != ".npy":
-        usual = (*KEY_NAMES, *LABEL_NAMES)
+        usual = (*KEY_NAMES, *LABEL_NAMES, *map(folded, reading.named_targets))
         table = side_table(file, usual, lambda name: bool(index.find(name)), len(drafts))
-        names, labels = _columns(table, index)
+        names, labels, sheet = _columns(table, index)
         blame = table.error
     elif isinstance(source, Mapping) or (
         hasattr(source, "to_dict") and source.index.dtype.kind == "O"
@@ -45,8 +47,18 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     else:
         raise GraphCertError(f"labels must be a path, a table or a sequence; got {source!r}.")
 
+    def give(draft: Draft, row: int) -> None:
+        draft.y = labels[row]
+        draft.sheets = draft.sheets if sheet is None else ((sheet, row), *draft.sheets)
+
     if names is not None and (drafts[0].keys or all(index.find(name) for name in names)):
-        _by_name(drafts, [index.find(name) for name in names], names, labels, blame, reading)
+        # A graph may be listed twice, if both rows say the same of all that is wanted.
+        said = labels
+        if sheet is not None and reading.targets is not None:
+            said = list(zip(labels, *map(sheet.table.cells, sheet.offered), strict=True))
+        matches = [index.find(name) for name in names]
+        for graph, row in _by_name(drafts, matches, names, said, blame, reading).items():
+            give(drafts[graph], row)
         return
     numbered = positions([str(draft.name) for draft in drafts], len(drafts))
     in_order = len(drafts) == 1 or numbered == list(range(len(drafts)))
@@ -64,15 +76,17 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
         reading.note(f"The rows of {where} were matched with the graphs in order.")
         for draft, name in zip(drafts, names, strict=True):
             draft.name = name
-    for row, y in zip(order or range(len(drafts)), labels, strict=True):
-        drafts[row].y = y
+    for row, graph in enumerate(order or range(len(drafts))):
+        give(drafts[graph], row)
 
 
-def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[Label]]:
+def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[Label], Sheet]:
     reading = table.reading
     chosen = None if reading.label_column is None else table.position(reading.label_column)
     free = [c for c in range(table.width) if c != chosen and any(table.cells(c))]
     free = [c for c in free if folded(table.name(c)) not in LABEL_NAMES]
+    if reading.targets is not None:
+        free = [c for c in free if _may_name_graphs(table, c, index)]
     name = table.find("graph") if table.width > 1 else None
     if name is None and table.width > 1 and free:
 
@@ -87,12 +101,26 @@ def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[La
         cells = table.cells(name)
         if not any(likeness(name)) and len(set(cells)) < len(cells):
             name = None
-    label = label_column(table, table.other_columns(name))
-    if label is None:
+    others = table.other_columns(name)
+    label = label_column(table, others)
+    if label is None and reading.seeks_labels:
         raise GraphCertError(
             f"{table.where} has no column of classes. Add one, or give {option('label_column')}."
         )
-    return None if name is None else table.filled(name), labels_in(table, label)
+    labels = [None] * len(table.rows) if label is None else labels_in(table, label)
+    sheet = Sheet(table, [c for c in others if folded(table.name(c)) not in KEY_NAMES])
+    return None if name is None else table.filled(name), labels, sheet
+
+
+def _may_name_graphs(table: Table, column: int, index: GraphIndex) -> bool:
+    """Among targets, values that all differ do not yet make a column one of names."""
+    heading, cells = folded(table.name(column)), table.cells(column)
+    if heading in map(folded, table.reading.named_targets):
+        return False
+    if heading in KEY_NAMES or not all(is_number(cell) or is_missing(cell) for cell in cells):
+        return True
+    numbers_them = column == 0 and positions(cells, len(cells)) is not None
+    return numbers_them or (len(set(cells)) == len(cells) and all(map(index.find, cells)))
 
 
 def _by_name(
@@ -102,13 +130,14 @@ def _by_name(
     labels: Sequence[Any],
     blame: Blame,
     reading: Reading,
-) -> None:
-    found: dict[int, Label] = {}
+) -> dict[int, int]:
+    """The row of each graph."""
+    found: dict[int, int] = {}
     for row, (graphs, y) in enumerate(zip(matches, labels, strict=True)):
         if len(graphs) > 1:
             raise blame(row, f"{quoted(names[row])} fits several graphs. Give each its own name.")
         for graph in graphs:
-            if found.setdefault(graph, y) != y:
+            if labels[found.setdefault(graph, row)] != y:
                 raise blame(row, f"{quoted(names[row])} had another label before. Keep one.")
     spare = [quoted(name) for name, graphs in zip(names, matches, strict=True) if not graphs]
     if missing := [d.name for i, d in enumerate(drafts) if i not in found and not d.rejected]:
@@ -119,5 +148,4 @@ def _by_name(
         )
     if spare:
         reading.warn(f"{len(spare):,} rows of the labels have no graph: {some(spare)}.")
-    for graph, y in found.items():
-        drafts[graph].y = y
+    return found

@@ -16,6 +16,7 @@ from graphcert._readers.tables.edge_header import (
     with_edge_header,
 )
 from graphcert._readers.tables.labelling import LABEL_NAMES, labels_in
+from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
@@ -54,7 +55,10 @@ def read_edges(table: Table) -> list[Draft]:
             weight = others.pop(0)
             reading.note(f"Took {table.name(weight)} for the edge weights.")
     label = _label_column(table, others, graph)
-    if ignored := [table.name(c) for c in others if c != label]:
+    groups = {"": list(range(len(table.rows)))} if graph is None else table.groups(graph)
+    sheet = None if graph is None else _graph_data(table, graph, others, list(groups.values()))
+    offered = sheet.offered if sheet and reading.targets else ()
+    if ignored := [table.name(c) for c in others if c != label and c not in offered]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
     for c in others if graph is None else ():
         if _LIKE_GRAPH.fullmatch(folded(table.name(c))) and 1 < len(set(table.cells(c))) < len(
@@ -70,19 +74,29 @@ def read_edges(table: Table) -> list[Draft]:
     ids, ends = _nodes(table, source, target)
     strong = np.zeros(len(ends), bool)
     strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
-    groups = {"": list(range(len(ends)))} if graph is None else table.groups(graph)
     labels = None if label is None else labels_in(table, label)
     origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
     drafts = []
-    for name, rows in groups.items():
+    for number, (name, rows) in enumerate(groups.items()):
         present, edges = np.unique(ends[rows], return_inverse=True)
         draft = Draft(len(present), edges.reshape(-1, 2)[strong[rows]], from_edge_list=True)
         draft.origin = origin
         draft.node_ids = [ids[i] for i in present.tolist()]
         draft.name, draft.keys = name or None, (name,) * bool(name)
         draft.y = None if labels is None else _one_label(table, labels, rows)
+        draft.sheets = () if sheet is None else ((sheet, number),)
         drafts.append(draft)
     return drafts
+
+
+def _graph_data(table: Table, graph: int, others: list[int], groups: list[list[int]]) -> Sheet:
+    """The columns that have one value in each graph, on its first row or on all."""
+
+    def is_constant(cells: list[str]) -> bool:
+        return all({cells[row] for row in rows} <= {cells[rows[0]], ""} for rows in groups)
+
+    constant = [column for column in others if is_constant(table.cells(column))]
+    return Sheet(table.keep([rows[0] for rows in groups]), constant, [graph, *constant])
 
 
 def _ends(table: Table, graph: int | None) -> tuple[int, int]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
+from graphcert._graphs.target_values import EVERY_TARGET
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
 LABEL_NAMES = ("label", "labels", "graphlabel", "classlabel", "class", "y", "target")
-_NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")
+NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")
 _MOST_CLASSES = 20
 
 
@@ -26,20 +27,26 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
     if reading.label_column is not None:
         reading.used.add("label_column")
         return table.position(reading.label_column)
+    if not reading.seeks_labels:
+        return None
     found = [c for c in candidates if folded(table.name(c)) in LABEL_NAMES]
-    possible = [c for c in candidates if folded(table.name(c)) not in _NOT_LABELS]
-    found = found or [c for c in possible if _like_classes(table.cells(c), len(possible) == 1)]
+    possible = [c for c in candidates if folded(table.name(c)) not in NOT_LABELS]
+    found = found or [c for c in possible if like_classes(table.cells(c), len(possible) == 1)]
     if len(found) > 1:
         raise GraphCertError(
             f"{table.where} has several columns that could be the label: "
-            f"{some(map(table.name, found), 30)}. Choose one with {option('label_column')}."
+            f"{some(map(table.name, found), 30)}. Choose one with {option('label_column')}, or "
+            f"take them all with {EVERY_TARGET}."
         )
     others = some(table.name(c) for c in candidates if c not in found)
     if found and (others or folded(table.name(found[0])) not in (*LABEL_NAMES, "column1")):
         rest = f", and ignored {others}" if others else ""
         reading.note(f"Took the labels from {table.name(found[0])}{rest}.")
     elif others:
-        reading.note(f"None of {others} looks like classes. {option('label_column')} chooses one.")
+        reading.note(
+            f"None of {others} looks like classes. {option('label_column')} chooses one, and "
+            f"{option('targets')} several."
+        )
     return found[0] if found else None
 
 
@@ -55,7 +62,7 @@ def labels_in(table: Table, column: int) -> list[Label]:
     return table.typed(column)
 
 
-def _like_classes(cells: Sequence[str], alone: bool) -> bool:
+def like_classes(cells: Sequence[str], alone: bool) -> bool:
     given = [cell for cell in cells if not is_missing(cell)]
     distinct = set(map(key, given))
     if any(is_number(c) and c.replace(",", ".").partition(".")[2].strip("0") for c in distinct):

@@ -1,0 +1,55 @@
+"""What a split spreads evenly over its parts, and how."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from graphcert._graphs.labels import column, factorize
+from graphcert._graphs.target_values import are_values
+from graphcert._types import Array, Label
+
+_MOST_BINS = 10
+
+
+def strata(ys: Sequence[Label], targets: Sequence[Mapping[str, Label]], parts: int) -> Array:
+    """A code for each graph: of its class, of its value's quantile, or of its rarest target."""
+    names = dict.fromkeys(name for own in targets for name in own)
+    if not names or not all(y is None or isinstance(y, tuple) for y in ys):
+        return _codes(ys, parts)
+    columns = [[own.get(name) for own in targets] for name in names]
+    rarest, fewest = np.zeros(len(ys), np.int64), np.full(len(ys), np.inf)
+    for task, values in enumerate([c for c in columns if not are_values(c)] or columns[:1]):
+        codes = _codes(values, parts)
+        sizes = np.where([value is None for value in values], np.inf, np.bincount(codes)[codes])
+        rarest = np.where(sizes < fewest, 1 + task * len(ys) + codes, rarest)
+        fewest = np.minimum(sizes, fewest)
+    return factorize(rarest)[0]
+
+
+def _codes(labels: Sequence[Label], parts: int) -> Array:
+    if not are_values(labels):
+        return factorize(column(labels))[0]
+    values = np.array(labels, float)
+    known = np.sort(values[~np.isnan(values)])
+    count = min(_MOST_BINS, max(1, len(known) // parts))
+    bins = np.searchsorted(known, values) * count // len(known)
+    return factorize(np.where(np.isnan(values), -1, bins))[0]
+
+
+def stratify(labels: Array, groups: Array, shares: Array, random: np.random.Generator) -> Array:
+    """The part of each graph: groups go, largest first, where their classes are most lacking."""
+    if not len(labels):
+        return labels
+    by_group = np.argsort(groups, kind="stable")
+    members = np.split(labels[by_group], np.cumsum(np.bincount(groups))[:-1])
+    lacking = np.outer(shares, np.bincount(labels))
+    wanted = lacking.copy()
+    part = np.zeros(len(members), np.int64)
+    for group in sorted(random.permutation(len(members)), key=lambda g: -len(members[g])):
+        classes, counts = np.unique(members[group], return_counts=True)
+        # The fall in the chi-square distance from the wanted counts, by class and in total.
+        gain = ((lacking[:, classes] - counts / 2) / wanted[:, classes]) @ counts
+        totals = (lacking.sum(axis=1) - counts.sum() / 2) / (shares * len(labels)) * counts.sum()
+        part[group] = np.argmax(gain + totals)
+        lacking[part[group], classes] -= counts
+    return part[groups]

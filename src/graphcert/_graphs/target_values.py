@@ -1,0 +1,54 @@
+"""A graph's named targets."""
+
+import numbers
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.labels import known
+from graphcert._types import Label
+from graphcert._wording import quoted
+
+# With more distinct numbers than this, fractions among them are measurements.
+_MOST_FRACTIONAL_CLASSES = 20
+# The option as messages spell it: a shell would expand a bare star.
+EVERY_TARGET = """targets="*" (--targets '*')"""
+
+
+def checked_targets(targets: Any) -> dict[str, Label]:
+    if not isinstance(targets, Mapping) or not all(isinstance(name, str) for name in targets):
+        raise GraphCertError(
+            f'targets maps names to values, as in {{"toxic": 1}}; got {quoted(targets)}.'
+        )
+    checked = {name: known(value) for name, value in targets.items()}
+    for name in (name for name, value in checked.items() if isinstance(value, tuple)):
+        raise GraphCertError(f"The target {name!r} has several values. Give each its own name.")
+    return checked
+
+
+def numbered(stem: str, count: int) -> tuple[str, ...]:
+    """Names for columns that have none."""
+    return (stem,) if count == 1 else tuple(f"{stem}_{i}" for i in range(count))
+
+
+def row_targets(y: Label) -> dict[str, Label]:
+    """Those of a `y` that is a row of numbers, as in PyG, where classes are floats to allow NaN."""
+    if not isinstance(y, tuple) or not all(isinstance(x, numbers.Real | None) for x in y):
+        return {}
+    values = (int(x) if isinstance(x, float) and x.is_integer() else known(x) for x in y)
+    return dict(zip(numbered("y", len(y)), values, strict=True))
+
+
+def measured_value(labels: Collection[Label], count: int) -> float | None:
+    """A fraction among these distinct labels of so many items, if they are too many for classes."""
+    if len(labels) <= min(_MOST_FRACTIONAL_CLASSES, max(2, count // 2)):
+        return None
+    values = (x for label in labels for x in (label if isinstance(label, tuple) else [label]))
+    return next((x for x in values if isinstance(x, float) and not x.is_integer()), None)
+
+
+def are_values(labels: Collection[Label]) -> bool:
+    """Whether these, one for each graph, are measurements and not classes."""
+    distinct = set(labels) - {None}
+    numeric = all(isinstance(label, numbers.Real) for label in distinct)
+    return numeric and measured_value(distinct, len(labels)) is not None

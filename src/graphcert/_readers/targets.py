@@ -1,0 +1,165 @@
+"""`targets=`: which of the columns that readers found become the graphs' targets."""
+
+import re
+from collections.abc import Sequence
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import known
+from graphcert._graphs.target_values import row_targets
+from graphcert._readers.drafts import Draft
+from graphcert._readers.reading import ALL_TARGETS, Reading
+from graphcert._readers.tables.labelling import NOT_LABELS, like_classes
+from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import is_missing, is_number, lookalikes
+from graphcert._types import Label
+from graphcert._wording import option, quoted, some
+
+_LIKE_ID = re.compile(r".*(id|index|number|no|key)")
+# Among numbers these mark a gap, but among words they may be classes.
+_WORDS = ("none", "-")
+_MOST_NAMED = 30
+
+# Where a name is found: in which column of each sheet.
+Places = dict[Sheet, int]
+
+
+def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
+    drafts = [draft for draft in drafts if not draft.rejected]
+    if reading.targets is None or not drafts:
+        return
+    columns = _columns(drafts)
+    given = [draft.targets or row_targets(known(draft.y)) for draft in drafts]
+    if not any(given) and not any(_is_offered(places) for places in columns.values()):
+        given = [{} if draft.y is None else {"y": draft.y} for draft in drafts]
+    ready = dict.fromkeys(name for own in given for name in own)
+    if reading.targets == ALL_TARGETS:
+        names = _all_that_fit(list(ready), columns, where, reading)
+    else:
+        names = [_spelt(name, [*ready, *columns], columns, where) for name in reading.targets]
+    found = {
+        name: _values(drafts, columns[name], name)
+        if name in columns
+        else [own.get(name) for own in given]
+        for name in names
+    }
+    for name, values in found.items():
+        if all(known(value) is None for value in values):
+            reading.warn(f"The target {name} is unknown for every graph.")
+        if alike := lookalikes(values):
+            reading.warn(f"These classes of {name} look alike, but differ: {some(alike)}.")
+    for row, draft in enumerate(drafts):
+        draft.targets = {name: values[row] for name, values in found.items()}
+        if row_targets(known(draft.y)):
+            draft.y = None
+        if reading.label_column is None and len(found) == 1:
+            if draft.y not in (None, draft.targets[names[0]]):
+                reading.note(f"The target {names[0]} takes the place of the graphs' labels.")
+            draft.y = draft.targets[names[0]]
+
+
+def _columns(drafts: Sequence[Draft]) -> dict[str, Places]:
+    columns: dict[str, Places] = {}
+    for sheet in dict.fromkeys(sheet for draft in drafts for sheet, _ in draft.sheets):
+        for name, column in zip(sheet.names, sheet.kept, strict=True):
+            columns.setdefault(name, {}).setdefault(sheet, column)
+    return columns
+
+
+def _is_offered(places: Places) -> bool:
+    return any(column in sheet.offered for sheet, column in places.items())
+
+
+def _spelt(name: str, names: list[str], columns: dict[str, Places], where: str) -> str:
+    """As the data spells a name. Columns also go by their number from 1."""
+    alike = list(dict.fromkeys(other for other in names if folded(other) == folded(name)))
+    if name in names or len(alike) == 1:
+        return name if name in names else alike[0]
+    for other, places in columns.items() if name.isdecimal() else ():
+        if int(name) - 1 in places.values():
+            return other
+    remedy = choices(name, names) if names else f"Give a table of {option('labels')}."
+    raise GraphCertError(f"{where} has no target {name!r}. {remedy}")
+
+
+def _all_that_fit(
+    ready: list[str], columns: dict[str, Places], where: str, reading: Reading
+) -> list[str]:
+    fitting = [name for name, places in columns.items() if _fits(name, places, reading)]
+    names = list(dict.fromkeys([*ready, *fitting]))
+    rest = some((name for name in columns if name not in names), _MOST_NAMED)
+    if not names:
+        remedy = f"Name some of {rest} in {option('targets')}, or give" if rest else "Give"
+        raise GraphCertError(
+            f"{where} has no column of numbers or classes to take for a target. {remedy} a table "
+            f"of {option('labels')}."
+        )
+    left = f" Left out {rest}: no measurements or classes." if rest else ""
+    reading.note(f"Took the targets {some(names, _MOST_NAMED)}.{left}")
+    return names
+
+
+def _fits(name: str, places: Places, reading: Reading) -> bool:
+    if not _is_offered(places) or folded(name) in NOT_LABELS:
+        return False
+    cells = [c for sheet, at in places.items() for c in sheet.table.cells(at) if not _is_gap(c)]
+    distinct = set(cells)
+    codes = 2 < len(distinct) == len(cells) and all(map(str.isalnum, cells))
+    if codes and _LIKE_ID.fullmatch(folded(name)):
+        return False
+    for sheet, column in places.items():
+        if (row := _stray_text(sheet.table, column)) is not None:
+            reading.warn(f"{_stray_error(sheet.table, column, row)} Until then it is no target.")
+            return False
+    numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
+    if numeric:
+        return not all(map(is_missing, distinct))
+    return len(distinct) > 1 and like_classes(cells, alone=False)
+
+
+def _is_numeric(table: Table, column: int) -> bool:
+    cells = set(table.cells(column))
+    # With a decimal mark given, numbers may also have marks between their thousands.
+    bare = {re.sub(r"[.,]", "", cell) for cell in cells} if table.decimal else cells
+    return all(is_number(cell) or is_missing(cell) for cell in bare)
+
+
+def _stray_text(table: Table, column: int) -> int | None:
+    """The first row with text, such as >10, among measurements."""
+    if _is_numeric(table, column):
+        return None
+    cells = table.cells(column)
+    numbers = [cell for cell in cells if is_number(cell)]
+    text = [row for row, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
+    return text[0] if 0 < len(text) < len(numbers) else None
+
+
+def _stray_error(table: Table, column: int, row: int) -> GraphCertError:
+    return table.error(
+        row,
+        f"{quoted(table.cells(column)[row])} stands among the numbers of {table.name(column)}. "
+        "Correct it, or empty the cell if the value is unknown.",
+    )
+
+
+def _values(drafts: Sequence[Draft], places: Places, name: str) -> list[Label]:
+    typed = {sheet: _typed(sheet, column, name) for sheet, column in places.items()}
+    return [
+        next((typed[sheet][row] for sheet, row in draft.sheets if sheet in typed), None)
+        for draft in drafts
+    ]
+
+
+def _typed(sheet: Sheet, column: int, name: str) -> list[Label]:
+    table = sheet.table
+    if sheet.names.count(name) > 1:
+        raise GraphCertError(f"{table.where}: two columns are named {name!r}. Rename one.")
+    if (row := _stray_text(table, column)) is not None:
+        raise _stray_error(table, column, row)
+    if all(map(is_missing, table.cells(column))):
+        return [None] * len(table.rows)
+    return [None if isinstance(x, str) and _is_gap(x) else x for x in table.typed(column)]
+
+
+def _is_gap(cell: str) -> bool:
+    return is_missing(cell) and cell.lower() not in _WORDS
