@@ -80,6 +80,7 @@ def test_refusals(molecules):
         assert molecules(stray, targets="*").tasks == ["y"]
     for text, targets, message in [
         (stray, ["ic50"], "line 3: '>10'"),
+        ("smiles,a\nC,(1.5)\nCC,2.5\nCO,(3)\n", "a", r"line 2: '\(1.5\)'"),
         (TASKS, ["livre"], "Did you mean 'liver'"),
         (TASKS, [], "takes the names"),
         (TASKS, [0.5, 1.5], "takes the names"),

@@ -11,7 +11,7 @@ from graphcert._readers.reading import ALL_TARGETS, Reading
 from graphcert._readers.tables.labelling import NOT_LABELS, like_classes
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import is_missing, is_number, lookalikes
+from graphcert._readers.tables.values import as_float, is_missing, is_number, lookalikes
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
@@ -131,7 +131,8 @@ def _stray_text(table: Table, column: int) -> int | None:
     cells = table.cells(column)
     numbers = [cell for cell in cells if is_number(cell)]
     text = [row for row, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
-    return text[0] if 0 < len(text) < len(numbers) else None
+    measured = len(text) < len(numbers) or any(as_float(cell) % 1 for cell in numbers)
+    return text[0] if text and measured else None
 
 
 def _stray_error(table: Table, column: int, row: int) -> GraphCertError:

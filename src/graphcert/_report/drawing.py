@@ -26,10 +26,11 @@ from graphcert._types import Array
 
 # A layout costs the square of the nodes that it places.
 MOST_NODES = 200
+NO_REGION = "no noise"
 _MOST_NAMED = 60
 _MOST_ARROWS = 600
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)))
-_EDITS = {
+EDITS = {
     "label": ("swapped", "#fde68a"),
     "add": ("added node", "#bbf7d0"),
     "change": ("changed", "#bfdbfe"),
@@ -79,7 +80,7 @@ def draw(
             head = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": gap, "shrinkB": gap}
             ax.add_patch(FancyArrowPatch(start, end, zorder=1, **head, **look))
 
-    for pairs, look, name in _by_region(graph, noise, edges, regions, roles):
+    for pairs, look, name in by_region(graph, noise, edges, regions, roles):
         lines(pairs, look)
         entries += [(Line2D([], [], **look), name)] * bool(name)
     for pairs, marker, name in ((new, "P", "added"), (gone, "X", "deleted")):
@@ -94,7 +95,7 @@ def draw(
     if target is not None:
         x, y = xy[slot[target]]
         ax.scatter(x, y, 2 * area, "#fde68a", edgecolors=style.INK, zorder=2.5)
-    for kind, (name, colour) in _EDITS.items():
+    for kind, (name, colour) in EDITS.items():
         if at := [slot[e.node] for e in edits if e.kind == kind and slot[e.node] >= 0]:
             ax.scatter(xy[at, 0], xy[at, 1], 3 * area, colour, edgecolors=style.INK, zorder=2.5)
             entries.append((Line2D([], [], ls="", marker="o", mfc=colour, mec=style.INK), name))
@@ -126,7 +127,7 @@ def _with_new_nodes(graph: Graph, edits: Sequence[NodeEdit]) -> tuple[Graph, Arr
     return edited(graph, bare), np.array(joins, np.int64).reshape(-1, 2)
 
 
-def _by_region(
+def by_region(
     graph: Graph,
     noise: Noise | None,
     edges: Array,
@@ -147,12 +148,12 @@ def _by_region(
         region = noise._pairs[index]
         look = {"color": style.COLOURS[i], "linewidth": 1.6, "linestyle": _DASHES[i % len(_DASHES)]}
         role = roles[index] if roles else describe(region, ", ")
-        groups.append((edges[found == index], look, f"{region.name} ({role})"))
+        groups.append((edges[found == index], look, region.name + f" ({role})" * bool(role)))
     outside = found == len(noise._pairs)
     groups.append(
         (edges[~outside & ~np.isin(found, common)], {**grey, "linestyle": ":"}, "other regions")
     )
-    groups.append((edges[outside], grey, "no noise"))
+    groups.append((edges[outside], grey, NO_REGION))
     return [group for group in groups if len(group[0])]
 
 

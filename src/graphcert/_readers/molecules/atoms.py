@@ -40,7 +40,7 @@ ID_NAMES = (
     "drugid",
 )
 COUNTERS = ("num", "no", "index", "idx")
-_BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
 _CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", "CHI_OTHER")
 _HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
 # Columns of OGB's atom features.
@@ -96,7 +96,7 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     reading.totals["hydrogens"] += max(listed - molecule.GetNumAtoms(), 0)
     atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
     bonds = [
-        (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), _code(bond.GetBondType(), _BONDS))
+        (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), _code(bond.GetBondType(), BONDS))
         for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
     ]
     rows = np.array(bonds, np.int64).reshape(-1, 3)

@@ -10,7 +10,9 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules import molecule_text
 from graphcert._graphs.nodes import Form
+from graphcert._graphs.rows import Row
 from graphcert._graphs.sparse import dense
 from graphcert._results.storage.values import (
     MALFORMED,
@@ -47,6 +49,9 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
             "derived": marks.names(graph._origin.derived),
             **({"coded": True} if graph._origin.coded else {}),
         }
+        # For pictures alone: it has the charges, which the graph lacks.
+        if (molecule := molecule_text(graph)) and len(molecule) <= _MOST_VALUES:
+            record["molecule"] = molecule
         # Arrays of objects can hold anything.
         if not any(each.dtype == object for each in stored):
             return record
@@ -67,7 +72,8 @@ def graph_from(record: Mapping[str, Any]) -> Graph:
         **{name: _array_from(record[name]) for name in _ARRAYS if name in record},  # type: ignore[arg-type]
     )
     origin = marks.Origin(marks.named(record["derived"]), coded=record.get("coded") is True)
-    return graph._in_form(Form(*record["form"]))._from(origin)
+    row = Row(molecule=typed(record, "molecule", str) if "molecule" in record else None)
+    return graph._in_form(Form(*record["form"]))._from(origin)._in_row(row)
 
 
 def _encoded(array: Array) -> dict[str, Any]:
