@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from graphcert._threats.nodes.region import NodeRegion
     from graphcert._threats.pairs.region import Region
     from graphcert._tuning import tune
+    from graphcert._tuning.sweeping import sweep
 
 __all__ = [
     "Certificate",
@@ -53,6 +54,7 @@ __all__ = [
     "models",
     "pairs",
     "plots",
+    "sweep",
     "tune",
 ]
 
@@ -81,6 +83,7 @@ __getattr__, __dir__ = lazy_exports(
         "models": ".models",
         "pairs": ".pairs",
         "plots": ".plots",
+        "sweep": "._tuning.sweeping",
         "tune": "._tuning",
     },
 )

@@ -8,6 +8,7 @@ from typer import Context, Option
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder
+from graphcert._cli.method import was_given
 from graphcert._cli.model import (
     ClassesOption,
     DeviceOption,
@@ -18,13 +19,22 @@ from graphcert._cli.model import (
     smooth,
 )
 from graphcert._cli.output import note, print_json, say
-from graphcert._errors import probability
+from graphcert._errors import GraphCertError, probability
+from graphcert._files import write_atomically, writing
 
 if TYPE_CHECKING:
+    from graphcert._tuning import ranking
     from graphcert._tuning.result import Tuning
 
+_SWEEP_FILE = "sweep.txt"
+
 Out = Annotated[
-    Path, Option("--out", metavar="DIR", help="Where to write the noise, the model and the plot.")
+    Path | None,
+    Option(
+        "--out",
+        metavar="DIR",
+        help="Where to write the noise, the model and the plot. Only --sweep does without.",
+    ),
 ]
 Budget = Annotated[
     str | None,
@@ -45,20 +55,29 @@ Cover = Annotated[
 ]
 FlipOnly = Annotated[bool, Option("--flip-only", help="Keep adding as likely as deleting.")]
 Trials = Annotated[
-    int | None, Option("--trials", min=1, help="The most candidates; 30 if there is no limit.")
+    int | None,
+    Option(
+        "--trials", min=1, help="The most candidates; 30 if there is no limit, and 20 for --sweep."
+    ),
 ]
 Seconds = Annotated[float | None, Option("--seconds", help="Start no candidate after this time.")]
 Test = Annotated[
     float,
     Option("--test", metavar="SHARE", help="The share to hold out and certify at the end, or 0."),
 ]
+_SWEEP_HELP = (
+    "In place of the search, rank regions by the accuracy that erasing each costs: `labels` for "
+    "each pair of node labels, or a node attribute for each of its values."
+)
+Sweep = Annotated[str | None, Option("--sweep", metavar="BY", help=_SWEEP_HELP)]
+_SEARCH_ONLY = ("budget", "goal", "regions", "cover", "flip_only", "seconds", "samples", "alpha")
 
 
 @reads_data
 def tune(
     data: Data,
     context: Context,
-    out: Out,
+    out: Out = None,
     model: ModelOption = "WL",
     classes: ClassesOption = None,
     fine_tune: FineTuneOption = 0,
@@ -78,6 +97,7 @@ def tune(
     json: options.Json = False,
     task: nodes.TaskOption = None,
     per_class: nodes.PerClassOption = None,
+    sweep: Sweep = None,
 ) -> None:
     """Search for the noise that certifies most, and check it once on held-out graphs."""
     from graphcert import Noise
@@ -85,19 +105,22 @@ def tune(
     from graphcert._cli import results
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import parse_budget
+    from graphcert._tuning import sweeping
     from graphcert._tuning.result import FILES
     from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
+    _check_mode(context, sweep, out)
     rules = None
-    if regions is not None or task == "node":
+    if sweep is None and (regions is not None or task == "node"):
         rules = Noise.uniform() if regions in (None, "uniform") else Noise.load(str(regions))
     asked = None if budget is None else parse_budget(budget)
     target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
-    check_folder(out, [*FILES, WEIGHTS] if fine_tune else FILES)
+    if out is not None:
+        check_folder(out, [_SWEEP_FILE] if sweep else [*FILES, WEIGHTS] if fine_tune else FILES)
     found = find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
-    if found.of_nodes and regions is None:
+    if found.of_nodes and regions is None and sweep is None:
         rules = Noise.uniform()
         target = tuning.checked_goal(goal, asked, rules)
     seed = checked_seed(seed)
@@ -110,20 +133,27 @@ def tune(
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     note(f"Tuning on {len(known):,} {known._noun}s; {len(unknown):,} are held out. Seed {seed}.")
-    voting: dict[str, Any] = {"samples": samples, "alpha": alpha, "seed": seed}
-    voting |= {"workers": workers, "device": device}
+    smoothed = smooth(found, dataset, None, classes)
+    voting: dict[str, Any] = {"seed": seed, "workers": workers, "device": device}
+    judging: dict[str, Any] = {"validation": validation or 0.25, "fine_tune": fine_tune}
+    if sweep is not None:
+        most = trials or sweeping.MOST_CANDIDATES
+        ranked = sweeping.sweep(known, smoothed, by=sweep, trials=most, **judging, **voting)
+        _show_sweep(ranked, out, seed, json)
+        return
+    assert out is not None
+    voting |= {"samples": samples, "alpha": alpha}
     tuned = tuning.tune(
         known,
-        smooth(found, dataset, None, classes),
+        smoothed,
         budget=target.budget,
         goal=goal,
         regions=rules,
         cover=cover,
         flip_only=flip_only,
-        validation=validation or 0.25,
         trials=trials,
         seconds=seconds,
-        fine_tune=fine_tune,
+        **judging,
         **voting,
     )
     tuned.save(out)
@@ -141,6 +171,37 @@ def tune(
         results.print_run(run, budgets)
     if run is not None:
         results.print_cautions(run)
+
+
+def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
+    if sweep is None and out is None:
+        raise GraphCertError("Missing option '--out'. Name a folder for what is found.")
+    for name in _SEARCH_ONLY if sweep is not None else ():
+        if was_given(context, name):
+            flag = name.replace("_", "-")
+            raise GraphCertError(
+                f"--sweep searches no noise, so --{flag} does nothing. Leave it out."
+            )
+
+
+def _show_sweep(ranked: "ranking.Sweep", out: Path | None, seed: int, json: bool) -> None:
+    from graphcert._threats.pairs.toml import spelling
+
+    if json:
+        parts = [{**p._asdict(), "noise": list(map(spelling, p.noise.regions))} for p in ranked]
+        about = {"accuracy": ranked.accuracy, "anchored": ranked.anchored, "seed": seed}
+        print_json({**about, "untried": ranked._untried, "parts": parts})
+    else:
+        say(str(ranked))
+    if out is not None:
+        files = {f"{part.noise.regions[0].name}.toml": part.noise for part in ranked}
+        check_folder(out, files)
+        with writing(out):
+            out.mkdir(parents=True, exist_ok=True)
+        write_atomically(out / _SWEEP_FILE, f"{ranked}\n".encode())
+        for name, noise in files.items():
+            noise.save(out / name)
+        note(f"Saved the table, and a noise file for each region, to {out}.")
 
 
 def _document(tuned: "Tuning") -> dict[str, Any]:

@@ -1,10 +1,7 @@
 """Choosing the noise."""
 
-import numbers
 from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from graphcert._errors import (
     GraphCertError,
@@ -15,8 +12,8 @@ from graphcert._errors import (
     whole_number,
 )
 from graphcert._graphs.dataset import Dataset, examined_dataset
-from graphcert._graphs.node_set import NodeSet, chosen_nodes
-from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
+from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._threats.budget import Budget, format_budget, normalised
@@ -25,6 +22,7 @@ from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.goal import Goal
 from graphcert._tuning.judge import Judge
+from graphcert._tuning.parts import judged_parts
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import search
@@ -107,7 +105,7 @@ def tune(
     graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
     if trains:
         refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
-    train, held = _parts(graphs, validation, trains, seed)
+    train, held = judged_parts(graphs, validation, trains, seed)
 
     partitions = propose(train or held, cover) if given is None else [given]
     space = Space(
@@ -157,23 +155,3 @@ def _checked_limits(trials: int | None, seconds: float | None) -> int | None:
     if trials is None:
         return _DEFAULT_TRIALS if seconds is None else None
     return whole_number(trials, "trials", 1)
-
-
-def _parts(graphs: Dataset, validation: Any, trains: bool, seed: int) -> tuple[Dataset, Dataset]:
-    """Training and validation graphs. The latter are shuffled, since trials may stop part way."""
-    if isinstance(validation, numbers.Real):
-        share = probability(validation, "validation", strict=True)
-        train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
-    elif isinstance(graphs, NodeSet):
-        train, held = graphs, graphs.at(chosen_nodes(graphs.graph, validation, "validation"))
-    else:
-        train, held = graphs, examined_dataset(validation)
-    if isinstance(train, NodeSet) and isinstance(held, NodeSet):
-        train = train.at(train.nodes, hiding=held.nodes)
-    warn_of_empty_graphs(held)
-    held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
-    if not held or any(graph.y is None for part in (train, held) for graph in part):
-        raise GraphCertError(
-            f"Tuning needs {held._noun}s that all have a label y. Leave out the others."
-        )
-    return train, held[np.random.default_rng(seed).permutation(len(held))]

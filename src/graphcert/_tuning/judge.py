@@ -54,6 +54,26 @@ class Best(NamedTuple):
     anchored: bool
 
 
+def smoothed_for(
+    base: Smoothed,
+    noise: Noise,
+    graphs: Dataset,
+    seed: int,
+    device: str | None,
+    tuner: FineTuner | None,
+) -> Smoothed:
+    """A fixed model as it is, or a copy that is trained or fine-tuned on `graphs`."""
+    model = base.model if tuner is None else tuner(graphs, noise)
+    if not needs_training(model):
+        classes, deterministic = base.classes, base.deterministic
+        return Smoothed(model, noise, classes=classes, deterministic=deterministic)
+    assert isinstance(model, BuiltIn)
+    copy = type(model)(**model.constructor_settings())
+    on_device = "device" in inspect.signature(copy.fit).parameters
+    options: dict[str, Any] = {"device": device} if on_device else {}
+    return Smoothed(copy.fit(graphs, noise=noise, seed=seed, **options), noise)
+
+
 @dataclass
 class Judge:
     # The model, with its classes and whether it is deterministic. Its noise is not used.
@@ -72,16 +92,7 @@ class Judge:
     _sizes: dict[str, list[Any]] = field(default_factory=dict)
 
     def smoothed(self, noise: Noise, graphs: Dataset) -> Smoothed:
-        """A fixed model as it is, or a copy that is trained or fine-tuned on `graphs`."""
-        model = self.base.model if self.tuner is None else self.tuner(graphs, noise)
-        if not needs_training(model):
-            classes, deterministic = self.base.classes, self.base.deterministic
-            return Smoothed(model, noise, classes=classes, deterministic=deterministic)
-        assert isinstance(model, BuiltIn)
-        copy = type(model)(**model.constructor_settings())
-        on_device = "device" in inspect.signature(copy.fit).parameters
-        options: dict[str, Any] = {"device": self.device} if on_device else {}
-        return Smoothed(copy.fit(graphs, noise=noise, seed=self.seed, **options), noise)
+        return smoothed_for(self.base, noise, graphs, self.seed, self.device, self.tuner)
 
     def judge(self, noise: Noise) -> tuple[Trial, float]:
         """The trial, and a number that ranks it for the search."""
