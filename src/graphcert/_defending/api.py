@@ -34,6 +34,7 @@ def defend(
     regions: Regions = None,
     model: Any = None,
     classes: Iterable[Label] | None = None,
+    balanced: bool = False,
     seconds: float | None = None,
     seed: int | None = 0,
     workers: int | None = None,
@@ -54,6 +55,8 @@ def defend(
     it is, with `classes` as for `Smoothed`. With `fine_tune`, which is `True` or a number of
     epochs, `models.fine_tune` trains a copy of a PyTorch module for each noise and partition.
 
+    With `balanced` each class counts alike, both in training and in the figures that choose.
+
     With `seconds`, candidates that would overrun are left out, though the floor is always trained.
     Without it, the result depends on the seed alone.
     """
@@ -64,19 +67,19 @@ def defend(
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
     own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers
     columns = None if own is None or classes is None else checked_classes(classes, own)
-    tuner = fine_tuner(fine_tune, own, columns, seed)
+    tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
     graphs = examined_dataset(graphs)
     _warn_if_flattered(own, graphs)
 
     kind = NodeSetting if named._threat.edits(budget) else Setting
     setting = kind(graphs, named, budget, own, columns, seed, tuner)
-    trials = [Trial(way) for way in setting.ways()]
+    trials = [Trial(way, balanced=balanced) for way in setting.ways()]
     votes_seed = judging_seed(seed, 0)
     race = Race(
         trials, lambda t, part, held: t.run(part, held, budget, votes_seed, workers), deadline
     )
     with progress_bar("Defending", len(race.running) + 2, progress) as advance:
-        prior = Prior.of(graphs, seed)
+        prior = Prior.of(graphs, seed, balanced)
         advance(1)
         race.run(prior, advance)
         judged = [trial for trial in trials if trial.right]
@@ -86,6 +89,7 @@ def defend(
         classifier = best.way.build(prior)
         advance(1)
     conclusion = _conclusion(best, race.floor, judged, classifier, setting)
+    conclusion += " The figures are balanced: each class counts alike." * bool(balanced)
     if best is race.floor or setting.is_floor(classifier):
         warn(conclusion)
     candidates = [trial.as_candidate(trial is best) for trial in trials]

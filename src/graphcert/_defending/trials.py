@@ -11,7 +11,10 @@ import numpy as np
 from graphcert._defending.ways import Way
 from graphcert._errors import GraphCertWarning
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.labels import column, factorize
 from graphcert._methods.defence import Candidate, Defence
+from graphcert._types import Array, Label
+from graphcert.models._class_weights import class_weights
 from graphcert.models._robust.prior import Prior
 
 # In standard errors: a difference beyond the noise; and one that ends a trial early.
@@ -25,6 +28,9 @@ class Trial:
     # For each validation graph so far: whether it is right, and right and certified.
     right: list[bool] = field(default_factory=list)
     certified: list[bool] = field(default_factory=list)
+    # Their classes, and whether each of those counts alike.
+    classes: list[Label] = field(default_factory=list)
+    balanced: bool = False
     # What the last fold took.
     training_seconds: float = 0.0
     seconds: float = 0.0
@@ -50,13 +56,22 @@ class Trial:
             run = [c for c in defence.certify(held, **options) if c.y is not None]
         self.right += [c._right for c in run]
         self.certified += [c._right and c.certifies(budget) for c in run]
+        self.classes += [c.y for c in run]
         self.seconds = time.monotonic() - started
+
+    def importance(self, count: int) -> Array:
+        """What each of the first so many validation graphs counts for."""
+        if not (self.balanced and count):
+            return np.ones(count)
+        targets = factorize(column(self.classes[:count]))[0]
+        return np.asarray(class_weights(targets)[targets])
 
     def as_candidate(self, chosen: bool) -> Candidate:
         name, method, _, obstacle = self.way
         if not self.right:
             return Candidate(name, method, chosen=chosen, note=obstacle or self.note)
-        accuracy, certified = (float(np.mean(flags)) for flags in (self.right, self.certified))
+        flags, importance = [self.right, self.certified], self.importance(len(self.right))
+        accuracy, certified = np.average(flags, axis=1, weights=importance).tolist()
         return Candidate(name, method, len(self.right), accuracy, certified, chosen, self.note)
 
 
@@ -65,13 +80,13 @@ def tied_with_best(
 ) -> list[Trial]:
     """Those within so many standard errors of the leader, on the graphs that all have seen."""
     shared = min(len(measure(trial)) for trial in trials)
-    flags = np.array([measure(trial)[:shared] for trial in trials], int)
+    flags = np.array([measure(trial)[:shared] for trial in trials]) * trials[0].importance(shared)
     behind = flags[flags.sum(axis=1).argmax()] - flags
     # Only graphs on which two differ tell them apart, as in McNemar's test.
     return [
         trial
         for trial, lag in zip(trials, behind, strict=True)
-        if lag.sum() <= errors * math.sqrt(np.count_nonzero(lag))
+        if lag.sum() <= errors * math.sqrt(lag @ lag)
     ]
 
 
@@ -83,4 +98,7 @@ def winner(trials: Sequence[Trial], floor: Trial) -> Trial:
     if floor in accurate:
         return floor
     shared = min(len(trial.right) for trial in accurate)
-    return max(accurate, key=lambda t: sum(t.certified[:shared]) + sum(t.right[:shared]))
+    importance = accurate[0].importance(shared)
+    return max(
+        accurate, key=lambda t: importance @ t.certified[:shared] + importance @ t.right[:shared]
+    )

@@ -121,7 +121,7 @@ class Setting:
             if self.tuner is not None:  # A part keeps one edge in `parts`.
                 own = self.tuner(prior.graphs, self._noise(1 - 1 / parts))
             classifier = Partitioned(own, self._noise(0.5), parts=parts, classes=self.classes)
-            return classifier.fit(prior.graphs, seed=self.seed) if trains else classifier
+            return self._fitted(classifier, prior) if trains else classifier
 
         for per_flip in PARTS_PER_FLIP[: self._strengths] if self._finite_flips else ():
             parts = per_flip * self._finite_flips + 1
@@ -141,8 +141,12 @@ class Setting:
         if self.tuner is not None and noise is not None:
             return self.tuner(prior.graphs, noise)
         if isinstance(model, BuiltIn) and needs_training(model):
-            return copy.copy(model).fit(prior.graphs, noise=noise, seed=self.seed)
+            own = copy.copy(model)
+            return own.fit(prior.graphs, noise=noise, balanced=prior.balanced, seed=self.seed)
         return model
+
+    def _fitted(self, classifier: Partitioned, prior: Prior) -> Partitioned:
+        return classifier.fit(prior.graphs, balanced=prior.balanced, seed=self.seed)
 
     def _noise(self, delete: float) -> Noise:
         return Noise(self._noisy_pairs(delete))

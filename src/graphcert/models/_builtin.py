@@ -20,6 +20,7 @@ from graphcert._noise.samples import Samples, unperturbed
 from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
+from graphcert.models._class_weights import class_weights
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Batching, Function, Model
 from graphcert.models._shortcuts import Shortcuts
@@ -40,16 +41,26 @@ class BuiltIn(Model):
     # What it has learnt, if that is about nodes.
     _node_head: "Head | None" = None
 
-    def fit(self, graphs: Any, *, noise: Noise | None = None, seed: int | None = 0) -> Self:
-        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model."""
+    def fit(
+        self,
+        graphs: Any,
+        *,
+        noise: Noise | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
+
+        With `balanced` each class counts alike, however few graphs it has.
+        """
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
         if noise is not None and (noise._features or noise._drops):
             graphs = graphs._like(map(without_coded_labels, graphs._whole))
         if isinstance(graphs, NodeSet):
-            return self._learn_nodes(graphs, noise, checked_seed(seed))
+            return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
         classes, targets = training_targets(graphs)
-        self._fit(graphs, targets, noise, checked_seed(seed))
+        self._fit(graphs, targets, noise, checked_seed(seed), balanced)
         self.remember(graphs, classes, noise)
         return self
 
@@ -61,11 +72,14 @@ class BuiltIn(Model):
         vars(self).pop("_node_head", None)
         self._trained_on = np.unique(_digests(graphs))
 
-    def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int) -> Self:
+    def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
         from graphcert.models._nodes.lessons import Lessons
 
         lessons = Lessons(train, noise, seed)
-        self._node_head, self.classes, self.noise = self._head_for(lessons), lessons.classes, noise
+        head = self._head_for(lessons)
+        if balanced:
+            head = head.weighted(class_weights(lessons.targets))
+        self._node_head, self.classes, self.noise = head, lessons.classes, noise
         self._trained_on = np.unique(_digests(train))
         return self
 
@@ -131,7 +145,9 @@ class BuiltIn(Model):
         return None
 
     @abstractmethod
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
         """Learn each graph's target, which is its label's position among the classes."""
 
     @abstractmethod

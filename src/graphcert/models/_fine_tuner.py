@@ -19,10 +19,14 @@ FineTuner = Callable[[Dataset, Noise], Model]
 
 
 def fine_tuner(
-    option: int | bool, model: Model | None, classes: Sequence[Label] | None, seed: int
+    option: int | bool,
+    model: Model | None,
+    classes: Sequence[Label] | None,
+    seed: int,
+    balanced: bool = False,
 ) -> FineTuner | None:
     """`option` is a number of epochs, or whether to train for the usual number."""
-    options: dict[str, Any] = {"classes": classes, "seed": seed}
+    options: dict[str, Any] = {"classes": classes, "balanced": balanced, "seed": seed}
     if not isinstance(option, bool):
         options["epochs"] = whole_number(option, "fine_tune")
     if not option:

@@ -90,21 +90,29 @@ class Partitioned(Noiseless):
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
         return parts_of(self._method, Places(self._regions._pairs, self._seen(graphs)[0]))
 
-    def fit(self, graphs: Any, *, seed: int | None = 0) -> Self:
-        """Train a built-in model on parts of labelled graphs. Returns this classifier."""
+    def fit(self, graphs: Any, *, balanced: bool = False, seed: int | None = 0) -> Self:
+        """Train a built-in model on parts of labelled graphs, with `balanced` as in its own `fit`.
+        Returns this classifier."""
         if not isinstance(self.model, BuiltIn):
             raise GraphCertError(
                 f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
                 "parts that subgraphs gives."
             )
-        train_on_parts(self.model, self._method, self._seen(as_dataset(graphs)), checked_seed(seed))
+        seen = self._seen(as_dataset(graphs))
+        train_on_parts(self.model, self._method, seen, checked_seed(seed), balanced)
         return self
 
     def fit_nodes(
-        self, graph: Any, nodes: Any, *, hidden: Any = None, seed: int | None = 0
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        hidden: Any = None,
+        balanced: bool = False,
+        seed: int | None = 0,
     ) -> Self:
         """As the model's own `fit_nodes`, on copies of the graph that are like its parts."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), seed=seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), balanced=balanced, seed=seed)
 
     def certify(
         self,

@@ -20,16 +20,18 @@ from graphcert.models._builtin import BuiltIn, training_targets
 _TRAINING_PARTS = 8_000
 
 
-def train_on_parts(model: BuiltIn, method: Partition, graphs: Dataset, seed: int) -> None:
+def train_on_parts(
+    model: BuiltIn, method: Partition, graphs: Dataset, seed: int, balanced: bool
+) -> None:
     if isinstance(graphs, NodeSet):
         # By nodes too, a target keeps each of its edges in one part.
-        model.fit(graphs, noise=_like_a_part(method), seed=seed).noise = None
+        model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed).noise = None
         return
     classes, _ = training_targets(graphs)
     if method.by == "pairs":
-        model.fit(graphs, noise=_like_a_part(method), seed=seed)
+        model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed)
     else:
-        model.fit(Dataset(parts_to_learn(method, graphs, seed)), seed=seed)
+        model.fit(Dataset(parts_to_learn(method, graphs, seed)), balanced=balanced, seed=seed)
     model.remember(graphs, model.classes or classes)
 
 

@@ -15,6 +15,7 @@ from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, training_targets
+from graphcert.models._class_weights import class_weights
 from graphcert.models._floor.node_summary import Summary
 from graphcert.models._floor.quiet import quietly_on_one_thread
 from graphcert.models._forest import (
@@ -51,12 +52,17 @@ class EdgeBlind(BuiltIn):
         *,
         budget: Budget | None = None,
         noise: Noise | None = None,
+        balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
         """Train on labelled graphs. Returns the model, which is the same for every `budget` of
-        flips, and for every `noise` that drops no nodes."""
+        flips, and for every `noise` that drops no nodes.
+
+        With `balanced` each class's chance is divided by its share of the graphs, and balanced
+        accuracy makes the choice.
+        """
         normalised(budget or 0)
-        return super().fit(graphs, noise=noise, seed=seed)
+        return super().fit(graphs, noise=noise, balanced=balanced, seed=seed)
 
     def fit_nodes(
         self,
@@ -65,11 +71,12 @@ class EdgeBlind(BuiltIn):
         *,
         hidden: Any = None,
         noise: Noise | None = None,
+        balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
         """As `SGC.fit_nodes`. Cross-validation chooses between a linear model, and the same on a
         graph that joins each node to those with the most similar features."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         return max(node_floor.candidates(lessons), key=lambda each: each[1])[0]
@@ -77,21 +84,24 @@ class EdgeBlind(BuiltIn):
     def _head_from(self, state: dict[str, Array], classes: int) -> Head:
         return node_floor.Blind.stored(state, classes)
 
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
-        self.choose(graphs, targets, seed, noise)
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
+        self.choose(graphs, targets, seed, balanced, noise)
 
     def choose(
-        self, graphs: Dataset, targets: Array, seed: int, noise: Noise | None = None
+        self, graphs: Dataset, targets: Array, seed: int, balanced: bool, noise: Noise | None = None
     ) -> tuple[Array, list["Fold"]]:
         """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
         summary, rows, copies = _examples(graphs, noise, seed)
-        targets = np.repeat(targets, copies)
+        targets, by_class = np.repeat(targets, copies), class_weights(targets, balanced)
         with quietly_on_one_thread():
             trials = (
-                _tried(each, rows, targets, copies, seed) for each in candidates(len(rows), seed)
+                _tried(each, rows, targets, by_class, copies, seed)
+                for each in candidates(len(rows), seed)
             )
             best = max(trials, key=lambda trial: trial.hits)
-            self._keep(summary, *as_arrays(best.estimator.fit(rows, targets)))
+            self._keep(summary, *as_arrays(best.estimator.fit(rows, targets), by_class))
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
         return best.chances, folds
 
@@ -156,16 +166,17 @@ def majority_class(graphs: Dataset) -> EdgeBlind:
     return model
 
 
-def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[EdgeBlind]:
-    """All the models that training chooses among."""
+def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeBlind, EdgeBlind]]:
+    """All the models that training chooses among, without and with `balanced`."""
     classes, targets = training_targets(graphs)
     summary, rows, copies = _examples(graphs, noise, 0)
     for estimator in candidates(len(rows), 0):
         with quietly_on_one_thread():
             fitted = estimator.fit(rows, np.repeat(targets, copies))
-        model = EdgeBlind()._keep(summary, *as_arrays(fitted))
-        model.classes = classes
-        yield model
+        plain = EdgeBlind()._keep(summary, *as_arrays(fitted))
+        balanced = EdgeBlind()._keep(summary, *as_arrays(fitted, class_weights(targets)))
+        plain.classes = balanced.classes = classes
+        yield plain, balanced
 
 
 def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[Summary, Array, int]:
@@ -206,45 +217,55 @@ class Fold(NamedTuple):
 
 class _Trial(NamedTuple):
     estimator: Any
-    hits: int
+    hits: float
     chances: Array
     # Those whose training graphs have every class.
     folds: list[tuple[Array, tuple[Array, Forest]]]
 
 
-def _tried(estimator: Any, rows: Array, targets: Array, copies: int, seed: int) -> _Trial:
+def _tried(
+    estimator: Any, rows: Array, targets: Array, by_class: Array, copies: int, seed: int
+) -> _Trial:
     """Answers on held-out folds, among which each class is dealt out in turn."""
     own = targets[::copies]
     order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
     order = order[:, None] * copies + np.arange(copies)
-    shares = np.bincount(targets) / len(targets)
-    hits, chances, folds = 0, np.tile(shares, (len(rows), 1)), []
+    shares = np.bincount(targets) * by_class / len(targets)
+    hits, chances, folds = 0.0, np.tile(shares, (len(rows), 1)), []
     for fold in range(_FOLDS):
         held = order[fold::_FOLDS].ravel()
         rest = np.setdiff1d(order, held)
         if len(held) and len(seen := np.unique(targets[rest])) > 1:
             found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])
-            hits += int((seen[found.argmax(axis=1)] == targets[held]).sum())
+            if np.ptp(by_class):
+                found = found * by_class[seen] / (found @ by_class[seen])[:, None]
+            hits += (seen[found.argmax(axis=1)] == targets[held]) @ by_class[targets[held]]
             chances[held] = 0
             chances[np.ix_(held, seen)] = found
             if len(seen) == len(shares):
-                folds.append((held, as_arrays(estimator)))
+                folds.append((held, as_arrays(estimator, by_class)))
     return _Trial(estimator, hits, chances, folds)
 
 
-def as_arrays(fitted: Any) -> tuple[Array, Forest]:
-    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees."""
+def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest]:
+    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees.
+
+    `by_class` multiplies the classes' chances. Weights on the rows would hardly move a forest,
+    whose leaves are nearly pure.
+    """
     classes, width = len(fitted.classes_), fitted.n_features_in_
     keys, linear = np.arange(width - 1, dtype=np.uint64), np.zeros((classes, width + 1))
     if hasattr(fitted, "estimators_"):
-        return linear, from_trees(keys, fitted.estimators_)
+        forest = from_trees(keys, fitted.estimators_)
+        return linear, forest._replace(values=(forest.values * by_class).astype(np.float32))
+    linear[:, -1] = np.log(by_class)
     if hasattr(fitted, "steps"):
         scaler, head = fitted
         weights = head.coef_ / scaler.scale_
         # With two classes there is one row, that of the second.
         bias = head.intercept_ - weights @ scaler.mean_
-        linear[-len(weights) :] = np.column_stack([weights, bias])
+        linear[-len(weights) :] += np.column_stack([weights, bias])
         return linear, from_boosted_trees(keys, [], classes)
     start = fitted._baseline_prediction.ravel()
-    linear[-len(start) :, -1] = start
+    linear[-len(start) :, -1] += start
     return linear, from_boosted_trees(keys, fitted._predictors, classes)

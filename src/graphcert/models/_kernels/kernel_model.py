@@ -21,6 +21,7 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
+from graphcert.models._class_weights import class_weights
 from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
 from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._kernels.svm import fit_svm
@@ -72,7 +73,9 @@ class KernelModel(BuiltIn):
             scores[:, 1:] += evaluate(forest, tabulate(forest.keys, *read, count)).T
         return scores
 
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
         varies = noise is not None and not is_certain(noise)
         draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
         found = [
@@ -95,7 +98,8 @@ class KernelModel(BuiltIn):
                 )
             extra = np.hstack([extra, _FOREST_SCALE * (votes - 1 / votes.shape[1])])
         y = np.repeat(targets, draws)
-        weights, rest = fit_svm(counts, shared, np.repeat(extra, draws, axis=0), y, draws, seed)
+        extra, by_class = np.repeat(extra, draws, axis=0), class_weights(targets, balanced)
+        weights, rest = fit_svm(counts, shared, extra, y, by_class, draws, seed)
         trust = _FOREST_SCALE * rest[:, 1:]
         self._set_head(keys[shared], weights, rest[:, 0] - (trust.mean(axis=1) if reads else 0))
         if reads:

@@ -15,10 +15,11 @@ _ENOUGH_HELD_OUT = 400
 
 
 def fit_svm(
-    counts: Any, keep: Array, extra: Array, y: Array, draws: int, seed: int
+    counts: Any, keep: Array, extra: Array, y: Array, by_class: Array, draws: int, seed: int
 ) -> tuple[Array, Array]:
     """An SVM on rows of unit length, which is the normalised kernel: the weights of the columns
-    `keep` of `counts`, and those of the dense columns `extra`, against the first class.
+    `keep` of `counts`, and those of the dense columns `extra`, against the first class. A row
+    counts for its class's weight in `by_class`.
 
     The extra columns, such as the ones of a bias, are scaled with the rest. So a row's length
     scales all its scores alike, and prediction need not compute it.
@@ -46,7 +47,7 @@ def fit_svm(
             random_state=seed % 2**32,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return svm.fit(rows[chosen], y[chosen])
+            return svm.fit(rows[chosen], y[chosen], sample_weight=by_class[y[chosen]])
 
     # Copies of one graph share a fold.
     graphs = len(y) // draws
@@ -55,9 +56,11 @@ def fit_svm(
     held_out = [held for held in held_out if held.any() and len(set(y[~held])) > 1]
 
     # Higher penalties take longer to fit, so the search ends at the first that does not help.
-    best, most = _PENALTIES[0], -1
+    best, most = _PENALTIES[0], -1.0
     for penalty in _PENALTIES:
-        hits = sum((fitted(penalty, ~h).predict(rows[h]) == y[h]).sum() for h in held_out)
+        hits = sum(
+            (fitted(penalty, ~h).predict(rows[h]) == y[h]) @ by_class[y[h]] for h in held_out
+        )
         if hits <= most:
             break
         best, most = penalty, hits

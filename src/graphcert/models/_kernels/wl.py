@@ -61,6 +61,7 @@ class WL(KernelModel, ForBudget):
         budget: Budget | None = None,
         regions: Noise | Iterable[Region | NodeRegion] | None = None,
         noise: Noise | None = None,
+        balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
@@ -74,30 +75,34 @@ class WL(KernelModel, ForBudget):
         `regions` are those that the budget names, as for `Verified`. Against swaps and removals of
         nodes, the worst is found in the same way, and the majority class takes the place of
         `EdgeBlind`, which they would move.
+
+        With `balanced` each class counts alike, however few graphs it has.
         """
         if budget is None and regions is not None:
             raise GraphCertError("regions name the parts of a budget. Give budget= too.")
         if budget is None:
-            return super().fit(graphs, noise=noise, seed=seed)
+            return super().fit(graphs, noise=noise, balanced=balanced, seed=seed)
         if noise is not None:
             raise GraphCertError(
                 "WL is trained for a budget or under noise, not both. Give budget= to verify the "
                 "model itself, or noise= to smooth it."
             )
         if regions is None:
-            return self._fit_for(graphs, budget, seed)
+            return self._fit_for(graphs, budget, seed, balanced)
         threat = (regions if isinstance(regions, Noise) else Noise(regions))._threat
         threat.check_budget(budget)
         flips = anywhere(normalised(budget), threat)
         if (edits := Edits.of(budget, threat)) is None:
-            return self._fit_for(graphs, flips, seed)
-        prior = Prior.without_floor(as_dataset(graphs))
+            return self._fit_for(graphs, flips, seed, balanced)
+        prior = Prior.without_floor(as_dataset(graphs), balanced)
         self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
         self.remember(prior.graphs, prior.classes)
         return self
 
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
-        super()._fit(graphs, targets, noise, seed)
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
+        super()._fit(graphs, targets, noise, seed, balanced)
         vars(self).pop("_head", None)
 
     def _fit_against(

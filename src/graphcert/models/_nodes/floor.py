@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
@@ -11,6 +11,7 @@ from graphcert._graphs.sparse import Features, dense, is_sparse
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert.models._floor.scoring import ByFigure, scored_baselines
 from graphcert.models._model import Batching
 from graphcert.models._nodes.encoding import NodeEncoding, unit_rows
 from graphcert.models._nodes.head import Head, Layers, stored_parts
@@ -115,17 +116,11 @@ def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
             yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
 
 
-def baseline_accuracies(
-    train: NodeSet, test: NodeSet, noise: Noise | None = None
-) -> dict[str, float]:
+def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = None) -> ByFigure:
     """As for graphs. No node is hidden from the floor, which errs against the certificates."""
     lessons, test = Lessons(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
     if not test:
         return {}
-    position = {label: i for i, label in enumerate(lessons.classes)}
-    truth = np.array([position.get(label, -1) for label in test.ys.tolist()])
     scores = (head.scores_of(test.graph.nodes, test.nodes) for head, _ in candidates(lessons))
-    return {
-        "majority": float(np.mean(truth == np.bincount(lessons.targets).argmax())),
-        "edge_blind": float(max(np.mean(each.argmax(axis=1) == truth) for each in scores)),
-    }
+    chances = (special.softmax(each.astype(float), axis=1) for each in scores)
+    return scored_baselines(lessons.classes, lessons.targets, test.ys.tolist(), chances)

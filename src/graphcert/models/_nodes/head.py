@@ -51,6 +51,12 @@ class Head(Model):
         fresh._first = Remembered()
         return fresh
 
+    def weighted(self, weights: Array) -> Self:
+        """A copy whose chance of each class is multiplied by its weight. Scores are logits."""
+        own, (weight, bias) = self.fresh(), self.layers[-1]
+        own.layers = [*self.layers[:-1], (weight, (bias + np.log(weights)).astype(np.float32))]
+        return own
+
     def state(self) -> dict[str, Array]:
         state = self.encoding._asdict()
         for i, (weight, bias) in enumerate(self.layers):

@@ -42,13 +42,15 @@ class SGC(BuiltIn):
         *,
         hidden: Any = None,
         noise: Noise | None = None,
+        balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
         """Train on the classes of `nodes`, and with `noise` on noisy copies of the graph.
 
-        `hidden` nodes, such as the test nodes, are removed meanwhile. Returns the model.
+        `hidden` nodes, such as the test nodes, are removed meanwhile. With `balanced` each class
+        counts alike, however few nodes it has. Returns the model.
         """
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         data, members = lessons.data(lessons.shown), lessons.within(self.hops + 1)

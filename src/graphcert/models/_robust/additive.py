@@ -49,24 +49,32 @@ class Additive(ForBudget):
         self.pooling = pooling
 
     def fit(
-        self, graphs: Any, *, budget: Budget = 1, noise: Noise | None = None, seed: int | None = 0
+        self,
+        graphs: Any,
+        *,
+        budget: Budget = 1,
+        noise: Noise | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
     ) -> Self:
         """Train for proofs against `budget` flips anywhere. Returns the model.
 
         With `noise` it learns from noisy copies of the graphs, to be smoothed with that noise. If
         reading the edges proves no more training graphs than the floor gets right, the model is
-        the floor.
+        the floor. With `balanced` each class counts alike, however few graphs it has.
         """
         if noise is None:
-            return self._fit_for(graphs, budget, seed)
+            return self._fit_for(graphs, budget, seed, balanced)
         flips, noise, seed = Flips.of(budget), checked_noise(noise), checked_seed(seed)
-        prior = Prior.of(as_dataset(graphs), seed)
+        prior = Prior.of(as_dataset(graphs), seed, balanced)
         self._fit_against(prior, flips, seed, noise)
         self.remember(prior.graphs, prior.classes, noise)
         return self
 
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
-        self.fit(graphs, noise=noise, seed=seed)
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
+        self.fit(graphs, noise=noise, balanced=balanced, seed=seed)
 
     def _fit_against(
         self, prior: Prior, flips: Flips, seed: int, noise: Noise | None = None
@@ -111,7 +119,9 @@ def _seen(prior: Prior, noise: Noise | None, seed: int) -> Iterator[Seen]:
     if noise is not None:
         blocks = noisy_copies(prior.graphs, noise._without_drops(), _NOISY_COPIES, seed)
         lists = (np.split(block.edges, block.offsets[1:-1]) for block in blocks)
+    importance = prior.importance
     for index, (graph, copies) in enumerate(zip(prior.graphs, lists, strict=True)):
+        known = prior.targets[index], importance[index], prior.held_out[index]
         for edges in copies:
             degrees = degrees_of(edges, graph.num_nodes, graph.directed)
-            yield Seen(index, graph.nodes, degrees, prior.targets[index], prior.held_out[index])
+            yield Seen(index, graph.nodes, degrees, *known)

@@ -58,9 +58,9 @@ class Descent:
                 total += point
         return self._learnt(total / averaged)
 
-    def proven(self, learnt: Learnt, chosen: Array) -> int:
-        """How many of the chosen examples keep their right answer under every attack."""
-        return int((self._attacked(learnt, chosen)[0] > 0).sum())
+    def proven(self, learnt: Learnt, chosen: Array) -> float:
+        """What the chosen examples count for that keep their right answer under every attack."""
+        return float((self._attacked(learnt, chosen)[0] > 0) @ self._examples.importance[chosen])
 
     def _learnt(self, point: Array) -> Learnt:
         weights = point[:, :-2] @ self._whitening

@@ -28,6 +28,7 @@ class Examples(NamedTuple):
     sizes: Array
     divisors: Array
     targets: Array
+    importance: Array
     # For each degree up to the last knot: the knots around it, and how far along it lies.
     below: Array
     above: Array
@@ -64,6 +65,7 @@ def margins_and_slopes(
         blame = np.exp(least[at] - margins)
         soft = least[at] - np.log(blame.sum())
         blame *= (1 / (1 + np.exp(soft)) - 1 / (1 + np.exp(soft + _GIVE_UP))) / blame.sum()
+        blame *= examples.importance[graph]
         for rival in range(classes):
             if rival == target:
                 continue

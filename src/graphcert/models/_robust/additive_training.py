@@ -33,6 +33,7 @@ class Seen(NamedTuple):
     nodes: Nodes
     degrees: Array
     target: int
+    importance: float
     # Log chances from a floor that was trained without it.
     floor: Array
 
@@ -49,7 +50,7 @@ def trained_table(
     knots = knots_up_to(max(each.degrees.max(initial=0) for each in seen), per_doubling)
     examples, floor = _examples(seen, labels, knots, pooling), np.array([s.floor for s in seen])
     shape = (examples.sides, len(labels) + 1, len(knots))
-    to_beat = int((floor.argmax(axis=1) == examples.targets).sum())
+    to_beat = float((floor.argmax(axis=1) == examples.targets) @ examples.importance)
     with threadpool_limits(1):  # More would change the last bits, and gain nothing.
         descent = Descent(examples, _attacker(flips), floor, shape)
         learnt = _better_than(to_beat, descent, seen, np.random.default_rng(seed))
@@ -60,14 +61,14 @@ def trained_table(
 
 
 def _better_than(
-    to_beat: int, descent: Descent, seen: Sequence[Seen], rng: np.random.Generator
+    to_beat: float, descent: Descent, seen: Sequence[Seen], rng: np.random.Generator
 ) -> Learnt | None:
     """Short runs on folds show whether the edges help at all, or are merely learnt by heart. The
     full run is checked as well, since a bounded loss can give up a whole class."""
     everyone, steps = np.arange(len(seen)), max(_FEWEST_STEPS, _FEWEST_EPOCHS * len(seen) // BATCH)
     graphs = [each.graph for each in seen]
     folds = rng.permutation(max(graphs) + 1)[graphs] % _FOLDS
-    held_out = 0
+    held_out = 0.0
     for fold in np.unique(folds):
         learnt = descent.run(everyone[folds != fold], steps // _FOLDS, rng)
         held_out += descent.proven(learnt, everyone[folds == fold])
@@ -98,6 +99,7 @@ def _examples(seen: Sequence[Seen], labels: Array, knots: Array, pooling: str) -
         np.array([len(each.nodes) for each in seen]),
         np.array([DIVISORS[pooling](max(len(each.nodes), 1)) for each in seen], float),
         np.array([each.target for each in seen]),
+        np.array([each.importance for each in seen]),
         *between(knots, knots[-1] + 1),
     )
 

@@ -85,9 +85,9 @@ class ForBudget(BuiltIn):
         """Whether it is trained, and has `shortcuts`."""
         return self.classes is not None
 
-    def _fit_for(self, graphs: Any, budget: Budget, seed: int | None) -> Self:
+    def _fit_for(self, graphs: Any, budget: Budget, seed: int | None, balanced: bool) -> Self:
         flips, seed = Flips.of(budget), checked_seed(seed)
-        return self.fit_on(Prior.of(as_dataset(graphs), seed), flips, seed)
+        return self.fit_on(Prior.of(as_dataset(graphs), seed, balanced), flips, seed)
 
     @abstractmethod
     def _fit_against(self, prior: Prior, flips: Flips, seed: int) -> None:

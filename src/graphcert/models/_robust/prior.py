@@ -9,6 +9,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array, Label
 from graphcert.models._builtin import training_targets
+from graphcert.models._class_weights import class_weights
 from graphcert.models._floor.edge_blind import EdgeBlind, Fold
 
 # Scores are whole multiples of 1 / UNIT, so that sums are exact in any order.
@@ -40,36 +41,45 @@ class Prior:
     floor: EdgeBlind
     # For each graph, the log chances of the classes from a floor that was trained without it.
     held_out: Array
+    # Whether each class is to count alike, as it did for the floor.
+    balanced: bool = False
     _folds: tuple[Fold, ...] = ()
 
-    @classmethod
-    def of(cls, graphs: Dataset, seed: int) -> "Prior":
-        classes, targets = training_targets(graphs)
-        floor = EdgeBlind()
-        held_out, folds = floor.choose(graphs, targets, seed)
-        floor.remember(graphs, classes)
-        return cls(graphs, classes, targets, floor, log_chances(held_out), tuple(folds))
+    @property
+    def importance(self) -> Array:
+        """What each graph counts for."""
+        return np.asarray(class_weights(self.targets, self.balanced)[self.targets])
 
     @classmethod
-    def without_floor(cls, graphs: Dataset) -> "Prior":
+    def of(cls, graphs: Dataset, seed: int, balanced: bool = False) -> "Prior":
+        classes, targets = training_targets(graphs)
+        floor = EdgeBlind()
+        held_out, folds = floor.choose(graphs, targets, seed, balanced)
+        floor.remember(graphs, classes)
+        return cls(graphs, classes, targets, floor, log_chances(held_out), balanced, tuple(folds))
+
+    @classmethod
+    def without_floor(cls, graphs: Dataset, balanced: bool) -> "Prior":
         """The shares of the classes take the place of a floor, which stays untrained."""
         classes, targets = training_targets(graphs)
-        shares = log_chances(np.bincount(targets) / len(targets))
-        return cls(graphs, classes, targets, EdgeBlind(), np.tile(shares, (len(graphs), 1)))
+        shares = np.bincount(targets) * class_weights(targets, balanced) / len(targets)
+        held_out = np.tile(log_chances(shares), (len(graphs), 1))
+        return cls(graphs, classes, targets, EdgeBlind(), held_out, balanced)
 
     def thinned(self, step: int) -> "Prior":
         """One graph in `step` of each class."""
         rows = np.concatenate(
             [np.flatnonzero(self.targets == k)[::step] for k in set(self.targets)]
         )
-        return Prior(
-            self.graphs[rows], self.classes, self.targets[rows], self.floor, self.held_out[rows]
-        )
+        return self._part(rows, self.floor)
 
     def folds(self) -> Iterator[tuple["Prior", Dataset]]:
         """Parts of the graphs to train on, each with the graphs that its floor never saw."""
         for held, floor in self._folds:
             rest = np.setdiff1d(np.arange(len(self.graphs)), held)
-            graphs, floor.classes = self.graphs[rest], self.classes
-            part = Prior(graphs, self.classes, self.targets[rest], floor, self.held_out[rest])
-            yield part, self.graphs[held]
+            floor.classes = self.classes
+            yield self._part(rest, floor), self.graphs[held]
+
+    def _part(self, rows: Array, floor: EdgeBlind) -> "Prior":
+        graphs, targets, held_out = self.graphs[rows], self.targets[rows], self.held_out[rows]
+        return Prior(graphs, self.classes, targets, floor, held_out, self.balanced)

@@ -37,6 +37,7 @@ class _Examples(NamedTuple):
     rows: Array
     directed: Array
     targets: Array
+    importance: Array
     floor: Array
     rounds: int
     # Graph i has the moves `first_move[i]:first_move[i + 1]`.
@@ -49,7 +50,8 @@ def train(
 ) -> tuple[Array, Array] | None:
     """A bias for each class, and weights. None if they do no better than the floor alone."""
     moves = _packed_moves(prior.graphs, edits)
-    examples = _Examples(*_packed(prior.graphs), prior.targets, prior.held_out, rounds, *moves)
+    known = prior.targets, prior.importance, prior.held_out
+    examples = _Examples(*_packed(prior.graphs), *known, rounds, *moves)
     adversary, random = Adversary.of(flips, *(edits or ())[:2]), np.random.default_rng(seed)
     bias = np.zeros(len(prior.classes))
     weights = np.zeros((len(bias) - 1, slots), np.float32)
@@ -66,7 +68,7 @@ def train(
             mean_weights += weights / _AVERAGED_EPOCHS
     # A bounded loss can give up a whole class.
     robust = _count_robust(examples, adversary, seeds, mean_bias, mean_weights)
-    floor = np.sum(prior.held_out.argmax(axis=1) == prior.targets)
+    floor = (prior.held_out.argmax(axis=1) == prior.targets) @ examples.importance
     return (mean_bias, mean_weights) if robust > floor else None
 
 
@@ -124,7 +126,7 @@ def _epoch(
         target, moves = examples.targets[i], _moves(examples, i)
         found = attack(graph, target, start, weights, adversary, moves, seeds[i])
         variant, margin, rival, damage = found
-        slope = _slope(margin - _CAUTION * damage, low)
+        slope = examples.importance[i] * _slope(margin - _CAUTION * damage, low)
         # The target's score rises and the rival's falls, as seen from the first class's.
         steps = np.zeros(len(bias))
         steps[target], steps[rival] = slope / 2, -slope / 2
@@ -153,10 +155,11 @@ def _slope(margin: float, low: float) -> float:
 @kernel
 def _count_robust(
     examples: _Examples, adversary: Adversary, seeds: Array, bias: Array, weights: Array
-) -> int:
-    count = 0
+) -> float:
+    count = 0.0
     for i in range(len(seeds)):
         graph, start = _example(examples, i, bias)
         target, moves = examples.targets[i], _moves(examples, i)
-        count += attack(graph, target, start, weights, adversary, moves, seeds[i]).margin > 0
+        if attack(graph, target, start, weights, adversary, moves, seeds[i]).margin > 0:
+            count += examples.importance[i]
     return count

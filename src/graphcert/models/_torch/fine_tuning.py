@@ -52,13 +52,15 @@ def fine_tune(
     classes: Iterable[Label] | None = None,
     learning_rate: float = 3e-3,
     consistency: float = 5.0,
+    balanced: bool = False,
     seed: int | None = 0,
 ) -> Kind:
     """A copy of a PyTorch module, or of a `models.PyG`, trained further under `noise`.
 
     Each epoch sees two fresh samples of every graph. `consistency` weighs a loss for answering
     differently on them: it makes certificates larger, at some cost in accuracy. AdamW's rate starts
-    at `learning_rate`, and is halved after each fifth of the epochs.
+    at `learning_rate`, and is halved after each fifth of the epochs. With `balanced` each class
+    counts alike, however few graphs it has.
 
     `classes` names the score columns. By default they are 0, 1, 2 and so on or, if the labels are
     others, those in sorted order.
@@ -88,7 +90,8 @@ def fine_tune(
         with model._borrowed(probes, None) as running:
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
-        learner = _Learner(forward, model.batch_size, float(consistency))
+        by_class = training.loss_weights(targets, balanced)
+        learner = _Learner(forward, model.batch_size, float(consistency), by_class)
         learner.train(graphs, targets, noise, epochs, float(learning_rate), seed)
         # Copied again, to shed the activations that a module may keep.
         model.module = _copied(model.module).to(home)
@@ -107,8 +110,10 @@ def weights_file(model: PyG) -> bytes:
 class _Learner:
     """`most` is the user's limit on the graphs in a call."""
 
-    def __init__(self, forward: Forward, most: int | None, consistency: float) -> None:
-        self.forward, self.consistency = forward, consistency
+    def __init__(
+        self, forward: Forward, most: int | None, consistency: float, by_class: Tensor | None
+    ) -> None:
+        self.forward, self.consistency, self.by_class = forward, consistency, by_class
         signature = forward.inputs.signature
         self.most = (most or 2 * _MOST) if signature.batched else 1
         # Votes are never padded, so a stack holds graphs of one size.
@@ -156,7 +161,8 @@ class _Learner:
                 layer.train(len(rows) >= _FOR_STATISTICS and not self.by_size)
             logs = self._log_chances([samples[i] for i in rows])
             y = torch.from_numpy(np.tile(targets[rows], copies))
-            loss = training.loss(logs, y, copies, self.consistency) * len(rows) / len(samples)
+            mean = training.loss(logs, y, copies, self.consistency, self.by_class)
+            loss = mean * len(rows) / len(samples)
             # Unlike `backward`, this writes to nothing that the copy shares with the original.
             found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
             for whole, part in zip(total, found, strict=True):

@@ -76,12 +76,14 @@ class Network(BuiltIn):
     @abstractmethod
     def _program(self, weights: Weights, norms: Norms = ()) -> Program: ...
 
-    def _fit(self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int) -> None:
+    def _fit(
+        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
+    ) -> None:
         # A failure must not leave a trained model with another data set's encoding.
         trial = copy.copy(self)
         trial._encoding = Encoding.of(graphs)
         with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
-            self._keep(trial._encoding, train(trial, graphs, targets, noise, seed))
+            self._keep(trial._encoding, train(trial, graphs, targets, noise, seed, balanced))
 
     def _keep(self, encoding: Encoding, weights: Weights) -> None:
         self._encoding: Encoding = encoding
@@ -151,12 +153,13 @@ class GCN(Network):
         *,
         hidden: Any = None,
         noise: Noise | None = None,
+        balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
         """As `SGC.fit_nodes`. One more convolution takes the place of pooling and the linear
         layer, so the default has two. An epoch has a step for each `batch_size` nodes, and 16 at
         most; each step trains on all of them, with dropout."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, seed=seed)
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         encoding = NodeEncoding.of(lessons.data(lessons.shown))

@@ -20,6 +20,7 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
 from graphcert._types import Array
+from graphcert.models._class_weights import class_weights
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.program import Program
@@ -41,14 +42,19 @@ Batch = tuple[Tensor, Graphs, Tensor]
 
 
 def train(
-    network: "Network", graphs: Dataset, targets: Array, noise: Noise | None, seed: int
+    network: "Network",
+    graphs: Dataset,
+    targets: Array,
+    noise: Noise | None,
+    seed: int,
+    balanced: bool,
 ) -> Weights:
     """The weights of the epoch with the least validation loss."""
     random = np.random.default_rng(seed)
     training, validation = split(targets, network.validation, random)
     epochs = _noisy_graphs(network._encoding, graphs, noise, seed)
 
-    copies = copies_for(noise, network.consistency)
+    copies, by_class = copies_for(noise, network.consistency), loss_weights(targets, balanced)
 
     def batches(rows: Array, size: int, copies: int = 1) -> Iterator[Batch]:
         """One pass over the rows. A batch holds each copy of its graphs in turn."""
@@ -68,13 +74,13 @@ def train(
     def epoch(rate: float) -> tuple[Weights, float | None]:
         for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
             logs = program.run(x, joined).log_softmax(1)
-            objective = loss(logs, y, copies, network.consistency)
+            objective = loss(logs, y, copies, network.consistency, by_class)
             update(torch.autograd.grad(objective, parameters), rate)
         with torch.no_grad():
             weights = [layer.folded() for layer in layers]
-            return weights, _held_out_loss(
-                network._program(weights), held_out
-            ) if held_out else None
+            if not held_out:
+                return weights, None
+            return weights, _held_out_loss(network._program(weights), held_out, by_class)
 
     return best_epoch(network, epoch)
 
@@ -156,9 +162,18 @@ def copies_for(noise: Noise | None, consistency: float) -> int:
     return 2 if consistency and noise is not None and not is_certain(noise) else 1
 
 
-def loss(logs: Tensor, y: Tensor, copies: int, consistency: float) -> Tensor:
+def loss_weights(targets: Array, balanced: bool) -> Tensor | None:
+    return torch.from_numpy(class_weights(targets)).float() if balanced else None
+
+
+def loss(
+    logs: Tensor, y: Tensor, copies: int, consistency: float, by_class: Tensor | None = None
+) -> Tensor:
     """`logs` are log-probabilities, for each copy of the graphs in turn."""
-    wrong = functional.nll_loss(logs, y)
+    if by_class is None:
+        wrong = functional.nll_loss(logs, y)
+    else:  # PyTorch's own weights are scaled by each batch's, which cancels them in a small one.
+        wrong = (by_class[y] * functional.nll_loss(logs, y, reduction="none")).mean()
     if copies == 1:
         return wrong
     return wrong + consistency * _disagreement(logs.unflatten(0, (copies, -1)))
@@ -170,9 +185,9 @@ def _disagreement(logs: Tensor) -> Tensor:
     return (mean.exp() * (mean - logs.mean(0))).sum(1).mean()
 
 
-def _held_out_loss(program: Program, batches: Sequence[Batch]) -> float:
+def _held_out_loss(program: Program, batches: Sequence[Batch], by_class: Tensor | None) -> float:
     return sum(
-        float(functional.cross_entropy(program.run(x, graphs), y, reduction="sum"))
+        float(functional.cross_entropy(program.run(x, graphs), y, by_class, reduction="sum"))
         for x, graphs, y in batches
     )
 
