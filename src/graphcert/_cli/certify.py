@@ -1,8 +1,5 @@
 """graphcert certify"""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,18 +8,18 @@ from typer import Context, Exit, Option
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
 from graphcert._cli import nodes, options
-from graphcert._cli.command import command_line
+from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import Chosen, ClassesOption, DeviceOption, Found, ModelOption
+from graphcert._cli.folder import recorded_seed, resumable
+from graphcert._cli.model import ClassesOption, DeviceOption, Found, ModelOption
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, RequireOption, check_labels, sentence
-from graphcert._cli.training import train_for_proof
-from graphcert._errors import GraphCertWarning, probability
+from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
+from graphcert._errors import GraphCertError, probability
 
 if TYPE_CHECKING:
-    from graphcert import Dataset, Run
-    from graphcert._methods.defence import AnyClassifier
-    from graphcert.models._builtin import BuiltIn
+    from graphcert import Dataset
+    from graphcert._results.folds import Folds
 
 _BUDGET_HELP = (
     "3, or skeleton=3,other.delete=1. May be repeated. Verification tries the one that holds all "
@@ -76,11 +73,18 @@ def certify(
     json: options.Json = False,
     task: nodes.TaskOption = None,
     per_class: nodes.PerClassOption = None,
+    folds: FoldsOption = None,
+    split: SplitOption = None,
+    groups: GroupsOption = None,
+    balanced: options.Balanced = False,
 ) -> None:
     """Certify a model on a data set, and print its certified accuracy."""
+    from graphcert._cli.certifying import Certifying
+    from graphcert._cli.folds import run_folds
     from graphcert._engine.cluster import connect
     from graphcert._noise.noise import checked_seed
-    from graphcert._threats.budget import parse_budget
+    from graphcert._results.folds import Folds
+    from graphcert._threats.budget import format_budget, parse_budget
 
     budgets = [parse_budget(text) for text in budget or ()]
     goal = None if until is None else parse_budget(until)
@@ -89,12 +93,15 @@ def certify(
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
     found = choosing.find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
+    splitting = Splitting(folds, split, groups).checked(found)
+    _check_training_options(found, balanced, groups, seed)
     method = methods.choose_method(context, found, method)
     found.check_classes(classes)
     # A defence's budget may name regions that only its own classifier has.
     as_saved = method == methods.own_method(found) and noise is None and regions is None
     usual = [found.budget] if as_saved and found.budget else []
     settings: dict[str, Any] = {}
+    noiseless = None
     if method == "smoothing":
         smoothing = choosing.choose_noise(found, noise)
         for each in [*budgets, *required, goal or {}]:
@@ -115,101 +122,88 @@ def certify(
     dataset = data.load()
     if requirements:
         check_labels(found.data(dataset))
-    recorded_seed, kept = (None, None) if out is None else _earlier_start(out, found)
-    is_random = method == "smoothing" or found.untrained or per_class is not None
-    seed = recorded_seed if seed is None else seed
+    is_random = method == "smoothing" or found.untrained or (per_class, groups) != (None, None)
+    earlier = recorded_seed(out, folds)
+    seed = earlier if seed is None else seed
     seed = checked_seed(seed if is_random else seed or 0)
     dataset = found.data(dataset, per_class, seed)
-    ready = found if kept is None else found._replace(model=kept)
+    if method == "smoothing":
+        settings = {"samples": samples, "alpha": alpha, "seed": seed, "until": goal}
+    pairs = _pairs(splitting, found, dataset, seed)
+    for pair in pairs if requirements else ():
+        check_labels(pair.test[:limit])
 
-    with connect(scheduler) as client:
-        classifier: AnyClassifier
-        if method == "smoothing":
-            settings = {"samples": samples, "alpha": alpha, "seed": seed, "until": goal}
-            if kept is None:
-                chosen = choosing.choose_model(found, dataset, noise, seed, classes, device)
-            else:
-                chosen = _trained_before(ready, dataset, noise, seed, classes)
-            classifier, train, test = chosen
-        else:
-            classifier = noiseless.classifier(ready, dataset, classes)
-            classifier._seed = seed
-            if found.untrained:
-                train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
-                if kept is None:
-                    target = settings.get("budget", {})
-                    train_for_proof(classifier, (train, test), target, seed, device)
-            else:
-                train, test = choosing.for_trained(found.model, dataset)
-        if requirements:
-            check_labels(test[:limit])
-        classifier._command = command_line(context, seed if is_random else None)
+    command = command_line(context, seed if is_random else None)
+    with connect(scheduler) as client, resumable(out):
         settings |= {"workers": workers, "executor": client, "device": device}
-        with _resumable(out):
-            run = classifier.certify(test[:limit], baselines=train, out=out, **settings)
-    _show(run, budgets, usual, requirements, json)
+        work = Certifying(
+            found, dataset, noiseless, noise, classes, balanced, seed, limit, command, settings
+        )
+        if folds is None:
+            done = Folds([work(pairs[0], out)], out)
+        else:
+            # Other budgets only decide what is shown.
+            fixed = changed_options(context, ("source", "folds", "budget", "require", "device"))
+            fixed |= {"--model": repr(found.model)}
+            fixed |= {"--budget": format_budget(settings["budget"])} if "budget" in settings else {}
+            done = run_folds(pairs, work, out, seed, fixed)
+    _show(done, budgets, usual, requirements, balanced, json)
 
 
-@contextmanager
-def _resumable(out: Path | None) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings():
-            # The notes under the table say this.
-            warnings.filterwarnings("ignore", "On .* the budget is open", GraphCertWarning)
-            yield
-    except KeyboardInterrupt:
-        if out is not None:
-            note(f"Interrupted. What is done is kept in {out}; the same command resumes.")
-        raise
+def _check_training_options(
+    found: Found, balanced: bool, groups: str | None, seed: int | None
+) -> None:
+    if balanced and not found.untrained:
+        raise GraphCertError(
+            f"--balanced changes how a model is trained, and {found.spec} comes trained. Leave it "
+            "out: the report and --json give the balanced figures anyway."
+        )
+    if groups is not None and seed is None and not found.untrained:
+        raise GraphCertError(
+            f"{found.spec} comes trained, so --groups must make the very split that it was trained "
+            "with. Give the --seed of that split, or leave --groups out."
+        )
+
+
+def _pairs(splitting: Splitting, found: Found, dataset: "Dataset", seed: int) -> list[Pair]:
+    """A model that comes trained meets all of the data, unless a split is asked for."""
+    if not found.untrained and splitting == Splitting():
+        return [Pair(*choosing.for_trained(found.model, dataset))]
+    pairs = splitting.pairs(dataset, seed, trains=found.untrained)
+    if not found.untrained:
+        choosing.warn_of_training_graphs(found.model, pairs[0].test)
+    return pairs
 
 
 def _show(
-    run: "Run",
+    done: "Folds",
     budgets: list[dict[str, float]],
     usual: list[dict[str, float]],
     requirements: list[Requirement],
+    balanced: bool,
     json: bool,
 ) -> None:
-    from graphcert._cli import results
+    from graphcert._cli import folds, results
     from graphcert._report.summary import useful_budgets
 
+    run, count = done.runs[0], len(done.runs) if len(done.runs) > 1 else None
     budgets = [*(budgets or useful_budgets(run) + usual), *(each.budget for each in requirements)]
-    verdicts = [requirement.verdict(run) for requirement in requirements]
-    if json:
+    verdicts = [requirement.verdict(*done.runs) for requirement in requirements]
+    if json and count:
+        print_json({**folds.folds_document(done, budgets, balanced), "requirements": verdicts})
+    elif json:
         print_json({**results.run_document(run, budgets), "requirements": verdicts})
+    elif count:
+        folds.print_folds(done, budgets, balanced)
     else:
-        results.print_run(run, budgets)
+        results.print_run(run, budgets, balanced)
     for verdict in verdicts:
-        (note if json else say)(sentence(verdict))
-    results.print_cautions(run)
-    if run.folder is not None:
-        note(f"The run is stored in {run.folder}.")
+        (note if json else say)(sentence(verdict, count))
+    if count:
+        folds.finish(done, budgets)
+    else:
+        results.print_cautions(run)
+        if run.folder is not None:
+            note(f"The run is stored in {run.folder}.")
     if not all(verdict["met"] for verdict in verdicts):
         raise Exit(1)
-
-
-def _earlier_start(out: Path, found: Found) -> "tuple[int | None, BuiltIn | None]":
-    """The seed of the run in `out`, and the model that was trained for it, if `found` needs one."""
-    from graphcert._results.storage.header import MODEL
-    from graphcert._results.storage.writing import open_store
-    from graphcert.models import load
-
-    with open_store(out) as store:
-        if store.stored is None:
-            return store.seed, None
-        total = f"{store.stored.graphs:,} {store.stored.method.task.noun}s"
-        note(f"{out} holds {store.lines:,} of {total} already.")
-        kept = None
-        if found.untrained and (out / MODEL).exists():
-            kept = load(out / MODEL)
-            if repr(kept) != repr(found.model):
-                store.refuse([f"the model (stored: {kept!r}; now: {found.model!r})"])
-        return store.seed, kept
-
-
-def _trained_before(
-    found: Found, dataset: "Dataset", noise: str | None, seed: int, classes: str | None
-) -> Chosen:
-    """What `choose_model` gave the first time, without the training."""
-    train, test = choosing.held_out(dataset, options.TEST_SHARE, seed)
-    return Chosen(choosing.smooth(found, dataset, noise, classes), train, test)

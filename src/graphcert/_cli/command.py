@@ -1,6 +1,7 @@
 """The command line that a run records."""
 
 import shlex
+from collections.abc import Collection
 
 from typer import Context
 
@@ -25,3 +26,23 @@ def command_line(context: Context, seed: int | None) -> str:
                 flag = [word for word in parameter.opts if word.startswith("-")][:1]
                 words += [*flag, str(value)]
     return shlex.join(words if seed is None else [*words, "--seed", str(seed)])
+
+
+def changed_options(context: Context, leave_out: Collection[str]) -> dict[str, str]:
+    """Each flag that is not at its default, with its value."""
+    found = {}
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        given = context.params[name]
+        if name not in (*_UNRECORDED, *leave_out) and given not in (parameter.default, (), []):
+            listed = given if isinstance(given, list | tuple) else [given]
+            found[parameter.opts[0]] = shlex.join(map(str, listed))
+    return found
+
+
+def recorded_words(command: str | None) -> list[str]:
+    """Of what `command_line` gave. None of them, if it was edited beyond reading."""
+    try:
+        return shlex.split(command or "")
+    except ValueError:
+        return []

@@ -1,22 +1,21 @@
 """graphcert defend"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
 from graphcert._cli import model as choosing
 from graphcert._cli import nodes, options
-from graphcert._cli.command import command_line
+from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.folder import check_folder
+from graphcert._cli.folder import check_folder, recorded_seed, resumable
 from graphcert._cli.output import note, print_json, say
+from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
 from graphcert._errors import GraphCertError, optional_seconds
 
 if TYPE_CHECKING:
-    from graphcert import Defence
-
-ACCOUNT = "defence.txt"
+    from graphcert._cli.defending import Defending
 
 Budget = Annotated[
     str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, or skeleton=3.")
@@ -52,86 +51,100 @@ def defend(
     seed: options.Seed = None,
     workers: options.Workers = None,
     json: options.Json = False,
+    folds: FoldsOption = None,
+    split: SplitOption = None,
+    groups: GroupsOption = None,
+    balanced: options.Balanced = False,
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
     import graphcert
-    from graphcert._cli import results
+    from graphcert._cli.defending import ACCOUNT, Defending
     from graphcert._noise.noise import checked_seed
     from graphcert._results.storage.header import CERTIFICATES, HEADER, MODEL, REPORT, SUMMARY
+    from graphcert._results.storage.values import encoded_noise
     from graphcert._threats.budget import format_budget, parse_budget
-    from graphcert.models._fine_tuner import WEIGHTS, save_weights
+    from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
-    check_folder(out, (MODEL, WEIGHTS, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY))
-    found, seed = choosing.find_model(model or "WL"), checked_seed(seed)
+    files = (MODEL, WEIGHTS, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY)
+    check_folder(out, () if folds else files)
+    earlier = recorded_seed(out, folds)
+    found, seed = (
+        choosing.find_model(model or "WL"),
+        checked_seed(earlier if seed is None else seed),
+    )
     found.check_classes(classes)
+    splitting = Splitting(folds, split, groups).checked(found)
 
     dataset = data.load()
     if nodes.has_node_classes_alone(dataset):
         raise GraphCertError(
             "defend takes many graphs. For nodes, use certify or tune with --task node."
         )
-    known, unknown = choosing.held_out(dataset, options.TEST_SHARE, seed)
-    note(f"Choosing on {len(known):,} graphs; {len(unknown):,} are held out. Seed {seed}.")
-    defence = graphcert.defend(
-        known,
-        budget=flips,
-        regions=named,
-        model=None if model is None else found.model,
-        classes=None if found.untrained else choosing.smooth(found, dataset, None, classes).classes,
-        seconds=seconds,
-        seed=seed,
-        workers=workers,
-        fine_tune=fine_tune,
-    )
-    saved = _save(defence, out, MODEL)
-    weights = save_weights(defence.classifier.model, out) if fine_tune and not saved else None
+    pairs = splitting.pairs(dataset, seed)
+    columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
+    settings: dict[str, Any] = {
+        "budget": flips,
+        "regions": named,
+        "model": None if model is None else found.model,
+        "classes": columns,
+    }
+    settings |= {"seconds": seconds, "fine_tune": fine_tune, "balanced": balanced}
+    work = Defending(seed, workers, command_line(context, seed), settings)
+    if folds is None:
+        _once(work, pairs[0], out, json)
+        return
+    fixed = changed_options(context, ("source", "folds")) | {"--budget": format_budget(flips)}
+    fixed |= {"--model": repr(found.model)} if model else {}
+    fixed |= {"--regions": str(encoded_noise(named))} if named else {}
+    _in_folds(work, pairs, out, fixed, json)
+
+
+def _once(work: "Defending", pair: Pair, out: Path, json: bool) -> None:
+    from graphcert._cli import results
+    from graphcert._cli.defending import account_of
+    from graphcert._results.storage.header import MODEL, REPORT
+    from graphcert._threats.budget import format_budget
+    from graphcert.models._fine_tuner import save_weights
+
+    defence, flips = work.choose(pair, out), work.settings["budget"]
+    model, saved = defence.classifier.model, out / MODEL if (out / MODEL).exists() else None
+    weights = save_weights(model, out) if work.settings["fine_tune"] and not saved else None
     if not json:
         say(str(defence))
-
-    # The run records the seed either way, so that `attack` finds the same split.
-    voting = {}
-    if isinstance(defence.classifier, graphcert.Smoothed):
-        voting["seed"] = seed
-    else:
-        defence.classifier._seed = seed
-    defence.classifier._command = command_line(context, seed)
-    run = defence.certify(unknown, workers=workers, out=out, **voting)
+    run = work.certify(defence, pair, out)
     if json:
-        print_json(
-            {
-                "budget": format_budget(flips),
-                "candidates": [candidate._asdict() for candidate in defence._candidates],
-                "conclusion": defence._conclusion,
-                "seed": seed,
-                "folder": str(out),
-                "classifier": saved and str(saved),
-                "test": results.run_document(run, [flips]),
-            }
-        )
+        choice = {"budget": format_budget(flips), **account_of(defence), "seed": work.seed}
+        places = {"folder": str(out), "classifier": saved and str(saved)}
+        print_json({**choice, **places, "test": results.run_document(run, [flips])})
     else:
         say("\nOn the held-out graphs, which had no part in the choice:")
-        results.print_run(run, [flips])
+        results.print_run(run, [flips], work.settings["balanced"])
     results.print_cautions(run)
-    if defence.classifier.model is found.model:
-        choosing.warn_of_training_graphs(found.model, unknown)
+    if model is work.settings["model"]:
+        choosing.warn_of_training_graphs(model, pair.test)
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
     if weights:
         note(f"Its weights: {weights}")
     note(f"Report: {out / REPORT}")
 
 
-def _save(defence: "Defence", folder: Path, name: str) -> Path | None:
-    """The account of the choice, and the classifier if its model is a built-in."""
-    from graphcert._files import write_atomically, writing
-    from graphcert.models._saving import is_built_in
+def _in_folds(
+    work: "Defending", pairs: list[Pair], out: Path, fixed: dict[str, str], json: bool
+) -> None:
+    from graphcert._cli import folds
 
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
-    if not is_built_in(defence.classifier.model):
-        return None
-    defence.save(folder / name)
-    return folder / name
+    budgets, balanced = [work.settings["budget"]], work.settings["balanced"]
+    with resumable(out):
+        done = folds.run_folds(pairs, work, out, work.seed, fixed)
+    if json:
+        choices = {"budget": fixed["--budget"], "defences": work.accounts}
+        print_json({**choices, **folds.folds_document(done, budgets, balanced)})
+    else:
+        for number, account in enumerate(work.accounts, 1):
+            say(f"Fold {number}: {account['conclusion']}")
+        say("\nOn each fold's test graphs, which had no part in its choice:")
+        folds.print_folds(done, budgets, balanced)
+    folds.finish(done, budgets)

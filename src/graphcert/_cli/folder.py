@@ -1,10 +1,40 @@
-"""The --out folder of a command that does not resume."""
+"""The --out folder of a command."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from graphcert._cli.output import note
 from graphcert._errors import GraphCertError
+
+
+def recorded_seed(folder: Path | None, folds: int | None) -> int | None:
+    """That of what the folder holds already. Refuses folds where one run is to go."""
+    from graphcert._results.folds_folder import earlier_start
+    from graphcert._results.storage.header import HEADER, read_header
+
+    if folder is None:
+        return None
+    stored = earlier_start(folder)
+    if folds:
+        return stored.seed if stored else None
+    if stored:
+        raise GraphCertError(
+            f"{folder} holds {stored.folds} folds. Give --folds {stored.folds} to resume them, or "
+            "give --out another folder."
+        )
+    return read_header(folder).settings.seed if os.path.lexists(folder / HEADER) else None
+
+
+@contextmanager
+def resumable(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if folder is not None:
+            note(f"Interrupted. What is done is kept in {folder}; the same command resumes.")
+        raise
 
 
 def check_folder(folder: Path, files: Iterable[str]) -> None:

@@ -74,7 +74,8 @@ def choose_method(context: Context, found: Found, method: str | None) -> str:
     if chosen != "smoothing":
         if not found.deterministic:
             raise GraphCertError(f"{found.spec} is random, and only smoothing can certify that.")
-        if was_given(context, "seed") and not (found.untrained or was_given(context, "per_class")):
+        splits = was_given(context, "per_class") or was_given(context, "groups")
+        if was_given(context, "seed") and not (found.untrained or splits):
             raise GraphCertError(
                 f"--seed means nothing for {chosen} with a trained model: nothing is random. "
                 "Leave it out."

@@ -112,12 +112,23 @@ def choose_model(
     if found.untrained:
         train, test = held_out(dataset, TEST_SHARE, seed)
         smoothed = smooth(found, dataset, noise_text, None)
-        name = type(model).__name__
-        note(f"Training {name} on {len(train):,} {train._noun}s; {len(test):,} are held out.")
-        fit(model, train, smoothed.noise, seed, device)
+        train_for_noise(model, (train, test), smoothed.noise, seed, device)
         return Chosen(smoothed, train, test)
     smoothed = smooth(found, dataset, noise_text, classes)
     return Chosen(smoothed, *for_trained(model, dataset))
+
+
+def train_for_noise(
+    model: "BuiltIn",
+    split: "tuple[Dataset, Dataset]",
+    noise: "Noise",
+    seed: int,
+    device: str | None,
+    balanced: bool = False,
+) -> None:
+    name, (train, test) = type(model).__name__, split
+    note(f"Training {name} on {len(train):,} {train._noun}s; {len(test):,} are held out.")
+    fit(model, train, noise, seed, device, balanced)
 
 
 def for_trained(model: Any, dataset: "Dataset") -> "tuple[Dataset | None, Dataset]":
@@ -126,7 +137,7 @@ def for_trained(model: Any, dataset: "Dataset") -> "tuple[Dataset | None, Datase
     if dataset._noun == "node" and dataset.splits.get("test"):
         train, test = dataset.splits.get("train") or None, dataset.splits["test"]
     warn_of_training_graphs(model, test)
-    return train and _labelled(train), test
+    return train and labelled(train), test
 
 
 def warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
@@ -207,16 +218,16 @@ def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "D
     from graphcert._graphs.node_set import NodeSet
 
     if not share:
-        return _labelled(dataset), dataset[:0]
+        return labelled(dataset), dataset[:0]
     if dataset.splits.get("train") and dataset.splits.get("test"):
-        return _labelled(dataset.splits["train"]), dataset.splits["test"]
+        return labelled(dataset.splits["train"]), dataset.splits["test"]
     if isinstance(dataset, NodeSet):
         return nodes.split_at_random(dataset, share, seed)
-    train, test = _labelled(dataset).split(test=share, seed=seed)
+    train, test = labelled(dataset).split(test=share, seed=seed)
     return train, test
 
 
-def _labelled(dataset: "Dataset") -> "Dataset":
+def labelled(dataset: "Dataset") -> "Dataset":
     """The graphs that can be trained on. Where none has a label, training says so."""
     rows = [index for index, graph in enumerate(dataset) if graph.y is not None]
     if len(rows) in (0, len(dataset)):
@@ -227,10 +238,15 @@ def _labelled(dataset: "Dataset") -> "Dataset":
 
 
 def fit(
-    model: "BuiltIn", graphs: "Dataset", noise: "Noise | None", seed: int, device: str | None
+    model: "BuiltIn",
+    graphs: "Dataset",
+    noise: "Noise | None",
+    seed: int,
+    device: str | None,
+    balanced: bool = False,
 ) -> None:
     check_device(model, device)
-    model.fit(graphs, noise=noise, seed=seed)
+    model.fit(graphs, noise=noise, balanced=balanced, seed=seed)
 
 
 def check_device(model: "BuiltIn", device: str | None) -> None:

@@ -15,6 +15,9 @@ Alpha = Annotated[float, Option("--alpha", help="The chance that a graph's certi
 Seed = Annotated[int | None, Option("--seed", min=0, help="Makes the result repeatable.")]
 Workers = Annotated[int | None, Option("--workers", min=1, help="By default, one per core.")]
 Limit = Annotated[int | None, Option("--limit", min=1, help="Take only this many graphs.")]
+Balanced = Annotated[
+    bool, Option("--balanced", help="Train so that each class counts alike, however rare it is.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Budgets = Annotated[
     list[str] | None,

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphcert._text import one_line, printable
+from graphcert._report.columns import aligned
+from graphcert._text import printable
 
 SCHEMA_VERSION = 1
 
@@ -22,14 +23,7 @@ def note(text: str) -> None:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, left: int = 1) -> None:
     """Plain columns: the first `left` of them aligned left, and the others right."""
-    cells = [[one_line(cell) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in [cells[0], ["-" * width for width in widths], *cells[1:]]:
-        padded = [
-            cell.ljust(width) if i < left else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ]
-        print("  ".join(padded).rstrip())
+    print("\n".join(aligned(header, rows, left)))
 
 
 def print_json(document: Mapping[str, Any]) -> None:

@@ -3,24 +3,90 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-import graphcert
-from graphcert._cli.output import say
+from graphcert._cli import options
+from graphcert._cli.method import was_given
+from graphcert._cli.output import note, say
 from graphcert._errors import GraphCertError
+from graphcert._files import write_atomically, writing
 
-Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that certify --out wrote.")]
-_OUT_HELP = "By default RUN/report.html for one run, and comparison.html for several."
+Runs = Annotated[
+    list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, or folds.")
+]
+_OUT_HELP = (
+    "By default RUN/report.html for one run, and comparison.html for several. A table is printed."
+)
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help=_OUT_HELP)]
+_TABLE_HELP = "Give a table to paste in place of the page: csv, markdown or latex."
+Table = Annotated[str | None, Option("--table", metavar="FORMAT", help=_TABLE_HELP)]
+_FIGURE_HELP = "The table's figure: accuracy or balanced_accuracy. By default the one that leads."
+Figure = Annotated[str | None, Option("--figure", metavar="FIGURE", help=_FIGURE_HELP)]
+ByClass = Annotated[bool, Option("--by-class", help="Add each class to the table.")]
+BudgetsAs = Annotated[
+    str, Option("--budgets-as", metavar="SIDE", help="The table's budgets: rows or columns.")
+]
+
+_OF_TABLES = ("budget", "figure", "by_class", "budgets_as")
+_TABLE_SUFFIXES = (".csv", ".md", ".tex")
 
 
-def report(runs: Runs, out: Out = None) -> None:
-    """Write the HTML report of a stored run, or of several side by side."""
-    from graphcert._report.page import write_report
+def report(
+    context: Context,
+    runs: Runs,
+    out: Out = None,
+    table: Table = None,
+    budget: options.Budgets = None,
+    figure: Figure = None,
+    by_class: ByClass = False,
+    budgets_as: BudgetsAs = "rows",
+) -> None:
+    """Write the HTML report of a stored run, or of several side by side; or a table to paste."""
+    from graphcert._report import tables
+    from graphcert._threats.budget import parse_budget
+
+    if table is None:
+        if given := next((name for name in _OF_TABLES if was_given(context, name)), None):
+            raise GraphCertError(
+                f"--{given.replace('_', '-')} shapes a table. Give --table, or leave it out."
+            )
+        _write_page(runs, out)
+        return
+    budgets = [parse_budget(text) for text in budget] if budget else None
+    text = tables.table(
+        runs, table, budgets=budgets, figure=figure, by_class=by_class, budgets_as=budgets_as
+    )
+    if out is None:
+        print(text, end="")
+    else:
+        _write_table(text, out)
+
+
+def _write_page(runs: list[Path], out: Path | None) -> None:
+    from graphcert._report.folds_page import folds_page
+    from graphcert._report.page import page, write_page
+    from graphcert._report.tables import entries
 
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):
         # A slip of the hand must not replace a run's own files.
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
-    loaded = [graphcert.load_run(folder) for folder in runs]
+    listed = entries(runs)
+    each = [run for _, entry in listed for run in entry.runs]
+    text = page(each) if len(each) == len(listed) else folds_page(listed)
     default = runs[0] if len(runs) == 1 else "comparison.html"
-    say(f"Report: {write_report(loaded, out or default)}")
+    say(f"Report: {write_page(text, out or default)}")
+
+
+def _write_table(text: str, out: Path) -> None:
+    from graphcert._results.storage.header import HEADER, SUMMARY
+
+    of_a_run = out.name == SUMMARY and out.with_name(HEADER).exists()
+    if of_a_run or out.suffix.lower() not in _TABLE_SUFFIXES:
+        raise GraphCertError(
+            f"--out names the table to write, such as table.csv, table.md or table.tex, and none "
+            f"of a run's own files; got {out}."
+        )
+    with writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, text.encode())
+    note(f"Table: {out}")

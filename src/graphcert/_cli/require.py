@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Annotated, Any, NamedTuple
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
 import graphcert
 from graphcert._errors import GraphCertError
+
+if TYPE_CHECKING:
+    from graphcert._results.results import Results
 
 _HELP = "Exit with 1 below this certified accuracy, as in delete=3:0.8. May be repeated."
 RequireOption = Annotated[
@@ -35,15 +39,17 @@ class Requirement(NamedTuple):
             ) from None
         return cls(parse_budget(budget), float(accuracy))
 
-    def verdict(self, run: "graphcert.Run") -> dict[str, Any]:
+    def verdict(self, *runs: "Results") -> dict[str, Any]:
+        """Of one run, or of the mean over folds."""
+        from graphcert._results.figures import ACCURACY
         from graphcert._threats.budget import format_budget
 
-        reached = run.certified_accuracy(self.budget)
+        reached = fmean(ACCURACY.value(run, self.budget) for run in runs)
         return {
             "budget": format_budget(self.budget),
             "required": self.accuracy,
             "certified_accuracy": reached,
-            "met": reached >= self.accuracy,
+            "met": not ACCURACY.is_worse(reached, self.accuracy),
         }
 
 
@@ -56,9 +62,10 @@ def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
         )
 
 
-def sentence(verdict: dict[str, Any]) -> str:
+def sentence(verdict: dict[str, Any], folds: int | None = None) -> str:
     return (
-        f"Requirement {'met' if verdict['met'] else 'FAILED'}: certified accuracy at "
+        f"Requirement {'met' if verdict['met'] else 'FAILED'}: "
+        f"{f'over {folds} folds, the mean ' if folds else ''}certified accuracy at "
         f"{verdict['budget']} is {verdict['certified_accuracy']:.6g}, and must be at least "
         f"{verdict['required']:.6g}."
     )

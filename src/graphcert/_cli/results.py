@@ -7,9 +7,10 @@ from graphcert._cli.output import note, say
 from graphcert._report import summary, verdicts
 from graphcert._report.terminal import run_text
 from graphcert._results.certificate import Certificate
+from graphcert._results.figures import BALANCED
 from graphcert._results.proofs.verification.proof import Verdicts
+from graphcert._results.results import Results
 from graphcert._results.rows import place_of
-from graphcert._results.run import Run
 from graphcert._results.tally import Tally
 from graphcert._threats.budget import Budget, format_budget
 from graphcert._threats.pairs.toml import spelling
@@ -17,16 +18,16 @@ from graphcert._threats.pairs.toml import spelling
 _SETTINGS = ("model", "data", "samples", "alpha", "seed", "until", "baselines")
 
 
-def print_run(run: Run, budgets: Sequence[Budget]) -> None:
-    say(run_text(run, budgets))
+def print_run(run: Results, budgets: Sequence[Budget], balanced: bool = False) -> None:
+    say(run_text(run, budgets, balanced))
 
 
-def print_cautions(run: Run) -> None:
+def print_cautions(run: Results) -> None:
     for caution in summary.cautions(run):
         note(f"Note: {caution}")
 
 
-def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
+def run_document(run: Results, budgets: Sequence[Budget]) -> dict[str, Any]:
     labelled = summary.is_labelled(run)
     measure = "certified_accuracy" if labelled else "certified"
     method, knows = run._method, Tally(run).knows
@@ -48,13 +49,29 @@ def run_document(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
         "below_floor": [
             b for b, share in shares.items() if share is not None and share < floors[b]
         ],
+        **(_by_class(run, [b for b in budgets if knows(b)]) if labelled else {}),
         "guarantee": summary.guarantee(run),
         "warnings": summary.cautions(run),
         "certificates": [_certificate_document(certificate) for certificate in run],
     }
 
 
-def _without_noise(run: Run, budgets: Sequence[Budget]) -> dict[str, Any]:
+def _by_class(run: Results, budgets: Sequence[Budget]) -> dict[str, Any]:
+    named = {format_budget(budget): budget for budget in budgets}
+    shares = {name: BALANCED.value(run, budget) for name, budget in named.items()}
+    below = [n for n, b in named.items() if BALANCED.is_worse(shares[n], BALANCED.floor(run, b))]
+    return {
+        "balanced": {
+            "accuracy": summary.clean_share(run, BALANCED),
+            "certified_accuracy": shares,
+            "baselines": run.balanced_baselines,
+            "below_floor": below,
+        },
+        "certified_by_class": {name: run.certified_by_class(b) for name, b in named.items()},
+    }
+
+
+def _without_noise(run: Results, budgets: Sequence[Budget]) -> dict[str, Any]:
     document = run._method.stored()
     if (asked := run._method.budget_asked()) is not None:
         document["budget"] = format_budget(asked)

@@ -9,10 +9,11 @@ from typer import Context, Option
 
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.method import Noiseless
-from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, Found, built_in_called, fit, held_out
+from graphcert._cli.method import Noiseless, was_given
+from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, Found, built_in_called, fit
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import note, print_json, say
+from graphcert._cli.splitting import GroupsOption, SplitOption, Splitting
 from graphcert._cli.training import train_for_proof
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert.models._catalogue import BUILT_INS
@@ -54,15 +55,24 @@ def train(
     json: options.Json = False,
     task: nodes.TaskOption = None,
     per_class: nodes.PerClassOption = None,
+    split: SplitOption = None,
+    groups: GroupsOption = None,
+    balanced: options.Balanced = False,
 ) -> None:
     """Train a built-in model with noise or for a budget, and save it together with that."""
+    import numpy as np
+
     from graphcert import Smoothed
     from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import format_budget
+    from graphcert.models._floor.scoring import balanced_share
 
     base = _configured(nodes.model_for(task, context, model), settings or [])
     found = Found(model, base).for_task(task, per_class)
+    splitting = Splitting(None, split, groups).checked(found)
+    if split is not None and was_given(context, "test"):
+        raise GraphCertError("--split names the graphs to hold out. Leave --test out.")
     defence, seed = _defence(base, budget, regions, noise), checked_seed(seed)
     classifier = (
         defence.classifier if defence else Smoothed(base, read_noise(noise, found.default_noise))
@@ -73,37 +83,42 @@ def train(
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
     dataset = found.data(data.load(), per_class, seed)
-    known, unknown = held_out(dataset, test, seed)
+    ((known, unknown),) = splitting.pairs(dataset, seed, share=test)
+    assert known is not None
     target = {} if defence is None else defence.budget
     voting: dict[str, Any] = {}
     if isinstance(classifier, Smoothed):
         note(f"Training {base!r} on {len(known):,} {known._noun}s; {len(unknown):,} are held out.")
-        fit(base, known, classifier.noise, seed, device)
+        fit(base, known, classifier.noise, seed, device, balanced)
         purpose = {"method": "smoothing", "noise": str(classifier.noise), "budget": None}
         words, kind, voting = f"with the noise {classifier.noise}", "Smoothed", {"seed": seed}
     else:
-        train_for_proof(classifier, (known, unknown), target, seed, device)
+        train_for_proof(classifier, (known, unknown), target, seed, device, balanced)
         purpose = {"method": "verification", "noise": None, "budget": format_budget(target)}
         words, kind = f"to be verified at {format_budget(target)}", "Clean"
     (defence or classifier).save(out)
 
     judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]
-    accuracy = None
+    accuracy = balanced_accuracy = None
     if judged:
         voting |= {"anchors": judged._whole, "device": device}
         if found.of_nodes:
             labels = classifier.predict_nodes(judged._whole, judged, **voting)
         else:
             labels = classifier.predict(judged, **voting)
-        accuracy = sum(a == graph.y for a, graph in zip(labels, judged, strict=True)) / len(labels)
+        hits = np.array([a == graph.y for a, graph in zip(labels, judged, strict=True)])
+        accuracy = float(hits.mean())
+        balanced_accuracy = float(balanced_share([graph.y for graph in judged], hits))
     if json:
         about = {"model": repr(base), "file": str(out), **purpose, "seed": seed}
         sizes = {f"training_{known._noun}s": len(known), f"test_{known._noun}s": len(judged)}
-        print_json({**about, "classes": base.classes, **sizes, "accuracy": accuracy})
+        figures = {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy}
+        print_json({**about, "classes": base.classes, **sizes, **figures})
         return
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if accuracy is not None:
-        say(f"{kind} accuracy on {len(judged):,} held-out {judged._noun}s: {accuracy:.1%}")
+        shares = f"{accuracy:.1%}" + f"; balanced, {balanced_accuracy:.1%}" * balanced
+        say(f"{kind} accuracy on {len(judged):,} held-out {judged._noun}s: {shares}")
 
 
 def _defence(

@@ -15,6 +15,7 @@ def train_for_proof(
     budget: dict[str, float],
     seed: int,
     device: str | None,
+    balanced: bool,
 ) -> None:
     from graphcert import Partitioned
     from graphcert._threats.budget import format_budget
@@ -32,14 +33,14 @@ def train_for_proof(
 
     if isinstance(classifier, Partitioned):
         announce("on the parts of")
-        classifier.fit(train, seed=seed)
+        classifier.fit(train, balanced=balanced, seed=seed)
     elif isinstance(model, WL) and classifier._regions._threat.edits(budget):
         announce(f"for {format_budget(budget)} on")
-        model.fit(train, budget=budget, regions=classifier._regions, seed=seed)
+        model.fit(train, budget=budget, regions=classifier._regions, balanced=balanced, seed=seed)
     elif isinstance(model, ForBudget):
         relaxed = anywhere(budget, classifier._regions._threat)
         announce(f"for {format_budget(relaxed)} on")
-        model._fit_for(train, relaxed, seed)
+        model._fit_for(train, relaxed, seed, balanced)
     else:
         announce("on")
-        model.fit(train, seed=seed)
+        model.fit(train, balanced=balanced, seed=seed)

@@ -8,8 +8,9 @@ import numpy as np
 
 from graphcert._attacks.same_run import is_about, nodes_of, regions_of
 from graphcert._cli import model as choosing
-from graphcert._cli.options import TEST_SHARE
+from graphcert._cli.command import recorded_words
 from graphcert._cli.output import note
+from graphcert._cli.splitting import Splitting
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet, chosen_nodes
@@ -28,6 +29,7 @@ class Victim(NamedTuple):
     # What the model was trained on, if that was a split of the data.
     train: Dataset | None
     test: Dataset
+    balanced: bool = False
 
 
 def find_for_run(run: Run, spec: str | None) -> choosing.Found:
@@ -58,11 +60,16 @@ def of_run(
     if found.classifier:
         classifier._memory = found.classifier._memory
     if isinstance(dataset, NodeSet):
-        return Victim(classifier, *_nodes_of(run, found, dataset))
+        return Victim(classifier, *_nodes_of(run, found, dataset), _was_balanced(run))
     if is_about(run, dataset[: len(run)], regions):
         return Victim(classifier, None, dataset[: len(run)])
-    train, test = choosing.held_out(dataset, TEST_SHARE, run.seed or 0)
-    return Victim(classifier, train, test[: len(run)])
+    pairs = Splitting.recorded(run.settings.command).pairs(dataset, run.seed or 0, trains=False)
+    train, test = next((p for p in pairs if is_about(run, p.test[: len(run)], regions)), pairs[0])
+    return Victim(classifier, train, test[: len(run)], _was_balanced(run))
+
+
+def _was_balanced(run: Run) -> bool:
+    return "--balanced" in recorded_words(run.settings.command)
 
 
 def _nodes_of(run: Run, found: choosing.Found, every: NodeSet) -> tuple[NodeSet | None, NodeSet]:
@@ -105,5 +112,5 @@ def undefended(victim: Victim, seed: int, device: str | None) -> dict[str, Any]:
         how = "without noise on" if isinstance(classifier, Smoothed) else "on the whole of"
         note(f"Training {type(model).__name__} {how} {len(victim.train):,} {victim.train._noun}s.")
         model, classes = type(model)(**model.constructor_settings()), None
-        choosing.fit(model, victim.train, None, seed, device)
+        choosing.fit(model, victim.train, None, seed, device, victim.balanced)
     return {"model": model, "noise": classifier._regions, "classes": classes}

@@ -1,15 +1,20 @@
 """Names that tell several runs apart."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from graphcert._errors import GraphCertError
+from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 
 Runs = Results | Iterable[Results] | Mapping[str, Results]
 
 
-def named(runs: Runs) -> list[tuple[str, Results]]:
-    """Runs that came without names get the first of their traits that differs among them all."""
+def named(runs: Runs, folders: Sequence[Path | None] | None = None) -> list[tuple[str, Results]]:
+    """Runs that came without names get the first of their traits that differs among them all.
+
+    `folders` take the place of the runs' own.
+    """
     given = runs.values() if isinstance(runs, Mapping) else runs
     listed = (
         [given] if isinstance(given, Results) or not isinstance(given, Iterable) else list(given)
@@ -21,7 +26,7 @@ def named(runs: Runs) -> list[tuple[str, Results]]:
         )
     if isinstance(runs, Mapping):
         return [(str(name), run) for name, run in runs.items()]
-    folders = [getattr(run, "folder", None) for run in listed]
+    folders = folders or [getattr(run, "folder", None) for run in listed]
     for names in (
         [folder and folder.name for folder in folders],
         [folder and str(folder) for folder in folders],
@@ -35,7 +40,7 @@ def named(runs: Runs) -> list[tuple[str, Results]]:
     return [(f"run {number}", run) for number, run in enumerate(listed, 1)]
 
 
-def marked(name: str, run: Results) -> str:
+def marked(name: str, run: Results | Folds) -> str:
     """A name for a legend. The warning comes first, where shortening cannot cut it off."""
     return "(anchored) " * run.anchored + name.removesuffix(" (anchored)")
 

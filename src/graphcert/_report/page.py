@@ -21,10 +21,13 @@ _COMPARED_KEYS = 4
 
 def write_report(runs: Runs, path: PathLike) -> Path:
     """Write the page for one run, or for several side by side. A dict gives their names."""
+    return write_page(page(runs), path)
+
+
+def write_page(text: str, path: PathLike) -> Path:
     target = Path(path)
     if target.is_dir():
         target /= "report.html"
-    text = page(runs)
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, text.encode())

@@ -10,11 +10,13 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._noise.noise import Noise
 from graphcert._report import charts, nodes, summary, verdicts
+from graphcert._report.classes import Classes
 from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
 from graphcert._report.survey import SECONDS, Survey, levels_within
 from graphcert._report.words import budget_words, flips_text
+from graphcert._results.figures import BALANCED, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
@@ -50,10 +52,14 @@ class Section:
         self.guarantee = summary.guarantee(run)
         self.floor = summary.floor_of(run)
         self.tables = self.survey.tables()
-        self.findings = Findings(run)
+        self.findings, self._classes = Findings(run), Classes(run, self.tally)
 
     def cautions(self) -> list[str]:
-        found = summary.cautions(self.run, self.survey.radii["any"])
+        found = [
+            f"{text} The plots count every {self.noun} alike."
+            for text in summary.dominance_in_words(self.run)
+        ]
+        found += summary.cautions(self.run, self.survey.radii["any"])
         last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
         floors = (summary.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
@@ -87,32 +93,35 @@ class Section:
         return outside or any(self.tally.room(region.name).any() for region in bare)
 
     def bars(self) -> list[Bar]:
-        run, tally = self.run, self.tally
+        """Where one class dominates, all are balanced."""
+        run, tally, headlines = self.run, self.tally, self._headline_budgets()
+        figure = figures_of(run)[0]
+        clean, mark = int(tally.counted.sum()) / tally.total, ", balanced" * (figure == BALANCED)
+        if figure == BALANCED:
+            clean = float(self._classes.shares({}).mean())
+            headlines = [(b, float(self._classes.shares(b).mean())) for b, _ in headlines]
         name = self.method.accuracy_name.capitalize() if tally.labelled else "Answered"
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
         if not (self.method.noise or run.abstentions):
             abstentions = "without any flip"
-        bars = [Bar("accuracy", name, int(tally.counted.sum()) / tally.total, abstentions)]
-        for budget, share in (headlines := self._headline_budgets()):
-            below = f", {summary.BELOW_FLOOR}" * (share < summary.floor_of(run, budget))
-            bars.append(
-                Bar(
-                    "certified",
-                    "Certified",
-                    share,
-                    f"against {budget_words(budget, self.threat)}{below}",
-                )
-            )
-        for key, share in sorted(run.baselines.items()):
+        bars = [Bar("accuracy", name, clean, abstentions)]
+        for budget, share in headlines:
+            below = f", {summary.BELOW_FLOOR}" * figure.is_worse(share, figure.floor(run, budget))
+            against = f"against {budget_words(budget, self.threat)}{below}"
+            bars.append(Bar("certified", "Certified", share, against))
+        for key, share in sorted(figure.baselines(run).items()):
             if key in summary.BASELINES and math.isfinite(share):
                 name = summary.BASELINES[key].capitalize()
                 bars.append(
                     Bar("baseline", name, share, f"ignores edges: {summary.reach_of(run, key)}")
                 )
-        for spent, share in summary.attacked_floors(run, [budget for budget, _ in headlines]):
+        for spent, share in summary.attacked_floors(run, [b for b, _ in headlines], figure):
             against = f"against {budget_words(normalised(spent), self.threat)}"
             bars.append(Bar("baseline", "Edge-blind model", share, against))
-        return bars
+        return [bar._replace(name=bar.name + mark) for bar in bars]
+
+    def classes(self) -> list[list[str]]:
+        return self._classes.rows([budget for budget, _ in self._headline_budgets()])
 
     def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
         """Flips anywhere, then the keys that bear more than that, then a mixed budget."""

@@ -14,11 +14,11 @@ def summary_csv(run: Results) -> bytes:
     table = csv.writer(text)
     rows = [row_of(certificate) for certificate in run]
     table.writerow(["index", *rows[0]])
-    table.writerows([index, *map(_cell, row.values())] for index, row in enumerate(rows))
+    table.writerows([index, *map(inert, row.values())] for index, row in enumerate(rows))
     return text.getvalue().encode()
 
 
-def _cell(value: object) -> object:
+def inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula; after an apostrophe it is text."""
     if value is None or isinstance(value, numbers.Real):
         return value

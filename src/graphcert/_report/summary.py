@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
+import numpy as np
+
 from graphcert._graphs.derived import marks
-from graphcert._results.floor import edge_blind_at
+from graphcert._results.figures import ACCURACY, BALANCED, Figure, dominant_class, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Radii, Tally
+from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget
+from graphcert.models._floor.scoring import balanced_share
 
 _RADII = (1, 2, 3, 5, 10, 20, 50)
 _MOST_KEYS = 6
@@ -47,20 +51,31 @@ def certified_share(run: Results, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
-def floor_of(run: Results, budget: Budget | None = None) -> float:
+def floor_of(run: Results, budget: Budget | None = None, figure: Figure = ACCURACY) -> float:
     """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
     measured."""
-    shares = (run.baselines.get("majority", 0), edge_blind_under(run, budget or {}) or 0)
-    return max(filter(math.isfinite, shares), default=0) if is_labelled(run) else 0
+    return (figure.floor(run, budget or {}) or 0) if is_labelled(run) else 0
 
 
 def edge_blind_under(run: Results, budget: Budget) -> float | None:
-    return edge_blind_at(run.baselines, run._method.threat, budget)
+    return ACCURACY.edge_blind(run, budget)
 
 
-def attacked_floors(run: Results, budgets: Iterable[Budget]) -> list[tuple[Budget, float]]:
+def dominance_in_words(*runs: Results) -> list[str]:
+    """Why the balanced figure leads, if one class is the reason."""
+    if (found := dominant_class(runs)) is None:
+        return []
+    return [
+        f"Class {one_line(found[0], 40)} holds {percent(found[1])} of the {runs[0]._noun}s, so the "
+        "balanced figures lead: each is the mean over the classes."
+    ]
+
+
+def attacked_floors(
+    run: Results, budgets: Iterable[Budget], figure: Figure
+) -> list[tuple[Budget, float]]:
     """The edge-blind model's figure at those of the budgets that attack nodes."""
-    found = ((b, edge_blind_under(run, b)) for b in budgets if run._method.threat.edits(b))
+    found = ((b, figure.edge_blind(run, b)) for b in budgets if run._method.threat.edits(b))
     return [(budget, share) for budget, share in found if share is not None]
 
 
@@ -74,10 +89,11 @@ def _attacks_nodes(run: Results) -> bool:
     return threat.changes_nodes(dict.fromkeys(threat.default_keys, 1))
 
 
-def floor_in_words(run: Results) -> str:
+def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
+    floor = f"{floor_of(run, figure=figure):.3f}"
     if run._method.ignores_edges(run):
         return (
-            f"This model ignores the edges too. The floor ({floor_of(run):.3f}) is the best of "
+            f"This model ignores the edges too. The floor ({floor}) is the best of "
             f"several such models, picked on these very {run._noun}s."
         )
     if run._method.threat.edits(dict.fromkeys(run._method.threat.default_keys, 1)):
@@ -87,11 +103,11 @@ def floor_in_words(run: Results) -> str:
         )
     if _attacks_nodes(run):
         return (
-            f"The floor is {floor_of(run):.3f} against edge flips, which do not move a model that "
+            f"The floor is {floor} against edge flips, which do not move a model that "
             "ignores the edges. Other flips do, so against those it is the majority class."
         )
     return (
-        f"Where certified accuracy is {BELOW_FLOOR} ({floor_of(run):.3f}), a model that ignores "
+        f"Where {figure.name} is {BELOW_FLOOR} ({floor}), a model that ignores "
         "the edges is the better defence: no flip changes its answers."
     )
 
@@ -148,18 +164,25 @@ def cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     found += (method := run._method).cautions(run, any_radii)
     if method.ignores_edges(run):
         return [*found, "The model ignores the edges, so any number of flips is proven."]
-    edge_blind = run.baselines.get("edge_blind")
-    if (
-        edge_blind is not None
-        and is_labelled(run)
-        and run.accuracy <= edge_blind
-        and not _attacks_nodes(run)
-    ):
-        found.append(
-            f"The {method.accuracy_name} ({run.accuracy:.3f}) is no better than the "
-            f"edge-blind model's ({edge_blind:.3f}), which no edge flip can change. {method.remedy}"
-        )
+    figure = next((each for each in figures_of(run) if "edge_blind" in each.baselines(run)), None)
+    if figure is not None and figure in (ACCURACY, BALANCED) and not _attacks_nodes(run):
+        clean, edge_blind = clean_share(run, figure), figure.baselines(run)["edge_blind"]
+        if not figure.is_worse(edge_blind, clean):
+            found.append(
+                f"The {'balanced ' * (figure == BALANCED)}{method.accuracy_name} ({clean:.3f}) is "
+                f"no better than the edge-blind model's ({edge_blind:.3f}), which no edge flip can "
+                f"change. {method.remedy}"
+            )
     return found
+
+
+def clean_share(run: Results, figure: Figure) -> float:
+    """Accuracy, or balanced accuracy, without an attack."""
+    if figure == ACCURACY:
+        return run.accuracy
+    labelled = [certificate for certificate in run if certificate.y is not None]
+    hits = np.array([certificate._right for certificate in labelled])
+    return float(balanced_share([certificate.y for certificate in labelled], hits))
 
 
 def horizon_in_words(asked: Budget) -> str:

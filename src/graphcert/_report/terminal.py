@@ -1,9 +1,14 @@
 """A run as text for a terminal."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 from graphcert._errors import GraphCertError
 from graphcert._report import summary, verdicts
+from graphcert._report.columns import aligned
+from graphcert._report.grids import rounded
+from graphcert._results.figures import ACCURACY, BALANCED, CERTIFIED, Figure, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
 from graphcert._text import one_line, printable
@@ -21,50 +26,55 @@ def overview(run: Results) -> str:
     return "\n".join([text, *(f"Note: {caution}" for caution in summary.cautions(run))])
 
 
-def run_text(run: Results, budgets: Sequence[Budget]) -> str:
-    lines = [*_settings(run), "", *_figures(run, budgets), *_examples(run)]
+def run_text(run: Results, budgets: Sequence[Budget], balanced: bool = False) -> str:
+    """`balanced` leads with that figure even where no class dominates."""
+    lines = [*settings_lines(run), "", *_figures(run, budgets, balanced), *_examples(run)]
     lines += ["", summary.guarantee(run)]
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
 
-def _settings(run: Results) -> list[str]:
-    data = f"{len(run):,} {run._noun}s" + (f" of {run.settings.data}" if run.settings.data else "")
-    facts = {"Data": data, "Model": run.settings.model, **run._method.facts(run)}
-    return [f"{name + ':':8}{fact}" for name, fact in facts.items() if fact]
+def facts_of(*runs: Results) -> dict[str, str]:
+    """Of one run, or of its folds, which may have chosen different models and proofs."""
+    first, by_method = runs[0], dict[str, list[Results]]()
+    for run in runs:
+        by_method.setdefault(str(run._method), []).append(run)
+    found = {"Model": Counter(run.settings.model for run in runs if run.settings.model)}
+    for same in by_method.values():
+        pooled = Results(chain(*same), settings=same[0].settings)
+        for name, fact in same[0]._method.facts(pooled).items():
+            found.setdefault(name, Counter()).update([fact] * len(same) * bool(fact))
+    data = f"{sum(map(len, runs)):,} {first._noun}s"
+    data += f" of {first.settings.data}" if first.settings.data else ""
+    return {"Data": data + f", in {len(runs)} folds" * (len(runs) > 1)} | {
+        name: "; ".join(
+            fact + f" ({count} of {len(runs)} folds)" * (count < len(runs))
+            for fact, count in counts.most_common()
+        )
+        for name, counts in found.items()
+        if counts
+    }
 
 
-def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
-    labelled = summary.is_labelled(run)
+def settings_lines(*runs: Results) -> list[str]:
+    return [f"{name + ':':8}{fact}" for name, fact in facts_of(*runs).items()]
+
+
+def _figures(run: Results, budgets: Sequence[Budget], balanced: bool) -> list[str]:
+    labelled, tally = summary.is_labelled(run), Tally(run)
     measure = "certified accuracy" if labelled else "certified"
-    method, tally = run._method, Tally(run)
     named = {f"{measure} at {format_budget(budget)}": budget for budget in budgets}
-    certified = {
-        name: summary.certified_share(run, budget) if tally.knows(budget) else None
-        for name, budget in named.items()
-    }
-    shares = {
-        **({method.accuracy_name: run.accuracy} if labelled else {}),
-        **({"abstentions": run.abstentions / len(run)} if method.noise or run.abstentions else {}),
-        **certified,
-        **{
-            f"{summary.BASELINES[key]} ({summary.reach_of(run, key)})": share
-            for key, share in run.baselines.items()
-            if key in summary.BASELINES
-        },
-        **{
-            f"{summary.BASELINES['edge_blind']} at {format_budget(budget)}": share
-            for budget, share in summary.attacked_floors(run, budgets)
-        },
-    }
-    below = [
-        name
-        for name, share in certified.items()
-        if share is not None and share < summary.floor_of(run, named[name])
-    ]
-    remarks = {name: f"  {summary.BELOW_FLOOR}" * (name in below) for name in shares}
-    after = [summary.floor_in_words(run)] * bool(below)
+    known = {name: budget for name, budget in named.items() if tally.knows(budget)}
+    lead = BALANCED if balanced and labelled else figures_of(run)[0]
+    titles = {BALANCED: "balanced"} if lead == BALANCED else {}
+    titles[ACCURACY if labelled else CERTIFIED] = f"share of {run._noun}s"
+    columns = {title: _column(run, figure, named, known) for figure, title in titles.items()}
+    *_, names = columns.values()
+
+    leading = columns[titles[lead]]
+    below = [n for n, b in known.items() if lead.is_worse(leading[n] or 0, lead.floor(run, b))]
+    remarks = {name: f"  {summary.BELOW_FLOOR}" * (name in below) for name in names}
+    after = summary.dominance_in_words(run) + [summary.floor_in_words(run, lead)] * bool(below)
     if tally.asked is not None:
-        known = {name: budget for name, budget in named.items() if certified[name] is not None}
         left = {name: verdicts.counts(run, budget)["open"] for name, budget in known.items()}
         for name, count in left.items():
             remarks[name] += f"  ({count:,} open)" * bool(count)
@@ -72,16 +82,29 @@ def _figures(run: Results, budgets: Sequence[Budget]) -> list[str]:
         after += [verdicts.ENDED] * any(
             verdicts.ended_early(run, budget) for budget in known.values()
         )
-    width, title = max(map(len, shares)), f"share of {run._noun}s"
-    return [
-        f"{'anchored' * run.anchored:{width}}  {title}",
-        f"{'-' * width}  {'-' * len(title)}",
-        *(
-            f"{name:{width}}  {_rounded(share):>{len(title)}}{remarks[name]}"
-            for name, share in shares.items()
-        ),
-        *(["", *after] if after else []),
-    ]
+    header = ["anchored" * run.anchored, *columns]
+    rows = [[n, *(_cell(own[n]) if n in own else "" for own in columns.values())] for n in names]
+    lines = zip(aligned(header, rows), ["", "", *remarks.values()], strict=True)
+    return [*(line + remark for line, remark in lines), *(["", *after] if after else [])]
+
+
+def _column(
+    run: Results, figure: Figure, named: Mapping[str, Budget], known: Collection[str]
+) -> dict[str, float | None]:
+    """None at the budgets that the run was not asked about."""
+    method, shares = run._method, dict[str, float | None]()
+    if figure != CERTIFIED:
+        shares[method.accuracy_name] = summary.clean_share(run, figure)
+    if figure != BALANCED and (method.noise or run.abstentions):
+        shares["abstentions"] = run.abstentions / len(run)
+    for name, budget in named.items():
+        shares[name] = figure.value(run, budget) if name in known else None
+    for key, share in figure.baselines(run).items():
+        if key in summary.BASELINES:
+            shares[f"{summary.BASELINES[key]} ({summary.reach_of(run, key)})"] = share
+    for budget, share in summary.attacked_floors(run, named.values(), figure):
+        shares[f"{summary.BASELINES['edge_blind']} at {format_budget(budget)}"] = share
+    return shares
 
 
 def _examples(run: Results) -> list[str]:
@@ -94,8 +117,5 @@ def _examples(run: Results) -> list[str]:
     return ["", f"Counterexamples ({len(lines)} of {len(broken):,}):", *lines]
 
 
-def _rounded(share: float | None) -> str:
-    """1.000 means every graph."""
-    if share is None:
-        return summary.UNASKED
-    return f"{min(share, 0.999) if share < 1 else share:.3f}"
+def _cell(share: float | None) -> str:
+    return summary.UNASKED if share is None else rounded(share)

@@ -1,8 +1,11 @@
 """What a run that was asked about one budget has proven, broken and left open."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
+from graphcert._errors import GraphCertError
 from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.results import Results
 from graphcert._text import one_line
@@ -43,6 +46,17 @@ def counts(run: Results, budget: Budget) -> dict[str, int]:
 def ended_early(run: Results, budget: Budget) -> bool:
     """Whether the budget is open on a graph that other flips broke."""
     return any(each.proof.verdict(budget) == "open" for each in broken(run))
+
+
+def understated(runs: Iterable[Results], budgets: Collection[Budget]) -> list[str]:
+    """A note for figures that are shown without their counts of open graphs, if they need one."""
+    for run in runs:
+        if run._method.budget_asked() is not None:
+            for budget in budgets:
+                with suppress(GraphCertError):  # It names another run's regions.
+                    if run._method.covers(budget) and ended_early(run, budget):
+                        return [ENDED]
+    return []
 
 
 def broken(run: Results) -> list[Broken]:

@@ -4,14 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
 
 from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import ordered
 from graphcert._noise.noise import Noise
+from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
 from graphcert._results.settings import Settings
 from graphcert._threats.budget import Budget
 from graphcert._types import Label
+from graphcert.models._floor.scoring import BALANCED
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -39,7 +43,9 @@ class Results(Sequence["Certificate"]):
     def __getitem__(self, index: int | slice) -> "Certificate | Self":
         if isinstance(index, slice):
             # These describe all the graphs, not a part.
-            settings = replace(self.settings, baselines={}, command=None, fingerprints={})
+            settings = replace(
+                self.settings, baselines={}, other_baselines={}, command=None, fingerprints={}
+            )
             return type(self)(self._certificates[index], settings=settings)
         return self._certificates[index]
 
@@ -69,6 +75,11 @@ class Results(Sequence["Certificate"]):
         return dict(self.settings.baselines)
 
     @property
+    def balanced_baselines(self) -> dict[str, float]:
+        """As `baselines`, with the mean over the classes."""
+        return baselines_of(self.settings, BALANCED)
+
+    @property
     def anchored(self) -> bool:
         return any(certificate.anchored for certificate in self)
 
@@ -82,12 +93,13 @@ class Results(Sequence["Certificate"]):
         return _share([c._right for c in self._labelled()])
 
     def certified_accuracy(
-        self, budget: Budget, *, label: Label = None, among: str = "all"
+        self, budget: Budget, *, label: Label = None, among: str = "all", balanced: bool = False
     ) -> float:
         """The share of labelled graphs that are both correct and certified for the budget.
 
         `label` keeps the graphs of one class. `among="correct"` divides by the correct ones alone,
-        and gives NaN if there are none.
+        and gives NaN if there are none. `balanced` gives the mean over the classes that the graphs
+        have, so that a rare class counts as much as a common one.
         """
         if among not in ("all", "correct"):
             raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
@@ -99,8 +111,14 @@ class Results(Sequence["Certificate"]):
             raise GraphCertError(
                 f"No {self._noun} has the label {label!r}. {choices(label, known)}"
             )
-        chosen = [c for c in chosen if among == "all" or c._right]
-        return _share([c._right and c.certifies(budget) for c in chosen])
+        groups = _by_class(chosen).values() if balanced else [chosen]
+        return fmean(_certified_share(group, budget, among) for group in groups)
+
+    def certified_by_class(self, budget: Budget) -> dict[Label, float]:
+        """The certified accuracy among the graphs of each class."""
+        labelled = self._labelled()
+        labelled[0].certifies(budget)
+        return {y: _certified_share(own, budget, "all") for y, own in _by_class(labelled).items()}
 
     def _labelled(self) -> list["Certificate"]:
         labelled = [certificate for certificate in self if certificate.y is not None]
@@ -109,6 +127,18 @@ class Results(Sequence["Certificate"]):
                 f"No {self._noun} of this run has a label y, so it has no accuracy."
             )
         return labelled
+
+
+def _by_class(certificates: Sequence["Certificate"]) -> dict[Label, list["Certificate"]]:
+    groups: dict[Label, list[Certificate]] = {y: [] for y in ordered(c.y for c in certificates)}
+    for certificate in certificates:
+        groups[certificate.y].append(certificate)
+    return groups
+
+
+def _certified_share(certificates: Sequence["Certificate"], budget: Budget, among: str) -> float:
+    counted = [c for c in certificates if among == "all" or c._right]
+    return _share([c._right and c.certifies(budget) for c in counted])
 
 
 def _share(flags: Sequence[bool]) -> float:

@@ -8,6 +8,7 @@ from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._types import Label
+from graphcert.models._floor.scoring import ByFigure
 
 if TYPE_CHECKING:  # Reading a stored run must not wait for Numba.
     from graphcert._noise.noise import Noise
@@ -59,11 +60,11 @@ class Task(ABC):
         """Whether an answer counts towards accuracy."""
         return bool(prediction == y)
 
-    def baselines(self, train: Dataset, test: Dataset) -> dict[str, float]:
-        """The scores of models that no attack can move."""
-        from graphcert.models._floor.baselines import baseline_accuracies
+    def baselines(self, train: Dataset, test: Dataset) -> ByFigure:
+        """The scores of models that no attack can move, under the key of each `Figure`."""
+        from graphcert.models._floor.baselines import baselines_by_figure
 
-        return baseline_accuracies(train, test)
+        return baselines_by_figure(train, test)
 
     def check(self, classifier: "Classifier", graphs: Dataset, noise: "Noise") -> None:  # noqa: B027
         """Before the long work: refuse a model that answers another question."""

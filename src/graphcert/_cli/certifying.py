@@ -1,0 +1,88 @@
+"""What `graphcert certify` does with one pair of training and test graphs."""
+
+import copy
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphcert._cli import model as choosing
+from graphcert._cli.command import recorded_words
+from graphcert._cli.method import Noiseless
+from graphcert._cli.output import note
+from graphcert._cli.splitting import Pair
+from graphcert._cli.training import train_for_proof
+from graphcert._errors import GraphCertWarning
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.defence import AnyClassifier
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._results.run import Run
+from graphcert._results.storage.header import MODEL
+from graphcert._results.storage.writing import open_store
+from graphcert.models import load
+from graphcert.models._builtin import BuiltIn
+
+
+@dataclass(frozen=True)
+class Certifying:
+    found: choosing.Found
+    # All of DATA, which tells how --classes is spelt. Nothing is learnt from it.
+    dataset: Dataset
+    # None for smoothing, which takes --noise.
+    noiseless: Noiseless | None
+    noise: str | None
+    classes: str | None
+    balanced: bool
+    seed: int
+    limit: int | None
+    command: str
+    # For the classifier's `certify`.
+    settings: dict[str, Any]
+
+    def __call__(self, pair: Pair, out: Path | None) -> Run:
+        classifier = self.classifier(pair, out)
+        classifier._command = self.command
+        with warnings.catch_warnings():
+            # The notes under the table say this.
+            warnings.filterwarnings("ignore", "On .* the budget is open", GraphCertWarning)
+            test = pair.test[: self.limit]
+            return classifier.certify(test, baselines=pair.train, out=out, **self.settings)
+
+    def classifier(self, pair: Pair, out: Path | None) -> AnyClassifier:
+        """Its model is the one that came trained, the one that `out` keeps, or a new one."""
+        found, kept = self.found, None if out is None else self._kept_model(out)
+        if found.untrained:
+            found = found._replace(model=kept or copy.copy(found.model))
+        classifier: AnyClassifier
+        if self.noiseless is None:
+            classifier = choosing.smooth(found, self.dataset, self.noise, self.classes)
+        else:
+            classifier = self.noiseless.classifier(found, self.dataset, self.classes)
+            classifier._seed = self.seed
+        if found.untrained:
+            assert pair.train is not None
+            split, how = (
+                (pair.train, pair.test),
+                (self.seed, self.settings["device"], self.balanced),
+            )
+            if isinstance(classifier, Smoothed):
+                choosing.train_for_noise(found.model, split, classifier.noise, *how)
+            else:
+                train_for_proof(classifier, split, self.settings.get("budget", {}), *how)
+        return classifier
+
+    def _kept_model(self, out: Path) -> BuiltIn | None:
+        """The one that was trained for the run in `out`, if one is needed."""
+        with open_store(out) as store:
+            if store.stored is None:
+                return None
+            total = f"{store.stored.graphs:,} {store.stored.method.task.noun}s"
+            note(f"{out} holds {store.lines:,} of {total} already.")
+            if not (self.found.untrained and (out / MODEL).exists()):
+                return None
+            kept = load(out / MODEL)
+            if repr(kept) != repr(self.found.model):
+                store.refuse([f"the model (stored: {kept!r}; now: {self.found.model!r})"])
+            if ("--balanced" in recorded_words(store.stored.settings.command)) != self.balanced:
+                store.refuse(["whether the model was trained with --balanced"])
+            return kept

@@ -1,0 +1,68 @@
+"""What `graphcert defend` does with one pair of training and test graphs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from graphcert._cli.output import note
+from graphcert._cli.splitting import Pair
+from graphcert._defending.api import defend
+from graphcert._files import write_atomically, writing
+from graphcert._methods.defence import Defence, load_defence
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._results.run import Run
+from graphcert._results.storage.header import MODEL
+from graphcert.models._saving import is_built_in
+
+ACCOUNT = "defence.txt"
+
+
+@dataclass(frozen=True)
+class Defending:
+    seed: int
+    workers: int | None
+    command: str
+    # For `defend`.
+    settings: dict[str, Any]
+    # How each fold chose, in turn.
+    accounts: list[dict[str, Any]] = field(default_factory=list)
+
+    def __call__(self, pair: Pair, out: Path | None) -> Run:
+        """A defence that `out` keeps is not chosen again."""
+        assert out is not None
+        if (out / MODEL).exists():
+            note(f"{out} holds its defence already.")
+            defence = load_defence(out / MODEL)
+        else:
+            defence = self.choose(pair, out)
+        self.accounts.append(account_of(defence))
+        return self.certify(defence, pair, out)
+
+    def choose(self, pair: Pair, out: Path) -> Defence:
+        """Writes the account of the choice, and the classifier if its model is a built-in."""
+        sizes = f"{len(pair.train or ()):,} graphs; {len(pair.test):,} are held out"
+        note(f"Choosing on {sizes}. Seed {self.seed}.")
+        defence = defend(pair.train, seed=self.seed, workers=self.workers, **self.settings)
+        with writing(out):
+            out.mkdir(parents=True, exist_ok=True)
+        write_atomically(out / ACCOUNT, f"{defence}\n".encode())
+        if is_built_in(defence.classifier.model):
+            defence.save(out / MODEL)
+        return defence
+
+    def certify(self, defence: Defence, pair: Pair, out: Path) -> Run:
+        # The run records the seed either way, so that `attack` finds the same split.
+        options: dict[str, Any] = {"baselines": pair.train, "workers": self.workers, "out": out}
+        if isinstance(defence.classifier, Smoothed):
+            options["seed"] = self.seed
+        else:
+            defence.classifier._seed = self.seed
+        defence.classifier._command = self.command
+        return defence.certify(pair.test, **options)
+
+
+def account_of(defence: Defence) -> dict[str, Any]:
+    return {
+        "candidates": [candidate._asdict() for candidate in defence._candidates],
+        "conclusion": defence._conclusion,
+    }

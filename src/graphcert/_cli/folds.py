@@ -1,0 +1,106 @@
+"""Doing the same work in each fold, and showing the summary."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from graphcert._cli import results
+from graphcert._cli.output import note, say
+from graphcert._cli.splitting import Pair
+from graphcert._errors import GraphCertError, warn
+from graphcert._report import over_folds
+from graphcert._report.over_folds import OverFolds
+from graphcert._report.tables import NO_ATTACK, distinct
+from graphcert._results import fingerprints, folds_folder
+from graphcert._results.figures import BALANCED, Figure, figures_of
+from graphcert._results.folds import CONFIDENCE, Folds, Spread
+from graphcert._results.run import Run
+from graphcert._results.storage.header import REPORT
+from graphcert._threats.budget import Budget, format_budget
+from graphcert.models._digest import combined
+
+# Makes one pair's run, in its folder if it has one, and takes up whatever is there already.
+Work = Callable[[Pair, Path | None], Run]
+
+
+def run_folds(
+    pairs: Sequence[Pair], work: Work, out: Path | None, seed: int, settings: Mapping[str, str]
+) -> Folds:
+    """`settings` are those that must not change between the folds."""
+    folders: Sequence[Path | None] = [None] * len(pairs)
+    if out is not None:
+        tests = (bytes.fromhex(fingerprints.data_fingerprint(pair.test)) for pair in pairs)
+        wanted = folds_folder.Manifest(len(pairs), seed, combined(tests).hex(), settings)
+        folders = folds_folder.begin(out, wanted)
+    runs = []
+    for number, (pair, folder) in enumerate(zip(pairs, folders, strict=True), 1):
+        note(f"Fold {number} of {len(pairs)}." + f" Seed {seed}." * (number == 1))
+        try:
+            runs.append(work(pair, folder))
+        except GraphCertError as error:
+            error.args = (f"In fold {number}: {error}",)
+            raise
+    return Folds(runs, out)
+
+
+def print_folds(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> None:
+    """The leading figure, and plain accuracy too where that is not it."""
+    figures = _figures(folds, balanced)
+    shown = [figure for figure in figures if figure != BALANCED or figure == figures[0]]
+    say(over_folds.folds_text(folds, shown, distinct([NO_ATTACK, *budgets])))
+
+
+def folds_document(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> dict[str, Any]:
+    shown = distinct([NO_ATTACK, *budgets])
+    return {
+        "folds": len(folds.runs),
+        "seed": folds.runs[0].seed,
+        "folder": folds.folder,
+        "anchored": folds.anchored,
+        "interval": {"method": "Nadeau-Bengio corrected t", "confidence": CONFIDENCE},
+        "figures": {
+            figure.key: _readings(OverFolds(folds, figure, shown))
+            for figure in _figures(folds, balanced)
+        },
+        "guarantees": over_folds.guarantees(folds),
+        "warnings": over_folds.cautions(folds),
+        "runs": [results.run_document(run, budgets) for run in folds.runs],
+    }
+
+
+def finish(folds: Folds, budgets: Sequence[Budget]) -> None:
+    """Print the cautions, and write the report if the folds are stored."""
+    from graphcert._report.folds_page import folds_page
+    from graphcert._report.page import write_page
+
+    for caution in over_folds.cautions(folds):
+        note(f"Note: {caution}")
+    if (folder := folds.folder) is not None:
+        note(f"The folds are stored in {folder}.")
+        try:
+            page = folds_page([(folder.name, folds)], distinct([NO_ATTACK, *budgets]))
+            note(f"Report: {write_page(page, folder / REPORT)}")
+        except GraphCertError as error:
+            warn(f"Their report is not. {error}")
+
+
+def _figures(folds: Folds, balanced: bool) -> list[Figure]:
+    return sorted(figures_of(*folds.runs), key=lambda figure: not (balanced and figure == BALANCED))
+
+
+def _readings(table: OverFolds) -> dict[str, Any]:
+    def numbers(spread: Spread | None) -> dict[str, Any] | None:
+        if spread is None:
+            return None
+        return {"mean": spread.mean, "sd": spread.sd, "folds": spread.each}
+
+    return {
+        format_budget(each.budget): {
+            "value": numbers(each.value),
+            "floor": numbers(each.floor),
+            "difference": numbers(each.difference),
+            "interval": each.interval,
+            "below_floor": table.is_below_floor(each),
+        }
+        for each in table.readings
+    }

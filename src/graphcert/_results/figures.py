@@ -1,0 +1,98 @@
+"""The figures that a run is judged by, each at a budget and beside its floor.
+
+Tables, gates and the summary over folds know a run only through these.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import ordered
+from graphcert._results.floor import baselines_of, edge_blind_at
+from graphcert._results.results import Results
+from graphcert._threats.budget import Budget
+from graphcert._types import Label
+from graphcert.models._floor import scoring
+
+# Where one class has more of the graphs than this, plain accuracy says little of the others.
+_DOMINANT = 0.8
+
+
+@dataclass(frozen=True)
+class Figure:
+    # In JSON, for --figure, and among a run's baselines.
+    key: str
+    name: str
+    # NaN if the run has nothing to measure it on.
+    value: Callable[[Results, Budget], float] = field(compare=False)
+    higher_is_better: bool = True
+
+    def baselines(self, run: Results) -> dict[str, float]:
+        return baselines_of(run.settings, self.key)
+
+    def edge_blind(self, run: Results, budget: Budget) -> float | None:
+        return edge_blind_at(self.baselines(run), run._method.threat, budget)
+
+    def floor(self, run: Results, budget: Budget) -> float | None:
+        """That of the best baseline; None where none was measured."""
+        scores = (self.baselines(run).get("majority"), self.edge_blind(run, budget))
+        known = [score for score in scores if score is not None and math.isfinite(score)]
+        return (max if self.higher_is_better else min)(known, default=None)
+
+    def is_worse(self, value: float, other: float | None) -> bool:
+        """Beyond the last bits, in which two ways to the same mean may differ."""
+        if other is None or math.isclose(value, other, rel_tol=1e-12):
+            return False
+        return value < other if self.higher_is_better else value > other
+
+
+def _share_certified(run: Results, budget: Budget) -> float:
+    return sum(certificate.certifies(budget) for certificate in run) / len(run)
+
+
+ACCURACY = Figure(scoring.ACCURACY, "certified accuracy", Results.certified_accuracy)
+BALANCED = Figure(
+    scoring.BALANCED,
+    "balanced certified accuracy",
+    partial(Results.certified_accuracy, balanced=True),
+)
+CERTIFIED = Figure("certified", "share certified", _share_certified)
+
+
+def figures_of(*runs: Results) -> list[Figure]:
+    """Those of one run, or of its folds together. The first is the one to lead with."""
+    if not all(any(c.y is not None for c in run) for run in runs):
+        return [CERTIFIED]
+    return [ACCURACY, BALANCED] if dominant_class(runs) is None else [BALANCED, ACCURACY]
+
+
+def figure_called(key: str, figures: Sequence[Figure]) -> Figure:
+    known = {figure.key: figure for figure in figures}
+    if not isinstance(key, str) or key not in known:
+        raise GraphCertError(f"These runs have no figure {key!r}. {choices(key, known)}")
+    return known[key]
+
+
+def class_figures(*runs: Results) -> list[Figure]:
+    """The certified accuracy of each class. These have no floor."""
+
+    def of_class(label: Label, run: Results, budget: Budget) -> float:
+        occurs = any(certificate.y == label for certificate in run)
+        return run.certified_accuracy(budget, label=label) if occurs else math.nan
+
+    return [Figure(f"class {y}", f"class {y}", partial(of_class, y)) for y in class_sizes(runs)]
+
+
+def class_sizes(runs: Iterable[Results]) -> dict[Label, int]:
+    sizes = Counter(c.y for run in runs for c in run if c.y is not None)
+    return {label: sizes[label] for label in ordered(sizes)}
+
+
+def dominant_class(runs: Iterable[Results]) -> tuple[Label, float] | None:
+    """The class that has most of the graphs, but not all, and its share."""
+    sizes = class_sizes(runs)
+    shares = ((label, size / sum(sizes.values())) for label, size in sizes.items())
+    return next(((label, share) for label, share in shares if _DOMINANT < share < 1), None)
