@@ -3,13 +3,17 @@
 import os
 import re
 import shutil
+import statistics
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from graphcert import Noise, Run, Smoothed, load_run, models
-from graphcert._report.page import write_report
+from graphcert._report.folds_page import folds_page
+from graphcert._report.page import page as report_page
+from graphcert._report.page import write_page
+from graphcert._report.tables import entries
 from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
 from tests.builders import communities
@@ -39,8 +43,8 @@ def show(browser, tmp_path):
     page.on("request", lambda request: events.append(request.url))
     path = tmp_path / "report.html"
 
-    def open_report(runs):
-        page.goto(write_report(runs, path).as_uri())
+    def open_report(runs, lay_out=report_page):
+        page.goto(write_page(lay_out(runs), path).as_uri())
         return page
 
     yield open_report
@@ -48,8 +52,8 @@ def show(browser, tmp_path):
     assert [e for e in events if not str(e).startswith("data:image/")] == [path.as_uri()]
 
 
-def rows(page):
-    return page.locator(".graphs tbody tr").evaluate_all(
+def rows(page, table=".graphs"):
+    return page.locator(f"{table} tbody tr").evaluate_all(
         "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     )
 
@@ -129,3 +133,36 @@ def test_a_run_of_nodes_shows_degrees_and_neighbourhoods(show, tmp_path):
     assert page.locator(".graphs th").all_text_contents()[1:3] == ["Node", "Degree"]
     assert rows(page)[0][1:3] == [run[0].name, str(run.to_frame()["degree"][0])]
     assert "graphs" not in page.locator("main").inner_text()
+
+
+def test_a_skewed_run_leads_with_balanced_figures_and_shows_its_classes(show):
+    whole = voted(count=48, labels=("a", MARKUP, "c"))
+    kept = [c for c in whole if c.y == "a"] + [c for c in whole if c.y == MARKUP][:3]
+    floors = {"balanced_accuracy": {"majority": 0.5, "edge_blind": 0.99}}
+    run = Run(kept, settings=replace(whole.settings, other_baselines=floors))
+    page = show([run])
+    clean, first, *_, edge_blind, majority = rows(page, ".card")
+    assert clean[0].startswith("Smoothed accuracy, balanced")
+    assert clean[2] == percent(run.certified_accuracy(0, balanced=True))
+    assert first[0].endswith("below the floor")
+    assert (edge_blind[2], majority[2]) == ("99.0%", "50.0%")
+    table = {name: cells for name, _, *cells in rows(page, ".classes")}
+    for label, share in run.certified_by_class(0).items():
+        assert table[label][0] == percent(share)
+    assert (table["Balanced"][1], table["Balanced floor"][0]) == (first[2], "99.0%")
+    assert (table["All graphs"][0], table["Floor"][0]) == (percent(run.accuracy), "62.5%")
+
+
+def test_folds_show_their_mean_beside_a_run(show):
+    whole = voted(labels=(MARKUP, "b", "c"))
+    folds = [Run(whole[i::4], settings=replace(whole.settings, data=MARKUP)) for i in range(4)]
+    page = show(entries({MARKUP: folds, "alone": voted("anchored")}), folds_page)
+    each = [fold.accuracy for fold in folds]
+    spread = f"{statistics.mean(each):.3f} ± {statistics.stdev(each):.3f}"
+    assert rows(page, "main > section")[0][:2] == ["no attack", spread]
+    assert rows(page, "article")[0][:3] == ["no attack", spread, "0.625 ± 0.000"]
+    assert MARKUP in page.locator("main > section th").all_text_contents()
+    assert "Nadeau and Bengio" in page.locator("header").inner_text()
+    assert page.locator("img").count() == 0
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 340

@@ -185,9 +185,12 @@ def _show(
 ) -> None:
     from graphcert._cli import folds, results
     from graphcert._report.summary import useful_budgets
+    from graphcert._report.tables import usual_budgets
 
     run, count = done.runs[0], len(done.runs) if len(done.runs) > 1 else None
-    budgets = [*(budgets or useful_budgets(run) + usual), *(each.budget for each in requirements)]
+    if not budgets:
+        budgets = (usual_budgets([done]) if count else useful_budgets(run)) + usual
+    budgets = [*budgets, *(each.budget for each in requirements)]
     verdicts = [requirement.verdict(*done.runs) for requirement in requirements]
     if json and count:
         print_json({**folds.folds_document(done, budgets, balanced), "requirements": verdicts})

@@ -9,7 +9,7 @@ from graphcert._report.columns import aligned
 from graphcert._report.grids import shown
 from graphcert._report.tables import budget_title
 from graphcert._report.terminal import settings_lines
-from graphcert._results.figures import Figure
+from graphcert._results.figures import BALANCED, Figure, class_sizes, figures_of
 from graphcert._results.folds import CONFIDENCE, Folds, Reading
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget
@@ -59,7 +59,18 @@ def guarantees(folds: Folds) -> list[str]:
 
 
 def cautions(folds: Folds) -> list[str]:
-    return _gathered(folds, [summary.cautions(run) for run in folds.runs])
+    return _gathered(folds, [summary.cautions(run) for run in folds.runs]) + _lacking(folds)
+
+
+def _lacking(folds: Folds) -> list[str]:
+    if BALANCED not in figures_of(*folds.runs):
+        return []
+    every = len(class_sizes(folds.runs))
+    count = sum(len(class_sizes([run])) < every for run in folds.runs)
+    return [
+        f"The test graphs of {count} of the {len(folds.runs)} folds lack a class, so their "
+        "balanced figures are means over the others. Fewer folds would have more of each class."
+    ] * bool(count)
 
 
 def _gathered(folds: Folds, said: Sequence[Sequence[str]]) -> list[str]:

@@ -63,8 +63,11 @@ class Section:
         last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
         floors = (summary.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
-        if any(share < floor for share, floor in zip(lowest, floors, strict=True)):
-            found.append(summary.floor_in_words(self.run))
+        below = any(share < floor for share, floor in zip(lowest, floors, strict=True))
+        if (figure := figures_of(self.run)[0]) == BALANCED:
+            below = any(bar.detail.endswith(summary.BELOW_FLOOR) for bar in self.bars())
+        if below:
+            found.append(summary.floor_in_words(self.run, figure))
         if self.tally.asked is not None:
             found.append(summary.horizon_in_words(self.tally.asked))
             parts = [{key: flips} for key, flips in self.tally.asked.items()]

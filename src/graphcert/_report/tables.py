@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices, warn
@@ -95,10 +96,20 @@ def common_figure(listed: Sequence[Folds], key: str | None = None) -> Figure:
 
 def usual_budgets(listed: Iterable[Folds]) -> list[dict[str, float]]:
     """No attack, then those that the entries show by themselves."""
-    found = [budget for entry in listed for budget in summary.useful_budgets(entry.runs[0])]
+    found = [budget for entry in listed for budget in _shown_by(entry)]
     keys = list(dict.fromkeys(tuple(budget) for budget in found))
     found.sort(key=lambda budget: (keys.index(tuple(budget)), sum(budget.values())))
     return distinct([NO_ATTACK, *found])
+
+
+def _shown_by(entry: Folds) -> list[dict[str, float]]:
+    """Folds that chose different proofs may not all have the same regions, or horizon."""
+    found = []
+    for budget in distinct(each for run in entry.runs for each in summary.useful_budgets(run)):
+        with suppress(GraphCertError):
+            entry.check_budget(budget)
+            found += [budget] * entry.knows(budget)
+    return found
 
 
 def distinct(budgets: Iterable[Budget]) -> list[dict[str, float]]:

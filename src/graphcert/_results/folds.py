@@ -82,10 +82,14 @@ class Folds:
         for run in self.runs:
             run._method.threat.check_budget(budget)
 
+    def knows(self, budget: Budget) -> bool:
+        """Whether every fold set out to decide the budget."""
+        return all(tally.knows(budget) for tally in self._tallies)
+
     def reading(self, figure: Figure, budget: Budget) -> Reading:
         self.check_budget(budget)
         value = None
-        if all(tally.knows(budget) for tally in self._tallies):
+        if self.knows(budget):
             value = Spread(tuple(figure.value(run, budget) for run in self.runs))
         floors = [each for run in self.runs if (each := figure.floor(run, budget)) is not None]
         floor = Spread(tuple(floors)) if len(floors) == len(self.runs) else None
