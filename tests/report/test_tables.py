@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
-from graphcert import GraphCertError, Noise, Region, Run, Verified, table
+from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Run, Verified, table
 from graphcert._results.figures import ACCURACY, Figure
 from graphcert._results.folds import Folds, Reading, Spread
 from tests.report.runs import BASELINES, MARKUP, voted
@@ -83,6 +83,12 @@ def test_a_budget_that_was_not_verified_is_blank():
     run = Verified(is_dense).certify(growing(2), budget=1)
     assert [row[0] for row in read(run)[1:]] == ["no attack", "any=1"]
     assert read(run, budgets=[2])[1] == ["any=2", ""]
+
+
+def test_a_run_that_stopped_early_is_pointed_out():
+    run = certify(graphs=growing(2), until={"delete": 1})
+    with pytest.warns(GraphCertWarning, match="once delete=1 was settled"):
+        table(run, budgets=[{"delete": 2}])
 
 
 def test_no_cell_of_the_csv_is_a_formula():

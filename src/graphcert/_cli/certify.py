@@ -146,7 +146,7 @@ def certify(
             fixed = changed_options(context, ("source", "folds", "budget", "require", "device"))
             fixed |= {"--model": repr(found.model)}
             fixed |= {"--budget": format_budget(settings["budget"])} if "budget" in settings else {}
-            done = run_folds(pairs, work, out, seed, fixed)
+            done = Folds(run_folds(pairs, work, out, seed, fixed), out)
     _show(done, budgets, usual, requirements, balanced, json)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from graphcert._report.tables import NO_ATTACK
 from graphcert._report.words import budget_words
-from graphcert._results.figures import ACCURACY, BALANCED, class_sizes
+from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
 from graphcert._text import percent

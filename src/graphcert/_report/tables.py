@@ -12,6 +12,7 @@ from graphcert._report.names import marked, named
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
+    NO_ATTACK,
     Figure,
     class_figures,
     figure_called,
@@ -22,7 +23,6 @@ from graphcert._results.folds_folder import load_folds
 from graphcert._results.results import Results
 from graphcert._threats.budget import Budget, format_budget, normalised
 
-NO_ATTACK = {"any": 0}
 _SIDES = ("rows", "columns")
 
 
@@ -56,9 +56,21 @@ def table(
     if not asked:
         raise GraphCertError("A table needs a budget at least. Give some, or leave budgets out.")
     grid = comparison(listed, shown, asked, by_class)
-    for text in verdicts.understated((run for _, entry in listed for run in entry.runs), asked):
-        warn(text)
+    _warn_if_understated([run for _, entry in listed for run in entry.runs], asked)
     return FORMATS[format](list(zip(*grid, strict=True)) if budgets_as == "rows" else grid)
+
+
+def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[dict[str, float]]) -> None:
+    """A table has no room for the notes that a run prints."""
+    for text in verdicts.understated(runs, budgets):
+        warn(text)
+    attacks = [budget for budget in budgets if any(budget.values())]
+    goals = distinct(run.settings.until for run in runs if run.settings.until is not None)
+    if goal := next((each for each in goals if any(budget != each for budget in attacks)), None):
+        warn(
+            f"A run stopped each graph once {format_budget(goal)} was settled. Its figures at "
+            "other budgets hold, but a full run would certify more."
+        )
 
 
 def entries(runs: Any) -> list[tuple[str, Folds]]:

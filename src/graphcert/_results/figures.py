@@ -19,6 +19,7 @@ from graphcert.models._floor import scoring
 
 # Where one class has more of the graphs than this, plain accuracy says little of the others.
 _DOMINANT = 0.8
+NO_ATTACK = {"any": 0}
 
 
 @dataclass(frozen=True)
