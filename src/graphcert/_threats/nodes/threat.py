@@ -12,7 +12,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._threats.budget import Budget, Sizes, normalised
 from graphcert._threats.nodes.edits import Kind, NodeEdit, edited
-from graphcert._threats.nodes.region import NodeRegion, may_swap, regions_of
+from graphcert._threats.nodes.region import NodeRegion, label_numbers, regions_of
 from graphcert._threats.pairs.flips import PairFlips
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.threat import Room
@@ -55,14 +55,12 @@ class NodeAttacks(PairFlips):
 
     @property
     def promise(self) -> str:  # type: ignore[override]
-        held = [
-            f"{region.name}" for region in self.nodes if region.nodes and not region._reads("label")
-        ]
+        held = any(region.nodes and not region._reads_labels_alone for region in self.nodes)
         return (
-            "any attack within a certified budget, while directedness, the kinds of data, and the "
-            "other nodes' order, ids and data stay fixed"
-            + f", if changed and added nodes of {', '.join(held)} stay in their region"
-            * bool(held)
+            "any attack within a certified budget, while directedness, the kinds of data, all "
+            "nodes' ids, and the other nodes' order and data stay fixed"
+            + ", if no attacked node can set the attributes that choose its region"
+            * held
         )
 
     def least_drop(self, index: int) -> float:
@@ -94,7 +92,9 @@ class NodeAttacks(PairFlips):
         for index, region in enumerate(self.nodes):
             inside, first = found == index, len(KINDS) * index
             sizes[first + 1] = sizes[first + 2] = int(np.count_nonzero(inside))
-            sizes[first + 3] = int(np.count_nonzero(inside & may_swap(region, graph.nodes)))
+            sizes[first + 3] = int(
+                np.count_nonzero(label_numbers(region, graph.nodes)[inside] >= 0)
+            )
         return tuple(sizes)
 
     def spending(self, graph: Graph, edits: Sequence[NodeEdit]) -> list[int]:
