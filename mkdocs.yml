@@ -21,6 +21,7 @@ nav:
   - Flips of features: features.md
   - Attacks on nodes: node-attacks.md
   - Reading a certificate: reading-a-certificate.md
+  - Evaluating: evaluating.md
   - Attacks: attacks.md
   - Large runs: large-runs.md
   - The method:

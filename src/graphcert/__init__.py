@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from graphcert._noise.noise import Noise
     from graphcert._noise.samples import Samples
     from graphcert._readers import load
+    from graphcert._report.tables import table
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
     from graphcert._results.storage.reading import load_run
@@ -55,6 +56,7 @@ __all__ = [
     "pairs",
     "plots",
     "sweep",
+    "table",
     "tune",
 ]
 
@@ -84,6 +86,7 @@ __getattr__, __dir__ = lazy_exports(
         "pairs": ".pairs",
         "plots": ".plots",
         "sweep": "._tuning.sweeping",
+        "table": "._report.tables",
         "tune": "._tuning",
     },
 )

@@ -1,5 +1,6 @@
 """The report in real Chromium, which opens nothing but the file under test."""
 
+import base64
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from graphcert import Noise, Run, Smoothed, load_run, models
+from graphcert import Noise, Region, Run, Smoothed, Verified, load, load_run, models, pairs
 from graphcert._report.folds_page import folds_page
 from graphcert._report.page import page as report_page
 from graphcert._report.page import write_page
@@ -166,3 +167,18 @@ def test_folds_show_their_mean_beside_a_run(show):
     assert page.locator("img").count() == 0
     page.set_viewport_size({"width": 340, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_a_stored_run_of_molecules_shows_them(show, tmp_path):
+    pytest.importorskip("rdkit.Chem.Draw.rdMolDraw2D")
+    source = tmp_path / "m.csv"
+    source.write_text("name,smiles,y\n<b>&,O=[N+]([O-])c1ccccc1,1\nsalt,CC(=O)[O-].[Na+],1\n")
+    regions = Noise([Region("carbon", pairs.within(label="C")), Region("other")])
+    verified = Verified(lambda samples: np.diff(samples.offsets) % 2, regions)
+    verified.certify(load(source), budget={"delete": 1}, workers=1, out=tmp_path / "run")
+    source.unlink()
+    page = show([load_run(tmp_path / "run")])
+    figure = page.locator("figure", has_text="Graph 0 (<b>&)")
+    svg = base64.b64decode(figure.locator("img").get_attribute("src").partition(",")[2]).decode()
+    assert all(text in svg for text in ("atom-0", ">deleted bond<", ">region carbon<"))
+    assert page.locator("figure img").evaluate_all("all => all.every(img => img.naturalWidth > 0)")

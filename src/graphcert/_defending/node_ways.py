@@ -77,6 +77,7 @@ class NodeSetting(Setting):
         def build(prior: Prior) -> Verified:
             if isinstance(model, WL) and learns:
                 options = {"budget": self.budget, "regions": self.regions, "seed": self.seed}
+                options["balanced"] = prior.balanced
                 trained: Model = copy.copy(model).fit(prior.graphs, **options)  # type: ignore[arg-type]
             else:
                 is_floor = type(model) is EdgeBlind and needs_training(model)
@@ -107,7 +108,7 @@ class NodeSetting(Setting):
                 own = self.tuner(prior.graphs, Noise([NodeRegion("nodes", drop=1 - 1 / parts)]))
             shape = {"parts": parts, "by": "nodes", "classes": self.classes}
             classifier = Partitioned(own, self._noise(0.5), **shape)  # type: ignore[arg-type]
-            return classifier.fit(prior.graphs, seed=self.seed) if trains else classifier
+            return self._fitted(classifier, prior) if trains else classifier
 
         named = all(graph.nodes._named for graph in self.graphs if graph.num_nodes)
         for per_step in PARTS_PER_FLIP[: 2 if named else 1] if self._steps else ():

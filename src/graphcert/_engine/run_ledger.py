@@ -15,6 +15,7 @@ from graphcert._noise.noise import checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import is_same_data
+from graphcert._results.floor import with_baselines
 from graphcert._results.method import Method
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
@@ -29,6 +30,7 @@ from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
 from graphcert.models._checks.witness import Testify, Testimony
 from graphcert.models._classifier import Classifier
+from graphcert.models._floor.scoring import ByFigure
 from graphcert.models._saving import is_built_in
 
 
@@ -41,7 +43,7 @@ class Plan(NamedTuple):
     units: Sequence[Unit]
     train: Dataset | None
     # From the training graphs and the others: baselines that depend on the method.
-    more_baselines: Callable[[Dataset, Dataset], dict[str, float]]
+    more_baselines: Callable[[Dataset, Dataset], ByFigure]
 
 
 @contextmanager
@@ -73,10 +75,9 @@ class RunLedger(Ledger[Certificate]):
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
         _, method, graphs, _, train, more = self._plan
-        baselines = (
-            {} if train is None else method.task.baselines(train, graphs) | more(train, graphs)
-        )
-        self._settings = replace(self._settings, model=repr(classifier.model), baselines=baselines)
+        found = () if train is None else (method.task.baselines(train, graphs), more(train, graphs))
+        settings = replace(self._settings, model=repr(classifier.model))
+        self._settings = with_baselines(settings, *found)
 
     def finish(self) -> Run:
         return Run(self.results(), settings=self._settings)

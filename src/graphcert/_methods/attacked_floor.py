@@ -10,8 +10,10 @@ from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
 from graphcert._results.floor import attacked_key
+from graphcert._types import Array
 from graphcert.models._classifier import Classifier
-from graphcert.models._floor.edge_blind import each_candidate
+from graphcert.models._floor.edge_blind import EdgeBlind, each_candidate
+from graphcert.models._floor.scoring import ACCURACY, BALANCED, ByFigure, balanced_share
 from graphcert.models._nodes import floor as node_floor
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_NODES = 20
 
 
-def attacked_baselines(certifier: "Certifier", train: Dataset, test: Dataset) -> dict[str, float]:
+def attacked_baselines(certifier: "Certifier", train: Dataset, test: Dataset) -> ByFigure:
     """For each key on nodes: its certified accuracy at 1 node, and wherever that falls further."""
     method, regions = certifier.method, certifier.method.pair_regions()
     keys = [key for key in method.threat.default_keys if method.threat.edits({key: 1})]
@@ -30,20 +32,34 @@ def attacked_baselines(certifier: "Certifier", train: Dataset, test: Dataset) ->
         return {}
     if isinstance(train, NodeSet) and isinstance(test, NodeSet):
         # The linear model reads the target alone, which is not attacked.
-        found = node_floor.baseline_accuracies(train, test, Noise(regions._without_noise()._nodes))
-        return {attacked_key(key, 1): found["edge_blind"] for key in keys if found}
-    labelled = [graph for graph in test if scored_label(graph) is not None]
-    best = np.zeros((len(keys), _MOST_NODES))
-    for model in each_candidate(*certifier.floor_lessons(train)) if labelled else ():
+        found = node_floor.baselines_by_figure(train, test, Noise(regions._without_noise()._nodes))
+        return {
+            figure: {attacked_key(key, 1): scores["edge_blind"] for key in keys}
+            for figure, scores in found.items()
+        }
+    if not (labelled := [graph for graph in test if scored_label(graph) is not None]):
+        return {}
+
+    def survives(model: EdgeBlind) -> Array:
+        """By graph, key and number of nodes."""
         answers = (certifier.floor_radii(Classifier(model), graph, keys) for graph in labelled)
-        radii = np.array(
-            [
-                own if label == g.y else [0] * len(keys)
-                for (label, own), g in zip(answers, labelled, strict=True)
-            ]
-        )
-        best = np.maximum(best, (radii[:, :, None] > np.arange(_MOST_NODES)).mean(axis=0))
-    return dict(_steps(dict(zip(keys, best.tolist(), strict=True)))) if labelled else {}
+        radii = [
+            own if label == graph.y else [0] * len(keys)
+            for (label, own), graph in zip(answers, labelled, strict=True)
+        ]
+        return np.asarray(np.array(radii)[:, :, None] > np.arange(_MOST_NODES))
+
+    ys, even = [graph.y for graph in labelled], len(set(train.classes.values())) == 1
+    best = np.zeros((2, len(keys), _MOST_NODES))
+    for plain, weighted in each_candidate(*certifier.floor_lessons(train)):
+        hits = survives(plain)
+        best = np.maximum(best, [hits.mean(axis=0), balanced_share(ys, hits)])
+        if not even:
+            best[1] = np.maximum(best[1], balanced_share(ys, survives(weighted)))
+    return {
+        figure: dict(_steps(dict(zip(keys, shares, strict=True))))
+        for figure, shares in zip((ACCURACY, BALANCED), best.tolist(), strict=True)
+    }
 
 
 def _steps(shares: Mapping[str, list[float]]) -> Iterable[tuple[str, float]]:

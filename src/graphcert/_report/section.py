@@ -14,6 +14,7 @@ from graphcert._report.classes import Classes
 from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
+from graphcert._report.molecule import molecule_image
 from graphcert._report.survey import SECONDS, Survey, levels_within
 from graphcert._report.words import budget_words, flips_text
 from graphcert._results.figures import BALANCED, figures_of
@@ -210,7 +211,8 @@ class Section:
                 added = [pair for pair in added if pair not in deleted]
                 marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
                 marks["edits"] = found.edits
-                image = figure(partial(draw, graph=graph, noise=None, **marks))
+                image = molecule_image(graph, found, self.method.pair_regions())
+                image = image or figure(partial(draw, graph=graph, noise=None, **marks))
                 caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
                 plots.append(Plot(image, f"{each.title[0].upper()}{each.title[1:]}:", caption))
         return plots

@@ -24,3 +24,5 @@ class Settings:
     versions: Mapping[str, str] = field(default_factory=dict)
     # Digests of the data, the model and so on. Only a run that was stored as it went has them.
     fingerprints: Mapping[str, str] = field(default_factory=dict)
+    # As `baselines`, for each other figure, such as `balanced_accuracy`.
+    other_baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)

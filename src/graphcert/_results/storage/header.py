@@ -59,6 +59,8 @@ def write_header(folder: Path, header: Header) -> None:
         **vars(settings),
         "until": None if until is None else values.encoded_budget(until),
     }
+    if not settings.other_baselines:
+        del document["other_baselines"]
     text = json.dumps(document, indent=2, allow_nan=False)
     write_atomically(folder / HEADER, text.encode() + b"\n")
 
@@ -100,6 +102,7 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
         until=optional("until", values.budget_from),
         deterministic=typed(document, "deterministic", bool | None),
         baselines={name: probability(v, name) for name, v in document["baselines"].items()},
+        other_baselines=floor.read_other_baselines(document.get("other_baselines", {})),
     )
     floor.check_keys(settings.baselines)
     classes = tuple(map(values.label_from, typed(document, "classes", list)))

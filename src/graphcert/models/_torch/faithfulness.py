@@ -90,6 +90,8 @@ def _chosen(graphs: Dataset) -> list[int]:
 def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     """The user's `Data` without its target, after the adapter's options, collated by PyG."""
     data = graph.to_pyg() if graph._origin.data is None else graph._origin.data.clone()
+    if graph._origin.data is None:
+        del data.name  # It may be a SMILES, which tells the clean edges.
     data.num_nodes = graph.num_nodes
     del data.y, data.node_y
     if "label" in data and graph.node_labels is None:
