@@ -21,7 +21,7 @@ from graphcert import (
     load,
     models,
 )
-from graphcert._report.summary import edge_blind_under
+from graphcert._results.figures import ACCURACY
 
 ADDED = (1, 2, 5)
 DROPS, PARTS = (0.7, 0.85, 0.95), (5, 15)
@@ -35,14 +35,14 @@ def swaps(graphs: Dataset, labels: list[object], trained: bool, seed: int) -> li
     against = {"budget": budget, "regions": regions} if trained else {}
     model = models.WL().fit(train, seed=seed, **against)
     run = Verified(model, regions).certify(test, budget=budget, baselines=train)
-    floors = [run.baselines["majority"], edge_blind_under(run, budget)]
+    floors = [run.baselines["majority"], ACCURACY.edge_blind(run, budget)]
     return [run.accuracy, run.certified_accuracy(budget), *floors]
 
 
 def added(run: Run) -> list[float]:
     """Accuracy, certified accuracy, the edge-blind model's, and the majority class."""
     budgets = [{"nodes.add": count} for count in ADDED]
-    floors = [edge_blind_under(run, budget) or 0 for budget in budgets]
+    floors = [ACCURACY.edge_blind(run, budget) or 0 for budget in budgets]
     return [run.accuracy, *map(run.certified_accuracy, budgets), *floors, run.baselines["majority"]]
 
 

@@ -1,8 +1,8 @@
 """One graph's attack on its nodes. Candidates differ in those, so each is built and asked alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections.abc import Mapping
+from itertools import takewhile
 from threading import Event
 
 import numpy as np
@@ -125,7 +125,9 @@ def search_nodes(victim: Victim, steps: Steps, queries: int, guided: bool, stop:
     current = steps.nothing
     while asked < queries and not (stop.is_set() or victim.exhausted):
         longer = (steps.one_more(current) for _ in range(min(width, queries - asked)))
-        attempts = dict.fromkeys(_until_none(longer) if guided else _at_random(steps, depth))
+        attempts = dict.fromkeys(
+            filter(None, takewhile(bool, longer)) if guided else _at_random(steps, depth)
+        )
         if not attempts and current is steps.nothing:
             break
         leads = {attempt: victim.lead(*steps.made(attempt)) for attempt in attempts}
@@ -137,14 +139,10 @@ def search_nodes(victim: Victim, steps: Steps, queries: int, guided: bool, stop:
     return Outcome("not found", victim.prediction, method, asked)
 
 
-def _until_none(attempts: Iterator[Attempt | None]) -> Iterator[Attempt]:
-    return iter(lambda: next(attempts, None), None)
-
-
 def _at_random(steps: Steps, depth: int) -> list[Attempt]:
     attempt = steps.nothing
-    for taken in count():
-        if taken == depth or (longer := steps.one_more(attempt)) is None:
+    for _ in range(depth):
+        if (longer := steps.one_more(attempt)) is None:
             break
         attempt = longer
     return [attempt] * (attempt is not steps.nothing)

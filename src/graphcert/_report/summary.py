@@ -8,7 +8,14 @@ from operator import or_
 import numpy as np
 
 from graphcert._graphs.derived import marks
-from graphcert._results.figures import ACCURACY, BALANCED, Figure, dominant_class, figures_of
+from graphcert._results.figures import (
+    ACCURACY,
+    BALANCED,
+    CERTIFIED,
+    Figure,
+    dominant_class,
+    figures_of,
+)
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._text import one_line, percent
@@ -46,19 +53,13 @@ def is_labelled(run: Results) -> bool:
 
 def certified_share(run: Results, budget: Budget) -> float:
     """Certified accuracy; without labels, the share of graphs that are certified."""
-    if is_labelled(run):
-        return run.certified_accuracy(budget)
-    return sum(certificate.certifies(budget) for certificate in run) / len(run)
+    return (ACCURACY if is_labelled(run) else CERTIFIED).value(run, budget)
 
 
 def floor_of(run: Results, budget: Budget | None = None, figure: Figure = ACCURACY) -> float:
     """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
     measured."""
     return (figure.floor(run, budget or {}) or 0) if is_labelled(run) else 0
-
-
-def edge_blind_under(run: Results, budget: Budget) -> float | None:
-    return ACCURACY.edge_blind(run, budget)
 
 
 def dominance_in_words(*runs: Results) -> list[str]:

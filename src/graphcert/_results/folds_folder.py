@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 from graphcert._results.folds import Folds
-from graphcert._results.journal import DamagedError
 from graphcert._results.storage import values
-from graphcert._results.storage.header import HEADER, MODEL, REPORT, read_header
+from graphcert._results.storage.header import HEADER, MODEL, REPORT, damaged, read_header, too_new
 from graphcert._results.storage.reading import load_run
 from graphcert._types import PathLike
 
@@ -50,13 +49,8 @@ def read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise GraphCertError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except values.MALFORMED as error:
-        raise DamagedError(
-            f"{path} is damaged: {values.reason(error)}. Restore it, or certify into a new folder."
-        ) from error
-    raise GraphCertError(
-        f"{path} has format version {version}, from a newer graphcert; this one reads version "
-        f"{_VERSION}. Upgrade graphcert."
-    )
+        raise damaged(path, error) from error
+    raise too_new(path, version, _VERSION)
 
 
 def earlier_start(folder: Path) -> Manifest | None:

@@ -66,7 +66,7 @@ class Classifier:
                 "A sample without nodes votes for the first class, and the model's classes have "
                 "no order. List them in classes= (--classes)."
             )
-        return self._spelt(0)
+        return self._spelt([0])[0]
 
     def _compacted(self, samples: DroppedNodes) -> Iterator[Array]:
         """Only a built-in is asked about a sample without nodes."""
@@ -77,9 +77,10 @@ class Classifier:
             elif len(scores):
                 yield scores
 
-    def _spelt(self, label: Label) -> Label:
+    def _spelt(self, labels: Iterable[Label]) -> list[Label]:
         """True and 1.0 equal 1; answer as the data spells it."""
-        return next((each for each in self.classes or self.known if each == label), label)
+        spelling = {label: label for label in self.classes or self.known}
+        return [spelling.get(label, label) for label in labels]
 
     def labels(self, samples: Samples) -> list[Label]:
         answers = map(self.decode, self.outputs(samples))
@@ -112,7 +113,7 @@ class Classifier:
                     f"The model returned {label}, which looks like a score. Return a label per "
                     "sample, or a matrix with a column of scores per class."
                 )
-        return codes, list(map(self._spelt, labels))
+        return codes, self._spelt(labels)
 
     def _from_scores(self, output: Array) -> tuple[Array, Sequence[Label]]:
         columns = output.shape[1]

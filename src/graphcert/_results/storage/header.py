@@ -80,12 +80,20 @@ def read_header(folder: Path) -> Header:
             "Give the folder that --out or Run.save wrote."
         ) from error
     except values.MALFORMED as error:
-        raise DamagedError(
-            f"{path} is damaged: {values.reason(error)}. Restore it, or certify into a new folder."
-        ) from error
-    raise GraphCertError(
+        raise damaged(path, error) from error
+    raise too_new(path, version, (kind or METHODS["smoothing"]).format_version)
+
+
+def damaged(path: Path, error: Exception) -> DamagedError:
+    return DamagedError(
+        f"{path} is damaged: {values.reason(error)}. Restore it, or certify into a new folder."
+    )
+
+
+def too_new(path: Path, version: int, newest: int) -> GraphCertError:
+    return GraphCertError(
         f"{path} has format version {version}, from a newer graphcert; this one reads version "
-        f"{(kind or METHODS['smoothing']).format_version}. Upgrade graphcert."
+        f"{newest}. Upgrade graphcert."
     )
 
 

@@ -61,11 +61,8 @@ def attack(
     made = np.empty(0, np.int64)
     for _ in range(swaps + removals):
         rows = _one_more(moves, made, swaps > 0, removals > 0)
-        after, worst = scores_after_moves(graph, weights, clean, moves, rows), -1
-        for row in range(len(rows)):
-            lead, other = _margin(after, row, target)
-            if lead < margin:
-                worst, margin, rival = row, lead, other
+        after = scores_after_moves(graph, weights, clean, moves, rows)
+        worst, margin, rival = _worse(after, target, margin, rival)
         if worst < 0:
             break
         made, scores = rows[worst], after[worst]
@@ -77,11 +74,7 @@ def attack(
         seed = mix(seed + np.uint64(step + 1))
         u, v = _candidates(graph, additions > 0, deletions > 0, most, seed)
         after = scores_after(graph, weights, scores, u, v, np.arange(len(u)).reshape(len(u), 1))
-        worst = -1
-        for flip in range(len(u)):
-            lead, other = _margin(after, flip, target)
-            if lead < margin:
-                worst, margin, rival = flip, lead, other
+        worst, margin, rival = _worse(after, target, margin, rival)
         if worst < 0:
             break
         edges = _flipped(graph.edges, u[worst], v[worst])
@@ -89,6 +82,17 @@ def attack(
         deletions -= len(edges) < len(graph.edges)
         graph, scores = coloured(edges, directed, graph.colours[0], len(graph.sums)), after[worst]
     return Attack(graph.colours, margin, rival, clean[target] - clean[rival] - margin)
+
+
+@kernel
+def _worse(scores: Array, target: int, margin: float, rival: int) -> tuple[int, float, int]:
+    """The row with the least margin, that margin and its rival; -1 if none is below `margin`."""
+    worst = -1
+    for row in range(len(scores)):
+        lead, other = _margin(scores, row, target)
+        if lead < margin:
+            worst, margin, rival = row, lead, other
+    return worst, margin, rival
 
 
 @kernel
