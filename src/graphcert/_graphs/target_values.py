@@ -2,10 +2,10 @@
 
 import numbers
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.labels import known
+from graphcert._graphs.labels import known, ordered
 from graphcert._types import Label
 from graphcert._wording import quoted
 
@@ -13,6 +13,27 @@ from graphcert._wording import quoted
 _MOST_FRACTIONAL_CLASSES = 20
 # The option as messages spell it: a shell would expand a bare star.
 EVERY_TARGET = """targets="*" (--targets '*')"""
+
+_NUMBERED_CLASSES = ((0, 1), (-1, 1), (1, 2))
+
+
+class Column(NamedTuple):
+    """What one real output of a model is about."""
+
+    # Of a target; None for `y`.
+    name: str | None
+    # The two that it scores, with the second above its threshold. A real value has none.
+    classes: tuple[Label, ...] = ()
+
+
+def two_classes(labels: Collection[Label]) -> tuple[Label, ...]:
+    """Those of a yes-or-no target, even where one of them does not occur; or else none."""
+    distinct = set(labels) - {None}
+    if not all(isinstance(label, numbers.Real) for label in distinct):
+        return tuple(ordered(distinct)) if len(distinct) == 2 else ()
+    if distinct and all(isinstance(label, bool) for label in distinct):
+        return (False, True)
+    return next((pair for pair in _NUMBERED_CLASSES if distinct and distinct <= {*pair}), ())
 
 
 def checked_targets(targets: Any) -> dict[str, Label]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.target_values import Column
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
@@ -87,6 +88,18 @@ class Model(ABC):
     def for_graphs(self) -> "Model":
         """The model as it answers with a row for each sample."""
         return self
+
+    def for_values(self) -> "Model":
+        """The model as it answers with its real outputs: a number, or a row, for each sample."""
+        return self.for_graphs()
+
+    def columns(self) -> tuple[Column, ...] | None:
+        """What those are about, if it was trained on values or on several targets."""
+        return None
+
+    def cutoff(self) -> float:
+        """The score above which the second of two classes wins. Ask the model as it runs."""
+        return 0.0
 
     def for_nodes(self) -> "Model":
         """The model as it answers with a row for each node of each sample."""

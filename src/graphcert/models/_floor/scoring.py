@@ -10,6 +10,7 @@ from graphcert._types import Array, Label
 from graphcert.models._class_weights import class_weights
 
 ACCURACY, BALANCED = "accuracy", "balanced_accuracy"
+AUC, ERROR = "auc", "error"
 
 # For each figure, that of each baseline.
 ByFigure: TypeAlias = dict[str, dict[str, float]]
