@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.run import Run
     from graphcert._results.storage.reading import load_run
+    from graphcert._results.tasks_folder import load_tasks
     from graphcert._threats.features.region import FeatureRegion
     from graphcert._threats.nodes.region import NodeRegion
     from graphcert._threats.pairs.region import Region
@@ -52,6 +53,7 @@ __all__ = [
     "load",
     "load_defence",
     "load_run",
+    "load_tasks",
     "models",
     "pairs",
     "plots",
@@ -82,6 +84,7 @@ __getattr__, __dir__ = lazy_exports(
         "load": "._readers",
         "load_defence": "._methods.defence",
         "load_run": "._results.storage.reading",
+        "load_tasks": "._results.tasks_folder",
         "models": ".models",
         "pairs": ".pairs",
         "plots": ".plots",

@@ -21,6 +21,7 @@ from graphcert.models._checks.nodes import ready_for_nodes
 from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._checks.witness import witness
 from graphcert.models._model import Model
+from graphcert.models._valuer import Wanted
 
 
 class Subject(NamedTuple):
@@ -33,6 +34,8 @@ class Subject(NamedTuple):
     deterministic: bool = True
     # Whether a model of graphs gets positions in place of the nodes' ids.
     hides_ids: bool = False
+    # If it is asked for real outputs, and not for a class.
+    values: Wanted | None = None
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ class Engine:
     @contextmanager
     def _worker(self, subject: Subject, graphs: Dataset, cargo: Any = None) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        model, classes, probing, deterministic, hides_ids = subject
+        model, classes, probing, deterministic, hides_ids, values = subject
         checks = (probing, deterministic, self.device)
         if isinstance(graphs, NodeSet):
             with ready_for_nodes(model, classes, graphs, *checks) as (of_nodes, testify):
                 of_nodes.cargo = cargo
                 yield Worker(of_nodes, testify if deterministic else None)
         else:
-            with ready_for_graphs(model, classes, graphs, *checks) as own:
+            with ready_for_graphs(model, classes, graphs, *checks, values) as own:
                 own.hides_ids = hides_ids
                 yield Worker(own, witness(own, graphs, probing) if deterministic else None)
 

@@ -24,7 +24,7 @@ from graphcert._results.storage.header import MODEL, VOTES, Header
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.probes import answers_as_before, write_probes
 from graphcert._results.storage.votes import Checkpoint
-from graphcert._results.storage.writing import Store, open_store
+from graphcert._results.storage.writing import OtherRunError, Store, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
@@ -43,7 +43,9 @@ class Plan(NamedTuple):
     units: Sequence[Unit]
     train: Dataset | None
     # From the training graphs and the others: baselines that depend on the method.
-    more_baselines: Callable[[Dataset, Dataset], ByFigure]
+    more_baselines: Callable[[Dataset, Dataset], ByFigure] | None = None
+    # Not if it is one of several tasks, which keep their model once and have one message.
+    alone: bool = True
 
 
 @contextmanager
@@ -53,14 +55,19 @@ def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterato
         return
     with open_store(out) as store:
         ledger = _StoredLedger(plan, settings, store)
-        try:
+        with saying_what_is_kept(lambda: len(store.done) * plan.alone, plan, out):
             yield ledger
-        except GraphCertError as error:
-            if store.done and not store.refused:
-                count = f"{len(store.done):,} of {len(plan.units):,} {plan.method.task.noun}s"
-                kept = f"{count} are kept in {out}"
-                error.args = (f"{error} {kept}; the same command resumes.",)
-            raise
+
+
+@contextmanager
+def saying_what_is_kept(done: Callable[[], int], plan: Plan, out: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except GraphCertError as error:
+        if done() and not isinstance(error, OtherRunError):
+            count = f"{done():,} of {len(plan.units):,} {plan.method.task.noun}s"
+            error.args = (f"{error} {count} are kept in {out}; the same command resumes.",)
+        raise
 
 
 class RunLedger(Ledger[Certificate]):
@@ -74,8 +81,9 @@ class RunLedger(Ledger[Certificate]):
         self._record(classifier, testify)
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        _, method, graphs, _, train, more = self._plan
-        found = () if train is None else (method.task.baselines(train, graphs), more(train, graphs))
+        plan = self._plan
+        floors = filter(None, (plan.method.task.baselines, plan.more_baselines))
+        found = [floor(plan.train, plan.graphs) for floor in floors if plan.train is not None]
         settings = replace(self._settings, model=repr(classifier.model))
         self._settings = with_baselines(settings, *found)
 
@@ -101,7 +109,7 @@ class _StoredLedger(RunLedger):
         if store.stored is not None:
             self._resume(store.stored.settings.fingerprints)
         self.done, self.checkpoint = store.done, Checkpoint(store.folder / VOTES)
-        unsaved = built_in and not (store.folder / MODEL).exists()
+        unsaved = built_in and plan.alone and not (store.folder / MODEL).exists()
         self.needs_model = self._probed or self._gained_attrs or unsaved
 
     def _resume(self, recorded: Mapping[str, str]) -> None:
@@ -132,7 +140,8 @@ class _StoredLedger(RunLedger):
         elif testimonies and not answers_as_before(folder, testimonies):
             self._store.refuse(["the model's answers (a file, service or library that it uses)"])
         model = self._plan.subject.model
-        if not (folder / MODEL).exists() and (content := model_file(model, method)):
+        unsaved = self._plan.alone and not (folder / MODEL).exists()
+        if unsaved and (content := model_file(model, method)):
             write_atomically(folder / MODEL, content)
 
     def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:

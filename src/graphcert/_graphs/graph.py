@@ -200,7 +200,7 @@ class Graph:
         changed._in_form(self.nodes._form, self.nodes._graph_attrs)
         return changed._from(origin)._in_row(self._row)
 
-    def _with_y(self, y: Label, name: str) -> "Graph":
+    def _with_y(self, y: Label, name: str | None) -> "Graph":
         """A quick `replace`, for one of its targets. `name` is for a graph that has none."""
         changed = copy.copy(self)
         name = name if self.name is None else self.name

@@ -70,7 +70,7 @@ class Certifier(ABC):
         """After `certify`: warn of whatever makes the run worth less than it seems."""
         if regions := self.method.pair_regions():
             warn_of_empty_regions(regions, [c._room.sizes for c in run[: len(graphs._whole)]])
-        self.method.task.review([certificate.prediction for certificate in run], graphs)
+        run._method.task.review([certificate.prediction for certificate in run], graphs)
 
     def certify(
         self,
@@ -83,16 +83,7 @@ class Certifier(ABC):
         out: PathLike | None = None,
         command: str | None = None,
     ) -> Run:
-        if not graphs:
-            raise GraphCertError("There are no graphs to certify. Give at least one.")
-        settings = replace(
-            self.settings,
-            data=graphs.name,
-            seed=None if seed is None else checked_seed(seed),
-            deterministic=bool(subject.deterministic),
-            command=command,
-            versions=versions(),
-        )
+        settings = self.settings_for(subject, graphs, seed, command)
         if isinstance(graphs, NodeSet):
             return self._certify_nodes(subject, graphs, engine, settings, baselines, out)
         train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
@@ -100,12 +91,26 @@ class Certifier(ABC):
 
         def job(model: Model, index: int) -> Job[Certificate]:
             proof = yield from self.prove(model, units[index].graph, Streams(ledger.seed, index))
-            return self._certificate(model, units[index], proof)
+            return self.certificate(self.method, model, units[index], proof)
 
         plan = Plan(subject, self.method, graphs, units, train, partial(attacked_baselines, self))
         with open_ledger(out, plan, settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
             return ledger.finish()
+
+    def settings_for(
+        self, subject: Subject, graphs: Dataset, seed: int | None, command: str | None
+    ) -> Settings:
+        if not graphs:
+            raise GraphCertError("There are no graphs to certify. Give at least one.")
+        return replace(
+            self.settings,
+            data=graphs.name,
+            seed=None if seed is None else checked_seed(seed),
+            deterministic=bool(subject.deterministic),
+            command=command,
+            versions=versions(),
+        )
 
     def _certify_nodes(
         self,
@@ -123,19 +128,19 @@ class Certifier(ABC):
         units = with_sketches(method.task.units(nodes), layout)
 
         def finish(model: Model, index: int, proof: Proof) -> Certificate:
-            return self._certificate(model, units[index], proof)
+            return self.certificate(self.method, model, units[index], proof)
 
         plan = Plan(subject, method, nodes, units, train, partial(attacked_baselines, self))
         with open_ledger(out, plan, settings) as ledger:
             run_work("Certifying", work, subject, nodes, engine, ledger, ledger.seed, finish)
             return ledger.finish()
 
-    def _certificate(self, model: Model, unit: Unit, proof: Proof) -> Certificate:
+    def certificate(self, method: Method, model: Model, unit: Unit, proof: Proof) -> Certificate:
         graph, name, y, spot = unit
         read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
         lacks = graph.edge_features is None and may_read_edge_features(model)
         derived = self.without_edge_features if lacks and self.may_be_anchored else Derived.NOTHING
-        certificate = Certificate(self.method, proof, y=y, name=name, derived=derived, spot=spot)
+        certificate = Certificate(method, proof, y=y, name=name, derived=derived, spot=spot)
         certificate._about(graph, read_graph_attrs=read)
         if not self.may_be_anchored:
             refuse_anchored(certificate._derived)

@@ -1,7 +1,7 @@
 """What the classifiers without noise share."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.memory import UNANCHORED, Memory
 from graphcert._methods.nodes import NodeWork, predicted
+from graphcert._methods.values.of_values import OfValues
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
@@ -33,7 +34,7 @@ from graphcert.models._model import Model, may_read_edge_features
 Regions = Noise | Iterable[Region | NodeRegion] | None
 
 
-class Noiseless(ABC):
+class Noiseless(OfValues):
     # Whether its answers, and not just its budgets, depend on regions from a trusted graph.
     _anchored_regions = False
 
@@ -52,10 +53,6 @@ class Noiseless(ABC):
     @property
     def regions(self) -> tuple[Region | NodeRegion, ...]:
         return (*self._regions._pairs, *self._regions._nodes)
-
-    @abstractmethod
-    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        """The graphs as it sees them, and the anchor of each."""
 
     @abstractmethod
     def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
@@ -132,10 +129,6 @@ class Noiseless(ABC):
         return Subject(self.model, self.classes, probing_noise(graphs._whole))
 
     def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
-        # Where no graph has an edge, or others have features, a changed one may come with some.
-        whole = graphs._whole
-        if first_with_edge_features(whole) or not any(len(graph.edges) for graph in whole):
-            certifier.without_edge_features = Derived.EDGE_COLUMNS
         # No result depends on the seed, and a fixed one keeps stored runs the same.
         options |= {"seed": self._seed, "command": self._command}
         run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
@@ -143,6 +136,13 @@ class Noiseless(ABC):
         self._memory = self._memory.certified(graphs)
         certifier.review(run, graphs)
         return run
+
+
+def without_edge_features(graphs: Dataset) -> Derived:
+    """Where no graph has an edge, or others have features, a changed one may come with some."""
+    whole = graphs._whole
+    may_gain = first_with_edge_features(whole) or not any(len(graph.edges) for graph in whole)
+    return Derived.EDGE_COLUMNS if may_gain else Derived.NOTHING
 
 
 def _anchored(graph: Graph, model: Model, answer: tuple[Label, bool]) -> tuple[Label, bool]:

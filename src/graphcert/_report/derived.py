@@ -1,11 +1,18 @@
 """The files of a stored run that are made from its certificates."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._report.page import write_report
 from graphcert._report.spreadsheet import summary_csv
 from graphcert._results.results import Results
 from graphcert._results.storage.header import REPORT, SUMMARY
+
+
+def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
+    pass
 
 
 def write_derived(run: Results) -> None:

@@ -65,7 +65,7 @@ def audit(folder: Path) -> Audit:
         _replay(broken, folder, header, result)
 
     chooser = random.Random(0)
-    answered = [index for index, each in certificates.items() if each.prediction is not None]
+    answered = [index for index, each in certificates.items() if each._proof.claims({})]
     sampled = min(len(answered), _MOST_GRAPHS) if kind.rechecking else 0
     for index in chooser.sample(answered, sampled):
         for budget in _largest_budgets(certificates[index], chooser):
@@ -104,7 +104,7 @@ def _largest_budgets(certificate: Certificate, chooser: random.Random) -> Iterat
 
     def widened(budget: dict[str, int], key: str) -> dict[str, int]:
         most = min(_MOST_FLIPS, certificate._room.capacity(key, list(budget)))
-        flips = fronts.largest(lambda n: certificate.certifies({**budget, key: n}), 0, most)
+        flips = fronts.largest(lambda n: certificate._proof.claims({**budget, key: n}), 0, most)
         return {**budget, key: int(flips)}
 
     keys = [key for key in certificate._room.threat.default_keys if certificate._room.capacity(key)]

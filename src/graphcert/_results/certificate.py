@@ -20,6 +20,7 @@ from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.proofs.smoothing.proof import VoteBounds
+from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.results import Results
 from graphcert._tasks.task import Spot
 from graphcert._threats.budget import Budget
@@ -42,7 +43,8 @@ class Certificate:
     `predict(changed, anchors=trusted)`. A graph without nodes has no `y` here, and so counts
     towards no accuracy.
 
-    From `certify_nodes`, `prediction` is that of one node, and `name` is its id as text.
+    From `certify_nodes`, `prediction` is that of one node, and `name` is its id as text. From
+    `certify_values` it is a real value, which an attack moves: ask for its `interval`.
     """
 
     def __init__(
@@ -158,12 +160,31 @@ class Certificate:
     @property
     def samples(self) -> int:
         """The number of votes drawn, without the pilot."""
-        return sum(self._proof.votes.values())
+        return self._proof.samples
 
     @property
     def capped(self) -> bool:
         """Whether every vote agreed, so that only more samples could certify more."""
         return self._proof.capped
+
+    @property
+    def _ranged(self) -> Ranged:
+        if not isinstance(self._proof, Ranged):
+            raise GraphCertError(
+                "This certificate is about a class, and bounds no value. Use certify_values or "
+                "certify_tasks (--task value)."
+            )
+        return self._proof
+
+    @property
+    def value(self) -> float:
+        """From `certify_values` and `certify_tasks`: the real output. Under noise, an estimate."""
+        return self._ranged.value
+
+    def interval(self, budget: Budget) -> tuple[float, float]:
+        """Ends between which that value stays, whichever way the budget is spent. Both are
+        included, and infinite where nothing is proven."""
+        return self._ranged.interval(budget)
 
     def certifies(self, budget: Budget) -> bool:
         """Whether no way of spending the budget changes the prediction."""

@@ -13,6 +13,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._results.floor import baselines_of, edge_blind_at
 from graphcert._results.results import Results
+from graphcert._tasks.graph_value import GraphValue
 from graphcert._threats.budget import Budget
 from graphcert._types import Label
 from graphcert.models._floor import scoring
@@ -50,22 +51,43 @@ class Figure:
         return value < other if self.higher_is_better else value > other
 
 
+def _if_labelled(value: Callable[[Results, Budget], float]) -> Callable[[Results, Budget], float]:
+    """A fold may know none of a task's targets."""
+    return lambda run, budget: value(run, budget) if _is_labelled(run) else math.nan
+
+
+def _is_labelled(run: Results) -> bool:
+    return any(certificate.y is not None for certificate in run)
+
+
+def _mean_width(run: Results, budget: Budget) -> float:
+    ends = (certificate.interval(budget) for certificate in run)
+    return sum(0 if low == high else high - low for low, high in ends) / len(run)
+
+
 def _share_certified(run: Results, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
-ACCURACY = Figure(scoring.ACCURACY, "certified accuracy", Results.certified_accuracy)
+ACCURACY = Figure(scoring.ACCURACY, "certified accuracy", _if_labelled(Results.certified_accuracy))
 BALANCED = Figure(
     scoring.BALANCED,
     "balanced certified accuracy",
-    partial(Results.certified_accuracy, balanced=True),
+    _if_labelled(partial(Results.certified_accuracy, balanced=True)),
 )
 CERTIFIED = Figure("certified", "share certified", _share_certified)
+AUC = Figure(scoring.AUC, "certified AUC", _if_labelled(Results.certified_auc))
+ERROR = Figure(scoring.ERROR, "certified error", _if_labelled(Results.certified_error), False)
+WIDTH = Figure("width", "interval width", _mean_width, False)
 
 
 def figures_of(*runs: Results) -> list[Figure]:
     """Those of one run, or of its folds together. The first is the one to lead with."""
-    if not all(any(c.y is not None for c in run) for run in runs):
+    if isinstance(task := runs[0]._method.task, GraphValue):
+        if not any(map(_is_labelled, runs)):
+            return [CERTIFIED, WIDTH] if task.has_accuracy else [WIDTH]
+        return [AUC, BALANCED, ACCURACY] if task.has_accuracy else [AUC if task.classes else ERROR]
+    if not all(map(_is_labelled, runs)):
         return [CERTIFIED]
     return [ACCURACY, BALANCED] if dominant_class(runs) is None else [BALANCED, ACCURACY]
 

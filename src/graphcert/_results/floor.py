@@ -10,7 +10,7 @@ from graphcert._errors import probability
 from graphcert._results.settings import Settings
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.threat import Threat
-from graphcert.models._floor.scoring import ACCURACY, BALANCED, ByFigure
+from graphcert.models._floor.scoring import ACCURACY, AUC, BALANCED, ByFigure
 
 _UNATTACKED = ("majority", "edge_blind")
 _ATTACKED = re.compile(r"edge_blind at (.+)=([1-9]\d*)")
@@ -45,7 +45,7 @@ def read_other_baselines(stored: Any) -> ByFigure:
     found: ByFigure = {}
     for figure, scores in stored.items():
         check_keys(scores)
-        if figure == BALANCED:
+        if figure in (BALANCED, AUC):
             scores = {name: probability(share, name) for name, share in scores.items()}
         if not all(
             type(score) in (int, float) and math.isfinite(score) for score in scores.values()

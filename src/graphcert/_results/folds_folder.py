@@ -10,11 +10,19 @@ from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 from graphcert._results.folds import Folds
 from graphcert._results.storage import values
-from graphcert._results.storage.header import HEADER, MODEL, REPORT, damaged, read_header, too_new
+from graphcert._results.storage.header import (
+    FOLDS,
+    HEADER,
+    MODEL,
+    REPORT,
+    TASKS,
+    damaged,
+    read_header,
+    too_new,
+)
 from graphcert._results.storage.reading import load_run
 from graphcert._types import PathLike
 
-MANIFEST = "folds.json"
 _VERSION = 1
 _MOST_FOLDS = 1_000_000
 
@@ -29,7 +37,7 @@ class Manifest(NamedTuple):
 
 
 def holds_folds(folder: Path) -> bool:
-    return os.path.lexists(folder / MANIFEST) and not os.path.lexists(folder / HEADER)
+    return os.path.lexists(folder / FOLDS) and not os.path.lexists(folder / HEADER)
 
 
 def fold_folders(folder: Path, folds: int) -> list[Path]:
@@ -37,7 +45,7 @@ def fold_folders(folder: Path, folds: int) -> list[Path]:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
+    path = folder / FOLDS
     try:
         document = json.loads(path.read_bytes())
         if (version := values.count_from(document["format_version"])) <= _VERSION:
@@ -59,20 +67,29 @@ def earlier_start(folder: Path) -> Manifest | None:
         return None
     found = read_manifest(folder)
     folders = fold_folders(folder, found.folds)
-    return found if any((f / name).exists() for f in folders for name in (HEADER, MODEL)) else None
+    return (
+        found
+        if any((f / name).exists() for f in folders for name in (HEADER, MODEL, TASKS))
+        else None
+    )
 
 
 def begin(folder: Path, wanted: Manifest) -> list[Path]:
     """Take up the stored folds if they are those wanted, or else start. Gives their folders."""
     folders = fold_folders(folder, wanted.folds)
     if (stored := earlier_start(folder)) is None:
-        taken = [folder / HEADER, folder / REPORT, *([] if holds_folds(folder) else folders)]
+        taken = [
+            folder / HEADER,
+            folder / REPORT,
+            folder / TASKS,
+            *([] if holds_folds(folder) else folders),
+        ]
         if path := next((path for path in taken if path.exists()), None):
             raise GraphCertError(f"{folder} already holds {path.name}. Give --out another folder.")
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
         text = json.dumps({"format_version": _VERSION, **wanted._asdict()}, indent=2)
-        write_atomically(folder / MANIFEST, text.encode() + b"\n")
+        write_atomically(folder / FOLDS, text.encode() + b"\n")
     elif different := _differences(stored, wanted):
         raise GraphCertError(
             f"{folder} holds other folds. These differ: {'; '.join(different)}. Repeat the "

@@ -72,6 +72,10 @@ class Proof(ABC):
     # False only if the model was seen not to read the graph-level attributes.
     read_graph_attrs = True
 
+    @property
+    def samples(self) -> int:
+        return sum(self.votes.values())
+
     @abstractmethod
     def holds(self, budget: Budget) -> bool:
         """Whether the prediction is proven to survive the budget, and so all that lie within it."""
@@ -106,6 +110,10 @@ class Proof(ABC):
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
         """The verdict of independent code, and the part of the budget that it could afford."""
         return True, {}
+
+    def claims(self, budget: Budget) -> bool:
+        """Whether it says anything of the budget, for `recheck` to test."""
+        return self.prediction is not None and self.holds(budget)
 
     def attach(self, graph: Graph) -> None:  # noqa: B027 (most proofs need none)
         """Offers the graph that it is about, before anyone has seen the proof."""

@@ -1,20 +1,24 @@
 """Certificates with their settings and figures: a run, as storage and reports see it."""
 
 import math
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
 
+import numpy as np
+
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._noise.noise import Noise
 from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
+from graphcert._results.scores import worst_auc, worst_error
 from graphcert._results.settings import Settings
 from graphcert._threats.budget import Budget
-from graphcert._types import Label
+from graphcert._types import Array, Label
 from graphcert.models._floor.scoring import BALANCED
 
 if TYPE_CHECKING:
@@ -90,7 +94,7 @@ class Results(Sequence["Certificate"]):
     @property
     def accuracy(self) -> float:
         """The share of labelled graphs that are predicted correctly; an abstention is wrong."""
-        return _share([c._right for c in self._labelled()])
+        return _share([c._right for c in self._classified()])
 
     def certified_accuracy(
         self, budget: Budget, *, label: Label = None, among: str = "all", balanced: bool = False
@@ -103,7 +107,7 @@ class Results(Sequence["Certificate"]):
         """
         if among not in ("all", "correct"):
             raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
-        labelled = self._labelled()
+        labelled = self._classified()
         labelled[0].certifies(budget)  # A bad budget is an error even if no graph is correct.
         chosen = [c for c in labelled if label is None or c.y == label]
         if not chosen:
@@ -116,15 +120,44 @@ class Results(Sequence["Certificate"]):
 
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         """The certified accuracy among the graphs of each class."""
-        labelled = self._labelled()
+        labelled = self._classified()
         labelled[0].certifies(budget)
         return {y: _certified_share(own, budget, "all") for y, own in _by_class(labelled).items()}
+
+    def certified_error(self, budget: Budget) -> float:
+        """The mean, over the graphs whose `y` is known, of its distance to the farther end of the
+        interval. No attack within the budget makes the mean absolute error larger."""
+        ends, ys = self._intervals(budget)
+        if not all(isinstance(y, numbers.Real) for y in ys):
+            raise GraphCertError("These graphs have classes, and no values. Use certified_auc.")
+        return worst_error(ends, np.array(ys, float))
+
+    def certified_auc(self, budget: Budget) -> float:
+        """The ROC-AUC that is left if every graph's score goes to the worse end of its interval.
+        It is NaN where only one class occurs."""
+        ends, ys = self._intervals(budget)
+        classes = self[0]._method.task.settings()["classes"] or ordered(ys)
+        if len(classes) != 2:
+            raise GraphCertError("These graphs have not two classes to rank. Use certified_error.")
+        return worst_auc(ends, np.array([y == classes[1] for y in ys]))
+
+    def _intervals(self, budget: Budget) -> tuple[Array, list[Label]]:
+        labelled = self._labelled()
+        return np.array([c.interval(budget) for c in labelled]), [c.y for c in labelled]
+
+    def _classified(self) -> list["Certificate"]:
+        if self and not self[0]._method.task.has_accuracy:
+            raise GraphCertError(
+                "This run bounds values, so it has no accuracy. Use certified_error, or for the "
+                "score of a class certified_auc."
+            )
+        return self._labelled()
 
     def _labelled(self) -> list["Certificate"]:
         labelled = [certificate for certificate in self if certificate.y is not None]
         if not labelled:
             raise GraphCertError(
-                f"No {self._noun} of this run has a label y, so it has no accuracy."
+                f"No {self._noun} of this run has a label y, so it has no accuracy or error."
             )
         return labelled
 

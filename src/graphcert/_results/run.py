@@ -62,7 +62,7 @@ class Run(Results):
         return overview(self)
 
     def __repr__(self) -> str:
-        labelled = any(certificate.y is not None for certificate in self)
+        labelled = any(c.y is not None and c._method.task.has_accuracy for c in self)
         accuracy = f", accuracy={self.accuracy:.3f}" if labelled else ""
         anchored = ", anchored" * self.anchored
         return f"Run({len(self)} {self._noun}s{accuracy}, abstentions={self.abstentions}{anchored})"

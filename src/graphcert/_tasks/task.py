@@ -1,8 +1,8 @@
 """What the rest of the package needs to know of the question that a model answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
@@ -47,6 +47,8 @@ class Task(ABC):
     # As --task and run.json have it, and what gets an answer.
     name: ClassVar[str]
     noun: ClassVar[str] = "graph"
+    # Whether a prediction is right or wrong, and not only near.
+    has_accuracy: ClassVar[bool] = True
 
     @abstractmethod
     def units(self, graphs: Dataset) -> Sequence[Unit]:
@@ -55,6 +57,14 @@ class Task(ABC):
     @abstractmethod
     def labels(self, graphs: Dataset) -> list[Label]:
         """The classes that the data has."""
+
+    def settings(self) -> Mapping[str, Any]:
+        """What run.json keeps beside its name."""
+        return {}
+
+    def fits(self, y: Label) -> bool:
+        """Whether that can be a true answer."""
+        return True
 
     def is_right(self, prediction: Label, y: Label) -> bool:
         """Whether an answer counts towards accuracy."""

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,10 +42,14 @@ class Classifier:
         self.model, self.known = model, list(known)
         self.classes = model.classes if classes is None else classes
 
-    def by_itself(self) -> "Classifier":
-        own = Classifier(self.model.by_itself(), self.classes, self.known)
-        own.hides_ids = self.hides_ids
+    def by_itself(self) -> Self:
+        own = copy.copy(self)
+        own.model = self.model.by_itself()
         return own
+
+    def picked(self, output: Array) -> Array:
+        """What counts of an answer that the model gave by another way than a call."""
+        return output
 
     def count(self, samples: Samples) -> Counter[Label]:
         """The votes for each label that got any."""
@@ -75,7 +79,7 @@ class Classifier:
                 for one in part:
                     yield from self.outputs(one) if one.num_nodes else ()
             elif len(scores):
-                yield scores
+                yield self.picked(scores)
 
     def _spelt(self, labels: Iterable[Label]) -> list[Label]:
         """True and 1.0 equal 1; answer as the data spells it."""

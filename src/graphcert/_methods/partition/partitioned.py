@@ -1,39 +1,35 @@
 """The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
 from threading import Event
 from typing import Any, Self, cast
 
 from graphcert._engine.engine import Engine
-from graphcert._engine.jobs import Job, Request
-from graphcert._engine.streams import Streams
+from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.certifier import Certifier
 from graphcert._methods.node_attacks import safe_to_attack, without_traces
 from graphcert._methods.nodes import NodeWork
-from graphcert._methods.noiseless import Noiseless, Regions, as_regions
-from graphcert._methods.partition.ballot import Ballot, Votes, votes_on
+from graphcert._methods.noiseless import Noiseless, Regions, as_regions, without_edge_features
+from graphcert._methods.partition.ballot import Ballot, Votes
 from graphcert._methods.partition.node_ballots import NodeBallots
+from graphcert._methods.partition.partitioning import Partitioning
 from graphcert._methods.partition.parts import parts_of
-from graphcert._methods.partition.training import parts_to_learn, train_on_parts
-from graphcert._noise.noise import Noise, checked_seed
+from graphcert._methods.partition.training import train_on_parts
+from graphcert._methods.values.partitioned import Splitting
+from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._results.journal import Record
-from graphcert._results.proof import Proof
-from graphcert._results.proofs.partition import By, Partition, PartVotes, winner
+from graphcert._results.proofs.partition import By, Partition, winner
 from graphcert._results.run import Run
 from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
-from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Model, may_read_edge_features
 
 
 class Partitioned(Noiseless):
@@ -127,13 +123,9 @@ class Partitioned(Noiseless):
     ) -> Run:
         """Count each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
-        graphs = self._memory.to_certify(graphs)
-        if self._regions._nodes:
-            graphs = safe_to_attack(self._regions, graphs)
-            if not all(graph.nodes._named or not graph.num_nodes for graph in graphs._whole):
-                raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
+        graphs, partitioning = self._certifier(graphs)
         engine = Engine(workers, executor, device, progress)
-        return self._run(Partitioning(self._method), graphs, engine, baselines=baselines, out=out)
+        return self._run(partitioning, graphs, engine, baselines=baselines, out=out)
 
     def certify_nodes(
         self,
@@ -158,6 +150,23 @@ class Partitioned(Noiseless):
             progress=progress,
         )
 
+    def _certifier(self, graphs: Any) -> tuple[Dataset, Partitioning]:
+        seen = self._memory.to_certify(graphs)
+        if self._regions._nodes:
+            seen = safe_to_attack(self._regions, seen)
+            if not all(graph.nodes._named or not graph.num_nodes for graph in seen._whole):
+                raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
+        partitioning = Partitioning(self._method)
+        partitioning.without_edge_features = without_edge_features(seen)
+        return seen, partitioning
+
+    def _valuing(self, graphs: Any) -> tuple[Dataset, Splitting]:
+        seen, partitioning = self._certifier(graphs)
+        return seen, Splitting(partitioning, self._seed)
+
+    def _valuing_to_predict(self) -> Splitting:
+        return Splitting(Partitioning(self._method), self._seed)
+
     def _seen(self, graphs: Dataset) -> Dataset:
         return without_traces(graphs) if self._regions._nodes else graphs
 
@@ -178,40 +187,6 @@ class Partitioned(Noiseless):
 
     def __repr__(self) -> str:
         return f"Partitioned({self.model!r}, {self._method})"
-
-
-class Partitioning(Certifier):
-    method: Partition
-
-    def __init__(self, method: Partition) -> None:
-        self.method, self.may_be_anchored = method, not method.regions._nodes
-
-    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        places = Places(self.method.regions._pairs, graph)
-        return self._proof(places, model, (yield Ballot(self.method, places)))
-
-    def node_work(self, graph: Graph) -> NodeWork[Proof]:
-        places = Places(self.method.regions._pairs, graph)
-        return NodeBallots(self.method, places, partial(self._proof, places))
-
-    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
-        return Dataset(parts_to_learn(self.method, train, 0)), None
-
-    def floor_radii(
-        self, floor: Classifier, graph: Graph, keys: Sequence[str]
-    ) -> tuple[Label, list[float]]:
-        places = Places(self.method.regions._pairs, graph)
-        proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
-        return proof.prediction, [proof.radius(key) for key in keys]
-
-    def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
-        tally, closed, read_graph_attrs = votes
-        reads = places.graph.edge_features is not None and may_read_edge_features(model)
-        threat = self.method.regions._threat
-        room = Room(threat, places.sizes + threat.node_sizes(places.graph), reads)
-        proof = PartVotes(self.method, room, tally, closed)
-        proof.read_graph_attrs = read_graph_attrs
-        return proof
 
 
 class _Winner(Request[tuple[Label, bool]]):

@@ -35,10 +35,14 @@ def pilot_request(samples: int) -> Request:
     return Request(_PILOT, min(256, max(64, samples // 10)))
 
 
+def look(samples: int) -> Request:
+    return Request(_FIRST_LOOK, samples)
+
+
 def fixed(samples: int, alpha: float) -> Poll[Evidence]:
     """A pilot picks the class, and fresh votes bound its probability."""
     pilot = yield pilot_request(samples)
-    votes = yield Request(_FIRST_LOOK, samples)
+    votes = yield look(samples)
     return Evidence.of(pilot, votes, alpha)
 
 
@@ -59,7 +63,7 @@ def sequential(samples: int, alpha: float, goal: Problem) -> Poll[Evidence]:
 def exact(alpha: float) -> Poll[Evidence]:
     """Neither noise nor model is random. The pilot is there to catch a model that is after all."""
     pilot = yield Request(_PILOT, 1)
-    votes = yield Request(_FIRST_LOOK, 1)
+    votes = yield look(1)
     return Evidence.of(pilot, votes, alpha, "exact")
 
 

@@ -16,6 +16,8 @@ from graphcert._methods.node_attacks import safe_to_attack
 from graphcert._methods.nodes import predicted
 from graphcert._methods.smoothing.node_voting import NodeLabels
 from graphcert._methods.smoothing.voting import Voting
+from graphcert._methods.values.of_values import OfValues
+from graphcert._methods.values.smoothed import Sampling
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
@@ -29,7 +31,7 @@ from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
 
 
-class Smoothed:
+class Smoothed(OfValues):
     """The classifier that answers with the label that `model` most probably gives to a noisy copy
     of the graph. Certificates are about this classifier, never about `model` itself.
 
@@ -104,9 +106,7 @@ class Smoothed:
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = safe_to_flip(self.noise._features, self._memory.to_certify(graphs))
-        refuse_repeated_features(self.noise._features, graphs._whole)
-        graphs = safe_to_attack(self.noise, graphs) if self.noise._drops else graphs
+        graphs = self._to_certify(graphs)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
         engine = Engine(workers, executor, device, progress)
         run = voting.certify(
@@ -214,6 +214,24 @@ class Smoothed:
         finish = partial(voting.anchored, targets.graph)
         answers = predicted(work, self._subject, targets, engine, finish, seed)
         return self._labels(answers, graphs, anchors)
+
+    def _valuing(
+        self, graphs: Any, samples: int = 100_000, alpha: float = 0.01, seed: int | None = None
+    ) -> tuple[Dataset, Sampling]:
+        return self._to_certify(graphs), self._valuing_to_predict(samples, alpha, seed)
+
+    def _valuing_to_predict(
+        self, samples: int = 1_000, alpha: float = 0.01, seed: int | None = None
+    ) -> Sampling:
+        return Sampling(Voting(self.noise, self._certain, samples, alpha), seed)
+
+    def _subject_for(self, graphs: Dataset) -> Subject:
+        return self._subject
+
+    def _to_certify(self, graphs: Any) -> Dataset:
+        seen = safe_to_flip(self.noise._features, self._memory.to_certify(graphs))
+        refuse_repeated_features(self.noise._features, seen._whole)
+        return safe_to_attack(self.noise, seen) if self.noise._drops else seen
 
     def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
         noise = self.noise

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from threading import Event
 
 import numpy as np
 
 from graphcert._bounds.confidence import Bounds, rate_lower
-from graphcert._engine.jobs import Job, Request, Result
+from graphcert._engine.jobs import Job, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import (
     probability,
@@ -17,13 +16,14 @@ from graphcert._errors import (
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import blaming_model
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing.draws import Draws
 from graphcert._methods.smoothing.node_voting import NodeProofs
 from graphcert._noise.noise import Noise, shows_edge_features
 from graphcert._noise.sampler import Sampler
+from graphcert._noise.samples import Samples
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
@@ -36,8 +36,6 @@ from graphcert._types import Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
 
-# The votes, and whether the model read the graph-level attributes: a worker has its own record.
-_Tally = tuple[Counter[Label], bool]
 _FLOOR_VOTES = 1_024
 
 
@@ -47,10 +45,10 @@ class Voting(Certifier):
     def __init__(
         self, noise: Noise, certain: bool, samples: int, alpha: float, until: Budget | None = None
     ) -> None:
-        self.method, self.noise, self._certain = Smoothing(noise), noise, certain
+        self.method, self.noise, self.certain = Smoothing(noise), noise, certain
         self.may_be_anchored = not noise._drops
         self.samples = samples = whole_number(samples, "samples", 1)
-        self._alpha = alpha = probability(alpha, "alpha", strict=True)
+        self.alpha = alpha = probability(alpha, "alpha", strict=True)
         goal = None if until is None else normalised(until)
         self.method.threat.check_budget(goal or {})
         pilot = 1 if certain else polls.pilot_request(samples).votes
@@ -75,7 +73,7 @@ class Voting(Certifier):
         noise, stream = self._on_nodes, np.random.SeedSequence(0)
         counts = floor.count(noise._sampler(graph, _FLOOR_VOTES).draw(_FLOOR_VOTES, stream))
         (label, first), (_, second) = [*counts.most_common(2), (None, 0)][:2]
-        most = 1.0 if self._certain else rate_lower(self.samples, self.samples, self._alpha)
+        most = 1.0 if self.certain else rate_lower(self.samples, self.samples, self.alpha)
         bounds = Bounds(min(most, first / _FLOOR_VOTES), max(1 - most, second / _FLOOR_VOTES))
         proof = VoteBounds(Room(noise._threat, noise._threat.sizes(graph)), bounds, label)
         return proof.prediction, [proof.radius(key) for key in keys]
@@ -97,14 +95,14 @@ class Voting(Certifier):
         return Room(threat, threat.sizes_in(layout, graph), self._sees_edge_features(model, graph))
 
     def poll(self, room: Room) -> Callable[[], polls.Poll[Evidence]]:
-        if self._certain:
-            return partial(polls.exact, self._alpha)
+        if self.certain:
+            return partial(polls.exact, self.alpha)
         if (until := self.settings.until) is None:
-            return partial(polls.fixed, self.samples, self._alpha)
-        return partial(polls.sequential, self.samples, self._alpha, room.problem(until))
+            return partial(polls.fixed, self.samples, self.alpha)
+        return partial(polls.sequential, self.samples, self.alpha, room.problem(until))
 
     def prediction_poll(self) -> polls.Poll[Label]:
-        return polls.prediction(self.samples, self._alpha, self._certain)
+        return polls.prediction(self.samples, self.alpha, self.certain)
 
     def proof(self, room: Room, evidence: Evidence, read_graph_attrs: bool) -> Proof:
         proof = VoteBounds(room, evidence.bounds(), evidence.leader, evidence)
@@ -134,23 +132,9 @@ class Voting(Certifier):
                 return stop.value, read
 
 
-class _Votes(Request[_Tally]):
-    def __init__(
-        self, sampler: Sampler, streams: Streams, asked: polls.Request, planned: int
-    ) -> None:
-        self._sampler, self._streams, self._phase = sampler, streams, asked.phase
-        self._size = asked.block_size(sampler.block_size)
-        self.variants, self.share = asked.votes, asked.votes / planned
-        self.blocks = -(-asked.votes // self._size)
+class _Votes(Draws[Counter[Label]]):
+    def answer(self, classifier: Classifier, samples: Samples) -> Counter[Label]:
+        return classifier.count(samples)
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> _Tally:
-        votes: Counter[Label] = Counter()
-        for block in blocks:
-            count = min(self._size, self.variants - block * self._size)
-            samples = self._sampler.draw(count, self._streams.voting(self._phase, block))
-            with blaming_model():
-                votes.update(classifier.count(samples))
-        return votes, self._sampler.nodes._graph_attrs.was_read
-
-    def combine(self, answers: Sequence[_Tally]) -> _Tally:
-        return sum((votes for votes, _ in answers), Counter()), any(read for _, read in answers)
+    def joined(self, answers: Sequence[Counter[Label]]) -> Counter[Label]:
+        return sum(answers, Counter())

@@ -17,6 +17,7 @@ from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Break
 from graphcert._types import Array
+from graphcert.models._builtin import needs_training
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._nodes.floor import Blind
@@ -75,16 +76,12 @@ class Judge:
         self._classifier, self._alone = classifier, classifier.by_itself()
         self._graph, self._stop, self._watch = graph, stop, watch
         self.nodes = graph.nodes._watched()
-        trained = is_built_in(model) and model.classes is not None
+        trained = is_built_in(model) and not needs_training(model)
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
         self.reads_edges &= type(model.unwrapped()) is not Blind
         self.is_floor = type(model) is EdgeBlind
-        if self.shortcuts is None:
-            self.prediction, scores = self.answer(graph)
-        else:
-            scores = self.shortcuts.scores
-            self.prediction = model.classes[scores.argmax()]
+        scores = self._meet_graph()
         self._own = -1 if scores is None else int(scores.argmax())
         self._exact = model.batching() == "exact"
         # A label has no lead to compare with a tolerance.
@@ -94,11 +91,23 @@ class Judge:
         # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
         self.met_nan = self.trusted_batches = False
 
+    def _meet_graph(self) -> Array | None:
+        """Sets `prediction`, and gives the graph's scores if the model has any."""
+        if self.shortcuts is None:
+            self.prediction, scores = self.answer(self._graph)
+            return scores
+        self.prediction = (self._classifier.model.classes or ())[self.shortcuts.scores.argmax()]
+        return self.shortcuts.scores
+
+    @property
+    def has_bound(self) -> bool:
+        return self.shortcuts is not None and self.shortcuts.has_bound
+
     @contextmanager
     def turned_to(self, graph: Graph) -> Iterator["Judge | None"]:
         """A judge of a variant's own variants; None if it has not the graph's answer."""
         options = {"batched": self._batched, "watch": self._watch}
-        other = Judge(self._classifier, graph, self._stop, **options)
+        other = type(self)(self._classifier, graph, self._stop, **options)
         yield other if other.prediction == self.prediction else None
         self.met_nan |= other.met_nan or other.prediction != self.prediction
         self.trusted_batches |= other.trusted_batches
@@ -120,7 +129,7 @@ class Judge:
             return self._one_by_one(variants, block, samples)
         scores = self._scores(samples)
         if self._exact:
-            return self._worst(variants, block, scores)
+            return self._worst_output(variants, block, scores)
         return self._close_calls(variants, block, scores.astype(float))
 
     def confirmed(self, found: Break) -> Break | None:
@@ -131,6 +140,8 @@ class Judge:
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
         row = self.worst_row(scores)
         return None if row < 0 else self.surely(variants.as_break(block, row))
+
+    _worst_output = _worst
 
     def worst_row(self, scores: Array) -> int:
         """Of exact scores; -1 if all give the graph's answer."""
@@ -151,20 +162,21 @@ class Judge:
         self.trusted_batches = True
         with np.errstate(invalid="ignore"):
             leads = self._leads(scores)
-        slack = TOLERANCE * np.abs(np.nan_to_num(scores, posinf=0, neginf=0)).max(axis=1).clip(1)
+        slack = slack_of(scores)
         close = np.flatnonzero(~(leads > 2 * slack))
         asked = np.append(close[np.argsort(leads[close])], [leads.argmin(), len(leads) - 1])
         for row in dict.fromkeys(asked.tolist()):
             if self._stop.is_set():
                 break
-            one = block._replace(rows=block.rows[row : row + 1])
-            alone = self._ask(self._samples(1, *variants.tiles(one, True)))
+            alone = self._again(variants, block, row)
             if self.differs(alone):
                 return self.surely(variants.as_break(block, row))
-            batch = scores[row]
-            if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack[row]):
-                raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
+            refuse_moved(scores[row], alone, slack[row])
         return None
+
+    def _again(self, variants: Variants, block: Block, row: int) -> Answer:
+        one = block._replace(rows=block.rows[row : row + 1])
+        return self._ask(self._samples(1, *variants.tiles(one, True)))
 
     def differs(self, answer: Answer) -> bool:
         self.met_nan |= answer.label is None
@@ -215,6 +227,17 @@ class Judge:
     def _check(self, given: Samples) -> None:
         if isinstance(given, _Watched) and given.was_read:
             raise ReadFeaturesError
+
+
+def slack_of(scores: Array) -> Array:
+    """How far each row of a batch may lie from the scores that its variant gets alone."""
+    largest = np.abs(np.nan_to_num(scores, posinf=0, neginf=0)).max(axis=1)
+    return np.asarray(TOLERANCE * largest.clip(1))
+
+
+def refuse_moved(batch: Array, alone: Answer, slack: float) -> None:
+    if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack):
+        raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
 
 
 @kernel

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from threading import Event
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -58,17 +58,23 @@ class Found(Settled):
 
 
 def search(classifier: Classifier, question: Question, stop: Event) -> Found:
-    model, values = classifier.model, question.edge_values
-    if values is None or not may_read_edge_features(model):
-        return _Search(classifier, question, None, stop).run()
-    # A function that looks at no variant's features gives the same answers whatever they are.
-    if type(model.unwrapped()) is Function:
-        with suppress(ReadFeaturesError):
-            return _Search(classifier, question, None, stop, watch=True).run()
-    return _Search(classifier, question, values, stop).run()
+    return Search.made(classifier, question, stop).found
 
 
-class _Search:
+class Search:
+    judge_kind = Judge
+
+    @classmethod
+    def made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
+        model, values = classifier.model, question.edge_values
+        if values is None or not may_read_edge_features(model):
+            return cls(classifier, question, None, stop)._run()
+        # A function that looks at no variant's features gives the same answers whatever they are.
+        if type(model.unwrapped()) is Function:
+            with suppress(ReadFeaturesError):
+                return cls(classifier, question, None, stop, watch=True)._run()
+        return cls(classifier, question, values, stop)._run()
+
     def __init__(
         self,
         classifier: Classifier,
@@ -80,21 +86,23 @@ class _Search:
     ) -> None:
         self._question, self._values, self._stop = question, values, stop
         places = question.places
-        self._judge = Judge(classifier, places.graph, stop, batched=question.batched, watch=watch)
+        self.judge = self.judge_kind(
+            classifier, places.graph, stop, batched=question.batched, watch=watch
+        )
         moves = move_counts(*question.nodes) if question.nodes else ()
         self._variants = Variants(places, question.allowances, values and values.rows, moves)
         self._edits = question.nodes and NodeEdits(
-            question.nodes[0], self._variants, self._judge, stop
+            question.nodes[0], self._variants, self.judge, stop
         )
-        self._found = Found(self._judge.prediction, read_edge_features=values is not None)
+        self.found = Found(self.judge.prediction, read_edge_features=values is not None)
 
-    def run(self) -> Found:
-        found, judge = self._found, self._judge
+    def _run(self) -> Self:
+        found, judge = self.found, self.judge
         if not (judge.reads_edges or self._edits):
             found.bounded = [(math.inf, math.inf)]
         elif found.prediction is None:
             found.obstacle = "nan"
-        elif self._edits or judge.shortcuts is None or not judge.shortcuts.has_bound:
+        elif self._edits or judge.shortcuts is None or not judge.has_bound:
             self._enumerate()
         else:
             extent = Extent.of(self._question.allowances, self._question.places.sizes)
@@ -105,11 +113,11 @@ class _Search:
                 found.obstacle, found.breaks = "bound", self._guessed(extent)
         found.tolerance = TOLERANCE if judge.trusted_batches else None
         found.read_graph_attrs = judge.nodes._graph_attrs.was_read
-        return found
+        return self
 
     def _enumerate(self) -> None:
         """A level is all variants with one number of flips. Each of its splits gets a verdict."""
-        found = self._found
+        found = self.found
         kept: list[Split] = []
         failed: list[Split] = []
         for level in self._levels():
@@ -124,7 +132,7 @@ class _Search:
 
     def _levels(self) -> Iterator[dict[Split, list[Mix]]]:
         """The mixes that no bound covers, by split, for as long as whole levels fit the limit."""
-        mixes, found, left = self._variants.mixes, self._found, self._question.limit
+        mixes, found, left = self._variants.mixes, self.found, self._question.limit
         for _, walked in groupby(enumerate(mixes), key=lambda each: sum(each[1])):
             level: dict[Split, list[Mix]] = {}
             for number, mix in walked:
@@ -137,7 +145,7 @@ class _Search:
             yield level
 
     def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
-        found, judge = self._found, self._judge
+        found, judge = self.found, self.judge
         judge.met_nan, size, before = False, judge.block_size(int(sum(split))), found.tried
         for mix in mixes:
             if self._edits and self._edits.are_in(mix):
@@ -164,11 +172,11 @@ class _Search:
 
     def _guessed(self, extent: Extent) -> list[Break]:
         """Where the bound fails, its minimiser may be a real attack."""
-        shortcuts, places = self._judge.shortcuts, self._question.places
+        shortcuts, places = self.judge.shortcuts, self._question.places
         assert shortcuts is not None
         splits = np.linspace(extent.total - extent.deletions, extent.additions, _MOST_GUESSES)
         for additions in np.unique(splits.round().astype(int)).tolist():
-            if is_under(split := (additions, extent.total - additions), self._found.bounded):
+            if is_under(split := (additions, extent.total - additions), self.found.bounded):
                 continue
             for pairs in shortcuts.worst_flips(*split):
                 pairs = pairs if places.graph.directed else np.sort(pairs, axis=1)
@@ -176,6 +184,6 @@ class _Search:
                 spent = places.spent(keys)
                 if 0 < len(keys) == most_flips(self._question.allowances, spent, range(len(spent))):
                     flips = tuple(zip(*(end.tolist() for end in places.ends(keys)), strict=True))
-                    if broken := self._judge.confirmed(Break(flips, spent, None)):
+                    if broken := self.judge.confirmed(Break(flips, spent, None)):
                         return [broken]
         return []

@@ -6,13 +6,14 @@ from typing import Any
 
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Request
-from graphcert._errors import GraphCertError, warn, whole_number
+from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
 from graphcert._methods.node_attacks import refuse_unsteady_data
 from graphcert._methods.nodes import NodeWork
-from graphcert._methods.noiseless import Noiseless, Regions, without_noise
+from graphcert._methods.noiseless import Noiseless, Regions, without_edge_features, without_noise
+from graphcert._methods.values.verified import Ranging
 from graphcert._methods.verification import edge_values as attackers_features
 from graphcert._methods.verification.node_searches import NodeAnswers
 from graphcert._methods.verification.verifying import Verifying
@@ -78,28 +79,9 @@ class Verified(Noiseless):
 
         The other options are those of `Smoothed.certify`.
         """
-        graphs = self._memory.to_certify(graphs)
-        needs_values = edge_values is not None or may_read_edge_features(self.model)
-        method = Verification(
-            self._regions,
-            normalised(budget),
-            whole_number(limit, "limit"),
-            bool(batched),
-            attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
-        )
-        edits = method.threat.edits(method.budget)
-        if "delete" in edits:
-            self._refuse_unsafe_removals(graphs, method.budget)
-        if "label" in edits:
-            refuse_repeated_labels(self._regions._nodes, graphs._whole)
+        graphs, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
         engine = Engine(workers, executor, device, progress)
-        run = self._run(Verifying(method), graphs, engine, baselines=baselines, out=out)
-        if edge_values is None and method.edge_values and any(c._room.edge_features for c in run):
-            warn(
-                "The edge features look one-hot, so the certificates hold for added edges with "
-                "one-hot features alone. List the possible rows in edge_values to settle that."
-            )
-        return run
+        return self._run(verifying, graphs, engine, baselines=baselines, out=out)
 
     def certify_nodes(
         self,
@@ -135,6 +117,41 @@ class Verified(Noiseless):
             out=out,
             progress=progress,
         )
+
+    def _certifier(
+        self, graphs: Any, budget: Budget, limit: int, batched: bool, edge_values: Any
+    ) -> tuple[Dataset, Verifying]:
+        graphs = self._memory.to_certify(graphs)
+        needs_values = edge_values is not None or may_read_edge_features(self.model)
+        method = Verification(
+            self._regions,
+            normalised(budget),
+            whole_number(limit, "limit"),
+            bool(batched),
+            attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
+        )
+        edits = method.threat.edits(method.budget)
+        if "delete" in edits:
+            self._refuse_unsafe_removals(graphs, method.budget)
+        if "label" in edits:
+            refuse_repeated_labels(self._regions._nodes, graphs._whole)
+        verifying = Verifying(method, guessed_values=edge_values is None)
+        verifying.without_edge_features = without_edge_features(graphs)
+        return graphs, verifying
+
+    def _valuing(
+        self,
+        graphs: Any,
+        budget: Budget,
+        limit: int = LIMIT,
+        batched: bool = True,
+        edge_values: Any = None,
+    ) -> tuple[Dataset, Ranging]:
+        seen, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
+        return seen, Ranging(verifying, self._seed)
+
+    def _valuing_to_predict(self) -> Ranging:
+        return Ranging(Verifying(Verification(self._regions, {}, 0)), self._seed)
 
     def _refuse_unsafe_removals(self, graphs: Dataset, budget: Mapping[str, float]) -> None:
         refuse_anchored_graphs(graphs)

@@ -38,7 +38,8 @@ _FLOOR_SWAPS, _FLOOR_REMOVALS = 100_000, 500
 class Verifying(Certifier):
     method: Verification
 
-    def __init__(self, method: Verification) -> None:
+    def __init__(self, method: Verification, *, guessed_values: bool = False) -> None:
+        self._guessed_values = guessed_values
         self.method, self._allowances = method, method.threat.allowances(method.budget)
         self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
         self._on_nodes = cast(NodeAttacks, method.threat) if edits else None
@@ -102,10 +103,16 @@ class Verifying(Certifier):
         )
 
     def review(self, run: Run, graphs: Dataset) -> None:
-        for caution in self.method.cautions(run, None):
+        for caution in run._method.cautions(run, None):
             if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
                 warn(caution)
         super().review(run, graphs)
+        listed = self._guessed_values and self.method.edge_values
+        if listed and any(certificate._room.edge_features for certificate in run):
+            warn(
+                "The edge features look one-hot, so the certificates hold for added edges with "
+                "one-hot features alone. List the possible rows in edge_values to settle that."
+            )
 
 
 class _Search(Request[Found]):

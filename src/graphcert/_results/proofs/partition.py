@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from graphcert._bounds.allowances import most_flips
 from graphcert._errors import GraphCertError, choices, whole_number
@@ -42,7 +42,8 @@ class Partition(Method):
     )
     remedy = "Try another number of parts, and a model that was trained on them."
     derivation = "predictions and radii were derived again from their parts' votes"
-    rechecking, refuter = "by moving votes and counting again", "a recount"
+    rechecking: ClassVar[str | None] = "by moving votes and counting again"
+    refuter = "a recount"
     unchecked = (
         "verify cannot check that the votes came from the model on these parts, or that the labels "
         "and region sizes are those of the data. Only repeating the run shows that."
@@ -79,6 +80,12 @@ class Partition(Method):
         on_nodes = {a for a in range(len(every), len(coins)) if bool(coins[a]) == votes}
         return on_nodes | {axis for axis in every if self.copies[region_of(axis)] == votes}
 
+    def parts_changed(self, room: Room, budget: Budget) -> float:
+        allowances, sizes = room.threat.allowances(budget), room.finite_sizes
+        if most_flips(allowances, sizes, self.axes_that_cost(self.parts)):
+            return self.parts
+        return min(self.parts, most_flips(allowances, sizes, self.axes_that_cost(1)))
+
     def free_axes(self) -> set[int]:
         return self.axes_that_cost(0)
 
@@ -102,7 +109,7 @@ class Partition(Method):
 
     def proof_from(
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
-    ) -> "PartVotes":
+    ) -> Proof:
         votes = {values.label_from(label): values.count_from(n) for label, n in line["tally"]}
         cast, closed = sum(votes.values()), values.typed(line, "closed", bool)
         if len(votes) < max(len(line["tally"]), 2 * closed) or None in votes:
@@ -165,11 +172,7 @@ class PartVotes(Proof):
         self._survives = min((distance - earlier) // 2 for distance, earlier in rivals)
 
     def _votes_changed(self, budget: Budget) -> float:
-        method, allowances = self._method, self.room.threat.allowances(budget)
-        sizes = self.room.finite_sizes
-        if most_flips(allowances, sizes, method.axes_that_cost(method.parts)):
-            return method.parts
-        return min(method.parts, most_flips(allowances, sizes, method.axes_that_cost(1)))
+        return self._method.parts_changed(self.room, budget)
 
     def holds(self, budget: Budget) -> bool:
         return self._votes_changed(budget) <= self._survives

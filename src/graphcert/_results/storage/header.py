@@ -11,19 +11,23 @@ from graphcert._noise.noise import Noise
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError
 from graphcert._results.method import METHODS, Method
+from graphcert._results.proofs.values import OF_VALUES
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
 from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.graph_value import GraphScore, GraphValue
 from graphcert._tasks.node_class import NodeClass
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label
 
 HEADER, CERTIFICATES, MODEL = "run.json", "certificates.jsonl", "model.safetensors"
 SUMMARY, REPORT, VOTES = "summary.csv", "report.html", "votes.json"
+# Of folders that hold several runs.
+FOLDS, TASKS = "folds.json", "tasks.json"
 
 _OF_NODES = {"data": "the data, or the nodes to certify", "baselines": "the training nodes"}
-_TASKS = {"node": NodeClass}
 _FINGERPRINTED = {
     "data": "the data",
     "graph_attrs": "the graph-level attributes",
@@ -48,11 +52,12 @@ class Header:
 
 
 def write_header(folder: Path, header: Header) -> None:
-    settings, until = header.settings, header.settings.until
+    settings, until, task = header.settings, header.settings.until, header.method.task
     document = {
         "format_version": header.method.version_needed(),
         "graphs": header.graphs,
-        **({} if header.method.task == GraphClass() else {"task": header.method.task.name}),
+        **({} if task == GraphClass() else {"task": task.name}),
+        **({"about": values.encoded(task.settings())} if task.settings() else {}),
         **header.method.stored(),
         "classes": values.encoded(header.classes),
         "method": header.method.procedure(settings),
@@ -116,17 +121,34 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
     classes = tuple(map(values.label_from, typed(document, "classes", list)))
     if len(set(classes)) < len(classes):
         raise ValueError("its classes repeat")
+    task = _task_from(document)
+    kind = OF_VALUES[kind.name] if isinstance(task, GraphValue) else kind
     method: Any = kind.from_stored(document)
-    if "task" in document:
-        if document["task"] not in _TASKS or document["format_version"] < 2:
-            raise ValueError(f"there is no task {document['task']!r}")
-        method = replace(method, task=_TASKS[document["task"]]())
+    method = replace(method, task=task) if "task" in document else method
     method.threat.allowances(settings.until or {})
     if not count_from(document["graphs"]):
         raise ValueError("it counts no graphs")
     if document["method"] != method.procedure(settings):
         raise ValueError(f"the method {document['method']!r} does not fit the other settings")
     return Header(method, document["graphs"], classes, settings)
+
+
+def _task_from(document: dict[str, Any]) -> Task:
+    if "task" not in document:
+        return GraphClass()
+    name = document["task"]
+    if name not in ("node", "value", "score") or document["format_version"] < 2:
+        raise ValueError(f"there is no task {name!r}")
+    if name == "node":
+        return NodeClass()
+    about = document["about"]
+    target = typed(about, "target", str | None)
+    classes = tuple(map(values.label_from, typed(about, "classes", list)))
+    if (classes or name == "score") and not len(classes) == len({*classes} - {None}) == 2:
+        raise ValueError("a score ranks two classes")
+    if name == "value":
+        return GraphValue(target, classes)
+    return GraphScore(target, classes, typed(about, "threshold", float | None))
 
 
 def differences(stored: Header, wanted: Header) -> list[str]:
@@ -147,12 +169,13 @@ def differences(stored: Header, wanted: Header) -> list[str]:
 
 
 def _terms(header: Header) -> dict[str, Any]:
-    settings = header.settings
+    settings, about = header.settings, header.method.task.settings()
     until = None if settings.until is None else dict(sorted(settings.until.items()))
     return {
         **{key: getattr(settings, key) for key in ("samples", "alpha", "seed", "deterministic")},
         "until": None if until is None else format_budget(until),
         "the task": header.method.task.name,
+        **{f"the {key}": about.get(key) for key in ("target", "classes", "threshold")},
         f"the number of {header.method.task.noun}s": header.graphs,
         "the sampler's version": settings.versions.get("sampler"),
     }

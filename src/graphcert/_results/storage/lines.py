@@ -76,6 +76,8 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         if method.task.noun == "node"
         else None,
     )
+    if not method.task.fits(certificate.y):
+        raise ValueError(f"its y, {certificate.y!r}, does not fit the task")
     if certificate.prediction != (prediction := label_from(line["prediction"])):
         raise ValueError(
             f"the prediction is {prediction!r}, but the line supports {certificate.prediction!r}"

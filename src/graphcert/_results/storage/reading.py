@@ -5,7 +5,7 @@ from pathlib import Path
 from graphcert._errors import GraphCertError
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.storage.header import CERTIFICATES, read_header
+from graphcert._results.storage.header import CERTIFICATES, HEADER, TASKS, read_header
 from graphcert._results.storage.lines import sound_certificates, whole_run
 from graphcert._types import PathLike
 
@@ -17,6 +17,8 @@ def load_run(path: PathLike) -> Run:
     themselves, is refused.
     """
     folder = Path(path)
+    if (folder / TASKS).exists() and not (folder / HEADER).exists():
+        raise GraphCertError(f"{folder} holds a run for each of several tasks. Use load_tasks.")
     header = read_header(folder)
     done = sound_certificates(read_journal(folder / CERTIFICATES), header, folder)
     if len(done) < header.graphs:

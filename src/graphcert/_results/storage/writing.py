@@ -20,6 +20,7 @@ from graphcert._results.storage.header import (
     MODEL,
     REPORT,
     SUMMARY,
+    TASKS,
     VOTES,
     Header,
     differences,
@@ -36,6 +37,10 @@ from graphcert._results.storage.lines import (
 from graphcert._results.storage.model_file import stray_model
 from graphcert._types import PathLike
 from graphcert._version import __version__
+
+
+class OtherRunError(GraphCertError):
+    """A folder holds a run that this one cannot continue."""
 
 
 @cache
@@ -57,7 +62,7 @@ def open_store(path: PathLike) -> Iterator["Store"]:
     folder = Path(path)
     with writing(folder):
         resuming = (folder / HEADER).exists()
-        in_the_way = [name for name in (SUMMARY, REPORT, VOTES) if (folder / name).exists()]
+        in_the_way = [name for name in (SUMMARY, REPORT, VOTES, TASKS) if (folder / name).exists()]
         if (folder / CERTIFICATES).exists() and (folder / CERTIFICATES).stat().st_size:
             in_the_way.append(CERTIFICATES)
     if resuming:
@@ -75,7 +80,7 @@ class Store:
     def __init__(self, folder: Path, journal: Journal) -> None:
         self.folder, self._journal = folder, journal
         self.done: dict[int, Certificate] = {}
-        self._added = self.refused = False
+        self._added = False
         header = read_header(folder) if (folder / HEADER).exists() else None
         self.seed = None if header is None else header.settings.seed
         # A start that failed before it had anything to keep binds nobody.
@@ -95,8 +100,7 @@ class Store:
 
     def refuse(self, different: list[str]) -> None:
         if different:
-            self.refused = True
-            raise GraphCertError(
+            raise OtherRunError(
                 f"{self.folder} holds another run. These differ: {'; '.join(different)}. "
                 "Repeat the original settings to resume it, or use another folder."
             )

@@ -20,6 +20,7 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._model import Model
 from graphcert.models._saving import is_built_in
+from graphcert.models._valuer import Valuer, Wanted
 
 # Graphs to try: usually, and while the model has not reacted to edges.
 _USUAL_GRAPHS, _MOST_GRAPHS = 3, 9
@@ -37,9 +38,13 @@ def ready_for_graphs(
     noise: Noise,
     deterministic: bool,
     device: str | None,
+    values: Wanted | None = None,
 ) -> AbstractContextManager[Classifier]:
-    classify = partial(Classifier, classes=classes, known=graphs.classes)
     trusted = is_built_in(model)
+    if values is not None:
+        value = partial(Valuer, wanted=values)
+        return ready(model.for_values(), value, graphs, noise, deterministic, device, trusted)
+    classify = partial(Classifier, classes=classes, known=graphs.classes)
     return ready(model.for_graphs(), classify, graphs, noise, deterministic, device, trusted)
 
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._results.journal import Record
-from graphcert._results.method import Method
+from graphcert._results.method import Decider, Method
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing.decider import PoolingDecider
 from graphcert._results.proofs.smoothing.lines import bounds_from
@@ -29,7 +29,8 @@ class Smoothing(Method):
     noise: Noise
     task: Task = Method.task
 
-    name, adjective, decider = "smoothing", "smoothed", PoolingDecider
+    name, adjective = "smoothing", "smoothed"
+    decider: ClassVar[type[Decider]] = PoolingDecider
     scope = "Certificates are about the smoothed classifier, never about the base model."
     remedy, derivation = "Try other noise.", "bounds were derived again from their votes"
     rechecking = "in exact rational arithmetic"
@@ -57,7 +58,7 @@ class Smoothing(Method):
 
     def proof_from(
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
-    ) -> VoteBounds:
+    ) -> Proof:
         procedure = self.procedure(settings)
         if line["method"] == "exact" and procedure is None and not self._allows_exact(settings):
             raise ValueError(

@@ -11,6 +11,7 @@ from graphcert._errors import GraphCertError
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
+from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification.lines import verdicts_from
 from graphcert._results.proofs.verification.proof import (
     FAILS_ON_EMPTY,
@@ -101,10 +102,13 @@ class Verification(Method):
 
     def proof_from(
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
-    ) -> Verdicts:
+    ) -> Proof:
         proof = verdicts_from(line, room, self.budget, self.limit)
         proof.stores_graph = self.task.noun == "graph"
         return proof
+
+    def searches(self, run: Results) -> list[Verdicts]:
+        return [cast(Verdicts, certificate._proof) for certificate in run]
 
     def budget_asked(self) -> Mapping[str, float]:
         return self.budget
@@ -115,7 +119,7 @@ class Verification(Method):
         return lies_within(allowances(budget), allowances(self.budget), finite)
 
     def ignores_edges(self, run: Results) -> bool:
-        return all((math.inf, math.inf) in proof.bounded for proof in _proofs(run))
+        return all((math.inf, math.inf) in proof.bounded for proof in self.searches(run))
 
     def shown_keys(self, run: Results) -> list[str]:
         return [] if self.ignores_edges(run) else [key for key, n in self.budget.items() if n]
@@ -133,7 +137,7 @@ class Verification(Method):
         }
 
     def certainty(self, run: Results) -> str:
-        proofs, assumed = _proofs(run), []
+        proofs, assumed = self.searches(run), []
         if tolerance := max(proof.tolerance or 0 for proof in proofs):
             assumed.append(
                 f"a batch moves no score by more than {tolerance:g} of the largest (or of 1)"
@@ -143,7 +147,7 @@ class Verification(Method):
         return f"If {' and '.join(assumed)}" if assumed else "With certainty"
 
     def facts(self, run: Results) -> dict[str, str]:
-        verdicts = Counter(proof.verdict(self.budget) for proof in _proofs(run))
+        verdicts = Counter(proof.verdict(self.budget) for proof in self.searches(run))
         counts = ", ".join(f"{verdicts[each]:,} {each}" for each in ("proven", "broken", "open"))
         return {
             "Method": f"verification of the model itself{self._where()}; it needs no alpha",
@@ -151,7 +155,7 @@ class Verification(Method):
         }
 
     def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
-        left = [proof for proof in _proofs(run) if proof.obstacle and not proof.breaks]
+        left = [proof for proof in self.searches(run) if proof.obstacle and not proof.breaks]
         most = max((proof.count for proof in left if proof.count), default=None)
         causes = {
             "limit": f"It has up to {most} variants, and the limit is {self.limit:,}. "
@@ -186,7 +190,3 @@ class Verification(Method):
 
     def __str__(self) -> str:
         return f"verification at {format_budget(self.budget)}{self._where()}"
-
-
-def _proofs(run: Results) -> list[Verdicts]:
-    return [cast(Verdicts, certificate._proof) for certificate in run]

@@ -1,0 +1,59 @@
+"""A partition as a certifier: a ballot for each graph."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from graphcert._engine.jobs import Job
+from graphcert._engine.streams import Streams
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._methods.certifier import Certifier
+from graphcert._methods.nodes import NodeWork
+from graphcert._methods.partition.ballot import Ballot, Votes, votes_on
+from graphcert._methods.partition.node_ballots import NodeBallots
+from graphcert._methods.partition.parts import parts_of
+from graphcert._methods.partition.training import parts_to_learn
+from graphcert._noise.noise import Noise
+from graphcert._results.proof import Proof
+from graphcert._results.proofs.partition import Partition, PartVotes
+from graphcert._threats.pairs.places import Places
+from graphcert._threats.threat import Room
+from graphcert._types import Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model, may_read_edge_features
+
+
+class Partitioning(Certifier):
+    method: Partition
+
+    def __init__(self, method: Partition) -> None:
+        self.method, self.may_be_anchored = method, not method.regions._nodes
+
+    def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
+        places = Places(self.method.regions._pairs, graph)
+        return self._proof(places, model, (yield Ballot(self.method, places)))
+
+    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+        places = Places(self.method.regions._pairs, graph)
+        return NodeBallots(self.method, places, partial(self._proof, places))
+
+    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+        return Dataset(parts_to_learn(self.method, train, 0)), None
+
+    def floor_radii(
+        self, floor: Classifier, graph: Graph, keys: Sequence[str]
+    ) -> tuple[Label, list[float]]:
+        places = Places(self.method.regions._pairs, graph)
+        proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
+        return proof.prediction, [proof.radius(key) for key in keys]
+
+    def room(self, places: Places, model: Model) -> Room:
+        reads = places.graph.edge_features is not None and may_read_edge_features(model)
+        threat = self.method.regions._threat
+        return Room(threat, places.sizes + threat.node_sizes(places.graph), reads)
+
+    def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
+        tally, closed, read_graph_attrs = votes
+        proof = PartVotes(self.method, self.room(places, model), tally, closed)
+        proof.read_graph_attrs = read_graph_attrs
+        return proof

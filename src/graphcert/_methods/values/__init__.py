@@ -1,0 +1,1 @@
+"""Intervals for real outputs, by each of the three proofs."""

@@ -1,0 +1,86 @@
+"""The least and the greatest of a model's outputs on blocks of variants."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import Answer
+from graphcert._methods.verification.judge import Judge, refuse_moved, slack_of
+from graphcert._methods.verification.variants import Block, Variants
+from graphcert._types import Array
+from graphcert.models._valuer import NAN, Valuer
+
+
+class Gauge(Judge):
+    """A judge that finds no break. It widens `ends`, which is a row of lows over a row of highs."""
+
+    _classifier: Valuer
+    ends: Array
+    has_bound = False
+
+    def _meet_graph(self) -> Array | None:
+        self.prediction, self.is_floor = 0, False
+        if self.shortcuts is None:
+            own = self.answer(self._graph).scores
+        else:
+            own = self._classifier.picked(self.shortcuts.scores[None])[0].astype(float)
+        if own is None or np.isnan(own).any():
+            raise GraphCertError(NAN)
+        self.own = own
+        return own
+
+    @contextmanager
+    def turned_to(self, graph: Graph) -> Iterator[Judge | None]:
+        if self.answer(graph).scores is None:
+            self.met_nan = True
+            yield None
+            return
+        with super().turned_to(graph) as other:
+            assert isinstance(other, Gauge)
+            other.ends = self.ends
+            yield other
+
+    def _worst_output(self, variants: Variants, block: Block, scores: Array) -> None:
+        self._widen(scores)
+
+    def worst_row(self, scores: Array) -> int:
+        """Of the model's own columns, as its shortcuts give them."""
+        self._widen(self._classifier.picked(scores))
+        return -1
+
+    def differs(self, answer: Answer) -> bool:
+        self._widen(np.full((1, 1), np.nan) if answer.scores is None else answer.scores[None])
+        return False
+
+    def _close_calls(self, variants: Variants, block: Block, scores: Array) -> None:
+        """Ask again, alone, about each variant that rounding could carry past an end."""
+        self.trusted_batches = True
+        slack, asked = slack_of(scores), set[int]()
+
+        def ask(row: int) -> None:
+            asked.add(row)
+            self.differs(alone := self._again(variants, block, row))
+            refuse_moved(scores[row], alone, slack[row])
+
+        # How far each could reach beyond each end, with the lows mirrored.
+        reach = np.hstack([-scores, scores]) + slack[:, None]
+        reach[np.isnan(reach)] = np.inf
+        ask(len(scores) - 1)  # In any case, to test the batch.
+        for side in range(reach.shape[1]):
+            end, column = divmod(side, scores.shape[1])
+            for row in np.argsort(-reach[:, side], kind="stable").tolist():
+                bound = self.ends[end, column] if end else -self.ends[end, column]
+                if self._stop.is_set() or (reach[row, side] <= bound < np.inf):
+                    break
+                if row not in asked:
+                    ask(row)
+
+    def _widen(self, rows: Array) -> None:
+        if np.isnan(rows).any():
+            self.met_nan = True
+        elif len(rows):
+            np.minimum(self.ends[0], rows.min(axis=0), out=self.ends[0])
+            np.maximum(self.ends[1], rows.max(axis=0), out=self.ends[1])

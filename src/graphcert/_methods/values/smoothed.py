@@ -1,0 +1,77 @@
+"""Smoothing of real outputs: a graph's samples are sorted, and a few ranks are kept."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphcert._bounds.quantiles import median_rank, ranks_for
+from graphcert._engine.jobs import Job
+from graphcert._engine.streams import Streams
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.graph import Graph
+from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing.draws import Draws
+from graphcert._methods.smoothing.voting import Voting
+from graphcert._methods.values.valuing import Cuts, Valuing
+from graphcert._noise.samples import Samples
+from graphcert._results.proofs.values.proof import Ranged
+from graphcert._results.proofs.values.quantiles import Quantiles, SmoothedValues
+from graphcert._results.run import Run
+from graphcert._types import Array
+from graphcert.models._classifier import Classifier
+from graphcert.models._model import Model
+from graphcert.models._valuer import Valuer
+
+
+class Sampling(Valuing):
+    certifier: Voting
+    method: SmoothedValues
+
+    def __init__(self, voting: Voting, seed: int | None) -> None:
+        self.certifier, self.seed, samples = voting, seed, voting.samples
+        voting.settings = replace(voting.settings, pilot=None)
+        ranks = () if voting.certain else ranks_for(samples, voting.alpha)
+        self.method = SmoothedValues(voting.noise, ranks=ranks)
+        self._ranks = np.array((1,) if voting.certain else ranks, int)
+
+    def prove(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
+    ) -> Job[list[Ranged]]:
+        voting, layout = self.certifier, self.method.noise._threat.layout(anchor)
+        count = 1 if voting.certain else voting.samples
+        sampler = voting.noise._sampler(graph, voting.samples, layout)
+        blocks, read = yield _Values(sampler, streams, polls.look(count), count)
+        ordered = np.concatenate(blocks).T.copy()
+        if voting.certain:
+            (again,), _ = yield _Values(sampler, streams, polls.look(1), 1)
+            if not np.array_equal(again.T, ordered):
+                raise GraphCertError(
+                    "The model gave two values for one graph. Switch off whatever is random, or "
+                    "declare it with Smoothed(..., deterministic=False)."
+                )
+        ordered.sort(axis=1)
+        room = voting.room(model, graph, layout)
+        settings = replace(voting.settings, deterministic=voting.certain)
+        proofs: list[Ranged] = []
+        for row, cut in zip(ordered, cuts, strict=True):
+            sides = row[count - self._ranks], row[self._ranks - 1]
+            value = float(row[median_rank(count) - 1])
+            proofs.append(proof := Quantiles(self.method, settings, room, value, *sides, cut))
+            proof.read_graph_attrs = read
+        return proofs
+
+    def review(self, run: Run, graphs: Dataset) -> None:
+        for caution in run._method.cautions(run, None):
+            warn(caution)
+        super().review(run, graphs)
+
+
+class _Values(Draws[list[Array]]):
+    def answer(self, classifier: Classifier, samples: Samples) -> list[Array]:
+        assert isinstance(classifier, Valuer)
+        return [classifier.values(samples)]
+
+    def joined(self, answers: Sequence[list[Array]]) -> list[Array]:
+        return [block for blocks in answers for block in blocks]
