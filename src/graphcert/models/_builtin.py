@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.sparse import is_sparse, sparse_parts
+from graphcert._graphs.target_values import Column
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -22,17 +23,22 @@ from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._class_weights import class_weights
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Batching, Function, Model
+from graphcert.models._model import Batching, Function, Model, not_a_classifier
 from graphcert.models._shortcuts import Shortcuts
+from graphcert.models._targets import Targets
 
 if TYPE_CHECKING:
     from graphcert.models._nodes.head import Head
     from graphcert.models._nodes.lessons import Lessons
 
+_TASKS = ("class", "value")
+
 
 class BuiltIn(Model):
     """A model that graphcert trains. Its constructor's arguments are its attributes."""
 
+    # Whether it learns classes or real values.
+    task: str = "class"
     # The noise that the model was trained with.
     noise: Noise | None = None
     _reads_edge_features = False
@@ -40,6 +46,19 @@ class BuiltIn(Model):
     _trained_on: Array = np.empty(0, np.uint64)
     # What it has learnt, if that is about nodes.
     _node_head: "Head | None" = None
+    # What its outputs are about, if it has learnt values or several targets. `classes` is then ().
+    _columns: tuple[Column, ...] | None = None
+    _units: Array
+
+    def _set_task(self, task: str) -> None:
+        """The default is no attribute, since stored fingerprints cover those."""
+        if not isinstance(task, str) or task not in _TASKS:
+            raise GraphCertError(f"A model has no task {task!r}. {choices(task, _TASKS)}")
+        vars(self).pop("task", None)
+        if task == "value":
+            if type(self)._fit_columns is BuiltIn._fit_columns:
+                raise one_class_only(type(self).__name__)
+            self.task = task
 
     def fit(
         self,
@@ -52,6 +71,10 @@ class BuiltIn(Model):
         """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
 
         With `balanced` each class counts alike, however few graphs it has.
+
+        With `task="value"` it learns a real `y`. Graphs with several targets in place of a `y` give
+        a model with an output for each: a value, or else a score that is above 0 for the second of
+        two classes. Unknown targets are left out.
         """
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
@@ -59,28 +82,49 @@ class BuiltIn(Model):
             graphs = graphs._like(map(without_coded_labels, graphs._whole))
         if isinstance(graphs, NodeSet):
             return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
+        if (several := Targets.of(graphs, self.task, balanced)) is not None:
+            return self._learn_columns(graphs, several, noise, checked_seed(seed))
         classes, targets = training_targets(graphs)
         self._fit(graphs, targets, noise, checked_seed(seed), balanced)
         self.remember(graphs, classes, noise)
         return self
+
+    def _learn_columns(
+        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+    ) -> Self:
+        useful = np.flatnonzero(targets.weights.any(axis=1))
+        self._fit_columns(graphs[useful], targets.taken(useful), noise, seed)
+        self._columns, self._units = targets.columns, targets.units
+        self.remember(graphs, (), noise)
+        return self
+
+    def _fit_columns(
+        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+    ) -> None:
+        """Learn `_scores` that are the targets' values, or rise with them and pass 0 between two
+        classes. A column without a known target may be any finite number."""
+        raise one_class_only(type(self).__name__)
 
     def remember(
         self, graphs: Dataset, classes: tuple[Label, ...], noise: Noise | None = None
     ) -> None:
         """The end of training."""
         self.classes, self.noise = classes, noise
-        vars(self).pop("_node_head", None)
+        for name in ("_node_head", *(("_columns", "_units") if classes else ())):
+            vars(self).pop(name, None)
         self._trained_on = np.unique(_digests(graphs))
 
     def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
         from graphcert.models._nodes.lessons import Lessons
 
+        if self.task == "value":
+            raise GraphCertError('Of nodes, only classes are learnt. Leave task="value" out.')
         lessons = Lessons(train, noise, seed)
         head = self._head_for(lessons)
         if balanced:
             head = head.weighted(class_weights(lessons.targets))
-        self._node_head, self.classes, self.noise = head, lessons.classes, noise
-        self._trained_on = np.unique(_digests(train))
+        self.remember(train, lessons.classes, noise)
+        self._node_head = head
         return self
 
     def _head_for(self, lessons: "Lessons") -> "Head":
@@ -101,6 +145,14 @@ class BuiltIn(Model):
         )
 
     def for_graphs(self) -> Model:
+        if self._columns is not None:
+            raise not_a_classifier(type(self).__name__, self._columns[0].name is not None)
+        return self.for_values()
+
+    def columns(self) -> tuple[Column, ...] | None:
+        return self._columns
+
+    def for_values(self) -> Model:
         if self._node_head is not None:
             raise GraphCertError(
                 f"This {type(self).__name__} was trained on nodes. Use certify_nodes or "
@@ -118,8 +170,12 @@ class BuiltIn(Model):
         own.classes = self.classes
         return own
 
-    def predict(self, graphs: Any) -> list[Label]:
-        """The base model's labels for the graphs as they are. Nothing certifies these."""
+    def predict(self, graphs: Any) -> list[Any]:
+        """The base model's answers for the graphs as they are: a label, a value, or a dict with one
+        of those for each target. Nothing certifies these."""
+        if (columns := self._columns) is not None:
+            rows = (self(unperturbed(graph))[0].tolist() for graph in as_dataset(graphs))
+            return [_answer(columns, row) for row in rows]
         classifier = Classifier(self.for_graphs())
         return [classifier.labels(unperturbed(graph))[0] for graph in as_dataset(graphs)]
 
@@ -128,17 +184,24 @@ class BuiltIn(Model):
         _saving.save(self, path, None)
 
     def __call__(self, samples: Samples) -> Array:
-        """Scores, with a column for each of `classes`. If it was trained on nodes, their shape is
-        (samples, nodes, classes)."""
+        """Scores, with a column for each of `classes`, or else for its value or each target. If it
+        was trained on nodes, their shape is (samples, nodes, classes)."""
         if self._node_head is not None:
             return self._node_head.fresh()(samples)
         if self.classes is None:
             raise GraphCertError(f"This {type(self).__name__} is not trained. Call fit first.")
-        return self._scores(samples)
+        return self._in_units(self._scores(samples))
+
+    def _in_units(self, scores: Array) -> Array:
+        return scores if self._columns is None else scores * self._units[0] + self._units[1]
+
+    def _outputs(self) -> int:
+        return len(self._columns or self.classes or ())
 
     def scores_of_joined(self, joined: Joined) -> Array | None:
         is_ready = _saving.is_built_in(self) and self.classes is not None
-        return self._joined_scores(joined) if is_ready else None
+        scores = self._joined_scores(joined) if is_ready else None
+        return None if scores is None else self._in_units(scores)
 
     def _joined_scores(self, joined: Joined) -> Array | None:
         """With a row for every sample."""
@@ -192,7 +255,9 @@ class BuiltIn(Model):
 
     def constructor_settings(self) -> dict[str, Any]:
         """The arguments that make an untrained model like this one."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        names = inspect.signature(type(self)).parameters
+        settings = {name: getattr(self, name) for name in names}
+        return {key: value for key, value in settings.items() if (key, value) != ("task", "class")}
 
     def __repr__(self) -> str:
         settings = ", ".join(
@@ -203,6 +268,22 @@ class BuiltIn(Model):
 
 def needs_training(model: object) -> bool:
     return isinstance(model, BuiltIn) and model.classes is None
+
+
+def one_class_only(what: str) -> GraphCertError:
+    return GraphCertError(
+        f"{what} learns one class for each answer, and neither values nor several targets. For "
+        "those, train WL or GIN as it is or under noise. Or take one target of classes with "
+        "dataset.task(name)."
+    )
+
+
+def _answer(columns: tuple[Column, ...], row: list[float]) -> Any:
+    answers = {
+        name: classes[value > 0] if classes else value
+        for (name, classes), value in zip(columns, row, strict=True)
+    }
+    return answers.get(None, answers)
 
 
 def _digests(graphs: Dataset) -> Array:
@@ -229,9 +310,11 @@ def _node_digests(graph: Graph, nodes: Array) -> Array:
 
 def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
     """The classes, and each graph's position among them."""
-    unlabelled = sum(graph.y is None for graph in graphs)
-    if unlabelled:
-        raise GraphCertError(f"{unlabelled} of {len(graphs)} graphs have no label y to train on.")
+    if unlabelled := sum(graph.y is None for graph in graphs):
+        remedy = " Take one of their targets with dataset.task(name)." * bool(graphs.tasks)
+        raise GraphCertError(
+            f"{unlabelled} of {len(graphs)} graphs have no label y to train on.{remedy}"
+        )
     position = {label: i for i, label in enumerate(graphs.classes)}
     if len(position) < 2:
         raise GraphCertError(f"Training needs two classes or more; these have {list(position)}.")

@@ -69,18 +69,22 @@ def _digest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[bytes
 @cached(LRUCache(4), key=_digest, lock=threading.Lock())
 def fit_forest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[Forest, Array]:
     """A random forest that sums to class probabilities, and those of each row from the trees that
-    never saw it. `keys` are sorted, and name all columns of `table` but the last."""
-    from sklearn.ensemble import RandomForestClassifier
+    never saw it. `keys` are sorted, and name all columns of `table` but the last. A matrix of
+    `targets` holds values, and their means take the place of the probabilities."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    fitted = RandomForestClassifier(
+    of_values = targets.ndim == 2
+    fitted = (RandomForestRegressor if of_values else RandomForestClassifier)(
         _TREES,
+        max_features="sqrt",
         # With few columns many graphs look alike, and a leaf of one graph would be noise.
         min_samples_leaf=3 if len(keys) < 64 and len(table) > 50 else 1,
         min_samples_split=fewest_to_split(len(table)),
         oob_score=True,
         random_state=seed % 2**32,
-    ).fit(table, targets)
-    return from_trees(keys, fitted.estimators_), fitted.oob_decision_function_
+    ).fit(table, targets.ravel() if targets.size == len(table) else targets)
+    unseen = fitted.oob_prediction_ if of_values else fitted.oob_decision_function_
+    return from_trees(keys, fitted.estimators_), unseen.reshape(len(table), -1)
 
 
 def from_trees(keys: Array, estimators: list[Any]) -> Forest:
@@ -100,7 +104,7 @@ def from_trees(keys: Array, estimators: list[Any]) -> Forest:
         column.astype(np.int32),
         threshold.astype(np.float32),
         np.where(leaf, 0, right + np.repeat(roots, sizes)).astype(np.int32),
-        (values[leaf, 0] / len(trees)).astype(np.float32),
+        (values[leaf].reshape(leaf.sum(), -1) / len(trees)).astype(np.float32),
     )
 
 

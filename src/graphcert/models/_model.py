@@ -124,6 +124,12 @@ def may_read_edge_features(model: Model) -> bool:
     return model._reads_edge_features or not type(model).__module__.startswith("graphcert.")
 
 
+def not_a_classifier(kind: str, several: bool) -> GraphCertError:
+    remedy = "certify_tasks (--targets)" if several else "certify_values (--task value)"
+    answer = "an output for each target" if several else "a real value"
+    return GraphCertError(f"This {kind} answers with {answer}, not with one class. Use {remedy}.")
+
+
 class Function(Model):
     """A user's plain function."""
 

@@ -12,6 +12,7 @@ import safetensors.numpy
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
+from graphcert._graphs.target_values import Column
 from graphcert._noise.noise import Noise
 from graphcert._threats.pairs import toml
 from graphcert._types import Array, Label, PathLike
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 _TRAINED_ON = "graphcert.trained_on"
+_UNITS = "graphcert.units"
 
 
 def load(path: PathLike) -> "BuiltIn":
@@ -53,26 +55,23 @@ def dumps(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
             "Keep a model of your own in its framework's format, and the noise with noise.save."
         )
-    for label in model.classes:
+    for label in (*model.classes, *(c for _, pair in model._columns or () for c in pair)):
         if not _survives_json(label):
             raise GraphCertError(
                 f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
                 "text or tuples of those, and train again."
             )
-    noises, of_nodes = (
-        (model.noise, smoothing),
-        {} if model._node_head is None else {"task": "node"},
-    )
+    noises, task = (model.noise, smoothing), _task(model)
     header = {
         "format_version": 2
-        if extras or of_nodes
+        if extras or task
         else max(model.file_version(), *map(_version, noises)),
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),
-        **of_nodes,
+        **task,
         **extras,
     }
     if header["smoothing_noise"] is None:
@@ -82,6 +81,13 @@ def dumps(
             toml.dumps(smoothing.regions)  # Says why not.
     state = {**_learnt(model), _TRAINED_ON: model._trained_on}
     return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
+
+
+def _task(model: "BuiltIn") -> dict[str, Any]:
+    """Versions that do not know a task refuse the file."""
+    if model._columns is not None:
+        return {"task": "columns", "columns": model._columns}
+    return {} if model._node_head is None else {"task": "node"}
 
 
 def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
@@ -118,7 +124,7 @@ def read(path: PathLike) -> Saved:
     try:
         if _checksum(header, state) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        model = _restored(kind(**header["settings"]), header["classes"], state, header.get("task"))
+        model = _restored(kind(**header["settings"]), header, state)
         model.noise, smoothing = (
             None if header[key] is None else Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")
@@ -156,18 +162,24 @@ def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     return header, state
 
 
-def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array], task: Any) -> "BuiltIn":
+def _restored(model: "BuiltIn", header: dict[str, Any], state: dict[str, Array]) -> "BuiltIn":
     """Compiled loops check no bounds, so nothing reaches them that training could not give."""
-    model.classes = tuple(map(plain, classes))
-    distinct = set(model.classes) - {None}
-    if not isinstance(classes, list) or len(distinct) < max(2, len(classes)):
-        raise ValueError("it needs two or more distinct classes")
+    classes, task = header["classes"], header.get("task")
+    if task == "columns" and classes == []:
+        model.classes, model._columns = (), _checked_columns(header["columns"], model.task)
+        model._units = state[_UNITS].astype(np.float64).reshape(2, len(model._columns))
+        if not all(np.isfinite(values).all() for values in state.values()):
+            raise ValueError("it holds numbers that are not finite")
+    elif task == "columns" or model.task == "value":
+        raise ValueError("its task does not fit its classes")
+    else:
+        model.classes = _checked_classes(classes)
     model._trained_on = state.pop(_TRAINED_ON).astype(np.uint64).ravel()
     if any(np.isnan(values).any() for values in state.values()):
         raise ValueError("it holds NaN")
     if task == "node":
         model._node_head = model._head_from(dict(state), len(classes))
-    elif task is None:
+    elif task in (None, "columns"):
         model._restore(dict(state))
     else:
         raise ValueError(f"there is no task {task!r}")
@@ -176,7 +188,25 @@ def _restored(model: "BuiltIn", classes: Any, state: dict[str, Array], task: Any
     return model
 
 
+def _checked_classes(classes: Any) -> tuple[Label, ...]:
+    labels = tuple(map(plain, classes))
+    if not isinstance(classes, list) or len(set(labels) - {None}) < max(2, len(labels)):
+        raise ValueError("it needs two or more distinct classes")
+    return labels
+
+
+def _checked_columns(listed: Any, task: str) -> tuple[Column, ...]:
+    columns = tuple(Column(name, _checked_classes(pair) if pair else ()) for name, pair in listed)
+    names = {column.name for column in columns if isinstance(column.name, str)}
+    named = len(names) == len(columns) or columns == (Column(None),)
+    if not named or {len(column.classes) for column in columns} != {0 if task == "value" else 2}:
+        raise ValueError("its columns are not distinct targets of its task")
+    return columns
+
+
 def _learnt(model: "BuiltIn") -> dict[str, Array]:
+    if model._columns is not None:
+        return {**model._state(), _UNITS: model._units}
     return model._state() if model._node_head is None else model._node_head.state()
 
 

@@ -15,6 +15,7 @@ from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
 from graphcert.models._builtin import BuiltIn, training_targets
+from graphcert.models._targets import Targets
 
 # About so many parts by nodes are trained on.
 _TRAINING_PARTS = 8_000
@@ -27,12 +28,16 @@ def train_on_parts(
         # By nodes too, a target keeps each of its edges in one part.
         model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed).noise = None
         return
-    classes, _ = training_targets(graphs)
     if method.by == "pairs":
         model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed)
-    else:
+    elif (targets := Targets.of(graphs, model.task, balanced)) is None:
+        training_targets(graphs)  # Its refusals count graphs, not parts.
         model.fit(Dataset(parts_to_learn(method, graphs, seed)), balanced=balanced, seed=seed)
-    model.remember(graphs, model.classes or classes)
+    else:
+        owned = list(_owned_parts(method, graphs, seed))
+        owners = np.array([owner for owner, _ in owned], int)
+        model._learn_columns(Dataset(part for _, part in owned), targets.taken(owners), None, seed)
+    model.remember(graphs, model.classes or ())
 
 
 def _like_a_part(method: Partition) -> Noise:
@@ -49,19 +54,27 @@ def _like_a_part(method: Partition) -> Noise:
 
 
 def parts_to_learn(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:
+    return (part for _, part in _owned_parts(method, graphs, seed))
+
+
+def _owned_parts(method: Partition, graphs: Dataset, seed: int) -> Iterator[tuple[int, Graph]]:
+    """Each with the position of its graph."""
     random, each = np.random.default_rng(seed), max(2, _TRAINING_PARTS // len(graphs))
-    for graph in graphs:
+    for owner, graph in enumerate(graphs):
         parts = parts_of(method, Places(method.regions._pairs, graph))
         assert isinstance(parts, Compacted)
         filled = [part for part in parts if part.num_nodes]
         for part in (filled[i] for i in random.permutation(len(filled))[:each]):
             nodes = part.nodes
-            yield Graph(
-                len(nodes),
-                part.edges,
-                directed=graph.directed,
-                y=graph.y,
-                node_labels=nodes.labels,
-                node_features=nodes.features,
-                node_attrs=nodes.attrs,
+            yield (
+                owner,
+                Graph(
+                    len(nodes),
+                    part.edges,
+                    directed=graph.directed,
+                    y=graph.y,
+                    node_labels=nodes.labels,
+                    node_features=nodes.features,
+                    node_attrs=nodes.attrs,
+                ),
             )

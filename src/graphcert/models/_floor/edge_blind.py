@@ -16,19 +16,15 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, training_targets
 from graphcert.models._class_weights import class_weights
+from graphcert.models._floor.estimators import as_arrays, best_for_column
 from graphcert.models._floor.node_summary import Summary
 from graphcert.models._floor.quiet import quietly_on_one_thread
-from graphcert.models._forest import (
-    Forest,
-    evaluate,
-    fewest_to_split,
-    from_boosted_trees,
-    from_trees,
-)
+from graphcert.models._forest import Forest, evaluate, fewest_to_split, from_boosted_trees
 from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import Head
 from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._targets import Targets
 
 _TREES = 200
 _FOLDS = 5
@@ -41,10 +37,14 @@ class EdgeBlind(BuiltIn):
     It reads the node count, the count of each node label, and the mean, spread, quartiles and
     extremes of each node feature and numeric attribute. Cross-validation on the training graphs
     chooses among a linear model, a random forest, extremely randomised trees and boosted trees.
+    With several targets it chooses for each.
     """
 
-    def __init__(self) -> None:
-        """There is nothing to set."""
+    # In place of `_forest`: the trees of each value or target.
+    _by_column: tuple[Forest, ...] = ()
+
+    def __init__(self, *, task: str = "class") -> None:
+        self._set_task(task)
 
     def fit(
         self,
@@ -89,6 +89,18 @@ class EdgeBlind(BuiltIn):
     ) -> None:
         self.choose(graphs, targets, seed, balanced, noise)
 
+    def _fit_columns(
+        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+    ) -> None:
+        summary, rows, copies = _examples(graphs, noise, seed)
+        targets, columns = targets.repeated(copies), range(len(targets.columns))
+        among = candidates(len(rows), seed, not targets.are_classes)
+        with quietly_on_one_thread():
+            best = [best_for_column(among, rows, targets, column, seed) for column in columns]
+        linear, self._by_column = zip(*best, strict=True)
+        self._summary, self._linear = summary, np.vstack(linear)
+        vars(self).pop("_forest", None)
+
     def choose(
         self, graphs: Dataset, targets: Array, seed: int, balanced: bool, noise: Noise | None = None
     ) -> tuple[Array, list["Fold"]]:
@@ -107,6 +119,7 @@ class EdgeBlind(BuiltIn):
 
     def _keep(self, summary: Summary, linear: Array, forest: Forest) -> Self:
         self._summary, self._linear, self._forest = summary, linear, forest
+        vars(self).pop("_by_column", None)
         # Only averaged trees have no linear term, and no score below 0.
         self._gives_chances = not linear.any() and forest.values.min(initial=0) >= 0
         self._gives_chances &= bool(forest.values.any())
@@ -114,9 +127,10 @@ class EdgeBlind(BuiltIn):
 
     def scores_of(self, nodes: Nodes) -> Array:
         row = self._summary(nodes)
-        return np.asarray(
-            self._linear @ np.append(row, 1) + evaluate(self._forest, row[None])[:, 0]
-        )
+        return np.asarray(self._linear @ np.append(row, 1) + self._from_trees(row[None])[:, 0])
+
+    def _from_trees(self, rows: Array) -> Array:
+        return np.vstack([evaluate(forest, rows) for forest in self._by_column or [self._forest]])
 
     def chances(self, scores: Array) -> Array:
         odds = scores if self._gives_chances else np.exp(scores - scores.max())
@@ -130,7 +144,7 @@ class EdgeBlind(BuiltIn):
             return None
         rows = self._summary.of_joined(joined)
         linear = np.einsum("sc,kc->sk", rows, self._linear[:, :-1]) + self._linear[:, -1]
-        return np.asarray(linear + evaluate(self._forest, rows).T)
+        return np.asarray(linear + self._from_trees(rows).T)
 
     def reads_edges(self) -> bool:
         return False
@@ -139,21 +153,32 @@ class EdgeBlind(BuiltIn):
         return len(samples)
 
     def _state(self) -> dict[str, Array]:
-        trees = {f"trees.{name}": array for name, array in self._forest._asdict().items()}
+        forests = zip(
+            _tree_names(len(self._by_column)), self._by_column or [self._forest], strict=True
+        )
+        trees = {f"{own}.{k}": v for own, forest in forests for k, v in forest._asdict().items()}
         return {**self._summary._asdict(), "linear": self._linear, **trees}
 
     def _restore(self, state: dict[str, Array]) -> None:
         summary = Summary(*(state[name] for name in Summary._fields))
-        forest = Forest(*(state[f"trees.{name}"] for name in Forest._fields))
-        classes = len(self.classes or ())
+        names, outputs = _tree_names(len(self._columns or ())), self._outputs()
+        forests = [Forest(*(state[f"{own}.{key}"] for key in Forest._fields)) for own in names]
         if not (
             all(array.dtype == np.uint64 and array.ndim == 1 for array in summary)
             and len(summary.sources) == len(summary.widths)
-            and state["linear"].shape == (classes, summary.width + 1)
-            and forest.keys.shape == (summary.width - 1,)
+            and state["linear"].shape == (outputs, summary.width + 1)
+            and all(forest.keys.shape == (summary.width - 1,) for forest in forests)
         ):
             raise ValueError("its weights do not fit its features and classes")
-        self._keep(summary, state["linear"], forest.checked(classes))
+        if self._columns is None:
+            self._keep(summary, state["linear"], forests[0].checked(outputs))
+        else:
+            self._summary, self._linear = summary, state["linear"].astype(np.float64)
+            self._by_column = tuple(forest.checked(1) for forest in forests)
+
+
+def _tree_names(columns: int) -> list[str]:
+    return [f"trees.{column}" for column in range(columns)] or ["trees"]
 
 
 def majority_class(graphs: Dataset) -> EdgeBlind:
@@ -189,22 +214,28 @@ def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[Summary,
     return summary, np.concatenate([summary.of_joined(each.joined()) for each in drawn]), copies
 
 
-def candidates(graphs: int, seed: int) -> list[Any]:
+def candidates(graphs: int, seed: int, of_values: bool = False) -> list[Any]:
     """Unfitted estimators for so many training graphs, the simplest first."""
     from sklearn import ensemble
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression, RidgeCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     seed %= 2**32
     forest = {"min_samples_split": fewest_to_split(graphs), "random_state": seed}
+    boosting = {"min_samples_leaf": min(20, 1 + graphs // 30), "random_state": seed}
+    if of_values:
+        return [
+            make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 8))),
+            ensemble.RandomForestRegressor(_TREES, max_features=0.5, **forest),
+            ensemble.ExtraTreesRegressor(_TREES, max_features=0.5, **forest),
+            ensemble.HistGradientBoostingRegressor(early_stopping=False, **boosting),
+        ]
     return [
         make_pipeline(StandardScaler(), LogisticRegression(max_iter=2_000)),
         ensemble.RandomForestClassifier(_TREES, **forest),
         ensemble.ExtraTreesClassifier(_TREES, **forest),
-        ensemble.HistGradientBoostingClassifier(
-            min_samples_leaf=min(20, 1 + graphs // 30), early_stopping=False, random_state=seed
-        ),
+        ensemble.HistGradientBoostingClassifier(early_stopping=False, **boosting),
     ]
 
 
@@ -245,27 +276,3 @@ def _tried(
             if len(seen) == len(shares):
                 folds.append((held, as_arrays(estimator, by_class)))
     return _Trial(estimator, hits, chances, folds)
-
-
-def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest]:
-    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees.
-
-    `by_class` multiplies the classes' chances. Weights on the rows would hardly move a forest,
-    whose leaves are nearly pure.
-    """
-    classes, width = len(fitted.classes_), fitted.n_features_in_
-    keys, linear = np.arange(width - 1, dtype=np.uint64), np.zeros((classes, width + 1))
-    if hasattr(fitted, "estimators_"):
-        forest = from_trees(keys, fitted.estimators_)
-        return linear, forest._replace(values=(forest.values * by_class).astype(np.float32))
-    linear[:, -1] = np.log(by_class)
-    if hasattr(fitted, "steps"):
-        scaler, head = fitted
-        weights = head.coef_ / scaler.scale_
-        # With two classes there is one row, that of the second.
-        bias = head.intercept_ - weights @ scaler.mean_
-        linear[-len(weights) :] += np.column_stack([weights, bias])
-        return linear, from_boosted_trees(keys, [], classes)
-    start = fitted._baseline_prediction.ravel()
-    linear[-len(start) :, -1] += start
-    return linear, from_boosted_trees(keys, fitted._predictors, classes)

@@ -32,7 +32,8 @@ class Graphlet(KernelModel):
     graph they are weakly connected, and told apart by their arcs' directions.
     """
 
-    def __init__(self, *, size: int = 4) -> None:
+    def __init__(self, *, size: int = 4, task: str = "class") -> None:
+        self._set_task(task)
         self.size = whole_number(size, "size", 3)
         if self.size > _LARGEST:
             raise GraphCertError(f"size must be 3, 4 or {_LARGEST}; got {size!r}.")

@@ -4,6 +4,8 @@ Where it costs next to nothing, the SVM also weighs the vote of a random forest:
 - Noise of only zeros and ones needs one vote per graph, so the forest reads all features.
 - Under other heavy noise it reads the node labels, once for a whole block of samples. The model
   then starts from what an edge-blind one knows, and the edges that survive add to that.
+
+For values and for several targets, a regression for each takes the place of the SVM.
 """
 
 from abc import abstractmethod
@@ -24,7 +26,9 @@ from graphcert.models._builtin import BuiltIn
 from graphcert.models._class_weights import class_weights
 from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
 from graphcert.models._kernels.copies import noisy_copies
+from graphcert.models._kernels.regression import POOLINGS, divisors, fit_regression
 from graphcert.models._kernels.svm import fit_svm
+from graphcert.models._targets import Targets
 from graphcert.models._vocabulary import Table, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
@@ -47,12 +51,26 @@ class Occurrences(NamedTuple):
     times: Array
 
 
+class _Examples(NamedTuple):
+    """What `_counted` gives for so many `draws` of each graph, with each one's node count."""
+
+    keys: Array
+    counts: Any
+    in_graphs: Array
+    # The features that get weights.
+    shared: Array
+    draws: int
+    sizes: Array
+
+
 class KernelModel(BuiltIn):
     """A subclass lists features for training, and has a compiled loop that sums their weights."""
 
     # Whether the features depend on node labels, so that a forest may read those too.
     _reads_labels = False
     _forests: Mapping[str, Forest] = {}
+    # For each regression, the row of `divisors` that its sum of weights is divided by.
+    _pooling: Array | None = None
 
     @abstractmethod
     def _occurrences(self, samples: Samples) -> Occurrences: ...
@@ -68,34 +86,40 @@ class KernelModel(BuiltIn):
         found, count = self._joined_occurrences(joined), len(joined.sizes)
         scores = np.tile(np.append(np.float32(0), self._bias).astype(float), (count, 1))
         _add_occurrences(*found, self._table, self._weights, scores)
+        self._pool(scores.T[1:], joined.sizes)
         for reads, forest in self._forests.items():
             read = found if reads == _FEATURES else joined_counts(joined, first_colours(joined))
             scores[:, 1:] += evaluate(forest, tabulate(forest.keys, *read, count)).T
-        return scores
+        return scores if self._pooling is None else scores[:, 1:]
+
+    def _pool(self, scores: Array, sizes: Array) -> None:
+        if self._pooling is not None:
+            bias = self._bias[:, None]
+            scores[:] = bias + (scores - bias) / divisors(sizes)[self._pooling]
+
+    def _examples(self, graphs: Dataset, noise: Noise | None, seed: int) -> "_Examples":
+        varies = noise is not None and not is_certain(noise)
+        draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
+        found, sizes = [], []
+        for samples in noisy_copies(graphs, noise, draws, seed):
+            if isinstance(samples, DroppedNodes):
+                found.append(self._joined_occurrences(joined := samples.joined()))
+                sizes.append(joined.sizes)
+            else:
+                found.append(self._occurrences(samples))
+                sizes.append(np.full(draws, samples.num_nodes))
+        keys, counts, in_graphs = _counted(found, draws)
+        # A feature of one graph alone says nothing about others; tiny data sets keep all.
+        shared = in_graphs > (len(graphs) >= 20)
+        return _Examples(keys, counts, in_graphs, shared, draws, np.concatenate(sizes))
 
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
     ) -> None:
-        varies = noise is not None and not is_certain(noise)
-        draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
-        found = [
-            self._joined_occurrences(s.joined())
-            if isinstance(s, DroppedNodes)
-            else self._occurrences(s)
-            for s in noisy_copies(graphs, noise, draws, seed)
-        ]
-        keys, counts, in_graphs = _counted(found, draws)
-        # A feature of one graph alone says nothing about others; tiny data sets keep all.
-        shared = in_graphs > (len(graphs) >= 20)
-
+        keys, counts, _, shared, draws, _ = examples = self._examples(graphs, noise, seed)
         extra = np.ones((len(graphs), 1))
         if reads := self._forest_input(noise, len(graphs)):
-            if reads == _FEATURES:
-                forest, votes = _grown(keys, counts, in_graphs, targets, seed)
-            else:
-                forest, votes = _grown(
-                    *_counted([_labels(g.nodes) for g in graphs], 1), targets, seed
-                )
+            forest, votes = _grown(reads, graphs, examples, targets, seed)
             extra = np.hstack([extra, _FOREST_SCALE * (votes - 1 / votes.shape[1])])
         y = np.repeat(targets, draws)
         extra, by_class = np.repeat(extra, draws, axis=0), class_weights(targets, balanced)
@@ -104,6 +128,26 @@ class KernelModel(BuiltIn):
         self._set_head(keys[shared], weights, rest[:, 0] - (trust.mean(axis=1) if reads else 0))
         if reads:
             values = (forest.values @ trust.T).astype(np.float32)
+            self._forests = {reads: forest._replace(values=values)}
+
+    def _fit_columns(
+        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+    ) -> None:
+        keys, counts, _, shared, draws, sizes = examples = self._examples(graphs, noise, seed)
+        votes = np.zeros_like(targets.values)
+        if reads := self._forest_input(noise, len(graphs)):
+            # One forest serves all targets. An unknown one is at their mean, and pulls no way.
+            known = targets.weights > 0
+            means = targets.values.sum(axis=0) / known.sum(axis=0).clip(1)
+            forest, votes = _grown(reads, graphs, examples, (targets.values - means) * known, seed)
+        rows = counts[:, shared], sizes
+        votes, targets = _FOREST_SCALE * votes.repeat(draws, axis=0), targets.repeated(draws)
+        heads = (fit_regression(*rows, own, targets, i, seed) for i, own in enumerate(votes.T))
+        weights, trust, bias, pooling = map(np.array, zip(*heads, strict=True))
+        self._set_head(keys[shared], weights, bias)
+        self._pooling = pooling.astype(np.int32)
+        if reads:
+            values = (_FOREST_SCALE * trust * forest.values).astype(np.float32)
             self._forests = {reads: forest._replace(values=values)}
 
     def _forest_input(self, noise: Noise | None, graphs: int) -> str | None:
@@ -115,7 +159,9 @@ class KernelModel(BuiltIn):
         return _LABELS if heavy and self._reads_labels and not noise._drops else None
 
     def _set_head(self, keys: Array, weights: Array, bias: Array) -> None:
-        """`weights` has a row for each class but the first, whose score is always 0."""
+        """`weights` has a row for each class but the first, whose score is always 0; or one for
+        each regression."""
+        vars(self).pop("_pooling", None)
         self._keys, self._bias, self._forests = keys, bias.astype(np.float32), {}
         self._table, self._places = build_table(keys)
         self._weights = np.zeros((len(bias), len(self._table.keys) + 1), np.float32)
@@ -124,19 +170,25 @@ class KernelModel(BuiltIn):
     def _state(self) -> dict[str, Array]:
         weights = self._weights.take(self._places, axis=1)
         state = {"keys": self._keys, "weights": weights, "bias": self._bias}
+        if self._pooling is not None:
+            state["pooling"] = self._pooling
         for reads, forest in self._forests.items():
             state |= {f"{reads}.{name}": array for name, array in forest._asdict().items()}
         return state
 
     def _restore(self, state: dict[str, Array]) -> None:
         keys, weights, bias = state["keys"], state["weights"], state["bias"]
-        width = len(self.classes or ()) - 1
+        width = self._outputs() - (self._columns is None)
         shapes = (keys.shape, bias.shape, weights.shape)
         if keys.dtype != np.uint64 or shapes != ((keys.size,), (width,), (width, keys.size)):
             raise ValueError("its weights do not fit its features and classes")
         if len(np.unique(keys)) < len(keys):
             raise ValueError("its features repeat")
         self._set_head(keys, weights, bias)
+        if self._columns is not None:
+            self._pooling = pooling = state["pooling"].astype(np.int32)
+            if pooling.shape != (width,) or not np.isin(pooling, range(POOLINGS)).all():
+                raise ValueError("its poolings do not fit its columns")
         for reads in (_FEATURES, _LABELS):
             if any(name.startswith(reads) for name in state):
                 forest = Forest(*(state[f"{reads}.{name}"] for name in Forest._fields))
@@ -146,6 +198,7 @@ class KernelModel(BuiltIn):
         scores = np.zeros((len(self._bias) + 1, len(samples)), np.float32)
         scores[1:] = self._bias[:, None]
         self._add_weights(samples, scores[1:])
+        self._pool(scores[1:], np.array([samples.num_nodes]))
         for reads, forest in self._forests.items():
             found, rows = (
                 (self._occurrences(samples), len(samples))
@@ -153,7 +206,7 @@ class KernelModel(BuiltIn):
                 else (_labels(samples.nodes), 1)
             )
             scores[1:] += evaluate(forest, tabulate(forest.keys, *found, rows))
-        return scores.T
+        return (scores if self._pooling is None else scores[1:]).T
 
     def most_samples_per_call(self, samples: Samples) -> int:
         # Listing features takes far more memory than summing their weights.
@@ -202,9 +255,12 @@ def _counted(found: list[Occurrences], draws: int) -> tuple[Array, Any, Array]:
 
 
 def _grown(
-    keys: Array, counts: Any, in_graphs: Array, targets: Array, seed: int
+    reads: str, graphs: Dataset, examples: _Examples, targets: Array, seed: int
 ) -> tuple[Forest, Array]:
-    """A forest on the commonest features."""
+    """A forest on the commonest features, or labels."""
+    keys, counts, in_graphs = (
+        examples[:3] if reads == _FEATURES else _counted([_labels(g.nodes) for g in graphs], 1)
+    )
     columns = np.sort(np.argsort(-in_graphs, kind="stable")[:_MOST_TREE_COLUMNS])
     table = np.column_stack([counts[:, columns].toarray(), counts.sum(axis=1)])
     return fit_forest(keys[columns], table.astype(np.float32), targets, seed)

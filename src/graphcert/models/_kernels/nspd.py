@@ -36,7 +36,10 @@ class NSPD(KernelModel):
 
     _reads_labels = True
 
-    def __init__(self, *, radius: int = 2, distance: int = 3, degrees: bool = False) -> None:
+    def __init__(
+        self, *, radius: int = 2, distance: int = 3, degrees: bool = False, task: str = "class"
+    ) -> None:
+        self._set_task(task)
         if not isinstance(degrees, bool):
             raise GraphCertError(f"degrees must be True or False; got {degrees!r}.")
         self.degrees = degrees

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from graphcert._types import Array
+from graphcert.models._inner_folds import inner_folds
 
 _PENALTIES = (1.0, 10.0, 100.0)
-_FOLDS = 5
 _FEW_COLUMNS = 100
-# Folds are added until this many graphs have been held out.
-_ENOUGH_HELD_OUT = 400
 
 
 def fit_svm(
@@ -49,11 +47,7 @@ def fit_svm(
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return svm.fit(rows[chosen], y[chosen], sample_weight=by_class[y[chosen]])
 
-    # Copies of one graph share a fold.
-    graphs = len(y) // draws
-    fold = np.repeat(np.random.default_rng(seed).permutation(graphs) % _FOLDS, draws)
-    held_out = [fold == k for k in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // graphs)))]
-    held_out = [held for held in held_out if held.any() and len(set(y[~held])) > 1]
+    held_out = inner_folds(np.arange(len(y)) // draws, y, seed)
 
     # Higher penalties take longer to fit, so the search ends at the first that does not help.
     best, most = _PENALTIES[0], -1.0

@@ -17,8 +17,8 @@ class VertexHistogram(KernelModel):
     A directed graph's degrees count arcs in and out, and a self loop counts twice.
     """
 
-    def __init__(self) -> None:
-        """There is nothing to set."""
+    def __init__(self, *, task: str = "class") -> None:
+        self._set_task(task)
 
     def _occurrences(self, samples: Samples) -> Occurrences:
         count, n = len(samples), samples.num_nodes

@@ -7,7 +7,6 @@ import numpy as np
 
 from graphcert._compiled import inlined, kernel
 from graphcert._errors import GraphCertError, whole_number
-from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_seed
@@ -36,7 +35,7 @@ from graphcert.models._vocabulary import Table, label_keys, mix, place, places
 
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
 _MANY_NODES = 1 << 12
-_OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights")
+_OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights", "_pooling")
 
 
 class WL(KernelModel, ForBudget):
@@ -51,7 +50,8 @@ class WL(KernelModel, ForBudget):
     # In place of the SVM, if it was trained for a budget.
     _head: Head | None = None
 
-    def __init__(self, *, rounds: int = 3) -> None:
+    def __init__(self, *, rounds: int = 3, task: str = "class") -> None:
+        self._set_task(task)
         self.rounds = whole_number(rounds, "rounds")
 
     def fit(
@@ -76,7 +76,8 @@ class WL(KernelModel, ForBudget):
         nodes, the worst is found in the same way, and the majority class takes the place of
         `EdgeBlind`, which they would move.
 
-        With `balanced` each class counts alike, however few graphs it has.
+        With `balanced` each class counts alike, however few graphs it has. Without a budget it also
+        learns a value (`task="value"`) or several targets, as the other built-ins do.
         """
         if budget is None and regions is not None:
             raise GraphCertError("regions name the parts of a budget. Give budget= too.")
@@ -94,15 +95,13 @@ class WL(KernelModel, ForBudget):
         flips = anywhere(normalised(budget), threat)
         if (edits := Edits.of(budget, threat)) is None:
             return self._fit_for(graphs, flips, seed, balanced)
-        prior = Prior.without_floor(as_dataset(graphs), balanced)
+        prior = Prior.without_floor(self._with_classes(graphs), balanced)
         self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
         self.remember(prior.graphs, prior.classes)
         return self
 
-    def _fit(
-        self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
-    ) -> None:
-        super()._fit(graphs, targets, noise, seed, balanced)
+    def _set_head(self, keys: Array, weights: Array, bias: Array) -> None:
+        super()._set_head(keys, weights, bias)
         vars(self).pop("_head", None)
 
     def _fit_against(
@@ -136,7 +135,7 @@ class WL(KernelModel, ForBudget):
         return super()._state() if self._head is None else self._head.state()
 
     def _restore(self, state: dict[str, Array]) -> None:
-        if "places" in state:
+        if "places" in state and self._columns is None:
             self._head = Head.restored(state, self, self.rounds)
         else:
             super()._restore(state)

@@ -30,7 +30,8 @@ class SGC(BuiltIn):
     Nodes without features are read by their labels and numeric attributes.
     """
 
-    def __init__(self, hops: int = 2) -> None:
+    def __init__(self, hops: int = 2, *, task: str = "class") -> None:
+        self._set_task(task)
         self.hops = whole_number(hops, "hops", 1)
         if self.hops > _MOST_HOPS:
             raise GraphCertError(f"hops may be {_MOST_HOPS} at most; got {hops}.")

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices, whole_number
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -37,7 +37,10 @@ class Additive(ForBudget):
     or by the node count ("mean"). Training also learns how far to trust the floor.
     """
 
-    def __init__(self, *, bins_per_doubling: int = 2, pooling: str = "sqrt") -> None:
+    def __init__(
+        self, *, bins_per_doubling: int = 2, pooling: str = "sqrt", task: str = "class"
+    ) -> None:
+        self._set_task(task)
         self.bins_per_doubling = whole_number(bins_per_doubling, "bins_per_doubling", 1)
         if self.bins_per_doubling > _MOST_BINS_PER_DOUBLING:
             raise GraphCertError(
@@ -66,7 +69,7 @@ class Additive(ForBudget):
         if noise is None:
             return self._fit_for(graphs, budget, seed, balanced)
         flips, noise, seed = Flips.of(budget), checked_noise(noise), checked_seed(seed)
-        prior = Prior.of(as_dataset(graphs), seed, balanced)
+        prior = Prior.of(self._with_classes(graphs), seed, balanced)
         self._fit_against(prior, flips, seed, noise)
         self.remember(prior.graphs, prior.classes, noise)
         return self

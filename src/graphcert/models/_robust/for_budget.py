@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import as_dataset
+from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._noise.noise import checked_seed
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.threat import Threat
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn
+from graphcert.models._builtin import BuiltIn, one_class_only
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._robust.prior import Prior
+from graphcert.models._targets import has_several
 
 _FLOOR = "floor."
 
@@ -77,6 +78,7 @@ def anywhere(budget: Mapping[str, float], threat: Threat) -> dict[str, float]:
 class ForBudget(BuiltIn):
     def fit_on(self, prior: Prior, flips: Flips, seed: int) -> Self:
         """`fit`, for those who share one floor among several models."""
+        self._with_classes(prior.graphs)
         self._fit_against(prior, flips, seed)
         self.remember(prior.graphs, prior.classes)
         return self
@@ -87,7 +89,13 @@ class ForBudget(BuiltIn):
 
     def _fit_for(self, graphs: Any, budget: Budget, seed: int | None, balanced: bool) -> Self:
         flips, seed = Flips.of(budget), checked_seed(seed)
-        return self.fit_on(Prior.of(as_dataset(graphs), seed, balanced), flips, seed)
+        return self.fit_on(Prior.of(self._with_classes(graphs), seed, balanced), flips, seed)
+
+    def _with_classes(self, graphs: Any) -> Dataset:
+        dataset = as_dataset(graphs)
+        if self.task == "value" or has_several(dataset):
+            raise one_class_only(f"{type(self).__name__}, when trained for a budget,")
+        return dataset
 
     @abstractmethod
     def _fit_against(self, prior: Prior, flips: Flips, seed: int) -> None:

@@ -28,7 +28,7 @@ from graphcert.models._builtin import training_targets
 from graphcert.models._checks.preflight import spread
 from graphcert.models._checks.probes import draw
 from graphcert.models._classifier import checked_classes
-from graphcert.models._torch import training
+from graphcert.models._torch import objectives, training
 from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.ordinary import Forward, as_rows
 from graphcert.models._torch.runtime import CPU, one_thread_each
@@ -90,7 +90,7 @@ def fine_tune(
         with model._borrowed(probes, None) as running:
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
-        by_class = training.loss_weights(targets, balanced)
+        by_class = objectives.loss_weights(targets, balanced)
         learner = _Learner(forward, model.batch_size, float(consistency), by_class)
         learner.train(graphs, targets, noise, epochs, float(learning_rate), seed)
         # Copied again, to shed the activations that a module may keep.
@@ -161,7 +161,7 @@ class _Learner:
                 layer.train(len(rows) >= _FOR_STATISTICS and not self.by_size)
             logs = self._log_chances([samples[i] for i in rows])
             y = torch.from_numpy(np.tile(targets[rows], copies))
-            mean = training.loss(logs, y, copies, self.consistency, self.by_class)
+            mean = objectives.loss(logs, y, copies, self.consistency, self.by_class)
             loss = mean * len(rows) / len(samples)
             # Unlike `backward`, this writes to nothing that the copy shares with the original.
             found = torch.autograd.grad(loss, self.parameters, allow_unused=True)

@@ -26,9 +26,11 @@ from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, Head, stored_parts
 from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._targets import Targets
 from graphcert.models._torch import node_training
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
+from graphcert.models._torch.objectives import Columns, Objective, OneClass
 from graphcert.models._torch.program import Program, Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
 from graphcert.models._torch.sharing.choice import fastest_runner
@@ -54,8 +56,10 @@ class Network(BuiltIn):
     consistency: float = 0.0
     validation: float = 0.1
     patience: int = 50
+    task: str = "class"
 
     def __post_init__(self) -> None:
+        self._set_task(self.task)
         pooling, rate, consistency = self.pooling, self.learning_rate, self.consistency
         if pooling not in (known := get_args(Pooling)):
             raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, known)}")
@@ -79,11 +83,19 @@ class Network(BuiltIn):
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
     ) -> None:
+        self._train(graphs, OneClass(targets, balanced), noise, seed)
+
+    def _fit_columns(
+        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+    ) -> None:
+        self._train(graphs, Columns(targets), noise, seed)
+
+    def _train(self, graphs: Dataset, objective: Objective, noise: Noise | None, seed: int) -> None:
         # A failure must not leave a trained model with another data set's encoding.
         trial = copy.copy(self)
         trial._encoding = Encoding.of(graphs)
         with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
-            self._keep(trial._encoding, train(trial, graphs, targets, noise, seed, balanced))
+            self._keep(trial._encoding, train(trial, graphs, objective, noise, seed))
 
     def _keep(self, encoding: Encoding, weights: Weights) -> None:
         self._encoding: Encoding = encoding
@@ -99,7 +111,7 @@ class Network(BuiltIn):
     def _restore(self, state: dict[str, Array]) -> None:
         self._encoding = Encoding(*(state[name] for name in Encoding._fields))
         weights = []
-        for i, (inputs, outputs, _) in enumerate(self._shapes(len(self.classes or ()))):
+        for i, (inputs, outputs, _) in enumerate(self._shapes(self._outputs())):
             weight, bias = (state[f"{part}.{i}"].astype(np.float32) for part in ("weight", "bias"))
             if weight.shape != (outputs, inputs) or bias.shape != (outputs,):
                 raise ValueError(f"layer {i} does not have the shape that its settings give")

@@ -15,7 +15,7 @@ from graphcert._graphs.sparse import Features
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Layers
 from graphcert.models._nodes.lessons import Lessons
-from graphcert.models._torch import training
+from graphcert.models._torch import objectives, training
 from graphcert.models._torch.batches import Graphs
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def train(network: "Network", lessons: Lessons, encoding: NodeEncoding) -> Layer
     random = np.random.default_rng(lessons.seed)
     members = lessons.within(network.layers + 2)
     rows, y = np.searchsorted(members, lessons.nodes), torch.from_numpy(lessons.targets)
-    taught, held = training.split(lessons.targets, network.validation, random)
+    taught, held = objectives.split(lessons.targets, network.validation, random)
     copies, each = _copies(lessons, members, encoding), 1
     if lessons.varies:
         each = training.copies_for(lessons.noise, network.consistency)
@@ -56,7 +56,7 @@ def train(network: "Network", lessons: Lessons, encoding: NodeEncoding) -> Layer
     def epoch(rate: float) -> tuple[training.Weights, float | None]:
         for _ in range(min(_MOST_STEPS, math.ceil(len(taught) / network.batch_size))):
             logs = torch.cat([scores(next(copies), taught, _DROPOUT) for _ in range(each)])
-            loss = training.loss(
+            loss = objectives.loss(
                 logs.log_softmax(1), y[taught].repeat(each), each, network.consistency
             )
             update(torch.autograd.grad(loss, parameters), rate)

@@ -1,5 +1,5 @@
-"""Trains a built-in network, on fresh noisy copies in every epoch. Fine-tuning shares the copies,
-the loss and the optimiser."""
+"""Trains a built-in network, on fresh noisy copies in every epoch. Fine-tuning shares the copies
+and the optimiser."""
 
 import itertools
 import math
@@ -20,10 +20,9 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
 from graphcert._types import Array
-from graphcert.models._class_weights import class_weights
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.encoding import Encoding
-from graphcert.models._torch.program import Program
+from graphcert.models._torch.objectives import Objective
 
 if TYPE_CHECKING:
     from graphcert.models._torch.networks import Network
@@ -38,23 +37,17 @@ _EPSILON = 1e-5
 
 # A weight and a bias for each linear layer.
 Weights = list[tuple[Tensor, Tensor]]
-Batch = tuple[Tensor, Graphs, Tensor]
+Batch = tuple[Tensor, Graphs, Array]
 
 
 def train(
-    network: "Network",
-    graphs: Dataset,
-    targets: Array,
-    noise: Noise | None,
-    seed: int,
-    balanced: bool,
+    network: "Network", graphs: Dataset, objective: Objective, noise: Noise | None, seed: int
 ) -> Weights:
     """The weights of the epoch with the least validation loss."""
     random = np.random.default_rng(seed)
-    training, validation = split(targets, network.validation, random)
+    training, validation = objective.split(network.validation, random)
     epochs = _noisy_graphs(network._encoding, graphs, noise, seed)
-
-    copies, by_class = copies_for(noise, network.consistency), loss_weights(targets, balanced)
+    copies = copies_for(noise, network.consistency)
 
     def batches(rows: Array, size: int, copies: int = 1) -> Iterator[Batch]:
         """One pass over the rows. A batch holds each copy of its graphs in turn."""
@@ -62,25 +55,25 @@ def train(
         for part in np.array_split(rows, -(-len(rows) // size)):
             features, edges = zip(*(copy[i] for copy in drawn for i in part), strict=True)
             x, joined = _join(features, edges, graphs.directed)
-            yield x, joined, torch.from_numpy(np.tile(targets[part], copies))
+            yield x, joined, np.tile(part, copies)
 
     draws = min(_EPOCHS_PER_DRAW, -(-_VALIDATION_ROWS // len(validation))) if len(validation) else 0
     held_out = [b for _ in range(draws) for b in batches(validation, 256)]
-    layers = [Layer(*shape, random) for shape in network._shapes(int(targets.max()) + 1)]
+    layers = [Layer(*shape, random) for shape in network._shapes(objective.outputs)]
     program = network._program([(a.weight, a.bias) for a in layers], [a.norm for a in layers])
     parameters = [parameter for layer in layers for parameter in layer.parameters]
     update = optimiser(parameters, network.weight_decay)
 
     def epoch(rate: float) -> tuple[Weights, float | None]:
-        for x, joined, y in batches(random.permutation(training), network.batch_size, copies):
-            logs = program.run(x, joined).log_softmax(1)
-            objective = loss(logs, y, copies, network.consistency, by_class)
-            update(torch.autograd.grad(objective, parameters), rate)
+        for x, joined, rows in batches(random.permutation(training), network.batch_size, copies):
+            loss = objective.loss(program.run(x, joined), rows, copies, network.consistency)
+            update(torch.autograd.grad(loss, parameters), rate)
         with torch.no_grad():
             weights = [layer.folded() for layer in layers]
             if not held_out:
                 return weights, None
-            return weights, _held_out_loss(network._program(weights), held_out, by_class)
+            run = network._program(weights).run
+            return weights, sum(objective.total(run(x, each), rows) for x, each, rows in held_out)
 
     return best_epoch(network, epoch)
 
@@ -160,45 +153,6 @@ def optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tens
 def copies_for(noise: Noise | None, consistency: float) -> int:
     """How many noisy copies of a graph a step takes."""
     return 2 if consistency and noise is not None and not is_certain(noise) else 1
-
-
-def loss_weights(targets: Array, balanced: bool) -> Tensor | None:
-    return torch.from_numpy(class_weights(targets)).float() if balanced else None
-
-
-def loss(
-    logs: Tensor, y: Tensor, copies: int, consistency: float, by_class: Tensor | None = None
-) -> Tensor:
-    """`logs` are log-probabilities, for each copy of the graphs in turn."""
-    if by_class is None:
-        wrong = functional.nll_loss(logs, y)
-    else:  # PyTorch's own weights are scaled by each batch's, which cancels them in a small one.
-        wrong = (by_class[y] * functional.nll_loss(logs, y, reduction="none")).mean()
-    if copies == 1:
-        return wrong
-    return wrong + consistency * _disagreement(logs.unflatten(0, (copies, -1)))
-
-
-def _disagreement(logs: Tensor) -> Tensor:
-    """The divergence of each copy's answer from the copies' mean (Jeong and Shin, 2020)."""
-    mean = logs.logsumexp(0) - math.log(len(logs))
-    return (mean.exp() * (mean - logs.mean(0))).sum(1).mean()
-
-
-def _held_out_loss(program: Program, batches: Sequence[Batch], by_class: Tensor | None) -> float:
-    return sum(
-        float(functional.cross_entropy(program.run(x, graphs), y, by_class, reduction="sum"))
-        for x, graphs, y in batches
-    )
-
-
-def split(targets: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
-    """Training and validation rows, by class. Every class keeps a graph to train on."""
-    held = np.zeros(len(targets), bool)
-    for label in np.unique(targets):
-        rows = random.permutation(np.flatnonzero(targets == label))
-        held[rows[: min(len(rows) - 1, round(share * len(rows)))]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)
 
 
 def noisy_blocks(graphs: Dataset, noise: Noise, seed: int) -> Iterator[Iterator[Samples]]:

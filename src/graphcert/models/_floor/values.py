@@ -1,0 +1,54 @@
+"""The baselines of a value, or of the score of the second of two classes."""
+
+import numpy as np
+
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import scored_label
+from graphcert._types import Array, Label
+from graphcert.models._floor.baselines import summarised
+from graphcert.models._floor.edge_blind import candidates
+from graphcert.models._floor.quiet import quietly_on_one_thread
+from graphcert.models._floor.scoring import AUC, ERROR, ByFigure, scored_baselines
+from graphcert.models._targets import Targets, as_numbers
+
+
+def value_baselines(train: Dataset, test: Dataset, classes: tuple[Label, ...]) -> ByFigure:
+    """`majority`: the best constant for the training graphs. `edge_blind`: of the models that
+    `EdgeBlind` chooses among, the best on the test graphs, which errs against the certificates."""
+    known = [graph for graph in train if graph.y is not None]
+    scored = [graph for graph in test if scored_label(graph) is not None]
+    if not (known and scored):
+        return {}
+    given = (*summarised(known, scored), [g.y for g in known], [g.y for g in scored])
+    with quietly_on_one_thread():
+        return _of_scores(*given, classes) if classes else _of_values(*given)
+
+
+def _of_values(known: Array, unknown: Array, seen: list[Label], ys: list[Label]) -> ByFigure:
+    targets, truth = Targets.encoded((Column(None),), [seen]), as_numbers(Column(None), ys)
+    (scale, shift), values = targets.units[:, 0], targets.values[:, 0]
+    fitted = (each.fit(known, values) for each in candidates(len(known), 0, of_values=True))
+    guesses = [each.predict(unknown) * scale + shift for each in fitted] if scale else [shift]
+    median = np.median(as_numbers(Column(None), seen))
+    majority, *errors = (float(np.abs(guess - truth).mean()) for guess in (median, *guesses))
+    return {ERROR: {"majority": majority, "edge_blind": min(errors)}}
+
+
+def _of_scores(
+    known: Array, unknown: Array, seen: list[Label], ys: list[Label], classes: tuple[Label, ...]
+) -> ByFigure:
+    from sklearn.metrics import roc_auc_score
+
+    targets, truth = (np.array([y == classes[1] for y in each], int) for each in (seen, ys))
+    if np.ptp(targets):
+        fitted = (each.fit(known, targets) for each in candidates(len(known), 0))
+        chances = [each.predict_proba(unknown) for each in fitted]
+        figures = scored_baselines(classes, targets, ys, chances)
+    else:
+        chances = [np.ones((len(ys), 1))]
+        figures = scored_baselines(seen[:1], np.zeros_like(targets), ys, chances)
+    if not np.ptp(truth):
+        return figures
+    best = max(float(roc_auc_score(truth, each[:, -1])) for each in chances)
+    return {AUC: {"majority": 0.5, "edge_blind": best}, **figures}

@@ -1,0 +1,144 @@
+"""What a built-in learns in place of one class: a value, or several targets with gaps."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.labels import known
+from graphcert._graphs.target_values import EVERY_TARGET, Column, measured_value, two_classes
+from graphcert._types import Array, Label
+from graphcert._wording import some
+from graphcert.models._class_weights import class_weights
+
+# Squares of larger numbers overflow.
+_LARGEST = 1e150
+
+
+class Targets(NamedTuple):
+    """The first two arrays have a row for each example, and a column for each of `columns`."""
+
+    # Values with a mean of 0 and a spread of 1, or 0 and 1 for two classes.
+    values: Array
+    # What each counts for. With 0 it is unknown, or its column is a constant.
+    weights: Array
+    # The graph that each example is, or was made from.
+    owners: Array
+    columns: tuple[Column, ...]
+    # Two rows: what a model's outputs are multiplied by, and what is then added.
+    units: Array
+
+    @classmethod
+    def of(cls, graphs: Dataset, task: str, balanced: bool) -> "Targets | None":
+        """None if the graphs have one class each."""
+        if task == "class" and not has_several(graphs):
+            return None
+        if task == "value" and balanced:
+            raise GraphCertError("balanced weighs classes, and values have none. Leave it out.")
+        by_y = not _by_name(graphs)
+        rows: list[Any] = [{None: graph.y} if by_y else graph.targets for graph in graphs]
+        names: Sequence[str | None] = [None] if by_y else graphs.tasks
+        labels = [[known(row.get(name)) for row in rows] for name in names]
+        columns = tuple(map(Column, names)) if task == "value" else _yes_or_no(names, labels)
+        return cls.encoded(columns, labels, balanced).checked()
+
+    @classmethod
+    def encoded(
+        cls, columns: tuple[Column, ...], labels: Sequence[Sequence[Label]], balanced: bool = False
+    ) -> "Targets":
+        """`labels` has a list for each column."""
+        each = (_encoded(*pair, balanced) for pair in zip(columns, labels, strict=True))
+        values, weights, units = map(np.column_stack, zip(*each, strict=True))
+        return cls(values, weights, np.arange(len(values)), columns, units)
+
+    def checked(self) -> "Targets":
+        constant = [
+            "y" if column.name is None else repr(column.name)
+            for column, weights in zip(self.columns, self.weights.T, strict=True)
+            if not weights.any()
+        ]
+        if len(constant) == len(self.columns):
+            raise GraphCertError(
+                f"There is nothing to learn: {some(constant)} is unknown, or the same, in all "
+                f"training graphs. Give graphs whose targets differ, as load reads with "
+                f"{EVERY_TARGET}."
+            )
+        if constant:
+            warn(
+                f"The model answers with a constant for {some(constant)}, which is unknown, or the "
+                "same, in all training graphs. Train on more graphs, or leave such targets out."
+            )
+        return self
+
+    @property
+    def are_classes(self) -> bool:
+        return bool(self.columns[0].classes)
+
+    def taken(self, rows: Array) -> "Targets":
+        values, weights, owners = self.values[rows], self.weights[rows], self.owners[rows]
+        return self._replace(values=values, weights=weights, owners=owners)
+
+    def repeated(self, copies: int) -> "Targets":
+        return self.taken(np.arange(len(self.owners)).repeat(copies))
+
+
+def _by_name(graphs: Dataset) -> bool:
+    no_y = all(graph.y is None or isinstance(graph.y, tuple) for graph in graphs)
+    return no_y and bool(graphs.tasks)
+
+
+def has_several(graphs: Dataset) -> bool:
+    """Whether they have named targets, and no `y` that can be one class, as a whole row can."""
+    if not _by_name(graphs):
+        return False
+    rows: Any = graphs.classes
+    whole = sum(rows.values()) == len(graphs) and all(x == x for row in rows for x in row)
+    return not whole or measured_value(rows, len(graphs)) is not None
+
+
+def _yes_or_no(names: Sequence[str | None], labels: list[list[Label]]) -> tuple[Column, ...]:
+    seen = [set(each) - {None} for each in labels]
+    pairs = [two_classes(each) for each in seen if len(each) == 2]
+    columns = []
+    for name, own in zip(names, seen, strict=True):
+        # Classes that do not occur are most likely spelt as those of the other targets.
+        like = (pair for pair in pairs if len(own) < 2 and pair and own <= {*pair})
+        if not (classes := next(like, None) or two_classes(own or {0})):
+            raise GraphCertError(
+                f"The target {name!r} is no yes-or-no question: it has {len(own):,} different "
+                f'values, such as {min(map(repr, own))}. For real values use task="value" '
+                f"(--task value). For other classes, train on dataset.task({name!r}) alone."
+            )
+        columns.append(Column(name, classes))
+    return tuple(columns)
+
+
+def _encoded(column: Column, labels: Sequence[Label], balanced: bool) -> tuple[Array, Array, Array]:
+    given = np.array([label is not None for label in labels], bool)
+    stated = [label for label in labels if label is not None]
+    if column.classes:
+        own = np.array([label == column.classes[1] for label in stated], int)
+    else:
+        own = as_numbers(column, stated)
+    values, weights = np.zeros((2, len(labels)))
+    if len(np.unique(own)) < 2:
+        constant = (1 if own.any() else -1) if column.classes else own[:1].sum()
+        return values, weights, np.array([0.0, constant])
+    scale, shift = (1.0, 0.0) if column.classes else (own.std() or 1.0, own.mean())
+    values[given] = (own - shift) / scale
+    weights[given] = class_weights(own)[own] if balanced else 1
+    return values, weights, np.array([scale, shift])
+
+
+def as_numbers(column: Column, labels: Sequence[Label]) -> Array:
+    for label in labels:
+        if not (isinstance(label, numbers.Real) and abs(float(label)) < _LARGEST):
+            name = "y" if column.name is None else f"the target {column.name!r}"
+            raise GraphCertError(
+                f'task="value" learns finite numbers, and {name} holds {label!r}. Make an unknown '
+                "value None. For classes, leave task out."
+            )
+    return np.array(labels, float)
