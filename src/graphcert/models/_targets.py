@@ -138,7 +138,7 @@ def as_numbers(column: Column, labels: Sequence[Label]) -> Array:
         if not (isinstance(label, numbers.Real) and abs(float(label)) < _LARGEST):
             name = "y" if column.name is None else f"the target {column.name!r}"
             raise GraphCertError(
-                f'task="value" learns finite numbers, and {name} holds {label!r}. Make an unknown '
-                "value None. For classes, leave task out."
+                f"A regression learns finite numbers, and {name} holds {label!r}. Make an unknown "
+                'value None. For classes, leave task="value" out.'
             )
     return np.array(labels, float)

@@ -62,7 +62,11 @@ def test_the_ready_made_features_hold_both_directions_and_no_loops():
     ("use", "cause"),
     [
         (lambda: models.Sklearn(SVC()), "not fitted"),
-        (lambda: models.Sklearn(fitted(Ridge())), "not a classifier"),
+        (lambda: models.Sklearn(Ridge()), "not fitted"),
+        (
+            lambda: Smoothed(models.Sklearn(fitted(Ridge())), NOISE).certify(GRAPHS),
+            "certify_values",
+        ),
         (lambda: models.Sklearn(SVC), "not a fitted classifier"),
         (lambda: models.Sklearn(fitted(SVC()), np.ones((2, 2))), "must be a function"),
         (lambda: models.Sklearn(fitted(SVC()))(unperturbed(random_graph(5))), "15 features"),

@@ -11,20 +11,22 @@ import numpy as np
 from graphcert._errors import GraphCertError, import_extra
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
+from graphcert._graphs.target_values import Column
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array, Label
+from graphcert.models._adapters.estimator import Estimated, fitted_classes, is_regressor
 from graphcert.models._adapters.graphlets import copied, graphlets, pickled
-from graphcert.models._adapters.sklearn import fitted_classes
 from graphcert.models._builtin import training_targets
-from graphcert.models._model import Model
+from graphcert.models._targets import as_numbers
 
 # Python makes a dictionary entry for each edge, and a row of the kernel matrix for each sample.
 _MOST_PER_CALL = 256
 
 
-class GraKeL(Model):
+class GraKeL(Estimated):
     """A GraKeL kernel, and a classifier such as `SVC(kernel="precomputed")`. Give both fitted, or
-    call `fit`. The adapter works on copies, so yours stay as they are.
+    call `fit`. The adapter works on copies, so yours stay as they are. A regressor such as `SVR`
+    may take the classifier's place.
 
     The kernel must see samples as it saw its training graphs. `node_labels` is "stored" (the
     nodes' labels, or 0 where there are none), "degree" (in the sample), or a function from a
@@ -63,7 +65,12 @@ class GraKeL(Model):
     def fit(self, graphs: Any) -> Self:
         """Fit the kernel and the classifier on labelled graphs as they are. Returns the model."""
         graphs = as_dataset(graphs)
-        training_targets(graphs)
+        if is_regressor(self.classifier):
+            graphs = graphs[[row for row, graph in enumerate(graphs) if graph.y is not None]]
+            if not len(as_numbers(Column(None), [graph.y for graph in graphs])):
+                raise GraphCertError("No graph has a y to train on. Take one with dataset.task.")
+        else:
+            training_targets(graphs)
         kernel, classifier = copied((self.kernel, self.classifier))
         inputs = [each for graph in graphs for each in self._inputs(unperturbed(graph))]
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -84,7 +91,10 @@ class GraKeL(Model):
                 matrix = kernel.transform(inputs)
             else:
                 matrix = np.vstack([self._row(kernel, each) for each in inputs])
-        return self.classifier.predict(np.nan_to_num(matrix, posinf=0, neginf=0))
+        return self._answers(np.nan_to_num(matrix, posinf=0, neginf=0))
+
+    def _head(self) -> Any:
+        return self.classifier if self._fitted else None
 
     def _row(self, kernel: Any, graph: list[Any]) -> Any:
         # A generator that ran on would make a vote depend on earlier ones, and would repeat its

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.labels import plain
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
-from graphcert._types import Array, Label
-from graphcert.models._model import Model
+from graphcert._types import Array
+from graphcert.models._adapters.estimator import Estimated, fitted_classes
 
 
-class Sklearn(Model):
-    """A fitted classifier or pipeline. Its `predict` casts the votes.
+class Sklearn(Estimated):
+    """A fitted classifier, regressor or pipeline. Its `predict` casts the votes, or gives the
+    values. The scores of a classifier are those of `predict_proba`, or else `decision_function`.
 
     `features` maps `Samples` to a matrix with a row per sample, dense or sparse. By default it is
     `Sklearn.upper_triangle`, which suits graphs that all have the same nodes.
@@ -46,23 +46,10 @@ class Sklearn(Model):
                 f"The estimator was fitted on {wanted} features, and this graph has "
                 f"{rows.shape[1]} pairs of nodes. Give the function that made them as features=."
             )
-        return self.estimator.predict(rows)
+        return self._answers(rows)
+
+    def _head(self) -> Any:
+        return self.estimator
 
     def __repr__(self) -> str:
         return f"Sklearn({type(self.estimator).__name__}, {function_name(self.features)})"
-
-
-def fitted_classes(estimator: Any) -> tuple[Label, ...] | None:
-    """A classifier's labels; None if it is not from scikit-learn and does not tell them."""
-    if isinstance(estimator, type) or not hasattr(estimator, "predict"):
-        raise GraphCertError(f"{estimator!r} is not a fitted classifier. Give one with predict().")
-    if hasattr(estimator, "classes_"):
-        if np.ndim(estimator.classes_[0]):
-            raise GraphCertError("This estimator has several outputs. Certify one at a time.")
-        return tuple(map(plain, estimator.classes_))
-    if hasattr(estimator, "get_params"):
-        raise GraphCertError(
-            f"This {type(estimator).__name__} has no classes_, so it is not fitted or not a "
-            "classifier. Fit a classifier first."
-        )
-    return None

@@ -36,6 +36,7 @@ def divisors(sizes: Array) -> Array:
     return np.array([np.sqrt(sizes), np.ones_like(sizes), sizes])
 
 
+@quietly_on_one_thread()
 def fit_regression(
     counts: Any, sizes: Array, votes: Array, targets: Targets, column: int, seed: int
 ) -> Regression:
@@ -61,8 +62,7 @@ def fit_regression(
 
     def fitted(pooling: int, step: int, chosen: Any) -> tuple[Array, float]:
         head = _estimator(targets.are_classes, _PENALTIES[step])
-        with quietly_on_one_thread():
-            head.fit(rows(pooling)[chosen], y[chosen], sample_weight=importance[chosen])
+        head.fit(rows(pooling)[chosen], y[chosen], sample_weight=importance[chosen])
         return head.coef_.ravel(), np.ravel(head.intercept_)[0]
 
     @cache

@@ -48,13 +48,15 @@ class PyG(Model):
     `function(nodes, u, v)` computes them from each edge's ends.
 
     With one column of scores, the second class wins above `threshold`: by default 0.5 if the module
-    ends in a sigmoid, and else 0. `fast=False` always runs the module's own `forward`, and
-    `batch_size` fixes the most graphs that it gets at once, in place of a short trial.
+    ends in a sigmoid, and else 0. For `certify_tasks` that holds of each column.
+
+    `fast=False` always runs the module's own `forward`, and `batch_size` fixes the most graphs that
+    it gets at once, in place of a short trial.
     """
 
     # Set only if it is given, since the fingerprint of a lazy module covers the attributes.
     arguments: Arguments | None = None
-    _per_node = False
+    _per_node = _as_values = False
 
     def __init__(
         self,
@@ -102,6 +104,14 @@ class PyG(Model):
         own._per_node = True
         return own
 
+    def for_values(self) -> Model:
+        own = copy.copy(self)
+        own._as_values = True
+        return own
+
+    def cutoff(self) -> float:
+        return float(self.threshold or 0)
+
     def may_be_local(self, graph: Graph) -> bool:
         from graphcert.models._torch.faithfulness import losses
 
@@ -141,7 +151,7 @@ class PyG(Model):
         )
         with inspection.borrowed(module, chosen):
             inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
-            running = _Running(self, Forward(module, inputs, self.threshold))
+            running = _Running(self, Forward(module, inputs, self.threshold, self._as_values))
             # The user's function of a pair's nodes may read the features of one sample.
             running.forward.one_at_a_time = callable(self.edge_features) and _flip_features(probes)
             if probes:
@@ -234,6 +244,9 @@ class _Running(Model):
     def batching(self) -> Batching:
         return "jumps" if self.forward.ranks else "rounded"
 
+    def cutoff(self) -> float:
+        return self.forward.cutoff()
+
     def by_itself(self) -> Model:
         self.forward.strict = True
         own = copy.copy(self)
@@ -268,7 +281,8 @@ class _Running(Model):
         return self.adapter.content_digest()
 
     def __repr__(self) -> str:
-        threshold = [f"threshold={self.forward.threshold:g}"] if self.forward.one_column else []
+        shown = self.forward.threshold if self.forward.as_values else self.forward.one_column
+        threshold = [f"threshold={self.forward.threshold:g}"] if shown else []
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
 
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.pyg import MASKS
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
-from graphcert.models._checks.behaviour import EARLIER_CALLS
+from graphcert.models._checks.behaviour import EARLIER_CALLS, differ
 from graphcert.models._checks.preflight import blaming_graph, spread
 from graphcert.models._checks.witness import same_scores
 from graphcert.models._model import Model
@@ -36,6 +37,7 @@ def unfaithful(
     """`copies` of a graph go into each batch; with two, the offsets between graphs show. The
     `probe` shows whether the module remembers the clean graphs afterwards."""
     before = forward.scores(probe)
+    agree = partial(_same_values, before) if forward.as_values and before.ndim == 2 else _agree
     for index in _chosen(graphs):
         graph = graphs[index]
         # A stored adj is that of one graph. The order of the edges can break a tie, by rounding.
@@ -47,11 +49,11 @@ def unfaithful(
                 continue
             with blaming_graph(graphs, index):
                 ours = voting(repeated(unperturbed(graph), count))
-        if not _agree(theirs, ours):
+        if not agree(theirs, ours):
             difference = _difference(graph, forward.inputs, theirs, ours)
             yield f"{on_graph(index, graph.name)}: {difference}"
             return
-    if not _agree(before, forward.scores(probe)):
+    if not agree(before, forward.scores(probe)):
         yield EARLIER_CALLS
 
 
@@ -67,12 +69,21 @@ def _own_scores(forward: Forward, graph: Graph, copies: int) -> Array:
         # It is what the user gives the module, so it is not normalised or transposed again.
         signature = copy.copy(inputs.signature)
         signature.adjacency = Adjacency(adjacency.layout)
-        forward = Forward(forward.module, replace(inputs, signature=signature), forward.threshold)
+        stored = replace(inputs, signature=signature)
+        forward = Forward(forward.module, stored, forward.threshold, forward.as_values)
     return forward.scores_of(batch)
 
 
 def _agree(first: Array, second: Array) -> bool:
     return same_scores(first, second) if first.ndim == 2 else np.array_equal(first, second)
+
+
+def _same_values(usual: Array, first: Array, second: Array) -> bool:
+    """Each column by itself, within the rounding of its `usual` values."""
+    if first.shape != second.shape or first.shape[1:] != usual.shape[1:]:
+        return False
+    a, b = (np.vstack([each, usual]).astype(float).T[:, :, None] for each in (first, second))
+    return not any(each.any() for each in map(differ, a, b))
 
 
 def _chosen(graphs: Dataset) -> list[int]:

@@ -59,7 +59,9 @@ class StandIn(ABC):
 
     def _check(self, probe: Samples) -> None:
         own = self._forward.scores(probe)
-        slack = _ROUNDING * max(np.abs(own).max(), 1e-3)
+        # Values may each have their own unit, so a large one excuses no other.
+        largest = np.abs(own).max(axis=0 if self._forward.as_values else None)
+        slack = _ROUNDING * np.maximum(largest, max(np.median(largest) / 10, 1e-3))
         try:
             ways = list(self.every_way(probe))
         except _BAD_VALUES as error:

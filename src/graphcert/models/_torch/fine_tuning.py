@@ -18,6 +18,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.target_values import are_values
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -28,6 +29,7 @@ from graphcert.models._builtin import training_targets
 from graphcert.models._checks.preflight import spread
 from graphcert.models._checks.probes import draw
 from graphcert.models._classifier import checked_classes
+from graphcert.models._targets import has_several
 from graphcert.models._torch import objectives, training
 from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.ordinary import Forward, as_rows
@@ -77,6 +79,12 @@ def fine_tune(
     epochs, seed = whole_number(epochs, "epochs", 1), checked_seed(seed)
     graphs, noise = as_dataset(graphs), checked_noise(noise)
     graphs = graphs[[index for index, graph in enumerate(graphs) if graph.num_nodes]]
+    if has_several(graphs) or are_values([graph.y for graph in graphs]):
+        raise GraphCertError(
+            "fine_tune learns one class for each graph, and these have real values or several "
+            "targets. Train the module on noise.sample(graph, n).pyg() with a loss of your own, or "
+            "use a built-in such as GIN."
+        )
     labels, positions = training_targets(graphs)
     model = copy.copy(module) if isinstance(module, PyG) else PyG(module)
     if problems := model.unsound_parts():

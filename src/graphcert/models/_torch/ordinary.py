@@ -37,11 +37,21 @@ _one_at_a_time = threading.RLock()
 class Forward:
     """Calls a module that is in eval mode, and makes a row of scores of each answer."""
 
-    def __init__(self, module: torch.nn.Module, inputs: Inputs, threshold: float | None) -> None:
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        inputs: Inputs,
+        threshold: float | None,
+        as_values: bool = False,
+    ) -> None:
         self.module, self.inputs, self.threshold = module, inputs, threshold
+        # Whether each column is an answer of its own, and no rival of the others.
+        self.as_values = as_values
         self.load, self.one_column, self._inferred = _CPU_LOADS[2], False, threshold is None
         # Whether the scores are probabilities. Training needs to know, and no vote does.
         self.gives_chances = False
+        # Whether the threshold is 0, although all outputs looked like probabilities.
+        self._doubtful = False
         # Whether every call must bear out a threshold that was inferred.
         self.strict = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
@@ -59,17 +69,30 @@ class Forward:
         self._output(probes[0])
         self.writes = snapshot.module_changed()
         self.one_column = outputs[0].shape[1:] == (1,)
-        if self.threshold is not None and not self.one_column:
+        if self.threshold is not None and not self._has_threshold:
             raise GraphCertError("threshold is for one column of scores. Leave it out.")
-        if self.one_column and self.threshold is None:
+        if self._has_threshold and self.threshold is None:
             self.threshold = 0.5 if squashes.made(outputs[0]) else 0.0
-            if not self.threshold and all(((o >= 0) & (o <= 1)).all() for o in outputs):
-                warn(
-                    "The module returns one column, which is read as a logit. If it is a "
-                    "probability, say so: models.PyG(module, threshold=0.5)."
-                )
+            within = (o.is_floating_point() and ((o >= 0) & (o <= 1)).all() for o in outputs)
+            self._doubtful = not self.threshold and all(within)
+            if not self.as_values:  # A regression has no use for it.
+                self.cutoff()
         if self.threshold is None or 0 < self.threshold < 1:
             self.gives_chances = squashes.made(outputs[0]) or all(map(_like_chances, outputs))
+
+    @property
+    def _has_threshold(self) -> bool:
+        return self.one_column or self.as_values
+
+    def cutoff(self) -> float:
+        if self._doubtful:
+            self._doubtful = False
+            what = "one column, which" if self.one_column else "columns, each of which"
+            warn(
+                f"The module returns {what} is read as a logit. If it is a probability, say so: "
+                "models.PyG(module, threshold=0.5)."
+            )
+        return float(self.threshold or 0)
 
     @property
     def batched(self) -> bool:
@@ -96,13 +119,13 @@ class Forward:
         return bool(differ(alone, joined).any(axis=1).mean() > 0.25)
 
     def scores(self, samples: Samples) -> Array:
-        if not (self.strict and self.one_column and self._inferred):
+        if not (self.strict and self._has_threshold and self._inferred):
             return self._as_array(self._output(samples))
         with _Squashes() as squashes:
             output = self._output(samples)
         if output.ndim == 2 and squashes.made(output) != bool(self.threshold):
             raise GraphCertError(
-                "The module's one column comes from a sigmoid on some graphs only, so its "
+                "The module's output comes from a sigmoid on some graphs only, so its "
                 "threshold would depend on the graphs of the call. Give it, as in "
                 "models.PyG(module, threshold=0.5) for a probability, or 0 for a logit."
             )
@@ -126,7 +149,7 @@ class Forward:
 
     def columns(self, output: Array) -> Array:
         """One column becomes two, of which the second wins above the threshold."""
-        if output.shape[1:] != (1,):
+        if self.as_values or output.shape[1:] != (1,):
             return output
         return np.hstack([np.full(output.shape, self.threshold, np.float32), output])
 
@@ -151,6 +174,8 @@ class Forward:
         graphs, nodes = batch.num_graphs, batch.num_nodes
         with torch.no_grad(), repeatable(), _one_at_a_time if self.writes else nullcontext():
             output = self.inputs.call(self.module, batch)
+            if self.as_values and isinstance(output, Tensor) and output.dtype == torch.bool:
+                output = output.long()
             rows = _as_node_rows if self.inputs.per_node else as_rows
             return rows(output, graphs, nodes).detach()
 

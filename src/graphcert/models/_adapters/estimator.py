@@ -1,0 +1,124 @@
+"""What the adapters of estimators in the style of scikit-learn share: which output is read."""
+
+import copy
+import warnings
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import MODEL_FAILURES, GraphCertError
+from graphcert._graphs.labels import plain
+from graphcert._graphs.target_values import Column, two_classes
+from graphcert._types import Array, Label
+from graphcert.models._model import Model, not_a_classifier
+
+_CHANCES, _MARGINS = "predict_proba", "decision_function"
+
+
+class Estimated(Model):
+    # The classifier's method that gives scores in place of labels. Only `for_values` sets it.
+    _scores_by: str | None = None
+
+    @abstractmethod
+    def _head(self) -> Any:
+        """The estimator, or None until it is fitted."""
+
+    def _answers(self, rows: Any) -> Any:
+        head = self._head()
+        if self._scores_by is None:
+            return head.predict(rows)
+        scores = getattr(head, self._scores_by)(rows)
+        if isinstance(scores, list):
+            return np.column_stack(list(map(_of_the_second, scores, head.classes_)))
+        return np.column_stack([-scores, scores]) if np.ndim(scores) == 1 else scores
+
+    def for_graphs(self) -> Model:
+        if is_regressor(head := self._head()) or _classes_by_output(head):
+            raise not_a_classifier(type(head).__name__, _outputs(head) not in (None, 1))
+        return self
+
+    def for_values(self) -> Model:
+        if not hasattr(head := self._head(), "classes_"):
+            return self
+        own, kind = copy.copy(self), type(head).__name__
+        if by_output := _classes_by_output(head):
+            yes_or_no = all(len(each) == 2 or two_classes(each) for each in by_output)
+        elif _outputs(head) not in (None, 1):  # Its classes_ number the labels of a multilabel y.
+            yes_or_no, own.classes = True, None
+        else:
+            yes_or_no = len(head.classes_) == 2
+        if not yes_or_no:
+            raise GraphCertError(
+                f"This {kind} does not answer yes or no, so it has no one score for a target. Use "
+                "certify, with a classifier of one output."
+            )
+        own._scores_by = next((way for way in (_CHANCES, _MARGINS) if hasattr(head, way)), None)
+        if own._scores_by is None:
+            raise GraphCertError(
+                f"This {kind} has neither {_CHANCES} nor {_MARGINS}, so it gives no scores. Use "
+                "certify for its labels."
+            )
+        return own
+
+    def columns(self) -> tuple[Column, ...] | None:
+        count = _outputs(head) if is_regressor(head := self._head()) else None
+        return None if count is None else (Column(None),) * count
+
+    def cutoff(self) -> float:
+        return 0.5 if self._scores_by == _CHANCES else 0.0
+
+
+def fitted_classes(estimator: Any) -> tuple[Label, ...] | None:
+    """A classifier's labels; None if it does not answer with one class, or does not tell them."""
+    if isinstance(estimator, type) or not hasattr(estimator, "predict"):
+        raise GraphCertError(
+            f"{estimator!r} is not a fitted classifier or regressor. Give one with predict()."
+        )
+    if hasattr(estimator, "classes_"):
+        return None if _classes_by_output(estimator) else tuple(map(plain, estimator.classes_))
+    if hasattr(estimator, "get_params") and not (is_regressor(estimator) and _is_fitted(estimator)):
+        raise GraphCertError(
+            f"This {type(estimator).__name__} is not fitted, or is neither a classifier nor a "
+            "regressor. Fit one of those first."
+        )
+    return None
+
+
+def is_regressor(estimator: Any) -> bool:
+    from sklearn import base
+
+    return isinstance(estimator, base.BaseEstimator) and bool(base.is_regressor(estimator))
+
+
+def _is_fitted(estimator: Any) -> bool:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _classes_by_output(estimator: Any) -> list[list[Label]]:
+    """Empty unless it has a list of classes for each output."""
+    classes = getattr(estimator, "classes_", [])
+    return [list(map(plain, each)) for each in classes if np.ndim(each)]
+
+
+def _outputs(estimator: Any) -> int | None:
+    """No attribute tells this of all estimators, so it is asked about a row of zeros."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return int(np.size(estimator.predict(np.zeros((1, estimator.n_features_in_)))))
+    except MODEL_FAILURES:
+        return None
+
+
+def _of_the_second(chances: Array, classes: Array) -> Array:
+    """An output that saw one class only has one column, which may be the first's."""
+    seen = list(map(plain, classes))
+    is_second = len(seen) == 2 or seen[0] == two_classes(seen)[1]
+    return np.asarray(chances[:, -1] * is_second)
