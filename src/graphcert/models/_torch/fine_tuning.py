@@ -18,6 +18,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.target_values import are_values
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -28,7 +29,8 @@ from graphcert.models._builtin import training_targets
 from graphcert.models._checks.preflight import spread
 from graphcert.models._checks.probes import draw
 from graphcert.models._classifier import checked_classes
-from graphcert.models._torch import training
+from graphcert.models._targets import has_several
+from graphcert.models._torch import objectives, training
 from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.ordinary import Forward, as_rows
 from graphcert.models._torch.runtime import CPU, one_thread_each
@@ -77,6 +79,12 @@ def fine_tune(
     epochs, seed = whole_number(epochs, "epochs", 1), checked_seed(seed)
     graphs, noise = as_dataset(graphs), checked_noise(noise)
     graphs = graphs[[index for index, graph in enumerate(graphs) if graph.num_nodes]]
+    if has_several(graphs) or are_values([graph.y for graph in graphs]):
+        raise GraphCertError(
+            "fine_tune learns one class for each graph, and these have real values or several "
+            "targets. Train the module on noise.sample(graph, n).pyg() with a loss of your own, or "
+            "use a built-in such as GIN."
+        )
     labels, positions = training_targets(graphs)
     model = copy.copy(module) if isinstance(module, PyG) else PyG(module)
     if problems := model.unsound_parts():
@@ -90,7 +98,7 @@ def fine_tune(
         with model._borrowed(probes, None) as running:
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
-        by_class = training.loss_weights(targets, balanced)
+        by_class = objectives.loss_weights(targets, balanced)
         learner = _Learner(forward, model.batch_size, float(consistency), by_class)
         learner.train(graphs, targets, noise, epochs, float(learning_rate), seed)
         # Copied again, to shed the activations that a module may keep.
@@ -161,7 +169,7 @@ class _Learner:
                 layer.train(len(rows) >= _FOR_STATISTICS and not self.by_size)
             logs = self._log_chances([samples[i] for i in rows])
             y = torch.from_numpy(np.tile(targets[rows], copies))
-            mean = training.loss(logs, y, copies, self.consistency, self.by_class)
+            mean = objectives.loss(logs, y, copies, self.consistency, self.by_class)
             loss = mean * len(rows) / len(samples)
             # Unlike `backward`, this writes to nothing that the copy shares with the original.
             found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
