@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Exit, Option
+from typer import Context, Option
 
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
@@ -12,14 +12,12 @@ from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import recorded_seed, resumable
 from graphcert._cli.model import ClassesOption, DeviceOption, Found, ModelOption
-from graphcert._cli.output import note, print_json, say
-from graphcert._cli.require import Requirement, RequireOption, check_labels, sentence
+from graphcert._cli.require import Requirement, RequireOption, check_labels
 from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
 from graphcert._errors import GraphCertError, probability
 
 if TYPE_CHECKING:
     from graphcert import Dataset
-    from graphcert._results.folds import Folds
 
 _BUDGET_HELP = (
     "3, or skeleton=3,other.delete=1. May be repeated. Verification tries the one that holds all "
@@ -81,9 +79,9 @@ def certify(
     """Certify a model on a data set, and print its certified accuracy."""
     from graphcert._cli.certifying import Certifying
     from graphcert._cli.folds import run_folds
+    from graphcert._cli.showing import show
     from graphcert._engine.cluster import connect
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.folds import Folds
     from graphcert._threats.budget import format_budget, parse_budget
 
     budgets = [parse_budget(text) for text in budget or ()]
@@ -140,14 +138,14 @@ def certify(
             found, dataset, noiseless, noise, classes, balanced, seed, limit, command, settings
         )
         if folds is None:
-            done = Folds([work(pairs[0], out)], out)
+            done = [work(pairs[0], out)]
         else:
             # Other budgets only decide what is shown.
             fixed = changed_options(context, ("source", "folds", "budget", "require", "device"))
             fixed |= {"--model": repr(found.model)}
             fixed |= {"--budget": format_budget(settings["budget"])} if "budget" in settings else {}
-            done = Folds(run_folds(pairs, work, out, seed, fixed), out)
-    _show(done, budgets, usual, requirements, balanced, json)
+            done = run_folds(pairs, work, out, seed, fixed)
+    show(done, out, budgets, usual, requirements, balanced, json)
 
 
 def _check_training_options(
@@ -173,40 +171,3 @@ def _pairs(splitting: Splitting, found: Found, dataset: "Dataset", seed: int) ->
     if not found.untrained:
         choosing.warn_of_training_graphs(found.model, pairs[0].test)
     return pairs
-
-
-def _show(
-    done: "Folds",
-    budgets: list[dict[str, float]],
-    usual: list[dict[str, float]],
-    requirements: list[Requirement],
-    balanced: bool,
-    json: bool,
-) -> None:
-    from graphcert._cli import folds, results
-    from graphcert._report.summary import useful_budgets
-    from graphcert._report.tables import usual_budgets
-
-    run, count = done.runs[0], len(done.runs) if len(done.runs) > 1 else None
-    if not budgets:
-        budgets = (usual_budgets([done]) if count else useful_budgets(run)) + usual
-    budgets = [*budgets, *(each.budget for each in requirements)]
-    verdicts = [requirement.verdict(*done.runs) for requirement in requirements]
-    if json and count:
-        print_json({**folds.folds_document(done, budgets, balanced), "requirements": verdicts})
-    elif json:
-        print_json({**results.run_document(run, budgets), "requirements": verdicts})
-    elif count:
-        folds.print_folds(done, budgets, balanced)
-    else:
-        results.print_run(run, budgets, balanced)
-    for verdict in verdicts:
-        (note if json else say)(sentence(verdict, count))
-    if count:
-        folds.finish(done, budgets)
-    else:
-        results.print_cautions(run)
-        if run.folder is not None:
-            note(f"The run is stored in {run.folder}.")
-    if not all(verdict["met"] for verdict in verdicts):
-        raise Exit(1)
