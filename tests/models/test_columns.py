@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from graphcert import (
@@ -176,14 +177,17 @@ def test_a_task_without_two_classes_gets_a_constant(kind):
     assert (outputs(model, PLAIN[20:30])[:, 1:] == [1, -1]).all()
 
 
-def test_balanced_training_finds_a_rare_class_of_each_task():
+def test_balanced_training_weighs_the_classes_of_each_task():
     random = np.random.default_rng(0)
     graphs = [g.replace(targets={k: int(random.random() < 0.1) for k in "ab"}) for g in PLAIN]
     plain, balanced = (
         outputs(models.VertexHistogram().fit(graphs, balanced=b), PLAIN) for b in (False, True)
     )
-    assert (plain.mean(axis=0) < -1.5).all()
-    assert (np.abs(balanced.mean(axis=0)) < 0.7).all()
+    # At the optimum of a logistic loss, the weighted means of the chances and the classes agree.
+    for task, (before, after) in enumerate(zip(expit(plain.T), expit(balanced.T), strict=True)):
+        rare = np.array([graph.targets["ab"[task]] for graph in graphs], bool)
+        assert before.mean() == pytest.approx(rare.mean(), abs=0.01)
+        assert after[rare].mean() + after[~rare].mean() == pytest.approx(1, abs=0.01)
 
 
 def test_rows_of_y_are_classes_unless_they_have_gaps():

@@ -23,6 +23,7 @@ from graphcert._types import Array
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.objectives import Objective
+from graphcert.models._torch.program import Program
 
 if TYPE_CHECKING:
     from graphcert.models._torch.networks import Network
@@ -72,8 +73,7 @@ def train(
             weights = [layer.folded() for layer in layers]
             if not held_out:
                 return weights, None
-            run = network._program(weights).run
-            return weights, sum(objective.total(run(x, each), rows) for x, each, rows in held_out)
+            return weights, _held_out_loss(network._program(weights), held_out, objective)
 
     return best_epoch(network, epoch)
 
@@ -153,6 +153,10 @@ def optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tens
 def copies_for(noise: Noise | None, consistency: float) -> int:
     """How many noisy copies of a graph a step takes."""
     return 2 if consistency and noise is not None and not is_certain(noise) else 1
+
+
+def _held_out_loss(program: Program, batches: Sequence[Batch], objective: Objective) -> float:
+    return sum(objective.total(program.run(x, graphs), rows) for x, graphs, rows in batches)
 
 
 def noisy_blocks(graphs: Dataset, noise: Noise, seed: int) -> Iterator[Iterator[Samples]]:
