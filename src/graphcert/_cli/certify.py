@@ -76,7 +76,7 @@ def certify(
     groups: GroupsOption = None,
     balanced: options.Balanced = False,
 ) -> None:
-    """Certify a model on a data set, and print its certified accuracy."""
+    """Certify a model on a data set, and print its certified accuracy, AUC or error."""
     from graphcert._cli.certifying import Certifying
     from graphcert._cli.folds import run_folds
     from graphcert._cli.showing import show
@@ -117,8 +117,13 @@ def certify(
         settings |= {"batched": not unbatched, "edge_values": methods.edge_values(edge_value)}
         usual = []
 
-    dataset = data.load()
-    if requirements:
+    found, dataset = found.for_targets(data.load(), data.targets is not None)
+    if goal is not None and found.answers != "class":
+        raise GraphCertError(
+            "--until settles a class, and an interval needs all samples. Leave it out."
+        )
+    needs_labels = requirements and found.answers != "tasks"
+    if needs_labels:
         check_labels(found.data(dataset))
     is_random = method == "smoothing" or found.untrained or (per_class, groups) != (None, None)
     earlier = recorded_seed(out, folds)
@@ -126,9 +131,10 @@ def certify(
     seed = checked_seed(seed if is_random else seed or 0)
     dataset = found.data(dataset, per_class, seed)
     if method == "smoothing":
-        settings = {"samples": samples, "alpha": alpha, "seed": seed, "until": goal}
+        settings = {"samples": samples, "alpha": alpha, "seed": seed}
+        settings |= {} if goal is None else {"until": goal}
     pairs = _pairs(splitting, found, dataset, seed)
-    for pair in pairs if requirements else ():
+    for pair in pairs if needs_labels else ():
         check_labels(pair.test[:limit])
 
     command = command_line(context, seed if is_random else None)

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.writing import open_store
+from graphcert._results.tasks_folder import holds_tasks, read_names, task_folders
 from graphcert.models import load
 from graphcert.models._builtin import BuiltIn
 
@@ -39,14 +41,19 @@ class Certifying:
     # For the classifier's `certify`.
     settings: dict[str, Any]
 
-    def __call__(self, pair: Pair, out: Path | None) -> Run:
+    def __call__(self, pair: Pair, out: Path | None) -> Run | dict[str, Run]:
         classifier = self.classifier(pair, out)
         classifier._command = self.command
         with warnings.catch_warnings():
             # The notes under the table say this.
             warnings.filterwarnings("ignore", "On .* the budget is open", GraphCertWarning)
+            ways: dict[str, Callable[..., Run | dict[str, Run]]] = {
+                "class": classifier.certify,
+                "value": classifier.certify_values,
+                "tasks": classifier.certify_tasks,
+            }
             test = pair.test[: self.limit]
-            return classifier.certify(test, baselines=pair.train, out=out, **self.settings)
+            return ways[self.found.answers](test, baselines=pair.train, out=out, **self.settings)
 
     def classifier(self, pair: Pair, out: Path | None) -> AnyClassifier:
         """Its model is the one that came trained, the one that `out` keeps, or a new one."""
@@ -73,7 +80,11 @@ class Certifying:
 
     def _kept_model(self, out: Path) -> BuiltIn | None:
         """The one that was trained for the run in `out`, if one is needed."""
-        with open_store(out) as store:
+        if self.found.answers == "tasks" and not holds_tasks(out):
+            return None
+        # The last task is the last to get each graph.
+        own = [*task_folders(out, read_names(out)).values()][-1] if holds_tasks(out) else out
+        with open_store(own) as store:
             if store.stored is None:
                 return None
             total = f"{store.stored.graphs:,} {store.stored.method.task.noun}s"

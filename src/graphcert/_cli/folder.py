@@ -13,6 +13,7 @@ def recorded_seed(folder: Path | None, folds: int | None) -> int | None:
     """That of what the folder holds already. Refuses folds where one run is to go."""
     from graphcert._results.folds_folder import earlier_start
     from graphcert._results.storage.header import HEADER, read_header
+    from graphcert._results.tasks_folder import stored_seed
 
     if folder is None:
         return None
@@ -24,7 +25,8 @@ def recorded_seed(folder: Path | None, folds: int | None) -> int | None:
             f"{folder} holds {stored.folds} folds. Give --folds {stored.folds} to resume them, or "
             "give --out another folder."
         )
-    return read_header(folder).settings.seed if os.path.lexists(folder / HEADER) else None
+    of_one = os.path.lexists(folder / HEADER)
+    return read_header(folder).settings.seed if of_one else stored_seed(folder)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
-from graphcert._cli import nodes, user_code
+from graphcert._cli import nodes, user_code, values
 from graphcert._cli.noise import read_noise
 from graphcert._cli.options import DEFAULT_NOISE, TEST_SHARE
 from graphcert._cli.output import note
@@ -56,9 +56,34 @@ class Found(NamedTuple):
     classifier: "Verified | Partitioned | None" = None
     budget: dict[str, float] | None = None
     of_nodes: bool = False
+    answers: values.Answers = "class"
 
     def for_task(self, task: str | None, per_class: int | None = None) -> "Found":
-        return self._replace(of_nodes=nodes.is_of_nodes(task, self.model, per_class))
+        of_nodes = nodes.is_of_nodes(task, self.model, per_class)
+        return self._replace(of_nodes=of_nodes, answers=values.answers_of(task, self.model))
+
+    def of_classes(self, command: str) -> "Found":
+        if self.answers != "class":
+            raise values.refuse_values(command)
+        return self
+
+    def for_targets(self, dataset: "Dataset", named: bool) -> "tuple[Found, Dataset]":
+        """With what the data tells. `named` says whether --targets was given."""
+        if self.of_nodes or (self.answers == "class" and self.classes_alone):
+            return self, dataset
+        answers = values.answers_for(self.answers, dataset, named, self.untrained)
+        dataset = values.with_targets_alone(dataset) if answers == "tasks" else dataset
+        asked = self.answers == "value" and self.untrained
+        if asked and not values.are_all_yes_or_no(dataset, answers):
+            self.model._set_task("value")
+        return self._replace(answers=answers), dataset
+
+    @property
+    def classes_alone(self) -> bool:
+        """Whether the model is known to answer with one class."""
+        from graphcert.models._model import Model
+
+        return bool(self.classes or (isinstance(self.model, Model) and self.model.classes))
 
     def data(self, dataset: "Dataset", per_class: int | None = None, seed: int = 0) -> "Dataset":
         """What it answers for: the graphs, or the nodes of the one graph."""
@@ -229,7 +254,9 @@ def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "D
 
 def labelled(dataset: "Dataset") -> "Dataset":
     """The graphs that can be trained on. Where none has a label, training says so."""
-    rows = [index for index, graph in enumerate(dataset) if graph.y is not None]
+    by_targets = not dataset.classes and len(dataset.tasks) > 1
+    known = (graph.targets.values() if by_targets else [graph.y] for graph in dataset)
+    rows = [index for index, each in enumerate(known) if any(y is not None for y in each)]
     if len(rows) in (0, len(dataset)):
         return dataset
     left = f"{len(dataset) - len(rows):,} of {len(dataset):,} {dataset._noun}s"

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from graphcert import Dataset
     from graphcert._graphs.node_set import NodeSet
 
-TASKS = ("class", "node")
+TASKS = ("class", "value", "node")
 # A graph of thousands of nodes would drown in the edges that the usual noise adds.
 NOISE, MODEL = "add=0.0001,delete=0.4", "SGC"
 
 _TASK_HELP = (
-    f"class: a class for each graph. node: one for each node of one graph, by default from {MODEL}."
-    " By default that of the model."
+    "class: a class for each graph. value: a real value, or a class's score. node: a class for "
+    f"each node of one graph, by default from {MODEL}. By default that of the model."
 )
 TaskOption = Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)]
 _PER_CLASS_HELP = "With --task node: train on so many nodes of each class, and hold the rest out."

@@ -1,7 +1,7 @@
 """graphcert predict"""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
@@ -11,6 +11,9 @@ from graphcert._cli.data import Data, reads_data
 from graphcert._cli.model import ClassesOption, DeviceOption, choose_noise, find_model, smooth
 from graphcert._cli.output import note, print_json, table
 from graphcert._errors import GraphCertError, probability
+
+if TYPE_CHECKING:
+    from graphcert import Dataset
 
 Trained = Annotated[
     str,
@@ -68,7 +71,8 @@ def predict(
     if method == "smoothing" and noise is None and found.noise is None:
         note("The model is being smoothed. For its own answers, give --method verification.")
     smoothing = choose_noise(found, noise) if method == "smoothing" else None
-    noiseless, dataset = methods.Noiseless.read(method, regions, parts, by), data.load()
+    noiseless = methods.Noiseless.read(method, regions, parts, by)
+    found, dataset = found.for_targets(data.load(), data.targets is not None)
     trusted = None if anchors is None else replace(data, source=anchors).load()
     # An anchored classifier answers for its anchor's nodes.
     answered = found.data(trusted or dataset) if found.of_nodes else dataset
@@ -85,8 +89,13 @@ def predict(
         classifier = smooth(found._replace(noise=smoothing), answered, None, classes)
         settings |= {"samples": samples, "alpha": alpha, "seed": seed}
         about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
+    if found.answers == "tasks":
+        _show_tasks(graphs, classifier.predict_tasks(graphs, **settings), about, json)
+        return
     if found.of_nodes:
         labels = classifier.predict_nodes(dataset, graphs, **settings)
+    elif found.answers == "value":
+        labels = classifier.predict_values(graphs, **settings)
     else:
         labels = classifier.predict(graphs, **settings)
     rows = [
@@ -99,7 +108,10 @@ def predict(
         return
     columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
     cells = [
-        [*("" if row[key] is None else row[key] for key in columns), _shown(row["prediction"])]
+        [
+            *("" if row[key] is None else row[key] for key in columns),
+            _shown(row["prediction"], found.answers == "value"),
+        ]
         for row in rows
     ]
     table([*columns, "prediction"], cells, left=len(columns) + 1)
@@ -109,5 +121,25 @@ def predict(
         note(f"{abstentions:,} of {len(rows):,} votes were too close to call. Raise --samples.")
 
 
-def _shown(label: object) -> object:
+def _show_tasks(
+    graphs: "Dataset", answers: dict[str, list[Any]], about: dict[str, Any], json: bool
+) -> None:
+    each = [dict(zip(answers, row, strict=True)) for row in zip(*answers.values(), strict=True)]
+    rows = [
+        {"index": index, "name": graph.name, "targets": dict(graph.targets), "predictions": own}
+        for index, (graph, own) in enumerate(zip(graphs, each, strict=True))
+    ]
+    if json:
+        print_json({**about, "graphs": len(rows), "tasks": list(answers), "predictions": rows})
+        return
+    cells = [
+        [index, graph.name or "", *(_shown(answer, True) for answer in own.values())]
+        for index, (graph, own) in enumerate(zip(graphs, each, strict=True))
+    ]
+    table(["index", "name", *answers], cells, left=2)
+
+
+def _shown(label: object, is_value: bool) -> object:
+    if is_value and isinstance(label, float):
+        return f"{label:.6g}"
     return "(abstains)" if label is None else label

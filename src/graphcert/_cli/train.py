@@ -82,7 +82,8 @@ def train(
     if out.is_dir() or not out.parent.is_dir():
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
-    dataset = found.data(data.load(), per_class, seed)
+    found, dataset = found.for_targets(data.load(), data.targets is not None)
+    dataset = found.data(dataset, per_class, seed)
     ((known, unknown),) = splitting.pairs(dataset, seed, share=test)
     assert known is not None
     target = {} if defence is None else defence.budget
@@ -99,9 +100,12 @@ def train(
     (defence or classifier).save(out)
 
     judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]
-    accuracy = balanced_accuracy = None
-    if judged:
-        voting |= {"anchors": judged._whole, "device": device}
+    accuracy = balanced_accuracy = error = None
+    voting |= {"anchors": judged._whole, "device": device}
+    if judged and base.task == "value":
+        guesses = np.array(classifier.predict_values(judged, **voting))
+        error = float(np.abs(guesses - [graph.y for graph in judged]).mean())
+    elif judged:
         if found.of_nodes:
             labels = classifier.predict_nodes(judged._whole, judged, **voting)
         else:
@@ -113,9 +117,12 @@ def train(
         about = {"model": repr(base), "file": str(out), **purpose, "seed": seed}
         sizes = {f"training_{known._noun}s": len(known), f"test_{known._noun}s": len(judged)}
         figures = {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy}
+        figures |= {} if error is None else {"mean_absolute_error": error}
         print_json({**about, "classes": base.classes, **sizes, **figures})
         return
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
+    if error is not None:
+        say(f"Mean absolute error on {len(judged):,} held-out graphs: {error:.4g}")
     if accuracy is not None:
         shares = f"{accuracy:.1%}" + f"; balanced, {balanced_accuracy:.1%}" * balanced
         say(f"{kind} accuracy on {len(judged):,} held-out {judged._noun}s: {shares}")

@@ -34,13 +34,13 @@ def train_for_proof(
     if isinstance(classifier, Partitioned):
         announce("on the parts of")
         classifier.fit(train, balanced=balanced, seed=seed)
+    elif model.task == "value" or not train.classes or not isinstance(model, ForBudget):
+        announce("on")  # Training for a budget is for one task's classes.
+        model.fit(train, balanced=balanced, seed=seed)
     elif isinstance(model, WL) and classifier._regions._threat.edits(budget):
         announce(f"for {format_budget(budget)} on")
         model.fit(train, budget=budget, regions=classifier._regions, balanced=balanced, seed=seed)
-    elif isinstance(model, ForBudget):
+    else:
         relaxed = anywhere(budget, classifier._regions._threat)
         announce(f"for {format_budget(relaxed)} on")
         model._fit_for(train, relaxed, seed, balanced)
-    else:
-        announce("on")
-        model.fit(train, balanced=balanced, seed=seed)

@@ -120,6 +120,7 @@ def tune(
     if out is not None:
         check_folder(out, [_SWEEP_FILE] if sweep else [*FILES, WEIGHTS] if fine_tune else FILES)
     found = find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
+    found.of_classes("tune")
     if found.of_nodes and regions is None and sweep is None:
         rules = Noise.uniform()
         target = tuning.checked_goal(goal, asked, rules)

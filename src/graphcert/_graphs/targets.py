@@ -8,6 +8,8 @@ from graphcert._graphs.target_values import measured_value
 from graphcert._types import Label
 from graphcert._wording import some
 
+_AS_VALUES = ' Or learn them with task="value", and bound them with certify_values (--task value).'
+
 
 def scored_label(graph: Graph) -> Label:
     """The label that accuracies count. A graph without nodes would pass any budget for nothing."""
@@ -35,7 +37,7 @@ def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "g
         raise GraphCertError(
             f"The labels are real values such as {fraction:.6g}, and not classes: {count:,} "
             f"{of} have {len(labels):,} different ones. Cut them into classes at a threshold, "
-            f"and give those with {how}."
+            f"and give those with {how}." + _AS_VALUES * (of == "graphs")
         )
 
 
@@ -51,7 +53,7 @@ def _several_targets(row: tuple[Label, ...], cause: str) -> GraphCertError:
     shown = ", ".join([*map(repr, row[:4]), *["..."] * (len(row) > 4)])
     return GraphCertError(
         f"A graph's y is a row of {len(row):,} targets ({shown}), which cannot be one class: "
-        f"{cause}. Take one target at a time with "
+        f"{cause}. Use certify_tasks, or take one target at a time with "
         "dataset.task(name), for a name in dataset.tasks. For a one-hot row make its position the "
         "y. If the rows are the classes, list them in classes=."
     )
