@@ -14,6 +14,7 @@ from graphcert._results import fingerprints
 from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.values import encoded_noise
+from graphcert._tasks.graph_value import GraphValue
 
 
 def proof_of(classifier: AnyClassifier) -> str:
@@ -24,6 +25,11 @@ def proof_of(classifier: AnyClassifier) -> str:
 
 
 def regions_of(run: Run) -> Noise:
+    if isinstance(run._method.task, GraphValue):
+        raise GraphCertError(
+            "An attack searches for another class, and this run bounds values. Verification gives "
+            "the least and the greatest value that an attack can reach."
+        )
     return run._method.pair_regions() or run.noise
 
 

@@ -76,12 +76,12 @@ def attack(
     seed = checked_seed(stored.seed if seed is None and stored else seed)
     if stored:
         found, regions = victims.find_for_run(stored, model), regions_of(stored)
-        found = found.for_task(task or stored._method.task.name, per_class)
+        found = found.for_task(task or stored._method.task.name, per_class).of_classes("attack")
     else:
         found = victims.find_alone(
             model or (nodes.MODEL if task == "node" else None), noise, classes
         )
-        found = found.for_task(task, per_class)
+        found = found.for_task(task, per_class).of_classes("attack")
         own = found.classifier
         regions = own._regions if own else choosing.choose_noise(found, noise)
     if not budgets and stored and isinstance(stored._method, Verification):
