@@ -43,9 +43,12 @@ def test_a_row_of_targets_is_refused_where_the_model_gives_one_class(model, clas
         Smoothed(model, NOISE, classes=classes).certify(graphs, samples=100)
 
 
-def test_rows_with_gaps_are_not_trained_on():
-    with pytest.raises(GraphCertError, match="some of them are unknown"):
-        models.WL().fit(labelled([[0.0, np.nan], [1.0, 0.0]]))
+def test_rows_with_gaps_are_trained_on_as_tasks_and_never_as_classes():
+    graphs = labelled([[0.0, np.nan], [1.0, 0.0], [0.0, 1.0], [1.0, 0.0]])
+    model = models.WL().fit(graphs)
+    assert [list(row) for row in model.predict(graphs)] == [["y_0", "y_1"]] * 4
+    with pytest.raises(GraphCertError, match="certify_tasks"):
+        Smoothed(model, NOISE).certify(graphs, samples=100)
 
 
 @pytest.mark.parametrize("classes", [(("a", 0), ("a", 1)), (0.5, 1.5)])

@@ -83,6 +83,7 @@ def defend(
         raise GraphCertError(
             "defend takes many graphs. For nodes, use certify or tune with --task node."
         )
+    found.for_task(None).for_targets(dataset, data.targets is not None)[0].of_classes("defend")
     pairs = splitting.pairs(dataset, seed)
     columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
     settings: dict[str, Any] = {

@@ -83,6 +83,11 @@ def train(
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
     found, dataset = found.for_targets(data.load(), data.targets is not None)
+    if defence is not None and (found.answers == "tasks" or base.task == "value"):
+        raise GraphCertError(
+            "--budget trains for one class for each graph. To verify values or several tasks, use "
+            "`graphcert certify --method verification`, or train with --noise flip=0."
+        )
     dataset = found.data(dataset, per_class, seed)
     ((known, unknown),) = splitting.pairs(dataset, seed, share=test)
     assert known is not None

@@ -129,7 +129,8 @@ def tune(
     if found.classifier is not None:
         note(f"{model} is a classifier without noise. Tuning smooths its model, making another.")
 
-    dataset = found.data(data.load(), per_class, seed)
+    found, dataset = found.for_targets(data.load(), data.targets is not None)
+    dataset = found.of_classes("tune").data(dataset, per_class, seed)
     known, unknown = held_out(dataset, test, seed)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None

@@ -117,7 +117,7 @@ class Dataset(Sequence[Graph]):
     def split(
         self, *, test: float = 0.2, validation: float = 0.0, groups: Any = None, seed: int = 0
     ) -> tuple["Dataset", ...]:
-        """(train, test), or (train, validation, test), shuffled and stratified by label.
+        """(train, test), or (train, validation, test), shuffled and stratified as `folds` are.
 
         `test` and `validation` are shares. Graphs of the same group stay together. `groups` is
         "scaffold" for molecules, the name of a column that was read, or a value for each graph.
@@ -128,7 +128,10 @@ class Dataset(Sequence[Graph]):
         shares = [1 - sum(shares), *[share for share in reversed(shares) if share]]
         group = self._group_codes(groups)
         random = np.random.default_rng(whole_number(seed, "seed"))
-        labels = factorize(column([graph.y for graph in self]))[0]
+        ys = [graph.y for graph in self]
+        # A row as y is a class here, so that a seed keeps giving the split that it gave.
+        targets = [graph.targets for graph in self] if set(ys) == {None} else []
+        labels = strata(ys, targets, round(1 / min(shares)))
         part = stratify(labels, group, np.array(shares), random)
         parts = tuple(
             self[random.permutation(np.flatnonzero(part == i))] for i in range(len(shares))

@@ -8,7 +8,9 @@ from graphcert._graphs.target_values import measured_value
 from graphcert._types import Label
 from graphcert._wording import some
 
-_AS_VALUES = ' Or learn them with task="value", and bound them with certify_values (--task value).'
+_AS_VALUES = (
+    ' Or learn them with task="value", and bound them with certify_values (certify --task value).'
+)
 
 
 def scored_label(graph: Graph) -> Label:

@@ -9,7 +9,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import known
-from graphcert._graphs.target_values import EVERY_TARGET, Column, measured_value, two_classes
+from graphcert._graphs.target_values import Column, measured_value, two_classes
 from graphcert._types import Array, Label
 from graphcert._wording import some
 from graphcert.models._class_weights import class_weights
@@ -63,8 +63,8 @@ class Targets(NamedTuple):
         if len(constant) == len(self.columns):
             raise GraphCertError(
                 f"There is nothing to learn: {some(constant)} is unknown, or the same, in all "
-                f"training graphs. Give graphs whose targets differ, as load reads with "
-                f"{EVERY_TARGET}."
+                "training graphs. Give graphs whose targets differ. For a table, targets= "
+                "(--targets) names the columns to learn."
             )
         if constant:
             warn(

@@ -94,7 +94,7 @@ class ForBudget(BuiltIn):
     def _with_classes(self, graphs: Any) -> Dataset:
         dataset = as_dataset(graphs)
         if self.task == "value" or has_several(dataset):
-            raise one_class_only(f"{type(self).__name__}, when trained for a budget,")
+            raise one_class_only("A model that is trained for a budget")
         return dataset
 
     @abstractmethod

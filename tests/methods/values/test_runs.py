@@ -1,0 +1,246 @@
+"""Runs of values and of several tasks: what they share, how they are kept, what they refuse."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+from graphcert import (
+    Dataset,
+    GraphCertError,
+    GraphCertWarning,
+    Noise,
+    Partitioned,
+    Smoothed,
+    Verified,
+    attack,
+    load_run,
+    load_tasks,
+    models,
+)
+from tests.builders import random_graph
+from tests.runs import NOISE, lines, write_lines
+
+PROOFS = {
+    "smoothing": lambda model: (Smoothed(model, NOISE), {"samples": 400, "seed": 1}),
+    "verification": lambda model: (Verified(model), {"budget": 1}),
+    "partition": lambda model: (Partitioned(model, parts=5), {}),
+}
+each_proof = pytest.mark.parametrize("proof", PROOFS)
+
+
+def with_targets(count=8):
+    """Graph i has 6 + i % 8 nodes."""
+    graphs = [random_graph(6 + i % 8, (0.15, 0.7)[i % 2], seed=i) for i in range(count)]
+    return Dataset(
+        graph.replace(
+            targets={
+                "dense": i % 2,
+                "size": len(graph.edges) + 0.5,
+                "rare": [None, "no", "yes"][i % 3],
+            }
+        )
+        for i, graph in enumerate(graphs)
+    )
+
+
+GRAPHS = with_targets()
+VALUES = GRAPHS.task("size")
+
+
+def edges(samples):
+    return np.diff(samples.offsets) * 1.0
+
+
+def three_columns(samples):
+    return np.column_stack([edges(samples) - 2.5, edges(samples), 1 - edges(samples)])
+
+
+def tasks(proof, model=three_columns, graphs=GRAPHS, **more):
+    classifier, options = PROOFS[proof](model)
+    return classifier.certify_tasks(graphs, **options | more)
+
+
+def values(proof, model=edges, graphs=VALUES, **more):
+    classifier, options = PROOFS[proof](model)
+    return classifier.certify_values(graphs, **options | more)
+
+
+def answers(runs):
+    if isinstance(runs, dict):
+        return {name: answers(run) for name, run in runs.items()}
+    return [(c.y, c.prediction, c.value, c.interval(0), c.interval({"delete": 1})) for c in runs]
+
+
+@each_proof
+def test_each_task_gets_the_intervals_that_it_would_get_alone_from_the_same_samples(proof):
+    asked = []
+
+    def counted(samples):
+        asked.append(len(samples))
+        return three_columns(samples)
+
+    runs = tasks(proof, counted)
+    assert list(runs) == ["dense", "size", "rare"]
+    for column, run in enumerate(runs.values()):
+        alone = values(proof, lambda s, column=column: three_columns(s)[:, column])
+        assert [each[2:] for each in answers(run)] == [each[2:] for each in answers(alone)]
+    together, asked[:] = sum(asked), []
+    values(proof, lambda samples: counted(samples)[:, 1])
+    assert together < 2 * sum(asked)
+
+
+@each_proof
+def test_unknown_targets_are_left_out_of_the_figures(proof):
+    rare = tasks(proof)["rare"]
+    assert [c.y for c in rare] == [None, "no", "yes"] * 2 + [None, "no"]
+    right = [c.prediction == c.y for c in rare if c.y is not None]
+    assert rare.certified_accuracy(0) == sum(right) / 5
+
+
+def test_a_score_is_the_second_class_only_above_the_threshold():
+    run = tasks("verification", threshold=1.5)["dense"]
+    counts = np.array([len(graph.edges) for graph in GRAPHS])
+    assert 4 in counts
+    assert [c.prediction for c in run] == (counts > 4).tolist()
+    assert [c.certifies(1) for c in run] == ((counts - 1 > 4) | (counts + 1 <= 4)).tolist()
+
+
+def test_scores_that_look_like_probabilities_are_warned_of():
+    with pytest.warns(GraphCertWarning, match="threshold=0.5"):
+        tasks("partition", lambda samples: 1 / (1 + np.exp(-three_columns(samples) / 99)))
+
+
+@each_proof
+def test_workers_and_a_cluster_give_the_same_intervals(proof, client):
+    model = models.WL(task="value", rounds=1).fit(with_targets(24).task("size"))
+    expected = answers(values(proof, model, workers=1))
+    assert answers(values(proof, model, workers=2)) == expected
+    assert answers(values(proof, model, executor=client)) == expected
+
+
+@each_proof
+def test_stored_runs_come_back_whole(proof, tmp_path):
+    runs = tasks(proof, out=tmp_path / "tasks", baselines=with_targets(40))
+    run = values(proof, out=tmp_path / "value", baselines=with_targets(40).task("size"))
+    run.save(tmp_path / "copy")
+    loaded = load_tasks(tmp_path / "tasks")
+    assert answers(loaded) == answers(runs) == answers(tasks(proof))
+    assert answers(load_run(tmp_path / "value")) == answers(load_run(tmp_path / "copy"))
+    assert load_run(tmp_path / "copy").certified_error(1) == run.certified_error(1)
+    assert [each.settings.baselines for each in loaded.values()] == [
+        each.settings.baselines for each in runs.values()
+    ]
+
+
+@each_proof
+def test_tasks_resume_where_each_had_got_to(proof, tmp_path):
+    whole = answers(tasks(proof, out=tmp_path, workers=1))
+    for number, kept in enumerate([7, 6, 6], 1):
+        write_lines(tmp_path / f"task-{number}", lines(tmp_path / f"task-{number}")[:kept])
+    with pytest.raises(GraphCertError, match="unfinished"):
+        load_tasks(tmp_path)
+    before = lines(tmp_path / "task-1")
+    assert answers(tasks(proof, out=tmp_path)) == whole
+    assert lines(tmp_path / "task-1")[:7] == before
+    assert [len(lines(tmp_path / f"task-{number}")) for number in (1, 2, 3)] == [8, 8, 8]
+
+
+def test_a_folder_takes_no_other_tasks_settings_or_kind_of_run(tmp_path):
+    tasks("smoothing", out=tmp_path)
+    fewer = [graph.replace(targets={"a": 0, "b": 1, "c": 0}) for graph in GRAPHS]
+    with pytest.raises(GraphCertError, match="holds other tasks"):
+        tasks("smoothing", graphs=fewer, out=tmp_path)
+    for other in ({"samples": 500}, {"seed": 2}, {"threshold": 1}):
+        with pytest.raises(GraphCertError, match="another"):
+            tasks("smoothing", out=tmp_path, **other)
+    with pytest.raises(GraphCertError, match="tasks"):
+        values("smoothing", out=tmp_path)
+    with pytest.raises(GraphCertError, match="load_tasks"):
+        load_run(tmp_path)
+    assert answers(load_tasks(tmp_path)) == answers(tasks("smoothing"))
+
+
+def test_tasks_that_changed_places_are_refused(tmp_path):
+    tasks("partition", out=tmp_path)
+    (tmp_path / "tasks.json").write_text(
+        json.dumps({"format_version": 1, "tasks": ["rare", "size", "dense"]})
+    )
+    with pytest.raises(GraphCertError, match="not about the target 'rare'"):
+        load_tasks(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("proof", "damage"),
+    [
+        ("smoothing", {"value": 1e9}),
+        ("smoothing", {"lows": [], "highs": []}),
+        ("partition", {"value": 1e9}),
+        ("partition", {"parts": [0, 0, 0]}),
+        ("verification", {"value": 1e9}),
+        ("verification", {"ranges": []}),
+    ],
+    ids=str,
+)
+def test_a_line_that_contradicts_itself_is_refused(proof, damage, tmp_path):
+    values(proof, out=tmp_path)
+    first, *rest = lines(tmp_path)
+    write_lines(tmp_path, [first | damage, *rest])
+    with pytest.raises(GraphCertError, match="line 1"):
+        load_run(tmp_path)
+
+
+@each_proof
+def test_infinite_outputs_are_kept_and_nan_is_refused(proof, tmp_path):
+    values(proof, lambda samples: np.full(len(samples), np.inf), out=tmp_path)
+    assert load_run(tmp_path)[0].interval(0) == (math.inf, math.inf)
+    with pytest.raises(GraphCertError, match="NaN"):
+        values(proof, lambda samples: np.full(len(samples), np.nan))
+
+
+@pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
+def test_nan_on_one_variant_leaves_verification_open():
+    graph = VALUES[1]
+    run = values(
+        "verification", lambda s: np.where(edges(s) > len(graph.edges), np.nan, edges(s)), [graph]
+    )
+    assert run[0].interval(1) == (-math.inf, math.inf)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: values("smoothing", three_columns), "3 columns.*certify_tasks"),
+        (lambda: tasks("smoothing", edges), "one for each of the 3 tasks"),
+        (lambda: tasks("smoothing", graphs=[random_graph(5)]), "no targets"),
+        (lambda: tasks("smoothing", threshold="high"), "threshold must be a number"),
+        (lambda: values("smoothing", lambda s: ["a"] * len(s)), "Values must be numbers"),
+        (lambda: values("smoothing", until=1), "no option until"),
+        (lambda: Verified(edges).certify_values(VALUES), "needs a budget"),
+        (lambda: values("partition").certified_accuracy(0), "certified_error"),
+        (lambda: values("partition").certified_auc(0), "certified_error"),
+        (lambda: attack(Verified(edges), VALUES, 1, run=values("verification")), "values"),
+        (lambda: Partitioned(lambda s: [0] * len(s)).certify(GRAPHS)[0].interval(0), "values"),
+    ],
+)
+def test_what_makes_no_sense_is_refused_with_the_remedy(call, message):
+    with pytest.raises(GraphCertError, match=message):
+        call()
+
+
+def test_a_random_model_is_refused_where_one_answer_would_stand_for_all():
+    random = np.random.default_rng(0)
+    for classifier, options in [
+        (Smoothed(lambda s: random.random(len(s)), Noise.uniform(flip=0)), {}),
+        (Verified(lambda s: random.random(len(s))), {"budget": 1}),
+        (Partitioned(lambda s: random.random(len(s))), {}),
+    ]:
+        with pytest.raises(GraphCertError, match="random"):
+            classifier.certify_values(VALUES, **options)
+
+
+def test_a_split_of_real_values_holds_out_the_share_asked_and_spreads_them():
+    graphs = Dataset(random_graph(3, y=i / 7 + 0.01) for i in range(200))
+    _, test = graphs.split(test=0.2)
+    assert np.histogram([graph.y for graph in test], 5, (0, 200 / 7))[0].tolist() == [8] * 5
