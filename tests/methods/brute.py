@@ -79,3 +79,15 @@ def erratic(seed, chance=0.1, scores=True):
         return rows if scores else rows.argmax(axis=1)
 
     return model
+
+
+def hashed(thing, distinct):
+    return int.from_bytes(hashlib.sha256(repr(thing).encode()).digest()[:4]) % distinct - 0.5
+
+
+def patternless(distinct, columns=1):
+    def model(samples):
+        each = np.split(samples.edges, samples.offsets[1:-1])
+        return [[hashed((e.tolist(), k), distinct) for k in range(columns)] for e in each]
+
+    return model

@@ -1,7 +1,7 @@
 """A graph's named targets."""
 
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphcert._errors import GraphCertError
@@ -34,6 +34,16 @@ def two_classes(labels: Collection[Label]) -> tuple[Label, ...]:
     if distinct and all(isinstance(label, bool) for label in distinct):
         return (False, True)
     return next((pair for pair in _NUMBERED_CLASSES if distinct and distinct <= {*pair}), ())
+
+
+def classes_of_targets(labels: Sequence[Collection[Label]]) -> list[tuple[Label, ...]]:
+    """`two_classes` of each. A class that does not occur is most likely spelt as in the others."""
+    seen = [set(each) - {None} for each in labels]
+    pairs = list(filter(None, (two_classes(each) for each in seen if len(each) == 2)))
+    return [
+        next((pair for pair in pairs if len(own) < 2 and own <= {*pair}), two_classes(own))
+        for own in seen
+    ]
 
 
 def checked_targets(targets: Any) -> dict[str, Label]:

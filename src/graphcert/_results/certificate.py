@@ -118,7 +118,7 @@ class Certificate:
         """Takes on what the graph implies. For a certificate that nobody has seen yet."""
         derived = seen_by_model(graph, self._room.edge_features, read_graph_attrs)
         if Derived.EDGE_COLUMNS in graph._origin.derived and self._room.edge_features:  # noqa: SIM102
-            if self.certifies({"delete": math.inf}):
+            if self._proof.claims({"delete": math.inf}):
                 derived |= Derived.EDGE_COLUMNS
         self._derived |= derived
         self.anchored |= bool(derived)
@@ -197,7 +197,7 @@ class Certificate:
     def radius(self, key: str = "any") -> float | None:
         """The most flips certified for one key: None for an abstention, `math.inf` for all."""
         self._room.threat.reach(key)
-        return None if self.prediction is None else self._proof.radius(key)
+        return self._proof.radius(key) if self._proof.stands else None
 
     def front(self, keys: Iterable[str] | None = None) -> list[dict[str, float]]:
         """The largest certified budgets over `keys`; every budget below one of them is certified.
@@ -208,7 +208,7 @@ class Certificate:
         keys = self._room.threat.default_keys if keys is None else keys
         keys = [keys] if isinstance(keys, str) else list(keys)
         limits = {key: self._room.capacity(key, keys) for key in keys}
-        if self.prediction is None:
+        if not self._proof.stands:
             return []
         return [dict(zip(limits, p, strict=True)) for p in self._proof.front(limits)]
 
@@ -222,7 +222,7 @@ class Certificate:
         shape = [limit + 1 for limit in whole.values()]
         if (cells := math.prod(shape)) > _MOST_CELLS or len(shape) > 32:
             raise too_large(f"A grid over {len(limits)} keys with {cells:.3g} cells")
-        return np.zeros(shape, bool) if self.prediction is None else self._proof.grid(whole)
+        return self._proof.grid(whole) if self._proof.stands else np.zeros(shape, bool)
 
     def _repr_html_(self) -> str:
         from graphcert._report.notebook import certificate_html

@@ -76,6 +76,11 @@ class Proof(ABC):
     def samples(self) -> int:
         return sum(self.votes.values())
 
+    @property
+    def stands(self) -> bool:
+        """Whether the prediction is proven without any attack."""
+        return self.prediction is not None
+
     @abstractmethod
     def holds(self, budget: Budget) -> bool:
         """Whether the prediction is proven to survive the budget, and so all that lie within it."""
@@ -112,7 +117,7 @@ class Proof(ABC):
         return True, {}
 
     def claims(self, budget: Budget) -> bool:
-        """Whether it says anything of the budget, for `recheck` to test."""
+        """Whether it says anything of the budget."""
         return self.prediction is not None and self.holds(budget)
 
     def attach(self, graph: Graph) -> None:  # noqa: B027 (most proofs need none)

@@ -9,7 +9,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import known
-from graphcert._graphs.target_values import Column, measured_value, two_classes
+from graphcert._graphs.target_values import Column, classes_of_targets, measured_value
 from graphcert._types import Array, Label
 from graphcert._wording import some
 from graphcert.models._class_weights import class_weights
@@ -100,19 +100,15 @@ def has_several(graphs: Dataset) -> bool:
 
 
 def _yes_or_no(names: Sequence[str | None], labels: list[list[Label]]) -> tuple[Column, ...]:
-    seen = [set(each) - {None} for each in labels]
-    pairs = [two_classes(each) for each in seen if len(each) == 2]
     columns = []
-    for name, own in zip(names, seen, strict=True):
-        # Classes that do not occur are most likely spelt as those of the other targets.
-        like = (pair for pair in pairs if len(own) < 2 and pair and own <= {*pair})
-        if not (classes := next(like, None) or two_classes(own or {0})):
+    for name, each, classes in zip(names, labels, classes_of_targets(labels), strict=True):
+        if (own := set(each) - {None}) and not classes:
             raise GraphCertError(
                 f"The target {name!r} is no yes-or-no question: it has {len(own):,} different "
                 f'values, such as {min(map(repr, own))}. For real values use task="value" '
                 f"(--task value). For other classes, train on dataset.task({name!r}) alone."
             )
-        columns.append(Column(name, classes))
+        columns.append(Column(name, classes or (0, 1)))
     return tuple(columns)
 
 

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
+from graphcert.models._saving import is_built_in
 
 NAN = "The model returned NaN. Every sample counts, so make it answer on any graph, edgeless too."
+TWO_VALUES = (
+    "The model gave two values for one graph, so no interval holds. Switch off whatever is random"
+)
+_STEADY = 1e-3
 
 
 class Wanted(NamedTuple):
@@ -33,7 +38,7 @@ class Valuer(Classifier):
 
     def __init__(self, model: Model, wanted: Wanted) -> None:
         super().__init__(model)
-        self.wanted = wanted
+        self.wanted, self._is_built_in = wanted, is_built_in(model)
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         return map(self.picked, super().outputs(samples))
@@ -60,10 +65,26 @@ class Valuer(Classifier):
                 "numbers: return scores, or certify its labels with certify."
             )
         rows = output.reshape(len(output), -1)
-        rows = rows[:, 1:] if self.wanted.of_two and rows.shape[1] == 2 else rows
+        if self.wanted.of_two and rows.shape[1] == 2:
+            # A built-in ranks by the difference, so its second score counts from their mean.
+            rows = (rows[:, 1:] - rows[:, :1]) / 2 if self._is_built_in else rows[:, 1:]
         if rows.shape[1] != self.wanted.width:
             raise GraphCertError(f"The model returned {rows.shape[1]} columns. {self._remedy()}")
         return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
+
+    def review(self, samples: Samples) -> None:
+        """Warn if the second of two scores does not settle the first, as a probability does."""
+        if not self.wanted.of_two:
+            return
+        rows = np.concatenate([np.array(each, float) for each in super().outputs(samples)])
+        if rows.shape[1:] == (2,):
+            sums = rows.sum(axis=1), np.logaddexp(*rows.T), rows[:, 0]
+            if all(np.ptp(each) > _STEADY for each in sums):
+                warn(
+                    "Intervals and AUC are of the model's second score alone, while its class "
+                    "follows the difference of the two. To rank as it classifies, return "
+                    "scores[:, 1] - scores[:, 0], or the second's probability."
+                )
 
     def _remedy(self) -> str:
         if self.wanted.names is None:

@@ -1,6 +1,5 @@
 """Intervals on tiny graphs, against every attack and the exact law of every sample."""
 
-import hashlib
 import math
 from fractions import Fraction
 from statistics import median_low
@@ -22,7 +21,7 @@ from graphcert import (
 )
 from graphcert._bounds.quantiles import levels_of, ranks_for
 from tests.builders import random_graph
-from tests.methods.brute import BUDGETS, regions, tiny_graph, variants
+from tests.methods.brute import BUDGETS, hashed, patternless, regions, tiny_graph, variants
 from tests.methods.exact import Bits
 from tests.methods.node_attacks.world import Tiny, as_model, attacks, law
 
@@ -31,18 +30,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 # With 2 or 3 distinct outputs nearly every rank is a tie.
 DISTINCT = [2, 3, 2**32]
 UNBOUNDED = (-math.inf, math.inf)
-
-
-def hashed(thing, distinct):
-    return int.from_bytes(hashlib.sha256(repr(thing).encode()).digest()[:4]) % distinct - 0.5
-
-
-def patternless(distinct, columns=1):
-    def model(samples):
-        each = np.split(samples.edges, samples.offsets[1:-1])
-        return [[hashed((e.tolist(), k), distinct) for k in range(columns)] for e in each]
-
-    return model
 
 
 @pytest.mark.parametrize("distinct", DISTINCT)

@@ -2,16 +2,20 @@
 
 import json
 import math
+import warnings
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 from graphcert import (
     Dataset,
+    Graph,
     GraphCertError,
     GraphCertWarning,
     Noise,
     Partitioned,
+    Run,
     Smoothed,
     Verified,
     attack,
@@ -20,6 +24,7 @@ from graphcert import (
     models,
 )
 from tests.builders import random_graph
+from tests.methods.brute import patternless
 from tests.runs import NOISE, lines, write_lines
 
 PROOFS = {
@@ -244,3 +249,82 @@ def test_a_split_of_real_values_holds_out_the_share_asked_and_spreads_them():
     graphs = Dataset(random_graph(3, y=i / 7 + 0.01) for i in range(200))
     _, test = graphs.split(test=0.2)
     assert np.histogram([graph.y for graph in test], 5, (0, 200 / 7))[0].tolist() == [8] * 5
+
+
+def test_an_interval_that_covers_the_edgeless_graph_is_anchored_by_its_edge_features():
+    graph = Graph.from_networkx(Graph(3, [(0, 1)], edge_features=[[2.0]]).to_networkx())
+
+    def model(samples):
+        return edges(samples) + 100 * (samples.edge_features is None)
+
+    (certificate,) = Verified(model).certify_values(graph, budget={"delete": 1})
+    assert (certificate.interval({"delete": 1}), certificate.anchored) == ((0, 1), True)
+    assert "assuming batch error" in repr(certificate)
+
+
+@each_proof
+def test_a_large_offset_or_a_large_neighbour_hides_no_unsound_column(proof):
+    random = np.random.default_rng(0)
+    with pytest.raises(GraphCertError, match="random"):
+        values(proof, lambda s: edges(s) - 11_000 + random.normal(size=len(s)))
+    with pytest.raises(GraphCertError, match="other samples"):
+        tasks(proof, lambda s: np.c_[(edges(s) - edges(s).mean()) / 10, [[-11e3] * 2] * len(s)])
+
+
+@pytest.mark.parametrize("proof", ["verification", "partition"])
+def test_randomness_that_passes_for_rounding_is_refused_where_one_value_stands_for_all(proof):
+    random = np.random.default_rng(0)
+    with pytest.raises(GraphCertError, match="two values for one graph"):
+        values(proof, lambda s: 1 + edges(s) + 1e-7 * random.normal(size=len(s)))
+
+
+@pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
+def test_a_class_that_the_graphs_lack_is_not_guessed_against_what_is_known():
+    counts = np.arange(20.0)[:, None]
+    forest = RandomForestClassifier(10, random_state=0).fit(counts, np.tile(1 + (counts > 10), 2))
+    dense = random_graph(9, 0.7)
+    for model, targets in [
+        (models.Sklearn(forest, lambda s: edges(s)[:, None]), [1, 1]),
+        (lambda s: np.c_[edges(s), edges(s)], [1, 2]),
+    ]:
+        graphs = [dense.replace(targets={"a": 1, "b": b}) for b in targets]
+        run = tasks("verification", model, graphs)["a"]
+        assert (run[0].prediction, run.certified_accuracy(1)) == (2, 0)
+
+
+def test_two_scores_rank_as_a_built_in_classifies_and_a_users_are_warned_of():
+    graphs = with_targets(24).task("dense")
+    model = models.GCN(epochs=2).fit(graphs)
+    run = Verified(model).certify_values(graphs, budget=0)
+    assert [c.value > 0 for c in run] == model.predict(graphs)
+    with pytest.warns(GraphCertWarning, match="second score alone"):
+        run = values("verification", lambda s: np.c_[2 * edges(s), edges(s)], graphs)
+    assert [c.value for c in run] == [len(graph.edges) for graph in graphs]
+    with warnings.catch_warnings(action="error"):
+        values("verification", lambda s: np.c_[1 - edges(s) / 99, edges(s) / 99], graphs)
+
+
+def test_predict_tasks_is_the_classifier_that_was_certified():
+    verified = Verified(three_columns)
+    runs = verified.certify_tasks(GRAPHS, budget=1, threshold=20)
+    expected = {name: [c.prediction for c in run] for name, run in runs.items()}
+    assert verified.predict_tasks([graph.replace(targets={}) for graph in GRAPHS]) == expected
+
+
+def test_an_estimate_has_no_radius():
+    smoothed = Smoothed(patternless(2**32), Noise.uniform(flip=0.3))
+    (certificate,) = smoothed.certify_values(Graph(6, []), samples=200, seed=0)
+    assert (certificate.radius("delete"), certificate.front()) == (None, [])
+    assert not certificate.grid({"add": 1}).any()
+
+
+def test_targets_in_two_orders_are_refused_unless_the_model_names_its_columns():
+    graphs = [GRAPHS[0].replace(targets={"size": 1.5}), *GRAPHS[1:]]
+    with pytest.raises(GraphCertError, match="all of them in one order"):
+        tasks("partition", graphs=graphs)
+
+
+def test_intervals_of_two_alphas_are_not_stored_as_one_run(tmp_path):
+    joined = Run([*values("smoothing"), *values("smoothing", alpha=0.0101)])
+    with pytest.raises(GraphCertError, match="Save the runs apart"):
+        joined.save(tmp_path)

@@ -11,7 +11,7 @@ from graphcert._methods.answers import Answer
 from graphcert._methods.verification.judge import Judge, refuse_moved, slack_of
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._types import Array
-from graphcert.models._valuer import NAN, Valuer
+from graphcert.models._valuer import NAN, TWO_VALUES, Valuer
 
 
 class Gauge(Judge):
@@ -29,6 +29,9 @@ class Gauge(Judge):
             own = self._classifier.picked(self.shortcuts.scores[None])[0].astype(float)
         if own is None or np.isnan(own).any():
             raise GraphCertError(NAN)
+        repeats = self._classifier.model.batching() == "exact"
+        if not (repeats or np.array_equal(own, self.answer(self._graph).scores)):  # type: ignore[arg-type]
+            raise GraphCertError(f"{TWO_VALUES}.")
         self.own = own
         return own
 

@@ -30,8 +30,9 @@ class OfValues(ABC):
     model: Model
     _memory: Memory
     _command: str | None
-    # The tasks that it last certified.
+    # The tasks that it last certified, and the threshold that it was given for them.
     _columns: Sequence[Column] | None = None
+    _threshold: float | None = None
 
     @property
     @abstractmethod
@@ -105,6 +106,7 @@ class OfValues(ABC):
 
         engine = Engine(workers, executor, device, progress)
         targets, runs = self._runs(find, graphs, baselines, engine, out, options)
+        self._threshold = threshold
         _warn_of_probabilities(runs)
         return dict(zip(targets.wanted.names or (), runs, strict=True))
 
@@ -139,7 +141,9 @@ class OfValues(ABC):
         **options: Any,
     ) -> dict[str, list[Label]]:
         """For each task of `certify_tasks`, each graph's value or class; None where the samples
-        are too close. The tasks are the model's own, or those last certified, or the graphs'."""
+        are too close. The tasks are the model's own, or those last certified, or the graphs'.
+        The threshold is by default the one last certified with."""
+        threshold = self._threshold if threshold is None else threshold
 
         def find(*sets: Dataset) -> Targets:
             return several_tasks(self.model.for_values(), threshold, *sets, like=self._columns)
@@ -203,9 +207,14 @@ def _warn_of_probabilities(runs: Sequence[Run]) -> None:
     scored = [run for run in runs if isinstance(run._method.task, GraphScore)]
     scores = [certificate.value for run in scored for certificate in run]
     unset = scored and scored[0]._method.task.settings()["threshold"] is None
-    fractions = len(scores) >= 10 and all(0 < score < 1 for score in scores)
-    if unset and fractions and not scored[0][0]._ranged.threshold:
+    fractions = len(scores) >= 10 and all(0 <= score <= 1 for score in scores)
+    if (
+        unset
+        and fractions
+        and any(0 < score < 1 for score in scores)
+        and not scored[0][0]._ranged.threshold
+    ):
         warn(
-            "Every score lies between 0 and 1, and the threshold is 0, so each graph gets the "
+            "Every score lies between 0 and 1, and the threshold is 0, so nearly all get the "
             "second class. For probabilities pass threshold=0.5. AUC does not depend on it."
         )

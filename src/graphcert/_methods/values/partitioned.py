@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
 from graphcert._methods.partition.partitioning import Partitioning
@@ -20,7 +21,7 @@ from graphcert._threats.pairs.places import Places
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._valuer import Valuer
+from graphcert.models._valuer import TWO_VALUES, Valuer
 
 
 class Splitting(Valuing):
@@ -59,6 +60,9 @@ class _OnParts(Request[tuple[Array, bool]]):
                 rows = [classifier.values(parts)]
             else:
                 alone, zeros = classifier.by_itself(), np.zeros((1, classifier.wanted.width))
-                ones = (one for block in each for one in chunks(block, 1))
+                ones = [one for block in each for one in chunks(block, 1)]
+                ones.append(ones[0])
                 rows = [alone.values(p) if p.num_nodes or not by_nodes else zeros for p in ones]
+                if not np.array_equal(rows[0], rows.pop()):
+                    raise GraphCertError(f"{TWO_VALUES}.")
         return np.concatenate(rows), each[0].nodes._graph_attrs.was_read

@@ -22,7 +22,7 @@ from graphcert._results.run import Run
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._valuer import Valuer
+from graphcert.models._valuer import TWO_VALUES, Valuer
 
 
 class Sampling(Valuing):
@@ -48,8 +48,7 @@ class Sampling(Valuing):
             (again,), _ = yield _Values(sampler, streams, polls.look(1), 1)
             if not np.array_equal(again.T, ordered):
                 raise GraphCertError(
-                    "The model gave two values for one graph. Switch off whatever is random, or "
-                    "declare it with Smoothed(..., deterministic=False)."
+                    f"{TWO_VALUES}, or declare it with Smoothed(..., deterministic=False)."
                 )
         ordered.sort(axis=1)
         room = voting.room(model, graph, layout)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.target_values import EVERY_TARGET, Column, two_classes
+from graphcert._graphs.target_values import EVERY_TARGET, Column, classes_of_targets, two_classes
 from graphcert._results.proofs.values.proof import Cut
 from graphcert._tasks.graph_value import GraphScore, GraphValue
 from graphcert._types import Label
@@ -66,7 +66,8 @@ def several_tasks(
             f"The model scores the classes {list(model.classes)} of one task. Use certify or "
             "certify_values on dataset.task(name), or train it on graphs with several targets."
         )
-    columns = _columns(like or model.columns(), sets)
+    own = model.columns()
+    columns = _columns(own if own and own[0].name is not None else like or own, sets)
     cut = None if threshold is None else float(threshold)
     tasks = [GraphScore(*each, cut) if each.classes else GraphValue(*each) for each in columns]
     return Targets(tasks, Wanted(tuple(str(each.name) for each in columns)))
@@ -89,7 +90,19 @@ def _columns(known: Sequence[Column] | None, sets: Sequence[Dataset]) -> Sequenc
             f"These graphs have no targets to name the tasks. Load them with {EVERY_TARGET}, or "
             "give each a row as its y. For one output, use certify_values."
         )
+    seen = [graph.targets for graphs in sets for graph in graphs]
+    if odd := next((list(each) for each in seen if each and list(each) != names), None):
+        raise GraphCertError(
+            f"The order of the targets says which of the model's columns is which, and these "
+            f"graphs have both {names} and {odd}. Give every graph all of them in one order, with "
+            "None where one is unknown."
+        )
     if known is not None and len(known) == len(names):
         return [each._replace(name=name) for each, name in zip(known, names, strict=True)]
-    seen = [graph.targets for graphs in sets for graph in graphs]
-    return [Column(name, two_classes({each.get(name) for each in seen})) for name in names]
+    labels = [{each.get(name) for each in seen} - {None} for name in names]
+    if all(each <= {1} for each in labels) and any(labels):
+        warn(
+            "Every known target is 1, which is taken for the second of the classes 0 and 1. If "
+            "they are 1 and 2, give baselines= graphs that have both."
+        )
+    return list(map(Column, names, classes_of_targets(labels)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.labels import plain
-from graphcert._graphs.target_values import Column, two_classes
+from graphcert._graphs.target_values import Column, classes_of_targets
 from graphcert._types import Array, Label
 from graphcert.models._model import Model, not_a_classifier
 
@@ -30,7 +30,8 @@ class Estimated(Model):
             return head.predict(rows)
         scores = getattr(head, self._scores_by)(rows)
         if isinstance(scores, list):
-            return np.column_stack(list(map(_of_the_second, scores, head.classes_)))
+            seen = _classes_by_output(head)
+            return np.column_stack(list(map(_of_second, scores, seen, _yes_or_no(seen))))
         return np.column_stack([-scores, scores]) if np.ndim(scores) == 1 else scores
 
     def for_graphs(self) -> Model:
@@ -43,7 +44,7 @@ class Estimated(Model):
             return self
         own, kind = copy.copy(self), type(head).__name__
         if by_output := _classes_by_output(head):
-            yes_or_no = all(len(each) == 2 or two_classes(each) for each in by_output)
+            yes_or_no = all(_yes_or_no(by_output))
         elif _outputs(head) not in (None, 1):  # Its classes_ number the labels of a multilabel y.
             yes_or_no, own.classes = True, None
         else:
@@ -62,7 +63,9 @@ class Estimated(Model):
         return own
 
     def columns(self) -> tuple[Column, ...] | None:
-        count = _outputs(head) if is_regressor(head := self._head()) else None
+        if by_output := _classes_by_output(head := self._head()):
+            return tuple(Column(None, classes) for classes in _yes_or_no(by_output))
+        count = _outputs(head) if is_regressor(head) else None
         return None if count is None else (Column(None),) * count
 
     def cutoff(self) -> float:
@@ -108,6 +111,11 @@ def _classes_by_output(estimator: Any) -> list[list[Label]]:
     return [list(map(plain, each)) for each in classes if np.ndim(each)]
 
 
+def _yes_or_no(by_output: list[list[Label]]) -> list[tuple[Label, ...]]:
+    guesses = zip(by_output, classes_of_targets(by_output), strict=True)
+    return [tuple(seen) if len(seen) == 2 else guess for seen, guess in guesses]
+
+
 def _outputs(estimator: Any) -> int | None:
     """No attribute tells this of all estimators, so it is asked about a row of zeros."""
     try:
@@ -117,8 +125,6 @@ def _outputs(estimator: Any) -> int | None:
         return None
 
 
-def _of_the_second(chances: Array, classes: Array) -> Array:
+def _of_second(chances: Array, seen: list[Label], classes: tuple[Label, ...]) -> Array:
     """An output that saw one class only has one column, which may be the first's."""
-    seen = list(map(plain, classes))
-    is_second = len(seen) == 2 or seen[0] == two_classes(seen)[1]
-    return np.asarray(chances[:, -1] * is_second)
+    return np.asarray(chances[:, -1] * (seen[-1] == classes[1]))

@@ -9,9 +9,12 @@ from graphcert._graphs.labels import plain
 from graphcert._types import Array
 from graphcert.models._checks.probes import Probe
 from graphcert.models._classifier import Classifier
+from graphcert.models._valuer import Valuer
 
 # Scores may move by this share of their size; more if they are in half precision.
 _ROUNDING, _COARSE_ROUNDING = 1e-3, 3e-2
+# A value may move by these shares of its size, or of its spread over the probe, and no more.
+_OF_SIZE, _OF_SPREAD = 3e-5, 1e-2
 # With these, a sound random model is refused less often than once in a million runs.
 _COPIES, _CALLS, _REPEATS = 16, 8, 20
 
@@ -62,19 +65,19 @@ class Trial:
         first, again = self._first, self._ask(self._all)
         real = slice(self.probe.real)
         ties_move = one_vote and not np.array_equal(_votes(first[real]), _votes(again[real]))
-        if differ(first, again).any() or ties_move:
+        if self._differ(first, again).any() or ties_move:
             yield RANDOM
             yield from self._lasting_differences()
             return
         for order in (self._all[::-1], np.roll(self._all, 1)):
-            if differ(moved := self._ask(order), first[order]).any():
-                yield self._blame(BATCH_MATES if differ(moved, first).any() else CACHED)
+            if self._differ(moved := self._ask(order), first[order]).any():
+                yield self._blame(BATCH_MATES if self._differ(moved, first).any() else CACHED)
                 return
         # Twins, since a function that squeezes its output may not be able to answer one sample.
         sizes = self.probe.by_size()
         twins = [np.zeros(1 if one_vote else 2, int), sizes[[0, 0]], sizes[[-1, -1]]]
         for part in (*self._halves(), *twins):
-            if differ(self._ask(part), first[part]).any():
+            if self._differ(self._ask(part), first[part]).any():
                 yield self._blame(BATCH_MATES)
                 return
         if self._classifier.model.mixes_samples(self.probe.take(sizes[:: 1 + len(sizes) // 20])):
@@ -82,14 +85,14 @@ class Trial:
 
     def later_problems(self) -> Iterator[str]:
         """To be asked last, when the model has seen other graphs."""
-        if differ(self._ask(self._all), self._first).any():
+        if self._differ(self._ask(self._all), self._first).any():
             yield EARLIER_CALLS
 
     def random_problems(self) -> Iterator[str]:
         calls = np.array([self._ask([0] * _COPIES) for _ in range(_CALLS)])
-        if (calls == calls[:, :1]).all() and differ(calls[:, 0], calls[:1, 0]).any():
+        if (calls == calls[:, :1]).all() and self._differ(calls[:, 0], calls[:1, 0]).any():
             yield SHARED_DRAW
-        elif (calls == calls[:1]).all() and differ(calls[0], calls[0, :1]).any():
+        elif (calls == calls[:1]).all() and self._differ(calls[0], calls[0, :1]).any():
             yield RESEEDED
         else:
             yield from self._lasting_differences()
@@ -105,9 +108,19 @@ class Trial:
             apart.append(np.concatenate([self._ask(half) for half in halves]))
             low = np.minimum(np.max(whole, axis=0), np.max(apart, axis=0))
             high = np.maximum(np.min(whole, axis=0), np.min(apart, axis=0))
-            if not (differ(low, high) & (low < high)).any():
+            if not (self._differ(low, high) & (low < high)).any():
                 return
         yield BATCH_MATES
+
+    def _differ(self, a: Array, b: Array) -> Array:
+        """Values may have any unit and offset, so each column's spread limits its rounding."""
+        apart = differ(a, b)
+        if not isinstance(self._classifier, Valuer) or _is_short(a):
+            return apart
+        first = np.nan_to_num(self._first, posinf=0, neginf=0)
+        size = np.abs(first).max(axis=0).clip(1)
+        allowed = np.maximum(_OF_SIZE * size, _OF_SPREAD * np.ptp(first, axis=0))
+        return np.asarray(apart | (np.abs(a - b) > allowed))
 
     def _blame(self, problem: str) -> str:
         """The problem, unless the first call cannot be repeated either."""
@@ -142,6 +155,13 @@ def differ(a: Array, b: Array, strictness: float = 1.0) -> Array:
     size = np.abs(np.nan_to_num(a, posinf=0, neginf=0))
     # A score near 0 is a difference of larger numbers, and has their rounding errors.
     scale = np.maximum(np.maximum(size, np.median(size, axis=1, keepdims=True)), np.median(size))
-    short = not (size.astype(np.float32).view(np.uint32) & 0x1FFF).any() and (size % 0.25).any()
-    allowed = strictness * (_COARSE_ROUNDING if short else _ROUNDING) * scale
+    allowed = strictness * (_COARSE_ROUNDING if _is_short(a) else _ROUNDING) * scale
     return np.asarray(~((a == b) | (np.abs(a - b) <= allowed) | (np.isnan(a) & np.isnan(b))))
+
+
+def _is_short(scores: Array) -> bool:
+    """Whether they look like numbers in half precision."""
+    size = np.abs(np.nan_to_num(scores, posinf=0, neginf=0))
+    return bool(
+        not (size.astype(np.float32).view(np.uint32) & 0x1FFF).any() and (size % 0.25).any()
+    )

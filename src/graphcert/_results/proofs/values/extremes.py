@@ -103,6 +103,9 @@ class Extremes(Ranged):
         why = self.search.check(budget).reason or (_CROSSES if self._cut else "The value moves.")
         return Check(False, math.nan, False, reason=why)
 
+    def remark(self) -> str:
+        return ", ".join(filter(None, [super().remark(), *self.search.assumptions()]))
+
     def is_last(self, key: str, radius: float) -> bool:
         return radius == math.inf or self.search.holds({key: int(radius) + 1})
 

@@ -51,6 +51,13 @@ class Ranged(Proof):
             return low == high
         return low > self._cut.threshold or high <= self._cut.threshold
 
+    @property
+    def stands(self) -> bool:
+        return self.holds({})
+
+    def claims(self, budget: Budget) -> bool:
+        return self._sharpest(budget) != UNBOUNDED
+
     def labels(self) -> Collection[Label]:
         return ()
 

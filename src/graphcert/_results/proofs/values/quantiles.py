@@ -11,6 +11,7 @@ from graphcert._bounds import decide
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.quantiles import MOST_LEVELS, levels_of
 from graphcert._bounds.rounding import one_minus_up
+from graphcert._errors import GraphCertError
 from graphcert._results.journal import Record
 from graphcert._results.method import Decider
 from graphcert._results.proof import Proof
@@ -83,8 +84,11 @@ class SmoothedValues(Smoothing):
         """The levels rest on the settings, which all its proofs must share."""
         own = {(p.planned, p.alpha, p.exact) for p in proofs if isinstance(p, Quantiles)}
         samples, alpha, exact = own.pop()
-        # Where they differ, no ranks fit, and saving is refused.
-        samples = 0 if own else samples
+        if own:
+            raise GraphCertError(
+                "These intervals come from different samples or alphas, and a stored run of values "
+                "has one of each. Save the runs apart."
+            )
         return replace(settings, samples=samples, alpha=alpha, deterministic=exact or None)
 
     def alpha(self, run: Results) -> float | None:

@@ -188,13 +188,15 @@ class Verdicts(Settled, Proof):
     def remark(self) -> str:
         if self.prediction is None:
             return ""
-        verdict = self.verdict(self.budget)
-        assumed = f", assuming batch error below {self.tolerance:g}" if self.tolerance else ""
-        if self.room.edge_features and verdict == "proven":
-            assumed += ", for the run's list of added edges' features" * any(
-                a for a, _ in self.enumerated
-            )
-        return f"verification: {format_budget(self.budget)} is {verdict}{assumed}"
+        verdict = f"verification: {format_budget(self.budget)} is {self.verdict(self.budget)}"
+        return ", ".join([verdict, *self.assumptions()])
+
+    def assumptions(self) -> list[str]:
+        assumed = [f"assuming batch error below {self.tolerance:g}"] if self.tolerance else []
+        adds = self.room.edge_features and any(a for a, _ in self.enumerated)
+        if adds and self.verdict(self.budget) == "proven":
+            assumed.append("for the run's list of added edges' features")
+        return assumed
 
     def stored(self, classes: Sequence[Label]) -> Record:
         return {
