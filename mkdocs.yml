@@ -20,6 +20,7 @@ nav:
   - Nodes: nodes.md
   - Flips of features: features.md
   - Attacks on nodes: node-attacks.md
+  - Values and several tasks: values.md
   - Reading a certificate: reading-a-certificate.md
   - Evaluating: evaluating.md
   - Attacks: attacks.md
