@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
-from graphcert._report import charts, names, summary
+from graphcert._report import charts, names
 from graphcert._report.survey import levels_within
+from graphcert._results.budgets import region_keys, useful_keys
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
@@ -33,7 +34,7 @@ def certified_accuracy(
     of graphs that are certified. The curves of a verified run end at its budget.
     """
     tally = _tally(run)
-    lines = [_curve(key, tally, key) for key in _listed(keys) or summary.useful_keys(run, tally)]
+    lines = [_curve(key, tally, key) for key in _listed(keys) or useful_keys(run, tally)]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
     charts.curves(ax, lines, run.baselines, x=tally.threat.noun, **about)
@@ -173,7 +174,7 @@ def _listed(keys: Any) -> list[str]:
 def _two_keys(keys: Any, run: Run, tally: Tally) -> list[str]:
     pair = _listed(keys)
     if keys is None:
-        pair = summary.region_keys(run, tally)[:2]
+        pair = region_keys(run, tally)[:2]
         pair = pair if len(pair) == 2 else ["add", "delete"]
     for key in pair:
         tally.threat.reach(key)

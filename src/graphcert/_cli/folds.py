@@ -53,16 +53,22 @@ def print_folds(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> None
     say(over_folds.folds_text(folds, shown, distinct([NO_ATTACK, *budgets])))
 
 
-def folds_document(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> dict[str, Any]:
-    shown = distinct([NO_ATTACK, *budgets])
+def about(folds: Folds) -> dict[str, Any]:
     return {
         "folds": len(folds.runs),
         "seed": folds.runs[0].seed,
         "folder": folds.folder,
         "anchored": folds.anchored,
         "interval": {"method": "Nadeau-Bengio corrected t", "confidence": CONFIDENCE},
+    }
+
+
+def folds_document(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> dict[str, Any]:
+    shown = distinct([NO_ATTACK, *budgets])
+    return {
+        **about(folds),
         "figures": {
-            figure.key: _readings(OverFolds(folds, figure, shown))
+            figure.key: readings(OverFolds(folds, figure, shown))
             for figure in _figures(folds, balanced)
         },
         "guarantees": over_folds.guarantees(folds),
@@ -73,11 +79,15 @@ def folds_document(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> d
 
 def finish(folds: Folds, budgets: Sequence[Budget]) -> None:
     """Print the cautions, and write the report if the folds are stored."""
+    for caution in over_folds.cautions(folds):
+        note(f"Note: {caution}")
+    write_report(folds, budgets)
+
+
+def write_report(folds: Folds, budgets: Sequence[Budget]) -> None:
     from graphcert._report.folds_page import folds_page
     from graphcert._report.page import write_page
 
-    for caution in over_folds.cautions(folds):
-        note(f"Note: {caution}")
     if (folder := folds.folder) is not None:
         note(f"The folds are stored in {folder}.")
         try:
@@ -91,19 +101,20 @@ def _figures(folds: Folds, balanced: bool) -> list[Figure]:
     return sorted(figures_of(*folds.runs), key=lambda figure: not (balanced and figure == BALANCED))
 
 
-def _readings(table: OverFolds) -> dict[str, Any]:
-    def numbers(spread: Spread | None) -> dict[str, Any] | None:
-        if spread is None:
-            return None
-        return {"mean": spread.mean, "sd": spread.sd, "folds": spread.each}
+def numbers(spread: Spread | None) -> dict[str, Any] | None:
+    if spread is None:
+        return None
+    return {"mean": spread.mean, "sd": spread.sd, "folds": spread.each}
 
+
+def readings(table: OverFolds) -> dict[str, Any]:
     return {
         format_budget(each.budget): {
             "value": numbers(each.value),
             "floor": numbers(each.floor),
             "difference": numbers(each.difference),
             "interval": each.interval,
-            "below_floor": table.is_below_floor(each),
+            "below_floor": each.is_below_floor(table.figure),
         }
         for each in table.readings
     }

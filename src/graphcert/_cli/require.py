@@ -1,8 +1,8 @@
-"""The --require option: certified accuracy as a gate."""
+"""The --require option: a gate on certified accuracy, or on the AUC or error of intervals."""
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
@@ -11,46 +11,102 @@ import graphcert
 from graphcert._errors import GraphCertError
 
 if TYPE_CHECKING:
-    from graphcert._results.results import Results
+    from graphcert._cli.values import Answers
+    from graphcert._results.figures import Figure
+    from graphcert._results.folds import Folds
 
-_HELP = "Exit with 1 below this certified accuracy, as in delete=3:0.8. May be repeated."
+_HELP = (
+    "Exit with 1 below this certified accuracy, as in delete=3:0.8. For scores it is the least "
+    "AUC, for values the most error, and for tasks their mean. May be repeated."
+)
 RequireOption = Annotated[
-    list[str] | None, Option("--require", metavar="BUDGET:ACCURACY", help=_HELP)
+    list[str] | None, Option("--require", metavar="BUDGET:FIGURE", help=_HELP)
 ]
+_TWO_KINDS = (
+    "--require gates one figure, and these tasks have two: some have classes, and some have "
+    "values. Name targets of one kind with --targets."
+)
 
 
 class Requirement(NamedTuple):
     budget: dict[str, float]
-    accuracy: float
+    # The least share, or the most error.
+    limit: float
+    text: str
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
         from graphcert._threats.budget import parse_budget
 
-        budget, _, share = (part.strip() for part in text.rpartition(":"))
+        budget, _, number = (part.strip() for part in text.rpartition(":"))
         try:
-            accuracy = Fraction(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
-            if not budget or not 0 <= accuracy <= 1:
+            limit = float(Fraction(number.removesuffix("%")) / (100 if number.endswith("%") else 1))
+            if not budget or limit < 0:
                 raise ValueError
-        except (ValueError, ZeroDivisionError):
-            raise GraphCertError(
-                f"{text!r} is not a requirement. Write a budget and an accuracy from 0 to 1, "
-                "as in 3:0.8 or skeleton=3,other.delete=1:80%."
-            ) from None
-        return cls(parse_budget(budget), float(accuracy))
+        except (ValueError, ZeroDivisionError, OverflowError):
+            raise _malformed(text) from None
+        return cls(parse_budget(budget), limit, text)
 
-    def verdict(self, *runs: "Results") -> dict[str, Any]:
-        """Of one run, or of the mean over folds."""
-        from graphcert._results.figures import ACCURACY
+    def check(self, of_error: bool) -> None:
+        if of_error and self.text.rstrip().endswith("%"):
+            raise GraphCertError(
+                f"{self.text!r} gives a share, and values are gated on their certified error. "
+                "Write the most error, in the target's unit, as in 1:2.5."
+            )
+        if not of_error and self.limit > 1:
+            raise _malformed(self.text)
+
+    def verdict(self, done: "Folds") -> dict[str, Any]:
+        """Of one run, or of the mean over tasks and folds."""
+        from graphcert._results.folds import Spread
         from graphcert._threats.budget import format_budget
 
-        reached = fmean(ACCURACY.value(run, self.budget) for run in runs)
+        figure = _gated(done)
+        self.check(not figure.higher_is_better)
+        reached = (done.reading(figure, self.budget).value or Spread(())).mean
         return {
             "budget": format_budget(self.budget),
-            "required": self.accuracy,
-            "certified_accuracy": reached,
-            "met": not ACCURACY.is_worse(reached, self.accuracy),
+            "required": self.limit,
+            f"certified_{figure.key}": reached,
+            "met": not (math.isnan(reached) or figure.is_worse(reached, self.limit)),
         }
+
+
+def _malformed(text: str) -> GraphCertError:
+    return GraphCertError(
+        f"{text!r} is not a requirement. Write a budget and an accuracy from 0 to 1, "
+        "as in 3:0.8 or skeleton=3,other.delete=1:80%. An AUC is written alike, and the error of "
+        "values in their unit."
+    )
+
+
+def _gated(done: "Folds") -> "Figure":
+    from graphcert._results.figures import ACCURACY, AUC, ERROR
+
+    if not done.has_values:
+        return ACCURACY
+    if not (figures := [lead for lead in done.leads if lead in (AUC, ERROR)]):
+        raise GraphCertError("--require needs known targets, and these graphs have none.")
+    if len(figures) > 1:
+        raise GraphCertError(_TWO_KINDS)
+    return figures[0]
+
+
+def check_requirements(
+    requirements: Iterable[Requirement], answers: "Answers", dataset: "graphcert.Dataset"
+) -> None:
+    """Before the long work, as far as the data tells which figure will be gated."""
+    from graphcert._graphs.target_values import two_classes
+
+    for requirement in requirements:
+        columns = [set(dataset.classes)] if answers == "value" else []
+        if answers == "tasks":
+            columns = [{g.targets.get(name) for g in dataset} - {None} for name in dataset.tasks]
+        of_error = {not two_classes(known) for known in columns if known}
+        if len(of_error) > 1:
+            raise GraphCertError(_TWO_KINDS)
+        if answers == "class" or of_error:
+            requirement.check(True in of_error)
 
 
 def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
@@ -62,10 +118,24 @@ def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
         )
 
 
-def sentence(verdict: dict[str, Any], folds: int | None = None) -> str:
+def sentence(verdict: dict[str, Any], done: "Folds") -> str:
+    from graphcert._report.grids import against
+    from graphcert._report.rounding import real
+    from graphcert._results.tasks import Tasks
+
+    figure = _gated(done)
+    reached = verdict[f"certified_{figure.key}"]
+    if math.isnan(reached):
+        shown = "not defined, since the graphs have one class"
+    else:
+        shown = real(reached, against(figure), places=6) if done.has_values else f"{reached:.6g}"
+    over = [f"{len(done.runs)} folds"] * (len(done.runs) > 1)
+    if isinstance(done, Tasks):
+        count = done.count(figure)
+        over.insert(0, f"{count:,} task{'s' * (count != 1)}")
+    mean = f"over {' and '.join(over)}, the mean " if over else ""
     return (
-        f"Requirement {'met' if verdict['met'] else 'FAILED'}: "
-        f"{f'over {folds} folds, the mean ' if folds else ''}certified accuracy at "
-        f"{verdict['budget']} is {verdict['certified_accuracy']:.6g}, and must be at least "
-        f"{verdict['required']:.6g}."
+        f"Requirement {'met' if verdict['met'] else 'FAILED'}: {mean}{figure.name} at "
+        f"{verdict['budget']} is {shown}, and must be at "
+        f"{'least' if figure.higher_is_better else 'most'} {verdict['required']:.6g}."
     )

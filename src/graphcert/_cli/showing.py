@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from typer import Exit
 
-from graphcert._cli import folds, results
+from graphcert._cli import folds, intervals, results
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, sentence
-from graphcert._report.summary import useful_budgets
+from graphcert._report import over_folds
+from graphcert._report.summary import cautions, useful_budgets
 from graphcert._report.tables import usual_budgets
+from graphcert._report.values import notes
+from graphcert._report.values.sheet import Sheet
+from graphcert._report.values.text import sheet_text
 from graphcert._results.folds import Folds
 from graphcert._results.run import Run
+from graphcert._results.tasks import Tasks, gathered
+from graphcert._threats.budget import Budget
 
 # A run, or one for each task.
 Outcome: TypeAlias = Run | dict[str, Run]
@@ -28,27 +34,54 @@ def show(
     json: bool,
 ) -> None:
     """One outcome, or one for each fold."""
-    done = Folds([each for each in outcomes if isinstance(each, Run)], out)
-    run, count = done.runs[0], len(done.runs) if len(done.runs) > 1 else None
+    done = gathered(outcomes, out)
     if not budgets:
-        budgets = (usual_budgets([done]) if count else useful_budgets(run)) + usual
+        budgets = _default_budgets(done) + usual
     budgets = [*budgets, *(each.budget for each in requirements)]
-    verdicts = [requirement.verdict(*done.runs) for requirement in requirements]
-    if json and count:
-        print_json({**folds.folds_document(done, budgets, balanced), "requirements": verdicts})
-    elif json:
-        print_json({**results.run_document(run, budgets), "requirements": verdicts})
-    elif count:
-        folds.print_folds(done, budgets, balanced)
+    verdicts = [requirement.verdict(done) for requirement in requirements]
+    if json:
+        print_json({**_document(done, budgets, balanced), "requirements": verdicts})
     else:
-        results.print_run(run, budgets, balanced)
+        _print(done, budgets, balanced)
     for verdict in verdicts:
-        (note if json else say)(sentence(verdict, count))
-    if count:
-        folds.finish(done, budgets)
-    else:
-        results.print_cautions(run)
-        if run.folder is not None:
-            note(f"The run is stored in {run.folder}.")
+        (note if json else say)(sentence(verdict, done))
+    _finish(done, budgets)
     if not all(verdict["met"] for verdict in verdicts):
         raise Exit(1)
+
+
+def _default_budgets(done: Folds) -> list[dict[str, float]]:
+    alone = len(done.runs) == 1 and not done.has_values
+    return useful_budgets(done.runs[0]) if alone else usual_budgets([done])
+
+
+def _document(done: Folds, budgets: Sequence[Budget], balanced: bool) -> dict[str, Any]:
+    if done.has_values:
+        return intervals.document(Sheet(done, budgets))
+    if len(done.runs) > 1:
+        return folds.folds_document(done, budgets, balanced)
+    return results.run_document(done.runs[0], budgets)
+
+
+def _print(done: Folds, budgets: Sequence[Budget], balanced: bool) -> None:
+    if done.has_values:
+        say(sheet_text(Sheet(done, budgets)))
+    elif len(done.runs) > 1:
+        folds.print_folds(done, budgets, balanced)
+    else:
+        results.print_run(done.runs[0], budgets, balanced)
+
+
+def _finish(done: Folds, budgets: Sequence[Budget]) -> None:
+    """The cautions, and where it is stored."""
+    has_folds = len(done.runs) > 1
+    if done.has_values:
+        said = notes.cautions(Sheet(done, budgets))
+    else:
+        said = over_folds.cautions(done) if has_folds else cautions(done.runs[0])
+    for caution in said:
+        note(f"Note: {caution}")
+    if has_folds:
+        folds.write_report(done, budgets)
+    elif done.folder is not None:
+        note(f"The {'tasks are' if isinstance(done, Tasks) else 'run is'} stored in {done.folder}.")

@@ -1,26 +1,17 @@
 """The report of folds, alone or beside other runs: one HTML file that needs no network."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from graphcert._report import over_folds, summary, tables, verdicts
+from graphcert._report.facts import facts_of
 from graphcert._report.findings import Findings
-from graphcert._report.grids import Grid, shown
+from graphcert._report.grids import Block, Grid, turned
 from graphcert._report.html import asset, render
 from graphcert._report.over_folds import OverFolds
-from graphcert._report.terminal import facts_of
 from graphcert._results.figures import ACCURACY, class_figures, figures_of
-from graphcert._results.folds import Folds, Spread
+from graphcert._results.folds import Folds
 from graphcert._threats.budget import Budget
 from graphcert._version import __version__
-
-
-class Block(NamedTuple):
-    """A table whose first row and column hold names."""
-
-    title: str
-    rows: Sequence[Sequence[str]]
-    remarks: Sequence[str] = ()
 
 
 class Entry:
@@ -38,26 +29,14 @@ class Entry:
         folds, lead, found = self.folds, self._figures[0], []
         if len(folds.runs) == 1:
             grid = tables.comparison([(self.name, folds)], lead, self._budgets)
-            found.append(_block(lead.name, grid))
+            found.append(turned(lead.name, grid))
         else:
             each = [OverFolds(folds, figure, self._budgets) for figure in self._figures]
             found += [Block(t.figure.name, [t.header, *t.rows()], t.remarks()) for t in each]
-            found.append(_block("each fold", self._each_fold(each[0])))
+            found.append(turned("each fold", each[0].each_fold()))
         if ACCURACY in self._figures:
-            found.append(_block("classes", self._classes()))
+            found.append(turned("classes", self._classes()))
         return found
-
-    def _each_fold(self, table: OverFolds) -> Grid:
-        return [
-            [table.figure.name, *map(tables.budget_title, self._budgets)],
-            *(
-                [
-                    f"fold {i + 1}",
-                    *(r.value and Spread(r.value.each[i : i + 1]) for r in table.readings),
-                ]
-                for i in range(len(self.folds.runs))
-            ),
-        ]
 
     def _classes(self) -> Grid:
         return [
@@ -69,18 +48,13 @@ class Entry:
         ]
 
 
-def _block(title: str, grid: Grid) -> Block:
-    """With a row for each budget."""
-    return Block(title, [list(map(shown, column)) for column in zip(*grid, strict=True)])
-
-
 def folds_page(listed: Sequence[tuple[str, Folds]], budgets: Sequence[Budget] | None = None) -> str:
     """`budgets` are for a single entry, which has them all."""
     compared = None
     if len(listed) > 1:
         figure = tables.common_figure([folds for _, folds in listed])
         usual = tables.usual_budgets(folds for _, folds in listed)
-        compared = _block("the runs compared", tables.comparison(listed, figure, usual))
+        compared = turned("the runs compared", tables.comparison(listed, figure, usual))
     data = dict.fromkeys(folds.runs[0].settings.data for _, folds in listed)
     return render(
         "folds.html.j2",

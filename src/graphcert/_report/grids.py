@@ -5,15 +5,34 @@ import io
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from graphcert._report.columns import padded
+from graphcert._report.rounding import DOWN, NEAREST, UP, real
 from graphcert._report.spreadsheet import inert
-from graphcert._results.folds import Spread
+from graphcert._results.figures import Figure
+from graphcert._results.folds import Folds, Spread
 from graphcert._text import one_line
 
+
+class Amount(NamedTuple):
+    """A figure of intervals. It may be large, tiny or unbounded, and has a way to be rounded."""
+
+    spread: Spread
+    towards: int
+    share: bool
+
+
+class Block(NamedTuple):
+    """A table whose first row and column hold names."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    remarks: Sequence[str] = ()
+
+
 # A name, a figure, or nothing.
-Cell: TypeAlias = str | Spread | None
+Cell: TypeAlias = str | Spread | Amount | None
 # The first row and the first column hold the names.
 Grid: TypeAlias = Sequence[Sequence[Cell]]
 
@@ -42,12 +61,32 @@ def rounded(value: float) -> str:
     return f"{min(value, 0.999) if value < 1 else value:.3f}"
 
 
+def against(figure: Figure) -> int:
+    """The way to round that does not flatter it."""
+    return DOWN if figure.higher_is_better else UP
+
+
+def cell_of(entry: Folds, figure: Figure, spread: Spread | None, *, floor: bool = False) -> Cell:
+    if spread is None or not entry.has_values:
+        return spread
+    return Amount(spread, NEAREST if floor else against(figure), share=figure.higher_is_better)
+
+
 def shown(cell: Cell, plus_minus: str = "±", nothing: str = _NOTHING) -> str:
     if isinstance(cell, str):
         return one_line(cell)
+    if isinstance(cell, Amount):
+        mean, sd = cell.spread.mean, cell.spread.sd
+        text = nothing if math.isnan(mean) else real(mean, cell.towards, share=cell.share)
+        return text + ("" if math.isnan(sd) else f" {plus_minus} {real(sd, share=cell.share)}")
     if cell is None or math.isnan(cell.mean):
         return nothing
     return rounded(cell.mean) + ("" if math.isnan(cell.sd) else f" {plus_minus} {cell.sd:.3f}")
+
+
+def turned(title: str, grid: Grid) -> Block:
+    """With a row for each of the grid's columns."""
+    return Block(title, [list(map(shown, column)) for column in zip(*grid, strict=True)])
 
 
 def as_csv(grid: Grid) -> str:
@@ -58,7 +97,8 @@ def as_csv(grid: Grid) -> str:
         return inert(cell) if isinstance(cell, str) else "" if math.isnan(value) else value
 
     columns = []
-    for title, *cells in zip(*grid, strict=True):
+    for title, *given in zip(*grid, strict=True):
+        cells = [cell.spread if isinstance(cell, Amount) else cell for cell in given]
         columns.append([inert(title), *(number(cell, "mean") for cell in cells)])
         if any(isinstance(cell, Spread) and len(cell.each) > 1 for cell in cells):
             columns.append([inert(f"{title} sd"), *(number(cell, "sd") for cell in cells)])

@@ -3,7 +3,10 @@
 from graphcert._errors import GraphCertError
 from graphcert._report import summary
 from graphcert._report.html import render
+from graphcert._report.values import notebook as of_values
 from graphcert._report.words import flips_text
+from graphcert._results.budgets import useful_keys
+from graphcert._results.figures import has_values
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Tally
 from graphcert._text import one_line, percent
@@ -18,6 +21,8 @@ def run_html(run: Results) -> str:
 
     title = f"Run of {len(run):,} {run._noun}{'s' * (len(run) != 1)}{', anchored' * run.anchored}"
     try:
+        if has_values(run):
+            return of_values.run_html(title, run)
         section = Section(title, run, _SECONDS)
     except GraphCertError as error:  # It is empty, or has several noises.
         return render("notebook.html.j2", title=title, rows=[], notes=[str(error)])
@@ -34,6 +39,9 @@ def run_html(run: Results) -> str:
 
 def certificate_html(run: Results) -> str:
     (c,) = run
+    title = "Certificate" + f" of {c.name}" * (c.name is not None) + ", anchored" * c.anchored
+    if has_values(run):
+        return of_values.certificate_html(title, run)
     rows = [("Prediction", "abstains" if c.prediction is None else str(c.prediction))]
     rows += [("Label", str(c.y))] * (c.y is not None)
     votes = sorted(c.votes.items(), key=lambda item: -item[1])
@@ -45,13 +53,12 @@ def certificate_html(run: Results) -> str:
         rows.append((f"Verdict on {format_budget(asked)}", cells["verdict"]))
         if cells["flips"]:
             rows += [("Flips", cells["flips"]), ("Answer after them", str(cells["answer"]))]
-    for key in summary.useful_keys(run, tally) if c.prediction is not None else ():
+    for key in useful_keys(run, tally) if c.prediction is not None else ():
         clock = Clock(_SECONDS)
         radii = tally.sharpen(tally.radii(key, clock), clock)
         exact = radii.exact and c._proof.is_last(key, radii.low[0])
         radius = "≥ " * (not exact) + flips_text(radii.low[0])
         rows.append((f"Certified {tally.threat.words(key)}", radius))
-    title = "Certificate" + f" of {c.name}" * (c.name is not None) + ", anchored" * c.anchored
     notes = [summary.guarantee(run), *[summary.ANCHORED] * c.anchored]
     if c._method.noise is None:
         reason = None if asked is None else c.check(asked).reason

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from graphcert._report import summary, verdicts
 from graphcert._report.columns import aligned
-from graphcert._report.grids import shown
+from graphcert._report.facts import settings_lines
+from graphcert._report.grids import Cell, Grid, against, cell_of, shown
+from graphcert._report.rounding import DOWN, UP, real
 from graphcert._report.tables import budget_title
-from graphcert._report.terminal import settings_lines
-from graphcert._results.figures import BALANCED, Figure, class_sizes, figures_of
-from graphcert._results.folds import CONFIDENCE, Folds, Reading
+from graphcert._results.figures import BALANCED, Figure, class_sizes
+from graphcert._results.folds import CONFIDENCE, Folds, Spread
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget
 
@@ -19,7 +20,7 @@ class OverFolds:
     """One figure at some budgets."""
 
     def __init__(self, folds: Folds, figure: Figure, budgets: Sequence[Budget]) -> None:
-        self.figure = figure
+        self.figure, self._folds = figure, folds
         self.readings = [folds.reading(figure, budget) for budget in budgets]
         self.header = [
             "anchored " * folds.anchored + figure.name,
@@ -31,20 +32,39 @@ class OverFolds:
         return [
             [
                 budget_title(each.budget),
-                summary.UNASKED if each.value is None else shown(each.value),
-                shown(each.floor),
-                _signed(gain.mean) if (gain := each.difference) else "",
-                " to ".join(map(_signed, each.interval or ())),
+                summary.UNASKED if each.value is None else shown(self._cell(each.value)),
+                shown(cell_of(self._folds, self.figure, each.floor, floor=True)),
+                self._signed(gain.mean, against(self.figure)) if (gain := each.difference) else "",
+                " to ".join(map(self._signed, each.interval or (), (DOWN, UP))),
             ]
             for each in self.readings
         ]
 
     def remarks(self) -> list[str]:
-        return [summary.BELOW_FLOOR * self.is_below_floor(each) for each in self.readings]
+        remark = summary.short_of_floor(self.figure)
+        return [remark * each.is_below_floor(self.figure) for each in self.readings]
 
-    def is_below_floor(self, reading: Reading) -> bool:
-        value, floor = reading.value, reading.floor
-        return bool(value and floor and self.figure.is_worse(value.mean, floor.mean))
+    def each_fold(self) -> Grid:
+        """A row for each."""
+        values = [reading.value for reading in self.readings]
+        return [
+            [self.figure.name, *(budget_title(reading.budget) for reading in self.readings)],
+            *(
+                [f"fold {i + 1}", *(v and self._cell(Spread(v.each[i : i + 1])) for v in values)]
+                for i in range(len(self._folds.runs))
+            ),
+        ]
+
+    def _cell(self, spread: Spread) -> Cell:
+        return cell_of(self._folds, self.figure, spread)
+
+    def _signed(self, value: float, towards: int) -> str:
+        if not math.isfinite(value):
+            return ""
+        if not self._folds.has_values:
+            return f"{value:+z.3f}"
+        text = real(value, towards, share=self.figure.higher_is_better)
+        return text if text.startswith("-") else f"+{text}"
 
 
 INTERVAL_IN_WORDS = (
@@ -63,7 +83,7 @@ def cautions(folds: Folds) -> list[str]:
 
 
 def _lacking(folds: Folds) -> list[str]:
-    if BALANCED not in figures_of(*folds.runs):
+    if folds.has_values or BALANCED not in folds.figures:
         return []
     every = len(class_sizes(folds.runs))
     count = sum(len(class_sizes([run])) < every for run in folds.runs)
@@ -99,7 +119,3 @@ def folds_text(folds: Folds, figures: Sequence[Figure], budgets: Sequence[Budget
     lines += ["", *summary.dominance_in_words(*folds.runs), INTERVAL_IN_WORDS]
     lines += verdicts.understated(folds.runs, budgets)
     return "\n".join(map(one_line, [*lines, "", *guarantees(folds)]))
-
-
-def _signed(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:+z.3f}"

@@ -8,22 +8,23 @@ from operator import or_
 import numpy as np
 
 from graphcert._graphs.derived import marks
+from graphcert._results.budgets import RADII, useful_keys, within_asked
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
     CERTIFIED,
     Figure,
+    classes_of,
     dominant_class,
     figures_of,
+    has_values,
+    target_of,
 )
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget
 from graphcert.models._floor.scoring import balanced_share
-
-_RADII = (1, 2, 3, 5, 10, 20, 50)
-_MOST_KEYS = 6
 
 BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
 
@@ -34,16 +35,30 @@ ANCHORED = (
 )
 _EACH_NODE = " The attacker may spend the whole budget against each node anew."
 BELOW_FLOOR = "below the floor"
+# For a figure of which less is better.
+WORSE_THAN_FLOOR = "worse than the floor"
 UNASKED = "not verified"
 
 
 def guarantee(run: Results) -> str:
     method = run._method
+    if has_values(run):
+        return _guarantee_of_intervals(run)
     return (
         f"{method.certainty(run)}, the {method.adjective}{' and anchored' * run.anchored} "
         f"classifier keeps its answer under {method.threat.promise}."
         + _EACH_NODE
         * (run._noun == "node")
+    )
+
+
+def _guarantee_of_intervals(run: Results) -> str:
+    method = run._method
+    each = " and task" * bool(method.noise and target_of(run) is not None)
+    return (
+        f"{method.certainty(run)}{each}, the {method.adjective}{' and anchored' * run.anchored} "
+        f"model's {'score' if classes_of(run) else 'value'} stays within a budget's interval under "
+        f"{method.threat.promise.replace('a certified budget', 'that budget')}."
     )
 
 
@@ -60,6 +75,10 @@ def floor_of(run: Results, budget: Budget | None = None, figure: Figure = ACCURA
     """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
     measured."""
     return (figure.floor(run, budget or {}) or 0) if is_labelled(run) else 0
+
+
+def short_of_floor(figure: Figure) -> str:
+    return BELOW_FLOOR if figure.higher_is_better else WORSE_THAN_FLOOR
 
 
 def dominance_in_words(*runs: Results) -> list[str]:
@@ -113,27 +132,6 @@ def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
     )
 
 
-def region_keys(run: Results, tally: Tally) -> list[str]:
-    """Keys that share no flip, and so make a mixed budget; those with the most room come first."""
-    own = tally.method.shown_keys(run)
-    if own is None and (split := tally.threat.sole_split([c._room for c in run])):
-        return split
-    keys = tally.threat.default_keys if own is None else own
-    room = {key: tally.room(key).sum() for key in keys}
-    # Some keys certify nothing, however much room they have.
-    hopeless = {key: tally.method.is_hopeless(key) for key in room if room[key]}
-    return sorted(hopeless, key=lambda key: (hopeless[key], -room[key]))
-
-
-def useful_keys(run: Results, tally: Tally) -> list[str]:
-    """`any` and the other broad keys, then the keys with the most room in these graphs."""
-    largest = region_keys(run, tally)[:_MOST_KEYS]
-    if (own := tally.method.shown_keys(run)) is not None:
-        keys = dict.fromkeys(["any", *(key for key in own if key in largest)])
-        return [key for key in keys if tally.horizon(key)] or ["any"]
-    return [*tally.threat.broad_keys, *(key for key in tally.threat.default_keys if key in largest)]
-
-
 def useful_budgets(run: Results) -> list[dict[str, float]]:
     """For each useful key, rising radii until nothing is certified, or all that is."""
     if run.settings.until is not None:
@@ -141,12 +139,9 @@ def useful_budgets(run: Results) -> list[dict[str, float]]:
     budgets: list[dict[str, float]] = []
     tally = Tally(run)
     if tally.asked is not None:
-        if len(tally.asked) == 1:
-            ((key, flips),) = tally.asked.items()
-            budgets = [{key: radius} for radius in _RADII if radius < flips]
-        return [*budgets, dict(tally.asked)]
+        return within_asked(tally.asked)
     for key in useful_keys(run, tally):
-        for radius in _RADII:
+        for radius in RADII:
             count = tally.table({key: [radius]}, Clock()).counts[0]
             # A table skips the graphs that fail at a lower level, for which `all` may be costly.
             if count and count == tally.table({key: [radius, math.inf]}, Clock()).counts[1]:
@@ -165,6 +160,8 @@ def cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     found += (method := run._method).cautions(run, any_radii)
     if method.ignores_edges(run):
         return [*found, "The model ignores the edges, so any number of flips is proven."]
+    if has_values(run):
+        return found
     figure = next((each for each in figures_of(run) if "edge_blind" in each.baselines(run)), None)
     if figure is not None and figure in (ACCURACY, BALANCED) and not _attacks_nodes(run):
         clean, edge_blind = clean_share(run, figure), figure.baselines(run)["edge_blind"]

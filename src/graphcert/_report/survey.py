@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from graphcert._report import summary
+from graphcert._results.budgets import region_keys, useful_keys
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, OutOfTimeError, Table, Tally
 
@@ -20,8 +20,8 @@ _CELLS = (16, 128, 640)
 class Survey:
     def __init__(self, run: Results, seconds: float = SECONDS) -> None:
         self.run, self.tally = run, Tally(run)
-        self.keys = summary.useful_keys(run, self.tally)
-        self.main = summary.region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
+        self.keys = useful_keys(run, self.tally)
+        self.main = region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
         keys = list(dict.fromkeys(["any", *self.keys, *self.main]))
         clock = Clock(seconds)
         # A key may take more than its even share, since most leave theirs unused. All that is left

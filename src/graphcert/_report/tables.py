@@ -9,6 +9,7 @@ from graphcert._errors import GraphCertError, choices, warn
 from graphcert._report import summary, verdicts
 from graphcert._report.grids import FORMATS, Cell, Grid
 from graphcert._report.names import marked, named
+from graphcert._results.budgets import interval_budgets
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
@@ -116,6 +117,8 @@ def usual_budgets(listed: Iterable[Folds]) -> list[dict[str, float]]:
 
 def _shown_by(entry: Folds) -> list[dict[str, float]]:
     """Folds that chose different proofs may not all have the same regions, or horizon."""
+    if entry.has_values:
+        return interval_budgets(entry)
     found = []
     for budget in distinct(each for run in entry.runs for each in summary.useful_budgets(run)):
         with suppress(GraphCertError):

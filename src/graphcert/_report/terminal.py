@@ -1,14 +1,15 @@
 """A run as text for a terminal."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
 
 from graphcert._errors import GraphCertError
 from graphcert._report import summary, verdicts
 from graphcert._report.columns import aligned
+from graphcert._report.facts import settings_lines
 from graphcert._report.grids import rounded
-from graphcert._results.figures import ACCURACY, BALANCED, CERTIFIED, Figure, figures_of
+from graphcert._report.values import text as of_values
+from graphcert._results.figures import ACCURACY, BALANCED, CERTIFIED, Figure, figures_of, has_values
+from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
 from graphcert._text import one_line, printable
@@ -20,6 +21,8 @@ _EXAMPLES = 3
 def overview(run: Results) -> str:
     """What `print(run)` shows: the figures, the guarantee, and what qualifies them."""
     try:
+        if has_values(run):
+            return of_values.overview(Folds([run]))
         text = run_text(run, summary.useful_budgets(run))
     except GraphCertError:  # It is empty, or has no single noise.
         return repr(run)
@@ -31,32 +34,6 @@ def run_text(run: Results, budgets: Sequence[Budget], balanced: bool = False) ->
     lines = [*settings_lines(run), "", *_figures(run, budgets, balanced), *_examples(run)]
     lines += ["", summary.guarantee(run)]
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
-
-
-def facts_of(*runs: Results) -> dict[str, str]:
-    """Of one run, or of its folds, which may have chosen different models and proofs."""
-    first, by_method = runs[0], dict[str, list[Results]]()
-    for run in runs:
-        by_method.setdefault(str(run._method), []).append(run)
-    found = {"Model": Counter(run.settings.model for run in runs if run.settings.model)}
-    for same in by_method.values():
-        pooled = Results(chain(*same), settings=same[0].settings)
-        for name, fact in same[0]._method.facts(pooled).items():
-            found.setdefault(name, Counter()).update([fact] * len(same) * bool(fact))
-    data = f"{sum(map(len, runs)):,} {first._noun}s"
-    data += f" of {first.settings.data}" if first.settings.data else ""
-    return {"Data": data + f", in {len(runs)} folds" * (len(runs) > 1)} | {
-        name: "; ".join(
-            fact + f" ({count} of {len(runs)} folds)" * (count < len(runs))
-            for fact, count in counts.most_common()
-        )
-        for name, counts in found.items()
-        if counts
-    }
-
-
-def settings_lines(*runs: Results) -> list[str]:
-    return [f"{name + ':':8}{fact}" for name, fact in facts_of(*runs).items()]
 
 
 def _figures(run: Results, budgets: Sequence[Budget], balanced: bool) -> list[str]:

@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._results.floor import baselines_of, edge_blind_at
 from graphcert._results.results import Results
+from graphcert._results.scores import worst_auc
 from graphcert._tasks.graph_value import GraphValue
 from graphcert._threats.budget import Budget
-from graphcert._types import Label
+from graphcert._types import Array, Label
 from graphcert.models._floor import scoring
 
 # Where one class has more of the graphs than this, plain accuracy says little of the others.
@@ -69,6 +72,22 @@ def _share_certified(run: Results, budget: Budget) -> float:
     return sum(certificate.certifies(budget) for certificate in run) / len(run)
 
 
+def _truths_and_values(run: Results) -> tuple[list[Label], Array]:
+    labelled = run._labelled()
+    return [c.y for c in labelled], np.array([c.value for c in labelled])
+
+
+def _mean_distance(power: int, run: Results, budget: Budget) -> float:
+    ys, found = _truths_and_values(run)
+    return float(np.mean(np.abs(found - np.array(ys, float)) ** power) ** (1 / power))
+
+
+def _plain_auc(run: Results, budget: Budget) -> float:
+    ys, found = _truths_and_values(run)
+    second = classes_of(run)[1]
+    return worst_auc(np.column_stack([found, found]), np.array([y == second for y in ys]))
+
+
 ACCURACY = Figure(scoring.ACCURACY, "certified accuracy", _if_labelled(Results.certified_accuracy))
 BALANCED = Figure(
     scoring.BALANCED,
@@ -79,6 +98,29 @@ CERTIFIED = Figure("certified", "share certified", _share_certified)
 AUC = Figure(scoring.AUC, "certified AUC", _if_labelled(Results.certified_auc))
 ERROR = Figure(scoring.ERROR, "certified error", _if_labelled(Results.certified_error), False)
 WIDTH = Figure("width", "interval width", _mean_width, False)
+# Of the predictions themselves, whatever the budget. They go with the figure that bounds them.
+UNCERTIFIED: dict[Figure, list[Figure]] = {
+    ERROR: [
+        Figure("mae", "MAE", _if_labelled(partial(_mean_distance, 1)), False),
+        Figure("rmse", "RMSE", _if_labelled(partial(_mean_distance, 2)), False),
+    ],
+    AUC: [Figure("plain_auc", "AUC", _if_labelled(_plain_auc))],
+}
+
+
+def has_values(run: Results) -> bool:
+    """Whether its certificates are intervals: of a value, or of a class's score."""
+    return bool(run) and isinstance(run[0]._method.task, GraphValue)
+
+
+def target_of(run: Results) -> str | None:
+    """Of a run that is one of several tasks."""
+    return run[0]._method.task.settings().get("target")
+
+
+def classes_of(run: Results) -> tuple[Label, ...]:
+    """The two that a run of scores ranks; else none."""
+    return tuple(run[0]._method.task.settings().get("classes", ()))
 
 
 def figures_of(*runs: Results) -> list[Figure]:
@@ -86,7 +128,9 @@ def figures_of(*runs: Results) -> list[Figure]:
     if isinstance(task := runs[0]._method.task, GraphValue):
         if not any(map(_is_labelled, runs)):
             return [CERTIFIED, WIDTH] if task.has_accuracy else [WIDTH]
-        return [AUC, BALANCED, ACCURACY] if task.has_accuracy else [AUC if task.classes else ERROR]
+        if not task.classes:
+            return [ERROR, WIDTH]
+        return [AUC, BALANCED, ACCURACY] if task.has_accuracy else [AUC]
     if not all(map(_is_labelled, runs)):
         return [CERTIFIED]
     return [ACCURACY, BALANCED] if dominant_class(runs) is None else [BALANCED, ACCURACY]

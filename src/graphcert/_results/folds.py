@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._results.figures import Figure
+from graphcert._results.figures import NO_ATTACK, Figure, figures_of, has_values
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget, format_budget, normalised
 
 CONFIDENCE = 0.95
 
@@ -44,6 +44,10 @@ class Reading(NamedTuple):
     value: Spread | None
     floor: Spread | None
 
+    def is_below_floor(self, figure: Figure) -> bool:
+        """Or above it, if less is better."""
+        return bool(self.value and self.floor and figure.is_worse(self.value.mean, self.floor.mean))
+
     @property
     def difference(self) -> Spread | None:
         """In each fold, the figure minus the floor."""
@@ -73,6 +77,20 @@ class Folds:
 
     def __init__(self, runs: Sequence[Results], folder: Path | None = None) -> None:
         self.runs, self.folder = tuple(runs), folder
+        self._readings: dict[tuple[Figure, str], Reading] = {}
+
+    @property
+    def has_values(self) -> bool:
+        return has_values(self.runs[0])
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return figures_of(*self.runs)
+
+    @property
+    def leads(self) -> list[Figure]:
+        """The figure that it is judged by. Tasks of two kinds have one for each."""
+        return self.figures[:1]
 
     @property
     def anchored(self) -> bool:
@@ -87,13 +105,30 @@ class Folds:
         return all(tally.knows(budget) for tally in self._tallies)
 
     def reading(self, figure: Figure, budget: Budget) -> Reading:
-        self.check_budget(budget)
+        if (key := (figure, format_budget(budget))) not in self._readings:
+            self.check_budget(budget)
+            self._readings[key] = self._read(figure, budget)
+        return self._readings[key]
+
+    def has(self, figure: Figure) -> bool:
+        """Whether the targets of any fold give the figure a value."""
+        return bool((value := self.reading(figure, NO_ATTACK).value) and value.known)
+
+    def _read(self, figure: Figure, budget: Budget) -> Reading:
         value = None
         if self.knows(budget):
             value = Spread(tuple(figure.value(run, budget) for run in self.runs))
-        floors = [each for run in self.runs if (each := figure.floor(run, budget)) is not None]
-        floor = Spread(tuple(floors)) if len(floors) == len(self.runs) else None
-        return Reading(normalised(budget), value, floor)
+        return Reading(normalised(budget), value, self._floor(figure, budget))
+
+    def _floor(self, figure: Figure, budget: Budget) -> Spread | None:
+        """A fold that has no figure, such as the AUC of one class, needs no floor."""
+        floors = [figure.floor(run, budget) for run in self.runs]
+        lacking = [run for run, floor in zip(self.runs, floors, strict=True) if floor is None]
+        if len(lacking) == len(floors) or not all(
+            math.isnan(figure.value(run, NO_ATTACK)) for run in lacking
+        ):
+            return None
+        return Spread(tuple(math.nan if floor is None else floor for floor in floors))
 
     @cached_property
     def _tallies(self) -> list[Tally]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._results.certificate import Certificate
+from graphcert._results.figures import classes_of
 from graphcert._results.results import Results
-from graphcert._results.rows import SMOOTHING_COLUMNS, row_of
+from graphcert._results.rows import SMOOTHING_COLUMNS, rows_of
 from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import saving
 from graphcert._types import PathLike
@@ -24,17 +25,22 @@ class Run(Results):
 
     def to_frame(self) -> Any:
         """A pandas table with a row per graph. Its columns are those of summary.csv, and depend
-        on the method."""
+        on the method. Values have the ends of their intervals, at the budgets that the run prints.
+        """
         import pandas as pd
 
-        rows = [row_of(certificate) for certificate in self]
+        rows = rows_of(self)
         columns = list(dict.fromkeys(key for row in rows for key in row) or SMOOTHING_COLUMNS)
         cells = [[row.get(key) for key in columns] for row in rows]
         frame = pd.DataFrame(cells, columns=columns, dtype=object)
         # Labels stay objects, or one abstention would turn whole numbers into floats.
         figures = [key for key in columns if key not in ("name", "y", "prediction", "answer")]
         frame[figures] = frame[figures].infer_objects()
-        frame["radius"] = np.array([row["radius"] for row in rows], float)
+        if "radius" in columns:
+            frame["radius"] = np.array([row["radius"] for row in rows], float)
+        if self and not self[0]._method.task.has_accuracy:
+            real = ["prediction"] if classes_of(self) else ["y", "prediction"]
+            frame[real] = frame[real].astype(float)
         return frame.rename_axis("index")
 
     def save(self, path: PathLike) -> None:
