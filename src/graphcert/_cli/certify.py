@@ -12,7 +12,7 @@ from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import recorded_seed, resumable
 from graphcert._cli.model import ClassesOption, DeviceOption, Found, ModelOption
-from graphcert._cli.require import Requirement, RequireOption, check_labels
+from graphcert._cli.require import Requirement, RequireOption, check_labels, check_requirements
 from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
 from graphcert._errors import GraphCertError, probability
 
@@ -122,6 +122,7 @@ def certify(
         raise GraphCertError(
             "--until settles a class, and an interval needs all samples. Leave it out."
         )
+    check_requirements(requirements, found.answers, dataset)
     needs_labels = requirements and found.answers != "tasks"
     if needs_labels:
         check_labels(found.data(dataset))
