@@ -14,10 +14,14 @@ from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
 from graphcert._report import charts, names
 from graphcert._report.survey import levels_within
+from graphcert._report.tables import common_figure
+from graphcert._report.values import charts as value_charts
 from graphcert._results.budgets import region_keys, useful_keys
 from graphcert._results.certificate import Certificate
+from graphcert._results.folds import Folds
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
+from graphcert._results.tasks import are_tasks
 from graphcert._threats.budget import format_budget
 
 __all__ = ["certified_accuracy", "compare", "front", "graph", "heatmap"]
@@ -31,9 +35,13 @@ def certified_accuracy(
     """Certified accuracy by radius, with a curve for each key spent alone, and the baselines.
 
     By default the keys are `any` and those with the most room. Without labels, it shows the share
-    of graphs that are certified. The curves of a verified run end at its budget.
+    of graphs that are certified. The curves of a verified run end at its budget. A run from
+    `certify_values` has no accuracy, and shows its certified error or AUC, with the floor.
     """
     tally = _tally(run)
+    if not tally.method.task.has_accuracy:
+        entry, shown = Folds([run]), _listed(keys) or useful_keys(run, tally)
+        return _figure_curves([(key, entry, key) for key in shown], tally.threat.noun, ax)
     lines = [_curve(key, tally, key) for key in _listed(keys) or useful_keys(run, tally)]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
@@ -44,9 +52,15 @@ def certified_accuracy(
 def compare(
     runs: Iterable[Run] | Mapping[str, Run], key: str = "any", *, ax: Axes | None = None
 ) -> Axes:
-    """Certified accuracy by radius for one key, with a curve for each run. A dict names them."""
+    """Certified accuracy by radius for one key, with a curve for each run. A dict names them.
+
+    Runs from `certify_values` show their certified error or AUC.
+    """
     listed = names.named(runs)
     tallies = [Tally(run) for _, run in listed]
+    if not all(tally.method.task.has_accuracy for tally in tallies):
+        each = [(names.marked(name, run), Folds([run]), key) for name, run in listed]
+        return _figure_curves(each, tallies[0].threat.words(key), ax)
     if len({tally.labelled for tally in tallies}) > 1:
         raise GraphCertError("Only some of these runs have labels. Compare those that do.")
     lines = [
@@ -81,6 +95,7 @@ def heatmap(
     if among not in ("all", "correct"):
         raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
     tally = _tally(run)
+    _refuse_values("heatmap", run, "run.certified_error or run.certified_auc, at any budget")
     if among == "correct" and not tally.labelled:
         raise GraphCertError('No graph of this run has a label y. Leave out among="correct".')
     pair = _two_keys(keys, run, tally)
@@ -109,6 +124,7 @@ def front(
     if not isinstance(certificate, Certificate):
         raise GraphCertError(f"front takes one Certificate, such as run[0]; got {certificate!r}.")
     run = Run([certificate])
+    _refuse_values("front", run, "certificate.interval(budget)")
     pair = _two_keys(keys, run, tally := Tally(run))
     points = [list(budget.values()) for budget in certificate.front(pair)]
     ax = _axes(ax)
@@ -155,7 +171,31 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
+def _figure_curves(listed: Sequence[tuple[str, Folds, str]], x: str, ax: Axes | None) -> Axes:
+    """Each has a name, and the key to spend."""
+    entries = [entry for _, entry, _ in listed]
+    figure = common_figure(entries)
+    if not any(entry.has(figure) for entry in entries):
+        raise GraphCertError(f"Only one class occurs, so there is no {figure.name} to plot.")
+    lines = [value_charts.Curve.of(name, entry, figure, key) for name, entry, key in listed]
+    ax = _axes(ax)
+    value_charts.curves(ax, lines, figure, x=x, anchored=all(each.anchored for each in entries))
+    return ax
+
+
+def _refuse_values(plot: str, run: Run, instead: str) -> None:
+    if not run._method.task.has_accuracy:
+        raise GraphCertError(
+            f"plots.{plot} shows where a class is certified, and certify_values gives intervals. "
+            f"Use plots.certified_accuracy for their figure by radius, or {instead}."
+        )
+
+
 def _tally(run: Run) -> Tally:
+    if are_tasks(run):
+        raise GraphCertError(
+            "These are several tasks. Give one, such as runs[name], or all to plots.compare."
+        )
     if not isinstance(run, Run):
         raise GraphCertError(f"Expected a Run, from certify or load_run; got {type(run).__name__}.")
     return Tally(run)

@@ -37,11 +37,10 @@ def document(sheet: Sheet) -> dict[str, Any]:
     }
     if not isinstance(entry, Tasks):
         return found | _runs(entry, budgets)
-    leads = {name: lead for lead in entry.leads for name in entry.having(lead)}
     found["tasks"] = {
         name: {
             **_figures(task, budgets),
-            "remark": lack(task, leads[name]) or None,
+            "remark": lack(task, entry.lead_of(name)) or None,
             **_runs(task, budgets),
         }
         for name, task in entry.each.items()

@@ -12,7 +12,7 @@ from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 
 Runs = Annotated[
-    list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, or folds.")
+    list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, tasks or folds.")
 ]
 _OUT_HELP = (
     "By default RUN/report.html for one run, and comparison.html for several. A table is printed."
@@ -20,7 +20,10 @@ _OUT_HELP = (
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help=_OUT_HELP)]
 _TABLE_HELP = "Give a table to paste in place of the page: csv, markdown or latex."
 Table = Annotated[str | None, Option("--table", metavar="FORMAT", help=_TABLE_HELP)]
-_FIGURE_HELP = "The table's figure: accuracy or balanced_accuracy. By default the one that leads."
+_FIGURE_HELP = (
+    "The table's figure: accuracy or balanced_accuracy; auc for scores; error or width for values. "
+    "By default the one that leads."
+)
 Figure = Annotated[str | None, Option("--figure", metavar="FIGURE", help=_FIGURE_HELP)]
 ByClass = Annotated[bool, Option("--by-class", help="Add each class to the table.")]
 BudgetsAs = Annotated[
@@ -72,15 +75,16 @@ def _write_page(runs: list[Path], out: Path | None) -> None:
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
     listed = entries(runs)
     each = [run for _, entry in listed for run in entry.runs]
-    text = page(each) if len(each) == len(listed) else folds_page(listed)
+    plain = len(each) == len(listed) and not any(entry.has_values for _, entry in listed)
+    text = page(each) if plain else folds_page(listed)
     default = runs[0] if len(runs) == 1 else "comparison.html"
     say(f"Report: {write_page(text, out or default)}")
 
 
 def _write_table(text: str, out: Path) -> None:
-    from graphcert._results.storage.header import HEADER, SUMMARY
+    from graphcert._results.storage.header import HEADER, SUMMARY, TASKS
 
-    of_a_run = out.name == SUMMARY and out.with_name(HEADER).exists()
+    of_a_run = out.name == SUMMARY and any(out.with_name(n).exists() for n in (HEADER, TASKS))
     if of_a_run or out.suffix.lower() not in _TABLE_SUFFIXES:
         raise GraphCertError(
             f"--out names the table to write, such as table.csv, table.md or table.tex, and none "

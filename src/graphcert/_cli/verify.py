@@ -10,63 +10,37 @@ from graphcert._cli.output import print_json, say
 
 if TYPE_CHECKING:
     from graphcert._results.audit import Audit
+    from graphcert._results.group_audit import GroupAudit
 
 _MOST_SHOWN = 20
 
 
 def verify(
-    run: Annotated[Path, Argument(metavar="RUN", help="The folder of a stored run, or of folds.")],
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="The folder of a stored run, of tasks or of folds.")
+    ],
     json: options.Json = False,
 ) -> None:
     """Derive a stored run's proofs again as far as its files allow, and say what is left."""
-    from graphcert._results.audit import audit
-    from graphcert._results.folds_folder import holds_folds
+    from graphcert._results.group_audit import audit_folder
 
-    if holds_folds(run):
-        passed = _verify_folds(run, json)
+    found = audit_folder(run)
+    if json:
+        print_json(_document(found))
     else:
-        found = audit(run)
-        passed = not found.problems
-        if json:
-            print_json(_document(found))
-        else:
-            _show(found, run)
-            for limit in _limits(found):
-                say(limit)
-    if not passed:
+        _show(found, run)
+        for limit in _limits(found):
+            say(limit)
+    if found.problems:
         raise Exit(1)
 
 
-def _verify_folds(folder: Path, json: bool) -> bool:
-    from graphcert._results.audit import audit
-    from graphcert._results.folds_folder import fold_folders, misfits, read_manifest
-    from graphcert._results.journal import DamagedError
-    from graphcert._results.storage.header import HEADER
+def _document(found: "Audit | GroupAudit") -> dict[str, Any]:
+    from graphcert._results.group_audit import GroupAudit
 
-    audits: dict[Path, Audit] = {}
-    try:
-        folds = fold_folders(folder, read_manifest(folder).folds)
-        audits = {fold: audit(fold) for fold in folds if (fold / HEADER).exists()}
-        problems = misfits(folder)
-    except DamagedError as error:
-        problems = [str(error)]
-    problems += [f"{fold.name} failed" for fold, found in audits.items() if found.problems]
-    if json:
-        each = [{"folder": fold, **_document(found)} for fold, found in audits.items()]
-        print_json({"passed": not problems, "problems": problems, "folds": each})
-        return not problems
-    for fold, found in audits.items():
-        _show(found, fold)
-    if problems:
-        _show_problems(problems, folder)
-    else:
-        say(f"Passed: all {len(audits)} folds of {folder}")
-    for limit in dict.fromkeys(text for found in audits.values() for text in _limits(found)):
-        say(limit)
-    return not problems
-
-
-def _document(found: "Audit") -> dict[str, Any]:
+    if isinstance(found, GroupAudit):
+        each = [{"folder": part, **_document(own)} for part, own in found.parts.items()]
+        return {"passed": not found.problems, "problems": found.problems, found.kind: each}
     counts = {key: value for key, value in vars(found).items() if key not in ("method", "noun")}
     # A run whose header is damaged has no graphs, and no known method.
     method = found.method.name if found.graphs else None
@@ -74,9 +48,16 @@ def _document(found: "Audit") -> dict[str, Any]:
     return {**about, **counts, "not_checked": found.method.unchecked}
 
 
-def _show(found: "Audit", run: Path) -> None:
+def _show(found: "Audit | GroupAudit", run: Path) -> None:
+    from graphcert._results.group_audit import GroupAudit
+
+    for part, own in found.parts.items() if isinstance(found, GroupAudit) else ():
+        _show(own, part)
     if found.problems:
         _show_problems(found.problems, run)
+        return
+    if isinstance(found, GroupAudit):
+        say(f"Passed: all {len(found.parts)} {found.kind} of {run}")
         return
     say(f"Passed: {run}")
     say(f"  {found.derived:,} of {found.graphs:,} {found.method.derivation}.")
@@ -101,8 +82,11 @@ def _show_problems(problems: list[str], run: Path) -> None:
         say(f"  and {len(problems) - _MOST_SHOWN:,} more, which --json lists")
 
 
-def _limits(found: "Audit") -> list[str]:
+def _limits(found: "Audit | GroupAudit") -> list[str]:
     """What passing does not show."""
     from graphcert._report.summary import ANCHORED
+    from graphcert._results.group_audit import GroupAudit
 
+    if isinstance(found, GroupAudit):
+        return list(dict.fromkeys(text for own in found.parts.values() for text in _limits(own)))
     return [] if found.problems else [found.method.unchecked, *[ANCHORED] * found.anchored]

@@ -5,18 +5,23 @@ from pathlib import Path
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
-from graphcert._report.page import write_report
+from graphcert._report.page import write_page, write_report
 from graphcert._report.spreadsheet import summary_csv, tasks_csv
+from graphcert._report.values.page import values_page
+from graphcert._results.figures import target_of
 from graphcert._results.results import Results
-from graphcert._results.storage.header import REPORT, SUMMARY
+from graphcert._results.storage.header import REPORT, SUMMARY, TASKS
 from graphcert._results.tasks import Tasks
 
 
 def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
     """Those that are missing."""
+    tasks = Tasks([runs], folder)
     try:
         if not (folder / SUMMARY).exists():
-            write_atomically(folder / SUMMARY, tasks_csv(Tasks([runs], folder)))
+            write_atomically(folder / SUMMARY, tasks_csv(tasks))
+        if not (folder / REPORT).exists():
+            write_page(values_page([(folder.name, tasks)]), folder / REPORT)
     except GraphCertError as error:
         warn(f"The certificates are stored in {folder}, but not their report. {error}")
 
@@ -27,7 +32,9 @@ def write_derived(run: Results) -> None:
     try:
         if not (run.folder / SUMMARY).exists():
             write_atomically(run.folder / SUMMARY, summary_csv(run))
-        if not (run.folder / REPORT).exists():
+        # Tasks share one page, which takes far less time than a page for each.
+        is_task = target_of(run) is not None and (run.folder.parent / TASKS).exists()
+        if not (is_task or (run.folder / REPORT).exists()):
             write_report([run], run.folder / REPORT)
     except GraphCertError as error:
         warn(f"The certificates are stored in {run.folder}, but not their report. {error}")

@@ -8,6 +8,7 @@ from graphcert._report.findings import Findings
 from graphcert._report.grids import Block, Grid, turned
 from graphcert._report.html import asset, render
 from graphcert._report.over_folds import OverFolds
+from graphcert._report.values.page import values_page
 from graphcert._results.figures import ACCURACY, class_figures, figures_of
 from graphcert._results.folds import Folds
 from graphcert._threats.budget import Budget
@@ -50,6 +51,8 @@ class Entry:
 
 def folds_page(listed: Sequence[tuple[str, Folds]], budgets: Sequence[Budget] | None = None) -> str:
     """`budgets` are for a single entry, which has them all."""
+    if any(folds.has_values for _, folds in listed):
+        return values_page(listed, budgets)
     compared = None
     if len(listed) > 1:
         figure = tables.common_figure([folds for _, folds in listed])

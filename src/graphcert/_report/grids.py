@@ -77,8 +77,9 @@ def shown(cell: Cell, plus_minus: str = "±", nothing: str = _NOTHING) -> str:
         return one_line(cell)
     if isinstance(cell, Amount):
         mean, sd = cell.spread.mean, cell.spread.sd
-        text = nothing if math.isnan(mean) else real(mean, cell.towards, share=cell.share)
-        return text + ("" if math.isnan(sd) else f" {plus_minus} {real(sd, share=cell.share)}")
+        like = 1 if cell.share else mean
+        text = nothing if math.isnan(mean) else real(mean, cell.towards, like=like)
+        return text + ("" if math.isnan(sd) else f" {plus_minus} {real(sd, like=like)}")
     if cell is None or math.isnan(cell.mean):
         return nothing
     return rounded(cell.mean) + ("" if math.isnan(cell.sd) else f" {plus_minus} {cell.sd:.3f}")

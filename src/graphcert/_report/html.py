@@ -1,6 +1,7 @@
 """Templates and figures, in which users' text stays text."""
 
 import base64
+import hashlib
 import io
 import warnings
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphcert._errors import warn
-from graphcert._report.words import budget_words
+from graphcert._report.words import budget_words, capitalised
 from graphcert._text import one_line, percent, printable
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     made.filters.update(percent=percent, line=one_line, thousands="{:,}".format, words=budget_words)
+    made.filters.update(capitalised=capitalised)
     made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return made
 
@@ -58,6 +60,13 @@ def asset(name: str) -> str:
     loader = environment().loader
     assert loader
     return loader.get_source(environment(), name)[0]
+
+
+def scripted() -> dict[str, str]:
+    """The pages' script, with the hash by which their policy admits it and no other."""
+    script = asset("report.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": script, "script_hash": digest}
 
 
 def figure(draw: Callable[["Axes"], None]) -> str | None:

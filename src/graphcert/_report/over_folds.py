@@ -63,7 +63,7 @@ class OverFolds:
             return ""
         if not self._folds.has_values:
             return f"{value:+z.3f}"
-        text = real(value, towards, share=self.figure.higher_is_better)
+        text = real(value, towards, like=1 if self.figure.higher_is_better else None)
         return text if text.startswith("-") else f"+{text}"
 
 

@@ -1,18 +1,20 @@
 """The report: one HTML file that needs no network."""
 
-import base64
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from graphcert._files import write_atomically, writing
 from graphcert._report import charts
-from graphcert._report.html import Plot, asset, figure, render
+from graphcert._report.html import Plot, asset, figure, render, scripted
 from graphcert._report.names import Runs, marked, named, shared_baselines
 from graphcert._report.section import Section
 from graphcert._report.survey import SECONDS
+from graphcert._report.tables import entries
+from graphcert._report.values.page import values_page
+from graphcert._results.figures import has_values
 from graphcert._results.tally import Clock
+from graphcert._results.tasks import are_tasks
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -35,8 +37,10 @@ def write_page(text: str, path: PathLike) -> Path:
 
 
 def page(runs: Runs) -> str:
-    sections = [Section(name, run) for name, run in named(runs)]
-    script = asset("report.js")
+    listed = named(runs)
+    if any(has_values(run) for _, run in listed):
+        return values_page(entries(runs if are_tasks(runs) else dict(listed)))
+    sections = [Section(name, run) for name, run in listed]
     data = dict.fromkeys(section.run.settings.data for section in sections)
     return render(
         "report.html.j2",
@@ -44,10 +48,9 @@ def page(runs: Runs) -> str:
         sections=sections,
         comparisons=_comparisons(sections) if len(sections) > 1 else [],
         style=asset("report.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         scopes=dict.fromkeys(section.method.scope for section in sections),
         version=__version__,
+        **scripted(),
     )
 
 

@@ -10,16 +10,21 @@ _MODES = {DOWN: ROUND_FLOOR, NEAREST: ROUND_HALF_EVEN, UP: ROUND_CEILING}
 _PLAIN = range(-5, 9)
 
 
-def real(value: float, towards: int = NEAREST, *, share: bool = False, places: int = 3) -> str:
-    """With so many decimals, or so many digits if it is small. A share always has the decimals."""
+def real(
+    value: float, towards: int = NEAREST, *, like: float | None = None, places: int = 3
+) -> str:
+    """With so many decimals, or so many digits if it is small; or to the same place as `like`."""
     if math.isinf(value):
         return UNBOUNDED
     # The last bits of a mean are noise, which must not turn 0.7 into 0.699.
     exact = Decimal(f"{value:.13g}")
-    power = 0 if share or not exact else exact.adjusted()
+    scale = Decimal(f"{like:.13g}") if like else exact
+    power = scale.adjusted() if scale else 0
     last = min(-places, power + 1 - places) if power in _PLAIN else power - places
-    kept = exact.quantize(Decimal(1).scaleb(last), _MODES[towards])
-    return f"{kept:z{'f' if power in _PLAIN else 'e'}}"
+    kept = exact.scaleb(-last).to_integral_value(_MODES[towards])
+    if power in _PLAIN:
+        return f"{kept.scaleb(last):z.{-last}f}"
+    return f"{kept.scaleb(last).normalize():ze}"
 
 
 def end(value: float, towards: int) -> str:

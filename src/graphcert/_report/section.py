@@ -1,30 +1,26 @@
 """One run's part of the report, as values that the template lays out."""
 
 import math
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._errors import GraphCertError
-from graphcert._noise.noise import Noise
 from graphcert._report import charts, nodes, summary, verdicts
 from graphcert._report.classes import Classes
 from graphcert._report.drawing import draw
 from graphcert._report.findings import Findings
 from graphcert._report.html import Plot, figure
 from graphcert._report.molecule import molecule_image
+from graphcert._report.setup import Setup
 from graphcert._report.survey import SECONDS, Survey, levels_within
 from graphcert._report.words import budget_words, flips_text
 from graphcert._results.figures import BALANCED, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Table
 from graphcert._text import one_line, percent
-from graphcert._threats.budget import format_budget, normalised
-from graphcert._threats.pairs import toml
+from graphcert._threats.budget import normalised
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.pairs.region import Region, describe
 
 _HEADLINE_KEYS = 3
 _UNSCORED = "graphs without a label or a node"
@@ -43,12 +39,12 @@ class Bar(NamedTuple):
     detail: str = ""
 
 
-class Section:
+class Section(Setup):
     def __init__(self, name: str, run: Results, seconds: float = SECONDS) -> None:
-        self.name, self.run, self.survey = name, run, Survey(run, seconds)
+        self.name, self.survey = name, Survey(run, seconds)
+        super().__init__(run)
         self.tally = self.survey.tally
-        self.method, self.threat = self.tally.method, self.tally.threat
-        self.noun = run._noun
+        self.threat = self.tally.threat
         self.measure = charts.measure(self.tally.labelled, self.noun)
         self.guarantee = summary.guarantee(run)
         self.floor = summary.floor_of(run)
@@ -280,56 +276,6 @@ class Section:
             unsettled = np.flatnonzero((low < high) | ~np.array(last)).tolist()
             shown.append({"title": key, "kind": "radius", "values": values, "atLeast": unsettled})
         return shown
-
-    def settings(self) -> list[tuple[str, str]]:
-        run, settings = self.run, self.run.settings
-        until = None if settings.until is None else format_budget(settings.until)
-        each = f"a {self.noun}"
-        rows = {
-            "Data": settings.data,
-            f"{self.noun.capitalize()}s": f"{len(run):,}",
-            "Model": settings.model,
-            "Method": None if self.method.noise else self.method.name,
-            **self.method.options(),
-            "Samples": settings.samples and f"{'up to ' * bool(until)}{settings.samples:,} {each}",
-            "Pilot": settings.pilot and f"{settings.pilot:,} {each}",
-            "Alpha": self.method.alpha(run),
-            # Without noise, only a command that split the data has a seed to speak of.
-            "Seed": settings.seed if self.method.noise else settings.seed or None,
-            "Until": until,
-            "Anchored": "yes" if run.anchored else "no",
-            "Random model": "yes" if settings.deterministic is False else None,
-            "Versions": ", ".join(f"{k} {v}" for k, v in settings.versions.items()) or None,
-            **{f"Digest of {k}": one_line(v, 17) for k, v in settings.fingerprints.items()},
-        }
-        return [(name, str(value)) for name, value in rows.items() if value is not None]
-
-    def regions(self) -> list[tuple[str, str, str]]:
-        """Each one's name and rule, and its noise or role, if it has one."""
-        regions = self._regions()
-        if not self.method.noise:
-            regions = tuple(sorted(regions, key=lambda region: not isinstance(region, Region)))
-        if self.method.noise:
-            roles = [describe(r, ", ") + " (erased)" * r.erased for r in regions]
-        else:
-            roles = self.method.region_roles() or [""] * len(regions)
-        return [
-            (region.name, one_line(region._place(), 90), role)
-            for region, role in zip(regions, roles, strict=False)
-        ]
-
-    def noise_file(self) -> str | None:
-        with suppress(GraphCertError):  # A Python function has no spelling there.
-            return toml.dumps(regions) if (regions := self._regions()) else None
-        return None
-
-    def _regions(self) -> tuple[toml.AnyRegion, ...]:
-        """Without noise, the default region is not worth showing."""
-        if (noise := self.method.pair_regions()) is None:
-            return ()
-        if self.method.noise:
-            return noise.regions
-        return () if noise._without_noise() == Noise.uniform() else noise.regions
 
 
 def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:

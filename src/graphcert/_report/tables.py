@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices, warn
 from graphcert._report import summary, verdicts
-from graphcert._report.grids import FORMATS, Cell, Grid
+from graphcert._report.grids import FORMATS, Cell, Grid, cell_of
 from graphcert._report.names import marked, named
 from graphcert._results.budgets import interval_budgets
 from graphcert._results.figures import (
@@ -16,12 +15,15 @@ from graphcert._results.figures import (
     NO_ATTACK,
     Figure,
     class_figures,
+    classes_of,
     figure_called,
-    figures_of,
+    has_values,
+    target_of,
 )
 from graphcert._results.folds import Folds, Reading
 from graphcert._results.folds_folder import load_folds
 from graphcert._results.results import Results
+from graphcert._results.tasks import Tasks, are_tasks
 from graphcert._threats.budget import Budget, format_budget, normalised
 
 _SIDES = ("rows", "columns")
@@ -45,6 +47,10 @@ def table(
     `figure` is "accuracy" or "balanced_accuracy"; by default the latter where one class holds over
     80% of the graphs. `by_class` adds each class's own. `budgets_as` is "rows" or "columns". A cell
     is blank where a run says nothing of the budget.
+
+    Runs of values give their "error" or "width", and runs of scores their "auc". What
+    `certify_tasks` returns is an entry too, as is its folder: alone it gives each task and their
+    mean, and beside others the mean.
     """
     for name, value, known in (("format", format, [*FORMATS]), ("budgets_as", budgets_as, _SIDES)):
         if value not in known:
@@ -56,6 +62,9 @@ def table(
     asked = usual_budgets(entry for _, entry in listed) if budgets is None else distinct(budgets)
     if not asked:
         raise GraphCertError("A table needs a budget at least. Give some, or leave budgets out.")
+    (_, first), *others = listed
+    if isinstance(first, Tasks) and not others:
+        listed = [*first.having(shown).items(), ("mean", first)]
     grid = comparison(listed, shown, asked, by_class)
     _warn_if_understated([run for _, entry in listed for run in entry.runs], asked)
     return FORMATS[format](list(zip(*grid, strict=True)) if budgets_as == "rows" else grid)
@@ -76,6 +85,8 @@ def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[dict[str, fl
 
 def entries(runs: Any) -> list[tuple[str, Folds]]:
     """Each with a name that tells it from the others."""
+    if are_tasks(runs):
+        runs = [runs]
     if isinstance(runs, Mapping) and runs:
         return [(str(name), _entry(each)) for name, each in runs.items()]
     alone = isinstance(runs, Results | str | os.PathLike) or not isinstance(runs, Iterable)
@@ -89,13 +100,27 @@ def _entry(given: Any) -> Folds:
         return given
     if isinstance(given, str | os.PathLike):
         return load_folds(given)
+    folds = given if isinstance(given, list | tuple) else [given]
+    if folds and all(map(are_tasks, folds)):
+        if any(list(fold) != list(folds[0]) for fold in folds):
+            raise GraphCertError("These folds have different tasks. Give each the same targets.")
+        return Tasks(folds)
     runs = [run for _, run in named(given)]
+    if any(map(has_values, runs)) and any(_kind(run) != _kind(runs[0]) for run in runs):
+        raise GraphCertError(
+            "These runs are about different targets, so they are not the folds of one entry. Give "
+            "each as an entry of its own, or the dict of certify_tasks as it is."
+        )
     return Folds(runs, runs[0].folder if len(runs) == 1 else None)
+
+
+def _kind(run: Results) -> tuple[str, str | None, bool]:
+    return run._method.task.name, target_of(run), bool(classes_of(run))
 
 
 def common_figure(listed: Sequence[Folds], key: str | None = None) -> Figure:
     """The one that is asked for. By default the balanced one, if any entry leads with it."""
-    own = [figures_of(*entry.runs) for entry in listed]
+    own = [entry.figures for entry in listed]
     shared = [figure for figure in own[0] if all(figure in each for each in own)]
     if not shared:
         names = " and ".join(dict.fromkeys(each[0].name for each in own))
@@ -116,15 +141,10 @@ def usual_budgets(listed: Iterable[Folds]) -> list[dict[str, float]]:
 
 
 def _shown_by(entry: Folds) -> list[dict[str, float]]:
-    """Folds that chose different proofs may not all have the same regions, or horizon."""
     if entry.has_values:
         return interval_budgets(entry)
-    found = []
-    for budget in distinct(each for run in entry.runs for each in summary.useful_budgets(run)):
-        with suppress(GraphCertError):
-            entry.check_budget(budget)
-            found += [budget] * entry.knows(budget)
-    return found
+    found = distinct(each for run in entry.runs for each in summary.useful_budgets(run))
+    return list(filter(entry.can_answer, found))
 
 
 def distinct(budgets: Iterable[Budget]) -> list[dict[str, float]]:
@@ -150,12 +170,17 @@ def comparison(
     rows: list[list[Cell]] = [[figure.name, *map(budget_title, budgets)]]
     for place, (name, entry) in enumerate(listed):
         own = [column[place] for column in columns]
-        rows.append([marked(name, entry), *(each.value for each in own)])
-        for part in class_figures(*entry.runs) if by_class else ():
-            cells = (each.value and entry.reading(part, each.budget).value for each in own)
-            rows.append([f"{marked(name, entry)}, {part.name}", *cells])
+        title = marked(name, entry)
+        if isinstance(entry, Tasks):
+            title += f" ({entry.count(figure):,} task{'s' * (entry.count(figure) != 1)})"
+        rows.append([title, *(cell_of(entry, figure, each.value) for each in own)])
+        # Tasks do not share their classes.
+        for part in class_figures(*entry.runs) if by_class and not isinstance(entry, Tasks) else ():
+            values = (each.value and entry.reading(part, each.budget).value for each in own)
+            rows.append([f"{title}, {part.name}", *(cell_of(entry, part, v) for v in values)])
         if any(floors[place]) and (not shared or place == len(listed) - 1):
-            rows.append(["floor" if shared else f"floor of {name}", *floors[place]])
+            cells = (cell_of(entry, figure, each, floor=True) for each in floors[place])
+            rows.append(["floor" if shared else f"floor of {name}", *cells])
     return rows
 
 

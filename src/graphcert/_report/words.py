@@ -6,6 +6,11 @@ from collections.abc import Mapping
 from graphcert._threats.threat import Threat
 
 
+def capitalised(text: str) -> str:
+    """It leaves AUC as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def flips_text(flips: float) -> str:
     return "all" if flips == math.inf else f"{int(flips):,}"
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from graphcert._errors import GraphCertError
 from graphcert._results.figures import AUC, CERTIFIED, ERROR, WIDTH, Figure
 from graphcert._results.folds import Folds, Spread
 from graphcert._results.results import Results
@@ -48,13 +47,13 @@ def interval_budgets(entry: Folds) -> list[dict[str, float]]:
     """For values, scores and tasks: each useful key's rising radii, while they promise anything."""
     tally = Tally(run := entry.runs[0])
     if tally.asked is not None:
-        return [budget for budget in within_asked(tally.asked) if _can_answer(entry, budget)]
+        return [budget for budget in within_asked(tally.asked) if entry.can_answer(budget)]
     found: list[dict[str, float]] = []
     for key in useful_keys(run, tally):
         own = [{key: radius} for radius in climb(entry, key, RADII)]
-        if len(own) > 1 and _is_unbounded(entry, own[-1]):
+        if len(own) > 1 and _is_void(entry, own[-1]):
             own.pop()
-        elif own and own[-1] == {key: RADII[-1]} and _can_answer(entry, {key: math.inf}):
+        elif own and own[-1] == {key: RADII[-1]} and entry.can_answer({key: math.inf}):
             own += [{key: math.inf}] * _promises(entry, {key: math.inf})
         # Of budgets that have the same intervals, the largest says it all.
         kept = own[-1:]
@@ -68,21 +67,12 @@ def climb(entry: Folds, key: str, radii: Sequence[float]) -> list[float]:
     """The radii that it was asked about, up to the first that promises nothing."""
     reached = []
     for radius in radii:
-        if not _can_answer(entry, {key: radius}):
+        if not entry.can_answer({key: radius}):
             break
         reached.append(radius)
         if not _promises(entry, {key: radius}):
             break
     return reached
-
-
-def _can_answer(entry: Folds, budget: Budget) -> bool:
-    """Folds that were put together by hand may differ in their regions, or horizon."""
-    try:
-        entry.check_budget(budget)
-    except GraphCertError:
-        return False
-    return entry.knows(budget)
 
 
 def _standing(entry: Folds, budget: Budget) -> dict[Figure, float]:
@@ -96,7 +86,7 @@ def _promises(entry: Folds, budget: Budget) -> bool:
     return any(f.is_worse(_WORTHLESS[f], value) for f, value in _standing(entry, budget).items())
 
 
-def _is_unbounded(entry: Folds, budget: Budget) -> bool:
+def _is_void(entry: Folds, budget: Budget) -> bool:
     return all(
         value == math.inf or (f.higher_is_better and not value)
         for f, value in _standing(entry, budget).items()

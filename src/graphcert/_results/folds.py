@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._results.figures import NO_ATTACK, Figure, figures_of, has_values
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
@@ -103,6 +104,14 @@ class Folds:
     def knows(self, budget: Budget) -> bool:
         """Whether every fold set out to decide the budget."""
         return all(tally.knows(budget) for tally in self._tallies)
+
+    def can_answer(self, budget: Budget) -> bool:
+        """Folds that chose different proofs may not all have the same regions, or horizon."""
+        try:
+            self.check_budget(budget)
+        except GraphCertError:
+            return False
+        return self.knows(budget)
 
     def reading(self, figure: Figure, budget: Budget) -> Reading:
         if (key := (figure, format_budget(budget))) not in self._readings:

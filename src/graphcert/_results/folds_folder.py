@@ -1,4 +1,4 @@
-"""A folder of folds: folds.json, and an ordinary run for each fold."""
+"""A folder of folds: folds.json, and for each fold an ordinary run or a folder of tasks."""
 
 import json
 import os
@@ -21,6 +21,8 @@ from graphcert._results.storage.header import (
     too_new,
 )
 from graphcert._results.storage.reading import load_run
+from graphcert._results.tasks import gathered
+from graphcert._results.tasks_folder import holds_tasks, load_tasks, read_names, task_folders
 from graphcert._types import PathLike
 
 _VERSION = 1
@@ -114,11 +116,19 @@ def _differences(stored: Manifest, wanted: Manifest) -> list[str]:
 def misfits(folder: Path) -> list[str]:
     """What keeps the runs in the folder from being its folds."""
     manifest, problems, seen = read_manifest(folder), [], dict[str | None, str]()
+    first = None
     for fold in fold_folders(folder, manifest.folds):
-        if not (fold / HEADER).exists():
+        names = read_names(fold) if holds_tasks(fold) else None
+        # The first task stands for the others, which `misfit_tasks` holds against it.
+        own = fold if names is None else task_folders(fold, names)[names[0]]
+        if not (own / HEADER).exists():
             problems.append(f"{fold.name} is missing: the folds are unfinished, or it was removed")
             continue
-        settings = read_header(fold).settings
+        header = read_header(own)
+        settings, about = header.settings, (names, header.method.task.name)
+        first = first or (fold.name, about)
+        if about != first[1]:
+            problems.append(f"{fold.name} is about other targets than {first[0]}")
         if settings.seed != manifest.seed:
             problems.append(f"{fold.name} has the seed {settings.seed}, and not {manifest.seed}")
         if (twin := seen.setdefault(settings.fingerprints.get("data"), fold.name)) != fold.name:
@@ -127,12 +137,13 @@ def misfits(folder: Path) -> list[str]:
 
 
 def load_folds(path: PathLike) -> Folds:
-    """A folder of folds, or of one run."""
-    if not holds_folds(folder := Path(path)):
-        return Folds([load_run(folder)], folder)
-    if problems := misfits(folder):
-        raise GraphCertError(
-            f"In {folder}, {problems[0]}. Remove any fold that does not belong there, and repeat "
-            "the command that started them: it will resume."
-        )
-    return Folds([load_run(f) for f in fold_folders(folder, read_manifest(folder).folds)], folder)
+    """A folder of folds, of tasks, or of one run."""
+    folders = [folder := Path(path)]
+    if holds_folds(folder):
+        if problems := misfits(folder):
+            raise GraphCertError(
+                f"In {folder}, {problems[0]}. Remove any fold that does not belong there, and "
+                "repeat the command that started them: it will resume."
+            )
+        folders = fold_folders(folder, read_manifest(folder).folds)
+    return gathered([load_tasks(f) if holds_tasks(f) else load_run(f) for f in folders], folder)

@@ -37,6 +37,9 @@ class Tasks(Folds):
     def leads(self) -> list[Figure]:
         return [figures[0] for figures, _ in self._kinds]
 
+    def lead_of(self, name: str) -> Figure:
+        return next(figures[0] for figures, names in self._kinds if name in names)
+
     def figures_with(self, lead: Figure) -> list[Figure]:
         return next(figures for figures, _ in self._kinds if figures[0] == lead)
 

@@ -53,6 +53,7 @@ function budgetControl(form, data) {
 }
 
 function cellText(column, row) {
+  if (column.texts) return column.texts[row];
   const value = column.values[row];
   if (value === null) return column.kind === "radius" ? "–" : "";
   if (column.kind === "outcome") return SIGNS[value] + value;
@@ -120,7 +121,8 @@ function graphTable(box, columns) {
 
 document.body.classList.add("live");
 for (const article of document.querySelectorAll("article")) {
+  if (!article.querySelector("script")) continue;
   const data = JSON.parse(article.querySelector("script").textContent);
-  budgetControl(article.querySelector(".control"), data);
+  if (data.budgets) budgetControl(article.querySelector(".control"), data);
   graphTable(article.querySelector(".graphs"), data.columns);
 }

@@ -47,7 +47,7 @@ def legend(sheet: Sheet) -> list[str]:
 def _floor_in_words(entry: Folds, lead: Figure) -> str:
     def mean(baseline: str) -> str:
         each = tuple(lead.baselines(run).get(baseline, math.nan) for run in entry.runs)
-        return real(Spread(each).mean, share=lead.higher_is_better)
+        return real(Spread(each).mean, like=1 if lead.higher_is_better else None)
 
     return (
         f"The floor is the better of a constant ({mean('majority')}) and an edge-blind model "

@@ -74,7 +74,9 @@ class Sheet:
         names = ["anchored" if entry.anchored else "budget", *map(budget_title, self.budgets)]
         lead = figures[0]
         below = (entry.reading(lead, budget).is_below_floor(lead) for budget in self.budgets)
-        remarks = [summary.short_of_floor(lead) * each for each in below]
+        # Beside several floors, the remark says which it means.
+        which = f"{_short(lead)} " * (sum(column[0] == "floor" for column in columns) > 1)
+        remarks = [(which + summary.short_of_floor(lead)) * each for each in below]
         return Block(title, list(zip(names, *columns, strict=True)), remarks)
 
     def by_task(self) -> list[Block]:
@@ -139,6 +141,10 @@ def labelled_count(run: Results) -> int:
     return sum(certificate.y is not None for certificate in run)
 
 
+def _short(figure: Figure) -> str:
+    return figure.name.removeprefix("certified ")
+
+
 def lack(task: Folds, figure: Figure) -> str:
     """Why a task has no figure, or not in every fold; empty if it has."""
     value = task.reading(figure, NO_ATTACK).value
@@ -147,4 +153,4 @@ def lack(task: Folds, figure: Figure) -> str:
     empty = sum(not labelled_count(run) for run in task.runs)
     causes = ["one class"] * (missing > empty) + ["no known target"] * bool(empty)
     where = f" in {missing} of {len(task.runs)} folds" * (len(task.runs) > 1)
-    return f"no {figure.name.removeprefix('certified ')}{where}: {' or '.join(causes)}"
+    return f"no {_short(figure)}{where}: {' or '.join(causes)}"

@@ -4,6 +4,7 @@ from graphcert._report.columns import aligned
 from graphcert._report.grids import Block
 from graphcert._report.values import notes
 from graphcert._report.values.sheet import Sheet
+from graphcert._report.words import capitalised
 from graphcert._results.folds import Folds
 from graphcert._results.tasks import Tasks
 from graphcert._text import one_line
@@ -27,11 +28,6 @@ def sheet_text(sheet: Sheet) -> str:
         lines += ["", f"Uncertified, on the graphs as they are: {listed}"]
     lines += ["", *notes.legend(sheet), "", *notes.guarantees(sheet.entry)]
     return "\n".join(map(one_line, lines))
-
-
-def capitalised(text: str) -> str:
-    """It leaves AUC as it is."""
-    return text[:1].upper() + text[1:]
 
 
 def _lines(block: Block) -> list[str]:
