@@ -19,6 +19,7 @@ from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
 from tests.builders import communities
 from tests.report.runs import MARKUP, NOISES, bounded, voted
+from tests.report.valued import FORMULA, auc_by_hand, error_by_hand, graphs, tasks, valued
 
 
 @pytest.fixture(scope="module")
@@ -182,3 +183,59 @@ def test_a_stored_run_of_molecules_shows_them(show, tmp_path):
     svg = base64.b64decode(figure.locator("img").get_attribute("src").partition(",")[2]).decode()
     assert all(text in svg for text in ("atom-0", ">deleted bond<", ">region carbon<"))
     assert page.locator("figure img").evaluate_all("all => all.every(img => img.naturalWidth > 0)")
+
+
+def drawing(page, title):
+    source = page.locator("figure", has_text=title).first.locator("img").get_attribute("src")
+    return base64.b64decode(source.partition(",")[2]).decode()
+
+
+def test_values_show_their_error_their_plots_and_each_interval(show):
+    page = show([valued()])
+    name, error, floor, _ = rows(page, ".by-budget")[2]
+    assert (name, floor) == ("delete=2" + " worse than the floor" * bool(float(error) > 2.5), "2.500")
+    assert 0 <= float(error) - error_by_hand(2) < 0.001
+    assert ">true value<" in drawing(page, "Intervals against the truth")
+    assert ">floor<" in drawing(page, "Certified error by budget")
+    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 2
+    size = len(graphs()[1].edges)
+    assert (rows(page)[1][1], rows(page)[1][-1]) == (MARKUP, f"{size - 2}.000 to {size}.000")
+    page.get_by_role("button", name="Truth").click()
+    assert [int(row[0]) for row in rows(page)] == np.argsort([g.y for g in graphs()])[:15].tolist()
+    page.get_by_role("searchbox").fill("g15")
+    assert len(rows(page)) == 1
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_one_page_shows_tasks_apart_and_their_classes(show):
+    page = show(tasks())
+    first, second, rare, mean = rows(page, ".by-task")
+    assert (first[0][:30], second[:2]) == (MARKUP[:30], ["=1+1\\x1b[2J", "12"])
+    assert rare[0] == "rare no AUC: one class"
+    each = [auc_by_hand(name, 2) for name in (MARKUP, FORMULA)]
+    assert 0 <= statistics.mean(each) - float(mean[-2].lstrip("*")) < 0.001
+    assert first[-2].startswith("*") == (each[0] < 0.8)
+    task = page.locator(".task").first
+    assert task.locator("summary b").text_content() == MARKUP
+    titles = task.locator("table").last.locator("th").all_text_contents()
+    assert titles[1:] == ["class <i>no (8 graphs)", "class yes$^$ (8 graphs)"]
+    sparse = [len(graph.edges) <= 8 for graph in graphs()[::2]]
+    assert rows(page, ".task:first-of-type section:last-of-type")[0][1] == f"{np.mean(sparse):.3f}"
+    assert ">class yes$^$<" in drawing(page, "Intervals by class")
+    assert page.locator("img:not([src^='data:'])").count() == 0
+    assert not (other := page.locator(".task").nth(1)).locator("img").is_visible()
+    other.locator("summary").click()
+    assert other.locator("img").is_visible()
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_folds_of_values_stand_beside_a_run_of_them(show):
+    listed = entries({MARKUP: [valued(), valued(first=16)], "alone": valued("partition")})
+    page, each = show(listed, folds_page), [error_by_hand(0, first) for first in (0, 16)]
+    mean, sd = map(float, rows(page, "main > section")[0][1].split(" ± "))
+    assert (mean, sd) == pytest.approx((statistics.mean(each), statistics.stdev(each)), abs=0.001)
+    assert list(map(float, rows(page, ".details")[0][1:])) == pytest.approx(each, abs=0.001)
+    assert page.locator("h2.run").all_text_contents() == [MARKUP, "alone"]
+    assert len(rows(page)) == 15

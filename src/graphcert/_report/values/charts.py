@@ -21,7 +21,7 @@ from graphcert._text import one_line
 from graphcert._threats.budget import Budget
 from graphcert._types import Array
 
-_RADII = (0, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50)
+_RADII = (1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50)
 # More lines than this hide each other, and make the page heavy.
 _MOST_DRAWN = 300
 _ENDLESS: dict[str, Any] = {"color": "#98a2b3", "linestyle": ":", "lw": 0.8, "zorder": 1}
@@ -39,7 +39,7 @@ class Curve(NamedTuple):
     def of(cls, name: str, entry: Folds, figure: Figure, key: str) -> "Curve":
         entry.check_budget({key: 1})
         horizon = Tally(entry.runs[0]).horizon(key)
-        ladder = [n for n in _RADII[1:] if n < horizon] + [horizon] * (0 < horizon <= _RADII[-1])
+        ladder = [n for n in _RADII if n < horizon] + [horizon] * (0 < horizon <= _RADII[-1])
         radii = [0, *climb(entry, key, ladder)]
         readings = [entry.reading(figure, {key: radius}) for radius in radii]
         means = [[(each or Spread(())).mean for each in (r.value, r.floor)] for r in readings]
@@ -68,10 +68,10 @@ def curves(ax: Axes, lines: Sequence[Curve], figure: Figure, *, x: str, anchored
             "ms": max(4, 11 - 2 * i),
             "clip_on": False,
         }
-        ax.plot(radius, [1], "^", mfc="white", transform=ax.get_xaxis_transform(), **look)
+        ax.plot(radius, [1], "x", transform=ax.get_xaxis_transform(), **look)
     if any(len(radius) for _, radius in endless):
         entries.append(
-            (Line2D([], [], ls="", marker="^", mfc="white", color=style.GREY), UNBOUNDED)
+            (Line2D([], [], ls="", marker="x", color=style.GREY), UNBOUNDED)
         )
     entries += _floors(ax, lines)
     flips_axis(ax, max(1, *(line.radii[-1] for line in lines)))
@@ -138,7 +138,7 @@ def intervals(ax: Axes, entry: Folds, budget: Budget) -> None:
         entries.append((Line2D([], [], **_ENDLESS), UNBOUNDED))
     ax.set_ylim(low, high)
     style.legend(ax, entries)
-    drawn, total = sum(map(len, values)), len(knboth or every)
+    drawn, total = sum(map(len, values)), len(known or every)
     style.mark(
         ax, entry.anchored, f"{drawn:,} of {total:,} graphs, evenly spaced" * (drawn < total)
     )

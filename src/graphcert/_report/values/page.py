@@ -1,6 +1,7 @@
 """The report of values, scores or tasks, and of their folds: one file that needs no network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,10 +13,11 @@ from graphcert._report.over_folds import OverFolds
 from graphcert._report.setup import Setup
 from graphcert._report.values import charts, graphs, notes
 from graphcert._report.values.sheet import Sheet, lack
-from graphcert._report.words import budget_words
+from graphcert._report.words import budget_words, capitalised
 from graphcert._results.budgets import useful_keys
 from graphcert._results.figures import ACCURACY, BALANCED, class_figures, class_sizes, classes_of
 from graphcert._results.folds import Folds
+from graphcert._results.results import Results
 from graphcert._results.tally import Tally
 from graphcert._results.tasks import Tasks
 from graphcert._threats.budget import Budget
@@ -37,7 +39,7 @@ class Part(NamedTuple):
 class Entry:
     def __init__(self, name: str, entry: Folds, budgets: Sequence[Budget] | None) -> None:
         self.name, self.entry, self.sheet = name, entry, Sheet(entry, budgets)
-        self.of_tasks, self.setup = isinstance(entry, Tasks), Setup(entry.runs[0])
+        self.of_tasks, self.setup = isinstance(entry, Tasks), _setup(entry)
         self.guarantees, self.legend = notes.guarantees(entry), notes.legend(self.sheet)
         self.cautions = notes.cautions(self.sheet)
         # The intervals that are drawn are those of the first attack that leaves any bounded.
@@ -56,7 +58,7 @@ class Entry:
             caption = "Each curve spends all flips on one key, and none elsewhere."
             caption += f" It is the mean over the {' and '.join(over)}." * bool(over)
             image = figure(partial(charts.curves, lines=lines, figure=lead, **about))
-            found.append(Plot(image, f"The {lead.name} by budget", caption))
+            found.append(Plot(image, f"{capitalised(lead.name)} by budget", caption))
         return found
 
     def _intervals(self, task: Folds) -> Plot:
@@ -97,6 +99,15 @@ class Entry:
         if self.of_tasks or self.sheet.has_folds:
             return None
         return {"columns": graphs.columns(self.entry.runs[0], self.sheet.budgets)}
+
+
+def _setup(entry: Folds) -> Setup:
+    """Tasks share the digest of their model, and not those of their data."""
+    run = entry.runs[0]
+    if isinstance(entry, Tasks):
+        shared = {key: v for key, v in run.settings.fingerprints.items() if key == "model"}
+        run = Results(run, settings=replace(run.settings, fingerprints=shared))
+    return Setup(run)
 
 
 def _classes(task: Folds, budgets: Sequence[Budget]) -> list[Block]:
