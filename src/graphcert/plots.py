@@ -13,8 +13,8 @@ from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
 from graphcert._report import charts, names
+from graphcert._report.comparing import common_figure
 from graphcert._report.survey import levels_within
-from graphcert._report.tables import common_figure
 from graphcert._report.values import charts as value_charts
 from graphcert._results.budgets import region_keys, useful_keys
 from graphcert._results.certificate import Certificate

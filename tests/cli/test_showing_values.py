@@ -34,7 +34,7 @@ def data(tmp_path):
     edges = [f"g{i},{u},{v}" for i, graph in enumerate(GRAPHS) for u, v in graph.edges]
     (tmp_path / "edges.csv").write_text("\n".join(["graph,source,target", *edges]))
     rows = [
-        f"g{i},{len(g.edges) + i / 50},{'' if i % 7 == 0 else g.y},{int(i % 3 == 0)},{int(i == 5)}"
+        f"g{i},{g.y * 10 + i % 4 / 2},{'' if i % 7 == 0 else g.y},{int(i % 3 == 0)},{int(i == 5)}"
         for i, g in enumerate(GRAPHS)
     ]
     (tmp_path / "ys.csv").write_text("\n".join(["graph,size,dense,third,rare", *rows]))
@@ -147,7 +147,7 @@ def test_folds_of_tasks_leave_out_the_folds_in_which_a_task_has_one_class(cli, d
     assert found["tasks"]["rare"]["figures"]["auc"]["any=1"]["floor"]["folds"].count(None) == 1
     table = cli("report", out, "--table=csv", "--budget=1").out
     (row,) = csv.DictReader(io.StringIO(table))
-    assert float(row["mean (2 tasks) sd"]) == pytest.approx(statistics.stdev(means))
+    assert float(row["(anchored) mean (2 tasks) sd"]) == pytest.approx(statistics.stdev(means))
     assert "Certified AUC in each fold" in (out / "report.html").read_text()
     assert "Passed: all 2 folds" in cli("verify", out).out
 

@@ -193,7 +193,10 @@ def drawing(page, title):
 def test_values_show_their_error_their_plots_and_each_interval(show):
     page = show([valued()])
     name, error, floor, _ = rows(page, ".by-budget")[2]
-    assert (name, floor) == ("delete=2" + " worse than the floor" * bool(float(error) > 2.5), "2.500")
+    assert (name, floor) == (
+        "delete=2" + " worse than the floor" * bool(float(error) > 2.5),
+        "2.500",
+    )
     assert 0 <= float(error) - error_by_hand(2) < 0.001
     assert ">true value<" in drawing(page, "Intervals against the truth")
     assert ">floor<" in drawing(page, "Certified error by budget")
@@ -224,7 +227,8 @@ def test_one_page_shows_tasks_apart_and_their_classes(show):
     assert rows(page, ".task:first-of-type section:last-of-type")[0][1] == f"{np.mean(sparse):.3f}"
     assert ">class yes$^$<" in drawing(page, "Intervals by class")
     assert page.locator("img:not([src^='data:'])").count() == 0
-    assert not (other := page.locator(".task").nth(1)).locator("img").is_visible()
+    other = page.locator(".task").nth(1)
+    assert not other.locator("img").is_visible()
     other.locator("summary").click()
     assert other.locator("img").is_visible()
     page.set_viewport_size({"width": 340, "height": 700})

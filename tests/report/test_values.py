@@ -21,7 +21,6 @@ from graphcert._report.spreadsheet import tasks_csv
 from graphcert._results.tasks import Tasks
 from tests.report.runs import MARKUP, voted
 from tests.report.valued import (
-    FORMULA,
     TARGETS,
     auc_by_hand,
     certified,
@@ -140,10 +139,14 @@ def odd_runs():
     two = [graph.replace(y=f"<b>{i % 2}") for i, graph in enumerate(graphs(6))]
     anchored = Noise([Region("edges", pairs.existing_edges(), delete=0.8)])
     yield "interval width", certified("partition", "values", edges, unknown)
-    yield "Uncertified, on the graphs as they are: AUC", certified("partition", "values", edges, two)
+    yield (
+        "Uncertified, on the graphs as they are: AUC",
+        certified("partition", "values", edges, two),
+    )
     yield "no AUC: one class", tasks("smoothing")["rare"]
-    yield "certificates are anchored", Smoothed(edges, anchored).certify_values(
-        graphs(3), samples=200, seed=0, workers=1
+    yield (
+        "certificates are anchored",
+        Smoothed(edges, anchored).certify_values(graphs(3), samples=200, seed=0, workers=1),
     )
 
 

@@ -9,8 +9,8 @@ from graphcert._cli.output import note, say
 from graphcert._cli.splitting import Pair
 from graphcert._errors import GraphCertError, warn
 from graphcert._report import over_folds
+from graphcert._report.comparing import distinct
 from graphcert._report.over_folds import OverFolds
-from graphcert._report.tables import distinct
 from graphcert._results import fingerprints, folds_folder
 from graphcert._results.figures import BALANCED, NO_ATTACK, Figure, figures_of
 from graphcert._results.folds import CONFIDENCE, Folds, Spread

@@ -10,8 +10,8 @@ from graphcert._cli import folds, intervals, results
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, sentence
 from graphcert._report import over_folds
+from graphcert._report.comparing import usual_budgets
 from graphcert._report.summary import cautions, useful_budgets
-from graphcert._report.tables import usual_budgets
 from graphcert._report.values import notes
 from graphcert._report.values.sheet import Sheet
 from graphcert._report.values.text import sheet_text

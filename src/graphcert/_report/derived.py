@@ -29,12 +29,12 @@ def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
 def write_derived(run: Results) -> None:
     """Those that are missing."""
     assert run.folder is not None
+    if target_of(run) is not None and (run.folder.parent / TASKS).exists():
+        return  # Tasks share theirs, which takes far less time than a page for each.
     try:
         if not (run.folder / SUMMARY).exists():
             write_atomically(run.folder / SUMMARY, summary_csv(run))
-        # Tasks share one page, which takes far less time than a page for each.
-        is_task = target_of(run) is not None and (run.folder.parent / TASKS).exists()
-        if not (is_task or (run.folder / REPORT).exists()):
+        if not (run.folder / REPORT).exists():
             write_report([run], run.folder / REPORT)
     except GraphCertError as error:
         warn(f"The certificates are stored in {run.folder}, but not their report. {error}")

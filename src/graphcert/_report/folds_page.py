@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphcert._report import over_folds, summary, tables, verdicts
+from graphcert._report import comparing, over_folds, summary, verdicts
 from graphcert._report.facts import facts_of
 from graphcert._report.findings import Findings
 from graphcert._report.grids import Block, Grid, turned
@@ -18,7 +18,7 @@ from graphcert._version import __version__
 class Entry:
     def __init__(self, name: str, folds: Folds, budgets: Sequence[Budget] | None) -> None:
         self.name, self.folds, self._figures = name, folds, figures_of(*folds.runs)
-        self._budgets = budgets or tables.usual_budgets([folds])
+        self._budgets = budgets or comparing.usual_budgets([folds])
         self.facts = facts_of(*folds.runs)
         self.guarantees = over_folds.guarantees(folds)
         self.cautions = summary.dominance_in_words(*folds.runs) + over_folds.cautions(folds)
@@ -29,7 +29,7 @@ class Entry:
     def blocks(self) -> list[Block]:
         folds, lead, found = self.folds, self._figures[0], []
         if len(folds.runs) == 1:
-            grid = tables.comparison([(self.name, folds)], lead, self._budgets)
+            grid = comparing.comparison([(self.name, folds)], lead, self._budgets)
             found.append(turned(lead.name, grid))
         else:
             each = [OverFolds(folds, figure, self._budgets) for figure in self._figures]
@@ -41,7 +41,7 @@ class Entry:
 
     def _classes(self) -> Grid:
         return [
-            [ACCURACY.name, *map(tables.budget_title, self._budgets)],
+            [ACCURACY.name, *map(comparing.budget_title, self._budgets)],
             *(
                 [part.name, *(self.folds.reading(part, budget).value for budget in self._budgets)]
                 for part in class_figures(*self.folds.runs)
@@ -55,9 +55,9 @@ def folds_page(listed: Sequence[tuple[str, Folds]], budgets: Sequence[Budget] | 
         return values_page(listed, budgets)
     compared = None
     if len(listed) > 1:
-        figure = tables.common_figure([folds for _, folds in listed])
-        usual = tables.usual_budgets(folds for _, folds in listed)
-        compared = turned("the runs compared", tables.comparison(listed, figure, usual))
+        figure = comparing.common_figure([folds for _, folds in listed])
+        usual = comparing.usual_budgets(folds for _, folds in listed)
+        compared = turned("the runs compared", comparing.comparison(listed, figure, usual))
     data = dict.fromkeys(folds.runs[0].settings.data for _, folds in listed)
     return render(
         "folds.html.j2",

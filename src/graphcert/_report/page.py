@@ -10,11 +10,11 @@ from graphcert._report.html import Plot, asset, figure, render, scripted
 from graphcert._report.names import Runs, marked, named, shared_baselines
 from graphcert._report.section import Section
 from graphcert._report.survey import SECONDS
-from graphcert._report.tables import entries
 from graphcert._report.values.page import values_page
 from graphcert._results.figures import has_values
+from graphcert._results.folds import Folds
 from graphcert._results.tally import Clock
-from graphcert._results.tasks import are_tasks
+from graphcert._results.tasks import Tasks, are_tasks
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -38,8 +38,10 @@ def write_page(text: str, path: PathLike) -> Path:
 
 def page(runs: Runs) -> str:
     listed = named(runs)
+    if are_tasks(runs):
+        return values_page([("tasks", Tasks([dict(listed)]))])
     if any(has_values(run) for _, run in listed):
-        return values_page(entries(runs if are_tasks(runs) else dict(listed)))
+        return values_page([(name, Folds([run])) for name, run in listed])
     sections = [Section(name, run) for name, run in listed]
     data = dict.fromkeys(section.run.settings.data for section in sections)
     return render(

@@ -1,14 +1,16 @@
 """What a table shows of each certificate."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphcert._results.budgets import interval_budgets
-from graphcert._results.certificate import Certificate
 from graphcert._results.figures import NO_ATTACK, has_values
 from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 from graphcert._threats.budget import Budget, format_budget
+
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
 
 SMOOTHING_COLUMNS = (
     *("name", "y", "prediction", "samples", "p_lower", "p_upper", "anchored", "capped", "radius"),
@@ -24,7 +26,7 @@ def rows_of(run: Results, budgets: Sequence[Budget] | None = None) -> list[dict[
     return [_row_of_value(certificate, named) for certificate in run]
 
 
-def _row_of_value(certificate: Certificate, named: dict[str, Budget]) -> dict[str, Any]:
+def _row_of_value(certificate: "Certificate", named: dict[str, Budget]) -> dict[str, Any]:
     row = {key: getattr(certificate, key) for key in SMOOTHING_COLUMNS[:3]}
     row |= {**certificate._proof.cells(), "anchored": certificate.anchored}
     if certificate._method.task.has_accuracy:
@@ -34,7 +36,7 @@ def _row_of_value(certificate: Certificate, named: dict[str, Budget]) -> dict[st
     return row
 
 
-def row_of(certificate: Certificate) -> dict[str, Any]:
+def row_of(certificate: "Certificate") -> dict[str, Any]:
     """Its keys are the same for all certificates of one method."""
     proof, radius = certificate._proof, certificate.radius("any")
     if certificate._method.noise is not None:
@@ -47,7 +49,7 @@ def row_of(certificate: Certificate) -> dict[str, Any]:
     return row | place_of(certificate)
 
 
-def place_of(certificate: Certificate) -> dict[str, int]:
+def place_of(certificate: "Certificate") -> dict[str, int]:
     """Of a node."""
     spot = certificate._spot
     return {"position": spot.position, "degree": spot.degree} if spot else {}

@@ -70,9 +70,7 @@ def curves(ax: Axes, lines: Sequence[Curve], figure: Figure, *, x: str, anchored
         }
         ax.plot(radius, [1], "x", transform=ax.get_xaxis_transform(), **look)
     if any(len(radius) for _, radius in endless):
-        entries.append(
-            (Line2D([], [], ls="", marker="x", color=style.GREY), UNBOUNDED)
-        )
+        entries.append((Line2D([], [], ls="", marker="x", color=style.GREY), UNBOUNDED))
     entries += _floors(ax, lines)
     flips_axis(ax, max(1, *(line.radii[-1] for line in lines)))
     ax.set_ylim(0, 1.03 if figure.higher_is_better else ax.get_ylim()[1] * 1.1)

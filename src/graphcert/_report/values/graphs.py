@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from graphcert._report.comparing import budget_title
 from graphcert._report.rounding import DOWN, NEAREST, UP, end
-from graphcert._report.tables import budget_title
 from graphcert._results.figures import classes_of
 from graphcert._results.results import Results
 from graphcert._text import one_line

@@ -1,9 +1,9 @@
 """Runs and certificates of values as a notebook shows them."""
 
 from graphcert._report import summary
+from graphcert._report.comparing import budget_title
 from graphcert._report.html import render
 from graphcert._report.rounding import DOWN, UP, end
-from graphcert._report.tables import budget_title
 from graphcert._report.values import notes
 from graphcert._report.values.sheet import Sheet
 from graphcert._results.figures import classes_of

@@ -101,10 +101,14 @@ def _gaps(entry: Folds, lead: Figure) -> list[str]:
     if isinstance(entry, Tasks):
         tasks = entry.having(lead).values()
         count = sum(bool(lack(task, lead)) for task in tasks)
-        where = " in some folds. The mean of such a fold" if len(entry.runs) > 1 else ". The mean"
+        where = (
+            " in one fold or more. The mean of such a fold" if len(entry.runs) > 1 else ". The mean"
+        )
         return [
             f"{count:,} of the {len(tasks):,} tasks {'has' if count == 1 else 'have'} no "
             f"{lead.name}{where}, and its floor, are over the others."
+            + " The means of the accuracies keep a task of one class."
+            * (lead == AUC)
         ] * bool(count)
     found = [f"There is {why}."] if (why := lack(entry, lead)) else []
     known, total = sum(map(labelled_count, entry.runs)), sum(map(len, entry.runs))

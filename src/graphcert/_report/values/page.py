@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from graphcert._errors import GraphCertError
-from graphcert._report import tables
+from graphcert._report import comparing
 from graphcert._report.grids import Block, cell_of, shown, turned
 from graphcert._report.html import Plot, asset, figure, render, scripted
 from graphcert._report.over_folds import OverFolds
@@ -117,7 +117,7 @@ def _classes(task: Folds, budgets: Sequence[Budget]) -> list[Block]:
     rows = [["budget", *(f"{p.name} ({n:,} graphs)" for p, n in zip(parts, sizes, strict=True))]]
     for budget in budgets:
         cells = (shown(cell_of(task, p, task.reading(p, budget).value)) for p in parts)
-        rows.append([tables.budget_title(budget), *cells])
+        rows.append([comparing.budget_title(budget), *cells])
     return [Block(f"{ACCURACY.name} of each class", rows)]
 
 
@@ -132,7 +132,9 @@ def values_page(
             "of each kind."
         )
     if len(listed) > 1:
-        grid = tables.comparison(listed, tables.common_figure(every), tables.usual_budgets(every))
+        grid = comparing.comparison(
+            listed, comparing.common_figure(every), comparing.usual_budgets(every)
+        )
         compared = turned("the runs compared", grid)
     data = dict.fromkeys(entry.runs[0].settings.data for entry in every)
     return render(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from graphcert._report import summary
+from graphcert._report.comparing import budget_title, distinct
 from graphcert._report.facts import facts_of
 from graphcert._report.grids import Block, cell_of, shown
 from graphcert._report.over_folds import OverFolds
-from graphcert._report.tables import budget_title, distinct
 from graphcert._results.budgets import interval_budgets
 from graphcert._results.figures import ACCURACY, NO_ATTACK, UNCERTIFIED, Figure, target_of
 from graphcert._results.folds import Folds
