@@ -7,11 +7,22 @@ import shutil
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertError, Noise, Partitioned, Verified, load_run, models
+from graphcert import (
+    Graph,
+    GraphCertError,
+    Noise,
+    Partitioned,
+    Verified,
+    load_run,
+    load_tasks,
+    models,
+    table,
+)
 from graphcert._methods.defence import load_defence
 from graphcert._noise.samples import unperturbed
 from tests.fixtures import write_v2_node_attacks as attacked
 from tests.fixtures import write_v2_nodes as nodes
+from tests.fixtures import write_v2_values as valued
 from tests.fixtures.write_v2 import V2, answers
 from tests.runs import edit_header
 
@@ -105,3 +116,32 @@ def test_a_run_against_attacks_on_nodes_gives_the_same_answers(method, cli, tmp_
 
 def test_a_noise_with_a_region_of_nodes_is_the_same():
     assert Noise.load(attacked.FOLDER / "noise.toml") == attacked.NOISE
+
+
+OF_VALUES = json.loads((valued.FOLDER / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("method", valued.OPTIONS)
+def test_runs_of_values_and_tasks_give_the_same_intervals_and_so_do_their_models(method, cli):
+    value, tasks = (valued.FOLDER / f"{kind}-{method}" for kind in ("value", "tasks"))
+    assert (cli("verify", value).status, cli("verify", tasks).status) == (0, 0)
+    run, runs = load_run(value), load_tasks(tasks)
+    assert valued.answers(run) == OF_VALUES["value"][method]
+    assert {name: valued.answers(each) for name, each in runs.items()} == OF_VALUES["tasks"][method]
+
+    one, several = (load_defence(each / "model.safetensors").classifier for each in (value, tasks))
+    again = [one.certify_values(valued.VALUES[valued.TEST], **valued.OPTIONS[method])]
+    again += several.certify_tasks(valued.TASKS[valued.TEST], **valued.OPTIONS[method]).values()
+    for new, old in zip(again, [run, *runs.values()], strict=True):
+        assert np.allclose([c.interval(1) for c in new], [c.interval(1) for c in old])
+
+
+@pytest.mark.parametrize("kind", OF_VALUES["models"])
+def test_a_model_of_values_or_tasks_gives_its_answers(kind):
+    found = models.load(valued.FOLDER / f"{kind}.safetensors").predict(valued.VALUES[valued.TEST])
+    assert found == [pytest.approx(each, abs=1e-4) for each in OF_VALUES["models"][kind]]
+
+
+def test_a_folder_of_folds_still_opens(cli):
+    assert cli("verify", valued.FOLDER / "folds").status == 0
+    assert "basic" in table([valued.FOLDER / "folds"], "csv")

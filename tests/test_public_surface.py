@@ -54,7 +54,8 @@ def members(name, kind):
             for key in [*vars(base), *inspect.get_annotations(base), *assigned(base)]
         ),
     }
-    for key in sorted(key for key in names - HOOKS if not key.startswith("_")):
+    names -= HOOKS if issubclass(kind, Model) else set()
+    for key in sorted(key for key in names if not key.startswith("_")):
         member = getattr(kind, key, None)
         yield f"{name}.{key}{signature(member) if inspect.isroutine(member) else ''}"
 

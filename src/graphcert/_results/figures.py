@@ -39,6 +39,8 @@ class Figure:
         return baselines_of(run.settings, self.key)
 
     def edge_blind(self, run: Results, budget: Budget) -> float | None:
+        # Of values it is not measured under attacks on nodes, so the unattacked figure stands in.
+        budget = {} if isinstance(run._method.task, GraphValue) else budget
         return edge_blind_at(self.baselines(run), run._method.threat, budget)
 
     def floor(self, run: Results, budget: Budget) -> float | None:

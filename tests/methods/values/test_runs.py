@@ -13,6 +13,7 @@ from graphcert import (
     Graph,
     GraphCertError,
     GraphCertWarning,
+    NodeRegion,
     Noise,
     Partitioned,
     Run,
@@ -23,6 +24,7 @@ from graphcert import (
     load_tasks,
     models,
 )
+from graphcert._results.figures import ERROR
 from tests.builders import random_graph
 from tests.methods.brute import patternless
 from tests.runs import NOISE, lines, write_lines
@@ -328,3 +330,9 @@ def test_intervals_of_two_alphas_are_not_stored_as_one_run(tmp_path):
     joined = Run([*values("smoothing"), *values("smoothing", alpha=0.0101)])
     with pytest.raises(GraphCertError, match="Save the runs apart"):
         joined.save(tmp_path)
+
+
+def test_against_attacks_on_nodes_the_floor_is_no_weaker_than_without():
+    smoothed = Smoothed(edges, Noise([NodeRegion("atoms", drop=0.7)]))
+    run = smoothed.certify_values(VALUES, samples=100, baselines=with_targets(40).task("size"))
+    assert ERROR.floor(run, {"atoms": 1}) == ERROR.floor(run, 0) < ERROR.baselines(run)["majority"]
