@@ -12,7 +12,7 @@ demo: .venv/core
 
 test: lint docs
 	.ci/ensure-chromium
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/all
 	$(BIN)/ruff check .
@@ -39,7 +39,7 @@ test-lowest:
 	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
 	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt -e ".[$(EXTRAS)]"
 	.ci/ensure-chromium
-	.venv-lowest/bin/pytest -n 2
+	.venv-lowest/bin/pytest -n 2 --dist worksteal
 
 bench: .venv/all
 	$(BIN)/python -m benchmarks --data $(DATA)
@@ -52,5 +52,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[$(EXTRAS)]"
 	touch $@ .venv/core

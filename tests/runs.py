@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from graphcert import Noise, Run, Smoothed
+from graphcert import Noise, Smoothed
+from graphcert._report import derived
 from tests.builders import random_graph
 
 NOISE = Noise.uniform(add=0.05, delete=0.3)
@@ -53,4 +54,4 @@ def contents(folder):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the report takes longer than these runs do."""
-    monkeypatch.setattr(Run, "report", lambda run, path: None)
+    monkeypatch.setattr(derived, "write_report", lambda runs, path: None)

@@ -27,7 +27,9 @@ from graphcert import (
 from graphcert._results.figures import ERROR
 from tests.builders import random_graph
 from tests.methods.brute import patternless
-from tests.runs import NOISE, lines, write_lines
+from tests.runs import NOISE, lines, no_report, write_lines  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 PROOFS = {
     "smoothing": lambda model: (Smoothed(model, NOISE), {"samples": 400, "seed": 1}),
