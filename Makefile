@@ -10,7 +10,9 @@ EXTRAS := torch,chem,grakel,dask,tune,dev
 demo: .venv/core
 	$(BIN)/graphcert demo
 
+# Many tests start Python, and where it writes no bytecode each would compile the source again.
 test: lint docs
+	$(BIN)/python -m compileall -q src
 	.ci/ensure-chromium
 	$(BIN)/pytest -n 2 --dist worksteal
 
@@ -52,5 +54,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(EXTRAS)]"
 	touch $@ .venv/core
