@@ -53,6 +53,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
+# pip would compile on one core, and the libraries' own tests too.
 .venv/all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[$(EXTRAS)]"
+	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/|/testing/_internal/' .venv/lib
 	touch $@ .venv/core

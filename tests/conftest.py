@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from graphcert import load
 from graphcert._cli import main
+from graphcert.models._floor import edge_blind
 
 # Tests run side by side, and spinning OpenMP threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -32,6 +33,14 @@ def no_downloads(monkeypatch, tmp_path_factory):
     """A missing file's name must not send a test to the network, or to the user's cache."""
     monkeypatch.setenv("GRAPHCERT_TU_URL", "no-downloads-in-tests")
     monkeypatch.setenv("GRAPHCERT_CACHE", str(tmp_path_factory.getbasetemp() / "downloads"))
+
+
+@pytest.fixture(autouse=True)
+def small_floor_on_toy_data(request, monkeypatch):
+    """Many tests train a floor in passing. Real data, pinned results and the models' own tests get
+    all of its trees."""
+    if "data" not in request.fixturenames and not {"models", "pinned"} & {*request.path.parts}:
+        monkeypatch.setattr(edge_blind, "_TREES", 10)
 
 
 @pytest.fixture(scope="session")

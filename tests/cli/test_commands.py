@@ -13,14 +13,6 @@ def toy(tmp_path):
     return write_tu(tmp_path / "TOY", sparse_or_dense(labels=(-1, 1)))
 
 
-def test_demo_certifies_the_papers_headline(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    status, out, _ = cli("demo")
-    assert status == 0
-    assert re.search(r"\(motif 1, random 45\) +100% +0%, below the floor", out)
-    assert re.search(r"^defend +100%", out, re.MULTILINE)
-
-
 def test_certify_alone_prints_its_noise_baselines_and_guarantee(cli, toy):
     status, out, _ = cli("certify", toy)
     assert status == 0

@@ -140,12 +140,17 @@ def test_report_command_writes_one_run_or_compares_several(cli, tmp_path, monkey
         assert arguments[-1] in err
 
 
-def test_the_demo_writes_its_report_over_an_earlier_one(cli, tmp_path, monkeypatch):
+def test_the_demo_certifies_the_papers_headline_and_replaces_an_earlier_report(
+    cli, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     report = tmp_path / "out/demo/report.html"
     report.parent.mkdir(parents=True)
     report.write_text("earlier")
-    assert cli("demo").status == 0
+    status, out, _ = cli("demo")
+    assert status == 0
+    assert re.search(r"\(motif 1, random 45\) +100% +0%, below the floor", out)
+    assert re.search(r"^defend +100%", out, re.MULTILINE)
     assert "1 flip in motif and any number of flips in random 100%" in words(
         report.read_text("utf-8")
     )
