@@ -338,3 +338,4 @@ def test_against_attacks_on_nodes_the_floor_is_no_weaker_than_without():
     smoothed = Smoothed(edges, Noise([NodeRegion("atoms", drop=0.7)]))
     run = smoothed.certify_values(VALUES, samples=100, baselines=with_targets(40).task("size"))
     assert ERROR.floor(run, {"atoms": 1}) == ERROR.floor(run, 0) < ERROR.baselines(run)["majority"]
+    assert "The floor stays its unattacked figure" in str(run)

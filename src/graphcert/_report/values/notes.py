@@ -33,7 +33,10 @@ def legend(sheet: Sheet) -> list[str]:
     elif floored:
         found.append(_floor_in_words(entry, floored[0]))
     if floored and any(entry.runs[0]._method.threat.changes_nodes(b) for b in sheet.budgets):
-        found.append("Against budgets that change nodes, the floor is the constant alone.")
+        found.append(
+            "Attacks on nodes move the edge-blind model too. The floor stays its unattacked "
+            "figure, which errs against the certificates."
+        )
     if ERROR in entry.leads and isinstance(entry, Tasks) and len(entry.having(ERROR)) > 1:
         found.append("The mean of errors makes sense only if the targets have the same unit.")
     if sheet.has_folds:
