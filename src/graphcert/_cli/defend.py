@@ -135,7 +135,7 @@ def _once(work: "Defending", pair: Pair, out: Path, json: bool) -> None:
 def _in_folds(
     work: "Defending", pairs: list[Pair], out: Path, fixed: dict[str, str], json: bool
 ) -> None:
-    from graphcert._cli import folds
+    from graphcert._cli import folds, showing
     from graphcert._results.folds import Folds
 
     budgets, balanced = [work.settings["budget"]], work.settings["balanced"]
@@ -149,4 +149,4 @@ def _in_folds(
             say(f"Fold {number}: {account['conclusion']}")
         say("\nOn each fold's test graphs, which had no part in its choice:")
         folds.print_folds(done, budgets, balanced)
-    folds.finish(done, budgets)
+    showing.finish(done, budgets)

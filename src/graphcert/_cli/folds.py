@@ -77,14 +77,8 @@ def folds_document(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> d
     }
 
 
-def finish(folds: Folds, budgets: Sequence[Budget]) -> None:
-    """Print the cautions, and write the report if the folds are stored."""
-    for caution in over_folds.cautions(folds):
-        note(f"Note: {caution}")
-    write_report(folds, budgets)
-
-
 def write_report(folds: Folds, budgets: Sequence[Budget]) -> None:
+    """If the folds are stored."""
     from graphcert._report.folds_page import folds_page
     from graphcert._report.page import write_page
 

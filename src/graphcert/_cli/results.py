@@ -7,7 +7,7 @@ from graphcert._cli.output import note, say
 from graphcert._report import summary, verdicts
 from graphcert._report.terminal import run_text
 from graphcert._results.certificate import Certificate
-from graphcert._results.figures import BALANCED
+from graphcert._results.figures import BALANCED, is_labelled
 from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.results import Results
 from graphcert._results.rows import place_of
@@ -28,7 +28,7 @@ def print_cautions(run: Results) -> None:
 
 
 def run_document(run: Results, budgets: Sequence[Budget]) -> dict[str, Any]:
-    labelled = summary.is_labelled(run)
+    labelled = is_labelled(run)
     measure = "certified_accuracy" if labelled else "certified"
     method, knows = run._method, Tally(run).knows
     shares = {

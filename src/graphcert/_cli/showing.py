@@ -45,7 +45,7 @@ def show(
         _print(done, budgets, balanced)
     for verdict in verdicts:
         (note if json else say)(sentence(verdict, done))
-    _finish(done, budgets)
+    finish(done, budgets)
     if not all(verdict["met"] for verdict in verdicts):
         raise Exit(1)
 
@@ -72,7 +72,7 @@ def _print(done: Folds, budgets: Sequence[Budget], balanced: bool) -> None:
         results.print_run(done.runs[0], budgets, balanced)
 
 
-def _finish(done: Folds, budgets: Sequence[Budget]) -> None:
+def finish(done: Folds, budgets: Sequence[Budget]) -> None:
     """The cautions, and where it is stored."""
     has_folds = len(done.runs) > 1
     if done.has_values:

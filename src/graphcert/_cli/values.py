@@ -30,14 +30,10 @@ def answers_for(answers: Answers, dataset: "Dataset", named: bool, untrained: bo
 
 def with_targets_alone(dataset: "Dataset") -> "Dataset":
     """Any class that the graphs have beside them is left out."""
-    from graphcert import Dataset
-
     if not dataset.classes:
         return dataset
-    place = {id(graph): row for row, graph in enumerate(dataset)}
-    splits = {key: [place[id(graph)] for graph in part] for key, part in dataset.splits.items()}
     graphs = [graph._with_y(None, None) for graph in dataset]
-    return Dataset(graphs, name=dataset.name, splits=splits, notes=dataset.notes)
+    return dataset._in_place_of(range(len(dataset)), graphs)
 
 
 def are_all_yes_or_no(dataset: "Dataset", answers: Answers) -> bool:

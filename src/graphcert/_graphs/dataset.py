@@ -85,6 +85,10 @@ class Dataset(Sequence[Graph]):
             raise GraphCertError(f"These graphs have no target {name!r}. {remedy}")
         rows = self._rows_with(name)
         graphs = [self[row]._with_y(self[row].targets[name], f"#{row}") for row in rows]
+        return self._in_place_of(rows, graphs)
+
+    def _in_place_of(self, rows: Iterable[int], graphs: Iterable[Graph]) -> "Dataset":
+        """These graphs alone, each in the splits of the one at its row."""
         place = {id(self[row]): i for i, row in enumerate(rows)}
         splits = {
             key: [place[id(graph)] for graph in part if id(graph) in place]

@@ -1,6 +1,7 @@
 """The files of a stored run that are made from its certificates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from graphcert._errors import GraphCertError, warn
@@ -15,26 +16,28 @@ from graphcert._results.tasks import Tasks
 
 
 def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
-    """Those that are missing."""
     tasks = Tasks([runs], folder)
-    try:
-        if not (folder / SUMMARY).exists():
-            write_atomically(folder / SUMMARY, tasks_csv(tasks))
-        if not (folder / REPORT).exists():
-            write_page(values_page([(folder.name, tasks)]), folder / REPORT)
-    except GraphCertError as error:
-        warn(f"The certificates are stored in {folder}, but not their report. {error}")
+
+    def report(path: Path) -> Path:
+        return write_page(values_page([(folder.name, tasks)]), path)
+
+    _write_missing(folder, partial(tasks_csv, tasks), report)
 
 
 def write_derived(run: Results) -> None:
-    """Those that are missing."""
     assert run.folder is not None
     if target_of(run) is not None and (run.folder.parent / TASKS).exists():
         return  # Tasks share theirs, which takes far less time than a page for each.
+    _write_missing(run.folder, partial(summary_csv, run), partial(write_report, [run]))
+
+
+def _write_missing(
+    folder: Path, summary: Callable[[], bytes], report: Callable[[Path], Path]
+) -> None:
     try:
-        if not (run.folder / SUMMARY).exists():
-            write_atomically(run.folder / SUMMARY, summary_csv(run))
-        if not (run.folder / REPORT).exists():
-            write_report([run], run.folder / REPORT)
+        if not (folder / SUMMARY).exists():
+            write_atomically(folder / SUMMARY, summary())
+        if not (folder / REPORT).exists():
+            report(folder / REPORT)
     except GraphCertError as error:
-        warn(f"The certificates are stored in {run.folder}, but not their report. {error}")
+        warn(f"The certificates are stored in {folder}, but not their report. {error}")

@@ -18,6 +18,7 @@ from graphcert._results.figures import (
     dominant_class,
     figures_of,
     has_values,
+    is_labelled,
     target_of,
 )
 from graphcert._results.results import Results
@@ -60,10 +61,6 @@ def _guarantee_of_intervals(run: Results) -> str:
         f"model's {'score' if classes_of(run) else 'value'} stays within a budget's interval under "
         f"{method.threat.promise.replace('a certified budget', 'that budget')}."
     )
-
-
-def is_labelled(run: Results) -> bool:
-    return any(certificate.y is not None for certificate in run)
 
 
 def certified_share(run: Results, budget: Budget) -> float:

@@ -8,7 +8,15 @@ from graphcert._report.columns import aligned
 from graphcert._report.facts import settings_lines
 from graphcert._report.grids import rounded
 from graphcert._report.values import text as of_values
-from graphcert._results.figures import ACCURACY, BALANCED, CERTIFIED, Figure, figures_of, has_values
+from graphcert._results.figures import (
+    ACCURACY,
+    BALANCED,
+    CERTIFIED,
+    Figure,
+    figures_of,
+    has_values,
+    is_labelled,
+)
 from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
@@ -37,7 +45,7 @@ def run_text(run: Results, budgets: Sequence[Budget], balanced: bool = False) ->
 
 
 def _figures(run: Results, budgets: Sequence[Budget], balanced: bool) -> list[str]:
-    labelled, tally = summary.is_labelled(run), Tally(run)
+    labelled, tally = is_labelled(run), Tally(run)
     measure = "certified accuracy" if labelled else "certified"
     named = {f"{measure} at {format_budget(budget)}": budget for budget in budgets}
     known = {name: budget for name, budget in named.items() if tally.knows(budget)}

@@ -58,10 +58,10 @@ class Figure:
 
 def _if_labelled(value: Callable[[Results, Budget], float]) -> Callable[[Results, Budget], float]:
     """A fold may know none of a task's targets."""
-    return lambda run, budget: value(run, budget) if _is_labelled(run) else math.nan
+    return lambda run, budget: value(run, budget) if is_labelled(run) else math.nan
 
 
-def _is_labelled(run: Results) -> bool:
+def is_labelled(run: Results) -> bool:
     return any(certificate.y is not None for certificate in run)
 
 
@@ -128,12 +128,12 @@ def classes_of(run: Results) -> tuple[Label, ...]:
 def figures_of(*runs: Results) -> list[Figure]:
     """Those of one run, or of its folds together. The first is the one to lead with."""
     if isinstance(task := runs[0]._method.task, GraphValue):
-        if not any(map(_is_labelled, runs)):
+        if not any(map(is_labelled, runs)):
             return [CERTIFIED, WIDTH] if task.has_accuracy else [WIDTH]
         if not task.classes:
             return [ERROR, WIDTH]
         return [AUC, BALANCED, ACCURACY] if task.has_accuracy else [AUC]
-    if not all(map(_is_labelled, runs)):
+    if not all(map(is_labelled, runs)):
         return [CERTIFIED]
     return [ACCURACY, BALANCED] if dominant_class(runs) is None else [BALANCED, ACCURACY]
 

@@ -15,7 +15,14 @@ from graphcert._report.values import charts, graphs, notes
 from graphcert._report.values.sheet import Sheet, lack
 from graphcert._report.words import budget_words, capitalised
 from graphcert._results.budgets import useful_keys
-from graphcert._results.figures import ACCURACY, BALANCED, class_figures, class_sizes, classes_of
+from graphcert._results.figures import (
+    ACCURACY,
+    BALANCED,
+    class_figures,
+    class_sizes,
+    classes_of,
+    is_labelled,
+)
 from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
@@ -64,7 +71,7 @@ class Entry:
     def _intervals(self, task: Folds) -> Plot:
         run = task.runs[0]
         caption = f"Against {budget_words(dict(self._drawn), run._method.threat)}. "
-        if not any(c.y is not None for each in task.runs for c in each):
+        if not any(map(is_labelled, task.runs)):
             title = "Intervals"
         elif classes_of(run):
             title = "Intervals by class"
