@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The public data sets that benchmarks and experiments read.
 DATA ?= ../shared/data
 
-EXTRAS := torch,chem,grakel,dask,tune,dev
+EXTRAS := torch,chem,parquet,grakel,dask,tune,dev
 
 .PHONY: demo test lint docs bench paper dist test-install test-lowest
 

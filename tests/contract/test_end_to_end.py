@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from graphcert import Graph, Noise, Smoothed, load
 from graphcert._readers.formats import FORMATS
 from tests.builders import all_pairs, write_tu
-from tests.readers.writers import WRITERS, adjacency, csr_parts, lines, ogb, write
+from tests.readers.writers import WRITERS, adjacency, csr_parts, hub_rows, lines, ogb, write
 
 NOISES = [Noise.uniform(delete=0.9), Noise.uniform(delete=1), Noise.uniform(flip=0.4)]
 NAMES = ["ann", "bob", "cyd", "dee", "eve", "fay"]
@@ -131,6 +131,41 @@ def digraph6(folder, graphs):
     return write(folder / "graph.d6", b"&" + bytes(63 + int(code) for code in codes)), {}
 
 
+def triangles(folder, graphs):
+    row = adjacency(graphs[0])[np.triu_indices(graphs[0].num_nodes, 1)]
+    return write(folder / "graphs.csv", lines([row])), {"format": "triangles"}
+
+
+def by_edges_alone(suffix, spell):
+    """The file names a node only where it has an edge."""
+
+    def writer(folder, graphs):
+        pairs = [[NAMES[u], NAMES[v]] for u, v in graphs[0].edges.tolist()]
+        assume(pairs)
+        options = {"directed": graphs[0].directed, "header": False}
+        return write(folder / f"graph{suffix}", spell(pairs)), options
+
+    return writer
+
+
+def dot_of_edges(pairs):
+    # In a subgraph at an edge's end, a node looks declared.
+    return "digraph {" + "".join(f"{{{u}}} -> {{{v}}};" for u, v in pairs) + "}"
+
+
+def pajek_with_both_headings(folder, graphs):
+    rows = lines(graphs[0].edges + 1, " ")
+    links = f"*Arcs\n{rows}*Edges\n" if graphs[0].directed else f"*Arcs\n*Edges\n{rows}"
+    return write(folder / "graph.net", f"*Vertices {graphs[0].num_nodes}\n{links}"), {}
+
+
+def hub_row_with_features(folder, graphs):
+    [row] = hub_rows(graphs)
+    row["node_feat"] = [[0.5 * i, 7] for i in range(row.pop("num_nodes"))]
+    row["edge_attr"] = [[bond(u, v)] for u, v in zip(*row["edge_index"], strict=True)]
+    return write(folder / "graph.jsonl", json.dumps(row)), {}
+
+
 def in_memory(convert):
     return lambda folder, graphs: (convert(graphs[0]), {})
 
@@ -155,12 +190,19 @@ SOURCES = {
     "cites": citations,
     "matrix with names": named_matrix,
     "digraph6": digraph6,
+    "triangles": triangles,
+    "edges by pairs": by_edges_alone(".json", lambda pairs: json.dumps({"edges": pairs})),
+    "edges by dot": by_edges_alone(".dot", dot_of_edges),
+    "edges by adjlist": by_edges_alone(".adjlist", lines),
+    "pajek with both headings": pajek_with_both_headings,
+    "hub row with features": hub_row_with_features,
     "array": in_memory(adjacency),
     "networkx": in_memory(Graph.to_networkx),
     "pyg": in_memory(lambda graph: pytest.importorskip("torch_geometric") and graph.to_pyg()),
     "pyg without a count": in_memory(pyg_without_a_count),
 }
 UNDIRECTED = ("tu", "ogb", "gin", "edges", "graph6", "sparse6", "tu with", "ogb with", "mtx array")
+UNDIRECTED += ("triangles", "xlsx", "parquet", "edge pairs", "sif", "adjlist")
 MOLECULES = ["c1ccccc1", "Cc1ccncc1", "C=CC=CO", "C1CC1N", "c1ccoc1"]
 
 
@@ -204,7 +246,7 @@ def test_no_change_of_a_file_within_the_budget_changes_the_answer(source, data):
             return load(path, **options)[0]
 
     def change(flips):
-        assume(source != "edges" or flipped(graph, flips))  # An empty table is refused.
+        assume(source not in ("edges", "xlsx", "parquet") or flipped(graph, flips))  # An empty table is refused.
         changed = through_file(graph.replace(edges=flipped(graph, flips)))
         # The docs call for directed= where arcs that happen to be symmetric read as edges.
         assume(trusted.directed or not changed.directed)

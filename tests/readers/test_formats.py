@@ -46,10 +46,10 @@ def test_a_format_is_one_new_file(tmp_path):
     done = subprocess.run([sys.executable, "-c", USE, tmp_path], capture_output=True, text=True)
     expected = ["extension 3", "sign 4", "name 5", "folder [('x', 6), ('y', 7)]"]
     assert done.stdout.splitlines() == expected, done.stderr
-    assert done.stderr.rstrip().endswith("tu, ogb, cites, ring.")
+    assert done.stderr.rstrip().endswith("xlsx, parquet, ring.")
 
 
 def test_formats_are_listed_in_a_fixed_order():
-    listed = "edges, matrix, graphml, gexf, gml, json, mtx, graph6, npy, npz, smiles, sdf, gin, tu"
-    with pytest.raises(GraphCertError, match=f"Choose from: {listed}, ogb"):
+    listed = "edges, adjlist, matrix, triangles, graphml, gexf, dot, gml, json, pajek, sif, mtx"
+    with pytest.raises(GraphCertError, match=f"Choose from: {listed}, graph6"):
         load("graph.txt", format="none")

@@ -8,7 +8,7 @@ import pytest
 
 from graphcert import GraphCertError, Noise, load
 from tests.builders import random_graph
-from tests.readers.writers import WRITERS, lines, write
+from tests.readers.writers import BINARY, WRITERS, lines, write
 
 ENCODINGS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
@@ -112,7 +112,7 @@ def test_headers_in_capitals(tmp_path, kind, clean):
         )
 
 
-TEXT_FORMATS = [name for name in WRITERS if name not in ("npz", "npy", "scipy")]
+TEXT_FORMATS = [name for name in WRITERS if name not in BINARY]
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)

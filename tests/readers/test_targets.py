@@ -76,9 +76,9 @@ def test_all_targets_are_measurements_or_classes_and_the_rest_is_named(molecules
 
 def test_refusals(molecules):
     stray = "smiles,ic50,y\nC,1.5,0\nCC,>10,1\nCCC,2,1\n"
-    with pytest.warns(GraphCertWarning, match="line 3: '>10' stands among the numbers of ic50"):
-        assert molecules(stray, targets="*").tasks == ["y"]
+    assert molecules(stray, targets=["y"]).tasks == ["y"]
     for text, targets, message in [
+        (stray, "*", "line 3: '>10' stands among the numbers of ic50.*name the other columns"),
         (stray, ["ic50"], "line 3: '>10'"),
         ("smiles,a\nC,(1.5)\nCC,2.5\nCO,(3)\n", "a", r"line 2: '\(1.5\)'"),
         (TASKS, ["livre"], "Did you mean 'liver'"),

@@ -22,7 +22,13 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any
     numbered = list(position) == list(range(len(position)))
     if "id" in attrs and not numbered:
         attrs["id_attribute"] = attrs.pop("id")
-    has_features = "x" in attrs and all(np.ndim(row) == 1 for row in attrs["x"])
+    is_row = [np.ndim(row) == 1 for row in attrs.get("x", ())]
+    has_features = any(is_row)
+    if has_features and not all(is_row):
+        raise GraphCertError(
+            f"Node {list(position)[is_row.index(False)]!r} has no row of features x, and other "
+            "nodes do. Give it to all nodes or none."
+        )
     listed = list(graph.edges(data="edge_attr"))
     edges = np.array([(position[u], position[v]) for u, v, _ in listed], np.int64).reshape(-1, 2)
     rows = distinct(edges, len(position), graph.is_directed())

@@ -47,7 +47,8 @@ def load(
         node_y: The column of that table, or the node attribute, that holds the nodes' classes.
             It moves to each graph's `node_y`, where no model or rule sees it.
         label_column: The name, or the number from 1, of the column that holds the classes.
-        columns: Columns by role: source, target, weight, graph, node, smiles, name or matrix.
+        columns: Columns by role: source, target, weight, graph, node, smiles, name, matrix,
+            sheet or node_label.
         header: Whether the first row of a table of graphs is a header.
         separator: One character, "tab" or "space".
         decimal: "." or ",".

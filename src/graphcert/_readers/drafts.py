@@ -16,9 +16,9 @@ from graphcert._graphs.rows import Row
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
 from graphcert._readers.tables.sheets import Sheet, joined
-from graphcert._readers.tables.values import lookalikes
+from graphcert._readers.tables.values import is_gap, lookalikes
 from graphcert._types import Array, Label
-from graphcert._wording import option, some
+from graphcert._wording import option, quoted, some
 
 
 @dataclass
@@ -181,5 +181,11 @@ def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
         reading.warn(f"{len(unlabelled):,} of the graphs have no label: {some(unlabelled)}.")
     if alike := lookalikes(graph.y for graph in graphs):
         reading.warn(f"These labels look alike, but are different classes: {some(alike)}.")
+    if blanks := {quoted(g.y) for g in graphs if isinstance(g.y, str) and is_gap(g.y)}:
+        reading.warn(f"Read {some(sorted(blanks))} as a class. Leave an unknown class empty.")
+    for what in ("features", "labels"):
+        has = {i: getattr(g.nodes, what) is not None for i, g in enumerate(graphs) if g.num_nodes}
+        if 0 < len(bare := [graphs[i].name or f"#{i}" for i in has if not has[i]]) < len(has):
+            reading.warn(f"{len(bare):,} of the graphs have no node {what}: {some(bare)}.")
     if len(graphs) > 1 and not any(len(graph.edges) for graph in graphs):
         reading.warn("No graph has any edge.")

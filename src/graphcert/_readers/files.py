@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import tarfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from graphcert._errors import GraphCertError
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
 from graphcert._readers.text import decode
-from graphcert._wording import option
+from graphcert._wording import option, quoted
 
 _ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError, OverflowError),
@@ -42,6 +43,8 @@ class File:
     where: str  # As messages name it.
     stored: Callable[[], bytes]
     reading: Reading
+    # It is CSV that was made of a table in another file.
+    made_table: bool = False
 
     @classmethod
     def at(cls, path: Path, reading: Reading, inner: PurePosixPath | None = None) -> "File":
@@ -182,6 +185,20 @@ def _unpacked(unpack: Callable[[Any], Any], content: bytes, where: str) -> bytes
             return first
         stream.seek(0)
         return bytes(stream.read())
+
+
+@contextmanager
+def parsed_by_library(where: str, what: str) -> Iterator[None]:
+    """Other projects' parsers promise no kind of error for damaged input."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except (GraphCertError, MemoryError):
+        raise
+    except Exception as error:
+        cause = quoted(str(error) or type(error).__name__)
+        raise GraphCertError(f"{where} is not sound {what} ({cause}). Save it again.") from error
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import (
+    FORMATS,
     TABLES,
     CollectionFormat,
+    binary_format,
     by_extension,
     formats_of,
     read_file,
@@ -22,7 +24,7 @@ from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._wording import option, some
 
-_ABOUT = re.compile(r"readme|licen[cs]e|copying|citation|changelog|notes?$")
+_ABOUT = re.compile(r"readme|licen[cs]e|copying|citation|changelog|notes?$|dataset_infos?$")
 _TABLE_NAMES = {
     "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
     "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),
@@ -62,6 +64,12 @@ def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[D
     return [draft for drafts in parts for draft in drafts], None
 
 
+def is_beside_graphs(file: File) -> bool:
+    """Whether its name is that of a table of labels or nodes, or of remarks."""
+    tables = (pattern.fullmatch(folded(file.stem)) for pattern in _TABLE_NAMES.values())
+    return bool(_ABOUT.match(file.stem.lower())) or any(tables)
+
+
 def _natural(text: str) -> list[tuple[int, str]]:
     """g2 comes before g10."""
     return [(len(p) if p.isdecimal() else 0, p) for p in re.split(r"(\d+)", text)]
@@ -88,7 +96,9 @@ def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
     files = [file for file in files if not _ABOUT.match(file.stem.lower())]
     for role, pattern in _TABLE_NAMES.items():
         kinds = (*TABLES, ".npy") if role == "labels" else TABLES
-        found = [f for f in files if f.suffix in kinds and pattern.fullmatch(folded(f.stem))]
+        named = [file for file in files if pattern.fullmatch(folded(file.stem))]
+        found = [file for file in named if file.suffix in kinds]
+        found = found or [f for f in named if (kind := binary_format(f)) and kind.table]
         files = [file for file in files if file not in found]
         if found and getattr(reading, role) is not None:
             reading.note(f"Ignored {some(file.path for file in found)}.")
@@ -103,6 +113,11 @@ def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
     extensions = by_extension()
     readable = (*extensions, *TABLES, ".xml")
     graphs = [file for file in files if file.suffix in readable]
+    copies = {suffix for suffix, name in extensions.items() if FORMATS[name].secondary}
+    if primary := [file for file in graphs if file.suffix not in copies]:
+        # A lone table beside such files is more likely to describe them.
+        lone = len(primary) == 1 and primary[0].suffix in TABLES and len(graphs) > 2
+        graphs = graphs if lone and _lists(primary[0], graphs) else primary
     if reading.format is not None and files:
         usual = Counter(file.suffix for file in files).most_common(1)[0][0]
         graphs = [
@@ -128,18 +143,24 @@ def _without_label_table(files: list[File], reading: Reading) -> list[File]:
     for file in files if len(files) > 2 else ():
         alone = places[file.path.parent, file.suffix] == 1 and len(places) < 50
         if file.suffix in TABLES and (alone or re.search("label|class", file.stem.lower())):
-            words = set(re.split(r'[\s,;"/\\]+', file.text()))
             others = [other for other in files if other is not file]
-            listed = sum(
-                other.path.name in words
-                or (other.stem in words and (other.suffix != file.suffix or len(other.stem) > 1))
-                for other in others
-            )
-            if 2 * listed > len(others) and not (others[0].stem.isdecimal() and len(places) > 2):
+            if _lists(file, files) and not (others[0].stem.isdecimal() and len(places) > 2):
                 reading.note(f"Took {file.path} for a table of labels.")
                 reading.labels = file if reading.labels is None else reading.labels
                 return others
     return files
+
+
+def _lists(table: File, files: list[File]) -> bool:
+    """Whether it names most of the other files."""
+    words = set(re.split(r'[\s,;"/\\]+', table.text()))
+    others = [file for file in files if file is not table]
+    listed = sum(
+        file.path.name in words
+        or (file.stem in words and (file.suffix != table.suffix or len(file.stem) > 1))
+        for file in others
+    )
+    return 2 * listed > len(others)
 
 
 def _relative(paths: list[PurePosixPath]) -> list[PurePosixPath]:
@@ -165,6 +186,12 @@ def _classes_and_splits(
     parts: list[list[Draft]], paths: list[PurePosixPath], where: str, reading: Reading
 ) -> None:
     folders = [path.parent.parts for path in paths]
+    # The hub has train.jsonl, or train-00000-of-00001.parquet.
+    stems = [re.split(r"-\d+-of-|\.", path.name.lower())[0] for path in paths]
+    if all(stem in _SPLITS for stem in stems):
+        folders = [(stem, *inside) for stem, inside in zip(stems, folders, strict=True)]
+    elif {"train", "full"} <= set(stems):
+        reading.warn(f"{where} has a file `full` beside its splits, so graphs may repeat.")
     for level in (0, 1):
         if all(len(inside) > level and inside[level].lower() in _SPLITS for inside in folders):
             for drafts, inside in zip(parts, folders, strict=True):

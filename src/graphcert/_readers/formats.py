@@ -12,6 +12,7 @@ from typing import TypeVar
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
+from graphcert._readers.matrices.arrays import TRIANGLES
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import without_dictionaries
 from graphcert._readers.tables.table import Table
@@ -19,15 +20,14 @@ from graphcert._registry import Registry
 
 _FOLDERS = ("tables", "matrices", "molecules", "graph_files", "collections")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat")
-_FOREIGN_SIGNS = r"^(\*vertices\s+\d|p\s+(edge|col|sp)\s+\d|nodedef>|(strict )?(di)?graph\b.*\{)"
+_FOREIGN_SIGNS = r"^(p\s+(edge|col|sp)\s+\d|nodedef>)"
 _FOREIGN = {
     "is a pickle, which could run code. Load it in Python, and pass the graphs to load": (
         *(".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"),
     ),
-    "is a spreadsheet. Save it as CSV": (".xlsx", ".xls", ".ods"),
+    "is a spreadsheet of a kind that is not read. Save it as .xlsx or CSV": (".xls", ".ods"),
     "is in a format that is not read. Export it as GraphML, an edge list or .npy": (
-        *(".mat", ".h5", ".parquet", ".dot", ".gv", ".net", ".adjlist", ".sif", ".lgl", ".gxl"),
-        *(".metis", ".tgf", ".rar", ".7z"),
+        *(".h5", ".arrow", ".lgl", ".gxl", ".metis", ".tgf", ".rar", ".7z"),
     ),
 }
 
@@ -35,7 +35,9 @@ _FOREIGN = {
 @dataclass
 class Format:
     # Its place in lists of formats, and in the search for a sign.
-    rank: int = field(default=100, kw_only=True)
+    rank: int = field(default=1000, kw_only=True)
+    # In a folder its files count only where there are no others, since they are often copies.
+    secondary: bool = field(default=False, kw_only=True)
 
 
 @dataclass
@@ -44,6 +46,8 @@ class BinaryFormat(Format):
     extensions: Sequence[str] = ()
     # Its files are zip files, and yet no archives of graph files.
     zipped: bool = False
+    # If its files hold tables: the one to serve as a table of labels or nodes, as CSV.
+    table: Callable[[File], File] | None = None
 
 
 @dataclass
@@ -100,9 +104,26 @@ def refuse_foreign(file: File) -> None:
             raise GraphCertError(f"{file.where} {cause}.")
 
 
+def binary_format(file: File) -> BinaryFormat | None:
+    kind = FORMATS.get(by_extension().get(file.suffix, ""))
+    return kind if isinstance(kind, BinaryFormat) else None
+
+
+def as_table(file: File) -> File:
+    """As text, if it is a workbook or the like."""
+    refuse_foreign(file)
+    kind = binary_format(file)
+    return file if kind is None or kind.table is None else kind.table(file)
+
+
 def read_file(file: File) -> list[Draft]:
     reading, where = file.reading, file.where
     kind = FORMATS.get(reading.format or by_extension().get(file.suffix, ""))
+    if isinstance(kind, TableFormat) and (binary := binary_format(file)):
+        # The format may be that of the table or the array inside.
+        kind = binary if binary.table or reading.format == TRIANGLES else kind
+    elif isinstance(kind, BinaryFormat) and file.made_table:
+        kind = None
     if kind is None:
         refuse_foreign(file)
     if isinstance(kind, BinaryFormat):
@@ -124,7 +145,7 @@ def _by_sign(head: str, where: str) -> TextFormat | None:
         if kind.sign and re.search(kind.sign, head, re.I | re.M):
             return kind
     if re.search(_FOREIGN_SIGNS, head, re.I | re.M):
-        raise GraphCertError(f"{where} is Pajek, DIMACS, GDF or DOT. Export it as GraphML.")
+        raise GraphCertError(f"{where} is DIMACS or GDF. Export it as GraphML.")
     return None
 
 

@@ -7,6 +7,8 @@ LIMITS = {
     "edges": 100_000_000,
     "graphs": 5_000_000,
     "lines": 100_000_000,
+    "cells": 100_000_000,
+    "words of DOT": 250_000,
     "files": 1_000_000,
     "bytes in one unpacked file": 2**30,
     "unpacked bytes": 2**32,

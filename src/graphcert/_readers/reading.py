@@ -12,7 +12,10 @@ from typing import Any
 from graphcert._errors import GraphCertError, choices
 from graphcert._wording import option, quoted
 
-_ROLES = ("source", "target", "weight", "graph", "node", "smiles", "name", "matrix")
+_ROLES = (
+    *("source", "target", "weight", "graph", "node", "smiles", "name"),
+    *("matrix", "sheet", "node_label"),
+)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MOST_LINES = 20
 ALL_TARGETS = "*"

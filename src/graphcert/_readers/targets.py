@@ -11,13 +11,11 @@ from graphcert._readers.reading import ALL_TARGETS, Reading
 from graphcert._readers.tables.labelling import NOT_LABELS, like_classes
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import as_float, is_missing, is_number, lookalikes
+from graphcert._readers.tables.values import as_float, is_gap, is_missing, is_number, lookalikes
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
 _LIKE_ID = re.compile(r".*(id|index|number|no|key)")
-# Among numbers these mark a gap, but among words they may be classes.
-_WORDS = ("none", "-")
 _MOST_NAMED = 30
 
 # Where a name is found: in which column of each sheet.
@@ -102,14 +100,17 @@ def _all_that_fit(
 def _fits(name: str, places: Places, reading: Reading) -> bool:
     if not _is_offered(places) or folded(name) in NOT_LABELS:
         return False
-    cells = [c for sheet, at in places.items() for c in sheet.table.cells(at) if not _is_gap(c)]
+    cells = [c for sheet, at in places.items() for c in sheet.table.cells(at) if not is_gap(c)]
     distinct = set(cells)
     codes = 2 < len(distinct) == len(cells) and all(map(str.isalnum, cells))
     if codes and _LIKE_ID.fullmatch(folded(name)):
         return False
     for sheet, column in places.items():
         if (row := _stray_text(sheet.table, column)) is not None:
-            reading.warn(f"{_stray_error(sheet.table, column, row)} Until then it is no target.")
+            error = _stray_error(sheet.table, column, row)
+            if 2 * sum(map(is_number, cells)) > len(cells):
+                raise GraphCertError(f"{error} Or name the other columns in {option('targets')}.")
+            reading.warn(f"{error} Until then it is no target.")
             return False
     numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
     if numeric:
@@ -159,8 +160,4 @@ def _typed(sheet: Sheet, column: int, name: str) -> list[Label]:
         raise _stray_error(table, column, row)
     if all(map(is_missing, table.cells(column))):
         return [None] * len(table.rows)
-    return [None if isinstance(x, str) and _is_gap(x) else x for x in table.typed(column)]
-
-
-def _is_gap(cell: str) -> bool:
-    return is_missing(cell) and cell.lower() not in _WORDS
+    return [None if isinstance(x, str) and is_gap(x) else x for x in table.typed(column)]

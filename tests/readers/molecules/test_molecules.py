@@ -30,7 +30,7 @@ def test_several_label_columns_with_gaps(tmp_path):
         assert [graph.y for graph in load(path, label_column="sr-p53")] == [None, 1, 0]
 
 
-@pytest.mark.parametrize("header", ["", "structure,outcome\n"])
+@pytest.mark.parametrize("header", ["", "input,outcome\n"])
 def test_molecules_without_a_smiles_heading_are_not_an_edge_list(tmp_path, header):
     path = write(tmp_path / "m.csv", f"{header}CCO,1\nCC(=O)O,0\nc1ccccc1,1\n")
     with pytest.raises(GraphCertError, match="--columns smiles=1"):

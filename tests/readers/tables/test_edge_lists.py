@@ -95,7 +95,7 @@ def test_a_comma_that_may_mark_thousands(read):
         ("source,target\n", "no edges"),
         ("0 1 0 1 0\n1 0 1 0 1\n0 1 0 1 0\n", "not square"),
         ("0 1 0\n1 0 1\n", "not square"),
-        ("*Vertices 2\n*Edges\n1 2\n", "Pajek"),
+        ("p edge 2 1\ne 1 2\n", "DIMACS"),
         ("", "empty"),
     ],
 )

@@ -97,6 +97,6 @@ def _edges(file: File, position: dict[str, int], content: str) -> Array:
 
 
 _FORMAT = CollectionFormat(
-    read_citations, citation_sets, is_part, f"NAME{_CONTENT}", (_CONTENT, _CITES), rank=16
+    read_citations, citation_sets, is_part, f"NAME{_CONTENT}", (_CONTENT, _CITES), rank=160
 )
 FORMATS.add("cites", _FORMAT)

@@ -12,12 +12,17 @@ from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.labelling import labels_in
 from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
 _EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"
+_RESTART = (
+    "The node ids seem to start again in each graph. Number the nodes on through the whole set, "
+    "as the lines of the graph indicator do."
+)
 
 
 def tu_names(files: Sequence[File]) -> list[str]:
@@ -56,7 +61,7 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[
     targets = _graph_attributes(parts.pop("graph_attributes", None), count, reading)
     if label_file is not None and reading.targets is not None and reading.labels is None:
         targets = _named("label", _labels(label_file, count)) | targets
-    node_labels = _labels(parts.pop("node_labels"), len(owner)) if "node_labels" in parts else []
+    node_labels = _node_labels(parts.pop("node_labels", None), len(owner))
     node_features = numbers("node_attributes", len(owner))
     edge_parts = [numbers("edge_labels", len(arcs)), numbers("edge_attributes", len(arcs))]
     edge_columns = [part for part in edge_parts if part is not None]
@@ -100,7 +105,11 @@ def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
     check_limit("graphs", int(owner.max()) + 1, indicator.where)
     outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
     arcs.refuse(outside, f"nodes are numbered from 1 to {len(owner):,}.")
-    arcs.refuse(owner[pairs[:, 0]] != owner[pairs[:, 1]], "this edge joins two different graphs.")
+    crossing = owner[pairs[:, 0]] != owner[pairs[:, 1]]
+    restart = owner.any() and len(pairs) and pairs.max() < np.bincount(owner).max()
+    arcs.refuse(crossing, f"this edge joins two different graphs.{f' {_RESTART}' * bool(restart)}")
+    if restart and not owner[pairs].any():
+        edges.reading.warn(f"{edges.where}: all edges fell to the first graph. {_RESTART}")
     return owner, pairs
 
 
@@ -111,11 +120,37 @@ def _labels(file: File, count: int) -> list[Array]:
         columns = list(Numbers(text, file.where, file.reading, whole=True).values.T)
     except GraphCertError:
         table = Table.parse(text, file.where, file.reading, file.reading.separator)
-        for column in range(table.width):
-            table.filled(column)
-        columns = [np.array(table.typed(column)) for column in range(table.width)]
+        if _changes_over_time(table):
+            raise GraphCertError(
+                f"{file.where}: the node labels change over time, since its rows are pairs of a "
+                "time and a label. To take each node's first label, give "
+                f"{option('columns', {'node_label': 2})}."
+            ) from None
+        columns = [_column(table, column) for column in range(table.width)]
     check_rows(file, len(columns[0]) if columns else 0, count)
     return columns
+
+
+def _column(table: Table, column: int) -> Array:
+    table.filled(column)
+    return np.array(labels_in(table, column))
+
+
+def _changes_over_time(table: Table) -> bool:
+    widths = set(map(len, table.rows))
+    in_pairs = len(widths) > 1 and not any(width % 2 for width in widths)
+    return in_pairs and "node_labels" in table.where.lower()
+
+
+def _node_labels(file: File | None, count: int) -> list[Array]:
+    if file is None:
+        return []
+    reading = file.reading
+    if "node_label" not in reading.columns:
+        return _labels(file, count)
+    table = Table.parse(file.text(), file.where, reading, reading.separator)
+    check_rows(file, len(table.rows), count)
+    return [_column(table, table.find("node_label") or 0)]
 
 
 def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label]:
@@ -138,13 +173,12 @@ def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label
 def _graph_attributes(file: File | None, count: int, reading: Reading) -> dict[str, list[Label]]:
     if file is None:
         return {}
-    try:
-        targets = _named("attribute", list(rows_for(file, count).T))
-    except GraphCertError as error:
-        if reading.targets is not None:
-            raise
-        reading.warn(f"Ignored the graph attributes. {error}")
+    values = Numbers.of(file).values
+    if len(values) != count and reading.targets is None:
+        reading.warn(f"Ignored the graph attributes: {len(values):,} rows for {count:,} graphs.")
         return {}
+    check_rows(file, len(values), count)
+    targets = _named("attribute", list(values.T))
     if reading.targets is None:
         reading.note(f"Took the graph attributes for targets: {some(targets)}.")
     return targets
@@ -154,4 +188,4 @@ def _named(stem: str, columns: list[Array]) -> dict[str, list[Label]]:
     return dict(zip(numbered(stem, len(columns)), (c.tolist() for c in columns), strict=True))
 
 
-FORMATS.add("tu", CollectionFormat(read_tu, tu_names, is_part, "NAME_A.txt", rank=14))
+FORMATS.add("tu", CollectionFormat(read_tu, tu_names, is_part, "NAME_A.txt", rank=140))

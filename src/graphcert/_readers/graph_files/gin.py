@@ -82,4 +82,4 @@ def read_gin(table: Table) -> list[Draft]:
     return drafts
 
 
-FORMATS.add("gin", TableFormat(read_gin, is_gin, turn=3, rank=13))
+FORMATS.add("gin", TableFormat(read_gin, is_gin, turn=3, rank=130))

@@ -35,6 +35,10 @@ def read_gml(text: str, where: str, reading: Reading) -> list[Draft]:
             if item.key not in ("node", "edge"):
                 continue
             own = _data(item.value) if isinstance(item.value, list) else {}
+            parts = item.value if isinstance(item.value, list) else ()
+            for key in (part.key for part in parts if isinstance(part.value, list)):
+                if "graphics" not in key.lower():
+                    reading.note(f"Ignored the nested {item.key} data {quoted(key)}.")
             if item.key == "node":
                 records.nodes.append(Node(hashable(own.pop("id", None)), own, item.line))
             else:
@@ -94,4 +98,4 @@ def _value(token: str) -> Any:
     return token
 
 
-FORMATS.add("gml", TextFormat(read_gml, (".gml",), r"^\s*graph\s*\[", rank=5))
+FORMATS.add("gml", TextFormat(read_gml, (".gml",), r"^\s*graph\s*\[", rank=50))

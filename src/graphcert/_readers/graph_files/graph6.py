@@ -76,5 +76,5 @@ def _sparse(bits: Array, size: int) -> Iterator[tuple[int, int]]:
 
 _EXTENSIONS = (".g6", ".graph6", ".s6", ".sparse6", ".d6")
 FORMATS.add(
-    "graph6", TextFormat(read_graph6, _EXTENSIONS, r"\A>>(graph|sparse|digraph)6<<", rank=8)
+    "graph6", TextFormat(read_graph6, _EXTENSIONS, r"\A>>(graph|sparse|digraph)6<<", rank=80)
 )

@@ -1,4 +1,4 @@
-"""Node-link JSON, as networkx and D3 write it: one graph, a list of them, or one per line."""
+"""JSON: one graph, a list of them, or one per line; above all node-link data, as of networkx."""
 
 import json
 import re
@@ -8,28 +8,64 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
+from graphcert._readers.graph_files.edge_pairs import BY_NODE, from_edge_pairs
+from graphcert._readers.graph_files.hub_rows import from_hub_row
 from graphcert._readers.graph_files.records import Edge, Node, Records, hashable
 from graphcert._readers.limits import LIMITS, check_limit
 from graphcert._readers.reading import Reading
 from graphcert._types import Label
-from graphcert._wording import refusal
+from graphcert._wording import refusal, some
 
-_STRUCTURE = ("nodes", "links", "edges", "graph", "directed", "id", "source", "target")
+_PARTS = ("nodes", "links", "edges", "edge_index")
+_STRUCTURE = (*_PARTS, "graph", "directed", "id", "source", "target")
 _GAP = re.compile(r"\s*")
 
 
 def read_json(text: str, where: str, reading: Reading) -> list[Draft]:
-    graphs = []
-    for document in _documents(text, where):
-        if isinstance(document, dict) and "nodes" not in document:
-            document = document.get("graphs", document)
-        graphs += document if isinstance(document, list) else [document]
+    graphs = [g for document in _documents(text, where) for g in _graphs(document, where, reading)]
+    check_limit("graphs", len(graphs), where)
     return [
-        _records(graph, where if len(graphs) == 1 else f"{where}, graph {i}", reading).draft(
-            reading
-        )
+        _draft(graph, where if len(graphs) == 1 else f"{where}, graph {i}", reading)
         for i, graph in enumerate(graphs, 1)
     ]
+
+
+def _graphs(document: Any, where: str, reading: Reading) -> list[Any]:
+    """A document is a graph, a list of them, or an object of them by name, perhaps in `graphs`."""
+    if _is_graph(document) or not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if isinstance(document.get("graphs"), list | dict):
+        if rest := [k for k, v in document.items() if k != "graphs" and isinstance(v, list | dict)]:
+            reading.warn(f"{where}: ignored {some(rest)}. Give each graph its own data and class.")
+        return _graphs(document["graphs"], where, reading)
+    if document and all(_is_graph(part) or _is_pairs(part) for part in document.values()):
+        return [
+            {"name": name, **(part if isinstance(part, dict) else {"edges": part})}
+            for name, part in document.items()
+        ]
+    return [document]
+
+
+def _is_graph(value: Any) -> bool:
+    return isinstance(value, dict) and any(key in value for key in _PARTS)
+
+
+def _is_pairs(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(e, list) and len(e) == 2 for e in value)
+
+
+def _draft(graph: Any, where: str, reading: Reading) -> Draft:
+    if isinstance(graph, dict) and "edge_index" in graph:
+        return from_hub_row(graph, where, reading)
+    records, links = _without_nodes(graph, where)
+    if "nodes" not in graph:
+        return from_edge_pairs(records, links, reading)
+    _add_nodes(records, graph["nodes"], links, reading)
+    if rest := [k for k, v in graph.items() if k not in _STRUCTURE and isinstance(v, list | dict)]:
+        say = reading.warn if any(key.lower() in BY_NODE for key in rest) else reading.note
+        if rest := [key for key in rest if key.lower() not in ("y", "class", "label")]:
+            say(f"Ignored the graph data {some(rest)}. Data of nodes belongs into their objects.")
+    return records.draft(reading)
 
 
 def _documents(text: str, where: str) -> Iterator[Any]:
@@ -62,23 +98,28 @@ def _depth(document: Any) -> int:
     return depth
 
 
-def _records(graph: Any, where: str, reading: Reading) -> Records:
+def _without_nodes(graph: Any, where: str) -> tuple[Records, list[Edge]]:
     lists = [graph[k] for k in ("links", "edges") if k in graph] if isinstance(graph, dict) else []
     if (
         not lists
-        or not all(isinstance(part, list) for part in [graph.get("nodes"), *lists])
+        or not all(isinstance(part, list) for part in [graph.get("nodes", []), *lists])
         or (len(lists) > 1 and all(lists) and lists[0] != lists[1])
     ):
         raise GraphCertError(
-            f'{where} is not node-link JSON. It needs lists "nodes", and "links" or "edges".'
+            f'{where} is not node-link JSON. It needs a list "links", "edges" or "edge_index", and '
+            '"nodes" must be a list too.'
         )
     if graph.get("directed") not in (None, True, False):
         raise GraphCertError(f'{where}: "directed" must be true or false, without quotes.')
     about = graph.get("graph") if isinstance(graph.get("graph"), dict) else {}
     directed = None if graph.get("directed") is None else bool(graph["directed"])
-    records = Records(where, directed, {**graph, **about})
-    nodes = [dict(node) if isinstance(node, dict) else {"id": node} for node in graph["nodes"]]
     links = [_link(link, where) for link in max(lists, key=len)]
+    return Records(where, directed, {**graph, **about}), links
+
+
+def _add_nodes(records: Records, listed: list[Any], links: list[Edge], reading: Reading) -> None:
+    where = records.where
+    nodes = [dict(node) if isinstance(node, dict) else {"id": node} for node in listed]
     ends = {end for link in links for end in link[:2]}
     by_position = all(type(end) is int and 0 <= end < len(nodes) for end in ends)
     key = "id" if any("id" in node for node in nodes) else None
@@ -99,7 +140,6 @@ def _records(graph: Any, where: str, reading: Reading) -> Records:
         # Older writers give named nodes, and links by position.
         links = [Edge(ids[link.source], ids[link.target], link.data) for link in links]
     records.edges = links
-    return records
 
 
 def _link(link: Any, where: str) -> Edge:
@@ -107,7 +147,10 @@ def _link(link: Any, where: str) -> Edge:
         return hashable(value.get("id") if isinstance(value, dict) else value)
 
     if isinstance(link, list) and len(link) in (2, 3):
-        link = dict(zip(("source", "target", "weight"), link, strict=False))
+        data = link[2] if len(link) == 3 and isinstance(link[2], dict) else None
+        link = (data or {}) | dict(
+            zip(("source", "target", "weight"), link[: 2 + (data is None)], strict=False)
+        )
     for ends in (("source", "target"), ("from", "to")):
         if isinstance(link, dict) and all(key in link for key in ends):
             data = {key: value for key, value in link.items() if key not in (*ends, "key", "id")}
@@ -116,4 +159,4 @@ def _link(link: Any, where: str) -> Edge:
 
 
 _SIGN = r'\A\s*(\[\s*)?\{\s*"'
-FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGN, rank=6))
+FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGN, rank=60))

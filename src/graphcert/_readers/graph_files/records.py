@@ -11,6 +11,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.graph_files.features import feature_rows
 from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.sheets import Sheet
@@ -67,38 +68,24 @@ class Records:
         rows = np.arange(len(pairs))[self._strong(reading, draft.edge_features is not None)]
         self._orient(draft, rows, reading)
         self._describe_nodes(draft, reading)
-        draft.y = self._label(reading)
+        draft.y = class_of(self.data, self.where, reading)
         draft.name = str(self.data.get("name") or "") or None
-        draft.sheets = self._graph_data(reading)
+        draft.sheets = graph_data(self.data, self.where, reading)
         return draft
-
-    def _graph_data(self, reading: Reading) -> tuple[tuple[Sheet, int], ...]:
-        """Its attributes of one value, as a table of one row."""
-        cells = {
-            key: str(value)
-            for key, value in self.data.items()
-            if isinstance(value, str | numbers.Real) and key not in _NOT_COLUMNS
-        }
-        if not cells:
-            return ()
-        table = Table(self.where, reading, [tuple(cells.values())], [], names=tuple(cells))
-        return ((Sheet(table, [c for c, key in enumerate(cells) if key != "id"]), 0),)
 
     def _edge_features(self) -> Array | None:
         """One odd edge, which an attacker could add, must not take away the features of all."""
-        values = [edge.data.get("edge_attr") for edge in self.edges]
-        if (features := _rows(values)) is not None:
-            return features
-        sound = next((value for value in values if _rows([value]) is not None), None)
-        if sound is None:
-            return None
-        odd = next(e for e, v in zip(self.edges, values, strict=True) if _rows([sound, v]) is None)
-        raise refusal(
-            self.where,
-            odd.line,
-            f"the edge from {quoted(odd.source)} to {quoted(odd.target)} has no edge_attr of "
-            f"{len(sound)} numbers, as others do. Give that to all edges or none.",
-        )
+
+        def blame(row: int, cause: str) -> GraphCertError:
+            source, target, _, line, _ = self.edges[row]
+            edge = f"the edge from {quoted(source)} to {quoted(target)}"
+            return refusal(self.where, line, f"{edge} {cause}")
+
+        return feature_rows([e.data.get("edge_attr") for e in self.edges], "edge_attr", blame)
+
+    def _blame_node(self, row: int, cause: str) -> GraphCertError:
+        node = self.nodes[row]
+        return refusal(self.where, node.line, f"node {quoted(node.id)} {cause}")
 
     def _strong(self, reading: Reading, has_features: bool) -> Array | slice:
         keys = dict.fromkeys(key for edge in self.edges for key in edge.data)
@@ -108,6 +95,14 @@ class Records:
         if ignored := [k for k in keys if k != weight and not (k == "edge_attr" and has_features)]:
             reading.note(f"Ignored edge data: {some(ignored)}.")
         weights = np.array([_number(edge.data.get(str(weight))) for edge in self.edges])
+        if reading.threshold is not None and 0 < np.isnan(weights).sum() < len(weights):
+            source, target, _, line, _ = self.edges[np.isnan(weights).argmax()]
+            raise refusal(
+                self.where,
+                line,
+                f"{option('threshold')} needs a weight on every edge, and the one from "
+                f"{quoted(source)} to {quoted(target)} has no number. Give it one.",
+            )
         return strong_edges(weights, len(weights), self.where, reading)
 
     def _orient(self, draft: Draft, rows: Array, reading: Reading) -> None:
@@ -137,9 +132,11 @@ class Records:
         draft.node_ids = None if ids == list(range(len(ids))) else ids
         keys = dict.fromkeys(key for node in self.nodes for key in node.data)
         attrs = {key: [node.data.get(key) for node in self.nodes] for key in keys}
-        draft.node_features = _rows(attrs.get("x", []))
+        draft.node_features = feature_rows(attrs.get("x", []), "x", self._blame_node)
         if draft.node_features is not None:
             del attrs["x"]
+        elif any(isinstance(value, list) for value in attrs.get("x", ())):
+            reading.warn("The nodes' x is no row of numbers, so it is an attribute, not features.")
         if "id" in attrs:
             attrs["id_attribute"] = attrs.pop("id")
         attrs = {key: list(map(hashable, values)) for key, values in attrs.items()}
@@ -150,17 +147,38 @@ class Records:
         label = (
             "label" if "label" in attrs else next((k for k in attrs if k.lower() == "label"), "")
         )
-        draft.node_labels = attrs.pop(label) if label else None
+        draft.node_labels = list(map(trimmed, attrs.pop(label))) if label else None
         draft.node_attrs = attrs
 
-    def _label(self, reading: Reading) -> Label:
-        data = {key.lower(): value for key, value in self.data.items() if value != ""}
-        if reading.label_column is None or reading.labels is not None:
-            return hashable(next((data[key] for key in _LABELS if key in data), None))
-        reading.used.add("label_column")
-        if (key := str(reading.label_column).lower()) not in data:
-            raise GraphCertError(f"{self.where} has no graph data {key!r}. {choices(key, data)}")
-        return hashable(data[key])
+
+def class_of(about: dict[str, Any], where: str, reading: Reading) -> Label:
+    """Among a graph's attributes."""
+    data = {key.lower(): value for key, value in about.items() if value != ""}
+    if reading.label_column is None or reading.labels is not None:
+        return trimmed(next((data[key] for key in _LABELS if key in data), None))
+    reading.used.add("label_column")
+    if (key := str(reading.label_column).lower()) not in data:
+        raise GraphCertError(f"{where} has no graph data {key!r}. {choices(key, data)}")
+    return trimmed(data[key])
+
+
+def graph_data(data: dict[str, Any], where: str, reading: Reading) -> tuple[tuple[Sheet, int], ...]:
+    """A graph's attributes of one value, as a table of one row."""
+    cells = {
+        key: str(value).strip()
+        for key, value in data.items()
+        if isinstance(value, str | numbers.Real) and key not in _NOT_COLUMNS
+    }
+    if not cells:
+        return ()
+    table = Table(where, reading, [tuple(cells.values())], [], names=tuple(cells))
+    return ((Sheet(table, [c for c, key in enumerate(cells) if key != "id"]), 0),)
+
+
+def trimmed(value: Any) -> Label:
+    """A label without outer spaces, as in a table."""
+    label = hashable(value)
+    return label.strip() or None if isinstance(label, str) else label
 
 
 def hashable(value: Any) -> Label:
@@ -182,12 +200,3 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-
-
-def _rows(values: list[Any]) -> Array | None:
-    """A matrix, if all values are lists of numbers of one length."""
-    try:
-        array = np.array(values if values and isinstance(values[0], list) else None)
-    except ValueError:
-        return None
-    return array if array.ndim == 2 and array.dtype.kind in "biuf" else None

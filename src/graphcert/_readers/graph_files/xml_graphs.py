@@ -198,5 +198,5 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
 
 
 _SIGN = r"\A\s*<(\?xml|graphml|gexf|!--|!doctype)"
-FORMATS.add("graphml", TextFormat(read_xml, (".graphml",), _SIGN, rank=3))
-FORMATS.add("gexf", TextFormat(read_xml, (".gexf",), rank=4))
+FORMATS.add("graphml", TextFormat(read_xml, (".graphml",), _SIGN, rank=30))
+FORMATS.add("gexf", TextFormat(read_xml, (".gexf",), rank=40))

@@ -1,6 +1,9 @@
 """Graphs from dense and sparse matrices, alone or in stacks."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,9 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
 from graphcert._types import Array
-from graphcert._wording import option
+from graphcert._wording import option, some
+
+TRIANGLES = "triangles"
 
 
 def from_entries(size: int, edges: Array, weights: Array, where: str, reading: Reading) -> Draft:
@@ -45,7 +50,32 @@ def from_entries(size: int, edges: Array, weights: Array, where: str, reading: R
     return Draft(size, edges[keep], from_matrix=True)
 
 
+def filled_in(matrix: Array, where: str, reading: Reading, names: Sequence[Any] = ()) -> Array:
+    """With the gaps closed that have one meaning: a whole triangle, or all of a node's values."""
+    if matrix.dtype.kind != "f" or not np.isnan(matrix).any():
+        return matrix
+    apart = ~np.eye(len(matrix), dtype=bool)
+    gaps = np.isnan(matrix) & apart
+    if len(matrix) > 2 and any(np.array_equal(half, np.triu(apart)) for half in (gaps, gaps.T)):
+        reading.note("Mirrored a matrix that has only one of its triangles.")
+        return np.where(gaps, matrix.T, matrix)
+    empty = (gaps & gaps.T).sum(axis=1) == len(matrix) - 1
+    if not empty.any() or empty.all():
+        return matrix
+    nodes = [names[node] if names else node for node in np.flatnonzero(empty).tolist()]
+    which = f"node {nodes[0]} has" if len(nodes) == 1 else f"nodes {some(nodes)} have"
+    reading.warn(f"{where}: {which} no values, and so no edges.")
+    present = matrix[~empty][:, ~empty]
+    if reading.threshold is None and not np.isnan(present[apart[~empty][:, ~empty]]).any():
+        # The zeros must not hide that the other nodes have a weight for every pair.
+        from_dense(present, where, replace(reading, totals=Counter()))
+    # A threshold below 0 would make edges of zeros.
+    none = min(reading.threshold or 0, 0) * 2
+    return np.where(gaps & (empty | empty[:, None]), matrix.dtype.type(none), matrix)
+
+
 def from_dense(matrix: Array, where: str, reading: Reading) -> Draft:
+    matrix = filled_in(matrix, where, reading)
     # Rounding must not make a correlation matrix directed where an entry lies at the threshold.
     if matrix.dtype.kind == "f" and np.allclose(matrix, matrix.T, 1e-6, 0, equal_nan=True):
         matrix = np.maximum(matrix, matrix.T)
@@ -67,8 +97,43 @@ def from_sparse(matrix: Any, where: str, reading: Reading) -> Draft:
     return from_entries(int(matrix.shape[0]), edges, entries.data * 1.0, where, reading)
 
 
-def from_array(array: Array, where: str, reading: Reading) -> list[Draft]:
-    """A matrix, or a stack with the graphs along its first or its last axis."""
+def triangle_size(count: int) -> int | None:
+    """The number of nodes that has so many pairs."""
+    size = (1 + math.isqrt(1 + 8 * count)) // 2
+    return size if count and size * (size - 1) // 2 == count else None
+
+
+def triangles_hint(count: int) -> str:
+    size = triangle_size(count) if count > 3 else None
+    hint = f" If each row is the upper triangle of a matrix of {size} nodes, give "
+    return f"{hint}{option('format', TRIANGLES)}." if size else ""
+
+
+def from_triangles(rows: Array, places: Sequence[str], reading: Reading) -> list[Draft]:
+    """A graph for each row, whose values are in the order of `np.triu_indices(size, 1)`."""
+    count = rows.shape[1]
+    if (size := triangle_size(count)) is None:
+        raise GraphCertError(
+            f"{places[0]} has {count:,} values, and a triangle of n nodes has n(n-1)/2. Remove the "
+            "other columns, or head them id and label."
+        )
+    diagonal = np.flatnonzero(np.subtract(*np.triu_indices(size - 1)) == 0)
+    if size > 3 and (rows[:, diagonal] == 1).all() and (np.abs(rows) % 1 > 0).any():
+        reading.warn("The triangles seem to include a diagonal of ones. If so, remove it.")
+    drafts, upper = [], np.triu_indices(size, 1)
+    for row, place in zip(rows, places, strict=True):
+        matrix = np.zeros((size, size), rows.dtype)
+        matrix[upper] = matrix.T[upper] = row
+        drafts.append(from_dense(matrix, place, reading))
+        drafts[-1].directed = False
+    return drafts
+
+
+def from_array(array: Array, where: str, reading: Reading, *, last: bool = False) -> list[Draft]:
+    """A matrix, or a stack along its first or its last axis. `last` wins where both fit."""
+    if reading.format == TRIANGLES and holds_graphs(array, reading):
+        check_limit("graphs", len(rows := np.atleast_2d(array)), where)
+        return from_triangles(rows, [f"{where}, row {i}" for i in range(len(rows))], reading)
     if not is_square(array):
         raise _not_square(where, array)
     if array.ndim == 2:
@@ -77,13 +142,21 @@ def from_array(array: Array, where: str, reading: Reading) -> list[Draft]:
     def mirrored(first: int, second: int) -> bool:
         return np.allclose(array, array.swapaxes(first, second), equal_nan=True)
 
-    if array.shape[1] != array.shape[2] or (
-        array.shape[0] == array.shape[1] and not mirrored(1, 2) and mirrored(0, 1)
-    ):
+    if len(set(array.shape)) > 1:
+        last = array.shape[1] != array.shape[2]
+    elif mirrored(0, 1) != mirrored(1, 2):
+        last = mirrored(0, 1)
+    if last:
         reading.note("Took the last axis of the stack for the graphs.")
         array = np.moveaxis(array, 2, 0)
     check_limit("graphs", len(array), where)
     return [from_dense(m, f"{where}, matrix {i}", reading) for i, m in enumerate(array)]
+
+
+def holds_graphs(array: Array, reading: Reading) -> bool:
+    if reading.format != TRIANGLES:
+        return is_square(array)
+    return array.ndim in (1, 2) and array.size > 0 and array.dtype.kind in "biuf"
 
 
 def is_square(array: Array) -> bool:
@@ -93,12 +166,13 @@ def is_square(array: Array) -> bool:
 
 
 def plain_labels(array: Array) -> list[Any]:
-    """Whole floats as integers, NaN as no label, and bytes as text."""
+    """Whole floats as integers, NaN as no label, and text without outer spaces."""
 
     def plain(y: Any) -> Any:
         if isinstance(y, float):
             return None if math.isnan(y) else int(y) if y.is_integer() else y
-        return y.decode(errors="replace") if isinstance(y, bytes) else y
+        y = y.decode(errors="replace") if isinstance(y, bytes) else y
+        return y.strip() or None if isinstance(y, str) else y
 
     try:
         return [plain(y) for y in array.ravel().tolist()]
@@ -110,4 +184,5 @@ def _not_square(where: str, array: Any) -> GraphCertError:
     return GraphCertError(
         f"{where} holds {array.dtype} of shape {array.shape}. Give a square matrix of numbers, or "
         "a stack of shape (graphs, n, n). Graph(n, edges) takes an array of edges."
+        f"{triangles_hint(array.shape[-1]) if array.ndim in (1, 2) else ''}"
     )

@@ -61,4 +61,4 @@ def read_matrix_market(text: str, where: str, reading: Reading) -> list[Draft]:
 
 
 _SIGN = r"\A\s*%+\s*matrixmarket"
-FORMATS.add("mtx", TextFormat(read_matrix_market, (".mtx", ".mm"), _SIGN, rank=7))
+FORMATS.add("mtx", TextFormat(read_matrix_market, (".mtx", ".mm"), _SIGN, rank=70))

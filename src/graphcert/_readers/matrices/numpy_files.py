@@ -8,20 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, choices
+from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, zip_members
 from graphcert._readers.formats import FORMATS, BinaryFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.matrices.arrays import from_array, from_sparse, is_square, plain_labels
+from graphcert._readers.matrices.arrays import from_array, from_sparse, plain_labels
 from graphcert._readers.matrices.attributed import is_attributed, read_attributed
-from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import LABEL_NAMES
-from graphcert._readers.tables.table import folded
+from graphcert._readers.matrices.named import give_classes, matrix_names
 from graphcert._types import Array
-from graphcert._wording import option, some
-
-_MATRIX_NAMES = ("a", "adj", "adjs", "adjacency", "adjacencies", "matrices", "connectomes")
 
 
 class PickledError(GraphCertError):
@@ -64,27 +59,12 @@ def read_npz(file: File) -> list[Draft]:
     arrays = {member.stem: read_array(member) for member in members}
     if {"format", "shape", "data"} <= arrays.keys():
         return [from_sparse(_saved_by_scipy(arrays, where), where, reading)]
-    chosen = _matrix_names(arrays, where, reading)
     drafts = []
-    for name in chosen:
+    for name in (chosen := matrix_names(arrays, where, reading)):
         for draft in from_array(arrays.pop(name), f"{where}, array {name}", reading):
             draft.name = name if len(chosen) > 1 else None
             drafts.append(draft)
-    label = next((name for name in arrays if folded(name) in LABEL_NAMES), None)
-    if reading.labels is None and reading.label_column is not None:
-        reading.used.add("label_column")
-        if (label := str(reading.label_column)) not in arrays:
-            raise GraphCertError(f"{where} has no array {label!r}. {choices(label, arrays)}")
-    if reading.labels is None and label is not None:
-        if arrays[label].size != len(drafts):
-            raise GraphCertError(
-                f"{where} has {arrays[label].size} values in {label!r} for {len(drafts)} graphs. "
-                f"Give a label per graph there, or with {option('labels')}."
-            )
-        for draft, y in zip(drafts, plain_labels(arrays.pop(label)), strict=True):
-            draft.y = y
-    if arrays:
-        reading.note(f"Ignored the arrays {some(arrays)}.")
+    give_classes(drafts, arrays, where, reading)
     return drafts
 
 
@@ -93,26 +73,6 @@ def _unless_pickled(file: File) -> Array | None:
         return read_array(file)
     except PickledError:
         return None
-
-
-def _matrix_names(arrays: dict[str, Array], where: str, reading: Reading) -> list[str]:
-    if "matrix" in reading.columns:
-        reading.used.add("matrix")
-        if (name := str(reading.columns["matrix"])) not in arrays:
-            raise GraphCertError(f"{where} has no array {name!r}. {choices(name, arrays)}")
-        return [name]
-    square = [k for k, a in arrays.items() if is_square(a) and folded(k) not in LABEL_NAMES]
-    stacks = [name for name in square if arrays[name].ndim == 3]
-    named = [name for name in stacks or square if folded(name) in _MATRIX_NAMES]
-    # Beside b and c, `a` is just the first graph.
-    found = named if named and (stacks or "b" not in map(folded, square)) else stacks or square
-    if not found or (stacks and len(found) > 1):
-        shapes = some(f"{name} {array.shape}" for name, array in arrays.items())
-        raise GraphCertError(
-            f"{where} must hold one stack, or square matrices; it has {shapes or 'nothing'}. "
-            f"Choose with {option('columns', {'matrix': 'NAME'})}."
-        )
-    return found
 
 
 def _saved_by_scipy(arrays: dict[str, Array], where: str) -> Any:
@@ -134,5 +94,5 @@ def _saved_by_scipy(arrays: dict[str, Array], where: str) -> Any:
     return matrix
 
 
-FORMATS.add("npy", BinaryFormat(read_npy, (".npy",), rank=9))
-FORMATS.add("npz", BinaryFormat(read_npz, (".npz",), zipped=True, rank=10))
+FORMATS.add("npy", BinaryFormat(read_npy, (".npy",), rank=90))
+FORMATS.add("npz", BinaryFormat(read_npz, (".npz",), zipped=True, rank=100))

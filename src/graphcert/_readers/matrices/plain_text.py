@@ -1,5 +1,6 @@
 """Adjacency matrices as tables, with or without names for their rows and columns."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TableFormat
-from graphcert._readers.matrices.arrays import from_dense
-from graphcert._readers.tables.table import TOP, Table
-from graphcert._readers.tables.values import identifiers, is_missing, is_number
+from graphcert._readers.matrices.arrays import filled_in, from_dense, triangles_hint
+from graphcert._readers.tables.table import TOP, Table, folded
+from graphcert._readers.tables.values import TRUTH, identifiers, is_entry, is_missing
 from graphcert._wording import option
 
 _EITHER = f"Give {option('format', 'matrix')} or {option('format', 'edges')}."
@@ -22,11 +23,20 @@ class _Square(NamedTuple):
     size: int
     beside: list[str] | None
     above: list[str] | None
+    # Whether a first column only numbers the rows, and a header only the columns.
+    row_numbers: bool = False
+    column_numbers: bool = False
 
 
 def _square(table: Table) -> _Square | None:
+    """Where the last node has no values, only the header shows the width."""
+    found = _square_of(table, max(map(len, table.rows[-3:]), default=0))
+    header = next((row for row in table.rows[:TOP] if not row[0]), ())
+    return found or _square_of(table, len(header))
+
+
+def _square_of(table: Table, width: int) -> _Square | None:
     rows = table.rows
-    width = max(map(len, rows[-3:]), default=0)
     for size in (width - 1, width):
         start = len(rows) - size
         if size < 1 or not 0 <= start <= TOP:
@@ -34,7 +44,7 @@ def _square(table: Table) -> _Square | None:
         head = rows[start - 1] if start and table.reading.header is not False else ()
         above = [key(cell) for cell in head[-size:]] if len(head) in (size, width) else None
         titles = rows[: start - (above is not None)]
-        if any(len(row) > 1 and all(map(is_number, row[1:])) for row in titles):
+        if any(len(row) > 1 and all(map(is_entry, row[1:])) for row in titles):
             continue
         if size < width:
             beside = [key(row[0]) for row in rows[start:]]
@@ -42,24 +52,46 @@ def _square(table: Table) -> _Square | None:
             if len(set(beside)) < size or (size == 1 and head[:1] != ("",)):
                 continue
             if above is not None and set(above) != set(beside):
-                spelt = {name.casefold(): name for name in beside}
-                above = [spelt.get(name.casefold(), name) for name in above]
+                above = _as_spelt(above, beside)
             if above is not None and set(above) == set(beside):
-                if len(head) == size or not is_number(head[0]):
+                if len(head) == size or not is_entry(head[0]):
                     return _Square(size, beside, above)
-            elif above is None and size > 2 and not any(map(is_number, beside)):
+            elif above is not None and size > 1 and _numeric(rows[-1][1:]):
+                cornerless = not head[0] or (len(head) == size and not _numeric(head))
+                if cornerless and (_counts(beside) or _counts(above)):
+                    down, across = _counts(beside), _counts(above)
+                    return _Square(
+                        size, None if down else beside, None if across else above, down, across
+                    )
+            elif above is None and size > 2 and not any(map(is_entry, beside)):
                 return _Square(size, beside, None) if _numeric(rows[-1][1:]) else None
         elif _numeric(rows[-1]):
             counted = any(above == [str(i + first) for i in range(size)] for first in (0, 1))
-            if above is None or (counted and size > 2) or not any(map(is_number, above)):
+            if above is None or (counted and size > 2) or not any(map(is_entry, above)):
                 return _Square(size, None, above)
             if table.reading.header:
                 return _Square(size, None, above)
     return None
 
 
+def _as_spelt(above: list[str], beside: list[str]) -> list[str]:
+    """R puts dots for spaces into the names of columns, and an X in front of a digit."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"^x(?=\d)", "", folded(name))
+
+    spelt = {bare(name): name for name in beside}
+    return [spelt.get(bare(name), name) for name in above] if len(spelt) == len(beside) else above
+
+
+def _counts(names: list[str]) -> bool:
+    """As R, MATLAB, pandas and spreadsheets call rows and columns that have no names."""
+    numbers = [re.sub(r"(?i)^(v|x|var|row|column ?)", "", name) for name in names]
+    return any(numbers == [str(i + first) for i in range(len(names))] for first in (0, 1))
+
+
 def _numeric(cells: tuple[str, ...]) -> bool:
-    return all(is_number(cell) or is_missing(cell) for cell in cells)
+    return all(is_entry(cell) or is_missing(cell) for cell in cells)
 
 
 def is_matrix(table: Table) -> bool:
@@ -67,18 +99,22 @@ def is_matrix(table: Table) -> bool:
     square = _square(table)
     if square is None:
         last = table.rows[-TOP:]
-        binary = len(last) > 1 and {key(c) for row in last for c in row} <= {"0", "1"}
+        cells = {key(cell).lower() for row in last for cell in row}
+        binary = len(last) > 1 and cells <= {"0", "1", *TRUTH}
         if table.usual_width > (2 if binary else 4) and all(_numeric(row[1:]) for row in last[1:]):
+            # Beside a triangle there may be a name and a class.
+            hints = (triangles_hint(table.usual_width - more) for more in range(3))
             raise GraphCertError(
                 f"{table.where} has {len(table.rows):,} rows of {table.usual_width:,} cells: not "
                 "square, or with other names for its rows than its columns. If it is an edge "
-                f"list, give {option('format', 'edges')}."
+                f"list, give {option('format', 'edges')}.{next(filter(None, hints), '')}"
             )
         return False
     if square.beside or square.size > 4:
         return True
     try:
-        values = table.keep(range(-square.size, 0)).numbers(range(square.size))
+        columns = range(square.row_numbers, square.size + square.row_numbers)
+        values = table.keep(range(-square.size, 0)).numbers(columns)
     except GraphCertError:
         return square.size == 4
     ends, diagonal = values[:, :2], values.diagonal()
@@ -100,22 +136,24 @@ def read_matrix(table: Table) -> list[Draft]:
             f"{table.where} has {len(table.rows):,} rows of {table.usual_width:,} cells. A matrix "
             "is square, and names its rows as its columns, if at all."
         )
-    size, beside, above = square
-    body = table.below(len(table.rows) - size - (above is not None)).keep(range(-size, 0))
-    first = int(beside is not None)
+    size, beside, above, row_numbers, column_numbers = square
+    headed = above is not None or column_numbers
+    body = table.below(len(table.rows) - size - headed).keep(range(-size, 0))
+    first = int(beside is not None or row_numbers)
     for i, row in enumerate(body.rows):
         if len(row) > size + first:
             raise body.error(i, f"this row has more than {size} entries. Correct it.")
     matrix = body.numbers(range(first, size + first))
-    if (gaps := np.isnan(matrix) & ~np.eye(size, dtype=bool)).any():
-        raise body.error(int(gaps.any(axis=1).argmax()), "an entry is missing. Write 0 for none.")
     if beside and above:
         column = {name: i for i, name in enumerate(above)}
         matrix = matrix[:, [column[name] for name in beside]]
-    draft = from_dense(matrix, table.where, table.reading)
     names = identifiers(beside or above or [])
+    matrix = filled_in(matrix, table.where, table.reading, names)
+    if (gaps := np.isnan(matrix) & ~np.eye(size, dtype=bool)).any():
+        raise body.error(int(gaps.any(axis=1).argmax()), "an entry is missing. Write 0 for none.")
+    draft = from_dense(matrix, table.where, table.reading)
     draft.node_ids = names if names and names != list(range(size)) else None
     return [draft]
 
 
-FORMATS.add("matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), turn=4, rank=2))
+FORMATS.add("matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), turn=4, rank=20))

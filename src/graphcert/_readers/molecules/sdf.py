@@ -36,4 +36,4 @@ def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:
 
 
 _SIGN = r"^[ \d]{6}.* V[23]000\s*$"
-FORMATS.add("sdf", TextFormat(read_sdf, (".sdf", ".sd", ".mol"), _SIGN, rank=12))
+FORMATS.add("sdf", TextFormat(read_sdf, (".sdf", ".sd", ".mol"), _SIGN, rank=120))

@@ -13,6 +13,7 @@ from graphcert._readers.tables.values import is_number
 from graphcert._wording import option
 
 _SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
+_LOOSE_NAMES = ("drug", "molecule", "structure", "ligand")
 
 
 def holds_smiles(table: Table) -> bool:
@@ -36,7 +37,7 @@ def _header(table: Table) -> int | None:
 
     def score(row: Row) -> int:
         names = [folded(cell) for cell in row]
-        exact = {chosen, *SMILES_NAMES[:-1]} & set(names)
+        exact = {chosen, *SMILES_NAMES[:-1]} & set(names) or _loosely_named(table, row) is not None
         return 2 if exact else any("smiles" in name and len(name) < 30 for name in names)
 
     wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
@@ -45,6 +46,16 @@ def _header(table: Table) -> int | None:
         later = [i for i in range(row + 1, min(len(table.rows), 30)) if score(table.rows[i])]
         return later[0] if later else row
     return row
+
+
+def _loosely_named(table: Table, header: Row) -> int | None:
+    """A column `drug` may also hold names, as in a network of drugs, so its cells decide."""
+    for column in (c for c, name in enumerate(header) if folded(name) in _LOOSE_NAMES):
+        cells = [row[column] for row in table.rows[-100:] if column < len(row) and row != header]
+        spelt = [cell for cell in cells if _SMILES.fullmatch(cell) and not is_number(cell)]
+        if len(spelt) > 0.7 * len(cells) and any(re.search("[Cc][Cc(=#NO]", c) for c in spelt):
+            return column
+    return None
 
 
 def _column_like_smiles(table: Table) -> int | None:
@@ -64,7 +75,8 @@ def read_smiles(table: Table) -> list[Draft]:
     if header is not None or reading.header:
         table = table.headed(table.title_rows() if header is None else header)
     loose = [folded(name) for name in table.names if "smiles" in folded(name)]
-    smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]]) or 0
+    smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]])
+    smiles = _loosely_named(table, table.names) or 0 if smiles is None else smiles
     name = table.find("name", ID_NAMES)
     if table.names:
         others = [
@@ -95,4 +107,4 @@ def read_smiles(table: Table) -> list[Draft]:
 
 
 _EXTENSIONS = (".smi", ".smiles", ".ism")
-FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, turn=2, rank=11))
+FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, turn=2, rank=110))

@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
-from graphcert._readers.formats import refuse_foreign
+from graphcert._readers.formats import as_table
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row
 from graphcert._readers.tables.table import Table, folded
@@ -39,7 +39,7 @@ def side_table(
     file: File, usual: Collection[str], known: Callable[[str], bool], count: int | None
 ) -> Table:
     """`known` tells a graph's or node's name, and `count` is the rows needed to go by position."""
-    refuse_foreign(file)
+    file = as_table(file)
     reading, text = file.reading, file.text()
     table = Table.parse(text, file.where, reading, None)
     if table.usual_width < 2 and reading.separator:

@@ -127,7 +127,7 @@ def _starts_with_header(table: Table) -> bool:
     if len(body) > 1 and not _numeric(first) and any(map(is_number, first[:2])):
         numbered = all(map(_numeric, body))
         if numbered and not is_missing(first[0]) and not is_missing(first[1]):
-            raise _unclear(table)
+            raise unclear_start(table)
     if not body or any(map(is_number, first)):
         return False
     later = {cell for row in body for cell in row}
@@ -137,15 +137,15 @@ def _starts_with_header(table: Table) -> bool:
         all(is_number(row[c]) for row in body[:1000] if len(row) > c) for c in range(len(first))
     ):
         return True
-    shapes = {_shape(cell) for cell in later}
-    if all(_shape(cell) in shapes for cell in first):
+    shapes = {shape(cell) for cell in later}
+    if all(shape(cell) in shapes for cell in first):
         return False
     if named_ends(first, loosely=True):
         return True
-    raise _unclear(table)
+    raise unclear_start(table)
 
 
-def _unclear(table: Table) -> GraphCertError:
+def unclear_start(table: Table) -> GraphCertError:
     return table.error(
         0,
         f"{quoted(' '.join(table.rows[0]))} may be a header, a title or an edge. "
@@ -153,6 +153,6 @@ def _unclear(table: Table) -> GraphCertError:
     )
 
 
-def _shape(name: str) -> str:
+def shape(name: str) -> str:
     """The same for n1 and n27, and for single letters."""
     return "letter" if len(name) == 1 else re.sub(r"\d+", "0", name)

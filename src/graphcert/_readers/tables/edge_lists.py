@@ -15,10 +15,10 @@ from graphcert._readers.tables.edge_header import (
     skipped_rows,
     with_edge_header,
 )
-from graphcert._readers.tables.labelling import LABEL_NAMES, labels_in
-from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.graph_columns import graph_classes, graph_data
+from graphcert._readers.tables.node_names import numbered_nodes
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
+from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -50,13 +50,16 @@ def read_edges(table: Table) -> list[Draft]:
     weight = table.find("weight", _WEIGHT_NAMES)
     others = table.other_columns(source, target, graph, weight)
     if weight is None and others and (not table.names or len(others) == 1):
-        numeric = all(is_number(c) or is_missing(c) for c in set(table.cells(others[0])))
+        cells = table.cells(others[0])
+        sound = sum(is_number(cell) or is_missing(cell) for cell in cells)
+        # With a threshold, a stray cell among them is refused with its line.
+        numeric = sound == len(cells) or (reading.threshold is not None and 2 * sound > len(cells))
         if numeric and (not table.names or reading.threshold is not None):
             weight = others.pop(0)
             reading.note(f"Took {table.name(weight)} for the edge weights.")
-    label = _label_column(table, others, graph)
     groups = {"": list(range(len(table.rows)))} if graph is None else table.groups(graph)
-    sheet = None if graph is None else _graph_data(table, graph, others, list(groups.values()))
+    label, labels = graph_classes(table, others, groups)
+    sheet = None if graph is None else graph_data(table, graph, others, groups)
     offered = sheet.offered if sheet and reading.targets else ()
     if ignored := [table.name(c) for c in others if c != label and c not in offered]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
@@ -74,7 +77,6 @@ def read_edges(table: Table) -> list[Draft]:
     ids, ends = _nodes(table, source, target)
     strong = np.zeros(len(ends), bool)
     strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
-    labels = None if label is None else labels_in(table, label)
     origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
     drafts = []
     for number, (name, rows) in enumerate(groups.items()):
@@ -83,20 +85,10 @@ def read_edges(table: Table) -> list[Draft]:
         draft.origin = origin
         draft.node_ids = [ids[i] for i in present.tolist()]
         draft.name, draft.keys = name or None, (name,) * bool(name)
-        draft.y = None if labels is None else _one_label(table, labels, rows)
+        draft.y = labels[number]
         draft.sheets = () if sheet is None else ((sheet, number),)
         drafts.append(draft)
     return drafts
-
-
-def _graph_data(table: Table, graph: int, others: list[int], groups: list[list[int]]) -> Sheet:
-    """The columns that have one value in each graph, on its first row or on all."""
-
-    def is_constant(cells: list[str]) -> bool:
-        return all({cells[row] for row in rows} <= {cells[rows[0]], ""} for rows in groups)
-
-    constant = [column for column in others if is_constant(table.cells(column))]
-    return Sheet(table.keep([rows[0] for rows in groups]), constant, [graph, *constant])
 
 
 def _ends(table: Table, graph: int | None) -> tuple[int, int]:
@@ -139,36 +131,20 @@ def _ends(table: Table, graph: int | None) -> tuple[int, int]:
 
 
 def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
-    """The ids, numbers in order and names as they come, and each edge's ends among them."""
     cells = [""] * (2 * len(table.rows))
     cells[::2], cells[1::2] = table.filled(source), table.filled(target)
-    names = list(dict.fromkeys(cells))
-    text = [name for name in names if not is_number(name)]
-    if text and len(text) * 2 < len(names):
-        row = cells.index(text[0]) // 2
-        cause = f"the node {quoted(text[0])} stands among numbers"
-        if any(is_missing(name) or re.match(r"#[A-Z]|[0-9]+\s", name) for name in text):
-            raise table.error(row, f"{cause}. Correct or delete that row.")
-        table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
-    ids = identifiers([key(name) for name in names])
-    if isinstance(ids[0], str):
-        ids = list(names)
-        fractions = [] if text else [name for name in names if re.search("[.,]", key(name))]
-        if fractions and not table.names and table.reading.format is None:
+    ids, codes = numbered_nodes(table, cells, lambda at: at // 2)
+    if not table.names and not isinstance(ids[0], str) and table.reading.header is None:
+        _doubt_counts(table, ids, codes.reshape(-1, 2))
+    guessed = not table.names and table.reading.format is None and isinstance(ids[0], str)
+    if guessed and all(map(is_number, ids)):
+        for name in (name for name in ids if re.search("[.,]", key(name))):
             raise table.error(
-                cells.index(fractions[0]) // 2,
-                f"{fractions[0]} is an odd name for a node, and this is no square matrix either. "
+                cells.index(name) // 2,
+                f"{name} is an odd name for a node, and this is no square matrix either. "
                 f"If it is an edge list, give {option('format', 'edges')}.",
             )
-        if alike := lookalikes(names):
-            table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
-    ordered = ids if isinstance(ids[0], str) else sorted(set(ids))
-    position = {node: i for i, node in enumerate(ordered)}
-    code = {name: position[node] for name, node in zip(names, ids, strict=True)}
-    ends = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
-    if not table.names and table.reading.header is None and not isinstance(ids[0], str):
-        _doubt_counts(table, ordered, ends)
-    return ordered, ends
+    return ids, codes.reshape(-1, 2)
 
 
 def _doubt_counts(table: Table, ids: list[int], ends: Array) -> None:
@@ -182,37 +158,20 @@ def _doubt_counts(table: Table, ids: list[int], ends: Array) -> None:
 
 
 def _weights(table: Table, column: int | None) -> Array | None:
+    if column is None:
+        return None
     try:
-        return None if column is None else table.numbers([column])[:, 0]
+        weights = table.numbers([column])[:, 0]
     except GraphCertError:
         if table.reading.threshold is not None:
             raise
         table.reading.note("Ignored the edge weights.")
         return None
-
-
-def _label_column(table: Table, others: list[int], graph: int | None) -> int | None:
-    """A column is the graphs' label if it is chosen, or is so named and constant in each graph."""
-    reading = table.reading
-    if reading.labels is not None:
-        return None
-    if reading.label_column is not None:
-        reading.used.add("label_column")
-        return table.position(reading.label_column)
-    for column in others if graph is not None else ():
-        if graph is not None and folded(table.name(column)) in LABEL_NAMES:
-            pairs = set(zip(table.cells(graph), table.cells(column), strict=True))
-            if len(pairs) == len({name for name, _ in pairs}):
-                return column
-    return None
-
-
-def _one_label(table: Table, labels: list[Label], rows: list[int]) -> Label:
-    for row in rows:
-        if labels[row] != labels[rows[0]]:
-            raise table.error(row, "this graph had another label before. Give it only one.")
-    return labels[rows[0]]
+    if table.reading.threshold is not None and np.isnan(weights).any():
+        cause = f"{option('threshold')} needs a weight on every edge. Fill in this one."
+        raise table.error(int(np.isnan(weights).argmax()), cause)
+    return weights
 
 
 _EXTENSIONS = (".edges", ".edgelist", ".edge", ".el", ".ncol")
-FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, turn=1, rank=1))
+FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, turn=1, rank=10))

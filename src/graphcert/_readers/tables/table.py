@@ -11,9 +11,9 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, rows_of, split_lines
-from graphcert._readers.tables.values import as_float, is_number, numbers, typed
+from graphcert._readers.tables.values import as_float, is_number, lookalikes, numbers, typed
 from graphcert._types import Array, Label
-from graphcert._wording import option, quoted, refusal
+from graphcert._wording import option, quoted, refusal, some
 
 # A header is looked for among this many rows.
 TOP = 30
@@ -34,6 +34,8 @@ class Table:
     # The last comment above the rows, which may be their header.
     comment: Row = ()
     names: Row = ()
+    # Whether each row starts with a quote, as R's names of rows do.
+    quoted_starts: bool = False
     width: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -58,7 +60,9 @@ class Table:
             reading.note(f"Skipped the row of totals at the end of {where}.")
             del rows[-1], line_numbers[-1]
         above = comment.replace('"', "").split(None if separator == " " else separator)
-        return cls(where, reading, rows, line_numbers, separator, tuple(map(str.strip, above)))
+        table = cls(where, reading, rows, line_numbers, separator, tuple(map(str.strip, above)))
+        table.quoted_starts = all(lines[n - 1].startswith('"') for n in line_numbers[1:][-1000:])
+        return table
 
     @cached_property
     def decimal(self) -> str | None:
@@ -94,18 +98,23 @@ class Table:
         unique = any(is_number(name) for name in names) or len(names) < 2
         kept = [i for i, r in enumerate(table.rows) if (i or row < 0) and (unique or r != repeated)]
         table = table.keep(kept)
-        if table.separator != "," and all(
-            len(r) == len(names) + 1 and r[0] == str(i) for i, r in enumerate(table.rows, 1)
-        ):
-            names = ("",) * bool(table.rows) + names  # R gives its row numbers no heading.
+        if table.rows and all(len(r) == len(names) + 1 for r in table.rows) and table._names_rows():
+            names = ("", *names)  # R gives the names of its rows no heading.
         for i, cells in enumerate(table.rows):
             if len(cells) > len(names):
                 raise table.error(
                     i,
                     f"this row has {len(cells)} cells, and the header {len(names)}. Put quotes "
-                    f"around a cell that holds the separator, or give {option('separator')}.",
+                    "around a cell that holds the separator, add the missing heading, or give "
+                    f"{option('separator')}.",
                 )
         return replace(table, names=names)
+
+    def _names_rows(self) -> bool:
+        first = self.cells(0)
+        if self.quoted_starts:
+            return len(set(first)) == len(first)
+        return self.separator != "," and first == [str(i + 1) for i in range(len(first))]
 
     def header_row(self, score: Callable[[Row], int]) -> int | None:
         """The row near the top that is most like a header, if any is."""
@@ -162,7 +171,9 @@ class Table:
     def groups(self, column: int) -> dict[str, list[int]]:
         """The rows of each id in a column."""
         cells = self.filled(column)
-        keys = {cell: key(cell) for cell in set(cells)}
+        keys = {cell: key(cell) for cell in dict.fromkeys(cells)}
+        if alike := lookalikes(keys.values()):
+            self.reading.warn(f"These look alike, but are different graphs: {some(alike)}.")
         found: dict[str, list[int]] = {}
         for row, cell in enumerate(cells):
             found.setdefault(keys[cell], []).append(row)

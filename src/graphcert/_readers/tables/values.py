@@ -14,6 +14,13 @@ from graphcert._wording import option, quoted
 Blame = Callable[[int, str], GraphCertError]
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-"})
+# As R, pandas and spreadsheets in several languages write them.
+TRUTH = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "falso"), 0.0),
+}
+# Among numbers these mark a gap, but among words they may be classes.
+_WORDS = ("none", "-")
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\u2212]?(([0-9]+([.,][0-9]+|\.)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)", re.I)
@@ -22,12 +29,18 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?"),
     ",": re.compile(r"[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?"),
 }
+_MARKED_WHOLE = re.compile(r"-?[1-9][0-9]{0,2}([,.' ][0-9]{3})+")
 # Leading zeros and very many digits mark a code, which must keep its spelling.
 _CODE = re.compile(r"0[0-9]+|-?[0-9]{19,}")
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_entry(cell: str) -> bool:
+    """What a matrix may hold."""
+    return is_number(cell) or cell.lower() in TRUTH
 
 
 def as_float(number: str) -> float:
@@ -38,12 +51,19 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
+def is_gap(cell: str) -> bool:
+    """Missing, even where the other cells are words."""
+    return is_missing(cell) and cell.lower() not in _WORDS
+
+
 def lookalikes(values: Iterable[Label]) -> list[str]:
-    """Texts that differ from another only in letter case or a full stop, as typing slips do."""
-    groups: dict[str, list[str]] = {}
-    for text in dict.fromkeys(value for value in values if isinstance(value, str)):
-        groups.setdefault(text.casefold().rstrip("."), []).append(quoted(text))
-    return [text for group in groups.values() if len(group) > 1 for text in group]
+    """Those that differ only in letter case, a full stop, thousands marks, or being in quotes."""
+    groups: dict[str, list[Label]] = {}
+    for value in dict.fromkeys(value for value in values if isinstance(value, str | int)):
+        text = str(value).strip().casefold().rstrip(".")
+        text = re.sub("[,.' ]", "", text) if _MARKED_WHOLE.fullmatch(text) else text
+        groups.setdefault(text, []).append(value)
+    return [quoted(value) for group in groups.values() if len(group) > 1 for value in group]
 
 
 def identifiers(cells: Sequence[str]) -> list[Label]:
@@ -97,6 +117,6 @@ def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str
             cell = cell.replace("," if decimal == "." else ".", "")
         if is_number(cell) and not (decimal == "." and "," in cell):
             return as_float(cell)
-        return np.nan if is_missing(cell) else None
+        return np.nan if is_missing(cell) else TRUTH.get(cell.lower())
 
     return {cell: parse(cell) for cell in distinct}

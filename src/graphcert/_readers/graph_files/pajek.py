@@ -1,0 +1,170 @@
+"""Pajek. networkx's reader takes edges for arcs, merges namesakes and loses lists of arcs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.labels import column
+from graphcert._readers.drafts import Draft, no_edges, strong_edges
+from graphcert._readers.formats import FORMATS, TextFormat
+from graphcert._readers.limits import check_limit
+from graphcert._readers.matrices.arrays import from_dense
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.table import Table
+from graphcert._readers.tables.values import identifiers, numbers
+from graphcert._types import Array
+from graphcert._wording import option, quoted, refusal
+
+_HEADING = re.compile(r'(?m)^[ \t]*"?\*([A-Za-z]+)(.*)')
+_LINKS = ("edges", "arcs", "edgeslist", "arcslist")
+_NO_WEIGHT = re.compile(r"|[A-Za-z]{1,3}|\[.*")
+_NODE_DATA = ("partition", "vector")
+
+
+class _Section(NamedTuple):
+    kind: str
+    # What follows the keyword.
+    words: str
+    line: int
+    table: Table
+
+    def error(self, cause: str) -> GraphCertError:
+        return refusal(self.table.where, self.line, cause)
+
+
+def read_pajek(text: str, where: str, reading: Reading) -> list[Draft]:
+    networks: list[list[_Section]] = []
+    for section in _sections(re.sub(r"(?m)^[ \t]*%.*", "", text), where, reading):
+        if section.kind == "network" or not networks:
+            networks.append([])
+        networks[-1].append(section)
+    if not networks:
+        raise GraphCertError(
+            f"{where} has no line *Vertices. If it is no Pajek file, give {option('format')}."
+        )
+    return [_network(sections, reading) for sections in networks]
+
+
+def _sections(text: str, where: str, reading: Reading) -> Iterator[_Section]:
+    title, *parts = _HEADING.split(text)
+    if title.strip() and parts:
+        reading.note(f"Skipped the title {quoted(title.strip())}.")
+    line = title.count("\n") + 1
+    for kind, words, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        spaced = re.match(r"\s*[0-9]+ +[^\s,;]", body) is not None
+        table = Table.parse(body, where, reading, reading.separator or (" " if spaced else None))
+        table = replace(table, lines=[number + line - 1 for number in table.lines])
+        yield _Section(kind.lower(), words.strip(' \t,;"'), line, table)
+        line += body.count("\n")
+
+
+def _network(sections: list[_Section], reading: Reading) -> Draft:
+    name = sections.pop(0).words if sections[0].kind == "network" and sections[1:] else None
+    vertices, *rest = sections
+    count = re.match(r"[0-9]{1,18}(?![^\s,;\"])", vertices.words)
+    if vertices.kind != "vertices" or not count:
+        raise vertices.error("a network starts with *Vertices and their number. Add that line.")
+    size = int(count[0])
+    check_limit("nodes in one graph", size, vertices.table.where)
+    links = [section for section in rest if section.kind in _LINKS]
+    matrices = [section for section in rest if section.kind == "matrix"]
+    if matrices and (matrices[1:] or any(section.table.rows for section in links)):
+        raise matrices[0].error("a network has either one matrix, or edges and arcs. Keep one.")
+    draft = _from_matrix(matrices[0], size) if matrices else _from_links(links, size, reading)
+    draft.name = name or None
+    _name_nodes(draft, vertices.table)
+    for before, section in zip(sections, rest, strict=False):
+        if section.kind == "vertices" and before.kind in _NODE_DATA:
+            if len(section.table.rows) != size or section.table.width > 1:
+                raise section.error(f"{size:,} rows of one value should follow. Correct them.")
+            draft.node_attrs[before.words or before.kind] = column(labels_in(section.table, 0))
+        elif section.kind == "vertices" and before.kind in (*_LINKS, "matrix", "vertices"):
+            raise section.error("the vertices were given before. Start a graph with *Network.")
+        elif section.kind not in (*_LINKS, "matrix", *_NODE_DATA) or (
+            section.kind in _NODE_DATA and section.table.rows
+        ):
+            reading.warn(f"{section.error(f'ignored the section *{section.kind}.')}")
+    return draft
+
+
+def _node_numbers(table: Table, cells: list[str], rows: Array, size: int) -> Array:
+    """From 0."""
+    found = numbers(cells, None, lambda at, cause: table.error(rows[at], cause))
+    if (wrong := ~((found >= 1) & (found <= size) & (found == np.floor(found)))).any():
+        raise table.error(rows[wrong.argmax()], f"vertices are numbered from 1 to {size:,}.")
+    return found.astype(np.int64) - 1
+
+
+def _name_nodes(draft: Draft, table: Table) -> None:
+    size = draft.num_nodes
+    nodes = _node_numbers(table, table.cells(0), np.arange(len(table.rows)), size)
+    names: dict[int, str] = {}
+    for row, (node, name) in enumerate(zip(nodes.tolist(), table.cells(1), strict=True)):
+        if names.setdefault(node, name) != name:
+            raise table.error(row, "this vertex had another name before. Keep one.")
+    if table.width > 2:
+        table.reading.note("Ignored what follows the names of the vertices, such as their places.")
+    draft.node_ids = np.arange(1, size + 1)
+    if len(set(names.values()) - {""}) == size:
+        ids = identifiers([names[node] for node in range(size)])
+        draft.node_ids = None if ids == list(range(size)) else ids
+    elif any(names.values()):
+        table.reading.note("Names of vertices repeat or are missing, so they are an attribute.")
+        draft.node_attrs["name"] = [names.get(node) or None for node in range(size)]
+
+
+def _from_matrix(section: _Section, size: int) -> Draft:
+    table = section.table
+    if len(table.rows) != size or any(len(row) != size for row in table.rows):
+        raise section.error(f"{size:,} rows of {size:,} numbers should follow. Correct them.")
+    return from_dense(table.numbers(range(size)), table.where, table.reading)
+
+
+def _links(section: _Section, size: int, reading: Reading) -> Array:
+    """The edges or arcs of a section that are strong enough."""
+    table = section.table
+    if section.kind.endswith("list"):
+        pairs = [(i, row[0], other) for i, row in enumerate(table.rows) for other in row[1:]]
+        weights = np.ones(len(pairs))
+    else:
+        pairs = list(zip(range(len(table.rows)), table.cells(0), table.cells(1), strict=True))
+        # A weight may be left out, also in front of a colour, a label or times.
+        given = ["1" if _NO_WEIGHT.fullmatch(cell) else cell for cell in table.cells(2)]
+        weights = numbers(given, table.decimal, table.error)
+        if table.width > 3:
+            reading.note("Ignored edge data: what follows the weights.")
+    rows = np.repeat([pair[0] for pair in pairs], 2)
+    ends = _node_numbers(table, [cell for pair in pairs for cell in pair[1:]], rows, size)
+    return ends.reshape(-1, 2)[strong_edges(weights, len(pairs), table.where, reading)]
+
+
+def _from_links(sections: list[_Section], size: int, reading: Reading) -> Draft:
+    arcs, edges = (
+        np.concatenate(
+            [no_edges(), *(_links(s, size, reading) for s in sections if kind in s.kind)]
+        )
+        for kind in ("arcs", "edges")
+    )
+    headings = {"arcs" in section.kind for section in sections}
+    if len(arcs) and len(edges) and reading.directed is None:
+        raise sections[0].error(
+            f"there are both arcs and edges. Give {option('directed', True)} or "
+            f"{option('directed', False)}."
+        )
+    if not len(arcs) and headings != {True}:
+        return Draft(size, edges, directed=False)
+    draft = Draft(size, np.concatenate([arcs, edges, edges[:, ::-1]]), directed=True)
+    if headings != {True}:
+        # Pajek writes both headings, so without its arcs this file would be undirected.
+        draft.mark(Derived.DIRECTION)
+    return draft
+
+
+_SIGN = r"^\s*\*vertices[\s,;]+\d"
+FORMATS.add("pajek", TextFormat(read_pajek, (".net", ".paj"), _SIGN, rank=64, secondary=True))

@@ -1,0 +1,55 @@
+"""Tables with a graph in each row: the upper triangle of its matrix, flattened."""
+
+from dataclasses import replace
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.drafts import Draft
+from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.limits import check_limit
+from graphcert._readers.matrices.arrays import TRIANGLES, from_triangles
+from graphcert._readers.side_tables.labels import KEY_NAMES
+from graphcert._readers.tables.labelling import LABEL_NAMES, own_labels
+from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.table import TOP, Table, folded
+from graphcert._readers.tables.values import is_entry, is_missing
+
+
+def read_triangles(table: Table) -> list[Draft]:
+    reading, table = table.reading, _headed(table)
+    if not table.rows:
+        raise GraphCertError(f"{table.where} has no rows of numbers. Check the file.")
+    check_limit("graphs", len(table.rows), table.where)
+    numbered = bool(table.names) and folded(table.names[0]) in ("", "unnamed0")
+    name = table.find("name", KEY_NAMES)
+    if name is None and not any(map(is_entry, table.cells(0))) and all(table.cells(0)):
+        name = 0 if folded(table.name(0)) not in LABEL_NAMES else None
+    chosen = [c for c in (reading.label_column, *reading.named_targets) if c is not None]
+    others = {table.position(column, required=False) for column in chosen}
+    about = [c for c in range(table.width) if c in others or folded(table.name(c)) in LABEL_NAMES]
+    columns = [c for c in range(numbered, table.width) if c != name and c not in about]
+    places = [f"{table.where}, line {line}" for line in table.lines]
+    drafts = from_triangles(table.numbers(columns), places, reading)
+    sheet, names = Sheet(table, about, about), None if name is None else table.filled(name)
+    for row, (draft, y) in enumerate(zip(drafts, own_labels(table, about), strict=True)):
+        draft.y, draft.sheets, draft.name = y, ((sheet, row),), names[row] if names else None
+    return drafts
+
+
+def _headed(table: Table) -> Table:
+    def is_data(row: tuple[str, ...]) -> bool:
+        return sum(map(is_entry, row)) > sum(not is_entry(c) and not is_missing(c) for c in row)
+
+    first = next((i for i, row in enumerate(table.rows[:TOP]) if is_data(row)), 0)
+    titles = sum(len(row) < table.usual_width - 1 for row in table.rows[:first])
+    table = table.below(titles if first > titles else first)
+    header, top = table.reading.header, table.rows[0]
+    # pandas numbers the columns.
+    counting = [cell for cell in top if cell.isdecimal()]
+    counted = len(counting) > 2 and counting == [str(i) for i in range(len(counting))]
+    if header or (header is None and (first > titles or counted)):
+        prose = first > titles and len(top) != table.usual_width and not table.quoted_starts
+        return table.below(1) if prose and not header else table.headed(0)
+    return replace(table, names=())
+
+
+FORMATS.add(TRIANGLES, TableFormat(read_triangles, lambda _: False, turn=5, rank=25))

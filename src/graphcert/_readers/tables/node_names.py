@@ -1,0 +1,36 @@
+"""The nodes of a table that names them only in its edges."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from graphcert._graphs.labels import key
+from graphcert._readers.tables.table import Table
+from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
+from graphcert._types import Array, Label
+from graphcert._wording import quoted, some
+
+
+def numbered_nodes(
+    table: Table, cells: list[str], row_of: Callable[[int], int]
+) -> tuple[list[Label], Array]:
+    """The ids, numbers in order and names as they come, and each cell's position among them."""
+    names = list(dict.fromkeys(cells))
+    text = [name for name in names if not is_number(name)]
+    if text and len(text) * 2 < len(names):
+        row = row_of(cells.index(text[0]))
+        cause = f"the node {quoted(text[0])} stands among numbers"
+        if any(is_missing(name) or re.match(r"#[A-Z]|[0-9]+\s", name) for name in text):
+            raise table.error(row, f"{cause}. Correct or delete that row.")
+        table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
+    ids = identifiers([key(name) for name in names])
+    if isinstance(ids[0], str):
+        ordered = ids = list(names)
+        if alike := lookalikes(names):
+            table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
+    else:
+        ordered = sorted(set(ids))
+    position = {node: i for i, node in enumerate(ordered)}
+    code = {name: position[node] for name, node in zip(names, ids, strict=True)}
+    return ordered, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))

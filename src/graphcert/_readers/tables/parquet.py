@@ -1,0 +1,80 @@
+"""Parquet, through PyArrow: a table, or the rows of the Hugging Face hub's graph sets."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File, parsed_by_library
+from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
+from graphcert._readers.graph_files.hub_rows import from_hub_row
+from graphcert._readers.limits import check_limit
+from graphcert._readers.tables.made import made_table
+
+_BATCH = 1024
+
+
+def read_parquet(file: File) -> list[Draft]:
+    source = _opened(file)
+    names = _names(source, file)
+    if "edge_index" not in map(str.lower, names):
+        return read_file(_as_table(source, file))
+    check_limit("graphs", source.metadata.num_rows, file.where)
+    return [
+        from_hub_row(dict(zip(names, row, strict=True)), f"{file.where}, graph {i}", file.reading)
+        for i, row in enumerate(_rows(source, names, file), 1)
+    ]
+
+
+def _opened(file: File) -> Any:
+    parquet, content = import_extra("pyarrow.parquet", "parquet"), file.content()
+    with parsed_by_library(file.where, "Parquet"):
+        source = parquet.ParquetFile(io.BytesIO(content))
+        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        parts = [group.column(c) for group in groups for c in range(group.num_columns)]
+        check_limit("cells", sum(abs(part.num_values) for part in parts), file.where)
+        size = sum(abs(part.total_uncompressed_size) for part in parts)
+        check_limit("bytes in one unpacked file", size, file.where)
+    return source
+
+
+def _names(source: Any, file: File) -> list[str]:
+    """pandas stores its index last, and writes it first."""
+    with parsed_by_library(file.where, "Parquet"):
+        schema = source.schema_arrow
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
+        if len(set(schema.names)) < len(schema.names):
+            raise GraphCertError(f"{file.where} has two columns of one name. Rename one.")
+        return sorted(schema.names, key=lambda name: name not in index)
+
+
+def _rows(source: Any, names: list[str], file: File) -> Iterator[tuple[Any, ...]]:
+    size, batches = 0, None
+    while True:
+        with parsed_by_library(file.where, "Parquet"):
+            batches = batches or source.iter_batches(_BATCH, use_threads=False)
+            if (batch := next(batches, None)) is None:
+                return
+            check_limit("bytes in one unpacked file", size := size + batch.nbytes, file.where)
+            batch.validate(full=True)
+            columns = [batch.column(name).to_pylist() for name in names]
+        yield from zip(*columns, strict=True)
+
+
+def _as_table(source: Any, file: File) -> File:
+    names = _names(source, file)
+    header = ["" if name.startswith("__index_level_") else name for name in names]
+    rows = chain([header], _rows(source, names, file))
+    return made_table(rows, file.stem, file.where, file.reading)
+
+
+def parquet_table(file: File) -> File:
+    return _as_table(_opened(file), file)
+
+
+_FORMAT = BinaryFormat(
+    read_parquet, (".parquet", ".pq"), table=parquet_table, rank=180, secondary=True
+)
+FORMATS.add("parquet", _FORMAT)

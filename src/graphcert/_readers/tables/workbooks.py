@@ -1,0 +1,98 @@
+"""Excel workbooks, through openpyxl. Neither formulas nor macros are run."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._readers.drafts import Draft
+from graphcert._readers.files import File, parsed_by_library, zip_members
+from graphcert._readers.folders import is_beside_graphs, read_folder
+from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
+from graphcert._readers.tables.made import made_table
+from graphcert._readers.tables.table import folded
+from graphcert._wording import option, refusal, some
+
+_EXCELS_ROWS = 2**20
+
+
+def read_workbook(file: File) -> list[Draft]:
+    """Like a folder: sheets may hold the graphs, their labels and their nodes."""
+    reading, sheets = file.reading, _sheets(file)
+    beside = {name: sheet for name, sheet in sheets.items() if is_beside_graphs(sheet)}
+    graphs = [name for name in sheets if name not in beside] or list(sheets)
+    if (chosen := reading.columns.get("sheet")) is not None:
+        reading.used.add("sheet")
+        graphs = graphs if chosen == "*" else [_chosen(str(chosen), list(sheets), file.where)]
+    elif len(graphs) > 1:
+        raise GraphCertError(
+            f"{file.where} has the sheets {some(graphs)}. Choose one with "
+            f"{option('columns', {'sheet': 'NAME'})}, or give * for graphs in each."
+        )
+    beside = {name: sheet for name, sheet in beside.items() if name not in graphs}
+    if len(graphs) == 1 and (not beside or is_beside_graphs(sheets[graphs[0]])):
+        return read_file(sheets[graphs[0]])
+    return read_folder([*map(sheets.__getitem__, graphs), *beside.values()], file.where, reading)[0]
+
+
+def _chosen(chosen: str, names: list[str], where: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(names, 1)}
+    spelt = numbered | {folded(name): name for name in names}
+    if chosen not in names and folded(chosen) not in spelt:
+        raise GraphCertError(f"{where} has no sheet {chosen!r}. {choices(chosen, names)}")
+    return chosen if chosen in names else spelt[folded(chosen)]
+
+
+def first_sheet(file: File) -> File:
+    first, *others = _sheets(file).values()
+    if others:
+        file.reading.warn(f"Took {first.where}, and ignored {some(f.stem for f in others)}.")
+    return first
+
+
+def _sheets(file: File) -> dict[str, File]:
+    """Those that hold something."""
+    import openpyxl
+
+    content, found = file.content(), {}
+    zip_members(io.BytesIO(content), file.where, file.reading)  # For the limits.
+    with parsed_by_library(file.where, ".xlsx"):
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
+            for computed in (True, False)
+        )
+        for sheet in values.worksheets:
+            where = f"{file.where}, sheet {sheet.title}"
+            rows = _rows(sheet, formulas[sheet.title], where)
+            table = made_table(rows, sheet.title, where, file.reading)
+            if table.stored().strip(b'\xef\xbb\xbf", \r\n'):
+                found[sheet.title] = table
+    if not found:
+        raise GraphCertError(f"{file.where} is empty. Check that it is the right file.")
+    return found
+
+
+def _rows(sheet: Any, formulas: Any, where: str) -> Iterator[list[Any]]:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    # The size that a sheet declares is often wrong.
+    sheet.reset_dimensions()
+    blank: set[str] = set()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > _EXCELS_ROWS:
+            raise refusal(where, None, "it has more rows than Excel allows. Save it again.")
+        written = (cell for cell in row if cell is not EMPTY_CELL)
+        blank.update(c.coordinate for c in written if c.value is None and c.data_type == "n")
+        yield [cell.value for cell in row]
+    formulas.reset_dimensions()
+    for row in islice(formulas.iter_rows(), _EXCELS_ROWS) if blank else ():
+        for cell in (c for c in row if c.data_type == "f" and c.coordinate in blank):
+            cause = f"the formula in {cell.coordinate} has no stored value"
+            raise refusal(where, None, f"{cause}. Open the workbook in Excel, and save it.")
+
+
+_FORMAT = BinaryFormat(
+    read_workbook, (".xlsx", ".xlsm"), zipped=True, table=first_sheet, rank=170, secondary=True
+)
+FORMATS.add("xlsx", _FORMAT)

@@ -1,0 +1,138 @@
+"""Adjacency lists, SIF, Pajek, DOT and plain JSON."""
+
+import json
+
+import networkx as nx
+import pytest
+
+from graphcert import GraphCertError, GraphCertWarning, load
+from tests.readers.test_saving import LAYOUTS
+from tests.readers.writers import write
+
+pytestmark = pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda suffix, text, **options: load(write(tmp_path / f"g.{suffix}", text), **options)
+
+
+def named_edges(graph):
+    ids = graph.node_ids.tolist()
+    return {(ids[u], ids[v]) for u, v in graph.edges.tolist()}
+
+
+LISTS = {
+    "numbers.adjlist": [(1, 2, 3), (2, 3, 4, 5), (3,), (4, 5), (5,), (6,), (7,)],
+    "names.adjlist": [("Ann Lee", "Bo", "Cy"), ("Bo", "Cy", "Di", "Ed"), ("Di", "Ed"), ("Flo",), ("Gus",)],
+    "genes.sif": [("sp|A", "pp", "B 1", "C"), ("B 1", "pd", "C", "D", "E"), ("D", "pp", "E"), ("F",), ("G",)],
+    "club.net": [("*Vertices", 7), (1, "Ann Lee"), ("*Edgeslist",), (1, 2, 3), (2, 3, 4, 5), ("*EDGES",), (4, 5, 0.5)],
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+@pytest.mark.parametrize("way", LAYOUTS)
+def test_however_they_are_saved(read, name, way):
+    text = LAYOUTS[way](LISTS[name])
+    options = {}
+    if "title" in way and name in ("names.adjlist", "genes.sif"):
+        with pytest.raises(GraphCertError, match="may be a header, a title or an edge"):
+            read(name, text)
+        options = {"header": True}
+    [graph] = read(name, text, **options)
+    assert graph.num_nodes == 7
+    assert graph.edges.tolist() == [[0, 1], [0, 2], [1, 2], [1, 3], [1, 4], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("adjlist", "1: 2, 3\n2: 3\n"),
+        ("adjlist", "1: 2 3\n2: 3\n"),
+        ("adjlist", "#script.py\n# GMT\n1 2 3 # first\n2 3\n"),
+        ("adjlist", "node,neighbour1,neighbour2\na,b,c\nb,c,\n"),
+        ("adjlist", "#a #b #c\n#b #c #a\n"),
+        ("sif", "source\tinteraction\ttarget\na\tpp\tb\nb\tpp\tc\nc\tpp\ta\n"),
+        ("txt", "% by hand\n*vertices 3\n*arcs\n*edges\n1 2\n2\t3 1 c Red\n3 1 c Blue\n"),
+        ("txt", '/* by hand */\nGraph G\n{\ngraph [rankdir=LR]\na -- b -- c:n -- "a"\n}'),
+        ("json", '{"EDGES": [[5, 7], [7, 9, {"weight": 1}], ["9", 5]]}'),
+    ],
+)
+def test_a_triangle(read, suffix, text):
+    [graph] = read(suffix, text)
+    assert (graph.num_nodes, graph.num_edges, graph.directed) == (3, 3, False)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "cause"),
+    [
+        ("sif", "a pp b\nb c\n", "line 2: a row is a node alone"),
+        ("adjlist", "1 2\n2 {}\n3 {'weight': 2}\n", "line 2: .*data of edges"),
+        ("adjlist", "1 2 3\n2 NA 4\n", "line 2: the node 'NA'"),
+        ("net", "1 2\n2 3\n", "no line .Vertices"),
+        ("net", "*Vertices 2\n\n*Edges\n1 2\n2 3\n", "line 5: vertices are numbered from 1 to 2"),
+        ("net", "*Vertices 2\n*Edges\n1 2 O.5\n", "line 3: 'O.5' is not a number"),
+        ("net", "*Vertices 3\n*Arcs\n1 2\n*Edges\n2 3\n", "both arcs and edges"),
+        ("net", "*Vertices 3\n*Matrix\n0 1\n1 0\n", "line 2: 3 rows of 3"),
+        ("net", f"*Vertices {10**12}\n", "limit"),
+        ("dot", "graph { a -- b }\ngraph { c -- }", "line 2: .*is not DOT"),
+        ("dot", "My graph\ngraph { a -- b }", "line 1: .*a title needs"),
+        ("dot", "graph " + "{" * 40 + "a" + "}" * 40, "limit"),
+        ("dot", "graph {" + "a -- b " * 200_000 + "}", "limit"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_refusals(read, suffix, text, cause):
+    with pytest.raises(GraphCertError, match=cause):
+        read(suffix, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes", "edges"),
+    [
+        ('*Vertices 3\n1 "Li"\n2 "Li"\n3 "Bo"\n*Edges\n1 3\n2 3\n', 3, {(0, 2), (1, 2)}),
+        ("*Vertices 3\n1 a\n2 b\n3 c\n*Arcslist\n1 2 3\n", 3, {(0, 1), (0, 2)}),
+    ],
+    ids=["namesakes", "lists"],
+)
+def test_pajek_files_that_networkx_misreads(read, text, nodes, edges):
+    [graph], theirs = read("net", text), nx.parse_pajek(text)
+    assert (graph.num_nodes, set(map(tuple, graph.edges.tolist()))) == (nodes, edges)
+    assert (len(theirs), theirs.number_of_edges()) != (nodes, len(edges))
+
+
+def test_pajek_as_pajek_writes_it(read):
+    head = '*Network club\n*Vertices 3\n1 "a" 0.1 0.2 0.5\n2 "b" 0.3 0.2 0.5\n3 "c" 0 0 0\n'
+    edges = f"{head}*Arcs\n*Edges\n1 2 0.9\n2 3 0.1\n"
+    assert nx.parse_pajek(edges).is_directed()
+    [graph] = read("paj", f"{edges}*Partition side\n*Vertices 3\n1\n1\n2\n", threshold=0.5)
+    assert (graph.name, graph.directed, named_edges(graph)) == ("club", False, {("a", "b")})
+    assert {key: values.tolist() for key, values in graph.node_attrs.items()} == {"side": [1, 1, 2]}
+    [mixed] = read("net", f"{head}*Arcs\n1 2\n*Edges\n2 3\n", directed=True)
+    assert named_edges(mixed) == {("a", "b"), ("b", "c"), ("c", "b")}
+    assert read("net", f"{head}*Matrix\n0 1 0\n1 0 1\n0 1 0\n{edges}").classes == {}
+    with pytest.warns(GraphCertWarning, match=r"line 10: ignored the section \*cluster"):
+        read("paj", f"{edges}*Cluster some\n1\n")
+
+
+def test_dot_defaults_subgraphs_and_attributes(read):
+    [graph] = read(
+        "dot",
+        r"""digraph "flow" { label="A caption"; y=1
+        node [label=C]; edge [weight=2]
+        a [pos="1,2", mass=1.5]; "say \"b\"" [label=N]
+        subgraph cluster_0 { node [label=O]; c -> d [weight=0.1] }
+        a:port -> {"say \"b\"" c} -> e  // The default is C again.
+        }""",
+        threshold=1,
+    )
+    b = 'say "b"'
+    assert named_edges(graph) == {("a", b), ("a", "c"), (b, "e"), ("c", "e")}
+    assert graph.node_labels.tolist() == list("CNOOC")
+    assert (graph.name, graph.y, list(graph.node_attrs)) == ("flow", 1, ["mass"])
+
+
+def test_edge_lists_by_name_meet_their_table_of_classes(read, tmp_path):
+    labels = write(tmp_path / "target.csv", "id,target\n1,7\n0,5\n")
+    data = read("json", json.dumps({"0": [[0, 1], [1, 2]], "1": [[4, 9]]}), labels=labels)
+    assert [(g.y, g.node_ids.tolist()) for g in data] == [(5, [0, 1, 2]), (7, [4, 9])]
