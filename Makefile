@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The public data sets that benchmarks and experiments read.
 DATA ?= ../shared/data
+# How long `make fuzz` takes in all.
+FUZZ_SECONDS ?= 600
 
 EXTRAS := torch,chem,grakel,dask,tune,dev
 
-.PHONY: demo test lint docs bench paper dist test-install test-lowest
+.PHONY: demo test lint docs fuzz bench paper dist test-install test-lowest
 
 demo: .venv/core
 	$(BIN)/graphcert demo
@@ -24,6 +26,9 @@ lint: .venv/all
 
 docs: .venv/all
 	$(BIN)/mkdocs build --strict
+
+fuzz: .venv/all
+	GRAPHCERT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/fuzz
 
 paper: .venv/all
 	$(BIN)/python -m experiments.paper --data $(DATA)
