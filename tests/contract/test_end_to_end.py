@@ -246,7 +246,9 @@ def test_no_change_of_a_file_within_the_budget_changes_the_answer(source, data):
             return load(path, **options)[0]
 
     def change(flips):
-        assume(source not in ("edges", "xlsx", "parquet") or flipped(graph, flips))  # An empty table is refused.
+        assume(
+            source not in ("edges", "xlsx", "parquet") or flipped(graph, flips)
+        )  # An empty table is refused.
         changed = through_file(graph.replace(edges=flipped(graph, flips)))
         # The docs call for directed= where arcs that happen to be symmetric read as edges.
         assume(trusted.directed or not changed.directed)

@@ -1,6 +1,5 @@
 """Small made-up files, after kinds that users bring, with the result that each must give."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np

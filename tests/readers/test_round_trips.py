@@ -1,9 +1,5 @@
 """Random data sets come back equal."""
 
-import gzip
-import os
-import random
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcert import Graph, GraphCertError, Noise, load
-from tests.builders import random_graph
+from graphcert import Graph, load
 from tests.readers.writers import UNDIRECTED_ONLY, WITH_NODE_LABELS, WRITERS, molecule_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")

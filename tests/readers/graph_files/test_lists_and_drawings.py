@@ -24,9 +24,29 @@ def named_edges(graph):
 
 LISTS = {
     "numbers.adjlist": [(1, 2, 3), (2, 3, 4, 5), (3,), (4, 5), (5,), (6,), (7,)],
-    "names.adjlist": [("Ann Lee", "Bo", "Cy"), ("Bo", "Cy", "Di", "Ed"), ("Di", "Ed"), ("Flo",), ("Gus",)],
-    "genes.sif": [("sp|A", "pp", "B 1", "C"), ("B 1", "pd", "C", "D", "E"), ("D", "pp", "E"), ("F",), ("G",)],
-    "club.net": [("*Vertices", 7), (1, "Ann Lee"), ("*Edgeslist",), (1, 2, 3), (2, 3, 4, 5), ("*EDGES",), (4, 5, 0.5)],
+    "names.adjlist": [
+        ("Ann Lee", "Bo", "Cy"),
+        ("Bo", "Cy", "Di", "Ed"),
+        ("Di", "Ed"),
+        ("Flo",),
+        ("Gus",),
+    ],
+    "genes.sif": [
+        ("sp|A", "pp", "B 1", "C"),
+        ("B 1", "pd", "C", "D", "E"),
+        ("D", "pp", "E"),
+        ("F",),
+        ("G",),
+    ],
+    "club.net": [
+        ("*Vertices", 7),
+        (1, "Ann Lee"),
+        ("*Edgeslist",),
+        (1, 2, 3),
+        (2, 3, 4, 5),
+        ("*EDGES",),
+        (4, 5, 0.5),
+    ],
 }
 
 

@@ -81,7 +81,12 @@ def test_files_that_would_crash_scipy_or_fill_the_memory(saved):
     bomb = zlib.compress(struct.pack("<II", 14, 2**31 - 8) + bytes(10**6))
     for content, cause in [
         (whole.replace(struct.pack("<II", 9, 72), struct.pack("<II", 99, 72)), "not sound"),
-        (whole.replace(struct.pack("<IIii", 5, 8, 1, 1), struct.pack("<IIii", 5, 8, 10**5, 10**5)), "not sound"),
+        (
+            whole.replace(
+                struct.pack("<IIii", 5, 8, 1, 1), struct.pack("<IIii", 5, 8, 10**5, 10**5)
+            ),
+            "not sound",
+        ),
         (whole[:128] + struct.pack("<II", 15, len(bomb)) + bomb, "limit"),
         (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400), "version 7.3.*-v7"),
     ]:

@@ -53,7 +53,10 @@ def test_edges_labels_and_nodes_of_r(tmp_path, mark, corner):
         labels=saved("y.txt", [["ill"], ["well"]], "hg", ["label"]),
         nodes=saved("n.txt", [["x", 1], ["y", 2], ["x", 3]], "abc", ["label", "size"]),
     )
-    assert [(g.y, g.edges.tolist()) for g in data] == [("well", [[0, 1], [1, 2]]), ("ill", [[0, 2]])]
+    assert [(g.y, g.edges.tolist()) for g in data] == [
+        ("well", [[0, 1], [1, 2]]),
+        ("ill", [[0, 2]]),
+    ]
     assert data[1].node_labels.tolist() == list("xyx")
 
 

@@ -87,7 +87,10 @@ def test_workbooks_that_ask_for_too_much(tmp_path, old, new, cause):
 @pytest.mark.parametrize(("limit", "most"), [("cells", 500), ("bytes in one unpacked file", 10**5)])
 def test_limits_hold(tmp_path, monkeypatch, suffix, limit, most):
     pytest.importorskip("pyarrow")
-    frame, path = pd.DataFrame({"source": ["a" * 999] * 300, "target": "b"}), tmp_path / f"t{suffix}"
+    frame, path = (
+        pd.DataFrame({"source": ["a" * 999] * 300, "target": "b"}),
+        tmp_path / f"t{suffix}",
+    )
     frame.to_excel(path) if suffix == ".xlsx" else frame.to_parquet(path)
     monkeypatch.setitem(LIMITS, limit, most)
     with pytest.raises(GraphCertError, match=f"limit of {most:,} {limit}"):

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -18,13 +17,16 @@ from graphcert._readers.tables.node_names import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
 
+# As in `1: 2, 3`.
+_COLON = re.compile(r"(?m)^([^:\n]+):(?!\S)")
 _HEADINGS = re.compile(r"neighbou?rs?\d*|adjacen.*|interaction(type)?|relation(ship)?(type)?")
 
 
 def read_adjacency_list(text: str, where: str, reading: Reading) -> list[Draft]:
+    rows = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    if all(map(_COLON.match, rows[1:] or rows)):
+        text = _COLON.sub(r"\1," if "," in text else r"\1 ", text)
     table = _table(text, where, reading)
-    if all(row[0].endswith(":") for row in table.rows[1:] or table.rows):
-        table = replace(table, rows=[(row[0].rstrip(": "), *row[1:]) for row in table.rows])
     for i in (i for i, row in enumerate(table.rows) if row[1:] and row[1].startswith("{")):
         raise table.error(i, "this list has data of edges. Save it as an edge list or GraphML.")
     return [_draft(table, _title(table), 1)]

@@ -45,9 +45,7 @@ def read_matlab(file: File) -> list[Draft]:
             drafts.append(draft)
     if len(chosen) > 1:
         one = option("columns", {"matrix": "NAME"})
-        reading.warn(
-            f"Read each of {some(chosen)} as a graph. {one} takes one."
-        )
+        reading.warn(f"Read each of {some(chosen)} as a graph. {one} takes one.")
     # Graph-kernel code keeps the classes of MUTAG in lmutag.
     arrays = {name: plain_cells(value) for name, value in arrays.items()}
     give_classes(drafts, arrays, where, reading, f"l{folded(chosen[0])}")

@@ -21,7 +21,10 @@ def made_table(rows: Iterable[Sequence[Any]], name: str, where: str, reading: Re
     # Quotes keep a single column from being cut at its spaces.
     writer = csv.writer(text, delimiter=reading.separator or ",", quoting=csv.QUOTE_ALL)
     for row in rows:
-        check_limit("cells", cells := cells + max(len(row), 1), where)
+        if not row:
+            text.write("\n")  # So that messages count the rows as the file does.
+            continue
+        check_limit("cells", cells := cells + len(row), where)
         written = list(map(spelt, row))
         # Cells may share one long text, which a file stores once.
         check_limit("bytes in one unpacked file", text.tell() + sum(map(len, written)), where)

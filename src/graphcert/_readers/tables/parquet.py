@@ -32,11 +32,14 @@ def _opened(file: File) -> Any:
     parquet, content = import_extra("pyarrow.parquet", "parquet"), file.content()
     with parsed_by_library(file.where, "Parquet"):
         source = parquet.ParquetFile(io.BytesIO(content))
-        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        groups = list(map(source.metadata.row_group, range(source.num_row_groups)))
+        check_limit("cells", sum(abs(g.num_rows) * g.num_columns for g in groups), file.where)
+        size = sum(abs(group.total_byte_size) for group in groups)
+        check_limit("bytes in one unpacked file", size, file.where)
+        # This keeps nothing, and raises for damage on which `column` would abort Python.
+        source.scan_contents()
         parts = [group.column(c) for group in groups for c in range(group.num_columns)]
         check_limit("cells", sum(abs(part.num_values) for part in parts), file.where)
-        size = sum(abs(part.total_uncompressed_size) for part in parts)
-        check_limit("bytes in one unpacked file", size, file.where)
     return source
 
 

@@ -82,8 +82,9 @@ def _rows(sheet: Any, formulas: Any, where: str) -> Iterator[list[Any]]:
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > _EXCELS_ROWS:
             raise refusal(where, None, "it has more rows than Excel allows. Save it again.")
-        written = (cell for cell in row if cell is not EMPTY_CELL)
-        blank.update(c.coordinate for c in written if c.value is None and c.data_type == "n")
+        for cell in row:
+            if cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n":
+                blank.add(cell.coordinate)
         yield [cell.value for cell in row]
     formulas.reset_dimensions()
     for row in islice(formulas.iter_rows(), _EXCELS_ROWS) if blank else ():
