@@ -82,6 +82,8 @@ def test_a_bad_cell_is_refused_with_its_place(tmp_path, content, options, messag
     [
         (edge_table("a b", "b c", "a a"), "line 3: .*that column gave no classes"),
         (edge_table("a", "A", "a").replace("g2", "G1").replace(",A", ",a"), "'g1', 'G1'"),
+        (",V1,V2,V3,note\n1,0,1,1,a\n2,1,0,0,b\n3,1,0,0,c\n", "If it is a matrix"),
+        (",V1,V2,V3\n1,0,1,\n2,1,0,\n3,1,0,\n", "If it is a matrix"),
         ("source,target\n7,1.200\n1200,9\n", "'1.200', '1200'"),
         ([node_link([1], [2]), node_link(None, None)], "no node features: #1"),
         ([node_link(1, 1, y=1), node_link(1, 1, y="1")], "1, '1'"),

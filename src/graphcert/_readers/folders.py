@@ -24,7 +24,7 @@ from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._wording import option, some
 
-_ABOUT = re.compile(r"readme|licen[cs]e|copying|citation|changelog|notes?$|dataset_infos?$")
+_ABOUT = re.compile(r"read[ _-]?me|licen[cs]e|copying|citation|changelog|notes?$|dataset_infos?$")
 _TABLE_NAMES = {
     "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
     "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),

@@ -97,6 +97,7 @@ def test_a_comma_that_may_mark_thousands(read):
         ("0 1 0\n1 0 1\n", "not square"),
         ("p edge 2 1\ne 1 2\n", "DIMACS"),
         ("", "empty"),
+        ('""', "no rows"),
     ],
 )
 def test_broken_tables(read, text, cause):

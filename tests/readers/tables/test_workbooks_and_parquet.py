@@ -54,6 +54,8 @@ def test_sheets_are_chosen_not_guessed(tmp_path):
         load(path)
     with pytest.raises(GraphCertError, match="Did you mean 'After'"):
         load(path, columns={"sheet": "Aftr"})
+    remarks = book(tmp_path / "r.xlsx", Cover=[["Made by hand"], ["Ask Ann"]], Ties=EDGES)
+    assert load(remarks)[0].num_edges == 2
     for chosen, edges in [("after", [1]), (1, [2]), ("*", [1, 2])]:
         assert [graph.num_edges for graph in load(path, columns={"sheet": chosen})] == edges
 

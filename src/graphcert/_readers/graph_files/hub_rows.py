@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.labels import key
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.graph_files.features import feature_rows
@@ -13,6 +14,7 @@ from graphcert._readers.graph_files.records import class_of, graph_data
 from graphcert._readers.limits import check_limit
 from graphcert._readers.matrices.arrays import plain_labels
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array
 from graphcert._wording import some
 
@@ -23,7 +25,7 @@ def from_hub_row(row: dict[str, Any], where: str, reading: Reading) -> Draft:
     x = _features(rest, ("node_feat", "x"), "node", where)
     listed = "num_nodes" in rest or x is not None
     size = rest.pop("num_nodes", int(edges.max(initial=-1)) + 1 if x is None else len(x))
-    size = int(size) if isinstance(size, float) and size.is_integer() else size
+    [size] = identifiers([key(size)])
     if type(size) is not int or size < 0 or (x is not None and len(x) != size):
         cause = "num_nodes must be a whole number, and the features have a row for each node"
         raise GraphCertError(f"{where}: {cause}. Correct it.")

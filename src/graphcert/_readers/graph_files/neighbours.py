@@ -16,6 +16,7 @@ from graphcert._readers.tables.edge_header import named_ends, shape, unclear_sta
 from graphcert._readers.tables.node_names import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
+from graphcert._wording import option
 
 # As in `1: 2, 3`.
 _COLON = re.compile(r"(?m)^([^:\n]+):(?!\S)")
@@ -116,6 +117,8 @@ def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
     ids, codes = numbered_nodes(table, cells, lambda at: bisect_right(starts, at) - 1)
     sources = np.repeat(codes[starts[:-1]], np.diff(starts) - 1)
     edges = np.column_stack([sources, np.delete(codes, starts[:-1])])
+    if not len(edges) and any(" " in head for head in heads):
+        table.reading.warn(f"{table.where} has no edges. Check it, or give {option('separator')}.")
     guessed = whole.rows[bool(table.reading.header) : title]
     skipped = tuple((row[0], other) for row in guessed for other in row[first_neighbour:])
     # A node without edges need not have a row, so the nodes may depend on the edges.

@@ -58,7 +58,7 @@ def _square_of(table: Table, width: int) -> _Square | None:
                     return _Square(size, beside, above)
             elif above is not None and size > 1 and _numeric(rows[-1][1:]):
                 cornerless = not head[0] or (len(head) == size and not _numeric(head))
-                if cornerless and (_counts(beside) or _counts(above)):
+                if cornerless and all(beside) and (_counts(beside) or _counts(above)):
                     down, across = _counts(beside), _counts(above)
                     return _Square(
                         size, None if down else beside, None if across else above, down, across

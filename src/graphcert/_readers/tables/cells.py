@@ -45,7 +45,7 @@ def rows_of(lines: Sequence[str], separator: str, where: str) -> Iterator[tuple[
     """The line number and the cells of each row that has any, without empty cells at its end."""
     if separator == " ":
         for number, line in enumerate(lines, 1):
-            if row := words(line):
+            if any(row := words(line)):
                 yield number, row
         return
     reader = csv.reader(

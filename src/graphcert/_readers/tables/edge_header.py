@@ -110,7 +110,10 @@ def _title(table: Table, headless: bool) -> int:
     if first and all(map(_numeric, table.rows[first:1000])):
         above = [row for row in rows[:first] if len(row) == width]
         if len(above) <= max(1, (len(table.rows) - first) // 4):
-            return first - (len(rows[first - 1]) == width and not headless)
+            last = rows[first - 1]
+            # Over row numbers, a header is wider than its rows if its last column is empty.
+            headed = len(last) == width or (len(last) > width and not last[0])
+            return first - (headed and not headless)
     wordy = (len(row) > width and not is_number(row[-1]) for row in rows)
     prose = next((i for i, long in enumerate(wordy) if not long and len(rows[i]) > 1), 0)
     return prose if table.separator == " " else table.title_rows()

@@ -136,6 +136,12 @@ def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
     ids, codes = numbered_nodes(table, cells, lambda at: at // 2)
     if not table.names and not isinstance(ids[0], str) and table.reading.header is None:
         _doubt_counts(table, ids, codes.reshape(-1, 2))
+    unnamed = table.reading.format is None and not named_ends(table.names)
+    if unnamed and ids == [0, 1] and table.width > 2 and "source" not in table.reading.used:
+        table.reading.warn(
+            f"{table.where} was read as edges between the nodes 0 and 1. If it is a matrix, make "
+            "it square."
+        )
     guessed = not table.names and table.reading.format is None and isinstance(ids[0], str)
     if guessed and all(map(is_number, ids)):
         for name in (name for name in ids if re.search("[.,]", key(name))):

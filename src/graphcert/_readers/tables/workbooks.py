@@ -11,7 +11,7 @@ from graphcert._readers.files import File, parsed_by_library, zip_members
 from graphcert._readers.folders import is_beside_graphs, read_folder
 from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
 from graphcert._readers.tables.made import made_table
-from graphcert._readers.tables.table import folded
+from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._wording import option, refusal, some
 
 _EXCELS_ROWS = 2**20
@@ -25,6 +25,9 @@ def read_workbook(file: File) -> list[Draft]:
     if (chosen := reading.columns.get("sheet")) is not None:
         reading.used.add("sheet")
         graphs = graphs if chosen == "*" else [_chosen(str(chosen), list(sheets), file.where)]
+    elif len(graphs) > 1 and len(tables := [g for g in graphs if _is_table(sheets[g])]) == 1:
+        reading.note(f"Took the sheet {tables[0]}, the only one with a table.")
+        graphs = tables
     elif len(graphs) > 1:
         raise GraphCertError(
             f"{file.where} has the sheets {some(graphs)}. Choose one with "
@@ -34,6 +37,12 @@ def read_workbook(file: File) -> list[Draft]:
     if len(graphs) == 1 and (not beside or is_beside_graphs(sheets[graphs[0]])):
         return read_file(sheets[graphs[0]])
     return read_folder([*map(sheets.__getitem__, graphs), *beside.values()], file.where, reading)[0]
+
+
+def _is_table(sheet: File) -> bool:
+    """Remarks fill one column, and so may molecules."""
+    table = Table.parse(sheet.text(), sheet.where, sheet.reading, sheet.reading.separator or ",")
+    return table.width > 1 or len(table.rows) > TOP or "smiles" in folded(table.rows)
 
 
 def _chosen(chosen: str, names: list[str], where: str) -> str:
