@@ -65,7 +65,7 @@ _FORMATS: list[tuple[str, str, int, Callable[[Graphs, Path], Any]]] = [
     ("MATLAB stack", "s.mat", 300, lambda g, path: scipy.io.savemat(path, {"a": _matrices(g).T})),
     ("MATLAB structs", "t.mat", 300, _structs),
     ("Pajek", "g.net", 200, _joined(nx.write_pajek)),
-    ("DOT", "g.dot", 2, _joined(nx.nx_pydot.write_dot)),
+    ("DOT", "g.dot", 3, _joined(nx.nx_pydot.write_dot)),
     ("SIF", "g.sif", 200, _joined(_sif)),
     ("Adjacency list", "g.adjlist", 200, _joined(nx.write_adjlist)),
     (".xlsx", "e.xlsx", 40, lambda graphs, path: _edge_table(graphs).to_excel(path, index=False)),

@@ -10,6 +10,7 @@ from typing import Any
 
 from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._readers.collector import collector
 from graphcert._readers.reading import Reading, abridged
 
 
@@ -77,20 +78,9 @@ def load(
         bond_derived=bond_derived,
         targets=targets,
     )
-    with reading.open_files, _collector_paused():
+    # Reading makes many objects that all stay alive, which the collector would scan repeatedly.
+    with reading.open_files, collector(running=False):
         dataset = read(source, reading)
     for line in abridged(reading.warnings):
         warn(line)
     return dataset
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes many objects that all stay alive, which the collector would scan repeatedly."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
+from graphcert._readers.collector import collector
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import parsed_by_library
 from graphcert._readers.formats import FORMATS, TextFormat
@@ -28,7 +29,8 @@ Data = dict[str, Any]
 
 def read_dot(text: str, where: str, reading: Reading) -> list[Draft]:
     _check_work(text, where)
-    with parsed_by_library(where, "DOT"):
+    # Each rule that pydot tries in vain leaves a cycle behind: 300 kB for an edge.
+    with parsed_by_library(where, "DOT"), collector(running=True):
         from pydot.dot_parser import GraphParser
         from pyparsing import ParseBaseException
 
