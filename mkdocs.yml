@@ -1,5 +1,5 @@
 site_name: graphcert
-site_description: Certify graph classifiers against changes to a graph.
+site_description: Prove that a graph model's answer survives an attack.
 strict: true
 theme:
   name: readthedocs
