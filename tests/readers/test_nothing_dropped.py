@@ -54,6 +54,7 @@ def test_a_class_may_stand_on_any_row_of_its_graph(tmp_path, cells, options):
         ("1 2 0.5\n2 3 O.7\n3 4 0.1\n4 5 1\n", {"threshold": 0.2}, "line 2: .*O.7"),
         ("from,to,sim\na,b,0.5\nb,c,O.7\nc,d,1\n", {"threshold": 0.2}, "line 3: 'O.7'"),
         ("from,to,weight\na,b,0.5\nb,c,\n", {"threshold": 0.2}, "line 3: threshold"),
+        ("s1,1,0,x\ns2,1,0,1\n", {"format": "triangles"}, "line 1: 'x'"),
         (weighted(1, "much"), {"threshold": 0.2}, "from 0 to 1 has no number"),
         (node_link([1, 2], [3], [4, 5]), {}, "node 1 has no x of 2 numbers"),
         (node_link([1, 2], None), {}, "node 1 has no x of 2 numbers"),
@@ -84,6 +85,7 @@ def test_a_bad_cell_is_refused_with_its_place(tmp_path, content, options, messag
         (edge_table("a", "A", "a").replace("g2", "G1").replace(",A", ",a"), "'g1', 'G1'"),
         (",V1,V2,V3,note\n1,0,1,1,a\n2,1,0,0,b\n3,1,0,0,c\n", "If it is a matrix"),
         (",V1,V2,V3\n1,0,1,\n2,1,0,\n3,1,0,\n", "If it is a matrix"),
+        ("0,1,1,\n1,0,0,\n1,0,0,\n,,,\n", "skipped an empty row and column"),
         ("source,target\n7,1.200\n1200,9\n", "'1.200', '1200'"),
         ([node_link([1], [2]), node_link(None, None)], "no node features: #1"),
         ([node_link(1, 1, y=1), node_link(1, 1, y="1")], "1, '1'"),
@@ -96,6 +98,16 @@ def test_a_bad_cell_is_refused_with_its_place(tmp_path, content, options, messag
 def test_what_is_in_doubt_is_a_warning(tmp_path, content, message):
     with pytest.warns(GraphCertWarning, match=message):
         load(saved(tmp_path, content))
+
+
+def test_what_only_resembles_another_format(tmp_path):
+    subjects = "subject,group,iq,age,e1,e2,e3\ns1,0,1,30,1,0,1\ns2,1,1,40,1,0,1\n"
+    data = load(saved(tmp_path, subjects), format="triangles", label_column="group")
+    assert [(graph.num_nodes, graph.y) for graph in data] == [(3, 0), (3, 1)]
+    bonds = "molecule,atom1,atom2\nCCO,0,1\nCCO,1,2\nCCN,0,1\n"
+    assert [graph.num_edges for graph in load(saved(tmp_path, bonds))] == [2, 1]
+    [graph] = load(saved(tmp_path, node_link(1, 1, edge_index=[[0], [1]], target=7)))
+    assert (graph.directed, graph.y) == (False, 7)
 
 
 def test_a_networkx_node_without_features_is_named():

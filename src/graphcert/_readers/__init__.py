@@ -3,9 +3,7 @@
 Readers make `Draft`s. Label and node tables are joined to those, and `finish` makes the graphs.
 """
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphcert._errors import warn

@@ -24,7 +24,9 @@ from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._wording import option, some
 
-_ABOUT = re.compile(r"read[ _-]?me|licen[cs]e|copying|citation|changelog|notes?$|dataset_infos?$")
+_ABOUT = re.compile(
+    r"read[ _-]?me|licen[cs]e|copying|citation(?!s)|changelog|notes?$|dataset_infos?$"
+)
 _TABLE_NAMES = {
     "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
     "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),
@@ -64,10 +66,13 @@ def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[D
     return [draft for drafts in parts for draft in drafts], None
 
 
-def is_beside_graphs(file: File) -> bool:
-    """Whether its name is that of a table of labels or nodes, or of remarks."""
-    tables = (pattern.fullmatch(folded(file.stem)) for pattern in _TABLE_NAMES.values())
-    return bool(_ABOUT.match(file.stem.lower())) or any(tables)
+def is_side_table(file: File) -> bool:
+    """Whether its name is that of a table of labels or nodes."""
+    return any(pattern.fullmatch(folded(file.stem)) for pattern in _TABLE_NAMES.values())
+
+
+def is_remark(file: File) -> bool:
+    return _ABOUT.match(file.stem.lower()) is not None
 
 
 def _natural(text: str) -> list[tuple[int, str]]:
@@ -93,12 +98,14 @@ def _without_given_tables(files: list[File], reading: Reading) -> list[File]:
 
 
 def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
-    files = [file for file in files if not _ABOUT.match(file.stem.lower())]
+    files = [file for file in files if not is_remark(file)]
     for role, pattern in _TABLE_NAMES.items():
         kinds = (*TABLES, ".npy") if role == "labels" else TABLES
         named = [file for file in files if pattern.fullmatch(folded(file.stem))]
         found = [file for file in named if file.suffix in kinds]
-        found = found or [f for f in named if (kind := binary_format(f)) and kind.table]
+        found = found or [
+            f for f in named if folded(f.stem) == role and (kind := binary_format(f)) and kind.table
+        ]
         files = [file for file in files if file not in found]
         if found and getattr(reading, role) is not None:
             reading.note(f"Ignored {some(file.path for file in found)}.")

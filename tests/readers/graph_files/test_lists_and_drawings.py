@@ -1,11 +1,13 @@
 """Adjacency lists, SIF, Pajek, DOT and plain JSON."""
 
 import json
+import warnings
 
 import networkx as nx
 import pytest
 
-from graphcert import GraphCertError, GraphCertWarning, load
+from graphcert import GraphCertError, GraphCertWarning, Noise, Smoothed, load
+from graphcert._graphs.derived.marks import Derived
 from tests.readers.test_saving import LAYOUTS
 from tests.readers.writers import write
 
@@ -71,7 +73,9 @@ def test_however_they_are_saved(read, name, way):
         ("adjlist", "1: 2 3\n2: 3\n"),
         ("adjlist", "#script.py\n# GMT\n1 2 3 # first\n2 3\n"),
         ("adjlist", "node,neighbour1,neighbour2\na,b,c\nb,c,\n"),
-        ("adjlist", "#a #b #c\n#b #c #a\n"),
+        ("adjlist", "a -> b c\nb -> c\n"),
+        ("dot", "graph { 0 [name=a]; -1 -- 0 -- 2 [src=x]; 2--  -1 }"),
+        ("json", '{"edges": [[0, 1], [1, 2], [2, 0]], "num_nodes": 3}'),
         ("sif", "source\tinteraction\ttarget\na\tpp\tb\nb\tpp\tc\nc\tpp\ta\n"),
         ("txt", "% by hand\n*vertices 3\n*arcs\n*edges\n1 2\n2\t3 1 c Red\n3 1 c Blue\n"),
         ("txt", '/* by hand */\nGraph G\n{\ngraph [rankdir=LR]\na -- b -- c:n -- "a"\n}'),
@@ -89,13 +93,19 @@ def test_a_triangle(read, suffix, text):
         ("sif", "a pp b\nb c\n", "line 2: a row is a node alone"),
         ("adjlist", "1 2\n2 {}\n3 {'weight': 2}\n", "line 2: .*data of edges"),
         ("adjlist", "1 2 3\n2 NA 4\n", "line 2: the node 'NA'"),
+        ("sif", "a pp b\nb pp c 0.9\n", "line 2: '0.9' is a weight"),
+        ("adjlist", "(0, 0) (0, 1)\n(0, 1)\n", "part of a name"),
+        ("json", '{"a": [["b", 1]], "b": [["a", 1]]}', "not node-link"),
+        ("json", '{"edges": [], "features": [[1]], "x": [[2]]}', "x under two names"),
+        ("net", "*Network a\n*Vertices 9000000\n" * 2, "limit"),
+        ("dot", "graph {" + "{" * 15 + "a" + "}" * 15 + "}", "limit of 8 levels"),
         ("net", "1 2\n2 3\n", "no line .Vertices"),
         ("net", "*Vertices 2\n\n*Edges\n1 2\n2 3\n", "line 5: vertices are numbered from 1 to 2"),
         ("net", "*Vertices 2\n*Edges\n1 2 O.5\n", "line 3: 'O.5' is not a number"),
         ("net", "*Vertices 3\n*Arcs\n1 2\n*Edges\n2 3\n", "both arcs and edges"),
         ("net", "*Vertices 3\n*Matrix\n0 1\n1 0\n", "line 2: 3 rows of 3"),
         ("net", f"*Vertices {10**12}\n", "limit"),
-        ("dot", "graph { a -- b }\ngraph { c -- }", "line 2: .*is not DOT"),
+        ("dot", "graph { a -- b }\ngraph { c -- }", "line 2: .*is not read as DOT"),
         ("dot", "My graph\ngraph { a -- b }", "line 1: .*a title needs"),
         ("dot", "graph " + "{" * 40 + "a" + "}" * 40, "limit"),
         ("dot", "graph {" + "a -- b " * 200_000 + "}", "limit"),
@@ -128,6 +138,10 @@ def test_pajek_as_pajek_writes_it(read):
     [graph] = read("paj", f"{edges}*Partition side\n*Vertices 3\n1\n1\n2\n", threshold=0.5)
     assert (graph.name, graph.directed, named_edges(graph)) == ("club", False, {("a", "b")})
     assert {key: values.tolist() for key, values in graph.node_attrs.items()} == {"side": [1, 1, 2]}
+    [twice] = read("paj", "*Vertices 1\n" + "*Vector\n*Vertices 1\n7\n" * 2)
+    assert list(twice.node_attrs) == ["vector", "vector_1"]
+    with pytest.raises(GraphCertError, match="needs a weight on every edge"):
+        read("net", f"{edges}1 3 NA\n", threshold=0.5)
     [mixed] = read("net", f"{head}*Arcs\n1 2\n*Edges\n2 3\n", directed=True)
     assert named_edges(mixed) == {("a", "b"), ("b", "c"), ("c", "b")}
     assert read("net", f"{head}*Matrix\n0 1 0\n1 0 1\n0 1 0\n{edges}").classes == {}
@@ -148,8 +162,53 @@ def test_dot_defaults_subgraphs_and_attributes(read):
     )
     b = 'say "b"'
     assert named_edges(graph) == {("a", b), ("a", "c"), (b, "e"), ("c", "e")}
-    assert graph.node_labels.tolist() == list("CNOOC")
+    assert graph.node_labels.tolist() == list("COOCN")
     assert (graph.name, graph.y, list(graph.node_attrs)) == ("flow", 1, ["mass"])
+
+
+@pytest.mark.parametrize("options", [{}, {"nodes": {"id": list("cba")}}], ids=str)
+@pytest.mark.parametrize(
+    ("before", "edge", "after"),
+    [
+        ("a [label=C]; c [label=O];", "a -- c;", "b [label=N]"),
+        ("", "c -- b;", "node [label=X]; a; b; c"),
+        ("", "b -- a;", "a [p=1]; b [q=2]; c"),
+        ("a; b; c;", "{a [color=red]} -- b", ""),
+        ("a; b;", "a -- c", ""),
+    ],
+)
+def test_no_edge_in_dot_changes_the_nodes_unmarked(read, before, edge, after, options):
+    warnings.simplefilter("ignore")
+    with_it, without = (
+        read("dot", f"graph {{{before}{e}{after}}}", **options)[0] for e in (edge, "")
+    )
+    same = with_it.replace(edges=[]) == without and with_it.nodes.keys() == without.nodes.keys()
+    assert same or (not options and Derived.NODES in with_it._origin.derived)
+
+
+def test_dot_in_the_order_of_graphviz(read):
+    [graph] = read("dot", "graph { a [label=C]; c [label=O]; a -- c; b [label=N]; b -- c }")
+    assert graph.node_labels.tolist() == list("CNO")
+
+
+def test_whether_a_row_is_a_comment_does_not_depend_on_other_edges(read):
+    with pytest.warns(GraphCertWarning, match="line 2: read '#x' as a node"):
+        assert read("adjlist", "a\n#x b c\nb a\n")[0].num_edges == 3
+
+
+def test_degrees_that_json_spells_as_text_anchor_a_certificate(read):
+    club = nx.karate_club_graph()
+    degrees = {node: str(degree) for node, degree in club.degree}
+    data = read("json", json.dumps({"edges": list(club.edges), "features": degrees}))
+    smoothed = Smoothed(lambda samples: [0] * len(samples), Noise.uniform(delete=0.5))
+    with pytest.warns(GraphCertWarning):
+        assert smoothed.certify(data, samples=64).anchored
+
+
+def test_rows_of_the_hub_may_declare_what_pyg_cannot(read):
+    row = {"edge_index": [[0, 1], [1, 0]], "num_nodes": 3, "directed": True, "anchored": True}
+    [graph] = read("jsonl", json.dumps(row))
+    assert (graph.directed, graph.anchored, graph.num_edges) == (True, True, 2)
 
 
 def test_edge_lists_by_name_meet_their_table_of_classes(read, tmp_path):

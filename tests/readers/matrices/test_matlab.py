@@ -43,6 +43,14 @@ def test_directed_graphs_lie_along_the_last_axis(saved):
     assert np.array_equal(adjacency(load(saved(conn=stack))[1]), stack[:, :, 1])
 
 
+def test_cells_and_their_classes_go_by_column(saved):
+    cells = cell_array([np.ones((n, n)) for n in (2, 3, 4, 5)]).reshape(2, 2)
+    data = load(saved(G=cells, y=[[2, 3], [4, 5]]))
+    assert [(graph.num_nodes, graph.y) for graph in data] == [(2, 2), (4, 4), (3, 3), (5, 5)]
+    with pytest.warns(GraphCertWarning, match=r"each of s1\.A, s2\.A"):
+        load(saved(s1={"A": np.eye(2) + 1}, s2={"A": np.ones((3, 3))}))
+
+
 def test_a_sparse_matrix_in_a_struct(saved):
     problem = {"name": "toy", "A": scipy.sparse.csc_array(STACK[:, :, 0] * 1.0), "id": 7}
     assert load(saved(Problem=problem))[0].edges.tolist() == GRAPHS[0].edges.tolist()

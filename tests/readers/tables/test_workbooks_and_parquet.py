@@ -49,8 +49,8 @@ def test_every_table_reads_as_its_csv_does(tmp_path, kind):
 
 
 def test_sheets_are_chosen_not_guessed(tmp_path):
-    path = book(tmp_path / "b.xlsx", Before=EDGES, After=EDGES[:2], Notes=[["Ask Ann"]])
-    with pytest.raises(GraphCertError, match=r"sheets Before, After\..*--columns sheet=NAME"):
+    path = book(tmp_path / "b.xlsx", Citations=EDGES, After=EDGES[:2], Notes=[["Ask Ann"]])
+    with pytest.raises(GraphCertError, match=r"sheets Citations, After\..*--columns sheet=NAME"):
         load(path)
     with pytest.raises(GraphCertError, match="Did you mean 'After'"):
         load(path, columns={"sheet": "Aftr"})
@@ -99,6 +99,13 @@ def test_limits_hold(tmp_path, monkeypatch, suffix, limit, most):
         load(path)
 
 
+def test_single_precision_does_not_lift_a_weight_over_the_threshold(tmp_path):
+    pytest.importorskip("pyarrow")
+    edges = {"source": [0, 1], "target": [1, 2], "weight": np.float32([0.3, 0.5])}
+    pd.DataFrame(edges).to_parquet(tmp_path / "e.parquet")
+    assert load(tmp_path / "e.parquet", threshold=0.3)[0].num_edges == 1
+
+
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(GraphCertError, match=r'pip install "graphcert\[parquet\]"'):
@@ -127,6 +134,7 @@ def test_a_copy_beside_the_graphs_is_no_further_graph(tmp_path):
     for name in "ab":
         write(tmp_path / f"{name}.csv", lines(EDGES))
     book(tmp_path / "all.xlsx", Ties=EDGES)
+    book(tmp_path / "metadata.xlsx", About=[("author", "Ann")])
     book(tmp_path / "labels.xlsx", y=[("file", "label"), ("a", 0), ("b", 1)])
     with pytest.warns(GraphCertWarning, match=r"Skipped files.*all\.xlsx"):
         assert [graph.y for graph in load(tmp_path)] == [0, 1]

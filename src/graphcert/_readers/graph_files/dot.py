@@ -18,17 +18,24 @@ from graphcert._types import Label
 from graphcert._wording import quoted, refusal, some
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_WORD = re.compile(rf"{_QUOTED}|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|[\w.]+|[{{}}]", re.S)
+# pydot takes these keys for its own arguments, and knows no negative ids.
+_NEEDS_QUOTES = r"(?:name|src|dst|obj_dict|self)(?=\s*=)|(?<![-\w])-[0-9.]+"
+_DEEPEST = 8
+_WORD = re.compile(
+    rf"{_QUOTED}?|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|(?P<bare>{_NEEDS_QUOTES})|[\w.]+|[{{}}]", re.S
+)
 _NODE_NAME = re.compile(rf"{_QUOTED}|<.*>|[^:]*", re.S)
 _SIGN = r"^\s*(strict\s+)?(di)?graph\b[^\[\n]*\n?\s*\{"
 # A layout follows from the edges, and would show them to a model.
 _LAYOUT = ("pos", "width", "height", "rects", "xlp", "lp", "_draw_", "_ldraw_", "vertices")
 
 Data = dict[str, Any]
+Nested = dict[str, Data]
 
 
 def read_dot(text: str, where: str, reading: Reading) -> list[Draft]:
     _check_work(text, where)
+    text = _WORD.sub(lambda word: f'"{word[0]}"' if word["bare"] else word[0], text)
     # Each rule that pydot tries in vain leaves a cycle behind: 300 kB for an edge.
     with parsed_by_library(where, "DOT"), collector(running=True):
         from pydot.dot_parser import GraphParser
@@ -38,11 +45,9 @@ def read_dot(text: str, where: str, reading: Reading) -> list[Draft]:
             # pydot's own function prints its errors, and ignores whatever follows a graph.
             graphs = list(GraphParser.parser.parse_string(text, parse_all=True))
         except ParseBaseException as error:
-            cause = (
-                f"{quoted(error.line.strip())} is not DOT. Correct it; a title needs // in front."
-            )
-            raise refusal(where, error.lineno, cause) from None
-    return [_Walk(graph.obj_dict, where).draft(reading) for graph in graphs]
+            cause = f"{quoted(error.line.strip())} is not read as DOT. Correct it"
+            raise refusal(where, error.lineno, f"{cause}; a title needs // in front.") from None
+    return [_Walk(graph.obj_dict, where, reading).draft() for graph in graphs]
 
 
 def _check_work(text: str, where: str) -> None:
@@ -50,6 +55,8 @@ def _check_work(text: str, where: str) -> None:
     depth = work = 0
     for match in _WORD.finditer(text):
         depth = max(depth + {"{": 1, "}": -1}.get(match[0], 0), 0)
+        if depth > _DEEPEST:
+            raise GraphCertError(f"{where} is past the limit of {_DEEPEST} levels. Flatten it.")
         check_limit("words of DOT", work := work + 2 ** max(depth - 1, 0), where)
 
 
@@ -70,16 +77,25 @@ def _typed(cells: list[str], where: str) -> list[Label]:
 
 
 class _Walk:
-    """Over the statements in their order, with the defaults that hold at each."""
+    """Over the statements in their order, with the defaults that hold at each.
 
-    def __init__(self, graph: Mapping[str, Any], where: str) -> None:
+    No edge may change what a model sees of the nodes. So they are sorted, since Graphviz writes
+    each before its first edge, and a node with statements of its own takes its data from those.
+    """
+
+    def __init__(self, graph: Mapping[str, Any], where: str, reading: Reading) -> None:
         self.records = Records(where, graph["type"] == "digraph", _data(graph["attributes"]))
-        self.name = _text(graph["name"])
-        self.nodes: dict[str, Data] = {}
-        self.declared: dict[str, None] = {}
-        self.block(graph, {"node": {}, "edge": {}, "graph": self.records.data})
+        self.name, self.reading, self.size = _text(graph["name"]), reading, 0
+        self.declared: dict[str, Data] = {}
+        self.in_edges: dict[str, Data] = {}
+        self.block(graph, {"node": {}, "edge": {}, "graph": self.records.data}, self.declared)
 
-    def block(self, graph: Mapping[str, Any], defaults: dict[str, Data]) -> list[str]:
+    def grow(self, size: int) -> None:
+        """Defaults and subgraphs multiply what was written."""
+        self.size += size
+        check_limit("words of DOT", self.size // 4, self.records.where)
+
+    def block(self, graph: Mapping[str, Any], defaults: Nested, nodes: Nested) -> list[str]:
         """The nodes that it names."""
         statements = [
             (each["sequence"], kind, each)
@@ -91,58 +107,59 @@ class _Walk:
         for _, kind, each in sorted(statements, key=lambda statement: statement[0]):
             data = _data(each["attributes"])
             if kind == "subgraphs":
-                named += self.end(each, defaults)
+                self.reading.note("Kept the nodes and edges of subgraphs, but not their grouping.")
+                named += self.end(each, defaults, nodes)
             elif kind == "edges":
-                declared = self.declared
-                self.declared = {}  # In a -> {b c}, b and c are there for the edges' sake.
-                sources, targets = (self.end(point, defaults) for point in each["points"])
-                self.declared = declared
-                edges = self.records.edges
-                check_limit(
-                    "words of DOT", len(edges) + len(sources) * len(targets), self.records.where
+                sources, targets = (
+                    self.end(end, defaults, self.in_edges) for end in each["points"]
                 )
-                edges += [Edge(u, v, defaults["edge"] | data) for u in sources for v in targets]
+                data = defaults["edge"] | data
+                self.grow(len(sources) * len(targets) * (4 + len(data)))
+                self.records.edges += [Edge(u, v, data) for u in sources for v in targets]
                 named += sources + targets
             elif each["name"].lower() in defaults:
                 defaults[each["name"].lower()].update(data)
             else:
-                named += self.end(each["name"], defaults)
-                self.nodes[named[-1]].update(data)
-                self.declared[named[-1]] = None
+                named += self.end(each["name"], defaults, nodes)
+                nodes[named[-1]].update(data)
         return list(dict.fromkeys(named))
 
-    def end(self, point: Any, defaults: dict[str, Data]) -> list[str]:
+    def end(self, point: Any, defaults: Nested, nodes: Nested) -> list[str]:
+        self.grow(sum(map(len, defaults.values())))
         if not isinstance(point, str):
-            return self.block(point, {kind: dict(data) for kind, data in defaults.items()})
+            return self.block(point, {kind: dict(data) for kind, data in defaults.items()}, nodes)
         name = _text(_NODE_NAME.findall(point)[0])  # Without its port.
-        self.nodes.setdefault(name, dict(defaults["node"]))
+        nodes.setdefault(name, dict(defaults["node"]))
         return [name]
 
-    def draft(self, reading: Reading) -> Draft:
-        records = self.records
-        names = list({**self.declared, **self.nodes})
-        keys = dict.fromkeys(key for data in self.nodes.values() for key in data)
+    def columns(self, nodes: list[Data]) -> dict[str, list[Label]]:
+        keys = sorted({key for data in nodes for key in data})
         if layout := [key for key in keys if key in _LAYOUT]:
-            reading.note(f"Ignored the nodes' layout: {some(layout)}.")
-        cells = {key: [self.nodes[name].get(key, "") for name in names] for key in keys}
+            self.reading.note(f"Ignored the nodes' layout: {some(layout)}.")
+        self.grow(len(keys) * len(nodes))
+        cells = {key: [data.get(key, "") for data in nodes] for key in keys if key not in layout}
         # Graphviz writes \N for a label that is the node's name.
         cells["label"] = ["" if cell == r"\N" else cell for cell in cells.get("label", ())]
-        columns = {
-            k: _typed(v, records.where) for k, v in cells.items() if any(v) and k not in layout
-        }
+        return {key: _typed(own, self.records.where) for key, own in cells.items() if any(own)}
+
+    def draft(self) -> Draft:
+        records, nodes = self.records, self.in_edges | self.declared
+        if any(not data.keys() <= nodes[name].keys() for name, data in self.in_edges.items()):
+            self.reading.warn(f"{records.where}: ignored data that only edges give to their ends.")
+        ids = sorted(identifiers(list(nodes)))
+        columns = self.columns([nodes[str(node)] for node in ids])
         records.nodes = [
-            Node(name, {key: values[i] for key, values in columns.items()})
-            for i, name in enumerate(names)
+            Node(str(node), {key: values[i] for key, values in columns.items()})
+            for i, node in enumerate(ids)
         ]
         # A graph's label is the caption of its drawing.
         about = {"caption" if key == "label" else key: v for key, v in records.data.items()}
         records.data = {key: _typed([v], records.where)[0] for key, v in about.items()}
         records.data.setdefault("name", self.name)
-        draft = records.draft(reading)
-        if len(self.declared) < len(names):
-            draft.mark(Derived.NODES)
-            draft.node_ids = identifiers(names)
-            draft.from_edge_list = not columns
+        draft = records.draft(self.reading)
+        draft.node_ids, draft.from_edge_list = ids, not columns
+        if len(self.declared) < len(nodes):
+            draft.mark(Derived.NODES | Derived.NODE_DATA if columns else Derived.NODES)
         return draft
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.labels import key
@@ -28,11 +30,14 @@ def from_edge_pairs(records: Records, links: list[Edge], reading: Reading) -> Dr
         reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
     order = sorted(order) if order and isinstance(order[0], int) else order
     records.nodes = [Node(str(node), nodes.get(str(node), {})) for node in order]
-    given = {name.lower(): value for name, value in records.data.items()}
-    if "target" in given and not {"y", "class", "label"} & given.keys():
-        records.data = {("y" if k.lower() == "target" else k): v for k, v in records.data.items()}
     draft = records.draft(reading)
-    if not nodes:
+    count = records.data.get("num_nodes")
+    if count is not None and not nodes:
+        if not all(type(node) is int and 0 <= node < count for node in order):
+            raise GraphCertError(f"{records.where}: its {count:,} nodes count from 0. Correct it.")
+        draft.edges = np.array(order, np.int64)[draft.edges]
+        draft.num_nodes, draft.node_ids = count, None
+    elif not nodes:
         draft.node_ids, draft.from_edge_list = order, True
         draft.mark(Derived.NODES)
     draft.keys = () if draft.name is None else (draft.name,)
@@ -51,6 +56,11 @@ def _listed_nodes(records: Records, reading: Reading) -> dict[str, dict[str, Any
             items = list(values.items() if isinstance(values, dict) else enumerate(values))
             rows = any(isinstance(value, list) for _, value in items)
             attribute = "label" if BY_NODE[name.lower()] == "label" else "x" if rows else name
+            if any(attribute in data for data in nodes.values()):
+                raise GraphCertError(f"{records.where} has {name} under two names. Keep one.")
+            # Stored degrees are found only among numbers.
+            if all(isinstance(value, str) for _, value in items):
+                items = list(zip(dict(items), identifiers([v for _, v in items]), strict=True))
             for node, value in items:
                 nodes.setdefault(key(node), {})[attribute] = value
         elif isinstance(values, list | dict) and name.lower() not in _OF_GRAPH:
@@ -59,4 +69,4 @@ def _listed_nodes(records: Records, reading: Reading) -> dict[str, dict[str, Any
         raise GraphCertError(
             f"{records.where} has data for {len(nodes):,} of its {count:,} nodes. Give it for each."
         )
-    return nodes or {str(node): {} for node in range(count)}
+    return nodes

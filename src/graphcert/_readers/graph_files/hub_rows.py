@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.labels import key
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._readers.drafts import Draft, strong_edges
@@ -51,6 +51,9 @@ def from_hub_row(row: dict[str, Any], where: str, reading: Reading) -> Draft:
         draft.mark(Derived.EDGE_COLUMNS)
     if not listed:
         draft.mark(Derived.NODES)
+    if isinstance(rest.get("directed"), bool):
+        draft.directed, draft.from_matrix = rest.pop("directed"), False
+    draft.mark(from_attributes(rest.get("anchored") in (True, "true"), rest))
     _describe(draft, rest, where, reading)
     return draft
 

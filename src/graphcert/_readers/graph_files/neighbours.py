@@ -16,10 +16,10 @@ from graphcert._readers.tables.edge_header import named_ends, shape, unclear_sta
 from graphcert._readers.tables.node_names import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
-from graphcert._wording import option
+from graphcert._wording import option, quoted
 
-# As in `1: 2, 3`.
-_COLON = re.compile(r"(?m)^([^:\n]+):(?!\S)")
+# As in `1: 2, 3` and `1 -> 2 3`.
+_COLON = re.compile(r"(?m)^([^:>\n]+)(?::|->)(?!\S)")
 _HEADINGS = re.compile(r"neighbou?rs?\d*|adjacen.*|interaction(type)?|relation(ship)?(type)?")
 
 
@@ -48,9 +48,8 @@ def read_sif(text: str, where: str, reading: Reading) -> list[Draft]:
 
 
 def _table(text: str, where: str, reading: Reading) -> Table:
-    # networkx starts its comments without a space. A node called #tag is also someone's neighbour.
-    tags = set(re.findall(r"(?<=[ \t,;])#[^\s,;]+", text))
-    text = re.sub(r"(?m)^(#[^\s,;]*).*", lambda m: m[0] if m[1] in tags else "", text)
+    # networkx's first comment has no space after its mark.
+    text = re.sub(r"\A\s*#.*(?=\s+# GMT)", "", text)
     table = Table.parse(text, where, reading, reading.separator or _separator(text))
     if not table.rows:
         raise GraphCertError(f"{where} has no rows. Check that it is the right file.")
@@ -115,6 +114,17 @@ def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
     starts = list(accumulate(map(len, rows), initial=0))
     cells = [cell for row in rows for cell in row]
     ids, codes = numbered_nodes(table, cells, lambda at: bisect_right(starts, at) - 1)
+    for name in (node for node in ids if isinstance(node, str)):
+        if re.fullmatch(r"-?[0-9]*\.[0-9]+|\([^)]*", name):
+            raise table.error(
+                bisect_right(starts, cells.index(name)) - 1,
+                f"{quoted(name)} is a weight or part of a name. Save the graph as an edge list.",
+            )
+    if tags := [i for i, head in enumerate(heads) if head.startswith(("#", "%"))]:
+        table.reading.warn(
+            f"{table.where}, line {table.lines[tags[0]]}: read {quoted(heads[tags[0]])} as a node. "
+            "To make a comment, put a space after the mark."
+        )
     sources = np.repeat(codes[starts[:-1]], np.diff(starts) - 1)
     edges = np.column_stack([sources, np.delete(codes, starts[:-1])])
     if not len(edges) and any(" " in head for head in heads):

@@ -38,7 +38,16 @@ def _graphs(document: Any, where: str, reading: Reading) -> list[Any]:
         if rest := [k for k, v in document.items() if k != "graphs" and isinstance(v, list | dict)]:
             reading.warn(f"{where}: ignored {some(rest)}. Give each graph its own data and class.")
         return _graphs(document["graphs"], where, reading)
-    if document and all(_is_graph(part) or _is_pairs(part) for part in document.values()):
+    pairs = (pair for part in document.values() if _is_pairs(part) for pair in part)
+    # With their keys among their names, they may be one graph's neighbours and weights.
+    neighbours = any(
+        isinstance(u, str) and u in document and not isinstance(w, str) for u, w in pairs
+    )
+    if (
+        document
+        and not neighbours
+        and all(_is_graph(part) or _is_pairs(part) for part in document.values())
+    ):
         return [
             {"name": name, **(part if isinstance(part, dict) else {"edges": part})}
             for name, part in document.items()
@@ -55,7 +64,7 @@ def _is_pairs(value: Any) -> bool:
 
 
 def _draft(graph: Any, where: str, reading: Reading) -> Draft:
-    if isinstance(graph, dict) and "edge_index" in graph:
+    if isinstance(graph, dict) and "edge_index" in graph and not {"links", "edges"} & graph.keys():
         return from_hub_row(graph, where, reading)
     records, links = _without_nodes(graph, where)
     if "nodes" not in graph:
@@ -63,7 +72,7 @@ def _draft(graph: Any, where: str, reading: Reading) -> Draft:
     _add_nodes(records, graph["nodes"], links, reading)
     if rest := [k for k, v in graph.items() if k not in _STRUCTURE and isinstance(v, list | dict)]:
         say = reading.warn if any(key.lower() in BY_NODE for key in rest) else reading.note
-        if rest := [key for key in rest if key.lower() not in ("y", "class", "label")]:
+        if rest := [key for key in rest if key.lower() not in ("y", "class", "label", "target")]:
             say(f"Ignored the graph data {some(rest)}. Data of nodes belongs into their objects.")
     return records.draft(reading)
 
@@ -114,7 +123,10 @@ def _without_nodes(graph: Any, where: str) -> tuple[Records, list[Edge]]:
     about = graph.get("graph") if isinstance(graph.get("graph"), dict) else {}
     directed = None if graph.get("directed") is None else bool(graph["directed"])
     links = [_link(link, where) for link in max(lists, key=len)]
-    return Records(where, directed, {**graph, **about}), links
+    data = {**graph, **about}
+    if "target" in graph and not {"y", "class", "label"} & set(map(str.lower, data)):
+        data["y"] = data.pop("target")
+    return Records(where, directed, data), links
 
 
 def _add_nodes(records: Records, listed: list[Any], links: list[Edge], reading: Reading) -> None:

@@ -22,8 +22,9 @@ from graphcert._types import Array
 from graphcert._wording import option, quoted, refusal
 
 _HEADING = re.compile(r'(?m)^[ \t]*"?\*([A-Za-z]+)(.*)')
+_COUNT = re.compile(r'[0-9]{1,18}(?![^\s,;"])')
 _LINKS = ("edges", "arcs", "edgeslist", "arcslist")
-_NO_WEIGHT = re.compile(r"|[A-Za-z]{1,3}|\[.*")
+_NO_WEIGHT = re.compile(r"|(?!(?i:nan?|inf)$)[A-Za-z]{1,3}|\[.*")
 _NODE_DATA = ("partition", "vector")
 
 
@@ -48,6 +49,11 @@ def read_pajek(text: str, where: str, reading: Reading) -> list[Draft]:
         raise GraphCertError(
             f"{where} has no line *Vertices. If it is no Pajek file, give {option('format')}."
         )
+    # A short line may declare millions of vertices.
+    counts = (
+        _COUNT.match(next((s.words for s in own if s.kind == "vertices"), "")) for own in networks
+    )
+    check_limit("nodes in one graph", sum(int(count[0]) for count in counts if count), where)
     return [_network(sections, reading) for sections in networks]
 
 
@@ -67,11 +73,10 @@ def _sections(text: str, where: str, reading: Reading) -> Iterator[_Section]:
 def _network(sections: list[_Section], reading: Reading) -> Draft:
     name = sections.pop(0).words if sections[0].kind == "network" and sections[1:] else None
     vertices, *rest = sections
-    count = re.match(r"[0-9]{1,18}(?![^\s,;\"])", vertices.words)
+    count = _COUNT.match(vertices.words)
     if vertices.kind != "vertices" or not count:
         raise vertices.error("a network starts with *Vertices and their number. Add that line.")
     size = int(count[0])
-    check_limit("nodes in one graph", size, vertices.table.where)
     links = [section for section in rest if section.kind in _LINKS]
     matrices = [section for section in rest if section.kind == "matrix"]
     if matrices and (matrices[1:] or any(section.table.rows for section in links)):
@@ -83,7 +88,9 @@ def _network(sections: list[_Section], reading: Reading) -> Draft:
         if section.kind == "vertices" and before.kind in _NODE_DATA:
             if len(section.table.rows) != size or section.table.width > 1:
                 raise section.error(f"{size:,} rows of one value should follow. Correct them.")
-            draft.node_attrs[before.words or before.kind] = column(labels_in(section.table, 0))
+            key = before.words or before.kind
+            key += f"_{len(draft.node_attrs)}" * (key in draft.node_attrs)
+            draft.node_attrs[key] = column(labels_in(section.table, 0))
         elif section.kind == "vertices" and before.kind in (*_LINKS, "matrix", "vertices"):
             raise section.error("the vertices were given before. Start a graph with *Network.")
         elif section.kind not in (*_LINKS, "matrix", *_NODE_DATA) or (

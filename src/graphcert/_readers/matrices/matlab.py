@@ -1,6 +1,7 @@
 """MATLAB files, through SciPy: matrices, stacks and cell arrays of them, and struct arrays."""
 
 import io
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -46,25 +47,25 @@ def read_matlab(file: File) -> list[Draft]:
     if len(chosen) > 1:
         one = option("columns", {"matrix": "NAME"})
         reading.warn(f"Read each of {some(chosen)} as a graph. {one} takes one.")
-    # Graph-kernel code keeps the classes of MUTAG in lmutag.
-    arrays = {name: plain_cells(value) for name, value in arrays.items()}
+    # MATLAB counts along columns. Graph-kernel code keeps the classes of MUTAG in lmutag.
+    arrays = {name: plain_cells(value.T) for name, value in arrays.items()}
     give_classes(drafts, arrays, where, reading, f"l{folded(chosen[0])}")
     return drafts
 
 
 def _flattened(variables: dict[str, Any]) -> dict[str, Any]:
     """The fields of a single struct are variables too, as SuiteSparse's `Problem.A` is."""
-    arrays: dict[str, Any] = {}
+    found = []
     for name, value in variables.items():
         if not hasattr(value, "dtype"):
             continue
         if not value.dtype.names or value.size != 1 or holds_structs(value):
-            arrays[name] = value
-            continue
-        fields = _flattened({field: value[field].item() for field in value.dtype.names})
-        for field, inner in fields.items():
-            arrays[f"{name}.{field}" if field in arrays or field in variables else field] = inner
-    return arrays
+            found.append((name, name, value))
+        else:
+            fields = _flattened({field: value[field].item() for field in value.dtype.names})
+            found += [(field, f"{name}.{field}", inner) for field, inner in fields.items()]
+    uses = Counter(short for short, _, _ in found)
+    return {short if uses[short] == 1 else long: value for short, long, value in found}
 
 
 def _lists_graphs(value: Any) -> bool:

@@ -71,9 +71,9 @@ def _graph(fields: dict[str, Any], where: str, reading: Reading) -> Draft:
             listed = _from_lists(lists, where, reading).edges
             if set(map(tuple, listed.tolist())) != set(map(tuple, draft.edges.tolist())):
                 reading.warn(f"{where}: al and am differ, and the edges were taken from am.")
-    if (labels := _values(fields.pop("nl", None))) is not None:
+    if (labels := _values(fields.pop("nl", None), reading)) is not None:
         _label_nodes(draft, labels, where)
-    if (rows := _values(fields.pop("el", None))) is not None and len(draft.edges):
+    if (rows := _values(fields.pop("el", None), reading)) is not None and len(draft.edges):
         draft.edge_features = _edge_labels(draft.edges, rows, where)
         draft.mark(Derived.EDGE_COLUMNS)
     about = {key: plain_labels(v)[0] for key, v in fields.items() if _is_single(v)}
@@ -97,9 +97,11 @@ def _from_lists(lists: Any, where: str, reading: Reading) -> Draft:
     return from_entries(len(cells), edges, np.ones(len(edges)), where, reading)
 
 
-def _values(field: Any) -> Any:
+def _values(field: Any, reading: Reading) -> Any:
     """What a field holds, itself or in its `values`. None if it is empty."""
     if isinstance(field, np.ndarray) and field.size == 1 and "values" in (field.dtype.names or ()):
+        if others := [name for name in field.dtype.names or () if name != "values"]:
+            reading.note(f"Ignored the fields {some(others)} beside the values of labels.")
         field = field["values"].item()
     return plain_cells(field) if hasattr(field, "dtype") and 0 not in field.shape else None
 

@@ -140,6 +140,11 @@ def read_matrix(table: Table) -> list[Draft]:
     headed = above is not None or column_numbers
     body = table.below(len(table.rows) - size - headed).keep(range(-size, 0))
     first = int(beside is not None or row_numbers)
+    if not first and above is None and size + 1 in table.blank_widths:
+        table.reading.warn(
+            f"{table.where}: skipped an empty row and column. If they are a node without values, "
+            "write NaN there."
+        )
     for i, row in enumerate(body.rows):
         if len(row) > size + first:
             raise body.error(i, f"this row has more than {size} entries. Correct it.")

@@ -1,5 +1,7 @@
 """Tables with a graph in each row: the upper triangle of its matrix, flattened."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 
 from graphcert._errors import GraphCertError
@@ -12,6 +14,8 @@ from graphcert._readers.tables.labelling import LABEL_NAMES, own_labels
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_entry, is_missing
+
+_OF_SUBJECTS = ("group", "diagnosis", "dx", "sex", "gender", "age", "site")
 
 
 def read_triangles(table: Table) -> list[Draft]:
@@ -27,6 +31,8 @@ def read_triangles(table: Table) -> list[Draft]:
     others = {table.position(column, required=False) for column in chosen}
     about = [c for c in range(table.width) if c in others or folded(table.name(c)) in LABEL_NAMES]
     columns = [c for c in range(numbered, table.width) if c != name and c not in about]
+    about += (described := _of_subjects(table, columns))
+    columns = [c for c in columns if c not in described]
     places = [f"{table.where}, line {line}" for line in table.lines]
     drafts = from_triangles(table.numbers(columns), places, reading)
     sheet, names = Sheet(table, about, about), None if name is None else table.filled(name)
@@ -35,9 +41,21 @@ def read_triangles(table: Table) -> list[Draft]:
     return drafts
 
 
+def _of_subjects(table: Table, columns: list[int]) -> list[int]:
+    """Those whose headings stand out from the numbered ones, or are usual for data of subjects."""
+    if not table.names or not columns:
+        return []
+    shapes = {c: re.sub(r"\d+", "0", table.names[c]) for c in columns}
+    usual, count = Counter(shapes.values()).most_common(1)[0]
+    if count > 2 and 2 * count >= len(columns):
+        return [c for c in columns if shapes[c] != usual]
+    return [c for c in columns if folded(table.names[c]) in _OF_SUBJECTS]
+
+
 def _headed(table: Table) -> Table:
     def is_data(row: tuple[str, ...]) -> bool:
-        return sum(map(is_entry, row)) > sum(not is_entry(c) and not is_missing(c) for c in row)
+        cells = row[1:] or row  # The first may be a name.
+        return sum(map(is_entry, cells)) > sum(not (is_entry(c) or is_missing(c)) for c in cells)
 
     first = next((i for i, row in enumerate(table.rows[:TOP]) if is_data(row)), 0)
     titles = sum(len(row) < table.usual_width - 1 for row in table.rows[:first])

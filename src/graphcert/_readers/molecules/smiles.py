@@ -8,6 +8,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.molecules.atoms import COUNTERS, ID_NAMES, SMILES_NAMES, from_molecules
 from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.edge_header import named_ends
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import option
@@ -50,6 +51,8 @@ def _header(table: Table) -> int | None:
 
 def _loosely_named(table: Table, header: Row) -> int | None:
     """A column `drug` may also hold names, as in a network of drugs, so its cells decide."""
+    if named_ends(header, loosely=True):
+        return None
     for column in (c for c, name in enumerate(header) if folded(name) in _LOOSE_NAMES):
         cells = [row[column] for row in table.rows[-100:] if column < len(row) and row != header]
         spelt = [cell for cell in cells if _SMILES.fullmatch(cell) and not is_number(cell)]

@@ -11,7 +11,7 @@ from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_gap
 from graphcert._types import Label
-from graphcert._wording import quoted
+from graphcert._wording import option, quoted
 
 # The rows of each graph, by its name.
 Groups = dict[str, list[int]]
@@ -65,8 +65,8 @@ def graph_classes(
         if clash is None:
             return column, labels_in(table.keep(rows), column)
         if chosen is not None or not of_edges:
-            other = " If the column describes edges, rename it." * (chosen is None)
-            raise GraphCertError(f"{clash} Give it only one.{other}")
+            other = f" If the column describes edges, rename it or give {option('labels')}."
+            raise GraphCertError(f"{clash} Give it only one.{other * (chosen is None)}")
     for survey in surveys.values():
         reading.warn(f"{survey.clash} Most graphs do, so that column gave no classes.")
     return None, [None] * len(groups)

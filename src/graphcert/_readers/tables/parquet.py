@@ -62,8 +62,13 @@ def _rows(source: Any, names: list[str], file: File) -> Iterator[tuple[Any, ...]
                 return
             check_limit("bytes in one unpacked file", size := size + batch.nbytes, file.where)
             batch.validate(full=True)
-            columns = [batch.column(name).to_pylist() for name in names]
+            columns = [_as_written(batch.column(name)).to_pylist() for name in names]
         yield from zip(*columns, strict=True)
+
+
+def _as_written(column: Any) -> Any:
+    """Merely widened, a float32 0.3 would exceed a threshold of 0.3."""
+    return column.cast("string").cast("float64") if column.type == "float32" else column
 
 
 def _as_table(source: Any, file: File) -> File:

@@ -36,6 +36,8 @@ class Table:
     names: Row = ()
     # Whether each row starts with a quote, as R's names of rows do.
     quoted_starts: bool = False
+    # How many cells the rows of nothing but separators have.
+    blank_widths: frozenset[int] = frozenset()
     width: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -62,6 +64,9 @@ class Table:
         above = comment.replace('"', "").split(None if separator == " " else separator)
         table = cls(where, reading, rows, line_numbers, separator, tuple(map(str.strip, above)))
         table.quoted_starts = all(lines[n - 1].startswith('"') for n in line_numbers[1:][-1000:])
+        ends = (*lines[:TOP], *lines[-TOP:])
+        blank = (line for line in ends if line and not line.strip(f' "{separator}'))
+        table.blank_widths = frozenset(line.count(separator) + 1 for line in blank)
         return table
 
     @cached_property

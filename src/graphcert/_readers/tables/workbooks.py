@@ -8,8 +8,9 @@ from typing import Any
 from graphcert._errors import GraphCertError, choices
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, parsed_by_library, zip_members
-from graphcert._readers.folders import is_beside_graphs, read_folder
+from graphcert._readers.folders import is_remark, is_side_table, read_folder
 from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
+from graphcert._readers.limits import check_limit
 from graphcert._readers.tables.made import made_table
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._wording import option, refusal, some
@@ -20,23 +21,28 @@ _EXCELS_ROWS = 2**20
 def read_workbook(file: File) -> list[Draft]:
     """Like a folder: sheets may hold the graphs, their labels and their nodes."""
     reading, sheets = file.reading, _sheets(file)
-    beside = {name: sheet for name, sheet in sheets.items() if is_beside_graphs(sheet)}
-    graphs = [name for name in sheets if name not in beside] or list(sheets)
+    data = [name for name in sheets if not is_remark(sheets[name]) and folded(name) != "metadata"]
+    graphs = [name for name in data if not is_side_table(sheets[name])] or list(sheets)
     if (chosen := reading.columns.get("sheet")) is not None:
         reading.used.add("sheet")
         graphs = graphs if chosen == "*" else [_chosen(str(chosen), list(sheets), file.where)]
     elif len(graphs) > 1 and len(tables := [g for g in graphs if _is_table(sheets[g])]) == 1:
-        reading.note(f"Took the sheet {tables[0]}, the only one with a table.")
         graphs = tables
     elif len(graphs) > 1:
         raise GraphCertError(
             f"{file.where} has the sheets {some(graphs)}. Choose one with "
             f"{option('columns', {'sheet': 'NAME'})}, or give * for graphs in each."
         )
-    beside = {name: sheet for name, sheet in beside.items() if name not in graphs}
-    if len(graphs) == 1 and (not beside or is_beside_graphs(sheets[graphs[0]])):
+    taken = [
+        name for name in sheets if name in graphs or (name in data and is_side_table(sheets[name]))
+    ]
+    if ignored := [name for name in sheets if name not in taken]:
+        reading.note(f"Ignored the sheets {some(ignored)}.")
+    if len(graphs) == 1 and (
+        taken == graphs or graphs[0] not in data or is_side_table(sheets[graphs[0]])
+    ):
         return read_file(sheets[graphs[0]])
-    return read_folder([*map(sheets.__getitem__, graphs), *beside.values()], file.where, reading)[0]
+    return read_folder([sheets[name] for name in taken], file.where, reading)[0]
 
 
 def _is_table(sheet: File) -> bool:
@@ -87,17 +93,23 @@ def _rows(sheet: Any, formulas: Any, where: str) -> Iterator[list[Any]]:
 
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
-    blank: set[str] = set()
+    blank, cells = set[str](), 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > _EXCELS_ROWS:
             raise refusal(where, None, "it has more rows than Excel allows. Save it again.")
-        for cell in row:
-            if cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n":
+        check_limit("cells", cells := cells + len(row), where)
+        end = 0
+        for cell in [cell for cell in row if cell is not EMPTY_CELL]:
+            if cell.value is not None:
+                end = cell.column
+            elif cell.data_type == "n":
                 blank.add(cell.coordinate)
-        yield [cell.value for cell in row]
+        yield [cell.value for cell in row[:end]]
     formulas.reset_dimensions()
     for row in islice(formulas.iter_rows(), _EXCELS_ROWS) if blank else ():
-        for cell in (c for c in row if c.data_type == "f" and c.coordinate in blank):
+        for cell in [
+            c for c in row if c is not EMPTY_CELL and c.data_type == "f" and c.coordinate in blank
+        ]:
             cause = f"the formula in {cell.coordinate} has no stored value"
             raise refusal(where, None, f"{cause}. Open the workbook in Excel, and save it.")
 
