@@ -81,7 +81,10 @@ def optional_seconds(value: object) -> float:
 def probability(value: object, name: str, *, strict: bool = False) -> float:
     """`value` as a float in [0, 1], or in (0, 1) when `strict`."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value)
+        try:
+            number = float(value)
+        except OverflowError:
+            number = math.inf
         if 0 < number < 1 or (number in (0, 1) and not strict):
             return abs(number)  # Turns -0.0 into 0.0.
     span = "above 0 and below 1" if strict else "from 0 to 1"

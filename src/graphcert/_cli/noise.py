@@ -1,6 +1,6 @@
 """The --noise option."""
 
-from pathlib import Path
+import os
 from typing import Any
 
 import graphcert
@@ -20,7 +20,7 @@ def read_noise(text: str | None, default: str = DEFAULT_NOISE) -> "graphcert.Noi
         note(f"No --noise given: using {default}.")
         text = default
     if "=" not in text or text.lower().endswith(".toml"):
-        if not Path(text).exists():
+        if not os.path.exists(text):  # noqa: PTH110 (Path raises on a long name)
             raise GraphCertError(f"There is no noise file {text}. {_FORMS}")
         return graphcert.Noise.load(text)
     items = [[part.strip().lower() for part in item.split("=")] for item in text.split(",")]

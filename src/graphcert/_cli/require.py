@@ -1,6 +1,7 @@
 """The --require option: a gate on certified accuracy, or on the AUC or error of intervals."""
 
 import math
+import re
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -40,6 +41,9 @@ class Requirement(NamedTuple):
 
         budget, _, number = (part.strip() for part in text.rpartition(":"))
         try:
+            # Fraction would work out a power of ten with any number of digits.
+            if re.search(r"[eE][-+]?[\d_]{5}", number):
+                raise ValueError
             limit = float(Fraction(number.removesuffix("%")) / (100 if number.endswith("%") else 1))
             if not budget or limit < 0:
                 raise ValueError

@@ -107,7 +107,11 @@ class Noise:
     @classmethod
     def load(cls, path: PathLike) -> "Noise":
         """Read a TOML file."""
-        return cls(toml.read(Path(path)))
+        regions = toml.read(Path(path))
+        try:
+            return cls(regions)
+        except GraphCertError as error:
+            raise GraphCertError(f"{path}: {error}") from error
 
     def save(self, path: PathLike) -> None:
         """Write a TOML file. Rules that are Python functions are refused."""

@@ -13,7 +13,7 @@ from graphcert._threats.threat import Threat
 from graphcert.models._floor.scoring import ACCURACY, AUC, BALANCED, ByFigure
 
 _UNATTACKED = ("majority", "edge_blind")
-_ATTACKED = re.compile(r"edge_blind at (.+)=([1-9]\d*)")
+_ATTACKED = re.compile(r"edge_blind at (.+)=([1-9]\d{0,18})")
 
 
 def attacked_key(key: str, count: int) -> str:

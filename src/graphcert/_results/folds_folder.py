@@ -27,6 +27,7 @@ from graphcert._types import PathLike
 
 _VERSION = 1
 _MOST_FOLDS = 1_000_000
+_MOST_MISSING = 1_000
 
 
 class Manifest(NamedTuple):
@@ -42,8 +43,13 @@ def holds_folds(folder: Path) -> bool:
     return os.path.lexists(folder / FOLDS) and not os.path.lexists(folder / HEADER)
 
 
-def fold_folders(folder: Path, folds: int) -> list[Path]:
-    return [folder / f"fold-{number:0{len(str(folds))}}" for number in range(1, folds + 1)]
+def fold_folders(folder: Path, folds: int, most: int | None = None) -> list[Path]:
+    return [folder / f"fold-{number:0{len(str(folds))}}" for number in range(1, folds + 1)[:most]]
+
+
+def folds_to_check(folder: Path, folds: int) -> list[Path]:
+    """All, unless it counts far more than there are. Then some of these are missing too."""
+    return fold_folders(folder, folds, len([*folder.glob("fold-*")]) + _MOST_MISSING)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -117,7 +123,7 @@ def misfits(folder: Path) -> list[str]:
     """What keeps the runs in the folder from being its folds."""
     manifest, problems, seen = read_manifest(folder), [], dict[str | None, str]()
     first = None
-    for fold in fold_folders(folder, manifest.folds):
+    for fold in folds_to_check(folder, manifest.folds):
         names = read_names(fold) if holds_tasks(fold) else None
         # The first task stands for the others, which `misfit_tasks` holds against it.
         own = fold if names is None else task_folders(fold, names)[names[0]]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from graphcert._errors import GraphCertError
 from graphcert._results.audit import Audit, audit
-from graphcert._results.folds_folder import fold_folders, holds_folds, misfits, read_manifest
+from graphcert._results.folds_folder import folds_to_check, holds_folds, misfits, read_manifest
 from graphcert._results.journal import DamagedError
 from graphcert._results.storage.header import HEADER, read_header
 from graphcert._results.storage.model_file import stray_model
@@ -36,7 +36,7 @@ def _audit_group(folder: Path) -> GroupAudit:
     found = GroupAudit("folds" if holds_folds(folder) else "tasks")
     try:
         if found.kind == "folds":
-            parts = fold_folders(folder, read_manifest(folder).folds)
+            parts = folds_to_check(folder, read_manifest(folder).folds)
         else:
             parts = list(task_folders(folder, read_names(folder)).values())
         begun = [part for part in parts if (part / HEADER).exists() or holds_tasks(part)]

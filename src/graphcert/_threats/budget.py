@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import TypeAlias
 
 import numpy as np
@@ -60,7 +61,8 @@ def parse_budget(text: str) -> dict[str, float]:
                 f"{text!r} is not a budget. Write 3, or skeleton=3,other.delete=1, or random=all, "
                 "with each key once."
             )
-        budget[key] = int(count) if count.isdecimal() else math.inf
+        # By itself, int refuses a text of thousands of digits.
+        budget[key] = _flips(int(Decimal(count)), key) if count.isdecimal() else math.inf
     return budget
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,8 @@ from graphcert._types import Array
 
 # A run must stay small beside its data.
 _MOST_VALUES = 50_000
+# NumPy would take other text for the layout of a record, and parse it.
+_PLAIN_TYPES = re.compile(r"str|bool|(u?int|float)\d+")
 _ARRAYS = ("edges", "node_ids", "node_labels", "node_features", "edge_features", "node_y")
 
 
@@ -63,8 +66,11 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
 
 
 def graph_from(record: Mapping[str, Any]) -> Graph:
+    # The id of each node counts as a value, even where it is left out.
+    if (nodes := count_from(record["num_nodes"])) > _MOST_VALUES:
+        raise ValueError(f"a graph of {nodes:,} nodes is too large to have been stored")
     graph = Graph(
-        count_from(record["num_nodes"]),
+        nodes,
         directed=typed(record, "directed", bool),
         y=label_from(record["y"]),
         name=typed(record, "name", str | None),
@@ -89,9 +95,6 @@ def _array_from(record: Mapping[str, Any]) -> Array:
     kind, values = typed(record, "type", str), typed(record, "values", list)
     if kind == "object":
         return np.fromiter(map(label_from, values), object).reshape(record["shape"])
-    if kind != "str" and np.dtype(kind).kind not in "biuf":
+    if not _PLAIN_TYPES.fullmatch(kind):
         raise ValueError(f"an array cannot be of {kind!r}")
-    try:
-        return np.array(decoded(values), kind).reshape(record["shape"])
-    except OverflowError as error:
-        raise ValueError(error) from error
+    return np.array(decoded(values), kind).reshape(record["shape"])

@@ -109,7 +109,8 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
     settings = Settings(
         **{key: typed(document, key, str | None) for key in ("model", "data", "command")},
         **{key: optional(key, count_from) for key in ("samples", "pilot")},
-        **{key: typed(document, key, dict) for key in ("versions", "fingerprints")},
+        versions=typed(document, "versions", dict),
+        fingerprints=_fingerprints_from(typed(document, "fingerprints", dict)),
         seed=typed(document, "seed", int | None),
         alpha=optional("alpha", lambda alpha: probability(alpha, "alpha", strict=True)),
         until=optional("until", values.budget_from),
@@ -131,6 +132,10 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
     if document["method"] != method.procedure(settings):
         raise ValueError(f"the method {document['method']!r} does not fit the other settings")
     return Header(method, document["graphs"], classes, settings)
+
+
+def _fingerprints_from(record: dict[str, Any]) -> dict[str, str]:
+    return {key: typed(record, key, str) for key in record}
 
 
 def _task_from(document: dict[str, Any]) -> Task:

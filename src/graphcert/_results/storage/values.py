@@ -84,7 +84,10 @@ def reason(error: Exception) -> str:
 
 
 # All that reading a record of the wrong shape can raise.
-MALFORMED = (GraphCertError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
+MALFORMED = (
+    *(GraphCertError, LookupError, TypeError, ValueError),
+    *(AttributeError, OverflowError, RecursionError),
+)
 
 
 def encoded_noise(noise: Noise) -> list[Any]:

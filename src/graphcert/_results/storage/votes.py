@@ -35,7 +35,7 @@ class Checkpoint:
         if path is not None and path.exists():
             try:
                 self._phases = dict(map(_phase_from, json.loads(path.read_bytes())))
-            except (OSError, OverflowError, *values.MALFORMED) as error:
+            except (OSError, *values.MALFORMED) as error:
                 raise self.damaged(values.reason(error)) from error
 
     def get(self, phase: int) -> Counted:

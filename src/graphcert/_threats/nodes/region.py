@@ -76,7 +76,8 @@ class NodeRegion(Noisy):
 
 def _checked_labels(labels: Any, name: str) -> tuple[Label, ...]:
     ((_, listed),) = NodeTest.of({"label": labels}).conditions
-    if not 2 <= len(listed) <= 1_000:
+    # A range may be too long to have a length.
+    if not 2 <= len(listed[:1_001] if isinstance(listed, range) else listed) <= 1_000:
         raise GraphCertError(
             f'Region {name!r} swaps among labels, so list 2 to 1,000, as in ["C", "N"]; got '
             f"{labels!r}."

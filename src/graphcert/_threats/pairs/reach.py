@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from graphcert._threats.pairs.region import Region
-from graphcert._threats.pairs.rules import Between, Listing, NodeTest, Rest, Same
+from graphcert._threats.pairs.rules import Between, Listing, NodeTest, Rest, Same, is_among
 from graphcert._types import Array, Label
 
 _MOST_CASES = 1 << 16
@@ -48,7 +48,7 @@ def _telling_values(tests: Sequence[NodeTest]) -> dict[str, list[Label]]:
     for key, near in found.items():
         sets = [values for k, values in conditions if k == key]
         if len(near) * len(sets) <= _MOST_VALUES**2:
-            found[key] = set({tuple(x in each for each in sets): x for x in near}.values())
+            found[key] = set({tuple(is_among(x, each) for each in sets): x for x in near}.values())
     return {key: list(values) for key, values in found.items()}
 
 
@@ -56,7 +56,7 @@ def _around(values: frozenset[Label] | range) -> Iterator[Label]:
     """With a number come its neighbours, which a range may hold."""
     for value in (values.start, values.stop) if isinstance(values, range) else values:
         yield value
-        if isinstance(value, int | float) and math.isfinite(value):
+        if isinstance(value, int | float) and abs(value) < math.inf:
             yield from (int(value) - 1, int(value) + 1)
 
 
@@ -72,7 +72,9 @@ class _Cases:
         self._u, self._v, self._truths = np.indices(shape).reshape(3, -1)
 
     def ends(self, test: NodeTest) -> tuple[Array, Array]:
-        mask = np.array([all(n[key] in v for key, v in test.conditions) for n in self._nodes])
+        mask = np.array(
+            [all(is_among(n[key], v) for key, v in test.conditions) for n in self._nodes]
+        )
         return mask[self._u], mask[self._v]
 
     def same(self, attr: str) -> Array:

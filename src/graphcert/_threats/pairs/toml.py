@@ -23,6 +23,8 @@ AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
 _SETTINGS = ("name", "flip", "add", "delete")
 _KEYS = {"features": (*_SETTINGS, "columns", "nodes"), "nodes": ("name", "nodes", "drop", "labels")}
 _RULE = '{ same = "label" }'
+_MOST_LEVELS, _TOO_LARGE = 200, 10**4000
+_TOO_DEEP = f"Tables and lists are nested over {_MOST_LEVELS} deep. Write the rule more flatly."
 
 
 def version_of(regions: Sequence[AnyRegion]) -> int:
@@ -76,7 +78,9 @@ def read(path: Path) -> list[AnyRegion]:
         return loads(text)
     except tomllib.TOMLDecodeError as error:
         raise GraphCertError(f"{path}: {error}. {_advice(text, str(error))}") from error
-    except (GraphCertError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise GraphCertError(f"{path}: {_TOO_DEEP}") from None
+    except (GraphCertError, ValueError) as error:
         raise GraphCertError(f"{path}: {error}") from error
 
 
@@ -123,6 +127,7 @@ def loads(text: str) -> list[AnyRegion]:
 
 def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
     """Only a `stored` run's table may name a Python function, which is read as a stand-in."""
+    _check_extent(table)
     rule = _lower_keys(table)
     kind = str(rule.pop("kind", "pairs")).lower()
     if kind != "pairs" and kind not in _KEYS:
@@ -144,6 +149,19 @@ def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
         return NodeRegion(**rule)
     settings = {key: rule.pop(key) for key in _SETTINGS if key in rule}
     return Region(pairs=_rule_from(rule, stored), **settings)
+
+
+def _check_extent(table: Mapping[str, Any]) -> None:
+    """Python could read more than it can then show or write again."""
+    level: list[Any] = [table]
+    for _ in range(_MOST_LEVELS):
+        if any(isinstance(value, int) and abs(value) >= _TOO_LARGE for value in level):
+            raise GraphCertError("A number has thousands of digits. Write a smaller one.")
+        holders = [each for each in level if isinstance(each, list)]
+        holders += [list(each.values()) for each in level if isinstance(each, dict)]
+        if not (level := [value for holder in holders for value in holder]):
+            return
+    raise GraphCertError(_TOO_DEEP)
 
 
 def _rule_from(table: Mapping[str, Any], stored: bool) -> Rule:

@@ -36,6 +36,8 @@ from graphcert.models._vocabulary import Table, label_keys, mix, place, places
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
 _MANY_NODES = 1 << 12
 _OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights", "_pooling")
+# Nothing can interrupt the compiled loop over them.
+_MOST_ROUNDS = 10_000
 
 
 class WL(KernelModel, ForBudget):
@@ -53,6 +55,8 @@ class WL(KernelModel, ForBudget):
     def __init__(self, *, rounds: int = 3, task: str = "class") -> None:
         self._set_task(task)
         self.rounds = whole_number(rounds, "rounds")
+        if self.rounds > _MOST_ROUNDS:
+            raise GraphCertError(f"rounds may be {_MOST_ROUNDS:,} at most; got {rounds}.")
 
     def fit(
         self,

@@ -65,6 +65,8 @@ class NodeEncoding(NamedTuple):
         paired = len(self.words) == 2 and len(self.sources) == len(self.widths)
         if types != ["uint64"] * 4 + ["float32"] * 2 or len(columns) > 1 or not paired:
             raise ValueError("its encoding of nodes does not fit together")
+        if not self.width or (self.labels[1:] <= self.labels[:-1]).any():
+            raise ValueError("it reads nothing of the nodes, or its labels are out of order")
         return self
 
     @property

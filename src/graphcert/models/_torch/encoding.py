@@ -44,6 +44,17 @@ class Encoding(NamedTuple):
         mean, scale = np.where(kept, 0, x.mean(axis=0)), np.where(kept, 1, x.std(axis=0))
         return cls(mean.astype(np.float32), scale.astype(np.float32), np.empty(0, np.uint64))
 
+    def checked(self) -> "Encoding":
+        """For one from a file."""
+        types = [array.dtype.name for array in self if array.ndim == 1]
+        if (
+            types != ["float32", "float32", "uint64"]
+            or len(self.mean) != len(self.scale)
+            or (len(self.mean) and len(self.labels))
+        ):
+            raise ValueError("its encoding of nodes does not fit together")
+        return self
+
     @property
     def width(self) -> int:
         return len(self.mean) + len(self.labels)

@@ -109,7 +109,8 @@ class Network(BuiltIn):
         return state
 
     def _restore(self, state: dict[str, Array]) -> None:
-        self._encoding = Encoding(*(state[name] for name in Encoding._fields))
+        self._check_layers(state)
+        self._encoding = Encoding(*(state[name] for name in Encoding._fields)).checked()
         weights = []
         for i, (inputs, outputs, _) in enumerate(self._shapes(self._outputs())):
             weight, bias = (state[f"{part}.{i}"].astype(np.float32) for part in ("weight", "bias"))
@@ -117,6 +118,11 @@ class Network(BuiltIn):
                 raise ValueError(f"layer {i} does not have the shape that its settings give")
             weights.append((torch.from_numpy(weight), torch.from_numpy(bias)))
         self._keep(self._encoding, weights)
+
+    def _check_layers(self, state: dict[str, Array]) -> None:
+        """Before a list of so many is made."""
+        if self.layers > len(state):
+            raise ValueError(f"it lacks the weights of its {self.layers:,} layers")
 
     def _scores(self, samples: Samples) -> Array:
         x, own = self._encoding(samples._fixed_nodes), self._encoding.of_each(samples)
@@ -179,6 +185,7 @@ class GCN(Network):
             return Convolutions(encoding, node_training.train(self, lessons, encoding), 1)
 
     def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+        self._check_layers(state)
         return Convolutions(*stored_parts(state, [*[self.hidden] * self.layers, classes]), 1)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:

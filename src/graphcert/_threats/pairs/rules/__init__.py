@@ -38,7 +38,7 @@ class NodeTest:
         mask = np.ones(len(nodes), bool)
         for key, values in self.conditions:
             codes, distinct = nodes._codes(key)
-            mask &= np.array([value in values for value in distinct], bool)[codes]
+            mask &= np.array([is_among(value, values) for value in distinct], bool)[codes]
         return mask
 
     def spelling(self) -> dict[str, Any]:
@@ -46,6 +46,16 @@ class NodeTest:
             key: {"start": v.start, "stop": v.stop} if isinstance(v, range) else ordered(v)
             for key, v in self.conditions
         }
+
+
+def is_among(value: Any, values: frozenset[Label] | range) -> bool:
+    """As `in`, which would walk a whole range to look for anything but an int."""
+    if not isinstance(values, range):
+        return value in values
+    try:
+        return bool(int(value) == value) and int(value) in values
+    except (TypeError, ValueError, OverflowError):
+        return False
 
 
 def _values(values: Any) -> frozenset[Label] | range:
