@@ -27,8 +27,10 @@ lint: .venv/all
 docs: .venv/all
 	$(BIN)/mkdocs build --strict
 
+# Compiled code checks its bounds here, and so needs a cache of its own.
 fuzz: .venv/all
-	GRAPHCERT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/fuzz
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.numba_cache \
+		GRAPHCERT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/fuzz
 
 paper: .venv/all
 	$(BIN)/python -m experiments.paper --data $(DATA)

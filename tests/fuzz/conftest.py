@@ -1,3 +1,6 @@
+import faulthandler
+import os
+import signal
 import time
 from collections import Counter
 
@@ -10,7 +13,17 @@ _DEADLINE = pytest.StashKey[float]()
 
 
 @pytest.fixture
-def fuzz(request):
+def traceback_if_stuck(pytestconfig):
+    with pytestconfig.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
+        terminal = os.dup(2)
+    faulthandler.register(signal.SIGXCPU, terminal, chain=True)
+    yield
+    faulthandler.unregister(signal.SIGXCPU)
+    os.close(terminal)
+
+
+@pytest.fixture
+def fuzz(request, traceback_if_stuck):
     """`fuzz(strategy, read)` fails unless each input is read or refused. Call it once in a test.
 
     `megabytes` changes the cap on memory, and `cpu_seconds` that on time."""

@@ -2,6 +2,7 @@
 memory. Tests reach this through the fixture `fuzz`."""
 
 import os
+import resource
 import signal
 import time
 import warnings
@@ -17,7 +18,9 @@ from graphcert import GraphCertError
 SECONDS = float(os.environ.get("GRAPHCERT_FUZZ_SECONDS") or 0)
 
 _TICK_SECONDS = 0.1
-_BATCH = 100
+# Longer than LLVM takes over any one function.
+_STUCK_SECONDS = 60
+_BATCH = 50
 _SIZE = Path("/proc/self/statm")
 _FIRST_USE = ("importlib._bootstrap", "_frozen_importlib", "numba.core.dispatcher")
 
@@ -41,8 +44,7 @@ def read_or_refused(cpu_seconds=5.0, megabytes=1024):
     except TooSlow as error:
         raise AssertionError(f"It took over {cpu_seconds} seconds of CPU time.") from error
     except GraphCertError as error:
-        if any(isinstance(cause, MemoryError) for cause in _causes(error)):
-            raise AssertionError("It was refused only once memory had run out.") from error
+        _check_refusal(error)
         refusals.append(error)
 
 
@@ -69,6 +71,24 @@ def try_inputs(inputs, read, *, examples, seconds, **caps):
     return outcomes
 
 
+def each_of(*uses):
+    """Calls them all, so that the refusal of one does not spare the others. Raises it if all do."""
+    refusals = []
+    for use in uses:
+        try:
+            use()
+        except GraphCertError as error:
+            _check_refusal(error)
+            refusals.append(error)
+    if len(refusals) == len(uses):
+        raise refusals[0]
+
+
+def _check_refusal(error):
+    if any(isinstance(cause, MemoryError) for cause in _causes(error)):
+        raise AssertionError("It was refused only once memory had run out.") from error
+
+
 def _causes(error):
     while error := error.__cause__ or error.__context__:
         yield error
@@ -76,17 +96,24 @@ def _causes(error):
 
 @contextmanager
 def _time_cap(seconds):
-    """CPU time, which other work on the machine does not use up."""
+    """CPU time, which other work on the machine does not use up. Compiled code takes no notice of
+    a signal, so where that is stuck, the system ends the process."""
     spent, last = 0.0, time.process_time()
+    limits = resource.getrlimit(resource.RLIMIT_CPU)
+
+    def extend_life():
+        _lower(resource.RLIMIT_CPU, int(last + seconds + _STUCK_SECONDS), limits)
 
     def tick(_, frame):
         nonlocal spent, last
         before, last = last, time.process_time()
+        extend_life()
         spent += 0 if _is_first_use(frame) else last - before
         if spent > seconds:
             spent = 0.0  # The block needs time to unwind.
             raise TooSlow
 
+    extend_life()
     handler = signal.signal(signal.SIGPROF, tick)
     timer = signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS, _TICK_SECONDS)
     try:
@@ -94,6 +121,12 @@ def _time_cap(seconds):
     finally:
         signal.setitimer(signal.ITIMER_PROF, *timer)
         signal.signal(signal.SIGPROF, handler)
+        resource.setrlimit(resource.RLIMIT_CPU, limits)
+
+
+def _lower(kind, cap, limits):
+    soft, hard = limits
+    resource.setrlimit(kind, (cap if soft == resource.RLIM_INFINITY else min(cap, soft), hard))
 
 
 def _is_first_use(frame):
@@ -108,14 +141,10 @@ def _memory_cap(megabytes):
     if not _SIZE.exists():
         yield
         return
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    limits = resource.getrlimit(resource.RLIMIT_AS)
     cap = int(_SIZE.read_text().split()[0]) * resource.getpagesize() + megabytes * 2**20
-    if soft != resource.RLIM_INFINITY:
-        cap = min(cap, soft)
-    resource.setrlimit(resource.RLIMIT_AS, (cap, hard))
+    _lower(resource.RLIMIT_AS, cap, limits)
     try:
         yield
     finally:
-        resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
+        resource.setrlimit(resource.RLIMIT_AS, limits)

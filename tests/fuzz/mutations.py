@@ -4,6 +4,7 @@ import copy
 import datetime
 import json
 import math
+import random
 import re
 import tomllib
 
@@ -11,7 +12,25 @@ import tomli_w
 from hypothesis import strategies as st
 
 _NUMBERS = [
-    *(0, 1, -1, 2, 3, 7, 64, 255, 1000, 10**5, 10**7, 10**9, 2**31, 2**32, 10**12, 2**53 + 1),
+    *(
+        0,
+        1,
+        -1,
+        2,
+        3,
+        7,
+        64,
+        255,
+        1000,
+        10**5,
+        10**6,
+        10**7,
+        10**9,
+        2**31,
+        2**32,
+        10**12,
+        2**53 + 1,
+    ),
     *(2**62 - 1, 2**63, -(2**63) - 1, 2**64, 10**30, 10**400),
     *(0.0, -0.0, 0.5, 1.0, -1.5, 1 - 2**-53, 5e-324, 1e-300, 1e308, math.inf, -math.inf, math.nan),
 ]
@@ -21,6 +40,7 @@ _SPELT = {
     "<nested>": "[" * 200 + "]" * 200,
     "<nested deeply>": "[" * 5000 + "]" * 5000,
     "<digits>": "9" * 5000,
+    "<hex digits>": "0x" + "f" * 5000,
 }
 _OTHERS = [None, True, False, [], {}, [[]], [None], [0], [0, 0], [[0, 1]], ["a"], {"a": 1}, *_SPELT]
 VALUES = [*_NUMBERS, *_TEXTS, *_OTHERS]
@@ -36,13 +56,13 @@ TOKENS = [
 ]
 _WORD = re.compile(rb"-?[\w.+]+")
 _TOKEN = re.compile(rb'"[^"\n]*"|-?[\w.+]+|\s+|.', re.DOTALL)
-_EDITS = st.sampled_from([1, 1, 1, 2, 2, 3])
-_THREE_BYTES = st.binary(min_size=3, max_size=3)
+_EDITS = [1, 1, 1, 1, 1, 2, 2, 3]
+# One for each input. Hypothesis's own choices favour the first items, and repeat each other.
+_RANDOM = st.shared(st.binary(min_size=8, max_size=8).map(random.Random))
 
 
 def position(draw, count):
-    """Each alike: `integers` favours the ends, and numbers that it finds in the source."""
-    return int.from_bytes(draw(_THREE_BYTES)) * 2_654_435_761 % (2**31 - 1) % count
+    return draw(_RANDOM).randrange(count)
 
 
 def one_of(draw, items):
@@ -53,10 +73,16 @@ def one_of(draw, items):
 def mutated_bytes(draw, valid, tokens=()):
     """Edits of bytes, lines and tokens. `tokens` are bytes that mean something in the format."""
     content, telling = valid, [*TOKENS, *tokens]
-    for _ in range(draw(_EDITS)):
+    for _ in range(one_of(draw, _EDITS)):
         edit = one_of(draw, [_edit_word, _edit_word, _edit_token, _edit_line, _edit_byte])
         content = edit(draw, content, telling) if content else one_of(draw, telling)
     return content
+
+
+def mutated_text(valid, tokens=()):
+    """As a command line gives it: bytes that are no UTF-8 become surrogates, and none is NUL."""
+    mutated = mutated_bytes(valid.encode(), tokens)
+    return mutated.map(lambda text: text.replace(b"\0", b"").decode(errors="surrogateescape"))
 
 
 def _edit_byte(draw, content, telling):
@@ -114,7 +140,7 @@ def _rearranged(draw, items, new):
 def mutated_value(draw, valid, values=()):
     """Edits within nested dicts and lists. `values` are those that mean something in the format."""
     root, telling = [copy.deepcopy(valid)], [*VALUES, *values]
-    for _ in range(draw(_EDITS)):
+    for _ in range(one_of(draw, _EDITS)):
         # By the keys that lead there, or a long list would take most edits.
         places = {}
         for path, holder, key in _places(root):

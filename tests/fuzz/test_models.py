@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from graphcert import GraphCertError, Noise, Verified, load_defence, models
+from graphcert._noise.samples import unperturbed
+from graphcert.models import _saving
+from tests.builders import communities, random_graph
+from tests.fuzz.harness import each_of
+from tests.fuzz.model_files import mutated_model
+from tests.fuzz.mutations import one_of
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+NOISE = Noise.uniform(add=0.1, delete=0.3)
+GRAPH = random_graph(6, 0.5)
+WITH_FEATURES = communities(15)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """By their kind. Those of graphs with node features are in no fixture."""
+    folder = tmp_path_factory.mktemp("models")
+    train = [communities(6 + i, seed=i, y=i % 3) for i in range(6)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("graphcert.models._floor.edge_blind._TREES", 3)
+        models.EdgeBlind().fit(train).save(folder / "edge-blind.safetensors")
+    # Training a network would import much more of torch.
+    header, state = _saving.unpack(FIXTURES / "v1/models/gcn.safetensors")
+    ones = np.ones(WITH_FEATURES.node_features.shape[1], np.float32)
+    state |= {"mean": ones, "scale": ones, "labels": state["labels"][:0]}
+    state["weight.0"] = np.outer(state["bias.0"], ones)
+    (folder / "gcn.safetensors").write_bytes(_saving.pack(header, state))
+    found = {"kernels": [], "networks": [], "for a budget": [], "of nodes": []}
+    for path in sorted([*FIXTURES.rglob("*.safetensors"), *folder.iterdir()]):
+        found[kind_of(models.load(path))].append(path)
+    return found
+
+
+def kind_of(model):
+    if model._node_head is not None:
+        return "of nodes"
+    if isinstance(model, models.GCN | models.GIN):
+        return "networks"
+    is_robust = isinstance(model, models.Additive | models.EdgeBlind) or "places" in model._state()
+    return "for a budget" if is_robust else "kernels"
+
+
+def score(model, graph):
+    for samples in (unperturbed(graph), NOISE.sample(graph, 70, seed=0)):
+        scores = np.asarray(model(samples))
+        assert (len(scores), scores.shape[-1]) == (len(samples), model._outputs())
+
+
+def verify(model):
+    """Its shortcuts are other compiled code than its scores."""
+    try:
+        Verified(model).certify([GRAPH], budget=1, workers=1)
+    except GraphCertError as error:
+        assert "The model raised" not in str(error)
+        raise
+
+
+def use(path):
+    model = models.load(path)
+    each_of(
+        lambda: score(model, GRAPH),
+        lambda: score(model, WITH_FEATURES),
+        lambda: model.predict([GRAPH]),
+        lambda: verify(model),
+        lambda: str(load_defence(path)).encode(),
+        model.content_digest,
+    )
+
+
+def test_the_valid_models_give_scores(files):
+    for path in (path for paths in files.values() for path in paths):
+        model = models.load(path)
+        each_of(*(lambda g=graph, m=model: score(m, g) for graph in (GRAPH, WITH_FEATURES)))
+
+
+@pytest.mark.parametrize("kind", ["kernels", "networks", "for a budget", "of nodes"])
+def test_stored_models(fuzz, files, kind, tmp_path):
+    @st.composite
+    def contents(draw):
+        return draw(mutated_model(one_of(draw, files[kind])))
+
+    def read(content):
+        (tmp_path / "model").unlink(missing_ok=True)
+        (tmp_path / "model").write_bytes(content)
+        use(tmp_path / "model")
+
+    fuzz(contents(), read, examples=60)
