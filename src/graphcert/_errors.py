@@ -1,6 +1,7 @@
 """The errors and warnings that users can cause, and the checks that most options share."""
 
 import difflib
+import errno
 import importlib
 import math
 import numbers
@@ -17,12 +18,59 @@ class GraphCertWarning(UserWarning):
     """Something that is legal, but probably not what was meant."""
 
 
+class FewSamplesWarning(GraphCertWarning):
+    """Not even unanimous votes would give what was asked."""
+
+
+class UnwrittenWarning(GraphCertWarning):
+    """The results are stored, but a file that is made from them is not."""
+
+
 # A model that calls sys.exit(0) must not end the program as if all were well.
 MODEL_FAILURES = (Exception, SystemExit)
 
+_NO_MEMORY = "The machine ran out of memory{}. Free some, or use fewer workers or graphs."
+# How PyTorch, C++, the loader and the threads of Python say so.
+_WORDS_FOR_NO_MEMORY = (
+    "can't allocate memory",
+    "out of memory",
+    "bad_alloc",
+    "failed to map segment",
+    "can't start new thread",
+)
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space, or write elsewhere."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM), "Check the permissions."),
+    **dict.fromkeys((errno.EIO, errno.ESTALE), "Check the disk or the terminal."),
+    **dict.fromkeys((errno.EMFILE, errno.ENFILE), "Raise the limit, or use fewer workers."),
+    **dict.fromkeys((errno.ENOMEM, errno.EAGAIN), "Free some memory, or use fewer workers."),
+    errno.EFBIG: "Raise the limit on the size of files.",
+    errno.EROFS: "Write elsewhere.",
+    errno.EPIPE: "The program that read the output has closed the pipe.",
+}
 
-def warn(message: str) -> None:
-    warnings.warn(message, GraphCertWarning, stacklevel=3)
+
+def warn(message: str, kind: type[GraphCertWarning] = GraphCertWarning) -> None:
+    warnings.warn(message, kind, stacklevel=3)
+
+
+def remedy_for(error: OSError) -> str:
+    return _REMEDIES.get(error.errno or 0, "Check the path and the free space.")
+
+
+def machine_fault(error: BaseException | None) -> str | None:
+    """The cause and the remedy, if the machine is behind the error, and no code or input."""
+    if error is None:
+        return None
+    if isinstance(error, OSError) and error.errno in _REMEDIES:
+        place = f": {error.filename}" if error.filename else ""
+        return f"{error.strerror}{place}. {remedy_for(error)}"
+    may_tell = isinstance(error, RuntimeError | ImportError | OSError)
+    if isinstance(error, MemoryError) or (
+        may_tell and any(words in str(error) for words in _WORDS_FOR_NO_MEMORY)
+    ):
+        return _NO_MEMORY.format(f" ({error})" if str(error) else "")
+    return machine_fault(error.__cause__)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -31,7 +79,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise GraphCertError(
-            f"This needs {module}, which did not import ({error}). "
+            machine_fault(error)
+            or f"This needs {module}, which did not import ({error}). "
             f'Install it with: pip install "graphcert[{extra}]"'
         ) from error
 
@@ -42,6 +91,8 @@ def on_graph(index: int, name: str | None, noun: str = "graph") -> str:
 
 
 def model_raised(error: BaseException) -> str:
+    if fault := machine_fault(error):
+        return f"The model raised {type(error).__name__}. {fault}"
     return (
         f"The model raised {type(error).__name__}: {error}. It must answer on every sample, "
         "edgeless ones too."

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, remedy_for
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -22,7 +22,8 @@ def write_atomically(path: Path, content: bytes) -> None:
                 os.fsync(file.fileno())
             draft.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):  # It must not hide why the writing failed.
+                draft.unlink()
 
 
 @contextmanager
@@ -31,5 +32,5 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise GraphCertError(
-            f"Cannot write {path}: {error.strerror or error}. Check the path and the free space."
+            f"Cannot write {path}: {error.strerror or error}. {remedy_for(error)}"
         ) from error

@@ -1,9 +1,8 @@
 """The command line. Commands import the library when they run, so that `--help` is instant."""
 
-import sys
-import traceback
-import warnings
-from typing import Annotated
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -16,15 +15,29 @@ from graphcert._cli import (
     plan,
     predict,
     report,
+    streams,
     train,
     tune,
     verify,
 )
-from graphcert._cli.output import note
-from graphcert._errors import GraphCertError, GraphCertWarning
+from graphcert._cli.exits import Commands, exiting
+from graphcert._cli.interrupts import watch_for_interrupts
 from graphcert._version import __version__
 
+_is_program = False
+
+
+def _with_results_apart(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        with streams.results_apart(for_good=_is_program):
+            command(**given)
+
+    return wrapper
+
+
 app = typer.Typer(
+    cls=Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -44,12 +57,12 @@ for command in (
     report.report,
     verify.verify,
 ):
-    app.command()(command)
+    app.command()(_with_results_apart(command))
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"graphcert {__version__}")
+        streams.write_results(f"graphcert {__version__}\n", flush=True)
         raise typer.Exit
 
 
@@ -64,16 +77,18 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0; 1 for a failed check; 2 for bad input; 3 for a bug."""
+    """Exits with 0; 1 for a failed check; 2 for bad input or a fault of the machine; 3 for a bug.
+
+    Without `arguments` it is the whole program, and takes over the process's streams and Ctrl-C.
+    """
+    global _is_program
+    _is_program = arguments is None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", GraphCertWarning)
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        with exiting():
+            if _is_program:
+                streams.open_missing_streams()
+                watch_for_interrupts()
             app(arguments, prog_name="graphcert")
-    except GraphCertError as error:
-        note(f"Error: {error}")
-        sys.exit(2)
-    except Exception:
-        traceback.print_exc()
-        note("This is a bug in graphcert. Please report it, with the lines above.")
-        sys.exit(3)
+    finally:
+        if _is_program:
+            streams.discard_unwritable()

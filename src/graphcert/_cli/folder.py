@@ -1,11 +1,11 @@
 """The --out folder of a command."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from graphcert._cli.output import note
+from graphcert._cli.interrupts import saying_if_interrupted
 from graphcert._errors import GraphCertError
 
 
@@ -29,14 +29,9 @@ def recorded_seed(folder: Path | None, folds: int | None) -> int | None:
     return read_header(folder).settings.seed if of_one else stored_seed(folder)
 
 
-@contextmanager
-def resumable(folder: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        if folder is not None:
-            note(f"Interrupted. What is done is kept in {folder}; the same command resumes.")
-        raise
+def resumable(folder: Path | None) -> AbstractContextManager[None]:
+    words = f"Interrupted. What is done is kept in {folder}; the same command resumes."
+    return nullcontext() if folder is None else saying_if_interrupted(words)
 
 
 def check_folder(folder: Path, files: Iterable[str]) -> None:
@@ -45,4 +40,7 @@ def check_folder(folder: Path, files: Iterable[str]) -> None:
         raise GraphCertError(f"{folder} already holds {taken[0]}. Give --out another folder.")
     existing = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise GraphCertError(f"Cannot write to {folder}. Give --out a folder that you may write.")
+        cause = "is read-only, or not yours" if existing.is_dir() else "is not a folder"
+        raise GraphCertError(
+            f"Cannot write to {folder}: {existing} {cause}. Give --out a folder that you may write."
+        )

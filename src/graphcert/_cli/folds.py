@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from graphcert._cli import results
 from graphcert._cli.output import note, say
 from graphcert._cli.splitting import Pair
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._report import over_folds
 from graphcert._report.comparing import distinct
 from graphcert._report.over_folds import OverFolds
@@ -88,7 +88,7 @@ def write_report(folds: Folds, budgets: Sequence[Budget]) -> None:
             page = folds_page([(folder.name, folds)], distinct([NO_ATTACK, *budgets]))
             note(f"Report: {write_page(page, folder / REPORT)}")
         except GraphCertError as error:
-            warn(f"Their report is not. {error}")
+            warn(f"Their report is not. {error}", UnwrittenWarning)
 
 
 def _figures(folds: Folds, balanced: bool) -> list[Figure]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from graphcert._cli.streams import write_results
 from graphcert._report.columns import aligned
 from graphcert._text import printable
 
@@ -13,21 +14,23 @@ SCHEMA_VERSION = 1
 
 
 def say(text: str = "") -> None:
-    print(printable(text))
+    write_results(f"{printable(text)}\n")
 
 
 def note(text: str) -> None:
-    sys.stdout.flush()
+    write_results("", flush=True)
     print(printable(text), file=sys.stderr)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, left: int = 1) -> None:
     """Plain columns: the first `left` of them aligned left, and the others right."""
-    print("\n".join(aligned(header, rows, left)))
+    write_results("\n".join(aligned(header, rows, left)) + "\n")
 
 
 def print_json(document: Mapping[str, Any]) -> None:
-    print(json.dumps(_strict({"schema_version": SCHEMA_VERSION, **document}), indent=2))
+    write_results(
+        json.dumps(_strict({"schema_version": SCHEMA_VERSION, **document}), indent=2) + "\n"
+    )
 
 
 def _strict(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from graphcert._cli import options
 from graphcert._cli.method import was_given
 from graphcert._cli.output import note, say
+from graphcert._cli.streams import write_results
 from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 
@@ -60,7 +61,7 @@ def report(
         runs, table, budgets=budgets, figure=figure, by_class=by_class, budgets_as=budgets_as
     )
     if out is None:
-        print(text, end="")
+        write_results(text)
     else:
         _write_table(text, out)
 

@@ -6,12 +6,12 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from graphcert._errors import GraphCertError, choices, warn
+from graphcert._errors import GraphCertError, choices, machine_fault, warn
 
 
 def is_reference(spec: str) -> bool:
@@ -93,13 +93,14 @@ def _needs_no_arguments(value: Any) -> bool:
 
 @contextmanager
 def _blamed(action: str) -> Iterator[None]:
-    """An error in the user's code is bad input, and what it prints is not a result."""
+    """An error in the user's code is bad input."""
     try:
-        with redirect_stdout(sys.stderr):
-            yield
+        yield
     except GraphCertError:
         raise
     except (Exception, SystemExit) as error:
+        if fault := machine_fault(error):
+            raise GraphCertError(f"{action} raised {type(error).__name__}. {fault}") from error
         frames = traceback.extract_tb(error.__traceback__)
         own = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
         where = f" ({own[0].filename}, line {own[0].lineno})" if own else ""

@@ -136,6 +136,7 @@ def _result(future: "Future[Timed]", job: _Running[Result], workers: Workers) ->
         raise GraphCertError(f"{job.where}: {error}") from error.__cause__ or error
     except workers.losses as error:
         raise GraphCertError(
-            f"{job.where}: The workers were lost ({type(error).__name__}: {error}). Check that "
-            "they are running, have enough memory, and have this version of graphcert."
+            f"{job.where}: The workers were lost ({type(error).__name__}: {error}). The system "
+            "kills them when memory runs out: then use fewer workers. Otherwise check that they "
+            "are running, and have this version of graphcert."
         ) from error

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import write_atomically
 from graphcert._report.page import write_page, write_report
 from graphcert._report.spreadsheet import summary_csv, tasks_csv
@@ -40,4 +40,7 @@ def _write_missing(
         if not (folder / REPORT).exists():
             report(folder / REPORT)
     except GraphCertError as error:
-        warn(f"The certificates are stored in {folder}, but not their report. {error}")
+        warn(
+            f"The certificates are stored in {folder}, but not their report. {error}",
+            UnwrittenWarning,
+        )

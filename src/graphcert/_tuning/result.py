@@ -2,10 +2,12 @@
 
 from collections import Counter
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import warn
+from graphcert._files import write_atomically, writing
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.coverage import Coverage, coverage
@@ -170,12 +172,11 @@ class Tuning:
 
         folder, figure = Path(folder), Figure(layout="constrained")
         self.plot(ax=figure.subplots())
-        try:
+        figure.savefig(image := BytesIO(), format="png", dpi=150)
+        with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / WORDS).write_text(f"{self}\n", encoding="utf-8")
-            figure.savefig(folder / PLOT, dpi=150)
-        except OSError as error:
-            raise GraphCertError(f"Cannot write to {folder}: {error.strerror}.") from error
+        write_atomically(folder / WORDS, f"{self}\n".encode())
+        write_atomically(folder / PLOT, image.getvalue())
         rules = [rule for region in self.noise._pairs for rule in region.pairs.leaves()]
         spellable = not any("function" in rule.spelling() for rule in rules)
         if spellable:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
+from graphcert._errors import MODEL_FAILURES, GraphCertError, machine_fault, model_raised, warn
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import differ
@@ -161,6 +161,8 @@ class Forward:
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
+            if machine_fault(error):
+                raise GraphCertError(model_raised(error)) from error
             x = self.inputs.x(samples._fixed_nodes)
             given = "no x" if x is None else f"an x of {x.shape[1]} columns"
             advice = _DATA_ADJ if "attribute 'adj'" in str(error) else self.inputs.signature.advice

@@ -1,0 +1,60 @@
+"""Ctrl-C ends the program even inside compiled code, where Python does not see signals.
+
+Files are replaced atomically and journals survive a kill, so ending abruptly loses nothing stored.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from graphcert._cli.output import note
+from graphcert._text import printable
+
+INTERRUPTED = 130
+# The program has this long to end by itself.
+_GRACE_SECONDS = 2
+_SHOW_CURSOR = "\n\x1b[?25h"
+
+_farewells = ["Interrupted."]
+
+
+@contextmanager
+def saying_if_interrupted(words: str) -> Iterator[None]:
+    _farewells.append(words)
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(words)
+        raise
+    finally:
+        _farewells.pop()
+
+
+def watch_for_interrupts() -> None:
+    """For the rest of the process."""
+    if threading.current_thread() is threading.main_thread():
+        heard, told = socket.socketpair()
+        told.setblocking(False)
+        signal.set_wakeup_fd(told.detach(), warn_on_full_buffer=False)
+        threading.Thread(target=_watch, args=(heard,), daemon=True).start()
+
+
+def _watch(heard: socket.socket) -> None:
+    while signal.SIGINT not in (numbers := heard.recv(64)):
+        if not numbers:
+            return
+    time.sleep(_GRACE_SECONDS)
+    try:
+        # Past `sys.stderr`, whose lock the stuck thread may hold.
+        with suppress(OSError):
+            os.write(2, f"{_SHOW_CURSOR * os.isatty(2)}{printable(_farewells[-1])}\n".encode())
+        if processes := sys.modules.get("multiprocessing"):
+            for child in processes.active_children():
+                child.terminate()
+    finally:
+        os._exit(INTERRUPTED)
