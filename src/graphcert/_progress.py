@@ -1,27 +1,61 @@
-"""A progress bar on standard error, with the time left."""
+"""Progress on standard error. A step inside another gets a line below it, and its setting."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# That of the enclosing step: False if it is hidden, and None if there is no such step.
+_display: "ContextVar[Progress | Literal[False] | None]" = ContextVar("display", default=None)
 
 
 @contextmanager
-def progress_bar(title: str, total: float, show: bool | None) -> Iterator[Callable[[float], None]]:
+def progress_bar(
+    title: str, total: float | None, show: bool | None
+) -> Iterator[Callable[[float], None]]:
     """Gives a function that advances the bar. With `show=None` it shows on a terminal alone."""
+    outer = _display.get()
+    with ExitStack() as stack:
+        if show is False or (outer is False and show is None):
+            display: Progress | Literal[False] = False
+        else:
+            display = outer or _opened(stack, bool(show) and total is not None)
+        stack.callback(_display.reset, _display.set(display))
+        if not display:
+            yield lambda _: None
+            return
+        task = display.add_task(title, total=total)
+        if display is outer:
+            stack.callback(display.remove_task, task)
+        yield lambda amount: display.advance(task, amount)
+
+
+@contextmanager
+def step(title: str, show: bool | None = None) -> Iterator[None]:
+    """Work of unknown length, which shows the time taken so far."""
+    with progress_bar(title, None, show):
+        yield
+
+
+def _opened(stack: ExitStack, stays: bool) -> "Progress | Literal[False]":
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True)
-    if not (console.is_terminal if show is None else show):
-        yield lambda _: None
-        return
-    columns = (
+    if not (stays or console.is_terminal):
+        return False
+    display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
+        console=console,
+        transient=not stays,
+        redirect_stdout=sys.stdout is sys.stderr,
     )
-    with progress.Progress(
-        *columns, console=console, transient=show is None, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda amount: bar.advance(task, amount)
+    return stack.enter_context(display)

@@ -7,8 +7,11 @@ from graphcert._attacks.campaign import carry_out
 from graphcert._attacks.findings import Findings
 from graphcert._attacks.log import refresh_report
 from graphcert._attacks.plan import make_plan
+from graphcert._attacks.targets.smoothed import warn_unless_enough_to_confirm
 from graphcert._engine.engine import Engine
+from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise
+from graphcert._progress import step
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
 from graphcert._types import Label
@@ -72,6 +75,9 @@ def attack(
         alpha=alpha,
         seed=seed,
     )
+    if isinstance(plan.victim, Smoothed):
+        warn_unless_enough_to_confirm(plan.victim, plan.samples, plan.alpha)
     findings = carry_out(plan, Engine(workers, executor, device, progress))
-    refresh_report(run)
+    with step("Making the report", progress):
+        refresh_report(run)
     return findings

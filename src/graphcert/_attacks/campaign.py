@@ -20,7 +20,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import shows_edge_features
 from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.proofs.verification import Verification
-from graphcert.models._checks.preflight import blaming_graph
+from graphcert.models._blame import blaming_graph
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
 

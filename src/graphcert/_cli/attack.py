@@ -9,8 +9,10 @@ from typer import Exit, Option
 from graphcert._cli import model as choosing
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
+from graphcert._cli.folder import resumable
 from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
+from graphcert._progress import step
 
 if TYPE_CHECKING:
     from graphcert import Run
@@ -57,6 +59,7 @@ def attack(
     from graphcert._attacks.log import refresh_report
     from graphcert._attacks.plan import METHODS, make_plan
     from graphcert._attacks.same_run import proof_of, regions_of
+    from graphcert._attacks.targets.smoothed import warn_unless_enough_to_confirm
     from graphcert._cli import victims
     from graphcert._engine.cluster import connect
     from graphcert._engine.engine import Engine
@@ -90,6 +93,11 @@ def attack(
     for each in budgets:
         regions._threat.check_budget(each)
 
+    smooths = stored._method.noise is not None if stored else found.classifier is None
+    if smooths and target != "base":
+        smoothed = Smoothed(found.model, regions, deterministic=found.deterministic)
+        warn_unless_enough_to_confirm(smoothed, samples, alpha)
+
     dataset = found.data(data.load(), per_class, seed)
     if stored:
         victim = victims.of_run(stored, found, dataset, noise, classes)
@@ -122,10 +130,11 @@ def attack(
         }
         for b in budgets
     ]
-    with connect(scheduler) as client:
+    with connect(scheduler) as client, resumable(run):
         engine = Engine(workers, client, device)
         results = [{name: carry_out(plan, engine) for name, plan in row.items()} for row in plans]
-    refresh_report(stored)
+        with step("Making the report"):
+            refresh_report(stored)
 
     certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored
     if json:

@@ -1,5 +1,6 @@
 """graphcert certify"""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +15,7 @@ from graphcert._cli.folder import recorded_seed, resumable
 from graphcert._cli.model import ClassesOption, DeviceOption, Found, ModelOption
 from graphcert._cli.require import Requirement, RequireOption, check_labels, check_requirements
 from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
-from graphcert._errors import GraphCertError, probability
+from graphcert._errors import FewSamplesWarning, GraphCertError, probability
 
 if TYPE_CHECKING:
     from graphcert import Dataset
@@ -81,7 +82,8 @@ def certify(
     from graphcert._cli.folds import run_folds
     from graphcert._cli.showing import show
     from graphcert._engine.cluster import connect
-    from graphcert._noise.noise import checked_seed
+    from graphcert._methods.smoothing.voting import Voting
+    from graphcert._noise.noise import checked_seed, is_certain
     from graphcert._threats.budget import format_budget, parse_budget
 
     budgets = [parse_budget(text) for text in budget or ()]
@@ -137,6 +139,12 @@ def certify(
     pairs = _pairs(splitting, found, dataset, seed)
     for pair in pairs if needs_labels else ():
         check_labels(pair.test[:limit])
+    if method == "smoothing":
+        certain = found.deterministic and is_certain(smoothing)
+        Voting(smoothing, certain, samples, alpha, goal).warn_unless_enough_to_certify(
+            pairs[0].test[:limit], [*(budgets or usual), *required], values=found.answers != "class"
+        )
+        warnings.simplefilter("ignore", FewSamplesWarning)  # Once, before any training, will do.
 
     command = command_line(context, seed if is_random else None)
     with connect(scheduler) as client, resumable(out):

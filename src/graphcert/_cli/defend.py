@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Context, Option
 
 from graphcert._cli import model as choosing
-from graphcert._cli import nodes, options
+from graphcert._cli import nodes, options, unfinished
 from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_folder, recorded_seed, resumable
@@ -69,8 +69,9 @@ def defend(
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
     files = (MODEL, WEIGHTS, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY)
-    check_folder(out, () if folds else files)
-    earlier = recorded_seed(out, folds)
+    stopped = None if folds else unfinished.unfinished_settings(out)
+    check_folder(out, () if folds or stopped else files)
+    earlier = stopped["--seed"] if stopped else recorded_seed(out, folds)
     found, seed = (
         choosing.find_model(model or "WL"),
         checked_seed(earlier if seed is None else seed),
@@ -84,6 +85,7 @@ def defend(
             "defend takes many graphs. For nodes, use certify or tune with --task node."
         )
     found.for_task(None).for_targets(dataset, data.targets is not None)[0].of_classes("defend")
+    found.check_labels(dataset)
     pairs = splitting.pairs(dataset, seed)
     columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
     settings: dict[str, Any] = {
@@ -94,28 +96,37 @@ def defend(
     }
     settings |= {"seconds": seconds, "fine_tune": fine_tune, "balanced": balanced}
     work = Defending(seed, workers, command_line(context, seed), settings)
-    if folds is None:
-        _once(work, pairs[0], out, json)
-        return
     fixed = changed_options(context, ("source", "folds")) | {"--budget": format_budget(flips)}
     fixed |= {"--model": repr(found.model)} if model else {}
     fixed |= {"--regions": str(encoded_noise(named))} if named else {}
-    _in_folds(work, pairs, out, fixed, json)
+    if folds is None:
+        _once(work, pairs[0], out, fixed, json)
+    else:
+        _in_folds(work, pairs, out, fixed, json)
 
 
-def _once(work: "Defending", pair: Pair, out: Path, json: bool) -> None:
+def _once(work: "Defending", pair: Pair, out: Path, fixed: dict[str, str], json: bool) -> None:
     from graphcert._cli import results
     from graphcert._cli.defending import account_of
+    from graphcert._results.fingerprints import data_fingerprint
     from graphcert._results.storage.header import MODEL, REPORT
     from graphcert._threats.budget import format_budget
     from graphcert.models._fine_tuner import save_weights
 
-    defence, flips = work.choose(pair, out), work.settings["budget"]
+    flips, graphs = work.settings["budget"], [data_fingerprint(part) for part in pair if part]
+    settings = {**fixed, "--seed": work.seed, "the graphs": graphs}
+    unfinished.refuse_other_settings(out, settings)
+    if (defence := work.kept(out)) is None:
+        defence = work.choose(pair)
+        unfinished.mark_unfinished(out, settings)
+        work.keep(defence, out)
     model, saved = defence.classifier.model, out / MODEL if (out / MODEL).exists() else None
     weights = save_weights(model, out) if work.settings["fine_tune"] and not saved else None
     if not json:
         say(str(defence))
-    run = work.certify(defence, pair, out)
+    with resumable(out):
+        run = work.certify(defence, pair, out)
+    unfinished.mark_finished(out)
     if json:
         choice = {"budget": format_budget(flips), **account_of(defence), "seed": work.seed}
         places = {"folder": str(out), "classifier": saved and str(saved)}

@@ -28,27 +28,31 @@ class Defending:
     accounts: list[dict[str, Any]] = field(default_factory=list)
 
     def __call__(self, pair: Pair, out: Path | None) -> Run:
-        """A defence that `out` keeps is not chosen again."""
         assert out is not None
-        if (out / MODEL).exists():
-            note(f"{out} holds its defence already.")
-            defence = load_defence(out / MODEL)
-        else:
-            defence = self.choose(pair, out)
+        if (defence := self.kept(out)) is None:
+            self.keep(defence := self.choose(pair), out)
         self.accounts.append(account_of(defence))
         return self.certify(defence, pair, out)
 
-    def choose(self, pair: Pair, out: Path) -> Defence:
-        """Writes the account of the choice, and the classifier if its model is a built-in."""
+    def kept(self, out: Path) -> Defence | None:
+        """A defence that `out` keeps is not chosen again."""
+        if not (out / MODEL).exists():
+            return None
+        note(f"{out} holds its defence already.")
+        return load_defence(out / MODEL)
+
+    def choose(self, pair: Pair) -> Defence:
         sizes = f"{len(pair.train or ()):,} graphs; {len(pair.test):,} are held out"
         note(f"Choosing on {sizes}. Seed {self.seed}.")
-        defence = defend(pair.train, seed=self.seed, workers=self.workers, **self.settings)
+        return defend(pair.train, seed=self.seed, workers=self.workers, **self.settings)
+
+    def keep(self, defence: Defence, out: Path) -> None:
+        """Writes the account of the choice, and the classifier if its model is a built-in."""
         with writing(out):
             out.mkdir(parents=True, exist_ok=True)
         write_atomically(out / ACCOUNT, f"{defence}\n".encode())
         if is_built_in(defence.classifier.model):
             defence.save(out / MODEL)
-        return defence
 
     def certify(self, defence: Defence, pair: Pair, out: Path) -> Run:
         # The run records the seed either way, so that `attack` finds the same split.

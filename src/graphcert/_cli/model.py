@@ -91,7 +91,16 @@ class Found(NamedTuple):
             return nodes.all_nodes(dataset, per_class, seed)
         if nodes.has_node_classes_alone(dataset):
             note("This graph's nodes have classes. To work on those, give --task node.")
+        self.check_labels(dataset)
         return dataset
+
+    def check_labels(self, dataset: "Dataset") -> None:
+        if self.untrained and not dataset.tasks and all(graph.y is None for graph in dataset):
+            raise GraphCertError(
+                f"The graphs have no label y to train {self.spec} on. Name the column to learn "
+                "with --targets (and --task value, if it holds real numbers), give a table of "
+                "--labels, or give a trained --model."
+            )
 
     @property
     def default_noise(self) -> str:
@@ -152,6 +161,7 @@ def train_for_noise(
     balanced: bool = False,
 ) -> None:
     name, (train, test) = type(model).__name__, split
+    check_training(model, train, device)
     note(f"Training {name} on {len(train):,} {train._noun}s; {len(test):,} are held out.")
     fit(model, train, noise, seed, device, balanced)
 
@@ -274,6 +284,16 @@ def fit(
 ) -> None:
     check_device(model, device)
     model.fit(graphs, noise=noise, balanced=balanced, seed=seed)
+
+
+def check_training(model: "BuiltIn", graphs: "Dataset", device: str | None) -> None:
+    """What training would refuse at once, before it is announced."""
+    from graphcert.models._builtin import training_targets
+    from graphcert.models._targets import has_several
+
+    check_device(model, device)
+    if graphs._noun == "graph" and model.task == "class" and not has_several(graphs):
+        training_targets(graphs)
 
 
 def check_device(model: "BuiltIn", device: str | None) -> None:

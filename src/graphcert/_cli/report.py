@@ -11,6 +11,7 @@ from graphcert._cli.output import note, say
 from graphcert._cli.streams import write_results
 from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
+from graphcert._progress import step
 
 Runs = Annotated[
     list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, tasks or folds.")
@@ -57,9 +58,10 @@ def report(
         _write_page(runs, out)
         return
     budgets = [parse_budget(text) for text in budget] if budget else None
-    text = tables.table(
-        runs, table, budgets=budgets, figure=figure, by_class=by_class, budgets_as=budgets_as
-    )
+    with step("Making the table"):
+        text = tables.table(
+            runs, table, budgets=budgets, figure=figure, by_class=by_class, budgets_as=budgets_as
+        )
     if out is None:
         write_results(text)
     else:
@@ -74,10 +76,11 @@ def _write_page(runs: list[Path], out: Path | None) -> None:
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):
         # A slip of the hand must not replace a run's own files.
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
-    listed = entries(runs)
-    each = [run for _, entry in listed for run in entry.runs]
-    plain = len(each) == len(listed) and not any(entry.has_values for _, entry in listed)
-    text = page(each) if plain else folds_page(listed)
+    with step("Making the report"):
+        listed = entries(runs)
+        each = [run for _, entry in listed for run in entry.runs]
+        plain = len(each) == len(listed) and not any(entry.has_values for _, entry in listed)
+        text = page(each) if plain else folds_page(listed)
     default = runs[0] if len(runs) == 1 else "comparison.html"
     say(f"Report: {write_page(text, out or default)}")
 

@@ -9,6 +9,7 @@ from typer import Exit
 from graphcert._cli import folds, intervals, results
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, sentence
+from graphcert._progress import step
 from graphcert._report import over_folds
 from graphcert._report.comparing import usual_budgets
 from graphcert._report.summary import cautions, useful_budgets
@@ -35,10 +36,10 @@ def show(
 ) -> None:
     """One outcome, or one for each fold."""
     done = gathered(outcomes, out)
-    if not budgets:
-        budgets = _default_budgets(done) + usual
-    budgets = [*budgets, *(each.budget for each in requirements)]
-    verdicts = [requirement.verdict(done) for requirement in requirements]
+    with step("Tallying"):
+        budgets = budgets or _default_budgets(done) + usual
+        budgets = [*budgets, *(each.budget for each in requirements)]
+        verdicts = [requirement.verdict(done) for requirement in requirements]
     if json:
         print_json({**_document(done, budgets, balanced), "requirements": verdicts})
     else:

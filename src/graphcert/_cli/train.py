@@ -10,7 +10,14 @@ from typer import Context, Option
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.method import Noiseless, was_given
-from graphcert._cli.model import BUILT_IN_NAMES, DeviceOption, Found, built_in_called, fit
+from graphcert._cli.model import (
+    BUILT_IN_NAMES,
+    DeviceOption,
+    Found,
+    built_in_called,
+    check_training,
+    fit,
+)
 from graphcert._cli.noise import read_noise
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.splitting import GroupsOption, SplitOption, Splitting
@@ -94,6 +101,7 @@ def train(
     target = {} if defence is None else defence.budget
     voting: dict[str, Any] = {}
     if isinstance(classifier, Smoothed):
+        check_training(base, known, device)
         note(f"Training {base!r} on {len(known):,} {known._noun}s; {len(unknown):,} are held out.")
         fit(base, known, classifier.noise, seed, device, balanced)
         purpose = {"method": "smoothing", "noise": str(classifier.noise), "budget": None}

@@ -25,7 +25,7 @@ def train_for_proof(
 
     model, (train, test) = classifier.model, split
     assert isinstance(model, BuiltIn)
-    choosing.check_device(model, device)
+    choosing.check_training(model, train, device)
 
     def announce(how: str) -> None:
         sizes = f"{len(train):,} {train._noun}s; {len(test):,} are held out"

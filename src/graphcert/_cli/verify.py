@@ -7,6 +7,7 @@ from typer import Argument, Exit
 
 from graphcert._cli import options
 from graphcert._cli.output import print_json, say
+from graphcert._progress import step
 
 if TYPE_CHECKING:
     from graphcert._results.audit import Audit
@@ -24,7 +25,8 @@ def verify(
     """Derive a stored run's proofs again as far as its files allow, and say what is left."""
     from graphcert._results.group_audit import audit_folder
 
-    found = audit_folder(run)
+    with step("Verifying"):
+        found = audit_folder(run)
     if json:
         print_json(_document(found))
     else:

@@ -2,21 +2,23 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphcert._engine.cluster import cluster_workers
 from graphcert._engine.jobs import Job, Ledger, Result
-from graphcert._engine.scheduler import run_jobs
+from graphcert._engine.scheduler import Where, run_jobs
 from graphcert._engine.worker import Worker
 from graphcert._engine.workers import Workers, local_workers
-from graphcert._errors import on_graph, whole_number
+from graphcert._errors import whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise
-from graphcert._progress import progress_bar
+from graphcert._progress import progress_bar, step
 from graphcert._types import Label
+from graphcert.models._blame import about_graph
 from graphcert.models._checks.nodes import ready_for_nodes
 from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._checks.witness import witness
@@ -58,19 +60,17 @@ class Engine:
         graphs: Dataset,
         job: Callable[[Model, int], Job[Result]],
         ledger: Ledger[Result],
-        names: Sequence[str | None] | None = None,
     ) -> list[Result]:
-        """The result of a job for each of `names`, by default the graphs', but for those done.
+        """The result of a job for each graph, but for those done.
 
         `job` is given the model as it runs, once it has passed the preflight.
         """
-        names = [graph.name for graph in graphs] if names is None else names
-        left = [index for index in range(len(names)) if index not in ledger.done]
+        left = [index for index in range(len(graphs)) if index not in ledger.done]
         if not left and not ledger.needs_model:
             return ledger.results()
         with self._worker(subject, graphs) as worker:
             model = worker.classifier.model
-            jobs = ((i, on_graph(i, names[i], graphs._noun), job(model, i)) for i in left)
+            jobs = ((i, partial(about_graph, graphs, i), job(model, i)) for i in left)
             self._work(title, worker, jobs, len(left), ledger, ledger.add)
         return ledger.results()
 
@@ -85,7 +85,7 @@ class Engine:
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
         with self._worker(subject, targets, cargo) as worker:
-            where = on_graph(0, targets.graph.name)
+            where = partial(about_graph, targets._whole, 0)
             listed = [(i, where, job) for i, job in enumerate(jobs(worker.classifier.model))]
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
 
@@ -94,20 +94,26 @@ class Engine:
         """With the model as it runs, once it has passed the preflight."""
         model, classes, probing, deterministic, hides_ids, values = subject
         checks = (probing, deterministic, self.device)
-        if isinstance(graphs, NodeSet):
-            with ready_for_nodes(model, classes, graphs, *checks) as (of_nodes, testify):
-                of_nodes.cargo = cargo
-                yield Worker(of_nodes, testify if deterministic else None)
-        else:
-            with ready_for_graphs(model, classes, graphs, *checks, values) as own:
-                own.hides_ids = hides_ids
-                yield Worker(own, witness(own, graphs, probing) if deterministic else None)
+        with ExitStack() as stack:
+            with step("Checking the model", self.progress):
+                if isinstance(graphs, NodeSet):
+                    ready = ready_for_nodes(model, classes, graphs, *checks)
+                    of_nodes, testify = stack.enter_context(ready)
+                    of_nodes.cargo = cargo
+                    worker = Worker(of_nodes, testify if deterministic else None)
+                else:
+                    own = stack.enter_context(
+                        ready_for_graphs(model, classes, graphs, *checks, values)
+                    )
+                    own.hides_ids = hides_ids
+                    worker = Worker(own, witness(own, graphs, probing) if deterministic else None)
+            yield worker
 
     def _work(
         self,
         title: str,
         worker: Worker,
-        jobs: Iterable[tuple[int, str, Job[Result]]],
+        jobs: Iterable[tuple[int, Where, Job[Result]]],
         count: int,
         ledger: Ledger[Any],
         finished: Callable[[int, Result], None],

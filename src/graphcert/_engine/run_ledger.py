@@ -12,6 +12,7 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import checked_seed
+from graphcert._progress import step
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import is_same_data
@@ -83,7 +84,10 @@ class RunLedger(Ledger[Certificate]):
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
         plan = self._plan
         floors = filter(None, (plan.method.task.baselines, plan.more_baselines))
-        found = [floor(plan.train, plan.graphs) for floor in floors if plan.train is not None]
+        found = []
+        if plan.train is not None:
+            with step("Training the edge-blind floor"):
+                found = [floor(plan.train, plan.graphs) for floor in floors]
         settings = replace(self._settings, model=repr(classifier.model))
         self._settings = with_baselines(settings, *found)
 

@@ -11,12 +11,14 @@ from graphcert._engine.worker import Piece, Timed
 from graphcert._engine.workers import Workers
 from graphcert._errors import GraphCertError
 
+# How an error about a job starts.
+Where = Callable[[], str]
+
 
 @dataclass(eq=False)
 class _Running(Generic[Result]):
     index: int
-    # How an error about it starts.
-    where: str
+    where: Where
     job: Job[Result]
     unreported: float = 1.0
 
@@ -27,6 +29,10 @@ class _Running(Generic[Result]):
         except StopIteration as stop:
             self.result: Result = stop.value
             return False
+        except GraphCertError as error:
+            if not str(error).startswith(where := self.where()):
+                error.args = (f"{where}: {error}",)
+            raise
         self.sent = self.received = 0
         # By its first block: where each piece ends, and its answer.
         self._answers: dict[int, tuple[int, Any]] = {}
@@ -48,7 +54,7 @@ class _Running(Generic[Result]):
 
 
 def run_jobs(
-    jobs: Iterable[tuple[int, str, Job[Result]]],
+    jobs: Iterable[tuple[int, Where, Job[Result]]],
     workers: Workers,
     advance: Callable[[float], None],
     *,
@@ -133,10 +139,10 @@ def _result(future: "Future[Timed]", job: _Running[Result], workers: Workers) ->
     try:
         return future.result()
     except GraphCertError as error:
-        raise GraphCertError(f"{job.where}: {error}") from error.__cause__ or error
+        raise GraphCertError(f"{job.where()}: {error}") from error.__cause__ or error
     except workers.losses as error:
         raise GraphCertError(
-            f"{job.where}: The workers were lost ({type(error).__name__}: {error}). The system "
+            f"{job.where()}: The workers were lost ({type(error).__name__}: {error}). The system "
             "kills them when memory runs out: then use fewer workers. Otherwise check that they "
             "are running, and have this version of graphcert."
         ) from error

@@ -49,7 +49,14 @@ def _scaffold(graph: Graph, index: int) -> str:
             f"read from one. Load SMILES or SDF, give a table of {option('labels')} with a column "
             "smiles, or group by another column."
         )
-    if (found := scaffold(text)) is None:
+    try:
+        found = scaffold(text)
+    except (ValueError, RuntimeError) as error:
+        raise GraphCertError(
+            f"{on_graph(index, graph.name)}: RDKit raised {error!r} on {quoted(text)}, so it has "
+            "no scaffold. Correct it, or leave that graph out."
+        ) from error
+    if found is None:
         raise GraphCertError(
             f"{on_graph(index, graph.name)}: RDKit rejects {quoted(text)}, so it has no scaffold. "
             "Correct it, or leave that graph out."

@@ -19,6 +19,7 @@ from graphcert._methods.attacked_floor import attacked_baselines
 from graphcert._methods.nodes import NodeWork, run_work, training_nodes, with_sketches
 from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import Noise, checked_seed
+from graphcert._progress import step
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
@@ -95,8 +96,9 @@ class Certifier(ABC):
 
         plan = Plan(subject, self.method, graphs, units, train, partial(attacked_baselines, self))
         with open_ledger(out, plan, settings) as ledger:
-            engine.run("Certifying", subject, graphs, job, ledger, [unit.name for unit in units])
-            return ledger.finish()
+            engine.run("Certifying", subject, graphs, job, ledger)
+            with step("Finishing the run", engine.progress):
+                return ledger.finish()
 
     def settings_for(
         self, subject: Subject, graphs: Dataset, seed: int | None, command: str | None
@@ -133,7 +135,8 @@ class Certifier(ABC):
         plan = Plan(subject, method, nodes, units, train, partial(attacked_baselines, self))
         with open_ledger(out, plan, settings) as ledger:
             run_work("Certifying", work, subject, nodes, engine, ledger, ledger.seed, finish)
-            return ledger.finish()
+            with step("Finishing the run", engine.progress):
+                return ledger.finish()
 
     def certificate(self, method: Method, model: Model, unit: Unit, proof: Proof) -> Certificate:
         graph, name, y, spot = unit

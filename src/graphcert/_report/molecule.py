@@ -34,7 +34,9 @@ _TINT = 0.35
 _DARKER = {9: "#0e7490", 16: "#8a6d00", 17: "#15803d"}
 
 
-def molecule_image(graph: Graph, found: "Break", regions: Noise | None) -> str | None:
+def molecule_image(
+    graph: Graph, found: "Break", regions: Noise | None, title: str = "a molecule"
+) -> str | None:
     """The address of an SVG image. None without RDKit, or for a graph that is no molecule."""
     try:
         from rdkit import rdBase
@@ -47,8 +49,8 @@ def molecule_image(graph: Graph, found: "Break", regions: Noise | None) -> str |
         with rdBase.BlockLogs():
             molecule = structure(graph)
             svg = None if molecule is None else _drawn(molecule, graph, found, regions)
-    except (ValueError, RuntimeError) as error:
-        warn(f"A molecule is drawn as a plain graph, since RDKit failed on it: {error!r}")
+    except Exception as error:  # One picture must not cost the page.
+        warn(f"The report draws {title} as a plain graph, since RDKit failed on it: {error!r}")
         return None
     return None if svg is None else "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 

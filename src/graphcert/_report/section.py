@@ -207,7 +207,7 @@ class Section(Setup):
                 added = [pair for pair in added if pair not in deleted]
                 marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
                 marks["edits"] = found.edits
-                image = molecule_image(graph, found, self.method.pair_regions())
+                image = molecule_image(graph, found, self.method.pair_regions(), each.title)
                 image = image or figure(partial(draw, graph=graph, noise=None, **marks))
                 caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
                 plots.append(Plot(image, f"{each.title[0].upper()}{each.title[1:]}:", caption))

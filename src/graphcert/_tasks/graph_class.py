@@ -25,7 +25,7 @@ class GraphClass(Task):
         return list(graphs.classes)
 
     def check(self, classifier: "Classifier", graphs: Dataset, noise: Noise) -> None:
-        from graphcert.models._checks.preflight import blaming_graph
+        from graphcert.models._blame import blaming_graph
         from graphcert.models._checks.probes import draw
 
         if any(isinstance(label, tuple) for label in graphs.classes):

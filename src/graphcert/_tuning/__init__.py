@@ -14,8 +14,10 @@ from graphcert._errors import (
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import refuse_values_as_classes
+from graphcert._methods.smoothing.enough import warn_unless_enough_to_tune
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
+from graphcert._progress import step
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.pairs.region import Region
@@ -101,13 +103,15 @@ def tune(
     trials = _checked_limits(trials, seconds)
     if not isinstance(model, Smoothed):
         model = Smoothed(WL() if model is None else model, Noise.uniform())
+    warn_unless_enough_to_tune(samples, alpha)
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
     graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
     if trains:
         refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
     train, held = judged_parts(graphs, validation, trains, seed)
 
-    partitions = propose(train or held, cover) if given is None else [given]
+    with step("Proposing regions", progress):
+        partitions = propose(train or held, cover) if given is None else [given]
     space = Space(
         partitions, bool(flip_only), _most_add(held), stays_sparse=isinstance(held, NodeSet)
     )
@@ -123,7 +127,8 @@ def tune(
         warn(message)
     smoothed = judge.best.smoothed
     if trains:
-        smoothed = judge.smoothed(smoothed.noise, train._with(held))
+        with step("Training with the best noise", progress):
+            smoothed = judge.smoothed(smoothed.noise, train._with(held))
     return Tuning(smoothed, tried, judge.best, target, train, held, tuner is not None)
 
 

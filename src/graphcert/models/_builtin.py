@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,9 +19,11 @@ from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
+from graphcert._progress import step
 from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
+from graphcert.models._blame import finding_the_graph
 from graphcert.models._class_weights import class_weights
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Batching, Function, Model, not_a_classifier
@@ -80,20 +83,26 @@ class BuiltIn(Model):
         noise = None if noise is None else checked_noise(noise)
         if noise is not None and (noise._features or noise._drops):
             graphs = graphs._like(map(without_coded_labels, graphs._whole))
-        if isinstance(graphs, NodeSet):
-            return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
-        if (several := Targets.of(graphs, self.task, balanced)) is not None:
-            return self._learn_columns(graphs, several, noise, checked_seed(seed))
-        classes, targets = training_targets(graphs)
-        self._fit(graphs, targets, noise, checked_seed(seed), balanced)
-        self.remember(graphs, classes, noise)
+        with self._training():
+            if isinstance(graphs, NodeSet):
+                return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
+            if (several := Targets.of(graphs, self.task, balanced)) is not None:
+                return self._learn_columns(graphs, several, noise, checked_seed(seed))
+            classes, targets = training_targets(graphs)
+            with finding_the_graph(graphs, lambda i: noise and noise._threat.sizes(graphs[i])):
+                self._fit(graphs, targets, noise, checked_seed(seed), balanced)
+            self.remember(graphs, classes, noise)
         return self
+
+    def _training(self) -> AbstractContextManager[None]:
+        return step(f"Training {type(self).__name__}")
 
     def _learn_columns(
         self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
     ) -> Self:
         useful = np.flatnonzero(targets.weights.any(axis=1))
-        self._fit_columns(graphs[useful], targets.taken(useful), noise, seed)
+        with finding_the_graph(graphs, lambda i: noise and noise._threat.sizes(graphs[i])):
+            self._fit_columns(graphs[useful], targets.taken(useful), noise, seed)
         self._columns, self._units = targets.columns, targets.units
         self.remember(graphs, (), noise)
         return self

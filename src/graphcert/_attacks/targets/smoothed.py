@@ -11,6 +11,8 @@ from graphcert._attacks.targets.target import Confirmed, Target, outputs_of
 from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
+from graphcert._methods.smoothing import enough
+from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.noise import Noise
@@ -45,6 +47,14 @@ class Voting(NamedTuple):
     certain: bool
     streams: Streams
     noise: Noise
+
+
+def warn_unless_enough_to_confirm(victim: Smoothed, samples: int, alpha: float) -> None:
+    def bound(samples: int, alpha: float) -> float:
+        return enough.of_votes(samples, alpha / _CONFIRMATIONS)
+
+    if not victim._certain:
+        enough.warn_unless_enough(samples, alpha, bound, "confirm any attack")
 
 
 class FreshVotes:

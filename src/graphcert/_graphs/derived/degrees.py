@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphcert._graphs.nodes import is_one_hot
 from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._types import Array
 
@@ -17,6 +18,9 @@ _LABELS = "node labels"
 _MOST_NODES, _MOST_COLUMNS, _MOST_SPARSE = 1_024, 256, 4_096
 # With fewer nodes or distinct degrees, a match may well be chance.
 _FEWEST_NODES, _FEWEST_DEGREES = 6, 3
+# Of a small organic molecule. The bonds are those of one atom.
+_MOST_ATOMS, _MOST_BONDS, _MOST_ELEMENTS = 256, 4, 6
+_FEW_ATOMS, _LEAST_HYDROGEN = 12, 1 / 3
 
 
 def stored_degrees(graphs: Sequence[Graph]) -> str | None:
@@ -36,7 +40,8 @@ def stored_degrees(graphs: Sequence[Graph]) -> str | None:
             tables, counts = [part[0] for part in parts], [part[1][kind] for part in parts]
             # The codes of a few elements may well rise with their valence.
             codes = name == _LABELS and not any((table % 1).any() for table in tables)
-            if _tells_degrees(tables, counts, codes):
+            alone = len(distinct) == 1 and len(parts[0][1]) == 1
+            if _tells_degrees(tables, counts, codes, alone):
                 return name
     return None
 
@@ -59,7 +64,8 @@ def _degrees(graph: Graph) -> Array:
     return np.array([out + into, out, into] if graph.directed else [out + into])
 
 
-def _tells_degrees(tables: list[Array], degrees: list[Array], codes: bool) -> bool:
+def _tells_degrees(tables: list[Array], degrees: list[Array], codes: bool, alone: bool) -> bool:
+    """`alone`: they are of one undirected graph."""
     table, degree = np.concatenate(tables), np.concatenate(degrees)
     seen = np.unique(degree)
     if len(degree) < _FEWEST_NODES or len(seen) < 2:
@@ -68,9 +74,30 @@ def _tells_degrees(tables: list[Array], degrees: list[Array], codes: bool) -> bo
         return True
     if len(seen) < _FEWEST_DEGREES or (codes and len(tables) == 1):
         return False
+    if alone and _may_be_elements(table, degree):
+        return False
     # One-hot, perhaps with the high degrees lumped together.
     flagged = sum((table == (degree == k)[:, None]).all(axis=0).any() for k in seen[:8])
     return flagged >= _FEWEST_DEGREES or _rises_with(tables, degrees) or _adds_up_to(table, degree)
+
+
+def _may_be_elements(table: Array, degree: Array) -> bool:
+    """In one molecule each element may keep to its valence, however many atoms there are. Then only
+    the order of the codes tells them from degrees, whose codes rise, or fall in even steps."""
+    if len(degree) > _MOST_ATOMS or degree.max() > _MOST_BONDS:
+        return False
+    # Without its hydrogens, only a small molecule has a degree for each element.
+    if len(degree) > _FEW_ATOMS and np.mean(degree == 1) < _LEAST_HYDROGEN:
+        return False
+    if is_one_hot(table):
+        code = table.argmax(axis=1)
+    elif table.shape[1] == 1 and not (table % 1).any():
+        code = table[:, 0]
+    else:
+        return False
+    gaps, steps = np.diff(np.unique(np.column_stack([degree, code]), axis=0), axis=0).T
+    even = gaps.all() and not (np.ptp(steps) and np.ptp(steps / gaps))
+    return len(np.unique(code)) <= _MOST_ELEMENTS and not (even or (steps >= 0).all())
 
 
 def _rises_with(tables: list[Array], degrees: list[Array]) -> bool:

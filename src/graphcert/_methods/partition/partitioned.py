@@ -21,6 +21,7 @@ from graphcert._methods.partition.training import train_on_parts
 from graphcert._methods.values.partitioned import Splitting
 from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
+from graphcert._progress import step
 from graphcert._results.journal import Record
 from graphcert._results.proofs.partition import By, Partition, winner
 from graphcert._results.run import Run
@@ -95,7 +96,8 @@ class Partitioned(Noiseless):
                 "parts that subgraphs gives."
             )
         seen = self._seen(as_dataset(graphs))
-        train_on_parts(self.model, self._method, seen, checked_seed(seed), balanced)
+        with step("Learning from parts"):
+            train_on_parts(self.model, self._method, seen, checked_seed(seed), balanced)
         return self
 
     def fit_nodes(

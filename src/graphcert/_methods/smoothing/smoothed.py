@@ -108,6 +108,7 @@ class Smoothed(OfValues):
         """
         graphs = self._to_certify(graphs)
         voting = Voting(self.noise, self._certain, samples, alpha, until)
+        voting.warn_unless_enough_to_certify(graphs)
         engine = Engine(workers, executor, device, progress)
         run = voting.certify(
             self._subject,
@@ -183,6 +184,7 @@ class Smoothed(OfValues):
         """
         graphs, trusted = self._to_predict(graphs, anchors)
         voting = Voting(self.noise, self._certain, samples, alpha)
+        voting.warn_unless_enough_to_predict()
         seed = checked_seed(seed, bits=128)
 
         def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
@@ -209,6 +211,7 @@ class Smoothed(OfValues):
         graphs, trusted = self._to_predict(graph, anchors)
         targets = NodeSet.of(graphs, nodes)
         voting = Voting(self.noise, self._certain, samples, alpha)
+        voting.warn_unless_enough_to_predict()
         work, seed = NodeLabels(voting, targets.graph, trusted[0]), checked_seed(seed, bits=128)
         engine = Engine(workers, None, device, progress)
         finish = partial(voting.anchored, targets.graph)

@@ -18,7 +18,7 @@ from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import NodeWork
-from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing import enough, polls
 from graphcert._methods.smoothing.draws import Draws
 from graphcert._methods.smoothing.node_voting import NodeProofs
 from graphcert._noise.noise import Noise, shows_edge_features
@@ -53,6 +53,27 @@ class Voting(Certifier):
         self.method.threat.check_budget(goal or {})
         pilot = 1 if certain else polls.pilot_request(samples).votes
         self.settings = Settings(samples=samples, alpha=alpha, until=goal, pilot=pilot)
+
+    def warn_unless_enough_to_certify(
+        self, graphs: Dataset, budgets: Sequence[Budget] = (), *, values: bool = False
+    ) -> None:
+        until = self.settings.until
+        bound = enough.of_votes if until is None else enough.of_looks
+        if not self.certain:
+            enough.warn_unless_enough_to_certify(
+                self.samples,
+                self.alpha,
+                enough.of_quantiles if values else bound,
+                self.noise,
+                [*budgets, until or {}],
+                graphs._whole,
+            )
+
+    def warn_unless_enough_to_predict(self) -> None:
+        if not self.certain:
+            enough.warn_unless_enough(
+                self.samples, self.alpha, enough.of_two_sides, "give any label"
+            )
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         layout = self.noise._threat.layout(graph)

@@ -182,6 +182,8 @@ class OfValues(ABC):
         graphs, trusted = self._to_predict(graphs, anchors)
         valuing, targets = self._valuing_to_predict(**options), find(graphs)
         seed = checked_seed(valuing.seed, bits=128)
+        if any(isinstance(task, GraphScore) for task in targets.tasks):
+            valuing.preview(graphs)  # A value is always given, but a class needs an interval.
 
         def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
             graph, streams, cuts = graphs[index], Streams(seed, index), targets.cuts(model)

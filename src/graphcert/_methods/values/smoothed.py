@@ -8,7 +8,7 @@ import numpy as np
 from graphcert._bounds.quantiles import median_rank, ranks_for
 from graphcert._engine.jobs import Job
 from graphcert._engine.streams import Streams
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.smoothing import polls
@@ -18,7 +18,6 @@ from graphcert._methods.values.valuing import Cuts, Valuing
 from graphcert._noise.samples import Samples
 from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.proofs.values.quantiles import Quantiles, SmoothedValues
-from graphcert._results.run import Run
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
@@ -61,10 +60,8 @@ class Sampling(Valuing):
             proof.read_graph_attrs = read
         return proofs
 
-    def review(self, run: Run, graphs: Dataset) -> None:
-        for caution in run._method.cautions(run, None):
-            warn(caution)
-        super().review(run, graphs)
+    def preview(self, graphs: Dataset) -> None:
+        self.certifier.warn_unless_enough_to_certify(graphs, values=True)
 
 
 class _Values(Draws[list[Array]]):

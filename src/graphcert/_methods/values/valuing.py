@@ -14,6 +14,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.values.targets import Targets
+from graphcert._progress import step
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
 from graphcert._results.proofs.values.proof import Cut, Ranged
@@ -38,6 +39,9 @@ class Valuing(ABC):
     ) -> Job[list[Ranged]]:
         """A proof for each of the model's outputs, all from the same variants."""
 
+    def preview(self, graphs: Dataset) -> None:  # noqa: B027
+        """Before the work: warn of whatever would leave it without an interval or a class."""
+
     def review(self, run: Run, graphs: Dataset) -> None:
         """What it warns of is the same for every task."""
         self.certifier.review(run, graphs)
@@ -54,6 +58,7 @@ class Valuing(ABC):
     ) -> list[Run]:
         certifier, subject = self.certifier, subject._replace(values=targets.wanted)
         settings = certifier.settings_for(subject, graphs, self.seed, command)
+        self.preview(graphs)
         plans = []
         for task in targets.tasks:
             method: Any = self.method
@@ -70,4 +75,5 @@ class Valuing(ABC):
 
         with open_ledgers(out, targets.wanted.names, plans, settings) as ledger:
             engine.run("Certifying", subject, graphs, job, ledger)
-            return ledger.finish()
+            with step("Finishing the run", engine.progress):
+                return ledger.finish()

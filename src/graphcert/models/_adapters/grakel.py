@@ -4,18 +4,21 @@ import itertools
 import pickle
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, import_extra
+from graphcert._errors import GraphCertError, import_extra, machine_fault
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
 from graphcert._graphs.target_values import Column
 from graphcert._noise.samples import Samples, unperturbed
+from graphcert._progress import step
 from graphcert._types import Array, Label
 from graphcert.models._adapters.estimator import Estimated, fitted_classes, is_regressor
 from graphcert.models._adapters.graphlets import copied, graphlets, pickled
+from graphcert.models._blame import blaming_graph, finding_the_graph
 from graphcert.models._builtin import training_targets
 from graphcert.models._targets import as_numbers
 
@@ -72,10 +75,19 @@ class GraKeL(Estimated):
         else:
             training_targets(graphs)
         kernel, classifier = copied((self.kernel, self.classifier))
-        inputs = [each for graph in graphs for each in self._inputs(unperturbed(graph))]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            matrix = np.nan_to_num(kernel.fit_transform(inputs))
-        classifier.fit(matrix, [graph.y for graph in graphs])
+        inputs: list[list[Any]] = []
+        for index, graph in enumerate(graphs):
+            with blaming_graph(graphs, index):
+                inputs += self._inputs(unperturbed(graph))
+
+        def alone(index: int) -> Array:
+            return _fitted_matrix(copied(self.kernel), [inputs[index]])
+
+        with step("Training GraKeL"):
+            with finding_the_graph(graphs, alone):
+                matrix = _fitted_matrix(kernel, inputs)
+            with _fitting(classifier):
+                classifier.fit(matrix, [graph.y for graph in graphs])
         self._keep(kernel, classifier)
         return self
 
@@ -104,8 +116,8 @@ class GraKeL(Estimated):
                 part.random_state_.seed(0)
         try:
             return kernel.transform([graph])
-        except Exception:
-            if graph[2]:
+        except Exception as error:
+            if graph[2] or machine_fault(error):
                 raise
             # NSPD and others refuse a graph without edges. It must vote: as one like no other.
             return np.zeros((1, self.classifier.n_features_in_))
@@ -153,6 +165,20 @@ class GraKeL(Estimated):
 
     def __repr__(self) -> str:
         return f"GraKeL({type(self.kernel).__name__}, {type(self.classifier).__name__})"
+
+
+def _fitted_matrix(kernel: Any, inputs: list[list[Any]]) -> Array:
+    with _fitting(kernel), np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.nan_to_num(kernel.fit_transform(inputs)))
+
+
+@contextmanager
+def _fitting(part: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        remedy = machine_fault(error) or "Train on other graphs, or choose another."
+        raise GraphCertError(f"Fitting {type(part).__name__} raised {error!r}. {remedy}") from error
 
 
 def _parts(kernel: Any) -> Iterator[Any]:

@@ -9,11 +9,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised, on_graph, warn
+from graphcert._errors import (
+    MODEL_FAILURES,
+    GraphCertError,
+    machine_fault,
+    model_raised,
+    warn,
+)
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
+from graphcert.models._blame import blaming_graph, finding_the_graph
 from graphcert.models._checks.behaviour import Trial
 from graphcert.models._checks.probes import ForVariants, Probe, draw
 from graphcert.models._classifier import Classifier
@@ -61,10 +68,16 @@ def ready(
     """`trusted`: it scores each sample by itself, with no state and no random numbers."""
     problems, chosen = list(model.unsound_parts()), spread(graphs)
     first = [] if isinstance(model, KernelModel) else chosen[:_USUAL_GRAPHS]
-    drawn = {index: draw(graphs[index], noise, index) for index in first}
+    drawn = {index: probe_of(graphs, noise, index) for index in first}
+
+    def prepare_alone(index: int) -> None:
+        with model.prepared_to_vote([drawn[index]], device):
+            pass
+
     with ExitStack() as stack:
         try:
-            running = stack.enter_context(model.prepared_to_vote(list(drawn.values()), device))
+            with finding_the_graph(graphs, prepare_alone, first):
+                running = stack.enter_context(model.prepared_to_vote(list(drawn.values()), device))
             classifier = classify(running)
             if not trusted:
                 with np.errstate(all="ignore"):
@@ -81,6 +94,11 @@ def ready(
         if problems:
             raise _refusal(model, problems)
         yield classifier
+
+
+def probe_of(graphs: Dataset, noise: Noise, index: int) -> Samples:
+    with blaming_graph(graphs, index):
+        return draw(graphs[index], noise, index)
 
 
 def _refusal(model: Model, problems: list[str]) -> GraphCertError:
@@ -115,7 +133,7 @@ class _Check:
             enough = (1 if reacts else 2) if slow else _USUAL_GRAPHS if reacts else _MOST_GRAPHS
             if len(trials) >= enough or len(self.problems) > known:
                 break
-            samples = drawn.get(index) or draw(self.graphs[index], self.noise, index)
+            samples = drawn.get(index) or probe_of(self.graphs, self.noise, index)
             with blaming_graph(self.graphs, index):
                 if not trials:
                     slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
@@ -168,20 +186,11 @@ class _Check:
         try:
             yield
         except Exception as error:
+            if machine_fault(error):
+                raise
             cause = error if isinstance(error, GraphCertError) else f"{error!r}."
             raise GraphCertError(
                 f"The model answered on some samples, then failed on the same ones in a call of "
                 f"another size or order: {cause} It must take any number of samples, and keep "
                 "nothing from an earlier call, such as a cached graph."
             ) from error
-
-
-@contextmanager
-def blaming_graph(graphs: Dataset, index: int) -> Iterator[None]:
-    where = on_graph(index, graphs[index].name, graphs._noun)
-    try:
-        yield
-    except GraphCertError as error:
-        raise GraphCertError(f"{where}: {error}") from error.__cause__ or error
-    except MODEL_FAILURES as error:
-        raise GraphCertError(f"{where}: {model_raised(error)}") from error

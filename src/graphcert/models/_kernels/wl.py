@@ -96,7 +96,8 @@ class WL(KernelModel, ForBudget):
         if (edits := Edits.of(budget, threat)) is None:
             return self._fit_for(graphs, flips, seed, balanced)
         prior = Prior.without_floor(self._with_classes(graphs), balanced)
-        self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
+        with self._training():
+            self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
         self.remember(prior.graphs, prior.classes)
         return self
 

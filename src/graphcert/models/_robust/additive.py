@@ -70,7 +70,8 @@ class Additive(ForBudget):
             return self._fit_for(graphs, budget, seed, balanced)
         flips, noise, seed = Flips.of(budget), checked_noise(noise), checked_seed(seed)
         prior = Prior.of(self._with_classes(graphs), seed, balanced)
-        self._fit_against(prior, flips, seed, noise)
+        with self._training():
+            self._fit_against(prior, flips, seed, noise)
         self.remember(prior.graphs, prior.classes, noise)
         return self
 

@@ -79,7 +79,8 @@ class ForBudget(BuiltIn):
     def fit_on(self, prior: Prior, flips: Flips, seed: int) -> Self:
         """`fit`, for those who share one floor among several models."""
         self._with_classes(prior.graphs)
-        self._fit_against(prior, flips, seed)
+        with self._training():
+            self._fit_against(prior, flips, seed)
         self.remember(prior.graphs, prior.classes)
         return self
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.nodes import Nodes
+from graphcert._progress import step
 from graphcert._types import Array, Label
 from graphcert.models._builtin import training_targets
 from graphcert.models._class_weights import class_weights
@@ -54,7 +55,8 @@ class Prior:
     def of(cls, graphs: Dataset, seed: int, balanced: bool = False) -> "Prior":
         classes, targets = training_targets(graphs)
         floor = EdgeBlind()
-        held_out, folds = floor.choose(graphs, targets, seed, balanced)
+        with step("Training the edge-blind floor"):
+            held_out, folds = floor.choose(graphs, targets, seed, balanced)
         floor.remember(graphs, classes)
         return cls(graphs, classes, targets, floor, log_chances(held_out), balanced, tuple(folds))
 

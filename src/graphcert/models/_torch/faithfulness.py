@@ -19,8 +19,9 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.pyg import MASKS
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
+from graphcert.models._blame import blaming_graph
 from graphcert.models._checks.behaviour import EARLIER_CALLS, differ
-from graphcert.models._checks.preflight import blaming_graph, spread
+from graphcert.models._checks.preflight import spread
 from graphcert.models._checks.witness import same_scores
 from graphcert.models._model import Model
 from graphcert.models._torch.adjacency import Adjacency

@@ -25,9 +25,9 @@ from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, chunks, one_sample
 from graphcert._progress import progress_bar
 from graphcert._types import Array, Label
+from graphcert.models._blame import finding_the_graph
 from graphcert.models._builtin import training_targets
-from graphcert.models._checks.preflight import spread
-from graphcert.models._checks.probes import draw
+from graphcert.models._checks.preflight import probe_of, spread
 from graphcert.models._classifier import checked_classes
 from graphcert.models._targets import has_several
 from graphcert.models._torch import objectives, training
@@ -94,8 +94,14 @@ def fine_tune(
     with _seeded(seed), one_thread_each(), torch.inference_mode(False), torch.enable_grad():
         home = next((parameter.device for parameter in model.module.parameters()), CPU)
         model.module = _copied(model.module).to(CPU)
-        probes = [draw(graphs[index], noise, index) for index in spread(graphs)[:3]]
-        with model._borrowed(probes, None) as running:
+        first = spread(graphs)[:3]
+        probes = [probe_of(graphs, noise, index) for index in first]
+
+        def alone(index: int) -> None:
+            with model._borrowed([probe_of(graphs, noise, index)], None):
+                pass
+
+        with finding_the_graph(graphs, alone, first), model._borrowed(probes, None) as running:
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
         by_class = objectives.loss_weights(targets, balanced)
@@ -144,7 +150,9 @@ class _Learner:
         with self._learning(), progress_bar(title, epochs * steps, None) as advance:
             for epoch, samples in zip(range(epochs), drawn, strict=False):
                 for rows in np.array_split(order.permutation(len(graphs)), steps):
-                    gradients = self._gradients([samples[i] for i in rows], targets[rows])
+                    alone = partial(self._gradients_of, samples, targets)
+                    with finding_the_graph(graphs, alone, rows.tolist()):
+                        gradients = self._gradients([samples[i] for i in rows], targets[rows])
                     update(gradients, rate / 2 ** (_HALVINGS * epoch // epochs))
                     advance(1)
                 if not all(parameter.isfinite().all() for parameter in self.parameters):
@@ -177,6 +185,9 @@ class _Learner:
                 if part is not None:
                     whole += part
         return total
+
+    def _gradients_of(self, samples: Sequence[Samples], targets: Array, row: int) -> list[Tensor]:
+        return self._gradients([samples[row]], targets[[row]])
 
     def _groups(self, samples: Sequence[Samples]) -> Iterator[Array]:
         """The graphs that may share a call."""

@@ -83,7 +83,7 @@ def best_epoch(
 ) -> Weights:
     """`epoch` trains at a rate, and gives the weights with their validation loss, if any."""
     best, least, waited = None, math.inf, 0
-    with progress_bar(f"Training {type(network).__name__}", network.epochs, None) as advance:
+    with progress_bar("Epochs", network.epochs, None) as advance:
         for number in range(network.epochs):
             weights, score = epoch(network.learning_rate / 2 ** (number // network.halve_every))
             advance(1)
