@@ -1,0 +1,123 @@
+"""The real program, with a model that prints, a machine that fails, and a user who interrupts."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from graphcert import load_run
+from tests.builders import write_tu
+from tests.runs import growing
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses devices and limits of Linux")
+
+PROGRAM = [sys.executable, "-m", "graphcert"]
+PATIENCE = 120
+
+NOISY = """
+import atexit, ctypes, os, subprocess, sys
+from graphcert.models._model import Model
+
+def shout(when):
+    print(when, "print")
+    print(when, "original", file=sys.__stdout__)
+    os.write(1, f"{when} descriptor\\n".encode())
+    ctypes.CDLL(None).puts(f"{when} C".encode())
+    subprocess.run(["echo", when, "child"])
+
+shout("import")
+atexit.register(print, "at exit")
+PARENT, said = os.getpid(), set()
+
+class Noisy(Model):
+    holds_the_gil = True
+
+    def __call__(self, samples):
+        if (when := "preflight" if os.getpid() == PARENT else "worker") not in said:
+            said.add(when)
+            shout(when)
+        return samples.offsets[1:] - samples.offsets[:-1] > 9
+
+model = Noisy()
+"""
+
+STUCK = """
+import hashlib, os
+from threading import current_thread, main_thread
+
+def model(samples):
+    if samples.num_nodes == 14 and "STUCK" in os.environ and current_thread() != main_thread():
+        print("stuck", flush=True)
+        hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)  # Many minutes in one call of C.
+    return samples.offsets[1:] - samples.offsets[:-1] > 9
+"""
+
+
+def certifying(folder, code, *options):
+    (folder / "own.py").write_text(code)
+    data = write_tu(folder / "TOY", growing(9))
+    return ["certify", str(data), f"--model={folder}/own.py:model", "--samples=64", *options]
+
+
+def test_nothing_that_a_model_prints_reaches_the_json(tmp_path):
+    command = certifying(tmp_path, NOISY, "--workers=2", "--limit=2", "--json")
+    done = subprocess.run([*PROGRAM, *command], capture_output=True, text=True, timeout=PATIENCE)
+    assert json.loads(done.stdout)["graphs"] == 2
+    for when in ("import", "preflight", "worker"):
+        for way in ("print", "original", "descriptor", "child"):
+            assert f"{when} {way}" in done.stderr
+    assert {"import C", "at exit"} <= {*done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["--help", "plan --json"])
+def test_a_full_disk_and_a_closed_pipe_are_no_bug_and_no_failed_check(command):
+    unread, pipe = os.pipe()
+    os.close(unread)
+    for output, cause in [(os.open("/dev/full", os.O_WRONLY), "No space"), (pipe, "Broken pipe")]:
+        done = subprocess.run(
+            [*PROGRAM, *command.split()], stdout=output, stderr=subprocess.PIPE, text=True
+        )
+        os.close(output)
+        assert (done.returncode, cause in done.stderr) == (2, True)
+        assert not any(word in done.stderr for word in ("bug", "Traceback", "Exception"))
+
+
+def test_the_status_survives_a_full_standard_error():
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        assert subprocess.run([*PROGRAM, "--version"], stdout=full, stderr=full).returncode == 2
+
+
+def read_until(terminal, words):
+    shown, deadline = b"", time.monotonic() + PATIENCE
+    while words not in shown and time.monotonic() < deadline:
+        shown += os.read(terminal, 4096) if select.select([terminal], [], [], 1)[0] else b""
+    return shown
+
+
+def test_ctrl_c_ends_compiled_code_and_the_run_resumes(tmp_path, cli):
+    command = certifying(tmp_path, STUCK, "--workers=1", f"--out={tmp_path}/run")
+    terminal, own = os.openpty()
+    with subprocess.Popen(
+        [*PROGRAM, *command],
+        stdout=own,
+        stderr=own,
+        env={**os.environ, "STUCK": "", "TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as program:
+        try:
+            assert b"Checking the model" in read_until(terminal, b"stuck")
+            program.send_signal(signal.SIGINT)
+            assert b"\x1b[?25hInterrupted" in read_until(terminal, b"resumes")
+            assert program.wait(PATIENCE) == 130
+        finally:
+            program.kill()
+            os.close(own)
+            os.close(terminal)
+    resumed = cli(*command)
+    assert (resumed.status, "of 9 graphs already" in resumed.err) == (0, True)
+    assert len(load_run(tmp_path / "run")) == 9
