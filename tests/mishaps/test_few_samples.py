@@ -3,6 +3,7 @@
 import re
 import warnings
 
+import numpy as np
 import pytest
 
 from graphcert import GraphCertWarning, Noise, Smoothed, attack, models, tune
@@ -15,8 +16,8 @@ TASKS = [graph.replace(y=(i % 2, 1 - i % 2)) for i, graph in enumerate(GRAPHS * 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
 
 
-def ones(*shape):
-    return lambda samples: [[[0.0, 1.0]] * shape[0] if shape else 1] * len(samples)
+def ones(samples):
+    return np.ones(len(samples), int)
 
 
 def needed(work, samples):
@@ -39,9 +40,9 @@ def certified(model, samples, until=None):
 
 
 WAYS = {
-    "predict": (ones(), lambda m, n: Smoothed(m, NOISE).predict(GRAPHS, samples=n) == [1]),
+    "predict": (ones, lambda m, n: Smoothed(m, NOISE).predict(GRAPHS, samples=n) == [1]),
     "predict_nodes": (
-        ones(30),
+        lambda samples: np.tile([0.0, 1.0], (len(samples), 30, 1)),
         lambda m, n: (
             Smoothed(m, NOISE, classes=["a", "b"]).predict_nodes(
                 communities(30, classes=("a", "b")), [0], samples=n
@@ -49,7 +50,7 @@ WAYS = {
             == ["b"]
         ),
     ),
-    "certify": (ones(), certified),
+    "certify": (ones, certified),
     "certify_values": (
         lambda samples: [2.5] * len(samples),
         lambda m, n: (
@@ -80,21 +81,21 @@ def test_the_number_named_is_the_least_that_gives_an_answer(way):
 def test_the_number_named_for_a_budget_is_the_least_that_certifies_it():
     least = needed(lambda model, n: certified(model, n, until=2), 100)
     with pytest.warns(GraphCertWarning, match="too few to certify any=2"):
-        assert not certified(ones(), least - 1, until=2)
-    assert certified(ones(), least, until=2)
+        assert not certified(ones, least - 1, until=2)
+    assert certified(ones, least, until=2)
 
 
 def test_one_vote_will_do_without_chance_and_a_small_graph_needs_fewer():
     path = random_graph(2, 1.0)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*(too few|no number)")
-        assert Smoothed(ones(), Noise.uniform(delete=1)).predict(GRAPHS, samples=1) == [1]
-        assert Smoothed(ones(), NOISE).certify(path, samples=200, until=9)[0].certifies(9)
+        assert Smoothed(ones, Noise.uniform(delete=1)).predict(GRAPHS, samples=1) == [1]
+        assert Smoothed(ones, NOISE).certify(path, samples=200, until=9)[0].certifies(9)
 
 
 def test_a_budget_that_no_samples_reach_is_said_to_be_so():
     with pytest.warns(GraphCertWarning, match="no number of samples can certify add=1"):
-        Smoothed(ones(), Noise.uniform(delete=0.1)).certify(GRAPHS, samples=64, until={"add": 1})
+        Smoothed(ones, Noise.uniform(delete=0.1)).certify(GRAPHS, samples=64, until={"add": 1})
 
 
 def test_attack_and_tune_say_it_too():

@@ -101,7 +101,9 @@ def test_a_molecule_that_rdkit_cannot_draw_is_named_and_costs_no_report(tmp_path
         run.report(tmp_path / "drawn.html")
     # No molecule is known on which it fails.
     monkeypatch.setattr(depictor, "Compute2DCoords", lambda molecule: {}["no template"])
-    with pytest.warns(GraphCertWarning, match="salt.*RDKit failed.*no template"):
+    with pytest.warns(
+        GraphCertWarning, match=r"graph \d \((salt|ethane)\).*RDKit failed.*no template"
+    ):
         run.report(tmp_path / "plain.html")
     assert "salt" in (tmp_path / "plain.html").read_text()
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout, suppress
 
 import pytest
 
@@ -74,17 +75,30 @@ def test_nothing_that_a_model_prints_reaches_the_json(tmp_path):
     assert {"import C", "at exit"} <= {*done.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", ["--help", "plan --json"])
-def test_a_full_disk_and_a_closed_pipe_are_no_bug_and_no_failed_check(command):
+def full_disk():
+    return os.open("/dev/full", os.O_WRONLY), "No space left"
+
+
+def closed_pipe():
     unread, pipe = os.pipe()
     os.close(unread)
-    for output, cause in [(os.open("/dev/full", os.O_WRONLY), "No space"), (pipe, "Broken pipe")]:
-        done = subprocess.run(
-            [*PROGRAM, *command.split()], stdout=output, stderr=subprocess.PIPE, text=True
-        )
-        os.close(output)
-        assert (done.returncode, cause in done.stderr) == (2, True)
-        assert not any(word in done.stderr for word in ("bug", "Traceback", "Exception"))
+    return pipe, "Broken pipe"
+
+
+@pytest.mark.parametrize("fault", [full_disk, closed_pipe])
+def test_help_that_cannot_be_written_is_no_bug_and_no_failed_check(fault):
+    output, cause = fault()
+    done = subprocess.run([*PROGRAM, "--help"], stdout=output, stderr=subprocess.PIPE, text=True)
+    os.close(output)
+    assert (done.returncode, cause in done.stderr, done.stderr.count("\n")) == (2, True, 1)
+
+
+@pytest.mark.parametrize("fault", [full_disk, closed_pipe])
+def test_nor_are_results(fault, cli):
+    output, cause = fault()
+    with suppress(OSError), os.fdopen(output, "w") as stream, redirect_stdout(stream):
+        done = cli("plan", "--noise=flip=0.1", "--json")
+    assert (done.status, f"standard output: {cause}" in done.err) == (2, True)
 
 
 def test_the_status_survives_a_full_standard_error():
