@@ -97,7 +97,7 @@ class Found(NamedTuple):
     def check_labels(self, dataset: "Dataset") -> None:
         if self.untrained and not dataset.tasks and all(graph.y is None for graph in dataset):
             raise GraphCertError(
-                f"The graphs have no label y to train {self.spec} on. Name the column to learn "
+                f"The graphs have no labels to train {self.spec} on. Name the column to learn "
                 "with --targets (and --task value, if it holds real numbers), give a table of "
                 "--labels, or give a trained --model."
             )
