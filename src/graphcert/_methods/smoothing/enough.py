@@ -61,7 +61,7 @@ def warn_unless_enough_to_certify(
     warn_unless_enough(samples, alpha, bound, goal)
     best = bound(samples, alpha)
     for name, budget in {format_budget(each): normalised(each) for each in budgets}.items():
-        if not any(budget.values()) or best > noise.required_probability(budget):
+        if not any(budget.values()):
             continue
         required = _required_on(graphs, noise, budget)
         if required <= 0.5 or best > required:
@@ -77,7 +77,8 @@ def warn_unless_enough_to_certify(
 
 
 def _required_on(graphs: Sequence[Graph], noise: Noise, budget: Budget) -> float:
-    """A graph with little room for flips needs less than the noise alone would tell."""
+    """A graph with little room for flips needs less than the noise alone would tell, and a budget
+    beyond that room would be slow to bound."""
     threat, surveyed = noise._threat, range(0, len(graphs), len(graphs) // _SURVEYED_GRAPHS + 1)
     shares = []
     for index in surveyed:
