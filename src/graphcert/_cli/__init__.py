@@ -73,7 +73,7 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Certify graph classifiers against changes to a graph's edges."""
+    """Prove that a graph model's answer survives an attack on edges, nodes or features."""
 
 
 def main(arguments: list[str] | None = None) -> None:
