@@ -58,7 +58,7 @@ def test_a_new_node_without_features_does_not_take_those_of_the_others():
     graph = nx.path_graph("abc")
     nx.set_node_attributes(graph, {node: [1.0, 2.0] for node in graph}, "x")
     graph.add_node("z")
-    with pytest.raises(GraphCertError, match="gaps"):
+    with pytest.raises(GraphCertError, match="'z' has no row of features"):
         Smoothed(constant, NOISE).predict(graph)
 
 

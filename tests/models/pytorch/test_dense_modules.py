@@ -133,7 +133,7 @@ def test_one_column_of_edge_features_is_in_doubt_under_any_noise(noise):
 
 
 def test_mistakes_with_to_dense_are_explained():
-    with pytest.raises(GraphCertError, match=r"^The transform raised .* largest graph"):
+    with pytest.raises(GraphCertError, match=r"^On graph 0: The transform raised .* largest graph"):
         certify(models.PyG(DiffPool(), transform=ToDense(3)))
     padded = models.PyG(DiffPool(), transform=ToDense(20))
     with pytest.raises(GraphCertError, match="edge_features=False"):

@@ -143,7 +143,7 @@ def test_edited_arrays_are_refused(file, name, edit):
 def test_a_file_with_too_many_rounds_is_refused(file):
     header, state = _saving.unpack(file)
     file.write_bytes(_saving.pack({**header, "settings": {"rounds": 2**62}}, state))
-    with pytest.raises(GraphCertError, match="too large"):
+    with pytest.raises(GraphCertError, match="rounds may be 10,000 at most"):
         models.load(file)
 
 
