@@ -7,16 +7,20 @@ FUZZ_SECONDS ?= 600
 
 EXTRAS := torch,chem,parquet,grakel,dask,tune,dev
 
-.PHONY: demo test lint docs fuzz bench paper dist test-install test-lowest
+# Python compiles what the tests import, once. pip would compile far more, on one core.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test chromium lint docs fuzz bench paper dist test-install test-lowest
 
 demo: .venv/core
 	$(BIN)/graphcert demo
 
-# Many tests start Python, and where it writes no bytecode each would compile the source again.
-test: lint docs
-	$(BIN)/python -m compileall -q src
-	.ci/ensure-chromium
+test:
+	$(MAKE) --no-print-directory -j 2 chromium lint docs
 	$(BIN)/pytest -n 2 --dist worksteal
+
+chromium:
+	.ci/ensure-chromium
 
 lint: .venv/all
 	$(BIN)/ruff check .
@@ -43,11 +47,10 @@ test-install: dist
 	PYTHON=$(PYTHON) .ci/check-install dist $(DATA)/MUTAG
 
 # The tests, with every dependency at the lower end of its range.
-test-lowest:
+test-lowest: chromium
 	$(PYTHON) -m venv .venv-lowest
 	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
 	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt -e ".[$(EXTRAS)]"
-	.ci/ensure-chromium
 	.venv-lowest/bin/pytest -n 2 --dist worksteal
 
 bench: .venv/all
@@ -60,8 +63,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
-# pip would compile on one core, and the libraries' own tests too.
 .venv/all: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[$(EXTRAS)]"
-	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/|/testing/_internal/' .venv/lib
 	touch $@ .venv/core
