@@ -140,10 +140,11 @@ def test_edited_arrays_are_refused(file, name, edit):
         models.load(file)
 
 
-def test_a_file_with_too_many_rounds_is_refused(file):
+@pytest.mark.parametrize(("rounds", "cause"), [(64, "too large"), (2**62, "10,000 at most")])
+def test_a_file_with_too_many_rounds_is_refused(file, rounds, cause):
     header, state = _saving.unpack(file)
-    file.write_bytes(_saving.pack({**header, "settings": {"rounds": 2**62}}, state))
-    with pytest.raises(GraphCertError, match="rounds may be 10,000 at most"):
+    file.write_bytes(_saving.pack({**header, "settings": {"rounds": rounds}}, state))
+    with pytest.raises(GraphCertError, match=cause):
         models.load(file)
 
 
