@@ -5,6 +5,8 @@ import errno
 import importlib
 import math
 import numbers
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 from types import ModuleType
@@ -51,7 +53,10 @@ _REMEDIES = {
 
 
 def warn(message: str, kind: type[GraphCertWarning] = GraphCertWarning) -> None:
-    warnings.warn(message, kind, stacklevel=3)
+    """Points at the line that called graphcert, however deep the cause lies."""
+    modules = [f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe())]
+    ours = [level for level, name in enumerate(modules, 1) if name.startswith("graphcert.")]
+    warnings.warn(message, kind, stacklevel=ours[-1] + 1)
 
 
 def remedy_for(error: OSError) -> str:
