@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import communities, sparse_or_dense, write_npz, write_tu
+from tests.builders import communities, random_graph, write_npz, write_tu
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -18,9 +18,17 @@ def blocks(page):
 PAGES = [page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))] if blocks(page)]
 
 
+def like_mutag(count=60):
+    """Seven node labels, graphs of under and over 15 nodes, and the classes -1 and 1."""
+    return [
+        random_graph((9, 10, 16)[i % 3], (0.15, 0.5)[i % 2], seed=i, labels=7, y=(-1, 1)[i % 2])
+        for i in range(count)
+    ]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
-    write_tu(tmp_path / "MUTAG", sparse_or_dense(60, labels=(-1, 1)), "MUTAG")
+    write_tu(tmp_path / "MUTAG", like_mutag(), "MUTAG")
     write_npz(tmp_path / "cora_ml.npz", communities(150))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
