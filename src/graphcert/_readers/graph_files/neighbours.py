@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import chain
 
 import numpy as np
 
@@ -98,8 +98,9 @@ def _title(table: Table) -> int:
 
 def _stands_apart(row: Row, later: list[Row]) -> bool:
     """Whether nothing in it comes up again, or is spelt like what does."""
-    cells = {cell for other in later for cell in other}
-    return cells.isdisjoint(row) and not set(map(shape, row)) <= set(map(shape, cells))
+    if not set(row).isdisjoint(chain.from_iterable(later)):
+        return False
+    return not set(map(shape, row)) <= set(map(shape, set(chain.from_iterable(later))))
 
 
 def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
@@ -107,12 +108,11 @@ def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
     if not table.rows:
         raise GraphCertError(f"{table.where} lists no nodes. Check that it is the right file.")
     heads = table.filled(0)
-    rows = [
-        [head, *filter(None, row[first_neighbour:])]
-        for head, row in zip(heads, table.rows, strict=True)
-    ]
-    starts = list(accumulate(map(len, rows), initial=0))
-    cells = [cell for row in rows for cell in row]
+    cells: list[str] = []
+    starts = [0]
+    for row in table.rows:
+        cells += (row[0], *filter(None, row[first_neighbour:]))
+        starts.append(len(cells))
     ids, codes = numbered_nodes(table, cells, lambda at: bisect_right(starts, at) - 1)
     for name in (node for node in ids if isinstance(node, str)):
         if re.fullmatch(r"-?[0-9]*\.[0-9]+|\([^)]*", name):

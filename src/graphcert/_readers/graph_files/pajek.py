@@ -137,18 +137,19 @@ def _links(section: _Section, size: int, reading: Reading) -> Array:
     """The edges or arcs of a section that are strong enough."""
     table = section.table
     if section.kind.endswith("list"):
-        pairs = [(i, row[0], other) for i, row in enumerate(table.rows) for other in row[1:]]
-        weights = np.ones(len(pairs))
+        cells = [cell for row in table.rows for other in row[1:] for cell in (row[0], other)]
+        rows = np.repeat(np.arange(len(table.rows)), [len(row) - 1 for row in table.rows] or 0)
+        weights = np.ones(len(rows))
     else:
-        pairs = list(zip(range(len(table.rows)), table.cells(0), table.cells(1), strict=True))
+        cells = [cell for row in table.rows for cell in (*row, "")[:2]]
+        rows = np.arange(len(table.rows))
         # A weight may be left out, also in front of a colour, a label or times.
         given = ["1" if _NO_WEIGHT.fullmatch(cell) else cell for cell in table.cells(2)]
         weights = numbers(given, table.decimal, table.error)
         if table.width > 3:
             reading.note("Ignored edge data: what follows the weights.")
-    rows = np.repeat([pair[0] for pair in pairs], 2)
-    ends = _node_numbers(table, [cell for pair in pairs for cell in pair[1:]], rows, size)
-    return ends.reshape(-1, 2)[strong_edges(weights, len(pairs), table.where, reading)]
+    ends = _node_numbers(table, cells, rows.repeat(2), size)
+    return ends.reshape(-1, 2)[strong_edges(weights, len(rows), table.where, reading)]
 
 
 def _from_links(sections: list[_Section], size: int, reading: Reading) -> Draft:

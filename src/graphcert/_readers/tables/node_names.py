@@ -26,11 +26,12 @@ def numbered_nodes(
         table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
     ids = identifiers([key(name) for name in names])
     if isinstance(ids[0], str):
-        ordered = ids = list(names)
+        ordered: list[Label] = list(names)
+        code = dict(zip(names, range(len(names)), strict=True))
         if alike := lookalikes(names):
             table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
     else:
         ordered = sorted(set(ids))
-    position = {node: i for i, node in enumerate(ordered)}
-    code = {name: position[node] for name, node in zip(names, ids, strict=True)}
+        position = {node: i for i, node in enumerate(ordered)}
+        code = {name: position[node] for name, node in zip(names, ids, strict=True)}
     return ordered, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))

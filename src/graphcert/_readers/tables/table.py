@@ -54,8 +54,10 @@ class Table:
                 comment, lines[i] = comment if started else line.lstrip("#%/ "), ""
             started = started or bool(lines[i].strip())
         separator = separator or find_separator(lines)
-        found = list(rows_of(lines, separator, where))
-        rows, line_numbers = [row for _, row in found], [number for number, _ in found]
+        rows, line_numbers = [], []
+        for number, row in rows_of(lines, separator, where):
+            rows.append(row)
+            line_numbers.append(number)
         while rows and not any(row[0] for row in rows):
             rows = [row[1:] for row in rows]
         if _ends_with_total(rows):

@@ -58,11 +58,17 @@ def is_gap(cell: str) -> bool:
 
 def lookalikes(values: Iterable[Label]) -> list[str]:
     """Those that differ only in letter case, a full stop, thousands marks, or being in quotes."""
-    groups: dict[str, list[Label]] = {}
-    for value in dict.fromkeys(value for value in values if isinstance(value, str | int)):
+
+    def plain(value: Label) -> str:
         text = str(value).strip().casefold().rstrip(".")
-        text = re.sub("[,.' ]", "", text) if _MARKED_WHOLE.fullmatch(text) else text
-        groups.setdefault(text, []).append(value)
+        return re.sub("[,.' ]", "", text) if _MARKED_WHOLE.fullmatch(text) else text
+
+    distinct = dict.fromkeys(value for value in values if isinstance(value, str | int))
+    if len(set(map(plain, distinct))) == len(distinct):
+        return []
+    groups: dict[str, list[Label]] = {}
+    for value in distinct:
+        groups.setdefault(plain(value), []).append(value)
     return [quoted(value) for group in groups.values() if len(group) > 1 for value in group]
 
 
