@@ -49,7 +49,10 @@ def _molecules(graphs: Graphs, path: Path) -> None:
 
 
 def _joined(write: Callable[[nx.Graph, Path], Any]) -> Callable[[Graphs, Path], Any]:
-    return lambda graphs, path: write(nx.disjoint_union_all(graphs), path)
+    """Ids have six digits, or else longer ones would make the large file twelve times the small."""
+    return lambda graphs, path: write(
+        nx.convert_node_labels_to_integers(nx.disjoint_union_all(graphs), 100_000), path
+    )
 
 
 def _pairs(graph: nx.Graph, path: Path) -> None:
