@@ -8,15 +8,15 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
-from graphcert._readers.graph_files.records import Edge, Node, Records
+from graphcert._readers.graph_files.records import CLASS_KEYS, Edge, Node, Records
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.values import identifiers, lookalikes
-from graphcert._wording import some
+from graphcert._readers.tables.node_names import warn_of_alike_nodes
+from graphcert._readers.tables.values import identifiers
 
 # The node attribute that each of these keys fills.
 BY_NODE = {"labels": "label", "node_labels": "label", "features": "x", "x": "x"}
-_OF_GRAPH = ("edges", "links", "graph", "y", "class", "label", "target")
+_OF_GRAPH = ("edges", "links", "graph", *CLASS_KEYS, "target")
 
 
 def from_edge_pairs(records: Records, links: list[Edge], reading: Reading) -> Draft:
@@ -26,8 +26,7 @@ def from_edge_pairs(records: Records, links: list[Edge], reading: Reading) -> Dr
     records.edges = [Edge(key(link.source), key(link.target), link.data) for link in links]
     ids = nodes or dict.fromkeys(end for edge in records.edges for end in edge[:2])
     order = identifiers(list(ids))
-    if alike := lookalikes(order):
-        reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
+    warn_of_alike_nodes(order, reading)
     order = sorted(order) if order and isinstance(order[0], int) else order
     records.nodes = [Node(str(node), nodes.get(str(node), {})) for node in order]
     draft = records.draft(reading)

@@ -8,7 +8,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, from_attributes
 from graphcert._graphs.labels import key
 from graphcert._graphs.nodes import is_one_hot
-from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.drafts import Draft, no_edges, strong_edges
 from graphcert._readers.graph_files.features import feature_rows
 from graphcert._readers.graph_files.records import class_of, graph_data
 from graphcert._readers.limits import check_limit
@@ -64,7 +64,7 @@ def _edges(index: Any, where: str) -> Array:
 
     ends = feature_rows(index, "edge_index", blame) if isinstance(index, list) else None
     if index == []:
-        return np.empty((0, 2), np.int64)
+        return no_edges()
     if (
         ends is None
         or len(ends) != 2

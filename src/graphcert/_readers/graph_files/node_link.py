@@ -10,7 +10,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.graph_files.edge_pairs import BY_NODE, from_edge_pairs
 from graphcert._readers.graph_files.hub_rows import from_hub_row
-from graphcert._readers.graph_files.records import Edge, Node, Records, hashable
+from graphcert._readers.graph_files.records import CLASS_KEYS, Edge, Node, Records, hashable
 from graphcert._readers.limits import LIMITS, check_limit
 from graphcert._readers.reading import Reading
 from graphcert._types import Label
@@ -72,7 +72,7 @@ def _draft(graph: Any, where: str, reading: Reading) -> Draft:
     _add_nodes(records, graph["nodes"], links, reading)
     if rest := [k for k, v in graph.items() if k not in _STRUCTURE and isinstance(v, list | dict)]:
         say = reading.warn if any(key.lower() in BY_NODE for key in rest) else reading.note
-        if rest := [key for key in rest if key.lower() not in ("y", "class", "label", "target")]:
+        if rest := [key for key in rest if key.lower() not in (*CLASS_KEYS, "target")]:
             say(f"Ignored the graph data {some(rest)}. Data of nodes belongs into their objects.")
     return records.draft(reading)
 
@@ -124,7 +124,7 @@ def _without_nodes(graph: Any, where: str) -> tuple[Records, list[Edge]]:
     directed = None if graph.get("directed") is None else bool(graph["directed"])
     links = [_link(link, where) for link in max(lists, key=len)]
     data = {**graph, **about}
-    if "target" in graph and not {"y", "class", "label"} & set(map(str.lower, data)):
+    if "target" in graph and not any(key.lower() in CLASS_KEYS for key in data):
         data["y"] = data.pop("target")
     return Records(where, directed, data), links
 

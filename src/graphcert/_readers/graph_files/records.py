@@ -20,7 +20,7 @@ from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
-_LABELS = ("y", "class", "label")
+CLASS_KEYS = ("y", "class", "label")
 _NOT_COLUMNS = ("name", "anchored", ATTRIBUTE)
 
 
@@ -155,7 +155,7 @@ def class_of(about: dict[str, Any], where: str, reading: Reading) -> Label:
     """Among a graph's attributes."""
     data = {key.lower(): value for key, value in about.items() if value != ""}
     if reading.label_column is None or reading.labels is not None:
-        return trimmed(next((data[key] for key in _LABELS if key in data), None))
+        return trimmed(next((data[key] for key in CLASS_KEYS if key in data), None))
     reading.used.add("label_column")
     if (key := str(reading.label_column).lower()) not in data:
         raise GraphCertError(f"{where} has no graph data {key!r}. {choices(key, data)}")

@@ -44,9 +44,8 @@ def checked(content: bytes, where: str, reading: Reading) -> bytes:
             if name := walk.name(body):
                 reading.warn(f"{where}: skipped {quoted(name)}, which holds a MATLAB object.")
         else:
-            kept += [struct.pack(f"{order}II", _MATRIX, len(body)), bytes(body)] * bool(
-                walk.name(body)
-            )
+            if walk.name(body):
+                kept += [struct.pack(f"{order}II", _MATRIX, len(body)), bytes(body)]
     return b"".join(kept)
 
 

@@ -1,11 +1,12 @@
 """The nodes of a table that names them only in its edges."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from graphcert._graphs.labels import key
+from graphcert._readers.reading import Reading
 from graphcert._readers.tables.table import Table
 from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
@@ -28,10 +29,14 @@ def numbered_nodes(
     if isinstance(ids[0], str):
         ordered: list[Label] = list(names)
         code = dict(zip(names, range(len(names)), strict=True))
-        if alike := lookalikes(names):
-            table.reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")
+        warn_of_alike_nodes(names, table.reading)
     else:
         ordered = sorted(set(ids))
         position = {node: i for i, node in enumerate(ordered)}
         code = {name: position[node] for name, node in zip(names, ids, strict=True)}
     return ordered, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
+
+
+def warn_of_alike_nodes(ids: Iterable[Label], reading: Reading) -> None:
+    if alike := lookalikes(ids):
+        reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")

@@ -20,7 +20,7 @@ def read_parquet(file: File) -> list[Draft]:
     source = _opened(file)
     names = _names(source, file)
     if "edge_index" not in map(str.lower, names):
-        return read_file(_as_table(source, file))
+        return read_file(_as_table(source, names, file))
     check_limit("graphs", source.metadata.num_rows, file.where)
     return [
         from_hub_row(dict(zip(names, row, strict=True)), f"{file.where}, graph {i}", file.reading)
@@ -71,15 +71,15 @@ def _as_written(column: Any) -> Any:
     return column.cast("string").cast("float64") if column.type == "float32" else column
 
 
-def _as_table(source: Any, file: File) -> File:
-    names = _names(source, file)
+def _as_table(source: Any, names: list[str], file: File) -> File:
     header = ["" if name.startswith("__index_level_") else name for name in names]
     rows = chain([header], _rows(source, names, file))
     return made_table(rows, file.stem, file.where, file.reading)
 
 
 def parquet_table(file: File) -> File:
-    return _as_table(_opened(file), file)
+    source = _opened(file)
+    return _as_table(source, _names(source, file), file)
 
 
 _FORMAT = BinaryFormat(

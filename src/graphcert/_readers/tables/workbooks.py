@@ -1,7 +1,8 @@
 """Excel workbooks, through openpyxl. Neither formulas nor macros are run."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -72,14 +73,16 @@ def _sheets(file: File) -> dict[str, File]:
 
     content, found = file.content(), {}
     zip_members(io.BytesIO(content), file.where, file.reading)  # For the limits.
+
+    def opened(*, computed: bool) -> Any:
+        return openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
+
+    # Opening reads every text, and only a cell without a value calls for the formulas.
+    formulas = cache(lambda: opened(computed=False))
     with parsed_by_library(file.where, ".xlsx"):
-        values, formulas = (
-            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
-            for computed in (True, False)
-        )
-        for sheet in values.worksheets:
+        for sheet in opened(computed=True).worksheets:
             where = f"{file.where}, sheet {sheet.title}"
-            rows = _rows(sheet, formulas[sheet.title], where)
+            rows = _rows(sheet, formulas, where)
             table = made_table(rows, sheet.title, where, file.reading)
             if table.stored().strip(b'\xef\xbb\xbf", \r\n'):
                 found[sheet.title] = table
@@ -88,7 +91,7 @@ def _sheets(file: File) -> dict[str, File]:
     return found
 
 
-def _rows(sheet: Any, formulas: Any, where: str) -> Iterator[list[Any]]:
+def _rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator[list[Any]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
     # The size that a sheet declares is often wrong.
@@ -105,8 +108,11 @@ def _rows(sheet: Any, formulas: Any, where: str) -> Iterator[list[Any]]:
             elif cell.data_type == "n":
                 blank.add(cell.coordinate)
         yield [cell.value for cell in row[:end]]
-    formulas.reset_dimensions()
-    for row in islice(formulas.iter_rows(), _EXCELS_ROWS) if blank else ():
+    if not blank:
+        return
+    written = formulas()[sheet.title]
+    written.reset_dimensions()
+    for row in islice(written.iter_rows(), _EXCELS_ROWS):
         for cell in [
             c for c in row if c is not EMPTY_CELL and c.data_type == "f" and c.coordinate in blank
         ]:
