@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.derived.marks import Derived, Origin
+from graphcert._graphs.derived.marks import Derived, Origin, Vocabulary
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
@@ -58,6 +58,10 @@ class Draft:
 
     def mark(self, derived: Derived) -> None:
         self.origin = self.origin.marked(derived)
+
+    def knowing(self, vocabulary: Vocabulary) -> "Draft":
+        self.origin = self.origin._replace(vocabulary=vocabulary)
+        return self
 
 
 def no_edges() -> Array:

@@ -46,6 +46,16 @@ _WORDS = {
 }
 
 
+class Vocabulary(NamedTuple):
+    """What a reader knows of a whole data set, and one graph cannot show."""
+
+    # The labels that PyG's TU reader gives a one-hot column each.
+    node_labels: range | None = None
+    edge_labels: range | None = None
+    # All the features that an edge can have.
+    edge_values: tuple[tuple[float, ...], ...] | None = None
+
+
 class Origin(NamedTuple):
     """What is known of where a graph came from."""
 
@@ -58,6 +68,7 @@ class Origin(NamedTuple):
     data: Any = None
     # Whether its node labels were read from a one-hot `x`.
     coded: bool = False
+    vocabulary: Vocabulary = Vocabulary()
 
     def marked(self, derived: Derived) -> "Origin":
         return self._replace(derived=self.derived | derived)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.derived.marks import Derived, Vocabulary
 from graphcert._graphs.target_values import numbered
 from graphcert._readers.collections.ogb_nodes import describe_nodes
 from graphcert._readers.drafts import Draft
@@ -25,6 +25,8 @@ from graphcert._types import Array, Label
 from graphcert._wording import option
 
 _ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
+# Its type, its stereochemistry, and whether it is conjugated.
+_BONDS = Vocabulary(edge_values=tuple(product(range(5), range(6), range(2))))
 
 
 def ogb_folders(files: Sequence[File]) -> list[str]:
@@ -90,6 +92,8 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
             atoms = features[own_nodes]
             draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
             draft.mark(Derived.EDGE_DATA)
+            if bonds is not None and bonds.shape[1] == _BOND_COLUMNS:
+                draft.knowing(_BONDS)
             describe_atoms(draft, atoms, reading)
         elif features is not None:
             draft.node_features = features[own_nodes]

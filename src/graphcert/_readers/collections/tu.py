@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Vocabulary
 from graphcert._graphs.target_values import numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
@@ -19,6 +20,7 @@ from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
 _EDGES, _OWNERS = "_a.txt", "_graph_indicator.txt"
+_MOST_COLUMNS = 100_000
 _RESTART = (
     "The node ids seem to start again in each graph. Number the nodes on through the whole set, "
     "as the lines of the graph indicator do."
@@ -92,7 +94,25 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[
             targets={key: values[i] for key, values in targets.items()},
         )
 
-    return [draft(i) for i in range(count)], name
+    vocabulary = _vocabulary(node_labels, *edge_parts)
+    return [draft(i).knowing(vocabulary) for i in range(count)], name
+
+
+def _vocabulary(nodes: list[Array], edges: Array | None, attributes: Array | None) -> Vocabulary:
+    of_nodes = _columns(nodes[0]) if len(nodes) == 1 else None
+    if edges is None or edges.shape[1] != 1 or attributes is not None:
+        return Vocabulary(of_nodes)
+    of_edges = _columns(edges)
+    listed = of_edges and tuple((float(label),) for label in of_edges)
+    return Vocabulary(of_nodes, of_edges, listed or None)
+
+
+def _columns(labels: Array) -> range | None:
+    """PyG starts at the smallest label of the data set, and leaves no number out."""
+    if labels.dtype.kind not in "if" or not labels.size or not np.isfinite(labels).all():
+        return None
+    least, most = int(labels.min()), int(labels.max())
+    return None if (labels % 1).any() or most - least >= _MOST_COLUMNS else range(least, most + 1)
 
 
 def _structure(indicator: File, edges: File) -> tuple[Array, Array]:

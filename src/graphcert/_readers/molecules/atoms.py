@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra
-from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.derived.marks import Derived, Vocabulary
 from graphcert._graphs.molecules import parsed
 from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, no_edges
@@ -41,6 +41,7 @@ ID_NAMES = (
 )
 COUNTERS = ("num", "no", "index", "idx")
 BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+_BOND_TYPES = Vocabulary(edge_values=tuple((float(code),) for code in range(len(BONDS) + 1)))
 _CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", "CHI_OTHER")
 _HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
 # Columns of OGB's atom features.
@@ -106,7 +107,7 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
     if reading.bond_derived:
         describe_atoms(draft, np.array([_atom_features(atom) for atom in atoms]), reading)
-    return draft
+    return draft.knowing(_BOND_TYPES)
 
 
 def _atom_features(atom: Any) -> list[int]:
