@@ -10,8 +10,6 @@ from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.defence import AnyClassifier, Defence
-from graphcert._methods.node_attacks import without_traces
-from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -65,7 +63,7 @@ class Plan:
     def subject(self) -> Subject:
         victim = self.victim
         if isinstance(victim, Smoothed):
-            return victim._subject
+            return victim._subject_for(self.graphs)
         return victim._subject_for(self.graphs)._replace(hides_ids=bool(self.regions._nodes))
 
 
@@ -92,16 +90,11 @@ def make_plan(
     victim, regions = _victim(model, run, noise, classes)
     if nodes is None and run and not isinstance(graphs, NodeSet):
         nodes = same_run.nodes_of(run)
-    graphs = graphs if nodes is None else victim._memory.nodes_of(graphs, nodes)
-    graphs, budget = victim._memory.to_certify(graphs), normalised(budget)
+    graphs = graphs if nodes is None else victim._nodes_of(graphs, nodes)
+    graphs, budget = victim._examined(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")
-    if (
-        regions._nodes
-        if isinstance(victim, Partitioned)
-        else isinstance(victim, Smoothed) and regions._drops
-    ):
-        graphs = without_traces(graphs)
+    graphs = victim._fitting(graphs)
     # Only verification is about a bare model. Beside other runs it is the undefended one.
     certified = run is not None and (victim is model or run._method.name == "verification")
     if run is not None:

@@ -58,7 +58,7 @@ def of_run(
     smoothed = choosing.smooth(found._replace(noise=regions), dataset, noise, classes)
     classifier = smoothed if run._method.noise else _without_noise(run, smoothed)
     if found.classifier:
-        classifier._memory = found.classifier._memory
+        classifier._adopt(found.classifier._own_schema)
     if isinstance(dataset, NodeSet):
         return Victim(classifier, *_nodes_of(run, found, dataset), _was_balanced(run))
     if is_about(run, dataset[: len(run)], regions):

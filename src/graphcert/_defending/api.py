@@ -87,6 +87,7 @@ def defend(
             raise race.refusals[0]
         best = winner(race.running, race.floor) if judged else race.floor
         classifier = best.way.build(prior)
+        classifier._adopt(classifier._schema_for(graphs))
         advance(1)
     conclusion = _conclusion(best, race.floor, judged, classifier, setting)
     conclusion += " The figures are balanced: each class counts alike." * bool(balanced)

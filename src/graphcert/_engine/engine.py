@@ -15,6 +15,7 @@ from graphcert._engine.workers import Workers, local_workers
 from graphcert._errors import whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.schema import Schema
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar, step
 from graphcert._types import Label
@@ -33,11 +34,14 @@ class Subject(NamedTuple):
     classes: tuple[Label, ...] | None
     # Makes the changed graphs on which it is tried first.
     probing: Noise
+    schema: Schema
     deterministic: bool = True
     # Whether a model of graphs gets positions in place of the nodes' ids.
     hides_ids: bool = False
     # If it is asked for real outputs, and not for a class.
     values: Wanted | None = None
+    # The user's word that batches move its scores only by rounding.
+    batched: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,8 @@ class Engine:
     @contextmanager
     def _worker(self, subject: Subject, graphs: Dataset, cargo: Any = None) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        model, classes, probing, deterministic, hides_ids, values = subject
+        given, classes, probing, schema, deterministic, hides_ids, values, batched = subject
+        model = given.settled(schema, batched=batched)
         checks = (probing, deterministic, self.device)
         with ExitStack() as stack:
             with step("Checking the model", self.progress):

@@ -75,10 +75,15 @@ class RunLedger(Ledger[Certificate]):
     def __init__(self, plan: Plan, settings: Settings) -> None:
         super().__init__()
         self.seed = checked_seed(settings.seed)
-        self._plan, self._settings = plan, replace(settings, seed=self.seed)
+        self._plan, self._settings = (
+            plan,
+            replace(settings, seed=self.seed, schema=plan.subject.schema),
+        )
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         self._plan.method.task.check(classifier, self._plan.graphs, self._plan.subject.probing)
+        schema = replace(self._plan.subject.schema, **classifier.findings())
+        self._settings = replace(self._settings, schema=schema)
         self._record(classifier, testify)
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
@@ -145,7 +150,7 @@ class _StoredLedger(RunLedger):
             self._store.refuse(["the model's answers (a file, service or library that it uses)"])
         model = self._plan.subject.model
         unsaved = self._plan.alone and not (folder / MODEL).exists()
-        if unsaved and (content := model_file(model, method)):
+        if unsaved and (content := model_file(model, method, self._plan.subject.schema)):
             write_atomically(folder / MODEL, content)
 
     def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
@@ -162,6 +167,8 @@ class _StoredLedger(RunLedger):
         from graphcert._report.derived import write_derived  # Matplotlib takes a while.
 
         write_derived(run := self._store.finish(Run))
+        # A run that was stored earlier knows nothing of what the classifier has settled since.
+        run.settings = replace(run.settings, schema=self._settings.schema)
         return run
 
     def _header(self) -> Header:

@@ -54,7 +54,11 @@ class _StoredTasks(Ledgers):
         self._names, self._folder, model = list(each), folder, plan.subject.model
         if stray := stray_model(folder, plan.method, model_fingerprint(model)):
             raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
-        self._unsaved = None if (folder / MODEL).exists() else model_file(model, plan.method)
+        self._unsaved = (
+            None
+            if (folder / MODEL).exists()
+            else model_file(model, plan.method, plan.subject.schema)
+        )
         self.needs_model |= bool(self._unsaved)
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:

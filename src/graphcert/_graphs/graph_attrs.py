@@ -65,7 +65,10 @@ def _keeping_offers(storage: Any) -> Any:
 def offer(data: Any, keys: Iterable[str], make: Callable[[str], Any]) -> None:
     """Give a PyG `Data` the attribute `make(key)` for each key, if it is ever read."""
     if later := {key: _Later(partial(make, key)) for key in keys}:
-        data._store._mapping = _Fields({**data._store._mapping, **later})
+        if isinstance(fields := data._store._mapping, _Fields):
+            fields.update(later)
+            return
+        data._store._mapping = _Fields({**fields, **later})
         storage: Any = type(data._store)
         object.__setattr__(data._store, "__class__", _keeping_offers(storage))
 

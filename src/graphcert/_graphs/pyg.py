@@ -42,7 +42,7 @@ def is_pyg_data(value: object) -> bool:
 def edge_list(data: Any) -> Array:
     index = getattr(data, "edge_index", None)
     if index is None and "adj_t" in data:
-        raise GraphCertError("This graph has adj_t but no edge_index. Drop ToSparseTensor.")
+        return edge_list(_with_edge_index([data])[0])
     if index is None and "adj" in data:
         raise GraphCertError(
             "This graph has adj but no edge_index, so no noise would reach its edges. Give it with "
@@ -51,21 +51,39 @@ def edge_list(data: Any) -> Array:
     return np.empty((0, 2), np.int64) if index is None else column(index).reshape(2, -1).T
 
 
-def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph]) -> list[Graph]:
+def _with_edge_index(items: Sequence[Any]) -> list[Any]:
+    """Undoes `ToSparseTensor`, which puts ones in the place of missing weights."""
+    found, restored = list(items), []
+    for position, data in enumerate(items):
+        if data.edge_index is None and "adj_t" in data:
+            found[position] = own = copy.copy(data)
+            if not _is_sparse(matrix := own.pop("adj_t")):
+                raise GraphCertError("This graph's adj_t is not sparse. Give it an edge_index.")
+            index, weights = import_extra("torch_geometric.utils", "torch").to_edge_index(matrix)
+            own.edge_index, own.edge_weight, own.num_nodes = index.flip(0), weights, matrix.size(0)
+            restored.append(own)
+    if all(bool((own.edge_weight == 1).all()) for own in restored):
+        for own in restored:
+            del own.edge_weight
+    return found
+
+
+def from_pyg(
+    items: Sequence[Any], directed: bool | None, kind: type[Graph], *, examine: bool = True
+) -> list[Graph]:
     """One graph may mislead by chance, so all decide together."""
     for data in items:
         if not is_pyg_data(data) or not hasattr(data, "edge_index"):
             raise GraphCertError(f"Expected a PyG Data object; got a {type(data).__name__}.")
-    derived, inferred = Derived.NOTHING, directed is None
+    items, derived, inferred = _with_edge_index(items), Derived.NOTHING, directed is None
     if directed is None:
         directed = not all(symmetric(edge_list(data), data.num_nodes or 0) for data in items)
         if directed:
             derived = Derived.DIRECTION
             warn(
                 "This PyG data is read as directed, because some edge is listed one way only. An "
-                "attacker could make a graph symmetric, and no certificate covers reading it as "
-                "undirected. Say which it is, above all in deployment: "
-                "Graph.from_pyg(data, directed=True)."
+                "attacker could make a graph symmetric, so its certificates are anchored. To avoid "
+                "that, say which it is: Graph.from_pyg(data, directed=True)."
             )
     keys = _node_keys(items)
     graphs = [_read(data, directed, inferred, keys, derived, kind) for data in items]
@@ -76,7 +94,7 @@ def from_pyg(items: Sequence[Any], directed: bool | None, kind: type[Graph]) -> 
             graph.replace(y=graph.y if keeps_y else None, node_y=_node_classes(data.y))
             for graph, data in zip(graphs, items, strict=True)
         ]
-    return with_sure_marks(graphs, Derived.DECLARED)
+    return with_sure_marks(graphs, Derived.DECLARED) if examine else graphs
 
 
 def _has_y_for_each_node(data: Any) -> bool:

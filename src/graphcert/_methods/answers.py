@@ -7,15 +7,37 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
-from graphcert._noise.samples import Samples
+from graphcert._graphs.graph import Graph
+from graphcert._noise.samples import Samples, WatchedSamples, unperturbed
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
+from graphcert.models._model import Function, Model
 
 
 class Answer(NamedTuple):
     # None if the model returned NaN.
     label: Label
     scores: Array | None
+
+
+class Reading(NamedTuple):
+    """A label, with what the model may have read for it."""
+
+    label: Label
+    read_graph_attrs: bool
+    read_edge_features: bool = True
+
+    @classmethod
+    def of(cls, label: Label, sample: WatchedSamples, model: Model) -> "Reading":
+        """Only a function is seen to leave the features alone, as in verification."""
+        read = sample.was_read or type(model.unwrapped()) is not Function
+        return cls(label, sample.nodes._graph_attrs.was_read, read)
+
+
+def watched_sample(graph: Graph) -> WatchedSamples:
+    sample = WatchedSamples.of(unperturbed(graph))
+    sample.nodes = sample.nodes._watched()
+    return sample
 
 
 def answer_of(classifier: Classifier, sample: Samples) -> Answer:

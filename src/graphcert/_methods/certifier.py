@@ -57,6 +57,10 @@ class Certifier(ABC):
         """What `prove` is for graphs."""
         raise GraphCertError(f"A proof by {self.method.name} certifies no nodes.")
 
+    def subject(self, subject: Subject, graphs: Dataset) -> Subject:
+        """With what this proof's options settle."""
+        return subject
+
     def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         """What the edge-blind model is trained on, to be this classifier's model."""
         return train, None
@@ -84,6 +88,7 @@ class Certifier(ABC):
         out: PathLike | None = None,
         command: str | None = None,
     ) -> Run:
+        subject = self.subject(subject, graphs)
         settings = self.settings_for(subject, graphs, seed, command)
         if isinstance(graphs, NodeSet):
             return self._certify_nodes(subject, graphs, engine, settings, baselines, out)

@@ -84,7 +84,7 @@ class Defence:
             "candidates": [candidate._asdict() for candidate in self._candidates],
             "conclusion": self._conclusion,
         }
-        self.classifier._save(path, about)
+        self.classifier._write(path, about)
 
     def __str__(self) -> str:
         if not self._candidates:
@@ -111,8 +111,8 @@ class Defence:
 def load_defence(path: PathLike) -> Defence:
     """Read any saved classifier. Reading runs no code from the file.
 
-    A model that was saved alone is smoothed if it was trained on noise, and else verified. A file
-    that `defend` did not make has a budget of one flip.
+    A model that was saved alone is smoothed if it was trained on noise, and else verified. The
+    budget is the one that was defended or last verified, and else one flip.
     """
     saved = _saving.read(path)
     defence = defence_from(saved, path)
@@ -150,10 +150,12 @@ def classifier_from(saved: _saving.Saved) -> AnyClassifier:
 
 def _defence_from(saved: _saving.Saved) -> Defence:
     classifier, about = classifier_from(saved), saved.defence
+    classifier._adopt(saved.model._schema)
     if about is None:
         return Defence(classifier, {"any": 1})
     budget = values.budget_from(about["budget"])
     classifier._regions._threat.check_budget(budget)
+    classifier._budget = budget
     candidates = [_candidate_from(record) for record in about["candidates"]]
     return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
 

@@ -18,6 +18,7 @@ from graphcert._types import Array
 
 def refuse_unsteady_data(regions: Noise, graphs: Dataset) -> None:
     """Both when certifying and when predicting, since either graph may be the mixed one."""
+    refuse_positions_as_ids(regions._threat, graphs._whole)
     refuse_mixed_kinds(graphs._whole, with_ids=bool(reader_of_ids(regions._threat)))
 
 
@@ -33,12 +34,10 @@ def without_traces(graphs: Dataset) -> Dataset:
     return graphs._like(map(without_coded_labels, graphs._whole))
 
 
-def safe_to_attack(regions: Noise, graphs: Dataset) -> Dataset:
+def refuse_unsafe_attacks(regions: Noise, graphs: Dataset) -> None:
     """For a certificate against any change of a node."""
     refuse_anchored_graphs(graphs)
-    refuse_positions_as_ids(regions._threat, graphs._whole)
     refuse_unsteady_data(regions, graphs)
-    return without_traces(graphs)
 
 
 def with_swapped_labels(anchor: Graph, graph: Graph, places: Array) -> Graph:

@@ -10,6 +10,7 @@ from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import warn
+from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.neighbours import Neighbours, piece_around
@@ -26,6 +27,8 @@ _SKETCHED, _PIECE = (0.25, 0.6, 0.95), 2_000
 
 # A label, and whether the model read the graph-level attributes.
 Answer = tuple[Label, bool]
+# A label, and what it rests on of all that derives from the graph's edges.
+Marked = tuple[Label, Derived]
 
 
 class Targets(NamedTuple, Generic[Result]):
@@ -80,14 +83,14 @@ def run_work(
 
 
 def predicted(
-    work: NodeWork[Answer],
+    work: NodeWork[Result],
     subject: Subject,
     nodes: NodeSet,
     engine: Engine,
-    finish: Callable[[Model, Answer], Answer],
+    finish: Callable[[Model, Result], Marked],
     seed: int = 0,
-) -> list[Answer]:
-    ledger: Ledger[Answer] = Ledger()
+) -> list[Marked]:
+    ledger: Ledger[Marked] = Ledger()
     run_work("Predicting", work, subject, nodes, engine, ledger, seed, lambda m, _, a: finish(m, a))
     return ledger.results()
 
@@ -106,13 +109,15 @@ def with_sketches(units: Sequence[Unit], layout: Layout) -> list[Unit]:
     """A few targets of low and high degree get their surroundings."""
     spots = {i: unit.spot for i, unit in enumerate(units) if unit.spot and unit.spot.degree}
     ranked, units = sorted(spots, key=lambda i: spots[i].degree), list(units)
+    targets = {unit.spot.position for unit in units if unit.spot}
     for i in {ranked[int(share * len(ranked))] for share in _SKETCHED if ranked}:
-        sketch = _sketch(units[i].graph, spots[i].position, layout)
+        sketch = _sketch(units[i].graph, spots[i].position, layout, targets)
         units[i] = units[i]._replace(spot=spots[i]._replace(sketch=sketch))
     return units
 
 
-def _sketch(graph: Graph, node: int, layout: Layout) -> Sketch:
+def _sketch(graph: Graph, node: int, layout: Layout, targets: Collection[int]) -> Sketch:
+    """A run names its targets, and no other node."""
     piece, members = piece_around(graph, np.array([node]), _PIECE, hops=2)
     neighbours = Neighbours(piece.num_nodes, piece.edges)
     shown = neighbours.near(np.searchsorted(members, [node]), 2, MOST_SKETCHED)
@@ -120,6 +125,7 @@ def _sketch(graph: Graph, node: int, layout: Layout) -> Sketch:
     edges = edges[edges[:, 0] != edges[:, 1]]
     regions = layout.region_of(layout.keys(members[edges]))
     ends = (edges[:, :, None] == shown).argmax(axis=2)
-    ids = tuple(one_line(plain(each), 40) for each in graph.node_ids[members[shown]])
+    named = zip(members[shown].tolist(), graph.node_ids[members[shown]], strict=True)
+    ids = tuple(one_line(plain(each), 40) if at in targets else "" for at, each in named)
     rows = zip(*ends.T.tolist(), regions.tolist(), strict=True)
     return Sketch(ids, tuple(rows), graph.directed)

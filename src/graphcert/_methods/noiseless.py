@@ -8,15 +8,15 @@ from typing import Any
 
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger, Request
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, first_with_edge_features
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
+from graphcert._methods.answers import Reading
 from graphcert._methods.certifier import Certifier
-from graphcert._methods.memory import UNANCHORED, Memory
-from graphcert._methods.nodes import NodeWork, predicted
+from graphcert._methods.nodes import Marked, NodeWork, predicted
 from graphcert._methods.values.of_values import OfValues
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
@@ -35,16 +35,11 @@ Regions = Noise | Iterable[Region | NodeRegion] | None
 
 
 class Noiseless(OfValues):
-    # Whether its answers, and not just its budgets, depend on regions from a trusted graph.
-    _anchored_regions = False
-
     def __init__(self, model: Any, regions: Noise, classes: Iterable[Label] | None) -> None:
         self.model, self._regions = as_model(model), regions
         self._named_classes = None if classes is None else checked_classes(classes, self.model)
-        # If the command line is the caller: what it was, and the seed of its split and training.
-        self._command: str | None = None
+        # If the command line is the caller: the seed of its split and training.
         self._seed = 0
-        self._memory = Memory()
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -55,11 +50,11 @@ class Noiseless(OfValues):
         return (*self._regions._pairs, *self._regions._nodes)
 
     @abstractmethod
-    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
-        """Asks for the graph's label, and whether the model read its graph-level attributes."""
+    def _question(self, graph: Graph, anchor: Graph) -> Request[Reading]:
+        """Asks for the graph's label."""
 
     @abstractmethod
-    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[Reading]:
         """The same for nodes."""
 
     @abstractmethod
@@ -71,24 +66,25 @@ class Noiseless(OfValues):
         graphs: Any,
         *,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
     ) -> list[Label]:
         """The labels of the very classifier that is certified; None where the model gives NaN.
 
-        `anchors` are as for `Smoothed.predict`.
+        `anchors` and `trusted` are as for `Smoothed.predict`.
         """
-        graphs, trusted = self._to_predict(graphs, anchors)
+        graphs, clean, _ = requests = self._to_predict(graphs, anchors, trusted)
 
-        def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
+        def job(model: Model, index: int) -> Job[Marked]:
             return _anchored(
-                graphs[index], model, (yield self._question(graphs[index], trusted[index]))
+                graphs[index], model, (yield self._question(graphs[index], clean[index]))
             )
 
         engine = Engine(workers, None, device, progress)
         answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
-        return self._labels(answers, graphs, anchors)
+        return self._labels(answers, requests)
 
     def predict_nodes(
         self,
@@ -96,44 +92,47 @@ class Noiseless(OfValues):
         nodes: Any,
         *,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, trusted = self._to_predict(graph, anchors)
+        graphs, clean, _ = requests = self._to_predict(graph, anchors, trusted)
         targets, engine = NodeSet.of(graphs, nodes), Engine(workers, None, device, progress)
-        work, finish = self._node_questions(graphs[0], trusted[0]), partial(_anchored, graphs[0])
+        work, finish = self._node_questions(graphs[0], clean[0]), partial(_anchored, graphs[0])
         answers = predicted(work, self._subject_for(graphs), targets, engine, finish)
-        return self._labels(answers, graphs, anchors)
+        return self._labels(answers, requests)
 
-    def _labels(
-        self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
-    ) -> list[Label]:
-        if anchors is None and (self._anchored_regions or any(marks for _, marks in answers)):
-            warn(UNANCHORED)
-        self._memory = self._memory.predicted(graphs)
-        return [label for label, _ in answers]
-
-    def save(self, path: PathLike) -> None:
-        """Write a built-in model as this classifier. `load_defence` reads it."""
-        self._save(path, None)
-
-    def _save(self, path: PathLike, defence: Record | None) -> None:
+    def _write(self, path: PathLike, defence: Record | None) -> None:
         toml.dumps(self.regions)  # Refuses rules that are Python functions.
-        _saving.save(
-            self.model, path, None, {"classifier": self._description(), "defence": defence}
-        )
+        extras = {"classifier": self._description(), "defence": defence}
+        _saving.save(self.model, path, None, self._schema, extras)
 
     def _subject_for(self, graphs: Dataset) -> Subject:
-        return Subject(self.model, self.classes, probing_noise(graphs._whole))
+        probing, schema = probing_noise(graphs._whole), self._schema_for(graphs)
+        return Subject(self.model, self.classes, probing, schema)
 
-    def _run(self, certifier: Certifier, graphs: Dataset, engine: Engine, **options: Any) -> Run:
-        # No result depends on the seed, and a fixed one keeps stored runs the same.
-        options |= {"seed": self._seed, "command": self._command}
-        run = certifier.certify(self._subject_for(graphs), graphs, engine, **options)
+    def _run(
+        self,
+        certifier: Certifier,
+        graphs: Dataset,
+        engine: Engine,
+        baselines: Any,
+        out: PathLike | None,
+    ) -> Run:
+        run = certifier.certify(
+            self._subject_for(graphs),
+            graphs,
+            engine,
+            # No result depends on the seed, and a fixed one keeps stored runs the same.
+            seed=self._seed,
+            baselines=self._baselines_for(graphs, baselines),
+            out=out,
+            command=self._command,
+        )
         run._model_digest = None if run.folder else _digest_as_now(self.model)
-        self._memory = self._memory.certified(graphs)
+        self._settle([run])
         certifier.review(run, graphs)
         return run
 
@@ -145,11 +144,10 @@ def without_edge_features(graphs: Dataset) -> Derived:
     return Derived.EDGE_COLUMNS if may_gain else Derived.NOTHING
 
 
-def _anchored(graph: Graph, model: Model, answer: tuple[Label, bool]) -> tuple[Label, bool]:
-    """The label, and whether it rests on something that derives from the graph's edges."""
-    label, read_graph_attrs = answer
-    reads = graph.edge_features is not None and may_read_edge_features(model)
-    return label, bool(seen_by_model(graph, reads, read_graph_attrs))
+def _anchored(graph: Graph, model: Model, answer: Reading) -> Marked:
+    has_features = graph.edge_features is not None and may_read_edge_features(model)
+    reads = has_features and answer.read_edge_features
+    return answer.label, seen_by_model(graph, reads, answer.read_graph_attrs)
 
 
 def _digest_as_now(model: Model) -> Callable[[], str | None] | None:

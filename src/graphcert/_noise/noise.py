@@ -219,6 +219,12 @@ class Noise:
 def checked_noise(noise: object) -> Noise:
     if not isinstance(noise, Noise):
         raise GraphCertError(f"Expected a Noise, such as Noise.uniform(flip=0.1); got {noise!r}.")
+    if type(noise).sample is not Noise.sample:
+        raise GraphCertError(
+            f"{type(noise).__name__} has its own sample method. Certificates are derived for the "
+            "regions' probabilities, and votes are drawn from those alone. Describe the noise by "
+            "its regions, in a plain Noise."
+        )
     return noise
 
 

@@ -122,6 +122,29 @@ class Samples:
         return f"Samples({len(self)} graphs of {self.num_nodes} nodes)"
 
 
+class WatchedSamples(Samples):
+    """Notes any look at the edge features, and any copy."""
+
+    was_read = False
+
+    @classmethod
+    def of(cls, samples: Samples) -> "WatchedSamples":
+        return cls(samples.nodes, samples.directed, len(samples), samples._tiles, samples._features)
+
+    @property
+    def _features(self) -> Array | str | None:
+        self.was_read = True
+        return self._hidden
+
+    @_features.setter
+    def _features(self, features: Array | str | None) -> None:
+        self._hidden = features
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.was_read = True
+        return vars(self)
+
+
 def from_edge_lists(
     graph: Graph, edges: Array, offsets: Array, edge_features: Array | None = None
 ) -> Samples:

@@ -48,8 +48,8 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
-    # The newest that is read.
-    format_version: ClassVar[int] = 2
+    # The one that is written, and the newest that is read.
+    format_version: ClassVar[int] = 3
     task: Task = GraphClass()
     noise: Noise | None = None
     decider: ClassVar[type[Decider]] = Decider
@@ -89,10 +89,6 @@ class Method(ABC):
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
     ) -> Proof:
         """Derive a proof again from its line. Raise ValueError where the line claims too much."""
-
-    def version_needed(self) -> int:
-        """The oldest format that can hold its runs."""
-        return self.format_version
 
     def pair_regions(self) -> Noise | None:
         """The regions that its budgets name, whether or not their noise is drawn."""

@@ -96,6 +96,10 @@ class Proof(ABC):
     def check(self, budget: Budget) -> Check:
         return Check(self.holds(budget) and self.prediction is not None, math.nan, True)
 
+    def was_asked(self, budget: Budget) -> bool:
+        """False if it was made for another budget, and says nothing of this one."""
+        return True
+
     def verdict(self, budget: Budget) -> str:
         """That of `check`, without the cost of a counterexample."""
         return "proven" if self.prediction is not None and self.holds(budget) else "open"

@@ -17,7 +17,7 @@ from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
 from graphcert._results.scores import worst_auc, worst_error
 from graphcert._results.settings import Settings
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._types import Array, Label
 from graphcert.models._floor.scoring import BALANCED
 
@@ -108,7 +108,7 @@ class Results(Sequence["Certificate"]):
         if among not in ("all", "correct"):
             raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
         labelled = self._classified()
-        labelled[0].certifies(budget)  # A bad budget is an error even if no graph is correct.
+        _check_budget(labelled, budget)
         chosen = [c for c in labelled if label is None or c.y == label]
         if not chosen:
             known = dict.fromkeys(c.y for c in labelled)
@@ -121,7 +121,7 @@ class Results(Sequence["Certificate"]):
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         """The certified accuracy among the graphs of each class."""
         labelled = self._classified()
-        labelled[0].certifies(budget)
+        _check_budget(labelled, budget)
         return {y: _certified_share(own, budget, "all") for y, own in _by_class(labelled).items()}
 
     def certified_error(self, budget: Budget) -> float:
@@ -143,6 +143,7 @@ class Results(Sequence["Certificate"]):
 
     def _intervals(self, budget: Budget) -> tuple[Array, list[Label]]:
         labelled = self._labelled()
+        _check_budget(labelled, budget)
         return np.array([c.interval(budget) for c in labelled]), [c.y for c in labelled]
 
     def _classified(self) -> list["Certificate"]:
@@ -160,6 +161,19 @@ class Results(Sequence["Certificate"]):
                 f"No {self._noun} of this run has a label y, so it has no accuracy or error."
             )
         return labelled
+
+
+def _check_budget(certificates: Sequence["Certificate"], budget: Budget) -> None:
+    """What a run was never asked about must not read as if it had failed."""
+    certificates[0]._method.threat.check_budget(budget)
+    for certificate in certificates:
+        if (asked := certificate._method.budget_asked()) and not certificate._proof.was_asked(
+            budget
+        ):
+            raise GraphCertError(
+                f"This run verified {format_budget(asked)}, and knows nothing of "
+                f"{format_budget(normalised(budget))}. Certify with that budget."
+            )
 
 
 def _by_class(certificates: Sequence["Certificate"]) -> dict[Label, list["Certificate"]]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from graphcert._graphs.schema import Schema
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -26,3 +28,5 @@ class Settings:
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     # As `baselines`, for each other figure, such as `balanced_accuracy`.
     other_baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # How the classifier reads a graph. Runs before format version 3 have none.
+    schema: Schema | None = field(default=None, repr=False)

@@ -3,7 +3,9 @@
 import hashlib
 import inspect
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +15,8 @@ from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.schema import Schema, converted
+from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
 from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._graphs.target_values import Column
 from graphcert._graphs.targets import refuse_values_as_classes
@@ -21,6 +25,7 @@ from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._progress import step
 from graphcert._threats.features.leaks import without_coded_labels
+from graphcert._threats.named_values import NamedValues
 from graphcert._types import Array, Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._blame import finding_the_graph
@@ -29,6 +34,7 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._model import Batching, Function, Model, not_a_classifier
 from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._targets import Targets
+from graphcert.models._vocabulary import NodeData, label_key
 
 if TYPE_CHECKING:
     from graphcert.models._nodes.head import Head
@@ -122,6 +128,34 @@ class BuiltIn(Model):
         for name in ("_node_head", *(("_columns", "_units") if classes else ())):
             vars(self).pop(name, None)
         self._trained_on = np.unique(_digests(graphs))
+        whole = graphs._whole
+        spellings = {} if noise is None else NamedValues(noise._threat).spellings_in(whole)
+        self._schema = replace(Schema.of(whole), spellings=spellings)
+
+    def reads(self, field: str) -> bool:
+        if not _saving.is_built_in(self) or self.classes is None:
+            return super().reads(field)
+        head = self._node_head
+        labels, sources = self._node_data() if head is None else head.encoding.node_data()
+        if answering_to("label", field) and labels:
+            return True
+        name = None if field == FEATURES else field.removeprefix(ATTRS)
+        return name != field and label_key(name) in sources
+
+    def _node_data(self) -> NodeData:
+        """What it reads of the nodes, once it is trained on graphs."""
+        return NodeData(labels=True)
+
+    def cutoff(self) -> float | None:
+        return 0.0
+
+    def _fitting(self, graphs: Any) -> Sequence[Graph]:
+        """As it was trained to read them."""
+        if (schema := self._schema) is None:
+            return as_dataset(graphs)
+        fitting = converted(as_dataset(graphs, directed=schema.directed), schema, exact=False)
+        schema.check(fitting, self.reads, exact=False)
+        return fitting
 
     def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
         from graphcert.models._nodes.lessons import Lessons
@@ -183,14 +217,14 @@ class BuiltIn(Model):
         """The base model's answers for the graphs as they are: a label, a value, or a dict with one
         of those for each target. Nothing certifies these."""
         if (columns := self._columns) is not None:
-            rows = (self(unperturbed(graph))[0].tolist() for graph in as_dataset(graphs))
+            rows = (self(unperturbed(graph))[0].tolist() for graph in self._fitting(graphs))
             return [_answer(columns, row) for row in rows]
         classifier = Classifier(self.for_graphs())
-        return [classifier.labels(unperturbed(graph))[0] for graph in as_dataset(graphs)]
+        return [classifier.labels(unperturbed(graph))[0] for graph in self._fitting(graphs)]
 
     def save(self, path: PathLike) -> None:
         """Write the weights, settings, classes and training noise. `models.load` reads them."""
-        _saving.save(self, path, None)
+        _saving.save(self, path, None, self._schema)
 
     def __call__(self, samples: Samples) -> Array:
         """Scores, with a column for each of `classes`, or else for its value or each target. If it
@@ -235,7 +269,7 @@ class BuiltIn(Model):
         """Take `_state` from a file, which is anyone's: raise ValueError unless it fits."""
 
     def batching(self) -> Batching:
-        return "exact" if _saving.is_built_in(self) else "rounded"
+        return "exact" if _saving.is_built_in(self) else "unknown"
 
     def reads_edges(self) -> bool:
         """False only if its scores are the same for all graphs on the same nodes."""
@@ -258,7 +292,7 @@ class BuiltIn(Model):
 
     def content_digest(self) -> str | None:
         try:
-            return hashlib.sha256(_saving.dumps(self, None)).hexdigest()
+            return hashlib.sha256(_saving.dumps(self, None, schema=None)).hexdigest()
         except GraphCertError:  # It has no file, as with labels that a file cannot hold.
             return None
 

@@ -231,6 +231,12 @@ def _among(namespace: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]
     return {name: namespace[name] for name in names if name in namespace and name[:2] != "__"}
 
 
+def is_users_class(kind: type) -> bool:
+    """Whether it comes from the user's own code, and not from a library."""
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind.__module__ != "builtins" and (file is None or not _is_installed(file))
+
+
 def _is_installed(file: str | None) -> bool:
     return (
         file is None

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.schema import Schema
+from graphcert._graphs.schema.fields import ON_EDGES
 from graphcert._graphs.target_values import Column
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
@@ -16,8 +18,9 @@ from graphcert._types import Array, Label
 
 _CALL_BYTES = 1 << 24
 
-# The same to the last bit; the same but for rounding; or apart without limit, as after a top-k.
-Batching = Literal["exact", "rounded", "jumps"]
+# The same to the last bit; the same but for rounding; apart without limit, as after a top-k; or
+# whatever code does that cannot be looked into.
+Batching = Literal["exact", "rounded", "jumps", "unknown"]
 
 
 class Model(ABC):
@@ -33,6 +36,10 @@ class Model(ABC):
     _reads_edge_features = True
     # Whether calls cannot share threads, so that workers must be processes, each with a copy.
     holds_the_gil = False
+    # That of its training graphs; or, from a file, that of the classifier which was saved.
+    _schema: Schema | None = None
+    # If it answers for a molecule's SMILES alone: what makes the graph that it gets.
+    featurize: Callable[[str], Any] | None = None
 
     @abstractmethod
     def __call__(self, samples: Samples) -> Any:
@@ -46,9 +53,21 @@ class Model(ABC):
             raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
         yield self
 
+    def settled(self, schema: Schema, *, batched: bool = False) -> "Model":
+        """The model for graphs that fit the schema. `batched` vouches for batches."""
+        return self
+
+    def reads(self, field: str) -> bool:
+        """False only if that field of a graph never affects its answers."""
+        return field != ON_EDGES or may_read_edge_features(self)
+
+    def findings(self) -> dict[str, Any]:
+        """What the model as it runs adds to the schema."""
+        return {}
+
     def batching(self) -> Batching:
         """How a sample's scores in a block relate to those that it gets alone."""
-        return "rounded"
+        return "unknown"
 
     def by_itself(self) -> "Model":
         """The model as it answers one graph: the function that a proof without noise is about."""
@@ -97,9 +116,10 @@ class Model(ABC):
         """What those are about, if it was trained on values or on several targets."""
         return None
 
-    def cutoff(self) -> float:
-        """The score above which the second of two classes wins. Ask the model as it runs."""
-        return 0.0
+    def cutoff(self) -> float | None:
+        """The score above which the second of two classes wins, if that is certain. Ask the model
+        as it runs."""
+        return None
 
     def for_nodes(self) -> "Model":
         """The model as it answers with a row for each node of each sample."""

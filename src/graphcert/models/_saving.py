@@ -12,6 +12,7 @@ import safetensors.numpy
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
+from graphcert._graphs.schema import Schema
 from graphcert._graphs.target_values import Column
 from graphcert._noise.noise import Noise
 from graphcert._threats.pairs import toml
@@ -22,7 +23,7 @@ from graphcert.models._model import Model
 if TYPE_CHECKING:
     from graphcert.models._builtin import BuiltIn
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _TRAINED_ON = "graphcert.trained_on"
 _UNITS = "graphcert.units"
 
@@ -42,13 +43,15 @@ def dumps(
     model: Any,
     smoothing: Noise | None,
     *,
+    schema: Schema | None,
     needs_noise: bool = False,
     extras: Mapping[str, Any] | None = None,
 ) -> bytes:
     """With `needs_noise`, the file gives `smoothing` or no noise at all, never the training noise.
     A noise that no file can spell is then left to whoever loads the model.
 
-    `extras` are the entries of version 2: `classifier` and `defence`."""
+    `extras` are the entries of version 2: `classifier` and `defence`. A model's
+    fingerprint is that of the file without a `schema`, which version 3 added."""
     extras = {key: value for key, value in (extras or {}).items() if value is not None}
     if not is_built_in(model) or model.classes is None:
         raise GraphCertError(
@@ -74,6 +77,8 @@ def dumps(
         **task,
         **extras,
     }
+    if schema is not None:
+        header |= {"format_version": 3, "schema": schema.stored()}
     if header["smoothing_noise"] is None:
         if needs_noise and (smoothing is not None or model.noise is not None):
             header["needs_noise"] = True
@@ -96,10 +101,14 @@ def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
 
 
 def save(
-    model: Model, path: PathLike, smoothing: Noise | None, extras: Mapping[str, Any] | None = None
+    model: Model,
+    path: PathLike,
+    smoothing: Noise | None,
+    schema: Schema | None,
+    extras: Mapping[str, Any] | None = None,
 ) -> None:
     """Whatever goes wrong, an earlier file at `path` stays whole."""
-    write_atomically(Path(path), dumps(model, smoothing, extras=extras))
+    write_atomically(Path(path), dumps(model, smoothing, schema=schema, extras=extras))
     training = getattr(model, "noise", None)
     if smoothing is None and not extras and training is not None and _spelling(training) is None:
         warn(
@@ -125,6 +134,8 @@ def read(path: PathLike) -> Saved:
         if _checksum(header, state) != header["sha256"]:
             raise ValueError("its checksum does not match")
         model = _restored(kind(**header["settings"]), header, state)
+        if "schema" in header:
+            model._schema = Schema.from_stored(header["schema"])
         model.noise, smoothing = (
             None if header[key] is None else Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")

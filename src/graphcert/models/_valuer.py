@@ -1,11 +1,11 @@
 """Turns whatever a model returns into real values, a column for each target."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
@@ -17,7 +17,8 @@ NAN = "The model returned NaN. Every sample counts, so make it answer on any gra
 TWO_VALUES = (
     "The model gave two values for one graph, so no interval holds. Switch off whatever is random"
 )
-_STEADY = 1e-3
+# Enough for half precision.
+_SUMS_TO_ONE = 1e-2
 
 
 class Wanted(NamedTuple):
@@ -25,8 +26,12 @@ class Wanted(NamedTuple):
 
     # Those of the tasks; or None for one value.
     names: tuple[str, ...] | None
-    # Whether that value may be the second of two classes' scores.
+    # Whether that value may be read from the scores of two classes.
     of_two: bool = False
+    # Whether a task needs the model's own threshold.
+    needs_threshold: bool = False
+    # Whether two scores are probabilities, if that is settled.
+    probabilities: bool | None = None
 
     @property
     def width(self) -> int:
@@ -39,6 +44,13 @@ class Valuer(Classifier):
     def __init__(self, model: Model, wanted: Wanted) -> None:
         super().__init__(model)
         self.wanted, self._is_built_in = wanted, is_built_in(model)
+        self._probabilities = wanted.probabilities
+        if wanted.needs_threshold and model.cutoff() is None:
+            raise GraphCertError(
+                f"{model!r} may return logits or probabilities, so it is not known above which "
+                "score a task gets its second class. Give threshold=0 for logits, or threshold=0.5 "
+                "for probabilities (--score-threshold)."
+            )
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         return map(self.picked, super().outputs(samples))
@@ -64,27 +76,36 @@ class Valuer(Classifier):
                 f"The model returned {output.dtype}, such as {output.flat[0]!r}. Values must be "
                 "numbers: return scores, or certify its labels with certify."
             )
-        rows = output.reshape(len(output), -1)
+        rows = output if output.ndim == 2 else output[:, None]
         if self.wanted.of_two and rows.shape[1] == 2:
-            # A built-in ranks by the difference, so its second score counts from their mean.
-            rows = (rows[:, 1:] - rows[:, :1]) / 2 if self._is_built_in else rows[:, 1:]
+            rows = self._of_two(rows)
         if rows.shape[1] != self.wanted.width:
             raise GraphCertError(f"The model returned {rows.shape[1]} columns. {self._remedy()}")
         return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
 
-    def review(self, samples: Samples) -> None:
-        """Warn if the second of two scores does not settle the first, as a probability does."""
-        if not self.wanted.of_two:
-            return
-        rows = np.concatenate([np.array(each, float) for each in super().outputs(samples)])
-        if rows.shape[1:] == (2,):
-            sums = rows.sum(axis=1), np.logaddexp(*rows.T), rows[:, 0]
-            if all(np.ptp(each) > _STEADY for each in sums):
-                warn(
-                    "Intervals and AUC are of the model's second score alone, while its class "
-                    "follows the difference of the two. To rank as it classifies, return "
-                    "scores[:, 1] - scores[:, 0], or the second's probability."
-                )
+    def _of_two(self, rows: Array) -> Array:
+        """The class follows the difference, which the second of two probabilities gives too."""
+        if self._is_built_in:
+            return np.asarray((rows[:, 1:] - rows[:, :1]) / 2)
+        if not self._probabilities:
+            floats = rows if rows.dtype == np.float32 else rows.astype(np.float64)
+            return np.asarray(floats[:, 1:] - floats[:, :1])
+        if not _are_probabilities(rows):
+            raise GraphCertError(
+                "The model's two scores are probabilities on some graphs only. Return one column: "
+                "scores[:, 1] - scores[:, 0]."
+            )
+        return rows[:, 1:]
+
+    def settle(self, probe: Samples) -> None:
+        if self.wanted.of_two and self._probabilities is None and not self._is_built_in:
+            rows = np.concatenate([np.array(each) for each in super().outputs(probe)])
+            if rows.shape[1:] == (2,) and rows.dtype.kind in "biuf":
+                self._probabilities = _are_probabilities(rows)
+
+    def findings(self) -> dict[str, Any]:
+        own = {} if self._probabilities is None else {"probabilities": self._probabilities}
+        return super().findings() | own
 
     def _remedy(self) -> str:
         if self.wanted.names is None:
@@ -96,3 +117,9 @@ class Valuer(Classifier):
             f"Return one for each of the {self.wanted.width} tasks, in the order "
             f"{list(self.wanted.names)}."
         )
+
+
+def _are_probabilities(rows: Array) -> bool:
+    """NaN is dealt with elsewhere."""
+    off = np.abs(rows.sum(axis=1, dtype=float) - 1)
+    return not ((rows < 0).any() or (off > _SUMS_TO_ONE).any())

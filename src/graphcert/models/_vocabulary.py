@@ -1,6 +1,7 @@
 """64-bit feature keys: making them, and finding their weights without a branch."""
 
 import hashlib
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,6 +17,14 @@ def mix(word: Any) -> Any:
     """Scramble a word, so that sums of scrambled words stand for multisets."""
     word = (word ^ (word >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     return word ^ (word >> np.uint64(32))
+
+
+class NodeData(NamedTuple):
+    """What a built-in reads of the nodes."""
+
+    labels: bool
+    # The `label_key` of each numeric attribute's name, and that of None for the features.
+    sources: Collection[int] = ()
 
 
 def label_keys(nodes: Nodes) -> Array:

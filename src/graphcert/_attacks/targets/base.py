@@ -23,7 +23,7 @@ from graphcert.models._classifier import Classifier
 class BaseTarget(Target):
     def __init__(self, classifier: Classifier, pool: Pool, stop: Event) -> None:
         super().__init__(classifier, pool)
-        self._judge = Judge(classifier, self._graph, stop, batched=True, watch=False)
+        self._judge = Judge(classifier, self._graph, stop, batched=None, watch=False)
         self._shortcuts = None if pool.on_features.any() else self._judge.shortcuts
         self.prediction, self.block = self._judge.prediction, self._judge.block_size(pool.most)
         self._edges = self._graph.edges[:, 0] << self._shift | self._graph.edges[:, 1]

@@ -10,7 +10,9 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.node_attacks import safe_to_attack, without_traces
+from graphcert._methods.answers import Reading
+from graphcert._methods.base import Requests
+from graphcert._methods.node_attacks import without_traces
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions, without_edge_features
 from graphcert._methods.partition.ballot import Ballot, Votes
@@ -50,6 +52,8 @@ class Partitioned(Noiseless):
     `model` and `classes` are as for `Smoothed`.
     """
 
+    _hashes_ids = True
+
     def __init__(
         self,
         model: Any,
@@ -61,7 +65,6 @@ class Partitioned(Noiseless):
     ) -> None:
         super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
         self._method = Partition(self._regions, parts, cast(By, by))
-        self._anchored_regions = self._regions.anchored
         if by == "pairs" and not any(
             region.add or region.delete for region in self._regions._pairs
         ):
@@ -82,7 +85,7 @@ class Partitioned(Noiseless):
     def subgraphs(self, graph: Any) -> Samples:
         """The parts of one graph, which is its own anchor. Parts by nodes differ in their nodes:
         loop over them to get one at a time."""
-        graphs = as_dataset(graph, directed=bool(self._memory.directed))
+        graphs = self._converted(self._given(graph), self._schema)
         if len(graphs) != 1:
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
         return parts_of(self._method, Places(self._regions._pairs, self._seen(graphs)[0]))
@@ -127,7 +130,7 @@ class Partitioned(Noiseless):
         `Smoothed.certify`."""
         graphs, partitioning = self._certifier(graphs)
         engine = Engine(workers, executor, device, progress)
-        return self._run(partitioning, graphs, engine, baselines=baselines, out=out)
+        return self._run(partitioning, graphs, engine, baselines, out)
 
     def certify_nodes(
         self,
@@ -143,7 +146,7 @@ class Partitioned(Noiseless):
     ) -> Run:
         """As `Smoothed.certify_nodes`. With `by="nodes"`, every part also holds the target."""
         return self.certify(
-            self._memory.nodes_of(graph, nodes),
+            self._nodes_of(graph, nodes),
             baselines=baselines,
             workers=workers,
             executor=executor,
@@ -153,11 +156,8 @@ class Partitioned(Noiseless):
         )
 
     def _certifier(self, graphs: Any) -> tuple[Dataset, Partitioning]:
-        seen = self._memory.to_certify(graphs)
-        if self._regions._nodes:
-            seen = safe_to_attack(self._regions, seen)
-            if not all(graph.nodes._named or not graph.num_nodes for graph in seen._whole):
-                raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
+        seen = self._to_certify(graphs)
+        self._refuse_positions(seen)
         partitioning = Partitioning(self._method)
         partitioning.without_edge_features = without_edge_features(seen)
         return seen, partitioning
@@ -172,16 +172,26 @@ class Partitioned(Noiseless):
     def _seen(self, graphs: Dataset) -> Dataset:
         return without_traces(graphs) if self._regions._nodes else graphs
 
-    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        attacked = self._regions if self._regions._nodes else None
-        return self._memory.to_predict(graphs, anchors, attacked=attacked)
+    @property
+    def _attacks_nodes(self) -> bool:
+        return bool(self._regions._nodes)
 
-    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+    def _to_predict(self, graphs: Any, anchors: Any, trusted: bool) -> Requests:
+        requests = super()._to_predict(graphs, anchors, trusted)
+        self._refuse_positions(requests.graphs)
+        return requests
+
+    def _refuse_positions(self, graphs: Dataset) -> None:
+        named = (graph.nodes._named or not graph.num_nodes for graph in graphs._whole)
+        if self._attacks_nodes and not all(named):
+            raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
+
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[Reading]:
         return NodeBallots(
             self._method, Places(self._regions._pairs, graph, anchor), lambda _, v: _label(v)
         )
 
-    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
+    def _question(self, graph: Graph, anchor: Graph) -> Request[Reading]:
         return _Winner(Ballot(self._method, Places(self._regions._pairs, graph, anchor)))
 
     def _description(self) -> Record:
@@ -191,13 +201,13 @@ class Partitioned(Noiseless):
         return f"Partitioned({self.model!r}, {self._method})"
 
 
-class _Winner(Request[tuple[Label, bool]]):
+class _Winner(Request[Reading]):
     def __init__(self, ballot: Ballot) -> None:
         self._ballot = ballot
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Reading:
         return _label(self._ballot.ask(classifier, blocks, stop))
 
 
-def _label(votes: Votes) -> tuple[Label, bool]:
-    return winner(votes.tally), votes.read_graph_attrs
+def _label(votes: Votes) -> Reading:
+    return Reading(winner(votes.tally), votes.read_graph_attrs)

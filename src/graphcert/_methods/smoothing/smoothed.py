@@ -7,13 +7,10 @@ from typing import Any
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.memory import UNANCHORED, Memory
-from graphcert._methods.node_attacks import safe_to_attack
-from graphcert._methods.nodes import predicted
+from graphcert._methods.nodes import Marked, predicted
 from graphcert._methods.smoothing.node_voting import NodeLabels
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._methods.values.of_values import OfValues
@@ -23,7 +20,7 @@ from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import warn_unless_certified
 from graphcert._threats.budget import Budget
-from graphcert._threats.features.leaks import refuse_repeated_features, safe_to_flip
+from graphcert._threats.features.leaks import refuse_repeated_features
 from graphcert._types import Label, PathLike
 from graphcert.models import _saving
 from graphcert.models._adapt import as_model
@@ -53,20 +50,13 @@ class Smoothed(OfValues):
         self.noise = checked_noise(noise)
         self._named_classes = None if classes is None else checked_classes(classes, self.model)
         self.deterministic = deterministic
-        # The command line, if that is the caller, for runs to record.
-        self._command: str | None = None
-        self._memory = Memory()
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
         return self.model.classes or self._named_classes
 
-    def save(self, path: PathLike) -> None:
-        """Write a built-in model together with this noise."""
-        self._save(path, None)
-
-    def _save(self, path: PathLike, defence: Record | None) -> None:
-        _saving.save(self.model, path, self.noise, {"defence": defence})
+    def _write(self, path: PathLike, defence: Record | None) -> None:
+        _saving.save(self.model, path, self.noise, self._schema, {"defence": defence})
 
     @classmethod
     def load(cls, path: PathLike) -> "Smoothed":
@@ -77,7 +67,8 @@ class Smoothed(OfValues):
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
         warn_unless_certified(path, saved)
-        return cls(model, noise)
+        (classifier := cls(model, noise))._adopt(model._schema)
+        return classifier
 
     def certify(
         self,
@@ -111,15 +102,15 @@ class Smoothed(OfValues):
         voting.warn_unless_enough_to_certify(graphs)
         engine = Engine(workers, executor, device, progress)
         run = voting.certify(
-            self._subject,
+            self._subject_for(graphs),
             graphs,
             engine,
             seed=seed,
-            baselines=baselines,
+            baselines=self._baselines_for(graphs, baselines),
             out=out,
             command=self._command,
         )
-        self._memory = self._memory.certified(graphs)
+        self._settle([run])
         voting.review(run, graphs)
         return run
 
@@ -147,7 +138,7 @@ class Smoothed(OfValues):
         The other options are those of `certify`.
         """
         return self.certify(
-            self._memory.nodes_of(graph, nodes),
+            self._nodes_of(graph, nodes),
             samples=samples,
             alpha=alpha,
             seed=seed,
@@ -168,6 +159,7 @@ class Smoothed(OfValues):
         alpha: float = 0.01,
         seed: int | None = None,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
@@ -180,19 +172,21 @@ class Smoothed(OfValues):
         matched by id, and those that a graph has lost are put back. In deployment leave `seed`
         out: an attacker who knows the seed knows the noise.
 
-        PyG data is read as directed if the anchors are, or if earlier graphs were.
+        With `trusted`, each graph is the clean one, and so its own anchor. An anchored classifier
+        refuses to answer without one of the two, and any classifier for a graph that is unlike
+        those that it was trained on or has certified.
         """
-        graphs, trusted = self._to_predict(graphs, anchors)
+        graphs, clean, _ = requests = self._to_predict(graphs, anchors, trusted)
         voting = Voting(self.noise, self._certain, samples, alpha)
         voting.warn_unless_enough_to_predict()
         seed = checked_seed(seed, bits=128)
 
-        def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
-            return voting.predict(model, graphs[index], trusted[index], Streams(seed, index))
+        def job(model: Model, index: int) -> Job[Marked]:
+            return voting.predict(model, graphs[index], clean[index], Streams(seed, index))
 
         engine = Engine(workers, None, device, progress)
-        answers = engine.run("Predicting", self._subject, graphs, job, Ledger())
-        return self._labels(answers, graphs, anchors)
+        answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
+        return self._labels(answers, requests)
 
     def predict_nodes(
         self,
@@ -203,20 +197,21 @@ class Smoothed(OfValues):
         alpha: float = 0.01,
         seed: int | None = None,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, trusted = self._to_predict(graph, anchors)
+        graphs, clean, _ = requests = self._to_predict(graph, anchors, trusted)
         targets = NodeSet.of(graphs, nodes)
         voting = Voting(self.noise, self._certain, samples, alpha)
         voting.warn_unless_enough_to_predict()
-        work, seed = NodeLabels(voting, targets.graph, trusted[0]), checked_seed(seed, bits=128)
+        work, seed = NodeLabels(voting, targets.graph, clean[0]), checked_seed(seed, bits=128)
         engine = Engine(workers, None, device, progress)
         finish = partial(voting.anchored, targets.graph)
-        answers = predicted(work, self._subject, targets, engine, finish, seed)
-        return self._labels(answers, graphs, anchors)
+        answers = predicted(work, self._subject_for(graphs), targets, engine, finish, seed)
+        return self._labels(answers, requests)
 
     def _valuing(
         self, graphs: Any, samples: int = 100_000, alpha: float = 0.01, seed: int | None = None
@@ -226,41 +221,28 @@ class Smoothed(OfValues):
     def _valuing_to_predict(
         self, samples: int = 1_000, alpha: float = 0.01, seed: int | None = None
     ) -> Sampling:
-        return Sampling(Voting(self.noise, self._certain, samples, alpha), seed)
+        return Sampling(Voting(self.noise, self._certain, samples, alpha), seed, self.deterministic)
 
     def _subject_for(self, graphs: Dataset) -> Subject:
-        return self._subject
+        schema = self._schema_for(graphs)
+        return Subject(self.model, self.classes, self.noise, schema, self.deterministic)
 
     def _to_certify(self, graphs: Any) -> Dataset:
-        seen = safe_to_flip(self.noise._features, self._memory.to_certify(graphs))
+        seen = super()._to_certify(graphs)
         refuse_repeated_features(self.noise._features, seen._whole)
-        return safe_to_attack(self.noise, seen) if self.noise._drops else seen
-
-    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        noise = self.noise
-        attacked = noise if noise._drops else None
-        return self._memory.to_predict(graphs, anchors, noise._features, attacked=attacked)
-
-    def _labels(
-        self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
-    ) -> list[Label]:
-        if anchors is None and (self.noise.anchored or any(anchored for _, anchored in answers)):
-            warn(UNANCHORED)
-        self._memory = self._memory.predicted(graphs)
-        return [label for label, _ in answers]
+        return seen
 
     @property
-    def _regions(self) -> Noise:
-        """Those that budgets name, as every classifier has."""
+    def _attacks_nodes(self) -> bool:
+        return bool(self.noise._drops)
+
+    @property
+    def _regions(self) -> Noise:  # type: ignore[override]
         return self.noise
 
     @property
     def _certain(self) -> bool:
         return self.deterministic and is_certain(self.noise)
-
-    @property
-    def _subject(self) -> Subject:
-        return Subject(self.model, self.classes, self.noise, self.deterministic)
 
     def __repr__(self) -> str:
         return f"Smoothed({self.model!r}, {self.noise})"

@@ -17,7 +17,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
 from graphcert._methods.certifier import Certifier
-from graphcert._methods.nodes import NodeWork
+from graphcert._methods.nodes import Marked, NodeWork
 from graphcert._methods.smoothing import enough, polls
 from graphcert._methods.smoothing.draws import Draws
 from graphcert._methods.smoothing.node_voting import NodeProofs
@@ -103,10 +103,7 @@ class Voting(Certifier):
     def _on_nodes(self) -> Noise:
         return Noise(self.noise._nodes)
 
-    def predict(
-        self, model: Model, graph: Graph, anchor: Graph, streams: Streams
-    ) -> Job[tuple[Label, bool]]:
-        """The label, and whether it rests on something that derives from the anchor's edges."""
+    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Marked]:
         sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
         answer = yield from self._answered(self.prediction_poll(), sampler, streams)
         return self.anchored(graph, model, answer)
@@ -130,12 +127,10 @@ class Voting(Certifier):
         proof.read_graph_attrs = read_graph_attrs
         return proof
 
-    def anchored(
-        self, graph: Graph, model: Model, answer: tuple[Label, bool]
-    ) -> tuple[Label, bool]:
+    def anchored(self, graph: Graph, model: Model, answer: tuple[Label, bool]) -> Marked:
         """From the label, and whether the model read the graph-level attributes."""
         label, read = answer
-        return label, bool(seen_by_model(graph, self._sees_edge_features(model, graph), read))
+        return label, seen_by_model(graph, self._sees_edge_features(model, graph), read)
 
     def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
         return may_read_edge_features(model) and shows_edge_features(self.noise, graph)

@@ -60,13 +60,12 @@ class Gauge(Judge):
 
     def _close_calls(self, variants: Variants, block: Block, scores: Array) -> None:
         """Ask again, alone, about each variant that rounding could carry past an end."""
-        self.trusted_batches = True
         slack, asked = slack_of(scores), set[int]()
 
         def ask(row: int) -> None:
             asked.add(row)
             self.differs(alone := self._again(variants, block, row))
-            refuse_moved(scores[row], alone, slack[row])
+            refuse_moved(scores[row], alone, slack[row] if self.tolerance else 0)
 
         # How far each could reach beyond each end, with the lows mirrored.
         reach = np.hstack([-scores, scores]) + slack[:, None]

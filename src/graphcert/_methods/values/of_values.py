@@ -1,20 +1,19 @@
 """What all three classifiers do with a model's real outputs."""
 
 import inspect
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.engine import Engine
 from graphcert._engine.jobs import Job, Ledger
 from graphcert._engine.streams import Streams
-from graphcert._errors import GraphCertError, choices, warn
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.target_values import Column
-from graphcert._methods.memory import Memory
+from graphcert._methods.base import BaseClassifier, Requests
+from graphcert._methods.nodes import Marked
 from graphcert._methods.values.targets import Targets, one_value, several_tasks
 from graphcert._methods.values.valuing import Valuing
 from graphcert._noise.noise import checked_seed
@@ -26,34 +25,10 @@ from graphcert.models._model import Model
 _Finder = Callable[..., Targets]
 
 
-class OfValues(ABC):
-    model: Model
-    _memory: Memory
-    _command: str | None
-    # The tasks that it last certified, and the threshold that it was given for them.
-    _columns: Sequence[Column] | None = None
-    _threshold: float | None = None
-
-    @property
-    @abstractmethod
-    def classes(self) -> tuple[Label, ...] | None: ...
-
+class OfValues(BaseClassifier):
     # Each takes the proof's own options. The first also gives the graphs as it sees them.
     _valuing: Callable[..., tuple[Dataset, Valuing]]
     _valuing_to_predict: Callable[..., Valuing]
-
-    @abstractmethod
-    def _subject_for(self, graphs: Dataset) -> Subject: ...
-
-    @abstractmethod
-    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        """The graphs as it sees them, and the anchor of each."""
-
-    @abstractmethod
-    def _labels(
-        self, answers: list[tuple[Label, bool]], graphs: Dataset, anchors: Any
-    ) -> list[Label]:
-        """From each label, and whether it rests on something that derives from the edges."""
 
     def certify_values(
         self,
@@ -67,7 +42,7 @@ class OfValues(ABC):
         progress: bool | None = None,
         **options: Any,
     ) -> Run:
-        """Bound a real output: a regression, or the score of the second of two classes.
+        """Bound a real output: a regression, or how far the second of two classes leads.
 
         A certificate's `prediction` is the median over the noise or the parts, or for `Verified`
         the model's own value. Its `interval(budget)` holds that under any attack within the budget.
@@ -98,16 +73,16 @@ class OfValues(ABC):
         The model returns a column for each of `dataset.tasks`. Every graph gets a certificate in
         every run, and counts in its figures if that target is known. alpha is for each graph and
         task. Where a target has two classes, `prediction` is a class: the second if the score lies
-        above `threshold`, which is 0 unless the model has its own. `load_tasks` reads `out`.
+        above `threshold`. That must be given, unless the model's own is certain or this classifier
+        has one already. `load_tasks` reads `out`.
         """
+        threshold = self._task_threshold(threshold)
 
         def find(*sets: Dataset) -> Targets:
-            return several_tasks(self.model.for_values(), threshold, *sets)
+            return several_tasks(self.model.for_values(), threshold, *sets, like=self._tasks)
 
         engine = Engine(workers, executor, device, progress)
         targets, runs = self._runs(find, graphs, baselines, engine, out, options)
-        self._threshold = threshold
-        _warn_of_probabilities(runs)
         return dict(zip(targets.wanted.names or (), runs, strict=True))
 
     def predict_values(
@@ -115,6 +90,7 @@ class OfValues(ABC):
         graphs: Any,
         *,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
@@ -127,7 +103,8 @@ class OfValues(ABC):
             return one_value(self.model.for_values(), self.classes)
 
         engine = Engine(workers, None, device, progress)
-        return [row[0] for row in self._rows(find, graphs, anchors, engine, options)[1]]
+        requests = self._to_predict(graphs, anchors, trusted)
+        return [row[0] for row in self._rows(find, requests, engine, options)[1]]
 
     def predict_tasks(
         self,
@@ -135,23 +112,38 @@ class OfValues(ABC):
         *,
         threshold: float | None = None,
         anchors: Any = None,
+        trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
         progress: bool | None = None,
         **options: Any,
     ) -> dict[str, list[Label]]:
         """For each task of `certify_tasks`, each graph's value or class; None where the samples
-        are too close. The tasks are the model's own, or those last certified, or the graphs'.
-        The threshold is by default the one last certified with."""
-        threshold = self._threshold if threshold is None else threshold
+        are too close. The tasks are the model's own, or those certified, or the graphs'.
+        The threshold is by default the one that they were certified with."""
+        threshold = self._task_threshold(threshold)
 
         def find(*sets: Dataset) -> Targets:
-            return several_tasks(self.model.for_values(), threshold, *sets, like=self._columns)
+            return several_tasks(self.model.for_values(), threshold, *sets, like=self._tasks)
 
         engine = Engine(workers, None, device, progress)
-        targets, rows = self._rows(find, graphs, anchors, engine, options)
+        requests = self._to_predict(graphs, anchors, trusted)
+        targets, rows = self._rows(find, requests, engine, options)
         names = targets.wanted.names or ()
         return {name: [row[column] for row in rows] for column, name in enumerate(names)}
+
+    @property
+    def _tasks(self) -> Sequence[Column] | None:
+        return self._schema.tasks if self._schema else None
+
+    def _task_threshold(self, given: float | None) -> float | None:
+        settled = self._schema.task_thresholds if self._schema else ()
+        if given is None and len(settled) > 1:
+            raise GraphCertError(
+                f"This classifier has certified its tasks with the thresholds {list(settled)}. Say "
+                "which you mean with threshold= (--score-threshold)."
+            )
+        return next(iter(settled), None) if given is None else given
 
     def _runs(
         self,
@@ -166,34 +158,34 @@ class OfValues(ABC):
         if isinstance(graphs, NodeSet):
             raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
         graphs, valuing = self._valuing(graphs, **options)
-        train = None if baselines is None else as_dataset(baselines, directed=graphs.directed)
-        targets, subject = find(graphs, *filter(None, [train])), self._subject_for(graphs)
+        train, subject = self._baselines_for(graphs, baselines), self._subject_for(graphs)
+        targets = find(graphs, *filter(None, [train])).under(subject.schema)
+        subject = subject._replace(schema=targets.settling(subject.schema))
         runs = valuing.certify(subject, graphs, train, targets, engine, out, self._command)
-        self._memory = self._memory.certified(graphs)
-        if targets.wanted.names:
-            self._columns = [Column(task.target, task.classes) for task in targets.tasks]
+        self._settle(runs)
         valuing.review(runs[0], graphs)
         return targets, runs
 
     def _rows(
-        self, find: _Finder, graphs: Any, anchors: Any, engine: Engine, options: dict[str, Any]
+        self, find: _Finder, requests: Requests, engine: Engine, options: dict[str, Any]
     ) -> tuple[Targets, list[Any]]:
         _check_options(self._valuing_to_predict, options)
-        graphs, trusted = self._to_predict(graphs, anchors)
-        valuing, targets = self._valuing_to_predict(**options), find(graphs)
+        graphs, trusted, _ = requests
+        valuing, subject = self._valuing_to_predict(**options), self._subject_for(graphs)
+        targets = find(graphs).under(subject.schema)
         seed = checked_seed(valuing.seed, bits=128)
         if any(isinstance(task, GraphScore) for task in targets.tasks):
             valuing.preview(graphs)  # A value is always given, but a class needs an interval.
 
-        def job(model: Model, index: int) -> Job[tuple[Label, bool]]:
+        def job(model: Model, index: int) -> Job[Marked]:
             graph, streams, cuts = graphs[index], Streams(seed, index), targets.cuts(model)
             proofs = yield from valuing.prove(model, graph, trusted[index], streams, cuts)
             marks = seen_by_model(graph, proofs[0].room.edge_features, proofs[0].read_graph_attrs)
-            return tuple(proof.prediction for proof in proofs), bool(marks)
+            return tuple(proof.prediction for proof in proofs), marks
 
-        subject = self._subject_for(graphs)._replace(values=targets.wanted)
+        subject = subject._replace(values=targets.wanted)
         answers = engine.run("Predicting", subject, graphs, job, Ledger())
-        return targets, self._labels(answers, graphs, anchors)
+        return targets, self._labels(answers, requests)
 
 
 def _check_options(taker: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -203,20 +195,3 @@ def _check_options(taker: Callable[..., Any], options: dict[str, Any]) -> None:
         raise GraphCertError(f"This proof of values has no option {name}. {others}")
     if "budget" in own and "budget" not in options:
         raise GraphCertError('Verification needs a budget, such as budget={"any": 1}.')
-
-
-def _warn_of_probabilities(runs: Sequence[Run]) -> None:
-    scored = [run for run in runs if isinstance(run._method.task, GraphScore)]
-    scores = [certificate.value for run in scored for certificate in run]
-    unset = scored and scored[0]._method.task.settings()["threshold"] is None
-    fractions = len(scores) >= 10 and all(0 <= score <= 1 for score in scores)
-    if (
-        unset
-        and fractions
-        and any(0 < score < 1 for score in scores)
-        and not scored[0][0]._ranged.threshold
-    ):
-        warn(
-            "Every score lies between 0 and 1, and the threshold is 0, so nearly all get the "
-            "second class. For probabilities pass threshold=0.5. AUC does not depend on it."
-        )

@@ -3,10 +3,12 @@
 import math
 import numbers
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.schema import Schema
 from graphcert._graphs.target_values import EVERY_TARGET, Column, classes_of_targets, two_classes
 from graphcert._results.proofs.values.proof import Cut
 from graphcert._tasks.graph_value import GraphScore, GraphValue
@@ -27,9 +29,24 @@ class Targets(NamedTuple):
             return graphs
         return graphs._like(graph._with_y(graph.targets.get(name), None) for graph in graphs)
 
+    def under(self, schema: Schema) -> "Targets":
+        return self._replace(wanted=self.wanted._replace(probabilities=schema.probabilities))
+
+    def settling(self, schema: Schema) -> Schema:
+        if self.wanted.names is None:
+            return schema
+        own = [task.threshold for task in self.tasks if isinstance(task, GraphScore)]
+        return replace(
+            schema,
+            tasks=tuple(Column(task.target, task.classes) for task in self.tasks),
+            task_thresholds=tuple(dict.fromkeys([*schema.task_thresholds, *own])),
+        )
+
     def cuts(self, running: Model) -> list[Cut | None]:
+        """The preflight has refused a model whose own threshold is needed and unknown."""
+        own = running.cutoff() if self.wanted.needs_threshold else None
         return [
-            Cut(running.cutoff() if task.threshold is None else task.threshold, task.classes)
+            Cut(own or 0.0 if task.threshold is None else task.threshold, task.classes)
             if isinstance(task, GraphScore)
             else None
             for task in self.tasks
@@ -70,7 +87,8 @@ def several_tasks(
     columns = _columns(own if own and own[0].name is not None else like or own, sets)
     cut = None if threshold is None else float(threshold)
     tasks = [GraphScore(*each, cut) if each.classes else GraphValue(*each) for each in columns]
-    return Targets(tasks, Wanted(tuple(str(each.name) for each in columns)))
+    names, has_classes = tuple(str(c.name) for c in columns), any(c.classes for c in columns)
+    return Targets(tasks, Wanted(names, needs_threshold=has_classes and cut is None))
 
 
 def _columns(known: Sequence[Column] | None, sets: Sequence[Dataset]) -> Sequence[Column]:
@@ -100,9 +118,11 @@ def _columns(known: Sequence[Column] | None, sets: Sequence[Dataset]) -> Sequenc
     if known is not None and len(known) == len(names):
         return [each._replace(name=name) for each, name in zip(known, names, strict=True)]
     labels = [{each.get(name) for each in seen} - {None} for name in names]
-    if all(each <= {1} for each in labels) and any(labels):
-        warn(
-            "Every known target is 1, which is taken for the second of the classes 0 and 1. If "
-            "they are 1 and 2, give baselines= graphs that have both."
+    ones = {label for each in labels for label in each if label is not True}
+    if ones == {1}:
+        raise GraphCertError(
+            "Every known target is 1, which is the second of the classes 0 and 1, or the first of "
+            "1 and 2. Give graphs that have both classes, here or as baselines=; or spell the "
+            "classes as False and True."
         )
     return list(map(Column, names, classes_of_targets(labels)))

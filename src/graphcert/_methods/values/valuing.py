@@ -56,7 +56,8 @@ class Valuing(ABC):
         out: PathLike | None,
         command: str | None,
     ) -> list[Run]:
-        certifier, subject = self.certifier, subject._replace(values=targets.wanted)
+        certifier = self.certifier
+        subject = certifier.subject(subject, graphs)._replace(values=targets.wanted)
         settings = certifier.settings_for(subject, graphs, self.seed, command)
         self.preview(graphs)
         plans = []

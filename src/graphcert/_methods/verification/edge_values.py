@@ -7,7 +7,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.nodes import is_one_hot
+from graphcert._graphs.schema.schema import unlisted_row
 from graphcert._methods.verification.search import EdgeValues
 from graphcert._results.proofs.verification.proof import EdgeValue
 from graphcert._types import Array
@@ -18,15 +18,16 @@ _MOST_GUESSED = 4
 
 
 def listed(given: Any, graphs: Dataset) -> tuple[EdgeValue, ...] | None:
-    """The user's rows, checked; by default, all the codes of features that are one-hot."""
+    """The user's rows, checked; by default, those that the graphs' reader knows."""
     stored = [graph.edge_features for graph in graphs if graph.edge_features is not None]
     widths = {features.shape[1] for features in stored}
     if given is None:
-        if len(widths) != 1 or not 1 < min(widths) <= _MOST_LISTED:
+        known = {graph._origin.vocabulary.edge_values for graph in graphs if len(graph.edges)}
+        own = known.pop() if len(known) == 1 else None
+        if own is None or len(own) > _MOST_LISTED or widths != {len(own[0])}:
             return None
-        rows = np.concatenate(stored)
-        one_hot = len(rows) and is_one_hot(rows)
-        return tuple(map(tuple, np.eye(min(widths)).tolist())) if one_hot else None
+        # They may have been replaced since.
+        return None if any(unlisted_row(graph, own) for graph in graphs) else own
     try:
         rows = np.array(given, float)
         rows = np.unique(rows.reshape(len(rows), -1), axis=0)

@@ -11,9 +11,11 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.schema.fields import ON_EDGES
+from graphcert._graphs.schema.watching import fields_of, watched
 from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
-from graphcert._noise.samples import Samples, chunks, unperturbed
+from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Break
 from graphcert._types import Array
@@ -26,6 +28,8 @@ from graphcert.models._shortcuts import Shortcuts
 
 # A score in a batch is trusted to this share of its row's largest, or of 1.
 TOLERANCE = 1e-3
+# Of each batch of a function's, so many variants must get the very same scores alone.
+_SPOT_CHECKS = 48
 _BLOCK_BYTES, _ENTRY_BYTES, _MOST_PER_BLOCK = 1 << 21, 16, 1 << 12
 
 _MOVES_IN_BATCHES = (
@@ -43,34 +47,22 @@ class MovesInBatchesError(GraphCertError):
     """The model can only be asked about one variant at a time."""
 
 
-class _Watched(Samples):
-    """Notes any look at the edge features, and any copy."""
-
-    was_read = False
-
-    @property
-    def _features(self) -> Array | str | None:
-        self.was_read = True
-        return self._hidden
-
-    @_features.setter
-    def _features(self, features: Array | str | None) -> None:
-        self._hidden = features
-
-    def __getstate__(self) -> dict[str, Any]:
-        self.was_read = True
-        return vars(self)
-
-
 class Judge:
     """The truth about a variant is what the model answers on it alone. Batches stand in for that
-    where they are exact, and where a variant's lead is wider than the tolerance.
+    where they are exact; where the model is continuous, or `batched` is true, and a variant's lead
+    is wider than the tolerance; and where they pass for exact in spot checks.
 
     With `watch`, it raises `ReadFeaturesError` if the model reads edge features.
     """
 
     def __init__(
-        self, classifier: Classifier, graph: Graph, stop: Event, *, batched: bool, watch: bool
+        self,
+        classifier: Classifier,
+        graph: Graph,
+        stop: Event,
+        *,
+        batched: bool | None,
+        watch: bool,
     ) -> None:
         model: Any = classifier.model
         self._classifier, self._alone = classifier, classifier.by_itself()
@@ -81,13 +73,16 @@ class Judge:
         self.reads_edges: bool = not trained or model.reads_edges()
         self.reads_edges &= type(model.unwrapped()) is not Blind
         self.is_floor = type(model) is EdgeBlind
+        # The fields that a user's code has asked for.
+        self._read: set[str] | None = None if is_built_in(model) else set()
         scores = self._meet_graph()
         self._own = -1 if scores is None else int(scores.argmax())
         self._exact = model.batching() == "exact"
-        # A label has no lead to compare with a tolerance.
-        self._batched = self._exact or (
-            batched and scores is not None and model.batching() == "rounded"
-        )
+        self._asked, self._has_scores = batched, scores is not None
+        # A label has no lead to compare with a tolerance, and hides a score's last bit.
+        is_safe = self._has_scores and model.batching() != "jumps"
+        self._batched = self._exact or (is_safe if batched is None else batched)
+        self.tolerance = 0.0 if batched is None and model.batching() == "unknown" else TOLERANCE
         # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
         self.met_nan = self.trusted_batches = False
 
@@ -106,7 +101,7 @@ class Judge:
     @contextmanager
     def turned_to(self, graph: Graph) -> Iterator["Judge | None"]:
         """A judge of a variant's own variants; None if it has not the graph's answer."""
-        options = {"batched": self._batched, "watch": self._watch}
+        options: dict[str, Any] = {"batched": self._asked, "watch": self._watch}
         other = type(self)(self._classifier, graph, self._stop, **options)
         yield other if other.prediction == self.prediction else None
         self.met_nan |= other.met_nan or other.prediction != self.prediction
@@ -125,12 +120,41 @@ class Judge:
             scores = self.shortcuts.scores_after(*variants.places.ends(block.keys), block.rows)
             return self._worst(variants, block, scores)
         samples = self._samples(len(block.rows), *variants.tiles(block, not self._exact))
-        if not self._batched:
+        too_few = not (self._exact or self.tolerance) and len(samples) <= _SPOT_CHECKS
+        if too_few or not self._batched:
             return self._one_by_one(variants, block, samples)
         scores = self._scores(samples)
         if self._exact:
             return self._worst_output(variants, block, scores)
+        self.trusted_batches = True
+        if not self._has_scores:
+            return self._other_label(variants, block, scores)
+        if not self.tolerance:
+            self._check_spots(variants, block, scores)
         return self._close_calls(variants, block, scores.astype(float))
+
+    def fields_read(self, *, edge_features: bool) -> list[str]:
+        """Those that a counterexample needs."""
+        model, read = self._classifier.model, self._read
+        on_nodes = (name for name in fields_of(self._graph) if name != ON_EDGES)
+        found = [name for name in on_nodes if (read is None or name in read) and model.reads(name)]
+        return [*found, ON_EDGES] if edge_features else found
+
+    def _check_spots(self, variants: Variants, block: Block, scores: Array) -> None:
+        for row in np.linspace(0, len(scores) - 1, _SPOT_CHECKS).astype(int).tolist():
+            refuse_moved(scores[row].astype(float), self._again(variants, block, row), 0)
+
+    def _other_label(self, variants: Variants, block: Block, output: Array) -> Break | None:
+        with np.errstate(invalid="ignore"):
+            rows = np.flatnonzero(output != self.prediction)
+        for row in rows.tolist():
+            if self.differs(alone := self._again(variants, block, row)):
+                return self.surely(variants.as_break(block, row))
+            if alone.label is not None:
+                raise MovesInBatchesError(
+                    _MOVES_IN_BATCHES.format(batch=output[row], alone=alone.label)
+                )
+        return None
 
     def confirmed(self, found: Break) -> Break | None:
         """With the answer on the changed graph, built afresh, if that is another."""
@@ -159,7 +183,6 @@ class Judge:
 
     def _close_calls(self, variants: Variants, block: Block, scores: Array) -> Break | None:
         """Ask again, alone, where rounding could matter; and at a few more, to test that."""
-        self.trusted_batches = True
         with np.errstate(invalid="ignore"):
             leads = self._leads(scores)
         slack = slack_of(scores)
@@ -171,7 +194,7 @@ class Judge:
             alone = self._again(variants, block, row)
             if self.differs(alone):
                 return self.surely(variants.as_break(block, row))
-            refuse_moved(scores[row], alone, slack[row])
+            refuse_moved(scores[row], alone, slack[row] if self.tolerance else 0)
         return None
 
     def _again(self, variants: Variants, block: Block, row: int) -> Answer:
@@ -199,7 +222,8 @@ class Judge:
 
     def answer(self, graph: Graph) -> Answer:
         sample = unperturbed(graph)
-        sample.nodes = copy.copy(graph.nodes)
+        read = self._read
+        sample.nodes = copy.copy(graph.nodes) if read is None else watched(graph.nodes, read)
         sample.nodes._graph_attrs = self.nodes._graph_attrs
         return self._ask(sample)
 
@@ -220,12 +244,10 @@ class Judge:
     def _given(self, samples: Samples) -> Samples:
         if not self._watch:
             return samples
-        return _Watched(
-            samples.nodes, samples.directed, len(samples), samples._tiles, samples._features
-        )
+        return WatchedSamples.of(samples)
 
     def _check(self, given: Samples) -> None:
-        if isinstance(given, _Watched) and given.was_read:
+        if isinstance(given, WatchedSamples) and given.was_read:
             raise ReadFeaturesError
 
 

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 from graphcert._engine.jobs import Job, Request
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import blaming_model
+from graphcert._methods.answers import Reading, blaming_model, watched_sample
 from graphcert._methods.nodes import NodeWork, Targets
 from graphcert._methods.verification.search import Found, Question, search
-from graphcert._noise.samples import unperturbed
 from graphcert._results.proof import Proof
 from graphcert._threats.pairs.places import Places
-from graphcert._types import Array, Label
+from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
 from graphcert.models._nodes.at_node import Answers, AtNode
@@ -55,29 +54,27 @@ class _Searches(Request[list[Found]]):
         return [search(Classifier(model, *named), question, stop) for model in models]
 
 
-class NodeAnswers(NodeWork[tuple[Label, bool]]):
-    """The model's own labels, and whether it read the graph-level attributes."""
+class NodeAnswers(NodeWork[Reading]):
+    """The model's own labels."""
 
     def __init__(self, graph: Graph) -> None:
         self.cargo = graph
 
-    def jobs(self, model: Model, targets: Targets[tuple[Label, bool]]) -> list[Job[None]]:
+    def jobs(self, model: Model, targets: Targets[Reading]) -> list[Job[None]]:
         def job() -> Job[None]:
-            labels, read = yield _Labels(targets.nodes)
-            for index, label in enumerate(labels):
-                targets.settle(index, (label, read))
+            for index, reading in enumerate((yield _Labels(targets.nodes))):
+                targets.settle(index, reading)
 
         return [job()]
 
 
-class _Labels(Request[tuple[list[Label], bool]]):
+class _Labels(Request[list[Reading]]):
     def __init__(self, nodes: Array) -> None:
         self._nodes = nodes
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[list[Label], bool]:
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Reading]:
         assert isinstance(classifier, NodeClassifier)
-        sample = unperturbed(classifier.cargo)
-        sample.nodes = sample.nodes._watched()
+        sample = watched_sample(classifier.cargo)
         with blaming_model():
             labels = classifier.by_itself().answers(sample, self._nodes)
-        return labels, sample.nodes._graph_attrs.was_read
+        return [Reading.of(label, sample, classifier.model) for label in labels]

@@ -1,7 +1,7 @@
 """One graph's exact search: from few flips to many, until some break it or there are too many."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,7 +14,7 @@ from graphcert._bounds.allowances import most_flips
 from graphcert._bounds.mixes import Mix
 from graphcert._bounds.splits import Allowance
 from graphcert._methods.verification.bounding import bounded_splits
-from graphcert._methods.verification.judge import TOLERANCE, Judge, ReadFeaturesError
+from graphcert._methods.verification.judge import Judge, MovesInBatchesError, ReadFeaturesError
 from graphcert._methods.verification.node_edits import NodeEdits, move_counts
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.lines import MOST_MIXES
@@ -41,7 +41,7 @@ class Question(NamedTuple):
     places: Places
     allowances: Sequence[Allowance]
     limit: int
-    batched: bool
+    batched: bool | None
     # None if the graph has no edge features.
     edge_values: EdgeValues | None
     # If the budget reaches nodes: the threat, and the graph's sizes on their axes.
@@ -55,6 +55,8 @@ class Found(Settled):
     prediction: Label
     read_edge_features: bool = False
     read_graph_attrs: bool = False
+    # The fields of the graph, if it has counterexamples.
+    read: Collection[str] = ()
 
 
 def search(classifier: Classifier, question: Question, stop: Event) -> Found:
@@ -66,6 +68,15 @@ class Search:
 
     @classmethod
     def made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
+        try:
+            return cls._made(classifier, question, stop)
+        except MovesInBatchesError:
+            if question.batched is not None or classifier.model.batching() != "unknown":
+                raise
+        return cls._made(classifier, question._replace(batched=False), stop)
+
+    @classmethod
+    def _made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
         model, values = classifier.model, question.edge_values
         if values is None or not may_read_edge_features(model):
             return cls(classifier, question, None, stop)._run()
@@ -111,7 +122,9 @@ class Search:
                 self._enumerate()
             if found.obstacle == "limit":
                 found.obstacle, found.breaks = "bound", self._guessed(extent)
-        found.tolerance = TOLERANCE if judge.trusted_batches else None
+        found.tolerance = judge.tolerance if judge.trusted_batches else None
+        if found.breaks:
+            found.read = judge.fields_read(edge_features=found.read_edge_features)
         found.read_graph_attrs = judge.nodes._graph_attrs.was_read
         return self
 

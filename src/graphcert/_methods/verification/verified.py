@@ -9,7 +9,7 @@ from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import answer_of
+from graphcert._methods.answers import Reading, answer_of, watched_sample
 from graphcert._methods.node_attacks import refuse_unsteady_data
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.noiseless import Noiseless, Regions, without_edge_features, without_noise
@@ -17,7 +17,6 @@ from graphcert._methods.values.verified import Ranging
 from graphcert._methods.verification import edge_values as attackers_features
 from graphcert._methods.verification.node_searches import NodeAnswers
 from graphcert._methods.verification.verifying import Verifying
-from graphcert._noise.samples import unperturbed
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
@@ -44,6 +43,8 @@ class Verified(Noiseless):
     gets no node ids.
     """
 
+    _answers_by_regions = False
+
     def __init__(
         self, model: Any, regions: Regions = None, *, classes: Iterable[Label] | None = None
     ) -> None:
@@ -55,7 +56,7 @@ class Verified(Noiseless):
         *,
         budget: Budget,
         limit: int = LIMIT,
-        batched: bool = True,
+        batched: bool | None = None,
         edge_values: Any = None,
         baselines: Any = None,
         workers: int | None = None,
@@ -69,19 +70,20 @@ class Verified(Noiseless):
         The model is asked about every variant that no bound covers, from few flips to many, and
         about `limit` at most for a graph. A budget with more is open, unless fewer flips break it.
 
-        A model with floating-point scores gets variants in batches, and close calls again alone.
-        Its certificates then assume that batches move its scores only by rounding, and say so.
-        `batched=False` asks about each variant alone, and assumes nothing.
+        Variants go in batches only where that is seen to be safe: to a module whose operations
+        are all continuous, and to a function whose scores are the same to the last bit there.
+        Such certificates say what they assume. `batched=False` asks about each variant alone, and
+        assumes nothing. `batched=True` is your word that batches move scores only by rounding.
 
         If the model reads edge features, `edge_values` lists the rows that an attacker can give to
-        an added edge; by default those of a one-hot code, if the features look like one. Without a
-        list, additions are never proven.
+        an added edge; by default those that the graphs' reader knows, such as the types of bonds.
+        Without a list, additions are never proven.
 
         The other options are those of `Smoothed.certify`.
         """
         graphs, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
         engine = Engine(workers, executor, device, progress)
-        return self._run(verifying, graphs, engine, baselines=baselines, out=out)
+        return self._run(verifying, graphs, engine, baselines, out)
 
     def certify_nodes(
         self,
@@ -90,7 +92,7 @@ class Verified(Noiseless):
         *,
         budget: Budget,
         limit: int = LIMIT,
-        batched: bool = True,
+        batched: bool | None = None,
         edge_values: Any = None,
         baselines: Any = None,
         workers: int | None = None,
@@ -105,7 +107,7 @@ class Verified(Noiseless):
         regions.
         """
         return self.certify(
-            self._memory.nodes_of(graph, nodes),
+            self._nodes_of(graph, nodes),
             budget=budget,
             limit=limit,
             batched=batched,
@@ -119,15 +121,15 @@ class Verified(Noiseless):
         )
 
     def _certifier(
-        self, graphs: Any, budget: Budget, limit: int, batched: bool, edge_values: Any
+        self, graphs: Any, budget: Budget, limit: int, batched: bool | None, edge_values: Any
     ) -> tuple[Dataset, Verifying]:
-        graphs = self._memory.to_certify(graphs)
+        graphs = self._to_certify(graphs)
         needs_values = edge_values is not None or may_read_edge_features(self.model)
         method = Verification(
             self._regions,
             normalised(budget),
             whole_number(limit, "limit"),
-            bool(batched),
+            None if batched is None else bool(batched),
             attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
         )
         edits = method.threat.edits(method.budget)
@@ -135,7 +137,7 @@ class Verified(Noiseless):
             self._refuse_unsafe_removals(graphs, method.budget)
         if "label" in edits:
             refuse_repeated_labels(self._regions._nodes, graphs._whole)
-        verifying = Verifying(method, guessed_values=edge_values is None)
+        verifying = Verifying(method)
         verifying.without_edge_features = without_edge_features(graphs)
         return graphs, verifying
 
@@ -144,7 +146,7 @@ class Verified(Noiseless):
         graphs: Any,
         budget: Budget,
         limit: int = LIMIT,
-        batched: bool = True,
+        batched: bool | None = None,
         edge_values: Any = None,
     ) -> tuple[Dataset, Ranging]:
         seen, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
@@ -169,14 +171,14 @@ class Verified(Noiseless):
         # Whether ids shift when a node is removed depends on how the graph is kept.
         return super()._subject_for(graphs)._replace(hides_ids=bool(self._regions._nodes))
 
-    def _to_predict(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        swapped = any(region.labels for region in self._regions._nodes)
-        return self._memory.to_predict(graphs, anchors, swapped=swapped)
+    @property
+    def _swaps_labels(self) -> bool:
+        return any(region.labels for region in self._regions._nodes)
 
-    def _question(self, graph: Graph, anchor: Graph) -> Request[tuple[Label, bool]]:
+    def _question(self, graph: Graph, anchor: Graph) -> Request[Reading]:
         return _Label(graph)
 
-    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[tuple[Label, bool]]:
+    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[Reading]:
         return NodeAnswers(graph)
 
     def _description(self) -> Record:
@@ -186,12 +188,10 @@ class Verified(Noiseless):
         return f"Verified({self.model!r})"
 
 
-class _Label(Request[tuple[Label, bool]]):
+class _Label(Request[Reading]):
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Label, bool]:
-        sample = unperturbed(self._graph)
-        sample.nodes = sample.nodes._watched()
-        label = answer_of(classifier.by_itself(), sample).label
-        return label, sample.nodes._graph_attrs.was_read
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Reading:
+        sample = watched_sample(self._graph)
+        return Reading.of(answer_of(classifier.by_itself(), sample).label, sample, classifier.model)

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event
 from typing import cast
 
 from graphcert._bounds.splits import Allowance
+from graphcert._engine.engine import Subject
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.schema.schema import unlisted_row
+from graphcert._graphs.schema.watching import fields_of
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.verification import edge_values as attackers_features
@@ -20,6 +24,7 @@ from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.run import Run
+from graphcert._threats.named_values import NamedValues
 from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.threat import Room
@@ -38,12 +43,22 @@ _FLOOR_SWAPS, _FLOOR_REMOVALS = 100_000, 500
 class Verifying(Certifier):
     method: Verification
 
-    def __init__(self, method: Verification, *, guessed_values: bool = False) -> None:
-        self._guessed_values = guessed_values
+    def __init__(self, method: Verification) -> None:
+        self._named_values = NamedValues(method.regions._threat)
         self.method, self._allowances = method, method.threat.allowances(method.budget)
         self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
         self._on_nodes = cast(NodeAttacks, method.threat) if edits else None
         self.may_be_anchored = "delete" not in edits
+
+    def subject(self, subject: Subject, graphs: Dataset) -> Subject:
+        """`predict` refuses the features that were not tried, unless these graphs have such."""
+        method, schema = self.method, subject.schema
+        adds = not method.threat.reached(method.budget).isdisjoint(method.threat.reach("add"))
+        rows = method.edge_values if adds else None
+        if rows and not any(unlisted_row(graph, rows) for graph in graphs._whole):
+            known = rows if schema.edge_values is None else schema.edge_values
+            schema = replace(schema, edge_values=tuple(row for row in rows if row in known))
+        return subject._replace(schema=schema, batched=bool(method.batched))
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = Places(self.method.regions._pairs, graph)
@@ -90,9 +105,12 @@ class Verifying(Certifier):
         more = question.nodes[1] if question.nodes else threat.node_sizes(places.graph)
         room = Room(threat, places.sizes + more, settled.pop("read_edge_features"))
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
-        read_graph_attrs = settled.pop("read_graph_attrs")
+        read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
         proof = Verdicts(room, budget=method.budget, **settled)
         proof.read_graph_attrs, proof.stores_graph = read_graph_attrs, method.task.noun == "graph"
+        if found.breaks:
+            proof.read = {*read, *filter(self._named_values.reads, fields_of(places.graph))}
+        proof.on_trust = bool(method.batched)
         return proof
 
     def _is_quick(self, model: Model, places: Places) -> bool:
@@ -107,12 +125,6 @@ class Verifying(Certifier):
             if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
                 warn(caution)
         super().review(run, graphs)
-        listed = self._guessed_values and self.method.edge_values
-        if listed and any(certificate._room.edge_features for certificate in run):
-            warn(
-                "The edge features look one-hot, so the certificates hold for added edges with "
-                "one-hot features alone. List the possible rows in edge_values to settle that."
-            )
 
 
 class _Search(Request[Found]):

@@ -58,9 +58,7 @@ def encoded_graph(graph: Graph) -> dict[str, Any] | None:
         # Arrays of objects can hold anything.
         if not any(each.dtype == object for each in stored):
             return record
-        bare = graph.replace(node_splits=None, targets=None)
-        same = graph_from(json.loads(json.dumps(record))) == bare
-        return record if same else None
+        return record if graph_from(json.loads(json.dumps(record))) == graph else None
     except MALFORMED:
         return None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from graphcert._errors import GraphCertError, probability
 from graphcert._files import write_atomically
+from graphcert._graphs.schema import Schema
 from graphcert._noise.noise import Noise
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError
@@ -54,7 +55,7 @@ class Header:
 def write_header(folder: Path, header: Header) -> None:
     settings, until, task = header.settings, header.settings.until, header.method.task
     document = {
-        "format_version": header.method.version_needed(),
+        "format_version": header.method.format_version,
         "graphs": header.graphs,
         **({} if task == GraphClass() else {"task": task.name}),
         **({"about": values.encoded(task.settings())} if task.settings() else {}),
@@ -63,6 +64,7 @@ def write_header(folder: Path, header: Header) -> None:
         "method": header.method.procedure(settings),
         **vars(settings),
         "until": None if until is None else values.encoded_budget(until),
+        "schema": settings.schema and values.encoded(settings.schema.stored()),
     }
     if not settings.other_baselines:
         del document["other_baselines"]
@@ -117,6 +119,9 @@ def _header_from(document: dict[str, Any], kind: type[Method]) -> Header:
         deterministic=typed(document, "deterministic", bool | None),
         baselines={name: probability(v, name) for name, v in document["baselines"].items()},
         other_baselines=floor.read_other_baselines(document.get("other_baselines", {})),
+        schema=optional("schema", lambda record: Schema.from_stored(values.decoded(record)))
+        if document["format_version"] >= 3
+        else None,
     )
     floor.check_keys(settings.baselines)
     classes = tuple(map(values.label_from, typed(document, "classes", list)))

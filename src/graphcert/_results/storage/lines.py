@@ -38,7 +38,8 @@ def line_of(index: int, certificate: Certificate, header: Header) -> Record:
     if certificate._derived:
         line["derived"] = marks.names(certificate._derived)
     if spot := certificate._spot:
-        line["node"] = {**spot._asdict(), "sketch": spot.sketch and spot.sketch._asdict()}
+        sketch = spot.sketch and values.encoded(spot.sketch._asdict())
+        line["node"] = {**spot._asdict(), "sketch": sketch}
     return {key: line[key] for key in _ORDER if key in line} | line
 
 

@@ -1,25 +1,35 @@
 """model.safetensors in a run's folder. Whoever loads it expects the certified classifier."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.schema import Schema
 from graphcert._results.fingerprints import model_fingerprint
+from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.storage.header import HEADER, MODEL, read_header
-from graphcert._results.storage.values import encoded_noise
+from graphcert._results.storage.values import encoded_budget, encoded_noise
 from graphcert._types import PathLike
 from graphcert.models import _saving
 from graphcert.models._model import Model
 from graphcert.models._saving import Saved
 
 
-def model_file(model: Model, method: Method) -> bytes | None:
+def as_defence(budget: Mapping[str, float] | None) -> Record | None:
+    """How a file holds a budget that `defend` did not choose."""
+    if not budget:
+        return None
+    return {"budget": encoded_budget(budget), "candidates": [], "conclusion": ""}
+
+
+def model_file(model: Model, method: Method, schema: Schema) -> bytes | None:
     """A built-in model as the method's classifier, as far as a file can spell it; else None."""
     if not _saving.is_built_in(model):
         return None
     try:
-        extras = {"classifier": method.classifier()}
-        return _saving.dumps(model, method.noise, needs_noise=True, extras=extras)
+        extras = {"classifier": method.classifier(), "defence": as_defence(method.budget_asked())}
+        return _saving.dumps(model, method.noise, schema=schema, needs_noise=True, extras=extras)
     except GraphCertError:  # A file cannot hold its classes.
         return None
 

@@ -37,6 +37,19 @@ def refuse_mixed_kinds(graphs: Iterable[Graph], *, with_ids: bool) -> None:
                 )
 
 
+def refuse_unsettled_numbers(graphs: Iterable[Graph]) -> None:
+    """Without a schema: one 0.5 or NaN turns a column of whole numbers into floats."""
+    for graph in graphs:
+        for name, values in _columns(graph, with_ids=False):
+            is_float = values.dtype.kind == "f" and values.size
+            if is_float and np.mean(values == values.round()) >= 0.5:
+                raise GraphCertError(
+                    f"The node {name} of {graph} are floats, but mostly whole, so one attacked "
+                    "node may have changed their type. Certify a trusted graph with this "
+                    "classifier first, which settles the types; or give whole numbers as integers."
+                )
+
+
 def _columns(graph: Graph, with_ids: bool) -> Iterator[tuple[str, Array]]:
     if with_ids:
         yield "ids", graph.node_ids

@@ -68,8 +68,8 @@ class Estimated(Model):
         count = _outputs(head) if is_regressor(head) else None
         return None if count is None else (Column(None),) * count
 
-    def cutoff(self) -> float:
-        return 0.5 if self._scores_by == _CHANCES else 0.0
+    def cutoff(self) -> float | None:
+        return {_CHANCES: 0.5, _MARGINS: 0.0}.get(self._scores_by or "")
 
 
 def fitted_classes(estimator: Any) -> tuple[Label, ...] | None:

@@ -136,6 +136,7 @@ class _Check:
             samples = drawn.get(index) or probe_of(self.graphs, self.noise, index)
             with blaming_graph(self.graphs, index):
                 if not trials:
+                    self.classifier.settle(samples)
                     slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
                 trial = self._trial(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
                 trials.append(trial)
@@ -144,8 +145,6 @@ class _Check:
         if trials and self.deterministic and len(self.problems) == known:
             with blaming_graph(self.graphs, chosen[0]):
                 self.problems += trials[0].later_problems()
-        if trials and isinstance(self.classifier, Valuer) and not self.problems:
-            self.classifier.review(trials[0].probe.take(range(len(trials[0].probe))))
         varied = [trial for trial in trials if trial.probe.varies]
         if varied and not self.problems and not any(trial.reacts for trial in trials):
             warn(

@@ -25,6 +25,7 @@ from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import Head
 from graphcert.models._nodes.lessons import Lessons
 from graphcert.models._targets import Targets
+from graphcert.models._vocabulary import NodeData
 
 _TREES = 200
 _FOLDS = 5
@@ -116,6 +117,9 @@ class EdgeBlind(BuiltIn):
             self._keep(summary, *as_arrays(best.estimator.fit(rows, targets), by_class))
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
         return best.chances, folds
+
+    def _node_data(self) -> NodeData:
+        return NodeData(bool(len(self._summary.labels)), self._summary.sources.tolist())
 
     def _keep(self, summary: Summary, linear: Array, forest: Forest) -> Self:
         self._summary, self._linear, self._forest = summary, linear, forest

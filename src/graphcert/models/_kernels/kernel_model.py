@@ -29,7 +29,7 @@ from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._kernels.regression import POOLINGS, divisors, fit_regression
 from graphcert.models._kernels.svm import fit_svm
 from graphcert.models._targets import Targets
-from graphcert.models._vocabulary import Table, build_table, label_keys, place
+from graphcert.models._vocabulary import NodeData, Table, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
 _MOST_DRAWS = 32
@@ -71,6 +71,9 @@ class KernelModel(BuiltIn):
     _forests: Mapping[str, Forest] = {}
     # For each regression, the row of `divisors` that its sum of weights is divided by.
     _pooling: Array | None = None
+
+    def _node_data(self) -> NodeData:
+        return NodeData(self._reads_labels)
 
     @abstractmethod
     def _occurrences(self, samples: Samples) -> Occurrences: ...

@@ -31,7 +31,7 @@ from graphcert.models._robust.prior import Prior
 from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
 from graphcert.models._robust.wl_head import Head, Incremental
 from graphcert.models._shortcuts import Shortcuts
-from graphcert.models._vocabulary import Table, label_keys, mix, place, places
+from graphcert.models._vocabulary import NodeData, Table, label_keys, mix, place, places
 
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
 _MANY_NODES = 1 << 12
@@ -104,6 +104,10 @@ class WL(KernelModel, ForBudget):
             self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
         self.remember(prior.graphs, prior.classes)
         return self
+
+    def _node_data(self) -> NodeData:
+        floor = self._head and self._head.floor
+        return NodeData(True, floor._node_data().sources if floor else ())
 
     def _set_head(self, keys: Array, weights: Array, bias: Array) -> None:
         super()._set_head(keys, weights, bias)

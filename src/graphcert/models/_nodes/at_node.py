@@ -56,6 +56,9 @@ class AtNode(Model):
     def batching(self) -> Batching:
         return self._whole.batching()
 
+    def reads(self, field: str) -> bool:
+        return self._whole.reads(field)
+
     def by_itself(self) -> Model:
         return AtNode(self._answers.alone(), self._column)
 

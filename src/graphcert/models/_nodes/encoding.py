@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import Features, dense, is_sparse
 from graphcert._types import Array
-from graphcert.models._vocabulary import label_key, label_keys
+from graphcert.models._vocabulary import NodeData, label_key, label_keys
 
 _MOST_LABELS = 1_024
 # Features with fewer cells set than this are like words, and are compared by their direction.
@@ -50,6 +50,10 @@ class NodeEncoding(NamedTuple):
             np.where(spread > 0, mean, 0).astype(np.float32),
             np.where(spread > 0, spread, 1).astype(np.float32),
         )
+
+    def node_data(self) -> NodeData:
+        words = [_FEATURES] if self.words[0] else []
+        return NodeData(bool(len(self.labels)), [*self.sources.tolist(), *words])
 
     def variants(self, nodes: Nodes) -> list["NodeEncoding"]:
         """Whether a word is there can tell more than its weight."""

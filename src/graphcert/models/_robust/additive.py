@@ -20,6 +20,7 @@ from graphcert.models._robust.additive_table import DIVISORS, Table, Terms
 from graphcert.models._robust.additive_training import Seen, trained_table
 from graphcert.models._robust.for_budget import Flips, ForBudget, floor_state, restored_floor
 from graphcert.models._robust.prior import Prior, floor_scores
+from graphcert.models._vocabulary import NodeData
 
 _MOST_BINS_PER_DOUBLING = 8
 _NOISY_COPIES = 4
@@ -107,6 +108,9 @@ class Additive(ForBudget):
 
     def file_version(self) -> int:
         return 2
+
+    def _node_data(self) -> NodeData:
+        return NodeData(True, self._floor._node_data().sources)
 
     def _state(self) -> dict[str, Array]:
         return {**self._table._asdict(), **floor_state(self._floor)}

@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -15,18 +15,29 @@ from graphcert._errors import GraphCertError, import_extra, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._graphs.schema import Schema
+from graphcert._graphs.schema.fields import (
+    FEATURES,
+    IDS,
+    LABELS,
+    NAMING,
+    ON_EDGES,
+    ONE_HOT,
+    answering_to,
+)
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._digest import Walk
 from graphcert.models._model import Batching, Model
-from graphcert.models._torch import inspection, layout
+from graphcert.models._torch import columns, inspection, layout
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.runtime import checked_device, one_thread_each
 from graphcert.models._torch.signature import Arguments, Signature, checked_arguments
+from graphcert.models._torch.state import State, cached_state
 from graphcert.models._torch.trace import Unsupported
 
 
@@ -41,22 +52,29 @@ class PyG(Model):
 
     `transform` maps a `Data` to a `Data`, and is applied to every sample: it is the place for
     features that are computed from edges. `node_labels` lists the label of each column of a one-hot
-    `x`, for graphs that have labels and no features; by default those are 0, 1, 2 and so on.
+    `x`, for graphs that have labels and no features. By default they are those that PyG's reader
+    gives a TU set, or 0, 1, 2 and so on if a label is 0. `edge_labels` does the same for
+    `edge_attr`; with `False` the module gets the column of labels.
+
+    `featurize` makes a `Data` of a SMILES, as `from_smiles` does, for `Verified.predict`.
 
     `edge_features=True` shows the module the features of surviving edges, which is refused if the
     noise adds edges and the module reads them. `False` shows none, and a vectorised
     `function(nodes, u, v)` computes them from each edge's ends.
 
     With one column of scores, the second class wins above `threshold`: by default 0.5 if the module
-    ends in a sigmoid, and else 0. For `certify_tasks` that holds of each column.
+    ends in a sigmoid, and 0 if it ends in a linear layer. Any other must be given one. For
+    `certify_tasks` that holds of each column.
 
     `fast=False` always runs the module's own `forward`, and `batch_size` fixes the most graphs that
     it gets at once, in place of a short trial.
     """
 
-    # Set only if it is given, since the fingerprint of a lazy module covers the attributes.
+    # Set only if they are given, since the fingerprint of a lazy module covers the attributes.
     arguments: Arguments | None = None
-    _per_node = _as_values = False
+    edge_labels: tuple[Label, ...] | Literal[False] | None = None
+    _per_node = _as_values = _trusts_batches = False
+    _settled: Schema | None = None
 
     def __init__(
         self,
@@ -69,6 +87,8 @@ class PyG(Model):
         fast: bool = True,
         batch_size: int | None = None,
         arguments: Arguments | None = None,
+        edge_labels: Iterable[Label] | Literal[False] | None = None,
+        featurize: Callable[[str], Any] | None = None,
     ) -> None:
         import_extra("torch_geometric", "torch")
         if not isinstance(module, torch.nn.Module):
@@ -86,11 +106,17 @@ class PyG(Model):
         # What torch.compile wraps: the wrapper would compile again for batches of new shapes.
         module = getattr(module, "_orig_mod", module)
         self.module, self.transform, self.edge_features = module, transform, edge_features
-        self.node_labels = None if node_labels is None else _checked_labels(node_labels)
+        self.node_labels = None if node_labels is None else _checked_labels(node_labels, "node")
         self.threshold, self.fast = threshold, fast
         self.batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
         if arguments is not None:
             self.arguments = checked_arguments(arguments, module)
+        if edge_labels is not None:
+            self.edge_labels = edge_labels is not False and _checked_labels(edge_labels, "edge")
+        if featurize is not None:
+            if not callable(featurize):
+                raise GraphCertError(f"featurize must map a SMILES to a Data; got {featurize!r}.")
+            self.featurize = featurize
         takes = transform is not None or Signature(module, self.arguments).takes_edge_features
         self._reads_edge_features = edge_features is True and takes
 
@@ -109,8 +135,39 @@ class PyG(Model):
         own._as_values = True
         return own
 
-    def cutoff(self) -> float:
-        return float(self.threshold or 0)
+    def cutoff(self) -> float | None:
+        return self.threshold
+
+    def settled(self, schema: Schema, *, batched: bool = False) -> "PyG":
+        own = copy.copy(self)
+        own._settled, own._trusts_batches = schema, batched
+        return own
+
+    def reads(self, field: str) -> bool:
+        signature = Signature(self.module, self.arguments)
+        if field == ON_EDGES:
+            weights = self.edge_features is True and signature.may_take_weights
+            return self._reads_edge_features or weights
+        if callable(self.edge_features):
+            return True
+        if field in (IDS, NAMING):
+            return False
+        schema = self._settled or Schema(False, {})
+        if field in schema.types and all(each.dtype is None for each in schema.types[field]):
+            # A batch has no text, but x may be a code of it.
+            return answering_to("label", field) and self._node_columns(schema) is not None
+        asked, x = signature.asked, "label" if self._node_columns(schema) else FEATURES
+        everything = self.transform is not None or "data" in asked
+        if field == FEATURES:
+            return x == FEATURES and (everything or "x" in asked)
+        names = [*filter(None, asked), *([x] if "x" in asked else [])]
+        if field == LABELS and any(each.kind == ONE_HOT for each in schema.types_of(LABELS)):
+            return x == "label" or "label" in names
+        return everything or any(answering_to(name, field) for name in names)
+
+    def _node_columns(self, schema: Schema) -> Sequence[Label] | None:
+        width = None if self.transform else inspection.input_width(self.module)
+        return columns.node_columns(schema, self.node_labels, width)
 
     def may_be_local(self, graph: Graph) -> bool:
         from graphcert.models._torch.faithfulness import losses
@@ -126,6 +183,8 @@ class PyG(Model):
                 running._path = "ordinary path: the noise flips features"
             elif self.fast:
                 running.try_fast_path(probes)
+            # A traced module runs the same operations on every graph.
+            running.forward.is_traced = running.fast is not None or running.local is not None
             runs_itself = (
                 running.local is None if running.fast is None else running.fast.may_leave(probes)
             )
@@ -136,26 +195,37 @@ class PyG(Model):
     @contextmanager
     def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_Running"]:
         chosen, module = checked_device(device), self.module
-        signature = Signature(module, self.arguments)
-        stored = self.edge_features is True and any(p.nodes._form.weighted for p in probes)
+        signature, schema = Signature(module, self.arguments), self._settled or _schema_of(probes)
         inputs = Inputs(
             signature,
-            self.node_labels,
-            None if self.transform else inspection.input_width(module),
+            self._node_columns(schema),
             self.edge_features,
             self.transform,
             inspection.float_type(module),
             chosen,
-            weighted=stored and signature.has_weights,
-            per_node=self._per_node,
+            self.edge_features is True and schema.form.weighted and signature.may_take_weights,
+            self._per_node,
+            self.edge_labels or None,
         )
-        with inspection.borrowed(module, chosen):
-            inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
-            running = _Running(self, Forward(module, inputs, self.threshold, self._as_values))
+        columns.refuse_unnamed_weights(inputs, schema)
+        with inspection.borrowed(module, chosen) as loan:
+            with inspection.exclusive:
+                state = None if loan.checked or not probes else State(module)
+                inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
+                if self.edge_labels is None and self.edge_features is True:
+                    inputs = columns.with_edge_columns(module, inputs, schema, probes)
+                forward = Forward(module, inputs, self.threshold, self._as_values)
+                if state and (problem := cached_state(state, forward, probes)):
+                    raise GraphCertError(problem)
+                loan.checked |= bool(probes)
+            running = _Running(self, forward)
             # The user's function of a pair's nodes may read the features of one sample.
-            running.forward.one_at_a_time = callable(self.edge_features) and _flip_features(probes)
+            forward.one_at_a_time = callable(self.edge_features) and _flip_features(probes)
             if probes:
-                running.forward.prepare([running.sized(probe) for probe in probes])
+                sized = [running.sized(probe) for probe in probes]
+                forward.prepare(sized, schema.threshold, trusts_batches=self._trusts_batches)
+                if "data" in signature.asked and self.transform is None:
+                    running.data_read = forward.data_read(sized[0])
             yield running
 
     def unsound_parts(self) -> list[str]:
@@ -164,7 +234,8 @@ class PyG(Model):
 
     def content_digest(self) -> str | None:
         options = (self.transform, self.node_labels, self.edge_features, self.threshold)
-        mapped = [] if self.arguments is None else [self.arguments]
+        mapped: list[Any] = [] if self.arguments is None else [self.arguments]
+        mapped += [] if self.edge_labels is None else [["edge_labels", self.edge_labels]]
         shared = torch.nn.modules.module
         hooks = [*shared._global_forward_pre_hooks.values(), *shared._global_forward_hooks.values()]
         with inspection.exclusive:
@@ -185,6 +256,15 @@ class _Running(Model):
         self.local: NodePath | None = None
         self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
         self._path = "ordinary path"
+        # What a module that takes a whole batch was seen to read of its nodes.
+        self.data_read: set[str] | None = None
+
+    def reads(self, field: str) -> bool:
+        if self.data_read is None or callable(self.forward.inputs.edge_features):
+            return self.adapter.reads(field)
+        x = FEATURES if self.forward.inputs.x_is_features else "label"
+        names = [x if name == "x" else name for name in self.data_read]
+        return field in names or any(answering_to(name, field) for name in names)
 
     def why_ordinary(self) -> str | None:
         """What rules the fast path out, and the user should know even if it was not asked for."""
@@ -193,6 +273,10 @@ class _Running(Model):
             reasons.append(f"it takes a {signature.adjacency}")
         if self.forward.ranks and signature.batched:
             reasons.append("one sample at a time, as it ranks nodes and ties depend on the batch")
+        elif self.forward.jumps and signature.batched:
+            reasons.append(
+                f"one sample at a time, as rounding could decide its {self.forward.jumps}"
+            )
         return "; ".join(reasons) or None
 
     def try_fast_path(self, probes: Sequence[Samples]) -> None:
@@ -242,13 +326,16 @@ class _Running(Model):
         return self.local.program.depth if self.local and alone else None
 
     def batching(self) -> Batching:
-        return "jumps" if self.forward.ranks else "rounded"
+        return "rounded" if self.forward.is_continuous else "jumps"
 
-    def cutoff(self) -> float:
+    def cutoff(self) -> float | None:
         return self.forward.cutoff()
 
+    def findings(self) -> dict[str, Any]:
+        own = self.adapter.threshold is None and self.forward.threshold is not None
+        return {"threshold": self.forward.threshold} if own else {}
+
     def by_itself(self) -> Model:
-        self.forward.strict = True
         own = copy.copy(self)
         own.fast = own.local = None
         return own
@@ -266,7 +353,7 @@ class _Running(Model):
         return len(samples) if self.fast is None else self.fast.most_per_call(samples)
 
     def mixes_samples(self, samples: Samples) -> bool:
-        kept_apart = self.forward.ranks and self.forward.inputs.signature.batched
+        kept_apart = self.forward.keeps_apart and self.forward.inputs.signature.batched
         return kept_apart and self.adapter.batch_size != 1 and self.forward.mixes_samples(samples)
 
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
@@ -281,8 +368,8 @@ class _Running(Model):
         return self.adapter.content_digest()
 
     def __repr__(self) -> str:
-        shown = self.forward.threshold if self.forward.as_values else self.forward.one_column
-        threshold = [f"threshold={self.forward.threshold:g}"] if shown else []
+        own = self.forward.threshold
+        threshold = [] if own is None else [f"threshold={own:g}"]
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
 
 
@@ -290,8 +377,14 @@ def _flip_features(probes: Sequence[Samples]) -> bool:
     return any(isinstance(probe, FlippedFeatures) for probe in probes)
 
 
-def _checked_labels(labels: Any) -> tuple[Label, ...]:
+def _schema_of(probes: Sequence[Samples]) -> Schema:
+    """For samples that are given without their graphs."""
+    each = (probe._fixed_nodes for probe in probes)
+    return Schema.of([Graph(len(nodes), [])._with_nodes(nodes) for nodes in each])
+
+
+def _checked_labels(labels: Any, of: str) -> tuple[Label, ...]:
     listed = tuple(map(plain, labels)) if isinstance(labels, Iterable) else ()
     if isinstance(labels, str) or not listed or len(set(listed)) < len(listed):
-        raise GraphCertError(f"node_labels must list distinct labels; got {labels!r}.")
+        raise GraphCertError(f"{of}_labels must list distinct labels; got {labels!r}.")
     return listed

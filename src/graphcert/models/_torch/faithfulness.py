@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric.data import Batch
+from torch_geometric.transforms import ToSparseTensor
 
 from graphcert._errors import MODEL_FAILURES, on_graph
 from graphcert._graphs.dataset import Dataset
@@ -110,11 +111,12 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
         del data.label
     if "labels" not in graph.node_attrs:
         del data.labels
-    x, stored = inputs.x(graph.nodes), inputs.x_is_features(graph.nodes)
+    x, stored = inputs.x(graph.nodes), inputs.x_is_features
     if x is not None and (not stored or graph._origin.data is None):
         data.x = inputs.tensor(graph.nodes._form.x(x) if stored else x).clone()
     if inputs.signature.adjacency is not None and not _stores_adj(graph, inputs):
         del data.adj
+    del data.adj_t
     if data.edge_index is None:
         data.edge_index = torch.empty(2, 0, dtype=torch.long)
     if inputs.edge_features is not True:
@@ -122,12 +124,18 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
     if callable(inputs.edge_features):
         key, features = inputs.computed(graph.nodes, *data.edge_index.numpy())
         data[key] = features
+    if inputs.edge_labels is not None and data.edge_attr is not None:
+        data.edge_attr = (data.edge_attr.view(-1, 1) == torch.tensor(inputs.edge_labels)).float()
     for key, value in data.to_dict().items():
         if isinstance(value, torch.Tensor) and key not in graph.nodes._graph_attrs:
             data[key] = value if value.is_sparse else inputs.typed(value)
     each = [data.clone() for _ in range(copies)]
     each = each if inputs.transform is None else list(map(inputs.transform, each))
-    return Batch.from_data_list(each).to(inputs.device)
+    batch = Batch.from_data_list(each)
+    if inputs.signature.takes_adj_t and "adj_t" not in batch and not callable(inputs.edge_features):
+        batch = ToSparseTensor(remove_edge_index=False, layout=torch.sparse_csr)(batch)
+        batch.adj_t = batch.adj_t.to(inputs.dtype)
+    return batch.to(inputs.device)
 
 
 def losses(graph: Graph) -> Iterator[str]:
@@ -136,6 +144,7 @@ def losses(graph: Graph) -> Iterator[str]:
         return
     form, features = graph.nodes._form, graph.edge_features
     held = {"x", "y", "name", "label", "anchored", ATTRIBUTE, IDS, "edge_index", "num_nodes"}
+    held.add("adj_t")
     held |= {
         *MASKS.values(),
         "node_y",

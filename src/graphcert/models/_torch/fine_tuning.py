@@ -18,6 +18,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.schema import Schema
 from graphcert._graphs.target_values import are_values
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.dropped_nodes import DroppedNodes
@@ -97,11 +98,13 @@ def fine_tune(
         first = spread(graphs)[:3]
         probes = [probe_of(graphs, noise, index) for index in first]
 
+        settled = model.settled(Schema.of(graphs))
+
         def alone(index: int) -> None:
-            with model._borrowed([probe_of(graphs, noise, index)], None):
+            with settled._borrowed([probe_of(graphs, noise, index)], None):
                 pass
 
-        with finding_the_graph(graphs, alone, first), model._borrowed(probes, None) as running:
+        with finding_the_graph(graphs, alone, first), settled._borrowed(probes, None) as running:
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
         by_class = objectives.loss_weights(targets, balanced)

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -13,15 +13,18 @@ from torch import Tensor
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, import_extra
 from graphcert._graphs.graph_attrs import offer, withdraw
+from graphcert._graphs.labels import factorize
 from graphcert._graphs.nodes import Nodes, matrix
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
+from graphcert._wording import some
 from graphcert.models._torch.batches import arcs
 from graphcert.models._torch.signature import COUNTS, KNOWN, RENAME, Signature
 
 PairFeatures = Callable[[Nodes, Array, Array], Any]
 
+FEATURIZE = " To answer for SMILES as from_smiles reads them, give featurize=from_smiles."
 _NOT_NODE_DATA = {"y", "edge_weight", *KNOWN}
 # PyG counts these on from graph to graph.
 WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
@@ -71,37 +74,28 @@ class Inputs:
     """All that a module is shown: node data and the samples' edges."""
 
     signature: Signature
+    # The label of each column of x, if that is a one-hot code and not the features.
     node_labels: Sequence[Label] | None
-    # The columns of a one-hot x for graphs that have labels but no features, if that is known.
-    width: int | None
     edge_features: PairFeatures | bool
     transform: Callable[[Any], Any] | None
     dtype: torch.dtype
     device: torch.device
-    # Whether the run counts on stored weights going to an optional `edge_weight`.
+    # Whether the run counts on stored weights going to an optional `edge_weight`, or to `adj_t`.
     weighted: bool = False
     # Whether the module gives a row for each node, and not for each graph.
     per_node: bool = False
+    # The label of each column of edge_attr, if that is a one-hot code of the stored column.
+    edge_labels: Sequence[Label] | None = None
 
-    def x_is_features(self, nodes: Nodes) -> bool:
+    @property
+    def x_is_features(self) -> bool:
         """Or else it is a code of the labels."""
-        uncoded = nodes.features is not None or "label" not in nodes or not self.width
-        return self.node_labels is None and uncoded
+        return self.node_labels is None
 
     def x(self, nodes: Nodes) -> Array | None:
-        if self.x_is_features(nodes):
+        if self.node_labels is None:
             return nodes._dense_features()
-        columns = self.node_labels or range(self.width or 0)
-        codes, labels = nodes._codes("label")
-        for label in labels:
-            if label not in columns:
-                raise GraphCertError(
-                    f"The module's x is a one-hot code of the node labels {list(columns)}, and a "
-                    f"node has {label!r}. List each column's label in models.PyG(module, "
-                    "node_labels=[...]), or give the graphs node_features."
-                )
-        hot = np.array([columns.index(label) for label in labels], np.int64)[codes]
-        return np.equal.outer(hot, np.arange(len(columns))).astype(np.float32)
+        return _one_hot(*nodes._codes("label"), self.node_labels, "node")
 
     def batch(self, samples: Samples) -> Any:
         """A PyG `Batch` of fresh tensors, so that a module may overwrite them.
@@ -139,7 +133,7 @@ class Inputs:
 
     def _own_x(self, samples: Samples, on_nodes: dict[str, Array]) -> Array | None:
         """Each sample's x, if they differ."""
-        if not isinstance(samples, FlippedFeatures) or not self.x_is_features(samples._fixed_nodes):
+        if not isinstance(samples, FlippedFeatures) or not self.x_is_features:
             return None
         return samples._dense_features() if "x" in on_nodes else None
 
@@ -167,6 +161,8 @@ class Inputs:
             computed = callable(self.edge_features) and "edge_attr" not in roles.values()
             if computed and signature.has_weights:
                 roles["edge_weight"] = "edge_weight"
+        if signature.takes_adj_t and "adj_t" not in batch and "edge_index" not in roles.values():
+            batch = _sorted_by_target(batch)
         values = {key: self._argument(batch, role) for key, role in roles.items()}
         named = {key: value for key, value in values.items() if isinstance(key, str)}
         return _without_losses(module(**named) if named else module(*values.values()))
@@ -174,6 +170,8 @@ class Inputs:
     def _argument(self, batch: Any, role: str | None) -> Any:
         if role is None:
             return None
+        if role == "adj_t" and role not in batch:
+            return self._adj_t(batch)
         if (adjacency := self.signature.adjacency) is None:
             return _argument(batch, role)
         if adjacency.named(role):
@@ -181,6 +179,23 @@ class Inputs:
         if role == "mask" and role not in batch:
             return adjacency.rows(torch.ones_like(batch.batch, dtype=torch.bool), batch)
         return adjacency.rows(_argument(batch, role), batch)
+
+    def _adj_t(self, batch: Any) -> Tensor:
+        """As `ToSparseTensor` makes it without torch_sparse, in the module's dtype."""
+        index, weights = batch.edge_index, batch.edge_weight
+        if callable(self.edge_features) and not self.signature.takes_edge_features:
+            weights = _vector(batch.edge_attr) if weights is None else weights
+        weights = index.new_ones(index.shape[1]) if weights is None else weights
+        size, utils = batch.num_nodes, import_extra("torch_geometric.utils", "torch")
+        return cast(Tensor, utils.to_torch_csr_tensor(index.flip(0), weights.to(self.dtype), size))
+
+    def advice(self, samples: Samples) -> str:
+        """For a module that failed on the samples."""
+        nodes = samples._fixed_nodes
+        if not self.x_is_features or nodes.labels is None:
+            return ""
+        molecules = FEATURIZE if nodes.labels.dtype.kind == "U" else ""
+        return f" For a one-hot x of labels, give models.PyG(module, node_labels=[...]).{molecules}"
 
     def tensor(self, values: Array) -> Tensor:
         """It shares the array's memory if it can."""
@@ -202,9 +217,9 @@ class Inputs:
     def node_data(self, nodes: Nodes) -> dict[str, Array]:
         found = {k: nodes.attrs[k] for k in self._shown(nodes.attrs) if k not in _NOT_NODE_DATA}
         x = self.x(nodes)
-        x = nodes._form.x(x) if x is not None and self.x_is_features(nodes) else x
+        x = nodes._form.x(x) if x is not None and self.x_is_features else x
         given = {"label": nodes.labels, **found, "x": x}
-        asked = {*self.signature.roles.values(), *self.signature.optional}
+        asked = self.signature.asked
         everything = self.transform is not None or "data" in self.signature.roles.values()
         return {
             key: values
@@ -226,6 +241,8 @@ class Inputs:
         if isinstance(stored, str):
             return form.edge_vector or "edge_attr", Withheld.because(stored)
         key, features = form.on_edges(stored[entries])
+        if self.edge_labels is not None:
+            features = _one_hot(*factorize(features.ravel()), self.edge_labels, "edge")
         return key, self.tensor(features)
 
     def _shows_stored(self, weights: bool) -> bool:
@@ -233,7 +250,7 @@ class Inputs:
             return False
         if self.transform is not None or self.signature.takes_edge_features:
             return True
-        if weights and self.signature.has_weights and not self.weighted:
+        if weights and self.signature.may_take_weights and not self.weighted:
             raise GraphCertError("Only some graphs have an edge_weight. Give it to all or none.")
         return weights and self.weighted
 
@@ -275,6 +292,29 @@ class Inputs:
 
         offer(batch, singles[-1].unread, collated)
         return batch
+
+
+def _one_hot(codes: Array, labels: Sequence[Label], columns: Sequence[Label], of: str) -> Array:
+    for label in labels:
+        if label not in columns:
+            raise GraphCertError(
+                f"The module gets a one-hot code of the {of} labels {some(map(repr, columns))}, "
+                f"and a graph has {label!r}. List each column's label in models.PyG(module, "
+                f"{of}_labels=[...]), or give the graphs {of}_features."
+            )
+    hot = np.array([columns.index(label) for label in labels], np.int64)[codes]
+    return np.equal.outer(hot, np.arange(len(columns))).astype(np.float32)
+
+
+def _sorted_by_target(batch: Any) -> Any:
+    """The edges' data in the order of `adj_t`."""
+    if (features := batch.edge_attr) is None or isinstance(features, Withheld):
+        return batch
+    order, batch = batch.edge_index[1].argsort(stable=True), copy.copy(batch)
+    batch.edge_index, batch.edge_attr = batch.edge_index[:, order], features[order]
+    if batch.edge_weight is not None:
+        batch.edge_weight = batch.edge_weight[order]
+    return batch
 
 
 def _transformed(transform: Callable[[Any], Any], data: Any) -> Any:
@@ -323,11 +363,6 @@ def _argument(batch: Any, role: str) -> Any:
         return batch.num_graphs
     if role in ("x", "edge_attr") or role in batch:
         return getattr(batch, role)
-    if role == "adj_t":
-        ones = torch.ones(batch.edge_index.shape[1], device=batch.edge_index.device)
-        shape = (batch.num_nodes, batch.num_nodes)
-        transposed = batch.edge_index.flip(0)
-        return torch.sparse_coo_tensor(transposed, ones, shape, check_invariants=False).coalesce()
     if role == "edge_weight":
         return None if batch.edge_attr is None else _vector(batch.edge_attr)
     if role == "adj":

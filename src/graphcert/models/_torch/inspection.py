@@ -3,9 +3,11 @@
 import random
 import re
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,10 @@ from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError
+from graphcert.models._digest import is_users_class
 
 _PLAIN = (bool, int, float, str, type(None))
-_TORCH_OWN = frozenset(vars(Module()))
+TORCH_OWN = frozenset(vars(Module()))
 
 # Held while a module is altered, as tracing does, and while its make-up is read.
 exclusive = threading.RLock()
@@ -69,20 +72,22 @@ def float_type(module: Module) -> torch.dtype:
 
 
 @dataclass
-class _Loan:
+class Loan:
     device: torch.device
     borrowers: int = 0
     restore: ExitStack = field(default_factory=ExitStack)
+    # Whether it was seen to cache nothing. Finding that out would disturb other calls.
+    checked: bool = False
 
 
-_loans: dict[int, _Loan] = {}
+_loans: dict[int, Loan] = {}
 
 
 @contextmanager
-def borrowed(module: Module, device: torch.device) -> Iterator[None]:
+def borrowed(module: Module, device: torch.device) -> Iterator[Loan]:
     """Calls may overlap: the first prepares the module, and the last restores it."""
     with exclusive:
-        loan = _loans.get(id(module)) or _Loan(device)
+        loan = _loans.get(id(module)) or Loan(device)
         if loan.device != device:
             raise GraphCertError(
                 f"Another call is running this module on {loan.device}. Use that device, or a copy."
@@ -92,7 +97,7 @@ def borrowed(module: Module, device: torch.device) -> Iterator[None]:
             _loans[id(module)] = loan
         loan.borrowers += 1
     try:
-        yield
+        yield loan
     finally:
         with exclusive:
             loan.borrowers -= 1
@@ -108,7 +113,7 @@ def _prepared(module: Module, device: torch.device) -> Iterator[None]:
     """
     layers = list(module.modules())
     modes = [layer.training for layer in layers]
-    ready = [a for a in layers if not any(map(is_lazy, [*a.parameters(), *a.buffers()]))]
+    ready = [layer for layer in layers if not has_lazy_weights(layer)]
     attributes = [(layer, _data_attributes(layer), dict(layer._buffers)) for layer in ready]
     contents = [(b, b.clone()) for b in module.buffers() if not is_lazy(b)]
     homes = [(parameter, parameter.device) for parameter in module.parameters()]
@@ -137,11 +142,15 @@ def _prepared(module: Module, device: torch.device) -> Iterator[None]:
             layer.training = mode
 
 
+def has_lazy_weights(layer: Module) -> bool:
+    return any(map(is_lazy, [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]))
+
+
 def _data_attributes(layer: Module) -> dict[str, Any]:
     return {
         key: value
         for key, value in vars(layer).items()
-        if key not in _TORCH_OWN and isinstance(value, (Tensor, *_PLAIN))
+        if key not in TORCH_OWN and isinstance(value, (Tensor, *_PLAIN))
     }
 
 
@@ -165,7 +174,7 @@ class Snapshot:
                 (key, self._summary(value, 3))
                 for layer in self._module.modules()
                 for key, value in list(vars(layer).items())
-                if key not in _TORCH_OWN or key in ("_buffers", "_parameters")
+                if key not in TORCH_OWN or key in ("_buffers", "_parameters")
             ]
 
     def _summary(self, value: Any, depth: int) -> Any:
@@ -180,10 +189,19 @@ class Snapshot:
             return _legacy_state(value.get_state())
         if isinstance(value, random.Random):
             return value.getstate()
-        if depth and isinstance(value, list | tuple | set | dict):
-            items = value.values() if isinstance(value, dict) else value
+        if depth and (inner := contents(value)) is not None:
+            items = inner.values() if isinstance(inner, dict) else inner
             return [self._summary(item, depth - 1) for item in items]
         return id(value)
+
+
+def contents(value: Any) -> Any:
+    """Of a container, or of an object that only holds data."""
+    if isinstance(value, list | tuple | set | dict | deque):
+        return value
+    holds_data = isinstance(value, SimpleNamespace) or is_users_class(type(value))
+    is_code = isinstance(value, Module | Tensor) or callable(value)
+    return getattr(value, "__dict__", None) if holds_data and not is_code else None
 
 
 def _legacy_state(state: Any) -> Any:

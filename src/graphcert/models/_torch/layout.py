@@ -1,4 +1,4 @@
-"""Finds the layout of `adj` that a dense module takes, and says what else is in doubt."""
+"""Finds the layout of `adj` that a dense module takes, and refuses what else is in doubt."""
 
 import copy
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch.nn import Module, functional
 
-from graphcert._errors import MODEL_FAILURES, GraphCertError, warn
+from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
@@ -41,17 +41,16 @@ def settled(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
     if inputs.signature.batched and (problems := inspection.batch_statistics(module)):
         raise GraphCertError(" ".join(problems))
     if guessed and not inspection.has_dense_layers(module):
-        warn(
-            "The module's adj holds 1 at [u, v] for an edge from u to v, with no loops added and "
-            "no normalisation. If it was trained on a normalised one, as DeepRobust's are, give "
-            'models.PyG(module, arguments={"adj": "gcn adj"}), or a transform that sets data.adj. '
-            'If this is right, say so with {"adj": "adj"}.'
+        raise GraphCertError(
+            "The module takes an adj, and nothing shows whether that was normalised. If it was, as "
+            'DeepRobust\'s are, give models.PyG(module, arguments={"adj": "gcn adj"}), or a '
+            'transform that sets data.adj. For 0 and 1 with no loops added, give {"adj": "adj"}.'
         )
     if guessed and layout == "stacked" and _feels_padding(module, inputs, probes[0]):
-        warn(
-            "The module takes a mask, yet its scores change with padding, and it gets none. If it "
-            "was trained on graphs padded to n nodes, give models.PyG(module, "
-            'transform=ToDense(n)). If not, say so with arguments={"adj": "adj"}.'
+        raise GraphCertError(
+            "The module takes a mask, yet its scores change with padding. If it was trained on "
+            "graphs padded to n nodes, give models.PyG(module, transform=ToDense(n)). For no "
+            'padding, give arguments={"adj": "adj"}.'
         )
     return inputs
 

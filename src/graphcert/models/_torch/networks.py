@@ -26,6 +26,7 @@ from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, Head, stored_parts
 from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._saving import is_built_in
 from graphcert.models._targets import Targets
 from graphcert.models._torch import node_training
 from graphcert.models._torch.batches import Pooling
@@ -36,6 +37,7 @@ from graphcert.models._torch.runtime import checked_device, one_thread_each
 from graphcert.models._torch.sharing.choice import fastest_runner
 from graphcert.models._torch.steps import Convolve, Pool, Rows, Value, concatenate, linear
 from graphcert.models._torch.training import Weights, train
+from graphcert.models._vocabulary import NodeData, label_key
 
 # For each linear layer, what follows it in training alone.
 Norms = Sequence[Callable[[Tensor], Tensor] | None]
@@ -132,7 +134,11 @@ class Network(BuiltIn):
         return self._runner.joined(self._encoding.of_joined(joined), joined)
 
     def batching(self) -> Batching:
-        return "rounded"
+        return "rounded" if is_built_in(self) else "unknown"
+
+    def _node_data(self) -> NodeData:
+        has_features = bool(len(self._encoding.mean))
+        return NodeData(not has_features, [label_key(None)] if has_features else [])
 
     def most_samples_per_call(self, samples: Samples) -> int:
         if self.classes is None:

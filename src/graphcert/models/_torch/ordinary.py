@@ -3,24 +3,26 @@
 import math
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
-from graphcert._errors import MODEL_FAILURES, GraphCertError, machine_fault, model_raised, warn
-from graphcert._noise.samples import Samples, chunks
+from graphcert._errors import MODEL_FAILURES, GraphCertError, machine_fault, model_raised
+from graphcert._graphs.graph_attrs import offer
+from graphcert._noise.samples import Samples, chunks, one_sample
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import differ
+from graphcert.models._torch.dataflow import Dataflow, Meaning
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.inspection import Snapshot, selects_nodes
 from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
-from graphcert.models._torch.ties import Rankings, SettledTies
+from graphcert.models._torch.ties import SettledTies
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
 # The largest wins near ties: it holds the GIL least, which a trial on one thread cannot see.
@@ -28,8 +30,17 @@ _CPU_LOADS = (1 << 16, 1 << 15, 1 << 14, 1 << 13, 1 << 12)
 # So many entries of a dense adjacency matrix take the memory of a node or an arc.
 _ENTRIES = 16
 _TRIAL_SECONDS = 0.25
-_SQUASHING = ("sigmoid", "sigmoid_", "special_expit", "softmax")
-_DATA_ADJ = " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1)."
+_THRESHOLDS: dict[Meaning, float] = {"logit": 0.0, "probability": 0.5}
+_NO_THRESHOLD = (
+    "The module returns one score for two classes, and it is not certain whether that is a "
+    "logit: it does not always end in a linear layer, or always in a sigmoid. Say above which "
+    "score the second class wins: "
+    "models.PyG(module, threshold=0.5) for a probability, or 0 for a logit (--score-threshold)."
+)
+_REMEDIES = {
+    "adj": " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1).",
+    "adj_t": " For data.adj_t, give models.PyG(module, transform=ToSparseTensor()).",
+}
 
 _one_at_a_time = threading.RLock()
 
@@ -47,56 +58,86 @@ class Forward:
         self.module, self.inputs, self.threshold = module, inputs, threshold
         # Whether each column is an answer of its own, and no rival of the others.
         self.as_values = as_values
-        self.load, self.one_column, self._inferred = _CPU_LOADS[2], False, threshold is None
+        self.load, self.one_column = _CPU_LOADS[2], False
         # Whether the scores are probabilities. Training needs to know, and no vote does.
         self.gives_chances = False
-        # Whether the threshold is 0, although all outputs looked like probabilities.
-        self._doubtful = False
-        # Whether every call must bear out a threshold that was inferred.
-        self.strict = False
+        # The thresholds that the last operations on the probes stand for; None for no certain one.
+        self._endings: set[float | None] = set()
+        # Whether every call must bear out the threshold, since another graph may take other code.
+        self._watches_ending = self.is_traced = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
         # Whether it ranks nodes. Ties on any graph could then depend on the batch, so it gets none.
         self.ranks = selects_nodes(module)
+        # The same holds for this operation, which rounding can make jump.
+        self.jumps: str | None = None
+        # Whether all operations were seen to be continuous.
+        self.is_continuous = False
         self.one_at_a_time = False
 
-    def prepare(self, probes: Sequence[Samples]) -> None:
-        """Settle from the module's make-up, never from its values, what one column means."""
-        with torch.no_grad(), _Squashes() as squashes, Rankings() as rankings:
-            outputs = [self._output(probe) for probe in probes]
-        self.ranks |= rankings.found
+    def prepare(
+        self, probes: Sequence[Samples], settled: float | None, *, trusts_batches: bool
+    ) -> None:
+        """Find what the module does from its operations, never from its values. `settled` is the
+        threshold that it was certified with."""
+        outputs, flows = zip(*map(self.followed, probes), strict=True)
+        with suppress(GraphCertError):  # It need not answer alone, or without edges.
+            flows += (self.followed(repeated(probes[0], 1))[1],)
+            flows += (self.followed(_with_edges(probes[0], np.empty((0, 2), int)))[1],)
+        self.ranks |= any(flow.ranks for flow in flows)
+        jumps = next((flow.jumps for flow in flows if flow.jumps), None)
+        self.jumps = None if trusts_batches else jumps
+        unseen = any(flow.unknown or flow.result.decided_by for flow in flows)
+        self.is_continuous = not (self.ranks or jumps or unseen)
+        self._endings = {_THRESHOLDS.get(flow.result.meaning) for flow in flows[: len(probes)]}
         snapshot = Snapshot(self.module)  # Only now, since lazy layers change at first.
-        self._output(probes[0])
+        self.output(probes[0])
         self.writes = snapshot.module_changed()
         self.one_column = outputs[0].shape[1:] == (1,)
-        if self.threshold is not None and not self._has_threshold:
+        if self.threshold is not None and not (self.one_column or self.as_values):
             raise GraphCertError("threshold is for one column of scores. Leave it out.")
-        if self._has_threshold and self.threshold is None:
-            self.threshold = 0.5 if squashes.made(outputs[0]) else 0.0
-            within = (o.is_floating_point() and ((o >= 0) & (o <= 1)).all() for o in outputs)
-            self._doubtful = not self.threshold and all(within)
-            if not self.as_values:  # A regression has no use for it.
-                self.cutoff()
+        if self.threshold is None and (self.one_column or self.as_values):
+            self.threshold = settled
+        if self.one_column and not self.as_values and self.cutoff() is None:
+            raise GraphCertError(_NO_THRESHOLD)
         if self.threshold is None or 0 < self.threshold < 1:
-            self.gives_chances = squashes.made(outputs[0]) or all(map(_like_chances, outputs))
+            squashed = flows[0].result.meaning == "probability"
+            self.gives_chances = squashed or all(map(_like_chances, outputs))
+
+    def followed(self, samples: Samples, marked: Iterable[Tensor] = ()) -> tuple[Tensor, Dataflow]:
+        return self.output(samples, flow := Dataflow(self.module, marked)), flow
+
+    def data_read(self, probe: Samples) -> set[str]:
+        """Of the node data in a `Batch`, the names that the module asks for."""
+        batch, read = self.inputs.batch(probe), set[str]()
+        held = {key: batch.pop(key) for key in self.inputs.node_data(probe._fixed_nodes)}
+
+        def asked(key: str) -> Tensor:
+            read.add(key)
+            return cast(Tensor, held[key])
+
+        offer(batch, held, asked)
+        try:
+            self._call(batch)
+        except MODEL_FAILURES:
+            return set(held)
+        return read
+
+    def cutoff(self) -> float | None:
+        """Asking for it settles it, if it is certain."""
+        if self.threshold is None and len(self._endings) == 1:
+            (self.threshold,) = self._endings
+            self._watches_ending = self.threshold is not None
+        return self.threshold
 
     @property
-    def _has_threshold(self) -> bool:
-        return self.one_column or self.as_values
-
-    def cutoff(self) -> float:
-        if self._doubtful:
-            self._doubtful = False
-            what = "one column, which" if self.one_column else "columns, each of which"
-            warn(
-                f"The module returns {what} is read as a logit. If it is a probability, say so: "
-                "models.PyG(module, threshold=0.5)."
-            )
-        return float(self.threshold or 0)
+    def keeps_apart(self) -> bool:
+        """Whether rounding in a batch could decide its answer."""
+        return self.ranks or self.jumps is not None
 
     @property
     def batched(self) -> bool:
-        return self.inputs.signature.batched and not (self.ranks or self.one_at_a_time)
+        return self.inputs.signature.batched and not (self.keeps_apart or self.one_at_a_time)
 
     def most_per_call(self, samples: Samples) -> int:
         return max(1, self.load // self._load(samples)) if self.batched else 1
@@ -119,16 +160,11 @@ class Forward:
         return bool(differ(alone, joined).any(axis=1).mean() > 0.25)
 
     def scores(self, samples: Samples) -> Array:
-        if not (self.strict and self._has_threshold and self._inferred):
-            return self._as_array(self._output(samples))
-        with _Squashes() as squashes:
-            output = self._output(samples)
-        if output.ndim == 2 and squashes.made(output) != bool(self.threshold):
-            raise GraphCertError(
-                "The module's output comes from a sigmoid on some graphs only, so its "
-                "threshold would depend on the graphs of the call. Give it, as in "
-                "models.PyG(module, threshold=0.5) for a probability, or 0 for a logit."
-            )
+        if self.is_traced or not self._watches_ending:
+            return self._as_array(self.output(samples))
+        output, flow = self.followed(samples)
+        if _THRESHOLDS.get(flow.result.meaning) != self.threshold:
+            raise GraphCertError(_NO_THRESHOLD)
         return self._as_array(output)
 
     def scores_of(self, batch: Any) -> Array:
@@ -153,11 +189,11 @@ class Forward:
             return output
         return np.hstack([np.full(output.shape, self.threshold, np.float32), output])
 
-    def _output(self, samples: Samples) -> Tensor:
+    def output(self, samples: Samples, flow: Dataflow | None = None) -> Tensor:
         try:
             with torch.no_grad():
                 rows = len(samples) * (samples.num_nodes if self.inputs.per_node else 1)
-                return self._call(self.inputs.batch(samples))[:rows]
+                return self._call(self.inputs.batch(samples), flow)[:rows]
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
@@ -165,17 +201,21 @@ class Forward:
                 raise GraphCertError(model_raised(error)) from error
             x = self.inputs.x(samples._fixed_nodes)
             given = "no x" if x is None else f"an x of {x.shape[1]} columns"
-            advice = _DATA_ADJ if "attribute 'adj'" in str(error) else self.inputs.signature.advice
+            lacking = (
+                text for name, text in _REMEDIES.items() if f"attribute {name!r}" in str(error)
+            )
+            advice = next(lacking, self.inputs.signature.advice or self.inputs.advice(samples))
             raise GraphCertError(
                 f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
                 f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
                 f"{advice}"
             ) from error
 
-    def _call(self, batch: Any) -> Tensor:
+    def _call(self, batch: Any, flow: Dataflow | None = None) -> Tensor:
         graphs, nodes = batch.num_graphs, batch.num_nodes
         with torch.no_grad(), repeatable(), _one_at_a_time if self.writes else nullcontext():
-            output = self.inputs.call(self.module, batch)
+            call = partial(self.inputs.call, self.module, batch)
+            output = call() if flow is None else flow.follow(call)
             if self.as_values and isinstance(output, Tensor) and output.dtype == torch.bool:
                 output = output.long()
             rows = _as_node_rows if self.inputs.per_node else as_rows
@@ -256,22 +296,17 @@ def _like_chances(output: Tensor) -> bool:
     return output.shape[1] == 1 or bool(((output.sum(1) - 1).abs() < 1e-3).all())
 
 
-class _Squashes(TorchFunctionMode):
-    """Notes the tensors that a sigmoid or a softmax made."""
+def path_on(samples: Samples, *, star: bool = False) -> Samples:
+    """One sample whose edges join its nodes in a row; as a `star`, all to the first."""
+    ends = np.arange(1, samples.num_nodes)
+    return _with_edges(samples, np.column_stack([0 * ends if star else ends - 1, ends]))
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._results: list[Tensor] = []
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if getattr(func, "__name__", "") in _SQUASHING:
-            self._results.append(result)
-        return result
-
-    def made(self, tensor: Tensor) -> bool:
-        memory = tensor.untyped_storage().data_ptr()
-        return any(result.untyped_storage().data_ptr() == memory for result in self._results)
+def _with_edges(samples: Samples, edges: Array) -> Samples:
+    features = samples._features
+    if isinstance(features, np.ndarray):
+        features = np.resize(features, (len(edges), features.shape[1]))
+    return one_sample(samples._fixed_nodes, samples.directed, edges, features)
 
 
 def repeated(samples: Samples, count: int) -> Samples:

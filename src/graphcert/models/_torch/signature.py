@@ -89,6 +89,20 @@ class Signature:
         return (joined or self.adjacency.layout == "stacked") and not self._alone
 
     @property
+    def takes_adj_t(self) -> bool:
+        return self._has({"adj_t"})
+
+    @property
+    def may_take_weights(self) -> bool:
+        """Whether it gets a `Data`'s `edge_weight`, if there is one."""
+        return self.has_weights or self.takes_adj_t
+
+    @property
+    def asked(self) -> set[str | None]:
+        """The names of all that it may get."""
+        return {*self.roles.values(), *self.optional}
+
+    @property
     def takes_edge_features(self) -> bool:
         weighted = self.adjacency is not None and self.adjacency.weighted
         return weighted or self._has({"data", "edge_attr", "edge_weight"})

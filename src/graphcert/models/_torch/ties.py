@@ -10,16 +10,6 @@ from torch.overrides import TorchFunctionMode
 _RANKING = ("sort", "argsort", "topk")
 
 
-class Rankings(TorchFunctionMode):
-    """Notes whether real numbers are put in order."""
-
-    found = False
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.found |= _ranks(func, args, kwargs or {})
-        return func(*args, **(kwargs or {}))
-
-
 class SettledTies(TorchFunctionMode):
     """Of numbers that are nearly equal, the earlier ranks first. This is for checks, never for
     votes: what still differs between two ways to score a graph is no matter of ties."""

@@ -19,7 +19,6 @@ from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._tasks.task import Task
-from graphcert._threats.pairs import toml
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
 
@@ -45,12 +44,8 @@ class Smoothing(Method):
         return self.noise._threat
 
     def stored(self) -> Record:
-        # Here "method" in run.json is the procedure, and in version 1 there is no other proof.
-        named = {"proof": self.name} if self.version_needed() > 1 else {}
-        return {**named, "regions": values.encoded_noise(self.noise)}
-
-    def version_needed(self) -> int:
-        return toml.version_of(self.noise.regions) if self.task == Method.task else 2
+        # Here "method" in run.json is the procedure.
+        return {"proof": self.name, "regions": values.encoded_noise(self.noise)}
 
     @classmethod
     def from_stored(cls, document: Record) -> Self:

@@ -46,7 +46,7 @@ class VerifiedValues(Verification):
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
     ) -> "Extremes":
         search = verdicts_from(line | _UNBROKEN, room, self.budget, self.limit)
-        value = number_from(line["value"])
+        search.on_trust, value = bool(self.batched), number_from(line["value"])
         ranges: dict[Split, Interval] = {
             (values.count_from(a), values.count_from(d)): (number_from(low), number_from(high))
             for a, d, low, high in line["ranges"]
@@ -96,6 +96,9 @@ class Extremes(Ranged):
             for end in both
         ]
         return min([self.value, *ends]), max([self.value, *ends])
+
+    def was_asked(self, budget: Budget) -> bool:
+        return self.search.was_asked(budget)
 
     def check(self, budget: Budget) -> Check:
         if found := super().check(budget):

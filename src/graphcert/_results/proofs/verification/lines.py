@@ -42,10 +42,12 @@ def verdicts_from(line: Record, room: Room, budget: Mapping[str, float], limit: 
         tried=count_from(line["tried"]),
         obstacle=line["obstacle"],
         count=count and Count(count_from(count["variants"]), typed(count, "whole", bool)),
-        tolerance=None if tolerance is None else probability(tolerance, "tolerance", strict=True),
+        tolerance=None if tolerance is None else probability(tolerance, "tolerance"),
         graph=line["graph"] and graph_from(line["graph"]),
     )
     proof.read_graph_attrs = "graph_data" in line.get("derived", ())
+    if proof.graph is not None:  # Resuming attaches the whole graph, and must show no more of it.
+        proof.shown_graph = proof.graph
     if proof.obstacle not in (None, *get_args(Obstacle)):
         raise ValueError(f"obstacle cannot be {proof.obstacle!r}")
     if proof.tried > limit:

@@ -32,6 +32,7 @@ from graphcert._types import Label
 
 # Whether one budget lies within another takes a test for each subset of overlapping keys.
 _MOST_OVERLAPPING_KEYS = 10
+_BATCHES = {None: "", False: ", each alone", True: ", in batches on the user's word"}
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Verification(Method):
     regions: Noise
     budget: Mapping[str, float]
     limit: int
-    # Whether variants may be scored in batches, where that moves the scores.
-    batched: bool = True
+    # Whether variants are scored in batches where that moves the scores; None for where it is safe.
+    batched: bool | None = None
     # All the features that an added edge can have, if they are known.
     edge_values: tuple[EdgeValue, ...] | None = None
     task: Task = Method.task
@@ -91,12 +92,13 @@ class Verification(Method):
 
     @classmethod
     def from_stored(cls, document: Record) -> Self:
-        rows = document["edge_values"]
+        rows, batched = document["edge_values"], values.typed(document, "batched", bool | None)
         return cls(
             values.noise_from(document["regions"]),
             values.budget_from(document["budget"]),
             values.count_from(document["limit"]),
-            values.typed(document, "batched", bool),
+            # Before version 3, true was the default, and nobody's word.
+            None if batched and document["format_version"] < 3 else batched,
             rows and tuple(tuple(map(float, row)) for row in rows),
         )
 
@@ -104,7 +106,7 @@ class Verification(Method):
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
     ) -> Proof:
         proof = verdicts_from(line, room, self.budget, self.limit)
-        proof.stores_graph = self.task.noun == "graph"
+        proof.stores_graph, proof.on_trust = self.task.noun == "graph", bool(self.batched)
         return proof
 
     def searches(self, run: Results) -> list[Verdicts]:
@@ -132,8 +134,7 @@ class Verification(Method):
     def options(self) -> dict[str, str]:
         return {
             "Budget": format_budget(self.budget),
-            "Variants": f"up to {self.limit:,} a {self.task.noun}"
-            + ", each alone" * (not self.batched),
+            "Variants": f"up to {self.limit:,} a {self.task.noun}{_BATCHES[self.batched]}",
         }
 
     def certainty(self, run: Results) -> str:
@@ -141,7 +142,10 @@ class Verification(Method):
         if tolerance := max(proof.tolerance or 0 for proof in proofs):
             assumed.append(
                 f"a batch moves no score by more than {tolerance:g} of the largest (or of 1)"
+                + (", which the user vouched for" if self.batched else "")
             )
+        elif any(proof.tolerance is not None for proof in proofs):
+            assumed.append("a batch moves no score, as in the spot checks")
         if self.edge_values and any(proof.room.edge_features for proof in proofs):
             assumed.append(f"an added edge has one of the {len(self.edge_values)} listed features")
         return f"If {' and '.join(assumed)}" if assumed else "With certainty"

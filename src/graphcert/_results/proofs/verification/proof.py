@@ -1,8 +1,9 @@
 """What trying a graph's variants, and bounding the model's scores, has proven and broken."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from graphcert._bounds.allowances import lies_within, most_flips
 from graphcert._bounds.mixes import Count
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._graphs.schema.watching import stripped
 from graphcert._results.journal import Record
 from graphcert._results.proof import Check, Proof
 from graphcert._results.storage import values
@@ -59,6 +61,9 @@ class Break(NamedTuple):
         graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
         return edited(graph, self.edits)
 
+    def nodes(self) -> list[int]:
+        return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
+
     def stored(self) -> Record:
         record = {**self._asdict(), "edits": [edit._asdict() for edit in self.edits]}
         return values.encoded({k: v for k, v in record.items() if v or k != "edits"})  # type: ignore[no-any-return]
@@ -98,7 +103,7 @@ class Settled:
     obstacle: Obstacle | None = None
     # The variants within the budget, if they were too many.
     count: Count | None = None
-    # If scores from batches were trusted: by how much of their size they may differ.
+    # If scores from batches were trusted: by how much of their size they may differ, if at all.
     tolerance: float | None = None
 
 
@@ -111,6 +116,16 @@ class Verdicts(Settled, Proof):
     graph: Graph | None = None
     # Not for a node, whose graph every line would repeat.
     stores_graph: bool = True
+    # The fields of the graph that the model or a rule read.
+    read: Collection[str] = ()
+    # Whether the user vouched for batches.
+    on_trust: bool = False
+
+    @cached_property
+    def shown_graph(self) -> Graph | None:
+        """What runs store and reports draw: nothing that a counterexample does not need."""
+        named = [node for found in self.breaks for node in found.nodes()]
+        return self.graph and stripped(self.graph, self.read, named)
 
     @property
     def sizes(self) -> Sizes:
@@ -129,6 +144,11 @@ class Verdicts(Settled, Proof):
             return False
         asked = self.room.threat.allowances(self.budget)
         return allowances == asked or lies_within(allowances, asked, self.sizes)
+
+    def was_asked(self, budget: Budget) -> bool:
+        allowances = self.room.threat.allowances
+        within = lies_within(allowances(budget), allowances(self.budget), self.sizes)
+        return within or self.holds(budget) or self.break_within(budget) is not None
 
     def break_within(self, budget: Budget) -> Break | None:
         allowances = self.room.threat.allowances(budget)
@@ -192,7 +212,10 @@ class Verdicts(Settled, Proof):
         return ", ".join([verdict, *self.assumptions()])
 
     def assumptions(self) -> list[str]:
-        assumed = [f"assuming batch error below {self.tolerance:g}"] if self.tolerance else []
+        assumed = []
+        if self.tolerance is not None:
+            error = f"batch error below {self.tolerance:g}" if self.tolerance else "exact batches"
+            assumed.append(f"assuming {error}" + (" on the user's word" if self.on_trust else ""))
         adds = self.room.edge_features and any(a for a, _ in self.enumerated)
         if adds and self.verdict(self.budget) == "proven":
             assumed.append("for the run's list of added edges' features")
@@ -207,10 +230,12 @@ class Verdicts(Settled, Proof):
             "count": self.count and self.count._asdict(),
             "tolerance": self.tolerance,
             "breaks": [found.stored() for found in self.breaks],
-            "graph": self.graph and self._stored_graph(self.graph),
+            "graph": self._stored_graph(),
         }
 
-    def _stored_graph(self, graph: Graph) -> Record | None:
+    def _stored_graph(self) -> Record | None:
         """Graph-level attributes are not stored, and a model that reads them needs them."""
+        if (graph := self.graph) is None or not self.stores_graph:
+            return None
         needs_more = self.read_graph_attrs and bool(graph.nodes._graph_attrs)
-        return None if needs_more or not self.stores_graph else encoded_graph(graph)
+        return None if needs_more or not self.shown_graph else encoded_graph(self.shown_graph)

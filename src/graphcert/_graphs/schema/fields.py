@@ -1,0 +1,133 @@
+"""The fields of a graph, by the names of `Graph`'s arguments, and the types of their values."""
+
+import numbers
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.sparse import is_sparse
+
+IDS, LABELS, FEATURES, ON_EDGES = "node_ids", "node_labels", "node_features", "edge_features"
+# Not data, but whether the ids are more than positions.
+NAMING = "node_naming"
+ATTRS = "node_attrs."
+
+NUMBERS, BOOLEANS, TEXT, ONE_HOT = "numbers", "booleans", "text", "columns of a one-hot x"
+
+
+class Type(NamedTuple):
+    kind: str
+    # Of one node's or edge's value.
+    shape: tuple[int, ...] = ()
+    # Only for an array of numbers.
+    dtype: str | None = None
+    sparse: bool = False
+
+    def coarse(self) -> "Type":
+        """All that a built-in model or a rule can tell."""
+        return Type(self.kind, self.shape)
+
+    def __str__(self) -> str:
+        if self.kind == ONE_HOT:
+            return f"the {self.shape[0]} {ONE_HOT}"
+        rows = f"rows of {' x '.join(map(str, self.shape))} " if self.shape else ""
+        return f"{rows}{self.kind}" + (f" ({self.dtype})" if self.dtype else "")
+
+
+MISSING, NAMED, POSITIONS = Type("none"), Type("ids of their own"), Type("mere positions")
+
+
+def attribute(name: str) -> str:
+    return ATTRS + name
+
+
+def answering_to(key: str, field: str) -> bool:
+    """Whether `nodes[key]` may give that field."""
+    own = {"id": (IDS, NAMING), "label": (LABELS,)}.get(key, ())
+    return field in own or field.casefold() == attribute(key).casefold()
+
+
+def in_words(field: str) -> str:
+    if field.startswith(ATTRS):
+        return f"the node attribute {field.removeprefix(ATTRS)!r}"
+    return IDS if field == NAMING else field
+
+
+def arrays_of(graph: Graph) -> Iterator[tuple[str, Any]]:
+    """Those with a row or more: no rows show no type."""
+    nodes = graph.nodes
+    if graph.num_nodes:
+        for field, values in ((LABELS, nodes.labels), (FEATURES, nodes.features)):
+            if values is not None:
+                yield field, values
+        for name, values in nodes._attrs.items():
+            yield attribute(name), values
+    if graph.edge_features is not None and len(graph.edges):
+        yield ON_EDGES, graph.edge_features
+
+
+def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
+    found = {field: _types(field, values) for field, values in arrays_of(graph)}
+    if graph.num_nodes and graph.nodes._named:
+        ids = graph.node_ids
+        found[IDS] = frozenset(each.coarse() for each in _types(IDS, ids))
+        counts = ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
+        found[NAMING] = frozenset([NAMED, POSITIONS] if counts else [NAMED])
+    elif graph.num_nodes:
+        found[IDS], found[NAMING] = _UNNAMED
+    if graph._origin.coded and LABELS in found and graph.node_features is not None:
+        found[LABELS] = frozenset([Type(ONE_HOT, graph.node_features.shape[1:])])
+    return found
+
+
+_UNNAMED = frozenset([Type(NUMBERS)]), frozenset([POSITIONS])
+
+
+def _types(field: str, values: Any) -> frozenset[Type]:
+    if values.dtype != object:
+        is_matrix = field in (FEATURES, ON_EDGES)
+        return _of_array(values.dtype, values.shape[1:], is_matrix, is_sparse(values))
+    # A gap has no type.
+    kinds = {_kind(kind) for kind in set(map(type, values.flat)) - {type(None)}}
+    return frozenset(Type(kind, values.shape[1:]) for kind in kinds)
+
+
+@lru_cache(maxsize=1 << 10)
+def _of_array(dtype: Any, shape: tuple[int, ...], is_matrix: bool, sparse: bool) -> frozenset[Type]:
+    if dtype.kind not in "biuf":
+        return frozenset([Type(_kind(dtype.type), shape)])
+    kind = BOOLEANS if dtype.kind == "b" and not is_matrix else NUMBERS
+    return frozenset([Type(kind, shape, dtype.name, sparse)])
+
+
+def kind_of(value: object) -> str:
+    return _kind(type(value))
+
+
+def _kind(kind: type) -> str:
+    if issubclass(kind, bool | np.bool_):
+        return BOOLEANS
+    if issubclass(kind, numbers.Real):
+        return NUMBERS
+    return TEXT if issubclass(kind, str) else "other values"
+
+
+def unified(types: Iterable[Type]) -> tuple[Type, ...]:
+    """Arrays of numbers get one type for each shape, which holds them all. Otherwise one added
+    node could turn a graph's whole numbers into floats, and the graph would still fit."""
+    found: set[Type] = set()
+    arrays: dict[tuple[int, ...], list[Type]] = {}
+    for each in types:
+        if each.dtype is None:
+            found.add(each)
+        else:
+            arrays.setdefault(each.shape, []).append(each)
+    for shape, alike in arrays.items():
+        kinds = {each.kind for each in alike}
+        dtype = np.result_type(*(str(each.dtype) for each in alike)).name
+        sparse = any(each.sparse for each in alike)
+        found |= {Type(kind, shape, dtype, sparse) for kind in kinds}
+    return tuple(sorted(found, key=repr))

@@ -1,0 +1,281 @@
+"""What all three classifiers do to a graph before their model sees it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
+from typing import Any, NamedTuple
+
+from graphcert._engine.engine import Subject
+from graphcert._errors import GraphCertError
+from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
+from graphcert._graphs.derived.anchors import Merge, paired
+from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, Vocabulary, in_words
+from graphcert._graphs.featurized import featurized
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.schema import Schema, converted
+from graphcert._graphs.schema.fields import NAMING
+from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
+from graphcert._methods.node_attacks import (
+    refuse_unsafe_attacks,
+    refuse_unsteady_data,
+    with_swapped_labels,
+    without_traces,
+)
+from graphcert._methods.nodes import Marked
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
+from graphcert._results.run import Run
+from graphcert._results.storage.model_file import as_defence
+from graphcert._threats.features.cells import with_flippable_features
+from graphcert._threats.features.leaks import safe_to_flip, without_coded_labels
+from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.named_values import NamedValues
+from graphcert._threats.nodes.kinds import refuse_unsettled_numbers
+from graphcert._threats.nodes.refusals import NO_ANCHORS
+from graphcert._types import Array, Label, PathLike
+from graphcert.models import _saving
+from graphcert.models._model import Model
+
+
+class Requests(NamedTuple):
+    """The graphs as the classifier sees them, and the anchor of each."""
+
+    graphs: Dataset
+    anchors: list[Graph]
+    # Whether the user gave anchors, or vouched for the graphs.
+    are_anchored: bool
+
+
+class BaseClassifier(ABC):
+    model: Model
+    # The regions that budgets name.
+    _regions: Noise
+    # The command line, if that is the caller, for runs to record.
+    _command: str | None = None
+    # What certifying has settled, and the model's own schema then: training again starts afresh.
+    _certified: tuple[Schema, Schema | None] | None = None
+    # The one that was last asked for.
+    _budget: dict[str, float] | None = None
+    # Whether its answers, and not just its budgets, depend on the regions and the node ids.
+    _answers_by_regions = True
+    _hashes_ids = False
+
+    @property
+    @abstractmethod
+    def classes(self) -> tuple[Label, ...] | None: ...
+
+    @abstractmethod
+    def _subject_for(self, graphs: Dataset) -> Subject: ...
+
+    @abstractmethod
+    def _write(self, path: PathLike, defence: Record | None) -> None: ...
+
+    @property
+    def _attacks_nodes(self) -> bool:
+        """Whether its certificates may cover any change of a node."""
+        return False
+
+    @property
+    def _swaps_labels(self) -> bool:
+        """Whether a request may have other labels than its anchor."""
+        return False
+
+    def save(self, path: PathLike) -> None:
+        """Write a built-in model as this classifier, with its schema. `load_defence` reads it."""
+        self._write(path, as_defence(self._budget))
+
+    @property
+    def _own_schema(self) -> Schema | None:
+        own, then = self._certified or (None, None)
+        return own if then is self.model._schema else None
+
+    @property
+    def _schema(self) -> Schema | None:
+        return self._own_schema or self.model._schema
+
+    def _adopt(self, schema: Schema | None) -> None:
+        if schema is not None and schema.certified:
+            self._certified = schema, self.model._schema
+
+    def _settle(self, runs: Sequence[Run]) -> None:
+        """After certifying."""
+        schema, method = runs[0].settings.schema, runs[0]._method
+        assert schema is not None
+        certificates = [certificate for run in runs for certificate in run]
+        derived = reduce(or_, {c._derived for c in certificates}, schema.derived)
+        reads = any(c._room.edge_features for c in certificates)
+        reads |= (earlier := self._own_schema) is not None and earlier.reads_edge_features
+        self._adopt(replace(schema, derived=derived, reads_edge_features=reads))
+        self._budget = dict(method.budget_asked() or self._budget or {}) or None
+
+    def _schema_for(self, graphs: Dataset) -> Schema:
+        """The one that certifying these graphs, as it sees them, would settle."""
+        whole, own = graphs._whole, self._own_schema
+        marks = {graph._origin.derived for graph in whole}
+        derived = reduce(or_, marks, Derived.NOTHING) & ALWAYS
+        if own is not None:
+            return replace(own, derived=own.derived | derived)
+        found, spellings = Schema.of(whole), self._named_values.spellings_in(whole)
+        if (trained := self.model._schema) is not None:
+            first, then = trained.vocabulary, found.vocabulary
+            columns = Vocabulary(
+                first.node_labels or then.node_labels, first.edge_labels or then.edge_labels
+            )
+            found = replace(trained, directed=found.directed, types=found.types, vocabulary=columns)
+        return replace(found, certified=True, derived=derived, spellings=spellings)
+
+    @property
+    def _named_values(self) -> NamedValues:
+        return NamedValues(self._regions._threat)
+
+    @property
+    def _is_exact(self) -> bool:
+        """Whether the user's own code sees the arrays, and so their types."""
+        return not _saving.is_built_in(self.model) or self._named_values.has_functions
+
+    def _given(self, graphs: Any) -> Dataset:
+        """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
+        return as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
+
+    def _nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
+        return NodeSet.of(self._given(graph), nodes)
+
+    def _converted(self, graphs: Dataset, schema: Schema | None) -> Dataset:
+        if schema is None:
+            return graphs
+        return graphs._like(converted(graphs._whole, schema, exact=self._is_exact))
+
+    def _baselines_for(self, graphs: Dataset, baselines: Any) -> Any:
+        """The floor must learn from graphs in the form of those that it is scored on."""
+        if baselines is None or isinstance(graphs, NodeSet):
+            return baselines
+        train = as_dataset(baselines, directed=graphs.directed)
+        return train._like(converted(train, self._schema_for(graphs), exact=False))
+
+    def _to_certify(self, graphs: Any) -> Dataset:
+        seen = safe_to_flip(self._regions._features, self._examined(graphs))
+        if self._attacks_nodes:
+            refuse_unsafe_attacks(self._regions, seen)
+        return self._fitting(seen)
+
+    def _examined(self, graphs: Any) -> Dataset:
+        self._refuse_featurized()
+        return examined_dataset(self._converted(self._given(graphs), self._schema))
+
+    def _fitting(self, seen: Dataset) -> Dataset:
+        """From `_examined`, as the model gets them."""
+        seen = without_traces(seen) if self._attacks_nodes else seen
+        if (own := self._own_schema) is not None:
+            self._check(seen, own)
+            return seen
+        if (trained := self.model._schema) is not None:
+            trained.check(seen._whole, self.model.reads, exact=False)
+        named = self._named_values
+        named.check(seen._whole, named.spellings_in(seen._whole))
+        return self._converted(seen, Schema.of(seen._whole)) if self._is_exact else seen
+
+    def _to_predict(self, graphs: Any, anchors: Any, trusted: bool) -> Requests:
+        """It changes nothing, so no request affects another."""
+        if anchors is not None and trusted:
+            raise GraphCertError("trusted=True makes each graph its own anchor. Leave anchors out.")
+        if anchors is not None and self._attacks_nodes:
+            raise GraphCertError(NO_ANCHORS)
+        if self.model.featurize is not None:
+            self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
+            made = featurized(self._given(graphs), self.model.featurize)
+            return Requests(made, list(made), True)
+        schema, given = self._schema, self._given(graphs)._whole
+        if anchors is None:
+            seen = self._converted(given, schema)
+            if not trusted:
+                seen = seen if self._own_schema else examined_dataset(seen)
+                self._refuse_unanchored(graph._origin.derived & ALWAYS for graph in seen)
+            seen = self._without_traces(seen)
+            trusted_graphs = list(seen)
+        else:
+            seen, trusted_graphs = self._anchored(graphs, anchors)
+        if schema is not None:
+            self._check(seen, schema)
+            schema.check_edge_values(seen)
+        elif self._answers_by_regions:
+            self._named_values.check(seen, {})
+            if self._attacks_nodes and self._is_exact:
+                refuse_unsettled_numbers(seen)
+        return Requests(seen, trusted_graphs, trusted or anchors is not None)
+
+    def _without_traces(self, graphs: Dataset) -> Dataset:
+        if self._attacks_nodes:
+            refuse_unsteady_data(self._regions, graphs)
+            graphs = without_traces(graphs)
+        return (
+            graphs._like(map(without_coded_labels, graphs)) if self._regions._features else graphs
+        )
+
+    def _anchored(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
+        schema, flippable = self._schema, self._regions._features
+        trusted = self._examined(anchors)
+        # What was found in many graphs may not show in one.
+        if schema is not None and (found := schema.derived & Derived.NODE_DATA):
+            trusted = trusted._like(graph._marked(found) for graph in trusted)
+        trusted = safe_to_flip(flippable, trusted)
+        given = as_dataset(graphs, directed=trusted.directed)._whole
+        given = self._without_traces(self._converted(given, schema or Schema.of(trusted)))
+        merge: Merge | None = partial(_with_features, flippable) if flippable else None
+        pairs = paired(given, trusted, with_swapped_labels if self._swaps_labels else merge)
+        return given._like(graph for graph, _ in pairs), [anchor for _, anchor in pairs]
+
+    def _check(self, graphs: Dataset, schema: Schema) -> None:
+        model, named = self.model.settled(schema), self._named_values
+
+        def reads(field: str) -> bool:
+            if field == EDGE_FEATURES and field in schema.types and not schema.reads_edge_features:
+                return False
+            # Training knows nothing of data that only the regions read.
+            by_rule = named.reads(field) and (schema.certified or field in schema.types)
+            return model.reads(field) or by_rule or (field == NAMING and self._hashes_ids)
+
+        schema.check(graphs._whole, reads, self._is_exact)
+        named.check(graphs._whole, schema.spellings)
+
+    def _labels(self, answers: Sequence[Marked], requests: Requests) -> list[Label]:
+        if not requests.are_anchored:
+            self._refuse_unanchored(marks for _, marks in answers)
+        return [label for label, _ in answers]
+
+    def _refuse_unanchored(self, marks: Iterable[Derived]) -> None:
+        schema, derived = self._schema, reduce(or_, set(marks), Derived.NOTHING)
+        if schema is not None:
+            derived &= ~Derived.DIRECTION
+        if (own := self._own_schema) is not None:
+            # Flips could make a graph look as if its data came from its edges.
+            derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | own.derived
+        causes = in_words(derived)
+        if self._answers_by_regions and self._regions.anchored:
+            causes.append("its regions")
+        if causes:
+            raise GraphCertError(
+                f"This classifier is anchored, as these come from the edges: {'; '.join(causes)}. "
+                "Its certificates hold only if it takes them from the trusted graphs. Give those "
+                "as anchors= (--anchors); or, if these graphs are the trusted ones, trusted=True "
+                "(--trusted)."
+            )
+
+    def _refuse_featurized(self, *, unless: bool = False) -> None:
+        if self.model.featurize is not None and not unless:
+            raise GraphCertError(
+                "With featurize, the model answers for a SMILES, and a molecule with a flipped "
+                "bond has none. Only Verified.predict takes it, without anchors. To certify flips, "
+                "leave it out and give the Data that it makes."
+            )
+
+
+def _with_features(
+    regions: Sequence[FeatureRegion], anchor: Graph, graph: Graph, places: Array
+) -> Graph:
+    features = graph.node_features
+    return (
+        anchor if features is None else with_flippable_features(regions, anchor, features, places)
+    )
