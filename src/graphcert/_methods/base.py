@@ -247,11 +247,11 @@ class BaseClassifier(ABC):
 
     def _refuse_unanchored(self, marks: Iterable[Derived]) -> None:
         schema, derived = self._schema, reduce(or_, set(marks), Derived.NOTHING)
-        if schema is not None:
-            derived &= ~Derived.DIRECTION
         if (own := self._own_schema) is not None:
             # Flips could make a graph look as if its data came from its edges.
             derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | own.derived
+        if schema is not None:  # It settles these, whatever the edges are.
+            derived &= ~(Derived.DIRECTION | Derived.EDGE_COLUMNS)
         causes = in_words(derived)
         if self._answers_by_regions and self._regions.anchored:
             causes.append("its regions")

@@ -75,8 +75,8 @@ def certify(module, noise=NOISES[0], graphs=GRAPHS, fast=True, **options):
     ("kind", "cause"),
     [
         (Standardises, "other samples in the call"),
-        (KeepsItsFirstGraph, "caches a graph"),
-        (KeepsAnAverage, "state"),
+        (KeepsItsFirstGraph, "reads it in later ones"),
+        (KeepsAnAverage, "reads it in later ones"),
         (DropsOut, "deterministic=False"),
         (NeverPools, "row"),
     ],

@@ -6,6 +6,7 @@ from torch_geometric import nn
 from torch_geometric.loader import DataLoader
 
 from graphcert import Graph, Noise
+from graphcert._graphs.schema import Schema
 from tests.builders import random_graph
 
 NOISE = Noise.uniform(add=0.2, delete=0.3)
@@ -61,6 +62,11 @@ def own_scores(module, samples, call=None, transform=lambda data: data):
     batches = DataLoader([transform(data) for data in samples.pyg()], batch_size=50)
     with torch.no_grad():
         return torch.cat([(call or module)(batch) for batch in batches]).numpy()
+
+
+def vouched(model, graph):
+    """As under batched=True, so that a comparison does not keep it from the tracer."""
+    return model.settled(Schema.of([graph]), batched=True)
 
 
 def scores(model, samples, probes=None, device=None):

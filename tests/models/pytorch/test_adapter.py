@@ -184,8 +184,8 @@ def test_one_column_is_a_logit_or_a_probability(ending, fast):
 def test_one_column_in_the_unit_interval_is_not_guessed_to_be_a_probability():
     module = Net(outputs=1, body=lambda m, d: m.read(m.hidden(d), d).clamp(0.1, 0.2))
     samples = NOISE.sample(graph(), 5, seed=0)
-    with pytest.warns(UserWarning, match="threshold=0.5"):
-        assert models.PyG(module)(samples).argmax(1).all()
+    with pytest.raises(GraphCertError, match=r"threshold=0\.5"):
+        models.PyG(module)(samples)
     assert not models.PyG(module, threshold=0.5)(samples).argmax(1).any()
     with pytest.raises(GraphCertError, match="one column"):
         models.PyG(Net(), threshold=0.5)(samples)
@@ -200,7 +200,7 @@ def test_a_transform_runs_on_every_sample():
 
 
 def test_node_labels_become_a_one_hot_x():
-    labelled, module = random_graph(8), Net()
+    labelled, module = random_graph(8).replace(node_labels=[0, 1, 2, 1] * 2), Net()
     hot = labelled.replace(node_features=np.eye(3)[labelled.node_labels])
     named = labelled.replace(node_labels=np.array(["O", "C", "N"])[labelled.node_labels])
     expected = own_scores(module, NOISE.sample(hot, 9, seed=0))

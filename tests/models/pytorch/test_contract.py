@@ -198,7 +198,8 @@ def test_graph_level_attributes_reach_the_model_and_anchor_it(reader):
     assert "graph-level attributes" in str(run)
     smoothed = Smoothed(model, DELETING)
     assert smoothed.predict(cold, anchors=warm(), samples=64) == [1]
-    with pytest.warns(GraphCertWarning, match="own anchor"):
+    assert smoothed.predict(warm(), trusted=True, samples=64) == [1]
+    with pytest.raises(GraphCertError, match=r"graph-level attributes.*trusted=True"):
         smoothed.predict(cold, samples=64)
 
 
@@ -327,7 +328,7 @@ def test_a_module_that_remembers_the_clean_graph_is_refused():
         m.most = max(m.most, data.num_edges // data.num_graphs)
         return m.read(m.hidden(data), data) + torch.tensor([0, m.most])
 
-    with pytest.raises(GraphCertError, match="changed after calls on other samples"):
+    with pytest.raises(GraphCertError, match="stores 'most' in one call"):
         certify(Net(body=body, most=0), graph(edge_features=True), Noise.uniform(delete=0.9))
 
 

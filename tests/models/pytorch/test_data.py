@@ -27,11 +27,10 @@ def quietly(function, *arguments):
         return function(*arguments)
 
 
-@pytest.mark.parametrize("first", ["certify", "predict"])
-def test_an_attack_that_makes_arcs_symmetric_leaves_the_graph_directed(first):
+def test_an_attack_that_makes_arcs_symmetric_leaves_the_graph_directed():
     smoothed = tells_directedness()
     with pytest.warns(UserWarning, match=r"from_pyg\(data, directed=True\)"):
-        getattr(smoothed, first)(ONE_WAY, samples=100)
+        smoothed.certify(ONE_WAY, samples=100)
     assert smoothed.predict(ATTACKED) == [1]
 
 
@@ -43,7 +42,8 @@ def test_anchors_settle_directedness():
 def test_one_directed_request_does_not_undo_undirected_certificates():
     smoothed = tells_directedness()
     smoothed.certify(ATTACKED, samples=100)
-    with pytest.warns(UserWarning, match="read as directed"):
+    refusal = pytest.raises(GraphCertError, match="are directed, and the classifier's are undir")
+    with pytest.warns(UserWarning, match="read as directed"), refusal:
         smoothed.predict(ONE_WAY)
     assert smoothed.predict(ATTACKED) == [0]
 

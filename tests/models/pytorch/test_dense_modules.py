@@ -86,16 +86,20 @@ def test_a_sparse_matrix_with_a_batch_vector_holds_many_graphs():
         assert close(described(module, adj)(samples), expected)
 
 
-def test_a_module_that_may_expect_normalisation_is_warned_of():
+def test_a_module_that_may_expect_normalisation_must_say():
     module, samples = Kipf(), NOISE.sample(graph(), 5, seed=0)
-    with pytest.warns(UserWarning, match="gcn adj"):
-        assert close(models.PyG(module)(samples), one_by_one(module, samples, samples.dense()))
+    with pytest.raises(GraphCertError, match="gcn adj"):
+        models.PyG(module)(samples)
+    plain = models.PyG(module, arguments={"adj": "adj"})
+    assert close(plain(samples), one_by_one(module, samples, samples.dense()))
 
 
-def test_padding_that_matters_is_warned_of_and_comes_from_a_transform():
+def test_padding_that_matters_must_be_named_and_comes_from_a_transform():
     module, samples = MeanOverPadding(), NOISE.sample(graph(), 5, seed=0)
-    with pytest.warns(UserWarning, match=r"ToDense\(n\)"):
-        assert close(models.PyG(module)(samples), by_dense_loader(module, samples))
+    with pytest.raises(GraphCertError, match=r"ToDense\(n\)"):
+        models.PyG(module)(samples)
+    unpadded = models.PyG(module, arguments={"adj": "adj"})
+    assert close(unpadded(samples), by_dense_loader(module, samples))
     padded = models.PyG(module, transform=ToDense(20))
     assert close(padded(samples), by_dense_loader(module, samples, 20))
     certify(padded)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch_geometric import nn, utils
 
 from graphcert import models
-from tests.models.pytorch.modules import DELETING, Net, close, graph, own_scores, scores
+from tests.models.pytorch.modules import DELETING, Net, close, graph, own_scores, scores, vouched
 
 
 def through_a_view(x, d):
@@ -131,7 +131,7 @@ def test_what_could_mix_rows_falls_back(kind):
         return m.read(hidden + 0 * function(hidden, data), data)
 
     module, samples = Net(body=body), DELETING.sample(graph(), 8, seed=0)
-    found, path = scores(models.PyG(module, batch_size=8), samples)
+    found, path = scores(vouched(models.PyG(module, batch_size=8), graph()), samples)
     assert "ordinary path: " in path and reason in path
     assert close(found, own_scores(module, samples))
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch_geometric import nn
 
-from graphcert import GraphCertError, Noise, Smoothed, models
+from graphcert import Graph, GraphCertError, Noise, Smoothed, models
 from graphcert._graphs.dataset import Dataset
 from graphcert.models._torch import training
 from graphcert.models._torch.batches import Graphs
@@ -89,8 +89,9 @@ def test_nodes_without_labels_or_with_new_ones_and_empty_graphs_get_answers():
     bare = [g.replace(node_labels=None) for g in sparse_or_dense(40)]
     model = models.GIN(**QUICK).fit(bare)
     assert np.mean([a == g.y for a, g in zip(model.predict(bare), bare, strict=True)]) > 0.9
-    others = [bare[0].replace(node_labels=["new"] * 9), graph(0), graph(1)]
-    assert set(model.predict(others)) <= {"sparse", "dense"}
+    assert set(model.predict([Graph(0, []), Graph(1, [])])) <= {"sparse", "dense"}
+    labelled = models.GIN(**QUICK).fit([g.replace(node_labels=["old"] * 9) for g in bare])
+    assert labelled.predict(bare[0].replace(node_labels=["new"] * 9))[0] in ("sparse", "dense")
 
 
 def test_bad_settings_and_features_are_refused():
@@ -100,7 +101,7 @@ def test_bad_settings_and_features_are_refused():
     with pytest.raises(GraphCertError, match="not trained"):
         Smoothed(models.GCN(), LIGHT).certify(graph())
     model = models.GCN(epochs=1).fit([graph(y=0), graph(y=1)])
-    with pytest.raises(GraphCertError, match="trained on 3 node features"):
+    with pytest.raises(GraphCertError, match=r"rows of 4 numbers.* rows of 3 numbers"):
         model.predict(graph(columns=4))
     with pytest.raises(GraphCertError, match="differ in their number"):
         model.fit([graph(y=0), graph(y=1, columns=4)])

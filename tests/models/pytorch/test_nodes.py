@@ -11,6 +11,7 @@ from graphcert import FeatureRegion, GraphCertError, Noise, Region, Smoothed, Ve
 from graphcert._noise.samples import chunks
 from graphcert.models._checks import nodes as checks
 from tests.builders import communities, random_graph
+from tests.models.pytorch.modules import vouched
 from tests.models.pytorch.random_modules import JUMPS, LAYERS, ROWS, Assembled, Part
 
 GRAPH = communities(60, classes=(0, 1, 2))
@@ -73,7 +74,8 @@ def with_everything(directed):
 def check_rows(blocks, jump, directed, delete):
     torch.manual_seed(0)
     samples = Noise.uniform(delete=delete).sample(with_everything(directed), 70, seed=0)
-    model, nodes = models.PyG(Unpooled(blocks, jump)).for_nodes(), np.array([9, 2, 4])
+    model = vouched(models.PyG(Unpooled(blocks, jump)), with_everything(directed)).for_nodes()
+    nodes = np.array([9, 2, 4])
     with model.prepared_to_vote([next(chunks(samples, 4))], None) as running:
         assert repr(running).endswith("fast path)")
         own = running.by_itself().rows(samples, nodes)

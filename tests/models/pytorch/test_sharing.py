@@ -12,7 +12,7 @@ from torch_geometric import nn, utils
 
 from graphcert import Graph, Noise, Smoothed, Verified, models
 from graphcert.models._torch.sharing import neighbourhoods, runner
-from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled
+from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled, vouched
 from tests.models.pytorch.random_modules import JUMPS, LAYERS, READOUTS, ROWS, Assembled, W
 
 SPARSE = Noise.uniform(add=0.05, delete=0.4)
@@ -64,7 +64,8 @@ def check(module, some, *, adding=False):
     """It is traced on one graph, and must then hold on others."""
     noise, change = (SPARSE, with_features) if adding else (DELETING, lambda data: data)
     model = models.PyG(scrambled(module), edge_features=by_direction if adding else True)
-    with model.prepared_to_vote([noise.sample(MOLECULE, 8, seed=0)], None) as running:
+    probes = [noise.sample(MOLECULE, 8, seed=0)]
+    with vouched(model, MOLECULE).prepared_to_vote(probes, None) as running:
         assert "fast path)" in repr(running)
         for graph in some:
             samples = noise.sample(graph, 70, seed=1)

@@ -5,11 +5,12 @@ import torch
 from torch_geometric import nn
 
 from graphcert import models
-from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled
+from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled, vouched
 from tests.models.pytorch.test_sharing import EDGES, MOLECULE, near, twins
 
 # It has no self loop, and its samples have no isolated node.
-PROBE = DELETING.sample(twins(7, [(u, v) for u in range(7) for v in range(u)]), 8, seed=0)
+COMPLETE = twins(7, [(u, v) for u in range(7) for v in range(u)])
+PROBE = DELETING.sample(COMPLETE, 8, seed=0)
 GRAPHS = [MOLECULE, twins(9, EDGES, directed=True), twins(1, [(0, 0)]), twins(3, [])]
 
 
@@ -108,5 +109,5 @@ def test_a_stock_layer_gives_its_own_scores(name):
 @pytest.mark.parametrize("name", ORDINARY)
 def test_a_stock_layer_that_falls_back_names_the_call(name):
     make, call, cause = ORDINARY[name]
-    path = scores(models.PyG(twice(make, call), batch_size=8), PROBE)[1]
+    path = scores(vouched(models.PyG(twice(make, call), batch_size=8), COMPLETE), PROBE)[1]
     assert f"ordinary path: it calls {cause})" in path

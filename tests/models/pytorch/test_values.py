@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from graphcert import GraphCertError, GraphCertWarning, NodeRegion, Noise, models
+from graphcert import GraphCertError, NodeRegion, Noise, models
 from graphcert._graphs.dataset import Dataset
 from tests.models.pytorch.modules import NOISE, Net, close, graph, own_scores
 
@@ -40,12 +40,12 @@ def test_samples_with_dropped_nodes_have_the_same_columns():
     assert close(found, np.vstack([own_scores(module, one) for one in dropped]))
 
 
-def test_a_threshold_serves_every_column_and_a_doubtful_one_is_told():
+def test_a_threshold_serves_every_column_and_a_doubtful_one_is_not_guessed():
     module = then(lambda x: x.clamp(0, 1), 3)
     with running(module, threshold=0.3) as model:
         assert model.cutoff() == 0.3
-    with running(module) as model, pytest.warns(GraphCertWarning, match="read as a logit"):
-        assert model.cutoff() == 0
+    with running(module) as model:
+        assert model.cutoff() is None
 
 
 def test_a_column_of_truths_stays_one_column():

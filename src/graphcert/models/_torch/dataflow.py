@@ -175,7 +175,7 @@ class Dataflow(TorchDispatchMode):
                 self.unknown = self.unknown or "half precision"
         scalars = [each for each in given if isinstance(each, float)]
         level = _level(name, is_move, [tag.level for tag in floats], scalars)
-        return _Tag(level, _meaning(name, is_move, tensors, tags, given), None, marked)
+        return _Tag(level, _meaning(name, is_move, [tag.meaning for tag in floats]), None, marked)
 
     def _can_flip(self, name: str, given: list[Any]) -> bool:
         """Not a test for NaN or infinity."""
@@ -211,11 +211,8 @@ def _level(name: str, is_move: bool, levels: Sequence[Level], scalars: Sequence[
     return max(most, Level.EXACT) if name in _EXACT else Level.ROUNDED
 
 
-def _meaning(
-    name: str, is_move: bool, tensors: Sequence[Tensor], tags: Sequence[_Tag], given: list[Any]
-) -> Meaning:
+def _meaning(name: str, is_move: bool, meanings: list[Meaning]) -> Meaning:
     """A logit is what a layer's weights give, or a sum or a multiple of such numbers."""
-    meanings = [tag.meaning for tag, t in zip(tags, tensors, strict=True) if t.is_floating_point()]
     kinds = set(meanings) - {"zeros"}
     if kinds == {"weight"}:
         return "weight"
@@ -225,11 +222,10 @@ def _meaning(
         scales = "logit" in kinds or (name in _PRODUCTS and "weight" in kinds)
         return "logit" if scales else None
     if name == "div":
-        return "logit" if meanings[:1] == ["logit"] and meanings[1:] != ["logit"] else None
+        return "logit" if meanings[:1] == ["logit"] and "logit" not in meanings[1:] else None
     if is_move and len(kinds) <= 1:
         return next(iter(kinds), "zeros" if meanings else None)
-    shifts = name in ("add", "sub") and not isinstance(given[1], Tensor) and given[1] != 0
-    is_linear = (is_move or name in _SUMS) and not shifts
+    is_linear = is_move or name in _SUMS
     return "logit" if is_linear and kinds - {"weight"} == {"logit"} else None
 
 
