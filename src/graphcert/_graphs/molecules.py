@@ -1,10 +1,15 @@
 """The molecule that a graph was read from."""
 
+from __future__ import annotations
+
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphcert._errors import import_extra
-from graphcert._graphs.graph import Graph
+from graphcert._graphs.derived.marks import Derived
+
+if TYPE_CHECKING:
+    from graphcert._graphs.graph import Graph
 
 _LONGEST_SMILES = 20_000
 
@@ -15,6 +20,17 @@ def molecule_text(graph: Graph) -> str | None:
     column = next((name for name in row.names if name.casefold() == "smiles"), "")
     text = row.molecule or row.cell(column) or graph.nodes._graph_attrs._values.get("smiles")
     return text if isinstance(text, str) and text else None
+
+
+def is_molecule(graph: Graph) -> bool:
+    """Whether that is known. OGB's sets may come without SMILES, but with elements and bonds."""
+    return molecule_text(graph) is not None or (
+        Derived.EDGE_DATA in graph._origin.derived and has_elements(graph)
+    )
+
+
+def has_elements(graph: Graph) -> bool:
+    return graph.node_labels is not None and graph.node_labels.dtype.kind == "U"
 
 
 def parsed(text: str) -> Any:

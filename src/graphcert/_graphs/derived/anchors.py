@@ -10,6 +10,7 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
+from graphcert._graphs.molecules import has_elements
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -53,7 +54,7 @@ def _restored(graph: Graph, anchor: Graph, merge: Merge | None) -> Graph:
         anchor = merge(anchor, graph, places)
     if not derived & ON_NODES:
         _check_node_data(graph, anchor, places)
-    elif derived & Derived.EDGE_DATA and _has_elements(graph) and _has_elements(anchor):
+    elif derived & Derived.EDGE_DATA and has_elements(graph) and has_elements(anchor):
         _check_same("labels", graph.node_labels, anchor.node_labels, places)
     edges, rows = places[graph.edges], np.arange(len(graph.edges))
     if graph.directed != anchor.directed:
@@ -139,10 +140,6 @@ def _check_same(name: str, ours: Array | None, theirs: Array | None, places: Arr
             f"{_SAME_GRAPH} If that data is computed from the edges, declare the anchor with "
             "anchored=True, and certify it so."
         )
-
-
-def _has_elements(graph: Graph) -> bool:
-    return graph.node_labels is not None and graph.node_labels.dtype.kind == "U"
 
 
 def _with_trusted_features(graph: Graph, anchor: Graph) -> Graph:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphcert._errors import warn
-from graphcert._graphs.derived import degrees, encodings, weights
+from graphcert._graphs.derived import encodings, weights
+from graphcert._graphs.derived.comparison import stored_statistic
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
 from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.nodes import is_one_hot
@@ -36,8 +37,9 @@ _ENCODINGS = (
 def examined(graphs: Sequence[Graph]) -> list[Graph]:
     """The graphs, with marks for all that is found. Every certified graph passes through here."""
     graphs = with_sure_marks(graphs, Derived.NODE_DATA)
-    if found := degrees.stored_degrees(_spread(graphs, ON_NODES)):
-        _warn(f"The {found} give each node's degree, so they look")
+    left = _unmarked(graphs, ON_NODES)
+    if found := stored_statistic(_few(left), left):
+        _warn(f"The {found[0]} give each node's {found[1]}, so they look")
         return [graph._marked(Derived.NODE_DATA) for graph in graphs]
     return graphs
 
@@ -74,10 +76,17 @@ def _warn(cause: str) -> None:
 
 
 def _spread(graphs: Sequence[Graph], marks: Derived) -> list[Graph]:
-    """A few of the graphs that have edges, and none of these marks yet."""
+    return _few(_unmarked(graphs, marks))
+
+
+def _unmarked(graphs: Sequence[Graph], marks: Derived) -> list[Graph]:
+    """The graphs that have edges, and none of these marks yet."""
     bits = marks.value  # Operators on flags are slow.
-    left = [g for g in graphs if len(g.edges) and not g._origin.derived._value_ & bits]
-    return left[:: len(left) // _MOST_GRAPHS + 1]
+    return [g for g in graphs if len(g.edges) and not g._origin.derived._value_ & bits]
+
+
+def _few(graphs: list[Graph]) -> list[Graph]:
+    return graphs[:: len(graphs) // _MOST_GRAPHS + 1]
 
 
 def _with_adjacency_marked(graphs: Sequence[Graph], mark: Derived) -> list[Graph]:

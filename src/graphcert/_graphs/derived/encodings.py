@@ -55,7 +55,8 @@ def has_positional_encoding(graph: Graph) -> bool:
         for values in stored
         if values is not None and values.dtype.kind == "f" and values.size
     ]
-    if not tables or graph.num_nodes < _FEWEST_NODES:
+    # With self loops alone, any column is an eigenvector.
+    if not tables or graph.num_nodes < _FEWEST_NODES or not graph.num_edges:
         return False
     table = np.hstack(tables, dtype=float)
     table = table[:, np.isfinite(table).all(axis=0)]

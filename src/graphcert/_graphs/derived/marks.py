@@ -69,6 +69,8 @@ class Origin(NamedTuple):
     # Whether its node labels were read from a one-hot `x`.
     coded: bool = False
     vocabulary: Vocabulary = Vocabulary()
+    # Whether its node labels are no longer those that were read.
+    relabelled: bool = False
 
     def marked(self, derived: Derived) -> "Origin":
         return self._replace(derived=self.derived | derived)
