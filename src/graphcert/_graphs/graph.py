@@ -190,7 +190,7 @@ class Graph:
         if "directed" in changes:
             origin = origin.cleared(Derived.DIRECTION)
         if not changes.keys().isdisjoint(("num_nodes", "node_ids")):
-            origin = origin._replace(ids=None)
+            origin = origin._replace(ids=None, keyed=False)
         if "node_labels" in changes:
             origin = origin._replace(coded=False, relabelled=True)
         if changed.edge_features is None:
@@ -239,7 +239,7 @@ class Graph:
                 len(members),
             ),
         )
-        return part._from(part._origin._replace(ids=None))
+        return part._from(part._origin._replace(ids=None, keyed=False))
 
     def _without_classes(self) -> "Graph":
         changed = self._with_nodes(self.nodes)
@@ -267,18 +267,25 @@ class Graph:
         return copy.copy(self)._from(self._origin.marked(derived))
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, y: Label = None, name: str | None = None) -> "Graph":
-        """Nodes keep their order and ids. Their `label` and `x` become labels and features."""
+    def from_networkx(
+        cls, graph: Any, *, y: Label = None, name: str | None = None, anchored: bool | None = None
+    ) -> "Graph":
+        """Nodes keep their order and ids. Their `label` and `x` become labels and features.
+
+        A node without data may have come from an edge, so a graph that has one is anchored.
+        `anchored=False` is your word that the nodes and their order do not come from the edges,
+        and so is `graph.graph["anchored"] = False`. `anchored=True` is as for `Graph`.
+        """
         from graphcert._graphs.networkx import from_networkx
 
-        arguments, derived = from_networkx(graph, y, name)
-        return cls(**arguments)._from(Origin(derived))
+        arguments, derived = from_networkx(graph, y, name, anchored)
+        return cls(**arguments)._from(Origin(derived, keyed=True))
 
     def to_networkx(self) -> Any:
-        from graphcert._graphs.networkx import to_networkx
+        from graphcert._graphs.networkx import to_networkx, vouched_for
 
         edges = (self.edges, self.directed, self.edge_features)
-        return to_networkx(self.nodes, *edges, self._about(), self.node_y)
+        return vouched_for(to_networkx(self.nodes, *edges, self._about(), self.node_y))
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":

@@ -12,7 +12,9 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array, Label
 
 
-def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any], Derived]:
+def from_networkx(
+    graph: Any, y: Label, name: str | None, anchored: bool | None
+) -> tuple[dict[str, Any], Derived]:
     """A `Graph`'s arguments and marks. Parallel edges become one, with the first one's features."""
     if not isinstance(graph, nx.Graph):
         raise GraphCertError(f"Expected a networkx graph; got a {type(graph).__name__}.")
@@ -38,7 +40,7 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any
         raise GraphCertError(
             f"Edge {bare[0]!r} has no edge_attr, and other edges do. Give it to all edges or none."
         )
-    derived = from_attributes(graph.graph.get("anchored") is True, graph.graph)
+    derived = _marks(graph, anchored)
     return {
         "num_nodes": len(position),
         "edges": edges[rows],
@@ -52,6 +54,32 @@ def from_networkx(graph: Any, y: Label, name: str | None) -> tuple[dict[str, Any
         "node_attrs": attrs,
         "edge_features": [listed[row][2] for row in rows] if has_edge_features else None,
     }, derived | Derived.EDGE_COLUMNS if has_edge_features else derived
+
+
+def _marks(graph: Any, anchored: bool | None) -> Derived:
+    """networkx makes a node for each new end of an edge, and such a node has no data.
+
+    An isolated node vouches for no other, and one added edge would hide it.
+    """
+    said = graph.graph.get("anchored")
+    derived = from_attributes(said is True, graph.graph)
+    if anchored is False:
+        return derived & ~Derived.NODES
+    # `to_networkx` writes the attribute, and beside it all the marks that its graph had.
+    if not isinstance(said, bool) and _has_bare_nodes(graph):
+        derived |= Derived.NODES
+    return derived | Derived.DECLARED if anchored else derived
+
+
+def _has_bare_nodes(graph: Any) -> bool:
+    return not len(graph) or not all(data for _, data in graph.nodes(data=True))
+
+
+def vouched_for(graph: Any) -> Any:
+    """A new graph, which now says that it has no marks but those in its attributes."""
+    if _has_bare_nodes(graph):
+        graph.graph.setdefault("anchored", False)
+    return graph
 
 
 def to_networkx(

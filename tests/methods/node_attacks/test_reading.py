@@ -78,6 +78,7 @@ def test_an_attribute_called_id_is_refused():
 def test_a_verified_model_cannot_tell_which_id_was_removed():
     verified = Verified(lambda samples: [int(0 in each) for each in samples.networkx()], NOISE)
     graph = nx.complete_graph(5)
+    graph.graph["anchored"] = False
     (certificate,) = verified.certify(graph, budget=REMOVAL)
     assert certificate.certifies(REMOVAL)
     assert verified.predict(graph.subgraph([1, 2, 3, 4])) == [certificate.prediction]

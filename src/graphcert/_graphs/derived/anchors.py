@@ -97,7 +97,9 @@ def _places(graph: Graph, anchor: Graph, derived: Derived) -> Array:
         if ours and theirs and Derived.NODES not in derived:
             counts = f"it has {len(ids):,}, and the anchor {len(trusted):,}"
             raise GraphCertError(f"{differ}: {counts}. {_SAME_GRAPH}")
-        if ours != theirs and (ours or not anchor.anchored):
+        # The last node without data may have left a networkx graph, and its mark with it.
+        by_id = graph._origin.keyed and Derived.NODES in derived
+        if ours != theirs and not by_id and (ours or not anchor.anchored):
             raise GraphCertError(f"{differ}: only one has ids. Read both in the same way.")
     place: dict[Label, int] = {node: i for i, node in enumerate(trusted)}
     if not any(isinstance(node, str) for node in ids):

@@ -36,8 +36,8 @@ ATTRIBUTE = "from_edges"
 IDS = "anchored_ids"
 
 _WORDS = {
-    Derived.NODES: "the nodes and their order (a node table with a column id fixes them, or in PyG "
-    "num_nodes)",
+    Derived.NODES: "the nodes and their order (a node table with a column id fixes them, in PyG "
+    "num_nodes, and for networkx Graph.from_networkx(graph, anchored=False))",
     Derived.DIRECTION: "being directed (directed=True fixes that)",
     ON_NODES: "node data",
     ON_EDGES | Derived.EDGE_COLUMNS: "edge features, such as bond types or normalised weights",
@@ -64,6 +64,8 @@ class Origin(NamedTuple):
     skipped: tuple[tuple[str, str], ...] = ()
     # The ids that its nodes had before they became positions in PyG data.
     ids: tuple[Any, ...] | None = None
+    # Whether ids that count from 0 are ids all the same, as networkx's are, and no positions.
+    keyed: bool = False
     # The PyG `Data` that it was made from. No model is given it as a sample.
     data: Any = None
     # Whether its node labels were read from a one-hot `x`.
