@@ -185,7 +185,7 @@ def _eigenvector(tolerance: float, view: View) -> Array:
         return np.asarray(values / np.sqrt(values @ values))
 
     into = view.matrix.T
-    if view.is_dense and tolerance < 1e-6:  # Long, thin graphs need thousands of rounds.
+    if view.is_dense:  # Long, thin graphs need thousands of rounds.
         into = np.linalg.matrix_power(into + np.eye(view.n), 64)
     values = _limit(step, view, tolerance)[view.rows]
     return _apart(np.where(values > 2e-3, values, np.nan), 2e-3)
