@@ -10,6 +10,7 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
+from graphcert._graphs.molecules import has_elements
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -53,7 +54,7 @@ def _restored(graph: Graph, anchor: Graph, merge: Merge | None) -> Graph:
         anchor = merge(anchor, graph, places)
     if not derived & ON_NODES:
         _check_node_data(graph, anchor, places)
-    elif derived & Derived.EDGE_DATA and _has_elements(graph) and _has_elements(anchor):
+    elif derived & Derived.EDGE_DATA and has_elements(graph) and has_elements(anchor):
         _check_same("labels", graph.node_labels, anchor.node_labels, places)
     edges, rows = places[graph.edges], np.arange(len(graph.edges))
     if graph.directed != anchor.directed:
@@ -96,7 +97,9 @@ def _places(graph: Graph, anchor: Graph, derived: Derived) -> Array:
         if ours and theirs and Derived.NODES not in derived:
             counts = f"it has {len(ids):,}, and the anchor {len(trusted):,}"
             raise GraphCertError(f"{differ}: {counts}. {_SAME_GRAPH}")
-        if ours != theirs and (ours or not anchor.anchored):
+        # The last node without data may have left a networkx graph, and its mark with it.
+        by_id = graph._origin.keyed and Derived.NODES in derived
+        if ours != theirs and not by_id and (ours or not anchor.anchored):
             raise GraphCertError(f"{differ}: only one has ids. Read both in the same way.")
     place: dict[Label, int] = {node: i for i, node in enumerate(trusted)}
     if not any(isinstance(node, str) for node in ids):
@@ -139,10 +142,6 @@ def _check_same(name: str, ours: Array | None, theirs: Array | None, places: Arr
             f"{_SAME_GRAPH} If that data is computed from the edges, declare the anchor with "
             "anchored=True, and certify it so."
         )
-
-
-def _has_elements(graph: Graph) -> bool:
-    return graph.node_labels is not None and graph.node_labels.dtype.kind == "U"
 
 
 def _with_trusted_features(graph: Graph, anchor: Graph) -> Graph:
