@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from graphcert._attacks.plan import Plan
 from graphcert._engine.jobs import Ledger
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError, UnwrittenWarning, warn
+from graphcert._files import is_report
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results import fingerprints
 from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
@@ -86,7 +87,15 @@ def refresh_report(run: Run | None) -> None:
     """Write a stored run's report again, so that it shows the findings."""
     if run is None or run.folder is None:
         return
+    page = run.folder / REPORT
     try:
-        run.report(run.folder / REPORT)
+        if page.exists() and not is_report(page):
+            raise GraphCertError(
+                f"graphcert did not write {page}. Replace it with `graphcert report --force`."
+            )
+        run.report(page)
     except GraphCertError as error:
-        warn(f"The findings are stored in {run.folder}, but its report is out of date. {error}")
+        warn(
+            f"The findings are stored in {run.folder}, but its report is out of date. {error}",
+            UnwrittenWarning,
+        )

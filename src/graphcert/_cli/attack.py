@@ -155,7 +155,7 @@ def attack(
         say(f"Search: {method}, seed {seed}")
         _print(results, certified, adjective)
     if stored:
-        note(f"The findings are stored in {run}, and its report shows them.")
+        note(f"The findings are stored in {run}.")
     if any(each.violations > each.allowed_violations for row in results for each in row.values()):
         if adjective == "smoothed":
             note("FAILED: more certificates were broken than alpha allows for.")

@@ -8,14 +8,23 @@ from typer import Context, Option
 
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
-from graphcert._cli import nodes, options
+from graphcert._cli import nodes, options, user_code
 from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.folder import recorded_seed, resumable
+from graphcert._cli.folder import (
+    check_run_folder,
+    claimed,
+    holds_run,
+    input_option,
+    recorded_seed,
+    remove,
+    resumable,
+)
 from graphcert._cli.model import ClassesOption, DeviceOption, Found, ModelOption
 from graphcert._cli.require import Requirement, RequireOption, check_labels, check_requirements
 from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
 from graphcert._errors import FewSamplesWarning, GraphCertError, probability
+from graphcert._files import is_record
 
 if TYPE_CHECKING:
     from graphcert import Dataset
@@ -76,6 +85,7 @@ def certify(
     split: SplitOption = None,
     groups: GroupsOption = None,
     balanced: options.Balanced = False,
+    force: options.Force = False,
 ) -> None:
     """Certify a model on a data set, and print its certified accuracy, AUC or error."""
     from graphcert._cli.certifying import Certifying
@@ -129,7 +139,9 @@ def certify(
     if needs_labels:
         check_labels(found.data(dataset))
     is_random = method == "smoothing" or found.untrained or (per_class, groups) != (None, None)
+    context.with_resource(claimed(out))
     earlier = recorded_seed(out, folds)
+    in_the_way = [] if out is None else _in_the_way(context, out, found, folds)
     seed = earlier if seed is None else seed
     seed = checked_seed(seed if is_random else seed or 0)
     dataset = found.data(dataset, per_class, seed)
@@ -152,6 +164,7 @@ def certify(
         work = Certifying(
             found, dataset, noiseless, noise, classes, balanced, seed, limit, command, settings
         )
+        remove(in_the_way)
         if folds is None:
             done = [work(pairs[0], out)]
         else:
@@ -161,6 +174,23 @@ def certify(
             fixed |= {"--budget": format_budget(settings["budget"])} if "budget" in settings else {}
             done = run_folds(pairs, work, out, seed, fixed)
     show(done, out, budgets, usual, requirements, balanced, json)
+
+
+def _in_the_way(context: Context, out: Path, found: Found, folds: int | None) -> list[Path]:
+    from graphcert._results.attacks import ATTACKS
+    from graphcert._results.storage.header import CERTIFICATES, MODEL, REPORT, SUMMARY, VOTES
+    from graphcert._results.storage.probes import PROBES
+
+    names = [REPORT] if folds else [REPORT, SUMMARY]
+    if not folds and found.answers != "tasks":
+        names += [VOTES, ATTACKS]
+        if not (out / CERTIFICATES).exists():  # A start that failed may have left its own.
+            names.append(PROBES)
+    # A run takes up a model file that holds its classifier, and the user's code may read any.
+    replaces = context.params["force"] and not folds and not user_code.is_reference(found.spec)
+    if replaces and not is_record(out / MODEL) and not input_option(context, out / MODEL):
+        names.append(MODEL)
+    return check_run_folder(context, out, names, resumes=holds_run(out))
 
 
 def _check_training_options(

@@ -8,7 +8,7 @@ from typer import Context
 from graphcert._cli.method import was_given
 
 # Where and how a run is computed changes no vote, so repeating it does not need these.
-_UNRECORDED = ("out", "scheduler", "workers", "json", "seed")
+_UNRECORDED = ("out", "scheduler", "workers", "json", "seed", "force")
 
 
 def command_line(context: Context, seed: int | None) -> str:

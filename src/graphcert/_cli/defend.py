@@ -1,15 +1,23 @@
 """graphcert defend"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
+from graphcert._cli import defence_folder, nodes, options, user_code
 from graphcert._cli import model as choosing
-from graphcert._cli import nodes, options, unfinished
 from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.folder import check_folder, recorded_seed, resumable
+from graphcert._cli.folder import (
+    check_run_folder,
+    claimed,
+    holds_run,
+    recorded_seed,
+    remove,
+    resumable,
+)
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
 from graphcert._errors import GraphCertError, optional_seconds
@@ -55,27 +63,21 @@ def defend(
     split: SplitOption = None,
     groups: GroupsOption = None,
     balanced: options.Balanced = False,
+    force: options.Force = False,
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
     import graphcert
-    from graphcert._cli.defending import ACCOUNT, Defending
+    from graphcert._cli.defending import Defending
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.storage.header import CERTIFICATES, HEADER, MODEL, REPORT, SUMMARY
+    from graphcert._results.fingerprints import model_fingerprint
     from graphcert._results.storage.values import encoded_noise
     from graphcert._threats.budget import format_budget, parse_budget
-    from graphcert.models._fine_tuner import WEIGHTS
+    from graphcert.models._adapt import as_model
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
-    files = (MODEL, WEIGHTS, ACCOUNT, HEADER, CERTIFICATES, REPORT, SUMMARY)
-    stopped = None if folds else unfinished.unfinished_settings(out)
-    check_folder(out, () if folds or stopped else files)
-    earlier = stopped["--seed"] if stopped else recorded_seed(out, folds)
-    found, seed = (
-        choosing.find_model(model or "WL"),
-        checked_seed(earlier if seed is None else seed),
-    )
+    found = choosing.find_model(model or "WL")
     found.check_classes(classes)
     splitting = Splitting(folds, split, groups).checked(found)
 
@@ -86,6 +88,11 @@ def defend(
         )
     found.for_task(None).for_targets(dataset, data.targets is not None)[0].of_classes("defend")
     found.check_labels(dataset)
+    context.with_resource(claimed(out))
+    stored = None if folds else defence_folder.stored_settings(out)
+    earlier = stored["--seed"] if stored else recorded_seed(out, folds)
+    in_the_way = _in_the_way(context, out, resumes=bool(stored))
+    seed = checked_seed(earlier if seed is None else seed)
     pairs = splitting.pairs(dataset, seed)
     columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
     settings: dict[str, Any] = {
@@ -100,33 +107,63 @@ def defend(
     fixed |= {"--model": repr(found.model)} if model else {}
     fixed |= {"--regions": str(encoded_noise(named))} if named else {}
     if folds is None:
-        _once(work, pairs[0], out, fixed, json)
+        own = None if found.untrained else model_fingerprint(as_model(found.model))
+        _once(work, pairs[0], out, {**fixed, defence_folder.FINGERPRINT: own}, in_the_way, json)
     else:
+        remove(in_the_way)
         _in_folds(work, pairs, out, fixed, json)
 
 
-def _once(work: "Defending", pair: Pair, out: Path, fixed: dict[str, str], json: bool) -> None:
+def _in_the_way(context: Context, out: Path, *, resumes: bool) -> list[Path]:
+    from graphcert._cli.defending import ACCOUNT
+    from graphcert._results.attacks import ATTACKS
+    from graphcert._results.storage import header
+    from graphcert._results.storage.probes import PROBES
+    from graphcert.models._fine_tuner import WEIGHTS
+
+    given = context.params
+    if given["folds"]:
+        return check_run_folder(context, out, [header.REPORT], resumes=holds_run(out))
+    names = [header.REPORT, header.SUMMARY, header.VOTES, ATTACKS, PROBES, ACCOUNT]
+    if resumes:
+        return check_run_folder(context, out, names, resumes=True)
+    kept = [header.HEADER, header.CERTIFICATES, header.TASKS, defence_folder.SETTINGS]
+    # The user's code may read these.
+    own = kept if user_code.is_reference(given["model"] or "") else names
+    own += [header.MODEL, WEIGHTS] if given["fine_tune"] else [header.MODEL]
+    if taken := [name for name in kept if os.path.lexists(out / name)]:
+        raise GraphCertError(f"{out} already holds {taken[0]}. Give --out another folder.")
+    return check_run_folder(context, out, names, resumes=False)
+
+
+def _once(
+    work: "Defending",
+    pair: Pair,
+    out: Path,
+    fixed: dict[str, Any],
+    in_the_way: list[Path],
+    json: bool,
+) -> None:
     from graphcert._cli import results
     from graphcert._cli.defending import account_of
     from graphcert._results.fingerprints import data_fingerprint
     from graphcert._results.storage.header import MODEL, REPORT
     from graphcert._threats.budget import format_budget
-    from graphcert.models._fine_tuner import save_weights
+    from graphcert.models._fine_tuner import WEIGHTS
 
     flips, graphs = work.settings["budget"], [data_fingerprint(part) for part in pair if part]
     settings = {**fixed, "--seed": work.seed, "the graphs": graphs}
-    unfinished.refuse_other_settings(out, settings)
-    if (defence := work.kept(out)) is None:
+    defence_folder.refuse_other_settings(out, settings)
+    if in_the_way or (defence := work.kept(out)) is None:
         defence = work.choose(pair)
-        unfinished.mark_unfinished(out, settings)
+        remove(in_the_way)
+        defence_folder.store_settings(out, settings)
         work.keep(defence, out)
     model, saved = defence.classifier.model, out / MODEL if (out / MODEL).exists() else None
-    weights = save_weights(model, out) if work.settings["fine_tune"] and not saved else None
     if not json:
         say(str(defence))
     with resumable(out):
         run = work.certify(defence, pair, out)
-    unfinished.mark_finished(out)
     if json:
         choice = {"budget": format_budget(flips), **account_of(defence), "seed": work.seed}
         places = {"folder": str(out), "classifier": saved and str(saved)}
@@ -138,8 +175,8 @@ def _once(work: "Defending", pair: Pair, out: Path, fixed: dict[str, str], json:
     if model is work.settings["model"]:
         choosing.warn_of_training_graphs(model, pair.test)
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
-    if weights:
-        note(f"Its weights: {weights}")
+    if work.settings["fine_tune"] and not saved:
+        note(f"Its weights: {out / WEIGHTS}")
     note(f"Report: {out / REPORT}")
 
 

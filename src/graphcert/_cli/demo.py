@@ -3,22 +3,29 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from graphcert._cli import options
+from graphcert._cli.folder import check_outputs, claimed
 from graphcert._cli.output import note, say, table
 
 _BUDGETS = ((0, 1), (1, 0), (0, 45), (1, 45), (2, 0))
 _ANYWHERE = 5
+_OWN_FOLDER = Path("out/demo")
 
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html.")]
 
 
-def demo(out: Out = Path("out/demo")) -> None:
+def demo(context: Context, out: Out = _OWN_FOLDER, force: options.Force = False) -> None:
     """Certify the paper's synthetic task: with its noise, with isotropic noise, and by defend."""
     from graphcert import Noise, Smoothed, datasets, defend, models
     from graphcert._report.page import write_report
     from graphcert._report.summary import BELOW_FLOOR, floor_of, guarantee
 
+    context.with_resource(claimed(out))
+    page = out / "report.html"
+    if out.absolute() != _OWN_FOLDER.absolute() or page.is_symlink():
+        check_outputs(context, [page])
     note("Training, and on a first run compiling.")
     task = datasets.motifs(validation=0)
     model = models.VertexHistogram().fit(task.train)
@@ -55,4 +62,4 @@ def demo(out: Out = Path("out/demo")) -> None:
     say()
     say(guarantee(defended))
     say()
-    say(f"Report: {write_report(runs, out / 'report.html')}")
+    say(f"Report: {write_report(runs, page)}")

@@ -18,6 +18,8 @@ Limit = Annotated[int | None, Option("--limit", min=1, help="Take only this many
 Balanced = Annotated[
     bool, Option("--balanced", help="Train so that each class counts alike, however rare it is.")
 ]
+_FORCE_HELP = "Replace existing files, but never an input or a stored run."
+Force = Annotated[bool, Option("--force", help=_FORCE_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Budgets = Annotated[
     list[str] | None,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from graphcert._cli import options
+from graphcert._cli.folder import check_outputs
 from graphcert._cli.method import was_given
 from graphcert._cli.output import note, say
 from graphcert._cli.streams import write_results
@@ -45,6 +46,7 @@ def report(
     figure: Figure = None,
     by_class: ByClass = False,
     budgets_as: BudgetsAs = "rows",
+    force: options.Force = False,
 ) -> None:
     """Write the HTML report of a stored run, or of several side by side; or a table to paste."""
     from graphcert._report import tables
@@ -55,8 +57,15 @@ def report(
             raise GraphCertError(
                 f"--{given.replace('_', '-')} shapes a table. Give --table, or leave it out."
             )
-        _write_page(runs, out)
+        _write_page(context, runs, out)
         return
+    if out is not None:
+        if out.suffix.lower() not in _TABLE_SUFFIXES:
+            raise GraphCertError(
+                "--out names the table to write, such as table.csv, table.md or table.tex; "
+                f"got {out}."
+            )
+        check_outputs(context, [out])
     budgets = [parse_budget(text) for text in budget] if budget else None
     with step("Making the table"):
         text = tables.table(
@@ -68,32 +77,25 @@ def report(
         _write_table(text, out)
 
 
-def _write_page(runs: list[Path], out: Path | None) -> None:
+def _write_page(context: Context, runs: list[Path], out: Path | None) -> None:
     from graphcert._report.folds_page import folds_page
     from graphcert._report.page import page, write_page
     from graphcert._report.tables import entries
+    from graphcert._results.storage.header import REPORT
 
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):
-        # A slip of the hand must not replace a run's own files.
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
     with step("Making the report"):
         listed = entries(runs)
+        out = out or (runs[0] if len(runs) == 1 else Path("comparison.html"))
+        check_outputs(context, [out := out / REPORT if out.is_dir() else out])
         each = [run for _, entry in listed for run in entry.runs]
         plain = len(each) == len(listed) and not any(entry.has_values for _, entry in listed)
         text = page(each) if plain else folds_page(listed)
-    default = runs[0] if len(runs) == 1 else "comparison.html"
-    say(f"Report: {write_page(text, out or default)}")
+    say(f"Report: {write_page(text, out)}")
 
 
 def _write_table(text: str, out: Path) -> None:
-    from graphcert._results.storage.header import HEADER, SUMMARY, TASKS
-
-    of_a_run = out.name == SUMMARY and any(out.with_name(n).exists() for n in (HEADER, TASKS))
-    if of_a_run or out.suffix.lower() not in _TABLE_SUFFIXES:
-        raise GraphCertError(
-            f"--out names the table to write, such as table.csv, table.md or table.tex, and none "
-            f"of a run's own files; got {out}."
-        )
     with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, text.encode())

@@ -9,6 +9,7 @@ from typer import Context, Option
 
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
+from graphcert._cli.folder import check_outputs
 from graphcert._cli.method import Noiseless, was_given
 from graphcert._cli.model import (
     BUILT_IN_NAMES,
@@ -65,6 +66,7 @@ def train(
     split: SplitOption = None,
     groups: GroupsOption = None,
     balanced: options.Balanced = False,
+    force: options.Force = False,
 ) -> None:
     """Train a built-in model with noise or for a budget, and save it together with that."""
     import numpy as np
@@ -88,6 +90,7 @@ def train(
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
+    check_outputs(context, [out])
 
     found, dataset = found.for_targets(data.load(), data.targets is not None)
     if defence is not None and (found.answers == "tasks" or base.task == "value"):
@@ -110,6 +113,7 @@ def train(
         train_for_proof(classifier, (known, unknown), target, seed, device, balanced)
         purpose = {"method": "verification", "noise": None, "budget": format_budget(target)}
         words, kind = f"to be verified at {format_budget(target)}", "Clean"
+    check_outputs(context, [out])  # It may have appeared meanwhile.
     (defence or classifier).save(out)
 
     judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]

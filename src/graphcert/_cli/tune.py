@@ -7,7 +7,7 @@ from typer import Context, Option
 
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.folder import check_folder
+from graphcert._cli.folder import check_outputs, claimed
 from graphcert._cli.method import was_given
 from graphcert._cli.model import (
     ClassesOption,
@@ -20,7 +20,7 @@ from graphcert._cli.model import (
 )
 from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, probability
-from graphcert._files import write_atomically, writing
+from graphcert._files import write_atomically
 
 if TYPE_CHECKING:
     from graphcert._tuning import ranking
@@ -98,6 +98,7 @@ def tune(
     task: nodes.TaskOption = None,
     per_class: nodes.PerClassOption = None,
     sweep: Sweep = None,
+    force: options.Force = False,
 ) -> None:
     """Search for the noise that certifies most, and check it once on held-out graphs."""
     from graphcert import Noise
@@ -106,7 +107,9 @@ def tune(
     from graphcert._noise.noise import checked_seed
     from graphcert._threats.budget import parse_budget
     from graphcert._tuning import sweeping
-    from graphcert._tuning.result import FILES
+    from graphcert._tuning.candidates import candidates
+    from graphcert._tuning.result import MODEL, NOISE, PLOT, WORDS
+    from graphcert.models._builtin import BuiltIn
     from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
@@ -117,8 +120,6 @@ def tune(
     asked = None if budget is None else parse_budget(budget)
     target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
-    if out is not None:
-        check_folder(out, [_SWEEP_FILE] if sweep else [*FILES, WEIGHTS] if fine_tune else FILES)
     found = find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
     found.of_classes("tune")
     if found.of_nodes and regions is None and sweep is None:
@@ -134,6 +135,15 @@ def tune(
     known, unknown = held_out(dataset, test, seed)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
+    if out is not None:
+        context.with_resource(claimed(out))
+        if sweep is None:
+            names = [NOISE, PLOT, WORDS]
+            names += [MODEL] if isinstance(found.model, BuiltIn) else []
+            names += [WEIGHTS] if fine_tune else []
+        else:
+            names = [_SWEEP_FILE, *(f"{c.region.name}.toml" for c in candidates(known, sweep))]
+        check_outputs(context, files := [out / name for name in names])
     note(f"Tuning on {len(known):,} {known._noun}s; {len(unknown):,} are held out. Seed {seed}.")
     smoothed = smooth(found, dataset, None, classes)
     voting: dict[str, Any] = {"seed": seed, "workers": workers, "device": device}
@@ -141,7 +151,7 @@ def tune(
     if sweep is not None:
         most = trials or sweeping.MOST_CANDIDATES
         ranked = sweeping.sweep(known, smoothed, by=sweep, trials=most, **judging, **voting)
-        _show_sweep(ranked, out, seed, json)
+        _show_sweep(context, ranked, out, seed, json)
         return
     assert out is not None
     voting |= {"samples": samples, "alpha": alpha}
@@ -158,6 +168,7 @@ def tune(
         **judging,
         **voting,
     )
+    check_outputs(context, files)  # One may have appeared meanwhile.
     tuned.save(out)
     note(f"Saved to {out}.")
     if not json:
@@ -186,7 +197,9 @@ def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
             )
 
 
-def _show_sweep(ranked: "ranking.Sweep", out: Path | None, seed: int, json: bool) -> None:
+def _show_sweep(
+    context: Context, ranked: "ranking.Sweep", out: Path | None, seed: int, json: bool
+) -> None:
     from graphcert._threats.pairs.toml import spelling
 
     if json:
@@ -197,9 +210,7 @@ def _show_sweep(ranked: "ranking.Sweep", out: Path | None, seed: int, json: bool
         say(str(ranked))
     if out is not None:
         files = {f"{part.noise.regions[0].name}.toml": part.noise for part in ranked}
-        check_folder(out, files)
-        with writing(out):
-            out.mkdir(parents=True, exist_ok=True)
+        check_outputs(context, [out / name for name in files])
         write_atomically(out / _SWEEP_FILE, f"{ranked}\n".encode())
         for name, noise in files.items():
             noise.save(out / name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphcert._engine.jobs import Ledger
 from graphcert._engine.run_ledger import Plan, RunLedger, open_ledger, saying_what_is_kept
 from graphcert._errors import GraphCertError
-from graphcert._files import write_atomically
+from graphcert._files import locked, write_atomically
 from graphcert._noise.noise import checked_seed
 from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import model_fingerprint
@@ -16,6 +16,7 @@ from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.model_file import model_file, stray_model
+from graphcert._results.storage.writing import drop_derived_files
 from graphcert._results.tasks_folder import begin_tasks, stored_seed
 from graphcert._types import PathLike
 from graphcert.models._checks.witness import Testify
@@ -55,12 +56,15 @@ class _StoredTasks(Ledgers):
         if stray := stray_model(folder, plan.method, model_fingerprint(model)):
             raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
         self._unsaved = None if (folder / MODEL).exists() else model_file(model, plan.method)
+        self._total = len(plan.units)
         self.needs_model |= bool(self._unsaved)
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         super().begin(classifier, testify)
         if self._unsaved:
             write_atomically(self._folder / MODEL, self._unsaved)
+        if len(self.done) < self._total:
+            drop_derived_files(self._folder)
 
     def finish(self) -> list[Run]:
         from graphcert._report.derived import write_derived_of_tasks
@@ -79,12 +83,13 @@ def open_ledgers(
         with open_ledger(out, plans[0], settings) as ledger:
             yield Ledgers([ledger])
         return
-    seed = stored_seed(Path(out)) if settings.seed is None and out is not None else settings.seed
-    settings = replace(settings, seed=checked_seed(seed))
     if out is None:
+        settings = replace(settings, seed=checked_seed(settings.seed))
         yield Ledgers([RunLedger(plan, settings) for plan in plans])
         return
-    with ExitStack() as stack:
+    with locked(Path(out)), ExitStack() as stack:
+        seed = stored_seed(Path(out)) if settings.seed is None else settings.seed
+        settings = replace(settings, seed=checked_seed(seed))
         each = {
             name: stack.enter_context(open_ledger(folder, plan._replace(alone=False), settings))
             for (name, folder), plan in zip(

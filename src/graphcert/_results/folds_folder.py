@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphcert._errors import GraphCertError
-from graphcert._files import write_atomically, writing
+from graphcert._files import write_atomically
 from graphcert._results.folds import Folds
 from graphcert._results.storage import values
 from graphcert._results.storage.header import (
@@ -21,6 +21,7 @@ from graphcert._results.storage.header import (
     too_new,
 )
 from graphcert._results.storage.reading import load_run
+from graphcert._results.storage.writing import taken
 from graphcert._results.tasks import gathered
 from graphcert._results.tasks_folder import holds_tasks, load_tasks, read_names, task_folders
 from graphcert._types import PathLike
@@ -83,19 +84,15 @@ def earlier_start(folder: Path) -> Manifest | None:
 
 
 def begin(folder: Path, wanted: Manifest) -> list[Path]:
-    """Take up the stored folds if they are those wanted, or else start. Gives their folders."""
+    """Take up the stored folds if they are those wanted, or else start. Gives their folders.
+
+    The caller holds the folder's lock.
+    """
     folders = fold_folders(folder, wanted.folds)
     if (stored := earlier_start(folder)) is None:
-        taken = [
-            folder / HEADER,
-            folder / REPORT,
-            folder / TASKS,
-            *([] if holds_folds(folder) else folders),
-        ]
-        if path := next((path for path in taken if path.exists()), None):
-            raise GraphCertError(f"{folder} already holds {path.name}. Give --out another folder.")
-        with writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+        own = [] if holds_folds(folder) else [each.name for each in folders]
+        if names := taken(folder, [HEADER, REPORT, TASKS, *own]):
+            raise GraphCertError(f"{folder} already holds {names[0]}. Give --out another folder.")
         text = json.dumps({"format_version": _VERSION, **wanted._asdict()}, indent=2)
         write_atomically(folder / FOLDS, text.encode() + b"\n")
     elif different := _differences(stored, wanted):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from graphcert._errors import GraphCertError
-from graphcert._files import write_atomically, writing
+from graphcert._files import holding, write_atomically, writing
 
 Record: TypeAlias = dict[str, Any]
 
@@ -32,17 +32,8 @@ class Journal:
         self.records: list[Record] = []
 
     def __enter__(self) -> Self:
-        import filelock
-
         with ExitStack() as stack, writing(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
-            try:
-                stack.enter_context(lock)
-            except filelock.Timeout:
-                raise GraphCertError(
-                    f"Another process is writing {self.path}. Wait for it, or use another folder."
-                ) from None
+            stack.enter_context(holding(self.path.with_name(f".{self.path.name}.lock"), self.path))
             content = _content(self.path)
             self.records, whole = _parsed(content, self.path)
             self._file = stack.enter_context(self.path.open("ab", buffering=0))

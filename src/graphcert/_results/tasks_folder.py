@@ -14,12 +14,14 @@ from graphcert._results.storage.header import (
     FOLDS,
     HEADER,
     REPORT,
+    SUMMARY,
     TASKS,
     damaged,
     read_header,
     too_new,
 )
 from graphcert._results.storage.reading import load_run
+from graphcert._results.storage.writing import taken
 from graphcert._tasks.graph_value import GraphValue
 from graphcert._types import PathLike
 
@@ -61,21 +63,22 @@ def stored_seed(folder: Path) -> int | None:
 
 
 def begin_tasks(folder: Path, names: Sequence[str]) -> dict[str, Path]:
-    """Take up the stored tasks if they are those wanted, or else start. Gives their folders."""
+    """Take up the stored tasks if they are those wanted, or else start. Gives their folders.
+
+    The caller holds the folder's lock.
+    """
     with writing(folder):
         stored = read_names(folder) if holds_tasks(folder) else None
         kept = (f / CERTIFICATES for f in task_folders(folder, stored or ()).values())
         # A start that failed before it had anything to keep binds nobody.
         bound = any(path.exists() and path.stat().st_size for path in kept)
-        taken = [name for name in (HEADER, FOLDS, REPORT) if (folder / name).exists()]
         if bound and stored != list(names):
             raise GraphCertError(
                 f"{folder} holds other tasks: {stored}. Repeat the original targets to resume "
                 "them, or use another folder."
             )
-        if stored is None and taken:
-            raise GraphCertError(f"{folder} already holds {taken[0]}. Use another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
+        if not bound and (found := taken(folder, (HEADER, FOLDS, REPORT, SUMMARY))):
+            raise GraphCertError(f"{folder} already holds {found[0]}. Use another folder.")
     if stored != list(names):
         text = json.dumps({"format_version": _VERSION, "tasks": list(names)}, indent=2)
         write_atomically(folder / TASKS, text.encode() + b"\n")

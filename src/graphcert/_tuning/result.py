@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphcert._errors import warn
-from graphcert._files import write_atomically, writing
+from graphcert._files import locked, write_atomically, writing
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.coverage import Coverage, coverage
@@ -24,7 +24,7 @@ from graphcert.models._builtin import BuiltIn
 from graphcert.models._fine_tuner import save_weights
 from graphcert.models._floor.baselines import baseline_accuracies
 
-FILES = NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
+NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
 
 # A budget in regions with less of the edges than this protects next to nothing.
 _SLIVER = 0.05
@@ -167,26 +167,28 @@ class Tuning:
     def save(self, folder: PathLike) -> None:
         """Write `noise.toml`, `tuning.png`, `tuning.txt` and, for a built-in model,
         `model.safetensors`, which `Smoothed.load` reads. A fine-tuned module's state dict goes to
-        `weights.safetensors`."""
+        `weights.safetensors`. It replaces files of those names, but no stored run's classifier."""
         from matplotlib.figure import Figure
 
         folder, figure = Path(folder), Figure(layout="constrained")
         self.plot(ax=figure.subplots())
         figure.savefig(image := BytesIO(), format="png", dpi=150)
-        with writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / WORDS, f"{self}\n".encode())
-        write_atomically(folder / PLOT, image.getvalue())
         rules = [rule for region in self.noise._pairs for rule in region.pairs.leaves()]
         spellable = not any("function" in rule.spelling() for rule in rules)
-        if spellable:
-            self.noise.save(folder / NOISE)
-        else:
-            warn(f"A rule is a Python function, so there is no {NOISE}. See {WORDS} for the noise.")
-        if self._fine_tuned:
-            save_weights(self.model, folder)
-        if isinstance(self.model, BuiltIn):
-            (self.smoothed if spellable else self.model).save(folder / MODEL)
+        with locked(folder):
+            # The classifier comes first, as it may be refused.
+            if self._fine_tuned:
+                save_weights(self.model, folder)
+            if isinstance(self.model, BuiltIn):
+                (self.smoothed if spellable else self.model).save(folder / MODEL)
+            write_atomically(folder / WORDS, f"{self}\n".encode())
+            write_atomically(folder / PLOT, image.getvalue())
+            if spellable:
+                self.noise.save(folder / NOISE)
+                return
+            with writing(folder):  # An earlier one would pass for this noise.
+                (folder / NOISE).unlink(missing_ok=True)
+        warn(f"A rule is a Python function, so there is no {NOISE}. See {WORDS} for the noise.")
 
 
 def _rule_in_words(region: Region, alone: bool) -> str:

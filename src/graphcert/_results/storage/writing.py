@@ -2,20 +2,22 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
-from graphcert._files import writing
+from graphcert._files import is_report, locked, writing
 from graphcert._graphs.labels import ordered
+from graphcert._results.attacks import ATTACKS
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
 from graphcert._results.results import Results
 from graphcert._results.storage.header import (
     CERTIFICATES,
+    FOLDS,
     HEADER,
     MODEL,
     REPORT,
@@ -35,6 +37,7 @@ from graphcert._results.storage.lines import (
     whole_run,
 )
 from graphcert._results.storage.model_file import stray_model
+from graphcert._results.storage.probes import PROBES
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -60,20 +63,42 @@ def versions() -> dict[str, str]:
 def open_store(path: PathLike) -> Iterator["Store"]:
     """The folder of a run, made if need be, and locked against other writers."""
     folder = Path(path)
+    with locked(folder):
+        with writing(folder):
+            resuming, in_the_way = (folder / HEADER).exists(), _in_the_way(folder)
+        if resuming:
+            read_header(folder)  # A newer format is refused before any file is touched.
+        elif in_the_way:
+            raise GraphCertError(
+                f"{folder} has no {HEADER}, but holds {' and '.join(in_the_way)}, which a run "
+                "would overwrite. Use another folder."
+            )
+        with Journal(folder / CERTIFICATES) as journal:
+            yield Store(folder, journal)
+
+
+def _in_the_way(folder: Path) -> list[str]:
+    """Of a new run."""
+    found = taken(folder, (SUMMARY, REPORT, VOTES, TASKS, ATTACKS))
+    if not (folder / CERTIFICATES).exists():
+        found += taken(folder, [PROBES])  # A start that failed may have left its own.
+    elif (folder / CERTIFICATES).stat().st_size:
+        found.append(CERTIFICATES)
+    if any(path for name in (HEADER, MODEL, TASKS) for path in folder.glob(f"fold-*/{name}")):
+        found += taken(folder, [FOLDS])
+    return found
+
+
+def taken(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those that the folder holds, but for a report of ours, which can be made again."""
+    return [name for name in names if (folder / name).exists() and not is_report(folder / name)]
+
+
+def drop_derived_files(folder: Path) -> None:
+    """They are out of date once the lines change."""
     with writing(folder):
-        resuming = (folder / HEADER).exists()
-        in_the_way = [name for name in (SUMMARY, REPORT, VOTES, TASKS) if (folder / name).exists()]
-        if (folder / CERTIFICATES).exists() and (folder / CERTIFICATES).stat().st_size:
-            in_the_way.append(CERTIFICATES)
-    if resuming:
-        read_header(folder)  # A newer format is refused before any file is touched.
-    elif in_the_way:
-        raise GraphCertError(
-            f"{folder} has no {HEADER}, but holds {' and '.join(in_the_way)}, which a run would "
-            "overwrite. Use another folder."
-        )
-    with Journal(folder / CERTIFICATES) as journal:
-        yield Store(folder, journal)
+        for name in (SUMMARY, REPORT):
+            (folder / name).unlink(missing_ok=True)
 
 
 class Store:
@@ -114,23 +139,17 @@ class Store:
         if new := ordered(set(certificate._proof.labels()) - set(classes)):
             self.begin(replace(self._header, classes=(*classes, *new)))
         if not self._added:
-            self._drop_derived_files()
+            drop_derived_files(self.folder)
             self._added = True
         self._journal.append(line_of(index, certificate, self._header))
         self.done[index] = certificate
-
-    def _drop_derived_files(self) -> None:
-        """They are out of date once the lines change."""
-        with writing(self.folder):
-            for name in (SUMMARY, REPORT):
-                (self.folder / name).unlink(missing_ok=True)
 
     def finish(self, kind: type[Whole]) -> Whole:
         """Put the lines in order, and give them as a run of that kind."""
         run = whole_run(kind, self.done, self._header, self.folder)
         lines = [line_of(index, each, self._header) for index, each in enumerate(run)]
         if _layout(lines) != _layout(self._journal.records):
-            self._drop_derived_files()
+            drop_derived_files(self.folder)
             self._journal.rewrite(lines)
         with writing(self.folder):
             (self.folder / VOTES).unlink(missing_ok=True)
