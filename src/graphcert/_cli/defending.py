@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from graphcert._cli.folder import remove
+from graphcert._cli.interrupts import ending_if_interrupted
 from graphcert._cli.output import note
 from graphcert._cli.splitting import Pair
 from graphcert._defending.api import defend
@@ -48,7 +49,9 @@ class Defending:
     def choose(self, pair: Pair) -> Defence:
         sizes = f"{len(pair.train or ()):,} graphs; {len(pair.test):,} are held out"
         note(f"Choosing on {sizes}. Seed {self.seed}.")
-        return defend(pair.train, seed=self.seed, workers=self.workers, **self.settings)
+        # A candidate that Ctrl-C made fail must not decide the choice.
+        with ending_if_interrupted():
+            return defend(pair.train, seed=self.seed, workers=self.workers, **self.settings)
 
     def keep(self, defence: Defence, out: Path) -> None:
         """Writes the account of the choice, and the classifier or the weights that it trained."""

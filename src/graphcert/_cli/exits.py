@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from typer.core import TyperGroup
 
+from graphcert._cli.interrupts import ending_if_interrupted
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning, UnwrittenWarning, machine_fault
 from graphcert._text import printable
@@ -24,7 +25,7 @@ class Commands(TyperGroup):
             return super().make_context(*arguments, **options)
 
     def invoke(self, ctx: Any) -> Any:
-        with _hidden_from_click():
+        with ending_if_interrupted(), _hidden_from_click():
             return super().invoke(ctx)
 
 

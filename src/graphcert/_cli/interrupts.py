@@ -21,13 +21,26 @@ _GRACE_SECONDS = 2
 _SHOW_CURSOR = "\n\x1b[?25h"
 
 _farewells = ["Interrupted."]
+_interrupted = False
+
+
+@contextmanager
+def ending_if_interrupted() -> Iterator[None]:
+    """Libraries turn a KeyboardInterrupt into other errors, or swallow it. NumPy makes a ValueError
+    of one that comes while it parses a buffer's format, as it does all through boosting."""
+    try:
+        yield
+    finally:
+        if _interrupted:
+            raise KeyboardInterrupt
 
 
 @contextmanager
 def saying_if_interrupted(words: str) -> Iterator[None]:
     _farewells.append(words)
     try:
-        yield
+        with ending_if_interrupted():
+            yield
     except KeyboardInterrupt:
         note(words)
         raise
@@ -38,10 +51,18 @@ def saying_if_interrupted(words: str) -> Iterator[None]:
 def watch_for_interrupts() -> None:
     """For the rest of the process."""
     if threading.current_thread() is threading.main_thread():
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, _interrupt)
         heard, told = socket.socketpair()
         told.setblocking(False)
         signal.set_wakeup_fd(told.detach(), warn_on_full_buffer=False)
         threading.Thread(target=_watch, args=(heard,), daemon=True).start()
+
+
+def _interrupt(*_: object) -> None:
+    global _interrupted
+    _interrupted = True
+    raise KeyboardInterrupt
 
 
 def _watch(heard: socket.socket) -> None:
