@@ -1,4 +1,4 @@
-"""The --require option: a gate on certified accuracy, or on the AUC or error of intervals."""
+"""The --require option: a gate on the figure that leads the table."""
 
 import math
 import re
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from graphcert._results.folds import Folds
 
 _HELP = (
-    "Exit with 1 below this certified accuracy, as in delete=3:0.8. For scores it is the least "
-    "AUC, for values the most error, and for tasks their mean. May be repeated."
+    "Exit with 1 below this certified accuracy, as in delete=3:0.8: the balanced one where that "
+    "leads. For scores it is the least AUC, for values the most error, and for tasks their mean. "
+    "May be repeated."
 )
 RequireOption = Annotated[
     list[str] | None, Option("--require", metavar="BUDGET:FIGURE", help=_HELP)
@@ -60,18 +61,24 @@ class Requirement(NamedTuple):
         if not of_error and self.limit > 1:
             raise _malformed(self.text)
 
-    def verdict(self, done: "Folds") -> dict[str, Any]:
+    def verdict(self, done: "Folds", balanced: bool) -> dict[str, Any]:
         """Of one run, or of the mean over tasks and folds."""
+        from graphcert._results.figures import ACCURACY, BALANCED
         from graphcert._results.folds import Spread
         from graphcert._threats.budget import format_budget
 
-        figure = _gated(done)
+        def mean(figure: "Figure") -> float:
+            return (done.reading(figure, self.budget).value or Spread(())).mean
+
+        figure = _gated(done, balanced)
         self.check(not figure.higher_is_better)
-        reached = (done.reading(figure, self.budget).value or Spread(())).mean
+        reached = mean(figure)
         return {
             "budget": format_budget(self.budget),
+            "figure": figure.key,
             "required": self.limit,
             f"certified_{figure.key}": reached,
+            **({"certified_accuracy": mean(ACCURACY)} if figure == BALANCED else {}),
             "met": not (math.isnan(reached) or figure.is_worse(reached, self.limit)),
         }
 
@@ -84,11 +91,11 @@ def _malformed(text: str) -> GraphCertError:
     )
 
 
-def _gated(done: "Folds") -> "Figure":
-    from graphcert._results.figures import ACCURACY, AUC, ERROR
+def _gated(done: "Folds", balanced: bool) -> "Figure":
+    from graphcert._results.figures import AUC, BALANCED, ERROR
 
     if not done.has_values:
-        return ACCURACY
+        return BALANCED if balanced else done.leads[0]
     if not (figures := [lead for lead in done.leads if lead in (AUC, ERROR)]):
         raise GraphCertError("--require needs known targets, and these graphs have none.")
     if len(figures) > 1:
@@ -122,12 +129,12 @@ def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
         )
 
 
-def sentence(verdict: dict[str, Any], done: "Folds") -> str:
+def sentence(verdict: dict[str, Any], done: "Folds", balanced: bool) -> str:
     from graphcert._report.grids import against
     from graphcert._report.rounding import real
     from graphcert._results.tasks import Tasks
 
-    figure = _gated(done)
+    figure = _gated(done, balanced)
     reached = verdict[f"certified_{figure.key}"]
     if math.isnan(reached):
         shown = "not defined, since the graphs have one class"

@@ -39,13 +39,13 @@ def show(
     with step("Tallying"):
         budgets = budgets or _default_budgets(done) + usual
         budgets = [*budgets, *(each.budget for each in requirements)]
-        verdicts = [requirement.verdict(done) for requirement in requirements]
+        verdicts = [requirement.verdict(done, balanced) for requirement in requirements]
     if json:
         print_json({**_document(done, budgets, balanced), "requirements": verdicts})
     else:
         _print(done, budgets, balanced)
     for verdict in verdicts:
-        (note if json else say)(sentence(verdict, done))
+        (note if json else say)(sentence(verdict, done, balanced))
     finish(done, budgets)
     if not all(verdict["met"] for verdict in verdicts):
         raise Exit(1)
