@@ -42,10 +42,11 @@ def certified_accuracy(
     if not tally.method.task.has_accuracy:
         entry, shown = Folds([run]), _listed(keys) or useful_keys(run, tally)
         return _figure_curves([(key, entry, key) for key in shown], tally.threat.noun, ax)
-    lines = [_curve(key, tally, key) for key in _listed(keys) or useful_keys(run, tally)]
+    shown = _listed(keys) or useful_keys(run, tally)
+    lines = [_curve(key, tally, key) for key in shown]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-    charts.curves(ax, lines, run.baselines, x=tally.threat.noun, **about)
+    charts.curves(ax, lines, run.baselines, tally.threat, shown, x=tally.threat.noun, **about)
     return ax
 
 
@@ -72,6 +73,8 @@ def compare(
         ax,
         lines,
         names.shared_baselines(run for _, run in listed),
+        tallies[0].threat,
+        [key],
         labelled=tallies[0].labelled,
         anchored=all(run.anchored for _, run in listed),
         x=tallies[0].threat.words(key),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 from graphcert._report import style
 from graphcert._report.summary import BASELINES, UNASKED
 from graphcert._report.words import flips_text
+from graphcert._results.floor import edge_blind_at
 from graphcert._results.tally import Radii, Table, Tally
 from graphcert._threats.threat import Threat
 from graphcert._types import Array
@@ -19,6 +20,7 @@ from graphcert._types import Array
 # Past this radius the axis is logarithmic, so that small radii stay legible beside large ones.
 _LONGEST_LINEAR = 30
 _MOST_TICKS = 12
+_RULE: dict[str, Any] = {"color": style.GREY, "lw": 1.2, "zorder": 1.8}
 
 
 class Curve(NamedTuple):
@@ -52,6 +54,8 @@ def curves(
     ax: Axes,
     lines: Sequence[Curve],
     baselines: Mapping[str, float],
+    threat: Threat,
+    keys: Sequence[str],
     *,
     labelled: bool,
     anchored: bool,
@@ -84,16 +88,36 @@ def curves(
             **style.series(i),
         )
         entries.append((drawn, line.name))
-    for key, dashes in (("edge_blind", "--"), ("majority", ":")):
-        if key in baselines:
-            rule = ax.axhline(baselines[key], color=style.GREY, ls=dashes, lw=1.2, zorder=1.8)
-            entries.append((rule, BASELINES[key]))
+    if "edge_blind" in baselines:
+        entries += _edge_blind(ax, baselines, threat, keys, end)
+    if "majority" in baselines:
+        entries.append((ax.axhline(baselines["majority"], ls=":", **_RULE), BASELINES["majority"]))
     flips_axis(ax, end)
     share_axis(ax)
     style.label_axes(ax, x, measure(labelled, noun))
     style.legend(ax, entries)
     partial, cut = any(line.partial for line in lines), any(line.cut for line in lines)
     style.mark(ax, anchored, "lower bounds" * partial, "verified curves end at their budget" * cut)
+
+
+def _edge_blind(
+    ax: Axes, baselines: Mapping[str, float], threat: Threat, keys: Sequence[str], end: int
+) -> list[tuple[Artist, str]]:
+    """A rule for the keys that cannot move that model, and a curve for each key that attacks it.
+    Where it was not measured under the attack, nothing is known to survive, and none is drawn."""
+    name, entries = BASELINES["edge_blind"], list[tuple[Artist, str]]()
+    attacks = [key for key in keys if threat.changes_nodes({key: 1})]
+    if len(attacks) < len(keys):
+        rule = ax.axhline(baselines["edge_blind"], ls="--", **_RULE)
+        entries.append((rule, f"{name}, under edge flips" if attacks else name))
+    flips = sorted({*range(min(end, _LONGEST_LINEAR)), end})
+    for key in attacks:
+        shares = np.array([edge_blind_at(baselines, threat, {key: n}) for n in flips], float)
+        if not np.isnan(shares[1:]).all():
+            dashes = (0, (4, 2, *(1, 2) * len(entries)))
+            (drawn,) = ax.plot(flips, shares, drawstyle="steps-pre", ls=dashes, **_RULE)
+            entries.append((drawn, f"{name}, under {key}"))
+    return entries
 
 
 def flips_axis(ax: Axes, end: float) -> None:

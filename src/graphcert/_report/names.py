@@ -48,4 +48,8 @@ def marked(name: str, run: Results | Folds) -> str:
 def shared_baselines(runs: Iterable[Results]) -> dict[str, float]:
     """The baselines on which all the runs agree; others would describe only some of them."""
     first, *others = (run.baselines for run in runs)
-    return {key: v for key, v in first.items() if all(other.get(key) == v for other in others)}
+    if all(other == first for other in others):
+        return dict(first)
+    # The figures under attack are the steps of one curve, so they are shared whole or not at all.
+    unattacked = (key for key in ("majority", "edge_blind") if key in first)
+    return {key: first[key] for key in unattacked if all(o.get(key) == first[key] for o in others)}

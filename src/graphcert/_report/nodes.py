@@ -35,22 +35,30 @@ def by_degree(run: Results, tally: Tally, budgets: list[dict[str, float]]) -> Pl
     for budget in budgets[:_MOST_BUDGETS]:
         counted[f"certified against {budget_words(budget, tally.threat)}"] = tally.certified(budget)
     hits = {name: np.bincount(bins[among], flags[among]) for name, flags in counted.items()}
-    floor = summary.floor_of(run, budgets[0] if budgets else None)
-    image = figure(partial(_draw, hits=hits, sizes=np.bincount(bins[among]), floor=floor, run=run))
+    floors = {
+        f"floor against {budget_words(budget, tally.threat)}": summary.floor_of(run, budget)
+        for budget in budgets[:_MOST_BUDGETS]
+    }
+    if len({*floors.values()}) < 2:
+        floors = {"floor": summary.floor_of(run, budgets[0] if budgets else None)}
+    sizes = np.bincount(bins[among])
+    image = figure(partial(_draw, hits=hits, sizes=sizes, floors=floors, run=run))
     caption = "Along the axis are degrees, in either direction, each above its number of nodes."
     return Plot(image, "By degree", caption)
 
 
-def _draw(ax: Axes, *, hits: Mapping[str, Array], sizes: Array, floor: float, run: Results) -> None:
+def _draw(
+    ax: Axes, *, hits: Mapping[str, Array], sizes: Array, floors: Mapping[str, float], run: Results
+) -> None:
     used = np.flatnonzero(sizes)
     entries: list[tuple[Artist, str]] = []
     for i, (name, counts) in enumerate(hits.items()):
         look = {"linewidth": max(1.2, 2.6 - 0.5 * i), "clip_on": False, **style.series(i)}
         entries.append((ax.plot(counts[used] / sizes[used], **look)[0], name))
-    if floor:
-        entries.append(
-            (ax.axhline(floor, color=style.GREY, ls="--", lw=1.2), "floor, on all nodes")
-        )
+    for (name, floor), dashes in zip(floors.items(), ("--", ":", "-."), strict=False):
+        if floor:
+            rule = ax.axhline(floor, color=style.GREY, ls=dashes, lw=1.2)
+            entries.append((rule, f"{name}, on all nodes"))
     names = [str(k) if k < 2 else f"{1 << k - 1}+" for k in used.tolist()]
     ticks = [f"{name}\n{size:,}" for name, size in zip(names, sizes[used], strict=True)]
     ax.set_xticks(range(len(used)), ticks)

@@ -80,12 +80,15 @@ def _comparisons(sections: Sequence[Section]) -> list[Plot]:
 
     def plot(key: str) -> Plot:
         lines = [curve(section, key) for section in alike]
-        label = next(s for s in alike if key in s.survey.keys).tally.threat.words(key)
+        threat = next(s for s in alike if key in s.survey.keys).tally.threat
+        label = threat.words(key)
         image = figure(
             lambda ax: charts.curves(
                 ax,
                 lines,
                 shared_baselines(section.run for section in alike),
+                threat,
+                [key],
                 labelled=labelled,
                 anchored=all(section.run.anchored for section in alike),
                 x=label,

@@ -165,7 +165,7 @@ class Section(Setup):
         survey, tally, run = self.survey, self.tally, self.run
         lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-        about["noun"] = self.noun
+        about |= {"noun": self.noun, "threat": self.threat, "keys": survey.keys}
         noun = self.threat.noun
         plots = [
             Plot(
