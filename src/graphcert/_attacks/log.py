@@ -16,6 +16,9 @@ from graphcert._results.journal import Journal, Record
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.header import REPORT
+from graphcert._results.storage.probes import answers_as_before
+from graphcert.models._checks.witness import Testify
+from graphcert.models._classifier import Classifier
 
 
 class Log(Ledger[tuple[Outcome, Verdict]]):
@@ -35,6 +38,25 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
                     f"Graph {index} is not the one that {journal.path} has a finding for. "
                     "Give the graphs that the run certified, or delete that file."
                 )
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        """The findings would count against the run, so a model that changed must answer alike."""
+        run = self._plan.run
+        assert run is not None and run.folder is not None
+        changed = run.settings.fingerprints.get("model") not in (
+            None,
+            self._settings["fingerprint"],
+        )
+        if (
+            self._plan.certified
+            and changed
+            and testify
+            and not answers_as_before(run.folder, testify())
+        ):
+            raise GraphCertError(
+                "The run certified another model: this one answers its probes differently. Attack "
+                "the one that it did, or leave the run out."
+            )
 
     def add(self, index: int, result: tuple[Outcome, Verdict]) -> None:
         outcome, verdict = self.done[index] = result

@@ -214,5 +214,5 @@ def _pairs(splitting: Splitting, found: Found, dataset: "Dataset", seed: int) ->
         return [Pair(*choosing.for_trained(found.model, dataset))]
     pairs = splitting.pairs(dataset, seed, trains=found.untrained)
     if not found.untrained:
-        choosing.warn_of_training_graphs(found.model, pairs[0].test)
+        choosing.check_held_out(found, *pairs[0])
     return pairs

@@ -77,7 +77,7 @@ def defend(
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
-    found = choosing.find_model(model or "WL")
+    found = choosing.find_model(model or "WL", to_train=bool(fine_tune))
     found.check_classes(classes)
     splitting = Splitting(folds, split, groups).checked(found)
 
@@ -94,6 +94,7 @@ def defend(
     in_the_way = _in_the_way(context, out, resumes=bool(stored))
     seed = checked_seed(earlier if seed is None else seed)
     pairs = splitting.pairs(dataset, seed)
+    choosing.check_held_out(found, *pairs[0])
     columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
     settings: dict[str, Any] = {
         "budget": flips,
@@ -159,7 +160,7 @@ def _once(
         remove(in_the_way)
         defence_folder.store_settings(out, settings)
         work.keep(defence, out)
-    model, saved = defence.classifier.model, out / MODEL if (out / MODEL).exists() else None
+    saved = out / MODEL if (out / MODEL).exists() else None
     if not json:
         say(str(defence))
     with resumable(out):
@@ -172,8 +173,6 @@ def _once(
         say("\nOn the held-out graphs, which had no part in the choice:")
         results.print_run(run, [flips], work.settings["balanced"])
     results.print_cautions(run)
-    if model is work.settings["model"]:
-        choosing.warn_of_training_graphs(model, pair.test)
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
     if work.settings["fine_tune"] and not saved:
         note(f"Its weights: {out / WEIGHTS}")

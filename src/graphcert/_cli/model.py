@@ -186,7 +186,28 @@ def warn_of_training_graphs(model: Any, dataset: "Dataset") -> None:
         )
 
 
-def find_model(spec: str) -> Found:
+def check_held_out(found: Found, train: "Dataset | None", test: "Dataset") -> None:
+    """Refuses to call graphs held out that a built-in was trained on. Those with a twin among
+    `train` pass, as they would for a model that is trained now."""
+    import numpy as np
+
+    from graphcert.models._builtin import BuiltIn, _digests
+
+    if not isinstance(found.model, BuiltIn) or found.untrained or not test:
+        return
+    seen = found.model._was_trained_on(test)
+    if train:
+        seen &= ~np.isin(_digests(test), _digests(train))
+    if seen.any():
+        items = f"{test._noun}s"
+        raise GraphCertError(
+            f"{found.spec} was trained on {seen.sum():,} of the {len(test):,} {items} that are to "
+            f"be held out. Give the --seed and the split that it was trained with, {items} that it "
+            f"has not seen, or an untrained model such as --model {type(found.model).__name__}."
+        )
+
+
+def find_model(spec: str, *, to_train: bool = False) -> Found:
     """It reads the file or runs the user's code, so a command calls it once."""
     from graphcert._methods.defence import defence_from
     from graphcert._results.storage.model_file import warn_unless_certified
@@ -195,7 +216,7 @@ def find_model(spec: str) -> Found:
     if (kind := built_in_called(spec)) is not None:
         return Found(spec, kind())
     if user_code.is_reference(spec):
-        return _unpacked(spec, user_code.evaluate(spec))
+        return _unpacked(spec, user_code.evaluate(spec, to_train=to_train))
     if spec.endswith(".py"):
         raise GraphCertError(f"Say which name in {spec} is the model, as in {spec}:model.")
     if not Path(spec).exists():

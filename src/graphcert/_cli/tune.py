@@ -14,6 +14,7 @@ from graphcert._cli.model import (
     DeviceOption,
     FineTuneOption,
     ModelOption,
+    check_held_out,
     find_model,
     held_out,
     smooth,
@@ -120,8 +121,8 @@ def tune(
     asked = None if budget is None else parse_budget(budget)
     target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
-    found = find_model(nodes.model_for(task, context, model)).for_task(task, per_class)
-    found.of_classes("tune")
+    found = find_model(nodes.model_for(task, context, model), to_train=bool(fine_tune))
+    found = found.for_task(task, per_class).of_classes("tune")
     if found.of_nodes and regions is None and sweep is None:
         rules = Noise.uniform()
         target = tuning.checked_goal(goal, asked, rules)
@@ -133,6 +134,8 @@ def tune(
     found, dataset = found.for_targets(data.load(), data.targets is not None)
     dataset = found.of_classes("tune").data(dataset, per_class, seed)
     known, unknown = held_out(dataset, test, seed)
+    if sweep is None:
+        check_held_out(found, known, unknown)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     if out is not None:

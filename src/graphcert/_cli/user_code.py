@@ -19,9 +19,43 @@ def is_reference(spec: str) -> bool:
     return _is_dotted(name) and (source.endswith(".py") or _is_dotted(source))
 
 
-def evaluate(spec: str) -> Any:
+def evaluate(spec: str, *, to_train: bool = False) -> Any:
     """The named object; for a class or a factory that needs no arguments, what it returns.
     Each call runs the code again."""
+    value, name = _named(spec), spec.rpartition(":")[2]
+    if not _needs_no_arguments(value):
+        if inspect.isclass(value):
+            raise GraphCertError(
+                f"The class {name} needs arguments. Name an instance, or a function that returns "
+                "one."
+            )
+        return value
+    with _blamed(f"Calling {name}()"):
+        made = value()
+    if inspect.isclass(value) and hasattr(made, "load_state_dict") and not to_train:
+        # A file runs again too, with any seed that it sets.
+        again = _named(spec)
+        with _blamed(f"Calling {name}()"):
+            is_repeatable = _same_weights(made, again())
+        remedy = "To use trained weights, name a function that loads them and returns the module."
+        if not is_repeatable:
+            raise GraphCertError(
+                f"{name} is a class whose constructor gives it random weights, so no other process "
+                f"would have this model. {remedy}"
+            )
+        warn(f"{name} is a class, so its weights are those that its constructor gives it. {remedy}")
+    return made
+
+
+def _same_weights(first: Any, second: Any) -> bool:
+    if (torch := sys.modules.get("torch")) is None or not isinstance(first, torch.nn.Module):
+        return True
+    pairs = zip(first.parameters(), second.parameters(), strict=True)
+    # Lazy weights are drawn on the first call.
+    return all(not torch.nn.parameter.is_lazy(a) and torch.equal(a, b) for a, b in pairs)
+
+
+def _named(spec: str) -> Any:
     source, _, name = spec.rpartition(":")
     code = None
     if source.endswith(".py"):
@@ -38,19 +72,6 @@ def evaluate(spec: str) -> Any:
             usable = [each for each in public if not inspect.ismodule(getattr(value, each, None))]
             raise GraphCertError(f"{source} defines no {name!r}. {choices(part, usable)}")
         value = getattr(value, part)
-    if _needs_no_arguments(value):
-        kind = value
-        with _blamed(f"Calling {name}()"):
-            value = value()
-        if inspect.isclass(kind) and hasattr(value, "load_state_dict"):
-            warn(
-                f"{name} is a class, so its weights are those that its constructor gives it. To "
-                "use trained weights, name a function that loads them and returns the module."
-            )
-    elif inspect.isclass(value):
-        raise GraphCertError(
-            f"The class {name} needs arguments. Name an instance, or a function that returns one."
-        )
     return value
 
 
