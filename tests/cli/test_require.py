@@ -3,7 +3,7 @@ import json
 import pytest
 
 from graphcert import load_run
-from tests.builders import sparse_or_dense, write_tu
+from tests.builders import random_graph, sparse_or_dense, write_tu
 
 
 @pytest.fixture
@@ -34,3 +34,18 @@ def test_the_gate_needs_labels(cli, tmp_path):
     (tmp_path / "edges.csv").write_text("source,target\n0,1\n1,2\n")
     status, _, err = cli("certify", tmp_path / "edges.csv", "--require=1:0.5")
     assert (status, "have no labels" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("one_in", "options"), [(10, ()), (10, ("--folds=2",)), (4, ("--balanced",))]
+)
+def test_the_gate_is_on_the_figure_that_leads(cli, tmp_path, one_in, options):
+    """All graphs are alike, so one class is always right and the other never."""
+    graphs = [random_graph(4, 0.5, y=int(i % one_in == 0)) for i in range(60)]
+    command = ("certify", write_tu(tmp_path / "TOY", graphs), "--model=EdgeBlind", *options)
+    command += ("--samples=64", "--seed=0", "--require=0:0.6", "--require=0:0.5")
+    status, out, _ = cli(*command)
+    assert (status, out.count("balanced certified accuracy at any=0 is 0.5,")) == (1, 2)
+    failed, met = json.loads(cli(*command, "--json").out)["requirements"]
+    assert (failed["met"], met["met"], met["figure"]) == (False, True, "balanced_accuracy")
+    assert met["certified_balanced_accuracy"] == 0.5 != met["certified_accuracy"]

@@ -175,7 +175,7 @@ def test_the_command_ends_with_a_classifier_and_a_report(tmp_path, cli):
     assert str(load_defence(document["classifier"])) + "\n" == (out / "defence.txt").read_text()
     assert cli("verify", out).status == 0
     again = cli("defend", data, "--out", out)
-    assert (again.status, "already holds" in again.err) == (2, True)
+    assert (again.status, "Choosing" in again.err) == (0, False)
 
 
 def test_it_needs_no_extra():

@@ -53,7 +53,7 @@ def test_a_model_that_does_not_fit_the_disk_leaves_the_old_one(cli, toy, tmp_pat
     assert cli(*command).status == 0
     before = out.read_bytes()
     with limited(resource.RLIMIT_FSIZE, 100):
-        done = cli(*command)
+        done = cli(*command, "--force")
     assert (done.status, "File too large" in done.err) == (2, True)
     assert (out.read_bytes(), list(out.parent.iterdir())) == (before, [out])
 

@@ -50,4 +50,4 @@ def test_a_defend_that_is_stopped_resumes_and_takes_no_other_settings(cli, tmp_p
     resumed = cli(*command)
     assert (resumed.status, "Choosing" in resumed.err) == (0, False)
     assert len(load_run(out)) > 1
-    assert "already holds" in cli(*command).err
+    assert cli(*command).out == resumed.out

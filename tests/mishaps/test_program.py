@@ -135,3 +135,51 @@ def test_ctrl_c_ends_compiled_code_and_the_run_resumes(tmp_path, cli):
     resumed = cli(*command)
     assert (resumed.status, "of 9 graphs already" in resumed.err) == (0, True)
     assert len(load_run(tmp_path / "run")) == 9
+
+
+# NumPy calls this for each of the booster's buffers, and makes a ValueError of what it raises.
+IN_BOOSTING = """
+import signal
+from graphcert._cli import main
+from graphcert.models._floor import edge_blind
+try:
+    from numpy._core import _internal
+except ImportError:
+    from numpy.core import _internal
+
+def parse(spec, parse=_internal._dtype_from_pep3118):
+    if "sum_gradients" in spec:
+        signal.raise_signal(signal.SIGINT)
+    return parse(spec)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+_internal._dtype_from_pep3118, edge_blind._TREES = parse, 2
+main()
+"""
+
+CONVERTS = """
+import signal
+
+def model(samples):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        pass
+    raise RuntimeError("release unlocked lock")
+"""
+
+
+def test_ctrl_c_in_boosting_is_no_bug(tmp_path):
+    data = write_tu(tmp_path / "TOY", growing(20))
+    command = ["certify", data, "--model=EdgeBlind", "--samples=64", f"--out={tmp_path}/run"]
+    done = subprocess.run([sys.executable, "-c", IN_BOOSTING, *command], capture_output=True)
+    assert (done.returncode, b"resumes" in done.stderr) == (130, True), done.stderr.decode()
+
+
+def test_nor_is_it_a_fault_of_the_model(tmp_path):
+    done = subprocess.run(
+        [*PROGRAM, *certifying(tmp_path, CONVERTS)],
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert (done.returncode, b"Error" in done.stderr) == (130, False)

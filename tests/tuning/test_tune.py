@@ -168,9 +168,10 @@ def test_anchored_graphs_slivers_and_function_rules_are_told(tmp_path):
     graphs = planted(8, anchored=True)
     tuned = tune(graphs, fixed, regions=regions, budget={"tiny": 1}, trials=1, **QUICK)
     assert all(words in str(tuned) for words in ("anchored", "almost no edges", "No region takes"))
+    Noise.uniform().save(tmp_path / "noise.toml")
     with pytest.warns(GraphCertWarning, match="Python function"):
         tuned.save(tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["tuning.png", "tuning.txt"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["tuning.png", "tuning.txt"]
 
 
 @pytest.mark.parametrize(

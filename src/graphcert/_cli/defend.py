@@ -1,6 +1,7 @@
 """graphcert defend"""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -105,7 +106,8 @@ def defend(
     settings |= {"seconds": seconds, "fine_tune": fine_tune, "balanced": balanced}
     work = Defending(seed, workers, command_line(context, seed), settings)
     fixed = changed_options(context, ("source", "folds")) | {"--budget": format_budget(flips)}
-    fixed |= {"--model": repr(found.model)} if model else {}
+    # A function's address differs from process to process.
+    fixed |= {"--model": re.sub(r" at 0x\w+", "", repr(found.model))} if model else {}
     fixed |= {"--regions": str(encoded_noise(named))} if named else {}
     if folds is None:
         own = None if found.untrained else model_fingerprint(as_model(found.model))
