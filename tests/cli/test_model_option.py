@@ -119,7 +119,7 @@ def test_train_then_predict(cli, toy):
     assert accuracy(cli("predict", toy, "--model=m", "--json")) > 0.8
     lines = cli("predict", toy, "--model=m", "--limit=3", "--samples=1").out.splitlines()
     assert [line.split()[-1] for line in lines[2:]] == ["(abstains)"] * 3
-    assert "0 are held out" in cli(*command, "--test=0").err
+    assert "0 are held out" in cli(*command, "--test=0", "--force").err
 
 
 def test_predict_takes_regions_from_the_anchors(cli, toy, tmp_path):

@@ -76,6 +76,7 @@ def test_values_are_printed_gated_tabulated_and_verified(cli, data, tmp_path):
     assert list(map(float, table.split()[-1].split(",")[1:])) == pytest.approx([error, floor])
     assert "Certified intervals" in (out / "report.html").read_text()
     assert cli("verify", out).status == 0
+    (out / "model.safetensors").unlink()
     models.WL(rounds=2).fit(GRAPHS).save(out / "model.safetensors")
     assert "another model" in cli("verify", out).out
 
@@ -129,7 +130,8 @@ def test_tasks_are_gated_on_their_mean_and_tampering_is_caught(cli, data, tmp_pa
     assert problems(move_a_value) == "task-2 failed"
     assert "task-2 is not about the target 'third'" in problems(repeat_a_task)
     assert "task-3 is missing" in problems(lambda copy: shutil.rmtree(copy / "task-3"))
-    assert "another model" in problems(lambda copy: other.save(copy / "model.safetensors"))
+    other.save(stray := tmp_path / "model.safetensors")
+    assert "another model" in problems(lambda copy: shutil.copy(stray, copy))
     assert "damaged" in problems(lambda copy: (copy / "tasks.json").write_text("{"))
 
 

@@ -177,7 +177,9 @@ def test_a_run_without_noise_keeps_no_training_noise(tmp_path, training):
     method = Verified(model).certify(GRAPHS[:1], budget=0, out=tmp_path)._method
     assert _saving.read(path).noise is None
     assert stray_model(tmp_path, method, model.content_digest()) is None
+    path.unlink()
     Smoothed(model, NOISE).save(path)
     assert "than the run (none)" in stray_model(tmp_path, method, model.content_digest())
+    path.unlink()
     Partitioned(model).save(path)
     assert "not the verified classifier" in stray_model(tmp_path, method, model.content_digest())

@@ -111,7 +111,7 @@ def refresh_report(run: Run | None) -> None:
         return
     page = run.folder / REPORT
     try:
-        if page.exists() and not is_report(page):
+        if page.exists() and page.stat().st_size and not is_report(page):
             raise GraphCertError(
                 f"graphcert did not write {page}. Replace it with `graphcert report --force`."
             )

@@ -30,8 +30,8 @@ def check_outputs(context: Context, paths: Iterable[Path]) -> None:
             _refuse_input(context, path)
             if not context.params["force"]:
                 raise GraphCertError(
-                    f"{path.parent} already holds {path.name}. Give another --out, or --force to "
-                    "replace it."
+                    f"{path.parent.absolute()} already holds {path.name}. Give another --out, or "
+                    "--force to replace it."
                 )
 
 
