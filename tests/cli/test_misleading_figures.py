@@ -57,7 +57,10 @@ def test_findings_against_a_changed_model_do_not_count_against_the_run(do):
     attack = "attack TOY --model own.py:model --run run --queries 5"
     Path("own.py").write_text(code.format(15))
     assert do("certify TOY --model own.py:model --method verification --out run").status == 0
-    Path("own.py").write_text(code.format(5))
+    # It keeps its answer on every clean graph, and gives the other on all that differ in size.
+    clean = {graph.num_edges for graph in GRAPHS}
+    lines = "def model(samples):\n    sizes = samples.offsets[1:] - samples.offsets[:-1]\n"
+    Path("own.py").write_text(f"{lines}    return [(m > 15) == (m in {clean}) for m in sizes]\n")
     done = do(attack)
     assert (done.status, "certified another model" in done.err) == (2, True)
     assert not Path("run/attacks.jsonl").stat().st_size
