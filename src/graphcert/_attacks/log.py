@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from graphcert._attacks.plan import Plan
 from graphcert._engine.jobs import Ledger
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError, UnwrittenWarning, warn
+from graphcert._files import is_report
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results import fingerprints
 from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
@@ -15,6 +16,9 @@ from graphcert._results.journal import Journal, Record
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.header import REPORT
+from graphcert._results.storage.probes import answers_as_before
+from graphcert.models._checks.witness import Testify
+from graphcert.models._classifier import Classifier
 
 
 class Log(Ledger[tuple[Outcome, Verdict]]):
@@ -34,6 +38,25 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
                     f"Graph {index} is not the one that {journal.path} has a finding for. "
                     "Give the graphs that the run certified, or delete that file."
                 )
+
+    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+        """The findings would count against the run, so a model that changed must answer alike."""
+        run = self._plan.run
+        assert run is not None and run.folder is not None
+        changed = run.settings.fingerprints.get("model") not in (
+            None,
+            self._settings["fingerprint"],
+        )
+        if (
+            self._plan.certified
+            and changed
+            and testify
+            and not answers_as_before(run.folder, testify())
+        ):
+            raise GraphCertError(
+                "The run certified another model: this one answers its probes differently. Attack "
+                "the one that it did, or leave the run out."
+            )
 
     def add(self, index: int, result: tuple[Outcome, Verdict]) -> None:
         outcome, verdict = self.done[index] = result
@@ -86,7 +109,15 @@ def refresh_report(run: Run | None) -> None:
     """Write a stored run's report again, so that it shows the findings."""
     if run is None or run.folder is None:
         return
+    page = run.folder / REPORT
     try:
-        run.report(run.folder / REPORT)
+        if page.exists() and page.stat().st_size and not is_report(page):
+            raise GraphCertError(
+                f"graphcert did not write {page}. Replace it with `graphcert report --force`."
+            )
+        run.report(page)
     except GraphCertError as error:
-        warn(f"The findings are stored in {run.folder}, but its report is out of date. {error}")
+        warn(
+            f"The findings are stored in {run.folder}, but its report is out of date. {error}",
+            UnwrittenWarning,
+        )
