@@ -46,10 +46,10 @@ def test_a_run_of_version_1_gives_the_same_answers(cli):
 
 def test_a_newer_run_is_refused_and_left_alone(tmp_path, cli):
     folder = shutil.copytree(V1 / "run", tmp_path / "run")
-    edit_header(folder, format_version=2, regions="spelt in a new way")
+    edit_header(folder, format_version=4, regions="spelt in a new way")
     before = contents(folder)
     for use in (load_run, certify):
-        with pytest.raises(GraphCertError, match=r"version 2.*Upgrade"):
+        with pytest.raises(GraphCertError, match=r"version 4.*Upgrade"):
             use(folder)
     assert (cli("verify", folder).status, contents(folder)) == (2, before)
 
@@ -63,7 +63,7 @@ def test_a_newer_noise_is_refused(tmp_path):
 
 def test_a_newer_model_is_refused(tmp_path):
     with safetensors.safe_open(V1 / "model.safetensors", "numpy") as file:
-        header = {**json.loads(file.metadata()["graphcert"]), "format_version": 3}
+        header = {**json.loads(file.metadata()["graphcert"]), "format_version": 4}
     arrays = safetensors.numpy.load_file(V1 / "model.safetensors")
     safetensors.numpy.save_file(arrays, tmp_path / "new", {"graphcert": json.dumps(header)})
     with pytest.raises(GraphCertError, match=r"newer graphcert.*Upgrade"):

@@ -59,8 +59,8 @@ def test_stored_counterexamples_change_the_stored_models_answer():
 
 @pytest.mark.parametrize("method", EXPECTED["runs"])
 def test_a_newer_run_is_refused(method, tmp_path):
-    edit_header(folder := shutil.copytree(V2 / method, tmp_path / "run"), format_version=3)
-    with pytest.raises(GraphCertError, match=r"version 3.*Upgrade"):
+    edit_header(folder := shutil.copytree(V2 / method, tmp_path / "run"), format_version=4)
+    with pytest.raises(GraphCertError, match=r"version 4.*Upgrade"):
         load_run(folder)
 
 

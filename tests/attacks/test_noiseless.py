@@ -194,7 +194,7 @@ def test_a_find_in_no_region_violates_a_certificate_for_any_flip(monkeypatch, tm
         findings = attack(cheating, graph, 2, run=run)
     assert (findings.violations, findings.allowed_violations) == (1, 0)
     assert not any("alpha" in str(warning.message) for warning in caught)
-    assert brackets(run)[0][2:] == (0, 0, None, 1, 0)
+    assert brackets(run)[0][2:] == (None, 0, None, 1, 0)
 
 
 def test_a_run_about_another_classifier_is_refused():

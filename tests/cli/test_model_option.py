@@ -128,9 +128,9 @@ def test_predict_takes_regions_from_the_anchors(cli, toy, tmp_path):
     )
     empty = write_tu(tmp_path / "EMPTY", [g.replace(edges=[(0, 1)]) for g in GRAPHS])
     command = ("predict", toy, "--model=mine.py:whole", "--noise=n.toml", "--json")
-    own = cli(*command)
-    assert accuracy(own) == 0.5
-    assert "its own anchor" in own.err
+    refused = cli(*command)
+    assert refused.status == 2 and "--trusted" in refused.err
+    assert accuracy(cli(*command, "--trusted")) == 0.5
     assert accuracy(cli(*command, "--anchors", empty)) > 0.9
 
 

@@ -55,8 +55,9 @@ def test_an_edge_lists_nodes_are_anchored(read, tmp_path):
     assert (run[0].prediction, run[0].radius(), run.anchored) == ("4", np.inf, True)
     assert "the nodes and their order" in str(load_run(tmp_path / "run"))
     assert smoothed.predict(read(TRIANGLE), anchors=trusted) == ["4"]
-    with pytest.warns(GraphCertWarning, match="own anchor"):
-        assert smoothed.predict(read(TRIANGLE)) == ["3"]
+    with pytest.raises(GraphCertError, match="trusted=True"):
+        smoothed.predict(read(TRIANGLE))
+    assert smoothed.predict(read(TRIANGLE), trusted=True) == ["3"]
     with pytest.raises(GraphCertError, match="no node 'new'"):
         smoothed.predict(read(TRIANGLE + "w,new\n"), anchors=trusted)
 
@@ -184,6 +185,9 @@ def test_a_matrix_is_directed_by_its_edges_unless_that_is_said():
     assert smoothed.certify(load(one_way)).anchored
     assert smoothed.predict(load(symmetric), anchors=load(one_way)) == ["True"]
     assert not smoothed.certify(load(one_way, directed=True)).anchored
+    with pytest.raises(GraphCertError, match="are undirected"):
+        smoothed.predict(load(symmetric))
+    smoothed = reading(lambda s: s.directed)
     assert not smoothed.certify(load(symmetric)).anchored
     with pytest.raises(GraphCertError, match="one is directed"):
         smoothed.predict(load(one_way), anchors=load(symmetric))
@@ -251,8 +255,9 @@ def test_bond_types_anchor_a_model_that_can_read_them(read):
         with warnings.catch_warnings(action="ignore"):
             assert all(c.anchored for c in smoothed.certify(graphs, samples=200))
     assert smoothed.predict(opened, anchors=benzene, seed=0) == [True]
-    with pytest.warns(GraphCertWarning, match="own anchor"):
-        assert smoothed.predict(opened, seed=0) == [False]
+    with pytest.raises(GraphCertError, match="trusted=True"):
+        smoothed.predict(opened, seed=0)
+    assert smoothed.predict(opened, trusted=True, seed=0) == [False]
     assert not Smoothed(models.WL().fit(molecules), DELETING).certify(molecules).anchored
     assert not reading(node_count, Noise.uniform(flip=0.5)).certify(benzene, samples=64).anchored
 

@@ -167,8 +167,10 @@ def test_a_subclass_of_a_built_in_is_checked_like_any_model():
     graphs = sparse_or_dense(10)
     with pytest.raises(GraphCertError, match="other samples in the call"):
         certify(model=Centred().fit(graphs), graphs=graphs)
-    featured = graphs[0].replace(edge_features=np.ones(graphs[0].num_edges))
-    run = certify(model=Renamed().fit(graphs), graphs=[featured], noise=Noise.uniform(delete=0.5))
+    featured = [graph.replace(edge_features=np.ones(graph.num_edges)) for graph in graphs]
+    run = certify(
+        model=Renamed().fit(featured), graphs=featured[:1], noise=Noise.uniform(delete=0.5)
+    )
     assert run[0]._room.edge_features
 
 

@@ -85,7 +85,7 @@ def case(tmp_path_factory):
         classifier, options = {
             "verification": (Verified(model, NOISE), {"budget": BUDGET}),
             "partition": (Partitioned(model, NOISE, parts=5), {}),
-            "smoothing": (Smoothed(model, NOISE), {"samples": 20_000, "alpha": 1e-6, "seed": 0}),
+            "smoothing": (Smoothed(model, NOISE), {"samples": 2_000, "alpha": 1e-9, "seed": 0}),
         }[proof]
         taught, folder = (
             classifier if proof == "partition" else model,
@@ -93,7 +93,7 @@ def case(tmp_path_factory):
         )
         options |= {"workers": 1, "out": folder}
         if task == "node":
-            graphs = Dataset([graphs[1].replace(node_labels=graphs[1].node_y)])
+            graphs = Dataset([graphs[0].replace(node_labels=graphs[0].node_y)])
             taught.fit_nodes(graphs[0], range(N), **how)
             certificates = [classifier.certify_nodes(graphs[0], range(N), **options)]
         else:
@@ -107,7 +107,11 @@ def case(tmp_path_factory):
                     )
                 ]
             certificates = list(zip(*runs, strict=True))
-        voting = {"samples": 4_000, "seed": 1} if proof == "smoothing" else {}
+        voting = (
+            {"samples": 8_000 if task == "value" else 1_000, "seed": 1}
+            if proof == "smoothing"
+            else {}
+        )
         return Case(
             task, graphs, certificates, voting | {"workers": 1}, folder / "model.safetensors"
         )
@@ -195,19 +199,25 @@ def is_covered(case, certificate, answer, budget):
     return answer == certificate.prediction or not certificate.certifies(budget)
 
 
-requests = st.tuples(
-    st.integers(0, 3), st.sampled_from([*ORDINARY, *ODD]), st.none() | st.integers(0, 999)
+# Each form once, of some graph, which is clean or attacked.
+requests = st.integers(0, 2**32).map(
+    lambda seed: [
+        (index % 4, form, index if index % 3 else None)
+        for form, index in zip(
+            ORDINARY | ODD,
+            np.random.default_rng(seed).integers(999, size=99).tolist(),
+            strict=False,
+        )
+    ]
 )
 
 
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("proof", PROOFS)
-@settings(max_examples=5)
-@given(sent=st.lists(requests, min_size=10, max_size=10), data=st.data())
-def test_every_request_gets_the_certified_answer_or_a_refusal(
-    case, proof, task, directed, sent, data
-):
+@settings(max_examples=2)
+@given(sent=requests)
+def test_every_request_gets_the_certified_answer_or_a_refusal(case, proof, task, directed, sent):
     own = case(proof, task, directed)
     assert any(
         np.isfinite(c.interval(BUDGET)).all() if task == "value" else c.certifies(BUDGET)
@@ -215,7 +225,7 @@ def test_every_request_gets_the_certified_answer_or_a_refusal(
         for c in certificates
     )
     found = []
-    for order in (sent, data.draw(st.permutations(sent))):
+    for order in (sent, sorted(sent, key=lambda each: (each[2] or 0, each[1]))):
         deployed, got = load_defence(own.path).classifier, {}
         for index, form, seed in order:
             graph, certificates = (

@@ -1,6 +1,7 @@
 """`predict` holds every input to what training or certifying settled, and changes nothing."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,22 @@ def test_one_request_changes_no_later_answer(tmp_path):
         deployed.predict(one_way)
     assert deployed.predict(data) == before
     assert pickle.dumps(deployed.classifier._schema) == state
+
+
+@pytest.mark.filterwarnings("ignore:The model never reacted")
+def test_deleting_the_last_edge_does_not_hide_that_edges_had_features():
+    featured, emptied = Graph(3, [(0, 1)], edge_features=[[1.0]]), Graph(3, [])
+    smoothed = Smoothed(
+        lambda samples: np.full(len(samples), int(samples.edge_features is not None)),
+        Noise.uniform(delete=0.1),
+    )
+    # A warning that is raised must not cost the schema.
+    with warnings.catch_warnings(), pytest.raises(UserWarning):
+        warnings.filterwarnings("error", "The model predicts")
+        smoothed.certify([featured.replace(y=y) for y in (7, 8)], samples=100)
+    assert smoothed.predict(emptied) == [1]
+    with pytest.raises(GraphCertError, match=r"none for edge_features.*another classifier"):
+        smoothed.certify(Graph(3, [(0, 1)]), samples=100)
 
 
 def test_a_saved_classifier_knows_that_its_graphs_are_directed(tmp_path):

@@ -39,7 +39,7 @@ def test_a_threshold_that_would_depend_on_the_graphs_of_the_call_is_refused(kind
             return torch.sigmoid(x[edge_index[0]].sum().view(1, 1) - 9)
 
     graph = PATH.replace(edges=[(0, 1)], node_labels=[0] * 3)
-    with pytest.raises(GraphCertError, match=r"on some graphs only.*threshold=0\.5"):
+    with pytest.raises(GraphCertError, match=r"does not always end.*threshold=0\.5"):
         certified(kind(SometimesSquashed()), graph)
     classifier = kind(models.PyG(SometimesSquashed(), threshold=0.5))
     assert certified(classifier, graph)[0].certifies(1)
@@ -84,14 +84,17 @@ def test_a_module_is_verified_as_its_own_forward_answers(top_k):
 
 @pytest.mark.parametrize("kind", [Verified, Partitioned])
 def test_having_no_edge_features_anchors_where_a_changed_graph_may_have_some(kind):
-    classifier = kind(lambda samples: [samples.edge_features is None] * len(samples))
+    def model(samples):
+        return [samples.edge_features is None] * len(samples)
+
+    classifier = kind(model)
     bare, edge = Graph(2, []), Graph(2, [(0, 1)])
     bond = edge.replace(edge_features=[1.0])
     (certificate,) = certified(classifier, bare)
     assert certificate.anchored
     assert classifier.predict(bond, anchors=bare) == [certificate.prediction]
     assert not certified(classifier, [bare, edge]).anchored
-    assert certified(classifier, [edge, bond, bond])[0].anchored
+    assert certified(kind(model), [edge, bond, bond])[0].anchored
 
 
 def test_a_partition_is_the_same_in_every_process():
@@ -133,7 +136,9 @@ def test_nan_on_the_probes_is_open_and_no_refusal():
 @pytest.mark.parametrize("values", [[{"x": 1}, {}, {}], [[1], [2, 3], []], ["a", 1, None]])
 def test_a_stored_counterexample_is_whole_or_absent(values, tmp_path):
     graph = PATH.replace(node_attrs={"odd": values})
-    run = Verified(lambda s: np.diff(s.offsets) > 2).certify(graph, budget=1, out=tmp_path)
+    run = Verified(lambda s: np.diff(s.offsets) >= len(s.nodes["odd"])).certify(
+        graph, budget=1, out=tmp_path
+    )
     stored = load_run(tmp_path)[0].check(1)
     assert (stored.verdict, stored.flips) == ("broken", ((0, 2),))
     whole = graph.replace(edges=[(0, 1), (0, 2), (1, 2)])

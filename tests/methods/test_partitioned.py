@@ -142,8 +142,9 @@ def test_anchored_regions_come_from_the_anchor():
     assert certificate.anchored
     assert certificate.certifies({"other": math.inf})
     assert classifier.predict(full, anchors=empty) == [certificate.prediction]
-    with pytest.warns(match="its own anchor"):
-        assert classifier.predict(full) != [certificate.prediction]
+    with pytest.raises(GraphCertError, match="its regions"):
+        classifier.predict(full)
+    assert classifier.predict(full, trusted=True) != [certificate.prediction]
 
 
 @pytest.mark.parametrize("by", ["pairs", "nodes"])

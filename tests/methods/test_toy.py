@@ -17,6 +17,7 @@ import pytest
 from graphcert import Dataset, Graph, GraphCertError, Noise, Smoothed, load_run, plots
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Request
+from graphcert._graphs.schema import Schema
 from graphcert._methods.certifier import Certifier
 from graphcert._noise.samples import unperturbed
 from graphcert._results.method import Method
@@ -117,7 +118,7 @@ def certify(most=3, *, out=None, baselines=None, fail_on=None, **where):
             asked.append(graph.name)
             return super().prove(model, graph, streams)
 
-    subject = Subject(Function(has_edges), None, Noise.uniform(delete=0.5))
+    subject = Subject(Function(has_edges), None, Noise.uniform(delete=0.5), Schema.of(CLIQUES))
     run = Watched(most).certify(subject, CLIQUES, Engine(**where), out=out, baselines=baselines)
     return run, asked
 

@@ -179,8 +179,10 @@ def test_a_jump_in_large_batches_is_refused_or_avoided():
         return few_edges(99)(samples) + np.array([50 * (len(samples) > 64), 0])
 
     with pytest.raises(GraphCertError, match=r"depends on its batch.*batched=False"):
-        Verified(model).certify(graph, budget=1)
-    assert Verified(model).certify(graph, budget=1, batched=False)[0].certifies(1)
+        Verified(model).certify(graph, budget=1, batched=True)
+    for batched in (False, None):
+        (certificate,) = Verified(model).certify(graph, budget=1, batched=batched)
+        assert certificate.certifies(1) and "assuming" not in str(certificate)
 
 
 def bonded(edges, bonds):
@@ -240,18 +242,6 @@ def test_additions_stay_open_without_a_list_of_features_unless_nothing_reads_the
             Verified(few_edges(9)).certify(graph, budget=1, edge_values=wrong)
 
 
-def test_one_hot_features_need_no_list():
-    graph = Graph(3, [(0, 1)], edge_features=[[1.0, 0, 0]])
-
-    def model(samples):
-        last = np.append(0, np.cumsum(samples.edge_features[:, 2]))
-        return np.diff(last[samples.offsets]) > 0
-
-    with pytest.warns(GraphCertWarning, match="look one-hot"):
-        changed = Verified(model).certify(graph, budget=1)[0].check(1).counterexample
-    assert changed.edge_features.tolist() == [[1, 0, 0], [0, 0, 1]]
-
-
 @pytest.fixture
 def stored(tmp_path):
     graphs = [tiny_graph(seed, 5).replace(node_ids=list("abcde")) for seed in range(12)]
@@ -262,7 +252,7 @@ def stored(tmp_path):
 
 def test_a_stored_run_answers_alike_with_its_counterexamples(stored, tmp_path, cli):
     classifier, graphs, run = stored
-    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 3
     assert {certificate.check(2).verdict for certificate in run} == {"proven", "broken"}
     for again in (load_run(tmp_path), classifier.certify(graphs, budget=2, out=tmp_path)):
         for ours, theirs in zip(run, again, strict=True):

@@ -61,7 +61,8 @@ WAYS = {
     "predict_tasks": (
         lambda samples: [[1.0, 1.0]] * len(samples),
         lambda m, n: all(
-            all(row) for row in Smoothed(m, NOISE).predict_tasks(TASKS, samples=n).values()
+            all(row)
+            for row in Smoothed(m, NOISE).predict_tasks(TASKS, samples=n, threshold=0).values()
         ),
     ),
 }

@@ -273,7 +273,7 @@ def test_an_edited_file_is_refused(edit, tmp_path):
     models.VertexHistogram().fit(TASKS[:12]).save(path := tmp_path / "model")
     header, state = _saving.unpack(path)
     # A version that knows no columns stops at either of the last two.
-    assert (header["format_version"], header["task"], header["classes"]) == (2, "columns", [])
+    assert (header["format_version"], header["task"], header["classes"]) == (3, "columns", [])
     for key, value in edit.items():
         (state if key in state else header)[key] = value
     path.write_bytes(_saving.pack(header, state))

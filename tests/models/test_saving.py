@@ -90,7 +90,7 @@ def test_arrays_that_do_not_fit_are_refused_even_with_the_right_checksum(tmp_pat
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 3, "kind": None}, "newer"),
+        ({"format_version": 4, "kind": None}, "newer"),
         ({"kind": "Transformer"}, "newer"),
         ({"kind": ["WL"]}, "damaged"),
         ({"format_version": "1"}, "damaged"),

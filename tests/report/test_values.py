@@ -161,7 +161,7 @@ def test_odd_runs_say_what_they_lack():
 
 def test_tasks_of_two_kinds_have_a_mean_each():
     mixed = [g.replace(targets={**g.targets, "rare": g.y}) for g in graphs()]
-    runs = certified("verification", "tasks", three_scores, mixed)
+    runs = certified("verification", "tasks", three_scores, mixed, threshold=0)
     found = cells(table(runs, "csv", figure="error", budgets=[0], budgets_as="columns"))
     error = np.mean([abs(graph.y - len(graph.edges) + 20) for graph in mixed])
     assert float(found["mean (1 task)"][0]) == pytest.approx(error)

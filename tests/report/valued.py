@@ -58,7 +58,7 @@ def valued(proof="verification", first=0):
 
 @cache
 def tasks(proof="verification", first=0):
-    runs = certified(proof, "tasks", three_scores, graphs(first=first))
+    runs = certified(proof, "tasks", three_scores, graphs(first=first), threshold=0)
     return {name: run if name == "rare" else with_floor(run, "auc") for name, run in runs.items()}
 
 

@@ -83,7 +83,7 @@ def test_a_stored_run_answers_as_the_live_one_does(case, tmp_path, cli):
         assert answers(loaded) == answers(live)
         assert replace(loaded.settings, fingerprints={}) == live.settings
         assert loaded.noise.anchored == live.noise.anchored
-        assert strict((tmp_path / name / "run.json").read_text())["format_version"] == 1
+        assert strict((tmp_path / name / "run.json").read_text())["format_version"] == 3
     assert answers(certify(tmp_path / "out", **options)) == answers(live)
     assert cli("verify", tmp_path / "out").status == 0
 

@@ -39,6 +39,7 @@ def attack(
     noise: options.NoiseOption = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
     classes: choosing.ClassesOption = None,
+    score_threshold: choosing.ThresholdOption = None,
     target: Annotated[str, Option("--target", metavar="TARGET", help=_TARGET_HELP)] = "both",
     queries: Annotated[int | None, Option("--queries", min=1, help=_QUERIES_HELP)] = None,
     method: Annotated[str, Option("--method", metavar="METHOD", help=_METHOD_HELP)] = "auto",
@@ -87,6 +88,7 @@ def attack(
         found = found.for_task(task, per_class).of_classes("attack")
         own = found.classifier
         regions = own._regions if own else choosing.choose_noise(found, noise)
+    found = found.with_threshold(score_threshold)
     if not budgets and stored and isinstance(stored._method, Verification):
         budgets = [dict(stored._method.budget)]
     budgets = budgets or [found.budget or {"any": 1}]
@@ -180,11 +182,9 @@ def _summary(findings: "Findings") -> dict[str, Any]:
 
 
 def _certified(run: "Run | None", budget: Mapping[str, float]) -> float | None:
-    """None where the run says nothing of the budget."""
-    from graphcert._report.summary import certified_share
+    from graphcert._report.summary import share_if_known
 
-    known = run and (run._method.covers(budget) or run._method.ignores_edges(run))
-    return certified_share(run, budget) if run and known else None
+    return share_if_known(run, budget) if run else None
 
 
 def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:

@@ -39,6 +39,8 @@ MaxVariants = Annotated[
 ]
 _UNBATCHED_HELP = "Verification: ask about each variant alone, and assume nothing of batches."
 Unbatched = Annotated[bool, Option("--unbatched", help=_UNBATCHED_HELP)]
+_BATCHED_HELP = "Verification: your word that batches move the model's scores only by rounding."
+Batched = Annotated[bool, Option("--batched", help=_BATCHED_HELP)]
 _EDGE_VALUE_HELP = "Verification: features that an added edge can have. Repeat it to list them all."
 EdgeValues = Annotated[
     list[str] | None, Option("--edge-value", metavar="X,Y", help=_EDGE_VALUE_HELP)
@@ -61,6 +63,7 @@ def certify(
     noise: options.NoiseOption = None,
     model: ModelOption = "WL",
     classes: ClassesOption = None,
+    score_threshold: choosing.ThresholdOption = None,
     samples: options.Samples = 100_000,
     alpha: options.Alpha = 0.01,
     seed: options.Seed = None,
@@ -70,6 +73,7 @@ def certify(
     regions: methods.RegionsOption = None,
     max_variants: MaxVariants = 1_000_000,
     unbatched: Unbatched = False,
+    batched: Batched = False,
     edge_value: EdgeValues = None,
     parts: methods.PartsOption = None,
     by: methods.ByOption = None,
@@ -126,10 +130,14 @@ def certify(
         if not budgets and not any(flips for each in required for flips in each.values()):
             asked += usual or [{"any": 1}]
         settings = {"budget": methods.budget_to_verify(asked, layout), "limit": max_variants}
-        settings |= {"batched": not unbatched, "edge_values": methods.edge_values(edge_value)}
+        if batched and unbatched:
+            raise GraphCertError("Give --batched or --unbatched, not both.")
+        settings["batched"] = batched if batched or unbatched else None
+        settings["edge_values"] = methods.edge_values(edge_value)
         usual = []
 
     found, dataset = found.for_targets(data.load(), data.targets is not None)
+    found = found.with_threshold(score_threshold)
     if goal is not None and found.answers != "class":
         raise GraphCertError(
             "--until settles a class, and an interval needs all samples. Leave it out."
@@ -161,6 +169,8 @@ def certify(
     command = command_line(context, seed if is_random else None)
     with connect(scheduler) as client, resumable(out):
         settings |= {"workers": workers, "executor": client, "device": device}
+        if found.answers == "tasks":
+            settings["threshold"] = score_threshold
         work = Certifying(
             found, dataset, noiseless, noise, classes, balanced, seed, limit, command, settings
         )

@@ -54,6 +54,7 @@ def defend(
     regions: Regions = None,
     model: Model = None,
     classes: choosing.ClassesOption = None,
+    score_threshold: choosing.ThresholdOption = None,
     fine_tune: choosing.FineTuneOption = 0,
     seconds: Seconds = None,
     out: Out = Path("out/defence"),
@@ -79,6 +80,7 @@ def defend(
     flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
     optional_seconds(seconds)
     found = choosing.find_model(model or "WL", to_train=bool(fine_tune))
+    found = found.with_threshold(score_threshold)
     found.check_classes(classes)
     splitting = Splitting(folds, split, groups).checked(found)
 

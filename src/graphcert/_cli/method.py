@@ -33,7 +33,7 @@ ByOption = Annotated[
 # The parameters that only some methods have.
 _METHODS_OF = {
     **dict.fromkeys(("noise", "samples", "alpha", "until"), ("smoothing",)),
-    **dict.fromkeys(("max_variants", "unbatched", "edge_value"), ("verification",)),
+    **dict.fromkeys(("max_variants", "batched", "unbatched", "edge_value"), ("verification",)),
     **dict.fromkeys(("parts", "by"), ("partition",)),
     "regions": ("verification", "partition"),
 }
@@ -116,12 +116,15 @@ class Noiseless(NamedTuple):
             named = tuple(choosing.spelt_as_in(dataset.classes, classes))
         regions = own._regions if own is not None and self.regions is None else self.regions
         if self.method == "verification":
-            return Verified(found.model, regions, classes=named)
+            verified = Verified(found.model, regions, classes=named)
+            verified._adopt(own._own_schema if own and self.regions is None else None)
+            return verified
         shape: dict[str, Any] = {}
         if isinstance(own, Partitioned):
             shape = {"parts": own.parts, "by": own.by}
         shape |= {k: v for k, v in (("parts", self.parts), ("by", self.by)) if v is not None}
         made = Partitioned(found.model, regions, classes=named, **shape)
+        made._adopt(own._own_schema if own and self.regions is None else None)
         if isinstance(own, Partitioned) and dataset is not None and made._method != own._method:
             note(f"{found.spec} has {own._method}. With {made._method}, it is another classifier.")
         return made

@@ -15,6 +15,7 @@ from graphcert.models._catalogue import BUILT_INS, built_in
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Noise, Partitioned, Smoothed, Verified
+    from graphcert._graphs.schema import Schema
     from graphcert.models._builtin import BuiltIn
 
 BUILT_IN_NAMES = " or ".join(", ".join(BUILT_INS).rsplit(", ", 1))
@@ -26,6 +27,10 @@ ModelOption = Annotated[str, Option("--model", metavar="MODEL", help=_MODEL_HELP
 ClassesOption = Annotated[
     str | None,
     Option("--classes", metavar="A,B", help="The labels that the model's score columns stand for."),
+]
+_THRESHOLD_HELP = "Where a model has one score for two classes: the second wins above this."
+ThresholdOption = Annotated[
+    float | None, Option("--score-threshold", metavar="SCORE", help=_THRESHOLD_HELP)
 ]
 DeviceOption = Annotated[
     str | None,
@@ -57,10 +62,26 @@ class Found(NamedTuple):
     budget: dict[str, float] | None = None
     of_nodes: bool = False
     answers: values.Answers = "class"
+    # What the smoothed classifier that it names has certified.
+    schema: "Schema | None" = None
 
     def for_task(self, task: str | None, per_class: int | None = None) -> "Found":
         of_nodes = nodes.is_of_nodes(task, self.model, per_class)
         return self._replace(of_nodes=of_nodes, answers=values.answers_of(task, self.model))
+
+    def with_threshold(self, threshold: float | None) -> "Found":
+        """--score-threshold for one class. For tasks it goes to the classifier's own method."""
+        from graphcert.models._adapt import as_model
+
+        if threshold is None or self.answers == "tasks":
+            return self
+        model = as_model(self.model).with_threshold(threshold)
+        if model is None or self.answers == "value" or self.classifier or self.schema:
+            raise GraphCertError(
+                "--score-threshold is for several tasks, or for a PyTorch module that gives one "
+                f"score for two classes. Leave it out for {self.spec}."
+            )
+        return self._replace(model=model)
 
     def of_classes(self, command: str) -> "Found":
         if self.answers != "class":
@@ -225,7 +246,7 @@ def find_model(spec: str, *, to_train: bool = False) -> Found:
             "a saved model, file.py:name or package.module:name."
         )
     saved = _saving.read(spec)
-    found = Found(spec, saved.model, saved.noise)
+    found = Found(spec, saved.model, saved.noise, schema=saved.model._schema)
     if saved.classifier is not None or saved.defence is not None:
         defence = defence_from(saved, spec)
         found = found if saved.classifier is None else _unpacked(spec, defence.classifier)
@@ -242,7 +263,8 @@ def _unpacked(spec: str, value: Any) -> Found:
     if isinstance(value, Defence):
         return _unpacked(spec, value.classifier)._replace(budget=value.budget)
     if isinstance(value, Smoothed):
-        return Found(spec, value.model, value.noise, value.classes, value.deterministic)
+        found = Found(spec, value.model, value.noise, value.classes, value.deterministic)
+        return found._replace(schema=value._own_schema)
     if isinstance(value, Verified | Partitioned):
         return Found(spec, value.model, classes=value.classes, classifier=value)
     return Found(spec, value, value.noise if isinstance(value, BuiltIn) else None)
@@ -263,7 +285,10 @@ def smooth(
     else:
         noise = read_noise(found.default_noise if noise_text is None else noise_text)
     named = found.classes if classes is None else spelt_as_in(dataset.classes, classes)
-    return Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)
+    smoothed = Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)
+    if str(noise) == str(found.noise):
+        smoothed._adopt(found.schema)
+    return smoothed
 
 
 def held_out(dataset: "Dataset", share: float, seed: int) -> tuple["Dataset", "Dataset"]:

@@ -118,7 +118,7 @@ def train(
 
     judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]
     accuracy = balanced_accuracy = error = None
-    voting |= {"anchors": judged._whole, "device": device}
+    voting |= {"trusted": True, "device": device}
     if judged and base.task == "value":
         guesses = np.array(classifier.predict_values(judged, **voting))
         error = float(np.abs(guesses - [graph.y for graph in judged]).mean())

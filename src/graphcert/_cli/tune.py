@@ -14,6 +14,7 @@ from graphcert._cli.model import (
     DeviceOption,
     FineTuneOption,
     ModelOption,
+    ThresholdOption,
     check_held_out,
     find_model,
     held_out,
@@ -81,6 +82,7 @@ def tune(
     out: Out = None,
     model: ModelOption = "WL",
     classes: ClassesOption = None,
+    score_threshold: ThresholdOption = None,
     fine_tune: FineTuneOption = 0,
     budget: Budget = None,
     goal: Goal = "accuracy",
@@ -122,7 +124,7 @@ def tune(
     target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
     found = find_model(nodes.model_for(task, context, model), to_train=bool(fine_tune))
-    found = found.for_task(task, per_class).of_classes("tune")
+    found = found.for_task(task, per_class).of_classes("tune").with_threshold(score_threshold)
     if found.of_nodes and regions is None and sweep is None:
         rules = Noise.uniform()
         target = tuning.checked_goal(goal, asked, rules)

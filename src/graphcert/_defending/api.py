@@ -69,7 +69,7 @@ def defend(
     columns = None if own is None or classes is None else checked_classes(classes, own)
     tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
     graphs = examined_dataset(graphs)
-    _warn_if_flattered(own, graphs)
+    _check_unseen(own, graphs)
 
     kind = NodeSetting if named._threat.edits(budget) else Setting
     setting = kind(graphs, named, budget, own, columns, seed, tuner)
@@ -106,12 +106,16 @@ def _own_model(model: Any, classes: Iterable[Label] | None) -> Model | None:
     return own
 
 
-def _warn_if_flattered(model: Model | None, graphs: Dataset) -> None:
+def _check_unseen(model: Model | None, graphs: Dataset) -> None:
+    """Some graphs may be twins of training graphs, as they would be for any candidate."""
     if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(graphs)):
-        warn(
+        message = (
             f"The model was trained on {seen:,} of these {len(graphs):,} graphs, which flatters it "
             "beside the floor. Give it untrained, or give graphs that it has not seen."
         )
+        if seen == len(graphs) or model.was_trained_within(graphs):
+            raise GraphCertError(message)
+        warn(message)
 
 
 def _conclusion(

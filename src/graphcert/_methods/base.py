@@ -3,20 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.derived.anchors import Merge, paired
-from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, Vocabulary, in_words
+from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, Vocabulary, in_words, union
 from graphcert._graphs.featurized import featurized
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.schema import Schema, converted
-from graphcert._graphs.schema.fields import NAMING
+from graphcert._graphs.schema.fields import IDS, NAMING
 from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
 from graphcert._methods.node_attacks import (
     refuse_unsafe_attacks,
@@ -79,6 +78,11 @@ class BaseClassifier(ABC):
         return False
 
     @property
+    def _hides_ids(self) -> bool:
+        """From the model. Whether they shift when a node goes depends on how a graph is kept."""
+        return self._attacks_nodes
+
+    @property
     def _swaps_labels(self) -> bool:
         """Whether a request may have other labels than its anchor."""
         return False
@@ -105,7 +109,7 @@ class BaseClassifier(ABC):
         schema, method = runs[0].settings.schema, runs[0]._method
         assert schema is not None
         certificates = [certificate for run in runs for certificate in run]
-        derived = reduce(or_, {c._derived for c in certificates}, schema.derived)
+        derived = schema.derived | union(c._derived for c in certificates)
         reads = any(c._room.edge_features for c in certificates)
         reads |= (earlier := self._own_schema) is not None and earlier.reads_edge_features
         self._adopt(replace(schema, derived=derived, reads_edge_features=reads))
@@ -114,8 +118,7 @@ class BaseClassifier(ABC):
     def _schema_for(self, graphs: Dataset) -> Schema:
         """The one that certifying these graphs, as it sees them, would settle."""
         whole, own = graphs._whole, self._own_schema
-        marks = {graph._origin.derived for graph in whole}
-        derived = reduce(or_, marks, Derived.NOTHING) & ALWAYS
+        derived = union(graph._origin.derived for graph in whole) & ALWAYS
         if own is not None:
             return replace(own, derived=own.derived | derived)
         found, spellings = Schema.of(whole), self._named_values.spellings_in(whole)
@@ -141,6 +144,7 @@ class BaseClassifier(ABC):
         return as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
 
     def _nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
+        self.model.for_nodes()  # A model of whole graphs is told so before all else.
         return NodeSet.of(self._given(graph), nodes)
 
     def _converted(self, graphs: Dataset, schema: Schema | None) -> Dataset:
@@ -191,7 +195,7 @@ class BaseClassifier(ABC):
         if anchors is None:
             seen = self._converted(given, schema)
             if not trusted:
-                seen = seen if self._own_schema else examined_dataset(seen)
+                seen = seen if schema else examined_dataset(seen)
                 self._refuse_unanchored(graph._origin.derived & ALWAYS for graph in seen)
             seen = self._without_traces(seen)
             trusted_graphs = list(seen)
@@ -222,10 +226,13 @@ class BaseClassifier(ABC):
             trusted = trusted._like(graph._marked(found) for graph in trusted)
         trusted = safe_to_flip(flippable, trusted)
         given = as_dataset(graphs, directed=trusted.directed)._whole
-        given = self._without_traces(self._converted(given, schema or Schema.of(trusted)))
+        # Its node data is compared with the anchor's, in the precision that it has.
+        given = given._like(converted(given, schema or Schema.of(trusted), exact=False))
+        given = self._without_traces(given)
         merge: Merge | None = partial(_with_features, flippable) if flippable else None
         pairs = paired(given, trusted, with_swapped_labels if self._swaps_labels else merge)
-        return given._like(graph for graph, _ in pairs), [anchor for _, anchor in pairs]
+        restored = self._converted(given._like(graph for graph, _ in pairs), schema)
+        return restored, [anchor for _, anchor in pairs]
 
     def _check(self, graphs: Dataset, schema: Schema) -> None:
         model, named = self.model.settled(schema), self._named_values
@@ -233,9 +240,10 @@ class BaseClassifier(ABC):
         def reads(field: str) -> bool:
             if field == EDGE_FEATURES and field in schema.types and not schema.reads_edge_features:
                 return False
+            by_model = model.reads(field) and not (field in (IDS, NAMING) and self._hides_ids)
             # Training knows nothing of data that only the regions read.
             by_rule = named.reads(field) and (schema.certified or field in schema.types)
-            return model.reads(field) or by_rule or (field == NAMING and self._hashes_ids)
+            return by_model or by_rule or (field == NAMING and self._hashes_ids)
 
         schema.check(graphs._whole, reads, self._is_exact)
         named.check(graphs._whole, schema.spellings)
@@ -246,11 +254,11 @@ class BaseClassifier(ABC):
         return [label for label, _ in answers]
 
     def _refuse_unanchored(self, marks: Iterable[Derived]) -> None:
-        schema, derived = self._schema, reduce(or_, set(marks), Derived.NOTHING)
-        if (own := self._own_schema) is not None:
+        schema, derived = self._schema, union(marks)
+        if schema is not None:
             # Flips could make a graph look as if its data came from its edges.
-            derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | own.derived
-        if schema is not None:  # It settles these, whatever the edges are.
+            derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | schema.derived
+            # The schema settles these, whatever the edges are.
             derived &= ~(Derived.DIRECTION | Derived.EDGE_COLUMNS)
         causes = in_words(derived)
         if self._answers_by_regions and self._regions.anchored:

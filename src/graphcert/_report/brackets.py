@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphcert._errors import GraphCertError
-from graphcert._report.summary import certified_share
+from graphcert._report.summary import share_if_known
 from graphcert._results.attacks import ATTACKS, Attack, read_attacks
 from graphcert._results.journal import read_journal
 from graphcert._results.results import Results
@@ -17,7 +17,8 @@ class Bracket(NamedTuple):
 
     budget: dict[str, float]
     graphs: int
-    certified: float
+    # None if the run verified another budget.
+    certified: float | None
     # Under attack: the certified classifier, and a base model. None where it was not attacked.
     attacked: float | None
     undefended: float | None
@@ -59,7 +60,7 @@ def _bracket(
     return Bracket(
         budget,
         len(graphs),
-        certified_share(Results(run[i] for i in graphs), budget),
+        share_if_known(Results(run[i] for i in graphs), budget),
         _accuracy(run, defended, budget, graphs),
         _accuracy(run, base, budget, graphs),
         sum(any(verdict.violation for verdict in tries) for tries in verdicts),

@@ -77,10 +77,11 @@ def _draw(
         if points:
             (line,) = ax.plot(list(points), list(points.values()), clip_on=False, **style.series(i))
             entries.append((line, name))
-    band = [(r, b.certified, b.attacked) for r, b in at.items() if b.attacked is not None]
+    band = [(r, b.certified, b.attacked) for r, b in at.items()]
+    band = [each for each in band if None not in each]
     if band:
         flips, below, above = zip(*band, strict=True)
-        sound = [low <= high for _, low, high in band]
+        sound = [(low or 0) <= (high or 0) for _, low, high in band]
         ax.fill_between(
             flips, below, above, where=sound, color=style.COLOURS[0], alpha=0.15, linewidth=0
         )

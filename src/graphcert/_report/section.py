@@ -202,6 +202,7 @@ class Section(Setup):
         for each in verdicts.broken(self.run):
             graph, found = each.proof.graph, each.proof.breaks[0]
             if len(plots) < _DRAWN and graph is not None and graph.num_nodes <= _MOST_DRAWN_NODES:
+                graph = each.proof.shown_graph or graph
                 added, deleted = found.by_ids(graph)
                 # An edge that comes back with other features is drawn as deleted.
                 added = [pair for pair in added if pair not in deleted]

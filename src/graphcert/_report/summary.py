@@ -68,6 +68,11 @@ def certified_share(run: Results, budget: Budget) -> float:
     return (ACCURACY if is_labelled(run) else CERTIFIED).value(run, budget)
 
 
+def share_if_known(run: Results, budget: Budget) -> float | None:
+    """None where the run says nothing of the budget."""
+    return certified_share(run, budget) if all(c._proof.was_asked(budget) for c in run) else None
+
+
 def floor_of(run: Results, budget: Budget | None = None, figure: Figure = ACCURACY) -> float:
     """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
     measured."""

@@ -12,6 +12,8 @@ import numpy as np
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.derived.detect import examined
+from graphcert._graphs.derived.marks import ON_NODES, Derived, union
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
@@ -130,7 +132,8 @@ class BuiltIn(Model):
         self._trained_on = np.unique(_digests(graphs))
         whole = graphs._whole
         spellings = {} if noise is None else NamedValues(noise._threat).spellings_in(whole)
-        self._schema = replace(Schema.of(whole), spellings=spellings)
+        derived = union(g._origin.derived for g in examined(whole)) & (ON_NODES | Derived.WEIGHTS)
+        self._schema = replace(Schema.of(whole), derived=derived, spellings=spellings)
 
     def reads(self, field: str) -> bool:
         if not _saving.is_built_in(self) or self.classes is None:
@@ -286,6 +289,10 @@ class BuiltIn(Model):
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
         return int(self._was_trained_on(graphs).sum())
+
+    def was_trained_within(self, graphs: Dataset) -> bool:
+        """Whether all its training graphs are among these."""
+        return bool(np.isin(self._trained_on, _digests(graphs)).all())
 
     def _was_trained_on(self, graphs: Dataset) -> Array:
         return np.isin(_digests(graphs), self._trained_on)

@@ -121,6 +121,10 @@ class Model(ABC):
         as it runs."""
         return None
 
+    def with_threshold(self, threshold: float) -> "Model | None":
+        """A copy with that `cutoff`; None if it takes none."""
+        return None
+
     def for_nodes(self) -> "Model":
         """The model as it answers with a row for each node of each sample."""
         return self

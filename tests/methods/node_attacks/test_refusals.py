@@ -109,6 +109,12 @@ def test_labels_from_a_one_hot_x_are_withheld_since_one_node_could_unmake_them()
 
 
 def test_labels_that_no_node_has_are_pointed_out():
-    regions = [NodeRegion("atoms", labels=["C", "N"])]
+    def certify(labels):
+        Verified(model, [NodeRegion("atoms", labels=labels)]).certify(
+            GRAPH, budget={"atoms.label": 1}
+        )
+
     with pytest.warns(graphcert.GraphCertWarning, match="swaps mean nothing"):
-        Verified(model, regions).certify(GRAPH, budget={"atoms.label": 1})
+        certify([8, 9])
+    with pytest.raises(graphcert.GraphCertError, match="a region names 'C', 'N'"):
+        certify(["C", "N"])

@@ -152,7 +152,7 @@ def network(layer):
 
 @pytest.mark.parametrize("layer", ["GCNConv", "GATConv"])
 def test_a_traced_module_gets_batches_and_answers_as_on_each_alone(layer):
-    graph, module = random_graph(8, 0.5), models.PyG(network(layer))
+    graph, module = random_graph(8, 0.5), models.PyG(network(layer), node_labels=range(3))
     samples = Noise([NodeRegion("all", drop=0.75)]).sample(graph, 100, seed=0)
     with module.prepared_to_vote([Noise.uniform(delete=0.3).sample(graph, 8)], None) as running:
         alone = np.concatenate([running(one) for one in samples if one.num_nodes])

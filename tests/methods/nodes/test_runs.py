@@ -110,7 +110,7 @@ def test_a_stored_run_opens_verifies_and_resumes(method, smoothed, tmp_path, cli
         json.loads((tmp_path / "run.json").read_text()),
         tmp_path / "certificates.jsonl",
     )
-    assert (header["format_version"], header["task"]) == (2, "node")
+    assert (header["format_version"], header["task"]) == (3, "node")
     loaded = load_run(tmp_path)
     assert [(c.name, c.radius("delete")) for c in loaded] == [
         (c.name, c.radius("delete")) for c in run

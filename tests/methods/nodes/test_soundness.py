@@ -98,8 +98,8 @@ def variants(graph, most):
             yield count, flipped(graph, np.array(flips))
 
 
-def sgc():
-    graph = communities(60)
+def sgc(directed=False):
+    graph = communities(60).replace(directed=directed)
     return models.SGC().fit_nodes(
         graph.replace(
             node_features=None, node_labels=graph.node_features[:, :2].sum(1).astype(int)
@@ -141,6 +141,7 @@ def test_a_local_model_votes_on_a_nodes_surroundings_as_on_its_whole_parts(direc
 @pytest.mark.parametrize("directed", [False, True])
 def test_verification_and_the_attack_agree_with_trying_every_variant(make, directed):
     graph, model = random_graph(5 if directed else 7, 0.5, seed=4, directed=directed), make()
+    model = sgc(directed) if make is sgc else model
     verified, nodes = Verified(model), range(graph.num_nodes)
     run = verified.certify_nodes(graph, nodes, budget=2)
     clean = np.array(verified.predict_nodes(graph, nodes))

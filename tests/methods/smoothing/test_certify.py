@@ -109,7 +109,7 @@ def test_an_answer_that_is_no_vote_is_refused(model, cause):
 
 
 def test_a_region_that_matches_nothing_gets_a_warning():
-    noise = Noise([Region("typo", pairs.within(label="0"), flip=0.1), Region("other", flip=0.1)])
+    noise = Noise([Region("typo", pairs.within(label=10), flip=0.1), Region("other", flip=0.1)])
     with pytest.warns(GraphCertWarning, match="'typo'"):
         Smoothed(constant, noise).certify(random_graph(4), samples=100)
 

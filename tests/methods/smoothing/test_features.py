@@ -199,7 +199,7 @@ def test_a_built_in_learns_under_the_noise_and_its_run_is_stored(tmp_path, cli):
     assert model(samples) == pytest.approx(np.concatenate([model(s) for s in samples]), abs=1e-4)
     run = Smoothed(model, JOINT).certify(test, samples=2000, seed=0, baselines=train, out=tmp_path)
     assert run.certified_accuracy({"features.delete": 1}) >= 0.75
-    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 3
     assert [c.front() for c in load_run(tmp_path)] == [c.front() for c in run]
     assert Smoothed.load(tmp_path / "model.safetensors").noise == JOINT
     assert cli("verify", tmp_path).status == 0

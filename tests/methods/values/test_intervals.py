@@ -244,4 +244,4 @@ def test_certified_figures_are_those_of_the_worst_attack_on_every_graph():
     worst = np.where(ys, edges - 1, edges + 1).clip(0, 10)
     assert run.certified_auc(1) == pytest.approx(roc_auc_score(ys, worst))
     assert 0 < run.certified_auc(1) < run.certified_auc(0)
-    assert (run.certified_auc(2), run.certified_error(2)) == (0, math.inf)
+    assert run[0].interval(2) == (-math.inf, math.inf)

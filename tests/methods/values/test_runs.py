@@ -1,5 +1,6 @@
 """Runs of values and of several tasks: what they share, how they are kept, what they refuse."""
 
+import inspect
 import json
 import math
 import warnings
@@ -12,7 +13,6 @@ from graphcert import (
     Dataset,
     Graph,
     GraphCertError,
-    GraphCertWarning,
     NodeRegion,
     Noise,
     Partitioned,
@@ -68,7 +68,8 @@ def three_columns(samples):
 
 def tasks(proof, model=three_columns, graphs=GRAPHS, **more):
     classifier, options = PROOFS[proof](model)
-    return classifier.certify_tasks(graphs, **options | more)
+    own = {"threshold": 0} if inspect.isfunction(model) else {}
+    return classifier.certify_tasks(graphs, **options | own | more)
 
 
 def values(proof, model=edges, graphs=VALUES, **more):
@@ -116,9 +117,10 @@ def test_a_score_is_the_second_class_only_above_the_threshold():
     assert [c.certifies(1) for c in run] == ((counts - 1 > 4) | (counts + 1 <= 4)).tolist()
 
 
-def test_scores_that_look_like_probabilities_are_warned_of():
-    with pytest.warns(GraphCertWarning, match="threshold=0.5"):
-        tasks("partition", lambda samples: 1 / (1 + np.exp(-three_columns(samples) / 99)))
+def test_targets_that_are_all_1_are_of_no_certain_class():
+    graphs = [graph.replace(targets=dict.fromkeys("abc", 1)) for graph in GRAPHS]
+    with pytest.raises(GraphCertError, match="Every known target is 1"):
+        tasks("partition", graphs=graphs)
 
 
 @each_proof
@@ -263,7 +265,6 @@ def test_an_interval_that_covers_the_edgeless_graph_is_anchored_by_its_edge_feat
 
     (certificate,) = Verified(model).certify_values(graph, budget={"delete": 1})
     assert (certificate.interval({"delete": 1}), certificate.anchored) == ((0, 1), True)
-    assert "assuming batch error" in repr(certificate)
 
 
 @each_proof
@@ -296,14 +297,13 @@ def test_a_class_that_the_graphs_lack_is_not_guessed_against_what_is_known():
         assert (run[0].prediction, run.certified_accuracy(1)) == (2, 0)
 
 
-def test_two_scores_rank_as_a_built_in_classifies_and_a_users_are_warned_of():
+def test_two_scores_rank_as_a_built_in_classifies_and_so_do_a_users():
     graphs = with_targets(24).task("dense")
     model = models.GCN(epochs=2).fit(graphs)
     run = Verified(model).certify_values(graphs, budget=0)
     assert [c.value > 0 for c in run] == model.predict(graphs)
-    with pytest.warns(GraphCertWarning, match="second score alone"):
-        run = values("verification", lambda s: np.c_[2 * edges(s), edges(s)], graphs)
-    assert [c.value for c in run] == [len(graph.edges) for graph in graphs]
+    run = values("verification", lambda s: np.c_[2 * edges(s), edges(s)], graphs)
+    assert [c.value for c in run] == [-len(graph.edges) for graph in graphs]
     with warnings.catch_warnings(action="error"):
         values("verification", lambda s: np.c_[1 - edges(s) / 99, edges(s) / 99], graphs)
 

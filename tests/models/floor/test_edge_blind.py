@@ -53,7 +53,7 @@ def test_it_learns_what_means_hide_and_no_flip_changes_it(where, tmp_path):
     assert np.array_equal(model(unperturbed(changed)), model(unperturbed(graphs[20])))
     run = Smoothed(model, Noise.uniform(delete=1)).certify(graphs[20:], baselines=graphs[:20])
     assert run.certified_accuracy(np.inf) == run.baselines["edge_blind"] == 1
-    with pytest.raises(GraphCertError, match="lacks node features"):
+    with pytest.raises(GraphCertError, match=r"it has none for .*node"):
         model.predict(Graph(3, []))
 
 

@@ -80,7 +80,7 @@ def test_nodes_without_features_are_read_by_labels_and_attributes():
         node_features=None, node_labels=x[:, 0::3].sum(1), node_attrs={"b": x[:, 1::3]}
     )
     assert accuracy(models.SGC().fit_nodes(bare, TRAIN), bare) > 0.75
-    with pytest.raises(GraphCertError, match="lacks node features or attributes"):
+    with pytest.raises(GraphCertError, match="it has none for node_labels"):
         accuracy(models.SGC().fit_nodes(bare, TRAIN))
 
 

@@ -114,7 +114,7 @@ def test_bad_settings_are_refused(settings):
 def test_it_comes_back_from_its_file(model, tmp_path):
     model.save(tmp_path / "model")
     loaded, graph = models.load(tmp_path / "model"), random_graph(40, labels=5)
-    assert _saving.unpack(tmp_path / "model")[0]["format_version"] == 2
+    assert _saving.unpack(tmp_path / "model")[0]["format_version"] == 3
     assert loaded.content_digest() == model.content_digest()
     assert np.array_equal(loaded(unperturbed(graph)), model(unperturbed(graph)))
 

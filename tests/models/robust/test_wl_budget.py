@@ -112,7 +112,7 @@ def test_a_reloaded_model_is_the_same(prior, file):
     assert np.array_equal(loaded(samples), model(samples))
     assert loaded.content_digest() == model.content_digest()
     assert loaded.reads_edges()
-    assert _saving.unpack(file)[0]["format_version"] == 2
+    assert _saving.unpack(file)[0]["format_version"] == 3
     assert file.stat().st_size < 100_000
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 
@@ -79,6 +81,10 @@ class Origin(NamedTuple):
 
     def cleared(self, derived: Derived) -> "Origin":
         return self._replace(derived=self.derived & ~derived)
+
+
+def union(marks: Iterable[Derived]) -> Derived:
+    return reduce(or_, set(marks), Derived.NOTHING)
 
 
 def names(derived: Derived) -> list[str]:

@@ -56,7 +56,7 @@ class _Converter:
         same = [(name, id(a)) for name, a in arrays.items()] == [
             (name, id(a)) for name, a in given.items()
         ]
-        if same and form == graph.nodes._form:
+        if same and (form, coded) == (graph.nodes._form, graph._origin.coded):
             return graph
         nodes = copy.copy(graph.nodes)
         vars(nodes).pop("_coded", None)
@@ -107,6 +107,10 @@ class _Converter:
             if columns and (x := one_hot(arrays[LABELS], columns)) is not None:
                 arrays[LABELS], arrays[FEATURES] = frozen(x.argmax(axis=1)), frozen(x)
                 return True
+        elif self._hot is not None and LABELS in arrays and not coded:
+            # As `to_pyg` writes them.
+            x = one_hot(arrays[LABELS], range(self._hot))
+            return x is not None and np.array_equal(x, arrays[FEATURES])
         return graph._origin.coded
 
     def _recode_edges(self, graph: Graph, arrays: dict[str, Any]) -> None:

@@ -168,8 +168,11 @@ class Verified(Noiseless):
         refuse_labels_after_removals(graphs._whole, removals)
 
     def _subject_for(self, graphs: Dataset) -> Subject:
-        # Whether ids shift when a node is removed depends on how the graph is kept.
-        return super()._subject_for(graphs)._replace(hides_ids=bool(self._regions._nodes))
+        return super()._subject_for(graphs)._replace(hides_ids=self._hides_ids)
+
+    @property
+    def _hides_ids(self) -> bool:
+        return bool(self._regions._nodes)
 
     @property
     def _swaps_labels(self) -> bool:

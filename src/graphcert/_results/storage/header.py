@@ -79,6 +79,8 @@ def read_header(folder: Path) -> Header:
         version = count_from(document["format_version"])
         name = "smoothing" if version <= 1 else document.get("proof", document.get("method"))
         kind = METHODS.get(str(name))
+        if version <= Method.format_version and not isinstance(name, str):
+            raise ValueError(f"its method cannot be {name!r}")
         if kind is not None and version <= kind.format_version:
             return _header_from(document, kind)
     except OSError as error:

@@ -2,14 +2,12 @@
 
 import copy
 from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.derived.marks import Derived, union
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize
 from graphcert._graphs.sparse import as_csr
@@ -36,7 +34,7 @@ def safe_to_flip(regions: Sequence[FeatureRegion], graphs: Dataset) -> Dataset:
     if not regions:
         return graphs
     whole = graphs._whole
-    derived = reduce(or_, (graph._origin.derived for graph in whole), Derived.NOTHING)
+    derived = union(graph._origin.derived for graph in whole)
     declared = Derived.DECLARED in derived and any(region.columns is None for region in regions)
     if declared or Derived.NODE_DATA in derived:
         raise GraphCertError(

@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
@@ -100,14 +100,11 @@ class PyG(Model):
             raise GraphCertError(f"transform must map a Data to a Data; got {transform!r}.")
         if not (isinstance(edge_features, bool) or callable(edge_features)):
             raise GraphCertError("edge_features must be True, False or a function(nodes, u, v).")
-        is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
-        if threshold is not None and not is_number:
-            raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
         # What torch.compile wraps: the wrapper would compile again for batches of new shapes.
         module = getattr(module, "_orig_mod", module)
         self.module, self.transform, self.edge_features = module, transform, edge_features
         self.node_labels = None if node_labels is None else _checked_labels(node_labels, "node")
-        self.threshold, self.fast = threshold, fast
+        self.threshold, self.fast = _checked_threshold(threshold), fast
         self.batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
         if arguments is not None:
             self.arguments = checked_arguments(arguments, module)
@@ -137,6 +134,11 @@ class PyG(Model):
 
     def cutoff(self) -> float | None:
         return self.threshold
+
+    def with_threshold(self, threshold: float) -> Model:
+        own = copy.copy(self)
+        own.threshold = _checked_threshold(threshold)
+        return own
 
     def settled(self, schema: Schema, *, batched: bool = False) -> "PyG":
         own = copy.copy(self)
@@ -381,6 +383,13 @@ def _schema_of(probes: Sequence[Samples]) -> Schema:
     """For samples that are given without their graphs."""
     each = (probe._fixed_nodes for probe in probes)
     return Schema.of([Graph(len(nodes), [])._with_nodes(nodes) for nodes in each])
+
+
+def _checked_threshold(threshold: Any) -> float | None:
+    is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
+    if threshold is not None and not is_number:
+        raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
+    return cast(float | None, threshold)
 
 
 def _checked_labels(labels: Any, of: str) -> tuple[Label, ...]:
