@@ -93,7 +93,8 @@ def case(tmp_path_factory):
         )
         options |= {"workers": 1, "out": folder}
         if task == "node":
-            graphs = Dataset([graphs[0].replace(node_labels=graphs[0].node_y)])
+            edges = [(u, v) for u, v in graphs[1].edges.tolist() if u % 2 == v % 2]
+            graphs = Dataset([graphs[1].replace(edges=edges, node_labels=graphs[1].node_y)])
             taught.fit_nodes(graphs[0], range(N), **how)
             certificates = [classifier.certify_nodes(graphs[0], range(N), **options)]
         else:

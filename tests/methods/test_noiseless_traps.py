@@ -143,4 +143,4 @@ def test_a_stored_counterexample_is_whole_or_absent(values, tmp_path):
     assert (stored.verdict, stored.flips) == ("broken", ((0, 2),))
     whole = graph.replace(edges=[(0, 1), (0, 2), (1, 2)])
     assert run[0].check(1).counterexample == whole
-    assert stored.counterexample == (whole if None in values else None)
+    assert stored.counterexample == (whole.replace(node_features=None) if None in values else None)

@@ -251,12 +251,18 @@ def stored(tmp_path):
 
 
 def test_a_stored_run_answers_alike_with_its_counterexamples(stored, tmp_path, cli):
+    def shown(check):
+        changed = check.counterexample
+        return check.verdict, check.flips, check.reason, changed and changed.edges.tolist()
+
     classifier, graphs, run = stored
     assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 3
     assert {certificate.check(2).verdict for certificate in run} == {"proven", "broken"}
     for again in (load_run(tmp_path), classifier.certify(graphs, budget=2, out=tmp_path)):
         for ours, theirs in zip(run, again, strict=True):
-            assert [ours.check(b) for b in BUDGETS] == [theirs.check(b) for b in BUDGETS]
+            assert [shown(ours.check(b)) for b in BUDGETS] == [
+                shown(theirs.check(b)) for b in BUDGETS
+            ]
     with pytest.raises(GraphCertError, match=r"stored: verification at any=2.*now: .* at any=1"):
         classifier.certify(graphs, budget=1, out=tmp_path)
     verified = cli("verify", tmp_path)

@@ -113,7 +113,7 @@ def _check_unseen(model: Model | None, graphs: Dataset) -> None:
             f"The model was trained on {seen:,} of these {len(graphs):,} graphs, which flatters it "
             "beside the floor. Give it untrained, or give graphs that it has not seen."
         )
-        if seen == len(graphs) or model.was_trained_within(graphs):
+        if seen == len(graphs) or model._was_trained_within(graphs):
             raise GraphCertError(message)
         warn(message)
 

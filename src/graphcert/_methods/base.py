@@ -1,7 +1,7 @@
 """What all three classifiers do to a graph before their model sees it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -46,6 +46,8 @@ class Requests(NamedTuple):
     anchors: list[Graph]
     # Whether the user gave anchors, or vouched for the graphs.
     are_anchored: bool
+    # The classifier's, or else what its model makes of these graphs.
+    schema: Schema
 
 
 class BaseClassifier(ABC):
@@ -67,7 +69,11 @@ class BaseClassifier(ABC):
     def classes(self) -> tuple[Label, ...] | None: ...
 
     @abstractmethod
-    def _subject_for(self, graphs: Dataset) -> Subject: ...
+    def _subject(self, graphs: Dataset, schema: Schema) -> Subject: ...
+
+    def _subject_for(self, graphs: Dataset) -> Subject:
+        """To certify them."""
+        return self._subject(graphs, self._schema_for(graphs))
 
     @abstractmethod
     def _write(self, path: PathLike, defence: Record | None) -> None: ...
@@ -190,13 +196,13 @@ class BaseClassifier(ABC):
         if self.model.featurize is not None:
             self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
             made = featurized(self._given(graphs), self.model.featurize)
-            return Requests(made, list(made), True)
+            return Requests(made, list(made), True, Schema.of(made))
         schema, given = self._schema, self._given(graphs)._whole
         if anchors is None:
             seen = self._converted(given, schema)
             if not trusted:
                 seen = seen if schema else examined_dataset(seen)
-                self._refuse_unanchored(graph._origin.derived & ALWAYS for graph in seen)
+                self._refuse_unanchored(union(graph._origin.derived for graph in seen) & ALWAYS)
             seen = self._without_traces(seen)
             trusted_graphs = list(seen)
         else:
@@ -208,7 +214,9 @@ class BaseClassifier(ABC):
             self._named_values.check(seen, {})
             if self._attacks_nodes and self._is_exact:
                 refuse_unsettled_numbers(seen)
-        return Requests(seen, trusted_graphs, trusted or anchors is not None)
+        return Requests(
+            seen, trusted_graphs, trusted or anchors is not None, schema or Schema.of(seen)
+        )
 
     def _without_traces(self, graphs: Dataset) -> Dataset:
         if self._attacks_nodes:
@@ -250,12 +258,11 @@ class BaseClassifier(ABC):
 
     def _labels(self, answers: Sequence[Marked], requests: Requests) -> list[Label]:
         if not requests.are_anchored:
-            self._refuse_unanchored(marks for _, marks in answers)
+            self._refuse_unanchored(union(marks for _, marks in answers))
         return [label for label, _ in answers]
 
-    def _refuse_unanchored(self, marks: Iterable[Derived]) -> None:
-        schema, derived = self._schema, union(marks)
-        if schema is not None:
+    def _refuse_unanchored(self, derived: Derived) -> None:
+        if (schema := self._schema) is not None:
             # Flips could make a graph look as if its data came from its edges.
             derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | schema.derived
             # The schema settles these, whatever the edges are.

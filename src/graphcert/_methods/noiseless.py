@@ -14,6 +14,7 @@ from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.schema import Schema
 from graphcert._methods.answers import Reading
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import Marked, NodeWork, predicted
@@ -75,7 +76,7 @@ class Noiseless(OfValues):
 
         `anchors` and `trusted` are as for `Smoothed.predict`.
         """
-        graphs, clean, _ = requests = self._to_predict(graphs, anchors, trusted)
+        graphs, clean, _, schema = requests = self._to_predict(graphs, anchors, trusted)
 
         def job(model: Model, index: int) -> Job[Marked]:
             return _anchored(
@@ -83,7 +84,7 @@ class Noiseless(OfValues):
             )
 
         engine = Engine(workers, None, device, progress)
-        answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
+        answers = engine.run("Predicting", self._subject(graphs, schema), graphs, job, Ledger())
         return self._labels(answers, requests)
 
     def predict_nodes(
@@ -98,10 +99,10 @@ class Noiseless(OfValues):
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, clean, _ = requests = self._to_predict(graph, anchors, trusted)
+        graphs, clean, _, schema = requests = self._to_predict(graph, anchors, trusted)
         targets, engine = NodeSet.of(graphs, nodes), Engine(workers, None, device, progress)
         work, finish = self._node_questions(graphs[0], clean[0]), partial(_anchored, graphs[0])
-        answers = predicted(work, self._subject_for(graphs), targets, engine, finish)
+        answers = predicted(work, self._subject(graphs, schema), targets, engine, finish)
         return self._labels(answers, requests)
 
     def _write(self, path: PathLike, defence: Record | None) -> None:
@@ -109,8 +110,8 @@ class Noiseless(OfValues):
         extras = {"classifier": self._description(), "defence": defence}
         _saving.save(self.model, path, None, self._schema, extras)
 
-    def _subject_for(self, graphs: Dataset) -> Subject:
-        probing, schema = probing_noise(graphs._whole), self._schema_for(graphs)
+    def _subject(self, graphs: Dataset, schema: Schema) -> Subject:
+        probing = probing_noise(graphs._whole)
         return Subject(self.model, self.classes, probing, schema)
 
     def _run(

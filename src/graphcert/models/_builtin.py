@@ -290,7 +290,7 @@ class BuiltIn(Model):
         """How many of the graphs it was trained on."""
         return int(self._was_trained_on(graphs).sum())
 
-    def was_trained_within(self, graphs: Dataset) -> bool:
+    def _was_trained_within(self, graphs: Dataset) -> bool:
         """Whether all its training graphs are among these."""
         return bool(np.isin(self._trained_on, _digests(graphs)).all())
 

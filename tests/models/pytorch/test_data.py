@@ -153,6 +153,7 @@ def test_x_keeps_its_shape(shape):
 
 def test_whether_there_are_edge_features_does_not_depend_on_the_edges():
     featured, edgeless = nx.empty_graph(3), nx.empty_graph(3)
+    featured.graph["anchored"] = edgeless.graph["anchored"] = False
     featured.add_edge(0, 1, edge_attr=[1.0, 2.0])
     assert unperturbed(Dataset([edgeless, featured])[0]).edge_features.shape == (0, 2)
     smoothed = Smoothed(lambda s: np.full(len(s), int(s.edge_features is None)), DELETING)

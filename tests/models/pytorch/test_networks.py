@@ -90,7 +90,7 @@ def test_nodes_without_labels_or_with_new_ones_and_empty_graphs_get_answers():
     model = models.GIN(**QUICK).fit(bare)
     assert np.mean([a == g.y for a, g in zip(model.predict(bare), bare, strict=True)]) > 0.9
     assert set(model.predict([Graph(0, []), Graph(1, [])])) <= {"sparse", "dense"}
-    labelled = models.GIN(**QUICK).fit([g.replace(node_labels=["old"] * 9) for g in bare])
+    labelled = models.GIN(**QUICK).fit([g.replace(node_labels=["old"] * g.num_nodes) for g in bare])
     assert labelled.predict(bare[0].replace(node_labels=["new"] * 9))[0] in ("sparse", "dense")
 
 

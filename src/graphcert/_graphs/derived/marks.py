@@ -84,7 +84,7 @@ class Origin(NamedTuple):
 
 
 def union(marks: Iterable[Derived]) -> Derived:
-    return reduce(or_, set(marks), Derived.NOTHING)
+    return Derived(reduce(or_, (each._value_ for each in marks), 0))  # Operators on flags are slow.
 
 
 def names(derived: Derived) -> list[str]:

@@ -1,7 +1,7 @@
 """The same graph, in the form that a schema has. Whatever would lose something stays as it is."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,14 @@ from graphcert._types import Array
 
 def converted(graphs: Sequence[Graph], schema: Schema, *, exact: bool) -> list[Graph]:
     """`exact` also gives arrays the schema's dtypes, which a user's model can tell apart."""
-    converter = _Converter(schema, exact)
-    return [converter.graph(graph) for graph in graphs]
+    converter, found = _Converter(schema, exact), []
+    fitting: set[Hashable] = set()
+    for graph in graphs:
+        known = (layout := fields.layout(graph)) in fitting
+        found.append(graph if known else converter.graph(graph))
+        if not known and found[-1] is graph and schema.has_types_of(graph, exact):
+            fitting.add(layout)
+    return found
 
 
 def one_hot_columns(labels: range | None, width: int) -> range | None:

@@ -1,8 +1,7 @@
 """The fields of a graph, by the names of `Graph`'s arguments, and the types of their values."""
 
 import numbers
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,13 +68,28 @@ def arrays_of(graph: Graph) -> Iterator[tuple[str, Any]]:
         yield ON_EDGES, graph.edge_features
 
 
+def layout(graph: Graph) -> Hashable:
+    """Quick. Graphs with the same have the same `types_of`, and the same form."""
+    nodes = graph.nodes
+    ids = nodes._ids if nodes._named else None
+    key: list[Any] = [nodes._form, graph._origin.coded, not graph.num_nodes, not len(graph.edges)]
+    for values in (ids, nodes.labels, nodes.features, graph.edge_features, *nodes._attrs.values()):
+        if values is not None and values.dtype.hasobject:
+            return id(graph)
+        key.append(None if values is None else (values.dtype, values.shape[1:], type(values)))
+    return *key, *nodes._attrs, ids is not None and _counts(ids)
+
+
+def _counts(ids: Any) -> bool:
+    return ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
+
+
 def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
     found = {field: _types(field, values) for field, values in arrays_of(graph)}
     if graph.num_nodes and graph.nodes._named:
         ids = graph.node_ids
         found[IDS] = frozenset(each.coarse() for each in _types(IDS, ids))
-        counts = ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
-        found[NAMING] = frozenset([NAMED, POSITIONS] if counts else [NAMED])
+        found[NAMING] = frozenset([NAMED, POSITIONS] if _counts(ids) else [NAMED])
     elif graph.num_nodes:
         found[IDS], found[NAMING] = _UNNAMED
     if graph._origin.coded and LABELS in found and graph.node_features is not None:
@@ -95,7 +109,6 @@ def _types(field: str, values: Any) -> frozenset[Type]:
     return frozenset(Type(kind, values.shape[1:]) for kind in kinds)
 
 
-@lru_cache(maxsize=1 << 10)
 def _of_array(dtype: Any, shape: tuple[int, ...], is_matrix: bool, sparse: bool) -> frozenset[Type]:
     if dtype.kind not in "biuf":
         return frozenset([Type(_kind(dtype.type), shape)])

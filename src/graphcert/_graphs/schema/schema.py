@@ -93,6 +93,10 @@ class Schema:
                         f"{_listed(self.types_of(name))}. Give it as they do, {_OR_ANOTHER}."
                     )
 
+    def has_types_of(self, graph: Graph, exact: bool) -> bool:
+        found = fields.types_of(graph).items()
+        return all(self._fits(name, own, exact) for name, own in found if name in self.types)
+
     def _fits(self, name: str, types: Iterable[Type], exact: bool) -> bool:
         known = self.types_of(name)
         coarse = {each.coarse() for each in known}
@@ -163,11 +167,10 @@ def unlisted_row(graph: Graph, rows: Rows) -> tuple[float, ...] | None:
 
 def _layouts(graphs: Sequence[Graph]) -> list[tuple[int, dict[str, frozenset[Type]]]]:
     """The position and the types of the first graph of each kind."""
-    found: dict[Any, tuple[int, dict[str, frozenset[Type]]]] = {}
+    first: dict[Any, int] = {}
     for index, graph in enumerate(graphs):
-        types = fields.types_of(graph)
-        found.setdefault((*types.items(), not len(graph.edges)), (index, types))
-    return list(found.values())
+        first.setdefault(fields.layout(graph), index)
+    return [(index, fields.types_of(graphs[index])) for index in first.values()]
 
 
 def _lacks(graph: Graph, types: Mapping[str, object], name: str) -> bool:

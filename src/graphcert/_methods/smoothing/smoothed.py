@@ -10,6 +10,7 @@ from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.schema import Schema
 from graphcert._methods.nodes import Marked, predicted
 from graphcert._methods.smoothing.node_voting import NodeLabels
 from graphcert._methods.smoothing.voting import Voting
@@ -176,7 +177,7 @@ class Smoothed(OfValues):
         refuses to answer without one of the two, and any classifier for a graph that is unlike
         those that it was trained on or has certified.
         """
-        graphs, clean, _ = requests = self._to_predict(graphs, anchors, trusted)
+        graphs, clean, _, schema = requests = self._to_predict(graphs, anchors, trusted)
         voting = Voting(self.noise, self._certain, samples, alpha)
         voting.warn_unless_enough_to_predict()
         seed = checked_seed(seed, bits=128)
@@ -185,7 +186,7 @@ class Smoothed(OfValues):
             return voting.predict(model, graphs[index], clean[index], Streams(seed, index))
 
         engine = Engine(workers, None, device, progress)
-        answers = engine.run("Predicting", self._subject_for(graphs), graphs, job, Ledger())
+        answers = engine.run("Predicting", self._subject(graphs, schema), graphs, job, Ledger())
         return self._labels(answers, requests)
 
     def predict_nodes(
@@ -203,14 +204,14 @@ class Smoothed(OfValues):
         progress: bool | None = None,
     ) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, clean, _ = requests = self._to_predict(graph, anchors, trusted)
+        graphs, clean, _, schema = requests = self._to_predict(graph, anchors, trusted)
         targets = NodeSet.of(graphs, nodes)
         voting = Voting(self.noise, self._certain, samples, alpha)
         voting.warn_unless_enough_to_predict()
         work, seed = NodeLabels(voting, targets.graph, clean[0]), checked_seed(seed, bits=128)
         engine = Engine(workers, None, device, progress)
         finish = partial(voting.anchored, targets.graph)
-        answers = predicted(work, self._subject_for(graphs), targets, engine, finish, seed)
+        answers = predicted(work, self._subject(graphs, schema), targets, engine, finish, seed)
         return self._labels(answers, requests)
 
     def _valuing(
@@ -223,8 +224,7 @@ class Smoothed(OfValues):
     ) -> Sampling:
         return Sampling(Voting(self.noise, self._certain, samples, alpha), seed, self.deterministic)
 
-    def _subject_for(self, graphs: Dataset) -> Subject:
-        schema = self._schema_for(graphs)
+    def _subject(self, graphs: Dataset, schema: Schema) -> Subject:
         return Subject(self.model, self.classes, self.noise, schema, self.deterministic)
 
     def _to_certify(self, graphs: Any) -> Dataset:

@@ -170,8 +170,8 @@ class OfValues(BaseClassifier):
         self, find: _Finder, requests: Requests, engine: Engine, options: dict[str, Any]
     ) -> tuple[Targets, list[Any]]:
         _check_options(self._valuing_to_predict, options)
-        graphs, trusted, _ = requests
-        valuing, subject = self._valuing_to_predict(**options), self._subject_for(graphs)
+        graphs, trusted, _, schema = requests
+        valuing, subject = self._valuing_to_predict(**options), self._subject(graphs, schema)
         targets = find(graphs).under(subject.schema)
         seed = checked_seed(valuing.seed, bits=128)
         if any(isinstance(task, GraphScore) for task in targets.tasks):

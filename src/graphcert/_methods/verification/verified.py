@@ -9,6 +9,7 @@ from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.schema import Schema
 from graphcert._methods.answers import Reading, answer_of, watched_sample
 from graphcert._methods.node_attacks import refuse_unsteady_data
 from graphcert._methods.nodes import NodeWork
@@ -167,8 +168,8 @@ class Verified(Noiseless):
         removals = sum(count for key, count in budget.items() if "delete" in edits({key: 1}))
         refuse_labels_after_removals(graphs._whole, removals)
 
-    def _subject_for(self, graphs: Dataset) -> Subject:
-        return super()._subject_for(graphs)._replace(hides_ids=self._hides_ids)
+    def _subject(self, graphs: Dataset, schema: Schema) -> Subject:
+        return super()._subject(graphs, schema)._replace(hides_ids=self._hides_ids)
 
     @property
     def _hides_ids(self) -> bool:

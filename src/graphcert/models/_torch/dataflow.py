@@ -7,6 +7,7 @@ probability, and whether it comes from tensors that an earlier call left behind.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -14,7 +15,6 @@ from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
 Meaning = Literal["logit", "probability", "weight", "zeros"] | None
@@ -130,12 +130,12 @@ class Dataflow(TorchDispatchMode):
                 if (parts := func.decompose(*args, **kwargs)) is not NotImplemented:
                     return parts
         result = func(*args, **kwargs)
-        name = func.overloadpacket.__name__.removesuffix("_")
-        given = tree_leaves((args, {key: v for key, v in kwargs.items() if key != "out"}))
+        name = _name(func)
+        given = _flat([*args, *(value for key, value in kwargs.items() if key != "out")])
         if name in ("_local_scalar_dense", "equal", "allclose"):
             for tensor in _tensors(given):
                 self.leaves_torch(tensor)
-        for output in _tensors(tree_leaves(result)):
+        for output in _tensors(_flat([result])):
             if not (func.is_view and _memory(output) is _memory(args[0])):
                 self._keep(output, self._derived(name, func, given, output))
         return result
@@ -150,7 +150,7 @@ class Dataflow(TorchDispatchMode):
         self._tags[memory] = tag
 
     def _derived(self, name: str, func: Any, given: list[Any], output: Tensor) -> _Tag:
-        if name in _ZEROS | _ONES:
+        if name in _ZEROS or name in _ONES:
             return _Tag(Level.COUNT, "zeros" if name in _ZEROS else None)
         tensors = [] if name in _FILLED else _tensors(given)[name in ("copy", "fill") :]
         tags = list(map(self._tag, tensors))
@@ -227,6 +227,15 @@ def _meaning(name: str, is_move: bool, meanings: list[Meaning]) -> Meaning:
         return next(iter(kinds), "zeros" if meanings else None)
     is_linear = is_move or name in _SUMS
     return "logit" if is_linear and kinds - {"weight"} == {"logit"} else None
+
+
+@cache
+def _name(func: Any) -> str:
+    return str(func.overloadpacket.__name__.removesuffix("_"))
+
+
+def _flat(values: list[Any]) -> list[Any]:
+    return [x for each in values for x in (each if isinstance(each, list | tuple) else [each])]
 
 
 def _memory(tensor: Tensor) -> Any:

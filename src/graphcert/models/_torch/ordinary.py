@@ -61,8 +61,8 @@ class Forward:
         self.load, self.one_column = _CPU_LOADS[2], False
         # Whether the scores are probabilities. Training needs to know, and no vote does.
         self.gives_chances = False
-        # The thresholds that the last operations on the probes stand for; None for no certain one.
-        self._endings: set[float | None] = set()
+        # The threshold that its last operations stand for, if that is certain.
+        self._ending: float | None = None
         # Whether every call must bear out the threshold, since another graph may take other code.
         self._watches_ending = self.is_traced = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
@@ -80,16 +80,16 @@ class Forward:
     ) -> None:
         """Find what the module does from its operations, never from its values. `settled` is the
         threshold that it was certified with."""
-        outputs, flows = zip(*map(self.followed, probes), strict=True)
-        with suppress(GraphCertError):  # It need not answer alone, or without edges.
-            flows += (self.followed(repeated(probes[0], 1))[1],)
-            flows += (self.followed(_with_edges(probes[0], np.empty((0, 2), int)))[1],)
+        output, first = self.followed(probes[0])
+        outputs, flows = [output, *map(self.output, probes[1:])], [first]
+        with suppress(GraphCertError):  # It need not answer without edges.
+            flows.append(self.followed(_with_edges(probes[0], np.empty((0, 2), int)))[1])
         self.ranks |= any(flow.ranks for flow in flows)
         jumps = next((flow.jumps for flow in flows if flow.jumps), None)
         self.jumps = None if trusts_batches else jumps
         unseen = any(flow.unknown or flow.result.decided_by for flow in flows)
         self.is_continuous = not (self.ranks or jumps or unseen)
-        self._endings = {_THRESHOLDS.get(flow.result.meaning) for flow in flows[: len(probes)]}
+        self._ending = _THRESHOLDS.get(first.result.meaning)
         snapshot = Snapshot(self.module)  # Only now, since lazy layers change at first.
         self.output(probes[0])
         self.writes = snapshot.module_changed()
@@ -101,7 +101,7 @@ class Forward:
         if self.one_column and not self.as_values and self.cutoff() is None:
             raise GraphCertError(_NO_THRESHOLD)
         if self.threshold is None or 0 < self.threshold < 1:
-            squashed = flows[0].result.meaning == "probability"
+            squashed = first.result.meaning == "probability"
             self.gives_chances = squashed or all(map(_like_chances, outputs))
 
     def followed(self, samples: Samples, marked: Iterable[Tensor] = ()) -> tuple[Tensor, Dataflow]:
@@ -125,9 +125,8 @@ class Forward:
 
     def cutoff(self) -> float | None:
         """Asking for it settles it, if it is certain."""
-        if self.threshold is None and len(self._endings) == 1:
-            (self.threshold,) = self._endings
-            self._watches_ending = self.threshold is not None
+        if self.threshold is None and self._ending is not None:
+            self.threshold, self._watches_ending = self._ending, True
         return self.threshold
 
     @property

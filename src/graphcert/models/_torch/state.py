@@ -29,11 +29,11 @@ class State:
         self._holders: dict[int, tuple[Any, Any]] = {}
         for _, layer in self._layers:
             self._holders[id(layer)] = vars(layer), dict(vars(layer))
-        self._values = {id(value): (name, value) for name, value in self._walk()}
-        for _, value in self._values.values():
+        self._values = {(name, id(value)): value for name, value in self._walk()}
+        for value in self._values.values():
             if (inner := contents(value)) is not None and not isinstance(inner, tuple):
                 self._holders[id(value)] = inner, copy.copy(inner)
-        tensors = (value for _, value in self._values.values() if isinstance(value, Tensor))
+        tensors = (value for value in self._values.values() if isinstance(value, Tensor))
         self._tensors = {
             id(each): (each, _version(each), each.detach().clone()) for each in tensors
         }
@@ -48,12 +48,12 @@ class State:
 
     def written(self) -> list[tuple[str, Any]]:
         """The values that are new or were changed, each with the attribute that holds it."""
-        return [(name, value) for name, value in self._walk() if self._is_new(value)]
+        return [(name, value) for name, value in self._walk() if self._is_new(name, value)]
 
-    def _is_new(self, value: Any) -> bool:
+    def _is_new(self, name: str, value: Any) -> bool:
         if (kept := self._tensors.get(id(value))) is not None:
             return _version(value) != kept[1]
-        return id(value) not in self._values
+        return (name, id(value)) not in self._values
 
     def restore(self) -> None:
         for holder, before in self._holders.values():
