@@ -105,7 +105,8 @@ def rows(_: Path) -> Iterator[Row]:
             works = []
             for size in (count, 10 * count):
                 write(graphs[:size], path := Path(scratch, f"{size}{file}"))
-                works.append(partial(load, path, format="triangles" if "tri" in file else None))
+                options = {"format": "triangles", "order": "upper"} if "tri" in file else {}
+                works.append(partial(load, path, **options))
             short, long = in_turns(*works, turns=5)
             less, more = map(_megabytes, works)
             yield Row(

@@ -133,7 +133,7 @@ def digraph6(folder, graphs):
 
 def triangles(folder, graphs):
     row = adjacency(graphs[0])[np.triu_indices(graphs[0].num_nodes, 1)]
-    return write(folder / "graphs.csv", lines([row])), {"format": "triangles"}
+    return write(folder / "graphs.csv", lines([row])), {"format": "triangles", "order": "upper"}
 
 
 def by_edges_alone(suffix, spell):

@@ -32,7 +32,8 @@ OPTIONS = [
     *[{}] * 12,
     *({"threshold": value} for value in (0.5, 0, -1)),
     *({"directed": True}, {"header": True}, {"header": False}, {"decimal": ","}),
-    *({"targets": "*"}, {"label_column": 1}, {"node_y": "label"}, {"format": "triangles"}),
+    *({"targets": "*"}, {"label_column": 1}, {"node_y": "label"}),
+    *({"format": "triangles", "order": order} for order in ("upper", "lower+diagonal")),
 ]
 
 

@@ -98,8 +98,19 @@ def test_targets():
     assert {name: len(tasks.task(name)) for name in tasks.tasks} == {"liver": 3, "kidney": 3}
 
 
-def test_triangles_are_in_numpys_order():
-    data = read("upper_triangles.csv", threshold=0.5, format="triangles")
+@pytest.mark.parametrize(
+    ("name", "order"), [("lower.npy", "lower"), ("lower_with_diagonal.npy", "lower+diagonal")]
+)
+def test_triangles_of_nilearn(name, order):
+    with pytest.raises(GraphCertError, match=r"--order lower.*nilearn"):
+        read(name, threshold=0.5, format="triangles")
+    data = read(name, threshold=0.5, format="triangles", order=order)
+    assert totals(data) == (2, 8, 4)
+    assert [graph.edges.tolist() for graph in data] == [[[0, 1], [0, 3]]] * 2
+
+
+def test_triangles_in_numpys_order():
+    data = read("upper_triangles.csv", threshold=0.5, format="triangles", order="upper")
     pairs = np.transpose(np.triu_indices(4, 1))
     rows = np.loadtxt(CASES / "upper_triangles.csv", delimiter=",")
     assert totals(data) == (3, 12, 9)

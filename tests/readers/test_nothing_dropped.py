@@ -102,7 +102,7 @@ def test_what_is_in_doubt_is_a_warning(tmp_path, content, message):
 
 def test_what_only_resembles_another_format(tmp_path):
     subjects = "subject,group,iq,age,e1,e2,e3\ns1,0,1,30,1,0,1\ns2,1,1,40,1,0,1\n"
-    data = load(saved(tmp_path, subjects), format="triangles", label_column="group")
+    data = load(saved(tmp_path, subjects), format="triangles", order="upper", label_column="group")
     assert [(graph.num_nodes, graph.y) for graph in data] == [(3, 0), (3, 1)]
     bonds = "molecule,atom1,atom2\nCCO,0,1\nCCO,1,2\nCCN,0,1\n"
     assert [graph.num_edges for graph in load(saved(tmp_path, bonds))] == [2, 1]

@@ -21,6 +21,7 @@ _THRESHOLD = "Only weights above this are edges."
 _NODE_Y = "The column or node attribute with the nodes' classes."
 _BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
 _TARGETS = "The columns of several tasks or of values, or '*' for all that fit."
+_ORDER = "Of the pairs in triangles: upper or lower, with +diagonal if they include it."
 
 
 def _takes(metavar: str, text: str) -> Any:
@@ -52,6 +53,7 @@ class Data:
     encoding: Annotated[str | None, _takes("NAME", "Such as cp1251.")] = None
     hydrogens: Annotated[bool, Option("--hydrogens", help="Make every hydrogen a node.")] = False
     bond_derived: Annotated[bool, Option("--bond-derived", help=_BOND_DERIVED)] = False
+    order: Annotated[str | None, _takes("NAME", _ORDER)] = None
 
     def load(self) -> "graphcert.Dataset":
         with warnings.catch_warnings(record=True) as caught:

@@ -30,6 +30,7 @@ def load(
     hydrogens: bool = False,
     bond_derived: bool = False,
     targets: str | Sequence[str | int] | None = None,
+    order: str | None = None,
 ) -> Dataset:
     """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
 
@@ -56,6 +57,8 @@ def load(
         bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
         targets: The columns for each graph's `targets`, or "*" for all that hold numbers or
             classes. A single one is also its `y`.
+        order: Of the pairs in a row of triangles: "upper" (NumPy, SciPy) or "lower" (nilearn, and
+            MATLAB's `triu`), with "+diagonal" after either.
     """
     from graphcert._readers.sources import read
 
@@ -75,6 +78,7 @@ def load(
         hydrogens=hydrogens,
         bond_derived=bond_derived,
         targets=targets,
+        order=None if order is None else str(order).lower(),
     )
     # Reading makes many objects that all stay alive, which the collector would scan repeatedly.
     with reading.open_files, collector(running=False):

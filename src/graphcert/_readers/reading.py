@@ -19,6 +19,7 @@ _ROLES = (
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MOST_LINES = 20
 ALL_TARGETS = "*"
+_ORDERS = ("upper", "lower", "upper+diagonal", "lower+diagonal")
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Reading:
     bond_derived: bool = False
     # After the checks: None, ALL_TARGETS or a tuple of names.
     targets: Any = None
+    order: str | None = None
 
     # Options that must not be ignored in silence are entered here by the reader that obeys them.
     used: set[str] = field(default_factory=set)
@@ -70,6 +72,10 @@ class Reading:
                 raise GraphCertError("separator must be one character, 'tab' or 'space'.")
         if self.decimal not in (None, ".", ","):
             raise GraphCertError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+        if self.order not in (None, *_ORDERS):
+            raise GraphCertError(
+                f"There is no order {self.order!r}. {choices(self.order, _ORDERS)}"
+            )
         self.targets = None if self.targets is None else _checked_targets(self.targets)
 
     @property
@@ -90,7 +96,8 @@ class Reading:
         self.warnings[line] = None
 
     def check_used(self, source: str) -> None:
-        given = {key: getattr(self, key) for key in ("label_column", "hydrogens", "bond_derived")}
+        options = ("label_column", "hydrogens", "bond_derived", "order")
+        given = {key: getattr(self, key) for key in options}
         keys = [key for key, value in given.items() if value is not None and value is not False]
         for key in [*keys, *self.columns]:
             if key not in self.used:

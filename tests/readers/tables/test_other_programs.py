@@ -102,14 +102,41 @@ def test_triangles_from_anywhere(tmp_path, connectomes):
     named.to_csv(tmp_path / "named.csv", sep=";", decimal=",", index=False)
     expected = [graph.edges.tolist() for graph in load(connectomes, threshold=0.1)]
     for source in [rows, *tmp_path.iterdir()]:
-        data = load(source, format="triangles", threshold=0.1)
+        data = load(source, format="triangles", order="upper", threshold=0.1)
         assert [graph.edges.tolist() for graph in data] == expected, source
-    data = load(tmp_path / "named.csv", format="triangles", threshold=0.1)
+    data = load(tmp_path / "named.csv", format="triangles", order="upper", threshold=0.1)
     assert [(g.name, g.y) for g in data] == [("a", "ill"), ("b", "well"), ("c", "ill")]
-    with pytest.raises(GraphCertError, match="5 nodes, give format='triangles'"):
+    with pytest.raises(GraphCertError, match=r"give format='triangles'.*--order"):
         load(rows)
     with pytest.raises(GraphCertError, match="has 9 values"):
         load(rows[:, 1:], format="triangles")
-    with pytest.warns(GraphCertWarning, match="diagonal of ones"):
+    with pytest.warns(GraphCertWarning, match=r"--order upper\+diagonal"):
         ones = connectomes[:, *np.triu_indices(5)].round(9)
-        load(ones, format="triangles", threshold=0.1)
+        load(ones, format="triangles", order="upper", threshold=0.1)
+
+
+@pytest.mark.parametrize(
+    ("order", "pairs"),
+    [
+        ("upper", np.triu_indices(5, 1)),
+        ("lower", np.tril_indices(5, -1)),
+        ("upper+diagonal", np.triu_indices(5)),
+        ("Lower+Diagonal", np.tril_indices(5)),
+    ],
+)
+def test_the_order_of_triangles_is_named(tmp_path, cli, connectomes, order, pairs):
+    rows, expected = connectomes[:, *pairs], list(load(connectomes, threshold=0.1))
+    path = write(tmp_path / "t.csv", lines(rows))
+    for source in (rows, path):
+        assert list(load(source, format="triangles", order=order, threshold=0.1)) == expected
+        with pytest.raises(GraphCertError, match="does not show the order"):
+            load(source, format="triangles", threshold=0.1)
+    shown = cli("inspect", path, "--format=triangles", "--order", order, "--threshold=0.1")
+    assert "3 graphs, 15 nodes" in shown.out
+
+
+def test_an_order_that_is_unknown_or_does_not_apply_is_refused():
+    with pytest.raises(GraphCertError, match=r"no order 'uper'.*upper"):
+        load(np.ones(3), format="triangles", order="uper")
+    with pytest.raises(GraphCertError, match=r"--order.*does not apply"):
+        load(np.eye(3), order="upper")

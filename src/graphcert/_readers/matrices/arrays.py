@@ -104,26 +104,47 @@ def triangle_size(count: int) -> int | None:
 
 
 def triangles_hint(count: int) -> str:
-    size = triangle_size(count) if count > 3 else None
-    hint = f" If each row is the upper triangle of a matrix of {size} nodes, give "
-    return f"{hint}{option('format', TRIANGLES)}." if size else ""
+    if count <= 3 or not triangle_size(count):
+        return ""
+    return (
+        f" If each row is a triangle of a matrix, give {option('format', TRIANGLES)} and "
+        f"{option('order')}."
+    )
 
 
 def from_triangles(rows: Array, places: Sequence[str], reading: Reading) -> list[Draft]:
-    """A graph for each row, whose values are in the order of `np.triu_indices(size, 1)`."""
+    """A graph for each row, whose values are in the order that the user names."""
     count = rows.shape[1]
-    if (size := triangle_size(count)) is None:
+    if (apart := triangle_size(count)) is None:
         raise GraphCertError(
             f"{places[0]} has {count:,} values, and a triangle of n nodes has n(n-1)/2. Remove the "
             "other columns, or head them id and label."
         )
-    diagonal = np.flatnonzero(np.subtract(*np.triu_indices(size - 1)) == 0)
-    if size > 3 and (rows[:, diagonal] == 1).all() and (np.abs(rows) % 1 > 0).any():
-        reading.warn("The triangles seem to include a diagonal of ones. If so, remove it.")
-    drafts, upper = [], np.triu_indices(size, 1)
+    if reading.order is None:
+        raise GraphCertError(
+            f"{places[0]} does not show the order of its pairs. Give {option('order', 'upper')} "
+            f"for np.triu_indices and squareform, or {option('order', 'lower')} for "
+            "np.tril_indices, nilearn and MATLAB's triu. Add +diagonal if the rows include it."
+        )
+    reading.used.add("order")
+    half, _, diagonal = reading.order.partition("+")
+    indices = np.triu_indices if half == "upper" else np.tril_indices
+    size, pairs = apart - 1, indices(apart - 1)
+    if not diagonal:
+        loops = rows[:, pairs[0] == pairs[1]]
+        if (
+            apart > 3
+            and (loops == loops[:1, :1]).all()
+            and loops.any()
+            and (rows > np.floor(rows + 0.0)).any()
+        ):
+            named = option("order", f"{half}+diagonal")
+            reading.warn(f"The triangles seem to include a diagonal. If so, give {named}.")
+        size, pairs = apart, indices(apart, 1 if half == "upper" else -1)
+    drafts = []
     for row, place in zip(rows, places, strict=True):
         matrix = np.zeros((size, size), rows.dtype)
-        matrix[upper] = matrix.T[upper] = row
+        matrix[pairs] = matrix.T[pairs] = row
         drafts.append(from_dense(matrix, place, reading))
         drafts[-1].directed = False
     return drafts

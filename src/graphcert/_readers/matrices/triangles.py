@@ -1,4 +1,4 @@
-"""Tables with a graph in each row: the upper triangle of its matrix, flattened."""
+"""Tables with a graph in each row: a triangle of its matrix, flattened."""
 
 import re
 from collections import Counter
