@@ -1,7 +1,8 @@
 """graphcert predict"""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Context, Option
 
@@ -13,7 +14,7 @@ from graphcert._cli.output import note, print_json, table
 from graphcert._errors import GraphCertError, probability
 
 if TYPE_CHECKING:
-    from graphcert import Dataset
+    from graphcert import Dataset, Graph
 
 Trained = Annotated[
     str,
@@ -34,6 +35,8 @@ Seed = Annotated[
     int | None,
     Option("--seed", min=0, help="For tests only: an attacker who knows it knows the noise."),
 ]
+
+_REJECTED = "(rejected)"
 
 
 @reads_data
@@ -58,7 +61,6 @@ def predict(
     task: nodes.TaskOption = None,
 ) -> None:
     """Label graphs with the very classifier that certificates are about."""
-    from graphcert._graphs.derived.anchors import by_name
     from graphcert._methods.defence import AnyClassifier
 
     probability(alpha, "--alpha", strict=True)
@@ -72,16 +74,16 @@ def predict(
         note("The model is being smoothed. For its own answers, give --method verification.")
     smoothing = choose_noise(found, noise) if method == "smoothing" else None
     noiseless = methods.Noiseless.read(method, regions, parts, by)
-    found, dataset = found.for_targets(data.load(), data.targets is not None)
+    loaded = data.load()
+    found, dataset = found.for_targets(loaded, data.targets is not None)
     trusted = None if anchors is None else replace(data, source=anchors).load()
     # An anchored classifier answers for its anchor's nodes.
     answered = found.data(trusted or dataset) if found.of_nodes else dataset
     graphs = answered[:limit]
+    places = _Places.of(answered if found.of_nodes else loaded, len(graphs))
     settings: dict[str, Any] = {"workers": workers, "device": device}
     if trusted is not None:
-        settings["anchors"] = (
-            trusted if found.of_nodes else by_name(graphs, trusted) or trusted[:limit]
-        )
+        settings["anchors"] = trusted if found.of_nodes else _anchors(graphs, places, trusted)
     about: dict[str, Any] = {"method": method, "noise": None, "samples": None, "alpha": None}
     if smoothing is None:
         classifier: AnyClassifier = noiseless.classifier(found, answered, classes)
@@ -90,7 +92,7 @@ def predict(
         settings |= {"samples": samples, "alpha": alpha, "seed": seed}
         about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
     if found.answers == "tasks":
-        _show_tasks(graphs, classifier.predict_tasks(graphs, **settings), about, json)
+        _show_tasks(graphs, places, classifier.predict_tasks(graphs, **settings), about, json)
         return
     if found.of_nodes:
         labels = classifier.predict_nodes(dataset, graphs, **settings)
@@ -98,43 +100,107 @@ def predict(
         labels = classifier.predict_values(graphs, **settings)
     else:
         labels = classifier.predict(graphs, **settings)
-    rows = [
-        {"index": index, "name": graph.name, "y": graph.y, "prediction": label}
-        for index, (graph, label) in enumerate(zip(graphs, labels, strict=True))
+    answers = [
+        {"y": graph.y, "prediction": label} for graph, label in zip(graphs, labels, strict=True)
     ]
+    rows = places.rows(graphs, answers, {"y": None, "prediction": None})
     abstentions = sum(label is None for label in labels)
     if json:
-        print_json({**about, "graphs": len(rows), "abstentions": abstentions, "predictions": rows})
+        print_json({**about, **places.counts(), "abstentions": abstentions, "predictions": rows})
         return
     columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
     cells = [
         [
             *("" if row[key] is None else row[key] for key in columns),
-            _shown(row["prediction"], found.answers == "value"),
+            _REJECTED if row["rejected"] else _shown(row["prediction"], found.answers == "value"),
         ]
         for row in rows
     ]
     table([*columns, "prediction"], cells, left=len(columns) + 1)
     if abstentions and smoothing is None:
-        note(f"On {abstentions:,} of {len(rows):,} {graphs._noun}s the model returned NaN.")
+        note(f"On {abstentions:,} of {len(graphs):,} {graphs._noun}s the model returned NaN.")
     elif abstentions:
-        note(f"{abstentions:,} of {len(rows):,} votes were too close to call. Raise --samples.")
+        note(f"{abstentions:,} of {len(graphs):,} votes were too close to call. Raise --samples.")
+
+
+class _Places(NamedTuple):
+    """Where the first graphs stood in their source, and the rejected molecules among them."""
+
+    numbers: list[int]
+    rejected: dict[int, str | None]
+    # Whether no graph follows them.
+    whole: bool
+
+    @classmethod
+    def of(cls, dataset: "Dataset", count: int) -> "_Places":
+        rejected = dict(dataset._rejected)
+        numbers = [n for n in range(len(dataset) + len(rejected)) if n not in rejected][:count]
+        if count < len(dataset):
+            last = max(numbers, default=0)
+            rejected = {number: name for number, name in rejected.items() if number < last}
+        return cls(numbers, rejected, count == len(dataset))
+
+    def counts(self) -> dict[str, int]:
+        return {"graphs": len(self.numbers), "rejected": len(self.rejected)}
+
+    def rows(
+        self, graphs: "Dataset", answers: list[dict[str, Any]], blank: dict[str, Any]
+    ) -> list[dict[str, Any]]:
+        found = [
+            {"index": number, "name": graph.name, **own, "rejected": False}
+            for number, graph, own in zip(self.numbers, graphs, answers, strict=True)
+        ]
+        found += [
+            {"index": number, "name": name, **blank, "rejected": True}
+            for number, name in self.rejected.items()
+        ]
+        return sorted(found, key=lambda row: row["index"])
+
+
+def _anchors(graphs: "Dataset", places: _Places, trusted: "Dataset") -> "Sequence[Graph]":
+    """By name, or else row by row: a molecule that only one file loses must not shift the rest."""
+    from graphcert._graphs.derived.anchors import by_name
+
+    count = len(trusted) + len(trusted._rejected)
+    if (named := by_name(graphs, trusted)) or count == 1:
+        return named or trusted
+    needed = len(places.numbers) + len(places.rejected)
+    if count < needed or (places.whole and count > needed):
+        raise GraphCertError(f"Got {count:,} anchors for {needed:,} graphs. Give one each.")
+    by_row = dict(zip(_Places.of(trusted, len(trusted)).numbers, trusted, strict=True))
+    for number in (number for number in places.numbers if number not in by_row):
+        raise GraphCertError(
+            f"Row {number:,} has no anchor: RDKit rejected that row of --anchors. Correct it, or "
+            "delete the row from both files."
+        )
+    return [by_row[number] for number in places.numbers]
 
 
 def _show_tasks(
-    graphs: "Dataset", answers: dict[str, list[Any]], about: dict[str, Any], json: bool
+    graphs: "Dataset",
+    places: _Places,
+    answers: dict[str, list[Any]],
+    about: dict[str, Any],
+    json: bool,
 ) -> None:
-    each = [dict(zip(answers, row, strict=True)) for row in zip(*answers.values(), strict=True)]
-    rows = [
-        {"index": index, "name": graph.name, "targets": dict(graph.targets), "predictions": own}
-        for index, (graph, own) in enumerate(zip(graphs, each, strict=True))
+    each = [
+        {"targets": dict(graph.targets), "predictions": dict(zip(answers, own, strict=True))}
+        for graph, *own in zip(graphs, *answers.values(), strict=True)
     ]
+    rows = places.rows(graphs, each, {"targets": {}, "predictions": dict.fromkeys(answers)})
     if json:
-        print_json({**about, "graphs": len(rows), "tasks": list(answers), "predictions": rows})
+        print_json({**about, **places.counts(), "tasks": list(answers), "predictions": rows})
         return
     cells = [
-        [index, graph.name or "", *(_shown(answer, True) for answer in own.values())]
-        for index, (graph, own) in enumerate(zip(graphs, each, strict=True))
+        [
+            row["index"],
+            row["name"] or "",
+            *(
+                _REJECTED if row["rejected"] else _shown(a, True)
+                for a in row["predictions"].values()
+            ),
+        ]
+        for row in rows
     ]
     table(["index", "name", *answers], cells, left=2)
 

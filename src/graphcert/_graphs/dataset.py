@@ -25,6 +25,9 @@ class Dataset(Sequence[Graph]):
     what a reader merged or ignored.
     """
 
+    # As `load` returns it: the names of the molecules that could not be read, by their `rows`.
+    _rejected: tuple[tuple[int, str | None], ...] = ()
+
     # What an item stands for. This and the next four methods differ for a `NodeSet`.
     _noun = "graph"
 
@@ -69,6 +72,15 @@ class Dataset(Sequence[Graph]):
         """The number of graphs with each label."""
         counts = Counter(graph.y for graph in self._graphs if graph.y is not None)
         return {label: counts[label] for label in ordered(counts)}
+
+    @property
+    def rows(self) -> list[int | None]:
+        """The data row of a table that each graph came from, counted from 0.
+
+        Rejected molecules count. For an edge table it is the graph's first row, for other sources
+        its position there, and for a graph that `load` did not read, None.
+        """
+        return [graph._row.number for graph in self]
 
     @property
     def tasks(self) -> list[str]:

@@ -12,6 +12,8 @@ class Row(NamedTuple):
     cells: tuple[str, ...] = ()
     # The SMILES or the MOL block that it was read from.
     molecule: str | None = None
+    # Among the data rows of its table, from 0.
+    number: int | None = None
 
     def cell(self, name: str) -> str:
         return self.cells[self.names.index(name)] if name in self.names else ""

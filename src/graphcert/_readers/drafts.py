@@ -89,6 +89,10 @@ def strong_edges(weights: Array | None, count: int, where: str, reading: Reading
 
 
 def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) -> Dataset:
+    if all(draft.row.number is None for draft in drafts):
+        for number, draft in enumerate(drafts):
+            draft.row = draft.row._replace(number=number)
+    rejected = tuple((row, draft.name) for row, draft in enumerate(drafts) if draft.rejected)
     drafts = [draft for draft in drafts if not draft.rejected]
     if not drafts:
         reasons = "".join(f" {line}" for line in abridged(reading.warnings))
@@ -106,7 +110,9 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
         if draft.split is not None:
             splits.setdefault(draft.split, []).append(row)
     notes = [*abridged(reading.warnings), *abridged(reading.notes)]
-    return Dataset(graphs, name=name, splits=splits, notes=notes)
+    dataset = Dataset(graphs, name=name, splits=splits, notes=notes)
+    dataset._rejected = rejected
+    return dataset
 
 
 def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:

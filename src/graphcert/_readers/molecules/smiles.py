@@ -73,10 +73,12 @@ def _column_like_smiles(table: Table) -> int | None:
 
 
 def read_smiles(table: Table) -> list[Draft]:
-    reading = table.reading
+    reading, start = table.reading, 0
     header = None if reading.header is False else _header(table)
     if header is not None or reading.header:
-        table = table.headed(table.title_rows() if header is None else header)
+        header = table.title_rows() if header is None else header
+        start, table = table.lines[header] if header >= 0 else 0, table.headed(header)
+    table = table.with_gaps(start)
     loose = [folded(name) for name in table.names if "smiles" in folded(name)]
     smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]])
     smiles = _loosely_named(table, table.names) or 0 if smiles is None else smiles

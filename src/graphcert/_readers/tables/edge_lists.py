@@ -7,6 +7,7 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._graphs.labels import key
+from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.tables.edge_header import (
@@ -86,7 +87,8 @@ def read_edges(table: Table) -> list[Draft]:
         draft.node_ids = [ids[i] for i in present.tolist()]
         draft.name, draft.keys = name or None, (name,) * bool(name)
         draft.y = labels[number]
-        draft.sheets = () if sheet is None else ((sheet, number),)
+        if sheet is not None:
+            draft.sheets, draft.row = ((sheet, number),), Row(number=rows[0])
         drafts.append(draft)
     return drafts
 

@@ -27,7 +27,7 @@ class Sheet:
 def joined(sheets: Sequence[tuple[Sheet, int]], row: Row) -> Row:
     """A graph's row, with its cells in these sheets in front."""
     for sheet, number in reversed(sheets):
-        row = Row(_shared(sheet.names, row.names), sheet.cells(number) + row.cells, row.molecule)
+        row = Row(_shared(sheet.names, row.names), sheet.cells(number) + row.cells, *row[2:])
     return row
 
 

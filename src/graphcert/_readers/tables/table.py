@@ -38,6 +38,8 @@ class Table:
     quoted_starts: bool = False
     # How many cells the rows of nothing but separators have.
     blank_widths: frozenset[int] = frozenset()
+    # The lines of one empty cell in quotes, as pandas writes a gap in a table of one column.
+    gaps: Sequence[int] = ()
     width: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -69,6 +71,8 @@ class Table:
         ends = (*lines[:TOP], *lines[-TOP:])
         blank = (line for line in ends if line and not line.strip(f' "{separator}'))
         table.blank_widths = frozenset(line.count(separator) + 1 for line in blank)
+        if '""' in lines:
+            table.gaps = [number for number, line in enumerate(lines, 1) if line == '""']
         return table
 
     @cached_property
@@ -88,6 +92,14 @@ class Table:
 
     def keep(self, rows: Sequence[int]) -> "Table":
         return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
+
+    def with_gaps(self, start: int) -> "Table":
+        """With a row for each gap below that line, so that later rows keep their numbers."""
+        if self.width > 1 or not self.gaps:
+            return self
+        rows: dict[int, Row] = {line: ("",) for line in self.gaps if line > start}
+        rows.update(zip(self.lines, self.rows, strict=True))
+        return replace(self, rows=[rows[line] for line in sorted(rows)], lines=sorted(rows))
 
     def below(self, title: int) -> "Table":
         """Without the first rows."""
