@@ -88,7 +88,6 @@ def test_a_bad_cell_is_refused_with_its_place(tmp_path, content, options, messag
         ("0,1,1,\n1,0,0,\n1,0,0,\n,,,\n", "skipped an empty row and column"),
         ("source,target\n7,1.200\n1200,9\n", "'1.200', '1200'"),
         ([node_link([1], [2]), node_link(None, None)], "no node features: #1"),
-        ([node_link(1, 1, y=1), node_link(1, 1, y="1")], "1, '1'"),
         ([node_link(1, 1, y="ill"), node_link(1, 1, y="NA")], "Read 'NA' as a class"),
         (node_link(["red"], ["blue"]), "x is no row of numbers"),
         (node_link(1, 1, labels=["a", "b"]), "Ignored the graph data labels"),
@@ -120,8 +119,9 @@ def test_a_networkx_node_without_features_is_named():
 def test_slips_in_a_tu_set(tmp_path):
     folder = write_tu(tmp_path, [random_graph(4, 0.9, seed=i, y=i) for i in range(3)])
     write(folder / "TOY_graph_labels.txt", "0\nl\n2\n")
-    with pytest.warns(GraphCertWarning, match="line 2: 'l' stands among numbers"):
+    with pytest.raises(GraphCertError, match="line 2: 'l' stands among the numbers"):
         load(folder)
+    write(folder / "TOY_graph_labels.txt", "0\n1\n2\n")
     write(folder / "TOY_graph_attributes.txt", "0.5\n1.5x\n2\n")
     with pytest.raises(GraphCertError, match=r"attributes\.txt, line 2: '1.5x'"):
         load(folder)

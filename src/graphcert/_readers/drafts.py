@@ -11,12 +11,13 @@ from graphcert._graphs.derived.marks import Derived, Origin, Vocabulary
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.graph_attrs import GraphAttrs
+from graphcert._graphs.labels import known
 from graphcert._graphs.nodes import Form
 from graphcert._graphs.rows import Row
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
 from graphcert._readers.tables.sheets import Sheet, joined
-from graphcert._readers.tables.values import is_gap, lookalikes
+from graphcert._readers.tables.values import checked_classes, is_gap, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -102,6 +103,9 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
     check_limit("nodes in one graph", max(draft.num_nodes for draft in drafts), where)
     if reading.threshold is not None and rows and "threshold" not in reading.used:
         raise GraphCertError(f"{where} has no weights for {option('threshold')}. Leave it out.")
+    classes = of_graphs([draft.y for draft in drafts], "the classes", drafts, where)
+    for draft, y in zip(drafts, classes, strict=True):
+        draft.y = y
     directed = _direction(drafts, where, reading)
     graphs = [_graph(draft, directed, where) for draft in drafts]
     _report(drafts, graphs, reading)
@@ -113,6 +117,17 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
     dataset = Dataset(graphs, name=name, splits=splits, notes=notes)
     dataset._rejected = rejected
     return dataset
+
+
+def of_graphs(values: list[Label], what: str, drafts: list[Draft], where: str) -> list[Label]:
+    """A class or a target for each graph, checked across all their files."""
+
+    def blame(at: int, cause: str) -> GraphCertError:
+        return GraphCertError(f"{where}, graph {drafts[at].name or f'#{at}'}: {cause}")
+
+    if not any(isinstance(value, str) for value in values):
+        return values
+    return checked_classes(list(map(known, values)), what, blame)
 
 
 def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:

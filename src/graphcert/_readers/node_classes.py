@@ -10,7 +10,7 @@ from graphcert._graphs.nodes import is_one_hot
 from graphcert._readers.drafts import Draft
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.table import folded
-from graphcert._readers.tables.values import is_missing, lookalikes
+from graphcert._readers.tables.values import checked_classes, is_missing, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -25,15 +25,9 @@ def numbered_classes(values: Array, reading: Reading) -> Array:
     return np.where(values == -1, np.nan, values)
 
 
-def written_classes(values: Any, reading: Reading) -> Array:
+def written_classes(values: Any) -> Array:
     """Classes as people write them: outer spaces go, and an empty one is unknown."""
-    classes = [(y.strip() or None) if isinstance(y, str) else known(y) for y in values]
-    words = [y for y in dict.fromkeys(classes) if isinstance(y, str)]
-    if alike := lookalikes(words):
-        reading.warn(f"These classes of nodes look alike, but differ: {some(alike)}.")
-    if blanks := [quoted(word) for word in words if is_missing(word)]:
-        reading.warn(f"Read {some(blanks)} as a class of nodes. Leave an unknown class empty.")
-    return column(classes)
+    return column([(y.strip() or None) if isinstance(y, str) else known(y) for y in values])
 
 
 def take_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
@@ -43,8 +37,33 @@ def take_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
         name = _chosen(drafts, where, reading)
         for draft in drafts:
             _move(draft, name, reading)
+    _check_classes([draft for draft in drafts if draft.node_y is not None], where, reading)
     if drafts and (reading.node_y is not None or reading.nodes is not None):
         _warn_of_copies(drafts, reading)
+
+
+def _check_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
+    """Over all graphs, since a slip may be the only class in a small one."""
+    if all(draft.node_y.dtype.kind not in "OU" for draft in drafts):
+        return
+    starts = np.cumsum([0, *(len(draft.node_y) for draft in drafts)])
+
+    def blame(at: int, cause: str) -> GraphCertError:
+        graph = int(np.searchsorted(starts, at, "right")) - 1
+        draft, node = drafts[graph], int(at - starts[graph])
+        name = node if draft.node_ids is None else known(draft.node_ids[node])
+        place = f"graph {draft.name or f'#{graph}'}, node {quoted(name)}"
+        return GraphCertError(f"{where}, {place}: {cause}")
+
+    given = [known(y) for draft in drafts for y in draft.node_y.tolist()]
+    classes = checked_classes(given, "the nodes' classes", blame)
+    for draft, start in zip(drafts, starts, strict=False) if classes != given else ():
+        draft.node_y = column(classes[start : start + len(draft.node_y)])
+    words = [y for y in dict.fromkeys(classes) if isinstance(y, str)]
+    if alike := lookalikes(words):
+        reading.warn(f"These classes of nodes look alike, but differ: {some(alike)}.")
+    if blanks := [quoted(word) for word in words if is_missing(word)]:
+        reading.warn(f"Read {some(blanks)} as a class of nodes. Leave an unknown class empty.")
 
 
 def _columns(draft: Draft) -> dict[str, Any]:
@@ -79,7 +98,7 @@ def _move(draft: Draft, name: str, reading: Reading) -> None:
             reading.note("Left out the node features, which spell the classes one-hot.")
             draft.node_features = None
         draft.node_labels = None
-    draft.node_y = written_classes([None] * draft.num_nodes if values is None else values, reading)
+    draft.node_y = written_classes([None] * draft.num_nodes if values is None else values)
     draft.origin = draft.origin._replace(data=None)
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import known
 from graphcert._graphs.target_values import row_targets
-from graphcert._readers.drafts import Draft
+from graphcert._readers.drafts import Draft, of_graphs
 from graphcert._readers.reading import ALL_TARGETS, Reading
-from graphcert._readers.tables.labelling import NOT_LABELS, like_classes
+from graphcert._readers.tables.labelling import NOT_LABELS, labels_in, like_classes, stray_error
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import as_float, is_gap, is_missing, is_number, lookalikes
+from graphcert._readers.tables.values import is_gap, is_missing, is_number, is_numeral, lookalikes
 from graphcert._types import Label
-from graphcert._wording import option, quoted, some
+from graphcert._wording import option, some
 
 _LIKE_ID = re.compile(r".*(id|index|number|no|key)")
 _MOST_NAMED = 30
@@ -41,6 +41,7 @@ def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
         else [own.get(name) for own in given]
         for name in names
     }
+    found = {name: of_graphs(values, name, drafts, where) for name, values in found.items()}
     for name, values in found.items():
         if all(known(value) is None for value in values):
             reading.warn(f"The target {name} is unknown for every graph.")
@@ -106,8 +107,7 @@ def _fits(name: str, places: Places, reading: Reading) -> bool:
     if codes and _LIKE_ID.fullmatch(folded(name)):
         return False
     for sheet, column in places.items():
-        if (row := _stray_text(sheet.table, column)) is not None:
-            error = _stray_error(sheet.table, column, row)
+        if (error := stray_error(sheet.table, column)) is not None:
             if 2 * sum(map(is_number, cells)) > len(cells):
                 raise GraphCertError(f"{error} Or name the other columns in {option('targets')}.")
             reading.warn(f"{error} Until then it is no target.")
@@ -119,29 +119,7 @@ def _fits(name: str, places: Places, reading: Reading) -> bool:
 
 
 def _is_numeric(table: Table, column: int) -> bool:
-    cells = set(table.cells(column))
-    # With a decimal mark given, numbers may also have marks between their thousands.
-    bare = {re.sub(r"[.,]", "", cell) for cell in cells} if table.decimal else cells
-    return all(is_number(cell) or is_missing(cell) for cell in bare)
-
-
-def _stray_text(table: Table, column: int) -> int | None:
-    """The first row with text, such as >10, among measurements."""
-    if _is_numeric(table, column):
-        return None
-    cells = table.cells(column)
-    numbers = [cell for cell in cells if is_number(cell)]
-    text = [row for row, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
-    measured = len(text) < len(numbers) or any(as_float(cell) % 1 for cell in numbers)
-    return text[0] if text and measured else None
-
-
-def _stray_error(table: Table, column: int, row: int) -> GraphCertError:
-    return table.error(
-        row,
-        f"{quoted(table.cells(column)[row])} stands among the numbers of {table.name(column)}. "
-        "Correct it, or empty the cell if the value is unknown.",
-    )
+    return all(is_numeral(c, table.decimal) or is_missing(c) for c in set(table.cells(column)))
 
 
 def _values(drafts: Sequence[Draft], places: Places, name: str) -> list[Label]:
@@ -156,8 +134,6 @@ def _typed(sheet: Sheet, column: int, name: str) -> list[Label]:
     table = sheet.table
     if sheet.names.count(name) > 1:
         raise GraphCertError(f"{table.where}: two columns are named {name!r}. Rename one.")
-    if (row := _stray_text(table, column)) is not None:
-        raise _stray_error(table, column, row)
     if all(map(is_missing, table.cells(column))):
         return [None] * len(table.rows)
-    return [None if isinstance(x, str) and is_gap(x) else x for x in table.typed(column)]
+    return [None if isinstance(x, str) and is_gap(x) else x for x in labels_in(table, column)]

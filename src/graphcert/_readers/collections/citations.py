@@ -57,7 +57,7 @@ def read_citations(files: Sequence[File], place: str, reading: Reading) -> tuple
     ids = identifiers(list(position))
     draft = Draft(len(ids), _edges(parts[_CITES], position, papers.where), node_features=features)
     draft.node_ids = papers.cells(0) if isinstance(ids[0], str) else ids
-    draft.node_y = written_classes(labels_in(papers, 1), reading)
+    draft.node_y = written_classes(labels_in(papers, 1))
     draft.name = parts[_CONTENT].stem
     return [draft], draft.name
 

@@ -1,6 +1,6 @@
 """The TU format: NAME_A.txt, NAME_graph_indicator.txt, and optional labels and attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
@@ -25,6 +25,7 @@ _RESTART = (
     "The node ids seem to start again in each graph. Number the nodes on through the whole set, "
     "as the lines of the graph indicator do."
 )
+_Read = Callable[[Table, int], list[Label]]
 
 
 def tu_names(files: Sequence[File]) -> list[str]:
@@ -133,7 +134,7 @@ def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
     return owner, pairs
 
 
-def _labels(file: File, count: int) -> list[Array]:
+def _labels(file: File, count: int, read: _Read = labels_in) -> list[Array]:
     """The columns of a label file. They are integers as a rule, but text is accepted."""
     text = file.text()
     try:
@@ -146,14 +147,14 @@ def _labels(file: File, count: int) -> list[Array]:
                 "time and a label. To take each node's first label, give "
                 f"{option('columns', {'node_label': 2})}."
             ) from None
-        columns = [_column(table, column) for column in range(table.width)]
+        columns = [_column(table, column, read) for column in range(table.width)]
     check_rows(file, len(columns[0]) if columns else 0, count)
     return columns
 
 
-def _column(table: Table, column: int) -> Array:
+def _column(table: Table, column: int, read: _Read) -> Array:
     table.filled(column)
-    return np.array(labels_in(table, column))
+    return np.array(read(table, column))
 
 
 def _changes_over_time(table: Table) -> bool:
@@ -167,10 +168,10 @@ def _node_labels(file: File | None, count: int) -> list[Array]:
         return []
     reading = file.reading
     if "node_label" not in reading.columns:
-        return _labels(file, count)
+        return _labels(file, count, node_data_in)
     table = Table.parse(file.text(), file.where, reading, reading.separator)
     check_rows(file, len(table.rows), count)
-    return [_column(table, table.find("node_label") or 0)]
+    return [_column(table, table.find("node_label") or 0, node_data_in)]
 
 
 def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label]:

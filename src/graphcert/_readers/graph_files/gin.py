@@ -12,8 +12,9 @@ from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.limits import check_limit
+from graphcert._readers.tables.labelling import labels_in
 from graphcert._readers.tables.table import TOP, Table
-from graphcert._readers.tables.values import is_number, numbers, typed
+from graphcert._readers.tables.values import booleans, is_number, numbers
 from graphcert._wording import option
 
 _COUNT = re.compile(r"[0-9]{1,18}")
@@ -59,9 +60,10 @@ def read_gin(table: Table) -> list[Draft]:
     spans, decimal = list(graphs()), table.decimal
     heads = table.keep([span.start - 1 for span in spans])
     nodes = [row for span in spans for row in span]
-    tags = iter(typed([table.rows[r][0] for r in nodes], decimal, table.keep(nodes).error))
+    tags = iter(booleans(table.keep(nodes).typed(0)))
+    own_labels = labels_in(heads, 1) if table.reading.labels is None else heads.typed(1)
     drafts, width = [], None
-    for span, y in zip(spans, heads.typed(1), strict=True):
+    for span, y in zip(spans, own_labels, strict=True):
         edges, extras = [], list[str]()
         for node, row in enumerate(span):
             cells, end = table.rows[row], 2 + count(row, 1, "a node's number of neighbours")

@@ -15,7 +15,7 @@ from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.limits import check_limit
 from graphcert._readers.matrices.arrays import from_dense
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.labelling import node_data_in
 from graphcert._readers.tables.table import Table
 from graphcert._readers.tables.values import identifiers, numbers
 from graphcert._types import Array
@@ -90,7 +90,7 @@ def _network(sections: list[_Section], reading: Reading) -> Draft:
                 raise section.error(f"{size:,} rows of one value should follow. Correct them.")
             key = before.words or before.kind
             key += f"_{len(draft.node_attrs)}" * (key in draft.node_attrs)
-            draft.node_attrs[key] = column(labels_in(section.table, 0))
+            draft.node_attrs[key] = column(node_data_in(section.table, 0))
         elif section.kind == "vertices" and before.kind in (*_LINKS, "matrix", "vertices"):
             raise section.error("the vertices were given before. Start a graph with *Network.")
         elif section.kind not in (*_LINKS, "matrix", *_NODE_DATA) or (

@@ -16,7 +16,7 @@ from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table
-from graphcert._readers.tables.values import identifiers
+from graphcert._readers.tables.values import booleans, identifiers
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
@@ -139,11 +139,11 @@ class Records:
             reading.warn("The nodes' x is no row of numbers, so it is an attribute, not features.")
         if "id" in attrs:
             attrs["id_attribute"] = attrs.pop("id")
-        attrs = {key: list(map(hashable, values)) for key, values in attrs.items()}
+        attrs = {key: booleans(list(map(hashable, values))) for key, values in attrs.items()}
         # That is how `to_networkx` names the classes, but it may also be a coordinate.
         if "node_y" in attrs and "node_x" not in attrs and not any(map(_fraction, attrs["node_y"])):
             reading.note("Took the nodes' classes from their attribute node_y.")
-            draft.node_y = written_classes(attrs.pop("node_y"), reading)
+            draft.node_y = written_classes(attrs.pop("node_y"))
         label = (
             "label" if "label" in attrs else next((k for k in attrs if k.lower() == "label"), "")
         )

@@ -124,7 +124,7 @@ def _classes(values: Any, what: str, reading: Reading) -> Array:
     flat = (values.toarray() if is_sparse(values) else values).ravel()
     if flat.dtype.kind in "biuf":
         return numbered_classes(flat, reading)
-    return written_classes(plain_labels(flat), reading)
+    return written_classes(plain_labels(flat))
 
 
 def _ids(arrays: Arrays, count: int, reading: Reading) -> list[Label] | None:

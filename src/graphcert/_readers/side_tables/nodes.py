@@ -16,9 +16,9 @@ from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.side_tables.labels import FILE_NAMES
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
-from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import identifiers, is_number, lookalikes
+from graphcert._readers.tables.values import booleans, identifiers, is_number, lookalikes
 from graphcert._wording import option, quoted, some
 
 _ALSO_DATA = ("nodename", "name", "roi")
@@ -57,7 +57,7 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     whole, data = table, {}
     if (classes := _class_column(table)) is not None:
         reading.node_y = _attribute(table, classes)
-        data[reading.node_y] = column(labels_in(table, classes))
+        data[reading.node_y] = column(booleans(labels_in(table, classes)))
         table = _without(table, classes)
     owner = table.find("graph", _OWNER_NAMES)
     ids = _id_column(table, owner, known)
@@ -65,7 +65,7 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     for c in table.other_columns(owner, None if also_data else ids):
         if (name := _attribute(table, c)) in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
-        data[name] = column(values := labels_in(table, c))
+        data[name] = column(values := node_data_in(table, c))
         if alike := lookalikes(values):
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
     join = _Join(whole, None if ids is None else [key(cell) for cell in table.filled(ids)], data)

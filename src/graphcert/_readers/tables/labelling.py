@@ -6,7 +6,13 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
 from graphcert._graphs.target_values import EVERY_TARGET
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import is_missing, is_number
+from graphcert._readers.tables.values import (
+    booleans,
+    first_stray,
+    is_missing,
+    is_number,
+    stray_cause,
+)
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
@@ -51,15 +57,27 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 
 
 def labels_in(table: Table, column: int) -> list[Label]:
-    """A column's values, with a warning if a stray cell turns its numbers into text."""
+    """A column of classes, or of a target."""
+    if (error := stray_error(table, column)) is not None:
+        raise error
+    return table.typed(column)
+
+
+def stray_error(table: Table, column: int) -> GraphCertError | None:
     cells = table.cells(column)
-    text = [i for i, cell in enumerate(cells) if not is_number(cell) and not is_missing(cell)]
-    if text and len(text) < sum(map(is_number, cells)):
+    row = first_stray(cells, table.decimal)
+    return None if row is None else table.error(row, stray_cause(cells[row], table.name(column)))
+
+
+def node_data_in(table: Table, column: int) -> list[Label]:
+    """These may mix numbers and words, as chromosomes do."""
+    cells = table.cells(column)
+    if (row := first_stray(cells, table.decimal)) is not None:
         table.reading.warn(
-            f"{table.where}, line {table.lines[text[0]]}: {quoted(cells[text[0]])} stands among "
+            f"{table.where}, line {table.lines[row]}: {quoted(cells[row])} stands among "
             f"numbers, so all of {table.name(column)} is read as text."
         )
-    return table.typed(column)
+    return booleans(table.typed(column))
 
 
 def like_classes(cells: Sequence[str], alone: bool) -> bool:

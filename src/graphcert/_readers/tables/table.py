@@ -5,13 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, rows_of, split_lines
-from graphcert._readers.tables.values import as_float, is_number, lookalikes, numbers, typed
+from graphcert._readers.tables.values import (
+    SEMICOLONS,
+    as_float,
+    is_number,
+    lookalikes,
+    numbers,
+    typed,
+)
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
@@ -75,12 +81,10 @@ class Table:
             table.gaps = [number for number, line in enumerate(lines, 1) if line == '""']
         return table
 
-    @cached_property
+    @property
     def decimal(self) -> str | None:
         """Semicolons separate cells where commas mark decimals."""
-        if self.reading.decimal or self.separator != ";":
-            return self.reading.decimal
-        return "," if any("," in c and is_number(c) for r in self.rows for c in r) else None
+        return self.reading.decimal or (SEMICOLONS if self.separator == ";" else None)
 
     @property
     def usual_width(self) -> int:

@@ -1,7 +1,9 @@
 """Cells of text as the numbers, labels and ids that they spell."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,10 +26,13 @@ _WORDS = ("none", "-")
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\u2212]?(([0-9]+([.,][0-9]+|\.)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)", re.I)
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# In place of a decimal mark that was not given, for a table whose cells stand between semicolons.
+SEMICOLONS = ";"
 _GROUPED = {
     ".": re.compile(r"[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?"),
     ",": re.compile(r"[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?"),
+    SEMICOLONS: re.compile(r"[-+]?[0-9]{1,3}(\.[0-9]{3})+,[0-9]+"),
 }
 _MARKED_WHOLE = re.compile(r"-?[1-9][0-9]{0,2}([,.' ][0-9]{3})+")
 # Leading zeros and very many digits mark a code, which must keep its spelling.
@@ -36,6 +41,11 @@ _CODE = re.compile(r"0[0-9]+|-?[0-9]{19,}")
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_numeral(cell: str, decimal: str | None) -> bool:
+    """Where the decimal mark is known, a number may also have marks between its thousands."""
+    return is_number(cell) or bool(decimal and _GROUPED[decimal].fullmatch(cell))
 
 
 def is_entry(cell: str) -> bool:
@@ -72,6 +82,53 @@ def lookalikes(values: Iterable[Label]) -> list[str]:
     return [quoted(value) for group in groups.values() if len(group) > 1 for value in group]
 
 
+def first_stray(values: Sequence[Label], decimal: str | None = None) -> int | None:
+    """The first text, such as >10, among values that are mostly numbers."""
+    counts = Counter(values)
+    text = [value for value in counts if isinstance(value, str) and not is_missing(value)]
+    numbers = [value for value in counts if isinstance(value, Real)]
+    words = [value for value in text if not is_numeral(value, decimal)]
+    if not words:
+        return values.index(text[0]) if text and numbers else None
+    numbers += [value for value in text if is_numeral(value, decimal)]  # type: ignore[misc]
+    rare = sum(map(counts.__getitem__, words)) < sum(map(counts.__getitem__, numbers))
+    measured = any(is_number(str(n)) and as_float(str(n)) % 1 for n in numbers)
+    return values.index(words[0]) if rare or measured or len(words) < len(numbers) else None
+
+
+def stray_cause(value: Label, what: str) -> str:
+    return (
+        f"{quoted(value)} stands among the numbers of {what}. Correct it, or leave it empty if it "
+        "is unknown. If it is a class, spell the others as words too."
+    )
+
+
+def checked_classes(values: list[Label], what: str, blame: Blame) -> list[Label]:
+    """Among numbers, text is refused, but for the marks of a gap, which become None."""
+    if (at := first_stray(values)) is not None:
+        raise blame(at, stray_cause(values[at], what))
+    gaps = {value for value in set(values) if isinstance(value, str) and is_missing(value)}
+    rest = set(values) - gaps - {None}
+    if rest and all(isinstance(value, Real) or is_number(str(value)) for value in rest):
+        return [None if value in gaps else value for value in values]
+    return values
+
+
+def booleans(values: list[Label]) -> list[Label]:
+    """As booleans, if all that is there spells true or false in any letter case."""
+    truth: dict[Label, bool | None] = {}
+    for value in values:
+        if isinstance(value, str) and value not in truth:
+            word = value.strip().lower()
+            if word not in TRUTH and word not in MISSING:
+                return values
+            truth[value] = bool(TRUTH[word]) if word in TRUTH else None
+        elif not isinstance(value, str | bool | None):
+            return values
+    found = [truth.get(value, value) for value in values]
+    return values if all(value is None for value in found) else found
+
+
 def identifiers(cells: Sequence[str]) -> list[Label]:
     """Integers if all are spelt as such, and else the text."""
     return list(map(int, cells)) if all(map(_INTEGER.fullmatch, cells)) else list(cells)
@@ -92,11 +149,7 @@ def numbers(cells: Sequence[str], decimal: str | None, blame: Blame) -> Array:
 def typed(cells: Sequence[str], decimal: str | None, blame: Blame) -> list[Label]:
     """Numbers if all that is there are numbers, and else text. What is missing is None."""
     given = {cell for cell in set(cells) if not is_missing(cell)}
-    numeric = given and all(
-        (is_number(cell) or (decimal and _GROUPED[decimal].fullmatch(cell)))
-        and not _CODE.fullmatch(cell)
-        for cell in given
-    )
+    numeric = given and all(is_numeral(c, decimal) and not _CODE.fullmatch(c) for c in given)
     if not numeric:
         return [cell or None for cell in cells]
     parsed: dict[str, Any] = _parsed(cells, decimal, blame)
@@ -110,11 +163,20 @@ def typed(cells: Sequence[str], decimal: str | None, blame: Blame) -> list[Label
 def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str, float | None]:
     distinct = dict.fromkeys(cells)
     commas = [cell for cell in distinct if "," in cell and is_number(cell)]
-    points = any("." in cell for cell in distinct)
-    if commas and not decimal and (points or all(map(_THOUSANDS.fullmatch, commas))):
+    points = [cell for cell in distinct if "." in cell]
+    unclear = []
+    # One more cell may bring a refusal, but never another value for the others.
+    if not decimal and (points or all(map(_THOUSANDS.fullmatch, commas))):
+        unclear = commas
+    elif decimal == SEMICOLONS:
+        unclear = list(filter(_THOUSANDS.fullmatch, points))
+        if len(unclear) < len(points) and not any("," in cell for cell in distinct):
+            unclear = []
+    if unclear:
         raise blame(
-            cells.index(commas[0]),
-            f"the comma in {commas[0]!r} may mark decimals or thousands. "
+            cells.index(unclear[0]),
+            f"the {'point' if decimal else 'comma'} in {unclear[0]!r} may mark decimals or "
+            "thousands. "
             f"Give {option('decimal', ',')} or {option('decimal', '.')}.",
         )
 
