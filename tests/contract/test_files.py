@@ -173,9 +173,9 @@ def test_an_edge_that_a_deletion_turns_into_a_header_is_refused(read):
 
 def test_an_edge_that_a_deletion_turns_into_a_title_is_refused(read):
     with pytest.warns(GraphCertWarning, match="stands among numbers"):
-        trusted = read("x,1\n1,2\n2,3\n3,x\n", header=False)
+        trusted = read("x,9\n1,2\n2,3\n3,4\n3,x\n9,1\n", header=False)
     with pytest.raises(GraphCertError, match="put it last"):
-        reading(node_count).predict(read("x,1\n1,2\n2,3\n", header=False), anchors=trusted)
+        reading(node_count).predict(read("x,9\n1,2\n2,3\n", header=False), anchors=trusted)
 
 
 def test_a_matrix_is_directed_by_its_edges_unless_that_is_said():

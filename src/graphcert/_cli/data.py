@@ -17,6 +17,7 @@ from graphcert._errors import GraphCertError, GraphCertWarning
 _SOURCE = "A file, a folder or an archive of graphs, or the name of a TU data set."
 _DIRECTED = Option("--directed/--undirected", help="In place of what DATA declares.")
 _HEADER = Option("--header/--no-header", help="Whether DATA starts with a header.")
+_COMMENTS = Option("--comments/--no-comments", help="Whether # and % start comments in tables.")
 _THRESHOLD = "Only weights above this are edges."
 _NODE_Y = "The column or node attribute with the nodes' classes."
 _BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
@@ -54,6 +55,7 @@ class Data:
     hydrogens: Annotated[bool, Option("--hydrogens", help="Make every hydrogen a node.")] = False
     bond_derived: Annotated[bool, Option("--bond-derived", help=_BOND_DERIVED)] = False
     order: Annotated[str | None, _takes("NAME", _ORDER)] = None
+    comments: Annotated[bool | None, _COMMENTS] = None
 
     def load(self) -> "graphcert.Dataset":
         with warnings.catch_warnings(record=True) as caught:

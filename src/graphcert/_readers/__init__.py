@@ -31,6 +31,7 @@ def load(
     bond_derived: bool = False,
     targets: str | Sequence[str | int] | None = None,
     order: str | None = None,
+    comments: bool | None = None,
 ) -> Dataset:
     """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
 
@@ -59,6 +60,7 @@ def load(
             classes. A single one is also its `y`.
         order: Of the pairs in a row of triangles: "upper" (NumPy, SciPy) or "lower" (nilearn, and
             MATLAB's `triu`), with "+diagonal" after either.
+        comments: Whether the lines of tables that start with # or % are comments, or rows.
     """
     from graphcert._readers.sources import read
 
@@ -79,6 +81,7 @@ def load(
         bond_derived=bond_derived,
         targets=targets,
         order=None if order is None else str(order).lower(),
+        comments=comments,
     )
     # Reading makes many objects that all stay alive, which the collector would scan repeatedly.
     with reading.open_files, collector(running=False):

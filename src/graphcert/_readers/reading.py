@@ -41,16 +41,19 @@ class Reading:
     # After the checks: None, ALL_TARGETS or a tuple of names.
     targets: Any = None
     order: str | None = None
+    comments: bool | None = None
 
     # Options that must not be ignored in silence are entered here by the reader that obeys them.
     used: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
+    # By table: the refusal that stands unless its reader finds a header.
+    unless_headed: dict[str, GraphCertError] = field(default_factory=dict)
     totals: Counter[str] = field(default_factory=Counter)
     open_files: ExitStack = field(default_factory=ExitStack)
 
     def __post_init__(self) -> None:
-        for key in ("directed", "header"):
+        for key in ("directed", "header", "comments"):
             if getattr(self, key) not in (None, True, False):
                 raise GraphCertError(f"{key} must be True or False; got {getattr(self, key)!r}.")
         if self.threshold is not None and not (

@@ -192,8 +192,10 @@ def test_dot_in_the_order_of_graphviz(read):
 
 
 def test_whether_a_row_is_a_comment_does_not_depend_on_other_edges(read):
-    with pytest.warns(GraphCertWarning, match="line 2: read '#x' as a node"):
-        assert read("adjlist", "a\n#x b c\nb a\n")[0].num_edges == 3
+    text = "a\n#x b c\nb a\n"
+    with pytest.raises(GraphCertError, match="line 2: '#x b c' may be a comment"):
+        read("adjlist", text)
+    assert [read("adjlist", text, comments=c)[0].num_edges for c in (False, True)] == [3, 1]
 
 
 def test_degrees_that_json_spells_as_text_anchor_a_certificate(read):

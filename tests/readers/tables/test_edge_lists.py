@@ -112,7 +112,6 @@ def test_broken_tables(read, text, cause):
         ("1 2 0\n2 3 1\n", "weight 0"),
         ("id,source,target\n0,1,2\n0,2,3\n1,1,2\n", "tells graphs apart"),
         ("4 3\n1 2\n2 3\n3 4\n", "counts the nodes"),
-        ("#a,b\nb,c\n", "as a node"),
         ("Source,Target,Type\na,b,Directed\n", "--directed"),
     ],
 )

@@ -59,7 +59,9 @@ def _clean(text: str, file: File) -> tuple[Table, Features] | None:
         features = vstack(blocks, format="csr")
     except (ValueError, Warning):
         return None
-    odd = _is_header(*rows[0]) or any(not name or is_comment(name) for name, _ in rows)
+    odd = _is_header(*rows[0]) or any(
+        not name or is_comment(name, file.reading.comments) for name, _ in rows
+    )
     # If every row ends in the mark, the last of the numbers may be the class.
     if odd or not any(y for _, y in rows) or features.shape[0] != len(rows):
         return None

@@ -12,7 +12,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, split_lines
-from graphcert._readers.tables.edge_header import named_ends, shape, unclear_start
+from graphcert._readers.tables.edge_header import doubt_tags, named_ends, shape, unclear_start
 from graphcert._readers.tables.node_names import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
@@ -20,6 +20,7 @@ from graphcert._wording import option, quoted
 
 # As in `1: 2, 3` and `1 -> 2 3`.
 _COLON = re.compile(r"(?m)^([^:>\n]+)(?::|->)(?!\S)")
+_TAG = re.compile(r"[#%]\S")
 _HEADINGS = re.compile(r"neighbou?rs?\d*|adjacen.*|interaction(type)?|relation(ship)?(type)?")
 
 
@@ -120,16 +121,16 @@ def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
                 bisect_right(starts, cells.index(name)) - 1,
                 f"{quoted(name)} is a weight or part of a name. Save the graph as an edge list.",
             )
-    if tags := [i for i, head in enumerate(heads) if head.startswith(("#", "%"))]:
-        table.reading.warn(
-            f"{table.where}, line {table.lines[tags[0]]}: read {quoted(heads[tags[0]])} as a node. "
-            "To make a comment, put a space after the mark."
-        )
+    doubt_tags(table, [i for i, head in enumerate(heads) if _TAG.match(head)])
+    if title and len(whole.rows[title - 1]) > 1:
+        table.has_header()
     sources = np.repeat(codes[starts[:-1]], np.diff(starts) - 1)
     edges = np.column_stack([sources, np.delete(codes, starts[:-1])])
-    if not len(edges) and any(" " in head for head in heads):
-        table.reading.warn(f"{table.where} has no edges. Check it, or give {option('separator')}.")
-    guessed = whole.rows[bool(table.reading.header) : title]
+    if not len(edges) and not table.reading.separator and any(" " in head for head in heads):
+        raise GraphCertError(
+            f"{table.where} has no edges. Check it, or give {option('separator')}."
+        )
+    guessed = [*whole.rows[bool(table.reading.header) : title], *whole.left_out]
     skipped = tuple((row[0], other) for row in guessed for other in row[first_neighbour:])
     # A node without edges need not have a row, so the nodes may depend on the edges.
     origin = Origin(Derived.NODES, skipped)

@@ -138,6 +138,8 @@ def read_matrix(table: Table) -> list[Draft]:
         )
     size, beside, above, row_numbers, column_numbers = square
     headed = above is not None or column_numbers
+    if headed:
+        table.has_header()
     body = table.below(len(table.rows) - size - headed).keep(range(-size, 0))
     first = int(beside is not None or row_numbers)
     if not first and above is None and size + 1 in table.blank_widths:

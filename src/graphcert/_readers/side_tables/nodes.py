@@ -15,6 +15,7 @@ from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.side_tables.labels import FILE_NAMES
+from graphcert._readers.tables.comments import unclear_comment
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded
@@ -49,6 +50,8 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
         map(folded, table.names)
     )
+    if table.width == 1 and table.first_comment and reading.comments is None:
+        raise unclear_comment(table.where, *table.first_comment)
     if not table.names and table.width > 2:
         raise table.error(0, "a node table needs a header that names its columns. Add one.")
     if not table.names:

@@ -12,7 +12,8 @@ from graphcert._wording import option, refusal
 Row = tuple[str, ...]
 
 _COMMENT = re.compile(r'\s*"?(#+|%+|//)(\s|$|[-=*#%]{2})|```')
-_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#\s.*)|(\S+)')
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_MARK = re.compile(r'\s*"?[#%]')
 _DICTIONARY = re.compile(r"(?m)(?<=[ \t,;])\{('.*)?\}[ \t]*$")
 _SAMPLE = 200
 # No-break spaces, and full-width digits and letters, look like the plain ones and mean the same.
@@ -22,9 +23,9 @@ _PLAIN = {
 }
 
 
-def is_comment(line: str) -> bool:
-    """`#tag` may be a name, so only a mark that stands alone is surely a comment."""
-    return _COMMENT.match(line) is not None
+def is_comment(line: str, comments: bool | None = None) -> bool:
+    """`#tag` may be a name, so without the user's word only a mark that stands alone counts."""
+    return comments is not False and bool(_COMMENT.match(line) or (comments and _MARK.match(line)))
 
 
 def without_dictionaries(text: str) -> str:
@@ -41,11 +42,13 @@ def split_lines(text: str) -> list[str]:
     return (text if text.isascii() else text.translate(_PLAIN)).split("\n")
 
 
-def rows_of(lines: Sequence[str], separator: str, where: str) -> Iterator[tuple[int, Row]]:
+def rows_of(
+    lines: Sequence[str], separator: str, where: str, *, comments: bool
+) -> Iterator[tuple[int, Row]]:
     """The line number and the cells of each row that has any, without empty cells at its end."""
     if separator == " ":
         for number, line in enumerate(lines, 1):
-            if any(row := words(line)):
+            if any(row := words(line, comments=comments)):
                 yield number, row
         return
     reader = csv.reader(
@@ -68,11 +71,13 @@ def rows_of(lines: Sequence[str], separator: str, where: str) -> Iterator[tuple[
         raise refusal(where, number, f"this row is malformed ({error}). {remedy}") from None
 
 
-def words(line: str) -> Row:
+def words(line: str, *, comments: bool = True) -> Row:
     if '"' not in line and "#" not in line:
         return tuple(line.split())
     found = _WORD.findall(line)
-    return tuple(bare or text.replace('""', '"') for text, comment, bare in found if not comment)
+    if comments and ("", "#") in found[:-1]:
+        del found[found.index(("", "#")) :]
+    return tuple(bare or text.replace('""', '"') for text, bare in found)
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -89,6 +94,9 @@ def find_separator(lines: Sequence[str]) -> str:
     marked = [line for line in sample if best in line]
     if not marked or (2 * len(marked) < len(sample) and best not in sample[-1]):
         return " "
+    if 2 * len(marked) < len(sample) and len({len(words(line)) for line in sample}) == 1:
+        # One name with a mark in it must not make titles of all the rows above.
+        return " " if len(words(sample[0])) > 1 else best
     if best == "\t":
         # Hand-written files mix tabs with spaces, or line their columns up with several tabs.
         body = sample[sample.index(marked[0]) :]

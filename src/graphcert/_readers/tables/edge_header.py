@@ -1,13 +1,16 @@
 """Whether the first row of an edge list is an edge, a header or a title."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.tables.cells import Row
+from graphcert._graphs.labels import key
+from graphcert._readers.tables.cells import Row, is_comment
+from graphcert._readers.tables.comments import unclear_comment
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_missing, is_number
-from graphcert._wording import option, quoted
+from graphcert._wording import option, quoted, some
 
 _SOURCE = re.compile(r"(node)?(source|src|from|start|origin|sender|head)(node)?(id|name)?")
 _TARGET = re.compile(
@@ -50,9 +53,9 @@ def edge_header(table: Table) -> int | None:
     # Nodes may be called start and end. Then they come up again.
     ends = named_ends(table.rows[row]) or ()
     names = {table.rows[row][i] for i in ends}
-    if set(map(folded, names)) == {"source", "target"}:
-        return row
-    others = (cells for cells in table.rows[:1000] if cells != table.rows[row])
+    usual = set(map(folded, names)) == {"source", "target"}
+    others = (cells for cells in table.rows[: row if usual else 1000] if cells != table.rows[row])
+    others = (cells for cells in others if len(cells) > 1)
     return None if any(names.intersection(cells[:2]) for cells in others) else row
 
 
@@ -63,45 +66,69 @@ def with_edge_header(table: Table) -> Table:
         return table.headed(row)
     table = _without_comments(table)
     table = table.below(_title(table, wanted is False))
-    if wanted is not None or not table.rows:
-        return table.headed(0) if wanted and table.rows else table
-    if _starts_with_header(table):
+    if table.rows and (wanted or (wanted is None and _starts_with_header(table))):
         return table.headed(0)
-    if not any(map(is_number, table.rows[0])):
+    if table.rows and wanted is None and not any(map(is_number, table.rows[0])):
         table.reading.note(f"Read the first row as an edge; {option('header', True)} skips it.")
     return table
 
 
 def skipped_rows(
-    whole: Table, body: Table, source: int, target: int
-) -> tuple[tuple[str, str], ...]:
-    """The ends in the rows that were left out on a guess, which other edges could turn."""
-    above = (
+    whole: Table, body: Table, source: int, target: int, graph: int | None
+) -> dict[str, dict[tuple[str, str], None]]:
+    """The ends in the rows that were left out on a guess, which other edges could turn.
+
+    They go by their graph, or by "" if they stood above the others and may be of any.
+    """
+    above = [
         r for r, line in zip(whole.rows[:TOP], whole.lines, strict=False) if line < body.lines[0]
-    )
-    ends = [(row[source], row[target]) for row in above if len(row) > max(source, target)]
-    ends = ends[1:] if whole.reading.header else ends
-    return tuple(pair for pair in ends if set(map(folded, pair)) != {"source", "target"})
+    ]
+    above = [row for row in above if len(row) > max(source, target)]
+    found: dict[str, dict[tuple[str, str], None]] = {"": {}}
+    for row in above[1:] if whole.reading.header else above:
+        if {folded(row[source]), folded(row[target])} != {"source", "target"}:
+            found[""][row[source], row[target]] = None
+    for row in (row for row in body.left_out if len(row) > max(source, target, graph or 0)):
+        name = "" if graph is None else key(row[graph])
+        found.setdefault(name, {})[row[source], row[target]] = None
+    return found
 
 
 def _without_comments(table: Table) -> Table:
-    """`#a b` is a comment among numbers, and among names it may be an edge between hashtags."""
+    """`#1 2` is a comment among numbers, and `#a b` may be an edge between hashtags."""
+    reading = table.reading
     marked = [i for i, row in enumerate(table.rows) if row[0].startswith(("#", "%"))]
-    rest = table.keep(sorted(set(range(len(table.rows))) - set(marked))) if marked else table
-    if not marked or not rest.rows:
+    marked = [i for i in marked if not is_comment(table.rows[i][0])]
+    if not marked or len(marked) == len(table.rows) or reading.comments is False:
         return table
+    rest = table.keep(sorted(set(range(len(table.rows))) - set(marked)))
+    width = rest.usual_width
+    edges = [i for i in marked if len(table.rows[i]) == width]
     if all(is_number(row[0]) for row in rest.rows[1:] or rest.rows):
         errors = [i for i in marked if re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", table.rows[i][0])]
         if errors:
             raise table.error(errors[0], "a node is a spreadsheet's error value. Correct it.")
-        return rest
-    edges = [i for i in marked if len(table.rows[i]) == rest.usual_width]
-    if edges:
-        table.reading.warn(
-            f"{table.where}, line {table.lines[edges[0]]}: read {quoted(table.rows[edges[0]][0])} "
-            "as a node. To make a comment, put a space after the mark."
+        edges = [i for i in edges if any(map(is_number, table.rows[i][1:2]))]
+        if is_number(rest.rows[0][0]):
+            edges = [i for i in edges if not is_number(table.rows[i][0].lstrip("#%"))]
+    doubt_tags(table, edges)
+    comments = set(marked) - set(edges)
+    left_out = [*table.left_out, *(table.rows[i] for i in sorted(comments))]
+    if comments:
+        skipped = some((quoted(" ".join(table.rows[i])) for i in sorted(comments)), 3)
+        reading.note(f"Skipped comments in {table.where}: {skipped}.")
+    return replace(table.keep(sorted(set(range(len(table.rows))) - comments)), left_out=left_out)
+
+
+def doubt_tags(table: Table, tagged: list[int]) -> None:
+    """Rows that start with a name like #a are data if such names also stand second."""
+    if not tagged or table.reading.comments is False:
+        return
+    if not any(cell.startswith(("#", "%")) for row in table.rows for cell in row[1:]):
+        error = unclear_comment(
+            table.where, table.lines[tagged[0]], " ".join(table.rows[tagged[0]])
         )
-    return table.keep(sorted(set(range(len(table.rows))) - (set(marked) - set(edges))))
+        table.reading.unless_headed.setdefault(table.where, error)
 
 
 def _title(table: Table, headless: bool) -> int:
@@ -110,6 +137,8 @@ def _title(table: Table, headless: bool) -> int:
     if first and all(map(_numeric, table.rows[first:1000])):
         above = [row for row in rows[:first] if len(row) == width]
         if len(above) <= max(1, (len(table.rows) - first) // 4):
+            if not (first := _first_edge(table, first)):
+                return 0
             last = rows[first - 1]
             # Over row numbers, a header is wider than its rows if its last column is empty.
             headed = len(last) == width or (len(last) > width and not last[0])
@@ -117,6 +146,15 @@ def _title(table: Table, headless: bool) -> int:
     wordy = (len(row) > width and not is_number(row[-1]) for row in rows)
     prose = next((i for i, long in enumerate(wordy) if not long and len(rows[i]) > 1), 0)
     return prose if table.separator == " " else table.title_rows()
+
+
+def _first_edge(table: Table, first: int) -> int:
+    """Above the numbered edges, one that ties a name to such a node is no title."""
+    width = table.usual_width
+    full = [i for i, row in enumerate(table.rows[:first]) if len(row) == width]
+    tied = [i for i in full if any(map(is_number, table.rows[i][:2]))]
+    nodes = {cell for row in table.rows[first:] for cell in row[:2]} if tied else set()
+    return next((i for i in tied if not nodes.isdisjoint(table.rows[i][:2])), first)
 
 
 def _numeric(row: Row) -> bool:

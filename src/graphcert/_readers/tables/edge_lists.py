@@ -78,12 +78,15 @@ def read_edges(table: Table) -> list[Draft]:
     ids, ends = _nodes(table, source, target)
     strong = np.zeros(len(ends), bool)
     strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
-    origin = Origin(Derived.NODES, skipped_rows(whole, table, source, target))
+    skipped = skipped_rows(whole, table, source, target, graph)
+    origin = Origin(Derived.NODES, tuple(skipped.pop("")))
     drafts = []
     for number, (name, rows) in enumerate(groups.items()):
         present, edges = np.unique(ends[rows], return_inverse=True)
         draft = Draft(len(present), edges.reshape(-1, 2)[strong[rows]], from_edge_list=True)
         draft.origin = origin
+        if name in skipped:
+            draft.origin = origin._replace(skipped=(*origin.skipped, *skipped[name]))
         draft.node_ids = [ids[i] for i in present.tolist()]
         draft.name, draft.keys = name or None, (name,) * bool(name)
         draft.y = labels[number]

@@ -7,10 +7,13 @@ import numpy as np
 
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.comments import unclear_comment
 from graphcert._readers.tables.table import Table
 from graphcert._readers.tables.values import identifiers, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import quoted, some
+
+_MARKED = re.compile("[#%]|//")
 
 
 def numbered_nodes(
@@ -24,6 +27,9 @@ def numbered_nodes(
         cause = f"the node {quoted(text[0])} stands among numbers"
         if any(is_missing(name) or re.match(r"#[A-Z]|[0-9]+\s", name) for name in text):
             raise table.error(row, f"{cause}. Correct or delete that row.")
+        if table.reading.comments is None and (marked := [*filter(_MARKED.match, text)]):
+            row = row_of(cells.index(marked[0]))
+            raise unclear_comment(table.where, table.lines[row], " ".join(table.rows[row]))
         table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
     ids = identifiers([key(name) for name in names])
     if isinstance(ids[0], str):

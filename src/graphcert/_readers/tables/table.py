@@ -10,6 +10,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, rows_of, split_lines
+from graphcert._readers.tables.comments import Marked, OtherRows, unclear_comment
 from graphcert._readers.tables.values import (
     SEMICOLONS,
     as_float,
@@ -46,6 +47,10 @@ class Table:
     blank_widths: frozenset[int] = frozenset()
     # The lines of one empty cell in quotes, as pandas writes a gap in a table of one column.
     gaps: Sequence[int] = ()
+    # Rows that were taken for comments above the table or for its totals.
+    left_out: Sequence[Row] = ()
+    # The line and the text of the first comment among its rows.
+    first_comment: tuple[int, str] | None = None
     width: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -56,23 +61,39 @@ class Table:
         lines = split_lines(text)
         if declared := re.fullmatch(r'"?sep=(.)"?[,;]*', lines[0].strip(" "), re.I):
             separator, lines[0] = separator or declared[1], ""
-        comment, started = "", False
-        for i, line in enumerate(lines if re.search("[#%`]|//", text) else ()):
-            if is_comment(line):
-                comment, lines[i] = comment if started else line.lstrip("#%/ "), ""
-            started = started or bool(lines[i].strip())
+        marked = {
+            i: line
+            for i, line in enumerate(lines if re.search("[#%`]|//", text) else ())
+            if is_comment(line, reading.comments)
+        }
+        for i in marked:
+            lines[i] = ""
         separator = separator or find_separator(lines)
-        rows, line_numbers = [], []
-        for number, row in rows_of(lines, separator, where):
-            rows.append(row)
-            line_numbers.append(number)
+        rows, line_numbers = _cut(lines, separator, where, reading)
+        top = line_numbers[0] - 1 if rows else len(lines)
+        comment = next((marked[i].lstrip("#%/ ") for i in reversed(marked) if i < top), "")
+        left_out: list[Row] = []
+        reading.unless_headed.pop(where, None)
+        if marked and rows and reading.comments is None:
+            others = OtherRows(rows, lines, separator)
+            left_out = [tuple(others.cells(marked[i])) for i in marked if top - TOP <= i < top]
+            if kept := _marked_rows(marked, others, top, where, reading):
+                for i in kept:
+                    lines[i] = marked.pop(i)
+                rows, line_numbers = _cut(lines, separator, where, reading)
+        among = [(i + 1, line) for i, line in marked.items() if i > top]
+        if among and reading.comments is None:
+            skipped = some((quoted(line.strip()) for _, line in among), 3)
+            reading.note(f"Skipped comments among the rows of {where}: {skipped}.")
         while rows and not any(row[0] for row in rows):
             rows = [row[1:] for row in rows]
         if _ends_with_total(rows):
             reading.note(f"Skipped the row of totals at the end of {where}.")
-            del rows[-1], line_numbers[-1]
+            left_out.append(rows.pop())
+            del line_numbers[-1]
         above = comment.replace('"', "").split(None if separator == " " else separator)
         table = cls(where, reading, rows, line_numbers, separator, tuple(map(str.strip, above)))
+        table.left_out, table.first_comment = left_out, next(iter(among), None)
         table.quoted_starts = all(lines[n - 1].startswith('"') for n in line_numbers[1:][-1000:])
         ends = (*lines[:TOP], *lines[-TOP:])
         blank = (line for line in ends if line and not line.strip(f' "{separator}'))
@@ -106,20 +127,29 @@ class Table:
         return replace(self, rows=[rows[line] for line in sorted(rows)], lines=sorted(rows))
 
     def below(self, title: int) -> "Table":
-        """Without the first rows."""
+        """Without the first rows. If the last of them is a full one, it is a header."""
+        if self.reading.unless_headed and title and len(self.rows[title - 1]) >= max(self.width, 2):
+            self.has_header()
         if title:
             first = quoted(" ".join(self.rows[0]).strip())
             self.reading.note(f"Skipped {title} title row{'s' * (title > 1)}, from {first}.")
         return replace(self, rows=self.rows[title:], lines=self.lines[title:])
 
+    def has_header(self) -> None:
+        """Then the full rows below it are data, whatever they start with."""
+        self.reading.unless_headed.pop(self.where, None)
+
     def headed(self, row: int) -> "Table":
         """With that row as the header; -1 stands for the comment above the rows."""
+        self.has_header()
         table = self.below(max(row, 0))
         names = self.comment if row < 0 else (table.rows[0][0].lstrip("#%"), *table.rows[0][1:])
         repeated = names if row < 0 else table.rows[0]
         # Files that were joined end to end repeat their header. Data may equal a header of numbers.
         unique = any(is_number(name) for name in names) or len(names) < 2
         kept = [i for i, r in enumerate(table.rows) if (i or row < 0) and (unique or r != repeated)]
+        if len(kept) < len(table.rows) - (row >= 0):
+            table._refuse_header_as_row(repeated, kept)
         table = table.keep(kept)
         if table.rows and all(len(r) == len(names) + 1 for r in table.rows) and table._names_rows():
             names = ("", *names)  # R gives the names of its rows no heading.
@@ -132,6 +162,15 @@ class Table:
                     f"{option('separator')}.",
                 )
         return replace(table, names=names)
+
+    def _refuse_header_as_row(self, header: Row, kept: list[int]) -> None:
+        """In a network of flows, the row `source,target` may be an edge."""
+        if {cell for i in kept for cell in self.rows[i]}.issuperset(header):
+            raise self.error(
+                self.rows.index(header, self.rows[0] == header),
+                "this row repeats the header, and other rows have the same words. If it is data, "
+                "rename the columns; if not, delete it.",
+            )
 
     def _names_rows(self) -> bool:
         first = self.cells(0)
@@ -215,6 +254,32 @@ class Table:
         numbered = bool(self.names) and folded(self.names[0]) in ("", "unnamed0")
         rest = (c for c in range(numbered, self.width) if c not in taken)
         return [c for c in rest if any(c < len(row) and row[c] for row in self.rows)]
+
+
+def _cut(
+    lines: list[str], separator: str, where: str, reading: Reading
+) -> tuple[list[Row], list[int]]:
+    rows, line_numbers = [], []
+    for number, row in rows_of(lines, separator, where, comments=reading.comments is not False):
+        rows.append(row)
+        line_numbers.append(number)
+    return rows, line_numbers
+
+
+def _marked_rows(
+    marked: dict[int, str], others: OtherRows, top: int, where: str, reading: Reading
+) -> list[int]:
+    """The lines that start like comments, and are rows."""
+    kept = []
+    for i, line in marked.items():
+        kind = others.judge(line, on_top=i < top, headed=bool(reading.header))
+        if kind is Marked.UNCLEAR:
+            raise unclear_comment(where, i + 1, line)
+        if kind not in (Marked.COMMENT, Marked.ROW) and where not in reading.unless_headed:
+            reading.unless_headed[where] = unclear_comment(where, i + 1, line)
+        if kind in (Marked.ROW, Marked.ROW_BELOW_HEADER):
+            kept.append(i)
+    return kept
 
 
 def _ends_with_total(rows: Sequence[Row]) -> bool:

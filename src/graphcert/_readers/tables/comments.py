@@ -1,0 +1,88 @@
+"""Whether a line that starts like a comment is one, or a row whose first cell starts so."""
+
+import csv
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cached_property
+from itertools import chain
+
+from graphcert._errors import GraphCertError
+from graphcert._readers.tables.cells import Row, words
+from graphcert._readers.tables.values import is_number
+from graphcert._wording import option, quoted, refusal
+
+
+class Marked(Enum):
+    COMMENT = auto()
+    ROW = auto()
+    UNCLEAR = auto()
+    # These two are unclear in a table without a header.
+    ROW_BELOW_HEADER = auto()
+    COMMENT_ABOVE_HEADER = auto()
+
+
+def unclear_comment(where: str, line: int, text: str) -> GraphCertError:
+    return refusal(
+        where,
+        line,
+        f"{quoted(text.strip())} may be a comment or a row of data. "
+        f"Give {option('comments', True)} or {option('comments', False)}.",
+    )
+
+
+class OtherRows:
+    """The rows that have no mark, against which a marked line is held."""
+
+    def __init__(self, rows: Sequence[Row], lines: Sequence[str], separator: str) -> None:
+        self.rows, self.separator = rows, separator
+        self.width = max(map(len, rows), default=0)
+        self.numbered = all(is_number(row[0]) for row in rows)
+        self.spaced = any(f"{separator} " in line.rstrip() for line in lines)
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(chain.from_iterable(self.rows))
+
+    def cells(self, line: str) -> list[str]:
+        """With the empty ones at the end."""
+        if self.separator == " ":
+            return list(words(line, comments=False))
+        try:
+            return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
+        except csv.Error:
+            return [line]
+
+    def judge(self, line: str, *, on_top: bool, headed: bool) -> Marked:
+        cells = self.cells(line)
+        filled = max(i for i, cell in enumerate(cells, 1) if cell.strip())
+        in_quotes = line.lstrip().startswith('"')
+        if filled < 2 or (self.numbered and not headed and not in_quotes):
+            return Marked.COMMENT
+        if not cells[0]:
+            # It starts with a tab: an indented comment, or a row whose first cell is empty.
+            full = len(cells) >= self.width and sum(map(bool, cells)) > 1
+            return Marked.ROW if full else Marked.COMMENT
+        if filled > self.width:
+            return Marked.UNCLEAR if in_quotes and not on_top else Marked.COMMENT
+        if self.separator in ",;" and not re.search(r'[,;]"?[^\s",;]', line):
+            # Prose has a space after each comma, and so have some tables.
+            full = self.spaced and len(cells) >= self.width and not on_top
+            return Marked.UNCLEAR if full else Marked.COMMENT
+        if on_top:
+            alike = self._is_alike(cells[:filled], by_numbers=self.separator != " " or in_quotes)
+            return Marked.COMMENT_ABOVE_HEADER if alike else Marked.COMMENT
+        if in_quotes:
+            return Marked.ROW
+        if self.separator == " ":
+            return Marked.UNCLEAR if self._is_alike(cells, by_numbers=True) else Marked.COMMENT
+        return Marked.ROW_BELOW_HEADER if len(cells) >= self.width else Marked.UNCLEAR
+
+    def _is_alike(self, cells: list[str], *, by_numbers: bool) -> bool:
+        """Whether it has numbers where the last rows have, or else words that come up again."""
+        numbers = [is_number(cell.strip()) for cell in cells]
+        last = self.rows[max(len(self.rows) - 3, 1) :] or self.rows
+        if any(len(row) != len(cells) for row in last) or numbers != [*map(is_number, last[-1])]:
+            return False
+        known = [cell in self.values for cell in cells]
+        return known[0] or all(known[1:]) or (by_numbers and any(numbers))
