@@ -207,11 +207,17 @@ def test_a_file_that_could_lose_its_last_edge_could_lose_its_edge_features(read)
     assert fresh.predict(read(*node_link([])), anchors=trusted) == ["False"]
 
 
-def test_links_that_fit_both_names_and_positions_are_warned_of(read):
+def test_links_that_fit_both_names_and_positions_are_refused(read):
     named = [{"name": 1}, {"name": 2}, {"name": 3}]
     assert read(*node_link([(1, 2), (2, 3)], named))[0].node_ids.tolist() == [1, 2, 3]
-    with pytest.warns(GraphCertWarning, match='whether "name" stands for it'):
+    with pytest.raises(GraphCertError, match='whether "name" stands for it'):
         read(*node_link([(1, 2)], named))
+    assert read(*node_link([(1, 2)], named), columns={"node": "name"})[0].edges.tolist() == [[0, 1]]
+    labelled = [{"label": 1}, {"label": 2}, {"label": 3}]
+    trusted = read(*node_link([(1, 2), (2, 3)], labelled))
+    assert trusted[0].anchored
+    with pytest.raises(GraphCertError, match="only one has ids"):
+        reading(node_count).predict(read(*node_link([(1, 2)], labelled)), anchors=trusted)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_totals_and_classes(name, expected, classes):
     [
         ("mistyped_class.csv", {}, "line 5: graph g2 has 'saef'.*'safe'"),
         ("null_feature.json", {}, "graph 1: node 1 has null"),
+        ("RESTART", {}, "node ids seem to start again in each graph"),
         ("TIMED", {}, "node labels change over time.*--columns node_label=2"),
         ("upper_triangles.csv", {"threshold": 0.5}, "format='triangles'"),
     ],
@@ -66,7 +67,6 @@ def test_refusals(name, options, message):
     ("name", "options", "message", "expected"),
     [
         ("thousands.csv", {}, "'1,200', '1200'", (1, 4, 3)),
-        ("RESTART", {}, "node ids seem to start again in each graph", (2, 6, 3)),
         ("missing_region.tsv", {"threshold": 0.5}, "node 2 has no values, and so no", (1, 4, 2)),
     ],
 )

@@ -198,7 +198,10 @@ def _classes_and_splits(
     if all(stem in _SPLITS for stem in stems):
         folders = [(stem, *inside) for stem, inside in zip(stems, folders, strict=True)]
     elif {"train", "full"} <= set(stems):
-        reading.warn(f"{where} has a file `full` beside its splits, so graphs may repeat.")
+        raise GraphCertError(
+            f"{where} has a file `full` beside its splits, so each graph would be read twice. "
+            "Give that file alone, or move it away."
+        )
     for level in (0, 1):
         if all(len(inside) > level and inside[level].lower() in _SPLITS for inside in folders):
             for drafts, inside in zip(parts, folders, strict=True):
@@ -214,9 +217,16 @@ def _classes_and_splits(
             f"Move it, or give {option('labels')}."
         )
     classes = identifiers([inside[0] for inside in folders])
-    for drafts, y in zip(parts, classes, strict=True):
+    spelt = {str(y): str(y) for y in classes}
+    for drafts, y, path in zip(parts, classes, paths, strict=True):
         for draft in drafts:
-            if draft.y is not None and str(draft.y) != str(y):
-                reading.warn("Labels in the files differ from their folders' names, which won.")
+            # Files may spell the classes in another way, but must not sort the graphs in another.
+            own = str(y if draft.y is None else draft.y)
+            if spelt.setdefault(own, str(y)) != str(y):
+                raise GraphCertError(
+                    f"In {where}, {path} has the label {own}, which belongs to the folder "
+                    f"{spelt[own]}. Move it, or give {option('label_column')} or "
+                    f"{option('labels')}."
+                )
             draft.y = y
     reading.note(f"Took the classes from the folders {some(dict.fromkeys(classes))}.")

@@ -46,8 +46,8 @@ class BinaryFormat(Format):
     extensions: Sequence[str] = ()
     # Its files are zip files, and yet no archives of graph files.
     zipped: bool = False
-    # If its files hold tables: the one to serve as a table of labels or nodes, as CSV.
-    table: Callable[[File], File] | None = None
+    # If its files hold tables: the one to serve as the table of "labels" or "nodes", as CSV.
+    table: Callable[[File, str], File] | None = None
 
 
 @dataclass
@@ -109,11 +109,11 @@ def binary_format(file: File) -> BinaryFormat | None:
     return kind if isinstance(kind, BinaryFormat) else None
 
 
-def as_table(file: File) -> File:
+def as_table(file: File, role: str) -> File:
     """As text, if it is a workbook or the like."""
     refuse_foreign(file)
     kind = binary_format(file)
-    return file if kind is None or kind.table is None else kind.table(file)
+    return file if kind is None or kind.table is None else kind.table(file, role)
 
 
 def read_file(file: File) -> list[Draft]:

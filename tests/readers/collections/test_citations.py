@@ -46,6 +46,8 @@ def test_many_rows_against_numpy(papers):
         assert graph.edges.tolist() == [[0, 599]]
     with pytest.warns(GraphCertWarning, match="ends in an empty cell"):
         assert load(papers(content.replace("\n", "\t\n"), "p599\tp0\n"))[0] == graph
+    with pytest.raises(GraphCertError, match="if it is a feature, fill in one class"):
+        load(papers("a\t0\t1\t\nb\t1\t0\t\n", "a\tb\n"))
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_a_cube_with_classes_and_other_numbers(saved, stack, classes):
 
 def test_directed_graphs_lie_along_the_last_axis(saved):
     stack = np.random.default_rng(0).integers(2, size=(4, 4, 4))
-    assert np.array_equal(adjacency(load(saved(conn=stack))[1]), stack[:, :, 1])
+    assert np.array_equal(adjacency(load(saved(conn=stack), directed=True)[1]), stack[:, :, 1])
 
 
 def test_cells_and_their_classes_go_by_column(saved):
@@ -71,8 +71,9 @@ def test_edge_labels_and_fields_of_structs(saved):
 def test_what_is_wrong_names_its_graph(saved):
     structs = kernel_structs(GRAPHS)
     structs["al"][2] = cell_array([np.array([2]), np.array([1]), np.array([]), np.array([])])
-    with pytest.warns(GraphCertWarning, match="graph 3: al and am differ"):
+    with pytest.raises(GraphCertError, match="graph 3: al and am differ"):
         load(saved(graphs=structs))
+    assert load(saved(graphs=structs), threshold=0)[2].num_edges == GRAPHS[2].num_edges
     structs["nl"][1] = {"values": [1, 2]}
     with pytest.raises(GraphCertError, match="graph 2: nl must have a value"):
         load(saved(graphs=structs))

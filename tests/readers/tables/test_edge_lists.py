@@ -70,6 +70,19 @@ def test_a_first_edge_is_not_taken_for_a_header_and_names_keep_their_spelling(re
         ("p,q,r\n1,2,3\n4,5,6\n", "--columns", {"columns": {"source": "p", "target": "R"}}, 2),
         ("1 2 3 4\n2 3\n3 4\n", "line 1.*--columns", {"columns": {"source": 1, "target": 2}}, 3),
         ("3\n0 1\n1 2\n0 2\n", "--format edges", {"format": "edges"}, 3),
+        ("id,u,v\n0,1,2\n0,2,3\n1,1,4\n", "tells graphs apart", {"columns": {"graph": "id"}}, 2),
+        ("id,u,v\n0,1,2\n0,2,3\n1,1,4\n", "one graph", {"columns": {"source": 2, "target": 3}}, 3),
+        ("4 3\n1 2\n2 3\n3 4\n", "line 1.*count the nodes", {"header": True}, 3),
+        ("Source,Target,Type\na,b,Directed\nb,a,directed\n", "line 2", {"directed": True}, 2),
+        ("u,v\na,b\nb,c\n", "line 1.*--header", {"header": True}, 2),
+        ("b,a,3\n3,1,1\na,1,2\n", "matrix or an edge list", {"format": "edges"}, 3),
+        ("x,1\n1,2\n2,3\n", "line 1.*--no-header", {"header": False}, 3),
+        ("1 2\n2 3\n3 4\nThe end\n", "line 4.*--format edges", {"format": "edges"}, 4),
+        ("1 0\n0 1\n", "matrix or an edge list", {"format": "edges"}, 1),
+        ("0 1 1\n1 0 1\n1 1 1\n", "matrix or an edge list", {"format": "edges"}, 1),
+        ("a 1 5 7\nb 2 1 3\nc 1 2 9\n", "matrix or an edge list", {"format": "edges"}, 3),
+        ("target,source\nsource,a\na,target\n", "names two nodes", {"header": False}, 3),
+        ("a b 1\na c 0\na d 0\nb c 1\nb d 0\nc d 1\n", "every pair", {"threshold": 0}, 3),
     ],
 )
 def test_what_is_ambiguous_names_the_option_that_settles_it(read, text, cause, option, edges):
@@ -93,6 +106,7 @@ def test_a_comma_that_may_mark_thousands(read):
         ("source,target\nLee, Ann,Bob\n", "line 2.*quotes"),
         ('source,target\na,b\n"c,d\ne,f\n', "line 3.*quotes"),
         ("source,target\n", "no edges"),
+        ("source,target\nsource,a\nsource,target\na,target\n", "line 3: this row repeats"),
         ("0 1 0 1 0\n1 0 1 0 1\n0 1 0 1 0\n", "not square"),
         ("0 1 0\n1 0 1\n", "not square"),
         ("p edge 2 1\ne 1 2\n", "DIMACS"),
@@ -110,9 +124,6 @@ def test_broken_tables(read, text, cause):
     [
         ("Bob,cy\ncy,BOB\n", "look alike"),
         ("1 2 0\n2 3 1\n", "weight 0"),
-        ("id,source,target\n0,1,2\n0,2,3\n1,1,2\n", "tells graphs apart"),
-        ("4 3\n1 2\n2 3\n3 4\n", "counts the nodes"),
-        ("Source,Target,Type\na,b,Directed\n", "--directed"),
     ],
 )
 def test_doubts_are_warnings(read, text, warning):

@@ -68,7 +68,9 @@ def _edges(file: File, position: dict[str, int], content: str) -> Array:
     check_limit("edges", len(table.rows), file.where)
 
     def is_title(row: Sequence[str]) -> bool:
-        return not any(key(cell) in position or is_number(cell) for cell in row[:2])
+        # Under a wrong separator, a citation is one cell.
+        cited = len(row) == 1 and all(key(word) in position for word in row[0].split())
+        return not cited and not any(key(cell) in position or is_number(cell) for cell in row[:2])
 
     widths = [len(row) for row in takewhile(is_title, table.rows[:TOP])]
     # Only the first pair of unknown names can be a header.

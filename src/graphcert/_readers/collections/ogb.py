@@ -112,8 +112,14 @@ def _holds_atoms(
         return False
     if not ((features[:, 0] >= 0) & (features[:, 0] < len(ELEMENTS))).all():
         return False
-    has_bonds = bonds is not None and bonds.shape[1] == _BOND_COLUMNS
-    return has_bonds or mapping is not None or "mol" in where.lower()
+    if mapping is not None or "mol" in PurePosixPath(where).parent.parent.name.lower():
+        return True
+    if bonds is not None and not len(bonds):
+        raise GraphCertError(
+            f"{where} is empty, and only bonds would tell whether the nodes are atoms. Add "
+            "mapping/mol.csv.gz if they are, and else remove edge-feat.csv.gz."
+        )
+    return bonds is not None and bonds.shape[1] == _BOND_COLUMNS
 
 
 def _counts(file: File, what: str) -> Array:

@@ -99,16 +99,29 @@ def _untidy(text: str, file: File) -> tuple[Table, Features | None]:
     return replace(table, rows=[*rows], names=_NAMES), csr_array(values) if last > 1 else None
 
 
+def _refuse_feature_as_class(table: Table) -> None:
+    """Every row ends in an empty cell, which may be an unknown class or a stray separator."""
+    last = {row[-1] for row in table.rows}
+    if last <= {cell for row in table.rows for cell in row[1:-1]} or not all(
+        map(str.isdecimal, last)
+    ):
+        raise GraphCertError(
+            f"Every row of {table.where} ends in an empty cell. If the number before it is the "
+            "class, remove the separators after it; if it is a feature, fill in one class."
+        )
+    table.reading.warn(
+        f"Every row of {table.where} ends in an empty cell, and the number before it, which is "
+        "unlike the features, was taken for the class."
+    )
+
+
 def _class_column(table: Table, lines: list[str]) -> int:
     """A row that is short of a feature must not have its class read as one."""
     worded = [len(row) for row in table.rows if not is_number(row[-1])]
     width = mode(worded) if worded else table.width
     ends_empty = [lines[n - 1].rstrip(' "').endswith((table.separator, "\t")) for n in table.lines]
     if all(ends_empty) and not worded:
-        table.reading.warn(
-            f"Every row of {table.where} ends in an empty cell, and the number before it was taken "
-            "for the class. If it is a feature, fill in at least one class."
-        )
+        _refuse_feature_as_class(table)
     for i, (row, empty_class) in enumerate(zip(table.rows, ends_empty, strict=True)):
         unknown = len(row) == width - 1 and is_number(row[-1]) and (worded or empty_class)
         if len(row) != width and not unknown:

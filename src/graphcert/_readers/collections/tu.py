@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Vocabulary
-from graphcert._graphs.target_values import numbered
+from graphcert._graphs.target_values import EVERY_TARGET, numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
@@ -130,7 +130,12 @@ def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
     restart = owner.any() and len(pairs) and pairs.max() < np.bincount(owner).max()
     arcs.refuse(crossing, f"this edge joins two different graphs.{f' {_RESTART}' * bool(restart)}")
     if restart and not owner[pairs].any():
-        edges.reading.warn(f"{edges.where}: all edges fell to the first graph. {_RESTART}")
+        doubt = f"{edges.where}: all edges fell to the first graph. {_RESTART}"
+        # The other graphs may just have no edges, but then the first would not repeat its own.
+        apart = pairs[pairs[:, 0] != pairs[:, 1]]
+        if len(np.unique(apart, axis=0)) < len(apart):
+            raise GraphCertError(doubt)
+        edges.reading.warn(doubt)
     return owner, pairs
 
 
@@ -181,9 +186,9 @@ def _graph_labels(file: File | None, count: int, reading: Reading) -> list[Label
     if chosen is None and len(columns) > 1:
         if reading.targets is not None:
             return [None] * count
-        reading.warn(
-            f"Took the first of {len(columns)} graph label columns. "
-            f"{option('label_column')} chooses another by its number."
+        raise GraphCertError(
+            f"{file.where} has {len(columns)} columns of labels. Choose one by its number with "
+            f"{option('label_column')}, or take them all with {EVERY_TARGET}."
         )
     if chosen is not None and str(chosen) not in map(str, range(1, len(columns) + 1)):
         raise GraphCertError(f"{file.where} has label columns 1 to {len(columns)}. Choose one.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.marks import Derived
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.graph_files.edge_pairs import BY_NODE, from_edge_pairs
@@ -14,7 +15,7 @@ from graphcert._readers.graph_files.records import CLASS_KEYS, Edge, Node, Recor
 from graphcert._readers.limits import LIMITS, check_limit
 from graphcert._readers.reading import Reading
 from graphcert._types import Label
-from graphcert._wording import refusal, some
+from graphcert._wording import option, refusal, some
 
 _PARTS = ("nodes", "links", "edges", "edge_index")
 _STRUCTURE = (*_PARTS, "graph", "directed", "id", "source", "target")
@@ -136,15 +137,20 @@ def _add_nodes(records: Records, listed: list[Any], links: list[Edge], reading: 
     by_position = all(type(end) is int and 0 <= end < len(nodes) for end in ends)
     key = "id" if any("id" in node for node in nodes) else None
     naming = next((k for k in ("name", "key", "label") if all(k in node for node in nodes)), "id")
-    if key is None and not by_position:
+    if key is None and "node" in reading.columns:
+        reading.used.add("node")
+        key = str(reading.columns["node"])
+    elif key is None and not by_position:
         key = naming
-    elif key is None and nodes and naming != "id":
+        # Labels that also fit positions are taken for data, so other links would give other ids.
+        records.derived = Derived.NODES if key == "label" else Derived.NOTHING
+    elif key is None and nodes and naming in ("name", "key"):
         # Deleting links can leave only those that fit both readings.
         names = [hashable(node[naming]) for node in nodes]
         if len(set(names)) == len(names) and ends <= set(names) and names != [*range(len(names))]:
-            reading.warn(
+            raise GraphCertError(
                 f'{where}: the nodes have no "id", and the links do not show whether "{naming}" '
-                'stands for it. Nodes were taken by position. Give each node an "id".'
+                f'stands for it. Give each node an "id", or {option("columns", {"node": naming})}.'
             )
     ids = [hashable(node.pop(key, None)) if key else i for i, node in enumerate(nodes)]
     records.nodes = [Node(*node) for node in zip(ids, nodes, strict=True)]

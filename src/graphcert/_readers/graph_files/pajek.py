@@ -26,6 +26,7 @@ _COUNT = re.compile(r'[0-9]{1,18}(?![^\s,;"])')
 _LINKS = ("edges", "arcs", "edgeslist", "arcslist")
 _NO_WEIGHT = re.compile(r"|(?!(?i:nan?|inf)$)[A-Za-z]{1,3}|\[.*")
 _NODE_DATA = ("partition", "vector")
+_IGNORED = ("cluster", "hierarchy", "permutation", "description", "vertices")
 
 
 class _Section(NamedTuple):
@@ -93,9 +94,10 @@ def _network(sections: list[_Section], reading: Reading) -> Draft:
             draft.node_attrs[key] = column(node_data_in(section.table, 0))
         elif section.kind == "vertices" and before.kind in (*_LINKS, "matrix", "vertices"):
             raise section.error("the vertices were given before. Start a graph with *Network.")
-        elif section.kind not in (*_LINKS, "matrix", *_NODE_DATA) or (
-            section.kind in _NODE_DATA and section.table.rows
-        ):
+        elif section.kind not in (*_LINKS, "matrix", *_NODE_DATA, *_IGNORED):
+            cause = f"*{section.kind} is no section of Pajek's, and may hold edges"
+            raise section.error(f"{cause}. Correct its name, or delete it.")
+        elif section.kind in _IGNORED or (section.kind in _NODE_DATA and section.table.rows):
             reading.warn(f"{section.error(f'ignored the section *{section.kind}.')}")
     return draft
 

@@ -46,6 +46,7 @@ class Records:
     data: dict[str, Any] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
+    derived: Derived = Derived.NOTHING
 
     def draft(self, reading: Reading) -> Draft:
         position: dict[Label, int] = {}
@@ -62,6 +63,7 @@ class Records:
         pairs = [(position[edge.source], position[edge.target]) for edge in self.edges]
         draft = Draft(len(position), np.array(pairs, np.int64).reshape(-1, 2), self.directed)
         draft.mark(from_attributes(self.data.get("anchored") in (True, "true"), self.data))
+        draft.mark(self.derived)
         draft.edge_features = self._edge_features()
         if draft.edge_features is not None:
             draft.mark(Derived.EDGE_COLUMNS)
@@ -107,8 +109,9 @@ class Records:
 
     def _orient(self, draft: Draft, rows: Array, reading: Reading) -> None:
         """Keep these rows. Among directed edges an undirected one goes both ways."""
-        own = [self.edges[row].directed for row in rows]
-        kinds = {self.directed if kind is None else kind for kind in own}
+        usual = reading.directed if self.directed is None else self.directed
+        own = [usual if (kind := self.edges[row].directed) is None else kind for row in rows]
+        kinds = set(own)
         back = rows[:0]
         if True in kinds and len(kinds) > 1:
             if reading.directed is None:
@@ -116,9 +119,9 @@ class Records:
                     f"{self.where} mixes directed and undirected edges. "
                     f"Give {option('directed', True)} or {option('directed', False)}."
                 )
-            back = rows[[not (self.directed if kind is None else kind) for kind in own]]
+            back = rows[[not kind for kind in own]]
             draft.directed = True
-        elif kinds:
+        elif any(self.edges[row].directed is not None for row in rows):
             draft.directed = kinds.pop()
         if bool(draft.directed) != bool(self.directed):
             draft.mark(Derived.DIRECTION)

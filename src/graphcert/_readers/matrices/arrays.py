@@ -77,7 +77,8 @@ def filled_in(matrix: Array, where: str, reading: Reading, names: Sequence[Any] 
 def from_dense(matrix: Array, where: str, reading: Reading) -> Draft:
     matrix = filled_in(matrix, where, reading)
     # Rounding must not make a correlation matrix directed where an entry lies at the threshold.
-    if matrix.dtype.kind == "f" and np.allclose(matrix, matrix.T, 1e-6, 0, equal_nan=True):
+    rounded = matrix.dtype.kind == "f" and not reading.directed
+    if rounded and np.allclose(matrix, matrix.T, 1e-6, 0, equal_nan=True):
         matrix = np.maximum(matrix, matrix.T)
     zeros_count = reading.threshold is not None and reading.threshold < 0
     check_limit("edges", matrix.size if zeros_count else int(np.count_nonzero(matrix)), where)
@@ -151,7 +152,7 @@ def from_triangles(rows: Array, places: Sequence[str], reading: Reading) -> list
 
 
 def from_array(array: Array, where: str, reading: Reading, *, last: bool = False) -> list[Draft]:
-    """A matrix, or a stack along its first or its last axis. `last` wins where both fit."""
+    """A matrix, or a stack along its first or its last axis. `last` is the usual one."""
     if reading.format == TRIANGLES and holds_graphs(array, reading):
         check_limit("graphs", len(rows := np.atleast_2d(array)), where)
         return from_triangles(rows, [f"{where}, row {i}" for i in range(len(rows))], reading)
@@ -159,19 +160,29 @@ def from_array(array: Array, where: str, reading: Reading, *, last: bool = False
         raise _not_square(where, array)
     if array.ndim == 2:
         return [from_dense(array, where, reading)]
-
-    def mirrored(first: int, second: int) -> bool:
-        return np.allclose(array, array.swapaxes(first, second), equal_nan=True)
-
     if len(set(array.shape)) > 1:
         last = array.shape[1] != array.shape[2]
-    elif mirrored(0, 1) != mirrored(1, 2):
-        last = mirrored(0, 1)
+    else:
+        last = _is_stacked_last(array, last, where, reading)
     if last:
         reading.note("Took the last axis of the stack for the graphs.")
         array = np.moveaxis(array, 2, 0)
     check_limit("graphs", len(array), where)
     return [from_dense(m, f"{where}, matrix {i}", reading) for i, m in enumerate(array)]
+
+
+def _is_stacked_last(cube: Array, usual: bool, where: str, reading: Reading) -> bool:
+    """Symmetry tells the axis of undirected graphs. One arc can break it, so theirs is fixed."""
+    along = [np.allclose(cube, cube.swapaxes(1, other), equal_nan=True) for other in (2, 0)]
+    if not reading.directed and any(along):
+        return usual if all(along) else along[True]
+    if reading.directed and (along[usual] or not any(along)):
+        return usual
+    raise GraphCertError(
+        f"{where} has as many matrices as nodes, so either axis may be that of the graphs. "
+        f"Directed ones must lie along the {'last' if usual else 'first'}, and need "
+        f"{option('directed', True)}. Undirected ones must be symmetric."
+    )
 
 
 def holds_graphs(array: Array, reading: Reading) -> bool:

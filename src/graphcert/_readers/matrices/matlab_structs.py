@@ -15,7 +15,7 @@ from graphcert._readers.graph_files.records import class_of, graph_data
 from graphcert._readers.matrices.arrays import from_array, from_entries, from_sparse, plain_labels
 from graphcert._readers.reading import Reading
 from graphcert._types import Array
-from graphcert._wording import some
+from graphcert._wording import option, some
 
 _MATRIX = ("am", "adj", "adjacency", "a")
 
@@ -70,7 +70,10 @@ def _graph(fields: dict[str, Any], where: str, reading: Reading) -> Draft:
         if lists is not None and np.size(lists) and reading.threshold is None:
             listed = _from_lists(lists, where, reading).edges
             if set(map(tuple, listed.tolist())) != set(map(tuple, draft.edges.tolist())):
-                reading.warn(f"{where}: al and am differ, and the edges were taken from am.")
+                raise GraphCertError(
+                    f"{where}: al and am differ. Remove one, or give {option('threshold', 0)} to "
+                    "take the edges from am."
+                )
     if (labels := _values(fields.pop("nl", None), reading)) is not None:
         _label_nodes(draft, labels, where)
     if (rows := _values(fields.pop("el", None), reading)) is not None and len(draft.edges):

@@ -12,6 +12,7 @@ from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.matrices.arrays import filled_in, from_dense, triangles_hint
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import TRUTH, identifiers, is_entry, is_missing
+from graphcert._types import Array
 from graphcert._wording import option
 
 _EITHER = f"Give {option('format', 'matrix')} or {option('format', 'edges')}."
@@ -110,23 +111,50 @@ def is_matrix(table: Table) -> bool:
                 f"list, give {option('format', 'edges')}.{next(filter(None, hints), '')}"
             )
         return False
-    if square.beside or square.size > 4:
+    if square.size > 4 or (square.beside and not _starts_like_edges(table, square)):
         return True
     try:
-        columns = range(square.row_numbers, square.size + square.row_numbers)
-        values = table.keep(range(-square.size, 0)).numbers(columns)
+        first = int(square.row_numbers or square.beside is not None)
+        values = table.keep(range(-square.size, 0)).numbers(range(first, square.size + first))
     except GraphCertError:
-        return square.size == 4
-    ends, diagonal = values[:, :2], values.diagonal()
+        return square.size == 4 or square.beside is not None
+    ends, diagonal = values[:, : 1 if square.beside else 2], values.diagonal()
     binary = bool(np.isin(values, (0, 1)).all())
     mirrored = np.array_equal(values, values.T) and len(set(diagonal)) == 1
-    if (ends != np.round(ends)).any() or (square.size > 2 and (binary or mirrored)):
+    if (ends != np.round(ends)).any():
         return True
-    if binary and mirrored:
-        return True
-    if square.size == 4 or binary or not diagonal.any():
+    if square.beside:
+        unclear = bool(np.nan_to_num(diagonal).any())
+    elif (binary and mirrored) or (square.size > 2 and (binary or mirrored)):
+        bare = not first and square.above is None
+        unclear = bare and _are_tidy_edges(values, binary, bool(table.reading.directed))
+    elif not (unclear := square.size == 4 or binary or not diagonal.any()):
+        return False
+    if unclear:
         raise GraphCertError(f"{table.where} may be a matrix or an edge list. {_EITHER}")
-    return False
+    return True
+
+
+def _starts_like_edges(table: Table, square: _Square) -> bool:
+    """Whether names beside the rows may be those of the few edges that deletions have left."""
+    if square.size > 3 or square.column_numbers:
+        return False
+    head = table.rows[-square.size - 1] if square.above else None
+    return head is None or (len(head) > square.size and bool(head[0]) and _numeric(head[2:]))
+
+
+def _are_tidy_edges(values: Array, binary: bool, directed: bool) -> bool:
+    """Whether a program could have written these rows for an edge list, after some flips."""
+    if len(values) == 2:
+        # With the rows the other way round, both readings give the same edge.
+        return np.array_equal(values, np.eye(2))
+    weights: dict[tuple[float, ...], float] = {}
+    for u, v, weight, *_ in values.tolist():
+        clash = not directed and weights.get((v, u), weight) != weight
+        if clash or (u, v) in weights or (not weight and (binary or u == v)):
+            return False
+        weights[u, v] = weight
+    return True
 
 
 def read_matrix(table: Table) -> list[Draft]:
@@ -143,9 +171,9 @@ def read_matrix(table: Table) -> list[Draft]:
     body = table.below(len(table.rows) - size - headed).keep(range(-size, 0))
     first = int(beside is not None or row_numbers)
     if not first and above is None and size + 1 in table.blank_widths:
-        table.reading.warn(
-            f"{table.where}: skipped an empty row and column. If they are a node without values, "
-            "write NaN there."
+        raise GraphCertError(
+            f"{table.where} has an empty row and column. If they are a node without values, write "
+            "NaN there; if not, delete the row."
         )
     for i, row in enumerate(body.rows):
         if len(row) > size + first:

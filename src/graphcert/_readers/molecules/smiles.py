@@ -39,7 +39,10 @@ def _header(table: Table) -> int | None:
     def score(row: Row) -> int:
         names = [folded(cell) for cell in row]
         exact = {chosen, *SMILES_NAMES[:-1]} & set(names) or _loosely_named(table, row) is not None
-        return 2 if exact else any("smiles" in name and len(name) < 30 for name in names)
+        if exact or not any("smiles" in name and len(name) < 30 for name in names):
+            return 2 * bool(exact)
+        # In a .smi file without a header, a molecule may be called smiles_1.
+        return not (_SMILES.fullmatch(row[0]) and re.search("[Cc]", row[0]))
 
     wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
     row = (wide if table.usual_width > 2 else table).header_row(score)

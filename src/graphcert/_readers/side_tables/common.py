@@ -15,6 +15,7 @@ from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
+from graphcert._wording import quoted
 
 
 def as_file(source: Any, name: str, reading: Reading) -> File | None:
@@ -36,10 +37,10 @@ def as_file(source: Any, name: str, reading: Reading) -> File | None:
 
 
 def side_table(
-    file: File, usual: Collection[str], known: Callable[[str], bool], count: int | None
+    file: File, role: str, usual: Collection[str], known: Callable[[str], bool], count: int | None
 ) -> Table:
     """`known` tells a graph's or node's name, and `count` is the rows needed to go by position."""
-    file = as_table(file)
+    file = as_table(file, role)
     reading, text = file.reading, file.text()
     table = Table.parse(text, file.where, reading, None)
     if table.usual_width < 2 and reading.separator:
@@ -62,6 +63,8 @@ def side_table(
         return table.headed(row)
     table = table.below(table.title_rows())
     first = next((i for i, cells in enumerate(table.rows[:30]) if known(cells[0])), None)
+    if first and role == "nodes":
+        first = _first_node(table, first)
     if first is None and count is not None:
         first = len(table.rows) - count
         # Rows beyond the count are a title or a header only if they are unlike the data.
@@ -74,6 +77,29 @@ def side_table(
         numeric = first is not None and all(map(is_number, table.rows[0])) and table.width > 1
         return table if numeric else table.headed(0 if first is None else first - 1)
     return table.below(first)
+
+
+def _first_node(table: Table, known: int) -> int:
+    """Above the first node that has an edge may be others, which are no header and no title."""
+    rows, width = table.rows, table.usual_width
+    values = {cell for row in rows[known:] for cell in row[1:]}
+    numbered = is_number(rows[known][0])
+
+    def is_node(row: Row) -> bool:
+        if numbered:
+            return is_number(row[0])
+        return any(cell and (cell in values or is_number(cell)) for cell in row[1:])
+
+    first = known
+    while first and rows[first - 1][0] and is_node(rows[first - 1]):
+        first -= 1
+    if first > 1 and len(rows[first - 2]) >= width:
+        raise table.error(
+            first - 1,
+            f"{quoted(' '.join(rows[first - 1]))} may be the header, or a node without edges. "
+            "Head the column of nodes `id`.",
+        )
+    return first
 
 
 class GraphIndex:

@@ -35,7 +35,7 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     sheet = None
     if file is not None and file.suffix != ".npy":
         usual = (*KEY_NAMES, *LABEL_NAMES, *map(folded, reading.named_targets))
-        table = side_table(file, usual, lambda name: bool(index.find(name)), len(drafts))
+        table = side_table(file, "labels", usual, lambda name: bool(index.find(name)), len(drafts))
         names, labels, sheet = _columns(table, index)
         blame = table.error
     elif isinstance(source, Mapping) or (

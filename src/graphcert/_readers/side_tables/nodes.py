@@ -45,7 +45,7 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
     if reading.node_y is not None and not str(reading.node_y).isdecimal():
         usual = (*usual, folded(reading.node_y))
-    table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    table = side_table(file, "nodes", usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
     # Any other header was told from the data by the nodes that have edges.
     headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
         map(folded, table.names)

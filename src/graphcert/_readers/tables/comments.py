@@ -57,7 +57,11 @@ class OtherRows:
         cells = self.cells(line)
         filled = max(i for i, cell in enumerate(cells, 1) if cell.strip())
         in_quotes = line.lstrip().startswith('"')
-        if filled < 2 or (self.numbered and not headed and not in_quotes):
+        if filled < 2:
+            return Marked.COMMENT
+        # Among numbered rows without a header: one that was commented out, or mere words.
+        harmless = is_number(cells[0].lstrip("#%/ ")) or not any(map(is_number, cells[1:]))
+        if harmless and self.numbered and not headed and not in_quotes:
             return Marked.COMMENT
         if not cells[0]:
             # It starts with a tab: an indented comment, or a row whose first cell is empty.
@@ -82,7 +86,9 @@ class OtherRows:
         """Whether it has numbers where the last rows have, or else words that come up again."""
         numbers = [is_number(cell.strip()) for cell in cells]
         last = self.rows[max(len(self.rows) - 3, 1) :] or self.rows
-        if any(len(row) != len(cells) for row in last) or numbers != [*map(is_number, last[-1])]:
+        if any(len(row) != len(cells) for row in last):
             return False
+        if numbers != [*map(is_number, last[-1])]:
+            return not self.numbered and cells[0] in self.values
         known = [cell in self.values for cell in cells]
         return known[0] or all(known[1:]) or (by_numbers and any(numbers))

@@ -84,10 +84,8 @@ def skipped_rows(
         r for r, line in zip(whole.rows[:TOP], whole.lines, strict=False) if line < body.lines[0]
     ]
     above = [row for row in above if len(row) > max(source, target)]
-    found: dict[str, dict[tuple[str, str], None]] = {"": {}}
-    for row in above[1:] if whole.reading.header else above:
-        if {folded(row[source]), folded(row[target])} != {"source", "target"}:
-            found[""][row[source], row[target]] = None
+    above = above[1:] if whole.reading.header else above
+    found = {"": dict.fromkeys((row[source], row[target]) for row in above)}
     for row in (row for row in body.left_out if len(row) > max(source, target, graph or 0)):
         name = "" if graph is None else key(row[graph])
         found.setdefault(name, {})[row[source], row[target]] = None
@@ -104,7 +102,7 @@ def _without_comments(table: Table) -> Table:
     rest = table.keep(sorted(set(range(len(table.rows))) - set(marked)))
     width = rest.usual_width
     edges = [i for i in marked if len(table.rows[i]) == width]
-    if all(is_number(row[0]) for row in rest.rows[1:] or rest.rows):
+    if all(map(_numeric, rest.rows[1:] or rest.rows)):
         errors = [i for i in marked if re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", table.rows[i][0])]
         if errors:
             raise table.error(errors[0], "a node is a spreadsheet's error value. Correct it.")
@@ -179,9 +177,11 @@ def _starts_with_header(table: Table) -> bool:
     ):
         return True
     shapes = {shape(cell) for cell in later}
-    if all(shape(cell) in shapes for cell in first):
+    alike = all(shape(cell) in shapes for cell in first)
+    # Among letters, `u v` may be either.
+    if alike and tuple(map(folded, first[:2])) not in _SHORT:
         return False
-    if named_ends(first, loosely=True):
+    if not alike and named_ends(first, loosely=True):
         return True
     raise unclear_start(table)
 

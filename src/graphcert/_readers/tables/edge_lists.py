@@ -1,11 +1,14 @@
 """Edge lists and edge tables, of one graph or, with a graph column, of many."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.derived.anchors import refuse_skipped_edges
 from graphcert._graphs.derived.marks import Derived, Origin
+from graphcert._graphs.edges import distinct
 from graphcert._graphs.labels import key
 from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, strong_edges
@@ -64,22 +67,18 @@ def read_edges(table: Table) -> list[Draft]:
     offered = sheet.offered if sheet and reading.targets else ()
     if ignored := [table.name(c) for c in others if c != label and c not in offered]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
-    for c in others if graph is None else ():
-        if _LIKE_GRAPH.fullmatch(folded(table.name(c))) and 1 < len(set(table.cells(c))) < len(
-            table.rows
-        ):
-            reading.warn(
-                f"All rows were read as one graph. If {table.name(c)} tells graphs apart, give "
-                f"{option('columns', {'graph': table.name(c)})}."
-            )
-    if reading.directed is None and any("Directed" in table.cells(c) for c in others):
-        reading.warn(f"Edges marked Directed are undirected without {option('directed', True)}.")
+    if graph is None and "source" not in reading.used:
+        _refuse_several_graphs(table, others)
+    if reading.directed is None:
+        _refuse_directed_rows(table, others)
 
     ids, ends = _nodes(table, source, target)
+    weights = _weights(table, weight)
     strong = np.zeros(len(ends), bool)
-    strong[strong_edges(_weights(table, weight), len(ends), table.where, reading)] = True
+    strong[strong_edges(weights, len(ends), table.where, reading)] = True
     skipped = skipped_rows(whole, table, source, target, graph)
     origin = Origin(Derived.NODES, tuple(skipped.pop("")))
+    refuse_skipped_edges(origin.skipped, ids)
     drafts = []
     for number, (name, rows) in enumerate(groups.items()):
         present, edges = np.unique(ends[rows], return_inverse=True)
@@ -93,7 +92,48 @@ def read_edges(table: Table) -> list[Draft]:
         if sheet is not None:
             draft.sheets, draft.row = ((sheet, number),), Row(number=rows[0])
         drafts.append(draft)
+    if weights is not None and reading.threshold is None:
+        _refuse_matrices(drafts, weights[ends[:, 0] != ends[:, 1]], table.where)
     return drafts
+
+
+def _refuse_several_graphs(table: Table, others: list[int]) -> None:
+    for column in (c for c in others if _LIKE_GRAPH.fullmatch(folded(table.name(c)))):
+        if 1 < len(set(table.cells(column))) < len(table.rows):
+            raise GraphCertError(
+                f"{table.where}: if {table.name(column)} tells graphs apart, give "
+                f"{option('columns', {'graph': table.name(column)})}. If all rows are one graph, "
+                f"name its ends, as in {_ENDS}."
+            )
+
+
+def _refuse_directed_rows(table: Table, others: list[int]) -> None:
+    """Gephi says it in each row, so the rows that are left would decide for the whole graph."""
+    for cells in map(table.cells, others):
+        for cell in (cell for cell in dict.fromkeys(cells) if cell.lower() == "directed"):
+            raise table.error(
+                cells.index(cell),
+                f"this edge is marked {cell}, and edge lists are undirected by default. "
+                f"Give {option('directed', True)} or {option('directed', False)}.",
+            )
+
+
+def _has_all_pairs(draft: Draft) -> bool:
+    needed = draft.num_nodes * (draft.num_nodes - 1) // 2
+    if len(draft.edges) < needed:
+        return False
+    apart = draft.edges[draft.edges[:, 0] != draft.edges[:, 1]]
+    return len(distinct(apart, draft.num_nodes, False)) == needed
+
+
+def _refuse_matrices(drafts: list[Draft], weights: Array, where: str) -> None:
+    """A matrix that was written as a list needs a threshold as much as one that was not."""
+    full = all(map(_has_all_pairs, drafts)) and max(draft.num_nodes for draft in drafts) > 3
+    if full and np.ptp(weights) > 0:
+        raise GraphCertError(
+            f"{where} holds a weight for every pair. Give {option('threshold')}: the pairs above "
+            "it become the edges."
+        )
 
 
 def _ends(table: Table, graph: int | None) -> tuple[int, int]:
@@ -143,10 +183,12 @@ def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
         _doubt_counts(table, ids, codes.reshape(-1, 2))
     unnamed = table.reading.format is None and not named_ends(table.names)
     if unnamed and ids == [0, 1] and table.width > 2 and "source" not in table.reading.used:
-        table.reading.warn(
-            f"{table.where} was read as edges between the nodes 0 and 1. If it is a matrix, make "
-            "it square."
+        raise GraphCertError(
+            f"{table.where} would be edges between the nodes 0 and 1 alone. If it is a matrix, "
+            f"make it square; if not, give {option('format', 'edges')}."
         )
+    if isinstance(ids[0], str) and table.reading.format is None:
+        _refuse_remark(table, cells)
     guessed = not table.names and table.reading.format is None and isinstance(ids[0], str)
     if guessed and all(map(is_number, ids)):
         for name in (name for name in ids if re.search("[.,]", key(name))):
@@ -162,9 +204,21 @@ def _doubt_counts(table: Table, ids: list[int], ends: Array) -> None:
     """Some programs write the numbers of nodes and edges as a first row."""
     nodes, edges = (ids[i] for i in ends[0])
     if edges == len(ends) - 1 > 2 and nodes >= ids[ends[1:].max()]:
-        table.reading.warn(
-            f"{table.where}: the first row was read as an edge. If it counts the nodes and edges, "
-            f"give {option('header', True)}."
+        raise table.error(
+            0,
+            f"this row may be an edge, or count the nodes and edges. "
+            f"Give {option('header', True)} or {option('header', False)}.",
+        )
+
+
+def _refuse_remark(table: Table, cells: list[str]) -> None:
+    """Two words among numbered edges, such as a footer or the header of a second file."""
+    words = list(islice((at for at, cell in enumerate(cells) if not is_number(cell)), 3))
+    if len(words) == 2 and words[0] // 2 == words[1] // 2 and len(table.rows) > 2:
+        raise table.error(
+            words[0] // 2,
+            f"{quoted(' '.join(table.rows[words[0] // 2]))} stands among numbered edges. Delete "
+            f"it, or give {option('format', 'edges')} if it is an edge.",
         )
 
 

@@ -77,7 +77,7 @@ def _as_table(source: Any, names: list[str], file: File) -> File:
     return made_table(rows, file.stem, file.where, file.reading)
 
 
-def parquet_table(file: File) -> File:
+def parquet_table(file: File, _: str) -> File:
     source = _opened(file)
     return _as_table(source, _names(source, file), file)
 

@@ -47,7 +47,7 @@ class Table:
     blank_widths: frozenset[int] = frozenset()
     # The lines of one empty cell in quotes, as pandas writes a gap in a table of one column.
     gaps: Sequence[int] = ()
-    # Rows that were taken for comments above the table or for its totals.
+    # Rows that were taken for comments or for totals.
     left_out: Sequence[Row] = ()
     # The line and the text of the first comment among its rows.
     first_comment: tuple[int, str] | None = None
@@ -68,7 +68,7 @@ class Table:
         }
         for i in marked:
             lines[i] = ""
-        separator = separator or find_separator(lines)
+        separator = separator or _separator(lines, marked)
         rows, line_numbers = _cut(lines, separator, where, reading)
         top = line_numbers[0] - 1 if rows else len(lines)
         comment = next((marked[i].lstrip("#%/ ") for i in reversed(marked) if i < top), "")
@@ -76,11 +76,11 @@ class Table:
         reading.unless_headed.pop(where, None)
         if marked and rows and reading.comments is None:
             others = OtherRows(rows, lines, separator)
-            left_out = [tuple(others.cells(marked[i])) for i in marked if top - TOP <= i < top]
             if kept := _marked_rows(marked, others, top, where, reading):
                 for i in kept:
                     lines[i] = marked.pop(i)
                 rows, line_numbers = _cut(lines, separator, where, reading)
+            left_out = [tuple(others.cells(line)) for line in marked.values()]
         among = [(i + 1, line) for i, line in marked.items() if i > top]
         if among and reading.comments is None:
             skipped = some((quoted(line.strip()) for _, line in among), 3)
@@ -256,6 +256,16 @@ class Table:
         return [c for c in rest if any(c < len(row) and row[c] for row in self.rows)]
 
 
+def _separator(lines: list[str], marked: dict[int, str]) -> str:
+    """Numbers are cut at any white space, but a marked row among them may have a name with one."""
+    separator = find_separator(lines)
+    top = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    tabbed = separator == " " and any("\t" in line for i, line in marked.items() if i > top)
+    return (
+        "\t" if tabbed and not any(" " in x or "\t\t" in x for x in lines[top + 1 :]) else separator
+    )
+
+
 def _cut(
     lines: list[str], separator: str, where: str, reading: Reading
 ) -> tuple[list[Row], list[int]]:
@@ -279,6 +289,7 @@ def _marked_rows(
             reading.unless_headed[where] = unclear_comment(where, i + 1, line)
         if kind in (Marked.ROW, Marked.ROW_BELOW_HEADER):
             kept.append(i)
+            top = min(top, i)
     return kept
 
 

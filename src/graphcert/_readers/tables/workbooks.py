@@ -60,11 +60,19 @@ def _chosen(chosen: str, names: list[str], where: str) -> str:
     return chosen if chosen in names else spelt[folded(chosen)]
 
 
-def first_sheet(file: File) -> File:
-    first, *others = _sheets(file).values()
-    if others:
-        file.reading.warn(f"Took {first.where}, and ignored {some(f.stem for f in others)}.")
-    return first
+def side_sheet(file: File, role: str) -> File:
+    """The only one, the one that is named for its role, or the only one that is no remark."""
+    sheets = _sheets(file)
+    found = [sheet for name, sheet in sheets.items() if folded(name) == role]
+    found = found or [sheet for sheet in sheets.values() if not is_remark(sheet)]
+    if len(sheets) > 1 and len(found) != 1:
+        raise GraphCertError(
+            f"{file.where} has the sheets {some(sheets)}. Call the one with the {role} `{role}`."
+        )
+    [sheet] = found or sheets.values()
+    if len(sheets) > 1:
+        file.reading.note(f"Took the {role} from {sheet.where}.")
+    return sheet
 
 
 def _sheets(file: File) -> dict[str, File]:
@@ -121,6 +129,6 @@ def _rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator[list[
 
 
 _FORMAT = BinaryFormat(
-    read_workbook, (".xlsx", ".xlsm"), zipped=True, table=first_sheet, rank=170, secondary=True
+    read_workbook, (".xlsx", ".xlsm"), zipped=True, table=side_sheet, rank=170, secondary=True
 )
 FORMATS.add("xlsx", _FORMAT)
