@@ -106,13 +106,13 @@ def _fits(name: str, places: Places, reading: Reading) -> bool:
     codes = 2 < len(distinct) == len(cells) and all(map(str.isalnum, cells))
     if codes and _LIKE_ID.fullmatch(folded(name)):
         return False
+    numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
     for sheet, column in places.items():
-        if (error := stray_error(sheet.table, column)) is not None:
+        if not numeric and (error := stray_error(sheet.table, column)) is not None:
             if 2 * sum(map(is_number, cells)) > len(cells):
                 raise GraphCertError(f"{error} Or name the other columns in {option('targets')}.")
             reading.warn(f"{error} Until then it is no target.")
             return False
-    numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
     if numeric:
         return not all(map(is_missing, distinct))
     return len(distinct) > 1 and like_classes(cells, alone=False)

@@ -94,6 +94,11 @@ def test_what_may_be_either_is_refused_until_it_is_said(tmp_path, cli, name, tex
     assert f", {edges} edge" in cli("inspect", path, "--comments").out
 
 
+def test_numbers_tell_a_row_from_prose_where_spaces_follow_the_commas(tmp_path):
+    path = write(tmp_path / "g.csv", "source, target, weight\na, b, 1\n# c, b, 1\n")
+    assert ids(load(path)) == ["a", "b", "# c"]
+
+
 def test_other_tables_without_a_header(tmp_path):
     write(tmp_path / "p.cites", "a,b\n")
     papers = write(tmp_path / "p.content", "a,1,x\n# c,0,y\nb,0,y\n")

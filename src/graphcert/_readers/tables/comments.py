@@ -35,10 +35,16 @@ class OtherRows:
     """The rows that have no mark, against which a marked line is held."""
 
     def __init__(self, rows: Sequence[Row], lines: Sequence[str], separator: str) -> None:
-        self.rows, self.separator = rows, separator
+        self.rows, self.lines, self.separator = rows, lines, separator
         self.width = max(map(len, rows), default=0)
-        self.numbered = all(is_number(row[0]) for row in rows)
-        self.spaced = any(f"{separator} " in line.rstrip() for line in lines)
+
+    @cached_property
+    def numbered(self) -> bool:
+        return all(map(is_number, {row[0] for row in self.rows}))
+
+    @cached_property
+    def spaced(self) -> bool:
+        return any(f"{self.separator} " in line.rstrip() for line in self.lines)
 
     @cached_property
     def values(self) -> set[str]:
@@ -61,18 +67,20 @@ class OtherRows:
             return Marked.COMMENT
         # Among numbered rows without a header: one that was commented out, or mere words.
         harmless = is_number(cells[0].lstrip("#%/ ")) or not any(map(is_number, cells[1:]))
-        if harmless and self.numbered and not headed and not in_quotes:
+        if harmless and not (headed or in_quotes or on_top) and self.numbered:
             return Marked.COMMENT
         if not cells[0]:
             # It starts with a tab: an indented comment, or a row whose first cell is empty.
-            full = len(cells) >= self.width and sum(map(bool, cells)) > 1
+            full = filled <= self.width <= len(cells) and sum(map(bool, cells)) > 1
             return Marked.ROW if full else Marked.COMMENT
         if filled > self.width:
             return Marked.UNCLEAR if in_quotes and not on_top else Marked.COMMENT
         if self.separator in ",;" and not re.search(r'[,;]"?[^\s",;]', line):
             # Prose has a space after each comma, and so have some tables.
-            full = self.spaced and len(cells) >= self.width and not on_top
-            return Marked.UNCLEAR if full else Marked.COMMENT
+            if on_top or not self.spaced or len(cells) < self.width:
+                return Marked.COMMENT
+            alike = any(map(is_number, cells)) and self._is_alike(cells, by_numbers=True)
+            return Marked.ROW_BELOW_HEADER if alike else Marked.UNCLEAR
         if on_top:
             alike = self._is_alike(cells[:filled], by_numbers=self.separator != " " or in_quotes)
             return Marked.COMMENT_ABOVE_HEADER if alike else Marked.COMMENT
@@ -89,6 +97,6 @@ class OtherRows:
         if any(len(row) != len(cells) for row in last):
             return False
         if numbers != [*map(is_number, last[-1])]:
-            return not self.numbered and cells[0] in self.values
+            return not is_number(last[-1][0]) and cells[0] in self.values
         known = [cell in self.values for cell in cells]
         return known[0] or all(known[1:]) or (by_numbers and any(numbers))

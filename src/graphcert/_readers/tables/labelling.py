@@ -58,9 +58,14 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 
 def labels_in(table: Table, column: int) -> list[Label]:
     """A column of classes, or of a target."""
-    if (error := stray_error(table, column)) is not None:
+    values = table.typed(column)
+    if _is_text(values) and (error := stray_error(table, column)) is not None:
         raise error
-    return table.typed(column)
+    return values
+
+
+def _is_text(typed: list[Label]) -> bool:
+    return isinstance(next(filter(None, typed), None), str)
 
 
 def stray_error(table: Table, column: int) -> GraphCertError | None:
@@ -71,13 +76,14 @@ def stray_error(table: Table, column: int) -> GraphCertError | None:
 
 def node_data_in(table: Table, column: int) -> list[Label]:
     """These may mix numbers and words, as chromosomes do."""
-    cells = table.cells(column)
-    if (row := first_stray(cells, table.decimal)) is not None:
+    if not _is_text(values := table.typed(column)):
+        return values
+    if (row := first_stray(values, table.decimal)) is not None:
         table.reading.warn(
-            f"{table.where}, line {table.lines[row]}: {quoted(cells[row])} stands among "
+            f"{table.where}, line {table.lines[row]}: {quoted(values[row])} stands among "
             f"numbers, so all of {table.name(column)} is read as text."
         )
-    return booleans(table.typed(column))
+    return booleans(values)
 
 
 def like_classes(cells: Sequence[str], alone: bool) -> bool:

@@ -86,11 +86,12 @@ def first_stray(values: Sequence[Label], decimal: str | None = None) -> int | No
     """The first text, such as >10, among values that are mostly numbers."""
     counts = Counter(values)
     text = [value for value in counts if isinstance(value, str) and not is_missing(value)]
-    numbers = [value for value in counts if isinstance(value, Real)]
-    words = [value for value in text if not is_numeral(value, decimal)]
+    numbers: list[Label] = [value for value in counts if isinstance(value, Real)]
+    numerals = {value for value in text if is_numeral(value, decimal)}
+    words = [value for value in text if value not in numerals]
     if not words:
         return values.index(text[0]) if text and numbers else None
-    numbers += [value for value in text if is_numeral(value, decimal)]  # type: ignore[misc]
+    numbers += numerals
     rare = sum(map(counts.__getitem__, words)) < sum(map(counts.__getitem__, numbers))
     measured = any(is_number(str(n)) and as_float(str(n)) % 1 for n in numbers)
     return values.index(words[0]) if rare or measured or len(words) < len(numbers) else None
