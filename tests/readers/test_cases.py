@@ -53,6 +53,7 @@ def test_totals_and_classes(name, expected, classes):
     [
         ("mistyped_class.csv", {}, "line 5: graph g2 has 'saef'.*'safe'"),
         ("null_feature.json", {}, "graph 1: node 1 has null"),
+        ("RESTART", {}, "node ids seem to start again in each graph"),
         ("TIMED", {}, "node labels change over time.*--columns node_label=2"),
         ("upper_triangles.csv", {"threshold": 0.5}, "format='triangles'"),
     ],
@@ -66,7 +67,6 @@ def test_refusals(name, options, message):
     ("name", "options", "message", "expected"),
     [
         ("thousands.csv", {}, "'1,200', '1200'", (1, 4, 3)),
-        ("RESTART", {}, "node ids seem to start again in each graph", (2, 6, 3)),
         ("missing_region.tsv", {"threshold": 0.5}, "node 2 has no values, and so no", (1, 4, 2)),
     ],
 )
@@ -98,8 +98,19 @@ def test_targets():
     assert {name: len(tasks.task(name)) for name in tasks.tasks} == {"liver": 3, "kidney": 3}
 
 
-def test_triangles_are_in_numpys_order():
-    data = read("upper_triangles.csv", threshold=0.5, format="triangles")
+@pytest.mark.parametrize(
+    ("name", "order"), [("lower.npy", "lower"), ("lower_with_diagonal.npy", "lower+diagonal")]
+)
+def test_triangles_of_nilearn(name, order):
+    with pytest.raises(GraphCertError, match=r"--order lower.*nilearn"):
+        read(name, threshold=0.5, format="triangles")
+    data = read(name, threshold=0.5, format="triangles", order=order)
+    assert totals(data) == (2, 8, 4)
+    assert [graph.edges.tolist() for graph in data] == [[[0, 1], [0, 3]]] * 2
+
+
+def test_triangles_in_numpys_order():
+    data = read("upper_triangles.csv", threshold=0.5, format="triangles", order="upper")
     pairs = np.transpose(np.triu_indices(4, 1))
     rows = np.loadtxt(CASES / "upper_triangles.csv", delimiter=",")
     assert totals(data) == (3, 12, 9)

@@ -30,6 +30,8 @@ def load(
     hydrogens: bool = False,
     bond_derived: bool = False,
     targets: str | Sequence[str | int] | None = None,
+    order: str | None = None,
+    comments: bool | None = None,
 ) -> Dataset:
     """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
 
@@ -56,6 +58,9 @@ def load(
         bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
         targets: The columns for each graph's `targets`, or "*" for all that hold numbers or
             classes. A single one is also its `y`.
+        order: Of the pairs in a row of triangles: "upper" (NumPy, SciPy) or "lower" (nilearn, and
+            MATLAB's `triu`), with "+diagonal" after either.
+        comments: Whether the lines of tables that start with # or % are comments, or rows.
     """
     from graphcert._readers.sources import read
 
@@ -75,6 +80,8 @@ def load(
         hydrogens=hydrogens,
         bond_derived=bond_derived,
         targets=targets,
+        order=None if order is None else str(order).lower(),
+        comments=comments,
     )
     # Reading makes many objects that all stay alive, which the collector would scan repeatedly.
     with reading.open_files, collector(running=False):

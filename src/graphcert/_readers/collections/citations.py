@@ -57,7 +57,7 @@ def read_citations(files: Sequence[File], place: str, reading: Reading) -> tuple
     ids = identifiers(list(position))
     draft = Draft(len(ids), _edges(parts[_CITES], position, papers.where), node_features=features)
     draft.node_ids = papers.cells(0) if isinstance(ids[0], str) else ids
-    draft.node_y = written_classes(labels_in(papers, 1), reading)
+    draft.node_y = written_classes(labels_in(papers, 1))
     draft.name = parts[_CONTENT].stem
     return [draft], draft.name
 
@@ -68,7 +68,9 @@ def _edges(file: File, position: dict[str, int], content: str) -> Array:
     check_limit("edges", len(table.rows), file.where)
 
     def is_title(row: Sequence[str]) -> bool:
-        return not any(key(cell) in position or is_number(cell) for cell in row[:2])
+        # Under a wrong separator, a citation is one cell.
+        cited = len(row) == 1 and all(key(word) in position for word in row[0].split())
+        return not cited and not any(key(cell) in position or is_number(cell) for cell in row[:2])
 
     widths = [len(row) for row in takewhile(is_title, table.rows[:TOP])]
     # Only the first pair of unknown names can be a header.

@@ -16,7 +16,7 @@ from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table
-from graphcert._readers.tables.values import identifiers
+from graphcert._readers.tables.values import booleans, identifiers
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
@@ -46,6 +46,7 @@ class Records:
     data: dict[str, Any] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
+    derived: Derived = Derived.NOTHING
 
     def draft(self, reading: Reading) -> Draft:
         position: dict[Label, int] = {}
@@ -62,6 +63,7 @@ class Records:
         pairs = [(position[edge.source], position[edge.target]) for edge in self.edges]
         draft = Draft(len(position), np.array(pairs, np.int64).reshape(-1, 2), self.directed)
         draft.mark(from_attributes(self.data.get("anchored") in (True, "true"), self.data))
+        draft.mark(self.derived)
         draft.edge_features = self._edge_features()
         if draft.edge_features is not None:
             draft.mark(Derived.EDGE_COLUMNS)
@@ -107,8 +109,9 @@ class Records:
 
     def _orient(self, draft: Draft, rows: Array, reading: Reading) -> None:
         """Keep these rows. Among directed edges an undirected one goes both ways."""
-        own = [self.edges[row].directed for row in rows]
-        kinds = {self.directed if kind is None else kind for kind in own}
+        usual = reading.directed if self.directed is None else self.directed
+        own = [usual if (kind := self.edges[row].directed) is None else kind for row in rows]
+        kinds = set(own)
         back = rows[:0]
         if True in kinds and len(kinds) > 1:
             if reading.directed is None:
@@ -116,9 +119,9 @@ class Records:
                     f"{self.where} mixes directed and undirected edges. "
                     f"Give {option('directed', True)} or {option('directed', False)}."
                 )
-            back = rows[[not (self.directed if kind is None else kind) for kind in own]]
+            back = rows[[not kind for kind in own]]
             draft.directed = True
-        elif kinds:
+        elif any(self.edges[row].directed is not None for row in rows):
             draft.directed = kinds.pop()
         if bool(draft.directed) != bool(self.directed):
             draft.mark(Derived.DIRECTION)
@@ -139,11 +142,11 @@ class Records:
             reading.warn("The nodes' x is no row of numbers, so it is an attribute, not features.")
         if "id" in attrs:
             attrs["id_attribute"] = attrs.pop("id")
-        attrs = {key: list(map(hashable, values)) for key, values in attrs.items()}
+        attrs = {key: booleans(list(map(hashable, values))) for key, values in attrs.items()}
         # That is how `to_networkx` names the classes, but it may also be a coordinate.
         if "node_y" in attrs and "node_x" not in attrs and not any(map(_fraction, attrs["node_y"])):
             reading.note("Took the nodes' classes from their attribute node_y.")
-            draft.node_y = written_classes(attrs.pop("node_y"), reading)
+            draft.node_y = written_classes(attrs.pop("node_y"))
         label = (
             "label" if "label" in attrs else next((k for k in attrs if k.lower() == "label"), "")
         )

@@ -39,7 +39,10 @@ def _header(table: Table) -> int | None:
     def score(row: Row) -> int:
         names = [folded(cell) for cell in row]
         exact = {chosen, *SMILES_NAMES[:-1]} & set(names) or _loosely_named(table, row) is not None
-        return 2 if exact else any("smiles" in name and len(name) < 30 for name in names)
+        if exact or not any("smiles" in name and len(name) < 30 for name in names):
+            return 2 * bool(exact)
+        # In a .smi file without a header, a molecule may be called smiles_1.
+        return not (_SMILES.fullmatch(row[0]) and re.search("[Cc]", row[0]))
 
     wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
     row = (wide if table.usual_width > 2 else table).header_row(score)
@@ -73,10 +76,12 @@ def _column_like_smiles(table: Table) -> int | None:
 
 
 def read_smiles(table: Table) -> list[Draft]:
-    reading = table.reading
+    reading, start = table.reading, 0
     header = None if reading.header is False else _header(table)
     if header is not None or reading.header:
-        table = table.headed(table.title_rows() if header is None else header)
+        header = table.title_rows() if header is None else header
+        start, table = table.lines[header] if header >= 0 else 0, table.headed(header)
+    table = table.with_gaps(start)
     loose = [folded(name) for name in table.names if "smiles" in folded(name)]
     smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]])
     smiles = _loosely_named(table, table.names) or 0 if smiles is None else smiles

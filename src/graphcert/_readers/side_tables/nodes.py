@@ -15,10 +15,11 @@ from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.side_tables.labels import FILE_NAMES
+from graphcert._readers.tables.comments import unclear_comment
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
-from graphcert._readers.tables.labelling import labels_in
+from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import identifiers, is_number, lookalikes
+from graphcert._readers.tables.values import booleans, identifiers, is_number, lookalikes
 from graphcert._wording import option, quoted, some
 
 _ALSO_DATA = ("nodename", "name", "roi")
@@ -44,11 +45,13 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
     if reading.node_y is not None and not str(reading.node_y).isdecimal():
         usual = (*usual, folded(reading.node_y))
-    table = side_table(file, usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    table = side_table(file, "nodes", usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
     # Any other header was told from the data by the nodes that have edges.
     headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
         map(folded, table.names)
     )
+    if table.width == 1 and table.first_comment and reading.comments is None:
+        raise unclear_comment(table.where, *table.first_comment)
     if not table.names and table.width > 2:
         raise table.error(0, "a node table needs a header that names its columns. Add one.")
     if not table.names:
@@ -57,7 +60,7 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     whole, data = table, {}
     if (classes := _class_column(table)) is not None:
         reading.node_y = _attribute(table, classes)
-        data[reading.node_y] = column(labels_in(table, classes))
+        data[reading.node_y] = column(booleans(labels_in(table, classes)))
         table = _without(table, classes)
     owner = table.find("graph", _OWNER_NAMES)
     ids = _id_column(table, owner, known)
@@ -65,7 +68,7 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     for c in table.other_columns(owner, None if also_data else ids):
         if (name := _attribute(table, c)) in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
-        data[name] = column(values := labels_in(table, c))
+        data[name] = column(values := node_data_in(table, c))
         if alike := lookalikes(values):
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
     join = _Join(whole, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
