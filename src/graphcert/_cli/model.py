@@ -276,13 +276,17 @@ def built_in_called(name: str) -> "type[BuiltIn] | None":
 
 
 def smooth(
-    found: Found, dataset: "Dataset", noise_text: str | None, classes: str | None
+    found: Found,
+    dataset: "Dataset",
+    noise_text: str | None,
+    classes: str | None,
+    noise: "Noise | None" = None,
 ) -> "Smoothed":
     from graphcert import Smoothed
 
-    if noise_text is None and found.noise is not None:
+    if noise is None and noise_text is None and found.noise is not None:
         noise = found.noise
-    else:
+    elif noise is None:
         noise = read_noise(found.default_noise if noise_text is None else noise_text)
     named = found.classes if classes is None else spelt_as_in(dataset.classes, classes)
     smoothed = Smoothed(found.model, noise, classes=named, deterministic=found.deterministic)

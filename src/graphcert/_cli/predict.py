@@ -9,7 +9,14 @@ from typer import Context, Option
 from graphcert._cli import method as methods
 from graphcert._cli import nodes, options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import ClassesOption, DeviceOption, choose_noise, find_model, smooth
+from graphcert._cli.model import (
+    ClassesOption,
+    DeviceOption,
+    ThresholdOption,
+    choose_noise,
+    find_model,
+    smooth,
+)
 from graphcert._cli.output import note, print_json, table
 from graphcert._errors import GraphCertError, probability
 
@@ -27,6 +34,9 @@ Anchors = Annotated[
         metavar="DATA",
         help="An anchored classifier's trusted graphs, read as DATA is: one each, or one for all.",
     ),
+]
+Trusted = Annotated[
+    bool, Option("--trusted", help="DATA holds the clean graphs, so each is its own anchor.")
 ]
 Alpha = Annotated[
     float, Option("--alpha", help="The chance that a label is not the smoothed classifier's.")
@@ -47,6 +57,7 @@ def predict(
     method: methods.MethodOption = None,
     noise: options.NoiseOption = None,
     classes: ClassesOption = None,
+    score_threshold: ThresholdOption = None,
     samples: options.Samples = 1_000,
     alpha: Alpha = 0.01,
     seed: Seed = None,
@@ -54,6 +65,7 @@ def predict(
     parts: methods.PartsOption = None,
     by: methods.ByOption = None,
     anchors: Anchors = None,
+    trusted: Trusted = False,
     limit: options.Limit = None,
     workers: options.Workers = None,
     device: DeviceOption = None,
@@ -76,23 +88,25 @@ def predict(
     noiseless = methods.Noiseless.read(method, regions, parts, by)
     loaded = data.load()
     found, dataset = found.for_targets(loaded, data.targets is not None)
-    trusted = None if anchors is None else replace(data, source=anchors).load()
+    found = found.with_threshold(score_threshold)
+    clean = None if anchors is None else replace(data, source=anchors).load()
     # An anchored classifier answers for its anchor's nodes.
-    answered = found.data(trusted or dataset) if found.of_nodes else dataset
+    answered = found.data(clean or dataset) if found.of_nodes else dataset
     graphs = answered[:limit]
     places = _Places.of(answered if found.of_nodes else loaded, len(graphs))
-    settings: dict[str, Any] = {"workers": workers, "device": device}
-    if trusted is not None:
-        settings["anchors"] = trusted if found.of_nodes else _anchors(graphs, places, trusted)
+    settings: dict[str, Any] = {"workers": workers, "device": device, "trusted": trusted}
+    if clean is not None:
+        settings["anchors"] = clean if found.of_nodes else _anchors(graphs, places, clean)
     about: dict[str, Any] = {"method": method, "noise": None, "samples": None, "alpha": None}
     if smoothing is None:
         classifier: AnyClassifier = noiseless.classifier(found, answered, classes)
     else:
-        classifier = smooth(found._replace(noise=smoothing), answered, None, classes)
+        classifier = smooth(found, answered, None, classes, smoothing)
         settings |= {"samples": samples, "alpha": alpha, "seed": seed}
         about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
     if found.answers == "tasks":
-        _show_tasks(graphs, places, classifier.predict_tasks(graphs, **settings), about, json)
+        by_task = classifier.predict_tasks(graphs, threshold=score_threshold, **settings)
+        _show_tasks(graphs, places, by_task, about, json)
         return
     if found.of_nodes:
         labels = classifier.predict_nodes(dataset, graphs, **settings)

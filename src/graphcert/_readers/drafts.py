@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.derived.detect import with_statistics_marked
 from graphcert._graphs.derived.marks import Derived, Origin, Vocabulary
 from graphcert._graphs.edges import both_ways, distinct, symmetric
 from graphcert._graphs.graph import Graph
@@ -108,6 +109,8 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
         draft.y = y
     directed = _direction(drafts, where, reading)
     graphs = [_graph(draft, directed, where) for draft in drafts]
+    if graphs[0]._origin.vocabulary.node_labels:  # A few of its graphs would not show that.
+        graphs = with_statistics_marked(graphs, reading.warn)
     _report(drafts, graphs, reading)
     splits: dict[str, list[int]] = {}
     for row, draft in enumerate(drafts):

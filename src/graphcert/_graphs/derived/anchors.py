@@ -79,9 +79,9 @@ def refuse_skipped_edges(skipped: Sequence[tuple[str, str]], nodes: Iterable[Lab
     for ends in skipped:
         if known.issuperset(map(key, ends)):
             raise GraphCertError(
-                f"The row {quoted(' '.join(ends))} was taken for a header or a title, but it names "
-                f"two nodes. If it is an edge, give {option('header', False)} and put it last; "
-                f"if not, delete it or give {option('header', True)}."
+                f"The row {quoted(' '.join(ends))} was taken for a header, a title or a comment, "
+                f"but it names two nodes. If it is an edge, give {option('header', False)} and "
+                f"{option('comments', False)}, and put it last; if not, delete it or give {option('header', True)}."
             )
 
 

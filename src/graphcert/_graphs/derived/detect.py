@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,12 +36,17 @@ _ENCODINGS = (
 
 def examined(graphs: Sequence[Graph]) -> list[Graph]:
     """The graphs, with marks for all that is found. Every certified graph passes through here."""
-    graphs = with_sure_marks(graphs, Derived.NODE_DATA)
+    return with_statistics_marked(with_sure_marks(graphs, Derived.NODE_DATA))
+
+
+def with_statistics_marked(
+    graphs: Sequence[Graph], tell: Callable[[str], None] = warn
+) -> list[Graph]:
     left = _unmarked(graphs, ON_NODES)
     if found := stored_statistic(_few(left), left):
-        _warn(f"The {found[0]} give each node's {found[1]}, so they look")
+        _warn(f"The {found[0]} give each node's {found[1]}, so they look", tell)
         return [graph._marked(Derived.NODE_DATA) for graph in graphs]
-    return graphs
+    return list(graphs)
 
 
 def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
@@ -67,8 +72,8 @@ def seen_by_model(graph: Graph, edge_features: bool, graph_attrs: bool) -> Deriv
     return seen | Derived.GRAPH_DATA if graph_attrs else seen
 
 
-def _warn(cause: str) -> None:
-    warn(
+def _warn(cause: str, tell: Callable[[str], None] = warn) -> None:
+    tell(
         f"{cause} computed from the clean edges. No noise hides that, and an attacker's flips "
         "would change it, so these graphs are marked as anchored. Leave it out, and compute it on "
         "each sample (for PyG, with transform=); or declare the graphs with anchored=True."
