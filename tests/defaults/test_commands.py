@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from graphcert import load, load_run
-from tests.builders import random_graph
-from tests.readers.writers import write_tu
+from tests.builders import random_graph, write_tu
 
 MODELS = """
 import numpy as np, torch

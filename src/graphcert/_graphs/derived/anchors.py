@@ -81,7 +81,8 @@ def refuse_skipped_edges(skipped: Sequence[tuple[str, str]], nodes: Iterable[Lab
             raise GraphCertError(
                 f"The row {quoted(' '.join(ends))} was taken for a header, a title or a comment, "
                 f"but it names two nodes. If it is an edge, give {option('header', False)} and "
-                f"{option('comments', False)}, and put it last; if not, delete it or give {option('header', True)}."
+                f"{option('comments', False)}, and put it last; if not, delete it or give "
+                f"{option('header', True)}."
             )
 
 

@@ -1,0 +1,53 @@
+"""The files in fixtures/v3 stand for the release that brought version 3, which added the schema.
+Every later release must open them, and give the answers in expected.json."""
+
+import json
+import shutil
+
+import pytest
+
+from graphcert import Graph, GraphCertError, Verified, load_defence, load_run, models
+from tests.fixtures.write_v2 import V2
+from tests.fixtures.write_v3 import BUDGET, CLASSES, FOLDER, TASKS, answers
+
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_run_gives_the_same_answers(name, cli):
+    run = load_run(FOLDER / name)
+    assert answers(run) == EXPECTED[name]
+    assert run.settings.schema.directed
+    assert cli("verify", FOLDER / name).status == 0
+
+
+@pytest.mark.parametrize("name", ["smoothing", "verification"])
+def test_its_classifier_keeps_its_schema(name):
+    defence = load_defence(FOLDER / name / "model.safetensors")
+    options = {"seed": 0} if name == "smoothing" else {}
+    assert defence.predict(CLASSES[:4], **options) == [label for label, _ in EXPECTED[name]]
+    with pytest.raises(GraphCertError, match="'co' for 'role'"):
+        defence.predict(CLASSES[0].replace(node_attrs={"role": ["co"] * 8}))
+    with pytest.raises(GraphCertError, match="are undirected"):
+        defence.predict(CLASSES[0].replace(directed=False))
+
+
+def test_a_classifier_of_tasks_keeps_its_threshold_and_budget():
+    defence = load_defence(FOLDER / "tasks/model.safetensors")
+    assert (defence.classifier.predict_tasks(TASKS[:4])["dense"], defence.budget) == (
+        [0] * 4,
+        BUDGET,
+    )
+    assert defence.classifier.predict_tasks(TASKS[:4], threshold=0)["dense"] == [0, 1, 0, 1]
+
+
+def test_a_verification_of_version_2_resumes(tmp_path):
+    folder = shutil.copytree(V2 / "verification", tmp_path / "run")
+    graphs = [Graph(**each) for each in json.loads((V2 / "expected.json").read_text())["graphs"]]
+    stored, lines = load_run(folder), (folder / "certificates.jsonl").read_text().splitlines(True)
+    (folder / "certificates.jsonl").write_text("".join(lines[:-1]))
+    verified = Verified(models.load(folder / "model.safetensors"))
+    run = verified.certify(
+        graphs, budget=2, baselines=graphs if stored.baselines else None, out=folder
+    )
+    assert [c.check(2).verdict for c in run] == [c.check(2).verdict for c in stored]
