@@ -189,8 +189,8 @@ def test_a_saved_model_with_other_noise_does_not_become_the_runs(trained, tmp_pa
     assert (path.read_bytes(), (tmp_path / "run.json").exists()) == (before, False)
     Smoothed(trained, NOISE).save(path)
     assert certify(tmp_path, model=trained).noise == Smoothed.load(path).noise
-    trained.save(path)
-    with pytest.warns(GraphCertWarning, match="no certificate covers"):
+    path.write_bytes(before)
+    with pytest.raises(GraphCertError, match="no certificate covers"):
         Smoothed.load(path)
 
 

@@ -17,6 +17,7 @@ from graphcert import (
     models,
 )
 from tests.builders import random_graph
+from tests.runs import edit_header
 
 GRAPHS = Dataset(random_graph(12, 0.2 + 0.2 * (i % 2), seed=i, y=i % 2) for i in range(12))
 
@@ -84,6 +85,15 @@ def test_a_function_is_batched_while_it_is_exact(tmp_path, wobble, batched, assu
     (certificate,) = load_run(tmp_path)
     assert certificate.certifies(2) and (model.calls.count(1) < 1_000) == batches
     assert assumed in str(certificate) if assumed else "assuming" not in str(certificate)
+
+
+def test_a_run_that_gave_a_function_a_tolerance_unasked_is_not_resumed(tmp_path):
+    verified = Verified(lambda s: np.column_stack([np.full(len(s), 100.0), edges(s)]))
+    verified.certify(GRAPHS[0], budget=1, batched=True, out=tmp_path)
+    edit_header(tmp_path, format_version=2)
+    assert "below 0.001)" in str(load_run(tmp_path)[0])
+    with pytest.raises(GraphCertError, match="trusted batches"):
+        verified.certify(GRAPHS[0], budget=1, out=tmp_path)
 
 
 def test_labels_go_in_batches_on_the_users_word_alone():

@@ -231,7 +231,7 @@ def check_held_out(found: Found, train: "Dataset | None", test: "Dataset") -> No
 def find_model(spec: str, *, to_train: bool = False) -> Found:
     """It reads the file or runs the user's code, so a command calls it once."""
     from graphcert._methods.defence import defence_from
-    from graphcert._results.storage.model_file import warn_unless_certified
+    from graphcert._results.storage.model_file import refuse_unless_certified
     from graphcert.models import _saving
 
     if (kind := built_in_called(spec)) is not None:
@@ -251,7 +251,7 @@ def find_model(spec: str, *, to_train: bool = False) -> Found:
         defence = defence_from(saved, spec)
         found = found if saved.classifier is None else _unpacked(spec, defence.classifier)
         found = found if saved.defence is None else found._replace(budget=defence.budget)
-    warn_unless_certified(spec, saved)
+    refuse_unless_certified(spec, saved)
     return found
 
 

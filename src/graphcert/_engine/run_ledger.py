@@ -144,6 +144,8 @@ class _StoredLedger(RunLedger):
             if testimonies:
                 write_probes(folder, testimonies)
             self._store.begin(self._header())
+        elif method.is_outdated(self.done.values(), classifier.model.batching()):
+            self._store.refuse(["its proofs trusted batches, which this model is no longer given"])
         elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
             self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
         elif testimonies and not answers_as_before(folder, testimonies):

@@ -11,7 +11,7 @@ from graphcert._methods.verification.verified import Verified
 from graphcert._results.proofs.partition import Partition
 from graphcert._results.run import Run
 from graphcert._results.storage import values
-from graphcert._results.storage.model_file import warn_unless_certified
+from graphcert._results.storage.model_file import refuse_unless_certified
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label, PathLike
@@ -121,7 +121,7 @@ def load_defence(path: PathLike) -> Defence:
             f"{path} is a smoothed classifier's model, whose noise has rules that are Python "
             "functions. Use Smoothed(models.load(path), noise)."
         )
-    warn_unless_certified(path, saved)
+    refuse_unless_certified(path, saved)
     return defence
 
 

@@ -1,7 +1,7 @@
 """What all proofs of a run share: how they are stored, read, decided together and described."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from graphcert._threats.threat import Room, Threat
 from graphcert._types import Array, Label
 
 if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
     from graphcert._results.results import Results
     from graphcert._results.tally import Radii
 
@@ -89,6 +90,10 @@ class Method(ABC):
         self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
     ) -> Proof:
         """Derive a proof again from its line. Raise ValueError where the line claims too much."""
+
+    def is_outdated(self, stored: Iterable["Certificate"], batching: str) -> bool:
+        """Whether stored proofs assume what is no longer assumed of a model that batches so."""
+        return False
 
     def pair_regions(self) -> Noise | None:
         """The regions that its budgets name, whether or not their noise is drawn."""

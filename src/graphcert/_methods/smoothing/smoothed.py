@@ -19,7 +19,7 @@ from graphcert._methods.values.smoothed import Sampling
 from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
-from graphcert._results.storage.model_file import warn_unless_certified
+from graphcert._results.storage.model_file import refuse_unless_certified
 from graphcert._threats.budget import Budget
 from graphcert._threats.features.leaks import refuse_repeated_features
 from graphcert._types import Label, PathLike
@@ -67,7 +67,7 @@ class Smoothed(OfValues):
             raise GraphCertError(f"{path} holds a classifier without noise. Use load_defence.")
         if noise is None:
             raise GraphCertError(f"{path} holds no noise. Use Smoothed(models.load(path), noise).")
-        warn_unless_certified(path, saved)
+        refuse_unless_certified(path, saved)
         (classifier := cls(model, noise))._adopt(model._schema)
         return classifier
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import GraphCertError
 from graphcert._graphs.schema import Schema
 from graphcert._results.fingerprints import model_fingerprint
 from graphcert._results.journal import Record
@@ -54,7 +54,7 @@ def _mismatch(path: Path, saved: Saved, method: Method, fingerprint: str | None)
     return None
 
 
-def warn_unless_certified(path: PathLike, saved: Saved) -> None:
+def refuse_unless_certified(path: PathLike, saved: Saved) -> None:
     """For what was read from a file in a run's folder: it may have been saved there afterwards."""
     path = Path(path)
     if path.name == MODEL and (path.parent / HEADER).exists():
@@ -65,5 +65,7 @@ def warn_unless_certified(path: PathLike, saved: Saved) -> None:
         if stray := _mismatch(
             path, saved, header.method, header.settings.fingerprints.get("model")
         ):
-            remedy = " Deploy the run's model with load_run(folder).noise."
-            warn(stray if header.noise is None else stray + remedy)
+            raise GraphCertError(
+                f"{stray} Move it out of the run's folder to use it all the same, and repeat the "
+                "run's command to write the certified one."
+            )

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from graphcert._bounds.allowances import lies_within, overlapping
 from graphcert._errors import GraphCertError
@@ -29,6 +29,9 @@ from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.threat import ENDLESS, Room, Threat
 from graphcert._types import Label
+
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
 
 # Whether one budget lies within another takes a test for each subset of overlapping keys.
 _MOST_OVERLAPPING_KEYS = 10
@@ -111,6 +114,10 @@ class Verification(Method):
 
     def searches(self, run: Results) -> list[Verdicts]:
         return [cast(Verdicts, certificate._proof) for certificate in run]
+
+    def is_outdated(self, stored: Iterable["Certificate"], batching: str) -> bool:
+        trusted = any(search.tolerance for search in self.searches(Results(stored)))
+        return trusted and self.batched is None and batching != "rounded"
 
     def budget_asked(self) -> Mapping[str, float]:
         return self.budget
