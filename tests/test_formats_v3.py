@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from graphcert import Graph, GraphCertError, Verified, load_defence, load_run, models
-from tests.fixtures.write_v2 import V2
+from graphcert import GraphCertError, Verified, load_defence, load_run, models
+from tests.fixtures.write_v2 import V2, graphs
 from tests.fixtures.write_v3 import BUDGET, CLASSES, FOLDER, TASKS, answers
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -43,11 +43,8 @@ def test_a_classifier_of_tasks_keeps_its_threshold_and_budget():
 
 def test_a_verification_of_version_2_resumes(tmp_path):
     folder = shutil.copytree(V2 / "verification", tmp_path / "run")
-    graphs = [Graph(**each) for each in json.loads((V2 / "expected.json").read_text())["graphs"]]
     stored, lines = load_run(folder), (folder / "certificates.jsonl").read_text().splitlines(True)
     (folder / "certificates.jsonl").write_text("".join(lines[:-1]))
     verified = Verified(models.load(folder / "model.safetensors"))
-    run = verified.certify(
-        graphs, budget=2, baselines=graphs if stored.baselines else None, out=folder
-    )
-    assert [c.check(2).verdict for c in run] == [c.check(2).verdict for c in stored]
+    run = verified.certify(graphs(8, 100), budget=2, out=folder)
+    assert [c.check(2).flips for c in run] == [c.check(2).flips for c in stored]

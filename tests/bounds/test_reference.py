@@ -8,7 +8,7 @@ from pathlib import Path
 import mpmath
 import pytest
 
-from graphcert import Certificate, Graph, GraphCertWarning, Noise, Region, Smoothed, pairs
+from graphcert import Certificate, Graph, Noise, Region, Smoothed, pairs
 from graphcert._bounds.confidence import Bounds, rate_upper
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.proof import VoteBounds
@@ -92,8 +92,7 @@ def test_regions_from_the_edges_hold_only_for_the_anchored_classifier():
     assert noise.worst_case(0.9984, {"new": 4}) == pytest.approx(0.590, abs=5e-4)
     assert smoothed.certify(clean, samples=1000)[0].anchored
     assert smoothed.predict(attacked, anchors=clean, samples=5000, seed=0) == [0]
-    with pytest.warns(GraphCertWarning, match="own anchor"):
-        assert smoothed.predict(attacked, seed=0) == [1]
+    assert smoothed.predict(attacked, trusted=True, seed=0) == [1]
 
 
 def test_best_case_is_a_maximum():

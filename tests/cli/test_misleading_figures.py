@@ -41,7 +41,9 @@ def test_training_graphs_are_not_called_held_out(do, tmp_path, command):
     assert do("train TOY --model VertexHistogram --seed 0 --out m").status == 0
     other = do(f"{command} TOY --model m --seed 1 --out out")
     assert (other.status, "are to be held out" in other.err) == (2, True)
-    assert do(f"{command} TOY --model m --seed 0 --out out").status == 0
+    same = do(f"{command} TOY --model m --seed 0 --out out")
+    # defend would choose on the graphs that the model was trained on.
+    assert "flatters" in same.err if command.startswith("defend") else same.status == 0
 
 
 @pytest.mark.parametrize(("seeding", "status"), [("", 2), ("torch.manual_seed(0)", 0)])

@@ -93,7 +93,7 @@ def test_a_molecule_that_rdkit_cannot_draw_is_named_and_costs_no_report(tmp_path
     depictor = pytest.importorskip("rdkit.Chem.rdDepictor")
 
     def has_no_bond(samples):
-        return (np.diff(samples.offsets) == 0) * 1
+        return (np.diff(samples.offsets) == 0) * ("X" not in samples.nodes.labels)
 
     (tmp_path / "m.csv").write_text("name,smiles,y\nmethane,C,0\nethane,CC,0\nsalt,[Na+].[Cl-],1\n")
     run = Verified(has_no_bond).certify(load(tmp_path / "m.csv"), budget=1)
