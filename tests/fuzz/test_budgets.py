@@ -86,6 +86,6 @@ def test_requirements(fuzz, stored):
 
     def gate(drawn):
         done = stored[drawn[0]]
-        assert sentence(Requirement.parse(drawn[1]).verdict(done, False), done)
+        assert sentence(Requirement.parse(drawn[1]).verdict(done, False), done, False)
 
     fuzz(for_each_run(mutated), gate, examples=80)
