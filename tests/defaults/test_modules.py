@@ -1,6 +1,7 @@
 """What a module's operations show: its state, its threshold, and whether batches are safe."""
 
 import itertools
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,7 +56,30 @@ def a_number(m, x, index):
     return m.conv(x, index) / m.norm.mean
 
 
+class Normaliser:
+    scale = None
+
+    def __call__(self, index, count):
+        if self.scale is None:
+            self.scale = 1 / (1 + degree(index[1], count))[:, None]
+        return self.scale
+
+    def __repr__(self):
+        return repr(self.scale)
+
+
+def in_data(m, x, index):
+    if "scale" not in m.norm:
+        m.norm.scale = 1 / (1 + degree(index[1], len(x)))[:, None]
+    return m.norm.scale * m.conv(x, index)
+
+
 CACHING = {
+    "in a helper": lambda: OfNodes(
+        lambda m, x, i: m.norm(i, len(x)) * m.conv(x, i), norm=Normaliser()
+    ),
+    "in a Data": lambda: OfNodes(in_data, norm=Data()),
+    "in the class": lambda: type("Shared", (OfNodes,), {"norm": {}})(by_size),
     "edges": lambda: OfNodes(edges, norm=None),
     "degrees": lambda: OfNodes(degrees),
     "by size": lambda: OfNodes(by_size, norm={}),
@@ -89,6 +113,7 @@ def test_lazy_weights_and_state_that_no_later_call_reads_are_no_cache():
         m.hidden = m.conv(x, index)
         m.seen.append(len(x))
         m.calls += 1
+        m.weights = m.conv.lin.weight.detach()
         return m.lazy(m.hidden) * m.scale
 
     module = OfNodes(keeps, seen=[], calls=0, scale=torch.tensor([1.0, 2.0]))
@@ -119,6 +144,7 @@ UNCERTAIN = {
     "clamped": lambda z, _: z.sigmoid().clamp(1e-6, 1 - 1e-6),
     "a mean": lambda z, _: (z.sigmoid() + (2 * z).sigmoid()) / 2,
     "a logarithm": lambda z, _: functional.logsigmoid(z),
+    "a weighted mean": lambda z, _: torch.cat([z, z], 1).sigmoid() @ torch.zeros(2, 1).softmax(0),
     "by hand": lambda z, _: 1 / (1 + (-z).exp()),
     "a tanh": lambda z, _: (z.tanh() + 1) / 2,
     "through NumPy": lambda z, _: torch.from_numpy(1 / (1 + np.exp(-z.numpy()))),
@@ -144,6 +170,35 @@ def test_any_other_threshold_must_be_given(kind):
         Verified(module).certify(GRAPH, budget=1, workers=1)
     cut = np.log(0.5) if kind == "a logarithm" else 0.5
     assert Verified(models.PyG(module, threshold=cut)).predict(GRAPH) == [0]
+
+
+@pytest.mark.parametrize("squashed", [False, True])
+def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_certain(squashed):
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.atoms, self.weights = torch.nn.Embedding(3, 4), torch.nn.Parameter(torch.ones(4))
+
+        def forward(self, label, edge_index, batch):
+            hidden = self.atoms(label)
+            hidden = pyg.global_add_pool(
+                hidden.index_add(0, edge_index[1], hidden[edge_index[0]]), batch
+            )
+            return (hidden.sigmoid() if squashed else hidden.relu()) @ self.weights
+
+    with pytest.raises(GraphCertError, match="threshold=") if squashed else nullcontext():
+        assert Verified(Net()).certify(random_graph(6), budget=0).settings.schema.threshold == 0
+
+
+def test_two_scores_are_probabilities_after_a_softmax_alone():
+    data = GRAPH.to_pyg()
+    for end, value in (
+        (lambda z: z.softmax(1), lambda p: p[0, 1]),
+        (lambda z: z.sigmoid(), lambda p: p[0, 1] - p[0, 0]),
+    ):
+        module = OneColumn(lambda z, _, end=end: end(torch.cat([-z, z], 1)))
+        own = value(module(data.x, data.edge_index)).item()
+        assert Verified(module).predict_values(GRAPH) == pytest.approx([own])
 
 
 def test_a_module_that_ends_otherwise_on_some_samples_is_refused():
@@ -276,6 +331,14 @@ def test_adj_t_holds_the_weights(dtype):
         Smoothed(module, Noise.uniform(flip=0.1)).certify(graphs[0], samples=100)
 
 
+def test_a_stored_adj_t_that_holds_more_than_the_edges_is_refused():
+    data = weighted(np.random.default_rng(0), torch.float32)
+    data.adj_t = ToSparseTensor()(data.clone()).adj_t
+    del data.edge_weight
+    with pytest.raises(GraphCertError, match="in PyG's own Batch"):
+        Verified(Sparse()).predict(data)
+
+
 def test_a_number_on_each_edge_is_not_guessed_to_be_a_weight_or_not():
     class Optional(Sparse):
         def forward(self, x, edge_index, batch, edge_weight=None):
@@ -283,7 +346,7 @@ def test_a_number_on_each_edge_is_not_guessed_to_be_a_weight_or_not():
 
     data = weighted(np.random.default_rng(0), torch.float32)
     data.edge_attr = data.pop("edge_weight")
-    for module, remedy in ((Sparse(), "ToSparseTensor"), (Optional(), "arguments=")):
+    for module, remedy in ((Sparse(), "as edge_weight"), (Optional(), "arguments=")):
         with pytest.raises(GraphCertError, match=f"{remedy}.*edge_features=False"):
             Verified(module).predict(data)
     one = torch.zeros(8, dtype=int)

@@ -1,5 +1,6 @@
 """Modules that were trained on what PyG's own readers give answer the same through graphcert."""
 
+import copy
 import csv
 import shutil
 import zipfile
@@ -71,6 +72,11 @@ class EmbeddedBonds(Bonds):
         return self.head(pyg.global_mean_pool(hidden.relu(), data.batch))
 
 
+class Winner(torch.nn.Module):
+    def forward(self, scores):
+        return scores.argmax(1)
+
+
 def scores(module, graphs):
     batch = Batch.from_data_list(list(graphs))
     if isinstance(module, Bonds):
@@ -120,6 +126,11 @@ def test_one_hot_bonds_from_a_file_of_their_labels(sets):
     module, own = trained(lambda: EmbeddedBonds(7, 4), list(dataset))
     with pytest.raises(GraphCertError, match=r"edge_labels=range\(0, 4\)"):
         Verified(module).predict(unlabelled(load(path)))
+    # Nor may labels hide that the two forms differ.
+    labelling = torch.nn.Sequential(copy.deepcopy(module), Winner())
+    labelling[0].head.bias.data[1] += 1e6
+    with pytest.raises(GraphCertError, match="edge_labels="):
+        Verified(labelling).predict(unlabelled(load(path))[:1])
     model = models.PyG(module, edge_labels=range(4))
     assert Verified(model).predict(unlabelled(load(path))) == own
 
@@ -147,6 +158,11 @@ def test_labels_that_may_be_shifted_are_asked_for(sets):
         Verified(module).predict(by_hand)
     model = models.PyG(module, node_labels=range(1, 38))
     assert Verified(model).predict(by_hand) == Verified(model).predict(dataset[:60]) == own
+
+
+def test_columns_that_a_transform_added_are_not_left_empty(sets):
+    with pytest.raises(GraphCertError, match=r"12 columns.*labels 0 to 6.*transform="):
+        Verified(Plain(12)).predict(load(sets["MUTAG"][1]))
 
 
 def test_from_smiles_from_a_file_and_from_data(data):

@@ -36,15 +36,12 @@ def test_two_logits_are_ranked_by_their_difference():
     assert run.certified_auc(0) == pytest.approx(roc_auc_score([g.y for g in GRAPHS], own))
 
 
-def test_two_probabilities_give_the_second():
+def test_a_functions_scores_are_not_taken_for_probabilities_by_their_values():
     def chances(samples):
         return np.column_stack([1 - edges(samples) / 64, edges(samples) / 64])
 
-    verified = Verified(chances)
-    run = verified.certify_values(GRAPHS, budget=1, workers=1)
-    assert [c.prediction for c in run] == [graph.num_edges / 64 for graph in GRAPHS]
-    with pytest.raises(GraphCertError, match="probabilities on some graphs only"):
-        verified.predict_values(random_graph(12, 1.0))
+    run = Verified(chances).certify_values(GRAPHS, budget=1, workers=1)
+    assert [c.prediction for c in run] == [graph.num_edges / 32 - 1 for graph in GRAPHS]
 
 
 def test_a_functions_threshold_is_asked_for():

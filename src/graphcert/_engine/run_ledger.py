@@ -82,7 +82,7 @@ class RunLedger(Ledger[Certificate]):
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
         self._plan.method.task.check(classifier, self._plan.graphs, self._plan.subject.probing)
-        schema = replace(self._plan.subject.schema, **classifier.findings())
+        schema = replace(self._plan.subject.schema, **classifier.model.findings())
         self._settings = replace(self._settings, schema=schema)
         self._record(classifier, testify)
 

@@ -10,7 +10,7 @@ from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.derived.anchors import Merge, paired
-from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, Vocabulary, in_words, union
+from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, in_words, union
 from graphcert._graphs.featurized import featurized
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
@@ -130,8 +130,8 @@ class BaseClassifier(ABC):
         found, spellings = Schema.of(whole), self._named_values.spellings_in(whole)
         if (trained := self.model._schema) is not None:
             first, then = trained.vocabulary, found.vocabulary
-            columns = Vocabulary(
-                first.node_labels or then.node_labels, first.edge_labels or then.edge_labels
+            columns = (first if first.node_labels else then)._replace(
+                edge_labels=first.edge_labels or then.edge_labels
             )
             found = replace(trained, directed=found.directed, types=found.types, vocabulary=columns)
         return replace(found, certified=True, derived=derived, spellings=spellings)

@@ -47,13 +47,6 @@ class Classifier:
         own.model = self.model.by_itself()
         return own
 
-    def settle(self, probe: Samples) -> None:
-        """Before any answer: find how to read the model's outputs."""
-
-    def findings(self) -> dict[str, Any]:
-        """What that adds to the schema."""
-        return self.model.findings()
-
     def picked(self, output: Array) -> Array:
         """What counts of an answer that the model gave by another way than a call."""
         return output

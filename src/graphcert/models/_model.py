@@ -121,6 +121,10 @@ class Model(ABC):
         as it runs."""
         return None
 
+    def gives_probabilities(self) -> bool:
+        """Whether its scores are certain to be those of the classes. Ask the model as it runs."""
+        return False
+
     def with_threshold(self, threshold: float) -> "Model | None":
         """A copy with that `cutoff`; None if it takes none."""
         return None

@@ -1,7 +1,7 @@
 """Turns whatever a model returns into real values, a column for each target."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ NAN = "The model returned NaN. Every sample counts, so make it answer on any gra
 TWO_VALUES = (
     "The model gave two values for one graph, so no interval holds. Switch off whatever is random"
 )
-# Enough for half precision.
-_SUMS_TO_ONE = 1e-2
 
 
 class Wanted(NamedTuple):
@@ -30,8 +28,6 @@ class Wanted(NamedTuple):
     of_two: bool = False
     # Whether a task needs the model's own threshold.
     needs_threshold: bool = False
-    # Whether two scores are probabilities, if that is settled.
-    probabilities: bool | None = None
 
     @property
     def width(self) -> int:
@@ -44,7 +40,7 @@ class Valuer(Classifier):
     def __init__(self, model: Model, wanted: Wanted) -> None:
         super().__init__(model)
         self.wanted, self._is_built_in = wanted, is_built_in(model)
-        self._probabilities = wanted.probabilities
+        self._probabilities = wanted.of_two and model.gives_probabilities()
         if wanted.needs_threshold and model.cutoff() is None:
             raise GraphCertError(
                 f"{model!r} may return logits or probabilities, so it is not known above which "
@@ -87,25 +83,10 @@ class Valuer(Classifier):
         """The class follows the difference, which the second of two probabilities gives too."""
         if self._is_built_in:
             return np.asarray((rows[:, 1:] - rows[:, :1]) / 2)
-        if not self._probabilities:
-            floats = rows if rows.dtype == np.float32 else rows.astype(np.float64)
-            return np.asarray(floats[:, 1:] - floats[:, :1])
-        if not _are_probabilities(rows):
-            raise GraphCertError(
-                "The model's two scores are probabilities on some graphs only. Return one column: "
-                "scores[:, 1] - scores[:, 0]."
-            )
-        return rows[:, 1:]
-
-    def settle(self, probe: Samples) -> None:
-        if self.wanted.of_two and self._probabilities is None and not self._is_built_in:
-            rows = np.concatenate([np.array(each) for each in super().outputs(probe)])
-            if rows.shape[1:] == (2,) and rows.dtype.kind in "biuf":
-                self._probabilities = _are_probabilities(rows)
-
-    def findings(self) -> dict[str, Any]:
-        own = {} if self._probabilities is None else {"probabilities": self._probabilities}
-        return super().findings() | own
+        if self._probabilities:
+            return rows[:, 1:]
+        floats = rows if rows.dtype == np.float32 else rows.astype(np.float64)
+        return np.asarray(floats[:, 1:] - floats[:, :1])
 
     def _remedy(self) -> str:
         if self.wanted.names is None:
@@ -117,9 +98,3 @@ class Valuer(Classifier):
             f"Return one for each of the {self.wanted.width} tasks, in the order "
             f"{list(self.wanted.names)}."
         )
-
-
-def _are_probabilities(rows: Array) -> bool:
-    """NaN is dealt with elsewhere."""
-    off = np.abs(rows.sum(axis=1, dtype=float) - 1)
-    return not ((rows < 0).any() or (off > _SUMS_TO_ONE).any())

@@ -56,6 +56,8 @@ class Vocabulary(NamedTuple):
     edge_labels: range | None = None
     # All the features that an edge can have.
     edge_values: tuple[tuple[float, ...], ...] | None = None
+    # Whether no reader told the node labels, so that higher ones may have columns too.
+    open_ended: bool = False
 
 
 class Origin(NamedTuple):

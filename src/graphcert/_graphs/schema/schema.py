@@ -45,8 +45,6 @@ class Schema:
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The model's own, where it has one score for two classes.
     threshold: float | None = None
-    # Whether two scores are the probabilities of two classes, if a value was read from them.
-    probabilities: bool | None = None
     tasks: tuple[Column, ...] | None = None
     # Those that the tasks were certified with. None stands for the model's own.
     task_thresholds: tuple[float | None, ...] = ()
@@ -126,6 +124,7 @@ class Schema:
             "vocabulary": {
                 "node_labels": _ends(vocabulary.node_labels),
                 "edge_labels": _ends(vocabulary.edge_labels),
+                "open_ended": vocabulary.open_ended,
             },
             "derived": marks.names(self.derived),
         }
@@ -137,19 +136,19 @@ class Schema:
         if edge_vector not in (None, "edge_attr", "edge_weight"):
             raise ValueError(f"edge features cannot be called {edge_vector!r}")
         columns = (_range(record["vocabulary"][key]) for key in ("node_labels", "edge_labels"))
+        open_ended = _typed(record["vocabulary"]["open_ended"], bool)
         rows, tasks = record["edge_values"], record["tasks"]
         return cls(
             _typed(record["directed"], bool),
             {name: tuple(map(_type, types)) for name, types in record["types"].items()},
             Form(_typed(flat_x, bool), edge_vector),
-            Vocabulary(next(columns), next(columns)),
+            Vocabulary(next(columns), next(columns), None, open_ended),
             _typed(record["certified"], bool),
             marks.named(_typed(record["derived"], list)),
             _typed(record["reads_edge_features"], bool),
             None if rows is None else tuple(tuple(map(_number, row)) for row in rows),
             {k: tuple(_typed(v, str) for v in seen) for k, seen in record["spellings"].items()},
             _threshold(record["threshold"]),
-            _typed(record["probabilities"], bool | None),
             None if tasks is None else tuple(map(_column, tasks)),
             tuple(map(_threshold, record["task_thresholds"])),
         )
@@ -189,13 +188,14 @@ def _vocabulary(graphs: Sequence[Graph], types: Mapping[str, tuple[Type, ...]]) 
     """What all the graphs' readers agree on. Labels that count from 0 are their own columns."""
     known = {id(each := graph._origin.vocabulary): each for graph in graphs}.values()
     agreed = Vocabulary(*(v[0] if len(set(v)) == 1 else None for v in zip(*known, strict=True)))
+    agreed = agreed._replace(open_ended=bool(agreed.open_ended))
     if agreed.node_labels is not None or fields.FEATURES in types:
         return agreed
     labels = [graph.nodes["label"] for graph in graphs if "label" in graph.nodes]
     if labels and all(each.dtype.kind in "biuf" and each.ndim == 1 for each in labels):
         every = np.concatenate(labels)
         if len(every) and every.min() == 0 and every.max() < _MOST_COLUMNS:
-            return agreed._replace(node_labels=range(int(every.max()) + 1))
+            return agreed._replace(node_labels=range(int(every.max()) + 1), open_ended=True)
     return agreed
 
 

@@ -159,7 +159,7 @@ class OfValues(BaseClassifier):
             raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
         graphs, valuing = self._valuing(graphs, **options)
         train, subject = self._baselines_for(graphs, baselines), self._subject_for(graphs)
-        targets = find(graphs, *filter(None, [train])).under(subject.schema)
+        targets = find(graphs, *filter(None, [train]))
         subject = subject._replace(schema=targets.settling(subject.schema))
         runs = valuing.certify(subject, graphs, train, targets, engine, out, self._command)
         self._settle(runs)
@@ -172,7 +172,7 @@ class OfValues(BaseClassifier):
         _check_options(self._valuing_to_predict, options)
         graphs, trusted, _, schema = requests
         valuing, subject = self._valuing_to_predict(**options), self._subject(graphs, schema)
-        targets = find(graphs).under(subject.schema)
+        targets = find(graphs)
         seed = checked_seed(valuing.seed, bits=128)
         if any(isinstance(task, GraphScore) for task in targets.tasks):
             valuing.preview(graphs)  # A value is always given, but a class needs an interval.

@@ -29,9 +29,6 @@ class Targets(NamedTuple):
             return graphs
         return graphs._like(graph._with_y(graph.targets.get(name), None) for graph in graphs)
 
-    def under(self, schema: Schema) -> "Targets":
-        return self._replace(wanted=self.wanted._replace(probabilities=schema.probabilities))
-
     def settling(self, schema: Schema) -> Schema:
         if self.wanted.names is None:
             return schema

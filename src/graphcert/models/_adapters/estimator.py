@@ -68,6 +68,9 @@ class Estimated(Model):
         count = _outputs(head) if is_regressor(head) else None
         return None if count is None else (Column(None),) * count
 
+    def gives_probabilities(self) -> bool:
+        return self._scores_by == _CHANCES
+
     def cutoff(self) -> float | None:
         return {_CHANCES: 0.5, _MARGINS: 0.0}.get(self._scores_by or "")
 

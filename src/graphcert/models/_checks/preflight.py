@@ -136,7 +136,6 @@ class _Check:
             samples = drawn.get(index) or probe_of(self.graphs, self.noise, index)
             with blaming_graph(self.graphs, index):
                 if not trials:
-                    self.classifier.settle(samples)
                     slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
                 trial = self._trial(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
                 trials.append(trial)

@@ -333,6 +333,9 @@ class _Running(Model):
     def cutoff(self) -> float | None:
         return self.forward.cutoff()
 
+    def gives_probabilities(self) -> bool:
+        return self.forward.ends_in_softmax()
+
     def findings(self) -> dict[str, Any]:
         own = self.adapter.threshold is None and self.forward.threshold is not None
         return {"threshold": self.forward.threshold} if own else {}

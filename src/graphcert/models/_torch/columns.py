@@ -16,8 +16,8 @@ from graphcert.models._torch.inputs import FEATURIZE, Inputs
 from graphcert.models._torch.ordinary import Forward, path_on
 
 _WEIGHTS = (
-    "Each edge has a number, which the module may or may not take as its weight. If it does, give "
-    "models.PyG(module, {}); if not, edge_features=False."
+    "Each edge has a number, which the module may or may not take as its weight. If it does, {}. "
+    "If not, give models.PyG(module, edge_features=False)."
 )
 
 
@@ -32,15 +32,24 @@ def node_columns(
         return None
     labels = schema.vocabulary.node_labels
     if FEATURES not in schema.types:
-        if (columns := one_hot_columns(labels, width)) is None:
+        columns = one_hot_columns(labels, width)
+        # Further columns may hold something else, as after OneHotDegree.
+        if columns is None or not (columns == labels or schema.vocabulary.open_ended):
             seen = f"the labels {labels[0]} to {labels[-1]}" if labels else "labels"
             raise GraphCertError(
                 f"The module's first layer takes {width} columns, and the nodes have {seen} and no "
                 "features. List the label of each column of a one-hot x in models.PyG(module, "
-                f"node_labels=[...]), or give the graphs node_features.{FEATURIZE}"
+                f"node_labels=[...]), and any transform= that adds columns; or give the graphs "
+                f"node_features.{FEATURIZE}"
             )
         return columns
     # PyG's TUDataset leaves a set's attributes out, unless it is told otherwise.
+    if labels and any(each.shape == (width - len(labels),) for each in schema.types[FEATURES]):
+        raise GraphCertError(
+            f"The module's first layer takes {width} columns: the nodes' features and a one-hot "
+            "code of their labels, it seems. Give the graphs as TUDataset(use_node_attr=True) "
+            "makes them, or put both into node_features."
+        )
     if labels is None or len(labels) != width:
         return None
     if any(each.shape == (width,) for each in schema.types[FEATURES]):
@@ -66,13 +75,15 @@ def with_edge_columns(
     probe, hot = path_on(max(shown, key=lambda p: p.num_nodes)), replace(inputs, edge_labels=labels)
     assert isinstance(probe._features, np.ndarray)
     probe._features = np.resize(labels[::-1], probe._features.shape).astype(probe._features.dtype)
-    stored, again, coded = (_answer(module, each, probe) for each in (inputs, inputs, hot))
-    if stored is None or again is None or coded is None:
+    stored, coded = (_answer(module, each, probe) for each in (inputs, hot))
+    if stored is None or coded is None:
         return inputs if coded is None else hot
-    if np.array_equal(stored, again) and not np.array_equal(stored, coded):
+    # What a transform does with them shows in the scores alone.
+    moves = inputs.transform is not None and not np.array_equal(stored, coded)
+    if moves or Forward(module, hot, 0).reads_edge_attr(probe):
         raise GraphCertError(
             "The edges have labels, and the module runs on a column of them and on their one-hot "
-            "code, with different scores. If it was trained on PyG's TUDataset, give "
+            "code. If it was trained on PyG's TUDataset, give "
             f"models.PyG(module, edge_labels={labels!r}); for the column, edge_labels=False."
         )
     return inputs
@@ -94,6 +105,8 @@ def refuse_unnamed_weights(inputs: Inputs, schema: Schema) -> None:
     if not one_column or schema.form.weighted or schema.vocabulary.edge_values:
         return
     if signature.takes_adj_t:
-        raise GraphCertError(_WEIGHTS.format('transform=ToSparseTensor("edge_attr")'))
+        raise GraphCertError(_WEIGHTS.format("give PyG data that has it as edge_weight"))
     if signature.has_weights:
-        raise GraphCertError(_WEIGHTS.format('arguments={"edge_weight": "edge_weight"}'))
+        raise GraphCertError(
+            _WEIGHTS.format('give models.PyG(module, arguments={"edge_weight": "edge_weight"})')
+        )

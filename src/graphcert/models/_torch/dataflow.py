@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import filterfalse
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -17,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-Meaning = Literal["logit", "probability", "weight", "zeros"] | None
+Meaning = Literal["logit", "sigmoid", "softmax", "weight", "constant", "zeros"] | None
 
 
 def _names(text: str) -> frozenset[str]:
@@ -42,7 +43,7 @@ _SUMS = _names(
     segment_sum_csr segment_mean_csr segment_max_csr segment_min_csr gather_csr"""
 )
 _PRODUCTS = _names(
-    """mm addmm bmm baddbmm addbmm mv addmv dot _sparse_addmm _sparse_mm_reduce_impl convolution
+    """mm addmm bmm baddbmm addbmm mv addmv dot vdot _sparse_addmm _sparse_mm_reduce_impl convolution
     _trilinear native_batch_norm _native_batch_norm_legit_no_training cudnn_batch_norm
     native_layer_norm native_group_norm segment_matmul grouped_matmul spmm_sum spmm_mean"""
 )
@@ -93,17 +94,24 @@ class Dataflow(TorchDispatchMode):
     def __init__(self, module: torch.nn.Module, marked: Iterable[Tensor] = ()) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._tags = WeakIdKeyDictionary()
-        for tensor in (*module.parameters(), *module.buffers()):
-            if not is_lazy(tensor):
-                self._tags[_memory(tensor)] = _Tag(Level.EXACT, "weight")
+        for tensor in filterfalse(is_lazy, module.buffers()):
+            self._tags[_memory(tensor)] = _Tag(Level.EXACT, "constant")
         for tensor in marked:
             self._tags[_memory(tensor)] = self._tag(tensor)._replace(marked=True)
+        # Last, since what is marked may be a view of a weight.
+        for tensor in filterfalse(is_lazy, module.parameters()):
+            self._tags[_memory(tensor)] = _Tag(Level.EXACT, "weight")
         # An operation that sorts real numbers; one that rounding can make jump; and one that is
         # not known to be continuous.
         self.ranks: str | None = None
         self.jumps: str | None = None
         self.unknown: str | None = None
         self.result = _Tag(Level.ROUNDED)
+        self._marks_left = False
+
+    @property
+    def reads_marked(self) -> bool:
+        return self.result.marked or self._marks_left
 
     def follow(self, call: Callable[[], Any]) -> Any:
         with self, _Exits(self):
@@ -115,7 +123,7 @@ class Dataflow(TorchDispatchMode):
     def leaves_torch(self, tensor: Tensor) -> None:
         """Python or NumPy gets its values, and may do anything with them."""
         tag = self._tag(tensor)
-        self.jumps = self.jumps or tag.decided_by
+        self.jumps, self._marks_left = self.jumps or tag.decided_by, self._marks_left or tag.marked
         if tag.level == Level.ROUNDED:
             self.unknown = self.unknown or "Python"
 
@@ -175,7 +183,9 @@ class Dataflow(TorchDispatchMode):
                 self.unknown = self.unknown or "half precision"
         scalars = [each for each in given if isinstance(each, float)]
         level = _level(name, is_move, [tag.level for tag in floats], scalars)
-        return _Tag(level, _meaning(name, is_move, [tag.meaning for tag in floats]), None, marked)
+        indexed = len(floats) < len(tags)
+        meaning = _meaning(name, is_move, indexed, [tag.meaning for tag in floats])
+        return _Tag(level, meaning, None, marked)
 
     def _can_flip(self, name: str, given: list[Any]) -> bool:
         """Not a test for NaN or infinity."""
@@ -211,22 +221,23 @@ def _level(name: str, is_move: bool, levels: Sequence[Level], scalars: Sequence[
     return max(most, Level.EXACT) if name in _EXACT else Level.ROUNDED
 
 
-def _meaning(name: str, is_move: bool, meanings: list[Meaning]) -> Meaning:
+def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -> Meaning:
     """A logit is what a layer's weights give, or a sum or a multiple of such numbers."""
     kinds = set(meanings) - {"zeros"}
-    if kinds == {"weight"}:
-        return "weight"
     if name in _SQUASHES:
-        return "probability"
+        return "sigmoid" if name == "sigmoid" else "softmax"
+    if "weight" in kinds and kinds <= {"weight", "constant"}:
+        return "logit" if indexed else "weight"
     if name in _PRODUCTS or name in ("mul", "neg"):
-        scales = "logit" in kinds or (name in _PRODUCTS and "weight" in kinds)
-        return "logit" if scales else None
+        # A weighted sum of probabilities may well be one.
+        is_layer = "weight" in kinds and kinds.isdisjoint(("sigmoid", "softmax"))
+        return "logit" if "logit" in kinds or is_layer else None
     if name == "div":
         return "logit" if meanings[:1] == ["logit"] and "logit" not in meanings[1:] else None
     if is_move and len(kinds) <= 1:
         return next(iter(kinds), "zeros" if meanings else None)
     is_linear = is_move or name in _SUMS
-    return "logit" if is_linear and kinds - {"weight"} == {"logit"} else None
+    return "logit" if is_linear and kinds - {"weight", "constant"} == {"logit"} else None
 
 
 @cache

@@ -116,7 +116,6 @@ def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
         data.x = inputs.tensor(graph.nodes._form.x(x) if stored else x).clone()
     if inputs.signature.adjacency is not None and not _stores_adj(graph, inputs):
         del data.adj
-    del data.adj_t
     if data.edge_index is None:
         data.edge_index = torch.empty(2, 0, dtype=torch.long)
     if inputs.edge_features is not True:
@@ -144,7 +143,6 @@ def losses(graph: Graph) -> Iterator[str]:
         return
     form, features = graph.nodes._form, graph.edge_features
     held = {"x", "y", "name", "label", "anchored", ATTRIBUTE, IDS, "edge_index", "num_nodes"}
-    held.add("adj_t")
     held |= {
         *MASKS.values(),
         "node_y",

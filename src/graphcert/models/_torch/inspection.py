@@ -3,6 +3,7 @@
 import random
 import re
 import threading
+from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,8 @@ from graphcert.models._digest import is_users_class
 
 _PLAIN = (bool, int, float, str, type(None))
 TORCH_OWN = frozenset(vars(Module()))
+# How far into an attribute state is looked for.
+DEPTH, _MOST_ITEMS = 4, 64
 
 # Held while a module is altered, as tracing does, and while its make-up is read.
 exclusive = threading.RLock()
@@ -171,10 +174,9 @@ class Snapshot:
     def _describe(self) -> list[Any]:
         with exclusive:
             return [
-                (key, self._summary(value, 3))
+                (key, self._summary(value, DEPTH))
                 for layer in self._module.modules()
-                for key, value in list(vars(layer).items())
-                if key not in TORCH_OWN or key in ("_buffers", "_parameters")
+                for key, value in {**attributes(layer), **layer._parameters}.items()
             ]
 
     def _summary(self, value: Any, depth: int) -> Any:
@@ -190,18 +192,33 @@ class Snapshot:
         if isinstance(value, random.Random):
             return value.getstate()
         if depth and (inner := contents(value)) is not None:
-            items = inner.values() if isinstance(inner, dict) else inner
-            return [self._summary(item, depth - 1) for item in items]
+            return len(inner), [self._summary(item, depth - 1) for item in last_items(inner)]
         return id(value)
 
 
+def attributes(layer: Module) -> dict[str, Any]:
+    """With its buffers, and the containers that its class holds for all instances."""
+    classes = filter(is_users_class, reversed(type(layer).__mro__))
+    shared = {k: v for kind in classes for k, v in vars(kind).items() if not k.startswith("__")}
+    shared = {key: value for key, value in shared.items() if isinstance(value, list | dict | set)}
+    own = {key: value for key, value in list(vars(layer).items()) if key not in TORCH_OWN}
+    return {**shared, **own, **layer._buffers}
+
+
 def contents(value: Any) -> Any:
-    """Of a container, or of an object that only holds data."""
+    """Of a container, or of an object that may hold a user's data."""
     if isinstance(value, list | tuple | set | dict | deque):
         return value
-    holds_data = isinstance(value, SimpleNamespace) or is_users_class(type(value))
-    is_code = isinstance(value, Module | Tensor) or callable(value)
-    return getattr(value, "__dict__", None) if holds_data and not is_code else None
+    kind = type(value)
+    holds_data = kind.__module__.startswith("torch_geometric.data.") or is_users_class(kind)
+    if isinstance(value, SimpleNamespace | Namespace) or holds_data:
+        return None if isinstance(value, Module | Tensor) else getattr(value, "__dict__", None)
+    return None
+
+
+def last_items(inner: Any) -> list[Any]:
+    """A history of losses may be long, and what a call adds comes last."""
+    return list(inner.values() if isinstance(inner, dict) else inner)[-_MOST_ITEMS:]
 
 
 def _legacy_state(state: Any) -> Any:

@@ -30,12 +30,16 @@ _CPU_LOADS = (1 << 16, 1 << 15, 1 << 14, 1 << 13, 1 << 12)
 # So many entries of a dense adjacency matrix take the memory of a node or an arc.
 _ENTRIES = 16
 _TRIAL_SECONDS = 0.25
-_THRESHOLDS: dict[Meaning, float] = {"logit": 0.0, "probability": 0.5}
+_THRESHOLDS: dict[Meaning, float] = {"logit": 0.0, "sigmoid": 0.5, "softmax": 0.5}
 _NO_THRESHOLD = (
     "The module returns one score for two classes, and it is not certain whether that is a "
     "logit: it does not always end in a linear layer, or always in a sigmoid. Say above which "
     "score the second class wins: "
     "models.PyG(module, threshold=0.5) for a probability, or 0 for a logit (--score-threshold)."
+)
+_SOMETIMES_SOFTMAX = (
+    "The module ends in a softmax on some graphs only, so its two scores have no one meaning. "
+    "Return one column, such as scores[:, 1] - scores[:, 0]."
 )
 _REMEDIES = {
     "adj": " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1).",
@@ -61,10 +65,11 @@ class Forward:
         self.load, self.one_column = _CPU_LOADS[2], False
         # Whether the scores are probabilities. Training needs to know, and no vote does.
         self.gives_chances = False
-        # The threshold that its last operations stand for, if that is certain.
-        self._ending: float | None = None
-        # Whether every call must bear out the threshold, since another graph may take other code.
-        self._watches_ending = self.is_traced = False
+        # What its last operations make of the scores.
+        self._ending: Meaning = None
+        # Once that is relied on: the refusal if another graph takes other code, and ends otherwise.
+        self._if_other_ending: str | None = None
+        self.is_traced = False
         # Whether a call writes to the module, as in `self.hidden = x`, so calls must not overlap.
         self.writes = False
         # Whether it ranks nodes. Ties on any graph could then depend on the batch, so it gets none.
@@ -89,7 +94,7 @@ class Forward:
         self.jumps = None if trusts_batches else jumps
         unseen = any(flow.unknown or flow.result.decided_by for flow in flows)
         self.is_continuous = not (self.ranks or jumps or unseen)
-        self._ending = _THRESHOLDS.get(first.result.meaning)
+        self._ending = first.result.meaning
         snapshot = Snapshot(self.module)  # Only now, since lazy layers change at first.
         self.output(probes[0])
         self.writes = snapshot.module_changed()
@@ -101,7 +106,7 @@ class Forward:
         if self.one_column and not self.as_values and self.cutoff() is None:
             raise GraphCertError(_NO_THRESHOLD)
         if self.threshold is None or 0 < self.threshold < 1:
-            squashed = first.result.meaning == "probability"
+            squashed = self._ending in ("sigmoid", "softmax")
             self.gives_chances = squashed or all(map(_like_chances, outputs))
 
     def followed(self, samples: Samples, marked: Iterable[Tensor] = ()) -> tuple[Tensor, Dataflow]:
@@ -125,9 +130,20 @@ class Forward:
 
     def cutoff(self) -> float | None:
         """Asking for it settles it, if it is certain."""
-        if self.threshold is None and self._ending is not None:
-            self.threshold, self._watches_ending = self._ending, True
+        if self.threshold is None and self._ending in _THRESHOLDS:
+            self.threshold, self._if_other_ending = _THRESHOLDS[self._ending], _NO_THRESHOLD
         return self.threshold
+
+    def ends_in_softmax(self) -> bool:
+        if self._ending == "softmax":
+            self._if_other_ending = self._if_other_ending or _SOMETIMES_SOFTMAX
+        return self._ending == "softmax"
+
+    def reads_edge_attr(self, probe: Samples) -> bool:
+        batch = self.inputs.batch(probe)
+        flow = Dataflow(self.module, [] if batch.edge_attr is None else [batch.edge_attr])
+        self._call(batch, flow)
+        return flow.reads_marked
 
     @property
     def keeps_apart(self) -> bool:
@@ -159,11 +175,11 @@ class Forward:
         return bool(differ(alone, joined).any(axis=1).mean() > 0.25)
 
     def scores(self, samples: Samples) -> Array:
-        if self.is_traced or not self._watches_ending:
+        if self.is_traced or self._if_other_ending is None:
             return self._as_array(self.output(samples))
         output, flow = self.followed(samples)
-        if _THRESHOLDS.get(flow.result.meaning) != self.threshold:
-            raise GraphCertError(_NO_THRESHOLD)
+        if flow.result.meaning != self._ending:
+            raise GraphCertError(self._if_other_ending)
         return self._as_array(output)
 
     def scores_of(self, batch: Any) -> Array:

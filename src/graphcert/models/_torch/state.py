@@ -11,13 +11,20 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.pyg import is_pyg_data
 from graphcert._noise.samples import Samples
 from graphcert.models._digest import is_users_class
-from graphcert.models._torch.inspection import TORCH_OWN, Snapshot, contents, has_lazy_weights
+from graphcert.models._torch.inspection import (
+    DEPTH,
+    Snapshot,
+    attributes,
+    contents,
+    has_lazy_weights,
+    last_items,
+)
 from graphcert.models._torch.ordinary import Forward, path_on, repeated
 
-_DEPTH = 3
 _ABSENT = object()
 
 
@@ -41,10 +48,9 @@ class State:
     def _walk(self) -> Iterator[tuple[str, Any]]:
         for prefix, layer in self._layers:
             yield "_buffers", layer._buffers
-            for key, value in {**vars(layer), **layer._buffers}.items():
-                if key not in TORCH_OWN:
-                    name = f"{prefix}.{key}" if prefix else key
-                    yield from ((name, each) for each in _within(value, _DEPTH))
+            for key, value in attributes(layer).items():
+                name = f"{prefix}.{key}" if prefix else key
+                yield from ((name, each) for each in _within(value, DEPTH))
 
     def written(self) -> list[tuple[str, Any]]:
         """The values that are new or were changed, each with the attribute that holds it."""
@@ -76,16 +82,15 @@ class State:
         for _, layer in self._layers:
             if not is_users_class(type(layer)):
                 continue
-            for holder in (vars(layer), layer._buffers):
-                for key, value in list(holder.items()):
-                    if key in TORCH_OWN or not any(map(_is_data, _within(value, _DEPTH))):
-                        continue
-                    for blank in _blanks(value):
-                        self.restore()
-                        holder[key] = blank
-                        if blank is _ABSENT:
-                            del holder[key]
-                        yield
+            self.restore()
+            for key, value in attributes(layer).items():
+                holder = layer._buffers if key in layer._buffers else vars(layer)
+                for blank in _blanks(value) if any(map(_is_data, _within(value, DEPTH))) else ():
+                    self.restore()
+                    holder[key] = blank
+                    if blank is _ABSENT:
+                        del holder[key]
+                    yield
 
 
 def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> str | None:
@@ -116,7 +121,7 @@ def _read_later(forward: Forward, first: Samples, probes: Sequence[Samples]) -> 
         _answer(forward, first)
         left = [v for own, v in state.written() if own == name and isinstance(v, Tensor)]
         with suppress(GraphCertError):
-            if not forward.followed(first, left)[1].result.marked:
+            if not forward.followed(first, left)[1].reads_marked:
                 continue
         return name
     if snapshot.drew_numbers():
@@ -148,7 +153,7 @@ def _same(first: Tensor, second: Tensor) -> bool:
 def _within(value: Any, depth: int) -> Iterator[Any]:
     yield value
     if depth and (inner := contents(value)) is not None:
-        for item in list(inner.values() if isinstance(inner, dict) else inner):
+        for item in last_items(inner):
             yield from _within(item, depth - 1)
 
 
@@ -159,6 +164,8 @@ def _is_data(value: Any) -> bool:
 def _blanks(value: Any) -> list[Any]:
     if isinstance(value, list | dict):
         (empty := copy.copy(value)).clear()
+    elif is_pyg_data(value):
+        empty = import_extra("torch_geometric.data", "torch").Data()
     elif isinstance(inner := contents(value), dict):
         held = [key for key, each in inner.items() if any(map(_is_data, _within(each, 1)))]
         vars(empty := copy.copy(value)).update(dict.fromkeys(held))
