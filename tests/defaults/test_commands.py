@@ -81,3 +81,18 @@ def test_a_tu_set_is_examined_as_a_whole(tmp_path):
     ]
     with pytest.warns(UserWarning, match="degree"):
         assert load(write_tu(tmp_path / "DEGREES", graphs))[0].anchored
+
+
+def test_resuming_spares_a_users_page(cli, toy, tmp_path):
+    words = ("certify", toy, "--samples=200", "--out=run")
+    assert cli(*words).status == 0
+    lines = tmp_path / "run/certificates.jsonl"
+    lines.write_text(lines.read_text().splitlines(True)[0])
+    (tmp_path / "run/report.html").write_text("mine")
+    assert (cli(*words).status, (tmp_path / "run/report.html").read_text()) == (2, "mine")
+
+
+def test_a_first_row_that_starts_like_a_comment_is_not_dropped(cli, tmp_path):
+    (tmp_path / "e.tsv").write_text("# b\t2\n1\t3\n2\t3\n1\t2\n")
+    assert "may be a comment" in cli("inspect", tmp_path / "e.tsv").err
+    assert load(tmp_path / "e.tsv", comments=False, header=False)[0].num_edges == 4

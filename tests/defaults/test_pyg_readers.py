@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from graphcert import Graph, GraphCertError, Noise, Smoothed, Verified, load, models
+from graphcert import Graph, GraphCertError, NodeRegion, Noise, Smoothed, Verified, load, models
 
 torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric.nn")
@@ -148,6 +148,28 @@ def test_what_was_certified_in_one_form_answers_the_same_in_the_other(sets, name
             run = verified.certify(first, budget={"delete": 1}, workers=1)
             assert verified.predict(second) == [c.prediction for c in run]
             assert verified.predict(second[3]) == [run[3].prediction]
+            read = [Graph.from_pyg(data) for data in forms[1]]
+            for again in ([g.to_pyg() for g in read], [g.to_networkx() for g in read]):
+                assert verified.predict(again) == [c.prediction for c in run]
+
+
+def test_a_set_with_attributes_answers_the_same_in_both_forms(data, tmp_path):
+    dataset, path = tu_dataset(data, tmp_path, "PROTEINS")
+    forms = unlabelled(load(path)[::40]), list(dataset[::40])
+    for first, second in (forms, forms[::-1]):
+        model = models.WL().fit([graph.replace(y=i % 2) for i, graph in enumerate(load(first))])
+        assert Verified(model).predict(second) == Verified(model).predict(first)
+
+
+def test_labels_of_their_own_outlast_attacks_on_nodes(sets):
+    dataset, path = sets["NCI1"]
+    data = list(dataset[::100])
+    model, noise = models.WL().fit(data), Noise([NodeRegion("atoms", drop=0.1)])
+    with pytest.raises(GraphCertError, match="none for node_labels"):
+        Smoothed(model, noise).certify(data, samples=50)
+    own = [graph.replace(node_labels=graph.node_labels) for graph in load(data)]
+    runs = [Smoothed(model, noise).certify(g, samples=50, seed=0) for g in (own, load(path)[::100])]
+    assert [c.votes for c in runs[0]] == [c.votes for c in runs[1]]
 
 
 def test_labels_that_may_be_shifted_are_asked_for(sets):

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +25,7 @@ from graphcert import (
     pairs,
 )
 from tests.builders import random_graph
+from tests.fixtures.write_v2 import V2
 
 ONE = {"workers": 1}
 
@@ -142,6 +144,7 @@ def accounts(flags):
         (["no", "yes"], "no", ["No", "yes"], "'No' for 'verified', and a region names 'no'"),
         (["no", "yes"], "no", ["no", " no"], "' no' for 'verified'"),
         (["no", "yes"], "no", ["false", "true"], "'false' for 'verified'"),
+        ([0.1, 0.7], 0.1, list(np.float32([0.1, 0.7])), "0.10000000149.*names 0.1"),
         (["a7", "b"], "a7", ["\uff417", "b"], "a region names 'a7'"),
     ],
 )
@@ -182,6 +185,59 @@ def test_a_partition_refuses_positions_in_place_of_ids():
     partitioned.certify(graph, **ONE)
     with pytest.raises(GraphCertError, match=r"mere positions for node_ids.*ids of their own"):
         partitioned.predict(graph.replace(node_ids=None))
+
+
+def test_one_graph_whose_ids_count_from_0_lets_no_positions_pass_for_the_others():
+    shuffled, counted = random_graph(9, node_ids=range(9)[::-1]), random_graph(9, node_ids=range(9))
+    partitioned = Partitioned(models.WL().fit(training()), parts=5)
+    partitioned.certify([shuffled, counted], **ONE)
+    with pytest.raises(GraphCertError, match="mere positions"):
+        partitioned.predict(shuffled.replace(node_ids=None))
+
+
+def test_networkx_may_list_the_same_ids_in_another_order():
+    graph, other = random_graph(9).to_networkx(), nx.Graph()
+    other.add_nodes_from(reversed(list(graph.nodes(data=True))))
+    other.add_edges_from(graph.edges)
+    partitioned = Partitioned(models.WL().fit(training()), parts=5)
+    assert [partitioned.certify(graph, **ONE)[0].prediction] == partitioned.predict(other)
+
+
+def test_fractions_as_labels_keep_their_precision():
+    graphs = [g.replace(node_labels=g.node_labels / 10) for g in training()]
+    with pytest.raises(GraphCertError, match=r"float32.*float64"):
+        models.WL().fit(graphs).predict(
+            graphs[0].replace(node_labels=np.float32(graphs[0].node_labels))
+        )
+
+
+@pytest.mark.filterwarnings("ignore:.*give each node's degree")
+def test_what_training_found_anchors_a_graph_that_cannot_show_it():
+    def with_degrees(graph):
+        return graph.replace(
+            node_labels=np.bincount(graph.edges.ravel(), minlength=graph.num_nodes)
+        )
+
+    verified = Verified(models.WL().fit(list(map(with_degrees, training()))))
+    ring = with_degrees(Graph(5, [(u, (u + 1) % 5) for u in range(5)]))
+    assert verified.certify(ring, budget=1).anchored
+    with pytest.raises(GraphCertError, match="anchors="):
+        verified.predict(with_degrees(ring.replace(edges=ring.edges[1:])))
+
+
+def test_the_floor_learns_from_labels_like_those_that_it_is_scored_on():
+    as_text = [g.replace(node_labels=g.node_labels.astype(str)) for g in training()]
+    with pytest.raises(GraphCertError, match="baselines have text"):
+        Verified(models.WL().fit(training())).certify(training(4), budget=1, baselines=as_text)
+
+
+def test_an_older_model_may_know_flags_as_text(tmp_path):
+    (tmp_path / "e.csv").write_text("source,target\na,b\n")
+    (tmp_path / "n.csv").write_text("id,label\na,True\nb,False\n")
+    with pytest.raises(GraphCertError, match="earlier release"):
+        load_defence(V2 / "verified-wl.safetensors").predict(
+            load(tmp_path / "e.csv", nodes=tmp_path / "n.csv")
+        )
 
 
 def test_a_built_in_is_held_only_to_what_it_reads():

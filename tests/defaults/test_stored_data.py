@@ -50,6 +50,8 @@ def reading(read):
         (reading(lambda s: s.nodes.labels), None, {"label"}),
         (reading(lambda s: s.nodes.features), None, {"feature"}),
         (more_edges, [Region("team", pairs.same("team"))], {"team"}),
+        (more_edges, [Region("team", pairs.where(lambda n, u, v: n["team"][u] != ""))], {"team"}),
+        (reading(lambda s: s.networkx()), None, {"label", "feature", "weight"}),
     ],
 )
 def test_a_function_and_its_rules(tmp_path, model, regions, read):

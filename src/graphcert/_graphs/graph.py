@@ -192,7 +192,7 @@ class Graph:
         if not changes.keys().isdisjoint(("num_nodes", "node_ids")):
             origin = origin._replace(ids=None, keyed=False)
         if "node_labels" in changes:
-            origin = origin._replace(coded=False, relabelled=True)
+            origin = origin._replace(coded=False, columns=None, relabelled=True)
         if changed.edge_features is None:
             origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
         if changes.keys() - {"y", "name", "anchored", "node_y", "node_splits", "targets"}:

@@ -10,12 +10,12 @@ from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.derived.anchors import Merge, paired
-from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, Derived, in_words, union
+from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived, in_words, union
 from graphcert._graphs.featurized import featurized
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.schema import Schema, converted
-from graphcert._graphs.schema.fields import IDS, NAMING
+from graphcert._graphs.schema.fields import IDS, LABELS, NAMING
 from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
 from graphcert._methods.node_attacks import (
     refuse_unsafe_attacks,
@@ -147,23 +147,41 @@ class BaseClassifier(ABC):
 
     def _given(self, graphs: Any) -> Dataset:
         """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
-        return as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
+        given = as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
+        if self._schema is None and _saving.is_built_in(self.model) and self.model.classes:
+            _refuse_flags_as_labels(given._whole, self.model)
+        return given
 
     def _nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
         self.model.for_nodes()  # A model of whole graphs is told so before all else.
         return NodeSet.of(self._given(graph), nodes)
 
-    def _converted(self, graphs: Dataset, schema: Schema | None) -> Dataset:
+    def _converted(
+        self, graphs: Dataset, schema: Schema | None, exact: bool | None = None
+    ) -> Dataset:
         if schema is None:
             return graphs
-        return graphs._like(converted(graphs._whole, schema, exact=self._is_exact))
+        own_labels = self._attacks_nodes or bool(self._regions._features)
+        exact = self._is_exact if exact is None else exact
+        return graphs._like(converted(graphs._whole, schema, exact=exact, own_labels=own_labels))
 
     def _baselines_for(self, graphs: Dataset, baselines: Any) -> Any:
         """The floor must learn from graphs in the form of those that it is scored on."""
         if baselines is None or isinstance(graphs, NodeSet):
             return baselines
         train = as_dataset(baselines, directed=graphs.directed)
-        return train._like(converted(train, self._schema_for(graphs), exact=False))
+        schema = self._schema_for(graphs)
+        train = self._converted(train, schema, exact=False)
+        ours, theirs = (
+            {each.coarse() for each in own.types.get(LABELS, ())}
+            for own in (schema, Schema.of(train))
+        )
+        if ours and theirs and ours.isdisjoint(theirs):
+            raise GraphCertError(
+                f"The baselines have {min(theirs)} for node_labels, and the graphs {min(ours)}, so "
+                "the floor would learn nothing from them. Give both alike."
+            )
+        return train
 
     def _to_certify(self, graphs: Any) -> Dataset:
         seen = safe_to_flip(self._regions._features, self._examined(graphs))
@@ -173,7 +191,18 @@ class BaseClassifier(ABC):
 
     def _examined(self, graphs: Any) -> Dataset:
         self._refuse_featurized()
-        return examined_dataset(self._converted(self._given(graphs), self._schema))
+        schema = self._schema
+        seen = examined_dataset(self._converted(self._given(graphs), schema))
+        # What was found in other graphs may not show in these.
+        if schema is not None and schema.derived & ON_NODES:
+            unmarked = (
+                g if g._origin.derived & ON_NODES else g._marked(Derived.NODE_DATA)
+                for g in seen._whole
+            )
+            seen = seen._like(unmarked)
+        if schema is not None and schema.derived & Derived.WEIGHTS:
+            seen = seen._like(graph._marked(Derived.WEIGHTS) for graph in seen._whole)
+        return seen
 
     def _fitting(self, seen: Dataset) -> Dataset:
         """From `_examined`, as the model gets them."""
@@ -229,13 +258,10 @@ class BaseClassifier(ABC):
     def _anchored(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
         schema, flippable = self._schema, self._regions._features
         trusted = self._examined(anchors)
-        # What was found in many graphs may not show in one.
-        if schema is not None and (found := schema.derived & Derived.NODE_DATA):
-            trusted = trusted._like(graph._marked(found) for graph in trusted)
         trusted = safe_to_flip(flippable, trusted)
         given = as_dataset(graphs, directed=trusted.directed)._whole
         # Its node data is compared with the anchor's, in the precision that it has.
-        given = given._like(converted(given, schema or Schema.of(trusted), exact=False))
+        given = self._converted(given, schema or Schema.of(trusted), exact=False)
         given = self._without_traces(given)
         merge: Merge | None = partial(_with_features, flippable) if flippable else None
         pairs = paired(given, trusted, with_swapped_labels if self._swaps_labels else merge)
@@ -285,6 +311,17 @@ class BaseClassifier(ABC):
                 "bond has none. Only Verified.predict takes it, without anchors. To certify flips, "
                 "leave it out and give the Data that it makes."
             )
+
+
+def _refuse_flags_as_labels(graphs: Dataset, model: Model) -> None:
+    """A file without a schema is from when readers took True and False for text."""
+    read = (graph.node_labels for graph in graphs if graph._row.number is not None)
+    if any(labels is not None and labels.dtype == bool for labels in read) and model.reads(LABELS):
+        raise GraphCertError(
+            "The node labels load as booleans, and this model from an earlier release may know "
+            "them as text. Train it again, or give them as it learnt them with "
+            "graph.replace(node_labels=graph.node_labels.astype(str))."
+        )
 
 
 def _with_features(

@@ -57,8 +57,9 @@ class NamedValues:
             self._keys.add(fields.FEATURES)
 
     def reads(self, field: str) -> bool:
-        if self.has_functions and field != fields.ON_EDGES:
-            return True
+        return (self.has_functions and field != fields.ON_EDGES) or self.names(field)
+
+    def names(self, field: str) -> bool:
         return field in self._keys or any(fields.answering_to(key, field) for key in self._keys)
 
     def spellings_in(self, graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:
@@ -97,7 +98,8 @@ class NamedValues:
     def _values(self, graphs: Sequence[Graph], key: str) -> dict[Label, int]:
         """Each that may be misspelt, with the position of a graph that has it."""
         found: dict[Label, int] = {}
-        numeric = self._texts(key) == {False}  # Equal numbers match, whatever their types.
+        # Equal whole numbers match, whatever their types.
+        numeric = self._texts(key) == {False} and not any(map(_is_fraction, self._named[key]))
         for index in reversed(range(len(graphs))):
             nodes = graphs[index].nodes
             if key in nodes and not (numeric and nodes[key].dtype.kind in "biuf"):
@@ -118,8 +120,14 @@ class NamedValues:
                 yield value
 
 
+def _is_fraction(value: Label) -> bool:
+    return isinstance(value, float) and not value.is_integer()
+
+
 def _plain(value: Label) -> str:
-    """The same for " True", "yes", 1.0 and True."""
+    """The same for " True", "yes", 1.0 and True; and for 0.1 in any precision."""
+    if _is_fraction(value):
+        return f"{value:.6g}"
     text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
     if whole := _WHOLE.fullmatch(text):
         return str(int(whole[1]))

@@ -74,6 +74,8 @@ class Origin(NamedTuple):
     data: Any = None
     # Whether its node labels were read from a one-hot `x`.
     coded: bool = False
+    # The width of a one-hot `x` whose columns its labels number, if they are data of their own.
+    columns: int | None = None
     vocabulary: Vocabulary = Vocabulary()
     # Whether its node labels are no longer those that were read.
     relabelled: bool = False

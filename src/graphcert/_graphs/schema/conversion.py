@@ -16,9 +16,12 @@ from graphcert._graphs.sparse import as_csr, dense, is_sparse
 from graphcert._types import Array
 
 
-def converted(graphs: Sequence[Graph], schema: Schema, *, exact: bool) -> list[Graph]:
-    """`exact` also gives arrays the schema's dtypes, which a user's model can tell apart."""
-    converter, found = _Converter(schema, exact), []
+def converted(
+    graphs: Sequence[Graph], schema: Schema, *, exact: bool, own_labels: bool = False
+) -> list[Graph]:
+    """`exact` also gives arrays the schema's dtypes, which a user's model can tell apart. With
+    `own_labels`, labels that were given as data of their own stay so, and follow no one-hot x."""
+    converter, found = _Converter(schema, exact, own_labels), []
     fitting: set[Hashable] = set()
     for graph in graphs:
         known = (layout := fields.layout(graph)) in fitting
@@ -44,8 +47,8 @@ def one_hot(labels: Array, columns: range) -> Array | None:
 
 
 class _Converter:
-    def __init__(self, schema: Schema, exact: bool) -> None:
-        self._schema, self._exact = schema, exact
+    def __init__(self, schema: Schema, exact: bool, own_labels: bool) -> None:
+        self._schema, self._exact, self._own_labels = schema, exact, own_labels
         self._attrs = [name for name in schema.types if name.startswith(fields.ATTRS)]
         self._hot = next((t.shape[0] for t in schema.types_of(LABELS) if t.kind == ONE_HOT), None)
         on_edges = [each for each in schema.types_of(ON_EDGES) if each.dtype]
@@ -55,14 +58,18 @@ class _Converter:
         given = dict(fields.arrays_of(graph))
         arrays = self._in_order(given)
         coded = self._recode_nodes(graph, arrays) if graph.num_nodes else graph._origin.coded
+        columns = graph._origin.columns
+        if coded and self._own_labels and not graph._origin.coded:
+            coded, columns = False, self._hot
         self._recode_edges(graph, arrays)
         if self._exact:
             arrays = {name: _cast(a, self._schema.types_of(name)) for name, a in arrays.items()}
         form = self._schema.form if self._exact else graph.nodes._form
+        origin = graph._origin
         same = [(name, id(a)) for name, a in arrays.items()] == [
             (name, id(a)) for name, a in given.items()
         ]
-        if same and (form, coded) == (graph.nodes._form, graph._origin.coded):
+        if same and (form, coded, columns) == (graph.nodes._form, origin.coded, origin.columns):
             return graph
         nodes = copy.copy(graph.nodes)
         vars(nodes).pop("_coded", None)
@@ -80,7 +87,9 @@ class _Converter:
         vocabulary = graph._origin.vocabulary
         if _shapes(arrays) != _shapes(given) and len(graph.edges):
             vocabulary = self._schema.vocabulary
-        return changed._from(changed._origin._replace(coded=coded, vocabulary=vocabulary))
+        return changed._from(
+            changed._origin._replace(coded=coded, columns=columns, vocabulary=vocabulary)
+        )
 
     def _in_order(self, arrays: dict[str, Any]) -> dict[str, Any]:
         """The attributes in the schema's order and letter case."""
@@ -98,26 +107,35 @@ class _Converter:
 
     def _recode_nodes(self, graph: Graph, arrays: dict[str, Any]) -> bool:
         """Between a file's labels and PyG's one-hot x. Gives whether the labels are its columns."""
-        types, coded = self._schema.types, graph._origin.coded and FEATURES in arrays
-        if coded and self._hot is None:
-            columns = one_hot_columns(self._vocabulary.node_labels, arrays[FEATURES].shape[1])
-            if LABELS not in types:
-                del arrays[LABELS]
-                return False
-            if columns is not None and FEATURES not in types:
-                arrays[LABELS] = frozen(arrays[LABELS] + columns.start)
-                del arrays[FEATURES]
-                return False
-        elif self._hot is not None and LABELS in arrays and FEATURES not in arrays:
-            columns = one_hot_columns(graph._origin.vocabulary.node_labels, self._hot)
-            if columns and (x := one_hot(arrays[LABELS], columns)) is not None:
-                arrays[LABELS], arrays[FEATURES] = frozen(x.argmax(axis=1)), frozen(x)
+        labels, x, coded = arrays.get(LABELS), arrays.get(FEATURES), graph._origin.coded
+        if labels is None or graph._origin.columns:
+            return coded
+        if self._hot is not None:
+            own = one_hot_columns(graph._origin.vocabulary.node_labels, self._hot)
+            if x is not None and x.shape[1] == self._hot:
+                return coded or _is_code_of(x, labels)
+            # PyG's TUDataset leaves a set's attributes out.
+            if own and not coded and (hot := one_hot(labels, own)) is not None:
+                arrays[LABELS], arrays[FEATURES] = frozen(hot.argmax(axis=1)), frozen(hot)
                 return True
-        elif self._hot is not None and LABELS in arrays and not coded:
-            # As `to_pyg` writes them.
-            x = one_hot(arrays[LABELS], range(self._hot))
-            return x is not None and np.array_equal(x, arrays[FEATURES])
-        return graph._origin.coded
+            return coded
+        if LABELS not in self._schema.types:
+            if coded:
+                del arrays[LABELS]
+            return False
+        known = self._vocabulary.node_labels
+        if x is None:
+            columns = known if coded else None
+        elif any(each.shape == x.shape[1:] for each in self._schema.types_of(FEATURES)):
+            columns = None
+        else:
+            columns = one_hot_columns(known, x.shape[1])
+        # `to_pyg` and `to_networkx` write the numbers of the columns as labels.
+        if columns is None or not (coded or _is_code_of(x, labels)):
+            return coded
+        arrays[LABELS] = frozen(labels + columns.start)
+        arrays.pop(FEATURES, None)
+        return False
 
     def _recode_edges(self, graph: Graph, arrays: dict[str, Any]) -> None:
         """The same for the labels of edges. A graph without edges cannot show its columns."""
@@ -138,6 +156,11 @@ class _Converter:
     @property
     def _vocabulary(self) -> Vocabulary:
         return self._schema.vocabulary
+
+
+def _is_code_of(x: Any, labels: Array) -> bool:
+    hot = None if is_sparse(x) else one_hot(labels, range(x.shape[1]))
+    return hot is not None and np.array_equal(hot, x)
 
 
 def _shapes(arrays: dict[str, Any]) -> dict[str, Any]:

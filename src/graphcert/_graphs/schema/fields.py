@@ -72,7 +72,9 @@ def layout(graph: Graph) -> Hashable:
     """Quick. Graphs with the same have the same `types_of`, and the same form."""
     nodes = graph.nodes
     ids = nodes._ids if nodes._named else None
-    key: list[Any] = [nodes._form, graph._origin.coded, not graph.num_nodes, not len(graph.edges)]
+    origin = graph._origin
+    key: list[Any] = [nodes._form, origin.coded, origin.columns, origin.keyed]
+    key += [not graph.num_nodes, not len(graph.edges)]
     for values in (ids, nodes.labels, nodes.features, graph.edge_features, *nodes._attrs.values()):
         if values is not None and values.dtype.hasobject:
             return id(graph)
@@ -91,13 +93,13 @@ def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
         found[IDS] = frozenset(each.coarse() for each in _types(IDS, ids))
         found[NAMING] = frozenset([NAMED, POSITIONS] if _counts(ids) else [NAMED])
     elif graph.num_nodes:
-        found[IDS], found[NAMING] = _UNNAMED
+        found[IDS] = frozenset([Type(NUMBERS)])
+        found[NAMING] = frozenset([NAMED, POSITIONS] if graph._origin.keyed else [POSITIONS])
     if graph._origin.coded and LABELS in found and graph.node_features is not None:
         found[LABELS] = frozenset([Type(ONE_HOT, graph.node_features.shape[1:])])
+    elif graph._origin.columns and LABELS in found:
+        found[LABELS] = frozenset([Type(ONE_HOT, (graph._origin.columns,))])
     return found
-
-
-_UNNAMED = frozenset([Type(NUMBERS)]), frozenset([POSITIONS])
 
 
 def _types(field: str, values: Any) -> frozenset[Type]:

@@ -56,6 +56,9 @@ class Schema:
         for _, types in layouts:
             for name, own in types.items():
                 seen.setdefault(name, set()).update(own)
+        # Ids that count from 0 are of both kinds, so other graphs tell which is meant.
+        if sure := {own for _, types in layouts if len(own := types.get(NAMING, frozenset())) == 1}:
+            seen[NAMING] = set().union(*sure)
         for name, found in seen.items():
             if any(_lacks(graphs[index], types, name) for index, types in layouts):
                 found.add(MISSING)
@@ -80,6 +83,8 @@ class Schema:
                 f"{option('directed', self.directed)} or Graph.from_pyg(data, directed="
                 f"{self.directed}), {_OR_ANOTHER}."
             )
+        if reads(fields.LABELS):
+            self._check_label_precision(graphs)
         for index, types in _layouts(graphs):
             graph = graphs[index]
             for name in filter(reads, {**self.types, **types}):
@@ -90,6 +95,20 @@ class Schema:
                         f"{fields.in_words(name)}, and the classifier's graphs have "
                         f"{_listed(self.types_of(name))}. Give it as they do, {_OR_ANOTHER}."
                     )
+
+    def _check_label_precision(self, graphs: Sequence[Graph]) -> None:
+        """As a label, 0.1 in single precision is not 0.1."""
+        known = {each.dtype for each in self.types_of(fields.LABELS) if each.dtype}
+        for index, graph in enumerate(graphs if any("float" in each for each in known) else ()):
+            labels = graph.node_labels
+            if labels is None or labels.dtype.kind != "f" or labels.dtype.name in known:
+                continue
+            if not np.array_equal(labels, labels.astype(np.float16), equal_nan=True):
+                raise GraphCertError(
+                    f"{on_graph(index, graph.name)}: its node_labels are fractions in "
+                    f"{labels.dtype}, and the classifier's in {', '.join(known)}, which are other "
+                    "labels. Give them in that precision, or as text."
+                )
 
     def has_types_of(self, graph: Graph, exact: bool) -> bool:
         found = fields.types_of(graph).items()
@@ -102,7 +121,6 @@ class Schema:
             each in known if exact and _are_arrays(each, known) else each.coarse() in coarse
             for each in types
         ]
-        # Ids that count from 0 are of both kinds.
         return any(fitting) or not fitting if name == NAMING else all(fitting)
 
     def check_edge_values(self, graphs: Sequence[Graph]) -> None:
@@ -187,7 +205,12 @@ def _listed(types: Iterable[Type]) -> str:
 def _vocabulary(graphs: Sequence[Graph], types: Mapping[str, tuple[Type, ...]]) -> Vocabulary:
     """What all the graphs' readers agree on. Labels that count from 0 are their own columns."""
     known = {id(each := graph._origin.vocabulary): each for graph in graphs}.values()
-    agreed = Vocabulary(*(v[0] if len(set(v)) == 1 else None for v in zip(*known, strict=True)))
+    columns = zip(*known, strict=True)
+    agreed = (
+        Vocabulary._make(v[0] if len(set(v)) == 1 else None for v in columns)
+        if known
+        else Vocabulary()
+    )
     agreed = agreed._replace(open_ended=bool(agreed.open_ended))
     if agreed.node_labels is not None or fields.FEATURES in types:
         return agreed

@@ -11,8 +11,8 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.schema.fields import ON_EDGES
-from graphcert._graphs.schema.watching import fields_of, watched
+from graphcert._graphs.schema.fields import ATTRS, IDS, ON_EDGES
+from graphcert._graphs.schema.watching import fields_of, stripped, watched
 from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
@@ -22,6 +22,7 @@ from graphcert._types import Array
 from graphcert.models._builtin import needs_training
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
+from graphcert.models._model import Function
 from graphcert.models._nodes.floor import Blind
 from graphcert.models._saving import is_built_in
 from graphcert.models._shortcuts import Shortcuts
@@ -133,12 +134,29 @@ class Judge:
             self._check_spots(variants, block, scores)
         return self._close_calls(variants, block, scores.astype(float))
 
-    def fields_read(self, *, edge_features: bool) -> list[str]:
+    def fields_read(self, broken: Break, *, edge_features: bool) -> list[str]:
         """Those that a counterexample needs."""
         model, read = self._classifier.model, self._read
         on_nodes = (name for name in fields_of(self._graph) if name != ON_EDGES)
         found = [name for name in on_nodes if (read is None or name in read) and model.reads(name)]
-        return [*found, ON_EDGES] if edge_features else found
+        found += [ON_EDGES] if edge_features else []
+        # `samples.networkx()` and `samples.pyg()` hand a function all that there is.
+        if type(model.unwrapped()) is Function:
+            for name in found:
+                fewer = [other for other in found if other != name]
+                if name.startswith((ATTRS, IDS)) and self._replays(broken, fewer):
+                    found = fewer
+        return found
+
+    def _replays(self, broken: Break, kept: list[str]) -> bool:
+        graph = stripped(self._graph, kept, broken.nodes())
+        try:
+            answers = [
+                answer_of(self._alone, unperturbed(g)) for g in (graph, broken.applied_to(graph))
+            ]
+        except GraphCertError:
+            return False
+        return [answer.label for answer in answers] == [self.prediction, broken.answer]
 
     def _check_spots(self, variants: Variants, block: Block, scores: Array) -> None:
         for row in np.linspace(0, len(scores) - 1, _SPOT_CHECKS).astype(int).tolist():

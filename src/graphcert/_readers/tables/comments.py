@@ -83,6 +83,8 @@ class OtherRows:
             return Marked.ROW_BELOW_HEADER if alike else Marked.UNCLEAR
         if on_top:
             alike = self._is_alike(cells[:filled], by_numbers=self.separator != " " or in_quotes)
+            # A name among numbers, if the rest of its row comes up again.
+            alike |= self.separator != " " and not harmless and self.values.issuperset(cells[1:])
             return Marked.COMMENT_ABOVE_HEADER if alike else Marked.COMMENT
         if in_quotes:
             return Marked.ROW

@@ -260,7 +260,10 @@ def _separator(lines: list[str], marked: dict[int, str]) -> str:
     """Numbers are cut at any white space, but a marked row among them may have a name with one."""
     separator = find_separator(lines)
     top = next((i for i, line in enumerate(lines) if line.strip()), 0)
-    tabbed = separator == " " and any("\t" in line for i, line in marked.items() if i > top)
+    tabbed = separator == " " and any(
+        "\t" in line and (i > top or is_number(line.rpartition("\t")[2].strip()))
+        for i, line in marked.items()
+    )
     return (
         "\t" if tabbed and not any(" " in x or "\t\t" in x for x in lines[top + 1 :]) else separator
     )

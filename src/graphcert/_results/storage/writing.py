@@ -96,6 +96,10 @@ def taken(folder: Path, names: Iterable[str]) -> list[str]:
 
 def drop_derived_files(folder: Path) -> None:
     """They are out of date once the lines change."""
+    if taken(folder, [REPORT]):
+        raise OtherRunError(
+            f"{folder / REPORT} is not the run's report. Move it, and resume again."
+        )
     with writing(folder):
         for name in (SUMMARY, REPORT):
             (folder / name).unlink(missing_ok=True)

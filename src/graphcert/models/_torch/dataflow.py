@@ -43,9 +43,10 @@ _SUMS = _names(
     segment_sum_csr segment_mean_csr segment_max_csr segment_min_csr gather_csr"""
 )
 _PRODUCTS = _names(
-    """mm addmm bmm baddbmm addbmm mv addmv dot vdot _sparse_addmm _sparse_mm_reduce_impl convolution
-    _trilinear native_batch_norm _native_batch_norm_legit_no_training cudnn_batch_norm
-    native_layer_norm native_group_norm segment_matmul grouped_matmul spmm_sum spmm_mean"""
+    """mm addmm bmm baddbmm addbmm mv addmv dot vdot _sparse_addmm _sparse_mm_reduce_impl
+    convolution _trilinear native_batch_norm _native_batch_norm_legit_no_training
+    cudnn_batch_norm native_layer_norm native_group_norm segment_matmul grouped_matmul
+    spmm_sum spmm_mean"""
 )
 _SQUASHES = _names("sigmoid _softmax _safe_softmax softmax_csr")
 # One correctly rounded operation for each number, so the same in any batch.
