@@ -111,6 +111,12 @@ def is_report(path: Path) -> bool:
     return bool(_REPORT.match(_start(path)))
 
 
+def spare_users_page(path: Path) -> None:
+    """Before a report takes its place without being asked for."""
+    if path.exists() and path.stat().st_size and not is_report(path):
+        raise GraphCertError(f"graphcert did not write {path}. Move it, and run this again.")
+
+
 def _ways(path: Path) -> Iterator[Path]:
     """The path, and each link that it leads through."""
     seen = set()

@@ -92,6 +92,14 @@ def test_resuming_spares_a_users_page(cli, toy, tmp_path):
     assert (cli(*words).status, (tmp_path / "run/report.html").read_text()) == (2, "mine")
 
 
+def test_finished_folds_spare_a_users_page(cli, toy, tmp_path):
+    words = ("certify", toy, "--samples=200", "--folds=2", "--out=run")
+    assert cli(*words).status == 0
+    (tmp_path / "run/report.html").write_text("mine")
+    assert "did not write" in cli(*words).err
+    assert (tmp_path / "run/report.html").read_text() == "mine"
+
+
 def test_a_first_row_that_starts_like_a_comment_is_not_dropped(cli, tmp_path):
     (tmp_path / "e.tsv").write_text("# b\t2\n1\t3\n2\t3\n1\t2\n")
     assert "may be a comment" in cli("inspect", tmp_path / "e.tsv").err

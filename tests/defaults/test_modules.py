@@ -74,7 +74,15 @@ def in_data(m, x, index):
     return m.norm.scale * m.conv(x, index)
 
 
+def in_slots(m, x, index):
+    if m.norm[len(x)] is None:
+        m.norm[len(x)] = 1 / (1 + degree(index[1], len(x)))[:, None]
+    return m.norm[len(x)] * m.conv(x, index)
+
+
 CACHING = {
+    "in many slots": lambda: OfNodes(in_slots, norm=[None] * 500),
+    "before many others": lambda: OfNodes(in_slots, norm=[None] * 100 + [torch.ones(1)] * 100),
     "in a helper": lambda: OfNodes(
         lambda m, x, i: m.norm(i, len(x)) * m.conv(x, i), norm=Normaliser()
     ),
@@ -128,6 +136,7 @@ class OneColumn(torch.nn.Module):
         torch.manual_seed(0)
         self.conv, self.head, self.end = pyg.GCNConv(2, 4), torch.nn.Linear(4, 1), end
         self.head.bias.data.fill_(bias)
+        self.share = SHARE
 
     def forward(self, x, edge_index):
         return self.end(self.head(self.conv(x, edge_index).mean(0, keepdim=True)), edge_index)
@@ -140,9 +149,11 @@ CERTAIN = {
     "a sigmoid, copied": (lambda z, _: z.sigmoid().double().view(-1), 0.5),
     "a column of a softmax": (lambda z, _: torch.cat([-z, z], 1).softmax(1)[:, 1], 0.5),
 }
+SHARE = torch.nn.Parameter(torch.tensor(0.9))
 UNCERTAIN = {
     "clamped": lambda z, _: z.sigmoid().clamp(1e-6, 1 - 1e-6),
     "a mean": lambda z, _: (z.sigmoid() + (2 * z).sigmoid()) / 2,
+    "a learnt share": lambda z, _: z.sigmoid().mean(0) * SHARE,
     "a logarithm": lambda z, _: functional.logsigmoid(z),
     "a weighted mean": lambda z, _: torch.cat([z, z], 1).sigmoid() @ torch.zeros(2, 1).softmax(0),
     "by hand": lambda z, _: 1 / (1 + (-z).exp()),
@@ -188,6 +199,14 @@ def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_cert
 
     with pytest.raises(GraphCertError, match="threshold=") if squashed else nullcontext():
         assert Verified(Net()).certify(random_graph(6), budget=0).settings.schema.threshold == 0
+
+
+def test_a_linear_layer_after_a_sigmoid_gives_a_logit():
+    class Net(OneColumn):
+        def forward(self, x, edge_index):
+            return self.head(self.conv(x, edge_index).mean(0, keepdim=True).sigmoid())
+
+    assert Verified(Net(None)).certify(GRAPH, budget=0).settings.schema.threshold == 0
 
 
 def test_two_scores_are_probabilities_after_a_softmax_alone():

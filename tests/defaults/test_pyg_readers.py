@@ -172,6 +172,16 @@ def test_labels_of_their_own_outlast_attacks_on_nodes(sets):
     assert [c.votes for c in runs[0]] == [c.votes for c in runs[1]]
 
 
+def test_labels_that_a_region_names_are_not_renumbered(sets):
+    dataset, path = sets["NCI1"]
+    forms, atoms = (load(path)[::100], list(dataset[::100])), [NodeRegion("atoms", labels=[1, 2])]
+    for first, second in (forms, forms[::-1]):
+        verified = Verified(models.WL().fit(first), atoms)
+        with pytest.raises(GraphCertError, match="number them differently"):
+            verified.certify(second[0], budget={"atoms.label": 1})
+        assert len(verified.certify(first[0], budget={"atoms.label": 1})) == 1
+
+
 def test_labels_that_may_be_shifted_are_asked_for(sets):
     dataset, path = sets["NCI1"]
     module, own = trained(lambda: Plain(37), list(dataset[:60]))

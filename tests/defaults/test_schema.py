@@ -18,6 +18,7 @@ from graphcert import (
     Region,
     Smoothed,
     Verified,
+    defend,
     load,
     load_defence,
     load_run,
@@ -203,12 +204,37 @@ def test_networkx_may_list_the_same_ids_in_another_order():
     assert [partitioned.certify(graph, **ONE)[0].prediction] == partitioned.predict(other)
 
 
-def test_fractions_as_labels_keep_their_precision():
-    graphs = [g.replace(node_labels=g.node_labels / 10) for g in training()]
-    with pytest.raises(GraphCertError, match=r"float32.*float64"):
-        models.WL().fit(graphs).predict(
-            graphs[0].replace(node_labels=np.float32(graphs[0].node_labels))
-        )
+@pytest.mark.parametrize("as_attribute", [False, True])
+def test_fractions_as_labels_keep_their_precision(as_attribute):
+    def labelled(graph, *types):
+        labels = graph.node_labels / 10
+        for each in types:
+            labels = labels.astype(each)
+        if as_attribute:
+            return graph.replace(node_labels=None, node_attrs={"Label": labels})
+        return graph.replace(node_labels=labels)
+
+    double, single = (
+        models.WL().fit([labelled(g, each) for g in training()]) for each in (float, np.float32)
+    )
+    narrow, widened = (labelled(training()[0], np.float32, each) for each in (np.float32, float))
+    assert single.predict(widened) == single.predict(narrow)
+    for graph in (narrow, widened):
+        with pytest.raises(GraphCertError, match=r"float32.*float64"):
+            double.predict(graph)
+
+
+def test_flags_as_labels_are_defended(tmp_path):
+    graphs = training(24)
+    edges = [(i, f"n{u}", f"n{v}") for i, g in enumerate(graphs) for u, v in g.edges]
+    nodes = [(i, f"n{u}", (u + i) % 3 == 0) for i in range(len(graphs)) for u in range(9)]
+    pd.DataFrame(edges, columns=["graph", "source", "target"]).to_csv(
+        tmp_path / "e.csv", index=False
+    )
+    pd.DataFrame(nodes, columns=["graph", "id", "label"]).to_csv(tmp_path / "n.csv", index=False)
+    read = load(tmp_path / "e.csv", nodes=tmp_path / "n.csv")
+    read = [graph.replace(y=i % 2) for i, graph in enumerate(read)]
+    assert len(defend(read, budget=1, workers=1).predict(read[:3])) == 3
 
 
 @pytest.mark.filterwarnings("ignore:.*give each node's degree")

@@ -68,6 +68,20 @@ def test_a_function_and_its_rules(tmp_path, model, regions, read):
     assert Verified(model).predict(stored) == [1]
 
 
+def test_every_counterexample_keeps_what_it_needs(tmp_path):
+    def model(samples):
+        def is_odd(graph):
+            vips = [node for node, data in graph.nodes(data=True) if data.get("vip")]
+            return graph.number_of_edges() < 3 or graph.subgraph(vips).number_of_edges() > 0
+
+        return [int(is_odd(graph)) for graph in samples.networkx()]
+
+    graph = Graph(5, [(0, 1), (1, 2), (2, 3)], node_attrs={"vip": [1, 0, 0, 0, 1]})
+    Verified(model).certify(graph, budget=1, out=tmp_path, workers=1)
+    found = [load_run(tmp_path)[0].check({kind: 1}).counterexample for kind in ("add", "delete")]
+    assert Verified(model).predict(found) == [1, 1]
+
+
 def test_a_module_that_takes_the_whole_batch(tmp_path):
     torch, pyg = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.nn")
 

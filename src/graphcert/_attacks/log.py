@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from graphcert._attacks.plan import Plan
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
-from graphcert._files import is_report
+from graphcert._files import spare_users_page
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results import fingerprints
 from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
@@ -111,10 +111,7 @@ def refresh_report(run: Run | None) -> None:
         return
     page = run.folder / REPORT
     try:
-        if page.exists() and page.stat().st_size and not is_report(page):
-            raise GraphCertError(
-                f"graphcert did not write {page}. Replace it with `graphcert report --force`."
-            )
+        spare_users_page(page)
         run.report(page)
     except GraphCertError as error:
         warn(

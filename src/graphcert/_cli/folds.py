@@ -8,6 +8,7 @@ from graphcert._cli import results
 from graphcert._cli.output import note, say
 from graphcert._cli.splitting import Pair
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
+from graphcert._files import spare_users_page
 from graphcert._progress import step
 from graphcert._report import over_folds
 from graphcert._report.comparing import distinct
@@ -86,6 +87,7 @@ def write_report(folds: Folds, budgets: Sequence[Budget]) -> None:
     if (folder := folds.folder) is not None:
         note(f"The folds are stored in {folder}.")
         try:
+            spare_users_page(folder / REPORT)
             with step("Making the report"):
                 page = folds_page([(folder.name, folds)], distinct([NO_ATTACK, *budgets]))
             note(f"Report: {write_page(page, folder / REPORT)}")

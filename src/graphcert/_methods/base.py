@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphcert._engine.engine import Subject
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.derived.anchors import Merge, paired
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived, in_words, union
@@ -148,7 +150,7 @@ class BaseClassifier(ABC):
     def _given(self, graphs: Any) -> Dataset:
         """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
         given = as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
-        if self._schema is None and _saving.is_built_in(self.model) and self.model.classes:
+        if self._schema is None and self.model._stored_without_schema:
             _refuse_flags_as_labels(given._whole, self.model)
         return given
 
@@ -184,7 +186,11 @@ class BaseClassifier(ABC):
         return train
 
     def _to_certify(self, graphs: Any) -> Dataset:
-        seen = safe_to_flip(self._regions._features, self._examined(graphs))
+        given = self._given(graphs)
+        seen = self._examined(given)
+        if self._named_values.has_functions or self._named_values.names_values_of("label"):
+            _refuse_renumbered_labels(given._whole, seen._whole)
+        seen = safe_to_flip(self._regions._features, seen)
         if self._attacks_nodes:
             refuse_unsafe_attacks(self._regions, seen)
         return self._fitting(seen)
@@ -310,6 +316,21 @@ class BaseClassifier(ABC):
                 "With featurize, the model answers for a SMILES, and a molecule with a flipped "
                 "bond has none. Only Verified.predict takes it, without anchors. To certify flips, "
                 "leave it out and give the Data that it makes."
+            )
+
+
+def _refuse_renumbered_labels(given: Dataset, seen: Dataset) -> None:
+    """A region would cover other nodes than its author meant."""
+    for index, (before, after) in enumerate(zip(given, seen, strict=True)):
+        own, theirs = before.node_labels, after.node_labels
+        if own is None or theirs is None or own is theirs or own.dtype.kind not in "iuf":
+            continue
+        if not np.array_equal(own, theirs, equal_nan=True):
+            raise GraphCertError(
+                f"{on_graph(index, before.name)}: its label {own[0]} is the classifier's "
+                f"{theirs[0]}, since a TU file and PyG's Data of it number them differently, so "
+                "it is unclear which labels the regions mean. Give the graphs in the form that "
+                "the classifier first had, and name the labels as that form does."
             )
 
 

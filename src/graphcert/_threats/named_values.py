@@ -62,6 +62,9 @@ class NamedValues:
     def names(self, field: str) -> bool:
         return field in self._keys or any(fields.answering_to(key, field) for key in self._keys)
 
+    def names_values_of(self, key: str) -> bool:
+        return key in self._named
+
     def spellings_in(self, graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:
         """A look-alike that stands beside the named value is another value, as CO is beside Co."""
         found: dict[str, tuple[str, ...]] = {}

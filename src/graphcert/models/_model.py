@@ -38,6 +38,8 @@ class Model(ABC):
     holds_the_gil = False
     # That of its training graphs; or, from a file, that of the classifier which was saved.
     _schema: Schema | None = None
+    # Whether it was read from a file that has none.
+    _stored_without_schema = False
     # If it answers for a molecule's SMILES alone: what makes the graph that it gets.
     featurize: Callable[[str], Any] | None = None
 

@@ -136,6 +136,8 @@ def read(path: PathLike) -> Saved:
         model = _restored(kind(**header["settings"]), header, state)
         if "schema" in header:
             model._schema = Schema.from_stored(header["schema"])
+        else:
+            model._stored_without_schema = True
         model.noise, smoothing = (
             None if header[key] is None else Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")

@@ -33,6 +33,8 @@ class Schema:
     types: Mapping[str, tuple[Type, ...]]
     form: Form = field(default_factory=Form)
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    # Those in which node labels that are fractions were rounded.
+    label_precisions: tuple[str, ...] = ()
 
     # Training settles the above, and certifying the rest.
     certified: bool = False
@@ -69,7 +71,10 @@ class Schema:
         )
         unified = {name: fields.unified(found) for name, found in seen.items()}
         directed = any(graph.directed for graph in graphs[:1])
-        return cls(directed, unified, form, _vocabulary(graphs, unified))
+        on_labels = (t for n in unified if fields.answering_to("label", n) for t in unified[n])
+        real = any("float" in (each.dtype or "") for each in on_labels)
+        precisions = tuple(sorted(_label_precisions(graphs if real else ())))
+        return cls(directed, unified, form, _vocabulary(graphs, unified), precisions)
 
     def types_of(self, name: str) -> tuple[Type, ...]:
         return self.types.get(name, (MISSING,))
@@ -83,7 +88,7 @@ class Schema:
                 f"{option('directed', self.directed)} or Graph.from_pyg(data, directed="
                 f"{self.directed}), {_OR_ANOTHER}."
             )
-        if reads(fields.LABELS):
+        if self.label_precisions and reads(fields.LABELS):
             self._check_label_precision(graphs)
         for index, types in _layouts(graphs):
             graph = graphs[index]
@@ -98,16 +103,12 @@ class Schema:
 
     def _check_label_precision(self, graphs: Sequence[Graph]) -> None:
         """As a label, 0.1 in single precision is not 0.1."""
-        known = {each.dtype for each in self.types_of(fields.LABELS) if each.dtype}
-        for index, graph in enumerate(graphs if any("float" in each for each in known) else ()):
-            labels = graph.node_labels
-            if labels is None or labels.dtype.kind != "f" or labels.dtype.name in known:
-                continue
-            if not np.array_equal(labels, labels.astype(np.float16), equal_nan=True):
+        for index, graph in enumerate(graphs):
+            if odd := _label_precisions([graph]).difference(self.label_precisions):
                 raise GraphCertError(
-                    f"{on_graph(index, graph.name)}: its node_labels are fractions in "
-                    f"{labels.dtype}, and the classifier's in {', '.join(known)}, which are other "
-                    "labels. Give them in that precision, or as text."
+                    f"{on_graph(index, graph.name)}: its node labels are fractions in "
+                    f"{min(odd)}, and the classifier's in {self.label_precisions[0]}, which are "
+                    "other labels. Give them in that precision, or as text."
                 )
 
     def has_types_of(self, graph: Graph, exact: bool) -> bool:
@@ -161,6 +162,7 @@ class Schema:
             {name: tuple(map(_type, types)) for name, types in record["types"].items()},
             Form(_typed(flat_x, bool), edge_vector),
             Vocabulary(next(columns), next(columns), None, open_ended),
+            tuple(_typed(each, str) for each in _typed(record["label_precisions"], list)),
             _typed(record["certified"], bool),
             marks.named(_typed(record["derived"], list)),
             _typed(record["reads_edge_features"], bool),
@@ -180,6 +182,18 @@ def unlisted_row(graph: Graph, rows: Rows) -> tuple[float, ...] | None:
     if features.dtype.kind == "f":
         rows = tuple(map(tuple, np.array(rows, features.dtype).tolist()))
     return min(own - set(rows), default=None)
+
+
+def _label_precisions(graphs: Sequence[Graph]) -> set[str]:
+    """By their values, which a wider type keeps. 0.5 is the same in any precision."""
+    labels = (graph.nodes["label"] for graph in graphs if "label" in graph.nodes)
+    real = [each.ravel() for each in labels if each.dtype.kind == "f"]
+    values = np.unique(np.concatenate([np.empty(0), *real]))
+    values = values[np.isfinite(values) & (values != values.round())]
+    single = values.astype(np.float32)
+    rounded = (single == values) & (single.astype(str).astype(float) != values)
+    found = {"float32": rounded.any(), "float64": (single != values).any()}
+    return {name for name, is_there in found.items() if is_there}
 
 
 def _layouts(graphs: Sequence[Graph]) -> list[tuple[int, dict[str, frozenset[Type]]]]:

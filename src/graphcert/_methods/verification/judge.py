@@ -1,7 +1,7 @@
 """Whether any of a block of variants gets another answer than the graph."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event
 from typing import Any
@@ -134,8 +134,8 @@ class Judge:
             self._check_spots(variants, block, scores)
         return self._close_calls(variants, block, scores.astype(float))
 
-    def fields_read(self, broken: Break, *, edge_features: bool) -> list[str]:
-        """Those that a counterexample needs."""
+    def fields_read(self, breaks: Sequence[Break], *, edge_features: bool) -> list[str]:
+        """Those that the counterexamples need."""
         model, read = self._classifier.model, self._read
         on_nodes = (name for name in fields_of(self._graph) if name != ON_EDGES)
         found = [name for name in on_nodes if (read is None or name in read) and model.reads(name)]
@@ -144,19 +144,18 @@ class Judge:
         if type(model.unwrapped()) is Function:
             for name in found:
                 fewer = [other for other in found if other != name]
-                if name.startswith((ATTRS, IDS)) and self._replays(broken, fewer):
+                if name.startswith((ATTRS, IDS)) and self._replays(breaks, fewer):
                     found = fewer
         return found
 
-    def _replays(self, broken: Break, kept: list[str]) -> bool:
-        graph = stripped(self._graph, kept, broken.nodes())
+    def _replays(self, breaks: Sequence[Break], kept: list[str]) -> bool:
+        graph = stripped(self._graph, kept, [node for each in breaks for node in each.nodes()])
+        graphs = graph, *(each.applied_to(graph) for each in breaks)
         try:
-            answers = [
-                answer_of(self._alone, unperturbed(g)) for g in (graph, broken.applied_to(graph))
-            ]
+            answers = [answer_of(self._alone, unperturbed(each)).label for each in graphs]
         except GraphCertError:
             return False
-        return [answer.label for answer in answers] == [self.prediction, broken.answer]
+        return answers == [self.prediction, *(each.answer for each in breaks)]
 
     def _check_spots(self, variants: Variants, block: Block, scores: Array) -> None:
         for row in np.linspace(0, len(scores) - 1, _SPOT_CHECKS).astype(int).tolist():

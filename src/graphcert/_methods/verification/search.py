@@ -124,7 +124,7 @@ class Search:
                 found.obstacle, found.breaks = "bound", self._guessed(extent)
         found.tolerance = judge.tolerance if judge.trusted_batches else None
         if found.breaks:
-            found.read = judge.fields_read(found.breaks[0], edge_features=found.read_edge_features)
+            found.read = judge.fields_read(found.breaks, edge_features=found.read_edge_features)
         found.read_graph_attrs = judge.nodes._graph_attrs.was_read
         return self
 

@@ -83,8 +83,9 @@ class OtherRows:
             return Marked.ROW_BELOW_HEADER if alike else Marked.UNCLEAR
         if on_top:
             alike = self._is_alike(cells[:filled], by_numbers=self.separator != " " or in_quotes)
-            # A name among numbers, if the rest of its row comes up again.
-            alike |= self.separator != " " and not harmless and self.values.issuperset(cells[1:])
+            # A name among numbers, if its neighbour comes up again.
+            is_name = self.separator != " " and not harmless and not cells[0].endswith((":", "="))
+            alike |= is_name and len(cells) == self.width and cells[1] in self.values
             return Marked.COMMENT_ABOVE_HEADER if alike else Marked.COMMENT
         if in_quotes:
             return Marked.ROW

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
-from graphcert._files import is_report, locked, writing
+from graphcert._files import is_report, locked, spare_users_page, writing
 from graphcert._graphs.labels import ordered
 from graphcert._results.attacks import ATTACKS
 from graphcert._results.certificate import Certificate
@@ -96,10 +96,7 @@ def taken(folder: Path, names: Iterable[str]) -> list[str]:
 
 def drop_derived_files(folder: Path) -> None:
     """They are out of date once the lines change."""
-    if taken(folder, [REPORT]):
-        raise OtherRunError(
-            f"{folder / REPORT} is not the run's report. Move it, and resume again."
-        )
+    spare_users_page(folder / REPORT)
     with writing(folder):
         for name in (SUMMARY, REPORT):
             (folder / name).unlink(missing_ok=True)

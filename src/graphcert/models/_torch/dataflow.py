@@ -230,8 +230,9 @@ def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -
     if "weight" in kinds and kinds <= {"weight", "constant"}:
         return "logit" if indexed else "weight"
     if name in _PRODUCTS or name in ("mul", "neg"):
-        # A weighted sum of probabilities may well be one.
-        is_layer = "weight" in kinds and kinds.isdisjoint(("sigmoid", "softmax"))
+        # A weighted sum of probabilities may well be one, unless it has a bias too.
+        is_layer = name in _PRODUCTS and "weight" in kinds
+        is_layer &= name == "addmm" or kinds.isdisjoint(("sigmoid", "softmax"))
         return "logit" if "logit" in kinds or is_layer else None
     if name == "div":
         return "logit" if meanings[:1] == ["logit"] and "logit" not in meanings[1:] else None

@@ -192,7 +192,11 @@ class Snapshot:
         if isinstance(value, random.Random):
             return value.getstate()
         if depth and (inner := contents(value)) is not None:
-            return len(inner), [self._summary(item, depth - 1) for item in last_items(inner)]
+            earlier, last = items_of(inner)
+            self._held.append(earlier)
+            tensors = [self._summary(item, 0) for item in earlier if isinstance(item, Tensor)]
+            deep = [self._summary(item, depth - 1) for item in last]
+            return len(inner), list(map(id, earlier)), tensors, deep
         return id(value)
 
 
@@ -216,9 +220,11 @@ def contents(value: Any) -> Any:
     return None
 
 
-def last_items(inner: Any) -> list[Any]:
-    """A history of losses may be long, and what a call adds comes last."""
-    return list(inner.values() if isinstance(inner, dict) else inner)[-_MOST_ITEMS:]
+def items_of(inner: Any) -> tuple[list[Any], list[Any]]:
+    """The earlier items and the last. Only those are looked into, as a dataset may be long."""
+    items = inner.values() if isinstance(inner, dict) else inner
+    filled = [item for item in items if item is not None]
+    return filled[:-_MOST_ITEMS], filled[-_MOST_ITEMS:]
 
 
 def _legacy_state(state: Any) -> Any:

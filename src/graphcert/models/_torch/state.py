@@ -21,7 +21,7 @@ from graphcert.models._torch.inspection import (
     attributes,
     contents,
     has_lazy_weights,
-    last_items,
+    items_of,
 )
 from graphcert.models._torch.ordinary import Forward, path_on, repeated
 
@@ -106,7 +106,8 @@ def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> s
     return found and (
         f"{type(module).__name__} stores {found!r} in one call and reads it in later ones, so it "
         "would answer by the first graph that it met, and otherwise in deployment. Compute it in "
-        "every call; or, if no graph affects it, in __init__."
+        "every call; or, if no graph affects it, in __init__. If it is only logged, do that only "
+        "while self.training."
     )
 
 
@@ -153,7 +154,9 @@ def _same(first: Tensor, second: Tensor) -> bool:
 def _within(value: Any, depth: int) -> Iterator[Any]:
     yield value
     if depth and (inner := contents(value)) is not None:
-        for item in last_items(inner):
+        earlier, last = items_of(inner)
+        yield from earlier
+        for item in last:
             yield from _within(item, depth - 1)
 
 
@@ -164,7 +167,9 @@ def _is_data(value: Any) -> bool:
 def _blanks(value: Any) -> list[Any]:
     if isinstance(value, list | dict):
         (empty := copy.copy(value)).clear()
-    elif is_pyg_data(value):
+        slots = dict.fromkeys(value) if isinstance(value, dict) else [None] * len(value)
+        return [None, _ABSENT, empty, slots]
+    if is_pyg_data(value):
         empty = import_extra("torch_geometric.data", "torch").Data()
     elif isinstance(inner := contents(value), dict):
         held = [key for key, each in inner.items() if any(map(_is_data, _within(each, 1)))]
