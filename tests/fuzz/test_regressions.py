@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graphcert import Noise, Region, models, pairs, table
+from graphcert import Noise, Region, load, models, pairs, table
 from graphcert._cli.noise import read_noise
 from graphcert._cli.require import Requirement
 from graphcert._threats.budget import parse_budget
@@ -52,6 +52,13 @@ def test_a_long_range_is_not_searched_for_what_is_no_int():
     with read_or_refused():
         edges = Noise([Region("a", rule, add=1)]).sample(graph, 1).edges
     assert edges.tolist() == [[1, 3]]
+
+
+@pytest.mark.parametrize(("text", "edges"), [(",0\n", []), ("FALSE", []), ("1\n", [[0, 0]])])
+def test_one_cell_is_the_matrix_of_one_node(tmp_path, text, edges):
+    (path := tmp_path / "graph.csv").write_text(text)
+    (graph,) = load(path)
+    assert (graph.num_nodes, graph.edges.tolist()) == (1, edges)
 
 
 def test_what_is_typed_may_be_long():

@@ -17,7 +17,6 @@ from graphcert._report.brackets import brackets
 from graphcert._results.folds_folder import load_folds
 from graphcert._results.group_audit import audit_folder
 from tests.fuzz import fresh_runs
-from tests.fuzz.harness import SECONDS
 from tests.fuzz.mutations import mutated_json, mutated_json_lines, one_of, position
 from tests.runs import NOISE, certify, growing
 
@@ -145,13 +144,13 @@ def test_stored_attacks(fuzz, root):
     fuzz(mutated_files(root.rglob("attacks.jsonl"), [bracket]), use_in_place, examples=40)
 
 
-@pytest.mark.skipif(not SECONDS, reason="a report takes a second to draw")
 def test_the_reports_of_stored_runs(fuzz, root, tmp_path):
     def report(folder):
-        _write_page([folder], tmp_path / "report.html")
+        # A report needs no option to replace a report, so there is no command line.
+        _write_page(None, [folder], tmp_path / "report.html")
 
     paths = (path for path in root.rglob("*.json*") if path.stem != "expected")
-    fuzz(mutated_files(paths, [report]), use_in_place, cpu_seconds=20)
+    fuzz(mutated_files(paths, [report]), use_in_place, examples=5, cpu_seconds=20)
 
 
 def test_unfinished_runs(fuzz, tmp_path, monkeypatch):

@@ -145,7 +145,7 @@ def _starts_like_edges(table: Table, square: _Square) -> bool:
 
 def _are_tidy_edges(values: Array, binary: bool, directed: bool) -> bool:
     """Whether a program could have written these rows for an edge list, after some flips."""
-    if len(values) == 2:
+    if len(values) <= 2:
         # With the rows the other way round, both readings give the same edge.
         return np.array_equal(values, np.eye(2))
     weights: dict[tuple[float, ...], float] = {}
