@@ -80,7 +80,56 @@ def in_slots(m, x, index):
     return m.norm[len(x)] * m.conv(x, index)
 
 
+def in_a_part(find):
+    def keep(m, x, index):
+        cache = find(m.norm, len(x))
+        if len(x) not in cache:
+            cache[len(x)] = gcn_norm(index, num_nodes=len(x))
+        return m.conv(x, *cache[len(x)])
+
+    return keep
+
+
+def among_zeros(m, x, index):
+    if not m.norm[len(x)]:
+        m.norm[len(x)] = 1 + index.shape[1] / len(x)
+    return m.conv(x, index) / float(m.norm[len(x)])
+
+
+class Flagged(Normaliser):
+    def __init__(self):
+        self.ready, self.power = False, 0.5
+
+    def __call__(self, index, count):
+        if not self.ready:
+            self.scale, self.ready = (1 + degree(index[1], count))[:, None] ** -self.power, True
+        return self.scale
+
+
+class Sized(OfNodes):
+    def forward(self, x, edge_index):
+        if self.count != len(x):
+            self.norm, self.count = gcn_norm(edge_index, num_nodes=len(x)), len(x)
+        return self.conv(x, *self.norm)
+
+
 CACHING = {
+    "in a dict of dicts": lambda: OfNodes(
+        in_a_part(lambda c, _: c["edges"]), norm={"edges": {}, "scale": 0.5}
+    ),
+    "in a dict for each layer": lambda: OfNodes(in_a_part(lambda c, _: c[0]), norm=[{}, {}]),
+    "in one of many dicts": lambda: OfNodes(
+        in_a_part(lambda c, n: c[n]), norm=[{} for _ in range(500)]
+    ),
+    "in a helper's dict": lambda: OfNodes(
+        in_a_part(lambda c, _: c.by_size), norm=SimpleNamespace(by_size={})
+    ),
+    "in an array of objects": lambda: OfNodes(in_slots, norm=np.full(20, None)),
+    "among zeros in a list": lambda: OfNodes(among_zeros, norm=[0.0] * 500),
+    "among zeros in an array": lambda: OfNodes(among_zeros, norm=np.zeros(20)),
+    "among zeros in a tensor": lambda: OfNodes(among_zeros, norm=torch.zeros(20)),
+    "behind a flag": lambda: OfNodes(lambda m, x, i: m.norm(i, len(x)) * x, norm=Flagged()),
+    "until the size changes": lambda: Sized(None, count=0, norm=None),
     "in many slots": lambda: OfNodes(in_slots, norm=[None] * 500),
     "before many others": lambda: OfNodes(in_slots, norm=[None] * 100 + [torch.ones(1)] * 100),
     "in a helper": lambda: OfNodes(
@@ -114,6 +163,36 @@ def test_a_cache_is_refused_whether_or_not_training_has_filled_it(kind, proof, f
     with pytest.raises(GraphCertError, match="stores 'norm' in one call and reads it in later"):
         PROOFS[proof](module)
     assert repr(vars(module).get("norm")) == before
+
+
+def test_weights_that_a_first_call_sets_are_refused_and_left_as_they_were():
+    class Centred(OfNodes):
+        def forward(self, x, edge_index):
+            if self.is_new:
+                self.conv.bias.data.sub_(self.conv(x, edge_index).mean(0))
+                self.is_new = False
+            return self.conv(x, edge_index)
+
+    module, data = Centred(None, is_new=True), GRAPH.to_pyg()
+    module(data.x, data.edge_index)
+    before = module.conv.bias.tolist()
+    with pytest.raises(GraphCertError, match="stores 'is_new'"):
+        PROOFS["verification"](module)
+    assert (module.conv.bias.tolist(), module.is_new) == (before, False)
+
+
+def test_a_cache_that_is_switched_off_and_a_tolerance_stay_as_they_are():
+    class Switched(OfNodes):
+        def switch_on(self):
+            self.caches = True
+
+        def forward(self, x, edge_index):
+            if self.tolerance == 0:
+                pytest.fail("A loop that waits for this tolerance would never end.")
+            return edges(self, x, edge_index) if self.caches else self.conv(x, edge_index)
+
+    module, data = Switched(None, caches=False, norm=None, tolerance=1e-3), GRAPH.to_pyg()
+    assert PROOFS["predict"](module) == module(data.x, data.edge_index).argmax(1).tolist()
 
 
 def test_lazy_weights_and_state_that_no_later_call_reads_are_no_cache():
@@ -183,8 +262,16 @@ def test_any_other_threshold_must_be_given(kind):
     assert Verified(models.PyG(module, threshold=cut)).predict(GRAPH) == [0]
 
 
-@pytest.mark.parametrize("squashed", [False, True])
-def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_certain(squashed):
+ENDINGS = {
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+    "a mean of sigmoids": lambda h: torch.stack([h, 2 * h]).sigmoid().mean(0),
+    "a clamped sigmoid": lambda h: h.sigmoid().clamp(1e-6, 1 - 1e-6),
+}
+
+
+@pytest.mark.parametrize("end", ENDINGS)
+def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_certain(end):
     class Net(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -195,9 +282,9 @@ def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_cert
             hidden = pyg.global_add_pool(
                 hidden.index_add(0, edge_index[1], hidden[edge_index[0]]), batch
             )
-            return (hidden.sigmoid() if squashed else hidden.relu()) @ self.weights
+            return ENDINGS[end](hidden) @ self.weights
 
-    with pytest.raises(GraphCertError, match="threshold=") if squashed else nullcontext():
+    with pytest.raises(GraphCertError, match="threshold=") if end != "relu" else nullcontext():
         assert Verified(Net()).certify(random_graph(6), budget=0).settings.schema.threshold == 0
 
 

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from graphcert import Graph, GraphCertError, NodeRegion, Noise, Smoothed, Verified, load, models
+from graphcert import Graph, GraphCertError, NodeRegion, Noise, Smoothed, Verified, Region, load, models, pairs
 
 torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric.nn")
@@ -180,6 +180,19 @@ def test_labels_that_a_region_names_are_not_renumbered(sets):
         with pytest.raises(GraphCertError, match="number them differently"):
             verified.certify(second[0], budget={"atoms.label": 1})
         assert len(verified.certify(first[0], budget={"atoms.label": 1})) == 1
+
+
+def test_a_function_is_refused_renumbered_labels_only_if_it_reads_them(sets):
+    dataset, path = sets["NCI1"]
+    model = models.WL().fit(load(path)[::100])
+
+    def certify(rule):
+        return Verified(model, [Region("some", pairs.where(rule))]).certify(dataset[0], budget=1)
+
+    assert len(certify(lambda nodes, u, v: abs(u - v) < 3)) == 1
+    for rule in (lambda nodes, u, v: nodes.labels[u] == 1, lambda n, u, v: n["label"][u] == 1):
+        with pytest.raises(GraphCertError, match="number them differently"):
+            certify(rule)
 
 
 def test_labels_that_may_be_shifted_are_asked_for(sets):

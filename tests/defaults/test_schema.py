@@ -224,6 +224,20 @@ def test_fractions_as_labels_keep_their_precision(as_attribute):
             double.predict(graph)
 
 
+@pytest.mark.parametrize(
+    ("own", "other", "gap"), [(float, np.float32, True), (np.float32, np.float16, False)]
+)
+def test_labels_beside_a_gap_and_in_half_precision_keep_theirs_too(own, other, gap):
+    def labelled(graph, precision):
+        labels = (graph.node_labels / 10).astype(precision)
+        return graph.replace(node_labels=[None, *labels[1:]] if gap else labels)
+
+    model = models.WL().fit([labelled(graph, own) for graph in training()])
+    assert len(model.predict(labelled(training()[0], own))) == 1
+    with pytest.raises(GraphCertError, match=f"fractions in {other.__name__}"):
+        model.predict(labelled(training()[0], other))
+
+
 def test_flags_as_labels_are_defended(tmp_path):
     graphs = training(24)
     edges = [(i, f"n{u}", f"n{v}") for i, g in enumerate(graphs) for u, v in g.edges]
@@ -260,10 +274,11 @@ def test_the_floor_learns_from_labels_like_those_that_it_is_scored_on():
 def test_an_older_model_may_know_flags_as_text(tmp_path):
     (tmp_path / "e.csv").write_text("source,target\na,b\n")
     (tmp_path / "n.csv").write_text("id,label\na,True\nb,False\n")
-    with pytest.raises(GraphCertError, match="earlier release"):
-        load_defence(V2 / "verified-wl.safetensors").predict(
-            load(tmp_path / "e.csv", nodes=tmp_path / "n.csv")
-        )
+    for read in (load_defence, models.load):
+        with pytest.raises(GraphCertError, match="earlier release"):
+            read(V2 / "verified-wl.safetensors").predict(
+                load(tmp_path / "e.csv", nodes=tmp_path / "n.csv")
+            )
 
 
 def test_a_built_in_is_held_only_to_what_it_reads():

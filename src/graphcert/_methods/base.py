@@ -150,8 +150,8 @@ class BaseClassifier(ABC):
     def _given(self, graphs: Any) -> Dataset:
         """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
         given = as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
-        if self._schema is None and self.model._stored_without_schema:
-            _refuse_flags_as_labels(given._whole, self.model)
+        if self._schema is None:
+            self.model.refuse_flags_as_labels(given._whole)
         return given
 
     def _nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
@@ -188,8 +188,7 @@ class BaseClassifier(ABC):
     def _to_certify(self, graphs: Any) -> Dataset:
         given = self._given(graphs)
         seen = self._examined(given)
-        if self._named_values.has_functions or self._named_values.names_values_of("label"):
-            _refuse_renumbered_labels(given._whole, seen._whole)
+        _refuse_renumbered_labels(given._whole, seen._whole, self._named_values)
         seen = safe_to_flip(self._regions._features, seen)
         if self._attacks_nodes:
             refuse_unsafe_attacks(self._regions, seen)
@@ -319,30 +318,21 @@ class BaseClassifier(ABC):
             )
 
 
-def _refuse_renumbered_labels(given: Dataset, seen: Dataset) -> None:
+def _refuse_renumbered_labels(given: Dataset, seen: Dataset, named: NamedValues) -> None:
     """A region would cover other nodes than its author meant."""
     for index, (before, after) in enumerate(zip(given, seen, strict=True)):
         own, theirs = before.node_labels, after.node_labels
         if own is None or theirs is None or own is theirs or own.dtype.kind not in "iuf":
             continue
-        if not np.array_equal(own, theirs, equal_nan=True):
+        # A cast to another precision numbers nothing anew.
+        is_same = np.array_equal(own.astype(theirs.dtype), theirs, equal_nan=True)
+        if not is_same and named.may_name_labels(after):
             raise GraphCertError(
                 f"{on_graph(index, before.name)}: its label {own[0]} is the classifier's "
                 f"{theirs[0]}, since a TU file and PyG's Data of it number them differently, so "
                 "it is unclear which labels the regions mean. Give the graphs in the form that "
                 "the classifier first had, and name the labels as that form does."
             )
-
-
-def _refuse_flags_as_labels(graphs: Dataset, model: Model) -> None:
-    """A file without a schema is from when readers took True and False for text."""
-    read = (graph.node_labels for graph in graphs if graph._row.number is not None)
-    if any(labels is not None and labels.dtype == bool for labels in read) and model.reads(LABELS):
-        raise GraphCertError(
-            "The node labels load as booleans, and this model from an earlier release may know "
-            "them as text. Train it again, or give them as it learnt them with "
-            "graph.replace(node_labels=graph.node_labels.astype(str))."
-        )
 
 
 def _with_features(

@@ -8,7 +8,9 @@ from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._graphs.schema import fields
+from graphcert._graphs.schema.watching import fields_of, watched
 from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.rules import Between, Listed, Listing, NodeTest, Same, is_among
 from graphcert._types import Label
 from graphcert._wording import quoted, some
@@ -23,6 +25,7 @@ class NamedValues:
     """Of all the regions of a threat."""
 
     def __init__(self, threat: PairFlips) -> None:
+        self._regions = threat.regions
         self._keys: set[str] = set()
         self._named: dict[str, set[Label]] = {}
         self._ranges: dict[str, list[range]] = {}
@@ -62,8 +65,17 @@ class NamedValues:
     def names(self, field: str) -> bool:
         return field in self._keys or any(fields.answering_to(key, field) for key in self._keys)
 
-    def names_values_of(self, key: str) -> bool:
-        return key in self._named
+    def fields_read(self, graph: Graph) -> set[str]:
+        return {*filter(self.names, fields_of(graph)), *self._read_by_functions(graph)}
+
+    def may_name_labels(self, graph: Graph) -> bool:
+        return "label" in self._named or fields.LABELS in self._read_by_functions(graph)
+
+    def _read_by_functions(self, graph: Graph) -> set[str]:
+        read: set[str] = set()
+        if self.has_functions:
+            Places(self._regions, graph._with_nodes(watched(graph.nodes, read)))
+        return read
 
     def spellings_in(self, graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:
         """A look-alike that stands beside the named value is another value, as CO is beside Co."""

@@ -155,7 +155,8 @@ class BuiltIn(Model):
     def _fitting(self, graphs: Any) -> Sequence[Graph]:
         """As it was trained to read them."""
         if (schema := self._schema) is None:
-            return as_dataset(graphs)
+            self.refuse_flags_as_labels(given := as_dataset(graphs))
+            return given
         fitting = converted(as_dataset(graphs, directed=schema.directed), schema, exact=False)
         schema.check(fitting, self.reads, exact=False)
         return fitting

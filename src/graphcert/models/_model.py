@@ -9,7 +9,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema import Schema
-from graphcert._graphs.schema.fields import ON_EDGES
+from graphcert._graphs.schema.fields import LABELS, ON_EDGES
 from graphcert._graphs.target_values import Column
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
@@ -54,6 +54,18 @@ class Model(ABC):
         if device not in (None, "cpu"):
             raise GraphCertError(f"{self!r} runs on the CPU alone. Leave the device out.")
         yield self
+
+    def refuse_flags_as_labels(self, graphs: Dataset) -> None:
+        """A file without a schema is from when readers took True and False for text."""
+        if not (self._stored_without_schema and self.reads(LABELS)):
+            return
+        read = (graph.node_labels for graph in graphs if graph._row.number is not None)
+        if any(labels is not None and labels.dtype == bool for labels in read):
+            raise GraphCertError(
+                "The node labels load as booleans, and this model from an earlier release may know "
+                "them as text. Train it again, or give them as it learnt them with "
+                "graph.replace(node_labels=graph.node_labels.astype(str))."
+            )
 
     def settled(self, schema: Schema, *, batched: bool = False) -> "Model":
         """The model for graphs that fit the schema. `batched` vouches for batches."""

@@ -72,7 +72,7 @@ class Schema:
         unified = {name: fields.unified(found) for name, found in seen.items()}
         directed = any(graph.directed for graph in graphs[:1])
         on_labels = (t for n in unified if fields.answering_to("label", n) for t in unified[n])
-        real = any("float" in (each.dtype or "") for each in on_labels)
+        real = any("float" in (each.dtype or "float") for each in on_labels)
         precisions = tuple(sorted(_label_precisions(graphs if real else ())))
         return cls(directed, unified, form, _vocabulary(graphs, unified), precisions)
 
@@ -108,7 +108,8 @@ class Schema:
                 raise GraphCertError(
                     f"{on_graph(index, graph.name)}: its node labels are fractions in "
                     f"{min(odd)}, and the classifier's in {self.label_precisions[0]}, which are "
-                    "other labels. Give them in that precision, or as text."
+                    "other labels. Read or compute them in that precision from the start: no cast "
+                    "undoes rounding."
                 )
 
     def has_types_of(self, graph: Graph, exact: bool) -> bool:
@@ -186,13 +187,18 @@ def unlisted_row(graph: Graph, rows: Rows) -> tuple[float, ...] | None:
 
 def _label_precisions(graphs: Sequence[Graph]) -> set[str]:
     """By their values, which a wider type keeps. 0.5 is the same in any precision."""
-    labels = (graph.nodes["label"] for graph in graphs if "label" in graph.nodes)
+    labels = [graph.nodes["label"] for graph in graphs if "label" in graph.nodes]
     real = [each.ravel() for each in labels if each.dtype.kind == "f"]
+    mixed = (value for each in labels if each.dtype == object for value in each.flat)
+    real += [np.array([value]) for value in mixed if isinstance(value, float | np.floating)]
+    half = np.concatenate([np.empty(0, np.float16), *(a for a in real if a.dtype == np.float16)])
     values = np.unique(np.concatenate([np.empty(0), *real]))
     values = values[np.isfinite(values) & (values != values.round())]
     single = values.astype(np.float32)
     rounded = (single == values) & (single.astype(str).astype(float) != values)
     found = {"float32": rounded.any(), "float64": (single != values).any()}
+    half = half[np.isfinite(half) & (half != half.round())]
+    found["float16"] = (half.astype(str).astype(float) != half).any()
     return {name for name, is_there in found.items() if is_there}
 
 

@@ -14,7 +14,6 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
-from graphcert._graphs.schema.watching import fields_of, watched
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.nodes import NodeWork
 from graphcert._methods.verification import edge_values as attackers_features
@@ -109,15 +108,9 @@ class Verifying(Certifier):
         proof = Verdicts(room, budget=method.budget, **settled)
         proof.read_graph_attrs, proof.stores_graph = read_graph_attrs, method.task.noun == "graph"
         if found.breaks:
-            proof.read = {*read, *self._read_by_rules(places.graph)}
+            proof.read = {*read, *self._named_values.fields_read(places.graph)}
         proof.on_trust = bool(method.batched)
         return proof
-
-    def _read_by_rules(self, graph: Graph) -> set[str]:
-        read = set(filter(self._named_values.names, fields_of(graph)))
-        if self._named_values.has_functions:
-            Places(self.method.regions._pairs, graph._with_nodes(watched(graph.nodes, read)))
-        return read
 
     def _is_quick(self, model: Model, places: Places) -> bool:
         """Whether the search costs less than handing it to a worker."""

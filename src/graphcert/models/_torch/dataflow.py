@@ -18,7 +18,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-Meaning = Literal["logit", "sigmoid", "softmax", "weight", "constant", "zeros"] | None
+# "squashed" is all else that comes of a sigmoid or a softmax, and so may be a probability.
+Meaning = Literal["logit", "sigmoid", "softmax", "squashed", "weight", "constant", "zeros"] | None
+_SQUASHED = frozenset(("sigmoid", "softmax", "squashed"))
 
 
 def _names(text: str) -> frozenset[str]:
@@ -154,6 +156,7 @@ class Dataflow(TorchDispatchMode):
         if old is not None and memory is not output and output.nbytes < memory.nbytes():
             # Only a part of the memory was written.
             meaning = tag.meaning if old.meaning in (tag.meaning, "zeros") else None
+            meaning = meaning or _squashed([old.meaning, tag.meaning])
             decided_by, marked = old.decided_by or tag.decided_by, old.marked or tag.marked
             tag = _Tag(max(old.level, tag.level), meaning, decided_by, marked)
         self._tags[memory] = tag
@@ -185,7 +188,8 @@ class Dataflow(TorchDispatchMode):
         scalars = [each for each in given if isinstance(each, float)]
         level = _level(name, is_move, [tag.level for tag in floats], scalars)
         indexed = len(floats) < len(tags)
-        meaning = _meaning(name, is_move, indexed, [tag.meaning for tag in floats])
+        meanings = [tag.meaning for tag in floats]
+        meaning = _meaning(name, is_move, indexed, meanings) or _squashed(meanings)
         return _Tag(level, meaning, None, marked)
 
     def _can_flip(self, name: str, given: list[Any]) -> bool:
@@ -232,7 +236,7 @@ def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -
     if name in _PRODUCTS or name in ("mul", "neg"):
         # A weighted sum of probabilities may well be one, unless it has a bias too.
         is_layer = name in _PRODUCTS and "weight" in kinds
-        is_layer &= name == "addmm" or kinds.isdisjoint(("sigmoid", "softmax"))
+        is_layer &= name == "addmm" or kinds.isdisjoint(_SQUASHED)
         return "logit" if "logit" in kinds or is_layer else None
     if name == "div":
         return "logit" if meanings[:1] == ["logit"] and "logit" not in meanings[1:] else None
@@ -240,6 +244,10 @@ def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -
         return next(iter(kinds), "zeros" if meanings else None)
     is_linear = is_move or name in _SUMS
     return "logit" if is_linear and kinds - {"weight", "constant"} == {"logit"} else None
+
+
+def _squashed(meanings: list[Meaning]) -> Meaning:
+    return None if _SQUASHED.isdisjoint(meanings) else "squashed"
 
 
 @cache

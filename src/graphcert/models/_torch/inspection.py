@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,7 +24,7 @@ from graphcert.models._digest import is_users_class
 _PLAIN = (bool, int, float, str, type(None))
 TORCH_OWN = frozenset(vars(Module()))
 # How far into an attribute state is looked for.
-DEPTH, _MOST_ITEMS = 4, 64
+DEPTH = 4
 
 # Held while a module is altered, as tracing does, and while its make-up is read.
 exclusive = threading.RLock()
@@ -158,21 +159,27 @@ def _data_attributes(layer: Module) -> dict[str, Any]:
 
 
 class Snapshot:
-    """Tells whether a call has left a trace in the module, or has drawn random numbers."""
+    """Tells whether a call has left a trace in the module, or has drawn random numbers.
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
+    With `attribute`, it looks at that one alone, and at no layer within.
+    """
+
+    def __init__(self, module: Module, attribute: str | None = None) -> None:
+        self._module, self._attribute = module, attribute
         self._held: list[Any] = []  # So that no id is used again.
         self._state, self._generators = self._describe(), _generators()
 
     def module_changed(self) -> bool:
-        return self._describe() != self._state
+        return bool(self._describe() != self._state)
 
     def drew_numbers(self) -> bool:
         return bool(_generators() != self._generators)
 
-    def _describe(self) -> list[Any]:
+    def _describe(self) -> Any:
         with exclusive:
+            if (name := self._attribute) is not None:
+                own = attributes(self._module)
+                return name in own, self._summary(own.get(name), DEPTH)
             return [
                 (key, self._summary(value, DEPTH))
                 for layer in self._module.modules()
@@ -183,6 +190,8 @@ class Snapshot:
         self._held.append(value)
         if isinstance(value, _PLAIN):
             return repr(value)
+        if isinstance(value, np.ndarray) and value.flags.writeable:
+            return id(value), hash(value.tobytes())
         if isinstance(value, Tensor):
             return id(value), 0 if is_lazy(value) or value.is_inference() else value._version
         if isinstance(value, np.random.Generator):
@@ -192,11 +201,8 @@ class Snapshot:
         if isinstance(value, random.Random):
             return value.getstate()
         if depth and (inner := contents(value)) is not None:
-            earlier, last = items_of(inner)
-            self._held.append(earlier)
-            tensors = [self._summary(item, 0) for item in earlier if isinstance(item, Tensor)]
-            deep = [self._summary(item, depth - 1) for item in last]
-            return len(inner), list(map(id, earlier)), tensors, deep
+            items = _items_of(inner)
+            return [x if isinstance(x, _PLAIN) else self._summary(x, depth - 1) for x in items]
         return id(value)
 
 
@@ -213,18 +219,26 @@ def contents(value: Any) -> Any:
     """Of a container, or of an object that may hold a user's data."""
     if isinstance(value, list | tuple | set | dict | deque):
         return value
-    kind = type(value)
-    holds_data = kind.__module__.startswith("torch_geometric.data.") or is_users_class(kind)
-    if isinstance(value, SimpleNamespace | Namespace) or holds_data:
-        return None if isinstance(value, Module | Tensor) else getattr(value, "__dict__", None)
-    return None
+    return getattr(value, "__dict__", None) if _holds_data(value.__class__) else None
 
 
-def items_of(inner: Any) -> tuple[list[Any], list[Any]]:
-    """The earlier items and the last. Only those are looked into, as a dataset may be long."""
-    items = inner.values() if isinstance(inner, dict) else inner
-    filled = [item for item in items if item is not None]
-    return filled[:-_MOST_ITEMS], filled[-_MOST_ITEMS:]
+@lru_cache(1024)
+def _holds_data(kind: type) -> bool:
+    if issubclass(kind, Module | Tensor):
+        return False
+    is_pygs = kind.__module__.startswith("torch_geometric.data.")
+    return is_pygs or issubclass(kind, SimpleNamespace | Namespace) or is_users_class(kind)
+
+
+def within(value: Any, depth: int) -> Iterator[Any]:
+    yield value
+    if depth and (inner := contents(value)) is not None:
+        for item in _items_of(inner):
+            yield from (item,) if isinstance(item, _PLAIN) else within(item, depth - 1)
+
+
+def _items_of(inner: Any) -> list[Any]:
+    return list(inner.values() if isinstance(inner, dict) else inner)
 
 
 def _legacy_state(state: Any) -> Any:

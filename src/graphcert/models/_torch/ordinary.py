@@ -311,9 +311,9 @@ def _like_chances(output: Tensor) -> bool:
     return output.shape[1] == 1 or bool(((output.sum(1) - 1).abs() < 1e-3).all())
 
 
-def path_on(samples: Samples, *, star: bool = False) -> Samples:
-    """One sample whose edges join its nodes in a row; as a `star`, all to the first."""
-    ends = np.arange(1, samples.num_nodes)
+def path_on(samples: Samples, *, star: bool = False, step: int = 1) -> Samples:
+    """One sample in which every `step`-th node joins the one before; as a `star`, the first."""
+    ends = np.arange(1, samples.num_nodes, step)
     return _with_edges(samples, np.column_stack([0 * ends if star else ends - 1, ends]))
 
 

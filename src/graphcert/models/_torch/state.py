@@ -1,7 +1,7 @@
 """Finds state that one call of a module stores and a later call reads, such as a cached graph."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -11,25 +11,23 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from graphcert._errors import GraphCertError, import_extra
-from graphcert._graphs.pyg import is_pyg_data
+from graphcert._errors import GraphCertError
 from graphcert._noise.samples import Samples
 from graphcert.models._digest import is_users_class
+from graphcert.models._torch.blanks import assigned, blanks, put
 from graphcert.models._torch.inspection import (
     DEPTH,
     Snapshot,
     attributes,
     contents,
     has_lazy_weights,
-    items_of,
+    within,
 )
 from graphcert.models._torch.ordinary import Forward, path_on, repeated
 
-_ABSENT = object()
-
 
 class State:
-    """All that a module holds beside its weights, so that it can be put back."""
+    """All that a module holds, so that it can be put back."""
 
     def __init__(self, module: Module) -> None:
         self._layers = [(n, a) for n, a in module.named_modules() if not has_lazy_weights(a)]
@@ -44,13 +42,17 @@ class State:
         self._tensors = {
             id(each): (each, _version(each), each.detach().clone()) for each in tensors
         }
+        arrays = (a for a in self._values.values() if isinstance(a, np.ndarray))
+        self._arrays = {id(each): (each, each.copy()) for each in arrays if each.flags.writeable}
+        weights = (w for _, layer in self._layers for w in layer.parameters(recurse=False))
+        self._weights = [(w, w.data, w.data.clone()) for w in weights if w.layout == torch.strided]
 
     def _walk(self) -> Iterator[tuple[str, Any]]:
         for prefix, layer in self._layers:
             yield "_buffers", layer._buffers
             for key, value in attributes(layer).items():
                 name = f"{prefix}.{key}" if prefix else key
-                yield from ((name, each) for each in _within(value, DEPTH))
+                yield from ((name, each) for each in within(value, DEPTH))
 
     def written(self) -> list[tuple[str, Any]]:
         """The values that are new or were changed, each with the attribute that holds it."""
@@ -59,6 +61,8 @@ class State:
     def _is_new(self, name: str, value: Any) -> bool:
         if (kept := self._tensors.get(id(value))) is not None:
             return _version(value) != kept[1]
+        if (array := self._arrays.get(id(value))) is not None:
+            return bool(value.tobytes() != array[1].tobytes())
         return (name, id(value)) not in self._values
 
     def restore(self) -> None:
@@ -75,22 +79,45 @@ class State:
                 with torch.no_grad():
                     tensor.resize_as_(content).copy_(content)
                 self._tensors[key] = tensor, _version(tensor), content
+        for array, numbers in self._arrays.values():
+            np.copyto(array, numbers)
+        # A layer may set its weights from the first graph, and `.data` counts no versions.
+        for weight, data, content in self._weights:
+            if not torch.equal(weight, content):
+                weight.data = data.copy_(content)
 
-    def emptied(self) -> Iterator[None]:
-        """Each time, one attribute is as it would be before a first call: training may have filled
-        a cache, which is empty again wherever the weights are loaded."""
+    def emptied(self, answers: Callable[[], bool]) -> Iterator[None]:
+        """Each time, one attribute is blank, and such that a call fills it: training may have
+        filled a cache, which is empty again wherever the weights are loaded."""
         for _, layer in self._layers:
-            if not is_users_class(type(layer)):
-                continue
+            if is_users_class(type(layer)):
+                self.restore()
+                for key in attributes(layer):
+                    yield from self._emptied(layer, key, answers)
+
+    def _emptied(self, layer: Module, key: str, answers: Callable[[], bool]) -> Iterator[None]:
+        value, varies = attributes(layer)[key], key in assigned(layer)
+        holder: dict[str, Any] = layer._buffers if key in layer._buffers else vars(layer)
+        if value is None or not any(True for _ in blanks(value, 0, varies=varies)):
+            return
+        depth = 0
+        if contents(value) is not None:
+            # The parts of what no call reads, such as a history of losses, need no look.
+            holder[key] = useless = object()
+            depth = 0 if answers() and holder.get(key) is useless else DEPTH
             self.restore()
-            for key, value in attributes(layer).items():
-                holder = layer._buffers if key in layer._buffers else vars(layer)
-                for blank in _blanks(value) if any(map(_is_data, _within(value, DEPTH))) else ():
-                    self.restore()
-                    holder[key] = blank
-                    if blank is _ABSENT:
-                        del holder[key]
-                    yield
+        is_saved = key in layer._buffers and key not in layer._non_persistent_buffers_set
+        for blank, twin in zip(*(blanks(value, depth, varies=varies) for _ in "12"), strict=True):
+            if is_saved and isinstance(blank, Tensor):  # Loading the weights fills it.
+                continue
+            put(holder, key, blank)
+            snapshot = Snapshot(layer, key)
+            is_filled = answers() and snapshot.module_changed()
+            self.restore()
+            if is_filled:
+                put(holder, key, twin)
+                yield
+                self.restore()
 
 
 def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> str | None:
@@ -98,9 +125,10 @@ def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> s
     module, first = forward.module, repeated(probes[0], 1)
     try:
         state.restore()
-        found = _read_later(forward, first, probes)
-        for _ in state.emptied():
-            found = found or _read_later(forward, first, probes)
+        found = _read_later(state, forward, first, probes)
+        emptied = state.emptied(lambda: _answer(forward, first) is not None)
+        later = (_read_later(State(module), forward, first, probes) for _ in emptied)
+        found = found or next(filter(None, later), None)
     finally:
         state.restore()
     return found and (
@@ -111,9 +139,11 @@ def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> s
     )
 
 
-def _read_later(forward: Forward, first: Samples, probes: Sequence[Samples]) -> str | None:
+def _read_later(
+    state: State, forward: Forward, first: Samples, probes: Sequence[Samples]
+) -> str | None:
     """From the state that the module has now."""
-    state, snapshot = State(forward.module), Snapshot(forward.module)
+    snapshot = Snapshot(forward.module)
     if _answer(forward, first) is None or not snapshot.module_changed():
         return None
     written = state.written()
@@ -127,8 +157,9 @@ def _read_later(forward: Forward, first: Samples, probes: Sequence[Samples]) -> 
         return name
     if snapshot.drew_numbers():
         return None
-    # Plain numbers leave no trail. The first two have the same size, which may key a cache.
-    graphs = [path_on(first), path_on(first, star=True), repeated(probes[-1], 1)]
+    # Plain numbers leave no trail. A cache may be keyed by the number of nodes, or of edges too.
+    alike = [path_on(first), path_on(first, star=True), path_on(first, step=2)]
+    graphs = [*alike, repeated(probes[-1], 1)]
     for earlier, later in product((first, graphs[0]), graphs):
         state.restore()
         fresh = _answer(forward, later)
@@ -149,34 +180,6 @@ def _answer(forward: Forward, samples: Samples) -> Tensor | None:
 
 def _same(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and torch.equal(first.nan_to_num(), second.nan_to_num())
-
-
-def _within(value: Any, depth: int) -> Iterator[Any]:
-    yield value
-    if depth and (inner := contents(value)) is not None:
-        earlier, last = items_of(inner)
-        yield from earlier
-        for item in last:
-            yield from _within(item, depth - 1)
-
-
-def _is_data(value: Any) -> bool:
-    return isinstance(value, Tensor | np.ndarray | float) or hasattr(value, "nnz")
-
-
-def _blanks(value: Any) -> list[Any]:
-    if isinstance(value, list | dict):
-        (empty := copy.copy(value)).clear()
-        slots = dict.fromkeys(value) if isinstance(value, dict) else [None] * len(value)
-        return [None, _ABSENT, empty, slots]
-    if is_pyg_data(value):
-        empty = import_extra("torch_geometric.data", "torch").Data()
-    elif isinstance(inner := contents(value), dict):
-        held = [key for key, each in inner.items() if any(map(_is_data, _within(each, 1)))]
-        vars(empty := copy.copy(value)).update(dict.fromkeys(held))
-    else:
-        return [None, _ABSENT]
-    return [None, _ABSENT, empty]
 
 
 def _version(tensor: Tensor) -> int:
