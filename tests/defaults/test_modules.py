@@ -1,11 +1,14 @@
 """What a module's operations show: its state, its threshold, and whether batches are safe."""
 
 import itertools
+from collections import Counter
 from contextlib import nullcontext
+from enum import Enum
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from graphcert import Graph, GraphCertError, Noise, Partitioned, Smoothed, Verified, models
 from tests.builders import random_graph
@@ -113,7 +116,25 @@ class Sized(OfNodes):
         return self.conv(x, *self.norm)
 
 
+def beside_its_size(m, x, index):
+    if m.norm["size"] != len(x):
+        m.norm.update(size=len(x), edges=gcn_norm(index, num_nodes=len(x)))
+    return m.conv(x, *m.norm["edges"])
+
+
+class Namespaced(OfNodes):
+    def forward(self, x, edge_index):
+        if not self.norm.ready:
+            self.fill(x, edge_index)
+        return self.conv(x, *self.norm.edges)
+
+    def fill(self, x, edge_index):
+        self.norm.edges, self.norm.ready = gcn_norm(edge_index, num_nodes=len(x)), True
+
+
 CACHING = {
+    "beside its size": lambda: OfNodes(beside_its_size, norm={"size": 0, "edges": None}),
+    "beside its flag": lambda: Namespaced(None, norm=SimpleNamespace(ready=False, edges=None)),
     "in a dict of dicts": lambda: OfNodes(
         in_a_part(lambda c, _: c["edges"]), norm={"edges": {}, "scale": 0.5}
     ),
@@ -173,26 +194,52 @@ def test_weights_that_a_first_call_sets_are_refused_and_left_as_they_were():
                 self.is_new = False
             return self.conv(x, edge_index)
 
-    module, data = Centred(None, is_new=True), GRAPH.to_pyg()
-    module(data.x, data.edge_index)
+    module = Centred(None, is_new=True)
     before = module.conv.bias.tolist()
     with pytest.raises(GraphCertError, match="stores 'is_new'"):
         PROOFS["verification"](module)
-    assert (module.conv.bias.tolist(), module.is_new) == (before, False)
+    assert (module.conv.bias.tolist(), module.is_new) == (before, True)
 
 
-def test_a_cache_that_is_switched_off_and_a_tolerance_stay_as_they_are():
-    class Switched(OfNodes):
-        def switch_on(self):
-            self.caches = True
+def test_no_flag_or_number_of_a_trained_module_gets_another_value():
+    class Built(OfNodes):
+        def set_tolerance(self, tolerance):
+            self.tolerances = [tolerance]
 
         def forward(self, x, edge_index):
-            if self.tolerance == 0:
+            if self.tolerances == [0]:
                 pytest.fail("A loop that waits for this tolerance would never end.")
-            return edges(self, x, edge_index) if self.caches else self.conv(x, edge_index)
+            if not self.built:
+                self.head, self.built = torch.nn.Linear(2, 2), True
+            if self.training:
+                self.mean = x.mean(0)
+            self.scale = self.scale.to(x.device)
+            return self.head(self.conv(self.scale * (x - self.mean), edge_index))
 
-    module, data = Switched(None, caches=False, norm=None, tolerance=1e-3), GRAPH.to_pyg()
+    module, data = Built(None, built=False, tolerances=[1e-3], scale=torch.ones(2)), GRAPH.to_pyg()
+    module.register_buffer("mean", torch.zeros(2))
+    own, head = module(data.x, data.edge_index).argmax(1).tolist(), module.head
+    assert PROOFS["predict"](module) == own and module.head is head
+
+
+class Scale(Enum):
+    HALF = 0.5
+
+
+class Options(dict):
+    __getattr__ = dict.__getitem__
+
+
+@pytest.mark.parametrize(
+    "held",
+    [Scale.HALF, Counter(calls=4), Options(scale=0.5), sparse.dok_matrix(np.eye(2))],
+    ids=lambda each: type(each).__name__,
+)
+def test_whatever_else_a_module_holds_stays_as_it_is(held):
+    module = OfNodes(lambda m, x, index: m.conv(x, index) * len(m.held), held=[held])
+    before, data = repr(held), GRAPH.to_pyg()
     assert PROOFS["predict"](module) == module(data.x, data.edge_index).argmax(1).tolist()
+    assert repr(held) == before
 
 
 def test_lazy_weights_and_state_that_no_later_call_reads_are_no_cache():
@@ -264,6 +311,7 @@ def test_any_other_threshold_must_be_given(kind):
 
 ENDINGS = {
     "relu": torch.relu,
+    "a gate": lambda h: h.sigmoid() * h.tanh(),
     "sigmoid": torch.sigmoid,
     "a mean of sigmoids": lambda h: torch.stack([h, 2 * h]).sigmoid().mean(0),
     "a clamped sigmoid": lambda h: h.sigmoid().clamp(1e-6, 1 - 1e-6),
@@ -284,7 +332,7 @@ def test_embeddings_end_in_a_logit_and_a_learnt_mean_of_sigmoids_in_nothing_cert
             )
             return ENDINGS[end](hidden) @ self.weights
 
-    with pytest.raises(GraphCertError, match="threshold=") if end != "relu" else nullcontext():
+    with pytest.raises(GraphCertError, match="threshold=") if "sigmoid" in end else nullcontext():
         assert Verified(Net()).certify(random_graph(6), budget=0).settings.schema.threshold == 0
 
 
@@ -426,13 +474,13 @@ def test_adj_t_holds_the_weights(dtype):
     torch.manual_seed(1)
     random, module = np.random.default_rng(0), Sparse().to(dtype).eval()
     graphs = [weighted(random, dtype) for _ in range(30)]
-    sparse = [ToSparseTensor()(data.clone()) for data in graphs]
+    stored = [ToSparseTensor()(data.clone()) for data in graphs]
     with torch.no_grad():
-        scores = torch.cat([module(d.x, d.adj_t, torch.zeros(8, dtype=int)) for d in sparse])
+        scores = torch.cat([module(d.x, d.adj_t, torch.zeros(8, dtype=int)) for d in stored])
         module.head.bias[1] -= (middle := scores.diff().median() + 0.01)
     labels = (scores.diff()[:, 0] > middle).long().tolist()
     assert [c.prediction for c in Verified(module).certify(graphs, budget={"delete": 1})] == labels
-    assert Verified(module).predict(sparse) == labels
+    assert Verified(module).predict(stored) == labels
     with pytest.raises(GraphCertError, match="edge_features=function"):
         Smoothed(module, Noise.uniform(flip=0.1)).certify(graphs[0], samples=100)
 

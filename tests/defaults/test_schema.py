@@ -225,7 +225,8 @@ def test_fractions_as_labels_keep_their_precision(as_attribute):
 
 
 @pytest.mark.parametrize(
-    ("own", "other", "gap"), [(float, np.float32, True), (np.float32, np.float16, False)]
+    ("own", "other", "gap"),
+    [(float, np.float32, True), (np.float32, np.float16, False), (np.float16, np.float32, False)],
 )
 def test_labels_beside_a_gap_and_in_half_precision_keep_theirs_too(own, other, gap):
     def labelled(graph, precision):

@@ -192,7 +192,7 @@ def _label_precisions(graphs: Sequence[Graph]) -> set[str]:
     mixed = (value for each in labels if each.dtype == object for value in each.flat)
     real += [np.array([value]) for value in mixed if isinstance(value, float | np.floating)]
     half = np.concatenate([np.empty(0, np.float16), *(a for a in real if a.dtype == np.float16)])
-    values = np.unique(np.concatenate([np.empty(0), *real]))
+    values = np.unique(np.concatenate([np.empty(0), *(a for a in real if a.dtype != np.float16)]))
     values = values[np.isfinite(values) & (values != values.round())]
     single = values.astype(np.float32)
     rounded = (single == values) & (single.astype(str).astype(float) != values)

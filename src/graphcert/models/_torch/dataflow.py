@@ -156,7 +156,7 @@ class Dataflow(TorchDispatchMode):
         if old is not None and memory is not output and output.nbytes < memory.nbytes():
             # Only a part of the memory was written.
             meaning = tag.meaning if old.meaning in (tag.meaning, "zeros") else None
-            meaning = meaning or _squashed([old.meaning, tag.meaning])
+            meaning = meaning or _squashed([old, tag])
             decided_by, marked = old.decided_by or tag.decided_by, old.marked or tag.marked
             tag = _Tag(max(old.level, tag.level), meaning, decided_by, marked)
         self._tags[memory] = tag
@@ -188,9 +188,8 @@ class Dataflow(TorchDispatchMode):
         scalars = [each for each in given if isinstance(each, float)]
         level = _level(name, is_move, [tag.level for tag in floats], scalars)
         indexed = len(floats) < len(tags)
-        meanings = [tag.meaning for tag in floats]
-        meaning = _meaning(name, is_move, indexed, meanings) or _squashed(meanings)
-        return _Tag(level, meaning, None, marked)
+        meaning = _meaning(name, is_move, indexed, [tag.meaning for tag in floats])
+        return _Tag(level, meaning or _squashed(floats), None, marked)
 
     def _can_flip(self, name: str, given: list[Any]) -> bool:
         """Not a test for NaN or infinity."""
@@ -246,8 +245,10 @@ def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -
     return "logit" if is_linear and kinds - {"weight", "constant"} == {"logit"} else None
 
 
-def _squashed(meanings: list[Meaning]) -> Meaning:
-    return None if _SQUASHED.isdisjoint(meanings) else "squashed"
+def _squashed(tags: list[_Tag]) -> Meaning:
+    """Beside hidden features, a sigmoid or a softmax is a gate."""
+    is_gate = any(t.meaning in (None, "logit") and t.level == Level.ROUNDED for t in tags)
+    return None if is_gate or _SQUASHED.isdisjoint(t.meaning for t in tags) else "squashed"
 
 
 @cache

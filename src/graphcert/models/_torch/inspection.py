@@ -218,7 +218,7 @@ def attributes(layer: Module) -> dict[str, Any]:
 def contents(value: Any) -> Any:
     """Of a container, or of an object that may hold a user's data."""
     if isinstance(value, list | tuple | set | dict | deque):
-        return value
+        return None if hasattr(type(value), "nnz") else value  # SciPy's dok_matrix is a dict.
     return getattr(value, "__dict__", None) if _holds_data(value.__class__) else None
 
 

@@ -1,9 +1,9 @@
 """Finds state that one call of a module stores and a later call reads, such as a cached graph."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch.nn import Module
 from graphcert._errors import GraphCertError
 from graphcert._noise.samples import Samples
 from graphcert.models._digest import is_users_class
-from graphcert.models._torch.blanks import assigned, blanks, put
+from graphcert.models._torch.blanks import blanks, holds_data, left_by_calls, put
 from graphcert.models._torch.inspection import (
     DEPTH,
     Snapshot,
@@ -33,11 +33,14 @@ class State:
         self._layers = [(n, a) for n, a in module.named_modules() if not has_lazy_weights(a)]
         self._holders: dict[int, tuple[Any, Any]] = {}
         for _, layer in self._layers:
-            self._holders[id(layer)] = vars(layer), dict(vars(layer))
+            for own in (vars(layer), layer._modules, layer._parameters):
+                if isinstance(own, dict):  # TorchScript has other kinds.
+                    self._holders[id(own)] = own, dict(own)
         self._values = {(name, id(value)): value for name, value in self._walk()}
         for value in self._values.values():
             if (inner := contents(value)) is not None and not isinstance(inner, tuple):
-                self._holders[id(value)] = inner, copy.copy(inner)
+                items = dict(inner) if isinstance(inner, dict) else list(inner)
+                self._holders[id(value)] = inner, items
         tensors = (value for value in self._values.values() if isinstance(value, Tensor))
         self._tensors = {
             id(each): (each, _version(each), each.detach().clone()) for each in tensors
@@ -70,8 +73,10 @@ class State:
             if isinstance(holder, dict):
                 for key in holder.keys() - before.keys():
                     del holder[key]
-                holder.update(before)
-            else:
+                for key, value in before.items():
+                    if key not in holder or holder[key] is not value:
+                        holder[key] = value
+            elif len(holder) != len(before) or any(map(is_not, holder, before)):
                 holder.clear()
                 holder.update(before) if isinstance(holder, set) else holder.extend(before)
         for key, (tensor, version, content) in self._tensors.items():
@@ -80,35 +85,46 @@ class State:
                     tensor.resize_as_(content).copy_(content)
                 self._tensors[key] = tensor, _version(tensor), content
         for array, numbers in self._arrays.values():
-            np.copyto(array, numbers)
+            if array.tobytes() != numbers.tobytes():
+                np.copyto(array, numbers)
         # A layer may set its weights from the first graph, and `.data` counts no versions.
         for weight, data, content in self._weights:
             if not torch.equal(weight, content):
                 weight.data = data.copy_(content)
 
+    def _users_attributes(self) -> list[tuple[Module, str, Any]]:
+        layers = (layer for _, layer in self._layers if is_users_class(type(layer)))
+        return [(layer, *each) for layer in layers for each in attributes(layer).items()]
+
+    def left_by_calls(self) -> dict[str, list[Tensor]]:
+        """By attribute. What is saved with the weights is the same in deployment."""
+        found: dict[str, list[Tensor]] = {}
+        for layer, key, value in self._users_attributes():
+            if not _is_saved(layer, key) and (left := left_by_calls(layer, key, value)):
+                found.setdefault(key, []).extend(left)
+        return found
+
     def emptied(self, answers: Callable[[], bool]) -> Iterator[None]:
         """Each time, one attribute is blank, and such that a call fills it: training may have
         filled a cache, which is empty again wherever the weights are loaded."""
-        for _, layer in self._layers:
-            if is_users_class(type(layer)):
-                self.restore()
-                for key in attributes(layer):
-                    yield from self._emptied(layer, key, answers)
+        self.restore()
+        for layer, key, value in self._users_attributes():
+            if holds_data(value):
+                yield from self._emptied(layer, key, value, answers)
 
-    def _emptied(self, layer: Module, key: str, answers: Callable[[], bool]) -> Iterator[None]:
-        value, varies = attributes(layer)[key], key in assigned(layer)
+    def _emptied(
+        self, layer: Module, key: str, value: Any, answers: Callable[[], bool]
+    ) -> Iterator[None]:
         holder: dict[str, Any] = layer._buffers if key in layer._buffers else vars(layer)
-        if value is None or not any(True for _ in blanks(value, 0, varies=varies)):
-            return
         depth = 0
         if contents(value) is not None:
             # The parts of what no call reads, such as a history of losses, need no look.
             holder[key] = useless = object()
             depth = 0 if answers() and holder.get(key) is useless else DEPTH
             self.restore()
-        is_saved = key in layer._buffers and key not in layer._non_persistent_buffers_set
-        for blank, twin in zip(*(blanks(value, depth, varies=varies) for _ in "12"), strict=True):
-            if is_saved and isinstance(blank, Tensor):  # Loading the weights fills it.
+        # The first call may fill the blank, so the check proper gets a twin.
+        for blank, twin in zip(blanks(value, depth), blanks(value, depth), strict=False):
+            if _is_saved(layer, key) and isinstance(blank, Tensor):
                 continue
             put(holder, key, blank)
             snapshot = Snapshot(layer, key)
@@ -128,15 +144,26 @@ def cached_state(state: State, forward: Forward, probes: Sequence[Samples]) -> s
         found = _read_later(state, forward, first, probes)
         emptied = state.emptied(lambda: _answer(forward, first) is not None)
         later = (_read_later(State(module), forward, first, probes) for _ in emptied)
-        found = found or next(filter(None, later), None)
+        found = found or next(filter(None, later), None) or _read_as_left(state, forward, first)
     finally:
         state.restore()
     return found and (
         f"{type(module).__name__} stores {found!r} in one call and reads it in later ones, so it "
         "would answer by the first graph that it met, and otherwise in deployment. Compute it in "
-        "every call; or, if no graph affects it, in __init__. If it is only logged, do that only "
-        "while self.training."
+        "every call; or, if no graph affects it, in __init__; or, if training learns it, "
+        "keep it with register_buffer. If it is only logged, do that only while self.training."
     )
+
+
+def _read_as_left(state: State, forward: Forward, first: Samples) -> str | None:
+    """A cache that training has filled, and that a flag or a size keeps from being filled again."""
+    state.restore()
+    for name, left in state.left_by_calls().items():
+        with suppress(GraphCertError):
+            if forward.followed(first, left)[1].reads_marked:
+                return name
+        state.restore()
+    return None
 
 
 def _read_later(
@@ -180,6 +207,10 @@ def _answer(forward: Forward, samples: Samples) -> Tensor | None:
 
 def _same(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and torch.equal(first.nan_to_num(), second.nan_to_num())
+
+
+def _is_saved(layer: Module, key: str) -> bool:
+    return key in layer._buffers and key not in layer._non_persistent_buffers_set
 
 
 def _version(tensor: Tensor) -> int:
