@@ -7,7 +7,18 @@ import zipfile
 
 import pytest
 
-from graphcert import Graph, GraphCertError, NodeRegion, Noise, Smoothed, Verified, Region, load, models, pairs
+from graphcert import (
+    Graph,
+    GraphCertError,
+    NodeRegion,
+    Noise,
+    Region,
+    Smoothed,
+    Verified,
+    load,
+    models,
+    pairs,
+)
 
 torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric.nn")
