@@ -282,6 +282,12 @@ def test_an_older_model_may_know_flags_as_text(tmp_path):
             )
 
 
+def test_requests_with_anchors_are_read_once():
+    graphs = training()
+    verified = Verified(models.WL().fit(graphs))
+    assert verified.predict(iter(graphs), anchors=graphs) == verified.predict(graphs)
+
+
 def test_a_built_in_is_held_only_to_what_it_reads():
     graphs = training(node_attrs={"note": ["x"] * 9})
     verified = Verified(models.WL().fit(graphs))

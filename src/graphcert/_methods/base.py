@@ -147,9 +147,11 @@ class BaseClassifier(ABC):
         """Whether the user's own code sees the arrays, and so their types."""
         return not _saving.is_built_in(self.model) or self._named_values.has_functions
 
-    def _given(self, graphs: Any) -> Dataset:
+    def _given(self, graphs: Any, directed: bool | None = None) -> Dataset:
         """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
-        given = as_dataset(graphs, directed=self._schema is not None and self._schema.directed)
+        if directed is None:
+            directed = self._schema is not None and self._schema.directed
+        given = as_dataset(graphs, directed=directed)
         if self._schema is None:
             self.model.refuse_flags_as_labels(given._whole)
         return given
@@ -231,9 +233,9 @@ class BaseClassifier(ABC):
             self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
             made = featurized(self._given(graphs), self.model.featurize)
             return Requests(made, list(made), True, Schema.of(made))
-        schema, given = self._schema, self._given(graphs)._whole
+        schema = self._schema
         if anchors is None:
-            seen = self._converted(given, schema)
+            seen = self._converted(self._given(graphs)._whole, schema)
             if not trusted:
                 seen = seen if schema else examined_dataset(seen)
                 self._refuse_unanchored(union(graph._origin.derived for graph in seen) & ALWAYS)
@@ -264,7 +266,7 @@ class BaseClassifier(ABC):
         schema, flippable = self._schema, self._regions._features
         trusted = self._examined(anchors)
         trusted = safe_to_flip(flippable, trusted)
-        given = as_dataset(graphs, directed=trusted.directed)._whole
+        given = self._given(graphs, trusted.directed)._whole
         # Its node data is compared with the anchor's, in the precision that it has.
         given = self._converted(given, schema or Schema.of(trusted), exact=False)
         given = self._without_traces(given)
