@@ -115,16 +115,17 @@ class Noiseless(NamedTuple):
         if dataset is not None and classes is not None:
             named = tuple(choosing.spelt_as_in(dataset.classes, classes))
         regions = own._regions if own is not None and self.regions is None else self.regions
+        schema = own._own_schema if own and self.regions is None else None
         if self.method == "verification":
             verified = Verified(found.model, regions, classes=named)
-            verified._adopt(own._own_schema if own and self.regions is None else None)
+            verified._adopt(schema)
             return verified
         shape: dict[str, Any] = {}
         if isinstance(own, Partitioned):
             shape = {"parts": own.parts, "by": own.by}
         shape |= {k: v for k, v in (("parts", self.parts), ("by", self.by)) if v is not None}
         made = Partitioned(found.model, regions, classes=named, **shape)
-        made._adopt(own._own_schema if own and self.regions is None else None)
+        made._adopt(schema)
         if isinstance(own, Partitioned) and dataset is not None and made._method != own._method:
             note(f"{found.spec} has {own._method}. With {made._method}, it is another classifier.")
         return made

@@ -220,9 +220,9 @@ def first_with_edge_features(graphs: Iterable[Graph]) -> Graph | None:
     return next((g for g in graphs if g.edge_features is not None and len(g.edges)), None)
 
 
-def with_edge_features(graphs: Sequence[Graph], like: Graph | None = None) -> tuple[Graph, ...]:
+def with_edge_features(graphs: Sequence[Graph]) -> tuple[Graph, ...]:
     """Edgeless graphs get no rows of the others' features: having none would tell them apart."""
-    like = first_with_edge_features(graphs) or like
+    like = first_with_edge_features(graphs)
     if like is None or like.edge_features is None:
         return tuple(graphs)
     empty, vector = like.edge_features[:0], like.nodes._form.edge_vector

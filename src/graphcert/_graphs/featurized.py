@@ -7,7 +7,7 @@ from graphcert._errors import MODEL_FAILURES, GraphCertError, import_extra, on_g
 from graphcert._graphs import pyg
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.molecules import molecule_text, parsed
+from graphcert._graphs.molecules import has_elements, molecule_text, parsed
 
 
 def featurized(graphs: Dataset, featurize: Callable[[str], Any]) -> Dataset:
@@ -31,11 +31,10 @@ def _smiles(graph: Graph) -> str:
     molecule = chem.RemoveHs(listed)
     atoms = [atom.GetSymbol() for atom in molecule.GetAtoms()]
     bonds = sorted(sorted((b.GetBeginAtomIdx(), b.GetEndAtomIdx())) for b in molecule.GetBonds())
-    has_elements = graph.node_labels is not None and graph.node_labels.dtype.kind == "U"
     if (
         graph.num_nodes != len(atoms)
         or graph.edges.tolist() != bonds
-        or (has_elements and graph.nodes["label"].tolist() != atoms)
+        or (has_elements(graph) and graph.nodes["label"].tolist() != atoms)
     ):
         raise GraphCertError(
             "Its atoms or bonds are not those of the molecule that it was read from, which is all "

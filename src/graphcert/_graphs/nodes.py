@@ -118,6 +118,12 @@ class Nodes:
         watched._graph_attrs = self._graph_attrs.unread()
         return watched
 
+    def _copied(self) -> "Nodes":
+        """One that may be changed, since it keeps no codes of the old values."""
+        own = copy.copy(self)
+        vars(own).pop("_coded", None)
+        return own
+
     def _taken(self, positions: Array) -> "Nodes":
         """Some of the nodes. Ids that are mere positions would show where the others were."""
         taken = Nodes(len(positions))

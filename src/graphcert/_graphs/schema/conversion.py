@@ -1,12 +1,10 @@
 """The same graph, in the form that a schema has. Whatever would lose something stays as it is."""
 
-import copy
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from graphcert._graphs.derived.marks import Vocabulary
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import frozen, is_one_hot
 from graphcert._graphs.schema import fields
@@ -71,8 +69,7 @@ class _Converter:
         ]
         if same and (form, coded, columns) == (graph.nodes._form, origin.coded, origin.columns):
             return graph
-        nodes = copy.copy(graph.nodes)
-        vars(nodes).pop("_coded", None)
+        nodes = graph.nodes._copied()
         nodes._form = form
         if graph.num_nodes:
             nodes.labels, nodes.features = arrays.get(LABELS), arrays.get(FEATURES)
@@ -123,7 +120,7 @@ class _Converter:
             if coded:
                 del arrays[LABELS]
             return False
-        known = self._vocabulary.node_labels
+        known = self._schema.vocabulary.node_labels
         if x is None:
             columns = known if coded else None
         elif any(each.shape == x.shape[1:] for each in self._schema.types_of(FEATURES)):
@@ -146,16 +143,12 @@ class _Converter:
             if own is None or own.shape[1] != width:
                 arrays[ON_EDGES] = frozen(np.empty((0, width), wanted.dtype))
         elif own is not None and width == 1 < own.shape[1] and is_one_hot(own):
-            if columns := one_hot_columns(self._vocabulary.edge_labels, own.shape[1]):
+            if columns := one_hot_columns(self._schema.vocabulary.edge_labels, own.shape[1]):
                 arrays[ON_EDGES] = frozen(own.argmax(axis=1)[:, None] + columns.start)
         elif own is not None and own.shape[1] == 1 < width:
             columns = one_hot_columns(graph._origin.vocabulary.edge_labels, width)
             if columns and (hot := one_hot(own[:, 0], columns)) is not None:
                 arrays[ON_EDGES] = frozen(hot)
-
-    @property
-    def _vocabulary(self) -> Vocabulary:
-        return self._schema.vocabulary
 
 
 def _is_code_of(x: Any, labels: Array) -> bool:

@@ -79,10 +79,10 @@ def layout(graph: Graph) -> Hashable:
         if values is not None and values.dtype.hasobject:
             return id(graph)
         key.append(None if values is None else (values.dtype, values.shape[1:], type(values)))
-    return *key, *nodes._attrs, ids is not None and _counts(ids)
+    return *key, *nodes._attrs, ids is not None and are_positions(ids)
 
 
-def _counts(ids: Any) -> bool:
+def are_positions(ids: Any) -> bool:
     return ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
 
 
@@ -91,7 +91,7 @@ def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
     if graph.num_nodes and graph.nodes._named:
         ids = graph.node_ids
         found[IDS] = frozenset(each.coarse() for each in _types(IDS, ids))
-        found[NAMING] = frozenset([NAMED, POSITIONS] if _counts(ids) else [NAMED])
+        found[NAMING] = frozenset([NAMED, POSITIONS] if are_positions(ids) else [NAMED])
     elif graph.num_nodes:
         found[IDS] = frozenset([Type(NUMBERS)])
         found[NAMING] = frozenset([NAMED, POSITIONS] if graph._origin.keyed else [POSITIONS])
@@ -116,10 +116,6 @@ def _of_array(dtype: Any, shape: tuple[int, ...], is_matrix: bool, sparse: bool)
         return frozenset([Type(_kind(dtype.type), shape)])
     kind = BOOLEANS if dtype.kind == "b" and not is_matrix else NUMBERS
     return frozenset([Type(kind, shape, dtype.name, sparse)])
-
-
-def kind_of(value: object) -> str:
-    return _kind(type(value))
 
 
 def _kind(kind: type) -> str:

@@ -1,10 +1,7 @@
 """Which fields of a graph a user's code reads, and the graph with no others."""
 
-import copy
 from collections.abc import Collection, Iterable
 from typing import Any
-
-import numpy as np
 
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, plain
@@ -46,8 +43,7 @@ class _WatchedNodes(Nodes):
 
 def watched(nodes: Nodes, read: set[str]) -> Nodes:
     """A copy that adds to `read` each field that is asked for."""
-    own, attrs = copy.copy(nodes), _WatchedAttributes(nodes._attrs)
-    vars(own).pop("_coded", None)
+    own, attrs = nodes._copied(), _WatchedAttributes(nodes._attrs)
     own.__class__, own._attrs, attrs.read = _WatchedNodes, attrs, read
     return own
 
@@ -84,7 +80,7 @@ def stripped(graph: Graph, kept: Collection[str], named: Iterable[int]) -> Graph
 
 def _anonymous(ids: Array, named: set[int]) -> Array:
     """Other nodes are called by their positions, such as `#3`."""
-    if ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids))):
+    if fields.are_positions(ids):
         return ids
     own = {position: plain(ids[position]) for position in named}
     mark = "#" * (1 + max((str(each).count("#") for each in own.values()), default=0))

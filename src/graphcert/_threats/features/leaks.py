@@ -1,6 +1,5 @@
 """Notices node data that repeats features which an attacker may flip. No noise would hide it."""
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,9 +22,8 @@ def without_coded_labels(graph: Graph) -> Graph:
     """One flip could make or unmake a one-hot `x`, and so all labels that are read from one."""
     if not graph._origin.coded:
         return graph
-    nodes = copy.copy(graph.nodes)
+    nodes = graph.nodes._copied()
     nodes.labels = None
-    vars(nodes).pop("_coded", None)
     return graph._with_nodes(nodes)._from(graph._origin._replace(coded=False))
 
 

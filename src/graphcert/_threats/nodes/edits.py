@@ -1,6 +1,5 @@
 """Attacks on single nodes, applied to a graph."""
 
-import copy
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -72,10 +71,9 @@ def edited(graph: Graph, edits: Sequence[NodeEdit]) -> Graph:
 
 def relabelled(graph: Graph, labels: dict[int, Label]) -> Nodes:
     """A one-hot `x` that the labels were read from follows them."""
-    nodes = copy.copy(graph.nodes)
+    nodes = graph.nodes._copied()
     if nodes.labels is None:
         raise GraphCertError(f"{graph} has no node labels to swap.")
-    vars(nodes).pop("_coded", None)
     nodes.labels = _with_values(nodes.labels, labels)
     if nodes.features is not None and x_is_the_labels(graph):
         hot = np.equal.outer(nodes.labels, np.arange(nodes.features.shape[1]))

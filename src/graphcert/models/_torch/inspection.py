@@ -22,7 +22,7 @@ from graphcert._errors import GraphCertError
 from graphcert.models._digest import is_users_class
 
 _PLAIN = (bool, int, float, str, type(None))
-TORCH_OWN = frozenset(vars(Module()))
+_TORCH_OWN = frozenset(vars(Module()))
 # How far into an attribute state is looked for.
 DEPTH = 4
 
@@ -154,7 +154,7 @@ def _data_attributes(layer: Module) -> dict[str, Any]:
     return {
         key: value
         for key, value in vars(layer).items()
-        if key not in TORCH_OWN and isinstance(value, (Tensor, *_PLAIN))
+        if key not in _TORCH_OWN and isinstance(value, (Tensor, *_PLAIN))
     }
 
 
@@ -193,7 +193,7 @@ class Snapshot:
         if isinstance(value, np.ndarray) and value.flags.writeable:
             return id(value), hash(value.tobytes())
         if isinstance(value, Tensor):
-            return id(value), 0 if is_lazy(value) or value.is_inference() else value._version
+            return id(value), version(value)
         if isinstance(value, np.random.Generator):
             return repr(value.bit_generator.state)
         if isinstance(value, np.random.RandomState):
@@ -206,12 +206,17 @@ class Snapshot:
         return id(value)
 
 
+def version(tensor: Tensor) -> int:
+    """It rises with each change in place."""
+    return 0 if is_lazy(tensor) or tensor.is_inference() else int(tensor._version)
+
+
 def attributes(layer: Module) -> dict[str, Any]:
     """With its buffers, and the containers that its class holds for all instances."""
     classes = filter(is_users_class, reversed(type(layer).__mro__))
     shared = {k: v for kind in classes for k, v in vars(kind).items() if not k.startswith("__")}
     shared = {key: value for key, value in shared.items() if isinstance(value, list | dict | set)}
-    own = {key: value for key, value in list(vars(layer).items()) if key not in TORCH_OWN}
+    own = {key: value for key, value in list(vars(layer).items()) if key not in _TORCH_OWN}
     return {**shared, **own, **layer._buffers}
 
 
@@ -219,11 +224,11 @@ def contents(value: Any) -> Any:
     """Of a container, or of an object that may hold a user's data."""
     if isinstance(value, list | tuple | set | dict | deque):
         return None if hasattr(type(value), "nnz") else value  # SciPy's dok_matrix is a dict.
-    return getattr(value, "__dict__", None) if _holds_data(value.__class__) else None
+    return getattr(value, "__dict__", None) if _has_contents(value.__class__) else None
 
 
 @lru_cache(1024)
-def _holds_data(kind: type) -> bool:
+def _has_contents(kind: type) -> bool:
     if issubclass(kind, Module | Tensor):
         return False
     is_pygs = kind.__module__.startswith("torch_geometric.data.")

@@ -21,6 +21,7 @@ from graphcert.models._torch.inspection import (
     attributes,
     contents,
     has_lazy_weights,
+    version,
     within,
 )
 from graphcert.models._torch.ordinary import Forward, path_on, repeated
@@ -42,9 +43,7 @@ class State:
                 items = dict(inner) if isinstance(inner, dict) else list(inner)
                 self._holders[id(value)] = inner, items
         tensors = (value for value in self._values.values() if isinstance(value, Tensor))
-        self._tensors = {
-            id(each): (each, _version(each), each.detach().clone()) for each in tensors
-        }
+        self._tensors = {id(each): (each, version(each), each.detach().clone()) for each in tensors}
         arrays = (a for a in self._values.values() if isinstance(a, np.ndarray))
         self._arrays = {id(each): (each, each.copy()) for each in arrays if each.flags.writeable}
         weights = (w for _, layer in self._layers for w in layer.parameters(recurse=False))
@@ -63,7 +62,7 @@ class State:
 
     def _is_new(self, name: str, value: Any) -> bool:
         if (kept := self._tensors.get(id(value))) is not None:
-            return _version(value) != kept[1]
+            return version(value) != kept[1]
         if (array := self._arrays.get(id(value))) is not None:
             return bool(value.tobytes() != array[1].tobytes())
         return (name, id(value)) not in self._values
@@ -79,11 +78,11 @@ class State:
             elif len(holder) != len(before) or any(map(is_not, holder, before)):
                 holder.clear()
                 holder.update(before) if isinstance(holder, set) else holder.extend(before)
-        for key, (tensor, version, content) in self._tensors.items():
-            if _version(tensor) != version:
+        for key, (tensor, then, content) in self._tensors.items():
+            if version(tensor) != then:
                 with torch.no_grad():
                     tensor.resize_as_(content).copy_(content)
-                self._tensors[key] = tensor, _version(tensor), content
+                self._tensors[key] = tensor, version(tensor), content
         for array, numbers in self._arrays.values():
             if array.tobytes() != numbers.tobytes():
                 np.copyto(array, numbers)
@@ -211,7 +210,3 @@ def _same(first: Tensor, second: Tensor) -> bool:
 
 def _is_saved(layer: Module, key: str) -> bool:
     return key in layer._buffers and key not in layer._non_persistent_buffers_set
-
-
-def _version(tensor: Tensor) -> int:
-    return 0 if tensor.is_inference() else int(tensor._version)
