@@ -92,8 +92,7 @@ def certify(
     force: options.Force = False,
 ) -> None:
     """Certify a model on a data set, and print its certified accuracy, AUC or error."""
-    from graphcert._cli.certifying import Certifying
-    from graphcert._cli.folds import run_folds
+    from graphcert._cli.certifying import Certifying, run_folds
     from graphcert._cli.showing import show
     from graphcert._engine.cluster import connect
     from graphcert._methods.smoothing.voting import Voting

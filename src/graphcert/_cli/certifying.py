@@ -2,10 +2,10 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from graphcert._cli import model as choosing
 from graphcert._cli.command import recorded_words
@@ -13,16 +13,18 @@ from graphcert._cli.method import Noiseless
 from graphcert._cli.output import note
 from graphcert._cli.splitting import Pair
 from graphcert._cli.training import train_for_proof
-from graphcert._errors import GraphCertWarning
+from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._results import fingerprints, folds_folder
 from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.writing import open_store
 from graphcert._results.tasks_folder import holds_tasks, read_names, task_folders
 from graphcert.models import load
 from graphcert.models._builtin import BuiltIn
+from graphcert.models._digest import combined
 
 
 @dataclass(frozen=True)
@@ -97,3 +99,31 @@ class Certifying:
             if ("--balanced" in recorded_words(store.stored.settings.command)) != self.balanced:
                 store.refuse(["whether the model was trained with --balanced"])
             return kept
+
+
+Done = TypeVar("Done")
+
+
+def run_folds(
+    pairs: Sequence[Pair],
+    work: Callable[[Pair, Path | None], Done],
+    out: Path | None,
+    seed: int,
+    settings: Mapping[str, str],
+) -> list[Done]:
+    """`work` gets each pair with its folder, if it has one, and takes up whatever is there already.
+    `settings` are those that must not change between the folds."""
+    folders: Sequence[Path | None] = [None] * len(pairs)
+    if out is not None:
+        tests = (bytes.fromhex(fingerprints.data_fingerprint(pair.test)) for pair in pairs)
+        wanted = folds_folder.Manifest(len(pairs), seed, combined(tests).hex(), settings)
+        folders = folds_folder.begin(out, wanted)
+    done = []
+    for number, (pair, folder) in enumerate(zip(pairs, folders, strict=True), 1):
+        note(f"Fold {number} of {len(pairs)}." + f" Seed {seed}." * (number == 1))
+        try:
+            done.append(work(pair, folder))
+        except GraphCertError as error:
+            error.args = (f"In fold {number}: {error}",)
+            raise
+    return done

@@ -187,11 +187,12 @@ def _in_folds(
     work: "Defending", pairs: list[Pair], out: Path, fixed: dict[str, str], json: bool
 ) -> None:
     from graphcert._cli import folds, showing
+    from graphcert._cli.certifying import run_folds
     from graphcert._results.folds import Folds
 
     budgets, balanced = [work.settings["budget"]], work.settings["balanced"]
     with resumable(out):
-        done = Folds(folds.run_folds(pairs, work, out, work.seed, fixed), out)
+        done = Folds(run_folds(pairs, work, out, work.seed, fixed), out)
     if json:
         choices = {"budget": fixed["--budget"], "defences": work.accounts}
         print_json({**choices, **folds.folds_document(done, budgets, balanced)})

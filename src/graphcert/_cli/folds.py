@@ -1,51 +1,20 @@
-"""Doing the same work in each fold, and showing the summary."""
+"""Showing the summary of folds."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from graphcert._cli import results
 from graphcert._cli.output import note, say
-from graphcert._cli.splitting import Pair
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page
 from graphcert._progress import step
 from graphcert._report import over_folds
 from graphcert._report.comparing import distinct
 from graphcert._report.over_folds import OverFolds
-from graphcert._results import fingerprints, folds_folder
 from graphcert._results.figures import BALANCED, NO_ATTACK, Figure, figures_of
 from graphcert._results.folds import CONFIDENCE, Folds, Spread
 from graphcert._results.storage.header import REPORT
 from graphcert._threats.budget import Budget, format_budget
-from graphcert.models._digest import combined
-
-Done = TypeVar("Done")
-
-
-def run_folds(
-    pairs: Sequence[Pair],
-    work: Callable[[Pair, Path | None], Done],
-    out: Path | None,
-    seed: int,
-    settings: Mapping[str, str],
-) -> list[Done]:
-    """`work` gets each pair with its folder, if it has one, and takes up whatever is there already.
-    `settings` are those that must not change between the folds."""
-    folders: Sequence[Path | None] = [None] * len(pairs)
-    if out is not None:
-        tests = (bytes.fromhex(fingerprints.data_fingerprint(pair.test)) for pair in pairs)
-        wanted = folds_folder.Manifest(len(pairs), seed, combined(tests).hex(), settings)
-        folders = folds_folder.begin(out, wanted)
-    done = []
-    for number, (pair, folder) in enumerate(zip(pairs, folders, strict=True), 1):
-        note(f"Fold {number} of {len(pairs)}." + f" Seed {seed}." * (number == 1))
-        try:
-            done.append(work(pair, folder))
-        except GraphCertError as error:
-            error.args = (f"In fold {number}: {error}",)
-            raise
-    return done
 
 
 def print_folds(folds: Folds, budgets: Sequence[Budget], balanced: bool) -> None:
