@@ -1,7 +1,8 @@
 """What fixed seeds give: the votes, certificates, files and command output of every kind of model.
 
-`python -m tests.pinned.cases FOLDER` writes them as text, to compare two checkouts with `diff -r`.
-Without a folder it pins their digests anew, which is right only after a change that was meant.
+`python -m tests.pinned.cases FOLDER [CASE...]` writes them as text, to compare two checkouts with
+`diff -r`. Without a folder it pins their digests anew, which is right only after a change that was
+meant.
 """
 
 import contextlib
@@ -14,15 +15,16 @@ import shutil
 import sys
 import tempfile
 import warnings
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 import graphcert
-from graphcert import Noise, Region, Smoothed, models, pairs
+from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified, models, pairs
 from graphcert._cli import main
-from tests.builders import random_graph, write_tu
+from tests.builders import communities, random_graph, write_npz, write_tu
 
 PINNED = Path(__file__).with_name("digests.json")
 V1 = Path(__file__).parents[1] / "fixtures/v1"
@@ -101,7 +103,7 @@ def command(*arguments):
 
 
 def files(folder):
-    for path in sorted(Path(folder).glob("[!.]*")):
+    for path in sorted(Path(folder).glob("[!.]*.*")):
         if path.suffix == ".safetensors":
             yield path.name, hashlib.sha256(path.read_bytes()).hexdigest()
         elif path.name == "probes.json":  # Its scores hold the last bits of this processor.
@@ -197,6 +199,84 @@ def of_commands():
             yield name, re.sub(rf"{model[:12]}\w*", "", text)
 
 
+def edge_counts(samples):
+    return np.diff(samples.offsets).astype(float)
+
+
+def two_columns(samples):
+    return np.column_stack([edge_counts(samples) / 2, edge_counts(samples) - 9.5])
+
+
+def odd_neighbours(samples):
+    """For each node, whether it has an odd neighbour more than it has even ones."""
+    rows = np.zeros((len(samples), samples.num_nodes), int)
+    sample = np.repeat(np.arange(len(samples)), np.diff(samples.offsets))
+    for u, v in (samples.edges.T, samples.edges.T[::-1]):
+        np.add.at(rows, (sample, u), v.astype(int) % 2 * 2 - 1)
+    return np.where(rows > 0, "a", "b")
+
+
+def by_proof(proof, model, regions, budget, classes):
+    """A classifier, and the options of its `certify` and its `predict`."""
+    if proof == "smoothing":
+        return Smoothed(model, regions, classes=classes), *[{"samples": 400, "seed": 3}] * 2
+    if proof == "partition":
+        by = "pairs" if budget == 1 else "nodes"
+        return Partitioned(model, regions, parts=5, by=by, classes=classes), {}, {}
+    return Verified(model, regions, classes=classes), {"budget": budget}, {}
+
+
+def of_task(task, proof):
+    """Models that only count, and no floor, so that no last bit depends on the processor."""
+    graphs, regions, budget = GRAPHS[:5], Noise.uniform(add=0.02, delete=0.4), 1
+    if task == "value":
+        data, model, suffix = [[g.replace(y=g.num_nodes) for g in graphs]], edge_counts, "_values"
+    elif task == "tasks":
+        targets = ({"size": g.num_nodes / 2, "dense": g.y == "dense"} for g in graphs)
+        data = [[g.replace(y=None, targets=t) for g, t in zip(graphs, targets, strict=True)]]
+        model, suffix = two_columns, "_tasks"
+    elif task == "node":
+        data = [communities(16, classes=("a", "b")), range(5)]
+        model, suffix = odd_neighbours, "_nodes"
+    else:
+        data = [[g.replace(node_ids=range(g.num_nodes)) for g in graphs]]
+        model, suffix = density, ""
+    if task == "attacked":
+        regions = Noise([Region("edges", delete=0.2), NodeRegion("nodes", drop=0.5)])
+        budget = {"nodes.delete": 1}
+    classes = ["dense", "sparse"] if model is density else None
+    classifier, certifying, predicting = by_proof(proof, model, regions, budget, classes)
+    cut = {"threshold": 0} if task == "tasks" else {}
+    done = getattr(classifier, f"certify{suffix}")(*data, out="run", workers=1, **certifying, **cut)
+    for name, run in done.items() if task == "tasks" else [("run", done)]:
+        yield f"{name}-frame", run.to_frame().to_csv()
+        yield f"{name}-text", f"{run!r}\n{run}\n{run._repr_html_()}\n{run[0]._repr_html_()}"
+    yield "predict", str(getattr(classifier, f"predict{suffix}")(*data, **predicting))
+    yield "table", str(graphcert.table(done))
+    yield "verify", command("verify", "run") + command("verify", "run", "--json")
+    for folder in sorted({path.parent for path in Path("run").rglob("*.json")}):
+        yield from ((f"{folder.name}-{name}", text) for name, text in files(folder))
+
+
+def of_experiment(task, proof):
+    """The command, which splits, trains and adds the floor. Figures are cut to four digits."""
+    edges = [f"g{i},{u},{v}" for i, graph in enumerate(GRAPHS) for u, v in graph.edges]
+    rows = [f"g{i},{g.y},{g.num_nodes + i % 2 / 2},{int(i % 3 == 0)}" for i, g in enumerate(GRAPHS)]
+    Path("edges.csv").write_text("\n".join(["graph,source,target", *edges]))
+    Path("ys.csv").write_text("\n".join(["graph,kind,size,third", *rows]))
+    write_npz(Path("town.npz"), communities(30))
+    data = {
+        "class": "edges.csv --labels ys.csv --targets kind --folds 2",
+        "value": "edges.csv --labels ys.csv --targets size --task value",
+        "tasks": "edges.csv --labels ys.csv --targets kind,third --folds 2",
+        "node": "town.npz --task node --per-class 4 --limit 5",
+    }[task]
+    options = {"smoothing": "--samples 300", "partition": "--parts 3", "verification": ""}[proof]
+    line = f"certify {data} --method {proof} {options} --budget 1 --seed 0 --workers 1 --out run"
+    for name, each in {"text": line, "json": f"{line} --json", "verify": "verify run"}.items():
+        yield name, re.sub(r"(\.\d{4})\d+", r"\1", command(*each.split()))
+
+
 def of_training():
     """Not pinned: the weights hold the last bits of this processor."""
     for name in ("WL", "VertexHistogram", "Graphlet", "NSPD", "EdgeBlind", "GCN", "GIN"):
@@ -207,10 +287,21 @@ def of_training():
     yield "tune", f"{tuning.noise!r} {tuning.validation_score} {tuning.edge_shares}"
 
 
+PROOFS = ("smoothing", "partition", "verification")
 CASES = {
     **{name: lambda name=name: of_model(name) for name in MODELS},
     "noises": of_noises,
     "commands": of_commands,
+    **{
+        f"{task}-{proof}": partial(of_task, task, proof)
+        for task in ("class", "value", "tasks", "node", "attacked")
+        for proof in PROOFS
+    },
+    **{
+        f"command-{task}-{proof}": partial(of_experiment, task, proof)
+        for task in ("class", "value", "tasks", "node")
+        for proof in PROOFS
+    },
 }
 
 
@@ -236,7 +327,9 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         pinned = {"libraries": libraries(), **{name: digests(c) for name, c in CASES.items()}}
         PINNED.write_text(json.dumps(pinned, indent=1) + "\n")
-    for name, case in {**CASES, "training": of_training}.items() if sys.argv[1:] else ():
+        sys.exit()
+    every = {**CASES, "training": of_training}
+    for name in sys.argv[2:] or every:
         (folder := Path(sys.argv[1]).resolve() / name).mkdir(parents=True, exist_ok=True)
-        for part, text in texts(case).items():
+        for part, text in texts(every[name]).items():
             (folder / part).write_text(text, "utf-8")
