@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphcert._cli.streams import write_results
-from graphcert._report.columns import aligned
-from graphcert._text import printable
+from graphcert._text import aligned, printable
 
 SCHEMA_VERSION = 1
 

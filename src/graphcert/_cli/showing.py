@@ -1,6 +1,6 @@
 """What `graphcert certify` prints once the work is done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +16,7 @@ from graphcert._report.summary import cautions, useful_budgets
 from graphcert._report.values import notes
 from graphcert._report.values.sheet import Sheet
 from graphcert._report.values.text import sheet_text
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.folds import Folds
 from graphcert._results.run import Run
 from graphcert._results.tasks import Tasks, gathered
@@ -86,3 +87,30 @@ def finish(done: Folds, budgets: Sequence[Budget]) -> None:
         folds.write_report(done, budgets)
     elif done.folder is not None:
         note(f"The {'tasks are' if isinstance(done, Tasks) else 'run is'} stored in {done.folder}.")
+
+
+def print_evaluation(
+    evaluation: Evaluation,
+    budgets: Sequence[Budget] = (),
+    *,
+    usual: Sequence[Budget] = (),
+    requirements: Sequence[Requirement] | None = None,
+    balanced: bool = False,
+    json: bool = False,
+    within: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> None:
+    done = evaluation._old
+    with step("Tallying"):
+        budgets = budgets or [*_default_budgets(done), *usual]
+        budgets = [*budgets, *(each.budget for each in requirements or ())]
+        verdicts = [each.verdict(done, balanced) for each in requirements or ()]
+    if json:
+        gates = {} if requirements is None else {"requirements": verdicts}
+        print_json(within(_document(done, budgets, balanced) | gates))
+    else:
+        _print(done, budgets, balanced)
+    for verdict in verdicts:
+        (note if json else say)(sentence(verdict, done, balanced))
+    finish(done, budgets)
+    if not all(verdict["met"] for verdict in verdicts):
+        raise Exit(1)

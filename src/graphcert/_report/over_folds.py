@@ -5,14 +5,13 @@ import re
 from collections.abc import Sequence
 
 from graphcert._report import summary, verdicts
-from graphcert._report.columns import aligned
 from graphcert._report.comparing import budget_title
 from graphcert._report.facts import settings_lines
 from graphcert._report.grids import Cell, Grid, against, cell_of, shown
 from graphcert._report.rounding import DOWN, UP, real
 from graphcert._results.figures import BALANCED, Figure, class_sizes
 from graphcert._results.folds import CONFIDENCE, Folds, Spread
-from graphcert._text import one_line
+from graphcert._text import aligned, one_line
 from graphcert._threats.budget import Budget
 
 

@@ -9,6 +9,7 @@ from graphcert._report import verdicts
 from graphcert._report.comparing import common_figure, comparison, distinct, usual_budgets
 from graphcert._report.grids import FORMATS
 from graphcert._report.names import named
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import (
     classes_of,
     has_values,
@@ -90,6 +91,8 @@ def entries(runs: Any) -> list[tuple[str, Folds]]:
 
 
 def _entry(given: Any) -> Folds:
+    if isinstance(given, Evaluation):
+        return given._old
     if isinstance(given, Folds):
         return given
     if isinstance(given, str | os.PathLike):

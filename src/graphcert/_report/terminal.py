@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 from graphcert._errors import GraphCertError
 from graphcert._report import summary, verdicts
-from graphcert._report.columns import aligned
 from graphcert._report.facts import settings_lines
 from graphcert._report.grids import rounded
 from graphcert._report.values import text as of_values
@@ -20,7 +19,7 @@ from graphcert._results.figures import (
 from graphcert._results.folds import Folds
 from graphcert._results.results import Results
 from graphcert._results.tally import Tally
-from graphcert._text import one_line, printable
+from graphcert._text import aligned, one_line, printable
 from graphcert._threats.budget import Budget, format_budget
 
 _EXAMPLES = 3

@@ -19,7 +19,7 @@ from graphcert._results.scores import worst_auc, worst_error
 from graphcert._results.settings import Settings
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._types import Array, Label
-from graphcert.models._floor.scoring import BALANCED
+from graphcert.models._floor.scoring import AUC, BALANCED, ERROR
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -76,6 +76,10 @@ class Results(Sequence["Certificate"]):
 
     @property
     def baselines(self) -> dict[str, float]:
+        """The accuracy of models that ignore the edges; where the run has none, their error or
+        AUC."""
+        if self and not (task := self[0]._method.task).has_accuracy:
+            return baselines_of(self.settings, AUC if task.settings()["classes"] else ERROR)
         return dict(self.settings.baselines)
 
     @property

@@ -1,13 +1,12 @@
 """Values, scores or tasks as text for a terminal."""
 
-from graphcert._report.columns import aligned
 from graphcert._report.grids import Block
 from graphcert._report.values import notes
 from graphcert._report.values.sheet import Sheet
 from graphcert._report.words import capitalised
 from graphcert._results.folds import Folds
 from graphcert._results.tasks import Tasks
-from graphcert._text import one_line
+from graphcert._text import aligned, one_line
 
 
 def overview(entry: Folds) -> str:
