@@ -82,8 +82,9 @@ def test_folds_are_stored_summed_up_gated_and_resumed(cli, data, tmp_path, monke
 
     for other in ("--folds=2", "--seed=1", "--samples=300", "--balanced", "--groups=site"):
         status, _, err = cli(*command, other)
-        assert (status, "holds other folds" in err, other.split("=")[0] in err) == (2, True, True)
-    assert "Give --folds 3" in cli("certify", *data, "--out", out).err
+        named = other.strip("-").split("=")[0] in err.partition("These differ")[2]
+        assert (status, named, "Training" in err) == (2, True, False)
+    assert "folds=3 (--folds 3)" in cli("certify", *data, "--out", out).err
     assert "already holds run.json" in cli(*command, "--out", out / "fold-1").err
 
     table = cli("report", out, out / "fold-1", "--table=csv", "--budget=delete=4").out

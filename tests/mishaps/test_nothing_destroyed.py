@@ -220,8 +220,8 @@ def test_a_finished_defend_prints_again_and_mends_its_report(do):
 
 def test_a_defend_that_an_earlier_release_left_unfinished_resumes(do):
     assert do(f"{DEFEND} --out out").status == 0
-    settings = json.loads(Path("out/defence.json").read_text())
-    old = {key: value for key, value in settings.items() if key[:2] == "--" or key == "the graphs"}
+    now = json.loads(Path("out/defence.json").read_text())
+    old = {**now["settings"], "--seed": now["seed"], "the graphs": now["data"]}
     Path("out/defence.json").rename("out/.unfinished.json").write_text(json.dumps(old))
     Path("out/certificates.jsonl").write_text("")
     assert do(f"{DEFEND} --out out").status == 0

@@ -157,7 +157,7 @@ def test_saving_overwrites_nothing(tmp_path):
 
 
 def test_an_unfinished_or_missing_run_is_not_loaded(tmp_path):
-    with pytest.raises(GraphCertError, match="not a stored run"):
+    with pytest.raises(GraphCertError, match="no stored run"):
         load_run(tmp_path)
     certify(tmp_path)
     write_lines(tmp_path, lines(tmp_path)[:-1])

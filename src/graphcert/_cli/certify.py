@@ -9,14 +9,13 @@ from typer import Context, Option
 from graphcert._cli import method as methods
 from graphcert._cli import model as choosing
 from graphcert._cli import nodes, options, user_code
-from graphcert._cli.command import changed_options, command_line
+from graphcert._cli.command import command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import (
     check_run_folder,
     claimed,
     holds_run,
     input_option,
-    recorded_seed,
     remove,
     resumable,
 )
@@ -97,7 +96,8 @@ def certify(
     from graphcert._engine.cluster import connect
     from graphcert._methods.smoothing.voting import Voting
     from graphcert._noise.noise import checked_seed, is_certain
-    from graphcert._threats.budget import format_budget, parse_budget
+    from graphcert._results.storage.header import seed_in
+    from graphcert._threats.budget import parse_budget
 
     budgets = [parse_budget(text) for text in budget or ()]
     goal = None if until is None else parse_budget(until)
@@ -147,7 +147,7 @@ def certify(
         check_labels(found.data(dataset))
     is_random = method == "smoothing" or found.untrained or (per_class, groups) != (None, None)
     context.with_resource(claimed(out))
-    earlier = recorded_seed(out, folds)
+    earlier = out and seed_in(out)
     in_the_way = [] if out is None else _in_the_way(context, out, found, folds)
     seed = earlier if seed is None else seed
     seed = checked_seed(seed if is_random else seed or 0)
@@ -174,21 +174,20 @@ def certify(
             found, dataset, noiseless, noise, classes, balanced, seed, limit, command, settings
         )
         remove(in_the_way)
-        if folds is None:
-            done = [work(pairs[0], out)]
-        else:
-            # Other budgets only decide what is shown.
-            fixed = changed_options(context, ("source", "folds", "budget", "require", "device"))
-            fixed |= {"--model": repr(found.model)}
-            fixed |= {"--budget": format_budget(settings["budget"])} if "budget" in settings else {}
-            done = run_folds(pairs, work, out, seed, fixed)
+        done = [work(pairs[0], out)] if folds is None else run_folds(pairs, work, out, seed, {})
     show(done, out, budgets, usual, requirements, balanced, json)
 
 
 def _in_the_way(context: Context, out: Path, found: Found, folds: int | None) -> list[Path]:
     from graphcert._results.attacks import ATTACKS
-    from graphcert._results.storage.header import CERTIFICATES, MODEL, REPORT, SUMMARY, VOTES
-    from graphcert._results.storage.probes import PROBES
+    from graphcert._results.storage.header import (
+        CERTIFICATES,
+        MODEL,
+        PROBES,
+        REPORT,
+        SUMMARY,
+        VOTES,
+    )
 
     names = [REPORT] if folds else [REPORT, SUMMARY]
     if not folds and found.answers != "tasks":

@@ -17,11 +17,10 @@ from graphcert._errors import GraphCertError, GraphCertWarning
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.smoothing.smoothed import Smoothed
-from graphcert._results import fingerprints, folds_folder
+from graphcert._results import fingerprints
 from graphcert._results.run import Run
-from graphcert._results.storage.header import MODEL
+from graphcert._results.storage.header import MODEL, FoldsManifest, TasksManifest, kind_in
 from graphcert._results.storage.writing import open_store
-from graphcert._results.tasks_folder import holds_tasks, read_names, task_folders
 from graphcert.models import load
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._digest import combined
@@ -82,15 +81,15 @@ class Certifying:
 
     def _kept_model(self, out: Path) -> BuiltIn | None:
         """The one that was trained for the run in `out`, if one is needed."""
-        if self.found.answers == "tasks" and not holds_tasks(out):
+        if self.found.answers == "tasks" and kind_in(out) is not TasksManifest:
             return None
         # The last task is the last to get each graph.
-        own = [*task_folders(out, read_names(out)).values()][-1] if holds_tasks(out) else out
+        own = TasksManifest.read(out).parts(out)[-1] if kind_in(out) is TasksManifest else out
         with open_store(own) as store:
             if store.stored is None:
                 return None
             total = f"{store.stored.graphs:,} {store.stored.method.task.noun}s"
-            note(f"{out} holds {store.lines:,} of {total} already.")
+            note(f"{out} holds {len(store._journal.records):,} of {total} already.")
             if not (self.found.untrained and (out / MODEL).exists()):
                 return None
             kept = load(out / MODEL)
@@ -116,8 +115,9 @@ def run_folds(
     folders: Sequence[Path | None] = [None] * len(pairs)
     if out is not None:
         tests = (bytes.fromhex(fingerprints.data_fingerprint(pair.test)) for pair in pairs)
-        wanted = folds_folder.Manifest(len(pairs), seed, combined(tests).hex(), settings)
-        folders = folds_folder.begin(out, wanted)
+        wanted = FoldsManifest(len(pairs), seed, combined(tests).hex(), settings)
+        wanted.begin(out)
+        folders = wanted.parts(out)
     done = []
     for number, (pair, folder) in enumerate(zip(pairs, folders, strict=True), 1):
         note(f"Fold {number} of {len(pairs)}." + f" Seed {seed}." * (number == 1))

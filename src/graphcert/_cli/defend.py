@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
-from graphcert._cli import defence_folder, nodes, options, user_code
 from graphcert._cli import model as choosing
+from graphcert._cli import nodes, options, user_code
 from graphcert._cli.command import changed_options, command_line
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import (
     check_run_folder,
     claimed,
     holds_run,
-    recorded_seed,
     remove,
     resumable,
 )
@@ -72,6 +71,7 @@ def defend(
     from graphcert._cli.defending import Defending
     from graphcert._noise.noise import checked_seed
     from graphcert._results.fingerprints import model_fingerprint
+    from graphcert._results.storage.header import DefenceManifest, seed_in
     from graphcert._results.storage.values import encoded_noise
     from graphcert._threats.budget import format_budget, parse_budget
     from graphcert.models._adapt import as_model
@@ -92,8 +92,7 @@ def defend(
     found.for_task(None).for_targets(dataset, data.targets is not None)[0].of_classes("defend")
     found.check_labels(dataset)
     context.with_resource(claimed(out))
-    stored = None if folds else defence_folder.stored_settings(out)
-    earlier = stored["--seed"] if stored else recorded_seed(out, folds)
+    stored, earlier = not folds and DefenceManifest.is_in(out), seed_in(out)
     in_the_way = _in_the_way(context, out, resumes=bool(stored))
     seed = checked_seed(earlier if seed is None else seed)
     pairs = splitting.pairs(dataset, seed)
@@ -112,8 +111,8 @@ def defend(
     fixed |= {"--model": re.sub(r" at 0x\w+", "", repr(found.model))} if model else {}
     fixed |= {"--regions": str(encoded_noise(named))} if named else {}
     if folds is None:
-        own = None if found.untrained else model_fingerprint(as_model(found.model))
-        _once(work, pairs[0], out, {**fixed, defence_folder.FINGERPRINT: own}, in_the_way, json)
+        own = "" if found.untrained else model_fingerprint(as_model(found.model))
+        _once(work, pairs[0], out, fixed, own, in_the_way, json)
     else:
         remove(in_the_way)
         _in_folds(work, pairs, out, fixed, json)
@@ -123,7 +122,7 @@ def _in_the_way(context: Context, out: Path, *, resumes: bool) -> list[Path]:
     from graphcert._cli.defending import ACCOUNT
     from graphcert._results.attacks import ATTACKS
     from graphcert._results.storage import header
-    from graphcert._results.storage.probes import PROBES
+    from graphcert._results.storage.header import PROBES
     from graphcert.models._fine_tuner import WEIGHTS
 
     given = context.params
@@ -132,7 +131,7 @@ def _in_the_way(context: Context, out: Path, *, resumes: bool) -> list[Path]:
     names = [header.REPORT, header.SUMMARY, header.VOTES, ATTACKS, PROBES, ACCOUNT]
     if resumes:
         return check_run_folder(context, out, names, resumes=True)
-    kept = [header.HEADER, header.CERTIFICATES, header.TASKS, defence_folder.SETTINGS]
+    kept = [header.HEADER, header.CERTIFICATES, header.TASKS, header.DEFENCE]
     # The user's code may read these.
     own = kept if user_code.is_reference(given["model"] or "") else names
     own += [header.MODEL, WEIGHTS] if given["fine_tune"] else [header.MODEL]
@@ -146,23 +145,25 @@ def _once(
     pair: Pair,
     out: Path,
     fixed: dict[str, Any],
+    own: str,
     in_the_way: list[Path],
     json: bool,
 ) -> None:
     from graphcert._cli import results
     from graphcert._cli.defending import account_of
     from graphcert._results.fingerprints import data_fingerprint
-    from graphcert._results.storage.header import MODEL, REPORT
+    from graphcert._results.storage.header import MODEL, REPORT, DefenceManifest
     from graphcert._threats.budget import format_budget
     from graphcert.models._fine_tuner import WEIGHTS
 
     flips, graphs = work.settings["budget"], [data_fingerprint(part) for part in pair if part]
-    settings = {**fixed, "--seed": work.seed, "the graphs": graphs}
-    defence_folder.refuse_other_settings(out, settings)
+    manifest = DefenceManifest(work.seed, graphs, own, fixed)
+    if DefenceManifest.is_in(out):
+        manifest.resumes(out)
     if in_the_way or (defence := work.kept(out)) is None:
         defence = work.choose(pair)
         remove(in_the_way)
-        defence_folder.store_settings(out, settings)
+        manifest.begin(out)
         work.keep(defence, out)
     saved = out / MODEL if (out / MODEL).exists() else None
     if not json:

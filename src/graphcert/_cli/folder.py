@@ -133,26 +133,6 @@ def claimed(folder: Path | None) -> AbstractContextManager[None]:
     return locked(folder)
 
 
-def recorded_seed(folder: Path | None, folds: int | None) -> int | None:
-    """That of what the folder holds already. Refuses folds where one run is to go."""
-    from graphcert._results.folds_folder import earlier_start
-    from graphcert._results.storage.header import HEADER, read_header
-    from graphcert._results.tasks_folder import stored_seed
-
-    if folder is None:
-        return None
-    stored = earlier_start(folder)
-    if folds:
-        return stored.seed if stored else None
-    if stored:
-        raise GraphCertError(
-            f"{folder} holds {stored.folds} folds. Give --folds {stored.folds} to resume them, or "
-            "give --out another folder."
-        )
-    of_one = os.path.lexists(folder / HEADER)
-    return read_header(folder).settings.seed if of_one else stored_seed(folder)
-
-
 def resumable(folder: Path | None) -> AbstractContextManager[None]:
     words = f"Interrupted. What is done is kept in {folder}; the same command resumes."
     return nullcontext() if folder is None else saying_if_interrupted(words)

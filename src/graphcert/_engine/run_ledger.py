@@ -21,11 +21,11 @@ from graphcert._results.method import Method
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
-from graphcert._results.storage.header import MODEL, VOTES, Header
+from graphcert._results.storage.header import MODEL, VOTES, Header, OtherRunError, seed_in
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.probes import answers_as_before, write_probes
 from graphcert._results.storage.votes import Checkpoint
-from graphcert._results.storage.writing import OtherRunError, Store, open_store
+from graphcert._results.storage.writing import Store, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
@@ -107,7 +107,7 @@ class _StoredLedger(RunLedger):
         # Refuses odd labels before the long work.
         values.encoded(plan.method.task.labels(plan.graphs))
         if settings.seed is None:
-            settings = replace(settings, seed=store.seed)
+            settings = replace(settings, seed=seed_in(store.folder))
         super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
         self._store = store
         # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.

@@ -14,10 +14,9 @@ from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import model_fingerprint
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
-from graphcert._results.storage.header import MODEL
+from graphcert._results.storage.header import MODEL, TasksManifest, seed_in
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.writing import drop_derived_files
-from graphcert._results.tasks_folder import begin_tasks, stored_seed
 from graphcert._types import PathLike
 from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier
@@ -87,15 +86,15 @@ def open_ledgers(
         settings = replace(settings, seed=checked_seed(settings.seed))
         yield Ledgers([RunLedger(plan, settings) for plan in plans])
         return
-    with locked(Path(out)), ExitStack() as stack:
-        seed = stored_seed(Path(out)) if settings.seed is None else settings.seed
+    folder, manifest = Path(out), TasksManifest(tuple(names))
+    with locked(folder), ExitStack() as stack:
+        seed = seed_in(folder) if settings.seed is None else settings.seed
+        manifest.begin(folder)
         settings = replace(settings, seed=checked_seed(seed))
         each = {
-            name: stack.enter_context(open_ledger(folder, plan._replace(alone=False), settings))
-            for (name, folder), plan in zip(
-                begin_tasks(Path(out), names).items(), plans, strict=True
-            )
+            name: stack.enter_context(open_ledger(part, plan._replace(alone=False), settings))
+            for name, part, plan in zip(names, manifest.parts(folder), plans, strict=True)
         }
-        ledgers = _StoredTasks(each, plans[0], Path(out))
+        ledgers = _StoredTasks(each, plans[0], folder)
         with saying_what_is_kept(lambda: len(ledgers.done), plans[0], out):
             yield ledgers

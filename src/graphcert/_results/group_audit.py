@@ -5,12 +5,9 @@ from pathlib import Path
 
 from graphcert._errors import GraphCertError
 from graphcert._results.audit import Audit, audit
-from graphcert._results.folds_folder import folds_to_check, holds_folds, misfits, read_manifest
 from graphcert._results.journal import DamagedError
-from graphcert._results.storage.header import HEADER, read_header
+from graphcert._results.storage.header import GroupManifest, Header, TasksManifest, kind_in
 from graphcert._results.storage.model_file import stray_model
-from graphcert._results.tasks_folder import holds_tasks, misfit_tasks, read_names, task_folders
-from graphcert._tasks.graph_value import GraphValue
 
 
 @dataclass
@@ -23,29 +20,25 @@ class GroupAudit:
 
 def audit_folder(folder: Path) -> Audit | GroupAudit:
     """Of a run, of tasks, or of folds of either."""
-    if holds_folds(folder) or holds_tasks(folder):
-        return _audit_group(folder)
+    if (kind := kind_in(folder)) is not None and issubclass(kind, GroupManifest):
+        return _audit_group(folder, kind)
     found = audit(folder)
-    # Values have no counterexamples to replay, which is where the model of classes is looked at.
-    if not found.problems and isinstance(read_header(folder).method.task, GraphValue):
+    if not found.problems:
         found.problems += _strays(folder, folder)
     return found
 
 
-def _audit_group(folder: Path) -> GroupAudit:
-    found = GroupAudit("folds" if holds_folds(folder) else "tasks")
+def _audit_group(folder: Path, kind: type[GroupManifest]) -> GroupAudit:
+    found = GroupAudit(kind.noun)
     try:
-        if found.kind == "folds":
-            parts = folds_to_check(folder, read_manifest(folder).folds)
-        else:
-            parts = list(task_folders(folder, read_names(folder)).values())
-        begun = [part for part in parts if (part / HEADER).exists() or holds_tasks(part)]
+        manifest = kind.read(folder)
+        parts = manifest.parts_to_check(folder)
+        begun = [part for part in parts if kind_in(part) is not None]
         found.parts = {part: audit_folder(part) for part in begun}
-        if found.kind == "folds":
-            found.problems = misfits(folder)
-        else:
-            # The tasks share one model file, and where they fit together, one fingerprint.
-            found.problems = misfit_tasks(folder) or _strays(folder, parts[0])
+        found.problems = manifest.misfits(folder)
+        # Tasks share one model file, and where they fit together, one fingerprint.
+        if kind is TasksManifest and not found.problems:
+            found.problems = _strays(folder, parts[0])
     except DamagedError as error:
         found.problems = [str(error)]
     found.problems += [f"{part.name} failed" for part, own in found.parts.items() if own.problems]
@@ -54,7 +47,7 @@ def _audit_group(folder: Path) -> GroupAudit:
 
 def _strays(folder: Path, run: Path) -> list[str]:
     """What is wrong with the folder's model file, as that of the run."""
-    header = read_header(run)
+    header = Header.read(run)
     try:
         stray = stray_model(folder, header.method, header.settings.fingerprints.get("model"))
     except GraphCertError as error:

@@ -7,6 +7,21 @@ from graphcert._graphs.schema import Schema
 
 
 @dataclass(frozen=True)
+class Split:
+    """How `evaluate` or a command chose the test graphs. With the seed, it finds them again."""
+
+    folds: int | None = None
+    # Which of them the run is, counted from 1.
+    fold: int | None = None
+    # That of a split that came with the data.
+    name: str | None = None
+    # "scaffold" or a column, whose values stay on one side.
+    groups: str | None = None
+    # The number of training nodes of each class.
+    per_class: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """How a run was made."""
 
@@ -30,3 +45,7 @@ class Settings:
     other_baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # How the classifier reads a graph. Runs before format version 3 have none.
     schema: Schema | None = field(default=None, repr=False)
+    # None where the caller chose the graphs.
+    split: Split | None = None
+    # Whether the model was trained for this run so that each class counts alike.
+    balanced: bool = False

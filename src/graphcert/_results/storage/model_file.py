@@ -8,7 +8,7 @@ from graphcert._graphs.schema import Schema
 from graphcert._results.fingerprints import model_fingerprint
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
-from graphcert._results.storage.header import HEADER, MODEL, read_header
+from graphcert._results.storage.header import HEADER, MODEL, Header
 from graphcert._results.storage.values import encoded_budget, encoded_noise
 from graphcert._types import PathLike
 from graphcert.models import _saving
@@ -59,7 +59,7 @@ def refuse_unless_certified(path: PathLike, saved: Saved) -> None:
     path = Path(path)
     if path.name == MODEL and (path.parent / HEADER).exists():
         try:
-            header = read_header(path.parent)
+            header = Header.read(path.parent)
         except GraphCertError:  # The model is whole all the same.
             return
         if stray := _mismatch(

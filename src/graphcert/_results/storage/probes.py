@@ -8,9 +8,8 @@ from graphcert._errors import warn
 from graphcert._files import write_atomically
 from graphcert._results.journal import DamagedError
 from graphcert._results.storage import values
+from graphcert._results.storage.header import PROBES
 from graphcert.models._checks.witness import Answers, Testimony, same_answers
-
-PROBES = "probes.json"
 
 
 def write_probes(folder: Path, testimonies: Sequence[Testimony]) -> None:

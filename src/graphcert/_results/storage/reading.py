@@ -5,7 +5,13 @@ from pathlib import Path
 from graphcert._errors import GraphCertError
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.storage.header import CERTIFICATES, HEADER, TASKS, read_header
+from graphcert._results.storage.header import (
+    CERTIFICATES,
+    GroupManifest,
+    Header,
+    TasksManifest,
+    kind_in,
+)
 from graphcert._results.storage.lines import sound_certificates, whole_run
 from graphcert._types import PathLike
 
@@ -17,9 +23,9 @@ def load_run(path: PathLike) -> Run:
     themselves, is refused.
     """
     folder = Path(path)
-    if (folder / TASKS).exists() and not (folder / HEADER).exists():
+    if kind_in(folder) is TasksManifest:
         raise GraphCertError(f"{folder} holds a run for each of several tasks. Use load_tasks.")
-    header = read_header(folder)
+    header = Header.read(folder)
     done = sound_certificates(read_journal(folder / CERTIFICATES), header, folder)
     if len(done) < header.graphs:
         raise GraphCertError(
@@ -27,3 +33,12 @@ def load_run(path: PathLike) -> Run:
             f"{header.method.task.noun}s. Repeat the command that started it, and it will resume."
         )
     return whole_run(Run, done, header, folder)
+
+
+def fitting_parts(manifest: GroupManifest, folder: Path) -> list[Path]:
+    if problems := manifest.misfits(folder):
+        raise GraphCertError(
+            f"In {folder}, {problems[0]}. Remove any of the {manifest.noun} that do not belong "
+            "there, and repeat the command that started them: it will resume."
+        )
+    return manifest.parts(folder)

@@ -2,32 +2,24 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
-from graphcert._files import is_report, locked, spare_users_page, writing
+from graphcert._files import locked, spare_users_page, writing
 from graphcert._graphs.labels import ordered
-from graphcert._results.attacks import ATTACKS
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
 from graphcert._results.results import Results
 from graphcert._results.storage.header import (
     CERTIFICATES,
-    FOLDS,
-    HEADER,
-    MODEL,
     REPORT,
     SUMMARY,
-    TASKS,
     VOTES,
     Header,
-    differences,
-    read_header,
-    write_header,
 )
 from graphcert._results.storage.lines import (
     Whole,
@@ -37,13 +29,8 @@ from graphcert._results.storage.lines import (
     whole_run,
 )
 from graphcert._results.storage.model_file import stray_model
-from graphcert._results.storage.probes import PROBES
 from graphcert._types import PathLike
 from graphcert._version import __version__
-
-
-class OtherRunError(GraphCertError):
-    """A folder holds a run that this one cannot continue."""
 
 
 @cache
@@ -64,34 +51,9 @@ def open_store(path: PathLike) -> Iterator["Store"]:
     """The folder of a run, made if need be, and locked against other writers."""
     folder = Path(path)
     with locked(folder):
-        with writing(folder):
-            resuming, in_the_way = (folder / HEADER).exists(), _in_the_way(folder)
-        if resuming:
-            read_header(folder)  # A newer format is refused before any file is touched.
-        elif in_the_way:
-            raise GraphCertError(
-                f"{folder} has no {HEADER}, but holds {' and '.join(in_the_way)}, which a run "
-                "would overwrite. Use another folder."
-            )
+        Header.earlier(folder)  # Another's folder is refused before any file is touched.
         with Journal(folder / CERTIFICATES) as journal:
             yield Store(folder, journal)
-
-
-def _in_the_way(folder: Path) -> list[str]:
-    """Of a new run."""
-    found = taken(folder, (SUMMARY, REPORT, VOTES, TASKS, ATTACKS))
-    if not (folder / CERTIFICATES).exists():
-        found += taken(folder, [PROBES])  # A start that failed may have left its own.
-    elif (folder / CERTIFICATES).stat().st_size:
-        found.append(CERTIFICATES)
-    if any(path for name in (HEADER, MODEL, TASKS) for path in folder.glob(f"fold-*/{name}")):
-        found += taken(folder, [FOLDS])
-    return found
-
-
-def taken(folder: Path, names: Iterable[str]) -> list[str]:
-    """Those that the folder holds, but for a report of ours, which can be made again."""
-    return [name for name in names if (folder / name).exists() and not is_report(folder / name)]
 
 
 def drop_derived_files(folder: Path) -> None:
@@ -107,38 +69,28 @@ class Store:
         self.folder, self._journal = folder, journal
         self.done: dict[int, Certificate] = {}
         self._added = False
-        header = read_header(folder) if (folder / HEADER).exists() else None
-        self.seed = None if header is None else header.settings.seed
-        # A start that failed before it had anything to keep binds nobody.
-        kept = journal.records or any((folder / name).exists() for name in (MODEL, VOTES))
-        self.stored = header if kept else None
-
-    @property
-    def lines(self) -> int:
-        return len(self._journal.records)
+        # Only now has the journal cut off a torn line, which is no work.
+        self.stored = Header.earlier(folder)
 
     def resume(self, wanted: Header) -> None:
         """Take up the stored run, if it is the one wanted."""
         assert self.stored is not None
-        self.refuse(differences(self.stored, wanted))
+        self.refuse(wanted.differences(self.stored))
         self._header = replace(self.stored, method=wanted.method)
         self.done = sound_certificates(self._journal.records, self._header, self.folder)
 
     def refuse(self, different: list[str]) -> None:
-        if different:
-            raise OtherRunError(
-                f"{self.folder} holds another run. These differ: {'; '.join(different)}. "
-                "Repeat the original settings to resume it, or use another folder."
-            )
+        Header.refuse(self.folder, different)
 
     def begin(self, header: Header) -> None:
-        write_header(self.folder, header)
+        header.start(self.folder)
         self._header = header
 
     def add(self, index: int, certificate: Certificate) -> None:
         classes = self._header.classes
         if new := ordered(set(certificate._proof.labels()) - set(classes)):
-            self.begin(replace(self._header, classes=(*classes, *new)))
+            self._header = replace(self._header, classes=(*classes, *new))
+            self._header.write(self.folder)
         if not self._added:
             drop_derived_files(self.folder)
             self._added = True
