@@ -29,6 +29,7 @@ class Ledgers(Ledger[list[Certificate]]):
         super().__init__()
         self._each, self.seed, self.keeps = each, each[0].seed, each[0].keeps
         self.needs_model = any(ledger.needs_model for ledger in each)
+        self.checkpoint = each[0].checkpoint
         whole = set(each[0].done).intersection(*(ledger.done for ledger in each))
         self.done = {index: [ledger.done[index] for ledger in each] for index in whole}
 
