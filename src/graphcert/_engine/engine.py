@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from graphcert._engine.cluster import cluster_workers
 from graphcert._engine.jobs import Job, Ledger, Result
@@ -14,17 +14,15 @@ from graphcert._engine.worker import Worker
 from graphcert._engine.workers import Workers, local_workers
 from graphcert._errors import whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.schema import Schema
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar, step
-from graphcert._types import Label
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.task import Preflight, Task
+from graphcert._types import ExecutorLike, Label
 from graphcert.models._blame import about_graph
-from graphcert.models._checks.nodes import ready_for_nodes
-from graphcert.models._checks.preflight import ready_for_graphs
-from graphcert.models._checks.witness import witness
 from graphcert.models._model import Model
-from graphcert.models._valuer import Wanted
+from graphcert.models._nodes.classifier import NodeClassifier
 
 
 class Subject(NamedTuple):
@@ -38,8 +36,7 @@ class Subject(NamedTuple):
     deterministic: bool = True
     # Whether a model of graphs gets positions in place of the nodes' ids.
     hides_ids: bool = False
-    # If it is asked for real outputs, and not for a class.
-    values: Wanted | None = None
+    task: Task = GraphClass()
     # The user's word that batches move its scores only by rounding.
     batched: bool = False
 
@@ -49,7 +46,7 @@ class Engine:
     """Where and how work runs. None of it changes a result."""
 
     workers: int | None = None
-    executor: Any = None
+    executor: ExecutorLike | None = None
     device: str | None = None
     progress: bool | None = None
 
@@ -82,37 +79,28 @@ class Engine:
         self,
         title: str,
         subject: Subject,
-        targets: NodeSet,
+        targets: Dataset,
         cargo: Any,
         jobs: Callable[[Model], Sequence[Job[None]]],
         ledger: Ledger[Any],
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
-        with self._worker(subject, targets, cargo) as worker:
+        with self._worker(subject, targets) as worker:
+            cast(NodeClassifier, worker.classifier).cargo = cargo
             where = partial(about_graph, targets._whole, 0)
             listed = [(i, where, job) for i, job in enumerate(jobs(worker.classifier.model))]
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
 
     @contextmanager
-    def _worker(self, subject: Subject, graphs: Dataset, cargo: Any = None) -> Iterator[Worker]:
+    def _worker(self, subject: Subject, graphs: Dataset) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        given, classes, probing, schema, deterministic, hides_ids, values, batched = subject
+        given, classes, probing, schema, deterministic, hides_ids, task, batched = subject
         model = given.settled(schema, batched=batched)
-        checks = (probing, deterministic, self.device)
+        how = Preflight(classes, probing, deterministic, self.device, hides_ids)
         with ExitStack() as stack:
             with step("Checking the model", self.progress):
-                if isinstance(graphs, NodeSet):
-                    ready = ready_for_nodes(model, classes, graphs, *checks)
-                    of_nodes, testify = stack.enter_context(ready)
-                    of_nodes.cargo = cargo
-                    worker = Worker(of_nodes, testify if deterministic else None)
-                else:
-                    own = stack.enter_context(
-                        ready_for_graphs(model, classes, graphs, *checks, values)
-                    )
-                    own.hides_ids = hides_ids
-                    worker = Worker(own, witness(own, graphs, probing) if deterministic else None)
-            yield worker
+                classifier, testify = stack.enter_context(task.reader(model, graphs, how))
+            yield Worker(classifier, testify if deterministic else None)
 
     def _work(
         self,

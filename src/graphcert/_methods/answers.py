@@ -20,15 +20,15 @@ class Answer(NamedTuple):
     scores: Array | None
 
 
-class Reading(NamedTuple):
-    """A label, with what the model may have read for it."""
+class Prediction(NamedTuple):
+    """A prediction, with what the model may have read for it."""
 
     label: Label
     read_graph_attrs: bool
     read_edge_features: bool = True
 
     @classmethod
-    def of(cls, label: Label, sample: WatchedSamples, model: Model) -> "Reading":
+    def of(cls, label: Label, sample: WatchedSamples, model: Model) -> "Prediction":
         """Only a function is seen to leave the features alone, as in verification."""
         read = sample.was_read or type(model.unwrapped()) is not Function
         return cls(label, sample.nodes._graph_attrs.was_read, read)

@@ -1,42 +1,39 @@
 """The edge-blind model under attacks on nodes, which move it too."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import scored_label
-from graphcert._noise.noise import Noise
+from graphcert._methods.certifier import Certifier
 from graphcert._results.floor import attacked_key
+from graphcert._tasks.task import AttackedFloor, Task
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind, each_candidate
 from graphcert.models._floor.scoring import ACCURACY, BALANCED, ByFigure, balanced_share
-from graphcert.models._nodes import floor as node_floor
-
-if TYPE_CHECKING:
-    from graphcert._methods.certifier import Certifier
 
 # Beyond so many nodes, the figure for this many stands in, which errs against us.
 _MOST_NODES = 20
 
 
-def attacked_baselines(certifier: "Certifier", train: Dataset, test: Dataset) -> ByFigure:
+def attacked_baselines(certifier: Certifier, task: Task, train: Dataset, test: Dataset) -> ByFigure:
     """For each key on nodes: its certified accuracy at 1 node, and wherever that falls further."""
     method, regions = certifier.method, certifier.method.pair_regions()
     keys = [key for key in method.threat.default_keys if method.threat.edits({key: 1})]
     keys = [key for key in keys if method.covers({key: 1}) and not method.is_hopeless(key)]
     if regions is None or not keys:
         return {}
-    if isinstance(train, NodeSet) and isinstance(test, NodeSet):
-        # The linear model reads the target alone, which is not attacked.
-        found = node_floor.baselines_by_figure(train, test, Noise(regions._without_noise()._nodes))
-        return {
-            figure: {attacked_key(key, 1): scores["edge_blind"] for key in keys}
-            for figure, scores in found.items()
-        }
+    certified = partial(_certified, certifier, keys, train, test)
+    found = task.attacked_floor(train, test, regions, keys, certified)
+    return {figure: dict(_steps(shares)) for figure, shares in found.items()}
+
+
+def _certified(
+    certifier: Certifier, keys: list[str], train: Dataset, test: Dataset
+) -> AttackedFloor:
     if not (labelled := [graph for graph in test if scored_label(graph) is not None]):
         return {}
 
@@ -51,18 +48,18 @@ def attacked_baselines(certifier: "Certifier", train: Dataset, test: Dataset) ->
 
     ys, even = [graph.y for graph in labelled], len(set(train.classes.values())) == 1
     best = np.zeros((2, len(keys), _MOST_NODES))
-    for plain, weighted in each_candidate(*certifier.floor_lessons(train)):
+    for plain, weighted in each_candidate(*certifier.floor_training(train)):
         hits = survives(plain)
         best = np.maximum(best, [hits.mean(axis=0), balanced_share(ys, hits)])
         if not even:
             best[1] = np.maximum(best[1], balanced_share(ys, survives(weighted)))
     return {
-        figure: dict(_steps(dict(zip(keys, shares, strict=True))))
+        figure: dict(zip(keys, shares, strict=True))
         for figure, shares in zip((ACCURACY, BALANCED), best.tolist(), strict=True)
     }
 
 
-def _steps(shares: Mapping[str, list[float]]) -> Iterable[tuple[str, float]]:
+def _steps(shares: Mapping[str, Sequence[float]]) -> Iterable[tuple[str, float]]:
     for key, row in shares.items():
         for count, share in enumerate(row, 1):
             if count == 1 or share < row[count - 2]:

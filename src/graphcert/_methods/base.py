@@ -1,116 +1,216 @@
-"""What all three classifiers do to a graph before their model sees it."""
+"""The base of the three classifiers. A subclass supplies its `Certifier`, and how it trains."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+import copy
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from graphcert._engine.engine import Subject
-from graphcert._errors import GraphCertError, on_graph
-from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
-from graphcert._graphs.derived.anchors import Merge, paired
-from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived, in_words, union
-from graphcert._graphs.featurized import featurized
-from graphcert._graphs.graph import Graph
+from graphcert._engine.engine import Engine, Subject
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.derived.marks import union
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.schema import Schema, converted
-from graphcert._graphs.schema.fields import IDS, LABELS, NAMING
-from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
-from graphcert._methods.node_attacks import (
-    refuse_unsafe_attacks,
-    refuse_unsteady_data,
-    with_swapped_labels,
-    without_traces,
-)
-from graphcert._methods.nodes import Marked
-from graphcert._noise.noise import Noise
+from graphcert._graphs.schema import Schema
+from graphcert._methods import driver
+from graphcert._methods.certifier import Certifier
+from graphcert._methods.inputs import InputGuard
+from graphcert._methods.interface import Answering
+from graphcert._noise.noise import checked_seed
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import as_defence
-from graphcert._threats.features.cells import with_flippable_features
-from graphcert._threats.features.leaks import safe_to_flip, without_coded_labels
-from graphcert._threats.features.region import FeatureRegion
-from graphcert._threats.named_values import NamedValues
-from graphcert._threats.nodes.kinds import refuse_unsettled_numbers
-from graphcert._threats.nodes.refusals import NO_ANCHORS
-from graphcert._types import Array, Label, PathLike
+from graphcert._tasks.node_class import task_of
+from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget
+from graphcert._types import (
+    ExecutorLike,
+    GraphLike,
+    GraphsLike,
+    Label,
+    ModelLike,
+    NodesLike,
+    PathLike,
+)
 from graphcert.models import _saving
+from graphcert.models._adapt import as_model
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
 
 
-class Requests(NamedTuple):
-    """The graphs as the classifier sees them, and the anchor of each."""
-
-    graphs: Dataset
-    anchors: list[Graph]
-    # Whether the user gave anchors, or vouched for the graphs.
-    are_anchored: bool
-    # The classifier's, or else what its model makes of these graphs.
-    schema: Schema
-
-
-class BaseClassifier(ABC):
-    model: Model
-    # The regions that budgets name.
-    _regions: Noise
-    # The command line, if that is the caller, for runs to record.
-    _command: str | None = None
-    # What certifying has settled, and the model's own schema then: training again starts afresh.
-    _certified: tuple[Schema, Schema | None] | None = None
+class BaseClassifier(InputGuard, Answering):
+    # The name of its `Method`.
+    _proof: ClassVar[str]
     # The one that was last asked for.
     _budget: dict[str, float] | None = None
-    # Whether its answers, and not just its budgets, depend on the regions and the node ids.
-    _answers_by_regions = True
-    _hashes_ids = False
+    _command: str | None = None  # TEMP
+    _seed: int | None = None  # TEMP
+
+    def __init__(self, model: ModelLike, classes: Iterable[Label] | None) -> None:
+        self.model = as_model(model)
+        self._named_classes = None if classes is None else checked_classes(classes, self.model)
 
     @property
-    @abstractmethod
-    def classes(self) -> tuple[Label, ...] | None: ...
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.model.classes or self._named_classes
+
+    # Each takes the options of its proof as keywords; the first also the graphs to certify.
+    _certifier: Callable[..., Certifier]
+    _predictor: Callable[..., Certifier]
 
     @abstractmethod
-    def _subject(self, graphs: Dataset, schema: Schema) -> Subject: ...
+    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject: ...
 
-    def _subject_for(self, graphs: Dataset) -> Subject:
-        """To certify them."""
-        return self._subject(graphs, self._schema_for(graphs))
+    @abstractmethod
+    def _train(
+        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
+    ) -> None: ...
 
     @abstractmethod
     def _write(self, path: PathLike, defence: Record | None) -> None: ...
 
-    @property
-    def _attacks_nodes(self) -> bool:
-        """Whether its certificates may cover any change of a node."""
-        return False
+    def _training(self, graphs: Dataset, budget: Budget | None) -> str:
+        """What stands between "Training WL" and the number of graphs."""
+        return "on"
 
-    @property
-    def _hides_ids(self) -> bool:
-        """From the model. Whether they shift when a node goes depends on how a graph is kept."""
-        return self._attacks_nodes
+    def _aiming_at(self, budget: Budget, task: Task) -> dict[str, Any]:
+        """The options of `certify` that spend the work on this budget."""
+        return {}
 
-    @property
-    def _swaps_labels(self) -> bool:
-        """Whether a request may have other labels than its anchor."""
-        return False
+    def _answering(self, budgets: Sequence[Budget]) -> dict[str, Any]:
+        """The options of `certify` with which one run answers all these budgets."""
+        return {}
+
+    def _preview(
+        self, task: Task, graphs: Dataset, budgets: Sequence[Budget], **options: Any
+    ) -> None:
+        """Before any training: warn of options that cannot certify these budgets."""
+
+    def fit(
+        self,
+        graphs: GraphsLike,
+        *,
+        budget: Budget | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train a built-in model for this classifier: on noisy copies of labelled graphs, on their
+        parts, or on themselves. Returns this classifier.
+
+        `budget` is the attack to expect. A verified `WL` or `Additive` of classes is trained
+        against it. With `balanced` each class counts alike, however few graphs it has.
+        """
+        if not isinstance(self.model, BuiltIn):
+            raise GraphCertError(
+                f"fit trains a built-in model, which {self.model!r} is not. Train your own first: "
+                "on noise.sample(graph) to smooth it, or on the parts that subgraphs gives."
+            )
+        self._regions._threat.check_budget({} if budget is None else budget)
+        self._train(self.model, as_dataset(graphs), budget, balanced, checked_seed(seed))
+        return self
+
+    def fit_nodes(
+        self,
+        graph: GraphLike,
+        nodes: NodesLike,
+        *,
+        hidden: NodesLike | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        """As `fit`, on the classes of `nodes`. The model does not see the `hidden` nodes."""
+        return self.fit(NodeSet.of(graph, nodes, hidden), balanced=balanced, seed=seed)
 
     def save(self, path: PathLike) -> None:
         """Write a built-in model as this classifier, with its schema. `load_defence` reads it."""
         self._write(path, as_defence(self._budget))
 
-    @property
-    def _own_schema(self) -> Schema | None:
-        own, then = self._certified or (None, None)
-        return own if then is self.model._schema else None
+    def _with_model(self, model: Model) -> Self:
+        other = copy.copy(self)
+        other.model, other._certified = model, None
+        return other
 
-    @property
-    def _schema(self) -> Schema | None:
-        return self._own_schema or self.model._schema
+    def _nodes_of(self, graph: GraphLike, nodes: NodesLike) -> NodeSet:
+        self.model.for_nodes()  # A model of whole graphs is told so before all else.
+        return NodeSet.of(self._given(graph), nodes)
 
-    def _adopt(self, schema: Schema | None) -> None:
-        if schema is not None and schema.certified:
-            self._certified = schema, self.model._schema
+    def _subject_for(self, graphs: Dataset, task: Task | None = None) -> Subject:
+        """To certify them."""
+        task = task or task_of(graphs)
+        return self._subject(graphs, task.settling(self._schema_for(graphs)), task)
+
+    def _certify(
+        self,
+        task: Task,
+        data: GraphsLike,
+        /,
+        *,
+        baselines: GraphsLike | NodesLike | None = None,
+        workers: int | None = None,
+        executor: ExecutorLike | None = None,
+        device: str | None = None,
+        out: PathLike | None = None,
+        progress: bool | None = None,
+        record: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> list[Run]:
+        self._check_options(self.certify, options)
+        if record is None:  # TEMP
+            record = {"command": self._command}  # TEMP
+            record |= {} if self._seed is None else {"seed": self._seed}  # TEMP
+        if task.has_intervals and task_of(data).shares_graph:
+            raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
+        graphs = self._to_certify(data)
+        certifier = self._certifier(graphs, **options)
+        engine = Engine(workers, executor, device, progress)
+        train = None if baselines is None else task.training_data(graphs, baselines)
+        if train is not None and not task.shares_graph:
+            train = self._like(train, graphs)
+        task = task.resolved(self.model, self.classes, self._schema, graphs, *filter(None, [train]))
+        subject = self._subject_for(graphs, task)
+        runs = driver.certify(
+            certifier, subject, graphs, engine, train=train, out=out, record=record
+        )
+        digest = None if out is not None else _digest_as_now(self.model)
+        for run in runs:
+            run._model_digest = digest
+        self._settle(runs)
+        certifier.review(runs[0], graphs)  # What it warns of is the same for every target.
+        return runs
+
+    def _predict(
+        self,
+        task: Task,
+        data: GraphsLike,
+        /,
+        *,
+        nodes: NodesLike | None = None,
+        anchors: GraphsLike | None = None,
+        trusted: bool = False,
+        workers: int | None = None,
+        device: str | None = None,
+        progress: bool | None = None,
+        **options: Any,
+    ) -> dict[str | None, list[Label]]:
+        self._check_options(self.predict, options)
+        requests = self._to_predict(data, anchors, trusted)
+        graphs, certifier = task.among(requests.graphs, nodes), self._predictor(**options)
+        task = task.to_predict(self.model, self.classes, self._schema, graphs)
+        subject = self._subject(requests.graphs, requests.schema, task)
+        engine = Engine(workers, None, device, progress)
+        answers = driver.predict(certifier, subject, graphs, requests.anchors, engine)
+        if not requests.are_anchored:
+            self._refuse_unanchored(union(marks for _, marks in answers))
+        return {each.target: [row[k] for row, _ in answers] for k, each in enumerate(task.targets)}
+
+    def _check_options(self, public: Callable[..., Any], options: Mapping[str, Any]) -> None:
+        known = list(inspect.signature(public).parameters)[1:]
+        for name in sorted(options.keys() - known):
+            kind = type(self).__name__
+            raise GraphCertError(f"{kind} has no option {name}. {choices(name, known)}")
 
     def _settle(self, runs: Sequence[Run]) -> None:
         """After certifying."""
@@ -123,224 +223,9 @@ class BaseClassifier(ABC):
         self._adopt(replace(schema, derived=derived, reads_edge_features=reads))
         self._budget = dict(method.budget_asked() or self._budget or {}) or None
 
-    def _schema_for(self, graphs: Dataset) -> Schema:
-        """The one that certifying these graphs, as it sees them, would settle."""
-        whole, own = graphs._whole, self._own_schema
-        derived = union(graph._origin.derived for graph in whole) & ALWAYS
-        if own is not None:
-            return replace(own, derived=own.derived | derived)
-        found, spellings = Schema.of(whole), self._named_values.spellings_in(whole)
-        if (trained := self.model._schema) is not None:
-            first, then = trained.vocabulary, found.vocabulary
-            columns = (first if first.node_labels else then)._replace(
-                edge_labels=first.edge_labels or then.edge_labels
-            )
-            found = replace(trained, directed=found.directed, types=found.types, vocabulary=columns)
-        return replace(found, certified=True, derived=derived, spellings=spellings)
 
-    @property
-    def _named_values(self) -> NamedValues:
-        return NamedValues(self._regions._threat)
-
-    @property
-    def _is_exact(self) -> bool:
-        """Whether the user's own code sees the arrays, and so their types."""
-        return not _saving.is_built_in(self.model) or self._named_values.has_functions
-
-    def _given(self, graphs: Any, directed: bool | None = None) -> Dataset:
-        """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
-        if directed is None:
-            directed = self._schema is not None and self._schema.directed
-        given = as_dataset(graphs, directed=directed)
-        if self._schema is None:
-            self.model.refuse_flags_as_labels(given._whole)
-        return given
-
-    def _nodes_of(self, graph: Any, nodes: Any) -> NodeSet:
-        self.model.for_nodes()  # A model of whole graphs is told so before all else.
-        return NodeSet.of(self._given(graph), nodes)
-
-    def _converted(
-        self, graphs: Dataset, schema: Schema | None, exact: bool | None = None
-    ) -> Dataset:
-        if schema is None:
-            return graphs
-        own_labels = self._attacks_nodes or bool(self._regions._features)
-        exact = self._is_exact if exact is None else exact
-        return graphs._like(converted(graphs._whole, schema, exact=exact, own_labels=own_labels))
-
-    def _baselines_for(self, graphs: Dataset, baselines: Any) -> Any:
-        """The floor must learn from graphs in the form of those that it is scored on."""
-        if baselines is None or isinstance(graphs, NodeSet):
-            return baselines
-        train = as_dataset(baselines, directed=graphs.directed)
-        schema = self._schema_for(graphs)
-        train = self._converted(train, schema, exact=False)
-        ours, theirs = (
-            {each.coarse() for each in own.types.get(LABELS, ())}
-            for own in (schema, Schema.of(train))
-        )
-        if ours and theirs and ours.isdisjoint(theirs):
-            raise GraphCertError(
-                f"The baselines have {min(theirs)} for node_labels, and the graphs {min(ours)}, so "
-                "the floor would learn nothing from them. Give both alike."
-            )
-        return train
-
-    def _to_certify(self, graphs: Any) -> Dataset:
-        given = self._given(graphs)
-        seen = self._examined(given)
-        _refuse_renumbered_labels(given._whole, seen._whole, self._named_values)
-        seen = safe_to_flip(self._regions._features, seen)
-        if self._attacks_nodes:
-            refuse_unsafe_attacks(self._regions, seen)
-        return self._fitting(seen)
-
-    def _examined(self, graphs: Any) -> Dataset:
-        self._refuse_featurized()
-        schema = self._schema
-        seen = examined_dataset(self._converted(self._given(graphs), schema))
-        # What was found in other graphs may not show in these.
-        if schema is not None and schema.derived & ON_NODES:
-            unmarked = (
-                g if g._origin.derived & ON_NODES else g._marked(Derived.NODE_DATA)
-                for g in seen._whole
-            )
-            seen = seen._like(unmarked)
-        if schema is not None and schema.derived & Derived.WEIGHTS:
-            seen = seen._like(graph._marked(Derived.WEIGHTS) for graph in seen._whole)
-        return seen
-
-    def _fitting(self, seen: Dataset) -> Dataset:
-        """From `_examined`, as the model gets them."""
-        seen = without_traces(seen) if self._attacks_nodes else seen
-        if (own := self._own_schema) is not None:
-            self._check(seen, own)
-            return seen
-        if (trained := self.model._schema) is not None:
-            trained.check(seen._whole, self.model.reads, exact=False)
-        named = self._named_values
-        named.check(seen._whole, named.spellings_in(seen._whole))
-        return self._converted(seen, Schema.of(seen._whole)) if self._is_exact else seen
-
-    def _to_predict(self, graphs: Any, anchors: Any, trusted: bool) -> Requests:
-        """It changes nothing, so no request affects another."""
-        if anchors is not None and trusted:
-            raise GraphCertError("trusted=True makes each graph its own anchor. Leave anchors out.")
-        if anchors is not None and self._attacks_nodes:
-            raise GraphCertError(NO_ANCHORS)
-        if self.model.featurize is not None:
-            self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
-            made = featurized(self._given(graphs), self.model.featurize)
-            return Requests(made, list(made), True, Schema.of(made))
-        schema = self._schema
-        if anchors is None:
-            seen = self._converted(self._given(graphs)._whole, schema)
-            if not trusted:
-                seen = seen if schema else examined_dataset(seen)
-                self._refuse_unanchored(union(graph._origin.derived for graph in seen) & ALWAYS)
-            seen = self._without_traces(seen)
-            trusted_graphs = list(seen)
-        else:
-            seen, trusted_graphs = self._anchored(graphs, anchors)
-        if schema is not None:
-            self._check(seen, schema)
-            schema.check_edge_values(seen)
-        elif self._answers_by_regions:
-            self._named_values.check(seen, {})
-            if self._attacks_nodes and self._is_exact:
-                refuse_unsettled_numbers(seen)
-        return Requests(
-            seen, trusted_graphs, trusted or anchors is not None, schema or Schema.of(seen)
-        )
-
-    def _without_traces(self, graphs: Dataset) -> Dataset:
-        if self._attacks_nodes:
-            refuse_unsteady_data(self._regions, graphs)
-            graphs = without_traces(graphs)
-        return (
-            graphs._like(map(without_coded_labels, graphs)) if self._regions._features else graphs
-        )
-
-    def _anchored(self, graphs: Any, anchors: Any) -> tuple[Dataset, list[Graph]]:
-        schema, flippable = self._schema, self._regions._features
-        trusted = self._examined(anchors)
-        trusted = safe_to_flip(flippable, trusted)
-        given = self._given(graphs, trusted.directed)._whole
-        # Its node data is compared with the anchor's, in the precision that it has.
-        given = self._converted(given, schema or Schema.of(trusted), exact=False)
-        given = self._without_traces(given)
-        merge: Merge | None = partial(_with_features, flippable) if flippable else None
-        pairs = paired(given, trusted, with_swapped_labels if self._swaps_labels else merge)
-        restored = self._converted(given._like(graph for graph, _ in pairs), schema)
-        return restored, [anchor for _, anchor in pairs]
-
-    def _check(self, graphs: Dataset, schema: Schema) -> None:
-        model, named = self.model.settled(schema), self._named_values
-
-        def reads(field: str) -> bool:
-            if field == EDGE_FEATURES and field in schema.types and not schema.reads_edge_features:
-                return False
-            by_model = model.reads(field) and not (field in (IDS, NAMING) and self._hides_ids)
-            # Training knows nothing of data that only the regions read.
-            by_rule = named.reads(field) and (schema.certified or field in schema.types)
-            return by_model or by_rule or (field == NAMING and self._hashes_ids)
-
-        schema.check(graphs._whole, reads, self._is_exact)
-        named.check(graphs._whole, schema.spellings)
-
-    def _labels(self, answers: Sequence[Marked], requests: Requests) -> list[Label]:
-        if not requests.are_anchored:
-            self._refuse_unanchored(union(marks for _, marks in answers))
-        return [label for label, _ in answers]
-
-    def _refuse_unanchored(self, derived: Derived) -> None:
-        if (schema := self._schema) is not None:
-            # Flips could make a graph look as if its data came from its edges.
-            derived = derived & ~(Derived.NODE_DATA | ON_EDGES) | schema.derived
-            # The schema settles these, whatever the edges are.
-            derived &= ~(Derived.DIRECTION | Derived.EDGE_COLUMNS)
-        causes = in_words(derived)
-        if self._answers_by_regions and self._regions.anchored:
-            causes.append("its regions")
-        if causes:
-            raise GraphCertError(
-                f"This classifier is anchored, as these come from the edges: {'; '.join(causes)}. "
-                "Its certificates hold only if it takes them from the trusted graphs. Give those "
-                "as anchors= (--anchors); or, if these graphs are the trusted ones, trusted=True "
-                "(--trusted)."
-            )
-
-    def _refuse_featurized(self, *, unless: bool = False) -> None:
-        if self.model.featurize is not None and not unless:
-            raise GraphCertError(
-                "With featurize, the model answers for a SMILES, and a molecule with a flipped "
-                "bond has none. Only Verified.predict takes it, without anchors. To certify flips, "
-                "leave it out and give the Data that it makes."
-            )
-
-
-def _refuse_renumbered_labels(given: Dataset, seen: Dataset, named: NamedValues) -> None:
-    """A region would cover other nodes than its author meant."""
-    for index, (before, after) in enumerate(zip(given, seen, strict=True)):
-        own, theirs = before.node_labels, after.node_labels
-        if own is None or theirs is None or own is theirs or own.dtype.kind not in "iuf":
-            continue
-        # A cast to another precision numbers nothing anew.
-        is_same = np.array_equal(own.astype(theirs.dtype), theirs, equal_nan=True)
-        if not is_same and named.may_name_labels(after):
-            raise GraphCertError(
-                f"{on_graph(index, before.name)}: its label {own[0]} is the classifier's "
-                f"{theirs[0]}, since a TU file and PyG's Data of it number them differently, so "
-                "it is unclear which labels the regions mean. Give the graphs in the form that "
-                "the classifier first had, and name the labels as that form does."
-            )
-
-
-def _with_features(
-    regions: Sequence[FeatureRegion], anchor: Graph, graph: Graph, places: Array
-) -> Graph:
-    features = graph.node_features
-    return (
-        anchor if features is None else with_flippable_features(regions, anchor, features, places)
-    )
+def _digest_as_now(model: Model) -> Callable[[], str | None] | None:
+    """A built-in's digest can wait, since training it again replaces its arrays and edits none."""
+    if _saving.is_built_in(model):
+        return copy.copy(model).content_digest
+    return partial(str, digest) if (digest := model.content_digest()) else None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.dataset import Dataset
+from graphcert._methods.interface import Answering
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
@@ -12,9 +13,12 @@ from graphcert._results.proofs.partition import Partition
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.model_file import refuse_unless_certified
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.node_class import task_of
+from graphcert._tasks.task import Task
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
-from graphcert._types import Label, PathLike
+from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 from graphcert.models import _saving
 
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
@@ -32,7 +36,7 @@ class Candidate(NamedTuple):
     note: str = ""
 
 
-class Defence:
+class Defence(Answering):
     """The classifier that `defend` chose. Print it for an account of the choice.
 
     `classifier` is a `Verified`, a `Partitioned` or a `Smoothed`, and `budget` is what it was
@@ -60,22 +64,29 @@ class Defence:
         frame = pd.DataFrame(self._candidates, columns=Candidate._fields)
         return frame.astype({"accuracy": float, "certified_accuracy": float})
 
-    def certify(self, graphs: Any, **options: Any) -> Run:
-        """The classifier's `certify`, for the budget, with the training graphs as baselines.
+    def certify(self, graphs: GraphsLike, **options: Any) -> Run:
+        """The classifier's `certify`, for the budget, with the training graphs as baselines. So it
+        is with the other `certify*` methods.
 
         A defence that was loaded has no training graphs: pass `baselines` to see the floor.
         """
-        budget = options.pop("budget", self.budget)
-        options = {"baselines": self._train, **options}
-        if isinstance(self.classifier, Verified):
-            return self.classifier.certify(graphs, budget=budget, **options)
-        if isinstance(self.classifier, Smoothed):
-            return self.classifier.certify(graphs, **{"until": budget, **options})
-        return self.classifier.certify(graphs, **options)
+        return self._certify(task_of(graphs), graphs, **options)[0]
 
-    def predict(self, graphs: Any, **options: Any) -> list[Label]:
+    def predict(self, graphs: GraphsLike, **options: Any) -> list[Label]:
         """The labels of the very classifier that is certified."""
-        return self.classifier.predict(graphs, **options)
+        return self._predict(GraphClass(), graphs, **options)[None]
+
+    def _certify(self, task: Task, data: GraphsLike, /, **options: Any) -> list[Run]:
+        aim = self.classifier._aiming_at(options.pop("budget", self.budget), task)
+        return self.classifier._certify(task, data, **{"baselines": self._train, **aim, **options})
+
+    def _predict(
+        self, task: Task, data: GraphsLike, /, **options: Any
+    ) -> dict[str | None, list[Label]]:
+        return self.classifier._predict(task, data, **options)
+
+    def _nodes_of(self, graph: GraphLike, nodes: NodesLike) -> Dataset:
+        return self.classifier._nodes_of(graph, nodes)
 
     def save(self, path: PathLike) -> None:
         """Write the classifier, the budget and the candidates. `load_defence` reads them."""
@@ -109,7 +120,7 @@ class Defence:
 
 
 def load_defence(path: PathLike) -> Defence:
-    """Read any saved classifier. Reading runs no code from the file.
+    """Read any saved classifier. Prediction runs no code from the file.
 
     A model that was saved alone is smoothed if it was trained on noise, and else verified. The
     budget is the one that was defended or last verified, and else one flip.

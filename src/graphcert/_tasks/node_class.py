@@ -1,6 +1,7 @@
 """The task of giving a class to some nodes of one graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,31 +10,90 @@ from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize, plain
-from graphcert._graphs.neighbours import degrees
+from graphcert._graphs.neighbours import Neighbours, degrees, piece_around
 from graphcert._graphs.node_classes import class_counts
-from graphcert._graphs.node_set import NodeSet
-from graphcert._tasks.task import Spot, Task, Unit, warn_of_other_spellings
-from graphcert._types import Array, Label
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
+from graphcert._noise.noise import Noise
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.task import (
+    MOST_SKETCHED,
+    AttackedFloor,
+    Preflight,
+    Sketch,
+    Spot,
+    Task,
+    Unit,
+    warn_of_other_spellings,
+)
+from graphcert._text import one_line
+from graphcert._threats.pairs.layout import Layout
+from graphcert._types import Array, GraphsLike, Label, NodesLike
+from graphcert.models._checks.nodes import ready_for_nodes
+from graphcert.models._checks.witness import Testify
+from graphcert.models._classifier import Classifier
+from graphcert.models._floor.scoring import ByFigure
+from graphcert.models._model import Model
+from graphcert.models._nodes import floor as node_floor
 
 # With fewer nodes, data may match the classes by chance.
 _LEAST_FOR_A_LEAK = 30
+
+# Nodes at these quantiles of the degrees are sketched.
+_SKETCHED, _PIECE = (0.25, 0.6, 0.95), 2_000
 
 
 @dataclass(frozen=True)
 class NodeClass(Task):
     """Its data sets are `NodeSet`s."""
 
-    name, noun = "node", "node"
+    name, noun, shares_graph = "node", "node", True
 
-    def units(self, graphs: Dataset) -> list[Unit]:
+    def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
+        return NodeSet.of(graphs, nodes)
+
+    def training_data(self, graphs: Dataset, baselines: GraphsLike | NodesLike) -> Dataset:
+        assert isinstance(graphs, NodeSet)
+        train = graphs.at(chosen_nodes(graphs.graph, baselines, "baselines"))
+        if shared := np.count_nonzero(np.isin(train.nodes, graphs.nodes)):
+            warn(
+                f"{shared:,} of the nodes to certify are also among the baselines' training nodes, "
+                "which flatters the floor. Give the training nodes alone."
+            )
+        return train
+
+    def units(self, graphs: Dataset, regions: Noise | None) -> list[Unit]:
         assert isinstance(graphs, NodeSet)
         graph, nodes = graphs.graph, graphs.nodes
         spots = map(Spot, nodes.tolist(), degrees(graph)[nodes].tolist())
         names = (str(plain(node)) for node in graph.node_ids[nodes].tolist())
-        return [Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), spots, strict=True)]
+        units = [Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), spots, strict=True)]
+        return units if regions is None else _with_sketches(units, regions._threat.layout(graph))
 
     def labels(self, graphs: Dataset) -> list[Label]:
         return list(class_counts(graphs[0].node_y))
+
+    def reader(
+        self, model: Model, graphs: Dataset, how: Preflight
+    ) -> AbstractContextManager[tuple[Classifier, Testify]]:
+        assert isinstance(graphs, NodeSet)
+        checks = how.probing, how.deterministic, how.device
+        return ready_for_nodes(model, how.classes, graphs, *checks)
+
+    def baselines(self, train: Dataset, test: Dataset, noise: Noise | None = None) -> ByFigure:
+        assert isinstance(train, NodeSet) and isinstance(test, NodeSet)
+        return node_floor.baselines_by_figure(train, test, noise)
+
+    def attacked_floor(
+        self,
+        train: Dataset,
+        test: Dataset,
+        regions: Noise,
+        keys: Sequence[str],
+        certified: Callable[[], AttackedFloor],
+    ) -> AttackedFloor:
+        """The linear model reads the target alone, which is not attacked."""
+        found = self.baselines(train, test, Noise(regions._without_noise()._nodes))
+        return {figure: {key: [own["edge_blind"]] for key in keys} for figure, own in found.items()}
 
     def review(self, predictions: Sequence[Label], graphs: Dataset) -> None:
         assert isinstance(graphs, NodeSet)
@@ -45,6 +105,11 @@ class NodeClass(Task):
             )
 
 
+def task_of(data: object) -> Task:
+    """Classes: of nodes if the data is some nodes of a graph, and else of graphs."""
+    return NodeClass() if isinstance(data, NodeSet) else GraphClass()
+
+
 def _repeats_the_classes(graph: Graph, nodes: Array) -> str | None:
     if graph.node_y is None or len(nodes) < _LEAST_FOR_A_LEAK:
         return None
@@ -54,3 +119,29 @@ def _repeats_the_classes(graph: Graph, nodes: Array) -> str | None:
         if len(np.unique(codes * len(labels) + classes)) == len(values) == len(labels):
             return name
     return None
+
+
+def _with_sketches(units: Sequence[Unit], layout: Layout) -> list[Unit]:
+    """A few targets of low and high degree get their neighbourhoods."""
+    spots = {i: unit.spot for i, unit in enumerate(units) if unit.spot and unit.spot.degree}
+    ranked, units = sorted(spots, key=lambda i: spots[i].degree), list(units)
+    targets = {unit.spot.position for unit in units if unit.spot}
+    for i in {ranked[int(share * len(ranked))] for share in _SKETCHED if ranked}:
+        sketch = _sketch(units[i].graph, spots[i].position, layout, targets)
+        units[i] = units[i]._replace(spot=spots[i]._replace(sketch=sketch))
+    return units
+
+
+def _sketch(graph: Graph, node: int, layout: Layout, targets: Collection[int]) -> Sketch:
+    """A run names its targets, and no other node."""
+    piece, members = piece_around(graph, np.array([node]), _PIECE, hops=2)
+    neighbours = Neighbours(piece.num_nodes, piece.edges)
+    shown = neighbours.near(np.searchsorted(members, [node]), 2, MOST_SKETCHED)
+    edges = piece.edges[neighbours.edges_among(shown)]
+    edges = edges[edges[:, 0] != edges[:, 1]]
+    regions = layout.region_of(layout.keys(members[edges]))
+    ends = (edges[:, :, None] == shown).argmax(axis=2)
+    named = zip(members[shown].tolist(), graph.node_ids[members[shown]], strict=True)
+    ids = tuple(one_line(plain(each), 40) if at in targets else "" for at, each in named)
+    rows = zip(*ends.T.tolist(), regions.tolist(), strict=True)
+    return Sketch(ids, tuple(rows), graph.directed)

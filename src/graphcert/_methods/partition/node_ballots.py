@@ -11,7 +11,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import ordered
 from graphcert._graphs.neighbours import Neighbours
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.partition.ballot import NAN_ON_A_PART, Votes
 from graphcert._methods.partition.parts import edge_copies, induced, node_parts, parts_of
 from graphcert._noise.samples import Samples, chunks
@@ -33,7 +33,7 @@ class NodeBallots(NodeWork[Result]):
         self._method, self._finish = method, finish
         self.cargo = parts_of(method, places) if method.by == "pairs" else Parts(method, places)
 
-    def jobs(self, model: Model, targets: Targets[Result]) -> list[Job[None]]:
+    def jobs(self, model: Model, targets: NodeTargets[Result]) -> list[Job[None]]:
         def job(group: range) -> Job[None]:
             found = yield _Ballots(targets.nodes[group], self._method.parts)
             for index, votes in zip(group, found, strict=True):

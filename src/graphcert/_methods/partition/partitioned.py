@@ -1,38 +1,27 @@
 """The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
 
 from collections.abc import Iterable
-from threading import Event
-from typing import Any, Self, cast
+from typing import cast
 
-from graphcert._engine.engine import Engine
-from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
-from graphcert._graphs.dataset import Dataset, as_dataset
-from graphcert._graphs.graph import Graph
-from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.answers import Reading
-from graphcert._methods.base import Requests
-from graphcert._methods.node_attacks import without_traces
-from graphcert._methods.nodes import NodeWork
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.inputs import Requests, without_traces
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions, without_edge_features
-from graphcert._methods.partition.ballot import Ballot, Votes
-from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.partitioning import Partitioning
 from graphcert._methods.partition.parts import parts_of
 from graphcert._methods.partition.training import train_on_parts
-from graphcert._methods.values.partitioned import Splitting
-from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._progress import step
 from graphcert._results.journal import Record
-from graphcert._results.proofs.partition import By, Partition, winner
+from graphcert._results.proofs.partition import By, Partition
 from graphcert._results.run import Run
+from graphcert._tasks.node_class import task_of
+from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
-from graphcert._types import Label, PathLike
+from graphcert._types import ExecutorLike, GraphLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._classifier import Classifier
 
 
 class Partitioned(Noiseless):
@@ -52,11 +41,11 @@ class Partitioned(Noiseless):
     `model` and `classes` are as for `Smoothed`.
     """
 
-    _hashes_ids = True
+    _proof, _hashes_ids = Partition.name, True
 
     def __init__(
         self,
-        model: Any,
+        model: ModelLike,
         regions: Regions = None,
         *,
         parts: int = 30,
@@ -82,7 +71,7 @@ class Partitioned(Noiseless):
     def by(self) -> str:
         return self._method.by
 
-    def subgraphs(self, graph: Any) -> Samples:
+    def subgraphs(self, graph: GraphLike) -> Samples:
         """The parts of one graph, which is its own anchor. Parts by nodes differ in their nodes:
         loop over them to get one at a time."""
         graphs = self._converted(self._given(graph), self._schema)
@@ -90,84 +79,39 @@ class Partitioned(Noiseless):
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
         return parts_of(self._method, Places(self._regions._pairs, self._seen(graphs)[0]))
 
-    def fit(self, graphs: Any, *, balanced: bool = False, seed: int | None = 0) -> Self:
-        """Train a built-in model on parts of labelled graphs, with `balanced` as in its own `fit`.
-        Returns this classifier."""
-        if not isinstance(self.model, BuiltIn):
-            raise GraphCertError(
-                f"fit trains a built-in model, which {self.model!r} is not. Train your own on the "
-                "parts that subgraphs gives."
-            )
-        seen = self._seen(as_dataset(graphs))
-        with step("Learning from parts"):
-            train_on_parts(self.model, self._method, seen, checked_seed(seed), balanced)
-        return self
-
-    def fit_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        hidden: Any = None,
-        balanced: bool = False,
-        seed: int | None = 0,
-    ) -> Self:
-        """As the model's own `fit_nodes`, on copies of the graph that are like its parts."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), balanced=balanced, seed=seed)
-
     def certify(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
-        baselines: Any = None,
+        baselines: GraphsLike | None = None,
         workers: int | None = None,
-        executor: Any = None,
+        executor: ExecutorLike | None = None,
         device: str | None = None,
         out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
         """Count each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
-        graphs, partitioning = self._certifier(graphs)
-        engine = Engine(workers, executor, device, progress)
-        return self._run(partitioning, graphs, engine, baselines, out)
+        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
+        return self._certify(task_of(graphs), graphs, baselines=baselines, out=out, **where)[0]
 
-    def certify_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        baselines: Any = None,
-        workers: int | None = None,
-        executor: Any = None,
-        device: str | None = None,
-        out: PathLike | None = None,
-        progress: bool | None = None,
-    ) -> Run:
-        """As `Smoothed.certify_nodes`. With `by="nodes"`, every part also holds the target."""
-        return self.certify(
-            self._nodes_of(graph, nodes),
-            baselines=baselines,
-            workers=workers,
-            executor=executor,
-            device=device,
-            out=out,
-            progress=progress,
-        )
+    def _certifier(self, graphs: Dataset) -> Partitioning:
+        self._refuse_positions(graphs)
+        certifier = Partitioning(self._method)
+        certifier.without_edge_features = without_edge_features(graphs)
+        return certifier
 
-    def _certifier(self, graphs: Any) -> tuple[Dataset, Partitioning]:
-        seen = self._to_certify(graphs)
-        self._refuse_positions(seen)
-        partitioning = Partitioning(self._method)
-        partitioning.without_edge_features = without_edge_features(seen)
-        return seen, partitioning
+    def _predictor(self) -> Partitioning:
+        return Partitioning(self._method)
 
-    def _valuing(self, graphs: Any) -> tuple[Dataset, Splitting]:
-        seen, partitioning = self._certifier(graphs)
-        return seen, Splitting(partitioning, self._seed)
+    def _train(
+        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
+    ) -> None:
+        with step("Learning from parts"):
+            train_on_parts(model, self._method, self._seen(graphs), seed, balanced)
 
-    def _valuing_to_predict(self) -> Splitting:
-        return Splitting(Partitioning(self._method), self._seed)
+    def _training(self, graphs: Dataset, budget: Budget | None) -> str:
+        return "on the parts of"
 
     def _seen(self, graphs: Dataset) -> Dataset:
         return without_traces(graphs) if self._regions._nodes else graphs
@@ -176,7 +120,9 @@ class Partitioned(Noiseless):
     def _attacks_nodes(self) -> bool:
         return bool(self._regions._nodes)
 
-    def _to_predict(self, graphs: Any, anchors: Any, trusted: bool) -> Requests:
+    def _to_predict(
+        self, graphs: GraphsLike, anchors: GraphsLike | None, trusted: bool
+    ) -> Requests:
         requests = super()._to_predict(graphs, anchors, trusted)
         self._refuse_positions(requests.graphs)
         return requests
@@ -186,28 +132,8 @@ class Partitioned(Noiseless):
         if self._attacks_nodes and not all(named):
             raise GraphCertError(f"A node's part goes by its id. {STABLE_IDS}")
 
-    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[Reading]:
-        return NodeBallots(
-            self._method, Places(self._regions._pairs, graph, anchor), lambda _, v: _label(v)
-        )
-
-    def _question(self, graph: Graph, anchor: Graph) -> Request[Reading]:
-        return _Winner(Ballot(self._method, Places(self._regions._pairs, graph, anchor)))
-
     def _description(self) -> Record:
         return self._method.classifier()
 
     def __repr__(self) -> str:
         return f"Partitioned({self.model!r}, {self._method})"
-
-
-class _Winner(Request[Reading]):
-    def __init__(self, ballot: Ballot) -> None:
-        self._ballot = ballot
-
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Reading:
-        return _label(self._ballot.ask(classifier, blocks, stop))
-
-
-def _label(votes: Votes) -> Reading:
-    return Reading(winner(votes.tally), votes.read_graph_attrs)

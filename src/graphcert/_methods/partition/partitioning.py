@@ -1,21 +1,25 @@
 """A partition as a certifier: a ballot for each graph."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
+
+import numpy as np
 
 from graphcert._engine.jobs import Job
 from graphcert._engine.streams import Streams
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._methods.certifier import Certifier
-from graphcert._methods.nodes import NodeWork
-from graphcert._methods.partition.ballot import Ballot, Votes, votes_on
+from graphcert._methods.certifier import Certifier, Cuts, NodeWork
+from graphcert._methods.partition.ballot import Ballot, PartOutputs, Votes, votes_on
 from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.parts import parts_of
 from graphcert._methods.partition.training import parts_to_learn
 from graphcert._noise.noise import Noise
+from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
-from graphcert._results.proofs.partition import Partition, PartVotes
+from graphcert._results.proofs.partition import Partition, PartVotes, winner
+from graphcert._results.proofs.values.medians import PartitionedValues, PartValues
+from graphcert._results.proofs.values.proof import Ranged
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.threat import Room
 from graphcert._types import Label
@@ -33,11 +37,37 @@ class Partitioning(Certifier):
         places = Places(self.method.regions._pairs, graph)
         return self._proof(places, model, (yield Ballot(self.method, places)))
 
-    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+    def prove_values(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
+    ) -> Job[list[Ranged]]:
+        places = Places(self.method.regions._pairs, graph, anchor)
+        values, read = yield PartOutputs(self.method, places)
+        room = self.room(places, model)
+        proofs: list[Ranged] = []
+        for parts, cut in zip(np.sort(values, axis=0).T.tolist(), cuts, strict=True):
+            proofs.append(proof := PartValues(self.value_method, room, parts, cut))
+            proof.read_graph_attrs = read
+        return proofs
+
+    @cached_property
+    def value_method(self) -> PartitionedValues:
+        own = self.method
+        return PartitionedValues(own.regions, own.parts, own.by, own.salt)
+
+    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+        return _label(
+            (yield Ballot(self.method, Places(self.method.regions._pairs, graph, anchor)))
+        )
+
+    def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
+        places = Places(self.method.regions._pairs, graph, anchor)
+        return NodeBallots(self.method, places, lambda _, votes: _label(votes))
+
+    def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         places = Places(self.method.regions._pairs, graph)
         return NodeBallots(self.method, places, partial(self._proof, places))
 
-    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+    def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         return Dataset(parts_to_learn(self.method, train, 0)), None
 
     def floor_radii(
@@ -57,3 +87,7 @@ class Partitioning(Certifier):
         proof = PartVotes(self.method, self.room(places, model), tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
+
+
+def _label(votes: Votes) -> Prediction:
+    return Prediction(winner(votes.tally), votes.read_graph_attrs)

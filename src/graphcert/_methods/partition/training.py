@@ -6,11 +6,11 @@ import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.partition.parts import parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import Partition
+from graphcert._tasks.node_class import task_of
 from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.region import Region
@@ -24,7 +24,7 @@ _TRAINING_PARTS = 8_000
 def train_on_parts(
     model: BuiltIn, method: Partition, graphs: Dataset, seed: int, balanced: bool
 ) -> None:
-    if isinstance(graphs, NodeSet):
+    if task_of(graphs).shares_graph:
         # By nodes too, a target keeps each of its edges in one part.
         model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed).noise = None
         return

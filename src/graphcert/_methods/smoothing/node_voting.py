@@ -1,6 +1,7 @@
 """Votes for many nodes from the same samples. Each node has its own poll, and so its own alpha."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,11 @@ from graphcert._engine.jobs import Job, Request, Result
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.nodes import Answer, NodeWork, Targets
+from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.smoothing import polls
+from graphcert._noise.noise import shows_edge_features
 from graphcert._noise.sampler import Sampler
+from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.storage.votes import Checkpoint, Counted
 from graphcert._types import Array
@@ -32,7 +35,7 @@ class _Polling(NodeWork[Result]):
 
     def _polled(
         self,
-        targets: Targets[Result],
+        targets: NodeTargets[Result],
         poll: Callable[[], polls.Poll[Any]],
         finish: Callable[[Any, bool], Result],
     ) -> Job[None]:
@@ -51,7 +54,7 @@ class _Polling(NodeWork[Result]):
                     targets.settle(index, finish(stop.value, read))
 
     def _counted(
-        self, targets: Targets[Result], nodes: Array, asked: polls.Request
+        self, targets: NodeTargets[Result], nodes: Array, asked: polls.Request
     ) -> Job[Counted]:
         size, checkpoint = asked.block_size(self.cargo.block_size), targets.checkpoint
         before = checkpoint.get(asked.phase)
@@ -66,15 +69,20 @@ class _Polling(NodeWork[Result]):
 
 
 class NodeProofs(_Polling[Proof]):
-    def jobs(self, model: Model, targets: Targets[Proof]) -> list[Job[None]]:
+    def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
         voting = self._voting
         room = voting.room(model, self._graph, self.layout)
         return [self._polled(targets, voting.poll(room), lambda *a: voting.proof(room, *a))]
 
 
-class NodeLabels(_Polling[Answer]):
-    def jobs(self, model: Model, targets: Targets[Answer]) -> list[Job[None]]:
-        return [self._polled(targets, self._voting.prediction_poll, lambda *answer: answer)]
+class NodeLabels(_Polling[Prediction]):
+    def jobs(self, model: Model, targets: NodeTargets[Prediction]) -> list[Job[None]]:
+        shown = shows_edge_features(self._voting.noise, self._graph)
+        return [
+            self._polled(
+                targets, self._voting.prediction_poll, partial(Prediction, read_edge_features=shown)
+            )
+        ]
 
 
 class _Votes(Request[Counted]):

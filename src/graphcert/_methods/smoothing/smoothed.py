@@ -1,35 +1,32 @@
 """The smoothed classifier."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from graphcert._engine.engine import Engine, Subject
-from graphcert._engine.jobs import Job, Ledger
-from graphcert._engine.streams import Streams
+from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.schema import Schema
-from graphcert._methods.nodes import Marked, predicted
-from graphcert._methods.smoothing.node_voting import NodeLabels
+from graphcert._methods.base import BaseClassifier
 from graphcert._methods.smoothing.voting import Voting
-from graphcert._methods.values.of_values import OfValues
-from graphcert._methods.values.smoothed import Sampling
-from graphcert._noise.noise import Noise, checked_noise, checked_seed, is_certain
+from graphcert._noise.noise import Noise, checked_noise, is_certain
 from graphcert._results.journal import Record
+from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import refuse_unless_certified
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.node_class import task_of
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget
 from graphcert._threats.features.leaks import refuse_repeated_features
-from graphcert._types import Label, PathLike
+from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving
-from graphcert.models._adapt import as_model
-from graphcert.models._classifier import checked_classes
-from graphcert.models._model import Model
+from graphcert.models._builtin import BuiltIn
+
+_TO_CERTIFY, _TO_PREDICT, _ALPHA = 100_000, 1_000, 0.01
 
 
-class Smoothed(OfValues):
+class Smoothed(BaseClassifier):
     """The classifier that answers with the label that `model` most probably gives to a noisy copy
     of the graph. Certificates are about this classifier, never about `model` itself.
 
@@ -39,22 +36,19 @@ class Smoothed(OfValues):
     `deterministic=False`.
     """
 
+    _proof = Smoothing.name
+
     def __init__(
         self,
-        model: Any,
+        model: ModelLike,
         noise: Noise,
         *,
         classes: Iterable[Label] | None = None,
         deterministic: bool = True,
     ) -> None:
-        self.model = as_model(model)
+        super().__init__(model, classes)
         self.noise = checked_noise(noise)
-        self._named_classes = None if classes is None else checked_classes(classes, self.model)
         self.deterministic = deterministic
-
-    @property
-    def classes(self) -> tuple[Label, ...] | None:
-        return self.model.classes or self._named_classes
 
     def _write(self, path: PathLike, defence: Record | None) -> None:
         _saving.save(self.model, path, self.noise, self._schema, {"defence": defence})
@@ -73,15 +67,15 @@ class Smoothed(OfValues):
 
     def certify(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
-        samples: int = 100_000,
-        alpha: float = 0.01,
+        samples: int = _TO_CERTIFY,
+        alpha: float = _ALPHA,
         seed: int | None = None,
         until: Budget | None = None,
-        baselines: Any = None,
+        baselines: GraphsLike | None = None,
         workers: int | None = None,
-        executor: Any = None,
+        executor: ExecutorLike | None = None,
         device: str | None = None,
         out: PathLike | None = None,
         progress: bool | None = None,
@@ -98,68 +92,19 @@ class Smoothed(OfValues):
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        graphs = self._to_certify(graphs)
-        voting = Voting(self.noise, self._certain, samples, alpha, until)
-        voting.warn_unless_enough_to_certify(graphs)
-        engine = Engine(workers, executor, device, progress)
-        run = voting.certify(
-            self._subject_for(graphs),
-            graphs,
-            engine,
-            seed=seed,
-            baselines=self._baselines_for(graphs, baselines),
-            out=out,
-            command=self._command,
-        )
-        self._settle([run])
-        voting.review(run, graphs)
-        return run
-
-    def certify_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        samples: int = 100_000,
-        alpha: float = 0.01,
-        seed: int | None = None,
-        until: Budget | None = None,
-        baselines: Any = None,
-        workers: int | None = None,
-        executor: Any = None,
-        device: str | None = None,
-        out: PathLike | None = None,
-        progress: bool | None = None,
-    ) -> Run:
-        """A certificate for each of `nodes`, from a model that returns a row for every node.
-
-        `nodes` are positions, a mask, or the name of one of `graph.node_splits`; and so is
-        `baselines`, which gives the training nodes. One sample votes for all the nodes. Each
-        certificate has its own `alpha`, and the attacker may spend a whole budget against each.
-        The other options are those of `certify`.
-        """
-        return self.certify(
-            self._nodes_of(graph, nodes),
-            samples=samples,
-            alpha=alpha,
-            seed=seed,
-            until=until,
-            baselines=baselines,
-            workers=workers,
-            executor=executor,
-            device=device,
-            out=out,
-            progress=progress,
-        )
+        own = {"samples": samples, "alpha": alpha, "seed": seed, "until": until}
+        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
+        task = task_of(graphs)
+        return self._certify(task, graphs, baselines=baselines, out=out, **own | where)[0]
 
     def predict(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
-        samples: int = 1_000,
-        alpha: float = 0.01,
+        samples: int = _TO_PREDICT,
+        alpha: float = _ALPHA,
         seed: int | None = None,
-        anchors: Any = None,
+        anchors: GraphsLike | None = None,
         trusted: bool = False,
         workers: int | None = None,
         device: str | None = None,
@@ -177,57 +122,40 @@ class Smoothed(OfValues):
         refuses to answer without one of the two, and any classifier for a graph that is unlike
         those that it was trained on or has certified.
         """
-        graphs, clean, _, schema = requests = self._to_predict(graphs, anchors, trusted)
-        voting = Voting(self.noise, self._certain, samples, alpha)
-        voting.warn_unless_enough_to_predict()
-        seed = checked_seed(seed, bits=128)
+        own = {"samples": samples, "alpha": alpha, "seed": seed, "anchors": anchors}
+        where = {"workers": workers, "device": device, "progress": progress}
+        return self._predict(GraphClass(), graphs, trusted=trusted, **own | where)[None]
 
-        def job(model: Model, index: int) -> Job[Marked]:
-            return voting.predict(model, graphs[index], clean[index], Streams(seed, index))
+    def _certifier(self, graphs: Dataset, samples: int = _TO_CERTIFY, **options: Any) -> Voting:
+        return self._predictor(samples, **options)
 
-        engine = Engine(workers, None, device, progress)
-        answers = engine.run("Predicting", self._subject(graphs, schema), graphs, job, Ledger())
-        return self._labels(answers, requests)
-
-    def predict_nodes(
+    def _predictor(
         self,
-        graph: Any,
-        nodes: Any,
-        *,
-        samples: int = 1_000,
-        alpha: float = 0.01,
+        samples: int = _TO_PREDICT,
+        alpha: float = _ALPHA,
         seed: int | None = None,
-        anchors: Any = None,
-        trusted: bool = False,
-        workers: int | None = None,
-        device: str | None = None,
-        progress: bool | None = None,
-    ) -> list[Label]:
-        """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        graphs, clean, _, schema = requests = self._to_predict(graph, anchors, trusted)
-        targets = NodeSet.of(graphs, nodes)
-        voting = Voting(self.noise, self._certain, samples, alpha)
-        voting.warn_unless_enough_to_predict()
-        work, seed = NodeLabels(voting, targets.graph, clean[0]), checked_seed(seed, bits=128)
-        engine = Engine(workers, None, device, progress)
-        finish = partial(voting.anchored, targets.graph)
-        answers = predicted(work, self._subject(graphs, schema), targets, engine, finish, seed)
-        return self._labels(answers, requests)
+        until: Budget | None = None,
+    ) -> Voting:
+        return Voting(self.noise, self._certain, samples, alpha, until, seed, self.deterministic)
 
-    def _valuing(
-        self, graphs: Any, samples: int = 100_000, alpha: float = 0.01, seed: int | None = None
-    ) -> tuple[Dataset, Sampling]:
-        return self._to_certify(graphs), self._valuing_to_predict(samples, alpha, seed)
+    def _preview(
+        self, task: Task, graphs: Dataset, budgets: Sequence[Budget], **options: Any
+    ) -> None:
+        own = {key: options[key] for key in ("samples", "alpha", "until") if key in options}
+        self._certifier(graphs, **own).preview(task, graphs, budgets=budgets)
 
-    def _valuing_to_predict(
-        self, samples: int = 1_000, alpha: float = 0.01, seed: int | None = None
-    ) -> Sampling:
-        return Sampling(Voting(self.noise, self._certain, samples, alpha), seed, self.deterministic)
+    def _aiming_at(self, budget: Budget, task: Task) -> dict[str, Any]:
+        return {} if task.has_intervals else {"until": budget}
 
-    def _subject(self, graphs: Dataset, schema: Schema) -> Subject:
-        return Subject(self.model, self.classes, self.noise, schema, self.deterministic)
+    def _train(
+        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
+    ) -> None:
+        model.fit(graphs, noise=self.noise, balanced=balanced, seed=seed)
 
-    def _to_certify(self, graphs: Any) -> Dataset:
+    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject:
+        return Subject(self.model, self.classes, self.noise, schema, self.deterministic, task=task)
+
+    def _to_certify(self, graphs: GraphsLike) -> Dataset:
         seen = super()._to_certify(graphs)
         refuse_repeated_features(self.noise._features, seen._whole)
         return seen

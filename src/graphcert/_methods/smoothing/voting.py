@@ -1,79 +1,109 @@
 """Smoothing as a certifier: polls, answered by the model's votes on blocks of samples."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from graphcert._bounds.confidence import Bounds, rate_lower
+from graphcert._bounds.quantiles import median_rank, ranks_for
 from graphcert._engine.jobs import Job, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import (
+    GraphCertError,
     probability,
     whole_number,
 )
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.graph import Graph
-from graphcert._methods.certifier import Certifier
-from graphcert._methods.nodes import Marked, NodeWork
+from graphcert._methods.certifier import Certifier, Cuts, NodeWork
 from graphcert._methods.smoothing import enough, polls
-from graphcert._methods.smoothing.draws import Draws
-from graphcert._methods.smoothing.node_voting import NodeProofs
-from graphcert._noise.noise import Noise, shows_edge_features
+from graphcert._methods.smoothing.draws import BatchError, SampleValues, SampleVotes
+from graphcert._methods.smoothing.node_voting import NodeLabels, NodeProofs
+from graphcert._noise.noise import Noise, checked_seed, shows_edge_features
 from graphcert._noise.sampler import Sampler
-from graphcert._noise.samples import Samples
+from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.proofs.smoothing.proof import VoteBounds
+from graphcert._results.proofs.values.proof import Ranged
+from graphcert._results.proofs.values.quantiles import Quantiles, SmoothedValues
 from graphcert._results.settings import Settings
+from graphcert._tasks.graph_class import GraphClass
+from graphcert._tasks.graph_value import GraphValue
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.threat import Room
 from graphcert._types import Label
+from graphcert._wording import option
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._valuer import TWO_VALUES
 
 _FLOOR_VOTES = 1_024
+# A sample's value in another batch differs by rounding, so the ends are moved outwards: by this
+# share of the largest value, or by so many times the most that was seen on a few samples.
+_ROUNDING, _SAFETY, _SPOT_CHECKS = 1e-4, 16, 16
 
 
 class Voting(Certifier):
     """`certain` says that neither noise nor model is random, so that one vote tells all."""
 
     def __init__(
-        self, noise: Noise, certain: bool, samples: int, alpha: float, until: Budget | None = None
+        self,
+        noise: Noise,
+        certain: bool,
+        samples: int,
+        alpha: float,
+        until: Budget | None = None,
+        seed: int | None = None,
+        deterministic: bool = True,
     ) -> None:
         self.method, self.noise, self.certain = Smoothing(noise), noise, certain
-        self.may_be_anchored = not noise._drops
+        self.may_be_anchored, self._deterministic = not noise._drops, deterministic
         self.samples = samples = whole_number(samples, "samples", 1)
         self.alpha = alpha = probability(alpha, "alpha", strict=True)
         goal = None if until is None else normalised(until)
         self.method.threat.check_budget(goal or {})
         pilot = 1 if certain else polls.pilot_request(samples).votes
-        self.settings = Settings(samples=samples, alpha=alpha, until=goal, pilot=pilot)
+        seed = None if seed is None else checked_seed(seed)
+        self.settings = Settings(samples=samples, alpha=alpha, seed=seed, until=goal, pilot=pilot)
+
+    def preview(
+        self,
+        task: Task,
+        graphs: Dataset,
+        *,
+        predicting: bool = False,
+        budgets: Sequence[Budget] = (),
+    ) -> None:
+        until, asked = self.settings.until, (self.samples, self.alpha)
+        if task.has_intervals and until is not None:
+            raise GraphCertError(
+                f"{option('until')} settles a class, and an interval needs all samples. Leave it out."
+            )
+        bound = enough.of_votes if until is None else enough.of_looks
+        bound = enough.of_quantiles if task.has_intervals else bound
+        # A value is always given, but the class of a score needs an interval.
+        if self.certain or (predicting and not any(each.has_accuracy for each in task.targets)):
+            return
+        if predicting and not task.has_intervals:
+            enough.warn_unless_enough(*asked, enough.of_two_sides, "give any label")
+        else:
+            budgets = [*budgets, until or {}]
+            enough.warn_unless_enough_to_certify(*asked, bound, self.noise, budgets, graphs._whole)
+
+    def settings_for(self, task: Task) -> Settings:
+        """No pilot picks a value."""
+        return replace(self.settings, pilot=None) if task.has_intervals else self.settings
 
     def warn_unless_enough_to_certify(
         self, graphs: Dataset, budgets: Sequence[Budget] = (), *, values: bool = False
     ) -> None:
-        until = self.settings.until
-        bound = enough.of_votes if until is None else enough.of_looks
-        if not self.certain:
-            enough.warn_unless_enough_to_certify(
-                self.samples,
-                self.alpha,
-                enough.of_quantiles if values else bound,
-                self.noise,
-                [*budgets, until or {}],
-                graphs._whole,
-            )
-
-    def warn_unless_enough_to_predict(self) -> None:
-        if not self.certain:
-            enough.warn_unless_enough(
-                self.samples, self.alpha, enough.of_two_sides, "give any label"
-            )
+        self.preview(GraphValue() if values else GraphClass(), graphs, budgets=budgets)  # TEMP
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         layout = self.noise._threat.layout(graph)
@@ -81,10 +111,55 @@ class Voting(Certifier):
         sampler = self.noise._sampler(graph, self.samples, layout)
         return self.proof(room, *(yield from self._answered(self.poll(room)(), sampler, streams)))
 
-    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+    def prove_values(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
+    ) -> Job[list[Ranged]]:
+        method, layout = self.value_method, self.noise._threat.layout(anchor)
+        ranks = np.array((1,) if self.certain else method.ranks, int)
+        count = 1 if self.certain else self.samples
+        sampler = self.noise._sampler(graph, self.samples, layout)
+        blocks, read = yield SampleValues(sampler, streams, polls.look(count), count)
+        ordered = np.concatenate(blocks).T.copy()
+        if self.certain:
+            (again,), _ = yield SampleValues(sampler, streams, polls.look(1), 1)
+            if not np.array_equal(again.T, ordered):
+                raise GraphCertError(
+                    f"{TWO_VALUES}, or declare it with Smoothed(..., deterministic=False)."
+                )
+        ordered.sort(axis=1)
+        slack = np.zeros(len(ordered))
+        if self._deterministic and not self.certain and model.batching() != "exact":
+            (moved,), _ = yield BatchError(sampler, streams, polls.look(_SPOT_CHECKS), count)
+            size = np.abs(np.nan_to_num(ordered, posinf=0, neginf=0)).max(axis=1)
+            rounds = moved.any() or model.batching() == "rounded"
+            slack = np.maximum(_SAFETY * moved, _ROUNDING * size if rounds else 0)
+        room = self.room(model, graph, layout)
+        settings = replace(self.settings, pilot=None, deterministic=self.certain)
+        proofs: list[Ranged] = []
+        for row, own, cut in zip(ordered, slack, cuts, strict=True):
+            sides = row[count - ranks] - own, row[ranks - 1] + own
+            value = float(row[median_rank(count) - 1])
+            proofs.append(proof := Quantiles(method, settings, room, value, *sides, cut))
+            proof.read_graph_attrs = read
+        return proofs
+
+    @cached_property
+    def value_method(self) -> SmoothedValues:
+        ranks = () if self.certain else ranks_for(self.samples, self.alpha)
+        return SmoothedValues(self.noise, ranks=ranks)
+
+    def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         return NodeProofs(self, graph, graph)
 
-    def floor_lessons(self, train: Dataset) -> tuple[Dataset, Noise | None]:
+    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+        sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
+        label, read = yield from self._answered(self.prediction_poll(), sampler, streams)
+        return Prediction(label, read, shows_edge_features(self.noise, graph))
+
+    def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
+        return NodeLabels(self, graph, anchor)
+
+    def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         return train, self.noise
 
     def floor_radii(
@@ -103,14 +178,10 @@ class Voting(Certifier):
     def _on_nodes(self) -> Noise:
         return Noise(self.noise._nodes)
 
-    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Marked]:
-        sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
-        answer = yield from self._answered(self.prediction_poll(), sampler, streams)
-        return self.anchored(graph, model, answer)
-
     def room(self, model: Model, graph: Graph, layout: Layout) -> Room:
         threat = self.noise._threat
-        return Room(threat, threat.sizes_in(layout, graph), self._sees_edge_features(model, graph))
+        reads = may_read_edge_features(model) and shows_edge_features(self.noise, graph)
+        return Room(threat, threat.sizes_in(layout, graph), reads)
 
     def poll(self, room: Room) -> Callable[[], polls.Poll[Evidence]]:
         if self.certain:
@@ -127,30 +198,14 @@ class Voting(Certifier):
         proof.read_graph_attrs = read_graph_attrs
         return proof
 
-    def anchored(self, graph: Graph, model: Model, answer: tuple[Label, bool]) -> Marked:
-        """From the label, and whether the model read the graph-level attributes."""
-        label, read = answer
-        return label, seen_by_model(graph, self._sees_edge_features(model, graph), read)
-
-    def _sees_edge_features(self, model: Model, graph: Graph) -> bool:
-        return may_read_edge_features(model) and shows_edge_features(self.noise, graph)
-
     def _answered(
         self, poll: polls.Poll[Result], sampler: Sampler, streams: Streams
     ) -> Job[tuple[Result, bool]]:
         request, read = next(poll), False
         while True:
-            votes, now = yield _Votes(sampler, streams, request, self.samples)
+            votes, now = yield SampleVotes(sampler, streams, request, self.samples)
             read |= now
             try:
                 request = poll.send(votes)
             except StopIteration as stop:
                 return stop.value, read
-
-
-class _Votes(Draws[Counter[Label]]):
-    def answer(self, classifier: Classifier, samples: Samples) -> Counter[Label]:
-        return classifier.count(samples)
-
-    def joined(self, answers: Sequence[Counter[Label]]) -> Counter[Label]:
-        return sum(answers, Counter())

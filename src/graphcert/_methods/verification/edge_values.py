@@ -17,7 +17,7 @@ _MOST_LISTED = 255
 _MOST_GUESSED = 4
 
 
-def listed(given: Any, graphs: Dataset) -> tuple[EdgeValue, ...] | None:
+def listed_edge_values(given: ArrayLike | None, graphs: Dataset) -> tuple[EdgeValue, ...] | None:
     """The user's rows, checked; by default, those that the graphs' reader knows."""
     stored = [graph.edge_features for graph in graphs if graph.edge_features is not None]
     widths = {features.shape[1] for features in stored}

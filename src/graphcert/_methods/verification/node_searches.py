@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from graphcert._engine.jobs import Job, Request
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import Reading, blaming_model, watched_sample
-from graphcert._methods.nodes import NodeWork, Targets
+from graphcert._methods.answers import Prediction, blaming_model, watched_sample
+from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.verification.search import Found, Question, search
 from graphcert._results.proof import Proof
 from graphcert._threats.pairs.places import Places
@@ -26,7 +26,7 @@ class NodeSearches(NodeWork[Proof]):
     def __init__(self, verifying: "Verifying", graph: Graph) -> None:
         self._verifying, self.cargo = verifying, Places(verifying.method.regions._pairs, graph)
 
-    def jobs(self, model: Model, targets: Targets[Proof]) -> list[Job[None]]:
+    def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
         question = self._verifying.question(model, self.cargo)
 
         def job(group: range) -> Job[None]:
@@ -34,7 +34,9 @@ class NodeSearches(NodeWork[Proof]):
             read = any(found.read_graph_attrs for found in results)
             for index, found in zip(group, results, strict=True):
                 found.read_graph_attrs = read
-                targets.settle(index, self._verifying.proof(question, found))
+                proof = self._verifying.proof(question, found)
+                proof.stores_graph = False
+                targets.settle(index, proof)
 
         return list(map(job, targets.groups(_GROUP)))
 
@@ -54,13 +56,13 @@ class _Searches(Request[list[Found]]):
         return [search(Classifier(model, *named), question, stop) for model in models]
 
 
-class NodeAnswers(NodeWork[Reading]):
+class NodeAnswers(NodeWork[Prediction]):
     """The model's own labels."""
 
     def __init__(self, graph: Graph) -> None:
         self.cargo = graph
 
-    def jobs(self, model: Model, targets: Targets[Reading]) -> list[Job[None]]:
+    def jobs(self, model: Model, targets: NodeTargets[Prediction]) -> list[Job[None]]:
         def job() -> Job[None]:
             for index, reading in enumerate((yield _Labels(targets.nodes))):
                 targets.settle(index, reading)
@@ -68,13 +70,13 @@ class NodeAnswers(NodeWork[Reading]):
         return [job()]
 
 
-class _Labels(Request[list[Reading]]):
+class _Labels(Request[list[Prediction]]):
     def __init__(self, nodes: Array) -> None:
         self._nodes = nodes
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Reading]:
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Prediction]:
         assert isinstance(classifier, NodeClassifier)
         sample = watched_sample(classifier.cargo)
         with blaming_model():
             labels = classifier.by_itself().answers(sample, self._nodes)
-        return [Reading.of(label, sample, classifier.model) for label in labels]
+        return [Prediction.of(label, sample, classifier.model) for label in labels]

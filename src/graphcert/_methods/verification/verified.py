@@ -1,35 +1,34 @@
 """The model itself as the classifier."""
 
-from collections.abc import Iterable, Mapping
-from threading import Event
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
 
-from graphcert._engine.engine import Engine, Subject
-from graphcert._engine.jobs import Request
+from numpy.typing import ArrayLike
+
+from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema import Schema
-from graphcert._methods.answers import Reading, answer_of, watched_sample
-from graphcert._methods.node_attacks import refuse_unsteady_data
-from graphcert._methods.nodes import NodeWork
+from graphcert._methods.inputs import refuse_unsteady_data
 from graphcert._methods.noiseless import Noiseless, Regions, without_edge_features, without_noise
-from graphcert._methods.values.verified import Ranging
-from graphcert._methods.verification import edge_values as attackers_features
-from graphcert._methods.verification.node_searches import NodeAnswers
 from graphcert._methods.verification.verifying import Verifying
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
-from graphcert._threats.budget import Budget, normalised
+from graphcert._tasks.node_class import task_of
+from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.nodes.refusals import (
     refuse_anchored_graphs,
     refuse_labels_after_removals,
     refuse_repeated_labels,
 )
-from graphcert._types import Label, PathLike
-from graphcert.models._classifier import Classifier
+from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
+from graphcert._wording import option
+from graphcert.models._builtin import BuiltIn
+from graphcert.models._kernels.wl import WL
 from graphcert.models._model import may_read_edge_features
+from graphcert.models._robust.for_budget import ForBudget, anywhere
 
 LIMIT = 1_000_000
 
@@ -44,24 +43,24 @@ class Verified(Noiseless):
     gets no node ids.
     """
 
-    _answers_by_regions = False
+    _proof, _answers_by_regions = Verification.name, False
 
     def __init__(
-        self, model: Any, regions: Regions = None, *, classes: Iterable[Label] | None = None
+        self, model: ModelLike, regions: Regions = None, *, classes: Iterable[Label] | None = None
     ) -> None:
         super().__init__(model, without_noise(regions), classes)
 
     def certify(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
         budget: Budget,
         limit: int = LIMIT,
         batched: bool | None = None,
-        edge_values: Any = None,
-        baselines: Any = None,
+        edge_values: ArrayLike | None = None,
+        baselines: GraphsLike | None = None,
         workers: int | None = None,
-        executor: Any = None,
+        executor: ExecutorLike | None = None,
         device: str | None = None,
         out: PathLike | None = None,
         progress: bool | None = None,
@@ -82,56 +81,28 @@ class Verified(Noiseless):
 
         The other options are those of `Smoothed.certify`.
         """
-        graphs, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
-        engine = Engine(workers, executor, device, progress)
-        return self._run(verifying, graphs, engine, baselines, out)
-
-    def certify_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        budget: Budget,
-        limit: int = LIMIT,
-        batched: bool | None = None,
-        edge_values: Any = None,
-        baselines: Any = None,
-        workers: int | None = None,
-        executor: Any = None,
-        device: str | None = None,
-        out: PathLike | None = None,
-        progress: bool | None = None,
-    ) -> Run:
-        """As `certify`, for each of `nodes`; see `Smoothed.certify_nodes`.
-
-        The variants are those of the whole graph, so this suits small graphs, deletions and small
-        regions.
-        """
-        return self.certify(
-            self._nodes_of(graph, nodes),
-            budget=budget,
-            limit=limit,
-            batched=batched,
-            edge_values=edge_values,
-            baselines=baselines,
-            workers=workers,
-            executor=executor,
-            device=device,
-            out=out,
-            progress=progress,
-        )
+        own = {"budget": budget, "limit": limit, "batched": batched, "edge_values": edge_values}
+        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
+        task = task_of(graphs)
+        return self._certify(task, graphs, baselines=baselines, out=out, **own | where)[0]
 
     def _certifier(
-        self, graphs: Any, budget: Budget, limit: int, batched: bool | None, edge_values: Any
-    ) -> tuple[Dataset, Verifying]:
-        graphs = self._to_certify(graphs)
+        self,
+        graphs: Dataset,
+        budget: Budget | None = None,
+        limit: int = LIMIT,
+        batched: bool | None = None,
+        edge_values: ArrayLike | None = None,
+    ) -> Verifying:
+        if budget is None:
+            raise GraphCertError('Verification needs a budget, such as budget={"any": 1}.')
         needs_values = edge_values is not None or may_read_edge_features(self.model)
         method = Verification(
             self._regions,
             normalised(budget),
             whole_number(limit, "limit"),
             None if batched is None else bool(batched),
-            attackers_features.listed(edge_values, graphs._whole) if needs_values else None,
+            listed_edge_values(edge_values, graphs._whole) if needs_values else None,
         )
         edits = method.threat.edits(method.budget)
         if "delete" in edits:
@@ -140,21 +111,51 @@ class Verified(Noiseless):
             refuse_repeated_labels(self._regions._nodes, graphs._whole)
         verifying = Verifying(method)
         verifying.without_edge_features = without_edge_features(graphs)
-        return graphs, verifying
+        return verifying
 
-    def _valuing(
-        self,
-        graphs: Any,
-        budget: Budget,
-        limit: int = LIMIT,
-        batched: bool | None = None,
-        edge_values: Any = None,
-    ) -> tuple[Dataset, Ranging]:
-        seen, verifying = self._certifier(graphs, budget, limit, batched, edge_values)
-        return seen, Ranging(verifying, self._seed)
+    def _predictor(self) -> Verifying:
+        return Verifying(Verification(self._regions, {}, 0))
 
-    def _valuing_to_predict(self) -> Ranging:
-        return Ranging(Verifying(Verification(self._regions, {}, 0)), self._seed)
+    def _aiming_at(self, budget: Budget, task: Task) -> dict[str, Any]:
+        return {"budget": budget}
+
+    def _answering(self, budgets: Sequence[Budget]) -> dict[str, Any]:
+        """A run verifies one budget, and so answers those that lie within it."""
+        asked = [normalised(each) for each in budgets] or [{"any": 1}]
+        for method in [Verification(self._regions, budget, 0) for budget in asked]:
+            if all(map(method.covers, asked)):
+                return {"budget": dict(method.budget)}
+        listed = " and ".join(dict.fromkeys(map(format_budget, asked)))
+        raise GraphCertError(
+            f"A run verifies one budget, and answers those within it, but none of {listed} holds "
+            f"all the others. Make a run for each, or add a {option('budget')} that holds them all."
+        )
+
+    def _train(
+        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
+    ) -> None:
+        if (against := self._trains_against(graphs, budget)) is None:
+            model.fit(graphs, balanced=balanced, seed=seed)
+        elif isinstance(model, WL):
+            model.fit(graphs, budget=against, regions=self._regions, balanced=balanced, seed=seed)
+        else:
+            cast(ForBudget, model)._fit_for(graphs, against, seed, balanced)
+        self._budget = None if budget is None else normalised(budget)
+
+    def _trains_against(self, graphs: Dataset, budget: Budget | None) -> Budget | None:
+        """Training for a budget is for the classes of graphs, and only WL knows of nodes."""
+        model, threat = self.model, self._regions._threat
+        if budget is None or not isinstance(model, ForBudget):
+            return None
+        if model.task != "class" or not graphs.classes or task_of(graphs).shares_graph:
+            return None
+        if isinstance(model, WL) and threat.edits(budget):
+            return budget
+        return anywhere(normalised(budget), threat)
+
+    def _training(self, graphs: Dataset, budget: Budget | None) -> str:
+        against = self._trains_against(graphs, budget)
+        return "on" if against is None else f"for {format_budget(normalised(against))} on"
 
     def _refuse_unsafe_removals(self, graphs: Dataset, budget: Mapping[str, float]) -> None:
         refuse_anchored_graphs(graphs)
@@ -168,8 +169,8 @@ class Verified(Noiseless):
         removals = sum(count for key, count in budget.items() if "delete" in edits({key: 1}))
         refuse_labels_after_removals(graphs._whole, removals)
 
-    def _subject(self, graphs: Dataset, schema: Schema) -> Subject:
-        return super()._subject(graphs, schema)._replace(hides_ids=self._hides_ids)
+    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject:
+        return super()._subject(graphs, schema, task)._replace(hides_ids=self._hides_ids)
 
     @property
     def _hides_ids(self) -> bool:
@@ -179,23 +180,8 @@ class Verified(Noiseless):
     def _swaps_labels(self) -> bool:
         return any(region.labels for region in self._regions._nodes)
 
-    def _question(self, graph: Graph, anchor: Graph) -> Request[Reading]:
-        return _Label(graph)
-
-    def _node_questions(self, graph: Graph, anchor: Graph) -> NodeWork[Reading]:
-        return NodeAnswers(graph)
-
     def _description(self) -> Record:
         return Verification(self._regions, {}, 0).classifier()
 
     def __repr__(self) -> str:
         return f"Verified({self.model!r})"
-
-
-class _Label(Request[Reading]):
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Reading:
-        sample = watched_sample(self._graph)
-        return Reading.of(answer_of(classifier.by_itself(), sample).label, sample, classifier.model)

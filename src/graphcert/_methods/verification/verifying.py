@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from threading import Event
 from typing import cast
 
@@ -14,12 +15,15 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
-from graphcert._methods.certifier import Certifier
-from graphcert._methods.nodes import NodeWork
-from graphcert._methods.verification import edge_values as attackers_features
-from graphcert._methods.verification.node_searches import NodeSearches
+from graphcert._methods.answers import answer_of, watched_sample
+from graphcert._methods.certifier import Certifier, Cuts, NodeWork
+from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
+from graphcert._methods.verification.output_range import OutputRange
 from graphcert._methods.verification.search import Found, Question, search
+from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
+from graphcert._results.proofs.values.extremes import Extremes, VerifiedValues
+from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.run import Run
@@ -68,7 +72,29 @@ class Verifying(Certifier):
             found = yield _Search(question)
         return self.proof(question, found)
 
-    def node_work(self, graph: Graph) -> NodeWork[Proof]:
+    def prove_values(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
+    ) -> Job[list[Ranged]]:
+        question = self.question(model, Places(self.method.regions._pairs, graph))
+        found, values, ranges = yield OutputRange(question)
+        verdicts = self.proof(question, found)
+        return [
+            Extremes(verdicts, value, {at: ends[k] for at, ends in ranges.items()}, cut)
+            for k, (value, cut) in enumerate(zip(values, cuts, strict=True))
+        ]
+
+    @cached_property
+    def value_method(self) -> VerifiedValues:
+        own = self.method
+        return VerifiedValues(own.regions, own.budget, own.limit, own.batched, own.edge_values)
+
+    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+        return cast(Prediction, (yield _Label(graph)))
+
+    def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
+        return NodeAnswers(graph)
+
+    def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         if self._on_nodes:
             raise GraphCertError(
                 "Verification of nodes takes flips alone. Against attacks on nodes, use Smoothed "
@@ -92,7 +118,7 @@ class Verifying(Certifier):
 
     def question(self, model: Model, places: Places) -> Question:
         method, reads = self.method, may_read_edge_features(model)
-        values = attackers_features.values_on(places.graph, method.edge_values) if reads else None
+        values = values_on(places.graph, method.edge_values) if reads else None
         nodes = (
             (self._on_nodes, self._on_nodes.node_sizes(places.graph)) if self._on_nodes else None
         )
@@ -106,7 +132,7 @@ class Verifying(Certifier):
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
         proof = Verdicts(room, budget=method.budget, **settled)
-        proof.read_graph_attrs, proof.stores_graph = read_graph_attrs, method.task.noun == "graph"
+        proof.read_graph_attrs = read_graph_attrs
         if found.breaks:
             proof.read = {*read, *self._named_values.fields_read(places.graph)}
         proof.on_trust = bool(method.batched)
@@ -132,3 +158,12 @@ class _Search(Request[Found]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Found:
         return search(classifier, self._question, stop)
+
+
+class _Label(Request[Prediction]):
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Prediction:
+        sample = watched_sample(self._graph)
+        return Prediction.of(answer_of(classifier.by_itself(), sample).label, sample, classifier.model)

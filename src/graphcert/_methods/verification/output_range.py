@@ -1,21 +1,31 @@
-"""The least and the greatest of a model's outputs on blocks of variants."""
+"""The least and the greatest of a model's outputs over all of a graph's variants."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Event
 
 import numpy as np
 
+from graphcert._methods.verification.search import Search
+from graphcert._bounds.mixes import Mix
+from graphcert._methods.verification.search import Found
+from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Answer
 from graphcert._methods.verification.judge import Judge, refuse_moved, slack_of
+from graphcert._methods.verification.search import Question
 from graphcert._methods.verification.variants import Block, Variants
+from graphcert._threats.pairs.extent import Split
 from graphcert._types import Array
+from graphcert.models._classifier import Classifier
 from graphcert.models._valuer import NAN, TWO_VALUES, Valuer
 
 
-class Gauge(Judge):
-    """A judge that finds no break. It widens `ends`, which is a row of lows over a row of highs."""
+class RangeEvaluator(Judge):
+    """An evaluator that finds no break. It widens `ends`, which is a row of lows over a row of highs."""
 
     _classifier: Valuer
     ends: Array
@@ -42,7 +52,7 @@ class Gauge(Judge):
             yield None
             return
         with super().turned_to(graph) as other:
-            assert isinstance(other, Gauge)
+            assert isinstance(other, RangeEvaluator)
             other.ends = self.ends
             yield other
 
@@ -86,3 +96,30 @@ class Gauge(Judge):
         elif len(rows):
             np.minimum(self.ends[0], rows.min(axis=0), out=self.ends[0])
             np.maximum(self.ends[1], rows.max(axis=0), out=self.ends[1])
+
+
+@dataclass
+class OutputRange(Request[tuple[Found, list[float], dict[Split, list[list[float]]]]]):
+    question: Question
+
+    def ask(
+        self, classifier: Classifier, blocks: range, stop: Event
+    ) -> tuple[Found, list[float], dict[Split, list[list[float]]]]:
+        done = _RangeSearch.made(classifier, self.question, stop)
+        ranges = {split: ends.T.tolist() for split, ends in done.ranges.items()}
+        return done.found, done.judge.own.tolist(), ranges
+
+
+class _RangeSearch(Search):
+    """No variant ends it, and no bound stands in for one."""
+
+    judge: RangeEvaluator
+    judge_kind = RangeEvaluator
+
+    @cached_property
+    def ranges(self) -> dict[Split, Array]:
+        return {}
+
+    def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
+        self.ranges[split] = self.judge.ends = np.array([self.judge.own] * 2)
+        return super()._keeps_answer(split, mixes)

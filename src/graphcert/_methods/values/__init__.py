@@ -1,1 +1,0 @@
-"""Intervals for real outputs, by each of the three proofs."""
