@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     import networkx
     from torch_geometric.data import Data
 
+    from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
-    from graphcert._graphs.node_set import NodeSet
     from graphcert._noise.samples import Samples
     from graphcert.models._model import Model
 
@@ -26,7 +26,7 @@ GraphLike: TypeAlias = Union["Graph", "networkx.Graph", "Data"]
 # One graph or many, such as a `Dataset` or one of PyG's.
 GraphsLike: TypeAlias = GraphLike | Iterable[GraphLike]
 # Positions, a mask, or the name of one of a graph's `node_splits`.
-NodesLike: TypeAlias = Union[Iterable[int], str, "NodeSet"]
+NodesLike: TypeAlias = Union[Iterable[int], str, "Dataset"]
 ExecutorLike: TypeAlias = Union[Executor, "distributed.Client"]
 
 

@@ -18,6 +18,7 @@ from graphcert import Dataset, Graph, GraphCertError, Noise, Smoothed, load_run,
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Request
 from graphcert._graphs.schema import Schema
+from graphcert._methods import driver
 from graphcert._methods.certifier import Certifier
 from graphcert._noise.samples import unperturbed
 from graphcert._results.method import Method
@@ -119,7 +120,8 @@ def certify(most=3, *, out=None, baselines=None, fail_on=None, **where):
             return super().prove(model, graph, streams)
 
     subject = Subject(Function(has_edges), None, Noise.uniform(delete=0.5), Schema.of(CLIQUES))
-    run = Watched(most).certify(subject, CLIQUES, Engine(**where), out=out, baselines=baselines)
+    train = baselines and Dataset(baselines)
+    (run,) = driver.certify(Watched(most), subject, CLIQUES, Engine(**where), train=train, out=out)
     return run, asked
 
 

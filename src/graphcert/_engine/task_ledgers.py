@@ -28,6 +28,7 @@ class Ledgers(Ledger[list[Certificate]]):
     def __init__(self, each: Sequence[RunLedger]) -> None:
         super().__init__()
         self._each, self.seed, self.keeps = each, each[0].seed, each[0].keeps
+        self.checkpoint = each[0].checkpoint
         self.needs_model = any(ledger.needs_model for ledger in each)
         self.checkpoint = each[0].checkpoint
         whole = set(each[0].done).intersection(*(ledger.done for ledger in each))

@@ -88,7 +88,9 @@ class Certifier(ABC):
         """As `prove`, for many nodes that share the variants."""
         raise self._cannot("certifies no nodes")
 
-    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+    def predict(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams
+    ) -> Job[Prediction]:
         """The answer that `prove` is about."""
         raise self._cannot("predicts nothing")
 

@@ -106,7 +106,9 @@ def predict(
         if not task.has_intervals:
             return marked(model, index, [(yield from certifier.predict(*asked))])
         proofs = yield from certifier.prove_values(*asked, _cuts(task, model))
-        readings = [Prediction(p.prediction, p.read_graph_attrs, p.room.edge_features) for p in proofs]
+        readings = [
+            Prediction(p.prediction, p.read_graph_attrs, p.room.edge_features) for p in proofs
+        ]
         return marked(model, index, readings)
 
     ledger: Ledger[Marked] = Ledger()

@@ -50,8 +50,15 @@ class Noiseless(BaseClassifier):
 
         `anchors` and `trusted` are as for `Smoothed.predict`.
         """
-        where = {"workers": workers, "device": device, "progress": progress}
-        return self._predict(GraphClass(), graphs, anchors=anchors, trusted=trusted, **where)[None]
+        return self._predict(
+            GraphClass(),
+            graphs,
+            anchors=anchors,
+            trusted=trusted,
+            workers=workers,
+            device=device,
+            progress=progress,
+        )[None]
 
     def _write(self, path: PathLike, defence: Record | None) -> None:
         toml.dumps(self.regions)  # Refuses rules that are Python functions.

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from graphcert._errors import GraphCertError, on_graph, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.target_values import EVERY_TARGET, Column, classes_of_targets, two_classes
 from graphcert._graphs.targets import warn_of_empty_graphs
@@ -68,9 +69,10 @@ class GraphValue(Task):
         target, classes = settings["target"], settings["classes"]
         if not isinstance(target, str | None) or not isinstance(classes, list | tuple):
             raise ValueError("its target is no name, or its classes are no list")
+        classes = tuple(map(plain, classes))
         if (classes or cls.has_accuracy) and not len(classes) == len({*classes} - {None}) == 2:
             raise ValueError("a score ranks two classes")
-        return cls(target, tuple(classes))
+        return cls(target, classes)
 
     def with_answers(self, graphs: Dataset) -> Dataset:
         if (name := self.target) is not None:
@@ -153,6 +155,8 @@ class GraphScore(GraphValue):
 class SeveralTargets(GraphValue):
     """A value or a score for each of the graphs' targets. Once resolved, it lists their tasks."""
 
+    _each: Sequence[GraphValue]
+
     def __init__(self, threshold: float | None = None, each: Sequence[GraphValue] = ()) -> None:
         if threshold is not None and not (
             isinstance(threshold, numbers.Real) and math.isfinite(threshold)
@@ -161,7 +165,7 @@ class SeveralTargets(GraphValue):
         needs_own = threshold is None and any(task.classes for task in each)
         names = tuple(str(task.target) for task in each)
         super().__init__(outputs=Wanted(names, needs_threshold=needs_own))
-        self.threshold, self._each = None if threshold is None else float(threshold), each
+        vars(self).update(threshold=None if threshold is None else float(threshold), _each=each)
 
     def resolved(
         self, model: Model, classes: tuple[Label, ...] | None, schema: Schema | None, *sets: Dataset

@@ -82,9 +82,11 @@ class Task(ABC):
     has_accuracy: ClassVar[bool] = True
     # Whether a proof bounds the model's real outputs, in place of counting its votes.
     has_intervals: ClassVar[bool] = False
-    # Its name, if it is one of several; and the two classes that a score ranks.
+    # Its name, if it is one of several; the two classes that a score ranks; and above which score
+    # the second wins, if that is not left to the model.
     target: str | None = None
     classes: tuple[Label, ...] = ()
+    threshold: float | None = None
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

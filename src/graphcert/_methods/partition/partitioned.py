@@ -92,8 +92,16 @@ class Partitioned(Noiseless):
     ) -> Run:
         """Count each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
-        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
-        return self._certify(task_of(graphs), graphs, baselines=baselines, out=out, **where)[0]
+        return self._certify(
+            task_of(graphs),
+            graphs,
+            baselines=baselines,
+            out=out,
+            workers=workers,
+            executor=executor,
+            device=device,
+            progress=progress,
+        )[0]
 
     def _certifier(self, graphs: Dataset) -> Partitioning:
         self._refuse_positions(graphs)

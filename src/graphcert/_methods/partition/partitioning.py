@@ -9,13 +9,13 @@ from graphcert._engine.jobs import Job
 from graphcert._engine.streams import Streams
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import Prediction
 from graphcert._methods.certifier import Certifier, Cuts, NodeWork
 from graphcert._methods.partition.ballot import Ballot, PartOutputs, Votes, votes_on
 from graphcert._methods.partition.node_ballots import NodeBallots
 from graphcert._methods.partition.parts import parts_of
 from graphcert._methods.partition.training import parts_to_learn
 from graphcert._noise.noise import Noise
-from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.partition import Partition, PartVotes, winner
 from graphcert._results.proofs.values.medians import PartitionedValues, PartValues
@@ -54,7 +54,9 @@ class Partitioning(Certifier):
         own = self.method
         return PartitionedValues(own.regions, own.parts, own.by, own.salt)
 
-    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+    def predict(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams
+    ) -> Job[Prediction]:
         return _label(
             (yield Ballot(self.method, Places(self.method.regions._pairs, graph, anchor)))
         )

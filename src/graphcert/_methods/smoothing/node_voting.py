@@ -10,12 +10,11 @@ import numpy as np
 from graphcert._engine.jobs import Job, Request, Result
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import blaming_model
+from graphcert._methods.answers import Prediction, blaming_model
 from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.smoothing import polls
 from graphcert._noise.noise import shows_edge_features
 from graphcert._noise.sampler import Sampler
-from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.storage.votes import Checkpoint, Counted
 from graphcert._types import Array

@@ -92,10 +92,20 @@ class Smoothed(BaseClassifier):
         `out` is a folder where each graph is stored as it finishes. The same call again resumes,
         with the recorded seed if none is given; any other call is refused.
         """
-        own = {"samples": samples, "alpha": alpha, "seed": seed, "until": until}
-        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
-        task = task_of(graphs)
-        return self._certify(task, graphs, baselines=baselines, out=out, **own | where)[0]
+        return self._certify(
+            task_of(graphs),
+            graphs,
+            baselines=baselines,
+            out=out,
+            samples=samples,
+            alpha=alpha,
+            seed=seed,
+            until=until,
+            workers=workers,
+            executor=executor,
+            device=device,
+            progress=progress,
+        )[0]
 
     def predict(
         self,
@@ -122,9 +132,18 @@ class Smoothed(BaseClassifier):
         refuses to answer without one of the two, and any classifier for a graph that is unlike
         those that it was trained on or has certified.
         """
-        own = {"samples": samples, "alpha": alpha, "seed": seed, "anchors": anchors}
-        where = {"workers": workers, "device": device, "progress": progress}
-        return self._predict(GraphClass(), graphs, trusted=trusted, **own | where)[None]
+        return self._predict(
+            GraphClass(),
+            graphs,
+            trusted=trusted,
+            samples=samples,
+            alpha=alpha,
+            seed=seed,
+            anchors=anchors,
+            workers=workers,
+            device=device,
+            progress=progress,
+        )[None]
 
     def _certifier(self, graphs: Dataset, samples: int = _TO_CERTIFY, **options: Any) -> Voting:
         return self._predictor(samples, **options)

@@ -17,13 +17,13 @@ from graphcert._errors import (
 )
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import Prediction
 from graphcert._methods.certifier import Certifier, Cuts, NodeWork
 from graphcert._methods.smoothing import enough, polls
 from graphcert._methods.smoothing.draws import BatchError, SampleValues, SampleVotes
 from graphcert._methods.smoothing.node_voting import NodeLabels, NodeProofs
 from graphcert._noise.noise import Noise, checked_seed, shows_edge_features
 from graphcert._noise.sampler import Sampler
-from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
@@ -83,7 +83,8 @@ class Voting(Certifier):
         until, asked = self.settings.until, (self.samples, self.alpha)
         if task.has_intervals and until is not None:
             raise GraphCertError(
-                f"{option('until')} settles a class, and an interval needs all samples. Leave it out."
+                f"{option('until')} settles a class, and an interval needs all samples. Leave it "
+                "out."
             )
         bound = enough.of_votes if until is None else enough.of_looks
         bound = enough.of_quantiles if task.has_intervals else bound
@@ -151,7 +152,9 @@ class Voting(Certifier):
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         return NodeProofs(self, graph, graph)
 
-    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+    def predict(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams
+    ) -> Job[Prediction]:
         sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
         label, read = yield from self._answered(self.prediction_poll(), sampler, streams)
         return Prediction(label, read, shows_edge_features(self.noise, graph))

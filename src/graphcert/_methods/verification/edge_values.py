@@ -1,8 +1,7 @@
 """The features that an attacker can give to an added edge."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset

@@ -8,15 +8,13 @@ from threading import Event
 
 import numpy as np
 
-from graphcert._methods.verification.search import Search
 from graphcert._bounds.mixes import Mix
-from graphcert._methods.verification.search import Found
 from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Answer
 from graphcert._methods.verification.judge import Judge, refuse_moved, slack_of
-from graphcert._methods.verification.search import Question
+from graphcert._methods.verification.search import Found, Question, Search
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._threats.pairs.extent import Split
 from graphcert._types import Array
@@ -25,7 +23,7 @@ from graphcert.models._valuer import NAN, TWO_VALUES, Valuer
 
 
 class RangeEvaluator(Judge):
-    """An evaluator that finds no break. It widens `ends`, which is a row of lows over a row of highs."""
+    """It finds no counterexample, but widens `ends`, which is a row of lows over a row of highs."""
 
     _classifier: Valuer
     ends: Array

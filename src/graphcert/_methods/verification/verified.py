@@ -11,6 +11,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
 from graphcert._methods.inputs import refuse_unsteady_data
 from graphcert._methods.noiseless import Noiseless, Regions, without_edge_features, without_noise
+from graphcert._methods.verification.edge_values import listed_edge_values
 from graphcert._methods.verification.verifying import Verifying
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
@@ -81,10 +82,20 @@ class Verified(Noiseless):
 
         The other options are those of `Smoothed.certify`.
         """
-        own = {"budget": budget, "limit": limit, "batched": batched, "edge_values": edge_values}
-        where = {"workers": workers, "executor": executor, "device": device, "progress": progress}
-        task = task_of(graphs)
-        return self._certify(task, graphs, baselines=baselines, out=out, **own | where)[0]
+        return self._certify(
+            task_of(graphs),
+            graphs,
+            baselines=baselines,
+            out=out,
+            budget=budget,
+            limit=limit,
+            batched=batched,
+            edge_values=edge_values,
+            workers=workers,
+            executor=executor,
+            device=device,
+            progress=progress,
+        )[0]
 
     def _certifier(
         self,

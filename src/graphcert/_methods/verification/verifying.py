@@ -15,12 +15,12 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
-from graphcert._methods.answers import answer_of, watched_sample
+from graphcert._methods.answers import Prediction, answer_of, watched_sample
 from graphcert._methods.certifier import Certifier, Cuts, NodeWork
+from graphcert._methods.verification.edge_values import values_on
 from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
 from graphcert._methods.verification.search import Found, Question, search
-from graphcert._methods.answers import Prediction
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.values.extremes import Extremes, VerifiedValues
 from graphcert._results.proofs.values.proof import Ranged
@@ -88,7 +88,9 @@ class Verifying(Certifier):
         own = self.method
         return VerifiedValues(own.regions, own.budget, own.limit, own.batched, own.edge_values)
 
-    def predict(self, model: Model, graph: Graph, anchor: Graph, streams: Streams) -> Job[Prediction]:
+    def predict(
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams
+    ) -> Job[Prediction]:
         return cast(Prediction, (yield _Label(graph)))
 
     def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
@@ -166,4 +168,6 @@ class _Label(Request[Prediction]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Prediction:
         sample = watched_sample(self._graph)
-        return Prediction.of(answer_of(classifier.by_itself(), sample).label, sample, classifier.model)
+        return Prediction.of(
+            answer_of(classifier.by_itself(), sample).label, sample, classifier.model
+        )

@@ -22,9 +22,6 @@ from graphcert._results.proofs.values import OF_VALUES
 from graphcert._results.settings import Settings, Split
 from graphcert._results.storage import migrations, values
 from graphcert._results.storage.values import count_from, typed
-from graphcert._tasks.graph_class import GraphClass
-from graphcert._tasks.graph_value import GraphScore, GraphValue
-from graphcert._tasks.node_class import NodeClass
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import format_budget
 from graphcert._types import Label
@@ -230,8 +227,8 @@ class Header(Manifest):
         if len(set(classes)) < len(classes):
             raise ValueError("its classes repeat")
         typed(document, "about", dict)
-        task = _task_from(document)
-        kind = OF_VALUES[name] if isinstance(task, GraphValue) else METHODS[name]
+        task = Task.named(document["task"], values.decoded(document["about"]))
+        kind = OF_VALUES[name] if task.has_intervals else METHODS[name]
         method: Any = kind.from_stored(document)
         method = method if method.task == task else replace(method, task=task)
         method.threat.allowances(settings.until or {})
@@ -319,24 +316,6 @@ def _split_from(record: Record) -> Split:
         raise ValueError(f"it is fold {fold} of {folds}")
     name, groups = (typed(record, key, str | None) for key in ("name", "groups"))
     return Split(folds, fold, name, groups, per_class)
-
-
-def _task_from(document: dict[str, Any]) -> Task:
-    name = document["task"]
-    if name == "class":
-        return GraphClass()
-    if name not in ("node", "value", "score"):
-        raise ValueError(f"there is no task {name!r}")
-    if name == "node":
-        return NodeClass()
-    about = document["about"]
-    target = typed(about, "target", str | None)
-    classes = tuple(map(values.label_from, typed(about, "classes", list)))
-    if (classes or name == "score") and not len(classes) == len({*classes} - {None}) == 2:
-        raise ValueError("a score ranks two classes")
-    if name == "value":
-        return GraphValue(target, classes)
-    return GraphScore(target, classes, typed(about, "threshold", float | None))
 
 
 class GroupManifest(Manifest):

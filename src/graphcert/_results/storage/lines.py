@@ -74,7 +74,7 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         anchored=typed(line, "anchored", bool),
         derived=marks.named(line.get("derived", ())),
         spot=_spot_from(line["node"], len(method.threat.keys["any"]) // 2)
-        if method.task.noun == "node"
+        if method.task.shares_graph
         else None,
     )
     if not method.task.fits(certificate.y):
