@@ -227,7 +227,10 @@ def test_nan_on_one_variant_leaves_verification_open():
         (lambda: tasks("smoothing", graphs=[random_graph(5)]), "no targets"),
         (lambda: tasks("smoothing", threshold="high"), "threshold must be a number"),
         (lambda: values("smoothing", lambda s: ["a"] * len(s)), "Values must be numbers"),
-        (lambda: values("smoothing", until=1), "no option until"),
+        (
+            lambda: values("smoothing", until=1),
+            "settles a class, and an interval needs all samples",
+        ),
         (lambda: Verified(edges).certify_values(VALUES), "needs a budget"),
         (lambda: values("partition").certified_accuracy(0), "certified_error"),
         (lambda: values("partition").certified_auc(0), "certified_error"),
