@@ -8,7 +8,7 @@ from graphcert._threats.nodes.threat import KINDS, key_of
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rest
-from graphcert._threats.pairs.toml import AnyRegion
+from graphcert._threats.regions import AnyRegion
 
 # Shares of the way from the given noise to erasure.
 _STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(k / 10 for k in range(1, 10)), 0.95, 0.99, 1.0)
@@ -20,7 +20,7 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
     None if even erasure needs more samples. Pairs in no region get one if the budget reaches them.
     """
     axes, threat = noise._threat.reached(budget), noise._threat
-    reached = {region_of(axis) for axis in axes if axis < (threat.flip_axes or len(threat.coins))}
+    reached = {region_of(axis) for axis in axes if axis < threat.node_attacks.first}
     regions = list(noise._pairs)
     if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
         taken = {region.name for region in regions}

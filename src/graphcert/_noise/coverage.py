@@ -9,6 +9,7 @@ from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.axes import by_region
 from graphcert._threats.pairs.region import by_axes
+from graphcert._wording import some
 
 
 class Coverage(NamedTuple):
@@ -41,7 +42,7 @@ def node_coverage(noise: Noise, sizes: Sequence[Sizes]) -> list[tuple[NodeRegion
 
 
 def _all_regions(noise: Noise, sizes: Sequence[Sizes]) -> list[Coverage]:
-    axes = range(len(noise._threat.coins))[: noise._threat.flip_axes]
+    axes = range(noise._threat.node_attacks.first)
     totals = tuple(sum(size[axis] for size in sizes) for axis in axes)
     return [
         Coverage(name, int(absent + edges), int(edges), add * absent, delete * edges)
@@ -71,8 +72,8 @@ def warn_of_empty_regions(noise: Noise, sizes: Sequence[Sizes]) -> None:
                 "so budgets of swaps mean nothing. Spell them as `graphcert inspect` does."
             )
     if empty:
-        names = ", ".join(empty[:8]) + (f" and {len(empty) - 8} more" if len(empty) > 8 else "")
         warn(
-            f"No pair of any graph is in region {names}, so budgets there mean nothing. Check the "
-            "rule against `graphcert inspect`; a pair goes to the first region that matches it."
+            f"No pair of any graph is in region {some(empty)}, so budgets there mean nothing. "
+            "Check the rule against `graphcert inspect`; a pair goes to the first region that "
+            "matches it."
         )

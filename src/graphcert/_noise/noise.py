@@ -19,14 +19,13 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._threats.budget import Budget
 from graphcert._threats.features.cells import Cells
-from graphcert._threats.features.flips import PairAndFeatureFlips
 from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.nodes.region import NodeRegion, drop_rates
-from graphcert._threats.nodes.threat import NodeAttacks
+from graphcert._threats.regions import AnyRegion, RegionThreat
 from graphcert._threats.pairs import toml
-from graphcert._threats.pairs.flips import FIRST_MATCH, PairFlips
+from graphcert._threats.pairs.flips import FIRST_MATCH
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.reach import unreachable
 from graphcert._threats.pairs.region import Region, describe
@@ -51,19 +50,15 @@ class Noise:
 
     def __init__(self, regions: Iterable[Region | FeatureRegion | NodeRegion]) -> None:
         self._regions = tuple(regions) if isinstance(regions, Iterable) else (regions,)
-        if not self._regions or not all(isinstance(r, toml.AnyRegion) for r in self._regions):
+        if not self._regions or not all(isinstance(r, AnyRegion) for r in self._regions):
             raise GraphCertError(f"Noise takes a list of one or more Regions; got {regions!r}.")
         name, uses = Counter(region.name for region in self._regions).most_common(1)[0]
         if uses > 1:
             raise GraphCertError(f"{uses} regions are named {name!r}. Give each its own name.")
-        pairs = tuple(region for region in self._regions if isinstance(region, Region))
-        features = self._features
-        self._threat = PairAndFeatureFlips(pairs, features) if features else PairFlips(pairs)
-        if nodes := self._nodes:
-            self._threat = NodeAttacks(self._threat, nodes)
+        self._threat = RegionThreat(self._regions)
         if self._drops:
-            refuse_moving_regions(pairs)
-        if hidden := unreachable(pairs):
+            refuse_moving_regions(self._pairs)
+        if hidden := unreachable(self._pairs):
             warn(
                 f"No pair can be in region {', '.join(map(repr, hidden))}, so budgets there mean "
                 f"nothing. {FIRST_MATCH}"
@@ -127,11 +122,11 @@ class Noise:
 
     @property
     def _features(self) -> Sequence[FeatureRegion]:
-        return [region for region in self._regions if isinstance(region, FeatureRegion)]
+        return self._threat.features
 
     @property
     def _nodes(self) -> Sequence[NodeRegion]:
-        return [region for region in self._regions if isinstance(region, NodeRegion)]
+        return self._threat.nodes
 
     @property
     def _drops(self) -> bool:
@@ -212,8 +207,9 @@ class Noise:
 
     def __str__(self) -> str:
         shown = [f"{region.name}: {describe(region)}" for region in self.regions[:6]]
-        more = [f"and {len(self.regions) - 6} more"] * (len(self.regions) > 6)
-        return "; ".join(shown + more) + " (anchored)" * self.anchored
+        if len(self.regions) > 6:
+            shown.append(f"and {len(self.regions) - 6} more")
+        return "; ".join(shown) + (" (anchored)" if self.anchored else "")
 
 
 def checked_noise(noise: object) -> Noise:

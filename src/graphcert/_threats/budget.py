@@ -12,7 +12,7 @@ from graphcert._bounds.splits import Allowance
 from graphcert._errors import GraphCertError, whole_number
 
 Budget: TypeAlias = Mapping[str, float] | float
-# For each axis, how many flips a graph has room for.
+# For each axis, how many steps a graph allows.
 Sizes: TypeAlias = tuple[float, ...]
 
 

@@ -9,7 +9,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._graphs.schema import fields
 from graphcert._graphs.schema.watching import fields_of, watched
-from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.regions import RegionThreat
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.pairs.rules import Between, Listed, Listing, NodeTest, Same, is_among
 from graphcert._types import Label
@@ -24,7 +24,7 @@ _WHOLE = re.compile(r"([-+]?[0-9]{1,18})([.,]0*)?")
 class NamedValues:
     """Of all the regions of a threat."""
 
-    def __init__(self, threat: PairFlips) -> None:
+    def __init__(self, threat: RegionThreat) -> None:
         self._regions = threat.regions
         self._keys: set[str] = set()
         self._named: dict[str, set[Label]] = {}
@@ -39,7 +39,7 @@ class NamedValues:
             else:
                 self._named[key].update(values)
 
-    def _conditions(self, threat: PairFlips) -> Iterator[tuple[str, Collection[Label]]]:
+    def _conditions(self, threat: RegionThreat) -> Iterator[tuple[str, Collection[Label]]]:
         tests: list[NodeTest | None] = [r.nodes for r in threat.features]
         for region in threat.nodes:
             tests.append(region.nodes)

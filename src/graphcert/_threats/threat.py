@@ -1,4 +1,4 @@
-"""What an attacker may change, and the room that one graph gives for it."""
+"""What an attacker may change: components, a threat made of them, and one graph's capacity."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,56 +10,126 @@ from graphcert._bounds.splits import Allowance, Problem, reduce
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph import Graph
 from graphcert._threats.budget import Budget, Sizes, normalised
+from graphcert._threats.support import Change
 
 # More pairs or nodes than any graph has.
 ENDLESS = 2**50
 
 
-class Threat(ABC):
-    """Changes, called flips, that are counted on numbered axes. A budget's keys name the axes."""
+class Component(ABC):
+    """One sort of change, such as flips of edges. Its steps are counted on numbered axes, which
+    follow those of the components before it. A budget's keys name the axes."""
 
-    # The axes that each key reaches. `any` reaches all that are about edges.
+    # The number of its first axis.
+    first = 0
+    # The axes that each key reaches.
     keys: Mapping[str, tuple[int, ...]]
     # Keys that share no axis, and keys that each span several of those.
     default_keys: Sequence[str]
-    broad_keys: Sequence[str] = ("any",)
-    # The sizes when there is no graph.
+    broad_keys: Sequence[str] = ()
+    # For each axis: its row in the table of support, and its size when there is no graph.
+    changes: Sequence[Change]
     unlimited: Sizes
-    # For smoothing: what a flip on each axis does to the noise; None where it leaves no trace.
+    # For each axis, if it can be sampled: the Bernoulli parameters of the noise where a step was
+    # made, before and after it; None where the step leaves no trace.
     coins: Sequence[Toss | None] = ()
-    # For a model that reads edge features: axis -> the axis whose flips make room on it.
+    # For a model that reads edge features: axis -> the axis whose flips add to its capacity.
     refills: Mapping[int, int] = {}
     # Whether the axes are laid out from a trusted graph's edges.
     anchored = False
-    # For readers: how "keeps its answer under" ends, what one flip is, and what many are called.
+    # For readers: how "keeps its answer under" ends, what one step is, and what many are called.
+    # A threat has those of its last component, so they must cover the earlier ones.
     promise: str
     legend: str
     noun = "flips"
 
+    @property
+    def axes(self) -> range:
+        return range(self.first, self.first + len(self.unlimited))
+
     @abstractmethod
     def sizes(self, graph: Graph) -> Sizes:
-        """How many flips the graph has room for on each axis."""
+        """How many steps the graph allows on each of its axes."""
+
+    def check_sizes(self, sizes: Sizes) -> None:  # noqa: B027
+        """Raise ValueError for stored sizes of its axes that no graph has."""
+
+    def why_empty(self, key: str, axis: int) -> str:
+        """The refusal of a key whose axes, from this one on, have the size 0 on every graph."""
+        return f"Nothing can be in {key!r}, so that budget would pass for nothing."
+
+    def words(self, key: str, plural: bool) -> str:
+        """What a key counts."""
+        return f"{inflected('flip', plural)} {'anywhere' if key == 'any' else f'in {key}'}"
+
+
+def inflected(noun: str, plural: bool) -> str:
+    return f"{noun}s" if plural else noun
+
+
+class Threat:
+    """Components side by side. Its attributes are theirs, joined in the order of the axes."""
+
+    changes: Sequence[Change] = ()  # UNTIL-MOVES
+    components: Sequence[Component] = ()  # UNTIL-MOVES
+    broad_keys, refills, anchored = ("any",), {}, False  # type: ignore  # UNTIL-MOVES
+
+    def __init__(self, *components: Component) -> None:
+        if not components:  # UNTIL-MOVES
+            return  # UNTIL-MOVES
+        self.components = components
+        self.keys = {key: axes for each in components for key, axes in each.keys.items()}
+        self.default_keys = [key for each in components for key in each.default_keys]
+        self.broad_keys = ("any", *(key for each in components for key in each.broad_keys))
+        self.changes = [change for each in components for change in each.changes]
+        self.unlimited = tuple(size for each in components for size in each.unlimited)
+        self.coins = [parameters for each in components for parameters in each.coins]
+        self.refills = {axis: by for each in components for axis, by in each.refills.items()}
+        self.anchored = any(each.anchored for each in components)
+        last = components[-1]
+        self.promise, self.legend, self.noun = last.promise, last.legend, last.noun
+
+    def sizes(self, graph: Graph) -> Sizes:
+        """How many steps the graph allows on each axis."""
+        return tuple(size for each in self.components for size in each.sizes(graph))
 
     def check_sizes(self, sizes: Sizes) -> None:
         """Raise ValueError for stored sizes that no graph has."""
         if len(sizes) != len(self.unlimited):
-            raise ValueError("its sizes do not fit the threat")
+            raise ValueError("its sizes do not fit the regions")
+        for each in self.components:
+            each.check_sizes(sizes[each.first : each.axes.stop])
 
     def check_budget(self, budget: Budget) -> None:
         """Refuse a budget that means nothing on any graph."""
-        self.allowances(budget)
+        for key, steps in normalised(budget).items():
+            axes = self.reach(key)
+            if steps and not any(self.unlimited[axis] for axis in axes):
+                owner = next(each for each in self.components if axes[0] in each.axes)
+                raise GraphCertError(owner.why_empty(key, axes[0]))
+
+    def changes_within(self, budget: Budget) -> list[Change]:
+        """Those that the budget pays for."""
+        reached = self.reached(budget)
+        return [change for axis, change in enumerate(self.changes) if axis in reached]
 
     def changes_nodes(self, budget: Budget) -> bool:
         """Whether the budget can move a model that ignores the edges."""
-        return False
+        return any(change.changes_nodes for change in self.changes_within(budget))
 
     def edits(self, budget: Budget) -> set[str]:
         """The kinds of attack on nodes that the budget pays for."""
-        return set()
+        return {change.edit for change in self.changes_within(budget) if change.edit}
 
     def words(self, key: str, *, plural: bool = True) -> str:
         """What a key counts."""
-        return f"flip{'s' * plural} {'anywhere' if key == 'any' else f'in {key}'}"
+        if not self.components:  # UNTIL-MOVES
+            return Component.words(self, key, plural)  # type: ignore  # UNTIL-MOVES
+        if "+" in key and any(change.edit for change in self.changes) and self.edits({key: 1}):
+            return f"{inflected('step', plural)} in {key}"
+        owner = next((each for each in self.components if key in each.keys), self.components[0])
+        words = owner.words(key, plural)
+        return f"edge {words}" if key == "any" and len(self.components) > 1 else words
 
     def sole_split(self, rooms: Sequence["Room"]) -> list[str] | None:
         """The keys of a mixed budget, where the default ones would make none."""
@@ -90,6 +160,8 @@ class Threat(ABC):
 
 @dataclass(frozen=True)
 class Room:
+    """How many steps one graph allows on each axis of a threat."""
+
     threat: Threat
     sizes: Sizes
     # Whether the model may read edge features, which a deletion plus an addition can change.
@@ -112,7 +184,7 @@ class Room:
         return sum(self.sizes[axis] for axis in (*reach, *freed))
 
     def problem(self, budget: Budget) -> Problem:
-        """The budget as tosses of the threat's coins."""
+        """The budget as Bernoulli trials of the threat's noise."""
         return _problem(self, tuple(normalised(budget).items()))
 
 

@@ -63,7 +63,7 @@ def refuse_repeated_features(regions: Sequence[FeatureRegion], graphs: Sequence[
     )
     for name in dict.fromkeys(key for graph in graphs for key in graph.nodes.keys()[1:]):
         if repeats(name, [graph for graph in graphs if name in graph.nodes], flippable):
-            _refuse(name)
+            _refuse_copy(name)
 
 
 def repeats(name: str, graphs: Sequence[Graph], among: Array) -> bool:
@@ -94,7 +94,7 @@ def _codes(columns: Sequence[Array]) -> Array:
     return factorize(np.concatenate(columns) if alike else np.fromiter(rows, object))[0]
 
 
-def _refuse(name: str) -> None:
+def _refuse_copy(name: str) -> None:
     what, remedy = f"node attribute {name!r} repeats", "Leave it out of node_attrs"
     if name == "label":
         what, remedy = "node labels repeat", "Drop them with graph.replace(node_labels=None)"

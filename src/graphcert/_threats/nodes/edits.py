@@ -1,7 +1,7 @@
 """Attacks on single nodes, applied to a graph."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from graphcert._graphs.labels import column, plain
 from graphcert._graphs.nodes import Nodes, frozen
 from graphcert._text import one_line
 from graphcert._threats.pairs.changes import flipped
+from graphcert._threats.support import Kind
 from graphcert._types import Array, Label
+from graphcert._wording import some
 
-Kind = Literal["add", "delete", "change", "label"]
 
 
 class NodeEdit(NamedTuple):
@@ -42,10 +43,9 @@ class NodeEdit(NamedTuple):
             return f"remove node {name(self.node)}{old}"
         if self.kind == "label":
             return f"swap node {name(self.node)}{old} for {one_line(self.label, 30)}"
-        ends = ", ".join(map(name, self.neighbours[:6]))
-        more = f" and {len(self.neighbours) - 6:,} more" * (len(self.neighbours) > 6)
+        ends = some(map(name, self.neighbours), 6)
         what = "add" if self.kind == "add" else f"replace node {name(self.node)}{old} by"
-        return f"{what} a node{new} " + (f"joined to {ends}{more}" if ends else "without edges")
+        return f"{what} a node{new} " + (f"joined to {ends}" if ends else "without edges")
 
 
 def edited(graph: Graph, edits: Sequence[NodeEdit]) -> Graph:

@@ -9,7 +9,7 @@ from graphcert._compiled import kernel
 from graphcert._graphs.graph import Graph
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.region import label_numbers, regions_of
-from graphcert._threats.nodes.threat import NodeAttacks
+from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 
 REMOVAL = -1
@@ -24,12 +24,12 @@ class Moves(NamedTuple):
     labels: tuple[Label, ...]
 
     @classmethod
-    def of(cls, threat: NodeAttacks, graph: Graph, axes: Iterable[int]) -> "Moves":
+    def of(cls, threat: RegionThreat, graph: Graph, axes: Iterable[int]) -> "Moves":
         """Axis by axis. A node's region is the one that it has before the attack."""
         regions, found = regions_of(threat.nodes, graph.nodes), []
         labels: list[Label] = []
         for axis in axes:
-            index, kind = threat.axis(axis)
+            index, kind = threat.node_attacks.axis(axis)
             region = threat.nodes[index]
             if kind == "delete":
                 found.append(_listed(regions == index, regions * 0, REMOVAL, 1, axis))

@@ -13,7 +13,7 @@ from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._threats.features.leaks import repeats
 from graphcert._threats.nodes.edits import x_is_the_labels
 from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.pairs.flips import PairFlips
+from graphcert._threats.regions import RegionThreat
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, Listing, Same
 from graphcert._types import Array
@@ -40,18 +40,18 @@ def refuse_moving_regions(regions: Sequence[Region]) -> None:
             )
 
 
-def refuse_positions_as_ids(threat: PairFlips, graphs: Sequence[Graph]) -> None:
+def refuse_positions_as_ids(threat: RegionThreat, graphs: Sequence[Graph]) -> None:
     """Where a rule reads ids."""
     name = reader_of_ids(threat)
     if name and not all(g.nodes._named or not g.num_nodes for g in graphs):
         raise GraphCertError(f"Region {name!r} goes by node ids. {STABLE_IDS}")
 
 
-def reader_of_ids(threat: PairFlips) -> str | None:
+def reader_of_ids(threat: RegionThreat) -> str | None:
     return next(_readers_of_ids(threat), None)
 
 
-def _readers_of_ids(threat: PairFlips) -> Iterator[str]:
+def _readers_of_ids(threat: RegionThreat) -> Iterator[str]:
     for region in threat.regions:
         for rule in region.pairs.leaves():
             tests = (rule.first, rule.second) if isinstance(rule, Between) else ()
@@ -65,9 +65,11 @@ def _readers_of_ids(threat: PairFlips) -> Iterator[str]:
 def refuse_anchored(derived: Derived) -> None:
     if not derived:
         return
-    remedies = ["Leave that data out"] * bool(derived & ~(Derived.NODES | Derived.DIRECTION))
+    remedies = []
     if derived & (Derived.EDGE_DATA | Derived.EDGE_COLUMNS):
-        remedies = ["Drop the edge features, with graph.replace(edge_features=None)"]
+        remedies.append("Drop the edge features, with graph.replace(edge_features=None)")
+    elif derived & ~(Derived.NODES | Derived.DIRECTION):
+        remedies.append("Leave that data out")
     if derived & ALWAYS:
         remedies.append("If you keep it fixed yourself, say so with graph.replace(anchored=False)")
     raise GraphCertError(

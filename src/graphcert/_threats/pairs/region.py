@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from graphcert._bounds.atoms import Coin
 from graphcert._errors import GraphCertError, probability
+from graphcert._threats.pairs.axes import axis_of
 from graphcert._threats.pairs.rules import Listing, Rest, Rule
 
 _RESERVED = ("any", "add", "delete", "features")
 
 
 class Noisy:
-    """Bits, such as pairs, with a coin for those that are 0 and one for those that are 1."""
+    """Bits, such as pairs, with a chance of flipping for those that are 0, and one for the 1s."""
 
     name: str
     add: float
@@ -104,15 +105,27 @@ def describe(region: Noisy, separator: str = ",") -> str:
 
 
 def coins(region: Noisy) -> tuple[Coin | None, Coin | None]:
-    """The coins that an added and a deleted edge toss; None where flips leave no trace."""
+    """The Bernoulli parameters of an addition and a deletion; None where flips leave no trace."""
     if region.erased:
         return None, None
     return Coin(region.add, region.delete), Coin(region.delete, region.add)
 
 
+def keys_of(regions: Sequence[Noisy], first: int) -> tuple[dict[str, tuple[int, ...]], list[str]]:
+    """The budget keys of regions whose axes start at `first`, and the default ones among them."""
+    keys: dict[str, tuple[int, ...]] = {}
+    default: list[str] = []
+    for index, region in enumerate(regions):
+        add, delete = first + axis_of(index, False), first + axis_of(index, True)
+        directions = {f"{region.name}.add": (add,), f"{region.name}.delete": (delete,)}
+        keys |= {region.name: (add, delete), **directions}
+        default += [region.name] if region.flip is not None or region.erased else directions
+    return keys, default
+
+
 def by_axes(
     pairs: Sequence[Noisy], features: Sequence[Noisy]
 ) -> list[tuple[str | None, float, float]]:
-    """Each region's name and coins, in the order of the axes. The pairs in none have no name."""
+    """Each region's name and chances, in the order of the axes. The pairs in none have no name."""
     first, last = ([(r.name, r.add, r.delete) for r in each] for each in (pairs, features))
     return [*first, (None, 0.0, 0.0), *last]

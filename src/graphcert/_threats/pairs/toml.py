@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import tomli_w
 
@@ -16,10 +16,10 @@ from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
 from graphcert._threats.pairs.rules.functions import stand_in
+from graphcert._threats.regions import AnyRegion
 
-# The newest that is read. A file has it only if version 1 cannot hold its regions.
+# Version 1 has regions of pairs alone.
 FORMAT_VERSION = 2
-AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
 _SETTINGS = ("name", "flip", "add", "delete")
 _KEYS = {"features": (*_SETTINGS, "columns", "nodes"), "nodes": ("name", "nodes", "drop", "labels")}
 _RULE = '{ same = "label" }'
@@ -27,8 +27,8 @@ _MOST_LEVELS, _TOO_LARGE = 200, 10**4000
 _TOO_DEEP = f"Tables and lists are nested over {_MOST_LEVELS} deep. Write the rule more flatly."
 
 
-def version_of(regions: Sequence[AnyRegion]) -> int:
-    return 1 if all(isinstance(region, Region) for region in regions) else 2
+def version_of(regions: Sequence[AnyRegion]) -> int:  # UNTIL-MOVES
+    return 1 if all(isinstance(region, Region) for region in regions) else 2  # UNTIL-MOVES
 
 
 def spelling(region: AnyRegion) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def spelling(region: AnyRegion) -> dict[str, Any]:
 
 
 def dumps(regions: Sequence[AnyRegion]) -> str:
-    lines = [f"version = {version_of(regions)}"]
+    lines = [f"version = {FORMAT_VERSION}"]
     for region in regions:
         rules = region.pairs.leaves() if isinstance(region, Region) else ()
         if any("function" in rule.spelling() for rule in rules):

@@ -1,0 +1,81 @@
+"""The threat that regions describe: flips of edges, then of features, then attacks on nodes."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import FeaturesVaryError, VaryingNodes
+from graphcert._threats.budget import Sizes
+from graphcert._threats.features.flips import FeatureFlips
+from graphcert._threats.features.leaks import without_coded_labels
+from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.nodes.threat import NodeComponent
+from graphcert._threats.pairs.flips import DIRECTIONS, EdgeFlips, any_outside
+from graphcert._threats.pairs.layout import Layout
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.threat import Room, Threat
+
+AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
+
+
+class RegionThreat(Threat):
+    """Edges can always be flipped. Any other component takes part only if it has a region."""
+
+    def __init__(self, regions: Sequence[AnyRegion]) -> None:
+        self.regions = tuple(region for region in regions if isinstance(region, Region))
+        self.features = [region for region in regions if isinstance(region, FeatureRegion)]
+        self.nodes = [region for region in regions if isinstance(region, NodeRegion)]
+        self.edge_flips = EdgeFlips(self.regions)
+        self.feature_flips = FeatureFlips(self.features, self.edge_flips.axes.stop)
+        self.node_attacks = NodeComponent(self.nodes, self.feature_flips.axes.stop)
+        others = (self.feature_flips, self.node_attacks)
+        super().__init__(self.edge_flips, *(each for each in others if each.axes))
+
+    def layout(self, anchor: Graph) -> Layout:
+        """Where the regions of pairs lie."""
+        if not self.features:
+            return Layout(self.regions, anchor)
+        anchor = without_coded_labels(anchor)
+        try:
+            return Layout(self.regions, anchor._with_nodes(VaryingNodes.of(anchor.nodes, None)))
+        except FeaturesVaryError:
+            raise GraphCertError(
+                "A pair rule reads the node features, which an attacker may flip, so the regions "
+                "could move and the certificate would be false. Store what the rule needs as a "
+                "node attribute that no attacker can change, and read that."
+            ) from None
+
+    def sizes(self, graph: Graph) -> Sizes:
+        return self.sizes_in(self.layout(graph), graph)
+
+    def sizes_in(self, layout: Layout, graph: Graph) -> Sizes:
+        return self.sizes_after(layout.sizes(graph), graph)
+
+    def sizes_after(self, of_pairs: Sizes, graph: Graph) -> Sizes:
+        """On all axes, where those of the pairs are known."""
+        return of_pairs + tuple(size for each in self.components[1:] for size in each.sizes(graph))
+
+    def spending(self, graph: Graph, edits: Sequence[NodeEdit]) -> list[int]:
+        """The number of these edits on each axis. Raises ValueError for one that is on none."""
+        return [0] * self.node_attacks.first + self.node_attacks.spending(graph, edits)
+
+    def sole_split(self, rooms: Sequence[Room]) -> list[str] | None:
+        if len(self.components) > 1 or len(self.regions) > 1 or any_outside(rooms):
+            return None
+        return list(DIRECTIONS)
+
+    # UNTIL-MOVES {
+    @property
+    def flip_axes(self) -> int:
+        return self.node_attacks.first
+
+    def least_drop(self, index: int) -> float:
+        return self.node_attacks.least_drop(index)
+
+    def node_sizes(self, graph: Graph) -> Sizes:
+        return self.node_attacks.sizes(graph) if self.nodes else ()
+
+    # UNTIL-MOVES }
