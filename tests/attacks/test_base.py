@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertError, GraphCertWarning, Noise, Region, attack, models, pairs
-from graphcert._attacks.targets import base
+from graphcert._attacks.targets import model as target
 from graphcert._methods.verification import judge
 from graphcert._methods.verification.judge import Judge
 from tests.builders import all_pairs, random_graph, sparse_or_dense
@@ -115,7 +115,7 @@ def test_searches_try_only_graphs_within_the_budget_and_each_once(budget, method
         return lambda asker, samples: tried.extend(each(samples)) or ask(asker, samples)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(base, "outputs_of", recording(base.outputs_of))
+        patch.setattr(target, "outputs_of", recording(target.outputs_of))
         patch.setattr(Judge, "_scores", recording(Judge._scores))
         patch.setattr(judge, "_SPOT_CHECKS", 0)  # They ask about a few variants again.
         found = attack(scores, graph, budget, noise=NOISE, queries=queries, method=method, seed=0)[

@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -16,12 +18,12 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._attacks.pool import Pool
+from graphcert._attacks.plan import make_plan
+from graphcert._attacks.pool import FlipPool
 from graphcert._attacks.targets import smoothed as targets
 from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.layout import Layout
-from graphcert.models._adapt import as_model
 from graphcert.models._classifier import Classifier
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
@@ -42,7 +44,7 @@ def test_common_draws_follow_the_law_of_each_changed_graph():
     )
     graph = Graph(5, [(0, 1), (1, 2), (2, 3), (4, 4)])
     random, count = np.random.default_rng(0), 64 * 200
-    pool = Pool(graph, Layout(noise.regions, graph), noise._threat.allowances(1), 99, random)
+    pool = FlipPool(graph, Layout(noise.regions, graph), noise._threat.allowances(1), 99, random)
     common = noise.sample(graph, count, seed=0)
     changes = targets.coupled_changes(pool, common._tiles, random)
     rows = np.arange(len(pool))[:, None]
@@ -69,19 +71,17 @@ def test_a_smoothed_classifier_breaks_exactly_where_its_probabilities_cross():
 def test_repeated_confirmations_do_not_inflate_alpha():
     """The graph is an exact tie, and gets as many confirmations as it can."""
     noise, graph = Noise.uniform(flip=0.5), Graph(2, [])
-    classifier = Classifier(as_model(lambda samples: np.diff(samples.offsets)))
-    pool = Pool(graph, Layout(noise.regions, graph), [], 1, np.random.default_rng(0))
+    smoothed = Smoothed(lambda samples: np.diff(samples.offsets), noise)
+    options = {"run": None, "noise": None, "classes": None, "queries": 1, "method": "auto"}
+    plan = make_plan(smoothed, graph, 1, samples=256, alpha=0.2, seed=0, **options)
+    pool = FlipPool(graph, Layout(noise.regions, graph), [], 1, np.random.default_rng(0))
 
     def errs(seed):
-        def streams(*key):
-            return np.random.SeedSequence(seed, spawn_key=key)
-
-        target = targets.SmoothedTarget(
-            classifier, pool, targets.Voting(256, 0.2, False, streams, noise)
-        )
+        target = targets.SmoothedTarget(replace(plan, seed=seed), 0)
+        target.start(Classifier(smoothed.model), pool, Event())
         target.prediction = 0
         while not target.exhausted:
-            if target.confirm(graph):
+            if target.confirm(graph, None):
                 return True
         return False
 

@@ -22,7 +22,7 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._defending.trials import Trial, winner
+from graphcert._defending.selection import ValidationScores, winner
 from graphcert.models._floor import edge_blind
 from tests.builders import random_graph, sparse_or_dense, write_tu
 
@@ -68,7 +68,9 @@ def test_it_returns_the_floor_and_says_so_where_edges_tell_nothing():
 
 def trial(certified, right):
     """Right on the first so many of 400 graphs."""
-    return Trial(None, *([i < count for i in range(400)] for count in (right, certified)))
+    return ValidationScores(
+        None, *([i < count for i in range(400)] for count in (right, certified))
+    )
 
 
 @pytest.mark.parametrize(

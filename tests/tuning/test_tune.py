@@ -19,7 +19,7 @@ from graphcert import (
     pairs,
     tune,
 )
-from graphcert._tuning import judge
+from graphcert._tuning import validation
 from graphcert._tuning.proposals import propose
 from tests.builders import all_pairs, sparse_or_dense, write_tu
 
@@ -106,7 +106,7 @@ def test_it_finds_better_noise_than_the_paper():
 
 
 def test_unreachable_candidates_draw_nothing_and_poor_ones_stop_early(monkeypatch):
-    monkeypatch.setattr(judge, "_FIRST_STAGE", 12)
+    monkeypatch.setattr(validation, "_FIRST_STAGE", 12)
     certify, certified = Smoothed.certify, {}
 
     def counting(self, graphs, **options):

@@ -1,20 +1,29 @@
-"""`attack`."""
+"""`attack`: a search for each graph that has no stored finding."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from graphcert._attacks.campaign import carry_out
-from graphcert._attacks.findings import Findings
-from graphcert._attacks.log import refresh_report
-from graphcert._attacks.plan import make_plan
-from graphcert._attacks.targets.smoothed import warn_unless_enough_to_confirm
+import cloudpickle
+
+from graphcert._attacks.findings import Findings, alarm, finding_of, verdict_on
+from graphcert._attacks.log import open_log, refresh_report
+from graphcert._attacks.plan import AttackPlan, make_plan
+from graphcert._attacks.search import GraphAttack
+from graphcert._attacks.targets import AttackTarget
 from graphcert._engine.engine import Engine
-from graphcert._methods.smoothing.smoothed import Smoothed
-from graphcert._noise.noise import Noise
+from graphcert._engine.jobs import Job
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.derived.detect import seen_by_model
+from graphcert._noise.noise import Noise, shows_edge_features
 from graphcert._progress import step
+from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
 from graphcert._types import Label
+from graphcert.models._blame import blaming_graph
+from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._saving import is_built_in
 
 
 def attack(
@@ -75,9 +84,92 @@ def attack(
         alpha=alpha,
         seed=seed,
     )
-    if isinstance(plan.victim, Smoothed):
-        warn_unless_enough_to_confirm(plan.victim, plan.samples, plan.alpha)
+    plan.target.preview(plan)
     findings = carry_out(plan, Engine(workers, executor, device, progress))
     with step("Making the report", progress):
         refresh_report(run)
     return findings
+
+
+def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
+    def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
+        with blaming_graph(plan.graphs, index):
+            request = GraphAttack(plan, index)
+        outcome: Outcome = yield request
+        if outcome.spent:
+            outcome = outcome._replace(spent=plan.regions._threat.on_all_axes(outcome.spent))
+        with blaming_graph(plan.graphs, index):
+            return outcome, _verdict(plan, index, request.target, outcome)
+
+    if engine.executor is None and _needs_one_thread(plan):
+        engine = replace(engine, workers=1)
+    with open_log(plan) as log:
+        done = engine.run("Attacking", plan.subject, plan.graphs, job, log)
+    found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
+    findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan), plan.task.noun)
+    if findings.violations:
+        warn(alarm(findings))
+    if not (plan.target.is_sampled or plan.regions._threat.changes_nodes(plan.budget)):
+        _warn_of_unproven(findings)
+    return findings
+
+
+def _warn_of_unproven(findings: Findings) -> None:
+    unproven = [f for f in findings if (f.status, f.method) == ("not found", "enumeration")]
+    if not unproven:
+        return
+    cause = "the model returned NaN on some variants. Make it answer on any graph."
+    if any(finding.graph.edge_features is not None for finding in unproven):
+        cause = (
+            "an attacker could also choose an added edge's features, or the model returned NaN. If "
+            "it does not read edge features, drop them with graph.replace(edge_features=None)."
+        )
+    warn(
+        f"On {len(unproven):,} {findings._noun}s no set of flips changed the answer, but they are "
+        f"not called robust: {cause}"
+    )
+
+
+def _needs_one_thread(plan: AttackPlan) -> bool:
+    """A lone search keeps all of BLAS's threads; and not everything can go to other processes."""
+    model = plan.classifier.model
+    if len(plan.graphs) == 1:
+        return True
+    if not model.holds_the_gil:
+        return False
+    try:
+        cloudpickle.dumps((model, plan.regions))
+    except Exception:
+        return True
+    return not plan.subject.deterministic
+
+
+def _is_anchored(plan: AttackPlan) -> bool:
+    if plan.regions.anchored or any(graph.anchored for graph in plan.graphs):
+        return True
+    if plan.run is not None and plan.certified:
+        return plan.run.anchored
+    model, noise = plan.subject.model, plan.subject.probing
+    return any(
+        seen_by_model(
+            graph,
+            may_read_edge_features(model) and shows_edge_features(noise, graph),
+            bool(graph.nodes._graph_attrs) and not is_built_in(model),
+        )
+        for graph in plan.graphs
+    )
+
+
+def _verdict(plan: AttackPlan, index: int, target: AttackTarget, outcome: Outcome) -> Verdict:
+    if plan.run is None or not plan.certified:
+        return Verdict()
+    certificate = plan.run[index]
+    if outcome.prediction != certificate.prediction:
+        raise GraphCertError(
+            f"The classifier answers {outcome.prediction!r}, but the run certified "
+            f"{certificate.prediction!r}. Attack the model that it certified, with the same "
+            "classes, or certify again."
+        )
+    if not target.is_within_certificate(certificate, outcome):
+        return Verdict()
+    return verdict_on(certificate, plan.budget, outcome, target.alpha)

@@ -1,4 +1,4 @@
-"""What an attack found."""
+"""What an attack found, and whether that lies inside a certificate."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,16 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any, overload
 
 import numpy as np
+from scipy import special
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
+from graphcert._results.certificate import Certificate
 from graphcert._threats.budget import format_budget
 from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.pairs.axes import deletes
 from graphcert._threats.pairs.changes import are_edges
 from graphcert._types import Label
+from graphcert._wording import some
 
 
 @dataclass(frozen=True)
@@ -65,12 +69,13 @@ class Finding:
     def __repr__(self) -> str:
         if self.status != "broken":
             return f"Finding({self.status}, prediction={self.prediction!r}, queries={self.queries})"
-        switched = f", switched={self.switched}" * bool(self.switched)
-        switched += "".join(f", {words}" for words in self._edits_in_words)
-        return (
-            f"Finding(broken, {self.prediction!r} -> {self.answer!r}, added={self.added}, "
-            f"deleted={self.deleted}{switched}{', VIOLATES ITS CERTIFICATE' * self.violation})"
-        )
+        shown = [f"added={self.added}", f"deleted={self.deleted}"]
+        if self.switched:
+            shown.append(f"switched={self.switched}")
+        shown += self._edits_in_words
+        if self.violation:
+            shown.append("VIOLATES ITS CERTIFICATE")
+        return f"Finding(broken, {self.prediction!r} -> {self.answer!r}, {', '.join(shown)})"
 
 
 def finding_of(graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
@@ -181,9 +186,10 @@ class Findings(Sequence[Finding]):
     def __repr__(self) -> str:
         robust = sum(finding.status == "robust" for finding in self)
         violations = f", VIOLATIONS={self.violations}" if self.violations else ""
+        anchored = ", anchored" if self.anchored else ""
         return (
             f"Findings({len(self)} {self._noun}s at {format_budget(self.budget)}, "
-            f"broken={self.broken}, robust={robust}{violations}{', anchored' * self.anchored})"
+            f"broken={self.broken}, robust={robust}{violations}{anchored})"
         )
 
 
@@ -194,6 +200,59 @@ _COLUMNS = (
 
 
 def row_of(finding: Finding) -> dict[str, Any]:
-    keys = _COLUMNS + ("switched",) * bool(finding.switched)
+    keys = (*_COLUMNS, "switched") if finding.switched else _COLUMNS
     row = {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}
     return row | ({"edits": finding._edits_in_words} if finding.edits else {})
+
+
+def verdict_on(
+    certificate: Certificate, budget: Mapping[str, float], outcome: Outcome, alpha: float
+) -> Verdict:
+    """`alpha` is the chance that the confirmation errs."""
+    room = certificate._room
+    reached = sorted(room.threat.reached(budget))
+    at_risk = any(room.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in reached)
+    violation = outcome.status == "broken" and _covers(certificate, outcome.spent)
+    return Verdict(violation, certificate._proof.risk, alpha) if at_risk else Verdict(violation)
+
+
+def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
+    """Asks about the least budget that pays for the flips."""
+    keys = {axes[0]: key for key, axes in certificate._room.threat.keys.items() if len(axes) == 1}
+    # The pairs in no region have no key of their own: only `add`, `delete` and `any` reach them.
+    spending = ((axis, flips) for axis, flips in enumerate(spent) if flips)
+    return certificate.certifies(
+        {keys.get(axis, "delete" if deletes(axis) else "add"): flips for axis, flips in spending}
+    )
+
+
+def alarm(findings: Findings) -> str:
+    """What to say about one or more violations."""
+    count, allowed = findings.violations, findings.allowed_violations
+    noun = findings._noun
+    places = [index for index, finding in enumerate(findings) if finding.violation]
+    broken = (
+        f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "
+        f"{len(findings):,} {noun}s changed their answer inside a certified budget ({noun} "
+        f"{some(places, 10)})."
+    )
+    distrust = (
+        "do not rely on these certificates. Check that the model sees only its samples, and that "
+        "regions and node data do not depend on the edges."
+    )
+    if not allowed:
+        return f"{broken} That cannot be chance: {distrust}"
+    return (
+        f"{broken} Errors of the certificates and of the confirmations allow for {allowed:.3g} on "
+        "average. "
+        + (
+            f"That is too many for chance: {distrust}"
+            if _chance(count, allowed) < 0.01
+            else "That can be chance: certify and attack those graphs again with another seed."
+        )
+    )
+
+
+def _chance(count: int, mean: float) -> float:
+    """A bound on the chance of so many independent events: past the mean, Poisson's tail."""
+    return float(special.gammainc(count, mean)) if count >= mean + 1 else 1.0

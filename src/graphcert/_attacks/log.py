@@ -5,11 +5,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from graphcert._attacks.plan import Plan
+from graphcert._attacks.plan import AttackPlan
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page
-from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._results import fingerprints
 from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
 from graphcert._results.journal import Journal, Record
@@ -21,8 +20,8 @@ from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier
 
 
-class Log(Ledger[tuple[Outcome, Verdict]]):
-    def __init__(self, plan: Plan, journal: Journal) -> None:
+class AttackLog(Ledger[tuple[Outcome, Verdict]]):
+    def __init__(self, plan: AttackPlan, journal: Journal) -> None:
         super().__init__()
         self._plan, self._journal = plan, journal
         self._settings = _settings(plan)
@@ -65,12 +64,8 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
         found["edits"] = [edit._asdict() for edit in outcome.edits]
-        for key in ("features", "cells", "edits"):
-            if found[key]:
-                found["format_version"] = FORMAT_VERSION
-            else:
-                del found[key]
-        about = {"attack": self._name, "index": index, "graph": self._fingerprint(index)}
+        about = {"format_version": FORMAT_VERSION, "attack": self._name, "index": index}
+        about["graph"] = self._fingerprint(index)
         self._journal.append(values.encoded(about | found))
 
     def _fingerprint(self, index: int) -> str:
@@ -78,31 +73,30 @@ class Log(Ledger[tuple[Outcome, Verdict]]):
 
 
 @contextmanager
-def open_log(plan: Plan) -> Iterator[Ledger[tuple[Outcome, Verdict]]]:
+def open_log(plan: AttackPlan) -> Iterator[Ledger[tuple[Outcome, Verdict]]]:
     if plan.run is None or plan.run.folder is None:
         yield Ledger()
         return
     with Journal(plan.run.folder / ATTACKS) as journal:
-        yield Log(plan, journal)
+        yield AttackLog(plan, journal)
 
 
-def _settings(plan: Plan) -> Record:
+def _settings(plan: AttackPlan) -> Record:
     """All that decides the findings, under a name that is its digest."""
-    victim = plan.victim
+    classifier = plan.classifier
     settings = {
-        "smoothed": isinstance(victim, Smoothed),
-        "fingerprint": fingerprints.model_fingerprint(victim.model),
-        "classes": values.encoded(victim.classes),
+        "smoothed": plan.target.is_sampled,
+        "fingerprint": fingerprints.model_fingerprint(classifier.model),
+        "classes": values.encoded(classifier.classes),
         "deterministic": plan.subject.deterministic,
         "budget": values.encoded_budget(plan.budget),
         **{key: getattr(plan, key) for key in ("queries", "method", "samples", "alpha", "seed")},
     }
     if plan.certified and not settings["smoothed"]:
-        settings["classifier"] = plan.proof
-    version = FORMAT_VERSION if "classifier" in settings else 1
+        settings["classifier"] = classifier._proof
     name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
-    model = repr(victim.model)
-    return {"format_version": version, "attack": name, "model": model, **settings}
+    model = repr(classifier.model)
+    return {"format_version": FORMAT_VERSION, "attack": name, "model": model, **settings}
 
 
 def refresh_report(run: Run | None) -> None:

@@ -1,35 +1,53 @@
-"""An attack's settings, checked."""
+"""An attack's settings, checked.
 
-from collections.abc import Iterable, Mapping
+A find says nothing about the certificate of another graph, other regions or another model, so they
+are checked against the run too.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from graphcert._attacks import same_run
+from graphcert._attacks.targets import AttackTarget
+from graphcert._attacks.targets.model import ModelTarget
+from graphcert._attacks.targets.partitioned import PartitionedTarget
+from graphcert._attacks.targets.smoothed import SmoothedTarget
 from graphcert._engine.engine import Subject
-from graphcert._errors import GraphCertError, choices, probability, whole_number
+from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.defence import AnyClassifier, Defence
-from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._graphs.targets import scored_label
+from graphcert._methods.base import BaseClassifier
+from graphcert._methods.defence import Defence
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
+from graphcert._results import fingerprints
 from graphcert._results.run import Run
+from graphcert._results.storage.header import MODEL
+from graphcert._results.storage.values import encoded_noise
+from graphcert._tasks.task import Task, task_of
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.nodes.refusals import refuse_repeated_labels
 from graphcert._types import Label
 
 METHODS = ("auto", "random")
-_QUERIES = {"verification": 100_000, "partition": 10_000, "smoothing": 1_000}
-_QUERIES_ON_NODES = {"verification": 2_000, "partition": 300, "smoothing": 300}
+# By the name of the proof that certifies the classifier.
+TARGETS: Mapping[str, type[AttackTarget]] = {
+    "verification": ModelTarget,
+    "partition": PartitionedTarget,
+    "smoothing": SmoothedTarget,
+}
 
 
 @dataclass(frozen=True)
-class Plan:
+class AttackPlan:
     # A bare model is wrapped as a `Verified`.
-    victim: AnyClassifier
+    classifier: BaseClassifier
+    task: Task
     graphs: Dataset
     run: Run | None
-    # Whether there is a run, and its certificates are about the victim.
+    # Whether there is a run, and its certificates are about this classifier.
     certified: bool
     # Those that the budget speaks of.
     regions: Noise
@@ -41,30 +59,29 @@ class Plan:
     seed: int
 
     @property
-    def proof(self) -> str:
-        return same_run.proof_of(self.victim)
+    def target(self) -> type[AttackTarget]:
+        return TARGETS[self.classifier._proof]
 
     @property
-    def on_nodes(self) -> bool:
+    def guided(self) -> bool:
+        return self.method == "auto"
+
+    @cached_property
+    def nodes(self) -> Sequence[int | None]:
+        return _positions(self.graphs)
+
+    @cached_property
+    def edits_nodes(self) -> bool:
         """Whether candidates, or their samples, differ in their nodes."""
-        drops = isinstance(self.victim, Smoothed) and self.regions._drops
+        drops = self.target.is_sampled and self.regions._drops
         return drops or bool(self.regions._threat.edits(self.budget))
 
     @property
-    def is_listable(self) -> bool:
-        """Whether the exact search of `Verified` knows all steps of the budget."""
-        threat, reached = self.regions._threat, self.regions._threat.reached(self.budget)
-        edits = {"label", "delete"} if self.graphs._noun == "graph" else set()
-        features = range(threat.pair_axes, threat.flip_axes or len(threat.coins))
-        has_both = threat.features and threat.edits(self.budget)
-        return threat.edits(self.budget) <= edits and reached.isdisjoint(features) and not has_both
-
-    @property
     def subject(self) -> Subject:
-        victim = self.victim
-        if isinstance(victim, Smoothed):
-            return victim._subject_for(self.graphs)
-        return victim._subject_for(self.graphs)._replace(hides_ids=bool(self.regions._nodes))
+        subject = self.classifier._subject_for(self.graphs)
+        if self.target.is_sampled:
+            return subject
+        return subject._replace(hides_ids=bool(self.regions._nodes))
 
 
 def make_plan(
@@ -81,34 +98,25 @@ def make_plan(
     samples: int,
     alpha: float,
     seed: int | None,
-) -> Plan:
+) -> AttackPlan:
     if method not in METHODS:
         raise GraphCertError(f"method cannot be {method!r}. {choices(method, METHODS)}")
     if run is not None and not isinstance(run, Run):
         raise GraphCertError(f"run must come from certify or load_run; got {run!r}.")
     model = model.classifier if isinstance(model, Defence) else model
-    victim, regions = _victim(model, run, noise, classes)
-    if nodes is None and run and not isinstance(graphs, NodeSet):
-        nodes = same_run.nodes_of(run)
-    graphs = graphs if nodes is None else victim._nodes_of(graphs, nodes)
-    graphs, budget = victim._examined(graphs), normalised(budget)
+    classifier, regions = _attacked(model, run, noise, classes)
+    if nodes is None and run and not task_of(graphs).shares_graph:
+        nodes = nodes_of(run)
+    graphs = graphs if nodes is None else classifier._nodes_of(graphs, nodes)
+    graphs, budget = classifier._examined(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")
-    graphs = victim._fitting(graphs)
+    graphs = classifier._fitting(graphs)
     # Only verification is about a bare model. Beside other runs it is the undefended one.
-    certified = run is not None and (victim is model or run._method.name == "verification")
-    if run is not None:
-        if certified:
-            same_run.check_method(run, victim)
-        same_run.check_regions(run, regions, with_noise=not isinstance(victim, Verified))
-        same_run.check_graphs(run, graphs, regions)
-        if certified:
-            same_run.check_model(run, victim)
-    regions._threat.check_budget(budget)
-    if isinstance(victim, Verified) and "label" in regions._threat.edits(budget):
-        refuse_repeated_labels(regions._nodes, graphs._whole)
-    plan = Plan(
-        victim,
+    certified = run is not None and (classifier is model or run._method.name == classifier._proof)
+    plan = AttackPlan(
+        classifier,
+        task_of(graphs),
         graphs,
         run,
         certified,
@@ -120,22 +128,115 @@ def make_plan(
         probability(alpha, "alpha", strict=True),
         checked_seed(run.seed if seed is None and run is not None else seed),
     )
-    alone = plan.on_nodes and not (plan.proof == "verification" and plan.is_listable)
-    default = (_QUERIES_ON_NODES if alone else _QUERIES)[plan.proof]
-    return replace(plan, queries=default) if queries is None else plan
+    if run is not None:
+        if certified:
+            _check_method(run, plan)
+        _check_regions(run, regions, with_noise=classifier._answers_by_regions)
+        _check_graphs(run, graphs, regions)
+        if certified:
+            _check_model(run, classifier)
+    regions._threat.check_budget(budget)
+    support.require(support.ATTACK, plan.task, regions._threat, budget)
+    plan.target.check(plan)
+    return replace(plan, queries=plan.target.default_queries(plan)) if queries is None else plan
 
 
-def _victim(
+def _attacked(
     model: Any, run: Run | None, noise: Noise | None, classes: Iterable[Label] | None
-) -> tuple[AnyClassifier, Noise]:
+) -> tuple[BaseClassifier, Noise]:
     """The classifier, and the regions that the budget speaks of."""
-    if not isinstance(model, AnyClassifier):
+    if not isinstance(model, BaseClassifier):
         if noise is None:
-            noise = Noise.uniform(flip=0) if run is None else same_run.regions_of(run)
+            noise = Noise.uniform(flip=0) if run is None else regions_of(run)
         return Verified(model, classes=classes), checked_noise(noise)
     if noise is not None or classes is not None:
-        own = "noise" if isinstance(model, Smoothed) else "regions"
+        own = "noise" if TARGETS[model._proof].is_sampled else "regions"
         raise GraphCertError(
             f"A {type(model).__name__} brings its own {own} and classes. Leave them out."
         )
     return model, model._regions
+
+
+def _positions(graphs: Dataset) -> list[int | None]:
+    """For each of them, the node that is answered for, if any."""
+    return [unit.spot.position if unit.spot else None for unit in task_of(graphs).units(graphs)]
+
+
+def regions_of(run: Run) -> Noise:
+    """Of a run that can be attacked."""
+    support.require(support.ATTACK, run._method.task)
+    return run._method.pair_regions() or run.noise
+
+
+def nodes_of(run: Run) -> list[int] | None:
+    """The positions of its targets, if it is a run of nodes."""
+    return [certificate._spot.position for certificate in run if certificate._spot] or None
+
+
+def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
+    """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
+    recorded, nodes = run.settings.fingerprints.get("data"), nodes_of(run)
+    if _positions(graphs) != (nodes or [None] * len(run))[: len(graphs)]:
+        return False
+    if nodes:
+        graphs = NodeSet.of(graphs, nodes) if recorded else graphs[:1]
+    if recorded and len(graphs) == len(run):
+        return fingerprints.is_same_data(recorded, graphs)
+    return len(graphs) <= len(run) and all(
+        graph.name == certificate.name
+        and certificate.y in (graph.y, scored_label(graph))
+        and noise._threat.sizes(graph) == certificate._room.sizes
+        for graph, certificate in zip(graphs, run, strict=False)
+    )
+
+
+def _check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
+    own, theirs = regions, regions_of(run)
+    if not with_noise:
+        own, theirs = own._without_noise(), theirs._without_noise()
+    if own == theirs:
+        return
+    # A stored run knows a rule that is a Python function by its name and digest alone.
+    rules = fingerprints.rules_fingerprint(own)
+    recorded = run.settings.fingerprints.get("rules", rules)
+    if encoded_noise(own) != encoded_noise(theirs) or recorded != rules:
+        raise GraphCertError(
+            f"The run was certified under other noise or regions ({_described(run)}). Attack with "
+            "those, or leave the run out."
+        )
+
+
+def _check_graphs(run: Run, graphs: Dataset, regions: Noise) -> None:
+    if not is_about(run, graphs, regions):
+        noun = run._method.task.noun
+        raise GraphCertError(
+            f"These are not the {noun}s of the run. Give the {noun}s that it certified, or the "
+            "first few of them, in the same order."
+        )
+
+
+def _check_method(run: Run, plan: AttackPlan) -> None:
+    method, classifier = run._method, plan.classifier
+    if method.name != classifier._proof or not plan.target.has_settings_of(plan, method):
+        raise GraphCertError(
+            f"The run is about another classifier than {classifier!r}: a {method.adjective} one "
+            f"({_described(run)}). Attack that one, or leave the run out."
+        )
+
+
+def _check_model(run: Run, classifier: BaseClassifier) -> None:
+    recorded = run.settings.fingerprints.get("model") or (run._model_digest and run._model_digest())
+    if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
+        return
+    # A model with a digest of its own never looks different for having been used.
+    kept = run._model_digest or (run.folder and (run.folder / MODEL).exists())
+    if kept or classifier.model.content_digest():
+        raise GraphCertError("The run certified another model. Attack the one that it did.")
+    warn(
+        "The model's code or data has changed since the run. Unless it still gives the same "
+        "answers, these findings say nothing about the run's certificates."
+    )
+
+
+def _described(run: Run) -> str:
+    return str(run._method.noise or run._method)

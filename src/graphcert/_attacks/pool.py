@@ -1,11 +1,8 @@
 """The flips that a search picks from: all that the budget reaches, or a sample on a large graph."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequencefrom itertools import accumulate
 
 import numpy as np
-
-from graphcert._attacks.allowances import trim
-from graphcert._attacks.nearness import Nearness
 from graphcert._bounds.mixes import Mixes
 from graphcert._bounds.splits import Allowance
 from graphcert._graphs.graph import Graph
@@ -15,13 +12,16 @@ from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import non_edges
 from graphcert._types import Array
+from graphcert._graphs.neighbours import piece_around
+from graphcert._compiled import inlined, kernel
 
+_HOPS = 3
 _LEAST_FLIPS = 1 << 12
 # A large budget gets a pool to match, up to here, however few the queries.
 _MOST_FLIPS_FOR_BUDGET = 1 << 16
 
 
-class Pool:
+class FlipPool:
     """A candidate is a row of positions in `keys`, padded with `NO_FLIP`.
 
     Flips that the same allowances pay for are of one kind, and a kind's flips lie together. Where
@@ -93,7 +93,7 @@ class Pool:
         return len(self.keys)
 
     def mixes(self) -> Mixes:
-        """The ways of spending the budget on these flips."""
+        """How the budget can be spent on these flips."""
         sizes = np.bincount(self.axes, minlength=len(self.sizes)).tolist()
         return Mixes(self.allowances, sizes, [None] * len(sizes))
 
@@ -132,6 +132,11 @@ class Pool:
         return np.sort(self.keys[row[row != NO_FLIP]])
 
 
+def fits(mixes: Mixes, queries: int) -> bool:
+    """Whether the variants are no more than the queries."""
+    return all(total <= queries for total in accumulate(map(mixes.variants, mixes)))
+
+
 def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:
     """Equal shares of the limit, with what small axes leave going to the others."""
     shares = list(sizes)
@@ -139,3 +144,106 @@ def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:
         shares[index] = min(sizes[index], max(1, limit // (len(sizes) - done)))
         limit -= shares[index]
     return shares
+
+
+
+
+class Nearness:
+    """The flips near a target node. On a large graph, random ones would never reach it."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        layout: Layout,
+        cells: Cells | None,
+        target: int,
+        most: int,
+        random: np.random.Generator,
+    ) -> None:
+        self._graph, self._layout, self._cells = graph, layout, cells
+        self._most, self._random = most, random
+        self._distance = np.full(graph.num_nodes, _HOPS)
+        for hops in reversed(range(_HOPS)):
+            self._distance[piece_around(graph, np.array([target]), most, hops)[1]] = hops
+
+    def first(self, keys: Array, axis: int, pair_axes: int) -> Array:
+        """Some of an axis's flips, with more that lie near the target; the nearest first."""
+        space = self._layout if self._cells is None or axis < pair_axes else self._cells
+        if not deletes(axis):
+            region = region_of(axis if space is self._layout else axis - pair_axes)
+            keys = np.append(keys, np.setdiff1d(self._additions(space, region), keys))
+            keys = self._random.permutation(keys)
+        first, second = space.ends(keys)
+        distance = self._distance[first]
+        if space is self._layout:
+            distance = np.minimum(distance, self._distance[second])
+        return np.asarray(keys[np.argsort(distance, kind="stable")])
+
+    def _additions(self, space: Layout | Cells, region: int) -> Array:
+        """The target's own, and some of its neighbours'."""
+        width = self._graph.num_nodes if isinstance(space, Layout) else space.width
+        # A small region's share of them is small too.
+        others = self._random.permutation(width)[: 16 * self._most]
+        near = self._random.choice(np.flatnonzero(self._distance <= 1), len(others))
+        own = np.full(len(others), self._distance.argmin())
+        ends = np.column_stack([np.append(own, near), np.tile(others, 2)])
+        if isinstance(space, Cells):
+            keys = space.keys(ends[space.region_of(*ends.T) == region])
+            return np.setdiff1d(keys, space.keys(space.ones))
+        keys = space.keys(np.concatenate([ends, ends[:, ::-1]]))
+        return np.setdiff1d(keys[space.region_of(keys) == region], space.keys(self._graph.edges))
+
+
+@kernel
+def trim(rows: Array, kinds: Array, reach: Array, flips: Array, width: int) -> Array:
+    """Of each row's flips, from left to right, the distinct ones that the budget still pays for.
+
+    Allowance a holds `flips[a]`, and pays for flip f if `reach[kinds[f], a]`. Allowances may
+    overlap, so this is a flow problem: each flip needs a place in an allowance that reaches its
+    axis, and making a place may move earlier flips to other allowances.
+    """
+    kept = np.full((len(rows), width), NO_FLIP, np.int64)
+    last_row = np.full(len(kinds), -1, np.int64)
+    left, paid = flips.copy(), np.empty(reach.shape, np.int64)
+    closed, scratch = np.empty(len(reach), np.bool_), np.empty((3, len(flips)), np.int64)
+    for row in range(len(rows)):
+        left[:], paid[:], closed[:] = flips, 0, False
+        size = 0
+        for flip in rows[row]:
+            if flip == NO_FLIP or size == width or last_row[flip] == row or closed[kinds[flip]]:
+                continue
+            if _pay(kinds[flip], reach, left, paid, scratch):
+                kept[row, size], last_row[flip] = flip, row
+                size += 1
+            else:
+                closed[kinds[flip]] = True
+    return kept
+
+
+@inlined
+def _pay(kind: int, reach: Array, left: Array, paid: Array, scratch: Array) -> bool:
+    """Pay for one more flip along an augmenting path, found breadth first."""
+    queue, relieves, takes = scratch[0], scratch[1], scratch[2]
+    takes[:] = -1
+    head = tail = 0
+    for payer in range(len(left)):
+        if reach[kind, payer]:
+            queue[tail], relieves[payer], takes[payer] = payer, -1, kind
+            tail += 1
+    while head < tail and left[queue[head]] == 0:
+        full = queue[head]
+        for moved in range(len(reach)):
+            for payer in range(len(left) if paid[moved, full] else 0):
+                if reach[moved, payer] and takes[payer] < 0:
+                    queue[tail], relieves[payer], takes[payer] = payer, full, moved
+                    tail += 1
+        head += 1
+    payer = queue[head] if head < tail else -1
+    if payer >= 0:
+        left[payer] -= 1
+    while payer >= 0:
+        paid[takes[payer], payer] += 1
+        if relieves[payer] >= 0:
+            paid[takes[payer], relieves[payer]] -= 1
+        payer = relieves[payer]
+    return head < tail

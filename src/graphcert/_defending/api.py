@@ -4,12 +4,15 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from graphcert._defending.node_ways import NodeSetting
-from graphcert._defending.race import Race
-from graphcert._defending.trials import NOISE, Trial, tied_with_best, winner
-from graphcert._defending.ways import Setting
+from graphcert._defending.candidates import Candidates
+from graphcert._defending.selection import (
+    NOISE,
+    ModelSelection,
+    ValidationScores,
+    tied_with_best,
+    winner,
+)
 from graphcert._engine.engine import Engine
-from graphcert._engine.streams import judging_seed
 from graphcert._errors import GraphCertError, optional_seconds, warn
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._methods.defence import AnyClassifier, Defence
@@ -71,30 +74,28 @@ def defend(
     graphs = examined_dataset(graphs)
     _check_unseen(own, graphs)
 
-    kind = NodeSetting if named._threat.edits(budget) else Setting
-    setting = kind(graphs, named, budget, own, columns, seed, tuner)
-    trials = [Trial(way, balanced=balanced) for way in setting.ways()]
-    votes_seed = judging_seed(seed, 0)
-    race = Race(
-        trials, lambda t, part, held: t.run(part, held, budget, votes_seed, workers), deadline
-    )
-    with progress_bar("Defending", len(race.running) + 2, progress) as advance:
+    candidates = Candidates(graphs, named, budget, own, columns, seed, tuner)
+    scores = [ValidationScores(candidate, balanced=balanced) for candidate in candidates]
+    selection = ModelSelection(scores, budget, workers, deadline)
+    floor = selection.floor
+    with progress_bar("Defending", len(selection.running) + 2, progress) as advance:
         prior = Prior.of(graphs, seed, balanced)
         advance(1)
-        race.run(prior, advance)
-        judged = [trial for trial in trials if trial.right]
-        if own is not None and race.refusals and judged == [race.floor]:
-            raise race.refusals[0]
-        best = winner(race.running, race.floor) if judged else race.floor
-        classifier = best.way.build(prior)
+        selection.run(prior, advance)
+        validated = [each for each in scores if each.right]
+        if own is not None and selection.refusals and validated == [floor]:
+            raise selection.refusals[0]
+        best = winner(selection.running, floor) if validated else floor
+        classifier = best.candidate.build(prior)
         classifier._adopt(classifier._schema_for(graphs))
         advance(1)
-    conclusion = _conclusion(best, race.floor, judged, classifier, setting)
-    conclusion += " The figures are balanced: each class counts alike." * bool(balanced)
-    if best is race.floor or setting.is_floor(classifier):
+    conclusion = _conclusion(best, floor, validated, classifier, candidates)
+    if balanced:
+        conclusion += " The figures are balanced: each class counts alike."
+    if best is floor or candidates.is_floor(classifier):
         warn(conclusion)
-    candidates = [trial.as_candidate(trial is best) for trial in trials]
-    return Defence(classifier, budget, candidates, conclusion, graphs)
+    rows = [each.as_row(each is best) for each in scores]
+    return Defence(classifier, budget, rows, conclusion, graphs)
 
 
 def _own_model(model: Any, classes: Iterable[Label] | None) -> Model | None:
@@ -119,19 +120,23 @@ def _check_unseen(model: Model | None, graphs: Dataset) -> None:
 
 
 def _conclusion(
-    best: Trial, floor: Trial, judged: Sequence[Trial], classifier: AnyClassifier, setting: Setting
+    best: ValidationScores,
+    floor: ValidationScores,
+    validated: Sequence[ValidationScores],
+    classifier: AnyClassifier,
+    candidates: Candidates,
 ) -> str:
-    budget, words = format_budget(setting.budget), setting.floor_words
-    if len(judged) < 2:
+    budget, words = format_budget(candidates.budget), candidates.floor_in_words
+    if len(validated) < 2:
         return f"No other candidate could be judged at {budget}, so the defence is {words}."
     if best is floor:
         return f"No candidate gained over the floor at {budget}, so the defence is {words}."
-    if setting.is_floor(classifier):
-        return f"Trained on all the graphs, {best.way.name} fell back to {words}."
-    tied = floor in tied_with_best([floor, best], lambda trial: trial.certified, NOISE)
+    if candidates.is_floor(classifier):
+        return f"Trained on all the graphs, {best.candidate.name} fell back to {words}."
+    tied = floor in tied_with_best([floor, best], lambda each: each.certified, NOISE)
     gain = (
         "Its certified accuracy ties with the floor's, within the noise, and it is more accurate."
         if tied
         else "Its certified accuracy is above the floor's, beyond the noise."
     )
-    return f"The defence is {best.way.name}, by {best.way.method}. {gain}"
+    return f"The defence is {best.candidate.name}, by {best.candidate.method}. {gain}"

@@ -6,7 +6,7 @@ from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.region import NodeRegion
 from graphcert._threats.nodes.threat import KINDS, key_of
 from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.region import Region, unused_name
 from graphcert._threats.pairs.rules import Rest
 from graphcert._threats.regions import AnyRegion
 
@@ -23,10 +23,7 @@ def noise_that_reaches(noise: Noise, budget: Budget, samples: int, alpha: float)
     reached = {region_of(axis) for axis in axes if axis < threat.node_attacks.first}
     regions = list(noise._pairs)
     if len(regions) in reached and not any(isinstance(region.pairs, Rest) for region in regions):
-        taken = {region.name for region in regions}
-        regions.append(
-            Region(next(n for k in range(len(taken) + 1) if (n := "rest" + "_" * k) not in taken))
-        )
+        regions.append(Region(unused_name(noise.regions)))
     numbered: list[tuple[int, AnyRegion]] = list(enumerate(regions))
     numbered += enumerate(noise._features, len(noise._pairs) + 1)
     # A node may get to another region by its label, so then all of them need the noise.

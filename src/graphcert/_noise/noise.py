@@ -23,13 +23,13 @@ from graphcert._threats.features.leaks import without_coded_labels
 from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.nodes.region import NodeRegion, drop_rates
-from graphcert._threats.regions import AnyRegion, RegionThreat
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.flips import FIRST_MATCH
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.reach import unreachable
 from graphcert._threats.pairs.region import Region, describe
 from graphcert._threats.pairs.rules import Between, NodeTest
+from graphcert._threats.regions import AnyRegion, RegionThreat
 from graphcert._threats.threat import Room
 from graphcert._types import Label, PathLike
 

@@ -16,7 +16,7 @@ from graphcert._threats.features.changes import switched
 from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._types import Label
 
-# The newest that is read. A line has it only if version 1 cannot hold that line.
+# Version 1 has no "classifier", and its findings no "features", "cells" or "edits".
 FORMAT_VERSION = 2
 ATTACKS = "attacks.jsonl"
 

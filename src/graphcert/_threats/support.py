@@ -119,7 +119,10 @@ _NOT_FOR: Mapping[tuple[Use, Answers], str] = {
         "An attack searches for another class, and these are values or several targets. "
         "Verification gives the least and the greatest value that an attack can reach."
     ),
-    (DEFEND, NODE_CLASSES): "defend takes many graphs, and this is one graph with classes of nodes.",
+    (
+        DEFEND,
+        NODE_CLASSES,
+    ): "defend takes many graphs, and this is one graph with classes of nodes.",
     (DEFEND, VALUES): "defend takes one class for each graph, and not values or several targets.",
     (TUNE, VALUES): "tune takes classes, and not values or several targets.",
 }

@@ -18,17 +18,16 @@ from graphcert._methods.smoothing.enough import warn_unless_enough_to_tune
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
+from graphcert._tasks.task import task_of
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.features.region import FeatureRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
-from graphcert._tuning.goal import Goal
-from graphcert._tuning.judge import Judge
-from graphcert._tuning.parts import judged_parts
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
-from graphcert._tuning.search import search
-from graphcert._tuning.space import Space
+from graphcert._tuning.search import SearchSpace, search
+from graphcert._tuning.validation import Goal, NoiseEvaluator, training_and_validation
 from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
@@ -75,8 +74,8 @@ def tune(
     as deleting. Without `regions` two are proposed from node attributes: `robust`, which holds at
     least `cover` of the edges, and `other`. The budget is then `{"robust": 5}` by default.
 
-    `validation` is the share of `graphs` that judges the candidates, or other graphs. A fixed model
-    needs no training, so with a share all of `graphs` judge. The search ends after `trials`
+    `validation` is the share of `graphs` that scores the candidates, or other graphs. A fixed model
+    needs no training, so with a share all of `graphs` do. The search ends after `trials`
     candidates (30 if no limit is given), with the one that is running after `seconds`, or at a
     perfect result. `samples` and `alpha` are those that you will certify with.
 
@@ -89,7 +88,7 @@ def tune(
         graphs = NodeSet.of(graphs, nodes, hidden)
     elif hidden is not None:
         raise GraphCertError("hidden names nodes. Give nodes= as well, or leave it out.")
-    if isinstance(graphs, NodeSet):
+    if shares_graph := task_of(graphs).shares_graph:
         if fine_tune:
             raise GraphCertError("fine_tune trains modules of whole graphs. Leave it out.")
         regions, model = regions or Noise.uniform(), SGC() if model is None else model
@@ -108,36 +107,33 @@ def tune(
     graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
     if trains:
         refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
-    train, held = judged_parts(graphs, validation, trains, seed)
+    train, held = training_and_validation(graphs, validation, trains, seed)
 
     with step("Proposing regions", progress):
         partitions = propose(train or held, cover) if given is None else [given]
-    space = Space(
-        partitions, bool(flip_only), _most_add(held), stays_sparse=isinstance(held, NodeSet)
+    space = SearchSpace(partitions, bool(flip_only), _most_add(held, shares_graph), shares_graph)
+    evaluator = NoiseEvaluator(
+        model, train, held, target, samples, alpha, seed, workers, device, tuner
     )
-    judge = Judge(model, train, held, target, samples, alpha, seed, workers, device, tuner)
-    tried = search(space, judge, trials, seconds, progress)
-    if judge.best is None:
-        raise judge.refusal or GraphCertError(
+    tried = search(space, evaluator, trials, seconds, progress)
+    if evaluator.best is None:
+        raise evaluator.refusal or GraphCertError(
             f"No noise on these regions can certify {format_budget(target.budget)} with "
             f"{samples:,} samples. Draw more, or check that the regions hold every pair that the "
             "budget reaches: a last region with no rule takes the rest."
         )
-    for message in judge.best.warnings:
+    for message in evaluator.best.warnings:
         warn(message)
-    smoothed = judge.best.smoothed
+    smoothed = evaluator.best.smoothed
     if trains:
         with step("Training with the best noise", progress):
-            smoothed = judge.smoothed(smoothed.noise, train._with(held))
-    return Tuning(smoothed, tried, judge.best, target, train, held, tuner is not None)
+            smoothed = evaluator.smoothed(smoothed.noise, train._with(held))
+    return Tuning(smoothed, tried, evaluator.best, target, train, held, tuner is not None)
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:
-    if regions is not None and regions._nodes:
-        raise GraphCertError(
-            "tune searches noise on edges and features. Against attacks on nodes, use defend, "
-            "which tries rates of dropping them."
-        )
+    if regions is not None:
+        support.require(support.TUNE, None, regions._threat, budget)
     if budget is None and regions is not None:
         example = f"{regions.regions[0].name}=3"
         raise GraphCertError(f"Say which flips to certify, with a budget such as {example}.")
@@ -148,9 +144,9 @@ def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goa
     return goal
 
 
-def _most_add(graphs: Dataset) -> float:
+def _most_add(graphs: Dataset, shares_graph: bool) -> float:
     """It adds about twice as many edges as there are."""
-    whole, least = graphs._whole, 1e-12 if isinstance(graphs, NodeSet) else 1e-4
+    whole, least = graphs._whole, 1e-12 if shares_graph else 1e-4
     density = sum(g.num_edges for g in whole) / max(1, sum(g.num_pairs for g in whole))
     return min(0.3, max(least, 2 * density))
 

@@ -54,7 +54,7 @@ class Proposal(NamedTuple):
 
 
 def propose(graphs: Dataset, cover: float) -> list[Noise]:
-    """Ways to split the pairs, the most promising first. `robust` holds `cover` of the edges."""
+    """Splits of the pairs, the most promising first. `robust` holds `cover` of the edges."""
     found = [
         proposal
         for attr, values in _attributes(graphs)

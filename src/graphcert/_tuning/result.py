@@ -17,8 +17,7 @@ from graphcert._text import printable
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.region import Noisy, Region, describe
 from graphcert._threats.pairs.rules import Rest
-from graphcert._tuning.goal import Goal
-from graphcert._tuning.judge import Best, Trial
+from graphcert._tuning.validation import BestTrial, Goal, Trial
 from graphcert._types import PathLike
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._fine_tuner import save_weights
@@ -41,7 +40,7 @@ class Tuning:
         self,
         smoothed: Smoothed,
         trials: list[Trial],
-        best: Best,
+        best: BestTrial,
         goal: Goal,
         train: Dataset,
         validation: Dataset,
@@ -157,7 +156,7 @@ class Tuning:
         if self._baselines:
             blind = self._baselines["edge_blind"]
             ax.axhline(blind, color="#555555", linestyle="--", label="edge-blind model")
-        anchored = ", anchored" * self._anchored
+        anchored = ", anchored" if self._anchored else ""
         ax.set_title(f"On {len(self._validation):,} validation {self._validation._noun}s{anchored}")
         ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
         ax.set_ylabel("smoothed accuracy")

@@ -1,26 +1,28 @@
 """Which part is fragile: what giving up each candidate region costs in accuracy."""
 
 import math
+import re
 import warnings
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from graphcert._engine.streams import judging_seed
-from graphcert._errors import GraphCertError, GraphCertWarning, warn, whole_number
-from graphcert._graphs.dataset import examined_dataset
+from graphcert._errors import GraphCertError, GraphCertWarning, choices, warn, whole_number
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.labels import ordered
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import progress_bar
+from graphcert._text import aligned, one_line, percent
 from graphcert._threats.pairs.region import Region
-from graphcert._threats.pairs.rules import Listed
-from graphcert._tuning.candidates import candidates
-from graphcert._tuning.judge import smoothed_for
-from graphcert._tuning.parts import judged_parts
+from graphcert._threats.pairs.rules import Between, Listed, NodeTest
 from graphcert._tuning.proposals import OTHER
-from graphcert._tuning.ranking import Part, Sweep
-from graphcert._types import Array
+from graphcert._tuning.validation import smoothed_for, training_and_validation
+from graphcert._types import Array, Label
 from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
@@ -30,6 +32,65 @@ MOST_CANDIDATES = 20
 _VOTES = 100
 # Built-ins choose their head by the kind of noise, so the reference erases too: no pair at all.
 _NOTHING = Region("nothing", Listed(()), delete=1)
+_LABELS = ("label", "labels")
+
+
+class SweptRegion(NamedTuple):
+    """One region. `noise` erases it and leaves the other pairs alone. `accuracy` is under that
+    noise; `cost` is how much lower that is, and `error` the standard error of that difference."""
+
+    description: str
+    noise: Noise
+    edge_share: float
+    accuracy: float
+    cost: float
+    error: float
+
+
+class Sweep(Sequence[SweptRegion]):
+    """The regions, the dearest first. `accuracy` is that with all edges, on validation graphs."""
+
+    def __init__(
+        self,
+        parts: Iterable[SweptRegion],
+        accuracy: float,
+        anchored: bool,
+        held: Dataset,
+        untried: int,
+    ) -> None:
+        self._parts = sorted(parts, key=lambda part: -part.cost)
+        self.accuracy, self.anchored = accuracy, anchored
+        self._validated_on, self._untried = f"{len(held):,} validation {held._noun}s", untried
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    @overload
+    def __getitem__(self, index: int) -> SweptRegion: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[SweptRegion]: ...
+    def __getitem__(self, index: Any) -> SweptRegion | list[SweptRegion]:
+        found: SweptRegion | list[SweptRegion] = self._parts[index]
+        return found
+
+    def __repr__(self) -> str:
+        rows = [
+            [
+                one_line(part.description, 50),
+                percent(part.edge_share),
+                percent(part.accuracy),
+                f"{100 * part.cost:.1f} ± {100 * part.error:.1f}",
+            ]
+            for part in self
+        ]
+        lines = [f"Accuracy with all edges: {percent(self.accuracy)}, on {self._validated_on}.", ""]
+        lines += aligned(["pairs given up", "edges", "accuracy", "cost in points"], rows)
+        lines += ["", "± is one standard error. A cost within two of them may be chance."]
+        if self._untried:
+            lines.append(f"Regions with fewer edges, not tried: {self._untried:,}. Raise trials.")
+        if self.anchored:
+            lines.append("Certificates would be anchored: the data derives from the edges.")
+        return "\n".join(lines)
 
 
 def sweep(
@@ -65,11 +126,11 @@ def sweep(
     tuner = fine_tuner(fine_tune, base.model, base.classes, seed)
     if trains := needs_training(base.model) or tuner is not None:
         refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
-    train, held = judged_parts(graphs, validation, trains, seed)
+    train, held = training_and_validation(graphs, validation, trains, seed)
     found = candidates(train or held, by)
     voting: dict[str, Any] = {"workers": workers, "device": device, "progress": False}
 
-    def judged(noise: Noise) -> tuple[Array, bool]:
+    def right_under(noise: Noise) -> tuple[Array, bool]:
         smoothed = smoothed_for(base, noise, train, seed, device, tuner)
         run = smoothed.certify(held, samples=_VOTES, seed=judging_seed(seed, 0), **voting)
         return np.array([each.prediction == each.y for each in run], float), run.anchored
@@ -80,17 +141,82 @@ def sweep(
         progress_bar("Sweeping", len(found[:trials]) + 1, progress) as advance,
     ):
         warnings.simplefilter("always", GraphCertWarning)
-        whole, anchored = judged(Noise([_NOTHING, Region(OTHER)]))
+        whole, anchored = right_under(Noise([_NOTHING, Region(OTHER)]))
         del caught[:]
         for candidate in found[:trials]:
             advance(1)
             noise = Noise([candidate.region, Region(OTHER)])
-            right, anchors = judged(noise)
+            right, anchors = right_under(noise)
             lost, anchored = whole - right, anchored or anchors
             error = lost.std(ddof=1) / math.sqrt(len(lost)) if len(lost) > 1 else math.nan
             figures = map(float, (right.mean(), lost.mean(), error))
-            parts.append(Part(candidate.description, noise, candidate.edge_share, *figures))
+            parts.append(SweptRegion(candidate.description, noise, candidate.edge_share, *figures))
         advance(1)
     for message in dict.fromkeys(str(w.message) for w in caught if w.category is GraphCertWarning):
         warn(message)
     return Sweep(parts, float(whole.mean()), anchored, held, len(found) - len(parts))
+
+
+class _Erasure(NamedTuple):
+    description: str
+    # Erased.
+    region: Region
+    edge_share: float
+
+
+def candidates(graphs: Dataset, by: str) -> list[_Erasure]:
+    """The regions to give up in turn: all that hold an edge, those with most first. Their rules
+    read node data alone."""
+    graphs, key = graphs._whole, "label" if by in _LABELS else by
+    ends = _edges_by_ends(graphs, key)
+    rank = {value: i for i, value in enumerate(ordered(v for pair in ends for v in pair))}
+    held: Counter[tuple[Label, ...]] = Counter()
+    for pair, count in ends.items():
+        if key == "label":
+            parts = [pair if graphs.directed else tuple(sorted(pair, key=rank.__getitem__))]
+        else:
+            parts = [(value,) for value in set(pair)]
+        held.update({part: count for part in parts if all(v is not None and v == v for v in part)})
+    if not held:
+        raise GraphCertError(f"No edge has nodes with a known {key}. Sweep by another attribute.")
+    found: list[_Erasure] = []
+    names: Counter[str] = Counter()
+    for part in sorted(held, key=lambda part: (-held[part], [rank[value] for value in part])):
+        tests = [NodeTest.of({key: [value]}) for value in part]
+        name = _name([key, *part], names)
+        if key == "label":
+            rule, joint = Between(*tests), "to" if graphs.directed else "and"
+            words = f"{'from' if graphs.directed else 'between'} {part[0]} {joint} {part[1]}"
+        else:
+            rule, words = Between(tests[0], None), f"touching {key} {part[0]}"
+        found.append(_Erasure(words, Region(name, rule, delete=1), held[part] / ends.total()))
+    return found
+
+
+def _edges_by_ends(graphs: Dataset, key: str) -> Counter[tuple[Label, Label]]:
+    shared = [k for k in graphs[0].nodes.keys() if all(k in g.nodes.keys() for g in graphs)]  # noqa: SIM118
+    if key not in shared:
+        raise GraphCertError(
+            f"Not all nodes have an attribute {key!r} to sweep by. {choices(key, shared)} Edge "
+            "data will not do: a pair without an edge has none, so it cannot define a region."
+        )
+    ends: Counter[tuple[Label, Label]] = Counter()
+    for graph in graphs:
+        codes, values = graph.nodes._codes(key)
+        if any(isinstance(value, float) and value % 1 > 0 for value in values):
+            raise GraphCertError(
+                f"The attribute {key!r} holds real values. Cut them into a few ranges, and sweep "
+                "by those."
+            )
+        edges = graph.edges[graph.edges[:, 0] != graph.edges[:, 1]]
+        pairs, counts = np.unique(codes[edges] @ [len(values), 1], return_counts=True)
+        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            ends[values[pair // len(values)], values[pair % len(values)]] += count
+    return ends
+
+
+def _name(words: list[Label], taken: Counter[str]) -> str:
+    """Fit for a budget and for a file, also where letter case does not tell files apart."""
+    name = "-".join(re.sub(r"[^A-Za-z0-9]+", "_", str(word))[:24] for word in words)
+    taken[name.lower()] += 1
+    return name if taken[name.lower()] == 1 else f"{name}--{taken[name.lower()]}"

@@ -1,19 +1,31 @@
 """The vote of a graph's parts. A candidate changes only the parts that its flips go to."""
 
 from collections import Counter
-from typing import NamedTuple
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from graphcert._attacks.pool import Pool
-from graphcert._attacks.targets.target import Confirmed, Target, outputs_of, smallest_first
+from graphcert._attacks.pool import FlipPool
+from graphcert._attacks.targets import (
+    AttackTarget,
+    Confirmed,
+    Scorer,
+    answering_at,
+    outputs_of,
+    smallest_first,
+)
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
+from graphcert._methods.answers import blaming_model
 from graphcert._methods.partition.ballot import votes_on
+from graphcert._methods.partition.node_ballots import Count, Parts
+from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.partition.parts import node_hashes, node_parts, pair_parts, parts_of
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.flipped_tiles import NO_FLIP, side_by_side
 from graphcert._noise.samples import Samples, chunks
+from graphcert._results.method import Method
 from graphcert._results.proofs.partition import Partition, winner
 from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.changes import features_at
@@ -22,15 +34,19 @@ from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import may_read_edge_features
+from graphcert.models._nodes.classifier import NodeClassifier
+
+if TYPE_CHECKING:
+    from graphcert._attacks.plan import AttackPlan
 
 # Where a flip goes, if not to one part.
-NO_PART, _EVERY_PART = -1, -2
+_NO_PART, _EVERY_PART = -1, -2
 # Candidates to score at once, if blocks are exact and if each part is asked alone.
 _BLOCK, _BLOCK_ALONE = 4_096, 64
 _PARTS_PER_CALL = 256
 
 
-class Part(NamedTuple):
+class _Subgraph(NamedTuple):
     sample: Samples
     # The positions of its nodes in the graph.
     members: Array
@@ -39,20 +55,101 @@ class Part(NamedTuple):
     classifier: Classifier
 
 
-class PartitionedTarget(Target):
-    """The regions stay those of the clean graph, which is the anchor."""
+class PartitionedTarget(AttackTarget):
+    queries_in_blocks, queries_alone = 10_000, 300
 
-    def __init__(self, classifier: Classifier, pool: Pool, method: Partition) -> None:
-        super().__init__(classifier, pool)
+    def __init__(self, plan: "AttackPlan", index: int) -> None:
+        super().__init__(plan, index)
+        self._method = _partition(plan)
+        self.erased = self._method.free_axes()
+
+    @classmethod
+    def has_settings_of(cls, plan: "AttackPlan", method: Method) -> bool:
+        own, theirs = _partition(plan).stored(), method.stored()
+        return all(own[key] == theirs[key] for key in own if key != "regions")
+
+    def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
+        self._classifier = classifier
+        tally = self._tally(self.graph, self.node)
+        self.prediction = winner(tally)
+        if self.edits_nodes:
+            return None
+        asked = answering_at(classifier, self.node)
+        return _PartScorer(asked, pool, self._method, tally, *self._split(pool))
+
+    def lead(self, graph: Graph, node: int | None) -> float:
+        return self._lead_in(self._tally(graph, node))
+
+    def confirm(self, graph: Graph, node: int | None) -> Confirmed | None:
+        """As `Partitioned.predict` does."""
+        answer = winner(tally := self._tally(graph, node))
+        votes = {label: count for label, count in tally.items() if count}
+        return None if answer in (None, self.prediction) else Confirmed(answer, votes)
+
+    def _tally(self, graph: Graph, node: int | None) -> dict[Label, int]:
+        method = self._method
+        places = Places(method.regions._pairs, graph, None if self.edits_nodes else self.graph)
+        if node is None or method.by == "pairs":
+            return votes_on(answering_at(self._classifier, node), parts_of(method, places)).tally
+        assert isinstance(self._classifier, NodeClassifier)
+        count = Count(self._classifier)
+        with blaming_model():
+            return count.in_order(count.by_nodes(Parts(method, places), node))
+
+    def _split(self, pool: FlipPool) -> tuple[list[_Subgraph], Array]:
+        """The clean graph's parts, and where each of the pool's flips goes."""
+        method, graph, (u, v) = self._method, self.graph, pool.layout.ends(pool.keys)
+        if self.node is not None and method.by == "nodes":
+            return self._split_around(self.node, u, v)
+        parts, asked = parts_of(method, self.places), answering_at(self._classifier, self.node)
+        if isinstance(parts, Compacted):
+            homes = node_parts(method, graph)
+            found = [
+                _Subgraph(part, np.flatnonzero(homes == number), {}, asked)
+                for number, part in enumerate(parts)
+            ]
+            return found, np.where(homes[u] == homes[v], homes[u], _NO_PART)
+        split = np.array(method.copies)[region_of(pool.axes)] == 1
+        hashes = node_hashes(graph, method.salt)
+        hashed = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
+        everyone = np.arange(graph.num_nodes)
+        found = [_Subgraph(part, everyone, {}, asked) for part in chunks(parts, 1)]
+        return found, np.where(split, hashed, _EVERY_PART)
+
+    def _split_around(self, node: int, u: Array, v: Array) -> tuple[list[_Subgraph], Array]:
+        """Under a partition by nodes, the one that is answered for is in every part."""
+        parts, found = Parts(self._method, self.places), []
+        for number in range(self._method.parts):
+            sample, members = parts.holding(np.flatnonzero(parts.home == number), node)
+            asked = answering_at(self._classifier, int(np.searchsorted(members, node)))
+            found.append(_Subgraph(sample, members, {}, asked))
+        first, second = parts.home[np.where(u == node, v, u)], parts.home[np.where(v == node, u, v)]
+        return found, np.where(first == second, first, _NO_PART)
+
+
+def _partition(plan: "AttackPlan") -> Partition:
+    assert isinstance(plan.classifier, Partitioned)
+    return plan.classifier._method
+
+
+class _PartScorer(Scorer):
+    def __init__(
+        self,
+        classifier: Classifier,
+        pool: FlipPool,
+        method: Partition,
+        tally: dict[Label, int],
+        parts: list[_Subgraph],
+        goes_to: Array,
+    ) -> None:
+        super().__init__(classifier, pool, winner(tally))
         self._method, self._exact = method, classifier.model.batching() == "exact"
         self.block = _BLOCK if self._exact else _BLOCK_ALONE
-        tally = self._tally(self._graph)
-        self.prediction, self._votes = winner(tally), Counter(tally)
+        self._parts, self._votes = parts, Counter(tally)
         self._labels = {label: place for place, label in enumerate(tally)}
         self.provable = not self._attacker_picks_features()
-        self._parts, goes_to = self._split(*pool.layout.ends(pool.keys))
         # The last entry is that of NO_FLIP.
-        self._goes_to = np.append(goes_to, NO_PART)
+        self._goes_to = np.append(goes_to, _NO_PART)
         self._clean = {
             number: self._answers(self._parts[number], [()])[0] for number in self._among(goes_to)
         }
@@ -83,47 +180,20 @@ class PartitionedTarget(Target):
         margins = lead + soft / (2 * np.pi * self._method.parts)
         return margins, smallest_first(rows, margins, lost)
 
-    def confirm(self, changed: Graph) -> Confirmed | None:
-        """As `Partitioned.predict` does, with the clean graph as the anchor."""
-        tally = self._tally(changed)
-        votes = {label: count for label, count in tally.items() if count}
-        return None if winner(tally) == self.prediction else Confirmed(winner(tally), votes)
-
-    def _places(self, graph: Graph) -> Places:
-        return Places(self._method.regions._pairs, graph, self._graph)
-
-    def _tally(self, graph: Graph) -> dict[Label, int]:
-        return votes_on(self._classifier, parts_of(self._method, self._places(graph))).tally
-
-    def _split(self, u: Array, v: Array) -> tuple[list[Part], Array]:
-        """The clean graph's parts, and where each of these pairs goes."""
-        method, graph, asked = self._method, self._graph, self._classifier
-        parts = parts_of(method, self._places(graph))
-        if isinstance(parts, Compacted):
-            homes = node_parts(method, graph)
-            found = [Part(p, np.flatnonzero(homes == i), {}, asked) for i, p in enumerate(parts)]
-            return found, np.where(homes[u] == homes[v], homes[u], NO_PART)
-        split = np.array(method.copies)[region_of(self._pool.axes)] == 1
-        hashes = node_hashes(graph, method.salt)
-        hashed = pair_parts(hashes[u], hashes[v], graph.directed, method.parts)
-        everyone = np.arange(graph.num_nodes)
-        found = [Part(part, everyone, {}, asked) for part in chunks(parts, 1)]
-        return found, np.where(split, hashed, _EVERY_PART)
-
     def _attacker_picks_features(self) -> bool:
         if self._graph.edge_features is None or not may_read_edge_features(self._classifier.model):
             return False
         erased = self._method.free_axes()
-        sizes = tuple(size * (axis not in erased) for axis, size in enumerate(self._pool.sizes))
+        sizes = tuple(0 if axis in erased else size for axis, size in enumerate(self._pool.sizes))
         return Extent.of(self._pool.allowances, with_refills(sizes)).additions > 0
 
     def _among(self, goes_to: Array) -> list[int]:
         """The parts that these flips reach."""
         if (goes_to == _EVERY_PART).any():
             return list(range(self._method.parts))
-        return list(np.unique(goes_to[goes_to != NO_PART]).tolist())
+        return list(np.unique(goes_to[goes_to != _NO_PART]).tolist())
 
-    def _answers(self, part: Part, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:
+    def _answers(self, part: _Subgraph, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:
         """Most candidates share a part's change with others, so the model sees each just once."""
         new = [change for change in dict.fromkeys(changes) if change not in part.seen]
         size = _PARTS_PER_CALL if self._exact else 1
@@ -136,7 +206,7 @@ class PartitionedTarget(Target):
             part.seen.update(zip(asked, answers, strict=True))
         return [part.seen[change] for change in changes]
 
-    def _changed(self, part: Part, changes: list[tuple[int, ...]]) -> Samples:
+    def _changed(self, part: _Subgraph, changes: list[tuple[int, ...]]) -> Samples:
         flips = np.array([flip for change in changes for flip in change], np.int64)
         u, v = np.searchsorted(part.members, self._pool.layout.ends(self._pool.keys[flips]))
         sizes = np.array([len(change) for change in changes])

@@ -1,107 +1,120 @@
 """A smoothed classifier: few shared votes rank the candidates, and many fresh ones confirm."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from threading import Event
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphcert._attacks.pool import Pool
-from graphcert._attacks.targets.target import Confirmed, Target, outputs_of
+from graphcert._attacks.pool import FlipPool
+from graphcert._attacks.targets import AttackTarget, Confirmed, Scorer, answering_at, outputs_of
 from graphcert._bounds.confidence import clear_winner, rate_lower
+from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
 from graphcert._methods.smoothing import enough
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.flipped_tiles import one_after_another
-from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._threats.pairs import axes
-from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import by_axes
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._nodes.classifier import NodeClassifier, of_each_node
 
+if TYPE_CHECKING:
+    from graphcert._attacks.plan import AttackPlan
+
 _BLOCK_BYTES, _ENTRY_BYTES = 1 << 21, 16
 
-SEARCH_VOTES = 2 * LANES
+_SEARCH_VOTES = 2 * LANES
 _SCREENING_VOTES = 1_024
 # The prediction's lead among the search's few votes, below which a candidate gets fresh ones.
 _SUSPICIOUS_LEAD = 0.1
 # Each confirmation on a graph gets an equal part of alpha.
 _CONFIRMATIONS = 3
-# A phase keys the random streams, so no two uses of them on a graph share any.
-SEARCH, COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(5)
-
-# From a phase, an attempt and a block.
-Streams = Callable[[int, int, int], np.random.SeedSequence]
+# A phase keys the random streams, so no two uses of them on a graph share any. The search has 0.
+_COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(1, 5)
 
 
-class Voting(NamedTuple):
-    samples: int
-    alpha: float
-    # Whether neither noise nor model is random, so that one vote tells all.
-    certain: bool
-    streams: Streams
-    noise: Noise
-
-
-def warn_unless_enough_to_confirm(victim: Smoothed, samples: int, alpha: float) -> None:
+def warn_unless_enough_to_confirm(classifier: Smoothed, samples: int, alpha: float) -> None:
     def bound(samples: int, alpha: float) -> float:
         return enough.of_votes(samples, alpha / _CONFIRMATIONS)
 
-    if not victim._certain:
+    if not classifier._certain:
         enough.warn_unless_enough(samples, alpha, bound, "confirm any attack")
 
 
-class FreshVotes:
-    """The regions are those of `layout`, or else each graph's own. With a `node`, the classifier
-    is one of nodes, and answers there."""
+class SmoothedTarget(AttackTarget):
+    queries_in_blocks, queries_alone, is_sampled = 1_000, 300, True
 
-    def __init__(self, classifier: Classifier, voting: Voting, layout: Layout | None) -> None:
-        self._classifier, self._voting, self._layout = classifier, voting, layout
+    def __init__(self, plan: "AttackPlan", index: int) -> None:
+        super().__init__(plan, index)
+        # If neither noise nor model is random, one vote tells all.
+        self._noise, self._certain = plan.regions, _smoothed(plan)._certain
+        self._samples, self.alpha = plan.samples, 0.0 if self._certain else plan.alpha
+        self._streams = Streams(plan.seed, index).attacking
+        self._certified = [] if plan.run is None else [plan.run[index].prediction]
         self._screenings = self._confirmations = 0
+        self.erased = Smoothing(self._noise).free_axes()
 
-    @property
-    def exhausted(self) -> bool:
-        return self._confirmations == _CONFIRMATIONS
+    @classmethod
+    def preview(cls, plan: "AttackPlan") -> None:
+        warn_unless_enough_to_confirm(_smoothed(plan), plan.samples, plan.alpha)
 
-    def predict(self, graph: Graph, node: int | None = None) -> Label:
-        """As `Smoothed.predict` does."""
-        votes = self.votes(graph, node, self._voting.samples, _PREDICTION, 0)
-        clear = votes and (
-            self._voting.certain or clear_winner([*votes.values()], self._voting.alpha)
-        )
-        return votes.most_common(1)[0][0] if clear else None
+    def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
+        self._classifier, self._layout = classifier, None if self.edits_nodes else pool.layout
+        self.prediction = self._certified[0] if self._certified else self._predict()
+        if self.edits_nodes:
+            return None
+        count = LANES if self._certain else _SEARCH_VOTES
+        sampler = self._noise._sampler(self.graph, count, pool.layout)
+        common = sampler.draw(count, self._streams(_COMMON, 0, 0))
+        random = np.random.default_rng(self._streams(_COMMON, 1, 0))
+        asked = answering_at(classifier, self.node)
+        return _CommonNoiseScorer(asked, pool, self.prediction, common, random)
 
-    def confirm(self, changed: Graph, node: int | None, prediction: Label) -> Confirmed | None:
+    def lead(self, graph: Graph, node: int | None) -> float:
+        return self._lead_in(self._votes(graph, node, 2 * _SEARCH_VOTES, _COMMON, 0))
+
+    def confirm(self, graph: Graph, node: int | None) -> Confirmed | None:
         """A screening names the rival. Then fresh votes test that it beats the prediction."""
-        samples, alpha, certain, *_ = self._voting
+        prediction, few = self.prediction, min(self._samples, _SCREENING_VOTES)
         self._screenings += 1
-        few = min(samples, _SCREENING_VOTES)
-        votes = self.votes(changed, node, few, _SCREENING, self._screenings)
-        rival = max(votes, key=lambda k: (k != prediction) * votes[k], default=prediction)
+        votes = self._votes(graph, node, few, _SCREENING, self._screenings)
+        rival = max(votes, key=lambda k: 0 if k == prediction else votes[k], default=prediction)
         ahead, total = votes[rival] - votes[prediction], votes[rival] + votes[prediction]
         # Confirmations are few, so they are kept for rivals that lead by a standard deviation.
         if rival == prediction or ahead < total**0.5:
             return None
         self._confirmations += 1
-        votes = self.votes(changed, node, samples, _CONFIRMATION, self._confirmations)
+        votes = self._votes(graph, node, self._samples, _CONFIRMATION, self._confirmations)
         wins, total = votes[rival], votes[rival] + votes[prediction]
-        beaten = wins > 0 if certain else rate_lower(wins, total, alpha / _CONFIRMATIONS) > 0.5
+        alpha = self.alpha / _CONFIRMATIONS
+        beaten = wins > 0 if self._certain else rate_lower(wins, total, alpha) > 0.5
         return Confirmed(rival, dict(votes)) if beaten else None
 
-    def votes(
+    @property
+    def exhausted(self) -> bool:
+        return self._confirmations == _CONFIRMATIONS
+
+    def _predict(self) -> Label:
+        """As `Smoothed.predict` does."""
+        votes = self._votes(self.graph, self.node, self._samples, _PREDICTION, 0)
+        clear = votes and (self._certain or clear_winner([*votes.values()], self.alpha))
+        return votes.most_common(1)[0][0] if clear else None
+
+    def _votes(
         self, graph: Graph, node: int | None, count: int, phase: int, attempt: int
     ) -> Counter[Label]:
-        count, classifier = 1 if self._voting.certain else count, self._classifier
-        sampler = self._voting.noise._sampler(graph, count, self._layout)
+        count, classifier = 1 if self._certain else count, self._classifier
+        sampler = self._noise._sampler(graph, count, self._layout)
         votes: Counter[Label] = Counter()
         for block, first in enumerate(range(0, count, sampler.block_size)):
-            stream = self._voting.streams(phase, attempt, block)
+            stream = self._streams(phase, attempt, block)
             samples = sampler.draw(min(sampler.block_size, count - first), stream)
             with blaming_model():
                 if node is not None and isinstance(classifier, NodeClassifier):
@@ -113,20 +126,25 @@ class FreshVotes:
         return votes
 
 
-class SmoothedTarget(Target):
-    """Scores all candidates on the same noisy copies, changed only at the flipped pairs.
+def _smoothed(plan: "AttackPlan") -> Smoothed:
+    assert isinstance(plan.classifier, Smoothed)
+    return plan.classifier
 
-    The regions stay those of the clean graph, which is the anchor.
-    """
 
-    def __init__(self, classifier: Classifier, pool: Pool, voting: Voting) -> None:
-        super().__init__(classifier, pool)
-        self.fresh = FreshVotes(classifier, voting, pool.layout)
-        self._each = LANES if voting.certain else SEARCH_VOTES
-        sampler = voting.noise._sampler(self._graph, self._each, pool.layout)
-        self._common = sampler.draw(self._each, voting.streams(COMMON, 0, 0))
-        random = np.random.default_rng(voting.streams(COMMON, 1, 0))
-        self._changes = coupled_changes(pool, self._common._tiles, random)
+class _CommonNoiseScorer(Scorer):
+    """Scores all candidates on the same noisy copies, changed only at the flipped pairs."""
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        pool: FlipPool,
+        prediction: Label,
+        common: Samples,
+        random: np.random.Generator,
+    ) -> None:
+        super().__init__(classifier, pool, prediction)
+        self._common, self._each = common, len(common)
+        self._changes = coupled_changes(pool, common._tiles, random)
         entries = len(self._common._tiles.u) + 2 * (pool.most + self._graph.num_nodes) + 1
         if isinstance(self._common, FlippedFeatures):
             self._feature_changes = coupled_changes(pool, self._common._bits, random, features=True)
@@ -134,7 +152,7 @@ class SmoothedTarget(Target):
         self.block = max(1, min(LANES, _BLOCK_BYTES // (_ENTRY_BYTES * entries)))
         self._scale: float | None = None
 
-    def noisy(self, rows: Array) -> Samples:
+    def _noisy(self, rows: Array) -> Samples:
         """For each candidate in turn, its version of the common noisy copies."""
         common, pool, bits = self._common, self._pool, None
         pairs = pool.only(rows, features=False)
@@ -149,7 +167,7 @@ class SmoothedTarget(Target):
         if self._scale is None:
             clean = self._read(outputs_of(self._classifier, self._common))[0]
             self._scale = float(clean.std() or np.abs(clean).mean() or 1.0)
-        margins, answers, labels = self._read(outputs_of(self._classifier, self.noisy(rows)))
+        margins, answers, labels = self._read(outputs_of(self._classifier, self._noisy(rows)))
         # A soft count of the votes, which moves even while all of them still agree.
         soft = np.arctan(2 * margins / self._scale).reshape(len(rows), -1).mean(axis=1)
         columns = len(labels) + 1
@@ -159,20 +177,15 @@ class SmoothedTarget(Target):
         best = np.lexsort([soft, lead])[:1]
         return soft, best[lead[best] < _SUSPICIOUS_LEAD]
 
-    def confirm(self, changed: Graph) -> Confirmed | None:
-        confirmed = self.fresh.confirm(changed, None, self.prediction)
-        self.exhausted = self.fresh.exhausted
-        return confirmed
-
 
 def coupled_changes(
-    pool: Pool, noisy: Tiles, random: np.random.Generator, *, features: bool = False
+    pool: FlipPool, noisy: Tiles, random: np.random.Generator, *, features: bool = False
 ) -> Array:
     """For each flip and tile, the lanes in which the flip changes the noisy copy. `noisy` are its
     edges, or with `features` its features; rows for flips of the other sort mean nothing.
 
-    A flip moves the chance that its pair is an edge. Just enough lanes change, all one way, for
-    the pair to follow its new law: no coupling has fewer.
+    A flip moves the chance that its pair is an edge. Just enough lanes change, all in one direction,
+    for the pair to follow its new law: no coupling has fewer.
     """
     at, deletes = axes.region_of(pool.axes), axes.deletes(pool.axes)
     regions = by_axes(pool.layout.regions, pool.cells.regions if pool.cells else ())
@@ -187,7 +200,7 @@ def coupled_changes(
         keys = np.append(noisy.u[rows].astype(np.int64) << shift | noisy.v[rows], 2**62)
         at = np.searchsorted(keys, pool.keys)
         words = np.append(noisy.lanes[rows], np.uint64(0))[at] * (keys[at] == pool.keys)
-        coins = random.random((len(pool), LANES), np.float32) < chance[:, None]
-        tossed = np.packbits(coins, axis=1).view(np.uint64)[:, 0]
-        changes[:, tile] = tossed & np.where(rises, ~words, words)
+        draws = random.random((len(pool), LANES), np.float32) < chance[:, None]
+        drawn = np.packbits(draws, axis=1).view(np.uint64)[:, 0]
+        changes[:, tile] = drawn & np.where(rises, ~words, words)
     return changes

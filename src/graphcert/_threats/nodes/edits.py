@@ -16,7 +16,6 @@ from graphcert._types import Array, Label
 from graphcert._wording import some
 
 
-
 class NodeEdit(NamedTuple):
     """Positions are those before the attack. Added nodes follow the last one."""
 

@@ -13,9 +13,9 @@ from graphcert._graphs.sparse import dense, is_sparse
 from graphcert._threats.features.leaks import repeats
 from graphcert._threats.nodes.edits import x_is_the_labels
 from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.regions import RegionThreat
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, Listing, Same
+from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array
 
 _MOST_GRAPHS = 256

@@ -44,6 +44,14 @@ def checked_name(name: str) -> str:
     return name
 
 
+def unused_name(regions: Sequence[Noisy]) -> str:
+    """For one more region, which takes the rest."""
+    name, taken = "rest", {region.name for region in regions}
+    while name in taken:
+        name += "_"
+    return name
+
+
 def checked_chances(
     name: str, flip: float | None, add: float | None, delete: float | None
 ) -> dict[str, float]:

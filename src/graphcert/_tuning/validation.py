@@ -1,7 +1,8 @@
-"""Scores one candidate noise on the validation graphs, at as little cost as will settle it."""
+"""Scores a candidate noise on validation graphs, at as little cost as will settle it."""
 
 import inspect
 import math
+import numbers
 import time
 import warnings
 from dataclasses import dataclass, field
@@ -13,22 +14,121 @@ from graphcert._bounds import decide
 from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._engine.streams import judging_seed
-from graphcert._errors import GraphCertError, GraphCertWarning
-from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
+from graphcert._errors import GraphCertError, GraphCertWarning, choices, probability
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
+from graphcert._graphs.targets import warn_of_empty_graphs
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, adds_edges, is_certain
+from graphcert._results.certificate import Certificate
+from graphcert._results.run import Run
+from graphcert._tasks.task import task_of
+from graphcert._threats.budget import Sizes, format_budget
 from graphcert._threats.threat import Room
-from graphcert._tuning.goal import Goal
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._fine_tuner import FineTuner
 
+_KINDS = ("accuracy", "area", "score")
+_MOST_STEPS = 20
+_MOST_CELLS = 20_000
 _PROBES = 9
 _FIRST_STAGE = 64
 _LEAST_VOTES = 2_000
 # This many times the votes that unanimity needs leave the bound close to the vote share.
 _SPARE_VOTES = 50
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What tuning maximises: a summary of which graphs are certified at which budgets."""
+
+    kind: str
+    budget: dict[str, float]
+
+    def __post_init__(self) -> None:
+        if self.kind not in _KINDS:
+            raise GraphCertError(f"There is no goal {self.kind!r}. {choices(self.kind, _KINDS)}")
+        if not any(self.budget.values()):
+            raise GraphCertError("A budget of no flips needs no noise. Allow one flip or more.")
+        if self.kind != "accuracy" and math.inf in self.budget.values():
+            raise GraphCertError(f"The goal {self.kind!r} needs a finite budget. Give numbers.")
+        if self.kind == "score" and self.perfect > _MOST_CELLS:
+            raise GraphCertError(
+                f"The score would count {self.perfect:,.0f} budgets, and {_MOST_CELLS:,} is the "
+                "most. Lower the budget, or use the goal 'area'."
+            )
+
+    @property
+    def perfect(self) -> float:
+        return math.prod(n + 1 for n in self.budget.values()) if self.kind == "score" else 1
+
+    @property
+    def steps(self) -> list[dict[str, float]]:
+        """Budgets that rise evenly from the least flips to the whole budget."""
+        count = min(_MOST_STEPS, int(max(self.budget.values())))
+        return [
+            {key: int(flips) * step // count for key, flips in self.budget.items()}
+            for step in range(1, count + 1)
+        ]
+
+    @property
+    def least(self) -> list[dict[str, float]]:
+        """Noise is of no use unless it can certify one of these."""
+        if self.kind == "score":
+            return [{key: 1} for key, flips in self.budget.items() if flips]
+        return [self.budget] if self.kind == "accuracy" else self.steps[:1]
+
+    def hits(self, run: Run) -> Array:
+        """Whether each graph (row) is correct and certified at each budget (column)."""
+        correct = np.array([[each.prediction == each.y] for each in run])
+        return np.asarray(np.array([self._certified(each) for each in run]) & correct)
+
+    def _certified(self, certificate: Certificate) -> Array:
+        if self.kind == "score":
+            return certificate.grid({key: int(n) for key, n in self.budget.items()}).ravel()
+        budgets = [self.budget] if self.kind == "accuracy" else self.steps
+        return np.array([certificate.certifies(budget) for budget in budgets])
+
+    def value(self, hits: Array) -> float:
+        return float((hits.mean(axis=0) > 0.5).sum() if self.kind == "score" else hits.mean())
+
+    def rank(self, hits: Array) -> float:
+        """The value, with the many ties of the score broken by certified accuracy."""
+        return self.value(hits) + (float(hits.mean()) / 2 if self.kind == "score" else 0)
+
+    def show(self, value: float) -> str:
+        return f"{value:.0f}" if self.kind == "score" else f"{value:.1%}"
+
+    def __str__(self) -> str:
+        words = {
+            "accuracy": "certified accuracy at {}",
+            "area": "mean certified accuracy up to {}",
+            "score": "budgets up to {} certified on over half of the graphs",
+        }
+        return words[self.kind].format(format_budget(self.budget))
+
+
+def training_and_validation(
+    graphs: Dataset, validation: Any, trains: bool, seed: int
+) -> tuple[Dataset, Dataset]:
+    """Training and validation graphs. The latter are shuffled, since trials may stop part way."""
+    if isinstance(validation, numbers.Real):
+        share = probability(validation, "validation", strict=True)
+        train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
+    elif isinstance(graphs, NodeSet):
+        train, held = graphs, graphs.at(chosen_nodes(graphs.graph, validation, "validation"))
+    else:
+        train, held = graphs, examined_dataset(validation)
+    if isinstance(train, NodeSet) and isinstance(held, NodeSet):
+        train = train.at(train.nodes, hiding=held.nodes)
+    warn_of_empty_graphs(held)
+    held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
+    if not held or any(graph.y is None for part in (train, held) for graph in part):
+        raise GraphCertError(
+            f"Tuning needs {held._noun}s that all have a label y. Leave out the others."
+        )
+    return train, held[np.random.default_rng(seed).permutation(len(held))]
 
 
 class Trial(NamedTuple):
@@ -46,7 +146,7 @@ class Trial(NamedTuple):
     seconds: float = 0.0
 
 
-class Best(NamedTuple):
+class BestTrial(NamedTuple):
     trial: Trial
     smoothed: Smoothed
     hits: Array
@@ -75,7 +175,7 @@ def smoothed_for(
 
 
 @dataclass
-class Judge:
+class NoiseEvaluator:
     # The model, with its classes and whether it is deterministic. Its noise is not used.
     base: Smoothed
     train: Dataset
@@ -87,14 +187,14 @@ class Judge:
     workers: int | None
     device: str | None
     tuner: FineTuner | None = None
-    best: Best | None = None
+    best: BestTrial | None = None
     refusal: GraphCertError | None = None
-    _sizes: dict[str, list[Any]] = field(default_factory=dict)
+    _sizes: dict[str, list[Sizes]] = field(default_factory=dict)
 
     def smoothed(self, noise: Noise, graphs: Dataset) -> Smoothed:
         return smoothed_for(self.base, noise, graphs, self.seed, self.device, self.tuner)
 
-    def judge(self, noise: Noise) -> tuple[Trial, float]:
+    def evaluate(self, noise: Noise) -> tuple[Trial, float]:
         """The trial, and a number that ranks it for the search."""
         if not self._reachable(noise):
             return Trial(noise, "unreachable"), -1.0
@@ -112,14 +212,12 @@ class Judge:
         seconds, rank = time.perf_counter() - started, self.goal.rank(hits)
         if len(hits) < len(self.validation):
             assert self.best is not None
-            lag = self.goal.rank(self.best.hits[: len(hits)]) - rank
-            return Trial(noise, "dropped", seconds=seconds), self.goal.rank(self.best.hits) - abs(
-                lag
-            )
+            lag = abs(self.goal.rank(self.best.hits[: len(hits)]) - rank)
+            return Trial(noise, "dropped", seconds=seconds), self.goal.rank(self.best.hits) - lag
         trial = Trial(noise, "complete", self.goal.value(hits), accuracy, seconds)
         if self.best is None or rank > self.goal.rank(self.best.hits):
             said = [str(each.message) for each in caught if each.category is GraphCertWarning]
-            self.best = Best(trial, smoothed, hits, list(dict.fromkeys(said)), anchored)
+            self.best = BestTrial(trial, smoothed, hits, list(dict.fromkeys(said)), anchored)
         return trial, rank
 
     def _reachable(self, noise: Noise) -> bool:
@@ -145,7 +243,7 @@ class Judge:
         done, correct, anchored = 0, 0, False
         while done < len(self.validation):
             # Nodes share their samples, so a few of them would cost nearly as much as all.
-            whole = self.best is None or isinstance(self.validation, NodeSet)
+            whole = self.best is None or task_of(self.validation).shares_graph
             graphs = self.validation[done : None if whole else 2 * done or _FIRST_STAGE]
             run = smoothed.certify(
                 graphs,

@@ -1,0 +1,189 @@
+"""A deterministic model by itself, which is the classifier that verification certifies."""
+
+from threading import Event
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphcert._attacks.pool import FlipPool, fits
+from graphcert._attacks.targets import (
+    LARGEST_SCORE,
+    AttackTarget,
+    Confirmed,
+    Scorer,
+    answering_at,
+    outputs_of,
+    smallest_first,
+)
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import answer_of
+from graphcert._methods.verification.edge_values import values_on
+from graphcert._methods.verification.judge import Judge, MovesInBatchesError
+from graphcert._methods.verification.node_edits import move_counts
+from graphcert._methods.verification.search import Question, search
+from graphcert._noise.flipped_tiles import side_by_side
+from graphcert._noise.samples import Samples, unperturbed
+from graphcert._results.attacks import Outcome, Status
+from graphcert._results.certificate import Certificate
+from graphcert._results.proofs.verification import Verification
+from graphcert._threats import support
+from graphcert._threats.nodes.refusals import refuse_repeated_labels
+from graphcert._threats.pairs.changes import are_edges
+from graphcert._threats.pairs.extent import directed_mixes
+from graphcert._threats.pairs.places import Places
+from graphcert._types import Array, Label
+from graphcert.models._classifier import Classifier
+from graphcert.models._saving import is_built_in
+
+if TYPE_CHECKING:
+    from graphcert._attacks.plan import AttackPlan
+
+
+class ModelTarget(AttackTarget):
+    queries_in_blocks, queries_alone = 100_000, 2_000
+
+    def __init__(self, plan: "AttackPlan", index: int) -> None:
+        super().__init__(plan, index)
+        # The search assumes what the run's did of batches and edge features, or else the defaults.
+        method = None if plan.run is None else plan.run._method
+        method = method if isinstance(method, Verification) else Verification(plan.regions, {}, 0)
+        self._edge_values = method.edge_values
+        self._question = _question(plan, self.places, method) if _is_enumerable(plan) else None
+        self._guided = plan.guided
+
+    @classmethod
+    def check(cls, plan: "AttackPlan") -> None:
+        if "label" in plan.regions._threat.edits(plan.budget):
+            refuse_repeated_labels(plan.regions._nodes, plan.graphs._whole)
+
+    @classmethod
+    def default_queries(cls, plan: "AttackPlan") -> int:
+        return cls.queries_in_blocks if _is_enumerable(plan) else super().default_queries(plan)
+
+    def search_exactly(self, classifier: Classifier, stop: Event) -> tuple[Outcome | None, int]:
+        """That of `Verified`, where the variants are few enough; or else its bound."""
+        if (question := self._question) is None or not self._guided:
+            return None, 0
+        moves = move_counts(*question.nodes) if question.nodes else ()
+        if fits(directed_mixes(question.allowances, self.places.sizes, moves), question.limit):
+            outcome, finished = _verify(answering_at(classifier, self.node), question, stop)
+            return (outcome if finished else None), outcome.queries
+        if is_built_in(classifier.model):
+            bounded, _ = _verify(classifier, question._replace(limit=0), stop)
+            if bounded.status == "robust":
+                return bounded, bounded.queries
+        return None, 0
+
+    def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
+        self._alone = classifier.by_itself()
+        if self.edits_nodes:
+            self.prediction = self._answer(self.graph, self.node)[0]
+            return None
+        scorer = _ModelScorer(answering_at(classifier, self.node), pool, stop)
+        self.prediction = scorer.prediction
+        return scorer
+
+    def lead(self, graph: Graph, node: int | None) -> float:
+        label, gap = self._answer(graph, node)
+        return np.inf if label is None else gap if label == self.prediction else -gap
+
+    def confirm(self, graph: Graph, node: int | None) -> Confirmed | None:
+        """The clean graph is asked again too, since a shortcut may have given the prediction."""
+        before, after = self._answer(self.graph, self.node)[0], self._answer(graph, node)[0]
+        changed = after is not None and before == self.prediction != after
+        return Confirmed(after, {}) if changed else None
+
+    def is_within_certificate(self, certificate: Certificate, outcome: Outcome) -> bool:
+        """False where verification knew all that an added edge can be, and the search added
+        another."""
+        listed = self._edge_values
+        if not (listed and certificate._room.edge_features and outcome.flips):
+            return True
+        changed = outcome._replace(edits=()).applied_to(self.graph)
+        assert changed.edge_features is not None
+        added = changed.edge_features[~are_edges(self.graph, changed.edges)]
+        return bool((added[:, None] == np.array(listed, added.dtype)).all(axis=2).any(axis=1).all())
+
+    def _answer(self, graph: Graph, node: int | None) -> tuple[Label, float]:
+        """With the gap between its two best scores."""
+        try:
+            label, scores = answer_of(answering_at(self._alone, node), unperturbed(graph))
+        except GraphCertError:
+            if graph.num_nodes:
+                raise
+            return None, 0
+        return label, 1 if scores is None else float(np.ptp(np.nan_to_num(np.sort(scores)[-2:])))
+
+
+def _is_enumerable(plan: "AttackPlan") -> bool:
+    """Whether the search of `Verified` knows all steps of the budget. It takes the axes of nodes
+    to follow those of the pairs."""
+    threat = plan.regions._threat
+    has_gap = threat.features and threat.edits(plan.budget)
+    return support.allows(support.VERIFICATION, plan.task, threat, plan.budget) and not has_gap
+
+
+def _question(plan: "AttackPlan", places: Places, method: Verification) -> Question:
+    threat, graph = plan.regions._threat, places.graph
+    allowances, values = threat.allowances(plan.budget), values_on(graph, method.edge_values)
+    question = Question(places, allowances, plan.queries, method.batched, values)
+    if plan.edits_nodes:
+        return question._replace(nodes=(threat, threat.node_attacks.sizes(graph)))
+    on_pairs = [
+        each._replace(axes=tuple(axis for axis in each.axes if axis in threat.edge_flips.axes))
+        for each in allowances
+    ]
+    return question._replace(allowances=on_pairs)
+
+
+def _verify(classifier: Classifier, question: Question, stop: Event) -> tuple[Outcome, bool]:
+    """Also says whether it reached the end: the choices of edge features can be too many."""
+    try:
+        found = search(classifier, question, stop)
+    except MovesInBatchesError:
+        found = search(classifier, question._replace(batched=False), stop)
+    if found.prediction is None:
+        return Outcome("abstained", None), True
+    status: Status = "broken" if found.breaks else "not found" if found.obstacle else "robust"
+    outcome = Outcome(status, found.prediction, "enumeration", found.tried)
+    if not found.breaks:
+        return outcome, found.count is None
+    graph, broken = question.places.graph, found.breaks[0]
+    # Features are kept only if the flips alone do not tell them.
+    plain = broken._replace(features=())
+    if broken.features and broken.applied_to(graph) == plain.applied_to(graph):
+        broken = plain
+    return outcome._replace(**broken._asdict()), True
+
+
+class _ModelScorer(Scorer):
+    def __init__(self, classifier: Classifier, pool: FlipPool, stop: Event) -> None:
+        evaluator = Judge(classifier, pool.graph, stop, batched=None, watch=False)
+        super().__init__(classifier, pool, evaluator.prediction)
+        self._shortcuts = None if pool.on_features.any() else evaluator.shortcuts
+        self.block = evaluator.block_size(pool.most)
+        self._edges = self._graph.edges[:, 0] << self._shift | self._graph.edges[:, 1]
+        self._ends = pool.layout.ends(pool.keys)
+
+    def score(self, rows: Array) -> tuple[Array, Array]:
+        if self._shortcuts is not None:
+            output = self._shortcuts.scores_after(*self._ends, rows)
+        else:
+            output = np.concatenate(outputs_of(self._classifier, self._changed(rows)))
+        margins, answers = np.full(len(rows), LARGEST_SCORE), np.zeros(len(rows), np.int64)
+        # NaN, which differs from itself, is no answer and so no counterexample.
+        answered = (output == output).reshape(len(rows), -1).all(axis=1)
+        if answered.any():
+            margins[answered], answers[answered], _ = self._read([output[answered]])
+        return margins, smallest_first(rows, margins, answers)
+
+    def _changed(self, rows: Array) -> Samples:
+        pool, cells = self._pool, self._pool.cells
+        tiles = side_by_side(self._edges, pool.keys, self._shift, pool.only(rows, features=False))
+        if cells is None or not pool.on_features.any():
+            return self._samples(len(rows), tiles)
+        ones, flips = cells.keys(cells.ones), pool.only(rows, features=True)
+        return self._samples(
+            len(rows), tiles, bits=side_by_side(ones, pool.keys, cells.shift, flips)
+        )
