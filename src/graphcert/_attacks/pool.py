@@ -1,19 +1,21 @@
 """The flips that a search picks from: all that the budget reaches, or a sample on a large graph."""
 
-from collections.abc import Collection, Sequencefrom itertools import accumulate
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 import numpy as np
+
 from graphcert._bounds.mixes import Mixes
 from graphcert._bounds.splits import Allowance
+from graphcert._compiled import inlined, kernel
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.neighbours import piece_around
 from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs.axes import deletes, region_of
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.places import non_edges
 from graphcert._types import Array
-from graphcert._graphs.neighbours import piece_around
-from graphcert._compiled import inlined, kernel
 
 _HOPS = 3
 _LEAST_FLIPS = 1 << 12
@@ -144,8 +146,6 @@ def _fair_shares(sizes: Sequence[int], limit: int) -> list[int]:
         shares[index] = min(sizes[index], max(1, limit // (len(sizes) - done)))
         limit -= shares[index]
     return shares
-
-
 
 
 class Nearness:

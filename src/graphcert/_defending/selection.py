@@ -150,10 +150,8 @@ class ModelSelection:
     def _fits(self, scores: ValidationScores, part: Prior, held: Dataset) -> bool:
         if self._deadline == math.inf or not self._has_time(0):
             return self._has_time(0)
-        pilot, step = (
-            ValidationScores(scores.candidate),
-            _PILOT if len(part.graphs) >= _LEAST_TO_THIN else 1,
-        )
+        pilot = ValidationScores(scores.candidate)
+        step = _PILOT if len(part.graphs) >= _LEAST_TO_THIN else 1
         pilot.add_fold(part.thinned(step), held[::_PILOT], self._budget, self._workers)
         training, certifying = step * pilot.training_seconds, pilot.seconds - pilot.training_seconds
         return self._has_time(training + _PILOT * certifying, training)

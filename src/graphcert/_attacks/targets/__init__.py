@@ -1,4 +1,4 @@
-"""What a search needs of a classifier. Each proof has a module here, and a row in `plan.TARGETS`."""
+"""What a search needs of a classifier. Each proof has a module here, named in `plan.TARGETS`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping

@@ -184,8 +184,8 @@ def coupled_changes(
     """For each flip and tile, the lanes in which the flip changes the noisy copy. `noisy` are its
     edges, or with `features` its features; rows for flips of the other sort mean nothing.
 
-    A flip moves the chance that its pair is an edge. Just enough lanes change, all in one direction,
-    for the pair to follow its new law: no coupling has fewer.
+    A flip moves the chance that its pair is an edge. Just enough lanes change, all in one
+    direction, for the pair to follow its new law: no coupling has fewer.
     """
     at, deletes = axes.region_of(pool.axes), axes.deletes(pool.axes)
     regions = by_axes(pool.layout.regions, pool.cells.regions if pool.cells else ())
