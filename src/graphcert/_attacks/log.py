@@ -10,11 +10,11 @@ from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page
 from graphcert._results import fingerprints
-from graphcert._results.attacks import ATTACKS, FORMAT_VERSION, Outcome, Verdict, read_attacks
+from graphcert._results.attacks import FORMAT_VERSION, Outcome, Verdict, read_attacks
 from graphcert._results.journal import Journal, Record
 from graphcert._results.run import Run
 from graphcert._results.storage import values
-from graphcert._results.storage.header import REPORT
+from graphcert._results.storage.header import ATTACKS, REPORT
 from graphcert._results.storage.probes import answers_as_before
 from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier

@@ -16,7 +16,6 @@ from graphcert._attacks.targets.smoothed import SmoothedTarget
 from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import scored_label
 from graphcert._methods.base import BaseClassifier
 from graphcert._methods.defence import Defence
@@ -26,7 +25,8 @@ from graphcert._results import fingerprints
 from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.values import encoded_noise
-from graphcert._tasks.task import Task, task_of
+from graphcert._tasks.node_class import task_of
+from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Label
@@ -159,7 +159,8 @@ def _attacked(
 
 def _positions(graphs: Dataset) -> list[int | None]:
     """For each of them, the node that is answered for, if any."""
-    return [unit.spot.position if unit.spot else None for unit in task_of(graphs).units(graphs)]
+    units = task_of(graphs).units(graphs, None)
+    return [unit.spot.position if unit.spot else None for unit in units]
 
 
 def regions_of(run: Run) -> Noise:
@@ -179,7 +180,7 @@ def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
     if _positions(graphs) != (nodes or [None] * len(run))[: len(graphs)]:
         return False
     if nodes:
-        graphs = NodeSet.of(graphs, nodes) if recorded else graphs[:1]
+        graphs = run._method.task.among(graphs, nodes) if recorded else graphs[:1]
     if recorded and len(graphs) == len(run):
         return fingerprints.is_same_data(recorded, graphs)
     return len(graphs) <= len(run) and all(

@@ -128,7 +128,7 @@ def _conclusion(
 ) -> str:
     budget, words = format_budget(candidates.budget), candidates.floor_in_words
     if len(validated) < 2:
-        return f"No other candidate could be judged at {budget}, so the defence is {words}."
+        return f"No other candidate could be validated at {budget}, so the defence is {words}."
     if best is floor:
         return f"No candidate gained over the floor at {budget}, so the defence is {words}."
     if candidates.is_floor(classifier):

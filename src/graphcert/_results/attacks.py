@@ -18,7 +18,7 @@ from graphcert._types import Label
 
 # Version 1 has no "classifier", and its findings no "features", "cells" or "edits".
 FORMAT_VERSION = 2
-ATTACKS = "attacks.jsonl"
+ATTACKS = "attacks.jsonl"  # UNTIL-MOVES
 
 Status = Literal["broken", "robust", "not found", "abstained"]
 

@@ -28,7 +28,8 @@ class Change(NamedTuple):
     # It stays within one part of a partition.
     charged_by_pairs: str
     charged_by_nodes: str
-    # `defend` has candidates against it, and `tune` has noise to search.
+    # A built-in can be trained against it, `defend` has candidates, and `tune` noise to search.
+    trained: str
     defended: str
     tuned: str
     # Whether it can move a model that ignores the edges.
@@ -38,13 +39,13 @@ class Change(NamedTuple):
 
 
 _SMOOTHING_ONLY = "Only smoothing certifies flips of features."
-_ENDLESS = "A node that is added, or changed at will, has no end of variants to try."
 
 EDGE_FLIP = Change(
     sampled=YES,
     enumerated=YES,
     charged_by_pairs=YES,
     charged_by_nodes=YES,
+    trained=YES,
     defended=YES,
     tuned=YES,
     changes_nodes=False,
@@ -54,6 +55,7 @@ FEATURE_FLIP = Change(
     enumerated=_SMOOTHING_ONLY,
     charged_by_pairs=_SMOOTHING_ONLY,
     charged_by_nodes=_SMOOTHING_ONLY,
+    trained="No model is trained for a budget of features, but only under noise that flips them.",
     defended="defend has no candidates against flips of features.",
     tuned=YES,
 )
@@ -64,13 +66,21 @@ REMOVED_NODE = Change(
         "One node has edges in every part, so a partition by pairs certifies no attack on nodes."
     ),
     charged_by_nodes=YES,
+    trained=YES,
     defended=YES,
     tuned="tune searches noise on edges and features, and no rates of dropping nodes.",
     edit="delete",
 )
 SWAPPED_LABEL = REMOVED_NODE._replace(edit="label")
-ADDED_NODE = REMOVED_NODE._replace(enumerated=_ENDLESS, edit="add")
-CHANGED_NODE = REMOVED_NODE._replace(enumerated=_ENDLESS, edit="change")
+ADDED_NODE = REMOVED_NODE._replace(
+    enumerated="A node that is added, or changed at will, has no end of variants to try.",
+    trained=(
+        "A model is trained for swaps (.label) and removals (.delete). Against nodes that are "
+        "added or changed at will, it is trained under noise that drops nodes."
+    ),
+    edit="add",
+)
+CHANGED_NODE = ADDED_NODE._replace(edit="change")
 
 
 class Answers(NamedTuple):
@@ -86,7 +96,7 @@ VALUES = Answers("certify_values", " --task value")
 
 
 class Use(NamedTuple):
-    """A proof or a command."""
+    """A proof, or a command that does not take everything that the proofs do."""
 
     # How to ask for it. `Answers` fill the blanks.
     python: str
@@ -109,12 +119,18 @@ PARTITION = {
         lambda c: c.charged_by_nodes,
     ),
 }
+TRAINING = Use("fit(budget=)", "train --budget", lambda c: c.trained)
 ATTACK = Use("attack", "attack{flag}", lambda _: YES)
 DEFEND = Use("defend", "defend", lambda c: c.defended)
 TUNE = Use("tune", "tune{flag}", lambda c: c.tuned)
 
 # The tasks that a use refuses, whatever the threat.
 _NOT_FOR: Mapping[tuple[Use, Answers], str] = {
+    (TRAINING, NODE_CLASSES): "Only models of whole graphs are trained for a budget.",
+    (TRAINING, VALUES): (
+        "A budget trains for one class for each graph. A model of values or several targets is "
+        "trained without one, or under noise."
+    ),
     (ATTACK, VALUES): (
         "An attack searches for another class, and these are values or several targets. "
         "Verification gives the least and the greatest value that an attack can reach."
@@ -134,6 +150,7 @@ _NO_EDITS_FOR: Mapping[tuple[Use, Answers], str] = {
 # What a refusal offers, as far as the table allows it. By default, the other proofs.
 _PROOFS = (SMOOTHING, PARTITION["nodes"], VERIFICATION)
 _INSTEAD = {
+    TRAINING: (VERIFICATION, SMOOTHING),
     ATTACK: (VERIFICATION,),
     DEFEND: (TUNE, SMOOTHING, VERIFICATION),
     TUNE: (DEFEND, SMOOTHING, VERIFICATION),

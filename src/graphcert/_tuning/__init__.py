@@ -18,7 +18,7 @@ from graphcert._methods.smoothing.enough import warn_unless_enough_to_tune
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
-from graphcert._tasks.task import task_of
+from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.features.region import FeatureRegion

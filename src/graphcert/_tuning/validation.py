@@ -22,7 +22,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
-from graphcert._tasks.task import task_of
+from graphcert._tasks.node_class import task_of
 from graphcert._threats.budget import Sizes, format_budget
 from graphcert._threats.threat import Room
 from graphcert._types import Array
