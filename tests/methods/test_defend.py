@@ -120,9 +120,9 @@ def test_flips_outside_the_regions_are_defended_too():
 
 
 def test_with_no_time_or_no_folds_it_is_the_floor():
-    with pytest.warns(GraphCertWarning, match="No other candidate could be judged"):
+    with pytest.warns(GraphCertWarning, match="No other candidate could be validated"):
         assert set(defend(TRAIN, seconds=1e-6).candidates.note[1:]) == {"no time"}
-    with pytest.warns(GraphCertWarning, match="No other candidate could be judged"):
+    with pytest.warns(GraphCertWarning, match="No other candidate could be validated"):
         assert len(defend(TRAIN[:2]).predict(TEST)) == len(TEST)
 
 
