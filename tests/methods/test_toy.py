@@ -23,20 +23,22 @@ from graphcert._methods.certifier import Certifier
 from graphcert._noise.samples import unperturbed
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
-from graphcert._threats.threat import Room, Threat
+from graphcert._threats.support import Change
+from graphcert._threats.threat import Component, Room, Threat
 from graphcert.models._model import Function
 
 
-class CutNodes(Threat):
+class CutNodes(Component):
     keys = dict.fromkeys(["any", "nodes"], (0,))
     default_keys, unlimited = ("nodes",), (math.inf,)
+    changes = (Change(*["Only cutting certifies cuts."] * 7, changes_nodes=False),)
     promise, legend, noun = "cuts within a certified budget", "A flip cuts a node off.", "cuts"
 
     def sizes(self, graph):
         return (graph.num_nodes,)
 
 
-THREAT = CutNodes()
+THREAT = Threat(CutNodes())
 
 
 class Survived(Proof):

@@ -19,6 +19,7 @@ from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.noiseless import Regions, as_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import progress_bar
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Label
@@ -66,6 +67,7 @@ def defend(
     deadline = time.monotonic() + optional_seconds(seconds)
     named, budget = as_regions(regions, Region("all")), normalised(budget)
     named._threat.check_budget(budget)
+    support.require(support.DEFEND, None, named._threat, budget)
     if not any(budget.values()):
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
     own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers

@@ -24,6 +24,7 @@ from graphcert._results.run import Run
 from graphcert._results.storage.model_file import as_defence
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
+from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._types import (
     ExecutorLike,
@@ -44,6 +45,8 @@ from graphcert.models._model import Model
 class BaseClassifier(InputGuard, Answering):
     # The name of its `Method`.
     _proof: ClassVar[str]
+    # Its column in the table of support.
+    _use: support.Use
     # The one that was last asked for.
     _budget: dict[str, float] | None = None
     _command: str | None = None  # TEMP
@@ -163,6 +166,7 @@ class BaseClassifier(InputGuard, Answering):
             record |= {} if self._seed is None else {"seed": self._seed}  # TEMP
         if task.has_intervals and task_of(data).shares_graph:
             raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
+        support.require(self._use, task, self._regions._threat, options.get("budget"))
         graphs = self._to_certify(data)
         certifier = self._certifier(graphs, **options)
         engine = Engine(workers, executor, device, progress)

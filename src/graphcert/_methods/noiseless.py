@@ -78,12 +78,10 @@ def without_edge_features(graphs: Dataset) -> Derived:
 
 
 def as_regions(regions: Regions, default: Region) -> Noise:
+    if isinstance(regions, Noise):
+        return regions
     try:
-        noise = (
-            regions
-            if isinstance(regions, Noise)
-            else Noise([default] if regions is None else regions)
-        )
+        return Noise([default] if regions is None else regions)
     except GraphCertError:
         if isinstance(regions, list | tuple) and regions and isinstance(regions[0], Noisy):
             raise
@@ -91,12 +89,6 @@ def as_regions(regions: Regions, default: Region) -> Noise:
             f"regions must be a Noise, or a list of Regions; got {regions!r}. Read a file with "
             "Noise.load."
         ) from None
-    if noise._features:
-        raise GraphCertError(
-            "Only smoothing certifies flips of features. Use Smoothed (--method smoothing), or "
-            f"leave the region {noise._features[0].name!r} out."
-        )
-    return noise
 
 
 def without_noise(regions: Regions) -> Noise:

@@ -75,7 +75,4 @@ class RegionThreat(Threat):
     def least_drop(self, index: int) -> float:
         return self.node_attacks.least_drop(index)
 
-    def node_sizes(self, graph: Graph) -> Sizes:
-        return self.node_attacks.sizes(graph) if self.nodes else ()
-
     # UNTIL-MOVES }

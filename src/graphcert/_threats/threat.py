@@ -70,13 +70,7 @@ def inflected(noun: str, plural: bool) -> str:
 class Threat:
     """Components side by side. Its attributes are theirs, joined in the order of the axes."""
 
-    changes: Sequence[Change] = ()  # UNTIL-MOVES
-    components: Sequence[Component] = ()  # UNTIL-MOVES
-    broad_keys, refills, anchored = ("any",), {}, False  # type: ignore  # UNTIL-MOVES
-
     def __init__(self, *components: Component) -> None:
-        if not components:  # UNTIL-MOVES
-            return  # UNTIL-MOVES
         self.components = components
         self.keys = {key: axes for each in components for key, axes in each.keys.items()}
         self.default_keys = [key for each in components for key in each.default_keys]
@@ -123,8 +117,6 @@ class Threat:
 
     def words(self, key: str, *, plural: bool = True) -> str:
         """What a key counts."""
-        if not self.components:  # UNTIL-MOVES
-            return Component.words(self, key, plural)  # type: ignore  # UNTIL-MOVES
         if "+" in key and any(change.edit for change in self.changes) and self.edits({key: 1}):
             return f"{inflected('step', plural)} in {key}"
         owner = next((each for each in self.components if key in each.keys), self.components[0])

@@ -56,9 +56,9 @@ CASES = {
     ),
     "'few' goes by node ids": lambda: smoothed(NodeRegion("few", {"id": 1})).certify(GRAPH),
     "mere positions": lambda: by_nodes().certify(GRAPH),
-    'Use by="nodes"': lambda: Partitioned(model, [Region("all", delete=0.5), THEM]),
+    'by="nodes"': lambda: Partitioned(model, [Region("all", delete=0.5), THEM]),
     "no end of variants": lambda: Verified(model, [THEM]).certify(GRAPH, budget={"them.add": 1}),
-    "use Smoothed or": lambda: Verified(model, [THEM]).certify(GRAPH, budget={"them": 1}),
+    "Use Smoothed.certify": lambda: Verified(model, [THEM]).certify(GRAPH, budget={"them": 1}),
     "takes flips alone": lambda: Verified(model, [THEM]).certify_nodes(
         GRAPH, [0], budget={"them.delete": 1}
     ),
@@ -80,7 +80,7 @@ CASES = {
     "No node can be in 'b.add'": lambda: Noise([THEM, NodeRegion("b")]).worst_case(1, {"b.add": 1}),
     "list 2 to": lambda: NodeRegion("a", labels="C"),
     "drop in region": lambda: NodeRegion("a", drop=1.5),
-    "use defend": lambda: graphcert.tune([GRAPH], regions=[THEM], budget={"them": 1}),
+    "Use defend": lambda: graphcert.tune([GRAPH], regions=[THEM], budget={"them": 1}),
     "takes regions=": lambda: models.WL().fit([GRAPH], budget={"them.label": 1}),
     "noise= that drops": lambda: models.WL().fit([GRAPH], budget={"them.add": 1}, regions=[THEM]),
 }

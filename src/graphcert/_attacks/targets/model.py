@@ -20,7 +20,6 @@ from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
 from graphcert._methods.verification.edge_values import values_on
 from graphcert._methods.verification.judge import Judge, MovesInBatchesError
-from graphcert._methods.verification.node_edits import move_counts
 from graphcert._methods.verification.search import Question, search
 from graphcert._noise.flipped_tiles import side_by_side
 from graphcert._noise.samples import Samples, unperturbed
@@ -31,7 +30,6 @@ from graphcert._threats import support
 from graphcert._threats.nodes.refusals import refuse_repeated_labels
 from graphcert._threats.pairs.changes import are_edges
 from graphcert._threats.pairs.extent import directed_mixes
-from graphcert._threats.pairs.places import Places
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._saving import is_built_in
@@ -46,10 +44,10 @@ class ModelTarget(AttackTarget):
     def __init__(self, plan: "AttackPlan", index: int) -> None:
         super().__init__(plan, index)
         # The search assumes what the run's did of batches and edge features, or else the defaults.
-        method = None if plan.run is None else plan.run._method
-        method = method if isinstance(method, Verification) else Verification(plan.regions, {}, 0)
-        self._edge_values = method.edge_values
-        self._question = _question(plan, self.places, method) if _is_enumerable(plan) else None
+        batched, self._edge_values = None, None
+        if plan.run is not None and isinstance(method := plan.run._method, Verification):
+            batched, self._edge_values = method.batched, method.edge_values
+        self._question = self._exact_question(plan, batched) if _is_enumerable(plan) else None
         self._guided = plan.guided
 
     @classmethod
@@ -65,8 +63,8 @@ class ModelTarget(AttackTarget):
         """That of `Verified`, where the variants are few enough; or else its bound."""
         if (question := self._question) is None or not self._guided:
             return None, 0
-        moves = move_counts(*question.nodes) if question.nodes else ()
-        if fits(directed_mixes(question.allowances, self.places.sizes, moves), question.limit):
+        mixes = directed_mixes(question.allowances, self.places.sizes, question.moves)
+        if fits(mixes, question.limit):
             outcome, finished = _verify(answering_at(classifier, self.node), question, stop)
             return (outcome if finished else None), outcome.queries
         if is_built_in(classifier.model):
@@ -105,6 +103,18 @@ class ModelTarget(AttackTarget):
         added = changed.edge_features[~are_edges(self.graph, changed.edges)]
         return bool((added[:, None] == np.array(listed, added.dtype)).all(axis=2).any(axis=1).all())
 
+    def _exact_question(self, plan: "AttackPlan", batched: bool | None) -> Question:
+        threat, values = plan.regions._threat, values_on(self.graph, self._edge_values)
+        allowances = threat.allowances(plan.budget)
+        question = Question(self.places, allowances, plan.queries, batched, values)
+        if self.edits_nodes:
+            return question._replace(nodes=(threat, threat.node_attacks.sizes(self.graph)))
+        on_pairs = [
+            each._replace(axes=tuple(axis for axis in each.axes if axis in threat.edge_flips.axes))
+            for each in allowances
+        ]
+        return question._replace(allowances=on_pairs)
+
     def _answer(self, graph: Graph, node: int | None) -> tuple[Label, float]:
         """With the gap between its two best scores."""
         try:
@@ -122,19 +132,6 @@ def _is_enumerable(plan: "AttackPlan") -> bool:
     threat = plan.regions._threat
     has_gap = threat.features and threat.edits(plan.budget)
     return support.allows(support.VERIFICATION, plan.task, threat, plan.budget) and not has_gap
-
-
-def _question(plan: "AttackPlan", places: Places, method: Verification) -> Question:
-    threat, graph = plan.regions._threat, places.graph
-    allowances, values = threat.allowances(plan.budget), values_on(graph, method.edge_values)
-    question = Question(places, allowances, plan.queries, method.batched, values)
-    if plan.edits_nodes:
-        return question._replace(nodes=(threat, threat.node_attacks.sizes(graph)))
-    on_pairs = [
-        each._replace(axes=tuple(axis for axis in each.axes if axis in threat.edge_flips.axes))
-        for each in allowances
-    ]
-    return question._replace(allowances=on_pairs)
 
 
 def _verify(classifier: Classifier, question: Question, stop: Event) -> tuple[Outcome, bool]:

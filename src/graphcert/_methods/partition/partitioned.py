@@ -16,6 +16,7 @@ from graphcert._results.journal import Record
 from graphcert._results.proofs.partition import By, Partition
 from graphcert._results.run import Run
 from graphcert._tasks.node_class import task_of
+from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.places import Places
@@ -54,6 +55,8 @@ class Partitioned(Noiseless):
     ) -> None:
         super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
         self._method = Partition(self._regions, parts, cast(By, by))
+        self._use = support.PARTITION[by]
+        support.require(self._use, None, self._regions._threat)
         if by == "pairs" and not any(
             region.add or region.delete for region in self._regions._pairs
         ):

@@ -82,7 +82,7 @@ class Partitioning(Certifier):
     def room(self, places: Places, model: Model) -> Room:
         reads = places.graph.edge_features is not None and may_read_edge_features(model)
         threat = self.method.regions._threat
-        return Room(threat, places.sizes + threat.node_sizes(places.graph), reads)
+        return Room(threat, threat.sizes_after(places.sizes, places.graph), reads)
 
     def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
         tally, closed, read_graph_attrs = votes

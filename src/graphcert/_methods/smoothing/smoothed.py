@@ -17,6 +17,7 @@ from graphcert._results.storage.model_file import refuse_unless_certified
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
+from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.features.leaks import refuse_repeated_features
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
@@ -37,6 +38,7 @@ class Smoothed(BaseClassifier):
     """
 
     _proof = Smoothing.name
+    _use = support.SMOOTHING
 
     def __init__(
         self,

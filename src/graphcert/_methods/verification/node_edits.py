@@ -11,35 +11,26 @@ from graphcert._methods.verification.combinations import combinations
 from graphcert._methods.verification.judge import Judge
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.proof import Break
-from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.edits import edited
 from graphcert._threats.nodes.moves import REMOVAL, Moves
-from graphcert._threats.nodes.threat import NodeAttacks
+from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array
 
 _BLOCK = 1 << 12
 
 
-def move_counts(threat: NodeAttacks, sizes: Sizes) -> Sizes:
-    """From the nodes on each of their axes."""
-    counts = list(sizes)
-    for index, region in enumerate(threat.nodes):
-        counts[4 * index + 3] *= len(region.labels or ()) - 1
-    return tuple(counts)
-
-
-class NodeEdits:
-    def __init__(self, threat: NodeAttacks, variants: Variants, judge: Judge, stop: Event) -> None:
+class EditedVariants:
+    def __init__(self, threat: RegionThreat, variants: Variants, judge: Judge, stop: Event) -> None:
         self._threat, self._variants, self._judge, self._stop = threat, variants, judge, stop
         self._graph, self._kinds = variants.graph, variants.mixes.kinds
         # Whether the model failed on the graph without nodes.
         self.failed_on_empty = False
 
     def are_in(self, mix: Mix) -> bool:
-        return any(n and axes[0] >= self._threat.flip_axes for n, axes in self._spent(mix))
+        return any(n and axes[0] >= self._threat.node_attacks.first for n, axes in self._spent(mix))
 
     def first_break(self, mix: Mix) -> Break | None:
-        first = self._threat.flip_axes
+        first = self._threat.node_attacks.first
         used = [kind for kind, n in enumerate(mix) if n and self._kinds[kind][0] >= first]
         flips = tuple(0 if kind in used else n for kind, n in enumerate(mix))
         if any(flips) and not self._judge.reads_edges:

@@ -15,14 +15,14 @@ from graphcert._bounds.mixes import Mix
 from graphcert._bounds.splits import Allowance
 from graphcert._methods.verification.bounding import bounded_splits
 from graphcert._methods.verification.judge import Judge, MovesInBatchesError, ReadFeaturesError
-from graphcert._methods.verification.node_edits import NodeEdits, move_counts
+from graphcert._methods.verification.node_edits import EditedVariants
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.lines import MOST_MIXES
 from graphcert._results.proofs.verification.proof import Break, Settled
 from graphcert._threats.budget import Sizes
-from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
 from graphcert._threats.pairs.places import Places
+from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Function, may_read_edge_features
@@ -45,7 +45,12 @@ class Question(NamedTuple):
     # None if the graph has no edge features.
     edge_values: EdgeValues | None
     # If the budget reaches nodes: the threat, and the graph's sizes on their axes.
-    nodes: tuple[NodeAttacks, Sizes] | None = None
+    nodes: tuple[RegionThreat, Sizes] | None = None
+
+    @property
+    def moves(self) -> Sizes:
+        """Their number on each axis of the nodes."""
+        return self.nodes[0].node_attacks.move_counts(self.nodes[1]) if self.nodes else ()
 
 
 @dataclass(eq=False)
@@ -100,9 +105,9 @@ class Search:
         self.judge = self.judge_kind(
             classifier, places.graph, stop, batched=question.batched, watch=watch
         )
-        moves = move_counts(*question.nodes) if question.nodes else ()
+        moves = question.moves
         self._variants = Variants(places, question.allowances, values and values.rows, moves)
-        self._edits = question.nodes and NodeEdits(
+        self._edits = question.nodes and EditedVariants(
             question.nodes[0], self._variants, self.judge, stop
         )
         self.found = Found(self.judge.prediction, read_edge_features=values is not None)

@@ -18,6 +18,7 @@ from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.nodes.refusals import (
     refuse_anchored_graphs,
@@ -45,11 +46,13 @@ class Verified(Noiseless):
     """
 
     _proof, _answers_by_regions = Verification.name, False
+    _use = support.VERIFICATION
 
     def __init__(
         self, model: ModelLike, regions: Regions = None, *, classes: Iterable[Label] | None = None
     ) -> None:
         super().__init__(model, without_noise(regions), classes)
+        support.require(self._use, None, self._regions._threat)
 
     def certify(
         self,

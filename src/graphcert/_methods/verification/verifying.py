@@ -11,7 +11,7 @@ from graphcert._bounds.splits import Allowance
 from graphcert._engine.engine import Subject
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
-from graphcert._errors import GraphCertError, warn
+from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
@@ -27,8 +27,9 @@ from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.run import Run
+from graphcert._tasks.node_class import NodeClass
+from graphcert._threats import support
 from graphcert._threats.named_values import NamedValues
-from graphcert._threats.nodes.threat import NodeAttacks
 from graphcert._threats.pairs.places import Places
 from graphcert._threats.threat import Room
 from graphcert._types import Label
@@ -50,7 +51,7 @@ class Verifying(Certifier):
         self._named_values = NamedValues(method.regions._threat)
         self.method, self._allowances = method, method.threat.allowances(method.budget)
         self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
-        self._on_nodes = cast(NodeAttacks, method.threat) if edits else None
+        self._on_nodes = method.regions._threat if edits else None
         self.may_be_anchored = "delete" not in edits
 
     def subject(self, subject: Subject, graphs: Dataset) -> Subject:
@@ -97,11 +98,8 @@ class Verifying(Certifier):
         return NodeAnswers(graph)
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
-        if self._on_nodes:
-            raise GraphCertError(
-                "Verification of nodes takes flips alone. Against attacks on nodes, use Smoothed "
-                'or Partitioned(by="nodes").'
-            )
+        # The searches know no edits, and would take them for proven.
+        support.require(support.VERIFICATION, NodeClass(), self.method.threat, self.method.budget)
         return NodeSearches(self, graph)
 
     def floor_radii(
@@ -121,16 +119,18 @@ class Verifying(Certifier):
     def question(self, model: Model, places: Places) -> Question:
         method, reads = self.method, may_read_edge_features(model)
         values = values_on(places.graph, method.edge_values) if reads else None
-        nodes = (
-            (self._on_nodes, self._on_nodes.node_sizes(places.graph)) if self._on_nodes else None
-        )
+        threat = self._on_nodes
+        nodes = None if threat is None else (threat, threat.node_attacks.sizes(places.graph))
         return Question(places, self._allowances, method.limit, method.batched, values, nodes)
 
     def proof(self, question: Question, found: Found) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
         threat = method.regions._threat
-        more = question.nodes[1] if question.nodes else threat.node_sizes(places.graph)
-        room = Room(threat, places.sizes + more, settled.pop("read_edge_features"))
+        if question.nodes:
+            sizes = places.sizes + question.nodes[1]
+        else:
+            sizes = threat.sizes_after(places.sizes, places.graph)
+        room = Room(threat, sizes, settled.pop("read_edge_features"))
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
         proof = Verdicts(room, budget=method.budget, **settled)
