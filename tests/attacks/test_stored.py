@@ -56,7 +56,7 @@ def test_another_model_and_damaged_findings_are_refused(stored, tmp_path):
     path = tmp_path / "attacks.jsonl"
     text = path.read_text()
     for old, new, message in [
-        ('"format_version": 1', '"format_version": 3', "newer graphcert"),
+        ('"format_version": 2', '"format_version": 3', "newer graphcert"),
         ('"status": "', '"status": "half ', "Line 2 .* damaged"),
         ('"index": 1', '"index": 99', "another run"),
     ]:
