@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import cloudpickle
 
 from graphcert._attacks.findings import Findings, alarm, finding_of, verdict_on
 from graphcert._attacks.log import open_log, refresh_report
-from graphcert._attacks.plan import AttackPlan, make_plan
+from graphcert._attacks.plan import Attacked, AttackPlan, make_plan
 from graphcert._attacks.search import GraphAttack
 from graphcert._attacks.targets import AttackTarget
 from graphcert._engine.engine import Engine
@@ -20,18 +19,18 @@ from graphcert._progress import step
 from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
-from graphcert._types import Label
+from graphcert._types import ExecutorLike, GraphsLike, Label, NodesLike
 from graphcert.models._blame import blaming_graph
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
 
 
 def attack(
-    model: Any,
-    graphs: Any,
+    model: Attacked,
+    graphs: GraphsLike,
     budget: Budget,
     *,
-    nodes: Any = None,
+    nodes: NodesLike | None = None,
     run: Run | None = None,
     noise: Noise | None = None,
     classes: Iterable[Label] | None = None,
@@ -41,7 +40,7 @@ def attack(
     alpha: float = 0.01,
     seed: int | None = None,
     workers: int | None = None,
-    executor: Any = None,
+    executor: ExecutorLike | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Findings:

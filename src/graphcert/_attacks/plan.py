@@ -7,7 +7,7 @@ are checked against the run too.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 from graphcert._attacks.targets import AttackTarget
 from graphcert._attacks.targets.model import ModelTarget
@@ -29,7 +29,9 @@ from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
-from graphcert._types import Label
+from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+
+Attacked: TypeAlias = BaseClassifier | Defence | ModelLike
 
 METHODS = ("auto", "random")
 # By the name of the proof that certifies the classifier.
@@ -85,11 +87,11 @@ class AttackPlan:
 
 
 def make_plan(
-    model: Any,
-    graphs: Any,
+    model: Attacked,
+    graphs: GraphsLike,
     budget: Budget,
     *,
-    nodes: Any = None,
+    nodes: NodesLike | None = None,
     run: Run | None,
     noise: Noise | None,
     classes: Iterable[Label] | None,
@@ -142,7 +144,7 @@ def make_plan(
 
 
 def _attacked(
-    model: Any, run: Run | None, noise: Noise | None, classes: Iterable[Label] | None
+    model: Attacked, run: Run | None, noise: Noise | None, classes: Iterable[Label] | None
 ) -> tuple[BaseClassifier, Noise]:
     """The classifier, and the regions that the budget speaks of."""
     if not isinstance(model, BaseClassifier):
@@ -177,7 +179,7 @@ def nodes_of(run: Run) -> list[int] | None:
 def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
     """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
     recorded, nodes = run.settings.fingerprints.get("data"), nodes_of(run)
-    if _positions(graphs) != (nodes or [None] * len(run))[: len(graphs)]:
+    if _positions(graphs) != (nodes[: len(graphs)] if nodes else [None] * len(graphs)):
         return False
     if nodes:
         graphs = run._method.task.among(graphs, nodes) if recorded else graphs[:1]

@@ -101,8 +101,9 @@ class _AttackLoop:
         """With `provable`, the graph is robust if all the proposals keep its answer."""
         prediction, asked, batch = self.target.prediction, 0, next(proposals, None)
         while batch is not None:
-            margins, blocks = [], score(batch)
-            while sum(map(len, margins)) < len(batch):
+            margins: list[Array] = []
+            blocks, end = score(batch), asked + len(batch)
+            while asked < end:
                 if self.stop.is_set() or self.target.exhausted:
                     return Outcome("not found", prediction, method, asked)
                 scored, suspects = next(blocks)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from graphcert._defending.candidates import Candidates
 from graphcert._defending.selection import (
@@ -22,7 +21,7 @@ from graphcert._progress import progress_bar
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.pairs.region import Region
-from graphcert._types import Label
+from graphcert._types import GraphsLike, Label, ModelLike
 from graphcert.models._adapt import as_model
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._classifier import checked_classes
@@ -32,11 +31,11 @@ from graphcert.models._robust.prior import Prior
 
 
 def defend(
-    graphs: Any,
+    graphs: GraphsLike,
     *,
     budget: Budget = 1,
     regions: Regions = None,
-    model: Any = None,
+    model: ModelLike | None = None,
     classes: Iterable[Label] | None = None,
     balanced: bool = False,
     seconds: float | None = None,
@@ -100,7 +99,7 @@ def defend(
     return Defence(classifier, budget, rows, conclusion, graphs)
 
 
-def _own_model(model: Any, classes: Iterable[Label] | None) -> Model | None:
+def _own_model(model: ModelLike | None, classes: Iterable[Label] | None) -> Model | None:
     own = None if model is None else as_model(model)
     if classes is not None and (own is None or needs_training(own)):
         raise GraphCertError(

@@ -225,6 +225,7 @@ class Candidates:
 
     def _noise(self, delete: float) -> Noise:
         """Regions that the budget has whole are erased, and those out of its reach left alone."""
+        regions: list[tuple[Region | NodeRegion, float]]
         regions = [*self._regions_of_pairs(), *self._regions_of_nodes()]
         return Noise(r._with(delete={0: 0, math.inf: 1}.get(n, delete)) for r, n in regions)
 

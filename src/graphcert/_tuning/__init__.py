@@ -27,7 +27,8 @@ from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import SearchSpace, search
-from graphcert._tuning.validation import Goal, NoiseEvaluator, training_and_validation
+from graphcert._tuning.validation import Goal, NoiseEvaluator, as_smoothed, training_and_validation
+from graphcert._types import GraphsLike, ModelLike, NodesLike
 from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
@@ -38,15 +39,15 @@ _DEFAULT_FLIPS = 5
 
 
 def tune(
-    graphs: Any,
-    model: Any = None,
+    graphs: GraphsLike,
+    model: ModelLike | Smoothed | None = None,
     *,
     budget: Budget | None = None,
     goal: str = "accuracy",
     regions: Noise | Iterable[Region | FeatureRegion] | None = None,
     cover: float = 0.5,
     flip_only: bool = False,
-    validation: Any = 0.25,
+    validation: float | GraphsLike | NodesLike = 0.25,
     trials: int | None = None,
     seconds: float | None = None,
     samples: int = 100_000,
@@ -56,8 +57,8 @@ def tune(
     device: str | None = None,
     progress: bool | None = None,
     fine_tune: int | bool = False,
-    nodes: Any = None,
-    hidden: Any = None,
+    nodes: NodesLike | None = None,
+    hidden: NodesLike | None = None,
 ) -> Tuning:
     """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
 
@@ -100,8 +101,7 @@ def tune(
     )
     samples, seed = whole_number(samples, "samples", 1), checked_seed(seed)
     trials = _checked_limits(trials, seconds)
-    if not isinstance(model, Smoothed):
-        model = Smoothed(WL() if model is None else model, Noise.uniform())
+    model = as_smoothed(WL() if model is None else model)
     warn_unless_enough_to_tune(samples, alpha)
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
     graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None

@@ -22,6 +22,7 @@ from graphcert._types import PathLike
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._fine_tuner import save_weights
 from graphcert.models._floor.baselines import baseline_accuracies
+from graphcert.models._model import Model
 
 NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
 
@@ -56,7 +57,7 @@ class Tuning:
         return self.smoothed.noise
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model:
         return self.smoothed.model
 
     @property

@@ -21,8 +21,8 @@ from graphcert._text import aligned, one_line, percent
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, NodeTest
 from graphcert._tuning.proposals import OTHER
-from graphcert._tuning.validation import smoothed_for, training_and_validation
-from graphcert._types import Array, Label
+from graphcert._tuning.validation import as_smoothed, smoothed_for, training_and_validation
+from graphcert._types import Array, GraphsLike, Label, ModelLike
 from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
@@ -69,9 +69,8 @@ class Sweep(Sequence[SweptRegion]):
     def __getitem__(self, index: int) -> SweptRegion: ...
     @overload
     def __getitem__(self, index: slice) -> list[SweptRegion]: ...
-    def __getitem__(self, index: Any) -> SweptRegion | list[SweptRegion]:
-        found: SweptRegion | list[SweptRegion] = self._parts[index]
-        return found
+    def __getitem__(self, index: int | slice) -> SweptRegion | list[SweptRegion]:
+        return self._parts[index]
 
     def __repr__(self) -> str:
         rows = [
@@ -94,11 +93,11 @@ class Sweep(Sequence[SweptRegion]):
 
 
 def sweep(
-    graphs: Any,
-    model: Any = None,
+    graphs: GraphsLike,
+    model: ModelLike | Smoothed | None = None,
     *,
     by: str = "label",
-    validation: Any = 0.25,
+    validation: float | GraphsLike = 0.25,
     trials: int = MOST_CANDIDATES,
     seed: int | None = 0,
     workers: int | None = None,
@@ -120,9 +119,7 @@ def sweep(
         raise GraphCertError(f'by names a node attribute, such as "label"; got {by!r}.')
     trials, seed = whole_number(trials, "trials", 1), checked_seed(seed)
     graphs = examined_dataset(graphs)
-    if not isinstance(model, Smoothed):
-        model = Smoothed(WL() if model is None else model, Noise.uniform())
-    base: Smoothed = model
+    base = as_smoothed(WL() if model is None else model)
     tuner = fine_tuner(fine_tune, base.model, base.classes, seed)
     if trains := needs_training(base.model) or tuner is not None:
         refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")

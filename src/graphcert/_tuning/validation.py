@@ -25,7 +25,7 @@ from graphcert._results.run import Run
 from graphcert._tasks.node_class import task_of
 from graphcert._threats.budget import Sizes, format_budget
 from graphcert._threats.threat import Room
-from graphcert._types import Array
+from graphcert._types import Array, GraphsLike, ModelLike, NodesLike
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._fine_tuner import FineTuner
 
@@ -110,7 +110,7 @@ class Goal:
 
 
 def training_and_validation(
-    graphs: Dataset, validation: Any, trains: bool, seed: int
+    graphs: Dataset, validation: float | GraphsLike | NodesLike, trains: bool, seed: int
 ) -> tuple[Dataset, Dataset]:
     """Training and validation graphs. The latter are shuffled, since trials may stop part way."""
     if isinstance(validation, numbers.Real):
@@ -154,6 +154,11 @@ class BestTrial(NamedTuple):
     anchored: bool
 
 
+def as_smoothed(model: ModelLike | Smoothed) -> Smoothed:
+    """It holds the model, its classes and whether it is deterministic. Its noise is not used."""
+    return model if isinstance(model, Smoothed) else Smoothed(model, Noise.uniform())
+
+
 def smoothed_for(
     base: Smoothed,
     noise: Noise,
@@ -176,7 +181,7 @@ def smoothed_for(
 
 @dataclass
 class NoiseEvaluator:
-    # The model, with its classes and whether it is deterministic. Its noise is not used.
+    # From `as_smoothed`.
     base: Smoothed
     train: Dataset
     validation: Dataset
