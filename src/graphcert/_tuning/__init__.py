@@ -1,7 +1,6 @@
 """Choosing the noise."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from graphcert._errors import (
     GraphCertError,
