@@ -15,7 +15,7 @@ def test_no_module_imports_itself_through_others():
         for module in found.modules
         for other in found.find_modules_directly_imported_by(module)
     )
-    assert imports.has_edge("graphcert._results.run", "graphcert._report.page")
+    assert imports.has_edge("graphcert._results.evaluation", "graphcert._report.page")
     assert [part for part in nx.strongly_connected_components(imports) if len(part) > 1] == []
 
 

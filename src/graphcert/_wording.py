@@ -31,3 +31,7 @@ def quoted(text: object) -> str:
 
 def refusal(where: object, line: int | None, cause: str) -> GraphCertError:
     return GraphCertError(f"{where}{'' if line is None else f', line {line}'}: {cause}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

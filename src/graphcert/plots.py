@@ -12,16 +12,16 @@ from matplotlib.axes import Axes
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
-from graphcert._report import charts, names
-from graphcert._report.comparing import common_figure
-from graphcert._report.survey import levels_within
-from graphcert._report.values import charts as value_charts
-from graphcert._results.budgets import region_keys, useful_keys
+from graphcert._report import charts
+from graphcert._report.budgets import levels_within, region_keys, useful_keys
+from graphcert._report.grids import common_figure, marked
+from graphcert._report.tables import names_of
 from graphcert._results.certificate import Certificate
-from graphcert._results.folds import Folds
+from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
+from graphcert._results.figures import ACCURACY
+from graphcert._results.results import Results
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
-from graphcert._results.tasks import are_tasks
 from graphcert._threats.budget import format_budget
 
 __all__ = ["certified_accuracy", "compare", "front", "graph", "heatmap"]
@@ -34,19 +34,21 @@ def certified_accuracy(
 ) -> Axes:
     """Certified accuracy by radius, with a curve for each key spent alone, and the baselines.
 
-    By default the keys are `any` and those with the most room. Without labels, it shows the share
-    of graphs that are certified. The curves of a verified run end at its budget. A run from
+    By default the keys are `any` and those with the most capacity. Without labels, it shows the
+    share of graphs that are certified. The curves of a verified run end at its budget. A run from
     `certify_values` has no accuracy, and shows its certified error or AUC, with the floor.
     """
     tally = _tally(run)
-    if not tally.method.task.has_accuracy:
-        entry, shown = Folds([run]), _listed(keys) or useful_keys(run, tally)
-        return _figure_curves([(key, entry, key) for key in shown], tally.threat.noun, ax)
     shown = _listed(keys) or useful_keys(run, tally)
+    if not run._task.has_accuracy:
+        entry = Evaluation([run])
+        return _figure_curves([(key, entry, key) for key in shown], tally.threat.noun, ax)
     lines = [_curve(key, tally, key) for key in shown]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-    charts.curves(ax, lines, run.baselines, tally.threat, shown, x=tally.threat.noun, **about)
+    charts.accuracy_curves(
+        ax, lines, ACCURACY.baselines(run), tally.threat, shown, x=tally.threat.noun, **about
+    )
     return ax
 
 
@@ -57,22 +59,22 @@ def compare(
 
     Runs from `certify_values` show their certified error or AUC.
     """
-    listed = names.named(runs)
+    listed = _named(runs)
     tallies = [Tally(run) for _, run in listed]
     if not all(tally.method.task.has_accuracy for tally in tallies):
-        each = [(names.marked(name, run), Folds([run]), key) for name, run in listed]
+        each = [(marked(name, run.anchored), Evaluation([run]), key) for name, run in listed]
         return _figure_curves(each, tallies[0].threat.words(key), ax)
     if len({tally.labelled for tally in tallies}) > 1:
         raise GraphCertError("Only some of these runs have labels. Compare those that do.")
     lines = [
-        _curve(names.marked(name, run), tally, key)
+        _curve(marked(name, run.anchored), tally, key)
         for (name, run), tally in zip(listed, tallies, strict=True)
     ]
     ax = _axes(ax)
-    charts.curves(
+    charts.accuracy_curves(
         ax,
         lines,
-        names.shared_baselines(run for _, run in listed),
+        charts.shared_baselines(run for _, run in listed),
         tallies[0].threat,
         [key],
         labelled=tallies[0].labelled,
@@ -164,6 +166,15 @@ def graph(
     return ax
 
 
+def _named(runs: Any) -> list[tuple[str, Results]]:
+    if isinstance(runs, Mapping):
+        return list(zip(map(str, runs), checked_runs(runs.values()), strict=True))
+    alone = isinstance(runs, Results) or not isinstance(runs, Iterable)
+    listed = checked_runs([runs] if alone else runs)
+    names = names_of([Evaluation([run], run.folder) for run in listed])
+    return list(zip(names, listed, strict=True))
+
+
 def _axes(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
@@ -174,20 +185,20 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _figure_curves(listed: Sequence[tuple[str, Folds, str]], x: str, ax: Axes | None) -> Axes:
+def _figure_curves(listed: Sequence[tuple[str, Evaluation, str]], x: str, ax: Axes | None) -> Axes:
     """Each has a name, and the key to spend."""
     entries = [entry for _, entry, _ in listed]
     figure = common_figure(entries)
-    if not any(entry.has(figure) for entry in entries):
+    if not any(entry._has(figure) for entry in entries):
         raise GraphCertError(f"Only one class occurs, so there is no {figure.name} to plot.")
-    lines = [value_charts.Curve.of(name, entry, figure, key) for name, entry, key in listed]
+    lines = [charts.FigureCurve.of(name, entry, figure, key) for name, entry, key in listed]
     ax = _axes(ax)
-    value_charts.curves(ax, lines, figure, x=x, anchored=all(each.anchored for each in entries))
+    charts.figure_curves(ax, lines, figure, x=x, anchored=all(each.anchored for each in entries))
     return ax
 
 
 def _refuse_values(plot: str, run: Run, instead: str) -> None:
-    if not run._method.task.has_accuracy:
+    if not run._task.has_accuracy:
         raise GraphCertError(
             f"plots.{plot} shows where a class is certified, and certify_values gives intervals. "
             f"Use plots.certified_accuracy for their figure by radius, or {instead}."
@@ -195,7 +206,7 @@ def _refuse_values(plot: str, run: Run, instead: str) -> None:
 
 
 def _tally(run: Run) -> Tally:
-    if are_tasks(run):
+    if are_targets(run):
         raise GraphCertError(
             "These are several tasks. Give one, such as runs[name], or all to plots.compare."
         )
@@ -204,8 +215,8 @@ def _tally(run: Run) -> Tally:
     return Tally(run)
 
 
-def _curve(name: str, tally: Tally, key: str) -> charts.Curve:
-    return charts.Curve.of(name, tally.sharpen(tally.radii(key, Clock()), Clock()), tally)
+def _curve(name: str, tally: Tally, key: str) -> charts.AccuracyCurve:
+    return charts.AccuracyCurve.of(name, tally.sharpen(tally.radii(key, Clock()), Clock()), tally)
 
 
 def _listed(keys: Any) -> list[str]:

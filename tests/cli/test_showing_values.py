@@ -22,7 +22,7 @@ PARTS = ("--method=partition", "--parts=5", "--seed=0", "--workers=1")
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     """No plots, which the report's own tests look at, and the first of the floor's models."""
-    monkeypatch.setattr("graphcert._report.values.page.figure", lambda _: None)
+    monkeypatch.setattr("graphcert._report.page.figure", lambda _: None)
     monkeypatch.setattr(
         "graphcert.models._floor.values.candidates", lambda *a, **k: candidates(*a, **k)[:1]
     )

@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 
 from graphcert import Certificate, Graph, Noise, Region, Run, Smoothed, attack, load_run, pairs
+from graphcert._report import page as pages
+from graphcert._report.tables import entries
 from graphcert._results.run import Settings
 from tests.builders import random_graph
 
@@ -32,6 +34,11 @@ NOISES = {
     "deletions": Noise.uniform(delete=0.9),
     "anchored": Noise([Region("edges", pairs.existing_edges(), flip=0.3), Region("o", flip=0.4)]),
 }
+
+
+def page(runs):
+    """The report of whatever `table` takes."""
+    return pages.page(dict(entries(runs)))
 
 
 @cache

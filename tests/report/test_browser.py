@@ -11,9 +11,7 @@ import numpy as np
 import pytest
 
 from graphcert import Noise, Region, Run, Smoothed, Verified, load, load_run, models, pairs
-from graphcert._report.folds_page import folds_page
-from graphcert._report.page import page as report_page
-from graphcert._report.page import write_page
+from graphcert._report.page import write_report
 from graphcert._report.tables import entries
 from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
@@ -45,8 +43,8 @@ def show(browser, tmp_path):
     page.on("request", lambda request: events.append(request.url))
     path = tmp_path / "report.html"
 
-    def open_report(runs, lay_out=report_page):
-        page.goto(write_page(lay_out(runs), path).as_uri())
+    def open_report(runs):
+        page.goto(write_report(dict(entries(runs)), path).as_uri())
         return page
 
     yield open_report
@@ -158,14 +156,15 @@ def test_a_skewed_run_leads_with_balanced_figures_and_shows_its_classes(show):
 def test_folds_show_their_mean_beside_a_run(show):
     whole = voted(labels=(MARKUP, "b", "c"))
     folds = [Run(whole[i::4], settings=replace(whole.settings, data=MARKUP)) for i in range(4)]
-    page = show(entries({MARKUP: folds, "alone": voted("anchored")}), folds_page)
+    page = show({MARKUP: folds, "alone": voted("anchored")})
     each = [fold.accuracy for fold in folds]
     spread = f"{statistics.mean(each):.3f} ± {statistics.stdev(each):.3f}"
     assert rows(page, "main > section")[0][:2] == ["no attack", spread]
     assert rows(page, "article")[0][:3] == ["no attack", spread, "0.625 ± 0.000"]
     assert MARKUP in page.locator("main > section th").all_text_contents()
-    assert "Nadeau and Bengio" in page.locator("header").inner_text()
-    assert page.locator("img").count() == 0
+    assert "Nadeau and Bengio" in page.locator("article .legend").inner_text()
+    assert page.locator("img:not([src^='data:'])").count() == 0
+    assert page.locator(".card h2").all_text_contents() == ["alone"]
     page.set_viewport_size({"width": 340, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 340
 
@@ -236,8 +235,8 @@ def test_one_page_shows_tasks_apart_and_their_classes(show):
 
 
 def test_folds_of_values_stand_beside_a_run_of_them(show):
-    listed = entries({MARKUP: [valued(), valued(first=16)], "alone": valued("partition")})
-    page, each = show(listed, folds_page), [error_by_hand(0, first) for first in (0, 16)]
+    listed = {MARKUP: [valued(), valued(first=16)], "alone": valued("partition")}
+    page, each = show(listed), [error_by_hand(0, first) for first in (0, 16)]
     mean, sd = map(float, rows(page, "main > section")[0][1].split(" ± "))
     assert (mean, sd) == pytest.approx((statistics.mean(each), statistics.stdev(each)), abs=0.001)
     assert list(map(float, rows(page, ".details")[0][1:])) == pytest.approx(each, abs=0.001)

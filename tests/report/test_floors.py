@@ -39,6 +39,6 @@ def test_plots_show_the_attacked_floor(run):
 def test_so_does_the_report(run, monkeypatch):
     drawn = []
     monkeypatch.setattr(section, "figure", drawn.append)
-    section.Section("run", run).plots()
+    section.Section(run).plots()
     drawn[0](ax := Figure().subplots())
     assert [1, run.baselines["edge_blind at atoms.label=1"]] in floors(ax)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from graphcert import Graph, Noise, Region, load, pairs
-from graphcert._report.molecule import molecule_image
+from graphcert._report.examples import molecule_image
 from graphcert._results.proofs.verification.proof import Break
 from graphcert._results.storage.graphs import encoded_graph, graph_from
 from graphcert._threats.nodes.edits import NodeEdit
@@ -19,7 +19,7 @@ from tests.report.runs import MARKUP
 Chem = pytest.importorskip("rdkit.Chem")
 pytest.importorskip("rdkit.Chem.Draw.rdMolDraw2D")
 
-from graphcert._report.molecule_structure import structure  # noqa: E402
+from graphcert._report.molecule import structure  # noqa: E402
 
 NITRO = "O=[N+]([O-])c1ccc2[nH]ccc2c1"
 REGIONS = Noise([Region("carbon", pairs.within(label="C")), Region("other")])

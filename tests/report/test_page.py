@@ -9,12 +9,11 @@ import pytest
 from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run, Smoothed
 from graphcert._report import charts
 from graphcert._report.notebook import run_html
-from graphcert._report.page import page, write_report
 from graphcert._report.section import Section
 from graphcert._results.attacks import ATTACKS
 from graphcert._text import percent
 from tests.builders import random_graph, sparse_or_dense
-from tests.report.runs import MARKUP, NOISES, attacked, bounded, voted
+from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, voted
 
 pytestmark = pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")
 
@@ -73,7 +72,7 @@ def test_a_run_no_better_than_edge_blind_is_flagged():
 
 
 def test_without_time_the_page_says_what_it_left_open():
-    section = Section("hurried", voted(), seconds=0)
+    section = Section(voted(), seconds=0)
     assert any("lower bounds" in caution for caution in section.cautions())
     data = json.loads(json.dumps(section.data()))
     assert [budget["levels"] for budget in data["budgets"]] == [[[0]]]
@@ -117,7 +116,7 @@ def test_notebook_views_are_escaped_and_say_when_anchored():
 def test_a_place_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(GraphCertError, match="Cannot write"):
-        write_report(voted()[:1], tmp_path / "file" / "report.html")
+        voted()[:1].report(tmp_path / "file" / "report.html")
 
 
 def test_report_command_writes_one_run_or_compares_several(cli, tmp_path, monkeypatch):

@@ -137,7 +137,7 @@ def test_pyplot_is_imported_only_without_axes():
 import sys
 from matplotlib.figure import Figure
 from graphcert import Certificate, Graph, Noise, Run, plots
-from graphcert._report.page import page
+from tests.report.runs import page
 run = Run([Certificate.from_bounds(Noise.uniform(flip=0.3), p_lower=0.99)])
 page(run)
 plots.heatmap(run, ax=Figure().add_subplot())

@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Run, Verified, table
-from graphcert._results.figures import ACCURACY, Figure
-from graphcert._results.folds import Folds, Reading, Spread
+from graphcert._results.evaluation import Evaluation
+from graphcert._results.figures import ACCURACY, Figure, FigureAtBudget, Spread
 from tests.report.runs import BASELINES, MARKUP, voted
 from tests.runs import certify, growing, is_dense
 
@@ -54,7 +54,7 @@ def test_folds_are_a_mean_and_a_spread():
 
 def test_the_interval_is_the_plain_one_widened_as_nadeau_and_bengio_say():
     values, floors = (0.8, 0.74, 0.77, 0.83, 0.71), (0.7, 0.72, 0.69, 0.75, 0.73)
-    low, high = Reading({}, Spread(values), Spread(floors)).interval
+    low, high = FigureAtBudget({}, Spread(values), Spread(floors)).interval
     plain = stats.ttest_rel(values, floors).confidence_interval(0.95)
     assert low + high == pytest.approx(plain.low + plain.high)
     # 20 graphs are tested for every 80 that are trained on.
@@ -65,7 +65,7 @@ def test_for_an_error_the_floor_is_the_least():
     run = voted()
     run = Run(run, settings=replace(run.settings, other_baselines={"error": BASELINES}))
     error = Figure("error", "error", lambda *a: 1 - ACCURACY.value(*a), higher_is_better=False)
-    assert Folds([run]).reading(error, 1).floor.mean == 0.5
+    assert Evaluation([run])._reading(error, 1).floor.mean == 0.5
     assert error.is_worse(0.6, 0.5)
 
 

@@ -15,11 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from graphcert import GraphCertError, Noise, Region, Run, Smoothed, pairs, plots, table
-from graphcert._report.page import page
-from graphcert._report.rounding import DOWN, UP, real
-from graphcert._report.spreadsheet import tasks_csv
-from graphcert._results.tasks import Tasks
-from tests.report.runs import MARKUP, voted
+from graphcert._report.derived import summary_csv
+from graphcert._report.grids import DOWN, UP, real
+from graphcert._results.evaluation import Evaluation
+from tests.report.runs import MARKUP, page, voted
 from tests.report.valued import (
     TARGETS,
     auc_by_hand,
@@ -98,7 +97,7 @@ def test_the_frame_has_each_graphs_interval():
 
 
 def test_the_spreadsheet_of_tasks_keeps_names_as_text():
-    rows = list(csv.DictReader(io.StringIO(tasks_csv(Tasks([tasks()])).decode())))
+    rows = list(csv.DictReader(io.StringIO(summary_csv(Evaluation([tasks()])).decode())))
     assert [each["task"] for each in rows[::16]] == [MARKUP, "'=1+1\\x1b[2J", "rare"]
     assert [float(each["low at delete=1"]) for each in rows[16:32]] == [
         8 - len(graph.edges) for graph in graphs()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from graphcert import Noise
-from graphcert._report import summary
-from graphcert._report.survey import Survey
+from graphcert._report import notes
+from graphcert._report.budgets import Survey
 from graphcert._results.tally import Clock, Tally
 from graphcert._text import percent
 from tests.report.runs import NOISES, bounded, voted
@@ -33,7 +33,7 @@ def test_the_survey_agrees_with_each_certificate(name):
         for cell in random.permutation(list(np.ndindex(table.counts.shape)))[:60]:
             budget = {k: lv[i] for k, lv, i in zip(table.keys, table.levels, cell, strict=True)}
             share = table.counts[tuple(cell)] / survey.tally.total
-            assert share == summary.certified_share(run, budget), budget
+            assert share == notes.certified_share(run, budget), budget
 
 
 class Ticks(Clock):

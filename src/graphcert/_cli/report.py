@@ -78,8 +78,7 @@ def report(
 
 
 def _write_page(context: Context, runs: list[Path], out: Path | None) -> None:
-    from graphcert._report.folds_page import folds_page
-    from graphcert._report.page import page, write_page
+    from graphcert._report.page import write_report
     from graphcert._report.tables import entries
     from graphcert._results.storage.header import REPORT
 
@@ -89,10 +88,8 @@ def _write_page(context: Context, runs: list[Path], out: Path | None) -> None:
         listed = entries(runs)
         out = out or (runs[0] if len(runs) == 1 else Path("comparison.html"))
         check_outputs(context, [out := out / REPORT if out.is_dir() else out])
-        each = [run for _, entry in listed for run in entry.runs]
-        plain = len(each) == len(listed) and not any(entry.has_values for _, entry in listed)
-        text = page(each) if plain else folds_page(listed)
-    say(f"Report: {write_page(text, out)}")
+        written = write_report(dict(listed), out)
+    say(f"Report: {written}")
 
 
 def _write_table(text: str, out: Path) -> None:

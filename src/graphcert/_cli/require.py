@@ -10,11 +10,12 @@ from typer import Option
 
 import graphcert
 from graphcert._errors import GraphCertError
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
-    from graphcert._cli.values import Answers
+    from graphcert._results.evaluation import Evaluation
     from graphcert._results.figures import Figure
-    from graphcert._results.folds import Folds
+    from graphcert._tasks.task import Task
 
 _HELP = (
     "Exit with 1 below this certified accuracy, as in delete=3:0.8: the balanced one where that "
@@ -61,26 +62,19 @@ class Requirement(NamedTuple):
         if not of_error and self.limit > 1:
             raise _malformed(self.text)
 
-    def verdict(self, done: "Folds", balanced: bool) -> dict[str, Any]:
+    def verdict(self, done: "Evaluation", balanced: bool) -> dict[str, Any]:
         """Of one run, or of the mean over tasks and folds."""
         from graphcert._results.figures import ACCURACY, BALANCED
-        from graphcert._results.folds import Spread
         from graphcert._threats.budget import format_budget
-
-        def mean(figure: "Figure") -> float:
-            return (done.reading(figure, self.budget).value or Spread(())).mean
 
         figure = _gated(done, balanced)
         self.check(not figure.higher_is_better)
-        reached = mean(figure)
-        return {
-            "budget": format_budget(self.budget),
-            "figure": figure.key,
-            "required": self.limit,
-            f"certified_{figure.key}": reached,
-            **({"certified_accuracy": mean(ACCURACY)} if figure == BALANCED else {}),
-            "met": not (math.isnan(reached) or figure.is_worse(reached, self.limit)),
-        }
+        reached = done._reading(figure, self.budget).mean
+        found = {"budget": format_budget(self.budget), "figure": figure.key, "required": self.limit}
+        found[f"certified_{figure.key}"] = reached
+        if figure == BALANCED:
+            found["certified_accuracy"] = done._reading(ACCURACY, self.budget).mean
+        return found | {"met": not (math.isnan(reached) or figure.is_worse(reached, self.limit))}
 
 
 def _malformed(text: str) -> GraphCertError:
@@ -91,12 +85,12 @@ def _malformed(text: str) -> GraphCertError:
     )
 
 
-def _gated(done: "Folds", balanced: bool) -> "Figure":
+def _gated(done: "Evaluation", balanced: bool) -> "Figure":
     from graphcert._results.figures import AUC, BALANCED, ERROR
 
-    if not done.has_values:
-        return BALANCED if balanced else done.leads[0]
-    if not (figures := [lead for lead in done.leads if lead in (AUC, ERROR)]):
+    if not done._task.has_intervals:
+        return BALANCED if balanced else done._leads[0]
+    if not (figures := [lead for lead in done._leads if lead in (AUC, ERROR)]):
         raise GraphCertError("--require needs known targets, and these graphs have none.")
     if len(figures) > 1:
         raise GraphCertError(_TWO_KINDS)
@@ -104,19 +98,23 @@ def _gated(done: "Folds", balanced: bool) -> "Figure":
 
 
 def check_requirements(
-    requirements: Iterable[Requirement], answers: "Answers", dataset: "graphcert.Dataset"
+    requirements: Iterable[Requirement], task: "Task", dataset: "graphcert.Dataset"
 ) -> None:
     """Before the long work, as far as the data tells which figure will be gated."""
     from graphcert._graphs.target_values import two_classes
 
+    if isinstance(task, str):  # TRANSITION
+        from types import SimpleNamespace as N  # TRANSITION
+
+        task = N(has_intervals=task != "class", names=() if task == "tasks" else None)  # TRANSITION
     for requirement in requirements:
-        columns = [set(dataset.classes)] if answers == "value" else []
-        if answers == "tasks":
+        columns = [set(dataset.classes)] if task.has_intervals else []
+        if task.names is not None:
             columns = [{g.targets.get(name) for g in dataset} - {None} for name in dataset.tasks]
         of_error = {not two_classes(known) for known in columns if known}
         if len(of_error) > 1:
             raise GraphCertError(_TWO_KINDS)
-        if answers == "class" or of_error:
+        if of_error or not task.has_intervals:
             requirement.check(True in of_error)
 
 
@@ -129,21 +127,22 @@ def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
         )
 
 
-def sentence(verdict: dict[str, Any], done: "Folds", balanced: bool) -> str:
-    from graphcert._report.grids import against
-    from graphcert._report.rounding import real
-    from graphcert._results.tasks import Tasks
+def sentence(verdict: dict[str, Any], done: "Evaluation", balanced: bool) -> str:
+    from graphcert._report.grids import against, real
 
     figure = _gated(done, balanced)
     reached = verdict[f"certified_{figure.key}"]
     if math.isnan(reached):
         shown = "not defined, since the graphs have one class"
     else:
-        shown = real(reached, against(figure), places=6) if done.has_values else f"{reached:.6g}"
-    over = [f"{len(done.runs)} folds"] * (len(done.runs) > 1)
-    if isinstance(done, Tasks):
-        count = done.count(figure)
-        over.insert(0, f"{count:,} task{'s' * (count != 1)}")
+        shown = (
+            real(reached, against(figure), places=6)
+            if done._task.has_intervals
+            else f"{reached:.6g}"
+        )
+    over = [counted(done._count(figure), "task")] if done.targets else []
+    if len(done._folds) > 1:
+        over.append(counted(len(done._folds), "fold"))
     mean = f"over {' and '.join(over)}, the mean " if over else ""
     return (
         f"Requirement {'met' if verdict['met'] else 'FAILED'}: {mean}{figure.name} at "

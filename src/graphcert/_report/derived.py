@@ -1,63 +1,126 @@
-"""The files of a stored run that are made from its certificates."""
+"""A row for each certificate, and the files of a stored run that are made from its certificates."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+import csv
+import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page, write_atomically
 from graphcert._progress import step
-from graphcert._report.comparing import distinct
-from graphcert._report.folds_page import folds_page
-from graphcert._report.page import write_page, write_report
-from graphcert._report.spreadsheet import summary_csv, tasks_csv
-from graphcert._report.values.page import values_page
+from graphcert._report.budgets import default_budgets
+from graphcert._report.grids import inert
+from graphcert._report.page import write_report
+from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
-from graphcert._results.figures import NO_ATTACK, target_of
+from graphcert._results.figures import NO_ATTACK
 from graphcert._results.results import Results
 from graphcert._results.storage.header import REPORT, SUMMARY, TASKS
-from graphcert._results.tasks import Tasks
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, format_budget
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
-    tasks = Tasks([runs], folder)
+    from graphcert._results.certificate import Certificate
 
-    def report(path: Path) -> Path:
-        return write_page(values_page([(folder.name, tasks)]), path)
-
-    _write_missing(folder, partial(tasks_csv, tasks), report)
+_FIRST_COLUMNS = ("name", "y", "prediction")
 
 
 def write_derived(run: Results) -> None:
     assert run.folder is not None
-    if target_of(run) is not None and (run.folder.parent / TASKS).exists():
-        return  # Tasks share theirs, which takes far less time than a page for each.
-    _write_missing(run.folder, partial(summary_csv, run), partial(write_report, [run]))
+    if run._task.target is not None and (run.folder.parent / TASKS).exists():
+        return  # Targets share theirs, which takes far less time than a page for each.
+    _write_missing(Evaluation([run]), run.folder)
 
 
-def _write_missing(
-    folder: Path, summary: Callable[[], bytes], report: Callable[[Path], Path]
-) -> None:
+def write_derived_of_tasks(runs: Mapping[str, Results], folder: Path) -> None:
+    _write_missing(Evaluation([runs]), folder)
+
+
+def _write_missing(evaluation: Evaluation, folder: Path) -> None:
     try:
         if not (folder / SUMMARY).exists():
-            write_atomically(folder / SUMMARY, summary())
+            write_atomically(folder / SUMMARY, summary_csv(evaluation))
         if not (folder / REPORT).exists():
-            report(folder / REPORT)
+            write_report(evaluation, folder / REPORT)
     except GraphCertError as error:
-        warn(
-            f"The certificates are stored in {folder}, but not their report. {error}",
-            UnwrittenWarning,
-        )
+        _warn_unwritten(folder, error)
 
 
-def write_report_of_folds(evaluation: Evaluation, budgets: Sequence[Budget] = ()) -> None:
-    folder = evaluation.folder
-    assert folder is not None
+def write_report_of_folds(
+    evaluation: Evaluation, budgets: Sequence[Budget] = (), *, balanced: bool = False
+) -> None:
+    """It replaces an earlier one, which may have shown other budgets."""
+    assert evaluation.folder is not None
     try:
-        spare_users_page(folder / REPORT)
+        spare_users_page(page := evaluation.folder / REPORT)
         with step("Making the report"):
-            shown = distinct([NO_ATTACK, *budgets]) if budgets else None
-            write_page(folds_page([(folder.name, evaluation._old)], shown), folder / REPORT)
+            write_report(Summary(evaluation, budgets, balanced=balanced), page)
     except GraphCertError as error:
-        warn(f"The folds are stored in {folder}, but not their report. {error}", UnwrittenWarning)
+        _warn_unwritten(evaluation.folder, error)
+
+
+def _warn_unwritten(folder: Path, error: GraphCertError) -> None:
+    warn(
+        f"The certificates are stored in {folder}, but not their report. {error}", UnwrittenWarning
+    )
+
+
+def summary_csv(evaluation: Evaluation) -> bytes:
+    """Of one fold: a row for each target and graph, with the same budgets in all."""
+    budgets, rows = _interval_budgets(evaluation), list[dict[str, Any]]()
+    for run in evaluation.runs:
+        target = {"task": run._task.target} if evaluation.targets else {}
+        rows += [{**target, "index": i, **_row(c, budgets)} for i, c in enumerate(run)]
+    # A target of classes has columns that a target of values lacks.
+    columns = max((list(row) for row in rows), key=len)
+    table = csv.writer(text := io.StringIO())
+    table.writerow(map(inert, columns))
+    table.writerows([inert(row.get(key)) for key in columns] for row in rows)
+    return text.getvalue().encode()
+
+
+def frame_of(run: Results) -> "pd.DataFrame":
+    import pandas as pd
+
+    budgets = _interval_budgets(Evaluation([run])) if run else {}
+    rows = [_row(certificate, budgets) for certificate in run]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    columns = columns or [*_FIRST_COLUMNS, "anchored", "radius"]
+    cells = [[row.get(key) for key in columns] for row in rows]
+    frame = pd.DataFrame(cells, columns=columns, dtype=object)
+    # Labels stay objects, or one abstention would turn whole numbers into floats.
+    figures = [key for key in columns if key not in (*_FIRST_COLUMNS, "answer")]
+    frame[figures] = frame[figures].infer_objects()
+    if "radius" in columns:
+        frame["radius"] = np.array([row["radius"] for row in rows], float)
+    if run and not run._task.has_accuracy:
+        real = ["prediction"] if run._task.classes else ["y", "prediction"]
+        frame[real] = frame[real].astype(float)
+    return frame.rename_axis("index")
+
+
+def _interval_budgets(evaluation: Evaluation) -> dict[str, Budget]:
+    """By name, those at which intervals are given: the ones that it prints."""
+    if not evaluation._task.has_intervals:
+        return {}
+    return {format_budget(budget): budget for budget in [NO_ATTACK, *default_budgets(evaluation)]}
+
+
+def _row(certificate: "Certificate", budgets: Mapping[str, Budget]) -> dict[str, Any]:
+    """Its keys are the same for all certificates of one method."""
+    row = {key: getattr(certificate, key) for key in _FIRST_COLUMNS}
+    method = certificate._method
+    if not method.task.has_intervals:
+        return row | method.description.row(certificate) | certificate._place
+    if method.task.has_accuracy:
+        row |= {"score": certificate.value, "anchored": certificate.anchored}
+        row["radius"] = certificate.radius("any")
+    else:
+        row["anchored"] = certificate.anchored
+    for name, budget in budgets.items():
+        row[f"low at {name}"], row[f"high at {name}"] = certificate.interval(budget)
+    return row

@@ -82,7 +82,8 @@ def draw(
 
     for pairs, look, name in by_region(graph, noise, edges, regions, roles):
         lines(pairs, look)
-        entries += [(Line2D([], [], **look), name)] * bool(name)
+        if name:
+            entries.append((Line2D([], [], **look), name))
     for pairs, marker, name in ((new, "P", "added"), (gone, "X", "deleted")):
         if len(pairs):
             if name == "added":
@@ -115,8 +116,10 @@ def draw(
     style.mark(
         ax,
         graph.anchored or bool(noise and noise.anchored),
-        f"{len(shown):,} of {graph.num_nodes:,} nodes" * (len(shown) < graph.num_nodes),
-        "directions not shown" * (graph.directed and not arrows),
+        {
+            f"{len(shown):,} of {graph.num_nodes:,} nodes": len(shown) < graph.num_nodes,
+            "directions not shown": graph.directed and not arrows,
+        },
     )
 
 
@@ -148,7 +151,9 @@ def by_region(
         region = noise._pairs[index]
         look = {"color": style.COLOURS[i], "linewidth": 1.6, "linestyle": _DASHES[i % len(_DASHES)]}
         role = roles[index] if roles else describe(region, ", ")
-        groups.append((edges[found == index], look, region.name + f" ({role})" * bool(role)))
+        groups.append(
+            (edges[found == index], look, f"{region.name} ({role})" if role else region.name)
+        )
     outside = found == len(noise._pairs)
     groups.append(
         (edges[~outside & ~np.isin(found, common)], {**grey, "linestyle": ":"}, "other regions")

@@ -1,28 +1,116 @@
 """What attacks found beside a stored run: the upper bound that goes with the certified one."""
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from graphcert._errors import GraphCertError
 from graphcert._report import charts, style
-from graphcert._report.brackets import Bracket, brackets
+from graphcert._report.grids import budget_words
 from graphcert._report.html import Plot, figure
-from graphcert._report.words import budget_words
+from graphcert._report.notes import share_if_known
+from graphcert._results.attacks import ATTACKS, Attack, read_attacks
+from graphcert._results.journal import read_journal
 from graphcert._results.results import Results
+from graphcert._threats.budget import pays_for
 
 _MOST_PLOTS = 4
 
 
-class Findings:
+class Bracket(NamedTuple):
+    """Accuracies on the attacked graphs; without labels, the shares that keep their answer."""
+
+    budget: dict[str, float]
+    graphs: int
+    # None if the run verified another budget.
+    certified: float | None
+    # Under attack: the certified classifier, and a base model. None where it was not attacked.
+    attacked: float | None
+    undefended: float | None
+    # Graphs that were broken inside a certified budget, and how many alpha allows for on average.
+    violations: int
+    allowed: float
+
+
+def brackets(run: Results) -> list[Bracket]:
+    """One for each budget that was attacked, by keys and then by size.
+
+    A counterexample counts at every budget that pays for it, whichever attack found it. Of several
+    base models, the last to be attacked is shown.
+    """
+    if run.folder is None:
+        return []
+    path = run.folder / ATTACKS
+    attacks = [attack for attack in read_attacks(read_journal(path), path).values() if attack.done]
+    axes = len(run._method.threat.unlimited)
+    found = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    if any(i >= len(run) or len(outcome.spent) not in (0, axes) for i, outcome in found):
+        raise GraphCertError(f"{path} belongs to another run. Delete it, and attack again.")
+    defended = [attack for attack in attacks if attack.certified]
+    base = [attack for attack in attacks if not attack.certified]
+    base = [attack for attack in base if attack.model == base[-1].model]
+    budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in defended + base}
+    in_order = sorted(budgets, key=lambda items: ([key for key, _ in items], items))
+    return [_bracket(run, budgets[items], defended, base) for items in in_order]
+
+
+def _bracket(
+    run: Results, budget: dict[str, float], defended: Sequence[Attack], base: Sequence[Attack]
+) -> Bracket:
+    graphs = _attacked(defended, budget) or _attacked(base, budget)
+    verdicts = [
+        [attack.done[i][1] for attack in defended if attack.budget == budget and i in attack.done]
+        for i in graphs
+    ]
+    return Bracket(
+        budget,
+        len(graphs),
+        share_if_known(Results(run[i] for i in graphs), budget),
+        _accuracy(run, defended, budget, graphs),
+        _accuracy(run, base, budget, graphs),
+        sum(any(verdict.violation for verdict in tries) for tries in verdicts),
+        # A graph has one certificate, but every attack on it brings a confirmation of its own.
+        math.fsum(
+            tries[0].certificate_alpha + sum(verdict.confirmation_alpha for verdict in tries)
+            for tries in verdicts
+            if tries
+        ),
+    )
+
+
+def _attacked(attacks: Sequence[Attack], budget: Mapping[str, float]) -> list[int]:
+    return sorted({i for attack in attacks if attack.budget == budget for i in attack.done})
+
+
+def _accuracy(
+    run: Results, attacks: Sequence[Attack], budget: Mapping[str, float], graphs: Sequence[int]
+) -> float | None:
+    if not set(graphs) <= set(_attacked(attacks, budget)):
+        return None
+    outcomes = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
+    allowances = run._method.threat.allowances(budget)
+    paid = {s for s in {outcome.spent for _, outcome in outcomes} if s and pays_for(allowances, s)}
+    lost = {
+        i
+        for i, outcome in outcomes
+        if outcome.spent in paid
+        or outcome.prediction is None
+        or run[i].y not in (None, outcome.prediction)
+    }
+    counted = [i for i in graphs if run[i].y is not None] or graphs
+    return sum(i not in lost for i in counted) / len(counted)
+
+
+class AttackResults:
+    """A run's brackets, as the report shows them."""
+
     def __init__(self, run: Results) -> None:
-        self._anchored, self._threat = run.anchored, run._method.threat
-        self._noun = run._noun
-        self.adjective, self.has_noise = run._method.adjective, run._method.noise is not None
-        # Verification is about the model itself, so there is no undefended one beside it.
-        self.has_undefended = run._method.name != "verification"
+        self._anchored, self._threat, self._noun = run.anchored, run._method.threat, run._noun
+        self.adjective, self.description = run._method.adjective, run._description
         self.brackets: list[Bracket] = []
         self.cautions: list[str] = []
         try:
@@ -37,7 +125,7 @@ class Findings:
             f"on {b.violations:,} of {b.graphs:,} {self._noun}s, inside a certified budget. "
             + (
                 f"Alpha allows for {b.allowed:.3g} such events on average."
-                if self.has_noise
+                if self.description.is_statistical
                 else "That cannot be chance."
             )
             for b in self.brackets

@@ -1,18 +1,35 @@
-"""Rows of cells as CSV, Markdown or LaTeX. In each, users' text stays text."""
+"""Figures as cells of a table, rounded so that no certificate looks better than it is."""
 
-import csv
-import io
 import math
-import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+import numbers
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from graphcert._report.columns import padded
-from graphcert._report.rounding import DOWN, NEAREST, UP, real
-from graphcert._report.spreadsheet import inert
-from graphcert._results.figures import Figure
-from graphcert._results.folds import Folds, Spread
-from graphcert._text import one_line
+from graphcert._errors import GraphCertError
+from graphcert._results.figures import (
+    ACCURACY,
+    BALANCED,
+    Figure,
+    FigureAtBudget,
+    Spread,
+    class_figures,
+    figure_called,
+)
+from graphcert._text import one_line, printable
+from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.threat import Threat
+from graphcert._wording import counted
+
+if TYPE_CHECKING:
+    from graphcert._results.evaluation import Evaluation
+
+UNBOUNDED = "unbounded"
+DOWN, NEAREST, UP = -1, 0, 1
+_MODES = {DOWN: ROUND_FLOOR, NEAREST: ROUND_HALF_EVEN, UP: ROUND_CEILING}
+# Outside these powers of ten, a number has an exponent.
+_PLAIN = range(-5, 9)
+_NOTHING = "\N{EN DASH}"
 
 
 class Amount(NamedTuple):
@@ -23,7 +40,7 @@ class Amount(NamedTuple):
     share: bool
 
 
-class Block(NamedTuple):
+class TextTable(NamedTuple):
     """A table whose first row and column hold names."""
 
     title: str
@@ -36,24 +53,36 @@ Cell: TypeAlias = str | Spread | Amount | None
 # The first row and the first column hold the names.
 Grid: TypeAlias = Sequence[Sequence[Cell]]
 
-_NOTHING = "\N{EN DASH}"
-_MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-# With the marks of common extensions: maths, links made from bare addresses, mentions and emoji.
-_MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]|~^$#{}@:]|(?<=www)\.", re.IGNORECASE)
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    # The rule or line break before a row would take these as its own arguments.
-    **{mark: f"{{{mark}}}" for mark in "[]*"},
-    # Some languages make this a command.
-    '"': r"\texttt{\char34}",
-}
+
+# Numbers and budgets as text.
+
+
+def real(
+    value: float, towards: int = NEAREST, *, like: float | None = None, places: int = 3
+) -> str:
+    """With so many decimals, or so many digits if it is small; or to the same place as `like`."""
+    if math.isinf(value):
+        return UNBOUNDED
+    # The last bits of a mean are noise, which must not turn 0.7 into 0.699.
+    exact = Decimal(f"{value:.13g}")
+    scale = Decimal(f"{like:.13g}") if like else exact
+    power = scale.adjusted() if scale else 0
+    last = min(-places, power + 1 - places) if power in _PLAIN else power - places
+    kept = exact.scaleb(-last).to_integral_value(_MODES[towards])
+    if power in _PLAIN:
+        return f"{kept.scaleb(last):z.{-last}f}"
+    return f"{kept.scaleb(last).normalize():ze}"
+
+
+def end(value: float, towards: int) -> str:
+    """Of an interval, whose low end goes down and whose high end goes up."""
+    if math.isinf(value):
+        return "-\N{INFINITY}" if value < 0 else "\N{INFINITY}"
+    return real(value, towards)
+
+
+def interval_text(ends: tuple[float, float]) -> str:
+    return " to ".join(map(end, ends, (DOWN, UP)))
 
 
 def rounded(value: float) -> str:
@@ -61,13 +90,58 @@ def rounded(value: float) -> str:
     return f"{min(value, 0.999) if value < 1 else value:.3f}"
 
 
+def capitalised(text: str) -> str:
+    """It leaves AUC as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def flips_text(flips: float) -> str:
+    return "all" if flips == math.inf else f"{int(flips):,}"
+
+
+def budget_words(budget: Mapping[str, float], threat: Threat) -> str:
+    spent = [
+        f"{'any number of' if n == math.inf else flips_text(n)} {threat.words(key, plural=n != 1)}"
+        for key, n in budget.items()
+        if n
+    ]
+    return " and ".join(filter(None, [", ".join(spent[:-1]), *spent[-1:]])) or "no flips"
+
+
+def budget_title(budget: Budget) -> str:
+    return format_budget(budget) if any(normalised(budget).values()) else "no attack"
+
+
+def marked(name: str, anchored: bool) -> str:
+    """A name for a legend. The warning comes first, where shortening cannot cut it off."""
+    name = name.removesuffix(" (anchored)")
+    return f"(anchored) {name}" if anchored else name
+
+
+def inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula; after an apostrophe it is text."""
+    if value is None or isinstance(value, numbers.Real):
+        return value
+    text = printable(value).replace("\n", "\\n")
+    # Where the list separator is a semicolon, each one starts a cell.
+    return ";".join(
+        f"'{part}" if part.lstrip(' "').startswith(("=", "+", "-", "@")) else part
+        for part in text.split(";")
+    )
+
+
+# Cells.
+
+
 def against(figure: Figure) -> int:
     """The way to round that does not flatter it."""
     return DOWN if figure.higher_is_better else UP
 
 
-def cell_of(entry: Folds, figure: Figure, spread: Spread | None, *, floor: bool = False) -> Cell:
-    if spread is None or not entry.has_values:
+def cell_of(
+    evaluation: "Evaluation", figure: Figure, spread: Spread | None, *, floor: bool = False
+) -> Cell:
+    if spread is None or not evaluation._task.has_intervals:
         return spread
     return Amount(spread, NEAREST if floor else against(figure), share=figure.higher_is_better)
 
@@ -85,56 +159,79 @@ def shown(cell: Cell, plus_minus: str = "±", nothing: str = _NOTHING) -> str:
     return rounded(cell.mean) + ("" if math.isnan(cell.sd) else f" {plus_minus} {cell.sd:.3f}")
 
 
-def turned(title: str, grid: Grid) -> Block:
+def turned(title: str, grid: Grid) -> TextTable:
     """With a row for each of the grid's columns."""
-    return Block(title, [list(map(shown, column)) for column in zip(*grid, strict=True)])
+    return TextTable(title, [list(map(shown, column)) for column in zip(*grid, strict=True)])
 
 
-def as_csv(grid: Grid) -> str:
-    """Figures are plain numbers in full. A column that has spreads is followed by one for those."""
-
-    def number(cell: Cell, part: str) -> object:
-        value = getattr(cell, part, math.nan)
-        return inert(cell) if isinstance(cell, str) else "" if math.isnan(value) else value
-
-    columns = []
-    for title, *given in zip(*grid, strict=True):
-        cells = [cell.spread if isinstance(cell, Amount) else cell for cell in given]
-        columns.append([inert(title), *(number(cell, "mean") for cell in cells)])
-        if any(isinstance(cell, Spread) and len(cell.each) > 1 for cell in cells):
-            columns.append([inert(f"{title} sd"), *(number(cell, "sd") for cell in cells)])
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
-    return text.getvalue()
+def signed(evaluation: "Evaluation", figure: Figure, difference: float, towards: int) -> str:
+    if not math.isfinite(difference):
+        return ""
+    if not evaluation._task.has_intervals:
+        return f"{difference:+z.3f}"
+    text = real(difference, towards, like=1 if figure.higher_is_better else None)
+    return text if text.startswith("-") else f"+{text}"
 
 
-def as_markdown(grid: Grid) -> str:
-    def escaped(cell: Cell) -> str:
-        text = _MARKDOWN_MARKS.sub(r"\\\g<0>", shown(cell))
-        return "".join(_MARKDOWN_ENTITIES.get(char, char) for char in text)
-
-    top, *body = padded([list(map(escaped, row)) for row in grid], least=3)
-    rule = ["-" * len(top[0]), *("-" * (len(cell) - 1) + ":" for cell in top[1:])]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [top, rule, *body])
+# Evaluations side by side.
 
 
-def as_latex(grid: Grid) -> str:
-    """A tabular, with the rules of the booktabs package."""
+def common_figure(listed: Sequence["Evaluation"], key: str | None = None) -> Figure:
+    """The one that is asked for. By default the balanced one, if any entry leads with it."""
+    own = [evaluation._figures for evaluation in listed]
+    shared = [figure for figure in own[0] if all(figure in each for each in own)]
+    if not shared:
+        names = " and ".join(dict.fromkeys(each[0].name for each in own))
+        raise GraphCertError(
+            f"These runs have no figure in common: they give {names}. Make a table of each kind."
+        )
+    if key is not None:
+        return figure_called(key, shared)
+    return BALANCED if any(each[0] == BALANCED for each in own) else shared[0]
 
-    def escaped(cell: Cell) -> str:
-        if not isinstance(cell, str):
-            return shown(cell, r"$\pm$", "--")
-        # Two hyphens would become a dash.
-        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(char, char) for char in shown(cell)))
 
-    top, *body = (" & ".join(row) + r" \\" for row in padded([[*map(escaped, r)] for r in grid]))
-    start = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
-    lines = [start, r"\toprule", top, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join(lines) + "\n"
+def comparison(
+    listed: Sequence[tuple[str, "Evaluation"]],
+    figure: Figure,
+    budgets: Sequence[Budget],
+    by_class: bool = False,
+) -> Grid:
+    """A column for each budget. Entries that have the same floor share its row."""
+    if by_class and figure not in (ACCURACY, BALANCED):
+        raise GraphCertError(f"The {figure.name} has no classes to show apart. Leave that out.")
+    columns = [
+        _readings([evaluation for _, evaluation in listed], figure, budget) for budget in budgets
+    ]
+    floors = [[each.floor for each in own] for own in zip(*columns, strict=True)]
+    shared = all(own == floors[0] for own in floors)
+    rows: list[list[Cell]] = [[figure.name, *map(budget_title, budgets)]]
+    for place, (name, evaluation) in enumerate(listed):
+        own = [column[place] for column in columns]
+        title = marked(name, evaluation.anchored)
+        if evaluation.targets:
+            title += f" ({counted(evaluation._count(figure), 'task')})"
+        rows.append([title, *(cell_of(evaluation, figure, each.value) for each in own)])
+        # Targets do not share their classes.
+        for part in class_figures(*evaluation.runs) if by_class and not evaluation.targets else ():
+            values = (each.value and evaluation._reading(part, each.budget).value for each in own)
+            rows.append([f"{title}, {part.name}", *(cell_of(evaluation, part, v) for v in values)])
+        if any(floors[place]) and (not shared or place == len(listed) - 1):
+            cells = (cell_of(evaluation, figure, each, floor=True) for each in floors[place])
+            rows.append(["floor" if shared else f"floor of {name}", *cells])
+    return rows
 
 
-FORMATS: dict[str, Callable[[Grid], str]] = {
-    "csv": as_csv,
-    "markdown": as_markdown,
-    "latex": as_latex,
-}
+def _readings(
+    listed: Sequence["Evaluation"], figure: Figure, budget: Budget
+) -> list[FigureAtBudget]:
+    """A budget may name regions that only some of the entries have."""
+    found, refusals = [], []
+    for evaluation in listed:
+        try:
+            found.append(evaluation._reading(figure, budget))
+        except GraphCertError as error:
+            found.append(FigureAtBudget(normalised(budget), None, None))
+            refusals.append(error)
+    if len(refusals) == len(listed):
+        raise refusals[0]
+    return found

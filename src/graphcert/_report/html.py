@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphcert._errors import warn
-from graphcert._report.words import budget_words, capitalised
+from graphcert._report.grids import budget_words, capitalised
 from graphcert._text import one_line, percent, printable
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +48,7 @@ def environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     made.filters.update(percent=percent, line=one_line, thousands="{:,}".format, words=budget_words)
-    made.filters.update(capitalised=capitalised)
+    made.filters.update(capitalised=capitalised, counted=counted)
     made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return made
 

@@ -1,33 +1,31 @@
-"""One run's part of the report, as values that the template lays out."""
+"""The report's part on one run of classes: headline figures, curves, and each graph's radii."""
 
 import math
-from functools import partial
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._report import charts, nodes, summary, verdicts
-from graphcert._report.classes import Classes
-from graphcert._report.drawing import draw
-from graphcert._report.findings import Findings
+from graphcert._report import charts, examples, notes
+from graphcert._report.budgets import SECONDS, Survey, levels_within
+from graphcert._report.findings import AttackResults
+from graphcert._report.grids import budget_words, flips_text
 from graphcert._report.html import Plot, figure
-from graphcert._report.molecule import molecule_image
-from graphcert._report.setup import Setup
-from graphcert._report.survey import SECONDS, Survey, levels_within
-from graphcert._report.words import budget_words, flips_text
-from graphcert._results.figures import BALANCED, figures_of
+from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
 from graphcert._results.results import Results
-from graphcert._results.tally import Table
+from graphcert._results.tally import Counts
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import normalised
-from graphcert._threats.pairs.flips import any_outside
+from graphcert._types import Array
 
 _HEADLINE_KEYS = 3
 _UNSCORED = "graphs without a label or a node"
 # A headline budget is one that this share of the correct predictions bears.
 _TYPICAL = 0.8
-# So many counterexamples are drawn, of graphs that are small enough to read.
-_DRAWN, _MOST_DRAWN_NODES = 3, 60
+# With more, the largest are shown.
+_MOST_CLASSES = 50
+_MOST_BUDGETS_BY_DEGREE = 3
 
 
 class Bar(NamedTuple):
@@ -39,95 +37,118 @@ class Bar(NamedTuple):
     detail: str = ""
 
 
-class Section(Setup):
-    def __init__(self, name: str, run: Results, seconds: float = SECONDS) -> None:
-        self.name, self.survey = name, Survey(run, seconds)
-        super().__init__(run)
-        self.tally = self.survey.tally
-        self.threat = self.tally.threat
+class Section:
+    def __init__(self, run: Results, seconds: float = SECONDS) -> None:
+        self.run, self.noun, self.description = run, run._noun, run._description
+        self.survey = Survey(run, seconds)
+        self.tally, self.threat, self.tables = (
+            self.survey.tally,
+            run._method.threat,
+            self.survey.tables(),
+        )
         self.measure = charts.measure(self.tally.labelled, self.noun)
-        self.guarantee = summary.guarantee(run)
-        self.floor = summary.floor_of(run)
-        self.tables = self.survey.tables()
-        self.findings, self._classes = Findings(run), Classes(run, self.tally)
+        self.floor, self.attacks = notes.floor_of(run), AttackResults(run)
+        self._class_sizes = class_sizes([run])
+        place = {label: i for i, label in enumerate(self._class_sizes)}
+        self._classes = np.array([place.get(certificate.y, -1) for certificate in run])
 
     def cautions(self) -> list[str]:
         found = [
             f"{text} The plots count every {self.noun} alike."
-            for text in summary.dominance_in_words(self.run)
+            for text in notes.dominance_in_words(self.run)
         ]
-        found += summary.cautions(self.run, self.survey.radii["any"])
+        found += notes.run_cautions(self.run, self.survey.radii["any"])
         last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
-        floors = (summary.floor_of(self.run, budget) for budget in last)
+        floors = (notes.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
         below = any(share < floor for share, floor in zip(lowest, floors, strict=True))
         if (figure := figures_of(self.run)[0]) == BALANCED:
-            below = any(bar.detail.endswith(summary.BELOW_FLOOR) for bar in self.bars())
+            below = any(bar.detail.endswith(notes.BELOW_FLOOR) for bar in self.bars())
         if below:
-            found.append(summary.floor_in_words(self.run, figure))
+            found.append(notes.floor_in_words(self.run, figure))
         if self.tally.asked is not None:
-            found.append(summary.horizon_in_words(self.tally.asked))
+            found.append(notes.horizon_in_words(self.tally.asked))
             parts = [{key: flips} for key, flips in self.tally.asked.items()]
-            found += [verdicts.ENDED] * any(verdicts.ended_early(self.run, part) for part in parts)
+            found += self.description.understated(parts)
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
-            which = "nodes without a class" if self.noun == "node" else _UNSCORED
+            which = f"{self.noun}s without a class" if self.run._task.shares_graph else _UNSCORED
             found.append(f"Accuracies leave out the {which}: {unlabelled:,}.")
-        if self.survey.keys[1:] and self._has_bare_pairs():
-            found.append(
-                "Some pairs get no noise, and no flip of those is certified, so `any` stays at 0 "
-                "on graphs that have them. Budgets that name regions leave them out."
-            )
+        if self.survey.keys[1:]:
+            found += self.description.keys_cautions()
         if not self.survey.exact:
             found.append(
                 "Some radii were too costly to settle for this page, and are shown as lower "
                 "bounds (≥). `radius` and `certified_accuracy` in Python settle them."
             )
-        return found + self.findings.cautions
-
-    def _has_bare_pairs(self) -> bool:
-        if self.method.noise is None:
-            return False
-        bare = [r for r in self.method.noise._pairs if r.add == r.delete == 0]
-        outside = any_outside([c._room for c in self.run])
-        return outside or any(self.tally.room(region.name).any() for region in bare)
+        return found + self.attacks.cautions
 
     def bars(self) -> list[Bar]:
         """Where one class dominates, all are balanced."""
-        run, tally, headlines = self.run, self.tally, self._headline_budgets()
+        run, tally, headlines = self.run, self.tally, self._headlines
         figure = figures_of(run)[0]
-        clean, mark = int(tally.counted.sum()) / tally.total, ", balanced" * (figure == BALANCED)
+        clean, mark = int(tally.counted.sum()) / tally.total, ""
         if figure == BALANCED:
-            clean = float(self._classes.shares({}).mean())
-            headlines = [(b, float(self._classes.shares(b).mean())) for b, _ in headlines]
-        name = self.method.accuracy_name.capitalize() if tally.labelled else "Answered"
+            clean, mark = float(self._by_class({}).mean()), ", balanced"
+            headlines = [(b, float(self._by_class(b).mean())) for b, _ in headlines]
+        name = self.description.accuracy_name.capitalize() if tally.labelled else "Answered"
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
-        if not (self.method.noise or run.abstentions):
+        if not (self.description.is_statistical or run.abstentions):
             abstentions = "without any flip"
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
-            below = f", {summary.BELOW_FLOOR}" * figure.is_worse(share, figure.floor(run, budget))
-            against = f"against {budget_words(budget, self.threat)}{below}"
+            against = f"against {budget_words(budget, self.threat)}"
+            if figure.is_worse(share, figure.floor(run, budget)):
+                against += f", {notes.BELOW_FLOOR}"
             bars.append(Bar("certified", "Certified", share, against))
         for key, share in sorted(figure.baselines(run).items()):
-            if key in summary.BASELINES and math.isfinite(share):
-                name = summary.BASELINES[key].capitalize()
+            if key in notes.BASELINES and math.isfinite(share):
+                name = notes.BASELINES[key].capitalize()
                 bars.append(
-                    Bar("baseline", name, share, f"ignores edges: {summary.reach_of(run, key)}")
+                    Bar("baseline", name, share, f"ignores edges: {notes.reach_of(run, key)}")
                 )
-        for spent, share in summary.attacked_floors(run, [b for b, _ in headlines], figure):
+        for spent, share in notes.attacked_floors(run, [b for b, _ in headlines], figure):
             against = f"against {budget_words(normalised(spent), self.threat)}"
             bars.append(Bar("baseline", "Edge-blind model", share, against))
         return [bar._replace(name=bar.name + mark) for bar in bars]
 
     def classes(self) -> list[list[str]]:
-        return self._classes.rows([budget for budget, _ in self._headline_budgets()])
+        """A header, the classes, and then each mean with its floor. Nothing for a single class."""
+        if len(self._class_sizes) < 2:
+            return []
+        run, sizes = self.run, list(self._class_sizes.values())
+        budgets = [NO_ATTACK, *(budget for budget, _ in self._headlines)]
+        shares = np.column_stack([self._by_class(budget) for budget in budgets])
+        words = (f"Against {budget_words(budget, self.threat)}" for budget in budgets[1:])
+        rows = [["Class", f"{run._noun.capitalize()}s", "No attack", *words]]
+        largest = np.argsort(np.negative(sizes), kind="stable")[:_MOST_CLASSES]
+        for i, label in enumerate(self._class_sizes):
+            if i in largest:
+                rows.append([str(label), f"{sizes[i]:,}", *map(percent, shares[i])])
+        if left := len(sizes) - len(largest):
+            rows.append([f"and {left:,} smaller classes", *[""] * (len(budgets) + 1)])
+        means = (
+            (BALANCED, "Balanced", "Balanced floor", shares.mean(axis=0)),
+            (ACCURACY, f"All {run._noun}s", "Floor", np.average(shares, axis=0, weights=sizes)),
+        )
+        for each, name, floor_name, mean in means:
+            rows.append([name, f"{sum(sizes):,}", *map(percent, mean)])
+            if each.baselines(run):
+                rows.append([floor_name, "", *(percent(each.floor(run, b) or 0) for b in budgets)])
+        return rows
 
-    def _headline_budgets(self) -> list[tuple[dict[str, float], float]]:
+    def _by_class(self, budget: Mapping[str, float]) -> Array:
+        """Each class's certified accuracy."""
+        hits = self.tally.certified(budget) if any(budget.values()) else self.tally.counted
+        counts = np.bincount(self._classes[hits], minlength=len(self._class_sizes))
+        return np.asarray(counts / list(self._class_sizes.values()))
+
+    @cached_property
+    def _headlines(self) -> list[tuple[dict[str, float], float]]:
         """Flips anywhere, then the keys that bear more than that, then a mixed budget."""
         until = self.run.settings.until if self.tally.asked is None else self.tally.asked
         if until is not None:
-            return [(dict(until), summary.certified_share(self.run, until))]
+            return [(dict(until), notes.certified_share(self.run, until))]
         typical = {}
         for table in self.tables:
             cell = self._typical(table)
@@ -149,27 +170,31 @@ class Section(Setup):
         first = [(anywhere, share)] if anywhere["any"] else []
         return first + alone[:_HEADLINE_KEYS] + mixed[:1]
 
-    def _typical(self, table: Table) -> tuple[int, ...]:
+    def _typical(self, table: Counts) -> tuple[int, ...]:
         """The largest budget that most counted graphs bear; failing that, a single flip."""
         borne = table.counts >= max(1, _TYPICAL * table.counts.flat[0])
         size = np.prod(np.indices(table.counts.shape) + 0.1, axis=0) * borne
         cell = tuple(map(int, np.unravel_index(size.argmax(), size.shape)))
         return cell if any(cell) else (min(1, size.shape[0] - 1), *cell[1:])
 
-    def _start(self, table: Table) -> tuple[int, ...]:
+    def _start(self, table: Counts) -> tuple[int, ...]:
         if self.tally.asked is None:
             return self._typical(table)
         return tuple(len(levels) - 1 for levels in table.levels)
 
     def plots(self) -> list[Plot]:
         survey, tally, run = self.survey, self.tally, self.run
-        lines = _merged([charts.Curve.of(key, survey.radii[key], tally) for key in survey.keys])
+        lines = _merged(
+            [charts.AccuracyCurve.of(key, survey.radii[key], tally) for key in survey.keys]
+        )
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
         about |= {"noun": self.noun, "threat": self.threat, "keys": survey.keys}
         noun = self.threat.noun
         plots = [
             Plot(
-                figure(lambda ax: charts.curves(ax, lines, run.baselines, x=noun, **about)),
+                figure(
+                    lambda ax: charts.accuracy_curves(ax, lines, run.baselines, x=noun, **about)
+                ),
                 "One kind of flip",
                 "Each curve spends all flips on one key, and none elsewhere.",
             )
@@ -184,45 +209,49 @@ class Section(Setup):
                     "The attacker spends both allowances. Blank cells are 0%.",
                 )
             )
-        if self.noun == "node":
-            plots.append(nodes.by_degree(run, tally, [b for b, _ in self._headline_budgets()]))
+        if run._task.shares_graph:
+            plots.append(self._by_degree())
         return plots
+
+    def _by_degree(self) -> Plot:
+        run, tally = self.run, self.tally
+        budgets = [budget for budget, _ in self._headlines[:_MOST_BUDGETS_BY_DEGREE]]
+        named = {budget_words(budget, self.threat): budget for budget in budgets}
+        # 0, 1, 2 to 3, 4 to 7, and so on.
+        bins = np.frexp([certificate._place["degree"] for certificate in run])[1]
+        among = np.array([c.y is not None or not tally.labelled for c in run])
+        counted = {self.description.accuracy_name if tally.labelled else "answered": tally.counted}
+        counted |= {f"certified against {name}": tally.certified(b) for name, b in named.items()}
+        hits = {name: np.bincount(bins[among], flags[among]) for name, flags in counted.items()}
+        floors = {f"floor against {name}": notes.floor_of(run, b) for name, b in named.items()}
+        if len({*floors.values()}) < 2:
+            floors = {"floor": notes.floor_of(run, budgets[0] if budgets else None)}
+        sizes = np.bincount(bins[among])
+        draw = partial(
+            charts.by_degree, hits=hits, sizes=sizes, floors=floors, anchored=run.anchored
+        )
+        caption = "Along the axis are degrees, in either direction, each above its number of nodes."
+        return Plot(figure(draw), "By degree", caption)
 
     def neighbourhoods(self) -> list[Plot]:
-        return nodes.neighbourhoods(self.run)
+        return examples.neighbourhoods(self.run)
 
-    def verdicts(self) -> tuple[str, dict[str, int]] | None:
-        """The budget that was asked, in words, and the graphs that have each verdict on it."""
-        if (asked := self.method.budget_asked()) is None:
+    def verdicts(self) -> tuple[str, dict[str, int], list[Plot]] | None:
+        """The budget that was asked, the graphs that have each verdict on it, and some drawn."""
+        asked = self.run._method.budget_asked()
+        if asked is None or (counts := self.description.verdicts(asked)) is None:
             return None
-        return budget_words(asked, self.threat), verdicts.counts(self.run, asked)
-
-    def counterexamples(self) -> list[Plot]:
-        plots: list[Plot] = []
-        for each in verdicts.broken(self.run):
-            graph, found = each.proof.graph, each.proof.breaks[0]
-            if len(plots) < _DRAWN and graph is not None and graph.num_nodes <= _MOST_DRAWN_NODES:
-                graph = each.proof.shown_graph or graph
-                added, deleted = found.by_ids(graph)
-                # An edge that comes back with other features is drawn as deleted.
-                added = [pair for pair in added if pair not in deleted]
-                marks: dict[str, Any] = {"added": added, "deleted": deleted, "positions": None}
-                marks["edits"] = found.edits
-                image = molecule_image(graph, found, self.method.pair_regions(), each.title)
-                image = image or figure(partial(draw, graph=graph, noise=None, **marks))
-                caption = f"{one_line(found.in_words(graph), 80)}, and {each.change}."
-                plots.append(Plot(image, f"{each.title[0].upper()}{each.title[1:]}:", caption))
-        return plots
+        return budget_words(asked, self.threat), counts, examples.counterexamples(self.run)
 
     def data(self) -> dict[str, Any]:
-        """What the page's script reads. It looks figures up, and computes none."""
+        """For the page's script: the budget control, and the table of graphs."""
         counts = {count for table in self.tables for count in table.counts.ravel().tolist()}
         return {
             "total": self.tally.total,
-            **({} if self.noun == "graph" else {"noun": self.noun}),
+            "noun": self.noun,
             "percent": {count: percent(count / self.tally.total) for count in sorted(counts)},
             "remarks": {
-                count: summary.BELOW_FLOOR
+                count: notes.BELOW_FLOOR
                 for count in sorted(counts)
                 if count / self.tally.total < self.floor
             },
@@ -240,48 +269,38 @@ class Section(Setup):
             "columns": self._columns(),
         }
 
-    def _own_floors(self, table: Table) -> dict[str, list[list[int]]]:
+    def _own_floors(self, table: Counts) -> dict[str, list[list[int]]]:
         """For each key and level, the least count that reaches its floor, if some are lower."""
         levels = zip(table.keys, table.levels, strict=True)
-        floors = [[summary.floor_of(self.run, {key: n}) for n in own] for key, own in levels]
+        floors = [[notes.floor_of(self.run, {key: n}) for n in own] for key, own in levels]
         least = [[math.ceil(round(each * self.tally.total, 6)) for each in own] for own in floors]
         return {"floors": least} if min(map(min, floors)) < self.floor else {}
 
     def _columns(self) -> list[dict[str, Any]]:
         run, answered = self.run, self.tally.answered
-        columns: list[tuple[str, str, list[Any]]] = [
-            ("#", "number", list(range(len(run)))),
-            (self.noun.capitalize(), "text", [_text(c.name) for c in run]),
-            ("Label", "text", [_text(c.y) for c in run]),
-            ("Prediction", "text", [_text(c.prediction) for c in run]),
-            ("Outcome", "outcome", [_outcome(c.prediction, c.y, c._right) for c in run]),
-            ("Votes", "count", [c.samples or None for c in run]),
-            # Rounded down, so that it stays a lower bound.
-            ("p_lower", "bound", [c.p_lower and math.floor(c.p_lower * 1e6) / 1e6 for c in run]),
+        columns = [
+            column("#", "number", range(len(run))),
+            texts(self.noun.capitalize(), [c.name for c in run]),
+            column("Degree", "count", [c._place.get("degree") for c in run]),
+            texts("Label", [c.y for c in run]),
+            texts("Prediction", [c.prediction for c in run]),
+            column("Outcome", "outcome", [_outcome(c.prediction, c.y, c._right) for c in run]),
         ]
-        if self.method.noise is None:
-            cells = [c._proof.cells() for c in run]
-            columns[5:] = [_column(key, [row[key] for row in cells]) for key in cells[0]]
-        elif len({c.samples for c in run}) == 1:
-            del columns[5]
-        columns.insert(2, ("Degree", "count", [c._spot and c._spot.degree for c in run]))
-        shown = [
-            {"title": title, "kind": kind, "values": values}
-            for title, kind, values in columns
-            if any(value is not None for value in values)
-        ]
+        for title, kind, own in self.description.page_columns():
+            columns.append(texts(title, own) if kind == "text" else column(title, kind, own))
+        shown = [each for each in columns if any(value is not None for value in each["values"])]
         for key in self.survey.keys:
             low, high = self.survey.radii[key].low, self.survey.radii[key].high
             values = [_level(r) if a else None for r, a in zip(low.tolist(), answered, strict=True)]
             last = [c._proof.is_last(key, max(0, r)) for c, r in zip(run, low, strict=True)]
             unsettled = np.flatnonzero((low < high) | ~np.array(last)).tolist()
-            shown.append({"title": key, "kind": "radius", "values": values, "atLeast": unsettled})
+            shown.append(column(key, "radius", values) | {"atLeast": unsettled})
         return shown
 
 
-def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:
+def _merged(lines: list[charts.AccuracyCurve]) -> list[charts.AccuracyCurve]:
     """Curves that coincide would hide each other, so they become one that has all their names."""
-    alike: dict[bytes, list[charts.Curve]] = {}
+    alike: dict[bytes, list[charts.AccuracyCurve]] = {}
     for line in lines:
         alike.setdefault(line.radii.tobytes(), []).append(line)
     return [
@@ -290,26 +309,25 @@ def _merged(lines: list[charts.Curve]) -> list[charts.Curve]:
     ]
 
 
-def _face(table: Table) -> Table:
+def _face(table: Counts) -> Counts:
     """The first two keys, with any others at zero, and few enough cells to label each."""
     levels = levels_within(dict(zip(table.keys[:2], table.levels, strict=False)), 100, 10)
     kept = [np.searchsorted(table.levels[i], levels.get(k, [0])) for i, k in enumerate(table.keys)]
     counts = table.counts[np.ix_(*kept)].reshape([len(each) for each in levels.values()])
-    return Table(tuple(levels), tuple(map(tuple, levels.values())), counts)
+    return Counts(tuple(levels), tuple(map(tuple, levels.values())), counts)
 
 
-def _column(key: str, values: list[Any]) -> tuple[str, str, list[Any]]:
-    if key != "answer" and all(type(value) is int for value in values):
-        return key.capitalize(), "count", values
-    return key.capitalize(), "text", list(map(_text, values))
+def column(title: str, kind: str, values: Iterable[object]) -> dict[str, Any]:
+    """Of the table of graphs, as the page's script reads it."""
+    return {"title": title, "kind": kind, "values": list(values)}
+
+
+def texts(title: str, values: Iterable[object]) -> dict[str, Any]:
+    return column(title, "text", (None if v is None else one_line(v, 200) for v in values))
 
 
 def _level(flips: float) -> int | str:
     return flips_text(flips) if flips == math.inf else int(flips)
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else one_line(value, 200)
 
 
 def _outcome(prediction: object, y: object, right: bool) -> str:

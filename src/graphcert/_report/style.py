@@ -1,6 +1,6 @@
 """What all plots share. Series differ in shape as well as in colour."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -26,9 +26,13 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def mark(ax: Axes, anchored: bool, *notes: str) -> None:
-    """Say what must not be missed, in a corner that the user's own title leaves alone."""
-    if text := "; ".join(["anchored certificates"] * anchored + [note for note in notes if note]):
+def mark(ax: Axes, anchored: bool, notes: Mapping[str, bool] = {}) -> None:
+    """Say what must not be missed, in a corner that the user's own title leaves alone.
+
+    `notes` has each remark with whether it applies.
+    """
+    said = ["anchored certificates"] if anchored else []
+    if text := "; ".join(said + [note for note, applies in notes.items() if applies]):
         ax.set_title(text, loc="right", fontsize="small", color=GREY, **LITERAL)
 
 

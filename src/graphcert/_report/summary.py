@@ -1,195 +1,355 @@
-"""A run in a few sentences and figures, for whatever shows it."""
+"""An evaluation as plain data, which the terminal, the page, the notebook and JSON all show."""
 
-import math
-from collections.abc import Iterable
-from functools import reduce
-from operator import or_
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from graphcert._graphs.derived import marks
-from graphcert._results.budgets import RADII, useful_keys, within_asked
+from graphcert._report import notes
+from graphcert._report.budgets import default_budgets, distinct
+from graphcert._report.grids import (
+    DOWN,
+    UP,
+    TextTable,
+    against,
+    budget_title,
+    capitalised,
+    cell_of,
+    rounded,
+    shown,
+    signed,
+    turned,
+)
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
     CERTIFIED,
+    CONFIDENCE,
+    NO_ATTACK,
     Figure,
-    classes_of,
-    dominant_class,
-    figures_of,
-    has_values,
-    is_labelled,
-    target_of,
+    Spread,
+    class_figures,
+    class_sizes,
+    labelled_count,
 )
 from graphcert._results.results import Results
-from graphcert._results.tally import Clock, Radii, Tally
-from graphcert._text import one_line, percent
+from graphcert._text import aligned, one_line
 from graphcert._threats.budget import Budget, format_budget
-from graphcert.models._floor.scoring import balanced_share
+from graphcert._wording import counted
 
-BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
+from graphcert._report.notes import ANCHORED, BELOW_FLOOR, certified_share, floor_in_words, floor_of, guarantee, share_if_known  # noqa: F401, E501  # TRANSITION  # fmt: skip # isort: skip
 
-ANCHORED = (
-    "The certificates are anchored: they hold only for the classifier that keeps what derives from "
-    "each trusted graph's edges, as predict(changed, anchors=trusted) does, and not for one that "
-    "derives it from its input."
-)
-_EACH_NODE = " The attacker may spend the whole budget against each node anew."
-BELOW_FLOOR = "below the floor"
-# For a figure of which less is better.
-WORSE_THAN_FLOOR = "worse than the floor"
-UNASKED = "not verified"
+if TYPE_CHECKING:
+    from graphcert._results.evaluation import Evaluation
+
+_EXAMPLES = 3
+# In one table of targets, so that it fits a terminal. Folds have wider cells.
+_MOST_BUDGETS, _MOST_BUDGETS_OF_FOLDS = 6, 4
 
 
-def guarantee(run: Results) -> str:
-    method = run._method
-    if has_values(run):
-        return _guarantee_of_intervals(run)
-    return (
-        f"{method.certainty(run)}, the {method.adjective}{' and anchored' * run.anchored} "
-        f"classifier keeps its answer under {method.threat.promise}."
-        + _EACH_NODE
-        * (run._noun == "node")
-    )
+class Summary:
+    """Its `facts`, its `tables` of figures beside their floors, the `legend` of those, its
+    `guarantees` and its `cautions`. Each is worked out when it is first asked for.
 
+    Without `budgets` it has those that are worth showing. `balanced` leads with that accuracy even
+    where no class dominates.
+    """
 
-def _guarantee_of_intervals(run: Results) -> str:
-    method = run._method
-    each = " and task" * bool(method.noise and target_of(run) is not None)
-    return (
-        f"{method.certainty(run)}{each}, the {method.adjective}{' and anchored' * run.anchored} "
-        f"model's {'score' if classes_of(run) else 'value'} stays within a budget's interval under "
-        f"{method.threat.promise.replace('a certified budget', 'that budget')}."
-    )
+    def __init__(
+        self, evaluation: "Evaluation", budgets: Sequence[Budget] = (), *, balanced: bool = False
+    ) -> None:
+        self.evaluation, self.task, self._given = evaluation, evaluation._task, budgets
+        self.run: Results = evaluation.runs[0]
+        self.has_folds = len(evaluation._folds) > 1
+        self.figures = evaluation._figures
+        # One run that counts its graphs is shown in more detail: with abstentions and baselines.
+        counts = not self.task.has_intervals and self.figures[0] in (ACCURACY, BALANCED, CERTIFIED)
+        self.is_detailed = counts and len(evaluation.runs) == 1
+        if balanced and BALANCED in self.figures and not self.task.has_intervals:
+            self.figures = list(dict.fromkeys([BALANCED, *self.figures]))
+        self.leads = evaluation._leads if evaluation.targets else self.figures[:1]
 
+    @cached_property
+    def asked(self) -> list[dict[str, float]]:
+        return distinct(self._given or default_budgets(self.evaluation))
 
-def certified_share(run: Results, budget: Budget) -> float:
-    """Certified accuracy; without labels, the share of graphs that are certified."""
-    return (ACCURACY if is_labelled(run) else CERTIFIED).value(run, budget)
+    @cached_property
+    def budgets(self) -> list[dict[str, float]]:
+        """They start with no attack, unless the accuracy has a row of its own."""
+        return self.asked if self.is_detailed else distinct([NO_ATTACK, *self.asked])
 
-
-def share_if_known(run: Results, budget: Budget) -> float | None:
-    """None where the run says nothing of the budget."""
-    return certified_share(run, budget) if all(c._proof.was_asked(budget) for c in run) else None
-
-
-def floor_of(run: Results, budget: Budget | None = None, figure: Figure = ACCURACY) -> float:
-    """The best certified accuracy of a baseline, by default against edge flips; 0 where none was
-    measured."""
-    return (figure.floor(run, budget or {}) or 0) if is_labelled(run) else 0
-
-
-def short_of_floor(figure: Figure) -> str:
-    return BELOW_FLOOR if figure.higher_is_better else WORSE_THAN_FLOOR
-
-
-def dominance_in_words(*runs: Results) -> list[str]:
-    """Why the balanced figure leads, if one class is the reason."""
-    if (found := dominant_class(runs)) is None:
-        return []
-    return [
-        f"Class {one_line(found[0], 40)} holds {percent(found[1])} of the {runs[0]._noun}s, so the "
-        "balanced figures lead: each is the mean over the classes."
-    ]
-
-
-def attacked_floors(
-    run: Results, budgets: Iterable[Budget], figure: Figure
-) -> list[tuple[Budget, float]]:
-    """The edge-blind model's figure at those of the budgets that attack nodes."""
-    found = ((b, figure.edge_blind(run, b)) for b in budgets if run._method.threat.edits(b))
-    return [(budget, share) for budget, share in found if share is not None]
-
-
-def reach_of(run: Results, baseline: str) -> str:
-    """The budgets that a baseline withstands."""
-    return "any edge flips" if baseline == "edge_blind" and _attacks_nodes(run) else "any budget"
-
-
-def _attacks_nodes(run: Results) -> bool:
-    threat = run._method.threat
-    return threat.changes_nodes(dict.fromkeys(threat.default_keys, 1))
-
-
-def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
-    floor = f"{floor_of(run, figure=figure):.3f}"
-    if run._method.ignores_edges(run):
-        return (
-            f"This model ignores the edges too. The floor ({floor}) is the best of "
-            f"several such models, picked on these very {run._noun}s."
-        )
-    if run._method.threat.edits(dict.fromkeys(run._method.threat.default_keys, 1)):
-        return (
-            "Attacks on nodes move a model that ignores the edges too. Against them the floor is "
-            "the better of the majority class, and that model under the same attack and proof."
-        )
-    if _attacks_nodes(run):
-        return (
-            f"The floor is {floor} against edge flips, which do not move a model that "
-            "ignores the edges. Other flips do, so against those it is the majority class."
-        )
-    return (
-        f"Where {figure.name} is {BELOW_FLOOR} ({floor}), a model that ignores "
-        "the edges is the better defence: no flip changes its answers."
-    )
-
-
-def useful_budgets(run: Results) -> list[dict[str, float]]:
-    """For each useful key, rising radii until nothing is certified, or all that is."""
-    if run.settings.until is not None:
-        return [dict(run.settings.until)]
-    budgets: list[dict[str, float]] = []
-    tally = Tally(run)
-    if tally.asked is not None:
-        return within_asked(tally.asked)
-    for key in useful_keys(run, tally):
-        for radius in RADII:
-            count = tally.table({key: [radius]}, Clock()).counts[0]
-            # A table skips the graphs that fail at a lower level, for which `all` may be costly.
-            if count and count == tally.table({key: [radius, math.inf]}, Clock()).counts[1]:
-                budgets.append({key: math.inf})
-                break
-            if count or radius == 1:
-                budgets.append({key: radius})
-            if not count:
-                break
-    return budgets
-
-
-def cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
-    """What a reader must know before trusting or quoting the figures."""
-    found = [_anchored(run)] if run.anchored else []
-    found += (method := run._method).cautions(run, any_radii)
-    if method.ignores_edges(run):
-        return [*found, "The model ignores the edges, so any number of flips is proven."]
-    if has_values(run):
-        return found
-    figure = next((each for each in figures_of(run) if "edge_blind" in each.baselines(run)), None)
-    if figure is not None and figure in (ACCURACY, BALANCED) and not _attacks_nodes(run):
-        clean, edge_blind = clean_share(run, figure), figure.baselines(run)["edge_blind"]
-        if not figure.is_worse(edge_blind, clean):
-            found.append(
-                f"The {'balanced ' * (figure == BALANCED)}{method.accuracy_name} ({clean:.3f}) is "
-                f"no better than the edge-blind model's ({edge_blind:.3f}), which no edge flip can "
-                f"change. {method.remedy}"
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        """Folds may have chosen different models and proofs."""
+        folds, by_method = self.evaluation._folds, dict[str, list[Results]]()
+        for run in folds:
+            by_method.setdefault(str(run._method), []).append(run)
+        found = {"Model": Counter(run.settings.model for run in folds if run.settings.model)}
+        for same in by_method.values():
+            pooled = Results(chain(*same), settings=same[0].settings)
+            for name, fact in same[0]._method.description(pooled).facts().items():
+                if fact:
+                    found.setdefault(name, Counter())[fact] += len(same)
+        return {"Data": self._data()} | {
+            name: "; ".join(
+                fact if count == len(folds) else f"{fact} ({count} of {len(folds)} folds)"
+                for fact, count in counts.most_common()
             )
-    return found
+            for name, counts in found.items()
+            if counts
+        }
+
+    def _data(self) -> str:
+        folds, targets = self.evaluation._folds, self.evaluation.targets
+        text = f"{sum(map(len, folds)):,} {self.task.noun}s"
+        if self.run.settings.data:
+            text += f" of {self.run.settings.data}"
+        if self.has_folds:
+            text += f", in {len(folds)} folds"
+        if targets:
+            text += f", with {counted(len(targets), 'task')}"
+        elif self.task.target is not None:
+            text += f", with the target {one_line(self.task.target, 60)}"
+        return text
+
+    @cached_property
+    def uncertified(self) -> dict[str, str]:
+        """The figures of the predictions themselves, by name."""
+        figures = (figure for lead in self.leads for figure in lead.uncertified)
+        return {
+            figure.name: _value(self.evaluation, figure, NO_ATTACK)
+            for figure in filter(self.evaluation._has, figures)
+        }
+
+    @cached_property
+    def legend(self) -> list[str]:
+        """How to read the tables."""
+        evaluation, lead = self.evaluation, self.leads[0]
+        if self.task.has_intervals:
+            found = notes.interval_legend(evaluation, self.budgets)
+        else:
+            found = notes.dominance_in_words(*evaluation.runs)
+        if self.is_detailed and any(self._is_below(lead, budget) for budget in self.budgets):
+            found.append(notes.floor_in_words(self.run, lead))
+        if self.has_folds:
+            found.append(notes.OVER_FOLDS)
+        # Folds may have set out to decide different budgets.
+        asked = evaluation._tallies[0].asked
+        if asked is not None and all(tally.asked == asked for tally in evaluation._tallies):
+            found.append(notes.horizon_in_words(asked))
+        return found + notes.understated(evaluation._folds, self.budgets)
+
+    @cached_property
+    def guarantees(self) -> list[str]:
+        return notes.guarantees(self.evaluation)
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        return notes.cautions(self.evaluation, self.budgets)
+
+    def text(self, with_cautions: bool = False) -> str:
+        """For a terminal."""
+        width, of_targets = max(8, 2 + max(map(len, self.facts))), bool(self.evaluation.targets)
+        paragraphs = [[f"{name + ':':{width}}{fact}" for name, fact in self.facts.items()]]
+        paragraphs += map(_lines, self.by_target())
+        for table in self.by_budget():
+            title = [f"{capitalised(table.title)}:"] if of_targets else []
+            paragraphs.append(title + _lines(table))
+        if self.uncertified and not of_targets:
+            listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
+            paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
+        cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
+        paragraphs += [self.legend, self._counterexamples(), self.guarantees + cautions]
+        return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
+
+    def _counterexamples(self) -> list[str]:
+        broken = self.run._description.broken() if self.is_detailed else ()
+        lines = [
+            f"  {each.title}: {one_line(each.flips, 120)}, and {each.change}"
+            for each in islice(broken, _EXAMPLES)
+        ]
+        if not lines:
+            return []
+        verdicts = self.run._description.verdicts(self.run._method.budget_asked() or {}) or {}
+        return [f"Counterexamples ({len(lines)} of {verdicts['broken']:,}):", *lines]
+
+    # The tables.
+
+    def by_budget(self) -> list[TextTable]:
+        """A row for each budget. Of several targets, the figures are their means."""
+        if self.is_detailed:
+            return [self._in_detail()]
+        if self.has_folds:
+            return [self._over_folds(figure) for figure in self._main_figures()]
+        return [self._side_by_side(group.figures) for group in self.evaluation._groups]
+
+    def details(self) -> list[TextTable]:
+        """What only the page has room for: the other figures, each class, and each fold."""
+        found = []
+        if self.has_folds:
+            main = self._main_figures()
+            found += [self._over_folds(figure) for figure in self.figures if figure not in main]
+            found += map(self._each_fold, self.leads)
+        return found + self.by_class()
+
+    def _main_figures(self) -> list[Figure]:
+        """Over folds each takes a table, so the two accuracies are not both there by default."""
+        spare = ACCURACY if self.task.has_intervals else BALANCED
+        return [figure for figure in self.figures if figure != spare or figure in self.leads]
+
+    def _title(self, figure: Figure) -> str:
+        if not self.evaluation.targets:
+            return figure.name
+        return f"{figure.name}, mean of {counted(self.evaluation._count(figure), 'task')}"
+
+    def _is_below(self, figure: Figure, budget: Budget) -> bool:
+        return self.evaluation._reading(figure, budget).is_below_floor(figure)
+
+    def _remarks(self, figure: Figure, remark: str = "{}") -> list[str]:
+        text = remark.format(notes.short_of_floor(figure))
+        return [text if self._is_below(figure, budget) else "" for budget in self.budgets]
+
+    def _has_floor(self, figure: Figure) -> bool:
+        return any(self.evaluation._reading(figure, budget).floor for budget in self.budgets)
+
+    def _in_detail(self) -> TextTable:
+        """The accuracy, what is certified at each budget, and the baselines."""
+        run, lead = self.run, self.leads[0]
+        plain = ACCURACY if lead == BALANCED else lead
+        titles = {BALANCED: "balanced"} if lead == BALANCED else {}
+        titles[plain] = f"share of {run._noun}s"
+        measure = "certified" if plain == CERTIFIED else plain.name
+        named = {f"{measure} at {format_budget(budget)}": budget for budget in self.budgets}
+        columns = [self._shares(figure, named) for figure in titles]
+        rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[-1]]
+        remarks = dict(zip(named, self._remarks(lead), strict=True))
+        for name, budget in named.items():
+            verdicts = run._description.verdicts(budget) if self.evaluation._knows(budget) else None
+            if verdicts and verdicts["open"]:
+                remarks[name] = f"{remarks[name]}  ({verdicts['open']:,} open)".lstrip()
+        header = ["anchored" if run.anchored else "", *titles.values()]
+        return TextTable(lead.name, [header, *rows], [remarks.get(row[0], "") for row in rows])
+
+    def _shares(self, figure: Figure, named: dict[str, dict[str, float]]) -> dict[str, str]:
+        run, description, cells = self.run, self.run._description, dict[str, str]()
+        if figure in (ACCURACY, BALANCED):
+            cells[description.accuracy_name] = rounded(notes.clean_share(run, figure))
+        if figure != BALANCED and (description.is_statistical or run.abstentions):
+            cells["abstentions"] = rounded(run.abstentions / len(run))
+        cells |= {name: _value(self.evaluation, figure, budget) for name, budget in named.items()}
+        for key, share in figure.baselines(run).items():
+            if key in notes.BASELINES:
+                cells[f"{notes.BASELINES[key]} ({notes.reach_of(run, key)})"] = rounded(share)
+        for budget, share in notes.attacked_floors(run, named.values(), figure):
+            cells[f"{notes.BASELINES['edge_blind']} at {format_budget(budget)}"] = rounded(share)
+        return cells
+
+    def _side_by_side(self, figures: Sequence[Figure]) -> TextTable:
+        """Of one fold: each figure, and its floor."""
+        evaluation, budgets, lead = self.evaluation, self.budgets, figures[0]
+        columns = [["anchored" if evaluation.anchored else "budget", *map(budget_title, budgets)]]
+        floored = list(filter(self._has_floor, figures))
+        for figure in figures:
+            columns.append([figure.name, *(_value(evaluation, figure, b) for b in budgets)])
+            if figure in floored:
+                columns.append(["floor", *(_floor(evaluation, figure, b) for b in budgets)])
+        # Beside several floors, the remark says which it means.
+        remarks = self._remarks(lead, f"{lead.short_name} {{}}" if len(floored) > 1 else "{}")
+        return TextTable(self._title(lead), list(zip(*columns, strict=True)), remarks)
+
+    def _over_folds(self, figure: Figure) -> TextTable:
+        evaluation = self.evaluation
+        header = [self._marked(figure), f"mean of {len(evaluation._folds)} folds"]
+        rows = [[*header, "floor", "difference", f"{CONFIDENCE:.0%} interval"]]
+        for budget in self.budgets:
+            reading = evaluation._reading(figure, budget)
+            gain, ends = reading.difference, zip(reading.interval or (), (DOWN, UP), strict=False)
+            rows.append(
+                [
+                    budget_title(budget),
+                    _value(evaluation, figure, budget),
+                    _floor(evaluation, figure, budget),
+                    signed(evaluation, figure, gain.mean, against(figure)) if gain else "",
+                    " to ".join(signed(evaluation, figure, *end) for end in ends),
+                ]
+            )
+        if not self._has_floor(figure):
+            rows = [row[: len(header)] for row in rows]
+        return TextTable(self._title(figure), rows, self._remarks(figure))
+
+    def _marked(self, figure: Figure) -> str:
+        return f"anchored {figure.name}" if self.evaluation.anchored else figure.name
+
+    def _each_fold(self, figure: Figure) -> TextTable:
+        evaluation = self.evaluation
+        values = [evaluation._reading(figure, budget).value for budget in self.budgets]
+        folds = (
+            [
+                f"fold {i + 1}",
+                *(cell_of(evaluation, figure, v and Spread(v.each[i : i + 1])) for v in values),
+            ]
+            for i in range(len(evaluation._folds))
+        )
+        header = [figure.name, *map(budget_title, self.budgets)]
+        return turned(f"{figure.name} in each fold", [header, *folds])
+
+    def by_class(self) -> list[TextTable]:
+        evaluation, runs = self.evaluation, self.evaluation.runs
+        if evaluation.targets or BALANCED not in self.figures:
+            return []
+        columns = [["budget", *map(budget_title, self.budgets)]]
+        for figure, size in zip(class_figures(*runs), class_sizes(runs).values(), strict=True):
+            title = f"{figure.name} ({counted(size, self.task.noun)})"
+            columns.append([title, *(_value(evaluation, figure, b) for b in self.budgets)])
+        return [turned(f"{ACCURACY.name} of each class", columns)]
+
+    def by_target(self) -> list[TextTable]:
+        """A row for each of several targets, and their mean. One table's budgets share a floor."""
+        most, found = _MOST_BUDGETS_OF_FOLDS if self.has_folds else _MOST_BUDGETS, []
+        for lead in self.leads if self.evaluation.targets else ():
+            targets = self.evaluation._having(lead).values()
+            floors = [(b, [_floor(target, lead, b) for target in targets]) for b in self.budgets]
+            groups = [[b for b, _ in same] for _, same in groupby(floors, lambda each: each[1])]
+            parts = [same[i : i + most] for same in groups for i in range(0, len(same), most)]
+            found += [self._of_targets(lead, part, first=part is parts[0]) for part in parts]
+        return found
+
+    def _of_targets(self, lead: Figure, budgets: Sequence[Budget], first: bool) -> TextTable:
+        """The first table also says what each target is like."""
+        named = self.evaluation._having(lead)
+        targets, every = list(named.values()), [*named.values(), self.evaluation]
+        columns = [[self._marked(lead), *(one_line(name, 40) for name in named), "mean"]]
+        if first and lead.uncertified:
+            known = (sum(map(labelled_count, target.runs)) for target in targets)
+            columns.append(["graphs", *(f"{count:,}" for count in known), ""])
+            for figure in lead.uncertified:
+                cells = (_value(each, figure, NO_ATTACK) for each in every)
+                columns.append([f"uncertified {figure.name}", *cells])
+        for budget in budgets:
+            columns.append([budget_title(budget), *(_starred(e, lead, budget) for e in every)])
+        if any(target._reading(lead, budgets[0]).floor for target in targets):
+            columns.append(["floor", *(_floor(each, lead, budgets[0]) for each in every)])
+        title = f"{lead.name} of each task" if first else f"{lead.name} of each task, continued"
+        remarks = [*(notes.why_missing(target, lead) for target in targets), ""]
+        return TextTable(title, list(zip(*columns, strict=True)), remarks)
 
 
-def clean_share(run: Results, figure: Figure) -> float:
-    """Accuracy, or balanced accuracy, without an attack."""
-    if figure == ACCURACY:
-        return run.accuracy
-    labelled = [certificate for certificate in run if certificate.y is not None]
-    hits = np.array([certificate._right for certificate in labelled])
-    return float(balanced_share([certificate.y for certificate in labelled], hits))
+def _value(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:
+    value = evaluation._reading(figure, budget).value
+    return notes.UNASKED if value is None else shown(cell_of(evaluation, figure, value))
 
 
-def horizon_in_words(asked: Budget) -> str:
-    return f"Only {format_budget(asked)} was verified: the run says nothing of larger budgets."
+def _starred(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:
+    below = evaluation._reading(figure, budget).is_below_floor(figure)
+    return (notes.STAR if below else "") + _value(evaluation, figure, budget)
 
 
-def _anchored(run: Results) -> str:
-    derived = reduce(or_, (certificate._derived for certificate in run))
-    parts = ["regions"] * run._method.threat.anchored + marks.in_words(derived)
-    return f"{ANCHORED} Here that is: {'; '.join(parts)}." if parts else ANCHORED
+def _floor(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:
+    return shown(cell_of(evaluation, figure, evaluation._reading(figure, budget).floor, floor=True))
+
+
+def _lines(table: TextTable) -> list[str]:
+    header, *rows = table.rows
+    lines = zip(aligned(header, rows), ["", "", *table.remarks], strict=True)
+    return [f"{line}  {remark}".rstrip() for line, remark in lines]

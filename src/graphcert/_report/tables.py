@@ -1,27 +1,41 @@
-"""Tables to paste: a figure of one run or of several, at some budgets, with the floor."""
+"""Tables to paste, as CSV, Markdown or LaTeX. In each, users' text stays text."""
 
+import csv
+import io
+import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices, warn
-from graphcert._report import verdicts
-from graphcert._report.comparing import common_figure, comparison, distinct, usual_budgets
-from graphcert._report.grids import FORMATS
-from graphcert._report.names import named
-from graphcert._results.evaluation import Evaluation
-from graphcert._results.figures import (
-    classes_of,
-    has_values,
-    target_of,
-)
-from graphcert._results.folds import Folds
+from graphcert._report import notes
+from graphcert._report.budgets import distinct, usual_budgets
+from graphcert._report.grids import Amount, Cell, Grid, common_figure, comparison, inert, shown
+from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
+from graphcert._results.figures import Spread
 from graphcert._results.folds_folder import load_folds
 from graphcert._results.results import Results
-from graphcert._results.tasks import Tasks, are_tasks
 from graphcert._threats.budget import Budget, format_budget
 
 _SIDES = ("rows", "columns")
+_MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+# With the marks of common extensions: maths, links made from bare addresses, mentions and emoji.
+_MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]|~^$#{}@:]|(?<=www)\.", re.IGNORECASE)
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    # The rule or line break before a row would take these as its own arguments.
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    # Some languages make this a command.
+    '"': r"\texttt{\char34}",
+}
 
 
 def table(
@@ -35,9 +49,9 @@ def table(
 ) -> str:
     """Certified accuracy and its floor at each budget, as "markdown", "csv" or "latex".
 
-    `runs` is one entry, a list of entries, or a dict that names them. An entry is a `Run`, or the
-    folder of a run or of folds. Within a list or dict it may also be a list of runs, one for each
-    fold. Folds are shown as their mean and standard deviation.
+    `runs` is one entry, a list of entries, or a dict that names them. An entry is a `Run`, an
+    `Evaluation`, or the folder of either. Within a list or dict it may also be a list of runs, one
+    for each fold. Folds are shown as their mean and standard deviation.
 
     `figure` is "accuracy" or "balanced_accuracy"; by default the latter where one class holds over
     80% of the graphs. `by_class` adds each class's own. `budgets_as` is "rows" or "columns". A cell
@@ -53,21 +67,21 @@ def table(
     if isinstance(budgets, str | Mapping) or not isinstance(budgets, Iterable | None):
         raise GraphCertError(f"budgets is a list of budgets, such as [0, 1, 2]; got {budgets!r}.")
     listed = entries(runs)
-    shown = common_figure([entry for _, entry in listed], figure)
+    chosen = common_figure([entry for _, entry in listed], figure)
     asked = usual_budgets(entry for _, entry in listed) if budgets is None else distinct(budgets)
     if not asked:
         raise GraphCertError("A table needs a budget at least. Give some, or leave budgets out.")
     (_, first), *others = listed
-    if isinstance(first, Tasks) and not others:
-        listed = [*first.having(shown).items(), ("mean", first)]
-    grid = comparison(listed, shown, asked, by_class)
-    _warn_if_understated([run for _, entry in listed for run in entry.runs], asked)
+    if first.targets and not others:
+        listed = [*first._having(chosen).items(), ("mean", first)]
+    grid = comparison(listed, chosen, asked, by_class)
+    _warn_if_understated([run for _, entry in listed for run in entry._folds], asked)
     return FORMATS[format](list(zip(*grid, strict=True)) if budgets_as == "rows" else grid)
 
 
 def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[dict[str, float]]) -> None:
     """A table has no room for the notes that a run prints."""
-    for text in verdicts.understated(runs, budgets):
+    for text in notes.understated(runs, budgets):
         warn(text)
     attacks = [budget for budget in budgets if any(budget.values())]
     goals = distinct(run.settings.until for run in runs if run.settings.until is not None)
@@ -78,38 +92,101 @@ def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[dict[str, fl
         )
 
 
-def entries(runs: Any) -> list[tuple[str, Folds]]:
-    """Each with a name that tells it from the others."""
-    if are_tasks(runs):
+def entries(runs: Any) -> list[tuple[str, Evaluation]]:
+    """What `table` takes, each with a name that tells it from the others."""
+    if are_targets(runs):
         runs = [runs]
     if isinstance(runs, Mapping) and runs:
         return [(str(name), _entry(each)) for name, each in runs.items()]
     alone = isinstance(runs, Results | str | os.PathLike) or not isinstance(runs, Iterable)
     found = [_entry(each) for each in ([runs] if alone else runs)]
-    names = named([entry.runs[0] for entry in found], [entry.folder for entry in found])
-    return [(name, entry) for (name, _), entry in zip(names, found, strict=True)]
+    return list(zip(names_of(found), found, strict=True))
 
 
-def _entry(given: Any) -> Folds:
+def _entry(given: Any) -> Evaluation:
     if isinstance(given, Evaluation):
-        return given._old
-    if isinstance(given, Folds):
         return given
     if isinstance(given, str | os.PathLike):
         return load_folds(given)
     folds = given if isinstance(given, list | tuple) else [given]
-    if folds and all(map(are_tasks, folds)):
-        if any(list(fold) != list(folds[0]) for fold in folds):
-            raise GraphCertError("These folds have different tasks. Give each the same targets.")
-        return Tasks(folds)
-    runs = [run for _, run in named(given)]
-    if any(map(has_values, runs)) and any(_kind(run) != _kind(runs[0]) for run in runs):
-        raise GraphCertError(
-            "These runs are about different targets, so they are not the folds of one entry. Give "
-            "each as an entry of its own, or the dict of certify_tasks as it is."
-        )
-    return Folds(runs, runs[0].folder if len(runs) == 1 else None)
+    if all(map(are_targets, folds)):
+        return Evaluation(folds)
+    if isinstance(given, Iterable) and not isinstance(given, Results):
+        folds = list(given.values() if isinstance(given, Mapping) else given)
+    runs = checked_runs(folds)
+    return Evaluation(runs, runs[0].folder if len(runs) == 1 else None)
 
 
-def _kind(run: Results) -> tuple[str, str | None, bool]:
-    return run._method.task.name, target_of(run), bool(classes_of(run))
+def names_of(listed: Sequence[Evaluation]) -> list[str]:
+    """The first of their traits that differs among them all."""
+    runs = checked_runs(evaluation.runs[0] for evaluation in listed)
+    folders = [evaluation.folder for evaluation in listed]
+    for names in (
+        [folder and folder.name for folder in folders],
+        [folder and str(folder) for folder in folders],
+        [run.settings.data for run in runs],
+        [run._method.name for run in runs] if len(runs) > 1 else [None],
+        [run.settings.model for run in runs],
+        [str(run._method) for run in runs],
+    ):
+        if all(names) and len(set(names)) == len(runs):
+            return list(map(str, names))
+    return [f"run {number}" for number in range(1, len(runs) + 1)]
+
+
+def as_csv(grid: Grid) -> str:
+    """Figures are plain numbers in full. A column that has spreads is followed by one for those."""
+
+    def number(cell: Cell, part: str) -> object:
+        value = getattr(cell, part, math.nan)
+        return inert(cell) if isinstance(cell, str) else "" if math.isnan(value) else value
+
+    columns = []
+    for title, *given in zip(*grid, strict=True):
+        cells = [cell.spread if isinstance(cell, Amount) else cell for cell in given]
+        columns.append([inert(title), *(number(cell, "mean") for cell in cells)])
+        if any(isinstance(cell, Spread) and len(cell.each) > 1 for cell in cells):
+            columns.append([inert(f"{title} sd"), *(number(cell, "sd") for cell in cells)])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def as_markdown(grid: Grid) -> str:
+    def escaped(cell: Cell) -> str:
+        text = _MARKDOWN_MARKS.sub(r"\\\g<0>", shown(cell))
+        return "".join(_MARKDOWN_ENTITIES.get(char, char) for char in text)
+
+    top, *body = _padded([list(map(escaped, row)) for row in grid], least=3)
+    rule = ["-" * len(top[0]), *("-" * (len(cell) - 1) + ":" for cell in top[1:])]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [top, rule, *body])
+
+
+def as_latex(grid: Grid) -> str:
+    """A tabular, with the rules of the booktabs package."""
+
+    def escaped(cell: Cell) -> str:
+        if not isinstance(cell, str):
+            return shown(cell, r"$\pm$", "--")
+        # Two hyphens would become a dash.
+        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(char, char) for char in shown(cell)))
+
+    top, *body = (" & ".join(row) + r" \\" for row in _padded([[*map(escaped, r)] for r in grid]))
+    start = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
+    lines = [start, r"\toprule", top, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def _padded(rows: Sequence[Sequence[str]], least: int = 0) -> list[list[str]]:
+    widths = [max(least, *map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        [(cell.ljust if i == 0 else cell.rjust)(widths[i]) for i, cell in enumerate(row)]
+        for row in rows
+    ]
+
+
+FORMATS: dict[str, Callable[[Grid], str]] = {
+    "csv": as_csv,
+    "markdown": as_markdown,
+    "latex": as_latex,
+}

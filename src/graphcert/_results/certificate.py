@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import known, ordered, plain
 from graphcert._noise.noise import Noise, checked_noise, shows_edge_features
+from graphcert._results.intervals import Ranged
 from graphcert._results.method import Method
 from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.evidence import Evidence
 from graphcert._results.proofs.smoothing.proof import VoteBounds
-from graphcert._results.proofs.values.proof import Ranged
-from graphcert._results.results import Results
 from graphcert._tasks.task import Spot
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Room
@@ -132,9 +131,7 @@ class Certificate:
 
     @property
     def noise(self) -> Noise:
-        if self._method.noise is None:
-            raise GraphCertError(f"A proof by {self._method.name} has no noise.")
-        return self._method.noise
+        return self._method.drawn_noise()
 
     @property
     def prediction(self) -> Label:
@@ -144,6 +141,11 @@ class Certificate:
     @property
     def _right(self) -> bool:
         return self._method.task.is_right(self.prediction, self.y)
+
+    @property
+    def _place(self) -> dict[str, int]:
+        """Of a node, for tables."""
+        return {"position": self._spot.position, "degree": self._spot.degree} if self._spot else {}
 
     @property
     def p_lower(self) -> float | None:
@@ -168,23 +170,23 @@ class Certificate:
         return self._proof.capped
 
     @property
-    def _ranged(self) -> Ranged:
-        if not isinstance(self._proof, Ranged):
+    def _intervals(self) -> Ranged:
+        if not self._method.task.has_intervals:
             raise GraphCertError(
                 "This certificate is about a class, and bounds no value. Use certify_values or "
                 "certify_tasks (--task value)."
             )
-        return self._proof
+        return cast(Ranged, self._proof)
 
     @property
     def value(self) -> float:
         """From `certify_values` and `certify_tasks`: the real output. Under noise, an estimate."""
-        return self._ranged.value
+        return self._intervals.value
 
     def interval(self, budget: Budget) -> tuple[float, float]:
         """Ends between which that value stays, whichever way the budget is spent. Both are
         included, and infinite where nothing is proven."""
-        return self._ranged.interval(budget)
+        return self._intervals.interval(budget)
 
     def certifies(self, budget: Budget) -> bool:
         """Whether no way of spending the budget changes the prediction."""
@@ -227,11 +229,11 @@ class Certificate:
     def _repr_html_(self) -> str:
         from graphcert._report.notebook import certificate_html
 
-        return certificate_html(Results([self]))
+        return certificate_html(self)
 
     def __repr__(self) -> str:
         answer = "abstains" if self.prediction is None else f"prediction={self.prediction!r}"
-        parts = [answer, self._proof.remark(), "anchored" * self.anchored]
+        parts = [answer, self._proof.remark(), "anchored" if self.anchored else ""]
         return f"Certificate({', '.join(filter(None, parts))})"
 
 

@@ -2,38 +2,66 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
+from graphcert._errors import GraphCertError
 from graphcert._results.figures import (
     ACCURACY,
     AUC,
     ERROR,
+    NO_ATTACK,
     Figure,
-    has_values,
-    target_of,
+    FigureAtBudget,
+    Spread,
+    class_sizes,
+    figures_of,
 )
-from graphcert._results.folds import Spread
 from graphcert._results.results import Results
-from graphcert._results.tasks import Tasks, gathered
-from graphcert._threats.budget import Budget
+from graphcert._results.tally import Tally
+from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._types import Label, PathLike
+from graphcert._wording import counted
+
+if TYPE_CHECKING:
+    from graphcert._results.run import Run
 
 Fold: TypeAlias = Results | Sequence[Results] | Mapping[str, Results]
 
 
+class TargetGroup(NamedTuple):
+    """Targets that have the same figures, of which the first leads."""
+
+    figures: list[Figure]
+    targets: dict[str, "Evaluation"]
+
+
 class Evaluation:
-    """A `Run` for each fold and target, as `evaluate` returns them."""
+    """A `Run` for each fold and target, as `evaluate` returns them.
+
+    `runs` lists them fold by fold, and `targets` has an `Evaluation` for each of several targets.
+    `folder` is where they are stored, if they are.
+
+    Each figure is that of a `Run`, as the mean over the targets and then over the folds. A run that
+    cannot have it, such as the AUC of one class, is left out. `print` shows the spread too.
+    """
 
     def __init__(self, folds: Iterable[Fold], folder: PathLike | None = None) -> None:
         """Each fold is a run, or a list or dict with a run for each target."""
+        by_target = _by_target(folds)
         self.folder = None if folder is None else Path(folder)
-        each = list(map(_by_target, folds))
-        self.runs = tuple(run for fold in each for run in fold.values())
-        self._old = gathered([fold.get(None) or fold for fold in each], self.folder)  # type: ignore[arg-type]
-        self.targets = {
-            name: Evaluation(fold[name] for fold in each) for name in each[0] if name is not None
-        }
+        self.runs = tuple(cast("Run", run) for fold in by_target for run in fold.values())
+        names = [name for name in by_target[0] if name is not None]
+        self.targets = {name: Evaluation(fold[name] for fold in by_target) for name in names}
+        # A run for each fold: the first target's, whose graphs, model and proof the others share.
+        self._folds: tuple[Results, ...] = self.runs[:: len(by_target[0])]
+        self._task = self.runs[0]._task
+        self._readings: dict[tuple[Figure, str], FigureAtBudget] = {}
+
+    @property
+    def anchored(self) -> bool:
+        return any(run.anchored for run in self.runs)
 
     @property
     def accuracy(self) -> float:
@@ -47,6 +75,13 @@ class Evaluation:
 
         return self._mean(ACCURACY, share, label)
 
+    def certified_by_class(self, budget: Budget) -> dict[Label, float]:
+        if self.targets:
+            raise GraphCertError("Targets do not share their classes. Ask one of `targets`.")
+        # Without any class, asking for the accuracy says why there is none.
+        labels = class_sizes(self.runs) or [None]
+        return {label: self.certified_accuracy(budget, label=label) for label in labels}
+
     def certified_error(self, budget: Budget) -> float:
         return self._mean(ERROR, lambda run: run.certified_error(budget))
 
@@ -55,43 +90,202 @@ class Evaluation:
 
     @property
     def baselines(self) -> dict[str, float]:
-        keys = dict.fromkeys(key for run in self.runs for key in run.baselines)
+        """Where some targets have classes and others values, those of the first target's kind."""
+        return self._mean_baselines(lambda run: run.baselines)
+
+    @property
+    def balanced_baselines(self) -> dict[str, float]:
+        return self._mean_baselines(lambda run: run.balanced_baselines)
+
+    def report(self, path: PathLike) -> None:
+        """Write it as one HTML page that needs no network."""
+        from graphcert._report.page import write_report
+
+        write_report(self, path)
+
+    def __str__(self) -> str:
+        from graphcert._report.summary import Summary
+
+        return Summary(self).text(with_cautions=True)
+
+    def __repr__(self) -> str:
+        parts = [counted(sum(map(len, self._folds)), self._task.noun)]
+        if len(self._folds) > 1:
+            parts.append(counted(len(self._folds), "fold"))
+        if self.targets:
+            parts.append(counted(len(self.targets), "target"))
+        if ACCURACY in self._figures:
+            parts.append(f"accuracy={self.accuracy:.3f}")
+        if self.anchored:
+            parts.append("anchored")
+        return f"Evaluation({', '.join(parts)})"
+
+    def _mean(self, figure: Figure, of: Callable[[Results], float], label: Label = None) -> float:
+        """Over the runs that know a `y`, or that `label`. If none does, a run says so."""
+
+        def counts(run: Results) -> bool:
+            return any(c.y is not None and label in (None, c.y) for c in run)
+
+        targets = list(self._having(figure).values()) or [self]
+        folds = list(zip(*(target._folds for target in targets), strict=True))
+        if not any(counts(run) for fold in folds for run in fold):
+            return of(folds[0][0])
+        return _mean(_mean(map(of, filter(counts, fold))) for fold in folds)
+
+    def _mean_baselines(self, of: Callable[[Results], dict[str, float]]) -> dict[str, float]:
+        targets = list(self._groups[0].targets.values()) or [self]
+        folds = [list(map(of, runs)) for runs in zip(*(t._folds for t in targets), strict=True)]
+        keys = dict.fromkeys(key for fold in folds for own in fold for key in own)
         return {
-            key: Spread(tuple(run.baselines.get(key, math.nan) for run in self.runs)).mean
+            key: _mean(_mean(own.get(key, math.nan) for own in fold) for fold in folds)
             for key in keys
         }
 
-    def _mean(
-        self, figure: Figure, value: Callable[[Results], float], label: Label = None
-    ) -> float:
-        old = self._old
-        tasks = list(old.having(figure).values()) if isinstance(old, Tasks) else [old]
-        folds = zip(*(task.runs for task in tasks or [old]), strict=True)
-        return Spread(tuple(Spread(tuple(map(value, fold))).mean for fold in folds)).mean
+    # What follows is how summaries, tables and gates read it.
 
-    def report(self, path: PathLike) -> None:
-        from graphcert._report.folds_page import folds_page
-        from graphcert._report.page import write_page
+    @cached_property
+    def _groups(self) -> list[TargetGroup]:
+        """Targets that have classes are apart from those that have none."""
+        if not self.targets:
+            return [TargetGroup(figures_of(*self.runs), {})]
+        kinds: dict[bool, dict[str, Evaluation]] = {}
+        for name, target in self.targets.items():
+            kinds.setdefault(bool(target._task.classes), {})[name] = target
+        return [
+            TargetGroup(figures_of(*(run for each in own.values() for run in each.runs)), own)
+            for own in kinds.values()
+        ]
 
-        write_page(folds_page([("evaluation", self._old)]), path)
+    @property
+    def _figures(self) -> list[Figure]:
+        return list(dict.fromkeys(figure for group in self._groups for figure in group.figures))
 
-    def __str__(self) -> str:
-        from graphcert._report import comparing, over_folds
-        from graphcert._report.values.text import overview
+    @property
+    def _leads(self) -> list[Figure]:
+        """The figure that it is judged by, for each group."""
+        return [group.figures[0] for group in self._groups]
 
-        old = self._old
-        if has_values(self.runs[0]):
-            return overview(old)
-        if len(self.runs) == 1:
-            return str(self.runs[0])
-        return over_folds.folds_text(old, old.leads, comparing.usual_budgets([old]))
+    def _having(self, figure: Figure) -> dict[str, "Evaluation"]:
+        """The targets of the groups that have the figure, even those that give it no value."""
+        return {
+            name: target
+            for figures, targets in self._groups
+            if figure in (*figures, *figures[0].uncertified)
+            for name, target in targets.items()
+        }
 
-    def __repr__(self) -> str:
-        return f"Evaluation({len(self.runs)} runs)"
+    def _has(self, figure: Figure) -> bool:
+        """Whether the true answers of any fold give the figure a value."""
+        value = self._reading(figure, NO_ATTACK).value
+        return bool(value and value.known)
+
+    def _count(self, figure: Figure) -> int:
+        """The targets that its mean is over."""
+        return sum(target._has(figure) for target in self._having(figure).values())
+
+    @cached_property
+    def _tallies(self) -> list[Tally]:
+        return [Tally(run) for run in self._folds]
+
+    def _check_budget(self, budget: Budget) -> None:
+        for run in self._folds:
+            run._method.threat.check_budget(budget)
+
+    def _knows(self, budget: Budget) -> bool:
+        """Whether every fold set out to decide the budget."""
+        return all(tally.knows(budget) for tally in self._tallies)
+
+    def _can_answer(self, budget: Budget) -> bool:
+        """Folds that chose different proofs may not all have the same regions, or horizon."""
+        try:
+            self._check_budget(budget)
+        except GraphCertError:
+            return False
+        return self._knows(budget)
+
+    def _reading(self, figure: Figure, budget: Budget) -> FigureAtBudget:
+        if (key := (figure, format_budget(budget))) not in self._readings:
+            self._check_budget(budget)
+            read = self._read_targets if self.targets else self._read_runs
+            self._readings[key] = FigureAtBudget(normalised(budget), *read(figure, budget))
+        return self._readings[key]
+
+    def _read_runs(self, figure: Figure, budget: Budget) -> tuple[Spread | None, Spread | None]:
+        value = None
+        if self._knows(budget):
+            value = Spread(tuple(figure.value(run, budget) for run in self.runs))
+        floors = [figure.floor(run, budget) for run in self.runs]
+        lacking = [run for run, floor in zip(self.runs, floors, strict=True) if floor is None]
+        # A fold that has no figure, such as the AUC of one class, needs no floor.
+        if len(lacking) == len(floors) or not all(
+            math.isnan(figure.value(run, NO_ATTACK)) for run in lacking
+        ):
+            return value, None
+        return value, Spread(tuple(math.nan if floor is None else floor for floor in floors))
+
+    def _read_targets(self, figure: Figure, budget: Budget) -> tuple[Spread | None, Spread | None]:
+        """In each fold, the figure and its floor are means over the same targets."""
+        own = [target._reading(figure, budget) for target in self._having(figure).values()]
+        floors = [each.floor for each in own if each.value is None or each.value.known]
+        return _over_targets([each.value for each in own]), _over_targets(floors)
 
 
-def _by_target(fold: Fold) -> Mapping[str | None, Results]:
-    if isinstance(fold, Results):
-        return {None: fold}
-    runs = fold.values() if isinstance(fold, Mapping) else fold
-    return {target_of(run): run for run in runs}
+def _mean(values: Iterable[float]) -> float:
+    return Spread(tuple(values)).mean
+
+
+def _over_targets(spreads: Sequence[Spread | None]) -> Spread | None:
+    """None unless every target has one."""
+    each = [spread.each for spread in spreads if spread is not None]
+    if not each or len(each) < len(spreads):
+        return None
+    return Spread(tuple(map(_mean, zip(*each, strict=True))))
+
+
+def _by_target(folds: Iterable[Fold]) -> list[dict[str | None, Results]]:
+    """The one run of a fold that has no others is under None."""
+    found: list[dict[str | None, Results]] = []
+    for fold in folds if isinstance(folds, Iterable) else ():
+        given = fold.values() if isinstance(fold, Mapping) else fold
+        if isinstance(given, Results) or not isinstance(given, Iterable):
+            found.append({None: checked_runs([given])[0]})
+            continue
+        runs = checked_runs(given)
+        found.append({run._task.target: run for run in runs})
+        if len(found[-1]) < len(runs) or (len(runs) > 1 and None in found[-1]):
+            raise GraphCertError("A fold has one run, or else one for each of several targets.")
+    checked_runs(run for fold in found for run in fold.values())
+    if any(list(fold) != list(found[0]) for fold in found):
+        raise GraphCertError("These folds have different tasks. Give each the same targets.")
+    tasks = [fold[None]._task for fold in found if None in fold]
+    if len({(task.name, task.target, bool(task.classes)) for task in tasks}) > 1:
+        raise GraphCertError(
+            "These runs are about different targets, so they are not the folds of one entry. Give "
+            "each as an entry of its own, or the dict of certify_tasks as it is."
+        )
+    return found
+
+
+def checked_runs(given: Iterable[object]) -> list[Results]:
+    listed = list(given)
+    runs = [run for run in listed if isinstance(run, Results) and len(run)]
+    if not runs or len(runs) < len(listed):
+        raise GraphCertError(
+            "Expected one or more Runs, each with a certificate at least. "
+            "Get them from certify or load_run."
+        )
+    return runs
+
+
+def are_targets(given: object) -> bool:
+    """Whether it is a dict that `certify_tasks` returned, or a part of one."""
+    if not isinstance(given, Mapping) or not all(
+        isinstance(run, Results) and len(run) and name is not None and run._task.target == name
+        for name, run in given.items()
+    ):
+        return False
+    made = [
+        (len(run), run.settings.model, run.settings.alpha, run._method.stored())
+        for run in given.values()
+    ]
+    return bool(made) and all(each == made[0] for each in made)

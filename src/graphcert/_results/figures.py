@@ -1,46 +1,56 @@
 """The figures that a run is judged by, each at a budget and beside its floor.
 
-Tables, gates and the summary over folds know a run only through these.
+Tables, gates and summaries know a run only through these.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._results.floor import baselines_of, edge_blind_at
-from graphcert._results.results import Results
-from graphcert._results.scores import worst_auc
-from graphcert._tasks.graph_value import GraphValue
+from graphcert._results.results import Results, worst_auc
 from graphcert._threats.budget import Budget
 from graphcert._types import Array, Label
 from graphcert.models._floor import scoring
 
-# Where one class has more of the graphs than this, plain accuracy says little of the others.
-_DOMINANT = 0.8
-NO_ATTACK = {"any": 0}
+NO_ATTACK: dict[str, float] = {"any": 0}
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
 class Figure:
-    # In JSON, for --figure, and among a run's baselines.
+    # In `Task.figures`, in JSON, for --figure, and among a run's baselines.
     key: str
     name: str
     # NaN if the run has nothing to measure it on.
     value: Callable[[Results, Budget], float] = field(compare=False)
     higher_is_better: bool = True
+    _: KW_ONLY
+    # At or past this, it promises nothing.
+    worthless: float = 0
+    # For readers: what it is, and what an interval without an end does to it.
+    meaning: str = ""
+    if_unbounded: str = ""
+    # The figures of the predictions themselves, whatever the budget, that it bounds.
+    uncertified: tuple["Figure", ...] = ()
+
+    @property
+    def short_name(self) -> str:
+        return self.name.removeprefix("certified ")
 
     def baselines(self, run: Results) -> dict[str, float]:
         return baselines_of(run.settings, self.key)
 
     def edge_blind(self, run: Results, budget: Budget) -> float | None:
         # Of values it is not measured under attacks on nodes, so the unattacked figure stands in.
-        budget = {} if isinstance(run._method.task, GraphValue) else budget
+        budget = {} if run._task.has_intervals else budget
         return edge_blind_at(self.baselines(run), run._method.threat, budget)
 
     def floor(self, run: Results, budget: Budget) -> float | None:
@@ -59,6 +69,10 @@ class Figure:
 def _if_labelled(value: Callable[[Results, Budget], float]) -> Callable[[Results, Budget], float]:
     """A fold may know none of a task's targets."""
     return lambda run, budget: value(run, budget) if is_labelled(run) else math.nan
+
+
+def labelled_count(run: Results) -> int:
+    return sum(certificate.y is not None for certificate in run)
 
 
 def is_labelled(run: Results) -> bool:
@@ -86,7 +100,7 @@ def _mean_distance(power: int, run: Results, budget: Budget) -> float:
 
 def _plain_auc(run: Results, budget: Budget) -> float:
     ys, found = _truths_and_values(run)
-    second = classes_of(run)[1]
+    second = run._task.classes[1]
     return worst_auc(np.column_stack([found, found]), np.array([y == second for y in ys]))
 
 
@@ -97,45 +111,48 @@ BALANCED = Figure(
     _if_labelled(partial(Results.certified_accuracy, balanced=True)),
 )
 CERTIFIED = Figure("certified", "share certified", _share_certified)
-AUC = Figure(scoring.AUC, "certified AUC", _if_labelled(Results.certified_auc))
-ERROR = Figure(scoring.ERROR, "certified error", _if_labelled(Results.certified_error), False)
-WIDTH = Figure("width", "interval width", _mean_width, False)
-# Of the predictions themselves, whatever the budget. They go with the figure that bounds them.
-UNCERTIFIED: dict[Figure, list[Figure]] = {
-    ERROR: [
-        Figure("mae", "MAE", _if_labelled(partial(_mean_distance, 1)), False),
-        Figure("rmse", "RMSE", _if_labelled(partial(_mean_distance, 2)), False),
-    ],
-    AUC: [Figure("plain_auc", "AUC", _if_labelled(_plain_auc))],
-}
-
-
-def has_values(run: Results) -> bool:
-    """Whether its certificates are intervals: of a value, or of a class's score."""
-    return bool(run) and isinstance(run[0]._method.task, GraphValue)
-
-
-def target_of(run: Results) -> str | None:
-    """Of a run that is one of several tasks."""
-    return run[0]._method.task.settings().get("target")
-
-
-def classes_of(run: Results) -> tuple[Label, ...]:
-    """The two that a run of scores ranks; else none."""
-    return tuple(run[0]._method.task.settings().get("classes", ()))
+AUC = Figure(
+    scoring.AUC,
+    "certified AUC",
+    _if_labelled(Results.certified_auc),
+    # That of a guess.
+    worthless=0.5,
+    meaning="Certified AUC is the ROC-AUC that is left when every score goes to the worse end of "
+    "its interval.",
+    if_unbounded="Each of them loses all its pairs in the AUC.",
+    uncertified=(Figure("plain_auc", "AUC", _if_labelled(_plain_auc)),),
+)
+ERROR = Figure(
+    scoring.ERROR,
+    "certified error",
+    _if_labelled(Results.certified_error),
+    higher_is_better=False,
+    worthless=math.inf,
+    meaning="Certified error is the mean distance from the truth to the far end of each interval: "
+    "no attack within the budget makes the MAE larger. Lower is better.",
+    if_unbounded="One such graph makes the error unbounded.",
+    uncertified=(
+        Figure("mae", "MAE", _if_labelled(partial(_mean_distance, 1)), higher_is_better=False),
+        Figure("rmse", "RMSE", _if_labelled(partial(_mean_distance, 2)), higher_is_better=False),
+    ),
+)
+WIDTH = Figure(
+    "width",
+    "interval width",
+    _mean_width,
+    higher_is_better=False,
+    worthless=math.inf,
+    meaning="No target is known, so the figure is the mean width of the intervals. "
+    "Lower is better.",
+)
+# Those that a task can name.
+FIGURES = {figure.key: figure for figure in (ACCURACY, BALANCED, CERTIFIED, AUC, ERROR, WIDTH)}
 
 
 def figures_of(*runs: Results) -> list[Figure]:
     """Those of one run, or of its folds together. The first is the one to lead with."""
-    if isinstance(task := runs[0]._method.task, GraphValue):
-        if not any(map(is_labelled, runs)):
-            return [CERTIFIED, WIDTH] if task.has_accuracy else [WIDTH]
-        if not task.classes:
-            return [ERROR, WIDTH]
-        return [AUC, BALANCED, ACCURACY] if task.has_accuracy else [AUC]
-    if not all(map(is_labelled, runs)):
-        return [CERTIFIED]
-    return [ACCURACY, BALANCED] if dominant_class(runs) is None else [BALANCED, ACCURACY]
+    ys = [[certificate.y for certificate in run] for run in runs]
+    return [FIGURES[key] for key in runs[0]._task.figures(ys)]
 
 
 def figure_called(key: str, figures: Sequence[Figure]) -> Figure:
@@ -160,8 +177,61 @@ def class_sizes(runs: Iterable[Results]) -> dict[Label, int]:
     return {label: sizes[label] for label in ordered(sizes)}
 
 
-def dominant_class(runs: Iterable[Results]) -> tuple[Label, float] | None:
-    """The class that has most of the graphs, but not all, and its share."""
-    sizes = class_sizes(runs)
-    shares = ((label, size / sum(sizes.values())) for label, size in sizes.items())
-    return next(((label, share) for label, share in shares if _DOMINANT < share < 1), None)
+class Spread(NamedTuple):
+    """A number for each fold. NaN marks a fold that has none, and is left out."""
+
+    each: tuple[float, ...]
+
+    @property
+    def known(self) -> list[float]:
+        return [value for value in self.each if not math.isnan(value)]
+
+    @property
+    def mean(self) -> float:
+        return sum(self.known) / len(self.known) if self.known else math.nan
+
+    @property
+    def sd(self) -> float:
+        """The sample standard deviation; NaN of one fold, or of an unbounded figure."""
+        enough = len(self.known) > 1 and math.isfinite(self.mean)
+        return float(np.std(self.known, ddof=1)) if enough else math.nan
+
+
+class FigureAtBudget(NamedTuple):
+    """A figure at one budget, in each fold."""
+
+    budget: Mapping[str, float]
+    # None where a run was not asked about the budget; and where one has no baselines.
+    value: Spread | None
+    floor: Spread | None
+
+    @property
+    def mean(self) -> float:
+        return math.nan if self.value is None else self.value.mean
+
+    def is_below_floor(self, figure: Figure) -> bool:
+        """Or above it, if less is better."""
+        return bool(self.value and self.floor and figure.is_worse(self.value.mean, self.floor.mean))
+
+    @property
+    def difference(self) -> Spread | None:
+        """In each fold, the figure minus the floor."""
+        if self.value is None or self.floor is None:
+            return None
+        return Spread(tuple(a - b for a, b in zip(self.value.each, self.floor.each, strict=True)))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Of the mean difference, by the corrected t of Nadeau and Bengio (2003).
+
+        Folds share training graphs, so the plain t interval is too narrow. The correction adds the
+        ratio of test to training graphs, 1 / (k - 1), to the 1 / k of the variance.
+        """
+        from scipy import stats
+
+        if (gain := self.difference) is None or math.isnan(gain.sd):
+            return None
+        used, folds = len(gain.known), len(gain.each)
+        error = gain.sd * math.sqrt(1 / used + 1 / (folds - 1))
+        reach = float(stats.t.ppf((1 + CONFIDENCE) / 2, used - 1)) * error
+        return gain.mean - reach, gain.mean + reach

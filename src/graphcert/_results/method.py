@@ -1,4 +1,4 @@
-"""What all proofs of a run share: how they are stored, read, decided together and described."""
+"""What all proofs of a run share: how they are stored, read and decided together."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._noise.noise import Noise
 from graphcert._registry import Registry
+from graphcert._results.description import Description
 from graphcert._results.journal import Record
 from graphcert._results.proof import Proof
 from graphcert._results.settings import Settings
@@ -19,10 +21,10 @@ from graphcert._types import Array, Label
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
-    from graphcert._results.results import Results
-    from graphcert._results.tally import Radii
 
+# By name: the methods that certify a class, and those that bound a value.
 METHODS: Registry[type["Method"]] = Registry("graphcert._results.proofs")
+OF_VALUES: Registry[type["Method"]] = Registry("graphcert._results.proofs")
 
 
 class Decider:
@@ -45,31 +47,29 @@ class Decider:
 class Method(ABC):
     """A way to prove, with its settings and without a model. Equal ones can share a run.
 
-    Defining a subclass registers its `name`, under which stored runs find it.
+    A subclass supplies its `name`, under which stored runs find it, its `adjective`, and the four
+    abstract members. All else has a default. What readers are told is in its `description`.
     """
 
     name: ClassVar[str]
-    # The one that is written, and the newest that is read.
-    format_version: ClassVar[int] = 3
+    # As in "the smoothed classifier".
+    adjective: ClassVar[str]
+    description: ClassVar[type[Description]] = Description
+    decider: ClassVar[type[Decider]] = Decider
     task: Task = GraphClass()
     noise: Noise | None = None
-    decider: ClassVar[type[Decider]] = Decider
-    # For readers: "the ... classifier"; what certificates are about; what to do below the floor;
-    # and what `verify` derives, how `Proof.recheck` works, and what is left.
-    adjective: ClassVar[str]
-    scope: ClassVar[str] = ""
-    remedy: ClassVar[str] = "Try another method."
-    derivation: ClassVar[str] = "proofs were derived again from what is stored"
-    rechecking: ClassVar[str | None] = None
-    refuter: ClassVar[str] = "exact arithmetic"
-    unchecked: ClassVar[str] = (
-        "verify cannot check that what is stored came from the model and the data. Only repeating "
-        "the run shows that."
-    )
 
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+    def __init_subclass__(cls, of_values: bool = False) -> None:
+        """A subclass `of_values` takes the place of its base for tasks that have intervals."""
+        if of_values:
+            OF_VALUES.add(cls.name, cls)
+        elif "name" in vars(cls):
             METHODS.add(cls.name, cls)
+        for old in ("derivation", "rechecking", "refuter", "unchecked"):  # TRANSITION
+            setattr(cls, old, getattr(cls.description, old))  # TRANSITION
+
+    def cautions(self, run, any_radii):  # type: ignore[no-untyped-def]  # TRANSITION
+        return run._description.cautions()  # TRANSITION
 
     @property
     @abstractmethod
@@ -91,30 +91,16 @@ class Method(ABC):
     ) -> Proof:
         """Derive a proof again from its line. Raise ValueError where the line claims too much."""
 
-    def is_outdated(self, stored: Iterable["Certificate"], batching: str) -> bool:
-        """Whether stored proofs assume what is no longer assumed of a model that batches so."""
-        return False
+    # What it proves.
 
     def pair_regions(self) -> Noise | None:
         """The regions that its budgets name, whether or not their noise is drawn."""
         return self.noise
 
-    def classifier(self) -> Record | None:
-        """What a model file holds, beside the model and any noise, to be this very classifier."""
-        return None
-
-    def procedure(self, settings: Settings) -> str | None:
-        """What run.json calls the method."""
-        return self.name
-
-    def differences(self, stored: "Method") -> list[str]:
-        """In words, what keeps it from continuing a run of `stored`."""
-        same = (stored.name, stored.stored()) == (self.name, self.stored())
-        return [] if same else [f"the method (stored: {stored}; now: {self})"]
-
-    def completed(self, settings: Settings, proofs: Sequence[Proof]) -> Settings:
-        """The settings with what these proofs imply, for a run that was put together by hand."""
-        return settings
+    def drawn_noise(self) -> Noise:
+        if self.noise is None:
+            raise GraphCertError(f"A proof by {self.name} has no noise.")
+        return self.noise
 
     def free_axes(self) -> Collection[int]:
         """Where no flip reaches the classifier."""
@@ -132,38 +118,25 @@ class Method(ABC):
         """Whether the budget lies within `budget_asked`, on graphs of at most these sizes."""
         return True
 
-    def ignores_edges(self, run: "Results") -> bool:
-        """Whether the model is known to, which proves every budget."""
+    # How its runs are stored and resumed.
+
+    def is_outdated(self, stored: Iterable["Certificate"], batching: str) -> bool:
+        """Whether stored proofs assume what is no longer assumed of a model that batches so."""
         return False
 
-    def shown_keys(self, run: "Results") -> list[str] | None:
-        """The keys to show beside `any`, where the threat's default ones would mislead."""
+    def classifier(self) -> Record | None:
+        """What a model file holds, beside the model and any noise, to be this very classifier."""
         return None
 
-    @property
-    def accuracy_name(self) -> str:
-        return f"{self.adjective} accuracy"
+    def procedure(self, settings: Settings) -> str | None:
+        """What run.json calls the method."""
+        return self.name
 
-    def region_roles(self) -> list[str] | None:
-        """What it does with each of `pair_regions`, where that is not to draw its noise."""
-        return None
+    def differences(self, stored: "Method") -> list[str]:
+        """In words, what keeps it from continuing a run of `stored`."""
+        same = (stored.name, stored.stored()) == (self.name, self.stored())
+        return [] if same else [f"the method (stored: {stored}; now: {self})"]
 
-    def options(self) -> dict[str, str]:
-        """Its settings, for readers."""
-        return {}
-
-    def alpha(self, run: "Results") -> float | None:
-        """The largest chance that one of the certificates is false, if there is one."""
-        return run.settings.alpha
-
-    def certainty(self, run: "Results") -> str:
-        """How the guarantee starts."""
-        return "With certainty"
-
-    def facts(self, run: "Results") -> dict[str, str]:
-        """For the head of the table."""
-        return {"Method": str(self)}
-
-    def cautions(self, run: "Results", any_radii: "Radii | None") -> list[str]:
-        """What a reader must know before quoting the figures."""
-        return []
+    def completed(self, settings: Settings, proofs: Sequence[Proof]) -> Settings:
+        """The settings with what these proofs imply, for a run that was put together by hand."""
+        return settings

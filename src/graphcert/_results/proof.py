@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -81,6 +80,11 @@ class Proof(ABC):
         """Whether the prediction is proven without any attack."""
         return self.prediction is not None
 
+    @property
+    def ignores_edges(self) -> bool:
+        """Whether the model is known to, which proves every budget."""
+        return False
+
     @abstractmethod
     def holds(self, budget: Budget) -> bool:
         """Whether the prediction is proven to survive the budget, and so all that lie within it."""
@@ -108,10 +112,6 @@ class Proof(ABC):
         """False if the radius may end there only because no more flips were tried."""
         return True
 
-    def cells(self) -> dict[str, Any]:
-        """Its own columns, for tables of graphs."""
-        return {}
-
     def replay(self, model: BuiltIn) -> bool | None:
         """Whether the model gives the stored answers again; None if no question is stored."""
         return None
@@ -129,9 +129,7 @@ class Proof(ABC):
 
     def remark(self) -> str:
         """What a certificate's repr says of it."""
-        if self.p_lower is None:
-            return ""
-        return f"p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
+        return ""
 
     def costs(self, key: str) -> bool:
         """False if flips under the key can never matter, which saves a search."""

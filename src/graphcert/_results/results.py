@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Self, overload
@@ -13,13 +14,14 @@ import numpy as np
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._noise.noise import Noise
+from graphcert._results.description import Description
 from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
-from graphcert._results.scores import worst_auc, worst_error
 from graphcert._results.settings import Settings
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._types import Array, Label
-from graphcert.models._floor.scoring import AUC, BALANCED, ERROR
+from graphcert.models._floor.scoring import BALANCED
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -53,22 +55,36 @@ class Results(Sequence["Certificate"]):
             return type(self)(self._certificates[index], settings=settings)
         return self._certificates[index]
 
-    @property
+    @cached_property
     def _method(self) -> Method:
         methods = list({id(c._method): c._method for c in self}.values())
         if not methods or any(method != methods[0] for method in methods):
-            what = "noise" if all(method.noise for method in methods) else "method"
-            raise GraphCertError(f"This run has no single {what}. Make one Run for each {what}.")
+            raise GraphCertError(
+                "This run has no single method and noise. Make one Run for each of them."
+            )
         return methods[0]
+
+    @property
+    def _description(self) -> Description:
+        return self._method.description(self)
+
+    @property
+    def _task(self) -> Task:
+        return self[0]._method.task
+
+    @property
+    def _ignores_edges(self) -> bool:
+        """Whether the model is known to, which proves every budget."""
+        return all(certificate._proof.ignores_edges for certificate in self)
 
     @property
     def _noun(self) -> str:
         """What a certificate is about."""
-        return self[0]._method.task.noun if self else "graph"
+        return self._task.noun if self else "graph"
 
     @property
     def noise(self) -> Noise:
-        return self._method.noise or self[0].noise
+        return self._method.drawn_noise()
 
     @property
     def seed(self) -> int | None:
@@ -76,10 +92,11 @@ class Results(Sequence["Certificate"]):
 
     @property
     def baselines(self) -> dict[str, float]:
-        """The accuracy of models that ignore the edges; where the run has none, their error or
-        AUC."""
-        if self and not (task := self[0]._method.task).has_accuracy:
-            return baselines_of(self.settings, AUC if task.settings()["classes"] else ERROR)
+        """The accuracy of models that ignore the edges. In a run that has no accuracy, they have
+        the figure that leads: their error, or their AUC."""
+        if self and not self._task.has_accuracy:
+            lead, *_ = self._task.figures([[certificate.y for certificate in self]])
+            return baselines_of(self.settings, lead)
         return dict(self.settings.baselines)
 
     @property
@@ -134,13 +151,13 @@ class Results(Sequence["Certificate"]):
         ends, ys = self._intervals(budget)
         if not all(isinstance(y, numbers.Real) for y in ys):
             raise GraphCertError("These graphs have classes, and no values. Use certified_auc.")
-        return worst_error(ends, np.array(ys, float))
+        return float(np.abs(ends - np.array(ys, float)[:, None]).max(axis=1).mean())
 
     def certified_auc(self, budget: Budget) -> float:
         """The ROC-AUC that is left if every graph's score goes to the worse end of its interval.
         It is NaN where only one class occurs."""
         ends, ys = self._intervals(budget)
-        classes = self[0]._method.task.settings()["classes"] or ordered(ys)
+        classes = self._task.classes or ordered(ys)
         if len(classes) != 2:
             raise GraphCertError("These graphs have not two classes to rank. Use certified_error.")
         return worst_auc(ends, np.array([y == classes[1] for y in ys]))
@@ -151,7 +168,7 @@ class Results(Sequence["Certificate"]):
         return np.array([c.interval(budget) for c in labelled]), [c.y for c in labelled]
 
     def _classified(self) -> list["Certificate"]:
-        if self and not self[0]._method.task.has_accuracy:
+        if self and not self._task.has_accuracy:
             raise GraphCertError(
                 "This run bounds values, so it has no accuracy. Use certified_error, or for the "
                 "score of a class certified_auc."
@@ -194,3 +211,15 @@ def _certified_share(certificates: Sequence["Certificate"], budget: Budget, amon
 
 def _share(flags: Sequence[bool]) -> float:
     return sum(flags) / len(flags) if flags else math.nan
+
+
+def worst_auc(ends: Array, positive: Array) -> float:
+    """The share of pairs whose positive lies wholly above their negative. Touching counts half.
+
+    `ends` has a row for each graph.
+    """
+    lows, highs = ends[positive, 0], np.sort(ends[~positive, 1])
+    if not (len(lows) and len(highs)):
+        return math.nan
+    halves = sum(int(np.searchsorted(highs, lows, side).sum()) for side in ("left", "right"))
+    return halves / (2 * len(lows) * len(highs))

@@ -3,13 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from graphcert._errors import GraphCertError
 from graphcert._results.certificate import Certificate
-from graphcert._results.figures import classes_of
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.results import Results
-from graphcert._results.rows import SMOOTHING_COLUMNS, rows_of
 from graphcert._results.settings import Settings
 from graphcert._results.storage.writing import saving
 from graphcert._types import PathLike
@@ -27,21 +24,9 @@ class Run(Results):
         """A pandas table with a row per graph. Its columns are those of summary.csv, and depend
         on the method. Values have the ends of their intervals, at the budgets that the run prints.
         """
-        import pandas as pd
+        from graphcert._report.derived import frame_of
 
-        rows = rows_of(self)
-        columns = list(dict.fromkeys(key for row in rows for key in row) or SMOOTHING_COLUMNS)
-        cells = [[row.get(key) for key in columns] for row in rows]
-        frame = pd.DataFrame(cells, columns=columns, dtype=object)
-        # Labels stay objects, or one abstention would turn whole numbers into floats.
-        figures = [key for key in columns if key not in ("name", "y", "prediction", "answer")]
-        frame[figures] = frame[figures].infer_objects()
-        if "radius" in columns:
-            frame["radius"] = np.array([row["radius"] for row in rows], float)
-        if self and not self[0]._method.task.has_accuracy:
-            real = ["prediction"] if classes_of(self) else ["y", "prediction"]
-            frame[real] = frame[real].astype(float)
-        return frame.rename_axis("index")
+        return frame_of(self)
 
     def save(self, path: PathLike) -> None:
         """Write the run to a folder that holds none yet. `load_run` reads it back."""
@@ -53,9 +38,7 @@ class Run(Results):
 
     def report(self, path: PathLike) -> None:
         """Write the run as one HTML page that needs no network."""
-        from graphcert._report.page import write_report
-
-        write_report([self], path)
+        Evaluation([self], self.folder).report(path)
 
     def _repr_html_(self) -> str:
         from graphcert._report.notebook import run_html
@@ -63,12 +46,13 @@ class Run(Results):
         return run_html(self)
 
     def __str__(self) -> str:
-        from graphcert._report.terminal import overview
-
-        return overview(self)
+        try:
+            return str(Evaluation([self]))
+        except GraphCertError:  # It is empty, or has no single method.
+            return repr(self)
 
     def __repr__(self) -> str:
         labelled = any(c.y is not None and c._method.task.has_accuracy for c in self)
         accuracy = f", accuracy={self.accuracy:.3f}" if labelled else ""
-        anchored = ", anchored" * self.anchored
+        anchored = ", anchored" if self.anchored else ""
         return f"Run({len(self)} {self._noun}s{accuracy}, abstentions={self.abstentions}{anchored})"

@@ -63,7 +63,7 @@ class Radii:
 
 
 @dataclass(frozen=True)
-class Table:
+class Counts:
     """`counts[i, j, ...]` graphs count at `levels[0][i]` flips of `keys[0]`, and so on."""
 
     keys: tuple[str, ...]
@@ -87,7 +87,7 @@ class Tally:
         self.counted: Array = correct if labelled else self.answered
         self.total = labelled or len(run)
         # The budget beyond which the run knows nothing, if there is one.
-        self.asked = None if self.method.ignores_edges(run) else self.method.budget_asked()
+        self.asked = None if run._ignores_edges else self.method.budget_asked()
 
     def knows(self, budget: Budget) -> bool:
         """Whether the run set out to decide the budget. If not, a count of 0 would mean nothing."""
@@ -102,16 +102,16 @@ class Tally:
     def horizon(self, key: str) -> float:
         if self.knows({key: math.inf}):
             return math.inf
-        most = 2 * float(max(self.room("any").max(), self.room(key).max()))
+        most = 2 * float(max(self.capacity("any").max(), self.capacity(key).max()))
         return fronts.largest(lambda flips: self.knows({key: flips}), 0, most)
 
-    def room(self, key: str) -> Array:
-        """How many flips each graph has room for under the key."""
+    def capacity(self, key: str) -> Array:
+        """The most flips that each graph can take under the key."""
         return np.asarray(self._sizes[:, self.threat.reach(key)].sum(axis=1))
 
     def radii(self, key: str, clock: Clock) -> Radii:
         """Climb a ladder of radii until every graph has failed or has no flip left to try."""
-        costly, horizon = self._costly_room(key), self.horizon(key)
+        costly, horizon = self._costly_capacity(key), self.horizon(key)
         low, high = np.where(self.answered, 0.0, -1), np.where(self.answered, math.inf, -1)
         low[self.answered & (costly == 0)] = math.inf
         counts: dict[float, int] = {0: self._count(self.answered)}
@@ -129,7 +129,7 @@ class Tally:
                 {key: math.inf}, self.answered & np.isinf(costly), clock.check
             )
             low[endless] = math.inf
-            for radius in [r for r in _LADDER if r < horizon] + [horizon] * (horizon > 0):
+            for radius in up_to(_LADDER, horizon):
                 climbing = np.isfinite(low) & np.isinf(high)
                 if not climbing.any():
                     break
@@ -153,7 +153,7 @@ class Tally:
                     low[holds], high[asked & ~holds] = middle, middle - 1
         return radii
 
-    def table(self, levels: Mapping[str, Sequence[float]], clock: Clock) -> Table:
+    def table(self, levels: Mapping[str, Sequence[float]], clock: Clock) -> Counts:
         """Every combination of the keys' rising levels. Raises if the clock runs out."""
         counts = np.zeros([len(each) for each in levels.values()], int)
         unasked = np.zeros(counts.shape, bool)
@@ -167,7 +167,7 @@ class Tally:
             counts[cell], refuted[cell] = holds.sum(), lost | failed
             unasked[cell] = not self.knows(budget)
         steps = tuple(map(tuple, levels.values()))
-        return Table(tuple(levels), steps, counts, unasked if unasked.any() else None)
+        return Counts(tuple(levels), steps, counts, unasked if unasked.any() else None)
 
     def certified(self, budget: Mapping[str, float]) -> Array:
         """Which graphs count towards certified accuracy."""
@@ -176,9 +176,15 @@ class Tally:
     def _count(self, holds: Array) -> int:
         return int(np.count_nonzero(holds & self.counted))
 
-    def _costly_room(self, key: str) -> Array:
-        """The room outside erased regions: past it, a larger radius asks nothing more."""
+    def _costly_capacity(self, key: str) -> Array:
+        """The capacity outside erased regions: past it, a larger radius asks nothing more."""
         reach = sorted({*self.threat.reach(key)}.difference(self.method.free_axes()))
         changed = [b for a, b in self.threat.refills.items() if a in reach and b in reach]
         extra = np.where(self._edge_features, self._sizes[:, changed].sum(axis=1), 0)
         return np.asarray(self._sizes[:, reach].sum(axis=1) + extra)
+
+
+def up_to(radii: Sequence[float], horizon: float) -> list[float]:
+    """Those below the horizon, and the horizon itself if they reach it."""
+    below = [radius for radius in radii if radius < horizon]
+    return [*below, horizon] if 0 < horizon <= radii[-1] else below

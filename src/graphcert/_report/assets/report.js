@@ -32,7 +32,7 @@ function budgetControl(form, data) {
       input.setAttribute("aria-valuetext", flips[i]);
     });
     form.querySelector("output").textContent = data.percent[count];
-    form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} ${data.noun ?? "graph"}s`;
+    form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} ${data.noun}s`;
     const reachesFloor = floors?.some((least, i) => flips[i] !== 0 && count >= least[inputs[i].value]);
     form.querySelector(".remark").textContent = (!reachesFloor && data.remarks[count]) || "";
     const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");

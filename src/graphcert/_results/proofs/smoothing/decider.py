@@ -46,7 +46,7 @@ class PoolingDecider(Decider):
         return holds, refuted
 
     def _alike(self, budget: Mapping[str, float], graphs: Array) -> Iterator[Array]:
-        """The graphs in groups that differ only in room which the budget cannot use."""
+        """The graphs in groups that differ only in capacity which the budget cannot use."""
         if not len(graphs):
             return
         spenders: dict[int, list[str]] = {}

@@ -59,7 +59,7 @@ class VoteBounds(Proof):
 
     def check(self, budget: Budget) -> Check:
         problem = self.room.problem(budget)
-        # The room for changed edge features is counted generously, which shows only where it binds.
+        # The capacity for changed edge features is generous, which shows only where it binds.
         plain = Room(self.room.threat, self.room.sizes).problem(budget)
         tight = decide.tight(problem) and problem == plain
         return Check(
@@ -71,7 +71,7 @@ class VoteBounds(Proof):
         assert isinstance(room.threat, PairFlips)
         regions = by_axes(room.threat.regions, room.threat.features)
         parts = [
-            rational.Part(*region, *sizes, of_pairs=index <= len(room.threat.regions))
+            rational.RegionPart(*region, *sizes, of_pairs=index <= len(room.threat.regions))
             for index, (region, sizes) in enumerate(
                 zip(regions, by_region(room.sizes[: room.threat.flip_axes]), strict=True)
             )
@@ -90,6 +90,9 @@ class VoteBounds(Proof):
             except rational.TooCostlyError:
                 budget = {key: flips * 3 // 4 for key, flips in budget.items()}
 
+    def remark(self) -> str:
+        return f"p_lower={self.p_lower:.6g}, p_upper={self.p_upper:.6g}"
+
     def costs(self, key: str) -> bool:
         return self.room.edge_features or bool(self.room.problem({key: 1}).axes)
 
@@ -107,8 +110,8 @@ def _nodes(room: Room) -> list[rational.NodePart]:
         rational.NodePart(
             key := key_of(region, kind),
             room.capacity(key),
-            (1 - Fraction(region.drop)) * (kind != "add"),
-            (1 - Fraction(threat.least_drop(index))) * (kind != "delete"),
+            Fraction(0) if kind == "add" else 1 - Fraction(region.drop),
+            Fraction(0) if kind == "delete" else 1 - Fraction(threat.least_drop(index)),
         )
         for index, region in enumerate(threat.nodes)
         for kind in KINDS

@@ -15,15 +15,15 @@ _MOST_SPLITS = 3_000
 _MOST_WORK = 100_000
 
 # The chance of an edge in a sample, before and after the attacker flips that pair.
-Coin: TypeAlias = tuple[Fraction, Fraction]
-Attack: TypeAlias = frozenset[tuple[Coin, int]]
+Bernoullis: TypeAlias = tuple[Fraction, Fraction]
+Attack: TypeAlias = frozenset[tuple[Bernoullis, int]]
 
 
 class TooCostlyError(Exception):
     pass
 
 
-class Part(NamedTuple):
+class RegionPart(NamedTuple):
     """The pairs of one graph in one region; or its features, whose ones count as edges."""
 
     name: str | None
@@ -45,7 +45,7 @@ class NodePart(NamedTuple):
 
 
 def holds(
-    parts: Sequence[Part],
+    parts: Sequence[RegionPart],
     budget: Mapping[str, int],
     p_lower: float,
     p_upper: float,
@@ -64,18 +64,27 @@ def holds(
 
 
 def _attacks(
-    parts: Sequence[Part], nodes: Sequence[NodePart], budget: Mapping[str, int], edge_features: bool
+    parts: Sequence[RegionPart],
+    nodes: Sequence[NodePart],
+    budget: Mapping[str, int],
+    edge_features: bool,
 ) -> Iterator[Attack]:
-    """Every way to spend the allowances in full. Flips for which a graph has no room are lost."""
+    """Every way to spend the allowances in full. Flips past a graph's capacity are lost."""
     # An erased region is drawn without a look at its edges.
     parts = [part for part in parts if part.add + part.delete != 1]
-    room: dict[tuple[Part | NodePart, str], float] = {(part, ""): part.size for part in nodes}
+    capacity: dict[tuple[RegionPart | NodePart, str], float] = {
+        (part, ""): part.size for part in nodes
+    }
     for part in parts:
-        room[part, "add"] = part.non_edges + (part.edges if edge_features and part.of_pairs else 0)
-        room[part, "delete"] = part.edges
-    reaches = [[axis for axis in room if room[axis] and _names(key, *axis)] for key in budget]
+        capacity[part, "add"] = part.non_edges + (
+            part.edges if edge_features and part.of_pairs else 0
+        )
+        capacity[part, "delete"] = part.edges
+    reaches = [
+        [axis for axis in capacity if capacity[axis] and _names(key, *axis)] for key in budget
+    ]
     allowances = [
-        (axes, int(min(flips, sum(room[axis] for axis in axes))))
+        (axes, int(min(flips, sum(capacity[axis] for axis in axes))))
         for axes, flips in zip(reaches, budget.values(), strict=True)
         if axes
     ]
@@ -84,24 +93,24 @@ def _attacks(
         raise TooCostlyError
     for spendings in product(*(combinations_with_replacement(*each) for each in allowances)):
         spent = Counter(axis for spending in spendings for axis in spending)
-        tosses: Counter[Coin] = Counter()
+        trials: Counter[Bernoullis] = Counter()
         for each in nodes:
             # The old node can only vanish from a sample, and the new one can only appear.
             attacked = int(min(spent[each, ""], each.size))
-            tosses[_either_side(each.before, Fraction(0))] += attacked * bool(each.before)
-            tosses[_either_side(Fraction(0), each.after)] += attacked * bool(each.after)
-        for part in {part for part, _ in spent if isinstance(part, Part)}:
+            trials[_either_side(each.before, Fraction(0))] += attacked * bool(each.before)
+            trials[_either_side(Fraction(0), each.after)] += attacked * bool(each.after)
+        for part in {part for part, _ in spent if isinstance(part, RegionPart)}:
             deleted = min(spent[part, "delete"], part.edges)
             # A deleted edge can come back with other features.
             freed = deleted if edge_features and part.of_pairs else 0
             added = min(spent[part, "add"], part.non_edges + freed)
             appears, stays = Fraction(part.add), 1 - Fraction(part.delete)
-            tosses[_either_side(appears, stays)] += int(added)
-            tosses[_either_side(stays, appears)] += int(deleted)
-        yield frozenset((+tosses).items())
+            trials[_either_side(appears, stays)] += int(added)
+            trials[_either_side(stays, appears)] += int(deleted)
+        yield frozenset((+trials).items())
 
 
-def _names(key: str, part: Part | NodePart, direction: str) -> bool:
+def _names(key: str, part: RegionPart | NodePart, direction: str) -> bool:
     if isinstance(part, NodePart):
         return part.key in key.split("+")
     names = {"any", direction} if part.of_pairs else set()
@@ -109,7 +118,7 @@ def _names(key: str, part: Part | NodePart, direction: str) -> bool:
     return not names.isdisjoint(key.split("+"))
 
 
-def _either_side(before: Fraction, after: Fraction) -> Coin:
+def _either_side(before: Fraction, after: Fraction) -> Bernoullis:
     """Counting absent edges in place of present ones is the same experiment."""
     return min((before, after), (1 - before, 1 - after))
 
@@ -141,3 +150,6 @@ def _cumulative_masses(attack: Attack) -> tuple[int, list[int], list[int]]:
 
 def _binomial(heads: int, sides: int, n: int) -> list[int]:
     return [math.comb(n, k) * heads**k * (sides - heads) ** (n - k) for k in range(n + 1)]
+
+
+Part = RegionPart  # TRANSITION

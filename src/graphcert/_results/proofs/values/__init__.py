@@ -1,11 +1,5 @@
-"""Proofs that a real output stays within an interval."""
+"""TRANSITION"""
 
-from graphcert._results.method import Method
-from graphcert._results.proofs.values.extremes import VerifiedValues
-from graphcert._results.proofs.values.medians import PartitionedValues
-from graphcert._results.proofs.values.quantiles import SmoothedValues
+from graphcert._results.method import OF_VALUES
 
-# By the name of the method for classes, which they share.
-OF_VALUES: dict[str, type[Method]] = {
-    kind.name: kind for kind in (SmoothedValues, VerifiedValues, PartitionedValues)
-}
+__all__ = ["OF_VALUES"]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,10 @@ from graphcert._threats.threat import Room
 from graphcert._types import Label
 from graphcert.models._builtin import BuiltIn
 
-# What kept a variant within the budget from being judged.
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
+
+# What kept a variant within the budget from being evaluated.
 Obstacle = Literal["limit", "bound", "nan", "features", "empty"]
 EdgeValue = tuple[float, ...]
 Pairs = list[tuple[Label, Label]]
@@ -132,6 +135,15 @@ class Verdicts(Settled, Proof):
         sizes, pairs = self.room.finite_sizes, len(self.room.threat.reach("any"))
         return with_refills(sizes[:pairs]) + sizes[pairs:] if self.room.edge_features else sizes
 
+    @property
+    def search(self) -> "Verdicts":
+        """A proof about a value has one too."""
+        return self
+
+    @property
+    def ignores_edges(self) -> bool:
+        return (math.inf, math.inf) in self.bounded
+
     def holds(self, budget: Budget) -> bool:
         allowances = self.room.threat.allowances(budget)
         extent = Extent.of(allowances, self.sizes)
@@ -172,14 +184,6 @@ class Verdicts(Settled, Proof):
 
     def is_last(self, key: str, radius: float) -> bool:
         return radius == math.inf or self.break_within({key: int(radius) + 1}) is not None
-
-    def cells(self) -> dict[str, Any]:
-        found = self.breaks[0] if self.breaks else None
-        return {
-            "verdict": self.verdict(self.budget),
-            "flips": found and found.in_words(self.graph),
-            "answer": found and found.answer,
-        }
 
     def replay(self, model: BuiltIn) -> bool | None:
         if (graph := self.graph) is None or not self.breaks:
@@ -239,3 +243,7 @@ class Verdicts(Settled, Proof):
             return None
         needs_more = self.read_graph_attrs and bool(graph.nodes._graph_attrs)
         return None if needs_more or not self.shown_graph else encoded_graph(self.shown_graph)
+
+
+def search_of(certificate: "Certificate") -> Verdicts:
+    return cast(Verdicts, certificate._proof).search

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast, get_args
 
 from graphcert._bounds.allowances import most_flips
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._noise.noise import Noise
+from graphcert._results.description import Description
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.proof import Check, Proof
-from graphcert._results.results import Results
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
@@ -23,19 +23,16 @@ from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.threat import Room, Threat
 from graphcert._types import Label
 
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
+
 By = Literal["pairs", "nodes"]
 MOST_PARTS = 10_000
 
 
-@dataclass(frozen=True)
-class Partition(Method):
-    regions: Noise
-    parts: int
-    by: By
-    salt: int = 0
-    task: Task = Method.task
+class PartitionDescription(Description):
+    method: "Partition"
 
-    name, adjective = "partition", "partitioned"
     scope = (
         "Certificates by partition are about the vote of a graph's parts, never about the base "
         "model, and need no alpha."
@@ -48,6 +45,50 @@ class Partition(Method):
         "verify cannot check that the votes came from the model on these parts, or that the labels "
         "and region sizes are those of the data. Only repeating the run shows that."
     )
+    legend = "Votes counts the parts that gave the prediction."
+
+    def facts(self) -> dict[str, str]:
+        return {"Method": f"the vote of {self.method}; it needs no alpha"}
+
+    def settings(self) -> dict[str, object]:
+        parts = f"{self.method.parts:,}, by {self.method.by}"
+        return {"Method": self.method.name, "Parts": parts} | super().settings()
+
+    def cautions(self, any_radii: Radii | None = None) -> list[str]:
+        parts = self.method.parts
+        trusted = self.method.axes_that_cost(parts) if parts > 1 else set()
+        if not any(c._room.sizes[axis] for c in self.run for axis in trusted):
+            return []
+        return [
+            "Trusted pairs go to every part, and no flip of those is certified, so `any` stays at "
+            "0 on graphs that have them. Budgets that name the other regions leave them out."
+        ]
+
+    def shown_keys(self) -> list[str]:
+        """An addition costs what a deletion costs."""
+        names, threat = [region.name for region in self.method.regions._pairs], self.method.threat
+        shown = names if len(names) > 1 or any_outside([c._room for c in self.run]) else []
+        return shown + [key for key in threat.default_keys if threat.edits({key: 1})]
+
+    def region_roles(self) -> list[str]:
+        return self.method.region_roles()
+
+    @classmethod
+    def cells(cls, certificate: "Certificate") -> dict[str, Any]:
+        votes = certificate._proof.votes.get(certificate.prediction, 0)
+        return {"votes": votes, "parts": cast(Partition, certificate._method).parts}
+
+
+@dataclass(frozen=True)
+class Partition(Method):
+    regions: Noise
+    parts: int
+    by: By
+    salt: int = 0
+    task: Task = Method.task
+
+    name, adjective = "partition", "partitioned"
+    description: ClassVar[type[Description]] = PartitionDescription
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", whole_number(self.parts, "parts", 1))
@@ -120,38 +161,18 @@ class Partition(Method):
             raise ValueError("a partitioned graph has sizes")
         return PartVotes(self, room, votes, closed)
 
-    def facts(self, run: Results) -> dict[str, str]:
-        return {"Method": f"the vote of {self}; it needs no alpha"}
-
-    def shown_keys(self, run: Results) -> list[str]:
-        """An addition costs what a deletion costs."""
-        names = [region.name for region in self.regions._pairs]
-        shown = names if len(names) > 1 or any_outside([c._room for c in run]) else []
-        return shown + [key for key in self.threat.default_keys if self.threat.edits({key: 1})]
-
     def region_roles(self) -> list[str]:
         roles = {0: "erased", self.parts: "trusted", 1: "split"}
         nodes = ["erased" if region.erased else "split" for region in self.regions._nodes]
         return [roles[copies] for copies in self.copies[:-1]] + nodes
-
-    def options(self) -> dict[str, str]:
-        return {"Parts": f"{self.parts:,}, by {self.by}"}
-
-    def cautions(self, run: Results, any_radii: Radii | None) -> list[str]:
-        trusted = self.axes_that_cost(self.parts) if self.parts > 1 else set()
-        if not any(c._room.sizes[axis] for c in run for axis in trusted):
-            return []
-        return [
-            "Trusted pairs go to every part, and no flip of those is certified, so `any` stays at "
-            "0 on graphs that have them. Budgets that name the other regions leave them out."
-        ]
 
     def __str__(self) -> str:
         regions = zip(
             (*self.regions._pairs, *self.regions._nodes), self.region_roles(), strict=True
         )
         about = ", ".join(f"{region.name} {role}" for region, role in regions)
-        return f"{self.parts:,} parts by {self.by}" + f" ({about})" * (about != "all split")
+        parts = f"{self.parts:,} parts by {self.by}"
+        return parts if about == "all split" else f"{parts} ({about})"
 
 
 class PartVotes(Proof):
@@ -167,7 +188,8 @@ class PartVotes(Proof):
         place = list(tally).index(self.prediction) if tally else 0
         # Each rival's distance, and whether it wins a tie.
         rivals = [(own - n, i < place) for i, n in enumerate(tally.values()) if i != place]
-        rivals += [(own, True)] * (not closed)
+        if not closed:
+            rivals.append((own, True))
         self._lead = min(distance for distance, _ in rivals)
         self._survives = min((distance - earlier) // 2 for distance, earlier in rivals)
 
@@ -192,9 +214,6 @@ class PartVotes(Proof):
         )
         kept = all(winner(recount) == self.prediction for recount in recounts)
         return kept, {key: flips for key, flips in budget.items() if flips}
-
-    def cells(self) -> dict[str, Any]:
-        return {"votes": self.votes.get(self.prediction, 0), "parts": self._method.parts}
 
     def remark(self) -> str:
         own = self.votes.get(self.prediction, 0)

@@ -1,0 +1,243 @@
+"""The keys and budgets that are worth showing, where a reader names none."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphcert._results.figures import NO_ATTACK, WIDTH, Figure
+from graphcert._results.results import Results
+from graphcert._results.tally import Clock, Counts, OutOfTimeError, Tally
+from graphcert._threats.budget import Budget, format_budget, normalised
+
+if TYPE_CHECKING:
+    from graphcert._results.evaluation import Evaluation
+
+RADII = (1, 2, 3, 5, 10, 20, 50)
+_MOST_KEYS = 6
+# Processor seconds for single keys, and again for mixed budgets. Most runs need far less.
+SECONDS = 2.0
+_MOST_MIXED_KEYS = 4
+# A coarse table first, so that one is there if the finer ones cost too much.
+_CELLS = (16, 128, 640)
+
+
+def distinct(budgets: Iterable[Budget]) -> list[dict[str, float]]:
+    return list({format_budget(budget): normalised(budget) for budget in budgets}.values())
+
+
+def default_budgets(evaluation: "Evaluation") -> list[dict[str, float]]:
+    """Those that it shows by itself."""
+    if evaluation._task.has_intervals:
+        return _interval_budgets(evaluation)
+    if len(evaluation.runs) == 1:
+        return _accuracy_budgets(evaluation.runs[0])
+    found = distinct(each for run in evaluation.runs for each in _accuracy_budgets(run))
+    return _in_order(filter(evaluation._can_answer, found))
+
+
+def usual_budgets(listed: Iterable["Evaluation"]) -> list[dict[str, float]]:
+    """No attack, then those that any of them shows by itself."""
+    return _in_order(budget for evaluation in listed for budget in default_budgets(evaluation))
+
+
+def _in_order(budgets: Iterable[dict[str, float]]) -> list[dict[str, float]]:
+    found = list(budgets)
+    keys = list(dict.fromkeys(tuple(budget) for budget in found))
+    found.sort(key=lambda budget: (keys.index(tuple(budget)), sum(budget.values())))
+    return distinct([NO_ATTACK, *found])
+
+
+def region_keys(run: Results, tally: Tally) -> list[str]:
+    """Keys that share no flip, and so make a mixed budget, by falling capacity."""
+    own = run._description.shown_keys()
+    if own is None and (split := tally.threat.sole_split([c._room for c in run])):
+        return split
+    keys = tally.threat.default_keys if own is None else own
+    capacity = {key: tally.capacity(key).sum() for key in keys}
+    # Some keys certify nothing, however much capacity they have.
+    hopeless = {key: tally.method.is_hopeless(key) for key in capacity if capacity[key]}
+    return sorted(hopeless, key=lambda key: (hopeless[key], -capacity[key]))
+
+
+def useful_keys(run: Results, tally: Tally) -> list[str]:
+    """`any` and the other broad keys, then the keys with the most capacity in these graphs."""
+    largest = region_keys(run, tally)[:_MOST_KEYS]
+    if (own := run._description.shown_keys()) is not None:
+        keys = dict.fromkeys(["any", *(key for key in own if key in largest)])
+        return [key for key in keys if tally.horizon(key)] or ["any"]
+    return [*tally.threat.broad_keys, *(key for key in tally.threat.default_keys if key in largest)]
+
+
+def _within_asked(asked: Mapping[str, float]) -> list[dict[str, float]]:
+    """The budget that was verified, after smaller ones if it has a single key."""
+    smaller = [{key: n} for key, flips in asked.items() for n in RADII if n < flips]
+    return [*(smaller if len(asked) == 1 else ()), dict(asked)]
+
+
+def _accuracy_budgets(run: Results) -> list[dict[str, float]]:
+    """For each useful key, rising radii until nothing is certified, or all that is."""
+    if run.settings.until is not None:
+        return [dict(run.settings.until)]
+    budgets: list[dict[str, float]] = []
+    tally = Tally(run)
+    if tally.asked is not None:
+        return _within_asked(tally.asked)
+    for key in useful_keys(run, tally):
+        for radius in RADII:
+            count = tally.table({key: [radius]}, Clock()).counts[0]
+            # A table skips the graphs that fail at a lower level, for which `all` may be costly.
+            if count and count == tally.table({key: [radius, math.inf]}, Clock()).counts[1]:
+                budgets.append({key: math.inf})
+                break
+            if count or radius == 1:
+                budgets.append({key: radius})
+            if not count:
+                break
+    return budgets
+
+
+def _interval_budgets(evaluation: "Evaluation") -> list[dict[str, float]]:
+    """For values, scores and tasks: each useful key's rising radii, while they promise anything."""
+    run, tally = evaluation.runs[0], evaluation._tallies[0]
+    if tally.asked is not None:
+        return [budget for budget in _within_asked(tally.asked) if evaluation._can_answer(budget)]
+    found: list[dict[str, float]] = []
+    for key in useful_keys(run, tally):
+        own = [{key: radius} for radius in climb(evaluation, key, RADII)]
+        if len(own) > 1 and _is_void(evaluation, own[-1]):
+            own.pop()
+        elif (
+            own and own[-1] == {key: RADII[-1]} and evaluation._can_answer(every := {key: math.inf})
+        ):
+            own += [every] if _promises(evaluation, every) else []
+        # Of budgets that have the same intervals, the largest says it all.
+        kept = own[-1:]
+        for budget in own[-2::-1]:
+            if not _are_alike(evaluation, budget, kept[-1]):
+                kept.append(budget)
+        found += reversed(kept)
+    return found
+
+
+def climb(evaluation: "Evaluation", key: str, radii: Sequence[float]) -> list[float]:
+    """The radii that it was asked about, up to the first that promises nothing."""
+    reached = []
+    for radius in radii:
+        if not evaluation._can_answer({key: radius}):
+            break
+        reached.append(radius)
+        if not _promises(evaluation, {key: radius}):
+            break
+    return reached
+
+
+def _standing(evaluation: "Evaluation", budget: Budget) -> dict[Figure, float]:
+    """The leading figures. Where the targets give none, such as an AUC, the width stands in."""
+    found = {lead: evaluation._reading(lead, budget).mean for lead in evaluation._leads}
+    known = {lead: mean for lead, mean in found.items() if not math.isnan(mean)}
+    return known or {WIDTH: WIDTH.value(evaluation.runs[0], budget)}
+
+
+def _promises(evaluation: "Evaluation", budget: Budget) -> bool:
+    return any(f.is_worse(f.worthless, value) for f, value in _standing(evaluation, budget).items())
+
+
+def _is_void(evaluation: "Evaluation", budget: Budget) -> bool:
+    return all(
+        value == math.inf or (f.higher_is_better and not value)
+        for f, value in _standing(evaluation, budget).items()
+    )
+
+
+def _are_alike(evaluation: "Evaluation", one: Budget, other: Budget) -> bool:
+    return all(c.interval(one) == c.interval(other) for run in evaluation.runs for c in run)
+
+
+class Survey:
+    """All that the report says about one run's budgets, worked out in a bounded time."""
+
+    def __init__(self, run: Results, seconds: float = SECONDS) -> None:
+        self.tally = Tally(run)
+        self.keys = useful_keys(run, self.tally)
+        self.main = region_keys(run, self.tally)[:_MOST_MIXED_KEYS]
+        keys = list(dict.fromkeys(["any", *self.keys, *self.main]))
+        clock = Clock(seconds)
+        # A key may take more than its even share, since most leave theirs unused. All that is left
+        # goes to `any`, which is the dearest and the most asked for.
+        others = {
+            key: self.tally.radii(key, clock.part(2 / (len(keys) - i + 3)))
+            for i, key in enumerate(keys[1:])
+        }
+        self.radii = {"any": self.tally.radii("any", clock), **others}
+        # The two keys with the most levels come first, in finer steps than all together can have.
+        groups = [sorted(self.main, key=lambda key: -len(self.radii[key].counts))[:2]]
+        if len(self.main) > 2:
+            groups.append(self.main)
+        broad = [key for key in self.tally.threat.broad_keys[1:] if key not in self.main]
+        if broad and run._description.shown_keys() is None:
+            groups.append(broad)
+        clock = Clock(seconds)
+        tables = (self._mixed(keys, clock.part(0.6)) for keys in groups)
+        self.mixed = list({table.keys: table for table in tables if table}.values())
+        clock = Clock(seconds / 2)
+        for i, key in enumerate(self.keys):
+            self.tally.sharpen(self.radii[key], clock.part(1 / (len(self.keys) - i)))
+
+    @property
+    def exact(self) -> bool:
+        return all(self.radii[key].exact for key in self.keys)
+
+    def tables(self) -> list[Counts]:
+        """The budgets that a reader can pick from: mixed ones, then each key alone."""
+        singles = [
+            Counts((key,), (tuple(radii.counts),), np.array(list(radii.counts.values())))
+            for key, radii in self.radii.items()
+            if len(radii.counts) > 1 or key == self.keys[0]
+        ]
+        return self.mixed + singles
+
+    def _mixed(self, keys: Sequence[str], clock: Clock) -> Counts | None:
+        main = [self.radii[key] for key in keys if len(self.radii[key].counts) > 1]
+        # Beyond the two that a heat map needs, keys that certify nothing would only add zeros.
+        main = sorted(main, key=lambda radii: not (radii.low[self.tally.counted] > 0).any())
+        main = main[:2] + [r for r in main[2:] if (r.low[self.tally.counted] > 0).any()]
+        main.sort(key=lambda radii: list(self.radii).index(radii.key))
+        # Keys that were asked about together go no further together than they were asked.
+        asked = self.tally.asked or {}
+        levels = {r.key: [n for n in r.counts if n <= asked.get(r.key, math.inf)] for r in main}
+        table = None
+        with suppress(OutOfTimeError):
+            for cells in _CELLS if len(main) > 1 else ():
+                table = self.tally.table(levels_within(levels, cells), clock)
+        return table
+
+
+def levels_within(
+    levels: Mapping[str, Collection[float]], cells: int, side: int = 1 << 30
+) -> dict[str, list[float]]:
+    """Each key's levels, thinned to `side` at most, and to `cells` combinations."""
+    sizes = [min(side, len(each)) for each in levels.values()]
+    while math.prod(sizes) > cells and max(sizes) > 2:
+        sizes[sizes.index(max(sizes))] -= 1
+    return {key: _thinned(list(levels[key]), n) for key, n in zip(levels, sizes, strict=True)}
+
+
+def _thinned(levels: Sequence[float], most: int) -> list[float]:
+    """No more than `most` of the levels: the ends, one flip if there is room, and round numbers."""
+    if len(levels) <= most:
+        return list(levels)
+    if most == 2:
+        return list(levels[:2])
+    kept = list(levels)
+
+    def gap(i: int) -> float:
+        """The hole that dropping a level leaves; holes at round numbers seem larger."""
+        roundness = {"1": 1.5, "2": 1.2, "5": 1.3}.get(str(kept[i]).rstrip("0"), 1.0)
+        return roundness * math.log((kept[i + 1] + 2) / (kept[i - 1] + 2))
+
+    while len(kept) > most:
+        del kept[min(range(2, len(kept) - 1), key=gap)]
+    return kept

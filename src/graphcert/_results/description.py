@@ -1,0 +1,164 @@
+"""What tables, reports and `verify` say of a method and its proofs."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import Noise
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.toml import AnyRegion
+
+if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
+    from graphcert._results.proofs.verification.proof import Break
+    from graphcert._results.results import Results
+    from graphcert._results.tally import Radii
+
+
+class Broken(NamedTuple):
+    """A prediction that a counterexample changes."""
+
+    title: str
+    flips: str
+    change: str
+    counterexample: "Break"
+    # None where the run does not keep it.
+    graph: Graph | None
+
+
+class PageColumn(NamedTuple):
+    """Of the report's table of graphs. report.js formats each `kind`."""
+
+    title: str
+    kind: str
+    values: list[Any]
+
+
+class Description:
+    """Of one run. Everything has a default, which suits a proof that draws no noise.
+
+    A `Method` names its own subclass as its `description`. Nothing that shows a run asks which
+    method it has: whatever differs between them is supplied here.
+    """
+
+    # What the certificates are about, and what to do below the floor.
+    scope: ClassVar[str] = ""
+    remedy: ClassVar[str] = "Try another method."
+    # Whether a certificate can be false by chance, and a classifier abstains in the usual course.
+    is_statistical: ClassVar[bool] = False
+    # How the undefended model meets an attack; None if it is the certified one.
+    undefended: ClassVar[str | None] = "on whole graphs"
+    # For the report: what `page_columns` hold, and the heading and the flag of `regions`.
+    legend: ClassVar[str] = ""
+    role_title: ClassVar[str] = "Role"
+    regions_flag: ClassVar[str] = "regions"
+    # For `verify`: what it derives, how `Proof.recheck` works, what refutes, and what is left.
+    derivation: ClassVar[str] = "proofs were derived again from what is stored"
+    rechecking: ClassVar[str | None] = None
+    refuter: ClassVar[str] = "exact arithmetic"
+    unchecked: ClassVar[str] = (
+        "verify cannot check that what is stored came from the model and the data. Only repeating "
+        "the run shows that."
+    )
+
+    def __init__(self, run: "Results") -> None:
+        self.run, self.method = run, run._method
+
+    # Of the run, in words.
+
+    @property
+    def accuracy_name(self) -> str:
+        return f"{self.method.adjective} accuracy"
+
+    def certainty(self) -> str:
+        """How the guarantee starts."""
+        return "With certainty"
+
+    def facts(self) -> dict[str, str]:
+        """For the head of the table."""
+        return {"Method": str(self.method)}
+
+    def settings(self) -> dict[str, object]:
+        """For the end of the report, which leaves out those that are None."""
+        # Only a command that split the data has a seed to speak of.
+        return {"Method": self.method.name, "Seed": self.run.seed or None}
+
+    def cautions(self, any_radii: "Radii | None" = None) -> list[str]:
+        """What a reader must know before quoting the figures. `any_radii` may save a search."""
+        return []
+
+    def document(self) -> dict[str, Any]:
+        """Its keys in JSON."""
+        return {"noise": None, **self.method.stored()}
+
+    # Of its budgets.
+
+    def shown_keys(self) -> list[str] | None:
+        """The keys to show beside `any`, where the threat's default ones would mislead."""
+        return None
+
+    def keys_cautions(self) -> list[str]:
+        """What a reader must know who sees `any` beside other keys."""
+        return []
+
+    def verdicts(self, budget: Budget) -> dict[str, int] | None:
+        """How many are proven, broken and open; None if it looks for no counterexamples."""
+        return None
+
+    def understated(self, budgets: Sequence[Budget]) -> list[str]:
+        """Why the figures at these budgets are lower than another run would prove, if they are."""
+        return []
+
+    def broken(self) -> Iterator[Broken]:
+        """Those to show first come first. Each is put into words only when it is reached."""
+        return iter(())
+
+    # Of its regions.
+
+    def regions(self) -> list[tuple[AnyRegion, str]]:
+        """Those that are worth listing, each with its role."""
+        named = self.method.pair_regions()
+        if named is None or named._without_noise() == Noise.uniform():
+            return []
+        regions = sorted(named.regions, key=lambda region: not isinstance(region, Region))
+        return list(zip(regions, self.region_roles() or [""] * len(regions), strict=False))
+
+    def region_roles(self) -> list[str] | None:
+        """What it does with each region, where that is not to draw its noise."""
+        return None
+
+    def drawn_regions(self) -> Noise | None:
+        """Those that colour the edges around a node."""
+        return self.method.pair_regions()
+
+    # Of each certificate. A table may hold those of several methods, so these need no run.
+
+    @classmethod
+    def cells(cls, certificate: "Certificate") -> dict[str, Any]:
+        """What its proof adds to a table of graphs."""
+        return {}
+
+    @classmethod
+    def row(cls, certificate: "Certificate") -> dict[str, Any]:
+        """The columns of summary.csv that follow the prediction."""
+        radius = certificate.radius("any")
+        return {**cls.cells(certificate), "anchored": certificate.anchored, "radius": radius}
+
+    @classmethod
+    def certificate_document(cls, certificate: "Certificate") -> dict[str, Any]:
+        """Its keys in JSON."""
+        return {"votes": certificate.votes, "radius": certificate.radius("any")}
+
+    @classmethod
+    def certificate_facts(cls, certificate: "Certificate") -> dict[str, str]:
+        """For a notebook."""
+        return {}
+
+    def page_columns(self) -> list[PageColumn]:
+        rows, columns = [self.cells(certificate) for certificate in self.run], []
+        for key in rows[0]:
+            values = [row[key] for row in rows]
+            counts = key != "answer" and all(type(value) is int for value in values)
+            columns.append(PageColumn(key.capitalize(), "count" if counts else "text", values))
+        return columns

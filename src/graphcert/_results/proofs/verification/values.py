@@ -1,0 +1,129 @@
+"""The least and the greatest value that a model gives on a graph's variants."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from graphcert._results.intervals import (
+    UNBOUNDED,
+    Cut,
+    Interval,
+    Ranged,
+    cut_from,
+    number_from,
+)
+from graphcert._results.journal import Record
+from graphcert._results.proof import Check
+from graphcert._results.proofs.verification.description import VerificationDescription
+from graphcert._results.proofs.verification.lines import verdicts_from
+from graphcert._results.proofs.verification.method import Verification
+from graphcert._results.proofs.verification.proof import Verdicts
+from graphcert._results.settings import Settings
+from graphcert._results.storage import values
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.extent import Extent, Split, is_under
+from graphcert._threats.threat import Room
+from graphcert._types import Label
+
+# To a search for values, all variants have the one class 0.
+_UNBROKEN: Record = {"prediction": 0, "breaks": [], "graph": None}
+_CROSSES = (
+    "A variant's score may lie across the threshold. For a counterexample, certify this task by "
+    "itself."
+)
+
+
+class RangeDescription(VerificationDescription):
+    remedy = "Try smoothing, or a partition."
+    derivation = "lines were checked against their counts of variants"
+    unchecked = (
+        "verify has no data, so it cannot check that the variants gave these values, or that the "
+        "targets and region sizes are those of the data. Only repeating the run shows that."
+    )
+
+    def verdicts(self, budget: Budget) -> None:
+        return None
+
+    def _outcome(self) -> str:
+        done = sum(search.holds(self.method.budget) for search in self.searches)
+        return f"all variants were tried on {done:,} of {len(self.run):,} graphs"
+
+
+@dataclass(frozen=True)
+class VerifiedValues(Verification, of_values=True):
+    description = RangeDescription
+
+    def proof_from(
+        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+    ) -> "Extremes":
+        search = verdicts_from(line | _UNBROKEN, room, self.budget, self.limit)
+        search.on_trust, value = bool(self.batched), number_from(line["value"])
+        ranges: dict[Split, Interval] = {
+            (values.count_from(a), values.count_from(d)): (number_from(low), number_from(high))
+            for a, d, low, high in line["ranges"]
+        }
+        if not all(low <= value <= high for low, high in ranges.values()):
+            raise ValueError("its value lies outside a range")
+        if search.bounded not in ([], [(math.inf, math.inf)]) or not all(
+            (a, d) in ranges and {(max(0, a - 1), d), (a, max(0, d - 1))} <= {(0, 0), *ranges}
+            for a, d in {*search.enumerated, *ranges} - {(0, 0)}
+        ):
+            raise ValueError("it lacks the range of variants that it claims")
+        return Extremes(search, value, ranges, cut_from(line, self.task))
+
+
+class Extremes(Ranged):
+    """`search` holds for the budgets whose variants were all tried, and `ranges` are by their
+    numbers of additions and deletions."""
+
+    def __init__(
+        self,
+        search: Verdicts,
+        value: float,
+        ranges: Mapping[Split, Sequence[float]],
+        cut: Cut | None,
+    ) -> None:
+        self.search, self.read_graph_attrs = search, search.read_graph_attrs
+        every = {(a, d) for x, y in search.enumerated for a, d in _below(x, y)} - {(0, 0)}
+        self._ranges = {split: ranges.get(split, (value, value)) for split in sorted(every)}
+        super().__init__(search.room, value, cut)
+
+    @property
+    def ignores_edges(self) -> bool:
+        return self.search.ignores_edges
+
+    def interval(self, budget: Budget) -> Interval:
+        if not self.search.holds(budget):
+            return UNBOUNDED
+        extent = Extent.of(self.room.threat.allowances(budget), self.search.sizes)
+        ends = [
+            end
+            for split, both in self._ranges.items()
+            if is_under(split, [extent[:2]]) and sum(split) <= extent.total
+            for end in both
+        ]
+        return min([self.value, *ends]), max([self.value, *ends])
+
+    def was_asked(self, budget: Budget) -> bool:
+        return self.search.was_asked(budget)
+
+    def check(self, budget: Budget) -> Check:
+        if found := super().check(budget):
+            return found
+        why = self.search.check(budget).reason or (_CROSSES if self._cut else "The value moves.")
+        return Check(False, math.nan, False, reason=why)
+
+    def remark(self) -> str:
+        return ", ".join(filter(None, [super().remark(), *self.search.assumptions()]))
+
+    def is_last(self, key: str, radius: float) -> bool:
+        return radius == math.inf or self.search.holds({key: int(radius) + 1})
+
+    def _evidence(self) -> Record:
+        kept = {k: v for k, v in self.search.stored(()).items() if k not in _UNBROKEN}
+        ranges = [[*split, *ends] for split, ends in self._ranges.items()]
+        return kept | {"ranges": values.encoded(ranges)}
+
+
+def _below(additions: float, deletions: float) -> list[Split]:
+    return [(a, d) for a in range(int(additions) + 1) for d in range(int(deletions) + 1)]
