@@ -56,7 +56,7 @@ def region_keys(run: Results, tally: Tally) -> list[str]:
     if own is None and (split := tally.threat.sole_split([c._room for c in run])):
         return split
     keys = tally.threat.default_keys if own is None else own
-    capacity = {key: tally.capacity(key).sum() for key in keys}
+    capacity = {key: tally.capacities(key).sum() for key in keys}
     # Some keys certify nothing, however much capacity they have.
     hopeless = {key: tally.method.is_hopeless(key) for key in capacity if capacity[key]}
     return sorted(hopeless, key=lambda key: (hopeless[key], -capacity[key]))

@@ -102,10 +102,10 @@ class Tally:
     def horizon(self, key: str) -> float:
         if self.knows({key: math.inf}):
             return math.inf
-        most = 2 * float(max(self.capacity("any").max(), self.capacity(key).max()))
+        most = 2 * float(max(self.capacities("any").max(), self.capacities(key).max()))
         return fronts.largest(lambda flips: self.knows({key: flips}), 0, most)
 
-    def capacity(self, key: str) -> Array:
+    def capacities(self, key: str) -> Array:
         """The most flips that each graph can take under the key."""
         return np.asarray(self._sizes[:, self.threat.reach(key)].sum(axis=1))
 
