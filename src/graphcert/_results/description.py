@@ -7,7 +7,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.region import Region
-from graphcert._threats.pairs.toml import AnyRegion
+from graphcert._threats.regions import AnyRegion
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -49,7 +49,8 @@ class Description:
     is_statistical: ClassVar[bool] = False
     # How the undefended model meets an attack; None if it is the certified one.
     undefended: ClassVar[str | None] = "on whole graphs"
-    # For the report: what `page_columns` hold, and the heading and the flag of `regions`.
+    # For the report: what `cells` hold, and the heading and the flag of `regions`.
+    cell_kind: ClassVar[str] = "text"
     legend: ClassVar[str] = ""
     role_title: ClassVar[str] = "Role"
     regions_flag: ClassVar[str] = "regions"
@@ -156,9 +157,8 @@ class Description:
         return {}
 
     def page_columns(self) -> list[PageColumn]:
-        rows, columns = [self.cells(certificate) for certificate in self.run], []
-        for key in rows[0]:
-            values = [row[key] for row in rows]
-            counts = key != "answer" and all(type(value) is int for value in values)
-            columns.append(PageColumn(key.capitalize(), "count" if counts else "text", values))
-        return columns
+        rows = [self.cells(certificate) for certificate in self.run]
+        return [
+            PageColumn(key.capitalize(), self.cell_kind, [row[key] for row in rows])
+            for key in rows[0]
+        ]

@@ -45,7 +45,7 @@ class PartitionDescription(Description):
         "verify cannot check that the votes came from the model on these parts, or that the labels "
         "and region sizes are those of the data. Only repeating the run shows that."
     )
-    legend = "Votes counts the parts that gave the prediction."
+    cell_kind, legend = "count", "Votes counts the parts that gave the prediction."
 
     def facts(self) -> dict[str, str]:
         return {"Method": f"the vote of {self.method}; it needs no alpha"}

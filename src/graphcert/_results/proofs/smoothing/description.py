@@ -11,7 +11,8 @@ from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._threats.budget import format_budget
 from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.pairs.region import describe
-from graphcert._threats.pairs.toml import AnyRegion, spelling
+from graphcert._threats.pairs.toml import spelling
+from graphcert._threats.regions import AnyRegion
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
