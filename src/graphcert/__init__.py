@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from graphcert import datasets, models, pairs, plots
     from graphcert._attacks.api import attack
     from graphcert._defending.api import defend
+    from graphcert._evaluation.api import evaluate
     from graphcert._graphs.dataset import Dataset
     from graphcert._graphs.graph import Graph
     from graphcert._methods.defence import Defence, load_defence
@@ -50,6 +51,7 @@ __all__ = [
     "attack",
     "datasets",
     "defend",
+    "evaluate",
     "load",
     "load_defence",
     "load_run",
@@ -81,6 +83,7 @@ __getattr__, __dir__ = lazy_exports(
         "attack": "._attacks.api",
         "datasets": ".datasets",
         "defend": "._defending.api",
+        "evaluate": "._evaluation.api",
         "load": "._readers",
         "load_defence": "._methods.defence",
         "load_run": "._results.storage.reading",

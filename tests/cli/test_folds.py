@@ -9,7 +9,6 @@ import statistics
 import pytest
 
 from graphcert import load, load_run, models
-from graphcert._cli import defending
 from tests.builders import sparse_or_dense, write_tu
 from tests.runs import lines, write_lines
 from tests.skewed import small_forests  # noqa: F401
@@ -108,7 +107,7 @@ def test_folds_are_stored_summed_up_gated_and_resumed(cli, data, tmp_path, monke
         "--queries=5",
         "--limit=1",
         "--samples=50",
-        "--target=smoothed",
+        "--target=defended",
     )
     assert attack.status == 0, attack.err
     shutil.copytree(out / "fold-1", out / "fold-3", dirs_exist_ok=True)
@@ -163,7 +162,7 @@ def test_defend_does_not_choose_twice(cli, data, tmp_path, monkeypatch):
     assert first.status == 0, first.err
     assert len(json.loads(first.out)["defences"]) == 2
     write_lines(out / "fold-2", lines(out / "fold-2")[:5])
-    monkeypatch.setattr(defending, "defend", None)
+    monkeypatch.setattr("graphcert._defending.api.defend", None)
     assert cli(*command, "--json").out == first.out
     assert "mean of 2 folds" in cli(*command).out
     assert "--budget (stored: any=1; now: any=2)" in cli(*command, "--budget=2").err
@@ -175,7 +174,7 @@ def test_a_trained_model_meets_the_split_by_groups_that_it_was_trained_with(cli,
     trained = cli("train", *data, "--groups=site", "--seed=3", "--balanced", "--out", model)
     assert "balanced," in trained.out
     command = ("certify", *data, "--model", model, "--method=partition", "--groups=site")
-    assert "Give the --seed of that split" in cli(*command).err
+    assert "Give the seed= (--seed) of that split" in cli(*command).err
     status, _, err = cli(*command, "--seed=3", "--out", out)
     assert (status, "training graphs" in err, len(sites(out))) == (0, False, 1)
     for name in ("certify", "defend"):
@@ -183,7 +182,7 @@ def test_a_trained_model_meets_the_split_by_groups_that_it_was_trained_with(cli,
             "comes trained"
             in cli(name, *data, "--model", model, "--folds=2", "--out", tmp_path / name).err
         )
-    assert "--balanced changes" in cli("certify", *data, "--model", model, "--balanced").err
+    assert "(--balanced) changes" in cli("certify", *data, "--model", model, "--balanced").err
 
 
 def test_split_takes_the_files_own(cli, tmp_path):
@@ -210,7 +209,7 @@ def test_split_takes_the_files_own(cli, tmp_path):
 def test_a_run_resumes_only_as_balanced_as_it_began(cli, data, tmp_path):
     command = ("certify", *data, "--samples=10", "--out", tmp_path / "out")
     assert "balanced  share of graphs" in cli(*command, "--balanced").out
-    assert "trained with --balanced" in cli(*command).err
+    assert "trained with balanced=" in cli(*command).err
     assert cli(*command, "--balanced").status == 0
 
 
@@ -220,7 +219,7 @@ def test_a_run_resumes_only_as_balanced_as_it_began(cli, data, tmp_path):
         (["--folds=1"], "--folds"),
         (["--folds=99"], "too few for 99 folds"),
         (["--folds=2", "--split=test"], "Give one of them"),
-        (["--split=test"], "No split came with these files"),
+        (["--split=test"], "No split came with this data"),
         (["--groups=scaffold"], "needs the molecule"),
         (["--folds=2", "--task=node"], "For nodes"),
     ],

@@ -3,8 +3,16 @@ import sys
 
 import pytest
 
-from graphcert import Dataset, GraphCertError, GraphCertWarning, Noise, Smoothed, models
-from graphcert._cli.model import choose_model, choose_noise, find_model
+from graphcert import (
+    Dataset,
+    GraphCertError,
+    Noise,
+    Smoothed,
+    load,
+    load_run,
+    models,
+)
+from graphcert._cli.model import find_model
 from graphcert.models import _saving
 from tests.builders import sparse_or_dense, write_tu
 
@@ -67,28 +75,30 @@ def test_a_smoothed_model_brings_its_noise_and_runs_once(cli, toy):
 
 
 @pytest.mark.parametrize("spec", ["vertex-histogram", "mine.py:untrained"])
-def test_an_untrained_built_in_is_trained_on_a_split(toy, spec):
-    smoothed, train, test = choose_model(find_model(spec), GRAPHS, "flip=0.01", 0)
-    assert (len(train), len(test), smoothed.classes) == (32, 8, (-1, 1))
-    assert smoothed.model.count_training_graphs(test) == 0
+def test_an_untrained_built_in_is_trained_on_a_split(cli, toy, spec):
+    done = cli("certify", toy, "--model", spec, "--noise=flip=0.01", "--samples=10", "--out=run")
+    assert "on 32 graphs; 8 are held out" in done.err
+    model, held = models.load("run/model.safetensors"), {c.name for c in load_run("run")}
+    test = Dataset(graph for graph in load(toy) if graph.name in held)
+    assert (len(test), model.classes, model.count_training_graphs(test)) == (8, (-1, 1), 0)
 
 
-def test_a_saved_model_brings_its_noise_and_knows_its_training_graphs(toy):
-    noise = Noise.uniform(delete=0.1)
-    Smoothed(models.WL().fit(GRAPHS[:30]), noise).save("model")
-    found = find_model("model")
-    assert choose_noise(found, None) == noise != choose_noise(found, "flip=0.1")
-    with pytest.warns(GraphCertWarning, match="30 of these 40 graphs"):
-        smoothed, train, test = choose_model(found, GRAPHS, None, 0)
-    assert (smoothed.noise, train, test) == (noise, None, GRAPHS)
+def test_a_saved_model_brings_its_noise_and_knows_its_training_graphs(cli, toy):
+    Smoothed(models.WL().fit(load(toy)[:30]), Noise.uniform(delete=0.1)).save("model")
+    command = ("certify", toy, "--model=model", "--samples=10", "--json")
+    own, other = cli(*command), cli(*command, "--noise=delete=0.2")
+    assert "30 of these 40 graphs" in own.err
+    found = [json.loads(each.out) for each in (own, other)]
+    assert [each["noise"][0]["delete"] for each in found] == [0.1, 0.2]
+    assert (found[0]["graphs"], found[0]["baselines"]) == (40, {})
 
 
 def test_text_labels_stay_text(toy):
     graphs = Dataset(sparse_or_dense(4, labels=("0", "1")))
     found = find_model("mine.py:scores")
-    assert choose_model(found, graphs, None, 0, "1,0").smoothed.classes == ("1", "0")
+    assert found.classes(graphs, "1,0") == ["1", "0"]
     with pytest.raises(GraphCertError, match="no graph has"):
-        choose_model(found, graphs, None, 0, "1,o")
+        found.classes(graphs, "1,o")
 
 
 @pytest.mark.parametrize(

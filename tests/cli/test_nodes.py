@@ -70,8 +70,8 @@ def test_tune_searches_on_validation_nodes(town, cli, tmp_path):
     [
         (["--task=nodes"], "Did you mean 'node'"),
         (["--task=node", "--model=WL"], "For nodes, use SGC, GCN or EdgeBlind"),
-        (["--per-class=5"], "Give --task node"),
-        ([], "To work on those, give --task node"),
+        (["--per-class=5"], "Give task='node' (--task node)"),
+        ([], "To work on those, give task='node' (--task node)"),
     ],
 )
 def test_a_wrong_task_names_the_remedy(options, message, town, cli):

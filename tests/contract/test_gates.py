@@ -109,7 +109,7 @@ def test_attack_fails_when_it_breaks_more_certificates_than_allowed(cli, tmp_pat
             "certify", *options, "--noise=flip=0.3", "--samples=500", "--out", tmp_path / run
         )
         assert made.status == 0
-    quick = ("--target=smoothed", "--queries=5", "--samples=200")
+    quick = ("--target=defended", "--queries=5", "--samples=200")
     assert cli("attack", *options, *quick, "--run", tmp_path / "sound").status == 0
     monkeypatch.setenv("ANSWER", "1")
     for flags in ((), ("--json",)):

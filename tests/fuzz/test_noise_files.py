@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from graphcert import Noise
-from graphcert._cli.noise import read_noise
+from graphcert._cli.method import read_noise
 from graphcert._threats.pairs.rules import RULES
 from tests.builders import random_graph
 from tests.fuzz.mutations import mutated_text, mutated_toml

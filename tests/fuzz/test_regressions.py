@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from graphcert import Noise, Region, load, models, pairs, table
-from graphcert._cli.noise import read_noise
+from graphcert._cli.method import read_noise
 from graphcert._cli.require import Requirement
 from graphcert._threats.budget import parse_budget
 from graphcert.models import _saving

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import strategies as st
 
 from graphcert import Smoothed, table
-from graphcert._cli import showing
 from graphcert._cli.output import print_json
 from graphcert._cli.report import _write_page
+from graphcert._cli.showing import print_evaluation
 from graphcert._cli.verify import _document
 from graphcert._report import derived
 from graphcert._report.brackets import brackets
@@ -92,11 +92,11 @@ def ask(folder):
 
 def summarise(folder):
     done = load_folds(folder)
-    showing._print(done, showing._default_budgets(done), True)
+    print_evaluation(done, balanced=True)
 
 
 def as_json(folder):
-    print_json(showing._document(load_folds(folder), [{"any": 1}], False))
+    print_evaluation(load_folds(folder), [{"any": 1}], json=True)
 
 
 def tabulate(folder):

@@ -166,7 +166,7 @@ def test_only_our_own_reports_are_replaced_unasked(do):
 def test_an_attack_leaves_a_page_that_is_not_its_report(do):
     assert do(f"{CERTIFY} --out out").status == 0
     Path("out/report.html").write_text(MINE)
-    done = do("attack TOY --run out --queries 2 --samples 64 --target smoothed")
+    done = do("attack TOY --run out --queries 2 --samples 64 --target defended")
     assert (done.status, Path("out/report.html").read_text()) == (2, MINE)
     assert Path("out/attacks.jsonl").stat().st_size
 

@@ -6,19 +6,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from graphcert._cli import model as choosing
-from graphcert._cli import nodes, options
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import resumable
+from graphcert._cli.method import MethodChoice, classifier_of_run, method_to_attack
+from graphcert._cli.model import Found, find_model
 from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert._progress import step
 
 if TYPE_CHECKING:
-    from graphcert import Run
+    from graphcert import Dataset, Run
     from graphcert._attacks.findings import Findings
+    from graphcert._evaluation.splitting import Pair
+    from graphcert._methods.base import BaseClassifier
+    from graphcert._tasks.task import Task
 
-_TARGETS = ("defended", "smoothed", "base", "both")
+_TARGETS = ("defended", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
 
 _RUN_HELP = "A stored run: attack its graphs and model, and store the findings beside it."
@@ -38,8 +42,8 @@ def attack(
     run: Annotated[Path | None, Option("--run", metavar="DIR", help=_RUN_HELP)] = None,
     noise: options.NoiseOption = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
-    classes: choosing.ClassesOption = None,
-    score_threshold: choosing.ThresholdOption = None,
+    classes: options.Classes = None,
+    score_threshold: options.Threshold = None,
     target: Annotated[str, Option("--target", metavar="TARGET", help=_TARGET_HELP)] = "both",
     queries: Annotated[int | None, Option("--queries", min=1, help=_QUERIES_HELP)] = None,
     method: Annotated[str, Option("--method", metavar="METHOD", help=_METHOD_HELP)] = "auto",
@@ -49,25 +53,24 @@ def attack(
     limit: options.Limit = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    device: choosing.DeviceOption = None,
+    device: options.Device = None,
     json: options.Json = False,
-    task: nodes.TaskOption = None,
-    per_class: nodes.PerClassOption = None,
+    task: options.TaskOption = None,
+    per_class: options.PerClass = None,
 ) -> None:
     """Search for flips that change a model's answers, and print its accuracy under attack."""
-    from graphcert import Partitioned, Smoothed
-    from graphcert._attacks.campaign import carry_out
+    from graphcert._attacks.api import carry_out
     from graphcert._attacks.log import refresh_report
-    from graphcert._attacks.plan import METHODS, make_plan
-    from graphcert._attacks.same_run import proof_of, regions_of
-    from graphcert._attacks.targets.smoothed import warn_unless_enough_to_confirm
-    from graphcert._cli import victims
+    from graphcert._attacks.plan import METHODS, make_plan, regions_of
     from graphcert._engine.cluster import connect
     from graphcert._engine.engine import Engine
+    from graphcert._evaluation.api import trained
+    from graphcert._evaluation.splitting import check_split, data_for, pairs_for
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.method import METHODS as PROOFS
-    from graphcert._results.proofs.verification import Verification
+    from graphcert._results.settings import Split
     from graphcert._results.storage.reading import load_run
+    from graphcert._tasks.resolving import task_for
+    from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
@@ -79,52 +82,53 @@ def attack(
     stored = None if run is None else load_run(run)
     seed = checked_seed(stored.seed if seed is None and stored else seed)
     if stored:
-        found, regions = victims.find_for_run(stored, model), regions_of(stored)
-        found = found.for_task(task or stored._method.task.name, per_class).of_classes("attack")
+        support.require(support.ATTACK, stored._method.task)
+        found = _model_of_run(stored, model)
+        asked = task_for(task or stored._method.task, found.model)
     else:
-        found = victims.find_alone(
-            model or (nodes.MODEL if task == "node" else None), noise, classes
-        )
-        found = found.for_task(task, per_class).of_classes("attack")
-        own = found.classifier
-        regions = own._regions if own else choosing.choose_noise(found, noise)
-    found = found.with_threshold(score_threshold)
-    if not budgets and stored and isinstance(stored._method, Verification):
-        budgets = [dict(stored._method.budget)]
-    budgets = budgets or [found.budget or {"any": 1}]
-    for each in budgets:
-        regions._threat.check_budget(each)
-
-    smooths = stored._method.noise is not None if stored else found.classifier is None
-    if smooths and target != "base":
-        smoothed = Smoothed(found.model, regions, deterministic=found.deterministic)
-        warn_unless_enough_to_confirm(smoothed, samples, alpha)
-
-    dataset = found.data(data.load(), per_class, seed)
+        found = find_model(model or task_for(task).default_model)
+        asked = task_for(task, found.model)
+    support.require(support.ATTACK, asked)
+    check_split(split := Split(per_class=per_class), asked, found.model)
+    found.check_classes(classes)
+    found = found.with_threshold(score_threshold, asked)
     if stored:
-        victim = victims.of_run(stored, found, dataset, noise, classes)
-    elif found.classifier:
-        victim = victims.Victim(found.classifier, *choosing.for_trained(found.model, dataset))
-    elif target == "base" and found.untrained:
-        # The undefended model is trained below, and nobody needs the one trained with noise.
-        split = choosing.held_out(dataset, options.TEST_SHARE, seed)
-        victim = victims.Victim(choosing.smooth(found, dataset, noise, classes), *split)
-    else:
-        victim = victims.Victim(
-            *choosing.choose_model(found, dataset, noise, seed, classes, device)
+        choice, usual = (
+            MethodChoice(stored._method.name, regions_of(stored)),
+            stored._method.budget_asked(),
         )
-    classifier = victim.classifier
-    adjective = PROOFS[proof_of(classifier)].adjective
-    if target == "smoothed" != adjective:
-        raise GraphCertError(f"This classifier is {adjective}. Use --target defended.")
+    else:
+        choice, usual = method_to_attack(found, asked, noise, classes), None
+    budgets = budgets or [dict(usual or found.budget or {"any": 1})]
+    classifier = choice.classifier(found)
+    for each in budgets:
+        classifier._regions._threat.check_budget(each)
+    # The undefended model may be the classifier itself.
+    defends = target != "base" or choice.is_the_model
+    if defends:
+        choice.preview_attack(classifier, samples, alpha)
+
+    dataset = data_for(asked, found.model, data.load(), per_class, seed)
+    if stored:
+        classifier = classifier_of_run(stored, found, dataset, noise, classes)
+        pair = _pair_of_run(stored, asked, classifier, dataset)
+    else:
+        classifier = choice.classifier(found, dataset, classes)
+        (pair,) = pairs_for(found.model, asked, dataset, split, seed)
+        if found.untrained and defends:
+            classifier = trained(classifier, pair, seed, device=device)
     attacked: dict[str, dict[str, Any]] = {}
-    # A verified classifier is its base model.
-    if target != "base" or adjective == "verified":
-        attacked[adjective] = {"model": classifier, "noise": None, "classes": None}
-    if target in ("base", "both") and adjective != "verified":
-        attacked["base"] = victims.undefended(victim, seed, device)
+    if defends:
+        attacked[choice.adjective] = {"model": classifier, "noise": None, "classes": None}
+    if target != "defended" and not choice.is_the_model:
+        if not found.deterministic:
+            raise GraphCertError(
+                "A random model has no one answer to change. Use --target defended."
+            )
+        balanced = stored is not None and stored.settings.balanced
+        attacked["base"] = _undefended(classifier, pair, seed, balanced, device)
     settings: dict[str, Any] = {"method": method, "samples": samples, "alpha": alpha, "seed": seed}
-    graphs = victim.test[:limit]
+    graphs = pair.test[:limit]
     plans = [
         {
             name: make_plan(graphs=graphs, budget=b, run=stored, queries=queries, **v, **settings)
@@ -141,7 +145,7 @@ def attack(
     certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored
     if json:
         documents = [_document(row, certified) for row in results]
-        if adjective != "smoothed":
+        if not choice.is_random:
             del settings["samples"], settings["alpha"]
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
     else:
@@ -150,20 +154,67 @@ def attack(
             + (f" of {graphs.name}" if graphs.name else "")
         )
         say(f"Model:  {classifier.model!r}")
-        if isinstance(classifier, Smoothed):
-            say(f"Noise:  {classifier.noise}")
-        elif isinstance(classifier, Partitioned):
-            say(f"Parts:  {classifier._method}")
+        for title, fact in choice.facts(classifier).items():
+            say(f"{title}:  {fact}")
         say(f"Search: {method}, seed {seed}")
-        _print(results, certified, adjective)
+        _print(results, certified, choice, asked)
     if stored:
         note(f"The findings are stored in {run}.")
     if any(each.violations > each.allowed_violations for row in results for each in row.values()):
-        if adjective == "smoothed":
+        if choice.is_random:
             note("FAILED: more certificates were broken than alpha allows for.")
         else:
             note("FAILED: certificates were broken.")
         raise Exit(1)
+
+
+def _model_of_run(run: "Run", spec: str | None) -> Found:
+    """--model, or else the model that the run keeps."""
+    from graphcert._results.storage.header import MODEL
+
+    assert run.folder is not None
+    if spec is not None and not (found := find_model(spec)).untrained:
+        return found
+    if not (run.folder / MODEL).exists():
+        raise GraphCertError(
+            f"{run.folder} keeps no model. Give the file or the code of the model that it "
+            "certified with --model."
+        )
+    if spec is not None:
+        note(f"{spec} is not trained, so the model that the run keeps is attacked.")
+    return find_model(str(run.folder / MODEL))
+
+
+def _pair_of_run(run: "Run", task: "Task", classifier: "BaseClassifier", data: "Dataset") -> "Pair":
+    """What the run certified, with what its model was trained on if that is a part of the data."""
+    from graphcert._attacks.plan import is_about, nodes_of
+    from graphcert._evaluation.splitting import Pair, pair_of_nodes, pairs_of
+    from graphcert._results.settings import Split
+
+    if task.shares_graph:
+        return pair_of_nodes(classifier.model, data, nodes_of(run) or [])
+    if is_about(run, data[: len(run)], classifier._regions):
+        return Pair(None, data[: len(run)])
+    pairs = pairs_of(task, data, run.settings.split or Split(), run.seed or 0, trains=False)
+    fitting = (pair for pair in pairs if is_about(run, pair.test[: len(run)], classifier._regions))
+    train, test = next(fitting, pairs[0])
+    return Pair(train, test[: len(run)])
+
+
+def _undefended(
+    classifier: "BaseClassifier", pair: "Pair", seed: int, balanced: bool, device: str | None
+) -> dict[str, Any]:
+    """The same kind of model trained plainly; without training graphs, the model as it is."""
+    from graphcert._evaluation.api import check_training
+    from graphcert.models._builtin import BuiltIn
+
+    model, classes, train = classifier.model, classifier._named_classes, pair.train
+    if train is not None and isinstance(model, BuiltIn):
+        check_training(model, train, device)
+        note(f"Training {type(model).__name__} without a defence on {len(train):,} {train._noun}s.")
+        plain = type(model)(**model.constructor_settings())
+        model, classes = plain.fit(train, balanced=balanced, seed=seed), None
+    return {"model": model, "noise": classifier._regions, "classes": classes}
 
 
 def _summary(findings: "Findings") -> dict[str, Any]:
@@ -182,7 +233,7 @@ def _summary(findings: "Findings") -> dict[str, Any]:
 
 
 def _certified(run: "Run | None", budget: Mapping[str, float]) -> float | None:
-    from graphcert._report.summary import share_if_known
+    from graphcert._report.notes import share_if_known
 
     return share_if_known(run, budget) if run else None
 
@@ -208,11 +259,13 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
     }
 
 
-def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: str) -> None:
-    from graphcert._report.summary import ANCHORED, floor_in_words, floor_of
+def _print(
+    results: list[dict[str, "Findings"]], run: "Run | None", choice: MethodChoice, task: "Task"
+) -> None:
+    from graphcert._report.notes import ANCHORED, floor_in_words, floor_of
     from graphcert._threats.budget import format_budget
 
-    rows = []
+    rows, adjective = [], choice.adjective
     for name, findings in (item for row in results for item in row.items()):
         proven = _certified(run, findings.budget) if name == adjective else None
         before, after, *counts = _summary(findings).values()
@@ -222,7 +275,7 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
     shown = ["accuracy", "certified", "under attack", "broken", "robust", "not found", "abstained"]
     table(["budget", "model", *shown], rows, left=2)
     say()
-    how = "tried or covered by a bound" if adjective == "verified" else "tried"
+    how = "tried or covered by a bound" if choice.is_the_model else "tried"
     say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
     if run and adjective in results[0]:
         budgets = [row[adjective].budget for row in results]
@@ -230,28 +283,32 @@ def _print(results: list[dict[str, "Findings"]], run: "Run | None", adjective: s
         if any(share is not None and share < floor for share, floor in certified):
             say(floor_in_words(run))
         for findings in (row[adjective] for row in results):
-            allowed = f"; alpha allows for {findings.allowed_violations:.3g}"
+            allowed = (
+                f"; alpha allows for {findings.allowed_violations:.3g}" if choice.is_random else ""
+            )
             say(
                 f"Broken inside a certified budget at {format_budget(findings.budget)}: "
-                f"{findings.violations}{allowed * (adjective == 'smoothed')}."
+                f"{findings.violations}{allowed}."
             )
     for name, findings in results[-1].items():
-        _print_examples(f"{name} model at {format_budget(findings.budget)}", findings)
+        _print_examples(
+            f"{name} model at {format_budget(findings.budget)}", findings, task.shares_graph
+        )
     if any(findings.anchored for findings in results[0].values()):
         note(f"Note: {ANCHORED}" if run else "Note: each graph served as its own anchor.")
 
 
-def _print_examples(title: str, findings: "Findings") -> None:
+def _print_examples(title: str, findings: "Findings", by_name: bool) -> None:
     def spelt(pairs: list[tuple[Any, Any]], link: str) -> str:
         edges = [f"{u}{link}{v}" for u, v in pairs[:_FLIPS_SHOWN]]
-        return ", ".join(edges + [f"{len(pairs) - len(edges)} more"] * (len(pairs) > len(edges)))
+        return ", ".join([*edges, f"{more} more"] if (more := len(pairs) - len(edges)) else edges)
 
     broken = [(i, finding) for i, finding in enumerate(findings) if finding.status == "broken"]
     if broken:
         say()
         say(f"Counterexamples for the {title} (--json lists all {len(broken):,}):")
         rows = [
-            [f.graph.name if findings._noun == "node" else i, f"{f.prediction} -> {f.answer}"]
+            [f.graph.name if by_name else i, f"{f.prediction} -> {f.answer}"]
             + [spelt(pairs, "->" if f.graph.directed else "-") for pairs in (f.added, f.deleted)]
             for i, f in broken[:_EXAMPLES]
         ]

@@ -7,23 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
-from graphcert._cli import model as choosing
-from graphcert._cli import nodes, options, user_code
-from graphcert._cli.command import changed_options, command_line
+from graphcert._cli import options, user_code
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.folder import (
-    check_run_folder,
-    claimed,
-    holds_run,
-    remove,
-    resumable,
-)
-from graphcert._cli.output import note, print_json, say
-from graphcert._cli.splitting import FoldsOption, GroupsOption, Pair, SplitOption, Splitting
+from graphcert._cli.folder import claimed, files_in_the_way, remove, resumable
+from graphcert._cli.interrupts import ending_if_interrupted
+from graphcert._cli.method import read_regions
+from graphcert._cli.model import find_model
+from graphcert._cli.output import note, say
 from graphcert._errors import GraphCertError, optional_seconds
+from graphcert._files import write_atomically
 
 if TYPE_CHECKING:
-    from graphcert._cli.defending import Defending
+    from graphcert import Defence, Run
+    from graphcert._evaluation.splitting import Pair
 
 Budget = Annotated[
     str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, or skeleton=3.")
@@ -33,7 +29,7 @@ Regions = Annotated[
     Option("--regions", metavar="FILE", help="A noise file, whose regions the budget names."),
 ]
 _MODEL_HELP = (
-    f"Try only this, beside the floor: {choosing.BUILT_IN_NAMES}; a saved model; or Python code to "
+    f"Try only this, beside the floor: {options.BUILT_IN_NAMES}; a saved model; or Python code to "
     "run, as file.py:name or package.module:name."
 )
 Model = Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
@@ -52,154 +48,172 @@ def defend(
     budget: Budget = "1",
     regions: Regions = None,
     model: Model = None,
-    classes: choosing.ClassesOption = None,
-    score_threshold: choosing.ThresholdOption = None,
-    fine_tune: choosing.FineTuneOption = 0,
+    classes: options.Classes = None,
+    score_threshold: options.Threshold = None,
+    fine_tune: options.FineTune = 0,
     seconds: Seconds = None,
     out: Out = Path("out/defence"),
     seed: options.Seed = None,
     workers: options.Workers = None,
     json: options.Json = False,
-    folds: FoldsOption = None,
-    split: SplitOption = None,
-    groups: GroupsOption = None,
+    folds: options.FoldsOption = None,
+    split: options.SplitOption = None,
+    groups: options.Groups = None,
     balanced: options.Balanced = False,
     force: options.Force = False,
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
-    import graphcert
-    from graphcert._cli.defending import Defending
-    from graphcert._noise.noise import checked_seed
-    from graphcert._results.fingerprints import model_fingerprint
-    from graphcert._results.storage.header import DefenceManifest, seed_in
+    from graphcert._cli.showing import print_evaluation
+    from graphcert._evaluation.api import chosen_seed, in_folds
+    from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
+    from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
+    from graphcert._results.settings import Split
+    from graphcert._results.storage.header import MODEL, REPORT, DefenceManifest, FoldsManifest
     from graphcert._results.storage.values import encoded_noise
+    from graphcert._tasks.resolving import task_for, task_in
+    from graphcert._threats import support
     from graphcert._threats.budget import format_budget, parse_budget
     from graphcert.models._adapt import as_model
+    from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
-    flips, named = parse_budget(budget), None if regions is None else graphcert.Noise.load(regions)
+    flips, named = parse_budget(budget), read_regions(regions)
     optional_seconds(seconds)
-    found = choosing.find_model(model or "WL", to_train=bool(fine_tune))
-    found = found.with_threshold(score_threshold)
+    found = find_model(model or task_for(None).default_model, to_train=bool(fine_tune))
+    support.require(support.DEFEND, task := task_for(None, found.model))
     found.check_classes(classes)
-    splitting = Splitting(folds, split, groups).checked(found)
+    check_split(how := Split(folds, name=split, groups=groups), task, found.model)
 
-    dataset = data.load()
-    if nodes.has_node_classes_alone(dataset):
-        raise GraphCertError(
-            "defend takes many graphs. For nodes, use certify or tune with --task node."
-        )
-    found.for_task(None).for_targets(dataset, data.targets is not None)[0].of_classes("defend")
-    found.check_labels(dataset)
+    found, task, dataset = found.resolved(None, data.load(), bool(data.targets), score_threshold)
+    support.require(support.DEFEND, task_in(dataset, task))
+    dataset = data_for(task, found.model, dataset)
     context.with_resource(claimed(out))
-    stored, earlier = not folds and DefenceManifest.is_in(out), seed_in(out)
-    in_the_way = _in_the_way(context, out, resumes=bool(stored))
-    seed = checked_seed(earlier if seed is None else seed)
-    pairs = splitting.pairs(dataset, seed)
-    choosing.check_held_out(found, *pairs[0])
-    columns = None if found.untrained else choosing.smooth(found, dataset, None, classes).classes
-    settings: dict[str, Any] = {
+    names = FoldsManifest.outputs(out) if folds else _outputs(out, model, bool(fine_tune))
+    in_the_way, seed = files_in_the_way(context, out, names), chosen_seed(seed, out)
+    pairs = pairs_of(task, dataset, how, seed)
+    check_held_out(found.model, pairs[0])
+    choosing = {
         "budget": flips,
         "regions": named,
         "model": None if model is None else found.model,
-        "classes": columns,
+        "classes": None if found.untrained else found.classes(dataset, classes),
+        "seconds": seconds,
+        "fine_tune": fine_tune,
+        "balanced": balanced,
+        "seed": seed,
+        "workers": workers,
     }
-    settings |= {"seconds": seconds, "fine_tune": fine_tune, "balanced": balanced}
-    work = Defending(seed, workers, command_line(context, seed), settings)
-    fixed = changed_options(context, ("source", "folds")) | {"--budget": format_budget(flips)}
-    # A function's address differs from process to process.
-    fixed |= {"--model": re.sub(r" at 0x\w+", "", repr(found.model))} if model else {}
-    fixed |= {"--regions": str(encoded_noise(named))} if named else {}
-    if folds is None:
-        own = "" if found.untrained else model_fingerprint(as_model(found.model))
-        _once(work, pairs[0], out, fixed, own, in_the_way, json)
-    else:
+    fixed = options.changed_options(context, ("source", "folds"))
+    fixed["--budget"] = format_budget(flips)
+    if model:  # A function's address differs from process to process.
+        fixed["--model"] = re.sub(r" at 0x\w+", "", repr(found.model))
+    if named:
+        fixed["--regions"] = str(encoded_noise(named))
+    record = {"command": options.command_line(context, seed), "seed": seed, "balanced": balanced}
+    defences: dict[int, Defence] = {}
+    about: dict[str, Any] = {"budget": fixed["--budget"]}
+
+    def certified(pair: "Pair", place: Split, folder: Path | None) -> "list[Run]":
+        assert folder is not None
+        if (number := place.fold or 0) not in defences:
+            defences[number] = _kept(folder) or _stored(_chosen(pair, choosing), folder, fine_tune)
+        own = {"baselines": pair.train, "workers": workers, "record": {**record, "split": place}}
+        return defences[number]._certify(task, pair.test, out=folder, **own)
+
+    if folds:
         remove(in_the_way)
-        _in_folds(work, pairs, out, fixed, json)
+        with resumable(out):
+            done = in_folds(certified, pairs, how, seed, out, [flips], fixed)
+        accounts = [_account(defences[number]) for number in sorted(defences)]
+        if not json:
+            for number, account in enumerate(accounts, 1):
+                say(f"Fold {number}: {account['conclusion']}")
+            say("\nOn each fold's test graphs, which had no part in its choice:")
+        about["defences"] = accounts
+        print_evaluation(done, [flips], balanced=balanced, json=json, within=about.__or__)
+        return
 
-
-def _in_the_way(context: Context, out: Path, *, resumes: bool) -> list[Path]:
-    from graphcert._cli.defending import ACCOUNT
-    from graphcert._results.attacks import ATTACKS
-    from graphcert._results.storage import header
-    from graphcert._results.storage.header import PROBES
-    from graphcert.models._fine_tuner import WEIGHTS
-
-    given = context.params
-    if given["folds"]:
-        return check_run_folder(context, out, [header.REPORT], resumes=holds_run(out))
-    names = [header.REPORT, header.SUMMARY, header.VOTES, ATTACKS, PROBES, ACCOUNT]
-    if resumes:
-        return check_run_folder(context, out, names, resumes=True)
-    kept = [header.HEADER, header.CERTIFICATES, header.TASKS, header.DEFENCE]
-    # The user's code may read these.
-    own = kept if user_code.is_reference(given["model"] or "") else names
-    own += [header.MODEL, WEIGHTS] if given["fine_tune"] else [header.MODEL]
-    if taken := [name for name in kept if os.path.lexists(out / name)]:
-        raise GraphCertError(f"{out} already holds {taken[0]}. Give --out another folder.")
-    return check_run_folder(context, out, names, resumes=False)
-
-
-def _once(
-    work: "Defending",
-    pair: Pair,
-    out: Path,
-    fixed: dict[str, Any],
-    own: str,
-    in_the_way: list[Path],
-    json: bool,
-) -> None:
-    from graphcert._cli import results
-    from graphcert._cli.defending import account_of
-    from graphcert._results.fingerprints import data_fingerprint
-    from graphcert._results.storage.header import MODEL, REPORT, DefenceManifest
-    from graphcert._threats.budget import format_budget
-    from graphcert.models._fine_tuner import WEIGHTS
-
-    flips, graphs = work.settings["budget"], [data_fingerprint(part) for part in pair if part]
-    manifest = DefenceManifest(work.seed, graphs, own, fixed)
-    if DefenceManifest.is_in(out):
-        manifest.resumes(out)
-    if in_the_way or (defence := work.kept(out)) is None:
-        defence = work.choose(pair)
-        remove(in_the_way)
+    digests = [data_fingerprint(part) for part in pairs[0] if part]
+    own = "" if found.untrained else model_fingerprint(as_model(found.model))
+    manifest = DefenceManifest(seed, digests, own, fixed)
+    resumes = not in_the_way and manifest.resumes(out)
+    if not resumes or (defence := _kept(out)) is None:
+        defence = _chosen(pairs[0], choosing)
+        remove(in_the_way)  # Only now is there something to take their place.
         manifest.begin(out)
-        work.keep(defence, out)
-    saved = out / MODEL if (out / MODEL).exists() else None
+        _stored(defence, out, fine_tune)
+    defences[0], saved = defence, out / MODEL if (out / MODEL).exists() else None
     if not json:
         say(str(defence))
     with resumable(out):
-        run = work.certify(defence, pair, out)
-    if json:
-        choice = {"budget": format_budget(flips), **account_of(defence), "seed": work.seed}
-        places = {"folder": str(out), "classifier": saved and str(saved)}
-        print_json({**choice, **places, "test": results.run_document(run, [flips])})
-    else:
+        done = in_folds(certified, pairs, how, seed, out, [flips])
+    if not json:
         say("\nOn the held-out graphs, which had no part in the choice:")
-        results.print_run(run, [flips], work.settings["balanced"])
-    results.print_cautions(run)
+    about |= {**_account(defence), "seed": seed}
+    about |= {"folder": str(out), "classifier": saved and str(saved)}
+    print_evaluation(
+        done, [flips], balanced=balanced, json=json, within=lambda test: {**about, "test": test}
+    )
     note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
-    if work.settings["fine_tune"] and not saved:
+    if fine_tune and not saved:
         note(f"Its weights: {out / WEIGHTS}")
     note(f"Report: {out / REPORT}")
 
 
-def _in_folds(
-    work: "Defending", pairs: list[Pair], out: Path, fixed: dict[str, str], json: bool
-) -> None:
-    from graphcert._cli import folds, showing
-    from graphcert._cli.certifying import run_folds
-    from graphcert._results.folds import Folds
+def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
+    from graphcert._results.storage.header import MODEL, DefenceManifest
+    from graphcert.models._fine_tuner import WEIGHTS
 
-    budgets, balanced = [work.settings["budget"]], work.settings["balanced"]
-    with resumable(out):
-        done = Folds(run_folds(pairs, work, out, work.seed, fixed), out)
-    if json:
-        choices = {"budget": fixed["--budget"], "defences": work.accounts}
-        print_json({**choices, **folds.folds_document(done, budgets, balanced)})
-    else:
-        for number, account in enumerate(work.accounts, 1):
-            say(f"Fold {number}: {account['conclusion']}")
-        say("\nOn each fold's test graphs, which had no part in its choice:")
-        folds.print_folds(done, budgets, balanced)
-    showing.finish(done, budgets)
+    classifier = [MODEL, WEIGHTS] if fine_tunes else [MODEL]
+    names = [name for name in DefenceManifest.outputs(out) if name not in classifier]
+    if DefenceManifest.is_in(out):
+        return names
+    if user_code.is_reference(model or ""):  # The user's code may read those, so they stay.
+        for name in (name for name in classifier if os.path.lexists(out / name)):
+            raise GraphCertError(f"{out} already holds {name}. Give --out another folder.")
+    return [*names, *classifier]
+
+
+def _kept(folder: Path) -> "Defence | None":
+    """A defence that the folder keeps is not chosen again."""
+    from graphcert._methods.defence import load_defence
+    from graphcert._results.storage.header import MODEL
+
+    if not (folder / MODEL).exists():
+        return None
+    note(f"{folder} holds its defence already.")
+    return load_defence(folder / MODEL)
+
+
+def _chosen(pair: "Pair", choosing: dict[str, Any]) -> "Defence":
+    from graphcert._defending import api
+
+    sizes = f"{len(pair.train or ()):,} graphs; {len(pair.test):,} are held out"
+    note(f"Choosing on {sizes}. Seed {choosing['seed']}.")
+    # A candidate that Ctrl-C made fail must not decide the choice.
+    with ending_if_interrupted():
+        return api.defend(pair.train, **choosing)
+
+
+def _stored(defence: "Defence", folder: Path, fine_tune: int) -> "Defence":
+    """Writes the account of the choice, and the classifier or the weights that it trained."""
+    from graphcert._results.storage.header import ACCOUNT, MODEL, Header
+    from graphcert.models._fine_tuner import WEIGHTS, save_weights
+    from graphcert.models._saving import is_built_in
+
+    if Header.is_in(folder) and Header.read(folder).has_work(folder):
+        return defence  # A model of the user's is chosen anew, and must then fit the run.
+    write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
+    if is_built_in(model := defence.classifier.model):
+        defence.save(folder / MODEL)
+    elif fine_tune:
+        remove([folder / WEIGHTS])  # Those of a start that kept no certificate.
+        save_weights(model, folder)
+    return defence
+
+
+def _account(defence: "Defence") -> dict[str, Any]:
+    return {
+        "candidates": [candidate._asdict() for candidate in defence._candidates],
+        "conclusion": defence._conclusion,
+    }

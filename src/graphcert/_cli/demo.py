@@ -19,8 +19,9 @@ Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report
 def demo(context: Context, out: Out = _OWN_FOLDER, force: options.Force = False) -> None:
     """Certify the paper's synthetic task: with its noise, with isotropic noise, and by defend."""
     from graphcert import Noise, Smoothed, datasets, defend, models
+    from graphcert._report.notes import BELOW_FLOOR, floor_of, guarantee
     from graphcert._report.page import write_report
-    from graphcert._report.summary import BELOW_FLOOR, floor_of, guarantee
+    from graphcert._results.evaluation import Evaluation
 
     context.with_resource(claimed(out))
     page = out / "report.html"
@@ -43,7 +44,7 @@ def demo(context: Context, out: Out = _OWN_FOLDER, force: options.Force = False)
             paper.certified_accuracy({"motif": motif, "random": random}),
             isotropic.certified_accuracy(motif + random),
         )
-        cells = (f"{s:.0%}" + f", {BELOW_FLOOR}" * (s < floor_of(paper)) for s in shares)
+        cells = (f"{s:.0%}, {BELOW_FLOOR}" if s < floor_of(paper) else f"{s:.0%}" for s in shares)
         rows.append([f"certified at (motif {motif}, random {random})", *cells])
     rows.append(["edge-blind model", *[f"{paper.baselines['edge_blind']:.0%}"] * 2])
     table(["", "structure-aware (0.01, 0.45)", "isotropic (0.02)"], rows)
@@ -62,4 +63,5 @@ def demo(context: Context, out: Out = _OWN_FOLDER, force: options.Force = False)
     say()
     say(guarantee(defended))
     say()
-    say(f"Report: {write_report(runs, page)}")
+    shown = {name: Evaluation([run]) for name, run in runs.items()}
+    say(f"Report: {write_report(shown, page)}")

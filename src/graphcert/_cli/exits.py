@@ -1,5 +1,6 @@
 """How the program ends: its status, and the last words."""
 
+import logging
 import sys
 import traceback
 import warnings
@@ -12,6 +13,7 @@ from typer.core import TyperGroup
 from graphcert._cli.interrupts import ending_if_interrupted
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning, UnwrittenWarning, machine_fault
+from graphcert._evaluation import log
 from graphcert._text import printable
 
 _FAULT, _BUG = 2, 3
@@ -37,9 +39,28 @@ def _hidden_from_click() -> Iterator[None]:
         raise RuntimeError(repr(error)) from error
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _printing_steps() -> Iterator[None]:
+    handler, level, propagates = _Notes(), log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False  # The user's code may print all that is logged.
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagates
+
+
 @contextmanager
 def exiting() -> Iterator[None]:
-    """Shows warnings, and turns errors into a message and a status."""
+    """Shows steps and warnings, and turns errors into a message and a status."""
     unwritten = False
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -48,7 +69,7 @@ def exiting() -> Iterator[None]:
         note(f"Warning: {message}")
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _printing_steps():
             warnings.simplefilter("default", GraphCertWarning)
             warnings.showwarning = show
             yield

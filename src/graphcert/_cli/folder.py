@@ -35,18 +35,12 @@ def check_outputs(context: Context, paths: Iterable[Path]) -> None:
                 )
 
 
-def holds_run(folder: Path) -> bool:
-    from graphcert._results.storage.header import FOLDS, HEADER, TASKS
+def files_in_the_way(context: Context, folder: Path, names: Iterable[str]) -> list[Path]:
+    """Those among `names` that must go before work starts there. Work that resumes has none."""
+    from graphcert._results.storage.header import kind_in
 
-    return any(os.path.lexists(folder / name) for name in (HEADER, FOLDS, TASKS))
-
-
-def check_run_folder(
-    context: Context, folder: Path, names: Iterable[str], *, resumes: bool
-) -> list[Path]:
-    """The files among `names` that must go before a run starts there. One that resumes has none."""
     paths = [folder / name for name in names if os.path.lexists(folder / name)]
-    if not resumes:
+    if kind_in(folder) is None:
         check_outputs(context, paths)
         return paths
     for path in paths:

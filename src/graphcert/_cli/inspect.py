@@ -6,7 +6,7 @@ from typing import Any
 import graphcert
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.noise import read_noise
+from graphcert._cli.method import read_noise
 from graphcert._cli.output import print_json, say, table
 from graphcert._errors import warn
 
@@ -104,7 +104,7 @@ def _show(found: dict[str, Any]) -> None:
     if targets := found["targets"]:
         rows = [[t["name"], _target_values(t), f"{t['known']:,}"] for t in targets]
         table(["target", "classes or values", "known"], rows[:_MOST_TARGETS], left=2)
-        say(f"And {len(rows) - _MOST_TARGETS:,} more targets.\n" * (len(rows) > _MOST_TARGETS))
+        say(f"And {more:,} more targets.\n" if (more := len(rows[_MOST_TARGETS:])) else "")
     rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
     table(["node attribute", "commonest values", "distinct"], rows, left=2)
     for key, *held in (
@@ -153,13 +153,14 @@ def _values(attribute: dict[str, Any]) -> str:
     if attribute["span"] and (attribute["name"] == "id" or (unique and distinct > len(commonest))):
         return "{} to {}".format(*attribute["span"])
     if unique:
-        return ", ".join(_spelt(value) for value, _ in commonest[:4]) + ", ..." * (distinct > 4)
+        listed = ", ".join(_spelt(value) for value, _ in commonest[:4])
+        return f"{listed}, ..." if distinct > 4 else listed
     return _counted(commonest, distinct)
 
 
 def _counted(counts: list[tuple[Any, int]], distinct: int) -> str:
     listed = ", ".join(f"{_spelt(value)} ({count:,})" for value, count in counts)
-    return listed + ", ..." * (distinct > len(counts))
+    return f"{listed}, ..." if distinct > len(counts) else listed
 
 
 def _spelt(value: Any) -> str:

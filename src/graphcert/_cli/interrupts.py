@@ -73,7 +73,8 @@ def _watch(heard: socket.socket) -> None:
     try:
         # Past `sys.stderr`, whose lock the stuck thread may hold.
         with suppress(OSError):
-            os.write(2, f"{_SHOW_CURSOR * os.isatty(2)}{printable(_farewells[-1])}\n".encode())
+            cursor = _SHOW_CURSOR if os.isatty(2) else ""
+            os.write(2, f"{cursor}{printable(_farewells[-1])}\n".encode())
         if processes := sys.modules.get("multiprocessing"):
             for child in processes.active_children():
                 child.terminate()

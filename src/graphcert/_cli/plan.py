@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from graphcert._cli import options
-from graphcert._cli.noise import read_noise
+from graphcert._cli.method import noise_or_default
 from graphcert._cli.output import note, print_json, say
 
 if TYPE_CHECKING:
@@ -19,10 +19,11 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Say what vote share and how many samples a budget needs, with no data or model."""
-    from graphcert._report.summary import ANCHORED
+    from graphcert._report.notes import ANCHORED
+    from graphcert._tasks.resolving import task_for
     from graphcert._threats.budget import parse_budget
 
-    smoothing = read_noise(noise)
+    smoothing = noise_or_default(noise, task_for(None))
     plans = [_plan(smoothing, parse_budget(text), samples, alpha) for text in budget or ["1"]]
     if json:
         print_json({"alpha": alpha, "anchored": smoothing.anchored, "plans": plans})

@@ -6,17 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Context, Option
 
-from graphcert._cli import method as methods
-from graphcert._cli import nodes, options
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
-from graphcert._cli.model import (
-    ClassesOption,
-    DeviceOption,
-    ThresholdOption,
-    choose_noise,
-    find_model,
-    smooth,
-)
+from graphcert._cli.method import choose_method
+from graphcert._cli.model import find_model
 from graphcert._cli.output import note, print_json, table
 from graphcert._errors import GraphCertError, probability
 
@@ -54,66 +47,71 @@ def predict(
     data: Data,
     context: Context,
     model: Trained,
-    method: methods.MethodOption = None,
+    method: options.MethodOption = None,
     noise: options.NoiseOption = None,
-    classes: ClassesOption = None,
-    score_threshold: ThresholdOption = None,
+    classes: options.Classes = None,
+    score_threshold: options.Threshold = None,
     samples: options.Samples = 1_000,
     alpha: Alpha = 0.01,
     seed: Seed = None,
-    regions: methods.RegionsOption = None,
-    parts: methods.PartsOption = None,
-    by: methods.ByOption = None,
+    regions: options.Regions = None,
+    parts: options.Parts = None,
+    by: options.By = None,
     anchors: Anchors = None,
     trusted: Trusted = False,
     limit: options.Limit = None,
     workers: options.Workers = None,
-    device: DeviceOption = None,
+    device: options.Device = None,
     json: options.Json = False,
-    task: nodes.TaskOption = None,
+    task: options.TaskOption = None,
 ) -> None:
     """Label graphs with the very classifier that certificates are about."""
-    from graphcert._methods.defence import AnyClassifier
+    from graphcert._evaluation.splitting import data_for
+    from graphcert._tasks.resolving import task_for
 
     probability(alpha, "--alpha", strict=True)
-    found = find_model(model).for_task(task)
+    found = find_model(model)
+    asked = task_for(task, found.model)
     if found.untrained:
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
-    method = methods.choose_method(context, found, method)
-    if method == "smoothing" and noise is None and found.noise is None:
+    choice = choose_method(context, found, asked)
+    if choice.is_random and noise is None and not choice.is_that_of(found):
         note("The model is being smoothed. For its own answers, give --method verification.")
-    smoothing = choose_noise(found, noise) if method == "smoothing" else None
-    noiseless = methods.Noiseless.read(method, regions, parts, by)
     loaded = data.load()
-    found, dataset = found.for_targets(loaded, data.targets is not None)
-    found = found.with_threshold(score_threshold)
+    found, asked, dataset = found.resolved(task, loaded, bool(data.targets), score_threshold)
     clean = None if anchors is None else replace(data, source=anchors).load()
-    # An anchored classifier answers for its anchor's nodes.
-    answered = found.data(clean or dataset) if found.of_nodes else dataset
-    graphs = answered[:limit]
-    places = _Places.of(answered if found.of_nodes else loaded, len(graphs))
-    settings: dict[str, Any] = {"workers": workers, "device": device, "trusted": trusted}
-    if clean is not None:
-        settings["anchors"] = clean if found.of_nodes else _anchors(graphs, places, clean)
-    about: dict[str, Any] = {"method": method, "noise": None, "samples": None, "alpha": None}
-    if smoothing is None:
-        classifier: AnyClassifier = noiseless.classifier(found, answered, classes)
+    trusted_graphs: Sequence[Graph] | None = clean
+    if asked.shares_graph:
+        # An anchored classifier answers for its anchor's nodes.
+        answered = data_for(asked, found.model, clean or dataset)
+        request, graphs = dataset, answered[:limit]
+        places = _Places.of(answered, len(graphs))
     else:
-        classifier = smooth(found, answered, None, classes, smoothing)
-        settings |= {"samples": samples, "alpha": alpha, "seed": seed}
-        about |= {"noise": str(smoothing), "samples": samples, "alpha": alpha}
-    if found.answers == "tasks":
-        by_task = classifier.predict_tasks(graphs, threshold=score_threshold, **settings)
-        _show_tasks(graphs, places, by_task, about, json)
+        answered, request = dataset, dataset[:limit]
+        graphs, places = request, _Places.of(loaded, len(request))
+        trusted_graphs = None if clean is None else _anchors(graphs, places, clean)
+    classifier = choice.classifier(found, answered, classes)
+    voting = choice.options(samples=samples, alpha=alpha, seed=seed)
+    by_target = classifier._predict(
+        asked,
+        request,
+        nodes=graphs,
+        anchors=trusted_graphs,
+        trusted=trusted,
+        workers=workers,
+        device=device,
+        **voting,
+    )
+    about = {
+        "method": choice.name,
+        "noise": str(classifier._regions) if choice.is_random else None,
+        **{key: voting.get(key) for key in ("samples", "alpha")},
+    }
+    if (labels := by_target.get(None)) is None:
+        _show_tasks(graphs, places, by_target, about, json)
         return
-    if found.of_nodes:
-        labels = classifier.predict_nodes(dataset, graphs, **settings)
-    elif found.answers == "value":
-        labels = classifier.predict_values(graphs, **settings)
-    else:
-        labels = classifier.predict(graphs, **settings)
     answers = [
         {"y": graph.y, "prediction": label} for graph, label in zip(graphs, labels, strict=True)
     ]
@@ -126,12 +124,12 @@ def predict(
     cells = [
         [
             *("" if row[key] is None else row[key] for key in columns),
-            _REJECTED if row["rejected"] else _shown(row["prediction"], found.answers == "value"),
+            _REJECTED if row["rejected"] else _shown(row["prediction"], asked.has_intervals),
         ]
         for row in rows
     ]
     table([*columns, "prediction"], cells, left=len(columns) + 1)
-    if abstentions and smoothing is None:
+    if abstentions and not choice.is_random:
         note(f"On {abstentions:,} of {len(graphs):,} {graphs._noun}s the model returned NaN.")
     elif abstentions:
         note(f"{abstentions:,} of {len(graphs):,} votes were too close to call. Raise --samples.")
@@ -193,7 +191,7 @@ def _anchors(graphs: "Dataset", places: _Places, trusted: "Dataset") -> "Sequenc
 def _show_tasks(
     graphs: "Dataset",
     places: _Places,
-    answers: dict[str, list[Any]],
+    answers: dict[Any, list[Any]],
     about: dict[str, Any],
     json: bool,
 ) -> None:

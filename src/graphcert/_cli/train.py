@@ -3,35 +3,28 @@
 import inspect
 from json import loads
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from graphcert._cli import nodes, options
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_outputs
-from graphcert._cli.method import Noiseless, was_given
-from graphcert._cli.model import (
-    BUILT_IN_NAMES,
-    DeviceOption,
-    Found,
-    built_in_called,
-    check_training,
-    fit,
-)
-from graphcert._cli.noise import read_noise
-from graphcert._cli.output import note, print_json, say
-from graphcert._cli.splitting import GroupsOption, SplitOption, Splitting
-from graphcert._cli.training import train_for_proof
+from graphcert._cli.method import method_to_train
+from graphcert._cli.model import Found, built_in_called
+from graphcert._cli.output import print_json, say
 from graphcert._errors import GraphCertError, choices, probability
+from graphcert._evaluation import TEST_SHARE
 from graphcert.models._catalogue import BUILT_INS
 
 if TYPE_CHECKING:
-    from graphcert._methods.defence import Defence
+    from graphcert import Dataset
+    from graphcert._tasks.task import Task
+    from graphcert._types import Label
     from graphcert.models._builtin import BuiltIn
 
 Out = Annotated[Path, Option("--out", metavar="FILE", help="Where to write the model.")]
-Kind = Annotated[str, Option("--model", metavar="MODEL", help=f"{BUILT_IN_NAMES}.")]
+Kind = Annotated[str, Option("--model", metavar="MODEL", help=f"{options.BUILT_IN_NAMES}.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A setting, such as rounds=2. May be repeated."),
@@ -57,117 +50,92 @@ def train(
     regions: Regions = None,
     model: Kind = "WL",
     settings: Settings = None,
-    test: Test = options.TEST_SHARE,
+    test: Test = TEST_SHARE,
     seed: options.Seed = None,
-    device: DeviceOption = None,
+    device: options.Device = None,
     json: options.Json = False,
-    task: nodes.TaskOption = None,
-    per_class: nodes.PerClassOption = None,
-    split: SplitOption = None,
-    groups: GroupsOption = None,
+    task: options.TaskOption = None,
+    per_class: options.PerClass = None,
+    split: options.SplitOption = None,
+    groups: options.Groups = None,
     balanced: options.Balanced = False,
     force: options.Force = False,
 ) -> None:
     """Train a built-in model with noise or for a budget, and save it together with that."""
-    import numpy as np
-
-    from graphcert import Smoothed
+    from graphcert._evaluation.api import trained
+    from graphcert._evaluation.splitting import check_split, data_for, pairs_of
     from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
-    from graphcert._threats.budget import format_budget
-    from graphcert.models._floor.scoring import balanced_share
+    from graphcert._results.settings import Split
+    from graphcert._tasks.resolving import resolve, task_for
+    from graphcert._threats import support
+    from graphcert._threats.budget import format_budget, parse_budget
 
-    base = _configured(nodes.model_for(task, context, model), settings or [])
-    found = Found(model, base).for_task(task, per_class)
-    splitting = Splitting(None, split, groups).checked(found)
-    if split is not None and was_given(context, "test"):
-        raise GraphCertError("--split names the graphs to hold out. Leave --test out.")
-    defence, seed = _defence(base, budget, regions, noise), checked_seed(seed)
-    classifier = (
-        defence.classifier if defence else Smoothed(base, read_noise(noise, found.default_noise))
-    )
     # Fail before the long work, not after it.
+    found = Found(model, _configured(options.model_name(context), settings or []))
+    asked, how = task_for(task, found.model), Split(name=split, groups=groups, per_class=per_class)
+    check_split(how, asked, found.model)
+    if split is not None and options.was_given(context, "test"):
+        raise GraphCertError("--split names the graphs to hold out. Leave --test out.")
+    choice = method_to_train(found, asked, noise, regions, has_budget=budget is not None)
+    flips, seed = None if budget is None else parse_budget(budget), checked_seed(seed)
+    choice.classifier(found)._regions._threat.check_budget(flips or {})
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
     check_outputs(context, [out])
 
-    found, dataset = found.for_targets(data.load(), data.targets is not None)
-    if defence is not None and (found.answers == "tasks" or base.task == "value"):
-        raise GraphCertError(
-            "--budget trains for one class for each graph. To verify values or several tasks, use "
-            "`graphcert certify --method verification`, or train with --noise flip=0."
-        )
-    dataset = found.data(dataset, per_class, seed)
-    ((known, unknown),) = splitting.pairs(dataset, seed, share=test)
-    assert known is not None
-    target = {} if defence is None else defence.budget
-    voting: dict[str, Any] = {}
-    if isinstance(classifier, Smoothed):
-        check_training(base, known, device)
-        note(f"Training {base!r} on {len(known):,} {known._noun}s; {len(unknown):,} are held out.")
-        fit(base, known, classifier.noise, seed, device, balanced)
-        purpose = {"method": "smoothing", "noise": str(classifier.noise), "budget": None}
-        words, kind, voting = f"with the noise {classifier.noise}", "Smoothed", {"seed": seed}
-    else:
-        train_for_proof(classifier, (known, unknown), target, seed, device, balanced)
-        purpose = {"method": "verification", "noise": None, "budget": format_budget(target)}
-        words, kind = f"to be verified at {format_budget(target)}", "Clean"
+    found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), None)
+    # For a score, the model learns classes.
+    if asked.has_intervals and asked.names is None:
+        asked = resolve(None, found.model, dataset).task
+    if flips is not None:
+        support.require(support.TRAINING, asked)
+    dataset = data_for(asked, found.model, dataset, per_class, seed)
+    (pair,) = pairs_of(asked, dataset, how, seed, share=test)
+    untrained = choice.classifier(found)
+    classifier = trained(untrained, pair, seed, budget=flips, balanced=balanced, device=device)
     check_outputs(context, [out])  # It may have appeared meanwhile.
-    (defence or classifier).save(out)
+    classifier.save(out)
 
-    judged = unknown[[i for i, graph in enumerate(unknown) if scored_label(graph) is not None]]
-    accuracy = balanced_accuracy = error = None
-    voting |= {"trusted": True, "device": device}
-    if judged and base.task == "value":
-        guesses = np.array(classifier.predict_values(judged, **voting))
-        error = float(np.abs(guesses - [graph.y for graph in judged]).mean())
-    elif judged:
-        if found.of_nodes:
-            labels = classifier.predict_nodes(judged._whole, judged, **voting)
-        else:
-            labels = classifier.predict(judged, **voting)
-        hits = np.array([a == graph.y for a, graph in zip(labels, judged, strict=True)])
-        accuracy = float(hits.mean())
-        balanced_accuracy = float(balanced_share([graph.y for graph in judged], hits))
+    judged = pair.test[[i for i, graph in enumerate(pair.test) if scored_label(graph) is not None]]
+    figures: dict[str, float | None] = {"accuracy": None, "balanced_accuracy": None}
+    if judged and asked.names is None:
+        voting = {"trusted": True, "device": device, **choice.options(seed=seed)}
+        answers = classifier._predict(asked, judged._whole, nodes=judged, **voting)[None]
+        figures |= _figures(asked, judged, answers)
+    base, items = classifier.model, f"{asked.noun}s"
+    purpose = {
+        "noise": str(classifier._regions) if flips is None else None,
+        "budget": None if flips is None else format_budget(flips),
+    }
     if json:
-        about = {"model": repr(base), "file": str(out), **purpose, "seed": seed}
-        sizes = {f"training_{known._noun}s": len(known), f"test_{known._noun}s": len(judged)}
-        figures = {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy}
-        figures |= {} if error is None else {"mean_absolute_error": error}
-        print_json({**about, "classes": base.classes, **sizes, **figures})
+        about = {"model": repr(base), "file": str(out), "method": choice.name, **purpose}
+        sizes = {f"training_{items}": len(pair.train or ()), f"test_{items}": len(judged)}
+        print_json({**about, "seed": seed, "classes": base.classes, **sizes, **figures})
         return
+    if flips is None:
+        words, kind = f"with the noise {purpose['noise']}", "Smoothed"
+    else:
+        words, kind = f"to be verified at {purpose['budget']}", "Clean"
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
-    if error is not None:
-        say(f"Mean absolute error on {len(judged):,} held-out graphs: {error:.4g}")
-    if accuracy is not None:
-        shares = f"{accuracy:.1%}" + f"; balanced, {balanced_accuracy:.1%}" * balanced
-        say(f"{kind} accuracy on {len(judged):,} held-out {judged._noun}s: {shares}")
+    if (error := figures.get("mean_absolute_error")) is not None:
+        say(f"Mean absolute error on {len(judged):,} held-out {items}: {error:.4g}")
+    if (accuracy := figures["accuracy"]) is not None:
+        also = f"; balanced, {figures['balanced_accuracy']:.1%}" if balanced else ""
+        say(f"{kind} accuracy on {len(judged):,} held-out {items}: {accuracy:.1%}{also}")
 
 
-def _defence(
-    base: "BuiltIn", budget: str | None, regions: str | None, noise: str | None
-) -> "Defence | None":
-    """The model as a classifier to be verified, if there is a budget."""
-    from graphcert._methods.defence import Defence
-    from graphcert._threats.budget import parse_budget
-    from graphcert.models._robust.for_budget import ForBudget
+def _figures(task: "Task", graphs: "Dataset", answers: "list[Label]") -> dict[str, float]:
+    import numpy as np
 
-    if budget is None:
-        if regions is not None:
-            raise GraphCertError("--regions goes with --budget. A noise brings its own regions.")
-        return None
-    if noise is not None:
-        raise GraphCertError(
-            "Give --budget to verify the model itself, or --noise to smooth it, but not both."
-        )
-    if not isinstance(base, ForBudget):
-        raise GraphCertError(
-            f"{type(base).__name__} cannot be trained for a budget. Use --model WL or Additive."
-        )
-    verified = Noiseless.read("verification", regions).classifier(Found(repr(base), base))
-    verified._regions._threat.check_budget(flips := parse_budget(budget))
-    return Defence(verified, flips)
+    from graphcert.models._floor.scoring import balanced_share
+
+    ys = [graph.y for graph in graphs]
+    if not task.has_accuracy:
+        return {"mean_absolute_error": float(np.abs(np.array(answers) - ys).mean())}
+    hits = np.array(list(map(task.is_right, answers, ys)))
+    return {"accuracy": float(hits.mean()), "balanced_accuracy": float(balanced_share(ys, hits))}
 
 
 def _configured(name: str, settings: list[str]) -> "BuiltIn":

@@ -5,27 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
-from graphcert._cli import nodes, options
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_outputs, claimed
-from graphcert._cli.method import was_given
-from graphcert._cli.model import (
-    ClassesOption,
-    DeviceOption,
-    FineTuneOption,
-    ModelOption,
-    ThresholdOption,
-    check_held_out,
-    find_model,
-    held_out,
-    smooth,
-)
+from graphcert._cli.method import smoothed_to_tune
+from graphcert._cli.model import find_model
 from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, probability
+from graphcert._evaluation import TEST_SHARE
 from graphcert._files import write_atomically
 
 if TYPE_CHECKING:
-    from graphcert._tuning import ranking
+    from graphcert._tuning import sweeping
     from graphcert._tuning.result import Tuning
 
 _SWEEP_FILE = "sweep.txt"
@@ -80,10 +71,10 @@ def tune(
     data: Data,
     context: Context,
     out: Out = None,
-    model: ModelOption = "WL",
-    classes: ClassesOption = None,
-    score_threshold: ThresholdOption = None,
-    fine_tune: FineTuneOption = 0,
+    model: options.ModelOption = "WL",
+    classes: options.Classes = None,
+    score_threshold: options.Threshold = None,
+    fine_tune: options.FineTune = 0,
     budget: Budget = None,
     goal: Goal = "accuracy",
     regions: Regions = None,
@@ -91,53 +82,56 @@ def tune(
     flip_only: FlipOnly = False,
     trials: Trials = None,
     seconds: Seconds = None,
-    test: Test = options.TEST_SHARE,
+    test: Test = TEST_SHARE,
     samples: options.Samples = 100_000,
     alpha: options.Alpha = 0.01,
     seed: options.Seed = None,
     workers: options.Workers = None,
-    device: DeviceOption = None,
+    device: options.Device = None,
     json: options.Json = False,
-    task: nodes.TaskOption = None,
-    per_class: nodes.PerClassOption = None,
+    task: options.TaskOption = None,
+    per_class: options.PerClass = None,
     sweep: Sweep = None,
     force: options.Force = False,
 ) -> None:
     """Search for the noise that certifies most, and check it once on held-out graphs."""
     from graphcert import Noise
     from graphcert import _tuning as tuning
-    from graphcert._cli import results
+    from graphcert._cli.showing import print_evaluation
+    from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
     from graphcert._noise.noise import checked_seed
+    from graphcert._results.evaluation import Evaluation
+    from graphcert._results.settings import Split
+    from graphcert._tasks.resolving import task_for
+    from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
     from graphcert._tuning import sweeping
-    from graphcert._tuning.candidates import candidates
     from graphcert._tuning.result import MODEL, NOISE, PLOT, WORDS
+    from graphcert._tuning.sweeping import candidates
     from graphcert.models._builtin import BuiltIn
     from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
     _check_mode(context, sweep, out)
-    rules = None
-    if sweep is None and (regions is not None or task == "node"):
-        rules = Noise.uniform() if regions in (None, "uniform") else Noise.load(str(regions))
-    asked = None if budget is None else parse_budget(budget)
-    target = tuning.checked_goal(goal, asked, rules)
     probability(test, "--test")
-    found = find_model(nodes.model_for(task, context, model), to_train=bool(fine_tune))
-    found = found.for_task(task, per_class).of_classes("tune").with_threshold(score_threshold)
-    if found.of_nodes and regions is None and sweep is None:
-        rules = Noise.uniform()
-        target = tuning.checked_goal(goal, asked, rules)
-    seed = checked_seed(seed)
+    found = find_model(options.model_name(context), to_train=bool(fine_tune))
+    support.require(support.TUNE, asked := task_for(task, found.model))
+    check_split(split := Split(per_class=per_class), asked, found.model)
     found.check_classes(classes)
-    if found.classifier is not None:
-        note(f"{model} is a classifier without noise. Tuning smooths its model, making another.")
+    rules = None
+    # Regions are proposed from what many graphs share.
+    if sweep is None and (regions is not None or asked.shares_graph):
+        rules = Noise.uniform() if regions in (None, "uniform") else Noise.load(str(regions))
+    target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
+    seed = checked_seed(seed)
 
-    found, dataset = found.for_targets(data.load(), data.targets is not None)
-    dataset = found.of_classes("tune").data(dataset, per_class, seed)
-    known, unknown = held_out(dataset, test, seed)
+    found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), score_threshold)
+    support.require(support.TUNE, asked)
+    dataset = data_for(asked, found.model, dataset, per_class, seed)
+    known, unknown = pair = pairs_of(asked, dataset, split, seed, share=test)[0]
+    assert known is not None
     if sweep is None:
-        check_held_out(found, known, unknown)
+        check_held_out(found.model, pair)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     if out is not None:
@@ -150,7 +144,7 @@ def tune(
             names = [_SWEEP_FILE, *(f"{c.region.name}.toml" for c in candidates(known, sweep))]
         check_outputs(context, files := [out / name for name in names])
     note(f"Tuning on {len(known):,} {known._noun}s; {len(unknown):,} are held out. Seed {seed}.")
-    smoothed = smooth(found, dataset, None, classes)
+    smoothed = smoothed_to_tune(found, asked, dataset, classes)
     voting: dict[str, Any] = {"seed": seed, "workers": workers, "device": device}
     judging: dict[str, Any] = {"validation": validation or 0.25, "fine_tune": fine_tune}
     if sweep is not None:
@@ -179,23 +173,23 @@ def tune(
     if not json:
         say(str(tuned))
 
-    run = tuned.smoothed.certify(unknown, baselines=known, **voting) if unknown else None
-    budgets = [target.budget] if goal == "accuracy" else target.steps
-    if json:
-        tested = None if run is None else results.run_document(run, budgets)
-        print_json({**_document(tuned), "seed": seed, "folder": str(out), "test": tested})
-    elif run is not None:
+    about = {**_document(tuned), "seed": seed, "folder": str(out), "test": None}
+    if not unknown:
+        if json:
+            print_json(about)
+        return
+    done = Evaluation([tuned.smoothed.certify(unknown, baselines=known, **voting)])
+    if not json:
         say(f"\nOn the held-out {unknown._noun}s, which tuning never saw:")
-        results.print_run(run, budgets)
-    if run is not None:
-        results.print_cautions(run)
+    budgets = [target.budget] if goal == "accuracy" else target.steps
+    print_evaluation(done, budgets, json=json, within=lambda test: {**about, "test": test})
 
 
 def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
     if sweep is None and out is None:
         raise GraphCertError("Missing option '--out'. Name a folder for what is found.")
     for name in _SEARCH_ONLY if sweep is not None else ():
-        if was_given(context, name):
+        if options.was_given(context, name):
             flag = name.replace("_", "-")
             raise GraphCertError(
                 f"--sweep searches no noise, so --{flag} does nothing. Leave it out."
@@ -203,7 +197,7 @@ def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
 
 
 def _show_sweep(
-    context: Context, ranked: "ranking.Sweep", out: Path | None, seed: int, json: bool
+    context: Context, ranked: "sweeping.Sweep", out: Path | None, seed: int, json: bool
 ) -> None:
     from graphcert._threats.pairs.toml import spelling
 

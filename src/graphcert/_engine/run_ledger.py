@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from graphcert._engine.engine import Subject
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, warn
-from graphcert._files import write_atomically
+from graphcert._files import locked, write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
@@ -21,11 +22,18 @@ from graphcert._results.method import Method
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
-from graphcert._results.storage.header import MODEL, VOTES, Header, OtherRunError, seed_in
+from graphcert._results.storage.header import (
+    MODEL,
+    VOTES,
+    Header,
+    OtherRunError,
+    TasksManifest,
+    seed_in,
+)
 from graphcert._results.storage.model_file import model_file, stray_model
 from graphcert._results.storage.probes import answers_as_before, write_probes
 from graphcert._results.storage.votes import Checkpoint
-from graphcert._results.storage.writing import Store, open_store
+from graphcert._results.storage.writing import Store, drop_derived_files, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
@@ -45,139 +53,167 @@ class Plan(NamedTuple):
     train: Dataset | None
     # From the training graphs and the others: baselines that depend on the method.
     more_baselines: Callable[[Dataset, Dataset], ByFigure] | None = None
-    # Not if it is one of several tasks, which keep their model once and have one message.
-    alone: bool = True
 
 
-@contextmanager
-def open_ledger(out: PathLike | None, plan: Plan, settings: Settings) -> Iterator["RunLedger"]:
-    if out is None:
-        yield RunLedger(plan, settings)
-        return
-    with open_store(out) as store:
-        ledger = _StoredLedger(plan, settings, store)
-        with saying_what_is_kept(lambda: len(store.done) * plan.alone, plan, out):
-            yield ledger
+class RunLedger(Ledger[list[Certificate]]):
+    """A run for each plan, from the same work. A graph is done once each has its certificate."""
 
-
-@contextmanager
-def saying_what_is_kept(done: Callable[[], int], plan: Plan, out: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except GraphCertError as error:
-        if done() and not isinstance(error, OtherRunError):
-            count = f"{done():,} of {len(plan.units):,} {plan.method.task.noun}s"
-            error.args = (f"{error} {count} are kept in {out}; the same command resumes.",)
-        raise
-
-
-class RunLedger(Ledger[Certificate]):
-    def __init__(self, plan: Plan, settings: Settings) -> None:
+    def __init__(self, plans: Sequence[Plan], settings: Settings) -> None:
         super().__init__()
-        self.seed = checked_seed(settings.seed)
-        self._plan, self._settings = (
-            plan,
-            replace(settings, seed=self.seed, schema=plan.subject.schema),
-        )
+        self.seed, self._plans, self._subject = checked_seed(settings.seed), plans, plans[0].subject
+        self._settings = replace(settings, seed=self.seed, schema=self._subject.schema)
 
     def begin(self, classifier: Classifier, testify: Testify | None) -> None:
-        self._plan.method.task.check(classifier, self._plan.graphs, self._plan.subject.probing)
-        schema = replace(self._plan.subject.schema, **classifier.model.findings())
-        self._settings = replace(self._settings, schema=schema)
+        for plan in self._plans:
+            plan.method.task.check(classifier, plan.graphs, self._subject.probing)
+        schema = replace(self._subject.schema, **classifier.model.findings())
+        self._settings = replace(self._settings, schema=schema, model=repr(classifier.model))
         self._record(classifier, testify)
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        plan = self._plan
-        floors = filter(None, (plan.method.task.baselines, plan.more_baselines))
-        found = []
-        if plan.train is not None:
-            with step("Training the edge-blind floor"):
-                found = [floor(plan.train, plan.graphs) for floor in floors]
-        settings = replace(self._settings, model=repr(classifier.model))
-        self._settings = with_baselines(settings, *found)
+        self._of_each = [_with_floor(self._settings, plan) for plan in self._plans]
 
-    def finish(self) -> Run:
-        return Run(self.results(), settings=self._settings)
+    def finish(self) -> list[Run]:
+        by_plan = zip(*self.results(), strict=True)
+        return [Run(own, settings=s) for own, s in zip(by_plan, self._of_each, strict=True)]
+
+
+@contextmanager
+def open_ledgers(
+    out: PathLike | None, names: Sequence[str] | None, plans: Sequence[Plan], settings: Settings
+) -> Iterator[RunLedger]:
+    """Without the `names` of several targets there is one plan, which has the folder to itself."""
+    if out is None:
+        yield RunLedger(plans, settings)
+        return
+    for plan in plans:  # Refuses odd labels before the long work.
+        values.encoded(plan.method.task.labels(plan.graphs))
+    parts = [folder := Path(out)]
+    with locked(folder), ExitStack() as stack:
+        if settings.seed is None:
+            settings = replace(settings, seed=seed_in(folder))
+        if names is not None:
+            (manifest := TasksManifest(tuple(names))).begin(folder)
+            parts = manifest.parts(folder)
+        stores = [stack.enter_context(open_store(part)) for part in parts]
+        ledger = _StoredLedger(plans, settings, stores, folder, names)
+        try:
+            yield ledger
+        except GraphCertError as error:
+            if ledger.done and not isinstance(error, OtherRunError):
+                count = f"{len(ledger.done):,} of {len(plan.units):,} {plan.method.task.noun}s"
+                error.args = (f"{error} {count} are kept in {out}; the same command resumes.",)
+            raise
 
 
 class _StoredLedger(RunLedger):
+    """The runs share one model file and one report."""
+
     keeps = True
 
-    def __init__(self, plan: Plan, settings: Settings, store: Store) -> None:
-        # Refuses odd labels before the long work.
-        values.encoded(plan.method.task.labels(plan.graphs))
-        if settings.seed is None:
-            settings = replace(settings, seed=seed_in(store.folder))
-        super().__init__(plan, replace(settings, fingerprints=_fingerprints(plan)))
-        self._store = store
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        settings: Settings,
+        stores: Sequence[Store],
+        folder: Path,
+        names: Sequence[str] | None,
+    ) -> None:
+        super().__init__(plans, settings)
+        self._stores, self._folder, self._names = stores, folder, names
+        self._digests = [_fingerprints(plan) for plan in plans]
         # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
-        built_in = is_built_in(plan.subject.model)
+        built_in = is_built_in(self._subject.model)
         self._probed = bool(settings.deterministic) and not built_in
         # Whether the stored votes were cast without the graph-level attributes that there are now.
         self._gained_attrs = False
-        if store.stored is not None:
-            self._resume(store.stored.settings.fingerprints)
-        self.done, self.checkpoint = store.done, Checkpoint(store.folder / VOTES)
-        unsaved = built_in and plan.alone and not (store.folder / MODEL).exists()
+        for plan, store, digests in zip(plans, stores, self._digests, strict=True):
+            if store.stored is not None:
+                self._resume(plan, store, store.stored.settings.fingerprints, digests)
+        if stray := stray_model(folder, plans[0].method, self._digests[0]["model"]):
+            if all(store.stored is None for store in stores):
+                raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
+            warn(f"{stray} Delete it, and resume again.")
+        whole = set(stores[0].done).intersection(*(store.done for store in stores))
+        self.done = {index: [store.done[index] for store in stores] for index in whole}
+        self.checkpoint = Checkpoint(stores[0].folder / VOTES)
+        unsaved = built_in and not (folder / MODEL).exists()
         self.needs_model = self._probed or self._gained_attrs or unsaved
 
-    def _resume(self, recorded: Mapping[str, str]) -> None:
-        graphs, now = self._plan.graphs, dict(self._settings.fingerprints)
-        if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), graphs):
+    def _resume(
+        self, plan: Plan, store: Store, recorded: Mapping[str, str], now: dict[str, str]
+    ) -> None:
+        """`now` is brought to the form in which it was recorded."""
+        if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), plan.graphs):
             now["data"] = recorded["data"]
-        self._gained_attrs = "graph_attrs" not in recorded and bool(now.pop("graph_attrs", None))
-        self._settings = replace(self._settings, fingerprints=now)
-        self._store.resume(self._header())
+        if "graph_attrs" in now and "graph_attrs" not in recorded:
+            del now["graph_attrs"]
+            self._gained_attrs = True
+        store.resume(_header(plan, replace(self._settings, fingerprints=now)))
         # Stored lines may lack marks that the graphs have now.
-        for index, certificate in self._store.done.items():
-            certificate._about(self._plan.units[index].graph)
-        if stray := stray_model(self._store.folder, self._plan.method, now["model"]):
-            warn(f"{stray} Delete it, and resume again.")
+        for index, certificate in store.done.items():
+            certificate._about(plan.units[index].graph)
 
     def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        folder, method = self._store.folder, self._plan.method
         testimonies = testify() if testify and self._probed else ()
-        if self._store.stored is None:
-            if stray := stray_model(folder, method, self._settings.fingerprints["model"]):
-                raise GraphCertError(f"{stray} Move that file, or use another folder for this run.")
-            super()._record(classifier, testify)
-            if testimonies:
-                write_probes(folder, testimonies)
-            self._store.begin(self._header())
-        elif method.is_outdated(self.done.values(), classifier.model.batching()):
-            self._store.refuse(["its proofs trusted batches, which this model is no longer given"])
-        elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
-            self._store.refuse(["the graph-level attributes, which the stored votes never saw"])
-        elif testimonies and not answers_as_before(folder, testimonies):
-            self._store.refuse(["the model's answers (a file, service or library that it uses)"])
-        model = self._plan.subject.model
-        unsaved = self._plan.alone and not (folder / MODEL).exists()
-        if unsaved and (content := model_file(model, method, self._plan.subject.schema)):
-            write_atomically(folder / MODEL, content)
+        for plan, store, digests in zip(self._plans, self._stores, self._digests, strict=True):
+            if store.stored is None:
+                settings = _with_floor(replace(self._settings, fingerprints=digests), plan)
+                if testimonies:
+                    write_probes(store.folder, testimonies)
+                store.begin(_header(plan, settings))
+            elif plan.method.is_outdated(store.done.values(), classifier.model.batching()):
+                store.refuse(["its proofs trusted batches, which this model is no longer given"])
+            elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
+                store.refuse(["the graph-level attributes, which the stored votes never saw"])
+            elif testimonies and not answers_as_before(store.folder, testimonies):
+                store.refuse(["the model's answers (a file, service or library that it uses)"])
+        subject, first, path = self._subject, self._plans[0], self._folder / MODEL
+        if not path.exists() and (
+            content := model_file(subject.model, first.method, subject.schema)
+        ):
+            write_atomically(path, content)
+        if self._names is not None and len(self.done) < len(first.units):
+            drop_derived_files(self._folder)
 
     def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
         if testimonies:
             return any(each.needs_graph_attrs(classifier) for each in testimonies)
-        graph = next(graph for graph in self._plan.graphs if graph.nodes._graph_attrs)
-        classifier.count(samples := draw(graph, self._plan.subject.probing, 0))
+        graph = next(graph for graph in self._plans[0].graphs if graph.nodes._graph_attrs)
+        classifier.count(samples := draw(graph, self._subject.probing, 0))
         return samples.nodes._graph_attrs.was_read
 
-    def add(self, index: int, result: Certificate) -> None:
-        self._store.add(index, result)
+    def add(self, index: int, result: list[Certificate]) -> None:
+        for store, certificate in zip(self._stores, result, strict=True):
+            if index not in store.done:
+                store.add(index, certificate)
+        super().add(index, result)
 
-    def finish(self) -> Run:
-        from graphcert._report.derived import write_derived  # Matplotlib takes a while.
+    def finish(self) -> list[Run]:
+        from graphcert._report import derived  # Matplotlib takes a while.
 
-        write_derived(run := self._store.finish(Run))
+        runs = [store.finish(Run) for store in self._stores]
+        if self._names is None:
+            derived.write_derived(runs[0])
+        else:
+            derived.write_derived_of_tasks(dict(zip(self._names, runs, strict=True)), self._folder)
         # A run that was stored earlier knows nothing of what the classifier has settled since.
-        run.settings = replace(run.settings, schema=self._settings.schema)
-        return run
+        for run in runs:
+            run.settings = replace(run.settings, schema=self._settings.schema)
+        return runs
 
-    def _header(self) -> Header:
-        classes = self._plan.subject.classes or tuple(
-            self._plan.method.task.labels(self._plan.graphs)
-        )
-        return Header(self._plan.method, len(self._plan.units), classes, self._settings)
+
+def _with_floor(settings: Settings, plan: Plan) -> Settings:
+    if plan.train is None:
+        return settings
+    floors = filter(None, (plan.method.task.baselines, plan.more_baselines))
+    with step("Training the edge-blind floor"):
+        return with_baselines(settings, *(floor(plan.train, plan.graphs) for floor in floors))
+
+
+def _header(plan: Plan, settings: Settings) -> Header:
+    classes = plan.subject.classes or tuple(plan.method.task.labels(plan.graphs))
+    return Header(plan.method, len(plan.units), classes, settings)
 
 
 def _fingerprints(plan: Plan) -> dict[str, str]:

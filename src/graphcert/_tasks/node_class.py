@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphcert._errors import warn
+from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize, plain
@@ -28,6 +28,7 @@ from graphcert._tasks.task import (
 from graphcert._text import one_line
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, GraphsLike, Label, NodesLike
+from graphcert._wording import option
 from graphcert.models._checks.nodes import ready_for_nodes
 from graphcert.models._checks.witness import Testify
 from graphcert.models._classifier import Classifier
@@ -47,6 +48,30 @@ class NodeClass(Task):
     """Its data sets are `NodeSet`s."""
 
     name, noun, shares_graph = "node", "node", True
+    # A graph of thousands of nodes would drown in the edges that the usual noise adds.
+    default_model, default_noise = "SGC", "add=0.0001,delete=0.4"
+
+    def everything(self, graphs: Dataset, per_class: int | None, seed: int) -> Dataset:
+        if len(graphs) != 1:
+            raise GraphCertError(
+                f"{option('task', self.name)} takes one graph, and the data has {len(graphs):,}."
+            )
+        every = NodeSet.of(graphs, range(graphs[0].num_nodes))
+        splits = dict(every.graph.node_splits)
+        if per_class is not None:
+            parts = every.graph.split_nodes(per_class=per_class, seed=seed)
+            splits = dict(zip(("train", "valid", "test"), parts, strict=True))
+        test = splits.get("test")
+        every.splits = {
+            name: every.at(nodes, hiding=None if name == "test" else test)
+            for name, nodes in splits.items()
+        }
+        return every
+
+    def random_split(self, data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+        assert isinstance(data, NodeSet)
+        train, _, test = data.graph.split_nodes(test=share, validation=0, seed=seed)
+        return data.at(train, hiding=test), data.at(test)
 
     def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
         return NodeSet.of(graphs, nodes)

@@ -87,6 +87,9 @@ class Task(ABC):
     target: str | None = None
     classes: tuple[Label, ...] = ()
     threshold: float | None = None
+    # What the commands take unless they are told otherwise, as they spell it.
+    default_model: ClassVar[str] = "WL"
+    default_noise: ClassVar[str] = "add=0.002,delete=0.6"
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -136,6 +139,15 @@ class Task(ABC):
         return cls(**settings)
 
     # What gets an answer.
+
+    def everything(self, graphs: Dataset, per_class: int | None, seed: int) -> Dataset:
+        """All that could, with the splits that came with it or that `per_class` asks for."""
+        return graphs
+
+    def random_split(self, data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+        """Of `everything`: what to train on, and the `share` to test."""
+        train, test = data.split(test=share, seed=seed)
+        return train, test
 
     def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
         """The part of a request that is to be answered."""

@@ -17,8 +17,7 @@ from graphcert._files import is_report, write_atomically, writing
 from graphcert._graphs.schema import Schema
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError, Record
-from graphcert._results.method import METHODS, Method
-from graphcert._results.proofs.values import OF_VALUES
+from graphcert._results.method import METHODS, OF_VALUES, Method
 from graphcert._results.settings import Settings, Split
 from graphcert._results.storage import migrations, values
 from graphcert._results.storage.values import count_from, typed

@@ -13,6 +13,7 @@ from graphcert._threats.nodes.threat import KINDS
 from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules.functions import stand_in
+from graphcert._threats.regions import AnyRegion
 from graphcert._types import Label
 
 
@@ -98,7 +99,7 @@ def noise_from(tables: list[Any]) -> Noise:
     return Noise([region_from(table) for table in tables])
 
 
-def _encoded_region(region: toml.AnyRegion) -> Any:
+def _encoded_region(region: AnyRegion) -> Any:
     """Its table of a noise file, where a Python function appears by name."""
     try:
         return json.loads(json.dumps(encoded(toml.spelling(region))))
@@ -109,7 +110,7 @@ def _encoded_region(region: toml.AnyRegion) -> Any:
         return {"name": region.name, **rule.spelling(), **region._chances()}
 
 
-def region_from(table: Mapping[str, Any]) -> toml.AnyRegion:
+def region_from(table: Mapping[str, Any]) -> AnyRegion:
     return toml.region_from(decoded(table), stored=True)
 
 

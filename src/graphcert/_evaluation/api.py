@@ -1,0 +1,278 @@
+"""`evaluate`, and its steps that the other commands share."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from graphcert._errors import FewSamplesWarning, GraphCertError, whole_number
+from graphcert._evaluation import log
+from graphcert._evaluation.splitting import Pair, check_split, check_trained, data_for, pairs_for
+from graphcert._files import locked
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.base import BaseClassifier
+from graphcert._methods.defence import Defence
+from graphcert._noise.noise import checked_seed
+from graphcert._results.evaluation import Evaluation
+from graphcert._results.fingerprints import data_fingerprint
+from graphcert._results.journal import read_journal
+from graphcert._results.run import Run
+from graphcert._results.settings import Split
+from graphcert._results.storage.header import (
+    CERTIFICATES,
+    MODEL,
+    FoldsManifest,
+    Header,
+    Manifest,
+    TasksManifest,
+    holds_work,
+    kind_in,
+    seed_in,
+)
+from graphcert._tasks.resolving import resolve
+from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget, normalised
+from graphcert._types import GraphsLike, Label, PathLike
+from graphcert._wording import option
+from graphcert.models import _saving
+from graphcert.models._adapt import as_model
+from graphcert.models._builtin import BuiltIn, needs_training, training_targets
+from graphcert.models._digest import combined
+from graphcert.models._kernels.kernel_model import KernelModel
+from graphcert.models._model import Model
+from graphcert.models._nodes.sgc import SGC
+from graphcert.models._targets import has_several
+
+AnyKind = TypeVar("AnyKind", bound=BaseClassifier)
+# Certifies one pair, and takes up whatever its folder holds. The split says which fold it is.
+Work = Callable[[Pair, Split, Path | None], list[Run]]
+
+# What a run records of groups that were given as a value for each graph.
+_LISTED_GROUPS = "(listed)"
+
+
+def evaluate(
+    classifier: BaseClassifier | Defence,
+    data: GraphsLike,
+    *,
+    budget: Budget | Sequence[Budget] | None = None,
+    folds: int | None = None,
+    split: str | None = None,
+    groups: str | Iterable[Label] | None = None,
+    per_class: int | None = None,
+    balanced: bool = False,
+    task: str | Task | None = None,
+    first: int | None = None,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    command: str | None = None,
+    on_split: Callable[[Sequence[Pair]], object] | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Split the data, train a copy of an untrained model, certify the rest, and add the floor.
+
+    A model that comes trained is certified on all the graphs, unless `split` or `groups` is given.
+
+    Args:
+        classifier: A `Smoothed`, a `Verified`, a `Partitioned` or a `Defence`.
+        data: Graphs; or, for nodes, one graph.
+        budget: One budget, or a list. `Verified` trains for and verifies the one that holds the
+            others, by default one flip. The other proofs answer every budget. By default a
+            `Defence` has its own.
+        folds: Test every graph once, in so many folds. Each trains a new model.
+        split: Test on the data's split of this name, and train on its "train". By default that is
+            its "test" split, or else a random 20%.
+        groups: "scaffold", a column's name, or a value for each graph. Graphs that share it stay
+            on one side of a split.
+        per_class: Train on so many nodes of each class.
+        balanced: Train so that each class counts alike.
+        task: "class", "value" or "node"; by default the model's. Graphs with several targets and
+            no `y` get a run for each target.
+        first: Certify only so many graphs of each test set.
+        seed: Decides the split, the training and the votes. By default that of `out`, or else a
+            new one, which each run keeps.
+        out: A folder that keeps the runs, their models and the report. The same call again
+            resumes, and trains no model twice. Any other call is refused.
+        command: A command line that repeats the evaluation, for its runs and report to show.
+        on_split: Called with the (train, test) of each fold, before anything is trained or stored.
+        **options: Those of the classifier's `certify`, such as `samples` or `workers`.
+    """
+    floor = None
+    if isinstance(classifier, Defence):
+        budget, floor = classifier.budget if budget is None else budget, classifier._train
+        classifier = classifier.classifier
+    if not isinstance(classifier, BaseClassifier):
+        raise GraphCertError(
+            f"evaluate takes a classifier, such as Verified(model) or Smoothed(model, noise); got "
+            f"{classifier!r}."
+        )
+    budgets = _listed(budget)
+    for each in budgets:
+        classifier._regions._threat.check_budget(each)
+    options |= classifier._answering(budgets)
+    first = None if first is None else whole_number(first, "first", 1)
+    seed = None if seed is None else checked_seed(seed)
+    listed = None if groups is None or isinstance(groups, str) else groups
+    how = Split(
+        folds=None if folds is None else whole_number(folds, "folds", 2),
+        name=split,
+        groups=groups if groups is None or isinstance(groups, str) else _LISTED_GROUPS,
+        per_class=None if per_class is None else whole_number(per_class, "per_class", 1),
+    )
+    asked, model, graphs = resolve(
+        task,
+        classifier.model,
+        classifier._given(data),
+        has_classes=bool(classifier.classes),
+        threshold=options.get("threshold"),
+    )
+    if asked.threshold is not None:
+        options.pop("threshold", None)
+    classifier._check_options(classifier.certify, options)
+    check_split(how, asked, model)
+    check_trained(model, how, balanced, seed)
+    base = classifier if model is classifier.model else classifier._with_model(as_model(model))
+
+    folder = None if out is None else Path(out)
+    with nullcontext() if folder is None else locked(folder), warnings.catch_warnings():
+        seed = chosen_seed(seed, folder)
+        everything = data_for(asked, model, graphs, how.per_class, seed)
+        pairs = pairs_for(model, asked, everything, how, seed, listed)
+        if options.get("baselines") is not None and pairs[0].train is not None:
+            raise GraphCertError("The floor learns from the training split. Leave baselines out.")
+        floor = options.pop("baselines", floor)
+        base._preview(asked, pairs[0].test[:first], budgets, **options)
+        warnings.simplefilter("ignore", FewSamplesWarning)  # Once, before any training, will do.
+        if on_split is not None:
+            on_split(pairs)
+        if folder is not None:
+            manifest_for(asked, how).earlier(folder)  # Refuses a folder of another kind.
+        record = {"command": command, "seed": seed, "balanced": bool(balanced)}
+
+        def certified(pair: Pair, place: Split, own: Path | None) -> list[Run]:
+            ready = base
+            if own is not None and (kept := _kept_model(own, base.model, balanced)) is not None:
+                ready = base._with_model(kept)
+            elif needs_training(base.model):
+                aim, device = options.get("budget"), options.get("device")
+                ready = trained(base, pair, seed, budget=aim, balanced=balanced, device=device)
+            return ready._certify(
+                asked,
+                pair.test[:first],
+                baselines=pair.train or floor,
+                out=own,
+                record={**record, "split": place},
+                **options,
+            )
+
+        return in_folds(certified, pairs, how, seed, folder, budgets)
+
+
+def _listed(budget: Budget | Sequence[Budget] | None) -> list[dict[str, float]]:
+    if budget is None:
+        return []
+    if isinstance(budget, Sequence) and not isinstance(budget, str):
+        return list(map(normalised, budget))
+    return [normalised(budget)]
+
+
+def chosen_seed(seed: int | None, folder: Path | None) -> int:
+    """The one given, or that of what the folder holds, or else a new one."""
+    return checked_seed(seed_in(folder) if seed is None and folder is not None else seed)
+
+
+def manifest_for(task: Task, split: Split) -> type[Manifest]:
+    if split.folds:
+        return FoldsManifest
+    return Header if task.names is None else TasksManifest
+
+
+def in_folds(
+    work: Work,
+    pairs: Sequence[Pair],
+    split: Split,
+    seed: int,
+    folder: Path | None,
+    budgets: Sequence[Budget],
+    settings: Mapping[str, str] | None = None,
+) -> Evaluation:
+    """The caller holds the folder's lock. Stored folds resume only with the same `settings`."""
+    if not split.folds:
+        return Evaluation([work(pairs[0], split, folder)], folder)
+    parts: Sequence[Path | None] = [None] * len(pairs)
+    if folder is not None:
+        tests = combined(bytes.fromhex(data_fingerprint(pair.test)) for pair in pairs)
+        manifest = FoldsManifest(len(pairs), seed, tests.hex(), settings or {})
+        manifest.begin(folder)
+        parts = manifest.parts(folder)
+    # Those that were begun come first: they refuse other settings before a new fold is made.
+    is_new = [part is None or not holds_work(part) for part in parts]
+    done: dict[int, list[Run]] = {}
+    for index in sorted(range(len(pairs)), key=is_new.__getitem__):
+        number, part = index + 1, parts[index]
+        log.info(f"Fold {number} of {len(pairs)}." + ("" if done else f" Seed {seed}."))
+        try:
+            with nullcontext() if part is None else locked(part):
+                done[index] = work(pairs[index], replace(split, fold=number), part)
+        except GraphCertError as error:
+            error.args = (f"In fold {number}: {error}",)
+            raise
+    evaluation = Evaluation([done[index] for index in sorted(done)], folder)
+    if folder is not None:
+        from graphcert._report.derived import write_report_of_folds  # Matplotlib takes a while.
+
+        write_report_of_folds(evaluation, budgets, balanced=evaluation.runs[0].settings.balanced)
+    return evaluation
+
+
+def trained(
+    classifier: AnyKind,
+    pair: Pair,
+    seed: int,
+    *,
+    budget: Budget | None = None,
+    balanced: bool = False,
+    device: str | None = None,
+) -> AnyKind:
+    """The same classifier, around a trained copy of its model."""
+    train, model = pair.train, copy.copy(classifier.model)
+    assert train is not None
+    check_training(model, train, device)
+    fresh = classifier._with_model(model)
+    sizes = f"{len(train):,} {train._noun}s; {len(pair.test):,} are held out"
+    log.info(
+        f"Training {type(model).__name__} {fresh._training(train, budget)} {sizes}. Seed {seed}."
+    )
+    return fresh.fit(train, budget=budget, balanced=balanced, seed=seed)
+
+
+def check_training(model: Model, train: Dataset, device: str | None) -> None:
+    """What training, or the votes after it, would refuse: before it is announced."""
+    if isinstance(model, KernelModel | SGC) and device not in (None, "cpu"):
+        raise GraphCertError(f"{model!r} runs on the CPU alone. Leave {option('device')} out.")
+    learns_classes = isinstance(model, BuiltIn) and model.task == "class"
+    if learns_classes and train._whole is train and not has_several(train):
+        training_targets(train)
+
+
+def _kept_model(folder: Path, model: Model, balanced: bool) -> Model | None:
+    """The one that was trained for what the folder holds, if `model` needs training."""
+    # The last target is the last to get each graph.
+    is_of_tasks = kind_in(folder) is TasksManifest
+    run = TasksManifest.read(folder).parts(folder)[-1] if is_of_tasks else folder
+    if not Header.is_in(run) or not (header := Header.read(run)).has_work(run):
+        return None
+    total = f"{header.graphs:,} {header.method.task.noun}s"
+    log.info(f"{folder} holds {len(read_journal(run / CERTIFICATES)):,} of {total} already.")
+    if not needs_training(model) or not (folder / MODEL).exists():
+        return None
+    kept, different = _saving.load(folder / MODEL), []
+    if repr(kept) != repr(model):
+        different.append(f"the model (stored: {kept!r}; now: {model!r})")
+    if header.settings.balanced != bool(balanced):
+        different.append(f"whether the model was trained with {option('balanced')}")
+    Header.refuse(folder, different)
+    return kept

@@ -1,0 +1,210 @@
+"""How data becomes graphs to train on and to test, and which splits would flatter a model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices, warn
+from graphcert._evaluation import TEST_SHARE, log
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet, chosen_nodes
+from graphcert._results.settings import Split
+from graphcert._tasks.resolving import has_node_classes_alone
+from graphcert._tasks.task import Task
+from graphcert._types import Label, ModelLike
+from graphcert._wording import option
+from graphcert.models._builtin import BuiltIn, _digests, needs_training
+
+
+class Pair(NamedTuple):
+    # None if the model came trained, and there is nothing for the floor to learn from.
+    train: Dataset | None
+    test: Dataset
+
+
+def check_split(split: Split, task: Task, model: ModelLike) -> None:
+    """Refuses what does not suit the task or the model. It needs no data."""
+    own = "folds" if split.folds else "groups" if split.groups is not None else None
+    if own and split.name is not None:
+        raise GraphCertError(
+            f"{option('split')} takes the split that came with the data, and {option(own)} makes "
+            "another. Give one of them."
+        )
+    if split.name == "train":
+        raise GraphCertError(
+            f"{option('split')} names the graphs to test on. Give test, and not train."
+        )
+    if own and task.shares_graph:
+        raise GraphCertError(
+            f"{option(own)} splits many graphs. For nodes, give {option('per_class')} or "
+            f"{option('split')}."
+        )
+    if split.per_class is not None and not task.shares_graph:
+        raise GraphCertError(
+            f"{option('per_class')} counts nodes. Give {option('task', 'node')}, or leave it out."
+        )
+    if split.folds and not needs_training(model):
+        raise GraphCertError(
+            "Each fold trains a new model, and this one comes trained, perhaps on the very graphs "
+            f"that a fold tests. Give an untrained built-in, such as WL, or leave "
+            f"{option('folds')} out. In Python, train your own in a loop over dataset.folds(k)."
+        )
+
+
+def check_trained(model: ModelLike, split: Split, balanced: bool, seed: int | None) -> None:
+    """Refuses the options that would be wrong about a model that comes trained."""
+    if needs_training(model):
+        return
+    if balanced:
+        raise GraphCertError(
+            f"{option('balanced')} changes how a model is trained, and this one comes trained. "
+            "Leave it out: the results have the balanced figures anyway."
+        )
+    if split.groups is not None and seed is None:
+        raise GraphCertError(
+            f"The model comes trained, so {option('groups')} must make the very split that it was "
+            f"trained with. Give the {option('seed')} of that split, or leave the groups out."
+        )
+
+
+def data_for(
+    task: Task, model: ModelLike, graphs: Dataset, per_class: int | None = None, seed: int = 0
+) -> Dataset:
+    """All that the task answers for. Refuses graphs from which the model could learn nothing."""
+    if task.shares_graph:
+        return task.everything(graphs, per_class, seed)
+    if has_node_classes_alone(graphs):
+        hint = f"This graph's nodes have classes. To work on those, give {option('task', 'node')}."
+        if needs_training(model) and not graphs.tasks:
+            raise GraphCertError(hint)
+        log.info(hint)
+    if needs_training(model) and not graphs.tasks and all(graph.y is None for graph in graphs):
+        raise GraphCertError(
+            f"The graphs have no labels to train {type(model).__name__} on. Load them with "
+            f"{option('targets')} to name the column to learn, or with a table of "
+            f"{option('labels')}; or give a trained model."
+        )
+    return task.everything(graphs, per_class, seed)
+
+
+def pairs_for(
+    model: ModelLike,
+    task: Task,
+    data: Dataset,
+    split: Split,
+    seed: int,
+    groups: Iterable[Label] | None = None,
+) -> list[Pair]:
+    """A model that comes trained meets all graphs, or the test nodes, unless a split is named."""
+    if needs_training(model):
+        return pairs_of(task, data, split, seed, groups=groups)
+    if replace(split, per_class=None) != Split():
+        pairs = pairs_of(task, data, split, seed, groups=groups, trains=False)
+        check_held_out(model, pairs[0])
+        return pairs
+    train, test = None, data
+    if task.shares_graph and data.splits.get("test"):
+        train, test = data.splits.get("train") or None, data.splits["test"]
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(test)):
+        items = f"{task.noun}s"
+        warn(
+            f"{seen:,} of these {len(test):,} {items} are among the model's training {items}. "
+            f"Their certificates hold, but the accuracies flatter it: certify held-out {items}."
+        )
+    return [Pair(train and _labelled(train), test)]
+
+
+def pairs_of(
+    task: Task,
+    data: Dataset,
+    split: Split,
+    seed: int,
+    *,
+    groups: Iterable[Label] | None = None,
+    trains: bool = True,
+    share: float = TEST_SHARE,
+) -> list[Pair]:
+    """One for each fold, or else one: the split that came with the data, or a random `share`.
+
+    `groups` has a value for each graph, where `split` cannot name them. `trains` says whether a
+    model needs training graphs.
+    """
+    if split.name is not None:
+        return [_own_split(data, split.name, trains)]
+    if not share:
+        return [Pair(_labelled(data), data[:0])]
+    if split.folds is None and split.groups is None:
+        if data.splits.get("train") and data.splits.get("test"):
+            return [Pair(_labelled(data.splits["train"]), data.splits["test"])]
+        return [Pair(*task.random_split(_labelled(data), share, seed))]
+    if data.splits:
+        own = option("split", "test")
+        log.info(f"The split that came with the data is not used. For that, give {own}.")
+    known = _labelled(data)
+    by = split.groups if groups is None else data._group_codes(groups)[_labelled_rows(data)]
+    if split.folds is None:
+        return [Pair(*known.split(test=share, groups=by, seed=seed))]
+    return [Pair(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
+
+
+def pair_of_nodes(model: ModelLike, every: Dataset, targets: Sequence[int]) -> Pair:
+    """Those of a stored run of nodes. A built-in remembers its training nodes."""
+    assert isinstance(every, NodeSet)
+    test = every.at(chosen_nodes(every.graph, targets, "The run"))
+    if not isinstance(model, BuiltIn):
+        return Pair(None, test)
+    train = np.flatnonzero(model._was_trained_on(every))
+    return Pair(every.at(train, hiding=np.setdiff1d(test.nodes, train)) or None, test)
+
+
+def check_held_out(model: ModelLike, pair: Pair) -> None:
+    """Refuses to call graphs held out that a built-in was trained on. Those with a twin among the
+    training graphs pass, as they would for a model that is trained now."""
+    train, test = pair
+    if not isinstance(model, BuiltIn) or needs_training(model) or not test:
+        return
+    seen = model._was_trained_on(test)
+    if train:
+        seen &= ~np.isin(_digests(test), _digests(train))
+    if seen.any():
+        items = f"{test._noun}s"
+        raise GraphCertError(
+            f"The model was trained on {seen.sum():,} of the {len(test):,} {items} that are to be "
+            f"held out. Give the {option('seed')} and the split that it was trained with, {items} "
+            f"that it has not seen, or an untrained {type(model).__name__}."
+        )
+
+
+def _own_split(data: Dataset, name: str, trains: bool) -> Pair:
+    splits = {key: part for key, part in data.splits.items() if part}
+    if not splits:
+        raise GraphCertError(
+            f"No split came with this data. Leave {option('split')} out for a random one."
+        )
+    if name not in splits:
+        raise GraphCertError(f"The data has no split {name!r}. {choices(name, splits)}")
+    if trains and "train" not in splits:
+        raise GraphCertError(
+            "The data has no split 'train' to train on. Give a trained model, or leave "
+            f"{option('split')} out."
+        )
+    train = splits.get("train")
+    return Pair(train and _labelled(train), splits[name])
+
+
+def _labelled(data: Dataset) -> Dataset:
+    if len(rows := _labelled_rows(data)) == len(data):
+        return data
+    left = f"{len(data) - len(rows):,} of {len(data):,} {data._noun}s"
+    log.info(f"Left out {left} that have no label.")
+    return data[rows]
+
+
+def _labelled_rows(data: Dataset) -> list[int]:
+    """Those that can be trained on. Where none has a label, all: training then says so."""
+    by_targets = not data.classes and len(data.tasks) > 1
+    known = (graph.targets.values() if by_targets else [graph.y] for graph in data)
+    rows = [index for index, each in enumerate(known) if any(y is not None for y in each)]
+    return rows or list(range(len(data)))
