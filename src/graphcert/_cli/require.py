@@ -103,10 +103,6 @@ def check_requirements(
     """Before the long work, as far as the data tells which figure will be gated."""
     from graphcert._graphs.target_values import two_classes
 
-    if isinstance(task, str):  # TRANSITION
-        from types import SimpleNamespace as N  # TRANSITION
-
-        task = N(has_intervals=task != "class", names=() if task == "tasks" else None)  # TRANSITION
     for requirement in requirements:
         columns = [set(dataset.classes)] if task.has_intervals else []
         if task.names is not None:

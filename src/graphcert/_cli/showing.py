@@ -54,35 +54,3 @@ def print_evaluation(
             note(f"Report: {folder / REPORT}")
     if not all(verdict["met"] for verdict in verdicts):
         raise Exit(1)
-
-
-# TRANSITION: all below
-def show(outcomes, out, budgets, usual, requirements, balanced, json):  # type: ignore[no-untyped-def]
-    from graphcert._report.derived import write_report_of_folds
-
-    done = Evaluation(outcomes, out)
-    if out is not None and len(outcomes) > 1:
-        write_report_of_folds(done, budgets)
-    print_evaluation(
-        done, budgets, usual=usual, requirements=requirements, balanced=balanced, json=json
-    )
-
-
-def finish(done, budgets):  # type: ignore[no-untyped-def]
-    from graphcert._report.derived import write_report_of_folds
-
-    for caution in Summary(done, budgets).cautions:
-        note(f"Note: {caution}")
-    write_report_of_folds(done, budgets)
-    note(f"The folds are stored in {done.folder}.")
-
-
-_default_budgets = default_budgets
-
-
-def _print(done, budgets, balanced):  # type: ignore[no-untyped-def]
-    say(Summary(done, budgets, balanced=balanced).text())
-
-
-def _document(done, budgets, balanced):  # type: ignore[no-untyped-def]
-    return document(Summary(done, budgets, balanced=balanced))

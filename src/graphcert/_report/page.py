@@ -59,10 +59,8 @@ def write_report(shown: Shown, path: PathLike) -> Path:
 
 def page(shown: Shown) -> str:
     if isinstance(shown, Mapping):
-        _e = __import__("graphcert._results.evaluation", fromlist=["_"])  # TRANSITION
         shown = {
             k: v if hasattr(v, "runs") else _e.Evaluation([v]) for k, v in shown.items()
-        }  # TRANSITION
         summaries = {name: Summary(evaluation) for name, evaluation in shown.items()}
     else:
         summaries = {"": shown if isinstance(shown, Summary) else Summary(shown)}
