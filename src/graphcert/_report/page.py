@@ -59,8 +59,6 @@ def write_report(shown: Shown, path: PathLike) -> Path:
 
 def page(shown: Shown) -> str:
     if isinstance(shown, Mapping):
-        shown = {
-            k: v if hasattr(v, "runs") else _e.Evaluation([v]) for k, v in shown.items()
         summaries = {name: Summary(evaluation) for name, evaluation in shown.items()}
     else:
         summaries = {"": shown if isinstance(shown, Summary) else Summary(shown)}
