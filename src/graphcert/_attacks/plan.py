@@ -26,6 +26,7 @@ from graphcert._results.run import Run
 from graphcert._results.storage.header import MODEL
 from graphcert._results.storage.values import encoded_noise
 from graphcert._tasks.node_class import task_of
+from graphcert._tasks.resolving import task_for
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
@@ -107,6 +108,7 @@ def make_plan(
         raise GraphCertError(f"run must come from certify or load_run; got {run!r}.")
     model = model.classifier if isinstance(model, Defence) else model
     classifier, regions = _attacked(model, run, noise, classes)
+    support.require(support.ATTACK, task_for(None, classifier.model))
     if nodes is None and run and not task_of(graphs).shares_graph:
         nodes = nodes_of(run)
     graphs = graphs if nodes is None else classifier._nodes_of(graphs, nodes)

@@ -18,6 +18,7 @@ from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.noiseless import Regions, as_regions
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import progress_bar
+from graphcert._tasks.resolving import task_meant
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.pairs.region import Region
@@ -26,6 +27,7 @@ from graphcert.models._adapt import as_model
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._classifier import checked_classes
 from graphcert.models._fine_tuner import fine_tuner
+from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
 from graphcert.models._robust.prior import Prior
 
@@ -66,13 +68,14 @@ def defend(
     deadline = time.monotonic() + optional_seconds(seconds)
     named, budget = as_regions(regions, Region("all")), normalised(budget)
     named._threat.check_budget(budget)
-    support.require(support.DEFEND, None, named._threat, budget)
     if not any(budget.values()):
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
     own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers
     columns = None if own is None or classes is None else checked_classes(classes, own)
     tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
     graphs = examined_dataset(graphs)
+    task = task_meant(WL() if own is None else own, graphs, columns is not None)
+    support.require(support.DEFEND, task, named._threat, budget)
     _check_unseen(own, graphs)
 
     candidates = Candidates(graphs, named, budget, own, columns, seed, tuner)

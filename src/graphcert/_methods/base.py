@@ -49,8 +49,6 @@ class BaseClassifier(InputGuard, Answering):
     _use: support.Use
     # The one that was last asked for.
     _budget: dict[str, float] | None = None
-    _command: str | None = None  # TEMP
-    _seed: int | None = None  # TEMP
 
     def __init__(self, model: ModelLike, classes: Iterable[Label] | None) -> None:
         self.model = as_model(model)
@@ -161,9 +159,6 @@ class BaseClassifier(InputGuard, Answering):
         **options: Any,
     ) -> list[Run]:
         self._check_options(self.certify, options)
-        if record is None:  # TEMP
-            record = {"command": self._command}  # TEMP
-            record |= {} if self._seed is None else {"seed": self._seed}  # TEMP
         if task.has_intervals and task_of(data).shares_graph:
             raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
         support.require(self._use, task, self._regions._threat, options.get("budget"))

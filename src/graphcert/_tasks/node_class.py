@@ -73,6 +73,13 @@ class NodeClass(Task):
         train, _, test = data.graph.split_nodes(test=share, validation=0, seed=seed)
         return data.at(train, hiding=test), data.at(test)
 
+    def with_validation(
+        self, train: Dataset, validation: GraphsLike | NodesLike
+    ) -> tuple[Dataset, Dataset]:
+        assert isinstance(train, NodeSet)
+        held = train.at(chosen_nodes(train.graph, validation, "validation"))
+        return train.at(train.nodes, hiding=held.nodes), held
+
     def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
         return NodeSet.of(graphs, nodes)
 

@@ -89,6 +89,13 @@ def task_in(data: Dataset, task: Task) -> Task:
     return NodeClass() if isinstance(data, NodeSet) or has_node_classes_alone(data) else task
 
 
+def task_meant(model: ModelLike, data: Dataset, has_classes: bool) -> Task:
+    """The same, from the model too."""
+    if (task := task_in(data, GraphClass())).shares_graph:
+        return task
+    return resolve(None, model, data, has_classes=has_classes).task
+
+
 def has_node_classes_alone(data: Dataset) -> bool:
     return len(data) == 1 and data[0].node_y is not None and data[0].y is None
 

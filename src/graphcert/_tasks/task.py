@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from graphcert._errors import warn
-from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.targets import scored_label
@@ -148,6 +148,12 @@ class Task(ABC):
         """Of `everything`: what to train on, and the `share` to test."""
         train, test = data.split(test=share, seed=seed)
         return train, test
+
+    def with_validation(
+        self, train: Dataset, validation: GraphsLike | NodesLike
+    ) -> tuple[Dataset, Dataset]:
+        """What to train on beside the validation data that the user named, and that data."""
+        return train, examined_dataset(validation)
 
     def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
         """The part of a request that is to be answered."""

@@ -12,7 +12,6 @@ from graphcert._errors import (
 )
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._methods.smoothing.enough import warn_unless_enough_to_tune
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
@@ -26,9 +25,14 @@ from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import SearchSpace, search
-from graphcert._tuning.validation import Goal, NoiseEvaluator, as_smoothed, training_and_validation
+from graphcert._tuning.validation import (
+    Goal,
+    NoiseEvaluator,
+    as_smoothed,
+    training_and_validation,
+    trains_for_each,
+)
 from graphcert._types import GraphsLike, ModelLike, NodesLike
-from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._nodes.sgc import SGC
@@ -103,9 +107,8 @@ def tune(
     model = as_smoothed(WL() if model is None else model)
     warn_unless_enough_to_tune(samples, alpha)
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
-    graphs, trains = examined_dataset(graphs), needs_training(model.model) or tuner is not None
-    if trains:
-        refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
+    graphs = examined_dataset(graphs)
+    trains = trains_for_each(model, graphs, tuner)
     train, held = training_and_validation(graphs, validation, trains, seed)
 
     with step("Proposing regions", progress):

@@ -13,7 +13,6 @@ from graphcert._engine.streams import judging_seed
 from graphcert._errors import GraphCertError, GraphCertWarning, choices, warn, whole_number
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.labels import ordered
-from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import progress_bar
@@ -21,9 +20,13 @@ from graphcert._text import aligned, one_line, percent
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, NodeTest
 from graphcert._tuning.proposals import OTHER
-from graphcert._tuning.validation import as_smoothed, smoothed_for, training_and_validation
+from graphcert._tuning.validation import (
+    as_smoothed,
+    smoothed_for,
+    training_and_validation,
+    trains_for_each,
+)
 from graphcert._types import Array, GraphsLike, Label, ModelLike
-from graphcert.models._builtin import needs_training
 from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
 
@@ -121,8 +124,7 @@ def sweep(
     graphs = examined_dataset(graphs)
     base = as_smoothed(WL() if model is None else model)
     tuner = fine_tuner(fine_tune, base.model, base.classes, seed)
-    if trains := needs_training(base.model) or tuner is not None:
-        refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
+    trains = trains_for_each(base, graphs, tuner)
     train, held = training_and_validation(graphs, validation, trains, seed)
     found = candidates(train or held, by)
     voting: dict[str, Any] = {"workers": workers, "device": device, "progress": False}

@@ -6,7 +6,7 @@ import numbers
 import time
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._engine.streams import judging_seed
 from graphcert._errors import GraphCertError, GraphCertWarning, choices, probability
-from graphcert._graphs.dataset import Dataset, examined_dataset
-from graphcert._graphs.node_set import NodeSet, chosen_nodes
-from graphcert._graphs.targets import warn_of_empty_graphs
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._results.certificate import Certificate
 from graphcert._results.run import Run
 from graphcert._tasks.node_class import task_of
+from graphcert._tasks.resolving import has_node_classes_alone, task_meant
+from graphcert._threats import support
 from graphcert._threats.budget import Sizes, format_budget
 from graphcert._threats.threat import Room
 from graphcert._types import Array, GraphsLike, ModelLike, NodesLike
@@ -113,15 +114,11 @@ def training_and_validation(
     graphs: Dataset, validation: float | GraphsLike | NodesLike, trains: bool, seed: int
 ) -> tuple[Dataset, Dataset]:
     """Training and validation graphs. The latter are shuffled, since trials may stop part way."""
+    train = graphs
     if isinstance(validation, numbers.Real):
         share = probability(validation, "validation", strict=True)
-        train, held = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
-    elif isinstance(graphs, NodeSet):
-        train, held = graphs, graphs.at(chosen_nodes(graphs.graph, validation, "validation"))
-    else:
-        train, held = graphs, examined_dataset(validation)
-    if isinstance(train, NodeSet) and isinstance(held, NodeSet):
-        train = train.at(train.nodes, hiding=held.nodes)
+        train, validation = graphs.split(test=share, seed=seed) if trains else (graphs[:0], graphs)
+    train, held = task_of(graphs).with_validation(train, cast(GraphsLike, validation))
     warn_of_empty_graphs(held)
     held = held[[index for index, graph in enumerate(held) if graph.num_nodes]]
     if not held or any(graph.y is None for part in (train, held) for graph in part):
@@ -152,6 +149,18 @@ class BestTrial(NamedTuple):
     hits: Array
     warnings: list[str]
     anchored: bool
+
+
+def trains_for_each(base: Smoothed, graphs: Dataset, tuner: FineTuner | None) -> bool:
+    """Whether each noise gets a model of its own. Refuses a task that cannot be tuned."""
+    support.require(support.TUNE, task_meant(base.model, graphs, bool(base.classes)))
+    if has_node_classes_alone(graphs) and not task_of(graphs).shares_graph:
+        raise GraphCertError(
+            "This graph has classes of nodes. Give tune those to learn, as nodes= (--task node)."
+        )
+    if trains := needs_training(base.model) or tuner is not None:
+        refuse_values_as_classes(graphs.classes, len(graphs), f"{graphs._noun}s")
+    return trains
 
 
 def as_smoothed(model: ModelLike | Smoothed) -> Smoothed:

@@ -56,7 +56,7 @@ class Partitioned(Noiseless):
         super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
         self._method = Partition(self._regions, parts, cast(By, by))
         self._use = support.PARTITION[by]
-        support.require(self._use, None, self._regions._threat)
+        support.require(self._use, None, self._regions._threat)  # UNTIL-MOVES
         if by == "pairs" and not any(
             region.add or region.delete for region in self._regions._pairs
         ):

@@ -168,6 +168,12 @@ class Smoothed(BaseClassifier):
     def _aiming_at(self, budget: Budget, task: Task) -> dict[str, Any]:
         return {} if task.has_intervals else {"until": budget}
 
+    def _answering(self, budgets: Sequence[Budget]) -> dict[str, Any]:
+        """The votes answer any budget. One that no bound can decide is refused before training."""
+        for budget in budgets:
+            self.noise._problem(budget)
+        return {}
+
     def _train(
         self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
     ) -> None:

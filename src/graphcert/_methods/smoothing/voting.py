@@ -31,8 +31,6 @@ from graphcert._results.proofs.smoothing.proof import VoteBounds
 from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.proofs.values.quantiles import Quantiles, SmoothedValues
 from graphcert._results.settings import Settings
-from graphcert._tasks.graph_class import GraphClass
-from graphcert._tasks.graph_value import GraphValue
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.pairs.layout import Layout
@@ -100,11 +98,6 @@ class Voting(Certifier):
     def settings_for(self, task: Task) -> Settings:
         """No pilot picks a value."""
         return replace(self.settings, pilot=None) if task.has_intervals else self.settings
-
-    def warn_unless_enough_to_certify(
-        self, graphs: Dataset, budgets: Sequence[Budget] = (), *, values: bool = False
-    ) -> None:
-        self.preview(GraphValue() if values else GraphClass(), graphs, budgets=budgets)  # TEMP
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         layout = self.noise._threat.layout(graph)

@@ -148,7 +148,7 @@ class Verifying(Certifier):
         )
 
     def review(self, run: Run, graphs: Dataset) -> None:
-        for caution in run._method.cautions(run, None):
+        for caution in run._description.cautions():
             if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
                 warn(caution)
         super().review(run, graphs)
