@@ -20,8 +20,7 @@ from graphcert._cli import (
     tune,
     verify,
 )
-from graphcert._cli.exits import Commands, exiting
-from graphcert._cli.interrupts import watch_for_interrupts
+from graphcert._cli.exits import Commands, exiting, watch_for_interrupts
 from graphcert._version import __version__
 
 _is_program = False

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from graphcert._cli import options, user_code
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import claimed, files_in_the_way, input_option, remove, resumable
 from graphcert._cli.method import choose_method, read_edge_values
-from graphcert._cli.model import Found, find_model
+from graphcert._cli.model import Found, find_model, is_reference
 from graphcert._cli.require import Requirement, RequireOption, check_labels, check_requirements
 from graphcert._errors import GraphCertError, GraphCertWarning, probability
 from graphcert._files import is_record
@@ -169,7 +169,7 @@ def _in_the_way(context: Context, out: Path, found: Found, kind: "type[Manifest]
 
     names, given = kind.outputs(out), context.params
     # A run takes up a model file that holds its classifier, and the user's code may read any.
-    replaces = given["force"] and not given["folds"] and not user_code.is_reference(found.spec)
+    replaces = given["force"] and not given["folds"] and not is_reference(found.spec)
     if replaces and not is_record(out / MODEL) and not input_option(context, out / MODEL):
         names.append(MODEL)
     return files_in_the_way(context, out, names)

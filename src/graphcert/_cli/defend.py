@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
-from graphcert._cli import options, user_code
+from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
+from graphcert._cli.exits import ending_if_interrupted
 from graphcert._cli.folder import claimed, files_in_the_way, remove, resumable
-from graphcert._cli.interrupts import ending_if_interrupted
 from graphcert._cli.method import read_regions
-from graphcert._cli.model import find_model
+from graphcert._cli.model import find_model, is_reference
 from graphcert._cli.output import note, say
 from graphcert._errors import GraphCertError, optional_seconds
 from graphcert._files import write_atomically
@@ -168,7 +168,7 @@ def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
     names = [name for name in DefenceManifest.outputs(out) if name not in classifier]
     if DefenceManifest.is_in(out):
         return names
-    if user_code.is_reference(model or ""):  # The user's code may read those, so they stay.
+    if is_reference(model or ""):  # The user's code may read those, so they stay.
         for name in (name for name in classifier if os.path.lexists(out / name)):
             raise GraphCertError(f"{out} already holds {name}. Give --out another folder.")
     return [*names, *classifier]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from typer import Context
 
-from graphcert._cli import user_code
-from graphcert._cli.interrupts import saying_if_interrupted
+from graphcert._cli.exits import saying_if_interrupted
+from graphcert._cli.model import is_reference
 from graphcert._errors import GraphCertError
 from graphcert._files import is_record, is_report, locked, record_error, writing
 
@@ -80,7 +80,7 @@ def _sources(given: str, metavar: str) -> list[Path]:
     from graphcert._readers import download
     from graphcert._readers.formats import CollectionFormat, formats_of
 
-    if metavar == "MODEL" and user_code.is_reference(given):
+    if metavar == "MODEL" and is_reference(given):
         source = given.rpartition(":")[0]
         given = getattr(sys.modules.get(source), "__file__", None) or source
     found = [Path(given), path := Path(os.path.expanduser(given))]  # noqa: PTH111 (it may raise)
