@@ -32,6 +32,7 @@ from graphcert._results.storage.header import (
     kind_in,
     seed_in,
 )
+from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import resolve
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
@@ -254,7 +255,7 @@ def check_training(model: Model, train: Dataset, device: str | None) -> None:
     if isinstance(model, KernelModel | SGC) and device not in (None, "cpu"):
         raise GraphCertError(f"{model!r} runs on the CPU alone. Leave {option('device')} out.")
     learns_classes = isinstance(model, BuiltIn) and model.task == "class"
-    if learns_classes and train._whole is train and not has_several(train):
+    if learns_classes and not task_of(train).shares_graph and not has_several(train):
         training_targets(train)
 
 
