@@ -16,6 +16,7 @@ from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
 from graphcert._tasks.task import Task
+from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.pairs.axes import region_of
@@ -96,11 +97,7 @@ class Partition(Method):
             raise GraphCertError(f"parts may be {MOST_PARTS:,} at most; got {self.parts:,}.")
         if self.by not in get_args(By):
             raise GraphCertError(f"by cannot be {self.by!r}. {choices(self.by, get_args(By))}")
-        if self.regions._nodes and self.by == "pairs":
-            raise GraphCertError(
-                "One node has edges in every part, so a partition by pairs certifies no attack on "
-                'nodes. Use by="nodes" (--by nodes).'
-            )
+        support.require(support.PARTITION[self.by], self.task, self.threat)
         if self.regions._nodes:
             refuse_moving_regions(self.regions._pairs)
 

@@ -20,6 +20,7 @@ from graphcert._results.proofs.verification.proof import (
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._tasks.task import Task
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.threat import ENDLESS, Room, Threat
 from graphcert._types import Label
@@ -48,11 +49,7 @@ class Verification(Method):
 
     def __post_init__(self) -> None:
         self.threat.check_budget(self.budget)
-        if self.threat.edits(self.budget) & {"add", "change"}:
-            raise GraphCertError(
-                "A node that is added, or changed at will, has no end of variants to try. Verify "
-                'removals (.delete) and swaps (.label), or use Smoothed or Partitioned(by="nodes").'
-            )
+        support.require(support.VERIFICATION, self.task, self.threat, self.budget)
         groups = overlapping(self.threat.allowances(self.budget))
         if max(map(len, groups), default=0) > _MOST_OVERLAPPING_KEYS:
             raise GraphCertError(
