@@ -224,14 +224,15 @@ def test_a_run_about_another_classifier_is_refused():
         attack(has_edge, graph, 1, run=run, classes=["b", "a"])
 
 
-def test_only_what_version_1_cannot_hold_gets_version_2(tmp_path):
+def test_attacks_on_a_classifier_and_its_base_model_are_stored_apart(tmp_path):
     graphs = sparse_or_dense(8)
     classifier = Partitioned(models.VertexHistogram(), parts=3).fit(graphs)
     run = classifier.certify(graphs, out=tmp_path)
     defended = attack(load_defence(tmp_path / "model.safetensors"), graphs, 1, run=run)
     base = attack(classifier.model, graphs, 1, run=run)
     lines = [json.loads(line) for line in (tmp_path / "attacks.jsonl").read_text().splitlines()]
-    assert [line["format_version"] for line in lines if "format_version" in line] == [2, 1]
+    assert {line["format_version"] for line in lines} == {2}
+    assert [line.get("classifier") for line in lines if "index" not in line] == ["partition", None]
     (bracket,) = brackets(load_run(tmp_path))
     assert bracket[3:] == (defended.attacked_accuracy, base.attacked_accuracy, 0, 0)
     assert list(attack(classifier, graphs, 1, run=load_run(tmp_path))) == list(defended)

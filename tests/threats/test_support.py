@@ -118,7 +118,7 @@ def check_remedies(message):
 
 # A model's own `fit` knows no task, so the command is asked about those.
 CELLS = [c for c in product(USES, TASKS, CHANGES) if c[0] != "`fit(budget=)`" or c[1] == "graphs"]
-CELLS = [c for c in CELLS if c[0] not in ("`fit(budget=)`", "partition by pairs")]  # UNTIL-MOVES
+CELLS = [c for c in CELLS if c[0] != "`fit(budget=)`"]  # UNTIL-MOVES
 
 
 @pytest.mark.parametrize(("use", "task", "change"), CELLS)

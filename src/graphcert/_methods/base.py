@@ -45,8 +45,6 @@ from graphcert.models._model import Model
 class BaseClassifier(InputGuard, Answering):
     # The name of its `Method`.
     _proof: ClassVar[str]
-    # Its column in the table of support.
-    _use: support.Use
     # The one that was last asked for.
     _budget: dict[str, float] | None = None
 
@@ -61,6 +59,11 @@ class BaseClassifier(InputGuard, Answering):
     # Each takes the options of its proof as keywords; the first also the graphs to certify.
     _certifier: Callable[..., Certifier]
     _predictor: Callable[..., Certifier]
+
+    @property
+    @abstractmethod
+    def _use(self) -> support.Use:
+        """Its column in the table of support."""
 
     @abstractmethod
     def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject: ...
@@ -206,6 +209,8 @@ class BaseClassifier(InputGuard, Answering):
         return {each.target: [row[k] for row, _ in answers] for k, each in enumerate(task.targets)}
 
     def _check_options(self, public: Callable[..., Any], options: Mapping[str, Any]) -> None:
+        if inspect.getfullargspec(public).varkw:  # An override, which only passes them on.
+            return
         known = list(inspect.signature(public).parameters)[1:]
         for name in sorted(options.keys() - known):
             kind = type(self).__name__

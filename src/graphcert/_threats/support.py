@@ -76,7 +76,7 @@ ADDED_NODE = REMOVED_NODE._replace(
     enumerated="A node that is added, or changed at will, has no end of variants to try.",
     trained=(
         "A model is trained for swaps (.label) and removals (.delete). Against nodes that are "
-        "added or changed at will, it is trained under noise that drops nodes."
+        "added or changed at will, train it with noise= (--noise) that drops nodes."
     ),
     edit="add",
 )

@@ -82,7 +82,7 @@ CASES = {
     "drop in region": lambda: NodeRegion("a", drop=1.5),
     "Use defend": lambda: graphcert.tune([GRAPH], regions=[THEM], budget={"them": 1}),
     "takes regions=": lambda: models.WL().fit([GRAPH], budget={"them.label": 1}),
-    "noise= that drops": lambda: models.WL().fit([GRAPH], budget={"them.add": 1}, regions=[THEM]),
+    "that drops nodes": lambda: models.WL().fit([GRAPH], budget={"them.add": 1}, regions=[THEM]),
 }
 
 

@@ -55,8 +55,6 @@ class Partitioned(Noiseless):
     ) -> None:
         super().__init__(model, as_regions(regions, Region("all", delete=0.5)), classes)
         self._method = Partition(self._regions, parts, cast(By, by))
-        self._use = support.PARTITION[by]
-        support.require(self._use, None, self._regions._threat)  # UNTIL-MOVES
         if by == "pairs" and not any(
             region.add or region.delete for region in self._regions._pairs
         ):
@@ -73,6 +71,10 @@ class Partitioned(Noiseless):
     @property
     def by(self) -> str:
         return self._method.by
+
+    @property
+    def _use(self) -> support.Use:
+        return support.PARTITION[self.by]
 
     def subgraphs(self, graph: GraphLike) -> Samples:
         """The parts of one graph, which is its own anchor. Parts by nodes differ in their nodes:
