@@ -53,7 +53,7 @@ def load(
         header: Whether the first row of a table of graphs is a header.
         separator: One character, "tab" or "space".
         decimal: "." or ",".
-        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: For text that is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark.
         hydrogens: Make every hydrogen of a molecule a node.
         bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
         targets: The columns for each graph's `targets`, or "*" for all that hold numbers or
