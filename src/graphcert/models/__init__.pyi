@@ -1,0 +1,14 @@
+from ._adapters.grakel import GraKeL as GraKeL
+from ._adapters.sklearn import Sklearn as Sklearn
+from ._floor.edge_blind import EdgeBlind as EdgeBlind
+from ._kernels.graphlet import Graphlet as Graphlet
+from ._kernels.nspd import NSPD as NSPD
+from ._kernels.vertex_histogram import VertexHistogram as VertexHistogram
+from ._kernels.wl import WL as WL
+from ._nodes.sgc import SGC as SGC
+from ._robust.additive import Additive as Additive
+from ._saving import load as load
+from ._torch.adapter import PyG as PyG
+from ._torch.fine_tuning import fine_tune as fine_tune
+from ._torch.networks import GCN as GCN
+from ._torch.networks import GIN as GIN
