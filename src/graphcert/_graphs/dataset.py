@@ -171,9 +171,9 @@ class Dataset(Sequence[Graph]):
         group = self._group_codes(groups)
         sizes = np.bincount(group)
         if len(sizes) < k:
-            held = f"{len(self):,} {self._noun}s" + f" in {len(sizes):,} groups" * (
-                groups is not None
-            )
+            held = f"{len(self):,} {self._noun}s"
+            if groups is not None:
+                held += f" in {len(sizes):,} groups"
             raise GraphCertError(f"{held} are too few for {k:,} folds. Use fewer folds.")
         if sizes.max() > 2 * len(self) / k:
             warn(

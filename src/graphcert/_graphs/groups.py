@@ -20,7 +20,8 @@ def named_groups(graphs: Sequence[Graph], name: str) -> list[Label]:
         return [_cell(g, i, name if name in columns else alike[0]) for i, g in enumerate(graphs)]
     if name.casefold() == SCAFFOLD:
         return [_scaffold(graph, index) for index, graph in enumerate(graphs)]
-    columns += [SCAFFOLD] * any(map(molecule_text, graphs))
+    if any(map(molecule_text, graphs)):
+        columns.append(SCAFFOLD)
     remedy = f"Add it to a table of {option('labels')}, or give a value for each graph."
     raise GraphCertError(
         f"There is no column {name!r} to group by. {choices(name, columns) if columns else remedy}"

@@ -94,7 +94,8 @@ class Nodes:
         return MappingProxyType(self._attrs)
 
     def keys(self) -> list[str]:
-        return list(dict.fromkeys(["id", *["label"] * (self.labels is not None), *self._attrs]))
+        own = ["id"] if self.labels is None else ["id", "label"]
+        return list(dict.fromkeys([*own, *self._attrs]))
 
     def __contains__(self, key: object) -> bool:
         return key in self.keys() or self._attrs.spelling(key) is not None

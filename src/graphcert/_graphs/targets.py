@@ -8,8 +8,9 @@ from graphcert._graphs.target_values import measured_value
 from graphcert._types import Label
 from graphcert._wording import some
 
-_AS_VALUES = (
-    ' Or learn them with task="value", and bound them with certify_values (certify --task value).'
+_FOR_GRAPHS = (
+    'labels= (--labels) or graph.replace(y=...). Or learn them with task="value", and bound them '
+    "with certify_values (certify --task value)"
 )
 
 
@@ -20,7 +21,7 @@ def scored_label(graph: Graph) -> Label:
 
 def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
     empty = [
-        f"graph {index}" + f" ({graph.name!r})" * (graph.name is not None)
+        f"graph {index}" if graph.name is None else f"graph {index} ({graph.name!r})"
         for index, graph in enumerate(graphs)
         if not graph.num_nodes
     ]
@@ -35,11 +36,10 @@ def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "g
     """Before training on these distinct labels of so many graphs or nodes."""
     _refuse_gaps(labels)
     if (fraction := measured_value(labels, count)) is not None:
-        how = "labels= (--labels) or graph.replace(y=...)" if of == "graphs" else "node_y"
         raise GraphCertError(
             f"The labels are real values such as {fraction:.6g}, and not classes: {count:,} "
             f"{of} have {len(labels):,} different ones. Cut them into classes at a threshold, "
-            f"and give those with {how}." + _AS_VALUES * (of == "graphs")
+            f"and give those with {_FOR_GRAPHS if of == 'graphs' else 'node_y'}."
         )
 
 

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.limits import check_limit
+from graphcert._readers.limits import FILE_BYTES, check_limit
 from graphcert._readers.reading import Reading
 from graphcert._readers.text import decode
 from graphcert._wording import option, quoted
@@ -33,7 +33,6 @@ _PACKERS: dict[bytes, Callable[[Any], Any]] = {
 }
 _PACKED = (".gz", ".bz2", ".xz")
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini", "__pycache__")
-_ONE_FILE = "bytes in one unpacked file"
 _CHUNK = 1 << 24
 
 
@@ -117,7 +116,7 @@ def zip_members(source: Path | io.BytesIO, where: str, reading: Reading) -> list
     check_limit("unpacked bytes", sum(entry.file_size for entry in entries), where)
 
     def read(entry: zipfile.ZipInfo) -> bytes:
-        check_limit(_ONE_FILE, entry.file_size, f"{where}/{entry.filename}")
+        check_limit(FILE_BYTES, entry.file_size, f"{where}/{entry.filename}")
         with archive.open(entry) as member:
             return member.read(entry.file_size + 1)
 
@@ -136,7 +135,7 @@ def _tar_members(path: Path, reading: Reading) -> Iterator[File]:
         for count, entry in enumerate(archive, 1):
             total += entry.size
             check_limit("files", count, path)
-            check_limit(_ONE_FILE, entry.size, f"{path}/{entry.name}")
+            check_limit(FILE_BYTES, entry.size, f"{path}/{entry.name}")
             check_limit("unpacked bytes", total, path)
         for entry in archive:
             if entry.isfile() and (member := archive.extractfile(entry)):
@@ -167,7 +166,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _on_disk(path: Path) -> bytes:
-    check_limit(_ONE_FILE, path.stat().st_size, path)
+    check_limit(FILE_BYTES, path.stat().st_size, path)
     if not path.is_file():
         raise OSError("it is not a regular file")
     return path.read_bytes()
@@ -179,8 +178,8 @@ def _unpacked(unpack: Callable[[Any], Any], content: bytes, where: str) -> bytes
         first: bytes = stream.read(_CHUNK)
         size = len(first)
         while chunk := stream.read(_CHUNK):
-            check_limit(_ONE_FILE, size := size + len(chunk), where)
-        check_limit(_ONE_FILE, size, where)
+            check_limit(FILE_BYTES, size := size + len(chunk), where)
+        check_limit(FILE_BYTES, size, where)
         if size == len(first):
             return first
         stream.seek(0)
@@ -191,8 +190,7 @@ def _unpacked(unpack: Callable[[Any], Any], content: bytes, where: str) -> bytes
 def parsed_by_library(where: str, what: str) -> Iterator[None]:
     """Other projects' parsers promise no kind of error for damaged input."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             yield
     except (GraphCertError, MemoryError):
         raise

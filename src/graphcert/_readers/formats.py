@@ -75,12 +75,12 @@ class CollectionFormat(Format):
     read: Callable[[Sequence[File], str, Reading], tuple[list[Draft], str]]
     # Where there are such data sets among the files of a folder or an archive.
     find: Callable[[Sequence[File]], list[str]]
-    # Whether a file in that folder belongs to one, though it would read on its own.
-    is_part: Callable[[File, Path], bool]
     # The file to ask for when none is found.
     needs: str
     # A file with one of these stands for its set, whose other files differ in the extension alone.
     extensions: Sequence[str] = ()
+    # Whether a file in that folder belongs to one, though it would read on its own.
+    is_part: Callable[[File, Path], bool] = lambda _file, _folder: False
 
 
 FileFormat = BinaryFormat | TextFormat | TableFormat
@@ -135,8 +135,7 @@ def read_file(file: File) -> list[Draft]:
     if isinstance(kind, TextFormat):
         return kind.read(text, where, reading)
     table = Table.parse(without_dictionaries(text), where, reading, reading.separator)
-    if not table.rows:
-        raise GraphCertError(f"{where} has no rows. Check that it is the right file.")
+    table.refuse_empty()
     return (kind if isinstance(kind, TableFormat) else _by_cells(table)).read(table)
 
 

@@ -2,6 +2,7 @@
 
 from graphcert._errors import GraphCertError
 
+FILE_BYTES = "bytes in one unpacked file"
 LIMITS = {
     "nodes in one graph": 10_000_000,
     "edges": 100_000_000,
@@ -10,7 +11,7 @@ LIMITS = {
     "cells": 100_000_000,
     "words of DOT": 250_000,
     "files": 1_000_000,
-    "bytes in one unpacked file": 2**30,
+    FILE_BYTES: 2**30,
     "unpacked bytes": 2**32,
     "levels of nesting": 100,
 }

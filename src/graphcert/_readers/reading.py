@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices
@@ -121,5 +120,5 @@ def _checked_targets(targets: Any) -> str | tuple[str, ...]:
 
 def abridged(lines: Mapping[str, None]) -> list[str]:
     """A folder of files may have the same thing to say about each."""
-    more = len(lines) - _MOST_LINES
-    return [*islice(lines, _MOST_LINES), *[f"And {more:,} more lines like these."] * (more > 0)]
+    shown, more = list(lines)[:_MOST_LINES], len(lines) - _MOST_LINES
+    return [*shown, f"And {more:,} more lines like these."] if more > 0 else shown

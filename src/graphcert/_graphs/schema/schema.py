@@ -82,7 +82,9 @@ class Schema:
     def check(self, graphs: Sequence[Graph], reads: Callable[[str], bool], exact: bool) -> None:
         """Refuses graphs that differ in a field which is read. With `exact`, also in its dtype."""
         if graphs and graphs[0].directed != self.directed:
-            own, theirs = ("undirected", "directed")[:: 1 if self.directed else -1]
+            own, theirs = (
+                ("undirected", "directed") if self.directed else ("directed", "undirected")
+            )
             raise GraphCertError(
                 f"These graphs are {own}, and the classifier's are {theirs}. Read them with "
                 f"{option('directed', self.directed)} or Graph.from_pyg(data, directed="

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from pathlib import Path
 
 import numpy as np
 
@@ -33,10 +32,6 @@ def citation_sets(files: Sequence[File]) -> list[str]:
     cited = {_place(file).lower() for file in files if file.suffix == _CITES}
     places = [_place(file) for file in files if file.suffix == _CONTENT]
     return [place for place in places if place.lower() in cited or len(files) == 1]
-
-
-def is_part(file: File, beside: Path) -> bool:
-    return False
 
 
 def read_citations(files: Sequence[File], place: str, reading: Reading) -> tuple[list[Draft], str]:
@@ -99,6 +94,6 @@ def _edges(file: File, position: dict[str, int], content: str) -> Array:
 
 
 _FORMAT = CollectionFormat(
-    read_citations, citation_sets, is_part, f"NAME{_CONTENT}", (_CONTENT, _CITES), rank=160
+    read_citations, citation_sets, f"NAME{_CONTENT}", (_CONTENT, _CITES), rank=160
 )
 FORMATS.add("cites", _FORMAT)

@@ -204,4 +204,4 @@ def _splits(files: list[File], count: int, item: str) -> dict[str, Array]:
 
 
 _NEEDS = "raw/num-node-list.csv.gz"
-FORMATS.add("ogb", CollectionFormat(read_ogb, ogb_folders, is_part, _NEEDS, rank=150))
+FORMATS.add("ogb", CollectionFormat(read_ogb, ogb_folders, _NEEDS, is_part=is_part, rank=150))

@@ -45,9 +45,10 @@ def _classes(file: File, count: int, reading: Reading) -> Array | None:
         reading.note(f"Ignored {file.path}, for {option('node_y', chosen)}.")
         return None
     if not 1 <= int(chosen or 0) <= width:
+        columns = f"{width:,} columns" if width > 1 else f"{width} column"
         raise GraphCertError(
-            f"{file.where} has {width:,} column{'s' * (width > 1)} of labels, and a node has one "
-            f"class. Choose a column by its number, as with {option('node_y', 1)}."
+            f"{file.where} has {columns} of labels, and a node has one class. "
+            f"Choose a column by its number, as with {option('node_y', 1)}."
         )
     reading.used.add("node_y")
     return numbered_classes(values[:, int(chosen or 0) - 1], reading)

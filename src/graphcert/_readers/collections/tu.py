@@ -128,7 +128,8 @@ def _structure(indicator: File, edges: File) -> tuple[Array, Array]:
     arcs.refuse(outside, f"nodes are numbered from 1 to {len(owner):,}.")
     crossing = owner[pairs[:, 0]] != owner[pairs[:, 1]]
     restart = owner.any() and len(pairs) and pairs.max() < np.bincount(owner).max()
-    arcs.refuse(crossing, f"this edge joins two different graphs.{f' {_RESTART}' * bool(restart)}")
+    cause = "this edge joins two different graphs."
+    arcs.refuse(crossing, f"{cause} {_RESTART}" if restart else cause)
     if restart and not owner[pairs].any():
         doubt = f"{edges.where}: all edges fell to the first graph. {_RESTART}"
         # The other graphs may just have no edges, but then the first would not repeat its own.
@@ -214,4 +215,4 @@ def _named(stem: str, columns: list[Array]) -> dict[str, list[Label]]:
     return dict(zip(numbered(stem, len(columns)), (c.tolist() for c in columns), strict=True))
 
 
-FORMATS.add("tu", CollectionFormat(read_tu, tu_names, is_part, "NAME_A.txt", rank=140))
+FORMATS.add("tu", CollectionFormat(read_tu, tu_names, "NAME_A.txt", is_part=is_part, rank=140))

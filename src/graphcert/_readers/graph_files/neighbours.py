@@ -52,8 +52,7 @@ def _table(text: str, where: str, reading: Reading) -> Table:
     # networkx's first comment has no space after its mark.
     text = re.sub(r"\A\s*#.*(?=\s+# GMT)", "", text)
     table = Table.parse(text, where, reading, reading.separator or _separator(text))
-    if not table.rows:
-        raise GraphCertError(f"{where} has no rows. Check that it is the right file.")
+    table.refuse_empty()
     return table
 
 

@@ -90,7 +90,8 @@ def _network(sections: list[_Section], reading: Reading) -> Draft:
             if len(section.table.rows) != size or section.table.width > 1:
                 raise section.error(f"{size:,} rows of one value should follow. Correct them.")
             key = before.words or before.kind
-            key += f"_{len(draft.node_attrs)}" * (key in draft.node_attrs)
+            if key in draft.node_attrs:
+                key += f"_{len(draft.node_attrs)}"
             draft.node_attrs[key] = column(node_data_in(section.table, 0))
         elif section.kind == "vertices" and before.kind in (*_LINKS, "matrix", "vertices"):
             raise section.error("the vertices were given before. Start a graph with *Network.")

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.limits import LIMITS, check_limit
+from graphcert._readers.limits import FILE_BYTES, LIMITS, check_limit
 from graphcert._readers.reading import Reading
 from graphcert._wording import quoted
 
@@ -19,7 +19,6 @@ _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18)
 _CELL, _STRUCT, _CHAR, _SPARSE, _LAST_NUMERIC = 1, 2, 4, 5, 15
 _COMPLEX = 0x800
-_ONE_FILE = "bytes in one unpacked file"
 
 
 class _ObjectError(Exception):
@@ -53,9 +52,9 @@ def _inflated(packed: memoryview, before: int, where: str) -> bytes:
     """The first bytes say how long it is, so a bomb is refused unopened."""
     head = zlib.decompressobj().decompress(packed, 8)
     size = min(int.from_bytes(head[4:], order) for order in ("little", "big"))
-    check_limit(_ONE_FILE, before + size, where)
-    content = zlib.decompressobj().decompress(packed, LIMITS[_ONE_FILE] + 1)
-    check_limit(_ONE_FILE, before + len(content), where)
+    check_limit(FILE_BYTES, before + size, where)
+    content = zlib.decompressobj().decompress(packed, LIMITS[FILE_BYTES] + 1)
+    check_limit(FILE_BYTES, before + len(content), where)
     return content
 
 
@@ -72,7 +71,8 @@ class _Walk:
             if start + size > len(data) or small > 4 or (small and kind & 0xFFFF == _MATRIX):
                 raise ValueError("it ends too early")
             yield kind & 0xFFFF, data[start : start + size]
-            at += 8 if small else 8 + size + (kind != _COMPRESSED) * (-size % 8)
+            padding = 0 if kind == _COMPRESSED else -size % 8
+            at += 8 if small else 8 + size + padding
 
     def name(self, body: memoryview) -> str:
         """The first element of text."""

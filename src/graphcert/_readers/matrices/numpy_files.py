@@ -28,8 +28,7 @@ def read_array(file: File) -> Array:
     content = file.content()
     stream, npy = io.BytesIO(content), np.lib.format
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             old = npy.read_magic(stream) == (1, 0)
             header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
             shape, by_column, kind = header(stream)

@@ -23,14 +23,13 @@ def read_triangles(table: Table) -> list[Draft]:
     if not table.rows:
         raise GraphCertError(f"{table.where} has no rows of numbers. Check the file.")
     check_limit("graphs", len(table.rows), table.where)
-    numbered = bool(table.names) and folded(table.names[0]) in ("", "unnamed0")
     name = table.find("name", KEY_NAMES)
     if name is None and not any(map(is_entry, table.cells(0))) and all(table.cells(0)):
         name = 0 if folded(table.name(0)) not in LABEL_NAMES else None
     chosen = [c for c in (reading.label_column, *reading.named_targets) if c is not None]
     others = {table.position(column, required=False) for column in chosen}
     about = [c for c in range(table.width) if c in others or folded(table.name(c)) in LABEL_NAMES]
-    columns = [c for c in range(numbered, table.width) if c != name and c not in about]
+    columns = [c for c in range(table.has_row_numbers, table.width) if c not in (name, *about)]
     about += (described := _of_subjects(table, columns))
     columns = [c for c in columns if c not in described]
     places = [f"{table.where}, line {line}" for line in table.lines]

@@ -72,7 +72,7 @@ def from_molecules(
                 draft = _draft(parsed(text), chem, reading)
             except (ValueError, RuntimeError):
                 draft = Draft(0, no_edges(), rejected=True)
-                rejected.append(f"line {line}" + f" ({quoted(name)})" * bool(name))
+                rejected.append(f"line {line} ({quoted(name)})" if name else f"line {line}")
             draft.name, draft.y = name or None, labels[row]
             draft.row, draft.sheets = Row(molecule=text), ((sheet, row),)
             drafts.append(draft)

@@ -45,8 +45,7 @@ def side_table(
     table = Table.parse(text, file.where, reading, None)
     if table.usual_width < 2 and reading.separator:
         table = Table.parse(text, file.where, reading, reading.separator)
-    if not table.rows:
-        raise GraphCertError(f"{file.where} has no rows. Check that it is the right file.")
+    table.refuse_empty()
     widths = [len(row) for row in table.rows]
     if table.separator == " " and 1 in widths and not any(known(row[0]) for row in table.rows):
         header = widths.index(1)
@@ -109,7 +108,7 @@ class GraphIndex:
         self._rows: dict[str, set[int]] = {}
         self._loose: dict[str, set[int]] = {}
         for row, draft in enumerate(drafts):
-            for name in draft.keys or [draft.name] * (draft.name is not None):
+            for name in draft.keys or (() if draft.name is None else (draft.name,)):
                 self._rows.setdefault(key(name), set()).add(row)
                 self._loose.setdefault(str(name).casefold(), set()).add(row)
 

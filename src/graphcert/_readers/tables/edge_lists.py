@@ -87,7 +87,8 @@ def read_edges(table: Table) -> list[Draft]:
         if name in skipped:
             draft.origin = origin._replace(skipped=(*origin.skipped, *skipped[name]))
         draft.node_ids = [ids[i] for i in present.tolist()]
-        draft.name, draft.keys = name or None, (name,) * bool(name)
+        if name:
+            draft.name, draft.keys = name, (name,)
         draft.y = labels[number]
         if sheet is not None:
             draft.sheets, draft.row = ((sheet, number),), Row(number=rows[0])

@@ -64,9 +64,11 @@ def graph_classes(
     for column, (rows, clash, of_edges, _) in surveys.items():
         if clash is None:
             return column, labels_in(table.keep(rows), column)
-        if chosen is not None or not of_edges:
-            other = f" If the column describes edges, rename it or give {option('labels')}."
-            raise GraphCertError(f"{clash} Give it only one.{other * (chosen is None)}")
+        if chosen is not None:
+            raise GraphCertError(f"{clash} Give it only one.")
+        if not of_edges:
+            other = f"If the column describes edges, rename it or give {option('labels')}."
+            raise GraphCertError(f"{clash} Give it only one. {other}")
     for survey in surveys.values():
         reading.warn(f"{survey.clash} Most graphs do, so that column gave no classes.")
     return None, [None] * len(groups)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from graphcert._readers.files import File
-from graphcert._readers.limits import check_limit
+from graphcert._readers.limits import FILE_BYTES, check_limit
 from graphcert._readers.reading import Reading
 
 
@@ -27,7 +27,7 @@ def made_table(rows: Iterable[Sequence[Any]], name: str, where: str, reading: Re
         check_limit("cells", cells := cells + len(row), where)
         written = list(map(spelt, row))
         # Cells may share one long text, which a file stores once.
-        check_limit("bytes in one unpacked file", text.tell() + sum(map(len, written)), where)
+        check_limit(FILE_BYTES, text.tell() + sum(map(len, written)), where)
         writer.writerow(written)
     content = text.getvalue().encode("utf-8-sig", "replace")
     path = PurePosixPath(f"{name.replace('/', ' ')}.csv")

@@ -53,8 +53,7 @@ class Numbers:
         mark = "," if "," in self._text[:1000] else None
         for kind in (np.int64,) if whole else (np.int64, np.float64):
             try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("error")
+                with warnings.catch_warnings(action="error"):
                     stream = io.BytesIO(self._text.encode())
                     return np.loadtxt(stream, kind, comments=None, delimiter=mark, ndmin=2)
             except (ValueError, Warning):

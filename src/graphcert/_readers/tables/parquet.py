@@ -10,7 +10,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, parsed_by_library
 from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
 from graphcert._readers.graph_files.hub_rows import from_hub_row
-from graphcert._readers.limits import check_limit
+from graphcert._readers.limits import FILE_BYTES, check_limit
 from graphcert._readers.tables.made import made_table
 
 _BATCH = 1024
@@ -35,7 +35,7 @@ def _opened(file: File) -> Any:
         groups = list(map(source.metadata.row_group, range(source.num_row_groups)))
         check_limit("cells", sum(abs(g.num_rows) * g.num_columns for g in groups), file.where)
         size = sum(abs(group.total_byte_size) for group in groups)
-        check_limit("bytes in one unpacked file", size, file.where)
+        check_limit(FILE_BYTES, size, file.where)
         # This keeps nothing, and raises for damage on which `column` would abort Python.
         source.scan_contents()
         parts = [group.column(c) for group in groups for c in range(group.num_columns)]
@@ -60,7 +60,7 @@ def _rows(source: Any, names: list[str], file: File) -> Iterator[tuple[Any, ...]
             batches = batches or source.iter_batches(_BATCH, use_threads=False)
             if (batch := next(batches, None)) is None:
                 return
-            check_limit("bytes in one unpacked file", size := size + batch.nbytes, file.where)
+            check_limit(FILE_BYTES, size := size + batch.nbytes, file.where)
             batch.validate(full=True)
             columns = [_as_written(batch.column(name)).to_pylist() for name in names]
         yield from zip(*columns, strict=True)

@@ -115,6 +115,10 @@ class Table:
     def error(self, row: int, cause: str) -> GraphCertError:
         return refusal(self.where, self.lines[row] if self.lines else None, cause)
 
+    def refuse_empty(self) -> None:
+        if not self.rows:
+            raise GraphCertError(f"{self.where} has no rows. Check that it is the right file.")
+
     def keep(self, rows: Sequence[int]) -> "Table":
         return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
 
@@ -132,7 +136,7 @@ class Table:
             self.has_header()
         if title:
             first = quoted(" ".join(self.rows[0]).strip())
-            self.reading.note(f"Skipped {title} title row{'s' * (title > 1)}, from {first}.")
+            self.reading.note(f"Skipped {title} title row{'s' if title > 1 else ''}, from {first}.")
         return replace(self, rows=self.rows[title:], lines=self.lines[title:])
 
     def has_header(self) -> None:
@@ -249,10 +253,14 @@ class Table:
         found = numbers(cells, self.decimal, lambda i, cause: self.error(i // len(columns), cause))
         return found.reshape(len(self.rows), len(columns))
 
+    @property
+    def has_row_numbers(self) -> bool:
+        """Whether its first column is the one without a heading that pandas and R write."""
+        return bool(self.names) and folded(self.names[0]) in ("", "unnamed0")
+
     def other_columns(self, *taken: int | None) -> list[int]:
-        """Those that hold something, but for the row numbers that pandas and R write."""
-        numbered = bool(self.names) and folded(self.names[0]) in ("", "unnamed0")
-        rest = (c for c in range(numbered, self.width) if c not in taken)
+        """Those that hold something, but for the row numbers."""
+        rest = (c for c in range(self.has_row_numbers, self.width) if c not in taken)
         return [c for c in rest if any(c < len(row) and row[c] for row in self.rows)]
 
 

@@ -140,10 +140,10 @@ def numbers(cells: Sequence[str], decimal: str | None, blame: Blame) -> Array:
     parsed = _parsed(cells, decimal, blame)
     for cell, value in parsed.items():
         if value is None:
-            hint = f" If it has thousands marks, give {option('decimal')}." * bool(
-                re.search(r"[0-9][.,][0-9]", cell)
-            )
-            raise blame(cells.index(cell), f"{quoted(cell)} is not a number. Correct it.{hint}")
+            cause = f"{quoted(cell)} is not a number. Correct it."
+            if re.search(r"[0-9][.,][0-9]", cell):
+                cause += f" If it has thousands marks, give {option('decimal')}."
+            raise blame(cells.index(cell), cause)
     return np.fromiter(map(parsed.__getitem__, cells), float, len(cells))
 
 
