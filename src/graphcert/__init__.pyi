@@ -16,7 +16,7 @@ from ._methods.smoothing.smoothed import Smoothed as Smoothed
 from ._methods.verification.verified import Verified as Verified
 from ._noise.noise import Noise as Noise
 from ._noise.samples import Samples as Samples
-from ._readers import load as load
+from ._readers.loading import load as load
 from ._report.tables import table as table
 from ._results.certificate import Certificate as Certificate
 from ._results.run import Run as Run

@@ -4,7 +4,6 @@ confidence  votes -> bounds on the class probabilities
 looks       alpha -> its shares, for stopping early
 atoms       flips -> the two laws that they tell apart
 curve       the two laws -> worst and best case
-dominance   which flip tells more
 splits      a budget -> the ways to spend it that matter
 decide      bounds and a budget -> certified or not
 fronts      a monotone test -> its Pareto front

@@ -11,9 +11,8 @@ from graphcert._bounds import atoms
 from graphcert._bounds.atoms import Atoms, Coin
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.curve import Curve
-from graphcert._bounds.dominance import hull_outcomes
 from graphcert._bounds.rounding import one_minus_up
-from graphcert._bounds.splits import Allowance, Problem, Split, reduce, splits
+from graphcert._bounds.splits import Allowance, Problem, Split, hull_outcomes, reduce, splits
 from graphcert._types import Array
 
 _MEGABYTE = 1 << 20

@@ -1,1 +1,1 @@
-"""Graphs, data sets, and the readers that make them."""
+"""Graphs and data sets."""

@@ -11,9 +11,8 @@ from graphcert._errors import GraphCertError, choices, probability, warn, whole_
 from graphcert._graphs import pyg
 from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.groups import named_groups
 from graphcert._graphs.labels import column, factorize, ordered
-from graphcert._graphs.strata import strata, stratify
+from graphcert._graphs.splitting import named_groups, strata, stratify
 from graphcert._graphs.target_values import EVERY_TARGET
 from graphcert._types import Array, Label
 

@@ -24,7 +24,7 @@ class Attribute(NamedTuple):
     span: tuple[float, float] | None
 
 
-class Target(NamedTuple):
+class TargetProfile(NamedTuple):
     name: str
     known: int
     # One of the two: the graphs in each class, or the least and the greatest value.
@@ -32,16 +32,18 @@ class Target(NamedTuple):
     span: tuple[float, float] | None
 
 
-def targets(dataset: Dataset) -> list[Target]:
+def targets(dataset: Dataset) -> list[TargetProfile]:
     rows = [graph.targets for graph in dataset]
     return [_target(name, [row.get(name) for row in rows]) for name in dataset.tasks]
 
 
-def _target(name: str, values: list[Label]) -> Target:
+def _target(name: str, values: list[Label]) -> TargetProfile:
     counts: Counter[Any] = Counter(value for value in values if value is not None)
     if are_values(values):
-        return Target(name, counts.total(), None, (min(counts), max(counts)))
-    return Target(name, counts.total(), {label: counts[label] for label in ordered(counts)}, None)
+        return TargetProfile(name, counts.total(), None, (min(counts), max(counts)))
+    return TargetProfile(
+        name, counts.total(), {label: counts[label] for label in ordered(counts)}, None
+    )
 
 
 def spread(counts: list[int]) -> dict[str, float]:

@@ -1,1 +1,1 @@
-"""Pair rules, regions, budgets, and the sampler that draws noisy copies of a graph."""
+"""`Noise`, the samplers that draw noisy copies of a graph, and the `Samples` that they give."""

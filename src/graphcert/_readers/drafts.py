@@ -17,7 +17,7 @@ from graphcert._graphs.nodes import Form
 from graphcert._graphs.rows import Row
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
-from graphcert._readers.tables.sheets import Sheet, joined
+from graphcert._readers.tables.labelling import Sheet, joined
 from graphcert._readers.tables.values import checked_classes, is_gap, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some

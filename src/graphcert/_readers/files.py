@@ -1,6 +1,7 @@
-"""Files, and the files of a folder or an archive, read in place."""
+"""Files, and those of a folder or an archive, read in place; and guards for their parsers."""
 
 import bz2
+import gc
 import gzip
 import io
 import lzma
@@ -207,3 +208,14 @@ def _readable(where: object) -> Iterator[None]:
         raise GraphCertError(
             f"Cannot read {where}: {error}. If it is damaged or incomplete, get a new copy."
         ) from error
+
+
+@contextmanager
+def collector(*, running: bool) -> Iterator[None]:
+    """Python's garbage collector, on or off for a while."""
+    restore = gc.enable if gc.isenabled() else gc.disable
+    (gc.enable if running else gc.disable)()
+    try:
+        yield
+    finally:
+        restore()

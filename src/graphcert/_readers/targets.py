@@ -8,8 +8,13 @@ from graphcert._graphs.labels import known
 from graphcert._graphs.target_values import row_targets
 from graphcert._readers.drafts import Draft, of_graphs
 from graphcert._readers.reading import ALL_TARGETS, Reading
-from graphcert._readers.tables.labelling import NOT_LABELS, labels_in, like_classes, stray_error
-from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.labelling import (
+    NOT_LABELS,
+    Sheet,
+    labels_in,
+    like_classes,
+    stray_error,
+)
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_gap, is_missing, is_number, is_numeral, lookalikes
 from graphcert._types import Label

@@ -105,7 +105,7 @@ def test_files_that_would_crash_scipy_or_fill_the_memory(saved):
 
 def test_files_that_matlab_itself_wrote():
     """SciPy's tests bring them, from several versions and of both byte orders."""
-    from graphcert._readers.matrices.matlab_check import checked
+    from graphcert._readers.matrices.matlab import checked
     from graphcert._readers.reading import Reading
 
     paths = sorted((Path(scipy.io.matlab.__file__).parent / "tests/data").glob("test*_[67].*.mat"))

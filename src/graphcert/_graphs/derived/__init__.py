@@ -4,6 +4,7 @@ An attacker's flips would change it, and no noise hides it. So a certificate tha
 anchored: it holds for the classifier that takes it from the trusted graph.
 
 Readers say in `marks` what their format derives. `detect` looks at the data itself, of every graph
-that is certified, wherever it came from. There `comparison` holds the `columns` of node data
-against the `statistics` of the edges. `anchors` makes the input of an anchored classifier.
+that is certified, wherever it came from. There `comparison` holds node data against the
+`statistics` of the edges, and `transforms` knows what toolkits compute. `anchors` makes the input
+of an anchored classifier.
 """

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphcert._errors import warn
-from graphcert._graphs.derived import encodings, weights
+from graphcert._graphs.derived import transforms
 from graphcert._graphs.derived.comparison import stored_statistic
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
 from graphcert._graphs.edges import as_arcs
@@ -25,12 +25,16 @@ _FROM_EDGES = re.compile(r"adj(?!ust).*|(.*_)?pe")
 _MOST_GRAPHS = 32
 _ENCODINGS = (
     (
-        encodings.has_atom_features,
+        transforms.has_atom_features,
         Derived.NODE_DATA | Derived.EDGE_DATA,
         "Atom features, such as degrees, hydrogens and ring flags, are",
     ),
-    (encodings.has_propagated_features, Derived.NODE_DATA, "The attribute x1, as of SIGN, looks"),
-    (encodings.has_positional_encoding, Derived.NODE_DATA, "A positional encoding on the nodes is"),
+    (transforms.has_propagated_features, Derived.NODE_DATA, "The attribute x1, as of SIGN, looks"),
+    (
+        transforms.has_positional_encoding,
+        Derived.NODE_DATA,
+        "A positional encoding on the nodes is",
+    ),
 )
 
 
@@ -57,11 +61,11 @@ def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
         if any(map(test, _spread(graphs, ON_NODES))):
             _warn(cause)
             graphs = [graph._marked(marks) for graph in graphs]
-    if any(map(weights.shows_degrees, _spread(graphs, Derived.WEIGHTS))):
+    if any(map(transforms.shows_degrees, _spread(graphs, Derived.WEIGHTS))):
         _warn("The edge weights are normalised, as by GCNNorm, so they are")
         return [graph._marked(Derived.WEIGHTS) for graph in graphs]
     rest = _spread(graphs, ON_EDGES)
-    if any(map(_has_bonds, rest)) or weights.are_scaled_by_largest(rest):
+    if any(map(_has_bonds, rest)) or transforms.are_scaled_by_largest(rest):
         return [graph._marked(Derived.EDGE_DATA) for graph in graphs]
     return graphs
 

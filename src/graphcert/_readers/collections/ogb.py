@@ -1,5 +1,6 @@
-"""Sets of the Open Graph Benchmark: raw/, split/ and mapping/."""
+"""Sets of the Open Graph Benchmark, with labels for graphs or nodes: raw/, split/ and mapping/."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise, product
@@ -10,19 +11,18 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Vocabulary
 from graphcert._graphs.target_values import numbered
-from graphcert._readers.collections.ogb_nodes import describe_nodes
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
 from graphcert._readers.molecules.atoms import ELEMENTS, describe_atoms
+from graphcert._readers.node_classes import numbered_classes
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import label_column, labels_in
+from graphcert._readers.tables.labelling import Sheet, label_column, labels_in
 from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
-from graphcert._readers.tables.sheets import Sheet
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
-from graphcert._wording import option
+from graphcert._wording import option, some
 
 _ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
 # Its type, its stereochemistry, and whether it is conjugated.
@@ -63,7 +63,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
     splits = _split_files(files, raw.parent / "split", reading)
     if "node-label" in parts and len(nodes) == 1:
         draft = Draft(int(nodes[0]), edges, node_features=features, edge_features=bonds)
-        describe_nodes(draft, parts, reading)
+        _describe_nodes(draft, parts, reading)
         draft.node_splits = _splits(splits, draft.num_nodes, "node")
         return [draft], raw.parent.name
     if "node-label" in parts:
@@ -205,3 +205,46 @@ def _splits(files: list[File], count: int, item: str) -> dict[str, Array]:
 
 _NEEDS = "raw/num-node-list.csv.gz"
 FORMATS.add("ogb", CollectionFormat(read_ogb, ogb_folders, _NEEDS, is_part=is_part, rank=150))
+
+
+_READ = ("edge", "edge-feat", "node-feat", "node-label", "num-node-list", "num-edge-list")
+_EMPTY_ROW = re.compile(r'^[ \t]*("")?[ \t]*$', re.M)
+
+
+def _describe_nodes(draft: Draft, parts: dict[str, File], reading: Reading) -> None:
+    """`parts` are the files of raw/. Those like node_year.csv.gz are attributes."""
+    draft.node_y = _node_classes(parts["node-label"], draft.num_nodes, reading)
+    others = {name: file for name, file in parts.items() if name not in _READ}
+    for name, file in others.items():
+        if name.startswith("node_"):
+            values = rows_for(file, draft.num_nodes)
+            draft.node_attrs[name] = values[:, 0] if values.shape[1] == 1 else values
+    if ignored := [file.path for name, file in others.items() if name not in draft.node_attrs]:
+        reading.note(f"Ignored {some(ignored)}.")
+    if reading.directed is None:
+        reading.note(
+            "OGB's files do not say whether edges are directed, so they are not. "
+            f"{option('directed', True)} keeps their directions."
+        )
+
+
+def _node_classes(file: File, count: int, reading: Reading) -> Array | None:
+    text = file.text().removesuffix("\n")
+    if text.count("\n") + 1 == count:  # Then an empty row is an unknown class.
+        text = _EMPTY_ROW.sub("nan", text)
+    values = Numbers(text, file.where, reading).values
+    check_rows(file, len(values), count)
+    width, chosen = values.shape[1], reading.node_y
+    if chosen is None and width == 1:
+        return numbered_classes(values[:, 0], reading)
+    if chosen is not None and (reading.nodes is not None or not str(chosen).isdecimal()):
+        reading.note(f"Ignored {file.path}, for {option('node_y', chosen)}.")
+        return None
+    if not 1 <= int(chosen or 0) <= width:
+        columns = f"{width:,} columns" if width > 1 else f"{width} column"
+        raise GraphCertError(
+            f"{file.where} has {columns} of labels, and a node has one class. "
+            f"Choose a column by its number, as with {option('node_y', 1)}."
+        )
+    reading.used.add("node_y")
+    return numbered_classes(values[:, int(chosen or 0) - 1], reading)

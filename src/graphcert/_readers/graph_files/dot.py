@@ -6,9 +6,8 @@ from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
-from graphcert._readers.collector import collector
 from graphcert._readers.drafts import Draft
-from graphcert._readers.files import parsed_by_library
+from graphcert._readers.files import collector, parsed_by_library
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.graph_files.records import Edge, Node, Records
 from graphcert._readers.limits import check_limit
@@ -47,7 +46,7 @@ def read_dot(text: str, where: str, reading: Reading) -> list[Draft]:
         except ParseBaseException as error:
             cause = f"{quoted(error.line.strip())} is not read as DOT. Correct it"
             raise refusal(where, error.lineno, f"{cause}; a title needs // in front.") from None
-    return [_Walk(graph.obj_dict, where, reading).draft() for graph in graphs]
+    return [_DotWalker(graph.obj_dict, where, reading).draft() for graph in graphs]
 
 
 def _check_work(text: str, where: str) -> None:
@@ -76,7 +75,7 @@ def _typed(cells: list[str], where: str) -> list[Label]:
     return typed(cells, None, lambda _, cause: GraphCertError(f"{where}: {cause}"))
 
 
-class _Walk:
+class _DotWalker:
     """Over the statements in their order, with the defaults that hold at each.
 
     No edge may change what a model sees of the nodes. So they are sorted, since Graphviz writes

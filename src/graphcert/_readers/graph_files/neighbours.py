@@ -13,7 +13,7 @@ from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, split_lines
 from graphcert._readers.tables.edge_header import doubt_tags, named_ends, shape, unclear_start
-from graphcert._readers.tables.node_names import numbered_nodes
+from graphcert._readers.tables.edge_lists import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import option, quoted

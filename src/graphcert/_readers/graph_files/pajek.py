@@ -29,7 +29,7 @@ _NODE_DATA = ("partition", "vector")
 _IGNORED = ("cluster", "hierarchy", "permutation", "description", "vertices")
 
 
-class _Section(NamedTuple):
+class _PajekSection(NamedTuple):
     kind: str
     # What follows the keyword.
     words: str
@@ -41,7 +41,7 @@ class _Section(NamedTuple):
 
 
 def read_pajek(text: str, where: str, reading: Reading) -> list[Draft]:
-    networks: list[list[_Section]] = []
+    networks: list[list[_PajekSection]] = []
     for section in _sections(re.sub(r"(?m)^[ \t]*%.*", "", text), where, reading):
         if section.kind == "network" or not networks:
             networks.append([])
@@ -58,7 +58,7 @@ def read_pajek(text: str, where: str, reading: Reading) -> list[Draft]:
     return [_network(sections, reading) for sections in networks]
 
 
-def _sections(text: str, where: str, reading: Reading) -> Iterator[_Section]:
+def _sections(text: str, where: str, reading: Reading) -> Iterator[_PajekSection]:
     title, *parts = _HEADING.split(text)
     if title.strip() and parts:
         reading.note(f"Skipped the title {quoted(title.strip())}.")
@@ -67,11 +67,11 @@ def _sections(text: str, where: str, reading: Reading) -> Iterator[_Section]:
         spaced = re.match(r"\s*[0-9]+ +[^\s,;]", body) is not None
         table = Table.parse(body, where, reading, reading.separator or (" " if spaced else None))
         table = replace(table, lines=[number + line - 1 for number in table.lines])
-        yield _Section(kind.lower(), words.strip(' \t,;"'), line, table)
+        yield _PajekSection(kind.lower(), words.strip(' \t,;"'), line, table)
         line += body.count("\n")
 
 
-def _network(sections: list[_Section], reading: Reading) -> Draft:
+def _network(sections: list[_PajekSection], reading: Reading) -> Draft:
     name = sections.pop(0).words if sections[0].kind == "network" and sections[1:] else None
     vertices, *rest = sections
     count = _COUNT.match(vertices.words)
@@ -129,14 +129,14 @@ def _name_nodes(draft: Draft, table: Table) -> None:
         draft.node_attrs["name"] = [names.get(node) or None for node in range(size)]
 
 
-def _from_matrix(section: _Section, size: int) -> Draft:
+def _from_matrix(section: _PajekSection, size: int) -> Draft:
     table = section.table
     if len(table.rows) != size or any(len(row) != size for row in table.rows):
         raise section.error(f"{size:,} rows of {size:,} numbers should follow. Correct them.")
     return from_dense(table.numbers(range(size)), table.where, table.reading)
 
 
-def _links(section: _Section, size: int, reading: Reading) -> Array:
+def _links(section: _PajekSection, size: int, reading: Reading) -> Array:
     """The edges or arcs of a section that are strong enough."""
     table = section.table
     if section.kind.endswith("list"):
@@ -155,7 +155,7 @@ def _links(section: _Section, size: int, reading: Reading) -> Array:
     return ends.reshape(-1, 2)[strong_edges(weights, len(rows), table.where, reading)]
 
 
-def _from_links(sections: list[_Section], size: int, reading: Reading) -> Draft:
+def _from_links(sections: list[_PajekSection], size: int, reading: Reading) -> Draft:
     arcs, edges = (
         np.concatenate(
             [no_edges(), *(_links(s, size, reading) for s in sections if kind in s.kind)]

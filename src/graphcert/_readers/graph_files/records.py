@@ -2,6 +2,8 @@
 
 import math
 import numbers
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,12 +13,11 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, from_attributes
 from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
-from graphcert._readers.graph_files.features import feature_rows
 from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.labelling import Sheet
 from graphcert._readers.tables.table import Table
-from graphcert._readers.tables.values import booleans, identifiers
+from graphcert._readers.tables.values import Blame, as_float, booleans, identifiers, is_number
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
@@ -96,7 +97,7 @@ class Records:
         reading.used.add("weight")
         if ignored := [k for k in keys if k != weight and not (k == "edge_attr" and has_features)]:
             reading.note(f"Ignored edge data: {some(ignored)}.")
-        weights = np.array([_number(edge.data.get(str(weight))) for edge in self.edges])
+        weights = np.array([_weight(edge.data.get(str(weight))) for edge in self.edges])
         if reading.threshold is not None and 0 < np.isnan(weights).sum() < len(weights):
             source, target, _, line, _ = self.edges[np.isnan(weights).argmax()]
             raise refusal(
@@ -198,8 +199,41 @@ def _fraction(value: Any) -> bool:
     return isinstance(value, float) and not value.is_integer()
 
 
-def _number(value: Any) -> float:
+def _weight(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def feature_rows(values: Sequence[Any], name: str, blame: Blame) -> Array | None:
+    """None if no value is a list with a number. Otherwise all must be, and numbers may be text."""
+    try:
+        array = np.array(values if values and isinstance(values[0], list) else None)
+        if array.ndim == 2 and array.dtype.kind in "biuf":
+            return array
+    except ValueError:
+        pass  # The rows differ, and the odd one is named below.
+    lists = [value for value in values if isinstance(value, list)]
+    if all(_feature(cell) is None for row in lists for cell in row):
+        return None
+    width = Counter(len(row) for row in lists if row).most_common(1)[0][0]
+    rows = []
+    for i, value in enumerate(values):
+        if not isinstance(value, list) or len(value) != width:
+            cause = f"has no {name} of {width} numbers, as others do. Give that to all or none."
+            raise blame(i, cause)
+        rows.append(list(map(_feature, value)))
+        if None in rows[-1]:
+            odd = value[rows[-1].index(None)]
+            shown = "null" if odd is None else quoted(odd)
+            raise blame(i, f"has {shown} in its {name}, which is not a number. Correct it.")
+    return np.array(rows, float)
+
+
+def _feature(cell: Any) -> float | None:
+    if isinstance(cell, str):
+        return as_float(cell) if is_number(cell.strip()) and "," not in cell else None
+    if isinstance(cell, int) and cell.bit_length() > 1000:
+        return math.inf
+    return float(cell) if isinstance(cell, int | float) else None

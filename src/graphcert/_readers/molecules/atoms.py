@@ -12,8 +12,7 @@ from graphcert._graphs.molecules import parsed
 from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import own_labels
-from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.labelling import Sheet, own_labels
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array
 from graphcert._wording import option, quoted, some

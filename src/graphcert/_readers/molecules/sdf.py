@@ -35,5 +35,5 @@ def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:
     return from_molecules(blocks, names, table, others)
 
 
-_SIGN = r"^[ \d]{6}.* V[23]000\s*$"
-FORMATS.add("sdf", TextFormat(read_sdf, (".sdf", ".sd", ".mol"), _SIGN, rank=120))
+_SDF_SIGNATURE = r"^[ \d]{6}.* V[23]000\s*$"
+FORMATS.add("sdf", TextFormat(read_sdf, (".sdf", ".sd", ".mol"), _SDF_SIGNATURE, rank=120))

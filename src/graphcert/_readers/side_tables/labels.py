@@ -11,8 +11,7 @@ from graphcert._readers.matrices.numpy_files import read_array
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
-from graphcert._readers.tables.labelling import LABEL_NAMES, label_column, labels_in
-from graphcert._readers.tables.sheets import Sheet
+from graphcert._readers.tables.labelling import LABEL_NAMES, Sheet, label_column, labels_in
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import Blame, is_missing, is_number
 from graphcert._types import Label

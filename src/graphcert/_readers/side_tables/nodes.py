@@ -15,7 +15,7 @@ from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.side_tables.labels import FILE_NAMES
-from graphcert._readers.tables.comments import unclear_comment
+from graphcert._readers.tables.cells import unclear_comment
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded

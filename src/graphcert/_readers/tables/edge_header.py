@@ -6,8 +6,7 @@ from itertools import pairwise
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
-from graphcert._readers.tables.cells import Row, is_comment
-from graphcert._readers.tables.comments import unclear_comment
+from graphcert._readers.tables.cells import Row, is_comment, unclear_comment
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._wording import option, quoted, some

@@ -1,7 +1,13 @@
-"""Edge lists and edge tables, of one graph or, with a graph column, of many."""
+"""Edge lists and edge tables, of one graph or, with a graph column, of many.
+
+A column that describes whole graphs may have its value on any one of their rows, or on all.
+"""
 
 import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +19,17 @@ from graphcert._graphs.labels import key
 from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
+from graphcert._readers.reading import ALL_TARGETS, Reading
+from graphcert._readers.tables.cells import unclear_comment
 from graphcert._readers.tables.edge_header import (
     edge_header,
     named_ends,
     skipped_rows,
     with_edge_header,
 )
-from graphcert._readers.tables.graph_columns import graph_classes, graph_data
-from graphcert._readers.tables.node_names import numbered_nodes
+from graphcert._readers.tables.labelling import LABEL_NAMES, Sheet, labels_in
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import is_missing, is_number
+from graphcert._readers.tables.values import identifiers, is_gap, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 
@@ -62,8 +69,8 @@ def read_edges(table: Table) -> list[Draft]:
             weight = others.pop(0)
             reading.note(f"Took {table.name(weight)} for the edge weights.")
     groups = {"": list(range(len(table.rows)))} if graph is None else table.groups(graph)
-    label, labels = graph_classes(table, others, groups)
-    sheet = None if graph is None else graph_data(table, graph, others, groups)
+    label, labels = _graph_classes(table, others, groups)
+    sheet = None if graph is None else _graph_data(table, graph, others, groups)
     offered = sheet.offered if sheet and reading.targets else ()
     if ignored := [table.name(c) for c in others if c != label and c not in offered]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
@@ -241,3 +248,116 @@ def _weights(table: Table, column: int | None) -> Array | None:
 
 _EXTENSIONS = (".edges", ".edgelist", ".edge", ".el", ".ncol")
 FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, turn=1, rank=10))
+
+
+# The rows of each graph, by its name.
+Groups = dict[str, list[int]]
+
+
+class _ColumnCheck(NamedTuple):
+    # For each graph, its first row with a value.
+    rows: list[int]
+    # Names the first row that contradicts its graph's value.
+    clash: GraphCertError | None
+    # Whether clashes are the rule, as in data of the edges, and not slips.
+    of_edges: bool
+    # Whether any graph repeats its value without a clash.
+    repeated: bool
+
+
+def _check_column(table: Table, column: int, groups: Groups) -> _ColumnCheck:
+    cells = table.cells(column)
+    spelt = {cell: None if is_gap(cell) else key(cell) for cell in set(cells)}
+    firsts, clash, several, varied = [], None, 0, 0
+    for name, rows in groups.items():
+        first, *rest = [row for row in rows if spelt[cells[row]] is not None] or rows[:1]
+        firsts.append(first)
+        odd = next((row for row in rest if spelt[cells[row]] != spelt[cells[first]]), None)
+        several, varied = several + bool(rest), varied + (odd is not None)
+        if odd is not None and clash is None:
+            clash = table.error(
+                odd,
+                f"{f'graph {name}' if name else 'the graph'} has {quoted(cells[odd])} in "
+                f"{table.name(column)}, and had another label before, {quoted(cells[first])}.",
+            )
+    of_edges = 2 * varied > several and varied >= min(len(groups), 2)
+    return _ColumnCheck(firsts, clash, of_edges, varied < several)
+
+
+def _graph_classes(
+    table: Table, others: list[int], groups: Groups
+) -> tuple[int | None, list[Label]]:
+    """The column that is chosen or named for the classes, if any, and each graph's class."""
+    reading = table.reading
+    chosen = reading.label_column if reading.labels is None else None
+    if chosen is not None:
+        reading.used.add("label_column")
+        columns = [table.position(chosen) or 0]
+    elif reading.labels is None and "" not in groups:
+        columns = [column for column in others if folded(table.name(column)) in LABEL_NAMES]
+    else:
+        columns = []
+    checks = {column: _check_column(table, column, groups) for column in columns}
+    for column, (rows, clash, of_edges, _) in checks.items():
+        if clash is None:
+            return column, labels_in(table.keep(rows), column)
+        if chosen is not None:
+            raise GraphCertError(f"{clash} Give it only one.")
+        if not of_edges:
+            other = f"If the column describes edges, rename it or give {option('labels')}."
+            raise GraphCertError(f"{clash} Give it only one. {other}")
+    for check in checks.values():
+        reading.warn(f"{check.clash} Most graphs do, so that column gave no classes.")
+    return None, [None] * len(groups)
+
+
+def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> Sheet:
+    """The columns that have one value in each graph."""
+    reading, constant = table.reading, {}
+    for column in others:
+        rows, clash, of_edges, repeated = _check_column(table, column, groups)
+        if clash is None:
+            constant[column] = table.keep(rows).cells(column)
+        elif folded(table.name(column)) in map(folded, reading.named_targets):
+            raise GraphCertError(f"{clash} A target has one value in each graph.")
+        elif reading.targets == ALL_TARGETS and repeated and not of_edges:
+            raise GraphCertError(f"{clash} Give it only one, or name the targets one by one.")
+    firsts = table.keep([rows[0] for rows in groups.values()])
+    cells = [constant.get(column) or firsts.cells(column) for column in range(table.width)]
+    merged = replace(firsts, rows=list(zip(*cells, strict=True)))
+    return Sheet(merged, list(constant), [graph, *constant])
+
+
+_MARKED = re.compile("[#%]|//")
+
+
+def numbered_nodes(
+    table: Table, cells: list[str], row_of: Callable[[int], int]
+) -> tuple[list[Label], Array]:
+    """The ids, numbers in order and names as they come, and each cell's position among them."""
+    names = list(dict.fromkeys(cells))
+    text = [name for name in names if not is_number(name)]
+    if text and len(text) * 2 < len(names):
+        row = row_of(cells.index(text[0]))
+        cause = f"the node {quoted(text[0])} stands among numbers"
+        if any(is_missing(name) or re.match(r"#[A-Z]|[0-9]+\s", name) for name in text):
+            raise table.error(row, f"{cause}. Correct or delete that row.")
+        if table.reading.comments is None and (marked := [*filter(_MARKED.match, text)]):
+            row = row_of(cells.index(marked[0]))
+            raise unclear_comment(table.where, table.lines[row], " ".join(table.rows[row]))
+        table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
+    ids = identifiers([key(name) for name in names])
+    if isinstance(ids[0], str):
+        ordered: list[Label] = list(names)
+        code = dict(zip(names, range(len(names)), strict=True))
+        warn_of_alike_nodes(names, table.reading)
+    else:
+        ordered = sorted(set(ids))
+        position = {node: i for i, node in enumerate(ordered)}
+        code = {name: position[node] for name, node in zip(names, ids, strict=True)}
+    return ordered, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
+
+
+def warn_of_alike_nodes(ids: Iterable[Label], reading: Reading) -> None:
+    if alike := lookalikes(ids):
+        reading.warn(f"These names look alike, but are different nodes: {some(alike)}.")

@@ -9,8 +9,16 @@ from dataclasses import dataclass, field, replace
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.cells import Row, find_separator, is_comment, rows_of, split_lines
-from graphcert._readers.tables.comments import Marked, OtherRows, unclear_comment
+from graphcert._readers.tables.cells import (
+    Marked,
+    OtherRows,
+    Row,
+    find_separator,
+    is_comment,
+    rows_of,
+    split_lines,
+    unclear_comment,
+)
 from graphcert._readers.tables.values import (
     SEMICOLONS,
     as_float,

@@ -1,20 +1,38 @@
-"""JSON: one graph, a list of them, or one per line; above all node-link data, as of networkx."""
+"""JSON: one graph, a list of them, or one per line.
+
+A graph is node-link data, as of networkx; a plain list of edges, perhaps with labels or features
+by node; or a row of the Hugging Face hub's graph sets, which spells out PyG's `Data`.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from graphcert._errors import GraphCertError
-from graphcert._graphs.derived.marks import Derived
-from graphcert._readers.drafts import Draft
+from graphcert._graphs.derived.marks import Derived, from_attributes
+from graphcert._graphs.labels import key
+from graphcert._graphs.nodes import is_one_hot
+from graphcert._readers.drafts import Draft, no_edges, strong_edges
 from graphcert._readers.formats import FORMATS, TextFormat
-from graphcert._readers.graph_files.edge_pairs import BY_NODE, from_edge_pairs
-from graphcert._readers.graph_files.hub_rows import from_hub_row
-from graphcert._readers.graph_files.records import CLASS_KEYS, Edge, Node, Records, hashable
+from graphcert._readers.graph_files.records import (
+    CLASS_KEYS,
+    Edge,
+    Node,
+    Records,
+    class_of,
+    feature_rows,
+    graph_data,
+    hashable,
+)
 from graphcert._readers.limits import LIMITS, check_limit
+from graphcert._readers.matrices.arrays import plain_labels
 from graphcert._readers.reading import Reading
-from graphcert._types import Label
+from graphcert._readers.tables.edge_lists import warn_of_alike_nodes
+from graphcert._readers.tables.values import identifiers
+from graphcert._types import Array, Label
 from graphcert._wording import option, refusal, some
 
 _PARTS = ("nodes", "links", "edges", "edge_index")
@@ -69,10 +87,10 @@ def _draft(graph: Any, where: str, reading: Reading) -> Draft:
         return from_hub_row(graph, where, reading)
     records, links = _without_nodes(graph, where)
     if "nodes" not in graph:
-        return from_edge_pairs(records, links, reading)
+        return _from_edge_pairs(records, links, reading)
     _add_nodes(records, graph["nodes"], links, reading)
     if rest := [k for k, v in graph.items() if k not in _STRUCTURE and isinstance(v, list | dict)]:
-        say = reading.warn if any(key.lower() in BY_NODE for key in rest) else reading.note
+        say = reading.warn if any(key.lower() in _BY_NODE for key in rest) else reading.note
         if rest := [key for key in rest if key.lower() not in (*CLASS_KEYS, "target")]:
             say(f"Ignored the graph data {some(rest)}. Data of nodes belongs into their objects.")
     return records.draft(reading)
@@ -178,3 +196,147 @@ def _link(link: Any, where: str) -> Edge:
 
 _SIGN = r'\A\s*(\[\s*)?\{\s*"'
 FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGN, rank=60))
+
+
+# The node attribute that each of these keys fills.
+_BY_NODE = {"labels": "label", "node_labels": "label", "features": "x", "x": "x"}
+_OF_GRAPH = ("edges", "links", "graph", *CLASS_KEYS, "target")
+
+
+def _from_edge_pairs(records: Records, links: list[Edge], reading: Reading) -> Draft:
+    if any(end is None for link in links for end in link[:2]):
+        raise GraphCertError(f"{records.where}: an edge ends at null. Give it two nodes.")
+    nodes = _listed_nodes(records, reading)
+    records.edges = [Edge(key(link.source), key(link.target), link.data) for link in links]
+    ids = nodes or dict.fromkeys(end for edge in records.edges for end in edge[:2])
+    order = identifiers(list(ids))
+    warn_of_alike_nodes(order, reading)
+    order = sorted(order) if order and isinstance(order[0], int) else order
+    records.nodes = [Node(str(node), nodes.get(str(node), {})) for node in order]
+    draft = records.draft(reading)
+    count = records.data.get("num_nodes")
+    if count is not None and not nodes:
+        if not all(type(node) is int and 0 <= node < count for node in order):
+            raise GraphCertError(f"{records.where}: its {count:,} nodes count from 0. Correct it.")
+        draft.edges = np.array(order, np.int64)[draft.edges]
+        draft.num_nodes, draft.node_ids = count, None
+    elif not nodes:
+        draft.node_ids, draft.from_edge_list = order, True
+        draft.mark(Derived.NODES)
+    draft.keys = () if draft.name is None else (draft.name,)
+    return draft
+
+
+def _listed_nodes(records: Records, reading: Reading) -> dict[str, dict[str, Any]]:
+    """The data of each node that the file names apart from its edges."""
+    nodes: dict[str, dict[str, Any]] = {}
+    count = records.data.get("num_nodes", 0)
+    if type(count) is not int or count < 0:
+        raise GraphCertError(f"{records.where}: num_nodes must be a whole number. Correct it.")
+    check_limit("nodes in one graph", count, records.where)
+    for name, values in records.data.items():
+        if name.lower() in _BY_NODE and isinstance(values, list | dict):
+            items = list(values.items() if isinstance(values, dict) else enumerate(values))
+            rows = any(isinstance(value, list) for _, value in items)
+            attribute = "label" if _BY_NODE[name.lower()] == "label" else "x" if rows else name
+            if any(attribute in data for data in nodes.values()):
+                raise GraphCertError(f"{records.where} has {name} under two names. Keep one.")
+            # Stored degrees are found only among numbers.
+            if all(isinstance(value, str) for _, value in items):
+                items = list(zip(dict(items), identifiers([v for _, v in items]), strict=True))
+            for node, value in items:
+                nodes.setdefault(key(node), {})[attribute] = value
+        elif isinstance(values, list | dict) and name.lower() not in _OF_GRAPH:
+            reading.note(f"Ignored the graph data {name}.")
+    if count and nodes and count != len(nodes):
+        raise GraphCertError(
+            f"{records.where} has data for {len(nodes):,} of its {count:,} nodes. Give it for each."
+        )
+    return nodes
+
+
+def from_hub_row(row: dict[str, Any], where: str, reading: Reading) -> Draft:
+    rest = {key.lower(): value for key, value in row.items() if value is not None}
+    edges = _edge_index(rest.pop("edge_index", None), where)
+    x = _hub_features(rest, ("node_feat", "x"), "node", where)
+    listed = "num_nodes" in rest or x is not None
+    size = rest.pop("num_nodes", int(edges.max(initial=-1)) + 1 if x is None else len(x))
+    [size] = identifiers([key(size)])
+    if type(size) is not int or size < 0 or (x is not None and len(x) != size):
+        cause = "num_nodes must be a whole number, and the features have a row for each node"
+        raise GraphCertError(f"{where}: {cause}. Correct it.")
+    check_limit("nodes in one graph", size, where)
+    if (outside := edges[(edges < 0) | (edges >= size)]).size:
+        raise GraphCertError(
+            f"{where}: an edge ends at {outside[0]}, and its {size:,} nodes count from 0. "
+            "Correct edge_index or num_nodes."
+        )
+    on_edges = _hub_features(rest, ("edge_attr", "edge_feat"), "edge", where)
+    weights = _hub_features(rest, ("edge_weight",), "edge", where)
+    if any(each is not None and len(each) != len(edges) for each in (on_edges, weights)):
+        raise GraphCertError(f"{where} has {len(edges):,} edges. Give their data a row for each.")
+    kept = strong_edges(
+        None if weights is None else weights[:, 0] * 1.0, len(edges), where, reading
+    )
+    # As in PyG, a graph is undirected if each edge is listed both ways.
+    draft = Draft(size, edges[kept], node_features=x, from_matrix=True)
+    if x is not None and size and is_one_hot(x):
+        draft.node_labels = x.argmax(axis=1)
+    if on_edges is not None:
+        draft.edge_features = on_edges[kept]
+        draft.mark(Derived.EDGE_COLUMNS)
+    if not listed:
+        draft.mark(Derived.NODES)
+    if isinstance(rest.get("directed"), bool):
+        draft.directed, draft.from_matrix = rest.pop("directed"), False
+    draft.mark(from_attributes(rest.get("anchored") in (True, "true"), rest))
+    _describe_hub_graph(draft, rest, where, reading)
+    return draft
+
+
+def _edge_index(index: Any, where: str) -> Array:
+    def blame(_: int, cause: str) -> GraphCertError:
+        return GraphCertError(f"{where}: a row {cause}")
+
+    ends = feature_rows(index, "edge_index", blame) if isinstance(index, list) else None
+    if index == []:
+        return no_edges()
+    if (
+        ends is None
+        or len(ends) != 2
+        or not ((np.abs(ends) < 2**53) & (ends == np.floor(ends + 0.0))).all()
+    ):
+        raise GraphCertError(
+            f"{where}: edge_index must be two lists of node numbers, the sources and the targets."
+        )
+    return ends.T.astype(np.int64)
+
+
+def _hub_features(
+    rest: dict[str, Any], names: tuple[str, ...], noun: str, where: str
+) -> Array | None:
+    name = next((name for name in names if name in rest), "")
+    values = rest.pop(name, [])
+
+    def blame(row: int, cause: str) -> GraphCertError:
+        return GraphCertError(f"{where}: {noun} {row} {cause}")
+
+    if values == []:
+        return None
+    listed = values if isinstance(values, list) else []
+    rows = feature_rows([v if isinstance(v, list) else [v] for v in listed], name, blame)
+    if rows is None or not rows.shape[1]:
+        raise GraphCertError(f"{where}: {name} must hold a row of numbers for each {noun}.")
+    return rows
+
+
+def _describe_hub_graph(draft: Draft, rest: dict[str, Any], where: str, reading: Reading) -> None:
+    y = class_of(rest, where, reading)
+    if isinstance(y, tuple) and all(isinstance(value, int | float | None) for value in y):
+        draft.y = tuple(plain_labels(np.array(y, object)))
+    else:
+        draft.y = int(y) if isinstance(y, float) and y.is_integer() else y
+    draft.name = str(rest["name"]) if "name" in rest else None
+    draft.sheets = graph_data(rest, where, reading)
+    if ignored := [k for k, v in rest.items() if isinstance(v, list | dict) and k != "y"]:
+        reading.note(f"Ignored {some(ignored)}.")
