@@ -20,7 +20,7 @@ def read_ring(text, where, reading):
     return [Draft(len(nodes), np.column_stack([nodes, np.roll(nodes, 1)]))]
 
 
-FORMATS.add("ring", TextFormat(read_ring, (".ring",), sign="^ring of"))
+FORMATS.add("ring", TextFormat(read_ring, (".ring",), signature="^ring of"))
 """
 USE = """
 import sys

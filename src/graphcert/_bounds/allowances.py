@@ -13,15 +13,17 @@ def most_flips(
     if len(allowances) == 1:
         flips, reach = allowances[0]
         return min(flips, sum(sizes[axis] for axis in reach if axis in axes))
-    room = {axis: sizes[axis] for axis in axes}
-    paid = [dict.fromkeys((axis for axis in reach if axis in room), 0.0) for _, reach in allowances]
+    capacity = {axis: sizes[axis] for axis in axes}
+    paid = [
+        dict.fromkeys((axis for axis in reach if axis in capacity), 0.0) for _, reach in allowances
+    ]
 
     def pay(payer: int, wanted: float, seen: set[int]) -> float:
         """Place some flips, if need be by moving another payer's to another axis."""
         seen.add(payer)
         for axis in paid[payer]:
-            if placed := min(wanted, room[axis]):
-                room[axis] -= placed
+            if placed := min(wanted, capacity[axis]):
+                capacity[axis] -= placed
                 paid[payer][axis] += placed
                 return placed
         for axis in paid[payer]:

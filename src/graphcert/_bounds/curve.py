@@ -43,10 +43,10 @@ class Curve:
         """The worst case is above 1/2 for every p above this; inf if not even for p = 1."""
         if self.best_case_up(0.0) >= 0.5:
             return np.inf
-        room = 0.5 / self._factor - self._unlisted * self._factor
-        if room <= 0:
+        left = 0.5 / self._factor - self._unlisted * self._factor
+        if left <= 0:
             return 1.0
-        reach = _interpolate(self._q, self._p, room, bisect_left(self._q, room))
+        reach = _interpolate(self._q, self._p, left, bisect_left(self._q, left))
         return one_minus_up(max(0.0, reach / self._factor - UNDERFLOW))
 
 

@@ -65,12 +65,12 @@ class Mixes:
 
 @lru_cache(maxsize=1 << 10)
 def _kinds(
-    allowances: tuple[Allowance, ...], have_room: tuple[bool, ...], traits: tuple[Hashable, ...]
+    allowances: tuple[Allowance, ...], have_capacity: tuple[bool, ...], traits: tuple[Hashable, ...]
 ) -> list[list[int]]:
     kinds: dict[Hashable, list[int]] = {}
-    for axis, has_room in enumerate(have_room):
+    for axis, has_capacity in enumerate(have_capacity):
         payers = tuple(axis in allowance.axes for allowance in allowances)
-        if has_room and any(payers):
+        if has_capacity and any(payers):
             kinds.setdefault((payers, traits[axis]), []).append(axis)
     return list(kinds.values())
 

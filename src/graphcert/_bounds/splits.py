@@ -34,7 +34,7 @@ class Allowance(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """A budget on a graph, reduced so that graphs which differ only in spare room share it."""
+    """A budget on a graph, reduced so that graphs differing only in spare capacity share it."""
 
     axes: tuple[Axis, ...]
     allowances: tuple[Allowance, ...]
@@ -117,9 +117,9 @@ def _atoms(axes: Sequence[Axis], options: Sequence[Sequence[Spending]]) -> float
 def _spendings(
     axes: Sequence[Axis], allowances: Sequence[Allowance], allowance: Allowance
 ) -> Iterator[Spending]:
-    """Each way to spend one allowance in full that passes over no room on a more telling axis.
+    """Each way to spend one allowance in full that passes over no capacity of a dominant axis.
 
-    Room counts only where it is certain: what is left of an axis even if all other allowances
+    Capacity counts only where it is certain: what is left of an axis even if all other allowances
     go there. So a skipped split can always move a flip and keep the whole assignment feasible.
     """
     if allowance.flips >= sum(axes[i].size for i in allowance.axes):
@@ -129,22 +129,22 @@ def _spendings(
         yield ((allowance.axes[0], allowance.flips),)
         return
     others = [other for other in allowances if other is not allowance]
-    room = {}
+    capacity = {}
     for i in allowance.axes:
         taken = sum(other.flips for other in others if i in other.axes)
-        room[i] = axes[i].size - taken if taken < axes[i].size else 0
+        capacity[i] = axes[i].size - taken if taken < axes[i].size else 0
 
     def branches(spent: Spending, left: float, open_axes: list[int]) -> Iterator[_State]:
         first, rest = open_axes[0], open_axes[1:]
         rivals = [i for i in rest if not dominates(axes[first].coin, axes[i].coin)]
         for flips in range(int(min(left, axes[first].size)), -1, -1):
-            allowed = rest if flips >= room[first] else rivals
+            allowed = rest if flips >= capacity[first] else rivals
             if left - flips > sum(axes[i].size for i in allowed):
                 return
             yield (*spent, (first, flips)) if flips else spent, left - flips, allowed
 
     # Depth first with a stack of our own: there may be more axes than Python allows frames.
-    order = sorted(allowance.axes, key=lambda i: -telling(axes[i].coin))
+    order = sorted(allowance.axes, key=lambda i: -_total_variation(axes[i].coin))
     stack = [branches((), allowance.flips, order)]
     while stack:
         state = next(stack[-1], None)
@@ -172,7 +172,7 @@ def _corners(coin: Toss) -> list[Point]:
 
 
 @lru_cache(maxsize=1 << 12)
-def telling(coin: Toss) -> Fraction:
+def _total_variation(coin: Toss) -> Fraction:
     """The total variation of one flip. A coin that dominates another has at least as much."""
     return max(p - q for p, q in _corners(coin))
 

@@ -282,10 +282,10 @@ class Graph:
         return cls(**arguments)._from(Origin(derived, keyed=True))
 
     def to_networkx(self) -> Any:
-        from graphcert._graphs.networkx import to_networkx, vouched_for
+        from graphcert._graphs.networkx import marked_unanchored, to_networkx
 
         edges = (self.edges, self.directed, self.edge_features)
-        return vouched_for(to_networkx(self.nodes, *edges, self._about(), self.node_y))
+        return marked_unanchored(to_networkx(self.nodes, *edges, self._about(), self.node_y))
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":

@@ -75,7 +75,7 @@ def _has_bare_nodes(graph: Any) -> bool:
     return not len(graph) or not all(data for _, data in graph.nodes(data=True))
 
 
-def vouched_for(graph: Any) -> Any:
+def marked_unanchored(graph: Any) -> Any:
     """A new graph, which now says that it has no marks but those in its attributes."""
     if _has_bare_nodes(graph):
         graph.graph.setdefault("anchored", False)

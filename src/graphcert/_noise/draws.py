@@ -12,7 +12,7 @@ from graphcert._types import Array
 State = tuple[Any, Any, Any, Any]
 
 
-class Tossed(NamedTuple):
+class Bernoullis(NamedTuple):
     """Pairs that get a coin of their own in every sample."""
 
     keys: Array  # sorted
@@ -20,7 +20,7 @@ class Tossed(NamedTuple):
     threshold: Array  # the coin's probability, times 2**64
 
 
-class Skipped(NamedTuple):
+class GeometricSkips(NamedTuple):
     """Rectangles of pairs where new edges are so rare that it pays to jump from one to the next."""
 
     log_absent: Array  # for each rate, log(1 - add)
@@ -50,7 +50,7 @@ def _compare_bit(threshold: Any, below: Any, tied: Any, state: State) -> Any:
 
 
 @inlined
-def _toss(threshold: Any, lanes: Any, state: State) -> tuple[Any, State]:
+def _bernoulli(threshold: Any, lanes: Any, state: State) -> tuple[Any, State]:
     """In each lane, whether a uniform 64-bit number is below the threshold.
 
     The numbers are revealed from the top bit down, and each bit settles half of the open lanes.
@@ -72,58 +72,60 @@ def _gap(log_absent: float, state: State) -> tuple[int, State]:
 
 
 @kernel
-def scatter(
-    skipped: Skipped, shift: int, directed: bool, count: int, seed: Array, hits: Array
+def draw_rare_edges(
+    skips: GeometricSkips, shift: int, directed: bool, count: int, seed: Array, hits: Array
 ) -> int:
     """Fill `hits` with the rare new edges as (tile, u, v, lane); -1 if it is too short."""
     state = (seed[0], seed[1], seed[2], seed[3])
     found, first = 0, 0
-    for rate in range(len(skipped.last)):
-        position, state = _gap(skipped.log_absent[rate], state)
-        for box in range(first, skipped.last[rate]):
-            size = skipped.area[box] * count
+    for rate in range(len(skips.last)):
+        position, state = _gap(skips.log_absent[rate], state)
+        for box in range(first, skips.last[rate]):
+            size = skips.area[box] * count
             while position < size:
                 pair, sample = divmod(position, count)
-                i, j = divmod(pair, skipped.width[box])
-                i, j = i + skipped.row[box], j + skipped.column[box]
+                i, j = divmod(pair, skips.width[box])
+                i, j = i + skips.row[box], j + skips.column[box]
                 # An undirected pair lies in the rectangles twice, and only one of the two counts.
                 if i < j or (directed and i > j):
-                    u, v = skipped.order[i], skipped.order[j]
+                    u, v = skips.order[i], skips.order[j]
                     if not directed:
                         u, v = min(u, v), max(u, v)
                     if found == len(hits):
                         return -1
                     hits[found] = ((sample >> 6 << shift | u) << shift | v) << 6 | sample & 63
                     found += 1
-                gap, state = _gap(skipped.log_absent[rate], state)
+                gap, state = _gap(skips.log_absent[rate], state)
                 position += gap + 1
             position -= size
-        first = skipped.last[rate]
+        first = skips.last[rate]
     return found
 
 
-def merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array) -> Tiles:
+def merge(listed: Bernoullis, hits: Array, shift: int, count: int, seed: Array) -> Tiles:
     """Toss the coins and merge in the sorted hits. A pair that has a coin ignores its hits."""
     tiles = -(-count // LANES)
-    most = tiles * len(tossed.keys) + len(hits) + 1
+    most = tiles * len(listed.keys) + len(hits) + 1
     # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
     u, v, lanes = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint64)
     starts = np.zeros(tiles + 1, np.int64)
-    size = _merge(tossed, hits, shift, count, seed, Tiles(starts, u, v, lanes))
+    size = _draw_and_merge(listed, hits, shift, count, seed, Tiles(starts, u, v, lanes))
     return Tiles(starts, u[:size], v[:size], lanes[:size])
 
 
 @kernel
-def _merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array, out: Tiles) -> int:
+def _draw_and_merge(
+    listed: Bernoullis, hits: Array, shift: int, count: int, seed: Array, out: Tiles
+) -> int:
     state = (seed[0], seed[1], seed[2], seed[3])
     starts, u, v, lanes = out
     mask = (1 << shift) - 1
     size, hit = 0, 0
     for tile in range(len(starts) - 1):
         used = ALL_BITS >> np.uint64(max(0, (tile + 1) * LANES - count))
-        for index in range(len(tossed.keys) + 1):
-            last = index == len(tossed.keys)
-            key = (tile << 2 * shift) + ((1 << 2 * shift) - 1 if last else tossed.keys[index])
+        for index in range(len(listed.keys) + 1):
+            last = index == len(listed.keys)
+            key = (tile << 2 * shift) + ((1 << 2 * shift) - 1 if last else listed.keys[index])
             while hit < len(hits) and hits[hit] >> 6 <= key:
                 pair, word = hits[hit] >> 6, ZERO
                 while hit < len(hits) and hits[hit] >> 6 == pair:
@@ -132,9 +134,9 @@ def _merge(tossed: Tossed, hits: Array, shift: int, count: int, seed: Array, out
                 u[size], v[size], lanes[size] = pair >> shift & mask, pair & mask, word
                 size += pair != key
             if not last:
-                word = tossed.present[index] & used
-                if tossed.threshold[index] != ZERO:
-                    toggled, state = _toss(tossed.threshold[index], used, state)
+                word = listed.present[index] & used
+                if listed.threshold[index] != ZERO:
+                    toggled, state = _bernoulli(listed.threshold[index], used, state)
                     word ^= toggled
                 u[size], v[size], lanes[size] = key >> shift & mask, key & mask, word
                 size += word != ZERO

@@ -11,7 +11,7 @@ from graphcert._noise import draws
 from graphcert._noise import tiles as tiling
 from graphcert._noise.compacted import Compacted
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.sampler import Sampler, tossed
+from graphcert._noise.sampler import Sampler, bernoullis
 from graphcert._noise.samples import Samples, one_sample
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
@@ -103,13 +103,13 @@ class DroppingSampler(Sampler):
         self._others, self._shift = others, len(rates).bit_length()
         self.nodes, self.directed = others.nodes, others.directed
         self.block_size = others.block_size
-        self._coins = tossed(np.arange(len(rates)), np.ones(len(rates), bool), rates)
+        self._drops = bernoullis(np.arange(len(rates)), np.ones(len(rates), bool), rates)
 
     def draw(self, count: int, stream: np.random.SeedSequence) -> DroppedNodes:
         # Edges and features take the first sixteen words.
         seed, no_hits = stream.generate_state(20, np.uint64)[16:], np.empty(0, np.int64)
         whole = self._others.draw(count, stream)
-        return DroppedNodes(whole, draws.merge(self._coins, no_hits, self._shift, count, seed))
+        return DroppedNodes(whole, draws.merge(self._drops, no_hits, self._shift, count, seed))
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import VaryingNodes
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.sampler import Coins, Sampler, jumps, most_lanes, tossed
+from graphcert._noise.sampler import BitSampler, Sampler, bernoullis, geometric_skips, most_lanes
 from graphcert._noise.tiles import LANES
 from graphcert._threats.features.cells import Cells
 from graphcert._threats.pairs.layout import Layout, Rectangles
@@ -28,9 +28,9 @@ class FeatureSampler(Sampler):
         boxes, order = _rectangles(cells)
         boxes = boxes.where(add[boxes.region] > 0)
         hits = float(add[boxes.region] @ (boxes.height * boxes.width))
-        self._bits = Coins(
-            tossed(keys, np.ones(len(keys), bool), chances),
-            jumps(boxes, add, order),
+        self._bits = BitSampler(
+            bernoullis(keys, np.ones(len(keys), bool), chances),
+            geometric_skips(boxes, add, order),
             hits,
             cells.shift,
             directed=True,

@@ -23,7 +23,7 @@ _MOST_TILE_BYTES = 1 << 29
 _MOST_BYTES = 1 << 34
 _ENTRY_BYTES = 16
 # A coin for a pair, in all lanes at once, costs about as much as jumping to this many new edges.
-_HITS_PER_TOSS = 0.3
+_HITS_PER_BERNOULLI = 0.3
 
 _FILLER_REFUSAL = (
     "The model reads edge features, and the noise adds edges that have none. Filling theirs in "
@@ -48,7 +48,7 @@ class Sampler:
         edges = edges[~erased[layout.region_of(edges)]]
 
         lanes = most_lanes(float(add[boxes.region] @ (boxes.height * boxes.width)), count)
-        dense = add[boxes.region] * lanes >= _HITS_PER_TOSS
+        dense = add[boxes.region] * lanes >= _HITS_PER_BERNOULLI
         hits = float(add[boxes.region[~dense]] @ (boxes.height * boxes.width)[~dense])
 
         loops = graph.edges[graph.edges[:, 0] == graph.edges[:, 1], 0] * ((1 << layout.shift) + 1)
@@ -60,9 +60,9 @@ class Sampler:
         region = layout.region_of(keys)
         chance = np.where(present, delete[region], add[region])
         chance[np.searchsorted(keys, loops)] = 0
-        skipped = jumps(boxes.where(~dense), add, layout.order)
-        self._pairs = Coins(
-            tossed(keys, present, chance), skipped, hits, layout.shift, graph.directed
+        skips = geometric_skips(boxes.where(~dense), add, layout.order)
+        self._pairs = BitSampler(
+            bernoullis(keys, present, chance), skips, hits, layout.shift, graph.directed
         )
 
         self._features: Array | str | None = None
@@ -79,31 +79,31 @@ class Sampler:
         return Samples(self.nodes, self.directed, count, tiles, features)
 
 
-class Coins(NamedTuple):
+class BitSampler(NamedTuple):
     """Bits that get a coin each, and rectangles where about `hits` come up in a sample."""
 
-    tossed: draws.Tossed
-    skipped: draws.Skipped
+    listed: draws.Bernoullis
+    skips: draws.GeometricSkips
     hits: float
     shift: int
     directed: bool
 
     def block_size(self, nodes: int) -> int:
-        tile_bytes = _ENTRY_BYTES * (len(self.tossed.keys) + LANES * self.hits + nodes + 1)
+        tile_bytes = _ENTRY_BYTES * (len(self.listed.keys) + LANES * self.hits + nodes + 1)
         return min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
 
     def draw(self, count: int, seeds: Array) -> Tiles:
         mean = self.hits * count
-        _check_memory(mean + len(self.tossed.keys) * count / LANES, f"{count} samples")
+        _check_memory(mean + len(self.listed.keys) * count / LANES, f"{count} samples")
         if count << 2 * self.shift >= 2**62:
             raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
         hits, found = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64), 0
-        given = (self.skipped, self.shift, self.directed, count, seeds[0])
+        given = (self.skips, self.shift, self.directed, count, seeds[0])
         # A retry repeats the same draws with more room, so it does not change their law.
-        while mean and (found := draws.scatter(*given, hits)) < 0:
+        while mean and (found := draws.draw_rare_edges(*given, hits)) < 0:
             hits = np.empty(2 * len(hits), np.int64)
         hits[:found].sort()
-        return draws.merge(self.tossed, hits[:found], self.shift, count, seeds[1])
+        return draws.merge(self.listed, hits[:found], self.shift, count, seeds[1])
 
 
 def most_lanes(added: float, count: int) -> int:
@@ -112,8 +112,8 @@ def most_lanes(added: float, count: int) -> int:
     return max(1, min(LANES, count, int(_MOST_TILE_BYTES / (_ENTRY_BYTES * added + 1))))
 
 
-def tossed(keys: Array, present: Array, chance: Array) -> draws.Tossed:
-    return draws.Tossed(
+def bernoullis(keys: Array, present: Array, chance: Array) -> draws.Bernoullis:
+    return draws.Bernoullis(
         keys,
         np.where(present ^ (chance == 1), ALL_BITS, ZERO),
         np.ldexp(chance % 1, 64).astype(np.uint64),
@@ -133,13 +133,13 @@ def _check_memory(entries: float, what: str) -> None:
         )
 
 
-def jumps(boxes: Rectangles, add: Array, order: Array) -> draws.Skipped:
+def geometric_skips(boxes: Rectangles, add: Array, order: Array) -> draws.GeometricSkips:
     boxes = boxes.where(np.argsort(boxes.region, kind="stable"))
     last = np.flatnonzero(np.diff(boxes.region, append=-1)) + 1
     with np.errstate(divide="ignore"):  # At a rate of 1, every jump has the length 0.
         log_absent = np.log1p(-add[boxes.region[last - 1]])
     area = boxes.height * boxes.width
-    return draws.Skipped(log_absent, last, boxes.row, boxes.column, boxes.width, area, order)
+    return draws.GeometricSkips(log_absent, last, boxes.row, boxes.column, boxes.width, area, order)
 
 
 def _listed(boxes: Rectangles, layout: Layout) -> Array:

@@ -17,7 +17,7 @@ from graphcert._graphs.nodes import Form
 from graphcert._graphs.rows import Row
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
-from graphcert._readers.tables.labelling import Sheet, joined
+from graphcert._readers.tables.labelling import GraphSheet, joined
 from graphcert._readers.tables.values import checked_classes, is_gap, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
@@ -46,7 +46,7 @@ class Draft:
     targets: dict[str, Label] = field(default_factory=dict)
     row: Row = field(default_factory=Row)
     # Its rows in tables with a row for each graph. Of two columns with one name the first counts.
-    sheets: tuple[tuple[Sheet, int], ...] = ()
+    sheets: tuple[tuple[GraphSheet, int], ...] = ()
 
     # The edges are a matrix's entries, so symmetry decides the direction.
     from_matrix: bool = False
@@ -61,7 +61,7 @@ class Draft:
     def mark(self, derived: Derived) -> None:
         self.origin = self.origin.marked(derived)
 
-    def knowing(self, vocabulary: Vocabulary) -> "Draft":
+    def with_vocabulary(self, vocabulary: Vocabulary) -> "Draft":
         self.origin = self.origin._replace(vocabulary=vocabulary)
         return self
 
@@ -125,12 +125,12 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
 def of_graphs(values: list[Label], what: str, drafts: list[Draft], where: str) -> list[Label]:
     """A class or a target for each graph, checked across all their files."""
 
-    def blame(at: int, cause: str) -> GraphCertError:
+    def error_at(at: int, cause: str) -> GraphCertError:
         return GraphCertError(f"{where}, graph {drafts[at].name or f'#{at}'}: {cause}")
 
     if not any(isinstance(value, str) for value in values):
         return values
-    return checked_classes(list(map(known, values)), what, blame)
+    return checked_classes(list(map(known, values)), what, error_at)
 
 
 def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:

@@ -27,13 +27,13 @@ _ERRORS = (
     *(OSError, EOFError, RuntimeError, ValueError, OverflowError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
 )
-_PACKERS: dict[bytes, Callable[[Any], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
 _PACKED = (".gz", ".bz2", ".xz")
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini", "__pycache__")
+_SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini", "__pycache__")
 _CHUNK = 1 << 24
 
 
@@ -65,7 +65,7 @@ class File:
     def content(self) -> bytes:
         with _readable(self.where):
             content = self.stored()
-            for magic, unpack in _PACKERS.items():
+            for magic, unpack in _DECOMPRESSORS.items():
                 if content.startswith(magic):
                     content = _unpacked(unpack, content, self.where)
         self.reading.totals["bytes"] += len(content)
@@ -97,7 +97,9 @@ def list_files(path: Path, reading: Reading) -> list[File]:
             files = zip_members(path, str(path), reading)
         else:
             files = list(_tar_members(path, reading))
-    return [file for file in files if file.path.name and not any(map(_is_litter, file.path.parts))]
+    return [
+        file for file in files if file.path.name and not any(map(_is_system_file, file.path.parts))
+    ]
 
 
 def namesakes(path: Path, reading: Reading) -> list[File]:
@@ -156,14 +158,14 @@ def _walk(root: Path, reading: Reading) -> Iterator[File]:
             folders.clear()
             continue
         seen.add(here.resolve())
-        folders[:] = sorted(name for name in folders if not _is_litter(name))
+        folders[:] = sorted(name for name in folders if not _is_system_file(name))
         check_limit("files", count := count + len(names), root)
         for name in names:
             yield File.at(here / name, reading, PurePosixPath(*here.relative_to(root).parts, name))
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in _LITTER
+def _is_system_file(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES
 
 
 def _on_disk(path: Path) -> bytes:

@@ -24,7 +24,7 @@ from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._wording import option, some
 
-_ABOUT = re.compile(
+_DOCUMENTATION = re.compile(
     r"read[ _-]?me|licen[cs]e|copying|citation(?!s)|changelog|notes?$|dataset_infos?$"
 )
 _TABLE_NAMES = {
@@ -71,8 +71,8 @@ def is_side_table(file: File) -> bool:
     return any(pattern.fullmatch(folded(file.stem)) for pattern in _TABLE_NAMES.values())
 
 
-def is_remark(file: File) -> bool:
-    return _ABOUT.match(file.stem.lower()) is not None
+def is_documentation(file: File) -> bool:
+    return _DOCUMENTATION.match(file.stem.lower()) is not None
 
 
 def _natural(text: str) -> list[tuple[int, str]]:
@@ -98,7 +98,7 @@ def _without_given_tables(files: list[File], reading: Reading) -> list[File]:
 
 
 def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
-    files = [file for file in files if not is_remark(file)]
+    files = [file for file in files if not is_documentation(file)]
     for role, pattern in _TABLE_NAMES.items():
         kinds = (*TABLES, ".npy") if role == "labels" else TABLES
         named = [file for file in files if pattern.fullmatch(folded(file.stem))]

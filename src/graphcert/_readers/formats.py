@@ -20,7 +20,7 @@ from graphcert._registry import Registry
 
 _FOLDERS = ("tables", "matrices", "molecules", "graph_files", "collections")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat")
-_FOREIGN_SIGNS = r"^(p\s+(edge|col|sp)\s+\d|nodedef>)"
+_FOREIGN_SIGNATURES = r"^(p\s+(edge|col|sp)\s+\d|nodedef>)"
 _FOREIGN = {
     "is a pickle, which could run code. Load it in Python, and pass the graphs to load": (
         *(".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"),
@@ -34,7 +34,7 @@ _FOREIGN = {
 
 @dataclass
 class Format:
-    # Its place in lists of formats, and in the search for a sign.
+    # Its place in lists of formats, and in the search for a signature.
     rank: int = field(default=1000, kw_only=True)
     # In a folder its files count only where there are no others, since they are often copies.
     secondary: bool = field(default=False, kw_only=True)
@@ -56,7 +56,7 @@ class TextFormat(Format):
     read: Callable[[str, str, Reading], list[Draft]]
     extensions: Sequence[str] = ()
     # A pattern that gives it away near the top of a file, in any letter case.
-    sign: str | None = None
+    signature: str | None = None
 
 
 @dataclass
@@ -65,8 +65,8 @@ class TableFormat(Format):
     # Whether a table is in this format. It raises if only the user can tell.
     fits: Callable[[Table], bool]
     extensions: Sequence[str] = ()
-    # Lower turns are asked first. A table that none fits is an edge list.
-    turn: int = 0
+    # Lower ones are asked first. A table that none fits is an edge list.
+    precedence: int = 0
 
 
 @dataclass
@@ -131,7 +131,7 @@ def read_file(file: File) -> list[Draft]:
     text = file.text()
     if not text.strip():
         raise GraphCertError(f"{where} is empty. Check that it is the right file.")
-    kind = kind or _by_sign(text[:2000], where)
+    kind = kind or _by_signature(text[:2000], where)
     if isinstance(kind, TextFormat):
         return kind.read(text, where, reading)
     table = Table.parse(without_dictionaries(text), where, reading, reading.separator)
@@ -139,16 +139,16 @@ def read_file(file: File) -> list[Draft]:
     return (kind if isinstance(kind, TableFormat) else _by_cells(table)).read(table)
 
 
-def _by_sign(head: str, where: str) -> TextFormat | None:
+def _by_signature(head: str, where: str) -> TextFormat | None:
     for kind in formats_of(TextFormat).values():
-        if kind.sign and re.search(kind.sign, head, re.I | re.M):
+        if kind.signature and re.search(kind.signature, head, re.I | re.M):
             return kind
-    if re.search(_FOREIGN_SIGNS, head, re.I | re.M):
+    if re.search(_FOREIGN_SIGNATURES, head, re.I | re.M):
         raise GraphCertError(f"{where} is DIMACS or GDF. Export it as GraphML.")
     return None
 
 
 def _by_cells(table: Table) -> TableFormat:
     kinds = formats_of(TableFormat)
-    in_turn = sorted(kinds.values(), key=lambda kind: kind.turn)
-    return next((kind for kind in in_turn if kind.fits(table)), kinds["edges"])
+    ordered = sorted(kinds.values(), key=lambda kind: kind.precedence)
+    return next((kind for kind in ordered if kind.fits(table)), kinds["edges"])

@@ -127,7 +127,7 @@ def _read(source: Any, reading: Reading) -> Dataset:
             drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
         if drafts and reading.labels is not None:
             join_labels(drafts, reading)
-        for error in reading.unless_headed.values():
+        for error in reading.pending_errors.values():
             raise error
         take_targets(drafts, where, reading)
         dataset = finish(drafts, name, where, reading)

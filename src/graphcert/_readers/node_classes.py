@@ -48,7 +48,7 @@ def _check_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
         return
     starts = np.cumsum([0, *(len(draft.node_y) for draft in drafts)])
 
-    def blame(at: int, cause: str) -> GraphCertError:
+    def error_at(at: int, cause: str) -> GraphCertError:
         graph = int(np.searchsorted(starts, at, "right")) - 1
         draft, node = drafts[graph], int(at - starts[graph])
         name = node if draft.node_ids is None else known(draft.node_ids[node])
@@ -56,7 +56,7 @@ def _check_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
         return GraphCertError(f"{where}, {place}: {cause}")
 
     given = [known(y) for draft in drafts for y in draft.node_y.tolist()]
-    classes = checked_classes(given, "the nodes' classes", blame)
+    classes = checked_classes(given, "the nodes' classes", error_at)
     for draft, start in zip(drafts, starts, strict=False) if classes != given else ():
         draft.node_y = column(classes[start : start + len(draft.node_y)])
     words = [y for y in dict.fromkeys(classes) if isinstance(y, str)]

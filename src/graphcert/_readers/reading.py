@@ -47,7 +47,7 @@ class Reading:
     notes: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     # By table: the refusal that stands unless its reader finds a header.
-    unless_headed: dict[str, GraphCertError] = field(default_factory=dict)
+    pending_errors: dict[str, GraphCertError] = field(default_factory=dict)
     totals: Counter[str] = field(default_factory=Counter)
     open_files: ExitStack = field(default_factory=ExitStack)
 

@@ -10,10 +10,10 @@ from graphcert._readers.drafts import Draft, of_graphs
 from graphcert._readers.reading import ALL_TARGETS, Reading
 from graphcert._readers.tables.labelling import (
     NOT_LABELS,
-    Sheet,
+    GraphSheet,
     labels_in,
     like_classes,
-    stray_error,
+    non_number_error,
 )
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_gap, is_missing, is_number, is_numeral, lookalikes
@@ -24,7 +24,7 @@ _LIKE_ID = re.compile(r".*(id|index|number|no|key)")
 _MOST_NAMED = 30
 
 # Where a name is found: in which column of each sheet.
-Places = dict[Sheet, int]
+Places = dict[GraphSheet, int]
 
 
 def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
@@ -113,7 +113,7 @@ def _fits(name: str, places: Places, reading: Reading) -> bool:
         return False
     numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
     for sheet, column in places.items():
-        if not numeric and (error := stray_error(sheet.table, column)) is not None:
+        if not numeric and (error := non_number_error(sheet.table, column)) is not None:
             if 2 * sum(map(is_number, cells)) > len(cells):
                 raise GraphCertError(f"{error} Or name the other columns in {option('targets')}.")
             reading.warn(f"{error} Until then it is no target.")
@@ -135,7 +135,7 @@ def _values(drafts: Sequence[Draft], places: Places, name: str) -> list[Label]:
     ]
 
 
-def _typed(sheet: Sheet, column: int, name: str) -> list[Label]:
+def _typed(sheet: GraphSheet, column: int, name: str) -> list[Label]:
     table = sheet.table
     if sheet.names.count(name) > 1:
         raise GraphCertError(f"{table.where}: two columns are named {name!r}. Rename one.")

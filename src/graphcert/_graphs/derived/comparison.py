@@ -26,7 +26,7 @@ _FEWEST_NODES, _FEWEST_VALUES = 6, 3
 # The chance that shuffled data has the order of a statistic must be below this.
 _CHANCE = 1e-5
 # Rounding can part two equal values, so one graph in so many may fail.
-_SLIPS = 8
+_GRAPHS_PER_MISMATCH = 8
 _MOST_TERMS, _MOST_CODES, _MANY_CELLS = 256, 8, 20_000
 # How many of the nodes with the highest estimate must stand out in a column.
 _TOP = 8
@@ -55,13 +55,13 @@ class _Comparison:
         if len(columns.table) < _FEWEST_NODES:
             return None
         looped = any(graph.num_edges < len(graph.edges) for graph in columns.graphs)
-        for_counts = self.varies.any(axis=0) & ~columns.is_spared
+        for_counts = self.varies.any(axis=0) & ~columns.is_element
         for_any = for_counts & ~columns.is_code & ~self.is_flag
         for statistic in STATISTICS:
             wanted = for_counts if statistic.is_count else for_any
             places = np.flatnonzero(~self.is_constant if statistic is DEGREE else wanted)
             for counting in statistic.countings(columns.graphs, looped) if len(places) else ():
-                if name := self._holder(statistic, counting, places):
+                if name := self._matching_data(statistic, counting, places):
                     return name, statistic.name
         return None
 
@@ -70,7 +70,7 @@ class _Comparison:
             self.views[i, counting] = View(self.columns.graphs[i], self.columns.rows[i], counting)
         return self.views[i, counting]
 
-    def _holder(self, statistic: Statistic, counting: Counting, places: Array) -> str | None:
+    def _matching_data(self, statistic: Statistic, counting: Counting, places: Array) -> str | None:
         """The name of the data that holds the statistic in one of these columns."""
         spans = self.columns.spans
         known: dict[int, Array] = {}
@@ -93,7 +93,11 @@ class _Comparison:
             known[i] = statistic.of(view)
             left = self._following(i, places, known[i], any_order=statistic.is_count)
             slipped = not statistic.is_count and not self.varies[i, left].any()
-            if slipped and excused < min(len(spans), len(known) + _SLIPS - 1) // _SLIPS:
+            if (
+                slipped
+                and excused
+                < min(len(spans), len(known) + _GRAPHS_PER_MISMATCH - 1) // _GRAPHS_PER_MISMATCH
+            ):
                 known[i], excused = known[i] * np.nan, excused + 1
             else:
                 places = left
@@ -127,11 +131,11 @@ class _Comparison:
         if len(rows) < _FEWEST_NODES or not np.ptp(values):
             return np.zeros(len(places), bool)
         equal = np.abs(table - values[:, None]).max(axis=0) <= np.ptp(values) / 50
-        spared = self.columns.is_spared[places]
+        elements = self.columns.is_element[places]
         if statistic is not DEGREE:  # Any flag may be set on the nodes of one triangle.
             equal &= ((table != 0) & (table != 1)).any(axis=0)
         elif len(np.unique(values)) >= _FEWEST_VALUES:  # Codes of degrees often count from 0.
-            equal |= spared & (table == values[:, None] - values.min()).all(axis=0)
+            equal |= elements & (table == values[:, None] - values.min()).all(axis=0)
         chance = _CHANCE / len(self.noise)
         held = _in_order(table, values, self.owner[rows], self.noise[places], chance)
         if statistic.is_count:
@@ -140,12 +144,12 @@ class _Comparison:
             # Along a chain of events, both time and centralities rise.
             steps = np.diff(self.columns.table[:, places], axis=0)[np.diff(self.owner) == 0]
             held &= ~(steps > 0).all(axis=0)
-        return np.asarray(equal | (held & ~spared))
+        return np.asarray(equal | (held & ~elements))
 
     def _adding_up_to(self, pooled: Callable[[], Array]) -> str | None:
         """As OGB's atom features do: the degree with hydrogens, less the hydrogens."""
         for name, block in self.columns.blocks.items():
-            if block.shape[1] < 2 or name in self.columns.spared_blocks:
+            if block.shape[1] < 2 or name in self.columns.element_blocks:
                 continue
             varying = np.flatnonzero(np.ptp(block, axis=0))
             if not 0 < len(varying) <= min(_MOST_TERMS, len(block) // 2 - _FEWEST_NODES):
@@ -234,7 +238,7 @@ class NodeColumns:
             name: _block([each[name] for each in stored], self.rows) for name in stored[0]
         }
         self.names: list[str] = []
-        tables, codes, spared = [], [], []
+        tables, codes, elements = [], [], []
         for name, block in self.blocks.items():
             is_code = name == _LABELS and not (block % 1).any()
             if block.shape[1] > 1 and _is_one_hot(block):
@@ -242,13 +246,15 @@ class NodeColumns:
             tables.append(block)
             self.names += [name] * block.shape[1]
             codes += [is_code] * block.shape[1]
-            spared.append(self._elements(name, block, is_code))
+            elements.append(self._elements(name, block, is_code))
         self.table = tables[0] if len(tables) == 1 else np.hstack(tables)
         # Whether a column stands for categories.
         self.is_code = np.array(codes, bool)
         # Whether a column may follow the degrees because elements keep to their valence.
-        self.is_spared = np.concatenate(spared)
-        self.spared_blocks = {name for name, s in zip(self.blocks, spared, strict=True) if s.all()}
+        self.is_element = np.concatenate(elements)
+        self.element_blocks = {
+            name for name, s in zip(self.blocks, elements, strict=True) if s.all()
+        }
 
     def _elements(self, name: str, block: Array, is_code: bool) -> Array:
         """Which columns may say no more than each atom's element."""

@@ -115,7 +115,7 @@ _ROWS = 256
 def _read_papers(file: File) -> tuple[Table, Features | None]:
     """A table of ids and classes, and sparse features. Clean files are parsed by compiled code."""
     text = file.text()
-    table, features = _clean(text, file) or _untidy(text, file)
+    table, features = _parse_fast(text, file) or _parse_table(text, file)
     if features is not None and (features.data.astype(np.float32) == features.data).all():
         features = features.astype(np.float32)
     return table, features
@@ -125,7 +125,7 @@ def _is_header(first: str, last: str) -> bool:
     return (folded(last) in LABEL_NAMES and not is_number(first)) or folded(first) in _ID_NAMES
 
 
-def _clean(text: str, file: File) -> tuple[Table, Features] | None:
+def _parse_fast(text: str, file: File) -> tuple[Table, Features] | None:
     from scipy.sparse import csr_array, vstack
 
     lines = split_lines(text.rstrip("\n"))
@@ -157,7 +157,7 @@ def _clean(text: str, file: File) -> tuple[Table, Features] | None:
     return (table, features) if np.isfinite(features.data).all() else None
 
 
-def _untidy(text: str, file: File) -> tuple[Table, Features | None]:
+def _parse_table(text: str, file: File) -> tuple[Table, Features | None]:
     from scipy.sparse import csr_array
 
     table = Table.parse(text, file.where, file.reading, file.reading.separator)

@@ -18,7 +18,7 @@ from graphcert._readers.limits import check_limit
 from graphcert._readers.molecules.atoms import ELEMENTS, describe_atoms
 from graphcert._readers.node_classes import numbered_classes
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import Sheet, label_column, labels_in
+from graphcert._readers.tables.labelling import GraphSheet, label_column, labels_in
 from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
@@ -72,10 +72,10 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
     molecules = _molecule_table(mapping, len(nodes), reading)
     tasks = _task_table(parts.get("graph-label"), mapping, len(nodes), reading)
     labels = [None] * len(nodes) if tasks is None else _labels(tasks)
-    sheets = [] if tasks is None else [Sheet(tasks, range(tasks.width))]
+    sheets = [] if tasks is None else [GraphSheet(tasks, range(tasks.width))]
     if molecules is not None:
         own = [c for c, name in enumerate(molecules.names) if not tasks or name not in tasks.names]
-        sheets.append(Sheet(molecules, (), own))
+        sheets.append(GraphSheet(molecules, (), own))
     # Of OGB's sets only the syntax trees of ogbg-code2 are directed.
     directed = True if "node_is_attributed" in parts else None
     molecular = _holds_atoms(features, bonds, mapping, parts["edge"].where)
@@ -93,7 +93,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
             draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
             draft.mark(Derived.EDGE_DATA)
             if bonds is not None and bonds.shape[1] == _BOND_COLUMNS:
-                draft.knowing(_BONDS)
+                draft.with_vocabulary(_BONDS)
             describe_atoms(draft, atoms, reading)
         elif features is not None:
             draft.node_features = features[own_nodes]

@@ -96,7 +96,7 @@ def read_tu(files: Sequence[File], prefix: str, reading: Reading) -> tuple[list[
         )
 
     vocabulary = _vocabulary(node_labels, *edge_parts)
-    return [draft(i).knowing(vocabulary) for i in range(count)], name
+    return [draft(i).with_vocabulary(vocabulary) for i in range(count)], name
 
 
 def _vocabulary(nodes: list[Array], edges: Array | None, attributes: Array | None) -> Vocabulary:

@@ -24,7 +24,7 @@ _WORD = re.compile(
     rf"{_QUOTED}?|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|(?P<bare>{_NEEDS_QUOTES})|[\w.]+|[{{}}]", re.S
 )
 _NODE_NAME = re.compile(rf"{_QUOTED}|<.*>|[^:]*", re.S)
-_SIGN = r"^\s*(strict\s+)?(di)?graph\b[^\[\n]*\n?\s*\{"
+_SIGNATURE = r"^\s*(strict\s+)?(di)?graph\b[^\[\n]*\n?\s*\{"
 # A layout follows from the edges, and would show them to a model.
 _LAYOUT = ("pos", "width", "height", "rects", "xlp", "lp", "_draw_", "_ldraw_", "vertices")
 
@@ -162,4 +162,4 @@ class _DotWalker:
         return draft
 
 
-FORMATS.add("dot", TextFormat(read_dot, (".dot", ".gv"), _SIGN, rank=45, secondary=True))
+FORMATS.add("dot", TextFormat(read_dot, (".dot", ".gv"), _SIGNATURE, rank=45, secondary=True))

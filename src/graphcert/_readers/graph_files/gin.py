@@ -78,10 +78,10 @@ def read_gin(table: Table) -> list[Draft]:
         draft = Draft(len(span), np.array(edges, np.int64).reshape(-1, 2), y=y)
         draft.node_labels = [next(tags) for _ in span]
         if width:
-            blame = table.keep(np.repeat(span, width).tolist()).error
-            draft.node_features = numbers(extras, decimal, blame).reshape(-1, width)
+            error_at = table.keep(np.repeat(span, width).tolist()).error
+            draft.node_features = numbers(extras, decimal, error_at).reshape(-1, width)
         drafts.append(draft)
     return drafts
 
 
-FORMATS.add("gin", TableFormat(read_gin, is_gin, turn=3, rank=130))
+FORMATS.add("gin", TableFormat(read_gin, is_gin, precedence=3, rank=130))

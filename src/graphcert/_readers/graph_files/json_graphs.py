@@ -194,8 +194,8 @@ def _link(link: Any, where: str) -> Edge:
     raise GraphCertError(f'{where}: a link lacks its "source" or "target". Add them.')
 
 
-_SIGN = r'\A\s*(\[\s*)?\{\s*"'
-FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGN, rank=60))
+_SIGNATURE = r'\A\s*(\[\s*)?\{\s*"'
+FORMATS.add("json", TextFormat(read_json, (".json", ".jsonl", ".ndjson"), _SIGNATURE, rank=60))
 
 
 # The node attribute that each of these keys fills.
@@ -295,10 +295,10 @@ def from_hub_row(row: dict[str, Any], where: str, reading: Reading) -> Draft:
 
 
 def _edge_index(index: Any, where: str) -> Array:
-    def blame(_: int, cause: str) -> GraphCertError:
+    def error_at(_: int, cause: str) -> GraphCertError:
         return GraphCertError(f"{where}: a row {cause}")
 
-    ends = feature_rows(index, "edge_index", blame) if isinstance(index, list) else None
+    ends = feature_rows(index, "edge_index", error_at) if isinstance(index, list) else None
     if index == []:
         return no_edges()
     if (
@@ -318,13 +318,13 @@ def _hub_features(
     name = next((name for name in names if name in rest), "")
     values = rest.pop(name, [])
 
-    def blame(row: int, cause: str) -> GraphCertError:
+    def error_at(row: int, cause: str) -> GraphCertError:
         return GraphCertError(f"{where}: {noun} {row} {cause}")
 
     if values == []:
         return None
     listed = values if isinstance(values, list) else []
-    rows = feature_rows([v if isinstance(v, list) else [v] for v in listed], name, blame)
+    rows = feature_rows([v if isinstance(v, list) else [v] for v in listed], name, error_at)
     if rows is None or not rows.shape[1]:
         raise GraphCertError(f"{where}: {name} must hold a row of numbers for each {noun}.")
     return rows

@@ -12,7 +12,12 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import Row, find_separator, is_comment, split_lines
-from graphcert._readers.tables.edge_header import doubt_tags, named_ends, shape, unclear_start
+from graphcert._readers.tables.edge_header import (
+    check_tagged_rows,
+    named_ends,
+    shape,
+    unclear_start,
+)
 from graphcert._readers.tables.edge_lists import numbered_nodes
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_number
@@ -84,7 +89,7 @@ def _title(table: Table) -> int:
         if not any(row[0] in later for row in rows[:first]):
             return first
     title = int(bool(wanted))
-    while title < len(rows) - 1 and _stands_apart(rows[title], rows[title + 1 :]):
+    while title < len(rows) - 1 and _is_unlike_data(rows[title], rows[title + 1 :]):
         row = rows[title]
         headed = named_ends(row) or any(_HEADINGS.fullmatch(folded(cell)) for cell in row[1:])
         if not headed and not wanted:
@@ -96,7 +101,7 @@ def _title(table: Table) -> int:
     return title
 
 
-def _stands_apart(row: Row, later: list[Row]) -> bool:
+def _is_unlike_data(row: Row, later: list[Row]) -> bool:
     """Whether nothing in it comes up again, or is spelt like what does."""
     if not set(row).isdisjoint(chain.from_iterable(later)):
         return False
@@ -120,7 +125,7 @@ def _draft(whole: Table, title: int, first_neighbour: int) -> Draft:
                 bisect_right(starts, cells.index(name)) - 1,
                 f"{quoted(name)} is a weight or part of a name. Save the graph as an edge list.",
             )
-    doubt_tags(table, [i for i, head in enumerate(heads) if _TAG.match(head)])
+    check_tagged_rows(table, [i for i, head in enumerate(heads) if _TAG.match(head)])
     if title and len(whole.rows[title - 1]) > 1:
         table.has_header()
     sources = np.repeat(codes[starts[:-1]], np.diff(starts) - 1)

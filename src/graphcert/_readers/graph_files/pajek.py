@@ -177,5 +177,5 @@ def _from_links(sections: list[_PajekSection], size: int, reading: Reading) -> D
     return draft
 
 
-_SIGN = r"^\s*\*vertices[\s,;]+\d"
-FORMATS.add("pajek", TextFormat(read_pajek, (".net", ".paj"), _SIGN, rank=64, secondary=True))
+_SIGNATURE = r"^\s*\*vertices[\s,;]+\d"
+FORMATS.add("pajek", TextFormat(read_pajek, (".net", ".paj"), _SIGNATURE, rank=64, secondary=True))

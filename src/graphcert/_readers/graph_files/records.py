@@ -15,9 +15,9 @@ from graphcert._graphs.labels import plain
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import Sheet
+from graphcert._readers.tables.labelling import GraphSheet
 from graphcert._readers.tables.table import Table
-from graphcert._readers.tables.values import Blame, as_float, booleans, identifiers, is_number
+from graphcert._readers.tables.values import ErrorAt, as_float, booleans, identifiers, is_number
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, refusal, some
 
@@ -79,14 +79,14 @@ class Records:
     def _edge_features(self) -> Array | None:
         """One odd edge, which an attacker could add, must not take away the features of all."""
 
-        def blame(row: int, cause: str) -> GraphCertError:
+        def error_at(row: int, cause: str) -> GraphCertError:
             source, target, _, line, _ = self.edges[row]
             edge = f"the edge from {quoted(source)} to {quoted(target)}"
             return refusal(self.where, line, f"{edge} {cause}")
 
-        return feature_rows([e.data.get("edge_attr") for e in self.edges], "edge_attr", blame)
+        return feature_rows([e.data.get("edge_attr") for e in self.edges], "edge_attr", error_at)
 
-    def _blame_node(self, row: int, cause: str) -> GraphCertError:
+    def _node_error(self, row: int, cause: str) -> GraphCertError:
         node = self.nodes[row]
         return refusal(self.where, node.line, f"node {quoted(node.id)} {cause}")
 
@@ -136,7 +136,7 @@ class Records:
         draft.node_ids = None if ids == list(range(len(ids))) else ids
         keys = dict.fromkeys(key for node in self.nodes for key in node.data)
         attrs = {key: [node.data.get(key) for node in self.nodes] for key in keys}
-        draft.node_features = feature_rows(attrs.get("x", []), "x", self._blame_node)
+        draft.node_features = feature_rows(attrs.get("x", []), "x", self._node_error)
         if draft.node_features is not None:
             del attrs["x"]
         elif any(isinstance(value, list) for value in attrs.get("x", ())):
@@ -166,7 +166,9 @@ def class_of(about: dict[str, Any], where: str, reading: Reading) -> Label:
     return trimmed(data[key])
 
 
-def graph_data(data: dict[str, Any], where: str, reading: Reading) -> tuple[tuple[Sheet, int], ...]:
+def graph_data(
+    data: dict[str, Any], where: str, reading: Reading
+) -> tuple[tuple[GraphSheet, int], ...]:
     """A graph's attributes of one value, as a table of one row."""
     cells = {
         key: str(value).strip()
@@ -176,7 +178,7 @@ def graph_data(data: dict[str, Any], where: str, reading: Reading) -> tuple[tupl
     if not cells:
         return ()
     table = Table(where, reading, [tuple(cells.values())], [], names=tuple(cells))
-    return ((Sheet(table, [c for c, key in enumerate(cells) if key != "id"]), 0),)
+    return ((GraphSheet(table, [c for c, key in enumerate(cells) if key != "id"]), 0),)
 
 
 def trimmed(value: Any) -> Label:
@@ -206,7 +208,7 @@ def _weight(value: Any) -> float:
         return math.nan
 
 
-def feature_rows(values: Sequence[Any], name: str, blame: Blame) -> Array | None:
+def feature_rows(values: Sequence[Any], name: str, error_at: ErrorAt) -> Array | None:
     """None if no value is a list with a number. Otherwise all must be, and numbers may be text."""
     try:
         array = np.array(values if values and isinstance(values[0], list) else None)
@@ -222,12 +224,12 @@ def feature_rows(values: Sequence[Any], name: str, blame: Blame) -> Array | None
     for i, value in enumerate(values):
         if not isinstance(value, list) or len(value) != width:
             cause = f"has no {name} of {width} numbers, as others do. Give that to all or none."
-            raise blame(i, cause)
+            raise error_at(i, cause)
         rows.append(list(map(_feature, value)))
         if None in rows[-1]:
             odd = value[rows[-1].index(None)]
             shown = "null" if odd is None else quoted(odd)
-            raise blame(i, f"has {shown} in its {name}, which is not a number. Correct it.")
+            raise error_at(i, f"has {shown} in its {name}, which is not a number. Correct it.")
     return np.array(rows, float)
 
 

@@ -197,6 +197,6 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
     return records
 
 
-_SIGN = r"\A\s*<(\?xml|graphml|gexf|!--|!doctype)"
-FORMATS.add("graphml", TextFormat(read_xml, (".graphml",), _SIGN, rank=30))
+_SIGNATURE = r"\A\s*<(\?xml|graphml|gexf|!--|!doctype)"
+FORMATS.add("graphml", TextFormat(read_xml, (".graphml",), _SIGNATURE, rank=30))
 FORMATS.add("gexf", TextFormat(read_xml, (".gexf",), rank=40))

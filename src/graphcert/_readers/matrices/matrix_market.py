@@ -60,5 +60,5 @@ def read_matrix_market(text: str, where: str, reading: Reading) -> list[Draft]:
     return [draft]
 
 
-_SIGN = r"\A\s*%+\s*matrixmarket"
-FORMATS.add("mtx", TextFormat(read_matrix_market, (".mtx", ".mm"), _SIGN, rank=70))
+_SIGNATURE = r"\A\s*%+\s*matrixmarket"
+FORMATS.add("mtx", TextFormat(read_matrix_market, (".mtx", ".mm"), _SIGNATURE, rank=70))

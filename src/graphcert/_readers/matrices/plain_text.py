@@ -21,7 +21,7 @@ from graphcert._readers.matrices.arrays import (
     triangles_hint,
 )
 from graphcert._readers.side_tables.labels import KEY_NAMES
-from graphcert._readers.tables.labelling import LABEL_NAMES, Sheet, own_labels
+from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, own_labels
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import TRUTH, identifiers, is_entry, is_missing
 from graphcert._types import Array
@@ -203,7 +203,9 @@ def read_matrix(table: Table) -> list[Draft]:
     return [draft]
 
 
-FORMATS.add("matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), turn=4, rank=20))
+FORMATS.add(
+    "matrix", TableFormat(read_matrix, is_matrix, (".adj", ".matrix"), precedence=4, rank=20)
+)
 
 
 _OF_SUBJECTS = ("group", "diagnosis", "dx", "sex", "gender", "age", "site")
@@ -225,7 +227,7 @@ def read_triangles(table: Table) -> list[Draft]:
     columns = [c for c in columns if c not in described]
     places = [f"{table.where}, line {line}" for line in table.lines]
     drafts = from_triangles(table.numbers(columns), places, reading)
-    sheet, names = Sheet(table, about, about), None if name is None else table.filled(name)
+    sheet, names = GraphSheet(table, about, about), None if name is None else table.filled(name)
     for row, (draft, y) in enumerate(zip(drafts, own_labels(table, about), strict=True)):
         draft.y, draft.sheets, draft.name = y, ((sheet, row),), names[row] if names else None
     return drafts
@@ -260,4 +262,4 @@ def _headed(table: Table) -> Table:
     return replace(table, names=())
 
 
-FORMATS.add(TRIANGLES, TableFormat(read_triangles, lambda _: False, turn=5, rank=25))
+FORMATS.add(TRIANGLES, TableFormat(read_triangles, lambda _: False, precedence=5, rank=25))

@@ -12,7 +12,7 @@ from graphcert._graphs.molecules import parsed
 from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.labelling import Sheet, own_labels
+from graphcert._readers.tables.labelling import GraphSheet, own_labels
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array
 from graphcert._wording import option, quoted, some
@@ -62,7 +62,7 @@ def from_molecules(
 ) -> list[Draft]:
     """From SMILES or MOL blocks, one for each row. `others` are the columns that may be labels."""
     reading, chem = table.reading, import_extra("rdkit.Chem", "chem")
-    labels, sheet = own_labels(table, others), Sheet(table, others)
+    labels, sheet = own_labels(table, others), GraphSheet(table, others)
     reading.used.add("hydrogens")
     drafts, rejected = [], []
     with import_extra("rdkit.rdBase", "chem").BlockLogs():
@@ -106,7 +106,7 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
     if reading.bond_derived:
         describe_atoms(draft, np.array([_atom_features(atom) for atom in atoms]), reading)
-    return draft.knowing(_BOND_TYPES)
+    return draft.with_vocabulary(_BOND_TYPES)
 
 
 def _atom_features(atom: Any) -> list[int]:

@@ -115,4 +115,4 @@ def read_smiles(table: Table) -> list[Draft]:
 
 
 _EXTENSIONS = (".smi", ".smiles", ".ism")
-FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, turn=2, rank=110))
+FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, precedence=2, rank=110))

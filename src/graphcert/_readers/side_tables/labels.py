@@ -11,9 +11,9 @@ from graphcert._readers.matrices.numpy_files import read_array
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
-from graphcert._readers.tables.labelling import LABEL_NAMES, Sheet, label_column, labels_in
+from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, label_column, labels_in
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import Blame, is_missing, is_number
+from graphcert._readers.tables.values import ErrorAt, is_missing, is_number
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
 
@@ -30,13 +30,13 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     def unplaced(_: int, cause: str) -> GraphCertError:
         return GraphCertError(f"{where}: {cause}")
 
-    blame: Blame = unplaced
+    error_at: ErrorAt = unplaced
     sheet = None
     if file is not None and file.suffix != ".npy":
         usual = (*KEY_NAMES, *LABEL_NAMES, *map(folded, reading.named_targets))
         table = side_table(file, "labels", usual, lambda name: bool(index.find(name)), len(drafts))
         names, labels, sheet = _columns(table, index)
-        blame = table.error
+        error_at = table.error
     elif isinstance(source, Mapping) or (
         hasattr(source, "to_dict") and source.index.dtype.kind == "O"
     ):
@@ -56,7 +56,7 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
         if sheet is not None and reading.targets is not None:
             said = list(zip(labels, *map(sheet.table.cells, sheet.offered), strict=True))
         matches = [index.find(name) for name in names]
-        for graph, row in _by_name(drafts, matches, names, said, blame, reading).items():
+        for graph, row in _by_name(drafts, matches, names, said, error_at, reading).items():
             give(drafts[graph], row)
         return
     numbered = positions([str(draft.name) for draft in drafts], len(drafts))
@@ -71,7 +71,7 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     if names is not None and order is None:
         if any(index.find(name) for name in names):
             row = next(i for i, name in enumerate(names) if not index.find(name))
-            raise blame(row, f"there is no graph {quoted(names[row])}. Correct the name.")
+            raise error_at(row, f"there is no graph {quoted(names[row])}. Correct the name.")
         reading.note(f"The rows of {where} were matched with the graphs in order.")
         for draft, name in zip(drafts, names, strict=True):
             draft.name = name
@@ -79,7 +79,7 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
         give(drafts[graph], row)
 
 
-def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[Label], Sheet]:
+def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[Label], GraphSheet]:
     reading = table.reading
     chosen = None if reading.label_column is None else table.position(reading.label_column)
     free = [c for c in range(table.width) if c != chosen and any(table.cells(c))]
@@ -107,7 +107,7 @@ def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[La
             f"{table.where} has no column of classes. Add one, or give {option('label_column')}."
         )
     labels = [None] * len(table.rows) if label is None else labels_in(table, label)
-    sheet = Sheet(table, [c for c in others if folded(table.name(c)) not in KEY_NAMES])
+    sheet = GraphSheet(table, [c for c in others if folded(table.name(c)) not in KEY_NAMES])
     return None if name is None else table.filled(name), labels, sheet
 
 
@@ -127,17 +127,19 @@ def _by_name(
     matches: list[set[int]],
     names: Sequence[str],
     labels: Sequence[Any],
-    blame: Blame,
+    error_at: ErrorAt,
     reading: Reading,
 ) -> dict[int, int]:
     """The row of each graph."""
     found: dict[int, int] = {}
     for row, (graphs, y) in enumerate(zip(matches, labels, strict=True)):
         if len(graphs) > 1:
-            raise blame(row, f"{quoted(names[row])} fits several graphs. Give each its own name.")
+            raise error_at(
+                row, f"{quoted(names[row])} fits several graphs. Give each its own name."
+            )
         for graph in graphs:
             if labels[found.setdefault(graph, row)] != y:
-                raise blame(row, f"{quoted(names[row])} had another label before. Keep one.")
+                raise error_at(row, f"{quoted(names[row])} had another label before. Keep one.")
     spare = [quoted(name) for name, graphs in zip(names, matches, strict=True) if not graphs]
     if missing := [d.name for i, d in enumerate(drafts) if i not in found and not d.rejected]:
         instead = f" They name {some(spare, 3)}, which fit no graph." if spare else ""

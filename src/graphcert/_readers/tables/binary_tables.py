@@ -14,7 +14,7 @@ from typing import Any
 from graphcert._errors import GraphCertError, choices, import_extra
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, parsed_by_library, zip_members
-from graphcert._readers.folders import is_remark, is_side_table, read_folder
+from graphcert._readers.folders import is_documentation, is_side_table, read_folder
 from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
 from graphcert._readers.graph_files.json_graphs import from_hub_row
 from graphcert._readers.limits import FILE_BYTES, check_limit
@@ -46,13 +46,15 @@ def _as_csv(rows: Iterable[Sequence[Any]], name: str, where: str, reading: Readi
     return File(path, where, lambda: content, reading, made_table=True)
 
 
-_EXCELS_ROWS = 2**20
+_MOST_EXCEL_ROWS = 2**20
 
 
 def read_workbook(file: File) -> list[Draft]:
     """Like a folder: sheets may hold the graphs, their labels and their nodes."""
     reading, sheets = file.reading, _sheets(file)
-    data = [name for name in sheets if not is_remark(sheets[name]) and folded(name) != "metadata"]
+    data = [
+        name for name in sheets if not is_documentation(sheets[name]) and folded(name) != "metadata"
+    ]
     graphs = [name for name in data if not is_side_table(sheets[name])] or list(sheets)
     if (chosen := reading.columns.get("sheet")) is not None:
         reading.used.add("sheet")
@@ -94,7 +96,7 @@ def side_sheet(file: File, role: str) -> File:
     """The only one, the one that is named for its role, or the only one that is no remark."""
     sheets = _sheets(file)
     found = [sheet for name, sheet in sheets.items() if folded(name) == role]
-    found = found or [sheet for sheet in sheets.values() if not is_remark(sheet)]
+    found = found or [sheet for sheet in sheets.values() if not is_documentation(sheet)]
     if len(sheets) > 1 and len(found) != 1:
         raise GraphCertError(
             f"{file.where} has the sheets {some(sheets)}. Call the one with the {role} `{role}`."
@@ -136,7 +138,7 @@ def _sheet_rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator
     sheet.reset_dimensions()
     blank, cells = set[str](), 0
     for number, row in enumerate(sheet.iter_rows(), 1):
-        if number > _EXCELS_ROWS:
+        if number > _MOST_EXCEL_ROWS:
             raise refusal(where, None, "it has more rows than Excel allows. Save it again.")
         check_limit("cells", cells := cells + len(row), where)
         end = 0
@@ -150,7 +152,7 @@ def _sheet_rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator
         return
     written = formulas()[sheet.title]
     written.reset_dimensions()
-    for row in islice(written.iter_rows(), _EXCELS_ROWS):
+    for row in islice(written.iter_rows(), _MOST_EXCEL_ROWS):
         for cell in [
             c for c in row if c is not EMPTY_CELL and c.data_type == "f" and c.coordinate in blank
         ]:

@@ -121,7 +121,7 @@ def _only_decimal_commas(sample: Sequence[str]) -> bool:
     return all(decimal)
 
 
-class Marked(Enum):
+class LineKind(Enum):
     """Whether a line that starts like a comment is one, or a row whose first cell starts so."""
 
     COMMENT = auto()
@@ -169,39 +169,39 @@ class OtherRows:
         except csv.Error:
             return [line]
 
-    def judge(self, line: str, *, on_top: bool, headed: bool) -> Marked:
+    def classify(self, line: str, *, on_top: bool, headed: bool) -> LineKind:
         cells = self.cells(line)
         filled = max(i for i, cell in enumerate(cells, 1) if cell.strip())
         in_quotes = line.lstrip().startswith('"')
         if filled < 2:
-            return Marked.COMMENT
+            return LineKind.COMMENT
         # Among numbered rows without a header: one that was commented out, or mere words.
         harmless = is_number(cells[0].lstrip("#%/ ")) or not any(map(is_number, cells[1:]))
         if harmless and not (headed or in_quotes or on_top) and self.numbered:
-            return Marked.COMMENT
+            return LineKind.COMMENT
         if not cells[0]:
             # It starts with a tab: an indented comment, or a row whose first cell is empty.
             full = filled <= self.width <= len(cells) and sum(map(bool, cells)) > 1
-            return Marked.ROW if full else Marked.COMMENT
+            return LineKind.ROW if full else LineKind.COMMENT
         if filled > self.width:
-            return Marked.UNCLEAR if in_quotes and not on_top else Marked.COMMENT
+            return LineKind.UNCLEAR if in_quotes and not on_top else LineKind.COMMENT
         if self.separator in ",;" and not re.search(r'[,;]"?[^\s",;]', line):
             # Prose has a space after each comma, and so have some tables.
             if on_top or not self.spaced or len(cells) < self.width:
-                return Marked.COMMENT
+                return LineKind.COMMENT
             alike = any(map(is_number, cells)) and self._is_alike(cells, by_numbers=True)
-            return Marked.ROW_BELOW_HEADER if alike else Marked.UNCLEAR
+            return LineKind.ROW_BELOW_HEADER if alike else LineKind.UNCLEAR
         if on_top:
             alike = self._is_alike(cells[:filled], by_numbers=self.separator != " " or in_quotes)
             # A name among numbers, if its neighbour comes up again.
             is_name = self.separator != " " and not harmless and not cells[0].endswith((":", "="))
             alike |= is_name and len(cells) == self.width and cells[1] in self.values
-            return Marked.COMMENT_ABOVE_HEADER if alike else Marked.COMMENT
+            return LineKind.COMMENT_ABOVE_HEADER if alike else LineKind.COMMENT
         if in_quotes:
-            return Marked.ROW
+            return LineKind.ROW
         if self.separator == " ":
-            return Marked.UNCLEAR if self._is_alike(cells, by_numbers=True) else Marked.COMMENT
-        return Marked.ROW_BELOW_HEADER if len(cells) >= self.width else Marked.UNCLEAR
+            return LineKind.UNCLEAR if self._is_alike(cells, by_numbers=True) else LineKind.COMMENT
+        return LineKind.ROW_BELOW_HEADER if len(cells) >= self.width else LineKind.UNCLEAR
 
     def _is_alike(self, cells: list[str], *, by_numbers: bool) -> bool:
         """Whether it has numbers where the last rows have, or else words that come up again."""

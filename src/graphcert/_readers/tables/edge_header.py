@@ -108,7 +108,7 @@ def _without_comments(table: Table) -> Table:
         edges = [i for i in edges if any(map(is_number, table.rows[i][1:2]))]
         if is_number(rest.rows[0][0]):
             edges = [i for i in edges if not is_number(table.rows[i][0].lstrip("#%"))]
-    doubt_tags(table, edges)
+    check_tagged_rows(table, edges)
     comments = set(marked) - set(edges)
     left_out = [*table.left_out, *(table.rows[i] for i in sorted(comments))]
     if comments:
@@ -117,7 +117,7 @@ def _without_comments(table: Table) -> Table:
     return replace(table.keep(sorted(set(range(len(table.rows))) - comments)), left_out=left_out)
 
 
-def doubt_tags(table: Table, tagged: list[int]) -> None:
+def check_tagged_rows(table: Table, tagged: list[int]) -> None:
     """Rows that start with a name like #a are data if such names also stand second."""
     if not tagged or table.reading.comments is False:
         return
@@ -125,7 +125,7 @@ def doubt_tags(table: Table, tagged: list[int]) -> None:
         error = unclear_comment(
             table.where, table.lines[tagged[0]], " ".join(table.rows[tagged[0]])
         )
-        table.reading.unless_headed.setdefault(table.where, error)
+        table.reading.pending_errors.setdefault(table.where, error)
 
 
 def _title(table: Table, headless: bool) -> int:

@@ -27,7 +27,7 @@ from graphcert._readers.tables.edge_header import (
     skipped_rows,
     with_edge_header,
 )
-from graphcert._readers.tables.labelling import LABEL_NAMES, Sheet, labels_in
+from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, labels_in
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import identifiers, is_gap, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
@@ -188,7 +188,7 @@ def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
     cells[::2], cells[1::2] = table.filled(source), table.filled(target)
     ids, codes = numbered_nodes(table, cells, lambda at: at // 2)
     if not table.names and not isinstance(ids[0], str) and table.reading.header is None:
-        _doubt_counts(table, ids, codes.reshape(-1, 2))
+        _refuse_row_of_counts(table, ids, codes.reshape(-1, 2))
     unnamed = table.reading.format is None and not named_ends(table.names)
     if unnamed and ids == [0, 1] and table.width > 2 and "source" not in table.reading.used:
         raise GraphCertError(
@@ -208,7 +208,7 @@ def _nodes(table: Table, source: int, target: int) -> tuple[list[Label], Array]:
     return ids, codes.reshape(-1, 2)
 
 
-def _doubt_counts(table: Table, ids: list[int], ends: Array) -> None:
+def _refuse_row_of_counts(table: Table, ids: list[int], ends: Array) -> None:
     """Some programs write the numbers of nodes and edges as a first row."""
     nodes, edges = (ids[i] for i in ends[0])
     if edges == len(ends) - 1 > 2 and nodes >= ids[ends[1:].max()]:
@@ -247,7 +247,7 @@ def _weights(table: Table, column: int | None) -> Array | None:
 
 
 _EXTENSIONS = (".edges", ".edgelist", ".edge", ".el", ".ncol")
-FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, turn=1, rank=10))
+FORMATS.add("edges", TableFormat(read_edges, names_its_ends, _EXTENSIONS, precedence=1, rank=10))
 
 
 # The rows of each graph, by its name.
@@ -311,7 +311,7 @@ def _graph_classes(
     return None, [None] * len(groups)
 
 
-def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> Sheet:
+def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> GraphSheet:
     """The columns that have one value in each graph."""
     reading, constant = table.reading, {}
     for column in others:
@@ -325,7 +325,7 @@ def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> 
     firsts = table.keep([rows[0] for rows in groups.values()])
     cells = [constant.get(column) or firsts.cells(column) for column in range(table.width)]
     merged = replace(firsts, rows=list(zip(*cells, strict=True)))
-    return Sheet(merged, list(constant), [graph, *constant])
+    return GraphSheet(merged, list(constant), [graph, *constant])
 
 
 _MARKED = re.compile("[#%]|//")

@@ -10,10 +10,10 @@ from graphcert._graphs.target_values import EVERY_TARGET
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import (
     booleans,
-    first_stray,
+    first_non_number,
     is_missing,
     is_number,
-    stray_cause,
+    non_number_cause,
 )
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
@@ -61,7 +61,7 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 def labels_in(table: Table, column: int) -> list[Label]:
     """A column of classes, or of a target."""
     values = table.typed(column)
-    if _is_text(values) and (error := stray_error(table, column)) is not None:
+    if _is_text(values) and (error := non_number_error(table, column)) is not None:
         raise error
     return values
 
@@ -70,17 +70,19 @@ def _is_text(typed: list[Label]) -> bool:
     return isinstance(next(filter(None, typed), None), str)
 
 
-def stray_error(table: Table, column: int) -> GraphCertError | None:
+def non_number_error(table: Table, column: int) -> GraphCertError | None:
     cells = table.cells(column)
-    row = first_stray(cells, table.decimal)
-    return None if row is None else table.error(row, stray_cause(cells[row], table.name(column)))
+    row = first_non_number(cells, table.decimal)
+    return (
+        None if row is None else table.error(row, non_number_cause(cells[row], table.name(column)))
+    )
 
 
 def node_data_in(table: Table, column: int) -> list[Label]:
     """These may mix numbers and words, as chromosomes do."""
     if not _is_text(values := table.typed(column)):
         return values
-    if (row := first_stray(values, table.decimal)) is not None:
+    if (row := first_non_number(values, table.decimal)) is not None:
         table.reading.warn(
             f"{table.where}, line {table.lines[row]}: {quoted(values[row])} stands among "
             f"numbers, so all of {table.name(column)} is read as text."
@@ -99,7 +101,7 @@ def like_classes(cells: Sequence[str], alone: bool) -> bool:
     return repeats and 0 < len(distinct) <= _MOST_CLASSES
 
 
-class Sheet:
+class GraphSheet:
     """A table with a row for each graph.
 
     Of the columns that are `kept`, by default all, those that are `offered` may be targets
@@ -119,7 +121,7 @@ class Sheet:
         return cells if self.kept == range(len(cells)) else tuple(cells[c] for c in self.kept)
 
 
-def joined(sheets: Sequence[tuple[Sheet, int]], row: Row) -> Row:
+def joined(sheets: Sequence[tuple[GraphSheet, int]], row: Row) -> Row:
     """A graph's row, with its cells in these sheets in front."""
     for sheet, number in reversed(sheets):
         row = Row(_shared(sheet.names, row.names), sheet.cells(number) + row.cells, *row[2:])

@@ -19,9 +19,9 @@ class Numbers:
 
     def __init__(self, text: str, where: str, reading: Reading, *, whole: bool = False) -> None:
         self._text, self._where, self._reading = text, where, reading
-        self.values = self._clean(whole)
+        self.values = self._parse_fast(whole)
         if self.values.size == 0 and self._text.strip():
-            self.values = self._untidy(whole)
+            self.values = self._parse_table(whole)
 
     @classmethod
     def of(cls, file: File, *, whole: bool = False) -> "Numbers":
@@ -49,7 +49,7 @@ class Numbers:
 
         return table.below(next((i for i, r in enumerate(table.rows[:TOP]) if not is_title(r)), 0))
 
-    def _clean(self, whole: bool) -> Array:
+    def _parse_fast(self, whole: bool) -> Array:
         mark = "," if "," in self._text[:1000] else None
         for kind in (np.int64,) if whole else (np.int64, np.float64):
             try:
@@ -60,7 +60,7 @@ class Numbers:
                 continue
         return np.empty((0, 1), np.int64)
 
-    def _untidy(self, whole: bool) -> Array:
+    def _parse_table(self, whole: bool) -> Array:
         table = self.table()
         width = table.usual_width
         for i, row in enumerate(table.rows):

@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import (
-    Marked,
+    LineKind,
     OtherRows,
     Row,
     find_separator,
@@ -81,7 +81,7 @@ class Table:
         top = line_numbers[0] - 1 if rows else len(lines)
         comment = next((marked[i].lstrip("#%/ ") for i in reversed(marked) if i < top), "")
         left_out: list[Row] = []
-        reading.unless_headed.pop(where, None)
+        reading.pending_errors.pop(where, None)
         if marked and rows and reading.comments is None:
             others = OtherRows(rows, lines, separator)
             if kept := _marked_rows(marked, others, top, where, reading):
@@ -140,7 +140,11 @@ class Table:
 
     def below(self, title: int) -> "Table":
         """Without the first rows. If the last of them is a full one, it is a header."""
-        if self.reading.unless_headed and title and len(self.rows[title - 1]) >= max(self.width, 2):
+        if (
+            self.reading.pending_errors
+            and title
+            and len(self.rows[title - 1]) >= max(self.width, 2)
+        ):
             self.has_header()
         if title:
             first = quoted(" ".join(self.rows[0]).strip())
@@ -149,7 +153,7 @@ class Table:
 
     def has_header(self) -> None:
         """Then the full rows below it are data, whatever they start with."""
-        self.reading.unless_headed.pop(self.where, None)
+        self.reading.pending_errors.pop(self.where, None)
 
     def headed(self, row: int) -> "Table":
         """With that row as the header; -1 stands for the comment above the rows."""
@@ -301,12 +305,12 @@ def _marked_rows(
     """The lines that start like comments, and are rows."""
     kept = []
     for i, line in marked.items():
-        kind = others.judge(line, on_top=i < top, headed=bool(reading.header))
-        if kind is Marked.UNCLEAR:
+        kind = others.classify(line, on_top=i < top, headed=bool(reading.header))
+        if kind is LineKind.UNCLEAR:
             raise unclear_comment(where, i + 1, line)
-        if kind not in (Marked.COMMENT, Marked.ROW) and where not in reading.unless_headed:
-            reading.unless_headed[where] = unclear_comment(where, i + 1, line)
-        if kind in (Marked.ROW, Marked.ROW_BELOW_HEADER):
+        if kind not in (LineKind.COMMENT, LineKind.ROW) and where not in reading.pending_errors:
+            reading.pending_errors[where] = unclear_comment(where, i + 1, line)
+        if kind in (LineKind.ROW, LineKind.ROW_BELOW_HEADER):
             kept.append(i)
             top = min(top, i)
     return kept

@@ -13,7 +13,7 @@ from graphcert._types import Array, Label
 from graphcert._wording import option, quoted
 
 # Makes the error for a row, given its cause.
-Blame = Callable[[int, str], GraphCertError]
+ErrorAt = Callable[[int, str], GraphCertError]
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-"})
 # As R, pandas and spreadsheets in several languages write them.
@@ -82,7 +82,7 @@ def lookalikes(values: Iterable[Label]) -> list[str]:
     return [quoted(value) for group in groups.values() if len(group) > 1 for value in group]
 
 
-def first_stray(values: Sequence[Label], decimal: str | None = None) -> int | None:
+def first_non_number(values: Sequence[Label], decimal: str | None = None) -> int | None:
     """The first text, such as >10, among values that are mostly numbers."""
     counts = Counter(values)
     text = [value for value in counts if isinstance(value, str) and not is_missing(value)]
@@ -97,17 +97,17 @@ def first_stray(values: Sequence[Label], decimal: str | None = None) -> int | No
     return values.index(words[0]) if rare or measured or len(words) < len(numbers) else None
 
 
-def stray_cause(value: Label, what: str) -> str:
+def non_number_cause(value: Label, what: str) -> str:
     return (
         f"{quoted(value)} stands among the numbers of {what}. Correct it, or leave it empty if it "
         "is unknown. If it is a class, spell the others as words too."
     )
 
 
-def checked_classes(values: list[Label], what: str, blame: Blame) -> list[Label]:
+def checked_classes(values: list[Label], what: str, error_at: ErrorAt) -> list[Label]:
     """Among numbers, text is refused, but for the marks of a gap, which become None."""
-    if (at := first_stray(values)) is not None:
-        raise blame(at, stray_cause(values[at], what))
+    if (at := first_non_number(values)) is not None:
+        raise error_at(at, non_number_cause(values[at], what))
     gaps = {value for value in set(values) if isinstance(value, str) and is_missing(value)}
     rest = set(values) - gaps - {None}
     if rest and all(isinstance(value, Real) or is_number(str(value)) for value in rest):
@@ -135,33 +135,35 @@ def identifiers(cells: Sequence[str]) -> list[Label]:
     return list(map(int, cells)) if all(map(_INTEGER.fullmatch, cells)) else list(cells)
 
 
-def numbers(cells: Sequence[str], decimal: str | None, blame: Blame) -> Array:
+def numbers(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> Array:
     """Floats, with NaN for what is missing."""
-    parsed = _parsed(cells, decimal, blame)
+    parsed = _parsed(cells, decimal, error_at)
     for cell, value in parsed.items():
         if value is None:
             cause = f"{quoted(cell)} is not a number. Correct it."
             if re.search(r"[0-9][.,][0-9]", cell):
                 cause += f" If it has thousands marks, give {option('decimal')}."
-            raise blame(cells.index(cell), cause)
+            raise error_at(cells.index(cell), cause)
     return np.fromiter(map(parsed.__getitem__, cells), float, len(cells))
 
 
-def typed(cells: Sequence[str], decimal: str | None, blame: Blame) -> list[Label]:
+def typed(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> list[Label]:
     """Numbers if all that is there are numbers, and else text. What is missing is None."""
     given = {cell for cell in set(cells) if not is_missing(cell)}
     numeric = given and all(is_numeral(c, decimal) and not _CODE.fullmatch(c) for c in given)
     if not numeric:
         return [cell or None for cell in cells]
-    parsed: dict[str, Any] = _parsed(cells, decimal, blame)
+    parsed: dict[str, Any] = _parsed(cells, decimal, error_at)
     if any(parsed[cell] is None for cell in given):
-        numbers(cells, decimal, blame)
+        numbers(cells, decimal, error_at)
     if all(parsed[cell].is_integer() and abs(parsed[cell]) < 1e18 for cell in given):
         parsed = {cell: int(cell if _INTEGER.fullmatch(cell) else parsed[cell]) for cell in given}
     return [parsed[cell] if cell in given else None for cell in cells]
 
 
-def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str, float | None]:
+def _parsed(
+    cells: Sequence[str], decimal: str | None, error_at: ErrorAt
+) -> dict[str, float | None]:
     distinct = dict.fromkeys(cells)
     commas = [cell for cell in distinct if "," in cell and is_number(cell)]
     points = [cell for cell in distinct if "." in cell]
@@ -174,7 +176,7 @@ def _parsed(cells: Sequence[str], decimal: str | None, blame: Blame) -> dict[str
         if len(unclear) < len(points) and not any("," in cell for cell in distinct):
             unclear = []
     if unclear:
-        raise blame(
+        raise error_at(
             cells.index(unclear[0]),
             f"the {'point' if decimal else 'comma'} in {unclear[0]!r} may mark decimals or "
             "thousands. "
