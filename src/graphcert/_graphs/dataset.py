@@ -143,9 +143,7 @@ class Dataset(Sequence[Graph]):
         shares = [1 - sum(shares), *[share for share in reversed(shares) if share]]
         group = self._group_codes(groups)
         random = np.random.default_rng(whole_number(seed, "seed"))
-        ys = [graph.y for graph in self]
-        # A row as y is a class here, so that a seed keeps giving the split that it gave.
-        targets = [graph.targets for graph in self] if set(ys) == {None} else []
+        ys, targets = [graph.y for graph in self], [graph.targets for graph in self]
         labels = strata(ys, targets, round(1 / min(shares)))
         part = stratify(labels, group, np.array(shares), random)
         parts = tuple(

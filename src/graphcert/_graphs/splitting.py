@@ -8,7 +8,7 @@ from graphcert._errors import GraphCertError, choices, on_graph
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize, key, known
 from graphcert._graphs.molecules import molecule_text, scaffold
-from graphcert._graphs.target_values import are_values
+from graphcert._graphs.target_values import are_values, have_no_class
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted
 
@@ -74,7 +74,7 @@ _MOST_BINS = 10
 def strata(ys: Sequence[Label], targets: Sequence[Mapping[str, Label]], parts: int) -> Array:
     """A code for each graph: of its class, of its value's quantile, or of its rarest target."""
     names = dict.fromkeys(name for own in targets for name in own)
-    if not names or not all(y is None or isinstance(y, tuple) for y in ys):
+    if not names or not have_no_class(ys):
         return _codes(ys, parts)
     columns = [[own.get(name) for own in targets] for name in names]
     rarest, fewest = np.zeros(len(ys), np.int64), np.full(len(ys), np.inf)

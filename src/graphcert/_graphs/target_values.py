@@ -1,7 +1,7 @@
 """A graph's named targets."""
 
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphcert._errors import GraphCertError
@@ -13,6 +13,10 @@ from graphcert._wording import quoted
 _MOST_FRACTIONAL_CLASSES = 20
 # The option as messages spell it: a shell would expand a bare star.
 EVERY_TARGET = """targets="*" (--targets '*')"""
+ONE_HOT_ROWS = (
+    "Each y is a one-hot row, and a row is several targets, not a class. If the rows stand for "
+    f"classes, make each one's position the y. If they are targets, load them with {EVERY_TARGET}."
+)
 
 _NUMBERED_CLASSES = ((0, 1), (-1, 1), (1, 2))
 
@@ -70,12 +74,24 @@ def row_targets(y: Label) -> dict[str, Label]:
     return dict(zip(numbered("y", len(y)), values, strict=True))
 
 
+def are_one_hot(ys: Collection[Label]) -> bool:
+    """Whether all that are known are rows with a single 1 among zeros, so may stand for classes."""
+    rows = set(ys) - {None}
+    return len(rows) > 1 and all(
+        isinstance(y, tuple) and y.count(1) == 1 and y.count(0) == len(y) - 1 for y in rows
+    )
+
+
+def have_no_class(ys: Iterable[Label]) -> bool:
+    """Whether each is unknown or a row of targets."""
+    return all(y is None or row_targets(y) for y in ys)
+
+
 def measured_value(labels: Collection[Label], count: int) -> float | None:
     """A fraction among these distinct labels of so many items, if they are too many for classes."""
     if len(labels) <= min(_MOST_FRACTIONAL_CLASSES, max(2, count // 2)):
         return None
-    values = (x for label in labels for x in (label if isinstance(label, tuple) else [label]))
-    return next((x for x in values if isinstance(x, float) and not x.is_integer()), None)
+    return next((x for x in labels if isinstance(x, float) and not x.is_integer()), None)
 
 
 def are_values(labels: Collection[Label]) -> bool:

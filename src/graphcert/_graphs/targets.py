@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.target_values import measured_value
+from graphcert._graphs.target_values import ONE_HOT_ROWS, are_one_hot, measured_value, row_targets
 from graphcert._types import Label
 from graphcert._wording import some
 
@@ -34,7 +34,9 @@ def warn_of_empty_graphs(graphs: Sequence[Graph]) -> None:
 
 def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "graphs") -> None:
     """Before training on these distinct labels of so many graphs or nodes."""
-    _refuse_gaps(labels)
+    if are_one_hot(labels):
+        raise GraphCertError(ONE_HOT_ROWS)
+    refuse_rows_as_classes(labels)
     if (fraction := measured_value(labels, count)) is not None:
         raise GraphCertError(
             f"The labels are real values such as {fraction:.6g}, and not classes: {count:,} "
@@ -43,25 +45,13 @@ def refuse_values_as_classes(labels: Collection[Label], count: int, of: str = "g
         )
 
 
-def refuse_rows_as_classes(labels: Collection[Label], answers: Collection[Label]) -> None:
-    """Before certifying a model that gives such `answers`."""
-    _refuse_gaps(labels)
-    row = next((label for label in labels if isinstance(label, tuple)), None)
-    if row is not None and not any(isinstance(answer, tuple) for answer in answers):
-        raise _several_targets(row, "the model answers with one class")
-
-
-def _several_targets(row: tuple[Label, ...], cause: str) -> GraphCertError:
-    shown = ", ".join([*map(repr, row[:4]), *["..."] * (len(row) > 4)])
-    return GraphCertError(
-        f"A graph's y is a row of {len(row):,} targets ({shown}), which cannot be one class: "
-        f"{cause}. Use certify_tasks, or take one target at a time with "
-        "dataset.task(name), for a name in dataset.tasks. For a one-hot row make its position the "
-        "y. If the rows are the classes, list them in classes=."
-    )
-
-
-def _refuse_gaps(labels: Iterable[Label]) -> None:
-    for label in labels:
-        if isinstance(label, tuple) and any(target != target for target in label):
-            raise _several_targets(label, "some of them are unknown")
+def refuse_rows_as_classes(labels: Iterable[Label], answers: object = None) -> None:
+    """A `y` that is a row of numbers is targets, and never one class."""
+    for row in labels:
+        if isinstance(row, tuple) and row_targets(row):
+            shown = ", ".join(map(repr, row[:4])) + (", ..." if len(row) > 4 else "")
+            raise GraphCertError(
+                f"A graph's y is a row of {len(row):,} targets ({shown}), which cannot be one "
+                "class. Use certify_tasks, or take one target at a time with dataset.task(name), "
+                "for a name in dataset.tasks. For a one-hot row make its position the y."
+            )

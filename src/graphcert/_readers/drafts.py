@@ -15,6 +15,7 @@ from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import known
 from graphcert._graphs.nodes import Form
 from graphcert._graphs.rows import Row
+from graphcert._graphs.target_values import ONE_HOT_ROWS, are_one_hot
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
 from graphcert._readers.tables.labelling import GraphSheet, joined
@@ -207,6 +208,8 @@ def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
     unlabelled = [graph.name or f"#{i}" for i, graph in enumerate(graphs) if graph.y is None]
     if 0 < len(unlabelled) < len(graphs):
         reading.warn(f"{len(unlabelled):,} of the graphs have no label: {some(unlabelled)}.")
+    if are_one_hot([graph.y for graph in graphs]):
+        reading.warn(ONE_HOT_ROWS)
     if alike := lookalikes(graph.y for graph in graphs):
         reading.warn(f"These labels look alike, but are different classes: {some(alike)}.")
     if blanks := {quoted(g.y) for g in graphs if isinstance(g.y, str) and is_gap(g.y)}:
