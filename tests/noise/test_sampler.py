@@ -40,7 +40,7 @@ def assert_rates(counts, total, rates):
 
 @pytest.fixture(params=[0, 0.3, 64], ids=["tossed", "mixed", "skipped"])
 def every_path(request, monkeypatch):
-    monkeypatch.setattr(sampler, "_HITS_PER_TOSS", request.param)
+    monkeypatch.setattr(sampler, "_HITS_PER_BERNOULLI", request.param)
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -11,7 +11,7 @@ from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.cells import Row, find_separator, is_comment, split_lines
+from graphcert._readers.tables.cells import TextRow, find_separator, is_comment, split_lines
 from graphcert._readers.tables.edge_header import (
     check_tagged_rows,
     named_ends,
@@ -101,7 +101,7 @@ def _title(table: Table) -> int:
     return title
 
 
-def _is_unlike_data(row: Row, later: list[Row]) -> bool:
+def _is_unlike_data(row: TextRow, later: list[TextRow]) -> bool:
     """Whether nothing in it comes up again, or is spelt like what does."""
     if not set(row).isdisjoint(chain.from_iterable(later)):
         return False

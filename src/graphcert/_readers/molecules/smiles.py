@@ -7,7 +7,7 @@ from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.molecules.atoms import COUNTERS, ID_NAMES, SMILES_NAMES, from_molecules
-from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.cells import TextRow
 from graphcert._readers.tables.edge_header import named_ends
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
@@ -36,7 +36,7 @@ def _header(table: Table) -> int | None:
         cell = "".join(table.rows[top][int(chosen) - 1 :][:1])
         return top if folded(cell).isalpha() and not _SMILES.fullmatch(cell) else None
 
-    def score(row: Row) -> int:
+    def score(row: TextRow) -> int:
         names = [folded(cell) for cell in row]
         exact = {chosen, *SMILES_NAMES[:-1]} & set(names) or _loosely_named(table, row) is not None
         if exact or not any("smiles" in name and len(name) < 30 for name in names):
@@ -52,7 +52,7 @@ def _header(table: Table) -> int | None:
     return row
 
 
-def _loosely_named(table: Table, header: Row) -> int | None:
+def _loosely_named(table: Table, header: TextRow) -> int | None:
     """A column `drug` may also hold names, as in a network of drugs, so its cells decide."""
     if named_ends(header, loosely=True):
         return None

@@ -12,7 +12,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import as_table
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.cells import TextRow
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import quoted
@@ -53,7 +53,7 @@ def side_table(
             table = replace(table, rows=[(" ".join(row),) for row in table.rows])  # One column.
     names = {*usual, *map(folded, [reading.label_column or "", *reading.columns.values()])} - {""}
 
-    def score(row: Row) -> int:
+    def score(row: TextRow) -> int:
         found = sum(folded(cell) in names and not is_number(cell) for cell in row)
         return 0 if known(row[0]) or any(map(is_number, row[:1])) else found
 
@@ -84,7 +84,7 @@ def _first_node(table: Table, known: int) -> int:
     values = {cell for row in rows[known:] for cell in row[1:]}
     numbered = is_number(rows[known][0])
 
-    def is_node(row: Row) -> bool:
+    def is_node(row: TextRow) -> bool:
         if numbered:
             return is_number(row[0])
         return any(cell and (cell in values or is_number(cell)) for cell in row[1:])

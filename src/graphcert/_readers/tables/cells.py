@@ -13,7 +13,7 @@ from graphcert._errors import GraphCertError
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import option, quoted, refusal
 
-Row = tuple[str, ...]
+TextRow = tuple[str, ...]
 
 _COMMENT = re.compile(r'\s*"?(#+|%+|//)(\s|$|[-=*#%]{2})|```')
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
@@ -48,7 +48,7 @@ def split_lines(text: str) -> list[str]:
 
 def rows_of(
     lines: Sequence[str], separator: str, where: str, *, comments: bool
-) -> Iterator[tuple[int, Row]]:
+) -> Iterator[tuple[int, TextRow]]:
     """The line number and the cells of each row that has any, without empty cells at its end."""
     if separator == " ":
         for number, line in enumerate(lines, 1):
@@ -75,7 +75,7 @@ def rows_of(
         raise refusal(where, number, f"this row is malformed ({error}). {remedy}") from None
 
 
-def words(line: str, *, comments: bool = True) -> Row:
+def words(line: str, *, comments: bool = True) -> TextRow:
     if '"' not in line and "#" not in line:
         return tuple(line.split())
     found = _WORD.findall(line)
@@ -144,7 +144,7 @@ def unclear_comment(where: str, line: int, text: str) -> GraphCertError:
 class OtherRows:
     """The rows that have no mark, against which a marked line is held."""
 
-    def __init__(self, rows: Sequence[Row], lines: Sequence[str], separator: str) -> None:
+    def __init__(self, rows: Sequence[TextRow], lines: Sequence[str], separator: str) -> None:
         self.rows, self.lines, self.separator = rows, lines, separator
         self.width = max(map(len, rows), default=0)
 

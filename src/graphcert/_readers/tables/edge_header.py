@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
-from graphcert._readers.tables.cells import Row, is_comment, unclear_comment
+from graphcert._readers.tables.cells import TextRow, is_comment, unclear_comment
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._wording import option, quoted, some
@@ -19,7 +19,7 @@ _SHORT = (("u", "v"), ("i", "j"), ("row", "col"), ("row", "column"), ("parent", 
 _PAIRED = re.compile(r"(.{2,})(?:1|a) \1(?:2|b)|(v)1 v2")
 
 
-def named_ends(names: Row, *, loosely: bool = False) -> tuple[int, int] | None:
+def named_ends(names: TextRow, *, loosely: bool = False) -> tuple[int, int] | None:
     """The columns whose names say that they hold an edge's ends."""
     folds = [folded(name) for name in names]
     sources, targets = (
@@ -43,7 +43,7 @@ def edge_header(table: Table) -> int | None:
     chosen = {folded(columns[role]) for role in ("source", "target") if role in columns}
     chosen = {name for name in chosen if not name.isdecimal()}
 
-    def score(row: Row) -> int:
+    def score(row: TextRow) -> int:
         return named_ends(row) is not None or bool(chosen and chosen <= set(map(folded, row)))
 
     row = table.header_row(score)
@@ -154,7 +154,7 @@ def _first_edge(table: Table, first: int) -> int:
     return next((i for i in tied if not nodes.isdisjoint(table.rows[i][:2])), first)
 
 
-def _numeric(row: Row) -> bool:
+def _numeric(row: TextRow) -> bool:
     return len(row) > 1 and all(map(is_number, row[:2]))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._readers.files import File
 from graphcert._readers.reading import Reading
-from graphcert._readers.tables.cells import Row
+from graphcert._readers.tables.cells import TextRow
 from graphcert._readers.tables.table import TOP, Table
 from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Array
@@ -43,7 +43,7 @@ class Numbers:
         table = Table.parse(self._text, self._where, self._reading, self._reading.separator)
         width = table.usual_width
 
-        def is_title(row: Row) -> bool:
+        def is_title(row: TextRow) -> bool:
             numeric = [is_number(cell) or is_missing(cell) for cell in row]
             return not numeric[0] and (len(row) != width or not any(numeric))
 

@@ -12,7 +12,7 @@ from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import (
     LineKind,
     OtherRows,
-    Row,
+    TextRow,
     find_separator,
     is_comment,
     rows_of,
@@ -43,12 +43,12 @@ def folded(name: object) -> str:
 class Table:
     where: str
     reading: Reading
-    rows: list[Row]
+    rows: list[TextRow]
     lines: list[int]
     separator: str = ","
     # The last comment above the rows, which may be their header.
-    comment: Row = ()
-    names: Row = ()
+    comment: TextRow = ()
+    names: TextRow = ()
     # Whether each row starts with a quote, as R's names of rows do.
     quoted_starts: bool = False
     # How many cells the rows of nothing but separators have.
@@ -56,7 +56,7 @@ class Table:
     # The lines of one empty cell in quotes, as pandas writes a gap in a table of one column.
     gaps: Sequence[int] = ()
     # Rows that were taken for comments or for totals.
-    left_out: Sequence[Row] = ()
+    left_out: Sequence[TextRow] = ()
     # The line and the text of the first comment among its rows.
     first_comment: tuple[int, str] | None = None
     width: int = field(init=False)
@@ -80,7 +80,7 @@ class Table:
         rows, line_numbers = _cut(lines, separator, where, reading)
         top = line_numbers[0] - 1 if rows else len(lines)
         comment = next((marked[i].lstrip("#%/ ") for i in reversed(marked) if i < top), "")
-        left_out: list[Row] = []
+        left_out: list[TextRow] = []
         reading.pending_errors.pop(where, None)
         if marked and rows and reading.comments is None:
             others = OtherRows(rows, lines, separator)
@@ -134,7 +134,7 @@ class Table:
         """With a row for each gap below that line, so that later rows keep their numbers."""
         if self.width > 1 or not self.gaps:
             return self
-        rows: dict[int, Row] = {line: ("",) for line in self.gaps if line > start}
+        rows: dict[int, TextRow] = {line: ("",) for line in self.gaps if line > start}
         rows.update(zip(self.lines, self.rows, strict=True))
         return replace(self, rows=[rows[line] for line in sorted(rows)], lines=sorted(rows))
 
@@ -179,7 +179,7 @@ class Table:
                 )
         return replace(table, names=names)
 
-    def _refuse_header_as_row(self, header: Row, kept: list[int]) -> None:
+    def _refuse_header_as_row(self, header: TextRow, kept: list[int]) -> None:
         """In a network of flows, the row `source,target` may be an edge."""
         if {cell for i in kept for cell in self.rows[i]}.issuperset(header):
             raise self.error(
@@ -194,7 +194,7 @@ class Table:
             return len(set(first)) == len(first)
         return self.separator != "," and first == [str(i + 1) for i in range(len(first))]
 
-    def header_row(self, score: Callable[[Row], int]) -> int | None:
+    def header_row(self, score: Callable[[TextRow], int]) -> int | None:
         """The row near the top that is most like a header, if any is."""
         width = self.usual_width
         scores = [score(row) if len(row) >= width - 1 else 0 for row in self.rows[:TOP]]
@@ -291,7 +291,7 @@ def _separator(lines: list[str], marked: dict[int, str]) -> str:
 
 def _cut(
     lines: list[str], separator: str, where: str, reading: Reading
-) -> tuple[list[Row], list[int]]:
+) -> tuple[list[TextRow], list[int]]:
     rows, line_numbers = [], []
     for number, row in rows_of(lines, separator, where, comments=reading.comments is not False):
         rows.append(row)
@@ -316,12 +316,12 @@ def _marked_rows(
     return kept
 
 
-def _ends_with_total(rows: Sequence[Row]) -> bool:
+def _ends_with_total(rows: Sequence[TextRow]) -> bool:
     """A node may be called Total, so the sums must be right too."""
     if len(rows) < 3 or folded(rows[-1][0]) not in ("total", "totals", "sum", "grandtotal"):
         return False
 
-    def number(row: Row, column: int) -> float:
+    def number(row: TextRow, column: int) -> float:
         cell = row[column] if column < len(row) else ""
         return as_float(cell) if is_number(cell) else 0.0
 
