@@ -1,3 +1,5 @@
+import copy
+import inspect
 import os
 import subprocess
 import sys
@@ -6,11 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphcert import Noise
-from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
-from graphcert.models._digest import Walk
+from graphcert import Dataset, Noise, Region, models, pairs
+from graphcert._results.fingerprints import (
+    are_same_rules,
+    data_fingerprint,
+    is_same_model,
+    model_fingerprint,
+    rules_fingerprint,
+)
+from graphcert.models._digest import Walk, as_earlier_releases
 from graphcert.models._model import Function
-from tests.builders import random_graph
+from tests.builders import random_graph, sparse_or_dense
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 SOURCE = """
 import functools, threading
@@ -115,6 +125,63 @@ def test_every_part_of_a_graph_counts():
     assert data_fingerprint(variants) != data_fingerprint(variants[::-1])
 
 
-def test_a_noise_that_a_model_can_reach_has_the_digest_that_stored_runs_hold():
-    noise = Noise.load(Path(__file__).parents[1] / "fixtures/v1/noise.toml")
-    assert Walk().digest(noise).hex().startswith("43138ec0e034d79f")
+def rules_of_each_kind():
+    some = pairs.within(label=[1, "C"]) & ~pairs.touching(size=range(3)) | pairs.same("part")
+    ends = pairs.between({"label": 0}, {"label": 1})
+    return [some, ends, pairs.listed([(0, 1)]), pairs.existing_edges(), pairs.ring_edges()]
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        (Noise.load(FIXTURES / "v1/noise.toml"), "43138ec0e034d79f"),
+        (Noise.load(FIXTURES / "v2-node-attacks/noise.toml"), "1d04577384c9e54f"),
+        (rules_of_each_kind(), "6525c551de231bdd"),
+        (Dataset([random_graph(4, y=0)], name="one", splits={"test": [0]}), "9a412e146d4e0f53"),
+    ],
+)
+def test_what_a_model_can_reach_has_the_digest_that_stored_runs_hold(value, stored):
+    with as_earlier_releases():
+        assert Walk().digest(value).hex().startswith(stored)
+
+
+def reaching(value):
+    return Function(lambda samples: value)
+
+
+def test_a_model_or_a_rule_that_reaches_a_noise_is_known_by_both_fingerprints():
+    model, other = (reaching(Noise.uniform(flip=flip)) for flip in (0.1, 0.2))
+    noise, changed = (Noise([Region("r", pairs.where(each.function))]) for each in (model, other))
+    now = model_fingerprint(model), rules_fingerprint(noise)
+    with as_earlier_releases():
+        then = model_fingerprint(model), rules_fingerprint(noise)
+    assert not set(now) & set(then)
+    for of_model, of_rules in (now, then):
+        assert is_same_model(of_model, model) and not is_same_model(of_model, other)
+        assert are_same_rules(of_rules, noise) and not are_same_rules(of_rules, changed)
+
+
+def test_a_noise_counts_by_its_regions_and_their_code_alone():
+    rules = [*rules_of_each_kind(), pairs.where(lambda *_: 1), pairs.where(lambda *_: 2)]
+    noises = [Noise([Region("r", rule, flip=flip)]) for rule in rules for flip in (0.1, 0.2)]
+    assert len({model_fingerprint(reaching(noise)) for noise in noises}) == len(noises)
+    renamed = copy.copy(noises[0])
+    renamed._new_private_name = 1
+    assert model_fingerprint(reaching(renamed)) == model_fingerprint(reaching(noises[0]))
+
+
+@pytest.mark.parametrize("name", ["WL", "EdgeBlind", "Additive", "GCN"])
+def test_a_subclass_of_a_built_in_counts_by_what_it_learnt_and_what_it_adds(name):
+    options = {"epochs": 1} if name == "GCN" and pytest.importorskip("torch") else {}
+    model = type("Mine", (getattr(models, name),), {})(**options).fit(sparse_or_dense(12))
+    private = {key for key in vars(model) if key.startswith("_")}
+    annotated = {key for kind in type(model).__mro__ for key in inspect.get_annotations(kind)}
+    assert private <= annotated
+    before = model_fingerprint(model)
+    assert model_fingerprint(copy.deepcopy(model)) == before
+    model._shift = 1
+    shifted = model_fingerprint(model)
+    model.fit(
+        [graph.replace(node_features=np.ones(graph.num_nodes)) for graph in sparse_or_dense(9)]
+    )
+    assert len({before, shifted, model_fingerprint(model)}) == 3

@@ -1,13 +1,12 @@
 """Digests that tell whether data, a model or a noise is still the one that a run began with."""
 
-import copy
-import math
 from collections.abc import Iterable, Sequence
 
+from graphcert import _migrations
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise
-from graphcert.models._digest import Walk, combined
+from graphcert.models._digest import Walk, as_earlier_releases, code_of_rules, combined
 from graphcert.models._model import Model
 
 
@@ -23,11 +22,7 @@ def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
         return bool(recorded)
     if isinstance(graphs, NodeSet):
         return False
-    # Some stored runs were made when a label of NaN stayed NaN.
-    as_then = [copy.copy(graph) for graph in graphs]
-    for graph in as_then:
-        vars(graph)["y"] = math.nan if graph.y is None else graph.y
-    return data_fingerprint(as_then).startswith(recorded)
+    return data_fingerprint(_migrations.with_nan_labels(graphs)).startswith(recorded)
 
 
 def graph_attrs_fingerprint(graphs: Iterable[Graph]) -> str | None:
@@ -43,8 +38,20 @@ def model_fingerprint(model: Model) -> str:
     return model.content_digest() or Walk().digest(model).hex()
 
 
+def is_same_model(recorded: str | None, model: Model) -> bool:
+    if recorded == model_fingerprint(model):
+        return True
+    with as_earlier_releases():
+        return recorded == model_fingerprint(model)
+
+
 def rules_fingerprint(noise: Noise) -> str | None:
     """Covers the rules that are Python functions, which a file records by name alone."""
-    leaves = (rule for region in noise._pairs for rule in region.pairs.leaves())
-    functions = [rule.function for rule in leaves if hasattr(rule, "function")]
-    return Walk().digest(functions).hex() if functions else None
+    return Walk().digest(code).hex() if (code := code_of_rules(noise)) else None
+
+
+def are_same_rules(recorded: str | None, noise: Noise) -> bool:
+    if recorded == rules_fingerprint(noise):
+        return True
+    with as_earlier_releases():
+        return recorded == rules_fingerprint(noise)

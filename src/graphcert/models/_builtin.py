@@ -62,14 +62,11 @@ class BuiltIn(Model):
     _units: Array
 
     def _set_task(self, task: str) -> None:
-        """The default is no attribute, since stored fingerprints cover those."""
         if not isinstance(task, str) or task not in _TASKS:
             raise GraphCertError(f"A model has no task {task!r}. {choices(task, _TASKS)}")
-        vars(self).pop("task", None)
-        if task == "value":
-            if type(self)._fit_columns is BuiltIn._fit_columns:
-                raise one_class_only(type(self).__name__)
-            self.task = task
+        if task == "value" and type(self)._fit_columns is BuiltIn._fit_columns:
+            raise one_class_only(type(self).__name__)
+        self.task = task
 
     def fit(
         self,
@@ -283,10 +280,6 @@ class BuiltIn(Model):
         """None if variants must be scored as samples."""
         return None
 
-    def file_version(self) -> int:
-        """The earliest format that holds its `_state`."""
-        return 1
-
     def count_training_graphs(self, graphs: Dataset) -> int:
         """How many of the graphs it was trained on."""
         return int(self._was_trained_on(graphs).sum())
@@ -300,9 +293,15 @@ class BuiltIn(Model):
 
     def content_digest(self) -> str | None:
         try:
-            return hashlib.sha256(_saving.dumps(self, None, schema=None)).hexdigest()
+            return _saving.fingerprint(self)
         except GraphCertError:  # It has no file, as with labels that a file cannot hold.
             return None
+
+    def fingerprinted(self) -> dict[str, Any]:
+        """For a user's subclass, which has no file."""
+        if self.classes is None:
+            return {}
+        return {"learnt arrays": _saving.learnt(self), "learnt columns": self._columns}
 
     def constructor_settings(self) -> dict[str, Any]:
         """The arguments that make an untrained model like this one."""

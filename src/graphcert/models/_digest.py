@@ -1,4 +1,8 @@
-"""A digest of any value, with the code and the data that it can reach."""
+"""A digest of any value, with the code and the data that it can reach.
+
+Graphs, data sets, noises and models count by their explicit state, so that their private names
+are free to change. Anything else counts by what pickle would store.
+"""
 
 import hashlib
 import io
@@ -10,16 +14,24 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from inspect import get_annotations
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from graphcert import _migrations
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.sparse import is_sparse, sparse_parts
 from graphcert._noise.noise import Noise
+from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Rule
 from graphcert.models._model import Function, Model
 
 _MOST_DEPTH = 60
@@ -40,6 +52,17 @@ _VOLATILE = (
 )
 # A torch module's mode, its caches, and what is read by other means.
 _NOT_SETTINGS = {"training", "inspector", "_caller_module", "_parameters", "_buffers", "_modules"}
+_AS_EARLIER = ContextVar("as_earlier", default=False)
+
+
+@contextmanager
+def as_earlier_releases() -> Iterator[None]:
+    """Within it, digests are those that earlier releases stored."""
+    token = _AS_EARLIER.set(True)
+    try:
+        yield
+    finally:
+        _AS_EARLIER.reset(token)
 
 
 class Walk:
@@ -58,12 +81,13 @@ class Walk:
         if isinstance(value, bytes | bytearray):
             return combined([b"bytes", bytes(value)])
         if id(value) not in self._seen:
-            kind = type(value).__name__.encode()
+            shown = _description(value)
+            kind = type(shown).__name__.encode()
             self._seen[id(value)] = value, kind  # What a cycle finds.
             if isinstance(value, set | frozenset):
                 parts = sorted(self.digest(item, depth + 1) for item in value)
             else:
-                parts = [self.digest(part, depth + 1) for part in _readable(value, depth)]
+                parts = [self.digest(part, depth + 1) for part in _readable(shown, depth)]
             self._seen[id(value)] = value, combined([kind, *parts])
         return self._seen[id(value)][1]
 
@@ -74,6 +98,41 @@ def combined(parts: Iterable[bytes]) -> bytes:
         digest.update(len(part).to_bytes(8, "little"))
         digest.update(part)
     return digest.digest()
+
+
+def _description(value: Any) -> Any:
+    """A data set as its graphs; a noise, a region or a rule as a run stores it, with its code. A
+    user's subclass may hold more, and so stays as it is, like any other value."""
+    if not isinstance(value, Dataset | Noise | Rule | toml.AnyRegion) or not _is_ours(type(value)):
+        return value
+    earlier = _AS_EARLIER.get()
+    if type(value) is Dataset:
+        described = "dataset", list(value), value.name, value.notes, value.splits
+        return _migrations.old_dataset(value) if earlier else described
+    if isinstance(value, Dataset):
+        return value
+    table: Any
+    if isinstance(value, Noise):
+        table, old = [toml.spelling(region) for region in value.regions], _migrations.old_noise
+    elif isinstance(value, Rule):
+        table, old = value.spelling(), _migrations.old_rule
+    else:
+        table, old = toml.spelling(value), _migrations.old_region
+    code = code_of_rules(value)
+    return old(table, iter(code)) if earlier else ("noise", table, code)
+
+
+def code_of_rules(value: Noise | toml.AnyRegion | Rule) -> list[Any]:
+    """What a file records by name alone: the rules that are Python functions, or a user's class."""
+    if isinstance(value, Noise):
+        return [code for region in value.regions for code in code_of_rules(region)]
+    rule = value.pairs if isinstance(value, Region) else value
+    leaves = rule.leaves() if isinstance(rule, Rule) else ()
+    return [
+        getattr(leaf, "function", leaf)
+        for leaf in leaves
+        if hasattr(leaf, "function") or not _is_ours(type(leaf))
+    ]
 
 
 def _readable(value: Any, depth: int) -> list[Any]:
@@ -98,12 +157,10 @@ def _parts(value: Any) -> Iterable[Any]:
         about += [] if value.node_y is None else [value.node_y]
         nodes[2] = sparse_parts(nodes[2]) if is_sparse(nodes[2]) else nodes[2]
         return [value.num_nodes, value.edges, value.edge_features, *nodes, *about]
-    if isinstance(value, Noise):
-        return _noise_parts(value)
     if isinstance(value, Function):
         return [value.function]
-    if isinstance(value, Model) and (own := value.content_digest()):
-        return [own]
+    if isinstance(value, Model):
+        return [own] if (own := value.content_digest()) else _model_parts(value)
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, MethodType):
@@ -131,16 +188,20 @@ def _parts(value: Any) -> Iterable[Any]:
     return [type(value), *_state(value)]
 
 
-class Axes:
-    """The name under which stored fingerprints cover a noise's threat."""
-
-
-def _noise_parts(noise: Noise) -> list[Any]:
-    state, axes = dict(vars(noise)), Axes()
-    threat = state.pop("_threat")
-    kept = {key: getattr(threat, key) for key in ("coins", "default_keys", "unlimited")}
-    vars(axes).update(kept, _keys=threat.keys)
-    return [type(noise), (type(noise),), {**state, "_axes": axes}, None, None]
+def _model_parts(model: Model) -> list[Any]:
+    """What pickle would store, with `fingerprinted` in place of the private attributes that our
+    classes annotate. Those that a user's subclass adds count as they are."""
+    try:
+        # How a model packs itself for other processes is no part of which model it is.
+        _, arguments, state, *rest = object.__reduce_ex__(model, 4)
+        explicit = model.fingerprinted()
+    except Exception:
+        return [type(model), vars(model)]
+    if isinstance(state, dict) and explicit:
+        ours = filter(_is_ours, type(model).__mro__)
+        private = {name for kind in ours for name in get_annotations(kind) if name[0] == "_"}
+        state = {name: state[name] for name in state.keys() - private} | explicit
+    return [type(model), arguments, state, *rest]
 
 
 def _order(key: object) -> str:
@@ -176,9 +237,7 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
 def _state(value: Any) -> list[Any]:
     """What pickle would store."""
     try:
-        # How a model packs itself for other processes is no part of which model it is.
-        is_model = isinstance(value, Model)
-        reduced = object.__reduce_ex__(value, 4) if is_model else value.__reduce_ex__(4)
+        reduced = value.__reduce_ex__(4)
     except Exception:
         return [vars(value)]
     if isinstance(reduced, str):
@@ -229,6 +288,10 @@ def _names(code: CodeType) -> Iterator[str]:
 
 def _among(namespace: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: namespace[name] for name in names if name in namespace and name[:2] != "__"}
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "graphcert"
 
 
 def is_users_class(kind: type) -> bool:

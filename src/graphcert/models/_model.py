@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
+from graphcert import _migrations
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
@@ -32,14 +33,13 @@ class Model(ABC):
     # The names of the score columns, if the model knows them.
     classes: tuple[Label, ...] | None = None
     # Whether an attacker could gain by changing an edge's features. Ask `may_read_edge_features`.
-    # Fingerprints cover the names of attributes, so stored runs depend on this one.
-    _reads_edge_features = True
+    _reads_edge_features: bool = True
     # Whether calls cannot share threads, so that workers must be processes, each with a copy.
     holds_the_gil = False
     # That of its training graphs; or, from a file, that of the classifier which was saved.
     _schema: Schema | None = None
     # Whether it was read from a file that has none.
-    _stored_without_schema = False
+    _stored_without_schema: bool = False
     # If it answers for a molecule's SMILES alone: what makes the graph that it gets.
     featurize: Callable[[str], Any] | None = None
 
@@ -56,16 +56,8 @@ class Model(ABC):
         yield self
 
     def refuse_flags_as_labels(self, graphs: Dataset) -> None:
-        """A file without a schema is from when readers took True and False for text."""
-        if not (self._stored_without_schema and self.reads(LABELS)):
-            return
-        read = (graph.node_labels for graph in graphs if graph._row.number is not None)
-        if any(labels is not None and labels.dtype == bool for labels in read):
-            raise GraphCertError(
-                "The node labels load as booleans, and this model from an earlier release may know "
-                "them as text. Train it again, or give them as it learnt them with "
-                "graph.replace(node_labels=graph.node_labels.astype(str))."
-            )
+        if self._stored_without_schema and self.reads(LABELS):
+            _migrations.refuse_flags_as_labels(graphs)
 
     def settled(self, schema: Schema, *, batched: bool = False) -> "Model":
         """The model for graphs that fit the schema. `batched` vouches for batches."""
@@ -104,6 +96,11 @@ class Model(ABC):
     def content_digest(self) -> str | None:
         """A digest of all that decides the answers, the same in every process; None if unknown."""
         return None
+
+    def fingerprinted(self) -> dict[str, Any]:
+        """Without a `content_digest`: what its fingerprint covers in place of its private
+        attributes. Stored runs depend on the keys. If there are none, all attributes count."""
+        return {}
 
     def most_samples_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""

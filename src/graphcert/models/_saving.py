@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from graphcert import _migrations
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
@@ -16,6 +17,7 @@ from graphcert._graphs.schema import Schema
 from graphcert._graphs.target_values import Column
 from graphcert._noise.noise import Noise
 from graphcert._threats.pairs import toml
+from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, Label, PathLike
 from graphcert.models._catalogue import BUILT_INS, built_in
 from graphcert.models._model import Model
@@ -50,9 +52,29 @@ def dumps(
     """With `needs_noise`, the file gives `smoothing` or no noise at all, never the training noise.
     A noise that no file can spell is then left to whoever loads the model.
 
-    `extras` are the entries of version 2: `classifier` and `defence`. A model's
-    fingerprint is that of the file without a `schema`, which version 3 added."""
-    extras = {key: value for key, value in (extras or {}).items() if value is not None}
+    `extras` are the entries `classifier` and `defence`."""
+    header, state = _contents(model, smoothing)
+    header |= {key: value for key, value in (extras or {}).items() if value is not None}
+    if schema is not None:
+        header["schema"] = schema.stored()
+    if header["smoothing_noise"] is None:
+        if needs_noise and (smoothing is not None or model.noise is not None):
+            header["needs_noise"] = True
+        elif smoothing is not None:
+            toml.dumps(smoothing.regions)  # Says why not.
+    return pack(header, state)
+
+
+def fingerprint(model: "BuiltIn") -> str:
+    """Of what its file holds, but for the schema and the classifier that is made of it."""
+    header, state = _contents(model, None)
+    regions = model.noise.regions if model.noise else ()
+    only_pairs = all(isinstance(region, Region) for region in regions)
+    header = _migrations.fingerprinted_header(header, state, only_pairs=only_pairs)
+    return hashlib.sha256(pack(header, state)).hexdigest()
+
+
+def _contents(model: Any, smoothing: Noise | None) -> tuple[dict[str, Any], dict[str, Array]]:
     if not is_built_in(model) or model.classes is None:
         raise GraphCertError(
             f"Only a trained built-in model can be saved, which {model!r} is not. "
@@ -64,32 +86,20 @@ def dumps(
                 f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
                 "text or tuples of those, and train again."
             )
-    noises, task = (model.noise, smoothing), _task(model)
     header = {
-        "format_version": 2
-        if extras or task
-        else max(model.file_version(), *map(_version, noises)),
+        "format_version": FORMAT_VERSION,
         "kind": type(model).__name__,
         "settings": model.constructor_settings(),
         "classes": model.classes,
         "training_noise": _spelling(model.noise),
         "smoothing_noise": _spelling(smoothing),
-        **task,
-        **extras,
+        **_task(model),
     }
-    if schema is not None:
-        header |= {"format_version": 3, "schema": schema.stored()}
-    if header["smoothing_noise"] is None:
-        if needs_noise and (smoothing is not None or model.noise is not None):
-            header["needs_noise"] = True
-        elif smoothing is not None:
-            toml.dumps(smoothing.regions)  # Says why not.
-    state = {**_learnt(model), _TRAINED_ON: model._trained_on}
-    return pack(header, {name: np.ascontiguousarray(values) for name, values in state.items()})
+    state = {**learnt(model), _TRAINED_ON: model._trained_on}
+    return header, {name: np.ascontiguousarray(values) for name, values in state.items()}
 
 
 def _task(model: "BuiltIn") -> dict[str, Any]:
-    """Versions that do not know a task refuse the file."""
     if model._columns is not None:
         return {"task": "columns", "columns": model._columns}
     return {} if model._node_head is None else {"task": "node"}
@@ -196,7 +206,7 @@ def _restored(model: "BuiltIn", header: dict[str, Any], state: dict[str, Array])
         model._restore(dict(state))
     else:
         raise ValueError(f"there is no task {task!r}")
-    if _layout(_learnt(model)) != _layout(state):
+    if _layout(learnt(model)) != _layout(state):
         raise ValueError("its arrays are not those of this kind of model")
     return model
 
@@ -217,7 +227,7 @@ def _checked_columns(listed: Any, task: str) -> tuple[Column, ...]:
     return columns
 
 
-def _learnt(model: "BuiltIn") -> dict[str, Array]:
+def learnt(model: "BuiltIn") -> dict[str, Array]:
     if model._columns is not None:
         return {**model._state(), _UNITS: model._units}
     return model._state() if model._node_head is None else model._node_head.state()
@@ -241,10 +251,6 @@ def _survives_json(label: Label) -> bool:
         return bool(plain(json.loads(json.dumps(label, allow_nan=False))) == label)
     except (TypeError, ValueError):
         return False
-
-
-def _version(noise: Noise | None) -> int:
-    return toml.version_of(noise.regions if noise else ())
 
 
 def _spelling(noise: Noise | None) -> str | None:

@@ -81,7 +81,7 @@ def test_a_large_graph_is_attacked_on_some_of_its_pairs(prior):
 def test_refitting_leaves_nothing_behind(prior):
     graphs, noise = sparse_or_dense(24), Noise.uniform(delete=0.6)
     plain, robust = models.WL(rounds=1).fit(graphs, noise=noise), trained(prior)
-    assert (plain.file_version(), robust.file_version()) == (1, 2)
+    assert (plain.is_incremental(), robust.is_incremental()) == (False, True)
     assert plain.shortcuts(graphs[0]) is None
     model = trained(prior).fit(graphs, noise=noise)
     assert (vars(model).keys(), model.content_digest()) == (

@@ -40,6 +40,7 @@ class GraKeL(Estimated):
 
     # `transform` is Python, and writes to the kernel.
     holds_the_gil = True
+    _fitted: bool
 
     def __init__(
         self,
@@ -150,6 +151,9 @@ class GraKeL(Estimated):
 
     def most_samples_per_call(self, samples: Samples) -> int:
         return min(_MOST_PER_CALL, max(1, super().most_samples_per_call(samples) // 2))
+
+    def fingerprinted(self) -> dict[str, Any]:
+        return {"_reads_edge_features": self._reads_edge_features, "_fitted": self._fitted}
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_own"}

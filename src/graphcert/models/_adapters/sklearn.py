@@ -51,5 +51,8 @@ class Sklearn(Estimated):
     def _head(self) -> Any:
         return self.estimator
 
+    def fingerprinted(self) -> dict[str, Any]:
+        return {"_reads_edge_features": self._reads_edge_features}
+
     def __repr__(self) -> str:
         return f"Sklearn({type(self.estimator).__name__}, {function_name(self.features)})"

@@ -41,6 +41,10 @@ class EdgeBlind(BuiltIn):
     With several targets it chooses for each.
     """
 
+    _summary: Summary
+    _linear: Array
+    _forest: Forest
+    _gives_chances: bool
     # In place of `_forest`: the trees of each value or target.
     _by_column: tuple[Forest, ...] = ()
 

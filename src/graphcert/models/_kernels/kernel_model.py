@@ -68,6 +68,12 @@ class KernelModel(BuiltIn):
 
     # Whether the features depend on node labels, so that a forest may read those too.
     _reads_labels = False
+    # Each of the keys has its place in the table, which is its column of the weights.
+    _keys: Array
+    _table: Table
+    _places: Array
+    _weights: Array
+    _bias: Array
     _forests: Mapping[str, Forest] = {}
     # For each regression, the row of `divisors` that its sum of weights is divided by.
     _pooling: Array | None = None

@@ -137,9 +137,6 @@ class WL(KernelModel, ForBudget):
     def reads_edges(self) -> bool:
         return self._head is None or self._head.reads_edges
 
-    def file_version(self) -> int:
-        return 1 if self._head is None else 2
-
     def _state(self) -> dict[str, Array]:
         return super()._state() if self._head is None else self._head.state()
 

@@ -13,6 +13,7 @@ from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget
 from graphcert._types import Array
+from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._kernels.copies import noisy_copies
 from graphcert.models._robust.additive_degrees import add_values, degrees_of
 from graphcert.models._robust.additive_shortcuts import AdditiveShortcuts
@@ -37,6 +38,9 @@ class Additive(ForBudget):
     those. `pooling` divides their sum by nothing ("sum"), by the root of the node count ("sqrt"),
     or by the node count ("mean"). Training also learns how far to trust the floor.
     """
+
+    _table: Table
+    _floor: EdgeBlind
 
     def __init__(
         self, *, bins_per_doubling: int = 2, pooling: str = "sqrt", task: str = "class"
@@ -105,9 +109,6 @@ class Additive(ForBudget):
 
     def most_samples_per_call(self, samples: Samples) -> int:
         return len(samples)
-
-    def file_version(self) -> int:
-        return 2
 
     def _node_data(self) -> NodeData:
         return NodeData(True, self._floor._node_data().sources)

@@ -245,6 +245,9 @@ class PyG(Model):
                 return None
             return Walk().digest([self.module, options, hooks, *mapped]).hex()
 
+    def fingerprinted(self) -> dict[str, Any]:
+        return {"_reads_edge_features": self._reads_edge_features}
+
     def __repr__(self) -> str:
         return f"PyG({type(self.module).__name__})"
 

@@ -6,7 +6,7 @@ import numbers
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -59,6 +59,9 @@ class Network(BuiltIn):
     validation: float = 0.1
     patience: int = 50
     task: str = "class"
+    _encoding: Encoding = field(init=False)
+    _weights: Weights = field(init=False)
+    _runner: Runner = field(init=False)
 
     def __post_init__(self) -> None:
         self._set_task(self.task)
@@ -100,8 +103,7 @@ class Network(BuiltIn):
             self._keep(trial._encoding, train(trial, graphs, objective, noise, seed))
 
     def _keep(self, encoding: Encoding, weights: Weights) -> None:
-        self._encoding: Encoding = encoding
-        self._weights = weights
+        self._encoding, self._weights = encoding, weights
         self._runner = Runner(self._program(weights))
 
     def _state(self) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """`Op`, one step of a `Program`, and the three kinds that the built-in networks are made of."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -21,8 +21,7 @@ class Value(NamedTuple):
     step: int
 
 
-# No ABC: the fingerprint of a user's subclass of a network covers its steps' metaclass.
-class Op:
+class Op(ABC):
     """A step on values with a row per node or per graph. It must not mix graphs, keep state or
     draw at random. A subclass is a dataclass, whose fields hold its inputs and weights."""
 
