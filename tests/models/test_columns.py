@@ -190,12 +190,14 @@ def test_balanced_training_weighs_the_classes_of_each_task():
         assert after[rare].mean() + after[~rare].mean() == pytest.approx(1, abs=0.01)
 
 
-def test_rows_of_y_are_classes_unless_they_have_gaps():
+def test_rows_of_y_are_targets_with_or_without_gaps():
     rows = [g.replace(y=(int(g.num_nodes > 7), int(g.num_nodes < 6))) for g in PLAIN[:20]]
-    model = models.WL().fit([*rows, PLAIN[0].replace(y=(0.0, np.nan))])
-    assert [column.name for column in model.columns()] == ["y_0", "y_1"]
-    assert (model.fit(rows).classes, model.columns()) == (((0, 0), (0, 1), (1, 0)), None)
-    assert model.content_digest() == models.WL().fit(rows).content_digest()
+    for graphs in (rows, [*rows, PLAIN[0].replace(y=(0.0, np.nan))]):
+        model = models.WL().fit(graphs)
+        assert [column.name for column in model.columns()] == ["y_0", "y_1"]
+    named = [g.replace(y=("size", g.y[0]), targets={"a": g.y[1]}) for g in rows]
+    assert (model.fit(named).classes, model.columns()) == ((("size", 0), ("size", 1)), None)
+    assert model.content_digest() == models.WL().fit(named).content_digest()
     assert len(models.WL(task="value").fit(rows).columns()) == 2
 
 

@@ -18,7 +18,9 @@ def about_graph(graphs: Dataset, index: int) -> str:
 def _oddities(graph: Graph, graphs: Sequence[Graph]) -> list[str]:
     if not graph.num_nodes:
         return ["no node"]
-    found = ["one node"] * (graph.num_nodes == 1) + ["no edge"] * (not len(graph.edges))
+    found = ["one node"] if graph.num_nodes == 1 else []
+    if not len(graph.edges):
+        found.append("no edge")
     for kind in ("node_labels", "node_features"):
         if getattr(graph, kind) is None and any(getattr(g, kind) is not None for g in graphs):
             found.append(f"no {kind.replace('_', ' ')}")

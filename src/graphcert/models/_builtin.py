@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from graphcert.models._nodes.lessons import Lessons
 
 _TASKS = ("class", "value")
+_NO_VALUES_OF_NODES = 'Of nodes, only classes are learnt. Leave task="value" out.'
 
 
 class BuiltIn(Model):
@@ -80,9 +81,9 @@ class BuiltIn(Model):
 
         With `balanced` each class counts alike, however few graphs it has.
 
-        With `task="value"` it learns a real `y`. Graphs with several targets in place of a `y` give
-        a model with an output for each: a value, or else a score that is above 0 for the second of
-        two classes. Unknown targets are left out.
+        With `task="value"` it learns a real `y`. Graphs with several targets in place of a `y`, or
+        with a row of numbers as their `y`, give a model with an output for each: a value, or else a
+        score that is above 0 for the second of two classes. Unknown targets are left out.
         """
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
@@ -90,17 +91,35 @@ class BuiltIn(Model):
             graphs = graphs._like(map(without_coded_labels, graphs._whole))
         with self._training():
             if isinstance(graphs, NodeSet):
+                if self.task == "value":
+                    raise GraphCertError(_NO_VALUES_OF_NODES)
                 return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
-            if (several := Targets.of(graphs, self.task, balanced)) is not None:
-                return self._learn_columns(graphs, several, noise, checked_seed(seed))
-            classes, targets = training_targets(graphs)
-            with finding_the_graph(graphs, lambda i: noise and noise._threat.sizes(graphs[i])):
-                self._fit(graphs, targets, noise, checked_seed(seed), balanced)
-            self.remember(graphs, classes, noise)
-        return self
+            if (targets := Targets.of(graphs, self.task, balanced)) is not None:
+                return self._learn_columns(graphs, targets, noise, checked_seed(seed))
+            return self._learn_classes(graphs, noise, checked_seed(seed), balanced)
 
     def _training(self) -> AbstractContextManager[None]:
         return step(f"Training {type(self).__name__}")
+
+    def _learn_classes(
+        self, graphs: Dataset, noise: Noise | None, seed: int, balanced: bool
+    ) -> Self:
+        classes, targets = training_targets(graphs)
+        with finding_the_graph(graphs, lambda i: noise and noise._threat.sizes(graphs[i])):
+            self._fit(graphs, targets, noise, seed, balanced)
+        self.remember(graphs, classes, noise)
+        return self
+
+    def _learn_nodes(self, nodes: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
+        from graphcert.models._nodes.lessons import Lessons
+
+        train = Lessons(nodes, noise, seed)
+        head = self._head_for(train)
+        if balanced:
+            head = head.weighted(class_weights(train.targets))
+        self.remember(nodes, train.classes, noise)
+        self._node_head = head
+        return self
 
     def _learn_columns(
         self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
@@ -158,20 +177,7 @@ class BuiltIn(Model):
         schema.check(fitting, self.reads, exact=False)
         return fitting
 
-    def _learn_nodes(self, train: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
-        from graphcert.models._nodes.lessons import Lessons
-
-        if self.task == "value":
-            raise GraphCertError('Of nodes, only classes are learnt. Leave task="value" out.')
-        lessons = Lessons(train, noise, seed)
-        head = self._head_for(lessons)
-        if balanced:
-            head = head.weighted(class_weights(lessons.targets))
-        self.remember(train, lessons.classes, noise)
-        self._node_head = head
-        return self
-
-    def _head_for(self, lessons: "Lessons") -> "Head":
+    def _head_for(self, train: "Lessons") -> "Head":
         raise self._not_of_nodes()
 
     def _head_from(self, state: dict[str, Array], classes: int) -> "Head":
@@ -179,10 +185,6 @@ class BuiltIn(Model):
         raise self._not_of_nodes()
 
     def _not_of_nodes(self) -> GraphCertError:
-        if hasattr(self, "fit_nodes"):
-            return GraphCertError(
-                f"This {type(self).__name__} is not trained on nodes. Call fit_nodes first."
-            )
         return GraphCertError(
             f"{type(self).__name__} is a model of whole graphs. For nodes, use SGC, GCN or "
             "EdgeBlind."
@@ -316,6 +318,32 @@ class BuiltIn(Model):
         return f"{type(self).__name__}({settings})"
 
 
+class LearnsNodes(BuiltIn):
+    """A built-in that can be trained on nodes. It supplies `_head_for` and `_head_from`."""
+
+    def fit_nodes(
+        self,
+        graph: Any,
+        nodes: Any,
+        *,
+        hidden: Any = None,
+        noise: Noise | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on the classes of `nodes`, and with `noise` on noisy copies of the graph.
+
+        `hidden` nodes, such as the test nodes, are removed meanwhile. With `balanced` each class
+        counts alike, however few nodes it has. Returns the model.
+        """
+        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
+
+    def _not_of_nodes(self) -> GraphCertError:
+        return GraphCertError(
+            f"This {type(self).__name__} is not trained on nodes. Call fit_nodes first."
+        )
+
+
 def needs_training(model: object) -> bool:
     return isinstance(model, BuiltIn) and model.classes is None
 
@@ -361,7 +389,7 @@ def _node_digests(graph: Graph, nodes: Array) -> Array:
 def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
     """The classes, and each graph's position among them."""
     if unlabelled := sum(graph.y is None for graph in graphs):
-        remedy = " Take one of their targets with dataset.task(name)." * bool(graphs.tasks)
+        remedy = " Take one of their targets with dataset.task(name)." if graphs.tasks else ""
         raise GraphCertError(
             f"{unlabelled} of {len(graphs)} graphs have no label y to train on.{remedy}"
         )

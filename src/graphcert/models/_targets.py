@@ -9,7 +9,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import known
-from graphcert._graphs.target_values import Column, classes_of_targets, measured_value
+from graphcert._graphs.target_values import Column, classes_of_targets, row_targets
 from graphcert._types import Array, Label
 from graphcert._wording import some
 from graphcert.models._class_weights import class_weights
@@ -34,15 +34,15 @@ class Targets(NamedTuple):
     @classmethod
     def of(cls, graphs: Dataset, task: str, balanced: bool) -> "Targets | None":
         """None if the graphs have one class each."""
-        if task == "class" and not has_several(graphs):
+        if learns_one_class(graphs, task):
             return None
-        if task == "value" and balanced:
+        if (of_values := task == "value") and balanced:
             raise GraphCertError("balanced weighs classes, and values have none. Leave it out.")
         by_y = not _by_name(graphs)
         rows: list[Any] = [{None: graph.y} if by_y else graph.targets for graph in graphs]
         names: Sequence[str | None] = [None] if by_y else graphs.tasks
         labels = [[known(row.get(name)) for row in rows] for name in names]
-        columns = tuple(map(Column, names)) if task == "value" else _yes_or_no(names, labels)
+        columns = tuple(map(Column, names)) if of_values else _yes_or_no(names, labels)
         return cls.encoded(columns, labels, balanced).checked()
 
     @classmethod
@@ -91,12 +91,13 @@ def _by_name(graphs: Dataset) -> bool:
 
 
 def has_several(graphs: Dataset) -> bool:
-    """Whether they have named targets, and no `y` that can be one class, as a whole row can."""
-    if not _by_name(graphs):
-        return False
-    rows: Any = graphs.classes
-    whole = sum(rows.values()) == len(graphs) and all(x == x for row in rows for x in row)
-    return not whole or measured_value(rows, len(graphs)) is not None
+    """Whether they have named targets and no class. A `y` that is a row of numbers is targets."""
+    return _by_name(graphs) and any(graph.y is None or row_targets(graph.y) for graph in graphs)
+
+
+def learns_one_class(graphs: Dataset, task: str) -> bool:
+    """Whether a built-in with that `task` learns one class for each of these graphs."""
+    return task == "class" and not has_several(graphs)
 
 
 def _yes_or_no(names: Sequence[str | None], labels: list[list[Label]]) -> tuple[Column, ...]:

@@ -35,6 +35,12 @@ def label_keys(nodes: Nodes) -> Array:
     return np.array([label_key(label) for label in labels], np.uint64)[codes]
 
 
+def commonest(keys: Array, most: int) -> Array:
+    """So many of the distinct keys, from the most frequent down."""
+    distinct, counts = np.unique(keys, return_counts=True)
+    return np.asarray(distinct[np.argsort(-counts, kind="stable")[:most]])
+
+
 @lru_cache(maxsize=1 << 12)
 def label_key(label: Label) -> int:
     whole = isinstance(label, bool) or (isinstance(label, float) and label.is_integer())

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.flipped_features import FlippedFeatures
@@ -14,7 +13,7 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn, training_targets
+from graphcert.models._builtin import LearnsNodes, training_targets
 from graphcert.models._class_weights import class_weights
 from graphcert.models._floor.estimators import as_arrays, best_for_column
 from graphcert.models._floor.node_summary import Summary
@@ -32,13 +31,14 @@ _FOLDS = 5
 _ROWS, _MOST_COPIES = 8_000, 32
 
 
-class EdgeBlind(BuiltIn):
+class EdgeBlind(LearnsNodes):
     """A model of the node data alone, so that no flip changes its answer.
 
     It reads the node count, the count of each node label, and the mean, spread, quartiles and
     extremes of each node feature and numeric attribute. Cross-validation on the training graphs
     chooses among a linear model, a random forest, extremely randomised trees and boosted trees.
-    With several targets it chooses for each.
+    With several targets it chooses for each. For nodes, it chooses between a linear model, and the
+    same on a graph that joins each node to those with the most similar features.
     """
 
     _summary: Summary
@@ -68,20 +68,6 @@ class EdgeBlind(BuiltIn):
         """
         normalised(budget or 0)
         return super().fit(graphs, noise=noise, balanced=balanced, seed=seed)
-
-    def fit_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        hidden: Any = None,
-        noise: Noise | None = None,
-        balanced: bool = False,
-        seed: int | None = 0,
-    ) -> Self:
-        """As `SGC.fit_nodes`. Cross-validation chooses between a linear model, and the same on a
-        graph that joins each node to those with the most similar features."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         return max(node_floor.candidates(lessons), key=lambda each: each[1])[0]

@@ -12,7 +12,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._types import Array
 from graphcert.models._forest import tabulate
-from graphcert.models._vocabulary import label_key, label_keys
+from graphcert.models._vocabulary import commonest, label_key, label_keys
 
 _MOST_LABELS = 256
 # Mean, spread, least, three quartiles and greatest.
@@ -33,12 +33,10 @@ class Summary(NamedTuple):
     def of(cls, graphs: Sequence[Nodes]) -> "Summary":
         """It reads the commonest labels, and the data that all these graphs have alike."""
         keys = np.concatenate([np.unique(label_keys(nodes)) for nodes in graphs])
-        keys, in_graphs = np.unique(keys, return_counts=True)
-        commonest = np.argsort(-in_graphs, kind="stable")[:_MOST_LABELS]
         filled = [nodes for nodes in graphs if len(nodes)]
         held = Counter((key, x.shape[1]) for nodes in filled for key, x in _numeric(nodes))
         shared = np.array(sorted(k for k, n in held.items() if n == len(filled)), np.uint64)
-        return cls(np.sort(keys[commonest]), *shared.reshape(-1, 2).T.copy())
+        return cls(np.sort(commonest(keys, _MOST_LABELS)), *shared.reshape(-1, 2).T.copy())
 
     @property
     def width(self) -> int:

@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.sparse import Features, dense, is_sparse
 from graphcert._types import Array
-from graphcert.models._vocabulary import NodeData, label_key, label_keys
+from graphcert.models._vocabulary import NodeData, commonest, label_key, label_keys
 
 _MOST_LABELS = 1_024
 # Features with fewer cells set than this are like words, and are compared by their direction.
@@ -38,8 +38,7 @@ class NodeEncoding(NamedTuple):
         data = {key: a for key, a in _numeric(nodes) if everything or x is None or key == _FEATURES}
         data = {key: _finite(dense(a)) for key, a in data.items() if key != _FEATURES or not words}
         if x is None or (everything and "label" in nodes):
-            labels, counts = np.unique(label_keys(nodes), return_counts=True)
-            labels = np.sort(labels[np.argsort(-counts, kind="stable")[:_MOST_LABELS]])
+            labels = np.sort(commonest(label_keys(nodes), _MOST_LABELS))
         table = np.hstack([np.empty((len(nodes), 0), np.float32), *data.values()])
         mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
         return cls(

@@ -1,18 +1,16 @@
 """A graph convolution without its nonlinearities."""
 
 from itertools import islice
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.sparse import Features, is_sparse
-from graphcert._noise.noise import Noise
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn
+from graphcert.models._builtin import LearnsNodes
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, Head, stored_parts
 from graphcert.models._nodes.lessons import Lessons
@@ -23,7 +21,7 @@ _ROWS, _MOST_COPIES = 2_000, 16
 _MOST_HOPS = 16
 
 
-class SGC(BuiltIn):
+class SGC(LearnsNodes):
     """A model of nodes (Wu et al., 2019): their features are averaged over `hops` steps, as in a
     GCN, and a linear model reads the result. It trains in seconds, and needs no PyTorch.
 
@@ -35,23 +33,6 @@ class SGC(BuiltIn):
         self.hops = whole_number(hops, "hops", 1)
         if self.hops > _MOST_HOPS:
             raise GraphCertError(f"hops may be {_MOST_HOPS} at most; got {hops}.")
-
-    def fit_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        hidden: Any = None,
-        noise: Noise | None = None,
-        balanced: bool = False,
-        seed: int | None = 0,
-    ) -> Self:
-        """Train on the classes of `nodes`, and with `noise` on noisy copies of the graph.
-
-        `hidden` nodes, such as the test nodes, are removed meanwhile. With `balanced` each class
-        counts alike, however few nodes it has. Returns the model.
-        """
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
     def _head_for(self, lessons: Lessons) -> Head:
         data, members = lessons.data(lessons.shown), lessons.within(self.hops + 1)

@@ -12,7 +12,7 @@ from graphcert.models._robust.additive_descent import BATCH, Descent, Learnt
 from graphcert.models._robust.additive_loss import Attacker, Examples
 from graphcert.models._robust.additive_table import DIVISORS, Table, between, knots_up_to, rows_of
 from graphcert.models._robust.for_budget import Flips
-from graphcert.models._vocabulary import label_keys
+from graphcert.models._vocabulary import commonest, label_keys
 
 _FEWEST_STEPS = 300
 _FEWEST_EPOCHS = 5
@@ -80,9 +80,8 @@ def _better_than(
 
 def _commonest_labels(seen: Sequence[Seen]) -> Array:
     keys = np.concatenate([np.unique(label_keys(each.nodes)) for each in seen])
-    labels, graphs = np.unique(keys, return_counts=True)
-    commonest = np.argsort(-graphs, kind="stable")[: _MOST_LABELS if len(labels) > 1 else 0]
-    return np.sort(labels[commonest])
+    labels = commonest(keys, _MOST_LABELS)
+    return np.sort(labels) if len(labels) > 1 else labels[:0]
 
 
 def _examples(seen: Sequence[Seen], labels: Array, knots: Array, pooling: str) -> Examples:

@@ -14,7 +14,7 @@ from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, one_class_only
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._robust.prior import Prior
-from graphcert.models._targets import has_several
+from graphcert.models._targets import learns_one_class
 
 _FLOOR = "floor."
 
@@ -94,7 +94,7 @@ class ForBudget(BuiltIn):
 
     def _with_classes(self, graphs: Any) -> Dataset:
         dataset = as_dataset(graphs)
-        if self.task == "value" or has_several(dataset):
+        if not learns_one_class(dataset, self.task):
             raise one_class_only("A model that is trained for a budget")
         return dataset
 

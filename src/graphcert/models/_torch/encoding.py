@@ -12,7 +12,7 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
-from graphcert.models._vocabulary import label_keys
+from graphcert.models._vocabulary import commonest, label_keys
 
 _MOST_LABELS = 1_024
 
@@ -29,9 +29,8 @@ class Encoding(NamedTuple):
         features = [dense(g.node_features) for g in graphs if g.node_features is not None]
         if not features:
             keys = np.concatenate([label_keys(graph.nodes) for graph in graphs])
-            keys, counts = np.unique(keys, return_counts=True)
-            commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
-            return cls(np.empty(0, np.float32), np.empty(0, np.float32), keys[commonest])
+            none = np.empty(0, np.float32)
+            return cls(none, none.copy(), commonest(keys, _MOST_LABELS))
         if len(features) < len(graphs) or len({x.shape[1] for x in features}) > 1:
             raise GraphCertError(
                 "These graphs differ in their number of node features. Give all the same ones."

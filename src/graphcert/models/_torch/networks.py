@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self, get_args
+from typing import get_args
 
 import numpy as np
 import torch
@@ -15,13 +15,12 @@ from torch import Tensor
 
 from graphcert._errors import GraphCertError, choices, probability, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn
+from graphcert.models._builtin import BuiltIn, LearnsNodes
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, Head, stored_parts
@@ -160,7 +159,7 @@ class Network(BuiltIn):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GCN(Network):
+class GCN(Network, LearnsNodes):
     """Graph convolutions (Kipf and Welling, 2017) with ReLUs, pooling and a linear layer.
 
     The defaults are those of the paper's MUTAG experiment. Nodes are read by their features, else
@@ -170,22 +169,11 @@ class GCN(Network):
 
     `consistency` weighs a loss for answering differently on two noisy copies of a graph. It makes
     votes more nearly unanimous, and so certificates larger, at some cost in accuracy.
-    """
 
-    def fit_nodes(
-        self,
-        graph: Any,
-        nodes: Any,
-        *,
-        hidden: Any = None,
-        noise: Noise | None = None,
-        balanced: bool = False,
-        seed: int | None = 0,
-    ) -> Self:
-        """As `SGC.fit_nodes`. One more convolution takes the place of pooling and the linear
-        layer, so the default has two. An epoch has a step for each `batch_size` nodes, and 16 at
-        most; each step trains on all of them, with dropout."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
+    For nodes, one more convolution takes the place of pooling and the linear layer, so the default
+    has two. An epoch has a step for each `batch_size` nodes, and 16 at most; each step trains on
+    all of them, with dropout.
+    """
 
     def _head_for(self, lessons: Lessons) -> Head:
         encoding = NodeEncoding.of(lessons.data(lessons.shown))

@@ -63,7 +63,8 @@ class Plan:
         fields = [step for step in steps if isinstance(step, Field)]
         self.reads_edge_features = any(field.domain.is_arcs for field in fields)
         self.reads_of_nodes = [field.name for field in fields if not field.domain.is_arcs]
-        self.reads_of_nodes += ["x"] * any(Value(0) in step.held(Value) for step in steps)
+        if any(Value(0) in step.held(Value) for step in steps):
+            self.reads_of_nodes.append("x")
         self.shared: list[Task] = []
         self.unshared: list[Task] = []
         read_later: set[Value] = set()
