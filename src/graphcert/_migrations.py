@@ -111,11 +111,13 @@ def _old_axes(tables: Sequence[Mapping[str, Any]]) -> object:
     axes = tuple(range(2 * len(pairs) + 2))
     keys = {"any": axes, "add": axes[::2], "delete": axes[1::2]}
     coins: list[Any] = []
-    default, unlimited, capacity = [], [], math.inf
+    unlimited: list[float] = []
+    default, capacity = [], math.inf
     for table in [*pairs, None, *features]:
         if table is None:  # The pairs in no region.
             coins += [_tuple("Coin", 0.0, 0.0)] * 2
-            unlimited, capacity = [*unlimited, capacity, capacity], math.inf
+            unlimited += [capacity, capacity]
+            capacity = math.inf
             continue
         (add, delete), name, at = _chances(table), table["name"], len(coins)
         keys |= {name: (at, at + 1), f"{name}.add": (at,), f"{name}.delete": (at + 1,)}

@@ -26,8 +26,8 @@ from graphcert.models import _saving
 from graphcert.models._builtin import needs_training
 from graphcert.models._floor import edge_blind, values
 from graphcert.models._floor.baselines import baselines_by_figure
-from graphcert.models._inner_folds import inner_folds
 from graphcert.models._kernels import kernel_model
+from graphcert.models._learning.selection import inner_folds
 from tests.builders import communities, random_graph
 
 KERNELS = ["WL", "VertexHistogram", "Graphlet", "NSPD"]
@@ -58,7 +58,7 @@ def less_work(monkeypatch):
             f"graphcert.models._floor.{module}.candidates", lambda *a, **k: every(*a, **k)[:2]
         )
     monkeypatch.setattr(kernel_model, "_MOST_DRAWS", 4)
-    monkeypatch.setattr("graphcert.models._inner_folds._ENOUGH_HELD_OUT", 20)
+    monkeypatch.setattr("graphcert.models._learning.selection._ENOUGH_HELD_OUT", 20)
 
 
 def quick(kind, **options):
@@ -211,7 +211,7 @@ def test_parts_are_learnt_and_stay_together(by, monkeypatch):
         groups.append((len(set(owners)), len(owners)))
         return folds
 
-    monkeypatch.setattr("graphcert.models._kernels.regression.inner_folds", watched)
+    monkeypatch.setattr("graphcert.models._learning.linear.inner_folds", watched)
     classifier = Partitioned(models.WL(task="value"), parts=2, by=by).fit(VALUES[:80])
     model = classifier.model
     assert groups[0][0] == 80 < groups[0][1]
@@ -287,7 +287,7 @@ def test_an_edited_file_is_refused(edit, tmp_path):
 def test_the_floors_arrays_answer_as_each_estimator_does(task, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(edge_blind, "_TREES", 5)
-    monkeypatch.setattr("graphcert.models._floor.estimators.inner_folds", lambda *_: [])
+    monkeypatch.setattr("graphcert.models._floor.edge_blind.inner_folds", lambda *_: [])
     graphs = [g.replace(targets={"a": int(g.num_edges > 6)}) for g in PLAIN[:40]]
     y = np.array([graph.targets["a"] for graph in graphs])
     for estimator in edge_blind.candidates(40, 0, task == "value"):

@@ -16,7 +16,7 @@ from graphcert._results.fingerprints import (
     model_fingerprint,
     rules_fingerprint,
 )
-from graphcert.models._digest import Walk, as_earlier_releases
+from graphcert.models._digest import Digester, as_earlier_releases
 from graphcert.models._model import Function
 from tests.builders import random_graph, sparse_or_dense
 
@@ -142,7 +142,7 @@ def rules_of_each_kind():
 )
 def test_what_a_model_can_reach_has_the_digest_that_stored_runs_hold(value, stored):
     with as_earlier_releases():
-        assert Walk().digest(value).hex().startswith(stored)
+        assert Digester().digest(value).hex().startswith(stored)
 
 
 def reaching(value):

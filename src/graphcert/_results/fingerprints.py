@@ -6,14 +6,14 @@ from graphcert import _migrations
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.noise import Noise
-from graphcert.models._digest import Walk, as_earlier_releases, code_of_rules, combined
+from graphcert.models._digest import Digester, as_earlier_releases, code_of_rules, combined
 from graphcert.models._model import Model
 
 
 def data_fingerprint(graphs: Iterable[Graph]) -> str:
     """Covers each graph's edges, node data, label and name, and the order of the graphs."""
     parts = [graphs.graph, graphs.nodes] if isinstance(graphs, NodeSet) else graphs
-    return combined(Walk().digest(part) for part in parts).hex()
+    return combined(Digester().digest(part) for part in parts).hex()
 
 
 def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
@@ -27,7 +27,7 @@ def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
 
 def graph_attrs_fingerprint(graphs: Iterable[Graph]) -> str | None:
     found = [graph.nodes._graph_attrs._values for graph in graphs]
-    return combined(Walk().digest(each) for each in found).hex() if any(found) else None
+    return combined(Digester().digest(each) for each in found).hex() if any(found) else None
 
 
 def model_fingerprint(model: Model) -> str:
@@ -35,7 +35,7 @@ def model_fingerprint(model: Model) -> str:
 
     It cannot see into files, services or installed libraries that the model calls.
     """
-    return model.content_digest() or Walk().digest(model).hex()
+    return model.content_digest() or Digester().digest(model).hex()
 
 
 def is_same_model(recorded: str | None, model: Model) -> bool:
@@ -47,7 +47,7 @@ def is_same_model(recorded: str | None, model: Model) -> bool:
 
 def rules_fingerprint(noise: Noise) -> str | None:
     """Covers the rules that are Python functions, which a file records by name alone."""
-    return Walk().digest(code).hex() if (code := code_of_rules(noise)) else None
+    return Digester().digest(code).hex() if (code := code_of_rules(noise)) else None
 
 
 def are_same_rules(recorded: str | None, noise: Noise) -> bool:

@@ -39,8 +39,8 @@ from graphcert.models._targets import Targets
 from graphcert.models._vocabulary import NodeData, label_key
 
 if TYPE_CHECKING:
-    from graphcert.models._nodes.head import Head
-    from graphcert.models._nodes.lessons import Lessons
+    from graphcert.models._nodes.head import NodeHead
+    from graphcert.models._nodes.training_data import TrainingNodes
 
 _TASKS = ("class", "value")
 _NO_VALUES_OF_NODES = 'Of nodes, only classes are learnt. Leave task="value" out.'
@@ -57,7 +57,7 @@ class BuiltIn(Model):
     # A digest of each training graph, to notice when accuracy is measured on them.
     _trained_on: Array = np.empty(0, np.uint64)
     # What it has learnt, if that is about nodes.
-    _node_head: "Head | None" = None
+    _node_head: "NodeHead | None" = None
     # What its outputs are about, if it has learnt values or several targets. `classes` is then ().
     _columns: tuple[Column, ...] | None = None
     _units: Array
@@ -111,9 +111,9 @@ class BuiltIn(Model):
         return self
 
     def _learn_nodes(self, nodes: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
-        from graphcert.models._nodes.lessons import Lessons
+        from graphcert.models._nodes.training_data import TrainingNodes
 
-        train = Lessons(nodes, noise, seed)
+        train = TrainingNodes(nodes, noise, seed)
         head = self._head_for(train)
         if balanced:
             head = head.weighted(class_weights(train.targets))
@@ -177,10 +177,10 @@ class BuiltIn(Model):
         schema.check(fitting, self.reads, exact=False)
         return fitting
 
-    def _head_for(self, train: "Lessons") -> "Head":
+    def _head_for(self, train: "TrainingNodes") -> "NodeHead":
         raise self._not_of_nodes()
 
-    def _head_from(self, state: dict[str, Array], classes: int) -> "Head":
+    def _head_from(self, state: dict[str, Array], classes: int) -> "NodeHead":
         """As `_restore`."""
         raise self._not_of_nodes()
 

@@ -13,13 +13,13 @@ import re
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from inspect import get_annotations
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def as_earlier_releases() -> Iterator[None]:
         _AS_EARLIER.reset(token)
 
 
-class Walk:
+class Digester:
     """Digests by value, so that another process gets the same. Pickles would differ with the order
     of sets, with file names and with which strings happen to be shared."""
 
@@ -112,6 +112,7 @@ def _description(value: Any) -> Any:
     if isinstance(value, Dataset):
         return value
     table: Any
+    old: Callable[[Any, Iterator[Any]], object]
     if isinstance(value, Noise):
         table, old = [toml.spelling(region) for region in value.regions], _migrations.old_noise
     elif isinstance(value, Rule):
@@ -193,7 +194,7 @@ def _model_parts(model: Model) -> list[Any]:
     classes annotate. Those that a user's subclass adds count as they are."""
     try:
         # How a model packs itself for other processes is no part of which model it is.
-        _, arguments, state, *rest = object.__reduce_ex__(model, 4)
+        _, arguments, state, *rest = cast(Any, object.__reduce_ex__(model, 4))
         explicit = model.fingerprinted()
     except Exception:
         return [type(model), vars(model)]

@@ -48,7 +48,7 @@ def label_key(label: Label) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
-class Table(NamedTuple):
+class CuckooTable(NamedTuple):
     """A cuckoo hash table: a key lies at one of two places, which its two halves give."""
 
     keys: Array
@@ -56,17 +56,19 @@ class Table(NamedTuple):
 
 
 @inlined
-def place(table: Table, key: Any) -> Any:
+def place(table: CuckooTable, key: Any) -> Any:
     """Where the key lies; for an unknown key, one past the last place."""
     first, second = key & table.mask, (key >> np.uint64(32)) & table.mask
     found = first if table.keys[first] == key else table.mask + np.uint64(1)
     return second if table.keys[second] == key else found
 
 
-def build_table(keys: Array) -> tuple[Table, Array]:
+def build_table(keys: Array) -> tuple[CuckooTable, Array]:
     """A table of distinct scrambled keys, and the place of each."""
     size = 1 << (5 * len(keys) // 2 + 1).bit_length()
-    while not _insert_all(table := Table(np.zeros(size, np.uint64), np.uint64(size - 1)), keys):
+    while not _insert_all(
+        table := CuckooTable(np.zeros(size, np.uint64), np.uint64(size - 1)), keys
+    ):
         size *= 2
         if size > 64 * len(keys) + (1 << 20):  # Only keys from a damaged file collide this much.
             raise ValueError("its features are not scrambled keys")
@@ -74,7 +76,7 @@ def build_table(keys: Array) -> tuple[Table, Array]:
 
 
 @kernel
-def places(table: Table, keys: Array) -> Array:
+def places(table: CuckooTable, keys: Array) -> Array:
     found = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
         found[i] = place(table, keys[i])
@@ -82,7 +84,7 @@ def places(table: Table, keys: Array) -> Array:
 
 
 @kernel
-def _insert_all(table: Table, keys: Array) -> bool:
+def _insert_all(table: CuckooTable, keys: Array) -> bool:
     for key in keys:
         at = key & table.mask
         for _ in range(500):

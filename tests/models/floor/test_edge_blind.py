@@ -8,7 +8,7 @@ from graphcert._noise.samples import unperturbed
 from graphcert.models._floor.baselines import baseline_accuracies
 from graphcert.models._floor.edge_blind import as_arrays, candidates
 from graphcert.models._floor.node_summary import Summary
-from graphcert.models._forest import evaluate
+from graphcert.models._learning.forest import evaluate
 
 
 def spread_tells(count=30, where="node_features"):

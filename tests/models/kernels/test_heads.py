@@ -4,8 +4,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from graphcert import Dataset, Graph, GraphCertError, Noise, Region, models, pairs
 from graphcert._noise.samples import chunks
-from graphcert.models._forest import evaluate, from_trees
-from graphcert.models._kernels.copies import noisy_copies
+from graphcert.models._learning.copies import noisy_copies
+from graphcert.models._learning.forest import evaluate, from_trees
 from tests.builders import random_graph
 
 ERASED = Noise([Region("zeros", pairs.within(label=0), delete=1)])

@@ -38,7 +38,7 @@ def agrees_on_unlike_graphs(module, columns=3, call=None):
             unlike = graph(n, seed=n, columns=columns, directed=directed, loops=True)
             samples = NOISE.sample(unlike, 70, seed=1)
             expected = own_scores(module, samples, call)
-            ways = [running(samples), *running.fast.every_way(samples)]
+            ways = [running(samples), *running.fast.by_each_runner(samples)]
             assert all(close(way, expected) for way in ways)
 
 
@@ -173,7 +173,7 @@ def test_votes_do_not_depend_on_the_path_the_batch_size_or_the_workers():
 
 
 def test_the_aggregation_for_devices_equals_the_compiled_one(monkeypatch):
-    monkeypatch.setattr(batches._Spread, "apply", batches.spread_on_device)
+    monkeypatch.setattr(batches._Aggregate, "apply", batches.spread_on_device)
     agrees_on_unlike_graphs(Net(nn.GCN(3, 8, 2)))
 
 

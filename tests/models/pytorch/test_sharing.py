@@ -70,7 +70,7 @@ def check(module, some, *, adding=False):
         for graph in some:
             samples = noise.sample(graph, 70, seed=1)
             expected = own_scores(module, samples, transform=change)
-            ways = list(running.fast.every_way(samples))
+            ways = list(running.fast.by_each_runner(samples))
             assert ways and all(near(way, expected) for way in ways)
 
 
@@ -140,10 +140,10 @@ def test_each_neighbourhood_is_computed_once(tables):
 def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypatch):
     module, samples = deep(), DELETING.sample(MOLECULE, 330, seed=0)
     monkeypatch.setattr(runner, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
-    monkeypatch.setattr(neighbourhoods, "_FIRST_ROOM", 1)
+    monkeypatch.setattr(neighbourhoods, "_FIRST_CAPACITY", 1)
     with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as ready:
         tables.clear()
-        (found,) = ready.fast.every_way(samples)
+        (found,) = ready.fast.by_each_runner(samples)
     assert near(found, own_scores(module, samples))
     assert sum(table.count for table in tables) == 330
     assert (len(tables) > 1) == (limit != "_UNSHARED_BYTES")
@@ -175,7 +175,7 @@ def test_a_program_can_be_sent_to_another_process():
     with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8)], None) as running:
         copy = cloudpickle.loads(cloudpickle.dumps(running.fast._runner))
         found = copy.scores(running.fast._given(copy, samples), samples)
-        assert np.array_equal(found, *running.fast.every_way(samples))
+        assert np.array_equal(found, *running.fast.by_each_runner(samples))
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_a_stock_layer_gives_its_own_scores(name):
         assert "fast path)" in repr(running)
         for graph in GRAPHS:
             samples = DELETING.sample(graph, 12, seed=1)
-            ways, expected = list(running.fast.every_way(samples)), own_scores(module, samples)
+            ways, expected = list(running.fast.by_each_runner(samples)), own_scores(module, samples)
             assert ways and all(near(way, expected) for way in ways)
 
 

@@ -6,7 +6,7 @@ import pytest
 from graphcert import Dataset, Graph, GraphCertError, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models import _saving
-from graphcert.models._robust.additive_table import Table
+from graphcert.models._robust.additive_table import WeightTable
 from graphcert.models._robust.additive_training import _attacker
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.prior import Prior
@@ -119,7 +119,7 @@ def test_it_comes_back_from_its_file(model, tmp_path):
     assert np.array_equal(loaded(unperturbed(graph)), model(unperturbed(graph)))
 
 
-@pytest.mark.parametrize("name", Table._fields)
+@pytest.mark.parametrize("name", WeightTable._fields)
 def test_a_damaged_table_is_refused_even_with_the_right_checksum(model, tmp_path, name):
     file = tmp_path / "model"
     model.save(file)

@@ -8,7 +8,7 @@ import pytest
 from graphcert import Graph, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._robust import additive_shortcuts, knapsack
-from graphcert.models._robust.additive_table import Table
+from graphcert.models._robust.additive_table import WeightTable
 from graphcert.models._robust.prior import UNIT
 from graphcert.models._vocabulary import label_key
 from tests.builders import all_pairs, random_graph
@@ -28,7 +28,7 @@ def arbitrary(floor, seed, knots=(0, 1, 3)):
     labels = np.sort(np.array([label_key(0), label_key(1)], np.uint64))
     weights = random.integers(-1, 2, (random.integers(1, 3), 3, len(knots), 3)).astype(float)
     bias, trust = random.integers(-4, 5, 3).astype(float), np.array([seed % 4 == 3], float)
-    model._table = Table(labels, np.array(knots), weights, bias, trust).checked(3)
+    model._table = WeightTable(labels, np.array(knots), weights, bias, trust).checked(3)
     model.classes, model._floor = floor.classes, floor
     return model
 
@@ -162,7 +162,7 @@ def test_a_graph_without_pairs_survives_everything(floor, directed, n):
 
 def test_a_tie_goes_to_the_first_class_and_is_not_proven(floor):
     model, graph = arbitrary(floor, 0), looped(4, 0, False)
-    model._table = Table.blank(3)._replace(trust=np.zeros(1), bias=np.array([0.0, 1, 1]))
+    model._table = WeightTable.blank(3)._replace(trust=np.zeros(1), bias=np.array([0.0, 1, 1]))
     assert model.predict(graph) == [1]
     assert not model.shortcuts(graph).survives(0, 0)
 

@@ -9,13 +9,12 @@ import pytest
 
 from graphcert import Dataset, Graph, Noise, models
 from graphcert._noise.samples import unperturbed
-from graphcert.models._robust import wl_adversary
+from graphcert.models._robust import wl_training
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.prior import Prior, floor_scores
-from graphcert.models._robust.wl_adversary import Adversary, attack
-from graphcert.models._robust.wl_colours import coloured
-from graphcert.models._robust.wl_head import Head
-from graphcert.models._robust.wl_moves import Recolourings
+from graphcert.models._robust.wl_colours import Recolourings, coloured
+from graphcert.models._robust.wl_head import RobustHead
+from graphcert.models._robust.wl_training import Adversary, attack
 from graphcert.models._vocabulary import label_key, label_keys
 from tests.builders import all_pairs, random_graph
 
@@ -32,7 +31,7 @@ def random_model(prior, rounds):
     weights = np.random.default_rng(rounds).integers(-(2**20), 2**20, (2, 1 << 12), np.int32)
     model = models.WL(rounds=rounds)
     model.classes = prior.classes
-    model._head = Head(prior.floor, rounds, np.array([0, 5, -7], np.int32), weights, True)
+    model._head = RobustHead(prior.floor, rounds, np.array([0, 5, -7], np.int32), weights, True)
     return model
 
 
@@ -165,7 +164,7 @@ def test_greedy_flips_stay_within_the_budget(prior, budget):
 def test_on_a_large_graph_it_tries_some_of_the_allowed_pairs(add, delete, directed):
     graph = looped_graph(40, 0, directed)
     colouring = coloured(graph.edges.copy(), directed, label_keys(graph.nodes), 1)
-    u, v = wl_adversary._candidates(colouring, add, delete, 100, np.uint64(0))
+    u, v = wl_training._candidates(colouring, add, delete, 100, np.uint64(0))
     tried, edges = set(zip(u, v, strict=True)), set(map(tuple, graph.edges.tolist()))
     assert 40 < len(tried) <= 100
     assert tried <= set(all_pairs(40, directed))

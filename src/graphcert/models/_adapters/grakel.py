@@ -1,12 +1,17 @@
 """GraKeL's kernels, with a classifier on the precomputed kernel matrix."""
 
+import copy
+import gc
+import io
 import itertools
 import pickle
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FunctionType, ModuleType
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 
 from graphcert._errors import GraphCertError, import_extra, machine_fault
@@ -16,8 +21,7 @@ from graphcert._graphs.target_values import Column
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._progress import step
 from graphcert._types import Array, Label
-from graphcert.models._adapters.estimator import Estimated, fitted_classes, is_regressor
-from graphcert.models._adapters.graphlets import copied, graphlets, pickled
+from graphcert.models._adapters.sklearn import Estimated, fitted_classes, is_regressor
 from graphcert.models._blame import blaming_graph, finding_the_graph
 from graphcert.models._builtin import training_targets
 from graphcert.models._targets import as_numbers
@@ -59,7 +63,7 @@ class GraKeL(Estimated):
             )
         self.node_labels, self.edge_labels = node_labels, bool(edge_labels)
         self._reads_edge_features = self.edge_labels
-        self._keep(*copied((kernel, classifier)))
+        self._keep(*_copied((kernel, classifier)))
 
     def _keep(self, kernel: Any, classifier: Any) -> None:
         self._fitted = any(getattr(part, "X", None) is not None for part in _parts(kernel))
@@ -75,14 +79,14 @@ class GraKeL(Estimated):
                 raise GraphCertError("No graph has a y to train on. Take one with dataset.task.")
         else:
             training_targets(graphs)
-        kernel, classifier = copied((self.kernel, self.classifier))
+        kernel, classifier = _copied((self.kernel, self.classifier))
         inputs: list[list[Any]] = []
         for index, graph in enumerate(graphs):
             with blaming_graph(graphs, index):
                 inputs += self._inputs(unperturbed(graph))
 
         def alone(index: int) -> Array:
-            return _fitted_matrix(copied(self.kernel), [inputs[index]])
+            return _fitted_matrix(_copied(self.kernel), [inputs[index]])
 
         with step("Training GraKeL"):
             with finding_the_graph(graphs, alone):
@@ -96,7 +100,7 @@ class GraKeL(Estimated):
         if not self._fitted:
             raise GraphCertError("This GraKeL kernel is not fitted. Fit it, or call fit(graphs).")
         if not hasattr(self._own, "kernel"):
-            self._own.kernel = copied(self.kernel)
+            self._own.kernel = _copied(self.kernel)
         kernel, inputs = self._own.kernel, list(self._inputs(samples))
         # A graph with none of the kernel's substructures has length 0, and normalises to NaN.
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -159,7 +163,7 @@ class GraKeL(Estimated):
         return {key: value for key, value in vars(self).items() if key != "_own"}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        packed = {"kernel": pickled(self.kernel)} if graphlets(self.kernel) else {}
+        packed = {"kernel": _pickled(self.kernel)} if _graphlets(self.kernel) else {}
         return object.__new__, (type(self),), {**self.__getstate__(), **packed}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -205,3 +209,50 @@ def _ignores_batch_mates(kernel: Any) -> bool:
 def _edge_label(row: list[Any]) -> Label:
     one_hot = len(row) > 1 and sorted(row) == [0] * (len(row) - 1) + [1]
     return row.index(1) if one_hot else plain(row)
+
+
+def _graphlets(value: Any) -> list[Any]:
+    """A fitted GraphletSampling holds graphs that neither pickle nor deepcopy can rebuild. These
+    are those that a deep copy of the value would meet."""
+    kind, seen, left = _graphlet_class(), {}, [value]
+    while left:
+        item = left.pop()
+        if id(item) not in seen and not isinstance(item, type | ModuleType | FunctionType):
+            seen[id(item)] = item
+            left += filter(gc.is_tracked, gc.get_referents(item))
+    return [item for item in seen.values() if type(item) is kind]
+
+
+def _copied(value: Any) -> Any:
+    return copy.deepcopy(value, {id(each): _built(*_described(each)) for each in _graphlets(value)})
+
+
+def _pickled(value: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is _graphlet_class():
+            return _built, _described(value)
+        return super().reducer_override(value)
+
+
+def _graphlet_class() -> Any:
+    return import_extra("grakel.kernels._isomorphism", "grakel").Graph
+
+
+def _described(graph: Any) -> tuple[dict[int, int], list[tuple[int, int]]]:
+    vertices = graph._vertices.values()
+    edges = [(vertex.name, other.name) for vertex in vertices for other in vertex.edges]
+    return {vertex.name: vertex.color for vertex in vertices}, edges
+
+
+def _built(colours: dict[int, int], edges: list[tuple[int, int]]) -> Any:
+    graph = _graphlet_class()()
+    for vertex, colour in colours.items():
+        graph.add_vertex(vertex, colour)
+    for edge in edges:
+        graph.add_edge(*edge)
+    return graph

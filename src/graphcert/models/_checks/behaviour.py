@@ -47,7 +47,7 @@ RESEEDED = (
 )
 
 
-class Trial:
+class BehaviourTest:
     """One model on one probe. Creating it makes the first call."""
 
     def __init__(self, classifier: Classifier, probe: Probe) -> None:
@@ -71,14 +71,14 @@ class Trial:
             return
         for order in (self._all[::-1], np.roll(self._all, 1)):
             if self._differ(moved := self._ask(order), first[order]).any():
-                yield self._blame(BATCH_MATES if self._differ(moved, first).any() else CACHED)
+                yield self._diagnosed(BATCH_MATES if self._differ(moved, first).any() else CACHED)
                 return
         # Twins, since a function that squeezes its output may not be able to answer one sample.
         sizes = self.probe.by_size()
         twins = [np.zeros(1 if one_vote else 2, int), sizes[[0, 0]], sizes[[-1, -1]]]
         for part in (*self._halves(), *twins):
             if self._differ(self._ask(part), first[part]).any():
-                yield self._blame(BATCH_MATES)
+                yield self._diagnosed(BATCH_MATES)
                 return
         if self._classifier.model.mixes_samples(self.probe.take(sizes[:: 1 + len(sizes) // 20])):
             yield BATCH_MATES
@@ -122,7 +122,7 @@ class Trial:
         allowed = np.maximum(_OF_SIZE * size, _OF_SPREAD * np.ptp(first, axis=0))
         return np.asarray(apart | (np.abs(a - b) > allowed))
 
-    def _blame(self, problem: str) -> str:
+    def _diagnosed(self, problem: str) -> str:
         """The problem, unless the first call cannot be repeated either."""
         return next(self.later_problems(), problem)
 

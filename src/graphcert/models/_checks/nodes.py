@@ -54,13 +54,13 @@ def ready_for_nodes(
     with ExitStack() as stack:
         if _is_large(graph) and own.may_be_local(graph):
             piece, members = piece_around(graph, watched, _PIECE)
-            with suppress(GraphCertError), ExitStack() as trial:
+            with suppress(GraphCertError), ExitStack() as attempt:
                 inside = np.searchsorted(members, watched)
-                first = trial.enter_context(on(piece, inside, _on_a_piece(noise)))
+                first = attempt.enter_context(on(piece, inside, _on_a_piece(noise)))
                 # Only then is it known to do the same on any graph.
                 if is_built_in(model) or first[0].model.reach() is not None:
                     found = first
-                    stack.enter_context(trial.pop_all())
+                    stack.enter_context(attempt.pop_all())
         yield found or stack.enter_context(on(graph, watched, noise))
 
 
@@ -68,9 +68,9 @@ def _watched(graph: Graph, nodes: Array) -> Array:
     """Targets of all degrees; and other nodes, if those are few."""
     counts, found = degrees(graph), nodes[:0]
     for some in (nodes, np.delete(np.arange(graph.num_nodes), nodes)):
-        if len(some) and (room := _WATCHED - len(found)):
+        if len(some) and (left := _WATCHED - len(found)):
             ranked = some[np.argsort(-counts[some], kind="stable")]
-            found = np.append(found, ranked[:: -(-len(ranked) // room)])
+            found = np.append(found, ranked[:: -(-len(ranked) // left)])
     return found
 
 

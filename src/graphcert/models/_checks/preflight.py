@@ -21,8 +21,8 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Label
 from graphcert.models._blame import blaming_graph, finding_the_graph
-from graphcert.models._checks.behaviour import Trial
-from graphcert.models._checks.probes import ForVariants, Probe, draw
+from graphcert.models._checks.behaviour import BehaviourTest
+from graphcert.models._checks.probes import ForVariants, Probe, graphs_to_try, probe_of
 from graphcert.models._classifier import Classifier
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._model import Model
@@ -66,7 +66,7 @@ def ready(
     trusted: bool,
 ) -> Iterator[Kind]:
     """`trusted`: it scores each sample by itself, with no state and no random numbers."""
-    problems, chosen = list(model.unsound_parts()), spread(graphs)
+    problems, chosen = list(model.unsound_parts()), graphs_to_try(graphs)
     first = [] if isinstance(model, KernelModel) else chosen[:_USUAL_GRAPHS]
     drawn = {index: probe_of(graphs, noise, index) for index in first}
 
@@ -96,23 +96,9 @@ def ready(
         yield classifier
 
 
-def probe_of(graphs: Dataset, noise: Noise, index: int) -> Samples:
-    with blaming_graph(graphs, index):
-        return draw(graphs[index], noise, index)
-
-
 def _refusal(model: Model, problems: list[str]) -> GraphCertError:
     listed = "".join(f"\n- {problem}" for problem in dict.fromkeys(problems))
     return GraphCertError(f"A certificate of {model!r} could be false:{listed}")
-
-
-def spread(graphs: Dataset) -> list[int]:
-    """A graph of middling size, then smaller and larger ones; graphs with pairs come first."""
-    sizes = np.array([graph.num_nodes + len(graph.edges) for graph in graphs])
-    usable = [i for i in np.argsort(sizes, kind="stable").tolist() if graphs[i].num_nodes > 1]
-    usable = usable or list(range(len(graphs)))
-    shares = (0.5, 0.25, 0.75, 0.4, 0.6, 0.1, 0.85, 0.33, 0.67)
-    return list(dict.fromkeys(usable[int(share * len(usable))] for share in shares if usable))
 
 
 @dataclass
@@ -126,26 +112,26 @@ class _Check:
     problems: list[str]
 
     def run(self, chosen: list[int], drawn: dict[int, Samples]) -> None:
-        trials: list[Trial] = []
+        tests: list[BehaviourTest] = []
         slow, known = False, len(self.problems)
         for index in chosen:
-            reacts = any(trial.reacts for trial in trials)
+            reacts = any(test.reacts for test in tests)
             enough = (1 if reacts else 2) if slow else _USUAL_GRAPHS if reacts else _MOST_GRAPHS
-            if len(trials) >= enough or len(self.problems) > known:
+            if len(tests) >= enough or len(self.problems) > known:
                 break
             samples = drawn.get(index) or probe_of(self.graphs, self.noise, index)
             with blaming_graph(self.graphs, index):
-                if not trials:
+                if not tests:
                     slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
-                trial = self._trial(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
-                trials.append(trial)
-                if len(trials) <= _USUAL_GRAPHS:
-                    self.problems += self._test(trial)
-        if trials and self.deterministic and len(self.problems) == known:
+                test = self._begun(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
+                tests.append(test)
+                if len(tests) <= _USUAL_GRAPHS:
+                    self.problems += self._problems(test)
+        if tests and self.deterministic and len(self.problems) == known:
             with blaming_graph(self.graphs, chosen[0]):
-                self.problems += trials[0].later_problems()
-        varied = [trial for trial in trials if trial.probe.varies]
-        if varied and not self.problems and not any(trial.reacts for trial in trials):
+                self.problems += tests[0].later_problems()
+        varied = [test for test in tests if test.probe.varies]
+        if varied and not self.problems and not any(test.reacts for test in tests):
             warn(
                 "The model never reacted to edges: for each graph tried, it gave one answer to "
                 f"{len(varied[0].probe)} sparser and denser variants. A model that ignores edges "
@@ -166,18 +152,18 @@ class _Check:
             if not (may_lack and np.isnan(output).any()):
                 self.classifier.decode(output)
 
-    def _trial(self, probe: Probe) -> Trial:
+    def _begun(self, probe: Probe) -> BehaviourTest:
         try:
-            return Trial(self.classifier, probe)
+            return BehaviourTest(self.classifier, probe)
         except Exception:  # It need not answer on variants that this noise may never draw.
             probe.drop_variants()
-            return Trial(self.classifier, probe)
+            return BehaviourTest(self.classifier, probe)
 
-    def _test(self, trial: Trial) -> list[str]:
+    def _problems(self, test: BehaviourTest) -> list[str]:
         with self._after_an_answer():
             if self.deterministic:
-                return list(trial.deterministic_problems(is_certain(self.noise)))
-            return list(trial.random_problems())
+                return list(test.deterministic_problems(is_certain(self.noise)))
+            return list(test.random_problems())
 
     @contextmanager
     def _after_an_answer(self) -> Iterator[None]:

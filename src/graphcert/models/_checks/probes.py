@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
+from graphcert.models._blame import blaming_graph
 
 # Voting keys its streams by three numbers, and training by four. These keys have five.
 _STREAM = (0, 0, 0)
@@ -30,6 +32,20 @@ def draw(graph: Graph, noise: Noise, index: int) -> Samples:
     """A few real samples, from a stream that no vote uses. They keep all nodes."""
     sampler = noise._without_drops()._sampler(graph, _REAL)
     return sampler.draw(min(_REAL, sampler.block_size), _stream(index, 0))
+
+
+def probe_of(graphs: Dataset, noise: Noise, index: int) -> Samples:
+    with blaming_graph(graphs, index):
+        return draw(graphs[index], noise, index)
+
+
+def graphs_to_try(graphs: Dataset) -> list[int]:
+    """A graph of middling size, then smaller and larger ones; graphs with pairs come first."""
+    sizes = np.array([graph.num_nodes + len(graph.edges) for graph in graphs])
+    usable = [i for i in np.argsort(sizes, kind="stable").tolist() if graphs[i].num_nodes > 1]
+    usable = usable or list(range(len(graphs)))
+    shares = (0.5, 0.25, 0.75, 0.4, 0.6, 0.1, 0.85, 0.33, 0.67)
+    return list(dict.fromkeys(usable[int(share * len(usable))] for share in shares if usable))
 
 
 def _stream(index: int, use: int) -> np.random.SeedSequence:

@@ -17,8 +17,7 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._blame import blaming_graph
 from graphcert.models._checks.behaviour import differ
-from graphcert.models._checks.preflight import probe_of, spread
-from graphcert.models._checks.probes import Probe
+from graphcert.models._checks.probes import Probe, graphs_to_try, probe_of
 from graphcert.models._classifier import Classifier
 
 _WIDTH = 32
@@ -65,7 +64,7 @@ def witness(classifier: Classifier, graphs: Dataset, noise: Noise) -> Testify:
 
 def _testimonies(classifier: Classifier, graphs: Dataset, noise: Noise) -> Iterator[Testimony]:
     """On graphs of all sizes: samples of the noise, and sparser and denser variants of them."""
-    for index in spread(graphs):
+    for index in graphs_to_try(graphs):
         samples = probe_of(graphs, noise, index)
         probe = Probe(samples, noise, index, _WIDTH)
         with blaming_graph(graphs, index), np.errstate(all="ignore"):

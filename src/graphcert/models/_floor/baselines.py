@@ -12,8 +12,8 @@ from graphcert._types import Array
 from graphcert.models._builtin import training_targets
 from graphcert.models._floor.edge_blind import candidates
 from graphcert.models._floor.node_summary import Summary
-from graphcert.models._floor.quiet import quietly_on_one_thread
 from graphcert.models._floor.scoring import ACCURACY, ByFigure, scored_baselines
+from graphcert.models._learning.selection import quietly_on_one_thread
 from graphcert.models._nodes import floor as node_floor
 
 

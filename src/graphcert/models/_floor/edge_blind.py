@@ -15,14 +15,19 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes, training_targets
 from graphcert.models._class_weights import class_weights
-from graphcert.models._floor.estimators import as_arrays, best_for_column
 from graphcert.models._floor.node_summary import Summary
-from graphcert.models._floor.quiet import quietly_on_one_thread
-from graphcert.models._forest import Forest, evaluate, fewest_to_split, from_boosted_trees
-from graphcert.models._kernels.copies import noisy_copies
+from graphcert.models._learning.copies import noisy_copies
+from graphcert.models._learning.forest import (
+    Forest,
+    evaluate,
+    fewest_to_split,
+    from_boosted_trees,
+    from_trees,
+)
+from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
 from graphcert.models._nodes import floor as node_floor
-from graphcert.models._nodes.head import Head
-from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._nodes.head import NodeHead
+from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._targets import Targets
 from graphcert.models._vocabulary import NodeData
 
@@ -69,10 +74,10 @@ class EdgeBlind(LearnsNodes):
         normalised(budget or 0)
         return super().fit(graphs, noise=noise, balanced=balanced, seed=seed)
 
-    def _head_for(self, lessons: Lessons) -> Head:
-        return max(node_floor.candidates(lessons), key=lambda each: each[1])[0]
+    def _head_for(self, train: TrainingNodes) -> NodeHead:
+        return max(node_floor.candidates(train), key=lambda each: each[1])[0]
 
-    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+    def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
         return node_floor.Blind.stored(state, classes)
 
     def _fit(
@@ -99,11 +104,11 @@ class EdgeBlind(LearnsNodes):
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, by_class = np.repeat(targets, copies), class_weights(targets, balanced)
         with quietly_on_one_thread():
-            trials = (
-                _tried(each, rows, targets, by_class, copies, seed)
+            validated = (
+                _cross_validated(each, rows, targets, by_class, copies, seed)
                 for each in candidates(len(rows), seed)
             )
-            best = max(trials, key=lambda trial: trial.hits)
+            best = max(validated, key=lambda each: each.hits)
             self._keep(summary, *as_arrays(best.estimator.fit(rows, targets), by_class))
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
         return best.chances, folds
@@ -240,7 +245,7 @@ class Fold(NamedTuple):
     floor: EdgeBlind
 
 
-class _Trial(NamedTuple):
+class _CrossValidation(NamedTuple):
     estimator: Any
     hits: float
     chances: Array
@@ -248,9 +253,9 @@ class _Trial(NamedTuple):
     folds: list[tuple[Array, tuple[Array, Forest]]]
 
 
-def _tried(
+def _cross_validated(
     estimator: Any, rows: Array, targets: Array, by_class: Array, copies: int, seed: int
-) -> _Trial:
+) -> _CrossValidation:
     """Answers on held-out folds, among which each class is dealt out in turn."""
     own = targets[::copies]
     order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
@@ -269,4 +274,55 @@ def _tried(
             chances[np.ix_(held, seen)] = found
             if len(seen) == len(shares):
                 folds.append((held, as_arrays(estimator, by_class)))
-    return _Trial(estimator, hits, chances, folds)
+    return _CrossValidation(estimator, hits, chances, folds)
+
+
+def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest]:
+    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees.
+
+    `by_class` multiplies the classes' chances. Weights on the rows would hardly move a forest,
+    whose leaves are nearly pure.
+    """
+    classes, width = len(getattr(fitted, "classes_", [None])), fitted.n_features_in_
+    keys, linear = np.arange(width - 1, dtype=np.uint64), np.zeros((classes, width + 1))
+    if hasattr(fitted, "estimators_"):
+        forest = from_trees(keys, fitted.estimators_)
+        return linear, forest._replace(values=(forest.values * by_class).astype(np.float32))
+    linear[:, -1] = np.log(by_class)
+    if hasattr(fitted, "steps"):
+        scaler, head = fitted
+        weights = np.atleast_2d(head.coef_) / scaler.scale_
+        # With two classes there is one row, that of the second.
+        bias = head.intercept_ - weights @ scaler.mean_
+        linear[-len(weights) :] += np.column_stack([weights, bias])
+        return linear, from_boosted_trees(keys, [], classes)
+    start = fitted._baseline_prediction.ravel()
+    linear[-len(start) :, -1] += start
+    return linear, from_boosted_trees(keys, fitted._predictors, classes)
+
+
+def best_for_column(
+    candidates: list[Any], rows: Array, targets: Targets, column: int, seed: int
+) -> tuple[Array, Forest]:
+    """`as_arrays`, with one output, of the candidate with the least squared error on held-out
+    graphs. For two classes that is the second's score less the first's."""
+    known, width = np.flatnonzero(targets.weights[:, column]), rows.shape[1]
+    rows, y, importance = rows[known], targets.values[known, column], targets.weights[known, column]
+    if len(np.unique(y)) < 2:
+        keys = np.arange(width - 1, dtype=np.uint64)
+        return np.zeros((1, width + 1)), from_boosted_trees(keys, [], 1)
+    folds, of_values = inner_folds(targets.owners[known], y, seed), not targets.are_classes
+
+    def loss(estimator: Any) -> float:
+        total = 0.0
+        for held in folds:
+            fitted, asked = estimator.fit(rows[~held], y[~held]), rows[held]
+            guess = fitted.predict(asked) if of_values else fitted.predict_proba(asked)[:, 1]
+            total += np.sum((guess - y[held]) ** 2)
+        return total
+
+    best = min(candidates, key=loss).fit(rows, y)
+    if of_values:
+        return as_arrays(best)
+    linear, forest = as_arrays(best, importance[[y.argmin(), y.argmax()]])
+    return np.diff(linear, axis=0), forest._replace(values=np.diff(forest.values))

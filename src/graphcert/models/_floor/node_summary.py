@@ -11,7 +11,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._types import Array
-from graphcert.models._forest import tabulate
+from graphcert.models._learning.forest import tabulate
 from graphcert.models._vocabulary import commonest, label_key, label_keys
 
 _MOST_LABELS = 256

@@ -8,8 +8,8 @@ from graphcert._graphs.targets import scored_label
 from graphcert._types import Array, Label
 from graphcert.models._floor.baselines import summarised
 from graphcert.models._floor.edge_blind import candidates
-from graphcert.models._floor.quiet import quietly_on_one_thread
 from graphcert.models._floor.scoring import AUC, ERROR, ByFigure, scored_baselines
+from graphcert.models._learning.selection import quietly_on_one_thread
 from graphcert.models._targets import Targets, as_numbers
 
 

@@ -9,7 +9,7 @@ from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 
 
-class Adjacency(NamedTuple):
+class NeighbourLists(NamedTuple):
     """Node u's neighbours are `others[starts[u]:starts[u + 1]]`. Both ends list each arc."""
 
     starts: Array
@@ -20,12 +20,12 @@ class Adjacency(NamedTuple):
 
 
 @kernel
-def make_adjacency(tiles: Tiles, num_nodes: int) -> Adjacency:
+def make_adjacency(tiles: Tiles, num_nodes: int) -> NeighbourLists:
     """Room for any one sample of the tiles."""
     most = 0
     for tile in range(len(tiles.starts) - 1):
         most = max(most, tiles.starts[tile + 1] - tiles.starts[tile])
-    return Adjacency(
+    return NeighbourLists(
         np.empty(num_nodes + 2, np.uint64),
         np.empty(2 * most, np.uint32),
         np.empty(2 * most, np.uint8),
@@ -35,7 +35,7 @@ def make_adjacency(tiles: Tiles, num_nodes: int) -> Adjacency:
 
 
 @kernel
-def fill_adjacency(tiles: Tiles, sample: int, directed: bool, adjacency: Adjacency) -> None:
+def fill_adjacency(tiles: Tiles, sample: int, directed: bool, adjacency: NeighbourLists) -> None:
     starts, others, incoming, loops, entries = adjacency
     tile, lane, found = sample // LANES, np.uint64(sample % LANES), ZERO
     for entry in range(np.uint64(tiles.starts[tile]), np.uint64(tiles.starts[tile + 1])):

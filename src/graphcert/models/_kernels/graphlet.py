@@ -16,7 +16,7 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.adjacency import Adjacency, fill_adjacency, make_adjacency
+from graphcert.models._kernels.adjacency import NeighbourLists, fill_adjacency, make_adjacency
 from graphcert.models._kernels.kernel_model import KernelModel, Occurrences
 from graphcert.models._vocabulary import mix, places
 
@@ -110,7 +110,7 @@ def _count(
 
 @kernel
 def _enumerate(
-    adjacency: Adjacency,
+    adjacency: NeighbourLists,
     width: int,
     shape_of: Array,
     links: Array,

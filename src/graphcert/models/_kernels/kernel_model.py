@@ -24,12 +24,11 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._class_weights import class_weights
-from graphcert.models._forest import Forest, evaluate, fit_forest, tabulate
-from graphcert.models._kernels.copies import noisy_copies
-from graphcert.models._kernels.regression import POOLINGS, divisors, fit_regression
-from graphcert.models._kernels.svm import fit_svm
+from graphcert.models._learning.copies import noisy_copies
+from graphcert.models._learning.forest import Forest, evaluate, fit_forest, tabulate
+from graphcert.models._learning.linear import POOLINGS, divisors, fit_regression, fit_svm
 from graphcert.models._targets import Targets
-from graphcert.models._vocabulary import NodeData, Table, build_table, label_keys, place
+from graphcert.models._vocabulary import CuckooTable, NodeData, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
 _MOST_DRAWS = 32
@@ -51,7 +50,7 @@ class Occurrences(NamedTuple):
     times: Array
 
 
-class _Examples(NamedTuple):
+class _FeatureCounts(NamedTuple):
     """What `_counted` gives for so many `draws` of each graph, with each one's node count."""
 
     keys: Array
@@ -70,7 +69,7 @@ class KernelModel(BuiltIn):
     _reads_labels = False
     # Each of the keys has its place in the table, which is its column of the weights.
     _keys: Array
-    _table: Table
+    _table: CuckooTable
     _places: Array
     _weights: Array
     _bias: Array
@@ -106,7 +105,7 @@ class KernelModel(BuiltIn):
             bias = self._bias[:, None]
             scores[:] = bias + (scores - bias) / divisors(sizes)[self._pooling]
 
-    def _examples(self, graphs: Dataset, noise: Noise | None, seed: int) -> "_Examples":
+    def _examples(self, graphs: Dataset, noise: Noise | None, seed: int) -> "_FeatureCounts":
         varies = noise is not None and not is_certain(noise)
         draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
         found, sizes = [], []
@@ -120,7 +119,7 @@ class KernelModel(BuiltIn):
         keys, counts, in_graphs = _counted(found, draws)
         # A feature of one graph alone says nothing about others; tiny data sets keep all.
         shared = in_graphs > (len(graphs) >= 20)
-        return _Examples(keys, counts, in_graphs, shared, draws, np.concatenate(sizes))
+        return _FeatureCounts(keys, counts, in_graphs, shared, draws, np.concatenate(sizes))
 
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
@@ -234,7 +233,7 @@ def first_colours(joined: Joined) -> Array:
 
 @kernel
 def _add_occurrences(
-    row: Array, key: Array, times: Array, table: Table, weights: Array, scores: Array
+    row: Array, key: Array, times: Array, table: CuckooTable, weights: Array, scores: Array
 ) -> None:
     for i in range(len(row)):
         at = place(table, key[i])
@@ -264,7 +263,7 @@ def _counted(found: list[Occurrences], draws: int) -> tuple[Array, Any, Array]:
 
 
 def _grown(
-    reads: str, graphs: Dataset, examples: _Examples, targets: Array, seed: int
+    reads: str, graphs: Dataset, examples: _FeatureCounts, targets: Array, seed: int
 ) -> tuple[Forest, Array]:
     """A forest on the commonest features, or labels."""
     keys, counts, in_graphs = (

@@ -10,9 +10,9 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.adjacency import Adjacency, fill_adjacency, make_adjacency
+from graphcert.models._kernels.adjacency import NeighbourLists, fill_adjacency, make_adjacency
 from graphcert.models._kernels.kernel_model import KernelModel, Occurrences, first_colours
-from graphcert.models._vocabulary import Table, label_keys, mix, place
+from graphcert.models._vocabulary import CuckooTable, label_keys, mix, place
 
 _FARTHEST = 32
 _OWN, _DEPTH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -62,17 +62,17 @@ class NSPD(KernelModel):
     def _add_weights(self, samples: Samples, scores: Array) -> None:
         _score(*self._inputs(samples), self._table, self._weights, scores)
 
-    def _inputs(self, samples: Samples) -> tuple[Tiles, bool, "_Labels", int, int]:
-        labels = _Labels(label_keys(samples.nodes), _DEGREE if self.degrees else ZERO)
+    def _inputs(self, samples: Samples) -> tuple[Tiles, bool, "_NodeKeys", int, int]:
+        labels = _NodeKeys(label_keys(samples.nodes), _DEGREE if self.degrees else ZERO)
         return samples._tiles, samples.directed, labels, self.radius, self.distance
 
 
-class _Labels(NamedTuple):
+class _NodeKeys(NamedTuple):
     stored: Array
     per_degree: Any  # added to a node's key for each of its edges
 
 
-class _Search(NamedTuple):
+class _BreadthFirst(NamedTuple):
     """A breadth-first search. A node's rank is its place in `order`, so each ball is a prefix."""
 
     order: Array
@@ -86,9 +86,9 @@ class _Search(NamedTuple):
 
 
 @kernel
-def _make_search(adjacency: Adjacency, radius: int, distance: int) -> _Search:
+def _make_search(adjacency: NeighbourLists, radius: int, distance: int) -> _BreadthFirst:
     n = len(adjacency.loops)
-    return _Search(
+    return _BreadthFirst(
         np.empty(n + 1, np.uint32),
         np.full(n, n, np.uint32),
         np.empty(max(radius, distance) + 1, np.uint64),
@@ -101,7 +101,7 @@ def _make_search(adjacency: Adjacency, radius: int, distance: int) -> _Search:
 
 
 @inlined
-def _explore(adjacency: Adjacency, root: int, search: _Search) -> None:
+def _explore(adjacency: NeighbourLists, root: int, search: _BreadthFirst) -> None:
     """Rank the nodes around the root, and list the arcs of its largest ball."""
     starts, others, incoming = adjacency.starts, adjacency.others, adjacency.incoming
     order, rank, arcs = search.order, search.rank, search.arcs
@@ -127,7 +127,7 @@ def _explore(adjacency: Adjacency, root: int, search: _Search) -> None:
 
 
 @inlined
-def _hash_ball(search: _Search, radius: int, against: Any) -> Any:
+def _hash_ball(search: _BreadthFirst, radius: int, against: Any) -> Any:
     """Refine the colours `radius + 1` times, so that the root hears of the rim's own edges."""
     size, arcs, colours = search.nodes_within[radius], search.arcs, search.colours
     for own in range(size):
@@ -149,7 +149,12 @@ def _hash_ball(search: _Search, radius: int, against: Any) -> Any:
 
 @kernel
 def _features(
-    adjacency: Adjacency, directed: bool, labels: _Labels, distance: int, root: int, search: _Search
+    adjacency: NeighbourLists,
+    directed: bool,
+    labels: _NodeKeys,
+    distance: int,
+    root: int,
+    search: _BreadthFirst,
 ) -> int:
     """Write the keys of the root's pairs with itself and with earlier roots; returns how many."""
     _explore(adjacency, root, search)
@@ -183,7 +188,7 @@ def _features(
 
 @kernel
 def _list(
-    tiles: Tiles, directed: bool, labels: _Labels, radius: int, distance: int, count: int
+    tiles: Tiles, directed: bool, labels: _NodeKeys, radius: int, distance: int, count: int
 ) -> tuple[Array, Array]:
     """The keys of all samples, and how many each root has in each."""
     adjacency = make_adjacency(tiles, len(labels.stored))
@@ -207,10 +212,10 @@ def _list(
 def _score(
     tiles: Tiles,
     directed: bool,
-    labels: _Labels,
+    labels: _NodeKeys,
     radius: int,
     distance: int,
-    table: Table,
+    table: CuckooTable,
     weights: Array,
     out: Array,
 ) -> None:

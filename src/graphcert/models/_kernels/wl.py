@@ -1,11 +1,11 @@
 """Weisfeiler-Lehman subtree features (Shervashidze et al., 2011)."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphcert._compiled import inlined, kernel
+from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, prefetch
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.graph import Graph
 from graphcert._noise.dropped_nodes import Joined
@@ -22,22 +22,25 @@ from graphcert.models._kernels.kernel_model import (
     first_colours,
     joined_counts,
 )
-from graphcert.models._kernels.neighbours import Arcs, add_neighbours, make_arcs, sort_arcs
-from graphcert.models._kernels.strips import STRIP
 from graphcert.models._kernels.wl_flips import add_by_flips
-from graphcert.models._kernels.wl_strips import add_by_strips
+from graphcert.models._kernels.wl_strips import STRIP, add_by_strips
 from graphcert.models._robust.for_budget import Edits, Flips, ForBudget, anywhere
 from graphcert.models._robust.prior import Prior
 from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
-from graphcert.models._robust.wl_head import Head, Incremental
+from graphcert.models._robust.wl_head import RobustHead, WLShortcuts
 from graphcert.models._shortcuts import Shortcuts
-from graphcert.models._vocabulary import NodeData, Table, label_keys, mix, place, places
+from graphcert.models._vocabulary import CuckooTable, NodeData, label_keys, mix, place, places
 
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
 _MANY_NODES = 1 << 12
 _OF_THE_SVM = ("_keys", "_bias", "_forests", "_table", "_places", "_weights", "_pooling")
 # Nothing can interrupt the compiled loop over them.
 _MOST_ROUNDS = 10_000
+# A pair that is an edge in more samples than this is cheaper as one masked vector operation.
+_FEW_LANES = 6
+# Past this many values, a neighbour's are out of the cache, and are fetched some edges ahead.
+_CACHED_VALUES = 1 << 15
+_AHEAD = 4
 
 
 class WL(KernelModel, ForBudget):
@@ -50,7 +53,7 @@ class WL(KernelModel, ForBudget):
 
     _reads_labels = True
     # In place of the SVM, if it was trained for a budget.
-    _head: Head | None = None
+    _head: RobustHead | None = None
 
     def __init__(self, *, rounds: int = 3, task: str = "class") -> None:
         self._set_task(task)
@@ -116,7 +119,7 @@ class WL(KernelModel, ForBudget):
     def _fit_against(
         self, prior: Prior, flips: Flips, seed: int, edits: Edits | None = None
     ) -> None:
-        head = Head.trained(prior, flips, edits, self.rounds, seed)
+        head = RobustHead.trained(prior, flips, edits, self.rounds, seed)
         for name in _OF_THE_SVM:
             vars(self).pop(name, None)
         self._head = head
@@ -129,7 +132,7 @@ class WL(KernelModel, ForBudget):
 
     def shortcuts(self, graph: Graph) -> Shortcuts | None:
         # The SVM's weights are floats, whose sum depends on its order.
-        return None if self._head is None else Incremental(self._head, graph)
+        return None if self._head is None else WLShortcuts(self._head, graph)
 
     def is_incremental(self) -> bool:
         return self._head is not None
@@ -142,7 +145,7 @@ class WL(KernelModel, ForBudget):
 
     def _restore(self, state: dict[str, Array]) -> None:
         if "places" in state and self._columns is None:
-            self._head = Head.restored(state, self, self.rounds)
+            self._head = RobustHead.restored(state, self, self.rounds)
         else:
             super()._restore(state)
 
@@ -175,6 +178,73 @@ class WL(KernelModel, ForBudget):
         _score(samples._tiles, samples.directed, first, self.rounds, *head, values, scores)
 
 
+class TileArcs(NamedTuple):
+    """Scratch space for one tile's edges. Node u of lane i has its value at `u * width + i`."""
+
+    common: Array  # entries that many lanes have
+    rare: Array  # (k, 2) positions of the edges that few lanes have
+
+
+@kernel
+def _make_arcs(tiles: Tiles) -> TileArcs:
+    most = 0
+    for tile in range(len(tiles.starts) - 1):
+        most = max(most, tiles.starts[tile + 1] - tiles.starts[tile])
+    return TileArcs(np.empty(most, np.uint32), np.empty((most * _FEW_LANES, 2), np.uint64))
+
+
+@inlined
+def _sort_arcs(tiles: Tiles, tile: int, width: int, arcs: TileArcs) -> tuple[int, int]:
+    """Fill `arcs` from one tile; returns how many are common and how many rare."""
+    common, rare = 0, 0
+    for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+        word = tiles.lanes[entry]
+        if count_bits(word) > _FEW_LANES:
+            arcs.common[common] = entry
+            common += 1
+            continue
+        u, v = tiles.u[entry] * width, tiles.v[entry] * width
+        while word != ZERO:
+            arcs.rare[rare, 0], arcs.rare[rare, 1] = u + lowest_bit(word), v + lowest_bit(word)
+            rare += 1
+            word &= word - ONE
+    return common, rare
+
+
+@inlined
+def _add_neighbours(
+    tiles: Tiles,
+    arcs: TileArcs,
+    counts: tuple[int, int],
+    width: int,
+    from_source: Array,
+    from_target: Array,
+    sums: Array,
+) -> None:
+    """For each edge (u, v), add `from_source[u]` to `sums[v]` and `from_target[v]` to `sums[u]`."""
+    lanes = np.uint64(min(width, LANES))
+    large = len(sums) > _CACHED_VALUES
+    for index in range(counts[0]):
+        if large and index + _AHEAD < counts[0]:
+            ahead = tiles.v[arcs.common[index + _AHEAD]] * lanes
+            for line in range(0, width, 8):
+                prefetch(sums, ahead + np.uint64(line))
+                prefetch(from_target, ahead + np.uint64(line))
+        entry = arcs.common[index]
+        u, v, word = tiles.u[entry] * lanes, tiles.v[entry] * lanes, tiles.lanes[entry]
+        for lane in range(lanes):
+            sums[v + lane] += from_source[u + lane] & (ZERO - (word >> lane & ONE))
+        for lane in range(lanes):
+            sums[u + lane] += from_target[v + lane] & (ZERO - (word >> lane & ONE))
+    for index in range(counts[1]):
+        if large and index + 8 * _AHEAD < counts[1]:
+            prefetch(sums, arcs.rare[index + 8 * _AHEAD, 1])
+            prefetch(from_target, arcs.rare[index + 8 * _AHEAD, 1])
+        u, v = arcs.rare[index, 0], arcs.rare[index, 1]
+        sums[v] += from_source[u]
+        sums[u] += from_target[v]
+
+
 @inlined
 def _start(first: Array, width: int, colours: Array) -> None:
     for node in range(len(first)):
@@ -185,7 +255,7 @@ def _start(first: Array, width: int, colours: Array) -> None:
 @kernel
 def _refine(
     tiles: Tiles,
-    arcs: Arcs,
+    arcs: TileArcs,
     counts: Any,
     width: int,
     directed: bool,
@@ -199,7 +269,7 @@ def _refine(
     if directed:
         for i in range(len(colours)):
             outgoing[i] = colours[i] * OUTGOING
-    add_neighbours(tiles, arcs, counts, width, colours, outgoing, sums)
+    _add_neighbours(tiles, arcs, counts, width, colours, outgoing, sums)
     for i in range(len(colours)):
         colours[i] = mix(sums[i])
 
@@ -207,12 +277,12 @@ def _refine(
 @kernel
 def _colours(tiles: Tiles, count: int, directed: bool, first: Array, rounds: int) -> Array:
     """The colour of every (round, node, sample)."""
-    width, arcs = min(LANES, count), make_arcs(tiles)
+    width, arcs = min(LANES, count), _make_arcs(tiles)
     colours = np.empty(len(first) * width, np.uint64)
     scratch = np.empty((1 + directed, len(colours)), np.uint64)
     out = np.empty((rounds + 1, len(first), count), np.uint64)
     for tile in range(len(tiles.starts) - 1):
-        counts = sort_arcs(tiles, tile, width, arcs)
+        counts = _sort_arcs(tiles, tile, width, arcs)
         _start(first, width, colours)
         for done in range(rounds + 1):
             if done:
@@ -229,17 +299,17 @@ def _score(
     directed: bool,
     first: Array,
     rounds: int,
-    table: Table,
+    table: CuckooTable,
     weights: Array,
     values: Array,
     out: Array,
 ) -> None:
     count = out.shape[1]
-    width, arcs = min(LANES, count), make_arcs(tiles)
+    width, arcs = min(LANES, count), _make_arcs(tiles)
     colours, scratch = values[0], values[1:]
     found = np.empty(LANES, np.uint32)
     for tile in range(len(tiles.starts) - 1):
-        counts = sort_arcs(tiles, tile, width, arcs)
+        counts = _sort_arcs(tiles, tile, width, arcs)
         _start(first, width, colours)
         start, lanes = np.uint64(tile * LANES), np.uint64(min(width, count - tile * LANES))
         for _ in range(rounds):

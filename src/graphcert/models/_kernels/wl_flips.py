@@ -14,14 +14,14 @@ from graphcert._types import Array
 from graphcert.models._robust.wl_colours import (
     Colouring,
     add_flip,
-    calm,
     coloured,
-    make_ripple,
+    make_propagation,
     readers_of,
     recolour,
+    reset,
     spread,
 )
-from graphcert.models._vocabulary import Table, place, places
+from graphcert.models._vocabulary import CuckooTable, place, places
 
 # A step follows an arc or recolours a node. A round in full costs about so many of them.
 _STEPS_PER_EDGE, _STEPS_PER_NODE = 2, 8
@@ -41,7 +41,13 @@ class _Changes(NamedTuple):
 
 
 def add_by_flips(
-    tile: Tiles, directed: bool, first: Array, rounds: int, table: Table, weights: Array, out: Array
+    tile: Tiles,
+    directed: bool,
+    first: Array,
+    rounds: int,
+    table: CuckooTable,
+    weights: Array,
+    out: Array,
 ) -> bool:
     """As `add_by_strips`; or False, with `out` as it was, if the flips reach too far to pay."""
     if rounds < 2:  # Preparing the base costs about a round in full.
@@ -123,12 +129,12 @@ def _follow(
     base: Colouring,
     flips: Array,
     entries: Array,
-    table: Table,
+    table: CuckooTable,
     found: Array,
     changes: _Changes,
 ) -> bool:
     """Fill `changes`, unless that is on course for more steps than they have room for."""
-    readers, ripple = readers_of(base), make_ripple(base, entries.shape[1])
+    readers, scratch = readers_of(base), make_propagation(base, entries.shape[1])
     rounds, n = base.sums.shape
     steps, change = ZERO, 0
     for lane in range(len(flips)):
@@ -138,21 +144,21 @@ def _follow(
         for entry in entries[lane, : flips[lane]]:
             u, v = np.uint64(tile.u[entry]), np.uint64(tile.v[entry])
             present = _in_base(tile.lanes[entry], len(flips))
-            arcs, count = add_flip(ripple, base.directed, u, v, present, arcs, count)
+            arcs, count = add_flip(scratch, base.directed, u, v, present, arcs, count)
         for t in range(rounds):
-            for x in ripple.reached[: count if t else ZERO]:
+            for x in scratch.reached[: count if t else ZERO]:
                 steps += readers.starts[x + ONE] - readers.starts[x]
-            count = spread(ripple, readers, base.colours, t, arcs, count)
+            count = spread(scratch, readers, base.colours, t, arcs, count)
             steps += count
             if steps >= np.uint64(allowed):
                 return False
-            for x in ripple.reached[:count]:
-                at, new = np.uint64(t * n) + x, place(table, recolour(ripple, base, t, x)[0])
+            for x in scratch.reached[:count]:
+                at, new = np.uint64(t * n) + x, place(table, recolour(scratch, base, t, x)[0])
                 if new != np.uint64(found[at]):
                     change += 1
                     changes.lane[change], changes.place[change] = lane, new
                     changes.before[change], changes.last[at] = changes.last[at], change
-        calm(ripple, count)
+        reset(scratch, count)
     return True
 
 

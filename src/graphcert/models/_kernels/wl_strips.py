@@ -1,24 +1,153 @@
-"""WL's scores for one tile of a large graph, a strip of samples at a time."""
+"""WL's scores for one tile of a large graph, in an order that the caches can serve.
+
+A strip is eight lanes of a tile, so a node's values are one cache line: lane i of node u lies at
+`u * STRIP + i`. Edges are grouped by the band of nodes that their second end is in. That band stays
+in the cache while the first ends, which are sorted, stream past.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import kernel
-from graphcert._noise.tiles import Tiles
+from graphcert._compiled import (
+    ONE,
+    ZERO,
+    add_eight,
+    count_bits,
+    inlined,
+    kernel,
+    lowest_bit,
+    prefetch,
+)
+from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.strips import STRIP, Strips, add_neighbours, in_strips, node_lines
 from graphcert.models._robust.wl_colours import OUTGOING, OWN
-from graphcert.models._vocabulary import Table, mix, place
+from graphcert.models._vocabulary import CuckooTable, mix, place
+
+STRIP = 8
+_STRIPS = LANES // STRIP
+_LINE_BYTES = 64
+# Two lines for each node of a band make a megabyte, which is a core's own cache.
+_BAND_NODES = 1 << 13
+# A pair that is an edge in more samples than this is listed once, for all strips.
+_FEW_LANES = 3
+_AHEAD = 32
+
+
+class Strips(NamedTuple):
+    """The edges of one tile, in groups: group 0 serves all strips, and group 1 + s only strip s."""
+
+    starts: Array  # of each group in `ends`
+    ends: Array  # (k, 2) nodes
+    common: Array  # for each strip and edge of group 0: a bit for each lane that has it
+    rare: Array  # the same for the other groups, from `starts[1]` on
+
+
+def _in_strips(tile: Tiles, num_nodes: int) -> Strips:
+    sizes = _sizes(tile, num_nodes // _BAND_NODES + 1)
+    cursors = (sizes.cumsum() - sizes.ravel()).reshape(sizes.shape)
+    starts = np.append(cursors[:, 0], sizes.sum())
+    common, total = int(starts[1]), int(starts[-1])
+    # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
+    strips = Strips(
+        starts,
+        np.empty((total + _AHEAD, 2), np.uint32),
+        np.empty((_STRIPS, common), np.uint8),
+        np.empty(total - common, np.uint8),
+    )
+    strips.ends[total:] = 0
+    _fill(tile, cursors, strips)
+    return strips
+
+
+def _node_lines(rows: int, num_nodes: int) -> Array:
+    """Room for rows of a strip's values, such that no node's straddle two cache lines."""
+    size = rows * num_nodes * STRIP
+    buffer = np.empty(size + STRIP, np.uint64)
+    skipped = -buffer.ctypes.data % _LINE_BYTES // buffer.itemsize
+    return buffer[skipped : skipped + size].reshape(rows, -1)
+
+
+@kernel
+def _sizes(tile: Tiles, bands: int) -> Array:
+    """How many edges each group has in each band."""
+    sizes = np.zeros((1 + _STRIPS, bands), np.uint64)
+    for entry in range(len(tile.lanes)):
+        band, word = np.uint64(tile.v[entry] // _BAND_NODES), tile.lanes[entry]
+        if count_bits(word) > _FEW_LANES:
+            sizes[0, band] += ONE
+            continue
+        while word != ZERO:
+            sizes[1 + lowest_bit(word) // STRIP, band] += ONE
+            word &= word - ONE
+    return sizes
+
+
+@kernel
+def _fill(tile: Tiles, cursors: Array, strips: Strips) -> None:
+    starts, ends, common, rare = strips
+    for entry in range(len(tile.lanes)):
+        u, v, word = tile.u[entry], tile.v[entry], tile.lanes[entry]
+        band = np.uint64(v // _BAND_NODES)
+        if count_bits(word) > _FEW_LANES:
+            at = cursors[0, band]
+            cursors[0, band] += ONE
+            ends[at, 0], ends[at, 1] = u, v
+            for strip in range(_STRIPS):
+                common[strip, at] = word >> np.uint64(strip * STRIP)
+            continue
+        while word != ZERO:
+            strip, lane = divmod(lowest_bit(word), STRIP)
+            at = cursors[1 + strip, band]
+            cursors[1 + strip, band] += ONE
+            ends[at, 0], ends[at, 1], rare[at - starts[1]] = u, v, 1 << lane
+            word &= word - ONE
+
+
+@inlined
+def _add_neighbours(
+    strips: Strips, strip: int, from_source: Array, from_target: Array, sums: Array
+) -> None:
+    """For each edge (u, v), add `from_source[u]` to `sums[v]` and `from_target[v]` to `sums[u]`."""
+    starts, ends, common, rare = strips
+    first, last = starts[1 + strip], starts[2 + strip]
+    _add_along(ends, common[strip], from_source, from_target, sums)
+    lanes = rare[first - starts[1] : last - starts[1]]
+    _add_along(ends[first:], lanes, from_source, from_target, sums)
+
+
+@kernel
+def _add_along(
+    ends: Array, lanes: Array, from_source: Array, from_target: Array, sums: Array
+) -> None:
+    width = np.uint64(STRIP)
+    for edge in range(len(lanes)):
+        u, v = ends[edge + _AHEAD, 0] * width, ends[edge + _AHEAD, 1] * width
+        prefetch(from_source, u)
+        prefetch(sums, u)
+        prefetch(from_target, v)
+        prefetch(sums, v)
+        u, v, present = ends[edge, 0] * width, ends[edge, 1] * width, lanes[edge]
+        add_eight(sums, u, from_target, v, present)
+        add_eight(sums, v, from_source, u, present)
+
 
 # So many values go through all steps between two rounds while they are in the nearest cache.
 _AT_ONCE = 64 * STRIP
 
 
 def add_by_strips(
-    tile: Tiles, directed: bool, first: Array, rounds: int, table: Table, weights: Array, out: Array
+    tile: Tiles,
+    directed: bool,
+    first: Array,
+    rounds: int,
+    table: CuckooTable,
+    weights: Array,
+    out: Array,
 ) -> None:
     """Add to `out[c, lane]` the weight of each colour after the first, by round and then node."""
-    values = node_lines(2 + directed, len(first))
-    _score(in_strips(tile, len(first)), directed, first, rounds, table, weights, values, out)
+    values = _node_lines(2 + directed, len(first))
+    _score(_in_strips(tile, len(first)), directed, first, rounds, table, weights, values, out)
 
 
 @kernel
@@ -27,7 +156,7 @@ def _score(
     directed: bool,
     first: Array,
     rounds: int,
-    table: Table,
+    table: CuckooTable,
     weights: Array,
     values: Array,
     out: Array,
@@ -43,7 +172,7 @@ def _score(
             if directed:
                 for i in range(len(colours)):
                     outgoing[i] = colours[i] * OUTGOING
-            add_neighbours(strips, start // STRIP, colours, outgoing, sums)
+            _add_neighbours(strips, start // STRIP, colours, outgoing, sums)
             for at in range(0, len(colours), _AT_ONCE):
                 some, their_sums = colours[at : at + _AT_ONCE], sums[at : at + _AT_ONCE]
                 for i in range(len(some)):

@@ -20,20 +20,22 @@ class Answers:
     def __init__(self, classifier: NodeClassifier, nodes: Array, *, remember: bool) -> None:
         self.classifier, self.nodes = classifier, nodes
         self._known: dict[bytes, Array] = {}
-        self._room = _MOST_BYTES if remember else 0
+        self._bytes_left = _MOST_BYTES if remember else 0
         self._alone: Answers | None = None
 
     def alone(self) -> "Answers":
         if self._alone is None:
-            self._alone = Answers(self.classifier.by_itself(), self.nodes, remember=self._room > 0)
+            self._alone = Answers(
+                self.classifier.by_itself(), self.nodes, remember=self._bytes_left > 0
+            )
         return self._alone
 
     def on(self, samples: Samples) -> Array:
-        key = _digest(samples) if self._known or self._room > 0 else b""
+        key = _digest(samples) if self._known or self._bytes_left > 0 else b""
         if (rows := self._known.get(key)) is None:
             rows = np.concatenate([np.array(a) for a in self.classifier.rows(samples, self.nodes)])
-            if self._room > 0:
-                self._known[key], self._room = rows, self._room - rows.nbytes
+            if self._bytes_left > 0:
+                self._known[key], self._bytes_left = rows, self._bytes_left - rows.nbytes
         return rows
 
 

@@ -12,18 +12,18 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
+from graphcert.models._learning.linear import fitted_layer
 from graphcert.models._model import Batching
 from graphcert.models._nodes.encoding import NodeEncoding, unit_rows
-from graphcert.models._nodes.head import Head, Layers, stored_parts
-from graphcert.models._nodes.lessons import Lessons
-from graphcert.models._nodes.linear import fitted_layer
+from graphcert.models._nodes.head import Layers, NodeHead, stored_parts
+from graphcert.models._nodes.training_data import TrainingNodes
 
 _NEIGHBOURS = (0, 10, 20)
 # Neighbours are sought among so many nodes at most, so that the cost is not quadratic.
 _POOL, _QUERIES = 8_192, 512
 
 
-class Blind(Head):
+class Blind(NodeHead):
     """With `neighbours`, rows are averaged as in two steps of a GCN, among the most alike."""
 
     def __init__(self, encoding: NodeEncoding, layers: Layers, neighbours: int) -> None:
@@ -102,25 +102,25 @@ def _nearest(x: Features, pool: Array, count: int) -> Array:
     return np.concatenate(found)
 
 
-def candidates(lessons: Lessons) -> Iterator[tuple[Blind, float]]:
+def candidates(train: TrainingNodes) -> Iterator[tuple[Blind, float]]:
     """The simplest first, each with its accuracy in cross-validation on the training nodes."""
-    data, own = lessons.data(lessons.shown), np.searchsorted(lessons.shown, lessons.nodes)
+    data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
     encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
     # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
-    fixed = lessons.noise is None or not (lessons.noise._features or lessons.noise._nodes)
+    fixed = train.noise is None or not (train.noise._features or train.noise._nodes)
     distinct = {each.width: each for each in encodings}.values()
     for encoding in (variant for each in distinct for variant in each.variants(data)):
         averages = _Averages(encoding, data, own)
         for neighbours in _NEIGHBOURS if fixed else [0]:
-            *layer, share = fitted_layer(averages.of(averages.x, neighbours), lessons.targets)
+            *layer, share = fitted_layer(averages.of(averages.x, neighbours), train.targets)
             yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
 
 
 def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = None) -> ByFigure:
     """As for graphs. No node is hidden from the floor, which errs against the certificates."""
-    lessons, test = Lessons(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
+    shown, test = TrainingNodes(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
     if not test:
         return {}
-    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, _ in candidates(lessons))
+    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, _ in candidates(shown))
     chances = (special.softmax(each.astype(float), axis=1) for each in scores)
-    return scored_baselines(lessons.classes, lessons.targets, test.ys.tolist(), chances)
+    return scored_baselines(shown.classes, shown.targets, test.ys.tolist(), chances)

@@ -14,14 +14,14 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
-from graphcert.models._nodes.local import Local, Remembered
-from graphcert.models._nodes.reach import Reach
+from graphcert.models._nodes.local import Local, NodeDataCache
+from graphcert.models._nodes.receptive_field import NeededRows
 
 # For each layer a weight, with a row for each input, and a bias.
 Layers = Sequence[tuple[Array, Array]]
 
 
-class Head(Model):
+class NodeHead(Model):
     """It scores each sample by itself, with no state and no random numbers."""
 
     _reads_edge_features = False
@@ -31,7 +31,7 @@ class Head(Model):
     def __init__(self, encoding: NodeEncoding, layers: Layers) -> None:
         self.encoding = encoding
         self.layers = [tuple(np.ascontiguousarray(a, np.float32) for a in each) for each in layers]
-        self._first: Remembered[Any] = Remembered()
+        self._first: NodeDataCache[Any] = NodeDataCache()
 
     @abstractmethod
     def rows(self, samples: Samples, nodes: Array) -> Array: ...
@@ -48,7 +48,7 @@ class Head(Model):
     def fresh(self) -> Self:
         """A copy that holds on to no graph's data."""
         fresh = copy.copy(self)
-        fresh._first = Remembered()
+        fresh._first = NodeDataCache()
         return fresh
 
     def weighted(self, weights: Array) -> Self:
@@ -79,7 +79,7 @@ def stored_parts(state: dict[str, Array], widths: Sequence[int]) -> tuple[NodeEn
     return encoding, layers
 
 
-class Convolutions(Head, Local):
+class Convolutions(NodeHead, Local):
     """Each layer multiplies, takes `steps` of GCN's averaging and adds. ReLUs lie between."""
 
     def __init__(self, encoding: NodeEncoding, layers: Layers, steps: int) -> None:
@@ -111,13 +111,13 @@ class Convolutions(Head, Local):
     def first_rows(self, nodes: Nodes) -> list[Array]:
         return [self.encoding(nodes) @ self.layers[0][0]]
 
-    def last_rows(self, reach: Reach, first: Sequence[Array], tile: Samples) -> Array:
+    def last_rows(self, needed: NeededRows, first: Sequence[Array], tile: Samples) -> Array:
         x, level = first[0], 0
         for number, (weight, bias) in enumerate(self.layers):
             x = np.maximum(x, 0, out=x) @ weight if number else x
             for left in reversed(range(self._steps)):
-                x, level = reach.spread(x, level, "gcn", bias=None if left else bias)
+                x, level = needed.spread(x, level, "gcn", bias=None if left else bias)
         return x
 
-    def widest(self, reach: Reach) -> int:
-        return 4 * max(reach.sizes[2:]) * max(len(bias) for _, bias in self.layers)
+    def widest(self, needed: NeededRows) -> int:
+        return 4 * max(needed.sizes[2:]) * max(len(bias) for _, bias in self.layers)

@@ -12,8 +12,7 @@ from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES
 from graphcert._types import Array
-from graphcert.models._nodes.reach import Reach
-from graphcert.models._nodes.surroundings import Surroundings, surroundings
+from graphcert.models._nodes.receptive_field import NeededRows, ReceptiveField, receptive_field
 
 Value = TypeVar("Value")
 
@@ -24,7 +23,7 @@ _DATA_BYTES = 1 << 25
 _OWN_DATA_BYTES = 256
 
 
-class Remembered(Generic[Value]):
+class NodeDataCache(Generic[Value]):
     """The last value that was made from some node data. A copy starts empty."""
 
     def __init__(self) -> None:
@@ -40,7 +39,7 @@ class Remembered(Generic[Value]):
             return last[2]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Remembered, ()
+        return NodeDataCache, ()
 
 
 class Local(ABC):
@@ -51,25 +50,25 @@ class Local(ABC):
     both_ways = False
 
     def __init__(self) -> None:
-        self._first: Remembered[list[Array]] = Remembered()
+        self._first: NodeDataCache[list[Array]] = NodeDataCache()
 
     @abstractmethod
     def first_rows(self, nodes: Nodes) -> list[Array]:
         """The values that no edge affects, each with a row per node."""
 
     @abstractmethod
-    def last_rows(self, reach: Reach, first: Sequence[Array], tile: Samples) -> Array:
+    def last_rows(self, needed: NeededRows, first: Sequence[Array], tile: Samples) -> Array:
         """The scores, in rows at the level `depth`."""
 
     @abstractmethod
-    def widest(self, reach: Reach) -> int:
+    def widest(self, needed: NeededRows) -> int:
         """About how many bytes the largest value will take."""
 
     def local_rows(self, samples: Samples, targets: Array) -> Array:
         """Of shape (samples, targets, classes)."""
         found = []
         for tile in chunks(samples, LANES):
-            around = surroundings(
+            field = receptive_field(
                 tile._tiles,
                 tile.num_nodes,
                 targets,
@@ -78,25 +77,25 @@ class Local(ABC):
                 both_ways=self.both_ways,
                 data_varies=isinstance(tile, FlippedFeatures),
             )
-            found.append(self._scores(tile, around, range(len(targets)), range(len(tile))))
+            found.append(self._scores(tile, field, range(len(targets)), range(len(tile))))
         return found[0] if len(found) == 1 else np.concatenate(found)
 
-    def _scores(self, tile: Samples, around: Surroundings, targets: range, lanes: range) -> Array:
-        reach = Reach(around, targets, lanes, isinstance(tile, FlippedFeatures))
-        parts = -(-max(self.widest(reach), _OWN_DATA_BYTES * reach.sizes[0]) // _VALUE_BYTES)
+    def _scores(self, tile: Samples, field: ReceptiveField, targets: range, lanes: range) -> Array:
+        needed = NeededRows(field, targets, lanes, isinstance(tile, FlippedFeatures))
+        parts = -(-max(self.widest(needed), _OWN_DATA_BYTES * needed.sizes[0]) // _VALUE_BYTES)
         # Samples share little beyond the first one's rows, while targets share their neighbours.
         if parts > 1 and len(lanes) > 1:
-            each = [self._scores(tile, around, targets, part) for part in _cut(lanes, parts)]
+            each = [self._scores(tile, field, targets, part) for part in _cut(lanes, parts)]
             return np.concatenate(each)
         if parts > 16 and len(targets) > 1:
-            each = [self._scores(tile, around, part, lanes) for part in _cut(targets, 2)]
+            each = [self._scores(tile, field, part, lanes) for part in _cut(targets, 2)]
             return np.concatenate(each, axis=1)
-        scores = self.last_rows(reach, self._first_rows(tile, reach), tile)
-        return np.take(scores, reach.of_targets(self.depth), axis=0)
+        scores = self.last_rows(needed, self._first_rows(tile, needed), tile)
+        return np.take(scores, needed.of_targets(self.depth), axis=0)
 
-    def _first_rows(self, tile: Samples, reach: Reach) -> list[Array]:
+    def _first_rows(self, tile: Samples, needed: NeededRows) -> list[Array]:
         if isinstance(tile, FlippedFeatures):
-            return self._by_parts(tile._nodes_in(reach.around.nodes, reach.kept(0)))
+            return self._by_parts(tile._nodes_in(needed.field.nodes, needed.kept(0)))
         return self._first.get(tile.nodes, lambda: self._by_parts(tile.nodes))
 
     def most_nodes(self, nodes: Nodes) -> int:

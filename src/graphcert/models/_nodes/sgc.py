@@ -11,10 +11,10 @@ from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.sparse import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
+from graphcert.models._learning.linear import fitted_layer
 from graphcert.models._nodes.encoding import NodeEncoding
-from graphcert.models._nodes.head import Convolutions, Head, stored_parts
-from graphcert.models._nodes.lessons import Lessons
-from graphcert.models._nodes.linear import fitted_layer
+from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
+from graphcert.models._nodes.training_data import TrainingNodes
 
 # Noisy copies are drawn until they give about so many rows to train on.
 _ROWS, _MOST_COPIES = 2_000, 16
@@ -34,24 +34,24 @@ class SGC(LearnsNodes):
         if self.hops > _MOST_HOPS:
             raise GraphCertError(f"hops may be {_MOST_HOPS} at most; got {hops}.")
 
-    def _head_for(self, lessons: Lessons) -> Head:
-        data, members = lessons.data(lessons.shown), lessons.within(self.hops + 1)
-        own = np.searchsorted(members, lessons.nodes)
-        copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if lessons.varies else 1
+    def _head_for(self, train: TrainingNodes) -> NodeHead:
+        data, members = train.data(train.shown), train.within(self.hops + 1)
+        own = np.searchsorted(members, train.nodes)
+        copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if train.varies else 1
 
-        def trained(encoding: NodeEncoding) -> tuple[float, Head]:
-            clean, rows = encoding(lessons.data(members)), []
-            for nodes, edges in islice(lessons.copies(members), copies):
-                step = _averaging(len(members), edges, lessons.graph.directed)
+        def trained(encoding: NodeEncoding) -> tuple[float, NodeHead]:
+            clean, rows = encoding(train.data(members)), []
+            for nodes, edges in islice(train.copies(members), copies):
+                step = _averaging(len(members), edges, train.graph.directed)
                 x = clean if nodes is None else encoding(nodes)
                 rows.append(_averaged(step, self.hops, own, x))
             stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
-            weight, bias, share = fitted_layer(stacked, lessons.targets, copies)
+            weight, bias, share = fitted_layer(stacked, train.targets, copies)
             return share, Convolutions(encoding, [(weight, bias)], self.hops)
 
         return max(map(trained, NodeEncoding.of(data).variants(data)), key=lambda each: each[0])[1]
 
-    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+    def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
         return Convolutions(*stored_parts(state, [classes]), self.hops)
 
     def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:

@@ -14,11 +14,16 @@ from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget
 from graphcert._types import Array
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._kernels.copies import noisy_copies
-from graphcert.models._robust.additive_degrees import add_values, degrees_of
+from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._robust.additive_shortcuts import AdditiveShortcuts
-from graphcert.models._robust.additive_table import DIVISORS, Table, Terms
-from graphcert.models._robust.additive_training import Seen, trained_table
+from graphcert.models._robust.additive_table import (
+    DIVISORS,
+    Terms,
+    WeightTable,
+    add_values,
+    degrees_of,
+)
+from graphcert.models._robust.additive_training import TrainingGraph, trained_table
 from graphcert.models._robust.for_budget import Flips, ForBudget, floor_state, restored_floor
 from graphcert.models._robust.prior import Prior, floor_scores
 from graphcert.models._vocabulary import NodeData
@@ -39,7 +44,7 @@ class Additive(ForBudget):
     or by the node count ("mean"). Training also learns how far to trust the floor.
     """
 
-    _table: Table
+    _table: WeightTable
     _floor: EdgeBlind
 
     def __init__(
@@ -88,8 +93,8 @@ class Additive(ForBudget):
     def _fit_against(
         self, prior: Prior, flips: Flips, seed: int, noise: Noise | None = None
     ) -> None:
-        seen = list(_seen(prior, noise, seed))
-        self._table = trained_table(seen, flips, self.bins_per_doubling, self.pooling, seed)
+        graphs = list(_training_graphs(prior, noise, seed))
+        self._table = trained_table(graphs, flips, self.bins_per_doubling, self.pooling, seed)
         self._floor = prior.floor
 
     def _terms(self, nodes: Nodes, directed: bool) -> Terms:
@@ -117,12 +122,12 @@ class Additive(ForBudget):
         return {**self._table._asdict(), **floor_state(self._floor)}
 
     def _restore(self, state: dict[str, Array]) -> None:
-        table = Table(*(state[name] for name in Table._fields))
+        table = WeightTable(*(state[name] for name in WeightTable._fields))
         self._table = table.checked(len(self.classes or ()))
         self._floor = restored_floor(state, self)
 
 
-def _seen(prior: Prior, noise: Noise | None, seed: int) -> Iterator[Seen]:
+def _training_graphs(prior: Prior, noise: Noise | None, seed: int) -> Iterator[TrainingGraph]:
     """The training graphs, or some noisy copies of each."""
     lists: Iterator[list[Array]] = ([graph.edges] for graph in prior.graphs)
     if noise is not None:
@@ -133,4 +138,4 @@ def _seen(prior: Prior, noise: Noise | None, seed: int) -> Iterator[Seen]:
         known = prior.targets[index], importance[index], prior.held_out[index]
         for edges in copies:
             degrees = degrees_of(edges, graph.num_nodes, graph.directed)
-            yield Seen(index, graph.nodes, degrees, *known)
+            yield TrainingGraph(index, graph.nodes, degrees, *known)

@@ -1,13 +1,19 @@
-"""What an additive model learns, and its scores in whole numbers for one set of nodes."""
+"""What an additive model learns, and its scores in whole numbers for one set of nodes.
+
+It reads degrees without self loops, and by side. An undirected graph has one side. A directed graph
+has two: out-degrees, then in-degrees.
+"""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit
 from graphcert._graphs.graph import MOST_NODES
 from graphcert._graphs.nodes import Nodes
+from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 from graphcert.models._robust.prior import UNIT
 from graphcert.models._vocabulary import label_keys
@@ -30,7 +36,7 @@ class Terms(NamedTuple):
     values: Array
 
 
-class Table(NamedTuple):
+class WeightTable(NamedTuple):
     """A node's weight for each class, by side, label and degree."""
 
     # The sorted keys of the labels that have rows. One more row serves all others.
@@ -44,7 +50,7 @@ class Table(NamedTuple):
     trust: Array
 
     @classmethod
-    def blank(cls, classes: int) -> "Table":
+    def blank(cls, classes: int) -> "WeightTable":
         """It leaves the floor's scores as they are."""
         labels, knots = np.empty(0, np.uint64), np.zeros(1, np.int64)
         return cls(labels, knots, np.zeros((1, 1, 1, classes)), np.zeros(classes), np.ones(1))
@@ -68,7 +74,7 @@ class Table(NamedTuple):
         values = (low + (high - low) * share[:, None]) * (UNIT * scale / divisor)
         return Terms(scale * start, rows, _whole(values, _MOST_TERM // n))
 
-    def checked(self, classes: int) -> "Table":
+    def checked(self, classes: int) -> "WeightTable":
         labels, knots, weights, bias, trust = self
         if not (
             (labels.dtype.name, knots.dtype.name) == ("uint64", "int64")
@@ -112,3 +118,55 @@ def between(knots: Array, count: int) -> tuple[Array, Array, Array]:
 
 def _whole(values: Array, most: int) -> Array:
     return np.ascontiguousarray(np.rint(values).clip(-most, most), np.int64)
+
+
+class Groups(NamedTuple):
+    """Nodes of one side that share their row of the table and their degree."""
+
+    rows: Array
+    degrees: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, rows: Array, degrees: Array) -> "Groups":
+        keys, counts = np.unique(rows * len(rows) + degrees, return_counts=True)
+        return cls(keys // len(rows), keys % len(rows), counts)
+
+
+def degrees_of(edges: Array, num_nodes: int, directed: bool) -> Array:
+    """A row for each side."""
+    proper = edges[edges[:, 0] != edges[:, 1]]
+    ends = proper.T if directed else [proper.ravel()]
+    return np.array([np.bincount(side, minlength=num_nodes) for side in ends])
+
+
+@kernel
+def add_values(tiles: Tiles, rows: Array, values: Array, scores: Array) -> None:
+    """Add each node's `values[side, row, degree]` to its sample's scores."""
+    sides, last = len(values), values.shape[2] - 1
+    degrees = np.empty((sides, len(rows), min(LANES, len(scores))), np.uint32)
+    for tile in range(len(tiles.starts) - 1):
+        lanes = min(LANES, len(scores) - tile * LANES)
+        degrees[:] = 0
+        for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            if tiles.u[entry] != tiles.v[entry]:
+                _count(degrees, 0, tiles.u[entry], tiles.lanes[entry], lanes)
+                _count(degrees, sides - 1, tiles.v[entry], tiles.lanes[entry], lanes)
+        for side in range(sides):
+            for node in range(len(rows)):
+                for lane in range(lanes):
+                    degree = min(degrees[side, node, lane], last)
+                    for c in range(scores.shape[1]):
+                        scores[tile * LANES + lane, c] += values[side, rows[node], degree, c]
+
+
+@inlined
+def _count(degrees: Array, side: int, node: int, word: Any, lanes: int) -> None:
+    if count_bits(word) > 4:
+        for lane in range(lanes):
+            degrees[side, node, lane] += word >> np.uint64(lane) & ONE
+    else:
+        while word != ZERO:
+            if lowest_bit(word) < lanes:
+                degrees[side, node, lowest_bit(word)] += 1
+            word &= word - ONE

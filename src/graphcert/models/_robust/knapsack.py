@@ -114,8 +114,8 @@ def solve(changes: Array, offered: Array, limits: Limits) -> tuple[int, Array]:
                 continue
             for column in range(columns):
                 move = column - stay
-                cost, room = (move * width, state) if move > 0 else (-move, state % width)
-                possible = copy < offered[group, column] and cost <= room
+                cost, capacity = (move * width, state) if move > 0 else (-move, state % width)
+                possible = copy < offered[group, column] and cost <= capacity
                 if possible and least[node, state - cost] + changes[group, column] == reached:
                     moves[made, 0], moves[made, 1] = group, move
                     state, made = state - cost, made + 1

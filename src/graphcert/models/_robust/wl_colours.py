@@ -1,7 +1,8 @@
-"""WL colours of one graph, and what flips change in the sum of their weights.
+"""WL colours of one graph, and what flips, swaps and removals change in the sum of their weights.
 
 A colour is a hash of a sum that is linear, modulo 2^64, in the colours of the round before. So a
-changed colour is passed on as a difference, and only the nodes near a flip are visited.
+changed colour is passed on as a difference, and only the nodes near a flip are visited. A node
+whose colour is always 0 is not there.
 
 Weights have a row for each class but the first, whose sum is 0, and a power of two of columns.
 """
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._compiled import ONE, ZERO, inlined, kernel, prefetch
+from graphcert._threats.nodes.moves import REMOVAL, Moves
 from graphcert._types import Array
-from graphcert.models._vocabulary import mix
+from graphcert.models._vocabulary import label_key, mix
 
 # What a colour is multiplied by in its own node's sum, and in that of a node that points to it.
 OWN, OUTGOING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
@@ -36,9 +38,9 @@ class Readers(NamedTuple):
     rows: Array
 
 
-class Ripple(NamedTuple):
+class Propagation(NamedTuple):
     """Scratch space for one variant: `add_flip` for each flip; in each round `spread`, and
-    `recolour` every node reached; then `calm`. They count the `arcs` and the nodes `reached`."""
+    `recolour` every node reached; then `reset`. They count the `arcs` and the nodes `reached`."""
 
     # A flip adds `times[i]` the colour of `source[i]` to the sum of `target[i]`, for two arcs i.
     source: Array
@@ -84,8 +86,8 @@ def scores_after(
 ) -> Array:
     """As `Shortcuts.scores_after`, from the `scores` of the graph as it is."""
     edges, colours = graph.edges, graph.colours
-    readers, ripple = readers_of(graph), make_ripple(graph, rows.shape[1])
-    edge_rows, reached = readers.rows, ripple.reached
+    readers, scratch = readers_of(graph), make_propagation(graph, rows.shape[1])
+    edge_rows, reached = readers.rows, scratch.reached
     rounds, n = graph.sums.shape
     mask = np.uint64(weights.shape[1] - 1)
     out = np.empty((len(rows), len(scores)), scores.dtype)
@@ -101,15 +103,15 @@ def scores_after(
             if flip >= 0:
                 a, b = np.uint64(u[flip]), np.uint64(v[flip])
                 present = _has(edges, edge_rows[a], edge_rows[a + ONE], v[flip])
-                arcs, count = add_flip(ripple, graph.directed, a, b, present, arcs, count)
+                arcs, count = add_flip(scratch, graph.directed, a, b, present, arcs, count)
         for t in range(rounds):
-            count = spread(ripple, readers, colours, t, arcs, count)
+            count = spread(scratch, readers, colours, t, arcs, count)
             for i in range(count):
-                new, old = recolour(ripple, graph, t, reached[i])
+                new, old = recolour(scratch, graph, t, reached[i])
                 gained[changes], lost[changes] = new & mask, old & mask
                 prefetch(weights, new & mask)
                 changes += ONE
-        calm(ripple, count)
+        reset(scratch, count)
 
         ends[variant] = changes
         if changes >= _WAITING or variant + 1 == len(rows):
@@ -119,18 +121,18 @@ def scores_after(
 
 
 @inlined
-def make_ripple(graph: Colouring, most_flips: int) -> Ripple:
+def make_propagation(graph: Colouring, most_flips: int) -> Propagation:
     n = graph.colours.shape[1]
     arcs, nodes = np.empty((3, 2 * most_flips), np.uint64), np.zeros((3, n), np.uint64)
     reached = np.empty(n + 1, np.uint64)
-    return Ripple(arcs[0], arcs[1], arcs[2], nodes[0], nodes[1], nodes[2], reached)
+    return Propagation(arcs[0], arcs[1], arcs[2], nodes[0], nodes[1], nodes[2], reached)
 
 
 @inlined
 def add_flip(
-    ripple: Ripple, directed: bool, u: Any, v: Any, present: bool, arcs: Any, count: Any
+    scratch: Propagation, directed: bool, u: Any, v: Any, present: bool, arcs: Any, count: Any
 ) -> tuple[Any, Any]:
-    source, target, times, _, _, listed, reached = ripple
+    source, target, times, _, _, listed, reached = scratch
     sign, backwards = ZERO - ONE if present else ONE, OUTGOING if directed else ONE
     source[arcs], target[arcs], times[arcs] = u, v, sign
     source[arcs + ONE], target[arcs + ONE], times[arcs + ONE] = v, u, sign * backwards
@@ -138,10 +140,12 @@ def add_flip(
 
 
 @inlined
-def spread(ripple: Ripple, readers: Readers, colours: Array, t: int, arcs: Any, count: Any) -> Any:
+def spread(
+    scratch: Propagation, readers: Readers, colours: Array, t: int, arcs: Any, count: Any
+) -> Any:
     """Pass the flips, and the changes of round t's colours, on to the sums that they are in."""
-    source, target, times, sum_change, colour_change, _, _ = ripple
-    count = pass_on(ripple, readers, count if t else ZERO, count)
+    source, target, times, sum_change, colour_change, _, _ = scratch
+    count = pass_on(scratch, readers, count if t else ZERO, count)
     for arc in range(arcs):
         x = source[arc]
         sum_change[target[arc]] += (colours[t, x] + colour_change[x]) * times[arc]
@@ -149,9 +153,9 @@ def spread(ripple: Ripple, readers: Readers, colours: Array, t: int, arcs: Any, 
 
 
 @inlined
-def pass_on(ripple: Ripple, readers: Readers, changed: Any, count: Any) -> Any:
+def pass_on(scratch: Propagation, readers: Readers, changed: Any, count: Any) -> Any:
     """The changes of the first so many nodes that are reached."""
-    _, _, _, sum_change, colour_change, listed, reached = ripple
+    _, _, _, sum_change, colour_change, listed, reached = scratch
     starts, reader, points_to, _ = readers
     for i in range(changed):
         x = reached[i]
@@ -165,17 +169,17 @@ def pass_on(ripple: Ripple, readers: Readers, changed: Any, count: Any) -> Any:
 
 
 @inlined
-def recolour(ripple: Ripple, graph: Colouring, t: int, x: Any) -> tuple[Any, Any]:
+def recolour(scratch: Propagation, graph: Colouring, t: int, x: Any) -> tuple[Any, Any]:
     """The new and the old colour of node x in round t + 1."""
-    new, old = mix(graph.sums[t, x] + ripple.sum_change[x]), graph.colours[t + 1, x]
-    ripple.sum_change[x], ripple.colour_change[x] = ZERO, new - old
+    new, old = mix(graph.sums[t, x] + scratch.sum_change[x]), graph.colours[t + 1, x]
+    scratch.sum_change[x], scratch.colour_change[x] = ZERO, new - old
     return new, old
 
 
 @inlined
-def calm(ripple: Ripple, count: Any) -> None:
+def reset(scratch: Propagation, count: Any) -> None:
     for i in range(count):
-        ripple.colour_change[ripple.reached[i]] = ripple.listed[ripple.reached[i]] = ZERO
+        scratch.colour_change[scratch.reached[i]] = scratch.listed[scratch.reached[i]] = ZERO
 
 
 @inlined
@@ -236,3 +240,66 @@ def readers_of(graph: Colouring) -> Readers:
                 points_to[starts[x + 1]] = True
             starts[x + 1] += ONE
     return Readers(starts, node, points_to, rows)
+
+
+class Recolourings(NamedTuple):
+    """Move m gives the node `nodes[m]` the first colour `keys[m]`, unless it `removes` it."""
+
+    nodes: Array
+    keys: Array
+    removes: Array
+
+    @classmethod
+    def of(cls, moves: Moves) -> "Recolourings":
+        keys = np.array([*map(label_key, moves.labels), 0], np.uint64)
+        return cls(moves.nodes, keys[moves.choices], moves.choices == REMOVAL)
+
+
+@kernel
+def scores_after_moves(
+    graph: Colouring, weights: Array, scores: Array, moves: Recolourings, rows: Array
+) -> Array:
+    """From the `scores` of the graph as it is."""
+    readers, scratch, colours = readers_of(graph), make_propagation(graph, 0), graph.colours
+    mask, gone = np.uint64(weights.shape[1] - 1), np.zeros(colours.shape[1], np.bool_)
+    out = np.empty((len(rows), len(scores)), scores.dtype)
+    for variant in range(len(rows)):
+        count = ZERO
+        for label in range(len(scores)):
+            out[variant, label] = scores[label]
+        for move in rows[variant]:
+            x = moves.nodes[move]
+            scratch.reached[count], scratch.listed[x], gone[x] = x, ONE, moves.removes[move]
+            scratch.colour_change[x] = moves.keys[move] - colours[0, x]
+            count += ONE
+        for t in range(len(colours)):
+            if t:
+                count = pass_on(scratch, readers, count, count)
+            for x in scratch.reached[:count]:
+                old = colours[t, x]
+                new = recolour(scratch, graph, t - 1, x)[0] if t else old + scratch.colour_change[x]
+                if gone[x]:
+                    scratch.colour_change[x] = ZERO - old
+                for row in range(len(weights)):
+                    gained = 0 if gone[x] else weights[row, new & mask]
+                    out[variant, row + 1] += gained - weights[row, old & mask]
+        reset(scratch, count)
+        for move in rows[variant]:
+            gone[moves.nodes[move]] = False
+    return out
+
+
+@kernel
+def moved(graph: Colouring, moves: Recolourings, row: Array) -> Colouring:
+    first, kept = graph.colours[0].copy(), np.ones(graph.colours.shape[1], np.bool_)
+    for move in row:
+        first[moves.nodes[move]], kept[moves.nodes[move]] = (
+            moves.keys[move],
+            not moves.removes[move],
+        )
+    number, edges, count = np.cumsum(kept) - 1, np.empty_like(graph.edges), 0
+    for edge in range(len(edges)):
+        u, v = graph.edges[edge, 0], graph.edges[edge, 1]
+        edges[count, 0], edges[count, 1] = number[u], number[v]
+        count += kept[u] and kept[v]
+    return coloured(edges[:count], graph.directed, first[kept], len(graph.sums))

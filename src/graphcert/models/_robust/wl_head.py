@@ -17,8 +17,13 @@ from graphcert.models._builtin import BuiltIn
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._robust.for_budget import Edits, Flips, floor_state, restored_floor
 from graphcert.models._robust.prior import UNIT, Prior, floor_scores
-from graphcert.models._robust.wl_colours import add_weights, coloured, scores_after
-from graphcert.models._robust.wl_moves import Recolourings, scores_after_moves
+from graphcert.models._robust.wl_colours import (
+    Recolourings,
+    add_weights,
+    coloured,
+    scores_after,
+    scores_after_moves,
+)
 from graphcert.models._robust.wl_training import train
 from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import label_keys
@@ -28,7 +33,7 @@ _MOST_ROUNDS, _LARGEST_WEIGHT = 63, 16 * UNIT
 _MOST_SLOTS, _MOST_WEIGHTS = 1 << 20, 1 << 23
 
 
-class Head(NamedTuple):
+class RobustHead(NamedTuple):
     """The floor's scores, plus a bias, plus a weight for the colour of each node in each round."""
 
     # None if it was trained against attacks on nodes, which move a floor too.
@@ -41,7 +46,7 @@ class Head(NamedTuple):
     @classmethod
     def trained(
         cls, prior: Prior, flips: Flips, edits: Edits | None, rounds: int, seed: int
-    ) -> "Head":
+    ) -> "RobustHead":
         if rounds > _MOST_ROUNDS:
             raise GraphCertError(
                 f"WL is trained for a budget with at most {_MOST_ROUNDS} rounds; got {rounds}."
@@ -54,7 +59,7 @@ class Head(NamedTuple):
         return cls(floor, rounds, bias, weights, bool(rounds and weights.any()))
 
     @classmethod
-    def restored(cls, state: dict[str, Array], model: BuiltIn, rounds: int) -> "Head":
+    def restored(cls, state: dict[str, Array], model: BuiltIn, rounds: int) -> "RobustHead":
         bias, places, values = state["bias"], state["places"], state["weights"]
         classes = len(model.classes or ())
         weights = np.zeros(_shape(classes), np.int32)
@@ -89,8 +94,8 @@ class Head(NamedTuple):
         return scores
 
 
-class Incremental(Shortcuts):
-    def __init__(self, head: Head, graph: Graph) -> None:
+class WLShortcuts(Shortcuts):
+    def __init__(self, head: RobustHead, graph: Graph) -> None:
         # A writable copy, like all other edges that the kernels get: they are compiled once.
         edges, first = graph.edges.copy(), label_keys(graph.nodes)
         self._graph = coloured(edges, graph.directed, first, head.rounds)
@@ -114,8 +119,8 @@ class Incremental(Shortcuts):
 
 def _shape(classes: int) -> tuple[int, int]:
     """Of the weights. Files depend on it. With many classes, more colours share a weight."""
-    room = max(1, _MOST_WEIGHTS // (classes - 1))
-    return classes - 1, min(_MOST_SLOTS, 1 << (room.bit_length() - 1))
+    capacity = max(1, _MOST_WEIGHTS // (classes - 1))
+    return classes - 1, min(_MOST_SLOTS, 1 << (capacity.bit_length() - 1))
 
 
 def _whole(values: Array) -> Array:

@@ -29,9 +29,9 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
-from graphcert.models._digest import Walk
+from graphcert.models._digest import Digester
 from graphcert.models._model import Batching, Model
-from graphcert.models._torch import columns, inspection, layout
+from graphcert.models._torch import inspection, layout
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.ordinary import Forward, repeated
@@ -169,7 +169,7 @@ class PyG(Model):
 
     def _node_columns(self, schema: Schema) -> Sequence[Label] | None:
         width = None if self.transform else inspection.input_width(self.module)
-        return columns.node_columns(schema, self.node_labels, width)
+        return layout.node_columns(schema, self.node_labels, width)
 
     def may_be_local(self, graph: Graph) -> bool:
         from graphcert.models._torch.faithfulness import losses
@@ -195,7 +195,7 @@ class PyG(Model):
             yield running
 
     @contextmanager
-    def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_Running"]:
+    def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_PreparedPyG"]:
         chosen, module = checked_device(device), self.module
         signature, schema = Signature(module, self.arguments), self._settled or _schema_of(probes)
         inputs = Inputs(
@@ -209,18 +209,18 @@ class PyG(Model):
             self._per_node,
             self.edge_labels or None,
         )
-        columns.refuse_unnamed_weights(inputs, schema)
+        layout.refuse_unnamed_weights(inputs, schema)
         with inspection.borrowed(module, chosen) as loan:
             with inspection.exclusive:
                 state = None if loan.checked or not probes else State(module)
                 inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
                 if self.edge_labels is None and self.edge_features is True:
-                    inputs = columns.with_edge_columns(module, inputs, schema, probes)
+                    inputs = layout.with_edge_columns(module, inputs, schema, probes)
                 forward = Forward(module, inputs, self.threshold, self._as_values)
                 if state and (problem := cached_state(state, forward, probes)):
                     raise GraphCertError(problem)
                 loan.checked |= bool(probes)
-            running = _Running(self, forward)
+            running = _PreparedPyG(self, forward)
             # The user's function of a pair's nodes may read the features of one sample.
             forward.one_at_a_time = callable(self.edge_features) and _flip_features(probes)
             if probes:
@@ -243,7 +243,7 @@ class PyG(Model):
         with inspection.exclusive:
             if any(map(is_lazy, (*self.module.parameters(), *self.module.buffers()))):
                 return None
-            return Walk().digest([self.module, options, hooks, *mapped]).hex()
+            return Digester().digest([self.module, options, hooks, *mapped]).hex()
 
     def fingerprinted(self) -> dict[str, Any]:
         return {"_reads_edge_features": self._reads_edge_features}
@@ -252,7 +252,7 @@ class PyG(Model):
         return f"PyG({type(self.module).__name__})"
 
 
-class _Running(Model):
+class _PreparedPyG(Model):
     """The module in eval mode, and its fast path if it has one."""
 
     def __init__(self, adapter: PyG, forward: Forward) -> None:

@@ -39,7 +39,7 @@ class Graphs:
             index, loops = self.edge_index, self._loops
             loops = index[0] == index[1] if loops is None else loops
             self._weights[how, own] = _weigh(index, loops, len(x), how == "gcn", how == "mean", own)
-        spread = _Spread.apply if x.device.type == "cpu" else spread_on_device
+        spread = _Aggregate.apply if x.device.type == "cpu" else spread_on_device
         result: Tensor = spread(x, *self.edge_index, *self._weights[how, own])
         return result
 
@@ -96,7 +96,7 @@ def _spread_on_cpu(x: Tensor, *arrays: Array) -> Tensor:
     return out
 
 
-class _Spread(torch.autograd.Function):
+class _Aggregate(torch.autograd.Function):
     """`_spread`, whose gradient is the same along the reversed arcs."""
 
     @staticmethod

@@ -74,7 +74,7 @@ _COARSE = (torch.float16, torch.bfloat16)
 _LEAST_STD = math.sqrt(1e-5)
 
 
-class Level(IntEnum):
+class Sensitivity(IntEnum):
     """How far a tensor's values may differ from batch to batch."""
 
     # Whole numbers, whose sums are exact in any order.
@@ -84,7 +84,7 @@ class Level(IntEnum):
 
 
 class _Tag(NamedTuple):
-    level: Level
+    level: Sensitivity
     meaning: Meaning = None
     # The operation by which rounding may have decided these whole numbers or flags.
     decided_by: str | None = None
@@ -98,18 +98,18 @@ class Dataflow(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._tags = WeakIdKeyDictionary()
         for tensor in filterfalse(is_lazy, module.buffers()):
-            self._tags[_memory(tensor)] = _Tag(Level.EXACT, "constant")
+            self._tags[_memory(tensor)] = _Tag(Sensitivity.EXACT, "constant")
         for tensor in marked:
             self._tags[_memory(tensor)] = self._tag(tensor)._replace(marked=True)
         # Last, since what is marked may be a view of a weight.
         for tensor in filterfalse(is_lazy, module.parameters()):
-            self._tags[_memory(tensor)] = _Tag(Level.EXACT, "weight")
+            self._tags[_memory(tensor)] = _Tag(Sensitivity.EXACT, "weight")
         # An operation that sorts real numbers; one that rounding can make jump; and one that is
         # not known to be continuous.
         self.ranks: str | None = None
         self.jumps: str | None = None
         self.unknown: str | None = None
-        self.result = _Tag(Level.ROUNDED)
+        self.result = _Tag(Sensitivity.ROUNDED)
         self._marks_left = False
 
     @property
@@ -127,11 +127,11 @@ class Dataflow(TorchDispatchMode):
         """Python or NumPy gets its values, and may do anything with them."""
         tag = self._tag(tensor)
         self.jumps, self._marks_left = self.jumps or tag.decided_by, self._marks_left or tag.marked
-        if tag.level == Level.ROUNDED:
+        if tag.level == Sensitivity.ROUNDED:
             self.unknown = self.unknown or "Python"
 
     def _tag(self, tensor: Tensor) -> _Tag:
-        level = Level.EXACT if tensor.is_floating_point() else Level.COUNT
+        level = Sensitivity.EXACT if tensor.is_floating_point() else Sensitivity.COUNT
         return self._tags.get(_memory(tensor), _Tag(level))  # type: ignore[no-any-return]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -163,19 +163,19 @@ class Dataflow(TorchDispatchMode):
 
     def _derived(self, name: str, func: Any, given: list[Any], output: Tensor) -> _Tag:
         if name in _ZEROS or name in _ONES:
-            return _Tag(Level.COUNT, "zeros" if name in _ZEROS else None)
+            return _Tag(Sensitivity.COUNT, "zeros" if name in _ZEROS else None)
         tensors = [] if name in _FILLED else _tensors(given)[name in ("copy", "fill") :]
         tags = list(map(self._tag, tensors))
         floats = [tag for tag, t in zip(tags, tensors, strict=True) if t.is_floating_point()]
         marked = any(tag.marked for tag in tags)
         decided_by = next((tag.decided_by for tag in tags if tag.decided_by), None)
-        rounded = any(tag.level == Level.ROUNDED for tag in floats)
+        rounded = any(tag.level == Sensitivity.ROUNDED for tag in floats)
         if name in _RANKS and floats:
             self.ranks = name
         if not output.is_floating_point():
             if rounded and not func.is_view and self._can_flip(name, given):
                 decided_by = name
-            return _Tag(Level.COUNT, None, decided_by, marked)
+            return _Tag(Sensitivity.COUNT, None, decided_by, marked)
         self.jumps = self.jumps or decided_by
         is_move = name in _MOVES or func.is_view
         if rounded:
@@ -215,14 +215,16 @@ class _Exits(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _level(name: str, is_move: bool, levels: Sequence[Level], scalars: Sequence[float]) -> Level:
-    most = max(levels, default=Level.COUNT)
+def _level(
+    name: str, is_move: bool, levels: Sequence[Sensitivity], scalars: Sequence[float]
+) -> Sensitivity:
+    most = max(levels, default=Sensitivity.COUNT)
     if not all(scalar.is_integer() for scalar in scalars):
-        most = max(most, Level.EXACT)
+        most = max(most, Sensitivity.EXACT)
     is_sum = name == "mul" or (name in _SUMS and "mean" not in name)
-    if is_move or name in _FILLED or (is_sum and most == Level.COUNT):
+    if is_move or name in _FILLED or (is_sum and most == Sensitivity.COUNT):
         return most
-    return max(most, Level.EXACT) if name in _EXACT else Level.ROUNDED
+    return max(most, Sensitivity.EXACT) if name in _EXACT else Sensitivity.ROUNDED
 
 
 def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -> Meaning:
@@ -247,7 +249,7 @@ def _meaning(name: str, is_move: bool, indexed: bool, meanings: list[Meaning]) -
 
 def _squashed(tags: list[_Tag]) -> Meaning:
     """Beside hidden features, a sigmoid or a softmax is a gate."""
-    is_gate = any(t.meaning in (None, "logit") and t.level == Level.ROUNDED for t in tags)
+    is_gate = any(t.meaning in (None, "logit") and t.level == Sensitivity.ROUNDED for t in tags)
     return None if is_gate or _SQUASHED.isdisjoint(t.meaning for t in tags) else "squashed"
 
 

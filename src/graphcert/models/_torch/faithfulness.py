@@ -22,13 +22,12 @@ from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
 from graphcert.models._blame import blaming_graph
 from graphcert.models._checks.behaviour import EARLIER_CALLS, differ
-from graphcert.models._checks.preflight import spread
+from graphcert.models._checks.probes import graphs_to_try
 from graphcert.models._checks.witness import same_scores
 from graphcert.models._model import Model
 from graphcert.models._torch.adjacency import Adjacency
 from graphcert.models._torch.inputs import Inputs
-from graphcert.models._torch.ordinary import Forward, repeated
-from graphcert.models._torch.ties import SettledTies
+from graphcert.models._torch.ordinary import Forward, SettledTies, repeated
 
 _USUAL_GRAPHS = 3
 
@@ -90,7 +89,7 @@ def _same_values(usual: Array, first: Array, second: Array) -> bool:
 
 def _chosen(graphs: Dataset) -> list[int]:
     """A few graphs, one with each set of attributes, and all that lost something on reading."""
-    chosen, kinds = dict.fromkeys(spread(graphs)[:_USUAL_GRAPHS]), set()
+    chosen, kinds = dict.fromkeys(graphs_to_try(graphs)[:_USUAL_GRAPHS]), set()
     for index, graph in enumerate(graphs):
         if (data := graph._origin.data) is not None:
             kind = (type(data), frozenset(data.keys()))

@@ -16,9 +16,14 @@ from graphcert.models._torch.local import LocalProgram
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.program import Program, Runner, load
 from graphcert.models._torch.runtime import CPU
-from graphcert.models._torch.sharing import choice
 from graphcert.models._torch.sharing.inputs import Given
-from graphcert.models._torch.sharing.runner import SharedRunner
+from graphcert.models._torch.sharing.runner import (
+    EitherRunner,
+    SharedRunner,
+    beats_the_module,
+    fastest_runner,
+    is_dense,
+)
 from graphcert.models._torch.trace import Unsupported
 from graphcert.models._torch.tracer import traced
 
@@ -54,7 +59,7 @@ class StandIn(ABC):
         """Get ready to run the program. Returns whether that reads edge features."""
 
     @abstractmethod
-    def every_way(self, samples: Samples) -> Iterator[Array]:
+    def by_each_runner(self, samples: Samples) -> Iterator[Array]:
         """The scores by each runner that a call could choose."""
 
     def _check(self, probe: Samples) -> None:
@@ -63,10 +68,12 @@ class StandIn(ABC):
         largest = np.abs(own).max(axis=0 if self._forward.as_values else None)
         slack = _ROUNDING * np.maximum(largest, max(np.median(largest) / 10, 1e-3))
         try:
-            ways = list(self.every_way(probe))
+            found = list(self.by_each_runner(probe))
         except _BAD_VALUES as error:
             raise Unsupported("the fast path fails on it") from error
-        if not all(way.shape == own.shape and (np.abs(way - own) <= slack).all() for way in ways):
+        if not all(
+            each.shape == own.shape and (np.abs(each - own) <= slack).all() for each in found
+        ):
             raise Unsupported("the fast path's scores differ")
 
     def _as_scores(self, output: Array) -> Array:
@@ -100,7 +107,7 @@ class NodePath(StandIn):
                 return self._joined(samples, nodes).reshape(len(samples), len(nodes), -1)
         return None
 
-    def every_way(self, samples: Samples) -> Iterator[Array]:
+    def by_each_runner(self, samples: Samples) -> Iterator[Array]:
         yield self._joined(samples, np.arange(samples.num_nodes))
 
     def _joined(self, samples: Samples, nodes: Array) -> Array:
@@ -119,7 +126,7 @@ class FastPath(StandIn):
         is_matrix = x is not None and x.dtype.kind == "f" and x.ndim == 2
         self._runner: Runner | SharedRunner
         if is_matrix and all(step.reach != "arcs" for step in program.steps):
-            self._runner = choice.fastest_runner(program, inputs.device, row_bytes)
+            self._runner = fastest_runner(program, inputs.device, row_bytes)
             return False
         if inputs.device != CPU:
             raise Unsupported("its layers have a fast path on the CPU alone")
@@ -132,26 +139,26 @@ class FastPath(StandIn):
             with suppress(*_BAD_VALUES):
                 if isinstance(self._runner, Runner):
                     return self._as_scores(self._runner.scores(self._x(samples), samples))
-                if len(samples) * load(samples) >= _LEAST_LOAD and not choice.is_dense(samples):
+                if len(samples) * load(samples) >= _LEAST_LOAD and not is_dense(samples):
                     given = self._given(self._runner, samples)
-                    if choice.beats_the_module(self._runner, given, samples):
+                    if beats_the_module(self._runner, given, samples):
                         return self._as_scores(self._runner.scores(given, samples))
         return None
 
     def may_leave(self, probes: Sequence[Samples]) -> bool:
         """Whether the module is likely to get whole blocks of such samples."""
-        return not isinstance(self._runner, Runner) and any(map(choice.is_dense, probes))
+        return not isinstance(self._runner, Runner) and any(map(is_dense, probes))
 
     def most_per_call(self, samples: Samples) -> int:
         if isinstance(self._runner, Runner) and self._covers(samples):
             return self._runner.most_per_call(self._x(samples), samples)
         return len(samples)
 
-    def every_way(self, samples: Samples) -> Iterator[Array]:
+    def by_each_runner(self, samples: Samples) -> Iterator[Array]:
         runner = self._runner
         if isinstance(runner, Runner):
             yield self._as_scores(Runner.scores(runner, self._x(samples), samples))
-        if isinstance(runner, choice.EitherRunner):
+        if isinstance(runner, EitherRunner):
             runner = runner.shared
         if isinstance(runner, SharedRunner):
             yield self._as_scores(runner.scores(self._given(runner, samples), samples))

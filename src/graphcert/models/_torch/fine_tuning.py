@@ -28,7 +28,7 @@ from graphcert._progress import progress_bar
 from graphcert._types import Array, Label
 from graphcert.models._blame import finding_the_graph
 from graphcert.models._builtin import training_targets
-from graphcert.models._checks.preflight import probe_of, spread
+from graphcert.models._checks.probes import graphs_to_try, probe_of
 from graphcert.models._classifier import checked_classes
 from graphcert.models._targets import has_several
 from graphcert.models._torch import objectives, training
@@ -95,7 +95,7 @@ def fine_tune(
     with _seeded(seed), one_thread_each(), torch.inference_mode(False), torch.enable_grad():
         home = next((parameter.device for parameter in model.module.parameters()), CPU)
         model.module = _copied(model.module).to(CPU)
-        first = spread(graphs)[:3]
+        first = graphs_to_try(graphs)[:3]
         probes = [probe_of(graphs, noise, index) for index in first]
 
         settled = model.settled(Schema.of(graphs))

@@ -12,19 +12,29 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._nodes.local import Local
-from graphcert.models._nodes.reach import Reach
-from graphcert.models._nodes.surroundings import IN, OUT
-from graphcert.models._torch.arc_steps import Domain, Field, Filled, Gather, Scatter, WithLoops
+from graphcert.models._nodes.receptive_field import IN, OUT, NeededRows
 from graphcert.models._torch.batches import NO_GRAPHS
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.program import Program
 from graphcert.models._torch.runtime import CPU
-from graphcert.models._torch.sharing.plan import Plan, Space
+from graphcert.models._torch.sharing.plan import RowSpace, SharingPlan
 from graphcert.models._torch.sharing.reductions import reduced
-from graphcert.models._torch.steps import Convolve, Op, Rows, Value, with_inputs
+from graphcert.models._torch.steps import (
+    Convolve,
+    Domain,
+    Field,
+    Filled,
+    Gather,
+    Op,
+    Rows,
+    Scatter,
+    Value,
+    WithLoops,
+    with_inputs,
+)
 from graphcert.models._torch.trace import Unsupported
 
-_FIXED = Space("nodes")
+_FIXED = RowSpace("nodes")
 
 
 class LocalProgram(Local):
@@ -33,7 +43,7 @@ class LocalProgram(Local):
     def __init__(self, program: Program, inputs: Inputs) -> None:
         super().__init__()
         self.inputs, self.steps = inputs, _with_products_apart(program.to(CPU).steps)
-        self.plan = plan = Plan(self.steps)
+        self.plan = plan = SharingPlan(self.steps)
         if plan.unshared:
             raise Unsupported("its nodes read a value of the whole graph")
         self.depth, self.both_ways = plan.spaces[-1].hops, plan.both_ways
@@ -59,14 +69,14 @@ class LocalProgram(Local):
                     values[result] = step.run(NO_GRAPHS, *(values[each] for each in inputs))
             return [values[value].contiguous().numpy() for value in self.fixed]
 
-    def last_rows(self, reach: Reach, first: Sequence[Array], tile: Samples) -> Array:
+    def last_rows(self, needed: NeededRows, first: Sequence[Array], tile: Samples) -> Array:
         with torch.inference_mode():
-            return _OnNodes(self, reach, first, tile).result().numpy()
+            return _OnNodes(self, needed, first, tile).result().numpy()
 
-    def widest(self, reach: Reach) -> int:
+    def widest(self, needed: NeededRows) -> int:
         return max(
             (
-                size * (reach.count_arcs(level) if on_arcs else reach.sizes[level])
+                size * (needed.count_arcs(level) if on_arcs else needed.sizes[level])
                 for (level, on_arcs), size in self.row_bytes.items()
             ),
             default=0,
@@ -81,7 +91,7 @@ class LocalProgram(Local):
 def _with_products_apart(steps: Sequence[Op]) -> list[Op]:
     """A convolution's products become steps of their own. They come first where that narrows the
     rows, or where no edge affects those, so that they are taken once."""
-    spaces, program, new = Plan(steps).spaces, Program(), {Value(0): Value(0)}
+    spaces, program, new = SharingPlan(steps).spaces, Program(), {Value(0): Value(0)}
     for at, old in enumerate(steps, 1):
         step = with_inputs(old, new)
         if not isinstance(step, Convolve) or step.weight is None:
@@ -103,9 +113,9 @@ def _with_products_apart(steps: Sequence[Op]) -> list[Op]:
 
 class _OnNodes:
     def __init__(
-        self, program: LocalProgram, reach: Reach, first: Sequence[Array], tile: Samples
+        self, program: LocalProgram, needed: NeededRows, first: Sequence[Array], tile: Samples
     ) -> None:
-        self.program, self.reach, self.tile = program, reach, tile
+        self.program, self.needed, self.tile = program, needed, tile
         self._values = dict(zip(program.fixed, map(torch.from_numpy, first), strict=True))
         self._arcs: dict[tuple[int, str, Domain], _OnArcs] = {}
 
@@ -120,7 +130,7 @@ class _OnNodes:
     def _compute(self, step: Op, level: int) -> Tensor:
         if isinstance(step, Convolve):
             x, bias = self._values[step.x].numpy(), None if step.bias is None else step.bias.numpy()
-            spread, _ = self.reach.spread(x, self._level(step.x), step.how, step.own, bias)
+            spread, _ = self.needed.spread(x, self._level(step.x), step.how, step.own, bias)
             return torch.from_numpy(spread)
         if isinstance(step, Scatter):
             if (key := (level, step.end, step.domain)) not in self._arcs:
@@ -130,13 +140,13 @@ class _OnNodes:
         inputs = [
             self._values[value]
             if self._level(value) == level
-            else self.taken(value, *self.reach.owners(level))
+            else self.taken(value, *self.needed.owners(level))
             for value in step.held(Value)
         ]
         return step.run(NO_GRAPHS, *inputs)
 
     def taken(self, value: Value, slots: Array, lanes: Array) -> Tensor:
-        rows = self.reach.rows(self._level(value), slots, lanes)
+        rows = self.needed.rows(self._level(value), slots, lanes)
         return self._values[value].index_select(0, torch.from_numpy(rows))
 
     def _level(self, value: Value) -> int:
@@ -148,7 +158,7 @@ class _OnArcs:
 
     def __init__(self, on_nodes: _OnNodes, level: int, end: str, domain: Domain) -> None:
         self._on_nodes, self._level = on_nodes, level
-        self.arcs = arcs = on_nodes.reach.arcs(
+        self.arcs = arcs = on_nodes.needed.arcs(
             level,
             IN if end == "target" else OUT,
             edges=Domain.EDGES in domain,
@@ -183,7 +193,7 @@ class _OnArcs:
         """An added loop gets those of another arc, which no result reads."""
         real, on_nodes = self.arcs.entry >= 0, self._on_nodes
         slots = np.array([self._ends["source"][real], self._ends["target"][real]])
-        index, entries = on_nodes.reach.around.nodes[slots], self.arcs.entry[real]
+        index, entries = on_nodes.needed.field.nodes[slots], self.arcs.entry[real]
         found = on_nodes.program.inputs.edge_data(on_nodes.tile, index, entries)[1]
         assert found is not None
         if not len(found):

@@ -23,19 +23,18 @@ from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, LearnsNodes
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
-from graphcert.models._nodes.head import Convolutions, Head, stored_parts
-from graphcert.models._nodes.lessons import Lessons
+from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
+from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._saving import is_built_in
 from graphcert.models._targets import Targets
-from graphcert.models._torch import node_training
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
-from graphcert.models._torch.objectives import Columns, Objective, OneClass
+from graphcert.models._torch.objectives import ClassLoss, ColumnLoss, Objective
 from graphcert.models._torch.program import Program, Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
-from graphcert.models._torch.sharing.choice import fastest_runner
-from graphcert.models._torch.steps import Convolve, Pool, Rows, Value, concatenate, linear
-from graphcert.models._torch.training import Weights, train
+from graphcert.models._torch.sharing.runner import fastest_runner
+from graphcert.models._torch.steps import Convolve, Readout, Rows, Value, concatenate, linear
+from graphcert.models._torch.training import Weights, train_on_graphs, train_on_nodes
 from graphcert.models._vocabulary import NodeData, label_key
 
 # For each linear layer, what follows it in training alone.
@@ -87,19 +86,19 @@ class Network(BuiltIn):
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
     ) -> None:
-        self._train(graphs, OneClass(targets, balanced), noise, seed)
+        self._train(graphs, ClassLoss(targets, balanced), noise, seed)
 
     def _fit_columns(
         self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
     ) -> None:
-        self._train(graphs, Columns(targets), noise, seed)
+        self._train(graphs, ColumnLoss(targets), noise, seed)
 
     def _train(self, graphs: Dataset, objective: Objective, noise: Noise | None, seed: int) -> None:
         # A failure must not leave a trained model with another data set's encoding.
-        trial = copy.copy(self)
-        trial._encoding = Encoding.of(graphs)
+        draft = copy.copy(self)
+        draft._encoding = Encoding.of(graphs)
         with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
-            self._keep(trial._encoding, train(trial, graphs, objective, noise, seed))
+            self._keep(draft._encoding, train_on_graphs(draft, graphs, objective, noise, seed))
 
     def _keep(self, encoding: Encoding, weights: Weights) -> None:
         self._encoding, self._weights = encoding, weights
@@ -175,12 +174,12 @@ class GCN(Network, LearnsNodes):
     all of them, with dropout.
     """
 
-    def _head_for(self, lessons: Lessons) -> Head:
-        encoding = NodeEncoding.of(lessons.data(lessons.shown))
+    def _head_for(self, train: TrainingNodes) -> NodeHead:
+        encoding = NodeEncoding.of(train.data(train.shown))
         with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
-            return Convolutions(encoding, node_training.train(self, lessons, encoding), 1)
+            return Convolutions(encoding, train_on_nodes(self, train, encoding), 1)
 
-    def _head_from(self, state: dict[str, Array], classes: int) -> Head:
+    def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
         self._check_layers(state)
         return Convolutions(*stored_parts(state, [*[self.hidden] * self.layers, classes]), 1)
 
@@ -193,7 +192,7 @@ class GCN(Network, LearnsNodes):
         for weight, bias in weights[:-1]:
             x = program.add(Convolve(x, "gcn", weight, bias))
             x = program.add(Rows(torch.relu, (x,)))
-        x = program.add(Pool(x, self.pooling))
+        x = program.add(Readout(x, self.pooling))
         program.add(Rows(linear, (x, *weights[-1])))
         return program
 
@@ -235,7 +234,7 @@ class GIN(Network):
         for layer in range(self.layers):
             x = program.add(Convolve(x, "sum", own=1.0))
             x = dense(dense(x, 2 * layer), 2 * layer + 1)
-            pooled.append(program.add(Pool(x, self.pooling)))
+            pooled.append(program.add(Readout(x, self.pooling)))
         x = dense(program.add(Rows(concatenate, tuple(pooled))), -2)
         program.add(Rows(linear, (x, *weights[-1])))
         return program

@@ -31,7 +31,7 @@ class Objective(ABC):
         return len(rows) * float(self.loss(scores, rows, 1, 0))
 
 
-class OneClass(Objective):
+class ClassLoss(Objective):
     def __init__(self, targets: Array, balanced: bool) -> None:
         self._targets, self._by_class = targets, loss_weights(targets, balanced)
         self.outputs = int(targets.max()) + 1
@@ -48,7 +48,7 @@ class OneClass(Objective):
         return float(functional.cross_entropy(scores, y, self._by_class, reduction="sum"))
 
 
-class Columns(Objective):
+class ColumnLoss(Objective):
     """The squared error of each known value, or the log loss of each known class."""
 
     def __init__(self, targets: Targets) -> None:

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, machine_fault, model_raised
 from graphcert._graphs.graph_attrs import offer
@@ -22,7 +23,6 @@ from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.inspection import Snapshot, selects_nodes
 from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
-from graphcert.models._torch.ties import SettledTies
 
 # Batches are sized in nodes plus arcs, so that one trial serves graphs of every size.
 # The largest wins near ties: it holds the GIL least, which a trial on one thread cannot see.
@@ -327,3 +327,44 @@ def _with_edges(samples: Samples, edges: Array) -> Samples:
 def repeated(samples: Samples, count: int) -> Samples:
     """The first `count` of the samples, which start again when they run out."""
     return samples if count == len(samples) else samples._picked(np.arange(count) % len(samples))
+
+
+_RANKING = ("sort", "argsort", "topk")
+
+
+class SettledTies(TorchFunctionMode):
+    """For modules that rank nodes, as `TopKPooling` does. A sort over a whole batch breaks ties,
+    and rounding makes them, in ways that depend on the other graphs.
+
+    Here, of numbers that are nearly equal, the earlier ranks first. This is for checks, never for
+    votes: what still differs between two ways to score a graph is no matter of ties."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not _ranks(func, args, kwargs):
+            return func(*args, **kwargs)
+        if func.__name__ == "topk":
+            return torch.return_types.topk(_top(*args, **kwargs))
+        values, order = _sorted(*args, **kwargs)
+        return order if func.__name__ == "argsort" else torch.return_types.sort((values, order))
+
+
+def _ranks(func: Any, args: Any, kwargs: Any) -> bool:
+    if getattr(func, "__name__", "") not in _RANKING:
+        return False
+    values = args[0] if args else kwargs.get("input")
+    return isinstance(values, Tensor) and values.is_floating_point()
+
+
+def _sorted(
+    input: Tensor, dim: int = -1, descending: bool = False, **_: Any
+) -> tuple[Tensor, Tensor]:
+    order = input.bfloat16().argsort(dim=dim, descending=descending, stable=True)
+    return input.gather(dim, order), order
+
+
+def _top(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, *_: Any, **__: Any
+) -> tuple[Tensor, Tensor]:
+    values, order = _sorted(input, dim, largest)
+    return values.narrow(dim, 0, k), order.narrow(dim, 0, k)

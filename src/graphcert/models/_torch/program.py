@@ -15,7 +15,7 @@ from graphcert._types import Array
 from graphcert.models._torch import fused
 from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies, arcs
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
-from graphcert.models._torch.steps import Convolve, Op, Pool, Rows, Value
+from graphcert.models._torch.steps import Convolve, Op, Readout, Rows, Value
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
 _LAYER_BYTES = 1 << 20
@@ -90,7 +90,7 @@ class Program:
                 if step.held(Value) != [Value(done)] or self._readers[done] != 1:
                     break
                 tail.append(step)
-                if isinstance(step, Pool):
+                if isinstance(step, Readout):
                     return tail
                 if not _is_relu(step):
                     break
@@ -111,7 +111,7 @@ def _is_relu(step: Op) -> bool:
 
 def _fused(step: Op, tail: list[Op], x: Tensor, graphs: Graphs) -> Tensor:
     assert isinstance(step, Convolve) and step.weight is not None
-    assert isinstance(graphs, Copies) and isinstance(tail[-1], Pool)
+    assert isinstance(graphs, Copies) and isinstance(tail[-1], Readout)
     root = step.own * step.weight if step.root is None else step.own * step.weight + step.root
     arrays = (x.numpy(), step.weight.numpy(), functional.linear(x, root, step.bias).numpy())
     return torch.from_numpy(

@@ -1,8 +1,13 @@
-"""`Op`, one step of a `Program`, and the three kinds that the built-in networks are made of."""
+"""`Op`, one step of a `Program`, and its kinds.
+
+The built-in networks are made of `Rows`, `Convolve` and `Readout`. Each `ArcStep` is one tensor
+operation of message passing, which only `sharing` runs.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from enum import Flag
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
@@ -30,7 +35,7 @@ class Op(ABC):
     def reach(self) -> Reach:
         """Which rows of the inputs decide a row of the result: that same "row", so that no edge
         matters; those of a node and its in-"neighbours"; or, for a "graph", all of its nodes'.
-        The steps in `arc_steps` say "arcs"."""
+        An `ArcStep` says "arcs"."""
 
     @abstractmethod
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
@@ -103,7 +108,7 @@ class Convolve(Op):
 
 
 @dataclass(frozen=True)
-class Pool(Op):
+class Readout(Op):
     x: Value
     how: Pooling
     reach = "graph"
@@ -132,3 +137,78 @@ def with_keywords(function: Callable[..., Any], names: tuple[str, ...], *argumen
 def reshaped(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Each row in that shape."""
     return x.reshape(len(x), *shape)
+
+
+End = Literal["source", "target"]
+Reduction = Literal["sum", "mean", "max", "min"]
+
+
+class Domain(Flag):
+    """What a tensor has a row for. Arcs come in the order of `edge_index`, and added loops last."""
+
+    # Arcs between two nodes, the samples' own self loops, and a loop added at every node.
+    EDGES = 1
+    LOOPS = 2
+    ADDED = 4
+    NODES = 8
+    GRAPHS = 16
+
+    @property
+    def is_arcs(self) -> bool:
+        return self not in (Domain.NODES, Domain.GRAPHS)
+
+
+class ArcStep(Op):
+    """A value on arcs has a row for every kind of arc. Those outside its domain are never read."""
+
+    reach = "arcs"
+
+    def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
+        raise TypeError(f"{type(self).__name__} has no dense kernel.")
+
+
+@dataclass(frozen=True)
+class Field(ArcStep):
+    """An attribute of the nodes, or the edge features."""
+
+    name: str
+    domain: Domain
+
+
+@dataclass(frozen=True)
+class Filled(ArcStep):
+    row: Tensor
+    domain: Domain
+
+
+@dataclass(frozen=True)
+class Gather(ArcStep):
+    """For each arc, the row of one of its ends."""
+
+    x: Value
+    end: End
+
+
+@dataclass(frozen=True)
+class Scatter(ArcStep):
+    """For each node, the rows of the arcs in `domain` that have it at that end; 0 for none."""
+
+    x: Value
+    end: End
+    domain: Domain
+    how: Reduction
+
+
+@dataclass(frozen=True)
+class WithLoops(ArcStep):
+    """The rows of `x`, and those of `loops` for added loops."""
+
+    x: Value
+    loops: Value
+
+
+@dataclass(frozen=True)
+class FromGraph(ArcStep):
+    """For each node, the row of its graph."""
+
+    x: Value

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from graphcert.models._torch.arc_steps import Domain, Field
-from graphcert.models._torch.steps import Op, Rows, Value
+from graphcert.models._torch.steps import Domain, Field, Op, Rows, Value
 
 ARCS = Domain.EDGES | Domain.LOOPS
 # Where an index leads from a row: to an arc's end, or from a node to itself or to its graph.
@@ -57,7 +56,7 @@ BATCH = Known("index", leads=("graph",))
 CONSTANT = Known("constant")
 
 
-class Count(Tensor):
+class RowCount(Tensor):
     """A number of rows. A plain tensor hashes unseen, and would be missed in any set or dict."""
 
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
@@ -118,7 +117,7 @@ class Trace:
 
     def count(self, domain: Domain, rows: int) -> Tensor:
         if domain not in self._counts:
-            self._counts[domain] = self.note(Count(torch.tensor(rows)), Known("count", domain))
+            self._counts[domain] = self.note(RowCount(torch.tensor(rows)), Known("count", domain))
         return self._counts[domain]
 
     def counts(self, argument: Any, domain: Domain) -> bool:

@@ -20,17 +20,16 @@ from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
 from graphcert._noise.samples import Samples
-from graphcert.models._torch.arc_steps import Domain
 from graphcert.models._torch.inputs import WITH_OFFSETS, Inputs, Withheld
 from graphcert.models._torch.ops import OPS, Seen
 from graphcert.models._torch.program import Program
-from graphcert.models._torch.steps import Op, Value, with_inputs
+from graphcert.models._torch.steps import Domain, Op, Value, with_inputs
 from graphcert.models._torch.trace import (
     ARCS,
     CONSTANT,
-    Count,
     Declined,
     Known,
+    RowCount,
     Told,
     Trace,
     Unsupported,
@@ -84,7 +83,7 @@ def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any
             fields[key] = ARCS
     # As plain numbers, these two could steer the module unseen.
     del batch.num_nodes
-    batch._num_graphs = Count(torch.tensor(len(samples)))
+    batch._num_graphs = RowCount(torch.tensor(len(samples)))
     trace = Trace(module, batch, {k: d for k, d in fields.items() if not WITH_OFFSETS.fullmatch(k)})
     tracer, readers = _Tracer(trace), _readers("layer")
     known = [a for a in module.modules() if type(a) in readers]

@@ -1,11 +1,11 @@
-"""Trains a built-in network, on fresh noisy copies in every epoch. Fine-tuning shares the copies
-and the optimiser."""
+"""Trains a built-in network on fresh noisy copies: of graphs in every epoch, or of a graph's
+nodes in every step. Fine-tuning shares the copies and the optimiser."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, cast
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -15,11 +15,17 @@ from torch.optim.adamw import adamw
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.edges import as_arcs
+from graphcert._graphs.sparse import Features
 from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._progress import progress_bar
 from graphcert._types import Array
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.head import Layers
+from graphcert.models._nodes.training_data import TrainingNodes
+from graphcert.models._torch import objectives
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.objectives import Objective
@@ -41,7 +47,7 @@ Weights = list[tuple[Tensor, Tensor]]
 Batch = tuple[Tensor, Graphs, Array]
 
 
-def train(
+def train_on_graphs(
     network: "Network", graphs: Dataset, objective: Objective, noise: Noise | None, seed: int
 ) -> Weights:
     """The weights of the epoch with the least validation loss."""
@@ -209,3 +215,72 @@ def _join(
     if not directed:
         index = np.concatenate([index, index[::-1, index[0] != index[1]]], axis=1)
     return torch.from_numpy(np.concatenate(features)), Graphs(np.ascontiguousarray(index), sizes)
+
+
+_MOST_STEPS, _VALIDATION_COPIES = 16, 4
+_DROPOUT = 0.5
+
+Copy = tuple[Features, Graphs]
+
+
+def train_on_nodes(network: "Network", train: TrainingNodes, encoding: NodeEncoding) -> Layers:
+    """The layers of the epoch with the least validation loss."""
+    random = np.random.default_rng(train.seed)
+    members = train.within(network.layers + 2)
+    rows, y = np.searchsorted(members, train.nodes), torch.from_numpy(train.targets)
+    taught, held = objectives.split(train.targets, network.validation, random)
+    copies, each = _node_copies(train, members, encoding), 1
+    if train.varies:
+        each = copies_for(train.noise, network.consistency)
+    held_out = list(islice(copies, _VALIDATION_COPIES if train.varies else 1))
+    widths = [encoding.width, *[network.hidden] * network.layers, len(train.classes)]
+    layers = [Layer(a, b, False, random) for a, b in pairwise(widths)]
+    parameters = [parameter for layer in layers for parameter in layer.parameters]
+    update = optimiser(parameters, network.weight_decay)
+
+    def scores(copy: Copy, nodes: Any, dropout: float = 0) -> Tensor:
+        features, graph = copy
+        times: Any = _Times.apply
+        x: Tensor = times(layers[0].weight, features)
+        for number, layer in enumerate(layers):
+            if number:
+                kept = torch.from_numpy(random.random(x.shape, np.float32) >= dropout)
+                x = functional.linear(x.relu() * kept / (1 - dropout), layer.weight)
+            x = graph.aggregate(x, "gcn", 0) + layer.bias
+        return x[rows[nodes]]
+
+    def epoch(rate: float) -> tuple[Weights, float | None]:
+        for _ in range(min(_MOST_STEPS, math.ceil(len(taught) / network.batch_size))):
+            logs = torch.cat([scores(next(copies), taught, _DROPOUT) for _ in range(each)])
+            loss = objectives.loss(
+                logs.log_softmax(1), y[taught].repeat(each), each, network.consistency
+            )
+            update(torch.autograd.grad(loss, parameters), rate)
+        with torch.no_grad():
+            losses = (functional.cross_entropy(scores(copy, held), y[held]) for copy in held_out)
+            return [layer.folded() for layer in layers], float(sum(losses)) if len(held) else None
+
+    return [(w.numpy().T, b.numpy()) for w, b in best_epoch(network, epoch)]
+
+
+def _node_copies(train: TrainingNodes, members: Any, encoding: NodeEncoding) -> Iterator[Copy]:
+    clean, count = encoding(train.data(members)), len(members)
+    for nodes, edges in train.copies(members):
+        index = np.ascontiguousarray(as_arcs(edges, count, train.graph.directed)[0].T)
+        copy = clean if nodes is None else encoding(nodes), Graphs(index, np.array([count]))
+        yield copy
+        while not train.varies:
+            yield copy
+
+
+class _Times(torch.autograd.Function):
+    """`features @ weight.T`, for features that may be a SciPy matrix."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, features: Features) -> Tensor:
+        ctx.features = features
+        return torch.from_numpy(features @ weight.detach().numpy().T)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(ctx.features.T @ gradient.numpy()).T, None

@@ -13,13 +13,13 @@ Seen = Literal["call", "layer", "frame"]
 _OWNERS = (torch, torch.nn.functional, torch.Tensor)
 
 
-class Entry(NamedTuple):
+class TracedOp(NamedTuple):
     seen: Seen
     targets: tuple[Any, ...]
     reader: Callable[..., Any]
 
 
-OPS: Registry[Entry] = Registry(__name__)
+OPS: Registry[TracedOp] = Registry(__name__)
 
 
 def traces(name: str, seen: Seen, *targets: Any) -> Callable[[Reader], Reader]:
@@ -33,11 +33,12 @@ def traces(name: str, seen: Seen, *targets: Any) -> Callable[[Reader], Reader]:
     - "frame": they are plain Python functions, which only the stack shows. As for a call, but the
       reader gets each positional parameter as it is when PyTorch is first called in there.
 
-    Any reader may raise `Unsupported` with a reason.
+    Any reader may raise `Unsupported` with a reason. A target's readers are tried in the order in
+    which they are registered, and the files here are imported in the order of their names.
     """
 
     def register(reader: Reader) -> Reader:
-        OPS.add(name, Entry(seen, targets, reader))
+        OPS.add(name, TracedOp(seen, targets, reader))
         return reader
 
     return register

@@ -14,10 +14,9 @@ from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._torch.sharing.inputs import ADDED_LOOP, Distinct
-from graphcert.models._torch.sharing.table import Table, number_of
+from graphcert.models._torch.sharing.inputs import ADDED_LOOP, Distinct, TripleTable, number_of
 
-_FIRST_ROOM = 1 << 12
+_FIRST_CAPACITY = 1 << 12
 # Lists up to this length are sorted by insertion.
 _SHORT = 16
 _NO_PARENT = np.uint32(2**32 - 1)
@@ -44,12 +43,12 @@ class Neighbourhoods:
         tiles, roots = samples._tiles, sorts.node_sorts
         self.depth, self.nodes = depth, samples.num_nodes
         # State `h * roots + s` is a node of sort s before any arc, at h hops.
-        table = Table(_FIRST_ROOM + (depth + 1) * roots)
+        table = TripleTable(_FIRST_CAPACITY + (depth + 1) * roots)
         table.used = (depth + 1) * roots
         parents = np.full(len(table.keys), _NO_PARENT)
         parents[:roots] = 0
         states = np.empty((len(tiles.starts) - 1 - first, self.nodes, LANES), np.uint32)
-        block = _Block(
+        block = _SampleRange(
             *(tiles, len(samples), both_ways or not samples.directed, first, depth, limit),
             *(roots, sorts.sort_of_node, sorts.sort_of_entry, sorts.reverse),
         )
@@ -69,7 +68,7 @@ class Neighbourhoods:
         self._finals, self.parents = [np.arange(roots)], [np.arange(roots, dtype=np.int32)]
         for h in range(1, depth + 1):
             finals = np.flatnonzero(hops == h)
-            lists = Table(roots + int(self._degrees[finals].sum()))
+            lists = TripleTable(roots + int(self._degrees[finals].sum()))
             given = (self._keys, self._degrees, finals, roots, lists.slots, lists.keys)
             self._finals.append(finals[_merge(self._numbers, *given)])
             self.parents.append(self._numbers[parents[self._finals[-1]]])
@@ -89,7 +88,7 @@ class Neighbourhoods:
         return Incoming(*_incoming(self._keys, self._degrees, self._numbers, *found))
 
 
-class _Block(NamedTuple):
+class _SampleRange(NamedTuple):
     tiles: Tiles
     samples: int
     mirrored: bool
@@ -104,7 +103,7 @@ class _Block(NamedTuple):
 
 @kernel
 def _refine(
-    block: _Block,
+    block: _SampleRange,
     slots: Array,
     keys: Array,
     parents: Array,

@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from graphcert.models._torch.arc_steps import (
+from graphcert.models._torch.steps import (
+    Convolve,
     Domain,
     Field,
     Filled,
     FromGraph,
     Gather,
+    Op,
+    Readout,
     Scatter,
+    Value,
     WithLoops,
 )
-from graphcert.models._torch.steps import Convolve, Op, Pool, Value
 from graphcert.models._torch.trace import Unsupported
 
 
-class Space(NamedTuple):
+class RowSpace(NamedTuple):
     """The keys of a value's rows.
 
     - "nodes": a neighbourhood of `hops` hops.
@@ -39,20 +42,20 @@ class Space(NamedTuple):
         return max(self.source_hops, self.hops + 1)
 
 
-class Task(NamedTuple):
+class PlannedStep(NamedTuple):
     result: Value
     step: Op
-    space: Space
+    space: RowSpace
     inputs: list[Value]
     # The inputs that no later step reads.
     spent: set[Value]
 
 
-class Plan:
+class SharingPlan:
     """Raises `Unsupported` if a step cannot be shared."""
 
     def __init__(self, steps: Sequence[Op]) -> None:
-        self.spaces = [Space("nodes")]
+        self.spaces = [RowSpace("nodes")]
         for step in steps:
             self.spaces.append(self._space(step))
         on_arcs = [space.hops_at("target") for space in self.spaces if space.rows == "arcs"]
@@ -65,40 +68,42 @@ class Plan:
         self.reads_of_nodes = [field.name for field in fields if not field.domain.is_arcs]
         if any(Value(0) in step.held(Value) for step in steps):
             self.reads_of_nodes.append("x")
-        self.shared: list[Task] = []
-        self.unshared: list[Task] = []
+        self.shared: list[PlannedStep] = []
+        self.unshared: list[PlannedStep] = []
         read_later: set[Value] = set()
         # Backwards, and the unshared steps run last.
-        for tasks in (self.unshared, self.shared):
+        for planned_steps in (self.unshared, self.shared):
             for at in range(len(steps), 0, -1):
-                if self.spaces[at].is_shared == (tasks is self.shared):
+                if self.spaces[at].is_shared == (planned_steps is self.shared):
                     inputs = steps[at - 1].held(Value)
                     spent = set(inputs) - read_later
-                    tasks.insert(0, Task(Value(at), steps[at - 1], self.spaces[at], inputs, spent))
+                    planned_steps.insert(
+                        0, PlannedStep(Value(at), steps[at - 1], self.spaces[at], inputs, spent)
+                    )
                     read_later |= spent
 
-    def _space(self, step: Op) -> Space:
+    def _space(self, step: Op) -> RowSpace:
         given = [self.spaces[value.step] for value in step.held(Value)]
         if isinstance(step, Gather | Convolve) and not given[0].is_shared:
             raise Unsupported("a value of the whole graph flows back along its edges")
         match step:
             case Field(domain=domain) | Filled(domain=domain):
                 on_nodes = domain == Domain.NODES
-                return Space("arcs" if domain.is_arcs else "nodes" if on_nodes else "each graph")
+                return RowSpace("arcs" if domain.is_arcs else "nodes" if on_nodes else "each graph")
             case Gather(end="target"):
-                return Space("arcs", given[0].hops)
+                return RowSpace("arcs", given[0].hops)
             case Gather():
-                return Space("arcs", 0, given[0].hops)
+                return RowSpace("arcs", 0, given[0].hops)
             case Scatter():
-                return Space("nodes", given[0].hops_at(step.end))
+                return RowSpace("nodes", given[0].hops_at(step.end))
             case Convolve():  # GCN's weights need the neighbours' degrees, which are one hop on.
-                return Space("nodes", 1 + max(given[0].hops, step.how == "gcn"))
-            case Pool():
-                return Space("each graph")
+                return RowSpace("nodes", 1 + max(given[0].hops, step.how == "gcn"))
+            case Readout():
+                return RowSpace("each graph")
             case FromGraph():
-                return Space("each node")
+                return RowSpace("each node")
         if step.reach != "row" and not isinstance(step, WithLoops):
             raise Unsupported(f"{type(step).__name__} cannot be shared between samples")
         alone = [space for space in given if not space.is_shared]
         hops = (max(space.hops for space in given), max(space.source_hops for space in given))
-        return alone[0] if alone else Space(given[0].rows, *hops)
+        return alone[0] if alone else RowSpace(given[0].rows, *hops)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphcert._compiled import kernel
 from graphcert._types import Array
-from graphcert.models._torch.arc_steps import Reduction
+from graphcert.models._torch.steps import Reduction
 
 
 def reduced(x: Tensor, rows: Array, starts: Array, how: Reduction) -> Tensor:

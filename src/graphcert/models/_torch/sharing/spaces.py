@@ -1,4 +1,4 @@
-"""The rows of each `Space` for some samples, and how the rows of one lead to those of another."""
+"""The rows of each `RowSpace` for some samples, and how the rows of one lead to another's."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from graphcert._types import Array
-from graphcert.models._torch.arc_steps import Domain, End
 from graphcert.models._torch.batches import Graphs
-from graphcert.models._torch.sharing.inputs import Distinct
+from graphcert.models._torch.sharing.inputs import Distinct, TripleTable
 from graphcert.models._torch.sharing.neighbourhoods import Incoming, Neighbourhoods
-from graphcert.models._torch.sharing.plan import Space
-from graphcert.models._torch.sharing.table import Table
+from graphcert.models._torch.sharing.plan import RowSpace
+from graphcert.models._torch.steps import Domain, End
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -29,10 +28,10 @@ def _remembered(method: _Method) -> _Method:
     return cast(_Method, remembering)
 
 
-class _OnArcs(NamedTuple):
+class _ArcRows(NamedTuple):
     """A space's keys; the row of each arc into a neighbourhood; and such an arc for each row."""
 
-    table: Table
+    table: TripleTable
     rows: Array
     examples: Array
 
@@ -42,13 +41,13 @@ class Spaces:
         self.sorts, self.neighbourhoods, self._adds_loops = sorts, neighbourhoods, adds_loops
         self.memory: dict[Any, Any] = {}
 
-    def size(self, space: Space) -> int:
+    def size(self, space: RowSpace) -> int:
         if space.rows == "arcs":
             return len(self._on_arcs(space).examples)
         return self.neighbourhoods.size(space.hops)
 
     @_remembered
-    def coarser(self, fine: Space, coarse: Space) -> Array:
+    def coarser(self, fine: RowSpace, coarse: RowSpace) -> Array:
         """For each row of `fine`, the row of `coarse` that it determines."""
         if fine.rows == "nodes":
             return self.ancestors(fine.hops, coarse.hops)
@@ -63,13 +62,13 @@ class Spaces:
         return np.take(self.ancestors(hops - 1, fewer), self.neighbourhoods.parents[hops])
 
     @_remembered
-    def keys(self, space: Space) -> tuple[Array, ...]:
+    def keys(self, space: RowSpace) -> tuple[Array, ...]:
         """For each row of a space on arcs: its sort, its source's neighbourhood, its target's."""
         table = self._on_arcs(space).table
         return tuple(np.ascontiguousarray(table.keys[: table.used].T, np.int32))
 
     @_remembered
-    def segments(self, space: Space, end: End, domain: Domain) -> tuple[Array, Array]:
+    def segments(self, space: RowSpace, end: End, domain: Domain) -> tuple[Array, Array]:
         """The rows of `space` that have each neighbourhood at that end, and where those start."""
         hops, found = space.hops_at(end), self._on_arcs(space)
         arc, other, own = self._incoming(hops) if end == "source" else self._real(hops)
@@ -78,7 +77,7 @@ class Spaces:
         kept = slice(None) if counted.all() else counted
         if end == "source":
             keys = arc[kept], own[kept], other[kept]
-            rows = found.table.find(*self._cut(keys, Space("arcs", hops - 1, hops), space))
+            rows = found.table.find(*self._cut(keys, RowSpace("arcs", hops - 1, hops), space))
         else:
             rows = found.rows[kept]
         sizes = np.bincount(own[kept], minlength=self.neighbourhoods.size(hops))
@@ -112,17 +111,17 @@ class Spaces:
         return Incoming(*(column[real] for column in incoming))
 
     @_remembered
-    def _on_arcs(self, space: Space) -> _OnArcs:
+    def _on_arcs(self, space: RowSpace) -> _ArcRows:
         """Every arc of every sample leads into some neighbourhood, so this misses no key."""
         hops = space.hops_at("target")
-        keys = self._cut(self._real(hops), Space("arcs", hops, hops - 1), space)
-        table = Table(len(keys[0]))
+        keys = self._cut(self._real(hops), RowSpace("arcs", hops, hops - 1), space)
+        table = TripleTable(len(keys[0]))
         rows = table.number(*keys)
         examples = np.empty(table.used, np.int64)
         examples[rows] = np.arange(len(rows))
-        return _OnArcs(table, rows, examples)
+        return _ArcRows(table, rows, examples)
 
-    def _cut(self, keys: tuple[Array, ...], fine: Space, coarse: Space) -> tuple[Array, ...]:
+    def _cut(self, keys: tuple[Array, ...], fine: RowSpace, coarse: RowSpace) -> tuple[Array, ...]:
         arc, source, target = keys
         if fine.source_hops != coarse.source_hops:
             source = np.take(self.ancestors(fine.source_hops, coarse.source_hops), source)

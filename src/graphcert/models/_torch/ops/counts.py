@@ -1,4 +1,8 @@
-"""Numbers of rows, and tensors that are made from them. Python never gets one as a number."""
+"""Numbers of rows, and tensors that are made from them. Python never gets one as a number.
+
+Only where PyG's aggregation modules pool, and are left to count the graphs, they compute
+`int(batch.max()) + 1`: a plain number, which `forward` then gets back as a count.
+"""
 
 import inspect
 import operator
@@ -9,10 +13,10 @@ import torch
 from torch import Tensor
 from torch_geometric import nn
 
-from graphcert.models._torch.arc_steps import Domain, Filled
 from graphcert.models._torch.ops import forms, traces
 from graphcert.models._torch.ops.views import sizes_of
-from graphcert.models._torch.trace import Known, Told, Trace
+from graphcert.models._torch.steps import Domain, Filled
+from graphcert.models._torch.trace import BATCH, Known, Told, Trace
 
 _ROWS_AT = {"value": 0, "index": 0, "mask": 0, "indices": 1, "stack": 1}
 
@@ -124,3 +128,29 @@ def _new_full(trace: Trace, x: Tensor, /, size: Any, fill_value: Any, **options:
 def _expand(trace: Trace, weight: Tensor, /, *shape: Any) -> Known | None:
     fits = trace.is_constant(weight) and (weight.ndim < len(sizes_of(shape)) or len(weight) == 1)
     return _filled(trace, sizes_of(shape), weight.expand) if fits else None
+
+
+_AGGREGATIONS = [
+    kind
+    for kind in vars(nn.aggr).values()
+    if inspect.isclass(kind) and issubclass(kind, nn.Aggregation)
+]
+
+
+@traces("the last graph", "call", Tensor.max)
+def _last_graph(trace: Trace, index: Tensor, /) -> Told | None:
+    frame = called_from(nn.Aggregation.__call__) if trace.known(index) == BATCH else None
+    layer = frame and frame.f_locals["self"]
+    if type(layer) not in _AGGREGATIONS or "forward" not in vars(layer):
+        return None
+    trace.counted_graphs = True
+    return Told(int(index.max()))
+
+
+@traces("aggregations", "layer", *_AGGREGATIONS)
+def _aggregate(trace: Trace, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if trace.counted_graphs:
+        kwargs["dim_size"] = trace.count(Domain.GRAPHS, kwargs["dim_size"])
+        trace.counted_graphs = False
+    with trace.watching(True):
+        return type(layer).forward(layer, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""The rows that some targets need in some samples, and the sums between them.
+"""The part of a tile that can reach some targets, the rows that they need, and sums between those.
 
 A value that depends on a node's neighbourhood of h hops has its rows at level h. There, the first
 sample of the tile stands for every other in which that neighbourhood is the same.
@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from graphcert._compiled import (
+    ALL_BITS,
     ONE,
     ZERO,
     add_scaled,
@@ -18,8 +19,117 @@ from graphcert._compiled import (
     lowest_bit,
     uncounted,
 )
+from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
-from graphcert.models._nodes.surroundings import IN, Surroundings
+
+# The directions in which an arc meets a node. An undirected edge, or a self loop, has both.
+IN, OUT = 1, 2
+
+
+class ReceptiveField(NamedTuple):
+    """Nodes get slots, the targets first and then by their distance in any of the samples."""
+
+    nodes: Array
+    # So many slots lie within 0, 1, 2, ... hops.
+    within: Array
+    # Slot s has the arcs `starts[s]:starts[s + 1]`, in the order of the tile's entries.
+    starts: Array
+    other: Array
+    lanes: Array
+    entry: Array
+    direction: Array
+    # For each number of hops and slot: the samples where that neighbourhood is not the first's.
+    changed: Array
+
+
+def receptive_field(
+    tile: Tiles,
+    num_nodes: int,
+    targets: Array,
+    *,
+    directed: bool,
+    depth: int,
+    both_ways: bool,
+    data_varies: bool,
+) -> ReceptiveField:
+    """With `both_ways`, a node of a directed graph also feels the arcs that leave it."""
+    slots, nodes = np.full(num_nodes, -1, np.int32), np.empty(num_nodes, np.int64)
+    slots[targets], nodes[: len(targets)] = np.arange(len(targets)), targets
+    back = both_ways or not directed
+    within = _search(tile, slots, nodes, len(targets), depth, back)
+    arcs = _arcs(tile, slots, within[depth - 1] if depth else 0, directed, back)
+    changed = np.zeros((depth + 1, within[-1]), np.uint64)
+    changed[0] = ~ONE if data_varies else ZERO
+    _spread_changes(*arcs[:3], within, changed)
+    return ReceptiveField(nodes[: within[-1]], within, *arcs, changed)
+
+
+@kernel
+def _search(tile: Tiles, slots: Array, nodes: Array, found: int, depth: int, back: bool) -> Array:
+    """A pass over the entries for each hop: quicker than sorting those of a large graph."""
+    within = np.full(depth + 1, found)
+    for hop in range(depth):
+        inner = np.uint32(found)
+        for entry in range(len(tile.u) * (found < len(slots))):
+            u, v = tile.u[entry], tile.v[entry]
+            # As an unsigned number, -1 lies past every slot.
+            if np.uint32(slots[v]) < inner and slots[u] < 0:
+                slots[u], nodes[found], found = found, u, found + 1
+            elif back and np.uint32(slots[u]) < inner and slots[v] < 0:
+                slots[v], nodes[found], found = found, v, found + 1
+        within[hop + 1] = found
+    return within
+
+
+@kernel
+def _arcs(
+    tile: Tiles, slots: Array, inner: int, directed: bool, back: bool
+) -> tuple[Array, Array, Array, Array, Array]:
+    starts, limit = np.zeros(inner + 2, np.int64), np.uint32(inner)
+    for entry in range(len(tile.u)):
+        u, v = slots[tile.u[entry]], slots[tile.v[entry]]
+        if np.uint32(v) < limit:
+            starts[v + 2] += 1
+        if back and u != v and np.uint32(u) < limit:
+            starts[u + 2] += 1
+    starts = np.cumsum(starts)
+    other, lanes = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint64)
+    entries, directions = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint8)
+    for entry in range(len(tile.u)):
+        u, v = slots[tile.u[entry]], slots[tile.v[entry]]
+        either = IN | OUT if u == v or not directed else 0
+        if np.uint32(v) < limit:
+            at = starts[v + 1]
+            other[at], lanes[at], entries[at], directions[at] = (
+                u,
+                tile.lanes[entry],
+                entry,
+                IN | either,
+            )
+            starts[v + 1] = at + 1
+        if back and u != v and np.uint32(u) < limit:
+            at = starts[u + 1]
+            other[at], lanes[at], entries[at], directions[at] = (
+                v,
+                tile.lanes[entry],
+                entry,
+                OUT | either,
+            )
+            starts[u + 1] = at + 1
+    return starts[:-1], other, lanes, entries, directions
+
+
+@kernel
+def _spread_changes(
+    starts: Array, other: Array, lanes: Array, within: Array, changed: Array
+) -> None:
+    for hops in range(1, len(within)):
+        for slot in range(within[len(within) - 1 - hops]):
+            word = changed[hops - 1, slot]
+            for arc in range(starts[slot], starts[slot + 1]):
+                as_first = ALL_BITS if lanes[arc] & ONE else ZERO
+                word |= (lanes[arc] ^ as_first) | (lanes[arc] & changed[hops - 1, other[arc]])
+            changed[hops, slot] = word
 
 
 class Level(NamedTuple):
@@ -30,7 +140,7 @@ class Level(NamedTuple):
     first: Array
 
 
-class Arcs(NamedTuple):
+class ArcLists(NamedTuple):
     """Row r of a level has the arcs `starts[r]:starts[r + 1]`. An added loop has the entry -1."""
 
     starts: Array
@@ -40,26 +150,26 @@ class Arcs(NamedTuple):
     entry: Array
 
 
-class Reach:
+class NeededRows:
     """`targets` are slots. Unless the data varies, the rows of level 0 are those of all nodes."""
 
-    def __init__(self, around: Surroundings, targets: range, lanes: range, varies: bool) -> None:
-        self.around, self._targets, self._lanes = around, targets, lanes
-        kept = np.zeros_like(around.changed)
+    def __init__(self, field: ReceptiveField, targets: range, lanes: range, varies: bool) -> None:
+        self.field, self._targets, self._lanes = field, targets, lanes
+        kept = np.zeros_like(field.changed)
         kept[-1, targets.start : targets.stop] = (1 << lanes.stop) - (1 << lanes.start)
-        _keep_needed(around, kept)
+        _keep_needed(field, kept)
         ends = np.bitwise_count(kept).cumsum(axis=1, dtype=np.int64)
         first = ends - np.bitwise_count(kept)
         self.sizes: list[int] = ends[:, -1].tolist()
         if not varies:
-            first[0], self.sizes[0] = around.nodes, 0
-        self._levels = [Level(*each) for each in zip(kept, around.changed, first, strict=True)]
+            first[0], self.sizes[0] = field.nodes, 0
+        self._levels = [Level(*each) for each in zip(kept, field.changed, first, strict=True)]
         self._scales: Array | None = None
 
     def count_arcs(self, level: int) -> int:
         """At least as many as `arcs` gives."""
-        around, kept = self.around, self._levels[level].kept
-        words = np.repeat(kept[: len(around.starts) - 1], np.diff(around.starts)) & around.lanes
+        field, kept = self.field, self._levels[level].kept
+        words = np.repeat(kept[: len(field.starts) - 1], np.diff(field.starts)) & field.lanes
         return int(np.bitwise_count(words).sum()) + self.sizes[level]
 
     def kept(self, level: int) -> Array:
@@ -79,15 +189,17 @@ class Reach:
         found = self.rows(level, slots.ravel().astype(np.int32), lanes.ravel().astype(np.uint8))
         return found.reshape(lanes.shape)
 
-    def arcs(self, level: int, way: int, *, edges: bool, loops: bool, added: bool) -> Arcs:
+    def arcs(
+        self, level: int, direction: int, *, edges: bool, loops: bool, added: bool
+    ) -> ArcLists:
         """Those between two nodes, the samples' self loops, and last one added at every node."""
         own, starts = self._levels[level], np.zeros(self.sizes[level] + 2, np.int64)
-        _count_arcs(self.around, own, way, edges, loops, starts)
+        _count_arcs(self.field, own, direction, edges, loops, starts)
         starts[2:] += added
         starts = starts.cumsum()
         types = (np.int32, np.int32, np.uint8, np.int64)
-        found = Arcs(starts, *(np.empty(starts[-1], kind) for kind in types))
-        _list_arcs(self.around, own, way, edges, loops, added, found)
+        found = ArcLists(starts, *(np.empty(starts[-1], kind) for kind in types))
+        _list_arcs(self.field, own, direction, edges, loops, added, found)
         return found._replace(starts=starts[:-1])
 
     def spread(
@@ -109,7 +221,7 @@ class Reach:
         out, padded = np.empty(size + 8, np.float32), np.zeros(width + -width % 8, np.float32)
         padded[:width] = 0 if bias is None else bias
         scales = self._gcn_scales() if how == "gcn" else np.empty(0, np.float32)
-        given = (self.around, self._levels[to], self._levels[level], self._levels[1], scales)
+        given = (self.field, self._levels[to], self._levels[level], self._levels[1], scales)
         terms = (np.float32(own), np.uint64(width), padded, np.ascontiguousarray(x, "f").ravel())
         _spread(*given, how == "gcn", how == "mean", *terms, out)
         return out[:size].reshape(self.sizes[to], width), to
@@ -117,7 +229,7 @@ class Reach:
     def _gcn_scales(self) -> Array:
         if self._scales is None:
             counts = np.zeros(self.sizes[1] + 2, np.int64)
-            _count_arcs(self.around, self._levels[1], IN, True, False, counts)
+            _count_arcs(self.field, self._levels[1], IN, True, False, counts)
             self._scales = 1 / np.sqrt(counts[2:] + 1, dtype=np.float32)
         return self._scales
 
@@ -141,17 +253,17 @@ def _row(level: Level, slot: Any, lane: Any) -> Any:
 
 
 @kernel
-def _keep_needed(around: Surroundings, kept: Array) -> None:
+def _keep_needed(field: ReceptiveField, kept: Array) -> None:
     """From what the last level needs, fill in what each level keeps."""
     for level in range(len(kept) - 1, -1, -1):
-        for slot in range(around.within[len(kept) - 1 - level]):
-            needed, changed = kept[level, slot], around.changed[level, slot]
+        for slot in range(field.within[len(kept) - 1 - level]):
+            needed, changed = kept[level, slot], field.changed[level, slot]
             word = (needed & changed) | (ONE if needed & ~changed else ZERO)
             kept[level, slot] = word
             if level and word:
                 kept[level - 1, slot] |= word
-                for arc in range(around.starts[slot], around.starts[slot + 1]):
-                    kept[level - 1, around.other[arc]] |= word & around.lanes[arc]
+                for arc in range(field.starts[slot], field.starts[slot + 1]):
+                    kept[level - 1, field.other[arc]] |= word & field.lanes[arc]
 
 
 @kernel
@@ -175,13 +287,13 @@ def _rows(level: Level, slots: Array, lanes: Array) -> Array:
 
 @kernel
 def _count_arcs(
-    around: Surroundings, level: Level, way: int, edges: bool, loops: bool, counts: Array
+    field: ReceptiveField, level: Level, direction: int, edges: bool, loops: bool, counts: Array
 ) -> None:
     """Row r's count goes to `counts[r + 2]`."""
-    for slot in range(len(around.starts) - 1):
-        for arc in range(around.starts[slot], around.starts[slot + 1]):
-            if around.way[arc] & way and (loops if around.other[arc] == slot else edges):
-                word, rows = around.lanes[arc] & level.kept[slot], _of(level, slot)
+    for slot in range(len(field.starts) - 1):
+        for arc in range(field.starts[slot], field.starts[slot + 1]):
+            if field.direction[arc] & direction and (loops if field.other[arc] == slot else edges):
+                word, rows = field.lanes[arc] & level.kept[slot], _of(level, slot)
                 while word != ZERO:
                     counts[_place(rows, lowest_bit(word)) + np.uint64(2)] += 1
                     word &= word - ONE
@@ -189,16 +301,22 @@ def _count_arcs(
 
 @kernel
 def _list_arcs(
-    around: Surroundings, level: Level, way: int, edges: bool, loops: bool, added: bool, out: Arcs
+    field: ReceptiveField,
+    level: Level,
+    direction: int,
+    edges: bool,
+    loops: bool,
+    added: bool,
+    out: ArcLists,
 ) -> None:
-    for slot in range(len(around.starts) - 1):
-        end = around.starts[slot + 1]
-        for arc in range(around.starts[slot], end + added):
+    for slot in range(len(field.starts) - 1):
+        end = field.starts[slot + 1]
+        for arc in range(field.starts[slot], end + added):
             word, other, entry = level.kept[slot], slot, -1
             if arc < end:
-                word, other = word & around.lanes[arc], around.other[arc]
-                entry = around.entry[arc]
-                if not (around.way[arc] & way and (loops if other == slot else edges)):
+                word, other = word & field.lanes[arc], field.other[arc]
+                entry = field.entry[arc]
+                if not (field.direction[arc] & direction and (loops if other == slot else edges)):
                     continue
             while word != ZERO:
                 lane = lowest_bit(word)
@@ -210,7 +328,7 @@ def _list_arcs(
 
 @kernel
 def _spread(
-    around: Surroundings,
+    field: ReceptiveField,
     to: Level,
     source: Level,
     degrees: Level,
@@ -224,13 +342,13 @@ def _spread(
     out: Array,
 ) -> None:
     """A row adds its terms in the order of the entries, whatever the other samples hold."""
-    one, room, nothing = np.float32(1), np.uint64(len(bias)), np.uint64(64 * len(bias))
+    one, stride, nothing = np.float32(1), np.uint64(len(bias)), np.uint64(64 * len(bias))
     sums, counts = np.zeros(65 * len(bias), np.float32), np.zeros(64, np.float32)
-    for slot in range(len(around.starts) - 1):
+    for slot in range(len(field.starts) - 1):
         kept, row = to.kept[slot], np.uint64(to.first[slot])
-        for arc in range(around.starts[slot], around.starts[slot + 1] if kept else 0):
-            other, word = around.other[arc], around.lanes[arc] & kept
-            if not around.way[arc] & IN or (gcn and other == slot):
+        for arc in range(field.starts[slot], field.starts[slot + 1] if kept else 0):
+            other, word = field.other[arc], field.lanes[arc] & kept
+            if not field.direction[arc] & IN or (gcn and other == slot):
                 continue
             rows, scaled = _of(source, other), _of(degrees, other)
             while word != ZERO:
@@ -239,7 +357,7 @@ def _spread(
                 weight = scales[_place(scaled, lane)] if gcn else one
                 at = ZERO
                 while at < width:
-                    add_scaled(sums, lane * room + at, x, read + at, width - at, weight)
+                    add_scaled(sums, lane * stride + at, x, read + at, width - at, weight)
                     at += np.uint64(8)
                 if mean:
                     counts[lane] += one
@@ -256,7 +374,7 @@ def _spread(
             at = ZERO
             while at < width:
                 # What spills past the row's end is overwritten by the next row.
-                written, first = row * width + at, lane * room + at
+                written, first = row * width + at, lane * stride + at
                 copy_eight(out, written, bias, at)
                 add_scaled(out, written, sums, first, 8, scale)
                 add_scaled(out, written, x, read + at, width - at, itself)

@@ -23,7 +23,7 @@ _STREAM = (0, 2)
 _COPIES_PER_DRAW = 16
 
 
-class Lessons:
+class TrainingNodes:
     """`nodes` have the classes at the positions `targets` of `classes`."""
 
     def __init__(self, train: NodeSet, noise: Noise | None, seed: int) -> None:

@@ -1,4 +1,8 @@
-"""The folds of the training graphs on which a model chooses its settings."""
+"""How a model chooses its settings: folds of the training graphs, and scikit-learn on them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -17,3 +21,15 @@ def inner_folds(owners: Array, y: Array, seed: int) -> list[Array]:
     count = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(graphs)))
     held_out = (fold == k for k in range(count))
     return [held for held in held_out if held.any() and len(set(y[~held])) > 1]
+
+
+@contextmanager
+def quietly_on_one_thread() -> Iterator[None]:
+    """These tables are small: more threads would only wait for each other. A candidate that does
+    not converge loses to the others."""
+    from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield

@@ -1,0 +1,1 @@
+"""What the built-ins learn from, and the learners that they share."""
