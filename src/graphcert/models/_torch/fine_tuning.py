@@ -1,8 +1,6 @@
 """Trains a copy of a user's module on noisy samples, which it gets as it will when it votes."""
 
 import copy
-import math
-import numbers
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -73,10 +71,7 @@ def fine_tune(
             f"fine_tune takes a torch.nn.Module or a models.PyG; got a {type(module).__name__}. "
             "Train a built-in with fit(graphs, noise=noise)."
         )
-    if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
-        raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
-    if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
-        raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
+    learning_rate, consistency = training.checked_rates(learning_rate, consistency)
     epochs, seed = whole_number(epochs, "epochs", 1), checked_seed(seed)
     graphs, noise = as_dataset(graphs), checked_noise(noise)
     graphs = graphs[[index for index, graph in enumerate(graphs) if graph.num_nodes]]
@@ -108,8 +103,8 @@ def fine_tune(
             forward, scores = running.forward, running(probes[0])
         targets = _columns(labels, named, scores)[positions]
         by_class = objectives.loss_weights(targets, balanced)
-        learner = _Learner(forward, model.batch_size, float(consistency), by_class)
-        learner.train(graphs, targets, noise, epochs, float(learning_rate), seed)
+        learner = _Learner(forward, model.batch_size, consistency, by_class)
+        learner.train(graphs, targets, noise, epochs, learning_rate, seed)
         # Copied again, to shed the activations that a module may keep.
         model.module = _copied(model.module).to(home)
     return model if isinstance(module, PyG) else model.module

@@ -30,7 +30,7 @@ from graphcert.models._torch.steps import (
     Scatter,
     Value,
     WithLoops,
-    with_inputs,
+    with_each,
 )
 from graphcert.models._torch.trace import Unsupported
 
@@ -93,7 +93,7 @@ def _with_products_apart(steps: Sequence[Op]) -> list[Op]:
     rows, or where no edge affects those, so that they are taken once."""
     spaces, program, new = SharingPlan(steps).spaces, Program(), {Value(0): Value(0)}
     for at, old in enumerate(steps, 1):
-        step = with_inputs(old, new)
+        step = with_each(old, Value, new.__getitem__)
         if not isinstance(step, Convolve) or step.weight is None:
             new[Value(at)] = program.add(step)
             continue

@@ -1,8 +1,6 @@
 """The built-in graph neural networks."""
 
 import copy
-import math
-import numbers
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,7 +32,7 @@ from graphcert.models._torch.program import Program, Runner
 from graphcert.models._torch.runtime import checked_device, one_thread_each
 from graphcert.models._torch.sharing.runner import fastest_runner
 from graphcert.models._torch.steps import Convolve, Readout, Rows, Value, concatenate, linear
-from graphcert.models._torch.training import Weights, train_on_graphs, train_on_nodes
+from graphcert.models._torch.training import Weights, checked_rates, train_on_graphs, train_on_nodes
 from graphcert.models._vocabulary import NodeData, label_key
 
 # For each linear layer, what follows it in training alone.
@@ -63,14 +61,9 @@ class Network(BuiltIn):
 
     def __post_init__(self) -> None:
         self._set_task(self.task)
-        pooling, rate, consistency = self.pooling, self.learning_rate, self.consistency
-        if pooling not in (known := get_args(Pooling)):
+        if (pooling := self.pooling) not in (known := get_args(Pooling)):
             raise GraphCertError(f"There is no pooling {pooling!r}. {choices(pooling, known)}")
-        if not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
-            raise GraphCertError(f"learning_rate must be a number above 0; got {rate!r}.")
-        if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
-            raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
-        self.learning_rate, self.consistency = float(rate), float(consistency)
+        self.learning_rate, self.consistency = checked_rates(self.learning_rate, self.consistency)
         for name in ("hidden", "layers", "epochs", "batch_size", "halve_every", "patience"):
             setattr(self, name, whole_number(getattr(self, name), name, 1))
         for name in ("weight_decay", "validation"):

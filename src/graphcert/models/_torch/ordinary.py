@@ -41,6 +41,11 @@ _SOMETIMES_SOFTMAX = (
     "The module ends in a softmax on some graphs only, so its two scores have no one meaning. "
     "Return one column, such as scores[:, 1] - scores[:, 0]."
 )
+_ROW_PER_NODE = (
+    " That is a row per node: pool them, as global_mean_pool(x, batch) does, or use "
+    "certify_nodes (--task node)."
+)
+_RANKING = ("sort", "argsort", "topk")
 _REMEDIES = {
     "adj": " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1).",
     "adj_t": " For data.adj_t, give models.PyG(module, transform=ToSparseTensor()).",
@@ -280,13 +285,10 @@ def as_rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if rows.ndim < 2:
         rows = rows.reshape(1, -1) if graphs == 1 else rows.reshape(-1, 1)
     if rows.ndim > 2 or len(rows) != graphs:
-        per_node = (
-            " That is a row per node: pool them, as global_mean_pool(x, batch) does, or use "
-            "certify_nodes (--task node)."
-        )
+        remedy = _ROW_PER_NODE if len(rows) == nodes else ""
         raise GraphCertError(
             f"For {graphs} graphs the module returned shape {tuple(output.shape)}, not a row per "
-            f"graph.{per_node * (len(rows) == nodes)}"
+            f"graph.{remedy}"
         )
     if output.dtype == torch.bool:
         return torch.cat([1 - rows, rows], dim=1) if rows.shape[1] == 1 else rows
@@ -327,9 +329,6 @@ def _with_edges(samples: Samples, edges: Array) -> Samples:
 def repeated(samples: Samples, count: int) -> Samples:
     """The first `count` of the samples, which start again when they run out."""
     return samples if count == len(samples) else samples._picked(np.arange(count) % len(samples))
-
-
-_RANKING = ("sort", "argsort", "topk")
 
 
 class SettledTies(TorchFunctionMode):

@@ -1,8 +1,6 @@
 """A network as a list of steps, none of which can mix graphs, keep state or draw at random."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +13,7 @@ from graphcert._types import Array
 from graphcert.models._torch import fused
 from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies, arcs
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
-from graphcert.models._torch.steps import Convolve, Op, Readout, Rows, Value
+from graphcert.models._torch.steps import Convolve, Op, Readout, Rows, Value, with_each
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
 _LAYER_BYTES = 1 << 20
@@ -44,13 +42,10 @@ class Program:
     def to(self, device: torch.device) -> "Program":
         """A copy with weights of its own."""
 
-        def moved(item: Any) -> Any:
-            if type(item) is tuple:
-                return tuple(map(moved, item))
-            return item.detach().to(device, copy=True) if isinstance(item, Tensor) else item
+        def moved(weight: Tensor) -> Tensor:
+            return weight.detach().to(device, copy=True)
 
-        steps: list[Any] = self.steps  # Dataclasses, all of them.
-        return Program([replace(s, **{k: moved(v) for k, v in vars(s).items()}) for s in steps])
+        return Program([with_each(step, Tensor, moved) for step in self.steps])
 
     def run(self, x: Tensor, graphs: Graphs, *, fuse: bool = False) -> Tensor:
         values, unread = {Value(0): x}, list(self._readers)

@@ -5,7 +5,7 @@ operation of message passing, which only `sharing` runs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Flag
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -51,15 +51,15 @@ class Op(ABC):
         return [item for field in fields for item in field if isinstance(item, kind)]
 
 
-def with_inputs(step: Op, new: Mapping[Value, Value]) -> Op:
-    """The same step, in a program whose values have other numbers."""
+def with_each(step: Op, kind: type[Item], new: Callable[[Item], Item]) -> Op:
+    """The same step, with another in place of each of its `held` items of that kind."""
 
-    def renumbered(item: Any) -> Any:
+    def changed(item: Any) -> Any:
         if type(item) is tuple:
-            return tuple(map(renumbered, item))
-        return new[item] if isinstance(item, Value) else item
+            return tuple(map(changed, item))
+        return new(item) if isinstance(item, kind) else item
 
-    fields = {key: renumbered(item) for key, item in vars(step).items()}
+    fields = {key: changed(item) for key, item in vars(step).items()}
     return replace(step, **fields)  # type: ignore[type-var]
 
 

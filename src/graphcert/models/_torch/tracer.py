@@ -23,7 +23,7 @@ from graphcert._noise.samples import Samples
 from graphcert.models._torch.inputs import WITH_OFFSETS, Inputs, Withheld
 from graphcert.models._torch.ops import OPS, Seen
 from graphcert.models._torch.program import Program
-from graphcert.models._torch.steps import Domain, Op, Value, with_inputs
+from graphcert.models._torch.steps import Domain, Op, Value, with_each
 from graphcert.models._torch.trace import (
     ARCS,
     CONSTANT,
@@ -108,7 +108,7 @@ def _needed_for(result: Value, steps: list[Op]) -> Program:
         needed.update(steps[at - 1].held(Value) if Value(at) in needed else ())
     program, new = Program(), {Value(0): Value(0)}
     for value in sorted(needed - {Value(0)}):
-        new[value] = program.add(with_inputs(steps[value.step - 1], new))
+        new[value] = program.add(with_each(steps[value.step - 1], Value, new.__getitem__))
     return program
 
 

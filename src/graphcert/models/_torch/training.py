@@ -3,6 +3,7 @@ nodes in every step. Fine-tuning shares the copies and the optimiser."""
 
 import itertools
 import math
+import numbers
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, cast
@@ -82,6 +83,14 @@ def train_on_graphs(
             return weights, _held_out_loss(network._program(weights), held_out, objective)
 
     return best_epoch(network, epoch)
+
+
+def checked_rates(learning_rate: float, consistency: float) -> tuple[float, float]:
+    if not (isinstance(learning_rate, numbers.Real) and 0 < learning_rate < math.inf):
+        raise GraphCertError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+    if not (isinstance(consistency, numbers.Real) and 0 <= consistency < math.inf):
+        raise GraphCertError(f"consistency must be a number, 0 or more; got {consistency!r}.")
+    return float(learning_rate), float(consistency)
 
 
 def best_epoch(
