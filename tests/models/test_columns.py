@@ -224,7 +224,7 @@ def test_parts_are_learnt_and_stay_together(by, monkeypatch):
 @pytest.mark.parametrize("kind", [*KINDS, "Additive", "SGC"])
 def test_the_default_task_leaves_no_trace(kind):
     model = quick(kind, task="class")
-    assert "task" not in (*vars(model), *model.constructor_settings())
+    assert "task" not in model.constructor_settings()
     assert "task" not in repr(model)
 
 

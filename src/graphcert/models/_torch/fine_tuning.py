@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -34,7 +34,7 @@ from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.ordinary import Forward, as_rows
 from graphcert.models._torch.runtime import CPU, one_thread_each
 
-Kind = TypeVar("Kind", Module, PyG)
+Kind = TypeVar("Kind", bound=Module | PyG)
 
 _HALVINGS, _WEIGHT_DECAY = 5, 1e-2
 # Graphs in a step. A small data set gets small batches, so that an epoch has enough steps.
@@ -82,7 +82,7 @@ def fine_tune(
             "use a built-in such as GIN."
         )
     labels, positions = training_targets(graphs)
-    model = copy.copy(module) if isinstance(module, PyG) else PyG(module)
+    model: PyG = copy.copy(module) if isinstance(module, PyG) else PyG(module)
     if problems := model.unsound_parts():
         raise GraphCertError(" ".join([f"{model!r} could not be certified afterwards.", *problems]))
     named = checked_classes(classes, model)
@@ -107,7 +107,7 @@ def fine_tune(
         learner.train(graphs, targets, noise, epochs, learning_rate, seed)
         # Copied again, to shed the activations that a module may keep.
         model.module = _copied(model.module).to(home)
-    return model if isinstance(module, PyG) else model.module
+    return cast(Kind, model if isinstance(module, PyG) else model.module)
 
 
 def weights_file(model: PyG) -> bytes:
