@@ -12,7 +12,7 @@ from graphcert import Dataset, Noise
 from graphcert._noise.draws import next_word
 from graphcert._threats.pairs.layout import Layout
 
-# A coin takes at least 8 random words for 64 samples.
+# A law takes at least 8 random words for 64 samples.
 _WORDS_PER_COIN = 8 / 64
 
 
@@ -33,8 +33,8 @@ def _word_rate() -> float:
 
 def random_share(samples_per_second: float, noise: Noise, graphs: Dataset) -> str:
     """Against drawing the random words for each noisy pair, and doing nothing else."""
-    coins = np.mean([sum(Layout(noise.regions, g).sizes(g)[:-2]) for g in graphs])
-    share = samples_per_second * coins * _WORDS_PER_COIN / _word_rate()
+    laws = np.mean([sum(Layout(noise.regions, g).sizes(g)[:-2]) for g in graphs])
+    share = samples_per_second * laws * _WORDS_PER_COIN / _word_rate()
     return f"{100 * share:.2g}% of the random-number rate"
 
 

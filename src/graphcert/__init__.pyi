@@ -3,6 +3,7 @@ from . import models as models
 from . import pairs as pairs
 from . import plots as plots
 from ._attacks.api import attack as attack
+from ._audit import verify as verify
 from ._defending.api import defend as defend
 from ._errors import GraphCertError as GraphCertError
 from ._errors import GraphCertWarning as GraphCertWarning
@@ -19,11 +20,12 @@ from ._noise.samples import Samples as Samples
 from ._readers.loading import load as load
 from ._report.tables import table as table
 from ._results.certificate import Certificate as Certificate
+from ._results.evaluation import Evaluation as Evaluation
 from ._results.run import Run as Run
 from ._results.storage.reading import load_run as load_run
-from ._results.tasks_folder import load_tasks as load_tasks
-from ._threats.features.region import FeatureRegion as FeatureRegion
-from ._threats.nodes.region import NodeRegion as NodeRegion
+from ._results.storage.reading import load_tasks as load_tasks
+from ._threats.features import FeatureRegion as FeatureRegion
+from ._threats.nodes.threat import NodeRegion as NodeRegion
 from ._threats.pairs.region import Region as Region
 from ._tuning import tune as tune
 from ._tuning.sweeping import sweep as sweep

@@ -3,13 +3,77 @@
 import copy
 import math
 import re
+import shlex
 from abc import ABCMeta
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+
+# Manifests: each function gives one in the form that is written today.
+
+Document = dict[str, Any]
+
+# Where a `defend` that was stopped kept its settings, before there was a defence.json.
+UNFINISHED_DEFENCE = ".unfinished.json"
+
+
+def migrated_run(document: Document) -> Document:
+    """run.json."""
+    version = document["format_version"]
+    if version < 2 and document.get("task", "class") != "class":
+        raise ValueError(f"there is no task {document['task']!r}")
+    proof = "smoothing" if version < 2 else document.get("method")
+    # These were left out wherever they had their usual value.
+    found = {"proof": proof, "task": "class", "about": {}, "other_baselines": {}, **document}
+    if version < 3:
+        found["schema"] = None
+        if found.get("batched") is True:  # That was the default, and nobody's word.
+            found["batched"] = None
+    return found if "split" in found else found | _recorded_options(found["command"])
+
+
+def _recorded_options(command: str | None) -> Document:
+    """The command line alone told how the data was split. It does not tell which fold a run is."""
+    try:
+        words = shlex.split(command or "")
+    except ValueError:  # It was edited beyond reading.
+        words = []
+    given = dict(pairwise(words))
+    folds, per_class = (given.get(flag, "") for flag in ("--folds", "--per-class"))
+    split = {
+        "folds": int(folds) if folds.isdecimal() else None,
+        "fold": None,
+        "name": given.get("--split"),
+        "groups": given.get("--groups"),
+        "per_class": int(per_class) if per_class.isdecimal() else None,
+    }
+    return {"split": split if words else None, "balanced": "--balanced" in words}
+
+
+def migrated_folds(document: Document, *, of_defences: bool) -> Document:
+    """folds.json. Version 1 also listed the flags of `certify`, which each fold's run records."""
+    if document["format_version"] < 2 and not of_defences:
+        return {**document, "settings": {}}
+    return document
+
+
+def migrated_defence(document: Document) -> Document:
+    """defence.json, or `UNFINISHED_DEFENCE`, which lists all its settings side by side."""
+    if "--seed" not in document:
+        return document
+    flags = {key: value for key, value in document.items() if key.startswith("--")}
+    return {
+        "format_version": 1,
+        "seed": flags.pop("--seed"),
+        "data": document["the graphs"],
+        "model": None,
+        "settings": flags,
+    }
+
 
 # Model files
 
@@ -42,7 +106,8 @@ def refuse_flags_as_labels(graphs: Iterable[Graph]) -> None:
 
 def with_nan_labels(graphs: Iterable[Graph]) -> list[Graph]:
     """Some stored runs were made when a label of NaN stayed NaN."""
-    copies = [copy.copy(graph) for graph in graphs]
+    whole = graphs._whole if isinstance(graphs, Dataset) else graphs
+    copies = [copy.copy(graph) for graph in whole]
     for graph in copies:
         vars(graph)["y"] = math.nan if graph.y is None else graph.y
     return copies

@@ -1,7 +1,7 @@
 """Users' text, made safe to show, and set in columns."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 
 def printable(text: object) -> str:
@@ -25,8 +25,10 @@ def percent(share: float) -> str:
     return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
 
 
-def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> list[str]:
-    """The lines of a plain table: the first `left` columns aligned left, and the others right.
+def aligned(
+    header: Sequence[str], rows: Iterable[Sequence[object]], left: int | Container[int] = 1
+) -> list[str]:
+    """The lines of a plain table: the first `left` columns aligned left, or those named.
 
     It is as wide as its cells, whatever the terminal, and no cell is read as markup.
     """
@@ -40,7 +42,7 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], left: int =
         texts = [one_line(cell) for cell in (title, *cells)]
         width = max(1, *map(cell_len, texts))
         texts.insert(1, "-" * width)
-        if i >= left:
+        if i not in (range(left) if isinstance(left, int) else left):
             texts = [" " * (width - cell_len(text)) + text for text in texts]
         table.add_column(width=width + 2)
         columns.append(Segments(map(Segment, texts), new_lines=True))

@@ -23,6 +23,7 @@ from graphcert._results.results import Results
 from graphcert._results.run import Run
 from graphcert._results.tally import Clock, Tally
 from graphcert._threats.budget import format_budget
+from graphcert._types import GraphLike
 
 __all__ = ["certified_accuracy", "compare", "front", "graph", "heatmap"]
 
@@ -140,7 +141,7 @@ def front(
 
 
 def graph(
-    graph: Any,
+    graph: GraphLike,
     noise: Noise | None = None,
     *,
     added: Iterable[tuple[Any, Any]] = (),

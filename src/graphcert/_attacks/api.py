@@ -20,7 +20,7 @@ from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
 from graphcert._types import ExecutorLike, GraphsLike, Label, NodesLike
-from graphcert.models._blame import blaming_graph
+from graphcert.models._failures import naming_graph
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
 
@@ -83,7 +83,7 @@ def attack(
         alpha=alpha,
         seed=seed,
     )
-    plan.target.preview(plan)
+    plan.target.preview(plan.classifier, plan.samples, plan.alpha)
     findings = carry_out(plan, Engine(workers, executor, device, progress))
     with step("Making the report", progress):
         refresh_report(run)
@@ -92,12 +92,12 @@ def attack(
 
 def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
     def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
-        with blaming_graph(plan.graphs, index):
+        with naming_graph(plan.graphs, index):
             request = GraphAttack(plan, index)
         outcome: Outcome = yield request
         if outcome.spent:
             outcome = outcome._replace(spent=plan.regions._threat.on_all_axes(outcome.spent))
-        with blaming_graph(plan.graphs, index):
+        with naming_graph(plan.graphs, index):
             return outcome, _verdict(plan, index, request.target, outcome)
 
     if engine.executor is None and _needs_one_thread(plan):

@@ -16,8 +16,8 @@ from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._results.certificate import Certificate
 from graphcert._threats.budget import format_budget
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._threats.pairs.axes import deletes
-from graphcert._threats.pairs.changes import are_edges
+from graphcert._threats.pairs.flips import are_edges
+from graphcert._threats.pairs.region import deletes
 from graphcert._types import Label
 from graphcert._wording import some
 
@@ -209,16 +209,20 @@ def verdict_on(
     certificate: Certificate, budget: Mapping[str, float], outcome: Outcome, alpha: float
 ) -> Verdict:
     """`alpha` is the chance that the confirmation errs."""
-    room = certificate._room
-    reached = sorted(room.threat.reached(budget))
-    at_risk = any(room.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in reached)
+    capacity = certificate._capacity
+    reached = sorted(capacity.threat.reached(budget))
+    at_risk = any(
+        capacity.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in reached
+    )
     violation = outcome.status == "broken" and _covers(certificate, outcome.spent)
     return Verdict(violation, certificate._proof.risk, alpha) if at_risk else Verdict(violation)
 
 
 def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
     """Asks about the least budget that pays for the flips."""
-    keys = {axes[0]: key for key, axes in certificate._room.threat.keys.items() if len(axes) == 1}
+    keys = {
+        axes[0]: key for key, axes in certificate._capacity.threat.keys.items() if len(axes) == 1
+    }
     # The pairs in no region have no key of their own: only `add`, `delete` and `any` reach them.
     spending = ((axis, flips) for axis, flips in enumerate(spent) if flips)
     return certificate.certifies(

@@ -11,14 +11,13 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from graphcert._attacks.pool import FlipPool
-from graphcert._bounds.allowances import most_flips
-from graphcert._bounds.mixes import Mixes
+from graphcert._bounds.allowances import Mixes, most_flips
 from graphcert._graphs.labels import ordered, plain
-from graphcert._methods.verification.combinations import combinations
-from graphcert._noise.flipped_tiles import NO_FLIP
+from graphcert._methods.verification.variants import combinations
+from graphcert._noise.tiles import NO_FLIP
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.moves import Moves
-from graphcert._threats.nodes.region import NodeRegion, regions_of
+from graphcert._threats.nodes.threat import NodeRegion, regions_of
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 

@@ -14,9 +14,9 @@ from graphcert._results.attacks import FORMAT_VERSION, Outcome, Verdict, read_at
 from graphcert._results.journal import Journal, Record
 from graphcert._results.run import Run
 from graphcert._results.storage import values
-from graphcert._results.storage.header import ATTACKS, REPORT
+from graphcert._results.storage.manifests import ATTACKS, REPORT
 from graphcert._results.storage.probes import answers_as_before
-from graphcert.models._checks.witness import Testify
+from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 
 
@@ -38,7 +38,7 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
                     "Give the graphs that the run certified, or delete that file."
                 )
 
-    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+    def begin(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         """The findings would count against the run, so a model that changed must answer alike."""
         run = self._plan.run
         assert run is not None and run.folder is not None
@@ -49,8 +49,8 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
         if (
             self._plan.certified
             and changed
-            and testify
-            and not answers_as_before(run.folder, testify())
+            and get_references
+            and not answers_as_before(run.folder, get_references())
         ):
             raise GraphCertError(
                 "The run certified another model: this one answers its probes differently. Attack "

@@ -16,14 +16,14 @@ from graphcert._attacks.targets.smoothed import SmoothedTarget
 from graphcert._engine.engine import Subject
 from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.targets import scored_label
 from graphcert._methods.base import BaseClassifier
 from graphcert._methods.defence import Defence
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results import fingerprints
+from graphcert._results.fingerprints import is_about, nodes_of
 from graphcert._results.run import Run
-from graphcert._results.storage.header import MODEL
+from graphcert._results.storage.manifests import MODEL
 from graphcert._results.storage.values import encoded_noise
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import task_for
@@ -71,7 +71,7 @@ class AttackPlan:
 
     @cached_property
     def nodes(self) -> Sequence[int | None]:
-        return _positions(self.graphs)
+        return task_of(self.graphs).positions(self.graphs)
 
     @cached_property
     def edits_nodes(self) -> bool:
@@ -146,7 +146,10 @@ def make_plan(
 
 
 def _attacked(
-    model: Attacked, run: Run | None, noise: Noise | None, classes: Iterable[Label] | None
+    model: BaseClassifier | ModelLike,
+    run: Run | None,
+    noise: Noise | None,
+    classes: Iterable[Label] | None,
 ) -> tuple[BaseClassifier, Noise]:
     """The classifier, and the regions that the budget speaks of."""
     if not isinstance(model, BaseClassifier):
@@ -161,38 +164,10 @@ def _attacked(
     return model, model._regions
 
 
-def _positions(graphs: Dataset) -> list[int | None]:
-    """For each of them, the node that is answered for, if any."""
-    units = task_of(graphs).units(graphs, None)
-    return [unit.spot.position if unit.spot else None for unit in units]
-
-
 def regions_of(run: Run) -> Noise:
     """Of a run that can be attacked."""
     support.require(support.ATTACK, run._method.task)
     return run._method.pair_regions() or run.noise
-
-
-def nodes_of(run: Run) -> list[int] | None:
-    """The positions of its targets, if it is a run of nodes."""
-    return [certificate._spot.position for certificate in run if certificate._spot] or None
-
-
-def is_about(run: Run, graphs: Dataset, noise: Noise) -> bool:
-    """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
-    recorded, nodes = run.settings.fingerprints.get("data"), nodes_of(run)
-    if _positions(graphs) != (nodes[: len(graphs)] if nodes else [None] * len(graphs)):
-        return False
-    if nodes:
-        graphs = run._method.task.among(graphs, nodes) if recorded else graphs[:1]
-    if recorded and len(graphs) == len(run):
-        return fingerprints.is_same_data(recorded, graphs)
-    return len(graphs) <= len(run) and all(
-        graph.name == certificate.name
-        and certificate.y in (graph.y, scored_label(graph))
-        and noise._threat.sizes(graph) == certificate._room.sizes
-        for graph, certificate in zip(graphs, run, strict=False)
-    )
 
 
 def _check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
@@ -202,9 +177,9 @@ def _check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
     if own == theirs:
         return
     # A stored run knows a rule that is a Python function by its name and digest alone.
-    rules = fingerprints.rules_fingerprint(own)
-    recorded = run.settings.fingerprints.get("rules", rules)
-    if encoded_noise(own) != encoded_noise(theirs) or recorded != rules:
+    recorded = run.settings.fingerprints.get("rules")
+    same_rules = recorded is None or fingerprints.are_same_rules(recorded, own)
+    if encoded_noise(own) != encoded_noise(theirs) or not same_rules:
         raise GraphCertError(
             f"The run was certified under other noise or regions ({_described(run)}). Attack with "
             "those, or leave the run out."
@@ -231,7 +206,7 @@ def _check_method(run: Run, plan: AttackPlan) -> None:
 
 def _check_model(run: Run, classifier: BaseClassifier) -> None:
     recorded = run.settings.fingerprints.get("model") or (run._model_digest and run._model_digest())
-    if recorded is None or recorded == fingerprints.model_fingerprint(classifier.model):
+    if recorded is None or fingerprints.is_same_model(recorded, classifier.model):
         return
     # A model with a digest of its own never looks different for having been used.
     kept = run._model_digest or (run.folder and (run.folder / MODEL).exists())

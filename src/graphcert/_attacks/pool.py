@@ -5,16 +5,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from graphcert._bounds.mixes import Mixes
+from graphcert._bounds.allowances import Mixes
 from graphcert._bounds.splits import Allowance
 from graphcert._compiled import inlined, kernel
+from graphcert._graphs.edges import piece_around
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.neighbours import piece_around
-from graphcert._noise.flipped_tiles import NO_FLIP
-from graphcert._threats.features.cells import Cells
-from graphcert._threats.pairs.axes import deletes, region_of
-from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.places import non_edges
+from graphcert._noise.tiles import NO_FLIP
+from graphcert._threats.features import Cells
+from graphcert._threats.pairs.layout import Layout, non_edges
+from graphcert._threats.pairs.region import deletes, region_of
 from graphcert._types import Array
 
 _HOPS = 3

@@ -25,10 +25,9 @@ from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._results.attacks import Outcome
 from graphcert._threats.budget import pays_for
-from graphcert._threats.features.cells import Cells
-from graphcert._threats.features.changes import switched
+from graphcert._threats.features import Cells, switched
 from graphcert._threats.nodes.edits import edited
-from graphcert._threats.pairs.changes import flipped, spending
+from graphcert._threats.pairs.flips import flipped, spending
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array

@@ -1,7 +1,13 @@
-"""Which counts of flips a budget pays for. Allowances may overlap, so these are flow problems."""
+"""Which counts of flips a budget pays for, and all its mixes of kinds of flip, counted and listed.
 
-from collections.abc import Collection, Iterator, Sequence
+Allowances may overlap, so these are flow problems.
+"""
+
+import math
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 from graphcert._bounds.splits import Allowance
 
@@ -71,3 +77,78 @@ def overlapping(allowances: Sequence[Allowance]) -> list[list[int]]:
 def _subsets(items: Sequence[int]) -> Iterator[set[int]]:
     for size in range(1, len(items) + 1):
         yield from map(set, combinations(items, size))
+
+
+# How many flips of each kind.
+Mix = tuple[int, ...]
+
+# Counting stops at whichever of these comes first.
+_MOST_VARIANTS, _MOST_MIXES = 10**18, 2_000
+
+
+class VariantCount(NamedTuple):
+    variants: int
+    # If not, there are more.
+    whole: bool
+
+    def __str__(self) -> str:
+        return f"{'' if self.whole else 'more than '}{self.variants:,}"
+
+
+class Mixes:
+    """Axes are of one kind if the same allowances pay for them, and their `traits` are equal."""
+
+    def __init__(
+        self, allowances: Sequence[Allowance], sizes: Sequence[float], traits: Sequence[Hashable]
+    ) -> None:
+        self._allowances = tuple(allowance for allowance in allowances if allowance.flips)
+        self.kinds = _kinds(self._allowances, tuple(map(bool, sizes)), tuple(traits))
+        self.sizes = [int(sum([sizes[axis] for axis in axes])) for axes in self.kinds]
+        self._axes = tuple([axes[0] for axes in self.kinds])
+
+    def __iter__(self) -> Iterator[Mix]:
+        """Every mix that the budget pays for, once, from one flip to many."""
+        level = [((0,) * len(self.kinds), 0)]
+        for _ in range(int(min(sum(flips for flips, _ in self._allowances), sum(self.sizes)))):
+            if not level:
+                return
+            shorter, level = level, []
+            for mix, last in shorter:
+                for kind in range(last, len(mix)):
+                    longer = (*mix[:kind], mix[kind] + 1, *mix[kind + 1 :])
+                    fits = longer[kind] <= self.sizes[kind]
+                    if fits and _affordable(self._allowances, self._axes, longer):
+                        level.append((longer, kind))
+                        yield longer
+
+    def variants(self, mix: Mix) -> int:
+        return math.prod(map(math.comb, self.sizes, mix))
+
+    def count(self) -> VariantCount:
+        """Of the variants with a flip or more."""
+        total = 0
+        for walked, mix in enumerate(self):
+            if walked == _MOST_MIXES or total + self.variants(mix) > _MOST_VARIANTS:
+                return VariantCount(total if walked == _MOST_MIXES else _MOST_VARIANTS, False)
+            total += self.variants(mix)
+        return VariantCount(total, True)
+
+
+@lru_cache(maxsize=1 << 10)
+def _kinds(
+    allowances: tuple[Allowance, ...], have_capacity: tuple[bool, ...], traits: tuple[Hashable, ...]
+) -> list[list[int]]:
+    kinds: dict[Hashable, list[int]] = {}
+    for axis, has_capacity in enumerate(have_capacity):
+        payers = tuple(axis in allowance.axes for allowance in allowances)
+        if has_capacity and any(payers):
+            kinds.setdefault((payers, traits[axis]), []).append(axis)
+    return list(kinds.values())
+
+
+@lru_cache(maxsize=1 << 14)
+def _affordable(allowances: tuple[Allowance, ...], axes: tuple[int, ...], mix: Mix) -> bool:
+    spent = [0] * (max(axes) + 1)
+    for axis, flips in zip(axes, mix, strict=True):
+        spent[axis] = flips
+    return most_flips(allowances, spent, axes) == sum(mix)

@@ -1,17 +1,19 @@
 """The two laws that flips tell apart: P under the graph, Q under the attacked graph.
 
 Everything here may only make the laws easier to tell apart, never harder: log ratios are rounded
-up, and mass that is dropped or rounded is accounted for in `lost` and `error`.
+up, and mass that is dropped or rounded is accounted for in `lost` and `error`. Their
+Neyman-Pearson curve rounds every result to the safe side.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphcert._bounds.rounding import EPSILON
+from graphcert._bounds.rounding import EPSILON, UNDERFLOW, one_minus_down, one_minus_up
 from graphcert._types import Array
 
 MOST_ENUMERATED = 250_000
@@ -23,10 +25,10 @@ _NEGLIGIBLE_TAIL = 1e-19
 _MOST_FLIPS = 10**10
 
 
-class Coin(NamedTuple):
+class BernoulliPair(NamedTuple):
     """One flipped pair: the chance that a sample disagrees there with the graph it came from.
 
-    Adding an edge is `Coin(add, delete)`, and deleting one is `Coin(delete, add)`.
+    Adding an edge has (add, delete), and deleting one has (delete, add).
     """
 
     before: float
@@ -43,7 +45,7 @@ class Replacement(NamedTuple):
 
     before: float
     after: float
-    # Tuples are compared by their fields, and this one must differ from a `Coin`.
+    # Tuples are compared by their fields, and this one must differ from a `BernoulliPair`.
     whole: bool = True
 
     def outcomes(self) -> list[tuple[Fraction, Fraction]]:
@@ -51,7 +53,7 @@ class Replacement(NamedTuple):
         return [(1 - before, Fraction(0)), (before, after), (Fraction(0), 1 - after)]
 
 
-Toss: TypeAlias = Coin | Replacement
+FlipLaw: TypeAlias = BernoulliPair | Replacement
 
 
 class Atoms(NamedTuple):
@@ -77,25 +79,25 @@ def of_outcomes(outcomes: Sequence[tuple[Fraction, Fraction]]) -> Atoms:
     return Atoms(logs + 8 * EPSILON * np.abs(logs), masses, float(revealed), 0.0, EPSILON)
 
 
-def of_coin(coin: Coin, flips: int, mirrored: int = 0) -> Atoms:
-    """`flips` tosses of `coin` and `mirrored` of its mirror image, the region's other direction.
+def of_bernoulli(law: BernoulliPair, flips: int, mirrored: int = 0) -> Atoms:
+    """`flips` trials under `law` and `mirrored` of its mirror image, the region's other direction.
 
     Both are indexed by the pairs that agree with the attacked graph. One more of those is the same
-    step in the log ratio for either coin, so the two binomials convolve.
+    step in the log ratio for either law, so the two binomials convolve.
     """
-    parts = [(coin, flips), (Coin(coin.after, coin.before), mirrored)]
+    parts = [(law, flips), (BernoulliPair(law.after, law.before), mirrored)]
     parts = [(part, count) for part, count in parts if count]
-    if {0.0, 1.0} & set(coin) or flips + mirrored > _MOST_FLIPS:
+    if {0.0, 1.0} & set(law) or flips + mirrored > _MOST_FLIPS:
         return product([power(of_outcomes(part.outcomes()), count) for part, count in parts])
     binomials = [_agreements(count, part.after) for part, count in parts]
     if math.prod(len(mass) for _, mass, _ in binomials) > _MOST_OPERATIONS:
-        return product([of_coin(part, count) for part, count in parts])
+        return product([of_bernoulli(part, count) for part, count in parts])
 
     first, mass, lost, error = 0, np.ones(1), 0.0, 0.0
     for start, binomial, cut in binomials:
         first, mass, lost = first + start, np.convolve(mass, binomial), lost + cut
         error += 8 * EPSILON * (len(binomial) + 2)
-    (p_agree, q_agree), (p_differ, q_differ) = coin.outcomes()
+    (p_agree, q_agree), (p_differ, q_differ) = law.outcomes()
     steps = (first + np.arange(len(mass))) * _log(q_agree * p_differ / (p_agree * q_differ))
     offsets = [n * _log(Fraction(part.after) / (1 - Fraction(part.before))) for part, n in parts]
     slack = 8 * EPSILON * (np.abs(steps) + sum(map(abs, offsets)))
@@ -214,3 +216,52 @@ def _split_onto_grid(atoms: Atoms, step: float) -> tuple[int, Array]:
     index = (below - first).astype(np.int64)
     size = int(index.max()) + 2
     return first, np.bincount(index, lower, size) + np.bincount(index + 1, upper, size)
+
+
+class NeymanPearsonCurve:
+    """q -> the greatest Q-mass of a set of P-mass q: take atoms by falling Q/P, the last in part.
+
+    The worst case is the same curve at 1 - p, so all sums start from the small end.
+    """
+
+    def __init__(self, atoms: Atoms) -> None:
+        self.tight = atoms.tight
+        order = np.argsort(-atoms.log_ratio)
+        mass = atoms.mass[order]
+        self._p, self._q = np.zeros((2, len(mass) + 1))
+        # Raising a ratio is safe, and keeps exp from overflowing.
+        np.cumsum(mass * np.exp(np.minimum(-atoms.log_ratio[order], 700.0)), out=self._p[1:])
+        np.cumsum(mass, out=self._q[1:])
+        # Each corner is within this factor of a valid curve's, along both axes.
+        self._factor = 1 + 2 * atoms.error + EPSILON * (len(mass) + 16)
+        self._revealed = atoms.revealed
+        self._unlisted = atoms.revealed + atoms.lost + UNDERFLOW
+        self.nbytes = 2 * self._p.nbytes + 512
+
+    def best_case_up(self, q: float) -> float:
+        if q == 0:
+            return min(1.0, self._revealed * self._factor + UNDERFLOW) if self._revealed else 0.0
+        reach = q * self._factor + UNDERFLOW
+        listed = _interpolate(self._p, self._q, reach, bisect_right(self._p, reach))
+        return min(1.0, (listed + self._unlisted) * self._factor)
+
+    def worst_case_down(self, p: float) -> float:
+        return one_minus_down(self.best_case_up(one_minus_up(p)))
+
+    def required_up(self) -> float:
+        """The worst case is above 1/2 for every p above this; inf if not even for p = 1."""
+        if self.best_case_up(0.0) >= 0.5:
+            return np.inf
+        left = 0.5 / self._factor - self._unlisted * self._factor
+        if left <= 0:
+            return 1.0
+        reach = _interpolate(self._q, self._p, left, bisect_left(self._q, left))
+        return one_minus_up(max(0.0, reach / self._factor - UNDERFLOW))
+
+
+def _interpolate(xs: Array, ys: Array, x: float, after: int) -> float:
+    """The polyline at x, where `after` is the corner that ends x's segment."""
+    if after == len(xs):
+        return float(ys[-1])
+    x0, x1, y0, y1 = xs[after - 1], xs[after], ys[after - 1], ys[after]
+    return float(y0 + (x - x0) / (x1 - x0) * (y1 - y0))

@@ -1,4 +1,4 @@
-"""From counts of votes to bounds on the class probabilities."""
+"""From counts of votes to bounds on the class probabilities, at looks that are fixed in advance."""
 
 import math
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def class_bounds(pilot: Sequence[int], votes: Sequence[int], alpha: float) -> Bo
     return Bounds(p_lower, min(one_minus_up(p_lower), rate_upper(rival, total, alpha / 2)))
 
 
-def hopeful_bounds(pilot: Sequence[int], votes: Sequence[int], alpha: float) -> Bounds:
+def optimistic_bounds(pilot: Sequence[int], votes: Sequence[int], alpha: float) -> Bounds:
     """The best that more votes could plausibly show. Good for giving up, never for certifying."""
     own, rival, total = _tally(pilot, votes)
     share = rate_upper(own, total, alpha)
@@ -93,3 +93,19 @@ def unanimous_samples(required: float, alpha: float) -> float:
         else:
             too_few = middle
     return enough
+
+
+_FIRST_LOOK = 64
+
+
+def look_schedule(samples: int, alpha: float) -> dict[int, float]:
+    """The numbers of votes at which a run may stop, and the share of alpha that each look gets.
+
+    The shares sum to at most alpha, so the bounds of all looks hold together. The last look gets
+    half, which leaves a graph that runs to the end nearly the bound that it would have had.
+    """
+    early = [_FIRST_LOOK << k for k in range(samples.bit_length()) if _FIRST_LOOK << k < samples]
+    if not early:
+        return {samples: alpha}
+    share = math.nextafter(alpha / 2 / len(early), 0)
+    return {**dict.fromkeys(early, share), samples: alpha / 2}

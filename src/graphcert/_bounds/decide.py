@@ -8,9 +8,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from graphcert._bounds import atoms
-from graphcert._bounds.atoms import Atoms, Coin
+from graphcert._bounds.atoms import Atoms, BernoulliPair, NeymanPearsonCurve
 from graphcert._bounds.confidence import Bounds
-from graphcert._bounds.curve import Curve
 from graphcert._bounds.rounding import one_minus_up
 from graphcert._bounds.splits import Allowance, Problem, Split, hull_outcomes, reduce, splits
 from graphcert._types import Array
@@ -37,11 +36,11 @@ def required_up(problem: Problem) -> float:
 @lru_cache(maxsize=1 << 10)
 def required_table(problem: Problem) -> Array:
     """`required_up` for every budget up to this one, with an axis for each allowance."""
-    coins, sizes = [axis.coin for axis in problem.axes], [axis.size for axis in problem.axes]
+    laws, sizes = [axis.law for axis in problem.axes], [axis.size for axis in problem.axes]
     table = np.empty([int(allowance.flips) + 1 for allowance in problem.allowances])
     for point in np.ndindex(table.shape):
         smaller = [Allowance(n, a.axes) for n, a in zip(point, problem.allowances, strict=True)]
-        table[point] = required_up(reduce(coins, sizes, smaller))
+        table[point] = required_up(reduce(laws, sizes, smaller))
     return table
 
 
@@ -75,7 +74,7 @@ def one_rival(bounds: Bounds) -> bool:
 
 
 def clear_tables() -> None:
-    for table in (required_up, required_table, _splits, _required, _curve, _coin_atoms):
+    for table in (required_up, required_table, _splits, _required, _curve, _bernoulli_atoms):
         table.cache_clear()
 
 
@@ -102,19 +101,21 @@ def _required(split: Split) -> float:
 
 
 @cached(LRUCache(128 * _MEGABYTE, getsizeof=lambda curve: curve.nbytes), lock=threading.Lock())
-def _curve(split: Split) -> Curve:
-    counts = dict(split.coins)
+def _curve(split: Split) -> NeymanPearsonCurve:
+    counts = dict(split.laws)
     parts = []
     while counts:
-        coin, flips = counts.popitem()
-        if isinstance(coin, Coin):
-            parts.append(_coin_atoms(coin, flips, counts.pop(Coin(coin.after, coin.before), 0)))
+        law, flips = counts.popitem()
+        if isinstance(law, BernoulliPair):
+            parts.append(
+                _bernoulli_atoms(law, flips, counts.pop(BernoulliPair(law.after, law.before), 0))
+            )
         else:
-            parts.append(atoms.power(atoms.of_outcomes(coin.outcomes()), flips))
-    parts += [atoms.power(atoms.of_outcomes(hull_outcomes(coins)), n) for coins, n in split.hulls]
-    return Curve(atoms.product(parts))
+            parts.append(atoms.power(atoms.of_outcomes(law.outcomes()), flips))
+    parts += [atoms.power(atoms.of_outcomes(hull_outcomes(laws)), n) for laws, n in split.hulls]
+    return NeymanPearsonCurve(atoms.product(parts))
 
 
 @cached(LRUCache(32 * _MEGABYTE, lambda part: 2 * part.mass.nbytes + 512), lock=threading.Lock())
-def _coin_atoms(coin: Coin, flips: int, mirrored: int) -> Atoms:
-    return atoms.of_coin(coin, flips, mirrored)
+def _bernoulli_atoms(law: BernoulliPair, flips: int, mirrored: int) -> Atoms:
+    return atoms.of_bernoulli(law, flips, mirrored)

@@ -9,20 +9,20 @@ from typer import Exit, Option
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import resumable
-from graphcert._cli.method import MethodChoice, classifier_of_run, method_to_attack
+from graphcert._cli.method import CHOICES, MethodChoice, classifier_of_run, method_to_attack
 from graphcert._cli.model import Found, find_model
 from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert._progress import step
 
 if TYPE_CHECKING:
-    from graphcert import Dataset, Run
+    from graphcert import Run
     from graphcert._attacks.findings import Findings
     from graphcert._evaluation.splitting import Pair
     from graphcert._methods.base import BaseClassifier
     from graphcert._tasks.task import Task
 
-_TARGETS = ("defended", "base", "both")
+_ATTACKED = ("defended", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
 
 _RUN_HELP = "A stored run: attack its graphs and model, and store the findings beside it."
@@ -61,20 +61,20 @@ def attack(
     """Search for flips that change a model's answers, and print its accuracy under attack."""
     from graphcert._attacks.api import carry_out
     from graphcert._attacks.log import refresh_report
-    from graphcert._attacks.plan import METHODS, make_plan, regions_of
+    from graphcert._attacks.plan import METHODS, TARGETS, make_plan, regions_of
     from graphcert._engine.cluster import connect
     from graphcert._engine.engine import Engine
     from graphcert._evaluation.api import trained
-    from graphcert._evaluation.splitting import check_split, data_for, pairs_for
+    from graphcert._evaluation.splitting import check_split, data_for, pair_of_run, pairs_for
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.settings import Split
+    from graphcert._results.settings import DataSplit
     from graphcert._results.storage.reading import load_run
     from graphcert._tasks.resolving import task_for
     from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
-    for flag, given, known in (("--target", target, _TARGETS), ("--method", method, METHODS)):
+    for flag, given, known in (("--target", target, _ATTACKED), ("--method", method, METHODS)):
         if given not in known:
             raise GraphCertError(f"{flag} cannot be {given!r}. {choices(given, known)}")
     probability(alpha, "--alpha", strict=True)
@@ -89,12 +89,12 @@ def attack(
         found = find_model(model or task_for(task).default_model)
         asked = task_for(task, found.model)
     support.require(support.ATTACK, asked)
-    check_split(split := Split(per_class=per_class), asked, found.model)
+    check_split(split := DataSplit(per_class=per_class), asked, found.model)
     found.check_classes(classes)
     found = found.with_threshold(score_threshold, asked)
     if stored:
         choice, usual = (
-            MethodChoice(stored._method.name, regions_of(stored)),
+            CHOICES[stored._method.name](regions_of(stored)),
             stored._method.budget_asked(),
         )
     else:
@@ -106,12 +106,12 @@ def attack(
     # The undefended model may be the classifier itself.
     defends = target != "base" or choice.is_the_model
     if defends:
-        choice.preview_attack(classifier, samples, alpha)
+        TARGETS[classifier._proof].preview(classifier, samples, alpha)
 
     dataset = data_for(asked, found.model, data.load(), per_class, seed)
     if stored:
         classifier = classifier_of_run(stored, found, dataset, noise, classes)
-        pair = _pair_of_run(stored, asked, classifier, dataset)
+        pair = pair_of_run(stored, classifier, dataset)
     else:
         classifier = choice.classifier(found, dataset, classes)
         (pair,) = pairs_for(found.model, asked, dataset, split, seed)
@@ -170,7 +170,7 @@ def attack(
 
 def _model_of_run(run: "Run", spec: str | None) -> Found:
     """--model, or else the model that the run keeps."""
-    from graphcert._results.storage.header import MODEL
+    from graphcert._results.storage.manifests import MODEL
 
     assert run.folder is not None
     if spec is not None and not (found := find_model(spec)).untrained:
@@ -183,22 +183,6 @@ def _model_of_run(run: "Run", spec: str | None) -> Found:
     if spec is not None:
         note(f"{spec} is not trained, so the model that the run keeps is attacked.")
     return find_model(str(run.folder / MODEL))
-
-
-def _pair_of_run(run: "Run", task: "Task", classifier: "BaseClassifier", data: "Dataset") -> "Pair":
-    """What the run certified, with what its model was trained on if that is a part of the data."""
-    from graphcert._attacks.plan import is_about, nodes_of
-    from graphcert._evaluation.splitting import Pair, pair_of_nodes, pairs_of
-    from graphcert._results.settings import Split
-
-    if task.shares_graph:
-        return pair_of_nodes(classifier.model, data, nodes_of(run) or [])
-    if is_about(run, data[: len(run)], classifier._regions):
-        return Pair(None, data[: len(run)])
-    pairs = pairs_of(task, data, run.settings.split or Split(), run.seed or 0, trains=False)
-    fitting = (pair for pair in pairs if is_about(run, pair.test[: len(run)], classifier._regions))
-    train, test = next(fitting, pairs[0])
-    return Pair(train, test[: len(run)])
 
 
 def _undefended(

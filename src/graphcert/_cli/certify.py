@@ -18,7 +18,7 @@ from graphcert._files import is_record
 
 if TYPE_CHECKING:
     from graphcert._evaluation.splitting import Pair
-    from graphcert._results.storage.header import Manifest
+    from graphcert._results.storage.manifests import Manifest
 
 _BUDGET_HELP = (
     "3, or skeleton=3,other.delete=1. May be repeated. Verification tries the one that holds all "
@@ -87,7 +87,7 @@ def certify(
     from graphcert._engine.cluster import connect
     from graphcert._evaluation.api import chosen_seed, evaluate, manifest_for
     from graphcert._evaluation.splitting import check_split, check_trained
-    from graphcert._results.settings import Split
+    from graphcert._results.settings import DataSplit
     from graphcert._tasks.resolving import task_for
     from graphcert._threats.budget import parse_budget
 
@@ -98,7 +98,7 @@ def certify(
     probability(alpha, "--alpha", strict=True)
     found, how = (
         find_model(options.model_name(context)),
-        Split(folds, None, split, groups, per_class),
+        DataSplit(folds, None, split, groups, per_class),
     )
     asked = task_for(task, found.model)
     check_split(how, asked, found.model)
@@ -165,7 +165,7 @@ def certify(
 
 
 def _in_the_way(context: Context, out: Path, found: Found, kind: "type[Manifest]") -> list[Path]:
-    from graphcert._results.storage.header import MODEL
+    from graphcert._results.storage.manifests import MODEL
 
     names, given = kind.outputs(out), context.params
     # A run takes up a model file that holds its classifier, and the user's code may read any.

@@ -67,14 +67,13 @@ def defend(
     from graphcert._evaluation.api import chosen_seed, in_folds
     from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
     from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
-    from graphcert._results.settings import Split
-    from graphcert._results.storage.header import MODEL, REPORT, DefenceManifest, FoldsManifest
+    from graphcert._results.settings import DataSplit
+    from graphcert._results.storage.manifests import MODEL, REPORT, DefenceManifest, FoldsManifest
     from graphcert._results.storage.values import encoded_noise
     from graphcert._tasks.resolving import task_for, task_in
     from graphcert._threats import support
     from graphcert._threats.budget import format_budget, parse_budget
-    from graphcert.models._adapt import as_model
-    from graphcert.models._fine_tuner import WEIGHTS
+    from graphcert.models._adapters.users_model import WEIGHTS, as_model
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), read_regions(regions)
@@ -82,7 +81,7 @@ def defend(
     found = find_model(model or task_for(None).default_model, to_train=bool(fine_tune))
     support.require(support.DEFEND, task := task_for(None, found.model))
     found.check_classes(classes)
-    check_split(how := Split(folds, name=split, groups=groups), task, found.model)
+    check_split(how := DataSplit(folds, name=split, groups=groups), task, found.model)
 
     found, task, dataset = found.resolved(None, data.load(), bool(data.targets), score_threshold)
     support.require(support.DEFEND, task_in(dataset, task))
@@ -113,7 +112,7 @@ def defend(
     defences: dict[int, Defence] = {}
     about: dict[str, Any] = {"budget": fixed["--budget"]}
 
-    def certified(pair: "Pair", place: Split, folder: Path | None) -> "list[Run]":
+    def certified(pair: "Pair", place: DataSplit, folder: Path | None) -> "list[Run]":
         assert folder is not None
         if (number := place.fold or 0) not in defences:
             defences[number] = _kept(folder) or _stored(_chosen(pair, choosing), folder, fine_tune)
@@ -161,8 +160,8 @@ def defend(
 
 
 def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
-    from graphcert._results.storage.header import MODEL, DefenceManifest
-    from graphcert.models._fine_tuner import WEIGHTS
+    from graphcert._results.storage.manifests import MODEL, DefenceManifest
+    from graphcert.models._adapters.users_model import WEIGHTS
 
     classifier = [MODEL, WEIGHTS] if fine_tunes else [MODEL]
     names = [name for name in DefenceManifest.outputs(out) if name not in classifier]
@@ -177,7 +176,7 @@ def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
 def _kept(folder: Path) -> "Defence | None":
     """A defence that the folder keeps is not chosen again."""
     from graphcert._methods.defence import load_defence
-    from graphcert._results.storage.header import MODEL
+    from graphcert._results.storage.manifests import MODEL
 
     if not (folder / MODEL).exists():
         return None
@@ -197,8 +196,8 @@ def _chosen(pair: "Pair", choosing: dict[str, Any]) -> "Defence":
 
 def _stored(defence: "Defence", folder: Path, fine_tune: int) -> "Defence":
     """Writes the account of the choice, and the classifier or the weights that it trained."""
-    from graphcert._results.storage.header import ACCOUNT, MODEL, Header
-    from graphcert.models._fine_tuner import WEIGHTS, save_weights
+    from graphcert._results.storage.manifests import ACCOUNT, MODEL, Header
+    from graphcert.models._adapters.users_model import WEIGHTS, save_weights
     from graphcert.models._saving import is_built_in
 
     if Header.is_in(folder) and Header.read(folder).has_work(folder):

@@ -37,7 +37,7 @@ def check_outputs(context: Context, paths: Iterable[Path]) -> None:
 
 def files_in_the_way(context: Context, folder: Path, names: Iterable[str]) -> list[Path]:
     """Those among `names` that must go before work starts there. Work that resumes has none."""
-    from graphcert._results.storage.header import kind_in
+    from graphcert._results.storage.manifests import kind_in
 
     paths = [folder / name for name in names if os.path.lexists(folder / name)]
     if kind_in(folder) is None:

@@ -1,9 +1,10 @@
 """Turns --method and its options into a classifier. No other part of a command knows the proofs."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from typer import Context
 
@@ -16,23 +17,9 @@ from graphcert._errors import GraphCertError, choices
 if TYPE_CHECKING:
     from graphcert import Dataset, Noise, Run
     from graphcert._methods.base import BaseClassifier
+    from graphcert._methods.smoothing.smoothed import Smoothed
     from graphcert._tasks.task import Task
 
-_SMOOTHING, _VERIFICATION, _PARTITION = "smoothing", "verification", "partition"
-_ADJECTIVES = {_SMOOTHING: "smoothed", _VERIFICATION: "verified", _PARTITION: "partitioned"}
-# The options of `certify` and `predict` that each takes.
-_OPTIONS = {
-    _SMOOTHING: ("samples", "alpha", "until", "seed"),
-    _VERIFICATION: ("limit", "batched", "edge_values"),
-    _PARTITION: (),
-}
-# The commands' parameters that only some methods have, and what stands for them in the others.
-_METHODS_OF = {
-    **dict.fromkeys(("noise", "samples", "alpha", "until"), (_SMOOTHING,)),
-    **dict.fromkeys(("max_variants", "batched", "unbatched", "edge_value"), (_VERIFICATION,)),
-    **dict.fromkeys(("parts", "by"), (_PARTITION,)),
-    "regions": (_VERIFICATION, _PARTITION),
-}
 _INSTEAD = {
     "noise": " To name regions, use --regions.",
     "until": " To name a budget, use --budget.",
@@ -46,96 +33,121 @@ _CHANCES = ("flip", "add", "delete")
 
 
 @dataclass(frozen=True)
-class MethodChoice:
+class MethodChoice(ABC):
     """A method with its options. What they leave open is as in the classifier of --model."""
 
-    name: str
     # The noise, or the regions of a method that has none.
     regions: "Noise | None" = None
     parts: int | None = None
     by: str | None = None
 
-    @property
-    def adjective(self) -> str:
-        return _ADJECTIVES[self.name]
+    name: ClassVar[str]
+    adjective: ClassVar[str]
+    # The commands' parameters that not every method has; and the keywords of its `certify`.
+    parameters: ClassVar[tuple[str, ...]]
+    keywords: ClassVar[tuple[str, ...]] = ()
+    # Whether it draws samples, and so has a seed and an alpha.
+    is_random: ClassVar[bool] = False
+    # Whether its classifier answers as the undefended model does.
+    is_the_model: ClassVar[bool] = False
 
-    @property
-    def is_random(self) -> bool:
-        """Whether it draws samples, and so has a seed and an alpha."""
-        return self.name == _SMOOTHING
+    @abstractmethod
+    def _made(
+        self, found: Found, own: Any, regions: "Noise | None", classes: Any, *, aloud: bool
+    ) -> "BaseClassifier":
+        """`own` is the classifier of --model, if that has this method."""
 
-    @property
-    def is_the_model(self) -> bool:
-        """Whether its classifier answers as the undefended model does."""
-        return self.name == _VERIFICATION
+    def _keeps_schema(self, own: "BaseClassifier") -> bool:
+        return self.regions is None
 
     def options(self, **given: Any) -> dict[str, Any]:
         """Those that its classifier takes, and that have a value."""
-        return {key: given[key] for key in _OPTIONS[self.name] if given.get(key) is not None}
+        return {key: given[key] for key in self.keywords if given.get(key) is not None}
 
     def is_that_of(self, found: Found) -> bool:
         """Whether budgets mean what they do for the classifier that --model names."""
-        return _own_method(found) == self.name and self.regions is None
+        return _own_method(found) is type(self) and self.regions is None
 
     def classifier(
         self, found: Found, dataset: "Dataset | None" = None, classes: str | None = None
     ) -> "BaseClassifier":
         """Without the data, it only serves to check the options."""
-        own = found.classifier if _own_method(found) == self.name else None
-        if own is not None and self == MethodChoice(self.name) and classes is None:
+        own = found.classifier if _own_method(found) is type(self) else None
+        if own is not None and self == type(self)() and classes is None:
             return own
         named = None if dataset is None else found.classes(dataset, classes)
         regions = own._regions if own is not None and self.regions is None else self.regions
-        keeps_schema = self.regions is None
-        made: BaseClassifier
-        if self.name == _SMOOTHING:
-            assert regions is not None
-            made = graphcert.Smoothed(
-                found.model, regions, classes=named, deterministic=found.deterministic
-            )
-            keeps_schema = own is not None and str(regions) == str(own._regions)
-        elif self.name == _VERIFICATION:
-            made = graphcert.Verified(found.model, regions, classes=named)
-        else:
-            shape = {key: getattr(own, key) for key in ("parts", "by") if own is not None}
-            shape |= {k: v for k, v in (("parts", self.parts), ("by", self.by)) if v is not None}
-            made = graphcert.Partitioned(found.model, regions, classes=named, **shape)
-            was = own._method if isinstance(own, graphcert.Partitioned) else made._method
-            if dataset is not None and was != made._method:
-                note(f"{found.spec} has {was}. With {made._method}, it is another classifier.")
-        if own is not None and keeps_schema:
+        made = self._made(found, own, regions, named, aloud=dataset is not None)
+        if own is not None and self._keeps_schema(own):
             made._adopt(own._own_schema)
         return made
 
-    def preview_attack(self, classifier: "BaseClassifier", samples: int, alpha: float) -> None:
-        """Before any training: warn if no find could be confirmed."""
-        from graphcert._attacks.targets.smoothed import warn_unless_enough_to_confirm
-
-        if isinstance(classifier, graphcert.Smoothed):
-            warn_unless_enough_to_confirm(classifier, samples, alpha)
-
     def facts(self, classifier: "BaseClassifier") -> dict[str, str]:
         """What tells the classifier from its model."""
-        if isinstance(classifier, graphcert.Partitioned):
-            return {"Parts": str(classifier._method)}
-        return {"Noise": str(classifier._regions)} if self.is_random else {}
+        return {}
+
+
+class _Smoothing(MethodChoice):
+    name, adjective, is_random = "smoothing", "smoothed", True
+    parameters = ("noise", "samples", "alpha", "until")
+    keywords = ("samples", "alpha", "until", "seed")
+
+    def _made(self, found: Found, own: Any, regions: Any, classes: Any, *, aloud: bool) -> Any:
+        return graphcert.Smoothed(
+            found.model, regions, classes=classes, deterministic=found.deterministic
+        )
+
+    def _keeps_schema(self, own: "BaseClassifier") -> bool:
+        return self.regions is None or str(self.regions) == str(own._regions)
+
+    def facts(self, classifier: "BaseClassifier") -> dict[str, str]:
+        return {"Noise": str(classifier._regions)}
+
+
+class _Verification(MethodChoice):
+    name, adjective, is_the_model = "verification", "verified", True
+    parameters = ("max_variants", "batched", "unbatched", "edge_value", "regions")
+    keywords = ("limit", "batched", "edge_values")
+
+    def _made(self, found: Found, own: Any, regions: Any, classes: Any, *, aloud: bool) -> Any:
+        return graphcert.Verified(found.model, regions, classes=classes)
+
+
+class _Partition(MethodChoice):
+    name, adjective, parameters = "partition", "partitioned", ("parts", "by", "regions")
+
+    def _made(self, found: Found, own: Any, regions: Any, classes: Any, *, aloud: bool) -> Any:
+        shape = {key: getattr(own, key) for key in ("parts", "by") if own is not None}
+        shape |= {k: v for k, v in (("parts", self.parts), ("by", self.by)) if v is not None}
+        made = graphcert.Partitioned(found.model, regions, classes=classes, **shape)
+        if aloud and own is not None and (was := own._method) != made._method:
+            note(f"{found.spec} has {was}. With {made._method}, it is another classifier.")
+        return made
+
+    def facts(self, classifier: Any) -> dict[str, str]:
+        return {"Parts": str(classifier._method)}
+
+
+CHOICES: dict[str, type[MethodChoice]] = {
+    kind.name: kind for kind in (_Smoothing, _Verification, _Partition)
+}
 
 
 def choose_method(context: Context, found: Found, task: "Task") -> MethodChoice:
     """--method, or else the model's own. Refuses the options that mean nothing for it."""
     given, own = context.params, _own_method(found)
-    if given["method"] not in (None, *_OPTIONS):
-        wrong = given["method"]
-        raise GraphCertError(f"--method cannot be {wrong!r}. {choices(wrong, _OPTIONS)}")
-    name = given["method"] or _usual_method(found, given["noise"])
-    whose = f", the method of {found.spec}" if not given["method"] and name != _SMOOTHING else ""
-    for parameter, methods in _METHODS_OF.items():
-        if name not in methods and was_given(context, parameter):
+    if (asked := given["method"]) not in (None, *CHOICES):
+        raise GraphCertError(f"--method cannot be {asked!r}. {choices(asked, CHOICES)}")
+    kind = CHOICES[asked] if asked else _usual_method(found, given["noise"])
+    name, whose = kind.name, "" if asked or kind.is_random else f", the method of {found.spec}"
+    for parameter in (each for other in CHOICES.values() for each in other.parameters):
+        if parameter not in kind.parameters and was_given(context, parameter):
+            methods = [other.name for other in CHOICES.values() if parameter in other.parameters]
             raise GraphCertError(
                 f"--{parameter.replace('_', '-')} means nothing for {name}{whose}. Leave it out, "
                 f"or give --method {' or '.join(methods)}.{_INSTEAD.get(parameter, '')}"
             )
-    if name != _SMOOTHING:
+    if not kind.is_random:
         if not found.deterministic:
             raise GraphCertError(f"{found.spec} is random, and only smoothing can certify that.")
         splits = was_given(context, "per_class") or was_given(context, "groups")
@@ -144,11 +156,11 @@ def choose_method(context: Context, found: Found, task: "Task") -> MethodChoice:
                 f"--seed means nothing for {name} with a trained model: nothing is random. "
                 "Leave it out."
             )
-    if own not in (None, name):
-        note(f"{found.spec} was made for {own}. With {name}, its model is another classifier.")
-    if name == _SMOOTHING:
+    if own and own is not kind:
+        note(f"{found.spec} was made for {own.name}. With {name}, its model is another classifier.")
+    if kind.is_random:
         return _smoothing(found, task, given["noise"])
-    return MethodChoice(name, read_regions(given["regions"]), given["parts"], given["by"])
+    return kind(read_regions(given["regions"]), given["parts"], given["by"])
 
 
 def method_to_train(
@@ -168,20 +180,20 @@ def method_to_train(
     if not isinstance(found.model, ForBudget):
         kind = type(found.model).__name__
         raise GraphCertError(f"{kind} cannot be trained for a budget. Use --model WL or Additive.")
-    return MethodChoice(_VERIFICATION, read_regions(regions))
+    return _Verification(read_regions(regions))
 
 
 def method_to_attack(
     found: Found, task: "Task", noise: str | None, classes: str | None
 ) -> MethodChoice:
     """Without a run: the one that `certify` would take."""
-    if (name := _usual_method(found, noise)) == _SMOOTHING:
+    if (kind := _usual_method(found, noise)).is_random:
         return _smoothing(found, task, noise)
     if noise is not None or classes is not None:
         raise GraphCertError(
             f"{found.spec} brings its own regions and classes. Leave --noise and --classes out."
         )
-    return MethodChoice(name)
+    return kind()
 
 
 def classifier_of_run(
@@ -199,39 +211,38 @@ def classifier_of_run(
     if is_unchanged and isinstance(own, Noiseless) and own._description() == method.classifier():
         return own
     shape = {key: getattr(method, key, None) for key in ("parts", "by")}
-    choice = MethodChoice(method.name, regions if noise is None else read_noise(noise), **shape)
+    choice = CHOICES[method.name](regions if noise is None else read_noise(noise), **shape)
     return choice.classifier(found, dataset, classes)
 
 
 def smoothed_to_tune(
     found: Found, task: "Task", dataset: "Dataset", classes: str | None
-) -> "BaseClassifier":
+) -> "Smoothed":
     """Its noise is only where the search starts."""
     own = _own_method(found)
-    if own not in (None, _SMOOTHING):
+    if own and not own.is_random:
         note(
             f"{found.spec} is a classifier without noise. Tuning smooths its model, making another."
         )
-    noise = None if own == _SMOOTHING else read_noise(task.default_noise)
-    return MethodChoice(_SMOOTHING, noise).classifier(found, dataset, classes)
+    noise = None if own and own.is_random else read_noise(task.default_noise)
+    return cast("Smoothed", _Smoothing(noise).classifier(found, dataset, classes))
 
 
-def _own_method(found: Found) -> str | None:
-    return None if found.classifier is None else found.classifier._proof
+def _own_method(found: Found) -> type[MethodChoice] | None:
+    return None if found.classifier is None else CHOICES[found.classifier._proof]
 
 
-def _usual_method(found: Found, noise: str | None) -> str:
+def _usual_method(found: Found, noise: str | None) -> type[MethodChoice]:
     """A model that was trained for a budget is not smoothed unasked."""
     from graphcert.models._robust.for_budget import ForBudget
 
     is_robust = isinstance(found.model, ForBudget) and found.model.is_incremental()
-    return _own_method(found) or (_VERIFICATION if is_robust and noise is None else _SMOOTHING)
+    return _own_method(found) or (_Verification if is_robust and noise is None else _Smoothing)
 
 
 def _smoothing(found: Found, task: "Task", noise: str | None) -> MethodChoice:
-    if noise is None and _own_method(found) == _SMOOTHING:
-        return MethodChoice(_SMOOTHING)
-    return MethodChoice(_SMOOTHING, noise_or_default(noise, task))
+    keeps_its_own = noise is None and (own := _own_method(found)) and own.is_random
+    return _Smoothing(None if keeps_its_own else noise_or_default(noise, task))
 
 
 def noise_or_default(text: str | None, task: "Task") -> "Noise":

@@ -72,7 +72,7 @@ class Found(NamedTuple):
 
     def with_threshold(self, threshold: float | None, task: "Task") -> "Found":
         """--score-threshold goes to the model, unless the task has taken it."""
-        from graphcert.models._adapt import as_model
+        from graphcert.models._adapters.users_model import as_model
 
         if threshold is None or task.threshold is not None:
             return self

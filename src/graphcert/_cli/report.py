@@ -80,7 +80,7 @@ def report(
 def _write_page(context: Context, runs: list[Path], out: Path | None) -> None:
     from graphcert._report.page import write_report
     from graphcert._report.tables import entries
-    from graphcert._results.storage.header import REPORT
+    from graphcert._results.storage.manifests import REPORT
 
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")

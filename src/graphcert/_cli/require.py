@@ -101,7 +101,7 @@ def check_requirements(
     requirements: Iterable[Requirement], task: "Task", dataset: "graphcert.Dataset"
 ) -> None:
     """Before the long work, as far as the data tells which figure will be gated."""
-    from graphcert._graphs.target_values import two_classes
+    from graphcert._graphs.targets import two_classes
 
     for requirement in requirements:
         columns = [set(dataset.classes)] if task.has_intervals else []

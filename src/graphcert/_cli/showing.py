@@ -12,7 +12,7 @@ from graphcert._report.budgets import default_budgets
 from graphcert._report.document import document
 from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
-from graphcert._results.storage.header import REPORT
+from graphcert._results.storage.manifests import REPORT
 from graphcert._threats.budget import Budget
 
 

@@ -66,17 +66,23 @@ def train(
     from graphcert._evaluation.splitting import check_split, data_for, pairs_of
     from graphcert._graphs.targets import scored_label
     from graphcert._noise.noise import checked_seed
-    from graphcert._results.settings import Split
+    from graphcert._results.settings import DataSplit
     from graphcert._tasks.resolving import resolve, task_for
     from graphcert._threats import support
     from graphcert._threats.budget import format_budget, parse_budget
 
     # Fail before the long work, not after it.
     found = Found(model, _configured(options.model_name(context), settings or []))
-    asked, how = task_for(task, found.model), Split(name=split, groups=groups, per_class=per_class)
+    asked, how = (
+        task_for(task, found.model),
+        DataSplit(name=split, groups=groups, per_class=per_class),
+    )
     check_split(how, asked, found.model)
     if split is not None and options.was_given(context, "test"):
         raise GraphCertError("--split names the graphs to hold out. Leave --test out.")
+    # Of values, only the data tells whether they are the scores of two classes.
+    if budget is not None and not asked.has_intervals:
+        support.require(support.TRAINING, asked)
     choice = method_to_train(found, asked, noise, regions, has_budget=budget is not None)
     flips, seed = None if budget is None else parse_budget(budget), checked_seed(seed)
     choice.classifier(found)._regions._threat.check_budget(flips or {})
@@ -98,12 +104,12 @@ def train(
     check_outputs(context, [out])  # It may have appeared meanwhile.
     classifier.save(out)
 
-    judged = pair.test[[i for i, graph in enumerate(pair.test) if scored_label(graph) is not None]]
+    scored = pair.test[[i for i, graph in enumerate(pair.test) if scored_label(graph) is not None]]
     figures: dict[str, float | None] = {"accuracy": None, "balanced_accuracy": None}
-    if judged and asked.names is None:
+    if scored and asked.names is None:
         voting = {"trusted": True, "device": device, **choice.options(seed=seed)}
-        answers = classifier._predict(asked, judged._whole, nodes=judged, **voting)[None]
-        figures |= _figures(asked, judged, answers)
+        answers = classifier._predict(asked, scored._whole, nodes=scored, **voting)[None]
+        figures |= _figures(asked, scored, answers)
     base, items = classifier.model, f"{asked.noun}s"
     purpose = {
         "noise": str(classifier._regions) if flips is None else None,
@@ -111,7 +117,7 @@ def train(
     }
     if json:
         about = {"model": repr(base), "file": str(out), "method": choice.name, **purpose}
-        sizes = {f"training_{items}": len(pair.train or ()), f"test_{items}": len(judged)}
+        sizes = {f"training_{items}": len(pair.train or ()), f"test_{items}": len(scored)}
         print_json({**about, "seed": seed, "classes": base.classes, **sizes, **figures})
         return
     if flips is None:
@@ -120,10 +126,10 @@ def train(
         words, kind = f"to be verified at {purpose['budget']}", "Clean"
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if (error := figures.get("mean_absolute_error")) is not None:
-        say(f"Mean absolute error on {len(judged):,} held-out {items}: {error:.4g}")
+        say(f"Mean absolute error on {len(scored):,} held-out {items}: {error:.4g}")
     if (accuracy := figures["accuracy"]) is not None:
         also = f"; balanced, {figures['balanced_accuracy']:.1%}" if balanced else ""
-        say(f"{kind} accuracy on {len(judged):,} held-out {items}: {accuracy:.1%}{also}")
+        say(f"{kind} accuracy on {len(scored):,} held-out {items}: {accuracy:.1%}{also}")
 
 
 def _figures(task: "Task", graphs: "Dataset", answers: "list[Label]") -> dict[str, float]:

@@ -101,22 +101,22 @@ def tune(
     from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
     from graphcert._noise.noise import checked_seed
     from graphcert._results.evaluation import Evaluation
-    from graphcert._results.settings import Split
+    from graphcert._results.settings import DataSplit
     from graphcert._tasks.resolving import task_for
     from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
     from graphcert._tuning import sweeping
     from graphcert._tuning.result import MODEL, NOISE, PLOT, WORDS
     from graphcert._tuning.sweeping import candidates
+    from graphcert.models._adapters.users_model import WEIGHTS
     from graphcert.models._builtin import BuiltIn
-    from graphcert.models._fine_tuner import WEIGHTS
 
     # Fail before the long work, not after it.
     _check_mode(context, sweep, out)
     probability(test, "--test")
     found = find_model(options.model_name(context), to_train=bool(fine_tune))
     support.require(support.TUNE, asked := task_for(task, found.model))
-    check_split(split := Split(per_class=per_class), asked, found.model)
+    check_split(split := DataSplit(per_class=per_class), asked, found.model)
     found.check_classes(classes)
     rules = None
     # Regions are proposed from what many graphs share.
@@ -146,10 +146,10 @@ def tune(
     note(f"Tuning on {len(known):,} {known._noun}s; {len(unknown):,} are held out. Seed {seed}.")
     smoothed = smoothed_to_tune(found, asked, dataset, classes)
     voting: dict[str, Any] = {"seed": seed, "workers": workers, "device": device}
-    judging: dict[str, Any] = {"validation": validation or 0.25, "fine_tune": fine_tune}
+    validating: dict[str, Any] = {"validation": validation or 0.25, "fine_tune": fine_tune}
     if sweep is not None:
         most = trials or sweeping.MOST_CANDIDATES
-        ranked = sweeping.sweep(known, smoothed, by=sweep, trials=most, **judging, **voting)
+        ranked = sweeping.sweep(known, smoothed, by=sweep, trials=most, **validating, **voting)
         _show_sweep(context, ranked, out, seed, json)
         return
     assert out is not None
@@ -164,7 +164,7 @@ def tune(
         flip_only=flip_only,
         trials=trials,
         seconds=seconds,
-        **judging,
+        **validating,
         **voting,
     )
     check_outputs(context, files)  # One may have appeared meanwhile.
@@ -199,7 +199,7 @@ def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
 def _show_sweep(
     context: Context, ranked: "sweeping.Sweep", out: Path | None, seed: int, json: bool
 ) -> None:
-    from graphcert._threats.pairs.toml import spelling
+    from graphcert._threats.toml import spelling
 
     if json:
         parts = [{**p._asdict(), "noise": list(map(spelling, p.noise.regions))} for p in ranked]
@@ -218,7 +218,7 @@ def _show_sweep(
 
 def _document(tuned: "Tuning") -> dict[str, Any]:
     from graphcert._threats.budget import format_budget
-    from graphcert._threats.pairs.toml import spelling
+    from graphcert._threats.toml import spelling
 
     def plain(trial: Any) -> dict[str, Any]:
         return {**trial._asdict(), "noise": [spelling(region) for region in trial.noise.regions]}

@@ -23,13 +23,12 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
 from graphcert._threats.pairs.region import Region
 from graphcert._types import GraphsLike, Label, ModelLike
-from graphcert.models._adapt import as_model
+from graphcert.models._adapters.users_model import as_model, fine_tuner
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._classifier import checked_classes
-from graphcert.models._fine_tuner import fine_tuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
-from graphcert.models._robust.prior import Prior
+from graphcert.models._robust.for_budget import Prior
 
 
 def defend(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._engine.streams import judging_seed
+from graphcert._engine.streams import validation_seed
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.partition.partitioned import Partitioned
@@ -19,22 +19,19 @@ from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import MOST_PARTS
 from graphcert._threats import support
 from graphcert._threats.budget import Sizes
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.nodes.threat import KINDS, key_of
-from graphcert._threats.pairs.axes import axis_of, by_region
+from graphcert._threats.nodes.threat import KINDS, NodeRegion, key_of
 from graphcert._threats.pairs.extent import directed_mixes
-from graphcert._threats.pairs.places import Places
-from graphcert._threats.pairs.region import Region, unused_name
+from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.region import Region, axis_of, by_region, unused_name
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Label
+from graphcert.models._adapters.users_model import FineTuner
 from graphcert.models._builtin import BuiltIn, needs_training
-from graphcert.models._fine_tuner import FineTuner
 from graphcert.models._floor.edge_blind import EdgeBlind, majority_class
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
 from graphcert.models._robust.additive import Additive
-from graphcert.models._robust.for_budget import Flips, ForBudget, anywhere
-from graphcert.models._robust.prior import Prior
+from graphcert.models._robust.for_budget import Flips, ForBudget, Prior, anywhere
 
 # The mean number of variants that is worth enumerating: incrementally, in batches, and where each
 # is an edited graph that the model meets by itself.
@@ -115,7 +112,7 @@ class Candidates:
         )
 
     def _smoothed(self, name: str, build: Callable[[Prior], Smoothed]) -> CandidateClassifier:
-        votes = {"samples": _SMOOTHING_VOTES, "seed": judging_seed(self.seed, 0)}
+        votes = {"samples": _SMOOTHING_VOTES, "seed": validation_seed(self.seed, 0)}
         return CandidateClassifier(name, "smoothing", build, options=votes)
 
     def _verifiable(self) -> list[Model]:

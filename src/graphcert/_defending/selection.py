@@ -14,8 +14,8 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import column, factorize
 from graphcert._methods.defence import Candidate, Defence
 from graphcert._types import Array, Label
-from graphcert.models._class_weights import class_weights
-from graphcert.models._robust.prior import Prior
+from graphcert.models._learning.targets import class_weights
+from graphcert.models._robust.for_budget import Prior
 
 # In standard errors: a difference beyond the noise; and one that drops a candidate early.
 NOISE, HOPELESS = 2, 3

@@ -20,7 +20,7 @@ from graphcert._progress import progress_bar, step
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Preflight, Task
 from graphcert._types import ExecutorLike, Label
-from graphcert.models._blame import about_graph
+from graphcert.models._failures import about_graph
 from graphcert.models._model import Model
 from graphcert.models._nodes.classifier import NodeClassifier
 
@@ -69,7 +69,7 @@ class Engine:
         left = [index for index in range(len(graphs)) if index not in ledger.done]
         if not left and not ledger.needs_model:
             return ledger.results()
-        with self._worker(subject, graphs) as worker:
+        with self.prepared(subject, graphs) as worker:
             model = worker.classifier.model
             jobs = ((i, partial(about_graph, graphs, i), job(model, i)) for i in left)
             self._work(title, worker, jobs, len(left), ledger, ledger.add)
@@ -80,27 +80,27 @@ class Engine:
         title: str,
         subject: Subject,
         targets: Dataset,
-        cargo: Any,
+        worker_state: Any,
         jobs: Callable[[Model], Sequence[Job[None]]],
         ledger: Ledger[Any],
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
-        with self._worker(subject, targets) as worker:
-            cast(NodeClassifier, worker.classifier).cargo = cargo
+        with self.prepared(subject, targets) as worker:
+            cast(NodeClassifier, worker.classifier).worker_state = worker_state
             where = partial(about_graph, targets._whole, 0)
             listed = [(i, where, job) for i, job in enumerate(jobs(worker.classifier.model))]
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
 
     @contextmanager
-    def _worker(self, subject: Subject, graphs: Dataset) -> Iterator[Worker]:
+    def prepared(self, subject: Subject, graphs: Dataset) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
         given, classes, probing, schema, deterministic, hides_ids, task, batched = subject
         model = given.settled(schema, batched=batched)
         how = Preflight(classes, probing, deterministic, self.device, hides_ids)
         with ExitStack() as stack:
             with step("Checking the model", self.progress):
-                classifier, testify = stack.enter_context(task.reader(model, graphs, how))
-            yield Worker(classifier, testify if deterministic else None)
+                classifier, get_references = stack.enter_context(task.reader(model, graphs, how))
+            yield Worker(classifier, get_references if deterministic else None)
 
     def _work(
         self,
@@ -112,7 +112,7 @@ class Engine:
         finished: Callable[[int, Result], None],
     ) -> None:
         with self._open(worker) as pool, progress_bar(title, count, self.progress) as advance:
-            ledger.begin(worker.classifier, worker.testify)
+            ledger.begin(worker.classifier, worker.get_references)
             try:
                 for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
                     finished(*done)

@@ -6,7 +6,7 @@ from threading import Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from graphcert._results.storage.votes import Checkpoint
-from graphcert.models._checks.witness import Testify
+from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 
 Answer = TypeVar("Answer")
@@ -56,7 +56,7 @@ class Ledger(Generic[Result]):
         # For work that no result holds yet.
         self.checkpoint = Checkpoint()
 
-    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+    def begin(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         """Called before the first job, with the model as it will run."""
 
     def add(self, index: int, result: Result) -> None:

@@ -16,13 +16,13 @@ from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
-from graphcert._results.fingerprints import is_same_data
+from graphcert._results.fingerprints import are_same_rules, is_same_data, is_same_model
 from graphcert._results.floor import with_baselines
 from graphcert._results.method import Method
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
-from graphcert._results.storage.header import (
+from graphcert._results.storage.manifests import (
     MODEL,
     VOTES,
     Header,
@@ -37,7 +37,7 @@ from graphcert._results.storage.writing import Store, drop_derived_files, open_s
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
 from graphcert.models._checks.probes import draw
-from graphcert.models._checks.witness import Testify, Testimony
+from graphcert.models._checks.references import GetReferences, ReferenceOutputs
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.scoring import ByFigure
 from graphcert.models._saving import is_built_in
@@ -63,14 +63,14 @@ class RunLedger(Ledger[list[Certificate]]):
         self.seed, self._plans, self._subject = checked_seed(settings.seed), plans, plans[0].subject
         self._settings = replace(settings, seed=self.seed, schema=self._subject.schema)
 
-    def begin(self, classifier: Classifier, testify: Testify | None) -> None:
+    def begin(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         for plan in self._plans:
             plan.method.task.check(classifier, plan.graphs, self._subject.probing)
         schema = replace(self._subject.schema, **classifier.model.findings())
         self._settings = replace(self._settings, schema=schema, model=repr(classifier.model))
-        self._record(classifier, testify)
+        self._record(classifier, get_references)
 
-    def _record(self, classifier: Classifier, testify: Testify | None) -> None:
+    def _record(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         self._of_each = [_with_floor(self._settings, plan) for plan in self._plans]
 
     def finish(self) -> list[Run]:
@@ -146,6 +146,13 @@ class _StoredLedger(RunLedger):
         """`now` is brought to the form in which it was recorded."""
         if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), plan.graphs):
             now["data"] = recorded["data"]
+        if now["model"] != (was := recorded.get("model")) and is_same_model(
+            was, plan.subject.model
+        ):
+            now["model"] = recorded["model"]
+        regions = plan.method.pair_regions()
+        if regions and "rules" in recorded and are_same_rules(recorded["rules"], regions):
+            now["rules"] = recorded["rules"]
         if "graph_attrs" in now and "graph_attrs" not in recorded:
             del now["graph_attrs"]
             self._gained_attrs = True
@@ -154,19 +161,19 @@ class _StoredLedger(RunLedger):
         for index, certificate in store.done.items():
             certificate._about(plan.units[index].graph)
 
-    def _record(self, classifier: Classifier, testify: Testify | None) -> None:
-        testimonies = testify() if testify and self._probed else ()
+    def _record(self, classifier: Classifier, get_references: GetReferences | None) -> None:
+        reference_outputs = get_references() if get_references and self._probed else ()
         for plan, store, digests in zip(self._plans, self._stores, self._digests, strict=True):
             if store.stored is None:
                 settings = _with_floor(replace(self._settings, fingerprints=digests), plan)
-                if testimonies:
-                    write_probes(store.folder, testimonies)
+                if reference_outputs:
+                    write_probes(store.folder, reference_outputs)
                 store.begin(_header(plan, settings))
             elif plan.method.is_outdated(store.done.values(), classifier.model.batching()):
                 store.refuse(["its proofs trusted batches, which this model is no longer given"])
-            elif self._gained_attrs and self._needs_graph_attrs(classifier, testimonies):
+            elif self._gained_attrs and self._needs_graph_attrs(classifier, reference_outputs):
                 store.refuse(["the graph-level attributes, which the stored votes never saw"])
-            elif testimonies and not answers_as_before(store.folder, testimonies):
+            elif reference_outputs and not answers_as_before(store.folder, reference_outputs):
                 store.refuse(["the model's answers (a file, service or library that it uses)"])
         subject, first, path = self._subject, self._plans[0], self._folder / MODEL
         if not path.exists() and (
@@ -176,9 +183,11 @@ class _StoredLedger(RunLedger):
         if self._names is not None and len(self.done) < len(first.units):
             drop_derived_files(self._folder)
 
-    def _needs_graph_attrs(self, classifier: Classifier, testimonies: Sequence[Testimony]) -> bool:
-        if testimonies:
-            return any(each.needs_graph_attrs(classifier) for each in testimonies)
+    def _needs_graph_attrs(
+        self, classifier: Classifier, reference_outputs: Sequence[ReferenceOutputs]
+    ) -> bool:
+        if reference_outputs:
+            return any(each.needs_graph_attrs(classifier) for each in reference_outputs)
         graph = next(graph for graph in self._plans[0].graphs if graph.nodes._graph_attrs)
         classifier.count(samples := draw(graph, self._subject.probing, 0))
         return samples.nodes._graph_attrs.was_read

@@ -91,7 +91,8 @@ def run_jobs(
                 try:
                     if failures or (job := next(waiting, None)) is None:
                         break
-                    running += [job] * job.goes_on(None)
+                    if job.goes_on(None):
+                        running.append(job)
                 except GraphCertError as error:
                     failures.append(error)
                     break

@@ -21,7 +21,7 @@ class Streams(NamedTuple):
         return np.random.SeedSequence(self.seed, spawn_key=(0, self.graph, phase, attempt, block))
 
 
-def judging_seed(seed: int, stage: int) -> int:
+def validation_seed(seed: int, stage: int) -> int:
     """Far from any seed that a user would pick, so that no vote which chose the noise certifies."""
     words = np.random.SeedSequence(seed, spawn_key=(0, stage)).generate_state(4)
     return int.from_bytes(words.astype("<u4").tobytes())

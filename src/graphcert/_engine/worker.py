@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 
 from graphcert._engine.jobs import Request
 from graphcert._errors import MODEL_FAILURES, GraphCertError, model_raised
-from graphcert.models._checks.witness import Testify
+from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 
 REPLAY_REFUSAL = (
@@ -55,10 +55,10 @@ def _pickled(content: object, what: str) -> bytes:
 
 
 class Worker:
-    def __init__(self, classifier: Classifier, testify: Testify | None) -> None:
-        """A copy must repeat what `testify` gives. A random model has none, and is not copied."""
-        self.classifier, self.testify = classifier, testify
-        self.alone, self.random = classifier.model.holds_the_gil, testify is None
+    def __init__(self, classifier: Classifier, get_references: GetReferences | None) -> None:
+        """A copy must repeat the reference outputs. A random model has none, and is not copied."""
+        self.classifier, self.get_references = classifier, get_references
+        self.alone, self.random = classifier.model.holds_the_gil, get_references is None
         self.stop = threading.Event()
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.alone else nullcontext()
         self._parcel: tuple[str, bytes] | None = None
@@ -71,10 +71,10 @@ class Worker:
 
     def parcel(self) -> tuple[str, bytes]:
         """A name that no other worker has, and the bytes that `unpacked` takes."""
-        if self.testify is None:
+        if self.get_references is None:
             raise GraphCertError(REPLAY_REFUSAL)
         if self._parcel is None:
-            content = _pickled((self.classifier, self.testify()), "The model")
+            content = _pickled((self.classifier, self.get_references()), "The model")
             self._parcel = f"graphcert-{uuid.uuid4().hex}", content
         return self._parcel
 
@@ -105,14 +105,14 @@ def unpacked(name: str, content: bytes) -> Worker:
 @cached(LRUCache(2), key=lambda name, content: name)
 def _load(name: str, content: bytes) -> Worker:
     try:
-        classifier, testimonies = cloudpickle.loads(content)
+        classifier, reference_outputs = cloudpickle.loads(content)
     except MODEL_FAILURES as error:
         raise GraphCertError(
             f"A worker could not load the model ({type(error).__name__}: {error}). Workers need "
             "the same packages as this process, and the modules that define the model."
         ) from error
     try:
-        same = all(testimony.is_repeated_by(classifier) for testimony in testimonies)
+        same = all(reference.is_repeated_by(classifier) for reference in reference_outputs)
     except MODEL_FAILURES as error:
         raise GraphCertError(f"In a worker alone: {model_raised(error)}") from error
     if not same:

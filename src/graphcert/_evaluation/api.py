@@ -10,7 +10,14 @@ from typing import Any, TypeVar
 
 from graphcert._errors import FewSamplesWarning, GraphCertError, whole_number
 from graphcert._evaluation import log
-from graphcert._evaluation.splitting import Pair, check_split, check_trained, data_for, pairs_for
+from graphcert._evaluation.splitting import (
+    LISTED_GROUPS,
+    Pair,
+    check_split,
+    check_trained,
+    data_for,
+    pairs_for,
+)
 from graphcert._files import locked
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.base import BaseClassifier
@@ -20,8 +27,8 @@ from graphcert._results.evaluation import Evaluation
 from graphcert._results.fingerprints import data_fingerprint
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.settings import Split
-from graphcert._results.storage.header import (
+from graphcert._results.settings import DataSplit
+from graphcert._results.storage.manifests import (
     CERTIFICATES,
     MODEL,
     FoldsManifest,
@@ -39,20 +46,17 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._types import GraphsLike, Label, PathLike
 from graphcert._wording import option
 from graphcert.models import _saving
-from graphcert.models._adapt import as_model
+from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn, needs_training, training_targets
 from graphcert.models._digest import combined
 from graphcert.models._kernels.kernel_model import KernelModel
+from graphcert.models._learning.targets import has_several
 from graphcert.models._model import Model
 from graphcert.models._nodes.sgc import SGC
-from graphcert.models._targets import has_several
 
 AnyKind = TypeVar("AnyKind", bound=BaseClassifier)
 # Certifies one pair, and takes up whatever its folder holds. The split says which fold it is.
-Work = Callable[[Pair, Split, Path | None], list[Run]]
-
-# What a run records of groups that were given as a value for each graph.
-_LISTED_GROUPS = "(listed)"
+Work = Callable[[Pair, DataSplit, Path | None], list[Run]]
 
 
 def evaluate(
@@ -117,10 +121,10 @@ def evaluate(
     first = None if first is None else whole_number(first, "first", 1)
     seed = None if seed is None else checked_seed(seed)
     listed = None if groups is None or isinstance(groups, str) else groups
-    how = Split(
+    how = DataSplit(
         folds=None if folds is None else whole_number(folds, "folds", 2),
         name=split,
-        groups=groups if groups is None or isinstance(groups, str) else _LISTED_GROUPS,
+        groups=groups if groups is None or isinstance(groups, str) else LISTED_GROUPS,
         per_class=None if per_class is None else whole_number(per_class, "per_class", 1),
     )
     asked, model, graphs = resolve(
@@ -153,7 +157,7 @@ def evaluate(
             manifest_for(asked, how).earlier(folder)  # Refuses a folder of another kind.
         record = {"command": command, "seed": seed, "balanced": bool(balanced)}
 
-        def certified(pair: Pair, place: Split, own: Path | None) -> list[Run]:
+        def certified(pair: Pair, place: DataSplit, own: Path | None) -> list[Run]:
             ready = base
             if own is not None and (kept := _kept_model(own, base.model, balanced)) is not None:
                 ready = base._with_model(kept)
@@ -185,7 +189,7 @@ def chosen_seed(seed: int | None, folder: Path | None) -> int:
     return checked_seed(seed_in(folder) if seed is None and folder is not None else seed)
 
 
-def manifest_for(task: Task, split: Split) -> type[Manifest]:
+def manifest_for(task: Task, split: DataSplit) -> type[Manifest]:
     if split.folds:
         return FoldsManifest
     return Header if task.names is None else TasksManifest
@@ -194,7 +198,7 @@ def manifest_for(task: Task, split: Split) -> type[Manifest]:
 def in_folds(
     work: Work,
     pairs: Sequence[Pair],
-    split: Split,
+    split: DataSplit,
     seed: int,
     folder: Path | None,
     budgets: Sequence[Budget],

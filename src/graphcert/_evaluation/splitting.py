@@ -10,12 +10,18 @@ from graphcert._errors import GraphCertError, choices, warn
 from graphcert._evaluation import TEST_SHARE, log
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet, chosen_nodes
-from graphcert._results.settings import Split
+from graphcert._methods.base import BaseClassifier
+from graphcert._results.fingerprints import is_about, nodes_of
+from graphcert._results.run import Run
+from graphcert._results.settings import DataSplit
 from graphcert._tasks.resolving import has_node_classes_alone
 from graphcert._tasks.task import Task
 from graphcert._types import Label, ModelLike
 from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn, _digests, needs_training
+
+# What a run records of groups that were given as a value for each graph.
+LISTED_GROUPS = "(listed)"
 
 
 class Pair(NamedTuple):
@@ -24,7 +30,7 @@ class Pair(NamedTuple):
     test: Dataset
 
 
-def check_split(split: Split, task: Task, model: ModelLike) -> None:
+def check_split(split: DataSplit, task: Task, model: ModelLike) -> None:
     """Refuses what does not suit the task or the model. It needs no data."""
     own = "folds" if split.folds else "groups" if split.groups is not None else None
     if own and split.name is not None:
@@ -53,7 +59,7 @@ def check_split(split: Split, task: Task, model: ModelLike) -> None:
         )
 
 
-def check_trained(model: ModelLike, split: Split, balanced: bool, seed: int | None) -> None:
+def check_trained(model: ModelLike, split: DataSplit, balanced: bool, seed: int | None) -> None:
     """Refuses the options that would be wrong about a model that comes trained."""
     if needs_training(model):
         return
@@ -93,14 +99,14 @@ def pairs_for(
     model: ModelLike,
     task: Task,
     data: Dataset,
-    split: Split,
+    split: DataSplit,
     seed: int,
     groups: Iterable[Label] | None = None,
 ) -> list[Pair]:
     """A model that comes trained meets all graphs, or the test nodes, unless a split is named."""
     if needs_training(model):
         return pairs_of(task, data, split, seed, groups=groups)
-    if replace(split, per_class=None) != Split():
+    if replace(split, per_class=None) != DataSplit():
         pairs = pairs_of(task, data, split, seed, groups=groups, trains=False)
         check_held_out(model, pairs[0])
         return pairs
@@ -119,7 +125,7 @@ def pairs_for(
 def pairs_of(
     task: Task,
     data: Dataset,
-    split: Split,
+    split: DataSplit,
     seed: int,
     *,
     groups: Iterable[Label] | None = None,
@@ -149,8 +155,28 @@ def pairs_of(
     return [Pair(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
 
 
-def pair_of_nodes(model: ModelLike, every: Dataset, targets: Sequence[int]) -> Pair:
-    """Those of a stored run of nodes. A built-in remembers its training nodes."""
+def pair_of_run(run: Run, classifier: BaseClassifier, data: Dataset) -> Pair:
+    """What a stored run certified, with what its model was trained on if that is in the data too.
+    If no part of the data is the run's, this is the likeliest."""
+    task, split = run._method.task, run.settings.split or DataSplit()
+    if task.shares_graph:
+        return _pair_of_nodes(classifier.model, data, nodes_of(run) or [])
+
+    def fits(graphs: Dataset) -> bool:
+        return is_about(run, classifier._to_certify(graphs[: len(run)]), classifier._regions)
+
+    if split.groups == LISTED_GROUPS or is_about(run, data[: len(run)], classifier._regions):
+        return Pair(None, data[: len(run)])
+    if len(data) == len(run):  # They are only spelt otherwise, or are none of its own.
+        return Pair(None, data)
+    pairs = pairs_of(task, data, split, run.seed or 0, trains=False)
+    pairs = pairs[split.fold - 1 :] if split.fold else pairs
+    train, test = next((pair for pair in pairs if fits(pair.test)), pairs[0])
+    return Pair(train, test[: len(run)])
+
+
+def _pair_of_nodes(model: ModelLike, every: Dataset, targets: Sequence[int]) -> Pair:
+    """A built-in remembers its training nodes."""
     assert isinstance(every, NodeSet)
     test = every.at(chosen_nodes(every.graph, targets, "The run"))
     if not isinstance(model, BuiltIn):

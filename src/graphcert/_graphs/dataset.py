@@ -13,8 +13,8 @@ from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize, ordered
 from graphcert._graphs.splitting import named_groups, strata, stratify
-from graphcert._graphs.target_values import EVERY_TARGET
-from graphcert._types import Array, Label
+from graphcert._graphs.targets import EVERY_TARGET
+from graphcert._types import Array, GraphsLike, Label
 
 
 class Dataset(Sequence[Graph]):
@@ -202,12 +202,12 @@ class Dataset(Sequence[Graph]):
         return f"Dataset({name}{len(self)} graphs, {about})"
 
 
-def as_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
+def as_dataset(graphs: GraphsLike, *, directed: bool = False) -> Dataset:
     """One graph or many, of any supported kind. `directed` settles it for PyG data alone."""
     return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
 
 
-def examined_dataset(graphs: Any, *, directed: bool = False) -> Dataset:
+def examined_dataset(graphs: GraphsLike, *, directed: bool = False) -> Dataset:
     """`as_dataset` for graphs that will get answers: what derives from their edges is marked."""
     given = as_dataset(graphs, directed=directed)
     return given._like(examined(given._whole))
@@ -235,7 +235,7 @@ def is_networkx(value: object) -> bool:
     return any(kind.__module__ == "networkx.classes.graph" for kind in type(value).__mro__)
 
 
-def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
+def _converted(graphs: GraphsLike, directed: bool = False) -> tuple[Graph, ...]:
     if pyg.is_pyg_data(graphs):
         graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else [graphs]
     elif isinstance(graphs, Graph) or is_networkx(graphs):
@@ -244,7 +244,7 @@ def _converted(graphs: Any, directed: bool = False) -> tuple[Graph, ...]:
         isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
     ):
         raise GraphCertError(f"Expected graphs; got {graphs!r}. Read files with graphcert.load.")
-    items = list(graphs)
+    items: list[Any] = list(graphs)
     if all(isinstance(item, Graph) for item in items):
         return tuple(items)
     raw = iter(pyg.from_pyg(list(filter(pyg.is_pyg_data, items)), directed or None, Graph))

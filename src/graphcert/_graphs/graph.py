@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,39 @@ from graphcert._graphs.derived.marks import (
 )
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, known, plain
-from graphcert._graphs.nodes import Form, Nodes, frozen, matrix
+from graphcert._graphs.nodes import (
+    Features,
+    Form,
+    Nodes,
+    as_csr,
+    frozen,
+    is_sparse,
+    matrix,
+    sparse_parts,
+)
 from graphcert._graphs.pyg import from_pyg, to_pyg, with_node_classes
-from graphcert._graphs.rows import Row
-from graphcert._graphs.sparse import Features, as_csr, is_sparse, sparse_parts
-from graphcert._graphs.target_values import checked_targets, row_targets
+from graphcert._graphs.targets import checked_targets, row_targets
 from graphcert._types import Array, Label
+
+
+class Row(NamedTuple):
+    """What a graph's files say about it, kept for splitting and drawing.
+
+    A SMILES gives away every edge, and a column may tell the class. So this stays on the `Graph`,
+    and never on its `Nodes`, which models and rules see. It is no part of equality or of a
+    fingerprint.
+    """
+
+    names: tuple[str, ...] = ()
+    cells: tuple[str, ...] = ()
+    # The SMILES or the MOL block that it was read from.
+    molecule: str | None = None
+    # Among the data rows of its table, from 0.
+    number: int | None = None
+
+    def cell(self, name: str) -> str:
+        return self.cells[self.names.index(name)] if name in self.names else ""
+
 
 # The sampler packs a pair and one of 64 samples into a signed 64-bit integer.
 MOST_NODES = 100_000_000

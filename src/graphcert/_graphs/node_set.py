@@ -11,7 +11,7 @@ from graphcert._graphs import node_classes
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, plain
-from graphcert._types import Array, Label
+from graphcert._types import Array, GraphLike, Label, NodesLike
 
 
 class NodeSet(Dataset):
@@ -30,7 +30,14 @@ class NodeSet(Dataset):
         self.notes, self.splits = (), {}
 
     @classmethod
-    def of(cls, graph: Any, nodes: Any, hidden: Any = None, *, directed: bool = False) -> "NodeSet":
+    def of(
+        cls,
+        graph: GraphLike,
+        nodes: NodesLike,
+        hidden: NodesLike | None = None,
+        *,
+        directed: bool = False,
+    ) -> "NodeSet":
         """From what a user gives: positions, masks, or the names of the graph's splits."""
         graphs = as_dataset(graph, directed=directed)._whole
         if len(graphs) != 1:
@@ -100,7 +107,7 @@ class NodeSet(Dataset):
         return f"NodeSet({len(self)} of {self.graph!r})"
 
 
-def chosen_nodes(graph: Graph, nodes: Any, name: str = "nodes", least: int = 1) -> Array:
+def chosen_nodes(graph: Graph, nodes: NodesLike, name: str = "nodes", least: int = 1) -> Array:
     if isinstance(nodes, NodeSet):
         nodes = nodes.nodes
     elif isinstance(nodes, str):

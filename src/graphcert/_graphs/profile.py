@@ -8,8 +8,8 @@ import numpy as np
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import factorize, ordered
 from graphcert._graphs.node_classes import class_counts
-from graphcert._graphs.sparse import is_sparse
-from graphcert._graphs.target_values import are_values
+from graphcert._graphs.nodes import is_sparse
+from graphcert._graphs.targets import are_values
 from graphcert._types import Array, Label
 
 _COMMONEST = 8

@@ -16,8 +16,7 @@ from graphcert._graphs.derived.marks import ATTRIBUTE, IDS, Derived, Origin, fro
 from graphcert._graphs.edges import as_arcs, distinct, symmetric
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, plain
-from graphcert._graphs.nodes import Form, Nodes, is_one_hot
-from graphcert._graphs.sparse import dense, from_torch
+from graphcert._graphs.nodes import Form, Nodes, dense, from_torch, is_one_hot
 from graphcert._types import Array
 
 if TYPE_CHECKING:

@@ -36,7 +36,7 @@ from graphcert._types import (
     PathLike,
 )
 from graphcert.models import _saving
-from graphcert.models._adapt import as_model
+from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
@@ -222,7 +222,7 @@ class BaseClassifier(InputGuard, Answering):
         assert schema is not None
         certificates = [certificate for run in runs for certificate in run]
         derived = schema.derived | union(c._derived for c in certificates)
-        reads = any(c._room.edge_features for c in certificates)
+        reads = any(c._capacity.edge_features for c in certificates)
         reads |= (earlier := self._own_schema) is not None and earlier.reads_edge_features
         self._adopt(replace(schema, derived=derived, reads_edge_features=reads))
         self._budget = dict(method.budget_asked() or self._budget or {}) or None

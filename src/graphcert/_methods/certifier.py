@@ -14,9 +14,9 @@ from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction
 from graphcert._noise.coverage import warn_of_empty_regions
 from graphcert._noise.noise import Noise
+from graphcert._results.intervals import IntervalProof, Threshold
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
-from graphcert._results.proofs.values.proof import Cut, Ranged
 from graphcert._results.run import Run
 from graphcert._results.settings import Settings
 from graphcert._results.storage.votes import Checkpoint
@@ -26,7 +26,7 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
 
 # For each real output, what makes it a class, if it stands for one.
-Cuts = Sequence[Cut | None]
+Thresholds = Sequence[Threshold | None]
 
 
 class NodeTargets(NamedTuple, Generic[Result]):
@@ -46,7 +46,7 @@ class NodeTargets(NamedTuple, Generic[Result]):
 
 class NodeWork(ABC, Generic[Result]):
     # What its requests need of the graph. They find it on the classifier.
-    cargo: Any
+    worker_state: Any
 
     @abstractmethod
     def jobs(self, model: Model, targets: NodeTargets[Result]) -> Sequence[Job[None]]:
@@ -74,8 +74,8 @@ class Certifier(ABC):
         """The proof of a graph's class."""
 
     def prove_values(
-        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
-    ) -> Job[list[Ranged]]:
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
+    ) -> Job[list[IntervalProof]]:
         """A proof for each of the model's outputs, all from the same variants."""
         raise self._cannot("certifies no values")
 
@@ -123,5 +123,5 @@ class Certifier(ABC):
     def review(self, run: Run, graphs: Dataset) -> None:
         """After `certify`: warn of whatever makes the run worth less than it seems."""
         if regions := self.method.pair_regions():
-            warn_of_empty_regions(regions, [c._room.sizes for c in run[: len(graphs._whole)]])
+            warn_of_empty_regions(regions, [c._capacity.sizes for c in run[: len(graphs._whole)]])
         run._method.task.review([certificate.prediction for certificate in run], graphs)

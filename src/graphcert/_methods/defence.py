@@ -9,23 +9,25 @@ from graphcert._methods.interface import Answering
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
-from graphcert._results.proofs.partition import Partition
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.model_file import refuse_unless_certified
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
-from graphcert._text import printable
+from graphcert._text import aligned, printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 from graphcert.models import _saving
 
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
+_NOISELESS: dict[str, type[Verified | Partitioned]] = {
+    kind._proof: kind for kind in (Verified, Partitioned)
+}
 
 
 class Candidate(NamedTuple):
-    """One way that `defend` considered, with its figures on validation graphs if it was judged."""
+    """A classifier that `defend` considered, with any figures from validation graphs."""
 
     name: str
     method: str
@@ -100,20 +102,17 @@ class Defence(Answering):
     def __str__(self) -> str:
         if not self._candidates:
             return repr(self)
-        rows = [["candidate", "method", "graphs", "accuracy", "certified", ""]]
+        rows = []
         for each in self._candidates:
             shares = (each.accuracy, each.certified_accuracy)
             figures = ["" if share is None else f"{share:.3f}" for share in shares]
+            graphs = f"{each.graphs:,}" if each.graphs else ""
             note = "chosen" if each.chosen else each.note
-            rows.append([each.name, each.method, f"{each.graphs:,}" * bool(each.graphs), *figures])
-            rows[-1].append(note)
-        widths = [max(len(row[column]) for row in rows) for column in range(5)] + [0]
-        lines = [
-            "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<>>><", widths, strict=True))
-            for row in rows
-        ]
+            rows.append([each.name, each.method, graphs, *figures, note])
+        header = ["candidate", "method", "graphs", "accuracy", "certified", "note"]
+        lines = aligned(header, rows, left={0, 1, 5})
         title = f"On validation graphs, at {format_budget(self.budget)}:"
-        return printable("\n".join([title, *map(str.rstrip, lines), "", self._conclusion]))
+        return printable("\n".join([title, *lines, "", self._conclusion]))
 
     def __repr__(self) -> str:
         return f"Defence({self.classifier!r}, {format_budget(self.budget)})"
@@ -149,14 +148,9 @@ def defence_from(saved: _saving.Saved, path: PathLike) -> Defence:
 def classifier_from(saved: _saving.Saved) -> AnyClassifier:
     if (about := saved.classifier) is None:
         return Verified(saved.model) if saved.noise is None else Smoothed(saved.model, saved.noise)
-    if about["method"] == "verification":
-        return Verified(saved.model, values.noise_from(about["regions"]))
-    if about["method"] != "partition":
+    if (kind := _NOISELESS.get(values.typed(about, "method", str))) is None:
         raise ValueError(f"there is no method {about['method']!r}")
-    method = Partition.from_stored(about)
-    classifier = Partitioned(saved.model, method.regions, parts=method.parts, by=method.by)
-    classifier._method = method
-    return classifier
+    return kind._from_description(saved.model, about)
 
 
 def _defence_from(saved: _saving.Saved) -> Defence:

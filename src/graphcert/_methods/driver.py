@@ -7,9 +7,8 @@ from typing import Any, cast
 
 from graphcert._engine.engine import Engine, Subject
 from graphcert._engine.jobs import Job, Ledger, Result
-from graphcert._engine.run_ledger import Plan
+from graphcert._engine.run_ledger import Plan, open_ledgers
 from graphcert._engine.streams import Streams
-from graphcert._engine.task_ledgers import open_ledgers
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
@@ -18,13 +17,13 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.answers import Prediction
 from graphcert._methods.attacked_floor import attacked_baselines
-from graphcert._methods.certifier import Certifier, Cuts, NodeTargets, NodeWork
+from graphcert._methods.certifier import Certifier, NodeTargets, NodeWork, Thresholds
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
 from graphcert._results.certificate import Certificate
+from graphcert._results.intervals import Threshold
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
-from graphcert._results.proofs.values.proof import Cut
 from graphcert._results.run import Run
 from graphcert._results.storage.writing import versions
 from graphcert._tasks.task import Task, Unit
@@ -69,8 +68,8 @@ def certify(
         graph, streams = graphs[index], Streams(ledger.seed, index)
         proofs: Sequence[Proof]
         if task.has_intervals:
-            cuts = _cuts(task, model)
-            proofs = yield from certifier.prove_values(model, graph, graph, streams, cuts)
+            thresholds = _thresholds(task, model)
+            proofs = yield from certifier.prove_values(model, graph, graph, streams, thresholds)
         else:
             proofs = [(yield from certifier.prove(model, graph, streams))]
         return certificates(model, index, proofs)
@@ -105,9 +104,9 @@ def predict(
         asked = model, graphs[index], anchors[index], Streams(seed, index)
         if not task.has_intervals:
             return marked(model, index, [(yield from certifier.predict(*asked))])
-        proofs = yield from certifier.prove_values(*asked, _cuts(task, model))
+        proofs = yield from certifier.prove_values(*asked, _thresholds(task, model))
         readings = [
-            Prediction(p.prediction, p.read_graph_attrs, p.room.edge_features) for p in proofs
+            Prediction(p.prediction, p.read_graph_attrs, p.capacity.edge_features) for p in proofs
         ]
         return marked(model, index, readings)
 
@@ -130,9 +129,9 @@ def _plan(
     return Plan(subject, method, graphs, units, train, partial(attacked_baselines, certifier, task))
 
 
-def _cuts(task: Task, model: Model) -> Cuts:
+def _thresholds(task: Task, model: Model) -> Thresholds:
     cutoffs = ((each.cutoff(model), each.classes) for each in task.targets)
-    return [None if cutoff is None else Cut(cutoff, classes) for cutoff, classes in cutoffs]
+    return [None if cutoff is None else Threshold(cutoff, classes) for cutoff, classes in cutoffs]
 
 
 def _certificate(
@@ -173,6 +172,6 @@ def _on_nodes(
 
     if len(ledger.done) < len(nodes) or ledger.needs_model:
         try:
-            engine.run_on_nodes(title, subject, nodes, work.cargo, jobs, ledger)
+            engine.run_on_nodes(title, subject, nodes, work.worker_state, jobs, ledger)
         finally:
             ledger.checkpoint.save()

@@ -18,17 +18,21 @@ from graphcert._graphs.schema import Schema, converted
 from graphcert._graphs.schema.fields import IDS, LABELS, NAMING
 from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
 from graphcert._noise.noise import Noise
-from graphcert._threats.features.cells import with_flippable_features
-from graphcert._threats.features.leaks import safe_to_flip, without_coded_labels
-from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.features import (
+    FeatureRegion,
+    safe_to_flip,
+    with_flippable_features,
+    without_coded_labels,
+)
 from graphcert._threats.named_values import NamedValues
 from graphcert._threats.nodes.edits import relabelled
-from graphcert._threats.nodes.kinds import refuse_mixed_kinds, refuse_unsettled_numbers
 from graphcert._threats.nodes.refusals import (
     NO_ANCHORS,
     reader_of_ids,
     refuse_anchored_graphs,
+    refuse_mixed_kinds,
     refuse_positions_as_ids,
+    refuse_unsettled_numbers,
 )
 from graphcert._types import Array, GraphsLike
 from graphcert.models import _saving

@@ -13,8 +13,8 @@ from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.pairs import toml
+from graphcert._threats import toml
+from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Noisy, Region
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving

@@ -3,10 +3,8 @@
 from graphcert._bounds.confidence import rate_lower
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Budget
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.nodes.threat import KINDS, key_of
-from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.region import Region, unused_name
+from graphcert._threats.nodes.threat import KINDS, NodeRegion, key_of
+from graphcert._threats.pairs.region import Region, region_of, unused_name
 from graphcert._threats.pairs.rules import Rest
 from graphcert._threats.regions import AnyRegion
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from graphcert._errors import warn
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Sizes
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.pairs.axes import by_region
-from graphcert._threats.pairs.region import by_axes
+from graphcert._threats.nodes.threat import NodeRegion
+from graphcert._threats.pairs.region import by_axes, by_region
 from graphcert._wording import some
 
 

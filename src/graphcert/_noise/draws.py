@@ -13,11 +13,11 @@ State = tuple[Any, Any, Any, Any]
 
 
 class Bernoullis(NamedTuple):
-    """Pairs that get a coin of their own in every sample."""
+    """Pairs that get a Bernoulli draw of their own in every sample."""
 
     keys: Array  # sorted
-    present: Array  # all ones where the pair is an edge unless its coin comes up
-    threshold: Array  # the coin's probability, times 2**64
+    present: Array  # all ones where the pair is an edge unless its draw succeeds
+    threshold: Array  # the draw's probability, times 2**64
 
 
 class GeometricSkips(NamedTuple):
@@ -103,7 +103,7 @@ def draw_rare_edges(
 
 
 def merge(listed: Bernoullis, hits: Array, shift: int, count: int, seed: Array) -> Tiles:
-    """Toss the coins and merge in the sorted hits. A pair that has a coin ignores its hits."""
+    """Make the draws and merge in the sorted hits. A pair with its own draw ignores its hits."""
     tiles = -(-count // LANES)
     most = tiles * len(listed.keys) + len(hits) + 1
     # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.

@@ -9,10 +9,9 @@ from graphcert._compiled import ALL_BITS, ZERO, kernel
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise import draws
 from graphcert._noise import tiles as tiling
-from graphcert._noise.compacted import Compacted
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.sampler import Sampler, bernoullis
-from graphcert._noise.samples import Samples, one_sample
+from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
 

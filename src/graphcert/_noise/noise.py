@@ -17,21 +17,18 @@ from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._threats import toml
 from graphcert._threats.budget import Budget
-from graphcert._threats.features.cells import Cells
-from graphcert._threats.features.leaks import without_coded_labels
-from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.features import Cells, FeatureRegion, without_coded_labels
 from graphcert._threats.nodes.refusals import refuse_moving_regions
-from graphcert._threats.nodes.region import NodeRegion, drop_rates
-from graphcert._threats.pairs import toml
+from graphcert._threats.nodes.threat import NodeRegion, drop_rates
 from graphcert._threats.pairs.flips import FIRST_MATCH
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.reach import unreachable
-from graphcert._threats.pairs.region import Region, describe
+from graphcert._threats.pairs.region import Region, describe, unreachable
 from graphcert._threats.pairs.rules import Between, NodeTest
 from graphcert._threats.regions import AnyRegion, RegionThreat
-from graphcert._threats.threat import Room
-from graphcert._types import Label, PathLike
+from graphcert._threats.threat import Capacity
+from graphcert._types import GraphLike, Label, PathLike
 
 if TYPE_CHECKING:
     from graphcert._noise.sampler import Sampler
@@ -154,7 +151,7 @@ class Noise:
         alpha = probability(alpha, "alpha", strict=True)
         return confidence.unanimous_samples(self.required_probability(budget), alpha)
 
-    def sample(self, graph: Any, count: int, *, seed: int | None = None) -> "Samples":
+    def sample(self, graph: GraphLike, count: int, *, seed: int | None = None) -> "Samples":
         """`count` noisy copies of a graph, which is its own anchor. If nodes are dropped, loop
         over them to get one at a time."""
         graphs, count = as_dataset(graph), whole_number(count, "count")
@@ -168,7 +165,7 @@ class Noise:
         """For blocks of up to `count` samples. `layout` is that of the graph's anchor."""
         # Numba takes a while to import.
         from graphcert._noise.dropped_nodes import DroppingSampler
-        from graphcert._noise.feature_sampler import FeatureSampler
+        from graphcert._noise.flipped_features import FeatureSampler
         from graphcert._noise.sampler import Sampler
 
         graph = without_coded_labels(graph) if self._features or self._drops else graph
@@ -194,7 +191,7 @@ class Noise:
 
     def _problem(self, budget: Budget) -> Problem:
         self._threat.check_budget(budget)
-        return Room(self._threat, self._threat.unlimited).problem(budget)
+        return Capacity(self._threat, self._threat.unlimited).problem(budget)
 
     def __eq__(self, other: object) -> bool:
         return self.regions == other.regions if isinstance(other, Noise) else NotImplemented

@@ -22,7 +22,7 @@ _BLOCK_BYTES = 1 << 21
 _MOST_TILE_BYTES = 1 << 29
 _MOST_BYTES = 1 << 34
 _ENTRY_BYTES = 16
-# A coin for a pair, in all lanes at once, costs about as much as jumping to this many new edges.
+# A draw for a pair, in all lanes at once, costs about as much as jumping to this many new edges.
 _HITS_PER_BERNOULLI = 0.3
 
 _FILLER_REFUSAL = (
@@ -80,7 +80,7 @@ class Sampler:
 
 
 class BitSampler(NamedTuple):
-    """Bits that get a coin each, and rectangles where about `hits` come up in a sample."""
+    """Bits that get a draw each, and rectangles where about `hits` come up in a sample."""
 
     listed: draws.Bernoullis
     skips: draws.GeometricSkips

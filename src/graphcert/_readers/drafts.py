@@ -10,12 +10,11 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import with_statistics_marked
 from graphcert._graphs.derived.marks import Derived, Origin, Vocabulary
 from graphcert._graphs.edges import both_ways, distinct, symmetric
-from graphcert._graphs.graph import Graph
+from graphcert._graphs.graph import Graph, Row
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import known
 from graphcert._graphs.nodes import Form
-from graphcert._graphs.rows import Row
-from graphcert._graphs.target_values import ONE_HOT_ROWS, are_one_hot
+from graphcert._graphs.targets import ONE_HOT_ROWS, are_one_hot
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
 from graphcert._readers.tables.labelling import GraphSheet, joined

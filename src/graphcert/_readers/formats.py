@@ -18,7 +18,7 @@ from graphcert._readers.tables.cells import without_dictionaries
 from graphcert._readers.tables.table import Table
 from graphcert._registry import Registry
 
-_FOLDERS = ("tables", "matrices", "molecules", "graph_files", "collections")
+_FOLDERS = ("tables", "matrices", "graph_files", "collections")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _FOREIGN_SIGNATURES = r"^(p\s+(edge|col|sp)\s+\d|nodedef>)"
 _FOREIGN = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import known
-from graphcert._graphs.target_values import row_targets
+from graphcert._graphs.targets import row_targets
 from graphcert._readers.drafts import Draft, of_graphs
 from graphcert._readers.reading import ALL_TARGETS, Reading
 from graphcert._readers.tables.labelling import (

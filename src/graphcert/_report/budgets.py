@@ -53,7 +53,7 @@ def _in_order(budgets: Iterable[dict[str, float]]) -> list[dict[str, float]]:
 def region_keys(run: Results, tally: Tally) -> list[str]:
     """Keys that share no flip, and so make a mixed budget, by falling capacity."""
     own = run._description.shown_keys()
-    if own is None and (split := tally.threat.sole_split([c._room for c in run])):
+    if own is None and (split := tally.threat.sole_split([c._capacity for c in run])):
         return split
     keys = tally.threat.default_keys if own is None else own
     capacity = {key: tally.capacities(key).sum() for key in keys}

@@ -18,7 +18,7 @@ from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import NO_ATTACK
 from graphcert._results.results import Results
-from graphcert._results.storage.header import REPORT, SUMMARY, TASKS
+from graphcert._results.storage.manifests import REPORT, SUMMARY, TASKS
 from graphcert._threats.budget import Budget, format_budget
 
 if TYPE_CHECKING:

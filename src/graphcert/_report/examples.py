@@ -18,7 +18,7 @@ from graphcert._text import one_line
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
-    from graphcert._results.proofs.verification.proof import Break
+    from graphcert._results.proofs.verification.proof import Counterexample
 
 # So many are drawn, and counterexamples only of graphs that are small enough to read.
 _DRAWN, _MOST_DRAWN_NODES = 3, 60
@@ -47,7 +47,7 @@ def _counterexample(broken: Broken, graph: Graph, regions: Noise | None) -> Plot
 
 
 def molecule_image(
-    graph: Graph, found: "Break", regions: Noise | None, title: str = "a molecule"
+    graph: Graph, found: "Counterexample", regions: Noise | None, title: str = "a molecule"
 ) -> str | None:
     """The address of an SVG image. None without RDKit, or for a graph that is no molecule."""
     try:

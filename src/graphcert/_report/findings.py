@@ -13,9 +13,10 @@ from graphcert._report import charts, style
 from graphcert._report.grids import budget_words
 from graphcert._report.html import Plot, figure
 from graphcert._report.notes import share_if_known
-from graphcert._results.attacks import ATTACKS, Attack, read_attacks
+from graphcert._results.attacks import Attack, read_attacks
 from graphcert._results.journal import read_journal
 from graphcert._results.results import Results
+from graphcert._results.storage.manifests import ATTACKS
 from graphcert._threats.budget import pays_for
 
 _MOST_PLOTS = 4

@@ -21,14 +21,14 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.molecules import molecule_text, parsed
 from graphcert._noise.noise import Noise
-from graphcert._readers.molecules.atoms import BONDS, ELEMENTS
+from graphcert._readers.graph_files.molecules import BONDS, ELEMENTS
 from graphcert._report import style
 from graphcert._report.drawing import EDITS, NO_REGION, by_region
 from graphcert._text import one_line
 from graphcert._types import Array, Label
 
 if TYPE_CHECKING:
-    from graphcert._results.proofs.verification.proof import Break
+    from graphcert._results.proofs.verification.proof import Counterexample
 
 Pair = tuple[int, int]
 
@@ -56,7 +56,7 @@ _COLOURS = {"added": ADDED, "deleted": DELETED, "retyped": style.INK}
 Sample = Callable[[Array], object]
 
 
-def molecule_svg(graph: Graph, found: "Break", regions: Noise | None) -> bytes | None:
+def molecule_svg(graph: Graph, found: "Counterexample", regions: Noise | None) -> bytes | None:
     """None for a graph that is not known to be a molecule."""
     if (molecule := structure(graph)) is None:
         return None
@@ -84,7 +84,7 @@ def molecule_svg(graph: Graph, found: "Break", regions: Noise | None) -> bytes |
     return canvas.svg()
 
 
-def _changed_bonds(graph: Graph, found: "Break") -> dict[Pair, tuple[str, str]]:
+def _changed_bonds(graph: Graph, found: "Counterexample") -> dict[Pair, tuple[str, str]]:
     """The kind of change to each pair, and its name in the legend."""
     edges = {(u, v) for u, v in graph.edges.tolist()}
     changes: dict[Pair, tuple[str, str]] = {}
@@ -144,7 +144,7 @@ def _skeleton(molecule: Any, tints: dict[Pair, str]) -> "Canvas":
     return Canvas(drawer.GetDrawingText(), np.array([(point.x, point.y) for point in points]))
 
 
-def _notes(graph: Graph, found: "Break") -> dict[int, str]:
+def _notes(graph: Graph, found: "Counterexample") -> dict[int, str]:
     """The ids by which the caption names atoms, and what they are swapped for."""
     named = [node for pair in found.flips for node in pair]
     named += [node for edit in found.edits for node in (edit.node, *edit.neighbours)]

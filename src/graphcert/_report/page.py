@@ -32,7 +32,7 @@ from graphcert._report.summary import Summary
 from graphcert._results.figures import is_labelled
 from graphcert._results.tally import Clock
 from graphcert._text import one_line
-from graphcert._threats.pairs import toml
+from graphcert._threats import toml
 from graphcert._types import PathLike
 from graphcert._version import __version__
 

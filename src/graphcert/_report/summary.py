@@ -38,8 +38,6 @@ from graphcert._text import aligned, one_line
 from graphcert._threats.budget import Budget, format_budget
 from graphcert._wording import counted
 
-from graphcert._report.notes import ANCHORED, BELOW_FLOOR, certified_share, floor_in_words, floor_of, guarantee, share_if_known  # noqa: F401, E501  # TRANSITION  # fmt: skip # isort: skip
-
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
 

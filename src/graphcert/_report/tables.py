@@ -14,8 +14,8 @@ from graphcert._report.budgets import distinct, usual_budgets
 from graphcert._report.grids import Amount, Cell, Grid, common_figure, comparison, inert, shown
 from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
 from graphcert._results.figures import Spread
-from graphcert._results.folds_folder import load_folds
 from graphcert._results.results import Results
+from graphcert._results.storage.reading import load_folds
 from graphcert._threats.budget import Budget, format_budget
 
 _SIDES = ("rows", "columns")

@@ -9,16 +9,15 @@ import numpy as np
 from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
-from graphcert._results.proofs.verification.proof import Break, EdgeValue
+from graphcert._results.proofs.verification.proof import Counterexample, EdgeValue
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, decoded, label_from, typed
-from graphcert._threats.features.changes import switched
+from graphcert._threats.features import switched
 from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._types import Label
 
 # Version 1 has no "classifier", and its findings no "features", "cells" or "edits".
 FORMAT_VERSION = 2
-ATTACKS = "attacks.jsonl"  # UNTIL-MOVES
 
 Status = Literal["broken", "robust", "not found", "abstained"]
 
@@ -44,7 +43,9 @@ class Outcome(NamedTuple):
 
     def applied_to(self, graph: Graph) -> Graph:
         if self.flips:
-            graph = Break(self.flips, self.spent, self.answer, self.features).applied_to(graph)
+            graph = Counterexample(self.flips, self.spent, self.answer, self.features).applied_to(
+                graph
+            )
         return edited(switched(graph, np.array(self.cells, np.int64)), self.edits)
 
 

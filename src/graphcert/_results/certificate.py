@@ -15,16 +15,15 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import known, ordered, plain
 from graphcert._noise.noise import Noise, checked_noise, shows_edge_features
-from graphcert._results.intervals import Ranged
+from graphcert._results.intervals import IntervalProof
 from graphcert._results.method import Method
 from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
-from graphcert._results.proofs.smoothing.evidence import Evidence
-from graphcert._results.proofs.smoothing.proof import VoteBounds
+from graphcert._results.proofs.smoothing.proof import Evidence, VoteBounds
 from graphcert._tasks.task import Spot
 from graphcert._threats.budget import Budget
-from graphcert._threats.threat import Room
-from graphcert._types import Array, Label
+from graphcert._threats.threat import Capacity
+from graphcert._types import Array, GraphLike, Label
 
 _MOST_CELLS = 50_000_000
 
@@ -58,7 +57,7 @@ class Certificate:
         spot: Spot | None = None,
     ) -> None:
         """Made by `certify`, `from_votes` and `from_bounds`."""
-        self._method, self._proof, self._room = method, proof, proof.room
+        self._method, self._proof, self._capacity = method, proof, proof.capacity
         self.y, self.name, self._derived, self._spot = known(y), name, derived, spot
         self.anchored = anchored or method.threat.anchored or bool(derived)
 
@@ -70,7 +69,7 @@ class Certificate:
         pilot: Mapping[Label, int],
         votes: Mapping[Label, int],
         alpha: float,
-        graph: Any = None,
+        graph: GraphLike | None = None,
         y: Label = None,
     ) -> "Certificate":
         """From counts (label -> count) of two independent draws: the pilot picks the class, and the
@@ -86,7 +85,7 @@ class Certificate:
         *,
         p_lower: float,
         p_upper: float | None = None,
-        graph: Any = None,
+        graph: GraphLike | None = None,
         prediction: Label = 0,
     ) -> "Certificate":
         """From a lower bound on the probability of `prediction`, and an upper bound on that of any
@@ -99,24 +98,32 @@ class Certificate:
 
     @classmethod
     def _on(
-        cls, noise: Noise, graph: Any, y: Label, bounds: Bounds, leader: Label, why: Evidence | None
+        cls,
+        noise: Noise,
+        graph: GraphLike,
+        y: Label,
+        bounds: Bounds,
+        leader: Label,
+        why: Evidence | None,
     ) -> "Certificate":
         method = Smoothing(checked_noise(noise))
         if graph is None:
-            room = Room(method.threat, method.threat.unlimited)
-            return cls(method, VoteBounds(room, bounds, leader, why), y=plain(y))
+            capacity = Capacity(method.threat, method.threat.unlimited)
+            return cls(method, VoteBounds(capacity, bounds, leader, why), y=plain(y))
         graphs = as_dataset(graph)
         if len(graphs) != 1:
             raise GraphCertError(f"A certificate is about one graph; got {len(graphs)}.")
         graph = graphs[0]
-        room = Room(method.threat, method.threat.sizes(graph), shows_edge_features(noise, graph))
-        proof, y = VoteBounds(room, bounds, leader, why), graph.y if y is None else y
+        capacity = Capacity(
+            method.threat, method.threat.sizes(graph), shows_edge_features(noise, graph)
+        )
+        proof, y = VoteBounds(capacity, bounds, leader, why), graph.y if y is None else y
         return cls(method, proof, y=y, name=graph.name)._about(graph)
 
     def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":
         """Takes on what the graph implies. For a certificate that nobody has seen yet."""
-        derived = seen_by_model(graph, self._room.edge_features, read_graph_attrs)
-        if Derived.EDGE_COLUMNS in graph._origin.derived and self._room.edge_features:  # noqa: SIM102
+        derived = seen_by_model(graph, self._capacity.edge_features, read_graph_attrs)
+        if Derived.EDGE_COLUMNS in graph._origin.derived and self._capacity.edge_features:  # noqa: SIM102
             if self._proof.claims({"delete": math.inf}):
                 derived |= Derived.EDGE_COLUMNS
         self._derived |= derived
@@ -170,13 +177,13 @@ class Certificate:
         return self._proof.capped
 
     @property
-    def _intervals(self) -> Ranged:
+    def _intervals(self) -> IntervalProof:
         if not self._method.task.has_intervals:
             raise GraphCertError(
                 "This certificate is about a class, and bounds no value. Use certify_values or "
                 "certify_tasks (--task value)."
             )
-        return cast(Ranged, self._proof)
+        return cast(IntervalProof, self._proof)
 
     @property
     def value(self) -> float:
@@ -198,7 +205,7 @@ class Certificate:
 
     def radius(self, key: str = "any") -> float | None:
         """The most flips certified for one key: None for an abstention, `math.inf` for all."""
-        self._room.threat.reach(key)
+        self._capacity.threat.reach(key)
         return self._proof.radius(key) if self._proof.stands else None
 
     def front(self, keys: Iterable[str] | None = None) -> list[dict[str, float]]:
@@ -207,9 +214,9 @@ class Certificate:
         By default each region is a key, or each of its directions where their noise differs. No
         count exceeds what the graph holds. An abstention has an empty front.
         """
-        keys = self._room.threat.default_keys if keys is None else keys
+        keys = self._capacity.threat.default_keys if keys is None else keys
         keys = [keys] if isinstance(keys, str) else list(keys)
-        limits = {key: self._room.capacity(key, keys) for key in keys}
+        limits = {key: self._capacity.most_steps(key, keys) for key in keys}
         if not self._proof.stands:
             return []
         return [dict(zip(limits, p, strict=True)) for p in self._proof.front(limits)]
@@ -219,7 +226,7 @@ class Certificate:
         if not isinstance(limits, dict | Mapping) or not limits:
             raise GraphCertError(f'grid takes limits such as {{"add": 3}}; got {limits!r}.')
         for key in limits:
-            self._room.threat.reach(key)
+            self._capacity.threat.reach(key)
         whole = {key: whole_number(limit, f"The limit of {key!r}") for key, limit in limits.items()}
         shape = [limit + 1 for limit in whole.values()]
         if (cells := math.prod(shape)) > _MOST_CELLS or len(shape) > 32:

@@ -11,7 +11,7 @@ from graphcert._threats.regions import AnyRegion
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
-    from graphcert._results.proofs.verification.proof import Break
+    from graphcert._results.proofs.verification.proof import Counterexample
     from graphcert._results.results import Results
     from graphcert._results.tally import Radii
 
@@ -22,7 +22,7 @@ class Broken(NamedTuple):
     title: str
     flips: str
     change: str
-    counterexample: "Break"
+    counterexample: "Counterexample"
     # None where the run does not keep it.
     graph: Graph | None
 

@@ -1,18 +1,24 @@
 """Digests that tell whether data, a model or a noise is still the one that a run began with."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from graphcert import _migrations
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
+from graphcert._tasks.node_class import task_of
 from graphcert.models._digest import Digester, as_earlier_releases, code_of_rules, combined
 from graphcert.models._model import Model
+
+if TYPE_CHECKING:
+    from graphcert._results.run import Run
 
 
 def data_fingerprint(graphs: Iterable[Graph]) -> str:
     """Covers each graph's edges, node data, label and name, and the order of the graphs."""
-    parts = [graphs.graph, graphs.nodes] if isinstance(graphs, NodeSet) else graphs
+    parts = task_of(graphs).fingerprinted(graphs)
     return combined(Digester().digest(part) for part in parts).hex()
 
 
@@ -20,8 +26,6 @@ def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
     """`recorded` is a fingerprint, or its start."""
     if not recorded or data_fingerprint(graphs).startswith(recorded):
         return bool(recorded)
-    if isinstance(graphs, NodeSet):
-        return False
     return data_fingerprint(_migrations.with_nan_labels(graphs)).startswith(recorded)
 
 
@@ -55,3 +59,26 @@ def are_same_rules(recorded: str | None, noise: Noise) -> bool:
         return True
     with as_earlier_releases():
         return recorded == rules_fingerprint(noise)
+
+
+def nodes_of(run: "Run") -> list[int] | None:
+    """The positions of its targets, if it is a run of nodes."""
+    return [certificate._spot.position for certificate in run if certificate._spot] or None
+
+
+def is_about(run: "Run", graphs: Dataset, noise: Noise) -> bool:
+    """Whether these are the run's graphs, or its first, as far as it has the means to tell."""
+    recorded, nodes = run.settings.fingerprints.get("data"), nodes_of(run)
+    positions = task_of(graphs).positions(graphs)
+    if positions != (nodes[: len(graphs)] if nodes else [None] * len(graphs)):
+        return False
+    if nodes:
+        graphs = run._method.task.among(graphs, nodes) if recorded else graphs[:1]
+    if recorded and len(graphs) == len(run):
+        return is_same_data(recorded, graphs)
+    return len(graphs) <= len(run) and all(
+        graph.name == certificate.name
+        and certificate.y in (graph.y, scored_label(graph))
+        and noise._threat.sizes(graph) == certificate._capacity.sizes
+        for graph, certificate in zip(graphs, run, strict=False)
+    )

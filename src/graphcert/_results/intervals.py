@@ -10,29 +10,29 @@ from graphcert._results.proof import Proof
 from graphcert._results.storage import values
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
 Interval = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 
 
-class Cut(NamedTuple):
-    """Makes a score a class: the second, above the threshold."""
+class Threshold(NamedTuple):
+    """Makes a score a class: the second, above this `score`."""
 
-    threshold: float
+    score: float
     classes: tuple[Label, ...]
 
 
-class Ranged(Proof):
-    """Its prediction is the `value`, or with a `cut` the class of that."""
+class IntervalProof(Proof):
+    """Its prediction is the `value`, or with a `threshold` the class of that."""
 
-    def __init__(self, room: Room, value: float, cut: Cut | None) -> None:
+    def __init__(self, capacity: Capacity, value: float, threshold: Threshold | None) -> None:
         """To be called last, when `interval` works."""
-        self.room, self.value, self._cut = room, value, cut
-        self.prediction, self.threshold = value, cut and cut.threshold
-        if cut is not None:
-            self.prediction = cut.classes[value > cut.threshold] if self.holds({}) else None
+        self.capacity, self.value, self._threshold = capacity, value, threshold
+        self.prediction, self.threshold = value, threshold and threshold.score
+        if threshold is not None:
+            self.prediction = threshold.classes[value > threshold.score] if self.holds({}) else None
 
     @abstractmethod
     def interval(self, budget: Budget) -> Interval:
@@ -46,9 +46,9 @@ class Ranged(Proof):
 
     def holds(self, budget: Budget) -> bool:
         low, high = self._sharpest(budget)
-        if self._cut is None:
+        if self._threshold is None:
             return low == high
-        return low > self._cut.threshold or high <= self._cut.threshold
+        return low > self._threshold.score or high <= self._threshold.score
 
     @property
     def stands(self) -> bool:
@@ -61,11 +61,11 @@ class Ranged(Proof):
         return ()
 
     def remark(self) -> str:
-        return "" if self._cut is None else f"score={self.value:.6g}"
+        return "" if self._threshold is None else f"score={self.value:.6g}"
 
     def stored(self, classes: Sequence[Label]) -> Record:
-        cut = {} if self._cut is None else {"threshold": self._cut.threshold}
-        return {"value": values.encoded(self.value), **cut, **self._evidence()}
+        own = {} if self._threshold is None else {"threshold": self._threshold.score}
+        return {"value": values.encoded(self.value), **own, **self._evidence()}
 
 
 def number_from(stored: Any) -> float:
@@ -82,9 +82,9 @@ def rising_from(stored: Sequence[Any]) -> list[float]:
     return numbers
 
 
-def cut_from(line: Record, task: Task) -> Cut | None:
+def threshold_from(line: Record, task: Task) -> Threshold | None:
     if not task.has_accuracy:
         return None
     if task.threshold not in (None, threshold := number_from(line["threshold"])):
         raise ValueError("its threshold is not the run's")
-    return Cut(threshold, task.classes)
+    return Threshold(threshold, task.classes)

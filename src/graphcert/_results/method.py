@@ -16,7 +16,7 @@ from graphcert._results.settings import Settings
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, Sizes
-from graphcert._threats.threat import Room, Threat
+from graphcert._threats.threat import Capacity, Threat
 from graphcert._types import Array, Label
 
 if TYPE_CHECKING:
@@ -65,11 +65,6 @@ class Method(ABC):
             OF_VALUES.add(cls.name, cls)
         elif "name" in vars(cls):
             METHODS.add(cls.name, cls)
-        for old in ("derivation", "rechecking", "refuter", "unchecked"):  # TRANSITION
-            setattr(cls, old, getattr(cls.description, old))  # TRANSITION
-
-    def cautions(self, run, any_radii):  # type: ignore[no-untyped-def]  # TRANSITION
-        return run._description.cautions()  # TRANSITION
 
     @property
     @abstractmethod
@@ -87,7 +82,7 @@ class Method(ABC):
 
     @abstractmethod
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> Proof:
         """Derive a proof again from its line. Raise ValueError where the line claims too much."""
 

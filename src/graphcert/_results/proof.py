@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,9 +13,8 @@ from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
-from graphcert.models._builtin import BuiltIn
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +55,7 @@ class Check:
 class Proof(ABC):
     """It decides budgets without the graph or the model. `Method.proof_from` reads it back."""
 
-    room: Room
+    capacity: Capacity
     # None for an abstention.
     prediction: Label
     # The answers that were counted, and the bounds on their probabilities under noise.
@@ -112,8 +111,8 @@ class Proof(ABC):
         """False if the radius may end there only because no more flips were tried."""
         return True
 
-    def replay(self, model: BuiltIn) -> bool | None:
-        """Whether the model gives the stored answers again; None if no question is stored."""
+    def replay(self, answer: Callable[[Graph], Label]) -> bool | None:
+        """Whether the model gives its counterexamples' answers again; None without the graph."""
         return None
 
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
@@ -136,7 +135,7 @@ class Proof(ABC):
         return True
 
     def radius(self, key: str) -> float:
-        cap = self.room.capacity(key)
+        cap = self.capacity.most_steps(key)
         radius = fronts.largest(lambda flips: self.holds({key: flips}), 0, cap)
         return math.inf if radius == cap else radius
 

@@ -7,7 +7,7 @@ from graphcert._graphs.schema import Schema
 
 
 @dataclass(frozen=True)
-class Split:
+class DataSplit:
     """How `evaluate` or a command chose the test graphs. With the seed, it finds them again."""
 
     folds: int | None = None
@@ -46,6 +46,6 @@ class Settings:
     # How the classifier reads a graph. Runs before format version 3 have none.
     schema: Schema | None = field(default=None, repr=False)
     # None where the caller chose the graphs.
-    split: Split | None = None
+    split: DataSplit | None = None
     # Whether the model was trained for this run so that each class counts alike.
     balanced: bool = False

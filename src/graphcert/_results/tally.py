@@ -77,8 +77,8 @@ class Tally:
     def __init__(self, run: Results) -> None:
         self.method = run._method
         self.threat, self._decide = self.method.threat, self.method.decider([c._proof for c in run])
-        self._sizes = np.array([c._room.sizes for c in run], float)
-        self._edge_features = np.array([c._room.edge_features for c in run])
+        self._sizes = np.array([c._capacity.sizes for c in run], float)
+        self._edge_features = np.array([c._capacity.edge_features for c in run])
         self.answered = np.array([c._proof.stands for c in run])
         labelled = sum(c.y is not None for c in run)
         correct = np.array([c._right for c in run], bool) & self.answered

@@ -11,18 +11,22 @@ from graphcert._errors import GraphCertError, on_graph, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema
-from graphcert._graphs.target_values import EVERY_TARGET, Column, classes_of_targets, two_classes
-from graphcert._graphs.targets import warn_of_empty_graphs
+from graphcert._graphs.targets import (
+    EVERY_TARGET,
+    Column,
+    classes_of_targets,
+    two_classes,
+    warn_of_empty_graphs,
+)
 from graphcert._tasks.graph_class import graph_reader
 from graphcert._tasks.task import CERTIFIED, WIDTH, AttackedFloor, Preflight, Task, is_labelled
 from graphcert._types import Label
 from graphcert._wording import quoted, some
-from graphcert.models._checks.witness import Testify
-from graphcert.models._classifier import Classifier
+from graphcert.models._checks.references import GetReferences
+from graphcert.models._classifier import Classifier, RequiredOutputs
+from graphcert.models._floor.baselines import value_baselines
 from graphcert.models._floor.scoring import ACCURACY, AUC, BALANCED, ERROR, ByFigure
-from graphcert.models._floor.values import value_baselines
 from graphcert.models._model import Model
-from graphcert.models._valuer import Wanted
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,9 @@ class GraphValue(Task):
     target: str | None = None
     classes: tuple[Label, ...] = ()
     # Those that the model must have, once it is resolved.
-    outputs: Wanted = field(default=Wanted(None), compare=False, repr=False, kw_only=True)
+    outputs: RequiredOutputs = field(
+        default=RequiredOutputs(None), compare=False, repr=False, kw_only=True
+    )
 
     name, has_accuracy, has_intervals = "value", False, True
 
@@ -53,7 +59,7 @@ class GraphValue(Task):
         ys = {graph.y for graphs in sets for graph in graphs} - {None}
         # Rows are several targets, whatever their number.
         classes = classes or (() if any(isinstance(y, tuple) for y in ys) else two_classes(ys))
-        return GraphValue(None, classes, outputs=Wanted(None, bool(classes) or not ys))
+        return GraphValue(None, classes, outputs=RequiredOutputs(None, bool(classes) or not ys))
 
     def to_predict(
         self, model: Model, classes: tuple[Label, ...] | None, schema: Schema | None, data: Dataset
@@ -103,7 +109,7 @@ class GraphValue(Task):
 
     def reader(
         self, model: Model, graphs: Dataset, how: Preflight
-    ) -> AbstractContextManager[tuple[Classifier, Testify]]:
+    ) -> AbstractContextManager[tuple[Classifier, GetReferences]]:
         return graph_reader(model, graphs, how, self.outputs)
 
     def is_right(self, prediction: Label, y: Label) -> bool:
@@ -164,7 +170,7 @@ class SeveralTargets(GraphValue):
             raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
         needs_own = threshold is None and any(task.classes for task in each)
         names = tuple(str(task.target) for task in each)
-        super().__init__(outputs=Wanted(names, needs_threshold=needs_own))
+        super().__init__(outputs=RequiredOutputs(names, needs_threshold=needs_own))
         vars(self).update(threshold=None if threshold is None else float(threshold), _each=each)
 
     def resolved(

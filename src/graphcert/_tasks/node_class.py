@@ -1,16 +1,17 @@
 """The task of giving a class to some nodes of one graph."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.edges import Neighbours, degrees, piece_around
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize, plain
-from graphcert._graphs.neighbours import Neighbours, degrees, piece_around
 from graphcert._graphs.node_classes import class_counts
 from graphcert._graphs.node_set import NodeSet, chosen_nodes
 from graphcert._noise.noise import Noise
@@ -29,8 +30,8 @@ from graphcert._text import one_line
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, GraphsLike, Label, NodesLike
 from graphcert._wording import option
-from graphcert.models._checks.nodes import ready_for_nodes
-from graphcert.models._checks.witness import Testify
+from graphcert.models._checks.preflight import ready_for_nodes
+from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.scoring import ByFigure
 from graphcert.models._model import Model
@@ -77,15 +78,15 @@ class NodeClass(Task):
         self, train: Dataset, validation: GraphsLike | NodesLike
     ) -> tuple[Dataset, Dataset]:
         assert isinstance(train, NodeSet)
-        held = train.at(chosen_nodes(train.graph, validation, "validation"))
+        held = train.at(chosen_nodes(train.graph, cast(NodesLike, validation), "validation"))
         return train.at(train.nodes, hiding=held.nodes), held
 
     def among(self, graphs: Dataset, nodes: NodesLike | None) -> Dataset:
-        return NodeSet.of(graphs, nodes)
+        return NodeSet.of(graphs, cast(NodesLike, nodes))
 
     def training_data(self, graphs: Dataset, baselines: GraphsLike | NodesLike) -> Dataset:
         assert isinstance(graphs, NodeSet)
-        train = graphs.at(chosen_nodes(graphs.graph, baselines, "baselines"))
+        train = graphs.at(chosen_nodes(graphs.graph, cast(NodesLike, baselines), "baselines"))
         if shared := np.count_nonzero(np.isin(train.nodes, graphs.nodes)):
             warn(
                 f"{shared:,} of the nodes to certify are also among the baselines' training nodes, "
@@ -101,12 +102,19 @@ class NodeClass(Task):
         units = [Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), spots, strict=True)]
         return units if regions is None else _with_sketches(units, regions._threat.layout(graph))
 
+    def positions(self, graphs: Dataset) -> list[int | None]:
+        return list(cast(NodeSet, graphs).nodes.tolist())
+
+    def fingerprinted(self, graphs: Iterable[Graph]) -> Iterable[object]:
+        assert isinstance(graphs, NodeSet)
+        return [graphs.graph, graphs.nodes]
+
     def labels(self, graphs: Dataset) -> list[Label]:
         return list(class_counts(graphs[0].node_y))
 
     def reader(
         self, model: Model, graphs: Dataset, how: Preflight
-    ) -> AbstractContextManager[tuple[Classifier, Testify]]:
+    ) -> AbstractContextManager[tuple[Classifier, GetReferences]]:
         assert isinstance(graphs, NodeSet)
         checks = how.probing, how.deterministic, how.device
         return ready_for_nodes(model, how.classes, graphs, *checks)

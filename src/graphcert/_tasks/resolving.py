@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.target_values import two_classes
+from graphcert._graphs.targets import two_classes
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.graph_value import GraphValue, SeveralTargets
 from graphcert._tasks.node_class import NodeClass

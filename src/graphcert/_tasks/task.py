@@ -14,7 +14,7 @@ from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
 from graphcert._registry import Registry
 from graphcert._types import GraphsLike, Label, NodesLike
-from graphcert.models._checks.witness import Testify
+from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.scoring import ACCURACY, BALANCED, ByFigure
 from graphcert.models._model import Model
@@ -171,6 +171,14 @@ class Task(ABC):
         """What gets a certificate, in the order of the run."""
         return [Unit(graph, graph.name, scored_label(graph)) for graph in graphs]
 
+    def positions(self, graphs: Dataset) -> list[int | None]:
+        """For each unit, the node that is answered for, if any."""
+        return [None] * len(graphs)
+
+    def fingerprinted(self, graphs: Iterable[Graph]) -> Iterable[object]:
+        """What tells these units from any others."""
+        return graphs
+
     def labels(self, graphs: Dataset) -> list[Label]:
         """The classes that the data has."""
         return list(graphs.classes)
@@ -180,7 +188,7 @@ class Task(ABC):
     @abstractmethod
     def reader(
         self, model: Model, graphs: Dataset, how: Preflight
-    ) -> AbstractContextManager[tuple[Classifier, Testify]]:
+    ) -> AbstractContextManager[tuple[Classifier, GetReferences]]:
         """The model as it runs once it has passed the preflight, and its reference outputs."""
 
     def check(self, classifier: Classifier, graphs: Dataset, noise: Noise) -> None:  # noqa: B027

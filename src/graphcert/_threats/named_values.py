@@ -8,8 +8,8 @@ from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._graphs.schema import fields
-from graphcert._graphs.schema.watching import fields_of, watched
-from graphcert._threats.pairs.places import Places
+from graphcert._graphs.schema.fields import fields_of, watched
+from graphcert._threats.pairs.layout import Places
 from graphcert._threats.pairs.rules import Between, Listed, Listing, NodeTest, Same, is_among
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Label

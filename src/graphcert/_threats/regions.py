@@ -7,16 +7,13 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import FeaturesVaryError, VaryingNodes
 from graphcert._threats.budget import Sizes
-from graphcert._threats.features.flips import FeatureFlips
-from graphcert._threats.features.leaks import without_coded_labels
-from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.features import FeatureFlips, FeatureRegion, without_coded_labels
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.nodes.threat import NodeComponent
+from graphcert._threats.nodes.threat import NodeAttacks, NodeRegion
 from graphcert._threats.pairs.flips import DIRECTIONS, EdgeFlips, any_outside
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
-from graphcert._threats.threat import Room, Threat
+from graphcert._threats.threat import Capacity, Threat
 
 AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
 
@@ -30,7 +27,7 @@ class RegionThreat(Threat):
         self.nodes = [region for region in regions if isinstance(region, NodeRegion)]
         self.edge_flips = EdgeFlips(self.regions)
         self.feature_flips = FeatureFlips(self.features, self.edge_flips.axes.stop)
-        self.node_attacks = NodeComponent(self.nodes, self.feature_flips.axes.stop)
+        self.node_attacks = NodeAttacks(self.nodes, self.feature_flips.axes.stop)
         others = (self.feature_flips, self.node_attacks)
         super().__init__(self.edge_flips, *(each for each in others if each.axes))
 
@@ -62,17 +59,7 @@ class RegionThreat(Threat):
         """The number of these edits on each axis. Raises ValueError for one that is on none."""
         return [0] * self.node_attacks.first + self.node_attacks.spending(graph, edits)
 
-    def sole_split(self, rooms: Sequence[Room]) -> list[str] | None:
-        if len(self.components) > 1 or len(self.regions) > 1 or any_outside(rooms):
+    def sole_split(self, capacities: Sequence[Capacity]) -> list[str] | None:
+        if len(self.components) > 1 or len(self.regions) > 1 or any_outside(capacities):
             return None
         return list(DIRECTIONS)
-
-    # UNTIL-MOVES {
-    @property
-    def flip_axes(self) -> int:
-        return self.node_attacks.first
-
-    def least_drop(self, index: int) -> float:
-        return self.node_attacks.least_drop(index)
-
-    # UNTIL-MOVES }

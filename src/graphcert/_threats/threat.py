@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from graphcert._bounds.atoms import Toss
+from graphcert._bounds.atoms import FlipLaw
 from graphcert._bounds.splits import Allowance, Problem, reduce
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph import Graph
@@ -32,7 +32,7 @@ class Component(ABC):
     unlimited: Sizes
     # For each axis, if it can be sampled: the Bernoulli parameters of the noise where a step was
     # made, before and after it; None where the step leaves no trace.
-    coins: Sequence[Toss | None] = ()
+    bernoulli: Sequence[FlipLaw | None] = ()
     # For a model that reads edge features: axis -> the axis whose flips add to its capacity.
     refills: Mapping[int, int] = {}
     # Whether the axes are laid out from a trusted graph's edges.
@@ -77,7 +77,7 @@ class Threat:
         self.broad_keys = ("any", *(key for each in components for key in each.broad_keys))
         self.changes = [change for each in components for change in each.changes]
         self.unlimited = tuple(size for each in components for size in each.unlimited)
-        self.coins = [parameters for each in components for parameters in each.coins]
+        self.bernoulli = [parameters for each in components for parameters in each.bernoulli]
         self.refills = {axis: by for each in components for axis, by in each.refills.items()}
         self.anchored = any(each.anchored for each in components)
         last = components[-1]
@@ -123,7 +123,7 @@ class Threat:
         words = owner.words(key, plural)
         return f"edge {words}" if key == "any" and len(self.components) > 1 else words
 
-    def sole_split(self, rooms: Sequence["Room"]) -> list[str] | None:
+    def sole_split(self, capacities: Sequence["Capacity"]) -> list[str] | None:
         """The keys of a mixed budget, where the default ones would make none."""
         return None
 
@@ -151,7 +151,7 @@ class Threat:
 
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     """How many steps one graph allows on each axis of a threat."""
 
     threat: Threat
@@ -168,7 +168,7 @@ class Room:
         """Nodes can be added without limit."""
         return tuple(min(size, ENDLESS) for size in self.sizes)
 
-    def capacity(self, key: str, beside: Sequence[str] = ()) -> float:
+    def most_steps(self, key: str, beside: Sequence[str] = ()) -> float:
         """The most flips that the key can spend, with the keys `beside` it spending too."""
         reach, refills = self.threat.reach(key), self.refills
         spent = {a for other in (key, *beside) for a in self.threat.reach(other)} if refills else ()
@@ -181,8 +181,8 @@ class Room:
 
 
 @lru_cache(maxsize=1 << 12)
-def _problem(room: Room, budget: tuple[tuple[str, float], ...]) -> Problem:
-    allowances, sizes = room.threat.allowances(dict(budget)), list(room.sizes)
-    for axis, source in room.refills.items():
+def _problem(capacity: Capacity, budget: tuple[tuple[str, float], ...]) -> Problem:
+    allowances, sizes = capacity.threat.allowances(dict(budget)), list(capacity.sizes)
+    for axis, source in capacity.refills.items():
         sizes[axis] += min(sizes[source], sum(n for n, reach in allowances if source in reach))
-    return reduce(room.threat.coins, sizes, allowances)
+    return reduce(capacity.threat.bernoulli, sizes, allowances)

@@ -12,14 +12,14 @@ from graphcert._errors import (
 )
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.node_set import NodeSet
-from graphcert._methods.smoothing.enough import warn_unless_enough_to_tune
+from graphcert._methods.smoothing.sample_size import warn_unless_enough_to_tune
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
 from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
-from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.features import FeatureRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
@@ -33,7 +33,7 @@ from graphcert._tuning.validation import (
     trains_for_each,
 )
 from graphcert._types import GraphsLike, ModelLike, NodesLike
-from graphcert.models._fine_tuner import fine_tuner
+from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._nodes.sgc import SGC
 

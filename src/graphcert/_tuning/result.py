@@ -12,15 +12,14 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.coverage import Coverage, coverage
 from graphcert._noise.noise import Noise
-from graphcert._report.summary import ANCHORED
+from graphcert._report.notes import ANCHORED
 from graphcert._text import printable
-from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.region import Noisy, Region, describe
+from graphcert._threats.pairs.region import Noisy, Region, describe, region_of
 from graphcert._threats.pairs.rules import Rest
 from graphcert._tuning.validation import BestTrial, Goal, Trial
 from graphcert._types import PathLike
+from graphcert.models._adapters.users_model import save_weights
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._fine_tuner import save_weights
 from graphcert.models._floor.baselines import baseline_accuracies
 from graphcert.models._model import Model
 

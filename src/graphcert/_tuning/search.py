@@ -9,7 +9,7 @@ from typing import Any
 from graphcert._errors import import_extra
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar
-from graphcert._threats.features.region import FeatureRegion
+from graphcert._threats.features import FeatureRegion
 from graphcert._tuning.validation import NoiseEvaluator, Trial
 
 _LEAST_FLIP, _LEAST_ADD, _LEAST_KEEP = 0.001, 1e-5, 0.01

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from graphcert._engine.streams import judging_seed
+from graphcert._engine.streams import validation_seed
 from graphcert._errors import GraphCertError, GraphCertWarning, choices, warn, whole_number
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.labels import ordered
@@ -27,7 +27,7 @@ from graphcert._tuning.validation import (
     trains_for_each,
 )
 from graphcert._types import Array, GraphsLike, Label, ModelLike
-from graphcert.models._fine_tuner import fine_tuner
+from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._kernels.wl import WL
 
 MOST_CANDIDATES = 20
@@ -131,7 +131,7 @@ def sweep(
 
     def right_under(noise: Noise) -> tuple[Array, bool]:
         smoothed = smoothed_for(base, noise, train, seed, device, tuner)
-        run = smoothed.certify(held, samples=_VOTES, seed=judging_seed(seed, 0), **voting)
+        run = smoothed.certify(held, samples=_VOTES, seed=validation_seed(seed, 0), **voting)
         return np.array([each.prediction == each.y for each in run], float), run.anchored
 
     parts = []

@@ -13,7 +13,7 @@ import numpy as np
 from graphcert._bounds import decide
 from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._bounds.rounding import one_minus_up
-from graphcert._engine.streams import judging_seed
+from graphcert._engine.streams import validation_seed
 from graphcert._errors import GraphCertError, GraphCertWarning, choices, probability
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.targets import refuse_values_as_classes, warn_of_empty_graphs
@@ -25,10 +25,10 @@ from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import has_node_classes_alone, task_meant
 from graphcert._threats import support
 from graphcert._threats.budget import Sizes, format_budget
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Array, GraphsLike, ModelLike, NodesLike
+from graphcert.models._adapters.users_model import FineTuner
 from graphcert.models._builtin import BuiltIn, needs_training
-from graphcert.models._fine_tuner import FineTuner
 
 _KINDS = ("accuracy", "area", "score")
 _MOST_STEPS = 20
@@ -243,8 +243,8 @@ class NoiseEvaluator:
         share = 1.0 if exact else rate_lower(self.samples, self.samples, self.alpha)
         bounds = Bounds(share, one_minus_up(share))
         reached = [
-            any(decide.certified(room.problem(each), bounds) for each in self.goal.least)
-            for room in (Room(noise._threat, sizes) for sizes in self._sizes[rules])
+            any(decide.certified(capacity.problem(each), bounds) for each in self.goal.least)
+            for capacity in (Capacity(noise._threat, sizes) for sizes in self._sizes[rules])
         ]
         return 2 * sum(reached) > len(reached)
 
@@ -263,7 +263,7 @@ class NoiseEvaluator:
                 graphs,
                 samples=votes,
                 alpha=self.alpha,
-                seed=judging_seed(self.seed, done),
+                seed=validation_seed(self.seed, done),
                 workers=self.workers,
                 device=self.device,
                 progress=False,

@@ -5,23 +5,7 @@ import lazy_loader
 from graphcert.models._catalogue import BUILT_INS
 
 # `__init__.pyi` lists the names. Each is imported on first use, as some need torch.
-__getattr__, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
-__all__ = [
-    "GCN",
-    "GIN",
-    "NSPD",
-    "SGC",
-    "WL",
-    "Additive",
-    "EdgeBlind",
-    "GraKeL",
-    "Graphlet",
-    "PyG",
-    "Sklearn",
-    "VertexHistogram",
-    "fine_tune",
-    "load",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # A line here lets a model be trained by name, saved and loaded, and spares it the preflight.
 # Messages and --help list them in this order.

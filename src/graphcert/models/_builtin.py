@@ -17,25 +17,22 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived, union
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.nodes import is_sparse, sparse_parts
 from graphcert._graphs.schema import Schema, converted
 from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
-from graphcert._graphs.sparse import is_sparse, sparse_parts
-from graphcert._graphs.target_values import Column
-from graphcert._graphs.targets import refuse_values_as_classes
+from graphcert._graphs.targets import Column, refuse_values_as_classes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._progress import step
-from graphcert._threats.features.leaks import without_coded_labels
+from graphcert._threats.features import without_coded_labels
 from graphcert._threats.named_values import NamedValues
-from graphcert._types import Array, Label, PathLike
+from graphcert._types import Array, GraphLike, GraphsLike, Label, NodesLike, PathLike
 from graphcert.models import _saving
-from graphcert.models._blame import finding_the_graph
-from graphcert.models._class_weights import class_weights
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Batching, Function, Model, not_a_classifier
-from graphcert.models._shortcuts import Shortcuts
-from graphcert.models._targets import Targets
+from graphcert.models._failures import finding_the_graph
+from graphcert.models._learning.targets import TrainingTargets, class_weights
+from graphcert.models._model import Batching, Function, Model, Shortcuts, not_a_classifier
 from graphcert.models._vocabulary import NodeData, label_key
 
 if TYPE_CHECKING:
@@ -71,7 +68,7 @@ class BuiltIn(Model):
 
     def fit(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
         noise: Noise | None = None,
         balanced: bool = False,
@@ -94,7 +91,7 @@ class BuiltIn(Model):
                 if self.task == "value":
                     raise GraphCertError(_NO_VALUES_OF_NODES)
                 return self._learn_nodes(graphs, noise, checked_seed(seed), balanced)
-            if (targets := Targets.of(graphs, self.task, balanced)) is not None:
+            if (targets := TrainingTargets.of(graphs, self.task, balanced)) is not None:
                 return self._learn_columns(graphs, targets, noise, checked_seed(seed))
             return self._learn_classes(graphs, noise, checked_seed(seed), balanced)
 
@@ -122,7 +119,7 @@ class BuiltIn(Model):
         return self
 
     def _learn_columns(
-        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+        self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> Self:
         useful = np.flatnonzero(targets.weights.any(axis=1))
         with finding_the_graph(graphs, lambda i: noise and noise._threat.sizes(graphs[i])):
@@ -132,7 +129,7 @@ class BuiltIn(Model):
         return self
 
     def _fit_columns(
-        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+        self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> None:
         """Learn `_scores` that are the targets' values, or rise with them and pass 0 between two
         classes. A column without a known target may be any finite number."""
@@ -168,7 +165,7 @@ class BuiltIn(Model):
     def cutoff(self) -> float | None:
         return 0.0
 
-    def _fitting(self, graphs: Any) -> Sequence[Graph]:
+    def _fitting(self, graphs: GraphsLike) -> Sequence[Graph]:
         """As it was trained to read them."""
         if (schema := self._schema) is None:
             self.refuse_flags_as_labels(given := as_dataset(graphs))
@@ -216,7 +213,7 @@ class BuiltIn(Model):
         own.classes = self.classes
         return own
 
-    def predict(self, graphs: Any) -> list[Any]:
+    def predict(self, graphs: GraphsLike) -> list[Any]:
         """The base model's answers for the graphs as they are: a label, a value, or a dict with one
         of those for each target. Nothing certifies these."""
         if (columns := self._columns) is not None:
@@ -323,10 +320,10 @@ class LearnsNodes(BuiltIn):
 
     def fit_nodes(
         self,
-        graph: Any,
-        nodes: Any,
+        graph: GraphLike,
+        nodes: NodesLike,
         *,
-        hidden: Any = None,
+        hidden: NodesLike | None = None,
         noise: Noise | None = None,
         balanced: bool = False,
         seed: int | None = 0,

@@ -27,11 +27,12 @@ from graphcert import _migrations
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.sparse import is_sparse, sparse_parts
+from graphcert._graphs.nodes import is_sparse, sparse_parts
 from graphcert._noise.noise import Noise
-from graphcert._threats.pairs import toml
+from graphcert._threats import toml
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Rule
+from graphcert._threats.regions import AnyRegion
 from graphcert.models._model import Function, Model
 
 _MOST_DEPTH = 60
@@ -103,7 +104,7 @@ def combined(parts: Iterable[bytes]) -> bytes:
 def _description(value: Any) -> Any:
     """A data set as its graphs; a noise, a region or a rule as a run stores it, with its code. A
     user's subclass may hold more, and so stays as it is, like any other value."""
-    if not isinstance(value, Dataset | Noise | Rule | toml.AnyRegion) or not _is_ours(type(value)):
+    if not isinstance(value, Dataset | Noise | Rule | AnyRegion) or not _is_ours(type(value)):
         return value
     earlier = _AS_EARLIER.get()
     if type(value) is Dataset:
@@ -123,7 +124,7 @@ def _description(value: Any) -> Any:
     return old(table, iter(code)) if earlier else ("noise", table, code)
 
 
-def code_of_rules(value: Noise | toml.AnyRegion | Rule) -> list[Any]:
+def code_of_rules(value: Noise | AnyRegion | Rule) -> list[Any]:
     """What a file records by name alone: the rules that are Python functions, or a user's class."""
     if isinstance(value, Noise):
         return [code for region in value.regions for code in code_of_rules(region)]

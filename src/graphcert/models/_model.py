@@ -1,7 +1,7 @@
 """What the rest of the package needs of a base classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -11,9 +11,10 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.schema.fields import LABELS, ON_EDGES
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
+from graphcert._threats.nodes.moves import Moves
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label
 
@@ -180,3 +181,39 @@ class Function(Model):
 
     def __repr__(self) -> str:
         return function_name(self.function)
+
+
+class Shortcuts(ABC):
+    """What a built-in can tell of a graph's variants without building them.
+
+    For one graph and one thread. The answer is the first class with the greatest score."""
+
+    # The model's scores for the graph as it is.
+    scores: Array
+
+    @abstractmethod
+    def scores_after(self, u: Array, v: Array, rows: Array) -> Array:
+        """Exactly the model's scores for each variant, with a column for each class.
+
+        Variant r flips the pairs `(u[f], v[f])` for each f in `rows[r]` but -1. Those are distinct
+        and no self loops; undirected ones have u < v. All three arrays are contiguous int64.
+        """
+
+    def scores_after_moves(self, moves: Moves, rows: Array) -> Array | None:
+        """The same for variants that each make the moves of a row, on distinct nodes; or None."""
+        return None
+
+    @property
+    def has_bound(self) -> bool:
+        return type(self).survives is not Shortcuts.survives
+
+    def survives(self, additions: int, deletions: int) -> bool:
+        """True only if no graph with at most so many edges added and deleted gets another answer.
+
+        False where a bound does not show that, or would take too long.
+        """
+        return False
+
+    def worst_flips(self, additions: int, deletions: int) -> Iterable[Array]:
+        """Guesses at pairs, within those numbers, whose flips together change the answer."""
+        return ()

@@ -14,9 +14,9 @@ from graphcert._errors import GraphCertError, warn
 from graphcert._files import write_atomically
 from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._noise.noise import Noise
-from graphcert._threats.pairs import toml
+from graphcert._threats import toml
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, Label, PathLike
 from graphcert.models._catalogue import BUILT_INS, built_in

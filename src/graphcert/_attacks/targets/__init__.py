@@ -12,19 +12,18 @@ from graphcert._attacks.pool import FlipPool
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import VaryingNodes
 from graphcert._methods.answers import blaming_model
+from graphcert._methods.base import BaseClassifier
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.flipped_tiles import NO_FLIP
 from graphcert._noise.samples import Samples
-from graphcert._noise.tiles import Tiles
+from graphcert._noise.tiles import NO_FLIP, Tiles
 from graphcert._results.attacks import Outcome
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
-from graphcert._threats.pairs.changes import features_at
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.flips import features_at
+from graphcert._threats.pairs.layout import Places
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
-from graphcert.models._nodes.at_node import at_node
-from graphcert.models._nodes.classifier import NodeClassifier
+from graphcert.models._nodes.classifier import NodeClassifier, at_node
 
 if TYPE_CHECKING:
     from graphcert._attacks.plan import AttackPlan
@@ -66,7 +65,7 @@ class AttackTarget(ABC):
         """Refuse data on which an attack would mean nothing."""
 
     @classmethod  # noqa: B027
-    def preview(cls, plan: "AttackPlan") -> None:
+    def preview(cls, classifier: BaseClassifier, samples: int, alpha: float) -> None:
         """Warn of settings under which no attack could succeed."""
 
     @classmethod

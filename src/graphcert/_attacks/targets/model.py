@@ -19,17 +19,17 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
 from graphcert._methods.verification.edge_values import values_on
-from graphcert._methods.verification.judge import Judge, MovesInBatchesError
+from graphcert._methods.verification.evaluator import Evaluator, MovesInBatchesError
 from graphcert._methods.verification.search import Question, search
-from graphcert._noise.flipped_tiles import side_by_side
 from graphcert._noise.samples import Samples, unperturbed
+from graphcert._noise.tiles import side_by_side
 from graphcert._results.attacks import Outcome, Status
 from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.verification import Verification
 from graphcert._threats import support
 from graphcert._threats.nodes.refusals import refuse_repeated_labels
-from graphcert._threats.pairs.changes import are_edges
 from graphcert._threats.pairs.extent import directed_mixes
+from graphcert._threats.pairs.flips import are_edges
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._saving import is_built_in
@@ -96,7 +96,7 @@ class ModelTarget(AttackTarget):
         """False where verification knew all that an added edge can be, and the search added
         another."""
         listed = self._edge_values
-        if not (listed and certificate._room.edge_features and outcome.flips):
+        if not (listed and certificate._capacity.edge_features and outcome.flips):
             return True
         changed = outcome._replace(edits=()).applied_to(self.graph)
         assert changed.edge_features is not None
@@ -156,7 +156,7 @@ def _verify(classifier: Classifier, question: Question, stop: Event) -> tuple[Ou
 
 class _ModelScorer(Scorer):
     def __init__(self, classifier: Classifier, pool: FlipPool, stop: Event) -> None:
-        evaluator = Judge(classifier, pool.graph, stop, batched=None, watch=False)
+        evaluator = Evaluator(classifier, pool.graph, stop, batched=None, watch=False)
         super().__init__(classifier, pool, evaluator.prediction)
         self._shortcuts = None if pool.on_features.any() else evaluator.shortcuts
         self.block = evaluator.block_size(pool.most)

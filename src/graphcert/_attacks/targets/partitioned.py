@@ -18,19 +18,17 @@ from graphcert._attacks.targets import (
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.partition.ballot import votes_on
-from graphcert._methods.partition.node_ballots import Count, Parts
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.partition.parts import node_hashes, node_parts, pair_parts, parts_of
-from graphcert._noise.compacted import Compacted
-from graphcert._noise.flipped_tiles import NO_FLIP, side_by_side
-from graphcert._noise.samples import Samples, chunks
+from graphcert._methods.partition.subgraph_votes import TargetParts, VoteCounter, votes_on
+from graphcert._noise.samples import Compacted, Samples, chunks
+from graphcert._noise.tiles import NO_FLIP, side_by_side
 from graphcert._results.method import Method
 from graphcert._results.proofs.partition import Partition, winner
-from graphcert._threats.pairs.axes import region_of
-from graphcert._threats.pairs.changes import features_at
 from graphcert._threats.pairs.extent import Extent, with_refills
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.flips import features_at
+from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.region import region_of
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import may_read_edge_features
@@ -92,9 +90,9 @@ class PartitionedTarget(AttackTarget):
         if node is None or method.by == "pairs":
             return votes_on(answering_at(self._classifier, node), parts_of(method, places)).tally
         assert isinstance(self._classifier, NodeClassifier)
-        count = Count(self._classifier)
+        count = VoteCounter(self._classifier)
         with blaming_model():
-            return count.in_order(count.by_nodes(Parts(method, places), node))
+            return count.in_order(count.by_nodes(TargetParts(method, places), node))
 
     def _split(self, pool: FlipPool) -> tuple[list[_Subgraph], Array]:
         """The clean graph's parts, and where each of the pool's flips goes."""
@@ -118,7 +116,7 @@ class PartitionedTarget(AttackTarget):
 
     def _split_around(self, node: int, u: Array, v: Array) -> tuple[list[_Subgraph], Array]:
         """Under a partition by nodes, the one that is answered for is in every part."""
-        parts, found = Parts(self._method, self.places), []
+        parts, found = TargetParts(self._method, self.places), []
         for number in range(self._method.parts):
             sample, members = parts.holding(np.flatnonzero(parts.home == number), node)
             asked = answering_at(self._classifier, int(np.searchsorted(members, node)))

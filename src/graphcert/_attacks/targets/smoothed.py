@@ -2,7 +2,7 @@
 
 from collections import Counter
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,15 +12,14 @@ from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.smoothing import enough
+from graphcert._methods.base import BaseClassifier
+from graphcert._methods.smoothing import sample_size
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.samples import Samples
-from graphcert._noise.tiles import LANES, Tiles
+from graphcert._noise.tiles import LANES, Tiles, one_after_another
 from graphcert._results.proofs.smoothing import Smoothing
-from graphcert._threats.pairs import axes
-from graphcert._threats.pairs.region import by_axes
+from graphcert._threats.pairs.region import by_axes, deletes, region_of
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._nodes.classifier import NodeClassifier, of_each_node
@@ -40,14 +39,6 @@ _CONFIRMATIONS = 3
 _COMMON, _PREDICTION, _SCREENING, _CONFIRMATION = range(1, 5)
 
 
-def warn_unless_enough_to_confirm(classifier: Smoothed, samples: int, alpha: float) -> None:
-    def bound(samples: int, alpha: float) -> float:
-        return enough.of_votes(samples, alpha / _CONFIRMATIONS)
-
-    if not classifier._certain:
-        enough.warn_unless_enough(samples, alpha, bound, "confirm any attack")
-
-
 class SmoothedTarget(AttackTarget):
     queries_in_blocks, queries_alone, is_sampled = 1_000, 300, True
 
@@ -62,8 +53,12 @@ class SmoothedTarget(AttackTarget):
         self.erased = Smoothing(self._noise).free_axes()
 
     @classmethod
-    def preview(cls, plan: "AttackPlan") -> None:
-        warn_unless_enough_to_confirm(_smoothed(plan), plan.samples, plan.alpha)
+    def preview(cls, classifier: BaseClassifier, samples: int, alpha: float) -> None:
+        def bound(samples: int, alpha: float) -> float:
+            return sample_size.of_votes(samples, alpha / _CONFIRMATIONS)
+
+        if not cast(Smoothed, classifier)._certain:
+            sample_size.warn_unless_enough(samples, alpha, bound, "confirm any attack")
 
     def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
         self._classifier, self._layout = classifier, None if self.edits_nodes else pool.layout
@@ -187,11 +182,11 @@ def coupled_changes(
     A flip moves the chance that its pair is an edge. Just enough lanes change, all in one
     direction, for the pair to follow its new law: no coupling has fewer.
     """
-    at, deletes = axes.region_of(pool.axes), axes.deletes(pool.axes)
+    at, deleted = region_of(pool.axes), deletes(pool.axes)
     regions = by_axes(pool.layout.regions, pool.cells.regions if pool.cells else ())
     add, keep = np.array([(add, 1 - delete) for _, add, delete in regions])[at].T
     shift = pool.cells.shift if features and pool.cells else pool.layout.shift
-    before, after = np.where(deletes, keep, add), np.where(deletes, add, keep)
+    before, after = np.where(deleted, keep, add), np.where(deleted, add, keep)
     rises = after > before
     chance = np.abs(after - before) / np.maximum(np.where(rises, 1 - before, before), 1e-300)
     changes = np.empty((len(pool), len(noisy.starts) - 1), np.uint64)

@@ -14,8 +14,7 @@ import numpy as np
 
 from graphcert._graphs.derived.statistics import DEGREE, STATISTICS, Counting, Statistic, View
 from graphcert._graphs.molecules import has_elements, is_molecule
-from graphcert._graphs.nodes import is_one_hot
-from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._graphs.nodes import Features, dense, is_one_hot, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:

@@ -13,8 +13,7 @@ from graphcert._graphs.derived import transforms
 from graphcert._graphs.derived.comparison import stored_statistic
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.nodes import is_one_hot
-from graphcert._graphs.sparse import Features, is_sparse
+from graphcert._graphs.nodes import Features, is_one_hot, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ import numpy as np
 
 from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.labels import column
-from graphcert._graphs.nodes import is_one_hot
-from graphcert._graphs.sparse import dense, is_sparse
+from graphcert._graphs.nodes import dense, is_one_hot, is_sparse
 from graphcert._types import Array
 
 if TYPE_CHECKING:

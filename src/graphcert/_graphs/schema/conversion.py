@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.nodes import frozen, is_one_hot
+from graphcert._graphs.nodes import as_csr, dense, frozen, is_one_hot, is_sparse
 from graphcert._graphs.schema import fields
 from graphcert._graphs.schema.fields import FEATURES, LABELS, ON_EDGES, ONE_HOT, Type
 from graphcert._graphs.schema.schema import Schema
-from graphcert._graphs.sparse import as_csr, dense, is_sparse
 from graphcert._types import Array
 
 

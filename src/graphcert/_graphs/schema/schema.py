@@ -16,7 +16,7 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.nodes import Form
 from graphcert._graphs.schema import fields
 from graphcert._graphs.schema.fields import MISSING, NAMING, ON_EDGES, Type
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._wording import option, some
 
 Rows = tuple[tuple[float, ...], ...]

@@ -1,7 +1,7 @@
 """The classifier that a graph's parts elect (Xia et al., ICLR 2024; Li and Wang, 2025)."""
 
 from collections.abc import Iterable
-from typing import cast
+from typing import Self, cast
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
@@ -19,10 +19,11 @@ from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import STABLE_IDS
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.layout import Places
 from graphcert._threats.pairs.region import Region
 from graphcert._types import ExecutorLike, GraphLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models._builtin import BuiltIn
+from graphcert.models._model import Model
 
 
 class Partitioned(Noiseless):
@@ -95,7 +96,7 @@ class Partitioned(Noiseless):
         out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
-        """Count each graph's votes, which answer every budget. The options are those of
+        """VoteCounter each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
         return self._certify(
             task_of(graphs),
@@ -147,6 +148,13 @@ class Partitioned(Noiseless):
 
     def _description(self) -> Record:
         return self._method.classifier()
+
+    @classmethod
+    def _from_description(cls, model: Model, about: Record) -> Self:
+        method = Partition.from_stored(about)
+        classifier = cls(model, method.regions, parts=method.parts, by=method.by)
+        classifier._method = method
+        return classifier
 
     def __repr__(self) -> str:
         return f"Partitioned({self.model!r}, {self._method})"

@@ -1,4 +1,4 @@
-"""A partition as a certifier: a ballot for each graph."""
+"""A partition as a certifier: the votes of each graph's subgraphs."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -10,18 +10,23 @@ from graphcert._engine.streams import Streams
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction
-from graphcert._methods.certifier import Certifier, Cuts, NodeWork
-from graphcert._methods.partition.ballot import Ballot, PartOutputs, Votes, votes_on
-from graphcert._methods.partition.node_ballots import NodeBallots
+from graphcert._methods.certifier import Certifier, NodeWork, Thresholds
 from graphcert._methods.partition.parts import parts_of
+from graphcert._methods.partition.subgraph_votes import (
+    AskSubgraphValues,
+    AskSubgraphVotes,
+    NodeSubgraphVotes,
+    Votes,
+    votes_on,
+)
 from graphcert._methods.partition.training import parts_to_learn
 from graphcert._noise.noise import Noise
+from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.partition import Partition, PartVotes, winner
-from graphcert._results.proofs.values.medians import PartitionedValues, PartValues
-from graphcert._results.proofs.values.proof import Ranged
-from graphcert._threats.pairs.places import Places
-from graphcert._threats.threat import Room
+from graphcert._results.proofs.partition.values import PartitionedValues, PartValues
+from graphcert._threats.pairs.layout import Places
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
@@ -35,17 +40,17 @@ class Partitioning(Certifier):
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = Places(self.method.regions._pairs, graph)
-        return self._proof(places, model, (yield Ballot(self.method, places)))
+        return self._proof(places, model, (yield AskSubgraphVotes(self.method, places)))
 
     def prove_values(
-        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
-    ) -> Job[list[Ranged]]:
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
+    ) -> Job[list[IntervalProof]]:
         places = Places(self.method.regions._pairs, graph, anchor)
-        values, read = yield PartOutputs(self.method, places)
-        room = self.room(places, model)
-        proofs: list[Ranged] = []
-        for parts, cut in zip(np.sort(values, axis=0).T.tolist(), cuts, strict=True):
-            proofs.append(proof := PartValues(self.value_method, room, parts, cut))
+        values, read = yield AskSubgraphValues(self.method, places)
+        capacity = self.capacity(places, model)
+        proofs: list[IntervalProof] = []
+        for parts, threshold in zip(np.sort(values, axis=0).T.tolist(), thresholds, strict=True):
+            proofs.append(proof := PartValues(self.value_method, capacity, parts, threshold))
             proof.read_graph_attrs = read
         return proofs
 
@@ -58,16 +63,16 @@ class Partitioning(Certifier):
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[Prediction]:
         return _label(
-            (yield Ballot(self.method, Places(self.method.regions._pairs, graph, anchor)))
+            (yield AskSubgraphVotes(self.method, Places(self.method.regions._pairs, graph, anchor)))
         )
 
     def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
         places = Places(self.method.regions._pairs, graph, anchor)
-        return NodeBallots(self.method, places, lambda _, votes: _label(votes))
+        return NodeSubgraphVotes(self.method, places, lambda _, votes: _label(votes))
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         places = Places(self.method.regions._pairs, graph)
-        return NodeBallots(self.method, places, partial(self._proof, places))
+        return NodeSubgraphVotes(self.method, places, partial(self._proof, places))
 
     def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         return Dataset(parts_to_learn(self.method, train, 0)), None
@@ -79,14 +84,14 @@ class Partitioning(Certifier):
         proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
         return proof.prediction, [proof.radius(key) for key in keys]
 
-    def room(self, places: Places, model: Model) -> Room:
+    def capacity(self, places: Places, model: Model) -> Capacity:
         reads = places.graph.edge_features is not None and may_read_edge_features(model)
         threat = self.method.regions._threat
-        return Room(threat, threat.sizes_after(places.sizes, places.graph), reads)
+        return Capacity(threat, threat.sizes_after(places.sizes, places.graph), reads)
 
     def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
         tally, closed, read_graph_attrs = votes
-        proof = PartVotes(self.method, self.room(places, model), tally, closed)
+        proof = PartVotes(self.method, self.capacity(places, model), tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
 

@@ -11,12 +11,11 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import key, plain
 from graphcert._graphs.nodes import Nodes
-from graphcert._noise.compacted import Compacted
-from graphcert._noise.samples import Samples, one_sample
+from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.partition import Partition
-from graphcert._threats.nodes.region import drop_rates
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.nodes.threat import drop_rates
+from graphcert._threats.pairs.layout import Places
 from graphcert._types import Array, Label
 
 _WORD = 2**64

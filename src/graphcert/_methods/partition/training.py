@@ -7,15 +7,15 @@ import numpy as np
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.partition.parts import parts_of
-from graphcert._noise.compacted import Compacted
 from graphcert._noise.noise import Noise
+from graphcert._noise.samples import Compacted
 from graphcert._results.proofs.partition import Partition
 from graphcert._tasks.node_class import task_of
-from graphcert._threats.nodes.region import NodeRegion
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.nodes.threat import NodeRegion
+from graphcert._threats.pairs.layout import Places
 from graphcert._threats.pairs.region import Region
 from graphcert.models._builtin import BuiltIn, training_targets
-from graphcert.models._targets import Targets
+from graphcert.models._learning.targets import TrainingTargets
 
 # About so many parts by nodes are trained on.
 _TRAINING_PARTS = 8_000
@@ -30,7 +30,7 @@ def train_on_parts(
         return
     if method.by == "pairs":
         model.fit(graphs, noise=_like_a_part(method), balanced=balanced, seed=seed)
-    elif (targets := Targets.of(graphs, model.task, balanced)) is None:
+    elif (targets := TrainingTargets.of(graphs, model.task, balanced)) is None:
         training_targets(graphs)  # Its refusals count graphs, not parts.
         model.fit(Dataset(parts_to_learn(method, graphs, seed)), balanced=balanced, seed=seed)
     else:

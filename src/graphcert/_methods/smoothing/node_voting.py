@@ -1,4 +1,4 @@
-"""Votes for many nodes from the same samples. Each node has its own poll, and so its own alpha."""
+"""Votes for many nodes from the same samples. Each has its own test, and so its own alpha."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction, blaming_model
 from graphcert._methods.certifier import NodeTargets, NodeWork
-from graphcert._methods.smoothing import polls
+from graphcert._methods.smoothing import procedures
 from graphcert._noise.noise import shows_edge_features
 from graphcert._noise.sampler import Sampler
 from graphcert._results.proof import Proof
@@ -26,20 +26,20 @@ if TYPE_CHECKING:
     from graphcert._methods.smoothing.voting import Voting
 
 
-class _Polling(NodeWork[Result]):
+class _NodeVoting(NodeWork[Result]):
     def __init__(self, voting: "Voting", graph: Graph, anchor: Graph) -> None:
         self._voting, self._graph = voting, graph
         self.layout = voting.noise._threat.layout(anchor)
-        self.cargo: Sampler = voting.noise._sampler(graph, voting.samples, self.layout)
+        self.worker_state: Sampler = voting.noise._sampler(graph, voting.samples, self.layout)
 
-    def _polled(
+    def _tested(
         self,
         targets: NodeTargets[Result],
-        poll: Callable[[], polls.Poll[Any]],
+        procedure: Callable[[], procedures.Procedure[Any]],
         finish: Callable[[Any, bool], Result],
     ) -> Job[None]:
-        """All polls that are still open ask for the same votes."""
-        active = {index: poll() for index in range(len(targets.nodes))}
+        """All procedures that are still open ask for the same votes."""
+        active = {index: procedure() for index in range(len(targets.nodes))}
         (asked,), read = set(map(next, active.values())), False
         while active:
             nodes = targets.nodes[list(active)]
@@ -53,9 +53,9 @@ class _Polling(NodeWork[Result]):
                     targets.settle(index, finish(stop.value, read))
 
     def _counted(
-        self, targets: NodeTargets[Result], nodes: Array, asked: polls.Request
+        self, targets: NodeTargets[Result], nodes: Array, asked: procedures.Look
     ) -> Job[Counted]:
-        size, checkpoint = asked.block_size(self.cargo.block_size), targets.checkpoint
+        size, checkpoint = asked.block_size(self.worker_state.block_size), targets.checkpoint
         before = checkpoint.get(asked.phase)
         rows, drawn = list(before.votes.values()), min(asked.votes, before.blocks * size)
         if {len(row) for row in rows} - {len(nodes)} or np.any(sum(rows) != drawn):
@@ -67,19 +67,23 @@ class _Polling(NodeWork[Result]):
         return _sum(before, (yield request))
 
 
-class NodeProofs(_Polling[Proof]):
+class NodeProofs(_NodeVoting[Proof]):
     def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
         voting = self._voting
-        room = voting.room(model, self._graph, self.layout)
-        return [self._polled(targets, voting.poll(room), lambda *a: voting.proof(room, *a))]
+        capacity = voting.capacity(model, self._graph, self.layout)
+        return [
+            self._tested(targets, voting.procedure(capacity), lambda *a: voting.proof(capacity, *a))
+        ]
 
 
-class NodeLabels(_Polling[Prediction]):
+class NodeLabels(_NodeVoting[Prediction]):
     def jobs(self, model: Model, targets: NodeTargets[Prediction]) -> list[Job[None]]:
         shown = shows_edge_features(self._voting.noise, self._graph)
         return [
-            self._polled(
-                targets, self._voting.prediction_poll, partial(Prediction, read_edge_features=shown)
+            self._tested(
+                targets,
+                self._voting.prediction_procedure,
+                partial(Prediction, read_edge_features=shown),
             )
         ]
 
@@ -93,7 +97,7 @@ class _Votes(Request[Counted]):
         self,
         nodes: Array,
         streams: Streams,
-        asked: polls.Request,
+        asked: procedures.Look,
         size: int,
         first: int,
         checkpoint: Checkpoint,
@@ -109,7 +113,7 @@ class _Votes(Request[Counted]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Counted:
         assert isinstance(classifier, NodeClassifier)
-        sampler, (phase, total), votes = classifier.cargo, self._asked, NodeVotes()
+        sampler, (phase, total), votes = classifier.worker_state, self._asked, NodeVotes()
         for block in range(self._first + blocks.start, self._first + blocks.stop):
             count = min(self._size, total - block * self._size)
             samples = sampler.draw(count, self._streams.voting(phase, block))

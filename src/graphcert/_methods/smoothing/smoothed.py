@@ -19,7 +19,7 @@ from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget
-from graphcert._threats.features.leaks import refuse_repeated_features
+from graphcert._threats.features import refuse_repeated_features
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving
 from graphcert.models._builtin import BuiltIn

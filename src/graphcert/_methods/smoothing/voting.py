@@ -1,45 +1,42 @@
-"""Smoothing as a certifier: polls, answered by the model's votes on blocks of samples."""
+"""Smoothing as a certifier: tests, fed with the model's votes on blocks of samples."""
 
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from threading import Event
 
 import numpy as np
 
 from graphcert._bounds.confidence import Bounds, rate_lower
 from graphcert._bounds.quantiles import median_rank, ranks_for
-from graphcert._engine.jobs import Job, Result
+from graphcert._engine.jobs import Answer, Job, Request, Result
 from graphcert._engine.streams import Streams
-from graphcert._errors import (
-    GraphCertError,
-    probability,
-    whole_number,
-)
+from graphcert._errors import GraphCertError, probability, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._methods.answers import Prediction
-from graphcert._methods.certifier import Certifier, Cuts, NodeWork
-from graphcert._methods.smoothing import enough, polls
-from graphcert._methods.smoothing.draws import BatchError, SampleValues, SampleVotes
+from graphcert._methods.answers import Prediction, blaming_model
+from graphcert._methods.certifier import Certifier, NodeWork, Thresholds
+from graphcert._methods.smoothing import procedures, sample_size
 from graphcert._methods.smoothing.node_voting import NodeLabels, NodeProofs
 from graphcert._noise.noise import Noise, checked_seed, shows_edge_features
 from graphcert._noise.sampler import Sampler
+from graphcert._noise.samples import Samples, chunks
+from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.smoothing import Smoothing
-from graphcert._results.proofs.smoothing.evidence import Evidence
-from graphcert._results.proofs.smoothing.proof import VoteBounds
-from graphcert._results.proofs.values.proof import Ranged
-from graphcert._results.proofs.values.quantiles import Quantiles, SmoothedValues
+from graphcert._results.proofs.smoothing.proof import Evidence, VoteBounds
+from graphcert._results.proofs.smoothing.values import Quantiles, SmoothedValues
 from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.threat import Room
-from graphcert._types import Label
+from graphcert._threats.threat import Capacity
+from graphcert._types import Array, Label
 from graphcert._wording import option
-from graphcert.models._classifier import Classifier
+from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
 from graphcert.models._model import Model, may_read_edge_features
-from graphcert.models._valuer import TWO_VALUES
 
 _FLOOR_VOTES = 1_024
 # A sample's value in another batch differs by rounding, so the ends are moved outwards: by this
@@ -66,7 +63,7 @@ class Voting(Certifier):
         self.alpha = alpha = probability(alpha, "alpha", strict=True)
         goal = None if until is None else normalised(until)
         self.method.threat.check_budget(goal or {})
-        pilot = 1 if certain else polls.pilot_request(samples).votes
+        pilot = 1 if certain else procedures.pilot_request(samples).votes
         seed = None if seed is None else checked_seed(seed)
         self.settings = Settings(samples=samples, alpha=alpha, seed=seed, until=goal, pilot=pilot)
 
@@ -84,16 +81,18 @@ class Voting(Certifier):
                 f"{option('until')} settles a class, and an interval needs all samples. Leave it "
                 "out."
             )
-        bound = enough.of_votes if until is None else enough.of_looks
-        bound = enough.of_quantiles if task.has_intervals else bound
+        bound = sample_size.of_votes if until is None else sample_size.of_looks
+        bound = sample_size.of_quantiles if task.has_intervals else bound
         # A value is always given, but the class of a score needs an interval.
         if self.certain or (predicting and not any(each.has_accuracy for each in task.targets)):
             return
         if predicting and not task.has_intervals:
-            enough.warn_unless_enough(*asked, enough.of_two_sides, "give any label")
+            sample_size.warn_unless_enough(*asked, sample_size.of_two_sides, "give any label")
         else:
             budgets = [*budgets, until or {}]
-            enough.warn_unless_enough_to_certify(*asked, bound, self.noise, budgets, graphs._whole)
+            sample_size.warn_unless_enough_to_certify(
+                *asked, bound, self.noise, budgets, graphs._whole
+            )
 
     def settings_for(self, task: Task) -> Settings:
         """No pilot picks a value."""
@@ -101,21 +100,23 @@ class Voting(Certifier):
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         layout = self.noise._threat.layout(graph)
-        room = self.room(model, graph, layout)
+        capacity = self.capacity(model, graph, layout)
         sampler = self.noise._sampler(graph, self.samples, layout)
-        return self.proof(room, *(yield from self._answered(self.poll(room)(), sampler, streams)))
+        return self.proof(
+            capacity, *(yield from self._answered(self.procedure(capacity)(), sampler, streams))
+        )
 
     def prove_values(
-        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
-    ) -> Job[list[Ranged]]:
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
+    ) -> Job[list[IntervalProof]]:
         method, layout = self.value_method, self.noise._threat.layout(anchor)
         ranks = np.array((1,) if self.certain else method.ranks, int)
         count = 1 if self.certain else self.samples
         sampler = self.noise._sampler(graph, self.samples, layout)
-        blocks, read = yield SampleValues(sampler, streams, polls.look(count), count)
+        blocks, read = yield SampleValues(sampler, streams, procedures.first_look(count), count)
         ordered = np.concatenate(blocks).T.copy()
         if self.certain:
-            (again,), _ = yield SampleValues(sampler, streams, polls.look(1), 1)
+            (again,), _ = yield SampleValues(sampler, streams, procedures.first_look(1), 1)
             if not np.array_equal(again.T, ordered):
                 raise GraphCertError(
                     f"{TWO_VALUES}, or declare it with Smoothed(..., deterministic=False)."
@@ -123,17 +124,19 @@ class Voting(Certifier):
         ordered.sort(axis=1)
         slack = np.zeros(len(ordered))
         if self._deterministic and not self.certain and model.batching() != "exact":
-            (moved,), _ = yield BatchError(sampler, streams, polls.look(_SPOT_CHECKS), count)
+            (moved,), _ = yield BatchError(
+                sampler, streams, procedures.first_look(_SPOT_CHECKS), count
+            )
             size = np.abs(np.nan_to_num(ordered, posinf=0, neginf=0)).max(axis=1)
             rounds = moved.any() or model.batching() == "rounded"
             slack = np.maximum(_SAFETY * moved, _ROUNDING * size if rounds else 0)
-        room = self.room(model, graph, layout)
+        capacity = self.capacity(model, graph, layout)
         settings = replace(self.settings, pilot=None, deterministic=self.certain)
-        proofs: list[Ranged] = []
-        for row, own, cut in zip(ordered, slack, cuts, strict=True):
+        proofs: list[IntervalProof] = []
+        for row, own, threshold in zip(ordered, slack, thresholds, strict=True):
             sides = row[count - ranks] - own, row[ranks - 1] + own
             value = float(row[median_rank(count) - 1])
-            proofs.append(proof := Quantiles(method, settings, room, value, *sides, cut))
+            proofs.append(proof := Quantiles(method, settings, capacity, value, *sides, threshold))
             proof.read_graph_attrs = read
         return proofs
 
@@ -149,7 +152,7 @@ class Voting(Certifier):
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[Prediction]:
         sampler = self.noise._sampler(graph, self.samples, self.noise._threat.layout(anchor))
-        label, read = yield from self._answered(self.prediction_poll(), sampler, streams)
+        label, read = yield from self._answered(self.prediction_procedure(), sampler, streams)
         return Prediction(label, read, shows_edge_features(self.noise, graph))
 
     def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
@@ -167,41 +170,104 @@ class Voting(Certifier):
         (label, first), (_, second) = [*counts.most_common(2), (None, 0)][:2]
         most = 1.0 if self.certain else rate_lower(self.samples, self.samples, self.alpha)
         bounds = Bounds(min(most, first / _FLOOR_VOTES), max(1 - most, second / _FLOOR_VOTES))
-        proof = VoteBounds(Room(noise._threat, noise._threat.sizes(graph)), bounds, label)
+        proof = VoteBounds(Capacity(noise._threat, noise._threat.sizes(graph)), bounds, label)
         return proof.prediction, [proof.radius(key) for key in keys]
 
     @cached_property
     def _on_nodes(self) -> Noise:
         return Noise(self.noise._nodes)
 
-    def room(self, model: Model, graph: Graph, layout: Layout) -> Room:
+    def capacity(self, model: Model, graph: Graph, layout: Layout) -> Capacity:
         threat = self.noise._threat
         reads = may_read_edge_features(model) and shows_edge_features(self.noise, graph)
-        return Room(threat, threat.sizes_in(layout, graph), reads)
+        return Capacity(threat, threat.sizes_in(layout, graph), reads)
 
-    def poll(self, room: Room) -> Callable[[], polls.Poll[Evidence]]:
+    def procedure(self, capacity: Capacity) -> Callable[[], procedures.Procedure[Evidence]]:
         if self.certain:
-            return partial(polls.exact, self.alpha)
+            return partial(procedures.exact, self.alpha)
         if (until := self.settings.until) is None:
-            return partial(polls.fixed, self.samples, self.alpha)
-        return partial(polls.sequential, self.samples, self.alpha, room.problem(until))
+            return partial(procedures.fixed, self.samples, self.alpha)
+        return partial(procedures.sequential, self.samples, self.alpha, capacity.problem(until))
 
-    def prediction_poll(self) -> polls.Poll[Label]:
-        return polls.prediction(self.samples, self.alpha, self.certain)
+    def prediction_procedure(self) -> procedures.Procedure[Label]:
+        return procedures.prediction(self.samples, self.alpha, self.certain)
 
-    def proof(self, room: Room, evidence: Evidence, read_graph_attrs: bool) -> Proof:
-        proof = VoteBounds(room, evidence.bounds(), evidence.leader, evidence)
+    def proof(self, capacity: Capacity, evidence: Evidence, read_graph_attrs: bool) -> Proof:
+        proof = VoteBounds(capacity, evidence.bounds(), evidence.leader, evidence)
         proof.read_graph_attrs = read_graph_attrs
         return proof
 
     def _answered(
-        self, poll: polls.Poll[Result], sampler: Sampler, streams: Streams
+        self, procedure: procedures.Procedure[Result], sampler: Sampler, streams: Streams
     ) -> Job[tuple[Result, bool]]:
-        request, read = next(poll), False
+        request, read = next(procedure), False
         while True:
             votes, now = yield SampleVotes(sampler, streams, request, self.samples)
             read |= now
             try:
-                request = poll.send(votes)
+                request = procedure.send(votes)
             except StopIteration as stop:
                 return stop.value, read
+
+
+class Draws(Request[tuple[Answer, bool]]):
+    """It also tells whether the model read graph-level attributes: a worker has its own record."""
+
+    def __init__(
+        self, sampler: Sampler, streams: Streams, asked: procedures.Look, planned: int
+    ) -> None:
+        self._sampler, self._streams, self._phase = sampler, streams, asked.phase
+        self._size = asked.block_size(sampler.block_size)
+        self.variants, self.share = asked.votes, asked.votes / planned
+        self.blocks = -(-asked.votes // self._size)
+
+    @abstractmethod
+    def answer(self, classifier: Classifier, samples: Samples) -> Answer: ...
+
+    @abstractmethod
+    def joined(self, answers: Sequence[Answer]) -> Answer: ...
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Answer, bool]:
+        answers = []
+        for block in blocks:
+            count = min(self._size, self.variants - block * self._size)
+            samples = self._sampler.draw(count, self._streams.voting(self._phase, block))
+            with blaming_model():
+                answers.append(self.answer(classifier, samples))
+        return self.joined(answers), self._sampler.nodes._graph_attrs.was_read
+
+    def combine(self, answers: Sequence[tuple[Answer, bool]]) -> tuple[Answer, bool]:
+        return self.joined([each for each, _ in answers]), any(read for _, read in answers)
+
+
+class SampleVotes(Draws[Counter[Label]]):
+    def answer(self, classifier: Classifier, samples: Samples) -> Counter[Label]:
+        return classifier.count(samples)
+
+    def joined(self, answers: Sequence[Counter[Label]]) -> Counter[Label]:
+        return sum(answers, Counter())
+
+
+class SampleValues(Draws[list[Array]]):
+    def answer(self, classifier: Classifier, samples: Samples) -> list[Array]:
+        assert isinstance(classifier, ValueReader)
+        return [classifier.values(samples)]
+
+    def joined(self, answers: Sequence[list[Array]]) -> list[Array]:
+        return [block for blocks in answers for block in blocks]
+
+
+class BatchError(SampleValues):
+    """For each column, the most by which a sample's value in a batch differs from that alone."""
+
+    def answer(self, classifier: Classifier, samples: Samples) -> list[Array]:
+        assert isinstance(classifier, ValueReader)
+        alone = classifier.by_itself()
+        each = np.concatenate([alone.values(one) for one in chunks(samples, 1)])
+        # Samples that drop nodes come back in any order.
+        together, apart = (np.sort(rows, axis=0) for rows in (classifier.values(samples), each))
+        with np.errstate(invalid="ignore"):
+            return [np.nan_to_num(np.abs(together - apart)).max(axis=0).astype(float)]
+
+    def joined(self, answers: Sequence[list[Array]]) -> list[Array]:
+        return [np.max(super().joined(answers), axis=0)]

@@ -7,14 +7,13 @@ from graphcert._engine.jobs import Job, Request
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction, blaming_model, watched_sample
 from graphcert._methods.certifier import NodeTargets, NodeWork
-from graphcert._methods.verification.search import Found, Question, search
+from graphcert._methods.verification.search import Question, SearchOutcome, search
 from graphcert._results.proof import Proof
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.layout import Places
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
-from graphcert.models._nodes.at_node import Answers, AtNode
-from graphcert.models._nodes.classifier import NodeClassifier
+from graphcert.models._nodes.classifier import AtNode, NodeClassifier, SharedAnswers
 
 if TYPE_CHECKING:
     from graphcert._methods.verification.verifying import Verifying
@@ -24,10 +23,13 @@ _GROUP = 64
 
 class NodeSearches(NodeWork[Proof]):
     def __init__(self, verifying: "Verifying", graph: Graph) -> None:
-        self._verifying, self.cargo = verifying, Places(verifying.method.regions._pairs, graph)
+        self._verifying, self.worker_state = (
+            verifying,
+            Places(verifying.method.regions._pairs, graph),
+        )
 
     def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
-        question = self._verifying.question(model, self.cargo)
+        question = self._verifying.question(model, self.worker_state)
 
         def job(group: range) -> Job[None]:
             results = yield _Searches(question, targets.nodes[group])
@@ -41,16 +43,16 @@ class NodeSearches(NodeWork[Proof]):
         return list(map(job, targets.groups(_GROUP)))
 
 
-class _Searches(Request[list[Found]]):
+class _Searches(Request[list[SearchOutcome]]):
     def __init__(self, question: Question, nodes: Array) -> None:
         self._asked, self._nodes = question[1:], nodes
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Found]:
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[SearchOutcome]:
         assert isinstance(classifier, NodeClassifier)
-        question = Question(classifier.cargo, *self._asked)
+        question = Question(classifier.worker_state, *self._asked)
         # Variants with edge features are not told apart by their edges alone.
         remember = len(self._nodes) > 1 and question.places.graph.edge_features is None
-        answers = Answers(classifier, self._nodes, remember=remember)
+        answers = SharedAnswers(classifier, self._nodes, remember=remember)
         models = (AtNode(answers, i) for i in range(len(self._nodes)) if not stop.is_set())
         named = classifier.classes, classifier.known
         return [search(Classifier(model, *named), question, stop) for model in models]
@@ -60,7 +62,7 @@ class NodeAnswers(NodeWork[Prediction]):
     """The model's own labels."""
 
     def __init__(self, graph: Graph) -> None:
-        self.cargo = graph
+        self.worker_state = graph
 
     def jobs(self, model: Model, targets: NodeTargets[Prediction]) -> list[Job[None]]:
         def job() -> Job[None]:
@@ -76,7 +78,7 @@ class _Labels(Request[list[Prediction]]):
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Prediction]:
         assert isinstance(classifier, NodeClassifier)
-        sample = watched_sample(classifier.cargo)
+        sample = watched_sample(classifier.worker_state)
         with blaming_model():
             labels = classifier.by_itself().answers(sample, self._nodes)
         return [Prediction.of(label, sample, classifier.model) for label in labels]

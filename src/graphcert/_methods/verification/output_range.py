@@ -8,24 +8,23 @@ from threading import Event
 
 import numpy as np
 
-from graphcert._bounds.mixes import Mix
+from graphcert._bounds.allowances import Mix
 from graphcert._engine.jobs import Request
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Answer
-from graphcert._methods.verification.judge import Judge, refuse_moved, slack_of
-from graphcert._methods.verification.search import Found, Question, Search
+from graphcert._methods.verification.evaluator import Evaluator, refuse_moved, slack_of
+from graphcert._methods.verification.search import Question, Search, SearchOutcome
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._threats.pairs.extent import Split
 from graphcert._types import Array
-from graphcert.models._classifier import Classifier
-from graphcert.models._valuer import NAN, TWO_VALUES, Valuer
+from graphcert.models._classifier import NAN, TWO_VALUES, Classifier, ValueReader
 
 
-class RangeEvaluator(Judge):
+class RangeEvaluator(Evaluator):
     """It finds no counterexample, but widens `ends`, which is a row of lows over a row of highs."""
 
-    _classifier: Valuer
+    _classifier: ValueReader
     ends: Array
     has_bound = False
 
@@ -44,7 +43,7 @@ class RangeEvaluator(Judge):
         return own
 
     @contextmanager
-    def turned_to(self, graph: Graph) -> Iterator[Judge | None]:
+    def turned_to(self, graph: Graph) -> Iterator[Evaluator | None]:
         if self.answer(graph).scores is None:
             self.met_nan = True
             yield None
@@ -97,27 +96,27 @@ class RangeEvaluator(Judge):
 
 
 @dataclass
-class OutputRange(Request[tuple[Found, list[float], dict[Split, list[list[float]]]]]):
+class OutputRange(Request[tuple[SearchOutcome, list[float], dict[Split, list[list[float]]]]]):
     question: Question
 
     def ask(
         self, classifier: Classifier, blocks: range, stop: Event
-    ) -> tuple[Found, list[float], dict[Split, list[list[float]]]]:
+    ) -> tuple[SearchOutcome, list[float], dict[Split, list[list[float]]]]:
         done = _RangeSearch.made(classifier, self.question, stop)
         ranges = {split: ends.T.tolist() for split, ends in done.ranges.items()}
-        return done.found, done.judge.own.tolist(), ranges
+        return done.found, done.evaluator.own.tolist(), ranges
 
 
 class _RangeSearch(Search):
     """No variant ends it, and no bound stands in for one."""
 
-    judge: RangeEvaluator
-    judge_kind = RangeEvaluator
+    evaluator: RangeEvaluator
+    evaluator_kind = RangeEvaluator
 
     @cached_property
     def ranges(self) -> dict[Split, Array]:
         return {}
 
     def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
-        self.ranges[split] = self.judge.ends = np.array([self.judge.own] * 2)
+        self.ranges[split] = self.evaluator.ends = np.array([self.evaluator.own] * 2)
         return super()._keeps_answer(split, mixes)

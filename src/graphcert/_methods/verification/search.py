@@ -10,22 +10,25 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphcert._bounds.allowances import most_flips
-from graphcert._bounds.mixes import Mix
+from graphcert._bounds.allowances import Mix, most_flips
+from graphcert._bounds.fronts import largest
 from graphcert._bounds.splits import Allowance
-from graphcert._methods.verification.bounding import bounded_splits
-from graphcert._methods.verification.judge import Judge, MovesInBatchesError, ReadFeaturesError
+from graphcert._methods.verification.evaluator import (
+    Evaluator,
+    MovesInBatchesError,
+    ReadFeaturesError,
+)
 from graphcert._methods.verification.node_edits import EditedVariants
 from graphcert._methods.verification.variants import Variants
-from graphcert._results.proofs.verification.lines import MOST_MIXES
-from graphcert._results.proofs.verification.proof import Break, Settled
+from graphcert._results.proofs.verification.method import MOST_MIXES
+from graphcert._results.proofs.verification.proof import Counterexample, SearchResult
 from graphcert._threats.budget import Sizes
 from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.layout import Places
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
-from graphcert.models._model import Function, may_read_edge_features
+from graphcert.models._model import Function, Shortcuts, may_read_edge_features
 
 _MOST_GUESSES = 5
 
@@ -54,7 +57,7 @@ class Question(NamedTuple):
 
 
 @dataclass(eq=False)
-class Found(Settled):
+class SearchOutcome(SearchResult):
     """With the answer on the graph itself, and what the model read."""
 
     prediction: Label
@@ -64,12 +67,12 @@ class Found(Settled):
     read: Collection[str] = ()
 
 
-def search(classifier: Classifier, question: Question, stop: Event) -> Found:
+def search(classifier: Classifier, question: Question, stop: Event) -> SearchOutcome:
     return Search.made(classifier, question, stop).found
 
 
 class Search:
-    judge_kind = Judge
+    evaluator_kind = Evaluator
 
     @classmethod
     def made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
@@ -102,35 +105,35 @@ class Search:
     ) -> None:
         self._question, self._values, self._stop = question, values, stop
         places = question.places
-        self.judge = self.judge_kind(
+        self.evaluator = self.evaluator_kind(
             classifier, places.graph, stop, batched=question.batched, watch=watch
         )
         moves = question.moves
         self._variants = Variants(places, question.allowances, values and values.rows, moves)
         self._edits = question.nodes and EditedVariants(
-            question.nodes[0], self._variants, self.judge, stop
+            question.nodes[0], self._variants, self.evaluator, stop
         )
-        self.found = Found(self.judge.prediction, read_edge_features=values is not None)
+        self.found = SearchOutcome(self.evaluator.prediction, read_edge_features=values is not None)
 
     def _run(self) -> Self:
-        found, judge = self.found, self.judge
-        if not (judge.reads_edges or self._edits):
+        found, evaluator = self.found, self.evaluator
+        if not (evaluator.reads_edges or self._edits):
             found.bounded = [(math.inf, math.inf)]
         elif found.prediction is None:
             found.obstacle = "nan"
-        elif self._edits or judge.shortcuts is None or not judge.has_bound:
+        elif self._edits or evaluator.shortcuts is None or not evaluator.has_bound:
             self._enumerate()
         else:
             extent = Extent.of(self._question.allowances, self._question.places.sizes)
-            found.bounded = bounded_splits(judge.shortcuts, extent)
+            found.bounded = bounded_splits(evaluator.shortcuts, extent)
             if not extent.lies_under(found.bounded):
                 self._enumerate()
             if found.obstacle == "limit":
                 found.obstacle, found.breaks = "bound", self._guessed(extent)
-        found.tolerance = judge.tolerance if judge.trusted_batches else None
+        found.tolerance = evaluator.tolerance if evaluator.trusted_batches else None
         if found.breaks:
-            found.read = judge.fields_read(found.breaks, edge_features=found.read_edge_features)
-        found.read_graph_attrs = judge.nodes._graph_attrs.was_read
+            found.read = evaluator.fields_read(found.breaks, edge_features=found.read_edge_features)
+        found.read_graph_attrs = evaluator.nodes._graph_attrs.was_read
         return self
 
     def _enumerate(self) -> None:
@@ -163,12 +166,12 @@ class Search:
             yield level
 
     def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
-        found, judge = self.found, self.judge
-        judge.met_nan, size, before = False, judge.block_size(int(sum(split))), found.tried
+        found, evaluator = self.found, self.evaluator
+        evaluator.met_nan, size, before = False, evaluator.block_size(int(sum(split))), found.tried
         for mix in mixes:
             if self._edits and self._edits.are_in(mix):
                 found.tried += self._variants.mixes.variants(mix)
-                found.breaks += filter(None, [broken := self._edits.first_break(mix)])
+                found.breaks += filter(None, [broken := self._edits.first_counterexample(mix)])
                 if broken or self._stop.is_set():
                     return False
                 if self._edits.failed_on_empty:
@@ -179,18 +182,18 @@ class Search:
                 found.tried += len(block.rows)
                 if self._stop.is_set():
                     return False
-                if broken := judge.first_break(self._variants, block):
+                if broken := evaluator.first_counterexample(self._variants, block):
                     found.breaks.append(broken)
                     return False
         # A split can be empty: in a complete graph, nothing is added without a deletion.
         unlisted = split[0] and found.tried > before and self._values and not self._values.complete
-        if judge.met_nan or unlisted:
-            found.obstacle = "nan" if judge.met_nan else "features"
-        return not (judge.met_nan or unlisted)
+        if evaluator.met_nan or unlisted:
+            found.obstacle = "nan" if evaluator.met_nan else "features"
+        return not (evaluator.met_nan or unlisted)
 
-    def _guessed(self, extent: Extent) -> list[Break]:
+    def _guessed(self, extent: Extent) -> list[Counterexample]:
         """Where the bound fails, its minimiser may be a real attack."""
-        shortcuts, places = self.judge.shortcuts, self._question.places
+        shortcuts, places = self.evaluator.shortcuts, self._question.places
         assert shortcuts is not None
         splits = np.linspace(extent.total - extent.deletions, extent.additions, _MOST_GUESSES)
         for additions in np.unique(splits.round().astype(int)).tolist():
@@ -202,6 +205,37 @@ class Search:
                 spent = places.spent(keys)
                 if 0 < len(keys) == most_flips(self._question.allowances, spent, range(len(spent))):
                     flips = tuple(zip(*(end.tolist() for end in places.ends(keys)), strict=True))
-                    if broken := self.judge.confirmed(Break(flips, spent, None)):
+                    if broken := self.evaluator.confirmed(Counterexample(flips, spent, None)):
                         return [broken]
         return []
+
+
+# Past this many additions, one bound stands for several splits, at a little loss.
+_FINE, _COARSE_STEP = 32, 1.05
+
+
+def bounded_splits(shortcuts: Shortcuts, extent: Extent) -> list[Split]:
+    """Walks down the staircase from no additions to most."""
+    if extent.total > _FINE and shortcuts.survives(extent.additions, extent.deletions):
+        return [(extent.additions, extent.deletions)]
+    found: list[Split] = []
+    fewest, deletions = 0, extent.deletions
+    while fewest <= extent.additions:
+        most = fewest if fewest < _FINE else min(extent.additions, math.ceil(fewest * _COARSE_STEP))
+        deletions = _most_deletions(shortcuts, most, min(deletions, extent.total - fewest))
+        if deletions < 0:
+            break
+        found.append((most, deletions))
+        fewest = most + 1
+    return [split for split in outermost(found) if any(split)]
+
+
+def _most_deletions(shortcuts: Shortcuts, additions: int, cap: int) -> int:
+    """-1 if not even none will do."""
+
+    def survives(deletions: float) -> bool:
+        return not (additions or deletions) or shortcuts.survives(additions, int(deletions))
+
+    if survives(cap):
+        return cap
+    return int(largest(survives, 0, cap - 1)) if cap and survives(0) else -1

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._bounds.mixes import Mix
+from graphcert._bounds.allowances import Mix
 from graphcert._bounds.splits import Allowance
+from graphcert._compiled import kernel
 from graphcert._graphs.graph import Graph
-from graphcert._methods.verification.combinations import combinations
-from graphcert._noise.flipped_tiles import side_by_side
-from graphcert._noise.tiles import Tiles
-from graphcert._results.proofs.verification.proof import Break
+from graphcert._noise.tiles import Tiles, side_by_side
+from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._threats.budget import Sizes
-from graphcert._threats.pairs.axes import deletes, region_of
-from graphcert._threats.pairs.changes import features_at
 from graphcert._threats.pairs.extent import directed_mixes, with_refills
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.flips import features_at
+from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.region import deletes, region_of
 from graphcert._types import Array
 
 
@@ -103,14 +102,49 @@ class Variants:
         features[choices > 0] = self._values[choices[choices > 0] - 1]
         return tiles, features
 
-    def as_break(self, block: Block, row: int) -> Break:
+    def as_counterexample(self, block: Block, row: int) -> Counterexample:
         """Without its answer, which only the model can give."""
         flips = block.rows[row]
         flips = flips[np.argsort(block.keys[flips], kind="stable")]
         keys = block.keys[flips]
         pairs = tuple(zip(*(end.tolist() for end in self.places.ends(keys)), strict=True))
         if block.choices is None or self._values is None:
-            return Break(pairs, self.places.spent(keys), None)
+            return Counterexample(pairs, self.places.spent(keys), None)
         choices = block.choices[flips]
         features = tuple(tuple(self._values[c - 1].tolist()) if c else None for c in choices)
-        return Break(pairs, self.places.spent(keys, choices == 0), None, features)
+        return Counterexample(pairs, self.places.spent(keys, choices == 0), None, features)
+
+
+def combinations(sizes: Sequence[int], counts: Sequence[int], block: int) -> Iterator[Array]:
+    """Rows of flips, `block` at a time. The flips are numbered kind by kind."""
+    if list(counts) == [1]:
+        for start in range(0, sizes[0], block):
+            yield np.arange(start, min(sizes[0], start + block)).reshape(-1, 1)
+        return
+    places, end = [], 0
+    for kind, (size, count) in enumerate(zip(sizes, counts, strict=True)):
+        places += [(end + i, end + size - count + i, kind) for i in range(count)]
+        end += size
+    first, last, kinds = np.array(list(zip(*places, strict=True)))
+    row, more = first.copy(), True
+    while more:
+        rows = np.empty((block, len(row)), np.int64)
+        count, more = _advance(row, first, last, kinds, rows)
+        yield rows[:count]
+
+
+@kernel
+def _advance(row: Array, first: Array, last: Array, kinds: Array, out: Array) -> tuple[int, bool]:
+    """Fill `out` from `row` on, like an odometer. Returns the count, and whether more remain."""
+    for count in range(len(out)):
+        for place in range(len(row)):
+            out[count, place] = row[place]
+        place = len(row) - 1
+        while place >= 0 and row[place] == last[place]:
+            place -= 1
+        if place < 0:
+            return count + 1, False
+        row[place] += 1
+        for later in range(place + 1, len(row)):
+            row[later] = row[later - 1] + 1 if kinds[later] == kinds[later - 1] else first[later]
+    return len(out), True

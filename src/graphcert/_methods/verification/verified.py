@@ -1,7 +1,7 @@
 """The model itself as the classifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
@@ -16,6 +16,7 @@ from graphcert._methods.verification.verifying import Verifying
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
+from graphcert._results.storage.values import noise_from
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
@@ -29,7 +30,7 @@ from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLik
 from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._kernels.wl import WL
-from graphcert.models._model import may_read_edge_features
+from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._robust.for_budget import ForBudget, anywhere
 
 LIMIT = 1_000_000
@@ -196,6 +197,10 @@ class Verified(Noiseless):
 
     def _description(self) -> Record:
         return Verification(self._regions, {}, 0).classifier()
+
+    @classmethod
+    def _from_description(cls, model: Model, about: Record) -> Self:
+        return cls(model, noise_from(about["regions"]))
 
     def __repr__(self) -> str:
         return f"Verified({self.model!r})"

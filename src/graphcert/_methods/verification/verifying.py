@@ -16,22 +16,22 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
 from graphcert._methods.answers import Prediction, answer_of, watched_sample
-from graphcert._methods.certifier import Certifier, Cuts, NodeWork
+from graphcert._methods.certifier import Certifier, NodeWork, Thresholds
 from graphcert._methods.verification.edge_values import values_on
 from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
-from graphcert._methods.verification.search import Found, Question, search
+from graphcert._methods.verification.search import Question, SearchOutcome, search
+from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
-from graphcert._results.proofs.values.extremes import Extremes, VerifiedValues
-from graphcert._results.proofs.values.proof import Ranged
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
+from graphcert._results.proofs.verification.values import Extremes, VerifiedValues
 from graphcert._results.run import Run
 from graphcert._tasks.node_class import NodeClass
 from graphcert._threats import support
 from graphcert._threats.named_values import NamedValues
-from graphcert._threats.pairs.places import Places
-from graphcert._threats.threat import Room
+from graphcert._threats.pairs.layout import Places
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
@@ -74,14 +74,14 @@ class Verifying(Certifier):
         return self.proof(question, found)
 
     def prove_values(
-        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, cuts: Cuts
-    ) -> Job[list[Ranged]]:
+        self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
+    ) -> Job[list[IntervalProof]]:
         question = self.question(model, Places(self.method.regions._pairs, graph))
         found, values, ranges = yield OutputRange(question)
         verdicts = self.proof(question, found)
         return [
-            Extremes(verdicts, value, {at: ends[k] for at, ends in ranges.items()}, cut)
-            for k, (value, cut) in enumerate(zip(values, cuts, strict=True))
+            Extremes(verdicts, value, {at: ends[k] for at, ends in ranges.items()}, threshold)
+            for k, (value, threshold) in enumerate(zip(values, thresholds, strict=True))
         ]
 
     @cached_property
@@ -123,17 +123,17 @@ class Verifying(Certifier):
         nodes = None if threat is None else (threat, threat.node_attacks.sizes(places.graph))
         return Question(places, self._allowances, method.limit, method.batched, values, nodes)
 
-    def proof(self, question: Question, found: Found) -> Verdicts:
+    def proof(self, question: Question, found: SearchOutcome) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
         threat = method.regions._threat
         if question.nodes:
             sizes = places.sizes + question.nodes[1]
         else:
             sizes = threat.sizes_after(places.sizes, places.graph)
-        room = Room(threat, sizes, settled.pop("read_edge_features"))
+        capacity = Capacity(threat, sizes, settled.pop("read_edge_features"))
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
-        proof = Verdicts(room, budget=method.budget, **settled)
+        proof = Verdicts(capacity, budget=method.budget, **settled)
         proof.read_graph_attrs = read_graph_attrs
         if found.breaks:
             proof.read = {*read, *self._named_values.fields_read(places.graph)}
@@ -154,11 +154,11 @@ class Verifying(Certifier):
         super().review(run, graphs)
 
 
-class _Search(Request[Found]):
+class _Search(Request[SearchOutcome]):
     def __init__(self, question: Question) -> None:
         self._question = question
 
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Found:
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> SearchOutcome:
         return search(classifier, self._question, stop)
 
 

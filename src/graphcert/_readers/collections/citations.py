@@ -13,7 +13,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
-from graphcert._graphs.sparse import Features
+from graphcert._graphs.nodes import Features
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat

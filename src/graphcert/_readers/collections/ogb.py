@@ -10,12 +10,12 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Vocabulary
-from graphcert._graphs.target_values import numbered
+from graphcert._graphs.targets import numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
+from graphcert._readers.graph_files.molecules import ELEMENTS, describe_atoms
 from graphcert._readers.limits import check_limit
-from graphcert._readers.molecules.atoms import ELEMENTS, describe_atoms
 from graphcert._readers.node_classes import numbered_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import GraphSheet, label_column, labels_in

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Vocabulary
-from graphcert._graphs.target_values import EVERY_TARGET, numbered
+from graphcert._graphs.targets import EVERY_TARGET, numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._graphs.sparse import as_csr, is_sparse
+from graphcert._graphs.nodes import as_csr, is_sparse
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, zip_members
 from graphcert._readers.formats import FORMATS, BinaryFormat

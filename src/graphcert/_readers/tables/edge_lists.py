@@ -15,8 +15,8 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.anchors import refuse_skipped_edges
 from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._graphs.edges import distinct
+from graphcert._graphs.graph import Row
 from graphcert._graphs.labels import key
-from graphcert._graphs.rows import Row
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.reading import ALL_TARGETS, Reading

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Row
 from graphcert._graphs.labels import key
-from graphcert._graphs.rows import Row
-from graphcert._graphs.target_values import EVERY_TARGET
+from graphcert._graphs.targets import EVERY_TARGET
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import (
     booleans,

@@ -10,11 +10,9 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
-from graphcert._graphs.graph import Graph
+from graphcert._graphs.graph import Graph, Row
 from graphcert._graphs.molecules import molecule_text
-from graphcert._graphs.nodes import Form
-from graphcert._graphs.rows import Row
-from graphcert._graphs.sparse import dense
+from graphcert._graphs.nodes import Form, dense
 from graphcert._results.storage.values import (
     MALFORMED,
     count_from,

@@ -11,10 +11,10 @@ from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Record
 from graphcert._results.results import Results
 from graphcert._results.storage import values
-from graphcert._results.storage.header import CERTIFICATES, Header
+from graphcert._results.storage.manifests import CERTIFICATES, Header
 from graphcert._results.storage.values import count_from, label_from, typed
 from graphcert._tasks.task import MOST_SKETCHED, Sketch, Spot
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 
 Whole = TypeVar("Whole", bound=Results)
 
@@ -31,8 +31,8 @@ def line_of(index: int, certificate: Certificate, header: Header) -> Record:
         "name": certificate.name,
         "y": values.encoded(certificate.y),
         "prediction": values.encoded(certificate.prediction),
-        "sizes": [values.encoded_flips(size) for size in certificate._room.sizes],
-        "edge_features": bool(certificate._room.edge_features),
+        "sizes": [values.encoded_flips(size) for size in certificate._capacity.sizes],
+        "edge_features": bool(certificate._capacity.edge_features),
         "anchored": certificate.anchored,
     }
     if certificate._derived:
@@ -63,12 +63,12 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
     method, sizes = header.method, tuple(map(values.flips_from, line["sizes"]))
     if sizes != method.threat.unlimited:
         method.threat.check_sizes(sizes)
-    room = Room(method.threat, sizes, typed(line, "edge_features", bool))
+    capacity = Capacity(method.threat, sizes, typed(line, "edge_features", bool))
     if (method.threat.anchored or line.get("derived")) and not line["anchored"]:
         raise ValueError("the noise or the graph is anchored, and the line denies it")
     certificate = Certificate(
         method,
-        method.proof_from(line, room, header.classes, header.settings),
+        method.proof_from(line, capacity, header.classes, header.settings),
         y=label_from(line["y"]),
         name=typed(line, "name", str | None),
         anchored=typed(line, "anchored", bool),

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.schema import Schema
-from graphcert._results.fingerprints import model_fingerprint
+from graphcert._results.fingerprints import is_same_model
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
-from graphcert._results.storage.header import HEADER, MODEL, Header
+from graphcert._results.storage.manifests import HEADER, MODEL, Header
 from graphcert._results.storage.values import encoded_budget, encoded_noise
 from graphcert._types import PathLike
 from graphcert.models import _saving
@@ -41,7 +41,7 @@ def stray_model(folder: Path, method: Method, fingerprint: str | None) -> str | 
 
 
 def _mismatch(path: Path, saved: Saved, method: Method, fingerprint: str | None) -> str | None:
-    if fingerprint not in (None, model_fingerprint(saved.model)):
+    if fingerprint is not None and not is_same_model(fingerprint, saved.model):
         return f"{path} is another model than the run's, and no certificate covers it."
     bundled, noise = saved.noise, method.noise
     if bundled is not None and (noise is None or encoded_noise(bundled) != encoded_noise(noise)):

@@ -8,29 +8,29 @@ from graphcert._errors import warn
 from graphcert._files import write_atomically
 from graphcert._results.journal import DamagedError
 from graphcert._results.storage import values
-from graphcert._results.storage.header import PROBES
-from graphcert.models._checks.witness import Answers, Testimony, same_answers
+from graphcert._results.storage.manifests import PROBES
+from graphcert.models._checks.references import Answers, ReferenceOutputs, same_answers
 
 
-def write_probes(folder: Path, testimonies: Sequence[Testimony]) -> None:
+def write_probes(folder: Path, reference_outputs: Sequence[ReferenceOutputs]) -> None:
     rows = [
         {"graph": each.graph, "samples": each.digest, _kind(each): values.encoded(each.answers)}
-        for each in testimonies
+        for each in reference_outputs
     ]
     write_atomically(folder / PROBES, json.dumps(rows, separators=(",", ":")).encode() + b"\n")
 
 
-def _kind(testimony: Testimony) -> str:
-    return "scores" if isinstance(testimony.answers[0], list) else "labels"
+def _kind(reference: ReferenceOutputs) -> str:
+    return "scores" if isinstance(reference.answers[0], list) else "labels"
 
 
-def answers_as_before(folder: Path, testimonies: Sequence[Testimony]) -> bool:
+def answers_as_before(folder: Path, reference_outputs: Sequence[ReferenceOutputs]) -> bool:
     """False if the model answers one of the stored probes differently now."""
     try:
         stored = _read(folder / PROBES)
         agree = [
             same_answers(stored[each.graph, each.digest], each.answers)
-            for each in testimonies
+            for each in reference_outputs
             if (each.graph, each.digest) in stored
         ]
     except (OSError, *values.MALFORMED) as error:
@@ -38,7 +38,7 @@ def answers_as_before(folder: Path, testimonies: Sequence[Testimony]) -> bool:
             f"{folder / PROBES} is damaged: {values.reason(error)}. Restore it, or delete it to "
             "resume without comparing the model's answers."
         ) from error
-    if len(agree) < len(testimonies) and all(agree):
+    if len(agree) < len(reference_outputs) and all(agree):
         warn(
             f"{folder} holds no answers to compare this model's with. If a file, service or "
             "library that the model uses has changed since the run began, use another folder."

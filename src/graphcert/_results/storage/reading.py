@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.storage.header import (
+from graphcert._results.storage.lines import sound_certificates, whole_run
+from graphcert._results.storage.manifests import (
     CERTIFICATES,
+    FoldsManifest,
     GroupManifest,
     Header,
     TasksManifest,
     kind_in,
 )
-from graphcert._results.storage.lines import sound_certificates, whole_run
 from graphcert._types import PathLike
 
 
@@ -42,3 +44,18 @@ def fitting_parts(manifest: GroupManifest, folder: Path) -> list[Path]:
             "there, and repeat the command that started them: it will resume."
         )
     return manifest.parts(folder)
+
+
+def load_tasks(path: PathLike) -> dict[str, Run]:
+    """Read the folder that `certify_tasks(out=...)` wrote: a run for each task, as `load_run`."""
+    manifest = TasksManifest.read(folder := Path(path))
+    return dict(zip(manifest.names, map(load_run, fitting_parts(manifest, folder)), strict=True))
+
+
+def load_folds(path: PathLike) -> Evaluation:
+    """A folder of folds, of tasks, or of one run."""
+    parts = [folder := Path(path)]
+    if kind_in(folder) is FoldsManifest:
+        parts = fitting_parts(FoldsManifest.read(folder), folder)
+    each = [load_tasks(p) if kind_in(p) is TasksManifest else load_run(p) for p in parts]
+    return Evaluation(each, folder)

@@ -8,9 +8,9 @@ from typing import Any
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
+from graphcert._threats import toml
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.threat import KINDS
-from graphcert._threats.pairs import toml
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules.functions import stand_in
 from graphcert._threats.regions import AnyRegion

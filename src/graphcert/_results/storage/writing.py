@@ -14,19 +14,19 @@ from graphcert._graphs.labels import ordered
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
 from graphcert._results.results import Results
-from graphcert._results.storage.header import (
-    CERTIFICATES,
-    REPORT,
-    SUMMARY,
-    VOTES,
-    Header,
-)
 from graphcert._results.storage.lines import (
     Whole,
     line_of,
     read_lines,
     sound_certificates,
     whole_run,
+)
+from graphcert._results.storage.manifests import (
+    CERTIFICATES,
+    REPORT,
+    SUMMARY,
+    VOTES,
+    Header,
 )
 from graphcert._results.storage.model_file import stray_model
 from graphcert._types import PathLike

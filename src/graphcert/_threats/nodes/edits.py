@@ -10,7 +10,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, plain
 from graphcert._graphs.nodes import Nodes, frozen
 from graphcert._text import one_line
-from graphcert._threats.pairs.changes import flipped
+from graphcert._threats.pairs.flips import flipped
 from graphcert._threats.support import Kind
 from graphcert._types import Array, Label
 from graphcert._wording import some

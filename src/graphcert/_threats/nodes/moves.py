@@ -8,7 +8,7 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._graphs.graph import Graph
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._threats.nodes.region import label_numbers, regions_of
+from graphcert._threats.nodes.threat import label_numbers, regions_of
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 

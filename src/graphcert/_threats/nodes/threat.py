@@ -1,19 +1,125 @@
-"""Attacked nodes, as a component of a threat."""
+"""Attacked nodes: their regions, and the component of a threat that those make."""
 
 import math
-from collections.abc import Sequence
-from typing import Any  # UNTIL-MOVES
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from graphcert._bounds.atoms import Coin, Replacement, Toss
+from graphcert._bounds.atoms import BernoulliPair, FlipLaw, Replacement
+from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.labels import plain
+from graphcert._graphs.labels import ordered, plain
+from graphcert._graphs.nodes import Nodes
 from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.edits import NodeEdit, edited
-from graphcert._threats.nodes.region import NodeRegion, label_numbers, regions_of
+from graphcert._threats.pairs.region import Noisy, checked_name
+from graphcert._threats.pairs.rules import NodeTest
 from graphcert._threats.support import ADDED_NODE, CHANGED_NODE, REMOVED_NODE, SWAPPED_LABEL, Kind
 from graphcert._threats.threat import Component, inflected
+from graphcert._types import Array, Label
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class NodeRegion(Noisy):
+    """Nodes that an attacker may change, add or remove. Noise drops each of them, with its edges,
+    with probability `drop`.
+
+    It holds the nodes that match `nodes`, as in `{"trusted": False}`; by default all. A node
+    belongs to the first region that holds it, and one in no region stays fixed. A budget's keys
+    are the name, for nodes that get any data and any edges; `name.add` and `name.delete`; and
+    `name.label`, for nodes whose label is one of `labels` and becomes another of them.
+    """
+
+    name: str
+    nodes: NodeTest | None
+    drop: float
+    labels: tuple[Label, ...] | None
+
+    def __init__(
+        self,
+        name: str,
+        nodes: Mapping[str, Any] | None = None,
+        *,
+        drop: float = 0,
+        labels: Any = None,
+    ) -> None:
+        self.__dict__.update(
+            name=checked_name(name),
+            nodes=nodes if isinstance(nodes, NodeTest | None) else NodeTest.of(nodes),
+            drop=probability(drop, f"drop in region {name!r}"),
+            labels=None if labels is None else _checked_labels(labels, name),
+        )
+        # A node is a bit that noise never adds.
+        self.__dict__.update(add=0.0, delete=self.drop)
+
+    def _with(self, *, delete: float = 0, **_: float) -> "NodeRegion":
+        options: dict[str, Any] = {"nodes": self.nodes, "labels": self.labels}
+        return NodeRegion(self.name, drop=delete, **options)
+
+    def _chances(self) -> dict[str, float]:
+        return {"drop": self.drop}
+
+    def _reads(self, attr: str) -> bool:
+        return self.nodes is not None and self.nodes.reads(attr)
+
+    @property
+    def _reads_labels_alone(self) -> bool:
+        return self.nodes is not None and all(key == "label" for key, _ in self.nodes.conditions)
+
+    def _where(self) -> dict[str, Any]:
+        """As TOML writes it."""
+        where = {} if self.nodes is None else {"nodes": self.nodes.spelling()}
+        return where | ({} if self.labels is None else {"labels": list(self.labels)})
+
+    def _place(self) -> str:
+        return f"nodes({', '.join(f'{key}={value!r}' for key, value in self._where().items())})"
+
+    def __repr__(self) -> str:
+        where = "".join(f", {key}={value!r}" for key, value in self._where().items())
+        return f"NodeRegion({self.name!r}, drop={self.drop:.6g}{where})"
+
+
+def _checked_labels(labels: Any, name: str) -> tuple[Label, ...]:
+    ((_, listed),) = NodeTest.of({"label": labels}).conditions
+    # A range may be too long to have a length.
+    if not 2 <= len(listed[:1_001] if isinstance(listed, range) else listed) <= 1_000:
+        raise GraphCertError(
+            f'Region {name!r} swaps among labels, so list 2 to 1,000, as in ["C", "N"]; got '
+            f"{labels!r}."
+        )
+    return tuple(ordered(listed))
+
+
+def regions_of(regions: Sequence[NodeRegion], nodes: Nodes) -> Array:
+    """Each node's region. Number `len(regions)` holds those in none."""
+    if regions and regions[0].nodes is None:
+        return np.zeros(len(nodes), np.int64)
+    found = np.full(len(nodes), len(regions))
+    for index in reversed(range(len(regions)) if len(nodes) else ()):
+        test = regions[index].nodes
+        found[slice(None) if test is None else test.mask(nodes)] = index
+    return found
+
+
+def drop_rates(regions: Sequence[NodeRegion], nodes: Nodes) -> Array:
+    return np.array([*(region.drop for region in regions), 0.0])[regions_of(regions, nodes)]
+
+
+def label_numbers(region: NodeRegion, nodes: Nodes) -> Array:
+    """The place of each node's label among the region's, or -1; whether or not it is in it."""
+    if region.labels is None or not len(nodes):
+        return np.full(len(nodes), -1)
+    if nodes.labels is None:
+        raise GraphCertError(
+            f"Region {region.name!r} swaps node labels, and a graph has none. Give it node_labels, "
+            "or leave labels= out."
+        )
+    codes, labels = nodes._codes("label")
+    listed = region.labels
+    return np.array([listed.index(each) if each in listed else -1 for each in labels])[codes]
+
 
 # A region's axes, in order. As with pairs, the odd ones count as deletions.
 _CHANGES = (ADDED_NODE, REMOVED_NODE, CHANGED_NODE, SWAPPED_LABEL)
@@ -26,7 +132,7 @@ _NOUNS = {
 }
 
 
-class NodeComponent(Component):
+class NodeAttacks(Component):
     """Each region has an axis for each of `KINDS`."""
 
     legend = (
@@ -41,9 +147,9 @@ class NodeComponent(Component):
         self.keys = {key: (axis,) for axis, key in enumerate(keys, first)}
         no_swaps = {key_of(region, "label") for region in regions if region.labels is None}
         self.default_keys = [key for key in keys if key not in no_swaps]
-        self.changes, self.coins, self.unlimited = _CHANGES * len(regions), [], ()
+        self.changes, self.bernoulli, self.unlimited = _CHANGES * len(regions), [], ()
         for index, region in enumerate(regions):
-            self.coins = [*self.coins, *_parameters(region.drop, self.least_drop(index))]
+            self.bernoulli = [*self.bernoulli, *_parameters(region.drop, self.least_drop(index))]
             size = math.inf if all(earlier.nodes for earlier in regions[:index]) else 0
             self.unlimited += (size, size, size, size if region.labels else 0)
         self.promise = (
@@ -141,18 +247,12 @@ def key_of(region: NodeRegion, kind: Kind) -> str:
     return region.name if kind == "change" else f"{region.name}.{kind}"
 
 
-def _parameters(drop: float, least: float) -> tuple[Toss | None, ...]:
+def _parameters(drop: float, least: float) -> tuple[FlipLaw | None, ...]:
     """The attacker picks a new node's data, and so the least of the rates that it can get."""
     replaced = None if least == 1 else Replacement(drop, least)
     return (
-        None if least == 1 else Coin(0.0, least),
-        None if drop == 1 else Coin(drop, 0.0),
+        None if least == 1 else BernoulliPair(0.0, least),
+        None if drop == 1 else BernoulliPair(drop, 0.0),
         replaced,
         replaced,
     )
-
-
-def __getattr__(name: str) -> Any:  # UNTIL-MOVES
-    if name != "NodeAttacks":  # UNTIL-MOVES
-        raise AttributeError(name)  # UNTIL-MOVES
-    return __import__("graphcert._threats.regions", fromlist=["_"]).RegionThreat  # UNTIL-MOVES

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from graphcert._bounds.allowances import most_flips
-from graphcert._bounds.mixes import Mix, Mixes
+from graphcert._bounds.allowances import Mix, Mixes, most_flips
 from graphcert._bounds.splits import Allowance
 from graphcert._threats.budget import Sizes
-from graphcert._threats.pairs.axes import by_region, deletes
+from graphcert._threats.pairs.region import by_region, deletes
 
 # At most so many additions, together with at most so many deletions.
 Split = tuple[float, float]

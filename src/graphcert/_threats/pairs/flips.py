@@ -1,18 +1,20 @@
-"""Added and deleted edges, as a component of a threat."""
+"""Added and deleted edges: as a component of a threat, and applied to a graph."""
 
 import math
-from collections.abc import Sequence
-from typing import Any  # UNTIL-MOVES
+from collections.abc import Mapping, Sequence
 
-from graphcert._bounds.atoms import Coin
+import numpy as np
+
+from graphcert._bounds.atoms import BernoulliPair
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._threats.budget import Sizes
-from graphcert._threats.pairs.axes import axis_of, region_of
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.region import Region, coins, keys_of
+from graphcert._threats.pairs.region import Region, axis_of, bernoulli_of, keys_of, region_of
 from graphcert._threats.pairs.rules import Rest
 from graphcert._threats.support import EDGE_FLIP
-from graphcert._threats.threat import Component, Room, inflected
+from graphcert._threats.threat import Capacity, Component, inflected
+from graphcert._types import Array
 
 FIRST_MATCH = (
     "A pair goes to the first region that matches it, and a region without a rule matches all. "
@@ -32,10 +34,12 @@ class EdgeFlips(Component):
 
     def __init__(self, regions: Sequence[Region]) -> None:
         self.regions, self.anchored = regions, any(region.anchored for region in regions)
-        self.coins = [each for region in regions for each in coins(region)] + [Coin(0.0, 0.0)] * 2
+        self.bernoulli = [each for region in regions for each in bernoulli_of(region)] + [
+            BernoulliPair(0.0, 0.0)
+        ] * 2
         # An edge that is deleted can come back with other features, as one more addition.
         self.refills = {axis_of(i, False): axis_of(i, True) for i in range(len(regions) + 1)}
-        every = tuple(range(len(self.coins)))
+        every = tuple(range(len(self.bernoulli)))
         named, self.default_keys = keys_of(regions, self.first)
         additions, deletions = tuple(self.refills), tuple(self.refills.values())
         self.keys = {"any": every, "add": additions, "delete": deletions, **named}
@@ -67,12 +71,58 @@ class EdgeFlips(Component):
         return f"{noun} in {region}" if region else noun
 
 
-def any_outside(rooms: Sequence[Room]) -> bool:
+def any_outside(capacities: Sequence[Capacity]) -> bool:
     """Whether a graph has pairs in no region."""
-    return any(any(room.sizes[axis] for axis in room.threat.reach("any")[-2:]) for room in rooms)
+    return any(
+        any(capacity.sizes[axis] for axis in capacity.threat.reach("any")[-2:])
+        for capacity in capacities
+    )
 
 
-def __getattr__(name: str) -> Any:  # UNTIL-MOVES
-    if name != "PairFlips":  # UNTIL-MOVES
-        raise AttributeError(name)  # UNTIL-MOVES
-    return __import__("graphcert._threats.regions", fromlist=["_"]).RegionThreat  # UNTIL-MOVES
+def flipped(
+    graph: Graph, pairs: Array, chosen: Mapping[tuple[int, int], Sequence[float]] | None = None
+) -> Graph:
+    """The graph with these pairs of node positions flipped, and all else as it was.
+
+    A pair in `chosen` ends as an edge with those features, even if it was one before.
+    """
+    toggled = set(map(tuple, (pairs if graph.directed else np.sort(pairs)).tolist()))
+    if not all(0 <= node < graph.num_nodes for pair in toggled for node in pair):
+        raise GraphCertError(f"The flips {pairs.tolist()} are not all among the nodes of {graph}.")
+    keys = np.array([u * graph.num_nodes + v for u, v in toggled], np.int64)
+    keys = np.setxor1d(graph.edges @ (graph.num_nodes, 1), keys, assume_unique=True)
+    if chosen:
+        keys = np.union1d(keys, set_keys := _keys(graph, *np.array(list(chosen)).T))
+    edges = np.empty((len(keys), 2), np.int64)
+    np.divmod(keys, max(1, graph.num_nodes), out=(edges[:, 0], edges[:, 1]))
+    features = features_at(graph, *edges.T)
+    if chosen and features is not None:
+        features[np.searchsorted(keys, set_keys)] = list(chosen.values())
+    return graph._with_edges(edges, features)
+
+
+def are_edges(graph: Graph, pairs: Array) -> Array:
+    return np.isin(_keys(graph, *pairs.T), _keys(graph, *graph.edges.T))
+
+
+def features_at(graph: Graph, u: Array, v: Array) -> Array | None:
+    """Edges keep their features. The attacker chooses those of an added edge, and this one copies
+    the graph's first edge, or takes zeros where there is none."""
+    features = graph.edge_features
+    if features is None:
+        return None
+    if not len(features):
+        return np.zeros((len(u), features.shape[1]), features.dtype)
+    known, asked = _keys(graph, *graph.edges.T), _keys(graph, u, v)
+    rows = np.minimum(np.searchsorted(known, asked), len(known) - 1)
+    return np.asarray(features[np.where(known[rows] == asked, rows, 0)])
+
+
+def spending(layout: Layout, graph: Graph, pairs: Array) -> list[int]:
+    """The number of these flips on each axis."""
+    axes = axis_of(layout.region_of(layout.keys(pairs)), are_edges(graph, pairs))
+    return list(np.bincount(axes, minlength=axis_of(len(layout.regions), True) + 1).tolist())
+
+
+def _keys(graph: Graph, u: Array, v: Array) -> Array:
+    return np.asarray(u.astype(np.int64) * graph.num_nodes + v)

@@ -1,13 +1,41 @@
-"""A named set of node pairs, with its noise."""
+"""A named set of node pairs, with its noise; the axes of such regions; and which stay empty.
 
+Each region has an axis for added edges, then one for deleted. Pairs in no region come last, as one
+more region. The functions on axes take numbers or arrays.
+"""
+
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
-from graphcert._bounds.atoms import Coin
+import numpy as np
+
+from graphcert._bounds.atoms import BernoulliPair
 from graphcert._errors import GraphCertError, probability
-from graphcert._threats.pairs.axes import axis_of
-from graphcert._threats.pairs.rules import Listing, Rest, Rule
+from graphcert._threats.budget import Sizes
+from graphcert._threats.pairs.rules import Between, Listing, NodeTest, Rest, Rule, Same, is_among
+from graphcert._types import Array, Label
+
+
+def axis_of(region: Any, deletes: Any) -> Any:
+    return 2 * region + deletes
+
+
+def region_of(axis: Any) -> Any:
+    return axis // 2
+
+
+def deletes(axis: Any) -> Any:
+    return axis % 2 == 1
+
+
+def by_region(sizes: Sizes) -> list[tuple[float, float]]:
+    """The non-edges and the edges of each region."""
+    return list(zip(sizes[::2], sizes[1::2], strict=True))
+
 
 _RESERVED = ("any", "add", "delete", "features")
 
@@ -112,11 +140,11 @@ def describe(region: Noisy, separator: str = ",") -> str:
     return separator.join(f"{key}={value:.6g}" for key, value in region._chances().items())
 
 
-def coins(region: Noisy) -> tuple[Coin | None, Coin | None]:
+def bernoulli_of(region: Noisy) -> tuple[BernoulliPair | None, BernoulliPair | None]:
     """The Bernoulli parameters of an addition and a deletion; None where flips leave no trace."""
     if region.erased:
         return None, None
-    return Coin(region.add, region.delete), Coin(region.delete, region.add)
+    return BernoulliPair(region.add, region.delete), BernoulliPair(region.delete, region.add)
 
 
 def keys_of(regions: Sequence[Noisy], first: int) -> tuple[dict[str, tuple[int, ...]], list[str]]:
@@ -137,3 +165,80 @@ def by_axes(
     """Each region's name and chances, in the order of the axes. The pairs in none have no name."""
     first, last = ([(r.name, r.add, r.delete) for r in each] for each in (pairs, features))
     return [*first, (None, 0.0, 0.0), *last]
+
+
+_MOST_CASES = 1 << 16
+_MOST_VALUES = 256
+
+
+def unreachable(regions: Sequence[Region]) -> list[str]:
+    """Their names. Where the rules have too many cases, only those behind a region for the rest."""
+    leaves = [rule for region in regions for rule in region.pairs.leaves()]
+    tests = [t for r in leaves if isinstance(r, Between) for t in (r.first, r.second) if t]
+    facts = list(dict.fromkeys(_fact(r) for r in leaves if isinstance(r, Same | Listing)))
+    values = _telling_values(tests)
+    if math.prod(map(len, values.values())) ** 2 << len(facts) > _MOST_CASES:
+        takes_rest = [isinstance(region.pairs, Rest) for region in regions] + [True]
+        return [region.name for region in regions[takes_rest.index(True) + 1 :]]
+    reached = set()
+    for directed in (False, True):
+        cases = _Cases(values, facts, directed)
+        left = cases.all()
+        for region in regions:
+            if (taken := left & region.pairs.holds(cases)).any():
+                reached.add(region.name)
+                left &= ~taken
+    return [region.name for region in regions if region.name not in reached]
+
+
+def _fact(rule: Same | Listing) -> Hashable:
+    """Two functions may have one name."""
+    return id(rule) if "function" in rule.spelling() else rule
+
+
+def _telling_values(tests: Sequence[NodeTest]) -> dict[str, list[Label]]:
+    """For each attribute, a value of every kind that the tests can tell apart."""
+    found: dict[str, set[Label]] = {}
+    conditions = dict.fromkeys(condition for test in tests for condition in test.conditions)
+    for key, values in conditions:
+        found.setdefault(key, {object()}).update(_around(values))
+    for key, near in found.items():
+        sets = [values for k, values in conditions if k == key]
+        if len(near) * len(sets) <= _MOST_VALUES**2:
+            found[key] = set({tuple(is_among(x, each) for each in sets): x for x in near}.values())
+    return {key: list(values) for key, values in found.items()}
+
+
+def _around(values: frozenset[Label] | range) -> Iterator[Label]:
+    """With a number come its neighbours, which a range may hold."""
+    for value in (values.start, values.stop) if isinstance(values, range) else values:
+        yield value
+        if isinstance(value, int | float) and abs(value) < math.inf:
+            yield from (int(value) - 1, int(value) + 1)
+
+
+class _Cases:
+    """Every two kinds of node, with every way in which the other facts about a pair could fall."""
+
+    def __init__(
+        self, values: dict[str, list[Label]], facts: Sequence[Hashable], directed: bool
+    ) -> None:
+        self.directed, self._facts = directed, facts
+        self._nodes = [dict(zip(values, row, strict=True)) for row in product(*values.values())]
+        shape = (len(self._nodes), len(self._nodes), 1 << len(facts))
+        self._u, self._v, self._truths = np.indices(shape).reshape(3, -1)
+
+    def ends(self, test: NodeTest) -> tuple[Array, Array]:
+        mask = np.array(
+            [all(is_among(n[key], v) for key, v in test.conditions) for n in self._nodes]
+        )
+        return mask[self._u], mask[self._v]
+
+    def same(self, attr: str) -> Array:
+        return self.listed(Same(attr))
+
+    def listed(self, rule: Same | Listing) -> Array:
+        return np.asarray(self._truths >> self._facts.index(_fact(rule)) & 1, bool)
+
+    def all(self) -> Array:
+        return np.ones(len(self._u), bool)

@@ -17,14 +17,14 @@ import numpy as np
 from graphcert._errors import GraphCertError, import_extra, machine_fault
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.labels import plain
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._progress import step
 from graphcert._types import Array, Label
 from graphcert.models._adapters.sklearn import Estimated, fitted_classes, is_regressor
-from graphcert.models._blame import blaming_graph, finding_the_graph
 from graphcert.models._builtin import training_targets
-from graphcert.models._targets import as_numbers
+from graphcert.models._failures import finding_the_graph, naming_graph
+from graphcert.models._learning.targets import as_numbers
 
 # Python makes a dictionary entry for each edge, and a row of the kernel matrix for each sample.
 _MOST_PER_CALL = 256
@@ -82,7 +82,7 @@ class GraKeL(Estimated):
         kernel, classifier = _copied((self.kernel, self.classifier))
         inputs: list[list[Any]] = []
         for index, graph in enumerate(graphs):
-            with blaming_graph(graphs, index):
+            with naming_graph(graphs, index):
                 inputs += self._inputs(unperturbed(graph))
 
         def alone(index: int) -> Array:

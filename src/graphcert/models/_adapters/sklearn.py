@@ -10,7 +10,7 @@ import numpy as np
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.labels import plain
-from graphcert._graphs.target_values import Column, classes_of_targets
+from graphcert._graphs.targets import Column, classes_of_targets
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label

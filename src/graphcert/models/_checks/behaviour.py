@@ -8,8 +8,7 @@ import numpy as np
 from graphcert._graphs.labels import plain
 from graphcert._types import Array
 from graphcert.models._checks.probes import Probe
-from graphcert.models._classifier import Classifier
-from graphcert.models._valuer import Valuer
+from graphcert.models._classifier import Classifier, ValueReader
 
 # Scores may move by this share of their size; more if they are in half precision.
 _ROUNDING, _COARSE_ROUNDING = 1e-3, 3e-2
@@ -115,7 +114,7 @@ class BehaviourTest:
     def _differ(self, a: Array, b: Array) -> Array:
         """Values may have any unit and offset, so each column's spread limits its rounding."""
         apart = differ(a, b)
-        if not isinstance(self._classifier, Valuer) or _is_short(a):
+        if not isinstance(self._classifier, ValueReader) or _is_short(a):
             return apart
         first = np.nan_to_num(self._first, posinf=0, neginf=0)
         size = np.abs(first).max(axis=0).clip(1)

@@ -1,7 +1,7 @@
 """Gets a model ready to vote, or refuses it with all of its problems at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from timeit import timeit
@@ -17,17 +17,23 @@ from graphcert._errors import (
     warn,
 )
 from graphcert._graphs.dataset import Dataset
-from graphcert._noise.noise import Noise, is_certain
+from graphcert._graphs.edges import degrees, piece_around
+from graphcert._graphs.graph import Graph
+from graphcert._graphs.node_classes import class_counts
+from graphcert._graphs.node_set import NodeSet
+from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import Samples
-from graphcert._types import Label
-from graphcert.models._blame import blaming_graph, finding_the_graph
+from graphcert._threats.pairs.region import Region
+from graphcert._types import Array, Label
 from graphcert.models._checks.behaviour import BehaviourTest
 from graphcert.models._checks.probes import ForVariants, Probe, graphs_to_try, probe_of
-from graphcert.models._classifier import Classifier
+from graphcert.models._checks.references import GetReferences, lazy_references
+from graphcert.models._classifier import Classifier, RequiredOutputs, ValueReader
+from graphcert.models._failures import finding_the_graph, naming_graph
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._model import Model
+from graphcert.models._nodes.classifier import NodeClassifier
 from graphcert.models._saving import is_built_in
-from graphcert.models._valuer import Valuer, Wanted
 
 # Graphs to try: usually, and while the model has not reacted to edges.
 _USUAL_GRAPHS, _MOST_GRAPHS = 3, 9
@@ -45,11 +51,11 @@ def ready_for_graphs(
     noise: Noise,
     deterministic: bool,
     device: str | None,
-    values: Wanted | None = None,
+    values: RequiredOutputs | None = None,
 ) -> AbstractContextManager[Classifier]:
     trusted = is_built_in(model)
     if values is not None:
-        value = partial(Valuer, wanted=values)
+        value = partial(ValueReader, wanted=values)
         return ready(model.for_values(), value, graphs, noise, deterministic, device, trusted)
     classify = partial(Classifier, classes=classes, known=graphs.classes)
     return ready(model.for_graphs(), classify, graphs, noise, deterministic, device, trusted)
@@ -81,7 +87,7 @@ def ready(
             classifier = classify(running)
             if not trusted:
                 with np.errstate(all="ignore"):
-                    check = _Check(classifier, graphs, noise, deterministic, problems)
+                    check = _Preflight(classifier, graphs, noise, deterministic, problems)
                     check.run(chosen, drawn)
                     if deterministic and drawn and not problems:
                         problems += running.unfaithful_answers(graphs, drawn[chosen[0]])
@@ -102,7 +108,7 @@ def _refusal(model: Model, problems: list[str]) -> GraphCertError:
 
 
 @dataclass
-class _Check:
+class _Preflight:
     """Runs the behavioural tests, and adds what they find to `problems`."""
 
     classifier: Classifier
@@ -120,7 +126,7 @@ class _Check:
             if len(tests) >= enough or len(self.problems) > known:
                 break
             samples = drawn.get(index) or probe_of(self.graphs, self.noise, index)
-            with blaming_graph(self.graphs, index):
+            with naming_graph(self.graphs, index):
                 if not tests:
                     slow = self._is_slow(Probe(samples, self.noise, index, _NARROW))
                 test = self._begun(Probe(samples, self.noise, index, _NARROW if slow else _WIDE))
@@ -128,7 +134,7 @@ class _Check:
                 if len(tests) <= _USUAL_GRAPHS:
                     self.problems += self._problems(test)
         if tests and self.deterministic and len(self.problems) == known:
-            with blaming_graph(self.graphs, chosen[0]):
+            with naming_graph(self.graphs, chosen[0]):
                 self.problems += tests[0].later_problems()
         varied = [test for test in tests if test.probe.varies]
         if varied and not self.problems and not any(test.reacts for test in tests):
@@ -178,3 +184,69 @@ class _Check:
                 f"another size or order: {cause} It must take any number of samples, and keep "
                 "nothing from an earlier call, such as a cached graph."
             ) from error
+
+
+_WATCHED = 32
+# In nodes and edges, and in cells of features.
+_LARGE, _MANY_CELLS = 1 << 17, 1 << 26
+_PIECE = 1_000
+
+
+@contextmanager
+def ready_for_nodes(
+    model: Model,
+    classes: Sequence[Label] | None,
+    targets: NodeSet,
+    noise: Noise,
+    deterministic: bool,
+    device: str | None,
+) -> Iterator[tuple[NodeClassifier, GetReferences]]:
+    """On a large graph, a piece of it may serve for the checks."""
+    graph, nodes = targets.graph, targets.nodes
+    known, own = class_counts(graph.node_y), model.for_nodes()
+
+    @contextmanager
+    def on(
+        tried: Graph, watched: Array, probing: Noise
+    ) -> Iterator[tuple[NodeClassifier, GetReferences]]:
+        def classifier(running: Model) -> NodeClassifier:
+            return NodeClassifier(running, classes, known, watched)
+
+        graphs, trusted = Dataset([tried]), is_built_in(model)
+        with ready(own, classifier, graphs, probing, deterministic, device, trusted) as found:
+            yield found, lazy_references(found, graphs, probing)
+
+    watched, found = _watched(graph, nodes), None
+    with ExitStack() as stack:
+        if _is_large(graph) and own.may_be_local(graph):
+            piece, members = piece_around(graph, watched, _PIECE)
+            with suppress(GraphCertError), ExitStack() as attempt:
+                inside = np.searchsorted(members, watched)
+                first = attempt.enter_context(on(piece, inside, _on_a_piece(noise)))
+                # Only then is it known to do the same on any graph.
+                if is_built_in(model) or first[0].model.reach() is not None:
+                    found = first
+                    stack.enter_context(attempt.pop_all())
+        yield found or stack.enter_context(on(graph, watched, noise))
+
+
+def _watched(graph: Graph, nodes: Array) -> Array:
+    """Targets of all degrees; and other nodes, if those are few."""
+    counts, found = degrees(graph), nodes[:0]
+    for some in (nodes, np.delete(np.arange(graph.num_nodes), nodes)):
+        if len(some) and (left := _WATCHED - len(found)):
+            ranked = some[np.argsort(-counts[some], kind="stable")]
+            found = np.append(found, ranked[:: -(-len(ranked) // left)])
+    return found
+
+
+def _is_large(graph: Graph) -> bool:
+    width = 0 if graph.node_features is None else graph.node_features.shape[1]
+    return graph.num_nodes + len(graph.edges) > _LARGE or graph.num_nodes * width > _MANY_CELLS
+
+
+def _on_a_piece(noise: Noise) -> Noise:
+    """Rules may name nodes by their positions in the whole graph."""
+    name = "_".join(["all", *(region.name for region in noise._features)])
+    pairs = Region(name, add=adds_edges(noise) / _PIECE, delete=0.3)
+    return (ForVariants if isinstance(noise, ForVariants) else Noise)([pairs, *noise._features])

@@ -12,7 +12,7 @@ from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
-from graphcert.models._blame import blaming_graph
+from graphcert.models._failures import naming_graph
 
 # Voting keys its streams by three numbers, and training by four. These keys have five.
 _STREAM = (0, 0, 0)
@@ -35,7 +35,7 @@ def draw(graph: Graph, noise: Noise, index: int) -> Samples:
 
 
 def probe_of(graphs: Dataset, noise: Noise, index: int) -> Samples:
-    with blaming_graph(graphs, index):
+    with naming_graph(graphs, index):
         return draw(graphs[index], noise, index)
 
 

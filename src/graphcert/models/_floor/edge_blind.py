@@ -12,10 +12,9 @@ from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget, normalised
-from graphcert._types import Array
+from graphcert._types import Array, GraphsLike
 from graphcert.models._builtin import LearnsNodes, training_targets
-from graphcert.models._class_weights import class_weights
-from graphcert.models._floor.node_summary import Summary
+from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._learning.forest import (
     Forest,
@@ -25,10 +24,10 @@ from graphcert.models._learning.forest import (
     from_trees,
 )
 from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
+from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
-from graphcert.models._targets import Targets
 from graphcert.models._vocabulary import NodeData
 
 _TREES = 200
@@ -46,7 +45,7 @@ class EdgeBlind(LearnsNodes):
     same on a graph that joins each node to those with the most similar features.
     """
 
-    _summary: Summary
+    _summary: NodeSummary
     _linear: Array
     _forest: Forest
     _gives_chances: bool
@@ -58,7 +57,7 @@ class EdgeBlind(LearnsNodes):
 
     def fit(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
         budget: Budget | None = None,
         noise: Noise | None = None,
@@ -78,7 +77,7 @@ class EdgeBlind(LearnsNodes):
         return max(node_floor.candidates(train), key=lambda each: each[1])[0]
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
-        return node_floor.Blind.stored(state, classes)
+        return node_floor.EdgeBlindHead.stored(state, classes)
 
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
@@ -86,7 +85,7 @@ class EdgeBlind(LearnsNodes):
         self.choose(graphs, targets, seed, balanced, noise)
 
     def _fit_columns(
-        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+        self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> None:
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, columns = targets.repeated(copies), range(len(targets.columns))
@@ -116,7 +115,7 @@ class EdgeBlind(LearnsNodes):
     def _node_data(self) -> NodeData:
         return NodeData(bool(len(self._summary.labels)), self._summary.sources.tolist())
 
-    def _keep(self, summary: Summary, linear: Array, forest: Forest) -> Self:
+    def _keep(self, summary: NodeSummary, linear: Array, forest: Forest) -> Self:
         self._summary, self._linear, self._forest = summary, linear, forest
         vars(self).pop("_by_column", None)
         # Only averaged trees have no linear term, and no score below 0.
@@ -159,7 +158,7 @@ class EdgeBlind(LearnsNodes):
         return {**self._summary._asdict(), "linear": self._linear, **trees}
 
     def _restore(self, state: dict[str, Array]) -> None:
-        summary = Summary(*(state[name] for name in Summary._fields))
+        summary = NodeSummary(*(state[name] for name in NodeSummary._fields))
         names, outputs = _tree_names(len(self._columns or ())), self._outputs()
         forests = [Forest(*(state[f"{own}.{key}"] for key in Forest._fields)) for own in names]
         if not (
@@ -185,7 +184,7 @@ def majority_class(graphs: Dataset) -> EdgeBlind:
     (classes, targets), nothing = training_targets(graphs), np.empty(0, np.uint64)
     linear = np.column_stack([np.zeros(len(classes)), np.log(np.bincount(targets) / len(targets))])
     trees = from_boosted_trees(nothing, [], len(classes))
-    model = EdgeBlind()._keep(Summary(nothing, nothing, nothing), linear, trees)
+    model = EdgeBlind()._keep(NodeSummary(nothing, nothing, nothing), linear, trees)
     model.remember(graphs, classes)
     return model
 
@@ -203,9 +202,9 @@ def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeB
         yield plain, balanced
 
 
-def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[Summary, Array, int]:
+def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[NodeSummary, Array, int]:
     """So many rows for each graph in turn."""
-    summary = Summary.of([graph.nodes for graph in graphs])
+    summary = NodeSummary.of([graph.nodes for graph in graphs])
     if noise is None or not noise._drops:
         return summary, np.array([summary(graph.nodes) for graph in graphs]), 1
     copies = min(_MOST_COPIES, max(2, _ROWS // len(graphs)))
@@ -302,7 +301,7 @@ def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest
 
 
 def best_for_column(
-    candidates: list[Any], rows: Array, targets: Targets, column: int, seed: int
+    candidates: list[Any], rows: Array, targets: TrainingTargets, column: int, seed: int
 ) -> tuple[Array, Forest]:
     """`as_arrays`, with one output, of the candidate with the least squared error on held-out
     graphs. For two classes that is the second's score less the first's."""

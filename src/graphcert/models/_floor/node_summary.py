@@ -21,7 +21,7 @@ _QUANTILES = np.linspace(0, 1, 5)
 _LARGEST = 1e30
 
 
-class Summary(NamedTuple):
+class NodeSummary(NamedTuple):
     """The node count, a count for each of `labels`, and statistics of each column of the numeric
     node data that `sources` name. `widths` are their numbers of columns."""
 
@@ -30,7 +30,7 @@ class Summary(NamedTuple):
     widths: Array
 
     @classmethod
-    def of(cls, graphs: Sequence[Nodes]) -> "Summary":
+    def of(cls, graphs: Sequence[Nodes]) -> "NodeSummary":
         """It reads the commonest labels, and the data that all these graphs have alike."""
         keys = np.concatenate([np.unique(label_keys(nodes)) for nodes in graphs])
         filled = [nodes for nodes in graphs if len(nodes)]

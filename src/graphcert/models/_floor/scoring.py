@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcert._graphs.labels import column, factorize
 from graphcert._types import Array, Label
-from graphcert.models._class_weights import class_weights
+from graphcert.models._learning.targets import class_weights
 
 ACCURACY, BALANCED = "accuracy", "balanced_accuracy"
 AUC, ERROR = "auc", "error"

@@ -23,11 +23,10 @@ from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._class_weights import class_weights
 from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._learning.forest import Forest, evaluate, fit_forest, tabulate
 from graphcert.models._learning.linear import POOLINGS, divisors, fit_regression, fit_svm
-from graphcert.models._targets import Targets
+from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._vocabulary import CuckooTable, NodeData, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
@@ -139,7 +138,7 @@ class KernelModel(BuiltIn):
             self._forests = {reads: forest._replace(values=values)}
 
     def _fit_columns(
-        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+        self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> None:
         keys, counts, _, shared, draws, sizes = examples = self._examples(graphs, noise, seed)
         votes = np.zeros_like(targets.values)

@@ -13,9 +13,9 @@ from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Region
-from graphcert._types import Array
+from graphcert._types import Array, GraphsLike
 from graphcert.models._kernels.kernel_model import (
     KernelModel,
     Occurrences,
@@ -24,11 +24,10 @@ from graphcert.models._kernels.kernel_model import (
 )
 from graphcert.models._kernels.wl_flips import add_by_flips
 from graphcert.models._kernels.wl_strips import STRIP, add_by_strips
-from graphcert.models._robust.for_budget import Edits, Flips, ForBudget, anywhere
-from graphcert.models._robust.prior import Prior
+from graphcert.models._model import Shortcuts
+from graphcert.models._robust.for_budget import Edits, Flips, ForBudget, Prior, anywhere
 from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
 from graphcert.models._robust.wl_head import RobustHead, WLShortcuts
-from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import CuckooTable, NodeData, label_keys, mix, place, places
 
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
@@ -63,7 +62,7 @@ class WL(KernelModel, ForBudget):
 
     def fit(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
         budget: Budget | None = None,
         regions: Noise | Iterable[Region | NodeRegion] | None = None,

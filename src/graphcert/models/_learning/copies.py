@@ -15,7 +15,7 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
-from graphcert._threats.nodes.region import drop_rates
+from graphcert._threats.nodes.threat import drop_rates
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Rest, Same

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._graphs.sparse import Features
+from graphcert._graphs.nodes import Features
 from graphcert._types import Array
 from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
-from graphcert.models._targets import Targets
+from graphcert.models._learning.targets import TrainingTargets
 
 _SVM_PENALTIES = (1.0, 10.0, 100.0)
 _FEW_COLUMNS = 100
@@ -97,7 +97,7 @@ def divisors(sizes: Array) -> Array:
 
 @quietly_on_one_thread()
 def fit_regression(
-    counts: Any, sizes: Array, votes: Array, targets: Targets, column: int, seed: int
+    counts: Any, sizes: Array, votes: Array, targets: TrainingTargets, column: int, seed: int
 ) -> Regression:
     """Ridge or logistic regression on the counts and a forest's votes. Held-out graphs choose the
     pooling, and then the penalty."""

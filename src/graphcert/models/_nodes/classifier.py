@@ -1,5 +1,6 @@
 """Turns what a model returns for all nodes into the labels of some."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import spans
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier, answered
-from graphcert.models._model import Model
+from graphcert.models._model import Batching, Model, may_read_edge_features
 
 # Answers for so many pairs of a sample and a node are held at once.
 _MOST_ROWS = 1 << 20
@@ -24,9 +25,9 @@ NodeVotes = dict[Label, Array]
 
 class NodeClassifier(Classifier):
     """Its `outputs` join the answers at a few `watched` nodes, so that the checks of a model of
-    graphs apply. `cargo` reaches each worker with it, once, and so need not travel in requests."""
+    graphs apply. `worker_state` reaches each worker with it, once, and so is in no request."""
 
-    cargo: Any = None
+    worker_state: Any = None
 
     def __init__(
         self, model: Model, classes: Sequence[Label] | None, known: Iterable[Label], watched: Array
@@ -148,3 +149,74 @@ def by_node(output: Any, count: int, nodes: int) -> Array:
         f"shape {rows.shape}. Return labels of shape ({count}, {nodes}), or scores of shape "
         f"({count}, {nodes}, classes). A model of whole graphs goes to certify."
     )
+
+
+_MOST_BYTES = 1 << 28
+
+
+class SharedAnswers:
+    """A model's rows at some nodes. With `remember`, nodes that ask about the same variants of a
+    graph share the calls."""
+
+    def __init__(self, classifier: NodeClassifier, nodes: Array, *, remember: bool) -> None:
+        self.classifier, self.nodes = classifier, nodes
+        self._known: dict[bytes, Array] = {}
+        self._bytes_left = _MOST_BYTES if remember else 0
+        self._alone: SharedAnswers | None = None
+
+    def alone(self) -> "SharedAnswers":
+        if self._alone is None:
+            self._alone = SharedAnswers(
+                self.classifier.by_itself(), self.nodes, remember=self._bytes_left > 0
+            )
+        return self._alone
+
+    def on(self, samples: Samples) -> Array:
+        key = _digest(samples) if self._known or self._bytes_left > 0 else b""
+        if (rows := self._known.get(key)) is None:
+            rows = np.concatenate([np.array(a) for a in self.classifier.rows(samples, self.nodes)])
+            if self._bytes_left > 0:
+                self._known[key], self._bytes_left = rows, self._bytes_left - rows.nbytes
+        return rows
+
+
+def _digest(samples: Samples) -> bytes:
+    digest = hashlib.sha256(np.array([len(samples), len(samples._tiles.u)]).data)
+    for part in samples._tiles:
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.digest()
+
+
+class AtNode(Model):
+    """A model of nodes, as a model of graphs that answers for one of them."""
+
+    def __init__(self, answers: SharedAnswers, column: int) -> None:
+        self._answers, self._column, self._whole = answers, column, answers.classifier.model
+        self.classes = self._whole.classes
+        self._reads_edge_features = may_read_edge_features(self._whole)
+
+    def __call__(self, samples: Samples) -> Array:
+        return np.asarray(self._answers.on(samples)[:, self._column])
+
+    def batching(self) -> Batching:
+        return self._whole.batching()
+
+    def reads(self, field: str) -> bool:
+        return self._whole.reads(field)
+
+    def by_itself(self) -> Model:
+        return AtNode(self._answers.alone(), self._column)
+
+    def unwrapped(self) -> Model:
+        return self._whole
+
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return self._whole.most_samples_per_call(samples)
+
+    def __repr__(self) -> str:
+        return repr(self._whole)
+
+
+def at_node(whole: NodeClassifier, node: int) -> Classifier:
+    answers = SharedAnswers(whole, np.array([node]), remember=False)
+    return Classifier(AtNode(answers, 0), whole.classes, whole.known)

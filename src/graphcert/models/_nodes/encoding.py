@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.nodes import Nodes
-from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._graphs.nodes import Features, Nodes, dense, is_sparse
 from graphcert._types import Array
 from graphcert.models._vocabulary import NodeData, commonest, label_key, label_keys
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.nodes import Nodes
-from graphcert._graphs.sparse import Features, dense, is_sparse
+from graphcert._graphs.nodes import Features, Nodes, dense, is_sparse
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
@@ -23,7 +22,7 @@ _NEIGHBOURS = (0, 10, 20)
 _POOL, _QUERIES = 8_192, 512
 
 
-class Blind(NodeHead):
+class EdgeBlindHead(NodeHead):
     """With `neighbours`, rows are averaged as in two steps of a GCN, among the most alike."""
 
     def __init__(self, encoding: NodeEncoding, layers: Layers, neighbours: int) -> None:
@@ -31,7 +30,7 @@ class Blind(NodeHead):
         self.neighbours = neighbours
 
     @classmethod
-    def stored(cls, state: dict[str, Array], classes: int) -> "Blind":
+    def stored(cls, state: dict[str, Array], classes: int) -> "EdgeBlindHead":
         (neighbours,) = state["neighbours"].tolist()
         if not 0 <= neighbours <= _POOL:
             raise ValueError(f"it cannot read {neighbours} neighbours")
@@ -102,7 +101,7 @@ def _nearest(x: Features, pool: Array, count: int) -> Array:
     return np.concatenate(found)
 
 
-def candidates(train: TrainingNodes) -> Iterator[tuple[Blind, float]]:
+def candidates(train: TrainingNodes) -> Iterator[tuple[EdgeBlindHead, float]]:
     """The simplest first, each with its accuracy in cross-validation on the training nodes."""
     data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
     encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
@@ -113,7 +112,7 @@ def candidates(train: TrainingNodes) -> Iterator[tuple[Blind, float]]:
         averages = _Averages(encoding, data, own)
         for neighbours in _NEIGHBOURS if fixed else [0]:
             *layer, share = fitted_layer(averages.of(averages.x, neighbours), train.targets)
-            yield Blind(encoding, [(layer[0], layer[1])], neighbours), share
+            yield EdgeBlindHead(encoding, [(layer[0], layer[1])], neighbours), share
 
 
 def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = None) -> ByFigure:

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.nodes import Nodes
-from graphcert._graphs.sparse import is_sparse
+from graphcert._graphs.nodes import Nodes, is_sparse
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._model import Batching, Model

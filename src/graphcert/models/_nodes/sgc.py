@@ -8,7 +8,7 @@ from scipy import sparse
 
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.sparse import Features, is_sparse
+from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
 from graphcert.models._learning.linear import fitted_layer

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphcert._errors import GraphCertError
+from graphcert._graphs.edges import Neighbours
 from graphcert._graphs.labels import factorize
-from graphcert._graphs.neighbours import Neighbours
 from graphcert._graphs.node_classes import NO_CLASSES
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes

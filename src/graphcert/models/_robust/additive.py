@@ -1,7 +1,7 @@
 """A model whose answer can be proven for any number of flips, on a graph of any size."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Samples
 from graphcert._threats.budget import Budget
-from graphcert._types import Array
+from graphcert._types import Array, GraphsLike
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._robust.additive_shortcuts import AdditiveShortcuts
@@ -24,8 +24,14 @@ from graphcert.models._robust.additive_table import (
     degrees_of,
 )
 from graphcert.models._robust.additive_training import TrainingGraph, trained_table
-from graphcert.models._robust.for_budget import Flips, ForBudget, floor_state, restored_floor
-from graphcert.models._robust.prior import Prior, floor_scores
+from graphcert.models._robust.for_budget import (
+    Flips,
+    ForBudget,
+    Prior,
+    floor_scores,
+    floor_state,
+    restored_floor,
+)
 from graphcert.models._vocabulary import NodeData
 
 _MOST_BINS_PER_DOUBLING = 8
@@ -63,7 +69,7 @@ class Additive(ForBudget):
 
     def fit(
         self,
-        graphs: Any,
+        graphs: GraphsLike,
         *,
         budget: Budget = 1,
         noise: Noise | None = None,

@@ -7,9 +7,9 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._graphs.graph import Graph
 from graphcert._types import Array
+from graphcert.models._model import Shortcuts
 from graphcert.models._robust.additive_table import Groups, Terms, degrees_of
 from graphcert.models._robust.knapsack import Limits, least_change
-from graphcert.models._shortcuts import Shortcuts
 
 # Of the knapsack's table of groups and moves.
 _MOST_CELLS = 1 << 22

@@ -15,7 +15,7 @@ from graphcert._graphs.graph import MOST_NODES
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._robust.prior import UNIT
+from graphcert.models._robust.for_budget import UNIT
 from graphcert.models._vocabulary import label_keys
 
 DIVISORS: dict[str, Callable[[int], float]] = {"sum": lambda n: 1, "sqrt": math.sqrt, "mean": float}

@@ -1,20 +1,99 @@
-"""What the models that can be trained for a budget share."""
+"""What the models that are trained for a budget share: it, and the floor as their first term."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, as_dataset
+from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import checked_seed
+from graphcert._progress import step
+from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.nodes.threat import NodeAttacks
+from graphcert._threats.regions import RegionThreat
 from graphcert._threats.threat import Threat
-from graphcert._types import Array
-from graphcert.models._builtin import BuiltIn, one_class_only
-from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._robust.prior import Prior
-from graphcert.models._targets import learns_one_class
+from graphcert._types import Array, GraphsLike, Label
+from graphcert.models._builtin import BuiltIn, one_class_only, training_targets
+from graphcert.models._floor.edge_blind import EdgeBlind, Fold
+from graphcert.models._learning.targets import class_weights, learns_one_class
+
+# Scores are whole multiples of 1 / UNIT, so that sums are exact in any order.
+UNIT = 1 << 16
+# The edges must be able to overrule even a floor that is sure.
+_LEAST_CHANCE = 0.02
+
+
+def log_chances(chances: Array) -> Array:
+    return np.asarray(np.log(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)))
+
+
+def floor_scores(floor: EdgeBlind, nodes: Nodes) -> Array:
+    """A whole number for each class, in 1 / UNIT. The first greatest is the floor's answer."""
+    scores = floor.scores_of(nodes)
+    chances = np.fmax(floor.chances(scores), 0)  # An edited file can give NaN.
+    whole = np.rint(UNIT * log_chances(chances)).astype(np.int64)
+    whole[scores.argmax()] = whole.max() + 1  # Clipping and rounding can make ties.
+    return np.asarray(whole)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Training graphs with their floor."""
+
+    graphs: Dataset
+    classes: tuple[Label, ...]
+    targets: Array
+    floor: EdgeBlind
+    # For each graph, the log chances of the classes from a floor that was trained without it.
+    held_out: Array
+    # Whether each class is to count alike, as it did for the floor.
+    balanced: bool = False
+    _folds: tuple[Fold, ...] = ()
+
+    @property
+    def importance(self) -> Array:
+        """What each graph counts for."""
+        return np.asarray(class_weights(self.targets, self.balanced)[self.targets])
+
+    @classmethod
+    def of(cls, graphs: Dataset, seed: int, balanced: bool = False) -> "Prior":
+        classes, targets = training_targets(graphs)
+        floor = EdgeBlind()
+        with step("Training the edge-blind floor"):
+            held_out, folds = floor.choose(graphs, targets, seed, balanced)
+        floor.remember(graphs, classes)
+        return cls(graphs, classes, targets, floor, log_chances(held_out), balanced, tuple(folds))
+
+    @classmethod
+    def without_floor(cls, graphs: Dataset, balanced: bool) -> "Prior":
+        """The shares of the classes take the place of a floor, which stays untrained."""
+        classes, targets = training_targets(graphs)
+        shares = np.bincount(targets) * class_weights(targets, balanced) / len(targets)
+        held_out = np.tile(log_chances(shares), (len(graphs), 1))
+        return cls(graphs, classes, targets, EdgeBlind(), held_out, balanced)
+
+    def thinned(self, step: int) -> "Prior":
+        """One graph in `step` of each class."""
+        rows = np.concatenate(
+            [np.flatnonzero(self.targets == k)[::step] for k in set(self.targets)]
+        )
+        return self._part(rows, self.floor)
+
+    def folds(self) -> Iterator[tuple["Prior", Dataset]]:
+        """Parts of the graphs to train on, each with the graphs that its floor never saw."""
+        for held, floor in self._folds:
+            rest = np.setdiff1d(np.arange(len(self.graphs)), held)
+            floor.classes = self.classes
+            yield self._part(rest, floor), self.graphs[held]
+
+    def _part(self, rows: Array, floor: EdgeBlind) -> "Prior":
+        graphs, targets, held_out = self.graphs[rows], self.targets[rows], self.held_out[rows]
+        return Prior(graphs, self.classes, targets, floor, held_out, self.balanced)
+
 
 _FLOOR = "floor."
 
@@ -43,24 +122,20 @@ class Edits(NamedTuple):
 
     swaps: float
     removals: float
-    threat: NodeAttacks
+    threat: RegionThreat
     axes: list[int]
 
     @classmethod
     def of(cls, budget: Budget, threat: Threat) -> "Edits | None":
-        if not (kinds := threat.edits(budget)) or not isinstance(threat, NodeAttacks):
+        support.require(support.TRAINING, None, threat, budget)
+        if not threat.edits(budget) or not isinstance(threat, RegionThreat):
             return None
-        if kinds - {"label", "delete"}:
-            raise GraphCertError(
-                "A model is trained for swaps (.label) and removals (.delete). Against nodes that "
-                "are added or changed at will, train it with noise= that drops nodes."
-            )
         counts = normalised(budget)
         swaps, removals = (
             sum(n for key, n in counts.items() if kind in threat.edits({key: n}))
             for kind in ("label", "delete")
         )
-        axes = sorted(axis for axis in threat.reached(budget) if axis >= threat.flip_axes)
+        axes = sorted(axis for axis in threat.reached(budget) if axis >= threat.node_attacks.first)
         return cls(swaps, removals, threat, axes)
 
 
@@ -88,11 +163,13 @@ class ForBudget(BuiltIn):
         """Whether it is trained, and has `shortcuts`."""
         return self.classes is not None
 
-    def _fit_for(self, graphs: Any, budget: Budget, seed: int | None, balanced: bool) -> Self:
+    def _fit_for(
+        self, graphs: GraphsLike, budget: Budget, seed: int | None, balanced: bool
+    ) -> Self:
         flips, seed = Flips.of(budget), checked_seed(seed)
         return self.fit_on(Prior.of(self._with_classes(graphs), seed, balanced), flips, seed)
 
-    def _with_classes(self, graphs: Any) -> Dataset:
+    def _with_classes(self, graphs: GraphsLike) -> Dataset:
         dataset = as_dataset(graphs)
         if not learns_one_class(dataset, self.task):
             raise one_class_only("A model that is trained for a budget")

@@ -15,8 +15,16 @@ from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._robust.for_budget import Edits, Flips, floor_state, restored_floor
-from graphcert.models._robust.prior import UNIT, Prior, floor_scores
+from graphcert.models._model import Shortcuts
+from graphcert.models._robust.for_budget import (
+    UNIT,
+    Edits,
+    Flips,
+    Prior,
+    floor_scores,
+    floor_state,
+    restored_floor,
+)
 from graphcert.models._robust.wl_colours import (
     Recolourings,
     add_weights,
@@ -25,7 +33,6 @@ from graphcert.models._robust.wl_colours import (
     scores_after_moves,
 )
 from graphcert.models._robust.wl_training import train
-from graphcert.models._shortcuts import Shortcuts
 from graphcert.models._vocabulary import label_keys
 
 # Within these limits even the scores of the largest `Graph` are below 2^53, and exact as floats.

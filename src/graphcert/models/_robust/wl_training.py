@@ -11,8 +11,7 @@ from graphcert._compiled import inlined, kernel
 from graphcert._graphs.dataset import Dataset
 from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
-from graphcert.models._robust.for_budget import Edits, Flips
-from graphcert.models._robust.prior import Prior
+from graphcert.models._robust.for_budget import Edits, Flips, Prior
 from graphcert.models._robust.wl_colours import (
     Colouring,
     Recolourings,

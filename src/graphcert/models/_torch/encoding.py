@@ -6,8 +6,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.nodes import Nodes
-from graphcert._graphs.sparse import dense
+from graphcert._graphs.nodes import Nodes, dense
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples

@@ -20,10 +20,10 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.pyg import MASKS
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
-from graphcert.models._blame import blaming_graph
 from graphcert.models._checks.behaviour import EARLIER_CALLS, differ
 from graphcert.models._checks.probes import graphs_to_try
-from graphcert.models._checks.witness import same_scores
+from graphcert.models._checks.references import same_scores
+from graphcert.models._failures import naming_graph
 from graphcert.models._model import Model
 from graphcert.models._torch.adjacency import Adjacency
 from graphcert.models._torch.inputs import Inputs
@@ -48,7 +48,7 @@ def unfaithful(
                 theirs = _own_scores(forward, graph, count)
             except MODEL_FAILURES:  # It has no answer there that ours could contradict.
                 continue
-            with blaming_graph(graphs, index):
+            with naming_graph(graphs, index):
                 ours = voting(repeated(unperturbed(graph), count))
         if not agree(theirs, ours):
             difference = _difference(graph, forward.inputs, theirs, ours)

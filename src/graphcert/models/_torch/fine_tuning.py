@@ -17,18 +17,17 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.schema import Schema
-from graphcert._graphs.target_values import are_values
-from graphcert._noise.compacted import Compacted
+from graphcert._graphs.targets import are_values
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
-from graphcert._noise.samples import Samples, chunks, one_sample
+from graphcert._noise.samples import Compacted, Samples, chunks, one_sample
 from graphcert._progress import progress_bar
-from graphcert._types import Array, Label
-from graphcert.models._blame import finding_the_graph
+from graphcert._types import Array, GraphsLike, Label
 from graphcert.models._builtin import training_targets
 from graphcert.models._checks.probes import graphs_to_try, probe_of
 from graphcert.models._classifier import checked_classes
-from graphcert.models._targets import has_several
+from graphcert.models._failures import finding_the_graph
+from graphcert.models._learning.targets import has_several
 from graphcert.models._torch import objectives, training
 from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.ordinary import Forward, as_rows
@@ -46,7 +45,7 @@ _TINY = 1e-12
 
 def fine_tune(
     module: Kind,
-    graphs: Any,
+    graphs: GraphsLike,
     noise: Noise,
     *,
     epochs: int = 30,

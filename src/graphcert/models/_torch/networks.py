@@ -19,12 +19,12 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, LearnsNodes
+from graphcert.models._learning.targets import TrainingTargets
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
 from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._saving import is_built_in
-from graphcert.models._targets import Targets
 from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.objectives import ClassLoss, ColumnLoss, Objective
@@ -82,7 +82,7 @@ class Network(BuiltIn):
         self._train(graphs, ClassLoss(targets, balanced), noise, seed)
 
     def _fit_columns(
-        self, graphs: Dataset, targets: Targets, noise: Noise | None, seed: int
+        self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> None:
         self._train(graphs, ColumnLoss(targets), noise, seed)
 

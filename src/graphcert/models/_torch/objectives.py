@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from graphcert._types import Array
-from graphcert.models._class_weights import class_weights
-from graphcert.models._targets import Targets
+from graphcert.models._learning.targets import TrainingTargets, class_weights
 
 
 class Objective(ABC):
@@ -51,7 +50,7 @@ class ClassLoss(Objective):
 class ColumnLoss(Objective):
     """The squared error of each known value, or the log loss of each known class."""
 
-    def __init__(self, targets: Targets) -> None:
+    def __init__(self, targets: TrainingTargets) -> None:
         self._targets, self.outputs = targets, len(targets.columns)
         self._y, self._weights = (torch.from_numpy(a).float() for a in targets[:2])
 

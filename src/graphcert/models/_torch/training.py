@@ -17,7 +17,7 @@ from torch.optim.adamw import adamw
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.sparse import Features
+from graphcert._graphs.nodes import Features
 from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.noise import Noise, is_certain
 from graphcert._noise.samples import Samples

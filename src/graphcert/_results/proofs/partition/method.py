@@ -19,9 +19,9 @@ from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import refuse_moving_regions
-from graphcert._threats.pairs.axes import region_of
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.threat import Room, Threat
+from graphcert._threats.pairs.region import region_of
+from graphcert._threats.threat import Capacity, Threat
 from graphcert._types import Label
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class PartitionDescription(Description):
     def cautions(self, any_radii: Radii | None = None) -> list[str]:
         parts = self.method.parts
         trusted = self.method.axes_that_cost(parts) if parts > 1 else set()
-        if not any(c._room.sizes[axis] for c in self.run for axis in trusted):
+        if not any(c._capacity.sizes[axis] for c in self.run for axis in trusted):
             return []
         return [
             "Trusted pairs go to every part, and no flip of those is certified, so `any` stays at "
@@ -68,7 +68,7 @@ class PartitionDescription(Description):
     def shown_keys(self) -> list[str]:
         """An addition costs what a deletion costs."""
         names, threat = [region.name for region in self.method.regions._pairs], self.method.threat
-        shown = names if len(names) > 1 or any_outside([c._room for c in self.run]) else []
+        shown = names if len(names) > 1 or any_outside([c._capacity for c in self.run]) else []
         return shown + [key for key in threat.default_keys if threat.edits({key: 1})]
 
     def region_roles(self) -> list[str]:
@@ -113,13 +113,13 @@ class Partition(Method):
         return [*(0 if r.erased else 1 if r.add or r.delete else trusted for r in regions), trusted]
 
     def axes_that_cost(self, votes: int) -> set[int]:
-        every, coins = self.threat.reach("any"), self.threat.coins
+        every, bernoulli = self.threat.reach("any"), self.threat.bernoulli
         # An attacked node is in one part, or in none if it cannot leave the erased regions.
-        on_nodes = {a for a in range(len(every), len(coins)) if bool(coins[a]) == votes}
+        on_nodes = {a for a in range(len(every), len(bernoulli)) if bool(bernoulli[a]) == votes}
         return on_nodes | {axis for axis in every if self.copies[region_of(axis)] == votes}
 
-    def parts_changed(self, room: Room, budget: Budget) -> float:
-        allowances, sizes = room.threat.allowances(budget), room.finite_sizes
+    def parts_changed(self, capacity: Capacity, budget: Budget) -> float:
+        allowances, sizes = capacity.threat.allowances(budget), capacity.finite_sizes
         if most_flips(allowances, sizes, self.axes_that_cost(self.parts)):
             return self.parts
         return min(self.parts, most_flips(allowances, sizes, self.axes_that_cost(1)))
@@ -146,7 +146,7 @@ class Partition(Method):
         return cls(values.noise_from(document["regions"]), parts, document["by"], salt)
 
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> Proof:
         votes = {values.label_from(label): values.count_from(n) for label, n in line["tally"]}
         cast, closed = sum(votes.values()), values.typed(line, "closed", bool)
@@ -154,9 +154,9 @@ class Partition(Method):
             raise ValueError("its tally does not list distinct classes")
         if cast > self.parts or (cast < self.parts and self.by == "pairs"):
             raise ValueError(f"it counts {cast:,} votes of {self.parts:,} parts")
-        if room.sizes == self.threat.unlimited:
+        if capacity.sizes == self.threat.unlimited:
             raise ValueError("a partitioned graph has sizes")
-        return PartVotes(self, room, votes, closed)
+        return PartVotes(self, capacity, votes, closed)
 
     def region_roles(self) -> list[str]:
         roles = {0: "erased", self.parts: "trusted", 1: "split"}
@@ -176,9 +176,9 @@ class PartVotes(Proof):
     """Ties are broken in the order of `tally`. Unless `closed`, other classes may exist."""
 
     def __init__(
-        self, method: Partition, room: Room, tally: dict[Label, int], closed: bool
+        self, method: Partition, capacity: Capacity, tally: dict[Label, int], closed: bool
     ) -> None:
-        self.room, self._method, self._tally, self._closed = room, method, tally, closed
+        self.capacity, self._method, self._tally, self._closed = capacity, method, tally, closed
         self.votes = {label: count for label, count in tally.items() if count}
         self.prediction = winner(tally)
         own = tally.get(self.prediction, 0)
@@ -191,7 +191,7 @@ class PartVotes(Proof):
         self._survives = min((distance - earlier) // 2 for distance, earlier in rivals)
 
     def _votes_changed(self, budget: Budget) -> float:
-        return self._method.parts_changed(self.room, budget)
+        return self._method.parts_changed(self.capacity, budget)
 
     def holds(self, budget: Budget) -> bool:
         return self._votes_changed(budget) <= self._survives

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 from graphcert._bounds.quantiles import at_rank, median_rank
 from graphcert._results.intervals import (
-    Cut,
     Interval,
-    Ranged,
-    cut_from,
+    IntervalProof,
+    Threshold,
     number_from,
     rising_from,
+    threshold_from,
 )
 from graphcert._results.journal import Record
 from graphcert._results.proofs.partition.method import Partition, PartitionDescription
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._threats.budget import Budget
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
 
@@ -41,21 +41,23 @@ class PartitionedValues(Partition, of_values=True):
     description = MedianDescription
 
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> "PartValues":
         parts = rising_from(line["parts"])
-        if len(parts) != self.parts or room.sizes == self.threat.unlimited:
+        if len(parts) != self.parts or capacity.sizes == self.threat.unlimited:
             raise ValueError(f"it lacks its sizes, or a value for each of {self.parts:,} parts")
-        proof = PartValues(self, room, parts, cut_from(line, self.task))
+        proof = PartValues(self, capacity, parts, threshold_from(line, self.task))
         if proof.value != number_from(line["value"]):
             raise ValueError("its value is not the median of its parts")
         return proof
 
 
-class PartValues(Ranged):
-    def __init__(self, method: Partition, room: Room, parts: list[float], cut: Cut | None) -> None:
+class PartValues(IntervalProof):
+    def __init__(
+        self, method: Partition, capacity: Capacity, parts: list[float], threshold: Threshold | None
+    ) -> None:
         self._method, self._parts, self._middle = method, parts, median_rank(len(parts))
-        super().__init__(room, parts[self._middle - 1], cut)
+        super().__init__(capacity, parts[self._middle - 1], threshold)
 
     def interval(self, budget: Budget) -> Interval:
         """Of an even number of parts, it holds both middle values."""
@@ -65,7 +67,7 @@ class PartValues(Ranged):
         return self._between(self._middle, self._middle, budget)
 
     def _between(self, low: int, high: int, budget: Budget) -> Interval:
-        changed = self._method.parts_changed(self.room, budget)
+        changed = self._method.parts_changed(self.capacity, budget)
         return at_rank(self._parts, low - changed), at_rank(self._parts, high + changed)
 
     def _evidence(self) -> Record:

@@ -11,8 +11,8 @@ from graphcert._results.tally import Clock, Radii, Tally
 from graphcert._threats.budget import format_budget
 from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.pairs.region import describe
-from graphcert._threats.pairs.toml import spelling
 from graphcert._threats.regions import AnyRegion
+from graphcert._threats.toml import spelling
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -101,8 +101,8 @@ class SmoothingDescription(Description):
     def keys_cautions(self) -> list[str]:
         run = self.run
         bare = [region.name for region in run.noise._pairs if region.add == region.delete == 0]
-        in_bare = (c._room.capacity(name) for name in bare for c in run)
-        if not any_outside([c._room for c in run]) and not any(in_bare):
+        in_bare = (c._capacity.most_steps(name) for name in bare for c in run)
+        if not any_outside([c._capacity for c in run]) and not any(in_bare):
             return []
         return [
             "Some pairs get no noise, and no flip of those is certified, so `any` stays at 0 "

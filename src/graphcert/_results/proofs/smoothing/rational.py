@@ -150,6 +150,3 @@ def _cumulative_masses(attack: Attack) -> tuple[int, list[int], list[int]]:
 
 def _binomial(heads: int, sides: int, n: int) -> list[int]:
     return [math.comb(n, k) * heads**k * (sides - heads) ** (n - k) for k in range(n + 1)]
-
-
-Part = RegionPart  # TRANSITION

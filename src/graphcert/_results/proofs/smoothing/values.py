@@ -14,12 +14,12 @@ from graphcert._bounds.rounding import one_minus_up
 from graphcert._errors import GraphCertError
 from graphcert._results.intervals import (
     UNBOUNDED,
-    Cut,
     Interval,
-    Ranged,
-    cut_from,
+    IntervalProof,
+    Threshold,
     number_from,
     rising_from,
+    threshold_from,
 )
 from graphcert._results.journal import Record
 from graphcert._results.method import Decider
@@ -31,7 +31,7 @@ from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._results.tally import Radii
 from graphcert._threats.budget import Budget
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
 
 
@@ -83,7 +83,7 @@ class SmoothedValues(Smoothing, of_values=True):
         return levels_of(self.ranks, settings.samples or 0, settings.alpha or 0)
 
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> "Quantiles":
         lows, highs = rising_from(line["lows"][::-1])[::-1], rising_from(line["highs"])
         value = number_from(line["value"])
@@ -91,7 +91,9 @@ class SmoothedValues(Smoothing, of_values=True):
             raise ValueError("it lacks a value for each rank")
         if lows and not lows[0] <= value <= highs[0]:
             raise ValueError("its median lies outside its quantiles")
-        return Quantiles(self, settings, room, value, lows, highs, cut_from(line, self.task))
+        return Quantiles(
+            self, settings, capacity, value, lows, highs, threshold_from(line, self.task)
+        )
 
     def completed(self, settings: Settings, proofs: Sequence[Proof]) -> Settings:
         """The levels rest on the settings, which all its proofs must share."""
@@ -105,25 +107,25 @@ class SmoothedValues(Smoothing, of_values=True):
         return replace(settings, samples=samples, alpha=alpha, deterministic=exact or None)
 
 
-class Quantiles(Ranged):
+class Quantiles(IntervalProof):
     """At each level, so much of the noise lies at or above its low, and at or below its high."""
 
     def __init__(
         self,
         method: SmoothedValues,
         settings: Settings,
-        room: Room,
+        capacity: Capacity,
         value: float,
         lows: Sequence[float] | Array,
         highs: Sequence[float] | Array,
-        cut: Cut | None,
+        threshold: Threshold | None,
     ) -> None:
         self._levels = method.levels(settings)
         self._lows, self._highs = np.array(lows, float), np.array(highs, float)
         self.planned, self.alpha = settings.samples or 0, settings.alpha or 0
         self.exact = method.procedure(settings) == "exact"
         self.risk = 0.0 if self.exact else self.alpha
-        super().__init__(room, value, cut)
+        super().__init__(capacity, value, threshold)
 
     @property
     def samples(self) -> int:
@@ -136,7 +138,7 @@ class Quantiles(Ranged):
 
     def _level_for(self, budget: Budget) -> int:
         """The first that leaves more than half of the noise on its side, under any attack."""
-        problem = self.room.problem(budget)
+        problem = self.capacity.problem(budget)
         if self.exact:
             return 0 if decide.certified(problem, Bounds(1.0, 0.0)) else 1
         return bisect_right(self._levels, decide.required_up(problem))
@@ -146,7 +148,7 @@ class Quantiles(Ranged):
 
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:
         level = self._levels[self._level_for(budget)]
-        return VoteBounds(self.room, Bounds(level, one_minus_up(level)), True).recheck(budget)
+        return VoteBounds(self.capacity, Bounds(level, one_minus_up(level)), True).recheck(budget)
 
     def _evidence(self) -> Record:
         sides = {"lows": self._lows, "highs": self._highs}

@@ -37,9 +37,9 @@ class VerificationDescription(Description):
     remedy = "Unless `defend` chose this model, it may find a better one."
     derivation = "lines were checked against their counts of variants and their counterexamples"
     unchecked = (
-        "verify has no data, so it cannot check that the variants of a proven graph kept their "
-        "answer, that a bound holds, or that the labels and region sizes are those of the data. "
-        "Only repeating the run shows that."
+        "verify cannot check that the variants of a proven graph kept their answer, that a bound "
+        "holds, or that the labels and region sizes are those of the data. Only repeating the run "
+        "shows that."
     )
     undefended = None
     legend = (
@@ -65,7 +65,7 @@ class VerificationDescription(Description):
             )
         elif any(proof.tolerance is not None for proof in proofs):
             assumed.append("a batch moves no score, as in the spot checks")
-        if listed and any(proof.room.edge_features for proof in proofs):
+        if listed and any(proof.capacity.edge_features for proof in proofs):
             assumed.append(f"an added edge has one of the {len(listed)} listed features")
         return f"If {' and '.join(assumed)}" if assumed else "With certainty"
 

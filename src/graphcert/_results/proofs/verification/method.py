@@ -1,28 +1,44 @@
-"""Verification, as a stored run has it."""
+"""Verification as a stored run has it. The verdicts of a line are checked against each other."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
-from graphcert._bounds.allowances import lies_within, overlapping
-from graphcert._errors import GraphCertError
+import numpy as np
+
+from graphcert._bounds.allowances import VariantCount, lies_within, overlapping
+from graphcert._errors import GraphCertError, probability
 from graphcert._noise.noise import Noise
 from graphcert._results.description import Description
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification.description import VerificationDescription
-from graphcert._results.proofs.verification.lines import verdicts_from
 from graphcert._results.proofs.verification.proof import (
+    Counterexample,
     EdgeValue,
+    Obstacle,
+    Verdicts,
     search_of,
 )
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
+from graphcert._results.storage.graphs import graph_from
+from graphcert._results.storage.values import (
+    count_from,
+    decoded,
+    edits_from,
+    flips_from,
+    label_from,
+    typed,
+)
 from graphcert._tasks.task import Task
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, Sizes, format_budget
-from graphcert._threats.threat import ENDLESS, Room, Threat
+from graphcert._threats.budget import Budget, Sizes, format_budget, pays_for
+from graphcert._threats.pairs.extent import directed_mixes, is_under, split_of
+from graphcert._threats.regions import RegionThreat
+from graphcert._threats.threat import ENDLESS, Capacity, Threat
 from graphcert._types import Label
 
 if TYPE_CHECKING:
@@ -88,9 +104,9 @@ class Verification(Method):
         )
 
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> Proof:
-        proof = verdicts_from(line, room, self.budget, self.limit)
+        proof = verdicts_from(line, capacity, self.budget, self.limit)
         proof.stores_graph, proof.on_trust = not self.task.shares_graph, bool(self.batched)
         return proof
 
@@ -126,3 +142,93 @@ class Verification(Method):
 
     def __str__(self) -> str:
         return f"verification at {format_budget(self.budget)}{self.where()}"
+
+
+# No search walks more mixes than this.
+MOST_MIXES = 100_000
+
+
+def verdicts_from(
+    line: Record, capacity: Capacity, budget: Mapping[str, float], limit: int
+) -> Verdicts:
+    if capacity.sizes == capacity.threat.unlimited:
+        raise ValueError("a verified graph has sizes")
+    count, tolerance = line["count"], line["tolerance"]
+    proof = Verdicts(
+        capacity,
+        label_from(line["prediction"]),
+        budget,
+        bounded=[(flips_from(a), flips_from(d)) for a, d in line["bounded"]],
+        enumerated=[(count_from(a), count_from(d)) for a, d in line["enumerated"]],
+        breaks=[_break_from(record) for record in line["breaks"]],
+        tried=count_from(line["tried"]),
+        obstacle=line["obstacle"],
+        count=count and VariantCount(count_from(count["variants"]), typed(count, "whole", bool)),
+        tolerance=None if tolerance is None else probability(tolerance, "tolerance"),
+        graph=line["graph"] and graph_from(line["graph"]),
+    )
+    proof.read_graph_attrs = "graph_data" in line.get("derived", ())
+    if proof.graph is not None:  # Resuming attaches the whole graph, and must show no more of it.
+        proof.shown_graph = proof.graph
+    if proof.obstacle not in (None, *get_args(Obstacle)):
+        raise ValueError(f"obstacle cannot be {proof.obstacle!r}")
+    if proof.tried > limit:
+        raise ValueError(f"it tried {proof.tried:,} variants, but run.json allows {limit:,}")
+    _check_count(proof)
+    for found in proof.breaks:
+        _check_break(proof, found)
+    return proof
+
+
+def _break_from(record: Mapping[str, Any]) -> Counterexample:
+    return Counterexample(
+        tuple((count_from(u), count_from(v)) for u, v in record["flips"]),
+        tuple(map(count_from, record["spent"])),
+        label_from(record["answer"]),
+        tuple(row and tuple(map(float, decoded(row))) for row in record["features"]),
+        edits_from(record.get("edits", [])),
+    )
+
+
+def _check_count(proof: Verdicts) -> None:
+    """What is proven by enumeration has so many variants, and all must have been tried."""
+    mixes = directed_mixes(
+        proof.capacity.threat.allowances(proof.budget), proof.capacity.finite_sizes
+    )
+    needed, deepest = 0, max(map(sum, proof.enumerated), default=0)
+    for mix in islice(mixes, MOST_MIXES):
+        if sum(mix) > deepest:
+            break
+        split = split_of(mixes, mix)
+        if is_under(split, proof.enumerated) and not is_under(split, proof.bounded):
+            needed += mixes.variants(mix)
+        if needed > proof.tried:
+            raise ValueError(f"it claims more variants than the {proof.tried:,} that it tried")
+
+
+def _check_break(proof: Verdicts, found: Counterexample) -> None:
+    spent, sizes, pairs = found.spent, proof.sizes, len(proof.capacity.threat.reach("any"))
+    if not (
+        0 < len(found.flips) + len(found.edits) == sum(spent)
+        and len(found.flips) == sum(spent[:pairs])
+        and len(spent) == len(sizes)
+        and all(flips <= size for flips, size in zip(spent, sizes, strict=True))
+        and len(found.features) in (0, len(found.flips))
+        and found.answer not in (None, proof.prediction)
+    ):
+        raise ValueError("a counterexample's flips or answer do not fit the rest")
+    if not pays_for(proof.capacity.threat.allowances(proof.budget), spent):
+        raise ValueError("a counterexample lies outside the budget")
+    if is_under((sum(spent[::2]), sum(spent[1::2])), proof.bounded + proof.enumerated):
+        raise ValueError("a counterexample breaks a budget that it calls proven")
+    if (graph := proof.graph) is not None:
+        last = np.max(found.flips, initial=0)
+        if graph.num_pairs != sum(proof.capacity.sizes[:pairs]) or last >= graph.num_nodes:
+            raise ValueError("its graph does not fit its sizes and flips")
+        grown = found._replace(edits=()).applied_to(graph).num_edges - graph.num_edges
+        if grown != sum(spent[:pairs:2]) - sum(spent[1:pairs:2]):
+            raise ValueError("a counterexample adds and deletes other edges than it says")
+        if isinstance(threat := proof.capacity.threat, RegionThreat) and threat.nodes:
+            found.applied_to(graph)
+            if threat.spending(graph, found.edits)[pairs:] != list(spent[pairs:]):
+                raise ValueError("a counterexample attacks other nodes than it says")

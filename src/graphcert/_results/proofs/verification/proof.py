@@ -1,7 +1,7 @@
 """What trying a graph's variants, and bounding the model's scores, has proven and broken."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 
-from graphcert._bounds.allowances import lies_within, most_flips
-from graphcert._bounds.mixes import Count
+from graphcert._bounds.allowances import VariantCount, lies_within, most_flips
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._graphs.schema.watching import stripped
+from graphcert._graphs.schema.fields import stripped
 from graphcert._results.journal import Record
 from graphcert._results.proof import Check, Proof
 from graphcert._results.storage import values
@@ -21,11 +20,10 @@ from graphcert._results.storage.graphs import encoded_graph
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.nodes.edits import NodeEdit, edited
-from graphcert._threats.pairs.changes import flipped
 from graphcert._threats.pairs.extent import Extent, Split, with_refills
-from graphcert._threats.threat import Room
+from graphcert._threats.pairs.flips import flipped
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
-from graphcert.models._builtin import BuiltIn
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -48,7 +46,7 @@ UNKNOWN_FEATURES = (
 )
 
 
-class Break(NamedTuple):
+class Counterexample(NamedTuple):
     """Flips, and then edits of nodes, that change the answer."""
 
     # Pairs of node positions, and their count by axis.
@@ -94,25 +92,25 @@ class Break(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class Settled:
+class SearchResult:
     """What a search settles. It is plain data, and so can come back from another process."""
 
     # No variant with at most so many additions and deletions changes the answer: by a bound,
     # wherever they are; and by trying all those within the budget.
     bounded: list[Split] = field(default_factory=list)
     enumerated: list[Split] = field(default_factory=list)
-    breaks: list[Break] = field(default_factory=list)
+    breaks: list[Counterexample] = field(default_factory=list)
     tried: int = 0
     obstacle: Obstacle | None = None
     # The variants within the budget, if they were too many.
-    count: Count | None = None
+    count: VariantCount | None = None
     # If scores from batches were trusted: by how much of their size they may differ, if at all.
     tolerance: float | None = None
 
 
 @dataclass(eq=False)
-class Verdicts(Settled, Proof):
-    room: Room
+class Verdicts(SearchResult, Proof):
+    capacity: Capacity
     prediction: Label
     # What was asked.
     budget: Mapping[str, float]
@@ -132,8 +130,8 @@ class Verdicts(Settled, Proof):
 
     @property
     def sizes(self) -> Sizes:
-        sizes, pairs = self.room.finite_sizes, len(self.room.threat.reach("any"))
-        return with_refills(sizes[:pairs]) + sizes[pairs:] if self.room.edge_features else sizes
+        sizes, pairs = self.capacity.finite_sizes, len(self.capacity.threat.reach("any"))
+        return with_refills(sizes[:pairs]) + sizes[pairs:] if self.capacity.edge_features else sizes
 
     @property
     def search(self) -> "Verdicts":
@@ -145,25 +143,25 @@ class Verdicts(Settled, Proof):
         return (math.inf, math.inf) in self.bounded
 
     def holds(self, budget: Budget) -> bool:
-        allowances = self.room.threat.allowances(budget)
+        allowances = self.capacity.threat.allowances(budget)
         extent = Extent.of(allowances, self.sizes)
         # A bound is about flips alone.
-        on_nodes = range(len(self.room.threat.reach("any")), len(self.sizes))
+        on_nodes = range(len(self.capacity.threat.reach("any")), len(self.sizes))
         bounded = [] if on_nodes and most_flips(allowances, self.sizes, on_nodes) else self.bounded
         if extent.lies_under(bounded):
             return True
         if not extent.lies_under(bounded + self.enumerated):
             return False
-        asked = self.room.threat.allowances(self.budget)
+        asked = self.capacity.threat.allowances(self.budget)
         return allowances == asked or lies_within(allowances, asked, self.sizes)
 
     def was_asked(self, budget: Budget) -> bool:
-        allowances = self.room.threat.allowances
+        allowances = self.capacity.threat.allowances
         within = lies_within(allowances(budget), allowances(self.budget), self.sizes)
         return within or self.holds(budget) or self.break_within(budget) is not None
 
-    def break_within(self, budget: Budget) -> Break | None:
-        allowances = self.room.threat.allowances(budget)
+    def break_within(self, budget: Budget) -> Counterexample | None:
+        allowances = self.capacity.threat.allowances(budget)
         for found in self.breaks:
             if most_flips(allowances, found.spent, range(len(found.spent))) == sum(found.spent):
                 return found
@@ -185,14 +183,14 @@ class Verdicts(Settled, Proof):
     def is_last(self, key: str, radius: float) -> bool:
         return radius == math.inf or self.break_within({key: int(radius) + 1}) is not None
 
-    def replay(self, model: BuiltIn) -> bool | None:
+    def replay(self, answer: Callable[[Graph], Label]) -> bool | None:
         if (graph := self.graph) is None or not self.breaks:
             return None
-        answers = model.predict([graph, *(found.applied_to(graph) for found in self.breaks)])
+        answers = [answer(graph), *(answer(found.applied_to(graph)) for found in self.breaks)]
         return answers == [self.prediction, *(found.answer for found in self.breaks)]
 
     def _why_open(self, budget: Budget) -> str:
-        asked, threat = format_budget(self.budget), self.room.threat
+        asked, threat = format_budget(self.budget), self.capacity.threat
         if self.prediction is None:
             return "The model returned NaN on the graph itself."
         if not lies_within(threat.allowances(budget), threat.allowances(self.budget), self.sizes):
@@ -220,7 +218,7 @@ class Verdicts(Settled, Proof):
         if self.tolerance is not None:
             error = f"batch error below {self.tolerance:g}" if self.tolerance else "exact batches"
             assumed.append(f"assuming {error}" + (" on the user's word" if self.on_trust else ""))
-        adds = self.room.edge_features and any(a for a, _ in self.enumerated)
+        adds = self.capacity.edge_features and any(a for a, _ in self.enumerated)
         if adds and self.verdict(self.budget) == "proven":
             assumed.append("for the run's list of added edges' features")
         return assumed

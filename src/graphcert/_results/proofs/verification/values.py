@@ -6,23 +6,22 @@ from dataclasses import dataclass
 
 from graphcert._results.intervals import (
     UNBOUNDED,
-    Cut,
     Interval,
-    Ranged,
-    cut_from,
+    IntervalProof,
+    Threshold,
     number_from,
+    threshold_from,
 )
 from graphcert._results.journal import Record
 from graphcert._results.proof import Check
 from graphcert._results.proofs.verification.description import VerificationDescription
-from graphcert._results.proofs.verification.lines import verdicts_from
-from graphcert._results.proofs.verification.method import Verification
+from graphcert._results.proofs.verification.method import Verification, verdicts_from
 from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.extent import Extent, Split, is_under
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
 # To a search for values, all variants have the one class 0.
@@ -37,8 +36,8 @@ class RangeDescription(VerificationDescription):
     remedy = "Try smoothing, or a partition."
     derivation = "lines were checked against their counts of variants"
     unchecked = (
-        "verify has no data, so it cannot check that the variants gave these values, or that the "
-        "targets and region sizes are those of the data. Only repeating the run shows that."
+        "verify cannot check that the variants gave these values, or that the targets and region "
+        "sizes are those of the data. Only repeating the run shows that."
     )
 
     def verdicts(self, budget: Budget) -> None:
@@ -54,9 +53,9 @@ class VerifiedValues(Verification, of_values=True):
     description = RangeDescription
 
     def proof_from(
-        self, line: Record, room: Room, classes: Sequence[Label], settings: Settings
+        self, line: Record, capacity: Capacity, classes: Sequence[Label], settings: Settings
     ) -> "Extremes":
-        search = verdicts_from(line | _UNBROKEN, room, self.budget, self.limit)
+        search = verdicts_from(line | _UNBROKEN, capacity, self.budget, self.limit)
         search.on_trust, value = bool(self.batched), number_from(line["value"])
         ranges: dict[Split, Interval] = {
             (values.count_from(a), values.count_from(d)): (number_from(low), number_from(high))
@@ -69,10 +68,10 @@ class VerifiedValues(Verification, of_values=True):
             for a, d in {*search.enumerated, *ranges} - {(0, 0)}
         ):
             raise ValueError("it lacks the range of variants that it claims")
-        return Extremes(search, value, ranges, cut_from(line, self.task))
+        return Extremes(search, value, ranges, threshold_from(line, self.task))
 
 
-class Extremes(Ranged):
+class Extremes(IntervalProof):
     """`search` holds for the budgets whose variants were all tried, and `ranges` are by their
     numbers of additions and deletions."""
 
@@ -81,12 +80,12 @@ class Extremes(Ranged):
         search: Verdicts,
         value: float,
         ranges: Mapping[Split, Sequence[float]],
-        cut: Cut | None,
+        threshold: Threshold | None,
     ) -> None:
         self.search, self.read_graph_attrs = search, search.read_graph_attrs
         every = {(a, d) for x, y in search.enumerated for a, d in _below(x, y)} - {(0, 0)}
         self._ranges = {split: ranges.get(split, (value, value)) for split in sorted(every)}
-        super().__init__(search.room, value, cut)
+        super().__init__(search.capacity, value, threshold)
 
     @property
     def ignores_edges(self) -> bool:
@@ -95,7 +94,7 @@ class Extremes(Ranged):
     def interval(self, budget: Budget) -> Interval:
         if not self.search.holds(budget):
             return UNBOUNDED
-        extent = Extent.of(self.room.threat.allowances(budget), self.search.sizes)
+        extent = Extent.of(self.capacity.threat.allowances(budget), self.search.sizes)
         ends = [
             end
             for split, both in self._ranges.items()
@@ -110,7 +109,9 @@ class Extremes(Ranged):
     def check(self, budget: Budget) -> Check:
         if found := super().check(budget):
             return found
-        why = self.search.check(budget).reason or (_CROSSES if self._cut else "The value moves.")
+        why = self.search.check(budget).reason or (
+            _CROSSES if self._threshold else "The value moves."
+        )
         return Check(False, math.nan, False, reason=why)
 
     def remark(self) -> str:

@@ -15,10 +15,10 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
-from graphcert.models._blame import blaming_graph
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._checks.probes import Probe, graphs_to_try, probe_of
 from graphcert.models._classifier import Classifier
+from graphcert.models._failures import naming_graph
 
 _WIDTH = 32
 # Where the winner changes, only a tie within the last bits is an excuse.
@@ -28,7 +28,7 @@ _NEAR_TIE = 0.01
 Answers = list[Label]
 
 
-class Testimony(NamedTuple):
+class ReferenceOutputs(NamedTuple):
     """The answers on one graph's probe samples."""
 
     graph: int
@@ -55,24 +55,26 @@ class Testimony(NamedTuple):
 
 
 # Asks the model at most once, and only if somebody needs its answers.
-Testify = Callable[[], Sequence[Testimony]]
+GetReferences = Callable[[], Sequence[ReferenceOutputs]]
 
 
-def witness(classifier: Classifier, graphs: Dataset, noise: Noise) -> Testify:
-    return cache(lambda: list(_testimonies(classifier, graphs, noise)))
+def lazy_references(classifier: Classifier, graphs: Dataset, noise: Noise) -> GetReferences:
+    return cache(lambda: list(_reference_outputs(classifier, graphs, noise)))
 
 
-def _testimonies(classifier: Classifier, graphs: Dataset, noise: Noise) -> Iterator[Testimony]:
+def _reference_outputs(
+    classifier: Classifier, graphs: Dataset, noise: Noise
+) -> Iterator[ReferenceOutputs]:
     """On graphs of all sizes: samples of the noise, and sparser and denser variants of them."""
     for index in graphs_to_try(graphs):
         samples = probe_of(graphs, noise, index)
         probe = Probe(samples, noise, index, _WIDTH)
-        with blaming_graph(graphs, index), np.errstate(all="ignore"):
+        with naming_graph(graphs, index), np.errstate(all="ignore"):
             try:
                 answers = _answers(classifier, asked := probe.take(range(len(probe))))
             except Exception:  # It need not answer on variants that this noise may never draw.
                 answers = _answers(classifier, asked := probe.take(range(probe.real)))
-        yield Testimony(index, asked, answers)
+        yield ReferenceOutputs(index, asked, answers)
 
 
 def _answers(classifier: Classifier, samples: Samples) -> Answers:

@@ -1,24 +1,24 @@
-"""The parts' votes for nodes."""
+"""The model's votes on a graph's subgraphs: for the graph, or for some of its nodes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._engine.jobs import Job, Request, Result
 from graphcert._errors import GraphCertError
+from graphcert._graphs.edges import Neighbours
 from graphcert._graphs.labels import ordered
-from graphcert._graphs.neighbours import Neighbours
-from graphcert._methods.answers import blaming_model
+from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.certifier import NodeTargets, NodeWork
-from graphcert._methods.partition.ballot import NAN_ON_A_PART, Votes
 from graphcert._methods.partition.parts import edge_copies, induced, node_parts, parts_of
-from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._results.proofs.partition import Partition
-from graphcert._threats.pairs.places import Places
+from graphcert._threats.pairs.layout import Places
 from graphcert._types import Array, Label
-from graphcert.models._classifier import Classifier
+from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
 from graphcert.models._model import Model
 from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added, of_each_node
 
@@ -26,16 +26,86 @@ from graphcert.models._nodes.classifier import NodeClassifier, NodeVotes, added,
 _GROUP = 64
 
 
-class NodeBallots(NodeWork[Result]):
+NAN_ON_A_PART = (
+    "The model returned NaN on a part. Every part must vote, so make it answer on any graph, "
+    "edgeless ones too."
+)
+
+
+class Votes(NamedTuple):
+    # In the order in which ties are broken; `closed` if there is no other class.
+    tally: dict[Label, int]
+    closed: bool
+    read_graph_attrs: bool
+
+
+class AskSubgraphVotes(Request[Votes]):
+    def __init__(self, method: Partition, places: Places) -> None:
+        self._method, self._places, self.variants = method, places, method.parts
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Votes:
+        return votes_on(classifier, parts_of(self._method, self._places))
+
+
+def votes_on(classifier: Classifier, parts: Samples) -> Votes:
+    """A part's vote must not depend on the others, so it is asked alone unless blocks are exact."""
+    classes: Sequence[Label] | None = classifier.classes
+    each = list(parts) if isinstance(parts, Compacted) else [parts]
+    if not isinstance(parts, Compacted) and classifier.model.batching() == "exact":
+        with blaming_model():
+            votes = classifier.count(parts)
+    else:
+        votes, alone = Counter(), classifier.by_itself()
+        for number, part in enumerate(one for block in each for one in chunks(block, 1)):
+            if not part.num_nodes and isinstance(parts, Compacted):
+                # Empty parts vote for the named classes in turn, so that they favour none.
+                named = classifier.classes or ()
+                votes.update(named[number % len(named) :][:1] if named else ())
+                continue
+            label, scores = answer_of(alone, part)
+            if label is None:
+                raise GraphCertError(NAN_ON_A_PART)
+            votes[label] += 1
+            classes = classes or (None if scores is None else range(len(scores)))
+    tally = {label: votes[label] for label in classes or ordered(votes)}
+    return Votes(tally, classes is not None, each[0].nodes._graph_attrs.was_read)
+
+
+class AskSubgraphValues(Request[tuple[Array, bool]]):
+    def __init__(self, method: Partition, places: Places) -> None:
+        self._method, self._places, self.variants = method, places, method.parts
+
+    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Array, bool]:
+        """A part's value must not depend on the others, so it is asked alone unless blocks are
+        exact. One without nodes has zeros."""
+        assert isinstance(classifier, ValueReader)
+        parts = parts_of(self._method, self._places)
+        each = list(parts) if (by_nodes := isinstance(parts, Compacted)) else [parts]
+        with blaming_model():
+            if not by_nodes and classifier.model.batching() == "exact":
+                rows = [classifier.values(parts)]
+            else:
+                alone, zeros = classifier.by_itself(), np.zeros((1, classifier.wanted.width))
+                ones = [one for block in each for one in chunks(block, 1)]
+                ones.append(ones[0])
+                rows = [alone.values(p) if p.num_nodes or not by_nodes else zeros for p in ones]
+                if not np.array_equal(rows[0], rows.pop()):
+                    raise GraphCertError(f"{TWO_VALUES}.")
+        return np.concatenate(rows), each[0].nodes._graph_attrs.was_read
+
+
+class NodeSubgraphVotes(NodeWork[Result]):
     def __init__(
         self, method: Partition, places: Places, finish: Callable[[Model, Votes], Result]
     ) -> None:
         self._method, self._finish = method, finish
-        self.cargo = parts_of(method, places) if method.by == "pairs" else Parts(method, places)
+        self.worker_state = (
+            parts_of(method, places) if method.by == "pairs" else TargetParts(method, places)
+        )
 
     def jobs(self, model: Model, targets: NodeTargets[Result]) -> list[Job[None]]:
         def job(group: range) -> Job[None]:
-            found = yield _Ballots(targets.nodes[group], self._method.parts)
+            found = yield _AskNodeVotes(targets.nodes[group], self._method.parts)
             for index, votes in zip(group, found, strict=True):
                 targets.settle(index, self._finish(model, votes))
 
@@ -43,7 +113,7 @@ class NodeBallots(NodeWork[Result]):
         return list(map(job, targets.groups(size)))
 
 
-class Parts:
+class TargetParts:
     """By nodes. A target is in every part, with its edges to that part's nodes."""
 
     def __init__(self, method: Partition, places: Places) -> None:
@@ -77,13 +147,13 @@ class Parts:
         return induced(self._method, self.graph, self.nodes, members, rows), members
 
 
-class _Ballots(Request[list[Votes]]):
+class _AskNodeVotes(Request[list[Votes]]):
     def __init__(self, nodes: Array, parts: int) -> None:
         self._nodes, self.variants = nodes, parts
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[Votes]:
         assert isinstance(classifier, NodeClassifier)
-        parts, count = classifier.cargo, Count(classifier)
+        parts, count = classifier.worker_state, VoteCounter(classifier)
         with blaming_model():
             if isinstance(parts, Samples):
                 tallies = count.by_pairs(parts, self._nodes, stop)
@@ -94,7 +164,7 @@ class _Ballots(Request[list[Votes]]):
         return [Votes(count.in_order(tally), closed, read) for tally in tallies]
 
 
-class Count:
+class VoteCounter:
     """A part's vote must not depend on the others, so it is asked alone unless blocks are exact."""
 
     def __init__(self, classifier: NodeClassifier) -> None:
@@ -111,7 +181,7 @@ class Count:
             votes = added(votes, {} if stop.is_set() else self._votes(some, nodes))
         return list(of_each_node(votes))
 
-    def by_nodes(self, parts: Parts, node: int) -> Counter[Label]:
+    def by_nodes(self, parts: TargetParts, node: int) -> Counter[Label]:
         tally: Counter[Label] = Counter()
         for part, position, times in parts.of(node, self._model.reach()):
             tally.update(dict.fromkeys(self._votes(part, position), times))

@@ -1,4 +1,5 @@
-"""The `fine_tune` option of `tune` and `defend`. Only those who use it import torch."""
+"""Whatever a user gives as a model: its adapter, and the `fine_tune` option of `tune` and
+`defend`. Only those who give a module import torch."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,7 +11,24 @@ from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import Noise
 from graphcert._types import Label
-from graphcert.models._model import Model
+from graphcert.models._model import Function, Model
+
+
+def as_model(model: Any) -> Model:
+    if isinstance(model, Model):
+        return model
+    # Whoever has a module has imported torch, and nobody else should pay for it.
+    if (torch := sys.modules.get("torch")) and isinstance(model, torch.nn.Module):
+        from graphcert.models._torch.adapter import PyG
+
+        return PyG(model)
+    if isinstance(model, type) or not callable(model):
+        raise GraphCertError(
+            f"{model!r} is not a model. Give one from graphcert.models, such as "
+            "models.WL().fit(graphs), or a function from Samples to labels or scores."
+        )
+    return Function(model)
+
 
 WEIGHTS = "weights.safetensors"
 

@@ -12,14 +12,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from graphcert import _migrations
 from graphcert._errors import GraphCertError, probability
 from graphcert._files import is_report, write_atomically, writing
 from graphcert._graphs.schema import Schema
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError, Record
 from graphcert._results.method import METHODS, OF_VALUES, Method
-from graphcert._results.settings import Settings, Split
-from graphcert._results.storage import migrations, values
+from graphcert._results.settings import DataSplit, Settings
+from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import format_budget
@@ -216,7 +217,7 @@ class Header(Manifest):
 
     @classmethod
     def from_stored(cls, document: Record, folder: Path) -> Self:
-        document = migrations.migrated_run(document)
+        document = _migrations.migrated_run(document)
         if (name := typed(document, "proof", str)) not in METHODS:
             raise _NewerError(
                 f"{folder} holds proofs by {name!r}, which this graphcert lacks. Upgrade graphcert."
@@ -306,7 +307,7 @@ def _settings_from(document: Record) -> Settings:
     return settings
 
 
-def _split_from(record: Record) -> Split:
+def _split_from(record: Record) -> DataSplit:
     folds, fold, per_class = (
         None if record[key] is None else count_from(record[key])
         for key in ("folds", "fold", "per_class")
@@ -314,7 +315,7 @@ def _split_from(record: Record) -> Split:
     if fold is not None and not 1 <= fold <= (folds or 0):
         raise ValueError(f"it is fold {fold} of {folds}")
     name, groups = (typed(record, key, str | None) for key in ("name", "groups"))
-    return Split(folds, fold, name, groups, per_class)
+    return DataSplit(folds, fold, name, groups, per_class)
 
 
 class GroupManifest(Manifest):
@@ -403,7 +404,7 @@ class FoldsManifest(GroupManifest):
     @classmethod
     def from_stored(cls, document: Record, folder: Path) -> Self:
         of_defences = any(folder.glob(f"fold-*/{ACCOUNT}"))
-        document = migrations.migrated_folds(document, of_defences=of_defences)
+        document = _migrations.migrated_folds(document, of_defences=of_defences)
         folds, seed = typed(document, "folds", int), typed(document, "seed", int)
         if not 2 <= folds <= _MOST_FOLDS or seed < 0:
             raise ValueError(f"it counts {folds} folds, with the seed {seed}")
@@ -487,7 +488,7 @@ class DefenceManifest(Manifest):
 
     @classmethod
     def path(cls, folder: Path) -> Path:
-        former = folder / migrations.UNFINISHED_DEFENCE
+        former = folder / _migrations.UNFINISHED_DEFENCE
         return former if os.path.lexists(former) else folder / DEFENCE
 
     @classmethod
@@ -497,11 +498,11 @@ class DefenceManifest(Manifest):
 
     @classmethod
     def _version_of(cls, document: Record) -> int:
-        return super()._version_of(migrations.migrated_defence(document))
+        return super()._version_of(_migrations.migrated_defence(document))
 
     @classmethod
     def from_stored(cls, document: Record, folder: Path) -> Self:
-        document = migrations.migrated_defence(document)
+        document = _migrations.migrated_defence(document)
         kinds = {"seed": int, "data": list, "model": str | None, "settings": dict}
         return cls(*(typed(document, key, kind) for key, kind in kinds.items()))
 
@@ -539,6 +540,3 @@ def holds_work(folder: Path) -> bool:
 def seed_in(folder: Path) -> int | None:
     """That of whatever was begun in the folder."""
     return None if (kind := kind_in(folder)) is None else kind.read(folder).stored_seed(folder)
-
-
-read_header = Header.read

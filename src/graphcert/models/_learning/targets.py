@@ -1,4 +1,4 @@
-"""What a built-in learns in place of one class: a value, or several targets with gaps."""
+"""What a built-in learns: classes with their weights, a value, or several targets with gaps."""
 
 import numbers
 from collections.abc import Sequence
@@ -9,16 +9,30 @@ import numpy as np
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.labels import known
-from graphcert._graphs.target_values import Column, classes_of_targets, row_targets
+from graphcert._graphs.targets import (
+    Column,
+    are_one_hot,
+    classes_of_targets,
+    have_no_class,
+)
 from graphcert._types import Array, Label
 from graphcert._wording import some
-from graphcert.models._class_weights import class_weights
+
+
+def class_weights(targets: Array, balanced: bool = True) -> Array:
+    """What a graph of each class counts for. With `balanced`, each class counts alike however few
+    graphs it has. The mean over the graphs is 1."""
+    counts = np.bincount(targets)
+    if not balanced:
+        return np.ones(len(counts))
+    return np.asarray(len(targets) / np.count_nonzero(counts) / np.maximum(counts, 1))
+
 
 # Squares of larger numbers overflow.
 _LARGEST = 1e150
 
 
-class Targets(NamedTuple):
+class TrainingTargets(NamedTuple):
     """The first two arrays have a row for each example, and a column for each of `columns`."""
 
     # Values with a mean of 0 and a spread of 1, or 0 and 1 for two classes.
@@ -32,7 +46,7 @@ class Targets(NamedTuple):
     units: Array
 
     @classmethod
-    def of(cls, graphs: Dataset, task: str, balanced: bool) -> "Targets | None":
+    def of(cls, graphs: Dataset, task: str, balanced: bool) -> "TrainingTargets | None":
         """None if the graphs have one class each."""
         if learns_one_class(graphs, task):
             return None
@@ -48,13 +62,13 @@ class Targets(NamedTuple):
     @classmethod
     def encoded(
         cls, columns: tuple[Column, ...], labels: Sequence[Sequence[Label]], balanced: bool = False
-    ) -> "Targets":
+    ) -> "TrainingTargets":
         """`labels` has a list for each column."""
         each = (_encoded(*pair, balanced) for pair in zip(columns, labels, strict=True))
         values, weights, units = map(np.column_stack, zip(*each, strict=True))
         return cls(values, weights, np.arange(len(values)), columns, units)
 
-    def checked(self) -> "Targets":
+    def checked(self) -> "TrainingTargets":
         constant = [
             "y" if column.name is None else repr(column.name)
             for column, weights in zip(self.columns, self.weights.T, strict=True)
@@ -77,22 +91,21 @@ class Targets(NamedTuple):
     def are_classes(self) -> bool:
         return bool(self.columns[0].classes)
 
-    def taken(self, rows: Array) -> "Targets":
+    def taken(self, rows: Array) -> "TrainingTargets":
         values, weights, owners = self.values[rows], self.weights[rows], self.owners[rows]
         return self._replace(values=values, weights=weights, owners=owners)
 
-    def repeated(self, copies: int) -> "Targets":
+    def repeated(self, copies: int) -> "TrainingTargets":
         return self.taken(np.arange(len(self.owners)).repeat(copies))
 
 
 def _by_name(graphs: Dataset) -> bool:
-    no_y = all(graph.y is None or isinstance(graph.y, tuple) for graph in graphs)
-    return no_y and bool(graphs.tasks)
+    return have_no_class(graph.y for graph in graphs) and bool(graphs.tasks)
 
 
 def has_several(graphs: Dataset) -> bool:
-    """Whether they have named targets and no class. A `y` that is a row of numbers is targets."""
-    return _by_name(graphs) and any(graph.y is None or row_targets(graph.y) for graph in graphs)
+    """Whether they have targets in place of a class. One-hot rows may be either."""
+    return _by_name(graphs) and not are_one_hot(graphs.classes)
 
 
 def learns_one_class(graphs: Dataset, task: str) -> bool:

@@ -28,7 +28,7 @@ def _oddities(graph: Graph, graphs: Sequence[Graph]) -> list[str]:
 
 
 @contextmanager
-def blaming_graph(graphs: Dataset, index: int) -> Iterator[None]:
+def naming_graph(graphs: Dataset, index: int) -> Iterator[None]:
     try:
         yield
     except GraphCertError as error:

@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from statistics import median_low
 
-from graphcert._bounds import decide, looks
+from graphcert._bounds import confidence, decide
 from graphcert._bounds.confidence import rate_lower, unanimous_samples
 from graphcert._bounds.quantiles import MOST_LEVELS, levels_of, ranks_for
 from graphcert._errors import FewSamplesWarning, GraphCertError, warn
 from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Budget, format_budget, normalised
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from graphcert._wording import option
 
 _SURVEYED_GRAPHS = 9
 _BEYOND_ANY_MACHINE = 10**12
 
 # The lower bound that so many unanimous samples give, at an alpha.
-Bound = Callable[[int, float], float]
+UnanimousBound = Callable[[int, float], float]
 
 
 def of_votes(samples: int, alpha: float) -> float:
@@ -28,7 +28,7 @@ def of_votes(samples: int, alpha: float) -> float:
 
 
 def of_looks(samples: int, alpha: float) -> float:
-    return of_votes(samples, looks.schedule(samples, alpha)[samples])
+    return of_votes(samples, confidence.look_schedule(samples, alpha)[samples])
 
 
 def of_two_sides(samples: int, alpha: float) -> float:
@@ -39,7 +39,7 @@ def of_quantiles(samples: int, alpha: float) -> float:
     return max(levels_of(ranks_for(samples, alpha), samples, alpha), default=0.0)
 
 
-def warn_unless_enough(samples: int, alpha: float, bound: Bound, goal: str) -> None:
+def warn_unless_enough(samples: int, alpha: float, bound: UnanimousBound, goal: str) -> None:
     """For any answer, whatever the budget. `goal` completes "too few to"."""
     if bound(samples, alpha) <= 0.5:
         _warn(samples, alpha, goal, "That takes", _fewest(bound, 0.5, alpha))
@@ -52,7 +52,7 @@ def warn_unless_enough_to_tune(samples: int, alpha: float) -> None:
 def warn_unless_enough_to_certify(
     samples: int,
     alpha: float,
-    bound: Bound,
+    bound: UnanimousBound,
     noise: Noise,
     budgets: Iterable[Budget],
     graphs: Sequence[Graph],
@@ -78,18 +78,18 @@ def warn_unless_enough_to_certify(
 
 def _required_on(graphs: Sequence[Graph], noise: Noise, budget: Budget) -> float:
     """A graph with little room for flips needs less than the noise alone would tell, and a budget
-    beyond that room would be slow to bound."""
+    beyond that capacity would be slow to bound."""
     threat, surveyed = noise._threat, range(0, len(graphs), len(graphs) // _SURVEYED_GRAPHS + 1)
     shares = []
     for index in surveyed:
         # A graph that the rules refuse is named when its turn comes.
         with suppress(GraphCertError):
-            room = Room(threat, threat.sizes(graphs[index]))
-            shares.append(decide.required_up(room.problem(budget)))
+            capacity = Capacity(threat, threat.sizes(graphs[index]))
+            shares.append(decide.required_up(capacity.problem(budget)))
     return median_low(shares or [0.5])
 
 
-def _fewest(bound: Bound, required: float, alpha: float) -> float:
+def _fewest(bound: UnanimousBound, required: float, alpha: float) -> float:
     """No procedure does with fewer than plain votes, or spends less of alpha on a bound than a
     quantile does."""
     least, most = (unanimous_samples(required, a) for a in (alpha, alpha / (4 * MOST_LEVELS)))

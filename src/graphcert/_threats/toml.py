@@ -11,8 +11,8 @@ import tomli_w
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._readers.text import decode
-from graphcert._threats.features.region import DEFAULT_NAME, FeatureRegion
-from graphcert._threats.nodes.region import NodeRegion
+from graphcert._threats.features import DEFAULT_NAME, FeatureRegion
+from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
 from graphcert._threats.pairs.rules.functions import stand_in
@@ -25,10 +25,6 @@ _KEYS = {"features": (*_SETTINGS, "columns", "nodes"), "nodes": ("name", "nodes"
 _RULE = '{ same = "label" }'
 _MOST_LEVELS, _TOO_LARGE = 200, 10**4000
 _TOO_DEEP = f"Tables and lists are nested over {_MOST_LEVELS} deep. Write the rule more flatly."
-
-
-def version_of(regions: Sequence[AnyRegion]) -> int:  # UNTIL-MOVES
-    return 1 if all(isinstance(region, Region) for region in regions) else 2  # UNTIL-MOVES
 
 
 def spelling(region: AnyRegion) -> dict[str, Any]:

@@ -11,21 +11,19 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.schema.fields import ATTRS, IDS, ON_EDGES
-from graphcert._graphs.schema.watching import fields_of, stripped, watched
+from graphcert._graphs.schema.fields import ATTRS, IDS, ON_EDGES, fields_of, stripped, watched
 from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
-from graphcert._results.proofs.verification.proof import Break
+from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._types import Array
 from graphcert.models._builtin import needs_training
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._model import Function
-from graphcert.models._nodes.floor import Blind
+from graphcert.models._model import Function, Shortcuts
+from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._saving import is_built_in
-from graphcert.models._shortcuts import Shortcuts
 
 # A score in a batch is trusted to this share of its row's largest, or of 1.
 TOLERANCE = 1e-3
@@ -48,7 +46,7 @@ class MovesInBatchesError(GraphCertError):
     """The model can only be asked about one variant at a time."""
 
 
-class Judge:
+class Evaluator:
     """The truth about a variant is what the model answers on it alone. Batches stand in for that
     where they are exact; where the model is continuous, or `batched` is true, and a variant's lead
     is wider than the tolerance; and where they pass for exact in spot checks.
@@ -72,7 +70,7 @@ class Judge:
         trained = is_built_in(model) and not needs_training(model)
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
-        self.reads_edges &= type(model.unwrapped()) is not Blind
+        self.reads_edges &= type(model.unwrapped()) is not EdgeBlindHead
         self.is_floor = type(model) is EdgeBlind
         # The fields that a user's code has asked for.
         self._read: set[str] | None = None if is_built_in(model) else set()
@@ -100,8 +98,8 @@ class Judge:
         return self.shortcuts is not None and self.shortcuts.has_bound
 
     @contextmanager
-    def turned_to(self, graph: Graph) -> Iterator["Judge | None"]:
-        """A judge of a variant's own variants; None if it has not the graph's answer."""
+    def turned_to(self, graph: Graph) -> Iterator["Evaluator | None"]:
+        """An evaluator of a variant's own variants; None if it has not the graph's answer."""
         options: dict[str, Any] = {"batched": self._asked, "watch": self._watch}
         other = type(self)(self._classifier, graph, self._stop, **options)
         yield other if other.prediction == self.prediction else None
@@ -116,7 +114,7 @@ class Judge:
         entries = len(self._graph.edges) + LANES * flips + self._graph.num_nodes + 1
         return min(_MOST_PER_BLOCK, LANES * max(1, _BLOCK_BYTES // (_ENTRY_BYTES * entries)))
 
-    def first_break(self, variants: Variants, block: Block) -> Break | None:
+    def first_counterexample(self, variants: Variants, block: Block) -> Counterexample | None:
         if self.shortcuts is not None:
             scores = self.shortcuts.scores_after(*variants.places.ends(block.keys), block.rows)
             return self._worst(variants, block, scores)
@@ -134,7 +132,7 @@ class Judge:
             self._check_spots(variants, block, scores)
         return self._close_calls(variants, block, scores.astype(float))
 
-    def fields_read(self, breaks: Sequence[Break], *, edge_features: bool) -> list[str]:
+    def fields_read(self, breaks: Sequence[Counterexample], *, edge_features: bool) -> list[str]:
         """Those that the counterexamples need."""
         model, read = self._classifier.model, self._read
         on_nodes = (name for name in fields_of(self._graph) if name != ON_EDGES)
@@ -148,7 +146,7 @@ class Judge:
                     found = fewer
         return found
 
-    def _replays(self, breaks: Sequence[Break], kept: list[str]) -> bool:
+    def _replays(self, breaks: Sequence[Counterexample], kept: list[str]) -> bool:
         graph = stripped(self._graph, kept, [node for each in breaks for node in each.nodes()])
         graphs = graph, *(each.applied_to(graph) for each in breaks)
         try:
@@ -161,26 +159,28 @@ class Judge:
         for row in np.linspace(0, len(scores) - 1, _SPOT_CHECKS).astype(int).tolist():
             refuse_moved(scores[row].astype(float), self._again(variants, block, row), 0)
 
-    def _other_label(self, variants: Variants, block: Block, output: Array) -> Break | None:
+    def _other_label(
+        self, variants: Variants, block: Block, output: Array
+    ) -> Counterexample | None:
         with np.errstate(invalid="ignore"):
             rows = np.flatnonzero(output != self.prediction)
         for row in rows.tolist():
             if self.differs(alone := self._again(variants, block, row)):
-                return self.surely(variants.as_break(block, row))
+                return self.surely(variants.as_counterexample(block, row))
             if alone.label is not None:
                 raise MovesInBatchesError(
                     _MOVES_IN_BATCHES.format(batch=output[row], alone=alone.label)
                 )
         return None
 
-    def confirmed(self, found: Break) -> Break | None:
+    def confirmed(self, found: Counterexample) -> Counterexample | None:
         """With the answer on the changed graph, built afresh, if that is another."""
         answer = self.answer(found.applied_to(self._graph)).label
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
-    def _worst(self, variants: Variants, block: Block, scores: Array) -> Break | None:
+    def _worst(self, variants: Variants, block: Block, scores: Array) -> Counterexample | None:
         row = self.worst_row(scores)
-        return None if row < 0 else self.surely(variants.as_break(block, row))
+        return None if row < 0 else self.surely(variants.as_counterexample(block, row))
 
     _worst_output = _worst
 
@@ -190,15 +190,19 @@ class Judge:
         self.met_nan |= met_nan
         return row
 
-    def _one_by_one(self, variants: Variants, block: Block, samples: Samples) -> Break | None:
+    def _one_by_one(
+        self, variants: Variants, block: Block, samples: Samples
+    ) -> Counterexample | None:
         for row, sample in enumerate(chunks(samples, 1)):
             if self._stop.is_set():
                 break
             if self.differs(self._ask(sample)):
-                return self.surely(variants.as_break(block, row))
+                return self.surely(variants.as_counterexample(block, row))
         return None
 
-    def _close_calls(self, variants: Variants, block: Block, scores: Array) -> Break | None:
+    def _close_calls(
+        self, variants: Variants, block: Block, scores: Array
+    ) -> Counterexample | None:
         """Ask again, alone, where rounding could matter; and at a few more, to test that."""
         with np.errstate(invalid="ignore"):
             leads = self._leads(scores)
@@ -210,7 +214,7 @@ class Judge:
                 break
             alone = self._again(variants, block, row)
             if self.differs(alone):
-                return self.surely(variants.as_break(block, row))
+                return self.surely(variants.as_counterexample(block, row))
             refuse_moved(scores[row], alone, slack[row] if self.tolerance else 0)
         return None
 
@@ -222,7 +226,7 @@ class Judge:
         self.met_nan |= answer.label is None
         return answer.label not in (None, self.prediction)
 
-    def surely(self, found: Break) -> Break:
+    def surely(self, found: Counterexample) -> Counterexample:
         if confirmed := self.confirmed(found):
             return confirmed
         raise GraphCertError(

@@ -1,0 +1,310 @@
+"""Checks stored runs against themselves, against independent code, and against their model."""
+
+import json
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphcert._bounds import fronts
+from graphcert._engine.engine import Engine
+from graphcert._errors import GraphCertError
+from graphcert._evaluation.splitting import pair_of_run
+from graphcert._graphs.graph import Graph
+from graphcert._methods.answers import answer_of, blaming_model
+from graphcert._methods.base import BaseClassifier
+from graphcert._methods.defence import Defence
+from graphcert._methods.verification.verified import Verified
+from graphcert._noise.samples import unperturbed
+from graphcert._report.notes import ANCHORED
+from graphcert._results.certificate import Certificate
+from graphcert._results.fingerprints import is_about
+from graphcert._results.journal import DamagedError, read_journal
+from graphcert._results.method import Method
+from graphcert._results.run import Run
+from graphcert._results.storage.lines import read_lines, whole_run
+from graphcert._results.storage.manifests import (
+    CERTIFICATES,
+    MODEL,
+    GroupManifest,
+    Header,
+    TasksManifest,
+    kind_in,
+)
+from graphcert._results.storage.model_file import stray_model
+from graphcert._tasks.task import Spot
+from graphcert._text import printable
+from graphcert._threats.budget import format_budget
+from graphcert._types import GraphsLike, Label, ModelLike, PathLike
+from graphcert.models import _saving
+from graphcert.models._builtin import needs_training
+from graphcert.models._classifier import Classifier
+from graphcert.models._nodes.classifier import NodeClassifier
+
+_MOST_GRAPHS = 20
+_KEYS_PER_GRAPH = 3
+_MOST_FLIPS = 256
+_MOST_SHOWN = 20
+
+
+@dataclass(repr=False)
+class Audit:
+    """What `verify` found. It is true if all holds; print it for an account."""
+
+    folder: Path
+    problems: list[str] = field(default_factory=list)
+    # In sentences: what was derived again, and what passing does not show.
+    checked: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    # The audit of each fold or task.
+    parts: list["Audit"] = field(default_factory=list)
+    # The same in figures, for --json; and what the parts are.
+    _counts: dict[str, Any] = field(default_factory=dict)
+    _kind: str | None = None
+
+    def __bool__(self) -> bool:
+        return not self.problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, [*self._lines(), *self.not_checked]))
+
+    def __repr__(self) -> str:
+        return f"Audit({'passed' if self else f'failed: {self.problems[0]!r}'})"
+
+    def _lines(self) -> list[str]:
+        lines = [line for part in self.parts for line in part._lines()]
+        if self.problems:
+            shown = self.problems[:_MOST_SHOWN]
+            if more := len(self.problems) - len(shown):
+                shown.append(f"and {more:,} more, which --json lists")
+            return [*lines, f"FAILED: {self.folder}", *(f"  {problem}" for problem in shown)]
+        if self._kind:
+            return [*lines, f"Passed: all {len(self.parts)} {self._kind} of {self.folder}"]
+        return [f"Passed: {self.folder}", *(f"  {line}" for line in self.checked)]
+
+    def _document(self) -> dict[str, Any]:
+        document = {"passed": bool(self), "problems": self.problems, **self._counts}
+        if self._kind:
+            document[self._kind] = [{"folder": p.folder, **p._document()} for p in self.parts]
+        return document
+
+
+def verify(
+    path: PathLike, *, data: GraphsLike | None = None, model: ModelLike | None = None
+) -> Audit:
+    """Derive the proofs of a stored run again, as far as its files allow.
+
+    The result is true if all holds. It lists what was `checked`, what was `not_checked`, and any
+    `problems`.
+
+    Args:
+        path: The folder of a run, of tasks or of folds.
+        data: What was given to `certify` or `evaluate`; for nodes, the graph. Each counterexample
+            is then made from it afresh, and put to the model.
+        model: The one that was certified, or its classifier, if the run does not keep it.
+    """
+    if model is not None and data is None:
+        raise GraphCertError(
+            "A model replays counterexamples on the run's graphs. Give those too, as data=."
+        )
+    return _audit(Path(path), data, model)
+
+
+def _audit(folder: Path, data: GraphsLike | None, model: ModelLike | None) -> Audit:
+    kind = kind_in(folder)
+    if kind is None or not issubclass(kind, GroupManifest):
+        return _audit_run(folder, data, model)
+    found = Audit(folder, _kind=kind.noun)
+    try:
+        manifest = kind.read(folder)
+        parts = manifest.parts_to_check(folder)
+        found.parts = [_audit(part, data, model) for part in parts if kind_in(part) is not None]
+        found.problems = manifest.misfits(folder)
+        # Tasks share one model file, and where they fit together, one fingerprint.
+        if kind is TasksManifest and not found.problems:
+            found.problems = _stray_model(folder, Header.read(parts[0]))
+    except DamagedError as error:
+        found.problems = [str(error)]
+    found.problems += [f"{part.folder.name} failed" for part in found.parts if not part]
+    found.checked = [f"{p.folder.name}: {line}" for p in found.parts for line in p.checked]
+    found.not_checked = list(dict.fromkeys(line for p in found.parts for line in p.not_checked))
+    return found
+
+
+def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -> Audit:
+    counts: dict[str, Any] = {"method": None, "anchored": False, "not_checked": None}
+    counts |= dict.fromkeys(("graphs", "derived", "given", "confirmed", "broken", "replayed"), 0)
+    try:
+        header = Header.read(folder)
+        lines = read_journal(folder / CERTIFICATES)
+    except DamagedError as error:
+        return Audit(folder, [str(error)], _counts=counts)
+    method, noun = header.method, header.method.task.noun
+    certificates, problems = read_lines(lines, header)
+    present = {line["index"] for line in lines if type(line.get("index")) is int}
+    if missing := header.graphs - sum(0 <= index < header.graphs for index in present):
+        first = next(index for index in range(header.graphs) if index not in present)
+        problems.append(
+            f"{missing:,} of {header.graphs:,} {noun}s have no line, starting with {noun} {first}: "
+            "the run is unfinished, or lines were removed"
+        )
+    confirmed, refuted = _rechecked(certificates, method)
+    problems += refuted + _stray_model(folder, header)
+
+    asked, outcomes = method.budget_asked(), dict[int, bool | None]()
+    broken = {
+        i: c for i, c in certificates.items() if asked and c._proof.verdict(asked) == "broken"
+    }
+    if broken and not problems and data is not None:
+        outcomes = _replayed_on(data, model, whole_run(Run, certificates, header, folder), broken)
+    elif broken and not problems and (folder / MODEL).exists():
+        try:
+            predict = _saving.load(folder / MODEL).predict
+            outcomes = {i: c._proof.replay(lambda g: predict([g])[0]) for i, c in broken.items()}
+        except GraphCertError as error:
+            problems.append(str(error))
+    whose = "the run's model" if model is None else "this model"
+    problems += [
+        f"{noun} {index}: {whose} does not give the answers of its counterexample"
+        for index, outcome in outcomes.items()
+        if outcome is False
+    ]
+
+    given = sum(certificate._proof.given for certificate in certificates.values())
+    counts |= {
+        "method": method.name,
+        "graphs": header.graphs,
+        "derived": len(certificates) - given,
+        "given": given,
+        "confirmed": confirmed,
+        "anchored": any(certificate.anchored for certificate in certificates.values()),
+        "broken": len(broken),
+        "replayed": sum(outcome is True for outcome in outcomes.values()),
+        "not_checked": method.description.unchecked,
+    }
+    if problems:
+        return Audit(folder, problems, _counts=counts)
+    checked, not_checked = _in_words(counts, method)
+    if data is not None and not broken:
+        not_checked.append("Only counterexamples are put to the model, and there are none.")
+    return Audit(folder, [], checked, not_checked, _counts=counts)
+
+
+def _in_words(counts: Mapping[str, Any], method: Method) -> tuple[list[str], list[str]]:
+    description, noun = method.description, method.task.noun
+    checked = [f"{counts['derived']:,} of {counts['graphs']:,} {description.derivation}."]
+    not_checked = [description.unchecked]
+    if how := description.rechecking:
+        checked.append(f"{counts['confirmed']:,} certified budgets were confirmed {how}.")
+    if counts["replayed"]:
+        checked.append(f"{counts['replayed']:,} broken {noun}s changed the model's answer again.")
+    if left := counts["broken"] - counts["replayed"]:
+        not_checked.append(
+            f"{left:,} broken {noun}s were not put to the model again, as the run does not keep it "
+            "or them. In Python, graphcert.verify(path, data=, model=) does that."
+        )
+    if counts["given"]:
+        not_checked.append(
+            f"{counts['given']:,} bounds were given without votes, and are taken on trust."
+        )
+    if counts["anchored"]:
+        not_checked.append(ANCHORED)
+    return checked, not_checked
+
+
+def _stray_model(folder: Path, header: Header) -> list[str]:
+    """What is wrong with the folder's model file, as that of the run."""
+    try:
+        stray = stray_model(folder, header.method, header.settings.fingerprints.get("model"))
+    except GraphCertError as error:
+        return [str(error)]
+    return [stray] if stray else []
+
+
+def _replayed_on(
+    data: GraphsLike, model: ModelLike | None, run: Run, broken: Mapping[int, Certificate]
+) -> dict[int, bool | None]:
+    """Whether each counterexample holds, when it is made from the data afresh."""
+    classifier, task = _classifier_of(run, model), run._method.task
+    everything = task.everything(classifier._given(data), None, 0)
+    graphs = classifier._to_certify(pair_of_run(run, classifier, everything).test)
+    if len(graphs) != len(run) or not is_about(run, graphs, classifier._regions):
+        raise GraphCertError(
+            f"data is not what {run.folder} certified, nor what its split was made from. Give the "
+            f"same {task.noun}s in the same order, loaded in the same way."
+        )
+    units, outcomes = task.units(graphs, None), {}
+    with Engine().prepared(classifier._subject_for(graphs, task), graphs) as worker:
+        alone = worker.classifier.by_itself()
+        for index, certificate in broken.items():
+            certificate._proof.attach(units[index].graph)
+            outcomes[index] = certificate._proof.replay(partial(_answer, alone, units[index].spot))
+    return outcomes
+
+
+def _classifier_of(run: Run, model: ModelLike | None) -> BaseClassifier:
+    """The model as it answers by itself, which is what a counterexample is about."""
+    assert run.folder is not None
+    given: Any = model.classifier if isinstance(model, Defence) else model
+    given = given.model if isinstance(given, BaseClassifier) else given
+    if given is None or needs_training(given):  # Each fold keeps the one that it trained.
+        if not (run.folder / MODEL).exists():
+            raise GraphCertError(f"{run.folder} keeps no model. Give the certified one as model=.")
+        given = _saving.load(run.folder / MODEL)
+    header = Header.read(run.folder)
+    classes = None
+    if named := header.settings.fingerprints.get("classes"):
+        classes = header.classes[: len(json.loads(named))]
+    classifier = Verified(given, run._method.pair_regions(), classes=classes)
+    classifier._adopt(run.settings.schema)
+    return classifier
+
+
+def _answer(classifier: Classifier, spot: Spot | None, graph: Graph) -> Label:
+    if spot is None:
+        return answer_of(classifier, unperturbed(graph)).label
+    assert isinstance(classifier, NodeClassifier)
+    with blaming_model():
+        return classifier.answers(unperturbed(graph), np.array([spot.position]))[0]
+
+
+def _rechecked(certificates: Mapping[int, Certificate], method: Method) -> tuple[int, list[str]]:
+    """Of a sample of certified budgets: how many independent code confirms, and what it refutes."""
+    chooser, confirmed, refuted = random.Random(0), 0, []
+    answered = [index for index, each in certificates.items() if each._proof.claims({})]
+    sampled = min(len(answered), _MOST_GRAPHS) if method.description.rechecking else 0
+    for index in chooser.sample(answered, sampled):
+        for budget in _largest_budgets(certificates[index], chooser):
+            verdict, checked = certificates[index]._proof.recheck(budget)
+            confirmed += bool(verdict and checked)
+            if not verdict:
+                refuted.append(
+                    f"{method.task.noun} {index}: {format_budget(checked)} is certified, but "
+                    f"{method.description.refuter} refutes it. This is a bug in graphcert; please "
+                    "report it"
+                )
+    return confirmed, refuted
+
+
+def _largest_budgets(certificate: Certificate, chooser: random.Random) -> Iterator[dict[str, int]]:
+    """Budgets at the edge of what is certified, where an error would show."""
+
+    def widened(budget: dict[str, int], key: str) -> dict[str, int]:
+        most = min(_MOST_FLIPS, certificate._capacity.most_steps(key, list(budget)))
+        flips = fronts.largest(lambda n: certificate._proof.claims({**budget, key: n}), 0, most)
+        return {**budget, key: int(flips)}
+
+    keys = [
+        key
+        for key in certificate._capacity.threat.default_keys
+        if certificate._capacity.most_steps(key)
+    ]
+    keys = chooser.sample(keys, min(len(keys), _KEYS_PER_GRAPH))
+    alone = [widened({}, key) for key in ["any", *keys]]
+    yield from alone
+    if len(keys) > 1:
+        yield widened({keys[0]: (alone[1][keys[0]] + 1) // 2}, keys[1])

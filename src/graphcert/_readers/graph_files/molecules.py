@@ -1,0 +1,270 @@
+"""Molecules, through RDKit: SMILES in tables and .smi files, and SDF and MOL files.
+
+Atoms are nodes, labelled by element. The data fields of an SDF file are the columns of a table.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, import_extra
+from graphcert._graphs.derived.marks import Derived, Vocabulary
+from graphcert._graphs.graph import Row
+from graphcert._graphs.molecules import parsed
+from graphcert._readers.drafts import Draft, no_edges
+from graphcert._readers.formats import FORMATS, TableFormat, TextFormat
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.cells import TextRow
+from graphcert._readers.tables.edge_header import named_ends
+from graphcert._readers.tables.labelling import GraphSheet, own_labels
+from graphcert._readers.tables.table import Table, folded
+from graphcert._readers.tables.values import is_number
+from graphcert._types import Array
+from graphcert._wording import option, quoted, some
+
+# By atomic number. OGB's sets are read without RDKit.
+ELEMENTS = np.array(
+    re.findall(
+        r"\*|[A-Z][a-z]?",
+        "*HHeLiBeBCNOFNeNaMgAlSiPSClArKCaScTiVCrMnFeCoNiCuZnGaGeAsSeBrKrRbSrYZrNbMoTcRuRhPdAgCdIn"
+        "SnSbTeIXeCsBaLaCePrNdPmSmEuGdTbDyHoErTmYbLuHfTaWReOsIrPtAuHgTlPbBiPoAtRnFrRaAcThPaUNpPuAm"
+        "CmBkCfEsFmMdNoLrRfDbSgBhHsMtDsRgCnNhFlMcLvTsOg",
+    )
+)
+SMILES_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "smile", "smi", "mol", "drug")
+ID_NAMES = (
+    "name",
+    "molid",
+    "moleculeid",
+    "compoundid",
+    "compound",
+    "title",
+    "id",
+    "cid",
+    "drugid",
+)
+COUNTERS = ("num", "no", "index", "idx")
+BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+_BOND_TYPES = Vocabulary(edge_values=tuple((float(code),) for code in range(len(BONDS) + 1)))
+_CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", "CHI_OTHER")
+_HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
+# Columns of OGB's atom features.
+_DERIVED = {"degree": 2, "hydrogens": 4, "aromatic": 7, "in_ring": 8}
+_MOST_NAMED = 50
+
+
+def describe_atoms(draft: Draft, features: Array, reading: Reading) -> None:
+    """Add the atom data that derives from bonds, if it is wanted. `features` is in OGB's code."""
+    reading.used.add("bond_derived")
+    if reading.bond_derived:
+        draft.node_features = features
+        draft.mark(Derived.DECLARED)
+        draft.node_attrs.update({key: features[:, column] for key, column in _DERIVED.items()})
+
+
+def from_molecules(
+    texts: Sequence[str], names: Sequence[str], table: Table, others: Sequence[int]
+) -> list[Draft]:
+    """From SMILES or MOL blocks, one for each row. `others` are the columns that may be labels."""
+    reading, chem = table.reading, import_extra("rdkit.Chem", "chem")
+    labels, sheet = own_labels(table, others), GraphSheet(table, others)
+    reading.used.add("hydrogens")
+    drafts, rejected = [], []
+    with import_extra("rdkit.rdBase", "chem").BlockLogs():
+        for row, (text, name, line) in enumerate(zip(texts, names, table.lines, strict=True)):
+            try:
+                draft = _draft(parsed(text), chem, reading)
+            except (ValueError, RuntimeError):
+                draft = Draft(0, no_edges(), rejected=True)
+                rejected.append(f"line {line} ({quoted(name)})" if name else f"line {line}")
+            draft.name, draft.y = name or None, labels[row]
+            draft.row, draft.sheets = Row(molecule=text), ((sheet, row),)
+            drafts.append(draft)
+    if rejected:
+        report = (
+            f"RDKit rejected {len(rejected):,} of the {len(drafts):,} molecules in {table.where}"
+        )
+        if len(rejected) == len(drafts) > 1:
+            raise GraphCertError(
+                f"{report}: {some(rejected, 3)}. If they are SMILES in another column, give "
+                f"{option('columns', {'smiles': 'NAME'})}."
+            )
+        reading.warn(f"{report}, which are left out: {some(rejected, _MOST_NAMED)}.")
+    return drafts
+
+
+def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
+    if molecule is None or not molecule.GetNumAtoms():
+        raise ValueError
+    listed = molecule.GetNumAtoms()
+    molecule = chem.AddHs(molecule) if reading.hydrogens else chem.RemoveHs(molecule)
+    reading.totals["hydrogens"] += max(listed - molecule.GetNumAtoms(), 0)
+    atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
+    bonds = [
+        (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), _code(bond.GetBondType(), BONDS))
+        for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
+    ]
+    rows = np.array(bonds, np.int64).reshape(-1, 3)
+    draft = Draft(len(atoms), rows[:, :2], directed=False, edge_features=rows[:, 2:])
+    draft.node_labels = ELEMENTS[[atom.GetAtomicNum() for atom in atoms]]
+    # One bond more or less can make a ring aromatic or not, and changes the hydrogens' number.
+    draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
+    if reading.bond_derived:
+        describe_atoms(draft, np.array([_atom_features(atom) for atom in atoms]), reading)
+    return draft.with_vocabulary(_BOND_TYPES)
+
+
+def _atom_features(atom: Any) -> list[int]:
+    return [
+        (atom.GetAtomicNum() - 1) % len(ELEMENTS),
+        _code(atom.GetChiralTag(), _CHIRALITIES),
+        min(atom.GetTotalDegree(), 11),
+        atom.GetFormalCharge() + 5 if abs(atom.GetFormalCharge()) <= 5 else 11,
+        min(atom.GetTotalNumHs(), 9),
+        min(atom.GetNumRadicalElectrons(), 5),
+        _code(atom.GetHybridization(), _HYBRIDS),
+        int(atom.GetIsAromatic()),
+        int(atom.IsInRing()),
+    ]
+
+
+def _code(value: object, known: Sequence[str]) -> int:
+    return known.index(str(value)) if str(value) in known else len(known)
+
+
+_SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
+_LOOSE_NAMES = ("drug", "molecule", "structure", "ligand")
+
+
+def holds_smiles(table: Table) -> bool:
+    if "smiles" in table.reading.columns or _header(table) is not None:
+        return True
+    if (column := _column_like_smiles(table)) is not None:
+        raise GraphCertError(
+            f"{table.where} seems to hold molecules, but no column is named SMILES. Give "
+            f"{option('columns', {'smiles': column + 1})}, or else {option('format', 'edges')}."
+        )
+    return False
+
+
+def _header(table: Table) -> int | None:
+    """The row that names a SMILES column."""
+    chosen = folded(table.reading.columns.get("smiles", "smiles"))
+    if chosen.isdecimal() and table.rows:
+        top = table.title_rows()
+        cell = "".join(table.rows[top][int(chosen) - 1 :][:1])
+        return top if folded(cell).isalpha() and not _SMILES.fullmatch(cell) else None
+
+    def score(row: TextRow) -> int:
+        names = [folded(cell) for cell in row]
+        exact = {chosen, *SMILES_NAMES[:-1]} & set(names) or _loosely_named(table, row) is not None
+        if exact or not any("smiles" in name and len(name) < 30 for name in names):
+            return 2 * bool(exact)
+        # In a .smi file without a header, a molecule may be called smiles_1.
+        return not (_SMILES.fullmatch(row[0]) and re.search("[Cc]", row[0]))
+
+    wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
+    row = (wide if table.usual_width > 2 else table).header_row(score)
+    if row is not None and len(table.rows[row]) < min(table.usual_width, 2):
+        later = [i for i in range(row + 1, min(len(table.rows), 30)) if score(table.rows[i])]
+        return later[0] if later else row
+    return row
+
+
+def _loosely_named(table: Table, header: TextRow) -> int | None:
+    """A column `drug` may also hold names, as in a network of drugs, so its cells decide."""
+    if named_ends(header, loosely=True):
+        return None
+    for column in (c for c, name in enumerate(header) if folded(name) in _LOOSE_NAMES):
+        cells = [row[column] for row in table.rows[-100:] if column < len(row) and row != header]
+        spelt = [cell for cell in cells if _SMILES.fullmatch(cell) and not is_number(cell)]
+        if len(spelt) > 0.7 * len(cells) and any(re.search("[Cc][Cc(=#NO]", c) for c in spelt):
+            return column
+    return None
+
+
+def _column_like_smiles(table: Table) -> int | None:
+    """The first column that seems to hold molecules, whatever its name."""
+    rows = table.rows[1:100] or table.rows
+    for column in range(table.usual_width):
+        cells = [row[column] for row in rows if column < len(row)]
+        spelt = [cell for cell in cells if _SMILES.fullmatch(cell)]
+        if len(spelt) > 0.8 * len(cells) and any(re.search(r"[Cc][(=#]|CCC|ccc", c) for c in spelt):
+            return column
+    return None
+
+
+def read_smiles(table: Table) -> list[Draft]:
+    reading, start = table.reading, 0
+    header = None if reading.header is False else _header(table)
+    if header is not None or reading.header:
+        header = table.title_rows() if header is None else header
+        start, table = table.lines[header] if header >= 0 else 0, table.headed(header)
+    table = table.with_gaps(start)
+    loose = [folded(name) for name in table.names if "smiles" in folded(name)]
+    smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]])
+    smiles = _loosely_named(table, table.names) or 0 if smiles is None else smiles
+    name = table.find("name", ID_NAMES)
+    if table.names:
+        others = [
+            c
+            for c in table.other_columns(smiles, name)
+            if folded(table.names[c]) not in (*COUNTERS, *ID_NAMES, *loose)
+        ]
+    else:
+        others = table.other_columns(smiles, name)
+        second = table.cells(others[0]) if others else []
+        classes = all(map(is_number, second)) and len(set(second)) < len(second)
+        if (
+            name is None
+            and not classes
+            and others
+            and str(reading.label_column) != str(others[0] + 1)
+        ):
+            name = others.pop(0)
+            reading.note(f"Column {name + 1} gave names; {option('label_column')} picks labels.")
+    names = [""] * len(table.rows) if name is None else table.cells(name)
+    if name is not None and not table.names and table.separator == " " and not reading.label_column:
+        # In a .smi file all that follows the SMILES is its name.
+        names, others = [" ".join(row[name:]) for row in table.rows], []
+    texts = table.cells(smiles)
+    titles = [given or text for given, text in zip(names, texts, strict=True)]
+    # A line break would make a cell pass for a MOL block.
+    return from_molecules([text.replace("\n", " ") for text in texts], titles, table, others)
+
+
+_EXTENSIONS = (".smi", ".smiles", ".ism")
+FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, precedence=2, rank=110))
+
+
+def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:
+    blocks, titles, fields, lines, line = [], [], [], [], 1
+    for record in re.split(r"(?m)^\$\$\$\$.*\n?", text):
+        if record.strip():
+            block, end, data = record.partition("M  END")
+            rows = block.split("\n")
+            # The counts are on the fourth line, whatever empty lines were added or lost above.
+            at = next((i for i, row in enumerate(rows) if re.search(r"V[23]000\s*$", row)), 3)
+            rows = [""] * (3 - at) + rows[max(at - 3, 0) :]
+            body = "\n".join(["", "".join(rows[1:2]), "", *filter(str.strip, rows[3:])])
+            blocks.append(f"{body}\n{end}\n" if end else "")
+            titles.append(rows[0].strip())
+            found = re.findall(r"(?m)^>[^<\n]*<([^>\n]*)>.*\n((?:(?!>.*<).*\S.*\n?)*)", data)
+            fields.append({key: value.strip() for key, value in found})
+            lines.append(line)
+        line += record.count("\n") + 1
+    keys = tuple(dict.fromkeys(key for record in fields for key in record))
+    cells = [tuple(record.get(key, "") for key in keys) for record in fields]
+    table = Table(where, reading, cells, lines, names=keys)
+    name = table.find("name", () if all(titles) else ID_NAMES)
+    ids = (*COUNTERS, *ID_NAMES, *SMILES_NAMES)
+    others = [c for c in table.other_columns(name) if folded(keys[c]) not in ids]
+    names = titles if name is None else table.cells(name)
+    return from_molecules(blocks, names, table, others)
+
+
+_SDF_SIGNATURE = r"^[ \d]{6}.* V[23]000\s*$"
+FORMATS.add("sdf", TextFormat(read_sdf, (".sdf", ".sd", ".mol"), _SDF_SIGNATURE, rank=120))

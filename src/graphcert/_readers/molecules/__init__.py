@@ -1,1 +1,0 @@
-"""Molecules, through RDKit. Atoms are nodes, labelled by element."""

@@ -1,5 +1,0 @@
-"""TRANSITION"""
-
-from graphcert._report.findings import brackets
-
-__all__ = ["brackets"]

@@ -1,5 +1,0 @@
-"""TRANSITION"""
-
-from graphcert._results.method import OF_VALUES
-
-__all__ = ["OF_VALUES"]

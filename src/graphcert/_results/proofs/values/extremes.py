@@ -1,5 +1,0 @@
-"""TRANSITION"""
-
-from graphcert._results.proofs.verification.values import Extremes, VerifiedValues
-
-__all__ = ["Extremes", "VerifiedValues"]

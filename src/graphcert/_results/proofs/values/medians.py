@@ -1,5 +1,0 @@
-"""TRANSITION"""
-
-from graphcert._results.proofs.partition.values import PartitionedValues, PartValues
-
-__all__ = ["PartValues", "PartitionedValues"]

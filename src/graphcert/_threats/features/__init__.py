@@ -1,1 +1,0 @@
-"""Flips of binary node features: their regions, and where those lie."""
