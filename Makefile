@@ -10,7 +10,7 @@ EXTRAS := torch,chem,parquet,grakel,dask,tune,dev
 # Python compiles what the tests import, once. pip would compile far more, on one core.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chromium lint docs fuzz bench paper dist test-install test-lowest
+.PHONY: demo test quick chromium lint docs fuzz bench paper dist test-install test-lowest
 
 demo: .venv/core
 	$(BIN)/graphcert demo
@@ -18,6 +18,9 @@ demo: .venv/core
 test:
 	$(MAKE) --no-print-directory -j 2 chromium lint docs
 	$(BIN)/pytest -n 2 --dist worksteal
+
+quick: .venv/all
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 chromium:
 	.ci/ensure-chromium

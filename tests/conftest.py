@@ -23,6 +23,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    """Slow without a mark of their own: real data, a cluster, PyTorch, fuzzing and the pins."""
+    folders = item.path.relative_to(Path(__file__).parent).parts
+    if {"data", "client"} & {*item.fixturenames} or {"pytorch", "fuzz", "pinned"} & {*folders}:
+        item.add_marker("slow")
+
+
 def pytest_collection_finish():
     """The libraries' millions of objects need not be searched for garbage again and again."""
     gc.freeze()

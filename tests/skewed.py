@@ -29,5 +29,7 @@ def small_forests():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edge_blind, "_TREES", 5)
         for module in ("edge_blind", "baselines"):
-            patch.setattr(f"graphcert.models._floor.{module}.candidates", lambda *a: every(*a)[:2])
+            patch.setattr(
+                f"graphcert.models._floor.{module}.candidates", lambda *a, **k: every(*a, **k)[:2]
+            )
         yield

@@ -6,7 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import graphcert
+
+pytestmark = pytest.mark.slow
 
 DEMO = """
 from numba.core import event

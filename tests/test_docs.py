@@ -26,6 +26,7 @@ def like_mutag(count=60):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     write_tu(tmp_path / "MUTAG", like_mutag(), "MUTAG")

@@ -15,6 +15,7 @@ from graphcert import datasets, models
 from graphcert._noise.samples import chunks, unperturbed
 
 
+@pytest.mark.slow
 def test_the_synthetic_experiments_run_and_draw(tmp_path, capsys):
     main(["--small", "--out", str(tmp_path), "headline", "sweep", "kernels", "sample_sizes"])
     assert "N = 100: accuracy 100%; 100% at (0, 45), 0% at (1, 0)" in capsys.readouterr().out
@@ -32,6 +33,7 @@ def test_the_outlines_are_the_published_ones():
     assert outlines == [[9, 5, 2], [5, 4, 2, 0, 0]]
 
 
+@pytest.mark.slow
 def test_the_nspd_experiments_run(tmp_path, capsys):
     main(["--small", "--workers", "1", "--out", str(tmp_path), "nspd_votes", "nspd_certificates"])
     assert "allows 2 wrong votes in 10,000" in capsys.readouterr().out

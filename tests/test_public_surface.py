@@ -21,7 +21,7 @@ REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
 # How the package talks to a model. `Model` is private, so users are promised none of these.
 HOOKS = {
     *vars(Model),
-    *("constructor_settings", "count_training_graphs", "file_version", "remember"),
+    *("constructor_settings", "count_training_graphs", "remember"),
     *("reads_edges", "shortcuts", "fit_on", "is_incremental", "choose", "scores_of", "chances"),
 } - {"classes"}
 

@@ -7,8 +7,8 @@ import pytest
 
 from graphcert import Graph, GraphCertError, GraphCertWarning, Noise, Region, attack, models, pairs
 from graphcert._attacks.targets import model as target
-from graphcert._methods.verification import judge
-from graphcert._methods.verification.judge import Judge
+from graphcert._methods.verification import evaluator
+from graphcert._methods.verification.evaluator import Evaluator
 from tests.builders import all_pairs, random_graph, sparse_or_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
@@ -86,6 +86,7 @@ def small_graphs():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
 def test_the_exact_search_agrees_with_plain_enumeration(budget):
     for graph in small_graphs():
@@ -103,6 +104,7 @@ def test_the_exact_search_agrees_with_plain_enumeration(budget):
             assert (set(found.added), set(found.deleted)) == (changed - clean, clean - changed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
 @pytest.mark.parametrize(("method", "queries"), [("auto", 2_000), ("auto", 30), ("random", 30)])
 def test_searches_try_only_graphs_within_the_budget_and_each_once(budget, method, queries):
@@ -116,8 +118,8 @@ def test_searches_try_only_graphs_within_the_budget_and_each_once(budget, method
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(target, "outputs_of", recording(target.outputs_of))
-        patch.setattr(Judge, "_scores", recording(Judge._scores))
-        patch.setattr(judge, "_SPOT_CHECKS", 0)  # They ask about a few variants again.
+        patch.setattr(Evaluator, "_scores", recording(Evaluator._scores))
+        patch.setattr(evaluator, "_SPOT_CHECKS", 0)  # They ask about a few variants again.
         found = attack(scores, graph, budget, noise=NOISE, queries=queries, method=method, seed=0)[
             0
         ]
@@ -128,6 +130,7 @@ def test_searches_try_only_graphs_within_the_budget_and_each_once(budget, method
     assert (found.status == "robust") == (method == "auto" and len(expected) <= queries)
 
 
+@pytest.mark.slow
 def test_a_large_graph_is_attacked_without_listing_its_pairs():
     n = 100_000
     path = Graph(n, np.column_stack([np.arange(n - 1), np.arange(1, n)]))

@@ -23,7 +23,7 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._report.brackets import brackets
+from graphcert._report.findings import brackets
 from tests.builders import random_graph, sparse_or_dense, write_tu
 from tests.methods.brute import BUDGETS, erratic, regions, tiny_graph, variants
 
@@ -65,6 +65,7 @@ def flips_between(graph, changed):
     return len(set(map(tuple, graph.edges.tolist())) ^ set(map(tuple, changed.edges.tolist())))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_the_exact_search_agrees_with_predict_on_every_variant(name):
     classifier, statuses = CLASSIFIERS[name](), set()
@@ -127,6 +128,7 @@ def test_partitions_keep_the_regions_of_the_clean_graph():
     assert findings.anchored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [models.WL, models.Additive])
 def test_incremental_scores_find_what_plain_ones_find(kind):
     graphs = sparse_or_dense(12)

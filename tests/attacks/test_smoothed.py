@@ -21,8 +21,8 @@ from graphcert import (
 from graphcert._attacks.plan import make_plan
 from graphcert._attacks.pool import FlipPool
 from graphcert._attacks.targets import smoothed as targets
-from graphcert._noise.flipped_tiles import one_after_another
 from graphcert._noise.samples import Samples
+from graphcert._noise.tiles import one_after_another
 from graphcert._threats.pairs.layout import Layout
 from graphcert.models._classifier import Classifier
 from tests.builders import all_pairs, random_graph, sparse_or_dense
@@ -68,6 +68,7 @@ def test_a_smoothed_classifier_breaks_exactly_where_its_probabilities_cross():
     assert found.votes[1] / 10_000 == pytest.approx(0.9**4, abs=0.02)
 
 
+@pytest.mark.slow
 def test_repeated_confirmations_do_not_inflate_alpha():
     """The graph is an exact tie, and gets as many confirmations as it can."""
     noise, graph = Noise.uniform(flip=0.5), Graph(2, [])

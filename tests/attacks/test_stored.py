@@ -3,7 +3,7 @@ import json
 import pytest
 
 from graphcert import GraphCertError, Noise, Smoothed, attack, load_run, models
-from graphcert._report.brackets import brackets
+from graphcert._report.findings import brackets
 from tests.builders import sparse_or_dense, write_tu
 
 NOISE = Noise.uniform(flip=0.2)
@@ -65,6 +65,7 @@ def test_another_model_and_damaged_findings_are_refused(stored, tmp_path):
             brackets(load_run(tmp_path))
 
 
+@pytest.mark.slow
 def test_the_command_attacks_a_stored_run_and_updates_its_report(cli, tmp_path, reports):
     data, out = write_tu(tmp_path / "TOY", sparse_or_dense(labels=(-1, 1))), tmp_path / "run"
     options = ("--noise", "flip=0.2", "--model", "VertexHistogram", "--samples", 500)

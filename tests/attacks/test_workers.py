@@ -11,6 +11,8 @@ from graphcert import GraphCertError, Noise, Region, Smoothed, attack, pairs
 from graphcert.models._model import Function
 from tests.builders import random_graph
 
+pytestmark = pytest.mark.slow
+
 GRAPHS = [random_graph(7, 0.3 + i / 20, seed=i, y=i % 2) for i in range(6)]
 NOISE = Noise([Region("low", pairs.where(lambda nodes, u, v: u < 3), flip=0.05), Region("rest")])
 

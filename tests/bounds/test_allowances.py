@@ -3,11 +3,11 @@
 import math
 from itertools import product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphcert._bounds.allowances import lies_within, most_flips
-from graphcert._bounds.mixes import Mixes
+from graphcert._bounds.allowances import Mixes, lies_within, most_flips
 from graphcert._bounds.splits import Allowance
 from graphcert._threats.budget import pays_for
 from graphcert._threats.pairs.extent import Extent
@@ -21,6 +21,7 @@ def spendings(budget, sizes):
     return [s for s in product(*(range(n + 1) for n in sizes)) if pays_for(budget, s)]
 
 
+@pytest.mark.slow
 @given(BUDGETS, BUDGETS, SIZES, AXES, st.lists(st.tuples(*[st.integers(0, 4)] * 2), max_size=3))
 def test_flows_agree_with_enumeration(inner, outer, sizes, axes, corners):
     every = spendings(inner, sizes)

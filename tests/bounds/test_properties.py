@@ -5,17 +5,20 @@ from contextlib import contextmanager
 from fractions import Fraction
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphcert import Noise, Region, pairs
 from graphcert._bounds import atoms, decide, splits
 from graphcert._bounds.confidence import Bounds
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from tests.bounds import oracle
 
+pytestmark = pytest.mark.slow
+
 chance = st.sampled_from([0, 1, 0.5, 0.1, 0.9, 1e-12, 1 - 2**-53]) | st.floats(1e-4, 1)
-coin = st.tuples(chance, chance) | chance.map(lambda p: (p, p)) | chance.map(lambda p: (p, 1 - p))
+law = st.tuples(chance, chance) | chance.map(lambda p: (p, p)) | chance.map(lambda p: (p, 1 - p))
 share = (
     st.sampled_from([0.0, 0.5, 1.0])
     | st.floats(1e-6, 1)
@@ -25,7 +28,7 @@ share = (
 
 @st.composite
 def problems(draw):
-    regions = {name: draw(coin) for name in "abc"[: draw(st.integers(1, 3))]}
+    regions = {name: draw(law) for name in "abc"[: draw(st.integers(1, 3))]}
     single = ["any", "add", "delete", *(n + d for n in regions for d in ("", ".add", ".delete"))]
     key = st.lists(st.sampled_from(single), min_size=1, max_size=2).map("+".join)
     flips = st.sampled_from([1, 2, 2, 3, 0, math.inf])
@@ -40,7 +43,7 @@ def problems(draw):
 class Case:
     def __init__(self, noise, regions, budget, sizes):
         self.noise, self.regions, self.budget, self.sizes = noise, regions, budget, sizes
-        self.problem = Room(noise._threat, sizes).problem(budget)
+        self.problem = Capacity(noise._threat, sizes).problem(budget)
 
     def exact(self, p):
         attacks = oracle.attacks(self.regions, self.budget, self.sizes)
@@ -86,7 +89,7 @@ def test_monotone_in_the_budget_and_in_p(case, p, other):
     low, high = (decide.worst_case_down(case.problem, each) for each in sorted([p, other]))
     assert low <= high
     for key, flips in case.budget.items():
-        larger = Room(case.noise._threat, case.sizes).problem({**case.budget, key: flips + 1})
+        larger = Capacity(case.noise._threat, case.sizes).problem({**case.budget, key: flips + 1})
         # Where the true values are equal, only the rounding margins differ.
         assert decide.worst_case_down(larger, p) <= decide.worst_case_down(case.problem, p) + 1e-13
 

@@ -12,7 +12,7 @@ from graphcert import Certificate, Graph, Noise, Region, Smoothed, pairs
 from graphcert._bounds.confidence import Bounds, rate_upper
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.proof import VoteBounds
-from graphcert._threats.threat import Room
+from graphcert._threats.threat import Capacity
 from tests.bounds import oracle
 
 
@@ -45,12 +45,12 @@ def test_confidence_bounds(case):
 @pytest.mark.parametrize("case", cases("fronts"))
 def test_fronts(case):
     noise = noise_of(case["regions"])
-    sizes = [0] * len(noise._threat.coins)
+    sizes = [0] * len(noise._threat.bernoulli)
     for key, size in zip(case["keys"], case["sizes"], strict=True):
         sizes[noise._threat.reach(key)[0]] = size
-    room = Room(noise._threat, tuple(sizes))
+    capacity = Capacity(noise._threat, tuple(sizes))
     certificate = Certificate(
-        Smoothing(noise), VoteBounds(room, Bounds(case["p"], 1 - case["p"]), 0)
+        Smoothing(noise), VoteBounds(capacity, Bounds(case["p"], 1 - case["p"]), 0)
     )
     assert [list(point.values()) for point in certificate.front(case["keys"])] == case["front"]
 
@@ -122,6 +122,7 @@ def mpmath_worst_case(p, axes):
     return total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "regions",
     [

@@ -20,6 +20,7 @@ def test_certify_alone_prints_its_noise_baselines_and_guarantee(cli, toy):
         assert words in out
 
 
+@pytest.mark.slow
 def test_certify_as_json_repeats_with_a_seed(cli, toy):
     command = ("certify", toy, "--samples=999", "--seed=3", "--budget=all.delete=2", "--json")
     result = json.loads(cli(*command).out)
@@ -63,6 +64,7 @@ def test_missing_and_broken_files_exit_with_2(cli, tmp_path):
         assert name in err
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "graphcert", "certify", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -23,8 +23,8 @@ VERIFIED = ("--method=verification", "--model=Additive", *QUICK)
 def quick(monkeypatch):
     """Short training, few candidates for `defend`, and no report of each run."""
     monkeypatch.setattr("graphcert.models._robust.additive_training._FEWEST_STEPS", 30)
-    monkeypatch.setattr("graphcert._defending.ways.Setting._smoothing", lambda *_: ())
-    monkeypatch.setattr("graphcert._defending.ways.Setting._partitions", lambda *_: ())
+    monkeypatch.setattr("graphcert._defending.candidates.Candidates._smoothing", lambda *_: ())
+    monkeypatch.setattr("graphcert._defending.candidates.Candidates._partitions", lambda *_: ())
     monkeypatch.setattr("graphcert._report.derived.write_report", lambda *_: None)
 
 
@@ -129,6 +129,7 @@ def test_other_data_does_not_resume(cli, data, tmp_path):
     assert "the data, or its groups" in cli(*command, "--out", tmp_path / "out").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", [("certify", *VERIFIED), ("defend", "--model=Additive", "--balanced", *QUICK)]
 )
@@ -185,6 +186,7 @@ def test_a_trained_model_meets_the_split_by_groups_that_it_was_trained_with(cli,
     assert "(--balanced) changes" in cli("certify", *data, "--model", model, "--balanced").err
 
 
+@pytest.mark.slow
 def test_split_takes_the_files_own(cli, tmp_path):
     for name, graphs in (("train", GRAPHS[:24]), ("val", GRAPHS[24:28]), ("test", GRAPHS[28:])):
         for i, graph in enumerate(graphs):

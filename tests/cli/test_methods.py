@@ -50,6 +50,7 @@ def test_verdicts_and_flips_are_those_of_the_model(cli):
     assert 0 < result["verdicts"]["any=1"]["broken"] < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", [VERIFY, (*VERIFY, "--model=Additive", "--budget=2"), (*PARTITION, "--parts=3")]
 )
@@ -79,6 +80,7 @@ def test_dask_gives_the_same_verdicts(cli, client):
     assert document(there) == document(cli(*command))
 
 
+@pytest.mark.slow
 def test_train_for_a_budget_saves_it_with_the_verified_model(cli):
     train = ("train", "TOY", "--seed=0", "--out=m.safetensors", "--regions=regions.toml")
     assert document(cli(*train, "--budget=core.delete=2", "--json"))["method"] == "verification"
@@ -89,6 +91,7 @@ def test_train_for_a_budget_saves_it_with_the_verified_model(cli):
     assert (smoothed.status, "another classifier" in smoothed.err) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_model_alone_is_verified_only_if_it_was_trained_for_a_budget(cli):
     for budget, method in ((1, "verification"), (None, "smoothing")):
         models.WL(rounds=1).fit(sparse_or_dense(labels=(0, 1)), budget=budget).save("m")
@@ -109,6 +112,7 @@ def test_predict_is_the_partitioned_classifier_that_the_code_or_the_options_name
     assert labels("--model=ours.py:model", *VERIFY) != expected
 
 
+@pytest.mark.slow
 def test_the_budget_that_holds_the_others_is_verified(cli):
     command = ("certify", "TOY", *VERIFY, "--model=ours.py:model", "--json")
     both = document(cli(*command, "--budget=delete=1", "--budget=2", "--require=add=2:0"))
@@ -158,6 +162,7 @@ def test_what_means_nothing_is_refused(cli, line, message):
     assert (status, message in err) == (2, True), err
 
 
+@pytest.mark.slow
 def test_verify_puts_counterexamples_to_the_stored_model(cli, tmp_path):
     cli("certify", "TOY", *VERIFY, "--model=VertexHistogram", "--seed=0", "--out=run")
     found = document(cli("verify", "run", "--json"))
@@ -172,6 +177,7 @@ def test_verify_puts_counterexamples_to_the_stored_model(cli, tmp_path):
     assert "not put to the model again" in cli("verify", "run").out
 
 
+@pytest.mark.slow
 def test_listed_edge_values_let_additions_be_proven_and_the_guarantee_says_so(cli, tmp_path):
     write_tu(tmp_path / "PATH", [Graph(3, [(0, 1), (1, 2)], node_labels=[0, 1, 2], y=0)])
     (tmp_path / "PATH/TOY_edge_attributes.txt").write_text("2\n2\n3\n3\n")

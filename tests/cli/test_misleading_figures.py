@@ -70,6 +70,7 @@ def test_findings_against_a_changed_model_do_not_count_against_the_run(do):
     assert do(attack).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

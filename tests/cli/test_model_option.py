@@ -165,6 +165,7 @@ def test_bad_training_options_exit_with_2(cli, toy, option, cause):
 QUICK = ("--noise=flip=0.01", "--samples=50", "--limit=2", "--seed=0", "--workers=1")
 
 
+@pytest.mark.slow
 def test_each_command_runs_the_users_code_once(cli, toy):
     commands = [
         ("certify", "--out=run"),

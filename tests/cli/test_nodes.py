@@ -20,6 +20,7 @@ def town(tmp_path_factory):
     return [folder / "edges.csv", "--nodes", folder / "nodes.csv", "--node-y", "topic"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -58,6 +59,7 @@ def test_a_trained_model_knows_its_task(town, cli, tmp_path):
     assert "120 of these 150 nodes are among the model's training nodes" in certified.err
 
 
+@pytest.mark.slow
 def test_tune_searches_on_validation_nodes(town, cli, tmp_path):
     options = ["--task=node", "--per-class=10", "--budget=delete=2", "--trials=2", "--samples=1000"]
     tuned = cli("tune", *town, *options, "--out", tmp_path)

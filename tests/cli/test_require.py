@@ -12,6 +12,7 @@ def command(tmp_path):
     return "certify", data, "--samples=500", "--seed=0"
 
 
+@pytest.mark.slow
 def test_the_gate_opens_at_the_accuracy_reached_and_no_higher(cli, command, tmp_path):
     command = (*command, "--out", tmp_path / "out")
     status, out, _ = cli(*command, "--require=0:50%", "--require=any=99:0.5")
@@ -36,6 +37,7 @@ def test_the_gate_needs_labels(cli, tmp_path):
     assert (status, "have no labels" in err) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("one_in", "options"), [(10, ()), (10, ("--folds=2",)), (4, ("--balanced",))]
 )

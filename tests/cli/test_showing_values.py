@@ -24,7 +24,7 @@ def quick(monkeypatch):
     """No plots, which the report's own tests look at, and the first of the floor's models."""
     monkeypatch.setattr("graphcert._report.page.figure", lambda _: None)
     monkeypatch.setattr(
-        "graphcert.models._floor.values.candidates", lambda *a, **k: candidates(*a, **k)[:1]
+        "graphcert.models._floor.baselines.candidates", lambda *a, **k: candidates(*a, **k)[:1]
     )
 
 

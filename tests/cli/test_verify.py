@@ -9,7 +9,7 @@ import pytest
 from graphcert import Certificate, GraphCertError, Noise, Region, load_run, pairs
 from graphcert._bounds import decide
 from graphcert._results.proofs.smoothing import rational
-from graphcert._results.proofs.smoothing.evidence import Evidence
+from graphcert._results.proofs.smoothing.proof import Evidence
 from tests.builders import random_graph
 from tests.runs import (
     certify,
@@ -66,6 +66,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("until", [None, 1])
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_line_fails_and_is_not_loaded(edit, until, tmp_path, cli):
@@ -133,7 +134,7 @@ def test_the_exact_check_imports_nothing_from_graphcert():
 
 def test_the_exact_check_matches_a_case_worked_by_hand():
     # One flip under flip = 1/4: the worst case is 1/4 + 3 (p - 3/4), which is 1/2 at p = 5/6.
-    part, edge = rational.Part("a", 0.25, 0.25, 5, 5), float(Fraction(5, 6))
+    part, edge = rational.RegionPart("a", 0.25, 0.25, 5, 5), float(Fraction(5, 6))
     verdicts = [rational.holds([part], {"a": 1}, p, 1) for p in (edge - 1e-15, edge + 1e-15)]
     assert verdicts == [False, True]
 

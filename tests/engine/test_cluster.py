@@ -78,6 +78,7 @@ def test_the_command_line_takes_a_schedulers_address(client, cli, tmp_path):
     assert json.loads(remote.out) == json.loads(cli(*command).out)
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_does_not_answer_is_bad_input(cli, tmp_path):
     import dask
 

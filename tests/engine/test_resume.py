@@ -40,6 +40,7 @@ def model(samples):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
 def test_a_process_that_is_killed_again_and_again_ends_with_the_votes_of_an_unbroken_run(
     tmp_path, cli
@@ -167,6 +168,7 @@ def test_a_finished_run_is_returned_untouched(tmp_path, monkeypatch):
     assert {name: (tmp_path / name).stat().st_mtime_ns for name in written} == written
 
 
+@pytest.mark.slow
 def test_a_built_in_model_is_kept_and_not_trained_again(tmp_path, cli):
     data, out = write_tu(tmp_path / "TOY", sparse_or_dense(labels=(-1, 1))), tmp_path / "out"
     command = ("certify", data, "--samples=500", "--noise=flip=0.3", "--undirected", "--out", out)

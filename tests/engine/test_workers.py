@@ -39,6 +39,7 @@ def unshareable(log=None, fatal=False):
     return Unshareable()
 
 
+@pytest.mark.slow
 def test_a_model_that_holds_the_gil_goes_to_each_process_once(tmp_path):
     log = tmp_path / "arrivals"
     assert tallies(certify(model=unshareable(log), workers=2)) == tallies(certify())
@@ -47,6 +48,7 @@ def test_a_model_that_holds_the_gil_goes_to_each_process_once(tmp_path):
     assert str(os.getpid()) not in arrivals
 
 
+@pytest.mark.slow
 def test_a_worker_process_that_dies_is_reported():
     with pytest.raises(GraphCertError, match=r"On graph \d.*workers were lost"):
         certify(model=unshareable(fatal=True), workers=2)
@@ -60,6 +62,7 @@ def test_a_users_threads_take_turns_with_such_a_model():
         certify(executor=threads)
 
 
+@pytest.mark.slow
 def test_a_users_processes_get_even_a_lambda_but_no_random_model():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
         run = certify(model=lambda samples: is_dense(samples), executor=processes)

@@ -22,7 +22,7 @@ from graphcert import (
     models,
     table,
 )
-from graphcert._results.settings import Split
+from graphcert._results.settings import DataSplit
 from tests.builders import communities, sparse_or_dense, write_tu
 from tests.runs import contents, edit_header, lines, write_lines
 from tests.skewed import small_forests  # noqa: F401
@@ -76,6 +76,7 @@ def test_it_gives_what_a_loop_over_the_folds_does(proof):
     assert f"{mean:.3f}" in table(found, budgets=[budget])
 
 
+@pytest.mark.slow
 @each_proof
 def test_it_finds_the_task_in_the_model_or_the_data(proof):
     sized = [graph.replace(y=graph.num_edges / 2) for graph in GRAPHS]
@@ -89,7 +90,7 @@ def test_it_finds_the_task_in_the_model_or_the_data(proof):
 
     nodes = evaluated(proof, models.SGC(), communities(30), per_class=3, first=4, budget=budget)
     (run,) = nodes.runs
-    assert (len(run), run.settings.split, bool(run.baselines)) == (4, Split(per_class=3), True)
+    assert (len(run), run.settings.split, bool(run.baselines)) == (4, DataSplit(per_class=3), True)
 
 
 def test_it_resumes_with_its_seed_and_trains_no_model_twice(tmp_path, caplog):
@@ -98,7 +99,7 @@ def test_it_resumes_with_its_seed_and_trains_no_model_twice(tmp_path, caplog):
     assert caplog.text.count("Training") == 3
     assert (tmp_path / "report.html").exists()
     stored = load_run(tmp_path / "fold-2").settings
-    assert (stored.split, stored.balanced, stored.command) == (Split(3, 2), True, None)
+    assert (stored.split, stored.balanced, stored.command) == (DataSplit(3, 2), True, None)
 
     shutil.rmtree(tmp_path / "fold-1")
     write_lines(tmp_path / "fold-2", lines(tmp_path / "fold-2")[:3])
@@ -151,12 +152,12 @@ def test_an_older_run_has_its_split_in_its_command(tmp_path):
     evaluated(out=tmp_path)
     command = "graphcert certify 'my data' --groups 'a site' --folds 5 --balanced --seed 0"
     edit_header(tmp_path, command=command)
-    assert load_run(tmp_path).settings.split == Split()
+    assert load_run(tmp_path).settings.split == DataSplit()
     header = json.loads((tmp_path / "run.json").read_text())
     del header["split"], header["balanced"]
     (tmp_path / "run.json").write_text(json.dumps(header))
     settings = load_run(tmp_path).settings
-    assert (settings.split, settings.balanced) == (Split(folds=5, groups="a site"), True)
+    assert (settings.split, settings.balanced) == (DataSplit(folds=5, groups="a site"), True)
 
 
 def test_listed_groups_stay_together_where_graphs_lack_labels():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from graphcert import table
 from graphcert._cli.require import Requirement, sentence
-from graphcert._results.folds_folder import load_folds
+from graphcert._results.storage.reading import load_folds
 from graphcert._threats.budget import format_budget, parse_budget
 from tests.fuzz.harness import each_of
 from tests.fuzz.mutations import mutated_text, mutated_value

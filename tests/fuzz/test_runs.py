@@ -7,15 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
-from graphcert import Smoothed, table
+from graphcert import Smoothed, table, verify
 from graphcert._cli.output import print_json
 from graphcert._cli.report import _write_page
 from graphcert._cli.showing import print_evaluation
-from graphcert._cli.verify import _document
 from graphcert._report import derived
-from graphcert._report.brackets import brackets
-from graphcert._results.folds_folder import load_folds
-from graphcert._results.group_audit import audit_folder
+from graphcert._report.findings import brackets
+from graphcert._results.storage.reading import load_folds
 from tests.fuzz import fresh_runs
 from tests.fuzz.mutations import mutated_json, mutated_json_lines, one_of, position
 from tests.runs import NOISE, certify, growing
@@ -78,8 +76,8 @@ def use_in_place(drawn):
         aside.rename(path)
 
 
-def verify(folder):
-    print_json(_document(audit_folder(folder)))
+def audit(folder):
+    print_json(verify(folder)._document())
 
 
 def ask(folder):
@@ -107,7 +105,7 @@ def bracket(folder):
     brackets(load_folds(folder).runs[0])
 
 
-USES = [verify, ask, summarise, as_json, tabulate]
+USES = [audit, ask, summarise, as_json, tabulate]
 
 
 @pytest.fixture(autouse=True)

@@ -33,12 +33,12 @@ class Bits:
         return (bits != self.clean).sum(axis=1)
 
     def smoothed(self, table):
-        """For each state, the mean of `table` over its noisy copies: one coin at a time."""
+        """For each state, the mean of `table` over its noisy copies: one law at a time."""
         mean = table.reshape([2] * self.size + [-1]).astype(float)
         for bit, (_, add, delete) in enumerate(self.regions):
             axis = self.size - 1 - bit
-            coin = np.array([[1 - add, add], [delete, 1 - delete]])
-            mean = np.moveaxis(np.tensordot(coin, mean, (1, axis)), 0, axis)
+            law = np.array([[1 - add, add], [delete, 1 - delete]])
+            mean = np.moveaxis(np.tensordot(law, mean, (1, axis)), 0, axis)
         return mean.reshape(table.shape)
 
     def attacks(self):

@@ -28,6 +28,7 @@ def certified(classifier, graphs):
     return classifier.certify(graphs, **({"budget": 1} if isinstance(classifier, Verified) else {}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Verified, Partitioned])
 def test_a_threshold_that_would_depend_on_the_graphs_of_the_call_is_refused(kind):
     torch = pytest.importorskip("torch")
@@ -52,6 +53,7 @@ def test_a_list_of_edge_values_that_lacks_the_datas_own_gets_a_warning():
         classifier.certify(PATH.replace(edge_features=[0, 1]), budget=1, edge_values=[1, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top_k", [False, True])
 def test_a_module_is_verified_as_its_own_forward_answers(top_k):
     torch, nn = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.nn")
@@ -97,6 +99,7 @@ def test_having_no_edge_features_anchors_where_a_changed_graph_may_have_some(kin
     assert certified(kind(model), [edge, bond, bond])[0].anchored
 
 
+@pytest.mark.slow
 def test_a_partition_is_the_same_in_every_process():
     program = """
 from itertools import combinations

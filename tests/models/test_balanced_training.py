@@ -6,12 +6,12 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from graphcert import Graph, Noise, Partitioned, Verified, defend, load_defence, models
-from graphcert._defending.trials import Trial, winner
-from graphcert.models._class_weights import class_weights
+from graphcert._defending.selection import ValidationScores, winner
 from graphcert.models._floor import edge_blind
 from graphcert.models._floor.edge_blind import candidates
-from graphcert.models._floor.node_summary import Summary
-from tests.skewed import skewed, small_forests  # noqa: F401
+from graphcert.models._floor.node_summary import NodeSummary
+from graphcert.models._learning.targets import class_weights
+from tests.skewed import skewed
 
 TRAIN, TEST = skewed(100), skewed(40, seed=1)
 NOISE = Noise.uniform(delete=0.1)
@@ -41,6 +41,7 @@ def test_the_weights_are_those_of_scikit_learn():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_a_built_in_keeps_the_rare_class(name):
     if name == "GCN":
@@ -49,6 +50,7 @@ def test_a_built_in_keeps_the_rare_class(name):
     assert score(FITS[name](balanced=True).predict(TEST)) == pytest.approx(BEST)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [models.WL, models.Additive])
 def test_training_for_a_budget_weighs_the_edges_of_the_rare_class(kind):
     """The floor sees nothing here. A marked graph is complete, and the others are empty."""
@@ -65,7 +67,7 @@ def test_training_for_a_budget_weighs_the_edges_of_the_rare_class(kind):
 
 @pytest.mark.parametrize("place", range(4))
 def test_each_candidate_of_the_floor_divides_its_chances_by_the_shares(place):
-    summary = Summary.of([graph.nodes for graph in TRAIN])
+    summary = NodeSummary.of([graph.nodes for graph in TRAIN])
     rows = np.array([summary(graph.nodes) for graph in TRAIN])
     y = np.array([graph.y == "rare" for graph in TRAIN], int)
     fitted = candidates(len(y), 0)[place].fit(rows, y)
@@ -83,6 +85,7 @@ def test_a_model_of_nodes_keeps_the_rare_class():
         assert Verified(model).predict_nodes(graph, range(100)).count("rare") == rare
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The model never reacted")
 def test_fine_tuning_keeps_the_rare_class():
     torch = pytest.importorskip("torch")
@@ -104,6 +107,7 @@ def test_fine_tuning_keeps_the_rare_class():
         assert score(answers) == pytest.approx(reached)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*the floor")
 def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path):
     defence = defend(TRAIN, model=models.EdgeBlind(), balanced=True)
@@ -117,5 +121,7 @@ def test_the_balanced_figure_makes_the_choice():
     ys = [int(i < 40) for i in range(400)]
     majority, alert = [y == 0 for y in ys], [i < 300 for i in range(400)]
     for balanced in (False, True):
-        floor, other = (Trial(None, hits, hits, ys, balanced) for hits in (majority, alert))
+        floor, other = (
+            ValidationScores(None, hits, hits, ys, balanced) for hits in (majority, alert)
+        )
         assert winner([floor, other], floor) is (other if balanced else floor)

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from graphcert import models
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._catalogue import BUILT_INS
@@ -12,6 +14,7 @@ def test_help_lists_the_built_ins_in_order(cli):
     assert listed in " ".join(cli("train", "--help").out.split())
 
 
+@pytest.mark.slow
 def test_only_the_networks_import_torch():
     code = (
         "import sys\n"

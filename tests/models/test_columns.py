@@ -20,11 +20,11 @@ from graphcert import (
     models,
 )
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._noise.samples import chunks, unperturbed
 from graphcert.models import _saving
 from graphcert.models._builtin import needs_training
-from graphcert.models._floor import edge_blind, values
+from graphcert.models._floor import baselines, edge_blind
 from graphcert.models._floor.baselines import baselines_by_figure
 from graphcert.models._kernels import kernel_model
 from graphcert.models._learning.selection import inner_folds
@@ -53,7 +53,7 @@ TASKS = Dataset(
 def less_work(monkeypatch):
     monkeypatch.setattr(edge_blind, "_TREES", 5)
     every = edge_blind.candidates
-    for module in ("edge_blind", "baselines", "values"):
+    for module in ("edge_blind", "baselines"):
         monkeypatch.setattr(
             f"graphcert.models._floor.{module}.candidates", lambda *a, **k: every(*a, **k)[:2]
         )
@@ -100,6 +100,7 @@ def test_a_value_is_learnt_in_its_own_units(kind, tmp_path):
     assert_reloads(model, tmp_path / "model")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_task_is_learnt_from_its_known_targets(kind, tmp_path):
     model = quick(kind).fit(TASKS[:80], balanced=True)
@@ -115,6 +116,7 @@ def test_each_task_is_learnt_from_its_known_targets(kind, tmp_path):
     assert_reloads(model, tmp_path / "model")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "noise"),
     [
@@ -190,15 +192,18 @@ def test_balanced_training_weighs_the_classes_of_each_task():
         assert after[rare].mean() + after[~rare].mean() == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 def test_rows_of_y_are_targets_with_or_without_gaps():
     rows = [g.replace(y=(int(g.num_nodes > 7), int(g.num_nodes < 6))) for g in PLAIN[:20]]
-    for graphs in (rows, [*rows, PLAIN[0].replace(y=(0.0, np.nan))]):
-        model = models.WL().fit(graphs)
-        assert [column.name for column in model.columns()] == ["y_0", "y_1"]
-    named = [g.replace(y=("size", g.y[0]), targets={"a": g.y[1]}) for g in rows]
-    assert (model.fit(named).classes, model.columns()) == ((("size", 0), ("size", 1)), None)
-    assert model.content_digest() == models.WL().fit(named).content_digest()
-    assert len(models.WL(task="value").fit(rows).columns()) == 2
+    model = models.WL().fit([*rows, PLAIN[0].replace(y=(0.0, np.nan))])
+    assert [column.name for column in model.columns()] == ["y_0", "y_1"]
+    assert model.fit(rows).classes == ()
+    assert [column.name for column in model.columns()] == ["y_0", "y_1"]
+    assert model.content_digest() == models.WL().fit(rows).content_digest()
+    rows, targets = [g.replace(y=g.y[0]) for g in rows], rows
+    assert (model.fit(rows).classes, model.columns()) == ((0, 1), None)
+    assert model.content_digest() == models.WL().fit(rows).content_digest()
+    assert len(models.WL(task="value").fit(targets).columns()) == 2
 
 
 @pytest.mark.parametrize("by", ["pairs", "nodes"])
@@ -253,6 +258,7 @@ def test_misuse_is_explained(use, cause):
         use()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [
@@ -306,27 +312,27 @@ def test_the_floors_arrays_answer_as_each_estimator_does(task, monkeypatch):
 def test_the_baselines_of_a_value():
     train, test = VALUES[:80], VALUES[80:]
     others = [PLAIN[0], Graph(0, [], y=0.0)]
-    found = values.value_baselines(
+    found = baselines.value_baselines(
         train._with(Dataset(others[:1])), test._with(Dataset(others)), ()
     )
     median = np.median([graph.y for graph in train])
     assert found["error"]["majority"] == np.mean([abs(graph.y - median) for graph in test])
     assert found["error"]["edge_blind"] < 1
-    assert values.value_baselines(train, Dataset(others), ()) == {}
-    constant = values.value_baselines(train[:1], test, ())["error"]
+    assert baselines.value_baselines(train, Dataset(others), ()) == {}
+    constant = baselines.value_baselines(train[:1], test, ())["error"]
     assert constant["majority"] == constant["edge_blind"]
 
 
 def test_the_baselines_of_two_classes():
     graphs = Dataset(g.replace(y="ab"[g.num_edges < 8]) for g in PLAIN)
     train, test = graphs[:60], graphs[60:]
-    found = values.value_baselines(train, test, ("a", "b"))
+    found = baselines.value_baselines(train, test, ("a", "b"))
     by_size = roc_auc_score([g.y == "b" for g in test], [-g.num_nodes for g in test])
     assert found.pop("auc") == {"majority": 0.5, "edge_blind": pytest.approx(by_size, abs=0.05)}
     assert found == baselines_by_figure(train, test)
     only_b = Dataset(graph for graph in train if graph.y == "b")
-    assert "auc" not in values.value_baselines(train, only_b, ("a", "b"))
-    blind = values.value_baselines(only_b, test, ("a", "b"))
+    assert "auc" not in baselines.value_baselines(train, only_b, ("a", "b"))
+    blind = baselines.value_baselines(only_b, test, ("a", "b"))
     assert blind["auc"]["edge_blind"] == blind["balanced_accuracy"]["edge_blind"] == 0.5
     assert blind["accuracy"]["majority"] == test.classes["b"] / len(test)
 

@@ -57,6 +57,7 @@ def test_train_certify_and_predict_on_mutag(cli, data, mutag, tmp_path, kind):
     assert all(agreed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", OF_GRAPHS)
 def test_a_reloaded_model_gives_the_same_scores_and_votes(tmp_path, kind):
     smoothed = Smoothed(quick(kind).fit(GRAPHS, noise=NOISE), Noise.uniform(flip=0.2))

@@ -63,7 +63,7 @@ def test_rates_and_independence_of_pairs_and_samples(every_path, directed):
 
 def test_blocks_phases_and_graphs_are_independent(every_path, monkeypatch):
     # The preflight repeats its own samples on purpose, and none of them is a vote.
-    monkeypatch.setattr("graphcert.models._checks.preflight._Check.run", lambda *_: None)
+    monkeypatch.setattr("graphcert.models._checks.preflight._Preflight.run", lambda *_: None)
     blocks = []
 
     def record(samples):
@@ -77,6 +77,7 @@ def test_blocks_phases_and_graphs_are_independent(every_path, monkeypatch):
     assert_rates(overlaps, blocks.shape[1], 0.3**2)
 
 
+@pytest.mark.slow
 def test_single_samples_follow_the_law():
     graph, noise = Graph(4, [(0, 1), (2, 3)]), Noise.uniform(add=0.2, delete=0.3)
     total = sum(noise.sample(graph, 1, seed=seed).dense()[0] for seed in range(2000))

@@ -68,6 +68,7 @@ def deployed(folder, texts, edges, options):
     return None
 
 
+@pytest.mark.slow
 def test_no_flip_in_an_edge_list_has_the_rest_read_in_another_way(tmp_path):
     rng, read = random.Random(0), 0
     for _ in range(1500):

@@ -115,6 +115,7 @@ def test_headers_in_capitals(tmp_path, kind, clean):
 TEXT_FORMATS = [name for name in WRITERS if name not in BINARY]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.parametrize("way", [*ENCODINGS, "gzip", "capitals"])
 def test_every_text_format(tmp_path, name, way):

@@ -7,7 +7,7 @@ import numpy as np
 from graphcert import Certificate, Graph, Noise, Region, Run, Smoothed, attack, load_run, pairs
 from graphcert._report import page as pages
 from graphcert._report.tables import entries
-from graphcert._results.run import Settings
+from graphcert._results.settings import Settings
 from tests.builders import random_graph
 
 MARKUP = '</script><img src=x onerror="alert(1)"><b>$\\frac{$ & {{ 7 * 7 }}'

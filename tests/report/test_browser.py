@@ -19,6 +19,8 @@ from tests.builders import communities
 from tests.report.runs import MARKUP, NOISES, bounded, voted
 from tests.report.valued import FORMULA, auc_by_hand, error_by_hand, graphs, tasks, valued
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

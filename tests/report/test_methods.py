@@ -47,6 +47,7 @@ def test_the_table_stops_at_the_budget_that_was_asked():
     assert "Counterexamples (3 of" in str(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "budget",
     [
@@ -83,6 +84,7 @@ def test_a_model_that_ignores_edges_has_no_last_budget():
     assert "Only any=1" not in str(run) + page([run])
 
 
+@pytest.mark.slow
 def test_a_radius_is_exact_only_beside_a_counterexample(tmp_path):
     run = verified(2)
     frame = run.to_frame()
@@ -109,6 +111,7 @@ def test_no_view_speaks_of_smoothing(make):
         assert run[0].method == "partition" or "vote" not in text.lower()
 
 
+@pytest.mark.slow
 def test_runs_of_all_methods_are_compared():
     smoothed = Smoothed(dense, Noise.uniform(add=0.1, delete=0.3)).certify(
         TEST, samples=200, seed=0
@@ -122,6 +125,7 @@ def test_runs_of_all_methods_are_compared():
     assert "no single method" in mixed._repr_html_()
 
 
+@pytest.mark.slow
 def test_names_and_node_ids_stay_text():
     named = [g.replace(name=MARKUP, node_ids=[f"<u>{i}$" for i in range(7)]) for g in TEST]
     run = verified(1, test=named)

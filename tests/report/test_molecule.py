@@ -9,7 +9,7 @@ import pytest
 
 from graphcert import Graph, Noise, Region, load, pairs
 from graphcert._report.examples import molecule_image
-from graphcert._results.proofs.verification.proof import Break
+from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._results.storage.graphs import encoded_graph, graph_from
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.pairs.rules.functions import stand_in
@@ -31,7 +31,7 @@ def read(tmp_path):
 
 
 def attack(*flips, features=(), edits=()):
-    return Break(flips, (), 1, features, edits)
+    return Counterexample(flips, (), 1, features, edits)
 
 
 def picture(*arguments):

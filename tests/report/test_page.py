@@ -10,12 +10,12 @@ from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run,
 from graphcert._report import charts
 from graphcert._report.notebook import run_html
 from graphcert._report.section import Section
-from graphcert._results.attacks import ATTACKS
+from graphcert._results.storage.manifests import ATTACKS
 from graphcert._text import percent
 from tests.builders import random_graph, sparse_or_dense
 from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, voted
 
-pytestmark = pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")]
 
 
 def words(markup):

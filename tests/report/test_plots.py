@@ -105,6 +105,7 @@ def test_odd_graphs_can_be_drawn(ax, graph):
     assert len(ax.patches) == graph.num_edges
 
 
+@pytest.mark.slow
 def test_a_large_graph_is_drawn_around_its_flips(ax):
     path = Graph(200_000, np.column_stack([np.arange(199_999), np.arange(1, 200_000)]))
     plots.graph(path, NOISES["sparse"], added=[(7, 150_000)], ax=ax)
@@ -132,6 +133,7 @@ def test_bad_input_is_named(ax, plot, cause):
         plot(ax)
 
 
+@pytest.mark.slow
 def test_pyplot_is_imported_only_without_axes():
     program = """
 import sys

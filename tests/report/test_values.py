@@ -149,6 +149,7 @@ def odd_runs():
     )
 
 
+@pytest.mark.slow
 def test_odd_runs_say_what_they_lack():
     for expected, run in odd_runs():
         assert expected in str(run)
@@ -158,6 +159,7 @@ def test_odd_runs_say_what_they_lack():
     assert str(valued()[:0]) == repr(Run([]))
 
 
+@pytest.mark.slow
 def test_tasks_of_two_kinds_have_a_mean_each():
     mixed = [g.replace(targets={**g.targets, "rare": g.y}) for g in graphs()]
     runs = certified("verification", "tasks", three_scores, mixed, threshold=0)

@@ -41,6 +41,7 @@ def test_balanced_goes_with_the_other_options():
         voted(labelled=False).certified_by_class(1)
 
 
+@pytest.mark.slow
 def test_the_balanced_floor_is_stored_and_no_edge_blind_model_beats_it(tmp_path):
     train, test = skewed(120), skewed(60, seed=1)
     run = certify(tmp_path, model=always_common, graphs=test, baselines=train)

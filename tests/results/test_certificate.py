@@ -29,7 +29,7 @@ def bounded(noise, p_lower, graph=None):
 def test_grid_front_and_radius_agree_with_certifies(bounds, limits):
     certificate = Certificate.from_bounds(NOISE, p_lower=bounds[0], p_upper=bounds[1], graph=GRAPH)
     grid, front = certificate.grid(limits), certificate.front(limits)
-    held = {key: certificate._room.capacity(key) for key in limits}
+    held = {key: certificate._capacity.most_steps(key) for key in limits}
     assert grid.shape == tuple(limit + 1 for limit in limits.values())
     for point in product(*map(range, grid.shape)):
         budget = dict(zip(limits, point, strict=True))
@@ -73,6 +73,7 @@ def test_a_deleted_edge_can_come_back_with_other_features():
     assert featured.certifies({"add": 2})
 
 
+@pytest.mark.slow
 def test_55_regions_are_ordinary():
     random = np.random.default_rng(0)
     add, delete = random.uniform(0.01, 0.1, (10, 10)), random.uniform(0.25, 0.4, (10, 10))

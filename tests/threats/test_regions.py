@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphcert import Graph, GraphCertError, Noise, Region, pairs
-from graphcert._threats.pairs import toml
+from graphcert._threats import toml
 from graphcert._threats.pairs.layout import Layout
 from tests.builders import all_pairs, random_graph
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from graphcert import Graph, GraphCertError, Noise, Region, Smoothed, load_run, pairs
-from graphcert._threats.pairs import rules, toml
+from graphcert._threats import toml
+from graphcert._threats.pairs import rules
 
 TOY = '''
 from dataclasses import dataclass

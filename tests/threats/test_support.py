@@ -118,9 +118,9 @@ def check_remedies(message):
 
 # A model's own `fit` knows no task, so the command is asked about those.
 CELLS = [c for c in product(USES, TASKS, CHANGES) if c[0] != "`fit(budget=)`" or c[1] == "graphs"]
-CELLS = [c for c in CELLS if c[0] != "`fit(budget=)`"]  # UNTIL-MOVES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("use", "task", "change"), CELLS)
 def test_a_cell_works_or_is_refused_with_a_remedy(use, task, change):
     row, regions, key = CHANGES[change]
@@ -156,8 +156,6 @@ def test_the_command_defend_names_other_commands(cli, tmp_path):
 
 @pytest.mark.parametrize("task", ["nodes", "values"])
 def test_only_classes_of_graphs_are_trained_for_a_budget(task, cli, tmp_path):
-    if task == "nodes":  # UNTIL-MOVES
-        return  # UNTIL-MOVES
     write_npz(nodes := tmp_path / "nodes.npz", DATA["nodes"])
     values = write_tu(tmp_path / "TOY", [graph(i, y=i) for i in range(10)])
     words = [nodes, "--task", "node"] if task == "nodes" else [values, "--task", "value"]

@@ -15,6 +15,7 @@ def without(graph, is_erased):
     return graph.replace(edges=[edge for edge in graph.edges if not is_erased(*edge)])
 
 
+@pytest.mark.slow
 def test_a_built_in_is_trained_without_each_region_and_the_planted_one_costs_most():
     train, held = planted()[:40], planted()[40:]
     found = sweep(train, validation=held, workers=1)
@@ -74,6 +75,7 @@ def test_refusals():
             sweep(data, fixed, by=by)
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path, cli):
     command = ("tune", write_tu(tmp_path / "TOY", planted()), "--seed", 0, "--workers", 1)
     status, out, _ = cli(*command, "--sweep", "labels", "--out", tmp_path / "out", "--json")

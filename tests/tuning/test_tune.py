@@ -80,6 +80,7 @@ def test_without_node_data_one_region_holds_all_pairs():
         assert propose(graphs, 0.5) == [Noise([Region("robust")])]
 
 
+@pytest.mark.slow
 def test_proposed_regions_certify_unseen_graphs_and_are_saved(tmp_path):
     train, test = planted().split()
     model = models.WL(rounds=1)
@@ -97,6 +98,7 @@ def test_proposed_regions_certify_unseen_graphs_and_are_saved(tmp_path):
     assert (tmp_path / "new/tuning.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_it_finds_better_noise_than_the_paper():
     task = datasets.motifs(train=80, validation=0, test=20)
     budget = {"motif": 5, "random": 45}
@@ -105,6 +107,7 @@ def test_it_finds_better_noise_than_the_paper():
     assert tuned.smoothed.certify(task.test, seed=0).certified_accuracy(budget) >= 0.95
 
 
+@pytest.mark.slow
 def test_unreachable_candidates_draw_nothing_and_poor_ones_stop_early(monkeypatch):
     monkeypatch.setattr(validation, "_FIRST_STAGE", 12)
     certify, certified = Smoothed.certify, {}
@@ -195,6 +198,7 @@ def test_bad_input(options, message):
         tune(planted(8), fixed, **options)
 
 
+@pytest.mark.slow
 def test_the_command_holds_out_graphs_and_keeps_earlier_results(cli, tmp_path, monkeypatch):
     folder, out = write_tu(tmp_path / "TOY", planted()), tmp_path / "out"
     certify, seen = Smoothed.certify, []

@@ -14,6 +14,7 @@ THEM = NodeRegion("them", {"trusted": False}, labels=["C", "N"])
 ATOMS = NodeRegion("atoms", labels=[0, 1, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cheat", CHEATS)
 @pytest.mark.parametrize(("n", "parts"), [(4, 7), (6, 11)])
 def test_no_attack_within_a_partitions_certificate_changes_the_answer(cheat, n, parts):
@@ -42,6 +43,7 @@ def test_each_attacked_node_costs_one_vote_and_an_erased_one_none():
     assert not certificate.certifies({"old": 2, "any": 1, "old.add": 1})
 
 
+@pytest.mark.slow
 def test_a_targets_parts_survive_every_attack_on_the_other_nodes():
     def model(samples):
         return (samples.dense().sum(axis=2) + samples.num_nodes < 4).astype(int)
@@ -95,6 +97,7 @@ def test_enumeration_meets_every_variant_and_no_other(budget):
         assert verified.predict(check.counterexample) == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cheat", CHEATS)
 @pytest.mark.parametrize("ids", [False, True])
 def test_verdicts_are_those_of_trying_every_attack(cheat, ids):
@@ -128,6 +131,7 @@ def trained():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["swaps", "flips"])
 @pytest.mark.parametrize("directed", [False, True])
 def test_incremental_scores_equal_those_of_the_edited_graph(trained, name, directed):

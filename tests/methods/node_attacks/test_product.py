@@ -45,6 +45,7 @@ def has_nitrogen(labels, edges, ids):
 CARBONS = Tiny.random(6, 0, trusted=2).graph().replace(node_labels=["C"] * 5 + ["N"], y=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["them", "them.add", "them.label"])
 @pytest.mark.parametrize("proof", ["verification", "partition", "smoothing"])
 def test_attacks_on_nodes_are_found_confirmed_and_never_inside_a_certificate(key, proof, tmp_path):
@@ -113,6 +114,7 @@ def test_the_floor_of_nodes_reads_the_target_alone():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("budget", "method"), [({"n.add": 1}, "partition"), ({"n.label": 1}, "verification")]
 )
@@ -133,6 +135,7 @@ def test_defend_takes_budgets_on_nodes(budget, method, tmp_path):
     assert run.certified_accuracy(budget) >= 0.5
 
 
+@pytest.mark.slow
 def test_the_command_line_smooths_by_dropping_nodes(cli, tmp_path):
     write_tu(tmp_path / "TOY", GRAPHS)
     noise, out = ["--noise", "nodes.drop=0.8"], tmp_path / "run"
@@ -158,6 +161,7 @@ def test_the_command_line_smooths_by_dropping_nodes(cli, tmp_path):
     assert "added node" in (out / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_command_line_verifies_swaps_and_notices_a_forged_one(cli, tmp_path):
     graphs = [g.replace(y=int(g.node_labels[:5].sum() > 4)) for g in GRAPHS]
     write_tu(tmp_path / "TOY", graphs)

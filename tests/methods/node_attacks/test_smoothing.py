@@ -64,6 +64,7 @@ def share_of_one(rule, tiny, rate=rate):
     return sum(p for (x, e), p in law(tiny, rate).items() if (rule(x, e, ids(x)) if x else 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cheat", CHEATS)
 @pytest.mark.parametrize(("n", "trusted", "ids"), [(4, 0, False), (5, 2, True), (6, 3, False)])
 def test_no_attack_within_a_certified_budget_changes_the_answer(cheat, n, trusted, ids):
@@ -100,6 +101,7 @@ BUILT_INS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_INS)
 @pytest.mark.parametrize("directed", [False, True])
 def test_built_ins_score_joined_samples_as_they_score_each_alone(name, directed):
@@ -177,6 +179,7 @@ def degree_parity(samples):
     return (samples.dense().sum(axis=2).astype(int) + (samples.num_nodes > 2) < 2).astype(int)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("until", [None, {"them.add": 1}])
 def test_a_target_counts_only_the_samples_that_keep_it(until, tmp_path):
     tiny = Tiny.random(4, 1, trusted=1)
@@ -200,6 +203,7 @@ def test_a_target_counts_only_the_samples_that_keep_it(until, tmp_path):
     assert all(certificate.certifies({"them.add": 1}) for certificate in run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drop", [0.9999999, 1])
 def test_a_target_that_is_never_kept_abstains(drop, tmp_path):
     noise, graph = Noise([THEM._with(delete=drop)]), Tiny.random(4, 1, trusted=2).graph()

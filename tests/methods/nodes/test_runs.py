@@ -75,6 +75,7 @@ def test_votes_depend_neither_on_workers_nor_on_the_other_targets(smoothed, clie
     assert votes(smoothed.certify_nodes(GRAPH, TEST[5:7], **options)) == alone[5:7]
 
 
+@pytest.mark.slow
 def test_other_processes_give_the_same_proofs_without_noise(smoothed):
     def proofs(**options):
         runs = (
@@ -98,6 +99,7 @@ def test_each_node_stops_early_by_itself(smoothed):
     assert run.certified_accuracy(goal) == pytest.approx(full.certified_accuracy(goal), abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["smoothing", "partition", "verification"])
 def test_a_stored_run_opens_verifies_and_resumes(method, smoothed, tmp_path, cli):
     classifier, options = {
@@ -124,6 +126,7 @@ def test_a_stored_run_opens_verifies_and_resumes(method, smoothed, tmp_path, cli
         classifier.certify_nodes(GRAPH, TEST[::-1], out=tmp_path, baselines=TRAIN, **options)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_votes(tmp_path, cli):
     (tmp_path / "stalling.py").write_text(STALLING)
     nx.write_graphml(GRAPH.replace(node_features=None).to_networkx(), tmp_path / "town.graphml")
@@ -160,6 +163,7 @@ def test_a_killed_run_resumes_to_the_same_votes(tmp_path, cli):
     assert not (out / "votes.json").exists()
 
 
+@pytest.mark.slow
 def test_a_failure_keeps_the_votes_so_far(tmp_path, monkeypatch):
     def model(samples):
         os.environ["SEEN"] = str(seen := int(os.environ["SEEN"]) + len(samples))
@@ -265,6 +269,7 @@ def test_the_attack_on_a_large_graph_looks_near_its_target():
     assert [f.graph.y for f in findings] == graph.node_y[100:108].tolist()
 
 
+@pytest.mark.slow
 def test_the_attack_on_a_smoothed_run_is_stored_beside_it(smoothed, tmp_path):
     run = smoothed.certify_nodes(GRAPH, TEST[:4], samples=500, out=tmp_path)
     findings = attack(smoothed, GRAPH, 12, run=run, queries=100, samples=1000)
@@ -275,6 +280,7 @@ def test_the_attack_on_a_smoothed_run_is_stored_beside_it(smoothed, tmp_path):
         attack(smoothed, GRAPH, 1, run=run, nodes=TEST[1:3])
 
 
+@pytest.mark.slow
 def test_tuning_trains_without_the_hidden_nodes():
     scrambled = GRAPH.node_features.copy()
     scrambled[TEST] = 0

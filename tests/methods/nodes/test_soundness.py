@@ -18,9 +18,11 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._threats.pairs.changes import flipped
+from graphcert._threats.pairs.flips import flipped
 from tests.builders import all_pairs, communities, random_graph
 from tests.methods.exact import Bits
+
+pytestmark = pytest.mark.slow
 
 EDGES, FEATURES = ("edges", 0.1, 0.5), ("features", 0.2, 0.4)
 
@@ -60,7 +62,7 @@ def test_no_attack_breaks_a_smoothed_certificate(n, width, edges, features):
 
 @pytest.mark.parametrize("until", [None, {"delete": 1}])
 def test_each_node_errs_no_more_often_than_alpha(until):
-    """Node 0 votes by one coin, node 2 by two, and node 1 by the same coin as node 0."""
+    """Node 0 votes by one law, node 2 by two, and node 1 by the same law as node 0."""
     graph, alpha, runs = Graph(4, [(0, 1), (2, 3), (0, 2)]), 0.2, 150
     truth = np.array([0.8, 0.8, 0.96])
     smoothed = Smoothed(

@@ -29,6 +29,7 @@ def constant(samples):
     return np.zeros(len(samples), int)
 
 
+@pytest.mark.slow
 def test_votes_do_not_depend_on_the_workers():
     graphs = sparse_or_dense(6)
     smoothed = Smoothed(models.WL().fit(graphs, noise=NOISE), NOISE)

@@ -12,9 +12,11 @@ import numpy as np
 import pytest
 
 from graphcert import Certificate, Graph, Noise, Region, pairs
-from graphcert._bounds.curve import Curve
+from graphcert._bounds.atoms import NeymanPearsonCurve
 from graphcert._bounds.decide import clear_tables
 from tests.builders import all_pairs
+
+pytestmark = pytest.mark.slow
 
 # Room for the rounding of this file's own floating-point sums.
 ROUNDING = 1e-12
@@ -176,12 +178,12 @@ def test_no_certified_budget_changes_the_answer(name, classes):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_search_catches_a_bound_that_is_slightly_too_generous(classes, monkeypatch):
-    honest = Curve.__init__
+    honest = NeymanPearsonCurve.__init__
 
     def generous(self, atoms):
         honest(self, atoms._replace(log_ratio=atoms.log_ratio - 0.02))
 
-    monkeypatch.setattr(Curve, "__init__", generous)
+    monkeypatch.setattr(NeymanPearsonCurve, "__init__", generous)
     clear_tables()
     try:
         assert search(WORLDS["add and delete"], classes)[1] > 0

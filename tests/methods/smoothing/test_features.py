@@ -24,7 +24,7 @@ from graphcert import (
     pairs,
     tune,
 )
-from graphcert._report.summary import floor_of
+from graphcert._report.notes import floor_of
 from tests.bounds import oracle
 from tests.builders import random_graph
 from tests.methods.exact import Bits
@@ -189,6 +189,7 @@ def test_a_module_gets_each_samples_own_features():
     assert Smoothed(net, JOINT).certify(with_bits(8, 6), samples=200, seed=0)[0].samples == 200
 
 
+@pytest.mark.slow
 def test_a_built_in_learns_under_the_noise_and_its_run_is_stored(tmp_path, cli):
     pytest.importorskip("torch")
     train, test = few_or_many(40)[:32], few_or_many(40)[32:]
@@ -208,6 +209,7 @@ def test_a_built_in_learns_under_the_noise_and_its_run_is_stored(tmp_path, cli):
     assert "edge-blind model (any edge flips)" in str(run)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The model never reacted")
 def test_an_attack_switches_features_outside_the_certificate(tmp_path):
     graph = with_bits(8, 6, share=0.1, y=0)

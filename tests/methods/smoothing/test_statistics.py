@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from graphcert import Graph, GraphCertError, Noise, Smoothed
-from graphcert._bounds import looks
-from graphcert._methods.smoothing import polls
+from graphcert._bounds import confidence
+from graphcert._methods.smoothing import procedures
 
 ALPHA, TRIALS, SAMPLES = 0.1, 1_500, 20_000
 NOISE = Noise.uniform(delete=0.6)
@@ -41,23 +41,27 @@ def wrong_bounds(make_poll, chances):
     return wrong
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chances", [*CHANCES.values(), [0.5, 0.5], [1 / 6] * 6])
 def test_bounds_are_wrong_no_more_often_than_alpha(chances):
-    assert not too_often(wrong_bounds(lambda: polls.fixed(SAMPLES, ALPHA), chances))
-    assert not too_often(wrong_bounds(lambda: polls.sequential(SAMPLES, ALPHA, GOAL), chances))
+    assert not too_often(wrong_bounds(lambda: procedures.fixed(SAMPLES, ALPHA), chances))
+    assert not too_often(wrong_bounds(lambda: procedures.sequential(SAMPLES, ALPHA, GOAL), chances))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", CHANCES)
 def test_the_same_check_catches_peeking_without_correction(classes, monkeypatch):
     peeks = np.geomspace(16, SAMPLES, 30).astype(int).tolist()
-    monkeypatch.setattr(looks, "schedule", lambda _, alpha: dict.fromkeys(peeks, alpha))
-    assert too_often(wrong_bounds(lambda: polls.sequential(SAMPLES, ALPHA, GOAL), CHANCES[classes]))
+    monkeypatch.setattr(confidence, "look_schedule", lambda _, alpha: dict.fromkeys(peeks, alpha))
+    assert too_often(
+        wrong_bounds(lambda: procedures.sequential(SAMPLES, ALPHA, GOAL), CHANCES[classes])
+    )
 
 
 def test_a_prediction_is_wrong_no_more_often_than_alpha():
     random = np.random.default_rng(0)
     labels = [
-        finish(polls.prediction(500, ALPHA, False), [0.5, 0.5], random) for _ in range(TRIALS)
+        finish(procedures.prediction(500, ALPHA, False), [0.5, 0.5], random) for _ in range(TRIALS)
     ]
     assert not too_often(TRIALS - labels.count(None))
 

@@ -32,6 +32,7 @@ DISTINCT = [2, 3, 2**32]
 UNBOUNDED = (-math.inf, math.inf)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distinct", DISTINCT)
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
 def test_verification_gives_the_least_and_the_greatest_value(budget, distinct):
@@ -63,6 +64,7 @@ def test_a_built_ins_shortcuts_give_the_range_of_its_own_values(kind):
     assert certificate.interval(2) == pytest.approx((min(values), max(values)), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distinct", DISTINCT)
 @pytest.mark.parametrize(("parts", "by"), [(3, "pairs"), (4, "pairs"), (6, "pairs"), (5, "nodes")])
 def test_a_partitions_median_stays_in_its_interval(parts, by, distinct):
@@ -98,6 +100,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [False, True])
 @pytest.mark.parametrize("name", TABLES)
 def test_the_median_over_the_noise_stays_in_its_interval(name, features):
@@ -151,6 +154,7 @@ def by_content(distinct):
     return lambda labels, edges, ids=None: hashed((labels, edges), distinct)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distinct", DISTINCT)
 def test_intervals_hold_against_attacks_on_nodes(distinct):
     rule, tiny = by_content(distinct), Tiny.random(4, 4, trusted=1)
@@ -191,6 +195,7 @@ def test_some_level_is_wrong_no_more_often_than_alpha(samples):
     assert is_too_often(stats.beta.ppf(alpha, ranks, samples + 1 - ranks))  # With no correction.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [False, True])
 def test_whole_runs_miss_the_true_median_no_more_often_than_alpha(repeats):
     """Each graph draws its own samples, so 400 copies are 400 trials."""

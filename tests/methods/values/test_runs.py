@@ -131,6 +131,7 @@ def test_workers_and_a_cluster_give_the_same_intervals(proof, client):
     assert answers(values(proof, model, executor=client)) == expected
 
 
+@pytest.mark.slow
 @each_proof
 def test_stored_runs_come_back_whole(proof, tmp_path):
     runs = tasks(proof, out=tmp_path / "tasks", baselines=with_targets(40))
@@ -337,6 +338,7 @@ def test_intervals_of_two_alphas_are_not_stored_as_one_run(tmp_path):
         joined.save(tmp_path)
 
 
+@pytest.mark.slow
 def test_against_attacks_on_nodes_the_floor_is_no_weaker_than_without():
     smoothed = Smoothed(edges, Noise([NodeRegion("atoms", drop=0.7)]))
     run = smoothed.certify_values(VALUES, samples=100, baselines=with_targets(40).task("size"))

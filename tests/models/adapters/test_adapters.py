@@ -179,6 +179,7 @@ def test_threads_do_not_share_a_kernel():
         np.testing.assert_allclose(list(threads.map(model, blocks)), list(map(model, blocks)))
 
 
+@pytest.mark.slow
 def test_a_kernel_that_pickle_refuses_votes_in_worker_processes():
     model = models.GraKeL(KERNELS["graphlets"](), SVC(kernel="precomputed")).fit(GRAPHS)
     with pytest.raises((pickle.PicklingError, AttributeError)):

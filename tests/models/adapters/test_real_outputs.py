@@ -11,7 +11,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 
 from graphcert import GraphCertError, Noise, models
-from graphcert._graphs.target_values import Column
+from graphcert._graphs.targets import Column
 from graphcert._noise.samples import unperturbed
 from tests.builders import random_graph
 

@@ -8,7 +8,7 @@ import pytest
 from graphcert import GraphCertError, GraphCertWarning, Noise, Smoothed, load, models
 from graphcert._graphs.dataset import examined_dataset
 from graphcert._noise.samples import unperturbed
-from graphcert.models._adapt import as_model
+from graphcert.models._adapters.users_model import as_model
 from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._model import Function
 from tests.builders import random_graph, sparse_or_dense

@@ -7,7 +7,7 @@ from graphcert import Graph, GraphCertError, Noise, Run, Smoothed, load, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._floor.baselines import baseline_accuracies
 from graphcert.models._floor.edge_blind import as_arrays, candidates
-from graphcert.models._floor.node_summary import Summary
+from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.forest import evaluate
 
 
@@ -37,12 +37,13 @@ def test_every_candidate_answers_as_scikit_learn_does(which, classes):
 def test_the_summary_is_counts_and_the_usual_statistics():
     x = np.random.default_rng(0).normal(size=(6, 2))
     nodes = Graph(6, [], node_labels=list("CCCCHH"), node_features=x).nodes
-    row = Summary.of([nodes])(nodes)
+    row = NodeSummary.of([nodes])(nodes)
     expected = [x.mean(0), x.std(0), *np.quantile(x, [0, 0.25, 0.5, 0.75, 1], axis=0)]
     assert (row[0], sorted(row[1:3])) == (6, [2, 4])
     assert np.allclose(row[3:], np.ravel(expected), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["node_features", "node_attrs"])
 def test_it_learns_what_means_hide_and_no_flip_changes_it(where, tmp_path):
     graphs = list(spread_tells(where=where))
@@ -62,7 +63,7 @@ def test_the_order_of_the_nodes_changes_no_bit_of_the_summary():
     features = np.random.default_rng(0).normal(size=(50, 4))
     features -= features.mean(axis=0)
     forth, back = (Graph(50, [], node_features=x).nodes for x in (features, features[::-1]))
-    summary = Summary.of([forth])
+    summary = NodeSummary.of([forth])
     assert np.array_equal(summary(forth), summary(back))
 
 

@@ -67,6 +67,7 @@ def followed(monkeypatch):
     return answers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("count", [8, 21, 64, 131])
 def test_heavy_noise_goes_by_strips(followed, count, directed):
@@ -75,6 +76,7 @@ def test_heavy_noise_goes_by_strips(followed, count, directed):
     assert followed == [False] * -(-count // 64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("count", [8, 21, 64, 131])
 def test_light_noise_goes_by_flips(followed, count, directed):

@@ -23,6 +23,7 @@ def accuracy(model, graph=GRAPH):
     return np.mean(Verified(model).predict_nodes(graph, TEST) == graph.node_y[TEST])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("noise", [None, NOISE])
 def test_it_learns_and_is_saved_whole(kind, noise, tmp_path):

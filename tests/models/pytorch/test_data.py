@@ -121,7 +121,7 @@ def test_optional_parameters_get_weights_and_node_attributes():
     assert same_scores(
         module, data, lambda b: module(b.x, b.edge_index, b.batch, b.edge_weight, b.pos)
     )
-    assert Smoothed(module, DELETING).certify(data, samples=100)[0]._room.edge_features
+    assert Smoothed(module, DELETING).certify(data, samples=100)[0]._capacity.edge_features
     with pytest.raises(GraphCertError, match="which edges are original"):
         Smoothed(module, NOISE).predict(data)
     with pytest.raises(GraphCertError, match="Only some graphs"):

@@ -229,7 +229,7 @@ def model():
 
 @pytest.mark.parametrize("command", ["tune", "defend"])
 def test_the_commands_fine_tune_and_save_the_weights(command, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("graphcert._defending.trials._SMOOTHING_VOTES", 100)
+    monkeypatch.setattr("graphcert._defending.candidates._SMOOTHING_VOTES", 100)
     pytest.importorskip("optuna")
     graphs = [
         g.replace(node_features=None, node_labels=[0] * g.num_nodes) for g in task((-1, 1), 24)

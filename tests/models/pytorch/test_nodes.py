@@ -9,7 +9,7 @@ from torch_geometric import nn
 
 from graphcert import FeatureRegion, GraphCertError, Noise, Region, Smoothed, Verified, models
 from graphcert._noise.samples import chunks
-from graphcert.models._checks import nodes as checks
+from graphcert.models._checks import preflight as checks
 from tests.builders import communities, random_graph
 from tests.models.pytorch.modules import vouched
 from tests.models.pytorch.random_modules import JUMPS, LAYERS, ROWS, Assembled, Part

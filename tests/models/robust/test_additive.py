@@ -8,8 +8,7 @@ from graphcert._noise.samples import unperturbed
 from graphcert.models import _saving
 from graphcert.models._robust.additive_table import WeightTable
 from graphcert.models._robust.additive_training import _attacker
-from graphcert.models._robust.for_budget import Flips
-from graphcert.models._robust.prior import Prior
+from graphcert.models._robust.for_budget import Flips, Prior
 from tests.builders import random_graph, sparse_or_dense
 
 
@@ -41,6 +40,7 @@ def share_proven(model, graphs, budget):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", ["sum", "sqrt", "mean"])
 def test_it_proves_new_graphs_at_the_budget_it_was_trained_for(prior, pooling):
     model = models.Additive(pooling=pooling).fit_on(prior, Flips.of(2), 0)
@@ -48,6 +48,7 @@ def test_it_proves_new_graphs_at_the_budget_it_was_trained_for(prior, pooling):
     assert share_proven(model, by_density(30, first=99), 2) >= 0.9
 
 
+@pytest.mark.slow
 def test_it_tells_in_degrees_from_out_degrees():
     graphs = [
         Graph(n, [(0, v) if y else (v, 0) for v in range(1, n)], directed=True, y=y)
@@ -57,6 +58,7 @@ def test_it_tells_in_degrees_from_out_degrees():
     assert share_proven(models.Additive().fit(graphs), graphs, 1) == 1
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_model(prior, model):
     again, other = (models.Additive().fit_on(prior, Flips.of(2), seed) for seed in (0, 1))
     assert again.content_digest() == model.content_digest() != other.content_digest()
@@ -70,6 +72,7 @@ def test_it_is_the_floor_where_the_budget_leaves_the_edges_no_use(prior, budget)
     assert all(model.shortcuts(graph).survives(10**9, 10**9) for graph in graphs)
 
 
+@pytest.mark.slow
 def test_it_is_the_floor_where_the_floor_is_right():
     graphs = [random_graph(5 + 9 * (i % 2), seed=i, y=i % 2) for i in range(20)]
     assert not models.Additive().fit(graphs, budget=0).reads_edges()
@@ -80,6 +83,7 @@ def test_it_trains_on_graphs_without_pairs():
     assert models.Additive().fit(graphs).predict(graphs) == [0, 1]
 
 
+@pytest.mark.slow
 def test_with_noise_it_learns_from_noisy_copies():
     graphs, noise = sparse_or_dense(), Noise.uniform(add=1, delete=1)
     model = models.Additive().fit(graphs, noise=noise)

@@ -9,7 +9,7 @@ from graphcert import Graph, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._robust import additive_shortcuts, knapsack
 from graphcert.models._robust.additive_table import WeightTable
-from graphcert.models._robust.prior import UNIT
+from graphcert.models._robust.for_budget import UNIT
 from graphcert.models._vocabulary import label_key
 from tests.builders import all_pairs, random_graph
 
@@ -53,6 +53,7 @@ def degrees(graph):
     return [matrix.sum(axis=1), matrix.sum(axis=0)][: 1 + graph.directed]
 
 
+@pytest.mark.slow
 @both_kinds
 def test_scores_follow_their_formula_in_any_block(floor, directed):
     for seed in (0, 1, 2, 4, 5, 6):
@@ -109,6 +110,7 @@ def test_the_bound_equals_brute_force_on_its_relaxation(floor, directed):
             assert shortcuts.survives(additions, deletions) == (min(bounds) > 0)
 
 
+@pytest.mark.slow
 @both_kinds
 def test_what_survives_keeps_its_answer_on_every_variant(floor, directed, monkeypatch):
     n, proven, broken = 4 - directed, 0, 0

@@ -8,8 +8,7 @@ import pytest
 from graphcert import Dataset, Graph, GraphCertError, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models import _saving
-from graphcert.models._robust.for_budget import Flips
-from graphcert.models._robust.prior import Prior, floor_scores
+from graphcert.models._robust.for_budget import Flips, Prior, floor_scores
 from tests.builders import all_pairs, sparse_or_dense
 
 
@@ -39,6 +38,7 @@ def survives_a_flip(model, graph):
     return (scores.argmax(axis=1) == model.classes.index(graph.y)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 def test_it_learns_three_classes_that_survive_a_flip(directed):
     graphs = shapes(directed)
@@ -48,6 +48,7 @@ def test_it_learns_three_classes_that_survive_a_flip(directed):
     assert model.count_training_graphs(graphs) == len(graphs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [0, 2, {"add": 1}, {"delete": math.inf}])
 def test_other_budgets(prior, budget):
     assert trained(prior, budget).predict(prior.graphs[2:3]) == ["clique"]
@@ -58,6 +59,7 @@ def test_the_seed_decides_the_model(prior):
     assert a == b != c
 
 
+@pytest.mark.slow
 def test_it_falls_back_to_the_floor(tmp_path):
     """The labels give the class away, so the edges cannot help."""
     edges = {0: [], 1: [(0, 0)], 2: [(0, 1)]}
@@ -71,6 +73,7 @@ def test_it_falls_back_to_the_floor(tmp_path):
         assert np.array_equal(model(unperturbed(graph))[0], floor_scores(floor, graph.nodes))
 
 
+@pytest.mark.slow
 def test_a_large_graph_is_attacked_on_some_of_its_pairs(prior):
     path = np.column_stack([np.arange(9_999), np.arange(1, 10_000)])
     graphs = Dataset([*prior.graphs, Graph(10_000, path, y="ring")])

@@ -10,8 +10,7 @@ import pytest
 from graphcert import Dataset, Graph, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._robust import wl_training
-from graphcert.models._robust.for_budget import Flips
-from graphcert.models._robust.prior import Prior, floor_scores
+from graphcert.models._robust.for_budget import Flips, Prior, floor_scores
 from graphcert.models._robust.wl_colours import Recolourings, coloured
 from graphcert.models._robust.wl_head import RobustHead
 from graphcert.models._robust.wl_training import Adversary, attack
@@ -66,6 +65,7 @@ def plain_scores(head, graph):
     return floor_scores(head.floor, graph.nodes) + head.bias + [0, *own]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("rounds", [0, 1, 3])
 def test_scores_are_those_of_plain_python(prior, rounds, directed):

@@ -68,6 +68,7 @@ def test_a_change_to_anything_that_a_function_reaches_is_noticed(word):
     assert fingerprint(changed) != fingerprint(SOURCE)
 
 
+@pytest.mark.slow
 def test_comments_file_names_and_the_process_do_not_matter():
     assert fingerprint("# moved\n\n" + SOURCE, "other.py") == fingerprint(SOURCE)
     script = SOURCE + (
@@ -170,6 +171,7 @@ def test_a_noise_counts_by_its_regions_and_their_code_alone():
     assert model_fingerprint(reaching(renamed)) == model_fingerprint(reaching(noises[0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["WL", "EdgeBlind", "Additive", "GCN"])
 def test_a_subclass_of_a_built_in_counts_by_what_it_learnt_and_what_it_adds(name):
     options = {"epochs": 1} if name == "GCN" and pytest.importorskip("torch") else {}

@@ -58,6 +58,7 @@ def test_a_model_that_does_not_fit_the_disk_leaves_the_old_one(cli, toy, tmp_pat
     assert (out.read_bytes(), list(out.parent.iterdir())) == (before, [out])
 
 
+@pytest.mark.slow
 def test_a_report_that_does_not_fit_is_a_fault_though_the_run_is_kept(cli, toy, tmp_path):
     command = ("certify", toy, "--model=VertexHistogram", "--samples=64", "--out", tmp_path / "run")
     assert cli(*command).status == 0
@@ -94,6 +95,7 @@ def test_a_lack_of_memory_in_training_is_no_bug(cli, toy, tmp_path):
     assert (done.status, "ran out of memory" in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_worker_that_the_system_kills(cli, toy, tmp_path):
     (tmp_path / "own.py").write_text(MODELS)
     done = cli("predict", toy, f"--model={tmp_path}/own.py:Killed", "--workers=2", "--limit=1")

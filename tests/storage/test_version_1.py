@@ -12,7 +12,7 @@ from graphcert import Graph, GraphCertError, Noise, Region, Smoothed, load_run, 
 from graphcert._noise.samples import unperturbed
 from tests.runs import certify, contents, edit_header
 
-V1 = Path(__file__).parent / "fixtures/v1"
+V1 = Path(__file__).parents[1] / "fixtures/v1"
 EXPECTED = [json.loads(line) for line in (V1 / "expected.jsonl").read_text().splitlines()]
 NOISE = Noise(
     [

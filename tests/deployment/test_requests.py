@@ -213,6 +213,7 @@ requests = st.integers(0, 2**32).map(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("proof", PROOFS)

@@ -49,6 +49,7 @@ def assert_exact(classifier, graphs):
     assert {("proven", True), ("broken", True)} <= seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("scores", [False, True])
 def test_no_proof_is_false_and_enumeration_misses_nothing(directed, scores):
@@ -56,6 +57,7 @@ def test_no_proof_is_false_and_enumeration_misses_nothing(directed, scores):
     assert_exact(Verified(erratic(1, 0.07, scores), regions()), graphs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize(
     ("kind", "options"),
@@ -96,6 +98,7 @@ def test_additions_and_deletions_get_verdicts_apart():
     assert certificate._proof.tried == 6
 
 
+@pytest.mark.slow
 def test_a_budget_past_the_limit_is_open_with_its_count():
     graph, calls = random_graph(30, 0.07), []
 

@@ -15,7 +15,10 @@ from graphcert import load_run
 from tests.builders import write_tu
 from tests.runs import growing
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses devices and limits of Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses devices and limits of Linux"),
+]
 
 PROGRAM = [sys.executable, "-m", "graphcert"]
 PATIENCE = 120

@@ -107,6 +107,7 @@ def test_labels_go_in_batches_on_the_users_word_alone():
         assert (max(sizes) > 64) == bool(batched)
 
 
+@pytest.mark.slow
 def test_values_stay_in_their_intervals_whatever_the_batch():
     torch, pyg = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.nn")
 

@@ -42,6 +42,7 @@ def reading(read):
     return lambda samples: more_edges(samples) + 0 * len(read(samples))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "regions", "read"),
     [

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from graphcert import Graph, GraphCertWarning, Verified, load, models
-from graphcert._graphs.derived import paths, statistics
+from graphcert._graphs.derived import statistics
 from graphcert._graphs.derived.detect import examined
 
 
@@ -83,6 +83,7 @@ def found(graphs):
     return marks.pop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["small", "directed", "large", "large and directed"])
 @pytest.mark.parametrize("name", STATISTICS)
 def test_a_statistic_is_found_among_other_columns_in_every_form(name, kind):
@@ -122,6 +123,7 @@ def test_the_values_are_those_of_networkx(name, ours, direction, kind):
     assert np.allclose(values[known], values_of(name, network)[known], 1e-6, 2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIRST)
 def test_certificates_are_anchored_and_hold_with_their_anchors(name):
     def built(network):
@@ -215,7 +217,7 @@ def test_data_that_only_goes_with_the_edges_is_left_alone(monkeypatch):
     egos = [nx.compose(g, nx.star_graph(15)) for g in networks("small")]
     assert not found(graph_of(g, node_features=np.arange(16) == 0) for g in egos)
     # Nor does it cost a search from every node.
-    monkeypatch.delattr(paths.Searches, "betweenness")
+    monkeypatch.delattr(statistics.ShortestPaths, "betweenness")
     (network,) = networks("large")
     followers = np.random.default_rng(0).poisson(20 * values_of("degree", network))
     assert not found([graph_of(network, node_features=followers)])
@@ -227,7 +229,7 @@ def test_self_loops_alone_make_no_column_an_encoding():
 
 
 def test_labels_and_flags_cost_no_search(monkeypatch):
-    monkeypatch.delattr(paths, "Searches")
+    monkeypatch.delattr(statistics, "ShortestPaths")
     codes = np.random.default_rng(0).integers(0, 4, (12, 16))
     assert not found(
         graph_of(g, node_labels=code, node_features=np.eye(4)[code], node_attrs={"odd": code % 2})

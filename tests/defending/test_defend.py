@@ -26,6 +26,8 @@ from graphcert._defending.selection import ValidationScores, winner
 from graphcert.models._floor import edge_blind
 from tests.builders import random_graph, sparse_or_dense, write_tu
 
+pytestmark = pytest.mark.slow
+
 GRAPHS = sparse_or_dense(80)
 TRAIN, TEST = GRAPHS[:60], GRAPHS[60:]
 

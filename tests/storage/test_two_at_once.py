@@ -11,6 +11,8 @@ from tests.builders import sparse_or_dense, write_tu
 from tests.runs import contents, is_dense
 from tests.skewed import small_forests  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 GRAPHS = sparse_or_dense(16, labels=(0, 1))
 PATIENCE = 300
 

@@ -33,6 +33,7 @@ def test_nothing_shows_without_a_terminal(capsys):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_defend_that_is_stopped_resumes_and_takes_no_other_settings(cli, tmp_path, monkeypatch):
     data, out, add = write_tu(tmp_path / "TOY", GRAPHS), tmp_path / "out", Store.add
     command = ("defend", data, "--model=VertexHistogram", "--seconds=0.001", "--out", out)

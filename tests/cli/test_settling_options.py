@@ -36,6 +36,7 @@ def toy(tmp_path, monkeypatch):
     return write_tu(tmp_path / "TOY", GRAPHS)
 
 
+@pytest.mark.slow
 def test_a_modules_threshold(cli, toy):
     for command in ("certify", "predict"):
         words = (command, toy, "--model=scored.py:module", "--method=verification", "--json")
@@ -46,6 +47,7 @@ def test_a_modules_threshold(cli, toy):
     assert "Leave it out" in cli("certify", toy, "--score-threshold=0.5").err
 
 
+@pytest.mark.slow
 def test_the_threshold_of_tasks_goes_with_the_runs_model(cli, toy, tmp_path):
     rows = (f"{g.name},{g.y},{1 - g.y}\n" for g in load(toy))
     (tmp_path / "t.csv").write_text("name,a,b\n" + "".join(rows))
@@ -92,6 +94,7 @@ def test_resuming_spares_a_users_page(cli, toy, tmp_path):
     assert (cli(*words).status, (tmp_path / "run/report.html").read_text()) == (2, "mine")
 
 
+@pytest.mark.slow
 def test_finished_folds_spare_a_users_page(cli, toy, tmp_path):
     words = ("certify", toy, "--samples=200", "--folds=2", "--out=run")
     assert cli(*words).status == 0

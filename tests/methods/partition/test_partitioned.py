@@ -20,6 +20,7 @@ def edge_sets(parts):
     return [set(graph.edges) for graph in parts.networkx()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["pairs", "nodes"])
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize(

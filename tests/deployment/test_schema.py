@@ -239,6 +239,7 @@ def test_labels_beside_a_gap_and_in_half_precision_keep_theirs_too(own, other, g
         model.predict(labelled(training()[0], other))
 
 
+@pytest.mark.slow
 def test_flags_as_labels_are_defended(tmp_path):
     graphs = training(24)
     edges = [(i, f"n{u}", f"n{v}") for i, g in enumerate(graphs) for u, v in g.edges]
@@ -361,6 +362,7 @@ def with_tasks(graphs):
     )
 
 
+@pytest.mark.slow
 def test_the_file_of_a_run_holds_its_threshold_and_budget(tmp_path):
     graphs, budget = with_tasks(training()), {"delete": 1}
     verified = Verified(models.WL().fit(graphs))

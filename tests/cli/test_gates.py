@@ -99,6 +99,7 @@ def model(samples):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
 def test_attack_fails_when_it_breaks_more_certificates_than_allowed(cli, tmp_path, monkeypatch):
     (tmp_path / "cheats.py").write_text(CHEATING)

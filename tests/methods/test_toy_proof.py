@@ -24,7 +24,7 @@ from graphcert._noise.samples import unperturbed
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
 from graphcert._threats.support import Change
-from graphcert._threats.threat import Component, Room, Threat
+from graphcert._threats.threat import Capacity, Component, Threat
 from graphcert.models._model import Function
 
 
@@ -44,11 +44,11 @@ THREAT = Threat(CutNodes())
 class Survived(Proof):
     """`kept[k]` says whether every set of k cuts kept the answer."""
 
-    def __init__(self, room, prediction, kept):
-        self.room, self.prediction, self.kept = room, prediction, kept
+    def __init__(self, capacity, prediction, kept):
+        self.capacity, self.prediction, self.kept = capacity, prediction, kept
 
     def holds(self, budget):
-        cuts = min(sum(flips for flips, _ in THREAT.allowances(budget)), self.room.sizes[0])
+        cuts = min(sum(flips for flips, _ in THREAT.allowances(budget)), self.capacity.sizes[0])
         return cuts < len(self.kept) and all(self.kept[: int(cuts) + 1])
 
     def stored(self, classes):
@@ -68,10 +68,10 @@ class Cutting(Method):
     def from_stored(cls, document):
         return cls(document["most"])
 
-    def proof_from(self, line, room, classes, settings):
+    def proof_from(self, line, capacity, classes, settings):
         if len(line["kept"]) > self.most + 1:
             raise ValueError("it claims more cuts than were tried")
-        return Survived(room, line["prediction"], line["kept"])
+        return Survived(capacity, line["prediction"], line["kept"])
 
 
 def cut(graph, nodes):
@@ -99,7 +99,7 @@ class TryAll(Certifier):
         kept = [True]
         while kept[-1] and len(kept) <= min(self.method.most, graph.num_nodes):
             kept.append((yield Answers(graph, len(kept))) == {prediction})
-        return Survived(Room(THREAT, THREAT.sizes(graph)), prediction, kept)
+        return Survived(Capacity(THREAT, THREAT.sizes(graph)), prediction, kept)
 
 
 # An edge of a clique of n nodes survives n - 2 cuts.
@@ -177,6 +177,7 @@ def test_it_has_the_table_the_report_and_the_plots(tmp_path):
     assert plots.certified_accuracy(run).get_xlabel() == "cuts"
 
 
+@pytest.mark.slow
 def test_verify_derives_its_proofs_again(tmp_path, cli):
     certify(out=tmp_path)
     passed = cli("verify", tmp_path)

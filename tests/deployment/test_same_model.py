@@ -49,6 +49,7 @@ def module(tmp_path, monkeypatch):
     del sys.modules["with_a_global"]
 
 
+@pytest.mark.slow
 def test_a_process_that_imports_another_model_casts_no_vote(module):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
         for model in (module.labels, module.scores):
@@ -61,6 +62,7 @@ def test_a_process_that_imports_another_model_casts_no_vote(module):
                 certify(model=model, executor=processes)
 
 
+@pytest.mark.slow
 def test_a_dask_worker_that_joins_later_is_checked_too(module, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -122,12 +124,12 @@ def test_a_run_without_probes_resumes_with_a_warning_and_damaged_ones_are_named(
 
 
 def test_a_random_model_resumes_without_probes(tmp_path):
-    def coin(samples):
+    def law(samples):
         return np.random.default_rng().integers(2, size=len(samples))
 
-    certify(tmp_path, model=coin, deterministic=False)
+    certify(tmp_path, model=law, deterministic=False)
     write_lines(tmp_path, lines(tmp_path)[:3])
-    assert len(certify(tmp_path, model=coin, deterministic=False)) == 8
+    assert len(certify(tmp_path, model=law, deterministic=False)) == 8
 
 
 EARLIER = Path(__file__).parents[1] / "fixtures/v1/unmarked"
@@ -140,6 +142,7 @@ def as_stored_earlier():
     return [g.replace(node_attrs={"ties": np.bincount(g.edges.ravel())}) for g in graphs]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*computed from the clean edges")
 @pytest.mark.parametrize("kept", [2, None])
 def test_a_run_of_a8d721a_resumes_with_the_marks_it_lacked_and_can_be_attacked(tmp_path, kept):
@@ -171,7 +174,7 @@ def test_a_subclass_of_a_built_in_is_checked_like_any_model():
     run = certify(
         model=Renamed().fit(featured), graphs=featured[:1], noise=Noise.uniform(delete=0.5)
     )
-    assert run[0]._room.edge_features
+    assert run[0]._capacity.edge_features
 
 
 @pytest.fixture(scope="module")

@@ -59,6 +59,7 @@ def refused(do, command, words):
     assert not any(work in done.err for work in ("Training", "Choosing", "Tuning on"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("force", ["", "--force"])
 @pytest.mark.parametrize(
     "command",
@@ -113,6 +114,7 @@ def test_a_runs_record_is_never_replaced(do, command, force):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name"),
     [
@@ -143,6 +145,7 @@ def test_another_file_needs_force(do, command, name):
         assert everything() == before
 
 
+@pytest.mark.slow
 def test_force_replaces_a_stray_model_unless_it_is_the_input(do):
     Path("out").mkdir()
     assert do(f"{TRAIN} --out out/model.safetensors").status == 0
@@ -153,6 +156,7 @@ def test_force_replaces_a_stray_model_unless_it_is_the_input(do):
     assert do("verify out").status == 0
 
 
+@pytest.mark.slow
 def test_only_our_own_reports_are_replaced_unasked(do):
     assert [do(f"report run{out}").status for out in ("", *[" --out report.html"] * 2)] == [0] * 3
     assert do(f"{CERTIFY} --out .").status == 0
@@ -190,6 +194,7 @@ def test_the_library_takes_no_file_of_the_users_for_a_runs(do):
         assert contents(folder) == {name: MINE.encode()}
 
 
+@pytest.mark.slow
 def test_the_library_replaces_files_but_no_runs_record(do):
     pytest.importorskip("optuna")
     run, other, before = load_run("run"), models.EdgeBlind().fit(GRAPHS), contents(Path("run"))
@@ -228,6 +233,7 @@ def test_a_defend_that_an_earlier_release_left_unfinished_resumes(do):
     assert load_defence("out/model.safetensors").budget == {"any": 1}
 
 
+@pytest.mark.slow
 def test_a_defend_of_the_users_model_resumes_only_with_that_model(do):
     code = "def model(samples):\n    return samples.offsets[1:] - samples.offsets[:-1] > {}\n"
     command = "defend TOY --model own.py:model --workers 1 --out out"

@@ -32,8 +32,8 @@ def answers(run):
             [c.radius(key) for key in keys],
             [c.check(b) for b in (1, {"add": 1, "delete": 2}, {"delete": math.inf})],
             c.front(keys[3:5]),
-            c._room.sizes,
-            c._room.edge_features,
+            c._capacity.sizes,
+            c._capacity.edge_features,
         )
         for c in run
     ]
@@ -69,6 +69,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_stored_run_answers_as_the_live_one_does(case, tmp_path, cli):
     options = {"graphs": growing(4), **CASES[case]}
