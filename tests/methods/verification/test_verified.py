@@ -269,7 +269,7 @@ def test_a_stored_run_answers_alike_with_its_counterexamples(stored, tmp_path, c
     with pytest.raises(GraphCertError, match=r"stored: verification at any=2.*now: .* at any=1"):
         classifier.certify(graphs, budget=1, out=tmp_path)
     verified = cli("verify", tmp_path)
-    assert (verified.status, "has no data" in verified.out) == (0, True)
+    assert (verified.status, "cannot check" in verified.out) == (0, True)
 
 
 @pytest.mark.parametrize(
