@@ -16,7 +16,7 @@ from torch_geometric.loader import DataLoader
 
 from experiments.proofs import Figures, kept
 from graphcert import Dataset, Noise, Smoothed, Verified, load, models
-from graphcert.models._floor.baselines import baseline_accuracies
+from graphcert.models._floor.baselines import baselines_by_figure
 
 # The noise that `defend` tries first against one flip.
 NOISE = Noise.uniform(delete=0.7)
@@ -76,7 +76,8 @@ def measure(train: Dataset, test: Dataset, epochs: int, samples: int, seed: int)
         "trained on clean graphs, verified": [verified.accuracy, verified.certified_accuracy(1)],
         "trained on clean graphs, smoothed": smoothed(clean),
         "fine-tuned, smoothed": smoothed(tuned),
-        "the floor": [baseline_accuracies(train, test)["edge_blind"]] * (1 + len(BUDGETS)),
+        "the floor": [baselines_by_figure(train, test)["accuracy"]["edge_blind"]]
+        * (1 + len(BUDGETS)),
         "CPU seconds of fine-tuning": [seconds],
     }
 

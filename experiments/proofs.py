@@ -13,7 +13,7 @@ from statistics import mean
 from typing import Any
 
 from graphcert import Dataset, Noise, Partitioned, Smoothed, defend, load, models
-from graphcert.models._floor.baselines import baseline_accuracies
+from graphcert.models._floor.baselines import baselines_by_figure
 
 BUDGETS = {
     "NCI1": (1,),
@@ -34,7 +34,7 @@ Figures = dict[str, Any]
 def floor(train: Dataset, test: Dataset, budget: int, seed: int) -> Figures:
     chosen = models.EdgeBlind().fit(train, seed=seed).predict(test)
     return {
-        "floor": baseline_accuracies(train, test)["edge_blind"],
+        "floor": baselines_by_figure(train, test)["accuracy"]["edge_blind"],
         "EdgeBlind": mean(label == graph.y for label, graph in zip(chosen, test, strict=True)),
     }
 

@@ -4,6 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from graphcert import Graph
+from graphcert._noise import tiles as tiling
+from graphcert._noise.samples import Samples
+from graphcert._types import Array
 
 
 def all_pairs(n, directed=False):
@@ -58,3 +61,12 @@ def write_npz(path, graph):
         f"adj_{key}": getattr(adjacency, key) for key in ("data", "indices", "indptr", "shape")
     }
     np.savez(path, **parts, attr_matrix=graph.node_features, labels=graph.node_y)
+
+
+def from_edge_lists(
+    graph: Graph, edges: Array, offsets: Array, edge_features: Array | None = None
+) -> Samples:
+    """Given graphs on the nodes of `graph`. Undirected edges list their smaller end first."""
+    tiles, rows = tiling.pack(edges, offsets, graph.num_nodes)
+    features = None if edge_features is None else edge_features[rows]
+    return Samples(graph.nodes, graph.directed, len(offsets) - 1, tiles, features)

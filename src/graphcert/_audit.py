@@ -16,7 +16,7 @@ from graphcert._errors import GraphCertError
 from graphcert._evaluation.splitting import pair_of_run
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of, blaming_model
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.defence import Defence
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.samples import unperturbed
@@ -36,7 +36,7 @@ from graphcert._results.storage.manifests import (
     kind_in,
 )
 from graphcert._results.storage.model_file import stray_model
-from graphcert._tasks.task import Spot
+from graphcert._tasks.task import NodeLocation
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
@@ -238,19 +238,21 @@ def _replayed_on(
             f"same {task.noun}s in the same order, loaded in the same way."
         )
     units, outcomes = task.units(graphs, None), {}
-    with Engine().prepared(classifier._subject_for(graphs, task), graphs) as worker:
+    with Engine().prepared(classifier._setup_for(graphs, task), graphs) as worker:
         alone = worker.classifier.by_itself()
         for index, certificate in broken.items():
             certificate._proof.attach(units[index].graph)
-            outcomes[index] = certificate._proof.replay(partial(_answer, alone, units[index].spot))
+            outcomes[index] = certificate._proof.replay(
+                partial(_answer, alone, units[index].location)
+            )
     return outcomes
 
 
-def _classifier_of(run: Run, model: ModelLike | None) -> BaseClassifier:
+def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
     """The model as it answers by itself, which is what a counterexample is about."""
     assert run.folder is not None
     given: Any = model.classifier if isinstance(model, Defence) else model
-    given = given.model if isinstance(given, BaseClassifier) else given
+    given = given.model if isinstance(given, CertifiedClassifier) else given
     if given is None or needs_training(given):  # Each fold keeps the one that it trained.
         if not (run.folder / MODEL).exists():
             raise GraphCertError(f"{run.folder} keeps no model. Give the certified one as model=.")
@@ -259,17 +261,17 @@ def _classifier_of(run: Run, model: ModelLike | None) -> BaseClassifier:
     classes = None
     if named := header.settings.fingerprints.get("classes"):
         classes = header.classes[: len(json.loads(named))]
-    classifier = Verified(given, run._method.pair_regions(), classes=classes)
+    classifier = Verified(given, run._method.all_regions(), classes=classes)
     classifier._adopt(run.settings.schema)
     return classifier
 
 
-def _answer(classifier: Classifier, spot: Spot | None, graph: Graph) -> Label:
-    if spot is None:
+def _answer(classifier: Classifier, location: NodeLocation | None, graph: Graph) -> Label:
+    if location is None:
         return answer_of(classifier, unperturbed(graph)).label
     assert isinstance(classifier, NodeClassifier)
     with blaming_model():
-        return classifier.answers(unperturbed(graph), np.array([spot.position]))[0]
+        return classifier.answers(unperturbed(graph), np.array([location.position]))[0]
 
 
 def _rechecked(certificates: Mapping[int, Certificate], method: Method) -> tuple[int, list[str]]:

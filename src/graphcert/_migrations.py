@@ -1,4 +1,4 @@
-"""All that opens what earlier releases stored. Nothing else knows an older format."""
+"""What brings the files and fingerprints of earlier releases to their form of today."""
 
 import copy
 import math

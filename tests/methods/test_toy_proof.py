@@ -8,14 +8,14 @@ import json
 import math
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 import pytest
 
 from graphcert import Dataset, Graph, GraphCertError, Noise, Smoothed, load_run, plots
-from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.engine import Engine, ModelSetup
 from graphcert._engine.jobs import Request
 from graphcert._graphs.schema import Schema
 from graphcert._methods import driver
@@ -23,6 +23,7 @@ from graphcert._methods.certifier import Certifier
 from graphcert._noise.samples import unperturbed
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
+from graphcert._tasks.task import Task
 from graphcert._threats.support import Change
 from graphcert._threats.threat import Capacity, Component, Threat
 from graphcert.models._model import Function
@@ -58,6 +59,7 @@ class Survived(Proof):
 @dataclass(frozen=True)
 class Cutting(Method):
     most: int
+    task: Task = field(default=Method.task, repr=False)
 
     name, adjective, threat = "cutting", "uncut", THREAT
 
@@ -121,9 +123,9 @@ def certify(most=3, *, out=None, baselines=None, fail_on=None, **where):
             asked.append(graph.name)
             return super().prove(model, graph, streams)
 
-    subject = Subject(Function(has_edges), None, Noise.uniform(delete=0.5), Schema.of(CLIQUES))
+    setup = ModelSetup(Function(has_edges), None, Noise.uniform(delete=0.5), Schema.of(CLIQUES))
     train = baselines and Dataset(baselines)
-    (run,) = driver.certify(Watched(most), subject, CLIQUES, Engine(**where), train=train, out=out)
+    (run,) = driver.certify(Watched(most), setup, CLIQUES, Engine(**where), train=train, out=out)
     return run, asked
 
 

@@ -8,8 +8,8 @@ from graphcert import Graph, GraphCertError, Noise, Region, Smoothed, pairs
 from graphcert._compiled import kernel
 from graphcert._noise import sampler
 from graphcert._noise.draws import next_word
-from graphcert._noise.samples import chunks, from_edge_lists
-from tests.builders import all_pairs, random_graph
+from graphcert._noise.samples import chunks
+from tests.builders import all_pairs, from_edge_lists, random_graph
 
 LEVEL = 1e-6
 NOISE = Noise(

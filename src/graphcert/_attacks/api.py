@@ -103,9 +103,9 @@ def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
     if engine.executor is None and _needs_one_thread(plan):
         engine = replace(engine, workers=1)
     with open_log(plan) as log:
-        done = engine.run("Attacking", plan.subject, plan.graphs, job, log)
+        done = engine.run("Attacking", plan.setup, plan.graphs, job, log)
     found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
-    findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan), plan.task.noun)
+    findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan), plan.task)
     if findings.violations:
         warn(alarm(findings))
     if not (plan.target.is_sampled or plan.regions._threat.changes_nodes(plan.budget)):
@@ -124,7 +124,7 @@ def _warn_of_unproven(findings: Findings) -> None:
             "it does not read edge features, drop them with graph.replace(edge_features=None)."
         )
     warn(
-        f"On {len(unproven):,} {findings._noun}s no set of flips changed the answer, but they are "
+        f"On {len(unproven):,} {findings._task.noun}s no set of flips changed the answer, but they are "
         f"not called robust: {cause}"
     )
 
@@ -140,7 +140,7 @@ def _needs_one_thread(plan: AttackPlan) -> bool:
         cloudpickle.dumps((model, plan.regions))
     except Exception:
         return True
-    return not plan.subject.deterministic
+    return not plan.setup.deterministic
 
 
 def _is_anchored(plan: AttackPlan) -> bool:
@@ -148,7 +148,7 @@ def _is_anchored(plan: AttackPlan) -> bool:
         return True
     if plan.run is not None and plan.certified:
         return plan.run.anchored
-    model, noise = plan.subject.model, plan.subject.probing
+    model, noise = plan.setup.model, plan.setup.probing
     return any(
         seen_by_model(
             graph,

@@ -14,6 +14,7 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._results.certificate import Certificate
+from graphcert._tasks.task import Task
 from graphcert._threats.budget import format_budget
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.pairs.flips import are_edges
@@ -115,10 +116,10 @@ class Findings(Sequence[Finding]):
         budget: Mapping[str, float],
         seed: int,
         anchored: bool,
-        noun: str = "graph",
+        task: Task,
     ) -> None:
         """Made by `attack`."""
-        self._findings, self._noun = tuple(findings), noun
+        self._findings, self._task = tuple(findings), task
         self.budget, self.seed, self.anchored = dict(budget), seed, anchored
 
     def __len__(self) -> int:
@@ -134,7 +135,7 @@ class Findings(Sequence[Finding]):
     def __getitem__(self, index: int | slice) -> "Finding | Findings":
         if isinstance(index, slice):
             return Findings(
-                self._findings[index], self.budget, self.seed, self.anchored, self._noun
+                self._findings[index], self.budget, self.seed, self.anchored, self._task
             )
         return self._findings[index]
 
@@ -146,13 +147,15 @@ class Findings(Sequence[Finding]):
     def accuracy(self) -> float:
         """The share of labelled graphs that are predicted correctly before the attack."""
         labelled = self._labelled()
-        return sum(f.prediction == f.graph.y for f in labelled) / len(labelled)
+        return sum(self._task.is_right(f.prediction, f.graph.y) for f in labelled) / len(labelled)
 
     @property
     def attacked_accuracy(self) -> float:
         """The share of labelled graphs that are predicted correctly, and were not broken."""
         labelled = self._labelled()
-        held = [f.prediction == f.graph.y and f.status != "broken" for f in labelled]
+        held = [
+            self._task.is_right(f.prediction, f.graph.y) and f.status != "broken" for f in labelled
+        ]
         return sum(held) / len(held)
 
     @property
@@ -188,7 +191,7 @@ class Findings(Sequence[Finding]):
         violations = f", VIOLATIONS={self.violations}" if self.violations else ""
         anchored = ", anchored" if self.anchored else ""
         return (
-            f"Findings({len(self)} {self._noun}s at {format_budget(self.budget)}, "
+            f"Findings({len(self)} {self._task.noun}s at {format_budget(self.budget)}, "
             f"broken={self.broken}, robust={robust}{violations}{anchored})"
         )
 
@@ -233,7 +236,7 @@ def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
 def alarm(findings: Findings) -> str:
     """What to say about one or more violations."""
     count, allowed = findings.violations, findings.allowed_violations
-    noun = findings._noun
+    noun = findings._task.noun
     places = [index for index, finding in enumerate(findings) if finding.violation]
     broken = (
         f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "

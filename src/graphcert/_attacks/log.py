@@ -88,12 +88,12 @@ def _settings(plan: AttackPlan) -> Record:
         "smoothed": plan.target.is_sampled,
         "fingerprint": fingerprints.model_fingerprint(classifier.model),
         "classes": values.encoded(classifier.classes),
-        "deterministic": plan.subject.deterministic,
+        "deterministic": plan.setup.deterministic,
         "budget": values.encoded_budget(plan.budget),
         **{key: getattr(plan, key) for key in ("queries", "method", "samples", "alpha", "seed")},
     }
     if plan.certified and not settings["smoothed"]:
-        settings["classifier"] = classifier._proof
+        settings["classifier"] = classifier._method_name
     name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
     model = repr(classifier.model)
     return {"format_version": FORMAT_VERSION, "attack": name, "model": model, **settings}

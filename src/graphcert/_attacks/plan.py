@@ -13,10 +13,10 @@ from graphcert._attacks.targets import AttackTarget
 from graphcert._attacks.targets.model import ModelTarget
 from graphcert._attacks.targets.partitioned import PartitionedTarget
 from graphcert._attacks.targets.smoothed import SmoothedTarget
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError, choices, probability, warn, whole_number
 from graphcert._graphs.dataset import Dataset
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.defence import Defence
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -32,7 +32,7 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
 
-Attacked: TypeAlias = BaseClassifier | Defence | ModelLike
+Attacked: TypeAlias = CertifiedClassifier | Defence | ModelLike
 
 METHODS = ("auto", "random")
 # By the name of the proof that certifies the classifier.
@@ -46,7 +46,7 @@ TARGETS: Mapping[str, type[AttackTarget]] = {
 @dataclass(frozen=True)
 class AttackPlan:
     # A bare model is wrapped as a `Verified`.
-    classifier: BaseClassifier
+    classifier: CertifiedClassifier
     task: Task
     graphs: Dataset
     run: Run | None
@@ -63,7 +63,7 @@ class AttackPlan:
 
     @property
     def target(self) -> type[AttackTarget]:
-        return TARGETS[self.classifier._proof]
+        return TARGETS[self.classifier._method_name]
 
     @property
     def guided(self) -> bool:
@@ -80,11 +80,11 @@ class AttackPlan:
         return drops or bool(self.regions._threat.edits(self.budget))
 
     @property
-    def subject(self) -> Subject:
-        subject = self.classifier._subject_for(self.graphs)
+    def setup(self) -> ModelSetup:
+        setup = self.classifier._setup_for(self.graphs)
         if self.target.is_sampled:
-            return subject
-        return subject._replace(hides_ids=bool(self.regions._nodes))
+            return setup
+        return setup._replace(hides_ids=bool(self.regions._nodes))
 
 
 def make_plan(
@@ -117,7 +117,9 @@ def make_plan(
         raise GraphCertError("There are no graphs to attack. Give at least one.")
     graphs = classifier._fitting(graphs)
     # Only verification is about a bare model. Beside other runs it is the undefended one.
-    certified = run is not None and (classifier is model or run._method.name == classifier._proof)
+    certified = run is not None and (
+        classifier is model or run._method.name == classifier._method_name
+    )
     plan = AttackPlan(
         classifier,
         task_of(graphs),
@@ -146,18 +148,18 @@ def make_plan(
 
 
 def _attacked(
-    model: BaseClassifier | ModelLike,
+    model: CertifiedClassifier | ModelLike,
     run: Run | None,
     noise: Noise | None,
     classes: Iterable[Label] | None,
-) -> tuple[BaseClassifier, Noise]:
+) -> tuple[CertifiedClassifier, Noise]:
     """The classifier, and the regions that the budget speaks of."""
-    if not isinstance(model, BaseClassifier):
+    if not isinstance(model, CertifiedClassifier):
         if noise is None:
             noise = Noise.uniform(flip=0) if run is None else regions_of(run)
         return Verified(model, classes=classes), checked_noise(noise)
     if noise is not None or classes is not None:
-        own = "noise" if TARGETS[model._proof].is_sampled else "regions"
+        own = "noise" if TARGETS[model._method_name].is_sampled else "regions"
         raise GraphCertError(
             f"A {type(model).__name__} brings its own {own} and classes. Leave them out."
         )
@@ -167,7 +169,7 @@ def _attacked(
 def regions_of(run: Run) -> Noise:
     """Of a run that can be attacked."""
     support.require(support.ATTACK, run._method.task)
-    return run._method.pair_regions() or run.noise
+    return run._method.all_regions() or run.noise
 
 
 def _check_regions(run: Run, regions: Noise, *, with_noise: bool) -> None:
@@ -197,14 +199,14 @@ def _check_graphs(run: Run, graphs: Dataset, regions: Noise) -> None:
 
 def _check_method(run: Run, plan: AttackPlan) -> None:
     method, classifier = run._method, plan.classifier
-    if method.name != classifier._proof or not plan.target.has_settings_of(plan, method):
+    if method.name != classifier._method_name or not plan.target.has_settings_of(plan, method):
         raise GraphCertError(
             f"The run is about another classifier than {classifier!r}: a {method.adjective} one "
             f"({_described(run)}). Attack that one, or leave the run out."
         )
 
 
-def _check_model(run: Run, classifier: BaseClassifier) -> None:
+def _check_model(run: Run, classifier: CertifiedClassifier) -> None:
     recorded = run.settings.fingerprints.get("model") or (run._model_digest and run._model_digest())
     if recorded is None or fingerprints.is_same_model(recorded, classifier.model):
         return

@@ -11,7 +11,7 @@ from graphcert._bounds import atoms
 from graphcert._bounds.atoms import Atoms, BernoulliPair, NeymanPearsonCurve
 from graphcert._bounds.confidence import Bounds
 from graphcert._bounds.rounding import one_minus_up
-from graphcert._bounds.splits import Allowance, Problem, Split, hull_outcomes, reduce, splits
+from graphcert._bounds.splits import Allocation, Allowance, Problem, hull_outcomes, reduce, splits
 from graphcert._types import Array
 
 _MEGABYTE = 1 << 20
@@ -78,30 +78,30 @@ def clear_tables() -> None:
         table.cache_clear()
 
 
-def _split_certified(split: Split, bounds: Bounds) -> bool:
+def _split_certified(split: Allocation, bounds: Bounds) -> bool:
     if bounds.p_lower > _required(split):
         return True
     # A difference of floats is positive only if the exact difference is.
     return not one_rival(bounds) and _margin(split, bounds) > 0
 
 
-def _margin(split: Split, bounds: Bounds) -> float:
+def _margin(split: Allocation, bounds: Bounds) -> float:
     curve = _curve(split)
     return curve.worst_case_down(bounds.p_lower) - curve.best_case_up(bounds.p_upper)
 
 
 @cached(LRUCache(1 << 17, getsizeof=len), lock=threading.Lock())
-def _splits(problem: Problem) -> list[Split]:
+def _splits(problem: Problem) -> list[Allocation]:
     return splits(problem)
 
 
 @lru_cache(maxsize=1 << 16)
-def _required(split: Split) -> float:
+def _required(split: Allocation) -> float:
     return _curve(split).required_up()
 
 
 @cached(LRUCache(128 * _MEGABYTE, getsizeof=lambda curve: curve.nbytes), lock=threading.Lock())
-def _curve(split: Split) -> NeymanPearsonCurve:
+def _curve(split: Allocation) -> NeymanPearsonCurve:
     counts = dict(split.laws)
     parts = []
     while counts:

@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     allowances: tuple[Allowance, ...]
 
 
-class Split(NamedTuple):
+class Allocation(NamedTuple):
     """Flips of single laws, and flips of experiments that each dominate several laws."""
 
     laws: tuple[tuple[FlipLaw, float], ...]
@@ -71,7 +71,7 @@ def reduce(
     return Problem(tuple(kept), tuple([Allowance(a.flips, tuple(axes)) for a, axes in spending]))
 
 
-def splits(problem: Problem) -> list[Split]:
+def splits(problem: Problem) -> list[Allocation]:
     """Splits such that every feasible attack is dominated by one of them."""
     axes, exact = problem.axes, [allowance for allowance in problem.allowances if allowance.axes]
     hulls: dict[tuple[FlipLaw, ...], float] = {}
@@ -87,7 +87,7 @@ def splits(problem: Problem) -> list[Split]:
         laws = tuple(sorted({axes[i].law for i in reach}))
         hulls[laws] = hulls.get(laws, 0) + min(flips, sum(axes[i].size for i in reach))
     found = {_total(axes, spendings): None for spendings in product(*options)}
-    return [Split(laws, tuple(hulls.items())) for laws in found]
+    return [Allocation(laws, tuple(hulls.items())) for laws in found]
 
 
 Spending = tuple[tuple[int, float], ...]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from graphcert import Run
     from graphcert._attacks.findings import Findings
     from graphcert._evaluation.splitting import Pair
-    from graphcert._methods.base import BaseClassifier
+    from graphcert._methods.base import CertifiedClassifier
     from graphcert._tasks.task import Task
 
 _ATTACKED = ("defended", "base", "both")
@@ -106,7 +106,7 @@ def attack(
     # The undefended model may be the classifier itself.
     defends = target != "base" or choice.is_the_model
     if defends:
-        TARGETS[classifier._proof].preview(classifier, samples, alpha)
+        TARGETS[classifier._method_name].preview(classifier, samples, alpha)
 
     dataset = data_for(asked, found.model, data.load(), per_class, seed)
     if stored:
@@ -186,7 +186,7 @@ def _model_of_run(run: "Run", spec: str | None) -> Found:
 
 
 def _undefended(
-    classifier: "BaseClassifier", pair: "Pair", seed: int, balanced: bool, device: str | None
+    classifier: "CertifiedClassifier", pair: "Pair", seed: int, balanced: bool, device: str | None
 ) -> dict[str, Any]:
     """The same kind of model trained plainly; without training graphs, the model as it is."""
     from graphcert._evaluation.api import check_training
@@ -296,7 +296,7 @@ def _print_examples(title: str, findings: "Findings", by_name: bool) -> None:
             + [spelt(pairs, "->" if f.graph.directed else "-") for pairs in (f.added, f.deleted)]
             for i, f in broken[:_EXAMPLES]
         ]
-        titles = [findings._noun, "answer", "added", "deleted"]
+        titles = [findings._task.noun, "answer", "added", "deleted"]
         if any(f.switched for _, f in broken[:_EXAMPLES]):
             titles.append("switched (node:column)")
             for row, (_, f) in zip(rows, broken, strict=False):

@@ -16,7 +16,7 @@ from graphcert._errors import GraphCertError, choices
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Noise, Run
-    from graphcert._methods.base import BaseClassifier
+    from graphcert._methods.base import CertifiedClassifier
     from graphcert._methods.smoothing.smoothed import Smoothed
     from graphcert._tasks.task import Task
 
@@ -54,10 +54,10 @@ class MethodChoice(ABC):
     @abstractmethod
     def _made(
         self, found: Found, own: Any, regions: "Noise | None", classes: Any, *, aloud: bool
-    ) -> "BaseClassifier":
+    ) -> "CertifiedClassifier":
         """`own` is the classifier of --model, if that has this method."""
 
-    def _keeps_schema(self, own: "BaseClassifier") -> bool:
+    def _keeps_schema(self, own: "CertifiedClassifier") -> bool:
         return self.regions is None
 
     def options(self, **given: Any) -> dict[str, Any]:
@@ -70,7 +70,7 @@ class MethodChoice(ABC):
 
     def classifier(
         self, found: Found, dataset: "Dataset | None" = None, classes: str | None = None
-    ) -> "BaseClassifier":
+    ) -> "CertifiedClassifier":
         """Without the data, it only serves to check the options."""
         own = found.classifier if _own_method(found) is type(self) else None
         if own is not None and self == type(self)() and classes is None:
@@ -82,7 +82,7 @@ class MethodChoice(ABC):
             made._adopt(own._own_schema)
         return made
 
-    def facts(self, classifier: "BaseClassifier") -> dict[str, str]:
+    def facts(self, classifier: "CertifiedClassifier") -> dict[str, str]:
         """What tells the classifier from its model."""
         return {}
 
@@ -97,10 +97,10 @@ class _Smoothing(MethodChoice):
             found.model, regions, classes=classes, deterministic=found.deterministic
         )
 
-    def _keeps_schema(self, own: "BaseClassifier") -> bool:
+    def _keeps_schema(self, own: "CertifiedClassifier") -> bool:
         return self.regions is None or str(self.regions) == str(own._regions)
 
-    def facts(self, classifier: "BaseClassifier") -> dict[str, str]:
+    def facts(self, classifier: "CertifiedClassifier") -> dict[str, str]:
         return {"Noise": str(classifier._regions)}
 
 
@@ -198,20 +198,20 @@ def method_to_attack(
 
 def classifier_of_run(
     run: "Run", found: Found, dataset: "Dataset", noise: str | None, classes: str | None
-) -> "BaseClassifier":
+) -> "CertifiedClassifier":
     """The one that the run certified, around the model of --model."""
     from graphcert._attacks.plan import regions_of
-    from graphcert._methods.noiseless import Noiseless
 
     method, regions, own = run._method, regions_of(run), found.classifier
     # The run's own regions serve, unless the model brings rules that a file cannot hold.
     if own and str(own._regions) == str(regions) and not os.path.exists(found.spec):  # noqa: PTH110
         regions = own._regions
     is_unchanged = noise is None and classes is None
-    if is_unchanged and isinstance(own, Noiseless) and own._description() == method.classifier():
+    if is_unchanged and own and (about := own._description()) and about == method.classifier():
         return own
-    shape = {key: getattr(method, key, None) for key in ("parts", "by")}
-    choice = CHOICES[method.name](regions if noise is None else read_noise(noise), **shape)
+    about = method.classifier() or {}
+    regions = regions if noise is None else read_noise(noise)
+    choice = CHOICES[method.name](regions, about.get("parts"), about.get("by"))
     return choice.classifier(found, dataset, classes)
 
 
@@ -229,7 +229,7 @@ def smoothed_to_tune(
 
 
 def _own_method(found: Found) -> type[MethodChoice] | None:
-    return None if found.classifier is None else CHOICES[found.classifier._proof]
+    return None if found.classifier is None else CHOICES[found.classifier._method_name]
 
 
 def _usual_method(found: Found, noise: str | None) -> type[MethodChoice]:

@@ -16,7 +16,7 @@ from graphcert.models._catalogue import BUILT_INS, built_in
 
 if TYPE_CHECKING:
     from graphcert import Dataset
-    from graphcert._methods.base import BaseClassifier
+    from graphcert._methods.base import CertifiedClassifier
     from graphcert._tasks.task import Task
     from graphcert._types import Label, ModelLike
     from graphcert.models._builtin import BuiltIn
@@ -28,7 +28,7 @@ class Found(NamedTuple):
     spec: str
     model: "ModelLike"
     # The one that the model is part of, and the budget that a defence is for.
-    classifier: "BaseClassifier | None" = None
+    classifier: "CertifiedClassifier | None" = None
     budget: dict[str, float] | None = None
 
     @property
@@ -116,13 +116,13 @@ def find_model(spec: str, *, to_train: bool = False) -> Found:
 
 def _unpacked(spec: str, value: Any) -> Found:
     from graphcert import Smoothed
-    from graphcert._methods.base import BaseClassifier
+    from graphcert._methods.base import CertifiedClassifier
     from graphcert._methods.defence import Defence
     from graphcert.models._builtin import BuiltIn
 
     if isinstance(value, Defence):
         return Found(spec, value.classifier.model, value.classifier, value.budget)
-    if isinstance(value, BaseClassifier):
+    if isinstance(value, CertifiedClassifier):
         return Found(spec, value.model, value)
     if isinstance(value, BuiltIn) and value.noise is not None:
         return Found(spec, value, Smoothed(value, value.noise))

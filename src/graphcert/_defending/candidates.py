@@ -20,8 +20,8 @@ from graphcert._results.proofs.partition import MOST_PARTS
 from graphcert._threats import support
 from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.threat import KINDS, NodeRegion, key_of
-from graphcert._threats.pairs.extent import directed_mixes
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.extent import add_delete_mixes
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import Region, axis_of, by_region, unused_name
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Label
@@ -279,7 +279,7 @@ class Candidates:
 
     @cached_property
     def _sizes(self) -> list[Sizes]:
-        return [Places(self._threat.regions, graph).sizes for graph in self._surveyed]
+        return [PairIndex(self._threat.regions, graph).sizes for graph in self._surveyed]
 
     @cached_property
     def _mean_variants(self) -> float:
@@ -290,5 +290,5 @@ class Candidates:
         )
         for graph, sizes in zip(self._surveyed, self._sizes, strict=True):
             moves = nodes.move_counts(nodes.sizes(graph)) if self._edits else ()
-            counts.append(min(directed_mixes(allowances, sizes, moves).count().variants, LIMIT))
+            counts.append(min(add_delete_mixes(allowances, sizes, moves).count().variants, LIMIT))
         return float(np.mean(counts))

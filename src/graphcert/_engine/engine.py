@@ -25,7 +25,7 @@ from graphcert.models._model import Model
 from graphcert.models._nodes.classifier import NodeClassifier
 
 
-class Subject(NamedTuple):
+class ModelSetup(NamedTuple):
     """A model, with all that it takes to check it."""
 
     model: Model
@@ -57,7 +57,7 @@ class Engine:
     def run(
         self,
         title: str,
-        subject: Subject,
+        setup: ModelSetup,
         graphs: Dataset,
         job: Callable[[Model, int], Job[Result]],
         ledger: Ledger[Result],
@@ -69,7 +69,7 @@ class Engine:
         left = [index for index in range(len(graphs)) if index not in ledger.done]
         if not left and not ledger.needs_model:
             return ledger.results()
-        with self.prepared(subject, graphs) as worker:
+        with self.prepared(setup, graphs) as worker:
             model = worker.classifier.model
             jobs = ((i, partial(about_graph, graphs, i), job(model, i)) for i in left)
             self._work(title, worker, jobs, len(left), ledger, ledger.add)
@@ -78,23 +78,23 @@ class Engine:
     def run_on_nodes(
         self,
         title: str,
-        subject: Subject,
+        setup: ModelSetup,
         targets: Dataset,
         worker_state: Any,
         jobs: Callable[[Model], Sequence[Job[None]]],
         ledger: Ledger[Any],
     ) -> None:
         """The jobs hand their results to the ledger themselves, as each may have many."""
-        with self.prepared(subject, targets) as worker:
+        with self.prepared(setup, targets) as worker:
             cast(NodeClassifier, worker.classifier).worker_state = worker_state
             where = partial(about_graph, targets._whole, 0)
             listed = [(i, where, job) for i, job in enumerate(jobs(worker.classifier.model))]
             self._work(title, worker, listed, len(listed), ledger, lambda *_: None)
 
     @contextmanager
-    def prepared(self, subject: Subject, graphs: Dataset) -> Iterator[Worker]:
+    def prepared(self, setup: ModelSetup, graphs: Dataset) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        given, classes, probing, schema, deterministic, hides_ids, task, batched = subject
+        given, classes, probing, schema, deterministic, hides_ids, task, batched = setup
         model = given.settled(schema, batched=batched)
         how = Preflight(classes, probing, deterministic, self.device, hides_ids)
         with ExitStack() as stack:

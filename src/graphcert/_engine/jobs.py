@@ -20,8 +20,8 @@ class Request(ABC, Generic[Answer]):
     # About how many variants the model will see, and what part of its job that is.
     variants = 1
     share = 1.0
-    # Whether answers are combined as they come in, and `folded` is told.
-    folds = False
+    # Whether answers are combined as they come in, and `combined_so_far` is told.
+    combines_early = False
 
     @abstractmethod
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Answer:
@@ -35,7 +35,7 @@ class Request(ABC, Generic[Answer]):
         (answer,) = answers
         return answer
 
-    def folded(self, answer: Answer) -> None:
+    def combined_so_far(self, answer: Answer) -> None:
         """Gets the answer of the first blocks, in the process that runs the job."""
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import locked, write_atomically
@@ -46,7 +46,7 @@ from graphcert.models._saving import is_built_in
 class Plan(NamedTuple):
     """What a run is made from."""
 
-    subject: Subject
+    setup: ModelSetup
     method: Method
     graphs: Dataset
     units: Sequence[Unit]
@@ -60,13 +60,13 @@ class RunLedger(Ledger[list[Certificate]]):
 
     def __init__(self, plans: Sequence[Plan], settings: Settings) -> None:
         super().__init__()
-        self.seed, self._plans, self._subject = checked_seed(settings.seed), plans, plans[0].subject
-        self._settings = replace(settings, seed=self.seed, schema=self._subject.schema)
+        self.seed, self._plans, self._setup = checked_seed(settings.seed), plans, plans[0].setup
+        self._settings = replace(settings, seed=self.seed, schema=self._setup.schema)
 
     def begin(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         for plan in self._plans:
-            plan.method.task.check(classifier, plan.graphs, self._subject.probing)
-        schema = replace(self._subject.schema, **classifier.model.findings())
+            plan.method.task.check(classifier, plan.graphs, self._setup.probing)
+        schema = replace(self._setup.schema, **classifier.model.findings())
         self._settings = replace(self._settings, schema=schema, model=repr(classifier.model))
         self._record(classifier, get_references)
 
@@ -123,7 +123,7 @@ class _StoredLedger(RunLedger):
         self._stores, self._folder, self._names = stores, folder, names
         self._digests = [_fingerprints(plan) for plan in plans]
         # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
-        built_in = is_built_in(self._subject.model)
+        built_in = is_built_in(self._setup.model)
         self._probed = bool(settings.deterministic) and not built_in
         # Whether the stored votes were cast without the graph-level attributes that there are now.
         self._gained_attrs = False
@@ -146,11 +146,9 @@ class _StoredLedger(RunLedger):
         """`now` is brought to the form in which it was recorded."""
         if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), plan.graphs):
             now["data"] = recorded["data"]
-        if now["model"] != (was := recorded.get("model")) and is_same_model(
-            was, plan.subject.model
-        ):
+        if now["model"] != (was := recorded.get("model")) and is_same_model(was, plan.setup.model):
             now["model"] = recorded["model"]
-        regions = plan.method.pair_regions()
+        regions = plan.method.all_regions()
         if regions and "rules" in recorded and are_same_rules(recorded["rules"], regions):
             now["rules"] = recorded["rules"]
         if "graph_attrs" in now and "graph_attrs" not in recorded:
@@ -175,10 +173,8 @@ class _StoredLedger(RunLedger):
                 store.refuse(["the graph-level attributes, which the stored votes never saw"])
             elif reference_outputs and not answers_as_before(store.folder, reference_outputs):
                 store.refuse(["the model's answers (a file, service or library that it uses)"])
-        subject, first, path = self._subject, self._plans[0], self._folder / MODEL
-        if not path.exists() and (
-            content := model_file(subject.model, first.method, subject.schema)
-        ):
+        setup, first, path = self._setup, self._plans[0], self._folder / MODEL
+        if not path.exists() and (content := model_file(setup.model, first.method, setup.schema)):
             write_atomically(path, content)
         if self._names is not None and len(self.done) < len(first.units):
             drop_derived_files(self._folder)
@@ -189,7 +185,7 @@ class _StoredLedger(RunLedger):
         if reference_outputs:
             return any(each.needs_graph_attrs(classifier) for each in reference_outputs)
         graph = next(graph for graph in self._plans[0].graphs if graph.nodes._graph_attrs)
-        classifier.count(samples := draw(graph, self._subject.probing, 0))
+        classifier.count(samples := draw(graph, self._setup.probing, 0))
         return samples.nodes._graph_attrs.was_read
 
     def add(self, index: int, result: list[Certificate]) -> None:
@@ -221,12 +217,12 @@ def _with_floor(settings: Settings, plan: Plan) -> Settings:
 
 
 def _header(plan: Plan, settings: Settings) -> Header:
-    classes = plan.subject.classes or tuple(plan.method.task.labels(plan.graphs))
+    classes = plan.setup.classes or tuple(plan.method.task.labels(plan.graphs))
     return Header(plan.method, len(plan.units), classes, settings)
 
 
 def _fingerprints(plan: Plan) -> dict[str, str]:
-    model, classes, regions = plan.subject.model, plan.subject.classes, plan.method.pair_regions()
+    model, classes, regions = plan.setup.model, plan.setup.classes, plan.method.all_regions()
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs._whole),

@@ -41,13 +41,13 @@ class _Running(Generic[Result]):
     def receive(self, blocks: range, answer: Any) -> None:
         answers, request = self._answers, self.request
         answers[blocks.start], self.received = (blocks.stop, answer), self.received + len(blocks)
-        if request.folds and 0 in answers:
+        if request.combines_early and 0 in answers:
             end, total = answers[0]
             while end in answers:
                 end, more = answers.pop(end)
                 total = request.combine([total, more])
             answers[0] = end, total
-            request.folded(total)
+            request.combined_so_far(total)
 
     def answer(self) -> Any:
         return self.request.combine([self._answers[first][1] for first in sorted(self._answers)])

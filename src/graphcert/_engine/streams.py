@@ -1,4 +1,4 @@
-"""Random streams. Each use has keys of its own length, so that no two uses share a stream.
+"""Random streams. Each use has keys of its own length or start, so that no two share a stream.
 
 Training (four numbers) and the preflight (five, under the seed 0) key theirs in `models`.
 """

@@ -20,7 +20,7 @@ from graphcert._evaluation.splitting import (
 )
 from graphcert._files import locked
 from graphcert._graphs.dataset import Dataset
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.defence import Defence
 from graphcert._noise.noise import checked_seed
 from graphcert._results.evaluation import Evaluation
@@ -54,13 +54,13 @@ from graphcert.models._learning.targets import has_several
 from graphcert.models._model import Model
 from graphcert.models._nodes.sgc import SGC
 
-AnyKind = TypeVar("AnyKind", bound=BaseClassifier)
+AnyKind = TypeVar("AnyKind", bound=CertifiedClassifier)
 # Certifies one pair, and takes up whatever its folder holds. The split says which fold it is.
 Work = Callable[[Pair, DataSplit, Path | None], list[Run]]
 
 
 def evaluate(
-    classifier: BaseClassifier | Defence,
+    classifier: CertifiedClassifier | Defence,
     data: GraphsLike,
     *,
     budget: Budget | Sequence[Budget] | None = None,
@@ -109,7 +109,7 @@ def evaluate(
     if isinstance(classifier, Defence):
         budget, floor = classifier.budget if budget is None else budget, classifier._train
         classifier = classifier.classifier
-    if not isinstance(classifier, BaseClassifier):
+    if not isinstance(classifier, CertifiedClassifier):
         raise GraphCertError(
             f"evaluate takes a classifier, such as Verified(model) or Smoothed(model, noise); got "
             f"{classifier!r}."

@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError, choices, warn
 from graphcert._evaluation import TEST_SHARE, log
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet, chosen_nodes
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._results.fingerprints import is_about, nodes_of
 from graphcert._results.run import Run
 from graphcert._results.settings import DataSplit
@@ -155,7 +155,7 @@ def pairs_of(
     return [Pair(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
 
 
-def pair_of_run(run: Run, classifier: BaseClassifier, data: Dataset) -> Pair:
+def pair_of_run(run: Run, classifier: CertifiedClassifier, data: Dataset) -> Pair:
     """What a stored run certified, with what its model was trained on if that is in the data too.
     If no part of the data is the run's, this is the likeliest."""
     task, split = run._method.task, run.settings.split or DataSplit()

@@ -21,18 +21,18 @@ _MOST_NODES = 20
 
 def attacked_baselines(certifier: Certifier, task: Task, train: Dataset, test: Dataset) -> ByFigure:
     """For each key on nodes: its certified accuracy at 1 node, and wherever that falls further."""
-    method, regions = certifier.method, certifier.method.pair_regions()
+    method, regions = certifier.method, certifier.method.all_regions()
     keys = [key for key in method.threat.default_keys if method.threat.edits({key: 1})]
     keys = [key for key in keys if method.covers({key: 1}) and not method.is_hopeless(key)]
     if regions is None or not keys:
         return {}
-    certified = partial(_certified, certifier, keys, train, test)
+    certified = partial(_certified, certifier, task, keys, train, test)
     found = task.attacked_floor(train, test, regions, keys, certified)
     return {figure: dict(_steps(shares)) for figure, shares in found.items()}
 
 
 def _certified(
-    certifier: Certifier, keys: list[str], train: Dataset, test: Dataset
+    certifier: Certifier, task: Task, keys: list[str], train: Dataset, test: Dataset
 ) -> AttackedFloor:
     if not (labelled := [graph for graph in test if scored_label(graph) is not None]):
         return {}
@@ -41,7 +41,7 @@ def _certified(
         """By graph, key and number of nodes."""
         answers = (certifier.floor_radii(Classifier(model), graph, keys) for graph in labelled)
         radii = [
-            own if label == graph.y else [0] * len(keys)
+            own if task.is_right(label, graph.y) else [0] * len(keys)
             for (label, own), graph in zip(answers, labelled, strict=True)
         ]
         return np.asarray(np.array(radii)[:, :, None] > np.arange(_MOST_NODES))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.engine import Engine, ModelSetup
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import union
@@ -42,9 +42,9 @@ from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
 
 
-class BaseClassifier(InputGuard, Answering):
+class CertifiedClassifier(InputGuard, Answering):
     # The name of its `Method`.
-    _proof: ClassVar[str]
+    _method_name: ClassVar[str]
     # The one that was last asked for.
     _budget: dict[str, float] | None = None
 
@@ -66,7 +66,7 @@ class BaseClassifier(InputGuard, Answering):
         """Its column in the table of support."""
 
     @abstractmethod
-    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject: ...
+    def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup: ...
 
     @abstractmethod
     def _train(
@@ -75,6 +75,10 @@ class BaseClassifier(InputGuard, Answering):
 
     @abstractmethod
     def _write(self, path: PathLike, defence: Record | None) -> None: ...
+
+    def _description(self) -> Record | None:
+        """`Method.classifier` of its runs."""
+        return None
 
     def _training(self, graphs: Dataset, budget: Budget | None) -> str:
         """What stands between "Training WL" and the number of graphs."""
@@ -141,10 +145,10 @@ class BaseClassifier(InputGuard, Answering):
         self.model.for_nodes()  # A model of whole graphs is told so before all else.
         return NodeSet.of(self._given(graph), nodes)
 
-    def _subject_for(self, graphs: Dataset, task: Task | None = None) -> Subject:
+    def _setup_for(self, graphs: Dataset, task: Task | None = None) -> ModelSetup:
         """To certify them."""
         task = task or task_of(graphs)
-        return self._subject(graphs, task.settling(self._schema_for(graphs)), task)
+        return self._setup(graphs, task.settling(self._schema_for(graphs)), task)
 
     def _certify(
         self,
@@ -172,10 +176,8 @@ class BaseClassifier(InputGuard, Answering):
         if train is not None and not task.shares_graph:
             train = self._like(train, graphs)
         task = task.resolved(self.model, self.classes, self._schema, graphs, *filter(None, [train]))
-        subject = self._subject_for(graphs, task)
-        runs = driver.certify(
-            certifier, subject, graphs, engine, train=train, out=out, record=record
-        )
+        setup = self._setup_for(graphs, task)
+        runs = driver.certify(certifier, setup, graphs, engine, train=train, out=out, record=record)
         digest = None if out is not None else _digest_as_now(self.model)
         for run in runs:
             run._model_digest = digest
@@ -201,9 +203,9 @@ class BaseClassifier(InputGuard, Answering):
         requests = self._to_predict(data, anchors, trusted)
         graphs, certifier = task.among(requests.graphs, nodes), self._predictor(**options)
         task = task.to_predict(self.model, self.classes, self._schema, graphs)
-        subject = self._subject(requests.graphs, requests.schema, task)
+        setup = self._setup(requests.graphs, requests.schema, task)
         engine = Engine(workers, None, device, progress)
-        answers = driver.predict(certifier, subject, graphs, requests.anchors, engine)
+        answers = driver.predict(certifier, setup, graphs, requests.anchors, engine)
         if not requests.are_anchored:
             self._refuse_unanchored(union(marks for _, marks in answers))
         return {each.target: [row[k] for row, _ in answers] for k, each in enumerate(task.targets)}

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, NamedTuple
 
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._engine.jobs import Job, Result
 from graphcert._engine.streams import Streams
 from graphcert._errors import GraphCertError
@@ -98,14 +98,14 @@ class Certifier(ABC):
         raise self._cannot("predicts nothing of nodes")
 
     def _cannot(self, what: str) -> GraphCertError:
-        return GraphCertError(f"A proof by {self.method.name} {what}. Use Smoothed or Partitioned.")
+        return GraphCertError(f"A proof by {self.method.name} {what}. Use another.")
 
     def settings_for(self, task: Task) -> Settings:
         return self.settings
 
-    def subject(self, subject: Subject, graphs: Dataset) -> Subject:
+    def setup(self, setup: ModelSetup, graphs: Dataset) -> ModelSetup:
         """With what this proof's options settle."""
-        return subject
+        return setup
 
     def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         """What the edge-blind model is trained on, to be this classifier's model."""
@@ -122,6 +122,6 @@ class Certifier(ABC):
 
     def review(self, run: Run, graphs: Dataset) -> None:
         """After `certify`: warn of whatever makes the run worth less than it seems."""
-        if regions := self.method.pair_regions():
+        if regions := self.method.all_regions():
             warn_of_empty_regions(regions, [c._capacity.sizes for c in run[: len(graphs._whole)]])
         run._method.task.review([certificate.prediction for certificate in run], graphs)

@@ -22,7 +22,7 @@ from graphcert.models import _saving
 
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
 _NOISELESS: dict[str, type[Verified | Partitioned]] = {
-    kind._proof: kind for kind in (Verified, Partitioned)
+    kind._method_name: kind for kind in (Verified, Partitioned)
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
-from graphcert._engine.engine import Engine, Subject
+from graphcert._engine.engine import Engine, ModelSetup
 from graphcert._engine.jobs import Job, Ledger, Result
 from graphcert._engine.run_ledger import Plan, open_ledgers
 from graphcert._engine.streams import Streams
@@ -37,7 +37,7 @@ Marked = tuple[list[Label], Derived]
 
 def certify(
     certifier: Certifier,
-    subject: Subject,
+    setup: ModelSetup,
     graphs: Dataset,
     engine: Engine,
     *,
@@ -45,20 +45,20 @@ def certify(
     out: PathLike | None = None,
     record: Mapping[str, Any] | None = None,
 ) -> list[Run]:
-    """A run for each target of the subject's task. The floor learns from `train`, and `record` has
+    """A run for each target of the setup's task. The floor learns from `train`, and `record` has
     fields of the settings that the caller decides, such as the split."""
     if not graphs:
         raise GraphCertError("There are no graphs to certify. Give at least one.")
-    task, subject = subject.task, certifier.subject(subject, graphs)
+    task, setup = setup.task, certifier.setup(setup, graphs)
     certifier.preview(task, graphs)
     settings = replace(
         certifier.settings_for(task),
         data=graphs.name,
-        deterministic=bool(subject.deterministic),
+        deterministic=bool(setup.deterministic),
         versions=versions(),
         **record or {},
     )
-    plans = [_plan(certifier, subject, target, graphs, train) for target in task.targets]
+    plans = [_plan(certifier, setup, target, graphs, train) for target in task.targets]
 
     def certificates(model: Model, index: int, proofs: Sequence[Proof]) -> list[Certificate]:
         each = zip(plans, proofs, strict=True)
@@ -77,19 +77,17 @@ def certify(
     work = certifier.prove_nodes(graphs._whole[0]) if task.shares_graph else None
     with open_ledgers(out, task.names, plans, settings) as ledger:
         if work is None:
-            engine.run("Certifying", subject, graphs, job, ledger)
+            engine.run("Certifying", setup, graphs, job, ledger)
         else:
-            _on_nodes(
-                "Certifying", work, subject, graphs, engine, ledger, ledger.seed, certificates
-            )
+            _on_nodes("Certifying", work, setup, graphs, engine, ledger, ledger.seed, certificates)
         with step("Finishing the run", engine.progress):
             return ledger.finish()
 
 
 def predict(
-    certifier: Certifier, subject: Subject, graphs: Dataset, anchors: list[Graph], engine: Engine
+    certifier: Certifier, setup: ModelSetup, graphs: Dataset, anchors: list[Graph], engine: Engine
 ) -> list[Marked]:
-    task, seed = subject.task, checked_seed(certifier.settings.seed, bits=128)
+    task, seed = setup.task, checked_seed(certifier.settings.seed, bits=128)
     certifier.preview(task, graphs, predicting=True)
 
     def marked(model: Model, index: int, readings: Sequence[Prediction]) -> Marked:
@@ -113,20 +111,20 @@ def predict(
     ledger: Ledger[Marked] = Ledger()
     if task.shares_graph:
         work = certifier.predict_nodes(graphs._whole[0], anchors[0])
-        _on_nodes("Predicting", work, subject, graphs, engine, ledger, seed, marked)
+        _on_nodes("Predicting", work, setup, graphs, engine, ledger, seed, marked)
     else:
-        engine.run("Predicting", subject, graphs, job, ledger)
+        engine.run("Predicting", setup, graphs, job, ledger)
     return ledger.results()
 
 
 def _plan(
-    certifier: Certifier, subject: Subject, task: Task, graphs: Dataset, train: Dataset | None
+    certifier: Certifier, setup: ModelSetup, task: Task, graphs: Dataset, train: Dataset | None
 ) -> Plan:
     method: Any = certifier.value_method if task.has_intervals else certifier.method
     method = method if task == method.task else replace(method, task=task)
     graphs, train = task.with_answers(graphs), train and task.with_answers(train)
-    units = task.units(graphs, method.pair_regions())
-    return Plan(subject, method, graphs, units, train, partial(attacked_baselines, certifier, task))
+    units = task.units(graphs, method.all_regions())
+    return Plan(setup, method, graphs, units, train, partial(attacked_baselines, certifier, task))
 
 
 def _thresholds(task: Task, model: Model) -> Thresholds:
@@ -137,11 +135,11 @@ def _thresholds(task: Task, model: Model) -> Thresholds:
 def _certificate(
     certifier: Certifier, method: Method, model: Model, unit: Unit, proof: Proof
 ) -> Certificate:
-    graph, name, y, spot = unit
+    graph, name, y, location = unit
     derived = Derived.NOTHING
     if certifier.may_be_anchored and graph.edge_features is None and may_read_edge_features(model):
         derived = certifier.without_edge_features
-    certificate = Certificate(method, proof, y=y, name=name, derived=derived, spot=spot)
+    certificate = Certificate(method, proof, y=y, name=name, derived=derived, location=location)
     read = proof.read_graph_attrs and bool(graph.nodes._graph_attrs)
     certificate._about(graph, read_graph_attrs=read)
     if not certifier.may_be_anchored:
@@ -152,7 +150,7 @@ def _certificate(
 def _on_nodes(
     title: str,
     work: NodeWork[Result],
-    subject: Subject,
+    setup: ModelSetup,
     nodes: Dataset,
     engine: Engine,
     ledger: Ledger[Any],
@@ -172,6 +170,6 @@ def _on_nodes(
 
     if len(ledger.done) < len(nodes) or ledger.needs_model:
         try:
-            engine.run_on_nodes(title, subject, nodes, work.worker_state, jobs, ledger)
+            engine.run_on_nodes(title, setup, nodes, work.worker_state, jobs, ledger)
         finally:
             ledger.checkpoint.save()

@@ -15,8 +15,7 @@ from graphcert._graphs.featurized import featurized
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema, converted
-from graphcert._graphs.schema.fields import IDS, LABELS, NAMING
-from graphcert._graphs.schema.fields import ON_EDGES as EDGE_FEATURES
+from graphcert._graphs.schema.fields import EDGE_FEATURES, LABELS, NAMING, NODE_IDS
 from graphcert._noise.noise import Noise
 from graphcert._threats.features import (
     FeatureRegion,
@@ -39,7 +38,7 @@ from graphcert.models import _saving
 from graphcert.models._model import Model
 
 
-class Requests(NamedTuple):
+class PredictionInputs(NamedTuple):
     """The graphs as the classifier sees them, and the anchor of each."""
 
     graphs: Dataset
@@ -186,7 +185,7 @@ class InputGuard:
 
     def _to_predict(
         self, graphs: GraphsLike, anchors: GraphsLike | None, trusted: bool
-    ) -> Requests:
+    ) -> PredictionInputs:
         """It changes nothing, so no request affects another."""
         if anchors is not None and trusted:
             raise GraphCertError("trusted=True makes each graph its own anchor. Leave anchors out.")
@@ -195,7 +194,7 @@ class InputGuard:
         if self.model.featurize is not None:
             self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
             made = featurized(self._given(graphs), self.model.featurize)
-            return Requests(made, list(made), True, Schema.of(made))
+            return PredictionInputs(made, list(made), True, Schema.of(made))
         schema = self._schema
         if anchors is None:
             seen = self._converted(self._given(graphs)._whole, schema)
@@ -213,7 +212,7 @@ class InputGuard:
             self._named_values.check(seen, {})
             if self._attacks_nodes and self._is_exact:
                 refuse_unsettled_numbers(seen)
-        return Requests(
+        return PredictionInputs(
             seen, trusted_graphs, trusted or anchors is not None, schema or Schema.of(seen)
         )
 
@@ -244,7 +243,7 @@ class InputGuard:
         def reads(field: str) -> bool:
             if field == EDGE_FEATURES and field in schema.types and not schema.reads_edge_features:
                 return False
-            by_model = model.reads(field) and not (field in (IDS, NAMING) and self._hides_ids)
+            by_model = model.reads(field) and not (field in (NODE_IDS, NAMING) and self._hides_ids)
             # Training knows nothing of data that only the regions read.
             by_rule = named.reads(field) and (schema.certified or field in schema.types)
             return by_model or by_rule or (field == NAMING and self._hashes_ids)

@@ -1,14 +1,13 @@
 """What the classifiers without noise share."""
 
-from abc import abstractmethod
 from collections.abc import Iterable
 
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset, first_with_edge_features
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.schema import Schema
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._noise.noise import Noise
 from graphcert._results.journal import Record
 from graphcert._tasks.graph_class import GraphClass
@@ -23,7 +22,7 @@ from graphcert.models._checks.probes import ForVariants
 Regions = Noise | Iterable[Region | NodeRegion] | None
 
 
-class Noiseless(BaseClassifier):
+class Noiseless(CertifiedClassifier):
     def __init__(self, model: ModelLike, regions: Noise, classes: Iterable[Label] | None) -> None:
         super().__init__(model, classes)
         self._regions = regions
@@ -31,10 +30,6 @@ class Noiseless(BaseClassifier):
     @property
     def regions(self) -> tuple[Region | NodeRegion, ...]:
         return (*self._regions._pairs, *self._regions._nodes)
-
-    @abstractmethod
-    def _description(self) -> Record:
-        """`Method.classifier` of its runs."""
 
     def predict(
         self,
@@ -65,9 +60,9 @@ class Noiseless(BaseClassifier):
         extras = {"classifier": self._description(), "defence": defence}
         _saving.save(self.model, path, None, self._schema, extras)
 
-    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject:
+    def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
         probing = probing_noise(graphs._whole)
-        return Subject(self.model, self.classes, probing, schema, task=task)
+        return ModelSetup(self.model, self.classes, probing, schema, task=task)
 
 
 def without_edge_features(graphs: Dataset) -> Derived:

@@ -145,15 +145,6 @@ class WatchedSamples(Samples):
         return vars(self)
 
 
-def from_edge_lists(
-    graph: Graph, edges: Array, offsets: Array, edge_features: Array | None = None
-) -> Samples:
-    """Given graphs on the nodes of `graph`. Undirected edges list their smaller end first."""
-    tiles, rows = tiling.pack(edges, offsets, graph.num_nodes)
-    features = None if edge_features is None else edge_features[rows]
-    return Samples(graph.nodes, graph.directed, len(offsets) - 1, tiles, features)
-
-
 def unperturbed(graph: Graph) -> Samples:
     """The graph itself, as one sample."""
     return one_sample(graph.nodes, graph.directed, graph.edges, graph.edge_features)

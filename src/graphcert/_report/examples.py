@@ -25,7 +25,7 @@ _DRAWN, _MOST_DRAWN_NODES = 3, 60
 
 
 def counterexamples(run: Results) -> list[Plot]:
-    regions = run._method.pair_regions()
+    regions = run._method.all_regions()
     drawn = (
         _counterexample(each, each.graph, regions)
         for each in run._description.broken()
@@ -66,14 +66,14 @@ def molecule_image(
 
 
 def neighbourhoods(run: Results) -> list[Plot]:
-    sketched = [c for c in run if c._spot and c._spot.sketch][:_DRAWN]
+    sketched = [c for c in run if c._location and c._location.sketch][:_DRAWN]
     return [_neighbourhood(certificate, run._description) for certificate in sketched]
 
 
 def _neighbourhood(certificate: "Certificate", description: Description) -> Plot:
-    spot = certificate._spot
-    assert spot is not None and spot.sketch is not None
-    ids, edges, directed = spot.sketch
+    location = certificate._location
+    assert location is not None and location.sketch is not None
+    ids, edges, directed = location.sketch
     rows = np.array(edges, np.int64).reshape(-1, 3)
     graph = Graph(
         len(ids), rows[:, :2], directed=directed, node_labels=ids, edge_features=rows[:, 2]
@@ -89,4 +89,4 @@ def _neighbourhood(certificate: "Certificate", description: Description) -> Plot
     said = "it gets no answer" if answer is None else f"its answer is {one_line(answer, 30)}"
     truth = "" if certificate.y is None else f", and its class {one_line(certificate.y, 30)}"
     title = f"Node {one_line(certificate.name, 30)}:"
-    return Plot(image, title, f"its degree is {spot.degree:,}; {said}{truth}.")
+    return Plot(image, title, f"its degree is {location.degree:,}; {said}{truth}.")

@@ -20,7 +20,7 @@ from graphcert._results.method import Method
 from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.proof import Evidence, VoteBounds
-from graphcert._tasks.task import Spot
+from graphcert._tasks.task import NodeLocation
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Capacity
 from graphcert._types import Array, GraphLike, Label
@@ -36,10 +36,10 @@ class Certificate:
     - "verification": the model itself, with no alpha.
     - "partition": the vote of the graph's parts, with no alpha.
 
-    The nodes, their order and data, self loops and directedness stay fixed. If `anchored`, so do
-    the regions, nodes and data that derive from this graph's edges: the classifier is then
-    `predict(changed, anchors=trusted)`. A graph without nodes has no `y` here, and so counts
-    towards no accuracy.
+    Self loops and directedness stay fixed, and so do the nodes and their data unless the budget
+    attacks them. If `anchored`, so do the regions, nodes and data that derive from this graph's
+    edges: the classifier is then `predict(changed, anchors=trusted)`. A graph without nodes has no
+    `y` here, and so counts towards no accuracy.
 
     From `certify_nodes`, `prediction` is that of one node, and `name` is its id as text. From
     `certify_values` it is a real value, which an attack moves: ask for its `interval`.
@@ -54,11 +54,11 @@ class Certificate:
         name: str | None = None,
         anchored: bool = False,
         derived: Derived = Derived.NOTHING,
-        spot: Spot | None = None,
+        location: NodeLocation | None = None,
     ) -> None:
         """Made by `certify`, `from_votes` and `from_bounds`."""
         self._method, self._proof, self._capacity = method, proof, proof.capacity
-        self.y, self.name, self._derived, self._spot = known(y), name, derived, spot
+        self.y, self.name, self._derived, self._location = known(y), name, derived, location
         self.anchored = anchored or method.threat.anchored or bool(derived)
 
     @classmethod
@@ -152,7 +152,11 @@ class Certificate:
     @property
     def _place(self) -> dict[str, int]:
         """Of a node, for tables."""
-        return {"position": self._spot.position, "degree": self._spot.degree} if self._spot else {}
+        return (
+            {"position": self._location.position, "degree": self._location.degree}
+            if self._location
+            else {}
+        )
 
     @property
     def p_lower(self) -> float | None:

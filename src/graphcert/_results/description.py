@@ -119,7 +119,7 @@ class Description:
 
     def regions(self) -> list[tuple[AnyRegion, str]]:
         """Those that are worth listing, each with its role."""
-        named = self.method.pair_regions()
+        named = self.method.all_regions()
         if named is None or named._without_noise() == Noise.uniform():
             return []
         regions = sorted(named.regions, key=lambda region: not isinstance(region, Region))
@@ -131,7 +131,7 @@ class Description:
 
     def drawn_regions(self) -> Noise | None:
         """Those that colour the edges around a node."""
-        return self.method.pair_regions()
+        return self.method.all_regions()
 
     # Of each certificate. A table may hold those of several methods, so these need no run.
 

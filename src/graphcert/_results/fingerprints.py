@@ -63,7 +63,7 @@ def are_same_rules(recorded: str | None, noise: Noise) -> bool:
 
 def nodes_of(run: "Run") -> list[int] | None:
     """The positions of its targets, if it is a run of nodes."""
-    return [certificate._spot.position for certificate in run if certificate._spot] or None
+    return [certificate._location.position for certificate in run if certificate._location] or None
 
 
 def is_about(run: "Run", graphs: Dataset, noise: Noise) -> bool:

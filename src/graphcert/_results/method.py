@@ -88,7 +88,7 @@ class Method(ABC):
 
     # What it proves.
 
-    def pair_regions(self) -> Noise | None:
+    def all_regions(self) -> Noise | None:
         """The regions that its budgets name, whether or not their noise is drawn."""
         return self.noise
 

@@ -19,9 +19,9 @@ from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import (
     MOST_SKETCHED,
     AttackedFloor,
+    NodeLocation,
     Preflight,
     Sketch,
-    Spot,
     Task,
     Unit,
     warn_of_other_spellings,
@@ -97,9 +97,11 @@ class NodeClass(Task):
     def units(self, graphs: Dataset, regions: Noise | None) -> list[Unit]:
         assert isinstance(graphs, NodeSet)
         graph, nodes = graphs.graph, graphs.nodes
-        spots = map(Spot, nodes.tolist(), degrees(graph)[nodes].tolist())
+        locations = map(NodeLocation, nodes.tolist(), degrees(graph)[nodes].tolist())
         names = (str(plain(node)) for node in graph.node_ids[nodes].tolist())
-        units = [Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), spots, strict=True)]
+        units = [
+            Unit(graph, *each) for each in zip(names, graphs.ys.tolist(), locations, strict=True)
+        ]
         return units if regions is None else _with_sketches(units, regions._threat.layout(graph))
 
     def positions(self, graphs: Dataset) -> list[int | None]:
@@ -163,12 +165,14 @@ def _repeats_the_classes(graph: Graph, nodes: Array) -> str | None:
 
 def _with_sketches(units: Sequence[Unit], layout: Layout) -> list[Unit]:
     """A few targets of low and high degree get their neighbourhoods."""
-    spots = {i: unit.spot for i, unit in enumerate(units) if unit.spot and unit.spot.degree}
-    ranked, units = sorted(spots, key=lambda i: spots[i].degree), list(units)
-    targets = {unit.spot.position for unit in units if unit.spot}
+    locations = {
+        i: unit.location for i, unit in enumerate(units) if unit.location and unit.location.degree
+    }
+    ranked, units = sorted(locations, key=lambda i: locations[i].degree), list(units)
+    targets = {unit.location.position for unit in units if unit.location}
     for i in {ranked[int(share * len(ranked))] for share in _SKETCHED if ranked}:
-        sketch = _sketch(units[i].graph, spots[i].position, layout, targets)
-        units[i] = units[i]._replace(spot=spots[i]._replace(sketch=sketch))
+        sketch = _sketch(units[i].graph, locations[i].position, layout, targets)
+        units[i] = units[i]._replace(location=locations[i]._replace(sketch=sketch))
     return units
 
 

@@ -39,7 +39,7 @@ class Sketch(NamedTuple):
     directed: bool
 
 
-class Spot(NamedTuple):
+class NodeLocation(NamedTuple):
     """Where a node lies in its graph."""
 
     position: int
@@ -53,7 +53,7 @@ class Unit(NamedTuple):
     graph: Graph
     name: str | None
     y: Label
-    spot: Spot | None = None
+    location: NodeLocation | None = None
 
 
 class Preflight(NamedTuple):

@@ -9,7 +9,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered
 from graphcert._graphs.schema import fields
 from graphcert._graphs.schema.fields import fields_of, watched
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.rules import Between, Listed, Listing, NodeTest, Same, is_among
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Label
@@ -60,7 +60,7 @@ class NamedValues:
             self._keys.add(fields.FEATURES)
 
     def reads(self, field: str) -> bool:
-        return (self.has_functions and field != fields.ON_EDGES) or self.names(field)
+        return (self.has_functions and field != fields.EDGE_FEATURES) or self.names(field)
 
     def names(self, field: str) -> bool:
         return field in self._keys or any(fields.answering_to(key, field) for key in self._keys)
@@ -74,7 +74,7 @@ class NamedValues:
     def _read_by_functions(self, graph: Graph) -> set[str]:
         read: set[str] = set()
         if self.has_functions:
-            Places(self._regions, graph._with_nodes(watched(graph.nodes, read)))
+            PairIndex(self._regions, graph._with_nodes(watched(graph.nodes, read)))
         return read
 
     def spellings_in(self, graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:

@@ -13,6 +13,7 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.coverage import Coverage, coverage
 from graphcert._noise.noise import Noise
 from graphcert._report.notes import ANCHORED
+from graphcert._tasks.node_class import task_of
 from graphcert._text import printable
 from graphcert._threats.pairs.region import Noisy, Region, describe, region_of
 from graphcert._threats.pairs.rules import Rest
@@ -20,7 +21,6 @@ from graphcert._tuning.validation import BestTrial, Goal, Trial
 from graphcert._types import PathLike
 from graphcert.models._adapters.users_model import save_weights
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._floor.baselines import baseline_accuracies
 from graphcert.models._model import Model
 
 NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
@@ -81,7 +81,8 @@ class Tuning:
     @cached_property
     def _baselines(self) -> dict[str, float]:
         learnable = len(self._train.classes) > 1
-        return baseline_accuracies(self._train, self._validation) if learnable else {}
+        found = task_of(self._train).baselines(self._train, self._validation) if learnable else {}
+        return found.get("accuracy", {})
 
     def __str__(self) -> str:
         goal, best, states = self._goal, self._best, Counter(t.state for t in self.trials)

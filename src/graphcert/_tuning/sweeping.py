@@ -132,7 +132,7 @@ def sweep(
     def right_under(noise: Noise) -> tuple[Array, bool]:
         smoothed = smoothed_for(base, noise, train, seed, device, tuner)
         run = smoothed.certify(held, samples=_VOTES, seed=validation_seed(seed, 0), **voting)
-        return np.array([each.prediction == each.y for each in run], float), run.anchored
+        return np.array([each._right for each in run], float), run.anchored
 
     parts = []
     with (

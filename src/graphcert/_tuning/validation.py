@@ -82,7 +82,7 @@ class Goal:
 
     def hits(self, run: Run) -> Array:
         """Whether each graph (row) is correct and certified at each budget (column)."""
-        correct = np.array([[each.prediction == each.y] for each in run])
+        correct = np.array([[each._right] for each in run])
         return np.asarray(np.array([self._certified(each) for each in run]) & correct)
 
     def _certified(self, certificate: Certificate) -> Array:
@@ -270,7 +270,7 @@ class NoiseEvaluator:
             )
             stages.append(self.goal.hits(run))
             anchored |= run.anchored
-            done, correct = done + len(graphs), correct + sum(c.prediction == c.y for c in run)
+            done, correct = done + len(graphs), correct + sum(c._right for c in run)
             if self._behind(np.concatenate(stages)):
                 break
         return np.concatenate(stages), correct / done, anchored

@@ -10,7 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema import Schema
-from graphcert._graphs.schema.fields import LABELS, ON_EDGES
+from graphcert._graphs.schema.fields import EDGE_FEATURES, LABELS
 from graphcert._graphs.targets import Column
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.samples import Samples
@@ -66,7 +66,7 @@ class Model(ABC):
 
     def reads(self, field: str) -> bool:
         """False only if that field of a graph never affects its answers."""
-        return field != ON_EDGES or may_read_edge_features(self)
+        return field != EDGE_FEATURES or may_read_edge_features(self)
 
     def findings(self) -> dict[str, Any]:
         """What the model as it runs adds to the schema."""

@@ -5,7 +5,7 @@ import pytest
 
 from graphcert import Graph, GraphCertError, Noise, Run, Smoothed, load, models
 from graphcert._noise.samples import unperturbed
-from graphcert.models._floor.baselines import baseline_accuracies
+from graphcert.models._floor.baselines import baselines_by_figure
 from graphcert.models._floor.edge_blind import as_arrays, candidates
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.forest import evaluate
@@ -70,7 +70,7 @@ def test_the_order_of_the_nodes_changes_no_bit_of_the_summary():
 @pytest.mark.parametrize(("name", "least"), [("Letter-high.zip", 0.66), ("ENZYMES.zip", 0.67)])
 def test_the_floor_on_real_data(data, name, least):
     train, test = load(data / name).split(test=0.2, seed=0)
-    assert baseline_accuracies(train, test)["edge_blind"] >= least
+    assert baselines_by_figure(train, test)["accuracy"]["edge_blind"] >= least
 
 
 def test_the_table_and_the_report_say_what_is_below_the_floor(tmp_path):

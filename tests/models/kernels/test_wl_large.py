@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, Noise, models
-from graphcert._noise.samples import from_edge_lists
 from graphcert.models._kernels import wl
 from graphcert.models._vocabulary import label_keys
+from tests.builders import from_edge_lists
 
 
 def sparse_graph(n, directed):

@@ -12,7 +12,7 @@ from graphcert._attacks.pool import FlipPool
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import VaryingNodes
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import NO_FLIP, Tiles
@@ -20,7 +20,7 @@ from graphcert._results.attacks import Outcome
 from graphcert._results.certificate import Certificate
 from graphcert._results.method import Method
 from graphcert._threats.pairs.flips import features_at
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._nodes.classifier import NodeClassifier, at_node
@@ -56,7 +56,7 @@ class AttackTarget(ABC):
 
     def __init__(self, plan: "AttackPlan", index: int) -> None:
         self.graph, self.node = plan.graphs[index], plan.nodes[index]
-        self.places = Places(plan.regions._pairs, self.graph)
+        self.places = PairIndex(plan.regions._pairs, self.graph)
         # If so, each has its own regions. Otherwise the clean graph is the anchor of all.
         self.edits_nodes = plan.edits_nodes
 
@@ -65,7 +65,7 @@ class AttackTarget(ABC):
         """Refuse data on which an attack would mean nothing."""
 
     @classmethod  # noqa: B027
-    def preview(cls, classifier: BaseClassifier, samples: int, alpha: float) -> None:
+    def preview(cls, classifier: CertifiedClassifier, samples: int, alpha: float) -> None:
         """Warn of settings under which no attack could succeed."""
 
     @classmethod

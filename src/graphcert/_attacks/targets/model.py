@@ -20,7 +20,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of
 from graphcert._methods.verification.edge_values import values_on
 from graphcert._methods.verification.evaluator import Evaluator, MovesInBatchesError
-from graphcert._methods.verification.search import Question, search
+from graphcert._methods.verification.search import SearchProblem, search
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import side_by_side
 from graphcert._results.attacks import Outcome, Status
@@ -28,7 +28,7 @@ from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.verification import Verification
 from graphcert._threats import support
 from graphcert._threats.nodes.refusals import refuse_repeated_labels
-from graphcert._threats.pairs.extent import directed_mixes
+from graphcert._threats.pairs.extent import add_delete_mixes
 from graphcert._threats.pairs.flips import are_edges
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
@@ -63,7 +63,7 @@ class ModelTarget(AttackTarget):
         """That of `Verified`, where the variants are few enough; or else its bound."""
         if (question := self._question) is None or not self._guided:
             return None, 0
-        mixes = directed_mixes(question.allowances, self.places.sizes, question.moves)
+        mixes = add_delete_mixes(question.allowances, self.places.sizes, question.moves)
         if fits(mixes, question.limit):
             outcome, finished = _verify(answering_at(classifier, self.node), question, stop)
             return (outcome if finished else None), outcome.queries
@@ -103,10 +103,10 @@ class ModelTarget(AttackTarget):
         added = changed.edge_features[~are_edges(self.graph, changed.edges)]
         return bool((added[:, None] == np.array(listed, added.dtype)).all(axis=2).any(axis=1).all())
 
-    def _exact_question(self, plan: "AttackPlan", batched: bool | None) -> Question:
+    def _exact_question(self, plan: "AttackPlan", batched: bool | None) -> SearchProblem:
         threat, values = plan.regions._threat, values_on(self.graph, self._edge_values)
         allowances = threat.allowances(plan.budget)
-        question = Question(self.places, allowances, plan.queries, batched, values)
+        question = SearchProblem(self.places, allowances, plan.queries, batched, values)
         if self.edits_nodes:
             return question._replace(nodes=(threat, threat.node_attacks.sizes(self.graph)))
         on_pairs = [
@@ -134,7 +134,7 @@ def _is_enumerable(plan: "AttackPlan") -> bool:
     return support.allows(support.VERIFICATION, plan.task, threat, plan.budget) and not has_gap
 
 
-def _verify(classifier: Classifier, question: Question, stop: Event) -> tuple[Outcome, bool]:
+def _verify(classifier: Classifier, question: SearchProblem, stop: Event) -> tuple[Outcome, bool]:
     """Also says whether it reached the end: the choices of edge features can be too many."""
     try:
         found = search(classifier, question, stop)

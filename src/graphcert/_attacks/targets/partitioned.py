@@ -27,7 +27,7 @@ from graphcert._results.method import Method
 from graphcert._results.proofs.partition import Partition, winner
 from graphcert._threats.pairs.extent import Extent, with_refills
 from graphcert._threats.pairs.flips import features_at
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import region_of
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
@@ -86,7 +86,7 @@ class PartitionedTarget(AttackTarget):
 
     def _tally(self, graph: Graph, node: int | None) -> dict[Label, int]:
         method = self._method
-        places = Places(method.regions._pairs, graph, None if self.edits_nodes else self.graph)
+        places = PairIndex(method.regions._pairs, graph, None if self.edits_nodes else self.graph)
         if node is None or method.by == "pairs":
             return votes_on(answering_at(self._classifier, node), parts_of(method, places)).tally
         assert isinstance(self._classifier, NodeClassifier)

@@ -12,7 +12,7 @@ from graphcert._bounds.confidence import clear_winner, rate_lower
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.smoothing import sample_size
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.flipped_features import FlippedFeatures
@@ -53,7 +53,7 @@ class SmoothedTarget(AttackTarget):
         self.erased = Smoothing(self._noise).free_axes()
 
     @classmethod
-    def preview(cls, classifier: BaseClassifier, samples: int, alpha: float) -> None:
+    def preview(cls, classifier: CertifiedClassifier, samples: int, alpha: float) -> None:
         def bound(samples: int, alpha: float) -> float:
             return sample_size.of_votes(samples, alpha / _CONFIRMATIONS)
 

@@ -8,7 +8,7 @@ import numpy as np
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import as_csr, dense, frozen, is_one_hot, is_sparse
 from graphcert._graphs.schema import fields
-from graphcert._graphs.schema.fields import FEATURES, LABELS, ON_EDGES, ONE_HOT, Type
+from graphcert._graphs.schema.fields import EDGE_FEATURES, FEATURES, LABELS, ONE_HOT, Type
 from graphcert._graphs.schema.schema import Schema
 from graphcert._types import Array
 
@@ -48,7 +48,7 @@ class _Converter:
         self._schema, self._exact, self._own_labels = schema, exact, own_labels
         self._attrs = [name for name in schema.types if name.startswith(fields.ATTRS)]
         self._hot = next((t.shape[0] for t in schema.types_of(LABELS) if t.kind == ONE_HOT), None)
-        on_edges = [each for each in schema.types_of(ON_EDGES) if each.dtype]
+        on_edges = [each for each in schema.types_of(EDGE_FEATURES) if each.dtype]
         self._on_edges = on_edges[0] if len(on_edges) == 1 and len(on_edges[0].shape) == 1 else None
 
     def graph(self, graph: Graph) -> Graph:
@@ -78,7 +78,7 @@ class _Converter:
                 if name.startswith(fields.ATTRS)
             )
         changed = graph._with_nodes(nodes)
-        changed = changed._with_edges(graph.edges, arrays.get(ON_EDGES, graph.edge_features))
+        changed = changed._with_edges(graph.edges, arrays.get(EDGE_FEATURES, graph.edge_features))
         # Its reader's labels may be others than those that it has now.
         vocabulary = graph._origin.vocabulary
         if _shapes(arrays) != _shapes(given) and len(graph.edges):
@@ -140,14 +140,14 @@ class _Converter:
         (width,), own = wanted.shape, graph.edge_features
         if not len(graph.edges):
             if own is None or own.shape[1] != width:
-                arrays[ON_EDGES] = frozen(np.empty((0, width), wanted.dtype))
+                arrays[EDGE_FEATURES] = frozen(np.empty((0, width), wanted.dtype))
         elif own is not None and width == 1 < own.shape[1] and is_one_hot(own):
             if columns := one_hot_columns(self._schema.vocabulary.edge_labels, own.shape[1]):
-                arrays[ON_EDGES] = frozen(own.argmax(axis=1)[:, None] + columns.start)
+                arrays[EDGE_FEATURES] = frozen(own.argmax(axis=1)[:, None] + columns.start)
         elif own is not None and own.shape[1] == 1 < width:
             columns = one_hot_columns(graph._origin.vocabulary.edge_labels, width)
             if columns and (hot := one_hot(own[:, 0], columns)) is not None:
-                arrays[ON_EDGES] = frozen(hot)
+                arrays[EDGE_FEATURES] = frozen(hot)
 
 
 def _is_code_of(x: Any, labels: Array) -> bool:
@@ -156,7 +156,7 @@ def _is_code_of(x: Any, labels: Array) -> bool:
 
 
 def _shapes(arrays: dict[str, Any]) -> dict[str, Any]:
-    return {name: arrays[name].shape for name in (FEATURES, ON_EDGES) if name in arrays}
+    return {name: arrays[name].shape for name in (FEATURES, EDGE_FEATURES) if name in arrays}
 
 
 def _cast(values: Any, types: Sequence[Type]) -> Any:

@@ -13,7 +13,12 @@ from graphcert._graphs.molecules import molecule_text
 from graphcert._graphs.nodes import Nodes, _Attributes, is_sparse
 from graphcert._types import Array
 
-IDS, LABELS, FEATURES, ON_EDGES = "node_ids", "node_labels", "node_features", "edge_features"
+NODE_IDS, LABELS, FEATURES, EDGE_FEATURES = (
+    "node_ids",
+    "node_labels",
+    "node_features",
+    "edge_features",
+)
 # Not data, but whether the ids are more than positions.
 NAMING = "node_naming"
 ATTRS = "node_attrs."
@@ -49,14 +54,14 @@ def attribute(name: str) -> str:
 
 def answering_to(key: str, field: str) -> bool:
     """Whether `nodes[key]` may give that field."""
-    own = {"id": (IDS, NAMING), "label": (LABELS,)}.get(key, ())
+    own = {"id": (NODE_IDS, NAMING), "label": (LABELS,)}.get(key, ())
     return field in own or field.casefold() == attribute(key).casefold()
 
 
 def in_words(field: str) -> str:
     if field.startswith(ATTRS):
         return f"the node attribute {field.removeprefix(ATTRS)!r}"
-    return IDS if field == NAMING else field
+    return NODE_IDS if field == NAMING else field
 
 
 def arrays_of(graph: Graph) -> Iterator[tuple[str, Any]]:
@@ -69,7 +74,7 @@ def arrays_of(graph: Graph) -> Iterator[tuple[str, Any]]:
         for name, values in nodes._attrs.items():
             yield attribute(name), values
     if graph.edge_features is not None and len(graph.edges):
-        yield ON_EDGES, graph.edge_features
+        yield EDGE_FEATURES, graph.edge_features
 
 
 def layout(graph: Graph) -> Hashable:
@@ -94,10 +99,10 @@ def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
     found = {field: _types(field, values) for field, values in arrays_of(graph)}
     if graph.num_nodes and graph.nodes._named:
         ids = graph.node_ids
-        found[IDS] = frozenset(each.coarse() for each in _types(IDS, ids))
+        found[NODE_IDS] = frozenset(each.coarse() for each in _types(NODE_IDS, ids))
         found[NAMING] = frozenset([NAMED, POSITIONS] if are_positions(ids) else [NAMED])
     elif graph.num_nodes:
-        found[IDS] = frozenset([Type(NUMBERS)])
+        found[NODE_IDS] = frozenset([Type(NUMBERS)])
         found[NAMING] = frozenset([NAMED, POSITIONS] if graph._origin.keyed else [POSITIONS])
     if graph._origin.coded and LABELS in found and graph.node_features is not None:
         found[LABELS] = frozenset([Type(ONE_HOT, graph.node_features.shape[1:])])
@@ -108,7 +113,7 @@ def types_of(graph: Graph) -> dict[str, frozenset[Type]]:
 
 def _types(field: str, values: Any) -> frozenset[Type]:
     if values.dtype != object:
-        is_matrix = field in (FEATURES, ON_EDGES)
+        is_matrix = field in (FEATURES, EDGE_FEATURES)
         return _of_array(values.dtype, values.shape[1:], is_matrix, is_sparse(values))
     # A gap has no type.
     kinds = {_kind(kind) for kind in set(map(type, values.flat)) - {type(None)}}
@@ -148,7 +153,7 @@ def unified(types: Iterable[Type]) -> tuple[Type, ...]:
     return tuple(sorted(found, key=repr))
 
 
-_FIELDS = {"ids": IDS, "labels": LABELS, "features": FEATURES}
+_FIELDS = {"ids": NODE_IDS, "labels": LABELS, "features": FEATURES}
 # A title, the program, and a comment.
 _MOL_HEADER = 3
 
@@ -186,7 +191,7 @@ def watched(nodes: Nodes, read: set[str]) -> Nodes:
 
 
 def fields_of(graph: Graph) -> list[str]:
-    return [IDS, *(name for name, _ in arrays_of(graph))]
+    return [NODE_IDS, *(name for name, _ in arrays_of(graph))]
 
 
 def stripped(graph: Graph, kept: Collection[str], named: Iterable[int]) -> Graph:
@@ -194,7 +199,7 @@ def stripped(graph: Graph, kept: Collection[str], named: Iterable[int]) -> Graph
     attrs = {key: a for key, a in graph.node_attrs.items() if attribute(key) in kept}
     coded = graph._origin.coded and not {LABELS, FEATURES}.isdisjoint(kept)
     has_labels = coded or LABELS in kept
-    ids = graph.node_ids if IDS in kept else _anonymous(graph.node_ids, set(named))
+    ids = graph.node_ids if NODE_IDS in kept else _anonymous(graph.node_ids, set(named))
     bare = Graph(
         graph.num_nodes,
         graph.edges,
@@ -205,7 +210,7 @@ def stripped(graph: Graph, kept: Collection[str], named: Iterable[int]) -> Graph
         node_labels=graph.node_labels if has_labels else None,
         node_features=graph.node_features if coded or FEATURES in kept else None,
         node_attrs=attrs,
-        edge_features=graph.edge_features if ON_EDGES in kept else None,
+        edge_features=graph.edge_features if EDGE_FEATURES in kept else None,
     )
     # For pictures: it is the same atoms and bonds, as chemists draw them.
     molecule = molecule_text(graph) if has_labels or FEATURES in kept else None

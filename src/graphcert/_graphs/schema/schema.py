@@ -15,7 +15,7 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.nodes import Form
 from graphcert._graphs.schema import fields
-from graphcert._graphs.schema.fields import MISSING, NAMING, ON_EDGES, Type
+from graphcert._graphs.schema.fields import EDGE_FEATURES, MISSING, NAMING, Type
 from graphcert._graphs.targets import Column
 from graphcert._wording import option, some
 
@@ -213,7 +213,9 @@ def _layouts(graphs: Sequence[Graph]) -> list[tuple[int, dict[str, frozenset[Typ
 
 
 def _lacks(graph: Graph, types: Mapping[str, object], name: str) -> bool:
-    return name not in types and bool(len(graph.edges) if name == ON_EDGES else graph.num_nodes)
+    return name not in types and bool(
+        len(graph.edges) if name == EDGE_FEATURES else graph.num_nodes
+    )
 
 
 def _are_arrays(own: Type, known: Sequence[Type]) -> bool:

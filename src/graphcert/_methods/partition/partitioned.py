@@ -5,7 +5,7 @@ from typing import Self, cast
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._methods.inputs import Requests, without_traces
+from graphcert._methods.inputs import PredictionInputs, without_traces
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions, without_edge_features
 from graphcert._methods.partition.partitioning import Partitioning
 from graphcert._methods.partition.parts import parts_of
@@ -19,7 +19,7 @@ from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import STABLE_IDS
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import Region
 from graphcert._types import ExecutorLike, GraphLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models._builtin import BuiltIn
@@ -43,7 +43,7 @@ class Partitioned(Noiseless):
     `model` and `classes` are as for `Smoothed`.
     """
 
-    _proof, _hashes_ids = Partition.name, True
+    _method_name, _hashes_ids = Partition.name, True
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Partitioned(Noiseless):
         graphs = self._converted(self._given(graph), self._schema)
         if len(graphs) != 1:
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
-        return parts_of(self._method, Places(self._regions._pairs, self._seen(graphs)[0]))
+        return parts_of(self._method, PairIndex(self._regions._pairs, self._seen(graphs)[0]))
 
     def certify(
         self,
@@ -96,7 +96,7 @@ class Partitioned(Noiseless):
         out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
-        """VoteCounter each graph's votes, which answer every budget. The options are those of
+        """Count each graph's votes, which answer every budget. The options are those of
         `Smoothed.certify`."""
         return self._certify(
             task_of(graphs),
@@ -136,7 +136,7 @@ class Partitioned(Noiseless):
 
     def _to_predict(
         self, graphs: GraphsLike, anchors: GraphsLike | None, trusted: bool
-    ) -> Requests:
+    ) -> PredictionInputs:
         requests = super()._to_predict(graphs, anchors, trusted)
         self._refuse_positions(requests.graphs)
         return requests

@@ -25,7 +25,7 @@ from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.partition import Partition, PartVotes, winner
 from graphcert._results.proofs.partition.values import PartitionedValues, PartValues
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -39,13 +39,13 @@ class Partitioning(Certifier):
         self.method, self.may_be_anchored = method, not method.regions._nodes
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        places = Places(self.method.regions._pairs, graph)
+        places = PairIndex(self.method.regions._pairs, graph)
         return self._proof(places, model, (yield AskSubgraphVotes(self.method, places)))
 
     def prove_values(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
     ) -> Job[list[IntervalProof]]:
-        places = Places(self.method.regions._pairs, graph, anchor)
+        places = PairIndex(self.method.regions._pairs, graph, anchor)
         values, read = yield AskSubgraphValues(self.method, places)
         capacity = self.capacity(places, model)
         proofs: list[IntervalProof] = []
@@ -63,15 +63,19 @@ class Partitioning(Certifier):
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
     ) -> Job[Prediction]:
         return _label(
-            (yield AskSubgraphVotes(self.method, Places(self.method.regions._pairs, graph, anchor)))
+            (
+                yield AskSubgraphVotes(
+                    self.method, PairIndex(self.method.regions._pairs, graph, anchor)
+                )
+            )
         )
 
     def predict_nodes(self, graph: Graph, anchor: Graph) -> NodeWork[Prediction]:
-        places = Places(self.method.regions._pairs, graph, anchor)
+        places = PairIndex(self.method.regions._pairs, graph, anchor)
         return NodeSubgraphVotes(self.method, places, lambda _, votes: _label(votes))
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
-        places = Places(self.method.regions._pairs, graph)
+        places = PairIndex(self.method.regions._pairs, graph)
         return NodeSubgraphVotes(self.method, places, partial(self._proof, places))
 
     def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
@@ -80,16 +84,16 @@ class Partitioning(Certifier):
     def floor_radii(
         self, floor: Classifier, graph: Graph, keys: Sequence[str]
     ) -> tuple[Label, list[float]]:
-        places = Places(self.method.regions._pairs, graph)
+        places = PairIndex(self.method.regions._pairs, graph)
         proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
         return proof.prediction, [proof.radius(key) for key in keys]
 
-    def capacity(self, places: Places, model: Model) -> Capacity:
+    def capacity(self, places: PairIndex, model: Model) -> Capacity:
         reads = places.graph.edge_features is not None and may_read_edge_features(model)
         threat = self.method.regions._threat
         return Capacity(threat, threat.sizes_after(places.sizes, places.graph), reads)
 
-    def _proof(self, places: Places, model: Model, votes: Votes) -> Proof:
+    def _proof(self, places: PairIndex, model: Model, votes: Votes) -> Proof:
         tally, closed, read_graph_attrs = votes
         proof = PartVotes(self.method, self.capacity(places, model), tally, closed)
         proof.read_graph_attrs = read_graph_attrs

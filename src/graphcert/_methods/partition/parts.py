@@ -15,13 +15,13 @@ from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.partition import Partition
 from graphcert._threats.nodes.threat import drop_rates
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array, Label
 
 _WORD = 2**64
 
 
-def parts_of(method: Partition, places: Places) -> Samples:
+def parts_of(method: Partition, places: PairIndex) -> Samples:
     """Their nodes keep one record of whether graph-level attributes get read."""
     graph, nodes = places.graph, places.graph.nodes._watched()
     copies = edge_copies(method, places)
@@ -32,7 +32,7 @@ def parts_of(method: Partition, places: Places) -> Samples:
     return _by_pairs(graph, nodes, part, copies, method.parts)
 
 
-def edge_copies(method: Partition, places: Places) -> Array:
+def edge_copies(method: Partition, places: PairIndex) -> Array:
     """How many parts each edge may go to. Self loops are never attacked, and go to all."""
     u, v = places.graph.edges.T
     copies = np.full(len(u), method.parts)

@@ -16,7 +16,7 @@ from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.partition.parts import edge_copies, induced, node_parts, parts_of
 from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._results.proofs.partition import Partition
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array, Label
 from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
 from graphcert.models._model import Model
@@ -40,7 +40,7 @@ class Votes(NamedTuple):
 
 
 class AskSubgraphVotes(Request[Votes]):
-    def __init__(self, method: Partition, places: Places) -> None:
+    def __init__(self, method: Partition, places: PairIndex) -> None:
         self._method, self._places, self.variants = method, places, method.parts
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Votes:
@@ -72,7 +72,7 @@ def votes_on(classifier: Classifier, parts: Samples) -> Votes:
 
 
 class AskSubgraphValues(Request[tuple[Array, bool]]):
-    def __init__(self, method: Partition, places: Places) -> None:
+    def __init__(self, method: Partition, places: PairIndex) -> None:
         self._method, self._places, self.variants = method, places, method.parts
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Array, bool]:
@@ -96,7 +96,7 @@ class AskSubgraphValues(Request[tuple[Array, bool]]):
 
 class NodeSubgraphVotes(NodeWork[Result]):
     def __init__(
-        self, method: Partition, places: Places, finish: Callable[[Model, Votes], Result]
+        self, method: Partition, places: PairIndex, finish: Callable[[Model, Votes], Result]
     ) -> None:
         self._method, self._finish = method, finish
         self.worker_state = (
@@ -116,7 +116,7 @@ class NodeSubgraphVotes(NodeWork[Result]):
 class TargetParts:
     """By nodes. A target is in every part, with its edges to that part's nodes."""
 
-    def __init__(self, method: Partition, places: Places) -> None:
+    def __init__(self, method: Partition, places: PairIndex) -> None:
         self._method, self.graph, self.count = method, places.graph, method.parts
         self.nodes, self.home = self.graph.nodes._watched(), node_parts(method, self.graph)
         self._rows = np.flatnonzero(edge_copies(method, places))

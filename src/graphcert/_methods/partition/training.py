@@ -12,7 +12,7 @@ from graphcert._noise.samples import Compacted
 from graphcert._results.proofs.partition import Partition
 from graphcert._tasks.node_class import task_of
 from graphcert._threats.nodes.threat import NodeRegion
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import Region
 from graphcert.models._builtin import BuiltIn, training_targets
 from graphcert.models._learning.targets import TrainingTargets
@@ -61,7 +61,7 @@ def _owned_parts(method: Partition, graphs: Dataset, seed: int) -> Iterator[tupl
     """Each with the position of its graph."""
     random, each = np.random.default_rng(seed), max(2, _TRAINING_PARTS // len(graphs))
     for owner, graph in enumerate(graphs):
-        parts = parts_of(method, Places(method.regions._pairs, graph))
+        parts = parts_of(method, PairIndex(method.regions._pairs, graph))
         assert isinstance(parts, Compacted)
         filled = [part for part in parts if part.num_nodes]
         for part in (filled[i] for i in random.permutation(len(filled))[:each]):

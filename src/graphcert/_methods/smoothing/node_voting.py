@@ -91,7 +91,7 @@ class NodeLabels(_NodeVoting[Prediction]):
 class _Votes(Request[Counted]):
     """The blocks of a phase from `first` on."""
 
-    folds = True
+    combines_early = True
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ class _Votes(Request[Counted]):
     def combine(self, answers: Sequence[Counted]) -> Counted:
         return _sum(*answers)
 
-    def folded(self, answer: Counted) -> None:
+    def combined_so_far(self, answer: Counted) -> None:
         self._checkpoint.put(self._asked.phase, _sum(self._before, answer))
 
 

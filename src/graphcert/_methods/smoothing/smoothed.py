@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
-from graphcert._methods.base import BaseClassifier
+from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, is_certain
 from graphcert._results.journal import Record
@@ -27,7 +27,7 @@ from graphcert.models._builtin import BuiltIn
 _TO_CERTIFY, _TO_PREDICT, _ALPHA = 100_000, 1_000, 0.01
 
 
-class Smoothed(BaseClassifier):
+class Smoothed(CertifiedClassifier):
     """The classifier that answers with the label that `model` most probably gives to a noisy copy
     of the graph. Certificates are about this classifier, never about `model` itself.
 
@@ -37,7 +37,7 @@ class Smoothed(BaseClassifier):
     `deterministic=False`.
     """
 
-    _proof = Smoothing.name
+    _method_name = Smoothing.name
     _use = support.SMOOTHING
 
     def __init__(
@@ -179,8 +179,10 @@ class Smoothed(BaseClassifier):
     ) -> None:
         model.fit(graphs, noise=self.noise, balanced=balanced, seed=seed)
 
-    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject:
-        return Subject(self.model, self.classes, self.noise, schema, self.deterministic, task=task)
+    def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
+        return ModelSetup(
+            self.model, self.classes, self.noise, schema, self.deterministic, task=task
+        )
 
     def _to_certify(self, graphs: GraphsLike) -> Dataset:
         seen = super()._to_certify(graphs)

@@ -11,7 +11,14 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.schema.fields import ATTRS, IDS, ON_EDGES, fields_of, stripped, watched
+from graphcert._graphs.schema.fields import (
+    ATTRS,
+    EDGE_FEATURES,
+    NODE_IDS,
+    fields_of,
+    stripped,
+    watched,
+)
 from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
@@ -135,14 +142,14 @@ class Evaluator:
     def fields_read(self, breaks: Sequence[Counterexample], *, edge_features: bool) -> list[str]:
         """Those that the counterexamples need."""
         model, read = self._classifier.model, self._read
-        on_nodes = (name for name in fields_of(self._graph) if name != ON_EDGES)
+        on_nodes = (name for name in fields_of(self._graph) if name != EDGE_FEATURES)
         found = [name for name in on_nodes if (read is None or name in read) and model.reads(name)]
-        found += [ON_EDGES] if edge_features else []
+        found += [EDGE_FEATURES] if edge_features else []
         # `samples.networkx()` and `samples.pyg()` hand a function all that there is.
         if type(model.unwrapped()) is Function:
             for name in found:
                 fewer = [other for other in found if other != name]
-                if name.startswith((ATTRS, IDS)) and self._replays(breaks, fewer):
+                if name.startswith((ATTRS, NODE_IDS)) and self._replays(breaks, fewer):
                     found = fewer
         return found
 

@@ -7,9 +7,9 @@ from graphcert._engine.jobs import Job, Request
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction, blaming_model, watched_sample
 from graphcert._methods.certifier import NodeTargets, NodeWork
-from graphcert._methods.verification.search import Question, SearchOutcome, search
+from graphcert._methods.verification.search import SearchOutcome, SearchProblem, search
 from graphcert._results.proof import Proof
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
@@ -25,7 +25,7 @@ class NodeSearches(NodeWork[Proof]):
     def __init__(self, verifying: "Verifying", graph: Graph) -> None:
         self._verifying, self.worker_state = (
             verifying,
-            Places(verifying.method.regions._pairs, graph),
+            PairIndex(verifying.method.regions._pairs, graph),
         )
 
     def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
@@ -44,12 +44,12 @@ class NodeSearches(NodeWork[Proof]):
 
 
 class _Searches(Request[list[SearchOutcome]]):
-    def __init__(self, question: Question, nodes: Array) -> None:
+    def __init__(self, question: SearchProblem, nodes: Array) -> None:
         self._asked, self._nodes = question[1:], nodes
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[SearchOutcome]:
         assert isinstance(classifier, NodeClassifier)
-        question = Question(classifier.worker_state, *self._asked)
+        question = SearchProblem(classifier.worker_state, *self._asked)
         # Variants with edge features are not told apart by their edges alone.
         remember = len(self._nodes) > 1 and question.places.graph.edge_features is None
         answers = SharedAnswers(classifier, self._nodes, remember=remember)

@@ -14,9 +14,9 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Answer
 from graphcert._methods.verification.evaluator import Evaluator, refuse_moved, slack_of
-from graphcert._methods.verification.search import Question, Search, SearchOutcome
+from graphcert._methods.verification.search import Search, SearchOutcome, SearchProblem
 from graphcert._methods.verification.variants import Block, Variants
-from graphcert._threats.pairs.extent import Split
+from graphcert._threats.pairs.extent import FlipCounts
 from graphcert._types import Array
 from graphcert.models._classifier import NAN, TWO_VALUES, Classifier, ValueReader
 
@@ -96,12 +96,12 @@ class RangeEvaluator(Evaluator):
 
 
 @dataclass
-class OutputRange(Request[tuple[SearchOutcome, list[float], dict[Split, list[list[float]]]]]):
-    question: Question
+class OutputRange(Request[tuple[SearchOutcome, list[float], dict[FlipCounts, list[list[float]]]]]):
+    question: SearchProblem
 
     def ask(
         self, classifier: Classifier, blocks: range, stop: Event
-    ) -> tuple[SearchOutcome, list[float], dict[Split, list[list[float]]]]:
+    ) -> tuple[SearchOutcome, list[float], dict[FlipCounts, list[list[float]]]]:
         done = _RangeSearch.made(classifier, self.question, stop)
         ranges = {split: ends.T.tolist() for split, ends in done.ranges.items()}
         return done.found, done.evaluator.own.tolist(), ranges
@@ -114,9 +114,9 @@ class _RangeSearch(Search):
     evaluator_kind = RangeEvaluator
 
     @cached_property
-    def ranges(self) -> dict[Split, Array]:
+    def ranges(self) -> dict[FlipCounts, Array]:
         return {}
 
-    def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
+    def _keeps_answer(self, split: FlipCounts, mixes: list[Mix]) -> bool:
         self.ranges[split] = self.evaluator.ends = np.array([self.evaluator.own] * 2)
         return super()._keeps_answer(split, mixes)

@@ -23,8 +23,8 @@ from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.method import MOST_MIXES
 from graphcert._results.proofs.verification.proof import Counterexample, SearchResult
 from graphcert._threats.budget import Sizes
-from graphcert._threats.pairs.extent import Extent, Split, is_under, outermost, split_of
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under, outermost, split_of
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
@@ -40,12 +40,12 @@ class EdgeValues(NamedTuple):
     complete: bool
 
 
-class Question(NamedTuple):
-    places: Places
+class SearchProblem(NamedTuple):
+    places: PairIndex
     allowances: Sequence[Allowance]
     limit: int
     batched: bool | None
-    # None if the graph has no edge features.
+    # None if the graph has no edge features, or the model reads none.
     edge_values: EdgeValues | None
     # If the budget reaches nodes: the threat, and the graph's sizes on their axes.
     nodes: tuple[RegionThreat, Sizes] | None = None
@@ -67,7 +67,7 @@ class SearchOutcome(SearchResult):
     read: Collection[str] = ()
 
 
-def search(classifier: Classifier, question: Question, stop: Event) -> SearchOutcome:
+def search(classifier: Classifier, question: SearchProblem, stop: Event) -> SearchOutcome:
     return Search.made(classifier, question, stop).found
 
 
@@ -75,7 +75,7 @@ class Search:
     evaluator_kind = Evaluator
 
     @classmethod
-    def made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
+    def made(cls, classifier: Classifier, question: SearchProblem, stop: Event) -> Self:
         try:
             return cls._made(classifier, question, stop)
         except MovesInBatchesError:
@@ -84,7 +84,7 @@ class Search:
         return cls._made(classifier, question._replace(batched=False), stop)
 
     @classmethod
-    def _made(cls, classifier: Classifier, question: Question, stop: Event) -> Self:
+    def _made(cls, classifier: Classifier, question: SearchProblem, stop: Event) -> Self:
         model, values = classifier.model, question.edge_values
         if values is None or not may_read_edge_features(model):
             return cls(classifier, question, None, stop)._run()
@@ -97,7 +97,7 @@ class Search:
     def __init__(
         self,
         classifier: Classifier,
-        question: Question,
+        question: SearchProblem,
         values: EdgeValues | None,
         stop: Event,
         *,
@@ -139,8 +139,8 @@ class Search:
     def _enumerate(self) -> None:
         """A level is all variants with one number of flips. Each of its splits gets a verdict."""
         found = self.found
-        kept: list[Split] = []
-        failed: list[Split] = []
+        kept: list[FlipCounts] = []
+        failed: list[FlipCounts] = []
         for level in self._levels():
             for split in sorted(level):
                 if not self._keeps_answer(split, level[split]):
@@ -151,11 +151,11 @@ class Search:
                 break
         found.enumerated = [] if self._stop.is_set() else outermost(kept)
 
-    def _levels(self) -> Iterator[dict[Split, list[Mix]]]:
+    def _levels(self) -> Iterator[dict[FlipCounts, list[Mix]]]:
         """The mixes that no bound covers, by split, for as long as whole levels fit the limit."""
         mixes, found, left = self._variants.mixes, self.found, self._question.limit
         for _, walked in groupby(enumerate(mixes), key=lambda each: sum(each[1])):
-            level: dict[Split, list[Mix]] = {}
+            level: dict[FlipCounts, list[Mix]] = {}
             for number, mix in walked:
                 if not is_under(split := split_of(mixes, mix), found.bounded):
                     level.setdefault(split, []).append(mix)
@@ -165,7 +165,7 @@ class Search:
                     return
             yield level
 
-    def _keeps_answer(self, split: Split, mixes: list[Mix]) -> bool:
+    def _keeps_answer(self, split: FlipCounts, mixes: list[Mix]) -> bool:
         found, evaluator = self.found, self.evaluator
         evaluator.met_nan, size, before = False, evaluator.block_size(int(sum(split))), found.tried
         for mix in mixes:
@@ -214,11 +214,11 @@ class Search:
 _FINE, _COARSE_STEP = 32, 1.05
 
 
-def bounded_splits(shortcuts: Shortcuts, extent: Extent) -> list[Split]:
+def bounded_splits(shortcuts: Shortcuts, extent: Extent) -> list[FlipCounts]:
     """Walks down the staircase from no additions to most."""
     if extent.total > _FINE and shortcuts.survives(extent.additions, extent.deletions):
         return [(extent.additions, extent.deletions)]
-    found: list[Split] = []
+    found: list[FlipCounts] = []
     fewest, deletions = 0, extent.deletions
     while fewest <= extent.additions:
         most = fewest if fewest < _FINE else min(extent.additions, math.ceil(fewest * _COARSE_STEP))

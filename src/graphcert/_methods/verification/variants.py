@@ -12,9 +12,9 @@ from graphcert._graphs.graph import Graph
 from graphcert._noise.tiles import Tiles, side_by_side
 from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._threats.budget import Sizes
-from graphcert._threats.pairs.extent import directed_mixes, with_refills
+from graphcert._threats.pairs.extent import add_delete_mixes, with_refills
 from graphcert._threats.pairs.flips import features_at
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import deletes, region_of
 from graphcert._types import Array
 
@@ -34,7 +34,7 @@ class Variants:
 
     def __init__(
         self,
-        places: Places,
+        places: PairIndex,
         allowances: Sequence[Allowance],
         values: Array | None,
         moves: Sizes = (),
@@ -44,11 +44,11 @@ class Variants:
         if values is not None:
             each = (len(values), 1) * len(sizes)
             sizes = tuple(n * times for n, times in zip(with_refills(sizes), each, strict=False))
-        self.mixes = directed_mixes(allowances, sizes, moves)
+        self.mixes = add_delete_mixes(allowances, sizes, moves)
 
     def on(self, graph: Graph) -> "Variants":
         """To build the variants of another graph, from blocks that are given."""
-        return Variants(Places((), graph), (), self._values)
+        return Variants(PairIndex((), graph), (), self._values)
 
     def blocks(self, mix: Mix, size: int) -> Iterator[Block]:
         used = [kind for kind, count in enumerate(mix) if count]

@@ -5,7 +5,7 @@ from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
@@ -46,7 +46,7 @@ class Verified(Noiseless):
     gets no node ids.
     """
 
-    _proof, _answers_by_regions = Verification.name, False
+    _method_name, _answers_by_regions = Verification.name, False
     _use = support.VERIFICATION
 
     def __init__(
@@ -184,8 +184,8 @@ class Verified(Noiseless):
         removals = sum(count for key, count in budget.items() if "delete" in edits({key: 1}))
         refuse_labels_after_removals(graphs._whole, removals)
 
-    def _subject(self, graphs: Dataset, schema: Schema, task: Task) -> Subject:
-        return super()._subject(graphs, schema, task)._replace(hides_ids=self._hides_ids)
+    def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
+        return super()._setup(graphs, schema, task)._replace(hides_ids=self._hides_ids)
 
     @property
     def _hides_ids(self) -> bool:

@@ -8,7 +8,7 @@ from threading import Event
 from typing import cast
 
 from graphcert._bounds.splits import Allowance
-from graphcert._engine.engine import Subject
+from graphcert._engine.engine import ModelSetup
 from graphcert._engine.jobs import Job, Request
 from graphcert._engine.streams import Streams
 from graphcert._errors import warn
@@ -20,17 +20,16 @@ from graphcert._methods.certifier import Certifier, NodeWork, Thresholds
 from graphcert._methods.verification.edge_values import values_on
 from graphcert._methods.verification.node_searches import NodeAnswers, NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
-from graphcert._methods.verification.search import Question, SearchOutcome, search
+from graphcert._methods.verification.search import SearchOutcome, SearchProblem, search
 from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
 from graphcert._results.proofs.verification.values import Extremes, VerifiedValues
 from graphcert._results.run import Run
-from graphcert._tasks.node_class import NodeClass
 from graphcert._threats import support
 from graphcert._threats.named_values import NamedValues
-from graphcert._threats.pairs.layout import Places
+from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -40,6 +39,7 @@ from graphcert.models._saving import is_built_in
 
 _FEW_VARIANTS = 5_000
 _NEVER = Event()
+_LISTED = (support.EDGE_FLIP, support.REMOVED_NODE, support.SWAPPED_LABEL)
 # The most variants of the floor, which is asked once for all swaps that are alike.
 _FLOOR_SWAPS, _FLOOR_REMOVALS = 100_000, 500
 
@@ -48,24 +48,27 @@ class Verifying(Certifier):
     method: Verification
 
     def __init__(self, method: Verification) -> None:
+        for change in method.threat.changes_within(method.budget):
+            if change not in _LISTED:  # A search would try none, and take them all for proven.
+                raise NotImplementedError(f"Verification lists no variants of {change}.")
         self._named_values = NamedValues(method.regions._threat)
         self.method, self._allowances = method, method.threat.allowances(method.budget)
         self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
         self._on_nodes = method.regions._threat if edits else None
         self.may_be_anchored = "delete" not in edits
 
-    def subject(self, subject: Subject, graphs: Dataset) -> Subject:
+    def setup(self, setup: ModelSetup, graphs: Dataset) -> ModelSetup:
         """`predict` refuses the features that were not tried, unless these graphs have such."""
-        method, schema = self.method, subject.schema
+        method, schema = self.method, setup.schema
         adds = not method.threat.reached(method.budget).isdisjoint(method.threat.reach("add"))
         rows = method.edge_values if adds else None
         if rows and not any(unlisted_row(graph, rows) for graph in graphs._whole):
             known = rows if schema.edge_values is None else schema.edge_values
             schema = replace(schema, edge_values=tuple(row for row in rows if row in known))
-        return subject._replace(schema=schema, batched=bool(method.batched))
+        return setup._replace(schema=schema, batched=bool(method.batched))
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
-        places = Places(self.method.regions._pairs, graph)
+        places = PairIndex(self.method.regions._pairs, graph)
         question = self.question(model, places)
         if self._is_quick(model, places):
             found = search(Classifier(model), question, _NEVER)
@@ -76,7 +79,7 @@ class Verifying(Certifier):
     def prove_values(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
     ) -> Job[list[IntervalProof]]:
-        question = self.question(model, Places(self.method.regions._pairs, graph))
+        question = self.question(model, PairIndex(self.method.regions._pairs, graph))
         found, values, ranges = yield OutputRange(question)
         verdicts = self.proof(question, found)
         return [
@@ -98,15 +101,16 @@ class Verifying(Certifier):
         return NodeAnswers(graph)
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
-        # The searches know no edits, and would take them for proven.
-        support.require(support.VERIFICATION, NodeClass(), self.method.threat, self.method.budget)
         return NodeSearches(self, graph)
 
     def floor_radii(
         self, floor: Classifier, graph: Graph, keys: Sequence[str]
     ) -> tuple[Label, list[float]]:
         """Whatever a short search does not break counts as proven."""
-        question, radii = self.question(floor.model, Places(self.method.regions._pairs, graph)), []
+        question, radii = (
+            self.question(floor.model, PairIndex(self.method.regions._pairs, graph)),
+            [],
+        )
         for key in keys:
             axes = self.method.threat.reach(key)
             most = sum(flips for flips, own in self._allowances if axes[0] in own)
@@ -116,14 +120,14 @@ class Verifying(Certifier):
             radii.append(len(found.breaks[0].edits) - 1 if found.breaks else math.inf)
         return found.prediction, radii
 
-    def question(self, model: Model, places: Places) -> Question:
+    def question(self, model: Model, places: PairIndex) -> SearchProblem:
         method, reads = self.method, may_read_edge_features(model)
         values = values_on(places.graph, method.edge_values) if reads else None
         threat = self._on_nodes
         nodes = None if threat is None else (threat, threat.node_attacks.sizes(places.graph))
-        return Question(places, self._allowances, method.limit, method.batched, values, nodes)
+        return SearchProblem(places, self._allowances, method.limit, method.batched, values, nodes)
 
-    def proof(self, question: Question, found: SearchOutcome) -> Verdicts:
+    def proof(self, question: SearchProblem, found: SearchOutcome) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
         threat = method.regions._threat
         if question.nodes:
@@ -140,7 +144,7 @@ class Verifying(Certifier):
         proof.on_trust = bool(method.batched)
         return proof
 
-    def _is_quick(self, model: Model, places: Places) -> bool:
+    def _is_quick(self, model: Model, places: PairIndex) -> bool:
         """Whether the search costs less than handing it to a worker."""
         few = self._flips <= 1 and places.graph.num_pairs <= _FEW_VARIANTS
         return (
@@ -155,7 +159,7 @@ class Verifying(Certifier):
 
 
 class _Search(Request[SearchOutcome]):
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: SearchProblem) -> None:
         self._question = question
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> SearchOutcome:

@@ -13,7 +13,7 @@ from graphcert._results.results import Results
 from graphcert._results.storage import values
 from graphcert._results.storage.manifests import CERTIFICATES, Header
 from graphcert._results.storage.values import count_from, label_from, typed
-from graphcert._tasks.task import MOST_SKETCHED, Sketch, Spot
+from graphcert._tasks.task import MOST_SKETCHED, NodeLocation, Sketch
 from graphcert._threats.threat import Capacity
 
 Whole = TypeVar("Whole", bound=Results)
@@ -37,9 +37,9 @@ def line_of(index: int, certificate: Certificate, header: Header) -> Record:
     }
     if certificate._derived:
         line["derived"] = marks.names(certificate._derived)
-    if spot := certificate._spot:
-        sketch = spot.sketch and values.encoded(spot.sketch._asdict())
-        line["node"] = {**spot._asdict(), "sketch": sketch}
+    if location := certificate._location:
+        sketch = location.sketch and values.encoded(location.sketch._asdict())
+        line["node"] = {**location._asdict(), "sketch": sketch}
     return {key: line[key] for key in _ORDER if key in line} | line
 
 
@@ -73,7 +73,7 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
         name=typed(line, "name", str | None),
         anchored=typed(line, "anchored", bool),
         derived=marks.named(line.get("derived", ())),
-        spot=_spot_from(line["node"], len(method.threat.keys["any"]) // 2)
+        location=_spot_from(line["node"], len(method.threat.keys["any"]) // 2)
         if method.task.shares_graph
         else None,
     )
@@ -86,7 +86,7 @@ def _certificate_from(line: Record, header: Header) -> Certificate:
     return certificate
 
 
-def _spot_from(record: Record, regions: int) -> Spot:
+def _spot_from(record: Record, regions: int) -> NodeLocation:
     if sketch := record["sketch"]:
         ids = tuple(map(str, typed(sketch, "ids", list)))
         edges = tuple((count_from(u), count_from(v), count_from(r)) for u, v, r in sketch["edges"])
@@ -96,7 +96,9 @@ def _spot_from(record: Record, regions: int) -> Spot:
         if any(u == v or region >= regions for u, v, region in edges):
             raise ValueError("its sketch has an edge in no region")
         sketch = Sketch(ids, edges, typed(sketch, "directed", bool))
-    return Spot(count_from(record["position"]), count_from(record["degree"]), sketch or None)
+    return NodeLocation(
+        count_from(record["position"]), count_from(record["degree"]), sketch or None
+    )
 
 
 def sound_certificates(lines: list[Record], header: Header, folder: Path) -> dict[int, Certificate]:

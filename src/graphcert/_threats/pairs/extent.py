@@ -9,7 +9,7 @@ from graphcert._threats.budget import Sizes
 from graphcert._threats.pairs.region import by_region, deletes
 
 # At most so many additions, together with at most so many deletions.
-Split = tuple[float, float]
+FlipCounts = tuple[float, float]
 
 
 class Extent(NamedTuple):
@@ -25,7 +25,7 @@ class Extent(NamedTuple):
         parts = (every[::2], every[1::2], every)
         return cls(*(int(most_flips(allowances, sizes, axes)) for axes in parts))
 
-    def lies_under(self, corners: Iterable[Split]) -> bool:
+    def lies_under(self, corners: Iterable[FlipCounts]) -> bool:
         """Whether each of its largest splits is at most one of the corners."""
         uncovered = self.total - self.deletions
         for additions, deletions in sorted(corners):
@@ -36,13 +36,13 @@ class Extent(NamedTuple):
         return not self.total
 
 
-def is_under(split: Split, corners: Iterable[Split]) -> bool:
+def is_under(split: FlipCounts, corners: Iterable[FlipCounts]) -> bool:
     return any(split[0] <= additions and split[1] <= deletions for additions, deletions in corners)
 
 
-def outermost(splits: Iterable[Split]) -> list[Split]:
+def outermost(splits: Iterable[FlipCounts]) -> list[FlipCounts]:
     """Those that lie under no other, from few additions to many."""
-    kept: list[Split] = []
+    kept: list[FlipCounts] = []
     for split in sorted(splits, reverse=True):
         if not kept or split[1] > kept[-1][1]:
             kept.append(split)
@@ -54,7 +54,7 @@ def with_refills(sizes: Sizes) -> Sizes:
     return tuple(size for absent, edges in by_region(sizes) for size in (absent + edges, edges))
 
 
-def directed_mixes(allowances: Sequence[Allowance], sizes: Sizes, on_nodes: Sizes = ()) -> Mixes:
+def add_delete_mixes(allowances: Sequence[Allowance], sizes: Sizes, on_nodes: Sizes = ()) -> Mixes:
     """Mixes whose kinds each add or delete. Each axis of the nodes is a kind of its own."""
     traits = [*map(deletes, range(len(sizes))), *range(2, 2 + len(on_nodes))]
     return Mixes(allowances, sizes + on_nodes, traits)

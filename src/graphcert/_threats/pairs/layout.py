@@ -154,7 +154,7 @@ class _Pairs:
 _MOST_NODES_CACHED = 100
 
 
-class Places:
+class PairIndex:
     """Pairs are sortable keys, as in `Layout`. `anchor` has the graph's nodes."""
 
     def __init__(self, regions: Sequence[Region], graph: Graph, anchor: Graph | None = None):

@@ -6,27 +6,19 @@ import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import Column, scored_label
 from graphcert._types import Array, Label
 from graphcert.models._builtin import training_targets
 from graphcert.models._floor.edge_blind import candidates
 from graphcert.models._floor.node_summary import NodeSummary
-from graphcert.models._floor.scoring import ACCURACY, AUC, ERROR, ByFigure, scored_baselines
+from graphcert.models._floor.scoring import AUC, ERROR, ByFigure, scored_baselines
 from graphcert.models._learning.selection import quietly_on_one_thread
 from graphcert.models._learning.targets import TrainingTargets, as_numbers
-from graphcert.models._nodes import floor as node_floor
-
-
-def baseline_accuracies(train: Dataset, test: Dataset) -> dict[str, float]:
-    return baselines_by_figure(train, test).get(ACCURACY, {})
 
 
 def baselines_by_figure(train: Dataset, test: Dataset) -> ByFigure:
     """`majority`: the commonest training class. `edge_blind`: of the models that `EdgeBlind`
     chooses among, the best on the test graphs, which errs against the certificates."""
-    if isinstance(train, NodeSet) and isinstance(test, NodeSet):
-        return node_floor.baselines_by_figure(train, test)
     classes, targets = training_targets(train)
     labelled = [graph for graph in test if scored_label(graph) is not None]
     if not labelled:

@@ -17,11 +17,11 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.schema.fields import (
+    EDGE_FEATURES,
     FEATURES,
-    IDS,
     LABELS,
     NAMING,
-    ON_EDGES,
+    NODE_IDS,
     ONE_HOT,
     answering_to,
 )
@@ -147,12 +147,12 @@ class PyG(Model):
 
     def reads(self, field: str) -> bool:
         signature = Signature(self.module, self.arguments)
-        if field == ON_EDGES:
+        if field == EDGE_FEATURES:
             weights = self.edge_features is True and signature.may_take_weights
             return self._reads_edge_features or weights
         if callable(self.edge_features):
             return True
-        if field in (IDS, NAMING):
+        if field in (NODE_IDS, NAMING):
             return False
         schema = self._settled or Schema(False, {})
         if field in schema.types and all(each.dtype is None for each in schema.types[field]):

@@ -13,7 +13,7 @@ from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.schema.conversion import one_hot_columns
-from graphcert._graphs.schema.fields import FEATURES, LABELS, ON_EDGES, ONE_HOT, answering_to
+from graphcert._graphs.schema.fields import EDGE_FEATURES, FEATURES, LABELS, ONE_HOT, answering_to
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._checks.behaviour import differ
@@ -208,7 +208,7 @@ def with_edge_columns(
     reads = inputs.transform is not None or signature.takes_edge_features
     if labels is None or len(labels) < 2 or not (shown and reads) or signature.adjacency:
         return inputs
-    if {each.shape for each in schema.types_of(ON_EDGES)} != {(1,)}:
+    if {each.shape for each in schema.types_of(EDGE_FEATURES)} != {(1,)}:
         return inputs
     probe, hot = path_on(max(shown, key=lambda p: p.num_nodes)), replace(inputs, edge_labels=labels)
     assert isinstance(probe._features, np.ndarray)
@@ -239,7 +239,7 @@ def refuse_unnamed_weights(inputs: Inputs, schema: Schema) -> None:
     signature = inputs.signature
     if inputs.edge_features is not True or inputs.transform or signature.takes_edge_features:
         return
-    one_column = any(each.shape == (1,) for each in schema.types_of(ON_EDGES))
+    one_column = any(each.shape == (1,) for each in schema.types_of(EDGE_FEATURES))
     if not one_column or schema.form.weighted or schema.vocabulary.edge_values:
         return
     if signature.takes_adj_t:

@@ -130,7 +130,7 @@ class Partition(Method):
     def is_hopeless(self, key: str) -> bool:
         return not self.axes_that_cost(self.parts).isdisjoint(self.threat.reach(key))
 
-    def pair_regions(self) -> Noise:
+    def all_regions(self) -> Noise:
         return self.regions
 
     def classifier(self) -> Record:

@@ -36,7 +36,7 @@ from graphcert._results.storage.values import (
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, Sizes, format_budget, pays_for
-from graphcert._threats.pairs.extent import directed_mixes, is_under, split_of
+from graphcert._threats.pairs.extent import add_delete_mixes, is_under, split_of
 from graphcert._threats.regions import RegionThreat
 from graphcert._threats.threat import ENDLESS, Capacity, Threat
 from graphcert._types import Label
@@ -77,7 +77,7 @@ class Verification(Method):
     def threat(self) -> Threat:
         return self.regions._threat
 
-    def pair_regions(self) -> Noise:
+    def all_regions(self) -> Noise:
         return self.regions
 
     def classifier(self) -> Record:
@@ -192,7 +192,7 @@ def _break_from(record: Mapping[str, Any]) -> Counterexample:
 
 def _check_count(proof: Verdicts) -> None:
     """What is proven by enumeration has so many variants, and all must have been tried."""
-    mixes = directed_mixes(
+    mixes = add_delete_mixes(
         proof.capacity.threat.allowances(proof.budget), proof.capacity.finite_sizes
     )
     needed, deepest = 0, max(map(sum, proof.enumerated), default=0)

@@ -20,7 +20,7 @@ from graphcert._results.storage.graphs import encoded_graph
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.nodes.edits import NodeEdit, edited
-from graphcert._threats.pairs.extent import Extent, Split, with_refills
+from graphcert._threats.pairs.extent import Extent, FlipCounts, with_refills
 from graphcert._threats.pairs.flips import flipped
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
@@ -97,8 +97,8 @@ class SearchResult:
 
     # No variant with at most so many additions and deletions changes the answer: by a bound,
     # wherever they are; and by trying all those within the budget.
-    bounded: list[Split] = field(default_factory=list)
-    enumerated: list[Split] = field(default_factory=list)
+    bounded: list[FlipCounts] = field(default_factory=list)
+    enumerated: list[FlipCounts] = field(default_factory=list)
     breaks: list[Counterexample] = field(default_factory=list)
     tried: int = 0
     obstacle: Obstacle | None = None

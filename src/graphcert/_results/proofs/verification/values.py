@@ -20,7 +20,7 @@ from graphcert._results.proofs.verification.proof import Verdicts
 from graphcert._results.settings import Settings
 from graphcert._results.storage import values
 from graphcert._threats.budget import Budget
-from graphcert._threats.pairs.extent import Extent, Split, is_under
+from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
@@ -57,7 +57,7 @@ class VerifiedValues(Verification, of_values=True):
     ) -> "Extremes":
         search = verdicts_from(line | _UNBROKEN, capacity, self.budget, self.limit)
         search.on_trust, value = bool(self.batched), number_from(line["value"])
-        ranges: dict[Split, Interval] = {
+        ranges: dict[FlipCounts, Interval] = {
             (values.count_from(a), values.count_from(d)): (number_from(low), number_from(high))
             for a, d, low, high in line["ranges"]
         }
@@ -79,7 +79,7 @@ class Extremes(IntervalProof):
         self,
         search: Verdicts,
         value: float,
-        ranges: Mapping[Split, Sequence[float]],
+        ranges: Mapping[FlipCounts, Sequence[float]],
         threshold: Threshold | None,
     ) -> None:
         self.search, self.read_graph_attrs = search, search.read_graph_attrs
@@ -126,5 +126,5 @@ class Extremes(IntervalProof):
         return kept | {"ranges": values.encoded(ranges)}
 
 
-def _below(additions: float, deletions: float) -> list[Split]:
+def _below(additions: float, deletions: float) -> list[FlipCounts]:
     return [(a, d) for a in range(int(additions) + 1) for d in range(int(deletions) + 1)]
