@@ -17,12 +17,11 @@ from graphcert._evaluation.splitting import pair_of_run
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.base import CertifiedClassifier
-from graphcert._methods.defence import Defence
-from graphcert._methods.verification.verified import Verified
+from graphcert._methods.defence import Defence, classifier_for
 from graphcert._noise.samples import unperturbed
 from graphcert._report.notes import ANCHORED
 from graphcert._results.certificate import Certificate
-from graphcert._results.fingerprints import is_about
+from graphcert._results.fingerprints import is_about, is_same_model
 from graphcert._results.journal import DamagedError, read_journal
 from graphcert._results.method import Method
 from graphcert._results.run import Run
@@ -41,6 +40,7 @@ from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving
+from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import needs_training
 from graphcert.models._classifier import Classifier
 from graphcert.models._nodes.classifier import NodeClassifier
@@ -104,8 +104,9 @@ def verify(
     Args:
         path: The folder of a run, of tasks or of folds.
         data: What was given to `certify` or `evaluate`; for nodes, the graph. Each counterexample
-            is then made from it afresh, and put to the model.
-        model: The one that was certified, or its classifier, if the run does not keep it.
+            is then made from it afresh, and put to the model. Any other data is refused.
+        model: The one that was certified, or its classifier, if the run does not keep it. Any
+            other is refused.
     """
     if model is not None and data is None:
         raise GraphCertError(
@@ -159,7 +160,7 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     broken = {
         i: c for i, c in certificates.items() if asked and c._proof.verdict(asked) == "broken"
     }
-    if broken and not problems and data is not None:
+    if not problems and data is not None:
         outcomes = _replayed_on(data, model, whole_run(Run, certificates, header, folder), broken)
     elif broken and not problems and (folder / MODEL).exists():
         try:
@@ -189,8 +190,10 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     if problems:
         return Audit(folder, problems, _counts=counts)
     checked, not_checked = _in_words(counts, method)
-    if data is not None and not broken:
-        not_checked.append("Only counterexamples are put to the model, and there are none.")
+    if data is not None and "model" in header.settings.fingerprints:
+        checked.append("The data and the model have the run's fingerprints.")
+    elif data is not None:
+        not_checked.append("The run has no fingerprints that would tell its model from another.")
     return Audit(folder, [], checked, not_checked, _counts=counts)
 
 
@@ -232,11 +235,13 @@ def _replayed_on(
     classifier, task = _classifier_of(run, model), run._method.task
     everything = task.everything(classifier._given(data), None, 0)
     graphs = classifier._to_certify(pair_of_run(run, classifier, everything).test)
-    if len(graphs) != len(run) or not is_about(run, graphs, classifier._regions):
+    if len(graphs) != len(run) or not is_about(run, task.with_answers(graphs), classifier._regions):
         raise GraphCertError(
             f"data is not what {run.folder} certified, nor what its split was made from. Give the "
             f"same {task.noun}s in the same order, loaded in the same way."
         )
+    if not broken:
+        return {}
     units, outcomes = task.units(graphs, None), {}
     with Engine().prepared(classifier._setup_for(graphs, task), graphs) as worker:
         alone = worker.classifier.by_itself()
@@ -249,19 +254,26 @@ def _replayed_on(
 
 
 def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
-    """The model as it answers by itself, which is what a counterexample is about."""
+    """The run's own, around the model that was given or else the one that it keeps."""
     assert run.folder is not None
     given: Any = model.classifier if isinstance(model, Defence) else model
-    given = given.model if isinstance(given, CertifiedClassifier) else given
+    digests, classes = run.settings.fingerprints, None
+    if isinstance(given, CertifiedClassifier):
+        given, classes = given.model, given._named_classes
+    if "classes" in digests:
+        classes = Header.read(run.folder).classes[: len(json.loads(digests["classes"]))]
     if given is None or needs_training(given):  # Each fold keeps the one that it trained.
-        if not (run.folder / MODEL).exists():
+        kept = (run.folder if run._task.target is None else run.folder.parent) / MODEL
+        if not kept.exists():
             raise GraphCertError(f"{run.folder} keeps no model. Give the certified one as model=.")
-        given = _saving.load(run.folder / MODEL)
-    header = Header.read(run.folder)
-    classes = None
-    if named := header.settings.fingerprints.get("classes"):
-        classes = header.classes[: len(json.loads(named))]
-    classifier = Verified(given, run._method.all_regions(), classes=classes)
+        given = _saving.load(kept)
+    classifier = classifier_for(as_model(given), run._method.noise, run._method.classifier())
+    if "model" in digests and not is_same_model(digests["model"], classifier.model):
+        raise GraphCertError(
+            f"{run.folder} certified another model than {classifier.model!r}: their code, weights "
+            "or settings differ. Give the certified one, as it was given then."
+        )
+    classifier._named_classes = classes
     classifier._adopt(run.settings.schema)
     return classifier
 

@@ -19,6 +19,7 @@ Document = dict[str, Any]
 
 # Where a `defend` that was stopped kept its settings, before there was a defence.json.
 UNFINISHED_DEFENCE = ".unfinished.json"
+_MODEL = "the model's code or weights"
 
 
 def migrated_run(document: Document) -> Document:
@@ -70,7 +71,7 @@ def migrated_defence(document: Document) -> Document:
         "format_version": 1,
         "seed": flags.pop("--seed"),
         "data": document["the graphs"],
-        "model": None,
+        "model": (document[_MODEL] or "") if _MODEL in document else None,
         "settings": flags,
     }
 

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from graphcert import GraphCertError, Noise, Smoothed, attack, load_run, models
+from graphcert import GraphCertError, Noise, Smoothed, Verified, attack, load_run, models
 from graphcert._report.findings import brackets
+from graphcert.models._digest import as_earlier_releases
 from tests.builders import sparse_or_dense, write_tu
 
 NOISE = Noise.uniform(flip=0.2)
@@ -99,3 +100,17 @@ def test_the_command_needs_no_run(cli, tmp_path):
     assert cli("attack", data, "--queries", 20, "--limit", 2).status == 0
     for bad in (("--budget", "ring=1"), ("--target", "all"), ("--run", tmp_path)):
         assert cli("attack", data, *bad).status == 2
+
+
+def test_an_attack_that_an_earlier_release_stored_is_not_made_again(tmp_path):
+    noise, graphs = Noise.uniform(flip=0.1), sparse_or_dense(3)
+
+    def model(samples):
+        return (samples.offsets[1:] - samples.offsets[:-1] > 10 * len(noise.regions)).astype(int)
+
+    with as_earlier_releases():
+        run = Verified(model).certify(graphs, budget=1, out=tmp_path, workers=1)
+        attack(Verified(model), graphs, 1, run=run, seed=0, workers=1)
+    stored = (tmp_path / "attacks.jsonl").read_text()
+    attack(Verified(model), graphs, 1, run=run, seed=0, workers=1)
+    assert (tmp_path / "attacks.jsonl").read_text() == stored

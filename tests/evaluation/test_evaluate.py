@@ -224,3 +224,11 @@ def test_a_bad_option_is_refused_before_training(options, cause, monkeypatch):
 def test_a_bare_model_is_no_classifier():
     with pytest.raises(GraphCertError, match=r"Verified\(model\)"):
         evaluate(models.WL(), GRAPHS)
+
+
+def test_no_option_reaches_what_a_run_records():
+    smoothed = Smoothed(has_many_edges, NOISE)
+    with pytest.raises(GraphCertError, match="no option record"):
+        smoothed.certify_values(GRAPHS, alpha=0.4, record={"alpha": 1e-9})
+    with pytest.raises(GraphCertError, match="no option nodes"):
+        smoothed.predict_values(GRAPHS, nodes=[0])

@@ -56,7 +56,11 @@ def test_it_says_what_the_command_does(tmp_path, cli):
     assert audit and not audit.problems
     assert says(audit.checked, "4 of 4") and audit.not_checked
     assert cli("verify", tmp_path).out.split() == str(audit).split()
-    assert says(verify(tmp_path, data=GRAPHS[:4]).not_checked, "there are none")
+    assert says(verify(tmp_path, data=GRAPHS[:4], model=has_many_edges).checked, "fingerprints")
+    with pytest.raises(GraphCertError, match="same graphs"):
+        verify(tmp_path, data=GRAPHS[4:8], model=has_many_edges)
+    with pytest.raises(GraphCertError, match="another model"):
+        verify(tmp_path, data=GRAPHS[:4], model=has_very_many_edges)
     (tmp_path / "certificates.jsonl").write_text("")
     failed = verify(tmp_path)
     assert not failed and not failed.checked
@@ -71,7 +75,37 @@ def test_it_replays_counterexamples_on_a_users_model(tmp_path):
         audit = verify(tmp_path, data=GRAPHS, model=model)
         assert says(audit.checked, f"{count} broken graphs changed the model's answer again")
         assert not says(audit.not_checked, "were not put")
-    assert len(verify(tmp_path, data=GRAPHS, model=has_very_many_edges).problems) == count
+    with pytest.raises(GraphCertError, match="another model"):
+        verify(tmp_path, data=GRAPHS, model=has_very_many_edges)
+
+
+def test_without_fingerprints_the_counterexamples_alone_tell_the_model(tmp_path):
+    def scores(samples):
+        return np.eye(2)[has_many_edges(samples)]
+
+    classifier = Verified(scores, classes=[1, 0])
+    (run := classifier.certify(GRAPHS, budget=1)).save(tmp_path)
+    audit = verify(tmp_path, data=GRAPHS, model=classifier)
+    assert audit and says(audit.not_checked, "no fingerprints")
+    assert len(verify(tmp_path, data=GRAPHS, model=has_very_many_edges).problems) == broken(run)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("targets", [1, 2])
+@pytest.mark.parametrize(
+    "proof", [Verified, lambda model: Smoothed(model, Noise.uniform(flip=0.1))]
+)
+def test_it_knows_the_data_of_values_and_of_several_targets(proof, targets, tmp_path):
+    def valued(graph):
+        size = graph.num_edges + 0.5
+        return graph.replace(y=size if targets == 1 else (size, -size))
+
+    graphs, model = Dataset(map(valued, GRAPHS)), models.WL(rounds=1, task="value")
+    options = {} if proof is Verified else {"samples": 200}
+    evaluate(proof(model), graphs, folds=2, seed=0, out=tmp_path, workers=1, **options)
+    assert says(verify(tmp_path, data=graphs).checked, "fingerprints")
+    with pytest.raises(GraphCertError, match="same graphs"):
+        verify(tmp_path, data=graphs[::-1])
 
 
 def test_it_replays_with_the_names_of_the_classes(tmp_path):

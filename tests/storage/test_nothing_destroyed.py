@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from graphcert import GraphCertError, Noise, Smoothed, load_defence, load_run, models, tune
+from graphcert._results.storage.manifests import DefenceManifest
 from tests.builders import sparse_or_dense, write_tu
 from tests.runs import contents
 from tests.skewed import small_forests  # noqa: F401
@@ -231,6 +232,14 @@ def test_a_defend_that_an_earlier_release_left_unfinished_resumes(do):
     Path("out/certificates.jsonl").write_text("")
     assert do(f"{DEFEND} --out out").status == 0
     assert load_defence("out/model.safetensors").budget == {"any": 1}
+
+
+def test_a_defence_with_its_settings_side_by_side_keeps_its_models_fingerprint(tmp_path):
+    old = {"--seed": 0, "--budget": "any=1", "the graphs": [], "the model's code or weights": "ab"}
+    (tmp_path / "defence.json").write_text(json.dumps(old))
+    stored = DefenceManifest.read(tmp_path)
+    assert DefenceManifest(0, [], "ab", {"--budget": "any=1"}).differences(stored) == []
+    assert DefenceManifest(0, [], "cd", {"--budget": "any=1"}).differences(stored)
 
 
 @pytest.mark.slow

@@ -124,8 +124,8 @@ def _warn_of_unproven(findings: Findings) -> None:
             "it does not read edge features, drop them with graph.replace(edge_features=None)."
         )
     warn(
-        f"On {len(unproven):,} {findings._task.noun}s no set of flips changed the answer, but they are "
-        f"not called robust: {cause}"
+        f"On {len(unproven):,} {findings._task.noun}s no set of flips changed the answer, but they "
+        f"are not called robust: {cause}"
     )
 
 

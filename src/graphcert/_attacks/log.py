@@ -18,15 +18,20 @@ from graphcert._results.storage.manifests import ATTACKS, REPORT
 from graphcert._results.storage.probes import answers_as_before
 from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
+from graphcert.models._digest import as_earlier_releases
 
 
 class AttackLog(Ledger[tuple[Outcome, Verdict]]):
     def __init__(self, plan: AttackPlan, journal: Journal) -> None:
         super().__init__()
         self._plan, self._journal = plan, journal
-        self._settings = _settings(plan)
+        attacks, self._settings = read_attacks(journal.records, journal.path), _settings(plan)
+        if attacks and self._settings["attack"] not in attacks:
+            with as_earlier_releases():
+                earlier = _settings(plan)
+            self._settings = earlier if earlier["attack"] in attacks else self._settings
         self._name = self._settings["attack"]
-        stored = read_attacks(journal.records, journal.path).get(self._name)
+        stored = attacks.get(self._name)
         self._begun = stored is not None
         if stored is None:
             return

@@ -12,10 +12,10 @@ from graphcert._cli import (
     defend,
     demo,
     inspect,
+    output,
     plan,
     predict,
     report,
-    streams,
     train,
     tune,
     verify,
@@ -29,7 +29,7 @@ _is_program = False
 def _with_results_apart(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        with streams.results_apart(for_good=_is_program):
+        with output.results_apart(for_good=_is_program):
             command(**given)
 
     return wrapper
@@ -61,7 +61,7 @@ for command in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        streams.write_results(f"graphcert {__version__}\n", flush=True)
+        output.write_results(f"graphcert {__version__}\n", flush=True)
         raise typer.Exit
 
 
@@ -85,9 +85,9 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with exiting():
             if _is_program:
-                streams.open_missing_streams()
+                output.open_missing_streams()
                 watch_for_interrupts()
             app(arguments, prog_name="graphcert")
     finally:
         if _is_program:
-            streams.discard_unwritable()
+            output.discard_unwritable()

@@ -97,7 +97,7 @@ def predict(
     by_target = classifier._predict(
         asked,
         request,
-        nodes=graphs,
+        graphs,
         anchors=trusted_graphs,
         trusted=trusted,
         workers=workers,

@@ -8,8 +8,7 @@ from typer import Argument, Context, Option
 from graphcert._cli import options
 from graphcert._cli.folder import check_outputs
 from graphcert._cli.options import was_given
-from graphcert._cli.output import note, say
-from graphcert._cli.streams import write_results
+from graphcert._cli.output import note, say, write_results
 from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 from graphcert._progress import step

@@ -108,7 +108,7 @@ def train(
     figures: dict[str, float | None] = {"accuracy": None, "balanced_accuracy": None}
     if scored and asked.names is None:
         voting = {"trusted": True, "device": device, **choice.options(seed=seed)}
-        answers = classifier._predict(asked, scored._whole, nodes=scored, **voting)[None]
+        answers = classifier._predict(asked, scored._whole, scored, **voting)[None]
         figures |= _figures(asked, scored, answers)
     base, items = classifier.model, f"{asked.noun}s"
     purpose = {

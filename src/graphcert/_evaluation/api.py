@@ -164,14 +164,8 @@ def evaluate(
             elif needs_training(base.model):
                 aim, device = options.get("budget"), options.get("device")
                 ready = trained(base, pair, seed, budget=aim, balanced=balanced, device=device)
-            return ready._certify(
-                asked,
-                pair.test[:first],
-                baselines=pair.train or floor,
-                out=own,
-                record={**record, "split": place},
-                **options,
-            )
+            options["baselines"], options["out"] = pair.train or floor, own
+            return ready._certify(asked, pair.test[:first], {**record, "split": place}, **options)
 
         return in_folds(certified, pairs, how, seed, folder, budgets)
 

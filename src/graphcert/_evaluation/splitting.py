@@ -163,12 +163,11 @@ def pair_of_run(run: Run, classifier: CertifiedClassifier, data: Dataset) -> Pai
         return _pair_of_nodes(classifier.model, data, nodes_of(run) or [])
 
     def fits(graphs: Dataset) -> bool:
-        return is_about(run, classifier._to_certify(graphs[: len(run)]), classifier._regions)
+        seen = task.with_answers(classifier._to_certify(graphs[: len(run)]))
+        return is_about(run, seen, classifier._regions)
 
-    if split.groups == LISTED_GROUPS or is_about(run, data[: len(run)], classifier._regions):
+    if split.groups == LISTED_GROUPS or len(data) <= len(run) or fits(data):
         return Pair(None, data[: len(run)])
-    if len(data) == len(run):  # They are only spelt otherwise, or are none of its own.
-        return Pair(None, data)
     pairs = pairs_of(task, data, split, run.seed or 0, trains=False)
     pairs = pairs[split.fold - 1 :] if split.fold else pairs
     train, test = next((pair for pair in pairs if fits(pair.test)), pairs[0])

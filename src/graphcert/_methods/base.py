@@ -154,6 +154,7 @@ class CertifiedClassifier(InputGuard, Answering):
         self,
         task: Task,
         data: GraphsLike,
+        record: Mapping[str, Any] | None = None,
         /,
         *,
         baselines: GraphsLike | NodesLike | None = None,
@@ -162,7 +163,6 @@ class CertifiedClassifier(InputGuard, Answering):
         device: str | None = None,
         out: PathLike | None = None,
         progress: bool | None = None,
-        record: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> list[Run]:
         self._check_options(self.certify, options)
@@ -189,9 +189,9 @@ class CertifiedClassifier(InputGuard, Answering):
         self,
         task: Task,
         data: GraphsLike,
+        nodes: NodesLike | None = None,
         /,
         *,
-        nodes: NodesLike | None = None,
         anchors: GraphsLike | None = None,
         trusted: bool = False,
         workers: int | None = None,

@@ -9,6 +9,8 @@ from graphcert._methods.interface import Answering
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.model_file import refuse_unless_certified
@@ -19,6 +21,7 @@ from graphcert._text import aligned, printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 from graphcert.models import _saving
+from graphcert.models._model import Model
 
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
 _NOISELESS: dict[str, type[Verified | Partitioned]] = {
@@ -78,14 +81,22 @@ class Defence(Answering):
         """The labels of the very classifier that is certified."""
         return self._predict(GraphClass(), graphs, **options)[None]
 
-    def _certify(self, task: Task, data: GraphsLike, /, **options: Any) -> list[Run]:
+    def _certify(
+        self,
+        task: Task,
+        data: GraphsLike,
+        record: Mapping[str, Any] | None = None,
+        /,
+        **options: Any,
+    ) -> list[Run]:
         aim = self.classifier._aiming_at(options.pop("budget", self.budget), task)
-        return self.classifier._certify(task, data, **{"baselines": self._train, **aim, **options})
+        options = {"baselines": self._train, **aim, **options}
+        return self.classifier._certify(task, data, record, **options)
 
     def _predict(
-        self, task: Task, data: GraphsLike, /, **options: Any
+        self, task: Task, data: GraphsLike, nodes: NodesLike | None = None, /, **options: Any
     ) -> dict[str | None, list[Label]]:
-        return self.classifier._predict(task, data, **options)
+        return self.classifier._predict(task, data, nodes, **options)
 
     def _nodes_of(self, graph: GraphLike, nodes: NodesLike) -> Dataset:
         return self.classifier._nodes_of(graph, nodes)
@@ -145,16 +156,17 @@ def defence_from(saved: _saving.Saved, path: PathLike) -> Defence:
         ) from error
 
 
-def classifier_from(saved: _saving.Saved) -> AnyClassifier:
-    if (about := saved.classifier) is None:
-        return Verified(saved.model) if saved.noise is None else Smoothed(saved.model, saved.noise)
+def classifier_for(model: Model, noise: Noise | None, about: Record | None) -> AnyClassifier:
+    """`about` is the `Method.classifier` of one without noise."""
+    if about is None:
+        return Verified(model) if noise is None else Smoothed(model, noise)
     if (kind := _NOISELESS.get(values.typed(about, "method", str))) is None:
         raise ValueError(f"there is no method {about['method']!r}")
-    return kind._from_description(saved.model, about)
+    return kind._from_description(model, about)
 
 
 def _defence_from(saved: _saving.Saved) -> Defence:
-    classifier, about = classifier_from(saved), saved.defence
+    classifier, about = classifier_for(saved.model, saved.noise, saved.classifier), saved.defence
     classifier._adopt(saved.model._schema)
     if about is None:
         return Defence(classifier, {"any": 1})

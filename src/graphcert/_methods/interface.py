@@ -1,7 +1,7 @@
 """The methods that every classifier and a defence have. Each names a task, and passes it on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphcert._graphs.dataset import Dataset
@@ -18,12 +18,19 @@ class Answering(ABC):
     predict: Callable[..., list[Label]]
 
     @abstractmethod
-    def _certify(self, task: Task, data: GraphsLike, /, **options: Any) -> list[Run]:
-        """A run for each of the task's targets."""
+    def _certify(
+        self,
+        task: Task,
+        data: GraphsLike,
+        record: Mapping[str, Any] | None = None,
+        /,
+        **options: Any,
+    ) -> list[Run]:
+        """A run for each of the task's targets. No user's keyword can reach `record`."""
 
     @abstractmethod
     def _predict(
-        self, task: Task, data: GraphsLike, /, **options: Any
+        self, task: Task, data: GraphsLike, nodes: NodesLike | None = None, /, **options: Any
     ) -> dict[str | None, list[Label]]:
         """The answers, by target."""
 
@@ -67,7 +74,7 @@ class Answering(ABC):
 
     def predict_nodes(self, graph: GraphLike, nodes: NodesLike, **options: Any) -> list[Label]:
         """As `predict`, for each of `nodes`. With `anchors`, those are positions in the anchor."""
-        return self._predict(NodeClass(), graph, nodes=nodes, **options)[None]
+        return self._predict(NodeClass(), graph, nodes, **options)[None]
 
     def predict_values(self, graphs: GraphsLike, **options: Any) -> list[float]:
         """The values that `certify_values` is about, with the options of `predict`. Under noise

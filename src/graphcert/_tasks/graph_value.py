@@ -80,6 +80,9 @@ class GraphValue(Task):
             raise ValueError("a score ranks two classes")
         return cls(target, classes)
 
+    def everything(self, graphs: Dataset, per_class: int | None, seed: int) -> Dataset:
+        return graphs if self.target is None else with_targets_alone(graphs)
+
     def with_answers(self, graphs: Dataset) -> Dataset:
         if (name := self.target) is not None:
             graphs = graphs._like(graph._with_y(graph.targets.get(name), None) for graph in graphs)
@@ -253,3 +256,10 @@ def _columns(known: Sequence[Column] | None, sets: Sequence[Dataset]) -> Sequenc
             "classes as False and True."
         )
     return list(map(Column, names, classes_of_targets(labels)))
+
+
+def with_targets_alone(data: Dataset) -> Dataset:
+    """Any class that the graphs have beside them is left out."""
+    if not data.classes:
+        return data
+    return data._in_place_of(range(len(data)), [graph._with_y(None, None) for graph in data])

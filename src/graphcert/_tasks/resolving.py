@@ -8,7 +8,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import two_classes
 from graphcert._tasks.graph_class import GraphClass
-from graphcert._tasks.graph_value import GraphValue, SeveralTargets
+from graphcert._tasks.graph_value import GraphValue, SeveralTargets, with_targets_alone
 from graphcert._tasks.node_class import NodeClass
 from graphcert._tasks.task import Task
 from graphcert._types import ModelLike
@@ -76,7 +76,7 @@ def resolve(
             task = SeveralTargets()
     if isinstance(task, SeveralTargets):
         task = task if threshold is None else SeveralTargets(threshold)
-        data = _with_targets_alone(data)
+        data = with_targets_alone(data)
     # Of yes-or-no targets a built-in learns the classes, and their scores are certified.
     if learns_values and isinstance(model, BuiltIn) and not _are_yes_or_no(data, task):
         model = copy.copy(model)
@@ -98,13 +98,6 @@ def task_meant(model: ModelLike, data: Dataset, has_classes: bool) -> Task:
 
 def has_node_classes_alone(data: Dataset) -> bool:
     return len(data) == 1 and data[0].node_y is not None and data[0].y is None
-
-
-def _with_targets_alone(data: Dataset) -> Dataset:
-    """Any class that the graphs have beside them is left out."""
-    if not data.classes:
-        return data
-    return data._in_place_of(range(len(data)), [graph._with_y(None, None) for graph in data])
 
 
 def _are_yes_or_no(data: Dataset, task: Task) -> bool:
