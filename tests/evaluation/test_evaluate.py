@@ -22,6 +22,7 @@ from graphcert import (
     models,
     table,
 )
+from graphcert._methods.defence import Defence
 from graphcert._results.settings import DataSplit
 from tests.builders import communities, sparse_or_dense, write_tu
 from tests.runs import contents, edit_header, lines, write_lines
@@ -232,3 +233,20 @@ def test_no_option_reaches_what_a_run_records():
         smoothed.certify_values(GRAPHS, alpha=0.4, record={"alpha": 1e-9})
     with pytest.raises(GraphCertError, match="no option nodes"):
         smoothed.predict_values(GRAPHS, nodes=[0])
+
+
+def test_a_defence_has_the_methods_of_its_classifier():
+    def degrees(samples):
+        return (samples.dense().sum(axis=2) > 3).astype(int)
+
+    def size(samples):
+        return np.diff(samples.offsets) + 0.5
+
+    graph, budget = communities(30), {"delete": 1}
+    own = Verified(degrees)
+    run = Defence(own, budget).certify_nodes(graph, [0, 1, 2])
+    assert answers([run]) == answers([own.certify_nodes(graph, [0, 1, 2], budget=budget)])
+    assert Defence(own, budget).predict_nodes(graph, [0, 1, 2]) == [c.prediction for c in run]
+    of_values, value = Defence(Verified(size), budget), GRAPHS[1].num_edges + 0.5
+    assert of_values.certify_values(GRAPHS[1:2])[0].interval(budget) == (value - 1, value)
+    assert of_values.predict_values(GRAPHS[1:2]) == [value]

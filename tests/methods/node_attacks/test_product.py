@@ -15,6 +15,8 @@ from graphcert import (
     models,
     plots,
 )
+from graphcert._graphs.graph import Graph
+from graphcert._results.floor import edge_blind_at
 from tests.builders import communities, random_graph, write_tu
 from tests.methods.node_attacks.world import Tiny, as_model
 
@@ -101,6 +103,19 @@ def test_added_nodes_turn_a_target(proof):
         == [finding.answer]
         != [finding.prediction]
     )
+
+
+@pytest.mark.slow
+def test_the_floor_of_a_partition_is_the_edge_blind_model_under_that_partition():
+    graphs = [Graph(20, g.edges, y=g.y, node_labels=[g.y] * 20, node_ids=range(20)) for g in GRAPHS]
+    regions = [NodeRegion("nodes")]
+    own = Partitioned(models.EdgeBlind(), regions, parts=5, by="nodes").fit(graphs[:20])
+    run = own.certify(graphs[20:], baselines=graphs[:20])
+    assert run.certified_accuracy({"nodes.add": 1}) == 1 > run.certified_accuracy({"nodes.add": 3})
+    for added in (1, 3):
+        budget = {"nodes.add": added}
+        floor = edge_blind_at(run.baselines, run._method.threat, budget)
+        assert floor == run.certified_accuracy(budget)
 
 
 def test_the_floor_of_nodes_reads_the_target_alone():
