@@ -88,6 +88,7 @@ def test_each_fold_is_scored_by_the_task(stored):
     assert result.baselines["edge_blind"] == pytest.approx(0.6)
 
 
+@pytest.mark.slow
 def test_the_table_and_the_report_show_those_figures(stored):
     _, result, out = stored
     for text in (str(result), table({"grades": result}), (out / "report.html").read_text("utf-8")):

@@ -18,12 +18,14 @@ import warnings
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import graphcert
 from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified, models, pairs
 from graphcert._cli import main
+from graphcert._results.tally import Clock
 from tests.builders import communities, random_graph, write_npz, write_tu
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -94,6 +96,8 @@ def command(*arguments):
         contextlib.redirect_stdout(shown),
         contextlib.redirect_stderr(shown),
         warnings.catch_warnings(),
+        # A report settles radii for as long as its clock allows, and so differs on a slow machine.
+        mock.patch.object(Clock, "check"),
     ):
         try:
             main([str(argument) for argument in arguments])

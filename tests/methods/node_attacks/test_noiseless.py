@@ -145,6 +145,7 @@ def test_incremental_scores_equal_those_of_the_edited_graph(trained, name, direc
     assert np.array_equal(model.shortcuts(graph).scores_after_moves(moves, rows), full)
 
 
+@pytest.mark.slow
 def test_a_proof_about_flips_says_nothing_of_nodes(trained):
     floor = trained["flips"]._head.floor
     (certificate,) = Verified(floor, [ATOMS]).certify(random_graph(6), budget=1)

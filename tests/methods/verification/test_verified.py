@@ -272,6 +272,7 @@ def test_a_stored_run_answers_alike_with_its_counterexamples(stored, tmp_path, c
     assert (verified.status, "cannot check" in verified.out) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "problem"),
     [

@@ -64,6 +64,7 @@ def test_the_seed_decides_the_model(prior, model):
     assert again.content_digest() == model.content_digest() != other.content_digest()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [{"delete": 500}, math.inf])
 def test_it_is_the_floor_where_the_budget_leaves_the_edges_no_use(prior, budget):
     model, graphs = models.Additive().fit_on(prior, Flips.of(budget), 0), by_density(9, first=99)

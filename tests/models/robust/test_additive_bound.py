@@ -72,6 +72,7 @@ def test_scores_follow_their_formula_in_any_block(floor, directed):
             assert scores.tolist() == (UNIT * expected).tolist()
 
 
+@pytest.mark.slow
 @both_kinds
 def test_incremental_scores_equal_full_ones(floor, directed):
     for seed in range(8):

@@ -54,6 +54,7 @@ def test_other_budgets(prior, budget):
     assert trained(prior, budget).predict(prior.graphs[2:3]) == ["clique"]
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_model(prior):
     a, b, c = (trained(prior, seed=seed).content_digest() for seed in (1, 1, 2))
     assert a == b != c

@@ -78,6 +78,7 @@ def test_scores_are_those_of_plain_python(prior, rounds, directed):
         assert np.array_equal(model(samples), [plain_scores(model._head, g) for g in variants])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("rounds", [0, 1, 2, 3, 5])
 def test_incremental_scores_are_the_full_ones(prior, rounds, directed):
