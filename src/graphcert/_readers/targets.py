@@ -24,7 +24,7 @@ _LIKE_ID = re.compile(r".*(id|index|number|no|key)")
 _MOST_NAMED = 30
 
 # Where a name is found: in which column of each sheet.
-PairIndex = dict[GraphSheet, int]
+SheetColumns = dict[GraphSheet, int]
 
 
 def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
@@ -62,19 +62,19 @@ def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
             draft.y = draft.targets[names[0]]
 
 
-def _columns(drafts: Sequence[Draft]) -> dict[str, PairIndex]:
-    columns: dict[str, PairIndex] = {}
+def _columns(drafts: Sequence[Draft]) -> dict[str, SheetColumns]:
+    columns: dict[str, SheetColumns] = {}
     for sheet in dict.fromkeys(sheet for draft in drafts for sheet, _ in draft.sheets):
         for name, column in zip(sheet.names, sheet.kept, strict=True):
             columns.setdefault(name, {}).setdefault(sheet, column)
     return columns
 
 
-def _is_offered(places: PairIndex) -> bool:
+def _is_offered(places: SheetColumns) -> bool:
     return any(column in sheet.offered for sheet, column in places.items())
 
 
-def _spelt(name: str, names: list[str], columns: dict[str, PairIndex], where: str) -> str:
+def _spelt(name: str, names: list[str], columns: dict[str, SheetColumns], where: str) -> str:
     """As the data spells a name. Columns also go by their number from 1."""
     alike = list(dict.fromkeys(other for other in names if folded(other) == folded(name)))
     if name in names or len(alike) == 1:
@@ -87,7 +87,7 @@ def _spelt(name: str, names: list[str], columns: dict[str, PairIndex], where: st
 
 
 def _all_that_fit(
-    ready: list[str], columns: dict[str, PairIndex], where: str, reading: Reading
+    ready: list[str], columns: dict[str, SheetColumns], where: str, reading: Reading
 ) -> list[str]:
     fitting = [name for name, places in columns.items() if _fits(name, places, reading)]
     names = list(dict.fromkeys([*ready, *fitting]))
@@ -103,7 +103,7 @@ def _all_that_fit(
     return names
 
 
-def _fits(name: str, places: PairIndex, reading: Reading) -> bool:
+def _fits(name: str, places: SheetColumns, reading: Reading) -> bool:
     if not _is_offered(places) or folded(name) in NOT_LABELS:
         return False
     cells = [c for sheet, at in places.items() for c in sheet.table.cells(at) if not is_gap(c)]
@@ -127,7 +127,7 @@ def _is_numeric(table: Table, column: int) -> bool:
     return all(is_numeral(c, table.decimal) or is_missing(c) for c in set(table.cells(column)))
 
 
-def _values(drafts: Sequence[Draft], places: PairIndex, name: str) -> list[Label]:
+def _values(drafts: Sequence[Draft], places: SheetColumns, name: str) -> list[Label]:
     typed = {sheet: _typed(sheet, column, name) for sheet, column in places.items()}
     return [
         next((typed[sheet][row] for sheet, row in draft.sheets if sheet in typed), None)
