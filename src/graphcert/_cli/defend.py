@@ -66,7 +66,7 @@ def defend(
     from graphcert._cli.showing import print_evaluation
     from graphcert._evaluation.api import chosen_seed, in_folds
     from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
-    from graphcert._results.fingerprints import data_fingerprint, is_same_model, model_fingerprint
+    from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
     from graphcert._results.settings import DataSplit
     from graphcert._results.storage.manifests import MODEL, REPORT, DefenceManifest, FoldsManifest
     from graphcert._results.storage.values import encoded_noise
@@ -116,9 +116,13 @@ def defend(
         assert folder is not None
         if (number := place.fold or 0) not in defences:
             defences[number] = _kept(folder) or _stored(_chosen(pair, choosing), folder, fine_tune)
-        own = {"baselines": pair.train, "workers": workers}
         return defences[number]._certify(
-            task, pair.test, {**record, "split": place}, out=folder, **own
+            task,
+            pair.test,
+            {**record, "split": place},
+            baselines=pair.train,
+            workers=workers,
+            out=folder,
         )
 
     if folds:
@@ -135,10 +139,8 @@ def defend(
         return
 
     digests = [data_fingerprint(part) for part in pairs[0] if part]
-    own = "" if found.untrained else model_fingerprint(as_model(found.model))
     earlier = DefenceManifest.read(out).model if DefenceManifest.is_in(out) else None
-    if own and earlier and is_same_model(earlier, as_model(found.model)):
-        own = earlier
+    own = "" if found.untrained else model_fingerprint(as_model(found.model), earlier)
     manifest = DefenceManifest(seed, digests, own, fixed)
     resumes = not in_the_way and manifest.resumes(out)
     if not resumes or (defence := _kept(out)) is None:

@@ -16,7 +16,7 @@ from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
 from graphcert._results import fingerprints
 from graphcert._results.certificate import Certificate
-from graphcert._results.fingerprints import are_same_rules, is_same_data, is_same_model
+from graphcert._results.fingerprints import is_same_data
 from graphcert._results.floor import with_baselines
 from graphcert._results.method import Method
 from graphcert._results.run import Run
@@ -121,7 +121,10 @@ class _StoredLedger(RunLedger):
     ) -> None:
         super().__init__(plans, settings)
         self._stores, self._folder, self._names = stores, folder, names
-        self._digests = [_fingerprints(plan) for plan in plans]
+        self._digests = [
+            _fingerprints(plan, store.stored.settings.fingerprints if store.stored else {})
+            for plan, store in zip(plans, stores, strict=True)
+        ]
         # A built-in's fingerprint covers all that it reads, and a random model repeats nothing.
         built_in = is_built_in(self._setup.model)
         self._probed = bool(settings.deterministic) and not built_in
@@ -146,11 +149,6 @@ class _StoredLedger(RunLedger):
         """`now` is brought to the form in which it was recorded."""
         if now["data"] != recorded.get("data") and is_same_data(recorded.get("data"), plan.graphs):
             now["data"] = recorded["data"]
-        if now["model"] != (was := recorded.get("model")) and is_same_model(was, plan.setup.model):
-            now["model"] = recorded["model"]
-        regions = plan.method.all_regions()
-        if regions and "rules" in recorded and are_same_rules(recorded["rules"], regions):
-            now["rules"] = recorded["rules"]
         if "graph_attrs" in now and "graph_attrs" not in recorded:
             del now["graph_attrs"]
             self._gained_attrs = True
@@ -221,14 +219,16 @@ def _header(plan: Plan, settings: Settings) -> Header:
     return Header(plan.method, len(plan.units), classes, settings)
 
 
-def _fingerprints(plan: Plan) -> dict[str, str]:
+def _fingerprints(plan: Plan, recorded: Mapping[str, str]) -> dict[str, str]:
     model, classes, regions = plan.setup.model, plan.setup.classes, plan.method.all_regions()
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs._whole),
-        "model": fingerprints.model_fingerprint(model),
+        "model": fingerprints.model_fingerprint(model, recorded.get("model")),
         "classes": json.dumps(values.encoded(classes)) if classes else None,
-        "rules": fingerprints.rules_fingerprint(regions) if regions else None,
+        "rules": fingerprints.rules_fingerprint(regions, recorded.get("rules"))
+        if regions
+        else None,
         "baselines": None if plan.train is None else fingerprints.data_fingerprint(plan.train),
     }
     return {key: value for key, value in found.items() if value is not None}

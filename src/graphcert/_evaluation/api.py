@@ -164,8 +164,14 @@ def evaluate(
             elif needs_training(base.model):
                 aim, device = options.get("budget"), options.get("device")
                 ready = trained(base, pair, seed, budget=aim, balanced=balanced, device=device)
-            options["baselines"], options["out"] = pair.train or floor, own
-            return ready._certify(asked, pair.test[:first], {**record, "split": place}, **options)
+            return ready._certify(
+                asked,
+                pair.test[:first],
+                {**record, "split": place},
+                baselines=pair.train or floor,
+                out=own,
+                **options,
+            )
 
         return in_folds(certified, pairs, how, seed, folder, budgets)
 

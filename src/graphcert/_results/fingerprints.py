@@ -1,6 +1,6 @@
 """Digests that tell whether data, a model or a noise is still the one that a run began with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from graphcert import _migrations
@@ -34,31 +34,36 @@ def graph_attrs_fingerprint(graphs: Iterable[Graph]) -> str | None:
     return combined(Digester().digest(each) for each in found).hex() if any(found) else None
 
 
-def model_fingerprint(model: Model) -> str:
+def model_fingerprint(model: Model, recorded: str | None = None) -> str:
     """The model's own fingerprint, or else a digest of the code and values that it can reach.
 
     It cannot see into files, services or installed libraries that the model calls.
     """
-    return model.content_digest() or Digester().digest(model).hex()
+    return _as_recorded(lambda: model.content_digest() or Digester().digest(model).hex(), recorded)
 
 
 def is_same_model(recorded: str | None, model: Model) -> bool:
-    if recorded == model_fingerprint(model):
-        return True
-    with as_earlier_releases():
-        return recorded == model_fingerprint(model)
+    return model_fingerprint(model, recorded) == recorded
 
 
-def rules_fingerprint(noise: Noise) -> str | None:
+def rules_fingerprint(noise: Noise, recorded: str | None = None) -> str | None:
     """Covers the rules that are Python functions, which a file records by name alone."""
-    return Digester().digest(code).hex() if (code := code_of_rules(noise)) else None
+    if not (code := code_of_rules(noise)):
+        return None
+    return _as_recorded(lambda: Digester().digest(code).hex(), recorded)
 
 
 def are_same_rules(recorded: str | None, noise: Noise) -> bool:
-    if recorded == rules_fingerprint(noise):
-        return True
+    return rules_fingerprint(noise, recorded) == recorded
+
+
+def _as_recorded(digest: Callable[[], str], recorded: str | None) -> str:
+    """Today's digest, unless `recorded` is the one that an earlier release gave the same thing."""
+    now = digest()
+    if not recorded or recorded == now:
+        return now
     with as_earlier_releases():
-        return recorded == rules_fingerprint(noise)
+        return recorded if digest() == recorded else now
 
 
 def nodes_of(run: "Run") -> list[int] | None:

@@ -176,7 +176,7 @@ def test_a_failure_keeps_the_votes_so_far(tmp_path, monkeypatch):
         smoothed, graph = Smoothed(model, NOISE), GRAPH.replace(node_y=None)
         return smoothed.certify_nodes(graph, TEST, samples=8_000, workers=1, out=tmp_path)
 
-    monkeypatch.setattr("graphcert._results.fingerprints.model_fingerprint", lambda _: "same")
+    monkeypatch.setattr("graphcert._results.fingerprints.model_fingerprint", lambda *_: "same")
     with pytest.raises(GraphCertError, match="out of luck"):
         certify()
     assert {c.samples for c in certify()} == {8_000}
