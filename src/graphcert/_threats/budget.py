@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from graphcert._errors import GraphCertError, whole_number
 Budget: TypeAlias = Mapping[str, float] | float
 # For each axis, how many steps a graph allows.
 Sizes: TypeAlias = tuple[float, ...]
+
+
+class NodeLimits(NamedTuple):
+    """No node is an end of more than so many such flips. Both ends of an arc count too."""
+
+    add: float = math.inf
+    delete: float = math.inf
+    any: float = math.inf
 
 
 def normalised(budget: Budget) -> dict[str, float]:

@@ -22,7 +22,7 @@ from graphcert._methods.verification.node_edits import EditedVariants
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.method import MOST_MIXES
 from graphcert._results.proofs.verification.proof import Counterexample, SearchResult
-from graphcert._threats.budget import Sizes
+from graphcert._threats.budget import NodeLimits, Sizes
 from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under, outermost, split_of
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.regions import RegionThreat
@@ -42,6 +42,7 @@ class EdgeValues(NamedTuple):
 
 class SearchProblem(NamedTuple):
     places: PairIndex
+    # Whole numbers or infinities, worked out for this graph.
     allowances: Sequence[Allowance]
     limit: int
     batched: bool | None
@@ -49,6 +50,9 @@ class SearchProblem(NamedTuple):
     edge_values: EdgeValues | None
     # If the budget reaches nodes: the threat, and the graph's sizes on their axes.
     nodes: tuple[RegionThreat, Sizes] | None = None
+    per_node: NodeLimits = NodeLimits()
+    # The most time for one graph or node.
+    seconds: float | None = None
 
     @property
     def moves(self) -> Sizes:

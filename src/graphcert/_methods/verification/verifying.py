@@ -23,7 +23,7 @@ from graphcert._methods.verification.search import SearchOutcome, SearchProblem,
 from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
-from graphcert._results.proofs.verification.proof import LOOSE_BOUND, Verdicts
+from graphcert._results.proofs.verification.proof import OBSTACLES, Verdicts
 from graphcert._results.proofs.verification.values import Extremes, VerifiedValues
 from graphcert._results.run import Run
 from graphcert._threats import support
@@ -153,7 +153,7 @@ class Verifying(Certifier):
 
     def review(self, run: Run, graphs: Dataset) -> None:
         for caution in run._description.cautions():
-            if LOOSE_BOUND not in caution:  # That is a bound's nature, and nothing to put right.
+            if OBSTACLES["bound"] not in caution:  # A bound's nature, and nothing to put right.
                 warn(caution)
         super().review(run, graphs)
 

@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphcert._errors import GraphCertError
 from graphcert._results.description import Broken, Description
-from graphcert._results.proofs.verification.proof import (
-    FAILS_ON_EMPTY,
-    LARGER_BUDGETS,
-    LOOSE_BOUND,
-    UNKNOWN_FEATURES,
-    Verdicts,
-    search_of,
-)
+from graphcert._results.proofs.verification.proof import OBSTACLES, Verdicts, search_of
 from graphcert._results.tally import Radii
 from graphcert._text import one_line
 from graphcert._threats.budget import Budget, format_budget
@@ -90,18 +83,12 @@ class VerificationDescription(Description):
     def cautions(self, any_radii: Radii | None = None) -> list[str]:
         left = [proof for proof in self.searches if proof.obstacle and not proof.breaks]
         most = max((proof.count for proof in left if proof.count), default=None)
-        causes = {
-            "limit": f"It has up to {most} variants, and the limit is {self.method.limit:,}. "
-            + LARGER_BUDGETS,
-            "bound": LOOSE_BOUND,
-            "nan": "The model returned NaN there.",
-            "features": UNKNOWN_FEATURES,
-            "empty": FAILS_ON_EMPTY,
-        }
+        counted = f"It has up to {most} variants, and the limit is {self.method.limit:,}. "
         return [
             f"On {graphs:,} of {len(self.run):,} {self.run._noun}s the budget is open. "
-            + causes[str(obstacle)]
-            for obstacle, graphs in Counter(proof.obstacle for proof in left).items()
+            + (counted if most and obstacle == "limit" else "")
+            + OBSTACLES[obstacle]
+            for obstacle, graphs in Counter(p.obstacle for p in left if p.obstacle).items()
         ]
 
     def document(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from graphcert._results.proofs.verification.proof import (
     EdgeValue,
     Obstacle,
     Verdicts,
+    Way,
     search_of,
 )
 from graphcert._results.settings import Settings
@@ -161,6 +162,7 @@ def verdicts_from(
         bounded=[(flips_from(a), flips_from(d)) for a, d in line["bounded"]],
         enumerated=[(count_from(a), count_from(d)) for a, d in line["enumerated"]],
         breaks=[_break_from(record) for record in line["breaks"]],
+        way=line.get("way", "enumeration"),
         tried=count_from(line["tried"]),
         obstacle=line["obstacle"],
         count=count and VariantCount(count_from(count["variants"]), typed(count, "whole", bool)),
@@ -172,9 +174,12 @@ def verdicts_from(
         proof.shown_graph = proof.graph
     if proof.obstacle not in (None, *get_args(Obstacle)):
         raise ValueError(f"obstacle cannot be {proof.obstacle!r}")
+    if proof.way not in get_args(Way):
+        raise ValueError(f"way cannot be {proof.way!r}")
     if proof.tried > limit:
         raise ValueError(f"it tried {proof.tried:,} variants, but run.json allows {limit:,}")
-    _check_count(proof)
+    if proof.way == "enumeration":
+        _check_count(proof)
     for found in proof.breaks:
         _check_break(proof, found)
     return proof

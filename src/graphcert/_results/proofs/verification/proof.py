@@ -29,21 +29,26 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
 
 # What kept a variant within the budget from being evaluated.
-Obstacle = Literal["limit", "bound", "nan", "features", "empty"]
+Obstacle = Literal["limit", "bound", "nan", "features", "empty", "seconds", "rounding"]
+# Only the first tries every variant that it proves.
+Way = Literal["enumeration", "local enumeration", "bounds", "tables"]
 EdgeValue = tuple[float, ...]
 Pairs = list[tuple[Label, Label]]
 
-LARGER_BUDGETS = (
-    "Raise limit (--max-variants), or use a proof that lists no variants: models.Additive, "
-    "Partitioned or Smoothed."
-)
-LOOSE_BOUND = "The model's bound does not prove it, and there are too many variants to try."
-FAILS_ON_EMPTY = "The budget can remove every node, and the model fails on a graph without any."
-UNKNOWN_FEATURES = (
-    "The model reads edge features, and an attacker chooses those of an added edge. List the "
-    "possible ones in edge_values (--edge-value), or drop them with "
-    "graph.replace(edge_features=None)."
-)
+# The cause of each, and its remedy.
+OBSTACLES: Mapping[Obstacle, str] = {
+    "limit": "The search reached its limit. Raise limit (--max-variants), or use a proof that "
+    "lists no variants: models.Additive, Partitioned or Smoothed.",
+    "bound": "The model's bound does not prove it, and there are too many variants to try.",
+    "nan": "The model returned NaN on a variant.",
+    "features": "The model reads edge features, and an attacker chooses those of an added edge. "
+    "List the possible ones in edge_values (--edge-value), or drop them with "
+    "graph.replace(edge_features=None).",
+    "empty": "The budget can remove every node, and the model fails on a graph without any.",
+    "seconds": "The search ran out of time. Raise seconds (--seconds), or verify a smaller budget.",
+    "rounding": "Too many variants lie within rounding of a tie between two classes. Raise limit "
+    "(--max-variants), or verify a smaller budget.",
+}
 
 
 class Counterexample(NamedTuple):
@@ -96,13 +101,15 @@ class SearchResult:
     """What a search settles. It is plain data, and so can come back from another process."""
 
     # No variant with at most so many additions and deletions changes the answer: by a bound,
-    # wherever they are; and by trying all those within the budget.
+    # wherever they are; and among those within the budget, its regions and node limits included.
     bounded: list[FlipCounts] = field(default_factory=list)
     enumerated: list[FlipCounts] = field(default_factory=list)
     breaks: list[Counterexample] = field(default_factory=list)
+    way: Way = "enumeration"
+    # Variants, and the branches of a search by bounds.
     tried: int = 0
     obstacle: Obstacle | None = None
-    # The variants within the budget, if they were too many.
+    # The variants within the budget, if they were too many. A search by branching has no count.
     count: VariantCount | None = None
     # If scores from batches were trusted: by how much of their size they may differ, if at all.
     tolerance: float | None = None
@@ -195,14 +202,10 @@ class Verdicts(SearchResult, Proof):
             return "The model returned NaN on the graph itself."
         if not lies_within(threat.allowances(budget), threat.allowances(self.budget), self.sizes):
             return f"It is not within the budget that was verified, {asked}. Certify with it."
-        return {
-            "limit": f"{asked} has {self.count} variants, past the limit. {LARGER_BUDGETS}",
-            "bound": f"{LOOSE_BOUND} {asked} has {self.count} of them.",
-            "nan": "The model returned NaN on a variant.",
-            "features": UNKNOWN_FEATURES,
-            "empty": FAILS_ON_EMPTY,
-            None: f"The search ended when other flips broke {asked}. Certify with this budget.",
-        }[self.obstacle]
+        if self.obstacle is None:
+            return f"The search ended when other flips broke {asked}. Certify with this budget."
+        counted = f"{asked} has {self.count} variants. " if self.count else ""
+        return counted + OBSTACLES[self.obstacle]
 
     def attach(self, graph: Graph) -> None:
         self.graph = graph if self.breaks else None
@@ -227,6 +230,7 @@ class Verdicts(SearchResult, Proof):
         return {
             "bounded": [list(map(values.encoded_flips, split)) for split in self.bounded],
             "enumerated": [list(map(values.encoded_flips, split)) for split in self.enumerated],
+            "way": self.way,
             "tried": self.tried,
             "obstacle": self.obstacle,
             "count": self.count and self.count._asdict(),
