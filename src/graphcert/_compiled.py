@@ -22,7 +22,17 @@ bytecode.FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(60), None)
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, cache on disk, and release the GIL."""
-    options = {"nogil": True, "error_model": "numpy"}
+    return _cached(function)
+
+
+def bare(function: _Function) -> _Function:
+    """A kernel that makes no array and returns none, and so counts no references. It may add
+    floats in any order."""
+    return _cached(function, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _cached(function: _Function, **options: Any) -> _Function:
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(_Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, so there is nowhere to cache.

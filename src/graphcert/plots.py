@@ -118,7 +118,7 @@ def heatmap(
     table = tally.table(levels, Clock())
     total = tally.total if among == "all" else int(tally.counted.sum())
     what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
-    ax = _axes(ax)
+    ax, what = _axes(ax), tally.marked(what, *pair)
     charts.heatmap(ax, table, total, tally.threat, what=what, anchored=run.anchored)
     return ax
 

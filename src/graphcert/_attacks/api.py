@@ -105,7 +105,9 @@ def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
     with open_log(plan) as log:
         done = engine.run("Attacking", plan.setup, plan.graphs, job, log)
     found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
-    findings = Findings(found, plan.budget, plan.seed, _is_anchored(plan), plan.task)
+    findings = Findings(
+        found, plan.budget, plan.seed, _is_anchored(plan), plan.task, plan.regions._threat
+    )
     if findings.violations:
         warn(alarm(findings))
     if not (plan.target.is_sampled or plan.regions._threat.changes_nodes(plan.budget)):

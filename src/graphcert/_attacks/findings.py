@@ -1,7 +1,7 @@
 """What an attack found, and whether that lies inside a certificate."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -15,10 +15,11 @@ from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._results.certificate import Certificate
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import format_budget
+from graphcert._threats.budget import NodeLimits, Quotas, format_budget, has_share
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.pairs.flips import are_edges
 from graphcert._threats.pairs.region import deletes
+from graphcert._threats.threat import Scale, Threat
 from graphcert._types import Label
 from graphcert._wording import some
 
@@ -113,12 +114,14 @@ class Findings(Sequence[Finding]):
     def __init__(
         self,
         findings: Iterable[Finding],
-        budget: Mapping[str, float],
+        budget: Quotas,
         seed: int,
         anchored: bool,
         task: Task,
+        threat: Threat,
     ) -> None:
         """Made by `attack`."""
+        self._threat = threat
         self._findings, self._task = tuple(findings), task
         self.budget, self.seed, self.anchored = dict(budget), seed, anchored
 
@@ -135,13 +138,24 @@ class Findings(Sequence[Finding]):
     def __getitem__(self, index: int | slice) -> "Finding | Findings":
         if isinstance(index, slice):
             return Findings(
-                self._findings[index], self.budget, self.seed, self.anchored, self._task
+                self._findings[index],
+                self.budget,
+                self.seed,
+                self.anchored,
+                self._task,
+                self._threat,
             )
         return self._findings[index]
 
     @property
     def broken(self) -> int:
         return sum(finding.status == "broken" for finding in self)
+
+    @property
+    def without_flips(self) -> int:
+        """The graphs on which the budget's share is rounded down to no flip."""
+        shared = self if has_share(self.budget) else ()
+        return sum(self._threat.rounds_to_nothing(self.budget, Scale.of(f.graph)) for f in shared)
 
     @property
     def accuracy(self) -> float:
@@ -190,9 +204,10 @@ class Findings(Sequence[Finding]):
         robust = sum(finding.status == "robust" for finding in self)
         violations = f", VIOLATIONS={self.violations}" if self.violations else ""
         anchored = ", anchored" if self.anchored else ""
+        idle = f", without_flips={count}" if (count := self.without_flips) else ""
         return (
             f"Findings({len(self)} {self._task.noun}s at {format_budget(self.budget)}, "
-            f"broken={self.broken}, robust={robust}{violations}{anchored})"
+            f"broken={self.broken}, robust={robust}{idle}{violations}{anchored})"
         )
 
 
@@ -208,29 +223,28 @@ def row_of(finding: Finding) -> dict[str, Any]:
     return row | ({"edits": finding._edits_in_words} if finding.edits else {})
 
 
-def verdict_on(
-    certificate: Certificate, budget: Mapping[str, float], outcome: Outcome, alpha: float
-) -> Verdict:
+def verdict_on(certificate: Certificate, budget: Quotas, outcome: Outcome, alpha: float) -> Verdict:
     """`alpha` is the chance that the confirmation errs."""
     capacity = certificate._capacity
     reached = sorted(capacity.threat.reached(budget))
     at_risk = any(
-        capacity.sizes[axis] and _covers(certificate, [0] * axis + [1]) for axis in reached
+        capacity.sizes[axis] and _covers(certificate, [0] * axis + [1], NodeLimits())
+        for axis in reached
     )
-    violation = outcome.status == "broken" and _covers(certificate, outcome.spent)
+    kept = outcome.limits_kept(capacity.threat, budget)
+    violation = outcome.status == "broken" and _covers(certificate, outcome.spent, kept)
     return Verdict(violation, certificate._proof.risk, alpha) if at_risk else Verdict(violation)
 
 
-def _covers(certificate: Certificate, spent: Sequence[int]) -> bool:
+def _covers(certificate: Certificate, spent: Sequence[int], kept: NodeLimits) -> bool:
     """Asks about the least budget that pays for the flips."""
     keys = {
         axes[0]: key for key, axes in certificate._capacity.threat.keys.items() if len(axes) == 1
     }
     # The pairs in no region have no key of their own: only `add`, `delete` and `any` reach them.
     spending = ((axis, flips) for axis, flips in enumerate(spent) if flips)
-    return certificate.certifies(
-        {keys.get(axis, "delete" if deletes(axis) else "add"): flips for axis, flips in spending}
-    )
+    least = {keys.get(axis, "delete" if deletes(axis) else "add"): n for axis, n in spending}
+    return certificate.certifies(certificate._capacity.threat.narrowed(least, kept.as_keys()))
 
 
 def alarm(findings: Findings) -> str:

@@ -13,8 +13,9 @@ import numpy as np
 from graphcert._attacks.pool import FlipPool
 from graphcert._bounds.allowances import Mixes, most_flips
 from graphcert._graphs.labels import ordered, plain
-from graphcert._methods.verification.variants import combinations
+from graphcert._methods.verification.variants import FlipEnds, combinations
 from graphcert._noise.tiles import NO_FLIP
+from graphcert._threats.budget import NodeLimits
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.moves import Moves
 from graphcert._threats.nodes.threat import NodeRegion, regions_of
@@ -43,9 +44,16 @@ def every_candidate(pool: FlipPool, mixes: Mixes) -> Proposals[Array]:
     """Each once, the smallest first."""
     by_kind = [flip for axes in mixes.kinds for flip in np.flatnonzero(np.isin(pool.axes, axes))]
     flips = np.array(by_kind, np.int64)
+    u, v, sides, limits = pool.ends
+    ends = (
+        None
+        if pool.per_node == NodeLimits()
+        else FlipEnds(u[flips], v[flips], sides[flips], limits)
+    )
     for mix in mixes:
-        for rows in combinations(mixes.sizes, mix, min(_ROWS, mixes.variants(mix))):
-            yield flips[rows]
+        for rows in combinations(mixes.sizes, mix, min(_ROWS, mixes.variants(mix)), ends):
+            if len(rows):
+                yield flips[rows]
 
 
 class Heuristics:
@@ -230,7 +238,7 @@ class Steps:
                 flip = int(
                     own[int(len(own) * self._random.random() ** (1 if self._target is None else 4))]
                 )
-                if flip not in attempt.flips:
+                if flip not in attempt.flips and self._pool.has_room([*attempt.flips, flip]):
                     return Attempt((*attempt.flips, flip), attempt.edits, spent)
             elif edit := self._edit(axis, attempt.edits):
                 return Attempt(attempt.flips, (*attempt.edits, edit), spent)

@@ -29,7 +29,8 @@ from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import task_for
 from graphcert._tasks.task import Task
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget, Quotas, normalised
+from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
 
 Attacked: TypeAlias = CertifiedClassifier | Defence | ModelLike
@@ -54,7 +55,7 @@ class AttackPlan:
     certified: bool
     # Those that the budget speaks of.
     regions: Noise
-    budget: Mapping[str, float]
+    budget: Quotas
     queries: int
     method: str
     samples: int
@@ -142,6 +143,7 @@ def make_plan(
         if certified:
             _check_model(run, classifier)
     regions._threat.check_budget(budget)
+    regions._threat.check_shares(budget, map(Scale.of, graphs._whole))
     support.require(support.ATTACK, plan.task, regions._threat, budget)
     plan.target.check(plan)
     return replace(plan, queries=plan.target.default_queries(plan)) if queries is None else plan

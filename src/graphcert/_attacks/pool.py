@@ -10,8 +10,11 @@ from graphcert._bounds.splits import Allowance
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.edges import piece_around
 from graphcert._graphs.graph import Graph
+from graphcert._methods.verification.variants import FlipEnds, charge, has_room
 from graphcert._noise.tiles import NO_FLIP
+from graphcert._threats.budget import NodeLimits
 from graphcert._threats.features import Cells
+from graphcert._threats.pairs.extent import respects
 from graphcert._threats.pairs.layout import Layout, non_edges
 from graphcert._threats.pairs.region import deletes, region_of
 from graphcert._types import Array
@@ -39,6 +42,7 @@ class FlipPool:
         useless_axes: Collection[int] = (),
         cells: Cells | None = None,
         target: int | None = None,
+        per_node: NodeLimits = NodeLimits(),  # noqa: B008 (a tuple)
     ) -> None:
         """The flips nearest to a `target` node come first."""
         self.graph, self.layout, self.cells = graph, layout, cells
@@ -86,9 +90,12 @@ class FlipPool:
         self.kinds = np.repeat(np.array([kinds.index(payers[a]) for a in axes], np.int64), counts)
         self._reach = np.array(kinds, bool).reshape(len(kinds), len(self.allowances))
         self._flips = np.array([min(a.flips, len(self)) for a in self.allowances], np.int64)
-        # Feasible sets form a matroid, so filling the budget in any order gives the most flips.
-        self.most = len(self)
+        # But for limits at nodes, feasible sets form a matroid: any order fills the budget alike.
+        u, v = layout.ends(np.where(self.on_features, 0, self.keys))
+        sides = np.where(self.on_features, 2, self.axes % 2)
+        self.most, self.ends = len(self), FlipEnds.of(u, v, sides, NodeLimits())
         self.most = int((self.trim(np.arange(len(self))[None]) != NO_FLIP).sum())
+        self.per_node, self.ends = per_node, FlipEnds.of(u, v, sides, per_node)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -101,7 +108,17 @@ class FlipPool:
     def trim(self, rows: Array) -> Array:
         """The rows as candidates: without repeats, and without flips past the budget."""
         rows, width = np.ascontiguousarray(rows, np.int64), min(self.most, rows.shape[1])
-        return trim(rows, self.kinds, self._reach, self._flips, width)
+        return trim(
+            rows, self.kinds, self._reach, self._flips, width, self.ends, self.ends.no_load()
+        )
+
+    def has_room(self, flips: Sequence[int]) -> bool:
+        """Whether these flips together respect the limits for each node."""
+        if self.per_node == NodeLimits():
+            return True
+        own = [flip for flip in flips if not self.on_features[flip]]
+        pairs = np.column_stack([self.ends.u[own], self.ends.v[own]]).tolist()
+        return respects(self.per_node, pairs, self.ends.sides[own] == 1)
 
     def interleaved(self) -> Array:
         """All flips, an axis at a time, so that few deletions are not lost among many additions."""
@@ -194,8 +211,11 @@ class Nearness:
 
 
 @kernel
-def trim(rows: Array, kinds: Array, reach: Array, flips: Array, width: int) -> Array:
-    """Of each row's flips, from left to right, the distinct ones that the budget still pays for.
+def trim(
+    rows: Array, kinds: Array, reach: Array, flips: Array, width: int, ends: FlipEnds, load: Array
+) -> Array:
+    """Of each row's flips, from left to right, the distinct ones that the budget still pays for,
+    and for which their ends have room.
 
     Allowance a holds `flips[a]`, and pays for flip f if `reach[kinds[f], a]`. Allowances may
     overlap, so this is a flow problem: each flip needs a place in an allowance that reaches its
@@ -211,11 +231,16 @@ def trim(rows: Array, kinds: Array, reach: Array, flips: Array, width: int) -> A
         for flip in rows[row]:
             if flip == NO_FLIP or size == width or last_row[flip] == row or closed[kinds[flip]]:
                 continue
+            if not has_room(ends, load, flip):
+                continue
             if _pay(kinds[flip], reach, left, paid, scratch):
                 kept[row, size], last_row[flip] = flip, row
+                charge(ends, load, flip, 1)
                 size += 1
             else:
                 closed[kinds[flip]] = True
+        for place in range(size):
+            charge(ends, load, kept[row, place], -1)
     return kept
 
 

@@ -24,10 +24,11 @@ from graphcert._engine.jobs import Request
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._results.attacks import Outcome
-from graphcert._threats.budget import pays_for
+from graphcert._threats.budget import NodeLimits, pays_for
 from graphcert._threats.features import Cells, switched
 from graphcert._threats.nodes.edits import edited
-from graphcert._threats.pairs.flips import flipped, spending
+from graphcert._threats.pairs.extent import respects
+from graphcert._threats.pairs.flips import are_edges, flipped, spending
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array
@@ -46,7 +47,8 @@ class GraphAttack(Request[Outcome]):
     def __init__(self, plan: AttackPlan, index: int) -> None:
         self.target, self.variants = plan.target(plan, index), plan.queries
         self._threat, self._guided = plan.regions._threat, plan.guided
-        self._allowances = self._threat.allowances(plan.budget)
+        self._allowances = self._threat.allowances(plan.budget, self.target.places.sizes)
+        self._per_node = NodeLimits.of(plan.budget)
         self._seed = Streams(plan.seed, index).attacking(0, 0, 0)
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> Outcome:
@@ -65,7 +67,15 @@ class GraphAttack(Request[Outcome]):
         layout = target.places._layout or Layout(threat.regions, graph)
         cells = Cells(threat.features, graph.nodes) if threat.features else None
         pool = FlipPool(
-            graph, layout, self._allowances, queries, random, target.erased, cells, target.node
+            graph,
+            layout,
+            self._allowances,
+            queries,
+            random,
+            target.erased,
+            cells,
+            target.node,
+            self._per_node,
         )
         scorer = target.start(classifier, pool, stop)
         if target.prediction is None:
@@ -148,6 +158,8 @@ class _AttackLoop:
         spent += self.threat.node_attacks.spending(pool.graph, attempt.edits)
         if not pays_for(pool.allowances, spent):
             raise AssertionError(f"The search spent {spent}, which is past its budget.")
+        if not respects(pool.per_node, pairs.tolist(), are_edges(pool.graph, pairs)):
+            raise AssertionError(f"The flips {pairs.tolist()} are past the limits for each node.")
         if (confirmed := self.target.confirm(*self._made(attempt))) is None:
             return None
         flips, features = (tuple((u, v) for u, v in each.tolist()) for each in (pairs, cells))

@@ -1,6 +1,5 @@
 """graphcert attack"""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from graphcert._evaluation.splitting import Pair
     from graphcert._methods.base import CertifiedClassifier
     from graphcert._tasks.task import Task
+    from graphcert._threats.budget import Quotas
 
 _ATTACKED = ("defended", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
@@ -216,7 +216,7 @@ def _summary(findings: "Findings") -> dict[str, Any]:
     }
 
 
-def _certified(run: "Run | None", budget: Mapping[str, float]) -> float | None:
+def _certified(run: "Run | None", budget: "Quotas") -> float | None:
     from graphcert._report.notes import share_if_known
 
     return share_if_known(run, budget) if run else None
@@ -224,11 +224,13 @@ def _certified(run: "Run | None", budget: Mapping[str, float]) -> float | None:
 
 def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
     from graphcert._attacks.findings import row_of
-    from graphcert._threats.budget import format_budget
+    from graphcert._threats.budget import format_budget, has_share
 
-    budget = next(iter(row.values())).budget
+    first = next(iter(row.values()))
+    budget = first.budget
     return {
         "budget": format_budget(budget),
+        **({"without_flips": first.without_flips} if has_share(budget) else {}),
         "certified": _certified(run, budget),
         **{
             name: {
@@ -261,6 +263,12 @@ def _print(
     say()
     how = "tried or covered by a bound" if choice.is_the_model else "tried"
     say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
+    for findings in (next(iter(row.values())) for row in results):
+        if idle := findings.without_flips:
+            say(
+                f"{format_budget(findings.budget)} is rounded down to no flip on {idle:,} of the "
+                f"{len(findings):,} graphs, which count as they do without an attack."
+            )
     if run and adjective in results[0]:
         budgets = [row[adjective].budget for row in results]
         certified = ((_certified(run, budget), floor_of(run, budget)) for budget in budgets)

@@ -21,13 +21,15 @@ if TYPE_CHECKING:
     from graphcert._results.storage.manifests import Manifest
 
 _BUDGET_HELP = (
-    "3, or skeleton=3,other.delete=1. May be repeated. Verification tries the one that holds all "
-    "the others and those of --require; by default a saved defence's, or else 1."
+    f"{options.BUDGET_FORMS} Verification tries the one that holds all the others and those of "
+    "--require; by default a saved defence's, or else 1."
 )
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
 MaxVariants = Annotated[
     int, Option("--max-variants", min=0, help="Verification: the most variants to try per graph.")
 ]
+_SECONDS_HELP = "Verification: the most time for one graph or node, after which it is open."
+Seconds = Annotated[float | None, Option("--seconds", help=_SECONDS_HELP)]
 _UNBATCHED_HELP = "Verification: ask about each variant alone, and assume nothing of batches."
 Unbatched = Annotated[bool, Option("--unbatched", help=_UNBATCHED_HELP)]
 _BATCHED_HELP = "Verification: your word that batches move the model's scores only by rounding."
@@ -63,6 +65,7 @@ def certify(
     require: RequireOption = None,
     regions: options.Regions = None,
     max_variants: MaxVariants = 1_000_000,
+    seconds: Seconds = None,
     unbatched: Unbatched = False,
     batched: Batched = False,
     edge_value: EdgeValues = None,
@@ -108,6 +111,8 @@ def certify(
     threat = choice.classifier(found)._regions._threat
     for each in [*budgets, *(each.budget for each in requirements), goal or {}]:
         threat.check_budget(each)
+    if seconds is not None and not seconds > 0:
+        raise GraphCertError(f"--seconds must be above 0; got {seconds:g}.")
     if batched and unbatched:
         raise GraphCertError("Give --batched or --unbatched, not both.")
     proving = choice.options(
@@ -115,6 +120,7 @@ def certify(
         alpha=alpha,
         until=goal,
         limit=max_variants,
+        seconds=seconds,
         batched=batched if batched or unbatched else None,
         edge_values=read_edge_values(edge_value),
     )

@@ -106,8 +106,8 @@ class _Smoothing(MethodChoice):
 
 class _Verification(MethodChoice):
     name, adjective, is_the_model = "verification", "verified", True
-    parameters = ("max_variants", "batched", "unbatched", "edge_value", "regions")
-    keywords = ("limit", "batched", "edge_values")
+    parameters = ("max_variants", "seconds", "batched", "unbatched", "edge_value", "regions")
+    keywords = ("limit", "seconds", "batched", "edge_values")
 
     def _made(self, found: Found, own: Any, regions: Any, classes: Any, *, aloud: bool) -> Any:
         return graphcert.Verified(found.model, regions, classes=classes)

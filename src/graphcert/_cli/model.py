@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from graphcert import Dataset
     from graphcert._methods.base import CertifiedClassifier
     from graphcert._tasks.task import Task
+    from graphcert._threats.budget import Quotas
     from graphcert._types import Label, ModelLike
     from graphcert.models._builtin import BuiltIn
 
@@ -29,7 +30,7 @@ class Found(NamedTuple):
     model: "ModelLike"
     # The one that the model is part of, and the budget that a defence is for.
     classifier: "CertifiedClassifier | None" = None
-    budget: dict[str, float] | None = None
+    budget: "Quotas | None" = None
 
     @property
     def untrained(self) -> bool:

@@ -55,10 +55,8 @@ _METHOD_HELP = (
     "classifier, or else smoothing."
 )
 MethodOption = Annotated[str | None, Option("--method", metavar="METHOD", help=_METHOD_HELP)]
-Budgets = Annotated[
-    list[str] | None,
-    Option("--budget", metavar="BUDGET", help="3, or skeleton=3,other.delete=1. May be repeated."),
-]
+BUDGET_FORMS = "3, 1%, skeleton=3,other.delete=1, or add=1%,add/node=2. May be repeated."
+Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=BUDGET_FORMS)]
 _NOISE_HELP = "flip=0.05, add=0.002,delete=0.6, or a TOML file."
 NoiseOption = Annotated[str | None, Option("--noise", metavar="NOISE", help=_NOISE_HELP)]
 Samples = Annotated[int, Option("--samples", min=1, help="Votes per graph.")]

@@ -9,6 +9,7 @@ from graphcert._cli.output import note, print_json, say
 
 if TYPE_CHECKING:
     from graphcert import Noise
+    from graphcert._threats.budget import Quotas
 
 
 def plan(
@@ -36,7 +37,7 @@ def plan(
         note(f"Note: {ANCHORED}")
 
 
-def _plan(noise: "Noise", budget: dict[str, float], samples: int, alpha: float) -> dict[str, Any]:
+def _plan(noise: "Noise", budget: "Quotas", samples: int, alpha: float) -> dict[str, Any]:
     from graphcert._noise.advice import noise_that_reaches
     from graphcert._noise.noise import is_certain
     from graphcert._threats.budget import format_budget

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
     from graphcert._results.figures import Figure
     from graphcert._tasks.task import Task
+    from graphcert._threats.budget import Quotas
 
 _HELP = (
     "Exit with 1 below this certified accuracy, as in delete=3:0.8: the balanced one where that "
@@ -32,7 +33,7 @@ _TWO_KINDS = (
 
 
 class Requirement(NamedTuple):
-    budget: dict[str, float]
+    budget: "Quotas"
     # The least share, or the most error.
     limit: float
     text: str

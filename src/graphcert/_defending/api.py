@@ -20,7 +20,7 @@ from graphcert._noise.noise import checked_seed
 from graphcert._progress import progress_bar
 from graphcert._tasks.resolving import task_meant
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.budget import Budget, format_budget, plain_counts
 from graphcert._threats.pairs.region import Region
 from graphcert._types import GraphsLike, Label, ModelLike
 from graphcert.models._adapters.users_model import as_model, fine_tuner
@@ -65,7 +65,7 @@ def defend(
     Without it, the result depends on the seed alone.
     """
     deadline = time.monotonic() + optional_seconds(seconds)
-    named, budget = as_regions(regions, Region("all")), normalised(budget)
+    named, budget = as_regions(regions, Region("all")), plain_counts(budget, "defend")
     named._threat.check_budget(budget)
     if not any(budget.values()):
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +43,8 @@ from graphcert._results.storage.manifests import (
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import resolve
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget, Quotas, normalised
+from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, PathLike
 from graphcert._wording import option
 from graphcert.models import _saving
@@ -149,6 +151,8 @@ def evaluate(
         if options.get("baselines") is not None and pairs[0].train is not None:
             raise GraphCertError("The floor learns from the training split. Leave baselines out.")
         floor = options.pop("baselines", floor)
+        for each, pair in product(budgets, pairs):
+            base._regions._threat.check_shares(each, map(Scale.of, pair.test[:first]._whole))
         base._preview(asked, pairs[0].test[:first], budgets, **options)
         warnings.simplefilter("ignore", FewSamplesWarning)  # Once, before any training, will do.
         if on_split is not None:
@@ -176,7 +180,7 @@ def evaluate(
         return in_folds(certified, pairs, how, seed, folder, budgets)
 
 
-def _listed(budget: Budget | Sequence[Budget] | None) -> list[dict[str, float]]:
+def _listed(budget: Budget | Sequence[Budget] | None) -> list[Quotas]:
     if budget is None:
         return []
     if isinstance(budget, Sequence) and not isinstance(budget, str):

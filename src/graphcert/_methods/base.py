@@ -25,7 +25,7 @@ from graphcert._results.storage.model_file import as_defence
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, Quotas
 from graphcert._types import (
     ExecutorLike,
     GraphLike,
@@ -46,7 +46,7 @@ class CertifiedClassifier(InputGuard, Answering):
     # The name of its `Method`.
     _method_name: ClassVar[str]
     # The one that was last asked for.
-    _budget: dict[str, float] | None = None
+    _budget: Quotas | None = None
 
     def __init__(self, model: ModelLike, classes: Iterable[Label] | None) -> None:
         self.model = as_model(model)

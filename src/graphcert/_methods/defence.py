@@ -18,7 +18,7 @@ from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._text import aligned, printable
-from graphcert._threats.budget import format_budget
+from graphcert._threats.budget import Quotas, format_budget
 from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 from graphcert.models import _saving
 from graphcert.models._model import Model
@@ -51,7 +51,7 @@ class Defence(Answering):
     def __init__(
         self,
         classifier: AnyClassifier,
-        budget: Mapping[str, float],
+        budget: Quotas,
         candidates: Sequence[Candidate] = (),
         conclusion: str = "",
         train: Dataset | None = None,

@@ -10,7 +10,7 @@ import numpy as np
 from graphcert._results.figures import NO_ATTACK, WIDTH, Figure
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Counts, OutOfTimeError, Tally
-from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.budget import Budget, Quotas, format_budget, normalised, size_of
 
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
@@ -24,11 +24,11 @@ _MOST_MIXED_KEYS = 4
 _CELLS = (16, 128, 640)
 
 
-def distinct(budgets: Iterable[Budget]) -> list[dict[str, float]]:
+def distinct(budgets: Iterable[Budget]) -> list[Quotas]:
     return list({format_budget(budget): normalised(budget) for budget in budgets}.values())
 
 
-def default_budgets(evaluation: "Evaluation") -> list[dict[str, float]]:
+def default_budgets(evaluation: "Evaluation") -> list[Quotas]:
     """Those that it shows by itself."""
     if evaluation._task.has_intervals:
         return _interval_budgets(evaluation)
@@ -38,15 +38,15 @@ def default_budgets(evaluation: "Evaluation") -> list[dict[str, float]]:
     return _in_order(filter(evaluation._can_answer, found))
 
 
-def usual_budgets(listed: Iterable["Evaluation"]) -> list[dict[str, float]]:
+def usual_budgets(listed: Iterable["Evaluation"]) -> list[Quotas]:
     """No attack, then those that any of them shows by itself."""
     return _in_order(budget for evaluation in listed for budget in default_budgets(evaluation))
 
 
-def _in_order(budgets: Iterable[dict[str, float]]) -> list[dict[str, float]]:
+def _in_order(budgets: Iterable[Quotas]) -> list[Quotas]:
     found = list(budgets)
     keys = list(dict.fromkeys(tuple(budget) for budget in found))
-    found.sort(key=lambda budget: (keys.index(tuple(budget)), sum(budget.values())))
+    found.sort(key=lambda budget: (keys.index(tuple(budget)), size_of(budget)))
     return distinct([NO_ATTACK, *found])
 
 
@@ -71,20 +71,23 @@ def useful_keys(run: Results, tally: Tally) -> list[str]:
     return [*tally.threat.broad_keys, *(key for key in tally.threat.default_keys if key in largest)]
 
 
-def _within_asked(asked: Mapping[str, float]) -> list[dict[str, float]]:
-    """The budget that was verified, after smaller ones if it has a single key."""
-    smaller = [{key: n} for key, flips in asked.items() for n in RADII if n < flips]
-    return [*(smaller if len(asked) == 1 else ()), dict(asked)]
+def _within_asked(asked: Quotas, tally: Tally) -> list[Quotas]:
+    """The budget that was verified, after smaller ones if it has a single total."""
+    totals, smaller = tally.threat.totals(asked), list[Quotas]()
+    for key, quota in totals.items() if len(totals) == 1 else ():
+        most = tally.horizon(key) + 1 if isinstance(quota, str) else quota
+        smaller += [tally.narrowed({key: n}) for n in RADII if n < most]
+    return [*smaller, dict(asked)]
 
 
-def _accuracy_budgets(run: Results) -> list[dict[str, float]]:
+def _accuracy_budgets(run: Results) -> list[Quotas]:
     """For each useful key, rising radii until nothing is certified, or all that is."""
     if run.settings.until is not None:
         return [dict(run.settings.until)]
-    budgets: list[dict[str, float]] = []
+    budgets: list[Quotas] = []
     tally = Tally(run)
     if tally.asked is not None:
-        return _within_asked(tally.asked)
+        return _within_asked(tally.asked, tally)
     for key in useful_keys(run, tally):
         for radius in RADII:
             count = tally.table({key: [radius]}, Clock()).counts[0]
@@ -99,12 +102,12 @@ def _accuracy_budgets(run: Results) -> list[dict[str, float]]:
     return budgets
 
 
-def _interval_budgets(evaluation: "Evaluation") -> list[dict[str, float]]:
+def _interval_budgets(evaluation: "Evaluation") -> list[Quotas]:
     """For values, scores and tasks: each useful key's rising radii, while they promise anything."""
     run, tally = evaluation.runs[0], evaluation._tallies[0]
     if tally.asked is not None:
-        return [budget for budget in _within_asked(tally.asked) if evaluation._can_answer(budget)]
-    found: list[dict[str, float]] = []
+        return list(filter(evaluation._can_answer, _within_asked(tally.asked, tally)))
+    found: list[Quotas] = []
     for key in useful_keys(run, tally):
         own = [{key: radius} for radius in climb(evaluation, key, RADII)]
         if len(own) > 1 and _is_void(evaluation, own[-1]):
@@ -126,10 +129,10 @@ def climb(evaluation: "Evaluation", key: str, radii: Sequence[float]) -> list[fl
     """The radii that it was asked about, up to the first that promises nothing."""
     reached = []
     for radius in radii:
-        if not evaluation._can_answer({key: radius}):
+        if not evaluation._can_answer(budget := evaluation._tallies[0].narrowed({key: radius})):
             break
         reached.append(radius)
-        if not _promises(evaluation, {key: radius}):
+        if not _promises(evaluation, budget):
             break
     return reached
 
@@ -206,7 +209,7 @@ class Survey:
         main = main[:2] + [r for r in main[2:] if (r.low[self.tally.counted] > 0).any()]
         main.sort(key=lambda radii: list(self.radii).index(radii.key))
         # Keys that were asked about together go no further together than they were asked.
-        asked = self.tally.asked or {}
+        asked = self.tally.least_asked()
         levels = {r.key: [n for n in r.counts if n <= asked.get(r.key, math.inf)] for r in main}
         table = None
         with suppress(OutOfTimeError):

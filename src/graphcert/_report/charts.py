@@ -54,7 +54,9 @@ class AccuracyCurve(NamedTuple):
     def of(cls, name: str, radii: Radii, tally: Tally) -> "AccuracyCurve":
         counted = np.sort(radii.low[tally.counted])
         cut = radii.horizon < math.inf
-        return cls(name, counted, tally.total, not radii.exact, radii.tried, cut)
+        return cls(
+            tally.marked(name, radii.key), counted, tally.total, not radii.exact, radii.tried, cut
+        )
 
     def shares(self, flips: Array) -> Array:
         return np.asarray((len(self.radii) - np.searchsorted(self.radii, flips)) / self.total)
@@ -250,11 +252,11 @@ class FigureCurve(NamedTuple):
     @classmethod
     def of(cls, name: str, evaluation: "Evaluation", figure: Figure, key: str) -> "FigureCurve":
         evaluation._check_budget({key: 1})
-        ladder = up_to(_RADII, evaluation._tallies[0].horizon(key))
+        ladder = up_to(_RADII, (tally := evaluation._tallies[0]).horizon(key))
         radii = [0, *climb(evaluation, key, ladder)]
-        readings = [evaluation._reading(figure, {key: radius}) for radius in radii]
+        readings = [evaluation._reading(figure, tally.narrowed({key: radius})) for radius in radii]
         means = [[(each or Spread(())).mean for each in (r.value, r.floor)] for r in readings]
-        return cls(name, np.array(radii), *np.array(means).T)
+        return cls(tally.marked(name, key), np.array(radii), *np.array(means).T)
 
 
 def figure_curves(

@@ -17,7 +17,7 @@ from graphcert._results.figures import (
     labelled_count,
 )
 from graphcert._results.results import Results
-from graphcert._threats.budget import format_budget
+from graphcert._threats.budget import Quotas, format_budget, has_share
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -26,8 +26,13 @@ Document = dict[str, Any]
 
 
 def document(summary: Summary) -> Document:
-    if summary.is_detailed:
-        return _settings(summary) | _in_detail(summary)
+    found = _settings(summary) | _in_detail(summary) if summary.is_detailed else _of_runs(summary)
+    folds, shares = summary.evaluation._folds, filter(has_share, summary.budgets)
+    idle = {format_budget(budget): notes.without_flips(folds, budget) for budget in shares}
+    return found | ({"without_flips": idle} if idle else {})
+
+
+def _of_runs(summary: Summary) -> Document:
     evaluation = summary.evaluation
     # Without intervals each fold may have its own proof, so the settings are with its run.
     found = _settings(summary) if summary.task.has_intervals or not summary.has_folds else {}
@@ -80,7 +85,7 @@ def _figures(summary: Summary) -> Document:
             return spread and spread.mean
         return {"mean": spread.mean, "sd": spread.sd, "folds": spread.each}
 
-    def at(figure: Figure, budget: dict[str, float]) -> Document:
+    def at(figure: Figure, budget: Quotas) -> Document:
         reading = evaluation._reading(figure, budget)
         found: Document = {"value": number(reading.value), "floor": number(reading.floor)}
         if summary.has_folds:

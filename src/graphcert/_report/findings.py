@@ -1,8 +1,8 @@
 """What attacks found beside a stored run: the upper bound that goes with the certified one."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
@@ -13,11 +13,11 @@ from graphcert._report import charts, style
 from graphcert._report.grids import budget_words
 from graphcert._report.html import Plot, figure
 from graphcert._report.notes import share_if_known
-from graphcert._results.attacks import Attack, read_attacks
+from graphcert._results.attacks import Attack, Outcome, read_attacks
 from graphcert._results.journal import read_journal
 from graphcert._results.results import Results
 from graphcert._results.storage.manifests import ATTACKS
-from graphcert._threats.budget import pays_for
+from graphcert._threats.budget import PER_NODE, NodeLimits, Quotas, pays_for, size_of
 
 _MOST_PLOTS = 4
 
@@ -25,7 +25,7 @@ _MOST_PLOTS = 4
 class Bracket(NamedTuple):
     """Accuracies on the attacked graphs; without labels, the shares that keep their answer."""
 
-    budget: dict[str, float]
+    budget: Quotas
     graphs: int
     # None if the run verified another budget.
     certified: float | None
@@ -55,12 +55,14 @@ def brackets(run: Results) -> list[Bracket]:
     base = [attack for attack in attacks if not attack.certified]
     base = [attack for attack in base if attack.model == base[-1].model]
     budgets = {tuple(sorted(attack.budget.items())): attack.budget for attack in defended + base}
-    in_order = sorted(budgets, key=lambda items: ([key for key, _ in items], items))
+    in_order = sorted(
+        budgets, key=lambda items: (sorted(dict(items)), [size_of(dict([each])) for each in items])
+    )
     return [_bracket(run, budgets[items], defended, base) for items in in_order]
 
 
 def _bracket(
-    run: Results, budget: dict[str, float], defended: Sequence[Attack], base: Sequence[Attack]
+    run: Results, budget: Quotas, defended: Sequence[Attack], base: Sequence[Attack]
 ) -> Bracket:
     graphs = _attacked(defended, budget) or _attacked(base, budget)
     verdicts = [
@@ -83,22 +85,26 @@ def _bracket(
     )
 
 
-def _attacked(attacks: Sequence[Attack], budget: Mapping[str, float]) -> list[int]:
+def _attacked(attacks: Sequence[Attack], budget: Quotas) -> list[int]:
     return sorted({i for attack in attacks if attack.budget == budget for i in attack.done})
 
 
 def _accuracy(
-    run: Results, attacks: Sequence[Attack], budget: Mapping[str, float], graphs: Sequence[int]
+    run: Results, attacks: Sequence[Attack], budget: Quotas, graphs: Sequence[int]
 ) -> float | None:
     if not set(graphs) <= set(_attacked(attacks, budget)):
         return None
-    outcomes = [(i, outcome) for attack in attacks for i, (outcome, _) in attack.done.items()]
-    allowances = run._method.threat.allowances(budget)
-    paid = {s for s in {outcome.spent for _, outcome in outcomes} if s and pays_for(allowances, s)}
+    threat, limits, pays = run._method.threat, NodeLimits.of(budget), cache(pays_for)
+
+    def is_within(index: int, outcome: Outcome, found_in: Quotas) -> bool:
+        paid = pays(tuple(run[index]._capacity.allowances(budget)), outcome.spent)
+        return paid and outcome.limits_kept(threat, found_in).lie_within(limits)
+
     lost = {
         i
-        for i, outcome in outcomes
-        if outcome.spent in paid
+        for attack in attacks
+        for i, (outcome, _) in attack.done.items()
+        if (outcome.spent and is_within(i, outcome, attack.budget))
         or outcome.prediction is None
         or run[i].y not in (None, outcome.prediction)
     }
@@ -137,8 +143,8 @@ class AttackResults:
         """A plot for each key that was attacked alone at several radii."""
         by_key: dict[str, dict[float, Bracket]] = {}
         for bracket in self.brackets:
-            for key, flips in bracket.budget.items():
-                if len(bracket.budget) == 1 and flips < math.inf:
+            for key, flips in bracket.budget.items() if len(bracket.budget) == 1 else ():
+                if not (isinstance(flips, str) or key in PER_NODE) and flips < math.inf:
                     by_key.setdefault(key, {})[flips] = bracket
         curves = [(key, dict(sorted(at.items()))) for key, at in by_key.items() if len(at) > 1]
         draw = partial(_draw, adjective=self.adjective, anchored=self._anchored)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -17,7 +17,15 @@ from graphcert._results.figures import (
     figure_called,
 )
 from graphcert._text import one_line, printable
-from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.budget import (
+    PER_NODE,
+    Budget,
+    NodeLimits,
+    Quota,
+    Quotas,
+    format_budget,
+    normalised,
+)
 from graphcert._threats.threat import Threat
 from graphcert._wording import counted
 
@@ -99,13 +107,20 @@ def flips_text(flips: float) -> str:
     return "all" if flips == math.inf else f"{int(flips):,}"
 
 
-def budget_words(budget: Mapping[str, float], threat: Threat) -> str:
-    spent = [
-        f"{'any number of' if n == math.inf else flips_text(n)} {threat.words(key, plural=n != 1)}"
-        for key, n in budget.items()
-        if n
-    ]
-    return " and ".join(filter(None, [", ".join(spent[:-1]), *spent[-1:]])) or "no flips"
+def budget_words(budget: Quotas, threat: Threat) -> str:
+    def words(key: str, n: Quota) -> str:
+        if isinstance(n, str):
+            return f"{threat.words(key)} up to {n} of the edges"
+        count = "any number of" if n == math.inf else flips_text(n)
+        return f"{count} {threat.words(key, plural=n != 1)}"
+
+    def listed(parts: Sequence[str]) -> str:
+        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+    spent = listed([words(key, n) for key, n in threat.totals(budget).items() if n])
+    limits = NodeLimits.of(budget).as_keys().items()
+    each = listed([words(PER_NODE[key], n).removesuffix(" anywhere") for key, n in limits])
+    return f"{spent}, with at most {each} at each node" if spent and each else spent or "no flips"
 
 
 def budget_title(budget: Budget) -> str:

@@ -78,7 +78,8 @@ def _evidence_and_radii(run: Results) -> dict[str, str]:
     for key in useful_keys(run, tally) if certificate.prediction is not None else ():
         clock = Clock(_SECONDS)
         radii = tally.sharpen(tally.radii(key, clock), clock)
-        exact = radii.exact and certificate._proof.is_last(key, radii.low[0])
+        exact = radii.exact and certificate._proof.is_last(key, radii.low[0], tally.limits)
         radius = flips_text(radii.low[0])
-        rows[f"Certified {tally.threat.words(key)}"] = radius if exact else f"≥ {radius}"
+        name = tally.marked(f"Certified {tally.threat.words(key)}", key)
+        rows[name] = radius if exact else f"≥ {radius}"
     return rows

@@ -28,7 +28,7 @@ from graphcert._results.figures import (
 from graphcert._results.results import Results
 from graphcert._results.tally import Radii
 from graphcert._text import one_line, percent
-from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.budget import Budget, format_budget, has_share, limits_in
 from graphcert.models._floor.scoring import balanced_share
 
 if TYPE_CHECKING:
@@ -108,7 +108,37 @@ def _by_fold(said: Sequence[Sequence[str]]) -> list[str]:
 
 
 def horizon_in_words(asked: Budget) -> str:
-    return f"Only {format_budget(asked)} was verified: the run says nothing of larger budgets."
+    text = f"Only {format_budget(asked)} was verified: the run says nothing of larger budgets"
+    if limits := limits_in(asked):
+        text += f", or of more flips at one node than {format_budget(limits)} allows"
+    return f"{text}."
+
+
+def without_flips(folds: Sequence[Results], budget: Budget) -> int:
+    """The graphs on which the budget's share comes to no flip."""
+    return sum(sum(run._without_flips(budget)) for run in folds)
+
+
+def shares_in_words(evaluation: "Evaluation", budgets: Iterable[Budget]) -> list[str]:
+    known = filter(evaluation._can_answer, filter(has_share, budgets))
+    lead = evaluation._leads[0] if len(evaluation.runs) == 1 else None
+    return [text for budget in known for text in share_in_words(evaluation._folds, budget, lead)]
+
+
+def share_in_words(folds: Sequence[Results], budget: Budget, lead: Figure | None) -> list[str]:
+    """Graphs without a flip pass for nothing, so a single run gives its `lead` without them too."""
+    if not (count := without_flips(folds, budget)):
+        return []
+    total, run = sum(map(len, folds)), folds[0]
+    text = (
+        f"{format_budget(budget)} is rounded down to no flip on {count:,} of the {total:,} "
+        f"{run._noun}s, which count as they do without an attack."
+    )
+    others = Results(c for c, idle in zip(run, run._without_flips(budget), strict=True) if not idle)
+    if lead is not None and others and not math.isnan(value := lead.value(others, budget)):
+        figure = real(value, like=1 if lead.higher_is_better else None)
+        text += f" On the other {total - count:,} the {lead.name} is {figure}."
+    return [text]
 
 
 def dominance_in_words(*runs: Results) -> list[str]:
@@ -133,7 +163,8 @@ def certified_share(run: Results, budget: Budget) -> float:
 
 def share_if_known(run: Results, budget: Budget) -> float | None:
     """None where the run says nothing of the budget."""
-    return certified_share(run, budget) if all(c._proof.was_asked(budget) for c in run) else None
+    known = all(c._proof.was_asked(budget) for c in run) and not all(run._without_flips(budget))
+    return certified_share(run, budget) if known else None
 
 
 def clean_share(run: Results, figure: Figure) -> float:

@@ -33,6 +33,7 @@ from graphcert._results.figures import is_labelled
 from graphcert._results.tally import Clock
 from graphcert._text import one_line
 from graphcert._threats import toml
+from graphcert._threats.budget import Quotas
 from graphcert._types import PathLike
 from graphcert._version import __version__
 
@@ -124,7 +125,7 @@ class Article:
         return found
 
     @cached_property
-    def _drawn_budget(self) -> dict[str, float]:
+    def _drawn_budget(self) -> Quotas:
         """The first attack that leaves any interval bounded."""
         evaluation, (no_attack, *attacks) = self.evaluation, self.summary.budgets
         total, known = sum(map(len, evaluation._folds)), filter(evaluation._knows, attacks)

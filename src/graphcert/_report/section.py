@@ -1,7 +1,7 @@
 """The report's part on one run of classes: headline figures, curves, and each graph's radii."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_size
 from graphcert._results.results import Results
 from graphcert._results.tally import Counts
 from graphcert._text import one_line, percent
-from graphcert._threats.budget import normalised
+from graphcert._threats.budget import Quotas, normalised
 from graphcert._types import Array
 
 _HEADLINE_KEYS = 3
@@ -68,8 +68,10 @@ class Section:
             found.append(notes.floor_in_words(self.run, figure))
         if self.tally.asked is not None:
             found.append(notes.horizon_in_words(self.tally.asked))
-            parts = [{key: flips} for key, flips in self.tally.asked.items()]
-            found += self.description.understated(parts)
+            totals = self.threat.totals(self.tally.asked).items()
+            found += self.description.understated([self.tally.narrowed({k: n}) for k, n in totals])
+        for budget, _ in self._headlines:
+            found += notes.share_in_words([self.run], budget, figure)
         if self.tally.total < len(self.run):
             unlabelled = len(self.run) - self.tally.total
             which = f"{self.noun}s without a class" if self.run._task.shares_graph else _UNSCORED
@@ -137,14 +139,14 @@ class Section:
                 rows.append([floor_name, "", *(percent(each.floor(run, b) or 0) for b in budgets)])
         return rows
 
-    def _by_class(self, budget: Mapping[str, float]) -> Array:
+    def _by_class(self, budget: Quotas) -> Array:
         """Each class's certified accuracy."""
         hits = self.tally.certified(budget) if any(budget.values()) else self.tally.counted
         counts = np.bincount(self._classes[hits], minlength=len(self._class_sizes))
         return np.asarray(counts / list(self._class_sizes.values()))
 
     @cached_property
-    def _headlines(self) -> list[tuple[dict[str, float], float]]:
+    def _headlines(self) -> Sequence[tuple[Quotas, float]]:
         """Flips anywhere, then the keys that bear more than that, then a mixed budget."""
         until = self.run.settings.until if self.tally.asked is None else self.tally.asked
         if until is not None:
@@ -201,7 +203,8 @@ class Section:
         ]
         if survey.mixed:
             face, total = _face(survey.mixed[0]), tally.total
-            heat: dict[str, Any] = {"what": self.measure, "anchored": run.anchored}
+            heat: dict[str, Any] = {"anchored": run.anchored}
+            heat["what"] = tally.marked(self.measure, *face.keys)
             plots.append(
                 Plot(
                     figure(lambda ax: charts.heatmap(ax, face, total, self.threat, **heat)),
@@ -258,7 +261,9 @@ class Section:
             "budgets": [
                 {
                     "keys": table.keys,
-                    "labels": [self.threat.words(key) for key in table.keys],
+                    "labels": [
+                        self.tally.marked(self.threat.words(key), key) for key in table.keys
+                    ],
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
                     "start": self._start(table),
@@ -292,9 +297,12 @@ class Section:
         for key in self.survey.keys:
             low, high = self.survey.radii[key].low, self.survey.radii[key].high
             values = [_level(r) if a else None for r, a in zip(low.tolist(), answered, strict=True)]
-            last = [c._proof.is_last(key, max(0, r)) for c, r in zip(run, low, strict=True)]
+            limits = self.tally.limits
+            last = [c._proof.is_last(key, max(0, r), limits) for c, r in zip(run, low, strict=True)]
             unsettled = np.flatnonzero((low < high) | ~np.array(last)).tolist()
-            shown.append(column(key, "radius", values) | {"atLeast": unsettled})
+            shown.append(
+                column(self.tally.marked(key, key), "radius", values) | {"atLeast": unsettled}
+            )
         return shown
 
 

@@ -35,7 +35,7 @@ from graphcert._results.figures import (
 )
 from graphcert._results.results import Results
 from graphcert._text import aligned, one_line
-from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.budget import Budget, Quotas, format_budget
 from graphcert._wording import counted
 
 if TYPE_CHECKING:
@@ -69,11 +69,11 @@ class Summary:
         self.leads = evaluation._leads if evaluation.targets else self.figures[:1]
 
     @cached_property
-    def asked(self) -> list[dict[str, float]]:
+    def asked(self) -> list[Quotas]:
         return distinct(self._given or default_budgets(self.evaluation))
 
     @cached_property
-    def budgets(self) -> list[dict[str, float]]:
+    def budgets(self) -> list[Quotas]:
         """They start with no attack, unless the accuracy has a row of its own."""
         return self.asked if self.is_detailed else distinct([NO_ATTACK, *self.asked])
 
@@ -136,6 +136,7 @@ class Summary:
         asked = evaluation._tallies[0].asked
         if asked is not None and all(tally.asked == asked for tally in evaluation._tallies):
             found.append(notes.horizon_in_words(asked))
+        found += notes.shares_in_words(evaluation, self.budgets)
         return found + notes.understated(evaluation._folds, self.budgets)
 
     @cached_property
@@ -226,10 +227,12 @@ class Summary:
             verdicts = run._description.verdicts(budget) if self.evaluation._knows(budget) else None
             if verdicts and verdicts["open"]:
                 remarks[name] = f"{remarks[name]}  ({verdicts['open']:,} open)".lstrip()
+            if idle := sum(run._without_flips(budget)):
+                remarks[name] = f"{remarks[name]}  ({idle:,} without a flip)".lstrip()
         header = ["anchored" if run.anchored else "", *titles.values()]
         return TextTable(lead.name, [header, *rows], [remarks.get(row[0], "") for row in rows])
 
-    def _shares(self, figure: Figure, named: dict[str, dict[str, float]]) -> dict[str, str]:
+    def _shares(self, figure: Figure, named: dict[str, Quotas]) -> dict[str, str]:
         run, description, cells = self.run, self.run._description, dict[str, str]()
         if figure in (ACCURACY, BALANCED):
             cells[description.accuracy_name] = rounded(notes.clean_share(run, figure))

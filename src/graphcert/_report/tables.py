@@ -16,7 +16,7 @@ from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
 from graphcert._results.figures import Spread
 from graphcert._results.results import Results
 from graphcert._results.storage.reading import load_folds
-from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.budget import Budget, Quotas, format_budget
 
 _SIDES = ("rows", "columns")
 _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -75,11 +75,14 @@ def table(
     if first.targets and not others:
         listed = [*first._having(chosen).items(), ("mean", first)]
     grid = comparison(listed, chosen, asked, by_class)
+    for name, entry in listed[-1:] if first.targets and not others else listed:
+        for text in notes.shares_in_words(entry, asked):
+            warn(f"In {name}, {text}" if others else text)
     _warn_if_understated([run for _, entry in listed for run in entry._folds], asked)
     return FORMATS[format](list(zip(*grid, strict=True)) if budgets_as == "rows" else grid)
 
 
-def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[dict[str, float]]) -> None:
+def _warn_if_understated(runs: Sequence[Results], budgets: Sequence[Quotas]) -> None:
     """A table has no room for the notes that a run prints."""
     for text in notes.understated(runs, budgets):
         warn(text)

@@ -12,8 +12,11 @@ from graphcert._results.journal import Record
 from graphcert._results.proofs.verification.proof import Counterexample, EdgeValue
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, decoded, label_from, typed
+from graphcert._threats.budget import NodeLimits, Quotas
 from graphcert._threats.features import switched
 from graphcert._threats.nodes.edits import NodeEdit, edited
+from graphcert._threats.pairs.extent import limits_kept
+from graphcert._threats.threat import Threat
 from graphcert._types import Label
 
 # Version 1 has no "classifier", and its findings no "features", "cells" or "edits".
@@ -41,6 +44,12 @@ class Outcome(NamedTuple):
     # The attacks on nodes, which come last.
     edits: tuple[NodeEdit, ...] = ()
 
+    def limits_kept(self, threat: Threat, budget: Quotas) -> NodeLimits:
+        """The tightest that it surely respects at each node, if it was found in `budget`."""
+        return limits_kept(
+            self.flips, self.spent[: len(threat.reach("any"))], NodeLimits.of(budget)
+        )
+
     def applied_to(self, graph: Graph) -> Graph:
         if self.flips:
             graph = Counterexample(self.flips, self.spent, self.answer, self.features).applied_to(
@@ -65,7 +74,7 @@ class Attack(NamedTuple):
     # Whether it met the classifier of the run's certificates, and not an undefended model.
     certified: bool
     model: str  # its fingerprint
-    budget: dict[str, float]
+    budget: Quotas
     done: dict[int, tuple[Outcome, Verdict]]
     graphs: dict[int, str]  # their fingerprints
 

@@ -21,7 +21,7 @@ from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.proofs.smoothing.proof import Evidence, VoteBounds
 from graphcert._tasks.task import NodeLocation
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, limits_in
 from graphcert._threats.threat import Capacity
 from graphcert._types import Array, GraphLike, Label
 
@@ -123,8 +123,12 @@ class Certificate:
     def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":
         """Takes on what the graph implies. For a certificate that nobody has seen yet."""
         derived = seen_by_model(graph, self._capacity.edge_features, read_graph_attrs)
-        if Derived.EDGE_COLUMNS in graph._origin.derived and self._capacity.edge_features:  # noqa: SIM102
-            if self._proof.claims({"delete": math.inf}):
+        if Derived.EDGE_COLUMNS in graph._origin.derived and self._capacity.edge_features:
+            # A proof under limits for each node may still cover the loss of all edges.
+            limits = limits_in(self._method.budget_asked() or {})
+            every = self._capacity.threat.narrowed({"delete": math.inf}, limits)
+            most = self._capacity.allowances(every)[0].flips
+            if most >= self._capacity.scale.edges and self._proof.claims(every):
                 derived |= Derived.EDGE_COLUMNS
         self._derived |= derived
         self.anchored |= bool(derived)
@@ -207,10 +211,19 @@ class Certificate:
         """`certifies`, with the verdict, the margin, and a counterexample if one was found."""
         return self._proof.check(budget)
 
-    def radius(self, key: str = "any") -> float | None:
-        """The most flips certified for one key: None for an abstention, `math.inf` for all."""
+    def radius(self, key: str = "any", *, limits: Budget | None = None) -> float | None:
+        """The most flips certified for one key: None for an abstention, `math.inf` for all.
+
+        They may all meet at one node, unless `limits` says otherwise, as `{"delete/node": 1}` does.
+        Of a whole budget, such as the one that was verified, it takes those keys alone.
+        """
         self._capacity.threat.reach(key)
-        return self._proof.radius(key) if self._proof.stands else None
+        if not (per_node := limits_in(limits or {})) and limits:
+            raise GraphCertError(
+                f'limits are those for each node, such as {{"delete/node": 1}}; got {limits!r}.'
+            )
+        self._capacity.threat.check_budget(limits or {})
+        return self._proof.radius(key, per_node) if self._proof.stands else None
 
     def front(self, keys: Iterable[str] | None = None) -> list[dict[str, float]]:
         """The largest certified budgets over `keys`; every budget below one of them is certified.

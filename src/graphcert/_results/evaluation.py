@@ -190,6 +190,7 @@ class Evaluation:
     def _check_budget(self, budget: Budget) -> None:
         for run in self._folds:
             run._method.threat.check_budget(budget)
+            run._check_shares(budget)
 
     def _knows(self, budget: Budget) -> bool:
         """Whether every fold set out to decide the budget."""

@@ -5,7 +5,7 @@ Tables, gates and summaries know a run only through these.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -16,11 +16,11 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import ordered
 from graphcert._results.floor import baselines_of, edge_blind_at
 from graphcert._results.results import Results, worst_auc
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, Quotas
 from graphcert._types import Array, Label
 from graphcert.models._floor import scoring
 
-NO_ATTACK: dict[str, float] = {"any": 0}
+NO_ATTACK: Quotas = {"any": 0}
 CONFIDENCE = 0.95
 
 
@@ -200,7 +200,7 @@ class Spread(NamedTuple):
 class FigureAtBudget(NamedTuple):
     """A figure at one budget, in each fold."""
 
-    budget: Mapping[str, float]
+    budget: Quotas
     # None where a run was not asked about the budget; and where one has no baselines.
     value: Spread | None
     floor: Spread | None

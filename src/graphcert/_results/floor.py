@@ -8,8 +8,8 @@ from typing import Any
 
 from graphcert._errors import probability
 from graphcert._results.settings import Settings
-from graphcert._threats.budget import Budget, normalised
-from graphcert._threats.threat import Threat
+from graphcert._threats.budget import Budget
+from graphcert._threats.threat import Scale, Threat
 from graphcert.models._floor.scoring import ACCURACY, AUC, BALANCED, ByFigure
 
 _UNATTACKED = ("majority", "edge_blind")
@@ -60,7 +60,7 @@ def edge_blind_at(baselines: Mapping[str, float], threat: Threat, budget: Budget
     errs against the certificates."""
     share = baselines.get("edge_blind")
     steps = [(m[1], int(m[2]), baselines[m[0]]) for m in map(_ATTACKED.fullmatch, baselines) if m]
-    for keys, count in normalised(budget).items():
+    for keys, count in threat.counts(budget, Scale(0)).items():  # No share is of nodes.
         for key in map(str.strip, keys.split("+")):
             if share is not None and threat.changes_nodes({key: count}):
                 found = [each for name, least, each in steps if name == key and least <= count]

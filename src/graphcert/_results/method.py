@@ -1,7 +1,7 @@
 """What all proofs of a run share: how they are stored, read and decided together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from graphcert._results.proof import Proof
 from graphcert._results.settings import Settings
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import Budget, Sizes
+from graphcert._threats.budget import Budget, Quotas
 from graphcert._threats.threat import Capacity, Threat
 from graphcert._types import Array, Label
 
@@ -34,7 +34,7 @@ class Decider:
         self._proofs = proofs
 
     def __call__(
-        self, budget: Mapping[str, float], asked: Array, check_time: Callable[[], None]
+        self, budget: Quotas, asked: Array, check_time: Callable[[], None]
     ) -> tuple[Array, Array]:
         """Which of the asked proofs hold, and which fail at every larger budget too."""
         holds = np.zeros(len(asked), bool)
@@ -105,12 +105,12 @@ class Method(ABC):
         """Whether no model could have one flip under the key certified."""
         return False
 
-    def budget_asked(self) -> Mapping[str, float] | None:
+    def budget_asked(self) -> Quotas | None:
         """The one budget that its proofs set out to decide, if they do not answer all."""
         return None
 
-    def covers(self, budget: Budget, sizes: Sizes | None = None) -> bool:
-        """Whether the budget lies within `budget_asked`, on graphs of at most these sizes."""
+    def covers(self, budget: Budget, capacity: Capacity | None = None) -> bool:
+        """Whether the budget lies within `budget_asked`: on this graph, or else on any."""
         return True
 
     # How its runs are stored and resumed.

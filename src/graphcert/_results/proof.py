@@ -107,7 +107,7 @@ class Proof(ABC):
         """That of `check`, without the cost of a counterexample."""
         return "proven" if self.prediction is not None and self.holds(budget) else "open"
 
-    def is_last(self, key: str, radius: float) -> bool:
+    def is_last(self, key: str, radius: float, limits: Mapping[str, float] = {}) -> bool:
         """False if the radius may end there only because no more flips were tried."""
         return True
 
@@ -134,9 +134,10 @@ class Proof(ABC):
         """False if flips under the key can never matter, which saves a search."""
         return True
 
-    def radius(self, key: str) -> float:
-        cap = self.capacity.most_steps(key)
-        radius = fronts.largest(lambda flips: self.holds({key: flips}), 0, cap)
+    def radius(self, key: str, limits: Mapping[str, float] = {}) -> float:
+        """`limits` are a budget's keys for each node."""
+        cap, narrowed = self.capacity.most_steps(key), self.capacity.threat.narrowed
+        radius = fronts.largest(lambda flips: self.holds(narrowed({key: flips}, limits)), 0, cap)
         return math.inf if radius == cap else radius
 
     def front(self, limits: Mapping[str, float]) -> list[fronts.Point]:

@@ -19,7 +19,7 @@ from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
 from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.budget import Budget, format_budget, has_share
 from graphcert._types import Array, Label
 from graphcert.models._floor.scoring import BALANCED
 
@@ -82,6 +82,15 @@ class Results(Sequence["Certificate"]):
         """What a certificate is about."""
         return self._task.noun if self else "graph"
 
+    def _without_flips(self, budget: Budget) -> list[bool]:
+        """For each graph, whether the budget's share comes to no flip there."""
+        if not has_share(budget):
+            return [False] * len(self)
+        return [certificate._capacity.rounds_to_nothing(budget) for certificate in self]
+
+    def _check_shares(self, budget: Budget) -> None:
+        self[0]._method.threat.check_shares(budget, (c._capacity.scale for c in self))
+
     @property
     def noise(self) -> Noise:
         return self._method.drawn_noise()
@@ -129,7 +138,7 @@ class Results(Sequence["Certificate"]):
         if among not in ("all", "correct"):
             raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
         labelled = self._classified()
-        _check_budget(labelled, budget)
+        self._check_budget(labelled, budget)
         chosen = [c for c in labelled if label is None or c.y == label]
         if not chosen:
             known = dict.fromkeys(c.y for c in labelled)
@@ -142,7 +151,7 @@ class Results(Sequence["Certificate"]):
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         """The certified accuracy among the graphs of each class."""
         labelled = self._classified()
-        _check_budget(labelled, budget)
+        self._check_budget(labelled, budget)
         return {y: _certified_share(own, budget, "all") for y, own in _by_class(labelled).items()}
 
     def certified_error(self, budget: Budget) -> float:
@@ -164,8 +173,19 @@ class Results(Sequence["Certificate"]):
 
     def _intervals(self, budget: Budget) -> tuple[Array, list[Label]]:
         labelled = self._labelled()
-        _check_budget(labelled, budget)
+        self._check_budget(labelled, budget)
         return np.array([c.interval(budget) for c in labelled]), [c.y for c in labelled]
+
+    def _check_budget(self, labelled: Sequence["Certificate"], budget: Budget) -> None:
+        """What a run was never asked about must not read as if it had failed."""
+        labelled[0]._method.threat.check_budget(budget)
+        self._check_shares(budget)
+        for each in labelled:
+            if (asked := each._method.budget_asked()) and not each._proof.was_asked(budget):
+                raise GraphCertError(
+                    f"This run verified {format_budget(asked)}, and knows nothing of "
+                    f"{format_budget(budget)}. Certify with that budget."
+                )
 
     def _classified(self) -> list["Certificate"]:
         if self and not self._task.has_accuracy:
@@ -182,19 +202,6 @@ class Results(Sequence["Certificate"]):
                 f"No {self._noun} of this run has a label y, so it has no accuracy or error."
             )
         return labelled
-
-
-def _check_budget(certificates: Sequence["Certificate"], budget: Budget) -> None:
-    """What a run was never asked about must not read as if it had failed."""
-    certificates[0]._method.threat.check_budget(budget)
-    for certificate in certificates:
-        if (asked := certificate._method.budget_asked()) and not certificate._proof.was_asked(
-            budget
-        ):
-            raise GraphCertError(
-                f"This run verified {format_budget(asked)}, and knows nothing of "
-                f"{format_budget(normalised(budget))}. Certify with that budget."
-            )
 
 
 def _by_class(certificates: Sequence["Certificate"]) -> dict[Label, list["Certificate"]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from graphcert._graphs.schema import Schema
+from graphcert._threats.budget import Quotas
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Settings:
     samples: int | None = None
     alpha: float | None = None
     seed: int | None = None
-    until: Mapping[str, float] | None = None
+    until: Quotas | None = None
     # Accuracies of models that ignore the edges: `majority` and `edge_blind`.
     baselines: Mapping[str, float] = field(default_factory=dict)
     # The votes that picked each graph's class.

@@ -13,8 +13,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcert._bounds import fronts
+from graphcert._bounds.allowances import most_flips
 from graphcert._results.results import Results
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import (
+    Budget,
+    Quota,
+    Quotas,
+    format_budget,
+    has_share,
+    is_plain,
+    limits_in,
+)
+from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Array
 
 _STEPS = (25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100, 120, 150, 200)
@@ -88,22 +98,47 @@ class Tally:
         self.total = labelled or len(run)
         # The budget beyond which the run knows nothing, if there is one.
         self.asked = None if run._ignores_edges else self.method.budget_asked()
+        # Its limits for each node. Radii and tables are under them, since it knows little else.
+        self.limits = limits_in(self.asked or {})
+        self._graphs = list(dict.fromkeys(c._capacity for c in run)) if self.asked else []
+
+    def narrowed(self, budget: Quotas) -> dict[str, Quota]:
+        return self.threat.narrowed(budget, self.limits)
+
+    def marked(self, name: str, *keys: str) -> str:
+        """The name of a radius or table over these keys, with the limits that it is under."""
+        limits = limits_in(self.narrowed(dict.fromkeys(keys, 1)))
+        return f"{name} ({format_budget(limits)})" if limits else name
 
     def knows(self, budget: Budget) -> bool:
         """Whether the run set out to decide the budget. If not, a count of 0 would mean nothing."""
         if self.asked is None:
             return True
-        largest = self._sizes.max(axis=0)
-        if self._edge_features.any():
-            for axis, source in self.threat.refills.items():
-                largest[axis] += largest[source]
-        return self.method.covers(budget, tuple(largest.tolist()))
+        if not (is_plain(budget) and is_plain(self.asked)):
+            return all(self.method.covers(budget, graph) for graph in self._graphs)
+        largest, refills = tuple(self._sizes.max(axis=0).tolist()), bool(self._edge_features.any())
+        return self.method.covers(budget, Capacity(self.threat, largest, refills))
+
+    def least_asked(self) -> dict[str, float]:
+        """The flips under each key that every graph was asked about."""
+        asked = self.asked or {}
+        edges = min(graph.scale.edges for graph in self._graphs) if has_share(asked) else 0
+        return self.threat.counts(asked, Scale(edges))
 
     def horizon(self, key: str) -> float:
-        if self.knows({key: math.inf}):
+        """The largest radius that every graph was asked about."""
+        if self.knows(self.narrowed({key: math.inf})):
             return math.inf
         most = 2 * float(max(self.capacities("any").max(), self.capacities(key).max()))
-        return fronts.largest(lambda flips: self.knows({key: flips}), 0, most)
+        return fronts.largest(lambda flips: self.knows(self.narrowed({key: flips})), 0, most)
+
+    def _ladder(self, key: str, horizon: float) -> list[float]:
+        """Of a share, larger graphs were asked about more flips than the horizon."""
+        ladder, asked, axes = up_to(_LADDER, horizon), self.asked or {}, self.threat.reach(key)
+        if horizon < math.inf and has_share(asked):
+            most = max(most_flips(c.allowances(asked), c.finite_sizes, axes) for c in self._graphs)
+            ladder += [radius for radius in up_to(_LADDER, most) if radius > horizon]
+        return ladder
 
     def capacities(self, key: str) -> Array:
         """The most flips that each graph can take under the key."""
@@ -119,17 +154,19 @@ class Tally:
 
         def count_at(radius: float) -> Array:
             nonlocal refuted
-            holds, failed = self._decide({key: radius}, ~refuted & np.isfinite(low), clock.check)
+            budget = self.narrowed({key: radius})
+            holds, failed = self._decide(budget, ~refuted & np.isfinite(low), clock.check)
             refuted = refuted | failed
-            counts[radius] = self._count(holds | np.isinf(low))
+            if radius <= horizon:
+                counts[radius] = self._count(holds | np.isinf(low))
             return holds
 
         with suppress(OutOfTimeError):
             endless, _ = self._decide(
-                {key: math.inf}, self.answered & np.isinf(costly), clock.check
+                self.narrowed({key: math.inf}), self.answered & np.isinf(costly), clock.check
             )
             low[endless] = math.inf
-            for radius in up_to(_LADDER, horizon):
+            for radius in self._ladder(key, horizon):
                 climbing = np.isfinite(low) & np.isinf(high)
                 if not climbing.any():
                     break
@@ -149,7 +186,8 @@ class Tally:
                 middles = np.where(unsettled, np.ceil((low + high) / 2), 0)
                 for middle in np.unique(middles[unsettled]):
                     asked = middles == middle
-                    holds, _ = self._decide({radii.key: int(middle)}, asked, clock.check)
+                    budget = self.narrowed({radii.key: int(middle)})
+                    holds, _ = self._decide(budget, asked, clock.check)
                     low[holds], high[asked & ~holds] = middle, middle - 1
         return radii
 
@@ -162,14 +200,14 @@ class Tally:
             lost = ~self.counted
             for axis in np.flatnonzero(cell):
                 lost = lost | refuted[(*cell[:axis], cell[axis] - 1, *cell[axis + 1 :])]
-            budget = {key: levels[key][i] for key, i in zip(levels, cell, strict=True)}
+            budget = self.narrowed({k: levels[k][i] for k, i in zip(levels, cell, strict=True)})
             holds, failed = self._decide(budget, ~lost, clock.check)
             counts[cell], refuted[cell] = holds.sum(), lost | failed
             unasked[cell] = not self.knows(budget)
         steps = tuple(map(tuple, levels.values()))
         return Counts(tuple(levels), steps, counts, unasked if unasked.any() else None)
 
-    def certified(self, budget: Mapping[str, float]) -> Array:
+    def certified(self, budget: Quotas) -> Array:
         """Which graphs count towards certified accuracy."""
         return self._decide(budget, self.counted, lambda: None)[0]
 

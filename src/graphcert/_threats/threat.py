@@ -1,19 +1,44 @@
 """What an attacker may change: components, a threat made of them, and one graph's capacity."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 from graphcert._bounds.atoms import FlipLaw
 from graphcert._bounds.splits import Allowance, Problem, reduce
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph import Graph
-from graphcert._threats.budget import Budget, Sizes, normalised
-from graphcert._threats.support import Change
+from graphcert._threats.budget import (
+    PER_NODE,
+    Budget,
+    NodeLimits,
+    Quota,
+    Quotas,
+    Sizes,
+    flips_among,
+    format_budget,
+    has_share,
+    limits_in,
+    normalised,
+)
+from graphcert._threats.support import EDGE_FLIP, Change
 
 # More pairs or nodes than any graph has.
 ENDLESS = 2**50
+
+
+class Scale(NamedTuple):
+    """What shares, and limits for each node, need of a graph. Self loops are no edges here."""
+
+    edges: float
+    nodes: float = math.inf
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        return cls(int((graph.edges[:, 0] != graph.edges[:, 1]).sum()), graph.num_nodes)
 
 
 class Component(ABC):
@@ -96,7 +121,7 @@ class Threat:
 
     def check_budget(self, budget: Budget) -> None:
         """Refuse a budget that means nothing on any graph."""
-        for key, steps in normalised(budget).items():
+        for key, steps in self.totals(budget).items():
             axes = self.reach(key)
             if steps and not any(self.unlimited[axis] for axis in axes):
                 owner = next(each for each in self.components if axes[0] in each.axes)
@@ -132,14 +157,94 @@ class Threat:
             return self.keys[key]
         parts = [part.strip() for part in key.split("+")] if isinstance(key, str) else [key]
         for part in parts:
+            if part in PER_NODE:
+                raise GraphCertError(
+                    f"{part!r} limits each node, and counts no flips in all. It is a key of its "
+                    f"own in a budget, or of a radius's limits. Here, use {PER_NODE[part]!r}."
+                )
             if part not in self.keys:
                 raise GraphCertError(
                     f"{part!r} is not a region or budget key. {choices(part, self.keys)}"
                 )
         return tuple(sorted({axis for part in parts for axis in self.keys[part]}))
 
-    def allowances(self, budget: Budget) -> list[Allowance]:
-        return [Allowance(flips, self.reach(key)) for key, flips in normalised(budget).items()]
+    def totals(self, budget: Budget) -> dict[str, Quota]:
+        """The keys that pay for steps. A limit for each node pays for all flips of its kind, unless
+        another key reaches some."""
+        totals = normalised(budget)
+        limited = [PER_NODE[key] for key in PER_NODE if totals.pop(key, None) is not None]
+        for key, quota in totals.items():
+            if isinstance(quota, str) and not self._are_flips(self.reach(key)):
+                raise GraphCertError(
+                    f"{quota} is a share of the edges, and {key!r} counts other steps than their "
+                    "flips. Give it a number."
+                )
+        unpaid = [kind for kind in limited if not self._meets(totals, kind)]
+        return totals | dict.fromkeys(["any"] if "any" in unpaid else unpaid, math.inf)
+
+    def narrowed(self, budget: Quotas, limits: Mapping[str, float]) -> dict[str, Quota]:
+        """With those of the limits that bear on it. The others would pay for flips of their own."""
+        return {**budget, **{k: n for k, n in limits.items() if self._meets(budget, PER_NODE[k])}}
+
+    def _meets(self, keys: Iterable[str], kind: str) -> bool:
+        return any(not set(self.reach(key)).isdisjoint(self.reach(kind)) for key in keys)
+
+    def _are_flips(self, axes: Iterable[int]) -> bool:
+        return all(self.changes[axis] == EDGE_FLIP for axis in axes)
+
+    def scale(self, sizes: Sizes) -> Scale:
+        """From the sizes of a graph's pairs."""
+        edges, pairs = (sum(sizes[axis] for axis in self.reach(key)) for key in ("delete", "any"))
+        if pairs == math.inf:
+            return Scale(math.inf)
+        # There are n(n - 1)/2 pairs, or n(n - 1) ordered ones. If both fit, the larger n is safe.
+        root = math.isqrt(square := 8 * int(pairs) + 1)
+        return Scale(edges, (1 + (root if root**2 == square else math.isqrt(square // 2 + 1))) // 2)
+
+    def counts(self, budget: Budget, scale: Scale) -> dict[str, float]:
+        """The totals as numbers on one graph. None is more than the limits for each node allow."""
+        totals = self.totals(budget)
+        counts = {key: flips_among(quota, scale.edges) for key, quota in totals.items()}
+        if limits_in(budget):
+            limits = NodeLimits.of(budget).tightened()
+            for kind, each in zip(limits._fields, limits, strict=True):
+                # A flip has two ends.
+                ends = each and scale.nodes and each * scale.nodes
+                for key in counts if ends < math.inf else ():
+                    if set(self.reach(key)) <= set(self.reach(kind)):
+                        counts[key] = min(counts[key], ends // 2)
+        return counts
+
+    def allowances(self, budget: Budget, sizes: Sizes | Scale | None = None) -> list[Allowance]:
+        """On a graph of these sizes. They pay for every attack within the budget, and also for some
+        that break its limits for each node. Without a graph, a share is refused."""
+        quotas = normalised(budget)
+        numbers = [(k, n) for k, n in quotas.items() if not (isinstance(n, str) or k in PER_NODE)]
+        if len(numbers) == len(quotas):
+            return [Allowance(flips, self.reach(key)) for key, flips in numbers]
+        scale = sizes if isinstance(sizes, Scale) else self.scale(sizes or self.unlimited)
+        limits = limits_in(budget)
+        barred = {axis for key in limits if not limits[key] for axis in self.reach(PER_NODE[key])}
+        return [
+            Allowance(flips, tuple(axis for axis in self.reach(key) if axis not in barred))
+            for key, flips in self.counts(budget, scale).items()
+        ]
+
+    def rounds_to_nothing(self, budget: Budget, scale: Scale) -> bool:
+        """Whether it has a share, and pays for no step on this graph."""
+        return has_share(budget) and not any(self.counts(budget, scale).values())
+
+    def check_shares(self, budget: Budget, scales: Iterable[Scale]) -> None:
+        """Refuse a share that comes to no flip on any of these graphs."""
+        if not has_share(budget):
+            return
+        most = max(scales, default=None)
+        if most is not None and self.rounds_to_nothing(budget, most):
+            raise GraphCertError(
+                f"{format_budget(budget)} comes to no flip on any of these graphs, so it would "
+                "pass for nothing: a share is rounded down, and no graph has over "
+                f"{int(most.edges):,} edges. Give a larger share, or a number of flips."
+            )
 
     def on_all_axes(self, spent: tuple[int, ...]) -> tuple[int, ...]:
         """From counts on the first few."""
@@ -147,7 +252,8 @@ class Threat:
 
     def reached(self, budget: Budget) -> set[int]:
         """The axes on which the budget can spend a flip."""
-        return {axis for flips, axes in self.allowances(budget) if flips for axis in axes}
+        totals = self.totals(budget).items()
+        return {axis for key, quota in totals for axis in self.reach(key) if quota}
 
 
 @dataclass(frozen=True)
@@ -168,6 +274,16 @@ class Capacity:
         """Nodes can be added without limit."""
         return tuple(min(size, ENDLESS) for size in self.sizes)
 
+    @property
+    def scale(self) -> Scale:
+        return self.threat.scale(self.sizes)
+
+    def allowances(self, budget: Budget) -> list[Allowance]:
+        return self.threat.allowances(budget, self.sizes)
+
+    def rounds_to_nothing(self, budget: Budget) -> bool:
+        return has_share(budget) and self.threat.rounds_to_nothing(budget, self.scale)
+
     def most_steps(self, key: str, beside: Sequence[str] = ()) -> float:
         """The most flips that the key can spend, with the keys `beside` it spending too."""
         reach, refills = self.threat.reach(key), self.refills
@@ -181,8 +297,8 @@ class Capacity:
 
 
 @lru_cache(maxsize=1 << 12)
-def _problem(capacity: Capacity, budget: tuple[tuple[str, float], ...]) -> Problem:
-    allowances, sizes = capacity.threat.allowances(dict(budget)), list(capacity.sizes)
+def _problem(capacity: Capacity, budget: tuple[tuple[str, Quota], ...]) -> Problem:
+    allowances, sizes = capacity.allowances(dict(budget)), list(capacity.sizes)
     for axis, source in capacity.refills.items():
         sizes[axis] += min(sizes[source], sum(n for n, reach in allowances if source in reach))
     return reduce(capacity.threat.bernoulli, sizes, allowances)

@@ -18,7 +18,7 @@ from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
 from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.budget import Budget, format_budget, plain_counts
 from graphcert._threats.features import FeatureRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
@@ -139,7 +139,7 @@ def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goa
     if budget is None and regions is not None:
         example = f"{regions.regions[0].name}=3"
         raise GraphCertError(f"Say which flips to certify, with a budget such as {example}.")
-    goal = Goal(kind, normalised({ROBUST: _DEFAULT_FLIPS} if budget is None else budget))
+    goal = Goal(kind, plain_counts({ROBUST: _DEFAULT_FLIPS} if budget is None else budget, "tune"))
     named = regions or Noise([Region(ROBUST, Same("label")), Region(OTHER)])
     for key in goal.budget:
         named._threat.reach(key)

@@ -27,6 +27,7 @@ from graphcert._results.attacks import Outcome, Status
 from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.verification import Verification
 from graphcert._threats import support
+from graphcert._threats.budget import NodeLimits
 from graphcert._threats.nodes.refusals import refuse_repeated_labels
 from graphcert._threats.pairs.extent import add_delete_mixes
 from graphcert._threats.pairs.flips import are_edges
@@ -105,8 +106,13 @@ class ModelTarget(AttackTarget):
 
     def _exact_question(self, plan: "AttackPlan", batched: bool | None) -> SearchProblem:
         threat, values = plan.regions._threat, values_on(self.graph, self._edge_values)
-        allowances = threat.allowances(plan.budget)
-        question = SearchProblem(self.places, allowances, plan.queries, batched, values)
+        allowances, per_node = (
+            threat.allowances(plan.budget, self.places.sizes),
+            NodeLimits.of(plan.budget),
+        )
+        question = SearchProblem(
+            self.places, allowances, plan.queries, batched, values, per_node=per_node
+        )
         if self.edits_nodes:
             return question._replace(nodes=(threat, threat.node_attacks.sizes(self.graph)))
         on_pairs = [
@@ -145,7 +151,7 @@ def _verify(classifier: Classifier, question: SearchProblem, stop: Event) -> tup
     status: Status = "broken" if found.breaks else "not found" if found.obstacle else "robust"
     outcome = Outcome(status, found.prediction, "enumeration", found.tried)
     if not found.breaks:
-        return outcome, found.count is None
+        return outcome, found.obstacle not in ("limit", "bound")
     graph, broken = question.places.graph, found.breaks[0]
     # Features are kept only if the flips alone do not tell them.
     plain = broken._replace(features=())

@@ -1,6 +1,7 @@
 """The smoothed classifier."""
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from graphcert._engine.engine import ModelSetup
@@ -18,7 +19,7 @@ from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, has_share
 from graphcert._threats.features import refuse_repeated_features
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving
@@ -170,7 +171,7 @@ class Smoothed(CertifiedClassifier):
 
     def _answering(self, budgets: Sequence[Budget]) -> dict[str, Any]:
         """The votes answer any budget. One that no bound can decide is refused before training."""
-        for budget in budgets:
+        for budget in filterfalse(has_share, budgets):
             self.noise._problem(budget)
         return {}
 

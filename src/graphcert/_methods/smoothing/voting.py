@@ -32,7 +32,7 @@ from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, normalised
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.threat import Capacity
+from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Array, Label
 from graphcert._wording import option
 from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
@@ -76,6 +76,7 @@ class Voting(Certifier):
         budgets: Sequence[Budget] = (),
     ) -> None:
         until, asked = self.settings.until, (self.samples, self.alpha)
+        self.method.threat.check_shares(until or {}, map(Scale.of, graphs._whole))
         if task.has_intervals and until is not None:
             raise GraphCertError(
                 f"{option('until')} settles a class, and an interval needs all samples. Leave it "

@@ -1,6 +1,7 @@
 """One graph's exact search: from few flips to many, until some break it or there are too many."""
 
 import math
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -71,6 +72,17 @@ class SearchOutcome(SearchResult):
     read: Collection[str] = ()
 
 
+class Deadline(Event):
+    """Set once `stop` is, or the time is up, and from then on."""
+
+    def __init__(self, stop: Event, seconds: float | None) -> None:
+        super().__init__()
+        self._stop, self._end = stop, time.monotonic() + (math.inf if seconds is None else seconds)
+
+    def is_set(self) -> bool:
+        return self._stop.is_set() or time.monotonic() >= self._end
+
+
 def search(classifier: Classifier, question: SearchProblem, stop: Event) -> SearchOutcome:
     return Search.made(classifier, question, stop).found
 
@@ -80,6 +92,7 @@ class Search:
 
     @classmethod
     def made(cls, classifier: Classifier, question: SearchProblem, stop: Event) -> Self:
+        stop = stop if question.seconds is None else Deadline(stop, question.seconds)
         try:
             return cls._made(classifier, question, stop)
         except MovesInBatchesError:
@@ -112,8 +125,9 @@ class Search:
         self.evaluator = self.evaluator_kind(
             classifier, places.graph, stop, batched=question.batched, watch=watch
         )
-        moves = question.moves
-        self._variants = Variants(places, question.allowances, values and values.rows, moves)
+        self._variants = Variants(
+            places, question.allowances, values and values.rows, question.moves, question.per_node
+        )
         self._edits = question.nodes and EditedVariants(
             question.nodes[0], self._variants, self.evaluator, stop
         )
@@ -122,7 +136,7 @@ class Search:
     def _run(self) -> Self:
         found, evaluator = self.found, self.evaluator
         if not (evaluator.reads_edges or self._edits):
-            found.bounded = [(math.inf, math.inf)]
+            found.bounded, found.way = [(math.inf, math.inf)], "bounds"
         elif found.prediction is None:
             found.obstacle = "nan"
         elif self._edits or evaluator.shortcuts is None or not evaluator.has_bound:
@@ -130,7 +144,9 @@ class Search:
         else:
             extent = Extent.of(self._question.allowances, self._question.places.sizes)
             found.bounded = bounded_splits(evaluator.shortcuts, extent)
-            if not extent.lies_under(found.bounded):
+            if extent.lies_under(found.bounded):
+                found.way = "bounds"
+            else:
                 self._enumerate()
             if found.obstacle == "limit":
                 found.obstacle, found.breaks = "bound", self._guessed(extent)
@@ -147,25 +163,32 @@ class Search:
         failed: list[FlipCounts] = []
         for level in self._levels():
             for split in sorted(level):
-                if not self._keeps_answer(split, level[split]):
+                # A search that was stopped may have passed variants by.
+                if not self._keeps_answer(split, level[split]) or self._stop.is_set():
                     failed.append(split)
                 elif not (failed and any(is_under(other, [split]) for other in failed)):
                     kept.append(split)
-            if found.breaks or self._stop.is_set():
+            if found.breaks:
                 break
-        found.enumerated = [] if self._stop.is_set() else outermost(kept)
+            if failed and self._stop.is_set():
+                found.obstacle = "seconds"
+                break
+        found.enumerated = outermost(kept)
 
     def _levels(self) -> Iterator[dict[FlipCounts, list[Mix]]]:
         """The mixes that no bound covers, by split, for as long as whole levels fit the limit."""
-        mixes, found, left = self._variants.mixes, self.found, self._question.limit
+        mixes, found = self._variants.mixes, self.found
+        left: float = self._question.limit
         for _, walked in groupby(enumerate(mixes), key=lambda each: sum(each[1])):
             level: dict[FlipCounts, list[Mix]] = {}
             for number, mix in walked:
                 if not is_under(split := split_of(mixes, mix), found.bounded):
                     level.setdefault(split, []).append(mix)
-                    left -= mixes.variants(mix)
+                    left -= self._variants.count(mix, left)
                 if left < 0 or number == MOST_MIXES:
-                    found.obstacle, found.count = "limit", mixes.count()
+                    # Only a walk among them counts those that respect limits for each node.
+                    unlimited = self._question.per_node == NodeLimits()
+                    found.obstacle, found.count = "limit", mixes.count() if unlimited else None
                     return
             yield level
 
@@ -174,7 +197,7 @@ class Search:
         evaluator.met_nan, size, before = False, evaluator.block_size(int(sum(split))), found.tried
         for mix in mixes:
             if self._edits and self._edits.are_in(mix):
-                found.tried += self._variants.mixes.variants(mix)
+                found.tried += int(self._variants.count(mix))
                 found.breaks += filter(None, [broken := self._edits.first_counterexample(mix)])
                 if broken or self._stop.is_set():
                     return False
@@ -183,9 +206,9 @@ class Search:
                     return False
                 continue
             for block in self._variants.blocks(mix, size):
-                found.tried += len(block.rows)
                 if self._stop.is_set():
                     return False
+                found.tried += len(block.rows)
                 if broken := evaluator.first_counterexample(self._variants, block):
                     found.breaks.append(broken)
                     return False
@@ -209,7 +232,9 @@ class Search:
                 spent = places.spent(keys)
                 if 0 < len(keys) == most_flips(self._question.allowances, spent, range(len(spent))):
                     flips = tuple(zip(*(end.tolist() for end in places.ends(keys)), strict=True))
-                    if broken := self.evaluator.confirmed(Counterexample(flips, spent, None)):
+                    guess = Counterexample(flips, spent, None)
+                    allowed = guess.respects(self._question.per_node, places.graph)
+                    if allowed and (broken := self.evaluator.confirmed(guess)):
                         return [broken]
         return []
 

@@ -1,6 +1,7 @@
 """The model itself as the classifier."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from statistics import median_low
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
@@ -26,6 +27,7 @@ from graphcert._threats.nodes.refusals import (
     refuse_labels_after_removals,
     refuse_repeated_labels,
 )
+from graphcert._threats.threat import Scale
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn
@@ -61,6 +63,7 @@ class Verified(Noiseless):
         *,
         budget: Budget,
         limit: int = LIMIT,
+        seconds: float | None = None,
         batched: bool | None = None,
         edge_values: ArrayLike | None = None,
         baselines: GraphsLike | None = None,
@@ -74,6 +77,8 @@ class Verified(Noiseless):
 
         The model is asked about every variant that no bound covers, from few flips to many, and
         about `limit` at most for a graph. A budget with more is open, unless fewer flips break it.
+        `seconds` is the most time for one graph or node, after which it is open too. Without it,
+        results repeat on any machine.
 
         Variants go in batches only where that is seen to be safe: to a module whose operations
         are all continuous, and to a function whose scores are the same to the last bit there.
@@ -93,6 +98,7 @@ class Verified(Noiseless):
             out=out,
             budget=budget,
             limit=limit,
+            seconds=seconds,
             batched=batched,
             edge_values=edge_values,
             workers=workers,
@@ -108,6 +114,7 @@ class Verified(Noiseless):
         limit: int = LIMIT,
         batched: bool | None = None,
         edge_values: ArrayLike | None = None,
+        seconds: float | None = None,
     ) -> Verifying:
         if budget is None:
             raise GraphCertError('Verification needs a budget, such as budget={"any": 1}.')
@@ -118,7 +125,9 @@ class Verified(Noiseless):
             whole_number(limit, "limit"),
             None if batched is None else bool(batched),
             listed_edge_values(edge_values, graphs._whole) if needs_values else None,
+            seconds,
         )
+        method.threat.check_shares(method.budget, map(Scale.of, graphs._whole))
         edits = method.threat.edits(method.budget)
         if "delete" in edits:
             self._refuse_unsafe_removals(graphs, method.budget)
@@ -164,15 +173,21 @@ class Verified(Noiseless):
             return None
         if model.task != "class" or not graphs.classes or task_of(graphs).shares_graph:
             return None
+        # Training takes numbers: those of a typical graph, and of a share one flip at least.
+        totals, scale = threat.totals(budget), median_low(map(Scale.of, graphs))
+        counts = {
+            key: max(flips, 1) if isinstance(totals[key], str) else flips
+            for key, flips in threat.counts(budget, scale).items()
+        }
         if isinstance(model, WL) and threat.edits(budget):
-            return budget
-        return anywhere(normalised(budget), threat)
+            return counts
+        return anywhere(counts, threat)
 
     def _training(self, graphs: Dataset, budget: Budget | None) -> str:
         against = self._trains_against(graphs, budget)
         return "on" if against is None else f"for {format_budget(normalised(against))} on"
 
-    def _refuse_unsafe_removals(self, graphs: Dataset, budget: Mapping[str, float]) -> None:
+    def _refuse_unsafe_removals(self, graphs: Dataset, budget: Budget) -> None:
         refuse_anchored_graphs(graphs)
         if self._regions.anchored:
             raise GraphCertError(
@@ -181,7 +196,8 @@ class Verified(Noiseless):
             )
         refuse_unsteady_data(self._regions, graphs)
         edits = self._regions._threat.edits
-        removals = sum(count for key, count in budget.items() if "delete" in edits({key: 1}))
+        counts = self._regions._threat.counts(budget, Scale(0))  # No share is of nodes.
+        removals = sum(count for key, count in counts.items() if "delete" in edits({key: 1}))
         refuse_labels_after_removals(graphs._whole, removals)
 
     def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:

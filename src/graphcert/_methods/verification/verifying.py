@@ -27,6 +27,7 @@ from graphcert._results.proofs.verification.proof import OBSTACLES, Verdicts
 from graphcert._results.proofs.verification.values import Extremes, VerifiedValues
 from graphcert._results.run import Run
 from graphcert._threats import support
+from graphcert._threats.budget import NodeLimits
 from graphcert._threats.named_values import NamedValues
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.threat import Capacity
@@ -52,8 +53,7 @@ class Verifying(Certifier):
             if change not in _LISTED:  # A search would try none, and take them all for proven.
                 raise NotImplementedError(f"Verification lists no variants of {change}.")
         self._named_values = NamedValues(method.regions._threat)
-        self.method, self._allowances = method, method.threat.allowances(method.budget)
-        self._flips, edits = sum(method.budget.values()), method.threat.edits(method.budget)
+        self.method, edits = method, method.threat.edits(method.budget)
         self._on_nodes = method.regions._threat if edits else None
         self.may_be_anchored = "delete" not in edits
 
@@ -70,7 +70,7 @@ class Verifying(Certifier):
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = PairIndex(self.method.regions._pairs, graph)
         question = self.question(model, places)
-        if self._is_quick(model, places):
+        if self._is_quick(model, question):
             found = search(Classifier(model), question, _NEVER)
         else:
             found = yield _Search(question)
@@ -90,7 +90,9 @@ class Verifying(Certifier):
     @cached_property
     def value_method(self) -> VerifiedValues:
         own = self.method
-        return VerifiedValues(own.regions, own.budget, own.limit, own.batched, own.edge_values)
+        return VerifiedValues(
+            own.regions, own.budget, own.limit, own.batched, own.edge_values, own.seconds
+        )
 
     def predict(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams
@@ -113,9 +115,9 @@ class Verifying(Certifier):
         )
         for key in keys:
             axes = self.method.threat.reach(key)
-            most = sum(flips for flips, own in self._allowances if axes[0] in own)
+            most = sum(flips for flips, own in question.allowances if axes[0] in own)
             limit = _FLOOR_SWAPS if key.endswith(".label") else _FLOOR_REMOVALS
-            asked = question._replace(allowances=[Allowance(most, axes)], limit=limit)
+            asked = question._replace(allowances=[Allowance(most, axes)], limit=limit, seconds=None)
             found = search(floor, asked, _NEVER)
             radii.append(len(found.breaks[0].edits) - 1 if found.breaks else math.inf)
         return found.prediction, radii
@@ -125,11 +127,23 @@ class Verifying(Certifier):
         values = values_on(places.graph, method.edge_values) if reads else None
         threat = self._on_nodes
         nodes = None if threat is None else (threat, threat.node_attacks.sizes(places.graph))
-        return SearchProblem(places, self._allowances, method.limit, method.batched, values, nodes)
+        return SearchProblem(
+            places,
+            method.threat.allowances(method.budget, places.sizes),
+            method.limit,
+            method.batched,
+            values,
+            nodes,
+            NodeLimits.of(method.budget),
+            method.seconds,
+        )
 
     def proof(self, question: SearchProblem, found: SearchOutcome) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
         threat = method.regions._threat
+        # Without the graph, nothing can check this later.
+        if not all(each.respects(question.per_node, places.graph) for each in found.breaks):
+            raise AssertionError(f"The search found {found.breaks}, past its limits for each node.")
         if question.nodes:
             sizes = places.sizes + question.nodes[1]
         else:
@@ -144,9 +158,10 @@ class Verifying(Certifier):
         proof.on_trust = bool(method.batched)
         return proof
 
-    def _is_quick(self, model: Model, places: PairIndex) -> bool:
+    def _is_quick(self, model: Model, question: SearchProblem) -> bool:
         """Whether the search costs less than handing it to a worker."""
-        few = self._flips <= 1 and places.graph.num_pairs <= _FEW_VARIANTS
+        flips = sum(allowance.flips for allowance in question.allowances)
+        few = flips <= 1 and question.places.graph.num_pairs <= _FEW_VARIANTS
         return (
             few and isinstance(model, ForBudget) and is_built_in(model) and model.is_incremental()
         )

@@ -231,7 +231,7 @@ class Header(Manifest):
         kind = OF_VALUES[name] if task.has_intervals else METHODS[name]
         method: Any = kind.from_stored(document)
         method = method if method.task == task else replace(method, task=task)
-        method.threat.allowances(settings.until or {})
+        method.threat.reached(settings.until or {})
         if not count_from(document["graphs"]):
             raise ValueError("it counts no graphs")
         if document["method"] != method.procedure(settings):

@@ -1,6 +1,5 @@
 """model.safetensors in a run's folder. Whoever loads it expects the certified classifier."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from graphcert._errors import GraphCertError
@@ -10,13 +9,14 @@ from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.storage.manifests import HEADER, MODEL, Header
 from graphcert._results.storage.values import encoded_budget, encoded_noise
+from graphcert._threats.budget import Quotas
 from graphcert._types import PathLike
 from graphcert.models import _saving
 from graphcert.models._model import Model
 from graphcert.models._saving import Saved
 
 
-def as_defence(budget: Mapping[str, float] | None) -> Record | None:
+def as_defence(budget: Quotas | None) -> Record | None:
     """How a file holds a budget that `defend` did not choose."""
     if not budget:
         return None

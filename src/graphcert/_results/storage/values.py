@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._threats import toml
+from graphcert._threats.budget import Quota, Quotas, normalised
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.threat import KINDS
 from graphcert._threats.pairs.region import Region
@@ -59,12 +61,19 @@ def flips_from(value: Any) -> float:
     return math.inf if value == "inf" else count_from(value)
 
 
-def encoded_budget(budget: Mapping[str, float]) -> dict[str, int | str]:
-    return {key: encoded_flips(flips) for key, flips in budget.items()}
+def encoded_budget(budget: Quotas) -> dict[str, int | str]:
+    return {key: n if isinstance(n, str) else encoded_flips(n) for key, n in budget.items()}
 
 
-def budget_from(record: Mapping[str, Any]) -> dict[str, float]:
-    return {key: flips_from(flips) for key, flips in record.items()}
+def budget_from(record: Mapping[str, Any]) -> dict[str, Quota]:
+    return {key: _quota_from(key, quota) for key, quota in record.items()}
+
+
+def _quota_from(key: str, value: Any) -> Quota:
+    with suppress(GraphCertError):
+        if isinstance(value, str) and normalised({key: value}) == {key: value}:
+            return value
+    return flips_from(value)
 
 
 def count_from(value: Any) -> int:

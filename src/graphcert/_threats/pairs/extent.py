@@ -1,11 +1,13 @@
 """A budget on one graph, as numbers of added and deleted edges, wherever they are."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from graphcert._bounds.allowances import Mix, Mixes, most_flips
 from graphcert._bounds.splits import Allowance
-from graphcert._threats.budget import Sizes
+from graphcert._threats.budget import NodeLimits, Sizes
 from graphcert._threats.pairs.region import by_region, deletes
 
 # At most so many additions, together with at most so many deletions.
@@ -34,6 +36,26 @@ class Extent(NamedTuple):
                     return True
                 uncovered = int(additions) + 1
         return not self.total
+
+
+def busiest(pairs: Iterable[Iterable[int]]) -> int:
+    """The most of these flips that one node is an end of."""
+    return max(Counter(chain(*pairs)).values(), default=0)
+
+
+def limits_kept(pairs: Iterable[Iterable[int]], spent: Sizes, known: NodeLimits) -> NodeLimits:
+    """The tightest that these flips surely respect, if they respect the `known` ones.
+
+    `spent` counts them on the axes of the pairs. It does not tell which of them are additions.
+    """
+    return known.tightened(sum(spent[::2]), sum(spent[1::2]), busiest(pairs))
+
+
+def respects(limits: NodeLimits, pairs: Sequence[Iterable[int]], deleted: Iterable[bool]) -> bool:
+    """Whether these flips do. It shares no code with the searches."""
+    flips = list(zip(pairs, deleted, strict=True))
+    add, delete = (busiest(pair for pair, gone in flips if gone == kind) for kind in (False, True))
+    return NodeLimits(add, delete, busiest(pairs)).lie_within(limits)
 
 
 def is_under(split: FlipCounts, corners: Iterable[FlipCounts]) -> bool:

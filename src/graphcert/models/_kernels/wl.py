@@ -12,7 +12,7 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget, plain_counts
 from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, GraphsLike
@@ -25,7 +25,7 @@ from graphcert.models._kernels.kernel_model import (
 from graphcert.models._kernels.wl_flips import add_by_flips
 from graphcert.models._kernels.wl_strips import STRIP, add_by_strips
 from graphcert.models._model import Shortcuts
-from graphcert.models._robust.for_budget import Edits, Flips, ForBudget, Prior, anywhere
+from graphcert.models._robust.for_budget import TRAINING, Edits, Flips, ForBudget, Prior, anywhere
 from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
 from graphcert.models._robust.wl_head import RobustHead, WLShortcuts
 from graphcert.models._vocabulary import CuckooTable, NodeData, label_keys, mix, place, places
@@ -98,7 +98,7 @@ class WL(KernelModel, ForBudget):
             return self._fit_for(graphs, budget, seed, balanced)
         threat = (regions if isinstance(regions, Noise) else Noise(regions))._threat
         threat.check_budget(budget)
-        flips = anywhere(normalised(budget), threat)
+        flips = anywhere(plain_counts(budget, TRAINING), threat)
         if (edits := Edits.of(budget, threat)) is None:
             return self._fit_for(graphs, flips, seed, balanced)
         prior = Prior.without_floor(self._with_classes(graphs), balanced)

@@ -13,7 +13,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, normalised
+from graphcert._threats.budget import Budget, plain_counts
 from graphcert._threats.regions import RegionThreat
 from graphcert._threats.threat import Threat
 from graphcert._types import Array, GraphsLike, Label
@@ -98,6 +98,9 @@ class Prior:
 _FLOOR = "floor."
 
 
+TRAINING = "Training for a budget"
+
+
 class Flips(NamedTuple):
     """The most edges that an attacker adds, deletes, and flips in all. Each may be infinite."""
 
@@ -107,7 +110,7 @@ class Flips(NamedTuple):
 
     @classmethod
     def of(cls, budget: Budget) -> "Flips":
-        counts = normalised(budget)
+        counts = plain_counts(budget, TRAINING)
         either, add, delete = (counts.pop(key, 0) for key in ("any", "add", "delete"))
         if counts:
             raise GraphCertError(
@@ -130,7 +133,7 @@ class Edits(NamedTuple):
         support.require(support.TRAINING, None, threat, budget)
         if not threat.edits(budget) or not isinstance(threat, RegionThreat):
             return None
-        counts = normalised(budget)
+        counts = plain_counts(budget, TRAINING)
         swaps, removals = (
             sum(n for key, n in counts.items() if kind in threat.edits({key: n}))
             for kind in ("label", "delete")

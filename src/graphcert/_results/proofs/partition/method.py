@@ -119,7 +119,7 @@ class Partition(Method):
         return on_nodes | {axis for axis in every if self.copies[region_of(axis)] == votes}
 
     def parts_changed(self, capacity: Capacity, budget: Budget) -> float:
-        allowances, sizes = capacity.threat.allowances(budget), capacity.finite_sizes
+        allowances, sizes = capacity.allowances(budget), capacity.finite_sizes
         if most_flips(allowances, sizes, self.axes_that_cost(self.parts)):
             return self.parts
         return min(self.parts, most_flips(allowances, sizes, self.axes_that_cost(1)))

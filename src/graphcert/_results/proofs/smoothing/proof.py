@@ -17,7 +17,7 @@ from graphcert._results.journal import Record
 from graphcert._results.method import Decider
 from graphcert._results.proof import Check, Proof
 from graphcert._results.proofs.smoothing import rational
-from graphcert._threats.budget import Budget
+from graphcert._threats.budget import Budget, Quotas, is_plain, plain_counts
 from graphcert._threats.nodes.threat import KINDS, key_of
 from graphcert._threats.pairs.region import by_axes, by_region
 from graphcert._threats.regions import RegionThreat
@@ -210,11 +210,13 @@ class PoolingDecider(Decider):
         self._one_rival = np.array([decide.one_rival(bounds) for bounds in self._bounds])
 
     def __call__(
-        self, budget: Mapping[str, float], asked: Array, check_time: Callable[[], None]
+        self, budget: Quotas, asked: Array, check_time: Callable[[], None]
     ) -> tuple[Array, Array]:
         """Only a tight bound refutes: after a loose one, a larger budget may get a tight one."""
+        if not is_plain(budget):  # It comes to other numbers on each graph.
+            return super().__call__(budget, asked, check_time)[0], np.zeros(len(asked), bool)
         holds, refuted = np.zeros((2, len(asked)), bool)
-        for group in self._alike(budget, np.flatnonzero(asked)):
+        for group in self._alike(plain_counts(budget, "Pooling"), np.flatnonzero(asked)):
             check_time()
             problem, unsure = self._proofs[group[0]].capacity.problem(budget), group
             if len(group) >= _FEW:

@@ -10,13 +10,15 @@ from graphcert._results.description import Broken, Description
 from graphcert._results.proofs.verification.proof import OBSTACLES, Verdicts, search_of
 from graphcert._results.tally import Radii
 from graphcert._text import one_line
-from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.budget import Budget, format_budget, limits_in
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.proofs.verification.method import Verification
 
 _BATCHES = {None: "", False: ", each alone", True: ", in batches on the user's word"}
+# Where a share comes to none, nothing was there to prove.
+_NO_FLIP = "without a flip"
 _ENDED = (
     "A graph's search ends at its first counterexample, which can leave smaller budgets open. "
     "Verify one of those alone for its full figure."
@@ -78,6 +80,7 @@ class VerificationDescription(Description):
             "Method": method.name,
             "Budget": format_budget(method.budget),
             "Variants": f"up to {method.limit:,} a {self.run._noun}{_BATCHES[method.batched]}",
+            "Time": method.seconds and f"up to {method.seconds:g} s a {self.run._noun}",
         } | super().settings()
 
     def cautions(self, any_radii: Radii | None = None) -> list[str]:
@@ -97,18 +100,24 @@ class VerificationDescription(Description):
     def shown_keys(self) -> list[str]:
         if self.run._ignores_edges:
             return []
-        return [key for key, flips in self.method.budget.items() if flips]
+        return [
+            key for key, flips in self.method.threat.totals(self.method.budget).items() if flips
+        ]
 
     def verdicts(self, budget: Budget) -> dict[str, int] | None:
-        found = Counter(search.verdict(budget) for search in self.searches)
-        return {verdict: found[verdict] for verdict in ("proven", "broken", "open")}
+        found = Counter(
+            _NO_FLIP if search.capacity.rounds_to_nothing(budget) else search.verdict(budget)
+            for search in self.searches
+        )
+        apart = [_NO_FLIP] if found[_NO_FLIP] else []
+        return {verdict: found[verdict] for verdict in ("proven", "broken", "open", *apart)}
 
     def understated(self, budgets: Sequence[Budget]) -> list[str]:
         """A budget may be open on a graph that other flips broke."""
         broken = [search for search in self.searches if search.breaks]
         for budget in budgets:
             with suppress(GraphCertError):  # It names another run's regions.
-                if self.method.covers(budget) and any(s.verdict(budget) == "open" for s in broken):
+                if any(s.verdict(budget) == "open" and s.covers(budget) for s in broken):
                     return [_ENDED]
         return []
 
@@ -134,7 +143,13 @@ class VerificationDescription(Description):
     def row(cls, certificate: "Certificate") -> dict[str, Any]:
         row = super().row(certificate)
         exact = row["radius"] is not None and certificate._proof.is_last("any", row["radius"])
-        return row | {"radius_exact": exact}
+        row["radius_exact"] = exact
+        asked, threat = search_of(certificate).budget, certificate._capacity.threat
+        for key in threat.totals(asked) if (limits := limits_in(asked)) else ():
+            row[f"radius of {key} at {format_budget(limits)}"] = certificate.radius(
+                key, limits=limits
+            )
+        return row
 
     @classmethod
     def certificate_document(cls, certificate: "Certificate") -> dict[str, Any]:

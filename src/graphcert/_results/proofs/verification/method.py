@@ -1,5 +1,6 @@
 """Verification as a stored run has it. The verdicts of a line are checked against each other."""
 
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from graphcert._bounds.allowances import VariantCount, lies_within, overlapping
+from graphcert._bounds.allowances import VariantCount, overlapping
 from graphcert._errors import GraphCertError, probability
 from graphcert._noise.noise import Noise
 from graphcert._results.description import Description
@@ -21,6 +22,7 @@ from graphcert._results.proofs.verification.proof import (
     Obstacle,
     Verdicts,
     Way,
+    is_within,
     search_of,
 )
 from graphcert._results.settings import Settings
@@ -36,10 +38,10 @@ from graphcert._results.storage.values import (
 )
 from graphcert._tasks.task import Task
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, Sizes, format_budget, pays_for
-from graphcert._threats.pairs.extent import add_delete_mixes, is_under, split_of
+from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, pays_for
+from graphcert._threats.pairs.extent import add_delete_mixes, busiest, is_under, split_of
 from graphcert._threats.regions import RegionThreat
-from graphcert._threats.threat import ENDLESS, Capacity, Threat
+from graphcert._threats.threat import ENDLESS, Capacity, Scale, Threat
 from graphcert._types import Label
 
 if TYPE_CHECKING:
@@ -53,12 +55,14 @@ _MOST_OVERLAPPING_KEYS = 10
 class Verification(Method):
     # A noise that draws nothing.
     regions: Noise
-    budget: Mapping[str, float]
+    budget: Quotas
     limit: int
     # Whether variants are scored in batches where that moves the scores; None for where it is safe.
     batched: bool | None = None
     # All the features that an added edge can have, if they are known.
     edge_values: tuple[EdgeValue, ...] | None = None
+    # The most time for one graph or node.
+    seconds: float | None = None
     task: Task = Method.task
 
     name, adjective = "verification", "verified"
@@ -67,7 +71,12 @@ class Verification(Method):
     def __post_init__(self) -> None:
         self.threat.check_budget(self.budget)
         support.require(support.VERIFICATION, self.task, self.threat, self.budget)
-        groups = overlapping(self.threat.allowances(self.budget))
+        if (seconds := self.seconds) is not None:
+            is_number = isinstance(seconds, numbers.Real) and not isinstance(seconds, bool)
+            if not (is_number and seconds > 0):
+                raise GraphCertError(f"seconds must be a number above 0; got {seconds!r}.")
+            object.__setattr__(self, "seconds", float(seconds) if seconds < 1e18 else None)
+        groups = overlapping(self.threat.allowances(self.budget, Scale(ENDLESS)))
         if max(map(len, groups), default=0) > _MOST_OVERLAPPING_KEYS:
             raise GraphCertError(
                 f"More than {_MOST_OVERLAPPING_KEYS} keys of this budget overlap. Join some, as in "
@@ -91,6 +100,7 @@ class Verification(Method):
             "limit": self.limit,
             "batched": self.batched,
             "edge_values": values.encoded(self.edge_values),
+            "seconds": self.seconds,
         }
 
     @classmethod
@@ -102,6 +112,7 @@ class Verification(Method):
             values.count_from(document["limit"]),
             batched,
             rows and tuple(tuple(map(float, row)) for row in rows),
+            document.get("seconds"),
         )
 
     def proof_from(
@@ -115,13 +126,15 @@ class Verification(Method):
         trusted = any(search_of(certificate).tolerance for certificate in stored)
         return trusted and self.batched is None and batching != "rounded"
 
-    def budget_asked(self) -> Mapping[str, float]:
+    def budget_asked(self) -> Quotas:
         return self.budget
 
-    def covers(self, budget: Budget, sizes: Sizes | None = None) -> bool:
-        finite = [min(size, ENDLESS) for size in sizes or self.threat.unlimited]
-        allowances = self.threat.allowances
-        return lies_within(allowances(budget), allowances(self.budget), finite)
+    def covers(self, budget: Budget, capacity: Capacity | None = None) -> bool:
+        if capacity is not None:
+            return is_within(budget, self.budget, capacity)
+        # A share is less than any number on a small graph, and more on a large one.
+        endless = Capacity(self.threat, self.threat.unlimited)
+        return all(is_within(budget, self.budget, endless, Scale(n)) for n in (0, 10**14))
 
     def differences(self, stored: Method) -> list[str]:
         found = super().differences(stored)
@@ -133,6 +146,7 @@ class Verification(Method):
             "limit": f"the limit on variants (stored: {stored.limit:,}; now: {self.limit:,})",
             "batched": "whether variants are batched",
             "edge_values": "the features of added edges",
+            "seconds": f"the seconds allowed (stored: {stored.seconds}; now: {self.seconds})",
         }
         return [names[key] for key, now in self.stored().items() if stored.stored()[key] != now]
 
@@ -149,9 +163,7 @@ class Verification(Method):
 MOST_MIXES = 100_000
 
 
-def verdicts_from(
-    line: Record, capacity: Capacity, budget: Mapping[str, float], limit: int
-) -> Verdicts:
+def verdicts_from(line: Record, capacity: Capacity, budget: Quotas, limit: int) -> Verdicts:
     if capacity.sizes == capacity.threat.unlimited:
         raise ValueError("a verified graph has sizes")
     count, tolerance = line["count"], line["tolerance"]
@@ -196,17 +208,19 @@ def _break_from(record: Mapping[str, Any]) -> Counterexample:
 
 
 def _check_count(proof: Verdicts) -> None:
-    """What is proven by enumeration has so many variants, and all must have been tried."""
-    mixes = add_delete_mixes(
-        proof.capacity.threat.allowances(proof.budget), proof.capacity.finite_sizes
-    )
-    needed, deepest = 0, max(map(sum, proof.enumerated), default=0)
+    """What is proven by enumeration has so many variants, and all must have been tried.
+
+    Where a limit for each node can bind, only the graph tells their number, and none is counted.
+    """
+    mixes = add_delete_mixes(proof.capacity.allowances(proof.budget), proof.capacity.finite_sizes)
+    needed, limits = 0, NodeLimits.of(proof.budget)
+    deepest = min(max(map(sum, proof.enumerated), default=0), limits.tightened().any)
     for mix in islice(mixes, MOST_MIXES):
         if sum(mix) > deepest:
             break
         split = split_of(mixes, mix)
         if is_under(split, proof.enumerated) and not is_under(split, proof.bounded):
-            needed += mixes.variants(mix)
+            needed += 0 if limits.can_bind(*split) else mixes.variants(mix)
         if needed > proof.tried:
             raise ValueError(f"it claims more variants than the {proof.tried:,} that it tried")
 
@@ -222,7 +236,9 @@ def _check_break(proof: Verdicts, found: Counterexample) -> None:
         and found.answer not in (None, proof.prediction)
     ):
         raise ValueError("a counterexample's flips or answer do not fit the rest")
-    if not pays_for(proof.capacity.threat.allowances(proof.budget), spent):
+    limits = NodeLimits.of(proof.budget)
+    most = limits.tightened(sum(spent[:pairs:2]), sum(spent[1:pairs:2])).any
+    if not pays_for(proof.capacity.allowances(proof.budget), spent) or busiest(found.flips) > most:
         raise ValueError("a counterexample lies outside the budget")
     if is_under((sum(spent[::2]), sum(spent[1::2])), proof.bounded + proof.enumerated):
         raise ValueError("a counterexample breaks a budget that it calls proven")
@@ -233,6 +249,8 @@ def _check_break(proof: Verdicts, found: Counterexample) -> None:
         grown = found._replace(edits=()).applied_to(graph).num_edges - graph.num_edges
         if grown != sum(spent[:pairs:2]) - sum(spent[1:pairs:2]):
             raise ValueError("a counterexample adds and deletes other edges than it says")
+        if not found.respects(limits, graph):
+            raise ValueError("a counterexample lies outside the budget")
         if isinstance(threat := proof.capacity.threat, RegionThreat) and threat.nodes:
             found.applied_to(graph)
             if threat.spending(graph, found.edits)[pairs:] != list(spent[pairs:]):

@@ -18,11 +18,11 @@ from graphcert._results.proof import Check, Proof
 from graphcert._results.storage import values
 from graphcert._results.storage.graphs import encoded_graph
 from graphcert._text import one_line
-from graphcert._threats.budget import Budget, Sizes, format_budget
+from graphcert._threats.budget import Budget, NodeLimits, Quotas, Sizes, format_budget
 from graphcert._threats.nodes.edits import NodeEdit, edited
-from graphcert._threats.pairs.extent import Extent, FlipCounts, with_refills
-from graphcert._threats.pairs.flips import flipped
-from graphcert._threats.threat import Capacity
+from graphcert._threats.pairs.extent import Extent, FlipCounts, limits_kept, respects, with_refills
+from graphcert._threats.pairs.flips import are_edges, flipped
+from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Label
 
 if TYPE_CHECKING:
@@ -70,6 +70,12 @@ class Counterexample(NamedTuple):
     def nodes(self) -> list[int]:
         return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
 
+    def respects(self, limits: NodeLimits, graph: Graph) -> bool:
+        if not self.flips or limits == NodeLimits():
+            return True
+        known = zip_longest(are_edges(graph, np.array(self.flips)).tolist(), self.features)
+        return respects(limits, self.flips, [is_edge and not row for is_edge, row in known])
+
     def stored(self) -> Record:
         record = {**self._asdict(), "edits": [edit._asdict() for edit in self.edits]}
         return values.encoded({k: v for k, v in record.items() if v or k != "edits"})  # type: ignore[no-any-return]
@@ -115,12 +121,29 @@ class SearchResult:
     tolerance: float | None = None
 
 
+def searched_sizes(capacity: Capacity) -> Sizes:
+    sizes, pairs = capacity.finite_sizes, len(capacity.threat.reach("any"))
+    return with_refills(sizes[:pairs]) + sizes[pairs:] if capacity.edge_features else sizes
+
+
+def is_within(inner: Budget, outer: Budget, capacity: Capacity, scale: Scale | None = None) -> bool:
+    """Whether every attack within `inner` is within `outer`, with its limits for each node."""
+    sizes = searched_sizes(capacity)
+    own, theirs = (capacity.threat.allowances(b, scale or capacity.sizes) for b in (inner, outer))
+    if (limits := NodeLimits.of(outer)) != NodeLimits():
+        # A node is an end of no more flips than there are.
+        flips = (most_flips(own, sizes, capacity.threat.reach(kind)) for kind in limits._fields)
+        if not NodeLimits.of(inner).tightened(*flips).lie_within(limits):
+            return False
+    return own == theirs or lies_within(own, theirs, sizes)
+
+
 @dataclass(eq=False)
 class Verdicts(SearchResult, Proof):
     capacity: Capacity
     prediction: Label
     # What was asked.
-    budget: Mapping[str, float]
+    budget: Quotas
     graph: Graph | None = None
     # Not for a node, whose graph every line would repeat.
     stores_graph: bool = True
@@ -137,8 +160,7 @@ class Verdicts(SearchResult, Proof):
 
     @property
     def sizes(self) -> Sizes:
-        sizes, pairs = self.capacity.finite_sizes, len(self.capacity.threat.reach("any"))
-        return with_refills(sizes[:pairs]) + sizes[pairs:] if self.capacity.edge_features else sizes
+        return searched_sizes(self.capacity)
 
     @property
     def search(self) -> "Verdicts":
@@ -150,28 +172,29 @@ class Verdicts(SearchResult, Proof):
         return (math.inf, math.inf) in self.bounded
 
     def holds(self, budget: Budget) -> bool:
-        allowances = self.capacity.threat.allowances(budget)
+        allowances = self.capacity.allowances(budget)
         extent = Extent.of(allowances, self.sizes)
         # A bound is about flips alone.
         on_nodes = range(len(self.capacity.threat.reach("any")), len(self.sizes))
         bounded = [] if on_nodes and most_flips(allowances, self.sizes, on_nodes) else self.bounded
         if extent.lies_under(bounded):
             return True
-        if not extent.lies_under(bounded + self.enumerated):
-            return False
-        asked = self.capacity.threat.allowances(self.budget)
-        return allowances == asked or lies_within(allowances, asked, self.sizes)
+        return extent.lies_under(bounded + self.enumerated) and self.covers(budget)
+
+    def covers(self, budget: Budget) -> bool:
+        """Whether it lies within what was asked."""
+        return budget is self.budget or is_within(budget, self.budget, self.capacity)
 
     def was_asked(self, budget: Budget) -> bool:
-        allowances = self.capacity.threat.allowances
-        within = lies_within(allowances(budget), allowances(self.budget), self.sizes)
-        return within or self.holds(budget) or self.break_within(budget) is not None
+        return self.covers(budget) or self.holds(budget) or self.break_within(budget) is not None
 
     def break_within(self, budget: Budget) -> Counterexample | None:
-        allowances = self.capacity.threat.allowances(budget)
+        allowances, pairs = self.capacity.allowances(budget), len(self.capacity.threat.reach("any"))
         for found in self.breaks:
             if most_flips(allowances, found.spent, range(len(found.spent))) == sum(found.spent):
-                return found
+                kept = limits_kept(found.flips, found.spent[:pairs], NodeLimits.of(self.budget))
+                if kept.lie_within(NodeLimits.of(budget)):
+                    return found
         return None
 
     def check(self, budget: Budget) -> Check:
@@ -187,8 +210,11 @@ class Verdicts(SearchResult, Proof):
     def verdict(self, budget: Budget) -> str:
         return "broken" if self.break_within(budget) else super().verdict(budget)
 
-    def is_last(self, key: str, radius: float) -> bool:
-        return radius == math.inf or self.break_within({key: int(radius) + 1}) is not None
+    def is_last(self, key: str, radius: float, limits: Mapping[str, float] = {}) -> bool:
+        if radius == math.inf:
+            return True
+        more = self.capacity.threat.narrowed({key: int(radius) + 1}, limits)
+        return self.break_within(more) is not None
 
     def replay(self, answer: Callable[[Graph], Label]) -> bool | None:
         if (graph := self.graph) is None or not self.breaks:
@@ -197,10 +223,10 @@ class Verdicts(SearchResult, Proof):
         return answers == [self.prediction, *(found.answer for found in self.breaks)]
 
     def _why_open(self, budget: Budget) -> str:
-        asked, threat = format_budget(self.budget), self.capacity.threat
+        asked = format_budget(self.budget)
         if self.prediction is None:
             return "The model returned NaN on the graph itself."
-        if not lies_within(threat.allowances(budget), threat.allowances(self.budget), self.sizes):
+        if not self.covers(budget):
             return f"It is not within the budget that was verified, {asked}. Certify with it."
         if self.obstacle is None:
             return f"The search ended when other flips broke {asked}. Certify with this budget."

@@ -94,7 +94,7 @@ class Extremes(IntervalProof):
     def interval(self, budget: Budget) -> Interval:
         if not self.search.holds(budget):
             return UNBOUNDED
-        extent = Extent.of(self.capacity.threat.allowances(budget), self.search.sizes)
+        extent = Extent.of(self.capacity.allowances(budget), self.search.sizes)
         ends = [
             end
             for split, both in self._ranges.items()
@@ -117,8 +117,9 @@ class Extremes(IntervalProof):
     def remark(self) -> str:
         return ", ".join(filter(None, [super().remark(), *self.search.assumptions()]))
 
-    def is_last(self, key: str, radius: float) -> bool:
-        return radius == math.inf or self.search.holds({key: int(radius) + 1})
+    def is_last(self, key: str, radius: float, limits: Mapping[str, float] = {}) -> bool:
+        narrowed = self.capacity.threat.narrowed
+        return radius == math.inf or self.search.holds(narrowed({key: int(radius) + 1}, limits))
 
     def _evidence(self) -> Record:
         kept = {k: v for k, v in self.search.stored(()).items() if k not in _UNBROKEN}
