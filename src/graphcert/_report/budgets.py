@@ -76,6 +76,7 @@ def _within_asked(asked: Quotas, tally: Tally) -> list[Quotas]:
     totals, smaller = tally.threat.totals(asked), list[Quotas]()
     for key, quota in totals.items() if len(totals) == 1 else ():
         most = tally.horizon(key) + 1 if isinstance(quota, str) else quota
+        most = min(most, tally.most_asked(key)) if tally.limits else most
         smaller += [tally.narrowed({key: n}) for n in RADII if n < most]
     return [*smaller, dict(asked)]
 

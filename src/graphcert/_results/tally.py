@@ -125,6 +125,11 @@ class Tally:
         edges = min(graph.scale.edges for graph in self._graphs) if has_share(asked) else 0
         return self.threat.counts(asked, Scale(edges))
 
+    def most_asked(self, key: str) -> float:
+        """The most flips under the key that any graph was asked about, and has room for."""
+        asked, axes = self.asked or {}, self.threat.reach(key)
+        return max(most_flips(c.allowances(asked), c.finite_sizes, axes) for c in self._graphs)
+
     def horizon(self, key: str) -> float:
         """The largest radius that every graph was asked about."""
         if self.knows(self.narrowed({key: math.inf})):
@@ -134,10 +139,9 @@ class Tally:
 
     def _ladder(self, key: str, horizon: float) -> list[float]:
         """Of a share, larger graphs were asked about more flips than the horizon."""
-        ladder, asked, axes = up_to(_LADDER, horizon), self.asked or {}, self.threat.reach(key)
-        if horizon < math.inf and has_share(asked):
-            most = max(most_flips(c.allowances(asked), c.finite_sizes, axes) for c in self._graphs)
-            ladder += [radius for radius in up_to(_LADDER, most) if radius > horizon]
+        ladder = up_to(_LADDER, horizon)
+        if horizon < math.inf and has_share(self.asked or {}):
+            ladder += [n for n in up_to(_LADDER, self.most_asked(key)) if n > horizon]
         return ladder
 
     def capacities(self, key: str) -> Array:
