@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import bytecode, cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -19,6 +19,8 @@ ZERO, ONE, ALL_BITS = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 # one name. A third that loads both then calls the wrong one, silently. Random names never meet.
 bytecode.FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(60), None)
 
+_BARE = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}}
+
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, cache on disk, and release the GIL."""
@@ -26,9 +28,14 @@ def kernel(function: _Function) -> _Function:
 
 
 def bare(function: _Function) -> _Function:
-    """A kernel that makes no array and returns none, and so counts no references. It may add
-    floats in any order."""
-    return _cached(function, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+    """For kernels to call, and quick to compile. It makes no array and returns none, and so counts
+    no references. It may add floats in any order. Called from Python, it runs as Python."""
+    return cast(_Function, register_jitable(error_model="numpy", **_BARE)(function))
+
+
+def bare_kernel(function: _Function) -> _Function:
+    """A kernel with the rules of `bare`."""
+    return _cached(function, **_BARE)
 
 
 def _cached(function: _Function, **options: Any) -> _Function:

@@ -51,18 +51,26 @@ def most_flips(
 def lies_within(
     inner: Sequence[Allowance], outer: Sequence[Allowance], sizes: Sequence[float]
 ) -> bool:
-    """Whether `outer` pays for every way of spending `inner`.
+    """Whether `outer` pays for every way of spending `inner`."""
+    conditions = hall_conditions(outer, len(sizes))
+    return all(most_flips(inner, sizes, axes) <= flips for flips, axes in conditions)
 
-    By Hall's theorem it does, unless some of its allowances are the only payers of more than they
+
+def hall_conditions(allowances: Sequence[Allowance], axes: int) -> list[Allowance]:
+    """They pay for some flips if, and only if, no set of axes here has more than its number.
+
+    By Hall's theorem, only those allowances can fail that are the sole payers of more than they
     hold. Groups that share no axis need not be tried together.
     """
-    outer = [allowance for allowance in outer if allowance.flips]
-    payers = [{i for i, a in enumerate(outer) if axis in a.axes} for axis in range(len(sizes))]
-    for chosen in [set(), *(each for group in overlapping(outer) for each in _subsets(group))]:
-        axes = {axis for axis, theirs in enumerate(payers) if theirs <= chosen}
-        if most_flips(inner, sizes, axes) > sum(outer[i].flips for i in chosen):
-            return False
-    return True
+    paying = [allowance for allowance in allowances if allowance.flips]
+    payers = [{i for i, a in enumerate(paying) if axis in a.axes} for axis in range(axes)]
+    return [
+        Allowance(
+            sum(paying[i].flips for i in chosen),
+            tuple(axis for axis, theirs in enumerate(payers) if theirs <= chosen),
+        )
+        for chosen in [set(), *(each for group in overlapping(paying) for each in _subsets(group))]
+    ]
 
 
 def overlapping(allowances: Sequence[Allowance]) -> list[list[int]]:

@@ -30,6 +30,10 @@ class Request(ABC, Generic[Answer]):
         Once `stop` is set, nobody reads the answer.
         """
 
+    def share_of(self, answer: Answer) -> float:
+        """For a request that may answer only a part of what it was asked."""
+        return self.share
+
     def combine(self, answers: Sequence[Answer]) -> Answer:
         """The answers of all blocks, in their order, as one."""
         (answer,) = answers

@@ -112,7 +112,7 @@ def run_jobs(
                 continue
             request, part = job.request, len(blocks) / job.request.blocks
             seconds_per_variant = max(seconds, 1e-6) / (part * request.variants)
-            advance(share := min(job.unreported, part * request.share))
+            advance(share := min(job.unreported, part * request.share_of(answer)))
             job.unreported -= share
             job.receive(blocks, answer)
             if job.received == request.blocks and not job.goes_on(job.answer()):

@@ -142,10 +142,6 @@ _NOT_FOR: Mapping[tuple[Use, Answers], str] = {
     (DEFEND, VALUES): "defend takes one class for each graph, and not values or several targets.",
     (TUNE, VALUES): "tune takes classes, and not values or several targets.",
 }
-# Those for which it takes flips, but no edits of whole nodes.
-_NO_EDITS_FOR: Mapping[tuple[Use, Answers], str] = {
-    (VERIFICATION, NODE_CLASSES): "Verification of nodes takes flips alone.",
-}
 
 # What a refusal offers, as far as the table allows it. By default, the other proofs.
 _PROOFS = (SMOOTHING, PARTITION["nodes"], VERIFICATION)
@@ -160,8 +156,6 @@ _INSTEAD = {
 def why_not(use: Use, answers: Answers, changes: Collection[Change]) -> str:
     """`YES`, or the first reason why not."""
     reasons = [_NOT_FOR.get((use, answers), YES), *map(use.entry, changes)]
-    if any(change.edit for change in changes):
-        reasons.append(_NO_EDITS_FOR.get((use, answers), YES))
     return next(filter(None, reasons), YES)
 
 

@@ -17,6 +17,7 @@ from graphcert._noise.samples import Samples
 from graphcert._threats.nodes.moves import Moves
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label
+from graphcert.models._circuits.circuit import Circuit
 
 _CALL_BYTES = 1 << 24
 
@@ -152,6 +153,14 @@ class Model(ABC):
 
     def reach(self) -> int | None:
         """For a model of nodes: the hops beyond which nothing affects one, if that is proven."""
+        return None
+
+    def reads_arcs_out(self) -> bool:
+        """Whether its `reach` may follow arcs out of a node, and not only those into it."""
+        return True
+
+    def circuit(self, graph: Graph) -> Circuit | None:
+        """For a model of nodes as it runs: its arithmetic on that graph's variants, if known."""
         return None
 
     def may_be_local(self, graph: Graph) -> bool:

@@ -18,6 +18,7 @@ from graphcert._graphs.schema.schema import unlisted_row
 from graphcert._methods.answers import Prediction, answer_of, blaming_model, watched_sample
 from graphcert._methods.certifier import Certifier, NodeTargets, NodeWork, Thresholds
 from graphcert._methods.verification.edge_values import values_on
+from graphcert._methods.verification.node_searches import NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
 from graphcert._methods.verification.search import SearchOutcome, SearchProblem, search
 from graphcert._results.intervals import IntervalProof
@@ -34,7 +35,7 @@ from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
-from graphcert.models._nodes.classifier import AtNode, NodeClassifier, SharedAnswers
+from graphcert.models._nodes.classifier import NodeClassifier
 from graphcert.models._robust.for_budget import ForBudget
 from graphcert.models._saving import is_built_in
 
@@ -103,7 +104,7 @@ class Verifying(Certifier):
         return NodeAnswers(graph)
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
-        return NodeSearches(self, graph)
+        return NodeSearches(PairIndex(self.method.regions._pairs, graph), self.question, self.proof)
 
     def floor_radii(
         self, floor: Classifier, graph: Graph, keys: Sequence[str]
@@ -190,46 +191,6 @@ class _Label(Request[Prediction]):
         return Prediction.of(
             answer_of(classifier.by_itself(), sample).label, sample, classifier.model
         )
-
-
-_GROUP = 64
-
-
-class NodeSearches(NodeWork[Proof]):
-    def __init__(self, verifying: Verifying, graph: Graph) -> None:
-        self._verifying, self.worker_state = (
-            verifying,
-            PairIndex(verifying.method.regions._pairs, graph),
-        )
-
-    def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
-        question = self._verifying.question(model, self.worker_state)
-
-        def job(group: range) -> Job[None]:
-            results = yield _Searches(question, targets.nodes[group])
-            read = any(found.read_graph_attrs for found in results)
-            for index, found in zip(group, results, strict=True):
-                found.read_graph_attrs = read
-                proof = self._verifying.proof(question, found)
-                proof.stores_graph = False
-                targets.settle(index, proof)
-
-        return list(map(job, targets.groups(_GROUP)))
-
-
-class _Searches(Request[list[SearchOutcome]]):
-    def __init__(self, question: SearchProblem, nodes: Array) -> None:
-        self._asked, self._nodes = question[1:], nodes
-
-    def ask(self, classifier: Classifier, blocks: range, stop: Event) -> list[SearchOutcome]:
-        assert isinstance(classifier, NodeClassifier)
-        question = SearchProblem(classifier.worker_state, *self._asked)
-        # Variants with edge features are not told apart by their edges alone.
-        remember = len(self._nodes) > 1 and question.places.graph.edge_features is None
-        answers = SharedAnswers(classifier, self._nodes, remember=remember)
-        models = (AtNode(answers, i) for i in range(len(self._nodes)) if not stop.is_set())
-        named = classifier.classes, classifier.known
-        return [search(Classifier(model, *named), question, stop) for model in models]
 
 
 class NodeAnswers(NodeWork[Prediction]):

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse, special
 
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Features, Nodes, dense, is_sparse
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert.models._circuits.circuit import Circuit
+from graphcert.models._circuits.gates import NodeData
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
 from graphcert.models._learning.linear import fitted_layer
 from graphcert.models._model import Batching
@@ -44,6 +47,11 @@ class EdgeBlindHead(NodeHead):
 
     def reach(self) -> int | None:
         return None if self.neighbours else 0
+
+    def circuit(self, graph: Graph) -> Circuit | None:
+        circuit = Circuit(lambda nodes: {"x": self.encoding(nodes)})
+        circuit.linear(circuit.add(NodeData((), self.encoding.width, "x")), *self.layers[0])
+        return None if self.neighbours else circuit
 
     def rows(self, samples: Samples, nodes: Array) -> Array:
         data = samples.nodes

@@ -11,6 +11,8 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes, is_sparse
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert.models._circuits.circuit import Circuit
+from graphcert.models._circuits.gates import GCN_ARCS, Aggregate, NodeData, Relu
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.local import Local, NodeDataCache
@@ -88,6 +90,19 @@ class Convolutions(NodeHead, Local):
 
     def reach(self) -> int:
         return self.depth
+
+    def reads_arcs_out(self) -> bool:
+        return self.both_ways
+
+    def circuit(self, graph: Graph) -> Circuit:
+        circuit = Circuit(lambda nodes: {"x": self.encoding(nodes)})
+        x = circuit.add(NodeData((), self.encoding.width, "x"))
+        for number, (weight, bias) in enumerate(self.layers):
+            x = circuit.linear(circuit.add(Relu((x,), len(weight))) if number else x, weight)
+            for _ in range(self._steps):
+                x = circuit.add(Aggregate((x,), len(bias), GCN_ARCS, "gcn"))
+            x = circuit.sum([(1, x)], bias)
+        return circuit
 
     def batching(self) -> Batching:
         return "exact" if len(self.layers) == 1 else "rounded"

@@ -29,6 +29,7 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
 from graphcert._types import Array, Label
+from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._digest import Digester
 from graphcert.models._model import Batching, Model
 from graphcert.models._torch import inspection, layout
@@ -329,6 +330,12 @@ class _PreparedPyG(Model):
         # A function of a pair's nodes gets their positions, and the data of all others.
         alone = self.local is not None and not callable(self.forward.inputs.edge_features)
         return self.local.program.depth if self.local and alone else None
+
+    def reads_arcs_out(self) -> bool:
+        return self.local is None or self.local.program.both_ways
+
+    def circuit(self, graph: Graph) -> Circuit | None:
+        return None if self.local is None or self.reach() is None else self.local.circuit(graph)
 
     def batching(self) -> Batching:
         return "rounded" if self.forward.is_continuous else "jumps"

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes
-from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._types import Array
+from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._torch import inspection
+from graphcert.models._torch.as_circuit import as_circuit
 from graphcert.models._torch.local import LocalProgram
 from graphcert.models._torch.ordinary import Forward, repeated
 from graphcert.models._torch.program import Program, Runner, load
-from graphcert.models._torch.runtime import CPU
+from graphcert.models._torch.runtime import CPU, computes_in_float32
 from graphcert.models._torch.sharing.inputs import Given
 from graphcert.models._torch.sharing.runner import (
     EitherRunner,
@@ -97,8 +100,18 @@ class NodePath(StandIn):
     def _take(self, program: Program, row_bytes: int, probe: Samples) -> bool:
         if self._forward.inputs.device != CPU:
             raise Unsupported("nodes have a fast path on the CPU alone")
-        self.program = LocalProgram(program, self._forward.inputs)
+        self.program, self._steps = (
+            LocalProgram(program, self._forward.inputs),
+            program.to(CPU).steps,
+        )
         return self.program.plan.reads_edge_features
+
+    def circuit(self, graph: Graph) -> Circuit | None:
+        sample, forward = unperturbed(graph), self._forward
+        if self._covers(sample) and computes_in_float32():
+            with suppress(Unsupported, *_BAD_VALUES):
+                return as_circuit(self._steps, forward.inputs, sample, forward.threshold)
+        return None
 
     def rows(self, samples: Samples, nodes: Array) -> Array | None:
         """None leaves the samples to the module, whose error is the one to show."""

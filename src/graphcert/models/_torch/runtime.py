@@ -39,6 +39,16 @@ def checked_device(device: str | torch.device | None) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
 
 
+def computes_in_float32() -> bool:
+    """False if PyTorch was told that it may multiply with fewer bits on the CPU."""
+    backend: Any = torch.backends.mkldnn
+    if torch.is_autocast_enabled("cpu"):
+        return False
+    if hasattr(backend, "matmul"):
+        return backend.matmul.fp32_precision in ("none", "ieee")
+    return torch.get_float32_matmul_precision() == "highest"
+
+
 def bytes_per_call(device: torch.device) -> int:
     """The GPU memory that one call may fill, while those of other workers are in flight."""
     import joblib

@@ -86,6 +86,8 @@ class Convolve(Op):
     bias: Tensor | None = None
     root: Tensor | None = None
     own: float = 0.0
+    # Whether the traced layer multiplies before it aggregates, which rounds otherwise.
+    weight_first: bool = False
     reach = "neighbours"
 
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
@@ -138,6 +140,14 @@ def reshaped(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Each row in that shape."""
     return x.reshape(len(x), *shape)
 
+
+def accumulated(start: Tensor, total: Tensor) -> Tensor:
+    """For a sum that began at `start`, and so rounded that with every term."""
+    return start + total
+
+
+# PyG's softmax adds this to what it divides by.
+LEAST_TOTAL = 1e-16
 
 End = Literal["source", "target"]
 Reduction = Literal["sum", "mean", "max", "min"]

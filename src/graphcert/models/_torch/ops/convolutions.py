@@ -20,7 +20,7 @@ def _gcn(trace: Trace, layer: Any, x: Any, edge_index: Any, edge_weight: Any = N
     if layer.cached or (layer.normalize and not usual):
         raise Declined("GCNConv with another normalisation")
     weight = _weight(layer.lin)
-    step = Convolve(value, "gcn" if layer.normalize else how, weight, layer.bias)
+    step = Convolve(value, "gcn" if layer.normalize else how, weight, layer.bias, weight_first=True)
     return trace.stand_in(trace.add(step), x, len(x), len(weight))
 
 

@@ -12,6 +12,7 @@ from torch_geometric import utils
 from graphcert.models._torch.ops import forms, traces
 from graphcert.models._torch.ops.views import is_all, sizes_of
 from graphcert.models._torch.steps import (
+    LEAST_TOTAL,
     Domain,
     Filled,
     FromGraph,
@@ -22,6 +23,7 @@ from graphcert.models._torch.steps import (
     Scatter,
     Value,
     WithLoops,
+    accumulated,
     reshaped,
 )
 from graphcert.models._torch.trace import Known, Trace
@@ -242,7 +244,7 @@ def _exp_of_difference(x: Tensor, largest: Tensor) -> Tensor:
 
 
 def _share(x: Tensor, total: Tensor) -> Tensor:
-    return x / (total + 1e-16)
+    return x / (total + LEAST_TOTAL)
 
 
 def _into(
@@ -257,7 +259,7 @@ def _into(
     if not (arrived := _scattered(trace, trace.known(x), _row(x), at, how)):
         return None
     if with_own and how == "sum":
-        return trace.mixed_rows(torch.add, out, arrived)
+        return trace.mixed_rows(accumulated, out, arrived)
     if with_own:
         arrived = trace.mixed_rows(torch.maximum if how == "max" else torch.minimum, out, arrived)
     return trace.mixed_rows(
