@@ -7,4 +7,5 @@ allowances  a budget -> the counts of flips that it pays for
 splits      a budget -> the ways to spend it that matter
 decide      bounds and a budget -> certified or not
 fronts      a monotone test -> its Pareto front
+shared      the flips that each target needs in its field -> how many one attack can break
 """
