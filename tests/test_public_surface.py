@@ -57,7 +57,8 @@ def members(name, kind):
     names -= HOOKS if issubclass(kind, Model) else set()
     for key in sorted(key for key in names if not key.startswith("_")):
         member = getattr(kind, key, None)
-        yield f"{name}.{key}{signature(member) if inspect.isroutine(member) else ''}"
+        is_method = inspect.isroutine(member) and callable(member)  # A cached property is none.
+        yield f"{name}.{key}{signature(member) if is_method else ''}"
 
 
 def returned_types():

@@ -2,9 +2,8 @@
 
 import json
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,11 @@ from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import is_about, is_same_model
 from graphcert._results.journal import DamagedError, read_journal
 from graphcert._results.method import Method
+from graphcert._results.proof import Answerer
 from graphcert._results.run import Run
-from graphcert._results.storage.lines import read_lines, whole_run
+from graphcert._results.settings import SharedAttack
+from graphcert._results.shared import decided, with_reach
+from graphcert._results.storage.lines import read_lines, shared_misfit, whole_run
 from graphcert._results.storage.manifests import (
     CERTIFICATES,
     MODEL,
@@ -35,7 +37,6 @@ from graphcert._results.storage.manifests import (
     kind_in,
 )
 from graphcert._results.storage.model_file import stray_model
-from graphcert._tasks.task import NodeLocation
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
@@ -104,7 +105,8 @@ def verify(
     Args:
         path: The folder of a run, of tasks or of folds.
         data: What was given to `certify` or `evaluate`; for nodes, the graph. Each counterexample
-            is then made from it afresh, and put to the model. Any other data is refused.
+            is then made from it afresh, and put to the model, and the figure of a shared attack is
+            derived again. Any other data is refused.
         model: The one that was certified, or its classifier, if the run does not keep it. Any
             other is refused.
     """
@@ -160,12 +162,19 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     broken = {
         i: c for i, c in certificates.items() if asked and c._proof.verdict(asked) == "broken"
     }
-    if not problems and data is not None:
-        outcomes = _replayed_on(data, model, whole_run(Run, certificates, header, folder), broken)
+    if not problems and (misfit := shared_misfit(header, certificates)):
+        problems.append(misfit)
+    run = None if problems else whole_run(Run, certificates, header, folder)
+    attack, again = run.settings.shared if run and run._shared else None, None
+    if run and attack and attack.hops is None:  # It rests on the lines alone.
+        again = decided(attack, run, None)
+    if run and data is not None:
+        outcomes, on_data = _replayed_on(data, model, run, broken, None if again else attack)
+        again = again or on_data
     elif broken and not problems and (folder / MODEL).exists():
         try:
             predict = _saving.load(folder / MODEL).predict
-            outcomes = {i: c._proof.replay(lambda g: predict([g])[0]) for i, c in broken.items()}
+            outcomes = {i: c._proof.replay(lambda g, _: predict([g])[0]) for i, c in broken.items()}
         except GraphCertError as error:
             problems.append(str(error))
     whose = "the run's model" if model is None else "this model"
@@ -174,6 +183,13 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
         for index, outcome in outcomes.items()
         if outcome is False
     ]
+    if attack and again and (again.kept or 0) < (attack.kept or 0):
+        problems.append(
+            f"run.json says that {attack.kept:,} nodes survive the shared attack, but deriving "
+            f"that again gives {again.kept:,}"
+        )
+    if attack:
+        counts["shared_derived"] = again is not None
 
     given = sum(certificate._proof.given for certificate in certificates.values())
     counts |= {
@@ -210,6 +226,13 @@ def _in_words(counts: Mapping[str, Any], method: Method) -> tuple[list[str], lis
             f"{left:,} broken {noun}s were not put to the model again, as the run does not keep it "
             "or them. In Python, graphcert.verify(path, data=, model=) does that."
         )
+    if counts.get("shared_derived"):
+        checked.append("The figure of the shared attack was derived again.")
+    elif "shared_derived" in counts:
+        not_checked.append(
+            "The figure of the shared attack was not derived again, as that needs the graph. In "
+            "Python, graphcert.verify(path, data=, model=) does that."
+        )
     if counts["given"]:
         not_checked.append(
             f"{counts['given']:,} bounds were given without votes, and are taken on trust."
@@ -229,9 +252,14 @@ def _stray_model(folder: Path, header: Header) -> list[str]:
 
 
 def _replayed_on(
-    data: GraphsLike, model: ModelLike | None, run: Run, broken: Mapping[int, Certificate]
-) -> dict[int, bool | None]:
-    """Whether each counterexample holds, when it is made from the data afresh."""
+    data: GraphsLike,
+    model: ModelLike | None,
+    run: Run,
+    broken: Mapping[int, Certificate],
+    attack: SharedAttack | None,
+) -> tuple[dict[int, bool | None], SharedAttack | None]:
+    """Whether each counterexample holds, when it is made from the data afresh; and the shared
+    attack, with the fields that this model has there."""
     classifier, task = _classifier_of(run, model), run._method.task
     everything = task.everything(classifier._given(data), None, 0)
     graphs = classifier._to_certify(pair_of_run(run, classifier, everything).test)
@@ -240,17 +268,16 @@ def _replayed_on(
             f"data is not what {run.folder} certified, nor what its split was made from. Give the "
             f"same {task.noun}s in the same order, loaded in the same way."
         )
-    if not broken:
-        return {}
-    units, outcomes = task.units(graphs, None), {}
+    if not (broken or attack):
+        return {}, None
+    units, positions, outcomes = task.units(graphs, None), task.positions(graphs), {}
     with Engine().prepared(classifier._setup_for(graphs, task), graphs) as worker:
-        alone = worker.classifier.by_itself()
+        answer = _answerer(worker.classifier.by_itself(), units[0].graph, positions)
         for index, certificate in broken.items():
             certificate._proof.attach(units[index].graph)
-            outcomes[index] = certificate._proof.replay(
-                partial(_answer, alone, units[index].location)
-            )
-    return outcomes
+            outcomes[index] = certificate._proof.replay(answer, positions[index])
+        attack = attack and with_reach(attack, run._method, worker.classifier.model)
+    return outcomes, attack and decided(attack, run, units[0].graph)
 
 
 def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
@@ -278,12 +305,18 @@ def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
     return classifier
 
 
-def _answer(classifier: Classifier, location: NodeLocation | None, graph: Graph) -> Label:
-    if location is None:
-        return answer_of(classifier, unperturbed(graph)).label
-    assert isinstance(classifier, NodeClassifier)
-    with blaming_model():
-        return classifier.answers(unperturbed(graph), np.array([location.position]))[0]
+def _answerer(classifier: Classifier, clean: Graph, targets: Sequence[int | None]) -> Answerer:
+    """Nodes share their graph, so all their answers there take one call."""
+    if not isinstance(classifier, NodeClassifier):
+        return lambda graph, _: answer_of(classifier, unperturbed(graph)).label
+
+    def answers(graph: Graph, nodes: Sequence[int | None]) -> dict[int | None, Label]:
+        with blaming_model():
+            labels = classifier.answers(unperturbed(graph), np.array(nodes))
+        return dict(zip(nodes, labels, strict=True))
+
+    known = answers(clean, targets)
+    return lambda graph, node: (known if graph is clean else answers(graph, [node]))[node]
 
 
 def _rechecked(certificates: Mapping[int, Certificate], method: Method) -> tuple[int, list[str]]:

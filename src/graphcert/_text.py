@@ -6,9 +6,11 @@ from collections.abc import Container, Iterable, Sequence
 
 def printable(text: object) -> str:
     """Text in which control characters, which a terminal would obey, are spelt out."""
+    if type(spelt := str(text)) is str and spelt.isprintable():
+        return spelt
     return "".join(
         char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
-        for char in str(text)
+        for char in spelt
     )
 
 

@@ -143,7 +143,8 @@ def test_it_replays_nodes_and_finds_a_counterexample_that_is_none(tmp_path):
     edges, target = set(map(tuple, graph.edges.tolist())), line["node"]["position"]
     is_edge = tuple(line["breaks"][0]["flips"][0]) in edges
     pairs = ((u, v) for v in range(12) for u in range(v) if target not in (u, v))
-    line["breaks"][0]["flips"] = [next(pair for pair in pairs if (pair in edges) == is_edge)]
+    far = next(pair for pair in pairs if (pair in edges) == is_edge)
+    line["breaks"][0] |= {"flips": [far], "ids": [[node, node] for node in far]}
     path.write_text("".join(json.dumps(each) + "\n" for each in lines))
     assert verify(tmp_path)
     assert verify(tmp_path, data=graph, model=is_busy).problems == [

@@ -187,7 +187,7 @@ def test_a_proof_under_limits_answers_no_looser_budget(tmp_path):
             run.certified_accuracy(looser)
     assert "certified accuracy at delete=2,delete/node=1" in str(run)
     assert "more flips at one node than delete/node=1" in str(run)
-    assert run.to_frame()["radius of delete at delete/node=1"][0] == math.inf
+    assert run.to_frame()["radius_in_budget"][0] == 3
     page = (out / "report.html").read_text()
     assert "3 deleted edges, with at most 1 deleted edge at each node" in page
     legend = plots.certified_accuracy(run, "delete").get_legend().get_texts()

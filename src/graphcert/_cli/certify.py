@@ -25,6 +25,8 @@ _BUDGET_HELP = (
     "--require; by default a saved defence's, or else 1."
 )
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
+_SHARED_HELP = "With --task node: a budget for one attack on all the nodes, such as add=1%."
+Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
 MaxVariants = Annotated[
     int, Option("--max-variants", min=0, help="Verification: the most variants to try per graph.")
 ]
@@ -61,6 +63,7 @@ def certify(
     alpha: options.Alpha = 0.01,
     seed: options.Seed = None,
     budget: Budgets = None,
+    shared: Shared = None,
     until: Until = None,
     require: RequireOption = None,
     regions: options.Regions = None,
@@ -96,6 +99,7 @@ def certify(
 
     budgets = [parse_budget(text) for text in budget or ()]
     goal = None if until is None else parse_budget(until)
+    on_all = None if shared is None else parse_budget(shared)
     requirements = [Requirement.parse(text) for text in require or ()]
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
@@ -109,7 +113,7 @@ def certify(
     choice = choose_method(context, found, asked)
     found.check_classes(classes)
     threat = choice.classifier(found)._regions._threat
-    for each in [*budgets, *(each.budget for each in requirements), goal or {}]:
+    for each in [*budgets, *(each.budget for each in requirements), goal or {}, on_all or {}]:
         threat.check_budget(each)
     if seconds is not None and not seconds > 0:
         raise GraphCertError(f"--seconds must be above 0; got {seconds:g}.")
@@ -147,6 +151,7 @@ def certify(
             choice.classifier(found, dataset, classes),
             dataset,
             budget=[*budgets, *attacks] or usual,
+            shared=on_all,
             folds=folds,
             split=split,
             groups=groups,

@@ -14,13 +14,13 @@ from graphcert._files import locked, write_atomically
 from graphcert._graphs.dataset import Dataset
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
-from graphcert._results import fingerprints
+from graphcert._results import fingerprints, shared
 from graphcert._results.certificate import Certificate
 from graphcert._results.fingerprints import is_same_data
 from graphcert._results.floor import with_baselines
 from graphcert._results.method import Method
 from graphcert._results.run import Run
-from graphcert._results.settings import Settings
+from graphcert._results.settings import Settings, SharedAttack
 from graphcert._results.storage import values
 from graphcert._results.storage.manifests import (
     MODEL,
@@ -68,6 +68,9 @@ class RunLedger(Ledger[list[Certificate]]):
             plan.method.task.check(classifier, plan.graphs, self._setup.probing)
         schema = replace(self._setup.schema, **classifier.model.findings())
         self._settings = replace(self._settings, schema=schema, model=repr(classifier.model))
+        if attack := self._settings.shared:
+            attack = shared.with_reach(attack, self._plans[0].method, classifier.model)
+            self._settings = replace(self._settings, shared=attack)
         self._record(classifier, get_references)
 
     def _record(self, classifier: Classifier, get_references: GetReferences | None) -> None:
@@ -75,7 +78,17 @@ class RunLedger(Ledger[list[Certificate]]):
 
     def finish(self) -> list[Run]:
         by_plan = zip(*self.results(), strict=True)
-        return [Run(own, settings=s) for own, s in zip(by_plan, self._of_each, strict=True)]
+        runs = [Run(own, settings=s) for own, s in zip(by_plan, self._of_each, strict=True)]
+        self._decide_shared(runs[0])
+        return runs
+
+    def _decide_shared(self, run: Run) -> SharedAttack | None:
+        """Gives the run the figure of its shared attack, and returns that if it is new."""
+        if (attack := run.settings.shared) is None or attack.kept is not None:
+            return None
+        attack = shared.decided(attack, run, self._plans[0].graphs._whole[0])
+        run.settings = replace(run.settings, shared=attack)
+        return attack
 
 
 @contextmanager
@@ -196,6 +209,8 @@ class _StoredLedger(RunLedger):
         from graphcert._report import derived  # Matplotlib takes a while.
 
         runs = [store.finish(Run) for store in self._stores]
+        if attack := self._decide_shared(runs[0]):
+            self._stores[0].set_shared(attack)
         if self._names is None:
             derived.write_derived(runs[0])
         else:

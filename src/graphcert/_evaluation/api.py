@@ -29,6 +29,7 @@ from graphcert._results.fingerprints import data_fingerprint
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
 from graphcert._results.settings import DataSplit
+from graphcert._results.shared import shared_attack
 from graphcert._results.storage.manifests import (
     CERTIFICATES,
     MODEL,
@@ -66,6 +67,7 @@ def evaluate(
     data: GraphsLike,
     *,
     budget: Budget | Sequence[Budget] | None = None,
+    shared: Budget | None = None,
     folds: int | None = None,
     split: str | None = None,
     groups: str | Iterable[Label] | None = None,
@@ -89,6 +91,7 @@ def evaluate(
         budget: One budget, or a list. `Verified` trains for and verifies the one that holds the
             others, by default one flip. The other proofs answer every budget. By default a
             `Defence` has its own.
+        shared: For nodes: a budget for one attack on all of them, which gives `shared_accuracy`.
         folds: Test every graph once, in so many folds. Each trains a new model.
         split: Test on the data's split of this name, and train on its "train". By default that is
             its "test" split, or else a random 20%.
@@ -139,6 +142,8 @@ def evaluate(
     if asked.threshold is not None:
         options.pop("threshold", None)
     classifier._check_options(classifier.certify, options)
+    if shared is not None:  # Refused before any training.
+        shared_attack(shared, asked, classifier._regions._threat, graphs._whole)
     check_split(how, asked, model)
     check_trained(model, how, balanced, seed)
     base = classifier if model is classifier.model else classifier._with_model(as_model(model))
@@ -173,6 +178,7 @@ def evaluate(
                 pair.test[:first],
                 {**record, "split": place},
                 baselines=pair.train or floor,
+                shared=shared,
                 out=own,
                 **options,
             )

@@ -21,6 +21,7 @@ from graphcert._methods.interface import Answering
 from graphcert._noise.noise import checked_seed
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
+from graphcert._results.shared import shared_attack
 from graphcert._results.storage.model_file import as_defence
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
@@ -158,6 +159,7 @@ class CertifiedClassifier(InputGuard, Answering):
         /,
         *,
         baselines: GraphsLike | NodesLike | None = None,
+        shared: Budget | None = None,
         workers: int | None = None,
         executor: ExecutorLike | None = None,
         device: str | None = None,
@@ -170,6 +172,9 @@ class CertifiedClassifier(InputGuard, Answering):
             raise GraphCertError("Values and tasks are those of whole graphs. Use certify_nodes.")
         support.require(self._use, task, self._regions._threat, options.get("budget"))
         graphs = self._to_certify(data)
+        if shared is not None:
+            attack = shared_attack(shared, task, self._regions._threat, graphs._whole)
+            record = {**(record or {}), "shared": attack}
         certifier = self._certifier(graphs, **options)
         engine = Engine(workers, executor, device, progress)
         train = None if baselines is None else task.training_data(graphs, baselines)

@@ -9,6 +9,7 @@ from graphcert._results.run import Run
 from graphcert._tasks.graph_value import GraphValue, SeveralTargets
 from graphcert._tasks.node_class import NodeClass
 from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget
 from graphcert._types import GraphLike, GraphsLike, Label, NodesLike
 
 
@@ -37,17 +38,21 @@ class Answering(ABC):
     @abstractmethod
     def _nodes_of(self, graph: GraphLike, nodes: NodesLike) -> Dataset: ...
 
-    def certify_nodes(self, graph: GraphLike, nodes: NodesLike, **options: Any) -> Run:
+    def certify_nodes(
+        self, graph: GraphLike, nodes: NodesLike, *, shared: Budget | None = None, **options: Any
+    ) -> Run:
         """A certificate for each of `nodes`, from a model that returns a row for every node.
 
         `nodes` are positions, a mask, or the name of one of `graph.node_splits`; and so is
         `baselines`, which gives the training nodes. The other options are those of `certify`.
 
-        The nodes share the variants of the whole graph. Each certificate has its own `alpha`, and
-        the attacker may spend a whole budget against each. So verification suits small graphs,
-        deletions and small regions. In a partition by nodes, every part also holds the target.
+        Each certificate has its own `alpha`, and the attacker may spend a whole budget against
+        each node anew. In a partition by nodes, every part also holds the target.
+
+        `shared` is a budget of flips for one attack on all the nodes, such as `{"add": "1%"}`. The
+        run's `shared_accuracy` is then the accuracy that no such attack can go below.
         """
-        return self._certify(NodeClass(), self._nodes_of(graph, nodes), **options)[0]
+        return self._certify(NodeClass(), self._nodes_of(graph, nodes), shared=shared, **options)[0]
 
     def certify_values(self, graphs: GraphsLike, **options: Any) -> Run:
         """Bound a real output: a regression, or how far the second of two classes leads.

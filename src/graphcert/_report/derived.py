@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +16,11 @@ from graphcert._report.budgets import default_budgets
 from graphcert._report.grids import inert
 from graphcert._report.page import write_report
 from graphcert._report.summary import Summary
+from graphcert._results.description import AtRisk
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import NO_ATTACK
 from graphcert._results.results import Results
-from graphcert._results.storage.manifests import REPORT, SUMMARY, TASKS
+from graphcert._results.storage.manifests import AT_RISK, REPORT, SUMMARY, TASKS
 from graphcert._threats.budget import Budget, format_budget
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
 
 _FIRST_COLUMNS = ("name", "y", "prediction")
+_AT_RISK_COLUMNS = (
+    *(*_FIRST_COLUMNS, "verdict", "radius_in_budget", "steps", "answer"),
+    *("added", "deleted", "edits", "obstacle"),
+)
 
 
 def write_derived(run: Results) -> None:
@@ -44,6 +50,10 @@ def _write_missing(evaluation: Evaluation, folder: Path) -> None:
     try:
         if not (folder / SUMMARY).exists():
             write_atomically(folder / SUMMARY, summary_csv(evaluation))
+        run = evaluation.runs[0]
+        lacks_risks = run._task.shares_graph and not (folder / AT_RISK).exists()
+        if lacks_risks and (risks := run._description.at_risk()) is not None:
+            write_atomically(folder / AT_RISK, _at_risk_csv(run, risks))
         if not (folder / REPORT).exists():
             write_report(evaluation, folder / REPORT)
     except GraphCertError as error:
@@ -76,7 +86,10 @@ def summary_csv(evaluation: Evaluation) -> bytes:
         target = {"task": run._task.target} if evaluation.targets else {}
         rows += [{**target, "index": i, **_row(c, budgets)} for i, c in enumerate(run)]
     # A target of classes has columns that a target of values lacks.
-    columns = max((list(row) for row in rows), key=len)
+    return _csv(max((list(row) for row in rows), key=len), rows)
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     table = csv.writer(text := io.StringIO())
     table.writerow(map(inert, columns))
     table.writerows([inert(row.get(key)) for key in columns] for row in rows)
@@ -101,6 +114,45 @@ def frame_of(run: Results) -> "pd.DataFrame":
         real = ["prediction"] if run._task.classes else ["y", "prediction"]
         frame[real] = frame[real].astype(float)
     return frame.rename_axis("index")
+
+
+def frame_at_risk(run: Results) -> "pd.DataFrame":
+    import pandas as pd
+
+    if (risks := run._description.at_risk()) is None:
+        raise GraphCertError(
+            "Only the verification of classes finds the attacks that break an answer. Use "
+            "to_frame() for this run's radii, and attack to search for flips."
+        )
+    index = pd.Index([each.place for each in risks], int, name="index")
+    rows = [list(_risk_row(each).values()) for each in risks]
+    frame = pd.DataFrame(rows, index, [*_AT_RISK_COLUMNS, *run[0]._place], object)
+    return frame.astype(dict.fromkeys(["radius_in_budget", "steps", *run[0]._place], "Int64"))
+
+
+def _at_risk_csv(run: Results, risks: Iterable[AtRisk]) -> bytes:
+    """Lists are in JSON, which keeps ids whole whatever they hold."""
+
+    def cell(value: object) -> object:
+        is_list = isinstance(value, list)
+        return json.dumps(value, ensure_ascii=False, default=str) if is_list else value
+
+    rows = ({"index": r.place} | {k: cell(v) for k, v in _risk_row(r).items()} for r in risks)
+    return _csv(["index", *_AT_RISK_COLUMNS, *run[0]._place], rows)
+
+
+def _risk_row(risk: AtRisk) -> dict[str, Any]:
+    certificate, found = risk.certificate, risk.counterexample
+    row: dict[str, Any] = dict.fromkeys(_AT_RISK_COLUMNS)
+    row |= {key: getattr(certificate, key) for key in _FIRST_COLUMNS}
+    row |= {"verdict": "open", "radius_in_budget": risk.radius, "obstacle": risk.obstacle}
+    if found:
+        row |= {"verdict": "broken", "steps": found.steps, "answer": found.answer}
+    if found and found.ids:  # A line of format version 2 has none without its graph.
+        ids = dict(found.ids)
+        row["added"], row["deleted"] = found.by_ids()
+        row["edits"] = [(edit.kind, ids[edit.node], edit.label) for edit in found.edits]
+    return row | certificate._place
 
 
 def _interval_budgets(evaluation: Evaluation) -> dict[str, Budget]:

@@ -29,7 +29,21 @@ def document(summary: Summary) -> Document:
     found = _settings(summary) | _in_detail(summary) if summary.is_detailed else _of_runs(summary)
     folds, shares = summary.evaluation._folds, filter(has_share, summary.budgets)
     idle = {format_budget(budget): notes.without_flips(folds, budget) for budget in shares}
+    if summary.task.shares_graph:
+        found |= {"budgets_spent": "on each node anew", "shared": _shared(summary)}
     return found | ({"without_flips": idle} if idle else {})
+
+
+def _shared(summary: Summary) -> Document | None:
+    if (shared := summary.evaluation._shared) is None:
+        return None
+    return {
+        "budget": format_budget(shared.budget),
+        "flips": notes.shared_flips(summary.evaluation),
+        "accuracy" if is_labelled(summary.run) else "certified": shared.mean,
+        "floor": shared.floor and shared.floor.mean,
+        "below_floor": shared.is_below_floor(ACCURACY),
+    }
 
 
 def _of_runs(summary: Summary) -> Document:

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.proofs.verification.proof import Counterexample
 
-# So many are drawn, and counterexamples only of graphs that are small enough to read.
-_DRAWN, _MOST_DRAWN_NODES = 3, 60
+_DRAWN = 3
 
 
 def counterexamples(run: Results) -> list[Plot]:
@@ -29,20 +28,20 @@ def counterexamples(run: Results) -> list[Plot]:
     drawn = (
         _counterexample(each, each.graph, regions)
         for each in run._description.broken()
-        if each.graph is not None and each.graph.num_nodes <= _MOST_DRAWN_NODES
+        if each.graph is not None
     )
     return list(islice(drawn, _DRAWN))
 
 
 def _counterexample(broken: Broken, graph: Graph, regions: Noise | None) -> Plot:
     found = broken.counterexample
-    added, deleted = found.by_ids(graph)
+    added, deleted = found.by_ids()
     # An edge that comes back with other features is drawn as deleted.
     added = [pair for pair in added if pair not in deleted]
     image = molecule_image(graph, found, regions, broken.title) or figure(
         lambda ax: draw(ax, graph, None, added, deleted, None, edits=found.edits)
     )
-    caption = f"{one_line(found.in_words(graph), 80)}, and {broken.change}."
+    caption = f"{one_line(broken.flips, 80)}, and {broken.change}."
     return Plot(image, f"{capitalised(broken.title)}:", caption)
 
 

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from graphcert._errors import GraphCertError
+from graphcert._results.description import AtRisk
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
@@ -188,6 +189,19 @@ def signed(evaluation: "Evaluation", figure: Figure, difference: float, towards:
     return text if text.startswith("-") else f"+{text}"
 
 
+def risk_table(risks: Sequence[AtRisk], most: int, longest: int) -> TextTable:
+    """The first few. An attack is cut to the `longest` number of characters."""
+    rows = [["node", "class", "radius", "answer", "after", "attack"]]
+    for each in risks[:most]:
+        own, found = each.certificate, each.counterexample
+        radius = "" if each.radius is None else f"{'' if each.is_exact else '≥ '}{each.radius:,}"
+        cells = own.name, own.y, radius, own.prediction, found and found.answer
+        attack = found.in_words() if found else f"none found: open ({each.obstacle})"
+        texts = ("" if cell is None else one_line(cell, 30) for cell in cells)
+        rows.append([*texts, one_line(attack, longest)])
+    return TextTable(f"nodes at risk ({len(rows) - 1:,} of {len(risks):,})", rows)
+
+
 # Evaluations side by side.
 
 
@@ -217,9 +231,17 @@ def comparison(
     columns = [
         _readings([evaluation for _, evaluation in listed], figure, budget) for budget in budgets
     ]
+    titles, corner = list(map(budget_title, budgets)), figure.name
+    if any(evaluation._task.shares_graph for _, evaluation in listed):
+        corner += ", for each node anew"
+    attacks = [evaluation._shared for _, evaluation in listed] if figure != BALANCED else []
+    for budget in {format_budget(each.budget): each.budget for each in attacks if each}.values():
+        unasked = FigureAtBudget(budget, None, None)
+        columns.append([each if each and each.budget == budget else unasked for each in attacks])
+        titles.append(f"{format_budget(budget)}, shared by all nodes")
     floors = [[each.floor for each in own] for own in zip(*columns, strict=True)]
     shared = all(own == floors[0] for own in floors)
-    rows: list[list[Cell]] = [[figure.name, *map(budget_title, budgets)]]
+    rows: list[list[Cell]] = [[corner, *titles]]
     for place, (name, evaluation) in enumerate(listed):
         own = [column[place] for column in columns]
         title = marked(name, evaluation.anchored)
@@ -228,7 +250,9 @@ def comparison(
         rows.append([title, *(cell_of(evaluation, figure, each.value) for each in own)])
         # Targets do not share their classes.
         for part in class_figures(*evaluation.runs) if by_class and not evaluation.targets else ():
-            values = (each.value and evaluation._reading(part, each.budget).value for each in own)
+            anew = own[: len(budgets)]
+            values = [each.value and evaluation._reading(part, each.budget).value for each in anew]
+            values += [None] * (len(own) - len(anew))
             rows.append([f"{title}, {part.name}", *(cell_of(evaluation, part, v) for v in values)])
         if any(floors[place]) and (not shared or place == len(listed) - 1):
             cells = (cell_of(evaluation, figure, each, floor=True) for each in floors[place])

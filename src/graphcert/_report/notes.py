@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphcert._bounds.allowances import most_flips
 from graphcert._graphs.derived import marks
 from graphcert._report.grids import real
 from graphcert._results.figures import (
@@ -29,6 +30,7 @@ from graphcert._results.results import Results
 from graphcert._results.tally import Radii
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget, has_share, limits_in
+from graphcert._wording import counted
 from graphcert.models._floor.scoring import balanced_share
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 BASELINES = {"majority": "majority class", "edge_blind": "edge-blind model"}
 BELOW_FLOOR = "below the floor"
 UNASKED = "not verified"
+SHARED = "shared"
 # Before a target's figure that does not reach its floor.
 STAR = "*"
 
@@ -70,7 +73,36 @@ def guarantee(run: Results) -> str:
         text = f"{certainty}, the {adjective} classifier keeps its answer under {promise}."
     if task.shares_graph:
         text += f" The attacker may spend the whole budget against each {task.noun} anew."
+    if shared := run._shared:
+        text += (
+            f" The figure at {format_budget(shared[0])}, {SHARED}, is against one attack on all "
+            f"the {task.noun}s together"
+        )
+        by_chance = description.is_statistical and any(c._proof.risk for c in run)
+        text += ", and alpha is divided among them for it." if by_chance else "."
     return text
+
+
+def spending(evaluation: "Evaluation") -> str:
+    """Of nodes: whether they share a budget."""
+    if not evaluation._task.shares_graph:
+        return ""
+    text = f"a budget is spent on each {evaluation._task.noun} anew"
+    if (shared := evaluation._shared) is None:
+        return text
+    flips = shared_flips(evaluation) if has_share(shared.budget) else None
+    count = "" if flips is None else f" ({counted(flips, 'flip')})"
+    return f"{text}; {format_budget(shared.budget)}{count} is {SHARED} by all"
+
+
+def shared_flips(evaluation: "Evaluation") -> int | None:
+    """The most that the shared attack can make, unless the runs differ in that."""
+    budget = evaluation._shared.budget if evaluation._shared else {}
+    counts = {
+        most_flips(own.allowances(budget), own.finite_sizes, own.threat.reach("any"))
+        for own in (run[0]._capacity for run in evaluation.runs)
+    }
+    return int(counts.pop()) if len(counts) == 1 else None
 
 
 def guarantees(evaluation: "Evaluation") -> list[str]:
@@ -281,7 +313,7 @@ def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
 def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     description = run._description
     found = [_anchored(run)] if run.anchored else []
-    found += description.cautions(any_radii)
+    found += description.cautions(any_radii) + _weakly_shared(run)
     if run._ignores_edges:
         return [*found, "The model ignores the edges, so any number of flips is proven."]
     if run._task.has_intervals or _attacks_nodes(run):
@@ -296,6 +328,27 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
                 f"no better than the edge-blind model's ({edge_blind:.3f}), which no edge flip can "
                 f"change. {description.remedy}"
             )
+    return found
+
+
+def _weakly_shared(run: Results) -> list[str]:
+    """Why the figure of a shared attack is lower than another run would prove, if it is."""
+    if (attack := run.settings.shared) is None or run._shared is None or run._ignores_edges:
+        return []
+    found, threat, name = [], run._method.threat, format_budget(attack.budget)
+    if attack.hops is None:
+        found.append(
+            f"Sharing {name} gains nothing here, since any flip may matter to any node: the noise "
+            "adds edges, or graphcert does not know how far the model reads. It knows that of SGC, "
+            "GCN and a module on the fast path."
+        )
+    keys = [key for key, quota in threat.totals(attack.budget).items() if quota]
+    ones = (threat.narrowed({key: 1}, limits_in(attack.budget)) for key in keys)
+    if not all(run._method.covers(one, run[0]._capacity) for one in ones):
+        found.append(
+            f"The shared {name} allows flips of a kind that was not verified, so one flip near a "
+            f"node counts as changing its answer. Verify {'+'.join(keys)}=1 or more."
+        )
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphcert._report import charts, examples, notes
 from graphcert._report.budgets import SECONDS, Survey, levels_within
 from graphcert._report.findings import AttackResults
-from graphcert._report.grids import budget_words, flips_text
+from graphcert._report.grids import TextTable, budget_words, flips_text, risk_table
 from graphcert._report.html import Plot, figure
 from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
 from graphcert._results.results import Results
@@ -26,6 +26,7 @@ _TYPICAL = 0.8
 # With more, the largest are shown.
 _MOST_CLASSES = 50
 _MOST_BUDGETS_BY_DEGREE = 3
+_MOST_AT_RISK = 10
 
 
 class Bar(NamedTuple):
@@ -100,6 +101,8 @@ class Section:
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
             against = f"against {budget_words(budget, self.threat)}"
+            if run._task.shares_graph:
+                against += f", on each {self.noun} anew"
             if figure.is_worse(share, figure.floor(run, budget)):
                 against += f", {notes.BELOW_FLOOR}"
             bars.append(Bar("certified", "Certified", share, against))
@@ -112,7 +115,22 @@ class Section:
         for spent, share in notes.attacked_floors(run, [b for b, _ in headlines], figure):
             against = f"against {budget_words(normalised(spent), self.threat)}"
             bars.append(Bar("baseline", "Edge-blind model", share, against))
-        return [bar._replace(name=bar.name + mark) for bar in bars]
+        bars = [bar._replace(name=bar.name + mark) for bar in bars]
+        return [*bars[: 1 + len(headlines)], *self._shared_bar(), *bars[1 + len(headlines) :]]
+
+    def _shared_bar(self) -> list[Bar]:
+        """It counts every node alike, even where the others are balanced."""
+        if self.run._shared is None:
+            return []
+        budget, share = self.run._shared
+        against = f"against {budget_words(budget, self.threat)}, shared by all {self.noun}s"
+        if ACCURACY.is_worse(share, self.floor):
+            against += f", {notes.BELOW_FLOOR}"
+        return [Bar("certified", "Certified, one attack", share, against)]
+
+    def at_risk(self) -> TextTable | None:
+        risks = self.description.at_risk() if self.run._task.shares_graph else None
+        return risk_table(risks, _MOST_AT_RISK, 200) if risks else None
 
     def classes(self) -> list[list[str]]:
         """A header, the classes, and then each mean with its floor. Nothing for a single class."""

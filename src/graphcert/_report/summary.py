@@ -16,6 +16,7 @@ from graphcert._report.grids import (
     budget_title,
     capitalised,
     cell_of,
+    risk_table,
     rounded,
     shown,
     signed,
@@ -41,7 +42,7 @@ from graphcert._wording import counted
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
 
-_EXAMPLES = 3
+_EXAMPLES, _AT_RISK = 3, 5
 # In one table of targets, so that it fits a terminal. Folds have wider cells.
 _MOST_BUDGETS, _MOST_BUDGETS_OF_FOLDS = 6, 4
 
@@ -89,6 +90,8 @@ class Summary:
             for name, fact in same[0]._method.description(pooled).facts().items():
                 if fact:
                     found.setdefault(name, Counter())[fact] += len(same)
+        if spending := notes.spending(self.evaluation):
+            found["Attack"] = Counter({spending: len(folds)})
         return {"Data": self._data()} | {
             name: "; ".join(
                 fact if count == len(folds) else f"{fact} ({count} of {len(folds)} folds)"
@@ -159,8 +162,17 @@ class Summary:
             listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
             paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
         cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
-        paragraphs += [self.legend, self._counterexamples(), self.guarantees + cautions]
+        paragraphs += [self.legend, self._broken(), self.guarantees + cautions]
         return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
+
+    def _broken(self) -> list[str]:
+        if not (self.is_detailed and self.task.shares_graph):
+            return self._counterexamples()
+        if not (risks := self.run._description.at_risk()):
+            return []
+        title, (header, *rows), _ = risk_table(risks, _AT_RISK, 80)
+        lines = aligned(header, rows, left={0, 1, 3, 4, 5})
+        return [f"{capitalised(title)}, the most fragile first:", *lines]
 
     def _counterexamples(self) -> list[str]:
         broken = self.run._description.broken() if self.is_detailed else ()
@@ -180,7 +192,7 @@ class Summary:
         if self.is_detailed:
             return [self._in_detail()]
         if self.has_folds:
-            return [self._over_folds(figure) for figure in self._main_figures()]
+            return [*map(self._over_folds, self._main_figures()), *self._shared_over_folds()]
         return [self._side_by_side(group.figures) for group in self.evaluation._groups]
 
     def details(self) -> list[TextTable]:
@@ -218,7 +230,7 @@ class Summary:
         plain = ACCURACY if lead == BALANCED else lead
         titles = {BALANCED: "balanced"} if lead == BALANCED else {}
         titles[plain] = f"share of {run._noun}s"
-        measure = "certified" if plain == CERTIFIED else plain.name
+        measure = _measure(plain)
         named = {f"{measure} at {format_budget(budget)}": budget for budget in self.budgets}
         columns = [self._shares(figure, named) for figure in titles]
         rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[-1]]
@@ -229,6 +241,8 @@ class Summary:
                 remarks[name] = f"{remarks[name]}  ({verdicts['open']:,} open)".lstrip()
             if idle := sum(run._without_flips(budget)):
                 remarks[name] = f"{remarks[name]}  ({idle:,} without a flip)".lstrip()
+        if (shared := self.evaluation._shared) and shared.is_below_floor(ACCURACY):
+            remarks[_shared_title(measure, shared.budget)] = notes.BELOW_FLOOR
         header = ["anchored" if run.anchored else "", *titles.values()]
         return TextTable(lead.name, [header, *rows], [remarks.get(row[0], "") for row in rows])
 
@@ -239,6 +253,8 @@ class Summary:
         if figure != BALANCED and (description.is_statistical or run.abstentions):
             cells["abstentions"] = rounded(run.abstentions / len(run))
         cells |= {name: _value(self.evaluation, figure, budget) for name, budget in named.items()}
+        if (shared := self.evaluation._shared) and figure != BALANCED:
+            cells[_shared_title(_measure(figure), shared.budget)] = rounded(shared.mean)
         for key, share in figure.baselines(run).items():
             if key in notes.BASELINES:
                 cells[f"{notes.BASELINES[key]} ({notes.reach_of(run, key)})"] = rounded(share)
@@ -278,6 +294,14 @@ class Summary:
         if not self._has_floor(figure):
             rows = [row[: len(header)] for row in rows]
         return TextTable(self._title(figure), rows, self._remarks(figure))
+
+    def _shared_over_folds(self) -> list[TextTable]:
+        if (shared := self.evaluation._shared) is None:
+            return []
+        header = ["shared by all nodes", f"mean of {len(self.evaluation._folds)} folds", "floor"]
+        row = [format_budget(shared.budget), shown(shared.value), shown(shared.floor)]
+        remark = notes.BELOW_FLOOR if shared.is_below_floor(ACCURACY) else ""
+        return [TextTable(f"{notes.SHARED} budget", [header, row], [remark])]
 
     def _marked(self, figure: Figure) -> str:
         return f"anchored {figure.name}" if self.evaluation.anchored else figure.name
@@ -334,6 +358,14 @@ class Summary:
         title = f"{lead.name} of each task" if first else f"{lead.name} of each task, continued"
         remarks = [*(notes.why_missing(target, lead) for target in targets), ""]
         return TextTable(title, list(zip(*columns, strict=True)), remarks)
+
+
+def _measure(figure: Figure) -> str:
+    return "certified" if figure == CERTIFIED else figure.name
+
+
+def _shared_title(measure: str, budget: Budget) -> str:
+    return f"{measure} at {format_budget(budget)}, {notes.SHARED}"
 
 
 def _value(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:

@@ -23,8 +23,30 @@ class Broken(NamedTuple):
     flips: str
     change: str
     counterexample: "Counterexample"
-    # None where the run does not keep it.
+    # None where the run does not keep it, or it is too large to draw.
     graph: Graph | None
+
+
+class AtRisk(NamedTuple):
+    """A prediction that is not proven for the run's budget."""
+
+    # In the run.
+    place: int
+    certificate: "Certificate"
+    # It survives so many steps of any attack within the budget. None if there is no prediction.
+    radius: int | None
+    # What left it open, or else the smallest attack that was found.
+    obstacle: str | None
+    counterexample: "Counterexample | None" = None
+
+    @property
+    def steps(self) -> int | None:
+        return self.counterexample and self.counterexample.steps
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether one step past the radius is known to break it."""
+        return self.radius is not None and self.steps == self.radius + 1
 
 
 class PageColumn(NamedTuple):
@@ -114,6 +136,14 @@ class Description:
     def broken(self) -> Iterator[Broken]:
         """Those to show first come first. Each is put into words only when it is reached."""
         return iter(())
+
+    def at_risk(self) -> list[AtRisk] | None:
+        """The most fragile come first. None if it looks for no counterexamples."""
+        return None
+
+    def ways_in_words(self) -> str:
+        """How the verdicts were reached, if that differs from one to the next."""
+        return ""
 
     # Of its regions.
 

@@ -75,6 +75,13 @@ class Evaluation:
 
         return self._mean(ACCURACY, share, label)
 
+    @property
+    def shared_accuracy(self) -> float:
+        mean = self._mean(ACCURACY, lambda run: run.shared_accuracy)
+        if self._shared is None:
+            raise GraphCertError("These runs have different shared budgets. Ask each of `runs`.")
+        return mean
+
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         if self.targets:
             raise GraphCertError("Targets do not share their classes. Ask one of `targets`.")
@@ -182,6 +189,16 @@ class Evaluation:
     def _count(self, figure: Figure) -> int:
         """The targets that its mean is over."""
         return sum(target._has(figure) for target in self._having(figure).values())
+
+    @cached_property
+    def _shared(self) -> FigureAtBudget | None:
+        """The figure under one attack on all nodes, if every run has it for the same budget."""
+        found = [shared for run in self.runs if (shared := run._shared)]
+        if len(found) < len(self.runs) or any(budget != found[0][0] for budget, _ in found):
+            return None
+        floors = [ACCURACY.floor(run, NO_ATTACK) for run in self.runs]
+        floor = None if None in floors else Spread(tuple(cast(list[float], floors)))
+        return FigureAtBudget(found[0][0], Spread(tuple(share for _, share in found)), floor)
 
     @cached_property
     def _tallies(self) -> list[Tally]:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
+
+# A model's answer on a graph, or at the node that has this position there.
+Answerer = Callable[[Graph, int | None], Label]
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,18 +32,23 @@ class Check:
     tight: bool
     # "proven"; "broken", by flips that change the answer; or "open", which shows neither.
     verdict: str = field(init=False)
-    # If broken: the flipped pairs of node positions, and the graph with those flips made. A run
-    # that was loaded has the graph unless it was too large or odd to store.
+    # If broken: the flipped pairs of node positions.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
     # And the attacks on nodes: each has a `kind`, a `node` position and perhaps its new `label`.
     edits: tuple[NodeEdit, ...] = field(default=(), kw_only=True)
-    counterexample: Graph | None = field(default=None, kw_only=True)
+    _changed: Callable[[], Graph] | None = field(default=None, kw_only=True, compare=False)
     # Why verification left it open, and what to do.
     reason: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         verdict = "proven" if self.certified else "broken" if self.flips or self.edits else "open"
         object.__setattr__(self, "verdict", verdict)
+
+    @cached_property
+    def counterexample(self) -> Graph | None:
+        """The graph with those changes made. A run that was loaded has it unless it was too large
+        or odd to store, or the run is of nodes."""
+        return self._changed() if self._changed else None
 
     def __bool__(self) -> bool:
         return self.certified
@@ -99,6 +108,12 @@ class Proof(ABC):
     def check(self, budget: Budget) -> Check:
         return Check(self.holds(budget) and self.prediction is not None, math.nan, True)
 
+    def among(self, count: int) -> "Proof":
+        """What it proves if its `risk` must cover so many proofs together."""
+        if self.risk:
+            raise NotImplementedError(f"{type(self).__name__} cannot divide its risk.")
+        return self
+
     def was_asked(self, budget: Budget) -> bool:
         """False if it was made for another budget, and says nothing of this one."""
         return True
@@ -111,7 +126,7 @@ class Proof(ABC):
         """False if the radius may end there only because no more flips were tried."""
         return True
 
-    def replay(self, answer: Callable[[Graph], Label]) -> bool | None:
+    def replay(self, answer: Answerer, node: int | None = None) -> bool | None:
         """Whether the model gives its counterexamples' answers again; None without the graph."""
         return None
 

@@ -19,7 +19,7 @@ from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
 from graphcert._results.settings import Settings
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import Budget, format_budget, has_share
+from graphcert._threats.budget import Budget, Quotas, format_budget, has_share
 from graphcert._types import Array, Label
 from graphcert.models._floor.scoring import BALANCED
 
@@ -49,9 +49,8 @@ class Results(Sequence["Certificate"]):
     def __getitem__(self, index: int | slice) -> "Certificate | Self":
         if isinstance(index, slice):
             # These describe all the graphs, not a part.
-            settings = replace(
-                self.settings, baselines={}, other_baselines={}, command=None, fingerprints={}
-            )
+            settings = replace(self.settings, baselines={}, other_baselines={}, shared=None)
+            settings = replace(settings, command=None, fingerprints={})
             return type(self)(self._certificates[index], settings=settings)
         return self._certificates[index]
 
@@ -147,6 +146,27 @@ class Results(Sequence["Certificate"]):
             )
         groups = _by_class(chosen).values() if balanced else [chosen]
         return fmean(_certified_share(group, budget, among) for group in groups)
+
+    @property
+    def shared_accuracy(self) -> float:
+        """The accuracy that no single attack on all the nodes, within the `shared` budget of
+        `certify_nodes`, can go below. Under smoothing, it is false with probability at most alpha.
+        """
+        self._classified()
+        if self._shared is None:
+            raise GraphCertError(
+                "This run has no shared accuracy. Give shared= to certify_nodes (--shared), and "
+                "let it finish. The figure is about all of a run's nodes, so a part of it has none."
+            )
+        return self._shared[1]
+
+    @property
+    def _shared(self) -> tuple[Quotas, float] | None:
+        """The shared budget and its figure; without labels, the share that keeps its answer."""
+        attack = self.settings.shared
+        if attack is None or attack.kept is None or attack.targets != len(self):
+            return None
+        return attack.budget, attack.kept / (sum(c.y is not None for c in self) or len(self))
 
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         """The certified accuracy among the graphs of each class."""

@@ -28,6 +28,17 @@ class Run(Results):
 
         return frame_of(self)
 
+    def at_risk(self) -> Any:
+        """Of a run by `Verified`: a pandas table of the nodes or graphs whose budget is not proven.
+
+        The broken ones come first, by the fewest `steps` that were found to break them, and then
+        the open ones. Each has its `radius_in_budget`, its `answer` after the attack, and that
+        attack by node ids: the `added` and `deleted` edges, and the `edits` of nodes.
+        """
+        from graphcert._report.derived import frame_at_risk
+
+        return frame_at_risk(self)
+
     def save(self, path: PathLike) -> None:
         """Write the run to a folder that holds none yet. `load_run` reads it back."""
         from graphcert._report.derived import write_derived

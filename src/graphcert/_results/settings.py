@@ -23,6 +23,20 @@ class DataSplit:
 
 
 @dataclass(frozen=True)
+class SharedAttack:
+    """One attack on all the nodes of a run."""
+
+    budget: Quotas
+    # A flip matters to a node only if a node fewer hops away feels it; with None, any flip may.
+    hops: int | None = None
+    # Whether the tail of an arc feels it, and not only its head.
+    both_ways: bool = True
+    # Once the run is finished: its nodes, and how many of them no such attack can make wrong.
+    targets: int | None = None
+    kept: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """How a run was made."""
 
@@ -50,3 +64,4 @@ class Settings:
     split: DataSplit | None = None
     # Whether the model was trained for this run so that each class counts alike.
     balanced: bool = False
+    shared: SharedAttack | None = None

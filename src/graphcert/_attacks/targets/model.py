@@ -157,7 +157,8 @@ def _verify(classifier: Classifier, question: SearchProblem, stop: Event) -> tup
     plain = broken._replace(features=())
     if broken.features and broken.applied_to(graph) == plain.applied_to(graph):
         broken = plain
-    return outcome._replace(**broken._asdict()), True
+    steps = {key: value for key, value in broken._asdict().items() if key in outcome._fields}
+    return outcome._replace(**steps), True
 
 
 class _ModelScorer(Scorer):

@@ -1,7 +1,7 @@
 """A partition as a certifier: the votes of each graph's subgraphs."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class Partitioning(Certifier):
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         places = PairIndex(self.method.regions._pairs, graph)
-        return self._proof(places, model, (yield AskSubgraphVotes(self.method, places)))
+        votes = yield AskSubgraphVotes(self.method, places)
+        return self._proof(self.capacity(places, model), votes)
 
     def prove_values(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds
@@ -76,7 +77,13 @@ class Partitioning(Certifier):
 
     def prove_nodes(self, graph: Graph) -> NodeWork[Proof]:
         places = PairIndex(self.method.regions._pairs, graph)
-        return NodeSubgraphVotes(self.method, places, partial(self._proof, places))
+        known: list[Capacity] = []  # Counting it may pass over all nodes, so they share one.
+
+        def proof(model: Model, votes: Votes) -> Proof:
+            known[:] = known or [self.capacity(places, model)]
+            return self._proof(known[0], votes)
+
+        return NodeSubgraphVotes(self.method, places, proof)
 
     def floor_training(self, train: Dataset) -> tuple[Dataset, Noise | None]:
         return Dataset(parts_to_learn(self.method, train, 0)), None
@@ -85,7 +92,8 @@ class Partitioning(Certifier):
         self, floor: Classifier, graph: Graph, keys: Sequence[str]
     ) -> tuple[Label, list[float]]:
         places = PairIndex(self.method.regions._pairs, graph)
-        proof = self._proof(places, floor.model, votes_on(floor, parts_of(self.method, places)))
+        votes = votes_on(floor, parts_of(self.method, places))
+        proof = self._proof(self.capacity(places, floor.model), votes)
         return proof.prediction, [proof.radius(key) for key in keys]
 
     def capacity(self, places: PairIndex, model: Model) -> Capacity:
@@ -93,9 +101,9 @@ class Partitioning(Certifier):
         threat = self.method.regions._threat
         return Capacity(threat, threat.sizes_after(places.sizes, places.graph), reads)
 
-    def _proof(self, places: PairIndex, model: Model, votes: Votes) -> Proof:
+    def _proof(self, capacity: Capacity, votes: Votes) -> Proof:
         tally, closed, read_graph_attrs = votes
-        proof = PartVotes(self.method, self.capacity(places, model), tally, closed)
+        proof = PartVotes(self.method, capacity, tally, closed)
         proof.read_graph_attrs = read_graph_attrs
         return proof
 

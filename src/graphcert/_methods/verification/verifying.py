@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import Event
 from typing import cast
 
@@ -53,7 +53,10 @@ class Verifying(Certifier):
         for change in method.threat.changes_within(method.budget):
             if change not in _LISTED:  # A search would try none, and take them all for proven.
                 raise NotImplementedError(f"Verification lists no variants of {change}.")
-        self._named_values = NamedValues(method.regions._threat)
+        threat, named = method.regions._threat, NamedValues(method.regions._threat)
+        # Each may pass over a whole graph, which all its nodes share.
+        self._sizes = lru_cache(1)(lambda places: threat.sizes_after(places.sizes, places.graph))
+        self._read_by_rules = lru_cache(1)(lambda places: named.fields_read(places.graph))
         self.method, edits = method, method.threat.edits(method.budget)
         self._on_nodes = method.regions._threat if edits else None
         self.may_be_anchored = "delete" not in edits
@@ -145,17 +148,14 @@ class Verifying(Certifier):
         # Without the graph, nothing can check this later.
         if not all(each.respects(question.per_node, places.graph) for each in found.breaks):
             raise AssertionError(f"The search found {found.breaks}, past its limits for each node.")
-        if question.nodes:
-            sizes = places.sizes + question.nodes[1]
-        else:
-            sizes = threat.sizes_after(places.sizes, places.graph)
+        sizes = places.sizes + question.nodes[1] if question.nodes else self._sizes(places)
         capacity = Capacity(threat, sizes, settled.pop("read_edge_features"))
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
         proof = Verdicts(capacity, budget=method.budget, **settled)
         proof.read_graph_attrs = read_graph_attrs
         if found.breaks:
-            proof.read = {*read, *self._named_values.fields_read(places.graph)}
+            proof.read = {*read, *self._read_by_rules(places)}
         proof.on_trust = bool(method.batched)
         return proof
 

@@ -111,6 +111,19 @@ def sound_certificates(lines: list[Record], header: Header, folder: Path) -> dic
     return done
 
 
+def shared_misfit(header: Header, done: dict[int, Certificate]) -> str | None:
+    """What shows, without the graph, that the figure of a shared attack is not of these lines."""
+    if (shared := header.settings.shared) is None or shared.kept is None:
+        return None
+    scored = [c for c in done.values() if c.y is not None] or done.values()
+    most = sum(c._proof.stands and (c.y is None or c._right) for c in scored)
+    if shared.kept > most:
+        return (
+            f"{shared.kept:,} nodes survive the shared attack, but only {most:,} count without it"
+        )
+    return None
+
+
 def whole_run(
     kind: type[Whole], done: dict[int, Certificate], header: Header, folder: Path
 ) -> Whole:

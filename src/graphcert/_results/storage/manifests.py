@@ -19,7 +19,7 @@ from graphcert._graphs.schema import Schema
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError, Record
 from graphcert._results.method import METHODS, OF_VALUES, Method
-from graphcert._results.settings import DataSplit, Settings
+from graphcert._results.settings import DataSplit, Settings, SharedAttack
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
 from graphcert._tasks.task import Task
@@ -30,7 +30,7 @@ from graphcert._wording import option
 HEADER, TASKS, FOLDS, DEFENCE = "run.json", "tasks.json", "folds.json", "defence.json"
 CERTIFICATES, MODEL, ACCOUNT = "certificates.jsonl", "model.safetensors", "defence.txt"
 PROBES, VOTES, ATTACKS = "probes.json", "votes.json", "attacks.jsonl"
-SUMMARY, REPORT = "summary.csv", "report.html"
+SUMMARY, AT_RISK, REPORT = "summary.csv", "at_risk.csv", "report.html"
 
 _MOST_FOLDS = 1_000_000
 _MOST_MISSING = 1_000
@@ -201,7 +201,7 @@ class Header(Manifest):
 
     def stored(self) -> Record:
         settings, until, task = self.settings, self.settings.until, self.method.task
-        return {
+        document = {
             "graphs": self.graphs,
             "task": task.name,
             "about": values.encoded(task.settings()),
@@ -214,6 +214,9 @@ class Header(Manifest):
             "schema": settings.schema and values.encoded(settings.schema.stored()),
             "split": settings.split and asdict(settings.split),
         }
+        if shared := document.pop("shared"):
+            document["shared"] = vars(shared) | {"budget": values.encoded_budget(shared.budget)}
+        return document
 
     @classmethod
     def from_stored(cls, document: Record, folder: Path) -> Self:
@@ -234,6 +237,10 @@ class Header(Manifest):
         method.threat.reached(settings.until or {})
         if not count_from(document["graphs"]):
             raise ValueError("it counts no graphs")
+        if shared := settings.shared:
+            method.threat.check_budget(shared.budget)
+            if not task.shares_graph or shared.targets not in (None, document["graphs"]):
+                raise ValueError("its shared attack is not on its nodes")
         if document["method"] != method.procedure(settings):
             raise ValueError(f"the method {document['method']!r} does not fit the other settings")
         return cls(method, document["graphs"], classes, settings)
@@ -258,10 +265,12 @@ class Header(Manifest):
     def _terms(self) -> dict[str, Any]:
         settings, task = self.settings, self.method.task
         until = None if settings.until is None else dict(sorted(settings.until.items()))
+        shared = settings.shared and format_budget(dict(sorted(settings.shared.budget.items())))
         names = ("samples", "alpha", "seed", "deterministic")
         return {
             **{name: getattr(settings, name) for name in names},
             "until": None if until is None else format_budget(until),
+            **({"the shared budget": shared} if shared else {}),
             "the task": task.name,
             **{f"the {key}": value for key, value in task.settings().items()},
             f"the number of {task.noun}s": self.graphs,
@@ -273,7 +282,7 @@ class Header(Manifest):
 
     @classmethod
     def outputs(cls, folder: Path) -> list[str]:
-        names = [SUMMARY, REPORT, VOTES, ATTACKS]
+        names = [SUMMARY, AT_RISK, REPORT, VOTES, ATTACKS]
         if _has_lines(folder):
             return [*names, CERTIFICATES]
         # A start that failed may have left its own probes.
@@ -302,9 +311,21 @@ def _settings_from(document: Record) -> Settings:
         schema=optional("schema", lambda record: Schema.from_stored(values.decoded(record))),
         split=optional("split", _split_from),
         balanced=typed(document, "balanced", bool),
+        shared=optional("shared", _shared_from) if "shared" in document else None,
     )
     floor.check_keys(settings.baselines)
     return settings
+
+
+def _shared_from(record: Record) -> SharedAttack:
+    hops, targets, kept = (
+        None if record[key] is None else count_from(record[key])
+        for key in ("hops", "targets", "kept")
+    )
+    if (kept is None) != (targets is None) or (kept or 0) > (targets or 0):
+        raise ValueError(f"a shared attack cannot leave {kept} of {targets} nodes")
+    budget, both_ways = values.budget_from(record["budget"]), typed(record, "both_ways", bool)
+    return SharedAttack(budget, hops, both_ways, targets, kept)
 
 
 def _split_from(record: Record) -> DataSplit:

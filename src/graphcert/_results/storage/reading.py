@@ -6,7 +6,7 @@ from graphcert._errors import GraphCertError
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
-from graphcert._results.storage.lines import sound_certificates, whole_run
+from graphcert._results.storage.lines import shared_misfit, sound_certificates, whole_run
 from graphcert._results.storage.manifests import (
     CERTIFICATES,
     FoldsManifest,
@@ -34,6 +34,8 @@ def load_run(path: PathLike) -> Run:
             f"The run in {folder} is unfinished: it holds {len(done):,} of {header.graphs:,} "
             f"{header.method.task.noun}s. Repeat the command that started it, and it will resume."
         )
+    if problem := shared_misfit(header, done):
+        raise GraphCertError(f"In {folder}, {problem}. Restore run.json, or use a new folder.")
     return whole_run(Run, done, header, folder)
 
 

@@ -21,6 +21,8 @@ from graphcert._types import Label
 
 def encoded(value: Any) -> Any:
     """A tuple becomes a list, and what JSON lacks an object such as `{"float": "inf"}`."""
+    if type(value) in (int, str):
+        return value
     if isinstance(value, Mapping):
         return {key: encoded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -14,6 +14,7 @@ from graphcert._graphs.labels import ordered
 from graphcert._results.certificate import Certificate
 from graphcert._results.journal import Journal
 from graphcert._results.results import Results
+from graphcert._results.settings import SharedAttack
 from graphcert._results.storage.lines import (
     Whole,
     line_of,
@@ -22,6 +23,7 @@ from graphcert._results.storage.lines import (
     whole_run,
 )
 from graphcert._results.storage.manifests import (
+    AT_RISK,
     CERTIFICATES,
     REPORT,
     SUMMARY,
@@ -60,7 +62,7 @@ def drop_derived_files(folder: Path) -> None:
     """They are out of date once the lines change."""
     spare_users_page(folder / REPORT)
     with writing(folder):
-        for name in (SUMMARY, REPORT):
+        for name in (SUMMARY, AT_RISK, REPORT):
             (folder / name).unlink(missing_ok=True)
 
 
@@ -93,9 +95,16 @@ class Store:
             self._header.write(self.folder)
         if not self._added:
             drop_derived_files(self.folder)
+            if (shared := self._header.settings.shared) and shared.kept is not None:
+                self.set_shared(replace(shared, targets=None, kept=None))  # It was of other lines.
             self._added = True
         self._journal.append(line_of(index, certificate, self._header))
         self.done[index] = certificate
+
+    def set_shared(self, shared: SharedAttack) -> None:
+        drop_derived_files(self.folder)
+        self._header = replace(self._header, settings=replace(self._header.settings, shared=shared))
+        self._header.write(self.folder)
 
     def finish(self, kind: type[Whole]) -> Whole:
         """Put the lines in order, and give them as a run of that kind."""
@@ -118,6 +127,8 @@ def saving(run: Results, path: PathLike) -> Iterator[Store]:
     """A new store that holds the whole run, and is yet to be finished."""
     method, proofs = run._method, [certificate._proof for certificate in run]
     settings = replace(run.settings, versions=run.settings.versions or versions())
+    if run._shared is None:
+        settings = replace(settings, shared=None)
     classes = ordered(label for proof in proofs for label in proof.labels())
     header = Header(method, len(run), tuple(classes), method.completed(settings, proofs))
     lines = [line_of(index, certificate, header) for index, certificate in enumerate(run)]

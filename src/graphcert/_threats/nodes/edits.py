@@ -1,6 +1,6 @@
 """Attacks on single nodes, applied to a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +29,13 @@ class NodeEdit(NamedTuple):
     attrs: tuple[tuple[str, Label], ...] = ()
     neighbours: tuple[int, ...] = ()
 
-    def in_words(self, graph: Graph | None) -> str:
+    def in_words(self, graph: Graph | None, ids: Mapping[int, Label] = {}) -> str:
+        """Without the graph, the `ids` of some positions name those."""
+
         def name(node: int) -> str:
-            known = graph is not None and node < graph.num_nodes
-            return one_line(plain(graph.node_ids[node]) if graph and known else node, 30)
+            if graph is not None and node < graph.num_nodes:
+                return one_line(plain(graph.node_ids[node]), 30)
+            return one_line(ids.get(node, node), 30)
 
         new = "" if self.label is None else f" ({one_line(self.label, 30)})"
         old = ""

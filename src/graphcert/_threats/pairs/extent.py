@@ -27,6 +27,9 @@ class Extent(NamedTuple):
         parts = (every[::2], every[1::2], every)
         return cls(*(int(most_flips(allowances, sizes, axes)) for axes in parts))
 
+    def up_to(self, flips: float) -> "Extent":
+        return Extent(*(int(min(most, flips)) for most in self))
+
     def lies_under(self, corners: Iterable[FlipCounts]) -> bool:
         """Whether each of its largest splits is at most one of the corners."""
         uncovered = self.total - self.deletions

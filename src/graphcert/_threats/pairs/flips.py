@@ -105,6 +105,14 @@ def are_edges(graph: Graph, pairs: Array) -> Array:
     return np.isin(_keys(graph, *pairs.T), _keys(graph, *graph.edges.T))
 
 
+def has_edge(graph: Graph, u: int, v: int) -> bool:
+    """For a few pairs of a large graph: its edges are sorted, so this passes over none."""
+    u, v = (u, v) if graph.directed or u < v else (v, u)
+    first, last = graph.edges[:, 0].searchsorted((u, u + 1))
+    others = graph.edges[first:last, 1]
+    return bool((at := others.searchsorted(v)) < len(others) and others[at] == v)
+
+
 def features_at(graph: Graph, u: Array, v: Array) -> Array | None:
     """Edges keep their features. The attacker chooses those of an added edge, and this one copies
     the graph's first edge, or takes zeros where there is none."""

@@ -56,14 +56,15 @@ class Evidence:
         labels, pilot, _ = self._counts()
         return labels[confidence.leader(pilot)] if labels else None
 
-    def bounds(self) -> Bounds:
+    def bounds(self, among: int = 1) -> Bounds:
+        """At an even share of alpha `among` so many. The looks stay those of the whole alpha."""
         _, pilot, votes = self._counts()
         if not (any(pilot) and any(votes)):
             return Bounds(0.0, 1.0)
         if self.procedure == "exact":
             agree = votes[confidence.leader(pilot)] == sum(votes) > 0
             return Bounds(1.0, 0.0) if agree else Bounds(0.0, 1.0)
-        return confidence.class_bounds(pilot, votes, self._level())
+        return confidence.class_bounds(pilot, votes, self._level() / among)
 
     def optimistic_bounds(self) -> Bounds:
         _, pilot, votes = self._counts()
@@ -106,6 +107,11 @@ class VoteBounds(Proof):
 
     def holds(self, budget: Budget) -> bool:
         return decide.certified(self.capacity.problem(budget), self.bounds)
+
+    def among(self, count: int) -> Proof:
+        if self.evidence is None:
+            raise NotImplementedError("Bounds that were given cannot divide their risk.")
+        return VoteBounds(self.capacity, self.evidence.bounds(count), self.prediction)
 
     def stored(self, classes: Sequence[Label]) -> Record:
         line = {"pilot": None, "votes": None, **self.bounds._asdict(), "method": "given"}

@@ -1,16 +1,23 @@
 """What readers are told of verification: what is proven, broken and left open."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from graphcert._errors import GraphCertError
-from graphcert._results.description import Broken, Description
-from graphcert._results.proofs.verification.proof import OBSTACLES, Verdicts, search_of
+from graphcert._results.description import AtRisk, Broken, Description, PageColumn
+from graphcert._results.proofs.verification.proof import (
+    OBSTACLES,
+    Counterexample,
+    Verdicts,
+    search_of,
+)
 from graphcert._results.tally import Radii
 from graphcert._text import one_line
-from graphcert._threats.budget import Budget, format_budget, limits_in
+from graphcert._threats.budget import Budget, format_budget
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -19,6 +26,8 @@ if TYPE_CHECKING:
 _BATCHES = {None: "", False: ", each alone", True: ", in batches on the user's word"}
 # Where a share comes to none, nothing was there to prove.
 _NO_FLIP = "without a flip"
+# A larger graph cannot be read as a drawing.
+_MOST_DRAWN_NODES = 60
 _ENDED = (
     "A graph's search ends at its first counterexample, which can leave smaller budgets open. "
     "Verify one of those alone for its full figure."
@@ -39,7 +48,8 @@ class VerificationDescription(Description):
     undefended = None
     legend = (
         "≥ marks one where more flips may be safe too, but were not proven. Flips name node ids, "
-        "and Answer is what they make the model say."
+        "and Answer is what they make the model say. Way is how the search went about it, and "
+        "Obstacle what left the budget open."
     )
 
     @property
@@ -68,7 +78,25 @@ class VerificationDescription(Description):
         return {
             "Method": f"verification of the model itself{self.method.where()}; it needs no alpha",
             "Budget": f"{format_budget(self.method.budget)} ({self._outcome()})",
+            "Ways": self.ways_in_words(),
         }
+
+    @cached_property
+    def _ways(self) -> tuple[dict[str, int], dict[str, int]]:
+        """How many each way decided, and how many each obstacle left open."""
+        budget, ways, obstacles = self.method.budget, Counter[str](), Counter[str]()
+        for search in self.searches:
+            if search.verdict(budget) == "open":
+                obstacles[search.left_open_by or "unknown"] += 1
+            elif not search.capacity.rounds_to_nothing(budget):
+                ways[search.way] += 1
+        return dict(ways.most_common()), dict(obstacles.most_common())
+
+    def ways_in_words(self) -> str:
+        ways, obstacles = self._ways
+        decided = ", ".join(f"{count:,} by {way}" for way, count in ways.items())
+        left = ", ".join(f"{count:,} open ({obstacle})" for obstacle, count in obstacles.items())
+        return "; ".join(filter(None, [decided, left]))
 
     def _outcome(self) -> str:
         counts = self.verdicts(self.method.budget) or {}
@@ -95,7 +123,8 @@ class VerificationDescription(Description):
         ]
 
     def document(self) -> dict[str, Any]:
-        return super().document() | {"budget": format_budget(self.method.budget)}
+        counts = dict(zip(("ways", "obstacles"), self._ways, strict=True))
+        return super().document() | {"budget": format_budget(self.method.budget), **counts}
 
     def shown_keys(self) -> list[str]:
         if self.run._ignores_edges:
@@ -126,6 +155,15 @@ class VerificationDescription(Description):
         found = [(i, c) for i, c in enumerate(self.run) if search_of(c).breaks]
         return (_broken(i, c) for i, c in sorted(found, key=lambda each: not each[1]._right))
 
+    def at_risk(self) -> list[AtRisk] | None:
+        asked = self.method.budget
+        found = [_at_risk(i, c) for i, c in enumerate(self.run) if not c.certifies(asked)]
+
+        def fragility(each: AtRisk) -> tuple[float, int, bool]:
+            return each.steps or math.inf, each.radius or 0, not each.certificate._right
+
+        return sorted(found, key=fragility)
+
     def drawn_regions(self) -> None:
         return None
 
@@ -135,7 +173,7 @@ class VerificationDescription(Description):
         found = next(iter(search.breaks), None)
         return {
             "verdict": search.verdict(search.budget),
-            "flips": found and found.in_words(search.graph),
+            "flips": found and _in_words(search, found),
             "answer": found and found.answer,
         }
 
@@ -144,18 +182,21 @@ class VerificationDescription(Description):
         row = super().row(certificate)
         exact = row["radius"] is not None and certificate._proof.is_last("any", row["radius"])
         row["radius_exact"] = exact
-        asked, threat = search_of(certificate).budget, certificate._capacity.threat
-        for key in threat.totals(asked) if (limits := limits_in(asked)) else ():
-            row[f"radius of {key} at {format_budget(limits)}"] = certificate.radius(
-                key, limits=limits
-            )
-        return row
+        return row | _decision(search_of(certificate))
+
+    def page_columns(self) -> list[PageColumn]:
+        own = self.searches
+        return [
+            *super().page_columns(),
+            PageColumn("Way", "text", [search.way for search in own]),
+            PageColumn("Obstacle", "text", [search.left_open_by for search in own]),
+        ]
 
     @classmethod
     def certificate_document(cls, certificate: "Certificate") -> dict[str, Any]:
         search = search_of(certificate)
         verdict, found = search.verdict(search.budget), next(iter(search.breaks), None)
-        added, deleted = found.by_ids(search.graph) if found and search.graph else (None, None)
+        added, deleted = found.by_ids() if found and found.ids else (None, None)
         document = {
             "verdict": verdict,
             "reason": search.check(search.budget).reason if verdict == "open" else None,
@@ -164,6 +205,7 @@ class VerificationDescription(Description):
             "flips": found and found.flips,
             "added": added,
             "deleted": deleted,
+            **_decision(search),
         }
         if found and found.edits:
             return document | {"edits": [edit._asdict() for edit in found.edits]}
@@ -187,4 +229,22 @@ def _broken(position: int, certificate: "Certificate") -> Broken:
         title = f"{task.noun} {position}" + ("" if name is None else f" ({one_line(name, 30)})")
     before, after = one_line(search.prediction, 30), one_line(found.answer, 30)
     change = f"the answer changes from {before} to {after}"
-    return Broken(title, found.in_words(search.graph), change, found, search.shown_graph)
+    is_small = search.graph is not None and search.graph.num_nodes <= _MOST_DRAWN_NODES
+    graph = search.shown_graph if is_small else None
+    return Broken(title, _in_words(search, found), change, found, graph)
+
+
+def _in_words(search: Verdicts, found: Counterexample) -> str:
+    """A run of nodes holds no node's label, and so tells none."""
+    return found.in_words(search.graph if search.stores_graph else None)
+
+
+def _decision(search: Verdicts) -> dict[str, Any]:
+    radius = search.radius_in_budget
+    return {"radius_in_budget": radius, "way": search.way, "obstacle": search.left_open_by}
+
+
+def _at_risk(place: int, certificate: "Certificate") -> AtRisk:
+    search = search_of(certificate)
+    found = min(search.breaks, key=lambda each: each.steps, default=None)
+    return AtRisk(place, certificate, search.radius_in_budget, search.left_open_by, found)

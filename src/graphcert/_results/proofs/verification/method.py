@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
@@ -39,7 +40,7 @@ from graphcert._results.storage.values import (
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, pays_for
-from graphcert._threats.pairs.extent import add_delete_mixes, busiest, is_under, split_of
+from graphcert._threats.pairs.extent import add_delete_mixes, busiest, is_under, respects, split_of
 from graphcert._threats.regions import RegionThreat
 from graphcert._threats.threat import ENDLESS, Capacity, Scale, Threat
 from graphcert._types import Label
@@ -161,6 +162,8 @@ class Verification(Method):
 
 # No search walks more mixes than this.
 MOST_MIXES = 100_000
+# Most lines of a run ask the same.
+_pays_for = lru_cache(maxsize=1 << 10)(pays_for)
 
 
 def verdicts_from(line: Record, capacity: Capacity, budget: Quotas, limit: int) -> Verdicts:
@@ -194,6 +197,8 @@ def verdicts_from(line: Record, capacity: Capacity, budget: Quotas, limit: int) 
         _check_count(proof)
     for found in proof.breaks:
         _check_break(proof, found)
+    if proof.graph is not None:
+        proof.attach(proof.graph)
     return proof
 
 
@@ -204,6 +209,8 @@ def _break_from(record: Mapping[str, Any]) -> Counterexample:
         label_from(record["answer"]),
         tuple(row and tuple(map(float, decoded(row))) for row in record["features"]),
         edits_from(record.get("edits", [])),
+        tuple(record.get("deleted", ())),
+        tuple((count_from(node), label_from(name)) for node, name in record.get("ids", ())),
     )
 
 
@@ -238,8 +245,16 @@ def _check_break(proof: Verdicts, found: Counterexample) -> None:
         raise ValueError("a counterexample's flips or answer do not fit the rest")
     limits = NodeLimits.of(proof.budget)
     most = limits.tightened(sum(spent[:pairs:2]), sum(spent[1:pairs:2])).any
-    if not pays_for(proof.capacity.allowances(proof.budget), spent) or busiest(found.flips) > most:
+    allowances = tuple(proof.capacity.allowances(proof.budget))
+    if not _pays_for(allowances, spent) or busiest(found.flips) > most:
         raise ValueError("a counterexample lies outside the budget")
+    if (found.ids or found.deleted) and not (
+        [node for node, _ in found.ids] == sorted({*found.nodes()})
+        and [*map(type, found.deleted)] == [bool] * len(found.flips)
+        and sum(found.deleted) == sum(spent[1:pairs:2])
+        and respects(limits, found.flips, found.deleted)
+    ):
+        raise ValueError("a counterexample's ids or deletions do not fit its flips")
     if is_under((sum(spent[::2]), sum(spent[1::2])), proof.bounded + proof.enumerated):
         raise ValueError("a counterexample breaks a budget that it calls proven")
     if (graph := proof.graph) is not None:

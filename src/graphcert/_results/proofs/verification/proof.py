@@ -1,27 +1,37 @@
 """What trying a graph's variants, and bounding the model's scores, has proven and broken."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 
+from graphcert._bounds import fronts
 from graphcert._bounds.allowances import VariantCount, lies_within, most_flips
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.schema.fields import stripped
 from graphcert._results.journal import Record
-from graphcert._results.proof import Check, Proof
+from graphcert._results.proof import Answerer, Check, Proof
 from graphcert._results.storage import values
 from graphcert._results.storage.graphs import encoded_graph
 from graphcert._text import one_line
-from graphcert._threats.budget import Budget, NodeLimits, Quotas, Sizes, format_budget
+from graphcert._threats.budget import (
+    Budget,
+    NodeLimits,
+    Quota,
+    Quotas,
+    Sizes,
+    format_budget,
+    normalised,
+)
 from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.extent import Extent, FlipCounts, limits_kept, respects, with_refills
-from graphcert._threats.pairs.flips import are_edges, flipped
+from graphcert._threats.pairs.flips import flipped, has_edge
 from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Label
 
@@ -61,45 +71,75 @@ class Counterexample(NamedTuple):
     # Where the attacker chose them: for each flip, the features of the edge that it adds.
     features: tuple[EdgeValue | None, ...] = ()
     edits: tuple[NodeEdit, ...] = ()
+    # From `named`: for each flip whether it deletes, and the position and id of each node.
+    deleted: tuple[bool, ...] = ()
+    ids: tuple[tuple[int, Label], ...] = ()
+
+    @property
+    def steps(self) -> int:
+        return sum(self.spent)
 
     def applied_to(self, graph: Graph) -> Graph:
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
         graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
         return edited(graph, self.edits)
 
+    def position_of(self, node: int) -> int:
+        """Where a node that stays is in the changed graph."""
+        return node - sum(edit.kind == "delete" and edit.node < node for edit in self.edits)
+
     def nodes(self) -> list[int]:
         return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
 
     def respects(self, limits: NodeLimits, graph: Graph) -> bool:
-        if not self.flips or limits == NodeLimits():
-            return True
-        known = zip_longest(are_edges(graph, np.array(self.flips)).tolist(), self.features)
-        return respects(limits, self.flips, [is_edge and not row for is_edge, row in known])
+        return limits == NodeLimits() or respects(limits, self.flips, self._deletions(graph))
 
-    def stored(self) -> Record:
-        record = {**self._asdict(), "edits": [edit._asdict() for edit in self.edits]}
-        return values.encoded({k: v for k, v in record.items() if v or k != "edits"})  # type: ignore[no-any-return]
+    def _deletions(self, graph: Graph) -> tuple[bool, ...]:
+        """An edge whose features change is deleted by one flip, and added by another."""
+        flips = zip_longest(self.flips, self.features)
+        return tuple(not row and has_edge(graph, u, v) for (u, v), row in flips)
 
-    def by_ids(self, graph: Graph) -> tuple[Pairs, Pairs]:
-        """The added and the deleted pairs. An edge whose features change is among both."""
-        added: Pairs = []
-        deleted: Pairs = []
-        for (u, v), row in zip_longest(self.flips, self.features):
-            is_edge = (graph.edges == ((u, v) if graph.directed else sorted((u, v)))).all(1).any()
-            ends = plain(graph.node_ids[u]), plain(graph.node_ids[v])
-            (deleted if is_edge and not row else added).append(ends)
-        return added, deleted
+    def named(self, graph: Graph) -> "Counterexample":
+        """With all that it takes to tell of it without the graph."""
+        nodes = sorted(node for node in {*self.nodes()} if node < graph.num_nodes)
+        ids = tuple((node, plain(graph.node_ids[node])) for node in nodes)
+        return self._replace(deleted=self._deletions(graph), ids=ids)
 
-    def in_words(self, graph: Graph | None) -> str:
+    def stored(self, *, with_names: bool) -> Record:
+        record = {key: getattr(self, key) for key in ("flips", "spent", "answer", "features")}
+        if self.edits:
+            record["edits"] = [edit._asdict() for edit in self.edits]
+        if with_names and self.ids:
+            record |= {"deleted": self.deleted, "ids": [(at, _storable(n)) for at, n in self.ids]}
+        return values.encoded(record)  # type: ignore[no-any-return]
+
+    def by_ids(self) -> tuple[Pairs, Pairs]:
+        """Once it is `named`: the added and the deleted pairs."""
+        ids, both = dict(self.ids), (Pairs(), Pairs())
+        for (u, v), deleted in zip(self.flips, self.deleted, strict=True):
+            both[deleted].append((ids[u], ids[v]))
+        return both
+
+    def in_words(self, graph: Graph | None = None) -> str:
+        """The graph adds the labels that edited nodes had."""
         flips = {"flip positions": list(self.flips)}
-        if graph is not None:
-            flips = dict(zip(("add", "delete"), self.by_ids(graph), strict=True))
+        if self.ids:
+            flips = dict(zip(("add", "delete"), self.by_ids(), strict=True))
         words = [
             f"{verb} " + ", ".join(f"({one_line(u, 30)}, {one_line(v, 30)})" for u, v in pairs)
             for verb, pairs in flips.items()
             if pairs
         ]
-        return "; ".join(words + [edit.in_words(graph) for edit in self.edits])
+        return "; ".join(words + [edit.in_words(graph, dict(self.ids)) for edit in self.edits])
+
+
+def _storable(node_id: Label) -> Label:
+    """An id such as a date is kept as text, as a certificate's name is."""
+    try:
+        values.encoded(node_id)
+    except GraphCertError:
+        return str(node_id)
+    return node_id
 
 
 @dataclass(eq=False, kw_only=True)
@@ -138,6 +178,40 @@ def is_within(inner: Budget, outer: Budget, capacity: Capacity, scale: Scale | N
     return own == theirs or lies_within(own, theirs, sizes)
 
 
+class _Asked:
+    """A budget on a graph that was verified up to `verified`. All nodes of the graph share it."""
+
+    def __init__(self, budget: Quotas, verified: Quotas, capacity: Capacity) -> None:
+        self._budget, self._verified, self._capacity = budget, verified, capacity
+        self._allowances, sizes = capacity.allowances(budget), searched_sizes(capacity)
+        self.extent, self.limits = Extent.of(self._allowances, sizes), NodeLimits.of(budget)
+        on_nodes = range(len(capacity.threat.reach("any")), len(sizes))
+        self.edits_nodes = bool(on_nodes and most_flips(self._allowances, sizes, on_nodes))
+        self._paid: dict[tuple[int, ...], bool] = {}
+
+    @cached_property
+    def is_covered(self) -> bool:
+        budget, verified = self._budget, self._verified
+        return budget == verified or is_within(budget, verified, self._capacity)
+
+    def pays_for(self, found: Counterexample) -> bool:
+        if (spent := found.spent) not in self._paid:
+            self._paid[spent] = most_flips(self._allowances, spent, range(len(spent))) == sum(spent)
+        if not self._paid[spent] or self.limits == NodeLimits():
+            return self._paid[spent]
+        spent = spent[: len(self._capacity.threat.reach("any"))]
+        kept = limits_kept(found.flips, spent, NodeLimits.of(self._verified))
+        return kept.lie_within(self.limits)
+
+
+_Items = tuple[tuple[str, Quota], ...]
+
+
+@lru_cache(maxsize=1 << 10)
+def _asked(budget: _Items, verified: _Items, capacity: Capacity) -> _Asked:
+    return _Asked(dict(budget), dict(verified), capacity)
+
+
 @dataclass(eq=False)
 class Verdicts(SearchResult, Proof):
     capacity: Capacity
@@ -171,40 +245,53 @@ class Verdicts(SearchResult, Proof):
     def ignores_edges(self) -> bool:
         return (math.inf, math.inf) in self.bounded
 
+    def _of(self, budget: Budget) -> _Asked:
+        budget = self.budget if budget is self.budget else normalised(budget)
+        return _asked((*budget.items(),), (*self.budget.items(),), self.capacity)
+
     def holds(self, budget: Budget) -> bool:
-        allowances = self.capacity.allowances(budget)
-        extent = Extent.of(allowances, self.sizes)
-        # A bound is about flips alone.
-        on_nodes = range(len(self.capacity.threat.reach("any")), len(self.sizes))
-        bounded = [] if on_nodes and most_flips(allowances, self.sizes, on_nodes) else self.bounded
+        asked = self._of(budget)
+        return self._proves(asked, asked.extent)
+
+    def _proves(self, asked: _Asked, extent: Extent) -> bool:
+        bounded = [] if asked.edits_nodes else self.bounded  # A bound is about flips alone.
         if extent.lies_under(bounded):
             return True
-        return extent.lies_under(bounded + self.enumerated) and self.covers(budget)
+        return extent.lies_under(bounded + self.enumerated) and asked.is_covered
+
+    @cached_property
+    def radius_in_budget(self) -> int | None:
+        """No attack within the run's budget that takes at most so many steps changes the answer."""
+        if self.prediction is None:
+            return None
+        asked = self._of(self.budget)
+        whole = asked.extent
+        return int(fronts.largest(lambda n: self._proves(asked, whole.up_to(n)), 0, whole.total))
+
+    @property
+    def left_open_by(self) -> Obstacle | None:
+        """If the run's budget is open."""
+        if self.breaks or self.verdict(self.budget) != "open":
+            return None
+        return "nan" if self.prediction is None else self.obstacle
 
     def covers(self, budget: Budget) -> bool:
         """Whether it lies within what was asked."""
-        return budget is self.budget or is_within(budget, self.budget, self.capacity)
+        return self._of(budget).is_covered
 
     def was_asked(self, budget: Budget) -> bool:
         return self.covers(budget) or self.holds(budget) or self.break_within(budget) is not None
 
     def break_within(self, budget: Budget) -> Counterexample | None:
-        allowances, pairs = self.capacity.allowances(budget), len(self.capacity.threat.reach("any"))
-        for found in self.breaks:
-            if most_flips(allowances, found.spent, range(len(found.spent))) == sum(found.spent):
-                kept = limits_kept(found.flips, found.spent[:pairs], NodeLimits.of(self.budget))
-                if kept.lie_within(NodeLimits.of(budget)):
-                    return found
-        return None
+        return next(filter(self._of(budget).pays_for, self.breaks), None)
 
     def check(self, budget: Budget) -> Check:
         if self.holds(budget) and self.prediction is not None:
             return Check(True, math.nan, True)
         if found := self.break_within(budget):
-            changed = self.graph and found.applied_to(self.graph)
-            return Check(
-                False, math.nan, True, flips=found.flips, edits=found.edits, counterexample=changed
-            )
+            changed = None if self.graph is None else partial(found.applied_to, self.graph)
+            flips, edits = found.flips, found.edits
+            return Check(False, math.nan, True, flips=flips, edits=edits, _changed=changed)
         return Check(False, math.nan, False, reason=self._why_open(budget))
 
     def verdict(self, budget: Budget) -> str:
@@ -216,11 +303,19 @@ class Verdicts(SearchResult, Proof):
         more = self.capacity.threat.narrowed({key: int(radius) + 1}, limits)
         return self.break_within(more) is not None
 
-    def replay(self, answer: Callable[[Graph], Label]) -> bool | None:
+    def replay(self, answer: Answerer, node: int | None = None) -> bool | None:
         if (graph := self.graph) is None or not self.breaks:
             return None
-        answers = [answer(graph), *(answer(found.applied_to(graph)) for found in self.breaks)]
-        return answers == [self.prediction, *(found.answer for found in self.breaks)]
+
+        def holds(found: Counterexample) -> bool:
+            if found.named(graph).stored(with_names=True) != found.stored(with_names=True):
+                return False
+            if any(edit.kind == "delete" and edit.node == node for edit in found.edits):
+                return False
+            position = None if node is None else found.position_of(node)
+            return bool(answer(found.applied_to(graph), position) == found.answer)
+
+        return bool(answer(graph, node) == self.prediction) and all(map(holds, self.breaks))
 
     def _why_open(self, budget: Budget) -> str:
         asked = format_budget(self.budget)
@@ -235,6 +330,7 @@ class Verdicts(SearchResult, Proof):
 
     def attach(self, graph: Graph) -> None:
         self.graph = graph if self.breaks else None
+        self.breaks = [found if found.ids else found.named(graph) for found in self.breaks]
 
     def remark(self) -> str:
         if self.prediction is None:
@@ -253,6 +349,7 @@ class Verdicts(SearchResult, Proof):
         return assumed
 
     def stored(self, classes: Sequence[Label]) -> Record:
+        graph = self._stored_graph()
         return {
             "bounded": [list(map(values.encoded_flips, split)) for split in self.bounded],
             "enumerated": [list(map(values.encoded_flips, split)) for split in self.enumerated],
@@ -261,8 +358,8 @@ class Verdicts(SearchResult, Proof):
             "obstacle": self.obstacle,
             "count": self.count and self.count._asdict(),
             "tolerance": self.tolerance,
-            "breaks": [found.stored() for found in self.breaks],
-            "graph": self._stored_graph(),
+            "breaks": [found.stored(with_names=graph is None) for found in self.breaks],
+            "graph": graph,
         }
 
     def _stored_graph(self) -> Record | None:

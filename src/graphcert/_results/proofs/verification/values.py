@@ -43,6 +43,9 @@ class RangeDescription(VerificationDescription):
     def verdicts(self, budget: Budget) -> None:
         return None
 
+    def at_risk(self) -> None:
+        return None
+
     def _outcome(self) -> str:
         done = sum(search.holds(self.method.budget) for search in self.searches)
         return f"all variants were tried on {done:,} of {len(self.run):,} graphs"

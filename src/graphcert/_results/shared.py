@@ -1,0 +1,137 @@
+"""One attack that all targets of a run share: how many of their answers it must leave alone."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphcert._bounds.allowances import most_flips
+from graphcert._bounds.shared import Programme, most_broken
+from graphcert._errors import GraphCertError
+from graphcert._graphs.graph import Graph
+from graphcert._noise.noise import adds_edges
+from graphcert._results.method import Method
+from graphcert._results.proof import Proof
+from graphcert._results.results import Results
+from graphcert._results.settings import SharedAttack
+from graphcert._tasks.task import Task
+from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, normalised
+from graphcert._threats.pairs.extent import with_refills
+from graphcert._threats.pairs.fields import Fields
+from graphcert._threats.pairs.layout import PairIndex
+from graphcert._threats.pairs.region import axis_of
+from graphcert._threats.support import EDGE_FLIP
+from graphcert._threats.threat import Capacity, Scale, Threat
+from graphcert._types import Array
+from graphcert._wording import option
+from graphcert.models._model import Model
+
+
+def shared_attack(
+    budget: Budget, task: Task, threat: Threat, graphs: Iterable[Graph]
+) -> SharedAttack:
+    """As it is asked for, or a refusal."""
+    if not task.shares_graph:
+        raise GraphCertError(
+            f"{option('shared')} is one attack on many nodes of one graph, and here each graph has "
+            f"an answer of its own. Leave it out, or certify nodes ({option('task', 'node')})."
+        )
+    threat.check_budget(budget)
+    if any(change != EDGE_FLIP for change in threat.changes_within(budget)):
+        raise GraphCertError(
+            f"A shared attack can only flip edges, and {format_budget(budget)} also changes nodes "
+            "or their features. Leave those keys out; certified_accuracy answers them for each "
+            "node anew."
+        )
+    threat.check_shares(budget, map(Scale.of, graphs))
+    return SharedAttack(normalised(budget))
+
+
+def with_reach(attack: SharedAttack, method: Method, model: Model) -> SharedAttack:
+    """`model` is as it runs. Parts, and samples without added edges, are subgraphs, so there an
+    answer reads no further. An edge that noise adds can bring any pair near."""
+    hops = model.reach()
+    if hops and method.noise is not None and adds_edges(method.noise):
+        hops = None
+    return replace(attack, hops=hops, both_ways=model.reads_arcs_out())
+
+
+def decided(attack: SharedAttack, run: Results, graph: Graph | None) -> SharedAttack:
+    """With its figure. Only an attack that has `hops` needs the graph."""
+    scored = [c for c in run if c.y is not None] or list(run)
+    proofs = [(c, c._proof.among(len(scored))) for c in scored if c.y is None or c._right]
+    proofs = [(c, proof) for c, proof in proofs if proof.stands]
+    broken = 0
+    if proofs:
+        nodes = np.array([c._place["position"] for c, _ in proofs])
+        broken = _most_broken(attack, run._method, [proof for _, proof in proofs], nodes, graph)
+    return replace(attack, targets=len(run), kept=len(proofs) - broken)
+
+
+def _most_broken(
+    attack: SharedAttack, method: Method, proofs: Sequence[Proof], nodes: Array, graph: Graph | None
+) -> int:
+    threat, budget = method.threat, attack.budget
+    capacity = next((p.capacity for p in proofs if p.capacity.edge_features), proofs[0].capacity)
+    felt = threat.reached(budget).difference(method.free_axes())
+    total, additions, deletions = (
+        _most(capacity, budget, felt.intersection(threat.reach(key)))
+        for key in ("any", "add", "delete")
+    )
+    costs = _radii(method, proofs, budget, total) + 1
+    nodes, costs = nodes[costs <= total], costs[costs <= total]
+    # A graph that has lost all its edges may have lost the columns of their features too.
+    loses_columns = capacity.edge_features and deletions >= capacity.scale.edges
+    if attack.hops is None or loses_columns or not len(nodes):
+        return len(nodes)
+    assert graph is not None
+    fields = Fields(graph, attack.hops, attack.both_ways or not graph.directed)
+    if additions:
+        matrix, listed = fields.of_ends(nodes, costs)
+        each = int(min(total, NodeLimits.of(budget).tightened(additions, deletions).any))
+        programme = Programme(matrix, costs[listed], total * (1 + fields.both_ways), each)
+    else:
+        regions = method.all_regions()
+        places = PairIndex(regions._pairs if regions else (), graph)
+        deletable = np.isin(axis_of(places.region_of(places.edges), True), list(felt))
+        matrix, listed = fields.of_deletions(nodes, costs, deletable)
+        # A field with fewer edges than the cost cannot pay it.
+        costs = costs[listed]
+        open_to = np.flatnonzero(np.bincount(matrix.indices, minlength=len(costs)) >= costs)
+        programme = Programme(matrix[open_to], costs[open_to], total, 1)
+    return len(nodes) - len(listed) + most_broken(programme)
+
+
+def _most(capacity: Capacity, budget: Quotas, axes: set[int]) -> int:
+    sizes = capacity.finite_sizes[: len(capacity.threat.reach("any"))]
+    sizes = with_refills(sizes) if capacity.edge_features else sizes
+    return int(most_flips(capacity.allowances(budget), sizes, axes))
+
+
+def _radii(method: Method, proofs: Sequence[Proof], budget: Quotas, most: int) -> Array:
+    """For each proof: up to `most`, how many flips of any attack within the budget it survives.
+
+    Those are of every kind that the budget allows, and keep to its limits for each node.
+    """
+    threat, decide = method.threat, method.decider(proofs)
+    limits = NodeLimits.of(budget).as_keys()
+    counts = {k: n for k, n in threat.counts(budget, proofs[0].capacity.scale).items() if n}
+
+    def survive(flips: int, asked: Array) -> Array:
+        """Either budget holds all such parts of an attack, and either may be the smaller."""
+        joined = {"+".join(counts): flips}
+        holds = decide(threat.narrowed(joined, limits), asked, lambda: None)[0]
+        if min(counts.values()) < flips:
+            apart = {key: min(n, flips) for key, n in counts.items()}
+            holds |= decide(threat.narrowed(apart, limits), asked & ~holds, lambda: None)[0]
+        return holds
+
+    low, high = np.zeros(len(proofs)), np.full(len(proofs), math.inf)
+    while (unsettled := low < np.minimum(high, most)).any():
+        # Gallop, then bisect.
+        tried = np.where(np.isinf(high), np.minimum(2 * low + 1, most), np.ceil((low + high) / 2))
+        for flips in np.unique(tried[unsettled]):
+            holds = survive(int(flips), asked := unsettled & (tried == flips))
+            low[holds], high[asked & ~holds] = flips, flips - 1
+    return low.astype(np.int64)
