@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Literal
 
@@ -58,4 +58,27 @@ def _opened(stack: ExitStack, stays: bool) -> "Progress | Literal[False]":
         transient=not stays,
         redirect_stdout=sys.stdout is sys.stderr,
     )
-    return stack.enter_context(display)
+    stack.enter_context(display)
+    if "numba" in sys.modules:
+        stack.enter_context(_showing_compilation(display))
+    return display
+
+
+def _showing_compilation(display: "Progress") -> AbstractContextManager[object]:
+    """It can take a minute, in which no bar moves."""
+    from numba.core import event
+
+    task = display.add_task("Compiling, on first use only", total=None, visible=False)
+
+    class Shown(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            display.update(task, visible=True)
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            display.update(task, visible=self.depth > 0)
+
+    return event.install_listener("numba:compile", Shown())  # type: ignore[no-any-return]

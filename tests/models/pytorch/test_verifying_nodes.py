@@ -5,11 +5,20 @@ import os
 
 import numpy as np
 import pytest
+import torch
+from torch_geometric.nn import SAGEConv
 
-from graphcert import Region, Verified, pairs
+from graphcert import Graph, NodeRegion, Region, Verified, load_run, models, pairs, verify
+from graphcert._methods.verification import node_searches
+from graphcert._noise.samples import unperturbed
+from graphcert._results.proofs.verification.proof import Counterexample
+from graphcert._results.storage.writing import Store
+from graphcert._threats.nodes.edits import NodeEdit, position_after
+from graphcert._threats.pairs.flips import flipped
 from tests.models.pytorch.node_modules import (
     WITH_BOUNDS,
     WITHOUT_BOUNDS,
+    Stack,
     attacks,
     logits_under,
     most_at_a_node,
@@ -119,3 +128,198 @@ def test_layers_without_bounds_get_the_verdicts_of_brute_force(seed):
     kinds = [*random.choice([*WITH_BOUNDS, *WITHOUT_BOUNDS], random.integers(3))]
     kinds.insert(random.integers(len(kinds) + 1), list(WITHOUT_BOUNDS)[seed // 2 % 6])
     check(seed, kinds, "local enumeration")
+
+
+class OfLabels(torch.nn.Module):
+    def __init__(self, kinds):
+        super().__init__()
+        self.stack, self.embed = Stack(kinds), torch.nn.Linear(3, 7)
+
+    def forward(self, x, edge_index):
+        return self.stack(self.embed(x) * torch.tensor([3.0] * 4 + [0] * 3), edge_index)
+
+
+@pytest.mark.parametrize("kinds", [("gcn", "gcn"), ("sum", "mean"), ("gat", "max")])
+@pytest.mark.parametrize("fast", [True, False])
+def test_removed_nodes_and_swapped_labels_get_the_verdicts_of_brute_force(kinds, fast):
+    random, module = np.random.default_rng(len(kinds[1])), OfLabels(kinds).eval()
+    graph = random_graph(random, 6, 7)
+    graph = Graph(6, graph.edges, directed=graph.directed, node_labels=[0, 1, 2, 0, 1, 2])
+    regions = [Region("all"), NodeRegion("nodes", labels=[0, 1, 2])]
+    verified = Verified(models.PyG(module, fast=fast, node_labels=[0, 1, 2]), regions)
+    removals = [[NodeEdit("delete", node)] for node in range(6)]
+    swaps = [[NodeEdit("label", node, (node + by) % 3)] for node in range(6) for by in (1, 2)]
+    deletions = [(edge,) for edge in map(tuple, graph.edges.tolist()) if edge[0] != edge[1]]
+    budgets = [
+        ({"nodes.delete": 2}, [((), a + b) for a in removals for b in [[], *removals]]),
+        (
+            {"nodes.label": 1, "nodes.delete": 1},
+            [((), a + b) for a in [[], *swaps] for b in [[], *removals]],
+        ),
+        (
+            {"nodes.delete": 1, "delete": 1},
+            [(d, e) for d in [(), *deletions] for e in [[], *removals]],
+        ),
+    ]
+    verdicts = set()
+    for budget, variants in budgets:
+        run = verified.certify_nodes(graph, range(6), budget=budget, workers=1)
+        broken = set()
+        for flips, edits in variants:
+            attacked = {edit.node for edit in edits}
+            if len(attacked) == len(edits):
+                found = Counterexample(flips, (), None, (), tuple(edits))
+                changed = found.applied_to(graph)
+                x = torch.eye(3)[changed.node_labels.tolist()]
+                labels = module(x, changed.to_pyg().edge_index).argmax(1)
+                spared = set(range(6)) - attacked
+                broken |= {
+                    v for v in spared if labels[position_after(edits, v)] != run[v].prediction
+                }
+        for node, certificate in enumerate(run):
+            verdicts.add(verdict := certificate.check(budget).verdict)
+            assert verdict == ("broken" if node in broken else "proven")
+            assert (certificate._proof.way == "local enumeration") == fast
+    assert "broken" in verdicts
+
+
+def community_graph(nodes=60, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.arange(nodes) % 3
+    chances = np.where(y[:, None] == y, 6 / nodes, 1 / nodes)
+    edges = np.argwhere(np.triu(random.random((nodes, nodes)) < chances, 1))
+    x = np.eye(7, dtype=np.float32)[y] + random.standard_normal((nodes, 7), np.float32)
+    return Graph(nodes, edges, node_features=x, node_y=y)
+
+
+@pytest.mark.parametrize("model", [models.SGC(), models.SGC(hops=1), models.GCN(epochs=20)])
+def test_built_ins_get_the_verdicts_of_their_own_predictions(model):
+    graph = community_graph(12)
+    verified = Verified(model).fit_nodes(graph, range(12))
+    run = verified.certify_nodes(graph, range(12), budget={"delete": 2})
+    variants = attacks(graph, lambda added, deleted: not added and len(deleted) <= 2)
+    changed = (flipped(graph, np.array(d).reshape(-1, 2)) for _, d in variants)
+    head, nodes = verified.model.for_nodes().by_itself(), np.arange(12)
+    labels = np.array([head.rows(unperturbed(each), nodes)[0].argmax(axis=1) for each in changed])
+    assert [c.certifies({"delete": 2}) for c in run] == (labels == labels[0]).all(axis=0).tolist()
+    assert {c._proof.way for c in run} == {"bounds"}
+
+
+class OneColumn(torch.nn.Module):
+    def __init__(self, squashed):
+        super().__init__()
+        self.stack, self.squashed = Stack(("gcn", "mean")), squashed
+
+    def forward(self, x, edge_index):
+        score = self.stack(x, edge_index)[:, 0]
+        return score.sigmoid() if self.squashed else score
+
+
+@pytest.mark.parametrize(("squashed", "threshold"), [(False, 0.3), (True, 0.4)])
+def test_one_column_is_held_to_its_threshold(squashed, threshold):
+    graph, module = random_graph(np.random.default_rng(3), 12, 14), OneColumn(squashed).eval()
+    variants = attacks(graph, lambda added, deleted: len(added + deleted) <= 1)
+    module.stack.layers[-1].lin_l.bias.data[0] -= logits_under(module.stack, graph, variants)[
+        :, :, 0
+    ].mean()
+    scores = logits_under(module.stack, graph, variants)[:, :, 0]
+    labels = (1 / (1 + np.exp(-scores)) if squashed else scores) > threshold
+    run = Verified(models.PyG(module, threshold=threshold)).certify_nodes(
+        graph, range(12), budget=1
+    )
+    assert [c.prediction for c in run] == labels[0].tolist()
+    assert [c.certifies(1) for c in run] == (labels == labels[0]).all(axis=0).tolist()
+    assert {c.certifies(1) for c in run} == {True, False}
+
+
+class Cancelling(torch.nn.Module):
+    """In real numbers the first class leads by 1. In float32 that is lost beside two neighbours."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = SAGEConv(2, 1, "sum", bias=False)
+        self.conv.lin_l.weight.data[:] = torch.tensor([1.0, 0])
+        self.conv.lin_r.weight.data[:] = torch.tensor([0.0, 1])
+        self.head = torch.nn.Linear(1, 2)
+        self.head.weight.data[:], self.head.bias.data[:] = (
+            torch.tensor([[1.0], [0]]),
+            torch.tensor([0, 0.5]),
+        )
+
+    def forward(self, x, edge_index):
+        return self.head(self.conv(x, edge_index))
+
+
+def test_a_break_that_only_rounding_makes_is_found():
+    x = np.float32([[0, 0], [2**25, 0], [1, 0], [-(2**25), 0], [1, 0]])
+    graph = Graph(5, [(1, 0), (2, 0), (3, 0), (4, 0)], directed=True, node_features=x)
+    regions = [Region("last", pairs.listed([(4, 0)])), Region("other")]
+    run = Verified(Cancelling(), regions).certify_nodes(graph, [0], budget={"last": 1})
+    assert run[0].prediction == 0
+    assert run[0].check({"last": 1}).flips == ((4, 0),)
+
+
+class Normed(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stack = Stack(("gcn", "gcn"))
+
+    def forward(self, x, edge_index):
+        return torch.nn.functional.layer_norm(self.stack(x, edge_index), [3])
+
+
+def test_an_operation_without_a_bound_is_assumed_to_round_little_and_the_run_says_so():
+    graph, verified = community_graph(12), Verified(Normed())
+    local = verified.certify_nodes(graph, range(12), budget={"delete": 1})
+    alone = verified.certify_nodes(graph, range(12), budget={"delete": 1}, batched=False)
+    assert [c.certifies({"delete": 1}) for c in local] == [
+        c.certifies({"delete": 1}) for c in alone
+    ]
+    assert "assuming" in repr(local[0]) and "assuming" not in repr(alone[0])
+    assert (local[0]._proof.way, alone[0]._proof.way) == ("local enumeration", "enumeration")
+
+
+@pytest.mark.parametrize("kinds", [("mean", "mean", "mean"), ("gat", "gat")])
+def test_the_limit_and_the_time_leave_nodes_open_and_claim_nothing_false(kinds):
+    graph, verified, budget = community_graph(), Verified(Stack(kinds)), {"delete": 3}
+    full = verified.certify_nodes(graph, range(60), budget=budget)
+    assert "assuming" not in repr(full[0])
+    for options, obstacle in ({"limit": 30}, "limit"), ({"seconds": 1e-9}, "seconds"):
+        short = verified.certify_nodes(graph, range(60), budget=budget, **options)
+        assert {c._proof.obstacle for c in short} - {None} == {obstacle}
+        assert all(
+            a.radius("delete") <= b.radius("delete") for a, b in zip(short, full, strict=True)
+        )
+        assert max(c._proof.tried for c in short) <= options.get("limit", np.inf)
+
+
+def findings(run):
+    return [(c.prediction, c._proof.enumerated, c._proof.breaks, c._proof.tried) for c in run]
+
+
+@pytest.mark.parametrize("kinds", [("gcn", "gcn"), ("gat", "max")])
+def test_an_interrupted_run_keeps_its_nodes_and_resumes_to_the_same(kinds, tmp_path, monkeypatch):
+    graph, verified, add = community_graph(), Verified(Stack(kinds)), Store.add
+    whole = verified.certify_nodes(graph, range(60), budget=1, workers=1)
+
+    def interrupting(store, index, certificate):
+        add(store, index, certificate)
+        if len(store.done) == 7:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Store, "add", interrupting)
+        verified.certify_nodes(graph, range(60), budget=1, out=tmp_path)
+    assert len((tmp_path / "certificates.jsonl").read_text().splitlines()) == 7
+    monkeypatch.setattr(node_searches, "_SECONDS", 0)
+    resumed = verified.certify_nodes(graph, range(60), budget=1, out=tmp_path, workers=2)
+    assert findings(resumed) == findings(load_run(tmp_path)) == findings(whole)
+    audit = verify(tmp_path, data=graph, model=verified)
+    assert audit and audit._counts["replayed"] == audit._counts["broken"] > 0
+
+
+def test_a_cluster_finds_the_same(client):
+    graph, verified = community_graph(), Verified(Stack(("mean", "gcn")))
+    here = verified.certify_nodes(graph, range(60), budget={"delete": 3})
+    there = verified.certify_nodes(graph, range(60), budget={"delete": 3}, executor=client)
+    assert findings(here) == findings(there)

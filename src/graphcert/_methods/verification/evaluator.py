@@ -24,11 +24,14 @@ from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Counterexample
+from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._types import Array
 from graphcert.models._builtin import needs_training
+from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._model import Function, Shortcuts
+from graphcert.models._nodes.classifier import AtNode, after_edits
 from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._saving import is_built_in
 
@@ -78,16 +81,18 @@ class Evaluator:
         self.shortcuts: Shortcuts | None = model.shortcuts(graph) if trained else None
         self.reads_edges: bool = not trained or model.reads_edges()
         self.reads_edges &= type(model.unwrapped()) is not EdgeBlindHead
+        # The node that the answer is about, which no edit attacks.
+        self.target = model.node if isinstance(model, AtNode) else None
         self.is_floor = type(model) is EdgeBlind
         # The fields that a user's code has asked for.
         self._read: set[str] | None = None if is_built_in(model) else set()
         scores = self._meet_graph()
-        self._own = -1 if scores is None else int(scores.argmax())
+        self.own_column = -1 if scores is None else int(scores.argmax())
         self._exact = model.batching() == "exact"
         self._asked, self._has_scores = batched, scores is not None
         # A label has no lead to compare with a tolerance, and hides a score's last bit.
         is_safe = self._has_scores and model.batching() != "jumps"
-        self._batched = self._exact or (is_safe if batched is None else batched)
+        self.takes_batches = self._exact or (is_safe if batched is None else batched)
         self.tolerance = 0.0 if batched is None and model.batching() == "unknown" else TOLERANCE
         # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
         self.met_nan = self.trusted_batches = False
@@ -104,11 +109,18 @@ class Evaluator:
     def has_bound(self) -> bool:
         return self.shortcuts is not None and self.shortcuts.has_bound
 
+    def circuit(self) -> Circuit | None:
+        """That of the classes' scores. Only this package's models are trusted for one."""
+        model = self._classifier.model
+        trusted = type(self._classifier) is Classifier and type(self) is Evaluator
+        trusted &= type(model).__module__.startswith("graphcert.")
+        return model.circuit(self._graph) if trusted else None
+
     @contextmanager
-    def turned_to(self, graph: Graph) -> Iterator["Evaluator | None"]:
+    def turned_to(self, graph: Graph, edits: Sequence[NodeEdit]) -> Iterator["Evaluator | None"]:
         """An evaluator of a variant's own variants; None if it has not the graph's answer."""
         options: dict[str, Any] = {"batched": self._asked, "watch": self._watch}
-        other = type(self)(self._classifier, graph, self._stop, **options)
+        other = type(self)(after_edits(self._classifier, edits), graph, self._stop, **options)
         yield other if other.prediction == self.prediction else None
         self.met_nan |= other.met_nan or other.prediction != self.prediction
         self.trusted_batches |= other.trusted_batches
@@ -127,7 +139,7 @@ class Evaluator:
             return self._worst(variants, block, scores)
         samples = self._samples(len(block.rows), *variants.tiles(block, not self._exact))
         too_few = not (self._exact or self.tolerance) and len(samples) <= _SPOT_CHECKS
-        if too_few or not self._batched:
+        if too_few or not self.takes_batches:
             return self._one_by_one(variants, block, samples)
         scores = self._scores(samples)
         if self._exact:
@@ -155,9 +167,12 @@ class Evaluator:
 
     def _replays(self, breaks: Sequence[Counterexample], kept: list[str]) -> bool:
         graph = stripped(self._graph, kept, [node for each in breaks for node in each.nodes()])
-        graphs = graph, *(each.applied_to(graph) for each in breaks)
+        graphs = (graph, ()), *((each.applied_to(graph), each.edits) for each in breaks)
         try:
-            answers = [answer_of(self._alone, unperturbed(each)).label for each in graphs]
+            answers = [
+                answer_of(after_edits(self._alone, edits), unperturbed(each)).label
+                for each, edits in graphs
+            ]
         except GraphCertError:
             return False
         return answers == [self.prediction, *(each.answer for each in breaks)]
@@ -182,7 +197,7 @@ class Evaluator:
 
     def confirmed(self, found: Counterexample) -> Counterexample | None:
         """With the answer on the changed graph, built afresh, if that is another."""
-        answer = self.answer(found.applied_to(self._graph)).label
+        answer = self.answer(found.applied_to(self._graph), found.edits).label
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Counterexample | None:
@@ -193,7 +208,7 @@ class Evaluator:
 
     def worst_row(self, scores: Array) -> int:
         """Of exact scores; -1 if all give the graph's answer."""
-        row, met_nan = _worst_loss(scores, self._own)
+        row, met_nan = _worst_loss(scores, self.own_column)
         self.met_nan |= met_nan
         return row
 
@@ -242,21 +257,22 @@ class Evaluator:
         )
 
     def _leads(self, scores: Array) -> Array:
-        rivals = np.delete(scores, self._own, axis=1)
-        return np.asarray(scores[:, self._own] - rivals.max(axis=1))
+        rivals = np.delete(scores, self.own_column, axis=1)
+        return np.asarray(scores[:, self.own_column] - rivals.max(axis=1))
 
     def _samples(self, count: int, tiles: Tiles, features: Array | None) -> Samples:
         return Samples(self.nodes, self._graph.directed, count, tiles, features)
 
-    def answer(self, graph: Graph) -> Answer:
+    def answer(self, graph: Graph, edits: Sequence[NodeEdit] = ()) -> Answer:
+        """`edits` are those that made the graph."""
         sample = unperturbed(graph)
         read = self._read
         sample.nodes = copy.copy(graph.nodes) if read is None else watched(graph.nodes, read)
         sample.nodes._graph_attrs = self.nodes._graph_attrs
-        return self._ask(sample)
+        return self._ask(sample, edits)
 
-    def _ask(self, sample: Samples) -> Answer:
-        answer = answer_of(self._alone, given := self._given(sample))
+    def _ask(self, sample: Samples, edits: Sequence[NodeEdit] = ()) -> Answer:
+        answer = answer_of(after_edits(self._alone, edits), given := self._given(sample))
         self._check(given)
         return answer
 

@@ -45,6 +45,8 @@ class EditedVariants:
         sizes = [self._variants.mixes.sizes[kind] for kind in used]
         assert sum(sizes) == len(moves.nodes)
         for rows in map(moves.possible, combinations(sizes, [mix[k] for k in used], _BLOCK)):
+            if (target := self._evaluator.target) is not None:
+                rows = rows[(moves.nodes[rows] != target).all(axis=1)]
             breaks = (
                 self._with_flips(moves, rows, flips) if any(flips) else self._alone(moves, rows)
             )
@@ -69,7 +71,7 @@ class EditedVariants:
                 return
             variant = edited(self._graph, moves.edits(row))
             try:
-                answer = evaluator.answer(variant)
+                answer = evaluator.answer(variant, moves.edits(row))
             except GraphCertError:
                 if variant.num_nodes:
                     raise
@@ -89,7 +91,7 @@ class EditedVariants:
             variants = self._variants.on(edited(self._graph, moves.edits(row)))
             number = np.full(self._graph.num_nodes, -1)
             number[members] = np.arange(len(members))
-            with self._evaluator.turned_to(variants.graph) as evaluator:
+            with self._evaluator.turned_to(variants.graph, moves.edits(row)) as evaluator:
                 for block in self._variants.blocks(flips, size) if evaluator else ():
                     u, v = (number[end] for end in places.ends(block.keys))
                     left = block.rows[((u >= 0) & (v >= 0))[block.rows].all(axis=1)]

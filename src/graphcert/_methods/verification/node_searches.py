@@ -9,7 +9,6 @@ import joblib
 from cachetools import LRUCache
 
 from graphcert._engine.jobs import Job, Request
-from graphcert._errors import GraphCertError
 from graphcert._methods.certifier import NodeTargets, NodeWork
 from graphcert._methods.verification.local.verifier import LocalVerifier, circuit_for
 from graphcert._methods.verification.search import Deadline, SearchOutcome, SearchProblem, search
@@ -27,12 +26,6 @@ _GROUP = 64
 _JOBS = 32
 # After this long a worker hands in the nodes that it has decided.
 _SECONDS = 0.25
-
-_NOT_LOCAL = (
-    "To verify nodes against removed nodes or swapped labels, graphcert must know how far the "
-    "model reads, and of {model!r} it does not. It knows that of SGC, GCN and a module on the "
-    'fast path. For another model, use Smoothed or Partitioned(by="nodes").'
-)
 
 
 class _Shared:
@@ -65,8 +58,6 @@ class NodeSearches(NodeWork[Proof]):
     def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
         problem = self._problem_for(model, self.worker_state.places)
         is_local = circuit_for(model, problem) is not None
-        if problem.nodes and not is_local:
-            raise GraphCertError(_NOT_LOCAL.format(model=model))
 
         def job(group: range) -> Job[None]:
             left = [place for place, index in enumerate(group) if index not in targets.done]

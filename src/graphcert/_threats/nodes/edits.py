@@ -71,6 +71,11 @@ def edited(graph: Graph, edits: Sequence[NodeEdit]) -> Graph:
     return graph
 
 
+def position_after(edits: Sequence[NodeEdit], node: int) -> int:
+    """Where a node that stays is in the edited graph."""
+    return node - sum(edit.kind == "delete" and edit.node < node for edit in edits)
+
+
 def relabelled(graph: Graph, labels: dict[int, Label]) -> Nodes:
     """A one-hot `x` that the labels were read from follows them."""
     nodes = graph.nodes._copied()

@@ -12,6 +12,7 @@ from graphcert._graphs.labels import column
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import spans
+from graphcert._threats.nodes.edits import NodeEdit, position_after
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier, answered
 from graphcert.models._model import Batching, Model, may_read_edge_features
@@ -192,7 +193,7 @@ class AtNode(Model):
 
     def __init__(self, answers: SharedAnswers, column: int) -> None:
         self._answers, self._column, self._whole = answers, column, answers.classifier.model
-        self.classes = self._whole.classes
+        self.node, self.classes = int(answers.nodes[column]), self._whole.classes
         self._reads_edge_features = may_read_edge_features(self._whole)
 
     def __call__(self, samples: Samples) -> Array:
@@ -220,3 +221,10 @@ class AtNode(Model):
 def at_node(whole: NodeClassifier, node: int) -> Classifier:
     answers = SharedAnswers(whole, np.array([node]), remember=False)
     return Classifier(AtNode(answers, 0), whole.classes, whole.known)
+
+
+def after_edits(classifier: Classifier, edits: Sequence[NodeEdit]) -> Classifier:
+    """For the graph that they make. If it answers for a node, that may have moved."""
+    if not edits or not isinstance(model := classifier.model, AtNode):
+        return classifier
+    return at_node(model._answers.classifier, position_after(edits, model.node))

@@ -160,13 +160,15 @@ def _branch_to_take(space: Workspace, stack: Stack, reach: Reach) -> tuple[int, 
         needs_intervals |= network.layers[k].slope != 1
     if needs_intervals:
         find_intervals(network, field, space.intervals, reach.anywhere)
-    counts.work += 2 + arcs // 16
+    # Work is counted in rough proportion to time.
+    cost = 1 + arcs // (32 if by_knapsack else 8)
+    counts.work += 2 * cost
     copy(slack, stack.figures[0])
     refined, lowest, best_arc, best_slot = False, np.inf, -1, -1
     for rival in range(len(rivals)):
         if not rivals[rival]:
             continue
-        counts.work += 1 + arcs // 32
+        counts.work += cost
         given, until = (network, field, space.values), 1 if by_knapsack else -1
         sides = counts.own, rival, counts.at_target
         bound = pull_back(*given, space.intervals, space.gradient, *sides, until)

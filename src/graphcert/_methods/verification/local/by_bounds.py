@@ -146,14 +146,15 @@ class _Search:
             if most < 0 or not (additions or most):
                 return most
             known = len(self.found.breaks)
-            if self._proves(additions, most, self._until(3 / 4)):
+            # Once the budget is broken, only the radius is left to find.
+            if self._proves(additions, most, self._until(1 / 2 if known else 3 / 4)):
                 return most
             if len(self.found.breaks) == known:
                 break
         # The radius is still worth having.
         proven = -1 if additions else 0
         while (more := max(proven + 1, proven * 3 // 2)) < most:
-            if not self._proves(additions, more, self._until(1 / 2)):
+            if not self._proves(additions, more, self._until(1 / 8)):
                 break
             proven = more
         return proven

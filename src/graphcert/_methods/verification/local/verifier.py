@@ -21,7 +21,7 @@ from graphcert._methods.verification.local.route import Break, Findings, Route, 
 from graphcert._methods.verification.search import Deadline, SearchOutcome, SearchProblem
 from graphcert._noise.samples import unperturbed
 from graphcert._results.proofs.verification.proof import Counterexample, Obstacle
-from graphcert._threats.nodes.edits import relabelled
+from graphcert._threats.nodes.edits import position_after, relabelled
 from graphcert._threats.nodes.moves import REMOVAL, Moves
 from graphcert._threats.pairs.extent import Extent, is_under, with_refills
 from graphcert._types import Array, Label
@@ -152,7 +152,8 @@ class LocalVerifier:
 
     def _on_whole_graph(self, node: int, moves: Array) -> Label:
         found = self._counterexample(moves, None)
-        sample, position = unperturbed(found.applied_to(self._graph)), found.position_of(node)
+        sample = unperturbed(found.applied_to(self._graph))
+        position = position_after(found.edits, node)
         with blaming_model():
             return self._alone.answers(sample, np.array([position]))[0]
 

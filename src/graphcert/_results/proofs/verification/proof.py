@@ -29,7 +29,7 @@ from graphcert._threats.budget import (
     format_budget,
     normalised,
 )
-from graphcert._threats.nodes.edits import NodeEdit, edited
+from graphcert._threats.nodes.edits import NodeEdit, edited, position_after
 from graphcert._threats.pairs.extent import Extent, FlipCounts, limits_kept, respects, with_refills
 from graphcert._threats.pairs.flips import flipped, has_edge
 from graphcert._threats.threat import Capacity, Scale
@@ -83,10 +83,6 @@ class Counterexample(NamedTuple):
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
         graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
         return edited(graph, self.edits)
-
-    def position_of(self, node: int) -> int:
-        """Where a node that stays is in the changed graph."""
-        return node - sum(edit.kind == "delete" and edit.node < node for edit in self.edits)
 
     def nodes(self) -> list[int]:
         return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
@@ -312,7 +308,7 @@ class Verdicts(SearchResult, Proof):
                 return False
             if any(edit.kind == "delete" and edit.node == node for edit in found.edits):
                 return False
-            position = None if node is None else found.position_of(node)
+            position = None if node is None else position_after(found.edits, node)
             return bool(answer(found.applied_to(graph), position) == found.answer)
 
         return bool(answer(graph, node) == self.prediction) and all(map(holds, self.breaks))
