@@ -160,7 +160,7 @@ class Model(ABC):
         return True
 
     def circuit(self, graph: Graph) -> Circuit | None:
-        """For a model of nodes as it runs: its arithmetic on that graph's variants, if known."""
+        """For a model as it runs: its arithmetic on that graph's variants, if known."""
         return None
 
     def may_be_local(self, graph: Graph) -> bool:

@@ -51,6 +51,8 @@ class Ball(NamedTuple):
         return cls(mid, np.concatenate([part.radius() for part in parts]))
 
     def dense(self) -> "Ball":
+        if type(self.mid) is np.ndarray:
+            return self
         return Ball(dense(self.mid), None if self.rad is None else dense(self.rad))
 
     def radius(self) -> Array:

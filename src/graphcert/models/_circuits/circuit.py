@@ -1,4 +1,4 @@
-"""A model of nodes as a list of gates, and how far along the edges each of them reads."""
+"""A model as a list of gates, and how far along the edges each of them reads."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -19,6 +19,7 @@ from graphcert.models._circuits.gates import (
     Gate,
     Gather,
     NodeData,
+    Pool,
     RowGate,
     Scatter,
     Unbounded,
@@ -29,7 +30,7 @@ _MOST_CELLS = 1 << 22
 
 
 class Circuit:
-    """The last gate gives a node's scores, of which the first that is greatest wins.
+    """The last gate gives a node's or a graph's scores, of which the first that is greatest wins.
 
     `node_data` gives the rows of each `NodeData`, by its name. A row depends on its node alone.
     """
@@ -42,6 +43,7 @@ class Circuit:
         self.node_data, self.edge_data = node_data, edge_data
         self.gates: list[Gate] = []
         self.on_arcs: list[bool] = []
+        self.on_graph: list[bool] = []
         # Whether the model does all its arithmetic on rows of nodes. Where a row stands in its
         # matrix is then the same in every variant, and so is how it rounds.
         self.computes_on_nodes = True
@@ -66,6 +68,7 @@ class Circuit:
         self._data_hops.append(_hops_of(gate, self._data_hops, -math.inf))
         self.gates.append(gate)
         self.on_arcs.append(on_arcs)
+        self.on_graph.append(isinstance(gate, Pool) or any(self.on_graph[x] for x in gate.inputs))
         return len(self.gates) - 1
 
     def linear(self, x: int, weight: Array, bias: Array | None = None) -> int:
@@ -107,9 +110,28 @@ class Circuit:
     def is_rigorous(self) -> bool:
         return not any(isinstance(gate, Unbounded) for gate in self.gates)
 
+    @cached_property
+    def head(self) -> list[int]:
+        """The gates on the graph that its scores read, the pools included."""
+        found = {len(self.gates) - 1}
+        for place in reversed(range(len(self.gates))):
+            found |= {*self.gates[place].inputs} if place in found else set()
+        return [place for place in sorted(found) if self.on_graph[place]]
+
+    @cached_property
+    def read_later(self) -> list[int]:
+        """The gates on nodes that one of more hops reads. Pools count as the deepest."""
+        found, reads = set(), list[set[int]]()
+        for place, gate in enumerate(self.gates):
+            reads.append({y for x in gate.inputs for y in (reads[x] if self.on_arcs[x] else [x])})
+            hops = self.depth if self.on_graph[place] else min(self.hops(place), self.depth)
+            if not self.on_arcs[place]:
+                found |= {x for x in reads[place] if self.hops(x) < hops and not self.on_graph[x]}
+        return sorted(found)
+
     def is_fixed(self, gate: int) -> bool:
         """Whether it has rows for nodes, which no edge affects."""
-        return not (self.on_arcs[gate] or self.hops(gate))
+        return not (self.on_arcs[gate] or self.on_graph[gate] or self.hops(gate))
 
     def fixed_rows(self, nodes: Nodes) -> dict[int, Ball]:
         """Those of the fixed gates that the others read, and of the last."""

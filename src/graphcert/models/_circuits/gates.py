@@ -2,14 +2,14 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import kernel
+from graphcert._compiled import bare_kernel, kernel
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._circuits.balls import UNIT, Ball, gamma, gammas, widen, widened, with_cells
@@ -88,6 +88,13 @@ class Aggregate(Gate):
 
 
 @dataclass(frozen=True, eq=False)
+class Pool(Gate):
+    """One row for the graph, from those of all its nodes. No gate on nodes or arcs reads it."""
+
+    how: Reduction
+
+
+@dataclass(frozen=True, eq=False)
 class RowGate(Gate, ABC):
     """A function of the same row of each input."""
 
@@ -115,18 +122,55 @@ class Affine(RowGate):
         """For each input, the most of its cells that one sum has."""
         return [int(np.asarray((size != 0).sum(axis=0)).max(initial=0)) for size in self.sizes]
 
+    @cached_property
+    def _diagonals(self) -> Array | None:
+        """If it only scales and adds columns, as a batch norm or a residual does."""
+        if not self.roundings or any(each.shape[0] != self.width for each in self.matrices):
+            return None
+        found = np.array([matrix.diagonal() for matrix in self.matrices])
+        cells = sum(int((size != 0).sum()) for size in self.sizes)
+        return found if cells == np.count_nonzero(found) else None
+
     def bound(self, *given: Ball) -> Ball:
-        mid = self.bias + _products([ball.mid for ball in given], list(self.matrices))
+        if self._diagonals is not None:
+            balls = [ball.dense() for ball in given]
+            found = np.empty((2, len(balls[0].mid), self.width))
+            for at, ball in enumerate(balls):
+                own = self._diagonals[at], self.bias, self.bias_size, self.roundings + len(balls)
+                _add_scaled(ball.mid, ball.radius(), *own, at == 0, found)
+            return Ball(found[0], found[1])
+        mid = _products([ball.mid for ball in given], self.matrices)
         if not self.roundings and all(ball.rad is None for ball in given):
-            return Ball(mid)
-        # Adding a zero is exact, so sparse features round less.
-        counts = sum(map(np.minimum, map(cells_set, given), self.terms), self.roundings)
-        shares = gammas(np.asarray(counts * bool(self.roundings), float))
-        errors = [_errors(ball, shares) for ball in given]
-        return Ball(mid, _with_bias(_products(errors, self.sizes), shares, self.bias_size))
+            return Ball(mid + self.bias)
+        counts = np.asarray(sum(map(cells_set, given, self.terms), self.roundings))
+        shares = gammas(counts if self.roundings else 0.0 * counts)
+        rad = _products([_errors(ball, shares) for ball in given], self.sizes)
+        _add_bias(mid, rad, shares, self.bias, self.bias_size)
+        return Ball(mid, rad)
 
 
-def _products(rows: list[Features], matrices: list[Features]) -> Array:
+@bare_kernel
+def _add_scaled(
+    mid: Array,
+    rad: Array,
+    scales: Array,
+    bias: Array,
+    bias_size: Array,
+    roundings: int,
+    is_first: bool,
+    out: Array,
+) -> None:
+    share = gamma(roundings)
+    for row in range(len(mid)):
+        for at in range(mid.shape[1]):
+            centre = bias[at] if is_first else out[0, row, at]
+            radius = share * bias_size[at] if is_first else out[1, row, at]
+            error = rad[row, at] + share * (abs(mid[row, at]) + rad[row, at])
+            out[0, row, at] = centre + scales[at] * mid[row, at]
+            out[1, row, at] = widened(radius + abs(scales[at]) * error)
+
+
+def _products(rows: list[Features], matrices: Sequence[Features]) -> Array:
     total = None
     for each, matrix in zip(rows, matrices, strict=True):
         product = each @ matrix
@@ -135,16 +179,18 @@ def _products(rows: list[Features], matrices: list[Features]) -> Array:
     return np.ascontiguousarray(total)
 
 
-def cells_set(ball: Ball) -> Array:
-    """For each row, how many may not be 0; NaN if one may not be finite."""
+def cells_set(ball: Ball, most: int = 1 << 62) -> Array:
+    """For each row, how many may not be 0, up to `most`; NaN if one may not be finite. Adding a
+    zero is exact, so sparse features round less."""
     mid, rad = ball.mid, ball.mid if ball.rad is None else ball.rad
     if is_sparse(mid):
-        return _cells_set(mid.data, rad.data, mid.indptr.astype(np.int64))
-    return _cells_set(mid.ravel(), rad.ravel(), np.arange(len(mid) + 1) * mid.shape[1])
+        return _cells_set(mid.data, rad.data, mid.indptr.astype(np.int64), most)
+    starts = np.arange(len(mid) + 1) * mid.shape[1]
+    return _cells_set(mid.ravel(), rad.ravel(), starts, most)
 
 
 @kernel
-def _cells_set(mid: Array, rad: Array, starts: Array) -> Array:
+def _cells_set(mid: Array, rad: Array, starts: Array, most: int) -> Array:
     counts = np.empty(len(starts) - 1)
     for row in range(len(counts)):
         count, finite = 0, True
@@ -152,7 +198,7 @@ def _cells_set(mid: Array, rad: Array, starts: Array) -> Array:
             size = abs(mid[cell]) + abs(rad[cell])
             count += size > 0
             finite &= size < np.inf
-        counts[row] = count if finite else np.nan
+        counts[row] = min(count, most) if finite else np.nan
     return counts
 
 
@@ -174,12 +220,12 @@ def _dense_errors(mid: Array, rad: Array, shares: Array) -> Array:
     return errors
 
 
-@kernel
-def _with_bias(rad: Array, shares: Array, bias_size: Array) -> Array:
+@bare_kernel
+def _add_bias(mid: Array, rad: Array, shares: Array, bias: Array, bias_size: Array) -> None:
     for row in range(len(rad)):
         for at in range(rad.shape[1]):
+            mid[row, at] += bias[at]
             rad[row, at] = widened(rad[row, at] + shares[row] * bias_size[at])
-    return rad
 
 
 @dataclass(frozen=True, eq=False)

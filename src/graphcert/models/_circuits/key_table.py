@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel
+from graphcert._compiled import kernel, uncounted
 from graphcert._types import Array
 
 
@@ -19,20 +19,25 @@ class KeyTable(NamedTuple):
     @classmethod
     def empty(cls, width: int, room: int = 0) -> "KeyTable":
         room = 1 << max(6, (room - 1).bit_length())
-        return cls(np.empty((room, width), np.int64), np.full(2 * room, -1), np.zeros(1, np.int64))
+        places = np.full(2 * room, -1, np.int32)
+        return cls(np.empty((room, width), np.int64), places, np.zeros(1, np.int64))
+
+    @classmethod
+    def of(cls, keys: Array, room: int = 0) -> "KeyTable":
+        table = cls.empty(keys.shape[1], max(room, len(keys)))
+        _add_all(table, keys)
+        return table
 
     def with_room(self, more: int) -> "KeyTable":
         if self.size[0] + more <= len(self.keys):
             return self
-        larger = KeyTable.empty(self.keys.shape[1], int(self.size[0]) + more)
-        _add_all(larger, self.listed())
-        return larger
+        return KeyTable.of(self.listed(), int(self.size[0]) + more)
 
     def listed(self) -> Array:
         return self.keys[: self.size[0]]
 
 
-@bare
+@uncounted
 def number_of(table: KeyTable, key: Array) -> int:
     """A new key is added, and there must be room for it."""
     mixed, mask = np.uint64(0), len(table.places) - 1
@@ -41,7 +46,7 @@ def number_of(table: KeyTable, key: Array) -> int:
         mixed ^= mixed >> np.uint64(29)
     place = np.int64(mixed >> np.uint64(1)) & mask
     while table.places[place] >= 0:
-        number, same = table.places[place], True
+        number, same = np.int64(table.places[place]), True
         for at in range(len(key)):
             same &= table.keys[number, at] == key[at]
         if same:
@@ -54,7 +59,16 @@ def number_of(table: KeyTable, key: Array) -> int:
     return int(number)
 
 
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """The rows of float64 that differ in some bit, and each row's number among them."""
+    table = KeyTable.empty(rows.shape[1], len(rows))
+    numbers = _add_all(table, np.ascontiguousarray(rows, float).view(np.int64))
+    return table.listed().view(float), numbers
+
+
 @kernel
-def _add_all(table: KeyTable, keys: Array) -> None:
-    for key in keys:
-        number_of(table, key)
+def _add_all(table: KeyTable, keys: Array) -> Array:
+    numbers = np.empty(len(keys), np.int64)
+    for row in range(len(keys)):
+        numbers[row] = number_of(table, keys[row])
+    return numbers

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from graphcert._compiled import inlined, kernel
+from graphcert._compiled import bare_kernel, inlined, kernel
 from graphcert._graphs.nodes import is_sparse
 from graphcert._types import Array
 from graphcert.models._circuits.balls import Ball, gamma, widened, with_cells
@@ -26,7 +26,8 @@ def reduced(
         ball = ball.dense()
         exact = ball.rad is None
         radius = np.zeros((1, ball.mid.shape[1])) if ball.rad is None else ball.rad
-        mid, rad = _dense(ball.mid, radius, exact, rows, starts, weights, sign)
+        mid, rad = np.zeros((2, len(starts) - 1, radius.shape[1]))
+        _dense(ball.mid, radius, exact, rows, starts, weights, sign, mid, rad)
         return Ball(mid, None if sign and exact else rad)
     x = ball.mid
     given = (x.data, x.indices, x.indptr, x.shape[1], rows, starts, weights, sign)
@@ -41,12 +42,19 @@ def _larger(one: float, other: float) -> float:
     return other if (other > one) | (other != other) else one
 
 
-@kernel
+@bare_kernel
 def _dense(
-    mid: Array, rad: Array, exact: bool, rows: Array, starts: Array, weights: Array, sign: float
-) -> tuple[Array, Array]:
+    mid: Array,
+    rad: Array,
+    exact: bool,
+    rows: Array,
+    starts: Array,
+    weights: Array,
+    sign: float,
+    centre: Array,
+    radius: Array,
+) -> None:
     width = mid.shape[1]
-    centre, radius = np.zeros((len(starts) - 1, width)), np.zeros((len(starts) - 1, width))
     for out in range(len(centre)):
         first, end = starts[out], starts[out + 1]
         low, high, share = centre[out], radius[out], gamma(end - first + ROUNDINGS)
@@ -66,7 +74,6 @@ def _dense(
             if sign:
                 low[at], high[at] = sign * (low[at] + high[at]) / 2, (high[at] - low[at]) / 2
             high[at] = widened(high[at])
-    return centre, radius
 
 
 @kernel

@@ -9,10 +9,7 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._types import Array
 from graphcert.models._circuits.adjacency import (
-    ADDED_LOOP,
-    IN,
     NO_MOVE,
-    OUT,
     Adjacency,
     Walk,
     arcs_of,
@@ -25,19 +22,9 @@ from graphcert.models._circuits.adjacency import (
 )
 from graphcert.models._circuits.balls import Ball
 from graphcert.models._circuits.circuit import Circuit
-from graphcert.models._circuits.gates import (
-    Aggregate,
-    Arcs,
-    Constant,
-    EdgeData,
-    End,
-    Gather,
-    RowGate,
-    Scatter,
-    WithLoops,
-)
+from graphcert.models._circuits.gates import Arcs
 from graphcert.models._circuits.key_table import KeyTable, number_of
-from graphcert.models._circuits.reductions import reduced
+from graphcert.models._circuits.passes import ArcPass, KeptRows, Pass
 
 # Of the widest value in one pass, and of all the rows that are kept.
 _PASS_CELLS, _MOST_ARCS, _KEPT_CELLS = 1 << 19, 1 << 17, 1 << 24
@@ -59,19 +46,8 @@ class _Kept:
 
     def __init__(self, gates: list[int], widths: list[int], nodes: int, moves: int) -> None:
         self.table, self.unmoved = KeyTable.empty(1 + moves), np.full(nodes, -1)
-        self.balls = {
-            gate: Ball(np.empty((0, width)), np.empty((0, width)))
-            for gate, width in zip(gates, widths, strict=True)
-        }
+        self.rows = dict(zip(gates, map(KeptRows, widths), strict=True))
         self.row_cells = 2 * sum(widths) + moves + 3
-
-    def put(self, first: int, gate: int, rows: Ball) -> None:
-        old, rows, end = self.balls[gate], rows.dense(), first + rows.mid.shape[0]
-        if end > len(old.mid):
-            new = Ball(*(np.empty((2 * end, old.mid.shape[1])) for _ in old))
-            new.mid[:first], new.radius()[:first] = old.mid[:first], old.radius()[:first]
-            old = self.balls[gate] = new
-        old.mid[first:end], old.radius()[first:end] = rows.mid, rows.radius()
 
 
 class VariantRows:
@@ -80,7 +56,6 @@ class VariantRows:
     def __init__(self, shared: GraphRows, most_moves: int) -> None:
         self.shared, self.circuit, self._most_moves = shared, shared.circuit, most_moves
         self.room, self._kept = Walk.on(shared.graph), dict[int, _Kept]()
-        self._read_later = _read_later(self.circuit)
         self._degrees = np.diff(shared.graph.starts).max(axis=0) + most_moves + 2
 
     def of(self, gate: int, nodes: Array, variants: Array) -> Ball:
@@ -107,14 +82,14 @@ class VariantRows:
 
     def rows_so_far(self, gate: int) -> Ball:
         hops = self.circuit.hops(gate)
-        return self._kept[hops].balls[gate] if hops else self.shared.fixed[gate]
+        return self._kept[hops].rows[gate].ball if hops else self.shared.fixed[gate]
 
     def places(self, hops: int, nodes: Array, owners: Array, variants: Array) -> Array:
         graph = self.shared.graph
         if not hops:
             return _data_rows(len(graph.loops), nodes, owners, variants)
         if hops not in self._kept:
-            gates = [gate for gate in self._read_later if self.circuit.hops(gate) == hops]
+            gates = [gate for gate in self.circuit.read_later if self.circuit.hops(gate) == hops]
             widths = [self.circuit.gates[gate].width for gate in gates]
             self._kept[hops] = _Kept(gates, widths, len(graph.loops), self._most_moves)
         kept = self._kept[hops]
@@ -123,8 +98,8 @@ class VariantRows:
         new = kept.table.listed()[first:]
         for part in self._passes(new[:, 0], hops):
             each = _Pass(self, hops, *map(np.ascontiguousarray, (new[part, 0], new[part, 1:])))
-            for gate in kept.balls:
-                kept.put(first + part.start, gate, each.value(gate))
+            for gate, rows in kept.rows.items():
+                rows.put(first + part.start, each.value(gate))
         return places
 
     def _passes(self, nodes: Array, hops: int) -> Iterator[slice]:
@@ -139,102 +114,39 @@ class VariantRows:
         return map(slice, firsts, [*firsts[1:], len(nodes)])
 
 
-def _read_later(circuit: Circuit) -> list[int]:
-    """The gates on nodes that one of more hops reads."""
-    found, reads = set(), list[set[int]]()
-    for place, gate in enumerate(circuit.gates):
-        reads.append({y for x in gate.inputs for y in (reads[x] if circuit.on_arcs[x] else [x])})
-        if not circuit.on_arcs[place]:
-            found |= {x for x in reads[place] if circuit.hops(x) < circuit.hops(place)}
-    return sorted(found)
-
-
-class _Pass:
-    """The rows of one number of hops, at some nodes that each have their variant."""
+class _Pass(Pass):
+    """At some nodes that each have their variant."""
 
     def __init__(self, rows: VariantRows, hops: int, nodes: Array, variants: Array) -> None:
-        self.rows, self.hops, self.nodes, self.variants = rows, hops, nodes, variants
-        self._values: dict[int, Ball] = {}
+        super().__init__(rows.circuit, hops, rows.shared.edge_features)
+        self.rows, self.nodes, self.variants = rows, nodes, variants
         self._places: dict[int, Array] = {}
-        self._arcs: dict[tuple[End, Arcs], _ArcPass] = {}
 
-    def value(self, place: int) -> Ball:
-        if place not in self._values:
-            self._values[place] = self._computed(place)
-        return self._values[place]
+    def earlier(self, place: int) -> Ball:
+        if (hops := self.circuit.hops(place)) not in self._places:
+            owners = np.arange(len(self.nodes))
+            self._places[hops] = self.rows.places(hops, self.nodes, owners, self.variants)
+        return self.rows.rows_so_far(place).at(self._places[hops])
 
-    def _computed(self, place: int) -> Ball:
-        rows, gate = self.rows, self.rows.circuit.gates[place]
-        if (hops := rows.circuit.hops(place)) < self.hops:
-            if hops not in self._places:
-                owners = np.arange(len(self.nodes))
-                self._places[hops] = rows.places(hops, self.nodes, owners, self.variants)
-            return rows.rows_so_far(place).at(self._places[hops])
-        if isinstance(gate, RowGate):
-            return gate.bound(*map(self.value, gate.inputs))
-        assert isinstance(gate, Scatter | Aggregate)
-        key = gate.end if isinstance(gate, Scatter) else "target", gate.arcs
-        arcs = self._arcs[key] = self._arcs.get(key) or _ArcPass(self, *key)
-        if isinstance(gate, Aggregate):
-            weights = arcs.gcn_weights() if gate.how == "gcn" else None
-            return reduced(*arcs.at_other_ends(gate.inputs[0]), arcs.starts, gate.how, weights)
-        given = arcs.value(gate.inputs[0])
-        found = reduced(given, np.arange(len(arcs.others)), arcs.starts, gate.how)
-        return Ball(found.mid) if gate.whole and given.rad is None else found
+    def arcs(self, side: int, kinds: Arcs) -> ArcPass:
+        return _ArcPass(self, side, kinds)
 
 
-class _ArcPass:
-    """The arcs that have a pass's nodes at that `end`."""
-
-    def __init__(self, on_nodes: _Pass, end: End, arcs: Arcs) -> None:
-        self._on_nodes, self._rows, self._end = on_nodes, on_nodes.rows, end
-        side, graph = IN if end == "target" else OUT, self._rows.shared.graph
-        listed = arcs_of(graph, side, tuple(arcs), on_nodes.nodes, on_nodes.variants)  # type: ignore[arg-type]
-        self.starts, self.others, self._edges = listed
-        self._owners = np.repeat(np.arange(len(on_nodes.nodes)), np.diff(self.starts))
-        self._values: dict[int, Ball] = {}
+class _ArcPass(ArcPass):
+    def __init__(self, on_nodes: _Pass, side: int, kinds: Arcs) -> None:
+        self._rows, self._variants = on_nodes.rows, on_nodes.variants
+        given = self._rows.shared.graph, side, tuple(kinds), on_nodes.nodes, self._variants
+        super().__init__(on_nodes, side, arcs_of(*given))  # type: ignore[arg-type]
         self._places: dict[int, Array] = {}
 
     def at_other_ends(self, place: int) -> tuple[Ball, Array]:
         if (hops := self._rows.circuit.hops(place)) not in self._places:
-            variants = self._on_nodes.variants
-            self._places[hops] = self._rows.places(hops, self.others, self._owners, variants)
+            self._places[hops] = self._rows.places(hops, self.others, self.owners, self._variants)
         return self._rows.rows_so_far(place), self._places[hops]
 
-    def gcn_weights(self) -> Array:
-        given = self.others, self._owners, self._on_nodes.variants
-        degrees = in_degrees(self._rows.shared.graph, self._rows.room, *given) + 1
-        return np.asarray(1 / np.sqrt(degrees * np.diff(self.starts)[self._owners]))
-
-    def value(self, place: int) -> Ball:
-        if place not in self._values:
-            self._values[place] = self._computed(place)
-        return self._values[place]
-
-    def _computed(self, place: int) -> Ball:
-        match gate := self._rows.circuit.gates[place]:
-            case Gather() if gate.end == self._end:
-                return self._on_nodes.value(gate.inputs[0]).at(self._owners)
-            case Gather():
-                rows, places = self.at_other_ends(gate.inputs[0])
-                return rows.at(places)
-            case Constant():
-                return Ball(np.tile(gate.row, (len(self.others), 1)))
-            case EdgeData():  # An added loop gets zeros, which no result reads.
-                features = self._rows.shared.edge_features
-                assert features is not None
-                found = np.zeros((len(self._edges), gate.width))
-                found[self._edges >= 0] = features[self._edges[self._edges >= 0]]
-                return Ball(found)
-            case WithLoops():
-                arcs, loops = (self.value(x).dense() for x in gate.inputs)
-                added = (self._edges == ADDED_LOOP)[:, None]
-                mid = np.where(added, loops.mid, arcs.mid)
-                if arcs.rad is None and loops.rad is None:
-                    return Ball(mid)
-                return Ball(mid, np.where(added, loops.radius(), arcs.radius()))
-        assert isinstance(gate, RowGate)
-        return gate.bound(*map(self.value, gate.inputs))
+    def in_degrees(self) -> Array:
+        given = self.others, self.owners, self._variants
+        return in_degrees(self._rows.shared.graph, self._rows.room, *given)
 
 
 @kernel

@@ -261,13 +261,15 @@ class _PreparedPyG(Model):
         self.fast: FastPath | None = None
         self.local: NodePath | None = None
         self._reads_edge_features = adapter._reads_edge_features or forward.inputs.weighted
-        self._path = "ordinary path"
+        self._path, self._may_read = "ordinary path", dict[str, bool]()
         # What a module that takes a whole batch was seen to read of its nodes.
         self.data_read: set[str] | None = None
 
     def reads(self, field: str) -> bool:
         if self.data_read is None or callable(self.forward.inputs.edge_features):
-            return self.adapter.reads(field)
+            if field not in self._may_read:
+                self._may_read[field] = self.adapter.reads(field)
+            return self._may_read[field]
         x = FEATURES if self.forward.inputs.x_is_features else "label"
         names = [x if name == "x" else name for name in self.data_read]
         return field in names or any(answering_to(name, field) for name in names)
@@ -335,7 +337,9 @@ class _PreparedPyG(Model):
         return self.local is None or self.local.program.both_ways
 
     def circuit(self, graph: Graph) -> Circuit | None:
-        return None if self.local is None or self.reach() is None else self.local.circuit(graph)
+        path = self.local or self.fast
+        by_pairs = callable(self.forward.inputs.edge_features)
+        return None if path is None or by_pairs else path.circuit(graph)
 
     def batching(self) -> Batching:
         return "rounded" if self.forward.is_continuous else "jumps"

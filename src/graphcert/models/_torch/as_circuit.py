@@ -48,7 +48,7 @@ _MOST_PROBED = 1 << 26
 def as_circuit(
     program: Sequence[Op], inputs: Inputs, probe: Samples, threshold: float | None
 ) -> Circuit:
-    """Of a program on nodes. With one column of scores, the second class wins above `threshold`."""
+    """With one column of scores, the second class wins above `threshold`."""
     with torch.inference_mode():
         builder = Builder(inputs, probe)
         for step in program[:-1]:
@@ -131,9 +131,15 @@ class Builder:
                 rows = self._inputs.edge_data(self._probe, np.empty(0), np.zeros(2, np.int64))[1]
                 assert rows is not None
                 return _Held(add(gates.EdgeData((), _width(rows))), rows)
-            case steps.Filled() if step.domain != Domain.GRAPHS:
+            case steps.Filled():
                 row, example = _array(step.row).ravel(), step.row.expand(2, *step.row.shape)
-                return _Held(add(gates.Constant((), len(row), row, step.domain.is_arcs)), example)
+                gate = add(gates.Constant((), len(row), row, step.domain.is_arcs))
+                if step.domain == Domain.GRAPHS:
+                    gate = add(gates.Pool((gate,), len(row), "mean"))
+                return _Held(gate, example)
+            case steps.Readout():
+                pool = gates.Pool((given[0].gate,), _width(given[0].example), step.how)
+                return _Held(add(pool), given[0].example)
             case steps.Gather():
                 return given[0]._replace(end=step.end)
             case steps.WithLoops():
@@ -233,7 +239,8 @@ class Builder:
         return gates.Unbounded(*each, call)
 
     def _is_zero(self, place: int) -> bool:
-        gate = self.circuit.gates[place]
+        if isinstance(gate := self.circuit.gates[place], gates.Pool):
+            return self._is_zero(gate.inputs[0])
         return isinstance(gate, gates.Constant) and not gate.row.any()
 
 

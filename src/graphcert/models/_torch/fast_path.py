@@ -49,6 +49,7 @@ class StandIn(ABC):
         with inspection.exclusive:
             program, row_bytes = traced(forward.module, inputs, _with_arcs(first))
         self._kind, reads = self._kind_of(first), self._take(program, row_bytes, first)
+        self._steps, self._circuits = program.to(CPU).steps, list[Circuit | None]()
         # That the trace read none shows nothing if it was offered none.
         self.ignores_edge_features = first._features is not None and not reads
         for probe in filter(self._covers, probes):
@@ -64,6 +65,21 @@ class StandIn(ABC):
     @abstractmethod
     def by_each_runner(self, samples: Samples) -> Iterator[Array]:
         """The scores by each runner that a call could choose."""
+
+    def circuit(self, graph: Graph) -> Circuit | None:
+        """One serves all the graphs that the trace covers."""
+        sample, forward = unperturbed(graph), self._forward
+        if forward.inputs.device != CPU or not (self._covers(sample) and computes_in_float32()):
+            return None
+        if not self._circuits:
+            made = None
+            with suppress(Unsupported, *_BAD_VALUES):
+                made = as_circuit(self._steps, forward.inputs, sample, forward.threshold)
+            # Without edges, a graph shows no row of their features.
+            if not len(graph.edges):
+                return made
+            self._circuits.append(made)
+        return self._circuits[0]
 
     def _check(self, probe: Samples) -> None:
         own = self._forward.scores(probe)
@@ -100,18 +116,8 @@ class NodePath(StandIn):
     def _take(self, program: Program, row_bytes: int, probe: Samples) -> bool:
         if self._forward.inputs.device != CPU:
             raise Unsupported("nodes have a fast path on the CPU alone")
-        self.program, self._steps = (
-            LocalProgram(program, self._forward.inputs),
-            program.to(CPU).steps,
-        )
+        self.program = LocalProgram(program, self._forward.inputs)
         return self.program.plan.reads_edge_features
-
-    def circuit(self, graph: Graph) -> Circuit | None:
-        sample, forward = unperturbed(graph), self._forward
-        if self._covers(sample) and computes_in_float32():
-            with suppress(Unsupported, *_BAD_VALUES):
-                return as_circuit(self._steps, forward.inputs, sample, forward.threshold)
-        return None
 
     def rows(self, samples: Samples, nodes: Array) -> Array | None:
         """None leaves the samples to the module, whose error is the one to show."""
