@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from threading import Event
 from typing import NamedTuple, Self
@@ -19,13 +20,17 @@ from graphcert._methods.verification.evaluator import (
     MovesInBatchesError,
     ReadFeaturesError,
 )
+from graphcert._methods.verification.local.attacker import Attacker
 from graphcert._methods.verification.node_edits import EditedVariants
+from graphcert._methods.verification.tables.by_tables import ByTables
+from graphcert._methods.verification.tables.deletions import Deletions
 from graphcert._methods.verification.variants import Variants
 from graphcert._results.proofs.verification.method import MOST_MIXES
 from graphcert._results.proofs.verification.proof import Counterexample, SearchResult
 from graphcert._threats.budget import NodeLimits, Sizes
 from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under, outermost, split_of
 from graphcert._threats.pairs.layout import PairIndex
+from graphcert._threats.pairs.region import deletes
 from graphcert._threats.regions import RegionThreat
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
@@ -140,7 +145,8 @@ class Search:
         elif found.prediction is None:
             found.obstacle = "nan"
         elif self._edits or evaluator.shortcuts is None or not evaluator.has_bound:
-            self._enumerate()
+            if not self._search_tables():
+                self._enumerate()
         else:
             extent = Extent.of(self._question.allowances, self._question.places.sizes)
             found.bounded = bounded_splits(evaluator.shortcuts, extent)
@@ -156,12 +162,38 @@ class Search:
         found.read_graph_attrs = evaluator.nodes._graph_attrs.was_read
         return self
 
+    def _search_tables(self) -> bool:
+        """False if the variants are left to be tried."""
+        question, mixes, places = self._question, self._variants.mixes, self._question.places
+        only_deletes = mixes.kinds and all(deletes(axes[0]) for axes in mixes.kinds)
+        circuit = self.evaluator.circuit() if only_deletes and not self._edits else None
+        if circuit is None or not ByTables.suits(circuit, places):
+            return False
+        total = Extent.of(question.allowances, places.sizes).total
+        attacker = Attacker.of(places, question.allowances, len(places.sizes), question.per_node)
+        deletions, reach = Deletions.of(attacker, total), cache(self._reach)
+        if not deletions.total:
+            return False
+        tables = ByTables(
+            circuit, self.evaluator, places, deletions, question.limit, reach, self._stop
+        )
+        if not tables.pays() or (found := tables.search()) is None:
+            return False
+        if found.enumerated == [(0, deletions.total)]:  # The limits for each node allow no more.
+            found.enumerated = [(0, total)]
+        vars(self.found).update(vars(found))
+        return True
+
+    def _reach(self) -> int:
+        """The number of levels that fit the limit."""
+        return sum(1 for _ in self._levels(SearchResult()))
+
     def _enumerate(self) -> None:
         """A level is all variants with one number of flips. Each of its splits gets a verdict."""
         found = self.found
         kept: list[FlipCounts] = []
         failed: list[FlipCounts] = []
-        for level in self._levels():
+        for level in self._levels(found):
             for split in sorted(level):
                 # A search that was stopped may have passed variants by.
                 if not self._keeps_answer(split, level[split]) or self._stop.is_set():
@@ -175,9 +207,9 @@ class Search:
                 break
         found.enumerated = outermost(kept)
 
-    def _levels(self) -> Iterator[dict[FlipCounts, list[Mix]]]:
+    def _levels(self, found: SearchResult) -> Iterator[dict[FlipCounts, list[Mix]]]:
         """The mixes that no bound covers, by split, for as long as whole levels fit the limit."""
-        mixes, found = self._variants.mixes, self.found
+        mixes = self._variants.mixes
         left: float = self._question.limit
         for _, walked in groupby(enumerate(mixes), key=lambda each: sum(each[1])):
             level: dict[FlipCounts, list[Mix]] = {}

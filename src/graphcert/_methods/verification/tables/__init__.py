@@ -1,0 +1,1 @@
+"""Exact verification of a pooled model under deletions, from a table of each node's rows."""
