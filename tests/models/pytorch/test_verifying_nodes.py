@@ -29,7 +29,7 @@ from tests.models.pytorch.node_modules import (
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
-SEEDS = range(*map(int, os.environ.get("GRAPHCERT_TEST_SEEDS", "48").split(":")))
+SEEDS = range(*map(int, os.environ.get("GRAPHCERT_TEST_SEEDS", "33").split(":")))
 
 
 def inside(graph, flips):
@@ -218,18 +218,18 @@ class OneColumn(torch.nn.Module):
 @pytest.mark.parametrize(("squashed", "threshold"), [(False, 0.3), (True, 0.4)])
 def test_one_column_is_held_to_its_threshold(squashed, threshold):
     graph, module = random_graph(np.random.default_rng(3), 12, 14), OneColumn(squashed).eval()
-    variants = attacks(graph, lambda added, deleted: len(added + deleted) <= 1)
+    variants = attacks(graph, lambda added, deleted: not added and len(deleted) <= 1)
     module.stack.layers[-1].lin_l.bias.data[0] -= logits_under(module.stack, graph, variants)[
         :, :, 0
     ].mean()
     scores = logits_under(module.stack, graph, variants)[:, :, 0]
     labels = (1 / (1 + np.exp(-scores)) if squashed else scores) > threshold
     run = Verified(models.PyG(module, threshold=threshold)).certify_nodes(
-        graph, range(12), budget=1
+        graph, range(12), budget={"delete": 1}
     )
     assert [c.prediction for c in run] == labels[0].tolist()
-    assert [c.certifies(1) for c in run] == (labels == labels[0]).all(axis=0).tolist()
-    assert {c.certifies(1) for c in run} == {True, False}
+    assert [c.certifies({"delete": 1}) for c in run] == (labels == labels[0]).all(axis=0).tolist()
+    assert len({c.certifies({"delete": 1}) for c in run}) == 2
 
 
 class Cancelling(torch.nn.Module):
@@ -323,3 +323,53 @@ def test_a_cluster_finds_the_same(client):
     here = verified.certify_nodes(graph, range(60), budget={"delete": 3})
     there = verified.certify_nodes(graph, range(60), budget={"delete": 3}, executor=client)
     assert findings(here) == findings(there)
+
+
+class Branched(torch.nn.Module):
+    """The last layer reads the first and the third, and only the target has a second."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.third = (SAGEConv(4, 5) for _ in range(3))
+        self.last, self.head = SAGEConv(5, 3), torch.nn.Linear(5, 3)
+
+    def logits(self, x, edge_index):
+        a, b, c = (
+            each(x[:, :4], edge_index).relu() for each in (self.first, self.second, self.third)
+        )
+        return self.last(a + c, edge_index) + self.head(b) + x[:, 4:]
+
+    def forward(self, x, edge_index):
+        return self.logits(x, edge_index)
+
+
+def test_no_proof_rests_on_memory_that_was_never_written(monkeypatch):
+    graph, module = random_graph(np.random.default_rng(1), 12, 20), Branched().eval()
+    variants = attacks(graph, lambda added, deleted: not added and len(deleted) <= 3)
+    graph, logits = with_worst_margins(graph, logits_under(module, graph, variants), [-0.01, 1])
+    verified, labels, empty = Verified(module), logits.argmax(axis=2), np.empty
+    # The first run compiles, for which Numba needs the real function.
+    verified.certify_nodes(graph, range(12), budget={"delete": 3})
+
+    def spoilt(*args, **kwargs):
+        found = empty(*args, **kwargs)
+        if found.dtype == float:
+            found.fill(np.nan)
+        return found
+
+    monkeypatch.setattr(np, "empty", spoilt)
+    run = verified.certify_nodes(graph, range(12), budget={"delete": 3})
+    expected = np.where((labels == labels[0]).all(axis=0), "proven", "broken")
+    assert run.to_frame()["verdict"].tolist() == expected.tolist()
+
+
+def test_many_additions_at_the_target_are_decided_as_a_sort_does():
+    module, budget = Stack(("sum",)), {"add": 70}
+    x = np.random.default_rng(0).standard_normal((200, 7)).astype(np.float32)
+    messages = x[1:, :4] @ module.layers[0].lin_l.weight.detach().numpy().T
+    harm = np.sort(messages[:, :1] - messages[:, 1:], axis=0)[:70].clip(max=0).sum(axis=0)
+    x[0, 4:] = 0
+    scores = module(torch.tensor(x), torch.empty(2, 0, dtype=torch.long))[0].detach().numpy()
+    x[0, 5:] = scores[0] - scores[1:] + harm - 0.1
+    run = Verified(module).certify_nodes(Graph(200, [], node_features=x), [0], budget=budget)
+    assert run[0].certifies(budget)

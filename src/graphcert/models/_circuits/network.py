@@ -16,7 +16,7 @@ from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._circuits.balls import TINY, UNIT, Ball
 from graphcert.models._circuits.circuit import Circuit
-from graphcert.models._circuits.gates import Affine, Aggregate, Arcs, Relu
+from graphcert.models._circuits.gates import GCN_ARCS, Affine, Aggregate, Arcs, Relu
 from graphcert.models._circuits.reductions import ROUNDINGS
 
 NONE, SUM, MEAN, GCN = range(4)
@@ -162,7 +162,7 @@ class _Folding:
                 max(found.roundings, x.roundings),
                 found.most_cells + x.most_cells,
                 found.cells + x.cells,
-                found.largest + x.largest * max(1, size.sum(axis=0).max()),
+                found.largest + x.largest * np.maximum(1, size.sum(axis=0).max()),
             )
         return replace(found, roundings=found.roundings + terms)
 
@@ -184,7 +184,7 @@ def folded(
             forms[place] = folding.affine(gate, given)
         elif isinstance(gate, Relu):
             forms[place] = folding.layer(given[0], gate.slope)
-        elif isinstance(gate, Aggregate) and gate.how in _HOW:
+        elif isinstance(gate, Aggregate) and gate.how in _HOW and _is_usual(gate):
             forms[place] = folding.aggregate(gate, given[0])
         else:
             return None
@@ -192,6 +192,11 @@ def folded(
             return None
     folding.layer(forms[len(circuit.gates) - 1])
     return _as_arrays(folding.layers, nodes, circuit.depth)
+
+
+def _is_usual(gate: Aggregate) -> bool:
+    """As the kernels take it."""
+    return gate.arcs == GCN_ARCS if gate.how == "gcn" else gate.arcs.edges
 
 
 def _form_of(ball: Ball) -> _Form:
@@ -229,6 +234,8 @@ def _as_arrays(
             if terms.matrices:
                 layer[f"{name}_first"] = ends[min(terms.matrices)]
                 layer[f"{name}_end"] = ends[max(terms.matrices) + 1]
+    if (layers["reach"] + (layers["how"] != NONE) + (layers["how"] == GCN) > depth).any():
+        return None  # The scores do not read some gate.
     slopes = np.repeat(layers["slope"], np.diff(ends))
     network = Network(layers, slopes, rows[0], rows[1], matrices[0, 0], matrices[1, 0], depth)
     return network, Sizes(sizes[0], sizes[1], matrices[0, 1], matrices[1, 1], cells)

@@ -22,7 +22,7 @@ from graphcert._methods.verification.local.forward import (
     of_layer,
     own_factor,
 )
-from graphcert._methods.verification.local.state import Field
+from graphcert._methods.verification.local.state import Field, listed
 from graphcert._types import Array
 from graphcert.models._circuits.network import GCN, MEAN, NONE, Network
 
@@ -49,7 +49,7 @@ class Gradient(NamedTuple):
     def for_(cls, network: Network, edges: int) -> "Gradient":
         nodes, width = shape = network.base.shape
         shapes = *[shape] * 5, (nodes, 2), edges, nodes, (1, width)
-        return cls(*map(np.empty, shapes))
+        return cls(*map(np.zeros, shapes))
 
 
 @bare
@@ -172,12 +172,12 @@ def pull_back(
 
     With `until` at a layer, it stops once that layer's ReLU is relaxed, and else it is -1.
     """
-    last, listed = len(network.layers) - 1, field.within[network.depth - 1]
+    last, slots = len(network.layers) - 1, listed(field)
     for k in range(last + 1):
         layer = network.layers[k]
         for slot in range(field.within[layer.reach] if until < 0 else 1):
             fill(of_layer(gradient.up, slot, layer), 0.0)
-    for slot in range(listed if until < 0 else 0):
+    for slot in range(slots if until < 0 else 0):
         fill(gradient.by_factor[slot], 0.0)
         for arc in range(field.starts[slot], field.starts[slot + 1]):
             if field.undecided[arc]:
@@ -214,7 +214,7 @@ def pull_back(
                 layer.first,
                 given,
             )
-    for slot in range(listed if until < 0 else 0):
+    for slot in range(slots if until < 0 else 0):
         # GCN's factor is convex in the degree, so chords bound it.
         factor, losses = gcn_factor(degree(field, slot)), field.losses[slot]
         shrinks = factor - gcn_factor(degree(field, slot) + 1)

@@ -26,6 +26,7 @@ from graphcert._methods.verification.local.state import (
     add,
     delete,
     find_field,
+    listed,
 )
 from graphcert._methods.verification.local.workspace import Workspace
 from graphcert._types import Array
@@ -53,9 +54,12 @@ class Stack(NamedTuple):
     far_ends: Array
     scores: Array
     banned: Array
-    # For each rival: the slack for rounding in all variants, and in those below this branch;
-    # then its bound without one addition at the target, and without one elsewhere.
-    figures: Array
+    # For each rival: the slack for rounding in all variants, and in those below this branch.
+    slack: Array
+    own_slack: Array
+    # And its bound without one addition at the target, and without one elsewhere.
+    but_at_target: Array
+    but_elsewhere: Array
 
     @classmethod
     def for_(cls, space: Workspace) -> "Stack":
@@ -71,7 +75,7 @@ class Stack(NamedTuple):
             np.empty((MOST_ADDED, nodes), np.int64),
             np.empty((MOST_ADDED, nodes), np.float32),
             np.empty((MOST_ADDED, nodes), bool),
-            np.empty((4, classes)),
+            *np.empty((4, classes)),
         )
 
 
@@ -118,7 +122,7 @@ def _find_slack(space: Workspace, reach: Reach, still: int, slack: Array) -> Non
 
 @bare
 def _arcs(space: Workspace) -> int:
-    return int(space.field.starts[space.field.within[space.network.depth - 1]])
+    return int(space.field.starts[listed(space.field)])
 
 
 @bare
@@ -143,12 +147,12 @@ def _branch_to_take(space: Workspace, stack: Stack, reach: Reach) -> tuple[int, 
     """Drop the rivals that a bound proves. Returns an arc to delete and a slot to add at, of which
     one is -1, or both if nothing is left to decide."""
     network, field, counts = space.network, space.field, space.state.counts[0]
-    rivals, slack = stack.rivals[stack.place[0].depth], stack.figures[1]
+    rivals, slack = stack.rivals[stack.place[0].depth], stack.own_slack
     arcs, may_add, open_arcs, first_open = _arcs(space), False, 0, -1
     for arc in range(arcs - 1, -1, -1):
         if field.undecided[arc]:
             open_arcs, first_open = open_arcs + 1, arc
-    for slot in range(field.within[network.depth - 1]):
+    for slot in range(listed(field)):
         may_add |= field.gains[slot] > 0
     if (not may_add and not open_arcs) or field.gains[0] < counts.at_target:
         return -1, -1
@@ -163,7 +167,7 @@ def _branch_to_take(space: Workspace, stack: Stack, reach: Reach) -> tuple[int, 
     # Work is counted in rough proportion to time.
     cost = 1 + arcs // (32 if by_knapsack else 8)
     counts.work += 2 * cost
-    copy(slack, stack.figures[0])
+    copy(slack, stack.slack)
     refined, lowest, best_arc, best_slot = False, np.inf, -1, -1
     for rival in range(len(rivals)):
         if not rivals[rival]:
@@ -182,12 +186,11 @@ def _branch_to_take(space: Workspace, stack: Stack, reach: Reach) -> tuple[int, 
             bound += total
             if may_add:
                 ends = reach.to_target, reach.anywhere, stack.banned
-                at_target, elsewhere, slot = by_additions(space, *ends, bound - slack[rival])
-                bound += counts.at_target * at_target + counts.additions * elsewhere
-                stack.figures[2, rival], stack.figures[3, rival] = (
-                    bound - at_target,
-                    bound - elsewhere,
-                )
+                spare = bound - slack[rival]
+                at_target, last, elsewhere, slot = by_additions(space, *ends, spare)
+                bound += at_target + counts.additions * elsewhere
+                stack.but_at_target[rival] = bound - last
+                stack.but_elsewhere[rival] = bound - elsewhere
                 slot = 0 if counts.at_target else -1 if open_arcs and worst < elsewhere else slot
         if 0 < bound <= slack[rival] and not refined:
             _find_slack(space, reach, 1, slack)
@@ -212,19 +215,15 @@ def _list_far_ends(space: Workspace, stack: Stack, reach: Reach, slot: int) -> i
         if rivals[rival]:
             given = space.network, field, space.values, space.intervals, space.gradient
             pull_back(*given, counts.own, rival, counts.at_target, -1)
-            scan(
-                space,
-                reach.anywhere if slot else reach.to_target,
-                reach.anywhere,
-                stack.banned,
-                slot,
-            )
-            spare = stack.figures[3 if slot else 2, rival] - stack.figures[1, rival]
+            near = reach.anywhere if slot else reach.to_target
+            scan(space, near, reach.anywhere, stack.banned, slot)
+            spare = (stack.but_elsewhere if slot else stack.but_at_target)[rival]
+            spare -= stack.own_slack[rival]
             for far in range(len(banned)):
                 if space.may[far] and not spare + space.changes[far] > 0:
                     banned[far], scores[far] = False, min(scores[far], spare + space.changes[far])
     # The last addition's far ends outside the field are alike, if only a degree counts.
-    listed, last = field.within[space.network.depth - 1], counts.additions + counts.at_target == 1
+    slots, last = listed(field), counts.additions + counts.at_target == 1
     alike = last and not (counts.deletions and attacker.limits[ANY] < ENDLESS)
     for k in range(len(space.network.layers)):
         alike &= slot >= field.within[space.network.layers[k].reach]
@@ -233,7 +232,7 @@ def _list_far_ends(space: Workspace, stack: Stack, reach: Reach, slot: int) -> i
     for far in range(len(banned)):
         if banned[far]:
             continue
-        if alike and not 0 <= field.slots[far] < listed:
+        if alike and not 0 <= field.slots[far] < slots:
             axis = adding_axis(attacker.pairs, attacker.directed, far, field.nodes[slot])
             if taken[axis]:
                 continue
@@ -300,10 +299,10 @@ def branch(space: Workspace, stack: Stack, reach: Reach, until: int) -> int:
         if place.step == _EVALUATE:
             rivals, place.step = stack.rivals[place.depth], _BOUND
             if not place.depth:
-                _find_slack(space, reach, 1, stack.figures[0])
+                _find_slack(space, reach, 1, stack.slack)
                 for rival in range(len(rivals)):
                     rivals[rival] = rival != counts.own
-            found = _judge(space, reach, rivals, stack.figures[0], stack.figures[1])
+            found = _judge(space, reach, rivals, stack.slack, stack.own_slack)
             if found != PROVEN:
                 return found
             continue

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare, inlined
-from graphcert._methods.verification.local.state import Field
+from graphcert._methods.verification.local.state import Field, listed
 from graphcert._types import Array
 from graphcert.models._circuits.network import GCN, MEAN, NONE, Network
 
@@ -18,7 +18,9 @@ class Values(NamedTuple):
 
     @classmethod
     def for_(cls, network: Network) -> "Values":
-        return cls(np.empty(network.base.shape), np.empty(network.base.shape))
+        """A layer may read, with weights of 0, columns that were never written. So they must be
+        finite."""
+        return cls(np.zeros(network.base.shape), np.zeros(network.base.shape))
 
 
 class Intervals(NamedTuple):
@@ -153,7 +155,7 @@ def _add_interval_product(
 @bare
 def find_factors(field: Field, factors: Array, more: int) -> None:
     """Each slot surely gets `more` arcs besides."""
-    for slot in range(field.within[len(field.within) - 3]):
+    for slot in range(listed(field)):
         arcs = degree(field, slot) + more
         factors[slot, 0] = gcn_factor(arcs + field.gains[slot])
         factors[slot, 1] = gcn_factor(arcs - field.losses[slot])

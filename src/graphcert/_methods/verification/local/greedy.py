@@ -12,7 +12,7 @@ from graphcert._methods.verification.local.forward import (
     of_layer,
 )
 from graphcert._methods.verification.local.harm import scan
-from graphcert._methods.verification.local.state import MOST_ADDED, add, delete, find_field
+from graphcert._methods.verification.local.state import MOST_ADDED, add, delete, find_field, listed
 from graphcert._methods.verification.local.workspace import Workspace
 from graphcert._types import Array
 
@@ -38,7 +38,7 @@ def _propose(space: Workspace, far: FarEnds, unbanned: Array, rival: int, out: A
     find_factors(field, as_it_is.factors, 0)
     given = space.network, field, space.values, as_it_is, space.gradient
     pull_back(*given, counts.own, rival, 0, -1)
-    arcs = field.starts[field.within[space.network.depth - 1]]
+    arcs = field.starts[listed(field)]
     counts.work += 1 + arcs // 32
     for place in range(_DELETIONS):
         out[place], least = -1, np.inf

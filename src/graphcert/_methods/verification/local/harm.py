@@ -6,7 +6,7 @@ from graphcert._compiled import bare
 from graphcert._methods.verification.local.backward import Gradient, add_gains
 from graphcert._methods.verification.local.forward import FarEnds, fill
 from graphcert._methods.verification.local.knapsack import keep_if_least
-from graphcert._methods.verification.local.state import Field, mark_far_ends
+from graphcert._methods.verification.local.state import Field, listed, mark_far_ends
 from graphcert._methods.verification.local.workspace import Workspace
 from graphcert._types import Array
 from graphcert.models._circuits.network import NONE
@@ -14,21 +14,24 @@ from graphcert.models._circuits.network import NONE
 
 @bare
 def by_deletions(
-    field: Field, gradient: Gradient, lists: Array, deletions: int
+    field: Field, gradient: Gradient, lists: tuple[Array, Array], deletions: int
 ) -> tuple[float, float, int]:
-    """The least change by all of them, that by the worst one, and its arc or -1."""
-    listed, changes = field.within[len(field.within) - 3], gradient.deleting
-    most, worst, pick = min(deletions, field.starts[listed]), np.inf, -1
-    every, own, total = lists[0], lists[1], 0.0
-    takes_all = most == field.starts[listed]
+    """The least change by all of them, that by the worst one, and its arc or -1. It spoils
+    `deleting`."""
+    slots, changes = listed(field), gradient.deleting
+    most, worst, pick = min(deletions, field.starts[slots]), np.inf, -1
+    (every, own), total = lists, 0.0
+    takes_all = most == field.starts[slots]
     fill(every[: 0 if takes_all else most], 0.0)
-    for slot in range(listed):
+    for slot in range(slots):
         losses = field.losses[slot]
         fill(own[:losses], 0.0)
         for arc in range(field.starts[slot], field.starts[slot + 1] if losses else 0):
             if field.undecided[arc]:
                 # An edge counts at the first of its ends alone.
                 change, changes[field.edges[arc]] = changes[field.edges[arc]], np.inf
+                if np.isnan(change):
+                    return -np.inf, -np.inf, arc
                 keep_if_least(own, losses, change)
                 if change < worst:
                     worst, pick = change, arc
@@ -56,7 +59,7 @@ def scan(space: Workspace, near: FarEnds, anywhere: FarEnds, banned: Array, slot
     fill(changes, 0.0)
     surely = 0 if slot else counts.at_target
     add_gains(space.network, field, space.gradient, near, slot, surely, may, 0, changes)
-    for other in range(0 if directed else field.within[space.network.depth - 1]):
+    for other in range(0 if directed else listed(field)):
         far = field.nodes[other]
         if may[far]:
             ends = may[far : far + 1], node, changes[far : far + 1]
@@ -70,7 +73,8 @@ def scan(space: Workspace, near: FarEnds, anywhere: FarEnds, banned: Array, slot
 
 @bare
 def _from_any(space: Workspace, far: FarEnds, slot: int) -> float:
-    """The least change at the slot's end, from the row of `far` that holds all nodes."""
+    """The least change at the slot's end, from the row of `far` that holds all nodes. It spoils
+    what a scan has found."""
     out, may, surely = (
         space.changes[:1],
         space.may[:1],
@@ -86,33 +90,43 @@ def _from_any(space: Workspace, far: FarEnds, slot: int) -> float:
 @bare
 def by_additions(
     space: Workspace, to_target: FarEnds, anywhere: FarEnds, banned: Array, spare: float
-) -> tuple[float, float, int]:
-    """The least change by one addition at the target, and by one elsewhere, with its slot or -1.
-    Nodes are scanned only if all additions together might take more than `spare`."""
-    field, counts, rough = space.field, space.state.counts[0], space.lists[0]
-    listed, with_rows = field.within[space.network.depth - 1], 0
+) -> tuple[float, float, float, int]:
+    """The least change by the additions at the target, and the last one's part of that; then the
+    least by one elsewhere, with its slot or -1. Nodes are scanned only if all additions together
+    might take more than `spare`."""
+    field, counts, (rough, least) = space.field, space.state.counts[0], space.lists
+    slots, with_rows = listed(field), 0
     for k in range(len(space.network.layers)):
         if space.network.layers[k].how != NONE:
             with_rows = max(with_rows, field.within[space.network.layers[k].reach])
     # What the other end can add: anywhere, and where only its degree counts.
     other_end, outer_end = 0.0, 0.0
-    for slot in range(1, listed):
+    for slot in range(1, slots):
         rough[slot] = _from_any(space, anywhere, slot) if field.gains[slot] else 0.0
         if not space.graph.directed:
             other_end = min(other_end, rough[slot])
             outer_end = min(outer_end, rough[slot] if slot >= with_rows else 0.0)
-    at_target = 0.0
+    at_target, last = 0.0, 0.0
     if counts.at_target:
-        at_target = min(0.0, _from_any(space, to_target, 0) + other_end)
-        if spare + counts.at_target * at_target + counts.additions * 2 * other_end <= 0:
-            at_target = min(0.0, scan(space, to_target, anywhere, banned, 0))
-    spare += counts.at_target * at_target
+        last = min(0.0, _from_any(space, to_target, 0) + other_end)
+        at_target = counts.at_target * last
+    if counts.at_target and spare + at_target + counts.additions * 2 * other_end <= 0:
+        scan(space, to_target, anywhere, banned, 0)
+        fill(least[: counts.at_target], 0.0)
+        for far in range(len(space.may)):
+            if space.may[far]:
+                keep_if_least(least, counts.at_target, space.changes[far])
+        at_target = 0.0
+        for place in range(counts.at_target):
+            last = least[place]
+            at_target += last
+    spare += at_target
     worst, pick = np.inf, -1
-    for slot in range(1, listed if counts.additions else 0):
+    for slot in range(1, slots if counts.additions else 0):
         if field.gains[slot]:
             change = rough[slot] + (other_end if slot < with_rows else outer_end)
             if slot < with_rows and change < worst and spare + counts.additions * change <= 0:
                 change = scan(space, anywhere, anywhere, banned, slot)
             if change < worst or pick < 0:
                 worst, pick = change, slot
-    return at_target, min(0.0, worst), pick
+    return at_target, last, min(0.0, worst), pick

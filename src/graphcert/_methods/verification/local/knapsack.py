@@ -53,7 +53,10 @@ class Knapsack(NamedTuple):
     changes: Array
     # By the number of neighbours that are dropped, and the cost.
     best: Array
-    lists: Array
+    # Room for the least values of half edges and whole ones, and for those that no table has.
+    halves: Array
+    wholes: Array
+    alone: Array
     scratch: Array
 
     @classmethod
@@ -68,7 +71,9 @@ class Knapsack(NamedTuple):
             np.empty((slots, _COSTS), np.int64),
             np.empty(arcs),
             np.empty((MOST_DELETIONS + 1, _COSTS)),
-            np.empty((3, _COSTS)),
+            np.empty(_COSTS),
+            np.empty(_COSTS),
+            np.empty(_COSTS),
             np.empty((MOST_DELETIONS + 4, width)),
         )
 
@@ -279,7 +284,7 @@ def _fill_table(
     directed: bool,
 ) -> None:
     """Its entry for a cost holds for all that cost as much or less."""
-    table, picks, halves, wholes = sack.tables[slot], sack.picks[slot], sack.lists[0], sack.lists[1]
+    table, picks, halves, wholes = sack.tables[slot], sack.picks[slot], sack.halves, sack.wholes
     losses = sack.firsts[slot + 1] - sack.firsts[slot] - 1
     fill(table[: 2 * losses + 1], np.inf)
     for count in range(losses + 1):
@@ -315,8 +320,8 @@ def _fill_table(
 @bare
 def _growth_alone(field: Field, sack: Knapsack, costs: int, directed: bool) -> tuple[float, int]:
     """The deletions that no table has, or none once their node is dropped. Puts the least halves
-    of their values in `lists[2]`. Returns the least value, and its arc."""
-    least, near, lowest, pick = sack.lists[2], field.within[1], 0.0, -1
+    of their values in `alone`. Returns the least value, and its arc."""
+    least, near, lowest, pick = sack.alone, field.within[1], 0.0, -1
     for slot in range(1, field.within[2]):
         if slot < near and not field.undecided[slot - 1]:
             continue
@@ -366,7 +371,7 @@ def least_margin(
     for slot in range(1, near):
         fixed = _dot(weights, of_layer(network.message, field.nodes[slot], second))
         _fill_table(network, field, values, sack, slot, sent, fixed, directed)
-    fill(sack.lists[2][: 2 * deletions], 0.0)
+    fill(sack.alone[: 2 * deletions], 0.0)
     steepest, other = 0.0, -1
     if first.how == GCN:
         steepest, other = _growth_alone(field, sack, 2 * deletions, directed)
@@ -390,7 +395,7 @@ def least_margin(
             fill(best[count][: costs + 1], np.inf)
         best[0, 0] = 0.0
         for cost in range(costs):
-            best[0, cost + 1] = best[0, cost] + sack.lists[2, cost]
+            best[0, cost + 1] = best[0, cost] + sack.alone[cost]
         for slot in range(1, near):
             table, drop = sack.tables[slot], np.inf
             if dropped and field.undecided[slot - 1]:
@@ -406,7 +411,7 @@ def least_margin(
                 costs,
                 table[: spendable + 1],
                 drop,
-                sack.lists[0],
+                sack.halves,
             )
         total = constant + factor * (total + best[dropped, costs])
         if total < lowest:

@@ -31,7 +31,7 @@ class Errors(NamedTuple):
 
     @classmethod
     def for_(cls, network: Network) -> "Errors":
-        return cls(*(np.empty((2, *network.base.shape)) for _ in range(2)))
+        return cls(*(np.zeros((2, *network.base.shape)) for _ in range(2)))
 
 
 class FarErrors(NamedTuple):

@@ -176,6 +176,12 @@ class Field(NamedTuple):
 
 
 @bare
+def listed(field: Field) -> int:
+    """The number of slots whose arcs it has."""
+    return int(field.within[len(field.within) - 3])
+
+
+@bare
 def find_field(graph: Adjacency, attacker: Attacker, state: State, field: Field) -> None:
     counts, depth, slots, nodes = state.counts[0], len(field.within) - 2, field.slots, field.nodes
     limits, used, status, room = attacker.limits, state.used, state.edges, state.room

@@ -167,8 +167,9 @@ class LocalVerifier:
         label = known[key] if len(moves) else self._classes[own]
         if label != self._classes[own]:
             return "nan" if label is None else True
-        # The variant also stands for those with more moves outside the field.
+        # The variant also stands for those with more moves outside the field, or other far ends.
         is_alone = len(moves) == self._extent.total
+        is_alone &= self._circuit.reads_outermost_data or not self._extent.additions
         same_rounding = self._circuit.computes_on_nodes and not self._problem.nodes
         return False if is_alone or same_rounding else "rounding"
 

@@ -33,8 +33,8 @@ class Workspace(NamedTuple):
     # For each node as the far end of an addition: whether it may be, and the least change.
     may: Array
     changes: Array
-    # Room for the most harmful deletions.
-    lists: Array
+    # Room for two lists of numbers.
+    lists: tuple[Array, Array]
 
     @classmethod
     def of(
@@ -50,5 +50,7 @@ class Workspace(NamedTuple):
             Gradient.for_(network, len(attacker.ends)),
             Knapsack.for_(network, most_degree, arcs),
             bool(has_two_layers(network)),
-            *(np.empty(n, bool), np.empty(n), np.empty((2, arcs + attacker.counted.shape[1]))),
+            np.empty(n, bool),
+            np.empty(n),
+            (np.empty(most := n + arcs + attacker.counted.shape[1]), np.empty(most)),
         )
