@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -165,7 +165,7 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     if not problems and (misfit := shared_misfit(header, certificates)):
         problems.append(misfit)
     run = None if problems else whole_run(Run, certificates, header, folder)
-    attack, again = run.settings.shared if run and run._shared else None, None
+    attack, again = run._attack if run else None, None
     if run and attack and attack.hops is None:  # It rests on the lines alone.
         again = decided(attack, run, None)
     if run and data is not None:
@@ -205,7 +205,7 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     }
     if problems:
         return Audit(folder, problems, _counts=counts)
-    checked, not_checked = _in_words(counts, method)
+    checked, not_checked = _in_words(counts, method, certificates.values())
     if data is not None and "model" in header.settings.fingerprints:
         checked.append("The data and the model have the run's fingerprints.")
     elif data is not None:
@@ -213,10 +213,13 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     return Audit(folder, [], checked, not_checked, _counts=counts)
 
 
-def _in_words(counts: Mapping[str, Any], method: Method) -> tuple[list[str], list[str]]:
+def _in_words(
+    counts: Mapping[str, Any], method: Method, certificates: Collection[Certificate]
+) -> tuple[list[str], list[str]]:
     description, noun = method.description, method.task.noun
-    checked = [f"{counts['derived']:,} of {counts['graphs']:,} {description.derivation}."]
-    not_checked = [description.unchecked]
+    checked, not_checked = description.audited(certificates)
+    checked.insert(0, f"{counts['derived']:,} of {counts['graphs']:,} {description.derivation}.")
+    not_checked.insert(0, description.unchecked)
     if how := description.rechecking:
         checked.append(f"{counts['confirmed']:,} certified budgets were confirmed {how}.")
     if counts["replayed"]:

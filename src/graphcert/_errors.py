@@ -24,6 +24,10 @@ class FewSamplesWarning(GraphCertWarning):
     """Not even unanimous votes would give what was asked."""
 
 
+class FutileSharingWarning(GraphCertWarning):
+    """A shared budget cannot give a better figure than one that is spent on each node anew."""
+
+
 class UnwrittenWarning(GraphCertWarning):
     """The results are stored, but a file that is made from them is not."""
 

@@ -20,6 +20,14 @@ def one_line(text: object, most: int | None = None) -> str:
     return line if most is None or len(line) <= most else line[: most - 1] + "…"
 
 
+def abridged(name: object, most: int | None = 30) -> str:
+    """`one_line`, cut from the middle: long ids, such as URLs, tend to differ at their end."""
+    line = one_line(name)
+    if most is None or len(line) <= most:
+        return line
+    return f"{line[: most // 3]}…{line[most // 3 + 1 - most :]}"
+
+
 def percent(share: float) -> str:
     """To one decimal, and never 0% or 100% unless it is."""
     if share in (0, 1):

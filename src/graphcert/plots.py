@@ -15,6 +15,7 @@ from graphcert._noise.noise import Noise, checked_noise
 from graphcert._report import charts
 from graphcert._report.budgets import levels_within, region_keys, useful_keys
 from graphcert._report.grids import common_figure, marked
+from graphcert._report.notes import anew
 from graphcert._report.tables import names_of
 from graphcert._results.certificate import Certificate
 from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
@@ -47,9 +48,8 @@ def certified_accuracy(
     lines = [_curve(key, tally, key) for key in shown]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-    charts.accuracy_curves(
-        ax, lines, ACCURACY.baselines(run), tally.threat, shown, x=tally.threat.noun, **about
-    )
+    about |= {"x": tally.threat.noun + anew(run), "noun": run._noun}
+    charts.accuracy_curves(ax, lines, ACCURACY.baselines(run), tally.threat, shown, **about)
     return ax
 
 
@@ -80,7 +80,8 @@ def compare(
         [key],
         labelled=tallies[0].labelled,
         anchored=all(run.anchored for _, run in listed),
-        x=tallies[0].threat.words(key),
+        x=tallies[0].threat.words(key) + max(anew(run) for _, run in listed),
+        noun=listed[0][1]._noun,
     )
     return ax
 
@@ -118,7 +119,7 @@ def heatmap(
     table = tally.table(levels, Clock())
     total = tally.total if among == "all" else int(tally.counted.sum())
     what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
-    ax, what = _axes(ax), tally.marked(what, *pair)
+    ax, what = _axes(ax), tally.marked(what, *pair) + anew(run)
     charts.heatmap(ax, table, total, tally.threat, what=what, anchored=run.anchored)
     return ax
 

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 _BUDGET_HELP = (
     f"{options.BUDGET_FORMS} Verification tries the one that holds all the others and those of "
-    "--require; by default a saved defence's, or else 1."
+    "--require; by default a saved defence's, or else 1; with --shared, a few of its flips."
 )
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
 _SHARED_HELP = "With --task node: a budget for one attack on all the nodes, such as add=1%."
-Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
+Shared = Annotated[list[str] | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
 MaxVariants = Annotated[
     int, Option("--max-variants", min=0, help="Verification: the most variants to try per graph.")
 ]
@@ -99,7 +99,12 @@ def certify(
 
     budgets = [parse_budget(text) for text in budget or ()]
     goal = None if until is None else parse_budget(until)
-    on_all = None if shared is None else parse_budget(shared)
+    if shared and len(shared) > 1:
+        raise GraphCertError(
+            "A run has one shared attack. Give --shared once, and join the kinds of flip that it "
+            "makes, as in add=1,delete=2."
+        )
+    on_all = parse_budget(shared[0]) if shared else None
     requirements = [Requirement.parse(text) for text in require or ()]
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
@@ -133,7 +138,7 @@ def certify(
     attacks = [each.budget for each in requirements if any(each.budget.values())]
 
     found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), score_threshold)
-    check_requirements(requirements, asked, dataset)
+    check_requirements(requirements, asked, dataset, has_shared=on_all is not None)
     context.with_resource(claimed(out))
     in_the_way = [] if out is None else _in_the_way(context, out, found, manifest_for(asked, how))
     is_random = choice.is_random or found.untrained or (per_class, groups) != (None, None)
@@ -150,7 +155,7 @@ def certify(
         done = evaluate(
             choice.classifier(found, dataset, classes),
             dataset,
-            budget=[*budgets, *attacks] or usual,
+            budget=[*budgets, *attacks] or (usual if on_all is None else None),
             shared=on_all,
             folds=folds,
             split=split,

@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 _HELP = (
     "Exit with 1 below this certified accuracy, as in delete=3:0.8: the balanced one where that "
     "leads. For scores it is the least AUC, for values the most error, and for tasks their mean. "
+    "For nodes the budget is spent on each anew, and shared:0.8 gates the figure of --shared. "
     "May be repeated."
 )
 RequireOption = Annotated[
     list[str] | None, Option("--require", metavar="BUDGET:FIGURE", help=_HELP)
 ]
+_SHARED = "shared"
 _TWO_KINDS = (
     "--require gates one figure, and these tasks have two: some have classes, and some have "
     "values. Name targets of one kind with --targets."
@@ -33,6 +35,7 @@ _TWO_KINDS = (
 
 
 class Requirement(NamedTuple):
+    # Empty for the figure of the shared attack.
     budget: "Quotas"
     # The least share, or the most error.
     limit: float
@@ -52,7 +55,7 @@ class Requirement(NamedTuple):
                 raise ValueError
         except (ValueError, ZeroDivisionError, OverflowError):
             raise _malformed(text) from None
-        return cls(parse_budget(budget), limit, text)
+        return cls({} if budget == _SHARED else parse_budget(budget), limit, text)
 
     def check(self, of_error: bool) -> None:
         if of_error and self.text.rstrip().endswith("%"):
@@ -68,11 +71,15 @@ class Requirement(NamedTuple):
         from graphcert._results.figures import ACCURACY, BALANCED
         from graphcert._threats.budget import format_budget
 
-        figure = _gated(done, balanced)
+        figure = _gated(done, balanced) if self.budget else ACCURACY
         self.check(not figure.higher_is_better)
-        reached = done._reading(figure, self.budget).mean
-        found = {"budget": format_budget(self.budget), "figure": figure.key, "required": self.limit}
+        reading = done._reading(figure, self.budget) if self.budget else done._shared
+        assert reading is not None
+        reached, name = reading.mean, format_budget(reading.budget)
+        found = {"budget": name, "figure": figure.key, "required": self.limit}
         found[f"certified_{figure.key}"] = reached
+        if done._task.shares_graph:
+            found["spent"] = "on each node anew" if self.budget else _SHARED
         if figure == BALANCED:
             found["certified_accuracy"] = done._reading(ACCURACY, self.budget).mean
         return found | {"met": not (math.isnan(reached) or figure.is_worse(reached, self.limit))}
@@ -99,12 +106,21 @@ def _gated(done: "Evaluation", balanced: bool) -> "Figure":
 
 
 def check_requirements(
-    requirements: Iterable[Requirement], task: "Task", dataset: "graphcert.Dataset"
+    requirements: Iterable[Requirement],
+    task: "Task",
+    dataset: "graphcert.Dataset",
+    *,
+    has_shared: bool = False,
 ) -> None:
     """Before the long work, as far as the data tells which figure will be gated."""
     from graphcert._graphs.targets import two_classes
 
     for requirement in requirements:
+        if not (requirement.budget or has_shared):
+            raise GraphCertError(
+                f"--require {requirement.text} gates one attack on all the nodes, and there is "
+                "none. Give its budget, with certify --task node --shared."
+            )
         columns = [set(dataset.classes)] if task.has_intervals else []
         if task.names is not None:
             columns = [{g.targets.get(name) for g in dataset} - {None} for name in dataset.tasks]
@@ -126,8 +142,10 @@ def check_labels(graphs: Iterable["graphcert.Graph"]) -> None:
 
 def sentence(verdict: dict[str, Any], done: "Evaluation", balanced: bool) -> str:
     from graphcert._report.grids import against, real
+    from graphcert._results.figures import ACCURACY
 
-    figure = _gated(done, balanced)
+    spent = verdict.get("spent")
+    figure = ACCURACY if spent == _SHARED else _gated(done, balanced)
     reached = verdict[f"certified_{figure.key}"]
     if math.isnan(reached):
         shown = "not defined, since the graphs have one class"
@@ -143,6 +161,6 @@ def sentence(verdict: dict[str, Any], done: "Evaluation", balanced: bool) -> str
     mean = f"over {' and '.join(over)}, the mean " if over else ""
     return (
         f"Requirement {'met' if verdict['met'] else 'FAILED'}: {mean}{figure.name} at "
-        f"{verdict['budget']} is {shown}, and must be at "
+        f"{verdict['budget']}{f', {spent},' if spent else ''} is {shown}, and must be at "
         f"{'least' if figure.higher_is_better else 'most'} {verdict['required']:.6g}."
     )

@@ -34,7 +34,7 @@ def print_evaluation(
     """
     with step("Tallying"):
         budgets = budgets or [*default_budgets(evaluation), *usual]
-        required = [requirement.budget for requirement in requirements or ()]
+        required = [requirement.budget for requirement in requirements or () if requirement.budget]
         summary = Summary(evaluation, [*budgets, *required], balanced=balanced)
         verdicts = [requirement.verdict(evaluation, balanced) for requirement in requirements or ()]
     if json:

@@ -84,10 +84,9 @@ class RunLedger(Ledger[list[Certificate]]):
 
     def _decide_shared(self, run: Run) -> SharedAttack | None:
         """Gives the run the figure of its shared attack, and returns that if it is new."""
-        if (attack := run.settings.shared) is None or attack.kept is not None:
+        if (attack := self._settings.shared) is None or run._attack is not None:
             return None
-        attack = shared.decided(attack, run, self._plans[0].graphs._whole[0])
-        run.settings = replace(run.settings, shared=attack)
+        run._set_attack(attack := shared.decided(attack, run, self._plans[0].graphs._whole[0]))
         return attack
 
 
@@ -154,7 +153,11 @@ class _StoredLedger(RunLedger):
         self.done = {index: [store.done[index] for store in stores] for index in whole}
         self.checkpoint = Checkpoint(stores[0].folder / VOTES)
         unsaved = built_in and not (folder / MODEL).exists()
-        self.needs_model = self._probed or self._gained_attrs or unsaved
+        # No certificate depends on the shared attack, so another takes only the model's reach.
+        old, new = stores[0].stored and stores[0].stored.settings.shared, settings.shared
+        is_same = old and new and old.budget == new.budget and old.kept is not None
+        self._other_attack = bool(stores[0].stored and (old or new) and not is_same)
+        self.needs_model = self._probed or self._gained_attrs or unsaved or self._other_attack
 
     def _resume(
         self, plan: Plan, store: Store, recorded: Mapping[str, str], now: dict[str, str]
@@ -184,6 +187,8 @@ class _StoredLedger(RunLedger):
                 store.refuse(["the graph-level attributes, which the stored votes never saw"])
             elif reference_outputs and not answers_as_before(store.folder, reference_outputs):
                 store.refuse(["the model's answers (a file, service or library that it uses)"])
+        if self._other_attack:
+            self._stores[0].set_shared(self._settings.shared)
         setup, first, path = self._setup, self._plans[0], self._folder / MODEL
         if not path.exists() and (content := model_file(setup.model, first.method, setup.schema)):
             write_atomically(path, content)

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graphcert._errors import FewSamplesWarning, GraphCertError, whole_number
+from graphcert._errors import FewSamplesWarning, FutileSharingWarning, GraphCertError, whole_number
 from graphcert._evaluation import log
 from graphcert._evaluation.splitting import (
     LISTED_GROUPS,
@@ -29,7 +29,7 @@ from graphcert._results.fingerprints import data_fingerprint
 from graphcert._results.journal import read_journal
 from graphcert._results.run import Run
 from graphcert._results.settings import DataSplit
-from graphcert._results.shared import shared_attack
+from graphcert._results.shared import shared_attack, worth_verifying
 from graphcert._results.storage.manifests import (
     CERTIFICATES,
     MODEL,
@@ -92,6 +92,7 @@ def evaluate(
             others, by default one flip. The other proofs answer every budget. By default a
             `Defence` has its own.
         shared: For nodes: a budget for one attack on all of them, which gives `shared_accuracy`.
+            Without a `budget`, verification then tries a few flips of its kinds.
         folds: Test every graph once, in so many folds. Each trains a new model.
         split: Test on the data's split of this name, and train on its "train". By default that is
             its "test" split, or else a random 20%.
@@ -122,7 +123,6 @@ def evaluate(
     budgets = _listed(budget)
     for each in budgets:
         classifier._regions._threat.check_budget(each)
-    options |= classifier._answering(budgets)
     first = None if first is None else whole_number(first, "first", 1)
     seed = None if seed is None else checked_seed(seed)
     listed = None if groups is None or isinstance(groups, str) else groups
@@ -141,9 +141,13 @@ def evaluate(
     )
     if asked.threshold is not None:
         options.pop("threshold", None)
-    classifier._check_options(classifier.certify, options)
     if shared is not None:  # Refused before any training.
-        shared_attack(shared, asked, classifier._regions._threat, graphs._whole)
+        shared_attack(shared, asked, classifier._regions, graphs._whole)
+    if shared is None or budgets:
+        options |= classifier._answering(budgets)
+    else:
+        options |= classifier._answering([worth_verifying(classifier._regions._threat, shared)])
+    classifier._check_options(classifier.certify, options)
     check_split(how, asked, model)
     check_trained(model, how, balanced, seed)
     base = classifier if model is classifier.model else classifier._with_model(as_model(model))
@@ -159,7 +163,8 @@ def evaluate(
         for each, pair in product(budgets, pairs):
             base._regions._threat.check_shares(each, map(Scale.of, pair.test[:first]._whole))
         base._preview(asked, pairs[0].test[:first], budgets, **options)
-        warnings.simplefilter("ignore", FewSamplesWarning)  # Once, before any training, will do.
+        for kind in (FewSamplesWarning, FutileSharingWarning):
+            warnings.simplefilter("ignore", kind)  # Once, before any training, will do.
         if on_split is not None:
             on_split(pairs)
         if folder is not None:

@@ -173,7 +173,7 @@ class CertifiedClassifier(InputGuard, Answering):
         support.require(self._use, task, self._regions._threat, options.get("budget"))
         graphs = self._to_certify(data)
         if shared is not None:
-            attack = shared_attack(shared, task, self._regions._threat, graphs._whole)
+            attack = shared_attack(shared, task, self._regions, graphs._whole)
             record = {**(record or {}), "shared": attack}
         certifier = self._certifier(graphs, **options)
         engine = Engine(workers, executor, device, progress)

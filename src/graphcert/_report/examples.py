@@ -14,7 +14,7 @@ from graphcert._report.grids import capitalised
 from graphcert._report.html import Plot, figure
 from graphcert._results.description import Broken, Description
 from graphcert._results.results import Results
-from graphcert._text import one_line
+from graphcert._text import abridged, one_line
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -87,5 +87,5 @@ def _neighbourhood(certificate: "Certificate", description: Description) -> Plot
     answer = certificate.prediction
     said = "it gets no answer" if answer is None else f"its answer is {one_line(answer, 30)}"
     truth = "" if certificate.y is None else f", and its class {one_line(certificate.y, 30)}"
-    title = f"Node {one_line(certificate.name, 30)}:"
+    title = f"Node {abridged(certificate.name)}:"
     return Plot(image, title, f"its degree is {location.degree:,}; {said}{truth}.")

@@ -17,7 +17,7 @@ from graphcert._results.figures import (
     class_figures,
     figure_called,
 )
-from graphcert._text import one_line, printable
+from graphcert._text import abridged, one_line, printable
 from graphcert._threats.budget import (
     PER_NODE,
     Budget,
@@ -197,7 +197,7 @@ def risk_table(risks: Sequence[AtRisk], most: int, longest: int) -> TextTable:
         radius = "" if each.radius is None else f"{'' if each.is_exact else '≥ '}{each.radius:,}"
         cells = own.name, own.y, radius, own.prediction, found and found.answer
         attack = found.in_words() if found else f"none found: open ({each.obstacle})"
-        texts = ("" if cell is None else one_line(cell, 30) for cell in cells)
+        texts = ("" if cell is None else abridged(cell) for cell in cells)
         rows.append([*texts, one_line(attack, longest)])
     return TextTable(f"nodes at risk ({len(rows) - 1:,} of {len(risks):,})", rows)
 

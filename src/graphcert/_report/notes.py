@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphcert._bounds.allowances import most_flips
+from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
+from graphcert._noise.noise import adds_edges
 from graphcert._report.grids import real
 from graphcert._results.figures import (
     ACCURACY,
@@ -27,10 +29,11 @@ from graphcert._results.figures import (
     labelled_count,
 )
 from graphcert._results.results import Results
+from graphcert._results.shared import NOISE_ADDS, verified_too_little
 from graphcert._results.tally import Radii
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget, has_share, limits_in
-from graphcert._wording import counted
+from graphcert._wording import counted, option
 from graphcert.models._floor.scoring import balanced_share
 
 if TYPE_CHECKING:
@@ -47,6 +50,10 @@ ANCHORED = (
     "The certificates are anchored: they hold only for the classifier that keeps what derives from "
     "each trusted graph's edges, as predict(changed, anchors=trusted) does, and not for one that "
     "derives it from its input."
+)
+_UNKNOWN_REACH = (
+    "graphcert does not know how far the model reads, so any flip may matter to any node. Use SGC, "
+    "GCN or a module on the fast path."
 )
 OVER_FOLDS = (
     "± is the standard deviation over the folds. The difference from the floor is paired by fold. "
@@ -74,35 +81,30 @@ def guarantee(run: Results) -> str:
     if task.shares_graph:
         text += f" The attacker may spend the whole budget against each {task.noun} anew."
     if shared := run._shared:
+        flips = f" of {counted(_shared_flips(run), 'flip')}" if has_share(shared[0]) else ""
         text += (
-            f" The figure at {format_budget(shared[0])}, {SHARED}, is against one attack on all "
-            f"the {task.noun}s together"
+            f" The figure at {format_budget(shared[0])}, {SHARED}, is against one attack{flips} on "
+            f"all the {task.noun}s together"
         )
         by_chance = description.is_statistical and any(c._proof.risk for c in run)
         text += ", and alpha is divided among them for it." if by_chance else "."
     return text
 
 
-def spending(evaluation: "Evaluation") -> str:
-    """Of nodes: whether they share a budget."""
-    if not evaluation._task.shares_graph:
-        return ""
-    text = f"a budget is spent on each {evaluation._task.noun} anew"
-    if (shared := evaluation._shared) is None:
-        return text
-    flips = shared_flips(evaluation) if has_share(shared.budget) else None
-    count = "" if flips is None else f" ({counted(flips, 'flip')})"
-    return f"{text}; {format_budget(shared.budget)}{count} is {SHARED} by all"
+def anew(run: Results) -> str:
+    """What follows a budget of nodes, so that nobody takes it for a shared one."""
+    return f", on each {run._noun} anew" if run._task.shares_graph else ""
 
 
 def shared_flips(evaluation: "Evaluation") -> int | None:
     """The most that the shared attack can make, unless the runs differ in that."""
-    budget = evaluation._shared.budget if evaluation._shared else {}
-    counts = {
-        most_flips(own.allowances(budget), own.finite_sizes, own.threat.reach("any"))
-        for own in (run[0]._capacity for run in evaluation.runs)
-    }
-    return int(counts.pop()) if len(counts) == 1 else None
+    counts = set(map(_shared_flips, evaluation.runs))
+    return counts.pop() if len(counts) == 1 else None
+
+
+def _shared_flips(run: Results) -> int:
+    own, budget = run[0]._capacity, run._shared[0] if run._shared else {}
+    return int(most_flips(own.allowances(budget), own.finite_sizes, own.threat.reach("any")))
 
 
 def guarantees(evaluation: "Evaluation") -> list[str]:
@@ -195,7 +197,11 @@ def certified_share(run: Results, budget: Budget) -> float:
 
 def share_if_known(run: Results, budget: Budget) -> float | None:
     """None where the run says nothing of the budget."""
-    known = all(c._proof.was_asked(budget) for c in run) and not all(run._without_flips(budget))
+    try:
+        run._check_shares(budget)
+    except GraphCertError:  # These may be only the small graphs of a run.
+        return None
+    known = all(c._proof.was_asked(budget) for c in run)
     return certified_share(run, budget) if known else None
 
 
@@ -333,21 +339,19 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
 
 def _weakly_shared(run: Results) -> list[str]:
     """Why the figure of a shared attack is lower than another run would prove, if it is."""
-    if (attack := run.settings.shared) is None or run._shared is None or run._ignores_edges:
+    if (attack := run._attack) is None or run._ignores_edges:
         return []
-    found, threat, name = [], run._method.threat, format_budget(attack.budget)
+    found, noise, name = [], run._method.noise, format_budget(attack.budget)
     if attack.hops is None:
+        cause = NOISE_ADDS if noise is not None and adds_edges(noise) else _UNKNOWN_REACH
+        found.append(f"Sharing {name} gains nothing: {cause}")
+    if capped := verified_too_little(attack, run):
+        flips, better = capped
         found.append(
-            f"Sharing {name} gains nothing here, since any flip may matter to any node: the noise "
-            "adds edges, or graphcert does not know how far the model reads. It knows that of SGC, "
-            "GCN and a module on the fast path."
-        )
-    keys = [key for key, quota in threat.totals(attack.budget).items() if quota]
-    ones = (threat.narrowed({key: 1}, limits_in(attack.budget)) for key in keys)
-    if not all(run._method.covers(one, run[0]._capacity) for one in ones):
-        found.append(
-            f"The shared {name} allows flips of a kind that was not verified, so one flip near a "
-            f"node counts as changing its answer. Verify {'+'.join(keys)}=1 or more."
+            f"The figure of the shared {name} may be far too low: only "
+            f"{format_budget(run._method.budget_asked() or {})} was verified, so "
+            f"{counted(flips + 1, 'flip')} near a node can count as changing its answer. Verify "
+            f"{option('budget', dict(better))}."
         )
     return found
 

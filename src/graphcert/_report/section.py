@@ -15,7 +15,7 @@ from graphcert._report.html import Plot, figure
 from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Counts
-from graphcert._text import one_line, percent
+from graphcert._text import abridged, percent
 from graphcert._threats.budget import Quotas, normalised
 from graphcert._types import Array
 
@@ -100,9 +100,7 @@ class Section:
             abstentions = "without any flip"
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
-            against = f"against {budget_words(budget, self.threat)}"
-            if run._task.shares_graph:
-                against += f", on each {self.noun} anew"
+            against = f"against {budget_words(budget, self.threat)}{notes.anew(run)}"
             if figure.is_worse(share, figure.floor(run, budget)):
                 against += f", {notes.BELOW_FLOOR}"
             bars.append(Bar("certified", "Certified", share, against))
@@ -209,7 +207,7 @@ class Section:
         )
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
         about |= {"noun": self.noun, "threat": self.threat, "keys": survey.keys}
-        noun = self.threat.noun
+        noun = self.threat.noun + notes.anew(run)
         plots = [
             Plot(
                 figure(
@@ -349,7 +347,7 @@ def column(title: str, kind: str, values: Iterable[object]) -> dict[str, Any]:
 
 
 def texts(title: str, values: Iterable[object]) -> dict[str, Any]:
-    return column(title, "text", (None if v is None else one_line(v, 200) for v in values))
+    return column(title, "text", (None if v is None else abridged(v, 200) for v in values))
 
 
 def _level(flips: float) -> int | str:

@@ -90,8 +90,6 @@ class Summary:
             for name, fact in same[0]._method.description(pooled).facts().items():
                 if fact:
                     found.setdefault(name, Counter())[fact] += len(same)
-        if spending := notes.spending(self.evaluation):
-            found["Attack"] = Counter({spending: len(folds)})
         return {"Data": self._data()} | {
             name: "; ".join(
                 fact if count == len(folds) else f"{fact} ({count} of {len(folds)} folds)"

@@ -1,6 +1,6 @@
 """What tables, reports and `verify` say of a method and its proofs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from graphcert._graphs.graph import Graph
@@ -88,6 +88,11 @@ class Description:
     def __init__(self, run: "Results") -> None:
         self.run, self.method = run, run._method
 
+    @classmethod
+    def audited(cls, certificates: Collection["Certificate"]) -> tuple[list[str], list[str]]:
+        """For `verify`: what reading checks of some of these lines, and what it does not."""
+        return [], []
+
     # Of the run, in words.
 
     @property
@@ -138,7 +143,7 @@ class Description:
         return iter(())
 
     def at_risk(self) -> list[AtRisk] | None:
-        """The most fragile come first. None if it looks for no counterexamples."""
+        """The most fragile first, and wrong answers last. None if it seeks no counterexamples."""
         return None
 
     def ways_in_words(self) -> str:

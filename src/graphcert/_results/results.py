@@ -17,7 +17,7 @@ from graphcert._noise.noise import Noise
 from graphcert._results.description import Description
 from graphcert._results.floor import baselines_of
 from graphcert._results.method import Method
-from graphcert._results.settings import Settings
+from graphcert._results.settings import Settings, SharedAttack
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, Quotas, format_budget, has_share
 from graphcert._types import Array, Label
@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 class Results(Sequence["Certificate"]):
     def __init__(self, certificates: Iterable["Certificate"], *, settings: Settings | None = None):
         self._certificates = tuple(certificates)
-        self.settings = settings or Settings()
+        # Settings can come from any run, and the figure of a shared attack is of one alone.
+        self.settings = replace(settings or Settings(), shared=None)
+        self._attack: SharedAttack | None = None
         # Where the run is stored, if it is.
         self.folder: Path | None = None
         # Without a folder there are no fingerprints. This may then tell the model from others.
@@ -49,7 +51,7 @@ class Results(Sequence["Certificate"]):
     def __getitem__(self, index: int | slice) -> "Certificate | Self":
         if isinstance(index, slice):
             # These describe all the graphs, not a part.
-            settings = replace(self.settings, baselines={}, other_baselines={}, shared=None)
+            settings = replace(self.settings, baselines={}, other_baselines={})
             settings = replace(settings, command=None, fingerprints={})
             return type(self)(self._certificates[index], settings=settings)
         return self._certificates[index]
@@ -163,10 +165,14 @@ class Results(Sequence["Certificate"]):
     @property
     def _shared(self) -> tuple[Quotas, float] | None:
         """The shared budget and its figure; without labels, the share that keeps its answer."""
-        attack = self.settings.shared
-        if attack is None or attack.kept is None or attack.targets != len(self):
+        if (attack := self._attack) is None or attack.kept is None:
             return None
         return attack.budget, attack.kept / (sum(c.y is not None for c in self) or len(self))
+
+    def _set_attack(self, attack: SharedAttack | None) -> None:
+        """For one that was decided on these very certificates."""
+        self._attack = attack if attack and attack.kept is not None else None
+        self.settings = replace(self.settings, shared=self._attack)
 
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
         """The certified accuracy among the graphs of each class."""

@@ -32,8 +32,9 @@ class Run(Results):
         """Of a run by `Verified`: a pandas table of the nodes or graphs whose budget is not proven.
 
         The broken ones come first, by the fewest `steps` that were found to break them, and then
-        the open ones. Each has its `radius_in_budget`, its `answer` after the attack, and that
-        attack by node ids: the `added` and `deleted` edges, and the `edits` of nodes.
+        the open ones. Those whose answer is wrong without any attack follow, in the same order.
+        Each has its `radius_in_budget`, its `answer` after the attack, and that attack by node ids:
+        the `added` and `deleted` edges, and the `edits` of nodes.
         """
         from graphcert._report.derived import frame_at_risk
 

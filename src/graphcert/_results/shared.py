@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphcert._bounds import fronts
 from graphcert._bounds.allowances import most_flips
 from graphcert._bounds.shared import Programme, most_broken
-from graphcert._errors import GraphCertError
+from graphcert._errors import FutileSharingWarning, GraphCertError, warn
 from graphcert._graphs.graph import Graph
-from graphcert._noise.noise import adds_edges
+from graphcert._noise.noise import Noise, adds_edges
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
 from graphcert._results.results import Results
@@ -22,14 +23,21 @@ from graphcert._threats.pairs.fields import Fields
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import axis_of
 from graphcert._threats.support import EDGE_FLIP
-from graphcert._threats.threat import Capacity, Scale, Threat
+from graphcert._threats.threat import ENDLESS, Capacity, Scale, Threat
 from graphcert._types import Array
 from graphcert._wording import option
 from graphcert.models._model import Model
 
+# The flips to verify by default. Additions have far more variants than deletions.
+_DELETIONS, _FLIPS = 10, 2
+NOISE_ADDS = (
+    "the noise adds edges, which can bring any flip near any node. Use noise that only deletes, or "
+    "Verified or Partitioned (--method)."
+)
+
 
 def shared_attack(
-    budget: Budget, task: Task, threat: Threat, graphs: Iterable[Graph]
+    budget: Budget, task: Task, regions: Noise, graphs: Iterable[Graph]
 ) -> SharedAttack:
     """As it is asked for, or a refusal."""
     if not task.shares_graph:
@@ -37,7 +45,7 @@ def shared_attack(
             f"{option('shared')} is one attack on many nodes of one graph, and here each graph has "
             f"an answer of its own. Leave it out, or certify nodes ({option('task', 'node')})."
         )
-    threat.check_budget(budget)
+    (threat := regions._threat).check_budget(budget)
     if any(change != EDGE_FLIP for change in threat.changes_within(budget)):
         raise GraphCertError(
             f"A shared attack can only flip edges, and {format_budget(budget)} also changes nodes "
@@ -45,7 +53,45 @@ def shared_attack(
             "node anew."
         )
     threat.check_shares(budget, map(Scale.of, graphs))
+    if adds_edges(regions):
+        warn(f"Sharing {format_budget(budget)} gains nothing: {NOISE_ADDS}", FutileSharingWarning)
     return SharedAttack(normalised(budget))
+
+
+def worth_verifying(
+    threat: Threat, budget: Budget, scale: Scale | None = None, least: int = 0
+) -> Quotas:
+    """A few flips, or `least`, of each kind that a shared budget allows, under its limits."""
+    counts = _counts(threat, budget, scale or Scale(ENDLESS))
+    only_deletes = threat.reached(counts) <= set(threat.reach("delete"))
+    most = max(least, _DELETIONS if only_deletes else _FLIPS)
+    few = {key: min(n, most) for key, n in counts.items()}
+    return threat.narrowed(few, NodeLimits.of(budget).as_keys())
+
+
+def verified_too_little(attack: SharedAttack, run: Results) -> tuple[int, Quotas] | None:
+    """If the run's own budget is what ends some radii: at how many flips, and a better budget."""
+    method, capacity, budget = run._method, run[0]._capacity, attack.budget
+    threat, scale = method.threat, capacity.scale
+    total = _most(capacity, budget, threat.reached(budget))
+
+    def is_covered(flips: float) -> bool:
+        return not flips or any(
+            method.covers(part, capacity) for part in _parts(threat, budget, scale, flips)
+        )
+
+    if method.covers(budget, capacity) or is_covered(total):
+        return None
+    cap = int(fronts.largest(is_covered, 0, total))
+    within, past = (_parts(threat, budget, scale, flips) for flips in (cap, cap + 1))
+    proofs = (c._proof for c in run if c._proof.stands and (c.y is None or c._right))
+    if not any(
+        any(map(proof.holds, within)) and all(proof.verdict(part) == "open" for part in past)
+        for proof in proofs
+    ):
+        return None
+    # Where any flip may matter, a radius below the whole budget is of no use.
+    return cap, worth_verifying(threat, budget, scale, total if attack.hops is None else 2 * cap)
 
 
 def with_reach(attack: SharedAttack, method: Method, model: Model) -> SharedAttack:
@@ -109,22 +155,30 @@ def _most(capacity: Capacity, budget: Quotas, axes: set[int]) -> int:
     return int(most_flips(capacity.allowances(budget), sizes, axes))
 
 
+def _counts(threat: Threat, budget: Budget, scale: Scale) -> dict[str, float]:
+    return {key: n for key, n in threat.counts(budget, scale).items() if n}
+
+
+def _parts(threat: Threat, budget: Quotas, scale: Scale, flips: float) -> list[Quotas]:
+    """Budgets that each hold any so many flips of an attack. Either may be the smaller."""
+    counts, limits = _counts(threat, budget, scale), NodeLimits.of(budget).as_keys()
+    found: list[Quotas] = [{"+".join(counts): flips}]
+    if min(counts.values()) < flips:
+        found.append({key: min(n, flips) for key, n in counts.items()})
+    return [threat.narrowed(each, limits) for each in found]
+
+
 def _radii(method: Method, proofs: Sequence[Proof], budget: Quotas, most: int) -> Array:
     """For each proof: up to `most`, how many flips of any attack within the budget it survives.
 
     Those are of every kind that the budget allows, and keep to its limits for each node.
     """
-    threat, decide = method.threat, method.decider(proofs)
-    limits = NodeLimits.of(budget).as_keys()
-    counts = {k: n for k, n in threat.counts(budget, proofs[0].capacity.scale).items() if n}
+    scale, decide = proofs[0].capacity.scale, method.decider(proofs)
 
     def survive(flips: int, asked: Array) -> Array:
-        """Either budget holds all such parts of an attack, and either may be the smaller."""
-        joined = {"+".join(counts): flips}
-        holds = decide(threat.narrowed(joined, limits), asked, lambda: None)[0]
-        if min(counts.values()) < flips:
-            apart = {key: min(n, flips) for key, n in counts.items()}
-            holds |= decide(threat.narrowed(apart, limits), asked & ~holds, lambda: None)[0]
+        holds = np.zeros(len(proofs), bool)
+        for part in _parts(method.threat, budget, scale, flips):
+            holds |= decide(part, asked & ~holds, lambda: None)[0]
         return holds
 
     low, high = np.zeros(len(proofs)), np.full(len(proofs), math.inf)

@@ -126,6 +126,14 @@ class Threat:
             if steps and not any(self.unlimited[axis] for axis in axes):
                 owner = next(each for each in self.components if axes[0] in each.axes)
                 raise GraphCertError(owner.why_empty(key, axes[0]))
+        if zeros := {key: most for key, most in limits_in(budget).items() if not most}:
+            quotas = normalised(budget)
+            for key, flips in self.counts(budget, Scale(ENDLESS)).items():
+                if quotas.get(key) and not flips:
+                    raise GraphCertError(
+                        f"{format_budget(zeros)} allows none of {key}={quotas[key]}, so that would "
+                        f"pass for nothing. Raise the limit, or leave {key!r} out."
+                    )
 
     def changes_within(self, budget: Budget) -> list[Change]:
         """Those that the budget pays for."""
@@ -239,12 +247,13 @@ class Threat:
         if not has_share(budget):
             return
         most = max(scales, default=None)
-        if most is not None and self.rounds_to_nothing(budget, most):
-            raise GraphCertError(
-                f"{format_budget(budget)} comes to no flip on any of these graphs, so it would "
-                "pass for nothing: a share is rounded down, and no graph has over "
-                f"{int(most.edges):,} edges. Give a larger share, or a number of flips."
-            )
+        for key, quota in normalised(budget).items():
+            if most is not None and isinstance(quota, str) and not flips_among(quota, most.edges):
+                raise GraphCertError(
+                    f"{key}={quota} comes to no flip on any of these graphs, so it would "
+                    "pass for nothing: a share is rounded down, and no graph has over "
+                    f"{int(most.edges):,} edges. Give a larger share, or a number of flips."
+                )
 
     def on_all_axes(self, spent: tuple[int, ...]) -> tuple[int, ...]:
         """From counts on the first few."""

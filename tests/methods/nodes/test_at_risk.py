@@ -23,7 +23,7 @@ from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
 from graphcert._threats.pairs.flips import flipped, has_edge
 from tests.builders import all_pairs, communities, random_graph
-from tests.methods.nodes.test_shared import Sums, World
+from tests.methods.nodes.test_shared import Sums, World, paths
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
@@ -136,3 +136,38 @@ def test_removed_nodes_are_named_and_replayed_where_the_target_has_moved(tmp_pat
     assert "remove node n" in str(load_run(tmp_path))
     audit = verify(tmp_path, data=graph)
     assert audit and audit._counts["replayed"] == len(risks)
+
+
+def test_wrong_answers_come_last():
+    graph, nodes = paths(3, 2)
+    graph = graph.replace(node_y=[0, 1, 1, 1, 1, 1])
+    run = Verified(Sums(1)).certify_nodes(graph, nodes, budget={"delete": 1})
+    assert run.at_risk()["position"].tolist() == [2, 4, 0]
+
+
+@pytest.mark.slow
+def test_the_report_holds_only_the_flips_that_it_shows_and_files_cut_no_id(tmp_path):
+    ids = [f"https://example.org/a/very/long/path/to/node-{i}-" for i in range(80)]
+    graph, nodes = paths(40, 2, node_ids=ids)
+    run = Verified(Sums(1)).certify_nodes(graph, nodes, budget={"delete": 1}, out=tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    # Ten rows at risk, and three neighbourhoods.
+    assert page.count("delete (") == 10 <= sum(f"node-{i}-" in page for i in range(1, 80, 2)) <= 13
+    assert "node-2-" in str(run) and "node-3-" in str(run)
+    for name in ("summary.csv", "at_risk.csv"):
+        assert all(each in (tmp_path / name).read_text() for each in ids)
+
+
+@pytest.mark.slow
+def test_verify_claims_only_the_counts_that_it_made(tmp_path):
+    graph = communities(40)
+    sgc = models.SGC(hops=1).fit_nodes(graph, range(20))
+    for name, model, limits, counts in (
+        ("listed", Sums(1), {}, True),
+        ("limited", Sums(1), {"delete/node": 1}, False),
+        ("local", sgc, {}, False),
+    ):
+        own = graph if model is sgc else star(list("abcd"))
+        Verified(model).certify_nodes(own, [2], budget={"delete": 2, **limits}, out=tmp_path / name)
+        said = str(verify(tmp_path / name))
+        assert ("counts of variants" in said) == counts != ("were not counted" in said)

@@ -5,12 +5,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from graphcert import (
     Evaluation,
     FeatureRegion,
     Graph,
     GraphCertError,
+    GraphCertWarning,
     NodeRegion,
     Noise,
     Partitioned,
@@ -23,6 +25,7 @@ from graphcert import (
     load_run,
     models,
     pairs,
+    plots,
     table,
     verify,
 )
@@ -396,7 +399,8 @@ def test_every_output_tells_the_shared_budget_from_the_others(run, partitioned):
     assert run.certified_accuracy(SHARED) < run.shared_accuracy < run.accuracy
     row = next(line for line in str(run).splitlines() if "at delete=1%, shared " in line)
     assert row.endswith(f"{run.shared_accuracy:.3f}  below the floor")
-    assert "a budget is spent on each node anew; delete=1% (2 flips) is shared by all" in str(run)
+    assert "delete=1%, shared, is against one attack of 2 flips on all the nodes" in str(run)
+    assert str(run).count("anew") == 1
     header, *_, last = table(run, "csv").splitlines()
     assert "for each node anew" in header
     assert last.startswith(f'"delete=1%, shared by all nodes",{run.shared_accuracy},')
@@ -407,9 +411,22 @@ def test_every_output_tells_the_shared_budget_from_the_others(run, partitioned):
     assert f"{run.shared_accuracy:.3f} ± 0.000" in str(twice)
 
 
+@pytest.mark.slow
 def test_the_figure_is_of_the_whole_run_alone(run, partitioned, tmp_path):
     by_hand = Run(list(run)[:5], settings=run.settings)
-    for part in (run[:5], run[:], by_hand, partitioned.certify_nodes(GRAPH, TEST)):
+    others = Run([run[0]] * len(run), settings=run.settings)
+    (assigned := Run(others)).settings = run.settings
+    for each in (others, assigned):
+        with pytest.raises(GraphCertError, match="no shared accuracy"):
+            _ = each.shared_accuracy
+    assigned.save(tmp_path)
+    for part in (
+        run[:5],
+        run[:],
+        load_run(tmp_path),
+        by_hand,
+        partitioned.certify_nodes(GRAPH, TEST),
+    ):
         with pytest.raises(GraphCertError, match="no shared accuracy"):
             _ = part.shared_accuracy
         assert "shared" not in str(part)
@@ -439,9 +456,15 @@ def test_it_is_stored_resumed_and_derived_again(run, partitioned, tmp_path):
     figures = [again(), load_run(tmp_path / "run"), again(), load_run(tmp_path / "saved")]
     assert {each.shared_accuracy for each in figures} == {run.shared_accuracy}
     assert "shared by all nodes" in (tmp_path / "run/report.html").read_text()
-    for other in (None, 1):
-        with pytest.raises(GraphCertError, match=r"the shared budget \(stored: delete=1%"):
-            again(other)
+    lines = (tmp_path / "run/certificates.jsonl").read_bytes()
+    fresh = partitioned.certify_nodes(GRAPH, TEST, shared={"delete": 1}).shared_accuracy
+    assert again({"delete": 1}).shared_accuracy == fresh > run.shared_accuracy
+    assert load_run(tmp_path / "run").shared_accuracy == fresh
+    assert "at delete=1, shared" in (tmp_path / "run/report.html").read_text()
+    assert again(None).settings.shared is load_run(tmp_path / "run").settings.shared is None
+    assert "shared by all nodes" not in (tmp_path / "run/report.html").read_text()
+    assert again().shared_accuracy == run.shared_accuracy
+    assert (tmp_path / "run/certificates.jsonl").read_bytes() == lines
     assert "shared attack was not derived again" in str(verify(tmp_path / "run"))
     assert "shared attack was derived again" in str(verify(tmp_path / "run", data=GRAPH))
 
@@ -502,8 +525,77 @@ def test_what_is_refused(partitioned):
         Verified(lambda samples: np.zeros(len(samples))).certify_values(graphs, budget=1, shared=1)
 
 
-def test_a_run_says_if_it_verified_other_flips_than_it_shares():
-    graph, nodes = paths(3, 2)
-    for shared, is_other in (({"delete": 2}, False), ({"any": 2}, True)):
-        run = Verified(Sums(1)).certify_nodes(graph, nodes, budget={"delete": 1}, shared=shared)
-        assert ("a kind that was not verified" in str(run)) == is_other
+@pytest.mark.parametrize(
+    ("budget", "shared", "advice"),
+    [
+        ({"delete": 2}, {"delete": 2}, None),
+        ({"delete": 1}, {"delete": 3}, "delete=3"),
+        ({"delete": 1}, {"any": 5}, "any=2"),
+        ({"delete": 3, "delete/node": 1}, {"delete": "100%"}, "delete=6"),
+        ({"delete": 1}, {"delete": 3, "delete/node": 2}, "delete=3,delete/node=2"),
+    ],
+)
+def test_a_note_names_the_budget_to_verify(budget, shared, advice):
+    graph, _ = paths(3, 3)
+    run = Verified(Sums(1)).certify_nodes(graph, [2, 5], budget=budget, shared=shared)
+    assert f"(--budget {advice})" in str(run) if advice else "too low" not in str(run)
+
+
+def test_no_note_blames_the_budget_where_attacks_end_the_radii():
+    options = {"budget": {"delete": 1}, "shared": {"delete": 2}}
+    assert "too low" not in str(Verified(Sums(1)).certify_nodes(*paths(3, 2), **options))
+
+
+def test_noise_that_adds_edges_is_warned_of_before_the_work():
+    def model(samples):
+        raise RuntimeError
+
+    smoothed = Smoothed(model, Noise.uniform(add=0.01, delete=0.5))
+    warned = pytest.warns(GraphCertWarning, match="gains nothing: the noise adds edges")
+    with warned, pytest.raises((RuntimeError, GraphCertError)):
+        smoothed.certify_nodes(*paths(3, 2), shared=1)
+
+
+@pytest.mark.slow
+def test_the_commands_default_budget_and_gates(tmp_path, cli):
+    write_npz(tmp_path / "town.npz", GRAPH)
+
+    def certify(words):
+        usual = "--undirected --task node --per-class 10 --seed 0 --limit 12 --method verification"
+        return cli("certify", tmp_path / "town.npz", *f"{usual} {words}".split())
+
+    said = certify("--shared delete=5% --require shared:1%").out
+    assert "delete=10 (" in said and "met: certified accuracy at delete=5%, shared, is" in said
+    said = certify("--shared delete=1 --require delete=1%:1").out
+    assert "FAILED: certified accuracy at delete=1%, on each node anew, is" in said
+    assert "delete=1% (1% is 2 flips; " in said
+    assert "Give --shared once" in certify("--shared delete=1 --shared add=1").err
+    assert "there is none" in certify("--require shared:0.5").err
+
+
+@pytest.mark.slow
+def test_plots_say_that_a_budget_is_spent_anew(run):
+    for plot in (plots.certified_accuracy, plots.compare):
+        assert "on each node anew" in plot(run, ax=Figure().add_subplot()).get_xlabel()
+
+
+@pytest.mark.parametrize(
+    ("budget", "message"),
+    [
+        ({"delete": 3, "any/node": 0}, "any/node=0 allows none of delete=3"),
+        ({"add": 1, "delete": "50%", "delete/node": 0}, "allows none of delete=50%"),
+        ({"delete": "0.1%", "add": 1}, "delete=0.1% comes to no flip"),
+    ],
+)
+def test_a_key_that_allows_no_flip_is_refused(run, budget, message):
+    with pytest.raises(GraphCertError, match=message):
+        Verified(Sums(1)).certify_nodes(*paths(3, 2), budget=budget)
+    with pytest.raises(GraphCertError, match=message):
+        run.certified_accuracy(budget)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("budget", [{"any": 2, "add/node": 0}, {"delete": 2, "add/node": 0}])
+def test_a_limit_of_zero_may_bar_another_kind_of_flip(budget, tmp_path):
+    run = Verified(Sums(1)).certify_nodes(*paths(3, 2), budget=budget, shared=budget, out=tmp_path)
+    assert "add/node=0" in str(run) and (tmp_path / "report.html").exists()

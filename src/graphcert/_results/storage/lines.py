@@ -129,4 +129,5 @@ def whole_run(
 ) -> Whole:
     run = kind([done[index] for index in range(header.graphs)], settings=header.settings)
     run.folder = folder
+    run._set_attack(header.settings.shared)
     return run

@@ -265,12 +265,10 @@ class Header(Manifest):
     def _terms(self) -> dict[str, Any]:
         settings, task = self.settings, self.method.task
         until = None if settings.until is None else dict(sorted(settings.until.items()))
-        shared = settings.shared and format_budget(dict(sorted(settings.shared.budget.items())))
         names = ("samples", "alpha", "seed", "deterministic")
         return {
             **{name: getattr(settings, name) for name in names},
             "until": None if until is None else format_budget(until),
-            **({"the shared budget": shared} if shared else {}),
             "the task": task.name,
             **{f"the {key}": value for key, value in task.settings().items()},
             f"the number of {task.noun}s": self.graphs,

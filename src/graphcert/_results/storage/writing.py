@@ -101,7 +101,7 @@ class Store:
         self._journal.append(line_of(index, certificate, self._header))
         self.done[index] = certificate
 
-    def set_shared(self, shared: SharedAttack) -> None:
+    def set_shared(self, shared: SharedAttack | None) -> None:
         drop_derived_files(self.folder)
         self._header = replace(self._header, settings=replace(self._header.settings, shared=shared))
         self._header.write(self.folder)
@@ -127,8 +127,7 @@ def saving(run: Results, path: PathLike) -> Iterator[Store]:
     """A new store that holds the whole run, and is yet to be finished."""
     method, proofs = run._method, [certificate._proof for certificate in run]
     settings = replace(run.settings, versions=run.settings.versions or versions())
-    if run._shared is None:
-        settings = replace(settings, shared=None)
+    settings = replace(settings, shared=run._attack)
     classes = ordered(label for proof in proofs for label in proof.labels())
     header = Header(method, len(run), tuple(classes), method.completed(settings, proofs))
     lines = [line_of(index, certificate, header) for index, certificate in enumerate(run)]

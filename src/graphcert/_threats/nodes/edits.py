@@ -9,7 +9,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, plain
 from graphcert._graphs.nodes import Nodes, frozen
-from graphcert._text import one_line
+from graphcert._text import abridged
 from graphcert._threats.pairs.flips import flipped
 from graphcert._threats.support import Kind
 from graphcert._types import Array, Label
@@ -29,22 +29,24 @@ class NodeEdit(NamedTuple):
     attrs: tuple[tuple[str, Label], ...] = ()
     neighbours: tuple[int, ...] = ()
 
-    def in_words(self, graph: Graph | None, ids: Mapping[int, Label] = {}) -> str:
-        """Without the graph, the `ids` of some positions name those."""
+    def in_words(
+        self, graph: Graph | None, ids: Mapping[int, Label] = {}, most: int | None = 30
+    ) -> str:
+        """Without the graph, the `ids` of some positions name those. Each is cut to `most`."""
 
         def name(node: int) -> str:
             if graph is not None and node < graph.num_nodes:
-                return one_line(plain(graph.node_ids[node]), 30)
-            return one_line(ids.get(node, node), 30)
+                return abridged(plain(graph.node_ids[node]), most)
+            return abridged(ids.get(node, node), most)
 
-        new = "" if self.label is None else f" ({one_line(self.label, 30)})"
+        new = "" if self.label is None else f" ({abridged(self.label, most)})"
         old = ""
         if graph and graph.node_labels is not None and self.kind != "add":
-            old = f" ({one_line(plain(graph.node_labels[self.node]), 30)})"
+            old = f" ({abridged(plain(graph.node_labels[self.node]), most)})"
         if self.kind == "delete":
             return f"remove node {name(self.node)}{old}"
         if self.kind == "label":
-            return f"swap node {name(self.node)}{old} for {one_line(self.label, 30)}"
+            return f"swap node {name(self.node)}{old} for {abridged(self.label, most)}"
         ends = some(map(name, self.neighbours), 6)
         what = "add" if self.kind == "add" else f"replace node {name(self.node)}{old} by"
         return f"{what} a node{new} " + (f"joined to {ends}" if ends else "without edges")

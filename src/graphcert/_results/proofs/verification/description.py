@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,9 @@ from graphcert._results.proofs.verification.proof import (
     search_of,
 )
 from graphcert._results.tally import Radii
-from graphcert._text import one_line
-from graphcert._threats.budget import Budget, format_budget
+from graphcert._text import abridged, one_line
+from graphcert._threats.budget import Budget, flips_among, format_budget
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -39,7 +40,7 @@ class VerificationDescription(Description):
 
     scope = "Certificates by verification are about the model itself, and need no alpha."
     remedy = "Unless `defend` chose this model, it may find a better one."
-    derivation = "lines were checked against their counts of variants and their counterexamples"
+    derivation = "lines were checked against the run's budget and their counterexamples"
     unchecked = (
         "verify cannot check that the variants of a proven graph kept their answer, that a bound "
         "holds, or that the labels and region sizes are those of the data. Only repeating the run "
@@ -47,10 +48,20 @@ class VerificationDescription(Description):
     )
     undefended = None
     legend = (
-        "≥ marks one where more flips may be safe too, but were not proven. Flips name node ids, "
-        "and Answer is what they make the model say. Way is how the search went about it, and "
-        "Obstacle what left the budget open."
+        "≥ marks one where more flips may be safe too, but were not proven. Answer is what a "
+        "counterexample makes the model say, and its flips name node ids. Way is how the search "
+        "went about it, and Obstacle what left the budget open."
     )
+
+    @classmethod
+    def audited(cls, certificates: Collection["Certificate"]) -> tuple[list[str], list[str]]:
+        count = sum(search_of(certificate).is_countable for certificate in certificates)
+        checked = f"{count:,} of them were also checked against their counts of variants."
+        unchecked = (
+            "Variants were not counted for a line whose way is not enumeration, or on which a "
+            "limit for each node can bind."
+        )
+        return [checked] if count else [], [unchecked] if count < len(certificates) else []
 
     @property
     def searches(self) -> list[Verdicts]:
@@ -77,7 +88,7 @@ class VerificationDescription(Description):
     def facts(self) -> dict[str, str]:
         return {
             "Method": f"verification of the model itself{self.method.where()}; it needs no alpha",
-            "Budget": f"{format_budget(self.method.budget)} ({self._outcome()})",
+            "Budget": f"{format_budget(self.method.budget)} ({self._shares()}{self._outcome()})",
             "Ways": self.ways_in_words(),
         }
 
@@ -98,6 +109,14 @@ class VerificationDescription(Description):
         left = ", ".join(f"{count:,} open ({obstacle})" for obstacle, count in obstacles.items())
         return "; ".join(filter(None, [decided, left]))
 
+    def _shares(self) -> str:
+        """Nodes have one graph, so a share is one number of flips."""
+        if not self.run._task.shares_graph:
+            return ""
+        edges = self.run[0]._capacity.scale.edges
+        shares = dict.fromkeys(n for n in self.method.budget.values() if isinstance(n, str))
+        return "".join(f"{n} is {counted(int(flips_among(n, edges)), 'flip')}; " for n in shares)
+
     def _outcome(self) -> str:
         counts = self.verdicts(self.method.budget) or {}
         return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
@@ -114,10 +133,10 @@ class VerificationDescription(Description):
     def cautions(self, any_radii: Radii | None = None) -> list[str]:
         left = [proof for proof in self.searches if proof.obstacle and not proof.breaks]
         most = max((proof.count for proof in left if proof.count), default=None)
-        counted = f"It has up to {most} variants, and the limit is {self.method.limit:,}. "
+        size = f"It has up to {most} variants, and the limit is {self.method.limit:,}. "
         return [
             f"On {graphs:,} of {len(self.run):,} {self.run._noun}s the budget is open. "
-            + (counted if most and obstacle == "limit" else "")
+            + (size if most and obstacle == "limit" else "")
             + OBSTACLES[obstacle]
             for obstacle, graphs in Counter(p.obstacle for p in left if p.obstacle).items()
         ]
@@ -159,8 +178,9 @@ class VerificationDescription(Description):
         asked = self.method.budget
         found = [_at_risk(i, c) for i, c in enumerate(self.run) if not c.certifies(asked)]
 
-        def fragility(each: AtRisk) -> tuple[float, int, bool]:
-            return each.steps or math.inf, each.radius or 0, not each.certificate._right
+        def fragility(each: AtRisk) -> tuple[bool, float, int]:
+            is_wrong = each.certificate.y is not None and not each.certificate._right
+            return is_wrong, each.steps or math.inf, each.radius or 0
 
         return sorted(found, key=fragility)
 
@@ -181,13 +201,17 @@ class VerificationDescription(Description):
     def row(cls, certificate: "Certificate") -> dict[str, Any]:
         row = super().row(certificate)
         exact = row["radius"] is not None and certificate._proof.is_last("any", row["radius"])
-        row["radius_exact"] = exact
-        return row | _decision(search_of(certificate))
+        row["radius_exact"], search = exact, search_of(certificate)
+        if row.get("flips"):  # Programs read these ids, so none is cut.
+            row["flips"] = _in_words(search, search.breaks[0], None)
+        return row | _decision(search)
 
     def page_columns(self) -> list[PageColumn]:
         own = self.searches
+        # The flips of all nodes would give away much of their graph. Those at risk show a few.
+        hidden = ["Flips"] if self.run._task.shares_graph else []
         return [
-            *super().page_columns(),
+            *(column for column in super().page_columns() if column.title not in hidden),
             PageColumn("Way", "text", [search.way for search in own]),
             PageColumn("Obstacle", "text", [search.left_open_by for search in own]),
         ]
@@ -224,9 +248,9 @@ def _broken(position: int, certificate: "Certificate") -> Broken:
     search, name, task = search_of(certificate), certificate.name, certificate._method.task
     found = search.breaks[0]
     if task.shares_graph:
-        title = f"{task.noun} {one_line(name, 30)}"
+        title = f"{task.noun} {abridged(name)}"
     else:
-        title = f"{task.noun} {position}" + ("" if name is None else f" ({one_line(name, 30)})")
+        title = f"{task.noun} {position}" + ("" if name is None else f" ({abridged(name)})")
     before, after = one_line(search.prediction, 30), one_line(found.answer, 30)
     change = f"the answer changes from {before} to {after}"
     is_small = search.graph is not None and search.graph.num_nodes <= _MOST_DRAWN_NODES
@@ -234,9 +258,9 @@ def _broken(position: int, certificate: "Certificate") -> Broken:
     return Broken(title, _in_words(search, found), change, found, graph)
 
 
-def _in_words(search: Verdicts, found: Counterexample) -> str:
+def _in_words(search: Verdicts, found: Counterexample, most: int | None = 30) -> str:
     """A run of nodes holds no node's label, and so tells none."""
-    return found.in_words(search.graph if search.stores_graph else None)
+    return found.in_words(search.graph if search.stores_graph else None, most)
 
 
 def _decision(search: Verdicts) -> dict[str, Any]:

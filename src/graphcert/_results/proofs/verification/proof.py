@@ -19,7 +19,7 @@ from graphcert._results.journal import Record
 from graphcert._results.proof import Answerer, Check, Proof
 from graphcert._results.storage import values
 from graphcert._results.storage.graphs import encoded_graph
-from graphcert._text import one_line
+from graphcert._text import abridged
 from graphcert._threats.budget import (
     Budget,
     NodeLimits,
@@ -116,17 +116,18 @@ class Counterexample(NamedTuple):
             both[deleted].append((ids[u], ids[v]))
         return both
 
-    def in_words(self, graph: Graph | None = None) -> str:
-        """The graph adds the labels that edited nodes had."""
+    def in_words(self, graph: Graph | None = None, most: int | None = 30) -> str:
+        """The graph adds the labels that edited nodes had. Each id is cut to `most` characters."""
         flips = {"flip positions": list(self.flips)}
         if self.ids:
             flips = dict(zip(("add", "delete"), self.by_ids(), strict=True))
         words = [
-            f"{verb} " + ", ".join(f"({one_line(u, 30)}, {one_line(v, 30)})" for u, v in pairs)
+            f"{verb} " + ", ".join(f"({abridged(u, most)}, {abridged(v, most)})" for u, v in pairs)
             for verb, pairs in flips.items()
             if pairs
         ]
-        return "; ".join(words + [edit.in_words(graph, dict(self.ids)) for edit in self.edits])
+        words += [edit.in_words(graph, dict(self.ids), most) for edit in self.edits]
+        return "; ".join(words)
 
 
 def _storable(node_id: Label) -> Label:
@@ -240,6 +241,12 @@ class Verdicts(SearchResult, Proof):
     @property
     def ignores_edges(self) -> bool:
         return (math.inf, math.inf) in self.bounded
+
+    @property
+    def is_countable(self) -> bool:
+        """Whether its line alone tells how many variants its enumerated budgets have."""
+        limits = NodeLimits.of(self.budget)
+        return self.way == "enumeration" and not any(limits.can_bind(*s) for s in self.enumerated)
 
     def _of(self, budget: Budget) -> _Asked:
         budget = self.budget if budget is self.budget else normalised(budget)

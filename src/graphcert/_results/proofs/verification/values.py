@@ -34,7 +34,7 @@ _CROSSES = (
 
 class RangeDescription(VerificationDescription):
     remedy = "Try smoothing, or a partition."
-    derivation = "lines were checked against their counts of variants"
+    derivation = "lines were checked against the run's budget"
     unchecked = (
         "verify cannot check that the variants gave these values, or that the targets and region "
         "sizes are those of the data. Only repeating the run shows that."
