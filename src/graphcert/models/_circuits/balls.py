@@ -57,7 +57,7 @@ class Ball(NamedTuple):
 
     def radius(self) -> Array:
         """Of a dense one."""
-        return np.zeros_like(self.mid) if self.rad is None else np.asarray(self.rad)
+        return np.zeros(self.mid.shape) if self.rad is None else np.asarray(self.rad)
 
     def at(self, rows: Array) -> "Ball":
         if is_sparse(self.mid):

@@ -141,7 +141,8 @@ class Circuit:
         size = max(1, _MOST_CELLS // max([1, *(self.gates[place].width for place in fixed)]))
         parts: dict[int, list[Ball]] = {place: [] for place in wanted}
         for first in range(0, len(nodes), size):
-            some = nodes._taken(np.arange(first, min(len(nodes), first + size)))
+            part = np.arange(first, min(len(nodes), first + size))
+            some = nodes if len(part) == len(nodes) else nodes._taken(part)
             data, values = self.node_data(some), dict[int, Ball]()
             for place in fixed:
                 match gate := self.gates[place]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare_kernel, kernel
+from graphcert._compiled import bare_kernel, inlined, kernel
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._circuits.balls import UNIT, Ball, gamma, gammas, widen, widened, with_cells
@@ -142,9 +142,15 @@ class Affine(RowGate):
         mid = _products([ball.mid for ball in given], self.matrices)
         if not self.roundings and all(ball.rad is None for ball in given):
             return Ball(mid + self.bias)
-        counts = np.asarray(sum(map(cells_set, given, self.terms), self.roundings))
-        shares = gammas(counts if self.roundings else 0.0 * counts)
-        rad = _products([_errors(ball, shares) for ball in given], self.sizes)
+        if len(given) == 1 and self.roundings and not is_sparse((x := given[0]).mid):
+            # The same as below, in one visit to each row.
+            errors, shares = [np.empty(x.mid.shape)], np.empty(len(mid))
+            _own_errors(x.mid, x.radius(), self.terms[0], self.roundings, errors[0], shares)
+        else:
+            counts = np.asarray(sum(map(cells_set, given, self.terms), self.roundings))
+            shares = gammas(counts if self.roundings else 0.0 * counts)
+            errors = [_errors(ball, shares) for ball in given]
+        rad = _products(errors, self.sizes)
         _add_bias(mid, rad, shares, self.bias, self.bias_size)
         return Ball(mid, rad)
 
@@ -165,9 +171,35 @@ def _add_scaled(
         for at in range(mid.shape[1]):
             centre = bias[at] if is_first else out[0, row, at]
             radius = share * bias_size[at] if is_first else out[1, row, at]
-            error = rad[row, at] + share * (abs(mid[row, at]) + rad[row, at])
+            error = _error(mid[row, at], rad[row, at], share)
             out[0, row, at] = centre + scales[at] * mid[row, at]
             out[1, row, at] = widened(radius + abs(scales[at]) * error)
+
+
+@bare_kernel
+def _own_errors(
+    mid: Array, rad: Array, terms: int, roundings: int, errors: Array, shares: Array
+) -> None:
+    for row in range(len(mid)):
+        share = shares[row] = gamma(_count_set(mid[row], rad[row], terms) + roundings)
+        for at in range(mid.shape[1]):
+            errors[row, at] = _error(mid[row, at], rad[row, at], share)
+
+
+@inlined
+def _error(mid: float, rad: float, share: float) -> float:
+    """A cell's radius, and that share of its size."""
+    return rad + share * (abs(mid) + rad)
+
+
+@inlined
+def _count_set(mid: Array, rad: Array, most: int) -> float:
+    count, finite = 0, True
+    for at in range(len(mid)):
+        size = abs(mid[at]) + abs(rad[at])
+        count += size > 0
+        finite &= size < np.inf
+    return min(count, most) if finite else np.nan
 
 
 def _products(rows: list[Features], matrices: Sequence[Features]) -> Array:
@@ -193,12 +225,8 @@ def cells_set(ball: Ball, most: int = 1 << 62) -> Array:
 def _cells_set(mid: Array, rad: Array, starts: Array, most: int) -> Array:
     counts = np.empty(len(starts) - 1)
     for row in range(len(counts)):
-        count, finite = 0, True
-        for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            size = abs(mid[cell]) + abs(rad[cell])
-            count += size > 0
-            finite &= size < np.inf
-        counts[row] = min(count, most) if finite else np.nan
+        first, end = starts[row], starts[row + 1]
+        counts[row] = _count_set(mid[first:end], rad[first:end], most)
     return counts
 
 
@@ -216,7 +244,7 @@ def _dense_errors(mid: Array, rad: Array, shares: Array) -> Array:
     errors = np.empty(mid.shape)
     for row in range(len(mid)):
         for at in range(mid.shape[1]):
-            errors[row, at] = rad[row, at] + shares[row] * (abs(mid[row, at]) + rad[row, at])
+            errors[row, at] = _error(mid[row, at], rad[row, at], shares[row])
     return errors
 
 
