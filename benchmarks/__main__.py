@@ -10,7 +10,7 @@ import joblib
 
 SUITES = [
     *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "swaps", "nodes"),
-    *("tasks", "scaling", "memory", "loading", "formats", "accuracy"),
+    *("verifying", "tables", "tasks", "scaling", "memory", "loading", "formats", "accuracy"),
 ]
 
 
