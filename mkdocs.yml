@@ -11,6 +11,7 @@ markdown_extensions: [tables, toc]
 nav:
   - Start here: index.md
   - Which proof?: which-proof.md
+  - Verifying a GNN: verification.md
   - The guarantee: guarantee.md
   - Your own model:
       - Functions, built-ins and adapters: your-model.md

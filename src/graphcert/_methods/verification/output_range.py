@@ -1,6 +1,6 @@
 """The least and the greatest of a model's outputs over all of a graph's variants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from graphcert._methods.answers import Answer
 from graphcert._methods.verification.evaluator import Evaluator, refuse_moved, slack_of
 from graphcert._methods.verification.search import Search, SearchOutcome, SearchProblem
 from graphcert._methods.verification.variants import Block, Variants
+from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.pairs.extent import FlipCounts
 from graphcert._types import Array
 from graphcert.models._classifier import NAN, TWO_VALUES, Classifier, ValueReader
@@ -43,12 +44,12 @@ class RangeEvaluator(Evaluator):
         return own
 
     @contextmanager
-    def turned_to(self, graph: Graph) -> Iterator[Evaluator | None]:
+    def turned_to(self, graph: Graph, edits: Sequence[NodeEdit]) -> Iterator[Evaluator | None]:
         if self.answer(graph).scores is None:
             self.met_nan = True
             yield None
             return
-        with super().turned_to(graph) as other:
+        with super().turned_to(graph, edits) as other:
             assert isinstance(other, RangeEvaluator)
             other.ends = self.ends
             yield other

@@ -75,15 +75,17 @@ class Verified(Noiseless):
     ) -> Run:
         """Prove `budget` on each graph, or break it with a counterexample, or leave it open.
 
-        The model is asked about every variant that no bound covers, from few flips to many, and
-        about `limit` at most for a graph. A budget with more is open, unless fewer flips break it.
-        `seconds` is the most time for one graph or node, after which it is open too. Without it,
-        results repeat on any machine.
+        It goes from few flips to many, and tries `limit` variants at most for a graph or node; a
+        branch of a search counts as a few. A budget that needs more is open, unless fewer flips
+        break it. `seconds` is the most time for one graph or node, after which it is open too.
+        Without it, results repeat on any machine.
 
-        Variants go in batches only where that is seen to be safe: to a module whose operations
-        are all continuous, and to a function whose scores are the same to the last bit there.
-        Such certificates say what they assume. `batched=False` asks about each variant alone, and
-        assumes nothing. `batched=True` is your word that batches move scores only by rounding.
+        A traced module is decided from its operations where that is possible, with bounds on their
+        rounding. Otherwise the model is asked about each variant. Those go in batches only where
+        that is seen to be safe: to a module whose operations are all continuous, and to a function
+        whose scores are the same to the last bit there. Such certificates say what they assume.
+        With `batched=False` none assumes anything. `batched=True` is your word that batches move
+        scores only by rounding.
 
         If the model reads edge features, `edge_values` lists the rows that an attacker can give to
         an added edge; by default those that the graphs' reader knows, such as the types of bonds.

@@ -48,8 +48,8 @@ class Gradient(NamedTuple):
     @classmethod
     def for_(cls, network: Network, edges: int) -> "Gradient":
         nodes, width = shape = network.base.shape
-        shapes = *[shape] * 5, (nodes, 2), edges, nodes, (1, width)
-        return cls(*map(np.zeros, shapes))
+        shapes: list[Any] = [*[shape] * 5, (nodes, 2), edges, nodes, (1, width)]
+        return cls._make(map(np.zeros, shapes))
 
 
 @bare
