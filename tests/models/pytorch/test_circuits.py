@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn import Linear, Module
+from torch_geometric.nn import SimpleConv
 
 from graphcert import Graph, Noise, models
 from graphcert._noise.samples import unperturbed
@@ -12,6 +13,8 @@ from graphcert.models._circuits.adjacency import Adjacency
 from graphcert.models._circuits.balls import Ball
 from graphcert.models._circuits.gates import Affine
 from graphcert.models._circuits.variant_rows import GraphRows, VariantRows
+from graphcert.models._torch.as_circuit import as_circuit
+from graphcert.models._torch.tracer import traced
 from tests.models.pytorch.random_modules import LAYERS, ROWS, W
 
 WITHOUT_A_BOUND = {"layer norm", "softmax", "gru"}
@@ -100,3 +103,58 @@ def test_fewer_bits_than_float32_leave_a_module_without_a_circuit():
         finally:
             torch.set_float32_matmul_precision("highest")
         assert running.circuit(graph) is not None
+
+
+def far_norm():
+    norm = torch.nn.BatchNorm1d(3).eval()
+    norm.running_mean[:], norm.running_var[:] = torch.tensor([[1e3, -3, 1.7e12], [1e-3, 0, 1e20]])
+    return norm
+
+
+# Of a node's features x, their sum h over its neighbours, and its whole number k.
+EXTREMES = {
+    "large bias": lambda m, x, h, k: h + 1e17,
+    "far norm": lambda m, x, h, k: m.norm(h),
+    "whole numbers": lambda m, x, h, k: h * 0 + (k + 1023.3) + (k - 2e7),
+    "minus zero": lambda m, x, h, k: (1 / -h.relu()).clamp(-2, 2),
+    "signed pole": lambda m, x, h, k: (x / (h.relu() * m.signs)).tanh(),
+    "root": lambda m, x, h, k: h.abs().rsqrt().clamp(max=9),
+    "product": lambda m, x, h, k: h * x - h.square(),
+    "exponential": lambda m, x, h, k: h.exp() + torch.nn.functional.elu(x),
+    "squashed": lambda m, x, h, k: torch.nn.functional.logsigmoid(h) + h.sigmoid(),
+    "smooth": lambda m, x, h, k: torch.nn.functional.silu(h) + torch.nn.functional.gelu(h),
+    "tiny factor": lambda m, x, h, k: h * 1e-46,
+    "huge factor": lambda m, x, h, k: h * 1e39,
+}
+
+
+class Extreme(Module):
+    def __init__(self, name):
+        super().__init__()
+        self.name, self.sum, self.norm = name, SimpleConv("sum"), far_norm()
+        self.signs = torch.nn.Parameter(torch.tensor([1.3, -0.7, 0.01]))
+
+    def forward(self, data):
+        return EXTREMES[self.name](self, data.x, self.sum(data.x, data.edge_index), data.k[:, None])
+
+
+@pytest.mark.parametrize("name", EXTREMES)
+def test_a_ball_holds_or_is_unknown_at_any_magnitude(name):
+    random, n = np.random.default_rng(0), 600
+    x = random.standard_normal((n, 3)) * 10.0 ** random.choice(
+        [0, 0, 1, -8, -39, 4, 12, 19, 34], (n, 1)
+    )
+    x[random.random((n, 3)) < 0.1] *= 0
+    edges, whole = np.unique(random.integers(n, size=(n, 2)), axis=0), random.integers(3000, size=n)
+    graph = Graph(n, edges, directed=True, node_features=np.float32(x), node_attrs={"k": whole})
+    sample, module = unperturbed(graph), Extreme(name).eval()
+    with models.PyG(module).for_nodes().prepared_to_vote([], None) as running:
+        inputs = running.forward.inputs
+        circuit = as_circuit(traced(module, inputs, sample).program.steps, inputs, sample, None)
+        own = running.forward.output(sample).double().numpy()
+    assert circuit.is_rigorous == ("factor" not in name)
+    rows = VariantRows(GraphRows(circuit, Adjacency.of(graph), circuit.fixed_rows(graph.nodes)), 1)
+    ball = rows.of(len(circuit.gates) - 1, np.arange(n), np.empty((n, 0), np.int64))
+    known = np.isfinite(ball.mid + ball.radius())
+    assert known.any()
+    assert not circuit.is_rigorous or (abs(own - ball.mid)[known] <= ball.radius()[known]).all()

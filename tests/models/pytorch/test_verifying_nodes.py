@@ -139,7 +139,9 @@ class OfLabels(torch.nn.Module):
         return self.stack(self.embed(x) * torch.tensor([3.0] * 4 + [0] * 3), edge_index)
 
 
-@pytest.mark.parametrize("kinds", [("gcn", "gcn"), ("sum", "mean"), ("gat", "max")])
+@pytest.mark.parametrize(
+    "kinds", [("gcn", "gcn"), ("sum", "mean"), ("gat", "max"), ("back", "back")]
+)
 @pytest.mark.parametrize("fast", [True, False])
 def test_removed_nodes_and_swapped_labels_get_the_verdicts_of_brute_force(kinds, fast):
     random, module = np.random.default_rng(len(kinds[1])), OfLabels(kinds).eval()

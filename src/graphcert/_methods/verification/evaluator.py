@@ -46,6 +46,11 @@ _MOVES_IN_BATCHES = (
     "depends on its batch, and a proof from batches could be false. Use no statistics of the "
     "batch. If rounding explains it (half precision, a top-k), certify with batched=False."
 )
+OTHER_ANSWER = (
+    "The model's answer is not the one that its traced operations give, so a proof from those "
+    "could be false. Keep no state between calls, and compute in float32; or certify "
+    "models.PyG(module, fast=False), which asks about each variant."
+)
 
 
 class ReadFeaturesError(Exception):

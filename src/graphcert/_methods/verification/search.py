@@ -15,12 +15,12 @@ import numpy as np
 from graphcert._bounds.allowances import Mix, most_flips
 from graphcert._bounds.fronts import largest
 from graphcert._bounds.splits import Allowance
+from graphcert._methods.verification.attacker import Attacker
 from graphcert._methods.verification.evaluator import (
     Evaluator,
     MovesInBatchesError,
     ReadFeaturesError,
 )
-from graphcert._methods.verification.local.attacker import Attacker
 from graphcert._methods.verification.node_edits import EditedVariants
 from graphcert._methods.verification.tables.by_tables import ByTables
 from graphcert._methods.verification.tables.deletions import Deletions

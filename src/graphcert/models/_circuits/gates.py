@@ -288,11 +288,13 @@ class Monotone(RowGate):
     absolute: float = 0.0
     # The inputs that must be exact, such as masks and indices. It may be any function of those.
     exact: tuple[int, ...] = ()
+    # Whether it has a pole at 0, and an input may be -0 there. A ball does not keep that sign.
+    signed_zeros: bool = False
 
     def bound(self, *given: Ball) -> Ball:
         balls = [ball.dense() for ball in given]
         corners = [
-            [ball.mid] if place in self.exact else _corners(ball)
+            [ball.mid] if place in self.exact else _corners(ball, self.signed_zeros)
             for place, ball in enumerate(balls)
         ]
         values = [self.function(*corner) for corner in itertools.product(*corners)]
@@ -307,11 +309,11 @@ class Monotone(RowGate):
         return Ball(mid, rad)
 
 
-def _corners(ball: Ball) -> list[Array]:
-    if ball.rad is None:
+def _corners(ball: Ball, signed_zeros: bool) -> list[Array]:
+    if ball.rad is None and not signed_zeros:
         return [ball.mid]
-    low, high = ball.mid - ball.rad, ball.mid + ball.rad
-    across = (low <= 0) & (high >= 0) & (ball.rad > 0)
+    low, high = ball.mid - ball.radius(), ball.mid + ball.radius()
+    across = (low <= 0) & (high >= 0) & ((ball.radius() > 0) | signed_zeros)
     if not across.any():
         return [low, high]
     # A pole at 0 has two signs.

@@ -17,6 +17,7 @@ from graphcert._types import Array
 from graphcert.models._circuits import gates
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._torch import steps
+from graphcert.models._torch.batches import NO_GRAPHS
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.steps import Domain, Op, Rows, Value
 from graphcert.models._torch.trace import Unsupported
@@ -35,14 +36,17 @@ _MONOTONE |= dict.fromkeys(("where_any", "max", "min", "amax", "amin", "mul", "r
 _MONOTONE |= dict.fromkeys((*_DIVIDING, "rdiv", "rtruediv", "reciprocal", "square"), (4, 0))
 _MONOTONE |= dict.fromkeys(("sqrt", "rsqrt", "leaky_relu", "prelu", "softsign"), (8, 0))
 _MONOTONE |= dict.fromkeys(("exp", "expm1", "log", "log1p", "log2", "log10", "pow"), (16, 0))
-_MONOTONE |= dict.fromkeys(("tanh", "sigmoid", "erf", "logsigmoid", "hardsigmoid"), (16, 16))
+_MONOTONE |= dict.fromkeys(("tanh", "sigmoid", "erf", "log_sigmoid", "hardsigmoid"), (16, 16))
 _MONOTONE |= dict.fromkeys(("elu", "celu", "selu", "softplus"), (32, 32))
 # With a steepest slope.
 _LIPSCHITZ = {"gelu": 1.2, "silu": 1.1, "mish": 1.1, "hardswish": 1.5, "sin": 1.0, "cos": 1.0}
 _LIPSCHITZ_ERROR = 32
+_POLES = {*_DIVIDING, "rdiv", "rtruediv", "reciprocal", "rsqrt", "pow"}
 _LOOK_UPS = {"embedding", "one_hot_rows", "getitem"}
 _ROUNDINGS, _ENDING_ROUNDINGS = 8, 32
 _MOST_PROBED = 1 << 26
+# So large that subtracting the bias from a probe's answer loses nothing of the slope.
+_PROBE = 2.0**200
 
 
 def as_circuit(
@@ -180,8 +184,8 @@ class Builder:
         return _Held(found, torch.ones(2, circuit.gates[found].width))
 
     def _rows(self, step: Rows, given: list[_Held]) -> _Held:
-        example = _Call(step, given).on(*(each.example for each in given))
-        name = _call_of(step)[0]
+        call, name = _Call(step, [each.example for each in given]), _call_of(step)[0]
+        example = step.run(NO_GRAPHS, *(each.clone() for each in call.examples))
         if name == "reshaped":
             return given[0]._replace(example=example)
         if name == "accumulated" and self._is_zero(given[0].gate):
@@ -192,7 +196,7 @@ class Builder:
         # What reads one end alone is computed once for each node.
         end = ends.pop() if len(ends) == 1 else None
         inputs = tuple(each.gate if end else self._on_arcs(each) for each in given)
-        gate = self._gate(step, inputs, _Call(step, given), example)
+        gate = self._gate(step, inputs, call, example)
         return _Held(self.circuit.add(gate), example, end)
 
     def _gate(
@@ -207,6 +211,8 @@ class Builder:
         if name == "eq" and len(inputs) == 1 and str(settings) == "[inf]":  # As in GCN's norm.
             return gates.Monotone(*each, call, 0)
         if not example.is_floating_point() or keywords & {"rounding_mode", "dtype"}:
+            return gates.Unbounded(*each, call)
+        if not all(map(_fits_float32, settings)):
             return gates.Unbounded(*each, call)
         if name == "relu":
             return gates.Relu(*each)
@@ -233,7 +239,8 @@ class Builder:
             norm = add(gates.Monotone((total,), 1, partial(_power, 1 / power, least), 8))
             return gates.Monotone((inputs[0], norm), width, _divide, *_MONOTONE["div"])
         if name in _MONOTONE and _has_usual_settings(name, arguments, keywords):
-            return gates.Monotone(*each, call, *_MONOTONE[name], exact=whole)
+            signed = name in _POLES and not all(map(self._is_a_sum, inputs))
+            return gates.Monotone(*each, call, *_MONOTONE[name], exact=whole, signed_zeros=signed)
         if name in _LIPSCHITZ:
             return gates.Lipschitz(*each, call, _LIPSCHITZ[name], _LIPSCHITZ_ERROR)
         return gates.Unbounded(*each, call)
@@ -241,7 +248,22 @@ class Builder:
     def _is_zero(self, place: int) -> bool:
         if isinstance(gate := self.circuit.gates[place], gates.Pool):
             return self._is_zero(gate.inputs[0])
-        return isinstance(gate, gates.Constant) and not gate.row.any()
+        return isinstance(gate, gates.Constant) and not gate.row.view(np.int64).any()
+
+    def _is_a_sum(self, place: int) -> bool:
+        """Such as a degree. It starts at +0, and so is never -0."""
+        return isinstance(gate := self.circuit.gates[place], gates.Scatter) and gate.how == "sum"
+
+
+def _fits_float32(setting: Any) -> bool:
+    """Whether a number keeps its digits when PyTorch makes a float32 of it."""
+    if isinstance(setting, Tensor) and not setting.ndim and setting.dtype == torch.float64:
+        setting = float(setting)
+    return (
+        not isinstance(setting, int | float)
+        or not 0 < abs(setting) < math.inf
+        or 1e-37 < abs(setting) < 1e37
+    )
 
 
 def _has_usual_settings(name: str, arguments: tuple[Any, ...], keywords: set[str]) -> bool:
@@ -260,6 +282,9 @@ def _affine(step: Rows, inputs: tuple[int, ...], call: "_Call", width: int) -> g
     """Its matrices are its answers to unit vectors."""
     name, arguments, _ = _call_of(step)
     widths = [_width(example) for example in call.examples]
+    moves = name in _MOVING and all(each.dtype == torch.float32 for each in call.examples)
+    # Whole numbers and a Python float would give a float32.
+    call = _Call(step, [each.double() for each in call.examples])
     bias = call(*(np.zeros((1, each)) for each in widths))[0]
     matrices: list[Features] = []
     if name == "linear" and call.examples[0].ndim == 2:
@@ -268,8 +293,8 @@ def _affine(step: Rows, inputs: tuple[int, ...], call: "_Call", width: int) -> g
         return None
     for place in range(len(matrices), len(widths)):
         rows = [np.zeros((widths[place], each)) for each in widths]
-        np.fill_diagonal(rows[place], 1)
-        matrix = call(*rows) - bias
+        np.fill_diagonal(rows[place], _PROBE)
+        matrix = (call(*rows) - bias) / _PROBE
         matrices.append(
             sparse.csr_array(matrix)
             if matrix.size > 1 << 12 and np.count_nonzero(matrix) < matrix.size / 8
@@ -286,7 +311,6 @@ def _affine(step: Rows, inputs: tuple[int, ...], call: "_Call", width: int) -> g
         np.isfinite(each.data if is_sparse(each) else each).all() for each in (bias, *matrices)
     ):
         return None
-    moves = name in _MOVING and all(each.dtype == torch.float32 for each in call.examples)
     roundings = 0 if moves else _ROUNDINGS
     return gates.Affine(inputs, width, tuple(matrices), bias, size, roundings)
 
@@ -304,12 +328,9 @@ def _call_of(step: Rows) -> tuple[str, tuple[Any, ...], set[str]]:
 class _Call:
     """A step in float64, on flat rows."""
 
-    def __init__(self, step: Rows, given: list[_Held]) -> None:
-        self._step, self.examples = step, [each.example for each in given]
-        self._in_float64 = Rows(step.function, tuple(map(_doubled, step.arguments)))
-
-    def on(self, *rows: Tensor) -> Tensor:
-        return self._step.run(None, *(each.clone() for each in rows))  # type: ignore[arg-type]
+    def __init__(self, step: Rows, examples: list[Tensor]) -> None:
+        self.examples = examples
+        self._step = Rows(step.function, tuple(map(_doubled, step.arguments)))
 
     def __call__(self, *rows: Array) -> Array:
         given = [
@@ -317,7 +338,7 @@ class _Call:
             for each, like in zip(rows, self.examples, strict=True)
         ]
         with torch.inference_mode():
-            found = self._in_float64.run(None, *given)  # type: ignore[arg-type]
+            found = self._step.run(NO_GRAPHS, *given)
         return _array(found).reshape(len(found), _width(found))
 
 

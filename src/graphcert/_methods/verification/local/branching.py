@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare, bare_kernel
-from graphcert._methods.verification.local.attacker import ANY, ENDLESS, adding_axis
+from graphcert._methods.verification.attacker import ANY, ENDLESS, adding_axis
 from graphcert._methods.verification.local.backward import pull_back
 from graphcert._methods.verification.local.forward import (
     FarEnds,

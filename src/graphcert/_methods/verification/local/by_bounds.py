@@ -6,8 +6,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from graphcert._compiled import bare_kernel
+from graphcert._methods.verification.attacker import ADD, ANY, Attacker
 from graphcert._methods.verification.local import greedy
-from graphcert._methods.verification.local.attacker import ADD, ANY, Attacker
 from graphcert._methods.verification.local.branching import (
     BROKEN,
     CLOSE,

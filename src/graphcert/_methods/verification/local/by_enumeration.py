@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare, kernel
-from graphcert._methods.verification.evaluator import slack_of
-from graphcert._methods.verification.local.attacker import (
+from graphcert._methods.verification.attacker import (
     ADD,
     ANY,
     DELETE,
@@ -16,6 +15,7 @@ from graphcert._methods.verification.local.attacker import (
     find_room,
     left_at,
 )
+from graphcert._methods.verification.evaluator import slack_of
 from graphcert._methods.verification.local.route import Break, Findings, Route, Target
 from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under, outermost
 from graphcert._types import Array

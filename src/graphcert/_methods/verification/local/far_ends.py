@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare_kernel
-from graphcert._methods.verification.local.attacker import Attacker
+from graphcert._methods.verification.attacker import Attacker
 from graphcert._methods.verification.local.forward import (
     FarEnds,
     Intervals,

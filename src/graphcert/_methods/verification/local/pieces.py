@@ -14,6 +14,7 @@ from graphcert.models._circuits.adjacency import (
     Walk,
     ends_of,
     forget,
+    is_removed,
     list_arcs,
     walk,
 )
@@ -81,7 +82,7 @@ def _piece(
             count += graph.starts[side, node + 1] - graph.starts[side, node] + len(moves) + 1
     arcs, count = np.empty((count, 3), np.int64), 0
     for place, node in enumerate(rows[:listed]):
-        for side in range(1 + both_ways):
+        for side in range(0 if is_removed(graph, moves, node) else 1 + both_ways):
             for at in range(list_arcs(graph, side, node, moves, False, room.others, room.edges, 0)):
                 other = room.distances[room.others[at]]
                 other = -1 - at if other < 0 else other

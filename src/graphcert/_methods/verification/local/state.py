@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare
-from graphcert._methods.verification.local.attacker import (
+from graphcert._methods.verification.attacker import (
     ADD,
     DELETE,
     Attacker,

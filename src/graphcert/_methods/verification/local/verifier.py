@@ -12,8 +12,8 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.schema.fields import EDGE_FEATURES, fields_of
 from graphcert._methods.answers import blaming_model
-from graphcert._methods.verification.evaluator import TOLERANCE
-from graphcert._methods.verification.local.attacker import Attacker
+from graphcert._methods.verification.attacker import Attacker
+from graphcert._methods.verification.evaluator import OTHER_ANSWER, TOLERANCE
 from graphcert._methods.verification.local.by_bounds import ByBounds
 from graphcert._methods.verification.local.by_enumeration import ByEnumeration, Edits
 from graphcert._methods.verification.local.pieces import Pieces
@@ -36,12 +36,6 @@ from graphcert.models._nodes.classifier import NodeClassifier
 # For one target, the variants that the model may be asked about on the whole graph: at least, and
 # at most. In between, the limit decides, with each counted as the graph's nodes and edges.
 _CLOSE_CALLS = 16, 1 << 11
-
-_OTHER_ANSWER = (
-    "The model's answer on the receptive field of node {node} is not the one that its traced "
-    "operations give, so a proof from those could be false. Keep no state between calls, and "
-    "compute in float32; or certify models.PyG(module, fast=False), which asks about each variant."
-)
 
 
 def circuit_for(model: Model, problem: SearchProblem) -> Circuit | None:
@@ -192,7 +186,7 @@ class LocalVerifier:
             else:
                 found.append(agrees := True)
             if not agrees:
-                raise GraphCertError(_OTHER_ANSWER.format(node=node))
+                raise GraphCertError(OTHER_ANSWER)
         return found
 
     def _on_fields(self, pieces: Pieces, variants: list[tuple[int, Array]]) -> Iterator[Label]:
@@ -221,9 +215,10 @@ class LocalVerifier:
             outcome.way, outcome.obstacle = "local enumeration", "nan"
             return outcome
         if any(each.answer == outcome.prediction for each in breaks):
-            raise GraphCertError(_OTHER_ANSWER.format(node="that it broke"))
+            raise GraphCertError(OTHER_ANSWER)
         outcome.way, outcome.enumerated, outcome.breaks = found.way, found.proven, breaks
-        outcome.bounded = [] if self._circuit.depth else [(np.inf, np.inf)]
+        if not self._circuit.depth and found.obstacle != "rounding":
+            outcome.bounded = [(np.inf, np.inf)]
         outcome.tried, outcome.tolerance = (
             found.tried,
             None if self._circuit.is_rigorous else TOLERANCE,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._methods.verification.local.attacker import Attacker
+from graphcert._methods.verification.attacker import Attacker
 from graphcert._methods.verification.local.backward import Gradient
 from graphcert._methods.verification.local.forward import Intervals, Values
 from graphcert._methods.verification.local.knapsack import Knapsack, has_two_layers

@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._methods.verification.evaluator import Evaluator
+from graphcert._methods.verification.evaluator import OTHER_ANSWER, Evaluator
 from graphcert._methods.verification.tables.branching import Branching
 from graphcert._methods.verification.tables.deletions import Deletions
 from graphcert._methods.verification.tables.heads import AffineHead, head_of
@@ -32,12 +32,6 @@ _LARGE_LEVEL = 1 << 14
 # The model is asked about so many close calls in any case, and about no more than so many. In
 # between, batches try so many variants in the time of one.
 _FEW_CALLS, _MOST_CALLS, _CALL_COST = 12, 1 << 11, 1 << 7
-
-_OTHER_ANSWER = (
-    "The model's answer on a graph is not the one that its traced operations give, so a proof "
-    "from those could be false. Keep no state between calls, and compute in float32; or certify "
-    "models.PyG(module, fast=False), which asks about each variant."
-)
 
 
 class _Stopped(Exception):
@@ -129,7 +123,7 @@ class ByTables:
         found.tried += table.ends[-1] - table.ends[-2]
         self._compute()
         if size == 1 and self._head.leads(table.top.about[None, TREE, : table.ends[0]])[1][0] < 0:
-            raise GraphCertError(_OTHER_ANSWER)
+            raise GraphCertError(OTHER_ANSWER)
         close, singles = list[tuple[float, Array]](), np.zeros(len(self._deletions.ends))
         for edges, trees, branches in self._branching.blocks(size, self._limit - found.tried):
             self._spend(branches)
@@ -187,7 +181,7 @@ class ByTables:
         if breaks := evaluator.differs(answer):
             self._found.breaks = [variant._replace(answer=answer.label)]
         elif surely:
-            raise GraphCertError(_OTHER_ANSWER)
+            raise GraphCertError(OTHER_ANSWER)
         elif answer.label is None:
             self._found.obstacle = "nan"
         return breaks

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import kernel, uncounted
-from graphcert._methods.verification.local.attacker import ANY, DELETE, Attacker
+from graphcert._methods.verification.attacker import ANY, DELETE, Attacker
 from graphcert._types import Array
 
 
