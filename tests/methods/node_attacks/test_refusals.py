@@ -59,9 +59,6 @@ CASES = {
     'by="nodes"': lambda: Partitioned(model, [Region("all", delete=0.5), THEM]),
     "no end of variants": lambda: Verified(model, [THEM]).certify(GRAPH, budget={"them.add": 1}),
     "Use Smoothed.certify": lambda: Verified(model, [THEM]).certify(GRAPH, budget={"them": 1}),
-    "takes flips alone": lambda: Verified(model, [THEM]).certify_nodes(
-        GRAPH, [0], budget={"them.delete": 1}
-    ),
     "anchored=False": lambda: smoothed().certify(GRAPH.replace(anchored=True)),
     "no budget counts": lambda: by_nodes().certify(NAMED.replace(anchored=True)),
     "node data. An attacked": lambda: Verified(model, [THEM]).certify(

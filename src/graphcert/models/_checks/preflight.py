@@ -188,7 +188,7 @@ class _Preflight:
 
 _WATCHED = 32
 # In nodes and edges, and in cells of features.
-_LARGE, _MANY_CELLS = 1 << 17, 1 << 26
+_LARGE, _MANY_CELLS = 1 << 17, 1 << 22
 _PIECE = 1_000
 
 
@@ -242,7 +242,8 @@ def _watched(graph: Graph, nodes: Array) -> Array:
 
 def _is_large(graph: Graph) -> bool:
     width = 0 if graph.node_features is None else graph.node_features.shape[1]
-    return graph.num_nodes + len(graph.edges) > _LARGE or graph.num_nodes * width > _MANY_CELLS
+    is_wide = graph.num_nodes > 2 * _PIECE and graph.num_nodes * width > _MANY_CELLS
+    return is_wide or graph.num_nodes + len(graph.edges) > _LARGE
 
 
 def _on_a_piece(noise: Noise) -> Noise:
