@@ -372,7 +372,7 @@ def test_against_prbcd_on_cora(data):
     for share, flips in (("0.05%", 4), ("0.1%", 8)):
         changed, made = attack.attack(x, arcs, y, flips, torch.tensor(test))
         attacked = (net(x, changed).argmax(1) == y)[test].double().mean().item()
-        run = Verified(net).certify_nodes(cora, test, budget=0, shared=share)
+        run = Verified(net).certify_nodes(cora, test, budget=1, shared=share)
         assert made.shape[1] <= flips
         assert 0 < run.shared_accuracy <= attacked < run.accuracy
 

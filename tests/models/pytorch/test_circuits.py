@@ -123,6 +123,12 @@ EXTREMES = {
     "exponential": lambda m, x, h, k: h.exp() + torch.nn.functional.elu(x),
     "squashed": lambda m, x, h, k: torch.nn.functional.logsigmoid(h) + h.sigmoid(),
     "smooth": lambda m, x, h, k: torch.nn.functional.silu(h) + torch.nn.functional.gelu(h),
+    "long numbers": lambda m, x, h, k: h * 0 + (k**6 + 1 - k**6),
+    "rounded to compare": lambda m, x, h, k: h * 0 + (k + 1_700_000_000 > m.signs[:1] * 0 + 1.7e9),
+    "high power": lambda m, x, h, k: h**40,
+    "tiny factor of a norm": lambda m, x, h, k: torch.nn.functional.batch_norm(
+        h, m.signs, m.signs**2 * 1e26, m.signs * 1e-30
+    ),
     "tiny factor": lambda m, x, h, k: h * 1e-46,
     "huge factor": lambda m, x, h, k: h * 1e39,
 }

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch_geometric import nn
+from torch_geometric.data import Data
 
 from graphcert import FeatureRegion, GraphCertError, Noise, Region, Smoothed, Verified, models
 from graphcert._noise.samples import chunks
@@ -143,6 +144,23 @@ def test_on_a_large_graph_a_local_module_is_checked_on_a_piece(monkeypatch):
     monkeypatch.setattr(checks, "_PIECE", 40)
     assert [c.votes for c in certified(Watched())] == [c.votes for c in usual]
     assert sizes[0] == 40
+
+
+def test_a_subclass_of_data_is_checked_whole_however_large(monkeypatch):
+    class Scaled(Data):
+        @property
+        def scale(self):
+            return -1
+
+    class Reading(Net):
+        def forward(self, data):
+            return super().forward(data.x, data.edge_index) * getattr(data, "scale", 1)
+
+    monkeypatch.setattr(checks, "_LARGE", 10)
+    monkeypatch.setattr(checks, "_PIECE", 40)
+    data = GRAPH.to_pyg()
+    with pytest.raises(GraphCertError, match="PyG's own Batch"):
+        Verified(Reading()).certify_nodes(Scaled(data.x, data.edge_index), [0], budget=0)
 
 
 def test_pyg_data_with_masks_works_as_it_is():

@@ -19,6 +19,8 @@ UNIT = 2.0**-24 * (1 + 2.0**-10)
 TINY = 1e-31
 # A radius is at least `UNIT` of all that was summed, so below this nothing has overflowed.
 LARGEST_RADIUS = 1e29
+# From here on, float64 loses digits of a whole number.
+MOST_WHOLE = 2.0**53
 # With fewer cells set, wide rows are kept sparse.
 _DENSITY, _WIDE = 0.25, 128
 

@@ -12,7 +12,17 @@ import numpy as np
 from graphcert._compiled import bare_kernel, inlined, kernel
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
-from graphcert.models._circuits.balls import UNIT, Ball, gamma, gammas, widen, widened, with_cells
+from graphcert.models._circuits.balls import (
+    MOST_WHOLE,
+    TINY,
+    UNIT,
+    Ball,
+    gamma,
+    gammas,
+    widen,
+    widened,
+    with_cells,
+)
 
 End = Literal["source", "target"]
 Reduction = Literal["sum", "mean", "gcn", "max", "min"]
@@ -298,15 +308,18 @@ class Monotone(RowGate):
             for place, ball in enumerate(balls)
         ]
         values = [self.function(*corner) for corner in itertools.product(*corners)]
-        if not self.relative and all(ball.rad is None for ball in balls):
+        are_exact = [_is_exact(balls[place]) for place in self.exact]
+        if not self.relative and all(b.rad is None for b in balls) and all(map(np.all, are_exact)):
             return Ball(values[0])
         low, high = np.minimum.reduce(values), np.maximum.reduce(values)
         mid, rad = _between(low, high, UNIT * self.relative, UNIT * self.absolute)
-        for place, (centre, radius) in enumerate(balls):
-            if radius is not None:
-                sure = radius == 0 if place in self.exact else ~np.isnan(centre + radius)
-                rad[~sure.all(axis=1)] = np.nan
+        for sure in (*are_exact, *(~np.isnan(b.mid + b.rad) for b in balls if b.rad is not None)):
+            rad[~sure.all(axis=1)] = np.nan
         return Ball(mid, rad)
+
+
+def _is_exact(ball: Ball) -> Array:
+    return np.asarray((ball.radius() == 0) & (abs(ball.mid) < MOST_WHOLE))
 
 
 def _corners(ball: Ball, signed_zeros: bool) -> list[Array]:
@@ -331,7 +344,9 @@ def _between(low: Array, high: Array, relative: float, absolute: float) -> tuple
             if least == most and np.isinf(least):
                 rad[row, at] = 0
             else:
-                rad[row, at] = widened((most - least) / 2 + relative * size + absolute)
+                rad[row, at] = widened(
+                    (most - least) / 2 + relative * (size + TINY * (size > 0)) + absolute
+                )
     return mid, rad
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphcert._types import Array
 from graphcert.models._circuits.adjacency import ADDED_LOOP, IN, OUT
-from graphcert.models._circuits.balls import Ball
+from graphcert.models._circuits.balls import MOST_WHOLE, UNIT, Ball
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import (
     Aggregate,
@@ -72,7 +72,8 @@ class Pass(ABC):
             return reduced(*arcs.at_other_ends(gate.inputs[0]), arcs.starts, gate.how, weights)
         given = arcs.value(gate.inputs[0])
         found = reduced(given, np.arange(len(arcs.others)), arcs.starts, gate.how)
-        return Ball(found.mid) if gate.whole and given.rad is None else found
+        is_exact = gate.whole and given.rad is None and (found.radius() < UNIT * MOST_WHOLE).all()
+        return Ball(found.mid) if is_exact else found
 
 
 class ArcPass(ABC):

@@ -175,7 +175,10 @@ class PyG(Model):
     def may_be_local(self, graph: Graph) -> bool:
         from graphcert.models._torch.faithfulness import losses
 
-        return self.fast and self.transform is None and not any(losses(graph))
+        # A piece is not compared with the user's own `Data`, whose class may compute anything.
+        data, plain_data = graph._origin.data, import_extra("torch_geometric.data", "torch").Data
+        is_plain = data is None or type(data) is plain_data
+        return self.fast and self.transform is None and is_plain and not any(losses(graph))
 
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:

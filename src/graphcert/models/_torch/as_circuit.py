@@ -78,6 +78,8 @@ class Builder:
         self._data = inputs.node_data(probe._fixed_nodes._taken(np.zeros(2, np.int64)))
         self._values: dict[Value, _Held] = {}
         self._steps = 0
+        # The gates that make a +0 of +0.
+        self._keep_zeros: set[int] = set()
 
     def take(self, step: Op) -> None:
         self._steps += 1
@@ -197,7 +199,13 @@ class Builder:
         end = ends.pop() if len(ends) == 1 else None
         inputs = tuple(each.gate if end else self._on_arcs(each) for each in given)
         gate = self._gate(step, inputs, call, example)
-        return _Held(self.circuit.add(gate), example, end)
+        place = self.circuit.add(gate)
+        self._keep_zeros |= (
+            {place}
+            if name in ("to", "sqrt") or (name in _MOVING and isinstance(gate, gates.Affine))
+            else set()
+        )
+        return _Held(place, example, end)
 
     def _gate(
         self, step: Rows, inputs: tuple[int, ...], call: "_Call", example: Tensor
@@ -207,7 +215,8 @@ class Builder:
         settings = [item for item in arguments if not isinstance(item, Value)]
         whole = tuple(at for at, x in enumerate(call.examples) if not x.is_floating_point())
         if len(whole) == len(inputs) and (name in _LOOK_UPS or not example.is_floating_point()):
-            return gates.Monotone(*each, call, 0, exact=whole)
+            # In the module's own types, to which PyTorch may round a whole number.
+            return gates.Monotone(*each, _Call(step, call.examples, own_types=True), 0, exact=whole)
         if name == "eq" and len(inputs) == 1 and str(settings) == "[inf]":  # As in GCN's norm.
             return gates.Monotone(*each, call, 0)
         if not example.is_floating_point() or keywords & {"rounding_mode", "dtype"}:
@@ -239,7 +248,8 @@ class Builder:
             norm = add(gates.Monotone((total,), 1, partial(_power, 1 / power, least), 8))
             return gates.Monotone((inputs[0], norm), width, _divide, *_MONOTONE["div"])
         if name in _MONOTONE and _has_usual_settings(name, arguments, keywords):
-            signed = name in _POLES and not all(map(self._is_a_sum, inputs))
+            divisors = inputs[-1:] if name in _DIVIDING and not keywords else inputs
+            signed = name in _POLES and not all(map(self._is_never_minus_zero, divisors))
             return gates.Monotone(*each, call, *_MONOTONE[name], exact=whole, signed_zeros=signed)
         if name in _LIPSCHITZ:
             return gates.Lipschitz(*each, call, _LIPSCHITZ[name], _LIPSCHITZ_ERROR)
@@ -250,9 +260,11 @@ class Builder:
             return self._is_zero(gate.inputs[0])
         return isinstance(gate, gates.Constant) and not gate.row.view(np.int64).any()
 
-    def _is_a_sum(self, place: int) -> bool:
-        """Such as a degree. It starts at +0, and so is never -0."""
-        return isinstance(gate := self.circuit.gates[place], gates.Scatter) and gate.how == "sum"
+    def _is_never_minus_zero(self, place: int) -> bool:
+        """As a degree is not: a sum starts at +0."""
+        if isinstance(gate := self.circuit.gates[place], gates.Scatter | gates.Aggregate):
+            return gate.how == "sum"
+        return place in self._keep_zeros and all(map(self._is_never_minus_zero, gate.inputs))
 
 
 def _fits_float32(setting: Any) -> bool:
@@ -302,6 +314,9 @@ def _affine(step: Rows, inputs: tuple[int, ...], call: "_Call", width: int) -> g
         )
     size = abs(bias)
     if name == "batch_norm":  # The mean's part of the bias may cancel the rest.
+        # PyTorch forms the slope first, and in float32.
+        if not all(map(_fits_float32, matrices[0].diagonal().tolist())):
+            return None
         shift = arguments[4] if arguments[4] is not None else torch.zeros(1)
         shape = call.examples[0].shape[1:]
         size = (
@@ -328,9 +343,11 @@ def _call_of(step: Rows) -> tuple[str, tuple[Any, ...], set[str]]:
 class _Call:
     """A step in float64, on flat rows."""
 
-    def __init__(self, step: Rows, examples: list[Tensor]) -> None:
+    def __init__(self, step: Rows, examples: list[Tensor], *, own_types: bool = False) -> None:
         self.examples = examples
-        self._step = Rows(step.function, tuple(map(_doubled, step.arguments)))
+        self._step = (
+            step if own_types else Rows(step.function, tuple(map(_doubled, step.arguments)))
+        )
 
     def __call__(self, *rows: Array) -> Array:
         given = [
