@@ -109,7 +109,9 @@ def test_fine_tuning_keeps_the_rare_class():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*the floor")
-def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path):
+def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path, monkeypatch):
+    # It trains many floors, and is not about their trees.
+    monkeypatch.setattr(edge_blind, "_TREES", 10)
     defence = defend(TRAIN, model=models.EdgeBlind(), balanced=True)
     assert defence.certify(TEST).certified_accuracy(1, balanced=True) == pytest.approx(BEST)
     assert defence.candidates["certified_accuracy"][0] > 0.8
