@@ -14,11 +14,11 @@ from graphcert._graphs.graph import Graph
 from graphcert._noise.noise import Noise, adds_edges
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
+from graphcert._results.proofs.verification.proof import searched_sizes
 from graphcert._results.results import Results
 from graphcert._results.settings import SharedAttack
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, normalised
-from graphcert._threats.pairs.extent import with_refills
 from graphcert._threats.pairs.fields import Fields
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import axis_of
@@ -150,8 +150,7 @@ def _most_broken(
 
 
 def _most(capacity: Capacity, budget: Quotas, axes: set[int]) -> int:
-    sizes = capacity.finite_sizes[: len(capacity.threat.reach("any"))]
-    sizes = with_refills(sizes) if capacity.edge_features else sizes
+    sizes = searched_sizes(capacity)[: len(capacity.threat.reach("any"))]
     return int(most_flips(capacity.allowances(budget), sizes, axes))
 
 

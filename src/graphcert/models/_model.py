@@ -168,9 +168,14 @@ class Model(ABC):
         return False
 
 
+def is_trusted(model: Model) -> bool:
+    """Whether its class is this package's. A user's subclass inherits claims that it may break."""
+    return type(model).__module__.startswith("graphcert.")
+
+
 def may_read_edge_features(model: Model) -> bool:
     """A user's subclass may, whatever the class that it inherits from says."""
-    return model._reads_edge_features or not type(model).__module__.startswith("graphcert.")
+    return model._reads_edge_features or not is_trusted(model)
 
 
 def not_a_classifier(kind: str, several: bool) -> GraphCertError:

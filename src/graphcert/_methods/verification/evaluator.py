@@ -30,7 +30,7 @@ from graphcert.models._builtin import needs_training
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._model import Function, Shortcuts
+from graphcert.models._model import Function, Shortcuts, is_trusted
 from graphcert.models._nodes.classifier import AtNode, after_edits
 from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._saving import is_built_in
@@ -118,8 +118,7 @@ class Evaluator:
         """That of the classes' scores. Only this package's models are trusted for one."""
         model = self._classifier.model
         trusted = type(self._classifier) is Classifier and type(self) is Evaluator
-        trusted &= type(model).__module__.startswith("graphcert.")
-        return model.circuit(self._graph) if trusted else None
+        return model.circuit(self._graph) if trusted and is_trusted(model) else None
 
     @contextmanager
     def turned_to(self, graph: Graph, edits: Sequence[NodeEdit]) -> Iterator["Evaluator | None"]:

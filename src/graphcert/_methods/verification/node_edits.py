@@ -69,9 +69,10 @@ class EditedVariants:
         for row in moves.unlike(self._graph, rows)[0] if evaluator.is_floor and len(rows) else rows:
             if self._stop.is_set():
                 return
-            variant = edited(self._graph, moves.edits(row))
+            edits = moves.edits(row)
+            variant = edited(self._graph, edits)
             try:
-                answer = evaluator.answer(variant, moves.edits(row))
+                answer = evaluator.answer(variant, edits)
             except GraphCertError:
                 if variant.num_nodes:
                     raise
@@ -88,10 +89,11 @@ class EditedVariants:
             members = np.delete(np.arange(self._graph.num_nodes), removed)
             if len(members) < 2 or self._stop.is_set():
                 continue
-            variants = self._variants.on(edited(self._graph, moves.edits(row)))
+            edits = moves.edits(row)
+            variants = self._variants.on(edited(self._graph, edits))
             number = np.full(self._graph.num_nodes, -1)
             number[members] = np.arange(len(members))
-            with self._evaluator.turned_to(variants.graph, moves.edits(row)) as evaluator:
+            with self._evaluator.turned_to(variants.graph, edits) as evaluator:
                 for block in self._variants.blocks(flips, size) if evaluator else ():
                     u, v = (number[end] for end in places.ends(block.keys))
                     left = block.rows[((u >= 0) & (v >= 0))[block.rows].all(axis=1)]

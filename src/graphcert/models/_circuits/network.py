@@ -171,9 +171,9 @@ def folded(
     circuit: Circuit, fixed: Mapping[int, Ball], nodes: int, most_degree: int
 ) -> tuple[Network, Sizes] | None:
     """None if a gate has no such bound, or a number could overflow."""
-    folding, forms = _Folding(most_degree), {place: _form_of(ball) for place, ball in fixed.items()}
     if not circuit.depth or not circuit.is_rigorous:
         return None
+    folding, forms = _Folding(most_degree), {place: _form_of(ball) for place, ball in fixed.items()}
     for place, gate in enumerate(circuit.gates):
         if circuit.is_fixed(place):
             continue

@@ -49,9 +49,11 @@ class EdgeBlindHead(NodeHead):
         return None if self.neighbours else 0
 
     def circuit(self, graph: Graph) -> Circuit | None:
+        if self.neighbours:
+            return None
         circuit = Circuit(lambda nodes: {"x": self.encoding(nodes)})
         circuit.linear(circuit.add(NodeData((), self.encoding.width, "x")), *self.layers[0])
-        return None if self.neighbours else circuit
+        return circuit
 
     def rows(self, samples: Samples, nodes: Array) -> Array:
         data = samples.nodes

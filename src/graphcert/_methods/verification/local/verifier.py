@@ -30,7 +30,7 @@ from graphcert.models._circuits.balls import Ball, leads
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.network import folded
 from graphcert.models._circuits.variant_rows import GraphRows
-from graphcert.models._model import Model
+from graphcert.models._model import Model, is_trusted
 from graphcert.models._nodes.classifier import NodeClassifier
 
 # For one target, the variants that the model may be asked about on the whole graph: at least, and
@@ -40,9 +40,7 @@ _CLOSE_CALLS = 16, 1 << 11
 
 def circuit_for(model: Model, problem: SearchProblem) -> Circuit | None:
     """The model's, if it can decide this problem."""
-    if not type(model).__module__.startswith("graphcert."):
-        return None
-    if (circuit := model.circuit(problem.places.graph)) is None:
+    if not is_trusted(model) or (circuit := model.circuit(problem.places.graph)) is None:
         return None
     if circuit.reads_edge_features and _extent(problem).additions:
         return None
@@ -92,7 +90,8 @@ class LocalVerifier:
         """The first of the nodes, and more of them until `enough` is set."""
         route, pieces = self._tools()
         scores, found = route.scores(nodes), list[Findings | None]()
-        own, sure = self._columns(nodes, scores), _sure_winners(scores) >= 0
+        winners = _sure_winners(scores)
+        own, sure = self._columns(nodes, winners), winners >= 0
         for node, column, is_sure in zip(nodes.tolist(), own, sure, strict=True):
             found.append(None if column < 0 else self._search(route, node, column, is_sure, stop))
             if enough.is_set():
@@ -120,12 +119,12 @@ class LocalVerifier:
 
     def _tools(self) -> tuple[Route, Pieces]:
         if not hasattr(self._of_thread, "tools"):
-            given = self._attacker, self._extent, self._problem.limit
+            attacker, extent, limit = self._attacker, self._extent, self._problem.limit
             route: Route
             if self._folded:
-                route = ByBounds(self._folded, self._adjacency, *given)
+                route = ByBounds(self._folded, self._adjacency, attacker, extent, limit)
             else:
-                route = ByEnumeration(self._rows, given[0], self._edits, *given[1:])
+                route = ByEnumeration(self._rows, attacker, self._edits, extent, limit)
             features = self._graph.edge_features
             self._of_thread.tools = (
                 route,
@@ -133,9 +132,9 @@ class LocalVerifier:
             )
         return self._of_thread.tools  # type: ignore[no-any-return]
 
-    def _columns(self, nodes: Array, scores: Ball) -> list[int]:
-        """Of the model's answers; -1 for NaN."""
-        found = _sure_winners(scores)
+    def _columns(self, nodes: Array, winners: Array) -> list[int]:
+        """Of the model's answers, which is asked where no winner is sure; -1 for NaN."""
+        found = winners.copy()
         for at in np.flatnonzero(found < 0).tolist():
             with self._lock, blaming_model():
                 every = np.arange(self._graph.num_nodes)
@@ -178,15 +177,16 @@ class LocalVerifier:
         on_fields, found = self._on_fields(pieces, sure), []
         for (node, each), winner in zip(asked, winners, strict=True):
             if winner >= 0:
-                found.append(label := next(on_fields))
+                label = next(on_fields)
                 agrees = label == self._classes[winner]
             elif len(each.moves):
-                found.append(label := self._on_whole_graph(node, each.moves))
+                label = self._on_whole_graph(node, each.moves)
                 agrees = label is not None
-            else:
-                found.append(agrees := True)
+            else:  # The graph as it is: this answer came from the model already.
+                label, agrees = None, True
             if not agrees:
                 raise GraphCertError(OTHER_ANSWER)
+            found.append(label)
         return found
 
     def _on_fields(self, pieces: Pieces, variants: list[tuple[int, Array]]) -> Iterator[Label]:
