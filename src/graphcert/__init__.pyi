@@ -25,6 +25,7 @@ from ._results.run import Run as Run
 from ._results.storage.reading import load_run as load_run
 from ._results.storage.reading import load_tasks as load_tasks
 from ._threats.features import FeatureRegion as FeatureRegion
+from ._threats.molecules.threat import MoleculeEdits as MoleculeEdits
 from ._threats.nodes.threat import NodeRegion as NodeRegion
 from ._threats.pairs.region import Region as Region
 from ._tuning import tune as tune

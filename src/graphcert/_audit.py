@@ -14,9 +14,11 @@ from graphcert._engine.engine import Engine
 from graphcert._errors import GraphCertError
 from graphcert._evaluation.splitting import pair_of_run
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.defence import Defence, classifier_for
+from graphcert._noise.molecules import Molecules
 from graphcert._noise.samples import unperturbed
 from graphcert._report.notes import ANCHORED
 from graphcert._results.certificate import Certificate
@@ -156,6 +158,8 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
             "the run is unfinished, or lines were removed"
         )
     confirmed, refuted = _rechecked(certificates, method)
+    flaws = ((index, each._proof.flaw()) for index, each in certificates.items())
+    problems += [f"{noun} {index}: {flaw}" for index, flaw in flaws if flaw]
     problems += refuted + _stray_model(folder, header)
 
     asked, outcomes = method.budget_asked(), dict[int, bool | None]()
@@ -310,6 +314,8 @@ def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
 
 def _answerer(classifier: Classifier, clean: Graph, targets: Sequence[int | None]) -> Answerer:
     """Nodes share their graph, so all their answers there take one call."""
+    if classifier.model.takes_molecules:
+        return lambda graph, _: answer_of(classifier, Molecules(smiles_of([graph]))).label
     if not isinstance(classifier, NodeClassifier):
         return lambda graph, _: answer_of(classifier, unperturbed(graph)).label
 

@@ -7,6 +7,7 @@ import cloudpickle
 
 from graphcert._attacks.findings import Findings, alarm, finding_of, verdict_on
 from graphcert._attacks.log import open_log, refresh_report
+from graphcert._attacks.molecules import MoleculeAttack
 from graphcert._attacks.plan import Attacked, AttackPlan, make_plan
 from graphcert._attacks.search import GraphAttack
 from graphcert._attacks.targets import AttackTarget
@@ -58,6 +59,7 @@ def attack(
     without noise is exact. Otherwise greedy, beam and random search share them; `method="random"`
     takes the last alone. Where nodes are added, changed or dropped, each graph is built by itself,
     and the defaults are 2,000 and 300. A new node copies the data of one of the graph's own.
+    Of a molecule's edits it tries 2,000: all single ones, and then edits of the most harmful.
 
     A find against a smoothed classifier is confirmed with `samples` fresh votes, and is false with
     probability at most `alpha` for each graph.
@@ -92,6 +94,10 @@ def attack(
 
 def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
     def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
+        if plan.regions._threat.of_molecules:
+            found: Outcome = yield MoleculeAttack(plan, index)
+            with naming_graph(plan.graphs, index):
+                return found, _verdict(plan, index, None, found)
         with naming_graph(plan.graphs, index):
             request = GraphAttack(plan, index)
         outcome: Outcome = yield request
@@ -146,6 +152,8 @@ def _needs_one_thread(plan: AttackPlan) -> bool:
 
 
 def _is_anchored(plan: AttackPlan) -> bool:
+    if plan.regions._threat.of_molecules:
+        return False
     if plan.regions.anchored or any(graph.anchored for graph in plan.graphs):
         return True
     if plan.run is not None and plan.certified:
@@ -161,7 +169,9 @@ def _is_anchored(plan: AttackPlan) -> bool:
     )
 
 
-def _verdict(plan: AttackPlan, index: int, target: AttackTarget, outcome: Outcome) -> Verdict:
+def _verdict(
+    plan: AttackPlan, index: int, target: AttackTarget | None, outcome: Outcome
+) -> Verdict:
     if plan.run is None or not plan.certified:
         return Verdict()
     certificate = plan.run[index]
@@ -171,6 +181,6 @@ def _verdict(plan: AttackPlan, index: int, target: AttackTarget, outcome: Outcom
             f"{certificate.prediction!r}. Attack the model that it certified, with the same "
             "classes, or certify again."
         )
-    if not target.is_within_certificate(certificate, outcome):
+    if target and not target.is_within_certificate(certificate, outcome):
         return Verdict()
-    return verdict_on(certificate, plan.budget, outcome, target.alpha)
+    return verdict_on(certificate, plan.budget, outcome, target.alpha if target else 0)

@@ -14,11 +14,13 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._results.certificate import Certificate
+from graphcert._results.proofs.molecules.description import plain_scores
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import NodeLimits, Quotas, format_budget, has_share
-from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.molecules.edit import MoleculeEdit
 from graphcert._threats.pairs.flips import are_edges
 from graphcert._threats.pairs.region import deletes
+from graphcert._threats.regions import Edit
 from graphcert._threats.threat import Scale, Threat
 from graphcert._types import Label
 from graphcert._wording import some
@@ -55,9 +57,22 @@ class Finding:
         return [(plain(self.graph.node_ids[node]), column) for node, column in self._outcome.cells]
 
     @property
-    def edits(self) -> tuple[NodeEdit, ...]:
-        """The attacks on nodes, as in `Check.edits`."""
+    def edits(self) -> tuple[Edit, ...]:
+        """The attacks on nodes, or a molecule's edits, as in `Check.edits`."""
         return self._outcome.edits
+
+    @property
+    def scores(self) -> tuple[tuple[float, ...], ...] | None:
+        """For edits of a molecule, as in `Check.scores`."""
+        return self._outcome.scores or None
+
+    @property
+    def _twin(self) -> dict[str, Any]:
+        """The cells of an edited molecule."""
+        if not (self.edits and isinstance(last := self.edits[-1], MoleculeEdit)):
+            return {}
+        before, after = map(plain_scores, self.scores or ((), ()))
+        return {"counterexample": last.smiles, "scores": before, "scores_after": after}
 
     @property
     def _edits_in_words(self) -> list[str]:
@@ -71,7 +86,7 @@ class Finding:
     def __repr__(self) -> str:
         if self.status != "broken":
             return f"Finding({self.status}, prediction={self.prediction!r}, queries={self.queries})"
-        shown = [f"added={self.added}", f"deleted={self.deleted}"]
+        shown = [] if self._twin else [f"added={self.added}", f"deleted={self.deleted}"]
         if self.switched:
             shown.append(f"switched={self.switched}")
         shown += self._edits_in_words
@@ -192,6 +207,8 @@ class Findings(Sequence[Finding]):
             frame["switched"] = [finding.switched for finding in self]
         if any(finding.edits for finding in self):
             frame["edits"] = [finding._edits_in_words for finding in self]
+        for key in next(filter(None, (finding._twin for finding in self)), ()):
+            frame[key] = [finding._twin.get(key) for finding in self]
         return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
 
     def _labelled(self) -> list[Finding]:
@@ -220,7 +237,7 @@ _COLUMNS = (
 def row_of(finding: Finding) -> dict[str, Any]:
     keys = (*_COLUMNS, "switched") if finding.switched else _COLUMNS
     row = {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}
-    return row | ({"edits": finding._edits_in_words} if finding.edits else {})
+    return row | ({"edits": finding._edits_in_words} if finding.edits else {}) | finding._twin
 
 
 def verdict_on(certificate: Certificate, budget: Quotas, outcome: Outcome, alpha: float) -> Verdict:

@@ -69,6 +69,8 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
         found["edits"] = [edit._asdict() for edit in outcome.edits]
+        if not outcome.scores:
+            del found["scores"]
         about = {"format_version": FORMAT_VERSION, "attack": self._name, "index": index}
         about["graph"] = self._fingerprint(index)
         self._journal.append(values.encoded(about | found))

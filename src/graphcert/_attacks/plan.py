@@ -18,6 +18,7 @@ from graphcert._errors import GraphCertError, choices, probability, warn, whole_
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.base import CertifiedClassifier
 from graphcert._methods.defence import Defence
+from graphcert._methods.noiseless import as_regions, usual_region
 from graphcert._methods.verification.verified import Verified
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results import fingerprints
@@ -32,6 +33,7 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, Quotas, normalised
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert.models._adapters.users_model import as_model
 
 Attacked: TypeAlias = CertifiedClassifier | Defence | ModelLike
 
@@ -108,7 +110,7 @@ def make_plan(
     if run is not None and not isinstance(run, Run):
         raise GraphCertError(f"run must come from certify or load_run; got {run!r}.")
     model = model.classifier if isinstance(model, Defence) else model
-    classifier, regions = _attacked(model, run, noise, classes)
+    classifier, regions = _attacked(model, budget, run, noise, classes)
     support.require(support.ATTACK, task_for(None, classifier.model))
     if nodes is None and run and not task_of(graphs).shares_graph:
         nodes = nodes_of(run)
@@ -151,15 +153,18 @@ def make_plan(
 
 def _attacked(
     model: CertifiedClassifier | ModelLike,
+    budget: Budget,
     run: Run | None,
     noise: Noise | None,
     classes: Iterable[Label] | None,
 ) -> tuple[CertifiedClassifier, Noise]:
     """The classifier, and the regions that the budget speaks of."""
     if not isinstance(model, CertifiedClassifier):
-        if noise is None:
-            noise = Noise.uniform(flip=0) if run is None else regions_of(run)
-        return Verified(model, classes=classes), checked_noise(noise)
+        given = regions_of(run) if noise is None and run is not None else noise
+        regions = as_regions(given, usual_region(as_model(model), [budget]))
+        if regions._threat.of_molecules:
+            return Verified(model, regions, classes=classes), regions
+        return Verified(model, classes=classes), checked_noise(regions if given is None else given)
     if noise is not None or classes is not None:
         own = "noise" if TARGETS[model._method_name].is_sampled else "regions"
         raise GraphCertError(

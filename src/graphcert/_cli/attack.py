@@ -44,6 +44,8 @@ def attack(
     model: Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
+    takes: options.Takes = None,
+    featurize: options.Featurize = None,
     target: Annotated[str, Option("--target", metavar="TARGET", help=_TARGET_HELP)] = "both",
     queries: Annotated[int | None, Option("--queries", min=1, help=_QUERIES_HELP)] = None,
     method: Annotated[str, Option("--method", metavar="METHOD", help=_METHOD_HELP)] = "auto",
@@ -91,16 +93,16 @@ def attack(
     support.require(support.ATTACK, asked)
     check_split(split := DataSplit(per_class=per_class), asked, found.model)
     found.check_classes(classes)
-    found = found.with_threshold(score_threshold, asked)
+    found = found.of_molecules(takes, featurize).with_threshold(score_threshold, asked)
     if stored:
         choice, usual = (
             CHOICES[stored._method.name](regions_of(stored)),
             stored._method.budget_asked(),
         )
     else:
-        choice, usual = method_to_attack(found, asked, noise, classes), None
-    budgets = budgets or [dict(usual or found.budget or {"any": 1})]
+        choice, usual = method_to_attack(found, asked, noise, classes, budgets), None
     classifier = choice.classifier(found)
+    budgets = budgets or [dict(usual or found.budget or {classifier._regions._threat.main_key: 1})]
     for each in budgets:
         classifier._regions._threat.check_budget(each)
     # The undefended model may be the classifier itself.
@@ -305,11 +307,15 @@ def _print_examples(title: str, findings: "Findings", by_name: bool) -> None:
             for i, f in broken[:_EXAMPLES]
         ]
         titles = [findings._task.noun, "answer", "added", "deleted"]
+        if findings._threat.of_molecules:
+            titles[2:] = "edits", "counterexample"
+            for row, (_, f) in zip(rows, broken, strict=False):
+                row[2:] = "; ".join(f._edits_in_words), f._twin["counterexample"]
         if any(f.switched for _, f in broken[:_EXAMPLES]):
             titles.append("switched (node:column)")
             for row, (_, f) in zip(rows, broken, strict=False):
                 row.append(spelt(f.switched, ":"))
-        if any(f.edits for _, f in broken[:_EXAMPLES]):
+        if not findings._threat.of_molecules and any(f.edits for _, f in broken[:_EXAMPLES]):
             titles.append("nodes")
             for row, (_, f) in zip(rows, broken, strict=False):
                 row.append("; ".join(f._edits_in_words))

@@ -40,6 +40,8 @@ _EDGE_VALUE_HELP = "Verification: features that an added edge can have. Repeat i
 EdgeValues = Annotated[
     list[str] | None, Option("--edge-value", metavar="X,Y", help=_EDGE_VALUE_HELP)
 ]
+_NO_SHADING_HELP = "Edits of molecules: end each search at its first counterexample."
+NoShading = Annotated[bool, Option("--no-shading", help=_NO_SHADING_HELP)]
 Until = Annotated[
     str | None,
     Option("--until", metavar="BUDGET", help="Stop each graph once this budget is settled."),
@@ -59,6 +61,8 @@ def certify(
     model: options.ModelOption = "WL",
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
+    takes: options.Takes = None,
+    featurize: options.Featurize = None,
     samples: options.Samples = 100_000,
     alpha: options.Alpha = 0.01,
     seed: options.Seed = None,
@@ -72,6 +76,7 @@ def certify(
     unbatched: Unbatched = False,
     batched: Batched = False,
     edge_value: EdgeValues = None,
+    no_shading: NoShading = False,
     parts: options.Parts = None,
     by: options.By = None,
     limit: options.Limit = None,
@@ -109,13 +114,13 @@ def certify(
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
     found, how = (
-        find_model(options.model_name(context)),
+        find_model(options.model_name(context)).of_molecules(takes, featurize),
         DataSplit(folds, None, split, groups, per_class),
     )
     asked = task_for(task, found.model)
     check_split(how, asked, found.model)
     check_trained(found.model, how, balanced, seed)
-    choice = choose_method(context, found, asked)
+    choice = choose_method(context, found, asked, [*budgets, *(r.budget for r in requirements)])
     found.check_classes(classes)
     threat = choice.classifier(found)._regions._threat
     for each in [*budgets, *(each.budget for each in requirements), goal or {}, on_all or {}]:
@@ -132,6 +137,7 @@ def certify(
         seconds=seconds,
         batched=batched if batched or unbatched else None,
         edge_values=read_edge_values(edge_value),
+        shading=False if no_shading else None,
     )
     # A defence's budget may name regions that only its own classifier has.
     usual = [found.budget] if found.budget and choice.is_that_of(found) else []
@@ -150,7 +156,9 @@ def certify(
         remove(in_the_way)
 
     # The notes under the table say this.
-    warnings.filterwarnings("ignore", "On .* the budget is open", GraphCertWarning)
+    warnings.filterwarnings(
+        "ignore", "On .* the budget is open|The budget allows no edit", GraphCertWarning
+    )
     with connect(scheduler) as client, resumable(out):
         done = evaluate(
             choice.classifier(found, dataset, classes),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from graphcert._evaluation.splitting import Pair
 
 Budget = Annotated[
-    str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, or skeleton=3.")
+    str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, skeleton=3, edits=1.")
 ]
 Regions = Annotated[
     str | None,
@@ -50,6 +50,8 @@ def defend(
     model: Model = None,
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
+    takes: options.Takes = None,
+    featurize: options.Featurize = None,
     fine_tune: options.FineTune = 0,
     seconds: Seconds = None,
     out: Out = Path("out/defence"),
@@ -79,6 +81,7 @@ def defend(
     flips, named = parse_budget(budget), read_regions(regions)
     optional_seconds(seconds)
     found = find_model(model or task_for(None).default_model, to_train=bool(fine_tune))
+    found = found.of_molecules(takes, featurize)
     support.require(support.DEFEND, task := task_for(None, found.model))
     found.check_classes(classes)
     check_split(how := DataSplit(folds, name=split, groups=groups), task, found.model)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from graphcert._methods.base import CertifiedClassifier
     from graphcert._methods.smoothing.smoothed import Smoothed
     from graphcert._tasks.task import Task
+    from graphcert._threats.budget import Quotas
 
 _INSTEAD = {
     "noise": " To name regions, use --regions.",
@@ -106,8 +107,16 @@ class _Smoothing(MethodChoice):
 
 class _Verification(MethodChoice):
     name, adjective, is_the_model = "verification", "verified", True
-    parameters = ("max_variants", "seconds", "batched", "unbatched", "edge_value", "regions")
-    keywords = ("limit", "seconds", "batched", "edge_values")
+    parameters = (
+        "max_variants",
+        "seconds",
+        "batched",
+        "unbatched",
+        "edge_value",
+        "no_shading",
+        "regions",
+    )
+    keywords = ("limit", "seconds", "batched", "edge_values", "shading")
 
     def _made(self, found: Found, own: Any, regions: Any, classes: Any, *, aloud: bool) -> Any:
         return graphcert.Verified(found.model, regions, classes=classes)
@@ -133,12 +142,20 @@ CHOICES: dict[str, type[MethodChoice]] = {
 }
 
 
-def choose_method(context: Context, found: Found, task: "Task") -> MethodChoice:
+def choose_method(
+    context: Context, found: Found, task: "Task", budgets: "Sequence[Quotas]" = ()
+) -> MethodChoice:
     """--method, or else the model's own. Refuses the options that mean nothing for it."""
+    from graphcert._threats import support
+
     given, own = context.params, _own_method(found)
     if (asked := given["method"]) not in (None, *CHOICES):
         raise GraphCertError(f"--method cannot be {asked!r}. {choices(asked, CHOICES)}")
-    kind = CHOICES[asked] if asked else _usual_method(found, given["noise"])
+    regions = _named_regions(found, read_regions(given["regions"]), budgets)
+    kind = CHOICES[asked] if asked else _usual_method(found, given["noise"], regions)
+    if regions is not None and regions._threat.of_molecules and kind is not _Verification:
+        use = support.SMOOTHING if kind.is_random else support.PARTITION["pairs"]
+        support.require(use, task, regions._threat)
     name, whose = kind.name, "" if asked or kind.is_random else f", the method of {found.spec}"
     for parameter in (each for other in CHOICES.values() for each in other.parameters):
         if parameter not in kind.parameters and was_given(context, parameter):
@@ -160,16 +177,20 @@ def choose_method(context: Context, found: Found, task: "Task") -> MethodChoice:
         note(f"{found.spec} was made for {own.name}. With {name}, its model is another classifier.")
     if kind.is_random:
         return _smoothing(found, task, given["noise"])
-    return kind(read_regions(given["regions"]), given["parts"], given["by"])
+    return kind(regions, given["parts"], given["by"])
 
 
 def method_to_train(
-    found: Found, task: "Task", noise: str | None, regions: str | None, *, has_budget: bool
+    found: Found, task: "Task", noise: str | None, regions: str | None, budget: "Quotas | None"
 ) -> MethodChoice:
     """A model is trained with noise to be smoothed, or for a budget to be verified."""
+    from graphcert.models._robust.edit_training import ForEdits
     from graphcert.models._robust.for_budget import ForBudget
 
-    if not has_budget:
+    named = _named_regions(found, read_regions(regions), [budget or {}])
+    if budget is None and _takes_molecules(found) and noise is None:
+        return _Verification(named)
+    if budget is None:
         if regions is not None:
             raise GraphCertError("--regions goes with --budget. A noise brings its own regions.")
         return _smoothing(found, task, noise)
@@ -177,16 +198,23 @@ def method_to_train(
         raise GraphCertError(
             "Give --budget to verify the model itself, or --noise to smooth it, but not both."
         )
-    if not isinstance(found.model, ForBudget):
-        kind = type(found.model).__name__
-        raise GraphCertError(f"{kind} cannot be trained for a budget. Use --model WL or Additive.")
-    return _Verification(read_regions(regions))
+    of_molecules = named is not None and named._threat.of_molecules
+    if not isinstance(found.model, ForEdits if of_molecules else ForBudget):
+        kind, able = (
+            type(found.model).__name__,
+            "Morgan or WL" if of_molecules else "WL or Additive",
+        )
+        raise GraphCertError(f"{kind} cannot be trained for a budget. Use --model {able}.")
+    return _Verification(named)
 
 
 def method_to_attack(
-    found: Found, task: "Task", noise: str | None, classes: str | None
+    found: Found, task: "Task", noise: str | None, classes: str | None, budgets: "Sequence[Quotas]"
 ) -> MethodChoice:
     """Without a run: the one that `certify` would take."""
+    regions = _named_regions(found, None if noise is None else read_noise(noise), budgets)
+    if regions is not None and regions._threat.of_molecules:
+        return _Verification(regions)
     if (kind := _usual_method(found, noise)).is_random:
         return _smoothing(found, task, noise)
     if noise is not None or classes is not None:
@@ -232,10 +260,31 @@ def _own_method(found: Found) -> type[MethodChoice] | None:
     return None if found.classifier is None else CHOICES[found.classifier._method_name]
 
 
-def _usual_method(found: Found, noise: str | None) -> type[MethodChoice]:
+def _takes_molecules(found: Found) -> bool:
+    return getattr(found.model, "takes_molecules", False) is True
+
+
+def _named_regions(
+    found: Found, given: "Noise | None", budgets: "Sequence[Quotas]"
+) -> "Noise | None":
+    """A budget of edits needs no file, unless the classifier has such regions of its own."""
+    from graphcert._threats.molecules.threat import names_edits
+
+    own = found.classifier and found.classifier._regions._threat
+    if given is not None or (own and (own.of_molecules or "edits" in own.keys)):
+        return given
+    is_of_edits = _takes_molecules(found) or any(map(names_edits, budgets))
+    return graphcert.Noise([graphcert.MoleculeEdits()]) if is_of_edits else None
+
+
+def _usual_method(
+    found: Found, noise: str | None, regions: "Noise | None" = None
+) -> type[MethodChoice]:
     """A model that was trained for a budget is not smoothed unasked."""
     from graphcert.models._robust.for_budget import ForBudget
 
+    if regions is not None and regions._threat.of_molecules:
+        return _Verification
     is_robust = isinstance(found.model, ForBudget) and found.model.is_incremental()
     return _own_method(found) or (_Verification if is_robust and noise is None else _Smoothing)
 

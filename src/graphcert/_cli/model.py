@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from graphcert._errors import GraphCertError, choices, machine_fault, warn
 from graphcert.models._catalogue import BUILT_INS, built_in
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from graphcert._threats.budget import Quotas
     from graphcert._types import Label, ModelLike
     from graphcert.models._builtin import BuiltIn
+
+
+_TAKES = ("molecules", "smiles")
 
 
 class Found(NamedTuple):
@@ -84,6 +87,33 @@ class Found(NamedTuple):
                 f"score for two classes. Leave it out for {self.spec}."
             )
         return self._with_model(model)
+
+    def of_molecules(self, takes: str | None, featurize: str | None) -> "Found":
+        """--takes and --featurize."""
+        from graphcert import models
+        from graphcert.models._adapters.users_model import as_model
+        from graphcert.models._model import Function
+
+        if takes is None and featurize is None:
+            return self
+        if takes not in (None, *_TAKES):
+            raise GraphCertError(f"--takes cannot be {takes!r}. {choices(takes, _TAKES)}")
+        model = as_model(self.model)
+        if featurize is None and type(model) is Function and self.classifier is None:
+            return self._replace(
+                model=models.Molecular(cast(Any, self.model), smiles=takes == "smiles")
+            )
+        if takes is not None or model is self.model or type(model) is Function:
+            raise GraphCertError(
+                "--takes is for a plain function, and --featurize for a plain PyG module. For "
+                f"{self.spec}, leave out the one that does not fit."
+            )
+        if featurize is None or not is_reference(featurize):
+            raise GraphCertError(
+                "--featurize takes file.py:name or package.module:name, such as "
+                f"torch_geometric.utils:from_smiles; got {featurize!r}."
+            )
+        return self._replace(model=models.PyG(cast(Any, self.model), featurize=_named(featurize)))
 
     def _with_model(self, model: Any) -> "Found":
         classifier = self.classifier and self.classifier._with_model(model)

@@ -24,6 +24,10 @@ _THRESHOLD_HELP = "Where a model has one score for two classes: the second wins 
 Threshold = Annotated[
     float | None, Option("--score-threshold", metavar="SCORE", help=_THRESHOLD_HELP)
 ]
+_TAKES_HELP = "molecules or smiles: --model is a function of a list of those."
+Takes = Annotated[str | None, Option("--takes", metavar="WHAT", help=_TAKES_HELP)]
+_FEATURIZE_HELP = "For a PyG module: what makes a Data of a SMILES, such as file.py:name."
+Featurize = Annotated[str | None, Option("--featurize", metavar="FUNCTION", help=_FEATURIZE_HELP)]
 _FINE_TUNE_HELP = "Train a copy of your PyTorch module for each noise, and save the best's weights."
 FineTune = Annotated[
     int, Option("--fine-tune", metavar="EPOCHS", min=0, help=_FINE_TUNE_HELP, show_default=False)
@@ -52,10 +56,10 @@ Seed = Annotated[int | None, Option("--seed", min=0, help="Makes the result repe
 # The proof.
 _METHOD_HELP = (
     "smoothing, verification (of the model itself) or partition. By default that of a saved "
-    "classifier, or else smoothing."
+    "classifier; verification for edits of molecules; or else smoothing."
 )
 MethodOption = Annotated[str | None, Option("--method", metavar="METHOD", help=_METHOD_HELP)]
-BUDGET_FORMS = "3, 1%, skeleton=3,other.delete=1, or add=1%,add/node=2. May be repeated."
+BUDGET_FORMS = "3, 1%, skeleton=3,other.delete=1, add=1%,add/node=2, or edits=1. May be repeated."
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=BUDGET_FORMS)]
 _NOISE_HELP = "flip=0.05, add=0.002,delete=0.6, or a TOML file."
 NoiseOption = Annotated[str | None, Option("--noise", metavar="NOISE", help=_NOISE_HELP)]

@@ -51,6 +51,8 @@ def predict(
     noise: options.NoiseOption = None,
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
+    takes: options.Takes = None,
+    featurize: options.Featurize = None,
     samples: options.Samples = 1_000,
     alpha: Alpha = 0.01,
     seed: Seed = None,
@@ -70,7 +72,7 @@ def predict(
     from graphcert._tasks.resolving import task_for
 
     probability(alpha, "--alpha", strict=True)
-    found = find_model(model)
+    found = find_model(model).of_molecules(takes, featurize)
     asked = task_for(task, found.model)
     if found.untrained:
         raise GraphCertError(

@@ -29,7 +29,7 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A setting, such as rounds=2. May be repeated."),
 ]
-_BUDGET_HELP = "Train WL or Additive to be verified at this budget, in place of noise."
+_BUDGET_HELP = "Train WL, Additive or Morgan to be verified at this budget, in place of noise."
 Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
 Regions = Annotated[
     str | None,
@@ -83,9 +83,9 @@ def train(
     # Of values, only the data tells whether they are the scores of two classes.
     if budget is not None and not asked.has_intervals:
         support.require(support.TRAINING, asked)
-    choice = method_to_train(found, asked, noise, regions, has_budget=budget is not None)
     flips, seed = None if budget is None else parse_budget(budget), checked_seed(seed)
-    choice.classifier(found)._regions._threat.check_budget(flips or {})
+    choice = method_to_train(found, asked, noise, regions, flips)
+    (threat := choice.classifier(found)._regions._threat).check_budget(flips or {})
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
         raise GraphCertError(f"Cannot write {out}. Give --out a file in a folder that exists.")
@@ -95,8 +95,9 @@ def train(
     # For a score, the model learns classes.
     if asked.has_intervals and asked.names is None:
         asked = resolve(None, found.model, dataset).task
-    if flips is not None:
-        support.require(support.TRAINING, asked)
+    if flips is not None:  # Of the two that learn from edits, WL learns only classes.
+        learns_values = getattr(found.model, "takes_molecules", False)
+        support.require(support.TRAINING, asked, threat if learns_values else None, flips)
     dataset = data_for(asked, found.model, dataset, per_class, seed)
     (pair,) = pairs_of(asked, dataset, how, seed, share=test)
     untrained = choice.classifier(found)
@@ -112,7 +113,7 @@ def train(
         figures |= _figures(asked, scored, answers)
     base, items = classifier.model, f"{asked.noun}s"
     purpose = {
-        "noise": str(classifier._regions) if flips is None else None,
+        "noise": str(classifier._regions) if choice.is_random else None,
         "budget": None if flips is None else format_budget(flips),
     }
     if json:
@@ -120,10 +121,10 @@ def train(
         sizes = {f"training_{items}": len(pair.train or ()), f"test_{items}": len(scored)}
         print_json({**about, "seed": seed, "classes": base.classes, **sizes, **figures})
         return
-    if flips is None:
+    if choice.is_random:
         words, kind = f"with the noise {purpose['noise']}", "Smoothed"
     else:
-        words, kind = f"to be verified at {purpose['budget']}", "Clean"
+        words, kind = "to be verified" + (f" at {purpose['budget']}" if flips else ""), "Clean"
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if (error := figures.get("mean_absolute_error")) is not None:
         say(f"Mean absolute error on {len(scored):,} held-out {items}: {error:.4g}")

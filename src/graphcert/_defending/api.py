@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from graphcert._defending.candidates import Candidates
+from graphcert._defending.molecules import MoleculeCandidates
 from graphcert._defending.selection import (
     NOISE,
     ModelSelection,
@@ -14,14 +15,15 @@ from graphcert._defending.selection import (
 from graphcert._engine.engine import Engine
 from graphcert._errors import GraphCertError, optional_seconds, warn
 from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._methods.defence import AnyClassifier, Defence
-from graphcert._methods.noiseless import Regions, as_regions
+from graphcert._methods.noiseless import Regions, as_regions, usual_region
+from graphcert._noise.molecules import only_edits
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import progress_bar
 from graphcert._tasks.resolving import task_meant
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, plain_counts
-from graphcert._threats.pairs.region import Region
 from graphcert._types import GraphsLike, Label, ModelLike
 from graphcert.models._adapters.users_model import as_model, fine_tuner
 from graphcert.models._builtin import BuiltIn, needs_training
@@ -52,7 +54,8 @@ def defend(
     each on folds of `graphs` that it was not trained on. Among those that tie within the noise of
     that validation it takes the more accurate, and the floor if none gains over it. The winner is
     then trained on all the graphs. Against attacks on nodes the floor is the majority class, and
-    the edge-blind model is one more candidate for each proof.
+    the edge-blind model is one more candidate for each proof. So it is against edits of molecules,
+    as with `budget={"edits": 1}`, where it tries `Morgan`, trained against the worst edit.
 
     `regions` name the parts of the budget, as for `Verified`. `model` takes the place of the
     built-ins: a copy of an untrained one is trained for each proof, and any other model is used as
@@ -65,11 +68,14 @@ def defend(
     Without it, the result depends on the seed alone.
     """
     deadline = time.monotonic() + optional_seconds(seconds)
-    named, budget = as_regions(regions, Region("all")), plain_counts(budget, "defend")
+    own, budget = _own_model(model, classes), plain_counts(budget, "defend")
+    named = as_regions(regions, usual_region(own, [budget]))
+    if own is not None and own.takes_molecules and not named._threat.of_molecules:
+        raise only_edits(own)
     named._threat.check_budget(budget)
     if not any(budget.values()):
         raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
-    own, seed, workers = _own_model(model, classes), checked_seed(seed), Engine(workers).workers
+    seed, workers = checked_seed(seed), Engine(workers).workers
     columns = None if own is None or classes is None else checked_classes(classes, own)
     tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
     graphs = examined_dataset(graphs)
@@ -77,7 +83,15 @@ def defend(
     support.require(support.DEFEND, task, named._threat, budget)
     _check_unseen(own, graphs)
 
-    candidates = Candidates(graphs, named, budget, own, columns, seed, tuner)
+    if not named._threat.of_molecules:
+        candidates = Candidates(graphs, named, budget, own, columns, seed, tuner)
+    elif tuner is None:
+        smiles_of(graphs)
+        candidates = MoleculeCandidates(graphs, named, budget, own, columns, seed, None, workers)
+    else:
+        raise GraphCertError(
+            "fine_tune trains under noise, which edits have none of. Leave it out."
+        )
     scores = [ValidationScores(candidate, balanced=balanced) for candidate in candidates]
     selection = ModelSelection(scores, budget, workers, deadline)
     floor = selection.floor
@@ -92,7 +106,7 @@ def defend(
         classifier = best.candidate.build(prior)
         classifier._adopt(classifier._schema_for(graphs))
         advance(1)
-    conclusion = _conclusion(best, floor, validated, classifier, candidates)
+    conclusion = _conclusion(best, floor, validated, classifier, candidates) + candidates.remark
     if balanced:
         conclusion += " The figures are balanced: each class counts alike."
     if best is floor or candidates.is_floor(classifier):

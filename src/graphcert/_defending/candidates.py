@@ -2,10 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class CandidateClassifier(NamedTuple):
     obstacle: str = ""
     # For `certify`, on validation graphs.
     options: Mapping[str, int] = {}
+    # In place of that, where it is quicker: its answers on them, and whether each survives.
+    survives: Callable[[Any, Dataset], tuple[Sequence[Label], Sequence[bool]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ class Candidates:
         if self._edits:
             return "the floor: the majority class, which no attack moves"
         return "the floor: a model that ignores the edges, and so survives any flips"
+
+    @property
+    def remark(self) -> str:
+        """What follows the conclusion."""
+        return ""
 
     def is_floor(self, classifier: AnyClassifier) -> bool:
         """Whether training has left it no better than that."""

@@ -51,10 +51,20 @@ class ValidationScores:
             warnings.simplefilter("ignore", GraphCertWarning)
             defence = Defence(self.candidate.build(prior), budget)
             self.training_seconds = time.monotonic() - started
-            run = [c for c in defence.certify(held, **options) if c.y is not None]
-        self.right += [c._right for c in run]
-        self.certified += [c._right and c.certifies(budget) for c in run]
-        self.classes += [c.y for c in run]
+            if self.candidate.survives is None:
+                run = [c for c in defence.certify(held, **options) if c.y is not None]
+                found = [(c.y, c._right, c._right and c.certifies(budget)) for c in run]
+            else:
+                each = zip(
+                    held, *self.candidate.survives(defence.classifier.model, held), strict=True
+                )
+                found = [
+                    (g.y, label == g.y, label == g.y and bool(kept)) for g, label, kept in each
+                ]
+        for y, is_right, is_certified in found:
+            self.classes.append(y)
+            self.right.append(is_right)
+            self.certified.append(is_certified)
         self.seconds = time.monotonic() - started
 
     def importance(self, count: int) -> Array:
@@ -65,7 +75,7 @@ class ValidationScores:
         return np.asarray(class_weights(targets)[targets])
 
     def as_row(self, chosen: bool) -> Candidate:
-        name, method, _, obstacle, _ = self.candidate
+        name, method, _, obstacle, *_ = self.candidate
         if not self.right:
             return Candidate(name, method, chosen=chosen, note=obstacle or self.note)
         flags, importance = [self.right, self.certified], self.importance(len(self.right))

@@ -11,9 +11,10 @@ from graphcert._engine.cluster import cluster_workers
 from graphcert._engine.jobs import Job, Ledger, Result
 from graphcert._engine.scheduler import Where, run_jobs
 from graphcert._engine.worker import Worker
-from graphcert._engine.workers import Workers, local_workers
+from graphcert._engine.workers import Workers, local_workers, processes_once_they_pay
 from graphcert._errors import whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar, step
@@ -39,6 +40,8 @@ class ModelSetup(NamedTuple):
     task: Task = GraphClass()
     # The user's word that batches move its scores only by rounding.
     batched: bool = False
+    # If it is asked about molecules: how a graph is made of one. `probing` then edits them.
+    molecules: MoleculeForm | None = None
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,9 @@ class Engine:
     @contextmanager
     def prepared(self, setup: ModelSetup, graphs: Dataset) -> Iterator[Worker]:
         """With the model as it runs, once it has passed the preflight."""
-        given, classes, probing, schema, deterministic, hides_ids, task, batched = setup
+        given, classes, probing, schema, deterministic, hides_ids, task, batched, form = setup
         model = given.settled(schema, batched=batched)
-        how = Preflight(classes, probing, deterministic, self.device, hides_ids)
+        how = Preflight(classes, probing, deterministic, self.device, hides_ids, form)
         with ExitStack() as stack:
             with step("Checking the model", self.progress):
                 classifier, get_references = stack.enter_context(task.reader(model, graphs, how))
@@ -111,7 +114,10 @@ class Engine:
         ledger: Ledger[Any],
         finished: Callable[[int, Result], None],
     ) -> None:
-        with self._open(worker) as pool, progress_bar(title, count, self.progress) as advance:
+        with (
+            self._open(worker, count) as pool,
+            progress_bar(title, count, self.progress) as advance,
+        ):
             ledger.begin(worker.classifier, worker.get_references)
             try:
                 for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
@@ -119,8 +125,13 @@ class Engine:
             finally:
                 worker.stop.set()
 
-    def _open(self, worker: Worker) -> AbstractContextManager[Workers]:
+    def _open(self, worker: Worker, jobs: int) -> AbstractContextManager[Workers]:
         dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
         if dask is not None and isinstance(self.executor, dask.Client):
             return cluster_workers(self.executor, worker)
+        if (self.workers, self.executor) == (
+            None,
+            None,
+        ) and worker.classifier.model.takes_molecules:
+            return processes_once_they_pay(worker, jobs)
         return local_workers(worker, self.workers, self.executor)

@@ -244,6 +244,9 @@ def _fingerprints(plan: Plan, recorded: Mapping[str, str]) -> dict[str, str]:
     found = {
         "data": fingerprints.data_fingerprint(plan.graphs),
         "graph_attrs": fingerprints.graph_attrs_fingerprint(plan.graphs._whole),
+        "molecules": fingerprints.molecules_fingerprint(plan.graphs)
+        if plan.method.threat.of_molecules
+        else None,
         "model": fingerprints.model_fingerprint(model, recorded.get("model")),
         "classes": json.dumps(values.encoded(classes)) if classes else None,
         "rules": fingerprints.rules_fingerprint(regions, recorded.get("rules"))

@@ -11,8 +11,9 @@ from concurrent.futures import (
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from graphcert._engine.worker import Piece, Timed, Worker, unpacked
@@ -20,6 +21,8 @@ from graphcert._errors import GraphCertError
 
 # An idle worker process leaves after this long, so none outlives a parent that was killed.
 _IDLE_SECONDS = 60
+# In seconds of work. A process takes two to five to import a model's libraries.
+_WORTH_PROCESSES = 8
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -54,6 +57,37 @@ def local_workers(
         worker.parcel()  # Any refusal comes now, and not from the first piece.
     losses = (RuntimeError, CancelledError)  # One that was shut down raises the first.
     return nullcontext(Workers(partial(executor.submit, worker), lambda: size, losses=losses))
+
+
+@contextmanager
+def processes_once_they_pay(worker: Worker, jobs: int) -> Iterator[Workers]:
+    """For jobs of one piece each. One thread starts on them, and shows how long they take."""
+    import joblib
+
+    cores, taken = joblib.cpu_count(), list[float]()
+    with ExitStack() as stack:
+        pool = stack.enter_context(_threads(worker, 1, cores))
+        is_settled = cores == 1
+
+        def note(future: "Future[Timed]") -> None:
+            if not future.cancelled() and future.exception() is None:
+                taken.append(future.result()[1])
+
+        def submit(piece: Piece) -> "Future[Timed]":
+            nonlocal pool, is_settled
+            # The first piece may have compiled something.
+            later = [] if is_settled else taken[1:]
+            if later and fmean(later) * (jobs - len(taken)) > _WORTH_PROCESSES:
+                is_settled, size = True, min(cores, jobs - len(taken))
+                with suppress(GraphCertError):  # A model that cannot be sent stays here.
+                    parcel = worker.parcel()
+                    pool = stack.enter_context(_processes(parcel, size, cores // size))
+            future = pool.submit(piece)
+            if not is_settled:
+                future.add_done_callback(note)
+            return future
+
+        yield Workers(submit, lambda: pool.size())
 
 
 @contextmanager

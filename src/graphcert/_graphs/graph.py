@@ -20,6 +20,7 @@ from graphcert._graphs.derived.marks import (
 )
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, known, plain
+from graphcert._graphs.molecules.canonical import molecule_of
 from graphcert._graphs.nodes import (
     Features,
     Form,
@@ -176,6 +177,13 @@ class Graph:
     def num_pairs(self) -> int:
         """The number of node pairs that an attacker could flip."""
         return self.num_nodes * (self.num_nodes - 1) // (1 if self.directed else 2)
+
+    @property
+    def smiles(self) -> str | None:
+        """RDKit's canonical SMILES of the molecule that it was read from. None for a graph that is
+        no molecule, or whose atoms or bonds were changed since."""
+        found = molecule_of(self)
+        return None if found is None else found.smiles
 
     def split_nodes(
         self,

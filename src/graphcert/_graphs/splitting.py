@@ -7,7 +7,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, choices, on_graph
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize, key, known
-from graphcert._graphs.molecules import molecule_text, scaffold
+from graphcert._graphs.molecules.source import molecule_text, scaffold
 from graphcert._graphs.targets import are_values, have_no_class
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted

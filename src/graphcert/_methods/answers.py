@@ -42,12 +42,24 @@ def watched_sample(graph: Graph) -> WatchedSamples:
 
 def answer_of(classifier: Classifier, sample: Samples) -> Answer:
     """`classifier` comes from `by_itself`."""
+    (answer,) = answers_on(classifier, sample)
+    return answer
+
+
+def answers_on(classifier: Classifier, samples: Samples) -> list[Answer]:
     with blaming_model():
-        (output,) = classifier.outputs(sample)
-    if output.dtype.kind == "f" and np.isnan(output).any():
-        return Answer(None, None)
-    codes, labels = classifier.decode(output)
-    return Answer(labels[codes[0]], output[0].astype(float) if output.ndim == 2 else None)
+        # Copies, since the model may reuse its array.
+        output = np.concatenate([np.array(each) for each in classifier.outputs(samples)])
+    found, rows = [Answer(None, None)] * len(output), np.arange(len(output))
+    if output.dtype.kind == "f":
+        rows = rows[~np.isnan(output).reshape(len(output), -1).any(axis=1)]
+    if len(rows):
+        codes, labels = classifier.decode(output[rows])
+        for row, code in zip(rows.tolist(), codes.tolist(), strict=True):
+            found[row] = Answer(
+                labels[code], output[row].astype(float) if output.ndim == 2 else None
+            )
+    return found
 
 
 @contextmanager

@@ -22,7 +22,11 @@ _MOST_NODES = 20
 def attacked_baselines(certifier: Certifier, task: Task, train: Dataset, test: Dataset) -> ByFigure:
     """For each key on nodes: its certified accuracy at 1 node, and wherever that falls further."""
     method, regions = certifier.method, certifier.method.all_regions()
-    keys = [key for key in method.threat.default_keys if method.threat.edits({key: 1})]
+    threat = method.threat
+    named = threat.keys if threat.of_molecules else threat.default_keys
+    keys = [key for key in named if threat.edits({key: 1})]
+    if threat.of_molecules:  # Of the kinds of edit, some are switched off.
+        keys = [key for key in keys if threat.unlimited[threat.reach(key)[0]]]
     keys = [key for key in keys if method.covers({key: 1}) and not method.is_hopeless(key)]
     if regions is None or not keys:
         return {}

@@ -205,6 +205,10 @@ class CertifiedClassifier(InputGuard, Answering):
         **options: Any,
     ) -> dict[str | None, list[Label]]:
         self._check_options(self.predict, options)
+        if self._regions._threat.of_molecules:
+            support.require(
+                self._use, task, self._regions._threat, {self._regions._threat.main_key: 1}
+            )
         requests = self._to_predict(data, anchors, trusted)
         graphs, certifier = task.among(requests.graphs, nodes), self._predictor(**options)
         task = task.to_predict(self.model, self.classes, self._schema, graphs)

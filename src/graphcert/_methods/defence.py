@@ -169,7 +169,7 @@ def _defence_from(saved: _saving.Saved) -> Defence:
     classifier, about = classifier_for(saved.model, saved.noise, saved.classifier), saved.defence
     classifier._adopt(saved.model._schema)
     if about is None:
-        return Defence(classifier, {"any": 1})
+        return Defence(classifier, {classifier._regions._threat.main_key: 1})
     budget = values.budget_from(about["budget"])
     classifier._regions._threat.check_budget(budget)
     classifier._budget = budget

@@ -14,6 +14,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.source import is_molecule
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.answers import Prediction
 from graphcert._methods.attacked_floor import attacked_baselines
@@ -25,7 +26,7 @@ from graphcert._results.intervals import Threshold
 from graphcert._results.method import Method
 from graphcert._results.proof import Proof
 from graphcert._results.run import Run
-from graphcert._results.storage.writing import versions
+from graphcert._results.storage.writing import rdkit_version, versions
 from graphcert._tasks.task import Task, Unit
 from graphcert._threats.nodes.refusals import refuse_anchored
 from graphcert._types import Label, PathLike
@@ -55,7 +56,8 @@ def certify(
         certifier.settings_for(task),
         data=graphs.name,
         deterministic=bool(setup.deterministic),
-        versions=versions(),
+        versions=versions() | (rdkit_version() if setup.molecules is not None else {}),
+        molecules=any(map(is_molecule, graphs._whole)),
         **record or {},
     )
     plans = [_plan(certifier, setup, target, graphs, train) for target in task.targets]

@@ -11,11 +11,14 @@ from graphcert._errors import GraphCertError, on_graph, warn
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.derived.anchors import Merge, paired
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived, in_words, union
-from graphcert._graphs.featurized import featurized
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
+from graphcert._graphs.molecules.canonical import smiles_of
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema, converted
 from graphcert._graphs.schema.fields import EDGE_FEATURES, LABELS, NAMING, NODE_IDS
+from graphcert._methods.verification.molecules.inputs import refuse_data_beside_molecules
+from graphcert._noise.molecules import only_edits
 from graphcert._noise.noise import Noise
 from graphcert._threats.features import (
     FeatureRegion,
@@ -93,6 +96,8 @@ class InputGuard:
         """The one that certifying these graphs, as it sees them, would settle."""
         whole, own = graphs._whole, self._own_schema
         derived = union(graph._origin.derived for graph in whole) & ALWAYS
+        if own is not None and self._regions._threat.of_molecules:
+            return own  # It tells how a graph is made of a molecule, and so never changes.
         if own is not None:
             return replace(own, derived=own.derived | derived)
         found, spellings = Schema.of(whole), self._named_values.spellings_in(whole)
@@ -115,6 +120,8 @@ class InputGuard:
 
     def _given(self, graphs: GraphsLike, directed: bool | None = None) -> Dataset:
         """PyG data cannot say that it is directed, once an attacker has made it symmetric."""
+        if self.model.takes_molecules and not self._regions._threat.of_molecules:
+            raise only_edits(self.model)
         if directed is None:
             directed = self._schema is not None and self._schema.directed
         given = as_dataset(graphs, directed=directed)
@@ -133,6 +140,8 @@ class InputGuard:
 
     def _like(self, train: Dataset, graphs: Dataset) -> Dataset:
         """The floor must learn from graphs in the form of those that it is scored on."""
+        if self._regions._threat.of_molecules:
+            return self._given(train)
         schema = self._schema_for(graphs)
         train = self._converted(train, schema, exact=False)
         ours, theirs = (
@@ -157,7 +166,8 @@ class InputGuard:
         return self._fitting(seen)
 
     def _examined(self, graphs: GraphsLike) -> Dataset:
-        self._refuse_featurized()
+        if self._regions._threat.of_molecules:
+            return self._molecules(graphs)
         schema = self._schema
         seen = examined_dataset(self._converted(self._given(graphs), schema))
         # What was found in other graphs may not show in these.
@@ -173,6 +183,8 @@ class InputGuard:
 
     def _fitting(self, seen: Dataset) -> Dataset:
         """From `_examined`, as the model gets them."""
+        if self._regions._threat.of_molecules:
+            return seen
         seen = without_traces(seen) if self._attacks_nodes else seen
         if (own := self._own_schema) is not None:
             self._check(seen, own)
@@ -191,10 +203,11 @@ class InputGuard:
             raise GraphCertError("trusted=True makes each graph its own anchor. Leave anchors out.")
         if anchors is not None and self._attacks_nodes:
             raise GraphCertError(NO_ANCHORS)
-        if self.model.featurize is not None:
-            self._refuse_featurized(unless=not self._answers_by_regions and anchors is None)
-            made = featurized(self._given(graphs), self.model.featurize)
-            return PredictionInputs(made, list(made), True, Schema.of(made))
+        if self._regions._threat.of_molecules:
+            if anchors is not None:
+                raise GraphCertError("Nothing is anchored against edits. Leave anchors out.")
+            seen = self._molecules(graphs)
+            return PredictionInputs(seen, list(seen), True, self._schema_for(seen))
         schema = self._schema
         if anchors is None:
             seen = self._converted(self._given(graphs)._whole, schema)
@@ -268,13 +281,15 @@ class InputGuard:
                 "(--trusted)."
             )
 
-    def _refuse_featurized(self, *, unless: bool = False) -> None:
-        if self.model.featurize is not None and not unless:
-            raise GraphCertError(
-                "With featurize, the model answers for a SMILES, and a molecule with a flipped "
-                "bond has none. Only Verified.predict takes it, without anchors. To certify flips, "
-                "leave it out and give the Data that it makes."
-            )
+    def _molecules(self, graphs: GraphsLike) -> Dataset:
+        """The model gets what is made afresh of their SMILES, and so no anchor is needed."""
+        smiles_of(given := self._given(graphs))
+        if not self.model.takes_molecules and self._own_schema is None:
+            schema = self._schema_for(given)
+            refuse_data_beside_molecules(given, MoleculeForm.of(schema), self.model.settled(schema))
+            if (trained := self.model._schema) is not None:
+                trained.check(given, self.model.reads, exact=False)
+        return given
 
 
 def _refuse_renumbered_labels(given: Dataset, seen: Dataset, named: NamedValues) -> None:

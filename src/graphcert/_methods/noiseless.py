@@ -13,13 +13,16 @@ from graphcert._results.journal import Record
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
 from graphcert._threats import toml
+from graphcert._threats.budget import Budget
+from graphcert._threats.molecules.threat import MoleculeEdits, names_edits
 from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Noisy, Region
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
 from graphcert.models import _saving
 from graphcert.models._checks.probes import ForVariants
+from graphcert.models._model import Model
 
-Regions = Noise | Iterable[Region | NodeRegion] | None
+Regions = Noise | Iterable[Region | NodeRegion | MoleculeEdits] | None
 
 
 class Noiseless(CertifiedClassifier):
@@ -28,8 +31,8 @@ class Noiseless(CertifiedClassifier):
         self._regions = regions
 
     @property
-    def regions(self) -> tuple[Region | NodeRegion, ...]:
-        return (*self._regions._pairs, *self._regions._nodes)
+    def regions(self) -> tuple[Region | NodeRegion | MoleculeEdits, ...]:
+        return (*self._regions._pairs, *self._regions._nodes, *self._regions._threat.molecules)
 
     def predict(
         self,
@@ -72,7 +75,7 @@ def without_edge_features(graphs: Dataset) -> Derived:
     return Derived.EDGE_COLUMNS if may_gain else Derived.NOTHING
 
 
-def as_regions(regions: Regions, default: Region) -> Noise:
+def as_regions(regions: Regions, default: Region | MoleculeEdits) -> Noise:
     if isinstance(regions, Noise):
         return regions
     try:
@@ -86,8 +89,11 @@ def as_regions(regions: Regions, default: Region) -> Noise:
         ) from None
 
 
-def without_noise(regions: Regions) -> Noise:
-    return as_regions(regions, Region("all"))._without_noise()
+def usual_region(model: Model | None, budgets: Iterable[Budget] = ()) -> Region | MoleculeEdits:
+    """Where none are given."""
+    if (model is not None and model.takes_molecules) or any(map(names_edits, budgets)):
+        return MoleculeEdits()
+    return Region("all")
 
 
 def probing_noise(graphs: Dataset) -> Noise:

@@ -17,9 +17,10 @@ from graphcert._files import write_atomically
 from graphcert._graphs.dataset import as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._threats import toml
+from graphcert._threats import support, toml
 from graphcert._threats.budget import Budget
 from graphcert._threats.features import Cells, FeatureRegion, without_coded_labels
+from graphcert._threats.molecules.threat import MoleculeEdits
 from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.nodes.threat import NodeRegion, drop_rates
 from graphcert._threats.pairs.flips import FIRST_MATCH
@@ -45,7 +46,7 @@ class Noise:
     features and `FeatureRegion`s, and for nodes and `NodeRegion`s.
     """
 
-    def __init__(self, regions: Iterable[Region | FeatureRegion | NodeRegion]) -> None:
+    def __init__(self, regions: Iterable[AnyRegion]) -> None:
         self._regions = tuple(regions) if isinstance(regions, Iterable) else (regions,)
         if not self._regions or not all(isinstance(r, AnyRegion) for r in self._regions):
             raise GraphCertError(f"Noise takes a list of one or more Regions; got {regions!r}.")
@@ -110,7 +111,7 @@ class Noise:
         write_atomically(Path(path), toml.dumps(self.regions).encode())
 
     @property
-    def regions(self) -> tuple[Region | FeatureRegion | NodeRegion, ...]:
+    def regions(self) -> tuple[AnyRegion, ...]:
         return self._regions
 
     @property
@@ -155,6 +156,7 @@ class Noise:
         """`count` noisy copies of a graph, which is its own anchor. If nodes are dropped, loop
         over them to get one at a time."""
         graphs, count = as_dataset(graph), whole_number(count, "count")
+        support.require(support.SMOOTHING, None, self._threat)
         if len(graphs) != 1:
             raise GraphCertError(f"sample takes one graph; got {len(graphs)}.")
         return self._sampler(graphs[0], count).draw(
@@ -190,6 +192,7 @@ class Noise:
         return self if bare == self.regions else Noise(bare)
 
     def _problem(self, budget: Budget) -> Problem:
+        support.require(support.SMOOTHING, None, self._threat)
         self._threat.check_budget(budget)
         return Capacity(self._threat, self._threat.unlimited).problem(budget)
 
@@ -203,6 +206,8 @@ class Noise:
         return f"Noise({list(self.regions)!r})"
 
     def __str__(self) -> str:
+        if self._threat.of_molecules:
+            return "; ".join(f"{region.name} ({region._place()})" for region in self.regions)
         shown = [f"{region.name}: {describe(region)}" for region in self.regions[:6]]
         if len(self.regions) > 6:
             shown.append(f"and {len(self.regions) - 6} more")
@@ -210,6 +215,9 @@ class Noise:
 
 
 def checked_noise(noise: object) -> Noise:
+    listed: Sequence[Any] = noise if isinstance(noise, list | tuple) else [noise]
+    if listed and all(isinstance(region, MoleculeEdits) for region in listed):
+        noise = Noise(listed)  # To be told why not.
     if not isinstance(noise, Noise):
         raise GraphCertError(f"Expected a Noise, such as Noise.uniform(flip=0.1); got {noise!r}.")
     if type(noise).sample is not Noise.sample:
@@ -218,6 +226,7 @@ def checked_noise(noise: object) -> Noise:
             "regions' probabilities, and votes are drawn from those alone. Describe the noise by "
             "its regions, in a plain Noise."
         )
+    support.require(support.SMOOTHING, None, noise._threat)
     return noise
 
 

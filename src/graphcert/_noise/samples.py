@@ -1,5 +1,6 @@
 """A block of noisy copies of one graph: all that a model ever sees."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -88,6 +89,9 @@ class Samples:
     def _cut(self, first: int, count: int) -> "Samples":
         """Whole tiles from sample `first` on, or a part of one tile."""
         return self._from_entries(count, *tiling.cut(self._tiles, first, count))
+
+    def _digest(self) -> str:
+        return hashlib.sha256(self.offsets.tobytes() + self.edges.tobytes()).hexdigest()
 
     def _picked(self, rows: Array) -> "Samples":
         """These samples, which may repeat."""

@@ -126,7 +126,7 @@ def frame_at_risk(run: Results) -> "pd.DataFrame":
         )
     index = pd.Index([each.place for each in risks], int, name="index")
     rows = [list(_risk_row(each).values()) for each in risks]
-    frame = pd.DataFrame(rows, index, [*_AT_RISK_COLUMNS, *run[0]._place], object)
+    frame = pd.DataFrame(rows, index, list(_risk_row(AtRisk(0, run[0], None, None))), object)
     return frame.astype(dict.fromkeys(["radius_in_budget", "steps", *run[0]._place], "Int64"))
 
 
@@ -151,7 +151,9 @@ def _risk_row(risk: AtRisk) -> dict[str, Any]:
     if found and found.ids:  # A line of format version 2 has none without its graph.
         ids = dict(found.ids)
         row["added"], row["deleted"] = found.by_ids()
-        row["edits"] = [(edit.kind, ids[edit.node], edit.label) for edit in found.edits]
+        row["edits"] = [(edit.kind, ids[edit.node], edit.label) for edit in found.node_edits]
+    if own := certificate._method.description.risk_cells(certificate):
+        row = {key: cell for key, cell in row.items() if key not in ("added", "deleted")} | own
     return row | certificate._place
 
 
@@ -170,9 +172,11 @@ def _row(certificate: "Certificate", budgets: Mapping[str, Budget]) -> dict[str,
         return row | method.description.row(certificate) | certificate._place
     if method.task.has_accuracy:
         row |= {"score": certificate.value, "anchored": certificate.anchored}
-        row["radius"] = certificate.radius("any")
+        row["radius"] = certificate.radius(method.threat.main_key)
     else:
         row["anchored"] = certificate.anchored
     for name, budget in budgets.items():
         row[f"low at {name}"], row[f"high at {name}"] = certificate.interval(budget)
+        ends = method.description.end_cells(certificate, budget) if budget != NO_ATTACK else {}
+        row |= {f"{key} at {name}": cell for key, cell in ends.items()}
     return row

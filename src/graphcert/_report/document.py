@@ -1,5 +1,6 @@
 """A summary as the document that --json prints."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from graphcert._report import notes
@@ -31,6 +32,8 @@ def document(summary: Summary) -> Document:
     idle = {format_budget(budget): notes.without_flips(folds, budget) for budget in shares}
     if summary.task.shares_graph:
         found |= {"budgets_spent": "on each node anew", "shared": _shared(summary)}
+    if summary.run._method.threat.of_molecules:
+        found["breaking_edits"] = dict(summary.edit_counts)
     return found | ({"without_flips": idle} if idle else {})
 
 
@@ -137,11 +140,17 @@ def _intervals(run: Results, summary: Summary) -> Document:
     return {
         "labelled": labelled_count(run),
         "baselines": {f.key: found for f in summary.figures if (found := f.baselines(run))},
-        "certificates": [
-            _certificate(c, value=c.value, intervals={n: c.interval(b) for n, b in named.items()})
-            for c in run
-        ],
+        "certificates": [_certificate(c, value=c.value, **_ends(c, named)) for c in run],
     }
+
+
+def _ends(certificate: "Certificate", named: Mapping[str, Quotas]) -> Document:
+    found: Document = {"intervals": {name: certificate.interval(b) for name, b in named.items()}}
+    cells = certificate._method.description.end_cells
+    ends = {
+        name: own for name, b in named.items() if b != NO_ATTACK and (own := cells(certificate, b))
+    }
+    return found | ({"ends": ends} if ends else {})
 
 
 def _in_detail(summary: Summary) -> Document:

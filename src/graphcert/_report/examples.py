@@ -39,7 +39,7 @@ def _counterexample(broken: Broken, graph: Graph, regions: Noise | None) -> Plot
     # An edge that comes back with other features is drawn as deleted.
     added = [pair for pair in added if pair not in deleted]
     image = molecule_image(graph, found, regions, broken.title) or figure(
-        lambda ax: draw(ax, graph, None, added, deleted, None, edits=found.edits)
+        lambda ax: draw(ax, graph, None, added, deleted, None, edits=found.node_edits)
     )
     caption = f"{one_line(broken.flips, 80)}, and {broken.change}."
     return Plot(image, f"{capitalised(broken.title)}:", caption)

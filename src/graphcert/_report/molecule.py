@@ -19,9 +19,9 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
-from graphcert._graphs.molecules import molecule_text, parsed
+from graphcert._graphs.molecules.features import BONDS, ELEMENTS
+from graphcert._graphs.molecules.source import molecule_text, parsed
 from graphcert._noise.noise import Noise
-from graphcert._readers.graph_files.molecules import BONDS, ELEMENTS
 from graphcert._report import style
 from graphcert._report.drawing import EDITS, NO_REGION, by_region
 from graphcert._text import one_line
@@ -61,12 +61,12 @@ def molecule_svg(graph: Graph, found: "Counterexample", regions: Noise | None) -
     if (molecule := structure(graph)) is None:
         return None
     bonds = _changed_bonds(graph, found)
-    for edit in sorted((e for e in found.edits if e.kind == "add"), key=lambda e: e.node):
+    for edit in sorted((e for e in found.node_edits if e.kind == "add"), key=lambda e: e.node):
         labels = graph.node_labels
         copied = None if labels is None else plain(labels[edit.like or 0])
         add_atom(molecule, copied if edit.label is None else edit.label)
     # One bond places a new atom. More would close rings, and bend the molecule out of shape.
-    for edit in found.edits:
+    for edit in found.node_edits:
         for other in edit.neighbours[:1] if edit.kind == "add" else ():
             if molecule.GetBondBetweenAtoms(edit.node, other) is None:
                 molecule.AddBond(edit.node, other, Chem.BondType.SINGLE)
@@ -75,7 +75,7 @@ def molecule_svg(graph: Graph, found: "Counterexample", regions: Noise | None) -
     canvas = _skeleton(molecule, {pair: tint for pairs, tint, _ in tinted for pair in pairs})
     for (u, v), (kind, name) in bonds.items():
         canvas.bond(kind, u, v, name, bent=molecule.GetBondBetweenAtoms(u, v) is None)
-    for edit in found.edits:
+    for edit in found.node_edits:
         canvas.atom(edit.node, EDITS[edit.kind][1], _ATOMS[edit.kind])
     for node, text in _notes(graph, found).items():
         canvas.note(node, text)
@@ -97,7 +97,7 @@ def _changed_bonds(graph: Graph, found: "Counterexample") -> dict[Pair, tuple[st
             changes[pair] = "retyped", f"bond made {order.lower()}" if order else "changed bond"
         else:
             changes.setdefault(pair, ("deleted", "deleted bond"))
-    for edit in found.edits:
+    for edit in found.node_edits:
         joins = {(min(edit.node, other), max(edit.node, other)) for other in edit.neighbours}
         lost = {pair for pair in edges - joins if edit.kind == "change" and edit.node in pair}
         changes |= dict.fromkeys(sorted(joins - edges), ("added", "added bond"))
@@ -134,7 +134,7 @@ def _skeleton(molecule: Any, tints: dict[Pair, str]) -> "Canvas":
     options: Any = drawer.drawOptions()
     options.prepareMolsBeforeDrawing = options.clearBackground = False
     options.padding, options.fixedBondLength, options.maxFontSize = 0.1, 40, 18
-    options.updateAtomPalette({number: to_rgb(colour) for number, colour in _DARKER.items()})
+    darken_elements(options)
     colours = {molecule.GetBondBetweenAtoms(*p).GetIdx(): to_rgb(t) for p, t in tints.items()}
     drawer.DrawMolecule(
         molecule, highlightAtoms=[], highlightBonds=list(colours), highlightBondColors=colours
@@ -144,12 +144,16 @@ def _skeleton(molecule: Any, tints: dict[Pair, str]) -> "Canvas":
     return Canvas(drawer.GetDrawingText(), np.array([(point.x, point.y) for point in points]))
 
 
+def darken_elements(options: Any) -> None:
+    options.updateAtomPalette({number: to_rgb(colour) for number, colour in _DARKER.items()})
+
+
 def _notes(graph: Graph, found: "Counterexample") -> dict[int, str]:
     """The ids by which the caption names atoms, and what they are swapped for."""
     named = [node for pair in found.flips for node in pair]
-    named += [node for edit in found.edits for node in (edit.node, *edit.neighbours)]
+    named += [node for edit in found.node_edits for node in (edit.node, *edit.neighbours)]
     notes = {n: one_line(plain(graph.node_ids[n]), 12) for n in named if n < graph.num_nodes}
-    for edit in found.edits:
+    for edit in found.node_edits:
         if edit.kind != "add" and edit.label is not None:
             notes[edit.node] += f" → {one_line(edit.label, 12)}"
     return notes

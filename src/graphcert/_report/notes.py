@@ -55,6 +55,11 @@ _UNKNOWN_REACH = (
     "graphcert does not know how far the model reads, so any flip may matter to any node. Use SGC, "
     "GCN or a module on the fast path."
 )
+_NO_MOLECULES = (
+    "These graphs are molecules, but one with a flipped bond need not be a valid molecule, and a "
+    "valid edit may still change a certified answer. Verify those with MoleculeEdits "
+    "(--budget edits=1)."
+)
 OVER_FOLDS = (
     "± is the standard deviation over the folds. The difference from the floor is paired by fold. "
     "Folds share training data, so its interval is the corrected t interval of Nadeau and Bengio."
@@ -234,12 +239,18 @@ def attacked_floors(
 
 def reach_of(run: Results, baseline: str) -> str:
     """The budgets that a baseline withstands."""
+    if baseline == "edge_blind" and run._method.threat.of_molecules:
+        return "no attack"
     return "any edge flips" if baseline == "edge_blind" and _attacks_nodes(run) else "any budget"
 
 
 def _attacks_nodes(run: Results) -> bool:
     threat = run._method.threat
     return threat.changes_nodes(dict.fromkeys(threat.default_keys, 1))
+
+
+def _on_nodes(run: Results) -> str:
+    return "Edits" if run._method.threat.of_molecules else "Attacks on nodes"
 
 
 def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
@@ -251,7 +262,7 @@ def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
         )
     if run._method.threat.edits(dict.fromkeys(run._method.threat.default_keys, 1)):
         return (
-            "Attacks on nodes move a model that ignores the edges too. Against them the floor is "
+            f"{_on_nodes(run)} move a model that ignores the edges too. Against them the floor is "
             "the better of the majority class, and that model under the same attack and proof."
         )
     if _attacks_nodes(run):
@@ -282,8 +293,8 @@ def interval_legend(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list
         )
     if floored and any(map(evaluation.runs[0]._method.threat.changes_nodes, budgets)):
         found.append(
-            "Attacks on nodes move the edge-blind model too. The floor stays its unattacked "
-            "figure, which errs against the certificates."
+            f"{_on_nodes(evaluation.runs[0])} move the edge-blind model too. The floor stays its "
+            "unattacked figure, which errs against the certificates."
         )
     if len(evaluation._having(ERROR)) > 1:
         found.append("The mean of errors makes sense only if the targets have the same unit.")
@@ -320,6 +331,8 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     description = run._description
     found = [_anchored(run)] if run.anchored else []
     found += description.cautions(any_radii) + _weakly_shared(run)
+    if run.settings.molecules and not run._method.threat.of_molecules:
+        found.append(_NO_MOLECULES)
     if run._ignores_edges:
         return [*found, "The model ignores the edges, so any number of flips is proven."]
     if run._task.has_intervals or _attacks_nodes(run):

@@ -13,6 +13,7 @@ from graphcert._files import write_atomically, writing
 from graphcert._report import charts, notes
 from graphcert._report.budgets import SECONDS, useful_keys, usual_budgets
 from graphcert._report.findings import AttackResults
+from graphcert._report.gallery import Gallery, gallery_of
 from graphcert._report.grids import (
     NEAREST,
     TextTable,
@@ -111,7 +112,9 @@ class Article:
             return []
         evaluation, run = self.evaluation, self.run
         found = [] if evaluation.targets else [self._intervals(evaluation)]
-        caption = "Each curve spends all flips on one key, and none elsewhere."
+        caption = (
+            f"Each curve spends all {run._method.threat.step}s on one key, and none elsewhere."
+        )
         means = {"tasks": bool(evaluation.targets), "folds": self.summary.has_folds}
         if over := " and ".join(name for name, several in means.items() if several):
             caption += f" It is the mean over the {over}."
@@ -155,6 +158,9 @@ class Article:
             remark = notes.why_missing(target, leads[name])
             found.append(TargetPart(name, remark, own.by_budget() + own.by_class(), plots))
         return found
+
+    def gallery(self) -> Gallery | None:
+        return gallery_of(self.evaluation)
 
     def data(self) -> dict[str, Any] | None:
         """What the page's script reads, of a single run. It looks figures up, and computes none."""

@@ -97,7 +97,7 @@ class Section:
         name = self.description.accuracy_name.capitalize() if tally.labelled else "Answered"
         abstentions = f"abstains on {run.abstentions:,} of {len(run):,}"
         if not (self.description.is_statistical or run.abstentions):
-            abstentions = "without any flip"
+            abstentions = f"without any {self.threat.step}"
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
             against = f"against {budget_words(budget, self.threat)}{notes.anew(run)}"
@@ -213,8 +213,8 @@ class Section:
                 figure(
                     lambda ax: charts.accuracy_curves(ax, lines, run.baselines, x=noun, **about)
                 ),
-                "One kind of flip",
-                "Each curve spends all flips on one key, and none elsewhere.",
+                f"One kind of {self.threat.step}",
+                f"Each curve spends all {self.threat.step}s on one key, and none elsewhere.",
             )
         ]
         if survey.mixed:

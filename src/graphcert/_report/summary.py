@@ -35,7 +35,7 @@ from graphcert._results.figures import (
     labelled_count,
 )
 from graphcert._results.results import Results
-from graphcert._text import aligned, one_line
+from graphcert._text import aligned, one_line, percent
 from graphcert._threats.budget import Budget, Quotas, format_budget
 from graphcert._wording import counted
 
@@ -160,7 +160,7 @@ class Summary:
             listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
             paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
         cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
-        paragraphs += [self.legend, self._broken(), self.guarantees + cautions]
+        paragraphs += [self.legend, self._broken(), self._breaking(), self.guarantees + cautions]
         return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
 
     def _broken(self) -> list[str]:
@@ -171,6 +171,30 @@ class Summary:
         title, (header, *rows), _ = risk_table(risks, _AT_RISK, 80)
         lines = aligned(header, rows, left={0, 1, 3, 4, 5})
         return [f"{capitalised(title)}, the most fragile first:", *lines]
+
+    def _breaking(self) -> list[str]:
+        if (table := self.breaking_edits(_AT_RISK)) is None:
+            return []
+        return [f"{capitalised(table.title)}:", *_lines(table)]
+
+    @cached_property
+    def edit_counts(self) -> list[tuple[str, int]]:
+        """Each kind of edit of a molecule, by the number of answers that it breaks."""
+        found = (twins for run in self.evaluation.runs for twins in run._description.twins())
+        counts = Counter(kind for twins in found for kind in twins.molecule.kinds)
+        return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+    def breaking_edits(self, most: int) -> TextTable | None:
+        if not self.edit_counts:
+            return None
+        noun = "answers" if self.evaluation.targets else "molecules"
+        total = sum(map(len, self.evaluation.runs))
+        rows = [[k, f"{count:,}", percent(count / total)] for k, count in self.edit_counts[:most]]
+        what = (
+            "break most answers" if self.task.has_accuracy else "most often move a value furthest"
+        )
+        title = f"the edits that {what} ({len(rows)} of {len(self.edit_counts):,} kinds)"
+        return TextTable(title, [["edit", noun, "share"], *rows], [""] * len(rows))
 
     def _counterexamples(self) -> list[str]:
         broken = self.run._description.broken() if self.is_detailed else ()

@@ -14,8 +14,8 @@ from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, decoded, label_from, typed
 from graphcert._threats.budget import NodeLimits, Quotas
 from graphcert._threats.features import switched
-from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.extent import limits_kept
+from graphcert._threats.regions import Edit, after_edits
 from graphcert._threats.threat import Threat
 from graphcert._types import Label
 
@@ -41,8 +41,9 @@ class Outcome(NamedTuple):
     features: tuple[EdgeValue | None, ...] = ()
     # The node features that were flipped, each as a node's position and a column.
     cells: tuple[tuple[int, int], ...] = ()
-    # The attacks on nodes, which come last.
-    edits: tuple[NodeEdit, ...] = ()
+    # The attacks on nodes, which come last; or a molecule's edits, and the scores before and after.
+    edits: tuple[Edit, ...] = ()
+    scores: tuple[tuple[float, ...], ...] = ()
 
     def limits_kept(self, threat: Threat, budget: Quotas) -> NodeLimits:
         """The tightest that it surely respects at each node, if it was found in `budget`."""
@@ -55,7 +56,7 @@ class Outcome(NamedTuple):
             graph = Counterexample(self.flips, self.spent, self.answer, self.features).applied_to(
                 graph
             )
-        return edited(switched(graph, np.array(self.cells, np.int64)), self.edits)
+        return after_edits(switched(graph, np.array(self.cells, np.int64)), self.edits)
 
 
 class Verdict(NamedTuple):
@@ -134,6 +135,7 @@ def _outcome_from(line: Record) -> Outcome:
         features,
         cells,
         edits,
+        tuple(tuple(map(float, row)) for row in decoded(line.get("scores", []))),
     )
 
 

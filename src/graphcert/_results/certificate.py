@@ -15,7 +15,7 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import known, ordered, plain
 from graphcert._noise.noise import Noise, checked_noise, shows_edge_features
-from graphcert._results.intervals import IntervalProof
+from graphcert._results.intervals import Extreme, IntervalProof
 from graphcert._results.method import Method
 from graphcert._results.proof import Check, Proof, too_large
 from graphcert._results.proofs.smoothing import Smoothing
@@ -130,6 +130,7 @@ class Certificate:
             most = self._capacity.allowances(every)[0].flips
             if most >= self._capacity.scale.edges and self._proof.claims(every):
                 derived |= Derived.EDGE_COLUMNS
+        derived = Derived.NOTHING if self._method.threat.of_molecules else derived
         self._derived |= derived
         self.anchored |= bool(derived)
         self.y = self.y if graph.num_nodes else None
@@ -202,6 +203,11 @@ class Certificate:
         """Ends between which that value stays, whichever way the budget is spent. Both are
         included, and infinite where nothing is proven."""
         return self._intervals.interval(budget)
+
+    def extremes(self, budget: Budget) -> tuple[Extreme, Extreme] | None:
+        """Against edits of molecules: the two ends of `interval`, each with its `value`, the
+        `smiles` that has it and the `edits` that make that. None if the interval is unbounded."""
+        return self._intervals.extremes(budget)
 
     def certifies(self, budget: Budget) -> bool:
         """Whether no way of spending the budget changes the prediction."""

@@ -11,6 +11,7 @@ from graphcert._threats.regions import AnyRegion
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
+    from graphcert._results.proofs.molecules.proof import Attacked
     from graphcert._results.proofs.verification.proof import Counterexample
     from graphcert._results.results import Results
     from graphcert._results.tally import Radii
@@ -25,6 +26,15 @@ class Broken(NamedTuple):
     counterexample: "Counterexample"
     # None where the run does not keep it, or it is too large to draw.
     graph: Graph | None
+
+
+class Twins(NamedTuple):
+    """A molecule, and the edited ones to show beside it."""
+
+    title: str
+    certificate: "Certificate"
+    molecule: "Attacked"
+    edited: Sequence["Counterexample"]
 
 
 class AtRisk(NamedTuple):
@@ -142,6 +152,10 @@ class Description:
         """Those to show first come first. Each is put into words only when it is reached."""
         return iter(())
 
+    def twins(self) -> list[Twins]:
+        """In the order to show them. Only edits of molecules make any."""
+        return []
+
     def at_risk(self) -> list[AtRisk] | None:
         """The most fragile first, and wrong answers last. None if it seeks no counterexamples."""
         return None
@@ -180,6 +194,16 @@ class Description:
         """The columns of summary.csv that follow the prediction."""
         radius = certificate.radius("any")
         return {**cls.cells(certificate), "anchored": certificate.anchored, "radius": radius}
+
+    @classmethod
+    def risk_cells(cls, certificate: "Certificate") -> dict[str, Any]:
+        """What tells of its counterexample in `at_risk`, if that is not flips and nodes."""
+        return {}
+
+    @classmethod
+    def end_cells(cls, certificate: "Certificate", budget: Budget) -> dict[str, Any]:
+        """What gives the two ends of its interval, if that is known."""
+        return {}
 
     @classmethod
     def certificate_document(cls, certificate: "Certificate") -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from graphcert import _migrations
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
 from graphcert._tasks.node_class import task_of
@@ -27,6 +28,11 @@ def is_same_data(recorded: str | None, graphs: Sequence[Graph]) -> bool:
     if not recorded or data_fingerprint(graphs).startswith(recorded):
         return bool(recorded)
     return data_fingerprint(_migrations.with_nan_labels(graphs)).startswith(recorded)
+
+
+def molecules_fingerprint(graphs: Sequence[Graph]) -> str:
+    """A graph holds neither charges nor stereochemistry."""
+    return Digester().digest(smiles_of(graphs)).hex()
 
 
 def graph_attrs_fingerprint(graphs: Iterable[Graph]) -> str | None:
@@ -80,7 +86,9 @@ def is_about(run: "Run", graphs: Dataset, noise: Noise) -> bool:
     if nodes:
         graphs = run._method.task.among(graphs, nodes) if recorded else graphs[:1]
     if recorded and len(graphs) == len(run):
-        return is_same_data(recorded, graphs)
+        molecules = run.settings.fingerprints.get("molecules")
+        is_same = is_same_data(recorded, graphs)
+        return is_same and (molecules is None or molecules == molecules_fingerprint(graphs))
     return len(graphs) <= len(run) and all(
         graph.name == certificate.name
         and certificate.y in (graph.y, scored_label(graph))

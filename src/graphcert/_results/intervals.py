@@ -5,11 +5,13 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from graphcert._errors import GraphCertError
 from graphcert._results.journal import Record
 from graphcert._results.proof import Proof
 from graphcert._results.storage import values
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Budget
+from graphcert._threats.molecules.edit import MoleculeEdit
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
@@ -22,6 +24,15 @@ class Threshold(NamedTuple):
 
     score: float
     classes: tuple[Label, ...]
+
+
+class Extreme(NamedTuple):
+    """An end of an interval, and the molecule that has this value. Without edits it is the
+    certified one, whose SMILES is None if it has no variant."""
+
+    value: float
+    smiles: str | None
+    edits: tuple[MoleculeEdit, ...]
 
 
 class IntervalProof(Proof):
@@ -40,6 +51,11 @@ class IntervalProof(Proof):
 
     @abstractmethod
     def _evidence(self) -> Record: ...
+
+    def extremes(self, budget: Budget) -> tuple[Extreme, Extreme] | None:
+        raise GraphCertError(
+            "Only verification against MoleculeEdits keeps what gives the ends. Use interval."
+        )
 
     def _sharpest(self, budget: Budget) -> Interval:
         return self.interval(budget)

@@ -52,6 +52,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    stored_as: ClassVar[str]
     # As in "the smoothed classifier".
     adjective: ClassVar[str]
     description: ClassVar[type[Description]] = Description
@@ -59,12 +60,14 @@ class Method(ABC):
     task: Task = GraphClass()
     noise: Noise | None = None
 
-    def __init_subclass__(cls, of_values: bool = False) -> None:
-        """A subclass `of_values` takes the place of its base for tasks that have intervals."""
+    def __init_subclass__(cls, of_values: bool = False, stored_as: str | None = None) -> None:
+        """A subclass `of_values` takes the place of its base for tasks that have intervals. One
+        whose lines differ from its base's is `stored_as` another name."""
         if of_values:
-            OF_VALUES.add(cls.name, cls)
-        elif "name" in vars(cls):
-            METHODS.add(cls.name, cls)
+            OF_VALUES.add(cls.stored_as, cls)
+        elif stored_as or "name" in vars(cls):
+            cls.stored_as = stored_as or cls.name
+            METHODS.add(cls.stored_as, cls)
 
     @property
     @abstractmethod

@@ -13,7 +13,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
-from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.regions import Edit
 from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
 
@@ -34,8 +34,11 @@ class Check:
     verdict: str = field(init=False)
     # If broken: the flipped pairs of node positions.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
-    # And the attacks on nodes: each has a `kind`, a `node` position and perhaps its new `label`.
-    edits: tuple[NodeEdit, ...] = field(default=(), kw_only=True)
+    # And the attacks on nodes, or a molecule's edits: each has a `kind`, a `node` position and
+    # perhaps a new `label`.
+    edits: tuple[Edit, ...] = field(default=(), kw_only=True)
+    # For edits of a molecule: the model's scores before them and after, if it gives any.
+    scores: tuple[tuple[float, ...], tuple[float, ...]] | None = field(default=None, kw_only=True)
     _changed: Callable[[], Graph] | None = field(default=None, kw_only=True, compare=False)
     # Why verification left it open, and what to do.
     reason: str | None = field(default=None, kw_only=True)
@@ -128,6 +131,10 @@ class Proof(ABC):
 
     def replay(self, answer: Answerer, node: int | None = None) -> bool | None:
         """Whether the model gives its counterexamples' answers again; None without the graph."""
+        return None
+
+    def flaw(self) -> str | None:
+        """What a check that is too slow for every reading finds wrong with it."""
         return None
 
     def recheck(self, budget: dict[str, int]) -> tuple[bool, dict[str, int]]:

@@ -65,3 +65,5 @@ class Settings:
     # Whether the model was trained for this run so that each class counts alike.
     balanced: bool = False
     shared: SharedAttack | None = None
+    # Whether some of the graphs are known to be molecules.
+    molecules: bool = False

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
@@ -66,6 +67,8 @@ class Preflight(NamedTuple):
     device: str | None
     # Whether a model of graphs gets positions in place of the nodes' ids.
     hides_ids: bool
+    # If the model is asked about molecules: how a graph is made of one. `probing` then edits them.
+    molecules: MoleculeForm | None = None
 
 
 class Task(ABC):

@@ -1,21 +1,27 @@
-"""The threat that regions describe: flips of edges, then of features, then attacks on nodes."""
+"""The threat that regions describe: flips of edges, then of features, then attacks on nodes.
+Edits of molecules take the place of all those."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.nodes import FeaturesVaryError, VaryingNodes
-from graphcert._threats.budget import Sizes
+from graphcert._threats.budget import Budget, Sizes, format_budget
 from graphcert._threats.features import FeatureFlips, FeatureRegion, without_coded_labels
-from graphcert._threats.nodes.edits import NodeEdit
+from graphcert._threats.molecules.edit import MoleculeEdit
+from graphcert._threats.molecules.threat import MoleculeEditing, MoleculeEdits
+from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.nodes.threat import NodeAttacks, NodeRegion
 from graphcert._threats.pairs.flips import DIRECTIONS, EdgeFlips, any_outside
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.threat import Capacity, Threat
+from graphcert._wording import option
 
-AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion
+AnyRegion: TypeAlias = Region | FeatureRegion | NodeRegion | MoleculeEdits
+Edit: TypeAlias = NodeEdit | MoleculeEdit
 
 
 class RegionThreat(Threat):
@@ -28,8 +34,25 @@ class RegionThreat(Threat):
         self.edge_flips = EdgeFlips(self.regions)
         self.feature_flips = FeatureFlips(self.features, self.edge_flips.axes.stop)
         self.node_attacks = NodeAttacks(self.nodes, self.feature_flips.axes.stop)
-        others = (self.feature_flips, self.node_attacks)
+        self.molecules = [region for region in regions if isinstance(region, MoleculeEdits)]
+        self.molecule_edits = MoleculeEditing(self.molecules, self.node_attacks.axes.stop)
+        others = (self.feature_flips, self.node_attacks, self.molecule_edits)
         super().__init__(self.edge_flips, *(each for each in others if each.axes))
+        if 0 < len(self.molecules) < len(regions):
+            raise GraphCertError(
+                "MoleculeEdits go with no other kind of region: after a flip, a graph has no "
+                "SMILES to edit. Make a classifier for each threat."
+            )
+        if self.molecules:
+            self.of_molecules, self.main_key, self.step = True, self.molecules[0].name, "edit"
+
+    def check_budget(self, budget: Budget) -> None:
+        if self.molecules and not self.reached(budget).isdisjoint(self.edge_flips.axes):
+            raise GraphCertError(
+                f"{format_budget(budget)} counts flips of edges, and this threat is edits of "
+                f"molecules. Name those, as in {option('budget', {self.main_key: 1})}."
+            )
+        super().check_budget(budget)
 
     def layout(self, anchor: Graph) -> Layout:
         """Where the regions of pairs lie."""
@@ -63,3 +86,10 @@ class RegionThreat(Threat):
         if len(self.components) > 1 or len(self.regions) > 1 or any_outside(capacities):
             return None
         return list(DIRECTIONS)
+
+
+def after_edits(graph: Graph, edits: Sequence[Edit]) -> Graph:
+    """They are all of nodes, or all of a molecule."""
+    if edits and isinstance(last := edits[-1], MoleculeEdit):
+        return MoleculeForm.like(graph).graph(last.smiles, like=graph)
+    return edited(graph, cast(Sequence[NodeEdit], edits))

@@ -34,8 +34,8 @@ class Change(NamedTuple):
     tuned: str
     # Whether it can move a model that ignores the edges.
     changes_nodes: bool = True
-    # What it does to a whole node.
-    edit: Kind | None = None
+    # What it does to a whole node, or that it makes another molecule.
+    edit: Kind | Literal["molecule"] | None = None
 
 
 _SMOOTHING_ONLY = "Only smoothing certifies flips of features."
@@ -81,6 +81,20 @@ ADDED_NODE = REMOVED_NODE._replace(
     edit="add",
 )
 CHANGED_NODE = ADDED_NODE._replace(edit="change")
+_NO_MOLECULES = (
+    "An edit can change the features of every atom, and neither a noisy copy nor a part of a "
+    "molecule is a molecule. So only verification certifies edits."
+)
+MOLECULE_EDIT = Change(
+    sampled=_NO_MOLECULES,
+    enumerated=YES,
+    charged_by_pairs=_NO_MOLECULES,
+    charged_by_nodes=_NO_MOLECULES,
+    trained=YES,
+    defended=YES,
+    tuned="tune searches noise, and no noise hides an edit of a molecule.",
+    edit="molecule",
+)
 
 
 class Answers(NamedTuple):
@@ -143,6 +157,7 @@ _NOT_FOR: Mapping[tuple[Use, Answers], str] = {
     (TUNE, VALUES): "tune takes classes, and not values or several targets.",
 }
 
+_NO_ATOMS = "An edit makes another molecule, in which an atom has no class to keep."
 # What a refusal offers, as far as the table allows it. By default, the other proofs.
 _PROOFS = (SMOOTHING, PARTITION["nodes"], VERIFICATION)
 _INSTEAD = {
@@ -155,7 +170,11 @@ _INSTEAD = {
 
 def why_not(use: Use, answers: Answers, changes: Collection[Change]) -> str:
     """`YES`, or the first reason why not."""
+    if MOLECULE_EDIT in changes and answers == NODE_CLASSES:
+        return _NO_ATOMS
     reasons = [_NOT_FOR.get((use, answers), YES), *map(use.entry, changes)]
+    if MOLECULE_EDIT in changes and (use, answers) == (TRAINING, VALUES):
+        del reasons[0]  # Morgan learns them against the worst edit.
     return next(filter(None, reasons), YES)
 
 
@@ -191,6 +210,8 @@ def _answers(task: "Task | None") -> Answers:
 
 
 def _remedy(refused: Use, answers: Answers, changes: Collection[Change]) -> str:
+    if MOLECULE_EDIT in changes and answers == NODE_CLASSES:
+        answers = GRAPH_CLASSES
     able = [use for use in _INSTEAD.get(refused, _PROOFS) if why_not(use, answers, changes) == YES]
     calls = [f"{use.python} (graphcert {use.command})" for use in able or [SMOOTHING]]
     return f"Use {' or '.join(calls).format(**answers._asdict())}."

@@ -95,6 +95,13 @@ def inflected(noun: str, plural: bool) -> str:
 class Threat:
     """Components side by side. Its attributes are theirs, joined in the order of the axes."""
 
+    # Whether every variant is a molecule, of which all is computed afresh, so nothing is anchored.
+    of_molecules = False
+    # The key of a budget that nobody has named.
+    main_key = "any"
+    # What the report calls one step.
+    step = "flip"
+
     def __init__(self, *components: Component) -> None:
         self.components = components
         self.keys = {key: axes for each in components for key, axes in each.keys.items()}
@@ -145,13 +152,13 @@ class Threat:
         return any(change.changes_nodes for change in self.changes_within(budget))
 
     def edits(self, budget: Budget) -> set[str]:
-        """The kinds of attack on nodes that the budget pays for."""
+        """The kinds of attack on nodes or on a molecule that the budget pays for."""
         return {change.edit for change in self.changes_within(budget) if change.edit}
 
     def words(self, key: str, *, plural: bool = True) -> str:
         """What a key counts."""
         if "+" in key and any(change.edit for change in self.changes) and self.edits({key: 1}):
-            return f"{inflected('step', plural)} in {key}"
+            return f"{inflected('edit' if self.of_molecules else 'step', plural)} in {key}"
         owner = next((each for each in self.components if key in each.keys), self.components[0])
         words = owner.words(key, plural)
         return f"edge {words}" if key == "any" and len(self.components) > 1 else words
@@ -169,6 +176,12 @@ class Threat:
                 raise GraphCertError(
                     f"{part!r} limits each node, and counts no flips in all. It is a key of its "
                     f"own in a budget, or of a radius's limits. Here, use {PER_NODE[part]!r}."
+                )
+            is_edit = str(part).partition(".")[0] == "edits" and "edits" not in self.keys
+            if is_edit and not self.of_molecules:
+                raise GraphCertError(
+                    f"{part!r} counts edits of molecules, which these regions do not allow. Verify "
+                    "them with Verified(model, [MoleculeEdits()]), or --method verification."
                 )
             if part not in self.keys:
                 raise GraphCertError(

@@ -12,6 +12,7 @@ import tomli_w
 from graphcert._errors import GraphCertError, choices
 from graphcert._readers.text import decode
 from graphcert._threats.features import DEFAULT_NAME, FeatureRegion
+from graphcert._threats.molecules.threat import MoleculeEdits
 from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import RULES, Combined, Not, Rest, Rule, Syntax
@@ -21,7 +22,12 @@ from graphcert._threats.regions import AnyRegion
 # Version 1 has regions of pairs alone.
 FORMAT_VERSION = 2
 _SETTINGS = ("name", "flip", "add", "delete")
-_KEYS = {"features": (*_SETTINGS, "columns", "nodes"), "nodes": ("name", "nodes", "drop", "labels")}
+_KEYS = {
+    "features": (*_SETTINGS, "columns", "nodes"),
+    "nodes": ("name", "nodes", "drop", "labels"),
+    "edits": ("name", "kinds", "elements", "keep", "within", "rules"),
+}
+_KINDS = {FeatureRegion: "features", NodeRegion: "nodes", MoleculeEdits: "edits"}
 _RULE = '{ same = "label" }'
 _MOST_LEVELS, _TOO_LARGE = 200, 10**4000
 _TOO_DEEP = f"Tables and lists are nested over {_MOST_LEVELS} deep. Write the rule more flatly."
@@ -30,7 +36,7 @@ _TOO_DEEP = f"Tables and lists are nested over {_MOST_LEVELS} deep. Write the ru
 def spelling(region: AnyRegion) -> dict[str, Any]:
     """A region as its `[[region]]` table."""
     if not isinstance(region, Region):
-        kind = "nodes" if isinstance(region, NodeRegion) else "features"
+        kind = next(name for kind, name in _KINDS.items() if isinstance(region, kind))
         return {"name": region.name, "kind": kind, **region._where(), **region._chances()}
     rule = {} if isinstance(region.pairs, Rest) else region.pairs.spelling()
     return {"name": region.name, **rule, **region._chances()}
@@ -132,6 +138,12 @@ def region_from(table: Mapping[str, Any], *, stored: bool = False) -> AnyRegion:
         raise GraphCertError(f"A region of {kind} has no {key!r}. {choices(key, _KEYS[kind])}")
     if kind == "features":
         return FeatureRegion(**rule)
+    if kind == "edits":
+        return MoleculeEdits(**rule)
+    if kind == "pairs" and not rule.keys().isdisjoint(("kinds", "elements", "keep", "rules")):
+        raise GraphCertError(
+            'kinds, elements, keep and rules are for molecules. Add kind = "edits" to that region.'
+        )
     if kind == "pairs" and not rule.keys().isdisjoint(("drop", "labels")):
         raise GraphCertError('drop and labels are for nodes. Add kind = "nodes" to that region.')
     if rule.get("name") == DEFAULT_NAME or "columns" in rule:

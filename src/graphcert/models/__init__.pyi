@@ -1,7 +1,9 @@
 from ._adapters.grakel import GraKeL as GraKeL
+from ._adapters.molecular import Molecular as Molecular
 from ._adapters.sklearn import Sklearn as Sklearn
 from ._floor.edge_blind import EdgeBlind as EdgeBlind
 from ._kernels.graphlet import Graphlet as Graphlet
+from ._kernels.morgan import Morgan as Morgan
 from ._kernels.nspd import NSPD as NSPD
 from ._kernels.vertex_histogram import VertexHistogram as VertexHistogram
 from ._kernels.wl import WL as WL

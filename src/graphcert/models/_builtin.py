@@ -174,6 +174,9 @@ class BuiltIn(Model):
         schema.check(fitting, self.reads, exact=False)
         return fitting
 
+    def _as_sample(self, graph: Graph) -> Samples:
+        return unperturbed(graph)
+
     def _head_for(self, train: "TrainingNodes") -> "NodeHead":
         raise self._not_of_nodes()
 
@@ -217,10 +220,10 @@ class BuiltIn(Model):
         """The base model's answers for the graphs as they are: a label, a value, or a dict with one
         of those for each target. Nothing certifies these."""
         if (columns := self._columns) is not None:
-            rows = (self(unperturbed(graph))[0].tolist() for graph in self._fitting(graphs))
+            rows = (self(self._as_sample(graph))[0].tolist() for graph in self._fitting(graphs))
             return [_answer(columns, row) for row in rows]
         classifier = Classifier(self.for_graphs())
-        return [classifier.labels(unperturbed(graph))[0] for graph in self._fitting(graphs)]
+        return [classifier.labels(self._as_sample(graph))[0] for graph in self._fitting(graphs)]
 
     def save(self, path: PathLike) -> None:
         """Write the weights, settings, classes and training noise. `models.load` reads them."""

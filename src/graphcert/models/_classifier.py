@@ -96,7 +96,7 @@ class Classifier:
         if self.hides_ids and samples.nodes._named:
             samples.nodes = copy.copy(samples.nodes)
             samples.nodes._ids, samples.nodes._named = None, False
-        return answered(self.model, samples, lambda part: _as_rows(self.model(part), len(part)))
+        return answered(self.model, samples, lambda part: as_rows(self.model(part), len(part)))
 
     def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:
         """For one of `outputs`: a code for each sample, and the labels that the codes stand for."""
@@ -163,7 +163,7 @@ def answered(model: Model, samples: Samples, ask: Callable[[Samples], Array]) ->
 _ANSWER_ALWAYS = "Every sample must vote, so make it answer on any graph, edgeless ones too."
 
 
-def _as_rows(output: Any, count: int) -> Array:
+def as_rows(output: Any, count: int) -> Array:
     try:
         if isinstance(output, np.ndarray):
             rows = np.asarray(output)
@@ -222,7 +222,7 @@ class ValueReader(Classifier):
 
     def __init__(self, model: Model, wanted: RequiredOutputs) -> None:
         super().__init__(model)
-        self.wanted, self._is_built_in = wanted, is_built_in(model)
+        self.wanted, self._is_built_in = wanted, is_built_in(model.unwrapped())
         self._probabilities = wanted.of_two and model.gives_probabilities()
         if wanted.needs_threshold and model.cutoff() is None:
             raise GraphCertError(

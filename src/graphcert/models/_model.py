@@ -1,9 +1,11 @@
 """What the rest of the package needs of a base classifier."""
 
+import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from graphcert import _migrations
 from graphcert._errors import GraphCertError
@@ -42,8 +44,8 @@ class Model(ABC):
     _schema: Schema | None = None
     # Whether it was read from a file that has none.
     _stored_without_schema: bool = False
-    # If it answers for a molecule's SMILES alone: what makes the graph that it gets.
-    featurize: Callable[[str], Any] | None = None
+    # Whether its samples are `Molecules`, so that their edits are its one threat.
+    takes_molecules = False
 
     @abstractmethod
     def __call__(self, samples: Samples) -> Any:
@@ -134,6 +136,10 @@ class Model(ABC):
         as it runs."""
         return None
 
+    def own_scores(self, row: Array) -> Array:
+        """One of its rows as its user knows it, without a column that only holds a threshold."""
+        return row
+
     def gives_probabilities(self) -> bool:
         """Whether its scores are certain to be those of the classes. Ask the model as it runs."""
         return False
@@ -176,6 +182,13 @@ def is_trusted(model: Model) -> bool:
 def may_read_edge_features(model: Model) -> bool:
     """A user's subclass may, whatever the class that it inherits from says."""
     return model._reads_edge_features or not is_trusted(model)
+
+
+def checked_threshold(threshold: Any) -> float | None:
+    is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
+    if threshold is not None and not is_number:
+        raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
+    return cast(float | None, threshold)
 
 
 def not_a_classifier(kind: str, several: bool) -> GraphCertError:

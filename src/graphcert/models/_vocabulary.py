@@ -19,6 +19,12 @@ def mix(word: Any) -> Any:
     return word ^ (word >> np.uint64(32))
 
 
+def scrambled(keys: Array) -> Array:
+    """Whole numbers as keys, of which both halves vary."""
+    words = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(words ^ (words >> np.uint64(32)))
+
+
 class NodeData(NamedTuple):
     """What a built-in reads of the nodes."""
 

@@ -8,8 +8,9 @@ import pytest
 from graphcert import GraphCertError, GraphCertWarning, Noise, Smoothed, load, models
 from graphcert._graphs.dataset import examined_dataset
 from graphcert._noise.samples import unperturbed
+from graphcert._tasks.graph_class import graph_reader
+from graphcert._tasks.task import Preflight
 from graphcert.models._adapters.users_model import as_model
-from graphcert.models._checks.preflight import ready_for_graphs
 from graphcert.models._model import Function
 from tests.builders import random_graph, sparse_or_dense
 
@@ -21,9 +22,8 @@ NOISES = [NOISE, Noise.uniform(delete=0.01), Noise.uniform(delete=1), Noise.unif
 
 
 def check(model, noise=NOISE, graphs=GRAPHS, deterministic=True):
-    with ready_for_graphs(
-        as_model(model), None, examined_dataset(graphs), noise, deterministic, None
-    ):
+    how = Preflight(None, noise, deterministic, None, False)
+    with graph_reader(as_model(model), examined_dataset(graphs), how):
         pass
 
 

@@ -58,6 +58,8 @@ class ModelTarget(AttackTarget):
 
     @classmethod
     def default_queries(cls, plan: "AttackPlan") -> int:
+        if plan.regions._threat.of_molecules:
+            return cls.queries_alone
         return cls.queries_in_blocks if _is_enumerable(plan) else super().default_queries(plan)
 
     def search_exactly(self, classifier: Classifier, stop: Event) -> tuple[Outcome | None, int]:

@@ -10,7 +10,7 @@ from graphcert._graphs.derived.marks import ON_NODES, Derived
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
-from graphcert._graphs.molecules import has_elements
+from graphcert._graphs.molecules.source import has_elements
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
 

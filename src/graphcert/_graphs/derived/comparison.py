@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphcert._graphs.derived.statistics import DEGREE, STATISTICS, Counting, Statistic, View
-from graphcert._graphs.molecules import has_elements, is_molecule
+from graphcert._graphs.molecules.source import has_elements, is_molecule
 from graphcert._graphs.nodes import Features, dense, is_one_hot, is_sparse
 from graphcert._types import Array
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphcert._graphs.graph import Graph, Row
 from graphcert._graphs.labels import column, plain
-from graphcert._graphs.molecules import molecule_text
+from graphcert._graphs.molecules.source import molecule_text
 from graphcert._graphs.nodes import Nodes, _Attributes, is_sparse
 from graphcert._types import Array
 

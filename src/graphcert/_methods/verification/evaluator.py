@@ -25,12 +25,12 @@ from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbe
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._threats.nodes.edits import NodeEdit
-from graphcert._types import Array
+from graphcert._types import Array, Label
 from graphcert.models._builtin import needs_training
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._model import Function, Shortcuts, is_trusted
+from graphcert.models._model import Batching, Function, Shortcuts, is_trusted
 from graphcert.models._nodes.classifier import AtNode, after_edits
 from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._saving import is_built_in
@@ -45,6 +45,10 @@ _MOVES_IN_BATCHES = (
     "The model's scores for a variant are {batch} in a batch and {alone} alone, so its answer "
     "depends on its batch, and a proof from batches could be false. Use no statistics of the "
     "batch. If rounding explains it (half precision, a top-k), certify with batched=False."
+)
+TWO_ANSWERS = (
+    "The model gave two answers for one graph, so nothing can be proven of it. Switch off whatever "
+    "is random, and keep no state between calls."
 )
 OTHER_ANSWER = (
     "The model's answer is not the one that its traced operations give, so a proof from those "
@@ -95,10 +99,9 @@ class Evaluator:
         self.own_column = -1 if scores is None else int(scores.argmax())
         self._exact = model.batching() == "exact"
         self._asked, self._has_scores = batched, scores is not None
-        # A label has no lead to compare with a tolerance, and hides a score's last bit.
-        is_safe = self._has_scores and model.batching() != "jumps"
-        self.takes_batches = self._exact or (is_safe if batched is None else batched)
-        self.tolerance = 0.0 if batched is None and model.batching() == "unknown" else TOLERANCE
+        self.takes_batches, self.tolerance = batch_policy(
+            model.batching(), batched, has_scores=self._has_scores
+        )
         # Whether a variant's scores were NaN, and whether any were taken from a batch on trust.
         self.met_nan = self.trusted_batches = False
 
@@ -171,7 +174,7 @@ class Evaluator:
 
     def _replays(self, breaks: Sequence[Counterexample], kept: list[str]) -> bool:
         graph = stripped(self._graph, kept, [node for each in breaks for node in each.nodes()])
-        graphs = (graph, ()), *((each.applied_to(graph), each.edits) for each in breaks)
+        graphs = (graph, ()), *((each.applied_to(graph), each.node_edits) for each in breaks)
         try:
             answers = [
                 answer_of(after_edits(self._alone, edits), unperturbed(each)).label
@@ -193,15 +196,12 @@ class Evaluator:
         for row in rows.tolist():
             if self.differs(alone := self._again(variants, block, row)):
                 return self.surely(variants.as_counterexample(block, row))
-            if alone.label is not None:
-                raise MovesInBatchesError(
-                    _MOVES_IN_BATCHES.format(batch=output[row], alone=alone.label)
-                )
+            refuse_other_label(output[row], alone)
         return None
 
     def confirmed(self, found: Counterexample) -> Counterexample | None:
         """With the answer on the changed graph, built afresh, if that is another."""
-        answer = self.answer(found.applied_to(self._graph), found.edits).label
+        answer = self.answer(found.applied_to(self._graph), found.node_edits).label
         return None if answer in (None, self.prediction) else found._replace(answer=answer)
 
     def _worst(self, variants: Variants, block: Block, scores: Array) -> Counterexample | None:
@@ -255,10 +255,7 @@ class Evaluator:
     def surely(self, found: Counterexample) -> Counterexample:
         if confirmed := self.confirmed(found):
             return confirmed
-        raise GraphCertError(
-            "The model gave two answers for one graph, so nothing can be proven of it. Switch off "
-            "whatever is random, and keep no state between calls."
-        )
+        raise GraphCertError(TWO_ANSWERS)
 
     def _leads(self, scores: Array) -> Array:
         rivals = np.delete(scores, self.own_column, axis=1)
@@ -297,6 +294,21 @@ class Evaluator:
     def _check(self, given: Samples) -> None:
         if isinstance(given, WatchedSamples) and given.was_read:
             raise ReadFeaturesError
+
+
+def batch_policy(
+    batching: Batching, batched: bool | None, *, has_scores: bool
+) -> tuple[bool, float]:
+    """Whether variants go in batches, and by how much those may move a score."""
+    # A label has no lead to compare with a tolerance, and hides a score's last bit.
+    is_safe = has_scores and batching != "jumps"
+    takes_batches = batching == "exact" or (is_safe if batched is None else batched)
+    return takes_batches, 0.0 if batched is None and batching == "unknown" else TOLERANCE
+
+
+def refuse_other_label(batch: Label, alone: Answer) -> None:
+    if alone.label not in (None, batch):
+        raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.label))
 
 
 def slack_of(scores: Array) -> Array:

@@ -9,12 +9,23 @@ from numpy.typing import ArrayLike
 from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
+from graphcert._methods.certifier import Certifier
 from graphcert._methods.inputs import refuse_unsteady_data
-from graphcert._methods.noiseless import Noiseless, Regions, without_edge_features, without_noise
+from graphcert._methods.noiseless import (
+    Noiseless,
+    Regions,
+    as_regions,
+    usual_region,
+    without_edge_features,
+)
 from graphcert._methods.verification.edge_values import listed_edge_values
+from graphcert._methods.verification.molecules.verifying import VerifyingEdits
 from graphcert._methods.verification.verifying import Verifying
+from graphcert._noise.molecules import only_edits
 from graphcert._results.journal import Record
+from graphcert._results.proofs.molecules import EditVerification
 from graphcert._results.proofs.verification import Verification
 from graphcert._results.run import Run
 from graphcert._results.storage.values import noise_from
@@ -30,7 +41,9 @@ from graphcert._threats.nodes.refusals import (
 from graphcert._threats.threat import Scale
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert._wording import option
+from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn
+from graphcert.models._kernels.morgan import Morgan
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._robust.for_budget import ForBudget, anywhere
@@ -45,7 +58,8 @@ class Verified(Noiseless):
     `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
     `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
     With `NodeRegion`s, a budget may also remove nodes and swap their labels; the model then
-    gets no node ids.
+    gets no node ids. With `MoleculeEdits` the variants are molecules, and the model always gets the
+    canonical one. Those are the default for a model of molecules.
     """
 
     _method_name, _answers_by_regions = Verification.name, False
@@ -54,7 +68,10 @@ class Verified(Noiseless):
     def __init__(
         self, model: ModelLike, regions: Regions = None, *, classes: Iterable[Label] | None = None
     ) -> None:
-        super().__init__(model, without_noise(regions), classes)
+        named = as_regions(regions, usual_region(model := as_model(model)))
+        super().__init__(model, named._without_noise(), classes)
+        if model.takes_molecules and not named._threat.of_molecules:
+            raise only_edits(model)
         support.require(self._use, None, self._regions._threat)
 
     def certify(
@@ -66,6 +83,7 @@ class Verified(Noiseless):
         seconds: float | None = None,
         batched: bool | None = None,
         edge_values: ArrayLike | None = None,
+        shading: bool = True,
         baselines: GraphsLike | None = None,
         workers: int | None = None,
         executor: ExecutorLike | None = None,
@@ -91,6 +109,9 @@ class Verified(Noiseless):
         an added edge; by default those that the graphs' reader knows, such as the types of bonds.
         Without a list, additions are never proven.
 
+        Against `MoleculeEdits` every single edit is tried, so that the counterexample is the worst
+        and a report can shade the atoms. With `shading=False` the first that breaks ends a search.
+
         The other options are those of `Smoothed.certify`.
         """
         return self._certify(
@@ -103,6 +124,7 @@ class Verified(Noiseless):
             seconds=seconds,
             batched=batched,
             edge_values=edge_values,
+            shading=shading,
             workers=workers,
             executor=executor,
             device=device,
@@ -117,15 +139,25 @@ class Verified(Noiseless):
         batched: bool | None = None,
         edge_values: ArrayLike | None = None,
         seconds: float | None = None,
-    ) -> Verifying:
+        shading: bool = True,
+    ) -> Certifier:
+        threat, limit = self._regions._threat, whole_number(limit, "limit")
         if budget is None:
-            raise GraphCertError('Verification needs a budget, such as budget={"any": 1}.')
+            raise GraphCertError(
+                f'Verification needs a budget, such as budget={{"{threat.main_key}": 1}}.'
+            )
+        batched = None if batched is None else bool(batched)
+        if threat.of_molecules:
+            if edge_values is not None:
+                raise GraphCertError("An edit's bonds are computed afresh. Leave edge_values out.")
+            asked = self._regions, normalised(budget), limit, batched, None, seconds
+            return VerifyingEdits(EditVerification(*asked, shading=bool(shading)))
         needs_values = edge_values is not None or may_read_edge_features(self.model)
         method = Verification(
             self._regions,
             normalised(budget),
-            whole_number(limit, "limit"),
-            None if batched is None else bool(batched),
+            limit,
+            batched,
             listed_edge_values(edge_values, graphs._whole) if needs_values else None,
             seconds,
         )
@@ -139,7 +171,9 @@ class Verified(Noiseless):
         verifying.without_edge_features = without_edge_features(graphs)
         return verifying
 
-    def _predictor(self) -> Verifying:
+    def _predictor(self) -> Certifier:
+        if self._regions._threat.of_molecules:
+            return VerifyingEdits(EditVerification(self._regions, {}, 0))
         return Verifying(Verification(self._regions, {}, 0))
 
     def _aiming_at(self, budget: Budget, task: Task) -> dict[str, Any]:
@@ -147,7 +181,7 @@ class Verified(Noiseless):
 
     def _answering(self, budgets: Sequence[Budget]) -> dict[str, Any]:
         """A run verifies one budget, and so answers those that lie within it."""
-        asked = [normalised(each) for each in budgets] or [{"any": 1}]
+        asked = [normalised(each) for each in budgets] or [{self._regions._threat.main_key: 1}]
         for method in [Verification(self._regions, budget, 0) for budget in asked]:
             if all(map(method.covers, asked)):
                 return {"budget": dict(method.budget)}
@@ -162,19 +196,23 @@ class Verified(Noiseless):
     ) -> None:
         if (against := self._trains_against(graphs, budget)) is None:
             model.fit(graphs, balanced=balanced, seed=seed)
-        elif isinstance(model, WL):
+        elif isinstance(model, WL | Morgan):
             model.fit(graphs, budget=against, regions=self._regions, balanced=balanced, seed=seed)
         else:
             cast(ForBudget, model)._fit_for(graphs, against, seed, balanced)
         self._budget = None if budget is None else normalised(budget)
 
     def _trains_against(self, graphs: Dataset, budget: Budget | None) -> Budget | None:
-        """Training for a budget is for the classes of graphs, and only WL knows of nodes."""
+        """But for Morgan, that is for the classes of graphs. Only WL knows of nodes and edits."""
         model, threat = self.model, self._regions._threat
+        if isinstance(model, Morgan):
+            return budget
         if budget is None or not isinstance(model, ForBudget):
             return None
         if model.task != "class" or not graphs.classes or task_of(graphs).shares_graph:
             return None
+        if threat.of_molecules:
+            return budget if isinstance(model, WL) else None
         # Training takes numbers: those of a typical graph, and of a share one flip at least.
         totals, scale = threat.totals(budget), median_low(map(Scale.of, graphs))
         counts = {
@@ -203,6 +241,9 @@ class Verified(Noiseless):
         refuse_labels_after_removals(graphs._whole, removals)
 
     def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
+        if self._regions._threat.of_molecules:
+            setup = ModelSetup(self.model, self.classes, self._regions, schema, task=task)
+            return setup._replace(molecules=MoleculeForm.of(schema))
         return super()._setup(graphs, schema, task)._replace(hides_ids=self._hides_ids)
 
     @property

@@ -10,11 +10,12 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Vocabulary
+from graphcert._graphs.molecules.features import ELEMENTS, OGB_BOND_COLUMNS
 from graphcert._graphs.targets import numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
-from graphcert._readers.graph_files.molecules import ELEMENTS, describe_atoms
+from graphcert._readers.graph_files.molecules import describe_atoms
 from graphcert._readers.limits import check_limit
 from graphcert._readers.node_classes import numbered_classes
 from graphcert._readers.reading import Reading
@@ -24,8 +25,7 @@ from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
-_ATOM_COLUMNS, _BOND_COLUMNS = 9, 3
-# Its type, its stereochemistry, and whether it is conjugated.
+_ATOM_COLUMNS = 9
 _BONDS = Vocabulary(edge_values=tuple(product(range(5), range(6), range(2))))
 
 
@@ -92,7 +92,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
             atoms = features[own_nodes]
             draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
             draft.mark(Derived.EDGE_DATA)
-            if bonds is not None and bonds.shape[1] == _BOND_COLUMNS:
+            if bonds is not None and bonds.shape[1] == OGB_BOND_COLUMNS:
                 draft.with_vocabulary(_BONDS)
             describe_atoms(draft, atoms, reading)
         elif features is not None:
@@ -119,7 +119,7 @@ def _holds_atoms(
             f"{where} is empty, and only bonds would tell whether the nodes are atoms. Add "
             "mapping/mol.csv.gz if they are, and else remove edge-feat.csv.gz."
         )
-    return bonds is not None and bonds.shape[1] == _BOND_COLUMNS
+    return bonds is not None and bonds.shape[1] == OGB_BOND_COLUMNS
 
 
 def _counts(file: File, what: str) -> Array:

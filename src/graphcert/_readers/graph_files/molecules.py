@@ -8,12 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from graphcert._errors import GraphCertError, import_extra
 from graphcert._graphs.derived.marks import Derived, Vocabulary
 from graphcert._graphs.graph import Row
-from graphcert._graphs.molecules import parsed
+from graphcert._graphs.molecules.features import (
+    BONDS,
+    atom_attrs,
+    atom_features,
+    bonds_of,
+    elements_of,
+)
+from graphcert._graphs.molecules.source import parsed
 from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.formats import FORMATS, TableFormat, TextFormat
 from graphcert._readers.reading import Reading
@@ -25,15 +30,6 @@ from graphcert._readers.tables.values import is_number
 from graphcert._types import Array
 from graphcert._wording import option, quoted, some
 
-# By atomic number. OGB's sets are read without RDKit.
-ELEMENTS = np.array(
-    re.findall(
-        r"\*|[A-Z][a-z]?",
-        "*HHeLiBeBCNOFNeNaMgAlSiPSClArKCaScTiVCrMnFeCoNiCuZnGaGeAsSeBrKrRbSrYZrNbMoTcRuRhPdAgCdIn"
-        "SnSbTeIXeCsBaLaCePrNdPmSmEuGdTbDyHoErTmYbLuHfTaWReOsIrPtAuHgTlPbBiPoAtRnFrRaAcThPaUNpPuAm"
-        "CmBkCfEsFmMdNoLrRfDbSgBhHsMtDsRgCnNhFlMcLvTsOg",
-    )
-)
 SMILES_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "smile", "smi", "mol", "drug")
 ID_NAMES = (
     "name",
@@ -47,12 +43,7 @@ ID_NAMES = (
     "drugid",
 )
 COUNTERS = ("num", "no", "index", "idx")
-BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
 _BOND_TYPES = Vocabulary(edge_values=tuple((float(code),) for code in range(len(BONDS) + 1)))
-_CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", "CHI_OTHER")
-_HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
-# Columns of OGB's atom features.
-_DERIVED = {"degree": 2, "hydrogens": 4, "aromatic": 7, "in_ring": 8}
 _MOST_NAMED = 50
 
 
@@ -62,7 +53,7 @@ def describe_atoms(draft: Draft, features: Array, reading: Reading) -> None:
     if reading.bond_derived:
         draft.node_features = features
         draft.mark(Derived.DECLARED)
-        draft.node_attrs.update({key: features[:, column] for key, column in _DERIVED.items()})
+        draft.node_attrs.update(atom_attrs(features))
 
 
 def from_molecules(
@@ -102,37 +93,14 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     listed = molecule.GetNumAtoms()
     molecule = chem.AddHs(molecule) if reading.hydrogens else chem.RemoveHs(molecule)
     reading.totals["hydrogens"] += max(listed - molecule.GetNumAtoms(), 0)
-    atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
-    bonds = [
-        (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), _code(bond.GetBondType(), BONDS))
-        for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
-    ]
-    rows = np.array(bonds, np.int64).reshape(-1, 3)
-    draft = Draft(len(atoms), rows[:, :2], directed=False, edge_features=rows[:, 2:])
-    draft.node_labels = ELEMENTS[[atom.GetAtomicNum() for atom in atoms]]
+    labels, rows = elements_of(molecule), bonds_of(molecule)
+    draft = Draft(len(labels), rows[:, :2], directed=False, edge_features=rows[:, 2:])
+    draft.node_labels = labels
     # One bond more or less can make a ring aromatic or not, and changes the hydrogens' number.
     draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
     if reading.bond_derived:
-        describe_atoms(draft, np.array([_atom_features(atom) for atom in atoms]), reading)
+        describe_atoms(draft, atom_features(molecule), reading)
     return draft.with_vocabulary(_BOND_TYPES)
-
-
-def _atom_features(atom: Any) -> list[int]:
-    return [
-        (atom.GetAtomicNum() - 1) % len(ELEMENTS),
-        _code(atom.GetChiralTag(), _CHIRALITIES),
-        min(atom.GetTotalDegree(), 11),
-        atom.GetFormalCharge() + 5 if abs(atom.GetFormalCharge()) <= 5 else 11,
-        min(atom.GetTotalNumHs(), 9),
-        min(atom.GetNumRadicalElectrons(), 5),
-        _code(atom.GetHybridization(), _HYBRIDS),
-        int(atom.GetIsAromatic()),
-        int(atom.IsInRing()),
-    ]
-
-
-def _code(value: object, known: Sequence[str]) -> int:
-    return known.index(str(value)) if str(value) in known else len(known)
 
 
 _SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")

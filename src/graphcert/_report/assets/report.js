@@ -2,6 +2,7 @@
 "use strict";
 
 const PAGE_ROWS = 15;
+const PAGE_MOLECULES = 3;
 const SIGNS = { correct: "✓ ", wrong: "✕ ", abstains: "– ", answers: "" };
 const collator = new Intl.Collator("en", { numeric: true });
 const grouped = (value) => value.toLocaleString("en");
@@ -62,14 +63,41 @@ function cellText(column, row) {
   return column.kind === "count" ? grouped(value) : String(value);
 }
 
+// Shows those of the items that match the box's filter, a page at a time. Returns what filters anew.
+function pager(box, items, textsOf, size, draw) {
+  const search = box.querySelector("input");
+  const [previous, next] = box.querySelectorAll(".tools button");
+  let matches = items;
+  let first = 0;
+
+  function show(start) {
+    first = start;
+    const shown = matches.slice(first, first + size);
+    draw(shown);
+    box.querySelector(".range").textContent = shown.length
+      ? `${grouped(first + 1)}–${grouped(first + shown.length)} of ${grouped(matches.length)}`
+      : "No graph matches";
+    previous.disabled = first === 0;
+    next.disabled = first + size >= matches.length;
+  }
+
+  function filter() {
+    const wanted = search.value.trim().toLowerCase();
+    matches = items.filter((item) => textsOf(item).some((text) => text.toLowerCase().includes(wanted)));
+    show(0);
+  }
+
+  search.oninput = filter;
+  previous.onclick = () => show(first - size);
+  next.onclick = () => show(first + size);
+  show(0);
+  return filter;
+}
+
 function graphTable(box, columns) {
   const isText = (column) => column.kind === "text" || column.kind === "outcome";
   const classOf = (column) => (isText(column) ? column.kind : `numeric ${column.kind}`);
-  const search = box.querySelector("input");
-  const [previous, next] = box.querySelectorAll(".tools button");
   const order = [...columns[0].values];
-  let matches = order;
-  let first = 0;
   for (const column of columns) column.atLeast = new Set(column.atLeast);
 
   const headers = columns.map((column) => element("th", { scope: "col", className: classOf(column) },
@@ -78,27 +106,13 @@ function graphTable(box, columns) {
       ...breakable(column.title, /(?=\.)/))));
   box.querySelector("thead").append(element("tr", {}, ...headers));
 
-  function show(start) {
-    first = start;
-    const rows = matches.slice(first, first + PAGE_ROWS);
+  const texts = columns.filter(isText);
+  const textsOf = (row) => texts.map((column) => column.values[row] ?? "");
+  const filter = pager(box, order, textsOf, PAGE_ROWS, (rows) =>
     box.querySelector("tbody").replaceChildren(...rows.map((row) => element("tr", {},
       ...columns.map((column) => element("td", {
         className: column.kind === "outcome" ? column.values[row] : classOf(column),
-      }, cellText(column, row))))));
-    box.querySelector(".range").textContent = rows.length
-      ? `${grouped(first + 1)}–${grouped(first + rows.length)} of ${grouped(matches.length)}`
-      : "No graph matches";
-    previous.disabled = first === 0;
-    next.disabled = first + PAGE_ROWS >= matches.length;
-  }
-
-  function filter() {
-    const wanted = search.value.trim().toLowerCase();
-    const texts = columns.filter(isText);
-    matches = order.filter((row) =>
-      texts.some((column) => (column.values[row] ?? "").toLowerCase().includes(wanted)));
-    show(0);
-  }
+      }, cellText(column, row)))))));
 
   function sort(column) {
     const header = headers[columns.indexOf(column)];
@@ -112,17 +126,33 @@ function graphTable(box, columns) {
     order.sort((a, b) => sign * compare(column.values[a], column.values[b]) || a - b);
     filter();
   }
+}
 
-  search.oninput = filter;
-  previous.onclick = () => show(first - PAGE_ROWS);
-  next.onclick = () => show(first + PAGE_ROWS);
-  show(0);
+async function unpacked(image) {
+  const bytes = Uint8Array.from(atob(image), (character) => character.charCodeAt(0));
+  const svg = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  return `data:image/svg+xml,${encodeURIComponent(svg)}`;
+}
+
+function gallery(box) {
+  const cards = JSON.parse(box.querySelector("script").textContent);
+  const textsOf = ({ title, figures }) => [title, ...figures.flatMap(({ smiles, caption }) => [smiles, caption])];
+
+  function figure({ image, smiles, caption }) {
+    const picture = element("img", { alt: smiles });
+    if (image) unpacked(image).then((address) => { picture.src = address; });
+    return element("figure", {}, picture, element("figcaption", {}, element("code", {}, smiles), caption));
+  }
+
+  pager(box, cards, textsOf, PAGE_MOLECULES, (shown) =>
+    box.querySelector(".twins").replaceChildren(...shown.map(({ title, figures }) =>
+      element("div", { className: "card" }, element("b", {}, title), element("div", {}, ...figures.map(figure))))));
 }
 
 document.body.classList.add("live");
-for (const article of document.querySelectorAll("article")) {
-  if (!article.querySelector("script")) continue;
-  const data = JSON.parse(article.querySelector("script").textContent);
-  if (data.budgets) budgetControl(article.querySelector(".control"), data);
-  graphTable(article.querySelector(".graphs"), data.columns);
+document.querySelectorAll(".gallery").forEach(gallery);
+for (const script of document.querySelectorAll("article > script")) {
+  const data = JSON.parse(script.textContent);
+  if (data.budgets) budgetControl(script.parentNode.querySelector(".control"), data);
+  graphTable(script.parentNode.querySelector(".graphs"), data.columns);
 }

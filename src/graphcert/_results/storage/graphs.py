@@ -11,7 +11,7 @@ import numpy as np
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
 from graphcert._graphs.graph import Graph, Row
-from graphcert._graphs.molecules import molecule_text
+from graphcert._graphs.molecules.source import molecule_text
 from graphcert._graphs.nodes import Form, dense
 from graphcert._results.storage.values import (
     MALFORMED,

@@ -205,7 +205,7 @@ class Header(Manifest):
             "graphs": self.graphs,
             "task": task.name,
             "about": values.encoded(task.settings()),
-            "proof": self.method.name,
+            "proof": self.method.stored_as,
             **self.method.stored(),
             "classes": values.encoded(self.classes),
             "method": self.method.procedure(settings),
@@ -214,6 +214,8 @@ class Header(Manifest):
             "schema": settings.schema and values.encoded(settings.schema.stored()),
             "split": settings.split and asdict(settings.split),
         }
+        if not settings.molecules:
+            del document["molecules"]
         if shared := document.pop("shared"):
             document["shared"] = vars(shared) | {"budget": values.encoded_budget(shared.budget)}
         return document
@@ -250,6 +252,7 @@ class Header(Manifest):
         digests = {
             "data": f"the data, or the {noun}s to certify",
             "graph_attrs": "the graph-level attributes",
+            "molecules": "the molecules, with their charges and stereochemistry",
             "model": "the model (its code, its weights, or values that it reads)",
             "classes": "the names of the model's classes",
             "rules": "the functions that choose regions",
@@ -273,6 +276,7 @@ class Header(Manifest):
             **{f"the {key}": value for key, value in task.settings().items()},
             f"the number of {task.noun}s": self.graphs,
             "the sampler's version": settings.versions.get("sampler"),
+            "RDKit's version": settings.versions.get("rdkit"),
         }
 
     def has_work(self, folder: Path) -> bool:
@@ -310,6 +314,7 @@ def _settings_from(document: Record) -> Settings:
         split=optional("split", _split_from),
         balanced=typed(document, "balanced", bool),
         shared=optional("shared", _shared_from) if "shared" in document else None,
+        molecules="molecules" in document and typed(document, "molecules", bool),
     )
     floor.check_keys(settings.baselines)
     return settings

@@ -11,11 +11,12 @@ from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._threats import toml
 from graphcert._threats.budget import Quota, Quotas, normalised
+from graphcert._threats.molecules.edit import EDIT_KINDS, MoleculeEdit
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._threats.nodes.threat import KINDS
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules.functions import stand_in
-from graphcert._threats.regions import AnyRegion
+from graphcert._threats.regions import AnyRegion, Edit
 from graphcert._types import Label
 
 
@@ -125,7 +126,9 @@ def region_from(table: Mapping[str, Any]) -> AnyRegion:
     return toml.region_from(decoded(table), stored=True)
 
 
-def edits_from(records: list[Any]) -> tuple[NodeEdit, ...]:
+def edits_from(records: list[Any]) -> tuple[Edit, ...]:
+    if records and records[0]["kind"] in EDIT_KINDS:
+        return tuple(map(_molecule_edit_from, records))
     if any(record["kind"] not in KINDS for record in records):
         raise ValueError("it names an attack on nodes that there is not")
     return tuple(
@@ -138,4 +141,17 @@ def edits_from(records: list[Any]) -> tuple[NodeEdit, ...]:
             tuple(map(count_from, record["neighbours"])),
         )
         for record in records
+    )
+
+
+def _molecule_edit_from(record: Mapping[str, Any]) -> MoleculeEdit:
+    if record["kind"] not in EDIT_KINDS:
+        raise ValueError("it names an edit that there is not")
+    return MoleculeEdit(
+        record["kind"],
+        count_from(record["node"]),
+        typed(record, "label", str | None),
+        typed(record, "was", str),
+        tuple(map(count_from, record["others"])),
+        typed(record, "smiles", str),
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, import_extra
 from graphcert._files import locked, spare_users_page, writing
 from graphcert._graphs.labels import ordered
 from graphcert._results.certificate import Certificate
@@ -46,6 +46,11 @@ def versions() -> dict[str, str]:
         "python": platform.python_version(),
         **{name: importlib.metadata.version(name) for name in ("numpy", "scipy", "numba")},
     }
+
+
+def rdkit_version() -> dict[str, str]:
+    """It decides which molecules are valid, and how they are spelt."""
+    return {"rdkit": import_extra("rdkit", "chem").__version__}
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -123,7 +123,7 @@ def label_numbers(region: NodeRegion, nodes: Nodes) -> Array:
 
 # A region's axes, in order. As with pairs, the odd ones count as deletions.
 _CHANGES = (ADDED_NODE, REMOVED_NODE, CHANGED_NODE, SWAPPED_LABEL)
-KINDS = tuple(change.edit for change in _CHANGES if change.edit)
+KINDS = cast(tuple[Kind, ...], tuple(change.edit for change in _CHANGES))
 _NOUNS = {
     "add": "added node",
     "delete": "removed node",

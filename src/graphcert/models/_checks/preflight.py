@@ -1,9 +1,8 @@
 """Gets a model ready to vote, or refuses it with all of its problems at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from timeit import timeit
 from typing import TypeVar
 
@@ -28,7 +27,7 @@ from graphcert._types import Array, Label
 from graphcert.models._checks.behaviour import BehaviourTest
 from graphcert.models._checks.probes import ForVariants, Probe, graphs_to_try, probe_of
 from graphcert.models._checks.references import GetReferences, lazy_references
-from graphcert.models._classifier import Classifier, RequiredOutputs, ValueReader
+from graphcert.models._classifier import Classifier
 from graphcert.models._failures import finding_the_graph, naming_graph
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._model import Model
@@ -42,23 +41,6 @@ _SLOW_SECONDS = 5e-3
 _NARROW, _WIDE = 8, 64
 
 Kind = TypeVar("Kind", bound=Classifier)
-
-
-def ready_for_graphs(
-    model: Model,
-    classes: Sequence[Label] | None,
-    graphs: Dataset,
-    noise: Noise,
-    deterministic: bool,
-    device: str | None,
-    values: RequiredOutputs | None = None,
-) -> AbstractContextManager[Classifier]:
-    trusted = is_built_in(model)
-    if values is not None:
-        value = partial(ValueReader, wanted=values)
-        return ready(model.for_values(), value, graphs, noise, deterministic, device, trusted)
-    classify = partial(Classifier, classes=classes, known=graphs.classes)
-    return ready(model.for_graphs(), classify, graphs, noise, deterministic, device, trusted)
 
 
 @contextmanager
@@ -96,13 +78,13 @@ def ready(
                 raise GraphCertError(model_raised(error)) from error
             if not problems:
                 raise
-            raise _refusal(model, [*problems, str(error)]) from error
+            raise refusal(model, [*problems, str(error)]) from error
         if problems:
-            raise _refusal(model, problems)
+            raise refusal(model, problems)
         yield classifier
 
 
-def _refusal(model: Model, problems: list[str]) -> GraphCertError:
+def refusal(model: Model, problems: list[str]) -> GraphCertError:
     listed = "".join(f"\n- {problem}" for problem in dict.fromkeys(problems))
     return GraphCertError(f"A certificate of {model!r} could be false:{listed}")
 

@@ -2,7 +2,6 @@
 where its code and weights cannot: it may read a file, or a global that was set after import."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -38,18 +37,17 @@ class ReferenceOutputs(NamedTuple):
     @property
     def digest(self) -> str:
         """Of the samples."""
-        parts = (self.samples.offsets.tobytes(), self.samples.edges.tobytes())
-        return hashlib.sha256(b"".join(parts)).hexdigest()[:8]
+        return self.samples._digest()[:8]
 
     def is_repeated_by(self, classifier: Classifier) -> bool:
-        return same_answers(self.answers, _answers(classifier, self.samples))
+        return same_answers(self.answers, answers_of(classifier, self.samples))
 
     def needs_graph_attrs(self, classifier: Classifier) -> bool:
         bare = copy.copy(self.samples)
         bare.nodes = copy.copy(bare.nodes)
         bare.nodes._graph_attrs = GraphAttrs({})
         try:
-            return not same_answers(self.answers, _answers(classifier, bare))
+            return not same_answers(self.answers, answers_of(classifier, bare))
         except Exception:
             return True
 
@@ -71,13 +69,13 @@ def _reference_outputs(
         probe = Probe(samples, noise, index, _WIDTH)
         with naming_graph(graphs, index), np.errstate(all="ignore"):
             try:
-                answers = _answers(classifier, asked := probe.take(range(len(probe))))
+                answers = answers_of(classifier, asked := probe.take(range(len(probe))))
             except Exception:  # It need not answer on variants that this noise may never draw.
-                answers = _answers(classifier, asked := probe.take(range(probe.real)))
+                answers = answers_of(classifier, asked := probe.take(range(probe.real)))
         yield ReferenceOutputs(index, asked, answers)
 
 
-def _answers(classifier: Classifier, samples: Samples) -> Answers:
+def answers_of(classifier: Classifier, samples: Samples) -> Answers:
     return [
         row if output.ndim == 2 else plain(row)
         for output in classifier.outputs(samples)

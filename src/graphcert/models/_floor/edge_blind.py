@@ -1,6 +1,7 @@
 """The floor: a good model that reads no edge."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -28,7 +29,7 @@ from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
-from graphcert.models._vocabulary import NodeData
+from graphcert.models._vocabulary import NodeData, label_key
 
 _TREES = 200
 _FOLDS = 5
@@ -140,7 +141,17 @@ class EdgeBlind(LearnsNodes):
     def _joined_scores(self, joined: Joined) -> Array | None:
         if isinstance(joined.masked, FlippedFeatures):
             return None
-        rows = self._summary.of_joined(joined)
+        return self._scores_of_rows(self._summary.of_joined(joined))
+
+    def scores_of_counts(self, graphs: Sequence[Counter[str]]) -> Array:
+        """For one that reads labels alone, from how many nodes of each graph have each."""
+        labels, rows = self._summary.labels.tolist(), []
+        for counts in graphs:
+            by_key = {label_key(label): count for label, count in counts.items()}
+            rows.append([counts.total(), *(by_key.get(key, 0) for key in labels)])
+        return self._scores_of_rows(np.array(rows, np.float32))
+
+    def _scores_of_rows(self, rows: Array) -> Array:
         linear = np.einsum("sc,kc->sk", rows, self._linear[:, :-1]) + self._linear[:, -1]
         return np.asarray(linear + self._from_trees(rows).T)
 

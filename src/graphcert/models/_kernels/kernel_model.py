@@ -9,7 +9,7 @@ For values and for several targets, a regression for each takes the place of the
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,12 +91,17 @@ class KernelModel(BuiltIn):
 
     def _joined_scores(self, joined: Joined) -> Array:
         found, count = self._joined_occurrences(joined), len(joined.sizes)
-        scores = np.tile(np.append(np.float32(0), self._bias).astype(float), (count, 1))
-        _add_occurrences(*found, self._table, self._weights, scores)
-        self._pool(scores.T[1:], joined.sizes)
+        scores = self._summed(found, joined.sizes)
         for reads, forest in self._forests.items():
             read = found if reads == _FEATURES else joined_counts(joined, first_colours(joined))
-            scores[:, 1:] += evaluate(forest, tabulate(forest.keys, *read, count)).T
+            scores[:, -len(self._bias) :] += evaluate(forest, tabulate(forest.keys, *read, count)).T
+        return scores
+
+    def _summed(self, found: Occurrences, sizes: Array) -> Array:
+        """The scores, but for the forests', of samples with so many nodes."""
+        scores = np.tile(np.append(np.float32(0), self._bias).astype(float), (len(sizes), 1))
+        _add_occurrences(*found, self._table, self._weights, scores)
+        self._pool(scores.T[1:], sizes)
         return scores if self._pooling is None else scores[:, 1:]
 
     def _pool(self, scores: Array, sizes: Array) -> None:
@@ -107,18 +112,21 @@ class KernelModel(BuiltIn):
     def _examples(self, graphs: Dataset, noise: Noise | None, seed: int) -> "_FeatureCounts":
         varies = noise is not None and not is_certain(noise)
         draws = min(_MOST_DRAWS, max(2, _TRAINING_ROWS // len(graphs))) if varies else 1
-        found, sizes = [], []
-        for samples in noisy_copies(graphs, noise, draws, seed):
-            if isinstance(samples, DroppedNodes):
-                found.append(self._joined_occurrences(joined := samples.joined()))
-                sizes.append(joined.sizes)
-            else:
-                found.append(self._occurrences(samples))
-                sizes.append(np.full(draws, samples.num_nodes))
+        found, sizes = map(list, zip(*self._copies(graphs, noise, draws, seed), strict=True))
         keys, counts, in_graphs = _counted(found, draws)
         # A feature of one graph alone says nothing about others; tiny data sets keep all.
         shared = in_graphs > (len(graphs) >= 20)
         return _FeatureCounts(keys, counts, in_graphs, shared, draws, np.concatenate(sizes))
+
+    def _copies(
+        self, graphs: Dataset, noise: Noise | None, draws: int, seed: int
+    ) -> Iterator[tuple[Occurrences, Array]]:
+        """For each graph: the features of its draws, and their numbers of nodes."""
+        for samples in noisy_copies(graphs, noise, draws, seed):
+            if isinstance(samples, DroppedNodes):
+                yield self._joined_occurrences(joined := samples.joined()), joined.sizes
+            else:
+                yield self._occurrences(samples), np.full(draws, samples.num_nodes)
 
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool

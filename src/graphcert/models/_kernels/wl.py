@@ -1,23 +1,28 @@
 """Weisfeiler-Lehman subtree features (Shervashidze et al., 2011)."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, prefetch
 from graphcert._errors import GraphCertError, whole_number
+from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.molecules.canonical import chem
+from graphcert._graphs.molecules.features import bonds_of, elements_of
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.budget import Budget, plain_counts
+from graphcert._threats.molecules.threat import MoleculeEdits
 from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, GraphsLike
 from graphcert.models._kernels.kernel_model import (
-    KernelModel,
     Occurrences,
     first_colours,
     joined_counts,
@@ -25,10 +30,20 @@ from graphcert.models._kernels.kernel_model import (
 from graphcert.models._kernels.wl_flips import add_by_flips
 from graphcert.models._kernels.wl_strips import STRIP, add_by_strips
 from graphcert.models._model import Shortcuts
+from graphcert.models._robust.edit_table import Features, regions_to_train
+from graphcert.models._robust.edit_training import ForEdits
 from graphcert.models._robust.for_budget import TRAINING, Edits, Flips, ForBudget, Prior, anywhere
 from graphcert.models._robust.wl_colours import OUTGOING, OWN, coloured
 from graphcert.models._robust.wl_head import RobustHead, WLShortcuts
-from graphcert.models._vocabulary import CuckooTable, NodeData, label_keys, mix, place, places
+from graphcert.models._vocabulary import (
+    CuckooTable,
+    NodeData,
+    label_key,
+    label_keys,
+    mix,
+    place,
+    places,
+)
 
 # From here on, waiting for the colours of a whole tile costs more than cutting it into strips.
 _MANY_NODES = 1 << 12
@@ -42,7 +57,7 @@ _CACHED_VALUES = 1 << 15
 _AHEAD = 4
 
 
-class WL(KernelModel, ForBudget):
+class WL(ForEdits, ForBudget):
     """Counts of the nodes' colours over `rounds` refinements, with an SVM head.
 
     The first colours are the node labels; without labels all nodes start alike. In a directed
@@ -65,7 +80,7 @@ class WL(KernelModel, ForBudget):
         graphs: GraphsLike,
         *,
         budget: Budget | None = None,
-        regions: Noise | Iterable[Region | NodeRegion] | None = None,
+        regions: Noise | Iterable[Region | NodeRegion | MoleculeEdits] | None = None,
         noise: Noise | None = None,
         balanced: bool = False,
         seed: int | None = 0,
@@ -80,7 +95,7 @@ class WL(KernelModel, ForBudget):
 
         `regions` are those that the budget names, as for `Verified`. Against swaps and removals of
         nodes, the worst is found in the same way, and the majority class takes the place of
-        `EdgeBlind`, which they would move.
+        `EdgeBlind`, which they would move. Against `MoleculeEdits` it learns as `Morgan` does.
 
         With `balanced` each class counts alike, however few graphs it has. Without a budget it also
         learns a value (`task="value"`) or several targets, as the other built-ins do.
@@ -94,10 +109,13 @@ class WL(KernelModel, ForBudget):
                 "WL is trained for a budget or under noise, not both. Give budget= to verify the "
                 "model itself, or noise= to smooth it."
             )
-        if regions is None:
+        named = regions if isinstance(regions, Noise | None) else Noise(regions)
+        if of_molecules := regions_to_train(budget, named):
+            given = self._with_classes(graphs)
+            return self._fit_against_edits(given, of_molecules, budget, balanced, seed)
+        if named is None:
             return self._fit_for(graphs, budget, seed, balanced)
-        threat = (regions if isinstance(regions, Noise) else Noise(regions))._threat
-        threat.check_budget(budget)
+        threat = named._threat
         flips = anywhere(plain_counts(budget, TRAINING), threat)
         if (edits := Edits.of(budget, threat)) is None:
             return self._fit_for(graphs, flips, seed, balanced)
@@ -106,6 +124,9 @@ class WL(KernelModel, ForBudget):
             self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
         self.remember(prior.graphs, prior.classes)
         return self
+
+    def _features(self, graphs: Dataset) -> Features:
+        return partial(_colours_in, self.rounds, MoleculeForm.like(graphs[0]).hydrogens)
 
     def _node_data(self) -> NodeData:
         floor = self._head and self._head.floor
@@ -175,6 +196,16 @@ class WL(KernelModel, ForBudget):
         # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
         values = np.empty((2 + samples.directed, len(first) * min(LANES, len(samples))), np.uint64)
         _score(samples._tiles, samples.directed, first, self.rounds, *head, values, scores)
+
+
+def _colours_in(rounds: int, hydrogens: bool, molecules: list[Any]) -> Occurrences:
+    keys = []
+    for molecule in map(chem().AddHs, molecules) if hydrogens else molecules:
+        first = np.array(list(map(label_key, elements_of(molecule).tolist())), np.uint64)
+        edges = np.ascontiguousarray(bonds_of(molecule)[:, :2])
+        keys.append(coloured(edges, False, first, rounds).colours.ravel())
+    row = np.arange(len(keys)).repeat([len(each) for each in keys])
+    return Occurrences(row, np.concatenate(keys), np.ones(len(row)))
 
 
 class TileArcs(NamedTuple):

@@ -73,7 +73,7 @@ def fit_svm(
     return weights[:, : -extra.shape[1]], weights[:, -extra.shape[1] :] * constant
 
 
-POOLINGS = 3
+POOLINGS, SUM = 3, 1
 # For rows with a mean squared length of 1. The search starts in the middle.
 _PENALTIES = 0.1 * 3.0 ** np.arange(-7, 8)
 # A search that gains less than this share of the loss ends.

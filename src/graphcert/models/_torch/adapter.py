@@ -1,11 +1,9 @@
 """A PyTorch Geometric module of the user's, as a model."""
 
 import copy
-import math
-import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -27,11 +25,12 @@ from graphcert._graphs.schema.fields import (
 )
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.molecules import as_molecules
+from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._types import Array, Label
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._digest import Digester
-from graphcert.models._model import Batching, Model
+from graphcert.models._model import Batching, Model, checked_threshold
 from graphcert.models._torch import inspection, layout
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
@@ -57,7 +56,8 @@ class PyG(Model):
     gives a TU set, or 0, 1, 2 and so on if a label is 0. `edge_labels` does the same for
     `edge_attr`; with `False` the module gets the column of labels.
 
-    `featurize` makes a `Data` of a SMILES, as `from_smiles` does, for `Verified.predict`.
+    `featurize` makes a `Data` of a canonical SMILES, as `from_smiles` does. The module then answers
+    for molecules, and is verified against `MoleculeEdits` alone.
 
     `edge_features=True` shows the module the features of surviving edges, which is refused if the
     noise adds edges and the module reads them. `False` shows none, and a vectorised
@@ -74,6 +74,7 @@ class PyG(Model):
     # Set only if they are given, since the fingerprint of a lazy module covers the attributes.
     arguments: Arguments | None = None
     edge_labels: tuple[Label, ...] | Literal[False] | None = None
+    featurize: Callable[[str], Any] | None = None
     _per_node = _as_values = _trusts_batches = False
     _settled: Schema | None = None
 
@@ -105,7 +106,7 @@ class PyG(Model):
         module = getattr(module, "_orig_mod", module)
         self.module, self.transform, self.edge_features = module, transform, edge_features
         self.node_labels = None if node_labels is None else _checked_labels(node_labels, "node")
-        self.threshold, self.fast = _checked_threshold(threshold), fast
+        self.threshold, self.fast = checked_threshold(threshold), fast
         self.batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
         if arguments is not None:
             self.arguments = checked_arguments(arguments, module)
@@ -114,12 +115,20 @@ class PyG(Model):
         if featurize is not None:
             if not callable(featurize):
                 raise GraphCertError(f"featurize must map a SMILES to a Data; got {featurize!r}.")
-            self.featurize = featurize
+            if node_labels is not None or edge_labels is not None or edge_features is not True:
+                raise GraphCertError(
+                    "featurize makes all that the module gets. Leave node_labels, edge_labels and "
+                    "edge_features out."
+                )
+            self.featurize, self.takes_molecules = featurize, True
         takes = transform is not None or Signature(module, self.arguments).takes_edge_features
         self._reads_edge_features = edge_features is True and takes
 
     def __call__(self, samples: Samples) -> Array:
         """The module's own scores, by the ordinary path."""
+        if self.featurize is not None:
+            with self.prepared_to_vote([samples], None) as featurized:
+                return np.concatenate([featurized(one) for one in chunks(samples, 1)])
         with self._borrowed([repeated(samples, min(2, len(samples)))], None) as running:
             return running(samples)
 
@@ -138,7 +147,7 @@ class PyG(Model):
 
     def with_threshold(self, threshold: float) -> Model:
         own = copy.copy(self)
-        own.threshold = _checked_threshold(threshold)
+        own.threshold = checked_threshold(threshold)
         return own
 
     def settled(self, schema: Schema, *, batched: bool = False) -> "PyG":
@@ -182,6 +191,10 @@ class PyG(Model):
 
     @contextmanager
     def prepared_to_vote(self, probes: Sequence[Samples], device: str | None) -> Iterator[Model]:
+        if self.featurize is not None:
+            with self._featurized(self.featurize, probes, device) as featurized:
+                yield featurized
+            return
         with one_thread_each(), self._borrowed(probes, device) as running:
             if reason := running.why_ordinary():
                 running._path = f"ordinary path: {reason}"
@@ -197,6 +210,18 @@ class PyG(Model):
             if runs_itself and self.batch_size is None and probes:
                 running.forward.tune(probes)
             yield running
+
+    @contextmanager
+    def _featurized(
+        self, featurize: Callable[[str], Any], probes: Sequence[Samples], device: str | None
+    ) -> Iterator[Model]:
+        from graphcert.models._torch.featurized import Featurized, graph_of
+
+        graphs = [graph_of(featurize, as_molecules(probe, self).smiles[0]) for probe in probes]
+        own = self.settled(Schema.of(graphs), batched=self._trusts_batches)
+        twice = [repeated(unperturbed(graph), 2) for graph in graphs]
+        with one_thread_each(), own._borrowed(twice, device) as running:
+            yield Featurized(running.forward, featurize, self.batch_size)
 
     @contextmanager
     def _borrowed(self, probes: Sequence[Samples], device: str | None) -> Iterator["_PreparedPyG"]:
@@ -242,6 +267,7 @@ class PyG(Model):
         options = (self.transform, self.node_labels, self.edge_features, self.threshold)
         mapped: list[Any] = [] if self.arguments is None else [self.arguments]
         mapped += [] if self.edge_labels is None else [["edge_labels", self.edge_labels]]
+        mapped += [] if self.featurize is None else [["featurize", self.featurize]]
         shared = torch.nn.modules.module
         hooks = [*shared._global_forward_pre_hooks.values(), *shared._global_forward_hooks.values()]
         with inspection.exclusive:
@@ -350,6 +376,9 @@ class _PreparedPyG(Model):
     def cutoff(self) -> float | None:
         return self.forward.cutoff()
 
+    def own_scores(self, row: Array) -> Array:
+        return self.forward.own_scores(row)
+
     def gives_probabilities(self) -> bool:
         return self.forward.ends_in_softmax()
 
@@ -403,13 +432,6 @@ def _schema_of(probes: Sequence[Samples]) -> Schema:
     """For samples that are given without their graphs."""
     each = (probe._fixed_nodes for probe in probes)
     return Schema.of([Graph(len(nodes), [])._with_nodes(nodes) for nodes in each])
-
-
-def _checked_threshold(threshold: Any) -> float | None:
-    is_number = isinstance(threshold, numbers.Real) and math.isfinite(threshold)
-    if threshold is not None and not is_number:
-        raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
-    return cast(float | None, threshold)
 
 
 def _checked_labels(labels: Any, of: str) -> tuple[Label, ...]:

@@ -19,6 +19,7 @@ from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.targets import are_values
 from graphcert._noise.dropped_nodes import DroppedNodes
+from graphcert._noise.molecules import only_edits
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._noise.samples import Compacted, Samples, chunks, one_sample
 from graphcert._progress import progress_bar
@@ -73,6 +74,8 @@ def fine_tune(
     learning_rate, consistency = training.checked_rates(learning_rate, consistency)
     epochs, seed = whole_number(epochs, "epochs", 1), checked_seed(seed)
     graphs, noise = as_dataset(graphs), checked_noise(noise)
+    if getattr(module, "takes_molecules", False):
+        raise only_edits(module)
     graphs = graphs[[index for index, graph in enumerate(graphs) if graph.num_nodes]]
     if has_several(graphs) or are_values([graph.y for graph in graphs]):
         raise GraphCertError(

@@ -209,6 +209,10 @@ class Forward:
             return output
         return np.hstack([np.full(output.shape, self.threshold, np.float32), output])
 
+    def own_scores(self, row: Array) -> Array:
+        """What `columns` made the row of."""
+        return row[1:] if self.one_column and not self.as_values else row
+
     def output(self, samples: Samples, flow: Dataflow | None = None) -> Tensor:
         try:
             with torch.no_grad():

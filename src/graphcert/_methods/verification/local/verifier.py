@@ -146,7 +146,7 @@ class LocalVerifier:
     def _on_whole_graph(self, node: int, moves: Array) -> Label:
         found = self._counterexample(moves, None)
         sample = unperturbed(found.applied_to(self._graph))
-        position = position_after(found.edits, node)
+        position = position_after(found.node_edits, node)
         with blaming_model():
             return self._alone.answers(sample, np.array([position]))[0]
 

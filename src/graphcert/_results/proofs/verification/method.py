@@ -167,6 +167,8 @@ _pays_for = lru_cache(maxsize=1 << 10)(pays_for)
 
 
 def verdicts_from(line: Record, capacity: Capacity, budget: Quotas, limit: int) -> Verdicts:
+    if capacity.threat.of_molecules:
+        raise ValueError("its proof is not one against edits")
     if capacity.sizes == capacity.threat.unlimited:
         raise ValueError("a verified graph has sizes")
     count, tolerance = line["count"], line["tolerance"]
@@ -235,7 +237,8 @@ def _check_count(proof: Verdicts) -> None:
 def _check_break(proof: Verdicts, found: Counterexample) -> None:
     spent, sizes, pairs = found.spent, proof.sizes, len(proof.capacity.threat.reach("any"))
     if not (
-        0 < len(found.flips) + len(found.edits) == sum(spent)
+        0 < len(found.flips) + len(found.node_edits) == sum(spent)
+        and len(found.node_edits) == len(found.edits)
         and len(found.flips) == sum(spent[:pairs])
         and len(spent) == len(sizes)
         and all(flips <= size for flips, size in zip(spent, sizes, strict=True))
@@ -268,5 +271,5 @@ def _check_break(proof: Verdicts, found: Counterexample) -> None:
             raise ValueError("a counterexample lies outside the budget")
         if isinstance(threat := proof.capacity.threat, RegionThreat) and threat.nodes:
             found.applied_to(graph)
-            if threat.spending(graph, found.edits)[pairs:] != list(spent[pairs:]):
+            if threat.spending(graph, found.node_edits)[pairs:] != list(spent[pairs:]):
                 raise ValueError("a counterexample attacks other nodes than it says")

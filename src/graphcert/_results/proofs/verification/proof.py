@@ -29,9 +29,10 @@ from graphcert._threats.budget import (
     format_budget,
     normalised,
 )
-from graphcert._threats.nodes.edits import NodeEdit, edited, position_after
+from graphcert._threats.nodes.edits import NodeEdit, position_after
 from graphcert._threats.pairs.extent import Extent, FlipCounts, limits_kept, respects, with_refills
 from graphcert._threats.pairs.flips import flipped, has_edge
+from graphcert._threats.regions import Edit, after_edits
 from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Label
 
@@ -62,7 +63,7 @@ OBSTACLES: Mapping[Obstacle, str] = {
 
 
 class Counterexample(NamedTuple):
-    """Flips, and then edits of nodes, that change the answer."""
+    """Flips, and then edits of nodes, or else edits of a molecule, that change the answer."""
 
     # Pairs of node positions, and their count by axis.
     flips: tuple[tuple[int, int], ...]
@@ -70,10 +71,17 @@ class Counterexample(NamedTuple):
     answer: Label
     # Where the attacker chose them: for each flip, the features of the edge that it adds.
     features: tuple[EdgeValue | None, ...] = ()
-    edits: tuple[NodeEdit, ...] = ()
+    edits: tuple[Edit, ...] = ()
     # From `named`: for each flip whether it deletes, and the position and id of each node.
     deleted: tuple[bool, ...] = ()
     ids: tuple[tuple[int, Label], ...] = ()
+    # Of an edited molecule: the model's scores, and the number of each atom of its SMILES.
+    scores: tuple[float, ...] = ()
+    atoms: tuple[int, ...] = ()
+
+    @property
+    def node_edits(self) -> list[NodeEdit]:
+        return [edit for edit in self.edits if isinstance(edit, NodeEdit)]
 
     @property
     def steps(self) -> int:
@@ -82,7 +90,7 @@ class Counterexample(NamedTuple):
     def applied_to(self, graph: Graph) -> Graph:
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
         graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
-        return edited(graph, self.edits)
+        return after_edits(graph, self.edits)
 
     def nodes(self) -> list[int]:
         return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
@@ -175,7 +183,7 @@ def is_within(inner: Budget, outer: Budget, capacity: Capacity, scale: Scale | N
     return own == theirs or lies_within(own, theirs, sizes)
 
 
-class _Asked:
+class Asked:
     """A budget on a graph that was verified up to `verified`. All nodes of the graph share it."""
 
     def __init__(self, budget: Quotas, verified: Quotas, capacity: Capacity) -> None:
@@ -185,6 +193,12 @@ class _Asked:
         on_nodes = range(len(capacity.threat.reach("any")), len(sizes))
         self.edits_nodes = bool(on_nodes and most_flips(self._allowances, sizes, on_nodes))
         self._paid: dict[tuple[int, ...], bool] = {}
+
+    @property
+    def axes(self) -> set[int]:
+        """Those on which it can spend a step."""
+        sizes = self._capacity.sizes
+        return {axis for steps, own in self._allowances for axis in own if steps and sizes[axis]}
 
     @cached_property
     def is_covered(self) -> bool:
@@ -205,8 +219,8 @@ _Items = tuple[tuple[str, Quota], ...]
 
 
 @lru_cache(maxsize=1 << 10)
-def _asked(budget: _Items, verified: _Items, capacity: Capacity) -> _Asked:
-    return _Asked(dict(budget), dict(verified), capacity)
+def _asked(budget: _Items, verified: _Items, capacity: Capacity) -> Asked:
+    return Asked(dict(budget), dict(verified), capacity)
 
 
 @dataclass(eq=False)
@@ -248,7 +262,7 @@ class Verdicts(SearchResult, Proof):
         limits = NodeLimits.of(self.budget)
         return self.way == "enumeration" and not any(limits.can_bind(*s) for s in self.enumerated)
 
-    def _of(self, budget: Budget) -> _Asked:
+    def _of(self, budget: Budget) -> Asked:
         budget = self.budget if budget is self.budget else normalised(budget)
         return _asked((*budget.items(),), (*self.budget.items(),), self.capacity)
 
@@ -256,7 +270,7 @@ class Verdicts(SearchResult, Proof):
         asked = self._of(budget)
         return self._proves(asked, asked.extent)
 
-    def _proves(self, asked: _Asked, extent: Extent) -> bool:
+    def _proves(self, asked: Asked, extent: Extent) -> bool:
         bounded = [] if asked.edits_nodes else self.bounded  # A bound is about flips alone.
         if extent.lies_under(bounded):
             return True
@@ -315,7 +329,7 @@ class Verdicts(SearchResult, Proof):
                 return False
             if any(edit.kind == "delete" and edit.node == node for edit in found.edits):
                 return False
-            position = None if node is None else position_after(found.edits, node)
+            position = None if node is None else position_after(found.node_edits, node)
             return bool(answer(found.applied_to(graph), position) == found.answer)
 
         return bool(answer(graph, node) == self.prediction) and all(map(holds, self.breaks))

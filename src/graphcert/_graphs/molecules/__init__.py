@@ -1,0 +1,1 @@
+"""Graphs that are molecules: which one, its canonical SMILES, and the graph of a SMILES."""

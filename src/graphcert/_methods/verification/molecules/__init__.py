@@ -1,0 +1,1 @@
+"""Verification against edits of molecules."""

@@ -1,0 +1,1 @@
+"""Edits that make another valid molecule of one."""
