@@ -10,7 +10,17 @@ import joblib
 
 SUITES = [
     *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "swaps", "nodes"),
-    *("verifying", "tables", "tasks", "scaling", "memory", "loading", "formats", "accuracy"),
+    *(
+        "verifying",
+        "tables",
+        "molecules",
+        "tasks",
+        "scaling",
+        "memory",
+        "loading",
+        "formats",
+        "accuracy",
+    ),
 ]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
@@ -45,7 +44,7 @@ def chem() -> Any:
 
 def quietly() -> AbstractContextManager[object]:
     """RDKit prints why it rejects a molecule."""
-    return cast(AbstractContextManager[object], import_extra("rdkit.rdBase", "chem").BlockLogs())
+    return cast("AbstractContextManager[object]", chem().rdBase.BlockLogs())
 
 
 def read(smiles: str) -> Any:
@@ -59,13 +58,13 @@ def read(smiles: str) -> Any:
 def spelt(molecule: Any, numbers: Sequence[int]) -> Canonical:
     """As RDKit first writes it. `numbers` are those of its atoms."""
     smiles = chem().MolToSmiles(molecule)
-    order = re.findall(r"\d+", molecule.GetProp("_smilesAtomOutputOrder"))
+    order = molecule.GetProp("_smilesAtomOutputOrder").strip("[,]").split(",")
     return Canonical(smiles, tuple([numbers[int(atom)] for atom in order]))
 
 
-def settled(first: Canonical) -> tuple[Canonical, Any] | None:
+def settled(first: Canonical, *, is_sure: bool = False) -> tuple[Canonical, Any] | None:
     """The spelling that reading and writing again comes back to, and the molecule read from it.
-    None if RDKit cannot read what it wrote."""
+    None if RDKit cannot read what it wrote. `is_sure` says that the first spelling is the one."""
     seen: dict[str, tuple[Canonical, Any]] = {}
     while first.smiles not in seen:
         molecule = chem().MolFromSmiles(first.smiles)
@@ -74,7 +73,7 @@ def settled(first: Canonical) -> tuple[Canonical, Any] | None:
         if molecule.GetNumAtoms() < len(first.atoms):  # A hydrogen no longer fixes any geometry.
             first = first._replace(atoms=_heavy(parsed(first.smiles), first.atoms)[1])
         seen[first.smiles] = first, molecule
-        if chem().MolToSmiles(molecule) == first.smiles:
+        if is_sure or chem().MolToSmiles(molecule) == first.smiles:
             break
         first = spelt(molecule, first.atoms)
     # A few molecules go round in a circle of spellings.

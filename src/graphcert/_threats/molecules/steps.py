@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.molecules.canonical import chem
@@ -27,7 +27,8 @@ class Marks(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A sanitised molecule. Atoms go by their places in the edited one, and new ones follow."""
+    """A sanitised molecule, which the next product may change. Atoms go by their places in the
+    edited one, and new ones follow."""
 
     molecule: Any
     # The place that each of its atoms had.
@@ -36,6 +37,8 @@ class Product(NamedTuple):
     changed: Sequence[int]
     label: str | None
     was: str
+    # Whether its rings are surely as they were.
+    same_rings: bool = False
 
 
 class _Step(NamedTuple):
@@ -110,9 +113,37 @@ class Structure:
             "bond": self._bond_changes,
         }[kind]
         for atom in filter(marks.is_free, range(len(self._elements))):
+            same_rings, first = self._leaves_rings(kind, atom), None
             for step in steps(atom, elements, marks):
-                if is_wanted is None or is_wanted(atom, step.label, step.was):
-                    yield from self._in_each_form(step, attaches=kind == "attach")
+                if is_wanted is not None and not is_wanted(atom, step.label, step.was):
+                    continue
+                if not same_rings:
+                    yield from self._in_each_form(step)
+                elif first is not None:
+                    yield _with_element(first, cast(str, step.label))
+                elif made := self._made(self._kekule, step, kind == "attach"):
+                    yield (first := made._replace(same_rings=True))
+
+    def _leaves_rings(self, kind: str, atom: int) -> bool:
+        """Whether the edit makes no ring aromatic or not, whatever the element. One Kekulé form
+        then serves, and is sanitised once."""
+        bonds = self._bonds[atom]
+        if kind != "swap":
+            return kind == "attach"
+        # RDKit writes the bonds of phosphorus and the halogens by their neighbours' elements.
+        if any(self._elements[other] not in ("C", "N", "O", "S") for other in bonds):
+            return False
+        in_ring = [other for other, bond in bonds.items() if bond.IsInRing()]
+        if not in_ring:
+            is_saturated = self._valences[atom] == len(bonds)
+            return is_saturated or not any(
+                self.molecule.GetAtomWithIdx(o).IsInRing() for o in bonds
+            )
+        # Any ring through it then has a saturated carbon.
+        return len(in_ring) == 2 and any(
+            self._elements[o] == "C" and len(self._bonds[o]) + self._hydrogens[o] == 4
+            for o in in_ring
+        )
 
     def _bears(self, atom: int, more: int, element: str | None = None) -> bool:
         """Whether it may be changed to have so many `more` bonds, as that element."""
@@ -157,22 +188,21 @@ class Structure:
                     make = partial(_reorder, atom, other, name)
                     yield _Step(make, (atom, other), name, _ORDERS[order])
 
-    def _in_each_form(self, step: _Step, *, attaches: bool) -> Iterator[Product]:
-        """While the rings stay aromatic, all Kekulé forms give the same molecule. A new neighbour
-        in a hydrogen's place leaves them so."""
-        if first := self._made(self._kekule, step, attaches):
+    def _in_each_form(self, step: _Step) -> Iterator[Product]:
+        """While the rings stay aromatic, all Kekulé forms give the same molecule."""
+        if first := self._made(self._kekule, step):
             yield first
         near = (each for atom in step.atoms for each in (atom, *self._bonds[atom]))
-        rings = {self._rings[atom] for atom in near if atom in self._rings and not attaches}
+        rings = {self._rings[atom] for atom in near if atom in self._rings}
         bonds = sorted(bond for each in rings for bond in each)
         if first and len(first.sources) == len(self._elements):
             after = map(first.molecule.GetBondWithIdx, bonds)
             bonds = [] if all(bond.GetIsAromatic() for bond in after) else bonds
         for form in self._forms(bonds) if bonds else ():
-            if product := self._made(form, step, attaches):
+            if product := self._made(form, step):
                 yield product
 
-    def _made(self, form: Any, step: _Step, attaches: bool) -> Product | None:
+    def _made(self, form: Any, step: _Step, attaches: bool = False) -> Product | None:
         molecule, count = chem().RWMol(form, True), len(self._elements)
         step.make(molecule)
         sources: Sequence[int] = range(molecule.GetNumAtoms())
@@ -192,6 +222,12 @@ class Structure:
         changed = (*step.atoms, count) if attaches else step.atoms
         is_valid = is_sanitised(molecule)
         return Product(molecule, sources, changed, step.label, step.was) if is_valid else None
+
+    @cached_property
+    def is_cage(self) -> bool:
+        """Whether an atom lies in three rings."""
+        rings = self.molecule.GetRingInfo()
+        return any(rings.NumAtomRings(atom) > 2 for atom in range(len(self._elements)))
 
     @cached_property
     def _rings(self) -> dict[int, frozenset[int]]:
@@ -227,6 +263,14 @@ class Structure:
                     order = types.DOUBLE if bond in doubles else types.SINGLE
                     form.GetBondWithIdx(bond).SetBondType(order)
                 yield form
+
+
+def _with_element(first: Product, element: str) -> Product:
+    """The same edit with another element."""
+    place = first.sources.index(first.changed[-1])
+    _become(place, element, first.molecule)
+    first.molecule.GetAtomWithIdx(place).UpdatePropertyCache()
+    return first._replace(label=element)
 
 
 def _matchings(atoms: frozenset[int], ends: dict[int, set[int]]) -> Iterator[set[int]]:

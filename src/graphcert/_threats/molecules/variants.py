@@ -3,6 +3,7 @@ on how it was spelt."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,13 +19,16 @@ if TYPE_CHECKING:
     from graphcert._threats.molecules.threat import MoleculeEdits
 
 
+_STEREO = re.compile(r"[@/\\]")
+
+
 class Variant(NamedTuple):
     smiles: str
     # The number of each atom of the SMILES.
     atoms: tuple[int, ...]
-    # Its edits, and the axis of each among those of the regions.
+    # Its edits; and their axes among those of the regions, sorted.
     edits: tuple[MoleculeEdit, ...] = ()
-    axes: tuple[int, ...] = ()
+    spent: tuple[int, ...] = ()
     # RDKit's reading of the SMILES, if that is at hand and nobody has had it.
     molecule: Any = None
 
@@ -76,7 +80,7 @@ class Editor:
                 with quietly():  # Never across a yield, or the caller's own logs would be lost.
                     if (product := next(made, None)) is None:
                         break
-                    variant = self._variant(parent, product, axis, first_new)
+                    variant = self._variant(parent, product, axis, first_new, structure.is_cage)
                 if variant is not None:
                     yield variant
 
@@ -103,18 +107,23 @@ class Editor:
         return structure.products(EDIT_KINDS[kind], region.elements, marks, is_wanted)
 
     def _variant(
-        self, parent: Variant, product: Product, axis: int, first_new: int
+        self, parent: Variant, product: Product, axis: int, first_new: int, is_cage: bool
     ) -> Variant | None:
-        molecule, sources, changed, label, was = product
-        first, parsed = spelt(molecule, sources), None
+        molecule, sources, changed, label, was, same_rings = product
+        numbers = (*parent.atoms, *range(first_new, first_new + len(sources)))
+        first, parsed = spelt(molecule, [numbers[source] for source in sources]), None
         if first.smiles not in self._settled:
-            found = settled(Canonical(first.smiles, tuple(range(len(sources)))))
+            # RDKit's first spelling is its last, but for stereochemistry, aromaticity and cages.
+            is_sure = same_rings and not (is_cage or _STEREO.search(first.smiles))
+            found = settled(Canonical(first.smiles, tuple(range(len(sources)))), is_sure=is_sure)
             self._settled[first.smiles], parsed = found or (None, None)
         if (final := self._settled[first.smiles]) is None:
             return None
-        numbers = (*parent.atoms, *range(first_new, first_new + len(sources)))
-        node, *others = (numbers[atom] for atom in changed)
+        node, *others = [numbers[atom] for atom in changed]
         kind = EDIT_KINDS[axis % len(EDIT_KINDS)]
         edit = MoleculeEdit(kind, node, label, was, tuple(others), final.smiles)
-        atoms = tuple([numbers[first.atoms[place]] for place in final.atoms])
-        return Variant(final.smiles, atoms, (*parent.edits, edit), (*parent.axes, axis), parsed)
+        atoms = first.atoms
+        if final.smiles != first.smiles:
+            atoms = tuple(atoms[place] for place in final.atoms)
+        spent = tuple(sorted((*parent.spent, axis)))
+        return Variant(final.smiles, atoms, (*parent.edits, edit), spent, parsed)

@@ -38,7 +38,7 @@ class EditTable(NamedTuple):
     # Molecule i has the variants `starts[i]:starts[i + 1]`. The first is the molecule itself.
     starts: Array
     # How many edits the budget pays for.
-    edits: int
+    edits: float
 
     def taken(self, rows: Array) -> "EditTable":
         sizes = np.diff(self.starts)[rows]

@@ -21,11 +21,9 @@ from graphcert.models._robust.edit_table import EditTable, EditTables, Features
 from graphcert.models._vocabulary import places
 
 _STEPS, _RATE = 200, 0.02
-# On the squares of the weights. Held-out molecules choose among them.
-_PENALTIES = (3.0, 10.0, 30.0, 100.0)
 # The loss of a class is softplus(_HIGH - margin) - softplus(_LOW - margin). It is bounded, so that
 # a molecule that cannot be made robust does not pull the weights to zero.
-_LOW, _HIGH = -2.0, 0.0
+_LOW, _HIGH = -1.5, 0.5
 # In its first steps a bounded loss would give up the rarer class.
 _UNBOUNDED_SHARE = 0.2
 
@@ -78,6 +76,10 @@ class _Objective(ABC):
 
     # The bias to start from, with an entry for each output.
     start: Array
+    # On the squares of the weights. Held-out molecules choose among them.
+    penalties: tuple[float, ...] = (3.0, 10.0, 30.0, 100.0)
+    # Edits hurt new molecules more than those that were learnt, so training overrates them.
+    caution = 1.0
 
     @abstractmethod
     def pulls(
@@ -91,6 +93,8 @@ class _Objective(ABC):
 
 
 class _Classes(_Objective):
+    penalties, caution = (10.0, 30.0), 1.5
+
     def __init__(self, targets: Array, balanced: bool) -> None:
         self._targets, self._importance = targets, class_weights(targets, balanced)[targets]
         self.totals = np.bincount(targets, self._importance)
@@ -177,12 +181,12 @@ def _validated(
     goal: _Objective, table: EditTable, rows: Array, y: Array, seed: int
 ) -> tuple[Array, Array]:
     """Trained on these rows, with the penalty that has the most merit on held-out ones."""
-    merits = np.zeros(len(_PENALTIES))
+    merits = np.zeros(len(goal.penalties))
     for held in inner_folds(rows, y, seed):
         unseen = table.taken(rows[held])
-        each = _trained(goal, table, rows[~held], _PENALTIES)
+        each = _trained(goal, table, rows[~held], goal.penalties)
         merits += [goal.merit(unseen, rows[held], *state) for state in each]
-    return _trained(goal, table, rows, [_PENALTIES[merits.argmax()]])[0]
+    return _trained(goal, table, rows, [goal.penalties[merits.argmax()]])[0]
 
 
 def _trained(
@@ -190,6 +194,7 @@ def _trained(
 ) -> list[tuple[Array, Array]]:
     """The weights and the bias for each penalty."""
     part, found = table.taken(rows).of_shared_features(), []
+    part = part._replace(edits=goal.caution * part.edits)
     for penalty in penalties:
         weights = np.zeros((len(table.keys), len(goal.start)))
         weights[np.searchsorted(table.keys, part.keys)], bias = _descended(

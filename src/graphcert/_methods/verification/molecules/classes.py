@@ -55,9 +55,10 @@ class _ClassSearch(EditSearch):
     def _note(self, variants: Sequence[Variant]) -> Array:
         evaluator = self._evaluator
         leads, slack = self._leads([evaluator.known[variant.smiles] for variant in variants])
-        # Ask again, alone, where rounding could matter.
+        # Ask again, alone, where rounding could matter to the verdict.
+        lost = {variants[row].spent for row in np.flatnonzero(leads < -2 * slack)}
         for row in np.flatnonzero(~(np.abs(leads) > 2 * slack)).tolist():
-            if not self._stop.is_set():
+            if variants[row].spent not in lost and not self._stop.is_set():
                 evaluator.settled(variants[row].smiles)
         with np.errstate(invalid="ignore"):
             harm = self._leads([self._own])[0] - leads
@@ -66,9 +67,7 @@ class _ClassSearch(EditSearch):
                 self._obstacle = "nan"
             elif label != self._own.label:
                 self._kinds.add(kind_of(variant))
-                if (axes := tuple(sorted(variant.axes))) not in self._worst or own > self._worst[
-                    axes
-                ][0]:
+                if (axes := variant.spent) not in self._worst or own > self._worst[axes][0]:
                     self._worst[axes] = own, variant
         return np.asarray(harm[:, None])
 

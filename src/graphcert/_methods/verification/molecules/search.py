@@ -123,7 +123,7 @@ class EditSearch(ABC):
                 if len(variant.edits) == 1:
                     for atom in variant.edits[0].site:
                         self._harm[atom] = np.fmax(self._harm.get(atom, harm), harm)
-                if self._axes_after(axes := tuple(sorted(variant.axes))):
+                if self._axes_after(axes := variant.spent):
                     key = variant.smiles, axes, self._editor.marks_of(variant)
                     found.setdefault(key, (harm[0], variant._replace(molecule=None)))
             if len(known) < len(block) or self._stop.is_set():
@@ -138,9 +138,7 @@ class EditSearch(ABC):
 
     def _made_of(self, parents: Sequence[Variant]) -> Iterator[Variant]:
         for parent in parents:
-            for variant in self._editor.edited(
-                parent, self._axes_after(tuple(sorted(parent.axes)))
-            ):
+            for variant in self._editor.edited(parent, self._axes_after(parent.spent)):
                 if self._stop.is_set():
                     return
                 yield variant
@@ -184,7 +182,7 @@ class EditSearch(ABC):
     ) -> Counterexample:
         return Counterexample(
             (),
-            self._spent(variant.axes),
+            self._spent(variant.spent),
             answer,
             edits=variant.edits,
             scores=() if scores is None else tuple(scores.tolist()),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from threading import Event
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class _ValueSearch(EditSearch):
         self._crossing: list[set[str]] = [set() for _ in cutoffs]
 
     def _note(self, variants: Sequence[Variant]) -> Array:
-        for axes, same in groupby(sorted(variants, key=_axes_of), _axes_of):
+        for axes, same in groupby(sorted(variants, key=attrgetter("spent")), attrgetter("spent")):
             self._widen(axes, list(same))
         scores = self._scores(variants)
         if np.isnan(scores).any():
@@ -97,10 +98,6 @@ class _ValueSearch(EditSearch):
             kinds = [] if value == own else [kind_of(farthest)]
         molecule = self._attacked(self._own[[column]], column, kinds) if ends else None
         return ValueOutcome(own, self.extent, list(dict.fromkeys(ends)), molecule)
-
-
-def _axes_of(variant: Variant) -> tuple[int, ...]:
-    return tuple(sorted(variant.axes))
 
 
 def _key_of(item: tuple[tuple[tuple[int, ...], int, int], object]) -> tuple[object, ...]:

@@ -128,7 +128,7 @@ class EditVerdicts(Verdicts):
                     v for parent in reached for v in editor.edited(parent, set(axes), edit.node)
                 )
                 reached = [variant for variant in made if variant.edits[-1] == edit]
-            if not any(sorted(variant.axes) == axes for variant in reached):
+            if not any(list(variant.spent) == axes for variant in reached):
                 return f"the run's edits do not make {smiles_after(each)} by {each.in_words()}"
         return None
 
