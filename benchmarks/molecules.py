@@ -1,4 +1,4 @@
-"""Edits of molecules: against a plain RDKit loop, on ten times the molecules, and what is proven."""
+"""Edits of molecules: against a plain RDKit loop, on ten times as many, and what is proven."""
 
 import subprocess
 import sys

@@ -6,9 +6,11 @@ import re
 import shutil
 import statistics
 from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from graphcert import Noise, Region, Run, Smoothed, Verified, load, load_run, models, pairs
 from graphcert._report.page import write_report
@@ -16,6 +18,7 @@ from graphcert._report.tables import entries
 from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
 from tests.builders import communities
+from tests.molecules.world import ONE, is_polar, molecules, polarity
 from tests.report.runs import MARKUP, NOISES, bounded, voted
 from tests.report.valued import FORMULA, auc_by_hand, error_by_hand, graphs, tasks, valued
 
@@ -28,8 +31,6 @@ def browser():
     if not program:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("needs Chromium: put chromium on PATH, or point GRAPHCERT_TEST_CHROMIUM at it")
-    from playwright.sync_api import sync_playwright
-
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
@@ -244,3 +245,35 @@ def test_folds_of_values_stand_beside_a_run_of_them(show):
     assert list(map(float, rows(page, ".details")[0][1:])) == pytest.approx(each, abs=0.001)
     assert page.locator("h2.run").all_text_contents() == [MARKUP, "alone"]
     assert len(rows(page)) == 15
+
+
+@pytest.mark.parametrize("of_values", [False, True])
+def test_a_reader_pages_through_every_edited_molecule(of_values, show, tmp_path):
+    names = [f"{MARKUP} {i}" for i in range(12)]
+    graphs = [g.replace(name=name) for g, name in zip(molecules(tmp_path), names, strict=False)]
+    if of_values:
+        run = Verified(models.Molecular(polarity)).certify_values(graphs, budget=ONE)
+        twins = [end.smiles for c in run for end in c.extremes(ONE) if end.edits]
+    else:
+        run = Verified(models.Molecular(is_polar)).certify(graphs, budget=ONE)
+        twins = [c.check(ONE).counterexample.smiles for c in run if not c.certifies(ONE)]
+    page, seen = show([run]), []
+    gallery = page.locator(".gallery")
+    while True:
+        seen += gallery.locator("figure + figure code").all_text_contents()
+        for image in gallery.locator("img").all():
+            expect(image).to_have_js_property("naturalWidth", 480)
+        if gallery.locator(".next").is_disabled():
+            break
+        gallery.locator(".next").click()
+    assert sorted(seen) == sorted(twins) and len(seen) > 3
+    # Orange for the harm at an atom, and blue for the change.
+    pictures = [unquote(image.get_attribute("src")) for image in gallery.locator("img").all()]
+    assert "#F99933" in pictures[0] and "#8CCCF9" in pictures[1]
+    gallery.locator("input").fill(twins[0])
+    cards = gallery.locator(".card").all_text_contents()
+    assert cards and all(twins[0].lower() in card.lower() for card in cards)
+    counts = [int(row[1]) for row in rows(page, ".ranking")]
+    assert counts and counts == sorted(counts, reverse=True)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -13,6 +13,7 @@ import graphcert
 from graphcert import (
     FeatureRegion,
     GraphCertError,
+    MoleculeEdits,
     NodeRegion,
     Noise,
     Partitioned,
@@ -22,6 +23,7 @@ from graphcert import (
     models,
 )
 from graphcert._cli import app
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats import support
 from tests.builders import random_graph, write_npz, write_tu
 
@@ -37,6 +39,7 @@ CHANGES = {
     "Swaps a label": (support.SWAPPED_LABEL, [EDGES, NODES], "nodes.label"),
     "Adds a node": (support.ADDED_NODE, [EDGES, NODES], "nodes.add"),
     "Changes a node": (support.CHANGED_NODE, [EDGES, NODES], "nodes"),
+    "Edits a molecule": (support.MOLECULE_EDIT, [MoleculeEdits(elements=["C", "O"])], "edits"),
 }
 USES = {
     "smoothing": support.SMOOTHING,
@@ -64,6 +67,14 @@ DATA = {
 }
 
 
+CHAINS = [MoleculeForm().graph("C" * (i + 1) + "O" * (i % 2)) for i in range(10)]
+MOLECULES = {
+    "graphs": [each.replace(y=i % 2) for i, each in enumerate(CHAINS)],
+    "nodes": MoleculeForm().graph("CCCCCO").replace(node_y=np.arange(6) % 2),
+    "values": [each.replace(y=i + 0.5) for i, each in enumerate(CHAINS[:4])],
+}
+
+
 def of_graphs(samples):
     return np.zeros(len(samples), int)
 
@@ -76,24 +87,24 @@ def of_values(samples):
     return np.diff(samples.offsets) / 2
 
 
-def certify(classifier, task, **options):
+def certify(classifier, task, data, **options):
     if task == "nodes":
-        return classifier.certify_nodes(DATA[task], [0, 1], **options, **QUIET)
+        return classifier.certify_nodes(data, [0, 1], **options, **QUIET)
     method = classifier.certify_values if task == "values" else classifier.certify
-    return method(DATA[task][:2], **options, **QUIET)
+    return method(data[:2], **options, **QUIET)
 
 
 def attempt(use, task, regions, budget):
     """Something with an entry for each answer or candidate."""
-    data, noise = DATA[task], Noise(regions)
+    data, noise = (MOLECULES if "edits" in budget else DATA)[task], Noise(regions)
     model = {"graphs": of_graphs, "nodes": of_nodes, "values": of_values}[task]
     nodes = {"nodes": range(6)} if task == "nodes" else {}
     if use == "smoothing":
-        return certify(Smoothed(model, noise), task, samples=200, seed=0)
+        return certify(Smoothed(model, noise), task, data, samples=200, seed=0)
     if use.startswith("partition"):
-        return certify(Partitioned(model, noise, parts=3, by=use.split()[-1]), task)
+        return certify(Partitioned(model, noise, parts=3, by=use.split()[-1]), task, data)
     if use == "verification":
-        return certify(Verified(model, noise), task, budget=budget)
+        return certify(Verified(model, noise), task, data, budget=budget)
     if use == "`fit(budget=)`":
         return models.WL(rounds=1).fit(data, budget=budget, regions=noise).classes
     # Nothing says of a function that it gives values.
@@ -161,7 +172,7 @@ def test_only_classes_of_graphs_are_trained_for_a_budget(task, cli, tmp_path):
     words = [nodes, "--task", "node"] if task == "nodes" else [values, "--task", "value"]
     result = cli("train", *words, "--budget", 1, "--out", tmp_path / "model.safetensors")
     message = " ".join(result.err.split())
-    (reason,) = {support.why_not(support.TRAINING, TASKS[task], [c[0]]) for c in CHANGES.values()}
+    reason = support.why_not(support.TRAINING, TASKS[task], [support.EDGE_FLIP])
     assert reason and reason in message
     check_remedies(message)
 

@@ -240,9 +240,9 @@ def test_from_smiles_from_a_file_and_from_data(data):
 
     first = molecules[0]
     cut = first.replace(edges=first.edges[1:], edge_features=first.edge_features[1:])
-    with pytest.raises(GraphCertError, match="not those of the molecule"):
+    with pytest.raises(GraphCertError, match="not those of the SMILES"):
         Verified(model).predict(cut)
-    with pytest.raises(GraphCertError, match=r"Only Verified\.predict"):
+    with pytest.raises(GraphCertError, match="counts flips of edges"):
         Verified(model).certify(first, budget=1)
-    with pytest.raises(GraphCertError, match=r"Only Verified\.predict"):
+    with pytest.raises(GraphCertError, match="Its one threat"):
         Smoothed(model, Noise.uniform(delete=0.1)).predict(first)

@@ -90,9 +90,11 @@ def molecule_of(graph: Graph) -> Canonical | None:
         source = _read(text, True)
     if source is None:
         return None
-    types = graph.edge_features if Derived.EDGE_DATA in graph._origin.derived else None
+    types = None
     if has_elements(graph):
         same_atoms = np.array_equal(graph.nodes["label"], source.elements)
+        # Only the readers' bond types have known codes.
+        types = graph.edge_features if Derived.EDGE_DATA in graph._origin.derived else None
     else:
         same_atoms = graph.num_nodes == len(source.elements) and not graph._origin.relabelled
     same_bonds = np.array_equal(graph.edges, source.bonds[:, :2]) and (

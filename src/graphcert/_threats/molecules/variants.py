@@ -114,7 +114,7 @@ class Editor:
         first, parsed = spelt(molecule, [numbers[source] for source in sources]), None
         if first.smiles not in self._settled:
             # RDKit's first spelling is its last, but for stereochemistry, aromaticity and cages.
-            is_sure = same_rings and not (is_cage or _STEREO.search(first.smiles))
+            is_sure = same_rings and not (is_cage or _STEREO.search(parent.smiles))
             found = settled(Canonical(first.smiles, tuple(range(len(sources)))), is_sure=is_sure)
             self._settled[first.smiles], parsed = found or (None, None)
         if (final := self._settled[first.smiles]) is None:

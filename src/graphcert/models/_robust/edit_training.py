@@ -26,6 +26,8 @@ _STEPS, _RATE = 200, 0.02
 _LOW, _HIGH = -1.5, 0.5
 # In its first steps a bounded loss would give up the rarer class.
 _UNBOUNDED_SHARE = 0.2
+# With fewer molecules, the full penalties would leave a constant.
+_FEW = 300
 
 
 class ForEdits(KernelModel):
@@ -181,12 +183,13 @@ def _validated(
     goal: _Objective, table: EditTable, rows: Array, y: Array, seed: int
 ) -> tuple[Array, Array]:
     """Trained on these rows, with the penalty that has the most merit on held-out ones."""
-    merits = np.zeros(len(goal.penalties))
+    penalties = [penalty * min(1, len(rows) / _FEW) for penalty in goal.penalties]
+    merits = np.zeros(len(penalties))
     for held in inner_folds(rows, y, seed):
         unseen = table.taken(rows[held])
-        each = _trained(goal, table, rows[~held], goal.penalties)
+        each = _trained(goal, table, rows[~held], penalties)
         merits += [goal.merit(unseen, rows[held], *state) for state in each]
-    return _trained(goal, table, rows, [goal.penalties[merits.argmax()]])[0]
+    return _trained(goal, table, rows, [penalties[merits.argmax()]])[0]
 
 
 def _trained(

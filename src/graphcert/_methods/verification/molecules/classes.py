@@ -56,7 +56,7 @@ class _ClassSearch(EditSearch):
         evaluator = self._evaluator
         leads, slack = self._leads([evaluator.known[variant.smiles] for variant in variants])
         # Ask again, alone, where rounding could matter to the verdict.
-        lost = {variants[row].spent for row in np.flatnonzero(leads < -2 * slack)}
+        lost = {variants[row].spent for row in np.flatnonzero(leads < -2 * slack).tolist()}
         for row in np.flatnonzero(~(np.abs(leads) > 2 * slack)).tolist():
             if variants[row].spent not in lost and not self._stop.is_set():
                 evaluator.settled(variants[row].smiles)

@@ -1,0 +1,229 @@
+"""The variants of a molecule, against a plain enumeration that shares no code."""
+
+import pytest
+from rdkit import Chem
+
+from graphcert import Graph, GraphCertError, MoleculeEdits, NodeRegion, Noise, load
+from graphcert._graphs.molecules.canonical import molecule_of
+from graphcert._threats.molecules.variants import Editor
+from tests.molecules import plain
+from tests.molecules.world import molecules, parsed
+
+pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
+
+EVERY_KIND = ("swap", "attach", "detach", "bond")
+ODD = [
+    "c1ccoc1",
+    "c1ccc2[nH]ccc2c1",
+    "c1ccn2cccc2c1",
+    "O=c1ccc2ccccc2[nH]1",
+    "C[N+](C)(C)CC(=O)[O-].Cl",
+    "C[C@H](N)C(=O)O",
+    "F[C@](Cl)(C)O",
+    "C/C=C(/F)CO",
+    "[H]/N=C(\\C)CO",
+    "C[S@](=O)CC",
+    "CS(=O)(=O)OP(=O)(O)F",
+    "[2H]C([13CH3])[CH2]",
+    "C[C@H]1CC[C@@H](O)CC1",
+    "C1C2CC3CC1CC(C2)C3",
+    "C",
+    "CO.[Na+].[H+]",
+]
+
+
+def smiles_of(region, graph):
+    return [variant.smiles for variant in region.variants(graph)]
+
+
+def made(region, graph):
+    """Quicker than graphs of them."""
+    return list(Editor([region], molecule_of(graph), graph.num_nodes).single_edits())
+
+
+@pytest.mark.parametrize("smiles", ODD)
+def test_odd_molecules_have_the_plain_variants(smiles, tmp_path):
+    (graph,) = molecules(tmp_path, [smiles])
+    expected = sorted(plain.variants(smiles, kinds=EVERY_KIND))
+    assert smiles_of(MoleculeEdits(kinds=EVERY_KIND), graph) == expected
+
+
+@pytest.fixture(scope="module")
+def drugs(data):
+    """200 small ones, of which many are salts, charged, chiral or fused."""
+    every = [*load(data / "BBBP.csv"), *load(data / "tox21.csv", targets="*")]
+    small = [graph for graph in every if graph.num_nodes <= 14]
+    fused = Chem.MolFromSmarts("[aR2]")
+    tests = [
+        lambda smiles: "." in smiles,
+        lambda smiles: "+]" in smiles,
+        lambda smiles: "@" in smiles or "/" in smiles,
+        lambda smiles: parsed([smiles])[0].HasSubstructMatch(fused),
+        bool,
+    ]
+    chosen = {}
+    for test in tests:
+        fitting = {g.smiles: g for g in small if g.smiles not in chosen and test(g.smiles)}
+        chosen |= dict(list(fitting.items())[:: len(fitting) // 40][:40])
+    assert len(chosen) == 200
+    return list(chosen.values())
+
+
+def test_real_molecules_have_the_plain_variants_and_each_is_valid(drugs):
+    for graph in drugs:
+        found = {variant.smiles for variant in made(MoleculeEdits(), graph)}
+        assert found == plain.variants(graph.smiles), graph.smiles
+        assert all(parsed(found))
+
+
+def test_ten_spellings_have_the_same_variants(drugs, tmp_path):
+    """All but the atoms' numbers follows from the canonical SMILES, so few are enumerated."""
+    spellings = [
+        Chem.MolToRandomSmilesVect(molecule, 10, randomSeed=1, kekuleSmiles=False)
+        for molecule in parsed(graph.smiles for graph in drugs)
+    ]
+    others = molecules(tmp_path, [each for own in spellings for each in own])
+    assert [graph.smiles for graph in others] == [g.smiles for g in drugs for _ in range(10)]
+    region = MoleculeEdits(keep="C=O", within=["a", "[CX4]", "O"])
+    for index in range(0, len(drugs), 20):
+        each = [drugs[index], *others[10 * index : 10 * index + 10]]
+        assert len({frozenset(v.smiles for v in made(region, graph)) for graph in each}) == 1
+
+
+@pytest.mark.parametrize("pattern", ["C(=O)[N,O]", "scaffold"])
+@pytest.mark.parametrize("mark", ["keep", "within"])
+def test_substructures_bound_the_edits(drugs, mark, pattern):
+    region = MoleculeEdits(kinds=EVERY_KIND, elements=["C", "N", "O"], **{mark: pattern})
+    for graph in drugs[::10]:
+        found = made(region, graph)
+        options = {"kinds": EVERY_KIND, "elements": region.elements, mark: pattern}
+        assert {variant.smiles for variant in found} == plain.variants(graph.smiles, **options)
+        inside = {
+            molecule_of(graph).atoms[i] for i in plain.matches(*parsed([graph.smiles]), pattern)
+        }
+        for edit in (variant.edits[0] for variant in found):
+            assert (
+                inside.isdisjoint((edit.node, *edit.others))
+                if mark == "keep"
+                else edit.node in inside
+            )
+
+
+def test_atoms_are_numbered_as_in_the_graph(tmp_path):
+    for hydrogens in (False, True):
+        (graph,) = molecules(tmp_path, ["[H]OC(Cl)C(=O)N"], hydrogens=hydrogens)
+        for variant in made(MoleculeEdits(), graph):
+            (edit,) = variant.edits
+            assert graph.node_labels[edit.node] == edit.was
+            after = dict(zip(variant.atoms, parsed([variant.smiles])[0].GetAtoms(), strict=True))
+            if edit.kind != "detach":
+                assert after[(edit.node, *edit.others)[-1]].GetSymbol() == edit.label
+
+
+@pytest.mark.parametrize(
+    ("smiles", "among", "beyond"),
+    [
+        ("c1ccoc1", ["c1cc[nH]c1", "C1=CCC=C1"], []),
+        ("CSC", ["COC", "CS"], ["C[SH2]C", "C[SH](C)C"]),
+        ("CC(C)(C)C", ["CC(C)C"], ["CS(C)(C)C"]),
+        # The new atom takes the hydrogen's place, and the hydrogen that of the atom that goes.
+        ("[H][C@](N)(O)CC", ["F[C@](N)(O)CC"], ["F[C@@](N)(O)CC", "FC(N)(O)CC"]),
+        ("F[C@](N)(O)CC", ["[H][C@](N)(O)CC"], ["[H][C@@](N)(O)CC"]),
+        ("CC/C=C(/F)CO", ["CC/C=C\\CO"], ["CC/C=C/CO", "CCC=CCO"]),
+        ("CCO", ["CC(N)O"], ["C[C@H](N)O", "C[C@@H](N)O"]),
+        ("CO", ["CN"], ["C", "O"]),
+    ],
+)
+def test_known_variants(smiles, among, beyond, tmp_path):
+    found = set(smiles_of(MoleculeEdits(), molecules(tmp_path, [smiles])))
+    assert found >= set(map(plain.canonical, among))
+    assert found.isdisjoint(map(plain.canonical, beyond))
+
+
+@pytest.mark.parametrize(
+    ("options", "smiles", "expected"),
+    [
+        (
+            {"rules": "[c:1][OH]>>[c:1]OC"},
+            "Oc1ccc(O)cn1.Cl",
+            ["COc1ccc(O)cn1.Cl", "COc1ccc(O)nc1.Cl"],
+        ),
+        # A cap on valences would leave this rule nothing to do, and call all proven.
+        ({"rules": "[cH:1]>>[c:1]S(N)(=O)=O"}, "c1ccccc1", ["NS(=O)(=O)c1ccccc1"]),
+        ({"rules": "[C:1][OH]>>[C:1]Br", "keep": "C(=O)O"}, "OCCC(=O)O", ["BrCCC(=O)O"]),
+        ({"rules": "[C:1][OH]>>[C:1]Br", "within": "C(=O)O"}, "OCCC(=O)O", ["OCCC(=O)Br"]),
+        ({"rules": "[C:1]Cl>>[C:1]", "within": "Cl"}, "ClCC[C@H](N)O", ["CC[C@H](N)O"]),
+        ({"rules": "[C:1]>>[C:1](F)(F)(F)F"}, "CC", []),
+    ],
+)
+def test_rules(options, smiles, expected, tmp_path):
+    found = smiles_of(MoleculeEdits(kinds=[], **options), molecules(tmp_path, [smiles]))
+    assert found == sorted(map(plain.canonical, expected))
+
+
+def test_a_substructure_counts_all_its_matches(tmp_path):
+    (chain,) = molecules(tmp_path, ["C" * 60 + "O"])
+    assert not made(MoleculeEdits(keep="[#6].[#6,#8]"), chain)  # It has 1,830 of them.
+
+
+@pytest.mark.parametrize("options", [{}, {"hydrogens": True}, {"bond_derived": True}])
+def test_a_variant_is_the_graph_that_load_makes(options, tmp_path):
+    (graph,) = molecules(tmp_path, ["C[C@H](N)c1ccco1"], **options)
+    variants = MoleculeEdits().variants(graph)
+    loaded = molecules(tmp_path, [variant.smiles for variant in variants], **options)
+    assert variants == [each.replace(y=graph.y, name=graph.name) for each in loaded]
+
+
+def test_smiles_is_that_of_an_unchanged_molecule(tmp_path):
+    (graph,) = molecules(tmp_path, ["O[C:7](=O)C"])
+    assert graph.smiles == graph.replace(y=3, name="acid").smiles == "CC(=O)O"
+    assert graph.replace(node_labels=["N", "C", "O", "C"]).smiles is None
+    assert graph.replace(edges=graph.edges[1:], edge_features=None).smiles is None
+    assert graph.replace(edge_features=0 * graph.edge_features).smiles is None
+    assert Graph(2, [(0, 1)], node_labels=["C", "O"]).smiles is None
+
+
+def test_sdf_and_ogb_sets_have_smiles(data):
+    sdf = load(data / "single/solubility.test.sdf", label_column="SOL_classification")
+    expected = Chem.SDMolSupplier(str(data / "single/solubility.test.sdf"))
+    assert [graph.smiles for graph in sdf] == list(map(Chem.MolToSmiles, expected))
+    assert all(graph.smiles for graph in load(data / "ogbg_molbace")[::5])
+
+
+def test_toml(tmp_path):
+    region = MoleculeEdits("side", kinds="bond", keep=["scaffold", "C=O"], rules="[F:1]>>[Br:1]")
+    Noise([region]).save(path := tmp_path / "edits.toml")
+    assert Noise.load(path).regions == (region,)
+    path.write_text('[[region]]\nkind = "edits"\nwithin = "Cl"\n')
+    assert Noise.load(path).regions == (MoleculeEdits(within="Cl"),)
+    path.write_text('[[region]]\nname = "side"\nkeep = "Cl"\n')
+    with pytest.raises(GraphCertError, match='Add kind = "edits"'):
+        Noise.load(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kinds": ["swop"]}, "Did you mean 'swap'"),
+        ({"kinds": []}, "no edit to make"),
+        ({"kinds": ["rule"]}, "reaction SMARTS as rules"),
+        ({"elements": ["C", "H"]}, "'H' cannot be one of the elements"),
+        ({"elements": "CNO"}, "'CNO' cannot be one of the elements"),
+        ({"elements": ["C"]}, "2 or more elements"),
+        ({"keep": "C(=O"}, "no SMARTS"),
+        ({"keep": "C(=O)N c1ccccc1"}, "no SMARTS"),
+        ({"keep": 3}, "must be text"),
+        ({"within": []}, "nothing could be edited"),
+        ({"rules": "C>>N"}, "share a mapped atom"),
+        ({"rules": "[C:1].[N:2]>>[C:1][N:2]"}, "one connected reactant"),
+        ({"rules": "[C:1][H]>>[C:1]F"}, "names a hydrogen"),
+    ],
+)
+def test_bad_regions_are_refused(options, message):
+    with pytest.raises(GraphCertError, match=message):
+        MoleculeEdits(**options)
+
+
+def test_edits_go_with_no_other_region():
+    with pytest.raises(GraphCertError, match="no other kind of region"):
+        Noise([MoleculeEdits(), NodeRegion("atoms")])
