@@ -12,6 +12,7 @@ nav:
   - Start here: index.md
   - Which proof?: which-proof.md
   - Verifying a GNN: verification.md
+  - Molecules: molecules.md
   - The guarantee: guarantee.md
   - Your own model:
       - Functions, built-ins and adapters: your-model.md

@@ -1,4 +1,4 @@
-"""The Python blocks of each page run, in order, beside small data sets named MUTAG and cora_ml."""
+"""The Python blocks of each page run, in order, beside small stand-ins for the data sets."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import communities, random_graph, write_npz, write_tu
+from tests.molecules.world import SMILES, write
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -31,6 +32,7 @@ def like_mutag(count=60):
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     write_tu(tmp_path / "MUTAG", like_mutag(), "MUTAG")
     write_npz(tmp_path / "cora_ml.npz", communities(150))
+    write(tmp_path / "BBBP.csv", SMILES[:16])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     names = {"__name__": "page"}

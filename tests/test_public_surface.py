@@ -23,6 +23,7 @@ HOOKS = {
     *vars(Model),
     *("constructor_settings", "count_training_graphs", "remember"),
     *("reads_edges", "shortcuts", "fit_on", "is_incremental", "choose", "scores_of", "chances"),
+    *("fit_on_table", "survives", "scores_of_counts"),
 } - {"classes"}
 
 

@@ -28,7 +28,7 @@ from graphcert._results.proofs.molecules import EditValues, EditVerification
 from graphcert._results.proofs.molecules.proof import EditExtremes, EditVerdicts
 from graphcert._results.run import Run
 from graphcert._tasks.task import Task
-from graphcert._threats.molecules.patterns import matched, reaction
+from graphcert._threats.molecules.patterns import SCAFFOLD, matched, reaction
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -58,7 +58,8 @@ class VerifyingEdits(Certifier):
                 f"{key}={pattern!r}"
                 for key in ("keep", "within")
                 for pattern in getattr(region, key)
-                if is_unused(lambda molecule, own=pattern: matched(molecule, [own]))  # type: ignore[misc]
+                if pattern != SCAFFOLD
+                and is_unused(lambda molecule, own=pattern: matched(molecule, [own]))  # type: ignore[misc]
             ]
             unused += [
                 f"the rule {r!r}" for r in region.rules if is_unused(reaction(r).IsMoleculeReactant)
