@@ -71,6 +71,14 @@ def test_verify_finds_an_edited_line(change, message, stored):
     assert message in str(audit := verify(folder)) and not audit
 
 
+def test_verify_finds_a_counterexample_of_another_molecule(tmp_path):
+    graphs, folder = molecules(tmp_path, ["C[C@H](N)CO", "OCC(O)CO"]), tmp_path / "run"
+    VERIFIED.certify(graphs, budget=ONE, out=folder)
+    keys = ("breaks", "molecule", "depth", "safe")
+    rewrite(folder, lambda lines: lines[1].update({key: lines[0][key] for key in keys}))
+    assert "graph 1: this model does not give" in str(verify(folder, data=graphs, model=VERIFIED))
+
+
 def test_values_and_folds_are_stored(tmp_path):
     graphs = load(
         write(tmp_path / "v.csv", SMILES[:12], value=polarity(parsed(SMILES[:12])) + 0.5),

@@ -5,6 +5,7 @@ from rdkit import Chem
 
 from graphcert import Graph, GraphCertError, MoleculeEdits, NodeRegion, Noise, load
 from graphcert._graphs.molecules.canonical import molecule_of
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats.molecules.variants import Editor
 from tests.molecules import plain
 from tests.molecules.world import molecules, parsed
@@ -154,6 +155,30 @@ def test_known_variants(smiles, among, beyond, tmp_path):
         ({"rules": "[C:1][OH]>>[C:1]Br", "within": "C(=O)O"}, "OCCC(=O)O", ["OCCC(=O)Br"]),
         ({"rules": "[C:1]Cl>>[C:1]", "within": "Cl"}, "ClCC[C@H](N)O", ["CC[C@H](N)O"]),
         ({"rules": "[C:1]>>[C:1](F)(F)(F)F"}, "CC", []),
+        # RDKit by itself keeps the hydrogens of an atom in brackets, and gives a nitrogen none.
+        ({"rules": "[CH:1][OH:2]>>[C:1]=[O:2]"}, "C[C@H](O)CF", ["CC(=O)CF"]),
+        ({"rules": "[O-:1]>>[O+0:1]"}, "CC(=O)[O-]", ["CC(=O)O"]),
+        ({"rules": "[n:1][CH3]>>[n:1]"}, "Cn1cccc1", ["c1cc[nH]c1"]),
+        ({"rules": "[NH:1]>>[N:1]C"}, "[H]/N=C(/C)CF", ["C/N=C(/C)CF"]),
+        (
+            {"rules": "[#6:1][#6:2][O:3]>>[#6:1][#6:2][O:3]C", "keep": "a"},
+            "Oc1ccco1",
+            ["COc1ccco1"],
+        ),
+        (
+            {"rules": "[c:1]1[c:2][c:3][c:4][o:5]1>>[C:1]1[C:2][C:3][C:4][O:5]1"},
+            "c1ccoc1",
+            ["C1CCOC1"],
+        ),
+        ({"rules": "[C:1]Cl>>[C:1]F"}, "C/C=C/Cl", ["C/C=C/F"]),
+        ({"rules": "[C@:1]>>[C@@:1]"}, "C[C@H](O)CF", ["C[C@@H](O)CF"]),
+        ({"rules": "[C@:1]>>[C@@:1]", "keep": "CO"}, "C[C@H](O)CF", []),
+        ({"rules": "[C:1]/[C:2]=[C:3]/[C:4]>>[C:1]/[C:2]=[C:3]\\[C:4]"}, "C/C=C/C", ["C/C=C\\C"]),
+        (
+            {"rules": "[C:1]/[C:2]=[C:3]/[C:4]>>[C:1]/[C:2]=[C:3]\\[C:4]", "keep": "C=C"},
+            "C/C=C/C",
+            [],
+        ),
     ],
 )
 def test_rules(options, smiles, expected, tmp_path):
@@ -161,9 +186,36 @@ def test_rules(options, smiles, expected, tmp_path):
     assert found == sorted(map(plain.canonical, expected))
 
 
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        ("[#6;!H0;+0:1]>>[#6:1]F", {"kinds": ["attach"], "elements": ["F"], "within": "[#6]"}),
+        ("[#6:1][OH]>>[#6:1]F", {"kinds": ["swap"], "elements": "OF", "within": "[$([OH][#6])]"}),
+        (
+            "[#6+0:1][CH3]>>[#6:1]",
+            {"kinds": ["detach"], "elements": "C", "within": "[$([CH3][#6])]"},
+        ),
+        ("[*:1][*:2]([*:3])[*:4]>>[*:4][*:2]([*:3])[*:1]", {"kinds": []}),
+    ],
+)
+def test_a_rule_makes_what_the_plain_edit_does(rule, options, drugs):
+    region = MoleculeEdits(kinds=[], rules=rule)
+    for graph in [*drugs[40:160:3], *(MoleculeForm().graph(each) for each in ODD[5:9])]:
+        found = {variant.smiles for variant in made(region, graph)}
+        assert found == plain.variants(graph.smiles, **options), graph.smiles
+
+
+def test_a_planar_element_costs_the_others_no_stereocentre(tmp_path):
+    (graph,) = molecules(tmp_path, ["C[C@H](O)CF"])
+    found = smiles_of(MoleculeEdits(kinds="swap", elements=["C", "N", "Si"]), graph)
+    assert plain.canonical("C[Si@H](O)CF") in found
+
+
 def test_a_substructure_counts_all_its_matches(tmp_path):
     (chain,) = molecules(tmp_path, ["C" * 60 + "O"])
     assert not made(MoleculeEdits(keep="[#6].[#6,#8]"), chain)  # It has 1,830 of them.
+    (rings,) = molecules(tmp_path, ["c1ccc(cc1)" * 90 + "c1ccccc1"])
+    assert not made(MoleculeEdits(keep="[$(c1ccccc1)]"), rings)
 
 
 @pytest.mark.parametrize("options", [{}, {"hydrogens": True}, {"bond_derived": True}])

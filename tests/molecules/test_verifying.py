@@ -171,6 +171,26 @@ def test_several_tasks_share_their_variants(tmp_path):
         assert (chance([check.counterexample.smiles])[0] > 0.5) != certificate.prediction
 
 
+def test_tasks_are_judged_as_their_owner_judges_one_molecule(tmp_path):
+    graphs = load(write(tmp_path / "t.csv", ["CCCCO", "CCCC"], a=[0, 1], b=[1, 0]), targets="*")
+
+    def model(smiles):
+        """The first ties with the threshold in its own precision. The second moves in a batch."""
+        rows = [[0.3, len(smiles) > 20 and each == "CCCCCl"] for each in smiles]
+        return np.array(rows, np.float32)
+
+    verified = Verified(models.Molecular(model, smiles=True))
+    verified.certify_tasks(graphs, budget=ONE, threshold=0.3, out=tmp_path / "run")
+    for run in graphcert.load_tasks(tmp_path / "run").values():
+        assert [(c.prediction, c.certifies(ONE)) for c in run] == [(0, True)] * 2
+
+
+def test_endless_edits_among_few_molecules_end(tmp_path):
+    budget, region = {"edits.swap": math.inf}, MoleculeEdits(elements=FEW)
+    run = Verified(by_chance(2), [region]).certify(molecules(tmp_path, ["CO"]), budget=budget)
+    assert run[0].certifies(budget) and run.to_frame().variants[0] == 5
+
+
 def test_without_shading_the_first_break_ends_the_search(tmp_path):
     graphs, verified = molecules(tmp_path, ["CCCCC(C)CCC(CC)CCCCCCCCN"]), Verified(by_chance(0.5))
     every, first = (
@@ -204,6 +224,14 @@ def test_molecules_without_a_variant_are_counted_apart(tmp_path):
     said = " ".join(str(each.message) for each in warned)
     assert "no edit of 2 of the 3 molecules" in said and "'C1=CC=CC=C1' matches none" in said
     assert "1 proven, 0 broken, 0 open, 2 without a variant" in str(run)
+
+
+def test_a_rule_that_makes_nothing_gets_a_warning(tmp_path):
+    verified = Verified(by_chance(2), [MoleculeEdits(rules=["[O-:1]>>[O:1]C", "[Br:1]>>[I:1]"])])
+    with pytest.warns(GraphCertWarning) as warned:
+        verified.certify(molecules(tmp_path, ["CC(=O)[O-]"]), budget={"edits.rule": 1})
+    said = " ".join(str(each.message) for each in warned)
+    assert "C' matches, but makes no other valid" in said and "[I:1]' matches none" in said
 
 
 def test_a_model_that_edits_its_molecules_gets_fresh_ones(tmp_path):

@@ -5,6 +5,8 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphcert._errors import GraphCertError
 from graphcert._results.journal import Record
 from graphcert._results.proof import Proof
@@ -101,6 +103,9 @@ def rising_from(stored: Sequence[Any]) -> list[float]:
 def threshold_from(line: Record, task: Task) -> Threshold | None:
     if not task.has_accuracy:
         return None
-    if task.threshold not in (None, threshold := number_from(line["threshold"])):
+    threshold, given = number_from(line["threshold"]), task.threshold
+    with np.errstate(over="ignore"):
+        is_own = given is None or threshold in (given, float(np.float32(given)))
+    if not is_own:
         raise ValueError("its threshold is not the run's")
     return Threshold(threshold, task.classes)

@@ -155,7 +155,8 @@ class GraphScore(GraphValue):
 
     def cutoff(self, model: Model) -> float:
         """The preflight has refused a model whose own threshold is needed and unknown."""
-        return (model.cutoff() or 0.0) if self.threshold is None else self.threshold
+        given = (model.cutoff() or 0.0) if self.threshold is None else self.threshold
+        return model.in_own_precision(given)
 
     def figures(self, ys: Sequence[Sequence[Label]]) -> list[str]:
         return [AUC, BALANCED, ACCURACY] if any(map(is_labelled, ys)) else [CERTIFIED, WIDTH]

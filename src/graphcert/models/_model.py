@@ -131,6 +131,10 @@ class Model(ABC):
         """What those are about, if it was trained on values or on several targets."""
         return None
 
+    def in_own_precision(self, threshold: float) -> float:
+        """As `scores > threshold` rounds it, for a model whose scores may well tie with it."""
+        return threshold
+
     def cutoff(self) -> float | None:
         """The score above which the second of two classes wins, if that is certain. Ask the model
         as it runs."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphcert import GraphCertError, GraphCertWarning, load
-from graphcert._readers.graph_files.molecules import ELEMENTS
+from graphcert._graphs.molecules.features import ELEMENTS
 from tests.readers.writers import write
 
 Chem = pytest.importorskip("rdkit.Chem")

@@ -34,8 +34,9 @@ def matched(molecule: Any, patterns: Iterable[str]) -> set[int]:
         if pattern == SCAFFOLD:
             found |= _scaffold(molecule)
         else:
-            query = substructure(pattern)
-            found.update(*molecule.GetSubstructMatches(query, useChirality=True, maxMatches=ALL))
+            options = chem().SubstructMatchParameters()
+            options.useChirality, options.maxMatches, options.maxRecursiveMatches = True, ALL, ALL
+            found.update(*molecule.GetSubstructMatches(substructure(pattern), options))
     return found
 
 
@@ -72,6 +73,7 @@ def reaction(smarts: str) -> Any:
             f"The rule {smarts!r} names a hydrogen as an atom, and molecules here have none to "
             'match it. Count them on their atom, as in "[cH:1]>>[c:1]F".'
         )
+    rule.GetSubstructParams().maxRecursiveMatches = ALL
     return rule
 
 

@@ -133,6 +133,10 @@ class Structure:
         # RDKit writes the bonds of phosphorus and the halogens by their neighbours' elements.
         if any(self._elements[other] not in ("C", "N", "O", "S") for other in bonds):
             return False
+        # A planar element would clear a stereocentre for those that come after it.
+        near = (atom, *(other for other in bonds if self._elements[other] != "C"))
+        if any(self.molecule.GetAtomWithIdx(each).GetChiralTag() for each in near):
+            return False
         in_ring = [other for other, bond in bonds.items() if bond.IsInRing()]
         if not in_ring:
             is_saturated = self._valences[atom] == len(bonds)
@@ -216,7 +220,7 @@ class Structure:
             sources = [atom for atom in sources if atom != step.leaving]
         for atom in step.atoms:
             if atom != step.leaving:
-                _recount_hydrogens(molecule.GetAtomWithIdx(sources.index(atom)))
+                recount_hydrogens(molecule.GetAtomWithIdx(sources.index(atom)))
         if attaches and (listed := self._listed[step.atoms[0]]):
             sources = [count if atom == listed[0] else atom for atom in sources]
         changed = (*step.atoms, count) if attaches else step.atoms
@@ -284,7 +288,7 @@ def _matchings(atoms: frozenset[int], ends: dict[int, set[int]]) -> Iterator[set
             yield from ({bond, *rest} for rest in _matchings(atoms - both, ends))
 
 
-def _recount_hydrogens(atom: Any) -> None:
+def recount_hydrogens(atom: Any) -> None:
     atom.SetNumExplicitHs(0)
     atom.SetNoImplicit(False)
     atom.SetNumRadicalElectrons(0)
@@ -294,7 +298,7 @@ def _become(place: int, element: str, molecule: Any) -> None:
     atom = molecule.GetAtomWithIdx(place)
     atom.SetAtomicNum(_number(element))
     atom.SetIsotope(0)
-    _recount_hydrogens(atom)
+    recount_hydrogens(atom)
 
 
 def _attach(place: int, element: str, molecule: Any) -> None:

@@ -1,6 +1,7 @@
 """One molecule's search: all single edits, then edits of those, as far as the budget pays."""
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -74,6 +75,9 @@ class EditSearch(ABC):
         self._obstacle: Obstacle | None = None
         # By atom: the most harm of a single edit there, to each of the model's answers.
         self._harm: dict[int, Array] = {}
+        # By molecule and marks: the ways to spend edits with which it is edited further.
+        self._reached: dict[object, list[Counter[int]]] = defaultdict(list)
+        self._is_new(self._editor.start)
 
     @abstractmethod
     def _note(self, variants: Sequence[Variant]) -> Array:
@@ -113,7 +117,7 @@ class EditSearch(ABC):
     def _level(self, parents: Sequence[Variant]) -> list[Variant]:
         """Returns its variants of which the budget pays for edits, the most harmful first."""
         evaluator, made = self._evaluator, self._made_of(parents)
-        found: dict[object, tuple[float, Variant]] = {}
+        found: list[tuple[float, Variant]] = []
         while block := list(islice(made, _BLOCK if self._needs_all else _SHORT_BLOCK)):
             new = {v.smiles: v for v in reversed(block) if v.smiles not in evaluator.known}
             if asked := list(reversed(new.values()))[: self._problem.limit - self.extent.tried]:
@@ -123,9 +127,8 @@ class EditSearch(ABC):
                 if len(variant.edits) == 1:
                     for atom in variant.edits[0].site:
                         self._harm[atom] = np.fmax(self._harm.get(atom, harm), harm)
-                if self._axes_after(axes := variant.spent):
-                    key = variant.smiles, axes, self._editor.marks_of(variant)
-                    found.setdefault(key, (harm[0], variant._replace(molecule=None)))
+                if self._axes_after(variant.spent) and self._is_new(variant):
+                    found.append((harm[0], variant._replace(molecule=None)))
             if len(known) < len(block) or self._stop.is_set():
                 self._obstacle = "seconds" if self._stop.is_set() else "limit"
                 return []
@@ -134,7 +137,15 @@ class EditSearch(ABC):
         if self._stop.is_set():  # It may have passed variants by.
             self._obstacle = "seconds"
             return []
-        return [v for _, v in sorted(found.values(), key=lambda each: -np.nan_to_num(each[0]))]
+        return [v for _, v in sorted(found, key=lambda each: -np.nan_to_num(each[0]))]
+
+    def _is_new(self, variant: Variant) -> bool:
+        """False if a part of its edits' cost has led here: all that follows is then found there."""
+        spent = Counter(variant.spent)
+        earlier = self._reached[variant.smiles, self._editor.marks_of(variant)]
+        if is_new := not any(each <= spent for each in earlier):
+            earlier.append(spent)
+        return is_new
 
     def _made_of(self, parents: Sequence[Variant]) -> Iterator[Variant]:
         for parent in parents:

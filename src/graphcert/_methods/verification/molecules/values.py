@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from threading import Event
 from typing import NamedTuple
 
@@ -54,6 +54,21 @@ class _ValueSearch(EditSearch):
         self._ends: dict[tuple[tuple[int, ...], int, int], tuple[float, Variant]] = {}
         self._crossing: list[set[str]] = [set() for _ in cutoffs]
 
+    def _run(self) -> "_ValueSearch":
+        """What will be shown as a counterexample is asked again, alone."""
+        super()._run()
+        for column, cutoff in enumerate(self._cutoffs):
+            ends = sorted(
+                (e for key, e in self._ends.items() if key[1] == column), key=itemgetter(0)
+            )
+            if np.isnan(cutoff):
+                shown = ends[:1] + ends[-1:]
+            else:
+                shown = [end for end in ends if (end[0] > cutoff) != (self._own[column] > cutoff)]
+            for _, variant in shown:
+                self._evaluator.settled(variant.smiles)
+        return self
+
     def _note(self, variants: Sequence[Variant]) -> Array:
         for axes, same in groupby(sorted(variants, key=attrgetter("spent")), attrgetter("spent")):
             self._widen(axes, list(same))
@@ -91,14 +106,12 @@ class _ValueSearch(EditSearch):
 
     def outcome(self, column: int) -> ValueOutcome:
         own, kinds = float(self._own[column]), [*self._crossing[column]]
-        found = [end for (_, k, _), end in sorted(self._ends.items(), key=_key_of) if k == column]
+        found = [
+            end for (_, k, _), end in sorted(self._ends.items(), key=itemgetter(0)) if k == column
+        ]
         ends = [self._counterexample(v, None, np.array([value])) for value, v in found]
         if found and np.isnan(self._cutoffs[column]):
             value, farthest = max(found, key=lambda end: abs(end[0] - own))
             kinds = [] if value == own else [kind_of(farthest)]
         molecule = self._attacked(self._own[[column]], column, kinds) if ends else None
         return ValueOutcome(own, self.extent, list(dict.fromkeys(ends)), molecule)
-
-
-def _key_of(item: tuple[tuple[tuple[int, ...], int, int], object]) -> tuple[object, ...]:
-    return item[0]

@@ -12,12 +12,13 @@ from graphcert._engine.streams import Streams
 from graphcert._errors import warn
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.molecules.canonical import read, required_molecule
+from graphcert._graphs.molecules.canonical import required_molecule
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._methods.answers import Prediction, answer_of
 from graphcert._methods.certifier import Certifier, Thresholds
 from graphcert._methods.verification.molecules.classes import ClassOutcome, search_class
 from graphcert._methods.verification.molecules.floor import EditedFloor, as_elements
+from graphcert._methods.verification.molecules.inputs import idle_patterns
 from graphcert._methods.verification.molecules.search import EditProblem, Extent
 from graphcert._methods.verification.molecules.values import ValueOutcome, search_values
 from graphcert._noise.molecules import Molecules
@@ -28,7 +29,6 @@ from graphcert._results.proofs.molecules import EditValues, EditVerification
 from graphcert._results.proofs.molecules.proof import EditExtremes, EditVerdicts
 from graphcert._results.run import Run
 from graphcert._tasks.task import Task
-from graphcert._threats.molecules.patterns import SCAFFOLD, matched, reaction
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 from graphcert.models._classifier import Classifier
@@ -48,27 +48,9 @@ class VerifyingEdits(Certifier):
         return setup._replace(batched=bool(self.method.batched))
 
     def preview(self, task: Task, graphs: Dataset, *, predicting: bool = False) -> None:
-        """A pattern that matches nothing is most often misspelt."""
-
-        def is_unused(matches: Callable[[Any], object]) -> bool:
-            return not any(matches(read(required_molecule(graph).smiles)) for graph in graphs)
-
         for region in () if predicting else self._threat.molecules:
-            unused = [
-                f"{key}={pattern!r}"
-                for key in ("keep", "within")
-                for pattern in getattr(region, key)
-                if pattern != SCAFFOLD
-                and is_unused(lambda molecule, own=pattern: matched(molecule, [own]))  # type: ignore[misc]
-            ]
-            unused += [
-                f"the rule {r!r}" for r in region.rules if is_unused(reaction(r).IsMoleculeReactant)
-            ]
-            for what in unused:
-                warn(
-                    f"In {region.name!r}, {what} matches none of these molecules. Patterns meet "
-                    'aromatic rings as aromatic: write "c1ccccc1" for benzene.'
-                )
+            for remark in idle_patterns(region, graphs):
+                warn(f"In {region.name!r}, {remark}")
 
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         found: ClassOutcome = yield _Call(search_class, self._problem(graph))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.molecules.canonical import Canonical
+from graphcert._graphs.molecules.canonical import Canonical, molecule_of
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._results.intervals import UNBOUNDED, Extreme, Interval, IntervalProof, Threshold
 from graphcert._results.journal import Record
@@ -98,9 +98,18 @@ class EditVerdicts(Verdicts):
     def attach(self, graph: Graph) -> None:
         self.graph = graph if self.molecule else None
 
+    @property
+    def is_of_another(self) -> bool:
+        """Whether its edits start from another molecule than the attached graph."""
+        if self.graph is None or self.molecule is None:
+            return False
+        return molecule_of(self.graph) != (self.molecule.smiles, self.molecule.atoms)
+
     def replay(self, answer: Answerer, node: int | None = None) -> bool | None:
         if self.molecule is None:
             return None
+        if self.is_of_another:
+            return False
         own = self.form.graph(self.molecule.smiles) if self.graph is None else self.graph
         return bool(answer(own, None) == self.prediction) and all(
             answer(self.form.graph(smiles_after(found)), None) == found.answer
@@ -208,6 +217,9 @@ class EditExtremes(IntervalProof):
 
     def attach(self, graph: Graph) -> None:
         self.search.attach(graph)
+
+    def replay(self, answer: Answerer, node: int | None = None) -> bool | None:
+        return False if self.search.is_of_another else None
 
     def flaw(self) -> str | None:
         return self.search.unreachable(self.ends)
