@@ -8,7 +8,7 @@ from graphcert._graphs.molecules.canonical import molecule_of
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats.molecules.variants import Editor
 from tests.molecules import plain
-from tests.molecules.world import molecules, parsed
+from tests.molecules.world import molecules, parsed, smiles_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
@@ -50,24 +50,26 @@ def test_odd_molecules_have_the_plain_variants(smiles, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def drugs(data):
+def drugs(data, tmp_path_factory):
     """200 small ones, of which many are salts, charged, chiral or fused."""
-    every = [*load(data / "BBBP.csv"), *load(data / "tox21.csv", targets="*")]
-    small = [graph for graph in every if graph.num_nodes <= 14]
+    listed = [each for name in ("BBBP", "tox21") for each in smiles_in(data / f"{name}.csv")]
     fused = Chem.MolFromSmarts("[aR2]")
     tests = [
-        lambda smiles: "." in smiles,
-        lambda smiles: "+]" in smiles,
-        lambda smiles: "@" in smiles or "/" in smiles,
-        lambda smiles: parsed([smiles])[0].HasSubstructMatch(fused),
-        bool,
+        lambda smiles, _: "." in smiles,
+        lambda smiles, _: "+]" in smiles,
+        lambda smiles, _: "@" in smiles or "/" in smiles,
+        lambda _, molecule: molecule.HasSubstructMatch(fused),
+        lambda *_: True,
     ]
-    chosen = {}
+    short = [smiles for smiles in listed if len(smiles) < 45]
+    small = {s: m for s, m in zip(short, parsed(short), strict=True) if m and m.GetNumAtoms() < 15}
+    chosen = []
     for test in tests:
-        fitting = {g.smiles: g for g in small if g.smiles not in chosen and test(g.smiles)}
-        chosen |= dict(list(fitting.items())[:: len(fitting) // 40][:40])
-    assert len(chosen) == 200
-    return list(chosen.values())
+        fitting = [s for s, molecule in small.items() if s not in chosen and test(s, molecule)]
+        chosen += fitting[:: len(fitting) // 40][:40]
+    graphs = list(molecules(tmp_path_factory.mktemp("drugs"), chosen))
+    assert len(graphs) == 200
+    return graphs
 
 
 def test_real_molecules_have_the_plain_variants_and_each_is_valid(drugs):

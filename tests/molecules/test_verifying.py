@@ -5,6 +5,7 @@ import os
 import time
 
 import numpy as np
+import pandas
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
@@ -46,8 +47,10 @@ def by_chance(share):
     return models.Molecular(chance, smiles=True, threshold=share)
 
 
-def test_a_forest_is_verified_as_its_owner_runs_it(data):
-    train, test = load(data / "BBBP.csv")[::8].split(test=0.06)
+def test_a_forest_is_verified_as_its_owner_runs_it(data, tmp_path):
+    table = pandas.read_csv(data / "BBBP.csv")
+    table[table.smiles.str.len() < 36][::4].to_csv(tmp_path / "some.csv", index=False)
+    train, test = load(tmp_path / "some.csv").split(test=0.07)
     rows, ys = fingerprints(parsed(graph.smiles for graph in train)), [g.y for g in train]
     forest = RandomForestClassifier(10, random_state=0).fit(rows, ys)
 

@@ -3,6 +3,7 @@
 import zlib
 
 import numpy as np
+import pandas
 from rdkit import Chem, rdBase
 from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 
@@ -50,3 +51,7 @@ def is_polar(given):
 def chance(smiles):
     """From 0 to 1, and unrelated to that of any other spelling."""
     return np.array([zlib.crc32(each.encode()) / 2**32 for each in smiles])
+
+
+def smiles_in(path):
+    return pandas.read_csv(path).smiles.tolist()

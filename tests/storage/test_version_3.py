@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from graphcert import GraphCertError, Verified, load_defence, load_run, models
+from tests.fixtures import write_v3_molecules as molecules
 from tests.fixtures.write_v2 import V2, graphs
 from tests.fixtures.write_v3 import BUDGET, CLASSES, FOLDER, TASKS, answers
 
@@ -39,6 +40,18 @@ def test_a_classifier_of_tasks_keeps_its_threshold_and_budget():
         BUDGET,
     )
     assert defence.classifier.predict_tasks(TASKS[:4], threshold=0)["dense"] == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["classes", "values"])
+def test_a_run_against_edits_and_its_model_give_the_same_answers(name, cli):
+    folder = molecules.FOLDER / name
+    expected = json.loads((folder.parent / "expected.json").read_text())[name]
+    assert molecules.answers(load_run(folder)) == expected
+    assert cli("verify", folder).status == 0
+    verified = load_defence(folder / "model.safetensors").classifier
+    assert verified.regions == (molecules.REGION,)
+    graphs = molecules.CLASSES[2:6] if name == "classes" else molecules.VALUES[:2]
+    assert verified.model.predict(graphs) == pytest.approx([row[0] for row in expected])
 
 
 def test_a_verification_of_version_2_resumes(tmp_path):

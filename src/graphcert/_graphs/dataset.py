@@ -202,9 +202,10 @@ class Dataset(Sequence[Graph]):
         return f"Dataset({name}{len(self)} graphs, {about})"
 
 
-def as_dataset(graphs: GraphsLike, *, directed: bool = False) -> Dataset:
-    """One graph or many, of any supported kind. `directed` settles it for PyG data alone."""
-    return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed))
+def as_dataset(graphs: GraphsLike, *, directed: bool = False, examine: bool = True) -> Dataset:
+    """One graph or many, of any supported kind. `directed` settles it for PyG data alone, and
+    `examine` whether what derives from its edges is marked at once."""
+    return graphs if isinstance(graphs, Dataset) else Dataset(_converted(graphs, directed, examine))
 
 
 def examined_dataset(graphs: GraphsLike, *, directed: bool = False) -> Dataset:
@@ -235,7 +236,9 @@ def is_networkx(value: object) -> bool:
     return any(kind.__module__ == "networkx.classes.graph" for kind in type(value).__mro__)
 
 
-def _converted(graphs: GraphsLike, directed: bool = False) -> tuple[Graph, ...]:
+def _converted(
+    graphs: GraphsLike, directed: bool = False, examine: bool = True
+) -> tuple[Graph, ...]:
     if pyg.is_pyg_data(graphs):
         graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else [graphs]
     elif isinstance(graphs, Graph) or is_networkx(graphs):
@@ -247,7 +250,8 @@ def _converted(graphs: GraphsLike, directed: bool = False) -> tuple[Graph, ...]:
     items: list[Any] = list(graphs)
     if all(isinstance(item, Graph) for item in items):
         return tuple(items)
-    raw = iter(pyg.from_pyg(list(filter(pyg.is_pyg_data, items)), directed or None, Graph))
+    data = list(filter(pyg.is_pyg_data, items))
+    raw = iter(pyg.from_pyg(data, directed or None, Graph, examine=examine))
 
     def convert(item: Any) -> Graph:
         if isinstance(item, Graph):

@@ -124,7 +124,9 @@ class InputGuard:
             raise only_edits(self.model)
         if directed is None:
             directed = self._schema is not None and self._schema.directed
-        given = as_dataset(graphs, directed=directed)
+        # An edit computes all data afresh, so none of it anchors.
+        examine = not self._regions._threat.of_molecules
+        given = as_dataset(graphs, directed=directed, examine=examine)
         if self._schema is None:
             self.model.refuse_flags_as_labels(given._whole)
         return given

@@ -67,12 +67,14 @@ def test_the_ends_of_a_value_are_the_modules_own_to_the_last_bit(tmp_path):
     assert check.verdict == "proven" or len(check.scores[0]) == 1
 
 
+@pytest.mark.filterwarnings("error:.*anchored")
 def test_data_from_smiles_needs_its_function(tmp_path):
     graphs = [from_smiles(smiles) for smiles in SOME[:2]]
     with pytest.raises(GraphCertError, match="featurize="):
         Verified(GINE(), [MoleculeEdits()]).certify(graphs, budget=ONE)
     verified = Verified(models.PyG(GINE(), featurize=from_smiles))
     assert verified.predict(graphs) == verified.predict(molecules(tmp_path, SOME[:2]))
+    assert not verified.certify(graphs[1], budget={"edits.swap": 1}).anchored
 
 
 def test_another_function_makes_another_model(tmp_path):
