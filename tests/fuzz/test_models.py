@@ -5,6 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from graphcert import GraphCertError, Noise, Verified, load_defence, models
+from graphcert._noise.molecules import Molecules
 from graphcert._noise.samples import unperturbed
 from graphcert.models import _saving
 from tests.builders import communities, random_graph
@@ -48,7 +49,8 @@ def kind_of(model):
 
 
 def score(model, graph):
-    for samples in (unperturbed(graph), NOISE.sample(graph, 70, seed=0)):
+    given = unperturbed(graph), NOISE.sample(graph, 70, seed=0)
+    for samples in [Molecules(["CCO", "C"])] if model.takes_molecules else given:
         scores = np.asarray(model(samples))
         assert (len(scores), scores.shape[-1]) == (len(samples), model._outputs())
 

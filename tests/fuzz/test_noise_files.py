@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from graphcert import Noise
 from graphcert._cli.method import read_noise
+from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats.pairs.rules import RULES
 from tests.builders import random_graph
 from tests.fuzz.mutations import mutated_text, mutated_toml
@@ -54,7 +55,20 @@ nodes = { side = ["right"] }
 drop = 0.5
 labels = [0, 1]
 """
-VALID = [OF_PAIRS, OF_FEATURES_AND_NODES, *map(Path.read_bytes, sorted(FIXTURES.glob("*/*.toml")))]
+OF_EDITS = b"""[[region]]
+kind = "edits"
+kinds = ["swap", "bond"]
+elements = ["C", "N"]
+keep = ["scaffold", "C=O"]
+within = "[CX4]"
+rules = ["[Cl:1]>>[Br:1]"]
+"""
+VALID = [
+    OF_PAIRS,
+    OF_FEATURES_AND_NODES,
+    OF_EDITS,
+    *map(Path.read_bytes, sorted(FIXTURES.glob("*/*.toml"))),
+]
 TELLING = [
     *(reduce(lambda rule, _: {"not": rule}, range(depth), {"rest": True}) for depth in (190, 210)),
     *RULES,
@@ -68,6 +82,9 @@ GRAPH = random_graph(6, 0.5).replace(
 
 def use(noise):
     assert str(noise) and repr(noise)
+    if noise._threat.of_molecules:
+        noise.regions[0].variants(MoleculeForm().graph("ClCC"))
+        return
     noise.required_probability(0)
     for key in noise._threat.default_keys:
         noise.required_probability({key: 0})

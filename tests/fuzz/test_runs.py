@@ -82,9 +82,10 @@ def audit(folder):
 
 def ask(folder):
     for run in load_folds(folder).runs:
+        key = run._method.threat.main_key
         for certificate in run:
-            assert repr(certificate) and certificate.check(1).verdict
-            certificate.radius()
+            assert repr(certificate) and certificate.check({key: 1}).verdict
+            certificate.radius(key)
         run.to_frame()
 
 
@@ -94,7 +95,8 @@ def summarise(folder):
 
 
 def as_json(folder):
-    print_evaluation(load_folds(folder), [{"any": 1}], json=True)
+    done = load_folds(folder)
+    print_evaluation(done, [{done.runs[0]._method.threat.main_key: 1}], json=True)
 
 
 def tabulate(folder):
@@ -129,6 +131,7 @@ def test_the_valid_runs_are_read(root):
         ("*/*/run.json", 80),
         ("*/*/certificates.jsonl", 80),
         ("*/*verification/certificates.jsonl", 40),
+        ("v3-molecules/*/*.json*", 30),
         ("fresh/*/certificates.jsonl", 40),
         ("*/tasks-*/**/*.json*", 15),
         ("*/folds/**/*.json*", 10),

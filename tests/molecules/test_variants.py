@@ -172,6 +172,16 @@ def test_known_variants(smiles, among, beyond, tmp_path):
             "c1ccoc1",
             ["C1CCOC1"],
         ),
+        ({"rules": "[nX2:1][cH:2]>>[n:1][c:2]=O"}, "c1ccncc1", ["O=c1cccc[nH]1"]),
+        ({"rules": "[n:1][c:2]=O>>[n:1][c:2]Cl"}, "O=c1cccc[nH]1", ["Clc1ccccn1"]),
+        ({"rules": "[cH:1][cH:2][nH:3]>>[C:1][C:2][N:3]"}, "c1ccc2[nH]ccc2c1", ["c1ccc2NCCc2c1"]),
+        ({"rules": "[cH:1]>>[C:1]F"}, "c1ccccc1", ["Fc1ccccc1"]),
+        # What both sides write alike stays, whatever it matches.
+        ({"rules": "[c,C:1][n,N:3]>>[c,C:1][n,N:3]C"}, "CCN", ["CCNC"]),
+        ({"rules": "[O:1]-,=[C:2][OH:3]>>[O:1]-,=[C:2][O:3]C"}, "CC(=O)O", ["COC(C)=O"]),
+        ({"rules": "[C:1]!@[N;!H0:2]>>[C:1]!@[N;!H0:2]C"}, "CCN", ["CCNC"]),
+        ({"rules": "[C:1]Cl>>[C:1][H]"}, "C/C=C/Cl", ["C=CC"]),
+        ({"rules": "[C@:1][OH]>>[C@:1]"}, "C[C@](O)(F)CC", ["C[C@]([H])(F)CC"]),
         ({"rules": "[C:1]Cl>>[C:1]F"}, "C/C=C/Cl", ["C/C=C/F"]),
         ({"rules": "[C@:1]>>[C@@:1]"}, "C[C@H](O)CF", ["C[C@@H](O)CF"]),
         ({"rules": "[C@:1]>>[C@@:1]", "keep": "CO"}, "C[C@H](O)CF", []),
@@ -271,6 +281,8 @@ def test_toml(tmp_path):
         ({"rules": "C>>N"}, "share a mapped atom"),
         ({"rules": "[C:1].[N:2]>>[C:1][N:2]"}, "one connected reactant"),
         ({"rules": "[C:1][H]>>[C:1]F"}, "names a hydrogen"),
+        ({"rules": "[O:1]>>[O:1][C,N]"}, "leaves open what to make"),
+        ({"rules": "[O:1]>>[O:1]~C"}, "leaves open what to make"),
     ],
 )
 def test_bad_regions_are_refused(options, message):

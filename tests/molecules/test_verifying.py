@@ -188,6 +188,16 @@ def test_tasks_are_judged_as_their_owner_judges_one_molecule(tmp_path):
         assert [(c.prediction, c.certifies(ONE)) for c in run] == [(0, True)] * 2
 
 
+def test_an_end_that_is_nan_alone_bounds_nothing(tmp_path):
+    def model(smiles):
+        high = 1.0 if len(smiles) > 1 else np.nan
+        return np.array([high if each == "CCCCCl" else 0.0 for each in smiles])
+
+    verified = Verified(models.Molecular(model, smiles=True))
+    verified.certify_values(molecules(tmp_path, ["CCCC"]), budget=ONE, out=tmp_path / "run")
+    assert graphcert.load_run(tmp_path / "run")[0].interval(ONE) == (-math.inf, math.inf)
+
+
 def test_endless_edits_among_few_molecules_end(tmp_path):
     budget, region = {"edits.swap": math.inf}, MoleculeEdits(elements=FEW)
     run = Verified(by_chance(2), [region]).certify(molecules(tmp_path, ["CO"]), budget=budget)

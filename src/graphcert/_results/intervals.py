@@ -18,6 +18,8 @@ from graphcert._threats.threat import Capacity
 from graphcert._types import Label
 
 Interval = tuple[float, float]
+# A model of molecules has its threshold in that of its scores.
+_PRECISIONS = (np.float64, np.float32, np.float16)
 UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -105,7 +107,7 @@ def threshold_from(line: Record, task: Task) -> Threshold | None:
         return None
     threshold, given = number_from(line["threshold"]), task.threshold
     with np.errstate(over="ignore"):
-        is_own = given is None or threshold in (given, float(np.float32(given)))
+        is_own = given is None or threshold in [float(kind(given)) for kind in _PRECISIONS]
     if not is_own:
         raise ValueError("its threshold is not the run's")
     return Threshold(threshold, task.classes)

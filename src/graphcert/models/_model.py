@@ -46,6 +46,7 @@ class Model(ABC):
     _stored_without_schema: bool = False
     # Whether its samples are `Molecules`, so that their edits are its one threat.
     takes_molecules = False
+    precision: type[Any] = float
 
     @abstractmethod
     def __call__(self, samples: Samples) -> Any:
@@ -132,8 +133,8 @@ class Model(ABC):
         return None
 
     def in_own_precision(self, threshold: float) -> float:
-        """As `scores > threshold` rounds it, for a model whose scores may well tie with it."""
-        return threshold
+        """As `scores > threshold` rounds it, if the type of the scores has been seen."""
+        return float(self.precision(threshold))
 
     def cutoff(self) -> float | None:
         """The score above which the second of two classes wins, if that is certain. Ask the model

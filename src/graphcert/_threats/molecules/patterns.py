@@ -1,10 +1,10 @@
-"""Users' SMARTS: substructures, and the reactions of rules."""
+"""Users' SMARTS of substructures."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from graphcert._errors import GraphCertError, import_extra
+from graphcert._errors import GraphCertError
 from graphcert._graphs.molecules.canonical import chem, quietly
 from graphcert._graphs.molecules.features import atoms_of
 
@@ -18,7 +18,7 @@ ALL = 0
 def substructure(smarts: str) -> Any:
     with quietly():
         # RDKit reads up to a space or a character that it does not know, and drops the rest.
-        query = chem().MolFromSmarts(smarts, mergeHs=True) if _is_one_word(smarts) else None
+        query = chem().MolFromSmarts(smarts, mergeHs=True) if is_one_word(smarts) else None
     if query is None or not query.GetNumAtoms():
         raise GraphCertError(
             f'{smarts!r} is no SMARTS that RDKit reads. Write one such as "C(=O)N", a list of '
@@ -48,34 +48,5 @@ def _scaffold(molecule: Any) -> set[int]:
     return {atom.GetIntProp(_PLACE) for atom in atoms_of(chem().MurckoDecompose(numbered))}
 
 
-@lru_cache(maxsize=256)
-def reaction(smarts: str) -> Any:
-    reactions = import_extra("rdkit.Chem.rdChemReactions", "chem")
-    refusal = GraphCertError(
-        f"The rule {smarts!r} is no reaction SMARTS with one connected reactant and one product "
-        'that share a mapped atom. Write one such as "[c:1][OH]>>[c:1]OC".'
-    )
-    with quietly():
-        try:
-            rule = reactions.ReactionFromSmarts(smarts if _is_one_word(smarts) else "")
-            rule.Initialize()
-        except (ValueError, RuntimeError):
-            raise refusal from None
-        counts = rule.GetNumReactantTemplates(), rule.GetNumProductTemplates(), rule.Validate()[1]
-    if counts != (1, 1, 0):
-        raise refusal
-    sides = rule.GetReactantTemplate(0), rule.GetProductTemplate(0)
-    before, after = ({atom.GetAtomMapNum() for atom in atoms_of(side)} - {0} for side in sides)
-    if not before & after or len(chem().GetMolFrags(sides[0])) > 1:
-        raise refusal
-    if any(atom.GetAtomicNum() == 1 for atom in atoms_of(sides[0])):
-        raise GraphCertError(
-            f"The rule {smarts!r} names a hydrogen as an atom, and molecules here have none to "
-            'match it. Count them on their atom, as in "[cH:1]>>[c:1]F".'
-        )
-    rule.GetSubstructParams().maxRecursiveMatches = ALL
-    return rule
-
-
-def _is_one_word(smarts: str) -> bool:
+def is_one_word(smarts: str) -> bool:
     return all("!" <= character <= "~" for character in smarts)

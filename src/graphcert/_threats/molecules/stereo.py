@@ -39,6 +39,9 @@ def carried_geometry(old: Any, new: Any, sources: Sequence[int]) -> bool | None:
     """The `geometry` that leaves the product's bond as it was."""
     if (is_trans := geometry(old)) is None or new.GetBondType() != old.GetBondType():
         return None
+    ends = new.GetBeginAtom(), new.GetEndAtom()
+    if any(end.GetTotalNumHs() + len(plain_hydrogens(end)) > 1 for end in ends):
+        return None
     before = _substituents(old)[
         :: 1 if sources[new.GetBeginAtomIdx()] == old.GetBeginAtomIdx() else -1
     ]
@@ -57,6 +60,13 @@ def set_geometry(bond: Any, is_trans: bool | None) -> None:
     else:
         bond.SetStereoAtoms(*(own[0] for own in _substituents(bond)))
         bond.SetStereo(kinds.STEREOTRANS if is_trans else kinds.STEREOCIS)
+
+
+def plain_hydrogens(atom: Any) -> list[Any]:
+    """Those of its hydrogens that are atoms, and no isotopes."""
+    return [
+        each for each in atom.GetNeighbors() if each.GetAtomicNum() == 1 and not each.GetIsotope()
+    ]
 
 
 def _neighbours(atom: Any) -> list[int]:

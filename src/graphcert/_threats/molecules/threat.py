@@ -13,7 +13,8 @@ from graphcert._graphs.molecules.features import ELEMENTS
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats.budget import Budget, Sizes, normalised
 from graphcert._threats.molecules.edit import EDIT_KINDS, EditKind
-from graphcert._threats.molecules.patterns import SCAFFOLD, reaction, substructure
+from graphcert._threats.molecules.patterns import SCAFFOLD, substructure
+from graphcert._threats.molecules.reactions import reaction
 from graphcert._threats.molecules.variants import Editor
 from graphcert._threats.pairs.region import Noisy, checked_name
 from graphcert._threats.support import MOLECULE_EDIT

@@ -31,7 +31,6 @@ class Molecular(Model):
     takes_molecules = holds_the_gil = True
     _as_values = False
     _batching: Batching = "unknown"
-    _is_float32 = False
 
     def __init__(
         self,
@@ -79,9 +78,6 @@ class Molecular(Model):
             own = copy.copy(self)
             if not all(map(self._is_same_alone, probes)):
                 own._batching = "jumps"
-            own._is_float32 = any(
-                self(probe._cut(0, 1)).dtype == np.float32 for probe in probes[:1]
-            )
             yield own
 
     def _is_same_alone(self, probe: Samples) -> bool:
@@ -104,9 +100,6 @@ class Molecular(Model):
 
     def cutoff(self) -> float | None:
         return self.threshold
-
-    def in_own_precision(self, threshold: float) -> float:
-        return float(np.float32(threshold)) if self._is_float32 else threshold
 
     def with_threshold(self, threshold: float) -> Model:
         own = copy.copy(self)

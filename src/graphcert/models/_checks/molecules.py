@@ -1,5 +1,6 @@
 """Gets a model ready to answer for molecules, or refuses it."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -55,6 +56,7 @@ def ready_for_molecules(
     with ExitStack() as stack:
         with naming_graph(graphs, next(iter(probes), 0)):
             running = stack.enter_context(own.prepared_to_vote(list(probes.values()), device))
+            running = _knowing_its_precision(running, list(probes.values()))
         classifier, references = classify(running), []
         for index, probe in probes.items():
             with naming_graph(graphs, index), np.errstate(all="ignore"):
@@ -63,6 +65,15 @@ def ready_for_molecules(
         if problems:
             raise refusal(model, problems)
         yield classifier, lambda: references
+
+
+def _knowing_its_precision(model: Model, probes: Sequence[Molecules]) -> Model:
+    """Scores such as a forest's can tie with a threshold, and its rounding then decides."""
+    own = copy.copy(model)
+    for probe in probes[:1]:
+        kind = next(Classifier(model).outputs(probe._cut(0, 1))).dtype
+        own.precision = kind.type if kind in (np.float16, np.float32) else float
+    return own
 
 
 def _probe(graphs: Dataset, index: int, regions: Sequence[MoleculeEdits]) -> Molecules:

@@ -11,7 +11,8 @@ from graphcert._graphs.molecules.canonical import read, required_molecule
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.nodes import dense
 from graphcert._graphs.schema import fields
-from graphcert._threats.molecules.patterns import SCAFFOLD, matched, reaction
+from graphcert._threats.molecules.patterns import SCAFFOLD, matched
+from graphcert._threats.molecules.reactions import reaction
 from graphcert._threats.molecules.threat import MoleculeEdits
 from graphcert._threats.molecules.variants import Editor
 from graphcert.models._model import Model

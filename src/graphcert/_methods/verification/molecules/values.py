@@ -24,6 +24,8 @@ from graphcert.models._classifier import NAN, Classifier
 
 # For each output: above which it means the second class, if it stands for one.
 Cutoffs = Sequence[float | None]
+# The axes that are spent, the output, and -1 for the low end or 1 for the high.
+_End = tuple[tuple[int, ...], int, int]
 
 
 class ValueOutcome(NamedTuple):
@@ -50,24 +52,26 @@ class _ValueSearch(EditSearch):
         if (own := self._evaluator.own.scores) is None:
             raise GraphCertError(NAN)
         self._own, self._cutoffs = own, np.array(cutoffs, float)
-        # By the axes that are spent, the output, and -1 for the low end or 1 for the high.
-        self._ends: dict[tuple[tuple[int, ...], int, int], tuple[float, Variant]] = {}
+        self._ends: dict[_End, tuple[float, Variant]] = {}
         self._crossing: list[set[str]] = [set() for _ in cutoffs]
 
     def _run(self) -> "_ValueSearch":
-        """What will be shown as a counterexample is asked again, alone."""
+        """What may be shown as a counterexample is asked again, alone."""
         super()._run()
-        for column, cutoff in enumerate(self._cutoffs):
-            ends = sorted(
-                (e for key, e in self._ends.items() if key[1] == column), key=itemgetter(0)
-            )
-            if np.isnan(cutoff):
-                shown = ends[:1] + ends[-1:]
-            else:
-                shown = [end for end in ends if (end[0] > cutoff) != (self._own[column] > cutoff)]
-            for _, variant in shown:
-                self._evaluator.settled(variant.smiles)
+        for key in [key for column in range(len(self._cutoffs)) for key in self._shown(column)]:
+            if self._evaluator.settled(self._ends[key][1].smiles).scores is None:
+                self._obstacle, self._depth = "nan", min(self._depth, len(key[0]) - 1)
+        known = self._evaluator.known
+        self._ends = {k: e for k, e in self._ends.items() if known[e[1].smiles].scores is not None}
         return self
+
+    def _shown(self, column: int) -> list[_End]:
+        """The ends that cross its threshold; without one, the farthest for each number of edits."""
+        own = {key: value for key, (value, _) in self._ends.items() if key[1] == column}
+        if not np.isnan(cutoff := self._cutoffs[column]):
+            return [key for key in own if (own[key] > cutoff) != (self._own[column] > cutoff)]
+        nearest_first = sorted(own, key=lambda key: key[2] * own[key])
+        return list({(len(key[0]), key[2]): key for key in nearest_first}.values())
 
     def _note(self, variants: Sequence[Variant]) -> Array:
         for axes, same in groupby(sorted(variants, key=attrgetter("spent")), attrgetter("spent")):

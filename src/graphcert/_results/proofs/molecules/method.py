@@ -67,7 +67,7 @@ class EditVerification(Verification, stored_as="verification of edits"):
             tolerance=None if tolerance is None else probability(tolerance, "tolerance"),
             depth=values.flips_from(line["depth"]),
             safe=tuple(map(count_from, line["safe"])),
-            molecule=line["molecule"] and _attacked_from(line["molecule"]),
+            molecule=None if line["molecule"] is None else _attacked_from(line["molecule"]),
             form=MoleculeForm(*(each is True for each in line["form"])),
         )
         if proof.obstacle not in (None, *get_args(Obstacle)):
