@@ -280,6 +280,7 @@ def interval_legend(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list
     """What the figures of intervals are, and their floor."""
     found = [lead.meaning for lead in evaluation._leads if lead.meaning]
     floored = [lead for lead in evaluation._leads if evaluation._reading(lead, NO_ATTACK).floor]
+    is_moved = any(map(evaluation.runs[0]._method.threat.changes_nodes, budgets))
     if floored and evaluation.targets:
         found.append(
             "A task's floor is the better of a constant and an edge-blind model. "
@@ -289,9 +290,9 @@ def interval_legend(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list
         constant, edge_blind = (_mean_baseline(evaluation, floored[0], key) for key in BASELINES)
         found.append(
             f"The floor is the better of a constant ({constant}) and an edge-blind model "
-            f"({edge_blind}), which no edge flip moves."
+            f"({edge_blind}){'' if is_moved else ', which no edge flip moves'}."
         )
-    if floored and any(map(evaluation.runs[0]._method.threat.changes_nodes, budgets)):
+    if floored and is_moved:
         found.append(
             f"{_on_nodes(evaluation.runs[0])} move the edge-blind model too. The floor stays its "
             "unattacked figure, which errs against the certificates."
@@ -320,10 +321,12 @@ def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
         found += _gaps(evaluation, lead)
         if evaluation._reading(lead, NO_ATTACK).is_below_floor(lead):
             name = f"mean {lead.name}" if evaluation.targets else lead.name
-            found.append(
-                f"Even without an attack, the {name} is {short_of_floor(lead)}, so a model that "
-                f"ignores the edges is the better defence. {evaluation.runs[0]._description.remedy}"
-            )
+            first = evaluation.runs[0]
+            advice = ", so a model that ignores the edges is the better defence. "
+            advice += first._description.remedy
+            if any(map(first._method.threat.changes_nodes, budgets)):
+                advice = ", which this attack can move too."
+            found.append(f"Even without an attack, the {name} is {short_of_floor(lead)}{advice}")
     return found
 
 

@@ -1,5 +1,6 @@
 """What the rest of the package needs of a base classifier."""
 
+import copy
 import math
 import numbers
 from abc import ABC, abstractmethod
@@ -187,6 +188,26 @@ def is_trusted(model: Model) -> bool:
 def may_read_edge_features(model: Model) -> bool:
     """A user's subclass may, whatever the class that it inherits from says."""
     return model._reads_edge_features or not is_trusted(model)
+
+
+class Thresholded(Model):
+    """An adapter whose one column of scores is a class by its `threshold`, or else a value."""
+
+    threshold: float | None
+    _as_values = False
+
+    def for_values(self) -> Model:
+        own = copy.copy(self)
+        own._as_values = True
+        return own
+
+    def cutoff(self) -> float | None:
+        return self.threshold
+
+    def with_threshold(self, threshold: float) -> Model:
+        own = copy.copy(self)
+        own.threshold = checked_threshold(threshold)
+        return own
 
 
 def checked_threshold(threshold: Any) -> float | None:

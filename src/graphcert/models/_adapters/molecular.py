@@ -13,10 +13,10 @@ from graphcert._noise.samples import Samples, chunks
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array
 from graphcert.models._classifier import as_rows
-from graphcert.models._model import Batching, Model, checked_threshold
+from graphcert.models._model import Batching, Model, Thresholded, checked_threshold
 
 
-class Molecular(Model):
+class Molecular(Thresholded):
     """A function of molecules, such as a forest on fingerprints. It is verified against
     `MoleculeEdits`, and always gets the canonical molecule.
 
@@ -29,7 +29,6 @@ class Molecular(Model):
     """
 
     takes_molecules = holds_the_gil = True
-    _as_values = False
     _batching: Batching = "unknown"
 
     def __init__(
@@ -92,19 +91,6 @@ class Molecular(Model):
 
     def own_scores(self, row: Array) -> Array:
         return row if self.threshold is None or self._as_values else row[1:]
-
-    def for_values(self) -> Model:
-        own = copy.copy(self)
-        own._as_values = True
-        return own
-
-    def cutoff(self) -> float | None:
-        return self.threshold
-
-    def with_threshold(self, threshold: float) -> Model:
-        own = copy.copy(self)
-        own.threshold = checked_threshold(threshold)
-        return own
 
     def __repr__(self) -> str:
         threshold = "" if self.threshold is None else f", threshold={self.threshold:g}"

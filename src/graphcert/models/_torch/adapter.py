@@ -30,7 +30,7 @@ from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._types import Array, Label
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._digest import Digester
-from graphcert.models._model import Batching, Model, checked_threshold
+from graphcert.models._model import Batching, Model, Thresholded, checked_threshold
 from graphcert.models._torch import inspection, layout
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
@@ -41,7 +41,7 @@ from graphcert.models._torch.state import State, cached_state
 from graphcert.models._torch.trace import Unsupported
 
 
-class PyG(Model):
+class PyG(Thresholded):
     """A module that gives a row of scores for each graph, or for `certify_nodes` one for each
     node. It is left as it was found.
 
@@ -75,7 +75,7 @@ class PyG(Model):
     arguments: Arguments | None = None
     edge_labels: tuple[Label, ...] | Literal[False] | None = None
     featurize: Callable[[str], Any] | None = None
-    _per_node = _as_values = _trusts_batches = False
+    _per_node = _trusts_batches = False
     _settled: Schema | None = None
 
     def __init__(
@@ -135,19 +135,6 @@ class PyG(Model):
     def for_nodes(self) -> Model:
         own = copy.copy(self)
         own._per_node = True
-        return own
-
-    def for_values(self) -> Model:
-        own = copy.copy(self)
-        own._as_values = True
-        return own
-
-    def cutoff(self) -> float | None:
-        return self.threshold
-
-    def with_threshold(self, threshold: float) -> Model:
-        own = copy.copy(self)
-        own.threshold = checked_threshold(threshold)
         return own
 
     def settled(self, schema: Schema, *, batched: bool = False) -> "PyG":
