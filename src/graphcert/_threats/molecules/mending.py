@@ -22,18 +22,23 @@ _MOST_MOVED_HYDROGENS = 4
 
 def mended(raw: Any, molecule: Any, stated: Stated) -> list[tuple["Draft", Any]]:
     """The valid readings of one product, each with its sanitised molecule."""
-    drafts = [Draft(raw, molecule, stated, saturates=True)]
-    # Rules also write C for an atom that can only stay aromatic.
-    drafts += [Draft(raw, molecule, stated, saturates=False)] if drafts[0].has_saturated else []
-    for count in range(_MOST_MOVED_HYDROGENS + 1):
-        for draft in drafts:
-            if found := [(draft, made) for made in draft.valid(count)]:
-                return found
-    return []
+    saturated = Draft(raw, molecule, stated, saturates=True)
+    found = _valid(saturated)
+    if not saturated.leaving:
+        return found
+    # C, or a single bond, may also stand for a Kekulé form of a ring that stays aromatic.
+    others = _valid(Draft(raw, molecule, stated, saturates=False))
+    return found + [(own, made) for own, made in others if not found or own.stays_aromatic(made)]
+
+
+def _valid(draft: "Draft") -> list[tuple["Draft", Any]]:
+    """With the fewest hydrogens moved."""
+    each = ([(draft, made) for made in draft.valid(n)] for n in range(_MOST_MOVED_HYDROGENS + 1))
+    return next(filter(None, each), [])
 
 
 class Draft:
-    """With `saturates`, an atom that the rule calls aliphatic keeps no aromatic bond."""
+    """With `saturates`, the atoms that are `leaving` keep no aromatic bond."""
 
     def __init__(self, raw: Any, molecule: Any, stated: Stated, *, saturates: bool) -> None:
         self._molecule, self._stated, self._count = molecule, stated, molecule.GetNumAtoms()
@@ -48,9 +53,10 @@ class Draft:
         }
         # The atoms whose stereochemistry the rule changes.
         self.turned: list[int] = []
-        self.has_saturated = False
         self._made = chem().RWMol(self._with_other_parts(raw))
         self._restore_atoms()
+        # By their numbers: aromatic atoms that the rule calls aliphatic, or takes such a bond from.
+        self.leaving = self._leaving()
         self._restore_bonds(saturates)
         self._recount()
         self._made.UpdatePropertyCache(strict=False)
@@ -74,6 +80,10 @@ class Draft:
             if is_sanitised(made) and not made.HasSubstructMatch(substructure("*:!@*")):
                 yield made
 
+    def stays_aromatic(self, made: Any) -> bool:
+        places = (atom.GetIdx() for number, _, atom in self._mapped() if number in self.leaving)
+        return all(made.GetAtomWithIdx(place).GetIsAromatic() for place in places)
+
     def _with_other_parts(self, raw: Any) -> Any:
         """RDKit drops the parts of a salt that a rule does not match."""
         places: list[tuple[int, ...]] = []
@@ -89,12 +99,12 @@ class Draft:
             atom = self._made.GetAtomWithIdx(self.sources.index(source))
             yield number, self._molecule.GetAtomWithIdx(source), atom
 
-    def _old_bonds(self) -> Iterator[tuple[frozenset[int | None], Any, Any]]:
-        """The same for each bond that was there, with the numbers of its ends."""
+    def _old_bonds(self) -> Iterator[tuple[frozenset[int], Any, Any]]:
+        """The same for each bond that was there. An end outside the rule has the number -1."""
         for bond in map(self._made.GetBondWithIdx, range(self._made.GetNumBonds())):
             ends = self.sources[bond.GetBeginAtomIdx()], self.sources[bond.GetEndAtomIdx()]
             if max(ends) < self._count and (old := self._molecule.GetBondBetweenAtoms(*ends)):
-                yield frozenset(map(self.numbers.get, ends)), old, bond
+                yield frozenset(self.numbers.get(end, -1) for end in ends), old, bond
 
     def _restore_atoms(self) -> None:
         for number, old, atom in self._mapped():
@@ -104,13 +114,25 @@ class Draft:
                 atom.SetIsotope(old.GetIsotope())
                 atom.SetIsAromatic(old.GetIsAromatic())
 
-    def _restore_bonds(self, saturates: bool) -> None:
-        # The atoms that the rule makes aromatic, or aliphatic.
-        turning = {
-            number
-            for number, old, _ in self._mapped()
-            if self._stated.aromatic.get(number) == (not old.GetIsAromatic())
+    def _leaving(self) -> set[int]:
+        found = {
+            n for n, old, _ in self._mapped() if old.GetIsAromatic() and n in self._stated.aromatic
         }
+        for (first, old, atom), (second, other, end) in combinations(self._mapped(), 2):
+            was = self._molecule.GetBondBetweenAtoms(old.GetIdx(), other.GetIdx())
+            if was and was.GetIsAromatic() and {first, second} not in self._stated.same_bonds:
+                now = self._made.GetBondBetweenAtoms(atom.GetIdx(), end.GetIdx())
+                found |= set() if now and now.GetIsAromatic() else {first, second}
+        return {number for number in found if not self._stated.aromatic.get(number)}
+
+    def _restore_bonds(self, saturates: bool) -> None:
+        # The atoms that become aromatic, or aliphatic.
+        turning = set()
+        for number, old, atom in self._mapped():
+            is_called = self._stated.aromatic.get(number) == (not old.GetIsAromatic())
+            if is_called or (saturates and number in self.leaving):
+                turning.add(number)
+                atom.SetIsAromatic(not old.GetIsAromatic())
         for numbers, old, bond in self._old_bonds():
             if turning.isdisjoint(numbers):
                 if numbers in self._stated.same_bonds:
@@ -121,7 +143,6 @@ class Draft:
             elif saturates and old.GetIsAromatic() and numbers not in self._stated.bonds:
                 bond.SetBondType(chem().BondType.SINGLE)
                 bond.SetIsAromatic(False)
-                self.has_saturated = True
 
     def _recount(self) -> None:
         """The hydrogens of the atoms that change, unless the rule counts them."""
@@ -139,6 +160,13 @@ class Draft:
             else:
                 atom.SetNumExplicitHs(old.GetNumExplicitHs())
                 atom.SetNoImplicit(old.GetNoImplicit())
+        for source, atom in zip(self.sources, atoms_of(self._made), strict=True):
+            is_bystander = source < self._count and source not in self.numbers
+            if (
+                is_bystander
+                and atom.GetDegree() < self._molecule.GetAtomWithIdx(source).GetDegree()
+            ):
+                recount_hydrogens(atom)
         for hydrogen in sorted(set(gone), reverse=True):
             self._made.RemoveAtom(hydrogen)
             self.numbers.pop(self.sources.pop(hydrogen), None)

@@ -17,7 +17,8 @@ _ONE_BOND = re.compile(r"(([-=#:/\\]|->|<-)(&!?@)?)?")
 # RDKit's `molInversionFlag`, where both sides give an atom a handedness.
 _INVERTS = {1: True, 2: False}
 
-Ends = frozenset[int | None]
+# The numbers of a bond's atoms; 0 for one that has none.
+Ends = frozenset[int]
 
 
 class Stated(NamedTuple):
@@ -32,6 +33,7 @@ class Stated(NamedTuple):
     aromatic: dict[int, bool]
     # Of the atoms with a handedness: whether it is inverted, or None if it is spelt out.
     inverts: dict[int, bool | None]
+    # The double bonds whose geometry differs between the sides.
     geometry: set[Ends]
 
 
@@ -65,6 +67,16 @@ def reaction(smarts: str) -> Any:
             f"The product of the rule {smarts!r} has {vague[0]!r}, which leaves open what to make. "
             "Name one element, count of hydrogens or bond, or write it just as the reactant does."
         )
+    if _leaves_aromaticity_open(*sides):
+        raise GraphCertError(
+            f"The rule {smarts!r} leaves open whether a ring stays aromatic. In the product, write "
+            "its atoms as c and n if it does, and as C and N if it does not."
+        )
+    if _has_loose_handedness(*sides):
+        raise GraphCertError(
+            f"In the rule {smarts!r} a stereocentre has several neighbours without a number, so it "
+            "is not known which becomes which. Number them, as in [N:2][C@H:1]([C:3])[C:4]."
+        )
     rule.GetSubstructParams().maxRecursiveMatches = ALL
     return rule
 
@@ -74,21 +86,39 @@ def stated(smarts: str) -> Stated:
     sides = reaction(smarts).GetReactantTemplate(0), reaction(smarts).GetProductTemplate(0)
     before, after = map(_mapped, sides)
     same_atoms, same_bonds = _alike(*sides)
-    queries = {n: atom.DescribeQuery() for n, atom in after.items() if n not in same_atoms}
     return Stated(
         same_atoms,
         same_bonds,
         set(map(_ends, sides[1].GetBonds())),
         {n for n, a in after.items() if a.HasProp("_QueryHCount") and not _is_choice(a)},
-        {n: False for n, query in queries.items() if _ALIPHATIC.search(query)}
-        | {n: True for n, query in queries.items() if _AROMATIC.search(query)},
+        _aromatic(sides[1]),
         {
             n: _inverts(before[n], after[n])
             for n in before.keys() & after.keys()
             if before[n].GetChiralTag() or after[n].GetChiralTag()
         },
-        {_ends(bond) for side in sides for bond in side.GetBonds() if bond.GetStereo()},
+        {ends for ends, _, _ in _geometries(sides[0]) ^ _geometries(sides[1])},
     )
+
+
+def _aromatic(side: Any) -> dict[int, bool]:
+    """Whether an atom is, if its query says."""
+    queries = {n: atom.DescribeQuery() for n, atom in _mapped(side).items() if not _is_choice(atom)}
+    aliphatic = {n: False for n, query in queries.items() if _ALIPHATIC.search(query)}
+    return aliphatic | {n: True for n, query in queries.items() if _AROMATIC.search(query)}
+
+
+def _leaves_aromaticity_open(reactant: Any, product: Any) -> bool:
+    """As [c:1][c:2]>>[#6:1][#6:2] does, in which no bond tells either."""
+    was, said = _aromatic(reactant), _aromatic(product)
+    aromatic = {
+        _ends(bond)
+        for bond in reactant.GetBonds()
+        if bond.GetSmarts() == ":" or (not bond.GetSmarts() and all(map(was.get, _ends(bond))))
+    }
+    now = {_ends(b): b.GetSmarts() for b in product.GetBonds() if _ends(b) in aromatic}
+    is_open = any(not text and ends.isdisjoint({0, *said}) for ends, text in now.items())
+    return is_open and {"-", "="}.isdisjoint(now.values())
 
 
 def _inverts(before: Any, after: Any) -> bool | None:
@@ -99,18 +129,37 @@ def _inverts(before: Any, after: Any) -> bool | None:
 
 
 def _alike(reactant: Any, product: Any) -> tuple[set[int], set[Ends]]:
-    atoms, bonds = zip(
-        *(
-            (
-                {(number, atom.GetSmarts()) for number, atom in _mapped(side).items()},
-                {(_ends(bond), bond.GetSmarts()) for bond in side.GetBonds()},
-            )
-            for side in (reactant, product)
-        ),
-        strict=True,
+    before, after = _mapped(reactant), _mapped(product)
+    atoms = {n for n in before.keys() & after.keys() if _repeats(before[n], after[n])}
+    old, new = (
+        {(_ends(b), b.GetSmarts()) for b in side.GetBonds()} for side in (reactant, product)
     )
-    same_bonds = {ends for ends, _ in bonds[0] & bonds[1] if 0 not in ends}
-    return {number for number, _ in atoms[0] & atoms[1]}, same_bonds
+    return atoms, {ends for ends, _ in old & new if 0 not in ends}
+
+
+def _repeats(before: Any, after: Any) -> bool:
+    """The whole atom, or its list of elements without the conditions, as [N,O] of [N,O;!H0]."""
+    old, new = (atom.GetSmarts()[1:].rpartition(":")[0] for atom in (before, after))
+    return old == new or ("," in new and {*old.partition(";")[0].split(",")} == {*new.split(",")})
+
+
+def _geometries(side: Any) -> set[tuple[Ends, Any, frozenset[int]]]:
+    def numbers(bond: Any) -> frozenset[int]:
+        return frozenset(side.GetAtomWithIdx(a).GetAtomMapNum() for a in bond.GetStereoAtoms())
+
+    return {(_ends(b), b.GetStereo(), numbers(b)) for b in side.GetBonds() if b.GetStereo()}
+
+
+def _has_loose_handedness(reactant: Any, product: Any) -> bool:
+    """RDKit then pairs the neighbours by their order in the molecule, and may invert a centre."""
+    before, after = _mapped(reactant), _mapped(product)
+    both = ((before[n], after[n]) for n in before.keys() & after.keys())
+    return any(
+        sum(not other.GetAtomMapNum() for other in atom.GetNeighbors()) > 1
+        for pair in both
+        if all(atom.GetChiralTag() for atom in pair)
+        for atom in pair
+    )
 
 
 def _vague_parts(reactant: Any, product: Any) -> list[str]:
