@@ -171,7 +171,11 @@ def as_rows(output: Any, count: int) -> Array:
             rows = column(output)
         else:
             rows = np.array([column(row) for row in output])
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
+        if hasattr(output, "dtype"):
+            raise GraphCertError(
+                f"NumPy cannot read the model's scores: {error}. Return dense ones as float32."
+            ) from None
         rows = np.array(None)
     if rows.ndim not in (1, 2) or len(rows) != count or isinstance(output, str | dict | set):
         raise GraphCertError(

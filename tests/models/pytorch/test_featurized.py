@@ -77,6 +77,12 @@ def test_data_from_smiles_needs_its_function(tmp_path):
     assert not verified.certify(graphs[1], budget={"edits.swap": 1}).anchored
 
 
+def test_scores_that_numpy_lacks_a_type_for_are_refused(tmp_path):
+    model = models.Molecular(lambda given: torch.zeros((len(given), 2), dtype=torch.bfloat16))
+    with pytest.raises(GraphCertError, match=r"BFloat16.*as float32"):
+        Verified(model).predict(molecules(tmp_path, SOME[:1]))
+
+
 def test_another_function_makes_another_model(tmp_path):
     graphs, out = molecules(tmp_path, SOME[:1]), tmp_path / "run"
     Verified(models.PyG(GINE(), featurize=from_smiles)).certify(graphs, budget=ONE, out=out)
