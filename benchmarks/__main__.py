@@ -10,17 +10,8 @@ import joblib
 
 SUITES = [
     *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "swaps", "nodes"),
-    *(
-        "verifying",
-        "tables",
-        "molecules",
-        "tasks",
-        "scaling",
-        "memory",
-        "loading",
-        "formats",
-        "accuracy",
-    ),
+    *("verifying", "tables", "molecules", "tasks", "scaling", "memory", "loading", "formats"),
+    "accuracy",
 ]
 
 

@@ -13,7 +13,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.measure import Row, in_turns, seconds
+from benchmarks.measure import Row, in_turns
 from graphcert import Dataset, Run, Verified, defend, load, models
 
 ONE = {"edits": 1}
@@ -79,13 +79,18 @@ def speed(data: Path) -> Iterator[Row]:
     certify = partial(Verified(models.Molecular(scores)).certify, budget=ONE)
     ours, plain = in_turns(partial(certify, graphs), partial(plain_loop, scores, smiles), turns=2)
     name = "Edits: a forest on all of BBBP, against a plain loop"
-    yield Row(name, f"{ours:.0f} s", f"{plain:.0f} s", plain / ours, "≥ 1.7")
-    few = list(graphs[::20])
-    many, some = (seconds(partial(certify, each, workers=1), 1) for each in (few * 10, few))
+    yield Row(name, f"{ours:.0f} s", f"{plain:.0f} s", plain / ours, ">= 1.7")
+
+
+def scaling(data: Path) -> Iterator[Row]:
+    graphs = load(data / "BBBP.csv")
+    classifier, few = Verified(models.Molecular(forest_of(graphs[::4]))), list(graphs[::40])
+    certify = partial(classifier.certify, budget=ONE, workers=1)
+    many, some = in_turns(partial(certify, few * 10), partial(certify, few), turns=2)
     name = "Edits: ten times the molecules"
-    yield Row(name, f"{many:.0f} s", f"{some:.1f} s", many / some, "≤ 12")
+    yield Row(name, f"{many:.0f} s", f"{some:.1f} s", many / some, "<= 12")
     many, some = (_megabytes(data, copies) for copies in (10, 1))
-    yield Row(f"{name}, peak memory", f"{many:.0f} MB", f"{some:.0f} MB", many / some, "≈ 1")
+    yield Row(f"{name}, peak memory", f"{many:.0f} MB", f"{some:.0f} MB", many / some, "about 1")
 
 
 def _megabytes(data: Path, copies: int) -> float:
@@ -108,7 +113,7 @@ def accuracy(data: Path) -> Iterator[Row]:
         Verified(models.Molecular(forest_of(train))).certify(test, budget=ONE, baselines=train)
         for train, test in splits
     ]
-    for balanced, target in ((False, "≥ 0.84"), (True, "≥ 0.70")):
+    for balanced, target in ((False, ">= 0.84"), (True, ">= 0.70")):
         runs = [
             defend(train, budget=ONE, balanced=balanced).certify(test) for train, test in splits
         ]
@@ -137,14 +142,13 @@ def error(data: Path) -> Iterator[Row]:
 
 def rows(data: Path) -> Iterator[Row]:
     yield from speed(data)
+    yield from scaling(data)
     yield from accuracy(data)
     yield from error(data)
 
 
 if __name__ == "__main__":
-    import resource
-
     every = load(Path(sys.argv[1]) / "BBBP.csv")
     classifier = Verified(models.Molecular(forest_of(every[::4])))
     classifier.certify(list(every[::40]) * int(sys.argv[2]), budget=ONE, workers=1)
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    print(int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024)
