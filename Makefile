@@ -10,13 +10,16 @@ EXTRAS := torch,chem,parquet,grakel,dask,tune,dev
 # Python compiles what the tests import, once. pip would compile far more, on one core.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick chromium lint docs fuzz bench paper dist test-install test-lowest
+.PHONY: demo test pytest quick chromium lint docs fuzz bench paper dist test-install test-lowest
 
 demo: .venv/core
 	$(BIN)/graphcert demo
 
 test:
-	$(MAKE) --no-print-directory -j 2 chromium lint docs
+	$(MAKE) --no-print-directory -j 2 chromium .venv/all
+	$(MAKE) --no-print-directory -j 2 pytest lint docs
+
+pytest: .venv/all
 	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: .venv/all

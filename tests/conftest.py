@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from graphcert import load
 from graphcert._cli import main
 from graphcert.models._floor import edge_blind
+from graphcert.models._learning import forest
 
 # Tests run side by side, and spinning OpenMP threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -43,11 +44,13 @@ def no_downloads(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def small_floor_on_toy_data(request, monkeypatch):
-    """Many tests train a floor in passing. Real data, pinned results and the models' own tests get
-    all of its trees."""
-    if "data" not in request.fixturenames and not {"models", "pinned"} & {*request.path.parts}:
+def small_forests_on_toy_data(request, monkeypatch):
+    """Many tests train a floor or a forest in passing. Real data, pinned results and their own
+    tests get all the trees."""
+    is_real = "data" in request.fixturenames and "cli" not in request.fixturenames
+    if not is_real and not {"floor", "kernels", "robust", "pinned"} & {*request.path.parts}:
         monkeypatch.setattr(edge_blind, "_TREES", 10)
+        monkeypatch.setattr(forest, "_TREES", 32)
 
 
 @pytest.fixture(scope="session")

@@ -12,32 +12,44 @@ import graphcert
 
 pytestmark = pytest.mark.slow
 
-DEMO = """
+COUNTING = """
 from numba.core import event
-from graphcert._cli import app
+import graphcert, graphcert._cli
 with event.install_recorder("numba:compile") as recorder:
-    app(["demo"], standalone_mode=False)
+    {}
 print(len(recorder.buffer))
 """
 
 
-def test_a_second_demo_from_a_read_only_install_compiles_nothing(tmp_path):
-    package = tmp_path / "site/graphcert"
+def compilations(code, site):
+    home = {name: str(site.parent / "home") for name in ("HOME", "XDG_CACHE_HOME")}
+    env = {**os.environ, **home, "PYTHONPATH": str(site)}
+    env.pop("NUMBA_CACHE_DIR", None)
+    command = [sys.executable, "-c", COUNTING.format(code)]
+    return int(subprocess.check_output(command, cwd=site.parent, env=env).split()[-1])
+
+
+def installed(site, *left_out):
     source = Path(graphcert.__file__).parent
-    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+    return shutil.copytree(source, site / "graphcert", ignore=shutil.ignore_patterns(*left_out))
+
+
+def test_a_second_demo_compiles_nothing(tmp_path):
+    """The first starts from what other tests have compiled, in a copy that they cannot change."""
+    installed(site := tmp_path / "site", "*.tmp*", "*.pyc.*")
+    demo = 'graphcert._cli.app(["demo"], standalone_mode=False)'
+    compilations(demo, site)
+    assert compilations(demo, site) == 0
+
+
+def test_a_read_only_install_compiles_once(tmp_path):
+    package = installed(site := tmp_path / "site", "__pycache__")
     # Permissions do not stop root; a file in the cache folder's place stops everyone.
     for folder in {file.parent for file in package.rglob("*.py")}:
         (folder / "__pycache__").touch()
-    home = {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
-    env = {**os.environ, **home, "PYTHONPATH": str(package.parent)}
-    env.pop("NUMBA_CACHE_DIR", None)
-
-    def compilations():
-        out = subprocess.check_output([sys.executable, "-c", DEMO], cwd=tmp_path, env=env)
-        return int(out.split()[-1])
-
-    assert compilations() > 0
-    assert compilations() == 0
+    code = "from graphcert.models._classifier import _winners, np; _winners(np.eye(2))"
+    assert compilations(code, site) > 0
+    assert compilations(code, site) == 0
 
 
 SORTING = """

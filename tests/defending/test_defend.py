@@ -186,6 +186,8 @@ def test_it_needs_no_extra():
     program = """
 import sys
 from graphcert import datasets, defend
+from graphcert.models._floor import edge_blind
+edge_blind._TREES = 10
 task = datasets.motifs(train=30, validation=0, test=4)
 run = defend(task.train).certify(task.test, baselines=None)
 print(run.certified_accuracy(1), *{"torch", "optuna", "rdkit", "distributed"} & set(sys.modules))

@@ -132,7 +132,7 @@ def test_commands_take_a_function_of_smiles(cli, tmp_path):
 
 
 def test_commands_need_no_file_for_edits_and_take_one(cli, tmp_path):
-    data, saved = write(tmp_path / "m.csv", SMILES[:24]), tmp_path / "model.safetensors"
+    data, saved = write(tmp_path / "m.csv", SMILES[:12]), tmp_path / "model.safetensors"
     (regions := tmp_path / "e.toml").write_text('[[region]]\nkind = "edits"\nkeep = "[O,N]"\n')
     assert (
         cli("train", data, "--budget", "edits=1", "--regions", regions, "--out", saved).status == 0

@@ -26,6 +26,7 @@ import graphcert
 from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified, models, pairs
 from graphcert._cli import main
 from graphcert._results.tally import Clock
+from graphcert.models._floor import edge_blind
 from tests.builders import communities, random_graph, write_npz, write_tu
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -277,8 +278,10 @@ def of_experiment(task, proof):
     }[task]
     options = {"smoothing": "--samples 300", "partition": "--parts 3", "verification": ""}[proof]
     line = f"certify {data} --method {proof} {options} --budget 1 --seed 0 --workers 1 --out run"
-    for name, each in {"text": line, "json": f"{line} --json", "verify": "verify run"}.items():
-        yield name, re.sub(r"(\.\d{4})\d+", r"\1", command(*each.split()))
+    # The floor is the same under each proof, so one pins it with all its trees.
+    with mock.patch.object(edge_blind, "_TREES", edge_blind._TREES if proof == "partition" else 10):
+        for name, each in {"text": line, "json": f"{line} --json", "verify": "verify run"}.items():
+            yield name, re.sub(r"(\.\d{4})\d+", r"\1", command(*each.split()))
 
 
 def of_training():
