@@ -188,7 +188,7 @@ def method_to_train(
     from graphcert.models._robust.for_budget import ForBudget
 
     named = _named_regions(found, read_regions(regions), [budget or {}])
-    if budget is None and _takes_molecules(found) and noise is None:
+    if budget is None and found.takes_molecules and noise is None:
         return _Verification(named)
     if budget is None:
         if regions is not None:
@@ -260,10 +260,6 @@ def _own_method(found: Found) -> type[MethodChoice] | None:
     return None if found.classifier is None else CHOICES[found.classifier._method_name]
 
 
-def _takes_molecules(found: Found) -> bool:
-    return getattr(found.model, "takes_molecules", False) is True
-
-
 def _named_regions(
     found: Found, given: "Noise | None", budgets: "Sequence[Quotas]"
 ) -> "Noise | None":
@@ -273,7 +269,7 @@ def _named_regions(
     own = found.classifier and found.classifier._regions._threat
     if given is not None or (own and (own.of_molecules or "edits" in own.keys)):
         return given
-    is_of_edits = _takes_molecules(found) or any(map(names_edits, budgets))
+    is_of_edits = found.takes_molecules or any(map(names_edits, budgets))
     return graphcert.Noise([graphcert.MoleculeEdits()]) if is_of_edits else None
 
 

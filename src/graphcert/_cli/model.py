@@ -88,6 +88,10 @@ class Found(NamedTuple):
             )
         return self._with_model(model)
 
+    @property
+    def takes_molecules(self) -> bool:
+        return getattr(self.model, "takes_molecules", False) is True
+
     def of_molecules(self, takes: str | None, featurize: str | None) -> "Found":
         """--takes and --featurize."""
         from graphcert import models

@@ -96,8 +96,7 @@ def train(
     if asked.has_intervals and asked.names is None:
         asked = resolve(None, found.model, dataset).task
     if flips is not None:  # Of the two that learn from edits, WL learns only classes.
-        learns_values = getattr(found.model, "takes_molecules", False)
-        support.require(support.TRAINING, asked, threat if learns_values else None, flips)
+        support.require(support.TRAINING, asked, threat if found.takes_molecules else None, flips)
     dataset = data_for(asked, found.model, dataset, per_class, seed)
     (pair,) = pairs_of(asked, dataset, how, seed, share=test)
     untrained = choice.classifier(found)

@@ -129,9 +129,7 @@ class Engine:
         dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
         if dask is not None and isinstance(self.executor, dask.Client):
             return cluster_workers(self.executor, worker)
-        if (self.workers, self.executor) == (
-            None,
-            None,
-        ) and worker.classifier.model.takes_molecules:
+        is_left_to_us = self.workers is None and self.executor is None
+        if is_left_to_us and worker.classifier.model.takes_molecules:
             return processes_once_they_pay(worker, jobs)
         return local_workers(worker, self.workers, self.executor)

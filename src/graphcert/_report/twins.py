@@ -22,9 +22,8 @@ def twin_svgs(molecule: Attacked, edited: Sequence[Counterexample]) -> list[str]
         rdDepictor.Compute2DCoords(parent)
         twins = [_twin(parent, place, found) for found in edited]
         # The numbers by which the captions name atoms.
-        for atom in {a for found in edited for edit in edits_of(found) for a in edit.site} & {
-            *place
-        }:
+        named = {atom for found in edited for edit in edits_of(found) for atom in edit.site}
+        for atom in named & place.keys():
             parent.GetAtomWithIdx(place[atom]).SetProp("atomNote", str(atom))
         return [_svg(parent, _shades(molecule.harm)), *twins]
 

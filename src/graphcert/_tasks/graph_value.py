@@ -26,7 +26,7 @@ from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier, RequiredOutputs
 from graphcert.models._floor.baselines import value_baselines
 from graphcert.models._floor.scoring import ACCURACY, AUC, BALANCED, ERROR, ByFigure
-from graphcert.models._model import Model
+from graphcert.models._model import Model, checked_threshold
 
 
 @dataclass(frozen=True)
@@ -168,10 +168,7 @@ class SeveralTargets(GraphValue):
     _each: Sequence[GraphValue]
 
     def __init__(self, threshold: float | None = None, each: Sequence[GraphValue] = ()) -> None:
-        if threshold is not None and not (
-            isinstance(threshold, numbers.Real) and math.isfinite(threshold)
-        ):
-            raise GraphCertError(f"threshold must be a number, such as 0.5; got {threshold!r}.")
+        checked_threshold(threshold)
         needs_own = threshold is None and any(task.classes for task in each)
         names = tuple(str(task.target) for task in each)
         super().__init__(outputs=RequiredOutputs(names, needs_threshold=needs_own))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -71,7 +71,8 @@ def settled(first: Canonical, *, is_sure: bool = False) -> tuple[Canonical, Any]
         if molecule is None or len(seen) == _MOST_ROUNDS:
             return None
         if molecule.GetNumAtoms() < len(first.atoms):  # A hydrogen no longer fixes any geometry.
-            first = first._replace(atoms=_heavy(parsed(first.smiles), first.atoms)[1])
+            _, left = reduced(parsed(first.smiles), first.atoms, chem().RemoveHs)
+            first = first._replace(atoms=left)
         seen[first.smiles] = first, molecule
         if is_sure or chem().MolToSmiles(molecule) == first.smiles:
             break
@@ -127,7 +128,7 @@ def _read(text: str, with_hydrogens: bool) -> _Read | None:
     with quietly():
         if (listed := parsed(text)) is None or not listed.GetNumAtoms():
             return None
-        heavy, places = _heavy(listed, range(listed.GetNumAtoms()))
+        heavy, places = reduced(listed, range(listed.GetNumAtoms()), chem().RemoveHs)
         nodes = chem().AddHs(listed) if with_hydrogens else heavy
         elements, bonds = elements_of(nodes), bonds_of(nodes)
         for atom in atoms_of(heavy):
@@ -137,9 +138,11 @@ def _read(text: str, with_hydrogens: bool) -> _Read | None:
     return found and _Read(found[0], elements, bonds[np.lexsort(bonds.T[1::-1])])
 
 
-def _heavy(molecule: Any, numbers: Sequence[int]) -> tuple[Any, tuple[int, ...]]:
-    """Without its plain hydrogens, and the numbers of the atoms that are left."""
+def reduced(
+    molecule: Any, numbers: Sequence[int], reduce: Callable[[Any], Any]
+) -> tuple[Any, tuple[int, ...]]:
+    """What one of RDKit's functions leaves of it, and the numbers of those atoms."""
     for atom, number in zip(atoms_of(molecule), numbers, strict=True):
         atom.SetIntProp(_PLACE, number)
-    heavy = chem().RemoveHs(molecule)
-    return heavy, tuple(atom.GetIntProp(_PLACE) for atom in atoms_of(heavy))
+    left = reduce(molecule)
+    return left, tuple(atom.GetIntProp(_PLACE) for atom in atoms_of(left))

@@ -18,6 +18,7 @@ ELEMENTS = np.array(
     )
 )
 BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+OGB_ATOM_COLUMNS = 9
 # A bond's type, its stereochemistry, and whether it is conjugated.
 OGB_BOND_COLUMNS = 3
 _STEREO = ("STEREONONE", "STEREOZ", "STEREOE", "STEREOCIS", "STEREOTRANS")

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived, Vocabulary
-from graphcert._graphs.molecules.features import ELEMENTS, OGB_BOND_COLUMNS
+from graphcert._graphs.molecules.features import ELEMENTS, OGB_ATOM_COLUMNS, OGB_BOND_COLUMNS
 from graphcert._graphs.targets import numbered
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
@@ -25,7 +25,6 @@ from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
-_ATOM_COLUMNS = 9
 _BONDS = Vocabulary(edge_values=tuple(product(range(5), range(6), range(2))))
 
 
@@ -108,7 +107,7 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
 def _holds_atoms(
     features: Array | None, bonds: Array | None, mapping: File | None, where: str
 ) -> bool:
-    if features is None or features.shape[1] != _ATOM_COLUMNS or features.dtype.kind != "i":
+    if features is None or features.shape[1] != OGB_ATOM_COLUMNS or features.dtype.kind != "i":
         return False
     if not ((features[:, 0] >= 0) & (features[:, 0] < len(ELEMENTS))).all():
         return False

@@ -5,11 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.molecules.canonical import chem, quietly
-from graphcert._graphs.molecules.features import atoms_of
+from graphcert._graphs.molecules.canonical import chem, quietly, reduced
 
 SCAFFOLD = "scaffold"
-_PLACE = "graphcert.place"
 # RDKit stops at 1,000 matches unless it is told otherwise.
 ALL = 0
 
@@ -42,10 +40,8 @@ def matched(molecule: Any, patterns: Iterable[str]) -> set[int]:
 
 def _scaffold(molecule: Any) -> set[int]:
     """Bemis and Murcko's: the rings, what links them, and the atoms doubly bonded to those."""
-    numbered = chem().Mol(molecule)
-    for atom in atoms_of(numbered):
-        atom.SetIntProp(_PLACE, atom.GetIdx())
-    return {atom.GetIntProp(_PLACE) for atom in atoms_of(chem().MurckoDecompose(numbered))}
+    places = range(molecule.GetNumAtoms())
+    return set(reduced(chem().Mol(molecule), places, chem().MurckoDecompose)[1])
 
 
 def is_one_word(smarts: str) -> bool:

@@ -54,8 +54,8 @@ def reaction(smarts: str) -> Any:
     if counts != (1, 1, 0):
         raise refusal
     sides = rule.GetReactantTemplate(0), rule.GetProductTemplate(0)
-    before, after = ({atom.GetAtomMapNum() for atom in atoms_of(side)} - {0} for side in sides)
-    if not before & after or len(chem().GetMolFrags(sides[0])) > 1:
+    before, after = map(_mapped, sides)
+    if not before.keys() & after.keys() or len(chem().GetMolFrags(sides[0])) > 1:
         raise refusal
     if any(atom.GetAtomicNum() == 1 for atom in atoms_of(sides[0])):
         raise GraphCertError(

@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._methods.answers import Answer, answers_on
+from graphcert._methods.answers import Answer, answer_of, answers_on
 from graphcert._methods.verification.evaluator import (
     TWO_ANSWERS,
     batch_policy,
@@ -81,8 +81,7 @@ class EditEvaluator:
             refuse_moved(batch.scores, alone, slack)
 
     def _alone(self, smiles: str) -> Answer:
-        (answer,) = answers_on(self._classifier, Molecules([smiles]))
-        return answer
+        return answer_of(self._classifier, Molecules([smiles]))
 
     def _together(self, variants: Sequence[Variant]) -> list[Answer]:
         with np.errstate(all="ignore"):

@@ -8,6 +8,7 @@ from graphcert._errors import GraphCertError, on_graph
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.molecules.canonical import read, required_molecule
+from graphcert._graphs.molecules.features import OGB_ATOM_COLUMNS
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.nodes import dense
 from graphcert._graphs.schema import fields
@@ -17,7 +18,7 @@ from graphcert._threats.molecules.threat import MoleculeEdits
 from graphcert._threats.molecules.variants import Editor
 from graphcert.models._model import Model
 
-_ATOM_COLUMNS, _CHIRAL_TAG = 9, 1
+_CHIRAL_TAG = 1
 _UNMATCHED = (
     "matches none of these molecules. Patterns meet aromatic rings as aromatic: write "
     '"c1ccccc1" for benzene.'
@@ -48,7 +49,7 @@ def _rows_by_field(graph: Graph) -> dict[str, list[str]]:
     """In any order of the atoms, on which a chiral tag depends too."""
     found = {}
     for name, values in fields.arrays_of(graph):
-        if name == fields.FEATURES and values.shape[1] == _ATOM_COLUMNS:
+        if name == fields.FEATURES and values.shape[1] == OGB_ATOM_COLUMNS:
             values = np.delete(dense(values), _CHIRAL_TAG, axis=1)
         found[name] = sorted(map(repr, dense(values).tolist()))
     return found
