@@ -1,15 +1,33 @@
-"""TU data sets by name, downloaded once."""
+"""TU data sets by name, downloaded once into a cache that many users and processes may share."""
 
+import io
+import lzma
 import os
 import re
+import time
 import zipfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, warn
+from graphcert._files import write_atomically, writing
+from graphcert._readers.limits import check_limit
 
 _TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 _TIMEOUT = 30
+# In seconds, before each try.
+_PAUSES = (0, 1, 2, 4)
+_BUSY = (408, 429, 500, 502, 503, 504)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OSError)
+
+
+class _DownloadError(Exception):
+    """Its cause and its remedy."""
+
+
+class _PassingError(_DownloadError):
+    """Another try may work."""
 
 
 def is_name(source: object) -> bool:
@@ -18,33 +36,120 @@ def is_name(source: object) -> bool:
 
 
 def fetch(name: str) -> Path:
-    import pooch
+    """It needs no lock: whoever downloads puts a whole file in place, in one step."""
+    from platformdirs import user_cache_dir
 
-    folder = Path(os.environ.get("GRAPHCERT_CACHE") or pooch.os_cache("graphcert")).expanduser()
+    folder = Path(os.environ.get("GRAPHCERT_CACHE") or user_cache_dir("graphcert")).expanduser()
     cached = folder / f"{name}.zip"
     url = f"{(os.environ.get('GRAPHCERT_TU_URL') or _TU_URL).rstrip('/')}/{name}.zip"
-
-    def download(url: str, partial: str, _: Any) -> None:
-        """pooch moves the file into the cache only if this returns."""
-        pooch.HTTPDownloader(timeout=_TIMEOUT, chunk_size=1 << 16)(url, partial, None)
-        if not zipfile.is_zipfile(partial):
-            raise ValueError("what arrived is not a whole zip file")
-
-    logger = pooch.get_logger()
-    was_disabled, logger.disabled = logger.disabled, True
+    if is_whole := _holds_zip(cached):
+        return cached
+    if is_whole is False:
+        warn(f"{cached} is damaged. Downloading it again.")
     try:
-        return Path(pooch.retrieve(url, None, cached.name, folder, downloader=download))
-    except (OSError, ValueError) as error:
-        if getattr(getattr(error, "response", None), "status_code", None) == 404:
-            raise GraphCertError(
-                f"There is no file or folder {name}, and no TU data set of that name at {url}. "
-                "Check the spelling and the case, as in MUTAG or IMDB-BINARY."
-            ) from None
-        offline = hasattr(error, "response") and error.response is None
-        cause = "the connection failed; are you offline?" if offline else f"{error}."
+        _store(_download(url, name), cached)
+    except (_DownloadError, GraphCertError) as error:
+        if is_whole := _holds_zip(cached):  # Another process had more luck.
+            return cached
+        if is_whole is False:
+            with suppress(OSError):
+                cached.unlink()
+        if isinstance(error, GraphCertError):
+            raise
         raise GraphCertError(
-            f"There is no file or folder {name}, and downloading {url} did not work: {cause} "
-            f"Try again, or get that file another way and put it at {cached}."
+            f"There is no file or folder {name}, and downloading {url} did not work: {error}, "
+            f"or get that file another way and put it at {cached}."
         ) from error
-    finally:
-        logger.disabled = was_disabled
+    return cached
+
+
+def _holds_zip(path: Path) -> bool | None:
+    """None if it is missing or cannot be read, which is no reason to delete it."""
+    try:
+        return _is_whole(path.read_bytes(), path)
+    except OSError:
+        return None
+
+
+def _is_whole(content: bytes, where: object) -> bool:
+    """By the checksums, since a zip file that is damaged in the middle still opens."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_limit("unpacked bytes", sum(each.file_size for each in archive.filelist), where)
+            return archive.testzip() is None
+    except (*_DAMAGE, RuntimeError):  # The last is for a password or an unknown compression.
+        return False
+
+
+def _store(content: bytes, path: Path) -> None:
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except GraphCertError as error:
+        raise GraphCertError(f"{error} GRAPHCERT_CACHE names another folder.") from error
+
+
+def _download(url: str, name: str) -> bytes:
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            content = _get(url, name)
+        except _PassingError as error:
+            cause = str(error)
+            continue
+        if _is_whole(content, url):
+            return content
+        if not b"PK".startswith(content[:2]):
+            raise _DownloadError(
+                "what arrived is no zip file. Check whether the network wants you to log in"
+            )
+        cause = "the zip file arrived cut or damaged"
+    raise _DownloadError(f"{cause}, in the last of {len(_PAUSES)} tries. Try again later")
+
+
+def _get(url: str, name: str) -> bytes:
+    import requests
+
+    content, has_answered = io.BytesIO(), False
+    try:
+        with requests.get(url, timeout=_TIMEOUT, stream=True) as response:
+            has_answered, status = True, response.status_code
+            if status in (404, 410):
+                raise GraphCertError(
+                    f"There is no file or folder {name}, and no TU data set of that name at "
+                    f"{url}. Check the spelling and the case, as in MUTAG or IMDB-BINARY."
+                )
+            if status in _BUSY:
+                raise _PassingError(f"the server answered with error {status}")
+            if not response.ok:
+                raise _DownloadError(
+                    f"the server refused, with error {status}. Name a mirror in GRAPHCERT_TU_URL"
+                )
+            for chunk in response.iter_content(1 << 16):
+                content.write(chunk)
+                check_limit("unpacked bytes", content.tell(), url)
+    except requests.RequestException as error:
+        raise _explained(error, has_answered) from error
+    return content.getvalue()
+
+
+def _explained(error: OSError, has_answered: bool) -> _DownloadError:
+    from requests import exceptions
+
+    # requests has one class both for a server that hangs up and for one that is never reached.
+    if has_answered or "Connection aborted" in str(error):
+        return _PassingError("the transfer was cut")
+    match error:
+        case exceptions.ReadTimeout():
+            return _PassingError(f"the server was silent for {_TIMEOUT} seconds")
+        case exceptions.ProxyError():
+            return _DownloadError("the proxy did not connect. Check HTTPS_PROXY and HTTP_PROXY")
+        case exceptions.SSLError():
+            return _DownloadError(
+                "no secure connection was made. Name your network's certificates in "
+                "REQUESTS_CA_BUNDLE"
+            )
+        case exceptions.ConnectionError():
+            return _DownloadError("the server cannot be reached. If you are offline, connect")
+    return _DownloadError(f"{str(error).rstrip('.?')}. Check GRAPHCERT_TU_URL")
