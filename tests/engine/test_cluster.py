@@ -2,11 +2,14 @@ import json
 import os
 import socket
 import threading
+import time
+import warnings
 
 import numpy as np
 import pytest
 
-from graphcert import GraphCertError
+from graphcert import GraphCertError, GraphCertWarning
+from graphcert._engine import cluster
 from tests.builders import sparse_or_dense, write_tu
 from tests.runs import certify, growing, is_dense, tallies
 
@@ -88,3 +91,72 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(cli, tmp_path):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         status, _, err = cli("certify", data, "--scheduler", address)
     assert (status, "No Dask scheduler answers" in err, "Training" in err) == (2, True, False)
+
+
+PATIENCE = "distributed.scheduler.no-workers-timeout"
+
+
+@pytest.fixture
+def small(monkeypatch):
+    """A real cluster whose one worker lives in this process, and so comes and goes quickly."""
+    monkeypatch.setattr(cluster, "_RECOUNT_SECONDS", 0.02)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", scheduler_kwargs=scheduler, **options
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def lose_the_worker(client, monkeypatch, after):
+    submit, sent = client.submit, []
+
+    def counted(*arguments, **options):
+        if len(sent) == after:
+            client.cluster.scale(0)
+            while client.nthreads():
+                time.sleep(0.01)
+        sent.append(None)
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", counted)
+
+
+@pytest.mark.slow
+def test_a_run_without_workers_says_so_gives_up_and_resumes(small, monkeypatch, tmp_path):
+    import dask
+
+    options = {"graphs": growing(12), "executor": small, "out": tmp_path / "run"}
+    lose_the_worker(small, monkeypatch, after=10)
+    with dask.config.set({PATIENCE: "200ms"}):
+        with (
+            pytest.warns(GraphCertWarning, match="No Dask worker is left. Waiting for 0.2 s"),
+            pytest.raises(GraphCertError, match=r"no worker for 0.2 s.* of 12 graphs are kept"),
+        ):
+            certify(**options)
+        with (
+            pytest.warns(GraphCertWarning, match="no workers yet"),
+            pytest.raises(GraphCertError, match="no worker for"),
+        ):
+            certify(**options)
+    small.cluster.scale(1)
+    small.wait_for_workers(1)
+    assert tallies(certify(**options)) == tallies(certify(graphs=growing(12)))
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_when_a_worker_comes_in_time(small, monkeypatch):
+    heard = []
+
+    def answer(message, *_):
+        if "No Dask worker is left. Waiting for 10 minutes" in str(message):
+            heard.append(small.cluster.scale(1))
+
+    lose_the_worker(small, monkeypatch, after=3)
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = answer
+        run = certify(graphs=growing(6), executor=small)
+    assert (len(heard), tallies(run)) == (1, tallies(certify(graphs=growing(6))))
