@@ -4,13 +4,17 @@ import csv
 import html
 import io
 import re
+import shutil
 import statistics
+import subprocess
+import warnings
 from dataclasses import replace
 
 import pytest
 from scipy import stats
 
 from graphcert import GraphCertError, GraphCertWarning, Noise, Region, Run, Verified, table
+from graphcert._report import latex
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import ACCURACY, Figure, FigureAtBudget, Spread
 from tests.report.runs import BASELINES, MARKUP, voted
@@ -122,6 +126,47 @@ def test_latex_has_no_command_or_column_of_the_users():
         assert not line.startswith(("[", "*"))
         bare = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}|\\texttt\{\\char34\}", "", line)
         assert re.findall(r"[\\&%$#_{}~^<>|]", bare) == ["&", "\\", "\\"]
+
+
+def in_latex(*names):
+    return table(dict.fromkeys(names, voted()), "latex", budgets=[1], budgets_as="columns")
+
+
+@pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")
+def test_latex_spells_greek_letters_and_signs():
+    text = in_latex("\N{GREEK SMALL LETTER ALPHA}x ≤ \N{MINUS SIGN}1 $β$", "CO₂ cafe\u0301")
+    assert r"$\alpha$x $\leq$ $-$1 \$$\beta$\$" in text
+    assert "CO${}_{2}$ café" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "need"),
+    [("граф", "LuaLaTeX"), ("图", "LuaLaTeX"), ("γράφος", "LuaLaTeX"), ("Dąb", "T1.{fontenc}")],
+)
+def test_latex_says_what_other_scripts_need(name, need):
+    with pytest.warns(GraphCertWarning, match=need):
+        text = in_latex(name)
+    assert re.match(f"% .*{need}.*\n.begin", text)
+    assert name in text
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
+@pytest.mark.parametrize("preamble", ["", r"\usepackage[T1]{fontenc}"])
+def test_pdflatex_sets_every_character_for_which_nothing_else_is_asked(preamble, tmp_path):
+    def is_promised(char):
+        need = latex.needs(latex.escaped(char))
+        return need is None or (preamble and preamble in need)
+
+    every = "".join(filter(is_promised, filter(str.isprintable, map(chr, range(0x2400)))))
+    with warnings.catch_warnings(action="ignore" if preamble else "error"):
+        text = in_latex(*NAMES, *(every[i : i + 20] for i in range(0, len(every), 20)))
+    start = rf"\documentclass{{article}}\usepackage{{booktabs}}{preamble}\begin{{document}}"
+    (tmp_path / "t.tex").write_text(f"{start}\n{text}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-draftmode", "-no-shell-escape", "-interaction=nonstopmode", "t.tex"]
+    status = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=100).returncode
+    log = (tmp_path / "t.log").read_text("latin-1")
+    assert (status, re.findall("(?m)^(?:!|Missing character).*", log)) == (0, [])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices, warn
-from graphcert._report import notes
+from graphcert._report import latex, notes
 from graphcert._report.budgets import distinct, usual_budgets
 from graphcert._report.grids import Amount, Cell, Grid, common_figure, comparison, inert, shown
 from graphcert._results.evaluation import Evaluation, are_targets, checked_runs
@@ -22,20 +22,6 @@ _SIDES = ("rows", "columns")
 _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # With the marks of common extensions: maths, links made from bare addresses, mentions and emoji.
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]|~^$#{}@:]|(?<=www)\.", re.IGNORECASE)
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    # The rule or line break before a row would take these as its own arguments.
-    **{mark: f"{{{mark}}}" for mark in "[]*"},
-    # Some languages make this a command.
-    '"': r"\texttt{\char34}",
-}
 
 
 def table(
@@ -169,14 +155,14 @@ def as_latex(grid: Grid) -> str:
     """A tabular, with the rules of the booktabs package."""
 
     def escaped(cell: Cell) -> str:
-        if not isinstance(cell, str):
-            return shown(cell, r"$\pm$", "--")
-        # Two hyphens would become a dash.
-        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(char, char) for char in shown(cell)))
+        return latex.escaped(shown(cell)) if isinstance(cell, str) else shown(cell, r"$\pm$", "--")
 
     top, *body = (" & ".join(row) + r" \\" for row in _padded([[*map(escaped, r)] for r in grid]))
     start = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
     lines = [start, r"\toprule", top, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    if needs := latex.needs("".join(lines)):
+        warn(needs)
+        lines.insert(0, f"% {needs}")
     return "\n".join(lines) + "\n"
 
 
