@@ -80,3 +80,28 @@ def test_digraph6_as_its_definition_shows_it(tmp_path):
 def test_graph6_beyond_62_nodes(tmp_path, encode):
     graph = random_graph(70, 0.1, labels=0, name="g")
     assert load(write(tmp_path / "g.g6", encode(graph.to_networkx())))[0] == graph
+
+
+def test_the_hexadecimal_floats_of_graph_tool(tmp_path):
+    text = """<graphml><key id="k" for="all" attr.name="weight" attr.type="float"/>
+    <graph edgedefault="undirected">
+    <node id="a"><data key="k">-0x1.999999999999ap-4</data></node>
+    <node id="b"><data key="k">10</data></node><node id="c"><data key="k">0xcp-2</data></node>
+    <edge source="a" target="b"><data key="k">0x1p-1</data></edge>
+    <edge source="b" target="c"><data key="k">0x1.8p+1</data></edge></graph></graphml>"""
+    (graph,) = load(write(tmp_path / "g.graphml", text), threshold=1)
+    assert (graph.nodes["weight"].tolist(), graph.edges.tolist()) == ([-0.1, 10, 3], [[1, 2]])
+    with pytest.raises(GraphCertError, match="not of type float"):
+        load(write(tmp_path / "g.graphml", text.replace("p-2", "p+9999")))
+
+
+def test_the_mixed_graphs_of_gephi(tmp_path):
+    text = """<gexf><graph defaultedgetype="mixed">
+    <nodes><node id="a"/><node id="b"/><node id="c"/></nodes>
+    <edges><edge source="a" target="b"/><edge source="c" target="b" type="directed"/></edges>
+    </graph></gexf>"""
+    path = write(tmp_path / "g.gexf", text)
+    with pytest.raises(GraphCertError, match="mixes directed and undirected"):
+        load(path)
+    assert load(path, directed=True)[0].edges.tolist() == [[0, 1], [1, 0], [2, 1]]
+    assert not load(write(path, text.replace(' type="directed"', "")))[0].directed

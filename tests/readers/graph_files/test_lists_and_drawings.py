@@ -217,3 +217,54 @@ def test_edge_lists_by_name_meet_their_table_of_classes(read, tmp_path):
     labels = write(tmp_path / "target.csv", "id,target\n1,7\n0,5\n")
     data = read("json", json.dumps({"0": [[0, 1], [1, 2]], "1": [[4, 9]]}), labels=labels)
     assert [(g.y, g.node_ids.tolist()) for g in data] == [(5, [0, 1, 2]), (7, [4, 9])]
+
+
+def test_a_matrix_of_two_modes(read):
+    data = read("net", "*Vertices 5 2\n*Matrix\n1 0 3\n0 1 0\n")
+    assert (data[0].directed, data[0].edges.tolist()) == (False, [[0, 2], [0, 4], [1, 3]])
+    assert any("both modes" in note for note in data.notes)
+    # The two modes' rows and columns have no diagonal to leave out.
+    (strong,) = read("net", "*Vertices 4 2\n*Matrix\n3 1\n0 2\n", threshold=1)
+    assert strong.edges.tolist() == [[0, 2], [1, 3]]
+    with pytest.raises(GraphCertError, match="2 rows of 3 numbers"):
+        read("net", "*Vertices 5 2\n*Matrix\n1 0\n0 1\n")
+    with pytest.raises(GraphCertError, match="of one mode"):
+        read("net", "*Vertices 2 5\n*Edges\n1 2\n")
+
+
+@pytest.mark.parametrize(
+    "arcs",
+    [
+        "*Arcs\n1: 1 2 1\n2: 3 2 1\n",
+        "*Arcs\r\n 1:\t1\t2\r\n12:\t3\t2\r\n",
+        '*Arcs :1 "likes"\n1 2\n2: 3 2\n',
+        '*Arcs :1 "likes"\n1 2\n*Arcslist :2 "knows"\n3 2\n',
+    ],
+)
+def test_pajeks_relations_are_merged_with_a_note(read, arcs):
+    data = read("net", f"*Vertices 3\n{arcs}")
+    assert data[0].edges.tolist() == [[0, 1], [2, 1]]
+    assert "Merged the edges of 2 relations." in data.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("subgraph s {b c} a -> subgraph s {}", "ab ac"),
+        ('subgraph s {b} subgraph "s" {c} -> a', "ba ca"),
+        ("subgraph s {b -> c {d}} a -> subgraph s {}", "ab ac ad bc"),
+        ("a -> subgraph s {b} subgraph s {c}", "ab"),
+        ("subgraph t {subgraph s {b}} a -> subgraph s {c}", "ac"),
+        ("subgraph {b} a -> subgraph {c}", "ac"),
+    ],
+)
+def test_a_subgraph_that_is_named_again_has_its_nodes(read, text, edges):
+    """The edges are those that Graphviz finds."""
+    (graph,) = read("dot", f"digraph {{{text}}}")
+    found = {graph.node_ids[u] + graph.node_ids[v] for u, v in graph.edges}
+    assert found == set(edges.split())
+
+
+def test_a_subgraph_that_is_named_again_has_its_defaults(read):
+    (graph,) = read("dot", "graph {subgraph s {node [k=1] a} node [k=2] b subgraph s {c}}")
+    assert graph.nodes["k"].tolist() == [1, 2, 1]

@@ -1,7 +1,8 @@
 """Graphviz's DOT, through pydot. No Graphviz program is run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphcert._errors import GraphCertError
@@ -75,6 +76,16 @@ def _typed(cells: list[str], where: str) -> list[Label]:
     return typed(cells, None, lambda _, cause: GraphCertError(f"{where}: {cause}"))
 
 
+@dataclass
+class _Scope:
+    """A graph or a subgraph. One that is named again goes on with all that it had."""
+
+    # Those that it sets itself.
+    defaults: Nested = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
+    nodes: dict[str, None] = field(default_factory=dict)
+    subgraphs: dict[str, "_Scope"] = field(default_factory=dict)
+
+
 class _DotWalker:
     """Over the statements in their order, with the defaults that hold at each.
 
@@ -87,49 +98,57 @@ class _DotWalker:
         self.name, self.reading, self.size = _text(graph["name"]), reading, 0
         self.declared: dict[str, Data] = {}
         self.in_edges: dict[str, Data] = {}
-        self.block(graph, {"node": {}, "edge": {}, "graph": self.records.data}, self.declared)
+        whole = _Scope()
+        self.block(graph, whole, whole.defaults, self.declared)
+        self.records.data.update(whole.defaults["graph"])
 
     def grow(self, size: int) -> None:
         """Defaults and subgraphs multiply what was written."""
         self.size += size
         check_limit("words of DOT", self.size // 4, self.records.where)
 
-    def block(self, graph: Mapping[str, Any], defaults: Nested, nodes: Nested) -> list[str]:
-        """The nodes that it names."""
+    def block(self, graph: Mapping[str, Any], scope: _Scope, outer: Nested, nodes: Nested) -> None:
+        defaults = {kind: outer[kind] | own for kind, own in scope.defaults.items()}
         statements = [
             (each["sequence"], kind, each)
             for kind in ("nodes", "edges", "subgraphs")
             for namesakes in graph[kind].values()
             for each in namesakes
         ]
-        named: list[str] = []
         for _, kind, each in sorted(statements, key=lambda statement: statement[0]):
             data = _data(each["attributes"])
             if kind == "subgraphs":
                 self.reading.note("Kept the nodes and edges of subgraphs, but not their grouping.")
-                named += self.end(each, defaults, nodes)
+                self.end(each, scope, defaults, nodes)
             elif kind == "edges":
                 sources, targets = (
-                    self.end(end, defaults, self.in_edges) for end in each["points"]
+                    self.end(end, scope, defaults, self.in_edges) for end in each["points"]
                 )
                 data = defaults["edge"] | data
                 self.grow(len(sources) * len(targets) * (4 + len(data)))
                 self.records.edges += [Edge(u, v, data) for u in sources for v in targets]
-                named += sources + targets
-            elif each["name"].lower() in defaults:
-                defaults[each["name"].lower()].update(data)
+            elif (owner := each["name"].lower()) in defaults:
+                defaults[owner].update(data)
+                scope.defaults[owner].update(data)
             else:
-                named += self.end(each["name"], defaults, nodes)
-                nodes[named[-1]].update(data)
-        return list(dict.fromkeys(named))
+                (name,) = self.end(each["name"], scope, defaults, nodes)
+                nodes[name].update(data)
 
-    def end(self, point: Any, defaults: Nested, nodes: Nested) -> list[str]:
+    def end(self, point: Any, scope: _Scope, defaults: Nested, nodes: Nested) -> Collection[str]:
+        """The nodes that a name or a subgraph stands for."""
+        if isinstance(point, str):
+            name = _text(_NODE_NAME.findall(point)[0])  # Without its port.
+            nodes.setdefault(name, dict(defaults["node"]))
+            named = {name: None}
+        else:
+            inner = _Scope()
+            if point["name"]:
+                inner = scope.subgraphs.setdefault(_text(point["name"]), inner)
+            self.block(point, inner, defaults, nodes)
+            self.grow(len(named := inner.nodes) + sum(map(len, inner.defaults.values())))
         self.grow(sum(map(len, defaults.values())))
-        if not isinstance(point, str):
-            return self.block(point, {kind: dict(data) for kind, data in defaults.items()}, nodes)
-        name = _text(_NODE_NAME.findall(point)[0])  # Without its port.
-        nodes.setdefault(name, dict(defaults["node"]))
-        return [name]
+        scope.nodes |= named
+        return named
 
     def columns(self, nodes: list[Data]) -> dict[str, list[Label]]:
         keys = sorted({key for data in nodes for key in data})

@@ -13,7 +13,7 @@ from graphcert._graphs.labels import column
 from graphcert._readers.drafts import Draft, no_edges, strong_edges
 from graphcert._readers.formats import FORMATS, TextFormat
 from graphcert._readers.limits import check_limit
-from graphcert._readers.matrices.arrays import from_dense
+from graphcert._readers.matrices.arrays import from_dense, from_entries
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import node_data_in
 from graphcert._readers.tables.table import Table
@@ -23,6 +23,10 @@ from graphcert._wording import option, quoted, refusal
 
 _HEADING = re.compile(r'(?m)^[ \t]*"?\*([A-Za-z]+)(.*)')
 _COUNT = re.compile(r'[0-9]{1,18}(?![^\s,;"])')
+_MODES = re.compile(r'[0-9]+[\s,;"]+([0-9]{1,18})(?![^\s,;"])')
+# The number of a relation, in front of an edge or after a heading.
+_OWN_RELATION = re.compile(r'(?m)^[ \t]*"?([0-9]+)[ \t]*:"?[ \t,;]*')
+_RELATION = re.compile(r":\s*([0-9]+)")
 _LINKS = ("edges", "arcs", "edgeslist", "arcslist")
 _NO_WEIGHT = re.compile(r"|(?!(?i:nan?|inf)$)[A-Za-z]{1,3}|\[.*")
 _NODE_DATA = ("partition", "vector")
@@ -35,6 +39,7 @@ class _PajekSection(NamedTuple):
     words: str
     line: int
     table: Table
+    relations: set[str]
 
     def error(self, cause: str) -> GraphCertError:
         return refusal(self.table.where, self.line, cause)
@@ -64,10 +69,14 @@ def _sections(text: str, where: str, reading: Reading) -> Iterator[_PajekSection
         reading.note(f"Skipped the title {quoted(title.strip())}.")
     line = title.count("\n") + 1
     for kind, words, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        relations = set()
+        if kind.lower() in _LINKS:
+            relations = {*_RELATION.findall(words)[:1], *_OWN_RELATION.findall(body)}
+            body = _OWN_RELATION.sub("", body)
         spaced = re.match(r"\s*[0-9]+ +[^\s,;]", body) is not None
         table = Table.parse(body, where, reading, reading.separator or (" " if spaced else None))
         table = replace(table, lines=[number + line - 1 for number in table.lines])
-        yield _PajekSection(kind.lower(), words.strip(' \t,;"'), line, table)
+        yield _PajekSection(kind.lower(), words.strip(' \t,;"'), line, table, relations)
         line += body.count("\n")
 
 
@@ -82,7 +91,13 @@ def _network(sections: list[_PajekSection], reading: Reading) -> Draft:
     matrices = [section for section in rest if section.kind == "matrix"]
     if matrices and (matrices[1:] or any(section.table.rows for section in links)):
         raise matrices[0].error("a network has either one matrix, or edges and arcs. Keep one.")
-    draft = _from_matrix(matrices[0], size) if matrices else _from_links(links, size, reading)
+    if len(relations := {each for section in links for each in section.relations}) > 1:
+        reading.note(f"Merged the edges of {len(relations):,} relations.")
+    first = _first_mode(vertices, size, reading)
+    if matrices:
+        draft = _from_matrix(matrices[0], size, first)
+    else:
+        draft = _from_links(links, size, reading)
     draft.name = name or None
     _name_nodes(draft, vertices.table)
     for before, section in zip(sections, rest, strict=False):
@@ -129,11 +144,31 @@ def _name_nodes(draft: Draft, table: Table) -> None:
         draft.node_attrs["name"] = [names.get(node) or None for node in range(size)]
 
 
-def _from_matrix(section: _PajekSection, size: int) -> Draft:
+def _first_mode(vertices: _PajekSection, size: int, reading: Reading) -> int:
+    """How many of the vertices are of the first kind. 0 if there is one kind."""
+    first = int(found[1]) if (found := _MODES.match(vertices.words)) else 0
+    if first > size:
+        raise vertices.error(f"{first:,} of {size:,} vertices cannot be of one mode. Correct that.")
+    if not 0 < first < size:
+        return 0
+    reading.note(f"Kept the vertices of both modes, but not their grouping: 1 to {first:,} is one.")
+    return first
+
+
+def _from_matrix(section: _PajekSection, size: int, first: int) -> Draft:
+    """With two modes, it has a row for each vertex of the first and a column for the others."""
     table = section.table
-    if len(table.rows) != size or any(len(row) != size for row in table.rows):
-        raise section.error(f"{size:,} rows of {size:,} numbers should follow. Correct them.")
-    return from_dense(table.numbers(range(size)), table.where, table.reading)
+    rows, width = (first, size - first) if first and len(table.rows) != size else (size, size)
+    if len(table.rows) != rows or any(len(row) != width for row in table.rows):
+        raise section.error(f"{rows:,} rows of {width:,} numbers should follow. Correct them.")
+    matrix = table.numbers(range(width))
+    if rows == size:
+        return from_dense(matrix, table.where, table.reading)
+    if (gaps := np.isnan(matrix).any(axis=1)).any():
+        raise table.error(int(gaps.argmax()), "a number is missing. Write 0 for no edge.")
+    pairs = np.argwhere(np.ones(matrix.shape, bool)) + np.array([0, first])
+    draft = from_entries(size, pairs, matrix.ravel(), table.where, table.reading)
+    return Draft(size, draft.edges, directed=False)
 
 
 def _links(section: _PajekSection, size: int, reading: Reading) -> Array:

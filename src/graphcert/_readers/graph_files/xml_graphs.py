@@ -90,9 +90,11 @@ def _value(text: str, kind: str | None, where: str, line: int) -> Any:
         if kind in ("int", "integer", "long", "short", "byte"):
             return int(text.strip().removesuffix(".0")) if text else None
         if kind in ("float", "double"):
+            if "0x" in text.lower():  # graph-tool writes them so, to lose no digit.
+                return float.fromhex(text)
             return float(text) if text else None
         return _TRUTH[text.strip().lower()] if kind == "boolean" and text else text
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, OverflowError):
         raise refusal(where, line, f"{quoted(text)} is not of type {kind}. Correct it.") from None
 
 
@@ -180,7 +182,9 @@ def _gexf(_: _Element, graph: _Element, where: str, reading: Reading) -> Records
 
     if graph.attrs.get("mode") == "dynamic":
         reading.warn(f"{where} is a dynamic graph. Its times are ignored, and all edges are kept.")
-    directed = bool(_direction(graph, "defaultedgetype", where))
+    # In what old versions of Gephi call mixed, an edge is undirected unless it says otherwise.
+    is_mixed = graph.attrs.get("defaultedgetype", "").strip().lower() == "mixed"
+    directed = not is_mixed and bool(_direction(graph, "defaultedgetype", where))
     records = Records(where, directed, {"name": graph.attrs.get("name")})
     for element in graph.descendants():
         if element.tag == "node":
