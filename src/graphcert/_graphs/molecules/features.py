@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from graphcert._graphs.derived.marks import Vocabulary
 from graphcert._types import Array
 
 # By atomic number. OGB's sets are read without RDKit.
@@ -21,6 +23,7 @@ BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
 OGB_ATOM_COLUMNS = 9
 # A bond's type, its stereochemistry, and whether it is conjugated.
 OGB_BOND_COLUMNS = 3
+OGB_BONDS = Vocabulary(edge_values=tuple(product(range(5), range(6), range(2))))
 _STEREO = ("STEREONONE", "STEREOZ", "STEREOE", "STEREOCIS", "STEREOTRANS")
 _CHIRALITIES = ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW", "CHI_OTHER")
 _HYBRIDS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")

@@ -3,15 +3,28 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise, product
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.derived.marks import Derived, Vocabulary
-from graphcert._graphs.molecules.features import ELEMENTS, OGB_ATOM_COLUMNS, OGB_BOND_COLUMNS
+from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.molecules.features import (
+    ELEMENTS,
+    OGB_ATOM_COLUMNS,
+    OGB_BOND_COLUMNS,
+    OGB_BONDS,
+)
 from graphcert._graphs.targets import numbered
+from graphcert._readers.collections.ogb_parts import (
+    is_array,
+    is_packed_set,
+    numbers_in,
+    parts_of,
+    rows_in,
+    text_of,
+)
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
@@ -20,53 +33,64 @@ from graphcert._readers.limits import check_limit
 from graphcert._readers.node_classes import numbered_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import GraphSheet, label_column, labels_in
-from graphcert._readers.tables.number_files import Numbers, check_rows, rows_for
+from graphcert._readers.tables.number_files import Numbers, check_rows
 from graphcert._readers.tables.table import Table
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
-_BONDS = Vocabulary(edge_values=tuple(product(range(5), range(6), range(2))))
+_HETEROGENEOUS = ("num-node-dict.csv", "num_nodes_dict.npz")
+_READ = ("edge", "edge-feat", "node-feat", "num-node-list", "num-edge-list")
 
 
 def ogb_folders(files: Sequence[File]) -> list[str]:
     """The raw/ folder of each OGB set among the files."""
-    counts = ("num-node-list.csv", "num-node-dict.csv")
-    return [str(f.path.parent) for f in files if f.unpacked.name.lower() in counts]
+    counts = ("num-node-list.csv", *_HETEROGENEOUS)
+    found = (f for f in files if f.unpacked.name.lower() in counts or is_packed_set(f))
+    return list(dict.fromkeys(str(file.path.parent) for file in found))
 
 
 def is_part(file: File, beside: Path) -> bool:
-    return file.stem == "edge" and any(beside.glob("num-node-list.csv*"))
+    return is_packed_set(file) or (file.stem == "edge" and any(beside.glob("num-node-list.csv*")))
 
 
 def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list[Draft], str]:
     raw = PurePosixPath(folder)
-    parts = {f.stem.lower(): f for f in files if f.path.parent == raw and f.suffix == ".csv"}
-    if "num-node-dict" in parts:
-        raise GraphCertError(
-            f"{parts['num-node-dict'].where} belongs to a heterogeneous OGB set, and several types "
-            "of node or edge are not read. Build a Graph of one type in Python."
-        )
-    for part in ("edge", "num-edge-list"):
+    inside = [file for file in files if file.path.parent == raw]
+    for file in inside:
+        if file.unpacked.name.lower() in _HETEROGENEOUS:
+            raise GraphCertError(
+                f"{file.where} belongs to a heterogeneous OGB set, and several types of node or "
+                "edge are not read. Build a Graph of one type in Python."
+            )
+    parts = parts_of(inside)
+    for part in ("edge", "num-node-list", "num-edge-list"):
         if part not in parts:
-            raise GraphCertError(f"This OGB data set lacks {raw / part}.csv.gz. Add that file.")
+            raise GraphCertError(
+                f"This OGB data set lacks {raw / part}.csv.gz, or its array in data.npz. Add it."
+            )
+    # OGB takes arrays of edges as they are, so an undirected set has both directions there.
+    as_stored = is_array(parts["edge"])
     nodes = _counts(parts["num-node-list"], "nodes in one graph")
     counts = _counts(parts["num-edge-list"], "edges")
     check_rows(parts["num-edge-list"], len(counts), len(nodes))
-    listed = Numbers.of(parts["edge"], whole=True)
+    listed = numbers_in(parts["edge"], whole=True)
     check_rows(parts["edge"], len(listed.values), int(counts.sum()))
     edges = listed.edges()
     outside = (edges < 0) | (edges >= np.repeat(nodes, counts)[:, None])
     listed.refuse(outside.any(axis=1), "this edge names a node that its graph does not have.")
-    features = rows_for(parts["node-feat"], int(nodes.sum())) if "node-feat" in parts else None
-    bonds = rows_for(parts["edge-feat"], len(edges)) if "edge-feat" in parts else None
+    features = rows_in(parts["node-feat"], int(nodes.sum())) if "node-feat" in parts else None
+    bonds = rows_in(parts["edge-feat"], len(edges)) if "edge-feat" in parts else None
     splits = _split_files(files, raw.parent / "split", reading)
     if "node-label" in parts and len(nodes) == 1:
         draft = Draft(int(nodes[0]), edges, node_features=features, edge_features=bonds)
+        draft.from_matrix = as_stored
         _describe_nodes(draft, parts, reading)
         draft.node_splits = _splits(splits, draft.num_nodes, "node")
         return [draft], raw.parent.name
     if "node-label" in parts:
         reading.note(f"Ignored {parts['node-label'].path}, since the set has several graphs.")
+    # Such as the depths in ogbg-code2's trees, which would show a model the edges.
+    _note_ignored(parts, ("graph-label", "node-label"), reading)
     mapping = next((f for f in files if f.unpacked == raw.parent / "mapping/mol.csv"), None)
     molecules = _molecule_table(mapping, len(nodes), reading)
     tasks = _task_table(parts.get("graph-label"), mapping, len(nodes), reading)
@@ -86,13 +110,14 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
     drafts: list[Draft] = []
     for y, own_nodes, own_edges in zip(labels, _spans(nodes), _spans(counts), strict=True):
         draft = Draft(own_nodes.stop - own_nodes.start, edges[own_edges], directed, y)
+        draft.from_matrix = as_stored and directed is None
         draft.edge_features = None if bonds is None else bonds[own_edges]
         if features is not None and molecular:
             atoms = features[own_nodes]
             draft.node_labels = ELEMENTS[(atoms[:, 0] + 1) % len(ELEMENTS)]
             draft.mark(Derived.EDGE_DATA)
             if bonds is not None and bonds.shape[1] == OGB_BOND_COLUMNS:
-                draft.with_vocabulary(_BONDS)
+                draft.with_vocabulary(OGB_BONDS)
             describe_atoms(draft, atoms, reading)
         elif features is not None:
             draft.node_features = features[own_nodes]
@@ -102,6 +127,11 @@ def read_ogb(files: Sequence[File], folder: str, reading: Reading) -> tuple[list
         for row in rows.tolist():
             drafts[row].split = name
     return drafts, raw.parent.name
+
+
+def _note_ignored(parts: dict[str, File], read: Sequence[str], reading: Reading) -> None:
+    if ignored := [file.path for name, file in parts.items() if name not in (*_READ, *read)]:
+        reading.note(f"Ignored {some(ignored)}.")
 
 
 def _holds_atoms(
@@ -122,7 +152,7 @@ def _holds_atoms(
 
 
 def _counts(file: File, what: str) -> Array:
-    counts = Numbers.of(file, whole=True)
+    counts = numbers_in(file, whole=True)
     wrong = (counts.values[:, 0] < 0) | (counts.values.shape[1] > 1)
     counts.refuse(wrong, "a row must hold one count.")
     check_limit(what, int(counts.values.max(initial=0)), file.where)
@@ -151,7 +181,7 @@ def _task_table(
 ) -> Table | None:
     if file is None or reading.labels is not None:
         return None
-    lines = file.text().removesuffix("\n").split("\n")
+    lines = text_of(file).removesuffix("\n").split("\n")
     if len(lines) != count:  # Otherwise an empty row is a missing label.
         lines = [line for line in lines if line.strip()]
     check_rows(file, len(lines), count)
@@ -175,7 +205,16 @@ def _labels(table: Table) -> list[Label]:
 
 
 def _split_files(files: Sequence[File], folder: PurePosixPath, reading: Reading) -> list[File]:
-    found = [f for f in files if f.path.parent.parent == folder and f.suffix == ".csv"]
+    listed = [file for file in files if file.path.parent.parent == folder]
+    found = [file for file in listed if file.suffix == ".csv"]
+    if pickles := [file.path for file in listed if file.suffix == ".pt"]:
+        (reading.note if found else reading.warn)(
+            f"Ignored {some(pickles)}: a pickle could run code. If you trust it, load it in "
+            "Python, and write each part beside it with a number on each line, as in "
+            "np.savetxt('train.csv', split['train'], '%d')."
+        )
+    if others := [file.path for file in listed if file.suffix not in (".csv", ".pt")]:
+        reading.note(f"Ignored {some(others)}.")
     schemes = sorted({file.path.parent.name for file in found})
     if len(schemes) > 1:
         reading.note(f"Took the split {schemes[0]}, and ignored {', '.join(schemes[1:])}.")
@@ -206,21 +245,18 @@ _NEEDS = "raw/num-node-list.csv.gz"
 FORMATS.add("ogb", CollectionFormat(read_ogb, ogb_folders, _NEEDS, is_part=is_part, rank=150))
 
 
-_READ = ("edge", "edge-feat", "node-feat", "node-label", "num-node-list", "num-edge-list")
 _EMPTY_ROW = re.compile(r'^[ \t]*("")?[ \t]*$', re.M)
 
 
 def _describe_nodes(draft: Draft, parts: dict[str, File], reading: Reading) -> None:
     """`parts` are the files of raw/. Those like node_year.csv.gz are attributes."""
     draft.node_y = _node_classes(parts["node-label"], draft.num_nodes, reading)
-    others = {name: file for name, file in parts.items() if name not in _READ}
-    for name, file in others.items():
-        if name.startswith("node_"):
-            values = rows_for(file, draft.num_nodes)
+    for name, file in parts.items():
+        if name.startswith("node_") and name != file.path.name:
+            values = rows_in(file, draft.num_nodes)
             draft.node_attrs[name] = values[:, 0] if values.shape[1] == 1 else values
-    if ignored := [file.path for name, file in others.items() if name not in draft.node_attrs]:
-        reading.note(f"Ignored {some(ignored)}.")
-    if reading.directed is None:
+    _note_ignored(parts, ("node-label", *draft.node_attrs), reading)
+    if reading.directed is None and not draft.from_matrix:
         reading.note(
             "OGB's files do not say whether edges are directed, so they are not. "
             f"{option('directed', True)} keeps their directions."
@@ -228,7 +264,7 @@ def _describe_nodes(draft: Draft, parts: dict[str, File], reading: Reading) -> N
 
 
 def _node_classes(file: File, count: int, reading: Reading) -> Array | None:
-    text = file.text().removesuffix("\n")
+    text = text_of(file).removesuffix("\n")
     if text.count("\n") + 1 == count:  # Then an empty row is an unknown class.
         text = _EMPTY_ROW.sub("nan", text)
     values = Numbers(text, file.where, reading).values
