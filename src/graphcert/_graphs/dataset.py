@@ -12,7 +12,8 @@ from graphcert._graphs import pyg
 from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import column, factorize, ordered
-from graphcert._graphs.splitting import named_groups, strata, stratify
+from graphcert._graphs.molecules.repeats import first_equals
+from graphcert._graphs.splitting import joined_groups, named_groups, strata, stratify
 from graphcert._graphs.targets import EVERY_TARGET
 from graphcert._types import Array, GraphsLike, Label
 
@@ -26,6 +27,9 @@ class Dataset(Sequence[Graph]):
 
     # As `load` returns it: the names of the molecules that could not be read, by their `rows`.
     _rejected: tuple[tuple[int, str | None], ...] = ()
+
+    # Earlier releases let equal molecules part, and their runs must find their splits again.
+    _joins_repeats = True
 
     # What an item stands for. This and the next four methods differ for a `NodeSet`.
     _noun = "graph"
@@ -136,12 +140,13 @@ class Dataset(Sequence[Graph]):
 
         `test` and `validation` are shares. Graphs of the same group stay together. `groups` is
         "scaffold" for molecules, the name of a column that was read, or a value for each graph.
+        Equal molecules always stay together.
         """
         shares = [probability(test, "test", strict=True), probability(validation, "validation")]
         if sum(shares) >= 1:
             raise GraphCertError("test and validation leave nothing to train on. Lower them.")
         shares = [1 - sum(shares), *[share for share in reversed(shares) if share]]
-        group = self._group_codes(groups)
+        group = self._kept_together(groups)
         random = np.random.default_rng(whole_number(seed, "seed"))
         ys, targets = [graph.y for graph in self], [graph.targets for graph in self]
         labels = strata(ys, targets, round(1 / min(shares)))
@@ -153,6 +158,7 @@ class Dataset(Sequence[Graph]):
             raise GraphCertError(
                 f"{len(self)} {self._noun}s in {len(set(group))} groups are too few for that "
                 f"split: a part would be empty. Use more {self._noun}s or larger shares."
+                f"{self._about_repeats()}"
             )
         return parts
 
@@ -165,13 +171,15 @@ class Dataset(Sequence[Graph]):
         the rarest class that a graph has. `groups` is as for `split`.
         """
         k, random = whole_number(k, "k", 2), np.random.default_rng(whole_number(seed, "seed"))
-        group = self._group_codes(groups)
+        group = self._kept_together(groups)
         sizes = np.bincount(group)
         if len(sizes) < k:
             held = f"{len(self):,} {self._noun}s"
-            if groups is not None:
+            if groups is not None or len(sizes) < len(self):
                 held += f" in {len(sizes):,} groups"
-            raise GraphCertError(f"{held} are too few for {k:,} folds. Use fewer folds.")
+            raise GraphCertError(
+                f"{held} are too few for {k:,} folds. Use fewer folds.{self._about_repeats()}"
+            )
         if sizes.max() > 2 * len(self) / k:
             warn(
                 f"One group holds {sizes.max():,} of the {len(self):,} {self._noun}s, so the "
@@ -181,6 +189,28 @@ class Dataset(Sequence[Graph]):
         fold = stratify(labels, group, np.full(k, 1 / k), random)
         order = random.permutation(len(self))
         return ((self[order[fold[order] != i]], self[order[fold[order] == i]]) for i in range(k))
+
+    def _first_equals(self) -> Array:
+        """For each item, the first that is the same molecule. The nodes of one are no repeats."""
+        joins = self._joins_repeats and self._whole is self
+        return first_equals(self._graphs) if joins else np.arange(len(self))
+
+    def _about_repeats(self) -> str:
+        if len(set(self._first_equals())) == len(self):
+            return ""
+        return (
+            " Equal molecules stay on one side, with their groups: keep one of each to part those."
+        )
+
+    def _kept_together(self, groups: Any) -> Array:
+        own = self._group_codes(groups)
+        joined = joined_groups(own, self._first_equals())
+        if groups is not None and joined is not own:
+            warn(
+                f"Groups that share a molecule stay on one side, so the {own.max() + 1:,} groups "
+                f"count as {joined.max() + 1:,}. To part them, keep each molecule in one group."
+            )
+        return joined
 
     def _group_codes(self, groups: Any) -> Array:
         if groups is None:

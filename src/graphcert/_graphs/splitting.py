@@ -68,6 +68,17 @@ def _scaffold(graph: Graph, index: int) -> str:
     return found
 
 
+def joined_groups(groups: Array, firsts: Array) -> Array:
+    """Codes of groups, of which those that share a molecule become one."""
+    if np.array_equal(groups, groups[firsts]):
+        return groups
+    from scipy.sparse import coo_array, csgraph
+
+    count = groups.max() + 1
+    links = coo_array((np.ones(len(groups)), (groups, groups[firsts])), shape=(count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)[groups]
+
+
 _MOST_BINS = 10
 
 

@@ -17,7 +17,14 @@ from graphcert._graphs.nodes import Form
 from graphcert._graphs.targets import ONE_HOT_ROWS, are_one_hot
 from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading, abridged
-from graphcert._readers.tables.labelling import GraphSheet, joined
+from graphcert._readers.repeats import note_repeats
+from graphcert._readers.tables.labelling import (
+    ERROR_VALUES,
+    GraphSheet,
+    error_value_cause,
+    joined,
+    splits_in,
+)
 from graphcert._readers.tables.values import checked_classes, is_gap, lookalikes
 from graphcert._types import Array, Label
 from graphcert._wording import option, quoted, some
@@ -112,6 +119,8 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
     if graphs[0]._origin.vocabulary.node_labels:  # A few of its graphs would not show that.
         graphs = with_statistics_marked(graphs, reading.warn)
     _report(drafts, graphs, reading)
+    _take_splits(drafts, where, reading)
+    note_repeats(graphs, [draft.split for draft in drafts], reading)
     splits: dict[str, list[int]] = {}
     for row, draft in enumerate(drafts):
         if draft.split is not None:
@@ -120,6 +129,20 @@ def finish(drafts: list[Draft], name: str | None, where: str, reading: Reading) 
     dataset = Dataset(graphs, name=name, splits=splits, notes=notes)
     dataset._rejected = rejected
     return dataset
+
+
+def _take_splits(drafts: list[Draft], where: str, reading: Reading) -> None:
+    """A column says more than the name of a file, which may hold both train and valid."""
+    names = splits_in([d.sheets for d in drafts], [d.split for d in drafts], where, reading)
+    if names is None:
+        return
+    for draft, name in zip(drafts, names, strict=True):
+        if draft.split is not None and name != draft.split:
+            reading.warn(
+                f"In {where}, a column of splits differs from the files or folders, and takes "
+                "their place. Delete it to keep theirs."
+            )
+        draft.split = name
 
 
 def of_graphs(values: list[Label], what: str, drafts: list[Draft], where: str) -> list[Label]:
@@ -161,6 +184,8 @@ def _direction(drafts: list[Draft], where: str, reading: Reading) -> bool:
 
 
 def _graph(draft: Draft, directed: bool, where: str) -> Graph:
+    for node in ERROR_VALUES.intersection(_text_ids(draft)):
+        raise GraphCertError(f"{where}: the node {error_value_cause(node)}")
     both = directed and draft.directed is False
     rows = distinct(draft.edges, draft.num_nodes, directed and not both)
     edges = draft.edges[rows]
@@ -188,6 +213,13 @@ def _graph(draft: Draft, directed: bool, where: str) -> Graph:
         raise GraphCertError(f"{where}, graph {draft.name or '?'}: {error}") from None
     graph._in_form(draft.form, draft.graph_attrs)
     return graph._from(origin)._in_row(joined(draft.sheets, draft.row))
+
+
+def _text_ids(draft: Draft) -> list[str]:
+    ids = draft.node_ids
+    if ids is None or (isinstance(ids, np.ndarray) and ids.dtype.kind not in "UO"):
+        return []
+    return [node for node in ids if isinstance(node, str)]
 
 
 def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:

@@ -8,30 +8,32 @@ from graphcert._graphs.labels import known
 from graphcert._graphs.targets import row_targets
 from graphcert._readers.drafts import Draft, of_graphs
 from graphcert._readers.reading import ALL_TARGETS, Reading
+from graphcert._readers.splits import are_splits
 from graphcert._readers.tables.labelling import (
     NOT_LABELS,
     GraphSheet,
+    SheetColumns,
     labels_in,
     like_classes,
     non_number_error,
+    sheet_columns,
 )
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_gap, is_missing, is_number, is_numeral, lookalikes
 from graphcert._types import Label
 from graphcert._wording import option, some
 
-_LIKE_ID = re.compile(r".*(id|index|number|no|key)")
+_LIKE_ID = re.compile(r".*(ids?|identifier|index|number|no|nr|key|code|cas|casrn)")
+# Such as 3100, EN3-97 and 50-00-0, and unlike >10.
+_CODE = re.compile(r"\w[\w./:#-]*")
 _MOST_NAMED = 30
-
-# Where a name is found: in which column of each sheet.
-SheetColumns = dict[GraphSheet, int]
 
 
 def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
     drafts = [draft for draft in drafts if not draft.rejected]
     if reading.targets is None or not drafts:
         return
-    columns = _columns(drafts)
+    columns = sheet_columns(draft.sheets for draft in drafts)
     given = [draft.targets or row_targets(known(draft.y)) for draft in drafts]
     if not any(given) and not any(_is_offered(places) for places in columns.values()):
         given = [{} if draft.y is None else {"y": draft.y} for draft in drafts]
@@ -60,14 +62,6 @@ def take_targets(drafts: Sequence[Draft], where: str, reading: Reading) -> None:
             if draft.y not in (None, draft.targets[names[0]]):
                 reading.note(f"The target {names[0]} takes the place of the graphs' labels.")
             draft.y = draft.targets[names[0]]
-
-
-def _columns(drafts: Sequence[Draft]) -> dict[str, SheetColumns]:
-    columns: dict[str, SheetColumns] = {}
-    for sheet in dict.fromkeys(sheet for draft in drafts for sheet, _ in draft.sheets):
-        for name, column in zip(sheet.names, sheet.kept, strict=True):
-            columns.setdefault(name, {}).setdefault(sheet, column)
-    return columns
 
 
 def _is_offered(places: SheetColumns) -> bool:
@@ -108,8 +102,7 @@ def _fits(name: str, places: SheetColumns, reading: Reading) -> bool:
         return False
     cells = [c for sheet, at in places.items() for c in sheet.table.cells(at) if not is_gap(c)]
     distinct = set(cells)
-    codes = 2 < len(distinct) == len(cells) and all(map(str.isalnum, cells))
-    if codes and _LIKE_ID.fullmatch(folded(name)):
+    if _are_ids(name, cells) or are_splits(name, cells, reading):
         return False
     numeric = all(_is_numeric(sheet.table, column) for sheet, column in places.items())
     for sheet, column in places.items():
@@ -121,6 +114,18 @@ def _fits(name: str, places: SheetColumns, reading: Reading) -> bool:
     if numeric:
         return not all(map(is_missing, distinct))
     return len(distinct) > 1 and like_classes(cells, alone=False)
+
+
+def _are_ids(name: str, cells: list[str]) -> bool:
+    """A heading such as `lipid` or `ring number` does not tell, so the cells must be like ids."""
+    distinct = set(cells)
+    if not _LIKE_ID.fullmatch(folded(name)) or not all(map(_CODE.fullmatch, distinct)):
+        return False
+    text = [cell for cell in distinct if not is_number(cell)]
+    if not all(cell.isdecimal() for cell in distinct.difference(text)):
+        return False
+    mixed = 0 < len(text) < len(distinct) and all(re.search("[0-9]", cell) for cell in text)
+    return mixed or len(distinct) > max(2, 0.9 * len(cells))
 
 
 def _is_numeric(table: Table, column: int) -> bool:

@@ -18,17 +18,26 @@ from graphcert._graphs.molecules.features import (
     bonds_of,
     elements_of,
 )
+from graphcert._graphs.molecules.repeats import flat_smiles
 from graphcert._graphs.molecules.source import parsed
 from graphcert._readers.drafts import Draft, no_edges
 from graphcert._readers.formats import FORMATS, TableFormat, TextFormat
+from graphcert._readers.graph_files.smiles_text import (
+    EXTENSION,
+    EXTENSION_START,
+    SMILES,
+    are_smiles,
+    is_reaction,
+    with_extensions_quoted,
+)
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import TextRow
 from graphcert._readers.tables.edge_header import named_ends
 from graphcert._readers.tables.labelling import GraphSheet, own_labels
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import is_number
+from graphcert._readers.tables.values import is_missing, is_number
 from graphcert._types import Array
-from graphcert._wording import option, quoted, some
+from graphcert._wording import counted, option, quoted, some
 
 SMILES_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "smile", "smi", "mol", "drug")
 ID_NAMES = (
@@ -70,7 +79,8 @@ def from_molecules(
                 draft = _draft(parsed(text), chem, reading)
             except (ValueError, RuntimeError):
                 draft = Draft(0, no_edges(), rejected=True)
-                rejected.append(f"line {line} ({quoted(name)})" if name else f"line {line}")
+                about = "a reaction" if is_reaction(text) else name and quoted(name)
+                rejected.append(f"line {line} ({about})" if about else f"line {line}")
             draft.name, draft.y = name or None, labels[row]
             draft.row, draft.sheets = Row(molecule=text), ((sheet, row),)
             drafts.append(draft)
@@ -103,7 +113,11 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     return draft.with_vocabulary(_BOND_TYPES)
 
 
-_SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIcnops0-9()=#/\\.%-]|\[[^\]]{1,12}\])+")
+_EXTENSION = re.compile(EXTENSION)
+_BARE_START = re.compile(
+    r"[&o][0-9]+:[0-9]|\^[1-7]:[0-9]|[a-zA-Z]{1,3}:[0-9]|\$.*\$|\([-0-9.]*,|r$"
+)
+_UNCLOSED = re.compile(rf"(\S+ )?\|{EXTENSION_START}[^|]*$")
 _LOOSE_NAMES = ("drug", "molecule", "structure", "ligand")
 
 
@@ -111,6 +125,7 @@ def holds_smiles(table: Table) -> bool:
     if "smiles" in table.reading.columns or _header(table) is not None:
         return True
     if (column := _column_like_smiles(table)) is not None:
+        _refuse_reactions(table, column)
         raise GraphCertError(
             f"{table.where} seems to hold molecules, but no column is named SMILES. Give "
             f"{option('columns', {'smiles': column + 1})}, or else {option('format', 'edges')}."
@@ -124,7 +139,7 @@ def _header(table: Table) -> int | None:
     if chosen.isdecimal() and table.rows:
         top = table.title_rows()
         cell = "".join(table.rows[top][int(chosen) - 1 :][:1])
-        return top if folded(cell).isalpha() and not _SMILES.fullmatch(cell) else None
+        return top if folded(cell).isalpha() and not SMILES.fullmatch(cell) else None
 
     def score(row: TextRow) -> int:
         names = [folded(cell) for cell in row]
@@ -132,7 +147,7 @@ def _header(table: Table) -> int | None:
         if exact or not any("smiles" in name and len(name) < 30 for name in names):
             return 2 * bool(exact)
         # In a .smi file without a header, a molecule may be called smiles_1.
-        return not (_SMILES.fullmatch(row[0]) and re.search("[Cc]", row[0]))
+        return not (SMILES.fullmatch(row[0]) and re.search("[Cc]", row[0]))
 
     wide = replace(table, rows=[row if len(row) > 1 else (*row, "") for row in table.rows[:1000]])
     row = (wide if table.usual_width > 2 else table).header_row(score)
@@ -148,7 +163,7 @@ def _loosely_named(table: Table, header: TextRow) -> int | None:
         return None
     for column in (c for c, name in enumerate(header) if folded(name) in _LOOSE_NAMES):
         cells = [row[column] for row in table.rows[-100:] if column < len(row) and row != header]
-        spelt = [cell for cell in cells if _SMILES.fullmatch(cell) and not is_number(cell)]
+        spelt = [cell for cell in cells if SMILES.fullmatch(cell) and not is_number(cell)]
         if len(spelt) > 0.7 * len(cells) and any(re.search("[Cc][Cc(=#NO]", c) for c in spelt):
             return column
     return None
@@ -159,14 +174,90 @@ def _column_like_smiles(table: Table) -> int | None:
     rows = table.rows[1:100] or table.rows
     for column in range(table.usual_width):
         cells = [row[column] for row in rows if column < len(row)]
-        spelt = [cell for cell in cells if _SMILES.fullmatch(cell)]
-        if len(spelt) > 0.8 * len(cells) and any(re.search(r"[Cc][(=#]|CCC|ccc", c) for c in spelt):
+        if are_smiles(cells):
             return column
     return None
 
 
+def _refuse_reactions(table: Table, column: int) -> None:
+    cells = table.cells(column)
+    reactions = [row for row, cell in enumerate(cells) if is_reaction(cell)]
+    if 2 * len(reactions) >= sum(map(bool, cells)) and reactions:
+        raise table.error(
+            reactions[0],
+            f"{table.name(column)} holds reactions, such as {quoted(cells[reactions[0]])}, and a "
+            "graph is one molecule. Put the reactants or the products in a column of their own, "
+            f"and choose it with {option('columns', {'smiles': 'NAME'})}.",
+        )
+
+
+def _other_molecules(table: Table, smiles: int, name: int | None) -> list[int]:
+    """Further columns of molecules, such as solvents. Only the user can choose among them."""
+    reading, top = table.reading, table.keep(range(min(len(table.rows), 100)))
+    spoken_for = [*map(folded, (reading.label_column or "", *reading.named_targets))]
+    found, differing = [], []
+    for column in top.other_columns(smiles, name) if table.names else ():
+        heading, cells = folded(table.name(column)), top.cells(column)
+        given = [cell for cell in cells if not is_missing(cell)]
+        headed = "smiles" in heading and any(
+            SMILES.fullmatch(c) and not is_number(c) for c in given
+        )
+        if "scaffold" in heading or heading in spoken_for or not (headed or are_smiles(given)):
+            continue
+        found.append(column)
+        pairs = [pair for pair in zip(top.cells(smiles), cells, strict=True) if pair[1] in given]
+        # Databases list several spellings of one molecule, which a few rows may contradict.
+        if 10 * sum(flat_smiles(a) != flat_smiles(b) for a, b in pairs) > len(pairs):
+            differing.append(column)
+    if differing and "smiles" not in reading.columns:
+        raise GraphCertError(
+            f"{table.where} has several columns of molecules: "
+            f"{some(map(table.name, sorted([smiles, *differing])))}. A graph is one molecule, so "
+            f"choose with {option('columns', {'smiles': table.name(smiles)})} or the like."
+        )
+    if found:
+        ignored = some(map(table.name, found))
+        reading.note(f"Took the molecules from {table.name(smiles)}, and ignored {ignored}.")
+    return found
+
+
+def _with_extensions(table: Table) -> Table:
+    """With each extension in the cell of its SMILES, where white space has parted them."""
+    if table.separator == " " or (table.separator == "\t" and _header(table) is None):
+        rows = [
+            (f"{row[0]} {row[1]}", *row[2:]) if _EXTENSION.fullmatch("".join(row[1:2])) else row
+            for row in table.rows
+        ]
+        table = replace(table, rows=rows)
+    for i, row in enumerate(table.rows):
+        cells = row[1:2] if table.separator == "|" else row[:2]
+        if any(map((_BARE_START if table.separator == "|" else _UNCLOSED).match, cells)):
+            raise table.error(
+                i,
+                "the extension of this CXSMILES was cut at a separator. Put quotes around the "
+                f"SMILES and its extension, or give {option('format', 'cxsmiles')}.",
+            )
+    return table
+
+
+def _report_extensions(texts: Sequence[str], table: Table) -> None:
+    """The text keeps its extension, and RDKit takes radicals and dative bonds from it."""
+    extensions = {line: t.partition(" ")[2] for line, t in zip(table.lines, texts, strict=True)}
+    extensions = {line: each for line, each in extensions.items() if each}
+    if grouped := sum(bool(re.search(r"[|,]([&o][0-9]+:|r\b)", e)) for e in extensions.values()):
+        table.reading.note(
+            f"Stereo groups mark {counted(grouped, 'molecule')} as racemic or of relative "
+            "configuration. Models get the stereoisomer that the SMILES spells."
+        )
+    if generic := [line for line, e in extensions.items() if re.search(r"[|,](Sg|m|LN|RG):", e)]:
+        table.reading.warn(
+            f"{table.where}, line {some(generic)}: the extension makes a polymer or a family of "
+            "molecules, and the graph has only the atoms and bonds that the SMILES spells."
+        )
+
+
 def read_smiles(table: Table) -> list[Draft]:
-    reading, start = table.reading, 0
+    reading, start, table = table.reading, 0, _with_extensions(table)
     header = None if reading.header is False else _header(table)
     if header is not None or reading.header:
         header = table.title_rows() if header is None else header
@@ -176,10 +267,12 @@ def read_smiles(table: Table) -> list[Draft]:
     smiles = table.find("smiles", [*SMILES_NAMES[:4], *loose, *SMILES_NAMES[4:]])
     smiles = _loosely_named(table, table.names) or 0 if smiles is None else smiles
     name = table.find("name", ID_NAMES)
+    molecules = _other_molecules(table, smiles, name)
+    _refuse_reactions(table, smiles)
     if table.names:
         others = [
             c
-            for c in table.other_columns(smiles, name)
+            for c in table.other_columns(smiles, name, *molecules)
             if folded(table.names[c]) not in (*COUNTERS, *ID_NAMES, *loose)
         ]
     else:
@@ -199,13 +292,23 @@ def read_smiles(table: Table) -> list[Draft]:
         # In a .smi file all that follows the SMILES is its name.
         names, others = [" ".join(row[name:]) for row in table.rows], []
     texts = table.cells(smiles)
+    _report_extensions(texts, table)
     titles = [given or text for given, text in zip(names, texts, strict=True)]
     # A line break would make a cell pass for a MOL block.
     return from_molecules([text.replace("\n", " ") for text in texts], titles, table, others)
 
 
-_EXTENSIONS = (".smi", ".smiles", ".ism")
-FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, _EXTENSIONS, precedence=2, rank=110))
+def read_cxsmiles(text: str, where: str, reading: Reading) -> list[Draft]:
+    """A file of SMILES, any of which may have an extension."""
+    table = Table.parse(with_extensions_quoted(text), where, reading, reading.separator)
+    table.refuse_empty()
+    return read_smiles(table)
+
+
+FORMATS.add("smiles", TableFormat(read_smiles, holds_smiles, precedence=2, rank=110))
+_SUFFIXES = (".smi", ".smiles", ".ism", ".cxsmiles", ".cxsmi")
+_CX_SIGNATURE = rf'^[^\s",;|]+ +{EXTENSION}'
+FORMATS.add("cxsmiles", TextFormat(read_cxsmiles, _SUFFIXES, _CX_SIGNATURE, rank=115))
 
 
 def read_sdf(text: str, where: str, reading: Reading) -> list[Draft]:

@@ -10,6 +10,7 @@ from graphcert._readers.matrices.arrays import plain_labels
 from graphcert._readers.matrices.numpy_files import read_array
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
+from graphcert._readers.splits import holds_splits
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, label_column, labels_in
 from graphcert._readers.tables.table import Table, folded
@@ -53,8 +54,9 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
     if names is not None and (drafts[0].keys or all(index.find(name) for name in names)):
         # A graph may be listed twice, if both rows say the same of all that is wanted.
         said = labels
-        if sheet is not None and reading.targets is not None:
-            said = list(zip(labels, *map(sheet.table.cells, sheet.offered), strict=True))
+        if sheet is not None:
+            wanted = [c for c in sheet.offered if reading.targets or holds_splits(sheet.table, c)]
+            said = list(zip(labels, *map(sheet.table.cells, wanted), strict=True))
         matches = [index.find(name) for name in names]
         for graph, row in _by_name(drafts, matches, names, said, error_at, reading).items():
             give(drafts[graph], row)
@@ -84,6 +86,7 @@ def _columns(table: Table, index: GraphIndex) -> tuple[list[str] | None, list[La
     chosen = None if reading.label_column is None else table.position(reading.label_column)
     free = [c for c in range(table.width) if c != chosen and any(table.cells(c))]
     free = [c for c in free if folded(table.name(c)) not in LABEL_NAMES]
+    free = [c for c in free if not holds_splits(table, c)]
     if reading.targets is not None:
         free = [c for c in free if _may_name_graphs(table, c, index)]
     name = table.find("graph") if table.width > 1 else None
@@ -139,7 +142,10 @@ def _by_name(
             )
         for graph in graphs:
             if labels[found.setdefault(graph, row)] != y:
-                raise error_at(row, f"{quoted(names[row])} had another label before. Keep one.")
+                raise error_at(
+                    row,
+                    f"{quoted(names[row])} had another label before, or another split. Keep one.",
+                )
     spare = [quoted(name) for name, graphs in zip(names, matches, strict=True) if not graphs]
     if missing := [d.name for i, d in enumerate(drafts) if i not in found and not d.rejected]:
         instead = f" They name {some(spare, 3)}, which fit no graph." if spare else ""

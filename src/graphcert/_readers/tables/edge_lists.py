@@ -20,6 +20,7 @@ from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.reading import ALL_TARGETS, Reading
+from graphcert._readers.splits import holds_splits
 from graphcert._readers.tables.cells import unclear_comment
 from graphcert._readers.tables.edge_header import (
     edge_header,
@@ -27,7 +28,12 @@ from graphcert._readers.tables.edge_header import (
     skipped_rows,
     with_edge_header,
 )
-from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, labels_in
+from graphcert._readers.tables.labelling import (
+    LABEL_NAMES,
+    GraphSheet,
+    labels_in,
+    refuse_error_values,
+)
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import identifiers, is_gap, is_missing, is_number, lookalikes
 from graphcert._types import Array, Label
@@ -68,10 +74,14 @@ def read_edges(table: Table) -> list[Draft]:
         if numeric and (not table.names or reading.threshold is not None):
             weight = others.pop(0)
             reading.note(f"Took {table.name(weight)} for the edge weights.")
+    if graph is not None:
+        refuse_error_values(table, table.cells(graph))
     groups = {"": list(range(len(table.rows)))} if graph is None else table.groups(graph)
     label, labels = _graph_classes(table, others, groups)
     sheet = None if graph is None else _graph_data(table, graph, others, groups)
-    offered = sheet.offered if sheet and reading.targets else ()
+    offered = (
+        [c for c in sheet.offered if reading.targets or holds_splits(table, c)] if sheet else []
+    )
     if ignored := [table.name(c) for c in others if c != label and c not in offered]:
         reading.note(f"Ignored edge data: {some(ignored)}.")
     if graph is None and "source" not in reading.used:
@@ -320,6 +330,10 @@ def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> 
             constant[column] = table.keep(rows).cells(column)
         elif folded(table.name(column)) in map(folded, reading.named_targets):
             raise GraphCertError(f"{clash} A target has one value in each graph.")
+        elif repeated and not of_edges and holds_splits(table, column):
+            raise GraphCertError(
+                f"{clash} A graph is in one split. If the column splits edges, delete it."
+            )
         elif reading.targets == ALL_TARGETS and repeated and not of_edges:
             raise GraphCertError(f"{clash} Give it only one, or name the targets one by one.")
     firsts = table.keep([rows[0] for rows in groups.values()])
@@ -336,6 +350,7 @@ def numbered_nodes(
 ) -> tuple[list[Label], Array]:
     """The ids, numbers in order and names as they come, and each cell's position among them."""
     names = list(dict.fromkeys(cells))
+    refuse_error_values(table, names, lambda at: row_of(cells.index(names[at])))
     text = [name for name in names if not is_number(name)]
     if text and len(text) * 2 < len(names):
         row = row_of(cells.index(text[0]))

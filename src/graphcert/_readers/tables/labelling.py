@@ -1,12 +1,14 @@
 """Which columns of a table hold the graphs' labels, and which may become targets or groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Row
 from graphcert._graphs.labels import key
 from graphcert._graphs.targets import EVERY_TARGET
+from graphcert._readers.reading import Reading
+from graphcert._readers.splits import holds_splits, may_hold_splits, split_names
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import (
     booleans,
@@ -14,6 +16,7 @@ from graphcert._readers.tables.values import (
     is_missing,
     is_number,
     non_number_cause,
+    typed,
 )
 from graphcert._types import Label
 from graphcert._wording import option, quoted, some
@@ -21,6 +24,36 @@ from graphcert._wording import option, quoted, some
 LABEL_NAMES = ("label", "labels", "graphlabel", "classlabel", "class", "y", "target")
 NOT_LABELS = ("split", "set", "fold", "remark", "remarks", "comment", "comments", "note", "notes")
 _MOST_CLASSES = 20
+# What a spreadsheet shows in place of a value, also in German, French and Spanish.
+_NOT_AVAILABLE = frozenset(("#N/A", "#NV", "#N/D"))
+ERROR_VALUES = _NOT_AVAILABLE | {
+    *("#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#BEZUG!", "#WERT!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#¡REF!", "#¡VALOR!"),
+}
+
+
+def error_value_cause(cell: str) -> str:
+    return f"{cell} is a spreadsheet's error value. Correct it, or delete its row."
+
+
+def refuse_error_values(
+    table: Table,
+    cells: Sequence[Label],
+    row_of: Callable[[int], int] = int,
+    errors: frozenset[str] = ERROR_VALUES,
+) -> None:
+    if not errors.isdisjoint(cells):
+        at = next(at for at, cell in enumerate(cells) if cell in errors)
+        raise table.error(row_of(at), error_value_cause(str(cells[at])))
+
+
+def _typed(table: Table, column: int) -> list[Label]:
+    """A look-up that found nothing leaves a gap. Any other error is no value."""
+    if not _is_text(values := table.typed(column)) or ERROR_VALUES.isdisjoint(values):
+        return values
+    refuse_error_values(table, values, errors=ERROR_VALUES - _NOT_AVAILABLE)
+    cells = ["" if cell in _NOT_AVAILABLE else cell for cell in table.cells(column)]
+    return typed(cells, table.decimal, table.error)
 
 
 def own_labels(table: Table, candidates: Sequence[int]) -> list[Label]:
@@ -38,6 +71,7 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
     if not reading.seeks_labels:
         return None
     found = [c for c in candidates if folded(table.name(c)) in LABEL_NAMES]
+    candidates = [c for c in candidates if c in found or not holds_splits(table, c)]
     possible = [c for c in candidates if folded(table.name(c)) not in NOT_LABELS]
     found = found or [c for c in possible if like_classes(table.cells(c), len(possible) == 1)]
     if len(found) > 1:
@@ -60,14 +94,14 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 
 def labels_in(table: Table, column: int) -> list[Label]:
     """A column of classes, or of a target."""
-    values = table.typed(column)
+    values = _typed(table, column)
     if _is_text(values) and (error := non_number_error(table, column)) is not None:
         raise error
     return values
 
 
-def _is_text(typed: list[Label]) -> bool:
-    return isinstance(next(filter(None, typed), None), str)
+def _is_text(values: list[Label]) -> bool:
+    return isinstance(next(filter(None, values), None), str)
 
 
 def non_number_error(table: Table, column: int) -> GraphCertError | None:
@@ -80,7 +114,7 @@ def non_number_error(table: Table, column: int) -> GraphCertError | None:
 
 def node_data_in(table: Table, column: int) -> list[Label]:
     """These may mix numbers and words, as chromosomes do."""
-    if not _is_text(values := table.typed(column)):
+    if not _is_text(values := _typed(table, column)):
         return values
     if (row := first_non_number(values, table.decimal)) is not None:
         table.reading.warn(
@@ -121,7 +155,39 @@ class GraphSheet:
         return cells if self.kept == range(len(cells)) else tuple(cells[c] for c in self.kept)
 
 
-def joined(sheets: Sequence[tuple[GraphSheet, int]], row: Row) -> Row:
+# Where a name is found: in which column of each sheet.
+SheetColumns = dict[GraphSheet, int]
+# A graph's rows in sheets.
+SheetRows = Sequence[tuple[GraphSheet, int]]
+
+
+def sheet_columns(graphs: Iterable[SheetRows]) -> dict[str, SheetColumns]:
+    columns: dict[str, SheetColumns] = {}
+    for sheet in dict.fromkeys(sheet for rows in graphs for sheet, _ in rows):
+        for name, column in zip(sheet.names, sheet.kept, strict=True):
+            columns.setdefault(name, {}).setdefault(sheet, column)
+    return columns
+
+
+def splits_in(
+    graphs: Sequence[SheetRows], given: Sequence[str | None], where: str, reading: Reading
+) -> list[str | None] | None:
+    """Each graph's split, if a column gives them. One without that column keeps the `given`."""
+    columns = {}
+    for name, places in sheet_columns(graphs).items():
+        offered = {sheet: column for sheet, column in places.items() if column in sheet.offered}
+        likely = any(may_hold_splits(sheet.table, column) for sheet, column in offered.items())
+        if likely and folded(name) not in LABEL_NAMES:
+            cells = {sheet: sheet.table.cells(column) for sheet, column in offered.items()}
+            columns[name] = [
+                next((cells[sheet][row] for sheet, row in rows if sheet in cells), own or "")
+                for rows, own in zip(graphs, given, strict=True)
+            ]
+    found = split_names(columns, "graphs", where, reading)
+    return None if found is None else found[1]
+
+
+def joined(sheets: SheetRows, row: Row) -> Row:
     """A graph's row, with its cells in these sheets in front."""
     for sheet, number in reversed(sheets):
         row = Row(_shared(sheet.names, row.names), sheet.cells(number) + row.cells, *row[2:])

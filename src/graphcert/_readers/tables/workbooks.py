@@ -1,52 +1,24 @@
-"""Excel workbooks and Parquet files, read as the CSV that a user would have saved.
+"""Excel workbooks, each sheet as a table. Neither formulas nor macros are run."""
 
-Neither formulas nor macros are run. Parquet may also hold the Hugging Face hub's graph sets.
-"""
-
-import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, islice
-from pathlib import PurePosixPath
+from itertools import islice
 from typing import Any
 
-from graphcert._errors import GraphCertError, choices, import_extra
+from graphcert._errors import GraphCertError, choices
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, parsed_by_library, zip_members
 from graphcert._readers.folders import is_documentation, is_side_table, read_folder
 from graphcert._readers.formats import FORMATS, BinaryFormat, read_file
-from graphcert._readers.graph_files.json_graphs import from_hub_row
-from graphcert._readers.limits import FILE_BYTES, check_limit
-from graphcert._readers.reading import Reading
+from graphcert._readers.limits import check_limit
+from graphcert._readers.tables.made import as_csv
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._wording import option, refusal, some
 
-
-def _as_csv(rows: Iterable[Sequence[Any]], name: str, where: str, reading: Reading) -> File:
-    def spelt(value: Any) -> str:
-        if isinstance(value, float):
-            return repr(value).replace(".", reading.decimal or ".")
-        return "" if value is None else str(value).replace("\n", " ")
-
-    text, cells = io.StringIO(), 0
-    # Quotes keep a single column from being cut at its spaces.
-    writer = csv.writer(text, delimiter=reading.separator or ",", quoting=csv.QUOTE_ALL)
-    for row in rows:
-        if not row:
-            text.write("\n")  # So that messages count the rows as the file does.
-            continue
-        check_limit("cells", cells := cells + len(row), where)
-        written = list(map(spelt, row))
-        # Cells may share one long text, which a file stores once.
-        check_limit(FILE_BYTES, text.tell() + sum(map(len, written)), where)
-        writer.writerow(written)
-    content = text.getvalue().encode("utf-8-sig", "replace")
-    path = PurePosixPath(f"{name.replace('/', ' ')}.csv")
-    return File(path, where, lambda: content, reading, made_table=True)
-
-
 _MOST_EXCEL_ROWS = 2**20
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+[0-9]+:[A-Z]+[0-9]+)")
 
 
 def read_workbook(file: File) -> list[Draft]:
@@ -123,12 +95,29 @@ def _sheets(file: File) -> dict[str, File]:
         for sheet in opened(computed=True).worksheets:
             where = f"{file.where}, sheet {sheet.title}"
             rows = _sheet_rows(sheet, formulas, where)
-            table = _as_csv(rows, sheet.title, where, file.reading)
+            table = as_csv(rows, sheet.title, where, file.reading)
             if table.stored().strip(b'\xef\xbb\xbf", \r\n'):
                 found[sheet.title] = table
     if not found:
         raise GraphCertError(f"{file.where} is empty. Check that it is the right file.")
     return found
+
+
+def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first row, the column and last row of cells that are merged as for pandas' MultiIndex.
+
+    Such a value holds for each of its rows. One that is merged sideways is a title.
+    """
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl gives them only if it builds every cell of the ranges, however many those are.
+    with sheet._get_source() as source:
+        ranges = _MERGED.findall(source.read())
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for left, top, _, bottom in (range_boundaries(each.decode()) for each in ranges):
+        if bottom > top:
+            merged.setdefault(top, []).append((left - 1, bottom))
+    return merged
 
 
 def _sheet_rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator[list[Any]]:
@@ -137,6 +126,9 @@ def _sheet_rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
     blank, cells = set[str](), 0
+    merged = _merged_downwards(sheet)
+    # By column: the last row of a merged cell, and its value.
+    held: dict[int, tuple[int, Any]] = {}
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > _MOST_EXCEL_ROWS:
             raise refusal(where, None, "it has more rows than Excel allows. Save it again.")
@@ -147,7 +139,17 @@ def _sheet_rows(sheet: Any, formulas: Callable[[], Any], where: str) -> Iterator
                 end = cell.column
             elif cell.data_type == "n":
                 blank.add(cell.coordinate)
-        yield [cell.value for cell in row[:end]]
+        values = [cell.value for cell in row[:end]]
+        for column, last in merged.get(number, ()):
+            if column < end:
+                held[column] = last, values[column]
+        held = {column: each for column, each in held.items() if each[0] >= number}
+        # A row with nothing of its own only makes the one above taller.
+        if held and values:
+            values += [None] * (max(held) + 1 - end)
+            for column, (_, value) in held.items():
+                values[column] = value
+        yield values
     if not blank:
         return
     written = formulas()[sheet.title]
@@ -164,78 +166,3 @@ _XLSX = BinaryFormat(
     read_workbook, (".xlsx", ".xlsm"), zipped=True, table=side_sheet, rank=170, secondary=True
 )
 FORMATS.add("xlsx", _XLSX)
-
-
-_BATCH = 1024
-
-
-def read_parquet(file: File) -> list[Draft]:
-    source = _opened_parquet(file)
-    names = _column_names(source, file)
-    if "edge_index" not in map(str.lower, names):
-        return read_file(_as_table(source, names, file))
-    check_limit("graphs", source.metadata.num_rows, file.where)
-    return [
-        from_hub_row(dict(zip(names, row, strict=True)), f"{file.where}, graph {i}", file.reading)
-        for i, row in enumerate(_parquet_rows(source, names, file), 1)
-    ]
-
-
-def _opened_parquet(file: File) -> Any:
-    parquet, content = import_extra("pyarrow.parquet", "parquet"), file.content()
-    with parsed_by_library(file.where, "Parquet"):
-        source = parquet.ParquetFile(io.BytesIO(content))
-        groups = list(map(source.metadata.row_group, range(source.num_row_groups)))
-        check_limit("cells", sum(abs(g.num_rows) * g.num_columns for g in groups), file.where)
-        size = sum(abs(group.total_byte_size) for group in groups)
-        check_limit(FILE_BYTES, size, file.where)
-        # This keeps nothing, and raises for damage on which `column` would abort Python.
-        source.scan_contents()
-        parts = [group.column(c) for group in groups for c in range(group.num_columns)]
-        check_limit("cells", sum(abs(part.num_values) for part in parts), file.where)
-    return source
-
-
-def _column_names(source: Any, file: File) -> list[str]:
-    """pandas stores its index last, and writes it first."""
-    with parsed_by_library(file.where, "Parquet"):
-        schema = source.schema_arrow
-        index = (schema.pandas_metadata or {}).get("index_columns", ())
-        if len(set(schema.names)) < len(schema.names):
-            raise GraphCertError(f"{file.where} has two columns of one name. Rename one.")
-        return sorted(schema.names, key=lambda name: name not in index)
-
-
-def _parquet_rows(source: Any, names: list[str], file: File) -> Iterator[tuple[Any, ...]]:
-    size, batches = 0, None
-    while True:
-        with parsed_by_library(file.where, "Parquet"):
-            batches = batches or source.iter_batches(_BATCH, use_threads=False)
-            if (batch := next(batches, None)) is None:
-                return
-            check_limit(FILE_BYTES, size := size + batch.nbytes, file.where)
-            batch.validate(full=True)
-            columns = [_as_written(batch.column(name)).to_pylist() for name in names]
-        yield from zip(*columns, strict=True)
-
-
-def _as_written(column: Any) -> Any:
-    """Merely widened, a float32 0.3 would exceed a threshold of 0.3."""
-    return column.cast("string").cast("float64") if column.type == "float32" else column
-
-
-def _as_table(source: Any, names: list[str], file: File) -> File:
-    header = ["" if name.startswith("__index_level_") else name for name in names]
-    rows = chain([header], _parquet_rows(source, names, file))
-    return _as_csv(rows, file.stem, file.where, file.reading)
-
-
-def parquet_table(file: File, _: str) -> File:
-    source = _opened_parquet(file)
-    return _as_table(source, _column_names(source, file), file)
-
-
-_PARQUET = BinaryFormat(
-    read_parquet, (".parquet", ".pq"), table=parquet_table, rank=180, secondary=True
-)
-FORMATS.add("parquet", _PARQUET)
