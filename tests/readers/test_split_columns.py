@@ -79,9 +79,10 @@ def test_several_columns_need_one_called_split(tmp_path):
 
 
 def test_a_graph_is_in_one_split(tmp_path):
-    text = "graph_id,source,target,split\n1,a,b,train\n1,b,c,train\n2,a,b,test\n2,b,c,train\n"
+    text = "graph_id,source,target,split\n1,a,b,train\n1,b,c,Training\n2,a,b,test\n2,b,c,train\n"
     with pytest.raises(GraphCertError, match=r"line 5: graph 2.*in one split"):
         load(write(tmp_path / "e.csv", text))
+    assert len(load(write(tmp_path / "e.csv", text.replace("c,train", "c,test"))).splits) == 2
     labels = write(tmp_path / "y.csv", "id,label,split\ng,x,train\ng,x,test\n")
     with pytest.raises(GraphCertError, match=r"line 3.*another split"):
         load({"g": Graph(1, [])}, labels=labels)

@@ -21,6 +21,11 @@ def _usual(cell: str) -> str | None:
     return SPLITS.get(folded(cell).removesuffix("set"))
 
 
+def split_key(cell: str) -> str:
+    """The same for Train and training."""
+    return _usual(cell) or cell
+
+
 def may_hold_splits(table: Table, column: int) -> bool:
     """A quick look, by the heading and the first value."""
     cells = (row[column] for row in table.rows if column < len(row))
@@ -64,7 +69,7 @@ def split_names(
         )
         return None
     [heading] = chosen
-    spelt = {c: None if is_missing(c) else _usual(c) or c for c in set(columns[heading])}
+    spelt = {c: None if is_missing(c) else split_key(c) for c in set(columns[heading])}
     names = [spelt[cell] for cell in columns[heading]]
     sizes = Counter(names)
     if unplaced := sizes.pop(None, 0):

@@ -63,7 +63,7 @@ def test_the_user_chooses_among_columns_of_molecules(tmp_path, header):
     for name, sizes in zip(names.split(","), ([3, 3, 3], [1, 6, 1]), strict=False):
         data = load(path, columns={"smiles": name})
         assert ([graph.num_nodes for graph in data], data.classes) == (sizes, {})
-        assert f"Took the molecules from {name}, and ignored sol" in data.notes[0] or header
+        assert f"Took the molecules from {name}, and ignored s" in data.notes[0]
 
 
 def test_spellings_of_one_molecule_and_scaffolds_need_no_choice(tmp_path):

@@ -42,9 +42,13 @@ def _shapes(graphs: Sequence[Graph]) -> Array:
     if all(map(has_elements, graphs)):
         elements = np.concatenate([graph.nodes["label"] for graph in graphs])
         colours += elements.astype("U2").view(np.uint64)
+    orders = np.ones(edges.size, np.uint64)
+    bonds = [graph.edge_features for graph in graphs if graph.edge_features is not None]
+    if len(bonds) == len(graphs):
+        orders += 2 * np.concatenate([each[:, 0] for each in bonds]).repeat(2).astype(np.uint64)
     for _ in range(_ROUNDS):
         around = colours * np.uint64(31)
-        np.add.at(around, edges.ravel(), colours[edges[:, ::-1].ravel()])
+        np.add.at(around, edges.ravel(), colours[edges[:, ::-1].ravel()] * orders)
         around *= np.uint64(0x9E3779B97F4A7C15)
         colours = around ^ (around >> np.uint64(29))
     return np.add.reduceat(colours, starts)

@@ -20,7 +20,7 @@ from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.reading import ALL_TARGETS, Reading
-from graphcert._readers.splits import holds_splits
+from graphcert._readers.splits import holds_splits, split_key
 from graphcert._readers.tables.cells import unclear_comment
 from graphcert._readers.tables.edge_header import (
     edge_header,
@@ -277,7 +277,8 @@ class _ColumnCheck(NamedTuple):
 
 def _check_column(table: Table, column: int, groups: Groups) -> _ColumnCheck:
     cells = table.cells(column)
-    spelt = {cell: None if is_gap(cell) else key(cell) for cell in set(cells)}
+    spell = split_key if holds_splits(table, column) else key
+    spelt = {cell: None if is_gap(cell) else spell(cell) for cell in set(cells)}
     firsts, clash, several, varied = [], None, 0, 0
     for name, rows in groups.items():
         first, *rest = [row for row in rows if spelt[cells[row]] is not None] or rows[:1]
@@ -330,7 +331,7 @@ def _graph_data(table: Table, graph: int, others: list[int], groups: Groups) -> 
             constant[column] = table.keep(rows).cells(column)
         elif folded(table.name(column)) in map(folded, reading.named_targets):
             raise GraphCertError(f"{clash} A target has one value in each graph.")
-        elif repeated and not of_edges and holds_splits(table, column):
+        elif not of_edges and holds_splits(table, column):
             raise GraphCertError(
                 f"{clash} A graph is in one split. If the column splits edges, delete it."
             )
