@@ -256,7 +256,8 @@ def to_pyg(
     def tensor(values: Array) -> Any:
         if values.dtype.kind not in "biuf":
             return values.tolist()
-        return torch.tensor(values, dtype=torch.float32 if values.dtype.kind == "f" else None)
+        is_real = values.dtype.kind == "f"
+        return torch.tensor(values, dtype=torch.get_default_dtype() if is_real else None)
 
     arcs, rows = as_arcs(edges, len(nodes), directed)
     data.edge_index = tensor(np.ascontiguousarray(arcs.T))

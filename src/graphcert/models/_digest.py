@@ -16,7 +16,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from inspect import get_annotations
+from inspect import get_annotations, unwrap
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, cast
@@ -53,6 +54,16 @@ _VOLATILE = (
 )
 # A torch module's mode, its caches, and what is read by other means.
 _NOT_SETTINGS = {"training", "inspector", "_caller_module", "_parameters", "_buffers", "_modules"}
+# What libraries keep in a layer while they train or trace it. No checkpoint holds it.
+_RUN_TIME = {
+    "LightningModule": """_trainer _fabric _fabric_optimizers _device _device_mesh _compiler_ctx
+        _current_fx_name _metric_attributes _param_requires_grad_state _strict_loading
+        _example_input_array _hparams_initial _hparams_name _log_hyperparams""",
+    "Metric": "_device _update_count _computed _forward_cache _cache _is_synced _to_sync",
+    "MetricCollection": "_groups _groups_checked _state_is_copy",
+    "GraphModule": "_graph meta shape_env range_constraints _lineno_map _prologue_start",
+}
+_THEIR_HOMES = ("lightning", "pytorch_lightning", "torchmetrics", "torch")
 _AS_EARLIER = ContextVar("as_earlier", default=False)
 
 
@@ -225,15 +236,52 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
         yield from child
     if "_c" in vars(layer):  # TorchScript, which numbers the classes that it compiles.
         yield re.sub(r"___torch_mangle_\d+\.", "", getattr(layer, "code", ""))
+        if not _AS_EARLIER.get():
+            yield from script_constants(layer).values()
         return
     yield type(layer)
-    for name, value in sorted(vars(layer).items()):
+    for name, value in sorted((vars(layer) if _AS_EARLIER.get() else _lasting(layer)).items()):
         if name.startswith("_") and "_hook" in name:
             # Hooks are keyed by a counter of the process, and only those of `forward` matter.
             if value and name.endswith(("forward_hooks", "forward_pre_hooks")):
                 yield name, list(value.values())
         elif name not in _NOT_SETTINGS:
             yield name, value
+
+
+def script_constants(layer: Any) -> dict[str, Any]:
+    """The tensors inside TorchScript's code. A frozen module has its weights there."""
+    return dict(layer.code_with_constants[1].const_mapping) if hasattr(layer, "code") else {}
+
+
+def _lasting(layer: Any) -> dict[str, Any]:
+    """Its attributes, without a library's run-time state, but for what that adds to the answers."""
+    own = dict(vars(layer))
+    kinds = {kind.__name__ for kind in type(layer).__mro__ if _has_run_time(kind)}
+    if "GraphModule" in kinds:  # Its code holds these by name alone.
+        own["called"] = [n.target for n in layer.graph.nodes if isinstance(n.target, FunctionType)]
+    if "LightningModule" in kinds and _reached(layer) & {"trainer", "current_epoch", "global_step"}:
+        own["progress"] = layer.current_epoch, layer.global_step
+    passing = [name for kind in kinds for name in _RUN_TIME[kind].split()]
+    if "Metric" in kinds:
+        passing += [name for name, is_saved in layer._persistent.items() if not is_saved]
+    return {name: value for name, value in own.items() if name not in passing}
+
+
+def _has_run_time(kind: type) -> bool:
+    return kind.__name__ in _RUN_TIME and kind.__module__.partition(".")[0] in _THEIR_HOMES
+
+
+def _reached(layer: Any) -> set[str]:
+    """The names in `forward`, and in the layer's own methods and properties that it names."""
+    own = [vars(kind) for kind in takewhile(lambda k: not _has_run_time(k), type(layer).__mro__)]
+    found, waiting = set[str](), {"forward"}
+    while waiting:
+        found.add(name := waiting.pop())
+        for member in (members[name] for members in own if name in members):
+            if isinstance(function := unwrap(getattr(member, "fget", member)), FunctionType):
+                waiting |= set(_names(function.__code__)) - found
+    return found
 
 
 def _state(value: Any) -> list[Any]:

@@ -34,8 +34,9 @@ from graphcert.models._model import Batching, Model, Thresholded, checked_thresh
 from graphcert.models._torch import inspection, layout
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
+from graphcert.models._torch.lacking import gaps
 from graphcert.models._torch.ordinary import Forward, repeated
-from graphcert.models._torch.runtime import checked_device, one_thread_each
+from graphcert.models._torch.runtime import checked_device, full_precision, one_thread_each
 from graphcert.models._torch.signature import Arguments, Signature, checked_arguments
 from graphcert.models._torch.state import State, cached_state
 from graphcert.models._torch.trace import Unsupported
@@ -96,7 +97,8 @@ class PyG(Thresholded):
         if not isinstance(module, torch.nn.Module):
             raise GraphCertError(
                 f"PyG takes a torch.nn.Module; got a {type(module).__name__}. If you have a state "
-                "dict, build the module and call load_state_dict first."
+                "dict, build the module and call load_state_dict first. Of an ExportedProgram, "
+                "give its module()."
             )
         if transform is not None and not callable(transform):
             raise GraphCertError(f"transform must map a Data to a Data; got {transform!r}.")
@@ -224,9 +226,10 @@ class PyG(Thresholded):
             self.edge_features is True and schema.form.weighted and signature.may_take_weights,
             self._per_node,
             self.edge_labels or None,
+            inspection.needs_arcs_by_target(module),
         )
         layout.refuse_unnamed_weights(inputs, schema)
-        with inspection.borrowed(module, chosen) as loan:
+        with full_precision(), inspection.borrowed(module, chosen) as loan:
             with inspection.exclusive:
                 state = None if loan.checked or not probes else State(module)
                 inputs = layout.settled(module, inputs, probes, self.batch_size == 1)
@@ -295,7 +298,9 @@ class _PreparedPyG(Model):
         signature, reasons = self.forward.inputs.signature, []
         if signature.adjacency is not None:
             reasons.append(f"it takes a {signature.adjacency}")
-        if self.forward.ranks and signature.batched:
+        if self.forward.pads and signature.batched:
+            reasons.append("one sample at a time, as its aggregation pads to the batch's longest")
+        elif self.forward.ranks and signature.batched:
             reasons.append("one sample at a time, as it ranks nodes and ties depend on the batch")
         elif self.forward.jumps and signature.batched:
             reasons.append(
@@ -318,7 +323,8 @@ class _PreparedPyG(Model):
             self._reads_edge_features &= not next(paths).ignores_edge_features
 
     def __call__(self, samples: Samples) -> Array:
-        if self.fast is not None and (scores := self.fast.scores(samples)) is not None:
+        scores = None if self.fast is None else self.fast.scores(samples)
+        if scores is not None and not _may_show_gaps(scores, samples):
             return scores
         if self.forward.inputs.per_node:
             rows = self.rows(samples, np.arange(samples.num_nodes))
@@ -333,10 +339,12 @@ class _PreparedPyG(Model):
         if self.fast is None or by_pairs or self.adapter.batch_size or not forward.batched:
             return None
         one = joined.as_one(joined.masked.nodes._alone(joined.members))
-        return forward.scores_of_parts(one, sizes) if self.fast._covers(one) else None
+        scores = forward.scores_of_parts(one, sizes) if self.fast._covers(one) else None
+        return None if scores is None or _may_show_gaps(scores, one) else scores
 
     def rows(self, samples: Samples, nodes: Array) -> Array:
-        if self.local is not None and (rows := self.local.rows(samples, nodes)) is not None:
+        rows = None if self.local is None else self.local.rows(samples, nodes)
+        if rows is not None and not _may_show_gaps(rows, samples):
             return rows
         found = []
         for part in chunks(samples, self._most_for_module(samples)):
@@ -392,7 +400,8 @@ class _PreparedPyG(Model):
 
     def mixes_samples(self, samples: Samples) -> bool:
         kept_apart = self.forward.keeps_apart and self.forward.inputs.signature.batched
-        return kept_apart and self.adapter.batch_size != 1 and self.forward.mixes_samples(samples)
+        is_exempt = self.adapter.batch_size == 1 or self.forward.pads
+        return kept_apart and not is_exempt and self.forward.mixes_samples(samples)
 
     def unfaithful_answers(self, graphs: Dataset, probe: Samples) -> list[str]:
         from graphcert.models._torch.faithfulness import unfaithful
@@ -409,6 +418,11 @@ class _PreparedPyG(Model):
         own = self.forward.threshold
         threshold = [] if own is None else [f"threshold={own:g}"]
         return f"PyG({', '.join([type(self.forward.module).__name__, *threshold, self._path])})"
+
+
+def _may_show_gaps(scores: Array, samples: Samples) -> bool:
+    """The module itself is asked then, and is refused if they are the cause."""
+    return bool(scores.dtype.kind == "f" and np.isnan(scores).any() and gaps(samples._fixed_nodes))
 
 
 def _flip_features(probes: Sequence[Samples]) -> bool:

@@ -183,7 +183,7 @@ class Builder:
             found = circuit.sum([(1, found)], bias)
         if root is not None:
             found = circuit.sum([(1, found), (1, circuit.linear(x.gate, root))])
-        return _Held(found, torch.ones(2, circuit.gates[found].width))
+        return _Held(found, x.example.new_ones(2, circuit.gates[found].width))
 
     def _rows(self, step: Rows, given: list[_Held]) -> _Held:
         call, name = _Call(step, [each.example for each in given]), _call_of(step)[0]

@@ -17,7 +17,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import ATTRIBUTE, IDS
 from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.pyg import MASKS
+from graphcert._graphs.pyg import MASKS, edge_list
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import EARLIER_CALLS, differ
@@ -39,7 +39,7 @@ def unfaithful(
     `probe` shows whether the module remembers the clean graphs afterwards."""
     before = forward.scores(probe)
     agree = partial(_same_values, before) if forward.as_values and before.ndim == 2 else _agree
-    for index in _chosen(graphs):
+    for index in _chosen(graphs, forward.inputs.by_target):
         graph = graphs[index]
         # A stored adj is that of one graph. The order of the edges can break a tie, by rounding.
         count = 1 if _stores_adj(graph, forward.inputs) else copies
@@ -87,16 +87,22 @@ def _same_values(usual: Array, first: Array, second: Array) -> bool:
     return not any(each.any() for each in map(differ, a, b))
 
 
-def _chosen(graphs: Dataset) -> list[int]:
+def _chosen(graphs: Dataset, by_target: bool) -> list[int]:
     """A few graphs, one with each set of attributes, and all that lost something on reading."""
     chosen, kinds = dict.fromkeys(graphs_to_try(graphs)[:_USUAL_GRAPHS]), set()
     for index, graph in enumerate(graphs):
         if (data := graph._origin.data) is not None:
             kind = (type(data), frozenset(data.keys()))
-            if kind not in kinds or any(losses(graph)):
+            if kind not in kinds or any(losses(graph)) or (by_target and _loses_order(data)):
                 chosen[index] = None
             kinds.add(kind)
     return [index for index in chosen if graphs[index].num_nodes]
+
+
+def _loses_order(data: Any) -> bool:
+    """Whether samples list the arcs otherwise, when they go by target."""
+    index = edge_list(data).T
+    return bool((np.diff(np.lexsort(index)) < 0).any())
 
 
 def _own_batch(graph: Graph, inputs: Inputs, copies: int) -> Any:
@@ -173,6 +179,11 @@ def _difference(graph: Graph, inputs: Inputs, theirs: Array, ours: Array) -> str
         "Samples list their edges sorted, and are batched as a plain Data is. Make the module "
         "independent of that order; for a Data that batches in its own way, give batch_size=1."
     )
+    if inputs.by_target and (data := graph._origin.data) is not None and _loses_order(data):
+        causes = (
+            "Its aggregation reads a node's neighbours in order, and samples list them by their "
+            "positions. Train it so, and give the graphs so: data.sort(sort_by_row=False)."
+        )
     if _stores_adj(graph, inputs):
         causes = (
             "The graph's stored adj is not the one that is made from its edges. Describe it, as in "

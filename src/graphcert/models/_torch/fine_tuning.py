@@ -29,8 +29,9 @@ from graphcert.models._checks.probes import graphs_to_try, probe_of
 from graphcert.models._classifier import checked_classes
 from graphcert.models._failures import finding_the_graph
 from graphcert.models._learning.targets import has_several
-from graphcert.models._torch import objectives, training
+from graphcert.models._torch import inspection, objectives, training
 from graphcert.models._torch.adapter import PyG
+from graphcert.models._torch.lacking import lacking
 from graphcert.models._torch.ordinary import Forward, as_rows
 from graphcert.models._torch.runtime import CPU, one_thread_each
 
@@ -87,6 +88,10 @@ def fine_tune(
     model: PyG = copy.copy(module) if isinstance(module, PyG) else PyG(module)
     if problems := model.unsound_parts():
         raise GraphCertError(" ".join([f"{model!r} could not be certified afterwards.", *problems]))
+    if inspection.is_frozen(model.module):
+        raise GraphCertError(
+            "A frozen module has no weights to train. Fine-tune it before torch.jit.freeze."
+        )
     named = checked_classes(classes, model)
 
     with _seeded(seed), one_thread_each(), torch.inference_mode(False), torch.enable_grad():
@@ -147,7 +152,8 @@ class _Learner:
         steps = -(-len(graphs) // min(_MOST, max(_FEWEST, len(graphs) // _STEPS)))
         update = training.optimiser(self.parameters, _WEIGHT_DECAY)
         title = f"Fine-tuning {type(self.forward.module).__name__}"
-        with self._learning(), progress_bar(title, epochs * steps, None) as advance:
+        learning = inspection.in_mode(self.forward.module, training=True)
+        with learning, progress_bar(title, epochs * steps, None) as advance:
             for epoch, samples in zip(range(epochs), drawn, strict=False):
                 for rows in np.array_split(order.permutation(len(graphs)), steps):
                     alone = partial(self._gradients_of, samples, targets)
@@ -160,14 +166,6 @@ class _Learner:
                         "Training diverged: the weights are not finite. Lower learning_rate, and "
                         "check that the module has finite gradients on graphs without edges."
                     )
-
-    @contextmanager
-    def _learning(self) -> Iterator[None]:
-        modes = {layer: layer.training for layer in self.forward.module.modules()}
-        self.forward.module.train()
-        yield
-        for layer, mode in modes.items():
-            layer.training = mode
 
     def _gradients(self, samples: Sequence[Samples], targets: Array) -> list[Tensor]:
         """Of the mean loss. `samples` has the copies of each graph."""
@@ -204,7 +202,7 @@ class _Learner:
 
     def _log_chances(self, samples: Sequence[Samples]) -> Tensor:
         """A row for the first copy of each graph, then one for each second copy."""
-        inputs, module, outputs = self.forward.inputs, self.forward.module, []
+        inputs, module, outputs, each = self.forward.inputs, self.forward.module, [], []
         try:
             apart = ([one for part in _each(s) for one in inputs.apart(part)] for s in samples)
             each = [one for same in zip(*apart, strict=True) for one in same]
@@ -215,6 +213,9 @@ class _Learner:
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
+            if each and (names := inputs.wanted(module, inputs.together(each[: self.most]), error)):
+                who = f"In training mode, {type(module).__name__}"
+                raise lacking(who, names, each[0].nodes) from error
             raise GraphCertError(
                 f"In training mode, {type(module).__name__} raised {type(error).__name__}: {error}."
             ) from error

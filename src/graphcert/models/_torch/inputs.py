@@ -3,6 +3,7 @@
 import copy
 import functools
 import re
+from collections import UserDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
@@ -20,11 +21,11 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert._wording import some
 from graphcert.models._torch.batches import arcs
-from graphcert.models._torch.signature import COUNTS, KNOWN, RENAME, Signature
+from graphcert.models._torch.lacking import for_labels, lacking, missed, to_blame
+from graphcert.models._torch.signature import COUNTS, KNOWN, Signature
 
 PairFeatures = Callable[[Nodes, Array, Array], Any]
 
-FEATURIZE = " To answer for SMILES as from_smiles reads them, give featurize=from_smiles."
 _NOT_NODE_DATA = {"y", "edge_weight", *KNOWN}
 # PyG counts these on from graph to graph.
 WITH_OFFSETS = re.compile(r".*index.*|.+batch.*|batch.+|face")
@@ -59,6 +60,21 @@ class Withheld(Tensor):
         )
 
 
+class AbsentArgumentError(KeyError):
+    """A parameter of `forward` has a name that the batch has not."""
+
+
+class Deferred(UserDict[str, Any]):
+    """A dict that is made when it is first read."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def data(self) -> Any:  # type: ignore[override]
+        return self._make()
+
+
 class Single(NamedTuple):
     """One sample as a `Data`, and what must be kept out of that while it is collated."""
 
@@ -86,6 +102,8 @@ class Inputs:
     per_node: bool = False
     # The label of each column of edge_attr, if that is a one-hot code of the stored column.
     edge_labels: Sequence[Label] | None = None
+    # Whether arcs are sorted by target and then by source, and not the other way round.
+    by_target: bool = False
 
     @property
     def x_is_features(self) -> bool:
@@ -105,7 +123,7 @@ class Inputs:
         if self.transform is not None:
             return self.together(self.apart(samples))
         count, n = len(samples), samples.num_nodes
-        index, entries = arcs(samples)
+        index, entries = self._arcs(samples)
         on_nodes = self.node_data(samples._fixed_nodes)
         edge_key, on_edges = self.edge_data(samples, index, entries)
         spare = int(n == 0 and self.signature.batched)
@@ -129,7 +147,23 @@ class Inputs:
             batch[edge_key] = on_edges.to(self.device)
         batch["num_nodes"], batch._num_graphs = count * n + spare, len(sizes)
         self._offer(batch, samples.nodes)
-        return batch
+
+        def singles() -> list[Single]:
+            each = self.apart(samples)
+            if spare:
+                last = copy.copy(each[0].data).update({k: self.tensor(fields[k]) for k in on_nodes})
+                each.append(each[0]._replace(data=last.update({"num_nodes": 1})))
+            return each
+
+        batch._num_nodes = sizes.tolist()
+        return _separable(batch, singles)
+
+    def _arcs(self, samples: Samples) -> tuple[Array, Array]:
+        index, entries = arcs(samples)
+        if not self.by_target:
+            return index, entries
+        order = index[1].argsort(kind="stable")
+        return index.take(order, axis=1), entries[order]
 
     def _own_x(self, samples: Samples, on_nodes: dict[str, Array]) -> Array | None:
         """Each sample's x, if they differ."""
@@ -165,7 +199,8 @@ class Inputs:
             batch = _sorted_by_target(batch)
         values = {key: self._argument(batch, role) for key, role in roles.items()}
         named = {key: value for key, value in values.items() if isinstance(key, str)}
-        return _without_losses(module(**named) if named else module(*values.values()))
+        listed = [named.pop(name) for name in signature.positional] if named else values.values()
+        return _without_losses(module(*listed, **named))
 
     def _argument(self, batch: Any, role: str | None) -> Any:
         if role is None:
@@ -191,11 +226,14 @@ class Inputs:
 
     def advice(self, samples: Samples) -> str:
         """For a module that failed on the samples."""
-        nodes = samples._fixed_nodes
-        if not self.x_is_features or nodes.labels is None:
-            return ""
-        molecules = FEATURIZE if nodes.labels.dtype.kind == "U" else ""
-        return f" For a one-hot x of labels, give models.PyG(module, node_labels=[...]).{molecules}"
+        return for_labels(samples._fixed_nodes) if self.x_is_features else ""
+
+    def wanted(self, module: torch.nn.Module, batch: Any, error: BaseException) -> list[str]:
+        """What the batch lacks, if that is why the module raised. It spoils the batch."""
+        roles = self.signature.roles.values()
+        if "data" in roles:
+            return to_blame(missed(batch, functools.partial(self.call, module)), error)
+        return to_blame((role for role in roles if role and role not in batch), error)
 
     def tensor(self, values: Array) -> Tensor:
         """It shares the array's memory if it can."""
@@ -257,7 +295,7 @@ class Inputs:
     def apart(self, samples: Samples) -> list[Single]:
         """Each sample as a `Data`, which a transform takes, and a batch of different graphs."""
         n, attrs, singles = samples.num_nodes, samples.nodes._graph_attrs, []
-        index, entries = arcs(samples)
+        index, entries = self._arcs(samples)
         on_nodes = self.node_data(samples._fixed_nodes)
         own_x = self._own_x(samples, on_nodes)
         edge_key, on_edges = self.edge_data(samples, index, entries)
@@ -271,7 +309,8 @@ class Inputs:
             if on_edges is not None:
                 data[edge_key] = on_edges if isinstance(on_edges, Withheld) else on_edges[own]
             offer(data, self._shown(attrs.names()), attrs.read)
-            data = data if self.transform is None else _transformed(self.transform, data)
+            if self.transform is not None:
+                data = _transformed(self.transform, data, samples._fixed_nodes)
             if not isinstance(data, _pyg().Data):
                 raise GraphCertError(f"The transform returned {data!r}. Return the changed Data.")
             unread, withheld = withdraw(data), {}
@@ -291,7 +330,27 @@ class Inputs:
             return _pyg().Batch.from_data_list(each).to(self.device)[key]
 
         offer(batch, singles[-1].unread, collated)
-        return batch
+        return _separable(batch, lambda: singles)
+
+
+def _separable(batch: Any, singles: Callable[[], Sequence[Single]]) -> Any:
+    """`to_data_list` needs to know where each graph's values lie. PyG's own collation finds that,
+    if it is ever asked for."""
+
+    @functools.cache
+    def collated() -> Any:
+        each, whole = singles(), []
+        for data, nodes, unread, _ in each:
+            whole.append(copy.copy(data).update({k: nodes._graph_attrs.read(k) for k in unread}))
+        found = _pyg().Batch.from_data_list(whole)
+        # Cutting them is refused. To leave them out would pass for a graph without any.
+        for key in each[-1].withheld:
+            found._slice_dict[key], found._inc_dict[key] = found._slice_dict["edge_index"], None
+        return found
+
+    batch._slice_dict = Deferred(lambda: collated()._slice_dict)
+    batch._inc_dict = Deferred(lambda: collated()._inc_dict)
+    return batch
 
 
 def _one_hot(codes: Array, labels: Sequence[Label], columns: Sequence[Label], of: str) -> Array:
@@ -317,16 +376,17 @@ def _sorted_by_target(batch: Any) -> Any:
     return batch
 
 
-def _transformed(transform: Callable[[Any], Any], data: Any) -> Any:
-    nodes = data.num_nodes
+def _transformed(transform: Callable[[Any], Any], data: Any, nodes: Nodes) -> Any:
     try:
         return transform(data)
     except GraphCertError:
         raise
     except MODEL_FAILURES as error:
+        if names := to_blame(missed(data, transform), error):
+            raise lacking("The transform", names, nodes) from error
         raise TransformError(
-            f"The transform raised {error!r} on a sample of {nodes:,} nodes. It must take every "
-            "sample, edgeless ones too. For ToDense(n), give the n of the largest graph."
+            f"The transform raised {error!r} on a sample of {len(nodes):,} nodes. It must take "
+            "every sample, edgeless ones too. For ToDense(n), give the n of the largest graph."
         ) from error
 
 
@@ -370,4 +430,4 @@ def _argument(batch: Any, role: str) -> Any:
             "forward takes adj beside a list of edges, and the graphs have none. For each sample's "
             'matrix, give models.PyG(module, arguments={"adj": "adj"}).'
         )
-    raise GraphCertError(f"forward needs {role!r}, which the graphs do not have. {RENAME}")
+    raise AbsentArgumentError(role)

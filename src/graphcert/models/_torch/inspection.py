@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, product
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,12 +20,15 @@ from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError
-from graphcert.models._digest import is_users_class
+from graphcert.models._digest import is_users_class, script_constants
 
 _PLAIN = (bool, int, float, str, type(None))
 _TORCH_OWN = frozenset(vars(Module()))
 # How far into an attribute state is looked for.
 DEPTH = 4
+_AGGREGATIONS = "torch_geometric.nn.aggr."
+_PADDING = [_AGGREGATIONS + name for name in ("lstm", "gru", "lcm", "patch_transformer")]
+_SEQUENCES = _PADDING + [_AGGREGATIONS + name for name in ("sort", "mlp", "set_transformer")]
 
 # Held while a module is altered, as tracing does, and while its make-up is read.
 exclusive = threading.RLock()
@@ -44,7 +48,49 @@ def unsound_layers(module: Module, batched: bool) -> list[str]:
                 f"{where} still holds a cached graph, which it would use in place of the samples. "
                 "Load its weights into a fresh module with cached=False."
             )
+        elif is_exported(layer) and any(map(_trains, cast(Any, layer).graph.nodes)):
+            problems.append(
+                f"{where} was exported in training mode, which it cannot leave: its dropout or "
+                "batch normalisation still trains. Call eval() before torch.export.export."
+            )
     return problems + (batch_statistics(module) if batched else [])
+
+
+def _trains(node: Any) -> bool:
+    """Whether that operation of an exported graph would do otherwise in eval mode."""
+    names = [each.name for each in getattr(getattr(node.target, "_schema", None), "arguments", ())]
+    given = dict(zip(names, node.args, strict=False)) | node.kwargs
+    drops = given.get("train") and (given.get("p") or given.get("dropout"))
+    return bool(drops or (given.get("training") and given.get("running_mean") is not None))
+
+
+def is_frozen(layer: Module) -> bool:
+    """By `torch.jit.freeze`, which makes constants of the weights and of the mode."""
+    return isinstance(layer, torch.jit.ScriptModule) and not layer._c.hasattr("training")
+
+
+def is_exported(layer: Module) -> bool:
+    """By `torch.export`, which puts a `train` in place that raises."""
+    return isinstance(layer, torch.fx.GraphModule) and "train" in vars(layer)
+
+
+@contextmanager
+def in_mode(module: Module, *, training: bool) -> Iterator[None]:
+    """Frozen and exported parts keep the mode that they were made in."""
+    fixed = [layer for layer in module.modules() if is_frozen(layer) or is_exported(layer)]
+    modes = [(layer, layer.training) for layer in module.modules() if not is_frozen(layer)]
+    try:
+        with ExitStack() as stack:
+            for own, name in product(map(vars, fixed), ("train", "eval")):
+                if name in own:
+                    stack.callback(own.__setitem__, name, own[name])
+                stack.callback(own.pop, name)
+                own[name] = lambda *_: None
+            module.train() if training else module.eval()
+        yield
+    finally:
+        for layer, mode in modes:
+            layer.training = mode
 
 
 def batch_statistics(module: Module) -> list[str]:
@@ -72,7 +118,10 @@ def input_width(module: Module) -> int | None:
 
 
 def float_type(module: Module) -> torch.dtype:
-    return next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
+    frozen = (script_constants(layer).values() for layer in module.modules() if is_frozen(layer))
+    constants = (each for values in frozen for each in values if getattr(each, "ndim", 0))
+    floats = (each for each in chain(module.parameters(), constants) if each.is_floating_point())
+    return next((each.dtype for each in floats), torch.get_default_dtype())
 
 
 @dataclass
@@ -115,17 +164,15 @@ def _prepared(module: Module, device: torch.device) -> Iterator[None]:
 
     Lazy layers keep the weights that their first call gave them.
     """
-    layers = list(module.modules())
-    modes = [layer.training for layer in layers]
-    ready = [layer for layer in layers if not has_lazy_weights(layer)]
+    ready = [layer for layer in module.modules() if not has_lazy_weights(layer)]
     attributes = [(layer, _data_attributes(layer), dict(layer._buffers)) for layer in ready]
     contents = [(b, b.clone()) for b in module.buffers() if not is_lazy(b)]
     homes = [(parameter, parameter.device) for parameter in module.parameters()]
     try:
-        module.eval()
-        if any(tensor.device != device for tensor in (*module.parameters(), *module.buffers())):
-            module.to(device)
-        yield
+        with in_mode(module, training=False):
+            if any(tensor.device != device for tensor in (*module.parameters(), *module.buffers())):
+                module.to(device)
+            yield
     finally:
         for parameter, home in homes:
             if parameter.device != home:
@@ -142,8 +189,6 @@ def _prepared(module: Module, device: torch.device) -> Iterator[None]:
             for buffer, content in contents:
                 if not buffer.is_sparse and not torch.equal(buffer, content):
                     buffer.copy_(content)
-        for layer, mode in zip(layers, modes, strict=True):
-            layer.training = mode
 
 
 def has_lazy_weights(layer: Module) -> bool:
@@ -261,6 +306,17 @@ def selects_nodes(module: Module) -> bool:
     if any(re.search(r"torch\.(sort|argsort|topk)\(", getattr(a, "code", "")) for a in scripts):
         return True
     return _has_layer_from(module, "torch_geometric.nn.pool.", "torch_geometric.nn.aggr.sort")
+
+
+def pads_to_longest(module: Module) -> bool:
+    """Whether an aggregation also reads the padding, up to the longest sequence in the call."""
+    return _has_layer_from(module, *_PADDING)
+
+
+def needs_arcs_by_target(module: Module) -> bool:
+    """Whether a layer takes the messages to a node as a sequence."""
+    inwards = (a for a in module.modules() if getattr(a, "flow", None) == "source_to_target")
+    return any(_has_layer_from(layer, *_SEQUENCES) for layer in inwards)
 
 
 def has_dense_layers(module: Module) -> bool:

@@ -13,12 +13,20 @@ from graphcert._errors import MODEL_FAILURES, GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.schema.conversion import one_hot_columns
-from graphcert._graphs.schema.fields import EDGE_FEATURES, FEATURES, LABELS, ONE_HOT, answering_to
+from graphcert._graphs.schema.fields import (
+    ATTRS,
+    EDGE_FEATURES,
+    FEATURES,
+    LABELS,
+    ONE_HOT,
+    answering_to,
+)
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch import inspection
-from graphcert.models._torch.inputs import FEATURIZE, Inputs, TransformError
+from graphcert.models._torch.inputs import Inputs, TransformError
+from graphcert.models._torch.lacking import FEATURIZE, GIVE_FEATURES, LackingError, not_features
 from graphcert.models._torch.ordinary import Forward, path_on, repeated
 
 _PADDING = 3
@@ -100,7 +108,7 @@ def _layout(module: Module, inputs: Inputs, probes: Sequence[Samples], alone: bo
     for layout in ("stacked", "single", "sparse")[0 if inputs.signature.may_stack else 1 :]:
         try:
             answers[layout] = _answers(Forward(module, _laid_out(inputs, layout), 0), probes, alone)
-        except TransformError:
+        except (TransformError, LackingError):
             raise
         except GraphCertError as error:
             # The module ran, or the matrix is too large: a size must not decide the layout.
@@ -174,11 +182,16 @@ def node_columns(
         # Further columns may hold something else, as after OneHotDegree.
         if columns is None or not (columns == labels or schema.vocabulary.open_ended):
             seen = f"the labels {labels[0]} to {labels[-1]}" if labels else "labels"
+            numeric = [
+                name.removeprefix(ATTRS)
+                for name, types in schema.types.items()
+                if name.startswith(ATTRS) and any(each.dtype for each in types)
+            ]
             raise GraphCertError(
                 f"The module's first layer takes {width} columns, and the nodes have {seen} and no "
-                "features. List the label of each column of a one-hot x in models.PyG(module, "
-                f"node_labels=[...]), and any transform= that adds columns; or give the graphs "
-                f"node_features.{FEATURIZE}"
+                f"features. {not_features(numeric)}List the label of each column of a one-hot x in "
+                "models.PyG(module, node_labels=[...]), and any transform= that adds columns. Or "
+                f"give the graphs node_features: {GIVE_FEATURES}.{FEATURIZE}"
             )
         return columns
     # PyG's TUDataset leaves a set's attributes out, unless it is told otherwise.

@@ -29,7 +29,7 @@ from graphcert.models._torch.batches import Pooling
 from graphcert.models._torch.encoding import Encoding
 from graphcert.models._torch.objectives import ClassLoss, ColumnLoss, Objective
 from graphcert.models._torch.program import Program, Runner
-from graphcert.models._torch.runtime import checked_device, one_thread_each
+from graphcert.models._torch.runtime import checked_device, full_precision, one_thread_each
 from graphcert.models._torch.sharing.runner import fastest_runner
 from graphcert.models._torch.steps import Convolve, Readout, Rows, Value, concatenate, linear
 from graphcert.models._torch.training import Weights, checked_rates, train_on_graphs, train_on_nodes
@@ -146,7 +146,7 @@ class Network(BuiltIn):
         running, chosen = copy.copy(self), checked_device(device)
         if self.classes is not None:
             running._runner = fastest_runner(self._runner.program, chosen)
-        with one_thread_each():
+        with one_thread_each(), full_precision():
             yield running
 
 

@@ -19,8 +19,9 @@ from graphcert._noise.samples import Samples, chunks, one_sample
 from graphcert._types import Array
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch.dataflow import Dataflow, Meaning
-from graphcert.models._torch.inputs import Inputs
-from graphcert.models._torch.inspection import Snapshot, selects_nodes
+from graphcert.models._torch.inputs import AbsentArgumentError, Inputs
+from graphcert.models._torch.inspection import Snapshot, pads_to_longest, selects_nodes
+from graphcert.models._torch.lacking import gaps, lacking, lacking_argument, unfilled
 from graphcert.models._torch.program import load
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 
@@ -46,9 +47,19 @@ _ROW_PER_NODE = (
     "certify_nodes (--task node)."
 )
 _RANKING = ("sort", "argsort", "topk")
+_STATIC_SHAPES = " Export it with dynamic_shapes= for the numbers of nodes and of edges."
+# By words in the errors of PyTorch and PyG.
 _REMEDIES = {
-    "adj": " For data.adj, give models.PyG(module, transform=ToDense(), batch_size=1).",
-    "adj_t": " For data.adj_t, give models.PyG(module, transform=ToSparseTensor()).",
+    "'index' tensor is not sorted": (
+        " For edges sorted by target, give "
+        "models.PyG(module, transform=lambda data: data.sort(sort_by_row=False), batch_size=1)."
+    ),
+    "sequence length to be larger than 0": (
+        " An LSTM or a GRU takes no empty sequence, so give it one self loop there: "
+        "`if not edge_index.numel(): edge_index = edge_index.new_zeros(2, 1)`."
+    ),
+    "Guard failed": _STATIC_SHAPES,
+    "Expected input at *args": _STATIC_SHAPES,
 }
 
 _one_at_a_time = threading.RLock()
@@ -83,6 +94,8 @@ class Forward:
         self.jumps: str | None = None
         # Whether all operations were seen to be continuous.
         self.is_continuous = False
+        # Whether the largest degree or graph in a batch would change the answers for all.
+        self.pads = pads_to_longest(module)
         self.one_at_a_time = False
 
     def prepare(
@@ -157,7 +170,8 @@ class Forward:
 
     @property
     def batched(self) -> bool:
-        return self.inputs.signature.batched and not (self.keeps_apart or self.one_at_a_time)
+        alone = self.keeps_apart or self.pads or self.one_at_a_time
+        return self.inputs.signature.batched and not alone
 
     def most_per_call(self, samples: Samples) -> int:
         return max(1, self.load // self._load(samples)) if self.batched else 1
@@ -207,7 +221,8 @@ class Forward:
         """One column becomes two, of which the second wins above the threshold."""
         if self.as_values or output.shape[1:] != (1,):
             return output
-        return np.hstack([np.full(output.shape, self.threshold, np.float32), output])
+        precision = np.float64 if output.dtype == np.float64 else np.float32
+        return np.hstack([np.full(output.shape, self.threshold, precision), output])
 
     def own_scores(self, row: Array) -> Array:
         """What `columns` made the row of."""
@@ -217,23 +232,46 @@ class Forward:
         try:
             with torch.no_grad():
                 rows = len(samples) * (samples.num_nodes if self.inputs.per_node else 1)
-                return self._call(self.inputs.batch(samples), flow)[:rows]
+                output = self._call(self.inputs.batch(samples), flow)[:rows]
         except GraphCertError:
             raise
         except MODEL_FAILURES as error:
-            if machine_fault(error):
-                raise GraphCertError(model_raised(error)) from error
-            x = self.inputs.x(samples._fixed_nodes)
-            given = "no x" if x is None else f"an x of {x.shape[1]} columns"
-            lacking = (
-                text for name, text in _REMEDIES.items() if f"attribute {name!r}" in str(error)
-            )
-            advice = next(lacking, self.inputs.signature.advice or self.inputs.advice(samples))
-            raise GraphCertError(
-                f"{type(self.module).__name__} raised {type(error).__name__}: {error}. It got "
-                f"{samples!r} with {given}, and must answer on every sample, edgeless ones too."
-                f"{advice}"
-            ) from error
+            raise self._explained(error, samples) from error
+        if output.isnan().any():
+            self._refuse_gaps(samples, output.isnan())
+        return output
+
+    def _explained(self, error: BaseException, samples: Samples) -> GraphCertError:
+        if machine_fault(error):
+            return GraphCertError(model_raised(error))
+        inputs, who, nodes = self.inputs, type(self.module).__name__, samples._fixed_nodes
+        if isinstance(error, AbsentArgumentError):
+            return lacking_argument(who, error.args[0], nodes)
+        with suppress(*MODEL_FAILURES), torch.no_grad():  # Making the batch may be what failed.
+            if names := inputs.wanted(self.module, inputs.batch(samples), error):
+                return lacking(who, names, nodes)
+        known = (remedy for words, remedy in _REMEDIES.items() if words in str(error))
+        x, advice = inputs.x(nodes), next(known, inputs.signature.advice or inputs.advice(samples))
+        given = "no x" if x is None else f"an x of {x.shape[1]} columns"
+        return GraphCertError(
+            f"{who} raised {type(error).__name__}: {error}. It got {samples!r} with {given}, and "
+            f"must answer on every sample, edgeless ones too.{advice}"
+        )
+
+    def _refuse_gaps(self, samples: Samples, unknown: Tensor) -> None:
+        """If filling gaps in the nodes' data mends some of the `unknown` scores."""
+        nodes = samples._fixed_nodes
+        if not (found := gaps(nodes)):
+            return
+        batch = self.inputs.batch(samples)
+        for key in filter(batch.__contains__, {*found, "x"}):
+            batch[key] = batch[key].nan_to_num(1.0)
+        with suppress(*MODEL_FAILURES):
+            if self._call(batch)[: len(unknown)][unknown].isnan().all():
+                return
+        read = self.data_read(samples) if self.inputs.transform is None else set()
+        found = {key: count for key, count in found.items() if key in read} or found
+        raise unfilled(type(self.module).__name__, found)
 
     def _call(self, batch: Any, flow: Dataflow | None = None) -> Tensor:
         graphs, nodes = batch.num_graphs, batch.num_nodes
@@ -253,8 +291,11 @@ class Forward:
         if self.inputs.device != CPU:
             self.load = self._gpu_load(probe)
             return
+        counts = sorted({max(1, size // self._load(probe)) for size in _CPU_LOADS}, reverse=True)
+        # A module that loops over its graphs would take seconds for the largest.
+        each = self._seconds(repeated(probe, counts[-1])) / counts[-1]
         best, deadline = math.inf, time.perf_counter() + _TRIAL_SECONDS
-        for count in dict.fromkeys(max(1, size // self._load(probe)) for size in _CPU_LOADS):
+        for count in [n for n in counts if n * each < _TRIAL_SECONDS] or counts[-1:]:
             batch = repeated(probe, count)
             taken = min(self._seconds(batch) for _ in range(3)) / count
             if taken < 0.85 * best:

@@ -1,9 +1,9 @@
-"""Where PyTorch computes: the device, and the threads."""
+"""Where and how PyTorch computes: the device, the threads and the precision."""
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ CPU = torch.device("cpu")
 _lock = threading.Lock()
 _thread_counts: list[int] = []
 _earlier_modes: list[tuple[int, bool]] = []
+_earlier_precisions: list[Callable[[], None]] = []
 
 
 def checked_device(device: str | torch.device | None) -> torch.device:
@@ -76,6 +77,47 @@ def one_thread_each() -> Iterator[None]:
     finally:
         with _lock:
             torch.set_num_threads(_thread_counts.pop())
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Without TF32, which cuDNN has on: it errs by 2e-3, more than a batch may move a score.
+    Whoever leaves last restores the first settings."""
+    with _lock:
+        _earlier_precisions.append(_without_tf32())
+    try:
+        yield
+    finally:
+        with _lock:
+            _earlier_precisions.pop()()
+
+
+def _without_tf32() -> Callable[[], None]:
+    """Returns what undoes it. PyTorch 2.9 has switches for each operation beside the older ones,
+    which raise when they are read while the two disagree. So both kinds are set."""
+    backends: Any = torch.backends
+    homes = {"cuda": ["matmul"], "cudnn": ["conv", "rnn"], "mkldnn": ["matmul", "conv", "rnn"]}
+    each = (getattr(getattr(backends, home), op, None) for home in homes for op in homes[home])
+    newer = [(op, op.fp32_precision) for op in each if op and hasattr(backends, "fp32_precision")]
+    matmul, cudnn = "highest", True  # The defaults.
+    with suppress(RuntimeError):
+        matmul = torch.get_float32_matmul_precision()
+    with suppress(RuntimeError):
+        cudnn = backends.cudnn.allow_tf32
+    torch.set_float32_matmul_precision("highest")
+    backends.cudnn.allow_tf32 = False
+    for op, _ in newer:
+        op.fp32_precision = "ieee"
+
+    def undo() -> None:
+        torch.set_float32_matmul_precision(matmul)
+        backends.cudnn.allow_tf32 = cudnn
+        for op, precision in newer:
+            op.fp32_precision = "none"  # It then inherits, as it may have done before.
+            if op.fp32_precision != precision:
+                op.fp32_precision = precision
+
+    return undo
 
 
 @contextmanager

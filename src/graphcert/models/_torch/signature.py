@@ -43,6 +43,8 @@ class Signature:
         else:
             self.roles.update(enumerate(arguments))
             parameters = {}
+        # The names that must go by position.
+        self.positional = list(parameters)[: _exported_positions(module)]
         self.advice = "" if parameters or arguments else _BY_POSITION
         unmapped = [name for name in parameters if name not in (arguments or ())]
         self.has_weights = "edge_weight" in unmapped
@@ -185,6 +187,12 @@ def _parameters(module: Any) -> dict[str, bool]:
         for p in inspect.signature(module.forward).parameters.values()
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
+
+
+def _exported_positions(module: torch.nn.Module) -> int:
+    """An exported module takes each argument as its example did, by position or by name."""
+    spec = vars(module).get("_in_spec")
+    return 0 if spec is None else len(spec.unflatten(range(spec.num_leaves))[0])
 
 
 def _takes_keywords(module: torch.nn.Module) -> bool:

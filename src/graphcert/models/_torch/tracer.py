@@ -20,7 +20,7 @@ from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
 from graphcert._noise.samples import Samples
-from graphcert.models._torch.inputs import WITH_OFFSETS, Inputs, Withheld
+from graphcert.models._torch.inputs import WITH_OFFSETS, Deferred, Inputs, Withheld
 from graphcert.models._torch.ops import OPS, Seen
 from graphcert.models._torch.program import Program
 from graphcert.models._torch.steps import Domain, Op, Value, with_each
@@ -86,6 +86,7 @@ def _watch(module: Module, inputs: Inputs, samples: Samples) -> tuple[Trace, Any
     batch._num_graphs = RowCount(torch.tensor(len(samples)))
     trace = Trace(module, batch, {k: d for k, d in fields.items() if not WITH_OFFSETS.fullmatch(k)})
     tracer, readers = _Tracer(trace), _readers("layer")
+    batch._slice_dict = batch._inc_dict = batch._num_nodes = Deferred(tracer.refuse_splitting)
     known = [a for a in module.modules() if type(a) in readers]
     if any("forward" in vars(layer) for layer in known):
         raise Unsupported("a layer with a replaced forward")
@@ -137,6 +138,11 @@ class _Tracer(TorchFunctionMode):
         except BaseException as failure:
             self.failure = self.failure or failure
             raise
+
+    def refuse_splitting(self) -> None:
+        """Where each graph's rows lie in the batch would tell Python their numbers."""
+        with self._noting_failure():
+            raise Unsupported("it takes the batch apart")
 
     @contextmanager
     def refusing_scripts(self) -> Iterator[None]:

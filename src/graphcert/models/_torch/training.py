@@ -119,9 +119,10 @@ class Layer:
     ) -> None:
         bound = math.sqrt(6 / (inputs + outputs))
         initial = random.uniform(-bound, bound, (outputs, inputs)).astype(np.float32)
-        self.weight, self.bias = torch.from_numpy(initial), torch.zeros(outputs)
-        self._gain, self._shift = torch.ones(outputs), torch.zeros(outputs)
-        self._mean, self._variance, self._batches = torch.zeros(outputs), torch.ones(outputs), 0
+        self.weight, self._batches = torch.from_numpy(initial), 0
+        # In the type of the weight, whatever PyTorch's default is.
+        self.bias, self._shift, self._mean = (self.weight.new_zeros(outputs) for _ in range(3))
+        self._gain, self._variance = (self.weight.new_ones(outputs) for _ in range(2))
         self.norm = self._normalise if normalised else None
         learnt = [self._gain, self._shift] if normalised else [self.bias]
         self.parameters = [p.requires_grad_() for p in (self.weight, *learnt)]
@@ -141,7 +142,7 @@ class Layer:
 def optimiser(parameters: list[Tensor], decay: float) -> Callable[[Sequence[Tensor], float], None]:
     """AdamW as a function. Its class would import PyTorch's compiler, which takes seconds."""
     means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
-    steps = [torch.zeros(()) for _ in parameters]
+    steps = [torch.zeros((), dtype=torch.float32) for _ in parameters]
 
     @torch.no_grad()
     def update(gradients: Sequence[Tensor], rate: float) -> None:
