@@ -97,6 +97,18 @@ def _megabytes(work: Callable[[], object]) -> float:
         pa.set_memory_pool(usual)
 
 
+def tenfold_file(name: str, *works: Callable[[], object]) -> Row:
+    short, long = in_turns(*works, turns=5)
+    less, more = map(_megabytes, works)
+    return Row(
+        f"10 x the file, {name}: the worse of time and memory",
+        f"{long:.3g} s, {more:.3g} MB",
+        f"{short:.3g} s, {less:.3g} MB",
+        max(long / short, more / less),
+        "<= 12",
+    )
+
+
 def rows(_: Path) -> Iterator[Row]:
     most = 10 * max(count for _, _, count, _ in _FORMATS)
     graphs = [nx.gnm_random_graph(_NODES, _EDGES, seed) for seed in range(most)]
@@ -107,12 +119,4 @@ def rows(_: Path) -> Iterator[Row]:
                 write(graphs[:size], path := Path(scratch, f"{size}{file}"))
                 options = {"format": "triangles", "order": "upper"} if "tri" in file else {}
                 works.append(partial(load, path, **options))
-            short, long = in_turns(*works, turns=5)
-            less, more = map(_megabytes, works)
-            yield Row(
-                f"10 x the file, {name}: the worse of time and memory",
-                f"{long:.3g} s, {more:.3g} MB",
-                f"{short:.3g} s, {less:.3g} MB",
-                max(long / short, more / less),
-                "<= 12",
-            )
+            yield tenfold_file(name, *works)

@@ -38,7 +38,7 @@ def sees_all(noise, trusted):
 
     def model(samples):
         nodes = samples.nodes
-        data = [nodes.ids, nodes.labels, nodes.features, *nodes.attrs.values()]
+        data = [nodes.ids, nodes.labels, nodes._dense_features(), *nodes.attrs.values()]
         view = [samples.num_nodes, samples.directed, list(nodes.attrs)]
         view += [None if values is None else values.tolist() for values in data]
         odd = np.zeros(len(samples), int)
@@ -166,6 +166,37 @@ def hub_row_with_features(folder, graphs):
     return write(folder / "graph.jsonl", json.dumps(row)), {}
 
 
+def beside_edges(name, save):
+    """An edge list, and a file with a row of features for each node."""
+
+    def writer(folder, graphs):
+        graph = graphs[0]
+        assume(graph.num_edges)
+        write(folder / "edges.csv", lines([["source", "target"], *graph.edges]))
+        save(folder / name, [[0.5 * i, 7] for i in range(graph.num_nodes)])
+        return folder, {}
+
+    return writer
+
+
+def edge_array(folder, graphs):
+    np.savez(folder / "graph.npz", edges=graphs[0].edges, y=graphs[0].node_labels)
+    return folder / "graph.npz", {"directed": graphs[0].directed}
+
+
+def pubmed(folder, graphs):
+    assume(graphs[0].num_edges)
+    rows = [[0, f"paper:{u}", "|", f"paper:{v}"] for u, v in graphs[0].edges]
+    papers = [[i, f"label={y}"] for i, y in enumerate(graphs[0].node_labels)]
+    write(folder / "a.DIRECTED.cites.tab", "DIRECTED\tcites\nNO_FEATURES\n" + lines(rows, "\t"))
+    write(folder / "a.NODE.paper.tab", "NODE\tpaper\ncat=10,11:label\n" + lines(papers, "\t"))
+    return folder, {"directed": graphs[0].directed}
+
+
+def pubmed_edges(pairs):
+    return "DIRECTED\tcites\nNO_FEATURES\n" + lines(([0, u, "|", v] for u, v in pairs), "\t")
+
+
 def in_memory(convert):
     return lambda folder, graphs: (convert(graphs[0]), {})
 
@@ -188,6 +219,12 @@ SOURCES = {
     "ogb nodes with features": ogb_nodes,
     "attributed npz": attributed_npz,
     "cites": citations,
+    "pubmed": pubmed,
+    "edges by pubmed-cites": by_edges_alone(".tab", pubmed_edges),
+    "edge array": edge_array,
+    "a table of features": beside_edges(
+        "x.csv", lambda p, x: write(p, lines([i, *r] for i, r in enumerate(x)))
+    ),
     "matrix with names": named_matrix,
     "digraph6": digraph6,
     "triangles": triangles,
@@ -207,7 +244,12 @@ MOLECULES = ["c1ccccc1", "Cc1ccncc1", "C=CC=CO", "C1CC1N", "c1ccoc1"]
 
 
 def test_every_format_is_tried():
-    assert set(FORMATS) <= {*SOURCES, "smiles", "sdf"}
+    assert set(FORMATS) <= {
+        *(name.removeprefix("edges by ") for name in SOURCES),
+        "smiles",
+        "cxsmiles",
+        "sdf",
+    }
 
 
 def flipped(graph, flips):
@@ -277,7 +319,8 @@ def test_no_change_of_a_loaded_molecule_within_the_budget_changes_the_answer(suf
     def change(flips):
         """As if the ring were no longer aromatic: every bond becomes a single one."""
         edges = flipped(molecule, flips)
-        return molecule.replace(edges=edges, edge_features=np.zeros((len(edges), 1), int))
+        single = np.zeros((len(edges), molecule.edge_features.shape[1]), int)
+        return molecule.replace(edges=edges, edge_features=single)
 
     with warnings.catch_warnings(action="ignore"):
         check(molecule, molecule, change, data)

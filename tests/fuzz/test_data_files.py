@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from graphcert import load
 from tests.builders import random_graph
 from tests.fuzz.mutations import mutated_bytes, mutated_json, mutated_json_lines, one_of
+from tests.readers.networks.test_published import PAPERS
 from tests.readers.writers import (
     WRITERS,
     cell_array,
@@ -33,6 +34,7 @@ OPTIONS = [
     *({"threshold": value} for value in (0.5, 0, -1)),
     *({"directed": True}, {"header": True}, {"header": False}, {"decimal": ","}),
     *({"targets": "*"}, {"label_column": 1}, {"node_y": "label"}),
+    *({"features": "*"}, {"lists": "indices"}, {"unknown": 0}),
     *({"format": "triangles", "order": order} for order in ("upper", "lower+diagonal")),
 ]
 
@@ -149,6 +151,30 @@ def test_arrays_with_data_beside_them(fuzz_sources, tmp_path):
         "nodes": write(tmp_path / "side/nodes.csv", "id,lobe,size\n0,l,0.5\n1,r,1\n"),
     }
     fuzz_sources([*sources, (np.ones((3, 2, 2))[1:], tables, tmp_path / "side")], 200)
+
+
+def test_networks_with_their_features(fuzz_sources, tmp_path):
+    folder = shutil.copytree(CASES.parent / "networks/cases", tmp_path / "cases")
+    arrays = ("edge_array.npz", "network.mat", "edge_index.mat", "node_array.mat")
+    names = (*arrays, "musae", "Toy.DIRECTED.cites.tab")
+    sources = [(folder / name, {}, folder / name) for name in names]
+    write(folder / "pubmed" / names[-1], (folder / names[-1]).read_bytes())
+    write(folder / "pubmed/Toy.NODE.paper.tab", PAPERS)
+    write(folder / "parts/k=1/part-0.csv", "source,target\n1,2\n")
+    write(folder / "parts/k=2/part-0.csv", "source,target\n2,3\n")
+    sources += [(folder / name, {}, folder / name) for name in ("pubmed", "parts")]
+    x, edges = np.arange(6.0).reshape(3, 2) / 2, write(folder / "e.csv", "from,to\n0,1\n1,2\n")
+    np.save(folder / "x.npy", x)
+    np.savez(folder / "x.npz", x=x, ids=[2, 1, 0])
+    scipy.sparse.save_npz(folder / "s.npz", scipy.sparse.csr_array(x))
+    scipy.io.mmwrite(folder / "x.mtx", scipy.sparse.coo_array(x))
+    np.savetxt(folder / "x.txt", x, "%g")
+    write(folder / "x.csv", 'id,f,list\n0,,"[1, 2]"\n1,0.5,[]\n2,TRUE,[3]\n')
+    for path in (*sorted(folder.glob("x.*")), folder / "s.npz"):
+        sources.append((edges, {"features": path}, path))
+    table = write(folder / "n.csv", "id,x,y,split\n0,1 0,-1,train\n1,0 0,1,test\n2,,2,val\n")
+    sources.append((edges, {"nodes": table, "node_y": "y", "unknown": -1}, table))
+    fuzz_sources(sources, 300)
 
 
 def test_archives_and_molecules(fuzz_sources, tmp_path):

@@ -22,6 +22,8 @@ _THRESHOLD = "Only weights above this are edges."
 _NODE_Y = "The column or node attribute with the nodes' classes."
 _BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
 _TARGETS = "The columns of several tasks or of values, or '*' for all that fit."
+_FEATURES = "The node features: a file, or columns by names or by a pattern such as 'f*'."
+_LISTS = "Whether a list in a cell holds the features' values, or the indices of ones."
 _ORDER = "Of the pairs in triangles: upper or lower, with +diagonal if they include it."
 
 
@@ -41,6 +43,9 @@ class Data:
     labels: Annotated[str | None, _takes("FILE", "A table of classes.")] = None
     nodes: Annotated[str | None, _takes("FILE", "A table of node data.")] = None
     node_y: Annotated[str | None, _takes("COLUMN", _NODE_Y)] = None
+    features: Annotated[str | None, _takes("A,B", _FEATURES)] = None
+    lists: Annotated[str | None, _takes("KIND", _LISTS)] = None
+    unknown: Annotated[str | None, _takes("A,B", "Marks that mean no class, such as -1.")] = None
     label_column: Annotated[
         str | None, _takes("COLUMN", "The column of classes, by name or number.")
     ] = None
@@ -60,25 +65,35 @@ class Data:
     def load(self) -> "graphcert.Dataset":
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GraphCertWarning)
-            parsed = {"columns": self._roles(), "targets": self._target_names()}
+            parsed: dict[str, Any] = {"columns": self._roles(), "targets": _names(self.targets)}
+            parsed |= {"unknown": _names(self.unknown), "features": self._features()}
             dataset = graphcert.load(**{**vars(self), **parsed})
         warned = {str(warning.message) for warning in caught}
         for line in dataset.notes:
             note(f"Warning: {line}" if line in warned else line)
         return dataset
 
-    def _target_names(self) -> list[str] | None:
-        """As a row of CSV, so that a name in quotes may hold a comma."""
-        if self.targets is None:
-            return None
-        names = next(csv.reader([" ".join(self.targets.splitlines())], skipinitialspace=True))
-        return [name.strip() for name in names]
+    def _features(self) -> str | list[str] | None:
+        from graphcert._readers.features.files import is_path
+
+        names = _names(self.features)
+        if names is None or is_path(str(self.features)):
+            return self.features
+        return names[0] if len(names) == 1 else names
 
     def _roles(self) -> dict[str, str]:
         items = [item.partition("=") for item in self.columns.split(",")] if self.columns else []
         if not all(column for _, _, column in items):
             raise GraphCertError(f"Write --columns as source=from,target=to; got {self.columns!r}.")
         return {role.strip().lower(): column.strip() for role, _, column in items}
+
+
+def _names(listed: str | None) -> list[str] | None:
+    """As a row of CSV, so that a name in quotes may hold a comma."""
+    if listed is None:
+        return None
+    names = next(csv.reader([" ".join(listed.splitlines())], skipinitialspace=True))
+    return [name.strip() for name in names]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,11 @@
 """graphcert inspect"""
 
 import json as json_text
+import os
+import shlex
+import string
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import graphcert
@@ -9,8 +14,9 @@ from graphcert._cli.data import Data, reads_data
 from graphcert._cli.method import read_noise
 from graphcert._cli.output import print_json, say, table
 from graphcert._errors import warn
+from graphcert._wording import counted, some
 
-_MOST_CLASSES, _MOST_TARGETS = 20, 30
+_MOST_CLASSES, _MOST_TARGETS, _MOST_COLUMNS = 20, 30, 12
 
 
 @reads_data
@@ -100,13 +106,14 @@ def _show(found: dict[str, Any]) -> None:
         say("Certificates will be anchored: nodes, their data or regions derive from the edges.")
     if graphs == 1 and found["node_classes"]:
         say("To certify its nodes: graphcert certify DATA --task node")
+    for line in _next_options(found) if graphs == 1 else ():
+        say(line)
     say()
     if targets := found["targets"]:
         rows = [[t["name"], _target_values(t), f"{t['known']:,}"] for t in targets]
         table(["target", "classes or values", "known"], rows[:_MOST_TARGETS], left=2)
         say(f"And {more:,} more targets.\n" if (more := len(rows[_MOST_TARGETS:])) else "")
-    rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in found["attributes"]]
-    table(["node attribute", "commonest values", "distinct"], rows, left=2)
+    _show_attributes(found["attributes"])
     for key, *held in (
         ("regions", "pairs", "edges", "expected added", "expected deleted"),
         ("feature_regions", "features", "ones", "expected added", "expected deleted"),
@@ -119,6 +126,59 @@ def _show(found: dict[str, Any]) -> None:
                 for name, *counts in map(dict.values, found[key])
             ]
             table(["region, per graph", *held], rows)
+
+
+def _numeric(attributes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [a for a in attributes if a["span"] and a["name"] not in ("id", "label")]
+
+
+def _may_be_classes(attribute: dict[str, Any]) -> bool:
+    whole = all(float(end).is_integer() for end in attribute["span"] or ())
+    return whole and 1 < attribute["distinct"] <= min(_MOST_CLASSES, attribute["nodes"] // 2)
+
+
+def _next_options(found: dict[str, Any]) -> Iterator[str]:
+    """What one graph still needs, if its nodes are to be classified."""
+    attributes, classes = found["attributes"], None
+    if found["unknown_node_classes"] is None:
+        # Among hundreds of flags, the classes tend to have a name of their own, and stand last.
+        stems = Counter(a["name"].rstrip(string.digits) for a in attributes)
+        names = [a["name"] for a in attributes if _may_be_classes(a)]
+        names = [name for name in names if stems[name.rstrip(string.digits)] == 1]
+        if classes := "label" if "label" in names else next(reversed(names), None):
+            others = some((name for name in names if name != classes), 4)
+            yield (
+                f"If {classes} holds the nodes' classes: --node-y {shlex.quote(classes)}"
+                f"{others and f' (or: {others})'}"
+            )
+    columns = [a["name"] for a in _numeric(attributes) if a["name"] != classes]
+    if columns and not found["node_features"]:
+        start = os.path.commonprefix(columns)  # noqa: RUF071 (these are no paths)
+        pattern = f"{start}*" if len(columns) > 3 else ",".join(columns)
+        yield (
+            f"To give a GNN {counted(len(columns), 'column')} of numbers as x: "
+            f"--features {shlex.quote(pattern)}"
+        )
+
+
+def _show_attributes(attributes: list[dict[str, Any]]) -> None:
+    """Many columns of numbers take one row."""
+    numeric = _numeric(attributes)
+    stems = Counter(a["name"].rstrip(string.digits) for a in numeric)
+    alone = [a for a in numeric if stems[a["name"].rstrip(string.digits)] == 1]
+    many = [a for a in numeric if len(alone) > _MOST_COLUMNS or a not in alone]
+    many = many if len(numeric) > _MOST_COLUMNS else []
+    summed = {a["name"] for a in many}
+    rest = [a for a in attributes if a["name"] not in summed]
+    rows = [[a["name"], _values(a), f"{a['distinct']:,}"] for a in rest[:_MOST_TARGETS]]
+    if many:
+        low, high = min(a["span"][0] for a in many), max(a["span"][1] for a in many)
+        gaps = counted(sum(a["gaps"] for a in many), "gap")
+        values = f"{len(many):,} columns of numbers, {low:g} to {high:g}, with {gaps}"
+        rows.append([f"{many[0]['name']} ... {many[-1]['name']}", values, ""])
+    table(["node attribute", "commonest values", "distinct"], rows, left=2)
+    if more := len(rest[_MOST_TARGETS:]):
+        say(f"And {more:,} more attributes, which --json lists.")
 
 
 def _show_classes(found: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, warn
 from graphcert._files import locked, write_atomically
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.schema.fields import ATTRS, FEATURES, LABELS
 from graphcert._noise.noise import checked_seed
 from graphcert._progress import step
 from graphcert._results import fingerprints, shared
@@ -20,7 +21,7 @@ from graphcert._results.fingerprints import is_same_data
 from graphcert._results.floor import with_baselines
 from graphcert._results.method import Method
 from graphcert._results.run import Run
-from graphcert._results.settings import Settings, SharedAttack
+from graphcert._results.settings import NodeDataRead, Settings, SharedAttack
 from graphcert._results.storage import values
 from graphcert._results.storage.manifests import (
     MODEL,
@@ -68,6 +69,7 @@ class RunLedger(Ledger[list[Certificate]]):
             plan.method.task.check(classifier, plan.graphs, self._setup.probing)
         schema = replace(self._setup.schema, **classifier.model.findings())
         self._settings = replace(self._settings, schema=schema, model=repr(classifier.model))
+        self._settings = replace(self._settings, node_data=_node_data(classifier, self._plans[0]))
         if attack := self._settings.shared:
             attack = shared.with_reach(attack, self._plans[0].method, classifier.model)
             self._settings = replace(self._settings, shared=attack)
@@ -224,6 +226,17 @@ class _StoredLedger(RunLedger):
         for run in runs:
             run.settings = replace(run.settings, schema=self._settings.schema)
         return runs
+
+
+def _node_data(classifier: Classifier, plan: Plan) -> NodeDataRead | None:
+    fields = plan.setup.schema.types
+    present = tuple(name for name in fields if name in (LABELS, FEATURES) or name.startswith(ATTRS))
+    if set(present) <= {LABELS} or plan.method.threat.of_molecules:
+        return None
+    by_floor = plan.train and plan.method.task.floor_data(plan.train, plan.graphs)
+    floor = tuple(filter(by_floor.has, present)) if by_floor else None
+    by_model = filter(plan.setup.model.reads, filter(classifier.model.reads, present))
+    return NodeDataRead(present, tuple(by_model), floor)
 
 
 def _with_floor(settings: Settings, plan: Plan) -> Settings:

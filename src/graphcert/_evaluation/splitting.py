@@ -1,6 +1,7 @@
 """How data becomes graphs to train on and to test, and which splits would flatter a model."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -144,6 +145,8 @@ def pairs_of(
     if split.folds is None and split.groups is None:
         if data.splits.get("train") and data.splits.get("test"):
             return [Pair(_labelled(data.splits["train"]), data.splits["test"])]
+        if data.splits and not task.shares_graph:
+            log.info("The split that came with the data lacks train or test, so one is drawn.")
         return [Pair(*task.random_split(_labelled(data), share, seed))]
     if data.splits:
         own = option("split", "test")
@@ -168,9 +171,19 @@ def pair_of_run(run: Run, classifier: CertifiedClassifier, data: Dataset) -> Pai
 
     if split.groups == LISTED_GROUPS or len(data) <= len(run) or fits(data):
         return Pair(None, data[: len(run)])
-    pairs = pairs_of(task, data, split, run.seed or 0, trains=False)
-    pairs = pairs[split.fold - 1 :] if split.fold else pairs
-    train, test = next((pair for pair in pairs if fits(pair.test)), pairs[0])
+
+    def drawn(graphs: Dataset) -> list[Pair]:
+        pairs = pairs_of(task, graphs, split, run.seed or 0, trains=False)
+        return pairs[split.fold - 1 :] if split.fold else pairs
+
+    # Earlier releases read no column of splits, and let equal molecules part.
+    earlier = data[_labelled_rows(data)]
+    earlier._joins_repeats = False
+    for graphs in (data, earlier):
+        with suppress(GraphCertError):
+            for train, test in (pair for pair in drawn(graphs) if fits(pair.test)):
+                return Pair(train, test[: len(run)])
+    train, test = drawn(data)[0]
     return Pair(train, test[: len(run)])
 
 

@@ -228,6 +228,8 @@ class Graph:
             origin = origin._replace(ids=None, keyed=False)
         if "node_labels" in changes:
             origin = origin._replace(coded=False, columns=None, relabelled=True)
+        if "node_features" in changes:
+            origin = origin._replace(feature_names=None, open_ended=False)
         if changed.edge_features is None:
             origin = origin.cleared(ON_EDGES | Derived.EDGE_COLUMNS)
         if changes.keys() - {"y", "name", "anchored", "node_y", "node_splits", "targets"}:

@@ -1,6 +1,7 @@
 """The data on a graph's nodes: what rules and models may read."""
 
 import copy
+import numbers
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
@@ -54,6 +55,24 @@ def dense(features: Features) -> Array:
             "too large. Use fewer columns, or a built-in model of nodes, which keeps them sparse."
         )
     return np.asarray(features.toarray())
+
+
+def gaps_in(features: Features) -> int:
+    values = features.data if is_sparse(features) else np.asarray(features)
+    return int(np.isnan(values).sum()) if values.dtype.kind == "f" else 0
+
+
+def as_numbers(values: Array) -> Array | None:
+    """A node attribute with NaN for its gaps, if all the rest are numbers."""
+    if values.dtype.kind in "biuf":
+        return values
+    kinds = set(map(type, values.flat)) - {type(None)} if values.dtype == object else {str}
+    if not all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+        return None
+    try:
+        return values.astype(float)
+    except OverflowError:
+        return None
 
 
 def sparse_parts(features: Features) -> list[Array]:

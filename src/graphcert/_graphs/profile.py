@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.labels import factorize, ordered
+from graphcert._graphs.labels import factorize, known, ordered
 from graphcert._graphs.node_classes import class_counts
-from graphcert._graphs.nodes import is_sparse
+from graphcert._graphs.nodes import as_numbers, gaps_in, is_sparse
 from graphcert._graphs.targets import are_values
 from graphcert._types import Array, Label
 
@@ -22,6 +22,7 @@ class Attribute(NamedTuple):
     commonest: list[tuple[Label, int]]
     # The least and the greatest value, if all are numbers.
     span: tuple[float, float] | None
+    gaps: int
 
 
 class TargetProfile(NamedTuple):
@@ -59,6 +60,8 @@ def attributes(dataset: Dataset) -> list[Attribute]:
 
 
 def _attribute(name: str, arrays: list[Array]) -> Attribute:
+    if len(arrays) == 1 and (found := _of_fractions(name, arrays[0])):
+        return found
     counts: Counter[Any] = Counter()
     for array in arrays:
         if array.ndim == 1 and array.dtype.kind in "biuU":
@@ -70,7 +73,20 @@ def _attribute(name: str, arrays: list[Array]) -> Attribute:
     given = [value for value in counts if value is not None]
     numeric = given and all(type(value) in (int, float) for value in given)
     span = (min(given), max(given)) if numeric else None
-    return Attribute(name, counts.total(), len(counts), counts.most_common(_COMMONEST), span)
+    commonest = counts.most_common(_COMMONEST)
+    return Attribute(name, counts.total(), len(counts), commonest, span, counts[None])
+
+
+def _of_fractions(name: str, array: Array) -> Attribute | None:
+    """Compiled code counts these, since a table may have hundreds."""
+    numbers = as_numbers(array)
+    if numbers is None or numbers.ndim > 1 or not (numbers > np.floor(numbers + 0.0)).any():
+        return None
+    values, counts = np.unique(numbers, return_counts=True)
+    top = np.argsort(-counts, kind="stable")[:_COMMONEST]
+    commonest = list(zip(map(known, values[top].tolist()), counts[top].tolist(), strict=True))
+    span = float(np.nanmin(values)), float(np.nanmax(values))
+    return Attribute(name, len(array), len(values), commonest, span, gaps_in(numbers))
 
 
 def widths(features: list[Array | None]) -> list[int]:

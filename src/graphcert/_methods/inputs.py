@@ -106,7 +106,9 @@ class InputGuard:
             columns = (first if first.node_labels else then)._replace(
                 edge_labels=first.edge_labels or then.edge_labels
             )
+            names = found.feature_names or trained.feature_names
             found = replace(trained, directed=found.directed, types=found.types, vocabulary=columns)
+            found = replace(found, feature_names=names)
         return replace(found, certified=True, derived=derived, spellings=spellings)
 
     @property

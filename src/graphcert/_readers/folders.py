@@ -18,8 +18,12 @@ from graphcert._readers.formats import (
     formats_of,
     read_file,
     refuse_foreign,
+    refuse_planetoid,
 )
+from graphcert._readers.network_folders import read_network
 from graphcert._readers.reading import Reading
+from graphcert._readers.splits import SPLITS
+from graphcert._readers.tables.parts import with_parts_joined
 from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._wording import option, some
@@ -31,17 +35,11 @@ _TABLE_NAMES = {
     "labels": re.compile(r"(graph|class)?labels?|classes|targets|y|metadata|participants"),
     "nodes": re.compile(r"nodes|node(table|list|data|attributes|attrs|labels)|atlas|rois"),
 }
-# Splits take the names that OGB gives them.
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[Draft], str | None]:
     """The graphs, and the data set's name if its files give one."""
-    files = sorted(files, key=lambda file: _natural(str(file.path)))
+    files = sorted(with_parts_joined(files), key=lambda file: _natural(str(file.path)))
     files = _without_given_tables(files, reading)
     kinds = formats_of(CollectionFormat)
     allowed = [kind for name, kind in kinds.items() if reading.format in (None, name)]
@@ -54,6 +52,11 @@ def read_folder(files: list[File], where: str, reading: Reading) -> tuple[list[D
     if reading.format in kinds:
         needed = kinds[reading.format].needs
         raise GraphCertError(f"{where} has no {needed}. Give the folder that holds the data set.")
+    for file in files:
+        refuse_planetoid(file)
+    files = [file for file in files if not is_documentation(file)]
+    if network := read_network(files, where, reading):
+        return network, None
     files = _graph_files(files, where, reading)
     if len(files) == 1:
         drafts = read_file(files[0])
@@ -82,7 +85,7 @@ def _natural(text: str) -> list[tuple[int, str]]:
 
 def _without_given_tables(files: list[File], reading: Reading) -> list[File]:
     """A table that the user names may lie among the graphs, in an archive too."""
-    for role in _TABLE_NAMES:
+    for role in (*_TABLE_NAMES, "features"):
         given = getattr(reading, role)
         if not isinstance(given, str | os.PathLike):
             continue
@@ -98,7 +101,6 @@ def _without_given_tables(files: list[File], reading: Reading) -> list[File]:
 
 
 def _graph_files(files: list[File], where: str, reading: Reading) -> list[File]:
-    files = [file for file in files if not is_documentation(file)]
     for role, pattern in _TABLE_NAMES.items():
         kinds = (*TABLES, ".npy") if role == "labels" else TABLES
         named = [file for file in files if pattern.fullmatch(folded(file.stem))]
@@ -195,7 +197,7 @@ def _classes_and_splits(
     folders = [path.parent.parts for path in paths]
     # The hub has train.jsonl, or train-00000-of-00001.parquet.
     stems = [re.split(r"-\d+-of-|\.", path.name.lower())[0] for path in paths]
-    if all(stem in _SPLITS for stem in stems):
+    if all(stem in SPLITS for stem in stems):
         folders = [(stem, *inside) for stem, inside in zip(stems, folders, strict=True)]
     elif {"train", "full"} <= set(stems):
         raise GraphCertError(
@@ -203,10 +205,10 @@ def _classes_and_splits(
             "Give that file alone, or move it away."
         )
     for level in (0, 1):
-        if all(len(inside) > level and inside[level].lower() in _SPLITS for inside in folders):
+        if all(len(inside) > level and inside[level].lower() in SPLITS for inside in folders):
             for drafts, inside in zip(parts, folders, strict=True):
                 for draft in drafts:
-                    draft.split = _SPLITS[inside[level].lower()]
+                    draft.split = SPLITS[inside[level].lower()]
             folders = [inside[:level] + inside[level + 1 :] for inside in folders]
             break
     if reading.labels is not None or reading.label_column is not None or not any(folders):

@@ -21,6 +21,7 @@ from graphcert._registry import Registry
 _FOLDERS = ("tables", "matrices", "graph_files", "collections")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _FOREIGN_SIGNATURES = r"^(p\s+(edge|col|sp)\s+\d|nodedef>)"
+_PLANETOID = re.compile(r"(ind|trans)\.\w.*\.((all|t)?[xy]|graph|test\.index)")
 _FOREIGN = {
     "is a pickle, which could run code. Load it in Python, and pass the graphs to load": (
         *(".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"),
@@ -98,6 +99,15 @@ def by_extension() -> dict[str, str]:
     return {suffix: name for name, each in single.items() for suffix in each.extensions}
 
 
+def refuse_planetoid(file: File) -> None:
+    if _PLANETOID.fullmatch(file.path.name.lower()):
+        raise GraphCertError(
+            f"{file.where} belongs to Planetoid, whose files are pickles, which could run code. If "
+            "you trust them, let PyG read them: load(torch_geometric.datasets.Planetoid(root, "
+            "name)), with the files in root/name/raw."
+        )
+
+
 def refuse_foreign(file: File) -> None:
     for cause, suffixes in _FOREIGN.items():
         if file.suffix in suffixes:
@@ -117,6 +127,7 @@ def as_table(file: File, role: str) -> File:
 
 
 def read_file(file: File) -> list[Draft]:
+    refuse_planetoid(file)
     reading, where = file.reading, file.where
     kind = FORMATS.get(reading.format or by_extension().get(file.suffix, ""))
     if isinstance(kind, TableFormat) and (binary := binary_format(file)):

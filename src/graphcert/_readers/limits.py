@@ -9,6 +9,7 @@ LIMITS = {
     "graphs": 5_000_000,
     "lines": 100_000_000,
     "cells": 100_000_000,
+    "feature columns": 10_000_000,
     "words of DOT": 250_000,
     "files": 1_000_000,
     FILE_BYTES: 2**30,

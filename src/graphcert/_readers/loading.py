@@ -10,6 +10,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.derived.marks import Derived
 from graphcert._readers import download
 from graphcert._readers.drafts import Draft, finish
+from graphcert._readers.features.columns import take_attributes
 from graphcert._readers.files import File, collector, is_archive, list_files, namesakes
 from graphcert._readers.folders import read_folder
 from graphcert._readers.formats import (
@@ -20,11 +21,11 @@ from graphcert._readers.formats import (
     formats_of,
     read_file,
 )
-from graphcert._readers.node_classes import take_classes
+from graphcert._readers.node_classes import clear_unknown, take_classes, warn_of_copies
 from graphcert._readers.objects import read_objects
 from graphcert._readers.reading import Reading, abridged
+from graphcert._readers.side_tables.features import join_node_data, note_gaps
 from graphcert._readers.side_tables.labels import join_labels
-from graphcert._readers.side_tables.nodes import join_nodes
 from graphcert._readers.targets import take_targets
 
 
@@ -48,6 +49,9 @@ def load(
     targets: str | Sequence[str | int] | None = None,
     order: str | None = None,
     comments: bool | None = None,
+    features: Any = None,
+    lists: str | None = None,
+    unknown: Any = None,
 ) -> Dataset:
     """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
 
@@ -77,6 +81,11 @@ def load(
         order: Of the pairs in a row of triangles: "upper" (NumPy, SciPy) or "lower" (nilearn, and
             MATLAB's `triu`), with "+diagonal" after either.
         comments: Whether the lines of tables that start with # or % are comments, or rows.
+        features: The node features. Columns of the node table or node attributes, by names or by
+            a pattern such as "f*"; or a file, a matrix or a dict with a row for each node.
+        lists: Whether a list in a cell holds the features' "values", or the "indices" of ones.
+        unknown: The mark, or marks, that mean "no class", such as -1. They replace the words
+            unknown and unlabelled; "" is none.
     """
     reading = Reading(
         format=None if format is None else str(format).lower(),
@@ -96,6 +105,9 @@ def load(
         targets=targets,
         order=None if order is None else str(order).lower(),
         comments=comments,
+        features=features,
+        lists=None if lists is None else str(lists).lower(),
+        unknown=unknown,
     )
     # Reading makes many objects that all stay alive, which the collector would scan repeatedly.
     with reading.open_files, collector(running=False):
@@ -119,9 +131,13 @@ def _read(source: Any, reading: Reading) -> Dataset:
         else:
             drafts = read_objects(source, reading)
             name = source.name if isinstance(source, Dataset) else None
-        if drafts and reading.nodes is not None:
-            join_nodes(drafts, reading)
+        if drafts:
+            join_node_data(drafts, reading)
         take_classes(drafts, where, reading)
+        if drafts and reading.feature_names and "features" not in reading.used:
+            take_attributes(drafts, where, reading)
+        warn_of_copies(drafts, reading)
+        note_gaps(drafts, reading)
         if all(draft.from_edge_list and str(draft.name).isdecimal() for draft in drafts):
             # Labels that go by position must meet numbered graphs in order, however rows came.
             drafts.sort(key=lambda draft: (len(str(draft.name)), draft.name))
@@ -130,6 +146,7 @@ def _read(source: Any, reading: Reading) -> Dataset:
         for error in reading.pending_errors.values():
             raise error
         take_targets(drafts, where, reading)
+        clear_unknown(drafts, reading)
         dataset = finish(drafts, name, where, reading)
     except MemoryError:
         raise GraphCertError(f"{where} does not fit in memory. Read it in parts.") from None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._graphs.labels import column, known
+from graphcert._graphs.labels import column, factorize, key, known
 from graphcert._graphs.nodes import is_one_hot
 from graphcert._readers.drafts import Draft
 from graphcert._readers.reading import Reading
@@ -19,7 +19,7 @@ def numbered_classes(values: Array, reading: Reading) -> Array:
     """Beside classes that count from 0, -1 stands for an unknown one, as it does in PyG."""
     if values.dtype.kind == "f" and (np.isinf(values) | (np.floor(values) < values)).any():
         reading.warn("Some classes of nodes are not whole numbers. Each value is a class.")
-    if not (-1 in values and 0 in values):
+    if reading.unknown is not None or not (-1 in values and 0 in values):
         return values
     reading.note("Took the class -1 for unknown.")
     return np.where(values == -1, np.nan, values)
@@ -37,9 +37,31 @@ def take_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
         name = _chosen(drafts, where, reading)
         for draft in drafts:
             _move(draft, name, reading)
-    _check_classes([draft for draft in drafts if draft.node_y is not None], where, reading)
-    if drafts and (reading.node_y is not None or reading.nodes is not None):
-        _warn_of_copies(drafts, reading)
+    drafts = [draft for draft in drafts if draft.node_y is not None]
+    classes = {y for draft in drafts for y in factorize(draft.node_y)[1]}
+    if marks := reading.unknown_among(classes):
+        for draft in drafts:
+            draft.node_y = column([None if y in marks else known(y) for y in draft.node_y.tolist()])
+    _check_classes(drafts, where, reading)
+    others = {
+        key(known(y)) for y in classes - marks if known(y) is not None and not is_missing(str(y))
+    }
+    if reading.unknown is None and "-1" in others and others - {"-1", "1"}:
+        raise GraphCertError(
+            f"{where}: among the nodes' classes, -1 may mean that the class is unknown. Give "
+            f"{option('unknown', -1)} if so, or unknown='' (--unknown '') if it is a class."
+        )
+
+
+def clear_unknown(drafts: list[Draft], reading: Reading) -> None:
+    """The same marks among the classes and targets of graphs."""
+    given = {y for draft in drafts for y in (known(draft.y), *map(known, draft.targets.values()))}
+    if marks := reading.unknown_among(given):
+        for draft in drafts:
+            draft.y = None if known(draft.y) in marks else draft.y
+            draft.targets = {k: None if known(y) in marks else y for k, y in draft.targets.items()}
+    if reading.unknown and "unknown" not in reading.used:
+        reading.note(f"No class is marked as {option('unknown')} says.")
 
 
 def _check_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
@@ -63,7 +85,10 @@ def _check_classes(drafts: list[Draft], where: str, reading: Reading) -> None:
     if alike := lookalikes(words):
         reading.warn(f"These classes of nodes look alike, but differ: {some(alike)}.")
     if blanks := [quoted(word) for word in words if is_missing(word)]:
-        reading.warn(f"Read {some(blanks)} as a class of nodes. Leave an unknown class empty.")
+        reading.warn(
+            f"Read {some(blanks)} as a class of nodes. Leave an unknown class empty, or name its "
+            f"mark with {option('unknown')}."
+        )
 
 
 def _columns(draft: Draft) -> dict[str, Any]:
@@ -108,18 +133,26 @@ def _spell(x: Any, labels: Any) -> bool:
     return hot and np.array_equal(x.argmax(axis=1), labels)
 
 
-def _warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
+def warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
     """A table may have both a class's name and its number."""
-    if any(draft.node_y is None for draft in drafts):
+    drafts = [draft for draft in drafts if not draft.rejected]
+    asked = reading.node_y is not None or reading.nodes is not None
+    if not (drafts and asked) or any(draft.node_y is None for draft in drafts):
         return
     classes = [known(y) for draft in drafts for y in draft.node_y]
-    for name in _columns(drafts[0]):
-        values = (v for d in drafts for v in _columns(d).get(name, [None] * d.num_nodes))
-        if _is_copy(values, classes):
+    columns = [_columns(draft) | _named_features(draft) for draft in drafts]
+    for name in columns[0]:
+        pairs = zip(drafts, columns, strict=True)
+        if _is_copy((v for d, own in pairs for v in own.get(name, [None] * d.num_nodes)), classes):
             reading.warn(
                 f"The node data {name!r} tells each node's class, and models and rules can see it. "
                 "Remove it, unless that is chance."
             )
+
+
+def _named_features(draft: Draft) -> dict[str, Any]:
+    names, x = draft.origin.feature_names, draft.node_features
+    return dict(zip(names, x.T, strict=True)) if names and isinstance(x, np.ndarray) else {}
 
 
 def _is_copy(values: Any, classes: list[Label]) -> bool:

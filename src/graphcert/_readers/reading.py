@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.labels import key
 from graphcert._wording import option, quoted
 
 _ROLES = (
@@ -19,6 +21,8 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _MOST_LINES = 20
 ALL_TARGETS = "*"
 _ORDERS = ("upper", "lower", "upper+diagonal", "lower+diagonal")
+_LISTS = ("values", "indices")
+_UNKNOWN = frozenset({"unknown", "unlabelled", "unlabeled"})
 
 
 @dataclass
@@ -41,7 +45,14 @@ class Reading:
     targets: Any = None
     order: str | None = None
     comments: bool | None = None
+    # After the checks: None, a tuple of names and patterns, or whatever may hold the features.
+    features: Any = None
+    lists: str | None = None
+    # After the checks: None, or a set of marks.
+    unknown: Any = None
 
+    # Whether the name of the node table says that it has their classes.
+    nodes_hold_classes: bool = False
     # Options that must not be ignored in silence are entered here by the reader that obeys them.
     used: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
@@ -52,9 +63,9 @@ class Reading:
     open_files: ExitStack = field(default_factory=ExitStack)
 
     def __post_init__(self) -> None:
-        for key in ("directed", "header", "comments"):
-            if getattr(self, key) not in (None, True, False):
-                raise GraphCertError(f"{key} must be True or False; got {getattr(self, key)!r}.")
+        for name in ("directed", "header", "comments"):
+            if getattr(self, name) not in (None, True, False):
+                raise GraphCertError(f"{name} must be True or False; got {getattr(self, name)!r}.")
         if self.threshold is not None and not (
             isinstance(self.threshold, numbers.Real) and math.isfinite(self.threshold)
         ):
@@ -78,7 +89,26 @@ class Reading:
             raise GraphCertError(
                 f"There is no order {self.order!r}. {choices(self.order, _ORDERS)}"
             )
+        if self.lists not in (None, *_LISTS):
+            raise GraphCertError(f"lists cannot be {self.lists!r}. {choices(self.lists, _LISTS)}")
         self.targets = None if self.targets is None else _checked_targets(self.targets)
+        self.features = _checked_features(self.features)
+        if self.unknown is not None:
+            self.unknown = frozenset(map(_as_mark, _listed(self.unknown))) - {""}
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.features if isinstance(self.features, tuple) else ()
+
+    def unknown_among(self, values: Iterable[Any]) -> set[Any]:
+        """Those of some distinct classes that mean "no class"."""
+        marks = _UNKNOWN if self.unknown is None else self.unknown
+        values = (v for v in values if isinstance(v, str) or (self.unknown and v is not None))
+        found = {value for value in values if _as_mark(value) in marks}
+        for value in found:
+            self.used.add("unknown")
+            self.note(f"Took {quoted(value)} for an unknown class.")
+        return found
 
     @property
     def named_targets(self) -> tuple[str, ...]:
@@ -98,18 +128,45 @@ class Reading:
         self.warnings[line] = None
 
     def check_used(self, source: str) -> None:
-        options = ("label_column", "hydrogens", "bond_derived", "order")
-        given = {key: getattr(self, key) for key in options}
-        keys = [key for key, value in given.items() if value is not None and value is not False]
-        for key in [*keys, *self.columns]:
-            if key not in self.used:
-                what = f"The role {key!r} in columns" if key in _ROLES else option(key)
+        options = ("label_column", "hydrogens", "bond_derived", "order", "lists")
+        values = {name: getattr(self, name) for name in options}
+        given = [name for name, value in values.items() if value is not None and value is not False]
+        for name in [*given, *self.columns]:
+            if name not in self.used:
+                what = f"The role {name!r} in columns" if name in _ROLES else option(name)
                 raise GraphCertError(f"{what} does not apply to {source}. Leave it out.")
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _as_mark(value: Any) -> str:
+    return key(str(value).strip()).casefold()
+
+
+def _checked_features(features: Any) -> Any:
+    """A single text may yet be a file."""
+    if features is None or isinstance(features, str | os.PathLike | Mapping):
+        return features
+    if (
+        getattr(features, "ndim", 0) > 1
+        or getattr(getattr(features, "dtype", 0), "kind", "") == "f"
+    ):
+        return features
+    if not isinstance(features, Iterable | numbers.Integral):
+        return features
+    names = _listed(features)
+    if not names or not all(isinstance(name, str | numbers.Integral) for name in names):
+        raise GraphCertError(
+            f"{option('features')} takes the names of columns, a file, or a matrix; got "
+            f"{quoted(features)}."
+        )
+    return tuple(dict.fromkeys(map(str, names)))
+
+
 def _checked_targets(targets: Any) -> str | tuple[str, ...]:
-    several = isinstance(targets, Iterable) and not isinstance(targets, str)
-    names = list(targets) if several else [targets]
+    names = _listed(targets)
     if not names or not all(isinstance(n, str | numbers.Integral) and n != "" for n in names):
         raise GraphCertError(
             f'{option("targets")} takes the names of columns, or "*" for all; got '

@@ -12,6 +12,7 @@ import numpy as np
 from graphcert._bounds.allowances import most_flips
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived import marks
+from graphcert._graphs.schema.fields import ATTRS, FEATURES, LABELS
 from graphcert._noise.noise import adds_edges
 from graphcert._report.grids import real
 from graphcert._results.figures import (
@@ -33,7 +34,7 @@ from graphcert._results.shared import NOISE_ADDS, verified_too_little
 from graphcert._results.tally import Radii
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget, has_share, limits_in
-from graphcert._wording import counted, option
+from graphcert._wording import counted, option, some
 from graphcert.models._floor.scoring import balanced_share
 
 if TYPE_CHECKING:
@@ -336,6 +337,7 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     found += description.cautions(any_radii) + _weakly_shared(run)
     if run.settings.molecules and not run._method.threat.of_molecules:
         found.append(_NO_MOLECULES)
+    found += _node_data(run)
     if run._ignores_edges:
         return [*found, "The model ignores the edges, so any number of flips is proven."]
     if run._task.has_intervals or _attacks_nodes(run):
@@ -351,6 +353,28 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
                 f"change. {description.remedy}"
             )
     return found
+
+
+def _node_data(run: Results) -> list[str]:
+    """Which of it the model and the floor read, so that none is left out silently."""
+    if (read := run.settings.node_data) is None:
+        return []
+
+    def listed(fields: Iterable[str]) -> str:
+        names = {FEATURES: "the features", LABELS: "the labels"}
+        spelt = (names.get(each) or repr(one_line(each.removeprefix(ATTRS), 40)) for each in fields)
+        return some(spelt, 6) or "none"
+
+    def use(fields: Sequence[str]) -> str:
+        left = [each for each in read.present if each not in fields]
+        return listed(fields) + (
+            f"{', and not' if fields else ' of'} {listed(left)}" if left else ""
+        )
+
+    if read.model == read.floor:
+        return [f"Of the node data, the model and the floor take {use(read.model)}."]
+    floor = "" if read.floor is None else f" The floor takes {use(read.floor)}."
+    return [f"Of the node data, the model takes {use(read.model)}.{floor}"]
 
 
 def _weakly_shared(run: Results) -> list[str]:

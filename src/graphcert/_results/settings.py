@@ -37,6 +37,17 @@ class SharedAttack:
 
 
 @dataclass(frozen=True)
+class NodeDataRead:
+    """Fields of the graphs, by the names that a schema gives them."""
+
+    present: tuple[str, ...]
+    # A user's code counts as reading all that it is given.
+    model: tuple[str, ...]
+    # None without a floor.
+    floor: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """How a run was made."""
 
@@ -67,3 +78,5 @@ class Settings:
     shared: SharedAttack | None = None
     # Whether some of the graphs are known to be molecules.
     molecules: bool = False
+    # None if the nodes have no data but labels.
+    node_data: NodeDataRead | None = None

@@ -36,6 +36,8 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._floor.scoring import ByFigure
 from graphcert.models._model import Model
 from graphcert.models._nodes import floor as node_floor
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._vocabulary import NodeData
 
 # With fewer nodes, data may match the classes by chance.
 _LEAST_FOR_A_LEAK = 30
@@ -124,6 +126,9 @@ class NodeClass(Task):
     def baselines(self, train: Dataset, test: Dataset, noise: Noise | None = None) -> ByFigure:
         assert isinstance(train, NodeSet) and isinstance(test, NodeSet)
         return node_floor.baselines_by_figure(train, test, noise)
+
+    def floor_data(self, train: Dataset, test: Dataset) -> NodeData:
+        return NodeEncoding.of(test._whole[0].nodes, everything=True).node_data()
 
     def attacked_floor(
         self,

@@ -17,8 +17,10 @@ from graphcert._registry import Registry
 from graphcert._types import GraphsLike, Label, NodesLike
 from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
+from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._floor.scoring import ACCURACY, BALANCED, ByFigure
 from graphcert.models._model import Model
+from graphcert.models._vocabulary import NodeData
 
 TASKS: Registry[type["Task"]] = Registry("graphcert._tasks")
 MOST_SKETCHED = 30
@@ -221,6 +223,10 @@ class Task(ABC):
     @abstractmethod
     def baselines(self, train: Dataset, test: Dataset) -> ByFigure:
         """The scores of models that ignore the edges, under the key of each figure."""
+
+    def floor_data(self, train: Dataset, test: Dataset) -> NodeData:
+        """What the floor of `baselines` reads."""
+        return NodeSummary.of([graph.nodes for graph in (*train, *test)]).node_data()
 
     def attacked_floor(
         self,

@@ -19,7 +19,6 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import is_sparse, sparse_parts
 from graphcert._graphs.schema import Schema, converted
-from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
 from graphcert._graphs.targets import Column, refuse_values_as_classes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -33,7 +32,7 @@ from graphcert.models._classifier import Classifier
 from graphcert.models._failures import finding_the_graph
 from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._model import Batching, Function, Model, Shortcuts, not_a_classifier
-from graphcert.models._vocabulary import NodeData, label_key
+from graphcert.models._vocabulary import NodeData
 
 if TYPE_CHECKING:
     from graphcert.models._nodes.head import NodeHead
@@ -152,11 +151,7 @@ class BuiltIn(Model):
         if not _saving.is_built_in(self) or self.classes is None:
             return super().reads(field)
         head = self._node_head
-        labels, sources = self._node_data() if head is None else head.encoding.node_data()
-        if answering_to("label", field) and labels:
-            return True
-        name = None if field == FEATURES else field.removeprefix(ATTRS)
-        return name != field and label_key(name) in sources
+        return (self._node_data() if head is None else head.encoding.node_data()).has(field)
 
     def _node_data(self) -> NodeData:
         """What it reads of the nodes, once it is trained on graphs."""

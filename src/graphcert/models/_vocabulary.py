@@ -9,6 +9,7 @@ import numpy as np
 
 from graphcert._compiled import ZERO, inlined, kernel
 from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
 from graphcert._types import Array, Label
 
 
@@ -31,6 +32,12 @@ class NodeData(NamedTuple):
     labels: bool
     # The `label_key` of each numeric attribute's name, and that of None for the features.
     sources: Collection[int] = ()
+
+    def has(self, field: str) -> bool:
+        if answering_to("label", field) and self.labels:
+            return True
+        name = None if field == FEATURES else field.removeprefix(ATTRS)
+        return name != field and label_key(name) in self.sources
 
 
 def label_keys(nodes: Nodes) -> Array:

@@ -25,6 +25,23 @@ def test_networks_learn_and_survive_saving(kind, directed, tmp_path):
     assert [c.votes for c in again] == [c.votes for c in run]
 
 
+def test_a_network_fills_gaps_and_learns_from_where_they_are(tmp_path):
+    def gapped(seed):
+        x = np.column_stack([np.full(9, 0.1), np.full(9, np.nan), graph(seed=seed).node_features])
+        x[:4, 2] = np.nan if seed % 2 else x[:4, 2]
+        x[0, 0] = np.nan
+        return graph(seed=seed, y=seed % 2).replace(node_features=x)
+
+    model = models.GCN(hidden=8, **QUICK).fit([gapped(seed) for seed in range(16)])
+    model.save(tmp_path / "model")
+    for seed in (20, 21):
+        x = gapped(seed).node_features.copy()
+        x[0, 4] = np.nan  # Where training saw none.
+        samples = LIGHT.sample(gapped(seed).replace(node_features=x), 2, seed=0)
+        assert (model(samples).argmax(1) == seed % 2).all()
+        assert np.array_equal(models.load(tmp_path / "model")(samples), model(samples))
+
+
 def test_the_default_gcn_is_the_papers():
     graphs = [graph(seed=i, y=i % 2) for i in range(6)]
     model, module = models.GCN(epochs=2).fit(graphs), Net(nn.GCNConv(3, 64))

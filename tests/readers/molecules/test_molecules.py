@@ -43,6 +43,8 @@ def test_bond_derived_data_is_left_out_or_anchors(tmp_path):
     (plain,), (kept,) = load(path), load(path, bond_derived=True)
     assert (plain.name, plain.nodes.keys()) == ("carbolic acid", ["id", "label"])
     assert (plain.node_features, plain.anchored, kept.anchored) == (None, False, True)
+    # OGB's type, stereochemistry and conjugation: its BondEncoder takes whatever columns it gets.
+    assert (plain.edge_features[0].tolist(), kept.edge_features[0].tolist()) == ([0], [0, 0, 1])
     assert kept.nodes["in_ring"].tolist() == [0] + [1] * 6
     assert load(path, hydrogens=True)[0].node_labels.tolist().count("H") == 6
 
@@ -54,6 +56,7 @@ def test_ogb_molecules_agree_with_their_smiles(data, tmp_path):
     for graph, theirs in zip(ours, load(folder, bond_derived=True), strict=False):
         assert (graph.y, theirs.anchored) == (theirs.y, True)
         assert np.array_equal(graph.edges, theirs.edges)
+        assert np.array_equal(graph.edge_features, theirs.edge_features)
         assert np.array_equal(graph.node_labels, theirs.node_labels)
         assert np.array_equal(graph.node_features[:, 2:], theirs.node_features[:, 2:])
     plain = load(folder)

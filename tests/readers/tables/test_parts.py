@@ -52,7 +52,7 @@ def test_a_graph_that_two_parts_share_is_one(tmp_path, folder, name):
     folder = parquet(tmp_path / folder, [HALVES[0], EDGES[:0], HALVES[1]], name)
     for marker in ("_SUCCESS", "_metadata", "._SUCCESS.crc"):
         write(folder / marker, b"")
-    assert seen(load(folder)) == WHOLE
+    assert seen(load(folder)) == seen(load(folder, format="edges")) == WHOLE
     assert seen(load(shutil.make_archive(tmp_path / "a", "zip", tmp_path, folder.name))) == WHOLE
 
 

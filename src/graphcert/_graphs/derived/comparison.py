@@ -7,8 +7,9 @@ statistic if it has its values, or has its order or its ties more exactly than c
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -86,7 +87,7 @@ class _Comparison:
                 continue
             view = self._view(i, counting)
             if (rough := statistic.estimate(view)) is not None:
-                places = places[_stands_out(self.columns.table[span], places, rough)]
+                places = places[self._by_gaps(places, span, partial(self._stand_out, span, rough))]
                 if not len(places):
                     break
             known[i] = statistic.of(view)
@@ -100,21 +101,38 @@ class _Comparison:
                 known[i], excused = known[i] * np.nan, excused + 1
             else:
                 places = left
-        if len(places) and (held := self._holds(statistic, places, pooled())).any():
-            return self.columns.names[int(places[held.argmax()])]
+        if len(places):
+            held = self._by_gaps(places, slice(None), partial(self._holds, statistic, pooled()))
+            if held.any():
+                return self.columns.names[int(places[held.argmax()])]
         return self._adding_up_to(pooled) if statistic is DEGREE else None
+
+    def _by_gaps(self, places: Array, span: slice, test: Callable[[Array, Any], Array]) -> Array:
+        """A column with gaps is also tested on its known rows alone."""
+        found, gaps = test(places, slice(None)), self.columns.gaps[span]
+        for at in np.flatnonzero(gaps[:, places].any(axis=0) & ~found) if gaps.size else ():
+            if len(known := np.flatnonzero(~gaps[:, places[at]])) >= _FEWEST_NODES:
+                found[at] = test(places[[at]], known)[0]
+        return found
+
+    def _stand_out(self, span: slice, rough: Array, places: Array, known: Any) -> Array:
+        return _stands_out(self.columns.table[span][:, places][known], rough[known])
 
     def _following(self, i: int, places: Array, values: Array, *, any_order: bool) -> Array:
         """The columns that could be a function of the values in one graph, or a monotone one."""
-        table = self.columns.table[self.columns.spans[i]]
+        table, gaps = (
+            each[self.columns.spans[i]] for each in (self.columns.table, self.columns.gaps)
+        )
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         # Most columns fail on a few rows, so a wide table is spared a pass over all.
         wide = len(places) * len(order) > _MANY_CELLS
-        if wide and not any_order:
+        if wide and not any_order and not gaps.size:
             level = table[order[0], places] == table[order[-1], places]
             places = places[~(level & self.varies[i, places])]
         for rows in (order[::16], order[::4], order) if wide else (order,):
             cells, noise = table[rows[:, None], places], self.noise[places]
+            if gaps.size:  # A gap neither rises nor falls.
+                cells = np.where(gaps[rows[:, None], places], np.nan, cells)
             steps, ties = cells[1:] - cells[:-1], values[rows[1:]] == values[rows[:-1]]
             rises, falls = steps > noise, steps < -noise
             fails = (rises | falls)[ties].any(axis=0)
@@ -123,8 +141,9 @@ class _Comparison:
             places = places[~fails]
         return places
 
-    def _holds(self, statistic: Statistic, places: Array, values: Array) -> Array:
-        rows = np.flatnonzero(~np.isnan(values))
+    def _holds(self, statistic: Statistic, values: Array, places: Array, known: Any) -> Array:
+        rows = np.arange(len(values))[known]
+        rows = rows[~np.isnan(values[rows])]
         rows = rows[np.lexsort((values[rows], self.owner[rows]))]
         table, values = self.columns.table[np.ix_(rows, places)], values[rows]
         if len(rows) < _FEWEST_NODES or not np.ptp(values):
@@ -162,13 +181,11 @@ class _Comparison:
         return None
 
 
-def _stands_out(table: Array, places: Array, rough: Array) -> Array:
+def _stands_out(table: Array, rough: Array) -> Array:
     """Whether a column sets the nodes with the highest estimates apart from the lowest quarter,
     and is the same wherever the estimate is a certain 0."""
     rows = np.argsort(rough)
-    top, low, zeros = (
-        table[np.ix_(each, places)] for each in (rows[-_TOP:], rows[: len(rows) // 4], rough == 0)
-    )
+    top, low, zeros = (table[each] for each in (rows[-_TOP:], rows[: len(rows) // 4], rough == 0))
     least, most = np.quantile(low, [0.1, 0.9], axis=0)
     apart = np.maximum((top > most).sum(axis=0), (top < least).sum(axis=0)) >= _TOP - 1
     return np.asarray(apart & (zeros == zeros[:1]).all(axis=0))
@@ -233,20 +250,22 @@ class NodeColumns:
         ends = np.cumsum([0, *map(len, self.rows)]).tolist()
         self.spans = [slice(*span) for span in pairwise(ends)]
         stored = list(map(_numeric_data, graphs))
-        self.blocks = {
-            name: _block([each[name] for each in stored], self.rows) for name in stored[0]
-        }
+        raw = {name: _block([each[name] for each in stored], self.rows) for name in stored[0]}
+        self.blocks = {name: _finite(block) for name, block in raw.items()}
         self.names: list[str] = []
-        tables, codes, elements = [], [], []
+        tables, codes, elements, gaps = [], [], [], []
         for name, block in self.blocks.items():
             is_code = name == _LABELS and not (block % 1).any()
             if block.shape[1] > 1 and _is_one_hot(block):
                 block, is_code = block.argmax(axis=1)[:, None].astype(float), True
             tables.append(block)
+            gaps.append(np.isnan(raw[name]) if block.shape == raw[name].shape else block < 0)
             self.names += [name] * block.shape[1]
             codes += [is_code] * block.shape[1]
             elements.append(self._elements(name, block, is_code))
         self.table = tables[0] if len(tables) == 1 else np.hstack(tables)
+        # Like the table, or without columns if it has no gap.
+        self.gaps = np.hstack(gaps) if any(map(np.any, gaps)) else self.table[:, :0]
         # Whether a column stands for categories.
         self.is_code = np.array(codes, bool)
         # Whether a column may follow the degrees because elements keep to their valence.
@@ -357,9 +376,11 @@ def _block(stored: list[Features], rows: list[Array]) -> Array:
         matrix = vstack([csr_array(part.astype(float)) for part in parts], format="csr")
         used, counts = np.unique(matrix.indices, return_counts=True)
         fullest = np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]])
-        block = dense(matrix[:, fullest])
-    else:
-        block = np.concatenate(parts, dtype=float)
+        return dense(matrix[:, fullest])
+    return np.concatenate(parts, dtype=float)
+
+
+def _finite(block: Array) -> Array:
     if (finite := np.isfinite(block)).all():
         return block
     # The log of 0, or a ratio that a leaf does not have, stands beside the nearest value.

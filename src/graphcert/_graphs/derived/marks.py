@@ -79,6 +79,10 @@ class Origin(NamedTuple):
     vocabulary: Vocabulary = Vocabulary()
     # Whether its node labels are no longer those that were read.
     relabelled: bool = False
+    # The heading of each column of node features, if they came from a table.
+    feature_names: tuple[str, ...] | None = None
+    # Whether those were lists of indices, so that there may be more columns than they show.
+    open_ended: bool = False
 
     def marked(self, derived: Derived) -> "Origin":
         return self._replace(derived=self.derived | derived)

@@ -54,6 +54,7 @@ class _Converter:
     def graph(self, graph: Graph) -> Graph:
         given = dict(fields.arrays_of(graph))
         arrays = self._in_order(given)
+        names = self._align_features(graph, arrays)
         coded = self._recode_nodes(graph, arrays) if graph.num_nodes else graph._origin.coded
         columns = graph._origin.columns
         if coded and self._own_labels and not graph._origin.coded:
@@ -84,7 +85,9 @@ class _Converter:
         if _shapes(arrays) != _shapes(given) and len(graph.edges):
             vocabulary = self._schema.vocabulary
         return changed._from(
-            changed._origin._replace(coded=coded, columns=columns, vocabulary=vocabulary)
+            changed._origin._replace(
+                coded=coded, columns=columns, vocabulary=vocabulary, feature_names=names
+            )
         )
 
     def _in_order(self, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -100,6 +103,28 @@ class _Converter:
             if len(alike) == 1 and alike[0] in left:
                 found[name] = left.pop(alike[0])
         return found | left
+
+    def _align_features(self, graph: Graph, arrays: dict[str, Any]) -> tuple[str, ...] | None:
+        """Columns go by their headings, which it gives. Lists of indices may lack the last ones."""
+        names, wanted = graph._origin.feature_names, self._schema.feature_names
+        if (x := arrays.get(FEATURES)) is None:
+            return names
+        if names and wanted and names != wanted and not is_sparse(x):
+            place = {name.casefold(): i for i, name in enumerate(names)}
+            order = [place.get(name.casefold(), -1) for name in wanted]
+            if sorted(order) == list(range(x.shape[1])):
+                arrays[FEATURES], names = frozen(x[:, order]), wanted
+        widths = {each.shape for each in self._schema.types_of(FEATURES) if each.dtype}
+        if (
+            graph._origin.open_ended
+            and is_sparse(x)
+            and len(widths) == 1
+            and x.shape[1:] < min(widths)
+        ):
+            arrays[FEATURES] = as_csr(
+                type(x)((x.data, x.indices, x.indptr), (x.shape[0], *min(widths)))
+            )
+        return names
 
     def _recode_nodes(self, graph: Graph, arrays: dict[str, Any]) -> bool:
         """Between a file's labels and PyG's one-hot x. Gives whether the labels are its columns."""

@@ -83,6 +83,7 @@ def layout(graph: Graph) -> Hashable:
     ids = nodes._ids if nodes._named else None
     origin = graph._origin
     key: list[Any] = [nodes._form, origin.coded, origin.columns, origin.keyed]
+    key += [origin.feature_names, origin.open_ended]
     key += [not graph.num_nodes, not len(graph.edges)]
     for values in (ids, nodes.labels, nodes.features, graph.edge_features, *nodes._attrs.values()):
         if values is not None and values.dtype.hasobject:

@@ -50,6 +50,8 @@ class Schema:
     tasks: tuple[Column, ...] | None = None
     # Those that the tasks were certified with. None stands for the model's own.
     task_thresholds: tuple[float | None, ...] = ()
+    # The headings of the node features, if they came from a table. Training settles these too.
+    feature_names: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, graphs: Sequence[Graph]) -> "Schema":
@@ -74,7 +76,9 @@ class Schema:
         on_labels = (t for n in unified if fields.answering_to("label", n) for t in unified[n])
         real = any("float" in (each.dtype or "float") for each in on_labels)
         precisions = tuple(sorted(_label_precisions(graphs if real else ())))
-        return cls(directed, unified, form, _vocabulary(graphs, unified), precisions)
+        names = next(filter(None, (graphs[i]._origin.feature_names for i, _ in layouts)), None)
+        vocabulary = _vocabulary(graphs, unified)
+        return cls(directed, unified, form, vocabulary, precisions, feature_names=names)
 
     def types_of(self, name: str) -> tuple[Type, ...]:
         return self.types.get(name, (MISSING,))
@@ -94,6 +98,8 @@ class Schema:
             self._check_label_precision(graphs)
         for index, types in _layouts(graphs):
             graph = graphs[index]
+            if self.feature_names and graph._origin.feature_names and reads(fields.FEATURES):
+                self._check_feature_names(graph._origin.feature_names, on_graph(index, graph.name))
             for name in filter(reads, {**self.types, **types}):
                 own_types = {MISSING} if _lacks(graph, types, name) else types.get(name, ())
                 if not self._fits(name, own_types, exact):
@@ -102,6 +108,19 @@ class Schema:
                         f"{fields.in_words(name)}, and the classifier's graphs have "
                         f"{_listed(self.types_of(name))}. Give it as they do, {_OR_ANOTHER}."
                     )
+
+    def _check_feature_names(self, names: Sequence[str], where: str) -> None:
+        own, known = (list(map(str.casefold, each)) for each in (names, self.feature_names or ()))
+        if own != known:
+            lacking = [name for name in self.feature_names or () if name.casefold() not in own]
+            spare = [name for name in names if name.casefold() not in known]
+            parts = {"lack": lacking, "also have": spare}
+            cause = " and ".join(f"{verb} {some(each)}" for verb, each in parts.items() if each)
+            raise GraphCertError(
+                f"{where}: beside the classifier's, its node features "
+                f"{cause or 'are in another order'}. Name the classifier's columns with "
+                f"{option('features')}, {_OR_ANOTHER}."
+            )
 
     def _check_label_precision(self, graphs: Sequence[Graph]) -> None:
         """As a label, 0.1 in single precision is not 0.1."""
@@ -141,7 +160,7 @@ class Schema:
     def stored(self) -> dict[str, Any]:
         vocabulary = self.vocabulary
         return {
-            **vars(self),
+            **{key: value for key, value in vars(self).items() if key != "feature_names" or value},
             "types": {name: [t._asdict() for t in types] for name, types in self.types.items()},
             "vocabulary": {
                 "node_labels": _ends(vocabulary.node_labels),
@@ -174,6 +193,7 @@ class Schema:
             _threshold(record["threshold"]),
             None if tasks is None else tuple(map(_column, tasks)),
             tuple(map(_threshold, record["task_thresholds"])),
+            tuple(_typed(name, str) for name in record.get("feature_names", ())) or None,
         )
 
 

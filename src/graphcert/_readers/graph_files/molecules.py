@@ -13,6 +13,7 @@ from graphcert._graphs.derived.marks import Derived, Vocabulary
 from graphcert._graphs.graph import Row
 from graphcert._graphs.molecules.features import (
     BONDS,
+    OGB_BONDS,
     atom_attrs,
     atom_features,
     bonds_of,
@@ -103,14 +104,14 @@ def _draft(molecule: Any, chem: Any, reading: Reading) -> Draft:
     listed = molecule.GetNumAtoms()
     molecule = chem.AddHs(molecule) if reading.hydrogens else chem.RemoveHs(molecule)
     reading.totals["hydrogens"] += max(listed - molecule.GetNumAtoms(), 0)
-    labels, rows = elements_of(molecule), bonds_of(molecule)
+    labels, rows = elements_of(molecule), bonds_of(molecule, in_full=reading.bond_derived)
     draft = Draft(len(labels), rows[:, :2], directed=False, edge_features=rows[:, 2:])
     draft.node_labels = labels
     # One bond more or less can make a ring aromatic or not, and changes the hydrogens' number.
     draft.mark(Derived.EDGE_DATA | Derived.NODES if reading.hydrogens else Derived.EDGE_DATA)
     if reading.bond_derived:
         describe_atoms(draft, atom_features(molecule), reading)
-    return draft.with_vocabulary(_BOND_TYPES)
+    return draft.with_vocabulary(OGB_BONDS if reading.bond_derived else _BOND_TYPES)
 
 
 _EXTENSION = re.compile(EXTENSION)

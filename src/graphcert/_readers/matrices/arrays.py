@@ -94,10 +94,14 @@ def from_dense(matrix: Array, where: str, reading: Reading) -> Draft:
 def from_sparse(matrix: Any, where: str, reading: Reading) -> Draft:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise _not_square(where, matrix)
+    check_limit("nodes in one graph", size := int(matrix.shape[0]), where)
+    if reading.threshold is not None and reading.threshold < 0:  # Then its zeros are edges.
+        check_limit("edges", size * size, where)
+        return from_dense(matrix.toarray(), where, reading)
     entries = matrix.tocoo(copy=True)
     entries.sum_duplicates()
     edges = np.column_stack([entries.row, entries.col]).astype(np.int64)
-    return from_entries(int(matrix.shape[0]), edges, entries.data * 1.0, where, reading)
+    return from_entries(size, edges, entries.data * 1.0, where, reading)
 
 
 def triangle_size(count: int) -> int | None:
@@ -217,12 +221,16 @@ def plain_labels(array: Array) -> list[Any]:
 def _not_square(where: str, array: Any) -> GraphCertError:
     return GraphCertError(
         f"{where} holds {array.dtype} of shape {array.shape}. Give a square matrix of numbers, or "
-        "a stack of shape (graphs, n, n). Graph(n, edges) takes an array of edges."
+        "a stack of shape (graphs, n, n). For an array of edges, use Graph(n, edges), or name it "
+        "edges in a .npz file."
         f"{triangles_hint(array.shape[-1]) if array.ndim in (1, 2) else ''}"
     )
 
 
-_MATRIX_NAMES = ("a", "adj", "adjs", "adjacency", "adjacencies", "matrices", "connectomes")
+MATRIX_NAMES = (
+    *("a", "adj", "adjs", "adjacency", "adjacencies", "adjmatrix", "adjacencymatrix"),
+    *("network", "net", "matrices", "connectomes"),
+)
 
 
 def matrix_names(arrays: dict[str, Any], where: str, reading: Reading) -> list[str]:
@@ -234,7 +242,7 @@ def matrix_names(arrays: dict[str, Any], where: str, reading: Reading) -> list[s
     square = [k for k, a in arrays.items() if holds_graphs(a, reading)]
     square = [name for name in square if folded(name) not in LABEL_NAMES]
     stacks = [name for name in square if arrays[name].ndim == 3]
-    named = [name for name in stacks or square if folded(name) in _MATRIX_NAMES]
+    named = [name for name in stacks or square if folded(name) in MATRIX_NAMES]
     # Beside b and c, `a` is just the first graph.
     found = named if named and (stacks or "b" not in map(folded, square)) else stacks or square
     if not found or (stacks and len(found) > 1):

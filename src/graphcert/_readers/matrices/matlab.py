@@ -16,6 +16,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.nodes import is_sparse
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, parsed_by_library
 from graphcert._readers.formats import FORMATS, BinaryFormat
@@ -30,20 +31,31 @@ from graphcert._readers.matrices.arrays import (
     plain_labels,
     unclear,
 )
+from graphcert._readers.matrices.networks import Arrays, edges_name, read_network
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.table import folded
 from graphcert._types import Array
 from graphcert._wording import option, quoted, some
 
 
-def read_matlab(file: File) -> list[Draft]:
+def read_arrays(file: File) -> Arrays:
     from scipy.io import loadmat
 
-    reading, where, content = file.reading, file.where, file.content()
-    with parsed_by_library(where, "MATLAB data"):
-        stored = loadmat(io.BytesIO(checked(content, where, reading)))
+    with parsed_by_library(file.where, "MATLAB data"):
+        stored = loadmat(io.BytesIO(checked(file.content(), file.where, file.reading)))
     arrays = _flattened({k: v for k, v in stored.items() if not k.startswith("__")})
+    for name, value in arrays.items():
+        if is_sparse(value):
+            _check_sparse(value, f"{file.where}, array {name}")
+    return arrays
+
+
+def read_matlab(file: File) -> list[Draft]:
+    reading, where, arrays = file.reading, file.where, read_arrays(file)
     lists = [name for name, value in arrays.items() if _lists_graphs(value)]
+    plain = {name: _plain_cells(value) for name, value in arrays.items()}
+    if not lists and (edges := edges_name(plain, where, reading, least=2)) is not None:
+        return [read_network(plain, edges, where, reading, from_one=True)]
     # To MATLAB every number is a square matrix.
     candidates = {name: a for name, a in arrays.items() if max(a.shape) > 1 or name in lists}
     if "matrix" in reading.columns or not lists:
@@ -124,14 +136,18 @@ def _is_single(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biufU"
 
 
+def _check_sparse(value: Any, where: str) -> None:
+    try:
+        value.check_format(full_check=True)
+        if (np.diff(value.indptr) < 0).any():
+            raise ValueError("its columns are out of order")
+    except ValueError as error:
+        raise GraphCertError(f"{where} is damaged ({error}). Save it again.") from None
+
+
 def _from_matrix(value: Any, where: str, reading: Reading) -> Draft:
-    if hasattr(value, "tocoo"):
-        try:
-            value.check_format(full_check=True)
-            if (np.diff(value.indptr) < 0).any():
-                raise ValueError("its columns are out of order")
-        except ValueError as error:
-            raise GraphCertError(f"{where} is damaged ({error}). Save it again.") from None
+    if is_sparse(value):
+        _check_sparse(value, where)
         return from_sparse(value, where, reading)
     if np.ndim(value) != 2:
         raise GraphCertError(f"{where} is no matrix. Give a square one.")

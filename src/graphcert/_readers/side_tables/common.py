@@ -1,18 +1,22 @@
 """What label tables and node tables share: where they come from, and finding their header."""
 
 import os
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
 from graphcert._readers.drafts import Draft
-from graphcert._readers.files import File
+from graphcert._readers.files import File, list_files
 from graphcert._readers.formats import as_table
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.cells import TextRow
+from graphcert._readers.tables.parts import table_of_parts
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import quoted
@@ -24,12 +28,16 @@ def as_file(source: Any, name: str, reading: Reading) -> File | None:
         return source
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
+        if os.path.isdir(path):  # noqa: PTH112
+            return table_of_parts(list_files(path, reading), str(path))
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a very long name)
             raise GraphCertError(f"There is no file {path}. Check the path given for {name}.")
         return File.at(path, reading)
     if hasattr(source, "to_csv") and hasattr(source, "columns"):
         numbered = source.index.name is None and source.index.dtype.kind == "i"
-        content = source.to_csv(index=not numbered).encode("utf-8-sig")
+        # As text, an array in a cell would lose digits, and a long one its middle.
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique", linewidth=sys.maxsize):
+            content = source.to_csv(index=not numbered).encode("utf-8-sig")
         return File(
             PurePosixPath(f"{name}.csv"), f"The data frame of {name}", lambda: content, reading
         )

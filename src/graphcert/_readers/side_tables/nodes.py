@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,30 @@ from graphcert._graphs.derived.anchors import refuse_skipped_edges
 from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.labels import column, key
 from graphcert._readers.drafts import Draft, no_edges
+from graphcert._readers.features.columns import chosen_columns, features_in
+from graphcert._readers.features.rows import FeatureRows
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
 from graphcert._readers.side_tables.labels import FILE_NAMES
+from graphcert._readers.side_tables.node_splits import split_columns, splits_in
 from graphcert._readers.tables.cells import unclear_comment
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import booleans, identifiers, is_number, lookalikes
+from graphcert._types import Array
 from graphcert._wording import option, quoted, some
 
 _ALSO_DATA = ("nodename", "name", "roi")
-_ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
+ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
+# Not `y`, which may be a coordinate.
+_CLASS_NAMES = ("label", "labels", "class", "classlabel", "target")
 # Brain atlases have a column `network`, which is data.
 _OWNER_NAMES = (*(name for name in GRAPH_NAMES if "network" not in name), *FILE_NAMES)
 
 
-def join_nodes(drafts: list[Draft], reading: Reading) -> None:
+def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None = None) -> None:
+    """`featured` are the nodes that a file of features lists. Then the edges have no say."""
     source = reading.nodes
     if isinstance(source, Mapping):
         import pandas as pd
@@ -41,8 +48,8 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     if file is None:
         raise GraphCertError(f"nodes must be a path, a data frame or a dict; got {quoted(source)}.")
     named = [{key(node) for node in d.node_ids} for d in drafts if d.node_ids is not None]
-    known: set[str] = set().union(*named)
-    usual = (*_ID_NAMES, *_OWNER_NAMES, "label")
+    known: set[str] = set(featured) if featured else set().union(*named)
+    usual = (*ID_NAMES, *_OWNER_NAMES, "label")
     if reading.node_y is not None and not str(reading.node_y).isdecimal():
         usual = (*usual, folded(reading.node_y))
     table = side_table(file, "nodes", usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
@@ -57,6 +64,10 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     if not table.names:
         one = table.width == 1 and not known.intersection(table.cells(0))
         table.names = ("label",) if one else ("id", "label")[: table.width]
+    if reading.nodes_hold_classes and reading.node_y is None:
+        reading.node_y = _usual_class_column(table, known)
+    if featured is not None:
+        table = _with_unlabelled(table, featured, known)
     whole, data = table, {}
     if (classes := _class_column(table)) is not None:
         reading.node_y = _attribute(table, classes)
@@ -65,14 +76,19 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
     owner = table.find("graph", _OWNER_NAMES)
     ids = _id_column(table, owner, known)
     also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
-    for c in table.other_columns(owner, None if also_data else ids):
+    free = [c for c in range(table.has_row_numbers, table.width) if c not in (owner, ids, classes)]
+    reserved = [c for c in free if folded(table.name(c)) == "label"] + split_columns(table)
+    chosen = chosen_columns(table, free, reserved)
+    features = features_in(table, chosen) if chosen else None
+    for c in table.other_columns(owner, None if also_data else ids, *chosen):
         if (name := _attribute(table, c)) in data:
             raise GraphCertError(f"{table.where} has two columns named {name!r}. Rename one.")
         data[name] = column(values := node_data_in(table, c))
         if alike := lookalikes(values):
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
-    join = _Join(whole, None if ids is None else [key(cell) for cell in table.filled(ids)], data)
-    fixed = headed and _is_sure_id_column(table, ids, owner)
+    keys = None if ids is None else [key(cell) for cell in table.filled(ids)]
+    join = _Join(whole, keys, data, features, splits_in(table))
+    fixed = bool(featured) or (headed and _is_sure_id_column(table, ids, owner))
     if owner is not None:
         groups = _rows_by_graph(table, owner, drafts)
         for draft, rows in zip(drafts, groups, strict=True):
@@ -89,6 +105,42 @@ def join_nodes(drafts: list[Draft], reading: Reading) -> None:
             f"The nodes {some(spare)} of {table.where} are in no graph, and were left out. "
             "A graph column would place them."
         )
+
+
+def describing_columns(table: Table) -> list[int]:
+    """Those that hold classes or splits, and so are no features."""
+    names = {*_CLASS_NAMES, folded(table.reading.node_y or "label")}
+    return [c for c, name in enumerate(table.names) if folded(name) in names] + split_columns(table)
+
+
+def _usual_class_column(table: Table, known: set[str]) -> str | None:
+    """The only one beside the ids, or the only one with a usual name."""
+    others = table.other_columns(_id_column(table, None, known), *split_columns(table))
+    named = [c for c in others if folded(table.name(c)) in (*_CLASS_NAMES, "y")]
+    found = named or (others if len(others) == 1 else [])
+    if len(found) != 1:
+        table.reading.note(f"{option('node_y')} names the column of the nodes' classes.")
+        return None
+    table.reading.note(f"Took the nodes' classes from {table.name(found[0])}.")
+    return table.name(found[0])
+
+
+def _with_unlabelled(table: Table, featured: list[str], known: set[str]) -> Table:
+    """A table of classes alone may leave out the nodes that have none."""
+    classes = _class_column(table)
+    others = [c for c in table.other_columns(classes) if c not in split_columns(table)]
+    if classes is None or len(others) != 1 or not known:
+        return table
+    row_of = {key(cell): row for row, cell in enumerate(table.cells(others[0]))}
+    every = dict.fromkeys(featured)
+    if len(row_of) < len(table.rows) or not row_of.keys() < every.keys():
+        return table
+    table.reading.note(
+        f"{len(every) - len(row_of):,} nodes have no row in {table.where}, and so no class."
+    )
+    blank = ("",) * others[0]
+    rows = [table.rows[row_of[node]] if node in row_of else (*blank, node) for node in every]
+    return replace(table, rows=rows, lines=[table.lines[row_of.get(node, 0)] for node in every])
 
 
 def _attribute(table: Table, c: int) -> str:
@@ -119,7 +171,7 @@ def _without(table: Table, c: int) -> Table:
 
 
 def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
-    usual = table.find("node", _ID_NAMES)
+    usual = table.find("node", ID_NAMES)
     if "node" in table.reading.columns:
         return usual
     if not known:
@@ -128,13 +180,13 @@ def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
         if usual is not None and owner is None and folded(table.name(usual)) in _ALSO_DATA:
             return usual if len(set(table.cells(usual))) == len(table.rows) else None
         return usual
+    if usual not in (None, owner) and not known.isdisjoint(map(key, table.cells(usual or 0))):
+        return usual
     shared = {
         c: len(known.intersection(map(key, table.cells(c))))
         for c in range(table.width)
         if c != owner
     }
-    if usual is not None and shared.get(usual):
-        return usual
     best = max(shared, key=shared.__getitem__, default=None)
     if best is None or not shared[best]:
         raise GraphCertError(
@@ -146,7 +198,7 @@ def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
 
 def _is_sure_id_column(table: Table, ids: int | None, owner: int | None) -> bool:
     """Whether it would be chosen whichever nodes have edges."""
-    if ids is None or ids == table.find("node", _ID_NAMES):
+    if ids is None or ids == table.find("node", ID_NAMES):
         return True
     own = set(map(key, table.cells(ids)))
     others = set(range(table.width)) - {ids, owner}
@@ -186,9 +238,26 @@ def _rows_by_graph(table: Table, owner: int, drafts: list[Draft]) -> list[list[i
     return rows
 
 
+def list_nodes(draft: Draft, nodes: list[str], *, fixed: bool) -> None:
+    """Gives an edge list's graph these nodes, among which are all of its own.
+
+    `fixed`: no change of the edges would have their list read in another way."""
+    position = {node: i for i, node in enumerate(nodes)}
+    draft.edges = np.array([position[key(node)] for node in draft.node_ids], np.int64)[draft.edges]
+    origin = draft.origin
+    refuse_skipped_edges(origin.skipped, nodes)
+    draft.origin = origin.cleared(Derived.NODES) if fixed else origin.marked(Derived.NODE_DATA)
+    draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
+
+
+@dataclass
 class _Join:
-    def __init__(self, table: Table, ids: list[str] | None, data: dict[str, Any]) -> None:
-        self.table, self.ids, self.data = table, ids, data
+    table: Table
+    ids: list[str] | None
+    data: dict[str, Any]
+    features: FeatureRows | None
+    # A mask over the rows for each split.
+    splits: dict[str, Array]
 
     def by_id(self, rows: list[int]) -> dict[str, int]:
         found: dict[str, int] = {}
@@ -199,7 +268,6 @@ class _Join:
         return found
 
     def apply(self, draft: Draft, rows: dict[str, int], *, add: bool, fixed: bool) -> None:
-        """`fixed`: no change of the edges would have the table read in another way."""
         if draft.rejected:
             return
         graph = f"graph {draft.name}" if draft.name else "the graph"
@@ -214,18 +282,13 @@ class _Join:
                     "Add them."
                 )
             if add and draft.from_edge_list:
-                position = {node: i for i, node in enumerate(rows)}
-                draft.edges = np.array([position[node] for node in nodes], np.int64)[draft.edges]
-                nodes = list(rows)
-                refuse_skipped_edges(draft.origin.skipped, nodes)
-                origin = draft.origin
-                draft.origin = (
-                    origin.cleared(Derived.NODES) if fixed else origin.marked(Derived.NODE_DATA)
-                )
-                draft.num_nodes, draft.node_ids = len(nodes), identifiers(nodes)
+                list_nodes(draft, nodes := list(rows), fixed=fixed)
             elif add and len(rows) > len(nodes):
                 self.table.reading.note("Ignored rows for nodes that a graph does not have.")
         chosen = [rows[node] for node in nodes]
+        if self.features is not None:
+            self.features.give(draft, chosen, self.table.reading)
+        draft.node_splits |= {name: mask[chosen] for name, mask in self.splits.items()}
         for name, values in self.data.items():
             if name == "label":
                 draft.node_labels = values[chosen]

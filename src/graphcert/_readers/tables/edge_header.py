@@ -32,7 +32,7 @@ def named_ends(names: TextRow, *, loosely: bool = False) -> tuple[int, int] | No
             targets, key=lambda i: "end" in folds[i]
         )
     for i, pair in enumerate(pairwise(folds) if loosely else ()):
-        if pair in _SHORT or _PAIRED.fullmatch(" ".join(pair)):
+        if pair in _SHORT or (pair[0] and pair[0] == pair[1]) or _PAIRED.fullmatch(" ".join(pair)):
             return i, i + 1
     return None
 

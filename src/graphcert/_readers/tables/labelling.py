@@ -94,6 +94,7 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
 
 def labels_in(table: Table, column: int) -> list[Label]:
     """A column of classes, or of a target."""
+    table = table.without_unknown(column)
     values = _typed(table, column)
     if _is_text(values) and (error := non_number_error(table, column)) is not None:
         raise error

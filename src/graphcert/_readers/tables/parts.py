@@ -11,10 +11,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from graphcert._errors import GraphCertError
-from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
-from graphcert._readers.folders import read_folder
-from graphcert._readers.formats import FORMATS, TABLES, CollectionFormat
+from graphcert._readers.formats import TABLES
 from graphcert._readers.reading import Reading
 from graphcert._readers.splits import SPLITS
 from graphcert._readers.tables.cells import TextRow, find_separator, rows_of, split_lines
@@ -189,18 +187,3 @@ def _rows(
         values = [keys[name] for name in added]
         for row in rows[start:]:
             yield (*row, *[""] * (len(header) - len(row)), *values)
-
-
-def _read(files: Sequence[File], where: str, reading: Reading) -> tuple[list[Draft], str]:
-    reading.format = None  # If it was this one, it has been obeyed.
-    drafts, name = read_folder(with_parts_joined(files), where, reading)
-    return drafts, name or ""
-
-
-def _find(files: Sequence[File]) -> list[str]:
-    """Several tables, such as edges and nodes, are still one data set."""
-    file = next((parts[0].file for parts in _tables(files).values()), None)
-    return [] if file is None else [str(PurePath(file.where).parents[len(file.path.parts) - 1])]
-
-
-FORMATS.add("parts", CollectionFormat(_read, _find, "files such as part-0.parquet", rank=165))

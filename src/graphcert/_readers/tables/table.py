@@ -257,6 +257,15 @@ class Table:
             found.setdefault(keys[cell], []).append(row)
         return found
 
+    def without_unknown(self, column: int) -> "Table":
+        """With the marks that mean "no class" left empty in that column."""
+        cells = self.cells(column)
+        if not (marks := self.reading.unknown_among(set(cells))):
+            return self
+        pairs = zip(self.rows, cells, strict=True)
+        rows = [(*r[:column], "", *r[column + 1 :]) if cell in marks else r for r, cell in pairs]
+        return replace(self, rows=rows)
+
     def typed(self, column: int) -> list[Label]:
         return typed(self.cells(column), self.decimal, self.error)
 

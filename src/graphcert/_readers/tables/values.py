@@ -37,6 +37,8 @@ _GROUPED = {
 _MARKED_WHOLE = re.compile(r"-?[1-9][0-9]{0,2}([,.' ][0-9]{3})+")
 # Leading zeros and very many digits mark a code, which must keep its spelling.
 _CODE = re.compile(r"0[0-9]+|-?[0-9]{19,}")
+_CODES = re.compile(rf"^({_CODE.pattern})$", re.M)
+_PLAIN = re.compile(r"[-+.0-9eE]*")
 
 
 def is_number(cell: str) -> bool:
@@ -137,6 +139,8 @@ def identifiers(cells: Sequence[str]) -> list[Label]:
 
 def numbers(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> Array:
     """Floats, with NaN for what is missing."""
+    if (plain := _plain_numbers(cells, decimal)) is not None:
+        return plain
     parsed = _parsed(cells, decimal, error_at)
     for cell, value in parsed.items():
         if value is None:
@@ -149,6 +153,9 @@ def numbers(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> Arr
 
 def typed(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> list[Label]:
     """Numbers if all that is there are numbers, and else text. What is missing is None."""
+    plain = None if _CODES.search("\n".join(cells)) else _plain_numbers(cells, decimal)
+    if plain is not None and (plain > np.floor(plain)).any():
+        return [value if cell else None for cell, value in zip(cells, plain.tolist(), strict=True)]
     given = {cell for cell in set(cells) if not is_missing(cell)}
     numeric = given and all(is_numeral(c, decimal) and not _CODE.fullmatch(c) for c in given)
     if not numeric:
@@ -159,6 +166,16 @@ def typed(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> list[
     if all(parsed[cell].is_integer() and abs(parsed[cell]) < 1e18 for cell in given):
         parsed = {cell: int(cell if _INTEGER.fullmatch(cell) else parsed[cell]) for cell in given}
     return [parsed[cell] if cell in given else None for cell in cells]
+
+
+def _plain_numbers(cells: Sequence[str], decimal: str | None) -> Array | None:
+    """Compiled code reads a column of nothing but plain numbers and empty cells."""
+    if decimal not in (None, ".") or not _PLAIN.fullmatch("".join(cells)):
+        return None
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        return None
 
 
 def _parsed(

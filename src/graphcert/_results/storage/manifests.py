@@ -19,7 +19,7 @@ from graphcert._graphs.schema import Schema
 from graphcert._results import floor
 from graphcert._results.journal import DamagedError, Record
 from graphcert._results.method import METHODS, OF_VALUES, Method
-from graphcert._results.settings import DataSplit, Settings, SharedAttack
+from graphcert._results.settings import DataSplit, NodeDataRead, Settings, SharedAttack
 from graphcert._results.storage import values
 from graphcert._results.storage.values import count_from, typed
 from graphcert._tasks.task import Task
@@ -216,6 +216,8 @@ class Header(Manifest):
         }
         if not settings.molecules:
             del document["molecules"]
+        if node_data := document.pop("node_data"):
+            document["node_data"] = asdict(node_data)
         if shared := document.pop("shared"):
             document["shared"] = vars(shared) | {"budget": values.encoded_budget(shared.budget)}
         return document
@@ -315,9 +317,20 @@ def _settings_from(document: Record) -> Settings:
         balanced=typed(document, "balanced", bool),
         shared=optional("shared", _shared_from) if "shared" in document else None,
         molecules="molecules" in document and typed(document, "molecules", bool),
+        node_data=_node_data_from(document["node_data"]) if "node_data" in document else None,
     )
     floor.check_keys(settings.baselines)
     return settings
+
+
+def _node_data_from(record: Record) -> NodeDataRead:
+    def names(key: str) -> tuple[str, ...]:
+        if not all(isinstance(name, str) for name in typed(record, key, list)):
+            raise ValueError("its node data has no names")
+        return tuple(record[key])
+
+    floor = None if record["floor"] is None else names("floor")
+    return NodeDataRead(names("present"), names("model"), floor)
 
 
 def _shared_from(record: Record) -> SharedAttack:

@@ -32,7 +32,7 @@ def baselines_by_figure(train: Dataset, test: Dataset) -> ByFigure:
 
 def summarised(train: Sequence[Graph], test: Sequence[Graph]) -> tuple[Array, Array]:
     nodes = [graph.nodes for graph in (*train, *test)]
-    summary = NodeSummary.of(nodes)
+    summary = NodeSummary.of(nodes, len(train))
     rows = np.array([summary(each) for each in nodes])
     return rows[: len(train)], rows[len(train) :]
 

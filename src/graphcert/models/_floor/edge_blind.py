@@ -16,6 +16,7 @@ from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array, GraphsLike
 from graphcert.models._builtin import LearnsNodes, training_targets
 from graphcert.models._floor.node_summary import NodeSummary
+from graphcert.models._learning import gaps
 from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._learning.forest import (
     Forest,
@@ -103,9 +104,10 @@ class EdgeBlind(LearnsNodes):
         """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, by_class = np.repeat(targets, copies), class_weights(targets, balanced)
+        equals = graphs._first_equals()
         with quietly_on_one_thread():
             validated = (
-                _cross_validated(each, rows, targets, by_class, copies, seed)
+                _cross_validated(each, rows, targets, by_class, equals, copies, seed)
                 for each in candidates(len(rows), seed)
             )
             best = max(validated, key=lambda each: each.hits)
@@ -114,7 +116,7 @@ class EdgeBlind(LearnsNodes):
         return best.chances, folds
 
     def _node_data(self) -> NodeData:
-        return NodeData(bool(len(self._summary.labels)), self._summary.sources.tolist())
+        return self._summary.node_data()
 
     def _keep(self, summary: NodeSummary, linear: Array, forest: Forest) -> Self:
         self._summary, self._linear, self._forest = summary, linear, forest
@@ -166,16 +168,14 @@ class EdgeBlind(LearnsNodes):
             _tree_names(len(self._by_column)), self._by_column or [self._forest], strict=True
         )
         trees = {f"{own}.{k}": v for own, forest in forests for k, v in forest._asdict().items()}
-        return {**self._summary._asdict(), "linear": self._linear, **trees}
+        return {**gaps.stored(self._summary), "linear": self._linear, **trees}
 
     def _restore(self, state: dict[str, Array]) -> None:
-        summary = NodeSummary(*(state[name] for name in NodeSummary._fields))
+        summary = gaps.from_stored(NodeSummary, state).checked()
         names, outputs = _tree_names(len(self._columns or ())), self._outputs()
         forests = [Forest(*(state[f"{own}.{key}"] for key in Forest._fields)) for own in names]
         if not (
-            all(array.dtype == np.uint64 and array.ndim == 1 for array in summary)
-            and len(summary.sources) == len(summary.widths)
-            and state["linear"].shape == (outputs, summary.width + 1)
+            state["linear"].shape == (outputs, summary.width + 1)
             and all(forest.keys.shape == (summary.width - 1,) for forest in forests)
         ):
             raise ValueError("its weights do not fit its features and classes")
@@ -264,16 +264,24 @@ class _CrossValidation(NamedTuple):
 
 
 def _cross_validated(
-    estimator: Any, rows: Array, targets: Array, by_class: Array, copies: int, seed: int
+    estimator: Any,
+    rows: Array,
+    targets: Array,
+    by_class: Array,
+    equals: Array,
+    copies: int,
+    seed: int,
 ) -> _CrossValidation:
-    """Answers on held-out folds, among which each class is dealt out in turn."""
+    """Answers on held-out folds, among which each class is dealt out in turn. A graph goes with
+    the first of its `equals`."""
     own = targets[::copies]
     order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
+    dealt = (np.argsort(order) % _FOLDS)[equals][order]
     order = order[:, None] * copies + np.arange(copies)
     shares = np.bincount(targets) * by_class / len(targets)
     hits, chances, folds = 0.0, np.tile(shares, (len(rows), 1)), []
     for fold in range(_FOLDS):
-        held = order[fold::_FOLDS].ravel()
+        held = order[dealt == fold].ravel()
         rest = np.setdiff1d(order, held)
         if len(held) and len(seen := np.unique(targets[rest])) > 1:
             found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])

@@ -1,6 +1,5 @@
 """A graph as one row of numbers that no edge affects."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
-from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.nodes import Nodes, as_numbers, gaps_in
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._types import Array
+from graphcert.models._learning import gaps
 from graphcert.models._learning.forest import tabulate
-from graphcert.models._vocabulary import commonest, label_key, label_keys
+from graphcert.models._vocabulary import NodeData, commonest, label_key, label_keys
 
 _MOST_LABELS = 256
 # Mean, spread, least, three quartiles and greatest.
@@ -23,31 +23,68 @@ _LARGEST = 1e30
 
 class NodeSummary(NamedTuple):
     """The node count, a count for each of `labels`, and statistics of each column of the numeric
-    node data that `sources` name. `widths` are their numbers of columns."""
+    node data that `sources` name. `widths` are their numbers of columns. Gaps get the values in
+    `fill`, and the columns `marked` also give their share of gaps."""
 
     labels: Array
     sources: Array
     widths: Array
+    fill: Array = np.empty(0)
+    marked: Array = gaps.NO_COLUMNS
 
     @classmethod
-    def of(cls, graphs: Sequence[Nodes]) -> "NodeSummary":
-        """It reads the commonest labels, and the data that all these graphs have alike."""
+    def of(cls, graphs: Sequence[Nodes], train: int | None = None) -> "NodeSummary":
+        """It reads the commonest labels, and the numeric data that has one width in all graphs.
+        Only the first `train` of them say how gaps are filled."""
         keys = np.concatenate([np.unique(label_keys(nodes)) for nodes in graphs])
-        filled = [nodes for nodes in graphs if len(nodes)]
-        held = Counter((key, x.shape[1]) for nodes in filled for key, x in _numeric(nodes))
-        shared = np.array(sorted(k for k, n in held.items() if n == len(filled)), np.uint64)
-        return cls(np.sort(commonest(keys, _MOST_LABELS)), *shared.reshape(-1, 2).T.copy())
+        widths: dict[int, set[int]] = {}
+        for key, values in (each for nodes in graphs if len(nodes) for each in _data(nodes)):
+            widths.setdefault(key, set()).add(0 if values is None else values.shape[1])
+        shared = sorted(
+            (key, min(own)) for key, own in widths.items() if len(own) == 1 and min(own)
+        )
+        sources = np.array(shared, np.uint64).reshape(-1, 2).T.copy()
+        found = cls(np.sort(commonest(keys, _MOST_LABELS)), *sources)
+        if not shared:
+            return found
+        sums = np.zeros((2, int(found.widths.sum())))
+        missing = np.zeros(sums.shape[1], bool)
+        for number, own in enumerate(graphs):
+            if len(own):
+                table = np.hstack(list(found._tables(own, lenient=True)), dtype=float)
+                missing |= np.isnan(table).any(axis=0)
+                if train is None or number < train:
+                    sums += [_finite(table).sum(axis=0), (~np.isnan(table)).sum(axis=0)]
+        marked = np.flatnonzero(missing).astype(np.uint64)
+        return found._replace(fill=sums[0] / sums[1].clip(1), marked=marked)
+
+    def checked(self) -> "NodeSummary":
+        """For one from a file."""
+        columns = sum(self.widths.ravel().tolist())
+        if (
+            not all(array.dtype == np.uint64 and array.ndim == 1 for array in self[:3])
+            or len(self.sources) != len(self.widths)
+            or self.fill.dtype != float
+            or self.fill.shape not in ((0,), (columns,))
+        ):
+            raise ValueError("its weights do not fit its features and classes")
+        gaps.check_columns(self.marked, len(self.fill))
+        return self
 
     @property
     def width(self) -> int:
-        return 1 + len(self.labels) + _STATISTICS * sum(self.widths.tolist())
+        return 1 + len(self.labels) + _STATISTICS * sum(self.widths.tolist()) + len(self.marked)
+
+    def node_data(self) -> NodeData:
+        return NodeData(bool(len(self.labels)), self.sources.tolist())
 
     def __call__(self, nodes: Nodes) -> Array:
         if not len(nodes):
             return np.zeros(self.width, np.float32)
         keys = np.sort(label_keys(nodes))
         counts = np.searchsorted(keys, self.labels, "right") - np.searchsorted(keys, self.labels)
-        parts = [np.array([len(nodes)]), counts, *map(_statistics, self._tables(nodes))]
+        tables, missing = self._filled(nodes)
+        parts = [np.array([len(nodes)]), counts, *map(_statistics, tables), missing.mean(axis=0)]
         return np.concatenate(parts, dtype=np.float32)
 
     def of_joined(self, joined: Joined) -> Array:
@@ -57,25 +94,43 @@ class NodeSummary(NamedTuple):
             return np.zeros((count, self.width), np.float32)
         keys, ones = label_keys(nodes)[joined.members], np.ones(len(joined.members))
         counts = tabulate(self.labels, joined.owners, keys, ones, count)
-        tables = (_finite(table[joined.members]) for table in self._tables(nodes))
-        parts = [_statistics_of_each(table, joined.sizes) for table in tables]
+        tables, missing = self._filled(nodes)
+        parts = [_statistics_of_each(_finite(x[joined.members]), joined.sizes) for x in tables]
+        if len(self.marked):
+            shares = _statistics_of_each(missing[joined.members] * 1.0, joined.sizes)
+            parts.append(shares[:, : len(self.marked)])
         return np.hstack([counts[:, -1:], counts[:, :-1], *parts], dtype=np.float32)
 
-    def _tables(self, nodes: Nodes) -> Iterator[Array]:
-        data = dict(_numeric(nodes))
+    def _filled(self, nodes: Nodes) -> tuple[list[Array], Array]:
+        """Each source's table, and where the marked columns had gaps."""
+        tables = list(self._tables(nodes))
+        if not len(self.fill) or not any(map(gaps_in, tables)):
+            return tables, np.zeros((len(nodes), len(self.marked)), bool)
+        whole = np.hstack(tables, dtype=float)
+        ends = np.cumsum(self.widths.tolist())[:-1]
+        return np.hsplit(gaps.filled(whole, self.fill), ends), np.isnan(whole[:, self.marked])
+
+    def _tables(self, nodes: Nodes, *, lenient: bool = False) -> Iterator[Array]:
+        """Data that a graph lacks is all gaps, if training met gaps in it."""
+        data, first = dict(_data(nodes)), 0
         for source, width in zip(self.sources.tolist(), self.widths.tolist(), strict=True):
-            if source not in data or data[source].shape[1] != width:
+            if source not in data and (lenient or first in self.marked):
+                data[source] = np.full((len(nodes), width), np.nan)
+            if (table := data.get(source)) is None or table.shape[1] != width:
                 raise GraphCertError(
                     "This graph lacks node features or attributes that the edge-blind model was "
                     "trained on, or has another number of them. Give graphs like the training ones."
                 )
-            yield data[source]
+            first += width
+            yield table
 
 
-def _numeric(nodes: Nodes) -> Iterator[tuple[int, Array]]:
+def _data(nodes: Nodes) -> Iterator[tuple[int, Array | None]]:
+    """None for what is not numbers."""
     for name, values in [(None, nodes._dense_features()), *nodes.attrs.items()]:
-        if values is not None and values.dtype.kind in "biuf" and values.size:
-            yield label_key(name), values.reshape(len(nodes), -1)
+        if values is not None and values.size:
+            own = as_numbers(values)
+            yield label_key(name), None if own is None else own.reshape(len(nodes), -1)
 
 
 def _statistics(table: Array) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.nodes import Features, Nodes, dense, is_sparse
+from graphcert._graphs.nodes import Features, Nodes, as_numbers, dense, gaps_in, is_sparse
 from graphcert._types import Array
+from graphcert.models._learning import gaps
 from graphcert.models._vocabulary import NodeData, commonest, label_key, label_keys
 
 _MOST_LABELS = 1_024
@@ -19,7 +20,8 @@ _LIKE_WORDS = 0.25
 class NodeEncoding(NamedTuple):
     """The columns: `words[0]` features in rows of length 1, which `words[1]` makes binary first;
     one for each of `labels`; and the data that `sources` name, with `widths` columns each, less
-    `mean` and over `scale`."""
+    `mean` and over `scale`. A gap is 0 after that. Last, a column marks the gaps in each of
+    `marked`, which counts the words and then that data."""
 
     words: Array
     labels: Array
@@ -27,6 +29,7 @@ class NodeEncoding(NamedTuple):
     widths: Array
     mean: Array
     scale: Array
+    marked: Array = gaps.NO_COLUMNS
 
     @classmethod
     def of(cls, nodes: Nodes, *, everything: bool = False) -> "NodeEncoding":
@@ -35,18 +38,29 @@ class NodeEncoding(NamedTuple):
         if x is not None and _cells_set(x) < _LIKE_WORDS * x.shape[0] * x.shape[1]:
             words = x.shape[1]
         data = {key: a for key, a in _numeric(nodes) if everything or x is None or key == _FEATURES}
-        data = {key: _finite(dense(a)) for key, a in data.items() if key != _FEATURES or not words}
+        data = {key: dense(a) for key, a in data.items() if key != _FEATURES or not words}
         if x is None or (everything and "label" in nodes):
             labels = np.sort(commonest(label_keys(nodes), _MOST_LABELS))
         table = np.hstack([np.empty((len(nodes), 0), np.float32), *data.values()])
+        marked = gaps.with_gaps(gaps.refuse_infinite(table))
+        table = gaps.filled(table, gaps.means(table)) if len(marked) else table
         mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
+        # A filled gap must not make a constant vary by rounding.
+        spread[marked] *= spread[marked] > 1e-6 * np.abs(mean[marked])
+        centred = (spread > 0) | np.isin(np.arange(len(mean)), marked)
+        if words and gaps_in(x):
+            rows = sparse.csr_array(x)
+            among_words = np.unique(rows.indices[np.isnan(rows.data)]).astype(np.uint64)
+        else:
+            among_words = gaps.NO_COLUMNS
         return cls(
             np.array([words, 0], np.uint64),
             labels,
             np.array(list(data), np.uint64),
             np.array([a.shape[1] for a in data.values()], np.uint64),
-            np.where(spread > 0, mean, 0).astype(np.float32),
+            np.where(centred, mean, 0).astype(np.float32),
             np.where(spread > 0, spread, 1).astype(np.float32),
+            np.append(among_words, marked + np.uint64(words)),
         )
 
     def node_data(self) -> NodeData:
@@ -62,25 +76,30 @@ class NodeEncoding(NamedTuple):
 
     def checked(self) -> "NodeEncoding":
         """For one from a file."""
-        types = [array.dtype.name for array in self if array.ndim == 1]
+        types = [array.dtype.name for array in self[:-1] if array.ndim == 1]
         columns = {len(self.mean), len(self.scale), sum(self.widths.tolist())}
         paired = len(self.words) == 2 and len(self.sources) == len(self.widths)
         if types != ["uint64"] * 4 + ["float32"] * 2 or len(columns) > 1 or not paired:
             raise ValueError("its encoding of nodes does not fit together")
+        gaps.check_columns(self.marked, int(self.words[0]) + len(self.mean))
         if not self.width or (self.labels[1:] <= self.labels[:-1]).any():
             raise ValueError("it reads nothing of the nodes, or its labels are out of order")
         return self
 
     @property
     def width(self) -> int:
-        return int(self.words[0]) + len(self.labels) + len(self.mean)
+        return int(self.words[0]) + len(self.labels) + len(self.mean) + len(self.marked)
 
     def __call__(self, nodes: Nodes) -> Features:
         """Each row depends on its own node alone. A label that training did not see is zeros."""
-        data, parts = dict(_numeric(nodes)), []
+        data, parts, marks = dict(_numeric(nodes)), [], []
         if words := int(self.words[0]):
             x = sparse.csr_array(_found(data, _FEATURES, words), dtype=np.float32)
-            parts.append(unit_rows(x, (np.sign if self.words[1] else np.asarray)(_finite(x.data))))
+            values = gaps.filled(gaps.refuse_infinite(x.data), 0)
+            parts.append(unit_rows(x, np.sign(values) if self.words[1] else values))
+            if len(marked := self.marked[self.marked < words]):
+                missing = sparse.csr_array((np.isnan(x.data), x.indices, x.indptr), x.shape)
+                marks.append(missing[:, marked.astype(np.int64)].astype(np.float32))
         if len(self.labels):
             keys = label_keys(nodes)
             rows = np.flatnonzero(np.isin(keys, self.labels))
@@ -90,8 +109,14 @@ class NodeEncoding(NamedTuple):
         if len(self.mean):
             named = zip(self.sources.tolist(), self.widths.tolist(), strict=True)
             table = np.hstack([dense(_found(data, *each)) for each in named], dtype=np.float32)
-            parts.append((_finite(table) - self.mean) / self.scale)
-        return parts[0] if len(parts) == 1 else sparse.hstack(parts, "csr", np.float32)
+            parts.append(gaps.filled((gaps.refuse_infinite(table) - self.mean) / self.scale, 0))
+            if len(marked := self.marked[self.marked >= words] - np.uint64(words)):
+                marks.append(np.isnan(table[:, marked]).astype(np.float32))
+        if len(parts := [*parts, *marks]) == 1:
+            return parts[0]
+        if not any(map(is_sparse, parts)):
+            return np.hstack(parts)
+        return sparse.hstack(parts, "csr", np.float32)
 
 
 _FEATURES = label_key(None)
@@ -113,8 +138,8 @@ def _numeric(nodes: Nodes) -> Iterator[tuple[int, Features]]:
     if nodes.features is not None and nodes.features.shape[1]:
         yield _FEATURES, nodes.features
     for name, values in nodes.attrs.items():
-        if values.dtype.kind in "biuf" and values.size and name not in ("id", "label"):
-            yield label_key(name), values.reshape(len(nodes), -1)
+        if values.size and name not in ("id", "label") and (own := as_numbers(values)) is not None:
+            yield label_key(name), own.reshape(len(nodes), -1)
 
 
 def _found(data: dict[int, Features], source: int, width: int) -> Features:
@@ -124,11 +149,3 @@ def _found(data: dict[int, Features], source: int, width: int) -> Features:
             "another number of them. Give a graph like the one that it was trained on."
         )
     return data[source]
-
-
-def _finite(values: Array) -> Array:
-    if not np.isfinite(values).all():
-        raise GraphCertError(
-            "The node features or numeric attributes hold NaN or infinity. Fill those in first."
-        )
-    return values

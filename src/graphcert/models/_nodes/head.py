@@ -13,6 +13,7 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import GCN_ARCS, Aggregate, NodeData, Relu
+from graphcert.models._learning import gaps
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.local import Local, NodeDataCache
@@ -59,7 +60,7 @@ class NodeHead(Model):
         return own
 
     def state(self) -> dict[str, Array]:
-        state = self.encoding._asdict()
+        state = gaps.stored(self.encoding)
         for i, (weight, bias) in enumerate(self.layers):
             state[f"weight.{i}"], state[f"bias.{i}"] = weight, bias
         return state
@@ -70,7 +71,7 @@ class NodeHead(Model):
 
 def stored_parts(state: dict[str, Array], widths: Sequence[int]) -> tuple[NodeEncoding, Layers]:
     """From a file. `widths` are those of the layers' outputs."""
-    encoding = NodeEncoding(*(state[name] for name in NodeEncoding._fields)).checked()
+    encoding = gaps.from_stored(NodeEncoding, state).checked()
     layers = [(state[f"weight.{i}"], state[f"bias.{i}"]) for i in range(len(widths))]
     for (weight, bias), inputs, outputs in zip(
         layers, [encoding.width, *widths], widths, strict=False

@@ -11,17 +11,21 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert.models._learning import gaps
 from graphcert.models._vocabulary import commonest, label_keys
 
 _MOST_LABELS = 1_024
 
 
 class Encoding(NamedTuple):
-    """Either a mean and a scale for each feature, or a key for each one-hot column."""
+    """Either a mean and a scale for each feature, or a key for each one-hot column.
+
+    A gap is 0 after scaling. A further column marks the gaps in each of the `marked` features."""
 
     mean: Array
     scale: Array
     labels: Array
+    marked: Array = gaps.NO_COLUMNS
 
     @classmethod
     def of(cls, graphs: Dataset) -> "Encoding":
@@ -35,37 +39,41 @@ class Encoding(NamedTuple):
                 "These graphs differ in their number of node features. Give all the same ones."
             )
         x = np.concatenate(features, dtype=np.float64)
-        if not np.isfinite(x).all():
-            raise GraphCertError("The node features hold NaN or infinity. Fill those in first.")
+        marked = gaps.with_gaps(gaps.refuse_infinite(x))
         # Indicators stay as they are, and so stay sparse.
-        kept = np.isin(x, (0, 1)).all(axis=0) | (np.ptp(x, axis=0) == 0)
+        varies = np.fmax.reduce(x) > np.fmin.reduce(x)
+        kept = (np.isin(x, (0, 1)) | np.isnan(x)).all(axis=0) | ~varies
+        x = gaps.filled(x, gaps.means(x))
         mean, scale = np.where(kept, 0, x.mean(axis=0)), np.where(kept, 1, x.std(axis=0))
-        return cls(mean.astype(np.float32), scale.astype(np.float32), np.empty(0, np.uint64))
+        return cls(
+            mean.astype(np.float32), scale.astype(np.float32), np.empty(0, np.uint64), marked
+        )
 
     def checked(self) -> "Encoding":
         """For one from a file."""
-        types = [array.dtype.name for array in self if array.ndim == 1]
+        types = [array.dtype.name for array in self[:-1] if array.ndim == 1]
         if (
             types != ["float32", "float32", "uint64"]
             or len(self.mean) != len(self.scale)
             or (len(self.mean) and len(self.labels))
         ):
             raise ValueError("its encoding of nodes does not fit together")
+        gaps.check_columns(self.marked, len(self.mean))
         return self
 
     @property
     def width(self) -> int:
-        return len(self.mean) + len(self.labels)
+        return len(self.mean) + len(self.labels) + len(self.marked)
 
     def __call__(self, nodes: Nodes) -> Array:
         """A label that training did not see is a row of zeros."""
         if not len(self.mean):
             return np.equal.outer(label_keys(nodes), self.labels).astype(np.float32)
         found = 0 if nodes.features is None else nodes.features.shape[1]
-        if nodes.features is None or found != self.width:
+        if nodes.features is None or found != len(self.mean):
             raise GraphCertError(
-                f"The model was trained on {self.width} node features, and this graph has {found}. "
-                "Give it graphs like those that it was trained on."
+                f"The model was trained on {len(self.mean)} node features, and this graph has "
+                f"{found}. Give it graphs like those that it was trained on."
             )
         return self._scaled(dense(nodes.features))
 
@@ -82,4 +90,8 @@ class Encoding(NamedTuple):
         return np.asarray(self(joined.masked._fixed_nodes)[joined.members])
 
     def _scaled(self, features: Array) -> Array:
-        return np.asarray((features - self.mean) / self.scale, np.float32)
+        scaled = np.asarray((features - self.mean) / self.scale, np.float32)
+        if not len(self.marked):
+            return gaps.filled(scaled, 0)
+        marks = np.isnan(scaled[..., self.marked])
+        return np.concatenate([gaps.filled(scaled, 0), marks], -1, dtype=np.float32)

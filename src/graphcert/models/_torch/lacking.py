@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from graphcert._errors import MODEL_FAILURES, GraphCertError, choices
-from graphcert._graphs.nodes import Nodes, is_sparse
+from graphcert._graphs.nodes import Nodes, as_numbers, gaps_in
 from graphcert._graphs.pyg import MASKS
 from graphcert._wording import counted, option, some
 from graphcert.models._torch.signature import RENAME
@@ -57,9 +55,10 @@ def _absent(name: str, nodes: Nodes) -> str:
     if name in _TRANSFORMS:
         return f"data.{name}. For it, give models.PyG(module, transform={_TRANSFORMS[name]})."
     if name in nodes.attrs and nodes.attrs[name].dtype.kind not in "biuf":
+        why = "is not numbers" if as_numbers(nodes.attrs[name]) is None else "has gaps"
         return (
-            f"the node attribute {name!r}, which is not numbers, so no tensor holds it. Give it "
-            "as numbers with graph.replace(node_attrs=...)."
+            f"the node attribute {name!r}, which {why}, so no tensor holds it. Give it as a number "
+            "for each node, with graph.replace(node_attrs=...)."
         )
     if name in MASKS.values():
         return (
@@ -91,7 +90,7 @@ def for_labels(nodes: Nodes) -> str:
 
 
 def _numeric(nodes: Nodes) -> list[str]:
-    return [key for key, values in nodes.attrs.items() if values.dtype.kind in "biuf"]
+    return [key for key, values in nodes.attrs.items() if as_numbers(values) is not None]
 
 
 class _Watched(UserDict[str, Any]):
@@ -132,13 +131,8 @@ def to_blame(absent: Iterable[str], error: BaseException) -> list[str]:
 
 def gaps(nodes: Nodes) -> dict[str, int]:
     """How many values are NaN, in the features as `x` and in each attribute that has any."""
-    features = nodes.features.data if is_sparse(nodes.features) else nodes.features  # type: ignore[union-attr]
-    floats = (
-        (key, values)
-        for key, values in {**nodes.attrs, "x": features}.items()
-        if values is not None and values.dtype.kind == "f"
-    )
-    return {key: count for key, values in floats if (count := int(np.isnan(values).sum()))}
+    given = {**nodes.attrs, "x": nodes.features}.items()
+    return {key: n for key, values in given if values is not None and (n := gaps_in(values))}
 
 
 def unfilled(who: str, found: dict[str, int]) -> LackingError:

@@ -19,6 +19,7 @@ from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn, LearnsNodes
+from graphcert.models._learning import gaps
 from graphcert.models._learning.targets import TrainingTargets
 from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
@@ -98,14 +99,14 @@ class Network(BuiltIn):
         self._runner = Runner(self._program(weights))
 
     def _state(self) -> dict[str, Array]:
-        state: dict[str, Array] = self._encoding._asdict()
+        state = gaps.stored(self._encoding)
         for i, (weight, bias) in enumerate(self._weights):
             state[f"weight.{i}"], state[f"bias.{i}"] = weight.numpy(), bias.numpy()
         return state
 
     def _restore(self, state: dict[str, Array]) -> None:
         self._check_layers(state)
-        self._encoding = Encoding(*(state[name] for name in Encoding._fields)).checked()
+        self._encoding = gaps.from_stored(Encoding, state).checked()
         weights = []
         for i, (inputs, outputs, _) in enumerate(self._shapes(self._outputs())):
             weight, bias = (state[f"{part}.{i}"].astype(np.float32) for part in ("weight", "bias"))

@@ -1,0 +1,1 @@
+"""`features=`: node features from columns, from lists in cells, or from a file of their own."""

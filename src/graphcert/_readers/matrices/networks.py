@@ -1,0 +1,339 @@
+"""One graph among the named arrays of a .npz or .mat file, with the data of its nodes."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from graphcert._errors import GraphCertError, choices
+from graphcert._graphs.derived.marks import Derived
+from graphcert._graphs.nodes import as_csr, dense, is_sparse
+from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.limits import check_limit
+from graphcert._readers.matrices.arrays import (
+    MATRIX_NAMES,
+    from_array,
+    from_sparse,
+    give_classes,
+    is_square,
+    matrix_names,
+    plain_labels,
+)
+from graphcert._readers.node_classes import numbered_classes, written_classes
+from graphcert._readers.reading import Reading
+from graphcert._readers.tables.table import folded
+from graphcert._readers.tables.values import identifiers
+from graphcert._types import Array, Label
+from graphcert._wording import option, some
+
+# None stands for a pickled array, which was not loaded.
+Arrays = dict[str, Any]
+
+# The usual names of each array, without case or punctuation.
+_NAMES = {
+    role: re.compile(pattern)
+    for role, pattern in {
+        "matrix": "|".join(MATRIX_NAMES),
+        "edges": r"edges?(index|list)?",
+        "weights": r"(edge)?weights?",
+        "edge features": r"edge(attrs?|feat(ure)?s?)",
+        "count": r"(num|n)nodes",
+        "ids": r"nodenames|(node)?ids",
+        "features": r"x|fts|(node)?(feat(ure)?|attr(ibute)?)s?(matrix)?",
+        "classes": r"(node)?(y|labels?|class(es)?|targets?)|gnd|groups?",
+        "train": r"(idx|mask)?train(ing)?(masks?|idx|index|indices|ids|nodes)?",
+        "valid": r"(idx|mask)?val(id|idation)?(masks?|idx|index|indices|ids|nodes)?",
+        "test": r"(idx|mask)?test(masks?|idx|index|indices|ids|nodes)?",
+    }.items()
+}
+_SPLITS = ("train", "valid", "test")
+_ON_NODES = ("features", "classes", "ids", *_SPLITS)
+
+
+def _named(arrays: Arrays, *roles: str) -> list[str]:
+    return [name for name in arrays if any(_NAMES[role].fullmatch(folded(name)) for role in roles)]
+
+
+def split_named(name: str) -> str | None:
+    """The split that a mask or a list of that name holds."""
+    return next((split for split in _SPLITS if _NAMES[split].fullmatch(folded(name))), None)
+
+
+def edges_name(arrays: Arrays, where: str, reading: Reading, least: int = 0) -> str | None:
+    """The array with the edges, if the file holds one graph with data on its nodes, or an array of
+    edges. Otherwise it may hold many matrices, of `least` nodes or more."""
+    opened = {name: array for name, array in arrays.items() if array is not None}
+    listed = [name for name in _named(opened, "edges") if _lists_edges(opened[name])]
+    if "matrix" in reading.columns:
+        found = matrix_names(opened, where, reading)
+        listed = [
+            name for name in found if _lists_edges(opened[name]) and max(opened[name].shape) > 2
+        ]
+    else:
+        data = _named(arrays, *_ON_NODES, "edges", "edge features")
+        square = {k: a for k, a in opened.items() if k not in data and a.ndim == 2 and is_square(a)}
+        square = {name: a for name, a in square.items() if a.shape[0] >= least}
+        found = matrix_names(square, where, reading) if square else []
+        if listed and _named(dict.fromkeys(found), "matrix"):
+            raise GraphCertError(
+                f"{where} has edges in both {found[0]} and {listed[0]}. Choose with "
+                f"{option('columns', {'matrix': 'NAME'})}."
+            )
+    if len(listed) > 1:
+        raise _several(where, "edges", listed, option("columns", {"matrix": "NAME"}))
+    if listed or len(found) != 1 or opened[found[0]].ndim != 2 or reading.format == "triangles":
+        return next(iter(listed), None)
+    if any(array.ndim == 3 and is_square(array) for array in opened.values()):
+        return None
+    count, asked = opened[found[0]].shape[0], reading.node_y is not None and reading.nodes is None
+    sizes = [arrays[name] for name in _named(arrays, *_ON_NODES) if name != found[0]]
+    on_nodes = any(each is None or max(each.shape, default=0) > 1 for each in sizes)
+    return found[0] if count > 1 and (on_nodes or asked or len(opened) < len(arrays)) else None
+
+
+def _lists_edges(array: Any) -> bool:
+    return not is_sparse(array) and array.ndim == 2 and 2 in array.shape
+
+
+def _several(where: str, what: str, names: list[str], how: str) -> GraphCertError:
+    return GraphCertError(f"{where} has {what} in each of {some(names)}. Choose with {how}.")
+
+
+def read_network(
+    arrays: Arrays, name: str, where: str, reading: Reading, *, from_one: bool = False
+) -> Draft:
+    """`from_one`: the numbers of its nodes may start at 1, as MATLAB's do."""
+    edges, source = arrays.pop(name), _Source(arrays, where, reading, from_one)
+    features = source.take("features") if reading.features is None else None
+    classes = source.take_classes()
+    if _lists_edges(edges) and (max(edges.shape) > 2 or _named({name: None}, "edges")):
+        draft = source.from_edges(edges, name, features, classes)
+    elif is_sparse(edges):
+        draft = from_sparse(edges, where, reading)
+    else:
+        (draft,) = from_array(edges, f"{where}, array {name}", reading)
+    count = draft.num_nodes
+    if features is not None:
+        what = f"{where}: {features[0]}"
+        draft.node_features = checked_features(_with_rows(features[1], count, what), what)
+    if classes is not None:
+        what = f"{where}: {classes[0]}"
+        draft.node_y = _classes(_with_rows(classes[1], count, what), what, reading)
+    if not draft.from_edge_list:
+        draft.node_ids = source.take_ids(count)
+        draft.node_splits = source.take_splits(count)
+    arrays.pop("type", None)  # The name of the class that saved the file.
+    if pickled := [key for key, array in arrays.items() if array is None]:
+        reading.note(f"Did not open the pickled arrays {some(pickled)}.")
+    rest = {key: array for key, array in arrays.items() if array is not None}
+    if fitting := [key for key, array in rest.items() if _is_on_nodes(array, count)]:
+        reading.note(f"{option('node_y', fitting[0])} takes an array for the nodes' classes.")
+    single = {key: array for key, array in rest.items() if np.prod(array.shape) == 1}
+    give_classes([draft], single, where, reading)
+    if ignored := [key for key, array in rest.items() if np.prod(array.shape) != 1]:
+        reading.note(f"Ignored the arrays {some(ignored)}.")
+    return draft
+
+
+def _is_on_nodes(array: Any, count: int) -> bool:
+    return array.shape in ((count,), (count, 1), (1, count))
+
+
+def features_among(arrays: Arrays, where: str, reading: Reading) -> tuple[Any, list[Label] | None]:
+    """From a file that holds features alone; with the ids of their nodes, if it has any."""
+    source = _Source(arrays, where, reading, from_one=False)
+    tables = [name for name, array in arrays.items() if array is not None and array.ndim == 2]
+    tables = [name for name in tables if name not in _named(arrays, "ids")]
+    if not (found := source.take("features")) and len(tables) != 1:
+        raise GraphCertError(
+            f"{where} must hold one matrix of features; it has {some(tables) or 'none'}. Name it x."
+        )
+    values = found[1] if found else arrays.pop(tables[0])
+    ids = source.take_ids(values.shape[0] if values.ndim else 0)
+    if arrays:
+        reading.note(f"Ignored the arrays {some(arrays)} of {where}.")
+    return values, ids
+
+
+def checked_features(values: Any, what: str) -> Any:
+    if values.ndim not in (1, 2) or values.dtype.kind not in "biuf" or 0 in values.shape:
+        raise GraphCertError(
+            f"{what} holds {values.dtype} of shape {values.shape}. Give features as numbers, with "
+            "a row for each node."
+        )
+    check_limit("nodes in one graph", values.shape[0], what)
+    return values.tocsr() if is_sparse(values) else values
+
+
+class _Source:
+    """Takes the arrays away, so that those which are left can be named."""
+
+    def __init__(self, arrays: Arrays, where: str, reading: Reading, from_one: bool) -> None:
+        self.arrays, self.where, self.reading, self.from_one = arrays, where, reading, from_one
+
+    def take(self, role: str) -> tuple[str, Any] | None:
+        names = _named(self.arrays, role)
+        if role == "classes":  # A single one is the graph's.
+            names = [
+                k for k in names if self.arrays[k] is None or np.prod(self.arrays[k].shape) > 1
+            ]
+        if len(names) > 1:
+            if role == "classes":
+                raise _several(self.where, role, names, option("node_y"))
+            raise GraphCertError(f"{self.where} has {some(names)} for one thing. Keep one.")
+        if not names:
+            return None
+        if (values := self.arrays.pop(names[0])) is None:
+            self.reading.warn(
+                f"{self.where}: {names[0]} is pickled, which could run code, so the nodes have no "
+                f"{role} from it. If it holds any, save it as an array of numbers."
+            )
+            return None
+        return names[0], values
+
+    def take_classes(self) -> tuple[str, Any] | None:
+        reading, arrays = self.reading, self.arrays
+        if reading.node_y is None or reading.nodes is not None:
+            return self.take("classes")
+        fitting = [name for name, array in arrays.items() if array is not None and array.ndim]
+        fitting = [name for name in fitting if name not in _named(arrays, "ids", *_SPLITS)]
+        for spell in (str, folded):
+            for name in (name for name in fitting if spell(name) == spell(reading.node_y)):
+                reading.used.add("node_y")
+                return name, arrays.pop(name)
+        raise GraphCertError(
+            f"{self.where} has no array {reading.node_y!r} with a value for each node, for "
+            f"{option('node_y')}. {choices(reading.node_y, fitting)}"
+        )
+
+    def take_ids(self, count: int) -> list[Label] | None:
+        names = [k for k in _named(self.arrays, "ids") if self.arrays[k] is not None]
+        names = [name for name in names if _is_on_nodes(self.arrays[name], count)]
+        if not names:
+            return None
+        ids = [str(node).strip() for node in plain_labels(dense(self.arrays.pop(names[0])))]
+        if len(set(ids)) == count:
+            return identifiers(ids)
+        self.reading.note(
+            f"Ignored {names[0]}, since some repeat. The nodes go by their positions."
+        )
+        return None
+
+    def from_edges(self, edges: Array, name: str, *data: tuple[str, Any] | None) -> Draft:
+        """PyG's `edge_index` lists both directions, so it is read like a matrix."""
+        where, reading, as_pyg = self.where, self.reading, "index" in folded(name)
+        edges = edges.T if edges.shape[1] != 2 or (as_pyg and len(edges) == 2) else edges
+        check_limit("edges", len(edges), where)
+        edges, count = self._numbers(edges, name), self._count(*data)
+        if count is None:
+            ids, edges = np.unique(edges, return_inverse=True)
+            draft = Draft(
+                len(ids), edges.reshape(-1, 2), node_ids=ids.tolist(), from_edge_list=True
+            )
+            draft.mark(Derived.NODES)
+        else:
+            check_limit("nodes in one graph", count, where)
+            draft = Draft(count, self._positions([edges], count, name, as_pyg)[0])
+        weights, features = (
+            self._on_edges("weights", len(edges)),
+            self._on_edges("edge features", len(edges)),
+        )
+        weights = None if weights is None else weights.reshape(len(edges), -1)[:, 0] * 1.0
+        kept = strong_edges(weights, len(edges), where, reading)
+        draft.edges, draft.from_matrix = draft.edges[kept], as_pyg
+        draft.edge_features = None if features is None else features[kept]
+        return draft
+
+    def _count(self, *data: tuple[str, Any] | None) -> int | None:
+        if (found := self.take("count")) is not None and np.prod(found[1].shape) == 1:
+            return int(self._numbers(dense(found[1]), found[0]).item())
+        ids = [self.arrays[name] for name in _named(self.arrays, "ids")]
+        masks = [self.arrays[k] for k in _named(self.arrays, *_SPLITS) if "mask" in folded(k)]
+        for array in (*(each[1] for each in data if each), *ids, *masks):
+            if array is not None and array.ndim:
+                rows = array.shape[0] > 1 and not any(array is mask for mask in masks)
+                return int(array.shape[0] if rows else max(array.shape))
+        return None
+
+    def _on_edges(self, role: str, count: int) -> Any:
+        if (found := self.take(role)) is None or not count:
+            return None
+        what = f"{self.where}: {found[0]}"
+        return dense(checked_features(_with_rows(found[1], count, what, "edges"), what))
+
+    def _numbers(self, array: Array, name: str) -> Array:
+        sound = array.dtype.kind in "iuf" and ((array >= 0) & (array < 2**53)).all()
+        if not sound or (array % 1).any():
+            raise GraphCertError(f"{self.where}: {name} must hold numbers of nodes. Correct it.")
+        return array.astype(np.int64)
+
+    def _positions(self, parts: list[Array], count: int, name: str, from_zero: bool) -> list[Array]:
+        """Where the nodes may count from 1, the node 0 or the last one must settle it."""
+        least = min(part.min(initial=count) for part in parts)
+        most = max(part.max(initial=0) for part in parts)
+        first = int(self.from_one and not from_zero and least > 0 and most > 0)
+        if most - first >= count or (first and most < count):
+            cause = f"has the node {most}" if most >= count else "may count from 0 or from 1"
+            raise GraphCertError(
+                f"{self.where}: {name} {cause}, and the other arrays have {count:,} nodes. Count "
+                "them from 0, and save edges as edge_index and splits as masks."
+            )
+        return [part - first for part in parts]
+
+    def take_splits(self, count: int) -> dict[str, Array]:
+        """Several splits give `train`, `train_1` and so on, as those of PyG data do."""
+        masks: dict[str, Any] = {}
+        listed: dict[str, Any] = {}
+        for split in _SPLITS:
+            if (found := self.take(split)) is None:
+                continue
+            name, array = found[0], np.atleast_2d(dense(found[1]))
+            flags = array.dtype.kind in "biuf" and np.isin(array, (0, 1)).all()
+            if array.ndim == 2 and count in array.shape and flags:
+                masks[split] = (array if array.shape[1] == count else array.T) != 0
+            elif array.ndim > 2 or array.dtype == bool or "mask" in folded(name):
+                raise GraphCertError(
+                    f"{self.where}: {name} of shape {array.shape} is no mask over {count:,} nodes. "
+                    "Save 0 or 1 for each node."
+                )
+            else:  # Each split has more nodes than there are splits.
+                listed[split] = self._numbers(
+                    array if len(array) <= array.shape[1] else array.T, name
+                )
+        if listed:
+            parts = self._positions(list(listed.values()), count, "a split", from_zero=False)
+            masks |= dict(zip(listed, parts, strict=True))
+        each = (
+            (split, i, nodes) for split in _SPLITS for i, nodes in enumerate(masks.get(split, ()))
+        )
+        return {f"{split}_{i}" if i else split: nodes for split, i, nodes in each}
+
+
+def _with_rows(values: Any, count: int, what: str, items: str = "nodes") -> Any:
+    """MATLAB saves a vector as one row."""
+    values = values.T if values.shape == (1, count) else values
+    if values.shape[:1] != (count,):
+        raise GraphCertError(
+            f"{what} has the shape {values.shape}, and the graph has {count:,} {items}. Save it "
+            "with a row for each."
+        )
+    return values
+
+
+def _classes(values: Any, what: str, reading: Reading) -> Array:
+    if values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "biuf":
+        rows = as_csr(values if is_sparse(values) else values.astype(np.float32))
+        counts = np.diff(rows.indptr)
+        if counts.max(initial=0) <= 1 and (rows.data == 1).all():
+            classes = np.full(len(counts), np.nan)
+            classes[counts == 1] = rows.indices
+            return classes
+    if values.shape[1:] not in ((), (1,)):
+        raise GraphCertError(
+            f"{what} has several labels for a node, and a node has one class. Save one column, "
+            "or one-hot rows."
+        )
+    flat = dense(values).ravel()
+    if flat.dtype.kind in "biuf":
+        return numbered_classes(flat, reading)
+    return written_classes(plain_labels(flat))
