@@ -77,8 +77,19 @@ def no_edges() -> Array:
     return np.empty((0, 2), np.int64)
 
 
-def strong_edges(weights: Array | None, count: int, where: str, reading: Reading) -> Array | slice:
-    """The rows of an edge list that stay. `weights` has NaN where an edge has none."""
+NAME_WEIGHTS = f"name the weights with {option('columns', {'weight': 'NAME'})}"
+
+
+def strong_edges(
+    weights: Array | None,
+    count: int,
+    where: str,
+    reading: Reading,
+    remedy: str = "give each edge a number in edge_weight",
+) -> Array | slice:
+    """The rows of an edge list that stay. `weights` has NaN where an edge has none.
+
+    `remedy` says how the format takes weights; by default as PyG's arrays do."""
     if reading.threshold is None:
         if weights is not None and (weights[~np.isnan(weights)] != 1).any():
             reading.note(f"Ignored the edge weights; {option('threshold')} drops weak edges.")
@@ -90,7 +101,7 @@ def strong_edges(weights: Array | None, count: int, where: str, reading: Reading
     if weights is None or np.isnan(weights).any():
         raise GraphCertError(
             f"{option('threshold')} needs a weight on every edge, and {where} lacks some or all. "
-            f"Leave it out, or name the weights with {option('columns', {'weight': 'NAME'})}."
+            f"Leave it out, or {remedy}."
         )
     reading.used.add("threshold")
     reading.totals["weak"] += int((weights <= reading.threshold).sum())

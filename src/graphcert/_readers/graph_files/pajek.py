@@ -187,7 +187,8 @@ def _links(section: _PajekSection, size: int, reading: Reading) -> Array:
         if table.width > 3:
             reading.note("Ignored edge data: what follows the weights.")
     ends = _node_numbers(table, cells, rows.repeat(2), size)
-    return ends.reshape(-1, 2)[strong_edges(weights, len(rows), table.where, reading)]
+    remedy = "write a number after each pair of vertices"
+    return ends.reshape(-1, 2)[strong_edges(weights, len(rows), table.where, reading, remedy)]
 
 
 def _from_links(sections: list[_PajekSection], size: int, reading: Reading) -> Draft:

@@ -12,7 +12,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.derived.marks import ATTRIBUTE, Derived, from_attributes
 from graphcert._graphs.labels import plain
-from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.drafts import NAME_WEIGHTS, Draft, strong_edges
 from graphcert._readers.node_classes import written_classes
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.labelling import GraphSheet
@@ -106,7 +106,7 @@ class Records:
                 f"{option('threshold')} needs a weight on every edge, and the one from "
                 f"{quoted(source)} to {quoted(target)} has no number. Give it one.",
             )
-        return strong_edges(weights, len(weights), self.where, reading)
+        return strong_edges(weights, len(weights), self.where, reading, NAME_WEIGHTS)
 
     def _orient(self, draft: Draft, rows: Array, reading: Reading) -> None:
         """Keep these rows. Among directed edges an undirected one goes both ways."""

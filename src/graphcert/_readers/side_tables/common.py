@@ -50,9 +50,27 @@ def side_table(
     """`known` tells a graph's or node's name, and `count` is the rows needed to go by position."""
     file = as_table(file, role)
     reading, text = file.reading, file.text()
-    table = Table.parse(text, file.where, reading, None)
-    if table.usual_width < 2 and reading.separator:
-        table = Table.parse(text, file.where, reading, reading.separator)
+    # The user's separator is that of the graphs, and serves here only where the guess fails.
+    separator = reading.separator
+    try:
+        table = Table.parse(text, file.where, reading, None)
+        if table.usual_width > 1 or not separator:
+            return _with_header(table, role, usual, known, count)
+    except GraphCertError:
+        if separator in (None, " "):  # Spaces would also cut the names in a faulty CSV file.
+            raise
+        table = Table.parse(text, file.where, reading, separator)
+        if table.usual_width < 2:
+            raise
+    else:
+        table = Table.parse(text, file.where, reading, separator)
+    return _with_header(table, role, usual, known, count)
+
+
+def _with_header(
+    table: Table, role: str, usual: Collection[str], known: Callable[[str], bool], count: int | None
+) -> Table:
+    reading = table.reading
     table.refuse_empty()
     widths = [len(row) for row in table.rows]
     if table.separator == " " and 1 in widths and not any(known(row[0]) for row in table.rows):
@@ -77,7 +95,7 @@ def side_table(
         # Rows beyond the count are a title or a header only if they are unlike the data.
         above, body = table.rows[: max(first, 0)], table.rows[max(first, 0) :]
         if first < 0 or any(cells in body or all(map(is_number, cells)) for cells in above):
-            first = int(table.rows[0] == ("0",) and first == 1 and "frame" in file.where)
+            first = int(table.rows[0] == ("0",) and first == 1 and "frame" in table.where)
         elif not first and len(body) > 1 and not any(map(is_number, body[0])):
             first = int(all(any(map(is_number, cells)) for cells in body[1:]))
     if first is None or (first and len(table.rows[first - 1]) >= table.usual_width):

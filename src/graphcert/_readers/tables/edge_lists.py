@@ -17,11 +17,11 @@ from graphcert._graphs.derived.marks import Derived, Origin
 from graphcert._graphs.edges import distinct
 from graphcert._graphs.graph import Row
 from graphcert._graphs.labels import key
-from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.drafts import NAME_WEIGHTS, Draft, strong_edges
 from graphcert._readers.formats import FORMATS, TableFormat
 from graphcert._readers.reading import ALL_TARGETS, Reading
 from graphcert._readers.splits import holds_splits, split_key
-from graphcert._readers.tables.cells import unclear_comment
+from graphcert._readers.tables.cells import is_comment, unclear_comment
 from graphcert._readers.tables.edge_header import (
     edge_header,
     named_ends,
@@ -92,7 +92,7 @@ def read_edges(table: Table) -> list[Draft]:
     ids, ends = _nodes(table, source, target)
     weights = _weights(table, weight)
     strong = np.zeros(len(ends), bool)
-    strong[strong_edges(weights, len(ends), table.where, reading)] = True
+    strong[strong_edges(weights, len(ends), table.where, reading, NAME_WEIGHTS)] = True
     skipped = skipped_rows(whole, table, source, target, graph)
     origin = Origin(Derived.NODES, tuple(skipped.pop("")))
     refuse_skipped_edges(origin.skipped, ids)
@@ -360,7 +360,14 @@ def numbered_nodes(
             raise table.error(row, f"{cause}. Correct or delete that row.")
         if table.reading.comments is None and (marked := [*filter(_MARKED.match, text)]):
             row = row_of(cells.index(marked[0]))
-            raise unclear_comment(table.where, table.lines[row], " ".join(table.rows[row]))
+            line = " ".join(table.rows[row])
+            if is_comment(line, comments=True):
+                raise unclear_comment(table.where, table.lines[row], line)
+            raise table.error(
+                row,
+                f"{quoted(marked[0])} may start a comment, or be a node. Delete the comment, or "
+                f"give {option('comments', False)}.",
+            )
         table.reading.warn(f"{table.where}, line {table.lines[row]}: {cause}, so all ids are text.")
     ids = identifiers([key(name) for name in names])
     if isinstance(ids[0], str):
