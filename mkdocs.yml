@@ -18,6 +18,7 @@ nav:
       - Functions, built-ins and adapters: your-model.md
       - PyTorch Geometric: pyg.md
   - Your own data: your-data.md
+  - Networks: networks.md
   - Choosing the noise: choosing-the-noise.md
   - Nodes: nodes.md
   - Flips of features: features.md

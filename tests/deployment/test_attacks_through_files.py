@@ -180,6 +180,7 @@ def beside_edges(name, save):
 
 
 def edge_array(folder, graphs):
+    assume(len(graphs[0].edges) != 2)  # Those may be rows or columns, and are refused.
     np.savez(folder / "graph.npz", edges=graphs[0].edges, y=graphs[0].node_labels)
     return folder / "graph.npz", {"directed": graphs[0].directed}
 

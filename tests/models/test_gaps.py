@@ -137,6 +137,9 @@ def test_later_columns_go_by_their_headings():
 
     verified = Verified(models.SGC().fit_nodes(read("a", "b"), range(30)))
     assert verified.predict_nodes(read("b", "a"), range(60)) == graph.node_y.tolist()
+    table |= {"A": table["b"], "w": ["0 0 1.5"] * 60}
+    other = Verified(models.SGC().fit_nodes(read("a", "A", "w"), range(30)))
+    assert other.predict_nodes(read("w", "A", "a"), range(60)) == graph.node_y.tolist()
     with pytest.raises(GraphCertError, match="lack b and also have c"):
         verified.predict_nodes(read("a", "c"), range(60))
 

@@ -110,7 +110,7 @@ def _by_command(source, options, flag):
 
 
 def _spellings(message, flag, value):
-    found = re.search(rf"(\w+)=((?:\{{.*?\}}|\S)*) \({re.escape(flag)}\)", message)
+    found = re.search(rf"(\w+)=((?:\{{[^}}]*\}}|\S)*) \({re.escape(flag)}\)", message)
     assert found, message
     if not found[2]:
         return {found[1]: value}, _flag(flag.removeprefix("--"), value)

@@ -57,6 +57,12 @@ def dense(features: Features) -> Array:
     return np.asarray(features.toarray())
 
 
+def widened(features: Features, width: int) -> Features:
+    """Sparse ones, with further columns of zeros."""
+    parts = features.data, features.indices, features.indptr
+    return type(features)(parts, (features.shape[0], width))
+
+
 def gaps_in(features: Features) -> int:
     values = features.data if is_sparse(features) else np.asarray(features)
     return int(np.isnan(values).sum()) if values.dtype.kind == "f" else 0

@@ -83,6 +83,7 @@ def load(
         comments: Whether the lines of tables that start with # or % are comments, or rows.
         features: The node features. Columns of the node table or node attributes, by names or by
             a pattern such as "f*"; or a file, a matrix or a dict with a row for each node.
+            With [], a column of lists stays text.
         lists: Whether a list in a cell holds the features' "values", or the "indices" of ones.
         unknown: The mark, or marks, that mean "no class", such as -1. They replace the words
             unknown and unlabelled; "" is none.

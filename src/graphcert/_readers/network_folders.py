@@ -1,23 +1,29 @@
 """A folder with one network: a file of edges, a table of nodes or classes, and one of features."""
 
+import os
 import re
+from pathlib import PurePath
 
 from graphcert._errors import GraphCertError
 from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File
 from graphcert._readers.formats import TABLES, as_table, binary_format, read_file
 from graphcert._readers.reading import Reading
+from graphcert._readers.tables.edge_header import named_ends
 from graphcert._readers.tables.edge_lists import GRAPH_NAMES
-from graphcert._readers.tables.table import folded
+from graphcert._readers.tables.table import TOP, folded
 from graphcert._wording import option, some
 
-# By words in a file's name. The first that fits counts.
+# By the words of a file's name. The first that fits counts.
 _ROLES = {
-    "edge data": re.compile(r"edges?.?(feat|attr|label|weight|type|class)"),
-    "edges": re.compile(r"edge|(?<![a-z])(links?|adj)"),
-    "classes": re.compile(r"target|label|class|^y$"),
-    "features": re.compile(r"feat|embed|^x$|^attr"),
-    "nodes": re.compile(r"node|vertices"),
+    role: re.compile(rf"\b({words})\b")
+    for role, words in {
+        "edge data": r"edges? (feat|attr|label|weight|type|class)\w*",
+        "edges": r"edges?|edgelist|links?|adj|adjacency",
+        "classes": r"targets?|labels?|class|classes|^y$",
+        "features": r"(node)?feat(ure)?s?|embeddings?|^x$|^attr(ibute)?s?",
+        "nodes": r"nodes?|nodelist|vertices",
+    }.items()
 }
 _FEATURE_FILES = (".json", ".npy", ".npz", ".mtx")
 
@@ -26,8 +32,7 @@ def read_network(files: list[File], where: str, reading: Reading) -> list[Draft]
     """None unless their names tell that the others describe the nodes of one file of edges."""
     roles: dict[str | None, list[File]] = {role: [] for role in (*_ROLES, None)}
     for file in files:
-        role = next((r for r, words in _ROLES.items() if words.search(file.stem.lower())), None)
-        roles[role].append(file)
+        roles[_role(file.stem)].append(file)
     if len(roles["edges"]) != 1 or len({file.path.parent for file in files}) > 1:
         return None
     tables = [file for file in (*roles["classes"], *roles["nodes"]) if _is_table(file)]
@@ -41,12 +46,19 @@ def read_network(files: list[File], where: str, reading: Reading) -> list[Draft]
         return None
     taken = [edges, *_take("features", features, where, reading)]
     taken += _take("nodes", tables, where, reading)
-    reading.nodes_hold_classes = any(file in taken for file in roles["classes"])
+    given = reading.nodes.path if isinstance(reading.nodes, File) else reading.nodes
+    if isinstance(given, str | os.PathLike):
+        reading.nodes_hold_classes = _role(PurePath(given).stem) == "classes"
     if skipped := [file.path for file in files if file not in taken]:
         reading.warn(f"Skipped files that are not read: {some(skipped)}.")
     if len(drafts := read_file(edges)) == 1:
         drafts[0].name = drafts[0].name or edges.stem
     return drafts
+
+
+def _role(stem: str) -> str | None:
+    name = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", stem)).lower()
+    return next((role for role, words in _ROLES.items() if words.search(name)), None)
 
 
 def _is_table(file: File) -> bool:
@@ -63,7 +75,9 @@ def _describes_nodes(table: File, edges: File) -> bool:
     top = as_table(edges, "edges").text()[:2000]
     cells = [*re.split(r"[\n\t,;|]", top), *top.split()]
     has_graphs = not set(map(folded, cells)).isdisjoint(GRAPH_NAMES)
-    return not has_graphs and len(as_table(table, "nodes").text().strip().splitlines()) > 2
+    rows = as_table(table, "nodes").text().strip().split("\n", TOP)[:TOP]
+    lists_edges = any(named_ends(tuple(re.split(r"[\t,;|]", row))) for row in rows)
+    return len(rows) > 2 and not (has_graphs or lists_edges)
 
 
 def _take(role: str, found: list[File], where: str, reading: Reading) -> list[File]:

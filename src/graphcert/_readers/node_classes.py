@@ -103,9 +103,8 @@ def _chosen(drafts: list[Draft], where: str, reading: Reading) -> str:
         found = [name for name in names if spell(name) == spell(reading.node_y)]
         if len(found) == 1:
             return found[0]
-    others = (
-        choices(reading.node_y, names, 30) if names else f"Give a table with {option('nodes')}."
-    )
+    others = f"Give a table that has it with {option('nodes')}."
+    others = choices(reading.node_y, names, 30) if names else others
     raise GraphCertError(
         f"{where} has no node data {reading.node_y!r} for {option('node_y')}. {others}"
     )
@@ -152,7 +151,9 @@ def warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
 
 def _named_features(draft: Draft) -> dict[str, Any]:
     names, x = draft.origin.feature_names, draft.node_features
-    return dict(zip(names, x.T, strict=True)) if names and isinstance(x, np.ndarray) else {}
+    if not isinstance(x, np.ndarray) or x.ndim != 2:
+        return {}
+    return dict(zip(names or (f"x[{i}]" for i in range(x.shape[1])), x.T, strict=False))
 
 
 def _is_copy(values: Any, classes: list[Label]) -> bool:

@@ -154,10 +154,10 @@ def _checked_features(features: Any) -> Any:
         or getattr(getattr(features, "dtype", 0), "kind", "") == "f"
     ):
         return features
-    if not isinstance(features, Iterable | numbers.Integral):
+    if hasattr(features, "to_csv") or not isinstance(features, Iterable | numbers.Integral):
         return features
-    names = _listed(features)
-    if not names or not all(isinstance(name, str | numbers.Integral) for name in names):
+    names = [] if features is False else _listed(features)
+    if not all(isinstance(name, str | numbers.Integral) for name in names):
         raise GraphCertError(
             f"{option('features')} takes the names of columns, a file, or a matrix; got "
             f"{quoted(features)}."

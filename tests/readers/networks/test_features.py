@@ -10,6 +10,7 @@ import scipy.io
 import scipy.sparse
 
 from graphcert import GraphCertError, GraphCertWarning, load
+from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.nodes import dense, is_sparse
 from tests.readers.writers import lines, write
 
@@ -38,6 +39,20 @@ FILES = {
     "savetxt.txt": lambda path: np.savetxt(path, X),
     "savetxt_ids.txt": lambda path: np.savetxt(path, np.c_[range(4), X][SHUFFLED]),
     "german.csv": lambda path: FRAME.to_csv(path, sep=";", decimal=",", index_label="ID"),
+    "row_numbers.csv": lambda path: (
+        FRAME.assign(user_id=range(4))
+        .iloc[SHUFFLED, [3, 0, 1, 2]]
+        .reset_index(drop=True)
+        .to_csv(path)
+    ),
+    "reset.csv": lambda path: (
+        FRAME.assign(id=range(4))
+        .iloc[SHUFFLED]
+        .reset_index(drop=True)
+        .reset_index()
+        .to_csv(path, index=False)
+    ),
+    "years.csv": lambda path: FRAME.to_csv(path, header=[2020, 2021, 2022], index_label="account"),
     "x.parquet": lambda path: FRAME.to_parquet(path),
     "x.xlsx": lambda path: FRAME.to_excel(path, index_label="id"),
     "x.npy": lambda path: np.save(path, X),
@@ -61,7 +76,10 @@ def test_files(tmp_path, edges, name):
     assert np.array_equal(by_id(load(np.eye(4), features=path)[0]), X)
 
 
-@pytest.mark.parametrize("given", [X, scipy.sparse.coo_array(X), FRAME, dict(enumerate(X))])
+@pytest.mark.parametrize(
+    "given",
+    [X, scipy.sparse.coo_array(X), FRAME, pd.DataFrame(X).iloc[SHUFFLED], dict(enumerate(X))],
+)
 def test_objects(edges, given):
     assert np.array_equal(by_id(load(edges, features=given)[0]), X)
 
@@ -222,3 +240,43 @@ def test_splits_in_a_node_table(edges):
     (graph,) = load(edges, nodes={"id": range(4), "split": ["training", "val", "test", "train"]})
     found = {name: nodes.tolist() for name, nodes in graph.node_splits.items()}
     assert found == {"train": [0, 3], "valid": [1], "test": [2]}
+
+
+@pytest.mark.parametrize("cell", ["(0.5)", "1 200", "7 8", "1,234.50"])
+def test_an_odd_number_is_no_list(edges, cell):
+    nodes = {"id": range(5), "f": [1, cell, 3, 4, 5]}
+    with pytest.raises(GraphCertError, match=r"line 3.*(not a number|one number or several)"):
+        load(edges, nodes=nodes, features="f")
+
+
+def test_ids_in_another_column_are_no_feature(edges):
+    with pytest.raises(GraphCertError, match="account numbers the rows"):
+        load(edges, features=FRAME.assign(account=SHUFFLED))
+    (graph,) = load(edges, features=FRAME.iloc[SHUFFLED].assign(id=SHUFFLED))
+    assert np.array_equal(by_id(graph), X)
+
+
+def test_a_column_of_classes_among_the_features_is_the_classes(edges):
+    (graph,) = load(edges, features=FRAME.assign(id=range(4), label=[0, 1, 1, 0]))
+    assert np.array_equal(graph.node_features, X) and graph.node_y.tolist() == [0, 1, 1, 0]
+
+
+def test_a_mere_column_of_classes_goes_with_the_features(tmp_path, edges):
+    np.save(tmp_path / "features.npy", X)
+    write(tmp_path / "labels.txt", "1\n0\n0\n1\n")
+    assert load(tmp_path)[0].node_y.tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("names", [("knowledge", "classroom"), ("links_2020", "class_a")])
+def test_folders_of_graphs_stay_so(tmp_path, names):
+    for name in names:
+        write(tmp_path / f"{name}.csv", "source,target\n0,1\n1,2\n2,3\n")
+    assert len(load(tmp_path)) == 2
+
+
+def test_lists_of_neighbours_show_the_edges():
+    source = nx.path_graph(9)
+    source.add_node(9)
+    (graph,) = load(nx.to_numpy_array(source), features=nx.to_dict_of_lists(source))
+    with pytest.warns(GraphCertWarning, match="computed from the clean edges"):
+        assert graph.node_features.shape == (10, 9) and examined([graph])[0].anchored

@@ -13,7 +13,7 @@ from graphcert._graphs.derived import transforms
 from graphcert._graphs.derived.comparison import stored_statistic
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived
 from graphcert._graphs.edges import as_arcs
-from graphcert._graphs.nodes import Features, is_one_hot, is_sparse
+from graphcert._graphs.nodes import Features, is_one_hot, is_sparse, widened
 from graphcert._types import Array
 
 if TYPE_CHECKING:
@@ -112,8 +112,10 @@ def _with_adjacency_marked(graphs: Sequence[Graph], mark: Derived) -> list[Graph
 
 
 def _node_data(graph: Graph) -> Iterator[tuple[str, Array]]:
-    if graph.node_features is not None:
-        yield "x", graph.node_features
+    if (x := graph.node_features) is not None:
+        if graph._origin.open_ended and is_sparse(x) and x.shape[1] < graph.num_nodes:
+            x = widened(x, graph.num_nodes)  # Lists of neighbours may not name the last nodes.
+        yield "x", x
     yield from graph.node_attrs.items()
 
 

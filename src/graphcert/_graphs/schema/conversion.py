@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.nodes import as_csr, dense, frozen, is_one_hot, is_sparse
+from graphcert._graphs.nodes import as_csr, dense, frozen, is_one_hot, is_sparse, widened
 from graphcert._graphs.schema import fields
 from graphcert._graphs.schema.fields import EDGE_FEATURES, FEATURES, LABELS, ONE_HOT, Type
 from graphcert._graphs.schema.schema import Schema
@@ -110,8 +110,8 @@ class _Converter:
         if (x := arrays.get(FEATURES)) is None:
             return names
         if names and wanted and names != wanted and not is_sparse(x):
-            place = {name.casefold(): i for i, name in enumerate(names)}
-            order = [place.get(name.casefold(), -1) for name in wanted]
+            place = {name: i for i, name in enumerate(fields.folded_names(names))}
+            order = [place.get(name, -1) for name in fields.folded_names(wanted)]
             if sorted(order) == list(range(x.shape[1])):
                 arrays[FEATURES], names = frozen(x[:, order]), wanted
         widths = {each.shape for each in self._schema.types_of(FEATURES) if each.dtype}
@@ -121,9 +121,7 @@ class _Converter:
             and len(widths) == 1
             and x.shape[1:] < min(widths)
         ):
-            arrays[FEATURES] = as_csr(
-                type(x)((x.data, x.indices, x.indptr), (x.shape[0], *min(widths)))
-            )
+            arrays[FEATURES] = widened(x, *min(widths))
         return names
 
     def _recode_nodes(self, graph: Graph, arrays: dict[str, Any]) -> bool:

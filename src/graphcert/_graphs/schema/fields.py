@@ -58,6 +58,12 @@ def answering_to(key: str, field: str) -> bool:
     return field in own or field.casefold() == attribute(key).casefold()
 
 
+def folded_names(names: Collection[str]) -> list[str]:
+    """Headings without letter case, unless that tells two of them apart."""
+    folded = [name.casefold() for name in names]
+    return folded if len(set(folded)) == len(folded) else list(names)
+
+
 def in_words(field: str) -> str:
     if field.startswith(ATTRS):
         return f"the node attribute {field.removeprefix(ATTRS)!r}"

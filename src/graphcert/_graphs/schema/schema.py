@@ -110,10 +110,11 @@ class Schema:
                     )
 
     def _check_feature_names(self, names: Sequence[str], where: str) -> None:
-        own, known = (list(map(str.casefold, each)) for each in (names, self.feature_names or ()))
+        trained = self.feature_names or ()
+        own, known = fields.folded_names(names), fields.folded_names(trained)
         if own != known:
-            lacking = [name for name in self.feature_names or () if name.casefold() not in own]
-            spare = [name for name in names if name.casefold() not in known]
+            lacking = [name for name, key in zip(trained, known, strict=True) if key not in own]
+            spare = [name for name, key in zip(names, own, strict=True) if key not in known]
             parts = {"lack": lacking, "also have": spare}
             cause = " and ".join(f"{verb} {some(each)}" for verb, each in parts.items() if each)
             raise GraphCertError(

@@ -89,6 +89,8 @@ def _describe(draft: Draft, file: File) -> None:
     ids, labels, owners, columns, weights = [], [], [], [], []
     for row, (number, line) in enumerate(rows):
         paper, *cells = re.findall(r'[^\s;"]+', line if "\t" in line else line.replace(",", " "))
+        if not cells:
+            raise refusal(file.where, number, f"{quoted(line)} has no fields. Give it a label=.")
         ids.append(key(paper))
         labels.append("")
         for cell in cells:

@@ -11,14 +11,14 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import known
 from graphcert._graphs.nodes import is_sparse
 from graphcert._readers.drafts import Draft
-from graphcert._readers.features.lists import are_lists, read_lists
+from graphcert._readers.features.lists import are_lists, is_list, read_lists
 from graphcert._readers.features.rows import FeatureRows, narrowed
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import is_entry, is_missing, is_numeral
 from graphcert._wording import option, quoted, some
 
-_USUAL_NAME = re.compile(r"(node)?(feat|attr|embed|vector|words).*|x|bow")
+_USUAL_NAME = re.compile(r"(node)?(feat|embed|vector|words).*|x|bow")
 
 
 def chosen_columns(table: Table, free: Sequence[int], reserved: Collection[int]) -> list[int]:
@@ -55,7 +55,7 @@ def _is_text(table: Table, column: int) -> bool:
     """One stray word among numbers is to be refused, and must not cost the column."""
     given = [cell for cell in table.cells(column) if cell]
     sample = [cell for cell in given[:: len(given) // 200 + 1] if not is_missing(cell)]
-    numbers = sum(is_entry(cell) or is_numeral(cell, table.decimal) for cell in sample)
+    numbers = sum(is_entry(cell) or is_numeral(cell, table.decimal or ".") for cell in sample)
     return 2 * numbers < len(sample) and not are_lists(sample, table.decimal)
 
 
@@ -76,27 +76,28 @@ def _column_of_lists(table: Table, free: Sequence[int]) -> list[int]:
 def features_in(table: Table, columns: Sequence[int]) -> FeatureRows:
     from scipy.sparse import csr_array, hstack
 
-    reading, parts, plain = table.reading, [], True
+    parts, names = [], list[str]()
     for column in columns:
-        cells = table.cells(column)
-        if _holds_lists(table, cells, alone=len(columns) == 1):
-            parts.append(read_lists(cells, table.decimal, table.error, reading))
-            plain = False
-        else:
+        cells, name = table.cells(column), table.name(column)
+        if not _holds_lists(table, cells, alone=len(columns) == 1):
             parts.append(FeatureRows(_numbers(table, column)))
-    if plain:
-        names = tuple(map(table.name, columns)) if table.names else None
-        return FeatureRows(np.hstack([part.values for part in parts]), names)
-    if len(parts) == 1:
-        return parts[0]
+            names.append(name)
+            continue
+        parts.append(part := read_lists(cells, table.decimal, table.error, table.reading))
+        if len(columns) == 1:
+            return part
+        names += (
+            [name] if part.open_ended else [f"{name}[{i}]" for i in range(part.values.shape[1])]
+        )
+    headings = tuple(names) if table.names else None
     if any(part.open_ended for part in parts[:-1]):
         raise GraphCertError(
             f"In {table.where}, a list of indices does not show where the next column's features "
             f"start. Name it last in {option('features')}, and no other such list."
         )
     if not is_sparse(parts[-1].values):
-        return FeatureRows(np.hstack([part.values for part in parts]))
-    return FeatureRows(hstack([csr_array(p.values) for p in parts], "csr"), open_ended=True)
+        return FeatureRows(np.hstack([part.values for part in parts]), headings)
+    return FeatureRows(hstack([csr_array(p.values) for p in parts], "csr"), headings, True)
 
 
 def _holds_lists(table: Table, cells: list[str], *, alone: bool) -> bool:
@@ -105,10 +106,11 @@ def _holds_lists(table: Table, cells: list[str], *, alone: bool) -> bool:
     if are_lists(cells[:: len(cells) // 200 + 1], table.decimal):
         return True
     pair = next((i for i, cell in enumerate(cells) if "," in cell), None) if alone else None
-    if pair is not None and table.decimal is None and is_entry(cells[pair]):
+    if pair is not None and table.decimal is None and is_list(cells[pair]):
+        mark = "." if is_numeral(cells[pair], ".") and not is_entry(cells[pair]) else ","
         raise table.error(
             pair,
-            f"{quoted(cells[pair])} may be one number or two. Give {option('decimal', ',')}, or "
+            f"{quoted(cells[pair])} may be one number or several. Give {option('decimal', mark)}, "
             f"{option('lists', 'values')} or {option('lists', 'indices')}.",
         )
     return False

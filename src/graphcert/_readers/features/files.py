@@ -3,25 +3,22 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import column, key
 from graphcert._graphs.nodes import is_sparse
-from graphcert._readers.features.columns import chosen_columns, features_in
-from graphcert._readers.features.lists import is_list, read_lists
+from graphcert._readers.features.lists import read_lists
 from graphcert._readers.features.rows import FeatureRows
+from graphcert._readers.features.tables import read_table
 from graphcert._readers.files import File
 from graphcert._readers.formats import as_table
 from graphcert._readers.matrices import matlab, matrix_market, networks, numpy_files
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import as_file
-from graphcert._readers.side_tables.nodes import ID_NAMES, describing_columns
-from graphcert._readers.tables.table import TOP, Table, folded
-from graphcert._readers.tables.values import is_entry, is_number
-from graphcert._wording import option, quoted, refusal, some
+from graphcert._readers.side_tables.nodes import is_id_heading
+from graphcert._wording import option, quoted, refusal
 
 
 def read_features(reading: Reading) -> tuple[FeatureRows, str] | None:
@@ -29,9 +26,11 @@ def read_features(reading: Reading) -> tuple[FeatureRows, str] | None:
     source, where = reading.features, option("features")
     if isinstance(source, str) and not is_path(source):
         source = reading.features = (source,)
-    if source is None or isinstance(source, tuple):
+    if source is None or isinstance(source, tuple) or "features" in reading.used:
         return None
     rows: FeatureRows | None
+    if hasattr(source, "to_csv"):
+        source = _headed_frame(source)
     if (file := as_file(source, "features", reading)) is not None:
         rows, where = _read(file), file.where
     elif isinstance(source, Mapping):
@@ -51,6 +50,16 @@ def is_path(text: str) -> bool:
     return bool({".", "/"} & set(text)) and os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
 
 
+def _headed_frame(frame: Any) -> Any:
+    """With words for headings. An index that does not merely count the rows holds the ids."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    frame = frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
+    counts = frame.index.name is None and list(frame.index) == list(range(len(frame)))
+    if counts or frame.index.name is not None or any(map(is_id_heading, frame.columns)):
+        return frame
+    return frame.rename_axis("id")
+
+
 def _read(file: File) -> FeatureRows | None:
     where, reading = file.where, file.reading
     if file.suffix == ".npy":
@@ -59,14 +68,14 @@ def _read(file: File) -> FeatureRows | None:
         arrays = (numpy_files if file.suffix == ".npz" else matlab).read_arrays(file)
         values, ids = networks.features_among(arrays, where, reading)
         return FeatureRows(values, ids=None if ids is None else list(map(key, ids)))
-    text = (table := as_table(file, "features")).text()
+    text = (file := as_table(file, "features")).text()
     if file.suffix in (".mtx", ".mm"):
         return FeatureRows(matrix_market.read_matrix(text, where, reading)[0])
     if file.suffix == ".json":
         lists = _lists_in_json(text, where)
         del text
         return _by_id(lists, where, reading)
-    return _from_table(Table.parse(text, table.where, reading, None), file)
+    return read_table(text, file)
 
 
 def _lists_in_json(text: str, where: str) -> dict[str, Any]:
@@ -110,80 +119,3 @@ def _by_id(lists: dict[str, Any], where: str, reading: Reading) -> FeatureRows:
         raise GraphCertError(f"{where} is empty. Give a list for each node.")
     cells = ["" if value is None else str(value) for value in lists.values()]
     return read_lists(cells, ".", error_at, reading)._replace(ids=ids)
-
-
-def _from_table(table: Table, file: File) -> FeatureRows | None:
-    reading = table.reading
-    table.refuse_empty()
-    table = _headed(table)
-    table.refuse_empty()
-    others = describing_columns(table)
-    if others and reading.nodes is None:  # It is a node table, with classes or splits.
-        reading.nodes, reading.features = file, ("*",)
-        return None
-    ids = _id_column(table)
-    free = [c for c in range(table.has_row_numbers, table.width) if c != ids and c not in others]
-    if table.names:
-        every = replace(table, reading=replace(reading, features=("*",), notes={}))
-        numeric = chosen_columns(every, free, ())
-        if left := [table.name(c) for c in sorted({*others, *free} - set(numeric))]:
-            reading.warn(
-                f"Left {some(left)} of {table.where} out of the features, as text, classes or "
-                f"splits. {option('nodes')} reads such columns."
-            )
-        free = numeric
-    if not free:
-        raise refusal(
-            table.where, None, "it has no column of features. Check that it is the right file."
-        )
-    found = features_in(table, free)
-    return found._replace(ids=None if ids is None else list(map(key, table.filled(ids))))
-
-
-def _headed(table: Table) -> Table:
-    """Without its title, and with its header if it has one."""
-    top = table.rows[:TOP]
-    first = next((i for i, row in enumerate(top) if _is_data(row, table)), None)
-    if first is None:
-        raise table.error(0, f"no row has numbers. Check the file, or give {option('decimal')}.")
-    row, body = top[first], top[first + 1 :]
-    counting = any(
-        list(row[skip:]) == [str(start + i) for i in range(len(row) - skip)]
-        for skip, start in ((0, 0), (not is_number(row[0]), 0), (not is_number(row[0]), 1))
-    )
-    unlike = not is_number(row[0]) and bool(body) and all(is_number(each[0]) for each in body)
-    if folded(row[0]) in ID_NAMES or (counting and (unlike or not row[0])):
-        return table.headed(first)
-    has_header = first > 0 and len(top[first - 1]) >= max(table.usual_width - 1, min(len(row), 2))
-    if has_header:
-        return table.headed(first - 1)
-    if counting and row[0] == "0" and len(row) > 1:  # As pandas heads the columns of an array.
-        if len(row) > 3 and not (body and body[0][0] == "1" and body[-1][0] == str(len(body))):
-            return table.headed(first)
-        raise table.error(
-            first,
-            f"{quoted(' '.join(row))} may be a header or a node. Head the columns with words.",
-        )
-    named = len(table.comment) == len(row) > 1 and folded(table.comment[0]) in ID_NAMES
-    return table.headed(-1) if named and not first else table.below(first)
-
-
-def _is_data(row: tuple[str, ...], table: Table) -> bool:
-    """A title may hold a year, but it is no full row."""
-    numbers = sum(is_entry(cell) or (is_list(cell) and cell != "e") for cell in row)
-    full = len(row) == table.usual_width and not any(cell.isalpha() for cell in row[1:])
-    return numbers >= max(1, len(row) - 1) or (numbers > 0 and full) or 2 * numbers > len(row)
-
-
-def _id_column(table: Table) -> int | None:
-    """By its name, or else the first if it is like ids. The edges have no say in it."""
-    named = table.find("node", ID_NAMES) if table.names else None
-    if named is not None or table.width < 2:
-        return named
-    if table.has_row_numbers or (table.names and folded(table.name(0)).endswith("id")):
-        return 0
-    cells = list(map(key, table.cells(0)))
-    distinct = set(cells)
-    fractions = any(is_number(cell) and not cell.lstrip("-").isdecimal() for cell in distinct)
-    flags = len(cells) > 2 and distinct <= {"0", "1", ""}
-    return None if fractions or flags or 2 * len(distinct) <= len(cells) else 0

@@ -14,6 +14,8 @@ from graphcert._types import Array
 from graphcert._wording import option, quoted
 
 _LIST = re.compile(r"[\[({]\s*[\])}]|[\[({]?\s*(?=\S)([-+.,;|\s\de]|nan?|null|true|false)+[\])}]?")
+# As accountants write a negative one, or with marks between its thousands.
+_ONE_NUMBER = re.compile(r"\([\d.]+\)|-?[1-9]\d{0,2}([ ,]\d{3})+([.,]\d+)?")
 _BRACKETS = "[](){}"
 # Only spaces stand between two numbers, so that a comma would mark decimals.
 _SPACED = re.compile(r"\d\s+[-+.\d]")
@@ -27,11 +29,11 @@ def is_list(cell: str) -> bool:
 
 
 def are_lists(cells: Sequence[str], decimal: str | None) -> bool:
-    """By the first cells that are more than one number."""
-    longer = (cell for cell in cells if not is_missing(cell) and not is_numeral(cell, decimal))
-    first = [cell for cell, _ in zip(longer, range(_SAMPLE), strict=False)]
-    several = [cell for cell in first if is_list(cell) and re.search(r"[\[({,;|\s]", cell)]
-    return 2 * len(several) > len(first)
+    """A few odd cells among numbers are slips, and make no lists of the others."""
+    given = [cell for cell in cells if not is_missing(cell) and not _ONE_NUMBER.fullmatch(cell)]
+    longer = [cell for cell in given if not is_numeral(cell, decimal)]
+    several = [cell for cell in longer if is_list(cell) and re.search(r"[\[({,;|\s]", cell)]
+    return 2 * len(several) > len(longer) and 4 * len(several) >= len(given)
 
 
 def read_lists(
@@ -83,7 +85,7 @@ def _mark(cells: Sequence[str], decimal: str | None, error_at: ErrorAt) -> str:
 
 def _parsed(cells: Sequence[str], mark: str) -> tuple[Array, Array] | None:
     """All the numbers, and how many each cell has. None if one is no list of finite numbers."""
-    bare = (cell.strip(_BRACKETS).strip() for cell in cells)
+    bare = (cell.removesuffix(",)").strip(_BRACKETS).strip() for cell in cells)
     # Infinity ends each row, so that compiled code parses them all at once.
     text = "".join(f"{'' if is_missing(cell) else cell} inf " for cell in bare).lower()
     if mark != " " and re.search(rf"[{mark}]\s*([{mark}]|inf)|(^|inf)\s*[{mark}]", text):

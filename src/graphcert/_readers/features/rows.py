@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Features
 from graphcert._readers.drafts import Draft
 from graphcert._readers.reading import Reading
@@ -18,6 +19,10 @@ class FeatureRows(NamedTuple):
     open_ended: bool = False
     # The node of each row, as tables are joined on it.
     ids: list[str] | None = None
+    # The column that was taken for those, if its heading does not say so.
+    guessed: str | None = None
+    # Without ids, an empty row may be a node. This stands unless something else counts the nodes.
+    doubt: GraphCertError | None = None
 
     def give(self, draft: Draft, rows: Any, reading: Reading) -> None:
         if draft.node_features is not None:

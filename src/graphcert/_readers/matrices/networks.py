@@ -21,6 +21,7 @@ from graphcert._readers.matrices.arrays import (
 )
 from graphcert._readers.node_classes import numbered_classes, written_classes
 from graphcert._readers.reading import Reading
+from graphcert._readers.splits import SPLITS
 from graphcert._readers.tables.table import folded
 from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
@@ -66,9 +67,7 @@ def edges_name(arrays: Arrays, where: str, reading: Reading, least: int = 0) -> 
     listed = [name for name in _named(opened, "edges") if _lists_edges(opened[name])]
     if "matrix" in reading.columns:
         found = matrix_names(opened, where, reading)
-        listed = [
-            name for name in found if _lists_edges(opened[name]) and max(opened[name].shape) > 2
-        ]
+        listed = [name for name in found if _holds_edges(name, opened[name])]
     else:
         data = _named(arrays, *_ON_NODES, "edges", "edge features")
         square = {k: a for k, a in opened.items() if k not in data and a.ndim == 2 and is_square(a)}
@@ -81,18 +80,36 @@ def edges_name(arrays: Arrays, where: str, reading: Reading, least: int = 0) -> 
             )
     if len(listed) > 1:
         raise _several(where, "edges", listed, option("columns", {"matrix": "NAME"}))
+    sizes = {opened[name].shape[0] for name in found}
+    rows = {
+        opened[name].shape[0] for name in _named(opened, "features", "classes") if opened[name].ndim
+    }
+    if not listed and len(found) > 1 and len(sizes) == 1 and sizes & rows - {len(found)}:
+        raise _several(where, "edges", found, option("columns", {"matrix": "NAME"}))
     if listed or len(found) != 1 or opened[found[0]].ndim != 2 or reading.format == "triangles":
         return next(iter(listed), None)
     if any(array.ndim == 3 and is_square(array) for array in opened.values()):
         return None
     count, asked = opened[found[0]].shape[0], reading.node_y is not None and reading.nodes is None
-    sizes = [arrays[name] for name in _named(arrays, *_ON_NODES) if name != found[0]]
-    on_nodes = any(each is None or max(each.shape, default=0) > 1 for each in sizes)
+    beside = [arrays[name] for name in _named(arrays, *_ON_NODES) if name != found[0]]
+    on_nodes = any(each is None or max(each.shape, default=0) > 1 for each in beside)
+    asked = asked or any(
+        name in (reading.features, *reading.feature_names)
+        for name in arrays
+        if isinstance(reading.features, str | tuple)
+    )
     return found[0] if count > 1 and (on_nodes or asked or len(opened) < len(arrays)) else None
 
 
 def _lists_edges(array: Any) -> bool:
-    return not is_sparse(array) and array.ndim == 2 and 2 in array.shape
+    return (
+        not is_sparse(array) and array.ndim == 2 and 2 in array.shape and array.dtype.kind in "biuf"
+    )
+
+
+def _holds_edges(name: str, array: Any) -> bool:
+    """Only its name tells two edges from the matrix of two nodes."""
+    return _lists_edges(array) and (array.shape != (2, 2) or bool(_named({name: None}, "edges")))
 
 
 def _several(where: str, what: str, names: list[str], how: str) -> GraphCertError:
@@ -104,9 +121,9 @@ def read_network(
 ) -> Draft:
     """`from_one`: the numbers of its nodes may start at 1, as MATLAB's do."""
     edges, source = arrays.pop(name), _Source(arrays, where, reading, from_one)
-    features = source.take("features") if reading.features is None else None
+    features = source.take_features()
     classes = source.take_classes()
-    if _lists_edges(edges) and (max(edges.shape) > 2 or _named({name: None}, "edges")):
+    if _holds_edges(name, edges):
         draft = source.from_edges(edges, name, features, classes)
     elif is_sparse(edges):
         draft = from_sparse(edges, where, reading)
@@ -120,7 +137,7 @@ def read_network(
         what = f"{where}: {classes[0]}"
         draft.node_y = _classes(_with_rows(classes[1], count, what), what, reading)
     if not draft.from_edge_list:
-        draft.node_ids = source.take_ids(count)
+        draft.node_ids = source.ids = source.ids or source.take_ids(count)
         draft.node_splits = source.take_splits(count)
     arrays.pop("type", None)  # The name of the class that saved the file.
     if pickled := [key for key, array in arrays.items() if array is None]:
@@ -170,6 +187,7 @@ class _Source:
 
     def __init__(self, arrays: Arrays, where: str, reading: Reading, from_one: bool) -> None:
         self.arrays, self.where, self.reading, self.from_one = arrays, where, reading, from_one
+        self.ids: list[Label] | None = None
 
     def take(self, role: str) -> tuple[str, Any] | None:
         names = _named(self.arrays, role)
@@ -190,6 +208,16 @@ class _Source:
             )
             return None
         return names[0], values
+
+    def take_features(self) -> tuple[str, Any] | None:
+        reading, names = self.reading, self.reading.feature_names
+        name = (
+            reading.features if isinstance(reading.features, str) else len(names) == 1 and names[0]
+        )
+        if name and self.arrays.get(name) is not None:
+            reading.used.add("features")
+            return name, self.arrays.pop(name)
+        return self.take("features") if reading.features is None else None
 
     def take_classes(self) -> tuple[str, Any] | None:
         reading, arrays = self.reading, self.arrays
@@ -222,6 +250,11 @@ class _Source:
     def from_edges(self, edges: Array, name: str, *data: tuple[str, Any] | None) -> Draft:
         """PyG's `edge_index` lists both directions, so it is read like a matrix."""
         where, reading, as_pyg = self.where, self.reading, "index" in folded(name)
+        if edges.shape == (2, 2) and not as_pyg and edges[0, 1] != edges[1, 0]:
+            raise GraphCertError(
+                f"{where}: the two edges in {name} may be its rows or its columns. Save them as "
+                f"the columns of edge_index, and give {option('directed', False)} if need be."
+            )
         edges = edges.T if edges.shape[1] != 2 or (as_pyg and len(edges) == 2) else edges
         check_limit("edges", len(edges), where)
         edges, count = self._numbers(edges, name), self._count(*data)
@@ -233,6 +266,7 @@ class _Source:
             draft.mark(Derived.NODES)
         else:
             check_limit("nodes in one graph", count, where)
+            self.ids = self.take_ids(count)
             draft = Draft(count, self._positions([edges], count, name, as_pyg)[0])
         weights, features = (
             self._on_edges("weights", len(edges)),
@@ -269,6 +303,15 @@ class _Source:
 
     def _positions(self, parts: list[Array], count: int, name: str, from_zero: bool) -> list[Array]:
         """Where the nodes may count from 1, the node 0 or the last one must settle it."""
+        place = {} if from_zero else {node: i for i, node in enumerate(self.ids or ())}
+        if place and all(place.keys() >= set(np.unique(part).tolist()) for part in parts):
+            by_id = [np.vectorize(place.get, [np.int64])(part) for part in parts]
+            if all(map(np.array_equal, parts, by_id)) or any((p >= count).any() for p in parts):
+                return by_id
+            raise GraphCertError(
+                f"{self.where}: {name} may hold the nodes' ids, or their positions. Save positions "
+                "from 0 as edge_index, and splits as masks."
+            )
         least = min(part.min(initial=count) for part in parts)
         most = max(part.max(initial=0) for part in parts)
         first = int(self.from_one and not from_zero and least > 0 and most > 0)
@@ -285,6 +328,12 @@ class _Source:
         masks: dict[str, Any] = {}
         listed: dict[str, Any] = {}
         for split in _SPLITS:
+            # Under a bare name, a matrix is more likely to hold edges.
+            bare = (
+                a for k, a in self.arrays.items() if folded(k) in SPLITS and split_named(k) == split
+            )
+            if any(a is not None and sum(n > 1 for n in a.shape) > 1 for a in bare):
+                continue
             if (found := self.take(split)) is None:
                 continue
             name, array = found[0], np.atleast_2d(dense(found[1]))

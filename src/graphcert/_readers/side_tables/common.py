@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -48,23 +49,28 @@ def side_table(
     file: File, role: str, usual: Collection[str], known: Callable[[str], bool], count: int | None
 ) -> Table:
     """`known` tells a graph's or node's name, and `count` is the rows needed to go by position."""
+    headed = partial(_with_header, role=role, usual=usual, known=known, count=count)
     file = as_table(file, role)
-    reading, text = file.reading, file.text()
-    # The user's separator is that of the graphs, and serves here only where the guess fails.
-    separator = reading.separator
+    return read_beside(file.text(), file, headed)
+
+
+def read_beside(text: str, file: File, headed: Callable[[Table], Table]) -> Table:
+    """The user's separator is that of the graphs, and serves here only where the guess fails."""
+
+    def read(separator: str | None) -> Table:
+        return Table.parse(text, file.where, file.reading, separator)
+
+    separator = file.reading.separator
     try:
-        table = Table.parse(text, file.where, reading, None)
+        table = read(None)
         if table.usual_width > 1 or not separator:
-            return _with_header(table, role, usual, known, count)
+            return headed(table)
     except GraphCertError:
-        if separator in (None, " "):  # Spaces would also cut the names in a faulty CSV file.
+        # Spaces would also cut the names in a faulty CSV file.
+        if separator in (None, " ") or (table := read(separator)).usual_width < 2:
             raise
-        table = Table.parse(text, file.where, reading, separator)
-        if table.usual_width < 2:
-            raise
-    else:
-        table = Table.parse(text, file.where, reading, separator)
-    return _with_header(table, role, usual, known, count)
+        return headed(table)
+    return headed(read(separator))
 
 
 def _with_header(

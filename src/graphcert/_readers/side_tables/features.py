@@ -11,7 +11,7 @@ from graphcert._readers.features.rows import FeatureRows
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import positions
 from graphcert._readers.side_tables.nodes import join_nodes, list_nodes
-from graphcert._readers.tables.values import identifiers
+from graphcert._readers.tables.values import identifiers, is_number
 from graphcert._wording import counted, option, quoted, some
 
 _ADD_IDS = "Save the features as a table whose first column is headed id."
@@ -29,9 +29,15 @@ def join_node_data(drafts: list[Draft], reading: Reading) -> None:
             f"table with a graph column as {option('nodes')}, and name its columns as features."
         )
     (draft,) = drafts
+    if rows.doubt and draft.from_edge_list and reading.nodes is None:
+        raise rows.doubt
     numbers = None if rows.ids else _numbers_of_rows(draft, rows.values.shape[0], where, reading)
     if reading.nodes is not None:
-        join_nodes(drafts, reading, rows.ids or numbers)
+        join_nodes(drafts, reading, None if rows.doubt else rows.ids or numbers)
+    if numbers and reading.nodes is not None and draft.num_nodes != len(numbers):
+        raise rows.doubt or GraphCertError(
+            f"{where} has {len(numbers):,} rows for {draft.num_nodes:,} nodes. Give a row for each."
+        )
     if numbers and reading.nodes is not None and list(map(key, draft.node_ids)) != numbers:
         raise GraphCertError(
             f"The rows of {where} may go by the nodes' numbers, or by the node table's order, "
@@ -112,7 +118,12 @@ def _by_id(
             )
     if draft.node_ids is None:
         numbered = positions(list(row_of), draft.num_nodes) is not None
-        if not numbered and (len(row_of) != draft.num_nodes or ids[0].isdecimal()):
+        if rows.guessed and numbered and ids != sorted(ids, key=int):
+            raise GraphCertError(
+                f"In {where}, {rows.guessed} may be a feature, or the nodes' numbers. Head it id, "
+                "or put a column headed id before it."
+            )
+        if not numbered and (len(row_of) != draft.num_nodes or is_number(ids[0])):
             raise GraphCertError(
                 f"The ids in {where}, such as {some(ids, 3)}, do not number the graph's "
                 f"{draft.num_nodes:,} nodes. Give a first column id that counts them from 0 or 1."

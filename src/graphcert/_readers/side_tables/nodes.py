@@ -1,5 +1,6 @@
 """`nodes=`: a table of node data, for each graph or one for all."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ from graphcert._wording import option, quoted, some
 
 _ALSO_DATA = ("nodename", "name", "roi")
 ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
+# As pandas heads the numbers of its rows.
+ROW_NUMBERS = ("", "unnamed0", "index", "level0")
 # Not `y`, which may be a coordinate.
 _CLASS_NAMES = ("label", "labels", "class", "classlabel", "target")
 # Brain atlases have a column `network`, which is data.
@@ -52,7 +55,10 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
     usual = (*ID_NAMES, *_OWNER_NAMES, "label")
     if reading.node_y is not None and not str(reading.node_y).isdecimal():
         usual = (*usual, folded(reading.node_y))
-    table = side_table(file, "nodes", usual, lambda cell: key(cell) in known, drafts[0].num_nodes)
+    count = len(featured) if featured else drafts[0].num_nodes
+    table = side_table(file, "nodes", usual, lambda cell: key(cell) in known, count)
+    if featured and table.width == 1 and reading.nodes_hold_classes:
+        table = _with_ids(table, featured)
     # Any other header was told from the data by the nodes that have edges.
     headed = not {*usual, *map(folded, reading.columns.values())}.isdisjoint(
         map(folded, table.names)
@@ -73,11 +79,13 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         reading.node_y = _attribute(table, classes)
         data[reading.node_y] = column(booleans(labels_in(table, classes)))
         table = _without(table, classes)
-    owner = table.find("graph", _OWNER_NAMES)
+    chosen_ids = folded(reading.columns.get("node", ""))
+    owner = table.find("graph", [name for name in _OWNER_NAMES if name != chosen_ids])
     ids = _id_column(table, owner, known)
     also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
     free = [c for c in range(table.has_row_numbers, table.width) if c not in (owner, ids, classes)]
-    reserved = [c for c in free if folded(table.name(c)) == "label"] + split_columns(table)
+    reserved = [c for c in free if c < 2 and folded(table.name(c)) in ROW_NUMBERS]
+    reserved += [*class_columns(table), *split_columns(table)]
     chosen = chosen_columns(table, free, reserved)
     features = features_in(table, chosen) if chosen else None
     for c in table.other_columns(owner, None if also_data else ids, *chosen):
@@ -107,10 +115,16 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         )
 
 
-def describing_columns(table: Table) -> list[int]:
-    """Those that hold classes or splits, and so are no features."""
+def is_id_heading(name: str) -> bool:
+    """Such as `node`, `user_id` and `txId`, but not `paid`."""
+    ending = re.search(r"([\W_]|^)(?i:id)$|[a-z]I[dD]$|(?i:(user|account|tx|paper)id)$", name)
+    return folded(name) in ID_NAMES or ending is not None
+
+
+def class_columns(table: Table) -> list[int]:
+    """Those whose headings say so, and which are therefore no features."""
     names = {*_CLASS_NAMES, folded(table.reading.node_y or "label")}
-    return [c for c, name in enumerate(table.names) if folded(name) in names] + split_columns(table)
+    return [c for c, name in enumerate(table.names) if folded(name) in names]
 
 
 def _usual_class_column(table: Table, known: set[str]) -> str | None:
@@ -123,6 +137,18 @@ def _usual_class_column(table: Table, known: set[str]) -> str | None:
         return None
     table.reading.note(f"Took the nodes' classes from {table.name(found[0])}.")
     return table.name(found[0])
+
+
+def _with_ids(table: Table, featured: list[str]) -> Table:
+    """A mere column of classes goes with the rows of the features."""
+    if len(table.rows) != len(featured):
+        raise GraphCertError(
+            f"{table.where} has {len(table.rows):,} classes for {len(featured):,} nodes. Put a "
+            "column headed id before them."
+        )
+    table.reading.note(f"The rows of {table.where} were matched with those of the features.")
+    rows = [(node, *row) for node, row in zip(featured, table.rows, strict=True)]
+    return replace(table, rows=[*rows], names=("id", *(table.names or ["label"])))
 
 
 def _with_unlabelled(table: Table, featured: list[str], known: set[str]) -> Table:
@@ -193,6 +219,17 @@ def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
             f"No column of {table.where} holds the nodes' ids, such as {some(sorted(known), 3)}. "
             f"Add one, or name it with {option('columns', {'node': 'NAME'})}."
         )
+    own = list(map(key, table.cells(best)))
+    for c in shared if best == 0 and table.has_row_numbers else ():
+        other = list(map(key, table.cells(c))) if shared[c] == shared[best] else own
+        if other != own and len(set(other)) == len(other):
+            if is_id_heading(table.name(c)):
+                return c
+            raise GraphCertError(
+                f"In {table.where}, the nodes' ids may be the numbers of the rows, or "
+                f"{table.name(c)}. Give {option('columns', {'node': table.name(c)})}, or "
+                f"{option('columns', {'node': 1})}."
+            )
     return best
 
 
