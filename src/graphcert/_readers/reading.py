@@ -100,6 +100,12 @@ class Reading:
     def feature_names(self) -> tuple[str, ...]:
         return self.features if isinstance(self.features, tuple) else ()
 
+    @property
+    def features_name(self) -> str | None:
+        """If `features=` is one name, which may be that of an array."""
+        names = (self.features,) if isinstance(self.features, str) else self.feature_names
+        return names[0] if len(names) == 1 else None
+
     def unknown_among(self, values: Iterable[Any]) -> set[Any]:
         """Those of some distinct classes that mean "no class"."""
         marks = _UNKNOWN if self.unknown is None else self.unknown

@@ -238,6 +238,7 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
         yield re.sub(r"___torch_mangle_\d+\.", "", getattr(layer, "code", ""))
         if not _AS_EARLIER.get():
             yield from script_constants(layer).values()
+            yield from _script_state(layer._c)
         return
     yield type(layer)
     for name, value in sorted((vars(layer) if _AS_EARLIER.get() else _lasting(layer)).items()):
@@ -246,6 +247,19 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
             if value and name.endswith(("forward_hooks", "forward_pre_hooks")):
                 yield name, list(value.values())
         elif name not in _NOT_SETTINGS:
+            yield name, value
+
+
+def _script_state(compiled: Any) -> Iterator[Any]:
+    """The other methods of a TorchScript layer, and the attributes that its code reads."""
+    import torch
+
+    for name in sorted(compiled._method_names()):
+        code, constants = compiled._get_method(name).code_with_constants
+        yield name, re.sub(r"___torch_mangle_\d+\.", "", code), list(constants.values())
+    listed = torch._C._jit_debug_module_iterators(compiled)  # type: ignore[attr-defined]
+    for name, value in listed["named_attributes"]:
+        if name not in _NOT_SETTINGS and not isinstance(value, torch._C.ScriptModule):
             yield name, value
 
 

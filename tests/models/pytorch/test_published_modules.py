@@ -278,3 +278,17 @@ def test_the_newer_switches_of_tf32_are_restored_too():
         assert switches() == ["tf32", *before[1:]]
     finally:
         matmul.fp32_precision = before[0]
+
+
+class Capped(torch.nn.Module):
+    def __init__(self, cap):
+        super().__init__()
+        self.cap = cap
+
+    def forward(self, x: torch.Tensor, edge_index: torch.Tensor):
+        return x.clamp(max=self.cap)
+
+
+def test_a_scripted_module_is_known_by_its_attributes():
+    first, same, other = (models.PyG(torch.jit.script(Capped(cap))) for cap in (3.0, 3.0, 9.0))
+    assert first.content_digest() == same.content_digest() != other.content_digest()

@@ -280,3 +280,35 @@ def test_lists_of_neighbours_show_the_edges():
     (graph,) = load(nx.to_numpy_array(source), features=nx.to_dict_of_lists(source))
     with pytest.warns(GraphCertWarning, match="computed from the clean edges"):
         assert graph.node_features.shape == (10, 9) and examined([graph])[0].anchored
+
+
+def test_ids_are_not_guessed_among_several(tmp_path, edges):
+    shuffled = FRAME.assign(account=range(4)).iloc[SHUFFLED].reset_index(drop=True)
+    for table in (shuffled.iloc[::-1], shuffled.rename_axis("row_id"), shuffled.assign(label=1)):
+        with pytest.raises(GraphCertError, match="account numbers the rows"):
+            load(edges, features=table)
+    (graph,) = load(edges, features=FRAME.assign(dept_id=7).iloc[SHUFFLED])
+    assert np.array_equal(by_id(graph)[:, :3], X)
+    with pytest.raises(GraphCertError, match="label beside the features, and no ids"):
+        load(edges, features=FRAME.assign(label=[0, 1, 1, 0]))
+
+
+@pytest.mark.parametrize("header", [["0"], ["1", "2", "3"], ["2020", "2021", "2022"]])
+def test_numbers_as_headings_are_no_node(tmp_path, edges, header):
+    table = pd.DataFrame(X[:, : len(header)], columns=header)
+    table.to_csv(tmp_path / "x.csv", index=False)
+    with pytest.raises(GraphCertError, match="may be a header or a node"):
+        load(edges, features=tmp_path / "x.csv")
+    table.iloc[::-1].to_parquet(tmp_path / "x.parquet")
+    assert np.array_equal(by_id(load(edges, features=tmp_path / "x.parquet")[0]), table)
+
+
+def test_parts_with_numbers_as_headings(tmp_path, edges):
+    for part in (0, 1):
+        rows = pd.DataFrame(X).rename_axis("id")[2 * part : 2 * part + 2]
+        write(tmp_path / f"x/{part}.part", rows.to_csv())
+        write(tmp_path / f"e/{part}.part", f"0,1\n{part + 2},{part + 3}\n")
+    assert np.array_equal(load(edges, features=tmp_path / "x")[0].node_features, X)
+    with pytest.raises(GraphCertError, match="may be a header"):
+        load(tmp_path / "e")
+    assert [load(tmp_path / "e", header=h)[0].num_edges for h in (True, False)] == [2, 3]

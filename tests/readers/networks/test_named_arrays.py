@@ -91,3 +91,12 @@ def test_skew_symmetric_files(tmp_path, form):
     matrix = np.array([[0, 2, -1], [-2, 0, 3], [1, -3, 0.0]])
     scipy.io.mmwrite(tmp_path / "m.mtx", form(matrix), symmetry="skew-symmetric")
     assert load(tmp_path / "m.mtx", threshold=0)[0].edges.tolist() == [[0, 1], [1, 2], [2, 0]]
+
+
+def test_ids_and_matlabs_positions_must_agree(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"edges": EDGES + 1, "node_ids": [5, 4, 3, 2, 1]})
+    with pytest.raises(GraphCertError, match="ids, or their positions"):
+        load(tmp_path / "g.mat")
+    for ids in (np.arange(5) + 1, np.arange(5) * 10 + 7):
+        scipy.io.savemat(tmp_path / "g.mat", {"edges": ids[EDGES], "node_ids": ids})
+        assert np.array_equal(load(tmp_path / "g.mat")[0].edges, EDGES)

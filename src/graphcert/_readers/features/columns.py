@@ -1,5 +1,6 @@
 """Features from the columns of a table, or from the attributes that a graph's file gave."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
@@ -170,6 +171,7 @@ def _as_cells(draft: Draft, names: Sequence[str]) -> list[tuple[str, ...]]:
 
 def _no_such_column(name: str, where: str, names: Sequence[str]) -> GraphCertError:
     others = choices(name, names) if names else f"Columns need a table, as {option('nodes')}."
+    others += f" For the folder, write {name}/." if os.path.isdir(name) else ""  # noqa: PTH112
     return GraphCertError(
         f"{option('features')} names {name!r}, which is no file, and no column of numbers in "
         f"{where}. {others}"

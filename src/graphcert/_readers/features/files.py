@@ -17,7 +17,6 @@ from graphcert._readers.formats import as_table
 from graphcert._readers.matrices import matlab, matrix_market, networks, numpy_files
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import as_file
-from graphcert._readers.side_tables.nodes import is_id_heading
 from graphcert._wording import option, quoted, refusal
 
 
@@ -51,13 +50,11 @@ def is_path(text: str) -> bool:
 
 
 def _headed_frame(frame: Any) -> Any:
-    """With words for headings. An index that does not merely count the rows holds the ids."""
+    """With words for headings. An index that does not merely count the rows is kept."""
     frame = frame.to_frame() if frame.ndim == 1 else frame
     frame = frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
     counts = frame.index.name is None and list(frame.index) == list(range(len(frame)))
-    if counts or frame.index.name is not None or any(map(is_id_heading, frame.columns)):
-        return frame
-    return frame.rename_axis("id")
+    return frame if counts else frame.set_axis(frame.index.astype(object))
 
 
 def _read(file: File) -> FeatureRows | None:
@@ -68,6 +65,7 @@ def _read(file: File) -> FeatureRows | None:
         arrays = (numpy_files if file.suffix == ".npz" else matlab).read_arrays(file)
         values, ids = networks.features_among(arrays, where, reading)
         return FeatureRows(values, ids=None if ids is None else list(map(key, ids)))
+    is_headed = file.suffix in (".parquet", ".pq")
     text = (file := as_table(file, "features")).text()
     if file.suffix in (".mtx", ".mm"):
         return FeatureRows(matrix_market.read_matrix(text, where, reading)[0])
@@ -75,7 +73,7 @@ def _read(file: File) -> FeatureRows | None:
         lists = _lists_in_json(text, where)
         del text
         return _by_id(lists, where, reading)
-    return read_table(text, file)
+    return read_table(text, file, is_headed=is_headed)
 
 
 def _lists_in_json(text: str, where: str) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """A table that holds nothing but features: its header and its ids, if it has any."""
 
 from dataclasses import replace
+from itertools import chain
+
+import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
@@ -9,18 +12,27 @@ from graphcert._readers.features.lists import is_list
 from graphcert._readers.features.rows import FeatureRows
 from graphcert._readers.files import File
 from graphcert._readers.side_tables.common import positions, read_beside
+from graphcert._readers.side_tables.node_columns import (
+    ID_NAMES,
+    ROW_NUMBERS,
+    class_columns,
+    is_id_heading,
+    numbers_the_rows,
+)
 from graphcert._readers.side_tables.node_splits import split_columns
-from graphcert._readers.side_tables.nodes import ID_NAMES, ROW_NUMBERS, class_columns, is_id_heading
 from graphcert._readers.tables.cells import TextRow, split_lines
 from graphcert._readers.tables.table import TOP, Table, folded
 from graphcert._readers.tables.values import is_entry, is_missing, is_number
 from graphcert._wording import option, quoted, refusal, some
 
+_PLAIN_IDS = ("id", "nodeid", "node")
 
-def read_table(text: str, file: File) -> FeatureRows | None:
+
+def read_table(text: str, file: File, *, is_headed: bool) -> FeatureRows | None:
     """None if it is a node table, with classes or splits. It is then read as one."""
     reading, where = file.reading, file.where
-    (table := read_beside(text, file, _headed)).refuse_empty()
+    table = read_beside(text, file, (lambda own: own.headed(0)) if is_headed else _headed)
+    table.refuse_empty()
     for row, cells in enumerate(table.rows if table.separator == " " else ()):
         if len(cells) != table.width:
             raise table.error(
@@ -29,13 +41,21 @@ def read_table(text: str, file: File) -> FeatureRows | None:
                 "gap; or put a comma after each id, and its list of indices in quotes.",
             )
     others = [*(classes := class_columns(table)), *split_columns(table)]
+    ids = _id_column(table)
+    ids = None if ids in others else ids
+    free = [c for c in range(table.width) if c != ids and c not in others]
+    free = [c for c in free if not numbers_the_rows(table, c)]
+    named = ids is not None and (not table.names or ids == table.find("node", _PLAIN_IDS))
+    if not named:
+        _refuse_other_ids(table, free)
     if others and reading.nodes is None:
+        if ids is None:
+            cause = f"it has {table.name(others[0])} beside the features, and no ids"
+            raise refusal(where, None, f"{cause}. Put a column headed id first.")
+        reading.columns = {**reading.columns, "node": table.names[ids] or ids + 1}
         reading.nodes, reading.features, reading.nodes_hold_classes = file, ("*",), bool(classes)
         return None
-    ids = _id_column(table)
-    free = [c for c in range(table.width) if c != ids and c not in others]
     if table.names:
-        free = [c for c in free if folded(table.names[c]) not in ROW_NUMBERS or c > 1]
         every = replace(table, reading=replace(reading, features=("*",), notes={}))
         numeric = chosen_columns(every, free, ())
         if left := [table.name(c) for c in sorted({*others, *free} - set(numeric))]:
@@ -46,13 +66,11 @@ def read_table(text: str, file: File) -> FeatureRows | None:
         free = numeric
     if not free:
         raise refusal(where, None, "it has no column of features. Check that it is the right file.")
-    if ids is None or (ids == 0 and table.has_row_numbers):
-        _refuse_other_ids(table, free)
     found = features_in(table, free)
     if ids is None:
         return found._replace(doubt=_empty_row(table, split_lines(text)))
     reading.note(f"Took {table.name(ids)} of {where} for the nodes' ids.")
-    sure = not table.names or ids == table.find("node") or is_id_heading(table.names[ids] or "id")
+    sure = named or is_id_heading(table.names[ids] or "id")
     return found._replace(ids=_ids(table, ids), guessed=None if sure else table.name(ids))
 
 
@@ -79,9 +97,11 @@ def _headed(table: Table) -> Table:
         return table.headed(first - 1)
     if unlike and row[0] and not is_missing(row[0]) and _are_like_ids([each[0] for each in body]):
         return table.headed(first)
-    if counting:
+    # Years, or the numbers of the columns.
+    whole = all(map(str.isdecimal, row)) and np.all(np.diff(np.array(row, float)) == 1)
+    if counting or (whole and any("." in cell for cell in chain(*body))):
         numbered = body and body[0][0] == "1" and body[-1][0] == str(len(body))
-        if len(row) > 3 + skip and not numbered:
+        if counting and len(row) > 3 + skip and not numbered:
             return table.headed(first)
         cause = f"{quoted(' '.join(row))} may be a header or a node"
         raise table.error(first, f"{cause}. Head the columns with words.")

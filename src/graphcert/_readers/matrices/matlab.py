@@ -22,6 +22,7 @@ from graphcert._readers.files import File, parsed_by_library
 from graphcert._readers.formats import FORMATS, BinaryFormat
 from graphcert._readers.graph_files.records import class_of, graph_data
 from graphcert._readers.limits import FILE_BYTES, LIMITS, check_limit
+from graphcert._readers.matrices.array_names import Arrays, edges_name
 from graphcert._readers.matrices.arrays import (
     from_array,
     from_entries,
@@ -31,7 +32,7 @@ from graphcert._readers.matrices.arrays import (
     plain_labels,
     unclear,
 )
-from graphcert._readers.matrices.networks import Arrays, edges_name, read_network
+from graphcert._readers.matrices.networks import read_network
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.table import folded
 from graphcert._types import Array

@@ -1,6 +1,5 @@
 """One graph among the named arrays of a .npz or .mat file, with the data of its nodes."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,18 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.nodes import as_csr, dense, is_sparse
 from graphcert._readers.drafts import Draft, strong_edges
 from graphcert._readers.limits import check_limit
+from graphcert._readers.matrices.array_names import (
+    SPLIT_ROLES,
+    Arrays,
+    holds_edges,
+    several,
+    split_named,
+    with_role,
+)
 from graphcert._readers.matrices.arrays import (
-    MATRIX_NAMES,
     from_array,
     from_sparse,
     give_classes,
-    is_square,
-    matrix_names,
     plain_labels,
 )
 from graphcert._readers.node_classes import numbered_classes, written_classes
@@ -27,94 +31,6 @@ from graphcert._readers.tables.values import identifiers
 from graphcert._types import Array, Label
 from graphcert._wording import option, some
 
-# None stands for a pickled array, which was not loaded.
-Arrays = dict[str, Any]
-
-# The usual names of each array, without case or punctuation.
-_NAMES = {
-    role: re.compile(pattern)
-    for role, pattern in {
-        "matrix": "|".join(MATRIX_NAMES),
-        "edges": r"edges?(index|list)?",
-        "weights": r"(edge)?weights?",
-        "edge features": r"edge(attrs?|feat(ure)?s?)",
-        "count": r"(num|n)nodes",
-        "ids": r"nodenames|(node)?ids",
-        "features": r"x|fts|(node)?(feat(ure)?|attr(ibute)?)s?(matrix)?",
-        "classes": r"(node)?(y|labels?|class(es)?|targets?)|gnd|groups?",
-        "train": r"(idx|mask)?train(ing)?(masks?|idx|index|indices|ids|nodes)?",
-        "valid": r"(idx|mask)?val(id|idation)?(masks?|idx|index|indices|ids|nodes)?",
-        "test": r"(idx|mask)?test(masks?|idx|index|indices|ids|nodes)?",
-    }.items()
-}
-_SPLITS = ("train", "valid", "test")
-_ON_NODES = ("features", "classes", "ids", *_SPLITS)
-
-
-def _named(arrays: Arrays, *roles: str) -> list[str]:
-    return [name for name in arrays if any(_NAMES[role].fullmatch(folded(name)) for role in roles)]
-
-
-def split_named(name: str) -> str | None:
-    """The split that a mask or a list of that name holds."""
-    return next((split for split in _SPLITS if _NAMES[split].fullmatch(folded(name))), None)
-
-
-def edges_name(arrays: Arrays, where: str, reading: Reading, least: int = 0) -> str | None:
-    """The array with the edges, if the file holds one graph with data on its nodes, or an array of
-    edges. Otherwise it may hold many matrices, of `least` nodes or more."""
-    opened = {name: array for name, array in arrays.items() if array is not None}
-    listed = [name for name in _named(opened, "edges") if _lists_edges(opened[name])]
-    if "matrix" in reading.columns:
-        found = matrix_names(opened, where, reading)
-        listed = [name for name in found if _holds_edges(name, opened[name])]
-    else:
-        data = _named(arrays, *_ON_NODES, "edges", "edge features")
-        square = {k: a for k, a in opened.items() if k not in data and a.ndim == 2 and is_square(a)}
-        square = {name: a for name, a in square.items() if a.shape[0] >= least}
-        found = matrix_names(square, where, reading) if square else []
-        if listed and _named(dict.fromkeys(found), "matrix"):
-            raise GraphCertError(
-                f"{where} has edges in both {found[0]} and {listed[0]}. Choose with "
-                f"{option('columns', {'matrix': 'NAME'})}."
-            )
-    if len(listed) > 1:
-        raise _several(where, "edges", listed, option("columns", {"matrix": "NAME"}))
-    sizes = {opened[name].shape[0] for name in found}
-    rows = {
-        opened[name].shape[0] for name in _named(opened, "features", "classes") if opened[name].ndim
-    }
-    if not listed and len(found) > 1 and len(sizes) == 1 and sizes & rows - {len(found)}:
-        raise _several(where, "edges", found, option("columns", {"matrix": "NAME"}))
-    if listed or len(found) != 1 or opened[found[0]].ndim != 2 or reading.format == "triangles":
-        return next(iter(listed), None)
-    if any(array.ndim == 3 and is_square(array) for array in opened.values()):
-        return None
-    count, asked = opened[found[0]].shape[0], reading.node_y is not None and reading.nodes is None
-    beside = [arrays[name] for name in _named(arrays, *_ON_NODES) if name != found[0]]
-    on_nodes = any(each is None or max(each.shape, default=0) > 1 for each in beside)
-    asked = asked or any(
-        name in (reading.features, *reading.feature_names)
-        for name in arrays
-        if isinstance(reading.features, str | tuple)
-    )
-    return found[0] if count > 1 and (on_nodes or asked or len(opened) < len(arrays)) else None
-
-
-def _lists_edges(array: Any) -> bool:
-    return (
-        not is_sparse(array) and array.ndim == 2 and 2 in array.shape and array.dtype.kind in "biuf"
-    )
-
-
-def _holds_edges(name: str, array: Any) -> bool:
-    """Only its name tells two edges from the matrix of two nodes."""
-    return _lists_edges(array) and (array.shape != (2, 2) or bool(_named({name: None}, "edges")))
-
-
-def _several(where: str, what: str, names: list[str], how: str) -> GraphCertError:
-    return GraphCertError(f"{where} has {what} in each of {some(names)}. Choose with {how}.")
-
 
 def read_network(
     arrays: Arrays, name: str, where: str, reading: Reading, *, from_one: bool = False
@@ -123,7 +39,7 @@ def read_network(
     edges, source = arrays.pop(name), _Source(arrays, where, reading, from_one)
     features = source.take_features()
     classes = source.take_classes()
-    if _holds_edges(name, edges):
+    if holds_edges(name, edges):
         draft = source.from_edges(edges, name, features, classes)
     elif is_sparse(edges):
         draft = from_sparse(edges, where, reading)
@@ -160,7 +76,7 @@ def features_among(arrays: Arrays, where: str, reading: Reading) -> tuple[Any, l
     """From a file that holds features alone; with the ids of their nodes, if it has any."""
     source = _Source(arrays, where, reading, from_one=False)
     tables = [name for name, array in arrays.items() if array is not None and array.ndim == 2]
-    tables = [name for name in tables if name not in _named(arrays, "ids")]
+    tables = [name for name in tables if name not in with_role(arrays, "ids")]
     if not (found := source.take("features")) and len(tables) != 1:
         raise GraphCertError(
             f"{where} must hold one matrix of features; it has {some(tables) or 'none'}. Name it x."
@@ -190,14 +106,14 @@ class _Source:
         self.ids: list[Label] | None = None
 
     def take(self, role: str) -> tuple[str, Any] | None:
-        names = _named(self.arrays, role)
+        names = with_role(self.arrays, role)
         if role == "classes":  # A single one is the graph's.
             names = [
                 k for k in names if self.arrays[k] is None or np.prod(self.arrays[k].shape) > 1
             ]
         if len(names) > 1:
             if role == "classes":
-                raise _several(self.where, role, names, option("node_y"))
+                raise several(self.where, role, names, option("node_y"))
             raise GraphCertError(f"{self.where} has {some(names)} for one thing. Keep one.")
         if not names:
             return None
@@ -210,10 +126,7 @@ class _Source:
         return names[0], values
 
     def take_features(self) -> tuple[str, Any] | None:
-        reading, names = self.reading, self.reading.feature_names
-        name = (
-            reading.features if isinstance(reading.features, str) else len(names) == 1 and names[0]
-        )
+        reading, name = self.reading, self.reading.features_name
         if name and self.arrays.get(name) is not None:
             reading.used.add("features")
             return name, self.arrays.pop(name)
@@ -224,7 +137,7 @@ class _Source:
         if reading.node_y is None or reading.nodes is not None:
             return self.take("classes")
         fitting = [name for name, array in arrays.items() if array is not None and array.ndim]
-        fitting = [name for name in fitting if name not in _named(arrays, "ids", *_SPLITS)]
+        fitting = [name for name in fitting if name not in with_role(arrays, "ids", *SPLIT_ROLES)]
         for spell in (str, folded):
             for name in (name for name in fitting if spell(name) == spell(reading.node_y)):
                 reading.used.add("node_y")
@@ -235,7 +148,7 @@ class _Source:
         )
 
     def take_ids(self, count: int) -> list[Label] | None:
-        names = [k for k in _named(self.arrays, "ids") if self.arrays[k] is not None]
+        names = [k for k in with_role(self.arrays, "ids") if self.arrays[k] is not None]
         names = [name for name in names if _is_on_nodes(self.arrays[name], count)]
         if not names:
             return None
@@ -281,8 +194,10 @@ class _Source:
     def _count(self, *data: tuple[str, Any] | None) -> int | None:
         if (found := self.take("count")) is not None and np.prod(found[1].shape) == 1:
             return int(self._numbers(dense(found[1]), found[0]).item())
-        ids = [self.arrays[name] for name in _named(self.arrays, "ids")]
-        masks = [self.arrays[k] for k in _named(self.arrays, *_SPLITS) if "mask" in folded(k)]
+        ids = [self.arrays[name] for name in with_role(self.arrays, "ids")]
+        masks = [
+            self.arrays[k] for k in with_role(self.arrays, *SPLIT_ROLES) if "mask" in folded(k)
+        ]
         for array in (*(each[1] for each in data if each), *ids, *masks):
             if array is not None and array.ndim:
                 rows = array.shape[0] > 1 and not any(array is mask for mask in masks)
@@ -306,7 +221,13 @@ class _Source:
         place = {} if from_zero else {node: i for i, node in enumerate(self.ids or ())}
         if place and all(place.keys() >= set(np.unique(part).tolist()) for part in parts):
             by_id = [np.vectorize(place.get, [np.int64])(part) for part in parts]
-            if all(map(np.array_equal, parts, by_id)) or any((p >= count).any() for p in parts):
+            firsts = range(1 + self.from_one)
+            fitting = [f for f in firsts if all(((p >= f) & (p < count + f)).all() for p in parts)]
+            if all(
+                np.array_equal(p - f, own)
+                for f in fitting
+                for p, own in zip(parts, by_id, strict=True)
+            ):
                 return by_id
             raise GraphCertError(
                 f"{self.where}: {name} may hold the nodes' ids, or their positions. Save positions "
@@ -327,7 +248,7 @@ class _Source:
         """Several splits give `train`, `train_1` and so on, as those of PyG data do."""
         masks: dict[str, Any] = {}
         listed: dict[str, Any] = {}
-        for split in _SPLITS:
+        for split in SPLIT_ROLES:
             # Under a bare name, a matrix is more likely to hold edges.
             bare = (
                 a for k, a in self.arrays.items() if folded(k) in SPLITS and split_named(k) == split
@@ -353,7 +274,9 @@ class _Source:
             parts = self._positions(list(listed.values()), count, "a split", from_zero=False)
             masks |= dict(zip(listed, parts, strict=True))
         each = (
-            (split, i, nodes) for split in _SPLITS for i, nodes in enumerate(masks.get(split, ()))
+            (split, i, nodes)
+            for split in SPLIT_ROLES
+            for i, nodes in enumerate(masks.get(split, ()))
         )
         return {f"{split}_{i}" if i else split: nodes for split, i, nodes in each}
 

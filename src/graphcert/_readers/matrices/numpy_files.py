@@ -14,6 +14,7 @@ from graphcert._readers.drafts import Draft
 from graphcert._readers.files import File, zip_members
 from graphcert._readers.formats import FORMATS, BinaryFormat
 from graphcert._readers.limits import check_limit
+from graphcert._readers.matrices.array_names import Arrays, edges_name
 from graphcert._readers.matrices.arrays import (
     from_array,
     from_sparse,
@@ -21,7 +22,7 @@ from graphcert._readers.matrices.arrays import (
     matrix_names,
     plain_labels,
 )
-from graphcert._readers.matrices.networks import Arrays, edges_name, read_network
+from graphcert._readers.matrices.networks import read_network
 from graphcert._types import Array
 from graphcert._wording import some
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcert._readers.matrices.networks import split_named
+from graphcert._readers.matrices.array_names import split_named
 from graphcert._readers.splits import holds_splits, split_names
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import TRUTH

@@ -1,6 +1,5 @@
 """`nodes=`: a table of node data, for each graph or one for all."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,24 +16,24 @@ from graphcert._readers.features.columns import chosen_columns, features_in
 from graphcert._readers.features.rows import FeatureRows
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import GraphIndex, as_file, positions, side_table
-from graphcert._readers.side_tables.labels import FILE_NAMES
+from graphcert._readers.side_tables.node_columns import (
+    ALSO_DATA,
+    ID_NAMES,
+    OWNER_NAMES,
+    class_column,
+    class_columns,
+    id_column,
+    is_sure_id_column,
+    numbers_the_rows,
+    usual_class_column,
+)
 from graphcert._readers.side_tables.node_splits import split_columns, splits_in
 from graphcert._readers.tables.cells import unclear_comment
-from graphcert._readers.tables.edge_lists import GRAPH_NAMES
 from graphcert._readers.tables.labelling import labels_in, node_data_in
 from graphcert._readers.tables.table import Table, folded
-from graphcert._readers.tables.values import booleans, identifiers, is_number, lookalikes
+from graphcert._readers.tables.values import booleans, identifiers, lookalikes
 from graphcert._types import Array
-from graphcert._wording import option, quoted, some
-
-_ALSO_DATA = ("nodename", "name", "roi")
-ID_NAMES = ("id", "nodeid", "node", "index", "idx", "roiid", "vertex", *_ALSO_DATA)
-# As pandas heads the numbers of its rows.
-ROW_NUMBERS = ("", "unnamed0", "index", "level0")
-# Not `y`, which may be a coordinate.
-_CLASS_NAMES = ("label", "labels", "class", "classlabel", "target")
-# Brain atlases have a column `network`, which is data.
-_OWNER_NAMES = (*(name for name in GRAPH_NAMES if "network" not in name), *FILE_NAMES)
+from graphcert._wording import quoted, some
 
 
 def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None = None) -> None:
@@ -52,7 +51,7 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         raise GraphCertError(f"nodes must be a path, a data frame or a dict; got {quoted(source)}.")
     named = [{key(node) for node in d.node_ids} for d in drafts if d.node_ids is not None]
     known: set[str] = set(featured) if featured else set().union(*named)
-    usual = (*ID_NAMES, *_OWNER_NAMES, "label")
+    usual = (*ID_NAMES, *OWNER_NAMES, "label")
     if reading.node_y is not None and not str(reading.node_y).isdecimal():
         usual = (*usual, folded(reading.node_y))
     count = len(featured) if featured else drafts[0].num_nodes
@@ -71,20 +70,20 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         one = table.width == 1 and not known.intersection(table.cells(0))
         table.names = ("label",) if one else ("id", "label")[: table.width]
     if reading.nodes_hold_classes and reading.node_y is None:
-        reading.node_y = _usual_class_column(table, known)
+        reading.node_y = usual_class_column(table, known)
     if featured is not None:
         table = _with_unlabelled(table, featured, known)
     whole, data = table, {}
-    if (classes := _class_column(table)) is not None:
+    if (classes := class_column(table)) is not None:
         reading.node_y = _attribute(table, classes)
         data[reading.node_y] = column(booleans(labels_in(table, classes)))
         table = _without(table, classes)
     chosen_ids = folded(reading.columns.get("node", ""))
-    owner = table.find("graph", [name for name in _OWNER_NAMES if name != chosen_ids])
-    ids = _id_column(table, owner, known)
-    also_data = ids is not None and folded(table.name(ids)) in _ALSO_DATA
+    owner = table.find("graph", [name for name in OWNER_NAMES if name != chosen_ids])
+    ids = id_column(table, owner, known)
+    also_data = ids is not None and folded(table.name(ids)) in ALSO_DATA
     free = [c for c in range(table.has_row_numbers, table.width) if c not in (owner, ids, classes)]
-    reserved = [c for c in free if c < 2 and folded(table.name(c)) in ROW_NUMBERS]
+    reserved = [c for c in free if numbers_the_rows(table, c)]
     reserved += [*class_columns(table), *split_columns(table)]
     chosen = chosen_columns(table, free, reserved)
     features = features_in(table, chosen) if chosen else None
@@ -96,7 +95,7 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
             reading.warn(f"These values of {name} look alike, but differ: {some(alike)}.")
     keys = None if ids is None else [key(cell) for cell in table.filled(ids)]
     join = _Join(whole, keys, data, features, splits_in(table))
-    fixed = bool(featured) or (headed and _is_sure_id_column(table, ids, owner))
+    fixed = bool(featured) or (headed and is_sure_id_column(table, ids, owner))
     if owner is not None:
         groups = _rows_by_graph(table, owner, drafts)
         for draft, rows in zip(drafts, groups, strict=True):
@@ -115,30 +114,6 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         )
 
 
-def is_id_heading(name: str) -> bool:
-    """Such as `node`, `user_id` and `txId`, but not `paid`."""
-    ending = re.search(r"([\W_]|^)(?i:id)$|[a-z]I[dD]$|(?i:(user|account|tx|paper)id)$", name)
-    return folded(name) in ID_NAMES or ending is not None
-
-
-def class_columns(table: Table) -> list[int]:
-    """Those whose headings say so, and which are therefore no features."""
-    names = {*_CLASS_NAMES, folded(table.reading.node_y or "label")}
-    return [c for c, name in enumerate(table.names) if folded(name) in names]
-
-
-def _usual_class_column(table: Table, known: set[str]) -> str | None:
-    """The only one beside the ids, or the only one with a usual name."""
-    others = table.other_columns(_id_column(table, None, known), *split_columns(table))
-    named = [c for c in others if folded(table.name(c)) in (*_CLASS_NAMES, "y")]
-    found = named or (others if len(others) == 1 else [])
-    if len(found) != 1:
-        table.reading.note(f"{option('node_y')} names the column of the nodes' classes.")
-        return None
-    table.reading.note(f"Took the nodes' classes from {table.name(found[0])}.")
-    return table.name(found[0])
-
-
 def _with_ids(table: Table, featured: list[str]) -> Table:
     """A mere column of classes goes with the rows of the features."""
     if len(table.rows) != len(featured):
@@ -153,7 +128,7 @@ def _with_ids(table: Table, featured: list[str]) -> Table:
 
 def _with_unlabelled(table: Table, featured: list[str], known: set[str]) -> Table:
     """A table of classes alone may leave out the nodes that have none."""
-    classes = _class_column(table)
+    classes = class_column(table)
     others = [c for c in table.other_columns(classes) if c not in split_columns(table)]
     if classes is None or len(others) != 1 or not known:
         return table
@@ -173,73 +148,10 @@ def _attribute(table: Table, c: int) -> str:
     return {"label": "label", "id": "id_attribute"}.get(folded(table.name(c)), table.name(c))
 
 
-def _class_column(table: Table) -> int | None:
-    """None also if the name is not here, since the graphs' own files may have it."""
-    reading = table.reading
-    if reading.node_y is None or "node_y" in reading.used:
-        return None
-    classes = table.position(reading.node_y, required=False)
-    if classes is not None and classes in (
-        table.find("node", ("id", "nodeid")),
-        table.find("graph"),
-    ):
-        raise GraphCertError(
-            f"In {table.where}, {table.name(classes)} holds ids. Give {option('node_y')} the "
-            "column of the nodes' classes."
-        )
-    return classes
-
-
 def _without(table: Table, c: int) -> Table:
     """With that column blank: classes may be called `subject`, or be numbers like the ids."""
     rows = [(*row[:c], "", *row[c + 1 :]) for row in table.rows]
     return replace(table, rows=rows, names=(*table.names[:c], "-", *table.names[c + 1 :]))
-
-
-def _id_column(table: Table, owner: int | None, known: set[str]) -> int | None:
-    usual = table.find("node", ID_NAMES)
-    if "node" in table.reading.columns:
-        return usual
-    if not known:
-        unnamed = not table.names[0] and not all(map(is_number, table.cells(0)))
-        usual = 0 if usual is None and unnamed else usual
-        if usual is not None and owner is None and folded(table.name(usual)) in _ALSO_DATA:
-            return usual if len(set(table.cells(usual))) == len(table.rows) else None
-        return usual
-    if usual not in (None, owner) and not known.isdisjoint(map(key, table.cells(usual or 0))):
-        return usual
-    shared = {
-        c: len(known.intersection(map(key, table.cells(c))))
-        for c in range(table.width)
-        if c != owner
-    }
-    best = max(shared, key=shared.__getitem__, default=None)
-    if best is None or not shared[best]:
-        raise GraphCertError(
-            f"No column of {table.where} holds the nodes' ids, such as {some(sorted(known), 3)}. "
-            f"Add one, or name it with {option('columns', {'node': 'NAME'})}."
-        )
-    own = list(map(key, table.cells(best)))
-    for c in shared if best == 0 and table.has_row_numbers else ():
-        other = list(map(key, table.cells(c))) if shared[c] == shared[best] else own
-        if other != own and len(set(other)) == len(other):
-            if is_id_heading(table.name(c)):
-                return c
-            raise GraphCertError(
-                f"In {table.where}, the nodes' ids may be the numbers of the rows, or "
-                f"{table.name(c)}. Give {option('columns', {'node': table.name(c)})}, or "
-                f"{option('columns', {'node': 1})}."
-            )
-    return best
-
-
-def _is_sure_id_column(table: Table, ids: int | None, owner: int | None) -> bool:
-    """Whether it would be chosen whichever nodes have edges."""
-    if ids is None or ids == table.find("node", ID_NAMES):
-        return True
-    own = set(map(key, table.cells(ids)))
-    others = set(range(table.width)) - {ids, owner}
-    return all(own.isdisjoint(map(key, table.cells(c))) for c in others)
 
 
 def _could_come_apart(graphs: list[set[str]], nodes: int) -> bool:

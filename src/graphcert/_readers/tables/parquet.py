@@ -81,8 +81,20 @@ def _as_written(column: Any) -> Any:
 
 def _as_table(source: Any, names: list[str], file: File) -> File:
     header = ["" if name.startswith(_UNNAMED_INDEX) else name for name in names]
-    rows = chain([header], _parquet_rows(source, names, file))
-    return as_csv(rows, file.stem, file.where, file.reading)
+    rows = _parquet_rows(source, names, file)
+    for name, numbers in _ranges(source, file):
+        header, rows = [name, *header], ((n, *row) for n, row in zip(numbers, rows, strict=False))
+    return as_csv(chain([header], rows), file.stem, file.where, file.reading)
+
+
+def _ranges(source: Any, file: File) -> list[tuple[str, range]]:
+    """pandas stores an index that is a range by its ends alone. It may be the nodes' ids."""
+    with parsed_by_library(file.where, "Parquet"):
+        index = (source.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        stored = (each for each in index[:1] if isinstance(each, dict))
+        found = [(e["name"] or "", range(e["start"], e["stop"], e["step"])) for e in stored]
+        whole = range(source.metadata.num_rows)
+        return [(str(n), own) for n, own in found if len(own) == len(whole) and (n or own != whole)]
 
 
 def joined_parquet(parts: Sequence[tuple[File, Mapping[str, str | None]]], where: str) -> bytes:

@@ -21,7 +21,7 @@ from graphcert._readers.tables.made import as_csv
 from graphcert._readers.tables.parquet import joined_parquet
 from graphcert._readers.tables.table import TOP, folded
 from graphcert._readers.tables.values import is_number
-from graphcert._wording import counted, option, some
+from graphcert._wording import counted, option, quoted, some
 
 _PARQUET = (".parquet", ".pq")
 # Spark, Hadoop, pyarrow and Dask count their parts; pyarrow also gives them random names.
@@ -148,24 +148,31 @@ def _joined_text(parts: Sequence[_Part], where: str) -> bytes:
 
 def _is_header(row: TextRow) -> bool:
     named = named_ends(row, loosely=True) or any(_HEADINGS.fullmatch(folded(c)) for c in row)
-    return bool(named) and not any(map(is_number, row))
+    return bool(named) and (folded(row[0]) in ("id", "nodeid") or not any(map(is_number, row)))
 
 
-def _top(tables: Sequence[list[TextRow]], reading: Reading) -> list[TextRow]:
+def _top(tables: Sequence[list[TextRow]], where: str, reading: Reading) -> list[TextRow]:
     """The header of the first part, below its title if it has one. Spark writes none by default."""
+    if reading.header is False:
+        return []
     first = tables[0]
     repeated = len(tables) > 1 and all(rows[0] == first[0] for rows in tables)
     at = next((i for i, row in enumerate(first[:TOP]) if len(row) > 1), 0)
     for row in (at, 0):
         if _is_header(first[row]):
             return first[: row + 1]
-    return first[:1] if reading.header or (repeated and not any(map(is_number, first[0]))) else []
+    if repeated and not reading.header and any(map(is_number, first[0])):
+        raise GraphCertError(
+            f"Each part of {where} starts with {quoted(' '.join(first[0]))}, which may be a "
+            f"header. Give {option('header', True)} or {option('header', False)}."
+        )
+    return first[:1] if reading.header or repeated else []
 
 
 def _rows(
     parts: Sequence[tuple[_Part, list[TextRow]]], where: str, reading: Reading
 ) -> Iterator[Sequence[str | None]]:
-    top = _top([rows for _, rows in parts], reading)
+    top = _top([rows for _, rows in parts], where, reading)
     header = top[-1] if top else ()
     added = [name for name in parts[0][0].keys if name not in header]
     if added and not header:
@@ -179,7 +186,12 @@ def _rows(
     for (file, keys), rows in parts:
         start = len(top) if rows[: len(top)] == top else int(rows[0] == header)
         odd = (r for r in rows[: len(top) + 1] if _is_header(r) or sorted(r) == sorted(header))
-        if not start and file is not parts[0][0].file and next(odd, None):
+        if (
+            not start
+            and reading.header is not False
+            and file is not parts[0][0].file
+            and next(odd, None)
+        ):
             raise GraphCertError(
                 f"{file.where} has another header than {parts[0][0].file.path.name}. Write all "
                 "parts with the same columns, in the same order."

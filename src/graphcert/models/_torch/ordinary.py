@@ -48,7 +48,10 @@ _ROW_PER_NODE = (
 )
 _RANKING = ("sort", "argsort", "topk")
 _STATIC_SHAPES = " Export it with dynamic_shapes= for the numbers of nodes and of edges."
-# By words in the errors of PyTorch and PyG.
+_SELF_LOOPS = (
+    " PyG's aggregation may fail where a node has no neighbour, so call add_self_loops in forward."
+)
+# By words in the errors of PyTorch and PyG, or else by a layer that is known to fail.
 _REMEDIES = {
     "'index' tensor is not sorted": (
         " For edges sorted by target, give "
@@ -60,6 +63,9 @@ _REMEDIES = {
     ),
     "Guard failed": _STATIC_SHAPES,
     "Expected input at *args": _STATIC_SHAPES,
+    **dict.fromkeys(
+        ("MedianAggregation", "QuantileAggregation", "SetTransformerAggregation"), _SELF_LOOPS
+    ),
 }
 
 _one_at_a_time = threading.RLock()
@@ -250,7 +256,12 @@ class Forward:
         with suppress(*MODEL_FAILURES), torch.no_grad():  # Making the batch may be what failed.
             if names := inputs.wanted(self.module, inputs.batch(samples), error):
                 return lacking(who, names, nodes)
-        known = (remedy for words, remedy in _REMEDIES.items() if words in str(error))
+        layers = " ".join(type(layer).__name__ for layer in self.module.modules())
+        known = (
+            remedy
+            for words, remedy in _REMEDIES.items()
+            if words in str(error) or (words.endswith("Aggregation") and words in layers)
+        )
         x, advice = inputs.x(nodes), next(known, inputs.signature.advice or inputs.advice(samples))
         given = "no x" if x is None else f"an x of {x.shape[1]} columns"
         return GraphCertError(
