@@ -1,6 +1,8 @@
 """Gaps in numeric node data, and a run's word on which data was read."""
 
 import html
+import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -57,6 +59,13 @@ def test_the_floor_of_graphs_fills_them_from_training_alone():
     assert (mean.tolist(), share.tolist()) == ([3, 5, 52, 4], [0.5, 0, 0.5, 1])
 
 
+def with_gaps_in_class_1():
+    x = [np.where(np.arange(6) < 3 * (i % 2), NAN, 1.5) for i in range(24)]
+    return Dataset(
+        random_graph(6, 0.4, seed=i, y=i % 2).replace(node_features=x[i]) for i in range(24)
+    )
+
+
 def accounts(count=60):
     """Whether the income is known tells the class."""
     y, random = np.arange(count) % 2, np.random.default_rng(0)
@@ -81,10 +90,7 @@ def test_models_of_nodes_learn_from_the_mark_and_are_saved(name, tmp_path):
 @pytest.mark.parametrize("name", ["EdgeBlind", "GIN"])
 def test_models_of_graphs_learn_from_the_mark_and_are_saved(name, tmp_path):
     name != "GIN" or pytest.importorskip("torch")
-    x = [np.where(np.arange(6) < 3 * (i % 2), NAN, 1.5) for i in range(24)]
-    graphs = Dataset(
-        random_graph(6, 0.4, seed=i, y=i % 2).replace(node_features=x[i]) for i in range(24)
-    )
+    graphs = with_gaps_in_class_1()
     model = getattr(models, name)().fit(graphs[:16], noise=Noise([NodeRegion("n", drop=0.1)]))
     model.save(tmp_path / "m")
     for each in (model, models.load(tmp_path / "m")):
@@ -154,3 +160,13 @@ def test_later_lists_of_indices_may_lack_the_last_columns():
     assert verified.predict_nodes(read(0), range(20)) == [0, 1] * 10
     with pytest.raises(GraphCertError, match="rows of 13"):
         verified.predict_nodes(read(13), range(20))
+
+
+def test_stored_fixtures_open():
+    folder = Path(__file__).parents[1] / "fixtures/v3-gaps"
+    expected = json.loads((folder / "expected.json").read_text())
+    assert load_run(folder / "nodes").settings.node_data.model == ("node_features",)
+    stored = Verified(models.load(folder / "nodes/model.safetensors"))
+    assert stored.predict_nodes(accounts(), range(30, 36)) == expected["nodes"]
+    floor = models.load(folder / "EdgeBlind.safetensors")
+    assert floor.predict(with_gaps_in_class_1()[16:]) == expected["graphs"]
