@@ -91,11 +91,11 @@ def test_a_node_table_that_is_understood_through_the_edges_fixes_nothing(
     smoothed = reading(lambda s: (s.nodes.ids, s.nodes.labels, dict(s.nodes.attrs)))
     certificate = smoothed.certify(trusted)[0]
     assert certificate.anchored
-    again = read(changed, **options)
-    if "person" in again[0].node_attrs:  # The index was taken for the ids.
-        with pytest.raises(GraphCertError, match="no node '0'"):
-            smoothed.predict(again, anchors=trusted)
+    if table.startswith(",") and "3" not in changed:  # Then the index fits the edges too.
+        with pytest.raises(GraphCertError, match="numbers of the rows, or person"):
+            read(changed, **options)
     else:
+        again = read(changed, **options)
         assert smoothed.predict(again, anchors=trusted) == [certificate.prediction]
 
 

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from tests.builders import communities, random_graph
 from tests.fuzz.harness import each_of
 from tests.fuzz.model_files import mutated_model
 from tests.fuzz.mutations import one_of
+from tests.models.test_gaps import accounts, with_gaps_in_class_1
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 NOISE = Noise.uniform(add=0.1, delete=0.3)
 GRAPH = random_graph(6, 0.5)
 WITH_FEATURES = communities(15)
+WITH_GAPS = accounts(6), with_gaps_in_class_1()[1]
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +72,7 @@ def use(path):
     each_of(
         lambda: score(model, GRAPH),
         lambda: score(model, WITH_FEATURES),
+        *(partial(score, model, graph) for graph in WITH_GAPS),
         lambda: model.predict([GRAPH]),
         lambda: verify(model),
         lambda: str(load_defence(path)).encode(),
@@ -79,7 +83,7 @@ def use(path):
 def test_the_valid_models_give_scores(files):
     for path in (path for paths in files.values() for path in paths):
         model = models.load(path)
-        each_of(*(lambda g=graph, m=model: score(m, g) for graph in (GRAPH, WITH_FEATURES)))
+        each_of(*(partial(score, model, graph) for graph in (GRAPH, WITH_FEATURES, *WITH_GAPS)))
 
 
 @pytest.mark.parametrize("kind", ["kernels", "networks", "for a budget", "of nodes"])

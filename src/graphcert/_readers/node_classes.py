@@ -139,7 +139,7 @@ def warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
     if not (drafts and asked) or any(draft.node_y is None for draft in drafts):
         return
     classes = [known(y) for draft in drafts for y in draft.node_y]
-    columns = [_columns(draft) | _named_features(draft) for draft in drafts]
+    columns = [_columns(draft) | _named_features(draft, reading) for draft in drafts]
     for name in columns[0]:
         pairs = zip(drafts, columns, strict=True)
         if _is_copy((v for d, own in pairs for v in own.get(name, [None] * d.num_nodes)), classes):
@@ -149,9 +149,10 @@ def warn_of_copies(drafts: list[Draft], reading: Reading) -> None:
             )
 
 
-def _named_features(draft: Draft) -> dict[str, Any]:
+def _named_features(draft: Draft, reading: Reading) -> dict[str, Any]:
     names, x = draft.origin.feature_names, draft.node_features
-    if not isinstance(x, np.ndarray) or x.ndim != 2:
+    # Those of a table, or of a file that may have the classes as its last column.
+    if not isinstance(x, np.ndarray) or x.ndim != 2 or not (names or "features" in reading.used):
         return {}
     return dict(zip(names or (f"x[{i}]" for i in range(x.shape[1])), x.T, strict=False))
 

@@ -100,3 +100,10 @@ def test_ids_and_matlabs_positions_must_agree(tmp_path):
     for ids in (np.arange(5) + 1, np.arange(5) * 10 + 7):
         scipy.io.savemat(tmp_path / "g.mat", {"edges": ids[EDGES], "node_ids": ids})
         assert np.array_equal(load(tmp_path / "g.mat")[0].edges, EDGES)
+
+
+def test_rows_that_point_past_the_entries_are_refused(tmp_path):
+    parts = {"data": [1.0], "indices": [0], "indptr": [0, 10**9, 1, 0]}
+    np.savez(tmp_path / "m.npz", format="csr", shape=[3, 3], **parts)
+    with pytest.raises(GraphCertError, match="out of order"):
+        load(tmp_path / "m.npz")

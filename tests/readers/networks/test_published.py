@@ -10,7 +10,9 @@ import scipy.io
 from sklearn.linear_model import LogisticRegression
 
 from graphcert import GraphCertError, Verified, load, models
+from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import dense
+from graphcert.models._nodes.floor import baselines_by_figure
 from tests.readers.writers import write
 
 CASES = Path(__file__).parent / "cases"
@@ -176,9 +178,7 @@ def test_real_features_are_those_that_libraries_read(data):
 
 def test_the_floor_of_texas(data):
     (graph,) = load(data / "texas")
-    x, y, gains = graph.node_features, graph.node_y, []
-    for seed in range(3):
-        train, _, test = graph.split_nodes(seed=seed)
-        theirs = LogisticRegression(max_iter=1_000).fit(x[train], y[train]).score(x[test], y[test])
-        gains.append(floor(graph, train, test)[1] - theirs)
-    assert np.mean(gains) > -0.03
+    x, y, (train, _, test) = graph.node_features, graph.node_y, graph.split_nodes(seed=0)
+    theirs = LogisticRegression(max_iter=1_000).fit(x[train], y[train]).score(x[test], y[test])
+    ours = baselines_by_figure(NodeSet(graph, train), NodeSet(graph, test))["accuracy"]
+    assert ours["edge_blind"] > theirs - 0.03

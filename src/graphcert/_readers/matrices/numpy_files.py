@@ -115,6 +115,9 @@ def _saved_by_scipy(arrays: Arrays, where: str) -> Any:
         make = {"csr": sparse.csr_array, "csc": sparse.csc_array}[kind]
         matrix = make((data, arrays["indices"], arrays["indptr"]), shape=tuple(shape))
         matrix.check_format(full_check=True)
+        # SciPy skips this if the last row claims no entries, and then reads out of bounds.
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("its rows are out of order")
     except (KeyError, ValueError, TypeError, IndexError, AttributeError) as error:
         raise GraphCertError(
             f"{where} is not a sound CSR, CSC or COO matrix ({error}). Save it again as CSR."
