@@ -132,6 +132,12 @@ def _numeric(attributes: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [a for a in attributes if a["span"] and a["name"] not in ("id", "label")]
 
 
+def _outside_series(attributes: list[dict[str, Any]]) -> set[str]:
+    """The names that differ from all others by more than a number, as f1 and f2 do not."""
+    stems = Counter(a["name"].rstrip(string.digits) for a in attributes)
+    return {a["name"] for a in attributes if stems[a["name"].rstrip(string.digits)] == 1}
+
+
 def _may_be_classes(attribute: dict[str, Any]) -> bool:
     whole = all(float(end).is_integer() for end in attribute["span"] or ())
     return whole and 1 < attribute["distinct"] <= min(_MOST_CLASSES, attribute["nodes"] // 2)
@@ -142,9 +148,8 @@ def _next_options(found: dict[str, Any]) -> Iterator[str]:
     attributes, classes = found["attributes"], None
     if found["unknown_node_classes"] is None:
         # Among hundreds of flags, the classes tend to have a name of their own, and stand last.
-        stems = Counter(a["name"].rstrip(string.digits) for a in attributes)
-        names = [a["name"] for a in attributes if _may_be_classes(a)]
-        names = [name for name in names if stems[name.rstrip(string.digits)] == 1]
+        alone = _outside_series(attributes)
+        names = [a["name"] for a in attributes if a["name"] in alone and _may_be_classes(a)]
         if classes := "label" if "label" in names else next(reversed(names), None):
             others = some((name for name in names if name != classes), 4)
             yield (
@@ -164,9 +169,8 @@ def _next_options(found: dict[str, Any]) -> Iterator[str]:
 def _show_attributes(attributes: list[dict[str, Any]]) -> None:
     """Many columns of numbers take one row."""
     numeric = _numeric(attributes)
-    stems = Counter(a["name"].rstrip(string.digits) for a in numeric)
-    alone = [a for a in numeric if stems[a["name"].rstrip(string.digits)] == 1]
-    many = [a for a in numeric if len(alone) > _MOST_COLUMNS or a not in alone]
+    alone = _outside_series(numeric)
+    many = [a for a in numeric if len(alone) > _MOST_COLUMNS or a["name"] not in alone]
     many = many if len(numeric) > _MOST_COLUMNS else []
     summed = {a["name"] for a in many}
     rest = [a for a in attributes if a["name"] not in summed]

@@ -73,6 +73,14 @@ class Draft:
         return self
 
 
+def from_ends(ends: Any) -> Draft:
+    """From the ids of each edge's two ends in turn. Its nodes come from its edges, in order."""
+    ids, edges = np.unique(ends, return_inverse=True)
+    draft = Draft(len(ids), edges.reshape(-1, 2), node_ids=ids.tolist(), from_edge_list=True)
+    draft.mark(Derived.NODES)
+    return draft
+
+
 def no_edges() -> Array:
     return np.empty((0, 2), np.int64)
 

@@ -51,8 +51,8 @@ def are_splits(heading: str, cells: Sequence[str], reading: Reading) -> bool:
 
 def split_names(
     columns: Mapping[str, Sequence[str]], noun: str, where: str, reading: Reading
-) -> tuple[str, list[str | None]] | None:
-    """The heading of the column of splits among these, if there is one, and each row's split.
+) -> list[str | None] | None:
+    """Each row's split, if there is a column of splits among these.
 
     `noun` is what the rows are, such as "graphs".
     """
@@ -82,4 +82,4 @@ def split_names(
     listed = some(f"{name} {size:,}" for name, size in sizes.items())
     rest = some(name for name in found if name != heading)
     reading.note(f"Took the splits from {heading}: {listed}.{rest and f' Ignored {rest}.'}")
-    return heading, names
+    return names

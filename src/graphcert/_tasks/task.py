@@ -226,7 +226,7 @@ class Task(ABC):
 
     def floor_data(self, train: Dataset, test: Dataset) -> NodeData:
         """What the floor of `baselines` reads."""
-        return NodeSummary.of([graph.nodes for graph in (*train, *test)]).node_data()
+        return NodeSummary.unfilled([graph.nodes for graph in (*train, *test)]).node_data()
 
     def attacked_floor(
         self,

@@ -64,6 +64,8 @@ _RUN_TIME = {
     "GraphModule": "_graph meta shape_env range_constraints _lineno_map _prologue_start",
 }
 _THEIR_HOMES = ("lightning", "pytorch_lightning", "torchmetrics", "torch")
+# TorchScript numbers the classes that it compiles.
+_MANGLED = re.compile(r"___torch_mangle_\d+\.")
 _AS_EARLIER = ContextVar("as_earlier", default=False)
 
 
@@ -234,8 +236,8 @@ def _layer_parts(layer: Any) -> Iterator[Any]:
     yield dict(layer.named_buffers(recurse=False))
     for child in layer._modules.items():
         yield from child
-    if "_c" in vars(layer):  # TorchScript, which numbers the classes that it compiles.
-        yield re.sub(r"___torch_mangle_\d+\.", "", getattr(layer, "code", ""))
+    if "_c" in vars(layer):  # TorchScript.
+        yield _MANGLED.sub("", getattr(layer, "code", ""))
         if not _AS_EARLIER.get():
             yield from script_constants(layer).values()
             yield from _script_state(layer._c)
@@ -256,7 +258,7 @@ def _script_state(compiled: Any) -> Iterator[Any]:
 
     for name in sorted(compiled._method_names()):
         code, constants = compiled._get_method(name).code_with_constants
-        yield name, re.sub(r"___torch_mangle_\d+\.", "", code), list(constants.values())
+        yield name, _MANGLED.sub("", code), list(constants.values())
     listed = torch._C._jit_debug_module_iterators(compiled)  # type: ignore[attr-defined]
     for name, value in listed["named_attributes"]:
         if name not in _NOT_SETTINGS and not isinstance(value, torch._C.ScriptModule):

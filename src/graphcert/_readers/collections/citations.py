@@ -15,6 +15,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
 from graphcert._graphs.nodes import Features
 from graphcert._readers.drafts import Draft
+from graphcert._readers.features.rows import narrowed
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat
 from graphcert._readers.limits import check_limit
@@ -116,8 +117,8 @@ def _read_papers(file: File) -> tuple[Table, Features | None]:
     """A table of ids and classes, and sparse features. Clean files are parsed by compiled code."""
     text = file.text()
     table, features = _parse_fast(text, file) or _parse_table(text, file)
-    if features is not None and (features.data.astype(np.float32) == features.data).all():
-        features = features.astype(np.float32)
+    if features is not None:
+        features.data = narrowed(features.data)
     return table, features
 
 

@@ -7,12 +7,9 @@ A row of the first is a number, `paper:1`, `|` and `paper:2`. One of the second 
 import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from graphcert._errors import GraphCertError
-from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.labels import key
-from graphcert._readers.drafts import Draft
+from graphcert._readers.drafts import Draft, from_ends
 from graphcert._readers.files import File
 from graphcert._readers.formats import FORMATS, CollectionFormat, TextFormat
 from graphcert._readers.node_classes import written_classes
@@ -50,10 +47,7 @@ def read_citations(text: str, where: str, reading: Reading) -> list[Draft]:
             reading.note("Ignored edge data.")
     if not ends:
         raise GraphCertError(f"{where} lists no edges. Check that it is the right file.")
-    ids, edges = np.unique(identifiers(ends), return_inverse=True)
-    draft = Draft(len(ids), edges.reshape(-1, 2), node_ids=ids.tolist(), from_edge_list=True)
-    draft.mark(Derived.NODES)
-    return [draft]
+    return [from_ends(identifiers(ends))]
 
 
 def _sets(files: Sequence[File]) -> list[str]:

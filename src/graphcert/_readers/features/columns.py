@@ -43,7 +43,7 @@ def _matching(table: Table, name: str, free: Sequence[int], reserved: Collection
         found = table.position(name, required=False)
         return [found] if found is not None and found in free else []
     alike = [c for c in free if fnmatchcase(table.name(c).casefold(), name.casefold())]
-    left = {c for c in alike if c in reserved or _is_text(table, c)}
+    left = {c for c in alike if c in reserved or is_text(table, c)}
     if left:
         table.reading.note(
             f"{some(table.name(c) for c in sorted(left))} did not become features, "
@@ -52,7 +52,7 @@ def _matching(table: Table, name: str, free: Sequence[int], reserved: Collection
     return [c for c in alike if c not in left]
 
 
-def _is_text(table: Table, column: int) -> bool:
+def is_text(table: Table, column: int) -> bool:
     """One stray word among numbers is to be refused, and must not cost the column."""
     given = [cell for cell in table.cells(column) if cell]
     sample = [cell for cell in given[:: len(given) // 200 + 1] if not is_missing(cell)]

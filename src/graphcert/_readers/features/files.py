@@ -17,6 +17,7 @@ from graphcert._readers.formats import as_table
 from graphcert._readers.matrices import matlab, matrix_market, networks, numpy_files
 from graphcert._readers.reading import Reading
 from graphcert._readers.side_tables.common import as_file
+from graphcert._readers.tables.parquet import PARQUET_SUFFIXES
 from graphcert._wording import option, quoted, refusal
 
 
@@ -65,7 +66,7 @@ def _read(file: File) -> FeatureRows | None:
         arrays = (numpy_files if file.suffix == ".npz" else matlab).read_arrays(file)
         values, ids = networks.features_among(arrays, where, reading)
         return FeatureRows(values, ids=None if ids is None else list(map(key, ids)))
-    is_headed = file.suffix in (".parquet", ".pq")
+    is_headed = file.suffix in PARQUET_SUFFIXES
     text = (file := as_table(file, "features")).text()
     if file.suffix in (".mtx", ".mm"):
         return FeatureRows(matrix_market.read_matrix(text, where, reading)[0])

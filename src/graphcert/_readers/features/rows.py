@@ -27,7 +27,7 @@ class FeatureRows(NamedTuple):
     def give(self, draft: Draft, rows: Any, reading: Reading) -> None:
         if draft.node_features is not None:
             reading.note("Took these node features in place of those that the graphs had.")
-        whole = np.array_equal(rows, np.arange(self.values.shape[0]))
+        whole = len(rows) == self.values.shape[0] and np.array_equal(rows, np.arange(len(rows)))
         draft.node_features = self.values if whole else self.values[np.array(rows, np.int64)]
         draft.origin = draft.origin._replace(
             data=None, coded=False, feature_names=self.names, open_ended=self.open_ended

@@ -1,13 +1,12 @@
 """A table that holds nothing but features: its header and its ids, if it has any."""
 
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.labels import key
-from graphcert._readers.features.columns import chosen_columns, features_in
+from graphcert._readers.features.columns import features_in, is_text
 from graphcert._readers.features.lists import is_list
 from graphcert._readers.features.rows import FeatureRows
 from graphcert._readers.files import File
@@ -56,8 +55,7 @@ def read_table(text: str, file: File, *, is_headed: bool) -> FeatureRows | None:
         reading.nodes, reading.features, reading.nodes_hold_classes = file, ("*",), bool(classes)
         return None
     if table.names:
-        every = replace(table, reading=replace(reading, features=("*",), notes={}))
-        numeric = chosen_columns(every, free, ())
+        numeric = [c for c in free if not is_text(table, c)]
         if left := [table.name(c) for c in sorted({*others, *free} - set(numeric))]:
             reading.warn(
                 f"Left {some(left)} of {where} out of the features, as text, classes or splits. "

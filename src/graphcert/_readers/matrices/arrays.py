@@ -104,6 +104,14 @@ def from_sparse(matrix: Any, where: str, reading: Reading) -> Draft:
     return from_entries(size, edges, entries.data * 1.0, where, reading)
 
 
+def check_compressed(matrix: Any) -> None:
+    """Raises ValueError for a CSR or CSC matrix from a file that SciPy would read out of bounds."""
+    matrix.check_format(full_check=True)
+    # SciPy skips this if the last row or column claims no entries.
+    if (np.diff(matrix.indptr) < 0).any():
+        raise ValueError(f"its {'rows' if matrix.format == 'csr' else 'columns'} are out of order")
+
+
 def triangle_size(count: int) -> int | None:
     """The number of nodes that has so many pairs."""
     size = (1 + math.isqrt(1 + 8 * count)) // 2

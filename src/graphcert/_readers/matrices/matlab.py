@@ -24,6 +24,7 @@ from graphcert._readers.graph_files.records import class_of, graph_data
 from graphcert._readers.limits import FILE_BYTES, LIMITS, check_limit
 from graphcert._readers.matrices.array_names import Arrays, edges_name
 from graphcert._readers.matrices.arrays import (
+    check_compressed,
     from_array,
     from_entries,
     from_sparse,
@@ -54,9 +55,10 @@ def read_arrays(file: File) -> Arrays:
 def read_matlab(file: File) -> list[Draft]:
     reading, where, arrays = file.reading, file.where, read_arrays(file)
     lists = [name for name, value in arrays.items() if _lists_graphs(value)]
-    plain = {name: _plain_cells(value) for name, value in arrays.items()}
-    if not lists and (edges := edges_name(plain, where, reading, least=2)) is not None:
-        return [read_network(plain, edges, where, reading, from_one=True)]
+    if not lists:
+        plain = {name: _plain_cells(value) for name, value in arrays.items()}
+        if (edges := edges_name(plain, where, reading, least=2)) is not None:
+            return [read_network(plain, edges, where, reading, from_one=True)]
     # To MATLAB every number is a square matrix.
     candidates = {name: a for name, a in arrays.items() if max(a.shape) > 1 or name in lists}
     if "matrix" in reading.columns or not lists:
@@ -139,9 +141,7 @@ def _is_single(value: Any) -> bool:
 
 def _check_sparse(value: Any, where: str) -> None:
     try:
-        value.check_format(full_check=True)
-        if (np.diff(value.indptr) < 0).any():
-            raise ValueError("its columns are out of order")
+        check_compressed(value)
     except ValueError as error:
         raise GraphCertError(f"{where} is damaged ({error}). Save it again.") from None
 

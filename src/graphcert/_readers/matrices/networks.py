@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from graphcert._errors import GraphCertError, choices
-from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.nodes import as_csr, dense, is_sparse
-from graphcert._readers.drafts import Draft, strong_edges
+from graphcert._readers.drafts import Draft, from_ends, strong_edges
 from graphcert._readers.limits import check_limit
 from graphcert._readers.matrices.array_names import (
     SPLIT_ROLES,
@@ -172,11 +171,7 @@ class _Source:
         check_limit("edges", len(edges), where)
         edges, count = self._numbers(edges, name), self._count(*data)
         if count is None:
-            ids, edges = np.unique(edges, return_inverse=True)
-            draft = Draft(
-                len(ids), edges.reshape(-1, 2), node_ids=ids.tolist(), from_edge_list=True
-            )
-            draft.mark(Derived.NODES)
+            draft = from_ends(edges)
         else:
             check_limit("nodes in one graph", count, where)
             self.ids = self.take_ids(count)

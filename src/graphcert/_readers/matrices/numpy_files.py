@@ -16,6 +16,7 @@ from graphcert._readers.formats import FORMATS, BinaryFormat
 from graphcert._readers.limits import check_limit
 from graphcert._readers.matrices.array_names import Arrays, edges_name
 from graphcert._readers.matrices.arrays import (
+    check_compressed,
     from_array,
     from_sparse,
     give_classes,
@@ -114,10 +115,7 @@ def _saved_by_scipy(arrays: Arrays, where: str) -> Any:
             return sparse.coo_array((data, tuple(ends)), shape=tuple(shape))
         make = {"csr": sparse.csr_array, "csc": sparse.csc_array}[kind]
         matrix = make((data, arrays["indices"], arrays["indptr"]), shape=tuple(shape))
-        matrix.check_format(full_check=True)
-        # SciPy skips this if the last row claims no entries, and then reads out of bounds.
-        if (np.diff(matrix.indptr) < 0).any():
-            raise ValueError("its rows are out of order")
+        check_compressed(matrix)
     except (KeyError, ValueError, TypeError, IndexError, AttributeError) as error:
         raise GraphCertError(
             f"{where} is not a sound CSR, CSC or COO matrix ({error}). Save it again as CSR."

@@ -30,7 +30,7 @@ def split_columns(table: Table) -> list[int]:
 def splits_in(table: Table) -> dict[str, Array]:
     """A mask over the rows for each split."""
     columns = {table.name(c): table.cells(c) for c in _listing(table)}
-    _, names = split_names(columns, "nodes", table.where, table.reading) or ("", [])
+    names = split_names(columns, "nodes", table.where, table.reading) or []
     found = {name: np.array(names, object) == name for name in dict.fromkeys(names) if name}
     for column, mask in _masks(table).items():
         name = str(split_named(table.name(column)))

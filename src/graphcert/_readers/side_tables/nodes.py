@@ -71,8 +71,8 @@ def join_nodes(drafts: list[Draft], reading: Reading, featured: list[str] | None
         table.names = ("label",) if one else ("id", "label")[: table.width]
     if reading.nodes_hold_classes and reading.node_y is None:
         reading.node_y = usual_class_column(table, known)
-    if featured is not None:
-        table = _with_unlabelled(table, featured, known)
+    if featured:
+        table = _with_unlabelled(table, featured)
     whole, data = table, {}
     if (classes := class_column(table)) is not None:
         reading.node_y = _attribute(table, classes)
@@ -126,11 +126,11 @@ def _with_ids(table: Table, featured: list[str]) -> Table:
     return replace(table, rows=[*rows], names=("id", *(table.names or ["label"])))
 
 
-def _with_unlabelled(table: Table, featured: list[str], known: set[str]) -> Table:
+def _with_unlabelled(table: Table, featured: list[str]) -> Table:
     """A table of classes alone may leave out the nodes that have none."""
     classes = class_column(table)
-    others = [c for c in table.other_columns(classes) if c not in split_columns(table)]
-    if classes is None or len(others) != 1 or not known:
+    others = table.other_columns(classes, *split_columns(table))
+    if classes is None or len(others) != 1:
         return table
     row_of = {key(cell): row for row, cell in enumerate(table.cells(others[0]))}
     every = dict.fromkeys(featured)

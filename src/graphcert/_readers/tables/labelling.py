@@ -184,8 +184,7 @@ def splits_in(
                 next((cells[sheet][row] for sheet, row in rows if sheet in cells), own or "")
                 for rows, own in zip(graphs, given, strict=True)
             ]
-    found = split_names(columns, "graphs", where, reading)
-    return None if found is None else found[1]
+    return split_names(columns, "graphs", where, reading)
 
 
 def joined(sheets: SheetRows, row: Row) -> Row:

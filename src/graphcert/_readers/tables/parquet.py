@@ -14,6 +14,7 @@ from graphcert._readers.limits import FILE_BYTES, check_limit
 from graphcert._readers.tables.made import as_csv
 from graphcert._wording import some
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH = 1024
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
@@ -134,6 +135,6 @@ def parquet_table(file: File, _: str) -> File:
 
 
 _PARQUET = BinaryFormat(
-    read_parquet, (".parquet", ".pq"), table=parquet_table, rank=180, secondary=True
+    read_parquet, PARQUET_SUFFIXES, table=parquet_table, rank=180, secondary=True
 )
 FORMATS.add("parquet", _PARQUET)

@@ -18,12 +18,11 @@ from graphcert._readers.splits import SPLITS
 from graphcert._readers.tables.cells import TextRow, find_separator, rows_of, split_lines
 from graphcert._readers.tables.edge_header import named_ends
 from graphcert._readers.tables.made import as_csv
-from graphcert._readers.tables.parquet import joined_parquet
+from graphcert._readers.tables.parquet import PARQUET_SUFFIXES, joined_parquet
 from graphcert._readers.tables.table import TOP, folded
 from graphcert._readers.tables.values import is_number
 from graphcert._wording import counted, option, quoted, some
 
-_PARQUET = (".parquet", ".pq")
 # Spark, Hadoop, pyarrow and Dask count their parts; pyarrow also gives them random names.
 _PART = re.compile(r"part[-.](?:[mr]-)?([0-9]+)([-.].*)?|([0-9]+)\.part")
 _RANDOM = re.compile(r"[0-9a-f]{32}-[0-9]+\..*")
@@ -91,14 +90,14 @@ def _is_marker(file: File, tables: Mapping[PurePosixPath, object]) -> bool:
 def _lies_like_part(file: File) -> bool:
     """In a folder that is named like a file, or in one with a key as DuckDB and Polars fill it."""
     keyed = "=" in file.path.parent.name and re.fullmatch(r"data_[0-9]+|[0-9]{8}", file.stem)
-    return bool(keyed) or _place(file).suffix.lower() in (*_PARQUET, ".csv")
+    return bool(keyed) or _place(file).suffix.lower() in (*PARQUET_SUFFIXES, ".csv")
 
 
 def _tables(files: Sequence[File]) -> dict[PurePosixPath, list[_Part]]:
     found: dict[PurePosixPath, list[_Part]] = {}
     sure = set()
     for file in files:
-        name, is_parquet = file.path.name.lower(), file.suffix in _PARQUET
+        name, is_parquet = file.path.name.lower(), file.suffix in PARQUET_SUFFIXES
         if file.made_table or not (is_parquet or file.suffix in (*TABLES, "", ".part")):
             continue
         numbered, keyed = _PART.fullmatch(name), "=" in file.path.parent.name
@@ -116,9 +115,13 @@ def _tables(files: Sequence[File]) -> dict[PurePosixPath, list[_Part]]:
 def _joined(folder: PurePosixPath, parts: list[_Part]) -> File:
     parts.sort(key=lambda part: re.sub(r"[0-9]+", lambda n: n[0].zfill(20), str(part.file.path)))
     first, place = parts[0], _place(parts[0].file)
-    reading, where, is_parquet = first.file.reading, str(place), first.file.suffix in _PARQUET
+    reading, where, is_parquet = (
+        first.file.reading,
+        str(place),
+        first.file.suffix in PARQUET_SUFFIXES,
+    )
     for file, keys in parts:
-        if (file.suffix in _PARQUET) != is_parquet or keys.keys() != first.keys.keys():
+        if (file.suffix in PARQUET_SUFFIXES) != is_parquet or keys.keys() != first.keys.keys():
             raise GraphCertError(
                 f"{file.where} and {first.file.path} are parts of different tables. Give each "
                 "table a folder of its own."

@@ -33,9 +33,8 @@ class NodeSummary(NamedTuple):
     marked: Array = gaps.NO_COLUMNS
 
     @classmethod
-    def of(cls, graphs: Sequence[Nodes], train: int | None = None) -> "NodeSummary":
-        """It reads the commonest labels, and the numeric data that has one width in all graphs.
-        Only the first `train` of them say how gaps are filled."""
+    def unfilled(cls, graphs: Sequence[Nodes]) -> "NodeSummary":
+        """It reads the commonest labels, and the numeric data that has one width in all graphs."""
         keys = np.concatenate([np.unique(label_keys(nodes)) for nodes in graphs])
         widths: dict[int, set[int]] = {}
         for key, values in (each for nodes in graphs if len(nodes) for each in _data(nodes)):
@@ -44,8 +43,13 @@ class NodeSummary(NamedTuple):
             (key, min(own)) for key, own in widths.items() if len(own) == 1 and min(own)
         )
         sources = np.array(shared, np.uint64).reshape(-1, 2).T.copy()
-        found = cls(np.sort(commonest(keys, _MOST_LABELS)), *sources)
-        if not shared:
+        return cls(np.sort(commonest(keys, _MOST_LABELS)), *sources)
+
+    @classmethod
+    def of(cls, graphs: Sequence[Nodes], train: int | None = None) -> "NodeSummary":
+        """Only the first `train` of them say how gaps are filled."""
+        found = cls.unfilled(graphs)
+        if not len(found.sources):
             return found
         sums = np.zeros((2, int(found.widths.sum())))
         missing = np.zeros(sums.shape[1], bool)

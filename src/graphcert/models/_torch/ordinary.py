@@ -51,7 +51,8 @@ _STATIC_SHAPES = " Export it with dynamic_shapes= for the numbers of nodes and o
 _SELF_LOOPS = (
     " PyG's aggregation may fail where a node has no neighbour, so call add_self_loops in forward."
 )
-# By words in the errors of PyTorch and PyG, or else by a layer that is known to fail.
+_NEED_NEIGHBOURS = ("MedianAggregation", "QuantileAggregation", "SetTransformerAggregation")
+# By words in the errors of PyTorch and PyG.
 _REMEDIES = {
     "'index' tensor is not sorted": (
         " For edges sorted by target, give "
@@ -63,9 +64,6 @@ _REMEDIES = {
     ),
     "Guard failed": _STATIC_SHAPES,
     "Expected input at *args": _STATIC_SHAPES,
-    **dict.fromkeys(
-        ("MedianAggregation", "QuantileAggregation", "SetTransformerAggregation"), _SELF_LOOPS
-    ),
 }
 
 _one_at_a_time = threading.RLock()
@@ -257,12 +255,11 @@ class Forward:
             if names := inputs.wanted(self.module, inputs.batch(samples), error):
                 return lacking(who, names, nodes)
         layers = " ".join(type(layer).__name__ for layer in self.module.modules())
-        known = (
-            remedy
-            for words, remedy in _REMEDIES.items()
-            if words in str(error) or (words.endswith("Aggregation") and words in layers)
-        )
-        x, advice = inputs.x(nodes), next(known, inputs.signature.advice or inputs.advice(samples))
+        known = [remedy for words, remedy in _REMEDIES.items() if words in str(error)]
+        if any(name in layers for name in _NEED_NEIGHBOURS):
+            known.append(_SELF_LOOPS)
+        x = inputs.x(nodes)
+        advice = known[0] if known else inputs.signature.advice or inputs.advice(samples)
         given = "no x" if x is None else f"an x of {x.shape[1]} columns"
         return GraphCertError(
             f"{who} raised {type(error).__name__}: {error}. It got {samples!r} with {given}, and "
