@@ -1,4 +1,4 @@
-"""What a refusal of graphs or their labels suggests must work, as the message spells it."""
+"""What a reader's refusal suggests must work, as the message spells it."""
 
 import json
 import pickle
@@ -8,6 +8,7 @@ import pytest
 
 from graphcert import GraphCertError, load
 from tests.readers.remedies import change, give, refused, remedied
+from tests.readers.remedies_for_nodes import NODE_DATA
 from tests.readers.writers import cell_array, write
 
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -243,7 +244,7 @@ MOLECULES = [
             sizes=[6, 2, 3], y=[1, 0, 1]), format="smiles"),
 ]  # fmt: skip
 
-TABLE = EDGE_TABLES + MATRICES + GRAPH_FILES + FOLDERS + LABELS + MOLECULES
+TABLE = EDGE_TABLES + MATRICES + GRAPH_FILES + FOLDERS + LABELS + MOLECULES + NODE_DATA
 
 
 @pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")

@@ -1,9 +1,8 @@
-"""What a refusal of node data suggests must work, as the message spells it."""
+"""Refusals of node data, and what they suggest. test_remedies.py tries each."""
 
 import numpy as np
-import pytest
 
-from tests.readers.remedies import change, give, refused, remedied
+from tests.readers.remedies import change, give, refused
 
 NAMED = {"g.csv": "from,to\na,b\nb,c\n"}
 NUMBERED = {"g.csv": "from,to\n0,1\n1,2\n"}
@@ -176,12 +175,4 @@ NETWORKS = [
         change("Remove the other columns", {"d/split/s/train.csv.gz": "1\n"}, train=[1])),
 ]  # fmt: skip
 
-TABLE = NODE_TABLES + FEATURE_COLUMNS + FEATURE_FILES + NETWORKS
-
-
-@pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
-@pytest.mark.parametrize(("cause", "files", "options", "remedy"), TABLE)
-def test_the_remedy_works(tmp_path, monkeypatch, cause, files, options, remedy):
-    monkeypatch.chdir(tmp_path)
-    for facts in remedied(cause, files, options, remedy):
-        assert facts == remedy.facts
+NODE_DATA = NODE_TABLES + FEATURE_COLUMNS + FEATURE_FILES + NETWORKS
