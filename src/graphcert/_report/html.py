@@ -73,16 +73,22 @@ def scripted() -> dict[str, str]:
 def figure(draw: Callable[["Axes"], None]) -> str | None:
     """A plot as the address of an SVG image. One that fails must not cost the rest of the page."""
     from matplotlib import style
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     svg = io.BytesIO()
     try:
         with style.context(["default", _FIGURE_STYLE]), warnings.catch_warnings():
             # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            canvas = Figure(figsize=(5.0, 3.8), layout="constrained")
-            draw(canvas.add_subplot())
-            canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+            plot = Figure(figsize=(5.0, 3.8), dpi=72, layout=(layout := ConstrainedLayoutEngine()))
+            canvas = FigureCanvasSVG(plot)
+            draw(plot.add_subplot())
+            # `savefig` would draw it all twice, the first time only to lay it out.
+            layout.execute(plot)
+            plot.set_layout_engine("none")
+            canvas.print_svg(svg, metadata={"Date": None, "Creator": None})
     except Exception as error:
         warn(f"A plot is missing from the report, since drawing it failed: {error!r}")
         return None
