@@ -50,6 +50,7 @@ def small_forests_on_toy_data(request, monkeypatch):
     is_real = "data" in request.fixturenames and "cli" not in request.fixturenames
     if not is_real and not {"floor", "kernels", "robust", "pinned"} & {*request.path.parts}:
         monkeypatch.setattr(edge_blind, "_TREES", 10)
+        monkeypatch.setattr(edge_blind, "_BOOSTING_ROUNDS", 20)
         monkeypatch.setattr(forest, "_TREES", 32)
 
 

@@ -36,6 +36,7 @@ TRAIN, TEST = GRAPHS[:60], GRAPHS[60:]
 def small_forests():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edge_blind, "_TREES", 10)
+        patch.setattr(edge_blind, "_BOOSTING_ROUNDS", 20)
         yield
 
 

@@ -96,9 +96,9 @@ def test_fine_tuning_keeps_the_rare_class():
             self.weight = torch.nn.Parameter(torch.zeros(3, 2))
 
         def forward(self, x, edge_index, batch):
-            ones = torch.nn.functional.one_hot(batch).float().T
             features = torch.cat([x[:, :2] - 1, torch.ones_like(x[:, :1])], 1)
-            return ones @ features @ self.weight / ones.sum(1, keepdim=True)
+            sums = features.new_zeros(int(batch.max()) + 1, 3).index_add(0, batch, features)
+            return sums @ self.weight / sums[:, 2:]
 
     for balanced, reached in ((False, 0.5), (True, BEST)):
         options = {"epochs": 8, "learning_rate": 0.1, "balanced": balanced}
@@ -109,9 +109,7 @@ def test_fine_tuning_keeps_the_rare_class():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*the floor")
-def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path, monkeypatch):
-    # It trains many floors, and is not about their trees.
-    monkeypatch.setattr(edge_blind, "_TREES", 10)
+def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path):
     defence = defend(TRAIN, model=models.EdgeBlind(), balanced=True)
     assert defence.certify(TEST).certified_accuracy(1, balanced=True) == pytest.approx(BEST)
     assert defence.candidates["certified_accuracy"][0] > 0.8

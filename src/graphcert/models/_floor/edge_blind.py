@@ -32,7 +32,7 @@ from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._vocabulary import NodeData, label_key
 
-_TREES = 200
+_TREES, _BOOSTING_ROUNDS = 200, 100
 _FOLDS = 5
 _ROWS, _MOST_COPIES = 8_000, 32
 
@@ -232,7 +232,8 @@ def candidates(graphs: int, seed: int, of_values: bool = False) -> list[Any]:
 
     seed %= 2**32
     forest = {"min_samples_split": fewest_to_split(graphs), "random_state": seed}
-    boosting = {"min_samples_leaf": min(20, 1 + graphs // 30), "random_state": seed}
+    leaf = min(20, 1 + graphs // 30)
+    boosting = {"max_iter": _BOOSTING_ROUNDS, "min_samples_leaf": leaf, "random_state": seed}
     if of_values:
         return [
             make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 8))),
