@@ -83,12 +83,12 @@ def figure(draw: Callable[["Axes"], None]) -> str | None:
             # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             plot = Figure(figsize=(5.0, 3.8), dpi=72, layout=(layout := ConstrainedLayoutEngine()))
-            canvas = FigureCanvasSVG(plot)
+            FigureCanvasSVG(plot)
             draw(plot.add_subplot())
-            # `savefig` would draw it all twice, the first time only to lay it out.
+            # With a layout still to do, `savefig` would draw everything twice.
             layout.execute(plot)
-            plot.set_layout_engine("none")
-            canvas.print_svg(svg, metadata={"Date": None, "Creator": None})
+            plot.set_layout_engine(None)
+            plot.savefig(svg, format="svg", dpi=100, metadata={"Date": None, "Creator": None})
     except Exception as error:
         warn(f"A plot is missing from the report, since drawing it failed: {error!r}")
         return None
