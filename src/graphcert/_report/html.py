@@ -82,13 +82,14 @@ def figure(draw: Callable[["Axes"], None]) -> str | None:
         with style.context(["default", _FIGURE_STYLE]), warnings.catch_warnings():
             # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            plot = Figure(figsize=(5.0, 3.8), dpi=72, layout=(layout := ConstrainedLayoutEngine()))
-            FigureCanvasSVG(plot)
+            layout = ConstrainedLayoutEngine()
+            plot = Figure(figsize=(5.0, 3.8), layout=layout)
+            FigureCanvasSVG(plot)  # So that the layout measures text as the SVG sets it.
             draw(plot.add_subplot())
             # With a layout still to do, `savefig` would draw everything twice.
             layout.execute(plot)
             plot.set_layout_engine(None)
-            plot.savefig(svg, format="svg", dpi=100, metadata={"Date": None, "Creator": None})
+            plot.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     except Exception as error:
         warn(f"A plot is missing from the report, since drawing it failed: {error!r}")
         return None
