@@ -27,6 +27,7 @@ from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified
 from graphcert._cli import main
 from graphcert._results.tally import Clock
 from graphcert.models._floor import edge_blind
+from graphcert.models._learning import linear
 from tests.builders import communities, random_graph, write_npz, write_tu
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -263,6 +264,11 @@ def of_task(task, proof):
         yield from ((f"{folder.name}-{name}", text) for name, text in files(folder))
 
 
+def converged(*arguments, estimator=linear._estimator):
+    """At its usual tolerance, where a solver stops depends on the processor's BLAS kernel."""
+    return estimator(*arguments).set_params(tol=1e-12)
+
+
 def of_experiment(task, proof):
     """The command, which splits, trains and adds the floor. Figures are cut to four digits."""
     edges = [f"g{i},{u},{v}" for i, graph in enumerate(GRAPHS) for u, v in graph.edges]
@@ -279,7 +285,10 @@ def of_experiment(task, proof):
     options = {"smoothing": "--samples 300", "partition": "--parts 3", "verification": ""}[proof]
     line = f"certify {data} --method {proof} {options} --budget 1 --seed 0 --workers 1 --out run"
     # The floor is the same under each proof, so one pins it with all its trees.
-    with mock.patch.object(edge_blind, "_TREES", edge_blind._TREES if proof == "partition" else 10):
+    with (
+        mock.patch.object(edge_blind, "_TREES", edge_blind._TREES if proof == "partition" else 10),
+        mock.patch.object(linear, "_estimator", converged),
+    ):
         for name, each in {"text": line, "json": f"{line} --json", "verify": "verify run"}.items():
             yield name, re.sub(r"(\.\d{4})\d+", r"\1", command(*each.split()))
 
