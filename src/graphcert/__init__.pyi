@@ -11,7 +11,7 @@ from ._evaluation.api import evaluate as evaluate
 from ._graphs.dataset import Dataset as Dataset
 from ._graphs.graph import Graph as Graph
 from ._methods.defence import Defence as Defence
-from ._methods.defence import load_defence as load_defence
+from ._methods.loading import load_defence as load_defence
 from ._methods.partition.partitioned import Partitioned as Partitioned
 from ._methods.smoothing.smoothed import Smoothed as Smoothed
 from ._methods.verification.verified import Verified as Verified

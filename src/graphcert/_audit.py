@@ -17,7 +17,8 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.base import CertifiedClassifier
-from graphcert._methods.defence import Defence, classifier_for
+from graphcert._methods.defence import Defence
+from graphcert._methods.loading import classifier_for
 from graphcert._noise.molecules import Molecules
 from graphcert._noise.samples import unperturbed
 from graphcert._report.notes import ANCHORED

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphcert import Graph, Noise, Partitioned, Region, Verified, load, load_run, models, pairs
-from graphcert._methods.defence import load_defence
+from graphcert._methods.loading import load_defence
 from graphcert.models._robust.for_budget import anywhere
 from tests.builders import sparse_or_dense, write_tu
 from tests.fixtures.write_v2 import graphs as overlapping

@@ -18,7 +18,7 @@ from graphcert import (
     models,
     table,
 )
-from graphcert._methods.defence import load_defence
+from graphcert._methods.loading import load_defence
 from graphcert._noise.samples import unperturbed
 from tests.fixtures import write_v2_node_attacks as attacked
 from tests.fixtures import write_v2_nodes as nodes

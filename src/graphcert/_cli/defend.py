@@ -185,7 +185,7 @@ def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
 
 def _kept(folder: Path) -> "Defence | None":
     """A defence that the folder keeps is not chosen again."""
-    from graphcert._methods.defence import load_defence
+    from graphcert._methods.loading import load_defence
     from graphcert._results.storage.manifests import MODEL
 
     if not (folder / MODEL).exists():

@@ -126,7 +126,7 @@ class Found(NamedTuple):
 
 def find_model(spec: str, *, to_train: bool = False) -> Found:
     """It reads the file or runs the user's code, so a command calls it once."""
-    from graphcert._methods.defence import defence_from
+    from graphcert._methods.loading import defence_from
     from graphcert._results.storage.model_file import refuse_unless_certified
     from graphcert.models import _saving
 

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from graphcert._engine.engine import Engine, ModelSetup
 from graphcert._errors import GraphCertError, choices
@@ -43,6 +43,15 @@ from graphcert.models._classifier import checked_classes
 from graphcert.models._model import Model
 
 
+class Training(NamedTuple):
+    """The attacks to expect, on each answer and on all nodes at once, and the options of `fit`."""
+
+    budget: Budget | None
+    shared: Budget | None
+    balanced: bool
+    seed: int
+
+
 class CertifiedClassifier(InputGuard, Answering):
     # The name of its `Method`.
     _method_name: ClassVar[str]
@@ -70,9 +79,7 @@ class CertifiedClassifier(InputGuard, Answering):
     def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup: ...
 
     @abstractmethod
-    def _train(
-        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
-    ) -> None: ...
+    def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None: ...
 
     @abstractmethod
     def _write(self, path: PathLike, defence: Record | None) -> None: ...
@@ -109,17 +116,10 @@ class CertifiedClassifier(InputGuard, Answering):
         """Train a built-in model for this classifier: on noisy copies of labelled graphs, on their
         parts, or on themselves. Returns this classifier.
 
-        `budget` is the attack to expect. A verified `WL` or `Additive` of classes is trained
-        against it. With `balanced` each class counts alike, however few graphs it has.
+        `budget` is the attack to expect. A verified `WL`, `Additive` or `Morgan` is trained against
+        it. With `balanced` each class counts alike, however few graphs it has.
         """
-        if not isinstance(self.model, BuiltIn):
-            raise GraphCertError(
-                f"fit trains a built-in model, which {self.model!r} is not. Train your own first: "
-                "on noise.sample(graph) to smooth it, or on the parts that subgraphs gives."
-            )
-        self._regions._threat.check_budget({} if budget is None else budget)
-        self._train(self.model, as_dataset(graphs), budget, balanced, checked_seed(seed))
-        return self
+        return self._fit(as_dataset(graphs), Training(budget, None, balanced, checked_seed(seed)))
 
     def fit_nodes(
         self,
@@ -127,11 +127,29 @@ class CertifiedClassifier(InputGuard, Answering):
         nodes: NodesLike,
         *,
         hidden: NodesLike | None = None,
+        budget: Budget | None = None,
+        shared: Budget | None = None,
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """As `fit`, on the classes of `nodes`. The model does not see the `hidden` nodes."""
-        return self.fit(NodeSet.of(graph, nodes, hidden), balanced=balanced, seed=seed)
+        """As `fit`, on the classes of `nodes`. The model does not see the `hidden` nodes.
+
+        A verified `Neighbours` is trained against `budget`, or against one attack on all the nodes
+        within `shared`.
+        """
+        how = Training(budget, shared, balanced, checked_seed(seed))
+        return self._fit(NodeSet.of(graph, nodes, hidden), how)
+
+    def _fit(self, graphs: Dataset, how: Training) -> Self:
+        if not isinstance(self.model, BuiltIn):
+            raise GraphCertError(
+                f"fit trains a built-in model, which {self.model!r} is not. Train your own first: "
+                "on noise.sample(graph) to smooth it, or on the parts that subgraphs gives."
+            )
+        for budget in (how.budget, how.shared):
+            self._regions._threat.check_budget({} if budget is None else budget)
+        self._train(self.model, graphs, how)
+        return self
 
     def save(self, path: PathLike) -> None:
         """Write a built-in model as this classifier, with its schema. `load_defence` reads it."""

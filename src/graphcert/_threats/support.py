@@ -3,7 +3,7 @@
 The refusals come from it, and so does the table in docs/which-proof.md.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from graphcert._errors import GraphCertError
@@ -28,9 +28,8 @@ class Change(NamedTuple):
     # It stays within one part of a partition.
     charged_by_pairs: str
     charged_by_nodes: str
-    # A built-in can be trained against it, `defend` has candidates, and `tune` noise to search.
+    # A built-in can be trained against it, and `tune` has noise to search.
     trained: str
-    defended: str
     tuned: str
     # Whether it can move a model that ignores the edges.
     changes_nodes: bool = True
@@ -38,25 +37,27 @@ class Change(NamedTuple):
     edit: Kind | Literal["molecule"] | None = None
 
 
-_SMOOTHING_ONLY = "Only smoothing certifies flips of features."
-
 EDGE_FLIP = Change(
     sampled=YES,
     enumerated=YES,
     charged_by_pairs=YES,
     charged_by_nodes=YES,
     trained=YES,
-    defended=YES,
     tuned=YES,
     changes_nodes=False,
 )
 FEATURE_FLIP = Change(
     sampled=YES,
-    enumerated=_SMOOTHING_ONLY,
-    charged_by_pairs=_SMOOTHING_ONLY,
-    charged_by_nodes=_SMOOTHING_ONLY,
-    trained="No model is trained for a budget of features, but only under noise that flips them.",
-    defended="defend has no candidates against flips of features.",
+    enumerated=YES,
+    charged_by_pairs=(
+        "Every part of a partition by pairs holds all the nodes, so one flipped feature can change "
+        "every vote."
+    ),
+    charged_by_nodes=YES,
+    trained=(
+        "Training for a budget needs each worst case, and the built-ins read features through the "
+        "floor, which has no bound against their flips. Train under noise= (--noise) on features."
+    ),
     tuned=YES,
 )
 REMOVED_NODE = Change(
@@ -67,8 +68,7 @@ REMOVED_NODE = Change(
     ),
     charged_by_nodes=YES,
     trained=YES,
-    defended=YES,
-    tuned="tune searches noise on edges and features, and no rates of dropping nodes.",
+    tuned=YES,
     edit="delete",
 )
 SWAPPED_LABEL = REMOVED_NODE._replace(edit="label")
@@ -91,7 +91,6 @@ MOLECULE_EDIT = Change(
     charged_by_pairs=_NO_MOLECULES,
     charged_by_nodes=_NO_MOLECULES,
     trained=YES,
-    defended=YES,
     tuned="tune searches noise, and no noise hides an edit of a molecule.",
     edit="molecule",
 )
@@ -135,35 +134,18 @@ PARTITION = {
 }
 TRAINING = Use("fit(budget=)", "train --budget", lambda c: c.trained)
 ATTACK = Use("attack", "attack{flag}", lambda _: YES)
-DEFEND = Use("defend", "defend", lambda c: c.defended)
+DEFEND = Use("defend", "defend{flag}", lambda _: YES)
 TUNE = Use("tune", "tune{flag}", lambda c: c.tuned)
 
-# The tasks that a use refuses, whatever the threat.
-_NOT_FOR: Mapping[tuple[Use, Answers], str] = {
-    (TRAINING, NODE_CLASSES): "Only models of whole graphs are trained for a budget.",
-    (TRAINING, VALUES): (
-        "A budget trains for one class for each graph. A model of values or several targets is "
-        "trained without one, or under noise."
-    ),
-    (ATTACK, VALUES): (
-        "An attack searches for another class, and these are values or several targets. "
-        "Verification gives the least and the greatest value that an attack can reach."
-    ),
-    (
-        DEFEND,
-        NODE_CLASSES,
-    ): "defend takes many graphs, and this is one graph with classes of nodes.",
-    (DEFEND, VALUES): "defend takes one class for each graph, and not values or several targets.",
-    (TUNE, VALUES): "tune takes classes, and not values or several targets.",
-}
-
+_MOVES_BELIEFS = (
+    "Neighbours has an exact worst case because no flip of an edge moves the floor's beliefs, "
+    "and an attack on nodes moves them. Train with noise= (--noise) that drops nodes."
+)
 _NO_ATOMS = "An edit makes another molecule, in which an atom has no class to keep."
 # What a refusal offers, as far as the table allows it. By default, the other proofs.
 _PROOFS = (SMOOTHING, PARTITION["nodes"], VERIFICATION)
 _INSTEAD = {
     TRAINING: (VERIFICATION, SMOOTHING),
-    ATTACK: (VERIFICATION,),
-    DEFEND: (TUNE, SMOOTHING, VERIFICATION),
     TUNE: (DEFEND, SMOOTHING, VERIFICATION),
 }
 
@@ -172,10 +154,10 @@ def why_not(use: Use, answers: Answers, changes: Collection[Change]) -> str:
     """`YES`, or the first reason why not."""
     if MOLECULE_EDIT in changes and answers == NODE_CLASSES:
         return _NO_ATOMS
-    reasons = [_NOT_FOR.get((use, answers), YES), *map(use.entry, changes)]
-    if MOLECULE_EDIT in changes and (use, answers) == (TRAINING, VALUES):
-        del reasons[0]  # Morgan learns them against the worst edit.
-    return next(filter(None, reasons), YES)
+    if reason := next(filter(None, map(use.entry, changes)), YES):
+        return reason
+    edits_nodes = any(change.edit for change in changes)
+    return _MOVES_BELIEFS if (use, answers) == (TRAINING, NODE_CLASSES) and edits_nodes else YES
 
 
 def allows(use: Use, task: "Task | None", threat: "Threat", budget: Budget) -> bool:

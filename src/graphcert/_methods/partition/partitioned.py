@@ -5,6 +5,7 @@ from typing import Self, cast
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
+from graphcert._methods.base import Training
 from graphcert._methods.inputs import PredictionInputs, without_traces
 from graphcert._methods.noiseless import Noiseless, Regions, as_regions, without_edge_features
 from graphcert._methods.partition.partitioning import Partitioning
@@ -118,11 +119,9 @@ class Partitioned(Noiseless):
     def _predictor(self) -> Partitioning:
         return Partitioning(self._method)
 
-    def _train(
-        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
-    ) -> None:
+    def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None:
         with step("Learning from parts"):
-            train_on_parts(model, self._method, self._seen(graphs), seed, balanced)
+            train_on_parts(model, self._method, self._seen(graphs), how.seed, how.balanced)
 
     def _training(self, graphs: Dataset, budget: Budget | None) -> str:
         return "on the parts of"

@@ -8,7 +8,7 @@ from graphcert._engine.engine import ModelSetup
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.schema import Schema
-from graphcert._methods.base import CertifiedClassifier
+from graphcert._methods.base import CertifiedClassifier, Training
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, is_certain
 from graphcert._results.journal import Record
@@ -175,10 +175,8 @@ class Smoothed(CertifiedClassifier):
             self.noise._problem(budget)
         return {}
 
-    def _train(
-        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
-    ) -> None:
-        model.fit(graphs, noise=self.noise, balanced=balanced, seed=seed)
+    def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None:
+        model.fit(graphs, noise=self.noise, balanced=how.balanced, seed=how.seed)
 
     def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
         return ModelSetup(

@@ -1,8 +1,7 @@
 """The model itself as the classifier."""
 
 from collections.abc import Iterable, Sequence
-from statistics import median_low
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -11,6 +10,7 @@ from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
+from graphcert._methods.base import Training
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.inputs import refuse_unsteady_data
 from graphcert._methods.noiseless import (
@@ -22,6 +22,7 @@ from graphcert._methods.noiseless import (
 )
 from graphcert._methods.verification.edge_values import listed_edge_values
 from graphcert._methods.verification.molecules.verifying import VerifyingEdits
+from graphcert._methods.verification.training import train, trains_against
 from graphcert._methods.verification.verifying import Verifying
 from graphcert._noise.molecules import only_edits
 from graphcert._results.journal import Record
@@ -43,10 +44,7 @@ from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLik
 from graphcert._wording import option
 from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._kernels.morgan import Morgan
-from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model, may_read_edge_features
-from graphcert.models._robust.for_budget import ForBudget, anywhere
 
 LIMIT = 1_000_000
 
@@ -191,40 +189,12 @@ class Verified(Noiseless):
             f"all the others. Make a run for each, or add a {option('budget')} that holds them all."
         )
 
-    def _train(
-        self, model: BuiltIn, graphs: Dataset, budget: Budget | None, balanced: bool, seed: int
-    ) -> None:
-        if (against := self._trains_against(graphs, budget)) is None:
-            model.fit(graphs, balanced=balanced, seed=seed)
-        elif isinstance(model, WL | Morgan):
-            model.fit(graphs, budget=against, regions=self._regions, balanced=balanced, seed=seed)
-        else:
-            cast(ForBudget, model)._fit_for(graphs, against, seed, balanced)
-        self._budget = None if budget is None else normalised(budget)
-
-    def _trains_against(self, graphs: Dataset, budget: Budget | None) -> Budget | None:
-        """But for Morgan, that is for the classes of graphs. Only WL knows of nodes and edits."""
-        model, threat = self.model, self._regions._threat
-        if isinstance(model, Morgan):
-            return budget
-        if budget is None or not isinstance(model, ForBudget):
-            return None
-        if model.task != "class" or not graphs.classes or task_of(graphs).shares_graph:
-            return None
-        if threat.of_molecules:
-            return budget if isinstance(model, WL) else None
-        # Training takes numbers: those of a typical graph, and of a share one flip at least.
-        totals, scale = threat.totals(budget), median_low(map(Scale.of, graphs))
-        counts = {
-            key: max(flips, 1) if isinstance(totals[key], str) else flips
-            for key, flips in threat.counts(budget, scale).items()
-        }
-        if isinstance(model, WL) and threat.edits(budget):
-            return counts
-        return anywhere(counts, threat)
+    def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None:
+        train(model, graphs, self._regions, how)
+        self._budget = None if how.budget is None else normalised(how.budget)
 
     def _training(self, graphs: Dataset, budget: Budget | None) -> str:
-        against = self._trains_against(graphs, budget)
+        against = trains_against(self.model, graphs, self._regions, budget)
         return "on" if against is None else f"for {format_budget(normalised(against))} on"
 
     def _refuse_unsafe_removals(self, graphs: Dataset, budget: Budget) -> None:

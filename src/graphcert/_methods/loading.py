@@ -1,0 +1,79 @@
+"""A saved classifier, read from its file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphcert._errors import GraphCertError, probability
+from graphcert._methods.defence import AnyClassifier, Candidate, Defence
+from graphcert._methods.partition.partitioned import Partitioned
+from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification.verified import Verified
+from graphcert._noise.noise import Noise
+from graphcert._results.journal import Record
+from graphcert._results.storage import values
+from graphcert._results.storage.model_file import refuse_unless_certified
+from graphcert._types import PathLike
+from graphcert.models import _saving
+from graphcert.models._model import Model
+
+_NOISELESS: dict[str, type[Verified | Partitioned]] = {
+    kind._method_name: kind for kind in (Verified, Partitioned)
+}
+
+
+def load_defence(path: PathLike) -> Defence:
+    """Read any saved classifier. Prediction runs no code from the file.
+
+    A model that was saved alone is smoothed if it was trained on noise, and else verified. The
+    budget is the one that was defended or last verified, and else one flip.
+    """
+    saved = _saving.read(path)
+    defence = defence_from(saved, path)
+    if saved.lacks_noise:
+        raise GraphCertError(
+            f"{path} is a smoothed classifier's model, whose noise has rules that are Python "
+            "functions. Use Smoothed(models.load(path), noise)."
+        )
+    refuse_unless_certified(path, saved)
+    return defence
+
+
+def defence_from(saved: _saving.Saved, path: PathLike) -> Defence:
+    try:
+        return _defence_from(saved)
+    except values.MALFORMED as error:
+        raise GraphCertError(
+            f"{path} is damaged, or from a newer graphcert: {values.reason(error)}. Copy it again, "
+            "or upgrade."
+        ) from error
+
+
+def classifier_for(model: Model, noise: Noise | None, about: Record | None) -> AnyClassifier:
+    """`about` is the `Method.classifier` of one without noise."""
+    if about is None:
+        return Verified(model) if noise is None else Smoothed(model, noise)
+    if (kind := _NOISELESS.get(values.typed(about, "method", str))) is None:
+        raise ValueError(f"there is no method {about['method']!r}")
+    return kind._from_description(model, about)
+
+
+def _defence_from(saved: _saving.Saved) -> Defence:
+    classifier, about = classifier_for(saved.model, saved.noise, saved.classifier), saved.defence
+    classifier._adopt(saved.model._schema)
+    if about is None:
+        return Defence(classifier, {classifier._regions._threat.main_key: 1})
+    budget = values.budget_from(about["budget"])
+    classifier._regions._threat.check_budget(budget)
+    classifier._budget = budget
+    candidates = [_candidate_from(record) for record in about["candidates"]]
+    return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
+
+
+def _candidate_from(record: Mapping[str, Any]) -> Candidate:
+    accuracy, certified = (
+        None if record[key] is None else probability(record[key], key)
+        for key in ("accuracy", "certified_accuracy")
+    )
+    name, method, note = (values.typed(record, key, str) for key in ("name", "method", "note"))
+    graphs, chosen = values.count_from(record["graphs"]), values.typed(record, "chosen", bool)
+    return Candidate(name, method, graphs, accuracy, certified, chosen, note)
