@@ -293,7 +293,7 @@ def test_an_edited_file_is_refused(edit, tmp_path):
 def test_the_floors_arrays_answer_as_each_estimator_does(task, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(edge_blind, "_TREES", 5)
-    monkeypatch.setattr("graphcert.models._floor.edge_blind.inner_folds", lambda *_: [])
+    monkeypatch.setattr(edge_blind, "enough_folds", lambda _: 0)
     graphs = [g.replace(targets={"a": int(g.num_edges > 6)}) for g in PLAIN[:40]]
     y = np.array([graph.targets["a"] for graph in graphs])
     for estimator in edge_blind.candidates(40, 0, task == "value"):

@@ -25,7 +25,7 @@ from graphcert.models._learning.forest import (
     from_boosted_trees,
     from_trees,
 )
-from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
+from graphcert.models._learning.selection import FOLDS, dealt, enough_folds, quietly_on_one_thread
 from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import NodeHead
@@ -33,7 +33,6 @@ from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._vocabulary import NodeData, label_key
 
 _TREES, _BOOSTING_ROUNDS = 200, 100
-_FOLDS = 5
 _ROWS, _MOST_COPIES = 8_000, 32
 
 
@@ -84,36 +83,69 @@ class EdgeBlind(LearnsNodes):
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
     ) -> None:
-        self.choose(graphs, targets, seed, balanced, noise)
+        self.choose(graphs, targets, dealt(graphs, targets, None, seed), seed, balanced, noise)
 
     def _fit_columns(
         self, graphs: Dataset, targets: TrainingTargets, noise: Noise | None, seed: int
     ) -> None:
-        summary, rows, copies = _examples(graphs, noise, seed)
-        targets, columns = targets.repeated(copies), range(len(targets.columns))
-        among = candidates(len(rows), seed, not targets.are_classes)
-        with quietly_on_one_thread():
-            best = [best_for_column(among, rows, targets, column, seed) for column in columns]
-        linear, self._by_column = zip(*best, strict=True)
-        self._summary, self._linear = summary, np.vstack(linear)
-        vars(self).pop("_forest", None)
+        self.choose_columns(graphs, targets, dealt(graphs, None, None, seed), seed, noise)
 
     def choose(
-        self, graphs: Dataset, targets: Array, seed: int, balanced: bool, noise: Noise | None = None
+        self,
+        graphs: Dataset,
+        targets: Array,
+        fold: Array,
+        seed: int,
+        balanced: bool,
+        noise: Noise | None = None,
     ) -> tuple[Array, list["Fold"]]:
         """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, by_class = np.repeat(targets, copies), class_weights(targets, balanced)
-        equals = graphs._first_equals()
         with quietly_on_one_thread():
             validated = (
-                _cross_validated(each, rows, targets, by_class, equals, copies, seed)
+                _cross_validated(each, rows, targets, by_class, fold, copies, seed)
                 for each in candidates(len(rows), seed)
             )
             best = max(validated, key=lambda each: each.hits)
             self._keep(summary, *as_arrays(best.estimator.fit(rows, targets), by_class))
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
         return best.chances, folds
+
+    def choose_columns(
+        self,
+        graphs: Dataset,
+        targets: TrainingTargets,
+        fold: Array,
+        seed: int,
+        noise: Noise | None = None,
+        *,
+        validate: bool = False,
+    ) -> tuple[Array, list["Fold"]]:
+        """As `choose`, with scores for chances. Only with `validate` are there any."""
+        summary, rows, copies = _examples(graphs, noise, seed)
+        targets, fold = targets.repeated(copies), fold.repeat(copies)
+        among = candidates(len(rows), seed, not targets.are_classes)
+        wanted = np.unique(fold).tolist() if validate and np.ptp(fold) else []
+        with quietly_on_one_thread():
+            by_column = [
+                _Column(rows, targets, column, fold).best(among, wanted)
+                for column in range(len(targets.columns))
+            ]
+        *by_fold, whole = zip(*by_column, strict=True)
+        self._keep_columns(summary, whole)
+        scores, folds = np.zeros(targets.values.shape), []
+        for number, columns in zip(wanted, by_fold, strict=True):
+            floor = EdgeBlind(task=self.task)._keep_columns(summary, columns)
+            folds.append(Fold(held := np.flatnonzero(fold == number), floor))
+            scores[held] = floor._scores_of_rows(rows[held])
+        return scores, folds
+
+    def _keep_columns(self, summary: NodeSummary, columns: Sequence[tuple[Array, Forest]]) -> Self:
+        linear, self._by_column = zip(*columns, strict=True)
+        self._summary, self._linear = summary, np.vstack(linear)
+        vars(self).pop("_forest", None)
+        return self
 
     def _node_data(self) -> NodeData:
         return self._summary.node_data()
@@ -269,20 +301,18 @@ def _cross_validated(
     rows: Array,
     targets: Array,
     by_class: Array,
-    equals: Array,
+    fold: Array,
     copies: int,
     seed: int,
 ) -> _CrossValidation:
-    """Answers on held-out folds, among which each class is dealt out in turn. A graph goes with
-    the first of its `equals`."""
+    """Answers on held-out folds."""
     own = targets[::copies]
     order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
-    dealt = (np.argsort(order) % _FOLDS)[equals][order]
-    order = order[:, None] * copies + np.arange(copies)
+    fold, order = fold[order], order[:, None] * copies + np.arange(copies)
     shares = np.bincount(targets) * by_class / len(targets)
     hits, chances, folds = 0.0, np.tile(shares, (len(rows), 1)), []
-    for fold in range(_FOLDS):
-        held = order[dealt == fold].ravel()
+    for number in range(FOLDS):
+        held = order[fold == number].ravel()
         rest = np.setdiff1d(order, held)
         if len(held) and len(seen := np.unique(targets[rest])) > 1:
             found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])
@@ -320,28 +350,45 @@ def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest
     return linear, from_boosted_trees(keys, fitted._predictors, classes)
 
 
-def best_for_column(
-    candidates: list[Any], rows: Array, targets: TrainingTargets, column: int, seed: int
-) -> tuple[Array, Forest]:
-    """`as_arrays`, with one output, of the candidate with the least squared error on held-out
-    graphs. For two classes that is the second's score less the first's."""
-    known, width = np.flatnonzero(targets.weights[:, column]), rows.shape[1]
-    rows, y, importance = rows[known], targets.values[known, column], targets.weights[known, column]
-    if len(np.unique(y)) < 2:
-        keys = np.arange(width - 1, dtype=np.uint64)
-        return np.zeros((1, width + 1)), from_boosted_trees(keys, [], 1)
-    folds, of_values = inner_folds(targets.owners[known], y, seed), not targets.are_classes
+class _Column:
+    """The rows for which one target is known. Its floors are `as_arrays` with one output, which for
+    two classes is the second's score less the first's."""
 
-    def loss(estimator: Any) -> float:
-        total = 0.0
-        for held in folds:
-            fitted, asked = estimator.fit(rows[~held], y[~held]), rows[held]
-            guess = fitted.predict(asked) if of_values else fitted.predict_proba(asked)[:, 1]
-            total += np.sum((guess - y[held]) ** 2)
-        return total
+    def __init__(self, rows: Array, targets: TrainingTargets, column: int, fold: Array) -> None:
+        known = np.flatnonzero(targets.weights[:, column])
+        self.rows, self.y, self.fold = rows[known], targets.values[known, column], fold[known]
+        self.importance, self.of_values = targets.weights[known, column], not targets.are_classes
+        self.graphs = len(np.unique(targets.owners[known]))
 
-    best = min(candidates, key=loss).fit(rows, y)
-    if of_values:
-        return as_arrays(best)
-    linear, forest = as_arrays(best, importance[[y.argmin(), y.argmax()]])
-    return np.diff(linear, axis=0), forest._replace(values=np.diff(forest.values))
+    def best(self, candidates: list[Any], wanted: list[int]) -> list[tuple[Array, Forest]]:
+        """The candidate with the least squared error on held-out graphs: trained without each of
+        the `wanted` folds, and then on all."""
+        telling = [k for k in np.unique(self.fold).tolist() if len(set(self.y[self.fold != k])) > 1]
+        telling = telling and telling[: enough_folds(self.graphs)]
+        tried = ((each, *self._validated(each, telling)) for each in candidates)
+        best, _, floors = min(tried, key=lambda each: each[1])
+        return [floors.get(k) or self._without(k, best) for k in [*wanted, FOLDS]]
+
+    def _validated(
+        self, estimator: Any, folds: list[int]
+    ) -> tuple[float, dict[int, tuple[Array, Forest]]]:
+        loss, floors = 0.0, {}
+        for k in folds:
+            floors[k], asked = self._without(k, estimator), self.rows[held := self.fold == k]
+            guess = (
+                estimator.predict(asked) if self.of_values else estimator.predict_proba(asked)[:, 1]
+            )
+            loss += np.sum((guess - self.y[held]) ** 2)
+        return loss, floors
+
+    def _without(self, fold: int, estimator: Any) -> tuple[Array, Forest]:
+        rest, width = self.fold != fold, self.rows.shape[1]
+        if len(seen := np.unique(self.y[rest])) < 2:
+            linear = np.zeros((1, width + 1))
+            linear[0, -1] = np.sum(seen if self.of_values else 2 * seen - 1)
+            return linear, from_boosted_trees(np.arange(width - 1, dtype=np.uint64), [], 1)
+        estimator.fit(self.rows[rest], self.y[rest])
+        if self.of_values:
+            return as_arrays(estimator)
+        linear, forest = as_arrays(estimator, self.importance[[self.y.argmin(), self.y.argmax()]])
+        return np.diff(linear, axis=0), forest._replace(values=np.diff(forest.values))

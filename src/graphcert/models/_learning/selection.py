@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.splitting import joined_groups
 from graphcert._types import Array
 
-_FOLDS = 5
+FOLDS = 5
 # Folds are added until this many graphs have been held out.
 _ENOUGH_HELD_OUT = 400
 
@@ -17,10 +19,36 @@ def inner_folds(owners: Array, y: Array, seed: int) -> list[Array]:
     """Masks of the rows to hold out, while `y` varies in the rest. Rows that were made from one
     graph, which `owners` names, share a fold."""
     graphs, owner = np.unique(owners, return_inverse=True)
-    fold = (np.random.default_rng(seed).permutation(len(graphs)) % _FOLDS)[owner]
-    count = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(graphs)))
-    held_out = (fold == k for k in range(count))
+    fold = in_turn(len(graphs), seed)[owner]
+    held_out = (fold == k for k in range(enough_folds(len(graphs))))
     return [held for held in held_out if held.any() and len(set(y[~held])) > 1]
+
+
+def enough_folds(graphs: int) -> int:
+    return min(FOLDS, -(-_ENOUGH_HELD_OUT * FOLDS // graphs))
+
+
+def in_turn(graphs: int, seed: int) -> Array:
+    """A fold for each graph."""
+    return np.random.default_rng(seed).permutation(graphs) % FOLDS
+
+
+def dealt(graphs: Dataset, classes: Array | None, groups: Array | None, seed: int) -> Array:
+    """A fold for each graph, which it shares with its equals and its group. Without groups, each
+    class is dealt out in turn."""
+    equals, random = graphs._first_equals(), np.random.default_rng(seed)
+    if groups is None and classes is None:
+        return np.asarray(in_turn(len(graphs), seed)[equals])
+    if groups is None:
+        order = np.lexsort([random.random(len(graphs)), classes])
+        return np.asarray((np.argsort(order) % FOLDS)[equals])
+    joined = joined_groups(np.unique(groups, return_inverse=True)[1], equals)
+    _, group, sizes = np.unique(joined, return_inverse=True, return_counts=True)
+    fold, filled = np.empty(len(sizes), int), np.zeros(FOLDS, int)
+    for each in np.lexsort([random.random(len(sizes)), -sizes]):
+        fold[each] = filled.argmin()
+        filled[fold[each]] += sizes[each]
+    return np.asarray(fold[group])
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +19,8 @@ from graphcert._threats.threat import Threat
 from graphcert._types import Array, GraphsLike, Label
 from graphcert.models._builtin import BuiltIn, one_class_only, training_targets
 from graphcert.models._floor.edge_blind import EdgeBlind, Fold
-from graphcert.models._learning.targets import class_weights, learns_one_class
+from graphcert.models._learning.selection import dealt
+from graphcert.models._learning.targets import TrainingTargets, class_weights, learns_one_class
 
 # Scores are whole multiples of 1 / UNIT, so that sums are exact in any order.
 UNIT = 1 << 16
@@ -45,28 +46,51 @@ class Prior:
     """Training graphs with their floor."""
 
     graphs: Dataset
+    # Empty for values or several targets.
     classes: tuple[Label, ...]
+    # Each graph's position among the classes, or its row of `by_column.values`.
     targets: Array
     floor: EdgeBlind
-    # For each graph, the log chances of the classes from a floor that was trained without it.
+    # For each graph, from a floor that was trained without it: the log chances of the classes, or
+    # the scores of the columns.
     held_out: Array
+    # The number of each graph's fold.
+    fold: Array
     # Whether each class is to count alike, as it did for the floor.
     balanced: bool = False
+    by_column: TrainingTargets | None = None
     _folds: tuple[Fold, ...] = ()
 
     @property
     def importance(self) -> Array:
-        """What each graph counts for."""
+        """What each of `targets` counts for."""
+        if self.by_column is not None:
+            return self.by_column.weights
         return np.asarray(class_weights(self.targets, self.balanced)[self.targets])
 
     @classmethod
-    def of(cls, graphs: Dataset, seed: int, balanced: bool = False) -> "Prior":
-        classes, targets = training_targets(graphs)
-        floor = EdgeBlind()
+    def of(
+        cls,
+        graphs: Dataset,
+        seed: int,
+        balanced: bool = False,
+        *,
+        task: str = "class",
+        groups: Array | None = None,
+    ) -> "Prior":
+        """Graphs with the same number in `groups` share a fold."""
+        floor, by_column = EdgeBlind(task=task), TrainingTargets.of(graphs, task, balanced)
+        classes, targets = training_targets(graphs) if by_column is None else ((), by_column.values)
         with step("Training the edge-blind floor"):
-            held_out, folds = floor.choose(graphs, targets, seed, balanced)
-        floor.remember(graphs, classes)
-        return cls(graphs, classes, targets, floor, log_chances(held_out), balanced, tuple(folds))
+            if by_column is None:
+                fold = dealt(graphs, targets, groups, seed)
+                chances, folds = floor.choose(graphs, targets, fold, seed, balanced)
+                held_out = log_chances(chances)
+            else:
+                held_out, fold, folds = _validated(floor, graphs, by_column, groups, seed)
+        prior = cls(graphs, classes, targets, floor, held_out, fold, balanced, by_column, (*folds,))
+        prior.finish(floor)
+        return prior
 
     @classmethod
     def without_floor(cls, graphs: Dataset, balanced: bool) -> "Prior":
@@ -74,25 +98,54 @@ class Prior:
         classes, targets = training_targets(graphs)
         shares = np.bincount(targets) * class_weights(targets, balanced) / len(targets)
         held_out = np.tile(log_chances(shares), (len(graphs), 1))
-        return cls(graphs, classes, targets, EdgeBlind(), held_out, balanced)
+        fold = dealt(graphs, targets, None, 0)
+        return cls(graphs, classes, targets, EdgeBlind(), held_out, fold, balanced)
+
+    def finish(self, model: BuiltIn) -> None:
+        """The end of a model's training on these graphs."""
+        if self.by_column is not None:
+            model._columns, model._units = self.by_column.columns, self.by_column.units
+        model.remember(self.graphs, self.classes)
 
     def thinned(self, step: int) -> "Prior":
-        """One graph in `step` of each class."""
-        rows = np.concatenate(
-            [np.flatnonzero(self.targets == k)[::step] for k in set(self.targets)]
-        )
+        """One graph in `step`, of each class if they have one."""
+        kinds = self.targets if self.classes else np.zeros(len(self.graphs))
+        rows = np.concatenate([np.flatnonzero(kinds == k)[::step] for k in set(kinds)])
         return self._part(rows, self.floor)
 
     def folds(self) -> Iterator[tuple["Prior", Dataset]]:
         """Parts of the graphs to train on, each with the graphs that its floor never saw."""
         for held, floor in self._folds:
-            rest = np.setdiff1d(np.arange(len(self.graphs)), held)
-            floor.classes = self.classes
-            yield self._part(rest, floor), self.graphs[held]
+            part = self._part(np.setdiff1d(np.arange(len(self.graphs)), held), floor)
+            if floor.classes is None:
+                part.finish(floor)
+            yield part, self.graphs[held]
 
     def _part(self, rows: Array, floor: EdgeBlind) -> "Prior":
-        graphs, targets, held_out = self.graphs[rows], self.targets[rows], self.held_out[rows]
-        return Prior(graphs, self.classes, targets, floor, held_out, self.balanced)
+        return replace(
+            self,
+            graphs=self.graphs[rows],
+            targets=self.targets[rows],
+            floor=floor,
+            held_out=self.held_out[rows],
+            fold=self.fold[rows],
+            by_column=self.by_column and self.by_column.taken(rows),
+            _folds=(),
+        )
+
+
+def _validated(
+    floor: EdgeBlind, graphs: Dataset, targets: TrainingTargets, groups: Array | None, seed: int
+) -> tuple[Array, Array, list[Fold]]:
+    """As in its own `fit`, the floor leaves out graphs without a known target."""
+    useful = np.flatnonzero(targets.weights.any(axis=1))
+    held_out, fold = np.zeros(targets.values.shape), np.full(len(graphs), -1)
+    known, groups = graphs[useful], None if groups is None else np.asarray(groups)[useful]
+    fold[useful] = dealt(known, None, groups, seed)
+    held_out[useful], folds = floor.choose_columns(
+        known, targets.taken(useful), fold[useful], seed, validate=True
+    )
+    return held_out, fold, [Fold(useful[held], own) for held, own in folds]
 
 
 _FLOOR = "floor."
@@ -159,7 +212,7 @@ class ForBudget(BuiltIn):
         self._with_classes(prior.graphs)
         with self._training():
             self._fit_against(prior, flips, seed)
-        self.remember(prior.graphs, prior.classes)
+        prior.finish(self)
         return self
 
     def is_incremental(self) -> bool:
