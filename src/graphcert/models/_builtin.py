@@ -113,7 +113,17 @@ class BuiltIn(Model):
         head = self._head_for(train)
         if balanced:
             head = head.weighted(class_weights(train.targets))
-        self.remember(nodes, train.classes, noise)
+        return self.with_head(head, nodes, train.classes, noise)
+
+    def with_head(
+        self,
+        head: "NodeHead",
+        nodes: NodeSet,
+        classes: tuple[Label, ...],
+        noise: Noise | None = None,
+    ) -> Self:
+        """The end of training on nodes."""
+        self.remember(nodes, classes, noise)
         self._node_head = head
         return self
 

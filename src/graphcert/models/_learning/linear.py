@@ -154,37 +154,58 @@ def _estimator(of_classes: bool, penalty: float) -> Any:
 
 
 _LAYER_PENALTIES = (1.0, 0.1, 0.01)
-_LAYER_FOLDS = 3
+_LAYER_FOLDS = 5
 
 
-def fitted_layer(rows: Features, targets: Array, copies: int = 1) -> tuple[Array, Array, float]:
-    """A weight, a bias, and the share of held-out nodes that such a layer gets right.
+class Layer(NamedTuple):
+    weight: Array
+    bias: Array
 
-    `rows` holds each copy of the nodes in turn. Cross-validation chooses the penalty.
-    """
+
+class FittedLayer(NamedTuple):
+    layer: Layer
+    # The scores of each row from the layer of the fold that held it out.
+    held_out: Array
+    # For each fold, the layer that was trained on the others.
+    folds: list[Layer]
+
+
+def layer_folds(targets: Array) -> Array:
+    """The fold of each node. Each class is dealt out in turn."""
     fold = np.empty(len(targets), np.int64)
     fold[np.argsort(targets, kind="stable")] = np.arange(len(targets)) % _LAYER_FOLDS
-    fold, targets = np.tile(fold, copies), np.tile(targets, copies)
+    return fold
 
-    def fitted(penalty: float, used: Array) -> Any:
+
+def share_right(scores: Array, targets: Array) -> float:
+    return float(np.mean(scores.argmax(axis=1) == np.resize(targets, len(scores))))
+
+
+def fitted_layer(rows: Features, targets: Array, copies: int = 1) -> FittedLayer:
+    """`rows` holds each copy of the nodes in turn. Cross-validation chooses the penalty."""
+    fold, targets = np.tile(layer_folds(targets), copies), np.tile(targets, copies)
+    classes = targets.max() + 1
+
+    def fitted(penalty: float, used: Array) -> Layer:
         from sklearn.linear_model import LogisticRegression
 
-        model = LogisticRegression(C=1 / (penalty * copies), max_iter=200)
-        return model.fit(rows[np.flatnonzero(used)], targets[used])
+        weight, bias = np.zeros((rows.shape[1], classes)), np.full(classes, -20.0)
+        bias[seen := np.unique(targets[used])] = 0
+        if len(seen) > 1:
+            model = LogisticRegression(C=1 / (penalty * copies), max_iter=200)
+            model.fit(rows[np.flatnonzero(used)], targets[used])
+            # With two classes there is one row, that of the second.
+            own = seen[-len(model.coef_) :]
+            weight[:, own], bias[own] = model.coef_.T, model.intercept_
+        return Layer(weight, bias)
 
-    def share_right(penalty: float) -> float:
-        hits = 0
-        for held in (fold == number for number in range(_LAYER_FOLDS)):
-            if held.any() and np.ptp(targets[~held]):
-                answers = fitted(penalty, ~held).predict(rows[np.flatnonzero(held)])
-                hits += int((answers == targets[held]).sum())
-        return hits / len(targets)
+    def validated(penalty: float) -> tuple[float, Array, list[Layer]]:
+        layers = [fitted(penalty, fold != number) for number in range(fold.max() + 1)]
+        scores = np.empty((len(fold), classes))
+        for number, (weight, bias) in enumerate(layers):
+            scores[fold == number] = rows[np.flatnonzero(fold == number)] @ weight + bias
+        return penalty, scores, layers
 
     with quietly_on_one_thread():
-        shares = {penalty: share_right(penalty) for penalty in _LAYER_PENALTIES}
-        best = max(shares, key=shares.__getitem__)
-        model = fitted(best, fold >= 0)
-    # With two classes there is one row, that of the second.
-    weight, bias = np.zeros((rows.shape[1], len(model.classes_))), np.zeros(len(model.classes_))
-    weight[:, -len(model.coef_) :], bias[-len(model.coef_) :] = model.coef_.T, model.intercept_
-    return weight, bias, shares[best]
+        best = max(map(validated, _LAYER_PENALTIES), key=lambda each: share_right(each[1], targets))
+        return FittedLayer(fitted(best[0], fold >= 0), *best[1:])

@@ -1,6 +1,7 @@
 """The floor for nodes: a linear model, alone or on a graph of nearest neighbours by features."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -14,7 +15,7 @@ from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import NodeData
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
-from graphcert.models._learning.linear import fitted_layer
+from graphcert.models._learning.linear import fitted_layer, share_right
 from graphcert.models._model import Batching
 from graphcert.models._nodes.encoding import NodeEncoding, unit_rows
 from graphcert.models._nodes.head import Layers, NodeHead, stored_parts
@@ -59,6 +60,10 @@ class EdgeBlindHead(NodeHead):
         data = samples.nodes
         scores = self._first.get(data, lambda: self.scores_of(data, nodes), nodes.tobytes())
         return np.broadcast_to(scores, (len(samples), *scores.shape))
+
+    def beliefs(self, data: Nodes) -> Array:
+        """Each node's calibrated chances of the classes. The first greatest is its answer."""
+        return special.softmax(self.scores_of(data, np.arange(len(data))).astype(float), axis=1)
 
     def scores_of(self, data: Nodes, nodes: Array) -> Array:
         (weight, bias), averages = self.layers[0], _Averages(self.encoding, data, nodes)
@@ -111,8 +116,27 @@ def _nearest(x: Features, pool: Array, count: int) -> Array:
     return np.concatenate(found)
 
 
-def candidates(train: TrainingNodes) -> Iterator[tuple[EdgeBlindHead, float]]:
-    """The simplest first, each with its accuracy in cross-validation on the training nodes."""
+class Candidate(NamedTuple):
+    head: EdgeBlindHead
+    # Its accuracy in cross-validation, and there each training node's scores and each fold's head.
+    share: float
+    held_out: Array
+    folds: list[EdgeBlindHead]
+
+
+def _sharpness(scores: Array, targets: Array) -> float:
+    """The factor that makes held-out scores the likeliest logits."""
+    factors, rows = 2 ** np.arange(-3, 6.1, 0.125), np.arange(len(targets))
+    fits = [special.log_softmax(each * scores, axis=1)[rows, targets].sum() for each in factors]
+    return float(factors[np.argmax(fits)])
+
+
+def chosen(train: TrainingNodes) -> Candidate:
+    return max(candidates(train), key=lambda each: each.share)
+
+
+def candidates(train: TrainingNodes) -> Iterator[Candidate]:
+    """The simplest first."""
     data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
     encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
     # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
@@ -121,8 +145,12 @@ def candidates(train: TrainingNodes) -> Iterator[tuple[EdgeBlindHead, float]]:
     for encoding in (variant for each in distinct for variant in each.variants(data)):
         averages = _Averages(encoding, data, own)
         for neighbours in _NEIGHBOURS if fixed else [0]:
-            *layer, share = fitted_layer(averages.of(averages.x, neighbours), train.targets)
-            yield EdgeBlindHead(encoding, [(layer[0], layer[1])], neighbours), share
+            layer, scores, folds = fitted_layer(averages.of(averages.x, neighbours), train.targets)
+            k = _sharpness(scores, train.targets)
+            head, *heads = (
+                EdgeBlindHead(encoding, [(k * w, k * b)], neighbours) for w, b in (layer, *folds)
+            )
+            yield Candidate(head, share_right(scores, train.targets), k * scores, heads)
 
 
 def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = None) -> ByFigure:
@@ -130,6 +158,6 @@ def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = Non
     shown, test = TrainingNodes(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
     if not test:
         return {}
-    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, _ in candidates(shown))
+    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, *_ in candidates(shown))
     chances = (special.softmax(each.astype(float), axis=1) for each in scores)
     return scored_baselines(shown.classes, shown.targets, test.ys.tolist(), chances)

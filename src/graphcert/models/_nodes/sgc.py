@@ -11,7 +11,7 @@ from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
-from graphcert.models._learning.linear import fitted_layer
+from graphcert.models._learning.linear import fitted_layer, share_right
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
 from graphcert.models._nodes.training_data import TrainingNodes
@@ -46,8 +46,8 @@ class SGC(LearnsNodes):
                 x = clean if nodes is None else encoding(nodes)
                 rows.append(_averaged(step, self.hops, own, x))
             stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
-            weight, bias, share = fitted_layer(stacked, train.targets, copies)
-            return share, Convolutions(encoding, [(weight, bias)], self.hops)
+            layer, scores, _ = fitted_layer(stacked, train.targets, copies)
+            return share_right(scores, train.targets), Convolutions(encoding, [layer], self.hops)
 
         return max(map(trained, NodeEncoding.of(data).variants(data)), key=lambda each: each[0])[1]
 
