@@ -176,7 +176,7 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     if run and data is not None:
         outcomes, on_data = _replayed_on(data, model, run, broken, None if again else attack)
         again = again or on_data
-    elif broken and not problems and (folder / MODEL).exists():
+    elif broken and not problems and _keeps_built_in(folder):
         try:
             predict = _saving.load(folder / MODEL).predict
             outcomes = {i: c._proof.replay(lambda g, _: predict([g])[0]) for i, c in broken.items()}
@@ -250,6 +250,11 @@ def _in_words(
     return checked, not_checked
 
 
+def _keeps_built_in(folder: Path) -> bool:
+    """Of a user's model, a file holds no code."""
+    return (folder / MODEL).exists() and _saving.is_built_in(_saving.read(folder / MODEL).model)
+
+
 def _stray_model(folder: Path, header: Header) -> list[str]:
     """What is wrong with the folder's model file, as that of the run."""
     try:
@@ -299,7 +304,7 @@ def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
         classes = Header.read(run.folder).classes[: len(json.loads(digests["classes"]))]
     if given is None or needs_training(given):  # Each fold keeps the one that it trained.
         kept = (run.folder if run._task.target is None else run.folder.parent) / MODEL
-        if not kept.exists():
+        if not _keeps_built_in(kept.parent):
             raise GraphCertError(f"{run.folder} keeps no model. Give the certified one as model=.")
         given = _saving.load(kept)
     classifier = classifier_for(as_model(given), run._method.noise, run._method.classifier())

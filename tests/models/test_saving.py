@@ -165,11 +165,15 @@ def test_noise_with_a_function_is_left_out_with_a_warning(file):
         Smoothed.load(file)
 
 
-def test_only_trained_built_ins_are_saved(file):
+def test_only_trained_built_ins_are_saved_unseen(file):
     class VertexHistogram(models.VertexHistogram): ...
 
-    for model in (models.WL(), VertexHistogram().fit(GRAPHS), len):
+    own = VertexHistogram().fit(GRAPHS)
+    for saved in (Smoothed(models.WL(), NOISE), own):
         with pytest.raises(GraphCertError, match="Only a trained built-in"):
+            saved.save(file)
+    for model in (own, len):
+        with pytest.raises(GraphCertError, match="Certify a few graphs first"):
             Smoothed(model, NOISE).save(file)
 
 

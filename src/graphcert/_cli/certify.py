@@ -59,6 +59,7 @@ def certify(
     method: options.MethodOption = None,
     noise: options.NoiseOption = None,
     model: options.ModelOption = "WL",
+    code: options.Code = None,
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
     takes: options.Takes = None,
@@ -114,10 +115,10 @@ def certify(
     # Fail before the long work, not after it.
     probability(alpha, "--alpha", strict=True)
     found, how = (
-        find_model(options.model_name(context)).of_molecules(takes, featurize),
+        find_model(options.model_name(context), code=code, takes=takes, featurize=featurize),
         DataSplit(folds, None, split, groups, per_class),
     )
-    asked = task_for(task, found.model)
+    asked = task_for(found.task(task), found.model)
     check_split(how, asked, found.model)
     check_trained(found.model, how, balanced, seed)
     choice = choose_method(context, found, asked, [*budgets, *(r.budget for r in requirements)])

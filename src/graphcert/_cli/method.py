@@ -156,6 +156,8 @@ def choose_method(
     if regions is not None and regions._threat.of_molecules and kind is not _Verification:
         use = support.SMOOTHING if kind.is_random else support.PARTITION["pairs"]
         support.require(use, task, regions._threat)
+    if regions is None and not kind.is_random:
+        regions = _of_features(found, budgets)
     name, whose = kind.name, "" if asked or kind.is_random else f", the method of {found.spec}"
     for parameter in (each for other in CHOICES.values() for each in other.parameters):
         if parameter not in kind.parameters and was_given(context, parameter):
@@ -271,6 +273,14 @@ def _named_regions(
         return given
     is_of_edits = found.takes_molecules or any(map(names_edits, budgets))
     return graphcert.Noise([graphcert.MoleculeEdits()]) if is_of_edits else None
+
+
+def _of_features(found: Found, budgets: "Sequence[Quotas]") -> "Noise | None":
+    """Without noise, a budget of features needs no file either."""
+    keys = (key.strip() for budget in budgets for joined in budget for key in joined.split("+"))
+    if found.classifier or not any(key.partition(".")[0] == "features" for key in keys):
+        return None
+    return graphcert.Noise([graphcert.Region("all", delete=0.5), graphcert.FeatureRegion()])
 
 
 def _usual_method(

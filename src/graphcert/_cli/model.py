@@ -45,6 +45,17 @@ class Found(NamedTuple):
     def deterministic(self) -> bool:
         return getattr(self.classifier, "deterministic", True)
 
+    def task(self, asked: "str | Task | None") -> "str | Task | None":
+        """--task; or else, for a user's model, the one that its classifier was certified for."""
+        from graphcert._tasks.graph_value import SeveralTargets
+
+        if self.classifier is None or (probes := self.classifier._probes) is None:
+            return asked
+        schema, own = self.classifier._schema, asked or probes.task
+        return (
+            SeveralTargets() if own == probes.task == "value" and schema and schema.tasks else own
+        )
+
     def check_classes(self, classes: str | None) -> None:
         if self.untrained and classes is not None:
             raise GraphCertError(
@@ -64,7 +75,7 @@ class Found(NamedTuple):
         from graphcert._tasks.resolving import resolve
 
         asked, model, dataset = resolve(
-            task,
+            self.task(task),
             self.model,
             dataset,
             has_classes=bool(self.classes(dataset, None)),
@@ -124,8 +135,29 @@ class Found(NamedTuple):
         return self._replace(model=model, classifier=classifier)
 
 
-def find_model(spec: str, *, to_train: bool = False) -> Found:
+def find_model(
+    spec: str,
+    *,
+    to_train: bool = False,
+    code: str | None = None,
+    takes: str | None = None,
+    featurize: str | None = None,
+) -> Found:
     """It reads the file or runs the user's code, so a command calls it once."""
+    if code is None:
+        return _found(spec, to_train, None).of_molecules(takes, featurize)
+    if not is_reference(code):
+        raise GraphCertError(f"--code takes file.py:name or package.module:name; got {code!r}.")
+    if is_reference(spec) or built_in_called(spec):
+        raise GraphCertError(
+            f"--code goes with a saved classifier, which {spec} is not. Give --model its file."
+        )
+    # A class may have random weights, since the file's take their place.
+    given = _unpacked(code, _value_of(code, to_train=True))._replace(classifier=None)
+    return _found(spec, to_train, given.of_molecules(takes, featurize).model)
+
+
+def _found(spec: str, to_train: bool, code: "ModelLike | None") -> Found:
     from graphcert._methods.loading import defence_from
     from graphcert._results.storage.model_file import refuse_unless_certified
     from graphcert.models import _saving
@@ -142,11 +174,11 @@ def find_model(spec: str, *, to_train: bool = False) -> Found:
             "a saved model, file.py:name or package.module:name."
         )
     saved = _saving.read(spec)
-    defence = defence_from(saved, spec)
+    defence = defence_from(saved, spec, code)
     refuse_unless_certified(spec, saved)
     is_alone = saved.classifier is None and saved.noise is None
     budget = None if saved.defence is None else defence.budget
-    return Found(spec, saved.model, None if is_alone else defence.classifier, budget)
+    return Found(spec, defence.classifier.model, None if is_alone else defence.classifier, budget)
 
 
 def _unpacked(spec: str, value: Any) -> Found:

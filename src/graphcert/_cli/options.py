@@ -16,6 +16,8 @@ _MODEL_HELP = (
     "file.py:name or package.module:name."
 )
 ModelOption = Annotated[str, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
+_CODE_HELP = "If --model is a saved classifier of your own model: its code, as file.py:name."
+Code = Annotated[str | None, Option("--code", metavar="CODE", help=_CODE_HELP)]
 Classes = Annotated[
     str | None,
     Option("--classes", metavar="A,B", help="The labels that the model's score columns stand for."),

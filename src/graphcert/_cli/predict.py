@@ -47,6 +47,7 @@ def predict(
     data: Data,
     context: Context,
     model: Trained,
+    code: options.Code = None,
     method: options.MethodOption = None,
     noise: options.NoiseOption = None,
     classes: options.Classes = None,
@@ -72,8 +73,8 @@ def predict(
     from graphcert._tasks.resolving import task_for
 
     probability(alpha, "--alpha", strict=True)
-    found = find_model(model).of_molecules(takes, featurize)
-    asked = task_for(task, found.model)
+    found = find_model(model, code=code, takes=takes, featurize=featurize)
+    asked = task_for(found.task(task), found.model)
     if found.untrained:
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."

@@ -2,14 +2,17 @@
 
 import copy
 import inspect
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from graphcert._engine.engine import Engine, ModelSetup
 from graphcert._errors import GraphCertError, choices
+from graphcert._files import write_atomically
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.marks import union
 from graphcert._graphs.node_set import NodeSet
@@ -22,10 +25,12 @@ from graphcert._noise.noise import checked_seed
 from graphcert._results.journal import Record
 from graphcert._results.run import Run
 from graphcert._results.shared import shared_attack
+from graphcert._results.storage.manifests import MODEL
 from graphcert._results.storage.model_file import as_defence
+from graphcert._results.storage.own_model import OwnModel, Probes
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
-from graphcert._threats import support
+from graphcert._threats import support, toml
 from graphcert._threats.budget import Budget, Quotas
 from graphcert._types import (
     ExecutorLike,
@@ -57,6 +62,8 @@ class CertifiedClassifier(InputGuard, Answering):
     _method_name: ClassVar[str]
     # The one that was last asked for.
     _budget: Quotas | None = None
+    # For a model of the user's, once graphs have been certified: what its file will ask it.
+    _probes: Probes | None = None
 
     def __init__(self, model: ModelLike, classes: Iterable[Label] | None) -> None:
         self.model = as_model(model)
@@ -80,9 +87,6 @@ class CertifiedClassifier(InputGuard, Answering):
 
     @abstractmethod
     def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None: ...
-
-    @abstractmethod
-    def _write(self, path: PathLike, defence: Record | None) -> None: ...
 
     def _description(self) -> Record | None:
         """`Method.classifier` of its runs."""
@@ -152,8 +156,41 @@ class CertifiedClassifier(InputGuard, Answering):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write a built-in model as this classifier, with its schema. `load_defence` reads it."""
+        """Write this classifier, with its schema. `load_defence` reads it.
+
+        Of a model of your own, the file holds a module's weights and the answers on some made-up
+        graphs, but no code. That needs a `certify` first, which settles what the graphs are like.
+        """
         self._write(path, as_defence(self._budget))
+
+    def _write(self, path: PathLike, defence: Record | None) -> None:
+        """Whatever goes wrong, an earlier file at `path` stays whole."""
+        write_atomically(Path(path), self._file(defence))
+
+    def _file(self, defence: Record | None, fingerprint: str | None = None) -> bytes:
+        toml.dumps(self._regions.regions)  # Refuses rules that are Python functions.
+        own, about = None, self._description()
+        if not _saving.is_built_in(self.model):
+            if self._probes is None or (schema := self._own_schema) is None:
+                raise GraphCertError(
+                    f"This classifier has certified nothing yet, so it is not known what graphs "
+                    f"{self.model!r} takes, and a file could not tell it from another model. "
+                    "Certify a few graphs first."
+                )
+            known = self._named_classes, getattr(self, "deterministic", True), self._probes
+            own = OwnModel(self.model, *known).contents(schema, fingerprint)
+        noise, extras = None if about else self._regions, {"classifier": about, "defence": defence}
+        return _saving.dumps(self.model, noise, schema=self._schema, extras=extras, own=own)
+
+    def _keep_beside(self, run: Run, folder: Path) -> None:
+        """A user's model is saved last, since only its certificates show what it reads."""
+        if os.path.lexists(folder / MODEL):
+            return
+        try:
+            content = self._file(as_defence(self._budget), run.settings.fingerprints.get("model"))
+        except GraphCertError:  # No file can spell its rules, and the run is whole without one.
+            return
+        write_atomically(folder / MODEL, content)
 
     def _with_model(self, model: Model) -> Self:
         other = copy.copy(self)
@@ -205,6 +242,10 @@ class CertifiedClassifier(InputGuard, Answering):
         for run in runs:
             run._model_digest = digest
         self._settle(runs)
+        if not _saving.is_built_in(self.model):
+            self._probes = Probes.of(task, graphs, self._regions._threat.of_molecules)
+            if out is not None:
+                self._keep_beside(runs[0], Path(out))
         certifier.review(runs[0], graphs)  # What it warns of is the same for every target.
         return runs
 

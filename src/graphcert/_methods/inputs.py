@@ -1,15 +1,13 @@
 """What all three classifiers do to a graph before their model sees it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from graphcert._errors import GraphCertError, on_graph, warn
 from graphcert._graphs.dataset import Dataset, as_dataset, examined_dataset
-from graphcert._graphs.derived.anchors import Merge, paired
+from graphcert._graphs.derived.anchors import paired
 from graphcert._graphs.derived.marks import ALWAYS, ON_EDGES, ON_NODES, Derived, in_words, union
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
@@ -21,7 +19,6 @@ from graphcert._methods.verification.molecules.inputs import refuse_data_beside_
 from graphcert._noise.molecules import only_edits
 from graphcert._noise.noise import Noise
 from graphcert._threats.features import (
-    FeatureRegion,
     safe_to_flip,
     with_flippable_features,
     without_coded_labels,
@@ -249,10 +246,15 @@ class InputGuard:
         # Its node data is compared with the anchor's, in the precision that it has.
         given = self._converted(given, schema or Schema.of(trusted), exact=False)
         given = self._without_traces(given)
-        merge: Merge | None = partial(_with_features, flippable) if flippable else None
-        pairs = paired(given, trusted, with_swapped_labels if self._swaps_labels else merge)
+        pairs = paired(given, trusted, self._merged if flippable or self._swaps_labels else None)
         restored = self._converted(given._like(graph for graph, _ in pairs), schema)
         return restored, [anchor for _, anchor in pairs]
+
+    def _merged(self, anchor: Graph, graph: Graph, places: Array) -> Graph:
+        """The anchor, with what an attacker may change of the graph's node data."""
+        if (flippable := self._regions._features) and graph.node_features is not None:
+            anchor = with_flippable_features(flippable, anchor, graph.node_features, places)
+        return with_swapped_labels(anchor, graph, places) if self._swaps_labels else anchor
 
     def _check(self, graphs: Dataset, schema: Schema) -> None:
         model, named = self.model.settled(schema), self._named_values
@@ -311,15 +313,6 @@ def _refuse_renumbered_labels(given: Dataset, seen: Dataset, named: NamedValues)
                 "it is unclear which labels the regions mean. Give the graphs in the form that "
                 "the classifier first had, and name the labels as that form does."
             )
-
-
-def _with_features(
-    regions: Sequence[FeatureRegion], anchor: Graph, graph: Graph, places: Array
-) -> Graph:
-    features = graph.node_features
-    return (
-        anchor if features is None else with_flippable_features(regions, anchor, features, places)
-    )
 
 
 def refuse_unsteady_data(regions: Noise, graphs: Dataset) -> None:

@@ -9,20 +9,17 @@ from graphcert._graphs.derived.marks import Derived
 from graphcert._graphs.schema import Schema
 from graphcert._methods.base import CertifiedClassifier
 from graphcert._noise.noise import Noise
-from graphcert._results.journal import Record
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Task
-from graphcert._threats import toml
 from graphcert._threats.budget import Budget
 from graphcert._threats.molecules.threat import MoleculeEdits, names_edits
-from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Noisy, Region
-from graphcert._types import GraphsLike, Label, ModelLike, PathLike
-from graphcert.models import _saving
+from graphcert._threats.regions import AnyRegion
+from graphcert._types import GraphsLike, Label, ModelLike
 from graphcert.models._checks.probes import ForVariants
 from graphcert.models._model import Model
 
-Regions = Noise | Iterable[Region | NodeRegion | MoleculeEdits] | None
+Regions = Noise | Iterable[AnyRegion] | None
 
 
 class Noiseless(CertifiedClassifier):
@@ -31,8 +28,9 @@ class Noiseless(CertifiedClassifier):
         self._regions = regions
 
     @property
-    def regions(self) -> tuple[Region | NodeRegion | MoleculeEdits, ...]:
-        return (*self._regions._pairs, *self._regions._nodes, *self._regions._threat.molecules)
+    def regions(self) -> tuple[AnyRegion, ...]:
+        own = self._regions
+        return (*own._pairs, *own._features, *own._nodes, *own._threat.molecules)
 
     def predict(
         self,
@@ -57,11 +55,6 @@ class Noiseless(CertifiedClassifier):
             device=device,
             progress=progress,
         )[None]
-
-    def _write(self, path: PathLike, defence: Record | None) -> None:
-        toml.dumps(self.regions)  # Refuses rules that are Python functions.
-        extras = {"classifier": self._description(), "defence": defence}
-        _saving.save(self.model, path, None, self._schema, extras)
 
     def _setup(self, graphs: Dataset, schema: Schema, task: Task) -> ModelSetup:
         probing = probing_noise(graphs._whole)

@@ -6,7 +6,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from graphcert import _migrations
 from graphcert._errors import GraphCertError
@@ -108,6 +108,16 @@ class Model(ABC):
         attributes. Stored runs depend on the keys. If there are none, all attributes count."""
         return {}
 
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """For a user's model: its settings and weights, as far as they are data and not code."""
+        return {}, {}
+
+    def restored(self, settings: dict[str, Any], state: dict[str, Array]) -> "Model":
+        """A copy with what was `stored`. Raises ValueError or KeyError if that does not fit."""
+        if settings or state:
+            raise ValueError("it does not take the saved weights and settings")
+        return self
+
     def most_samples_per_call(self, samples: Samples) -> int:
         """How many samples one call may get. By default, so few that `dense()` stays small."""
         return max(1, _CALL_BYTES // (4 * samples.num_nodes**2 + 1))
@@ -207,6 +217,13 @@ class Thresholded(Model):
     def with_threshold(self, threshold: float) -> Model:
         own = copy.copy(self)
         own.threshold = checked_threshold(threshold)
+        return own
+
+    def _with_saved_threshold(self, saved: float | None) -> Self:
+        if self.threshold not in (None, saved):
+            raise ValueError(f"its threshold is {self.threshold}, and the saved one {saved}")
+        own = copy.copy(self)
+        own.threshold = checked_threshold(saved)
         return own
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 import safetensors.numpy
@@ -16,10 +16,12 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.targets import Column
 from graphcert._noise.noise import Noise
+from graphcert._noise.samples import Samples
+from graphcert._text import one_line
 from graphcert._threats import toml
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, Label, PathLike
-from graphcert.models._catalogue import BUILT_INS, built_in
+from graphcert.models._catalogue import SAVED, built_in
 from graphcert.models._model import Model
 
 if TYPE_CHECKING:
@@ -28,17 +30,51 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 3
 _TRAINED_ON = "graphcert.trained_on"
 _UNITS = "graphcert.units"
+# The kind of a file whose model is the user's.
+_OWN = "Own"
+
+# What a file holds of a user's model: a part of the header, and the arrays.
+Contents = tuple[dict[str, Any], dict[str, Array]]
+
+
+class Absent(Model):
+    """In the place of a user's model, whose file holds all but its code."""
+
+    # That of its training, if it is a subclass of a built-in.
+    noise: Noise | None = None
+
+    def __init__(self, about: dict[str, Any], state: dict[str, Array]) -> None:
+        if not all(isinstance(about[key], str) for key in ("model", "fingerprint")):
+            raise ValueError("it does not name its model")
+        self.about, self.state = about, state
+
+    def __call__(self, samples: Samples) -> NoReturn:
+        raise self.refusal("The file")
+
+    def refusal(self, path: PathLike) -> GraphCertError:
+        return GraphCertError(
+            f"{path} holds a classifier of your own model, {self!r}, and no file holds code. Give "
+            "that too: load_defence(path, model=), or --code file.py:name."
+        )
+
+    def content_digest(self) -> str:
+        return str(self.about["fingerprint"])
+
+    def __repr__(self) -> str:
+        return one_line(self.about["model"], 200)
 
 
 def load(path: PathLike) -> "BuiltIn":
     """Read a built-in model that `save` wrote. Reading runs no code from the file."""
-    return read(path).model
+    if isinstance(model := read(path).model, Absent):
+        raise model.refusal(path)
+    return model
 
 
 def is_built_in(model: object) -> bool:
     """Whether it is one of those very classes. A subclass may do anything."""
     kind = type(model).__name__
-    return kind in BUILT_INS and type(model) is built_in(kind)
+    return kind in SAVED and type(model) is built_in(kind)
 
 
 def dumps(
@@ -48,12 +84,19 @@ def dumps(
     schema: Schema | None,
     needs_noise: bool = False,
     extras: Mapping[str, Any] | None = None,
+    own: Contents | None = None,
 ) -> bytes:
     """With `needs_noise`, the file gives `smoothing` or no noise at all, never the training noise.
     A noise that no file can spell is then left to whoever loads the model.
 
-    `extras` are the entries `classifier` and `defence`."""
-    header, state = _contents(model, smoothing)
+    `extras` are the entries `classifier` and `defence`, and `own` stands for a user's model."""
+    if own is None:
+        header, state = _contents(model, smoothing)
+    else:
+        header = {"format_version": FORMAT_VERSION, "kind": _OWN, "own": own[0]}
+        training = noise if isinstance(noise := getattr(model, "noise", None), Noise) else None
+        header |= {"training_noise": _spelling(training), "smoothing_noise": _spelling(smoothing)}
+        state = {name: np.ascontiguousarray(values) for name, values in own[1].items()}
     header |= {key: value for key, value in (extras or {}).items() if value is not None}
     if schema is not None:
         header["schema"] = schema.stored()
@@ -74,11 +117,30 @@ def fingerprint(model: "BuiltIn") -> str:
     return hashlib.sha256(pack(header, state)).hexdigest()
 
 
-def _contents(model: Any, smoothing: Noise | None) -> tuple[dict[str, Any], dict[str, Array]]:
-    if not is_built_in(model) or model.classes is None:
+def _contents(model: Any, smoothing: Noise | None) -> Contents:
+    if not is_built_in(model):
         raise GraphCertError(
-            f"Only a trained built-in model can be saved, which {model!r} is not. "
-            "Keep a model of your own in its framework's format, and the noise with noise.save."
+            f"Only a trained built-in model can be saved by itself, which {model!r} is not. Save "
+            "the classifier that is made of it."
+        )
+    learning, state = what_was_learnt(model)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": type(model).__name__,
+        "settings": model.constructor_settings(),
+        "classes": learning.pop("classes"),
+        "training_noise": _spelling(model.noise),
+        "smoothing_noise": _spelling(smoothing),
+        **learning,
+    }
+    return header, state
+
+
+def what_was_learnt(model: "BuiltIn") -> Contents:
+    """All that `with_learning` needs."""
+    if model.classes is None:
+        raise GraphCertError(
+            f"Only a trained built-in model can be saved, which {model!r} is not. Call fit first."
         )
     for label in (*model.classes, *(c for _, pair in model._columns or () for c in pair)):
         if not _survives_json(label):
@@ -86,17 +148,9 @@ def _contents(model: Any, smoothing: Noise | None) -> tuple[dict[str, Any], dict
                 f"A model file cannot hold the class {label!r}. Label the graphs with numbers, "
                 "text or tuples of those, and train again."
             )
-    header = {
-        "format_version": FORMAT_VERSION,
-        "kind": type(model).__name__,
-        "settings": model.constructor_settings(),
-        "classes": model.classes,
-        "training_noise": _spelling(model.noise),
-        "smoothing_noise": _spelling(smoothing),
-        **_task(model),
-    }
     state = {**learnt(model), _TRAINED_ON: model._trained_on}
-    return header, {name: np.ascontiguousarray(values) for name, values in state.items()}
+    arrays = {name: np.ascontiguousarray(values) for name, values in state.items()}
+    return {"classes": model.classes, **_task(model)}, arrays
 
 
 def _task(model: "BuiltIn") -> dict[str, Any]:
@@ -110,24 +164,17 @@ def pack(header: dict[str, Any], state: dict[str, Array]) -> bytes:
     return safetensors.numpy.save(state, {"graphcert": json.dumps(signed)})
 
 
-def save(
-    model: Model,
-    path: PathLike,
-    smoothing: Noise | None,
-    schema: Schema | None,
-    extras: Mapping[str, Any] | None = None,
-) -> None:
-    """Whatever goes wrong, an earlier file at `path` stays whole."""
-    write_atomically(Path(path), dumps(model, smoothing, schema=schema, extras=extras))
-    training = getattr(model, "noise", None)
-    if smoothing is None and not extras and training is not None and _spelling(training) is None:
+def save(model: "BuiltIn", path: PathLike, smoothing: Noise | None, schema: Schema | None) -> None:
+    """A model by itself. Whatever goes wrong, an earlier file at `path` stays whole."""
+    write_atomically(Path(path), dumps(model, smoothing, schema=schema))
+    if model.noise is not None and _spelling(model.noise) is None:
         warn(
             f"{path} holds no noise, as its rules are Python functions. Give the noise on loading."
         )
 
 
 class Saved(NamedTuple):
-    model: "BuiltIn"
+    model: "BuiltIn | Absent"
     # The noise that it was bundled with or else trained on; None beside a `classifier`.
     noise: Noise | None
     # Unchecked: how it is made a classifier without noise, and what `defend` knew of that.
@@ -139,16 +186,20 @@ class Saved(NamedTuple):
 
 def read(path: PathLike) -> Saved:
     header, state = unpack(path)
-    kind = built_in(header["kind"])
+    kind = None if header["kind"] == _OWN else built_in(header["kind"])
+    model: BuiltIn | Absent
     try:
         if _checksum(header, state) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        model = _restored(kind(**header["settings"]), header, state)
+        if kind is None:
+            model = Absent(header["own"], state)
+        else:
+            model = with_learning(kind(**header["settings"]), header, state)
         if "schema" in header:
             model._schema = Schema.from_stored(header["schema"])
         else:
             model._stored_without_schema = True
-        model.noise, smoothing = (
+        training, smoothing = (
             None if header[key] is None else Noise(toml.loads(header[key]))
             for key in ("training_noise", "smoothing_noise")
         )
@@ -157,9 +208,10 @@ def read(path: PathLike) -> Saved:
         raise GraphCertError(
             f"{path} is damaged or was edited: {cause}. Copy it or train the model again."
         ) from error
+    model.noise = training
     classifier = header.get("classifier")
     lacks_noise = bool(header.get("needs_noise")) and classifier is None
-    noise = None if lacks_noise or classifier is not None else smoothing or model.noise
+    noise = None if lacks_noise or classifier is not None else smoothing or training
     return Saved(model, noise, classifier, header.get("defence"), lacks_noise)
 
 
@@ -180,12 +232,12 @@ def unpack(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
             f"{path} is damaged, or not a graphcert model ({error}). For a PyTorch checkpoint or a "
             "pickle, load it in Python code of your own, which --model takes as file.py:name."
         ) from error
-    if newer or header["kind"] not in BUILT_INS:
+    if newer or header["kind"] not in (*SAVED, _OWN):
         raise GraphCertError(f"{path} is from a newer graphcert. Upgrade to read it.")
     return header, state
 
 
-def _restored(model: "BuiltIn", header: dict[str, Any], state: dict[str, Array]) -> "BuiltIn":
+def with_learning(model: "BuiltIn", header: dict[str, Any], state: dict[str, Array]) -> "BuiltIn":
     """Compiled loops check no bounds, so nothing reaches them that training could not give."""
     classes, task = header["classes"], header.get("task")
     if task == "columns" and classes == []:

@@ -309,7 +309,7 @@ def test_workers_change_nothing(client):
         (lambda: Verified(len).certify(PATH, budget={"delet": 1}), "Did you mean 'delete'"),
         (lambda: Verified(len).certify(PATH, budget=1, limit=-1), "limit must be"),
         (lambda: Verified(models.WL()).certify(PATH, budget=1), "not trained"),
-        (lambda: Verified(len).save("model.safetensors"), "Only a trained built-in"),
+        (lambda: Verified(len).save("model.safetensors"), "certified nothing yet"),
     ],
 )
 def test_bad_input_names_its_cause(call, message):

@@ -11,7 +11,6 @@ from graphcert._graphs.schema import Schema
 from graphcert._methods.base import CertifiedClassifier, Training
 from graphcert._methods.smoothing.voting import Voting
 from graphcert._noise.noise import Noise, checked_noise, is_certain
-from graphcert._results.journal import Record
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._results.run import Run
 from graphcert._results.storage.model_file import refuse_unless_certified
@@ -53,13 +52,12 @@ class Smoothed(CertifiedClassifier):
         self.noise = checked_noise(noise)
         self.deterministic = deterministic
 
-    def _write(self, path: PathLike, defence: Record | None) -> None:
-        _saving.save(self.model, path, self.noise, self._schema, {"defence": defence})
-
     @classmethod
     def load(cls, path: PathLike) -> "Smoothed":
         """Read what `save` wrote, or a saved model with the noise that it was trained on."""
         model, noise, *_ = saved = _saving.read(path)
+        if isinstance(model, _saving.Absent):
+            raise model.refusal(path)
         if saved.classifier is not None:
             raise GraphCertError(f"{path} holds a classifier without noise. Use load_defence.")
         if noise is None:

@@ -8,7 +8,7 @@ from graphcert._results.fingerprints import is_same_model
 from graphcert._results.journal import Record
 from graphcert._results.method import Method
 from graphcert._results.storage.manifests import HEADER, MODEL, Header
-from graphcert._results.storage.values import encoded_budget, encoded_noise
+from graphcert._results.storage.values import encoded_budget, encoded_noise, reason
 from graphcert._threats.budget import Quotas
 from graphcert._types import PathLike
 from graphcert.models import _saving
@@ -21,6 +21,12 @@ def as_defence(budget: Quotas | None) -> Record | None:
     if not budget:
         return None
     return {"budget": encoded_budget(budget), "candidates": [], "conclusion": ""}
+
+
+def damaged(path: PathLike, error: Exception) -> GraphCertError:
+    return GraphCertError(
+        f"{path} is damaged, or from a newer graphcert: {reason(error)}. Copy it again, or upgrade."
+    )
 
 
 def model_file(model: Model, method: Method, schema: Schema) -> bytes | None:

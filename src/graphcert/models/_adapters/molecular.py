@@ -89,6 +89,14 @@ class Molecular(Thresholded):
     def most_samples_per_call(self, samples: Samples) -> int:
         return len(samples)
 
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return {"smiles": self.smiles, "threshold": self.threshold}, {}
+
+    def restored(self, settings: dict[str, Any], state: dict[str, Array]) -> Model:
+        if settings.get("smiles") != self.smiles or state:
+            raise ValueError("it takes its molecules in another form")
+        return self._with_saved_threshold(settings["threshold"])
+
     def own_scores(self, row: Array) -> Array:
         return row if self.threshold is None or self._as_values else row[1:]
 

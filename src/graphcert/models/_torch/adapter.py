@@ -31,7 +31,7 @@ from graphcert._types import Array, Label
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._digest import Digester
 from graphcert.models._model import Batching, Model, Thresholded, checked_threshold
-from graphcert.models._torch import inspection, layout
+from graphcert.models._torch import inspection, layout, weights
 from graphcert.models._torch.fast_path import FastPath, NodePath
 from graphcert.models._torch.inputs import Inputs, PairFeatures
 from graphcert.models._torch.lacking import gaps
@@ -147,8 +147,8 @@ class PyG(Thresholded):
     def reads(self, field: str) -> bool:
         signature = Signature(self.module, self.arguments)
         if field == EDGE_FEATURES:
-            weights = self.edge_features is True and signature.may_take_weights
-            return self._reads_edge_features or weights
+            weighted = self.edge_features is True and signature.may_take_weights
+            return self._reads_edge_features or weighted
         if callable(self.edge_features):
             return True
         if field in (NODE_IDS, NAMING):
@@ -264,6 +264,33 @@ class PyG(Thresholded):
             if any(map(is_lazy, (*self.module.parameters(), *self.module.buffers()))):
                 return None
             return Digester().digest([self.module, options, hooks, *mapped]).hex()
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        with inspection.exclusive:
+            arrays, types = weights.arrays_of(self.module)
+        options = self._options()
+        code = [name for name, value in options.items() if callable(value)]
+        data = {name: value for name, value in options.items() if name not in code}
+        return {"options": data, "code": code, "threshold": self.threshold, "types": types}, arrays
+
+    def restored(self, settings: dict[str, Any], state: dict[str, Array]) -> Model:
+        """The options that are data come from the file, and those that are code from the user."""
+        if "types" not in settings:
+            raise ValueError("the saved one is no PyTorch module")
+        options = self._options()
+        for name in (name for name in settings["code"] if not callable(options[name])):
+            raise ValueError(f"it lacks the function of models.PyG(module, {name}=...)")
+        for name in (name for name in settings["options"] if callable(options[name])):
+            raise ValueError(f"the saved one has no function as its {name}")
+        own = self._with_saved_threshold(settings["threshold"])
+        with inspection.exclusive:
+            module = weights.with_arrays(self.module, state, settings["types"])
+        PyG.__init__(own, module, threshold=own.threshold, **options | settings["options"])
+        return own
+
+    def _options(self) -> dict[str, Any]:
+        names = ("transform", "node_labels", "edge_features", "fast", "batch_size", "arguments")
+        return {name: getattr(self, name) for name in (*names, "edge_labels", "featurize")}
 
     def fingerprinted(self) -> dict[str, Any]:
         return {"_reads_edge_features": self._reads_edge_features}

@@ -34,6 +34,7 @@ from graphcert.models._torch.adapter import PyG
 from graphcert.models._torch.lacking import lacking
 from graphcert.models._torch.ordinary import Forward, as_rows
 from graphcert.models._torch.runtime import CPU, one_thread_each
+from graphcert.models._torch.weights import copied
 
 Kind = TypeVar("Kind", bound=Module | PyG)
 
@@ -96,7 +97,7 @@ def fine_tune(
 
     with _seeded(seed), one_thread_each(), torch.inference_mode(False), torch.enable_grad():
         home = next((parameter.device for parameter in model.module.parameters()), CPU)
-        model.module = _copied(model.module).to(CPU)
+        model.module = copied(model.module).to(CPU)
         first = graphs_to_try(graphs)[:3]
         probes = [probe_of(graphs, noise, index) for index in first]
 
@@ -113,7 +114,7 @@ def fine_tune(
         learner = _Learner(forward, model.batch_size, consistency, by_class)
         learner.train(graphs, targets, noise, epochs, learning_rate, seed)
         # Copied again, to shed the activations that a module may keep.
-        model.module = _copied(model.module).to(home)
+        model.module = copied(model.module).to(home)
     return cast(Kind, model if isinstance(module, PyG) else model.module)
 
 
@@ -277,20 +278,6 @@ def _first_node(block: DroppedNodes) -> Samples:
 
 def _each(copies: Samples) -> list[Samples]:
     return list(copies) if isinstance(copies, Compacted) else [copies]
-
-
-def _copied(module: Module) -> Module:
-    """`deepcopy` refuses a tensor that has a history, such as a kept activation."""
-    values = [value for layer in module.modules() for value in vars(layer).values()]
-    values += [item for value in values if isinstance(value, list | tuple) for item in value]
-    kept = {id(v): v.detach().clone() for v in values if isinstance(v, Tensor) and not v.is_leaf}
-    try:
-        return copy.deepcopy(module, kept)
-    except Exception as error:
-        raise GraphCertError(
-            f"fine_tune trains a copy, and copy.deepcopy of the module raised {error!r}. Remove "
-            "what cannot be copied, such as an open file."
-        ) from error
 
 
 @contextmanager
