@@ -154,7 +154,8 @@ def _estimator(of_classes: bool, penalty: float) -> Any:
 
 
 _LAYER_PENALTIES = (1.0, 0.1, 0.01)
-_LAYER_FOLDS = 5
+# The score of a class that no training node has.
+_UNSEEN = -20.0
 
 
 class Layer(NamedTuple):
@@ -170,10 +171,10 @@ class FittedLayer(NamedTuple):
     folds: list[Layer]
 
 
-def layer_folds(targets: Array) -> Array:
+def dealt(targets: Array, folds: int) -> Array:
     """The fold of each node. Each class is dealt out in turn."""
     fold = np.empty(len(targets), np.int64)
-    fold[np.argsort(targets, kind="stable")] = np.arange(len(targets)) % _LAYER_FOLDS
+    fold[np.argsort(targets, kind="stable")] = np.arange(len(targets)) % folds
     return fold
 
 
@@ -181,19 +182,22 @@ def share_right(scores: Array, targets: Array) -> float:
     return float(np.mean(scores.argmax(axis=1) == np.resize(targets, len(scores))))
 
 
-def fitted_layer(rows: Features, targets: Array, copies: int = 1) -> FittedLayer:
+@quietly_on_one_thread()
+def logistic_layer(
+    rows: Features, targets: Array, fold: Array, copies: int = 1, has_bias: bool = True
+) -> FittedLayer:
     """`rows` holds each copy of the nodes in turn. Cross-validation chooses the penalty."""
-    fold, targets = np.tile(layer_folds(targets), copies), np.tile(targets, copies)
-    classes = targets.max() + 1
+    from sklearn.linear_model import LogisticRegression
+
+    fold, targets, classes = np.tile(fold, copies), np.tile(targets, copies), targets.max() + 1
 
     def fitted(penalty: float, used: Array) -> Layer:
-        from sklearn.linear_model import LogisticRegression
-
-        weight, bias = np.zeros((rows.shape[1], classes)), np.full(classes, -20.0)
+        weight, bias = np.zeros((rows.shape[1], classes)), np.full(classes, _UNSEEN)
         bias[seen := np.unique(targets[used])] = 0
         if len(seen) > 1:
-            model = LogisticRegression(C=1 / (penalty * copies), max_iter=200)
-            model.fit(rows[np.flatnonzero(used)], targets[used])
+            model = LogisticRegression(
+                C=1 / (penalty * copies), max_iter=200, fit_intercept=has_bias
+            ).fit(rows[np.flatnonzero(used)], targets[used])
             # With two classes there is one row, that of the second.
             own = seen[-len(model.coef_) :]
             weight[:, own], bias[own] = model.coef_.T, model.intercept_
@@ -206,6 +210,5 @@ def fitted_layer(rows: Features, targets: Array, copies: int = 1) -> FittedLayer
             scores[fold == number] = rows[np.flatnonzero(fold == number)] @ weight + bias
         return penalty, scores, layers
 
-    with quietly_on_one_thread():
-        best = max(map(validated, _LAYER_PENALTIES), key=lambda each: share_right(each[1], targets))
-        return FittedLayer(fitted(best[0], fold >= 0), *best[1:])
+    best = max(map(validated, _LAYER_PENALTIES), key=lambda each: share_right(each[1], targets))
+    return FittedLayer(fitted(best[0], fold >= 0), *best[1:])

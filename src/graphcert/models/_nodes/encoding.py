@@ -18,10 +18,10 @@ _LIKE_WORDS = 0.25
 
 
 class NodeEncoding(NamedTuple):
-    """The columns: `words[0]` features in rows of length 1, which `words[1]` makes binary first;
-    one for each of `labels`; and the data that `sources` name, with `widths` columns each, less
-    `mean` and over `scale`. A gap is 0 after that. Last, a column marks the gaps in each of
-    `marked`, which counts the words and then that data."""
+    """The columns: `words[0]` features in rows of length 1, which `words[1]` makes binary first,
+    and `rarity` weighs if it is given; one for each of `labels`; and the data that `sources` name,
+    with `widths` columns each, less `mean` and over `scale`. A gap is 0 after that. Last, a column
+    marks the gaps in each of `marked`, which counts the words and then that data."""
 
     words: Array
     labels: Array
@@ -30,6 +30,7 @@ class NodeEncoding(NamedTuple):
     mean: Array
     scale: Array
     marked: Array = gaps.NO_COLUMNS
+    rarity: Array = np.empty(0, np.float32)
 
     @classmethod
     def of(cls, nodes: Nodes, *, everything: bool = False) -> "NodeEncoding":
@@ -63,6 +64,13 @@ class NodeEncoding(NamedTuple):
             np.append(among_words, marked + np.uint64(words)),
         )
 
+    @staticmethod
+    def inputs(nodes: Nodes) -> Iterator[Features]:
+        """All that decides the encodings of these nodes, and their rows."""
+        yield from (label_keys(nodes), np.array(["label" in nodes, nodes.features is None]))
+        for source, values in _numeric(nodes):
+            yield from (np.uint64(source), values)
+
     def node_data(self) -> NodeData:
         words = [_FEATURES] if self.words[0] else []
         return NodeData(bool(len(self.labels)), [*self.sources.tolist(), *words])
@@ -74,14 +82,21 @@ class NodeEncoding(NamedTuple):
             return [self]
         return [self, self._replace(words=np.array([self.words[0], 1], np.uint64))]
 
+    def by_rarity(self, nodes: Nodes) -> "NodeEncoding":
+        """TF-IDF: a word weighs more the fewer of these nodes have it."""
+        having = np.bincount(sparse.csr_array(nodes.features).indices, minlength=int(self.words[0]))
+        return self._replace(rarity=1 + np.log((1 + len(nodes)) / (1 + having)).astype(np.float32))
+
     def checked(self) -> "NodeEncoding":
         """For one from a file."""
-        types = [array.dtype.name for array in self[:-1] if array.ndim == 1]
+        types = [array.dtype.name for array in self[:6] if array.ndim == 1]
         columns = {len(self.mean), len(self.scale), sum(self.widths.tolist())}
         paired = len(self.words) == 2 and len(self.sources) == len(self.widths)
         if types != ["uint64"] * 4 + ["float32"] * 2 or len(columns) > 1 or not paired:
             raise ValueError("its encoding of nodes does not fit together")
         gaps.check_columns(self.marked, int(self.words[0]) + len(self.mean))
+        if self.rarity.dtype != np.float32 or self.rarity.shape not in ((0,), (self.words[0],)):
+            raise ValueError("it does not have a weight for each word")
         if not self.width or (self.labels[1:] <= self.labels[:-1]).any():
             raise ValueError("it reads nothing of the nodes, or its labels are out of order")
         return self
@@ -96,7 +111,9 @@ class NodeEncoding(NamedTuple):
         if words := int(self.words[0]):
             x = sparse.csr_array(_found(data, _FEATURES, words), dtype=np.float32)
             values = gaps.filled(gaps.refuse_infinite(x.data), 0)
-            parts.append(unit_rows(x, np.sign(values) if self.words[1] else values))
+            values = np.sign(values) if self.words[1] else values
+            values = values * self.rarity[x.indices] if len(self.rarity) else values
+            parts.append(unit_rows(x, values))
             if len(marked := self.marked[self.marked < words]):
                 missing = sparse.csr_array((np.isnan(x.data), x.indices, x.indptr), x.shape)
                 marks.append(missing[:, marked.astype(np.int64)].astype(np.float32))

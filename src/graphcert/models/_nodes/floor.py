@@ -1,47 +1,57 @@
-"""The floor for nodes: a linear model, alone or on a graph of nearest neighbours by features."""
+"""The floor for nodes: a linear model on a node's data, on that of the most alike, or on both."""
 
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 from scipy import sparse, special
 
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.nodes import Features, Nodes, dense, is_sparse
+from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import NodeData
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
-from graphcert.models._learning.linear import fitted_layer, share_right
+from graphcert.models._learning.linear import FittedLayer, dealt, logistic_layer, share_right
 from graphcert.models._model import Batching
-from graphcert.models._nodes.encoding import NodeEncoding, unit_rows
+from graphcert.models._nodes.alike import POOL, Alike, digest_of
+from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Layers, NodeHead, stored_parts
+from graphcert.models._nodes.ridge import ridge_layers
 from graphcert.models._nodes.training_data import TrainingNodes
 
-_NEIGHBOURS = (0, 10, 20)
-# Neighbours are sought among so many nodes at most, so that the cost is not quadratic.
-_POOL, _QUERIES = 8_192, 512
+# So many neighbours, and the share of a node's own row beside theirs.
+_AVERAGES = ((0, 0.0), (20, 1 / 3), (10, 0.0), (20, 0.0))
+_FOLDS = 5
+# On more words than this, least squares classifies as well as logistic regression.
+_MANY_WORDS = 256
+_KEPT_FLOORS = 4
 
 
 class EdgeBlindHead(NodeHead):
-    """With `neighbours`, rows are averaged as in two steps of a GCN, among the most alike."""
+    """With `neighbours`, rows are averaged among the most alike, beside the share `own`."""
 
-    def __init__(self, encoding: NodeEncoding, layers: Layers, neighbours: int) -> None:
+    def __init__(
+        self, encoding: NodeEncoding, layers: Layers, neighbours: int, own: float = 0.0
+    ) -> None:
         super().__init__(encoding, layers)
-        self.neighbours = neighbours
+        self.neighbours, self.own = neighbours, own
 
     @classmethod
     def stored(cls, state: dict[str, Array], classes: int) -> "EdgeBlindHead":
-        (neighbours,) = state["neighbours"].tolist()
-        if not 0 <= neighbours <= _POOL:
-            raise ValueError(f"it cannot read {neighbours} neighbours")
-        return cls(*stored_parts(state, [classes]), int(neighbours))
+        (neighbours,), (own,) = state["neighbours"].tolist(), state.get("own", np.zeros(1)).tolist()
+        if not (0 <= neighbours <= POOL and 0 <= own <= 1):
+            raise ValueError(f"it cannot read {neighbours} neighbours beside a share of {own}")
+        return cls(*stored_parts(state, [classes]), int(neighbours), float(own))
 
     def state(self) -> dict[str, Array]:
-        return {**super().state(), "neighbours": np.array([self.neighbours])}
+        own = {"own": np.array([self.own])} if self.own else {}
+        return {**super().state(), "neighbours": np.array([self.neighbours]), **own}
 
     def batching(self) -> Batching:
         return "exact"
@@ -63,94 +73,99 @@ class EdgeBlindHead(NodeHead):
 
     def beliefs(self, data: Nodes) -> Array:
         """Each node's calibrated chances of the classes. The first greatest is its answer."""
-        return special.softmax(self.scores_of(data, np.arange(len(data))).astype(float), axis=1)
+        every = np.arange(len(data))
+        scores = self.scores_of(data, every)
+        chances, best = special.softmax(scores.astype(float), axis=1), scores.argmax(axis=1)
+        tied = chances.argmax(axis=1) != best  # By rounding.
+        chances[every[tied], best[tied]] = np.nextafter(chances[tied].max(axis=1), 2)
+        return np.asarray(chances)
 
     def scores_of(self, data: Nodes, nodes: Array) -> Array:
-        (weight, bias), averages = self.layers[0], _Averages(self.encoding, data, nodes)
+        return self.scores_among(Alike(self.encoding, data, nodes))
+
+    def scores_among(self, alike: Alike) -> Array:
+        weight, bias = self.layers[0]
         # A sparse product takes each row by itself, so no score depends on the other targets.
-        rows = sparse.csr_array(averages.x) @ weight
-        return np.asarray(averages.of(rows, self.neighbours) + bias)
-
-
-class _Averages:
-    """`x` has the rows of the pool, which is spread evenly over all nodes, and of `nodes`."""
-
-    def __init__(self, encoding: NodeEncoding, data: Nodes, nodes: Array) -> None:
-        pool = np.arange(0, len(data), -(-len(data) // _POOL))
-        members = np.union1d(pool, nodes)
-        self.x = encoding(data._taken(members))
-        self._pool, self._own = np.searchsorted(members, pool), np.searchsorted(members, nodes)
-        self._nearest: Array | None = None
-
-    def of(self, rows: Features, neighbours: int) -> Features:
-        """Rows like those of `x`, averaged, for the nodes."""
-        if not neighbours:
-            return rows[self._own]
-        if self._nearest is None:
-            self._nearest = _nearest(self.x, self._pool, max(neighbours, *_NEIGHBOURS) + 1)
-        nearest, count = self._nearest[:, : neighbours + 1], len(self._nearest)
-        starts = nearest.shape[1] * np.arange(count + 1)
-        links = sparse.csr_array((np.ones(nearest.size), nearest.ravel(), starts), (count, count))
-        # Links lead back from the pool alone, so that no score depends on the other targets.
-        pooled = sparse.diags_array(np.isin(np.arange(count), self._pool) * 1.0)
-        links = links.maximum((pooled @ links).T).tocsr()
-        scale = sparse.diags_array(1 / np.sqrt(links.sum(axis=1)))
-        (step := (scale @ links @ scale).tocsr()).sort_indices()
-        return step[self._own] @ (step @ rows)
-
-
-def _nearest(x: Features, pool: Array, count: int) -> Array:
-    """For each row: itself, and then the pool's others by their cosine with it."""
-    x = sparse.csr_array(x, dtype=np.float64)
-    x, count, found = unit_rows(x, x.data), min(count, len(pool)) - 1, []
-    x = x if x.nnz < 0.1 * x.shape[0] * x.shape[1] else x.toarray()
-    others = x[pool].T.tocsr() if is_sparse(x) else x[pool].T
-    for first in range(0, x.shape[0], _QUERIES):
-        rows = np.arange(first, min(x.shape[0], first + _QUERIES))
-        # Rounded, so that the last bits of a product of matrices break no tie.
-        distance = -dense(x[rows] @ others).astype(np.float32)
-        distance[rows[:, None] == pool] = np.inf
-        near = np.argpartition(distance, count, axis=1)[:, :count]
-        order = np.take_along_axis(distance, near, 1).argsort(axis=1, kind="stable")
-        found.append(np.column_stack([rows, pool[np.take_along_axis(near, order, 1)]]))
-    return np.concatenate(found)
+        rows = sparse.csr_array(alike.x) @ weight
+        return np.asarray(alike.of(rows, self.neighbours, self.own) + bias)
 
 
 class Candidate(NamedTuple):
+    """Its scores are calibrated logits."""
+
     head: EdgeBlindHead
-    # Its accuracy in cross-validation, and there each training node's scores and each fold's head.
-    share: float
+    # Of cross-validation: how well it did, each training node's scores, and each fold's head.
+    merit: float
     held_out: Array
     folds: list[EdgeBlindHead]
 
 
-def _sharpness(scores: Array, targets: Array) -> float:
-    """The factor that makes held-out scores the likeliest logits."""
-    factors, rows = 2 ** np.arange(-3, 6.1, 0.125), np.arange(len(targets))
-    fits = [special.log_softmax(each * scores, axis=1)[rows, targets].sum() for each in factors]
-    return float(factors[np.argmax(fits)])
+def fold_of(targets: Array) -> Array:
+    return dealt(targets, _FOLDS)
 
 
 def chosen(train: TrainingNodes) -> Candidate:
-    return max(candidates(train), key=lambda each: each.share)
+    return max(candidates(train), key=lambda each: each.merit)
 
 
-def candidates(train: TrainingNodes) -> Iterator[Candidate]:
-    """The simplest first."""
+def candidates(train: TrainingNodes) -> tuple[Candidate, ...]:
+    """The simplest first. Calls with the same data share them."""
     data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
-    encodings = (NodeEncoding.of(data, everything=every) for every in (False, True))
     # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
     fixed = train.noise is None or not (train.noise._features or train.noise._nodes)
-    distinct = {each.width: each for each in encodings}.values()
-    for encoding in (variant for each in distinct for variant in each.variants(data)):
-        averages = _Averages(encoding, data, own)
-        for neighbours in _NEIGHBOURS if fixed else [0]:
-            layer, scores, folds = fitted_layer(averages.of(averages.x, neighbours), train.targets)
-            k = _sharpness(scores, train.targets)
-            head, *heads = (
-                EdgeBlindHead(encoding, [(k * w, k * b)], neighbours) for w, b in (layer, *folds)
-            )
-            yield Candidate(head, share_right(scores, train.targets), k * scores, heads)
+    return _trained(data, own, train.targets, fixed)
+
+
+def _key(data: Nodes, *rest: Array | bool) -> bytes:
+    """All that any encoding reads."""
+    return digest_of([*NodeEncoding.inputs(data), *rest])
+
+
+@cached(LRUCache(_KEPT_FLOORS), key=_key, lock=threading.Lock())
+def _trained(data: Nodes, nodes: Array, targets: Array, fixed: bool) -> tuple[Candidate, ...]:
+    found, fold = [], fold_of(targets)
+    for encoding, is_averaged in _encodings(data):
+        alike = Alike(encoding, data, nodes)
+        for average in _AVERAGES if fixed and is_averaged else _AVERAGES[:1]:
+            if encoding.words[0] > _MANY_WORDS:
+                fits = ridge_layers(alike.factors(*average), targets, fold)
+            else:
+                fits = iter([logistic_layer(alike.of(alike.x, *average), targets, fold)])
+            each = (_calibrated(fit, targets, encoding, average) for fit in fits)
+            found.append(max(each, key=lambda candidate: candidate.merit))
+    return tuple(found)
+
+
+def _encodings(data: Nodes) -> Iterator[tuple[NodeEncoding, bool]]:
+    """Each with whether it is worth a search for neighbours: of those that weigh words, the
+    plainest and the least plain are."""
+    given = (NodeEncoding.of(data, everything=every) for every in (False, True))
+    for encoding in {each.width: each for each in given}.values():
+        variants = encoding.variants(data)
+        variants += [each.by_rarity(data) for each in variants if each.words[0] > _MANY_WORDS]
+        yield from ((each, each is variants[0] or each is variants[-1]) for each in variants)
+
+
+def _calibrated(
+    fit: FittedLayer, targets: Array, encoding: NodeEncoding, average: tuple[int, float]
+) -> Candidate:
+    """Scaled so that the held-out classes are likeliest. The merit is their accuracy less their
+    squared error, which is steadier on few nodes."""
+    truth = np.equal.outer(targets, np.arange(fit.held_out.shape[1]))
+    # As if one more node had each class by chance, so that a faultless floor is not certain.
+    wanted = (truth * len(targets) + 1 / truth.shape[1]) / (len(targets) + 1)
+    gaps = fit.held_out.astype(float) - fit.held_out.max(axis=1, keepdims=True)
+    low, high = -4.0, 8.0
+    for _ in range(10):  # The likelihood is concave in the factor.
+        factor = 2 ** (middle := (low + high) / 2)
+        chances = special.softmax(factor * gaps, axis=1)
+        low, high = (middle, high) if ((wanted - chances) * gaps).sum() > 0 else (low, middle)
+    merit = share_right(fit.held_out, targets) - ((chances - truth) ** 2).sum() / len(targets)
+    head, *folds = (
+        EdgeBlindHead(encoding, [(factor * weight, factor * bias)], *average)
+        for weight, bias in (fit.layer, *fit.folds)
+    )
+    return Candidate(head, float(merit), factor * fit.held_out, folds)
 
 
 def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = None) -> ByFigure:
@@ -158,6 +173,9 @@ def baselines_by_figure(train: NodeSet, test: NodeSet, noise: Noise | None = Non
     shown, test = TrainingNodes(NodeSet(train.graph, train.nodes), noise, 0), test.labelled()
     if not test:
         return {}
-    scores = (head.scores_of(test.graph.nodes, test.nodes) for head, *_ in candidates(shown))
-    chances = (special.softmax(each.astype(float), axis=1) for each in scores)
+    chances, alike = [], dict[int, Alike]()
+    for head, *_ in candidates(shown):
+        if (key := id(head.encoding)) not in alike:
+            alike = {key: Alike(head.encoding, test.graph.nodes, test.nodes)}
+        chances.append(special.softmax(head.scores_among(alike[key]).astype(float), axis=1))
     return scored_baselines(shown.classes, shown.targets, test.ys.tolist(), chances)

@@ -11,9 +11,8 @@ from graphcert._graphs.node_set import NodeSet
 from graphcert._progress import step
 from graphcert._types import Array, Label
 from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._learning.linear import layer_folds
 from graphcert.models._learning.targets import class_weights
-from graphcert.models._nodes.floor import EdgeBlindHead, chosen
+from graphcert.models._nodes.floor import EdgeBlindHead, chosen, fold_of
 from graphcert.models._nodes.training_data import TrainingNodes
 
 
@@ -58,7 +57,7 @@ class NodePrior:
     def folds(self) -> Iterator[tuple["NodePrior", NodeSet]]:
         """Parts of the nodes to train on, each with the nodes whose classes its floor never saw.
         A part that lacks a class is left out."""
-        fold = layer_folds(self.targets)
+        fold = fold_of(self.targets)
         for number, head in enumerate(self._folds):
             rest, held = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
             if len(np.unique(self.targets[rest])) == len(self.classes):

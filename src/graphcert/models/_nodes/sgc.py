@@ -11,14 +11,14 @@ from graphcert._graphs.edges import as_arcs
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
-from graphcert.models._learning.linear import fitted_layer, share_right
+from graphcert.models._learning.linear import dealt, logistic_layer, share_right
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
 from graphcert.models._nodes.training_data import TrainingNodes
 
 # Noisy copies are drawn until they give about so many rows to train on.
 _ROWS, _MOST_COPIES = 2_000, 16
-_MOST_HOPS = 16
+_MOST_HOPS, _FOLDS = 16, 3
 
 
 class SGC(LearnsNodes):
@@ -38,6 +38,7 @@ class SGC(LearnsNodes):
         data, members = train.data(train.shown), train.within(self.hops + 1)
         own = np.searchsorted(members, train.nodes)
         copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if train.varies else 1
+        fold = dealt(train.targets, _FOLDS)
 
         def trained(encoding: NodeEncoding) -> tuple[float, NodeHead]:
             clean, rows = encoding(train.data(members)), []
@@ -46,7 +47,7 @@ class SGC(LearnsNodes):
                 x = clean if nodes is None else encoding(nodes)
                 rows.append(_averaged(step, self.hops, own, x))
             stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
-            layer, scores, _ = fitted_layer(stacked, train.targets, copies)
+            layer, scores, _ = logistic_layer(stacked, train.targets, fold, copies)
             return share_right(scores, train.targets), Convolutions(encoding, [layer], self.hops)
 
         return max(map(trained, NodeEncoding.of(data).variants(data)), key=lambda each: each[0])[1]
