@@ -8,8 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from graphcert import load
 from graphcert._cli import main
-from graphcert.models._floor import edge_blind
-from graphcert.models._learning import forest
+from tests.builders import shrink_forests
 
 # Tests run side by side, and spinning OpenMP threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -49,9 +48,7 @@ def small_forests_on_toy_data(request, monkeypatch):
     tests get all the trees."""
     is_real = "data" in request.fixturenames and "cli" not in request.fixturenames
     if not is_real and not {"floor", "kernels", "robust", "pinned"} & {*request.path.parts}:
-        monkeypatch.setattr(edge_blind, "_TREES", 10)
-        monkeypatch.setattr(edge_blind, "_BOOSTING_ROUNDS", 20)
-        monkeypatch.setattr(forest, "_TREES", 32)
+        shrink_forests(monkeypatch)
 
 
 @pytest.fixture(scope="session")
