@@ -13,6 +13,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._results.journal import Record
 from graphcert._threats.budget import Budget
+from graphcert._threats.features import FeatureFlip
 from graphcert._threats.regions import Edit
 from graphcert._threats.threat import Capacity
 from graphcert._types import Array, Label
@@ -34,6 +35,8 @@ class Check:
     verdict: str = field(init=False)
     # If broken: the flipped pairs of node positions.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
+    # And the flipped features: each has a `node` position, a `column`, and is now `on` or not.
+    switched: tuple[FeatureFlip, ...] = field(default=(), kw_only=True)
     # And the attacks on nodes, or a molecule's edits: each has a `kind`, a `node` position and
     # perhaps a new `label`.
     edits: tuple[Edit, ...] = field(default=(), kw_only=True)
@@ -44,7 +47,8 @@ class Check:
     reason: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        verdict = "proven" if self.certified else "broken" if self.flips or self.edits else "open"
+        is_broken = self.flips or self.switched or self.edits
+        verdict = "proven" if self.certified else "broken" if is_broken else "open"
         object.__setattr__(self, "verdict", verdict)
 
     @cached_property
@@ -60,7 +64,8 @@ class Check:
         if not math.isnan(self.margin):
             return f"Check(certified={self.certified}, margin={self.margin!r}, tight={self.tight})"
         why = f", flips={self.flips}" if self.flips else f": {self.reason}" if self.reason else ""
-        edits = "".join(f", {edit.in_words(None)}" for edit in self.edits)
+        edits = "".join(f", {flip.in_words()}" for flip in self.switched)
+        edits += "".join(f", {edit.in_words(None)}" for edit in self.edits)
         return f"Check({self.verdict}{why}{edits})"
 
 

@@ -7,7 +7,8 @@ refused, since no noise would hide it.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from graphcert._graphs.derived.marks import Derived, union
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import factorize
 from graphcert._graphs.nodes import Features, Nodes, as_csr, frozen, is_sparse
+from graphcert._text import abridged
 from graphcert._threats.budget import Sizes
 from graphcert._threats.pairs.region import (
     Noisy,
@@ -30,7 +32,7 @@ from graphcert._threats.pairs.region import (
 from graphcert._threats.pairs.rules import NodeTest
 from graphcert._threats.support import FEATURE_FLIP
 from graphcert._threats.threat import Component, inflected
-from graphcert._types import Array
+from graphcert._types import Array, Label
 
 DEFAULT_NAME = "features"
 
@@ -105,6 +107,22 @@ def _checked_columns(columns: Any, name: str) -> range | tuple[int, ...]:
     return columns  # type: ignore[no-any-return]
 
 
+class FeatureFlip(NamedTuple):
+    """One feature of the node at a position is switched on, or else off."""
+
+    node: int
+    column: int
+    on: bool
+
+    def in_words(self, ids: Mapping[int, Label] = {}, most: int | None = 30) -> str:
+        node = abridged(ids.get(self.node, self.node), most)
+        return f"switch {'on' if self.on else 'off'} feature {self.column} of node {node}"
+
+
+def cells_of(flips: Sequence[FeatureFlip]) -> Array:
+    return np.array([flip[:2] for flip in flips], np.int64).reshape(-1, 2)
+
+
 def switched(graph: Graph, cells: Array) -> Graph:
     """The graph with these distinct binary features, each a node and a column, flipped."""
     if not len(cells):
@@ -123,10 +141,18 @@ def are_ones(features: Features, cells: Array) -> Array:
 
 
 def with_values(features: Features, cells: Array, values: Array) -> Features:
-    changed = features.tolil() if is_sparse(features) else features.copy()
-    if len(cells):
+    """The cells are distinct."""
+    if not is_sparse(features):
+        changed = features.copy()
         changed[cells[:, 0], cells[:, 1]] = values
-    return as_csr(changed) if is_sparse(features) else frozen(changed)
+        return frozen(changed)
+    from scipy.sparse import coo_array
+
+    old, width = features.tocoo(), features.shape[1]
+    kept = ~np.isin(old.row.astype(np.int64) * width + old.col, cells[:, 0] * width + cells[:, 1])
+    data = np.append(old.data[kept], np.asarray(values, old.dtype))
+    places = np.append(old.row[kept], cells[:, 0]), np.append(old.col[kept], cells[:, 1])
+    return as_csr(coo_array((data, places), features.shape))
 
 
 class Cells:
@@ -201,12 +227,41 @@ class Cells:
     def region_of(self, nodes: Array, columns: Array) -> Array:
         return np.asarray(self.owner[self.group[nodes], columns])
 
-    def sizes(self) -> Sizes:
-        """The zeros and the ones of each region, in the order of the axes."""
-        members, count = np.bincount(self.group), len(self.regions)
+    def sizes(self, among: Array | None = None) -> Sizes:
+        """The zeros and the ones of each region, in the order of the axes; at some nodes or all."""
+        groups, count = self.group if among is None else self.group[among], len(self.regions)
+        members = np.bincount(groups, minlength=len(self.owner))
         cells = np.array([members @ (self.owner == index).sum(axis=1) for index in range(count)])
-        ones = np.bincount(self.region_of(*self.ones.T), minlength=count)
+        own = self.ones if among is None else self.ones[np.isin(self.ones[:, 0], among)]
+        ones = np.bincount(self.region_of(*own.T), minlength=count)
         return tuple(np.column_stack([cells - ones, ones]).ravel().tolist())
+
+    def ones_of(self, node: int) -> Array:
+        """The columns in which it has a 1 that can be flipped."""
+        first, end = np.searchsorted(self._nodes_of_ones, [node, node + 1])
+        return self.ones[first:end, 1]
+
+    @cached_property
+    def _nodes_of_ones(self) -> Array:
+        return np.ascontiguousarray(self.ones[:, 0])
+
+    def axes_at(self, node: int) -> Array:
+        """For each of a node's columns, the axis of its flip. Those in no region come last."""
+        axes = axis_of(self.owner[self.group[node]], False)
+        axes[self.ones_of(node)] += 1
+        return np.asarray(axes)
+
+    def on_axes(self, axes: Sequence[int], among: Array | None = None) -> Array:
+        """The cells whose flips count on these of its axes; at some nodes or all."""
+        nodes = np.arange(len(self.group)) if among is None else np.sort(among)
+        ones = self.ones[np.isin(self.ones[:, 0], nodes)]
+        found = [ones[np.isin(axis_of(self.region_of(*ones.T), True), axes)]]
+        adds = np.isin(axis_of(self.owner, False), axes)
+        for group in np.flatnonzero(adds.any(axis=1)):
+            own = nodes[self.group[nodes] == group][:, None] << self.shift
+            keys = (own | np.flatnonzero(adds[group])).ravel()
+            found.append(np.column_stack(self.ends(keys[~np.isin(keys, self.keys(ones))])))
+        return np.concatenate(found)
 
     def spending(self, cells: Array) -> list[int]:
         """The number of these flips on each axis."""
@@ -221,6 +276,16 @@ class Cells:
             return as_csr(rows)
         fixed = self.owner[self.group] == len(self.regions)
         return frozen(np.where(fixed, self._features, self._features.dtype.type(0)))
+
+
+def without_erased(regions: Sequence[FeatureRegion], nodes: Nodes) -> Nodes:
+    """With 0 in every cell of an erased region."""
+    erased = np.array([region.erased for region in regions])
+    if not erased.any():
+        return nodes
+    cells = Cells(regions, nodes)
+    gone = cells.ones[erased[cells.region_of(*cells.ones.T)]]
+    return nodes._with_features(with_values(nodes.features, gone, np.zeros(len(gone))))
 
 
 def with_flippable_features(
@@ -290,6 +355,12 @@ def without_coded_labels(graph: Graph) -> Graph:
     return graph._with_nodes(nodes)._from(graph._origin._replace(coded=False))
 
 
+def as_flippable(regions: Sequence[FeatureRegion], graphs: Dataset) -> Dataset:
+    """Without the labels that would show these features."""
+    is_coded = regions and any(graph._origin.coded for graph in graphs._whole)
+    return graphs._like(map(without_coded_labels, graphs._whole)) if is_coded else graphs
+
+
 def safe_to_flip(regions: Sequence[FeatureRegion], graphs: Dataset) -> Dataset:
     """The graphs as a classifier with these regions must see them."""
     if not regions:
@@ -308,7 +379,7 @@ def safe_to_flip(regions: Sequence[FeatureRegion], graphs: Dataset) -> Dataset:
             "A one-hot x also gives node labels, which would show the features that can be "
             "flipped. Models and rules get no labels here."
         )
-    return graphs._like(map(without_coded_labels, whole))
+    return as_flippable(regions, graphs)
 
 
 def refuse_repeated_features(regions: Sequence[FeatureRegion], graphs: Sequence[Graph]) -> None:

@@ -9,7 +9,12 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.nodes import FeaturesVaryError, VaryingNodes
 from graphcert._threats.budget import Budget, Sizes, format_budget
-from graphcert._threats.features import FeatureFlips, FeatureRegion, without_coded_labels
+from graphcert._threats.features import (
+    FeatureFlips,
+    FeatureRegion,
+    refuse_repeated_features,
+    without_coded_labels,
+)
 from graphcert._threats.molecules.edit import MoleculeEdit
 from graphcert._threats.molecules.threat import MoleculeEditing, MoleculeEdits
 from graphcert._threats.nodes.edits import NodeEdit, edited
@@ -17,6 +22,7 @@ from graphcert._threats.nodes.threat import NodeAttacks, NodeRegion
 from graphcert._threats.pairs.flips import DIRECTIONS, EdgeFlips, any_outside
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
+from graphcert._threats.pairs.rules import Listing
 from graphcert._threats.threat import Capacity, Threat
 from graphcert._wording import option
 
@@ -67,6 +73,14 @@ class RegionThreat(Threat):
                 "could move and the certificate would be false. Store what the rule needs as a "
                 "node attribute that no attacker can change, and read that."
             ) from None
+
+    def refuse_leaked_features(self, graphs: Sequence[Graph]) -> None:
+        """Where a rule reads the features that can be flipped, or other data repeats them."""
+        rules = (rule for region in self.regions for rule in region.pairs.leaves())
+        if self.features and any(isinstance(rule, Listing) for rule in rules):
+            for graph in graphs:
+                self.layout(graph)
+        refuse_repeated_features(self.features, graphs)
 
     def sizes(self, graph: Graph) -> Sizes:
         return self.sizes_in(self.layout(graph), graph)

@@ -19,6 +19,7 @@ from graphcert._results.run import Run
 from graphcert._tasks.node_class import task_of
 from graphcert._threats import support
 from graphcert._threats.budget import Budget
+from graphcert._threats.features import as_flippable
 from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import Region
@@ -39,7 +40,8 @@ class Partitioned(Noiseless):
     so any flips there are certified. One without noise is trusted, as are pairs in no region: by
     pairs they go to every part, and no flip there is certified. Any other noise marks a region to
     be split. With `NodeRegion`s, a partition by nodes also certifies attacks on those: each node
-    costs one vote, and one with `drop=1` goes to no part. That needs `node_ids`.
+    costs one vote, and one with `drop=1` goes to no part. That needs `node_ids`. With
+    `FeatureRegion`s it certifies flips of features, each for one vote, or for none if erased.
 
     `model` and `classes` are as for `Smoothed`.
     """
@@ -112,6 +114,7 @@ class Partitioned(Noiseless):
 
     def _certifier(self, graphs: Dataset) -> Partitioning:
         self._refuse_positions(graphs)
+        self._regions._threat.refuse_leaked_features(graphs._whole)
         certifier = Partitioning(self._method)
         certifier.without_edge_features = without_edge_features(graphs)
         return certifier
@@ -127,7 +130,8 @@ class Partitioned(Noiseless):
         return "on the parts of"
 
     def _seen(self, graphs: Dataset) -> Dataset:
-        return without_traces(graphs) if self._regions._nodes else graphs
+        graphs = without_traces(graphs) if self._regions._nodes else graphs
+        return as_flippable(self._regions._features, graphs)
 
     @property
     def _attacks_nodes(self) -> bool:

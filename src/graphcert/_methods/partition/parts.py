@@ -1,4 +1,4 @@
-"""A graph's parts. Which part a pair or a node goes to depends on ids and the salt alone."""
+"""A graph's parts. Which part a pair, node or feature goes to depends on ids and the salt alone."""
 
 import hashlib
 from datetime import date
@@ -14,6 +14,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._results.proofs.partition import Partition
+from graphcert._threats.features import without_erased
 from graphcert._threats.nodes.threat import drop_rates
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array, Label
@@ -23,13 +24,17 @@ _WORD = 2**64
 
 def parts_of(method: Partition, places: PairIndex) -> Samples:
     """Their nodes keep one record of whether graph-level attributes get read."""
-    graph, nodes = places.graph, places.graph.nodes._watched()
+    graph, nodes = places.graph, shown_nodes(method, places.graph)
     copies = edge_copies(method, places)
     if method.by == "nodes":
         return _by_nodes(graph, nodes, node_parts(method, graph), copies, method)
     first, second = node_hashes(graph, method.salt)[graph.edges.T]
     part = pair_parts(first, second, graph.directed, method.parts)
     return _by_pairs(graph, nodes, part, copies, method.parts)
+
+
+def shown_nodes(method: Partition, graph: Graph) -> Nodes:
+    return without_erased(method.regions._features, graph.nodes._watched())
 
 
 def edge_copies(method: Partition, places: PairIndex) -> Array:
@@ -58,6 +63,11 @@ def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array
     if not directed:
         first, second = np.minimum(first, second), np.maximum(first, second)
     return np.asarray(_scrambled(_scrambled(first) + second) % np.uint64(parts), np.int64)
+
+
+def column_parts(node_hash: Array, columns: Array, parts: int) -> Array:
+    """Of one node's features, where that node is in every part."""
+    return pair_parts(node_hash, _scrambled(columns.astype(np.uint64)), True, parts)
 
 
 def _word(node_id: Label) -> int:

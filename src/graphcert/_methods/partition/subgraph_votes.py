@@ -13,9 +13,18 @@ from graphcert._graphs.edges import Neighbours
 from graphcert._graphs.labels import ordered
 from graphcert._methods.answers import answer_of, blaming_model
 from graphcert._methods.certifier import NodeTargets, NodeWork
-from graphcert._methods.partition.parts import edge_copies, induced, node_parts, parts_of
+from graphcert._methods.partition.parts import (
+    column_parts,
+    edge_copies,
+    induced,
+    node_hashes,
+    node_parts,
+    parts_of,
+    shown_nodes,
+)
 from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._results.proofs.partition import Partition
+from graphcert._threats.features import Cells, with_values
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._types import Array, Label
 from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
@@ -114,11 +123,15 @@ class NodeSubgraphVotes(NodeWork[Result]):
 
 
 class TargetParts:
-    """By nodes. A target is in every part, with its edges to that part's nodes."""
+    """By nodes. A target is in every part, with its edges to that part's nodes. Each of its
+    features that can be flipped is in one part, and is 0 in the others."""
 
     def __init__(self, method: Partition, places: PairIndex) -> None:
         self._method, self.graph, self.count = method, places.graph, method.parts
-        self.nodes, self.home = self.graph.nodes._watched(), node_parts(method, self.graph)
+        self.nodes, self.home = shown_nodes(method, self.graph), node_parts(method, self.graph)
+        regions = method.regions._features
+        self._cells = Cells(regions, self.nodes) if regions else None
+        self._hashes = node_hashes(self.graph, method.salt)
         self._rows = np.flatnonzero(edge_copies(method, places))
         edges, n = self.graph.edges[self._rows], self.graph.num_nodes
         self._all = Neighbours(n, edges)
@@ -134,17 +147,29 @@ class TargetParts:
             others = self._within.near(np.unique(self._all.of(own)), reach - 1)
         others = others[(others != target) & (self.home[others] >= 0)]
         parts = self.home[others]
-        groups = [(others[parts == part], 1) for part in np.unique(parts)]
-        for members, times in [*groups, (others[:0], self.count - len(groups))]:
+        filled = np.union1d(parts, self._ones(target)[1]).tolist()
+        # The others hold the target alone, as a part numbered -1 would.
+        for number, times in [*((each, 1) for each in filled), (-1, self.count - len(filled))]:
             if times:
-                part, held = self.holding(members, target)
+                part, held = self.holding(others[parts == number], target, number)
                 yield part, np.searchsorted(held, own), times
 
-    def holding(self, others: Array, target: int) -> tuple[Samples, Array]:
-        """The subgraph on these nodes and the target, and their sorted positions."""
+    def holding(self, others: Array, target: int, number: int = -1) -> tuple[Samples, Array]:
+        """Part `number` on these of its nodes and the target, and their sorted positions."""
         members = np.union1d(others, [target])
         rows = self._rows[self._all.edges_among(members)]
-        return induced(self._method, self.graph, self.nodes, members, rows), members
+        part = induced(self._method, self.graph, self.nodes, members, rows)
+        columns, homes = self._ones(target)
+        if len(gone := columns[homes != number]):
+            cells = np.column_stack([np.full(len(gone), np.searchsorted(members, target)), gone])
+            left = with_values(part.nodes.features, cells, np.zeros(len(gone)))
+            part.nodes = part.nodes._with_features(left)
+        return part, members
+
+    def _ones(self, target: int) -> tuple[Array, Array]:
+        """The columns in which it has a 1 that can be flipped, and the part of each."""
+        columns = np.empty(0, np.int64) if self._cells is None else self._cells.ones_of(target)
+        return columns, column_parts(self._hashes[[target]], columns, self.count)
 
 
 class _AskNodeVotes(Request[list[Votes]]):

@@ -42,15 +42,17 @@ def train_on_parts(
 
 def _like_a_part(method: Partition) -> Noise:
     """Under a fresh salt, a part is a copy that keeps each edge with some chance."""
-    if method.regions._nodes:
-        rest = 1 - 1 / method.parts
-        nodes = [r._with(delete=1 if r.erased else rest) for r in method.regions._nodes]
-        name = "_".join(["rest", *(region.name for region in method.regions.regions)])
-        erased = [r if r.erased else r._with() for r in method.regions._pairs]
-        return Noise([*erased, *nodes, NodeRegion(name, drop=rest)])
-    kept = [copies / method.parts for copies in method.copies]
-    regions = zip(method.regions._pairs, kept, strict=False)
-    return Noise([Region(region.name, region.pairs, delete=1 - p) for region, p in regions])
+    rest, named = 1 - 1 / method.parts, method.regions
+    name = "_".join(["rest", *(region.name for region in named.regions)])
+    # A target keeps each of its own features in one part too.
+    features = [r._with(delete=1 if r.erased else rest) for r in named._features]
+    if named._nodes:
+        nodes = [r._with(delete=1 if r.erased else rest) for r in named._nodes]
+        erased = [r if r.erased else r._with() for r in named._pairs]
+        return Noise([*erased, *features, *nodes, NodeRegion(name, drop=rest)])
+    kept = zip(named._pairs, (copies / method.parts for copies in method.copies), strict=False)
+    pairs = [Region(region.name, region.pairs, delete=1 - p) for region, p in kept]
+    return Noise([*(pairs or [Region(name, delete=rest)]), *features])
 
 
 def parts_to_learn(method: Partition, graphs: Dataset, seed: int) -> Iterator[Graph]:

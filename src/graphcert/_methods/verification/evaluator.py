@@ -22,7 +22,7 @@ from graphcert._graphs.schema.fields import (
 from graphcert._methods.answers import Answer, answer_of, blaming_model
 from graphcert._methods.verification.variants import Block, Variants
 from graphcert._noise.samples import Samples, WatchedSamples, chunks, unperturbed
-from graphcert._noise.tiles import LANES, Tiles
+from graphcert._noise.tiles import LANES
 from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._threats.nodes.edits import NodeEdit
 from graphcert._types import Array, Label
@@ -117,6 +117,13 @@ class Evaluator:
     def has_bound(self) -> bool:
         return self.shortcuts is not None and self.shortcuts.has_bound
 
+    @property
+    def batches_features(self) -> bool:
+        """Whether variants that differ in their node features go in batches too. A model that is
+        exact on the same nodes need not be on others, and a function gets them one by one."""
+        is_module = self._classifier.model.batching() in ("rounded", "jumps")
+        return self.takes_batches and is_module and self.shortcuts is None and not self._watch
+
     def circuit(self) -> Circuit | None:
         """That of the classes' scores. Only this package's models are trusted for one."""
         model = self._classifier.model
@@ -144,7 +151,7 @@ class Evaluator:
         if self.shortcuts is not None:
             scores = self.shortcuts.scores_after(*variants.places.ends(block.keys), block.rows)
             return self._worst(variants, block, scores)
-        samples = self._samples(len(block.rows), *variants.tiles(block, not self._exact))
+        samples = variants.samples(self.nodes, block, not self._exact)
         too_few = not (self._exact or self.tolerance) and len(samples) <= _SPOT_CHECKS
         if too_few or not self.takes_batches:
             return self._one_by_one(variants, block, samples)
@@ -246,7 +253,7 @@ class Evaluator:
 
     def _again(self, variants: Variants, block: Block, row: int) -> Answer:
         one = block._replace(rows=block.rows[row : row + 1])
-        return self._ask(self._samples(1, *variants.tiles(one, True)))
+        return self._ask(variants.samples(self.nodes, one, True))
 
     def differs(self, answer: Answer) -> bool:
         self.met_nan |= answer.label is None
@@ -260,9 +267,6 @@ class Evaluator:
     def _leads(self, scores: Array) -> Array:
         rivals = np.delete(scores, self.own_column, axis=1)
         return np.asarray(scores[:, self.own_column] - rivals.max(axis=1))
-
-    def _samples(self, count: int, tiles: Tiles, features: Array | None) -> Samples:
-        return Samples(self.nodes, self._graph.directed, count, tiles, features)
 
     def answer(self, graph: Graph, edits: Sequence[NodeEdit] = ()) -> Answer:
         """`edits` are those that made the graph."""

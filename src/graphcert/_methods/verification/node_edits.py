@@ -32,9 +32,6 @@ class EditedVariants:
         # Whether the model failed on the graph without nodes.
         self.failed_on_empty = False
 
-    def are_in(self, mix: Mix) -> bool:
-        return any(n and axes[0] >= self._threat.node_attacks.first for n, axes in self._spent(mix))
-
     def first_counterexample(self, mix: Mix) -> Counterexample | None:
         first = self._threat.node_attacks.first
         used = [kind for kind, n in enumerate(mix) if n and self._kinds[kind][0] >= first]
@@ -53,9 +50,6 @@ class EditedVariants:
             if (found := next(breaks, None)) or self._stop.is_set():
                 return found and self._evaluator.surely(found)
         return None
-
-    def _spent(self, mix: Mix) -> Iterator[tuple[int, list[int]]]:
-        return zip(mix, self._kinds, strict=True)
 
     def _alone(self, moves: Moves, rows: Array) -> Iterator[Counterexample]:
         evaluator = self._evaluator

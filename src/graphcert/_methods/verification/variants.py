@@ -10,6 +10,8 @@ from graphcert._bounds.allowances import Mix
 from graphcert._bounds.splits import Allowance
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.graph import Graph
+from graphcert._graphs.nodes import Nodes
+from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import Tiles, side_by_side
 from graphcert._results.proofs.verification.proof import Counterexample
 from graphcert._threats.budget import NodeLimits, Sizes
@@ -54,7 +56,7 @@ class Block(NamedTuple):
 
 class Variants:
     """`values` are the features that an added edge may get, where a model reads them. An edge can
-    then be deleted and added again with others. `moves` counts those on the nodes' axes."""
+    then be deleted and added again with others. `moves` counts the steps on the later axes."""
 
     def __init__(
         self,
@@ -151,7 +153,11 @@ class Variants:
         fits = ~adds | ((added == 1) & (deleted == np.isin(keys, self.places.edges)))
         return block._replace(rows=block.rows[fits.all(axis=1)])
 
-    def tiles(self, block: Block, with_features: bool) -> tuple[Tiles, Array | None]:
+    def samples(self, nodes: Nodes, block: Block, with_features: bool) -> Samples:
+        tiles, features = self._tiles(block, with_features)
+        return Samples(nodes, self.graph.directed, len(block.rows), tiles, features)
+
+    def _tiles(self, block: Block, with_features: bool) -> tuple[Tiles, Array | None]:
         """The variants side by side, and the features of the tiles' entries."""
         graph, shift = self.graph, self.places.shift
         edges = graph.edges[:, 0] << shift | graph.edges[:, 1]

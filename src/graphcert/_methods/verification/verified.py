@@ -10,6 +10,7 @@ from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
+from graphcert._graphs.schema.fields import FEATURES
 from graphcert._methods.base import Training
 from graphcert._methods.certifier import Certifier
 from graphcert._methods.inputs import refuse_unsteady_data
@@ -34,19 +35,23 @@ from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, normalised
+from graphcert._threats.features import as_flippable
 from graphcert._threats.nodes.refusals import (
     refuse_anchored_graphs,
     refuse_labels_after_removals,
     refuse_repeated_labels,
 )
+from graphcert._threats.pairs.region import Region, unused_name
 from graphcert._threats.threat import Scale
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
 from graphcert._wording import option
 from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._saving import is_built_in
 
 LIMIT = 1_000_000
+_PROBED_ADDS = 0.005
 
 
 class Verified(Noiseless):
@@ -56,8 +61,9 @@ class Verified(Noiseless):
     `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
     `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
     With `NodeRegion`s, a budget may also remove nodes and swap their labels; the model then
-    gets no node ids. With `MoleculeEdits` the variants are molecules, and the model always gets the
-    canonical one. Those are the default for a model of molecules.
+    gets no node ids. With `FeatureRegion`s it may flip binary node features. With `MoleculeEdits`
+    the variants are molecules, and the model always gets the canonical one. Those are the default
+    for a model of molecules.
     """
 
     _method_name, _answers_by_regions = Verification.name, False
@@ -165,7 +171,10 @@ class Verified(Noiseless):
             self._refuse_unsafe_removals(graphs, method.budget)
         if "label" in edits:
             refuse_repeated_labels(self._regions._nodes, graphs._whole)
+        threat.refuse_leaked_features(graphs._whole)
         verifying = Verifying(method)
+        is_blind = is_built_in(self.model) and not self.model.reads(FEATURES)
+        verifying.ignores_features = is_blind and bool(threat.features)
         verifying.without_edge_features = without_edge_features(graphs)
         return verifying
 
@@ -190,7 +199,7 @@ class Verified(Noiseless):
         )
 
     def _train(self, model: BuiltIn, graphs: Dataset, how: Training) -> None:
-        train(model, graphs, self._regions, how)
+        train(model, as_flippable(self._regions._features, graphs), self._regions, how)
         self._budget = None if how.budget is None else normalised(how.budget)
 
     def _training(self, graphs: Dataset, budget: Budget | None) -> str:
@@ -214,7 +223,14 @@ class Verified(Noiseless):
         if self._regions._threat.of_molecules:
             setup = ModelSetup(self.model, self.classes, self._regions, schema, task=task)
             return setup._replace(molecules=MoleculeForm.of(schema))
-        return super()._setup(graphs, schema, task)._replace(hides_ids=self._hides_ids)
+        setup = super()._setup(graphs, schema, task)._replace(hides_ids=self._hides_ids)
+        if not (features := self._regions._features):
+            return setup
+        # The model is checked on other features too.
+        name, (pairs,) = unused_name(features), setup.probing._pairs
+        regions = [Region(name, add=pairs.add, delete=pairs.delete)]
+        flipped = [region._with(add=_PROBED_ADDS, delete=pairs.delete) for region in features]
+        return setup._replace(probing=type(setup.probing)([*regions, *flipped]))
 
     @property
     def _hides_ids(self) -> bool:

@@ -41,13 +41,15 @@ from graphcert.models._saving import is_built_in
 
 _FEW_VARIANTS = 5_000
 _NEVER = Event()
-_LISTED = (support.EDGE_FLIP, support.REMOVED_NODE, support.SWAPPED_LABEL)
+_LISTED = (support.EDGE_FLIP, support.FEATURE_FLIP, support.REMOVED_NODE, support.SWAPPED_LABEL)
 # The most variants of the floor, which is asked once for all swaps that are alike.
 _FLOOR_SWAPS, _FLOOR_REMOVALS = 100_000, 500
 
 
 class Verifying(Certifier):
     method: Verification
+    # Whether the model is known to read no node features.
+    ignores_features = False
 
     def __init__(self, method: Verification) -> None:
         for change in method.threat.changes_within(method.budget):
@@ -58,7 +60,7 @@ class Verifying(Certifier):
         self._sizes = lru_cache(1)(lambda places: threat.sizes_after(places.sizes, places.graph))
         self._read_by_rules = lru_cache(1)(lambda places: named.fields_read(places.graph))
         self.method, edits = method, method.threat.edits(method.budget)
-        self._on_nodes = method.regions._threat if edits else None
+        self._on_nodes = threat if threat.changes_nodes(method.budget) else None
         self.may_be_anchored = "delete" not in edits
 
     def setup(self, setup: ModelSetup, graphs: Dataset) -> ModelSetup:
@@ -130,8 +132,8 @@ class Verifying(Certifier):
         method, reads = self.method, may_read_edge_features(model)
         values = values_on(places.graph, method.edge_values) if reads else None
         threat = self._on_nodes
-        nodes = None if threat is None else (threat, threat.node_attacks.sizes(places.graph))
-        return SearchProblem(
+        nodes = None if threat is None else (threat, self._sizes(places)[len(places.sizes) :])
+        question = SearchProblem(
             places,
             method.threat.allowances(method.budget, places.sizes),
             method.limit,
@@ -141,6 +143,7 @@ class Verifying(Certifier):
             NodeLimits.of(method.budget),
             method.seconds,
         )
+        return question.without_features() if self.ignores_features else question
 
     def proof(self, question: SearchProblem, found: SearchOutcome) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
@@ -148,8 +151,8 @@ class Verifying(Certifier):
         # Without the graph, nothing can check this later.
         if not all(each.respects(question.per_node, places.graph) for each in found.breaks):
             raise AssertionError(f"The search found {found.breaks}, past its limits for each node.")
-        sizes = places.sizes + question.nodes[1] if question.nodes else self._sizes(places)
-        capacity = Capacity(threat, sizes, settled.pop("read_edge_features"))
+        settled["ignores_features"] = self.ignores_features
+        capacity = Capacity(threat, self._sizes(places), settled.pop("read_edge_features"))
         settled["breaks"] = [b._replace(spent=threat.on_all_axes(b.spent)) for b in found.breaks]
         read_graph_attrs, read = settled.pop("read_graph_attrs"), settled.pop("read")
         proof = Verdicts(capacity, budget=method.budget, **settled)
@@ -163,6 +166,7 @@ class Verifying(Certifier):
         """Whether the search costs less than handing it to a worker."""
         flips = sum(allowance.flips for allowance in question.allowances)
         few = flips <= 1 and question.places.graph.num_pairs <= _FEW_VARIANTS
+        few &= not question.flips_features
         return (
             few and isinstance(model, ForBudget) and is_built_in(model) and model.is_incremental()
         )

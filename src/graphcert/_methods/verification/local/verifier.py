@@ -18,12 +18,14 @@ from graphcert._methods.verification.local.by_bounds import ByBounds
 from graphcert._methods.verification.local.by_enumeration import ByEnumeration, Edits
 from graphcert._methods.verification.local.pieces import Pieces
 from graphcert._methods.verification.local.route import Break, Findings, Route, Target
+from graphcert._methods.verification.local.single_flips import SingleFlips
+from graphcert._methods.verification.local.with_features import WithFeatures
 from graphcert._methods.verification.search import Deadline, SearchOutcome, SearchProblem
 from graphcert._noise.samples import unperturbed
 from graphcert._results.proofs.verification.proof import Counterexample, Obstacle
 from graphcert._threats.nodes.edits import position_after, relabelled
 from graphcert._threats.nodes.moves import REMOVAL, Moves
-from graphcert._threats.pairs.extent import Extent, is_under, with_refills
+from graphcert._threats.pairs.extent import Extent, is_under
 from graphcert._types import Array, Label
 from graphcert.models._circuits.adjacency import IN, Adjacency, arc_between
 from graphcert.models._circuits.balls import Ball, leads
@@ -42,17 +44,16 @@ def circuit_for(model: Model, problem: SearchProblem) -> Circuit | None:
     """The model's, if it can decide this problem."""
     if not is_trusted(model) or (circuit := model.circuit(problem.places.graph)) is None:
         return None
-    if circuit.reads_edge_features and _extent(problem).additions:
+    if circuit.reads_edge_features and _extent(problem.without_features()).additions:
+        return None
+    if problem.flips_features and not SingleFlips.suits(circuit, problem.places.graph):
         return None
     trusted = model.batching() == "rounded" if problem.batched is None else problem.batched
     return circuit if circuit.is_rigorous or trusted else None
 
 
 def _extent(problem: SearchProblem) -> Extent:
-    sizes = problem.places.sizes
-    if problem.edge_values is not None:  # An edge can come back with other features.
-        sizes = with_refills(sizes)
-    return Extent.of(problem.allowances, sizes + (problem.nodes[1] if problem.nodes else ()))
+    return problem.extent(problem.edge_values)
 
 
 class LocalVerifier:
@@ -64,6 +65,7 @@ class LocalVerifier:
                 "A worker's PyTorch may multiply with fewer bits than float32, and this process's "
                 'does not. Call torch.set_float32_matmul_precision("highest") there.'
             )
+        whole, problem = problem, problem.without_features()
         self._alone, self._circuit, self._problem = classifier.by_itself(), circuit, problem
         self._graph = graph = problem.places.graph
         self._extent, axes = _extent(problem), len(problem.places.sizes + problem.moves)
@@ -73,9 +75,8 @@ class LocalVerifier:
         fixed = circuit.fixed_rows(self._nodes)
         most_degree = int(np.diff(self._adjacency.starts).max()) + self._extent.additions
         most_degree = min(most_degree, graph.num_nodes)
-        self._folded = (
-            None if problem.nodes else folded(circuit, fixed, graph.num_nodes, most_degree)
-        )
+        folds = not problem.nodes and (self._extent.total or not whole.flips_features)
+        self._folded = folded(circuit, fixed, graph.num_nodes, most_degree) if folds else None
         reads = circuit.reads_edge_features and circuit.edge_data
         features = reads(graph) if reads else None
         self._rows = GraphRows(circuit, self._adjacency, {} if self._folded else fixed, features)
@@ -84,10 +85,23 @@ class LocalVerifier:
         self._of_thread, self._clean = threading.local(), list[Label]()
         calls = problem.limit // (graph.num_nodes + len(graph.edges))
         self._most_calls = min(max(calls, _CLOSE_CALLS[0]), _CLOSE_CALLS[1])
-        self._lock = threading.Lock()
+        self._lock, self._features = threading.Lock(), None
+        if whole.flips_features:
+            rows = self._rows._replace(fixed=fixed)
+            self._features = WithFeatures(classifier, whole, rows, self._most_calls)
 
     def decide(self, nodes: Array, stop: Event, enough: Event) -> list[SearchOutcome]:
         """The first of the nodes, and more of them until `enough` is set."""
+        if self._features is None:
+            return self._decide(nodes, stop, enough)
+        stop = Deadline(stop, self._problem.seconds)
+        (found,) = self._decide(nodes[:1], stop, enough)
+        if found.prediction is None:
+            return [found]
+        own = self._classes.index(found.prediction)
+        return [self._features.completed(int(nodes[0]), own, found, stop)]
+
+    def _decide(self, nodes: Array, stop: Event, enough: Event) -> list[SearchOutcome]:
         route, pieces = self._tools()
         scores, found = route.scores(nodes), list[Findings | None]()
         winners = _sure_winners(scores)

@@ -20,7 +20,8 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget
 from graphcert._threats.nodes.refusals import refuse_moving_regions
 from graphcert._threats.pairs.flips import any_outside
-from graphcert._threats.pairs.region import region_of
+from graphcert._threats.pairs.region import Region, region_of
+from graphcert._threats.regions import AnyRegion
 from graphcert._threats.threat import Capacity, Threat
 from graphcert._types import Label
 
@@ -69,6 +70,7 @@ class PartitionDescription(Description):
         """An addition costs what a deletion costs."""
         names, threat = [region.name for region in self.method.regions._pairs], self.method.threat
         shown = names if len(names) > 1 or any_outside([c._capacity for c in self.run]) else []
+        shown += [region.name for region in self.method.regions._features]
         return shown + [key for key in threat.default_keys if threat.edits({key: 1})]
 
     def region_roles(self) -> list[str]:
@@ -114,7 +116,7 @@ class Partition(Method):
 
     def axes_that_cost(self, votes: int) -> set[int]:
         every, bernoulli = self.threat.reach("any"), self.threat.bernoulli
-        # An attacked node is in one part, or in none if it cannot leave the erased regions.
+        # A feature or an attacked node is in one part, or in none if it stays in erased regions.
         on_nodes = {a for a in range(len(every), len(bernoulli)) if bool(bernoulli[a]) == votes}
         return on_nodes | {axis for axis in every if self.copies[region_of(axis)] == votes}
 
@@ -160,13 +162,15 @@ class Partition(Method):
 
     def region_roles(self) -> list[str]:
         roles = {0: "erased", self.parts: "trusted", 1: "split"}
-        nodes = ["erased" if region.erased else "split" for region in self.regions._nodes]
-        return [roles[copies] for copies in self.copies[:-1]] + nodes
+        others = ["erased" if region.erased else "split" for region in self._on_nodes]
+        return [roles[copies] for copies in self.copies[:-1]] + others
+
+    @property
+    def _on_nodes(self) -> list[AnyRegion]:
+        return [region for region in self.regions.regions if not isinstance(region, Region)]
 
     def __str__(self) -> str:
-        regions = zip(
-            (*self.regions._pairs, *self.regions._nodes), self.region_roles(), strict=True
-        )
+        regions = zip((*self.regions._pairs, *self._on_nodes), self.region_roles(), strict=True)
         about = ", ".join(f"{region.name} {role}" for region, role in regions)
         parts = f"{self.parts:,} parts by {self.by}"
         return parts if about == "all split" else f"{parts} ({about})"

@@ -231,6 +231,8 @@ class VerificationDescription(Description):
             "deleted": deleted,
             **_decision(search),
         }
+        if found and found.switched and found.ids:
+            document["switched"] = found.switched_by_ids()
         if found and found.edits:
             return document | {"edits": [edit._asdict() for edit in found.edits]}
         return document

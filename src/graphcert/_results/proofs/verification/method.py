@@ -40,6 +40,7 @@ from graphcert._results.storage.values import (
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, pays_for
+from graphcert._threats.features import Cells, FeatureFlip, cells_of
 from graphcert._threats.pairs.extent import add_delete_mixes, busiest, is_under, respects, split_of
 from graphcert._threats.regions import RegionThreat
 from graphcert._threats.threat import ENDLESS, Capacity, Scale, Threat
@@ -185,6 +186,7 @@ def verdicts_from(line: Record, capacity: Capacity, budget: Quotas, limit: int) 
         count=count and VariantCount(count_from(count["variants"]), typed(count, "whole", bool)),
         tolerance=None if tolerance is None else probability(tolerance, "tolerance"),
         graph=line["graph"] and graph_from(line["graph"]),
+        ignores_features="ignores_features" in line and typed(line, "ignores_features", bool),
     )
     proof.read_graph_attrs = "graph_data" in line.get("derived", ())
     if proof.graph is not None:  # Resuming attaches the whole graph, and must show no more of it.
@@ -213,7 +215,14 @@ def _break_from(record: Mapping[str, Any]) -> Counterexample:
         edits_from(record.get("edits", [])),
         tuple(record.get("deleted", ())),
         tuple((count_from(node), label_from(name)) for node, name in record.get("ids", ())),
+        switched=tuple(_feature_flip_from(*each) for each in record.get("switched", ())),
     )
+
+
+def _feature_flip_from(node: Any, column: Any, on: Any) -> FeatureFlip:
+    if not isinstance(on, bool) or max(count_from(node), count_from(column)) >= ENDLESS:
+        raise ValueError("a flipped feature is not a node, a column and true or false")
+    return FeatureFlip(count_from(node), count_from(column), on)
 
 
 def _check_count(proof: Verdicts) -> None:
@@ -221,7 +230,7 @@ def _check_count(proof: Verdicts) -> None:
 
     Where a limit for each node can bind, only the graph tells their number, and none is counted.
     """
-    mixes = add_delete_mixes(proof.capacity.allowances(proof.budget), proof.capacity.finite_sizes)
+    mixes = add_delete_mixes(proof.capacity.allowances(proof.budget), proof.felt.finite_sizes)
     needed, limits = 0, NodeLimits.of(proof.budget)
     deepest = min(max(map(sum, proof.enumerated), default=0), limits.tightened().any)
     for mix in islice(mixes, MOST_MIXES):
@@ -236,11 +245,16 @@ def _check_count(proof: Verdicts) -> None:
 
 def _check_break(proof: Verdicts, found: Counterexample) -> None:
     spent, sizes, pairs = found.spent, proof.sizes, len(proof.capacity.threat.reach("any"))
+    threat = proof.capacity.threat
+    on_nodes = pairs + threat.changes.count(support.FEATURE_FLIP)
     if not (
-        0 < len(found.flips) + len(found.node_edits) == sum(spent)
+        0 < len(found.flips) + len(found.switched) + len(found.node_edits) == sum(spent)
         and len(found.node_edits) == len(found.edits)
         and len(found.flips) == sum(spent[:pairs])
         and len(spent) == len(sizes)
+        and len({flip[:2] for flip in found.switched}) == len(found.switched)
+        and sum(flip.on for flip in found.switched) == sum(spent[pairs:on_nodes:2])
+        and len(found.switched) == sum(spent[pairs:on_nodes])
         and all(flips <= size for flips, size in zip(spent, sizes, strict=True))
         and len(found.features) in (0, len(found.flips))
         and found.answer not in (None, proof.prediction)
@@ -264,12 +278,19 @@ def _check_break(proof: Verdicts, found: Counterexample) -> None:
         last = np.max(found.flips, initial=0)
         if graph.num_pairs != sum(proof.capacity.sizes[:pairs]) or last >= graph.num_nodes:
             raise ValueError("its graph does not fit its sizes and flips")
+        if found.switched and not (
+            isinstance(threat, RegionThreat)
+            and found.switches_as_it_says(graph)
+            and Cells(threat.features, graph.nodes).spending(cells_of(found.switched))
+            == list(spent[pairs:on_nodes])
+        ):
+            raise ValueError("a counterexample flips other features than it says")
         grown = found._replace(edits=()).applied_to(graph).num_edges - graph.num_edges
         if grown != sum(spent[:pairs:2]) - sum(spent[1:pairs:2]):
             raise ValueError("a counterexample adds and deletes other edges than it says")
         if not found.respects(limits, graph):
             raise ValueError("a counterexample lies outside the budget")
-        if isinstance(threat := proof.capacity.threat, RegionThreat) and threat.nodes:
+        if isinstance(threat, RegionThreat) and threat.nodes:
             found.applied_to(graph)
-            if threat.spending(graph, found.node_edits)[pairs:] != list(spent[pairs:]):
+            if threat.spending(graph, found.node_edits)[on_nodes:] != list(spent[on_nodes:]):
                 raise ValueError("a counterexample attacks other nodes than it says")

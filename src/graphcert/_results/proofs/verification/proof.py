@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
@@ -29,10 +29,12 @@ from graphcert._threats.budget import (
     format_budget,
     normalised,
 )
+from graphcert._threats.features import FeatureFlip, are_ones, cells_of, switched
 from graphcert._threats.nodes.edits import NodeEdit, position_after
 from graphcert._threats.pairs.extent import Extent, FlipCounts, limits_kept, respects, with_refills
 from graphcert._threats.pairs.flips import flipped, has_edge
 from graphcert._threats.regions import Edit, after_edits
+from graphcert._threats.support import FEATURE_FLIP
 from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Label
 
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
 
 # What kept a variant within the budget from being evaluated.
-Obstacle = Literal["limit", "bound", "nan", "features", "empty", "seconds", "rounding"]
+Obstacle = Literal["limit", "bound", "nan", "features", "empty", "seconds", "rounding", "size"]
 # Only the first tries every variant that it proves.
 Way = Literal["enumeration", "local enumeration", "bounds", "tables"]
 EdgeValue = tuple[float, ...]
@@ -59,11 +61,15 @@ OBSTACLES: Mapping[Obstacle, str] = {
     "seconds": "The search ran out of time. Raise seconds (--seconds), or verify a smaller budget.",
     "rounding": "Too many variants lie within rounding of a tie between two classes. Raise limit "
     "(--max-variants), or verify a smaller budget.",
+    "size": "The model must be asked about the whole graph for each flip of features, so on a "
+    "graph of this size each counts as many variants. Raise limit (--max-variants), name fewer "
+    'columns or nodes in the FeatureRegion, or use Partitioned(by="nodes") or Smoothed.',
 }
 
 
 class Counterexample(NamedTuple):
-    """Flips, and then edits of nodes, or else edits of a molecule, that change the answer."""
+    """Flips of edges and features and then edits of nodes, or else edits of a molecule, that
+    change the answer."""
 
     # Pairs of node positions, and their count by axis.
     flips: tuple[tuple[int, int], ...]
@@ -78,6 +84,7 @@ class Counterexample(NamedTuple):
     # Of an edited molecule: the model's scores, and the number of each atom of its SMILES.
     scores: tuple[float, ...] = ()
     atoms: tuple[int, ...] = ()
+    switched: tuple[FeatureFlip, ...] = ()
 
     @property
     def node_edits(self) -> list[NodeEdit]:
@@ -90,10 +97,11 @@ class Counterexample(NamedTuple):
     def applied_to(self, graph: Graph) -> Graph:
         chosen = {pair: row for pair, row in zip(self.flips, self.features, strict=False) if row}
         graph = flipped(graph, np.array(self.flips), chosen) if self.flips else graph
-        return after_edits(graph, self.edits)
+        return after_edits(switched(graph, cells_of(self.switched)), self.edits)
 
     def nodes(self) -> list[int]:
-        return [*(end for pair in self.flips for end in pair), *(edit.node for edit in self.edits)]
+        on_nodes = [*(flip.node for flip in self.switched), *(edit.node for edit in self.edits)]
+        return [*(end for pair in self.flips for end in pair), *on_nodes]
 
     def respects(self, limits: NodeLimits, graph: Graph) -> bool:
         return limits == NodeLimits() or respects(limits, self.flips, self._deletions(graph))
@@ -109,10 +117,18 @@ class Counterexample(NamedTuple):
         ids = tuple((node, plain(graph.node_ids[node])) for node in nodes)
         return self._replace(deleted=self._deletions(graph), ids=ids)
 
+    def switches_as_it_says(self, graph: Graph) -> bool:
+        cells, features = cells_of(self.switched), graph.node_features
+        if len(cells) and (features is None or (cells >= features.shape).any()):
+            return False
+        return all(are_ones(features, cells) != [flip.on for flip in self.switched])
+
     def stored(self, *, with_names: bool) -> Record:
         record = {key: getattr(self, key) for key in ("flips", "spent", "answer", "features")}
         if self.edits:
             record["edits"] = [edit._asdict() for edit in self.edits]
+        if self.switched:
+            record["switched"] = [list(flip) for flip in self.switched]
         if with_names and self.ids:
             record |= {"deleted": self.deleted, "ids": [(at, _storable(n)) for at, n in self.ids]}
         return values.encoded(record)  # type: ignore[no-any-return]
@@ -124,6 +140,10 @@ class Counterexample(NamedTuple):
             both[deleted].append((ids[u], ids[v]))
         return both
 
+    def switched_by_ids(self) -> list[tuple[Label, int]]:
+        """Once it is `named`: the node and the column of each flipped feature."""
+        return [(dict(self.ids)[flip.node], flip.column) for flip in self.switched]
+
     def in_words(self, graph: Graph | None = None, most: int | None = 30) -> str:
         """The graph adds the labels that edited nodes had. Each id is cut to `most` characters."""
         flips = {"flip positions": list(self.flips)}
@@ -134,6 +154,7 @@ class Counterexample(NamedTuple):
             for verb, pairs in flips.items()
             if pairs
         ]
+        words += [flip.in_words(dict(self.ids), most) for flip in self.switched]
         words += [edit.in_words(graph, dict(self.ids), most) for edit in self.edits]
         return "; ".join(words)
 
@@ -164,6 +185,14 @@ class SearchResult:
     count: VariantCount | None = None
     # If scores from batches were trusted: by how much of their size they may differ, if at all.
     tolerance: float | None = None
+    # Whether the model is known to read no node features. All else here then leaves them out.
+    ignores_features: bool = False
+
+
+@lru_cache(maxsize=1 << 10)
+def without_features(capacity: Capacity) -> Capacity:
+    sizes = zip(capacity.sizes, capacity.threat.changes, strict=True)
+    return replace(capacity, sizes=tuple(0 if of == FEATURE_FLIP else n for n, of in sizes))
 
 
 def searched_sizes(capacity: Capacity) -> Sizes:
@@ -244,8 +273,13 @@ class Verdicts(SearchResult, Proof):
         return self.graph and stripped(self.graph, self.read, named)
 
     @property
+    def felt(self) -> Capacity:
+        """Without the steps that the model is known not to see."""
+        return without_features(self.capacity) if self.ignores_features else self.capacity
+
+    @property
     def sizes(self) -> Sizes:
-        return searched_sizes(self.capacity)
+        return searched_sizes(self.felt)
 
     @property
     def search(self) -> "Verdicts":
@@ -264,7 +298,7 @@ class Verdicts(SearchResult, Proof):
 
     def _of(self, budget: Budget) -> Asked:
         budget = self.budget if budget is self.budget else normalised(budget)
-        return _asked((*budget.items(),), (*self.budget.items(),), self.capacity)
+        return _asked((*budget.items(),), (*self.budget.items(),), self.felt)
 
     def holds(self, budget: Budget) -> bool:
         asked = self._of(budget)
@@ -282,8 +316,9 @@ class Verdicts(SearchResult, Proof):
         if self.prediction is None:
             return None
         asked = self._of(self.budget)
-        whole = asked.extent
-        return int(fronts.largest(lambda n: self._proves(asked, whole.up_to(n)), 0, whole.total))
+        whole, own = asked.extent, (*self.budget.items(),)
+        most = _asked(own, own, self.capacity).extent.total
+        return int(fronts.largest(lambda n: self._proves(asked, whole.up_to(n)), 0, most))
 
     @property
     def left_open_by(self) -> Obstacle | None:
@@ -307,8 +342,8 @@ class Verdicts(SearchResult, Proof):
             return Check(True, math.nan, True)
         if found := self.break_within(budget):
             changed = None if self.graph is None else partial(found.applied_to, self.graph)
-            flips, edits = found.flips, found.edits
-            return Check(False, math.nan, True, flips=flips, edits=edits, _changed=changed)
+            steps: Record = {key: getattr(found, key) for key in ("flips", "switched", "edits")}
+            return Check(False, math.nan, True, **steps, _changed=changed)
         return Check(False, math.nan, False, reason=self._why_open(budget))
 
     def verdict(self, budget: Budget) -> str:
@@ -326,6 +361,8 @@ class Verdicts(SearchResult, Proof):
 
         def holds(found: Counterexample) -> bool:
             if found.named(graph).stored(with_names=True) != found.stored(with_names=True):
+                return False
+            if not found.switches_as_it_says(graph):
                 return False
             if any(edit.kind == "delete" and edit.node == node for edit in found.edits):
                 return False
@@ -361,6 +398,8 @@ class Verdicts(SearchResult, Proof):
             error = f"batch error below {self.tolerance:g}" if self.tolerance else "exact batches"
             assumed.append(f"assuming {error}" + (" on the user's word" if self.on_trust else ""))
         adds = self.capacity.edge_features and any(a for a, _ in self.enumerated)
+        threat = self.capacity.threat
+        adds = adds and not threat.reached(self.budget).isdisjoint(threat.reach("add"))
         if adds and self.verdict(self.budget) == "proven":
             assumed.append("for the run's list of added edges' features")
         return assumed
@@ -377,6 +416,7 @@ class Verdicts(SearchResult, Proof):
             "tolerance": self.tolerance,
             "breaks": [found.stored(with_names=graph is None) for found in self.breaks],
             "graph": graph,
+            **({"ignores_features": True} if self.ignores_features else {}),
         }
 
     def _stored_graph(self) -> Record | None:
