@@ -10,7 +10,7 @@ from typer import Context, Option
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import claimed, files_in_the_way, input_option, remove, resumable
-from graphcert._cli.method import choose_method, read_edge_values
+from graphcert._cli.method import choose_method
 from graphcert._cli.model import Found, find_model, is_reference
 from graphcert._cli.require import Requirement, RequireOption, check_labels, check_requirements
 from graphcert._errors import GraphCertError, GraphCertWarning, probability
@@ -137,11 +137,13 @@ def certify(
         limit=max_variants,
         seconds=seconds,
         batched=batched if batched or unbatched else None,
-        edge_values=read_edge_values(edge_value),
+        edge_values=choice.edge_values(edge_value, found),
         shading=False if no_shading else None,
     )
     # A defence's budget may name regions that only its own classifier has.
     usual = [found.budget] if found.budget and choice.is_that_of(found) else []
+    if choice.is_that_of(found) and not (budgets or requirements or shared):
+        on_all = found.shared
     attacks = [each.budget for each in requirements if any(each.budget.values())]
 
     found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), score_threshold)
@@ -164,7 +166,7 @@ def certify(
         done = evaluate(
             choice.classifier(found, dataset, classes),
             dataset,
-            budget=[*budgets, *attacks] or (usual if on_all is None else None),
+            budget=[*budgets, *attacks] or (None if shared or (on_all and not usual) else usual),
             shared=on_all,
             folds=folds,
             split=split,

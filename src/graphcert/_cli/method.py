@@ -65,6 +65,10 @@ class MethodChoice(ABC):
         """Those that its classifier takes, and that have a value."""
         return {key: given[key] for key in self.keywords if given.get(key) is not None}
 
+    def edge_values(self, rows: Sequence[str] | None, found: Found) -> Any:
+        """--edge-value, or else those that a defence was chosen for."""
+        return read_edge_values(rows) or (found.edge_values if self.is_that_of(found) else None)
+
     def is_that_of(self, found: Found) -> bool:
         """Whether budgets mean what they do for the classifier that --model names."""
         return _own_method(found) is type(self) and self.regions is None

@@ -34,6 +34,8 @@ class Found(NamedTuple):
     # The one that the model is part of, and the budget that a defence is for.
     classifier: "CertifiedClassifier | None" = None
     budget: "Quotas | None" = None
+    shared: "Quotas | None" = None
+    edge_values: Any = None
 
     @property
     def untrained(self) -> bool:
@@ -177,8 +179,8 @@ def _found(spec: str, to_train: bool, code: "ModelLike | None") -> Found:
     defence = defence_from(saved, spec, code)
     refuse_unless_certified(spec, saved)
     is_alone = saved.classifier is None and saved.noise is None
-    budget = None if saved.defence is None else defence.budget
-    return Found(spec, defence.classifier.model, None if is_alone else defence.classifier, budget)
+    found = _unpacked(spec, defence.classifier if saved.defence is None else defence)
+    return found._replace(classifier=None) if is_alone else found
 
 
 def _unpacked(spec: str, value: Any) -> Found:
@@ -188,7 +190,8 @@ def _unpacked(spec: str, value: Any) -> Found:
     from graphcert.models._builtin import BuiltIn
 
     if isinstance(value, Defence):
-        return Found(spec, value.classifier.model, value.classifier, value.budget)
+        own = value.classifier
+        return Found(spec, own.model, own, value.budget, value.shared, value._edge_values)
     if isinstance(value, CertifiedClassifier):
         return Found(spec, value.model, value)
     if isinstance(value, BuiltIn) and value.noise is not None:

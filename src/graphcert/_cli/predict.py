@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Context, Option
 
-from graphcert._cli import options
+from graphcert._cli import options, verdicts
+from graphcert._cli.certify import EdgeValues, MaxVariants, Seconds
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.method import choose_method
 from graphcert._cli.model import find_model
 from graphcert._cli.output import note, print_json, table
-from graphcert._errors import GraphCertError, probability
+from graphcert._errors import GraphCertError, optional_seconds, probability
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Graph
+    from graphcert._methods.verdicts import Verdict
 
 Trained = Annotated[
     str,
@@ -38,7 +40,15 @@ Seed = Annotated[
     int | None,
     Option("--seed", min=0, help="For tests only: an attacker who knows it knows the noise."),
 ]
+_BUDGET_HELP = (
+    "Also say whether each answer is proven, broken or open within this budget, such as 1, add=1% "
+    "or edits=1."
+)
+Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
+_SAMPLES_HELP = "Votes per graph: by default 1,000, or 10,000 with --budget."
+Samples = Annotated[int | None, Option("--samples", min=1, help=_SAMPLES_HELP)]
 
+_TO_LABEL, _TO_PROVE = 1_000, 10_000
 _REJECTED = "(rejected)"
 
 
@@ -54,7 +64,7 @@ def predict(
     score_threshold: options.Threshold = None,
     takes: options.Takes = None,
     featurize: options.Featurize = None,
-    samples: options.Samples = 1_000,
+    samples: Samples = None,
     alpha: Alpha = 0.01,
     seed: Seed = None,
     regions: options.Regions = None,
@@ -67,19 +77,31 @@ def predict(
     device: options.Device = None,
     json: options.Json = False,
     task: options.TaskOption = None,
+    budget: Budget = None,
+    max_variants: MaxVariants = 1_000_000,
+    seconds: Seconds = None,
+    edge_value: EdgeValues = None,
 ) -> None:
     """Label graphs with the very classifier that certificates are about."""
     from graphcert._evaluation.splitting import data_for
+    from graphcert._methods.verdicts import verdicts as decided
+    from graphcert._noise.noise import checked_seed
     from graphcert._tasks.resolving import task_for
+    from graphcert._threats.budget import format_budget, parse_budget
 
     probability(alpha, "--alpha", strict=True)
+    optional_seconds(seconds)
+    within = None if budget is None else parse_budget(budget)
+    for name in ("max_variants", "seconds", "edge_value") if within is None else ():
+        if options.was_given(context, name):
+            raise GraphCertError(f"--{name.replace('_', '-')} goes with --budget. Give that too.")
     found = find_model(model, code=code, takes=takes, featurize=featurize)
     asked = task_for(found.task(task), found.model)
     if found.untrained:
         raise GraphCertError(
             f"{model} is not trained. Run graphcert train, and give --model the file it writes."
         )
-    choice = choose_method(context, found, asked)
+    choice = choose_method(context, found, asked, [within or {}])
     if choice.is_random and noise is None and not choice.is_that_of(found):
         note("The model is being smoothed. For its own answers, give --method verification.")
     loaded = data.load()
@@ -96,46 +118,87 @@ def predict(
         graphs, places = request, _Places.of(loaded, len(request))
         trusted_graphs = None if clean is None else _anchors(graphs, places, clean)
     classifier = choice.classifier(found, answered, classes)
-    voting = choice.options(samples=samples, alpha=alpha, seed=seed)
-    by_target = classifier._predict(
-        asked,
-        request,
-        graphs,
-        anchors=trusted_graphs,
-        trusted=trusted,
-        workers=workers,
-        device=device,
-        **voting,
-    )
+    usual = _TO_LABEL if within is None else _TO_PROVE
+    # It is shown to nobody, and too long to guess.
+    voting = choice.options(samples=samples or usual, alpha=alpha, seed=checked_seed(seed, 128))
+    how = {"anchors": trusted_graphs, "trusted": trusted, "workers": workers, "device": device}
     about = {
         "method": choice.name,
         "noise": str(classifier._regions) if choice.is_random else None,
         **{key: voting.get(key) for key in ("samples", "alpha")},
     }
+    judged: dict[str | None, list[Verdict]] = {}
+    if within is None:
+        by_target = classifier._predict(asked, request, graphs, **how, **voting)
+    else:
+        classifier._regions._threat.check_budget(within)
+        listed, schema = choice.edge_values(edge_value, found), classifier._own_schema
+        listed = schema.edge_values if listed is None and schema else listed
+        proving = choice.options(limit=max_variants, seconds=seconds, edge_values=listed)
+        judged = decided(classifier, asked, request, graphs, within, **how, **voting, **proving)
+        by_target = {name: [each.prediction for each in own] for name, own in judged.items()}
+        every = [each for own in judged.values() for each in own]
+        about |= {"budget": format_budget(within), "verdicts": verdicts.counts(every)}
     if (labels := by_target.get(None)) is None:
-        _show_tasks(graphs, places, by_target, about, json)
-        return
-    answers = [
-        {"y": graph.y, "prediction": label} for graph, label in zip(graphs, labels, strict=True)
-    ]
-    rows = places.rows(graphs, answers, {"y": None, "prediction": None})
-    abstentions = sum(label is None for label in labels)
+        _show_tasks(graphs, places, by_target, judged, about, json)
+    else:
+        _show(graphs, places, labels, judged.get(None), asked.has_intervals, about, json)
     if json:
-        print_json({**about, **places.counts(), "abstentions": abstentions, "predictions": rows})
         return
-    columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
-    cells = [
-        [
-            *("" if row[key] is None else row[key] for key in columns),
-            _REJECTED if row["rejected"] else _shown(row["prediction"], asked.has_intervals),
-        ]
-        for row in rows
-    ]
-    table([*columns, "prediction"], cells, left=len(columns) + 1)
+    if within is not None:
+        verdicts.sum_up(every, format_budget(within), voting.get("alpha"))
+    abstentions = sum(label is None for label in labels or ())
     if abstentions and not choice.is_random:
         note(f"On {abstentions:,} of {len(graphs):,} {graphs._noun}s the model returned NaN.")
     elif abstentions:
         note(f"{abstentions:,} of {len(graphs):,} votes were too close to call. Raise --samples.")
+
+
+def _show(
+    graphs: "Dataset",
+    places: "_Places",
+    labels: list[Any],
+    judged: "list[Verdict] | None",
+    are_values: bool,
+    about: dict[str, Any],
+    json: bool,
+) -> None:
+    answers = [
+        {"y": graph.y, "prediction": label} for graph, label in zip(graphs, labels, strict=True)
+    ]
+    blank: dict[str, Any] = {"y": None, "prediction": None}
+    if judged is not None:
+        blank |= verdicts.document(None, are_values)
+        for answer, verdict in zip(answers, judged, strict=True):
+            answer |= verdicts.document(verdict, are_values)
+    rows = places.rows(graphs, answers, blank)
+    if json:
+        abstentions = sum(label is None for label in labels)
+        print_json({**about, **places.counts(), "abstentions": abstentions, "predictions": rows})
+        return
+    columns = [key for key in ("index", "name", "y") if any(r[key] is not None for r in rows)]
+    _print(
+        [
+            {key: "" if row[key] is None else row[key] for key in columns}
+            | {
+                "prediction": _REJECTED
+                if row["rejected"]
+                else _shown(row["prediction"], are_values)
+            }
+            | ({} if judged is None else verdicts.cells(row))
+            for row in rows
+        ]
+    )
+
+
+def _print(rows: list[dict[str, Any]]) -> None:
+    """Smoothing and partitions find no changes."""
+    header = [
+        key
+        for key in (rows or [{"prediction": ""}])[0]
+        if key != "changes" or any(row[key] for row in rows)
+    ]
+    table(header, [[row[key] for key in header] for row in rows], left=len(header))
 
 
 class _Places(NamedTuple):
@@ -195,6 +258,7 @@ def _show_tasks(
     graphs: "Dataset",
     places: _Places,
     answers: dict[Any, list[Any]],
+    judged: "dict[Any, list[Verdict]]",
     about: dict[str, Any],
     json: bool,
 ) -> None:
@@ -202,9 +266,25 @@ def _show_tasks(
         {"targets": dict(graph.targets), "predictions": dict(zip(answers, own, strict=True))}
         for graph, *own in zip(graphs, *answers.values(), strict=True)
     ]
-    rows = places.rows(graphs, each, {"targets": {}, "predictions": dict.fromkeys(answers)})
+    blank = {"targets": {}, "predictions": dict.fromkeys(answers)}
+    if judged:
+        blank["verdicts"] = dict.fromkeys(judged, verdicts.document(None, True))
+        for index, own in enumerate(each):
+            own["verdicts"] = {k: verdicts.document(v[index], True) for k, v in judged.items()}
+    rows = places.rows(graphs, each, blank)
     if json:
         print_json({**about, **places.counts(), "tasks": list(answers), "predictions": rows})
+        return
+    if judged:  # A row for each answer, since each has its own changes.
+        _print(
+            [
+                {"index": row["index"], "name": row["name"] or "", "task": task}
+                | {"prediction": _REJECTED if row["rejected"] else _shown(answer, True)}
+                | verdicts.cells(row["verdicts"][task])
+                for row in rows
+                for task, answer in row["predictions"].items()
+            ]
+        )
         return
     cells = [
         [

@@ -1,18 +1,20 @@
 """The keys and budgets that are worth showing, where a reader names none."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphcert._results.figures import NO_ATTACK, WIDTH, Figure
+from graphcert._results.method import Method
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Counts, OutOfTimeError, Tally
-from graphcert._threats.budget import Budget, Quotas, format_budget, normalised, size_of
+from graphcert._threats.budget import Budget, Quotas, format_budget, limits_in, normalised, size_of
 
 if TYPE_CHECKING:
+    from graphcert._results.certificate import Certificate
     from graphcert._results.evaluation import Evaluation
 
 RADII = (1, 2, 3, 5, 10, 20, 50)
@@ -48,6 +50,41 @@ def _in_order(budgets: Iterable[Quotas]) -> list[Quotas]:
     keys = list(dict.fromkeys(tuple(budget) for budget in found))
     found.sort(key=lambda budget: (keys.index(tuple(budget)), size_of(budget)))
     return distinct([NO_ATTACK, *found])
+
+
+def own_radii(run: Results) -> Iterator[dict[str, Any]]:
+    """For each certificate, the cells that replace its radius for `any` if the run is about other
+    steps. That one would read 0, however much of the budget is proven."""
+    methods = {id(certificate._method): certificate._method for certificate in run}
+    keys = {place: _own_key(method, run.settings.until) for place, method in methods.items()}
+    for certificate in run:
+        own = keys[id(certificate._method)]
+        yield _radius_cells(certificate, *own) if own else {}
+
+
+def _radius_cells(certificate: "Certificate", key: str, limits: dict[str, float]) -> dict[str, Any]:
+    radius, method = certificate.radius(key, limits=limits), certificate._method
+    cells = {"radius": radius, "radius_of": f"{key} ({format_budget(limits)})" if limits else key}
+    if method.budget_asked() and not method.task.has_intervals:
+        is_last = radius is not None and certificate._proof.is_last(key, radius, limits)
+        return cells | {"radius_exact": is_last}
+    return cells
+
+
+def _own_key(method: Method, until: Quotas | None) -> tuple[str, dict[str, float]] | None:
+    """The budget's keys joined, and its limits for each node. A run without a budget is about the
+    keys under which a step can be proven."""
+    threat, budget = method.threat, method.budget_asked() or until or {}
+    keys = [key for key, quota in threat.totals(budget).items() if quota]
+    if not budget and method.is_hopeless(threat.main_key):
+        keys = [key for key in threat.default_keys if not method.is_hopeless(key)]
+    if not keys or threat.of_molecules or not method.task.has_accuracy:
+        return None
+    key = "+".join(dict.fromkeys(part.strip() for key in keys for part in key.split("+")))
+    limits = limits_in(threat.narrowed({key: 1}, limits_in(budget)))
+    if set(threat.reach(key)) == set(threat.reach("any")):
+        return ("any", limits) if limits else None
+    return key, limits
 
 
 def region_keys(run: Results, tally: Tally) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page, write_atomically
 from graphcert._progress import step
-from graphcert._report.budgets import default_budgets
+from graphcert._report.budgets import default_budgets, own_radii
 from graphcert._report.grids import inert
 from graphcert._report.page import write_report
 from graphcert._report.summary import Summary
@@ -22,6 +22,7 @@ from graphcert._results.figures import NO_ATTACK
 from graphcert._results.results import Results
 from graphcert._results.storage.manifests import AT_RISK, REPORT, SUMMARY, TASKS
 from graphcert._threats.budget import Budget, format_budget
+from graphcert._threats.support import FEATURE_FLIP
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +85,7 @@ def summary_csv(evaluation: Evaluation) -> bytes:
     budgets, rows = _interval_budgets(evaluation), list[dict[str, Any]]()
     for run in evaluation.runs:
         target = {"task": run._task.target} if evaluation.targets else {}
-        rows += [{**target, "index": i, **_row(c, budgets)} for i, c in enumerate(run)]
+        rows += [{**target, "index": i, **row} for i, row in enumerate(_rows(run, budgets))]
     # A target of classes has columns that a target of values lacks.
     return _csv(max((list(row) for row in rows), key=len), rows)
 
@@ -100,7 +101,7 @@ def frame_of(run: Results) -> "pd.DataFrame":
     import pandas as pd
 
     budgets = _interval_budgets(Evaluation([run])) if run else {}
-    rows = [_row(certificate, budgets) for certificate in run]
+    rows = _rows(run, budgets)
     columns = list(dict.fromkeys(key for row in rows for key in row))
     columns = columns or [*_FIRST_COLUMNS, "anchored", "radius"]
     cells = [[row.get(key) for key in columns] for row in rows]
@@ -138,7 +139,7 @@ def _at_risk_csv(run: Results, risks: Iterable[AtRisk]) -> bytes:
         return json.dumps(value, ensure_ascii=False, default=str) if is_list else value
 
     rows = ({"index": r.place} | {k: cell(v) for k, v in _risk_row(r).items()} for r in risks)
-    return _csv(["index", *_AT_RISK_COLUMNS, *run[0]._place], rows)
+    return _csv(["index", *_risk_row(AtRisk(0, run[0], None, None))], rows)
 
 
 def _risk_row(risk: AtRisk) -> dict[str, Any]:
@@ -152,6 +153,8 @@ def _risk_row(risk: AtRisk) -> dict[str, Any]:
         ids = dict(found.ids)
         row["added"], row["deleted"] = found.by_ids()
         row["edits"] = [(edit.kind, ids[edit.node], edit.label) for edit in found.node_edits]
+    if FEATURE_FLIP in certificate._method.threat.changes:
+        row["switched"] = found.switched_by_ids() if found and found.ids else None
     if own := certificate._method.description.risk_cells(certificate):
         row = {key: cell for key, cell in row.items() if key not in ("added", "deleted")} | own
     return row | certificate._place
@@ -162,6 +165,10 @@ def _interval_budgets(evaluation: Evaluation) -> dict[str, Budget]:
     if not evaluation._task.has_intervals:
         return {}
     return {format_budget(budget): budget for budget in [NO_ATTACK, *default_budgets(evaluation)]}
+
+
+def _rows(run: Results, budgets: Mapping[str, Budget]) -> list[dict[str, Any]]:
+    return [_row(c, budgets) | own for c, own in zip(run, own_radii(run), strict=True)]
 
 
 def _row(certificate: "Certificate", budgets: Mapping[str, Budget]) -> dict[str, Any]:

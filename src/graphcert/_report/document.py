@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from graphcert._report import notes
+from graphcert._report.budgets import own_radii
 from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import (
@@ -30,6 +31,7 @@ def document(summary: Summary) -> Document:
     found = _settings(summary) | _in_detail(summary) if summary.is_detailed else _of_runs(summary)
     folds, shares = summary.evaluation._folds, filter(has_share, summary.budgets)
     idle = {format_budget(budget): notes.without_flips(folds, budget) for budget in shares}
+    found["is_floor"] = summary.evaluation._is_floor
     if summary.task.shares_graph:
         found |= {"budgets_spent": "on each node anew", "shared": _shared(summary)}
     if summary.run._method.threat.of_molecules:
@@ -73,6 +75,7 @@ def _of_runs(summary: Summary) -> Document:
     for name, target in evaluation.targets.items():
         own, remark = Summary(target, summary.asked), notes.why_missing(target, leads[name])
         found["tasks"][name] = {**_figures(own), "remark": remark or None, **_runs(own)}
+        found["tasks"][name]["is_floor"] = target._is_floor
     return found
 
 
@@ -186,8 +189,8 @@ def _in_detail(summary: Summary) -> Document:
 
 
 def _certificates(run: Results) -> Document:
-    own = run._description.certificate_document
-    return {"certificates": [_certificate(certificate, **own(certificate)) for certificate in run]}
+    own, pairs = run._description.certificate_document, zip(run, own_radii(run), strict=True)
+    return {"certificates": [_certificate(c, **own(c) | radius) for c, radius in pairs]}
 
 
 def _certificate(certificate: "Certificate", **own: object) -> Document:

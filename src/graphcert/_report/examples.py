@@ -28,7 +28,8 @@ def counterexamples(run: Results) -> list[Plot]:
     drawn = (
         _counterexample(each, each.graph, regions)
         for each in run._description.broken()
-        if each.graph is not None
+        # Flips of features show in no drawing.
+        if each.graph is not None and (each.counterexample.flips or each.counterexample.edits)
     )
     return list(islice(drawn, _DRAWN))
 

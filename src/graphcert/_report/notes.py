@@ -234,7 +234,9 @@ def attacked_floors(
     run: Results, budgets: Iterable[Budget], figure: Figure
 ) -> list[tuple[Budget, float]]:
     """The edge-blind model's figure at those of the budgets that attack nodes."""
-    found = ((b, figure.edge_blind(run, b)) for b in budgets if run._method.threat.edits(b))
+    threat = run._method.threat
+    moves = threat.changes_nodes if _is_attacked(figure.baselines(run)) else threat.edits
+    found = ((b, figure.edge_blind(run, b)) for b in budgets if moves(b))
     return [(budget, share) for budget, share in found if share is not None]
 
 
@@ -251,17 +253,45 @@ def _attacks_nodes(run: Results) -> bool:
 
 
 def _on_nodes(run: Results) -> str:
-    return "Edits" if run._method.threat.of_molecules else "Attacks on nodes"
+    threat = run._method.threat
+    if threat.of_molecules:
+        return "Edits"
+    has_edits = threat.edits(dict.fromkeys(threat.default_keys, 1))
+    return "Attacks on nodes" if has_edits else "Flips of features"
+
+
+def _is_attacked(baselines: Iterable[str]) -> bool:
+    """Whether the edge-blind model was measured under attack too."""
+    return any(name not in BASELINES for name in baselines)
+
+
+def as_the_floor(evaluation: "Evaluation") -> list[str]:
+    """The one place that says so."""
+    if not (runs := [run for run in evaluation.runs if run._is_floor]):
+        return []
+    where = ""
+    if not evaluation._is_floor and evaluation.targets:
+        own = evaluation.targets.items()
+        names = [one_line(name, 40) for name, each in own if any(r._is_floor for r in each.runs)]
+        where = f" for {some(names)}"
+    elif not evaluation._is_floor:
+        where = f" in {len(runs)} of {len(evaluation.runs)} folds"
+    proven = "no attack within the budget moves its answers"
+    if all(run._ignores_edges for run in runs):
+        proven = "any number of flips is proven"
+    if not any(run.settings.baselines or run.settings.other_baselines for run in runs):
+        return [f"The model ignores the edges{where}, so {proven}."]
+    return [
+        f"The model is the floor{where}: it ignores the edges, so {proven}. The floor that is "
+        f"shown is the best of several such models on these very {runs[0]._noun}s, and so can be "
+        "better than this one."
+    ]
 
 
 def floor_in_words(run: Results, figure: Figure = ACCURACY) -> str:
     floor = f"{floor_of(run, figure=figure):.3f}"
-    if run._ignores_edges:
-        return (
-            f"This model ignores the edges too. The floor ({floor}) is the best of "
-            f"several such models, picked on these very {run._noun}s."
-        )
-    if run._method.threat.edits(dict.fromkeys(run._method.threat.default_keys, 1)):
+    threat = run._method.threat
+    if threat.edits(dict.fromkeys(threat.default_keys, 1)) or _is_attacked(figure.baselines(run)):
         return (
             f"{_on_nodes(run)} move a model that ignores the edges too. Against them the floor is "
             "the better of the majority class, and that model under the same attack and proof."
@@ -314,7 +344,7 @@ def _mean_baseline(evaluation: "Evaluation", figure: Figure, key: str) -> str:
 def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     anchored = next((each for each in evaluation.targets.values() if each.anchored), evaluation)
-    found = _by_fold([run_cautions(run) for run in anchored._folds])
+    found = _by_fold([run_cautions(run) for run in anchored._folds]) + as_the_floor(evaluation)
     if not evaluation._task.has_intervals:
         return found + _missing_classes(evaluation)
     found += _unbounded(evaluation, budgets)
@@ -338,9 +368,7 @@ def run_cautions(run: Results, any_radii: Radii | None = None) -> list[str]:
     if run.settings.molecules and not run._method.threat.of_molecules:
         found.append(_NO_MOLECULES)
     found += _node_data(run)
-    if run._ignores_edges:
-        return [*found, "The model ignores the edges, so any number of flips is proven."]
-    if run._task.has_intervals or _attacks_nodes(run):
+    if run._is_floor or run._task.has_intervals or _attacks_nodes(run):
         return found
     figure = next((each for each in figures_of(run) if "edge_blind" in each.baselines(run)), None)
     if figure is not None and figure in (ACCURACY, BALANCED):

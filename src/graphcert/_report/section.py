@@ -12,6 +12,7 @@ from graphcert._report.budgets import SECONDS, Survey, levels_within
 from graphcert._report.findings import AttackResults
 from graphcert._report.grids import TextTable, budget_words, flips_text, risk_table
 from graphcert._report.html import Plot, figure
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Counts
@@ -59,13 +60,14 @@ class Section:
             for text in notes.dominance_in_words(self.run)
         ]
         found += notes.run_cautions(self.run, self.survey.radii["any"])
+        found += notes.as_the_floor(Evaluation([self.run]))
         last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
         floors = (notes.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
         below = any(share < floor for share, floor in zip(lowest, floors, strict=True))
         if (figure := figures_of(self.run)[0]) == BALANCED:
             below = any(bar.detail.endswith(notes.BELOW_FLOOR) for bar in self.bars())
-        if below:
+        if below and not self.run._is_floor:
             found.append(notes.floor_in_words(self.run, figure))
         if self.tally.asked is not None:
             found.append(notes.horizon_in_words(self.tally.asked))
@@ -101,7 +103,7 @@ class Section:
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
             against = f"against {budget_words(budget, self.threat)}{notes.anew(run)}"
-            if figure.is_worse(share, figure.floor(run, budget)):
+            if figure.is_worse(share, figure.floor(run, budget)) and not run._is_floor:
                 against += f", {notes.BELOW_FLOOR}"
             bars.append(Bar("certified", "Certified", share, against))
         for key, share in sorted(figure.baselines(run).items()):
@@ -122,7 +124,7 @@ class Section:
             return []
         budget, share = self.run._shared
         against = f"against {budget_words(budget, self.threat)}, shared by all {self.noun}s"
-        if ACCURACY.is_worse(share, self.floor):
+        if ACCURACY.is_worse(share, self.floor) and not self.run._is_floor:
             against += f", {notes.BELOW_FLOOR}"
         return [Bar("certified", "Certified, one attack", share, against)]
 
@@ -272,7 +274,7 @@ class Section:
             "remarks": {
                 count: notes.BELOW_FLOOR
                 for count in sorted(counts)
-                if count / self.tally.total < self.floor
+                if count / self.tally.total < self.floor and not self.run._is_floor
             },
             "budgets": [
                 {

@@ -198,7 +198,9 @@ class Evaluation:
             return None
         floors = [ACCURACY.floor(run, NO_ATTACK) for run in self.runs]
         floor = None if None in floors else Spread(tuple(cast(list[float], floors)))
-        return FigureAtBudget(found[0][0], Spread(tuple(share for _, share in found)), floor)
+        return FigureAtBudget(
+            found[0][0], Spread(tuple(share for _, share in found)), floor, self._is_floor
+        )
 
     @cached_property
     def _tallies(self) -> list[Tally]:
@@ -225,8 +227,24 @@ class Evaluation:
         if (key := (figure, format_budget(budget))) not in self._readings:
             self._check_budget(budget)
             read = self._read_targets if self.targets else self._read_runs
-            self._readings[key] = FigureAtBudget(normalised(budget), *read(figure, budget))
+            value, floor = read(figure, budget)
+            is_excused = bool(value and floor) and self._is_excused(figure, budget)
+            self._readings[key] = FigureAtBudget(normalised(budget), value, floor, is_excused)
         return self._readings[key]
+
+    @property
+    def _is_floor(self) -> bool:
+        return all(run._is_floor for run in self.runs)
+
+    def _is_excused(self, figure: Figure, budget: Budget) -> bool:
+        """Whether some runs are of the floor, and the others reach theirs on average."""
+        if not any(run._is_floor for run in self.runs):
+            return False
+        having = self._having(figure).values() if self.targets else [self]
+        others = (run for each in having for run in each.runs if not run._is_floor)
+        pairs = [(figure.value(run, budget), figure.floor(run, budget)) for run in others]
+        known = [(v, floor) for v, floor in pairs if floor is not None and not math.isnan(v)]
+        return not (known and figure.is_worse(*map(_mean, zip(*known, strict=True))))
 
     def _read_runs(self, figure: Figure, budget: Budget) -> tuple[Spread | None, Spread | None]:
         value = None

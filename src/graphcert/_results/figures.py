@@ -204,6 +204,9 @@ class FigureAtBudget(NamedTuple):
     # None where a run was not asked about the budget; and where one has no baselines.
     value: Spread | None
     floor: Spread | None
+    # Whether it is short of the floor only where the model is the floor, which is the best of
+    # several on the test data.
+    is_excused: bool = False
 
     @property
     def mean(self) -> float:
@@ -211,7 +214,9 @@ class FigureAtBudget(NamedTuple):
 
     def is_below_floor(self, figure: Figure) -> bool:
         """Or above it, if less is better."""
-        return bool(self.value and self.floor and figure.is_worse(self.value.mean, self.floor.mean))
+        if self.is_excused or not (self.value and self.floor):
+            return False
+        return figure.is_worse(self.value.mean, self.floor.mean)
 
     @property
     def difference(self) -> Spread | None:

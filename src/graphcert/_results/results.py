@@ -78,6 +78,19 @@ class Results(Sequence["Certificate"]):
         """Whether the model is known to, which proves every budget."""
         return all(certificate._proof.ignores_edges for certificate in self)
 
+    @cached_property
+    def _is_floor(self) -> bool:
+        """Whether the model is one of those that the floor is the best of: it ignores the edges,
+        and the run's budget moves none of its answers. `defend` may choose one for each target."""
+        if self._ignores_edges:
+            return True
+        asked = self._method.budget_asked()
+        if not asked or "EdgeBlind(" not in (self.settings.model or ""):
+            return False
+        if self._task.has_intervals:
+            return all(low == high for low, high in (c.interval(asked) for c in self))
+        return all(certificate.certifies(asked) for certificate in self)
+
     @property
     def _noun(self) -> str:
         """What a certificate is about."""

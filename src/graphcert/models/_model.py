@@ -177,6 +177,10 @@ class Model(ABC):
         """For a model of nodes: the hops beyond which nothing affects one, if that is proven."""
         return None
 
+    def reach_of_flips(self) -> int | None:
+        """As `reach`, but of the edges alone: the data of any node may matter."""
+        return self.reach()
+
     def reads_arcs_out(self) -> bool:
         """Whether its `reach` may follow arcs out of a node, and not only those into it."""
         return True
