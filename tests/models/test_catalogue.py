@@ -10,7 +10,8 @@ from graphcert.models._saving import is_built_in
 
 
 def test_help_lists_the_built_ins_in_order(cli):
-    listed = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN, EdgeBlind, Additive, SGC or Morgan."
+    listed = "WL, VertexHistogram, Graphlet, NSPD, GCN, GIN, EdgeBlind, Additive, SGC, Neighbours"
+    listed += " or Morgan."
     assert listed in " ".join(cli("train", "--help").out.split())
 
 

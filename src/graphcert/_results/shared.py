@@ -27,6 +27,7 @@ from graphcert._threats.threat import ENDLESS, Capacity, Scale, Threat
 from graphcert._types import Array
 from graphcert._wording import option
 from graphcert.models._model import Model
+from graphcert.models._nodes.neighbours import Neighbours
 
 # The flips to verify by default. Additions have far more variants than deletions.
 _DELETIONS, _FLIPS = 10, 2
@@ -59,9 +60,17 @@ def shared_attack(
 
 
 def worth_verifying(
-    threat: Threat, budget: Budget, scale: Scale | None = None, least: int = 0
+    threat: Threat,
+    budget: Budget,
+    scale: Scale | None = None,
+    least: int = 0,
+    *,
+    model: Model | None = None,
 ) -> Quotas:
-    """A few flips, or `least`, of each kind that a shared budget allows, under its limits."""
+    """A few flips, or `least`, of each kind that a shared budget allows, under its limits. For
+    a `model` that decides any budget at once, all of it."""
+    if type(model) is Neighbours:
+        return normalised(budget)
     counts = _counts(threat, budget, scale or Scale(ENDLESS))
     only_deletes = threat.reached(counts) <= set(threat.reach("delete"))
     most = max(least, _DELETIONS if only_deletes else _FLIPS)
@@ -97,7 +106,7 @@ def verified_too_little(attack: SharedAttack, run: Results) -> tuple[int, Quotas
 def with_reach(attack: SharedAttack, method: Method, model: Model) -> SharedAttack:
     """`model` is as it runs. Parts, and samples without added edges, are subgraphs, so there an
     answer reads no further. An edge that noise adds can bring any pair near."""
-    hops = model.reach()
+    hops = model.reach_of_flips()
     if hops and method.noise is not None and adds_edges(method.noise):
         hops = None
     return replace(attack, hops=hops, both_ways=model.reads_arcs_out())

@@ -19,6 +19,7 @@ _BUILT_IN_MODULES = {
     "EdgeBlind": "._floor.edge_blind",
     "Additive": "._robust.additive",
     "SGC": "._nodes.sgc",
+    "Neighbours": "._nodes.neighbours",
     "Morgan": "._kernels.morgan",
 }
 for _name, _module in _BUILT_IN_MODULES.items():

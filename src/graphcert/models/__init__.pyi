@@ -7,6 +7,7 @@ from ._kernels.morgan import Morgan as Morgan
 from ._kernels.nspd import NSPD as NSPD
 from ._kernels.vertex_histogram import VertexHistogram as VertexHistogram
 from ._kernels.wl import WL as WL
+from ._nodes.neighbours import Neighbours as Neighbours
 from ._nodes.sgc import SGC as SGC
 from ._robust.additive import Additive as Additive
 from ._saving import load as load

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from graphcert._engine.jobs import Job, Request
 from graphcert._methods.certifier import NodeTargets, NodeWork
+from graphcert._methods.verification.local.by_neighbours import ByNeighbours
 from graphcert._methods.verification.local.verifier import LocalVerifier, circuit_for
 from graphcert._methods.verification.search import Deadline, SearchOutcome, SearchProblem, search
 from graphcert._results.proof import Proof
@@ -33,7 +34,7 @@ class _Shared:
 
     def __init__(self, places: PairIndex) -> None:
         self.places, self.lock = places, threading.Lock()
-        self.local: LocalVerifier | None = None
+        self.local: LocalVerifier | ByNeighbours | None = None
         # For each group that is under way, by its first node: the model's answers so far, and
         # whether it read the graph-level attributes for them.
         self.answers: LRUCache[int, tuple[SharedAnswers, bool]] = LRUCache(2 * joblib.cpu_count())
@@ -57,7 +58,7 @@ class NodeSearches(NodeWork[Proof]):
 
     def jobs(self, model: Model, targets: NodeTargets[Proof]) -> list[Job[None]]:
         problem = self._problem_for(model, self.worker_state.places)
-        is_local = circuit_for(model, problem) is not None
+        is_local = ByNeighbours.suits(model, problem) or circuit_for(model, problem) is not None
 
         def job(group: range) -> Job[None]:
             left = [place for place, index in enumerate(group) if index not in targets.done]
@@ -88,8 +89,9 @@ class _Searches(Request[list[SearchOutcome]]):
         problem = SearchProblem(shared.places, *self._asked)
         if not self._is_local:
             return self._on_whole_graph(classifier, problem, stop)
+        kind = ByNeighbours if ByNeighbours.suits(classifier.model, problem) else LocalVerifier
         with shared.lock:
-            shared.local = shared.local or LocalVerifier(classifier, problem)
+            shared.local = shared.local or kind(classifier, problem)
         return shared.local.decide(self._group[self._left], stop, Deadline(stop, _SECONDS))
 
     def _on_whole_graph(

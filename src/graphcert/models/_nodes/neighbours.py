@@ -1,0 +1,253 @@
+"""A model of nodes whose neighbours can overrule the floor, and how its rule is chosen."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from scipy import ndimage
+
+from graphcert._errors import GraphCertError
+from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.nodes import Nodes
+from graphcert._noise.noise import Noise, checked_seed
+from graphcert._threats.budget import Budget
+from graphcert._threats.pairs.region import Region
+from graphcert._types import Array, GraphLike, NodesLike
+from graphcert.models._builtin import LearnsNodes
+from graphcert.models._nodes.floor import EdgeBlindHead
+from graphcert.models._nodes.head import NodeHead
+from graphcert.models._nodes.known import KnownClasses
+from graphcert.models._nodes.neighbours_head import NeighboursHead, Rule
+from graphcert.models._nodes.neighbours_trials import Attack, Senders, Trials
+from graphcert.models._nodes.prior import NodePrior
+
+_TRUSTS = (0.02, 0.06, 0.12, 0.25, 0.5, 1, 2)
+_JUMPS = (0, 0.3, 0.6, 0.9, 1.2, 1.6, 2.2, 3.2, 4.5)
+_GRID = np.array(list(product(_TRUSTS, _JUMPS)))
+# With 0, only nodes of a known class send anything.
+_SHARPNESSES = (0, 1, 3)
+# A richer kind of rule must gain so many standard errors, and then so much.
+_DOUBT, _LEAST_GAIN = 1.0, 0.003
+# About so many held-out nodes at most choose the rule.
+_MOST_NODES = 3_000
+
+
+class Neighbours(LearnsNodes):
+    """A model of nodes that is made to be verified. It answers as the edge-blind floor does, unless
+    a node's neighbours clearly agree on another class. `Verified` finds its worst case exactly.
+
+    How much they count is chosen on held-out nodes, against the budget. Where they gain nothing,
+    it is the floor.
+    """
+
+    def __init__(self, *, task: str = "class") -> None:
+        self._set_task(task)
+
+    def fit_nodes(  # type: ignore[override]
+        self,
+        graph: GraphLike,
+        nodes: NodesLike,
+        *,
+        hidden: NodesLike | None = None,
+        budget: Budget | None = None,
+        shared: Budget | None = None,
+        balanced: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        """Train on the classes of `nodes`: against `budget` on each node, against one attack on
+        all nodes within `shared`, or else for accuracy alone. Returns the model.
+
+        `hidden` nodes, such as the test nodes, are removed meanwhile, and only their number counts.
+        With `balanced` each class counts alike, however few nodes it has.
+        """
+        train = NodeSet.of(graph, nodes, hidden)
+        return self._fit_for(train, budget, shared, checked_seed(seed), balanced)
+
+    def _fit_for(
+        self,
+        nodes: NodeSet,
+        budget: Budget | None,
+        shared: Budget | None,
+        seed: int,
+        balanced: bool,
+        regions: Noise | None = None,
+    ) -> Self:
+        _attacks(nodes, budget, shared, regions)  # Refuses before the floor is trained.
+        with self._training():
+            return self.fit_on(NodePrior.of(nodes, seed, balanced), budget, shared, seed, regions)
+
+    def _learn_nodes(self, nodes: NodeSet, noise: Noise | None, seed: int, balanced: bool) -> Self:
+        if noise is not None:
+            raise GraphCertError(
+                "Neighbours is trained for a budget and verified, without noise or parts. Use "
+                "Verified(Neighbours()), or --budget with --method verification; or else SGC."
+            )
+        return self.fit_on(NodePrior.of(nodes, seed, balanced), None, None, seed)
+
+    def fit_on(
+        self,
+        prior: NodePrior,
+        budget: Budget | None,
+        shared: Budget | None,
+        seed: int,
+        regions: Noise | None = None,
+    ) -> Self:
+        """With a floor that is already trained. The flips of any region count as anywhere."""
+        nodes, attacks = prior.graphs, _attacks(prior.graphs, budget, shared, regions)
+        known = KnownClasses.of(nodes.graph.nodes, nodes.nodes, prior.targets)
+        trials, weights = _held_out(prior, seed)
+        best = _chosen(trials, weights, attacks)
+        head: NodeHead = prior.head
+        if best.rule is not None:
+            head = NeighboursHead(prior.head, best.rule, known if best.knows else None)
+        return self.with_head(head, nodes, prior.classes)
+
+    def estimate(
+        self,
+        held: NodeSet,
+        budget: Budget | None,
+        shared: Budget | None,
+        regions: Noise | None = None,
+        seed: int = 0,
+    ) -> tuple[Array, Array]:
+        """For labelled nodes that it was not trained on: about the chance that each is right, and
+        that it is also certified, once the hidden nodes are back. Nothing proves these."""
+        head, classes = self.for_nodes(), self.classes or ()
+        targets = np.array([classes.index(y) if y in classes else -1 for y in held.ys.tolist()])
+        data, shown = _shown(held)
+        floor = head.floor if isinstance(head, NeighboursHead) else head
+        assert isinstance(floor, EdgeBlindHead)
+        beliefs, own = floor.beliefs(data), np.searchsorted(shown, held.nodes)
+        if not isinstance(head, NeighboursHead):
+            return ((beliefs[own].argmax(axis=1) == targets) * 1.0,) * 2
+        known = np.full(len(shown), -1)
+        if head.known is not None:
+            known = head.known(held.graph.nodes)[shown]
+        # The floor is too sure of its training nodes, so each takes the beliefs of a held one.
+        strangers, random = beliefs.copy(), np.random.default_rng(seed)
+        trained = np.flatnonzero(self._was_trained_on(held.at(shown)))
+        ys = held.at(shown[trained]).ys
+        for target in np.unique(targets[targets >= 0]):
+            alike = trained[np.array([y == classes[target] for y in ys], bool)]
+            strangers[alike] = beliefs[random.choice(own[targets == target], len(alike))]
+        view = [Senders(beliefs, known)], np.zeros(len(held), int)
+        trials = Trials.of(held, targets.clip(0), *view, strangers, seed)
+        attacks, rule = _attacks(held, budget, shared, regions), head.rule
+        heard = trials.heard(rule, head.known is not None, attacks)
+        right, *kept = (
+            trials.kept(heard.margins(attack, rule.damped), np.array([rule[:2]]), attack)
+            for attack in (Attack.none(), *attacks)
+        )
+        right, kept = (trials.by_node(each)[0] for each in (right, np.mean(kept, axis=0)))
+        return right * (targets >= 0), kept * (targets >= 0)
+
+    def reads_edges(self) -> bool:
+        return not isinstance(self._node_head, EdgeBlindHead)
+
+    def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
+        return NeighboursHead.stored(state, classes)
+
+    def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:
+        raise GraphCertError(
+            "Neighbours is a model of nodes. Train it with fit_nodes (--task node), or use a model "
+            "of whole graphs, such as Additive."
+        )
+
+    _fit = _scores = _state = _restore = _refuse_graphs
+
+
+def _attacks(
+    nodes: NodeSet, budget: Budget | None, shared: Budget | None, regions: Noise | None
+) -> list[Attack]:
+    threat = (regions or Noise([Region("all")]))._threat
+    for each in (budget, shared):
+        if each is not None:
+            threat.check_budget(each)
+    return Attack.each_of(nodes, budget, shared, threat)
+
+
+def _shown(nodes: NodeSet) -> tuple[Nodes, Array]:
+    data = nodes.graph.nodes
+    shown = np.setdiff1d(np.arange(len(data)), nodes.hidden)
+    return data._taken(shown) if len(nodes.hidden) else data, shown
+
+
+def _held_out(prior: NodePrior, seed: int) -> tuple[Trials, Array]:
+    """And what each of their nodes counts for."""
+    nodes, (data, shown) = prior.graphs, _shown(prior.graphs)
+    own, known = np.searchsorted(shown, nodes.nodes), np.full(len(shown), -1)
+    known[own] = prior.targets
+    views, view_of = [Senders(prior.head.beliefs(data), known)], np.zeros(len(nodes), int)
+    # A floor that was trained on a node passes its class on to the neighbours that are like it.
+    for part, held in prior.folds():
+        view_of[np.isin(nodes.nodes, held.nodes)] = len(views)
+        views.append(Senders(part.head.beliefs(data), known))
+    strangers = views[0].beliefs.copy()
+    strangers[own] = prior.held_out
+    some = np.random.default_rng(seed).permutation(len(nodes))[:_MOST_NODES]
+    trials = Trials.of(nodes[some], prior.targets[some], views, view_of[some], strangers, seed)
+    return trials, prior.importance[some] / prior.importance[some].sum()
+
+
+class _Candidate(NamedTuple):
+    # None for the floor.
+    rule: Rule | None
+    knows: bool
+    # For each held-out node, the chance that it is right and certified.
+    kept: Array
+    figure: float
+
+
+def _chosen(trials: Trials, weights: Array, attacks: Sequence[Attack]) -> _Candidate:
+    right = trials.by_node((trials.beliefs.argmax(axis=1) == trials.targets)[None])[0]
+    best = _Candidate(None, False, right, right @ weights)
+    for learns, knows in product((False, True), repeat=2):
+        other = max(_candidates(trials, weights, attacks, learns, knows), key=lambda c: c.figure)
+        gains, gain = other.kept - best.kept, other.figure - best.figure
+        if gain > _LEAST_GAIN + _DOUBT * np.sqrt(
+            ((weights * (gains - gains @ weights)) ** 2).sum()
+        ):
+            best = other
+    return best
+
+
+def _candidates(
+    trials: Trials, weights: Array, attacks: Sequence[Attack], learns: bool, knows: bool
+) -> Iterator[_Candidate]:
+    """The best trust and jump for each sharpness, with and without damping."""
+    for sharpness in _SHARPNESSES[not knows :]:
+        # The floor's guess at a node without data is then no message.
+        centre = trials.sent(sharpness, False)[trials.strangers].mean(axis=0)
+        links = np.array([np.eye(len(centre))] * 2)
+        if learns:
+            links = _links(trials, trials.sent(sharpness, knows))
+        rule = Rule(0, 0, sharpness, False, centre, links)
+        heard = trials.heard(rule, knows, attacks)
+        for damped in (True, False):
+            # Undamped sums grow with the degree.
+            grid = _GRID * (1 if damped else np.sqrt(1 + np.median(heard.degrees)))
+            each = [trials.kept(heard.margins(attack, damped), grid, attack) for attack in attacks]
+            kept = trials.by_node(np.mean(each, axis=0))
+            # A lone peak among the settings is luck.
+            figures = (kept @ weights).reshape(len(_TRUSTS), len(_JUMPS))
+            figures = ndimage.gaussian_filter(figures, 0.5, mode="nearest").ravel()
+            trust, jump = grid[at := figures.argmax()].tolist()
+            found = rule._replace(trust=trust, jump=jump, damped=damped)
+            yield _Candidate(found, knows, kept[at], figures[at])
+
+
+def _links(trials: Trials, sent: Array) -> Array:
+    """How much likelier each class makes a neighbour of each class, as logarithms within 1."""
+    classes = sent.shape[1]
+    counts = np.zeros((2, classes, classes))
+    cells = trials.out * classes + trials.targets[trials.rows]
+    for column in range(classes):
+        own = np.bincount(cells, sent[trials.senders, column], 2 * classes)
+        counts[:, column] = own.reshape(2, classes)
+    usual = (counts.sum(axis=2, keepdims=True) + 1) / (
+        counts.sum(axis=(1, 2), keepdims=True) + classes
+    )
+    strength = 0.1 * counts.sum() / classes + 1
+    links = np.log((counts / usual + strength) / (counts.sum(axis=1, keepdims=True) + strength))
+    return np.asarray(links / max(np.ptp(links), 1e-9))
