@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphcert import Dataset, Graph, models
+from graphcert import Dataset, FeatureRegion, Graph, NodeRegion, Noise, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._floor import edge_blind
 from graphcert.models._robust.for_budget import Prior
@@ -52,3 +52,14 @@ def test_folds_keep_groups_whole_and_their_floors_never_saw_them(kind, tmp_path)
             scores = [part.floor._scores(unperturbed(graph))[0] for graph in held]
             assert np.allclose(scores, prior.held_out[rows], atol=1e-5)
     assert sorted(seen) == [i for i in range(30) if kind != "targets" or i % 8]
+
+
+@pytest.mark.parametrize("drop", [0, 0.2])
+def test_under_noise_the_floor_learns_from_flipped_features(drop):
+    """The first column gives the class away, and noise erases it."""
+    rows = [[y, y ^ (i % 5 == 0)] for i in range(10) for y in (0, 1)]
+    graphs = [Graph(2, [], node_features=np.array([row] * 2), y=row[0]) for row in rows]
+    noise = Noise([FeatureRegion("f", columns=[0], delete=1), NodeRegion("n", drop=drop)])
+    erased = [Graph(2, [], node_features=np.array([[0, y]] * 2)) for y in (0, 1)]
+    assert models.EdgeBlind().fit(graphs).predict(erased) == [0, 0]
+    assert models.EdgeBlind().fit(graphs, noise=noise).predict(erased) == [0, 1]

@@ -66,7 +66,7 @@ class EdgeBlind(LearnsNodes):
         seed: int | None = 0,
     ) -> Self:
         """Train on labelled graphs. Returns the model, which is the same for every `budget` of
-        flips, and for every `noise` that drops no nodes.
+        flips, and for every `noise` on edges alone.
 
         With `balanced` each class's chance is divided by its share of the graphs, and balanced
         accuracy makes the choice.
@@ -222,14 +222,27 @@ def _tree_names(columns: int) -> list[str]:
     return [f"trees.{column}" for column in range(columns)] or ["trees"]
 
 
-def majority_class(graphs: Dataset) -> EdgeBlind:
-    """One that reads nothing."""
-    (classes, targets), nothing = training_targets(graphs), np.empty(0, np.uint64)
-    linear = np.column_stack([np.zeros(len(classes)), np.log(np.bincount(targets) / len(targets))])
-    trees = from_boosted_trees(nothing, [], len(classes))
-    model = EdgeBlind()._keep(NodeSummary(nothing, nothing, nothing), linear, trees)
+def constant(graphs: Dataset, task: str = "class") -> EdgeBlind:
+    """One that reads nothing: the majority class, or the median."""
+    model, nothing = EdgeBlind(task=task), np.empty(0, np.uint64)
+    summary = NodeSummary(nothing, nothing, nothing)
+    if (by_column := TrainingTargets.of(graphs, task, balanced=False)) is None:
+        classes, targets = training_targets(graphs)
+        model._keep(summary, *_as_constant(np.log(np.bincount(targets) / len(targets)), 1))
+    else:
+        model._keep_columns(summary, [_as_constant(c, 1) for c in by_column.constants()[:, None]])
+        classes, model._columns, model._units = (), by_column.columns, by_column.units
     model.remember(graphs, classes)
     return model
+
+
+majority_class = constant
+
+
+def _as_constant(scores: Array, width: int) -> tuple[Array, Forest]:
+    """As `as_arrays`, for rows of that width."""
+    linear = np.column_stack([np.zeros((len(scores), width)), scores])
+    return linear, from_boosted_trees(np.arange(width - 1, dtype=np.uint64), [], len(scores))
 
 
 def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeBlind, EdgeBlind]]:
@@ -248,11 +261,14 @@ def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeB
 def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[NodeSummary, Array, int]:
     """So many rows for each graph in turn."""
     summary = NodeSummary.of([graph.nodes for graph in graphs])
-    if noise is None or not noise._drops:
+    if noise is None or not (noise._drops or any(r.add or r.delete for r in noise._features)):
         return summary, np.array([summary(graph.nodes) for graph in graphs]), 1
     copies = min(_MOST_COPIES, max(2, _ROWS // len(graphs)))
-    drawn = cast(Iterator[DroppedNodes], noisy_copies(graphs, Noise(noise._nodes), copies, seed))
-    return summary, np.concatenate([summary.of_joined(each.joined()) for each in drawn]), copies
+    drawn = noisy_copies(graphs, Noise([*noise._features, *noise._nodes]), copies, seed, cells=True)
+    if noise._features:
+        return summary, np.array([summary(one.nodes) for each in drawn for one in each]), copies
+    joined = (each.joined() for each in cast(Iterator[DroppedNodes], drawn))
+    return summary, np.concatenate([summary.of_joined(each) for each in joined]), copies
 
 
 def candidates(graphs: int, seed: int, of_values: bool = False) -> list[Any]:
@@ -384,9 +400,8 @@ class _Column:
     def _without(self, fold: int, estimator: Any) -> tuple[Array, Forest]:
         rest, width = self.fold != fold, self.rows.shape[1]
         if len(seen := np.unique(self.y[rest])) < 2:
-            linear = np.zeros((1, width + 1))
-            linear[0, -1] = np.sum(seen if self.of_values else 2 * seen - 1)
-            return linear, from_boosted_trees(np.arange(width - 1, dtype=np.uint64), [], 1)
+            scores = seen if self.of_values else 2 * seen - 1
+            return _as_constant(scores.sum(keepdims=True), width)
         estimator.fit(self.rows[rest], self.y[rest])
         if self.of_values:
             return as_arrays(estimator)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphcert._compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, prefetch
 from graphcert._errors import GraphCertError, whole_number
-from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.molecules.canonical import chem
 from graphcert._graphs.molecules.features import bonds_of, elements_of
@@ -65,7 +65,7 @@ class WL(ForEdits, ForBudget):
     also weighs the vote of a random forest.
     """
 
-    _reads_labels = True
+    _reads_labels = _learns_columns = True
     # In place of the SVM, if it was trained for a budget.
     _head: RobustHead | None = None
 
@@ -90,15 +90,17 @@ class WL(ForEdits, ForBudget):
         With a `budget` of flips it is trained to be verified: its scores are those of `EdgeBlind`
         plus weights of the colours, which learn from each graph's worst variant. The worst single
         flip is found exactly, and further ones, up to 16, greedily. On a large graph (for one flip
-        of a molecule, about 90 atoms) random pairs are tried instead of all. If the weights do not
-        help on the training graphs, the model is the edge-blind one.
+        of a molecule, about 90 atoms) random pairs are tried instead of all. Held-out graphs
+        choose the floor's weight, and a bonus for its class. If the weights do not help on the
+        training graphs, the model is the edge-blind one.
 
         `regions` are those that the budget names, as for `Verified`. Against swaps and removals of
         nodes, the worst is found in the same way, and the majority class takes the place of
         `EdgeBlind`, which they would move. Against `MoleculeEdits` it learns as `Morgan` does.
 
-        With `balanced` each class counts alike, however few graphs it has. Without a budget it also
-        learns a value (`task="value"`) or several targets, as the other built-ins do.
+        With `balanced` each class counts alike, however few graphs it has. It also learns a value
+        (`task="value"`) or several targets. With a budget, each keeps the floor's own output unless
+        the weights clearly improve its worst error, or worst AUC, on held-out graphs.
         """
         if budget is None and regions is not None:
             raise GraphCertError("regions name the parts of a budget. Give budget= too.")
@@ -111,7 +113,7 @@ class WL(ForEdits, ForBudget):
             )
         named = regions if isinstance(regions, Noise | None) else Noise(regions)
         if of_molecules := regions_to_train(budget, named):
-            given = self._with_classes(graphs)
+            given = as_dataset(graphs)
             return self._fit_against_edits(given, of_molecules, budget, balanced, seed)
         if named is None:
             return self._fit_for(graphs, budget, seed, balanced)
@@ -119,10 +121,11 @@ class WL(ForEdits, ForBudget):
         flips = anywhere(plain_counts(budget, TRAINING), threat)
         if (edits := Edits.of(budget, threat)) is None:
             return self._fit_for(graphs, flips, seed, balanced)
-        prior = Prior.without_floor(self._with_classes(graphs), balanced)
+        seed = checked_seed(seed)
+        prior = Prior.without_floor(as_dataset(graphs), seed, balanced, task=self.task)
         with self._training():
-            self._fit_against(prior, Flips.of(flips), checked_seed(seed), edits)
-        self.remember(prior.graphs, prior.classes)
+            self._fit_against(prior, Flips.of(flips), seed, edits)
+        prior.finish(self)
         return self
 
     def _features(self, graphs: Dataset) -> Features:
@@ -152,7 +155,7 @@ class WL(ForEdits, ForBudget):
 
     def shortcuts(self, graph: Graph) -> Shortcuts | None:
         # The SVM's weights are floats, whose sum depends on its order.
-        return None if self._head is None else WLShortcuts(self._head, graph)
+        return None if self._head is None else WLShortcuts(self._head, graph, self._in_units)
 
     def is_incremental(self) -> bool:
         return self._head is not None
@@ -164,7 +167,7 @@ class WL(ForEdits, ForBudget):
         return super()._state() if self._head is None else self._head.state()
 
     def _restore(self, state: dict[str, Array]) -> None:
-        if "places" in state and self._columns is None:
+        if "places" in state:
             self._head = RobustHead.restored(state, self, self.rounds)
         else:
             super()._restore(state)

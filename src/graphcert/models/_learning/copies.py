@@ -11,10 +11,12 @@ import numpy as np
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._noise.dropped_nodes import DroppingSampler
+from graphcert._noise.flipped_features import FeatureSampler
 from graphcert._noise.noise import Noise
 from graphcert._noise.sampler import Sampler
 from graphcert._noise.samples import Samples, unperturbed
 from graphcert._noise.tiles import LANES, Tiles
+from graphcert._threats.features import Cells
 from graphcert._threats.nodes.threat import drop_rates
 from graphcert._threats.pairs.layout import Layout
 from graphcert._threats.pairs.region import Region
@@ -27,15 +29,24 @@ _MEMBER = "graphcert.member"
 _ALONE_STREAM, _GROUP_STREAM = (0, 0, 0), (0, 1, 0)
 
 
-def noisy_copies(graphs: Dataset, noise: Noise | None, draws: int, seed: int) -> Iterator[Samples]:
-    """For each graph, `draws` copies, perhaps without edge features; without noise, itself."""
+def noisy_copies(
+    graphs: Dataset, noise: Noise | None, draws: int, seed: int, *, cells: bool = False
+) -> Iterator[Samples]:
+    """For each graph, `draws` copies, perhaps without edge features; without noise, itself. Node
+    features are flipped only with `cells`."""
     if noise is None:
         yield from map(unperturbed, graphs)
         return
-    if noise._drops or draws > LANES or (keys := _keys_read(noise, graphs)) is None:
+    flipped = noise._features if cells else ()
+    if flipped or noise._drops or draws > LANES or (keys := _keys_read(noise, graphs)) is None:
         for index, graph in enumerate(graphs):
             stream = np.random.SeedSequence(seed, spawn_key=(*_ALONE_STREAM, index))
-            sampler = Sampler(Layout(noise._pairs, graph), graph, draws)
+            layout = Layout(noise._pairs, graph)
+            sampler = (
+                FeatureSampler(layout, Cells(flipped, graph.nodes), graph, draws)
+                if flipped
+                else Sampler(layout, graph, draws)
+            )
             if noise._drops:
                 sampler = DroppingSampler(sampler, drop_rates(noise._nodes, graph.nodes))
             yield sampler.draw(draws, stream)

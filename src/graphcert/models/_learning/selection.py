@@ -51,6 +51,11 @@ def dealt(graphs: Dataset, classes: Array | None, groups: Array | None, seed: in
     return np.asarray(fold[group])
 
 
+def is_sure_gain(gains: Array, errors: float) -> bool:
+    """Whether the sum of the graphs' gains is above so many of its standard errors."""
+    return bool(gains.sum() > errors * np.sqrt(gains @ gains))
+
+
 @contextmanager
 def quietly_on_one_thread() -> Iterator[None]:
     """These tables are small: more threads would only wait for each other. A candidate that does

@@ -91,6 +91,17 @@ class TrainingTargets(NamedTuple):
     def are_classes(self) -> bool:
         return bool(self.columns[0].classes)
 
+    def constants(self) -> Array:
+        """The best score for each column that reads nothing: the median, or the log odds."""
+        scores = np.zeros(len(self.columns))
+        for column, (values, weights) in enumerate(zip(self.values.T, self.weights.T, strict=True)):
+            if self.are_classes:
+                first, second = weights @ (1 - values), weights @ values
+                scores[column] = np.log(second / first) if first and second else 0
+            elif weights.any():
+                scores[column] = np.median(values[weights > 0])
+        return scores
+
     def taken(self, rows: Array) -> "TrainingTargets":
         values, weights, owners = self.values[rows], self.weights[rows], self.owners[rows]
         return self._replace(values=values, weights=weights, owners=owners)

@@ -32,6 +32,7 @@ from graphcert.models._robust.for_budget import (
     floor_state,
     restored_floor,
 )
+from graphcert.models._robust.jump import Jump
 from graphcert.models._vocabulary import NodeData
 
 _MOST_BINS_PER_DOUBLING = 8
@@ -47,11 +48,13 @@ class Additive(ForBudget):
 
     Weights are learnt at `bins_per_doubling` degrees between d and 2d, and interpolated between
     those. `pooling` divides their sum by nothing ("sum"), by the root of the node count ("sqrt"),
-    or by the node count ("mean"). Training also learns how far to trust the floor.
+    or by the node count ("mean"). Training also learns how far to trust the floor, and held-out
+    graphs choose a bonus for its class.
     """
 
     _table: WeightTable
     _floor: EdgeBlind
+    _jump = Jump()
 
     def __init__(
         self, *, bins_per_doubling: int = 2, pooling: str = "sqrt", task: str = "class"
@@ -85,7 +88,7 @@ class Additive(ForBudget):
         if noise is None:
             return self._fit_for(graphs, budget, seed, balanced)
         flips, noise, seed = Flips.of(budget), checked_noise(noise), checked_seed(seed)
-        prior = Prior.of(self._with_classes(graphs), seed, balanced)
+        prior = Prior.of(self._learnable(graphs), seed, balanced)
         with self._training():
             self._fit_against(prior, flips, seed, noise)
         self.remember(prior.graphs, prior.classes, noise)
@@ -100,11 +103,14 @@ class Additive(ForBudget):
         self, prior: Prior, flips: Flips, seed: int, noise: Noise | None = None
     ) -> None:
         graphs = list(_training_graphs(prior, noise, seed))
-        self._table = trained_table(graphs, flips, self.bins_per_doubling, self.pooling, seed)
+        self._table, self._jump = trained_table(
+            graphs, flips, self.bins_per_doubling, self.pooling, seed
+        )
         self._floor = prior.floor
 
     def _terms(self, nodes: Nodes, directed: bool) -> Terms:
-        return self._table.terms(nodes, directed, floor_scores(self._floor, nodes), self.pooling)
+        floor = self._jump.whole(floor_scores(self._floor, nodes))
+        return self._table.terms(nodes, directed, floor, self.pooling)
 
     def _scores(self, samples: Samples) -> Array:
         start, rows, values = self._terms(samples.nodes, samples.directed)
@@ -125,12 +131,12 @@ class Additive(ForBudget):
         return NodeData(True, self._floor._node_data().sources)
 
     def _state(self) -> dict[str, Array]:
-        return {**self._table._asdict(), **floor_state(self._floor)}
+        return {**self._table._asdict(), **self._jump.state(), **floor_state(self._floor)}
 
     def _restore(self, state: dict[str, Array]) -> None:
         table = WeightTable(*(state[name] for name in WeightTable._fields))
         self._table = table.checked(len(self.classes or ()))
-        self._floor = restored_floor(state, self)
+        self._floor, self._jump = restored_floor(state, self), Jump.restored(state)
 
 
 def _training_graphs(prior: Prior, noise: Noise | None, seed: int) -> Iterator[TrainingGraph]:

@@ -8,6 +8,7 @@ import numpy as np
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array
+from graphcert.models._learning.selection import is_sure_gain
 from graphcert.models._robust.additive_table import (
     DIVISORS,
     Groups,
@@ -17,6 +18,7 @@ from graphcert.models._robust.additive_table import (
     rows_of,
 )
 from graphcert.models._robust.for_budget import Flips
+from graphcert.models._robust.jump import HeldOut, Jump
 from graphcert.models._robust.knapsack import Limits, offers, solve
 from graphcert.models._vocabulary import commonest, label_keys
 
@@ -58,24 +60,23 @@ class Attacker(NamedTuple):
 def margins_and_slopes(
     examples: GroupedGraphs, attacker: Attacker, batch: Array, weights: Array, starts: Array
 ) -> tuple[Array, Array, Array]:
-    """Each graph's least margin, and the directions in which `weights[class, row, knot]` and
-    `starts[graph, class]` lower the loss. The loss takes a soft minimum over the rivals."""
+    """Each graph's least margin over each rival, and the directions in which `weights[class, row,
+    knot]` and `starts[graph, class]` lower the loss. It takes a soft minimum over the rivals."""
     classes, sides = len(weights), examples.sides
-    least = np.empty(len(batch))
+    by_rival = np.empty((len(batch), classes))
     weight_slopes, start_slopes = np.zeros_like(weights), np.zeros_like(starts)
-    margins = np.empty(classes)
     # For each rival, rows of (group, distance) that end at one of distance 0.
     moves = np.empty((classes, 2 * attacker.splits.sum(axis=1).max() + 1, 2), np.int64)
     for at, graph in enumerate(batch):
-        target, divisor = examples.targets[graph], examples.divisors[graph]
+        target, divisor, margins = examples.targets[graph], examples.divisors[graph], by_rival[at]
         for rival in range(classes):
             if rival != target:
                 lead = _least_sum(examples, attacker, graph, weights, rival, moves[rival])
                 margins[rival] = starts[at, target] - starts[at, rival] + lead / divisor
         margins[target] = np.inf
-        least[at] = margins.min()
-        slopes = np.exp(least[at] - margins)
-        soft = least[at] - np.log(slopes.sum())
+        least = margins.min()
+        slopes = np.exp(least - margins)
+        soft = least - np.log(slopes.sum())
         slopes *= (1 / (1 + np.exp(soft)) - 1 / (1 + np.exp(soft + _GIVE_UP))) / slopes.sum()
         slopes *= examples.importance[graph]
         for rival in range(classes):
@@ -96,7 +97,7 @@ def margins_and_slopes(
                     break
                 _pull(examples, weight_slopes, target, rival, group, move, pull * attacker.stretch)
                 _pull(examples, weight_slopes, target, rival, group, 0, -pull * attacker.stretch)
-    return least, weight_slopes, start_slopes
+    return by_rival, weight_slopes, start_slopes
 
 
 @kernel
@@ -216,9 +217,11 @@ class Descent:
                 total += point
         return self._learnt(total / averaged)
 
-    def proven(self, learnt: Parameters, chosen: Array) -> float:
-        """What the chosen examples count for that keep their right answer under every attack."""
-        return float((self._attacked(learnt, chosen)[0] > 0) @ self._examples.importance[chosen])
+    def held_out(self, learnt: Parameters, chosen: Array) -> HeldOut:
+        """What attacks leave of the chosen examples' leads."""
+        leads, examples = self._attacked(learnt._replace(trust=0.0), chosen)[0], self._examples
+        known = examples.targets[chosen], examples.importance[chosen]
+        return HeldOut(leads, self._floor[chosen], np.full(len(chosen), learnt.trust), *known)
 
     def _learnt(self, point: Array) -> Parameters:
         weights = point[:, :-2] @ self._whitening
@@ -300,29 +303,29 @@ class TrainingGraph(NamedTuple):
 
 def trained_table(
     graphs: Sequence[TrainingGraph], flips: Flips, per_doubling: int, pooling: str, seed: int
-) -> WeightTable:
+) -> tuple[WeightTable, Jump]:
     """Blank, unless it proves more of these graphs than the floor gets right."""
     from threadpoolctl import threadpool_limits
 
     if flips.total > _HOPELESS_FLIPS:
-        return WeightTable.blank(len(graphs[0].floor))
+        return WeightTable.blank(len(graphs[0].floor)), Jump()
     labels = _commonest_labels(graphs)
     knots = knots_up_to(max(each.degrees.max(initial=0) for each in graphs), per_doubling)
     examples, floor = _examples(graphs, labels, knots, pooling), np.array([s.floor for s in graphs])
     shape = (examples.sides, len(labels) + 1, len(knots))
-    to_beat = float((floor.argmax(axis=1) == examples.targets) @ examples.importance)
     with threadpool_limits(1):  # More would change the last bits, and gain nothing.
         descent = Descent(examples, _attacker(flips), floor, shape)
-        learnt = _better_than(to_beat, descent, graphs, np.random.default_rng(seed))
-    if learnt is None:
-        return WeightTable.blank(floor.shape[1])
+        found = _better_than_floor(descent, graphs, np.random.default_rng(seed))
+    if found is None:
+        return WeightTable.blank(floor.shape[1]), Jump()
+    learnt, jump = found
     weights = np.moveaxis(learnt.weights, 0, -1).reshape(*shape, -1)
-    return WeightTable(labels, knots, weights, learnt.bias, np.array([learnt.trust]))
+    return WeightTable(labels, knots, weights, learnt.bias, np.array([learnt.trust])), jump
 
 
-def _better_than(
-    to_beat: float, descent: Descent, graphs: Sequence[TrainingGraph], rng: np.random.Generator
-) -> Parameters | None:
+def _better_than_floor(
+    descent: Descent, graphs: Sequence[TrainingGraph], rng: np.random.Generator
+) -> tuple[Parameters, Jump] | None:
     """Short runs on folds show whether the edges help at all, or are merely learnt by heart. The
     full run is checked as well, since a bounded loss can give up a whole class."""
     everyone, steps = (
@@ -331,14 +334,18 @@ def _better_than(
     )
     owners = [each.graph for each in graphs]
     folds = rng.permutation(max(owners) + 1)[owners] % _FOLDS
-    held_out = 0.0
+    by_fold = []
     for fold in np.unique(folds):
         learnt = descent.run(everyone[folds != fold], steps // _FOLDS, rng)
-        held_out += descent.proven(learnt, everyone[folds == fold])
-    if held_out <= to_beat:
+        by_fold.append(descent.held_out(learnt, everyone[folds == fold]))
+    held_out = HeldOut.joined(by_fold)
+    # A large bonus is nearly the floor, and would beat it by luck half of the time.
+    if not is_sure_gain(held_out.gains(jump := held_out.best_jump()), errors=1):
+        jump = Jump()
+    if held_out.gains(jump).sum() <= 0:
         return None
     learnt = descent.run(everyone, steps, rng)
-    return learnt if descent.proven(learnt, everyone) > to_beat else None
+    return (learnt, jump) if descent.held_out(learnt, everyone).gains(jump).sum() > 0 else None
 
 
 def _commonest_labels(graphs: Sequence[TrainingGraph]) -> Array:

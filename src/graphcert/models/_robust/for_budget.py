@@ -19,7 +19,7 @@ from graphcert._threats.threat import Threat
 from graphcert._types import Array, GraphsLike, Label
 from graphcert.models._builtin import BuiltIn, one_class_only, training_targets
 from graphcert.models._floor.edge_blind import EdgeBlind, Fold
-from graphcert.models._learning.selection import dealt
+from graphcert.models._learning.selection import dealt, enough_folds
 from graphcert.models._learning.targets import TrainingTargets, class_weights, learns_one_class
 
 # Scores are whole multiples of 1 / UNIT, so that sums are exact in any order.
@@ -62,6 +62,10 @@ class Prior:
     _folds: tuple[Fold, ...] = ()
 
     @property
+    def task(self) -> str:
+        return "class" if self.by_column is None or self.by_column.are_classes else "value"
+
+    @property
     def importance(self) -> Array:
         """What each of `targets` counts for."""
         if self.by_column is not None:
@@ -93,13 +97,24 @@ class Prior:
         return prior
 
     @classmethod
-    def without_floor(cls, graphs: Dataset, balanced: bool) -> "Prior":
-        """The shares of the classes take the place of a floor, which stays untrained."""
-        classes, targets = training_targets(graphs)
-        shares = np.bincount(targets) * class_weights(targets, balanced) / len(targets)
-        held_out = np.tile(log_chances(shares), (len(graphs), 1))
-        fold = dealt(graphs, targets, None, 0)
-        return cls(graphs, classes, targets, EdgeBlind(), held_out, fold, balanced)
+    def without_floor(
+        cls, graphs: Dataset, seed: int, balanced: bool = False, *, task: str = "class"
+    ) -> "Prior":
+        """The best constant takes the place of a floor, which stays untrained."""
+        if (by_column := TrainingTargets.of(graphs, task, balanced)) is None:
+            classes, targets = training_targets(graphs)
+            shares = np.bincount(targets) * class_weights(targets, balanced) / len(targets)
+            scores, fold = log_chances(shares), dealt(graphs, targets, None, seed)
+        else:
+            classes, targets = (), by_column.values
+            scores, fold = by_column.constants(), dealt(graphs, None, None, seed)
+        held_out = np.tile(scores, (len(graphs), 1))
+        return cls(graphs, classes, targets, EdgeBlind(), held_out, fold, balanced, by_column)
+
+    def held_out_folds(self, rows: Array) -> list[Array]:
+        """Of these rows, enough to choose a setting by."""
+        folds = [rows[self.fold[rows] == k] for k in np.unique(self.fold[rows])]
+        return folds[: enough_folds(len(rows))] if len(folds) > 1 else []
 
     def finish(self, model: BuiltIn) -> None:
         """The end of a model's training on these graphs."""
@@ -207,9 +222,14 @@ def anywhere(budget: Mapping[str, float], threat: Threat) -> dict[str, float]:
 
 
 class ForBudget(BuiltIn):
+    # Whether it also learns values and several targets.
+    _learns_columns = False
+
     def fit_on(self, prior: Prior, flips: Flips, seed: int) -> Self:
         """`fit`, for those who share one floor among several models."""
-        self._with_classes(prior.graphs)
+        self._learnable(prior.graphs)
+        if self.task != prior.task:
+            raise GraphCertError(f"{self!r} cannot start from a floor with task={prior.task!r}.")
         with self._training():
             self._fit_against(prior, flips, seed)
         prior.finish(self)
@@ -223,12 +243,13 @@ class ForBudget(BuiltIn):
         self, graphs: GraphsLike, budget: Budget, seed: int | None, balanced: bool
     ) -> Self:
         flips, seed = Flips.of(budget), checked_seed(seed)
-        return self.fit_on(Prior.of(self._with_classes(graphs), seed, balanced), flips, seed)
+        prior = Prior.of(self._learnable(graphs), seed, balanced, task=self.task)
+        return self.fit_on(prior, flips, seed)
 
-    def _with_classes(self, graphs: GraphsLike) -> Dataset:
+    def _learnable(self, graphs: GraphsLike) -> Dataset:
         dataset = as_dataset(graphs)
-        if not learns_one_class(dataset, self.task):
-            raise one_class_only("A model that is trained for a budget")
+        if not (self._learns_columns or learns_one_class(dataset, self.task)):
+            raise one_class_only(type(self).__name__)
         return dataset
 
     @abstractmethod
@@ -243,5 +264,7 @@ def floor_state(floor: EdgeBlind) -> dict[str, Array]:
 def restored_floor(state: dict[str, Array], model: BuiltIn) -> EdgeBlind:
     floor = EdgeBlind()
     floor.classes = model.classes
+    if model._columns is not None:
+        floor.task, floor._columns, floor._units = model.task, model._columns, model._units
     floor._restore({k.removeprefix(_FLOOR): v for k, v in state.items() if k.startswith(_FLOOR)})
     return floor

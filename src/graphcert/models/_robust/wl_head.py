@@ -1,5 +1,6 @@
 """The scores of a WL that was trained for a budget: whole numbers, so that every path agrees."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from graphcert.models._robust.for_budget import (
     floor_state,
     restored_floor,
 )
+from graphcert.models._robust.jump import Jump
 from graphcert.models._robust.wl_colours import (
     Recolourings,
     add_weights,
@@ -32,7 +34,8 @@ from graphcert.models._robust.wl_colours import (
     scores_after,
     scores_after_moves,
 )
-from graphcert.models._robust.wl_training import train
+from graphcert.models._robust.wl_columns import trained_columns
+from graphcert.models._robust.wl_training import Trainer, trained_classes
 from graphcert.models._vocabulary import label_keys
 
 # Within these limits even the scores of the largest `Graph` are below 2^53, and exact as floats.
@@ -41,7 +44,11 @@ _MOST_SLOTS, _MOST_WEIGHTS = 1 << 20, 1 << 23
 
 
 class RobustHead(NamedTuple):
-    """The floor's scores, plus a bias, plus a weight for the colour of each node in each round."""
+    """The floor's scores, plus a bias, plus a weight for the colour of each node in each round.
+
+    The last two make the `sums`. For values or several targets those have a first column of zeros,
+    as if of one more class, and are added to the floor's scores once they are complete.
+    """
 
     # None if it was trained against attacks on nodes, which move a floor too.
     floor: EdgeBlind | None
@@ -49,6 +56,8 @@ class RobustHead(NamedTuple):
     bias: Array
     weights: Array
     reads_edges: bool
+    jump: Jump = Jump()
+    by_column: bool = False
 
     @classmethod
     def trained(
@@ -58,17 +67,26 @@ class RobustHead(NamedTuple):
             raise GraphCertError(
                 f"WL is trained for a budget with at most {_MOST_ROUNDS} rounds; got {rounds}."
             )
-        classes = len(prior.classes)
-        nothing = np.zeros(classes), np.zeros(shape := _shape(classes), np.float32)
-        bias, weights = train(prior, flips, edits, rounds, shape[1], seed) or nothing
-        floor = None if prior.floor.classes is None else prior.floor
-        bias, weights = _whole(bias if floor else bias + prior.held_out[0]), _whole(weights)
-        return cls(floor, rounds, bias, weights, bool(rounds and weights.any()))
+        by_column = prior.by_column is not None
+        width, jump = prior.held_out.shape[1] + by_column, Jump()
+        bias, weights = np.zeros(width), np.zeros(shape := _shape(width), np.float32)
+        trainer = Trainer(prior.graphs, flips, edits, rounds, shape[1], seed)
+        if by_column:
+            for column, learnt in enumerate(trained_columns(prior, trainer)):
+                if learnt is not None:
+                    bias[column + 1], weights[column] = learnt.bias[1], learnt.weights[0]
+        elif found := trained_classes(prior, trainer):
+            (bias, weights), jump = found
+        if (floor := None if prior.floor.classes is None else prior.floor) is None:
+            bias[by_column:] += prior.held_out[0]
+        bias, weights = _whole(bias), _whole(weights)
+        return cls(floor, rounds, bias, weights, bool(rounds and weights.any()), jump, by_column)
 
     @classmethod
     def restored(cls, state: dict[str, Array], model: BuiltIn, rounds: int) -> "RobustHead":
         bias, places, values = state["bias"], state["places"], state["weights"]
-        classes = len(model.classes or ())
+        by_column = model._columns is not None
+        classes = model._outputs() + by_column
         weights = np.zeros(_shape(classes), np.int32)
         if not (
             bias.dtype == places.dtype == values.dtype == np.int32
@@ -83,45 +101,60 @@ class RobustHead(NamedTuple):
             raise ValueError("its scores could be too large to be exact")
         weights.put(places, values)
         floor = None if "no_floor" in state else restored_floor(state, model)
-        return cls(floor, rounds, bias, weights, bool(rounds and values.any()))
+        reads_edges = bool(rounds and values.any())
+        return cls(floor, rounds, bias, weights, reads_edges, Jump.restored(state), by_column)
 
     def state(self) -> dict[str, Array]:
         places = np.flatnonzero(self.weights).astype(np.int32)
         own = {"bias": self.bias, "places": places, "weights": self.weights.take(places)}
+        own |= self.jump.state()
         return own | (floor_state(self.floor) if self.floor else {"no_floor": np.ones(1, bool)})
 
-    def start(self, nodes: Nodes) -> Array:
-        """What the weights add to."""
-        return self.bias + (floor_scores(self.floor, nodes) if self.floor else np.int64(0))
+    def of_floor(self, nodes: Nodes) -> Array:
+        """Its term of the scores."""
+        if self.floor is None:
+            return np.zeros(len(self.bias) - self.by_column, np.int64)
+        if self.by_column:
+            return self.floor.scores_of(nodes)
+        return self.jump.whole(floor_scores(self.floor, nodes))
+
+    def total(self, floor: Array, sums: Array) -> Array:
+        return np.asarray(floor + (sums[..., 1:] / UNIT if self.by_column else sums))
 
     def scores(self, samples: Samples) -> Array:
-        scores = np.tile(self.start(samples.nodes), (len(samples), 1))
+        sums = np.tile(self.bias.astype(np.int64), (len(samples), 1))
         first = label_keys(samples.nodes)
-        _score(samples._tiles, samples.directed, first, self.rounds, self.weights, scores)
-        return scores
+        _score(samples._tiles, samples.directed, first, self.rounds, self.weights, sums)
+        return self.total(self.of_floor(samples.nodes), sums)
 
 
 class WLShortcuts(Shortcuts):
-    def __init__(self, head: RobustHead, graph: Graph) -> None:
+    def __init__(self, head: RobustHead, graph: Graph, in_units: Callable[[Array], Array]) -> None:
         # A writable copy, like all other edges that the kernels get: they are compiled once.
         edges, first = graph.edges.copy(), label_keys(graph.nodes)
         self._graph = coloured(edges, graph.directed, first, head.rounds)
-        self._head, self._clean, self._weights = head, graph, head.weights
-        self._start = head.start(graph.nodes)
-        self.scores = self._start.copy()
-        add_weights(self._graph.colours, head.weights, self.scores)
+        self._head, self._clean, self._in_units = head, graph, in_units
+        self._floor, self._sums = head.of_floor(graph.nodes), head.bias.astype(np.int64)
+        add_weights(self._graph.colours, head.weights, self._sums)
+        self.scores = self._output(self._floor, self._sums)
 
     def scores_after(self, u: Array, v: Array, rows: Array) -> Array:
-        return scores_after(self._graph, self._weights, self.scores, u, v, rows)
+        sums = scores_after(self._graph, self._head.weights, self._sums, u, v, rows)
+        return self._output(self._floor, sums)
 
     def scores_after_moves(self, moves: Moves, rows: Array) -> Array:
-        own = Recolourings.of(moves)
-        scores = scores_after_moves(self._graph, self._weights, self.scores, own, rows)
-        if self._head.floor and len(rows):
+        head, floor = self._head, self._floor
+        sums = scores_after_moves(
+            self._graph, head.weights, self._sums, Recolourings.of(moves), rows
+        )
+        if head.floor and len(rows):
             some, same = moves.unlike(self._clean, rows)
-            starts = [self._head.start(edited(self._clean, moves.edits(row)).nodes) for row in some]
-            scores += np.array(starts)[same] - self._start
-        return scores
+            variants = (edited(self._clean, moves.edits(row)) for row in some)
+            floor = np.array([head.of_floor(each.nodes) for each in variants])[same]
+        return self._output(floor, sums)
+
+    def _output(self, floor: Array, sums: Array) -> Array:
+        return self._in_units(self._head.total(floor, sums))
 
 
 def _shape(classes: int) -> tuple[int, int]:

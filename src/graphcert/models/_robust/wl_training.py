@@ -12,6 +12,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
 from graphcert.models._robust.for_budget import Edits, Flips, Prior
+from graphcert.models._robust.jump import HeldOut, Jump
 from graphcert.models._robust.wl_colours import (
     Colouring,
     Recolourings,
@@ -211,7 +212,11 @@ def _flipped(edges: Array, u: int, v: int) -> Array:
     return flipped
 
 
-_EPOCHS, _AVERAGED_EPOCHS = 24, 12
+# The target of a graph whose two scores are to stay level: their difference is a value's error.
+LEVEL = -1
+EPOCHS = 24
+# Of a run on some of the graphs, by which a setting is chosen.
+_TRIAL_EPOCHS = 12
 # AdaGrad: a colour's steps shrink as it is met, so that rare ones learn and common ones settle.
 _RATE, _FIRST_SQUARES = 0.035, 0.1
 _BIAS_RATE = 0.006
@@ -241,31 +246,92 @@ class _PackedGraphs(NamedTuple):
     first_move: Array
 
 
-def train(
-    prior: Prior, flips: Flips, edits: Edits | None, rounds: int, slots: int, seed: int
-) -> tuple[Array, Array] | None:
-    """A bias for each class, and weights. None if they do no better than the floor alone."""
-    moves = _packed_moves(prior.graphs, edits)
-    known = prior.targets, prior.importance, prior.held_out
-    examples = _PackedGraphs(*_packed(prior.graphs), *known, rounds, *moves)
-    adversary, random = Adversary.of(flips, *(edits or ())[:2]), np.random.default_rng(seed)
-    bias = np.zeros(len(prior.classes))
-    weights = np.zeros((len(bias) - 1, slots), np.float32)
-    mean_bias, mean_weights = np.zeros_like(bias), np.zeros_like(weights)
-    squares = np.full(slots, _FIRST_SQUARES, np.float32)
-    for epoch in range(_EPOCHS):
-        seeds = random.integers(2**64, size=len(prior.graphs), dtype=np.uint64)
-        order, low = random.permutation(len(seeds)), _LOW
-        if edits is not None and epoch < _UNBOUNDED_EPOCHS:
-            low = -np.inf
-        _epoch(examples, adversary, order, seeds, low, bias, weights, squares)
-        if epoch >= _EPOCHS - _AVERAGED_EPOCHS:
-            mean_bias += bias / _AVERAGED_EPOCHS
-            mean_weights += weights / _AVERAGED_EPOCHS
+class Lesson(NamedTuple):
+    """Each has a row for each graph."""
+
+    # Positions among the classes, or `LEVEL`.
+    targets: Array
+    importance: Array
+    # The scores that the bias and the weights add to.
+    start: Array
+
+
+class Learnt(NamedTuple):
+    bias: Array
+    weights: Array
+
+
+class Trainer:
+    """Some graphs, and their adversary."""
+
+    def __init__(
+        self, graphs: Dataset, flips: Flips, edits: Edits | None, rounds: int, slots: int, seed: int
+    ) -> None:
+        self._graphs, self._moves = _packed(graphs), (rounds, *_packed_moves(graphs, edits))
+        self._adversary, self._slots = Adversary.of(flips, *(edits or ())[:2]), slots
+        self._count, self._seed = len(graphs), seed
+
+    def learnt(self, lesson: Lesson, rows: Array, unbounded: int, *, trial: bool = False) -> Learnt:
+        """From these rows. In the first `unbounded` epochs no graph is given up."""
+        examples = _PackedGraphs(*self._graphs, *lesson, *self._moves)
+        epochs = _TRIAL_EPOCHS if trial else EPOCHS
+        random, averaged = np.random.default_rng(self._seed), epochs // 2
+        bias = np.zeros(lesson.start.shape[1])
+        weights = np.zeros((len(bias) - 1, self._slots), np.float32)
+        mean_bias, mean_weights = np.zeros_like(bias), np.zeros_like(weights)
+        squares = np.full(self._slots, _FIRST_SQUARES, np.float32)
+        for epoch in range(epochs):
+            seeds = random.integers(2**64, size=self._count, dtype=np.uint64)
+            order, low = rows[random.permutation(len(rows))], -np.inf if epoch < unbounded else _LOW
+            _epoch(examples, self._adversary, order, seeds, low, bias, weights, squares)
+            if epoch >= epochs - averaged:
+                mean_bias += bias / averaged
+                mean_weights += weights / averaged
+        return Learnt(mean_bias, mean_weights)
+
+    def margins(self, learnt: Learnt, lesson: Lesson, rows: Array) -> Array:
+        """Of the worst variant of each of these rows."""
+        examples = _PackedGraphs(*self._graphs, *lesson, *self._moves)
+        return _least_margins(examples, self._adversary, rows, *learnt)
+
+    def leads(self, learnt: Learnt, targets: Array, rows: Array) -> Array:
+        """For each of these rows and each rival, the target's least lead if scores start at 0."""
+        leads = np.full((len(rows), len(learnt.bias)), np.inf)
+        for rival in range(len(learnt.bias)):
+            start = np.full((self._count, len(learnt.bias)), -np.inf)
+            start[:, rival] = start[np.arange(self._count), targets] = 0
+            lesson, others = Lesson(targets, np.ones(self._count), start), targets[rows] != rival
+            leads[others, rival] = self.margins(learnt, lesson, rows[others])
+        return leads
+
+    def ends(self, learnt: Learnt, rows: Array) -> Array:
+        """Of two scores, the second less the first: a row of lows over a row of highs."""
+        first, second = (self.leads(learnt, np.full(self._count, k), rows) for k in (0, 1))
+        return np.array([second[:, 0], -first[:, 1]])
+
+
+def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | None:
+    """None if that does no better than the floor alone."""
+    rows, has_floor = np.arange(len(prior.graphs)), prior.floor.classes is not None
+    lesson = Lesson(prior.targets, prior.importance, prior.held_out)
+    jump = _best_jump(prior, trainer, lesson) if has_floor else Jump()
+    # The weights do not learn with the bonus, which would teach them to overrule it.
+    weighted = lesson._replace(start=Jump(jump.weight)(lesson.start))
+    learnt = trainer.learnt(weighted, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
     # A bounded loss can give up a whole class.
-    robust = _count_robust(examples, adversary, seeds, mean_bias, mean_weights)
-    floor = (prior.held_out.argmax(axis=1) == prior.targets) @ examples.importance
-    return (mean_bias, mean_weights) if robust > floor else None
+    robust = trainer.margins(learnt, lesson._replace(start=jump(lesson.start)), rows) > 0
+    right = prior.held_out.argmax(axis=1) == prior.targets
+    return (learnt, jump) if robust @ lesson.importance > right @ lesson.importance else None
+
+
+def _best_jump(prior: Prior, trainer: Trainer, lesson: Lesson) -> Jump:
+    rows, folds = np.arange(len(prior.graphs)), []
+    for held in prior.held_out_folds(rows):
+        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, trial=True)
+        targets, importance, floor = (each[held] for each in lesson)
+        leads = trainer.leads(learnt, lesson.targets, held)
+        folds.append(HeldOut(leads, floor, np.ones(len(held)), targets, importance))
+    return HeldOut.joined(folds).best_jump() if folds else Jump()
 
 
 def _packed(graphs: Dataset) -> tuple[Array, Array, Array, Array, Array]:
@@ -320,7 +386,10 @@ def _epoch(
     for i in order:
         graph, start = _example(examples, i, bias)
         target, moves = examples.targets[i], _moves(examples, i)
-        found = attack(graph, target, start, weights, adversary, moves, seeds[i])
+        found = attack(graph, max(target, 0), start, weights, adversary, moves, seeds[i])
+        if target == LEVEL:
+            other = attack(graph, -target, start, weights, adversary, moves, seeds[i])
+            found, target = (other, 1) if other.margin < found.margin else (found, 0)
         variant, margin, rival, damage = found
         slope = examples.importance[i] * _slope(margin - _CAUTION * damage, low)
         # The target's score rises and the rival's falls, as seen from the first class's.
@@ -349,13 +418,12 @@ def _slope(margin: float, low: float) -> float:
 
 
 @kernel
-def _count_robust(
-    examples: _PackedGraphs, adversary: Adversary, seeds: Array, bias: Array, weights: Array
-) -> float:
-    count = 0.0
-    for i in range(len(seeds)):
+def _least_margins(
+    examples: _PackedGraphs, adversary: Adversary, rows: Array, bias: Array, weights: Array
+) -> Array:
+    margins = np.empty(len(rows))
+    for at, i in enumerate(rows):
         graph, start = _example(examples, i, bias)
         target, moves = examples.targets[i], _moves(examples, i)
-        if attack(graph, target, start, weights, adversary, moves, seeds[i]).margin > 0:
-            count += examples.importance[i]
-    return count
+        margins[at] = attack(graph, target, start, weights, adversary, moves, np.uint64(i)).margin
+    return margins

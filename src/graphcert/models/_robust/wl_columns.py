@@ -1,0 +1,111 @@
+"""What WL learns for a budget about values, or about several targets of two classes each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._types import Array
+from graphcert.models._learning.selection import is_sure_gain, quietly_on_one_thread
+from graphcert.models._learning.targets import class_weights
+from graphcert.models._robust.for_budget import Prior
+from graphcert.models._robust.wl_training import EPOCHS, LEVEL, Learnt, Lesson, Trainer
+
+# How much of what was learnt is added: less of it also narrows the intervals.
+_SHARES = (1, 0.5, 0.25)
+# With many targets, a weaker test would pass some by luck.
+_ERRORS = 2
+# Keeps the sums' precision, and their range, whatever the floor's scores are like.
+_LEAST_SLOPE, _MOST_SLOPE = 0.25, 64
+
+
+def trained_columns(prior: Prior, trainer: Trainer) -> Iterator[Learnt | None]:
+    """For each column what to add to the floor's score, or None if that gains nothing."""
+    assert prior.by_column is not None
+    for column, importance in enumerate(prior.importance.T):
+        y, floor = prior.targets[:, column], prior.held_out[:, column]
+        known = np.flatnonzero(importance)
+        if len(set(y[known])) < 2:
+            yield None
+        else:
+            kind = _Scores if prior.by_column.are_classes else _Values
+            yield _if_it_gains(trainer, kind(y, floor, known), prior.held_out_folds(known))
+
+
+class _Values(NamedTuple):
+    """Judged by the worst error. The first two have a row for each graph, `known` or not."""
+
+    y: Array
+    floor: Array
+    known: Array
+
+    def lesson(self) -> tuple[Lesson, float]:
+        """And how many of its units make one of the floor's."""
+        errors = self.floor - self.y
+        slope = 1 / np.clip(np.abs(errors[self.known]).mean(), 1 / _MOST_SLOPE, 1 / _LEAST_SLOPE)
+        start = np.column_stack([np.zeros(len(errors)), slope * errors])
+        return Lesson(np.full(len(errors), LEVEL), np.ones(len(errors)), start), float(slope)
+
+    def merits(self, rows: Array, low: Array, high: Array) -> Array:
+        return np.asarray(np.minimum(low - self.y[rows], self.y[rows] - high))
+
+    def is_gain(self, rows: Array, gains: Array) -> bool:
+        return is_sure_gain(gains, _ERRORS)
+
+
+class _Scores(_Values):
+    """Judged by the AUC, with each graph at its worst."""
+
+    def lesson(self) -> tuple[Lesson, float]:
+        """The floor's scores become log odds. For a ranking, the classes count alike."""
+        from sklearn.linear_model import LogisticRegression
+
+        y, known = self.y.astype(np.int64), self.known
+        with quietly_on_one_thread():
+            line = LogisticRegression(class_weight="balanced").fit(
+                self.floor[known, None], y[known]
+            )
+        varies = np.ptp(self.floor[known]) > 0
+        slope = float(np.clip(line.coef_.item(), _LEAST_SLOPE, _MOST_SLOPE)) if varies else 1.0
+        # Where the line is too flat or steep, it is turned about the scores' middle.
+        middle = self.floor[known].mean()
+        odds = line.decision_function([[middle]]).item() + slope * (self.floor - middle)
+        start = np.column_stack([np.zeros(len(y)), odds])
+        return Lesson(y, class_weights(y[known])[y], start), slope
+
+    def merits(self, rows: Array, low: Array, high: Array) -> Array:
+        """For each graph, the share of the other class that it is in order with."""
+        from scipy.stats import rankdata
+
+        second = self.y[rows] == 1
+        ranks, shares = rankdata(np.where(second, low, high)), np.zeros(len(rows))
+        for own, sign in ((second, 1), (~second, -1)):
+            shares[own] = sign * (ranks[own] - rankdata(ranks[own])) / max(1, (~own).sum())
+        return shares
+
+    def is_gain(self, rows: Array, gains: Array) -> bool:
+        """With DeLong's standard error. Either class's mean is the gain in AUC."""
+        by_class = [gains[self.y[rows] == k] for k in (0, 1)]
+        if min(map(len, by_class)) < 2:
+            return False
+        variance = sum(each.var(ddof=1) / len(each) for each in by_class)
+        return bool(by_class[1].mean() > _ERRORS * np.sqrt(variance) + 1e-9)
+
+
+def _if_it_gains(trainer: Trainer, column: _Values, folds: list[Array]) -> Learnt | None:
+    if not folds:
+        return None
+    lesson, slope = column.lesson()
+    found = []
+    for held in folds:
+        learnt = trainer.learnt(lesson, np.setdiff1d(column.known, held), EPOCHS, trial=True)
+        found.append(trainer.ends(learnt, held) / slope)
+    rows, ends = np.concatenate(folds), np.hstack(found)
+    floor = column.floor[rows]
+    before = column.merits(rows, floor, floor)
+    gains = {share: column.merits(rows, *(floor + share * ends)) - before for share in _SHARES}
+    share = max(gains, key=lambda each: gains[each].sum())
+    if not column.is_gain(rows, gains[share]):
+        return None
+    bias, weights = trainer.learnt(lesson, column.known, EPOCHS)
+    return Learnt(bias * share / slope, weights * share / slope)
