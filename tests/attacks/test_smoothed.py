@@ -18,7 +18,7 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._attacks.plan import make_plan
+from graphcert._attacks.plan import make_plans
 from graphcert._attacks.pool import FlipPool
 from graphcert._attacks.targets import smoothed as targets
 from graphcert._noise.samples import Samples
@@ -74,7 +74,7 @@ def test_repeated_confirmations_do_not_inflate_alpha():
     noise, graph = Noise.uniform(flip=0.5), Graph(2, [])
     smoothed = Smoothed(lambda samples: np.diff(samples.offsets), noise)
     options = {"run": None, "noise": None, "classes": None, "queries": 1, "method": "auto"}
-    plan = make_plan(smoothed, graph, 1, samples=256, alpha=0.2, seed=0, **options)
+    (plan,) = make_plans(smoothed, graph, 1, samples=256, alpha=0.2, seed=0, **options)
     pool = FlipPool(graph, Layout(noise.regions, graph), [], 1, np.random.default_rng(0))
 
     def errs(seed):

@@ -1,14 +1,14 @@
 """`attack`: a search for each graph that has no stored finding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import cloudpickle
 
-from graphcert._attacks.findings import Findings, alarm, finding_of, verdict_on
+from graphcert._attacks.findings import Finding, Findings, alarm, finding_of, verdict_on
 from graphcert._attacks.log import open_log, refresh_report
 from graphcert._attacks.molecules import MoleculeAttack
-from graphcert._attacks.plan import Attacked, AttackPlan, make_plan
+from graphcert._attacks.plan import Attacked, AttackPlan, make_plans
 from graphcert._attacks.search import GraphAttack
 from graphcert._attacks.targets import AttackTarget
 from graphcert._engine.engine import Engine
@@ -32,7 +32,7 @@ def attack(
     budget: Budget,
     *,
     nodes: NodesLike | None = None,
-    run: Run | None = None,
+    run: Run | Mapping[str, Run] | None = None,
     noise: Noise | None = None,
     classes: Iterable[Label] | None = None,
     queries: int | None = None,
@@ -44,6 +44,9 @@ def attack(
     executor: ExecutorLike | None = None,
     device: str | None = None,
     progress: bool | None = None,
+    task: str | None = None,
+    target: str | None = None,
+    threshold: float | None = None,
 ) -> Findings:
     """Search each graph for flips within the budget that change the model's answer.
 
@@ -53,6 +56,11 @@ def attack(
 
     With `nodes`, as for `certify_nodes`, each of them is attacked by itself in the one graph. By
     default they are those of a `run` of nodes.
+
+    A value is pushed down and up, and the finding is the end with the larger error. `task` is as
+    for `evaluate`: say "value" of a function, unless the `run` does. Of several targets, `target`
+    or else each is attacked by itself, with the whole budget; one with two classes is attacked for
+    the other class, and `threshold` is as for `certify_tasks`.
 
     At most `queries` changed graphs are tried for each: by default 100,000, or 10,000 if
     partitioned and 1,000 if smoothed. Where that covers the budget, all are tried, and a finding
@@ -68,14 +76,18 @@ def attack(
     regions and the seed, and finds are checked against it. If it is stored, the findings are
     stored beside it, the same call resumes them, and its report shows them. A bare model is the
     certified classifier of a verification run, and the undefended one beside any other.
+    For several targets, give the runs of `certify_tasks`, or one of them.
 
     The findings do not depend on `workers` or `executor`, which are as for `Smoothed.certify`.
     """
-    plan = make_plan(
+    plans = make_plans(
         model,
         graphs,
         budget,
         nodes=nodes,
+        task=task,
+        target=target,
+        threshold=threshold,
         run=run,
         noise=noise,
         classes=classes,
@@ -85,14 +97,28 @@ def attack(
         alpha=alpha,
         seed=seed,
     )
+    plan = plans[0]
     plan.target.preview(plan.classifier, plan.samples, plan.alpha)
-    findings = carry_out(plan, Engine(workers, executor, device, progress))
+    findings = carry_out(plans, Engine(workers, executor, device, progress))
     with step("Making the report", progress):
-        refresh_report(run)
+        refresh_report(each.run for each in plans)
     return findings
 
 
-def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
+def carry_out(plans: Sequence[AttackPlan], engine: Engine) -> Findings:
+    """The plans differ in their targets alone."""
+    plan, found = plans[0], [finding for each in plans for finding in _found(each, engine)]
+    threat, anchored = plan.regions._threat, any(map(_is_anchored, plans))
+    findings = Findings(found, plan.budget, plan.seed, anchored, plan.whole, threat)
+    for each in findings._by_target.values():
+        if each.violations:
+            warn(alarm(each))
+    if not (plan.target.is_sampled or threat.changes_nodes(plan.budget)):
+        _warn_of_unproven(findings)
+    return findings
+
+
+def _found(plan: AttackPlan, engine: Engine) -> list[Finding]:
     def job(model: Model, index: int) -> Job[tuple[Outcome, Verdict]]:
         if plan.regions._threat.of_molecules:
             found: Outcome = yield MoleculeAttack(plan, index)
@@ -109,16 +135,10 @@ def carry_out(plan: AttackPlan, engine: Engine) -> Findings:
     if engine.executor is None and _needs_one_thread(plan):
         engine = replace(engine, workers=1)
     with open_log(plan) as log:
-        done = engine.run("Attacking", plan.setup, plan.graphs, job, log)
-    found = (finding_of(graph, *each) for graph, each in zip(plan.graphs, done, strict=True))
-    findings = Findings(
-        found, plan.budget, plan.seed, _is_anchored(plan), plan.task, plan.regions._threat
-    )
-    if findings.violations:
-        warn(alarm(findings))
-    if not (plan.target.is_sampled or plan.regions._threat.changes_nodes(plan.budget)):
-        _warn_of_unproven(findings)
-    return findings
+        title = "Attacking" if plan.task.target is None else f"Attacking {plan.task.target}"
+        done = engine.run(title, plan.setup, plan.graphs, job, log)
+    each = zip(plan.graphs, done, strict=True)
+    return [finding_of(plan.task, graph, *found) for graph, found in each]
 
 
 def _warn_of_unproven(findings: Findings) -> None:

@@ -1,29 +1,33 @@
 """What an attack found, and whether that lies inside a certificate."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 from typing import Any, overload
 
 import numpy as np
 from scipy import special
 
-from graphcert._errors import GraphCertError
+from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.targets import scored_label
 from graphcert._results.attacks import Outcome, Status, Verdict
 from graphcert._results.certificate import Certificate
 from graphcert._results.proofs.molecules.description import plain_scores
+from graphcert._results.results import worst_auc
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import NodeLimits, Quotas, format_budget, has_share
+from graphcert._threats.budget import Budget, NodeLimits, Quotas, format_budget, has_share
 from graphcert._threats.molecules.edit import MoleculeEdit
 from graphcert._threats.pairs.flips import are_edges
 from graphcert._threats.pairs.region import deletes
 from graphcert._threats.regions import Edit
 from graphcert._threats.threat import Scale, Threat
-from graphcert._types import Label
+from graphcert._types import Array, Label
 from graphcert._wording import some
+from graphcert.models._floor.scoring import ACCURACY, AUC, ERROR
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Finding:
 
     `status` is "broken", with a counterexample; "robust", where no graph within the budget gets
     another answer; "not found", which proves nothing; or "abstained", with no answer to change.
+
+    Any other value is another answer, and `answer` is the worst one that was found.
     """
 
     status: Status
@@ -50,6 +56,17 @@ class Finding:
     violation: bool
     _outcome: Outcome = field(repr=False)
     _verdict: Verdict = field(repr=False)
+    _task: Task = field(repr=False)
+
+    @property
+    def target(self) -> str | None:
+        """The one that was attacked, if the model has several. `graph.y` is its true answer."""
+        return self._task.target
+
+    @property
+    def reached(self) -> tuple[float, ...] | None:
+        """Of a value: the least and the greatest that were found, with the graph's own."""
+        return self._outcome.reached or None
 
     @property
     def switched(self) -> list[tuple[Label, int]]:
@@ -95,7 +112,7 @@ class Finding:
         return f"Finding(broken, {self.prediction!r} -> {self.answer!r}, {', '.join(shown)})"
 
 
-def finding_of(graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
+def finding_of(task: Task, graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
     pairs = np.array(outcome.flips, np.int64).reshape(-1, 2)
     deletes = are_edges(graph, pairs)
     if outcome.features:
@@ -117,11 +134,15 @@ def finding_of(graph: Graph, outcome: Outcome, verdict: Verdict) -> Finding:
         verdict.violation,
         outcome,
         verdict,
+        task,
     )
 
 
 class Findings(Sequence[Finding]):
     """A finding per graph, in the order of the graphs, all at one budget.
+
+    Of several targets, each has its findings in turn, and `findings[name]` are those of one. A
+    figure is then the mean over the targets that have it.
 
     If `anchored`, regions or node data that came from a clean graph's edges were kept as they are.
     """
@@ -149,18 +170,24 @@ class Findings(Sequence[Finding]):
     @overload
     def __getitem__(self, index: int) -> Finding: ...
     @overload
-    def __getitem__(self, index: slice) -> "Findings": ...
-    def __getitem__(self, index: int | slice) -> "Finding | Findings":
+    def __getitem__(self, index: slice | str) -> "Findings": ...
+    def __getitem__(self, index: int | slice | str) -> "Finding | Findings":
         if isinstance(index, slice):
-            return Findings(
-                self._findings[index],
-                self.budget,
-                self.seed,
-                self.anchored,
-                self._task,
-                self._threat,
-            )
-        return self._findings[index]
+            return self._with(self._findings[index])
+        if not isinstance(index, str):
+            return self._findings[index]
+        if index not in self._by_target:
+            known = filter(None, self._by_target)
+            raise GraphCertError(f"No target {index!r} was attacked. {choices(index, known)}")
+        return self._by_target[index]
+
+    def _with(self, findings: Iterable[Finding]) -> "Findings":
+        return Findings(findings, self.budget, self.seed, self.anchored, self._task, self._threat)
+
+    @cached_property
+    def _by_target(self) -> dict[str | None, "Findings"]:
+        names = dict.fromkeys(finding.target for finding in self)
+        return {name: self._with(f for f in self if f.target == name) for name in names}
 
     @property
     def broken(self) -> int:
@@ -169,23 +196,38 @@ class Findings(Sequence[Finding]):
     @property
     def without_flips(self) -> int:
         """The graphs on which the budget's share is rounded down to no flip."""
-        shared = self if has_share(self.budget) else ()
+        shared = next(iter(self._by_target.values()), ()) if has_share(self.budget) else ()
         return sum(self._threat.rounds_to_nothing(self.budget, Scale.of(f.graph)) for f in shared)
 
     @property
     def accuracy(self) -> float:
         """The share of labelled graphs that are predicted correctly before the attack."""
-        labelled = self._labelled()
-        return sum(self._task.is_right(f.prediction, f.graph.y) for f in labelled) / len(labelled)
+        return self._mean(ACCURACY, attacked=False)
 
     @property
     def attacked_accuracy(self) -> float:
         """The share of labelled graphs that are predicted correctly, and were not broken."""
-        labelled = self._labelled()
-        held = [
-            self._task.is_right(f.prediction, f.graph.y) and f.status != "broken" for f in labelled
-        ]
-        return sum(held) / len(held)
+        return self._mean(ACCURACY, attacked=True)
+
+    @property
+    def error(self) -> float:
+        """Of values: the mean absolute error before the attack."""
+        return self._mean(ERROR, attacked=False)
+
+    @property
+    def attacked_error(self) -> float:
+        """The same, with each graph at the worst value that was `reached`."""
+        return self._mean(ERROR, attacked=True)
+
+    @property
+    def auc(self) -> float:
+        """Of a value that ranks two classes: the ROC-AUC before the attack."""
+        return self._mean(AUC, attacked=False)
+
+    @property
+    def attacked_auc(self) -> float:
+        """The same, with each graph at the worst value that was `reached`."""
+        return self._mean(AUC, attacked=True)
 
     @property
     def violations(self) -> int:
@@ -207,27 +249,69 @@ class Findings(Sequence[Finding]):
             frame["switched"] = [finding.switched for finding in self]
         if any(finding.edits for finding in self):
             frame["edits"] = [finding._edits_in_words for finding in self]
+        for key in _OF_VALUES:
+            if any(column := [getattr(finding, key) for finding in self]):
+                frame[key] = column
         for key in next(filter(None, (finding._twin for finding in self)), ()):
             frame[key] = [finding._twin.get(key) for finding in self]
         return frame.astype({"queries": int, "violation": bool}).rename_axis("index")
 
-    def _labelled(self) -> list[Finding]:
-        labelled = [finding for finding in self if scored_label(finding.graph) is not None]
-        if not labelled:
-            raise GraphCertError("None of these graphs has a label y, so there is no accuracy.")
-        return labelled
+    def _mean(self, figure: str, *, attacked: bool) -> float:
+        own = [each for each in self._by_target.values() if figure_of(each[0]._task) == figure]
+        if self and not own:
+            other = figure_of(self[0]._task)
+            raise GraphCertError(
+                f"These findings have no {figure}. Use {other} and attacked_{other}."
+            )
+        labelled = [[f for f in each if scored_label(f.graph) is not None] for each in own]
+        if not any(labelled):
+            raise GraphCertError(f"None of these graphs has a label y, so there is no {figure}.")
+        return fmean(_FIGURES[figure](each, attacked) for each in labelled if each)
 
     def __repr__(self) -> str:
         robust = sum(finding.status == "robust" for finding in self)
         violations = f", VIOLATIONS={self.violations}" if self.violations else ""
         anchored = ", anchored" if self.anchored else ""
         idle = f", without_flips={count}" if (count := self.without_flips) else ""
+        graphs = len(self) // (targets := len(self._by_target) or 1)
+        each = f" for each of {targets} targets" if targets > 1 else ""
         return (
-            f"Findings({len(self)} {self._task.noun}s at {format_budget(self.budget)}, "
+            f"Findings({graphs} {self._task.noun}s{each} at {format_budget(self.budget)}, "
             f"broken={self.broken}, robust={robust}{idle}{violations}{anchored})"
         )
 
 
+def figure_of(task: Task) -> str:
+    """The one by which its findings are judged."""
+    return ACCURACY if task.has_accuracy else AUC if task.classes else ERROR
+
+
+def _accuracy(findings: Sequence[Finding], attacked: bool) -> float:
+    held = (f for f in findings if not (attacked and f.status == "broken"))
+    return sum(f._task.is_right(f.prediction, f.graph.y) for f in held) / len(findings)
+
+
+def _ends(findings: Sequence[Finding], attacked: bool) -> Array:
+    """NaN where the model gave no value."""
+    return np.array([(attacked and f.reached) or [f.prediction] * 2 for f in findings], float)
+
+
+def _error(findings: Sequence[Finding], attacked: bool) -> float:
+    ys = np.array([[finding.graph.y] for finding in findings], float)
+    return float(np.abs(_ends(findings, attacked) - ys).max(axis=1).mean())
+
+
+def _auc(findings: Sequence[Finding], attacked: bool) -> float:
+    positive = np.array([f.graph.y == f._task.classes[1] for f in findings])
+    return worst_auc(_ends(findings, attacked), positive)
+
+
+_FIGURES: dict[str, Callable[[Sequence[Finding], bool], float]] = {
+    ACCURACY: _accuracy,
+    ERROR: _error,
+    AUC: _auc,
+}
+_OF_VALUES = ("target", "reached")
 _COLUMNS = (
     *("name", "y", "prediction", "status", "answer", "added", "deleted"),
     *("method", "queries", "violation"),
@@ -235,33 +319,41 @@ _COLUMNS = (
 
 
 def row_of(finding: Finding) -> dict[str, Any]:
-    keys = (*_COLUMNS, "switched") if finding.switched else _COLUMNS
+    keys: tuple[str, ...] = (*_COLUMNS, "switched") if finding.switched else _COLUMNS
+    keys += tuple(key for key in _OF_VALUES if getattr(finding, key))
     row = {key: getattr(finding.graph if key in ("name", "y") else finding, key) for key in keys}
     return row | ({"edits": finding._edits_in_words} if finding.edits else {}) | finding._twin
 
 
 def verdict_on(certificate: Certificate, budget: Quotas, outcome: Outcome, alpha: float) -> Verdict:
     """`alpha` is the chance that the confirmation errs."""
-    capacity = certificate._capacity
+    capacity, is_class = certificate._capacity, certificate._method.task.has_accuracy
     reached = sorted(capacity.threat.reached(budget))
+    claims = certificate.certifies if is_class else certificate._proof.claims
     at_risk = any(
-        capacity.sizes[axis] and _covers(certificate, [0] * axis + [1], NodeLimits())
+        capacity.sizes[axis] and claims(_least(certificate, [0] * axis + [1], NodeLimits()))
         for axis in reached
     )
-    kept = outcome.limits_kept(capacity.threat, budget)
-    violation = outcome.status == "broken" and _covers(certificate, outcome.spent, kept)
+    violation = False
+    if outcome.status == "broken":
+        least = _least(certificate, outcome.spent, outcome.limits_kept(capacity.threat, budget))
+        if is_class:
+            violation = certificate.certifies(least)
+        else:
+            (low, high), found = certificate.interval(least), outcome.bounds or (outcome.answer,)
+            violation = min(found) > high or max(found) < low
     return Verdict(violation, certificate._proof.risk, alpha) if at_risk else Verdict(violation)
 
 
-def _covers(certificate: Certificate, spent: Sequence[int], kept: NodeLimits) -> bool:
-    """Asks about the least budget that pays for the flips."""
+def _least(certificate: Certificate, spent: Sequence[int], kept: NodeLimits) -> Budget:
+    """The least budget that pays for the flips."""
     keys = {
         axes[0]: key for key, axes in certificate._capacity.threat.keys.items() if len(axes) == 1
     }
     # The pairs in no region have no key of their own: only `add`, `delete` and `any` reach them.
     spending = ((axis, flips) for axis, flips in enumerate(spent) if flips)
     least = {keys.get(axis, "delete" if deletes(axis) else "add"): n for axis, n in spending}
-    return certificate.certifies(certificate._capacity.threat.narrowed(least, kept.as_keys()))
+    return certificate._capacity.threat.narrowed(least, kept.as_keys())
 
 
 def alarm(findings: Findings) -> str:
@@ -269,9 +361,12 @@ def alarm(findings: Findings) -> str:
     count, allowed = findings.violations, findings.allowed_violations
     noun = findings._task.noun
     places = [index for index, finding in enumerate(findings) if finding.violation]
+    task = findings[0]._task
+    did = "changed their answer" if task.has_accuracy else "left their certified interval"
+    did += "" if task.target is None else f" for {task.target!r}"
     broken = (
         f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "
-        f"{len(findings):,} {noun}s changed their answer inside a certified budget ({noun} "
+        f"{len(findings):,} {noun}s {did} inside a certified budget ({noun} "
         f"{some(places, 10)})."
     )
     distrust = (

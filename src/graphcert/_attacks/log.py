@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from graphcert._attacks.plan import AttackPlan
+from graphcert._attacks.plan import AttackPlan, home_of
 from graphcert._engine.jobs import Ledger
 from graphcert._errors import GraphCertError, UnwrittenWarning, warn
 from graphcert._files import spare_users_page
@@ -16,6 +16,7 @@ from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._results.storage.manifests import ATTACKS, REPORT
 from graphcert._results.storage.probes import answers_as_before
+from graphcert._results.storage.reading import load_folds
 from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 from graphcert.models._digest import as_earlier_releases
@@ -55,7 +56,7 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
             self._plan.certified
             and changed
             and get_references
-            and not answers_as_before(run.folder, get_references())
+            and not answers_as_before(home_of(run), get_references())
         ):
             raise GraphCertError(
                 "The run certified another model: this one answers its probes differently. Attack "
@@ -69,8 +70,9 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
             self._begun = True
         found = {**outcome._asdict(), "votes": list(outcome.votes.items()), **verdict._asdict()}
         found["edits"] = [edit._asdict() for edit in outcome.edits]
-        if not outcome.scores:
-            del found["scores"]
+        for key in ("scores", "reached", "bounds"):
+            if not found[key]:
+                del found[key]
         about = {"format_version": FORMAT_VERSION, "attack": self._name, "index": index}
         about["graph"] = self._fingerprint(index)
         self._journal.append(values.encoded(about | found))
@@ -106,16 +108,14 @@ def _settings(plan: AttackPlan) -> Record:
     return {"format_version": FORMAT_VERSION, "attack": name, "model": model, **settings}
 
 
-def refresh_report(run: Run | None) -> None:
-    """Write a stored run's report again, so that it shows the findings."""
-    if run is None or run.folder is None:
-        return
-    page = run.folder / REPORT
-    try:
-        spare_users_page(page)
-        run.report(page)
-    except GraphCertError as error:
-        warn(
-            f"The findings are stored in {run.folder}, but its report is out of date. {error}",
-            UnwrittenWarning,
-        )
+def refresh_report(runs: Iterable[Run | None]) -> None:
+    """Write the reports of stored runs again, so that they show the findings."""
+    for folder, run in {home_of(run): run for run in runs if run and run.folder}.items():
+        try:
+            spare_users_page(page := folder / REPORT)
+            (run if folder == run.folder else load_folds(folder)).report(page)
+        except GraphCertError as error:
+            warn(
+                f"The findings are stored in {folder}, but its report is out of date. {error}",
+                UnwrittenWarning,
+            )

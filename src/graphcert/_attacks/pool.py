@@ -13,8 +13,9 @@ from graphcert._graphs.graph import Graph
 from graphcert._methods.verification.variants import FlipEnds, charge, has_room
 from graphcert._noise.tiles import NO_FLIP
 from graphcert._threats.budget import NodeLimits
-from graphcert._threats.features import Cells
+from graphcert._threats.features import Cells, switched
 from graphcert._threats.pairs.extent import respects
+from graphcert._threats.pairs.flips import flipped
 from graphcert._threats.pairs.layout import Layout, non_edges
 from graphcert._threats.pairs.region import deletes, region_of
 from graphcert._types import Array
@@ -144,6 +145,11 @@ class FlipPool:
         return np.column_stack(
             (self.cells or self.layout).ends(self._sorted_keys(row, features=True))
         )
+
+    def applied(self, row: Array) -> Graph:
+        """The graph with a candidate's flips made, built afresh."""
+        graph = flipped(self.graph, self.pairs(row)) if len(row) else self.graph
+        return switched(graph, self.features(row))
 
     def _sorted_keys(self, row: Array, *, features: bool) -> Array:
         row = self.only(row, features=features)

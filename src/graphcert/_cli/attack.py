@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from graphcert._tasks.task import Task
     from graphcert._threats.budget import Quotas
 
+# The certificates of each target, or under None those of the only one.
+Runs = dict[str | None, "Run"]
+
 _ATTACKED = ("defended", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
 
@@ -42,6 +45,7 @@ def attack(
     run: Annotated[Path | None, Option("--run", metavar="DIR", help=_RUN_HELP)] = None,
     noise: options.NoiseOption = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
+    code: options.Code = None,
     classes: options.Classes = None,
     score_threshold: options.Threshold = None,
     takes: options.Takes = None,
@@ -60,19 +64,17 @@ def attack(
     task: options.TaskOption = None,
     per_class: options.PerClass = None,
 ) -> None:
-    """Search for flips that change a model's answers, and print its accuracy under attack."""
+    """Search for flips that change a model's answers, and print its figures under attack."""
     from graphcert._attacks.api import carry_out
     from graphcert._attacks.log import refresh_report
-    from graphcert._attacks.plan import METHODS, TARGETS, make_plan, regions_of
+    from graphcert._attacks.plan import METHODS, TARGETS, make_plans, regions_of
     from graphcert._engine.cluster import connect
     from graphcert._engine.engine import Engine
     from graphcert._evaluation.api import trained
     from graphcert._evaluation.splitting import check_split, data_for, pair_of_run, pairs_for
     from graphcert._noise.noise import checked_seed
     from graphcert._results.settings import DataSplit
-    from graphcert._results.storage.reading import load_run
     from graphcert._tasks.resolving import task_for
-    from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
 
     # Fail before the long work, not after it.
@@ -81,19 +83,18 @@ def attack(
             raise GraphCertError(f"{flag} cannot be {given!r}. {choices(given, known)}")
     probability(alpha, "--alpha", strict=True)
     budgets = [parse_budget(text) for text in dict.fromkeys(budget or ())]
-    stored = None if run is None else load_run(run)
+    runs = {} if run is None else _runs_in(run)
+    stored = next(iter(runs.values()), None)
     seed = checked_seed(stored.seed if seed is None and stored else seed)
+    named: dict[str, Any] = {"code": code, "takes": takes, "featurize": featurize}
     if stored:
-        support.require(support.ATTACK, stored._method.task)
-        found = _model_of_run(stored, model)
+        found = _model_of_run(stored, model, named)
         asked = task_for(task or stored._method.task, found.model)
     else:
-        found = find_model(model or task_for(task).default_model)
-        asked = task_for(task, found.model)
-    support.require(support.ATTACK, asked)
+        found = find_model(model or task_for(task).default_model, **named)
+        asked = task_for(found.task(task), found.model)
     check_split(split := DataSplit(per_class=per_class), asked, found.model)
     found.check_classes(classes)
-    found = found.of_molecules(takes, featurize).with_threshold(score_threshold, asked)
     if stored:
         choice, usual = (
             CHOICES[stored._method.name](regions_of(stored)),
@@ -110,7 +111,12 @@ def attack(
     if defends:
         TARGETS[classifier._method_name].preview(classifier, samples, alpha)
 
-    dataset = data_for(asked, found.model, data.load(), per_class, seed)
+    dataset = data.load()
+    if stored is None:
+        found, asked, dataset = found.resolved(task, dataset, bool(data.targets), score_threshold)
+    elif asked.target is None:
+        found = found.with_threshold(score_threshold, asked)
+    dataset = data_for(asked, found.model, dataset, per_class, seed)
     if stored:
         classifier = classifier_of_run(stored, found, dataset, noise, classes)
         pair = pair_of_run(stored, classifier, dataset)
@@ -131,22 +137,22 @@ def attack(
         attacked["base"] = _undefended(classifier, pair, seed, balanced, device)
     settings: dict[str, Any] = {"method": method, "samples": samples, "alpha": alpha, "seed": seed}
     graphs = pair.test[:limit]
+    about: dict[str, Any] = {"graphs": graphs, "queries": queries, "task": asked}
+    about["threshold"] = asked.threshold if asked.target is None else score_threshold
+    about["run"] = runs if len(runs) > 1 else stored
     plans = [
-        {
-            name: make_plan(graphs=graphs, budget=b, run=stored, queries=queries, **v, **settings)
-            for name, v in attacked.items()
-        }
+        {name: make_plans(budget=b, **about, **v, **settings) for name, v in attacked.items()}
         for b in budgets
     ]
     with connect(scheduler) as client, resumable(run):
         engine = Engine(workers, client, device)
         results = [{name: carry_out(plan, engine) for name, plan in row.items()} for row in plans]
         with step("Making the report"):
-            refresh_report(stored)
+            refresh_report(runs.values())
 
-    certified = stored[: len(graphs)] if stored and len(graphs) < len(stored) else stored
+    certified = {k: r[: len(graphs)] if len(graphs) < len(r) else r for k, r in runs.items()}
     if json:
-        documents = [_document(row, certified) for row in results]
+        documents = [_document(*each) for row in results for each in _by_target(row, certified)]
         if not choice.is_random:
             del settings["samples"], settings["alpha"]
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
@@ -170,21 +176,29 @@ def attack(
         raise Exit(1)
 
 
-def _model_of_run(run: "Run", spec: str | None) -> Found:
+def _runs_in(folder: Path) -> Runs:
+    from graphcert._results.storage.manifests import TasksManifest, kind_in
+    from graphcert._results.storage.reading import load_run, load_tasks
+
+    runs = load_tasks(folder).values() if kind_in(folder) is TasksManifest else [load_run(folder)]
+    return {run._method.task.target: run for run in runs}
+
+
+def _model_of_run(run: "Run", spec: str | None, named: dict[str, Any]) -> Found:
     """--model, or else the model that the run keeps."""
+    from graphcert._attacks.plan import home_of
     from graphcert._results.storage.manifests import MODEL
 
-    assert run.folder is not None
-    if spec is not None and not (found := find_model(spec)).untrained:
+    if spec is not None and not (found := find_model(spec, **named)).untrained:
         return found
-    if not (run.folder / MODEL).exists():
+    if not (kept := home_of(run) / MODEL).exists():
         raise GraphCertError(
             f"{run.folder} keeps no model. Give the file or the code of the model that it "
             "certified with --model."
         )
     if spec is not None:
         note(f"{spec} is not trained, so the model that the run keeps is attacked.")
-    return find_model(str(run.folder / MODEL))
+    return find_model(str(kept), **named)
 
 
 def _undefended(
@@ -203,14 +217,25 @@ def _undefended(
     return {"model": model, "noise": classifier._regions, "classes": classes}
 
 
+def _by_target(
+    row: dict[str, "Findings"], runs: Runs
+) -> list[tuple[dict[str, "Findings"], "Run | None"]]:
+    """For each target, its findings against each model, and its run."""
+    return [
+        ({name: findings._by_target[target] for name, findings in row.items()}, runs.get(target))
+        for target in next(iter(row.values()))._by_target
+    ]
+
+
 def _summary(findings: "Findings") -> dict[str, Any]:
+    """Of one target."""
+    from graphcert._attacks.findings import figure_of
     from graphcert._graphs.targets import scored_label
 
     labelled = any(scored_label(finding.graph) is not None for finding in findings)
-    statuses = [finding.status for finding in findings]
+    statuses, figure = [finding.status for finding in findings], figure_of(findings[0]._task)
     return {
-        "accuracy": findings.accuracy if labelled else None,
-        "attacked_accuracy": findings.attacked_accuracy if labelled else None,
+        **{k: getattr(findings, k) if labelled else None for k in (figure, f"attacked_{figure}")},
         "broken": statuses.count("broken"),
         "robust": statuses.count("robust"),
         "not_found": statuses.count("not found"),
@@ -219,9 +244,17 @@ def _summary(findings: "Findings") -> dict[str, Any]:
 
 
 def _certified(run: "Run | None", budget: "Quotas") -> float | None:
+    """The figure that goes with that of `_summary`."""
+    from graphcert._attacks.findings import figure_of
     from graphcert._report.notes import share_if_known
+    from graphcert._results.figures import FIGURES, is_labelled
 
-    return share_if_known(run, budget) if run else None
+    if not run or run._task.has_accuracy:
+        return share_if_known(run, budget) if run else None
+    try:
+        return FIGURES[figure_of(run._task)].value(run, budget) if is_labelled(run) else None
+    except GraphCertError:  # The run says nothing of the budget.
+        return None
 
 
 def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
@@ -232,6 +265,7 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
     budget = first.budget
     return {
         "budget": format_budget(budget),
+        **({} if first[0].target is None else {"target": first[0].target}),
         **({"without_flips": first.without_flips} if has_share(budget) else {}),
         "certified": _certified(run, budget),
         **{
@@ -248,33 +282,44 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
 
 
 def _print(
-    results: list[dict[str, "Findings"]], run: "Run | None", choice: MethodChoice, task: "Task"
+    results: list[dict[str, "Findings"]], runs: Runs, choice: MethodChoice, task: "Task"
 ) -> None:
+    from graphcert._attacks.findings import figure_of
     from graphcert._report.notes import ANCHORED, floor_in_words, floor_of
     from graphcert._threats.budget import format_budget
 
-    rows, adjective = [], choice.adjective
-    for name, findings in (item for row in results for item in row.items()):
-        proven = _certified(run, findings.budget) if name == adjective else None
-        before, after, *counts = _summary(findings).values()
-        shares = ["-" if share is None else f"{share:.3f}" for share in (before, proven, after)]
-        rows.append([format_budget(findings.budget), name, *shares, *counts])
+    tables: dict[str, list[list[Any]]] = {}
+    adjective, run = choice.adjective, next(iter(runs.values()), None)
+    for row, own in (each for whole in results for each in _by_target(whole, runs)):
+        for name, findings in row.items():
+            proven = _certified(own, findings.budget) if name == adjective else None
+            before, after, *counts = _summary(findings).values()
+            shares = ["-" if share is None else f"{share:.3f}" for share in (before, proven, after)]
+            about = [format_budget(findings.budget), *filter(None, [findings[0].target]), name]
+            tables.setdefault(figure_of(findings[0]._task), []).append([*about, *shares, *counts])
+    for figure, rows in tables.items():
+        titles = ["budget", "target", "model"] if findings[0].target else ["budget", "model"]
+        shown = [figure.replace("auc", "AUC"), "certified", "under attack"]
+        shown += ["broken" if figure == "accuracy" else "moved", "robust", "not found", "abstained"]
+        say()
+        table([*titles, *shown], rows, left=len(titles))
     say()
-    shown = ["accuracy", "certified", "under attack", "broken", "robust", "not found", "abstained"]
-    table(["budget", "model", *shown], rows, left=2)
-    say()
+    if tables.keys() != {"accuracy"}:
+        say("Under attack, each graph counts with the worst value that was found for it.")
     how = "tried or covered by a bound" if choice.is_the_model else "tried"
     say(f'"Robust" is exact: every graph within the budget was {how}. "Not found" proves nothing.')
     for findings in (next(iter(row.values())) for row in results):
         if idle := findings.without_flips:
             say(
                 f"{format_budget(findings.budget)} is rounded down to no flip on {idle:,} of the "
-                f"{len(findings):,} graphs, which count as they do without an attack."
+                f"{len(findings) // len(findings._by_target):,} graphs, which count as they do "
+                "without an attack."
             )
     if run and adjective in results[0]:
         budgets = [row[adjective].budget for row in results]
         certified = ((_certified(run, budget), floor_of(run, budget)) for budget in budgets)
-        if any(share is not None and share < floor for share, floor in certified):
+        of_classes = not run._task.has_intervals
+        if of_classes and any(share is not None and share < floor for share, floor in certified):
             say(floor_in_words(run))
         for findings in (row[adjective] for row in results):
             allowed = (
@@ -297,12 +342,18 @@ def _print_examples(title: str, findings: "Findings", by_name: bool) -> None:
         edges = [f"{u}{link}{v}" for u, v in pairs[:_FLIPS_SHOWN]]
         return ", ".join([*edges, f"{more} more"] if (more := len(pairs) - len(edges)) else edges)
 
-    broken = [(i, finding) for i, finding in enumerate(findings) if finding.status == "broken"]
+    def shown(answer: Any) -> Any:
+        return f"{answer:.4g}" if isinstance(answer, float) and answer % 1 else answer
+
+    each = (pair for own in findings._by_target.values() for pair in enumerate(own))
+    broken = [(i, finding) for i, finding in each if finding.status == "broken"]
+    if all(f.reached for _, f in broken):  # The largest moves first.
+        broken.sort(key=lambda pair: -abs(pair[1].answer - pair[1].prediction))
     if broken:
         say()
         say(f"Counterexamples for the {title} (--json lists all {len(broken):,}):")
         rows = [
-            [f.graph.name if by_name else i, f"{f.prediction} -> {f.answer}"]
+            [f.graph.name if by_name else i, f"{shown(f.prediction)} -> {shown(f.answer)}"]
             + [spelt(pairs, "->" if f.graph.directed else "-") for pairs in (f.added, f.deleted)]
             for i, f in broken[:_EXAMPLES]
         ]
@@ -319,4 +370,8 @@ def _print_examples(title: str, findings: "Findings", by_name: bool) -> None:
             titles.append("nodes")
             for row, (_, f) in zip(rows, broken, strict=False):
                 row.append("; ".join(f._edits_in_words))
+        if broken[0][1].target is not None:
+            titles.insert(1, "target")
+            for row, (_, f) in zip(rows, broken, strict=False):
+                row.insert(1, f.target)
         table(titles, rows, left=len(titles))

@@ -8,7 +8,7 @@ from typer import Context, Option
 from graphcert._cli import options
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.folder import check_outputs, claimed
-from graphcert._cli.method import smoothed_to_tune
+from graphcert._cli.method import read_noise, smoothed_to_tune
 from graphcert._cli.model import find_model
 from graphcert._cli.output import note, print_json, say
 from graphcert._errors import GraphCertError, probability
@@ -35,12 +35,13 @@ Budget = Annotated[
 ]
 _GOAL_HELP = (
     "accuracy: certified at the budget; area: its mean up to the budget; score: the number of "
-    "budgets up to it that over half of the graphs reach."
+    "budgets up to it that over half of the graphs reach. For values and several targets, the "
+    "error or the AUC takes accuracy's place."
 )
 Goal = Annotated[str, Option("--goal", metavar="GOAL", help=_GOAL_HELP)]
 _REGIONS_HELP = (
-    "A noise file whose probabilities are searched, or `uniform` for one region. By default two "
-    "are proposed, named robust and other."
+    "A noise whose probabilities are searched, as for --noise; or `uniform` for one region. By "
+    "default two are proposed, named robust and other."
 )
 Regions = Annotated[str | None, Option("--regions", metavar="FILE", help=_REGIONS_HELP)]
 Cover = Annotated[
@@ -103,7 +104,6 @@ def tune(
     from graphcert._results.evaluation import Evaluation
     from graphcert._results.settings import DataSplit
     from graphcert._tasks.resolving import task_for
-    from graphcert._threats import support
     from graphcert._threats.budget import parse_budget
     from graphcert._tuning import sweeping
     from graphcert._tuning.result import MODEL, NOISE, PLOT, WORDS
@@ -115,23 +115,24 @@ def tune(
     _check_mode(context, sweep, out)
     probability(test, "--test")
     found = find_model(options.model_name(context), to_train=bool(fine_tune))
-    support.require(support.TUNE, asked := task_for(task, found.model))
+    asked = task_for(task, found.model)
     check_split(split := DataSplit(per_class=per_class), asked, found.model)
     found.check_classes(classes)
     rules = None
     # Regions are proposed from what many graphs share.
     if sweep is None and (regions is not None or asked.shares_graph):
-        rules = Noise.uniform() if regions in (None, "uniform") else Noise.load(str(regions))
+        rules = Noise.uniform() if regions in (None, "uniform") else read_noise(str(regions))
     target = tuning.checked_goal(goal, None if budget is None else parse_budget(budget), rules)
     seed = checked_seed(seed)
 
     found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), score_threshold)
-    support.require(support.TUNE, asked)
     dataset = data_for(asked, found.model, dataset, per_class, seed)
     known, unknown = pair = pairs_of(asked, dataset, split, seed, share=test)[0]
     assert known is not None
     if sweep is None:
         check_held_out(found.model, pair)
+    else:
+        sweeping.check_task(asked)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     if out is not None:
@@ -164,6 +165,7 @@ def tune(
         flip_only=flip_only,
         trials=trials,
         seconds=seconds,
+        task=asked,
         **validating,
         **voting,
     )
@@ -178,11 +180,10 @@ def tune(
         if json:
             print_json(about)
         return
-    done = Evaluation([tuned.smoothed.certify(unknown, baselines=known, **voting)])
+    done = Evaluation([tuned.smoothed._certify(asked, unknown, baselines=known, **voting)])
     if not json:
         say(f"\nOn the held-out {unknown._noun}s, which tuning never saw:")
-    budgets = [target.budget] if goal == "accuracy" else target.steps
-    print_evaluation(done, budgets, json=json, within=lambda test: {**about, "test": test})
+    print_evaluation(done, target.budgets, json=json, within=lambda test: {**about, "test": test})
 
 
 def _check_mode(context: Context, sweep: str | None, out: Path | None) -> None:
@@ -225,6 +226,7 @@ def _document(tuned: "Tuning") -> dict[str, Any]:
 
     return {
         "goal": tuned._goal.kind,
+        "figure": tuned._goal.figure.key,
         "budget": format_budget(tuned.budget),
         "noise": [spelling(region) for region in tuned.noise.regions],
         "edge_shares": tuned.edge_shares,

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.graph import Graph
+from graphcert._results.intervals import rising_from
 from graphcert._results.journal import Record
 from graphcert._results.proofs.verification.proof import Counterexample, EdgeValue
 from graphcert._results.storage import values
@@ -44,6 +45,10 @@ class Outcome(NamedTuple):
     # The attacks on nodes, which come last; or a molecule's edits, and the scores before and after.
     edits: tuple[Edit, ...] = ()
     scores: tuple[tuple[float, ...], ...] = ()
+    # Of a value: the least and the greatest that were confirmed, the graph's own included; and
+    # under noise, between which the counterexample's median lies.
+    reached: tuple[float, ...] = ()
+    bounds: tuple[float, ...] = ()
 
     def limits_kept(self, threat: Threat, budget: Quotas) -> NodeLimits:
         """The tightest that it surely respects at each node, if it was found in `budget`."""
@@ -123,6 +128,9 @@ def _outcome_from(line: Record) -> Outcome:
     steps = len(flips + cells + (edits := values.edits_from(line.get("edits", []))))
     if (line["status"] == "broken") != bool(steps) or sum(spent) != steps:
         raise ValueError("its flips do not fit the rest")
+    reached, bounds = (tuple(rising_from(line.get(key, ()))) for key in ("reached", "bounds"))
+    if not {len(reached), len(bounds)} <= {0, 2}:
+        raise ValueError("an interval has two ends")
     return Outcome(
         line["status"],
         label_from(line["prediction"]),
@@ -136,6 +144,8 @@ def _outcome_from(line: Record) -> Outcome:
         cells,
         edits,
         tuple(tuple(map(float, row)) for row in decoded(line.get("scores", []))),
+        reached,
+        bounds,
     )
 
 

@@ -17,23 +17,25 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
 from graphcert._tasks.node_class import task_of
+from graphcert._tasks.resolving import has_node_classes_alone, resolve, task_for
+from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, plain_counts
-from graphcert._threats.features import FeatureRegion
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Same
+from graphcert._threats.regions import AnyRegion
+from graphcert._tuning.goals import Goal, IntervalGoal
 from graphcert._tuning.proposals import OTHER, ROBUST, propose
 from graphcert._tuning.result import Tuning
 from graphcert._tuning.search import SearchSpace, search
 from graphcert._tuning.validation import (
-    Goal,
     NoiseEvaluator,
     as_smoothed,
     training_and_validation,
     trains_for_each,
 )
 from graphcert._types import GraphsLike, ModelLike, NodesLike
-from graphcert.models._adapters.users_model import fine_tuner
+from graphcert.models._adapters.users_model import as_model, fine_tuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._nodes.sgc import SGC
 
@@ -47,7 +49,7 @@ def tune(
     *,
     budget: Budget | None = None,
     goal: str = "accuracy",
-    regions: Noise | Iterable[Region | FeatureRegion] | None = None,
+    regions: Noise | Iterable[AnyRegion] | None = None,
     cover: float = 0.5,
     flip_only: bool = False,
     validation: float | GraphsLike | NodesLike = 0.25,
@@ -62,6 +64,7 @@ def tune(
     fine_tune: int | bool = False,
     nodes: NodesLike | None = None,
     hidden: NodesLike | None = None,
+    task: str | Task | None = None,
 ) -> Tuning:
     """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
 
@@ -74,9 +77,13 @@ def tune(
     `goal` is "accuracy", the certified accuracy at `budget`; "area", its mean from one flip up to
     `budget`; or "score", the number of budgets up to `budget` that over half of the graphs reach.
 
-    `regions` gives the rules whose probabilities are searched; `flip_only` keeps adding as likely
-    as deleting. Without `regions` two are proposed from node attributes: `robust`, which holds at
-    least `cover` of the edges, and `other`. The budget is then `{"robust": 5}` by default.
+    `task` is as for `evaluate`. For values the figure is the certified error in place of accuracy,
+    and for scores the certified AUC. Several targets share one noise, chosen by their mean.
+
+    `regions` gives the rules whose probabilities are searched, the `drop` of a `NodeRegion` too.
+    `flip_only` keeps adding as likely as deleting. Without `regions` two are proposed from node
+    attributes: `robust`, which holds at least `cover` of the edges, and `other`. The budget is then
+    `{"robust": 5}` by default.
 
     `validation` is the share of `graphs` that scores the candidates, or other graphs. A fixed model
     needs no training, so with a share all of `graphs` do. The search ends after `trials`
@@ -107,15 +114,19 @@ def tune(
     model = as_smoothed(WL() if model is None else model)
     warn_unless_enough_to_tune(samples, alpha)
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
-    graphs = examined_dataset(graphs)
-    trains = trains_for_each(model, graphs, tuner)
-    train, held = training_and_validation(graphs, validation, trains, seed)
+    asked, model, graphs = _resolved(task, model, examined_dataset(graphs))
+    if asked.has_intervals:
+        target = IntervalGoal(target.kind, target.budget)
+    trains = trains_for_each(asked, model, graphs, tuner)
+    train, held = training_and_validation(asked, graphs, validation, trains, seed)
 
     with step("Proposing regions", progress):
-        partitions = propose(train or held, cover) if given is None else [given]
+        partitions = (
+            [given] if given else propose(train or held, cover, of_values=asked.has_intervals)
+        )
     space = SearchSpace(partitions, bool(flip_only), _most_add(held, shares_graph), shares_graph)
     evaluator = NoiseEvaluator(
-        model, train, held, target, samples, alpha, seed, workers, device, tuner
+        model, asked, train, held, target, samples, alpha, seed, workers, device, tuner
     )
     tried = search(space, evaluator, trials, seconds, progress)
     if evaluator.best is None:
@@ -130,7 +141,22 @@ def tune(
     if trains:
         with step("Training with the best noise", progress):
             smoothed = evaluator.smoothed(smoothed.noise, train._with(held))
-    return Tuning(smoothed, tried, evaluator.best, target, train, held, tuner is not None)
+    return Tuning(smoothed, tried, evaluator.best, evaluator.goal, train, held, tuner is not None)
+
+
+def _resolved(
+    asked: str | Task | None, base: Smoothed, graphs: Dataset
+) -> tuple[Task, Smoothed, Dataset]:
+    """With a built-in that is told what to learn."""
+    of_nodes = task_of(graphs).shares_graph
+    if asked is not None and task_for(asked).shares_graph != of_nodes:
+        raise GraphCertError(
+            'nodes= goes with task="node", and with no other. Give both, or neither.'
+        )
+    if of_nodes or has_node_classes_alone(graphs):
+        return task_of(graphs), base, graphs
+    task, model, graphs = resolve(asked, base.model, graphs, has_classes=bool(base.classes))
+    return task, base if model is base.model else base._with_model(as_model(model)), graphs
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:

@@ -1,13 +1,13 @@
 """Regions proposed from the data.
 
 Pairs are sorted into blocks by one attribute of their two nodes. The blocks that say least about
-the class make the region `robust`. Edges of training graphs guide that choice, but the rules that
-come out read node data alone, so they anchor nothing.
+the class, or the values, make the region `robust`. Edges of training graphs guide that choice, but
+the rules that come out read node data alone, so they anchor nothing.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -53,12 +53,13 @@ class Proposal(NamedTuple):
     dependence: float
 
 
-def propose(graphs: Dataset, cover: float) -> list[Noise]:
+def propose(graphs: Dataset, cover: float, *, of_values: bool = False) -> list[Noise]:
     """Splits of the pairs, the most promising first. `robust` holds `cover` of the edges."""
+    answers = cache(partial(_values if of_values else _classes, graphs))
     found = [
         proposal
         for attr, values in _attributes(graphs)
-        if (blocks := _blocks(graphs, attr, values)).edges.any()
+        if (blocks := _blocks(graphs, attr, values, answers())).edges.any()
         for proposal in (*_peeled(blocks, cover), *_joined(blocks, cover))
     ]
     distinct: dict[float, Rule] = {}
@@ -72,6 +73,26 @@ def propose(graphs: Dataset, cover: float) -> list[Noise]:
         return [Noise([Region(ROBUST)])]
     rules = list(distinct.values())[:_MOST_PROPOSALS]
     return [Noise([Region(ROBUST, rule), Region(OTHER)]) for rule in rules]
+
+
+def _classes(graphs: Dataset) -> Array:
+    targets = training_targets(graphs)[1]
+    return np.asarray(np.eye(targets.max() + 1)[targets])
+
+
+def _values(graphs: Dataset) -> Array:
+    """A column for each target, in standard deviations. An unknown one counts as the mean."""
+    rows = [graph.targets if graph.y is None else {"": graph.y} for graph in graphs]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    columns = np.zeros((len(rows), len(names)))
+    for column, name in zip(columns.T, names, strict=True):
+        known = [i for i, row in enumerate(rows) if row.get(name) is not None]
+        values = np.array([rows[i][name] for i in known])
+        if values.dtype.kind not in "iuf":  # Two classes.
+            values = np.unique(values.astype(str), return_inverse=True)[1]
+        if known:
+            column[known] = (values - values.mean()) / (values.std() or 1)
+    return columns
 
 
 def _attributes(graphs: Dataset) -> Iterator[tuple[str, list[Label]]]:
@@ -92,7 +113,7 @@ def _attributes(graphs: Dataset) -> Iterator[tuple[str, list[Label]]]:
             yield attr, ordered([value for value in common if value == value])
 
 
-def _blocks(graphs: Dataset, attr: str, values: list[Label]) -> Blocks:
+def _blocks(graphs: Dataset, attr: str, values: list[Label], answers: Array) -> Blocks:
     size, position = len(values) + 1, {value: i for i, value in enumerate(values)}
     nodes, block = np.zeros((len(graphs), size)), []
     for row, graph in enumerate(graphs):
@@ -106,19 +127,18 @@ def _blocks(graphs: Dataset, attr: str, values: list[Label]) -> Blocks:
         (np.ones(len(rows)), (rows, np.concatenate(block))), shape=(len(graphs), size * size)
     )
     edges = counts.sum(axis=0)
-    dependence = _dependence(counts, nodes, training_targets(graphs)[1])
+    dependence = _dependence(counts, nodes, answers)
     shares = ((x / (x.sum() or 1)).reshape(size, size) for x in (edges, dependence))
     return Blocks(attr, values, graphs.directed, *shares)
 
 
-def _dependence(counts: csr_array, nodes: Array, targets: Array) -> Array:
+def _dependence(counts: csr_array, nodes: Array, answers: Array) -> Array:
     """For each column of edge counts, its squared partial correlation with the class given the node
     counts, which an edge-blind model has anyway; less what chance would give."""
     from scipy.linalg import orth
 
     known = orth(np.column_stack([np.ones(len(nodes)), nodes]))
-    classes = np.eye(targets.max() + 1)[targets]
-    classes -= known @ (known.T @ classes)
+    classes = answers - known @ (known.T @ answers)
     spread = counts.multiply(counts).sum(axis=0) - ((counts.T @ known) ** 2).sum(axis=1)
     explained = ((counts.T @ classes) ** 2).sum(axis=1) / max(1e-9, (classes**2).sum())
     correlation = np.divide(explained, spread, out=np.zeros(len(spread)), where=spread > 1e-6)

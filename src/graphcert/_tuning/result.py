@@ -4,27 +4,32 @@ from collections import Counter
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from graphcert._errors import warn
 from graphcert._files import locked, write_atomically, writing
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.smoothing.smoothed import Smoothed
-from graphcert._noise.coverage import Coverage, coverage
+from graphcert._noise.coverage import Coverage, coverage, node_coverage
 from graphcert._noise.noise import Noise
 from graphcert._report.notes import ANCHORED
-from graphcert._tasks.node_class import task_of
 from graphcert._text import printable
+from graphcert._threats.budget import Sizes
+from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.pairs.region import Noisy, Region, describe, region_of
 from graphcert._threats.pairs.rules import Rest
-from graphcert._tuning.validation import BestTrial, Goal, Trial
+from graphcert._tuning.goals import Goal
+from graphcert._tuning.validation import BestTrial, Trial
 from graphcert._types import PathLike
+from graphcert._wording import some
 from graphcert.models._adapters.users_model import save_weights
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Model
 
 NOISE, MODEL, PLOT, WORDS = "noise.toml", "model.safetensors", "tuning.png", "tuning.txt"
 
+_BASELINES = ("edge_blind", "majority")
 # A budget in regions with less of the edges than this protects next to nothing.
 _SLIVER = 0.05
 
@@ -76,13 +81,22 @@ class Tuning:
 
     @cached_property
     def _coverage(self) -> list[Coverage]:
-        return coverage(self.noise, [self.noise._threat.sizes(g) for g in self._validation._whole])
+        return coverage(self.noise, self._sizes)
+
+    @cached_property
+    def _sizes(self) -> list[Sizes]:
+        return [self.noise._threat.sizes(graph) for graph in self._validation._whole]
 
     @cached_property
     def _baselines(self) -> dict[str, float]:
-        learnable = len(self._train.classes) > 1
-        found = task_of(self._train).baselines(self._train, self._validation) if learnable else {}
-        return found.get("accuracy", {})
+        """In the goal's figure, as the mean over its targets."""
+        found = []
+        for task in self._goal.targets:
+            train, held = map(task.with_answers, (self._train, self._validation))
+            if len(train.classes) > 1:
+                found.append(task.baselines(train, held).get(self._goal.figure.key, {}))
+        whole = len(found) == len(self._goal.targets) and all(found)
+        return {key: fmean(each[key] for each in found) for key in found[0]} if whole else {}
 
     def __str__(self) -> str:
         goal, best, states = self._goal, self._best, Counter(t.state for t in self.trials)
@@ -92,14 +106,14 @@ class Tuning:
             f"On {len(self._validation):,} validation {self._validation._noun}s, which chose this "
             "noise and so flatter it:",
             f"  {goal}: {goal.show(best.validation_score)}",
-            f"  smoothed accuracy: {best.validation_accuracy:.1%}",
+            f"  smoothed {goal.uncertified_name}: {goal.show_figure(best.validation_accuracy)}",
         ]
         if self._baselines:
-            lines.append(
-                "  edge-blind model: {edge_blind:.1%}; majority class: {majority:.1%}".format(
-                    **self._baselines
-                )
-            )
+            blind, constant = (goal.show_figure(self._baselines[key]) for key in _BASELINES)
+            name = "best constant" if goal.targets[0].has_intervals else "majority class"
+            lines.append(f"  edge-blind model: {blind}; {name}: {constant}")
+        if names := [repr(task.target) for task in goal.targets if task.target is not None]:
+            lines.append(f"  Each is the mean over the targets {some(names)}.")
         return printable("\n".join(lines + [f"Note: {each}" for each in self._cautions()]))
 
     def _regions_in_words(self) -> list[str]:
@@ -116,6 +130,10 @@ class Tuning:
                 lines.append(f"No region takes {holds}. No flip is certified there.")
         for features in self.noise._features:
             lines += [f"Region {features.name} is {features._place()}.", f"  {_effect(features)}"]
+        total = sum(graph.num_nodes for graph in self._validation._whole) or 1
+        for nodes, count, _ in node_coverage(self.noise, self._sizes):
+            holds = f"Region {nodes.name} holds {count / total:.0%} of the nodes."
+            lines += [holds, f"  {_effect(nodes)}"]
         return lines
 
     def _cautions(self) -> list[str]:
@@ -124,6 +142,8 @@ class Tuning:
             found.append(ANCHORED)
         reached = set(map(region_of, self.noise._threat.reached(self.budget)))
         edges = [row.edges for row in self._coverage]
+        if self.noise._threat.edits(self.budget):
+            return [*found, "The edge-blind model is not robust to attacks on nodes."]
         if self.noise._threat.changes_nodes(self.budget):
             return [*found, "The edge-blind model is not robust to flips of features."]
         if sum(edges[i] for i in reached) < _SLIVER * sum(edges):
@@ -133,7 +153,9 @@ class Tuning:
             r.erased or not c.pairs for r, c in zip(self.noise._pairs, self._coverage, strict=False)
         ):
             found.append("Every pair is erased: the best candidate ignores the edges.")
-        elif self._baselines and self._best.validation_accuracy <= self._baselines["edge_blind"]:
+        elif self._baselines and not self._goal.figure.is_worse(
+            self._baselines["edge_blind"], self._best.validation_accuracy
+        ):
             found.append("A model that ignores the edges is as accurate, and no flip changes it.")
         return found
 
@@ -160,7 +182,7 @@ class Tuning:
         anchored = ", anchored" if self._anchored else ""
         ax.set_title(f"On {len(self._validation):,} validation {self._validation._noun}s{anchored}")
         ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
-        ax.set_ylabel("smoothed accuracy")
+        ax.set_ylabel(f"smoothed {self._goal.uncertified_name}")
         ax.legend(frameon=False)
         return ax
 
@@ -221,8 +243,11 @@ def _spelling_in_words(spelling: dict[str, Any]) -> str | None:
 
 
 def _effect(region: Noisy) -> str:
+    step = "attacked node" if isinstance(region, NodeRegion) else "flip"
     if region.erased:
-        return f"It is erased ({describe(region)}), so any number of flips is certified there."
+        return f"It is erased ({describe(region)}), so any number of {step}s is certified there."
     if not region.add and not region.delete:
-        return "It gets no noise, so no flip is certified there."
-    return f"It gets {describe(region)}, so each graph's votes decide how many flips are certified."
+        return f"It gets no noise, so no {step} is certified there."
+    return (
+        f"It gets {describe(region)}, so each graph's votes decide how many {step}s are certified."
+    )

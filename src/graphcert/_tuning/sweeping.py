@@ -16,6 +16,8 @@ from graphcert._graphs.labels import ordered
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import progress_bar
+from graphcert._tasks.resolving import task_meant
+from graphcert._tasks.task import Task
 from graphcert._text import aligned, one_line, percent
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, NodeTest
@@ -124,8 +126,9 @@ def sweep(
     graphs = examined_dataset(graphs)
     base = as_smoothed(WL() if model is None else model)
     tuner = fine_tuner(fine_tune, base.model, base.classes, seed)
-    trains = trains_for_each(base, graphs, tuner)
-    train, held = training_and_validation(graphs, validation, trains, seed)
+    check_task(task := task_meant(base.model, graphs, bool(base.classes)))
+    trains = trains_for_each(task, base, graphs, tuner)
+    train, held = training_and_validation(task, graphs, validation, trains, seed)
     found = candidates(train or held, by)
     voting: dict[str, Any] = {"workers": workers, "device": device, "progress": False}
 
@@ -154,6 +157,14 @@ def sweep(
     for message in dict.fromkeys(str(w.message) for w in caught if w.category is GraphCertWarning):
         warn(message)
     return Sweep(parts, float(whole.mean()), anchored, held, len(found) - len(parts))
+
+
+def check_task(task: Task) -> None:
+    if task.has_intervals:
+        raise GraphCertError(
+            "A sweep ranks regions by accuracy, so it takes one class for each graph. Take one "
+            "target with dataset.task(name) (--targets NAME), or search for noise with tune."
+        )
 
 
 class _Erasure(NamedTuple):

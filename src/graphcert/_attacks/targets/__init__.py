@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
+from graphcert._attacks.outputs import OneValue
 from graphcert._attacks.pool import FlipPool
+from graphcert._bounds.quantiles import median_rank
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import VaryingNodes
 from graphcert._methods.answers import blaming_model
@@ -37,9 +39,20 @@ class Confirmed(NamedTuple):
     votes: dict[Label, int]
 
 
+class Measured(NamedTuple):
+    """A value. Under noise it is an estimate, with `bounds` on the true median."""
+
+    value: float
+    bounds: tuple[float, ...] = ()
+
+
 class AttackTarget(ABC):
     """The classifier under attack, on one graph. It travels to a worker, so it keeps only what it
-    needs of the plan. A `node` is the position of the one that is answered for, if any."""
+    needs of the plan. A `node` is the position of the one that is answered for, if any.
+
+    A search for another class asks for `lead` and `confirm`. One that moves a value has an
+    `objective`, and asks for `estimate` and `moved`.
+    """
 
     # The default limits: where candidates are scored in blocks, and where each is built by itself.
     queries_in_blocks: ClassVar[int]
@@ -58,7 +71,7 @@ class AttackTarget(ABC):
         self.graph, self.node = plan.graphs[index], plan.nodes[index]
         self.places = PairIndex(plan.regions._pairs, self.graph)
         # If so, each has its own regions. Otherwise the clean graph is the anchor of all.
-        self.edits_nodes = plan.edits_nodes
+        self.edits_nodes, self.objective = plan.edits_nodes, plan.objective(index)
 
     @classmethod  # noqa: B027
     def check(cls, plan: "AttackPlan") -> None:
@@ -93,6 +106,15 @@ class AttackTarget(ABC):
     def confirm(self, graph: Graph, node: int | None) -> Confirmed | None:
         """The other answer, if the graph really gets one."""
 
+    @abstractmethod
+    def estimate(self, graph: Graph) -> tuple[float, float]:
+        """Its value, and a number that follows that more smoothly, to guide the search."""
+
+    def moved(self, graph: Graph) -> Measured | None:
+        """The other value, if the graph really gets one."""
+        value = self.estimate(graph)[0]
+        return None if value == self.prediction or np.isnan(value) else Measured(value)
+
     @property
     def exhausted(self) -> bool:
         """Whether no more finds could be confirmed."""
@@ -123,6 +145,10 @@ class Scorer(ABC):
     def score(self, rows: Array) -> tuple[Array, Array]:
         """Each candidate's margin, and the positions of those worth confirming, the best first."""
 
+    @abstractmethod
+    def estimates(self, rows: Array) -> tuple[Array, Array]:
+        """As `AttackTarget.estimate`, for each candidate."""
+
     def _samples(
         self, count: int, tiles: Tiles, refusal: str | None = None, bits: Tiles | None = None
     ) -> Samples:
@@ -139,7 +165,10 @@ class Scorer(ABC):
 
     def _read(self, outputs: Iterable[Array]) -> tuple[Array, Array, list[Label]]:
         """Each sample's margin for the prediction, and its label's place in a list that starts
-        with the prediction. Without scores a margin is 1 or -1."""
+        with the prediction. Without scores a margin is 1 or -1. That of a value is itself."""
+        if isinstance(self._classifier, OneValue):
+            values = np.concatenate(list(outputs))[:, 0].astype(float)
+            return values, np.zeros(len(values), np.int64), [self.prediction]
         margins, answers, places = [], [], {self.prediction: 0}
         for output in outputs:
             codes, labels = self._classifier.decode(output)
@@ -165,6 +194,13 @@ def outputs_of(classifier: Classifier, samples: Samples) -> list[Array]:
     with blaming_model():
         # Copies, since the model may reuse its array.
         return [np.array(output) for output in classifier.outputs(samples)]
+
+
+def medians(values: Array) -> tuple[Array, Array]:
+    """Each row's median. That moves in jumps, so the mean of the middle half guides a search."""
+    ordered, count = np.sort(values, axis=1), values.shape[1]
+    middle = ordered[:, count // 4 : count - count // 4].clip(-LARGEST_SCORE, LARGEST_SCORE)
+    return ordered[:, median_rank(count) - 1], middle.mean(axis=1)
 
 
 def smallest_first(rows: Array, margins: Array, lost: Array) -> Array:

@@ -1,17 +1,20 @@
 """The vote of a graph's parts. A candidate changes only the parts that its flips go to."""
 
 from collections import Counter
+from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from graphcert._attacks.outputs import TwoClasses
 from graphcert._attacks.pool import FlipPool
 from graphcert._attacks.targets import (
     AttackTarget,
     Confirmed,
     Scorer,
     answering_at,
+    medians,
     outputs_of,
     smallest_first,
 )
@@ -20,7 +23,12 @@ from graphcert._graphs.labels import ordered
 from graphcert._methods.answers import blaming_model
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.partition.parts import node_hashes, node_parts, pair_parts, parts_of
-from graphcert._methods.partition.subgraph_votes import TargetParts, VoteCounter, votes_on
+from graphcert._methods.partition.subgraph_votes import (
+    AskSubgraphValues,
+    TargetParts,
+    VoteCounter,
+    votes_on,
+)
 from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._noise.tiles import NO_FLIP, side_by_side
 from graphcert._results.method import Method
@@ -66,14 +74,28 @@ class PartitionedTarget(AttackTarget):
         own, theirs = _partition(plan).stored(), method.stored()
         return all(own[key] == theirs[key] for key in own if key != "regions")
 
+    @classmethod
+    def default_queries(cls, plan: "AttackPlan") -> int:
+        in_blocks = not plan.regions._threat.changes_nodes(plan.budget)
+        return cls.queries_in_blocks if in_blocks else cls.queries_alone
+
     def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
-        self._classifier = classifier
-        tally = self._tally(self.graph, self.node)
-        self.prediction = winner(tally)
+        self._classifier, self._stop = classifier, stop
+        if self.objective:
+            self.prediction = self.estimate(self.graph)[0]
+            clean: dict[Label, int] | Array = self._values(classifier, self.graph)
+        else:
+            self.prediction = winner(clean := self._tally(self.graph, self.node))
         if self.edits_nodes:
             return None
         asked = answering_at(classifier, self.node)
-        return _PartScorer(asked, pool, self._method, tally, *self._split(pool))
+        scorer: Scorer
+        if pool.on_features.any():
+            scorer = _WholeScorer(asked, pool, self)
+        else:
+            scorer = _PartScorer(asked, pool, self.prediction, clean, *self._split(pool))
+        scorer.provable = not self._attacker_picks_features(pool)
+        return scorer
 
     def lead(self, graph: Graph, node: int | None) -> float:
         return self._lead_in(self._tally(graph, node))
@@ -84,9 +106,30 @@ class PartitionedTarget(AttackTarget):
         votes = {label: count for label, count in tally.items() if count}
         return None if answer in (None, self.prediction) else Confirmed(answer, votes)
 
+    def estimate(self, graph: Graph) -> tuple[float, float]:
+        median, guide = medians(self._values(self._classifier, graph)[None])
+        return float(median[0]), float(guide[0])
+
+    def _values(self, reader: Classifier, graph: Graph) -> Array:
+        asked = AskSubgraphValues(self._method, self._places(graph))
+        return np.asarray(asked.ask(reader, range(1), self._stop)[0][:, 0], float)
+
+    def _places(self, graph: Graph) -> PairIndex:
+        anchor = None if self.edits_nodes else self.graph
+        return PairIndex(self._method.regions._pairs, graph, anchor)
+
+    def _attacker_picks_features(self, pool: FlipPool) -> bool:
+        if self.graph.edge_features is None or not may_read_edge_features(self._classifier.model):
+            return False
+        on_pairs = pool.sizes[: len(self.places.sizes)]
+        sizes = tuple(0 if axis in self.erased else size for axis, size in enumerate(on_pairs))
+        sizes = with_refills(sizes) + (0,) * (len(pool.sizes) - len(sizes))
+        return Extent.of(pool.allowances, sizes).additions > 0
+
     def _tally(self, graph: Graph, node: int | None) -> dict[Label, int]:
-        method = self._method
-        places = PairIndex(method.regions._pairs, graph, None if self.edits_nodes else self.graph)
+        if isinstance(self._classifier, TwoClasses):
+            return self._classifier.tally(self._values(self._classifier.reader, graph))
+        method, places = self._method, self._places(graph)
         if node is None or method.by == "pairs":
             return votes_on(answering_at(self._classifier, node), parts_of(method, places)).tally
         assert isinstance(self._classifier, NodeClassifier)
@@ -118,7 +161,7 @@ class PartitionedTarget(AttackTarget):
         """Under a partition by nodes, the one that is answered for is in every part."""
         parts, found = TargetParts(self._method, self.places), []
         for number in range(self._method.parts):
-            sample, members = parts.holding(np.flatnonzero(parts.home == number), node)
+            sample, members = parts.holding(np.flatnonzero(parts.home == number), node, number)
             asked = answering_at(self._classifier, int(np.searchsorted(members, node)))
             found.append(_Subgraph(sample, members, {}, asked))
         first, second = parts.home[np.where(u == node, v, u)], parts.home[np.where(v == node, u, v)]
@@ -130,22 +173,44 @@ def _partition(plan: "AttackPlan") -> Partition:
     return plan.classifier._method
 
 
+class _WholeScorer(Scorer):
+    """Flipped features change the nodes of the parts, so each candidate is split anew."""
+
+    block = _BLOCK_ALONE
+
+    def __init__(self, classifier: Classifier, pool: FlipPool, target: PartitionedTarget) -> None:
+        super().__init__(classifier, pool, target.prediction)
+        self._target = target
+
+    def score(self, rows: Array) -> tuple[Array, Array]:
+        target = self._target
+        tallies = [target._tally(self._pool.applied(row), target.node) for row in rows]
+        leads = np.array([target._lead_in(tally) for tally in tallies], float)
+        lost = np.array([winner(tally) != self.prediction for tally in tallies])
+        return leads, smallest_first(rows, leads, lost)
+
+    def estimates(self, rows: Array) -> tuple[Array, Array]:
+        found = np.array([self._target.estimate(self._pool.applied(row)) for row in rows])
+        return found[:, 0], found[:, 1]
+
+
 class _PartScorer(Scorer):
     def __init__(
         self,
         classifier: Classifier,
         pool: FlipPool,
-        method: Partition,
-        tally: dict[Label, int],
+        prediction: Label,
+        clean: dict[Label, int] | Array,
         parts: list[_Subgraph],
         goes_to: Array,
     ) -> None:
-        super().__init__(classifier, pool, winner(tally))
-        self._method, self._exact = method, classifier.model.batching() == "exact"
+        """`clean` is the tally of the clean graph's parts, or else each one's value."""
+        super().__init__(classifier, pool, prediction)
+        self._parts, self._exact = parts, classifier.model.batching() == "exact"
         self.block = _BLOCK if self._exact else _BLOCK_ALONE
-        self._parts, self._votes = parts, Counter(tally)
+        tally, self._values = (clean, np.empty(0)) if isinstance(clean, dict) else ({}, clean)
+        self._votes = Counter(tally)
         self._labels = {label: place for place, label in enumerate(tally)}
-        self.provable = not self._attacker_picks_features()
         # The last entry is that of NO_FLIP.
         self._goes_to = np.append(goes_to, _NO_PART)
         self._clean = {
@@ -155,14 +220,8 @@ class _PartScorer(Scorer):
 
     def score(self, rows: Array) -> tuple[Array, Array]:
         """The margin is the lead in votes. The parts' own margins order equal leads."""
-        rows = np.sort(rows, axis=1)
-        goes_to, soft, moves = self._goes_to[rows], np.zeros(len(rows)), []
-        for number in self._among(goes_to):
-            inside = (goes_to == number) | (goes_to == _EVERY_PART)
-            touched = np.flatnonzero(inside.any(axis=1))
-            flips, ends = rows[inside].tolist(), np.cumsum(inside[touched].sum(axis=1)).tolist()
-            changes = [tuple(flips[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
-            margins, places = np.array(self._answers(self._parts[number], changes)).T
+        rows, soft, moves = np.sort(rows, axis=1), np.zeros(len(rows)), []
+        for number, touched, margins, places in self._changes(rows):
             margin, place = self._clean[number]
             soft[touched] += np.arctan(margins / self._scale) - np.arctan(margin / self._scale)
             moves.append((touched, place, places.astype(np.int64)))
@@ -175,20 +234,30 @@ class _PartScorer(Scorer):
         lost = lead < 0
         for tie in np.flatnonzero(lead == 0).tolist():
             lost[tie] = self._winner(tallies[tie]) != self.prediction
-        margins = lead + soft / (2 * np.pi * self._method.parts)
+        margins = lead + soft / (2 * np.pi * len(self._parts))
         return margins, smallest_first(rows, margins, lost)
 
-    def _attacker_picks_features(self) -> bool:
-        if self._graph.edge_features is None or not may_read_edge_features(self._classifier.model):
-            return False
-        erased = self._method.free_axes()
-        sizes = tuple(0 if axis in erased else size for axis, size in enumerate(self._pool.sizes))
-        return Extent.of(self._pool.allowances, with_refills(sizes)).additions > 0
+    def estimates(self, rows: Array) -> tuple[Array, Array]:
+        values = np.tile(self._values, (len(rows), 1))
+        for number, touched, own, _ in self._changes(np.sort(rows, axis=1)):
+            values[touched, number] = own
+        return medians(values)
+
+    def _changes(self, rows: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+        """For each part that is reached: its number, the candidates that do, and its `_answers`."""
+        goes_to = self._goes_to[rows]
+        for number in self._among(goes_to):
+            inside = (goes_to == number) | (goes_to == _EVERY_PART)
+            touched = np.flatnonzero(inside.any(axis=1))
+            flips, ends = rows[inside].tolist(), np.cumsum(inside[touched].sum(axis=1)).tolist()
+            changes = [tuple(flips[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+            margins, places = np.array(self._answers(self._parts[number], changes)).T
+            yield number, touched, margins, places
 
     def _among(self, goes_to: Array) -> list[int]:
         """The parts that these flips reach."""
         if (goes_to == _EVERY_PART).any():
-            return list(range(self._method.parts))
+            return list(range(len(self._parts)))
         return list(np.unique(goes_to[goes_to != _NO_PART]).tolist())
 
     def _answers(self, part: _Subgraph, changes: list[tuple[int, ...]]) -> list[tuple[float, int]]:

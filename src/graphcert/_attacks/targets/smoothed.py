@@ -1,14 +1,25 @@
 """A smoothed classifier: few shared votes rank the candidates, and many fresh ones confirm."""
 
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from graphcert._attacks.pool import FlipPool
-from graphcert._attacks.targets import AttackTarget, Confirmed, Scorer, answering_at, outputs_of
+from graphcert._attacks.targets import (
+    AttackTarget,
+    Confirmed,
+    Measured,
+    Scorer,
+    answering_at,
+    medians,
+    outputs_of,
+)
 from graphcert._bounds.confidence import clear_winner, rate_lower
+from graphcert._bounds.quantiles import at_rank, median_rank
 from graphcert._engine.streams import Streams
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import blaming_model
@@ -21,7 +32,7 @@ from graphcert._noise.tiles import LANES, Tiles, one_after_another
 from graphcert._results.proofs.smoothing import Smoothing
 from graphcert._threats.pairs.region import by_axes, deletes, region_of
 from graphcert._types import Array, Label
-from graphcert.models._classifier import Classifier
+from graphcert.models._classifier import Classifier, ValueReader
 from graphcert.models._nodes.classifier import NodeClassifier, of_each_node
 
 if TYPE_CHECKING:
@@ -62,6 +73,8 @@ class SmoothedTarget(AttackTarget):
 
     def start(self, classifier: Classifier, pool: FlipPool, stop: Event) -> Scorer | None:
         self._classifier, self._layout = classifier, None if self.edits_nodes else pool.layout
+        if self.objective:
+            self._own = self._measure(self.graph, _PREDICTION, 0)
         self.prediction = self._certified[0] if self._certified else self._predict()
         if self.edits_nodes:
             return None
@@ -92,12 +105,48 @@ class SmoothedTarget(AttackTarget):
         beaten = wins > 0 if self._certain else rate_lower(wins, total, alpha) > 0.5
         return Confirmed(rival, dict(votes)) if beaten else None
 
+    def estimate(self, graph: Graph) -> tuple[float, float]:
+        median, guide = medians(self._values(graph, 2 * _SEARCH_VOTES, _COMMON, 0)[None])
+        return float(median[0]), float(guide[0])
+
+    def moved(self, graph: Graph) -> Measured | None:
+        """Fresh samples must bound its median away from the clean graph's."""
+        self._confirmations += 1
+        found = self._measure(graph, _CONFIRMATION, self._confirmations)
+        own, other = (*self._own.bounds, self.prediction), found.bounds or (found.value,)
+        return found if min(other) > max(own) or max(other) < min(own) else None
+
     @property
     def exhausted(self) -> bool:
         return self._confirmations == _CONFIRMATIONS
 
+    def _measure(self, graph: Graph, phase: int, attempt: int) -> Measured:
+        """Three medians share alpha: the clean graph's, and that of a find on each side of it."""
+        ordered = np.sort(self._values(graph, self._samples, phase, attempt)).tolist()
+        count, alpha = len(ordered), self.alpha / (2 * _CONFIRMATIONS)
+        median = ordered[median_rank(count) - 1]
+        if self._certain:
+            return Measured(median)
+        rank = bisect_left(range(count + 1), True, key=lambda k: rate_lower(k, count, alpha) > 0.5)
+        return Measured(median, (at_rank(ordered, count + 1 - rank), at_rank(ordered, rank)))
+
+    def _values(self, graph: Graph, count: int, phase: int, attempt: int) -> Array:
+        assert isinstance(self._classifier, ValueReader)
+        with blaming_model():
+            blocks = map(self._classifier.values, self._drawn(graph, count, phase, attempt))
+            return np.concatenate(list(blocks))[:, 0].astype(float)
+
+    def _drawn(self, graph: Graph, count: int, phase: int, attempt: int) -> Iterator[Samples]:
+        count = 1 if self._certain else count
+        sampler = self._noise._sampler(graph, count, self._layout)
+        for block, first in enumerate(range(0, count, sampler.block_size)):
+            stream = self._streams(phase, attempt, block)
+            yield sampler.draw(min(sampler.block_size, count - first), stream)
+
     def _predict(self) -> Label:
         """As `Smoothed.predict` does."""
+        if self.objective:
+            return self._own.value
         votes = self._votes(self.graph, self.node, self._samples, _PREDICTION, 0)
         clear = votes and (self._certain or clear_winner([*votes.values()], self.alpha))
         return votes.most_common(1)[0][0] if clear else None
@@ -105,12 +154,8 @@ class SmoothedTarget(AttackTarget):
     def _votes(
         self, graph: Graph, node: int | None, count: int, phase: int, attempt: int
     ) -> Counter[Label]:
-        count, classifier = 1 if self._certain else count, self._classifier
-        sampler = self._noise._sampler(graph, count, self._layout)
-        votes: Counter[Label] = Counter()
-        for block, first in enumerate(range(0, count, sampler.block_size)):
-            stream = self._streams(phase, attempt, block)
-            samples = sampler.draw(min(sampler.block_size, count - first), stream)
+        classifier, votes = self._classifier, Counter[Label]()
+        for samples in self._drawn(graph, count, phase, attempt):
             with blaming_model():
                 if node is not None and isinstance(classifier, NodeClassifier):
                     for each in classifier.votes_on(samples, np.array([node])):
@@ -171,6 +216,10 @@ class _CommonNoiseScorer(Scorer):
         lead = (votes[:, 0] - votes[:, 1:].max(axis=1)) / self._each
         best = np.lexsort([soft, lead])[:1]
         return soft, best[lead[best] < _SUSPICIOUS_LEAD]
+
+    def estimates(self, rows: Array) -> tuple[Array, Array]:
+        values = self._read(outputs_of(self._classifier, self._noisy(rows)))[0]
+        return medians(values.reshape(len(rows), -1))
 
 
 def coupled_changes(
