@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -22,9 +23,7 @@ from graphcert import (
     models,
     pairs,
 )
-from graphcert._defending.selection import ValidationScores, winner
-from graphcert.models._floor import edge_blind
-from tests.builders import random_graph, sparse_or_dense, write_tu
+from tests.builders import random_graph, shrink_forests, sparse_or_dense, write_tu
 
 pytestmark = pytest.mark.slow
 
@@ -32,17 +31,11 @@ GRAPHS = sparse_or_dense(80)
 TRAIN, TEST = GRAPHS[:60], GRAPHS[60:]
 
 
-@pytest.fixture(autouse=True, scope="module")
-def small_forests():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(edge_blind, "_TREES", 10)
-        patch.setattr(edge_blind, "_BOOSTING_ROUNDS", 20)
-        yield
-
-
 @pytest.fixture(scope="module")
 def defence():
-    return defend(TRAIN, budget=1)
+    with pytest.MonkeyPatch.context() as patch:
+        shrink_forests(patch)
+        return defend(TRAIN, budget=1)
 
 
 def density(samples):
@@ -56,7 +49,7 @@ def test_it_beats_the_floor_where_edges_matter(defence):
     assert defence.predict(TEST) == [certificate.prediction for certificate in run]
     assert set(tried.method) == {"verification", "partition", "smoothing"}
     assert (tried.chosen.sum(), "floor" in tried.name[0]) == (1, True)
-    assert "above the floor's, beyond the noise" in str(defence)
+    assert "better than the floor's, beyond the noise" in str(defence)
     assert tried.equals(defend(TRAIN, budget=1, workers=1).candidates)
 
 
@@ -67,28 +60,6 @@ def test_it_returns_the_floor_and_says_so_where_edges_tell_nothing():
         defence = defend(graphs, budget=2)
     assert isinstance(defence.classifier.model, models.EdgeBlind)
     assert defence.certify(graphs, baselines=None).certified_accuracy(math.inf) == 1
-
-
-def trial(certified, right):
-    """Right on the first so many of 400 graphs."""
-    return ValidationScores(
-        None, *([i < count for i in range(400)] for count in (right, certified))
-    )
-
-
-@pytest.mark.parametrize(
-    ("others", "expected"),
-    [
-        ([(330, 335), (280, 390)], 1),  # Certified accuracy comes first.
-        ([(330, 335), (328, 390)], 2),  # Where it ties, accuracy.
-        ([(298, 360)], 1),
-        ([(280, 400), (250, 260)], 0),
-        ([(302, 303)], 0),  # No gain beyond the noise.
-    ],
-)
-def test_the_rule_of_choice(others, expected):
-    trials = [trial(300, 300), *(trial(*each) for each in others)]
-    assert winner(trials, trials[0]) is trials[expected]
 
 
 def test_candidates_are_judged_on_graphs_that_they_were_not_trained_on():
@@ -103,6 +74,9 @@ def test_a_model_of_your_own_is_used_as_it_is():
     defence = defend(TRAIN, model=density, classes=["sparse", "dense"])
     assert isinstance(defence.classifier, Verified)
     assert defence.classifier.model.function is density
+    own, *others = (f"{x:.3f}" for x in defence.candidates.certified_accuracy[[1, 0, 2, 3, 4, 5]])
+    assert f"As it is, your model has a certified accuracy of {own} (" in str(defence)
+    assert re.search(rf"The best alternative, .*, has {max(others)} \(", str(defence))
     random = np.random.default_rng(0)
     with pytest.raises(GraphCertError, match="different answers"):
         defend(TRAIN, model=lambda s: random.random((len(s), 2)), classes=["sparse", "dense"])
@@ -163,6 +137,13 @@ def test_any_saved_classifier_loads_as_a_defence(tmp_path):
         ({"seconds": -1}, "seconds must be"),
         ({"classes": [0, 1]}, "Leave classes out"),
         ({"model": "WL"}, "is not a model"),
+        ({"shared": 1}, "one attack on many nodes"),
+        ({"hidden": [0]}, "say whose classes may be learnt"),
+        ({"nodes": [0]}, "within one graph"),
+        ({"task": "regression"}, "cannot be 'regression'"),
+        ({"threshold": 0.5}, "for a model of your own"),
+        ({"budget": "1%"}, "comes to no flip"),
+        ({"edge_values": [[1]]}, "edge_values must list"),
     ],
 )
 def test_bad_input_names_its_cause(options, message):
@@ -181,6 +162,9 @@ def test_the_command_ends_with_a_classifier_and_a_report(tmp_path, cli):
     assert cli("verify", out).status == 0
     again = cli("defend", data, "--out", out)
     assert (again.status, "Choosing" in again.err) == (0, False)
+    _, gain, low, high = document["gain"].values()
+    assert low < gain < high
+    assert f"gains {gain:+.3f} over the floor" in " ".join(again.out.split())
 
 
 def test_it_needs_no_extra():

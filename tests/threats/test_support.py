@@ -112,7 +112,10 @@ def attempt(use, task, regions, budget):
     if use == "`attack`":
         return graphcert.attack(model, data, budget, noise=noise, queries=5, **nodes, **QUIET)
     if use == "`defend`":
-        return graphcert.defend(data, budget=budget, regions=noise, model=model, **QUIET).budget
+        defence = graphcert.defend(
+            data, budget=budget, regions=noise, model=model, **nodes, **QUIET
+        )
+        return defence.candidates
     options = {"budget": budget, "regions": noise, "trials": 1, "samples": 200}
     return graphcert.tune(data, model, **options, **nodes, **QUIET).trials
 

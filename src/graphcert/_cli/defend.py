@@ -2,16 +2,19 @@
 
 import os
 import re
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
 from graphcert._cli import options
+from graphcert._cli.certify import EdgeValues
 from graphcert._cli.data import Data, reads_data
 from graphcert._cli.exits import ending_if_interrupted
 from graphcert._cli.folder import claimed, files_in_the_way, remove, resumable
-from graphcert._cli.method import read_regions
+from graphcert._cli.method import read_edge_values, read_regions
 from graphcert._cli.model import find_model, is_reference
 from graphcert._cli.output import note, say
 from graphcert._errors import GraphCertError, optional_seconds
@@ -19,11 +22,23 @@ from graphcert._files import write_atomically
 
 if TYPE_CHECKING:
     from graphcert import Defence, Run
+    from graphcert._defending.problem import Problem
     from graphcert._evaluation.splitting import Pair
+    from graphcert._graphs.dataset import Dataset
+    from graphcert._results.evaluation import Evaluation
+    from graphcert._tasks.task import Task
+    from graphcert._types import ModelLike
 
-Budget = Annotated[
-    str, Option("--budget", metavar="BUDGET", help="The flips to survive: 1, skeleton=3, edits=1.")
-]
+_BUDGET_HELP = "The flips to survive: 1, skeleton=3, edits=1. With --shared, by default a few."
+Budget = Annotated[str, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
+_SHARED_HELP = "For nodes: choose for one attack on them all, such as add=1%."
+Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
+_BALANCED_HELP = "Whether each class counts alike. By default it does if one has over 80%."
+Balanced = Annotated[bool | None, Option("--balanced/--no-balanced", help=_BALANCED_HELP)]
+_TASK_HELP = (
+    "class, value (a regression, or the AUC of two classes) or node. By default the data's."
+)
+TaskOption = Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)]
 Regions = Annotated[
     str | None,
     Option("--regions", metavar="FILE", help="A noise file, whose regions the budget names."),
@@ -61,66 +76,84 @@ def defend(
     folds: options.FoldsOption = None,
     split: options.SplitOption = None,
     groups: options.Groups = None,
-    balanced: options.Balanced = False,
+    balanced: Balanced = None,
     force: options.Force = False,
+    task: TaskOption = None,
+    per_class: options.PerClass = None,
+    shared: Shared = None,
+    edge_value: EdgeValues = None,
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
     from graphcert._cli.showing import print_evaluation
+    from graphcert._defending.problem import Problem, gain_on_test, task_to_defend
     from graphcert._evaluation.api import chosen_seed, in_folds
     from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
     from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
     from graphcert._results.settings import DataSplit
     from graphcert._results.storage.manifests import MODEL, REPORT, DefenceManifest, FoldsManifest
     from graphcert._results.storage.values import encoded_noise
-    from graphcert._tasks.resolving import task_for, task_in
-    from graphcert._threats import support
     from graphcert._threats.budget import format_budget, parse_budget
     from graphcert.models._adapters.users_model import WEIGHTS, as_model
+    from graphcert.models._saving import is_built_in
 
     # Fail before the long work, not after it.
     flips, named = parse_budget(budget), read_regions(regions)
-    optional_seconds(seconds)
-    found = find_model(model or task_for(None).default_model, to_train=bool(fine_tune))
-    found = found.of_molecules(takes, featurize)
-    support.require(support.DEFEND, task := task_for(None, found.model))
+    on_all, rows = shared and parse_budget(shared), read_edge_values(edge_value)
+    limit = optional_seconds(seconds)
+    found = find_model(
+        model or "EdgeBlind", to_train=bool(fine_tune), takes=takes, featurize=featurize
+    )
     found.check_classes(classes)
-    check_split(how := DataSplit(folds, name=split, groups=groups), task, found.model)
 
-    found, task, dataset = found.resolved(None, data.load(), bool(data.targets), score_threshold)
-    support.require(support.DEFEND, task_in(dataset, task))
-    dataset = data_for(task, found.model, dataset)
+    loaded = data.load()
+    meant = task_to_defend(task, loaded, has_classes=bool(classes or found.classes(loaded, None)))
+    found, asked, dataset = found.resolved(meant, loaded, bool(data.targets), score_threshold)
+    check_split(how := DataSplit(folds, None, split, groups, per_class), asked, found.model)
     context.with_resource(claimed(out))
     names = FoldsManifest.outputs(out) if folds else _outputs(out, model, bool(fine_tune))
     in_the_way, seed = files_in_the_way(context, out, names), chosen_seed(seed, out)
-    pairs = pairs_of(task, dataset, how, seed)
+    dataset = data_for(asked, found.model, dataset, per_class, seed)
+    pairs = [_with_validation(pair, dataset, asked) for pair in pairs_of(asked, dataset, how, seed)]
     check_held_out(found.model, pairs[0])
-    choosing = {
-        "budget": flips,
-        "regions": named,
-        "model": None if model is None else found.model,
-        "classes": None if found.untrained else found.classes(dataset, classes),
-        "seconds": seconds,
-        "fine_tune": fine_tune,
-        "balanced": balanced,
-        "seed": seed,
-        "workers": workers,
-    }
+    own = None if model is None else found.model
+
+    def problem_of(pair: "Pair") -> "Problem":
+        return Problem(
+            pair.train or (),
+            budget=flips if options.was_given(context, "budget") or not on_all else None,
+            regions=named,
+            model=own,
+            classes=None if found.untrained else found.classes(dataset, classes),
+            balanced=balanced,
+            seed=seed,
+            workers=workers,
+            fine_tune=fine_tune,
+            task=asked,
+            shared=on_all or None,
+            groups=groups,
+            edge_values=rows,
+        )
+
+    problems = [problem_of(pair) for pair in pairs]
+    is_balanced = problems[0].balanced
     fixed = options.changed_options(context, ("source", "folds"))
     fixed["--budget"] = format_budget(flips)
     if model:  # A function's address differs from process to process.
         fixed["--model"] = re.sub(r" at 0x\w+", "", repr(found.model))
     if named:
         fixed["--regions"] = str(encoded_noise(named))
-    record = {"command": options.command_line(context, seed), "seed": seed, "balanced": balanced}
+    command = options.command_line(context, seed)
     defences: dict[int, Defence] = {}
-    about: dict[str, Any] = {"budget": fixed["--budget"]}
 
     def certified(pair: "Pair", place: DataSplit, folder: Path | None) -> "list[Run]":
         assert folder is not None
-        if (number := place.fold or 0) not in defences:
-            defences[number] = _kept(folder) or _stored(_chosen(pair, choosing), folder, fine_tune)
+        if (number := (place.fold or 1) - 1) not in defences:
+            defences[number] = _kept(folder, own) or _stored(
+                _chosen(problems[number], pair, seed, limit), folder, fine_tune
+            )
+        record = {"command": command, "seed": seed, "balanced": problems[number].balanced}
         return defences[number]._certify(
-            task,
+            asked,
             pair.test,
             {**record, "split": place},
             baselines=pair.train,
@@ -128,45 +161,73 @@ def defend(
             out=folder,
         )
 
+    def show(done: "Evaluation", within: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        each = [(problems[k], defences[k], pair.test) for k, pair in enumerate(pairs)]
+        gain = gain_on_test(each, done)
+        common = {"budget": format_budget(budgets[0]), "gain": gain and gain._asdict()}
+        print_evaluation(
+            done, budgets, balanced=is_balanced, json=json, within=lambda d: common | within(d)
+        )
+        if gain and not json:
+            say(gain.sentence(asked.noun))
+
+    budgets = [problems[0].budget]
     if folds:
         remove(in_the_way)
         with resumable(out):
-            done = in_folds(certified, pairs, how, seed, out, [flips], fixed)
+            done = in_folds(certified, pairs, how, seed, out, budgets, fixed)
         accounts = [_account(defences[number]) for number in sorted(defences)]
         if not json:
             for number, account in enumerate(accounts, 1):
                 say(f"Fold {number}: {account['conclusion']}")
-            say("\nOn each fold's test graphs, which had no part in its choice:")
-        about["defences"] = accounts
-        print_evaluation(done, [flips], balanced=balanced, json=json, within=about.__or__)
+            say(f"\nOn each fold's test {asked.noun}s, which had no part in its choice:")
+        show(done, {"defences": accounts}.__or__)
         return
 
     digests = [data_fingerprint(part) for part in pairs[0] if part]
     earlier = DefenceManifest.read(out).model if DefenceManifest.is_in(out) else None
-    own = "" if found.untrained else model_fingerprint(as_model(found.model), earlier)
-    manifest = DefenceManifest(seed, digests, own, fixed)
+    digest = "" if found.untrained else model_fingerprint(as_model(found.model), earlier)
+    manifest = DefenceManifest(seed, digests, digest, fixed)
     resumes = not in_the_way and manifest.resumes(out)
-    if not resumes or (defence := _kept(out)) is None:
-        defence = _chosen(pairs[0], choosing)
+    if not resumes or (defence := _kept(out, own)) is None:
+        defence = _chosen(problems[0], pairs[0], seed, limit)
         remove(in_the_way)  # Only now is there something to take their place.
         manifest.begin(out)
         _stored(defence, out, fine_tune)
-    defences[0], saved = defence, out / MODEL if (out / MODEL).exists() else None
+    defences[0] = defence
     if not json:
         say(str(defence))
     with resumable(out):
-        done = in_folds(certified, pairs, how, seed, out, [flips])
+        done = in_folds(certified, pairs, how, seed, out, budgets)
     if not json:
-        say("\nOn the held-out graphs, which had no part in the choice:")
-    about |= {**_account(defence), "seed": seed}
-    about |= {"folder": str(out), "classifier": saved and str(saved)}
-    print_evaluation(
-        done, [flips], balanced=balanced, json=json, within=lambda test: {**about, "test": test}
-    )
-    note(f"Classifier: {saved}" if saved else "A model of your own is not saved with its run.")
-    if fine_tune and not saved:
+        say(f"\nOn the held-out {asked.noun}s, which had no part in the choice:")
+    saved = out / MODEL if (out / MODEL).exists() else None
+    about = {
+        **_account(defence),
+        "seed": seed,
+        "folder": str(out),
+        "classifier": saved and str(saved),
+    }
+    show(done, lambda test: {**about, "test": test})
+    is_own = not is_built_in(defence.classifier.model)
+    if saved:
+        note(f"Classifier: {saved}" + (f", with --code {model}" if is_own else ""))
+    if fine_tune and is_own:
         note(f"Its weights: {out / WEIGHTS}")
     note(f"Report: {out / REPORT}")
+
+
+def _with_validation(pair: "Pair", data: "Dataset", task: "Task") -> "Pair":
+    """Labelled nodes are few, and `defend` holds some out by itself."""
+    spare = data.splits.get("valid") if task.shares_graph else None
+    if (
+        spare
+        and pair.train is not None
+        and spare is not pair.test
+        and pair.test in data.splits.values()
+    ):
+        return pair._replace(train=pair.train._with(spare.labelled()))
+    return pair
 
 
 def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
@@ -183,46 +244,51 @@ def _outputs(out: Path, model: str | None, fine_tunes: bool) -> list[str]:
     return [*names, *classifier]
 
 
-def _kept(folder: Path) -> "Defence | None":
+def _kept(folder: Path, code: "ModelLike | None") -> "Defence | None":
     """A defence that the folder keeps is not chosen again."""
     from graphcert._methods.loading import load_defence
     from graphcert._results.storage.manifests import MODEL
+    from graphcert.models import _saving
 
     if not (folder / MODEL).exists():
         return None
     note(f"{folder} holds its defence already.")
-    return load_defence(folder / MODEL)
+    is_own = isinstance(_saving.read(folder / MODEL).model, _saving.Absent)
+    return load_defence(folder / MODEL, model=code if is_own else None)
 
 
-def _chosen(pair: "Pair", choosing: dict[str, Any]) -> "Defence":
-    from graphcert._defending import api
-
-    sizes = f"{len(pair.train or ()):,} graphs; {len(pair.test):,} are held out"
-    note(f"Choosing on {sizes}. Seed {choosing['seed']}.")
+def _chosen(problem: "Problem", pair: "Pair", seed: int, seconds: float) -> "Defence":
+    sizes = f"{len(pair.train or ()):,} {pair.test._noun}s; {len(pair.test):,} are held out"
+    note(f"Choosing on {sizes}. Seed {seed}.")
     # A candidate that Ctrl-C made fail must not decide the choice.
     with ending_if_interrupted():
-        return api.defend(pair.train, **choosing)
+        return problem.solved(time.monotonic() + seconds, None)
 
 
 def _stored(defence: "Defence", folder: Path, fine_tune: int) -> "Defence":
-    """Writes the account of the choice, and the classifier or the weights that it trained."""
-    from graphcert._results.storage.manifests import ACCOUNT, MODEL, Header
+    """Writes the account of the choice, the classifier, and the weights that it trained."""
+    from graphcert._results.storage.manifests import (
+        ACCOUNT,
+        MODEL,
+        DefenceManifest,
+        holds_work,
+        kind_in,
+    )
     from graphcert.models._adapters.users_model import WEIGHTS, save_weights
     from graphcert.models._saving import is_built_in
 
-    if Header.is_in(folder) and Header.read(folder).has_work(folder):
-        return defence  # A model of the user's is chosen anew, and must then fit the run.
+    if kind_in(folder) is not DefenceManifest and holds_work(folder):
+        return defence  # It has lost its file, and what was chosen anew must fit the run.
     write_atomically(folder / ACCOUNT, f"{defence}\n".encode())
-    if is_built_in(model := defence.classifier.model):
-        defence.save(folder / MODEL)
-    elif fine_tune:
+    if fine_tune and not is_built_in(model := defence.classifier.model):
         remove([folder / WEIGHTS])  # Those of a start that kept no certificate.
         save_weights(model, folder)
+    defence.save(folder / MODEL)
     return defence
 
 
 def _account(defence: "Defence") -> dict[str, Any]:
     return {
-        "candidates": [candidate._asdict() for candidate in defence._candidates],
+        "candidates": [candidate.record() for candidate in defence._candidates],
         "conclusion": defence._conclusion,
     }

@@ -1,159 +1,92 @@
 """`defend`."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from graphcert._defending.candidates import Candidates
-from graphcert._defending.molecules import MoleculeCandidates
-from graphcert._defending.selection import (
-    NOISE,
-    ModelSelection,
-    ValidationScores,
-    tied_with_best,
-    winner,
-)
-from graphcert._engine.engine import Engine
-from graphcert._errors import GraphCertError, optional_seconds, warn
-from graphcert._graphs.dataset import Dataset, examined_dataset
-from graphcert._graphs.molecules.canonical import smiles_of
-from graphcert._methods.defence import AnyClassifier, Defence
-from graphcert._methods.noiseless import Regions, as_regions, usual_region
-from graphcert._noise.molecules import only_edits
-from graphcert._noise.noise import checked_seed
-from graphcert._progress import progress_bar
-from graphcert._tasks.resolving import task_meant
-from graphcert._threats import support
-from graphcert._threats.budget import Budget, format_budget, plain_counts
-from graphcert._types import GraphsLike, Label, ModelLike
-from graphcert.models._adapters.users_model import as_model, fine_tuner
-from graphcert.models._builtin import BuiltIn, needs_training
-from graphcert.models._classifier import checked_classes
-from graphcert.models._kernels.wl import WL
-from graphcert.models._model import Model
-from graphcert.models._robust.for_budget import Prior
+from numpy.typing import ArrayLike
+
+from graphcert._defending.problem import Problem
+from graphcert._errors import optional_seconds, warn
+from graphcert._methods.defence import Defence
+from graphcert._methods.noiseless import Regions
+from graphcert._threats.budget import Budget
+from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
 
 
 def defend(
     graphs: GraphsLike,
     *,
-    budget: Budget = 1,
+    budget: Budget | None = None,
     regions: Regions = None,
     model: ModelLike | None = None,
     classes: Iterable[Label] | None = None,
-    balanced: bool = False,
+    balanced: bool | None = None,
     seconds: float | None = None,
     seed: int | None = 0,
     workers: int | None = None,
     progress: bool | None = None,
     fine_tune: int | bool = False,
+    task: str | None = None,
+    nodes: NodesLike | None = None,
+    hidden: NodesLike | None = None,
+    shared: Budget | None = None,
+    groups: str | Iterable[Label] | None = None,
+    edge_values: ArrayLike | None = None,
+    threshold: float | None = None,
 ) -> Defence:
-    """Find the classifier with the best certified accuracy at `budget`. Keep the test graphs out of
-    `graphs`.
+    """Find the classifier with the best certified figure at `budget`, for any task and threat.
 
     It tries the floor, built-in models that are trained to be verified, a partition and smoothing,
-    each on folds of `graphs` that it was not trained on. Among those that tie within the noise of
-    that validation it takes the more accurate, and the floor if none gains over it. The winner is
-    then trained on all the graphs. Against attacks on nodes the floor is the majority class, and
-    the edge-blind model is one more candidate for each proof. So it is against edits of molecules,
-    as with `budget={"edits": 1}`, where it tries `Morgan`, trained against the worst edit.
+    each on folds of the data that it was not trained on. The figure that leads for the task
+    decides: accuracy, balanced accuracy, AUC or error. A candidate must gain over the floor, or
+    else the floor is returned, with a warning. Each of several targets gets its own choice. The
+    winner is then trained on all the data.
 
-    `regions` name the parts of the budget, as for `Verified`. `model` takes the place of the
-    built-ins: a copy of an untrained one is trained for each proof, and any other model is used as
-    it is, with `classes` as for `Smoothed`. With `fine_tune`, which is `True` or a number of
-    epochs, `models.fine_tune` trains a copy of a PyTorch module for each noise and partition.
-
-    With `balanced` each class counts alike, both in training and in the figures that choose.
-
-    With `seconds`, candidates that would overrun are left out, though the floor is always trained.
-    Without it, the result depends on the seed alone.
+    Args:
+        graphs: Labelled graphs, without the test graphs; or, with `nodes`, one graph.
+        budget: The attack on each answer. By default one flip, or with `shared` a few of its kinds.
+        regions: Name the parts of the budget, as for `Verified`.
+        model: Takes the place of the built-ins. A copy of an untrained one is trained for each
+            proof, and any other model is used as it is.
+        classes: The labels of that model's columns, as for `Smoothed`.
+        balanced: Whether each class counts alike, in training and in the choice. By default it
+            does if one class has over 80% of the graphs, as in a report.
+        seconds: Leave out the candidates that would overrun. The floor is always trained. Without
+            it, the result depends on the seed alone.
+        seed: Decides the folds, the training and the votes.
+        workers: As for `certify`.
+        progress: As for `certify`.
+        fine_tune: `True`, or a number of epochs: `models.fine_tune` trains a copy of a PyTorch
+            module for each noise and partition.
+        task: "class", "node" or "value"; by default what the model and the labels allow. Of two
+            classes, "value" chooses by AUC.
+        nodes: The nodes whose classes it learns from and validates on.
+        hidden: Nodes whose classes and edges it must not see, such as the test nodes.
+        shared: For nodes: a budget for one attack on them all. `shared_accuracy` then decides.
+        groups: As for `evaluate`. Give those of the test's split, so that validation is as hard.
+        edge_values: As for `Verified.certify`. The defence keeps them.
+        threshold: As for `certify_tasks`, for a model of your own.
     """
     deadline = time.monotonic() + optional_seconds(seconds)
-    own, budget = _own_model(model, classes), plain_counts(budget, "defend")
-    named = as_regions(regions, usual_region(own, [budget]))
-    if own is not None and own.takes_molecules and not named._threat.of_molecules:
-        raise only_edits(own)
-    named._threat.check_budget(budget)
-    if not any(budget.values()):
-        raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
-    seed, workers = checked_seed(seed), Engine(workers).workers
-    columns = None if own is None or classes is None else checked_classes(classes, own)
-    tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
-    graphs = examined_dataset(graphs)
-    task = task_meant(WL() if own is None else own, graphs, columns is not None)
-    support.require(support.DEFEND, task, named._threat, budget)
-    _check_unseen(own, graphs)
-
-    if not named._threat.of_molecules:
-        candidates = Candidates(graphs, named, budget, own, columns, seed, tuner)
-    elif tuner is None:
-        smiles_of(graphs)
-        candidates = MoleculeCandidates(graphs, named, budget, own, columns, seed, None, workers)
-    else:
-        raise GraphCertError(
-            "fine_tune trains under noise, which edits have none of. Leave it out."
-        )
-    scores = [ValidationScores(candidate, balanced=balanced) for candidate in candidates]
-    selection = ModelSelection(scores, budget, workers, deadline)
-    floor = selection.floor
-    with progress_bar("Defending", len(selection.running) + 2, progress) as advance:
-        prior = Prior.of(graphs, seed, balanced)
-        advance(1)
-        selection.run(prior, advance)
-        validated = [each for each in scores if each.right]
-        if own is not None and selection.refusals and validated == [floor]:
-            raise selection.refusals[0]
-        best = winner(selection.running, floor) if validated else floor
-        classifier = best.candidate.build(prior)
-        classifier._adopt(classifier._schema_for(graphs))
-        advance(1)
-    conclusion = _conclusion(best, floor, validated, classifier, candidates) + candidates.remark
-    if balanced:
-        conclusion += " The figures are balanced: each class counts alike."
-    if best is floor or candidates.is_floor(classifier):
-        warn(conclusion)
-    rows = [each.as_row(each is best) for each in scores]
-    return Defence(classifier, budget, rows, conclusion, graphs)
-
-
-def _own_model(model: ModelLike | None, classes: Iterable[Label] | None) -> Model | None:
-    own = None if model is None else as_model(model)
-    if classes is not None and (own is None or needs_training(own)):
-        raise GraphCertError(
-            "A built-in model learns its classes from the data. Leave classes out."
-        )
-    return own
-
-
-def _check_unseen(model: Model | None, graphs: Dataset) -> None:
-    """Some graphs may be twins of training graphs, as they would be for any candidate."""
-    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(graphs)):
-        message = (
-            f"The model was trained on {seen:,} of these {len(graphs):,} graphs, which flatters it "
-            "beside the floor. Give it untrained, or give graphs that it has not seen."
-        )
-        if seen == len(graphs) or model._was_trained_within(graphs):
-            raise GraphCertError(message)
-        warn(message)
-
-
-def _conclusion(
-    best: ValidationScores,
-    floor: ValidationScores,
-    validated: Sequence[ValidationScores],
-    classifier: AnyClassifier,
-    candidates: Candidates,
-) -> str:
-    budget, words = format_budget(candidates.budget), candidates.floor_in_words
-    if len(validated) < 2:
-        return f"No other candidate could be validated at {budget}, so the defence is {words}."
-    if best is floor:
-        return f"No candidate gained over the floor at {budget}, so the defence is {words}."
-    if candidates.is_floor(classifier):
-        return f"Trained on all the graphs, {best.candidate.name} fell back to {words}."
-    tied = floor in tied_with_best([floor, best], lambda each: each.certified, NOISE)
-    gain = (
-        "Its certified accuracy ties with the floor's, within the noise, and it is more accurate."
-        if tied
-        else "Its certified accuracy is above the floor's, beyond the noise."
+    problem = Problem(
+        graphs,
+        budget=budget,
+        regions=regions,
+        model=model,
+        classes=classes,
+        balanced=balanced,
+        seed=seed,
+        workers=workers,
+        fine_tune=fine_tune,
+        task=task,
+        nodes=nodes,
+        hidden=hidden,
+        shared=shared,
+        groups=groups,
+        edge_values=edge_values,
+        threshold=threshold,
     )
-    return f"The defence is {best.candidate.name}, by {best.candidate.method}. {gain}"
+    defence = problem.solved(deadline, progress)
+    if problem.is_floor(defence):
+        warn(defence._conclusion)
+    return defence

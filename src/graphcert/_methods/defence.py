@@ -1,13 +1,19 @@
 """A classifier of any of the three kinds, with the budget that it was chosen for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphcert._errors import probability
 from graphcert._graphs.dataset import Dataset
+from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.interface import Answering
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
+from graphcert._results.intervals import number_from
 from graphcert._results.run import Run
 from graphcert._results.storage import values
 from graphcert._tasks.graph_class import GraphClass
@@ -20,49 +26,99 @@ from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
 
 
+# For each kind of figure, the names of its columns: without an attack, and certified.
+_COLUMNS = {
+    "accuracy": ("accuracy", "certified_accuracy"),
+    "shared": ("accuracy", "shared_accuracy"),
+    "auc": ("auc", "certified_auc"),
+    "error": ("error", "certified_error"),
+}
+
+
 class Candidate(NamedTuple):
-    """A classifier that `defend` considered, with any figures from validation graphs."""
+    """A classifier that `defend` considered for one target, with any figures from validation
+    graphs."""
 
     name: str
     method: str
     graphs: int = 0
-    accuracy: float | None = None
-    certified_accuracy: float | None = None
+    clean: float | None = None
+    certified: float | None = None
     chosen: bool = False
     note: str = ""
+    target: str | None = None
+    figure: str = "accuracy"
+    # What it was validated on.
+    counted: str = "graphs"
+
+    def record(self) -> dict[str, Any]:
+        """As files, JSON and tables have it."""
+        name, method, graphs, clean, certified, chosen, note, target, figure, counted = self
+        figures = dict(zip(_COLUMNS[figure], (clean, certified), strict=True))
+        own = {"name": name, "method": method, counted: graphs, **figures}
+        return (
+            ({} if target is None else {"target": target}) | own | {"chosen": chosen, "note": note}
+        )
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Candidate":
+        figure = next((key for key, (_, own) in _COLUMNS.items() if own in record), "accuracy")
+        check = (lambda error, _: number_from(error)) if figure == "error" else probability
+        clean, certified = (
+            None if record[key] is None else check(record[key], key) for key in _COLUMNS[figure]
+        )
+        name, method, note = (values.typed(record, key, str) for key in ("name", "method", "note"))
+        counted = "nodes" if "nodes" in record else "graphs"
+        graphs, chosen = values.count_from(record[counted]), values.typed(record, "chosen", bool)
+        target = values.typed(record, "target", str) if "target" in record else None
+        return cls(name, method, graphs, clean, certified, chosen, note, target, figure, counted)
 
 
 class Defence(Answering):
     """The classifier that `defend` chose. Print it for an account of the choice.
 
-    `classifier` is a `Verified`, a `Partitioned` or a `Smoothed`, and `budget` is what it was
-    chosen for.
+    `classifier` is a `Verified`, a `Partitioned` or a `Smoothed`. `budget` is what it was chosen
+    for, and `shared` the one attack on all nodes, if there was one.
     """
+
+    _candidates: Sequence[Candidate] = ()
+    _conclusion = ""
+    # What it was trained on.
+    _train: Dataset | None = None
 
     def __init__(
         self,
         classifier: AnyClassifier,
         budget: Quotas,
-        candidates: Sequence[Candidate] = (),
-        conclusion: str = "",
-        train: Dataset | None = None,
+        shared: Quotas | None = None,
+        edge_values: ArrayLike | None = None,
     ) -> None:
         """Made by `defend` and `load_defence`."""
         self.classifier, self.budget = classifier, dict(budget)
+        self.shared = None if shared is None else dict(shared)
+        self._edge_values = edge_values
+
+    def _chosen_among(
+        self, candidates: Sequence[Candidate], conclusion: str, train: Dataset | None = None
+    ) -> Self:
         self._candidates, self._conclusion, self._train = tuple(candidates), conclusion, train
+        return self
 
     @property
     def candidates(self) -> Any:
-        """A pandas table of what was tried. Its figures are from the validation graphs, which made
-        the choice and so flatter it: quote those of `certify` on test graphs."""
+        """A pandas table of what was tried, for each target if there are several. Its figures are
+        from the validation graphs, which made the choice and so flatter it: quote those of
+        `certify` on test graphs."""
         import pandas as pd
 
-        frame = pd.DataFrame(self._candidates, columns=Candidate._fields)
-        return frame.astype({"accuracy": float, "certified_accuracy": float})
+        rows = [candidate.record() for candidate in self._candidates]
+        frame = pd.DataFrame(rows, columns=None if rows else list(Candidate("", "").record()))
+        figures = {name for names in _COLUMNS.values() for name in names} & set(frame)
+        return frame.astype(dict.fromkeys(figures, float))
 
     def certify(self, graphs: GraphsLike, **options: Any) -> Run:
         """The classifier's `certify`, for the budget, with the training graphs as baselines. So it
-        is with the other `certify*` methods.
+        is with the other `certify*` methods, and `certify_nodes` also gets `shared`.
 
         A defence that was loaded has no training graphs: pass `baselines` to see the floor.
         """
@@ -80,9 +136,31 @@ class Defence(Answering):
         /,
         **options: Any,
     ) -> list[Run]:
+        shared = options.pop("shared", None)
+        shared = self.shared if shared is None else shared
         aim = self.classifier._aiming_at(options.pop("budget", self.budget), task)
-        options = {"baselines": self._train, **aim, **options}
-        return self.classifier._certify(task, data, record, **options)
+        if shared is not None:
+            aim.pop("until", None)  # A shared attack needs each node's whole radius.
+        own = {"baselines": self._training_for(data), "shared": shared, **self._options, **aim}
+        return self.classifier._certify(task, data, record, **own | options)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """Those of `certify` that describe the attack, beside its budgets."""
+        lists = self._edge_values is not None and isinstance(self.classifier, Verified)
+        return {"edge_values": self._edge_values} if lists else {}
+
+    def _training_for(self, data: object) -> Dataset | None:
+        """What the floor learns from. Nodes are found by their ids, if the graph has them all with
+        the classes that they had."""
+        train = self._train
+        if not (isinstance(train, NodeSet) and isinstance(data, NodeSet)):
+            return train
+        position = {node: at for at, node in enumerate(data.graph._matching_ids())}
+        ids = train.graph._matching_ids()
+        found = [position.get(ids[node], -1) for node in train.nodes.tolist()]
+        same = data.at(np.array(found))
+        return same if min(found) >= 0 and same.ys.tolist() == train.ys.tolist() else None
 
     def _predict(
         self, task: Task, data: GraphsLike, nodes: NodesLike | None = None, /, **options: Any
@@ -93,28 +171,62 @@ class Defence(Answering):
         return self.classifier._nodes_of(graph, nodes)
 
     def save(self, path: PathLike) -> None:
-        """Write the classifier, the budget and the candidates. `load_defence` reads them."""
-        about = {
+        """Write the classifier, the budgets and the candidates. `load_defence` reads them."""
+        self.classifier._write(path, self._record())
+
+    def _record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {
             "budget": values.encoded_budget(self.budget),
-            "candidates": [candidate._asdict() for candidate in self._candidates],
+            "candidates": [values.encoded(candidate.record()) for candidate in self._candidates],
             "conclusion": self._conclusion,
         }
-        self.classifier._write(path, about)
+        if self.shared is not None:
+            record["shared"] = values.encoded_budget(self.shared)
+        if self._edge_values is not None:
+            record["edge_values"] = np.asarray(self._edge_values, float).tolist()
+        return record
+
+    @classmethod
+    def _from_record(cls, classifier: AnyClassifier, about: Mapping[str, Any]) -> Self:
+        """From a file, which is anyone's: it raises one of `values.MALFORMED`."""
+        budget = values.budget_from(about["budget"])
+        shared = values.budget_from(about["shared"]) if "shared" in about else None
+        for each in (budget, shared or {}):
+            classifier._regions._threat.check_budget(each)
+        classifier._budget = budget
+        rows = np.array(about["edge_values"], float) if "edge_values" in about else None
+        candidates = list(map(Candidate.from_record, about["candidates"]))
+        conclusion = values.typed(about, "conclusion", str)
+        return cls(classifier, budget, shared, rows)._chosen_among(candidates, conclusion)
+
+    @property
+    def _attack(self) -> str:
+        """The one that decided the choice."""
+        shared = self.shared
+        return format_budget(self.budget) if shared is None else f"{format_budget(shared)}, shared"
 
     def __str__(self) -> str:
         if not self._candidates:
             return repr(self)
-        rows = []
-        for each in self._candidates:
-            shares = (each.accuracy, each.certified_accuracy)
-            figures = ["" if share is None else f"{share:.3f}" for share in shares]
-            graphs = f"{each.graphs:,}" if each.graphs else ""
-            note = "chosen" if each.chosen else each.note
-            rows.append([each.name, each.method, graphs, *figures, note])
-        header = ["candidate", "method", "graphs", "accuracy", "certified", "note"]
-        lines = aligned(header, rows, left={0, 1, 5})
-        title = f"On validation graphs, at {format_budget(self.budget)}:"
+        first = self._candidates[0]
+        noun, clean = first.counted, _COLUMNS[first.figure][0].replace("auc", "AUC")
+        header = ["candidate", "method", noun, clean, "certified", "note"]
+        if first.target is None:
+            rows = [[*_cells(e), "chosen" if e.chosen else e.note] for e in self._candidates]
+            lines = aligned(header, rows, left={0, 1, 5})
+        else:  # `candidates` has the rest.
+            floors = {each.target: each for each in reversed(self._candidates)}
+            chosen = [each for each in self._candidates if each.chosen]
+            rows = [[str(e.target), *_cells(e), _cells(floors[e.target])[-1]] for e in chosen]
+            lines = aligned(["target", "chosen", *header[1:-1], "floor"], rows, left={0, 1, 2})
+        title = f"On validation {noun}, at {self._attack}:"
         return printable("\n".join([title, *lines, "", self._conclusion]))
 
     def __repr__(self) -> str:
-        return f"Defence({self.classifier!r}, {format_budget(self.budget)})"
+        return f"Defence({self.classifier!r}, {self._attack})"
+
+
+def _cells(candidate: Candidate) -> list[str]:
+    name, method, graphs, *figures = candidate[:5]
+    shown = ["" if figure is None else f"{figure:.3f}" for figure in figures]
+    return [str(name), str(method), f"{graphs:,}" if graphs else "", *shown]

@@ -1,10 +1,8 @@
 """A saved classifier, read from its file."""
 
-from collections.abc import Mapping
-from typing import Any
 
-from graphcert._errors import GraphCertError, probability
-from graphcert._methods.defence import AnyClassifier, Candidate, Defence
+from graphcert._errors import GraphCertError
+from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._methods.verification.verified import Verified
@@ -83,18 +81,4 @@ def _defence_from(saved: _saving.Saved, own: OwnModel | None) -> Defence:
     classifier._adopt(saved.model._schema)
     if about is None:
         return Defence(classifier, {classifier._regions._threat.main_key: 1})
-    budget = values.budget_from(about["budget"])
-    classifier._regions._threat.check_budget(budget)
-    classifier._budget = budget
-    candidates = [_candidate_from(record) for record in about["candidates"]]
-    return Defence(classifier, budget, candidates, values.typed(about, "conclusion", str))
-
-
-def _candidate_from(record: Mapping[str, Any]) -> Candidate:
-    accuracy, certified = (
-        None if record[key] is None else probability(record[key], key)
-        for key in ("accuracy", "certified_accuracy")
-    )
-    name, method, note = (values.typed(record, key, str) for key in ("name", "method", "note"))
-    graphs, chosen = values.count_from(record["graphs"]), values.typed(record, "chosen", bool)
-    return Candidate(name, method, graphs, accuracy, certified, chosen, note)
+    return Defence._from_record(classifier, about)

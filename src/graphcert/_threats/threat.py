@@ -236,6 +236,11 @@ class Threat:
                         counts[key] = min(counts[key], ends // 2)
         return counts
 
+    def typical(self, budget: Budget, scale: Scale) -> dict[str, float]:
+        """To train for: the `counts` on a typical graph, and of a share one flip at least."""
+        totals, counts = self.totals(budget), self.counts(budget, scale)
+        return {k: max(n, 1) if isinstance(totals[k], str) else n for k, n in counts.items()}
+
     def allowances(self, budget: Budget, sizes: Sizes | Scale | None = None) -> list[Allowance]:
         """On a graph of these sizes. They pay for every attack within the budget, and also for some
         that break its limits for each node. Without a graph, a share is refused."""

@@ -39,12 +39,7 @@ def trains_against(
         return None
     if threat.of_molecules:
         return budget if isinstance(model, WL) else None
-    # Training takes numbers: those of a typical graph, and of a share one flip at least.
-    totals, scale = threat.totals(budget), median_low(map(Scale.of, graphs))
-    counts = {
-        key: max(flips, 1) if isinstance(totals[key], str) else flips
-        for key, flips in threat.counts(budget, scale).items()
-    }
+    counts = threat.typical(budget, median_low(map(Scale.of, graphs)))
     if isinstance(model, WL) and threat.edits(budget):
         return counts
     return anywhere(counts, threat)

@@ -1,0 +1,131 @@
+"""What `defend` says of its choice, and of how the test graphs bear it out."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcert._defending.candidates import Candidates
+from graphcert._defending.choice import NOISE, certifies_more
+from graphcert._defending.goal import Goal
+from graphcert._defending.scores import Terms, pooled
+from graphcert._defending.selection import Trial
+from graphcert._results.figures import BALANCED, CONFIDENCE, FigureAtBudget, Spread
+from graphcert._results.run import Run
+
+
+def figure_name(goal: Goal) -> str:
+    name = "shared accuracy" if goal.shared else next(iter(goal.figures.values())).name
+    return f"mean {name}" if len(goal.figures) > 1 else name
+
+
+def of_choice(
+    chosen: Sequence[Trial],
+    trials: Sequence[Trial],
+    is_floor: bool,
+    candidates: Candidates,
+    at: str,
+) -> str:
+    """`chosen` has a trial for each target. `is_floor` is about the classifier that they gave."""
+    floor, words = trials[0], candidates.floor_in_words
+    others = [each for each in chosen if each is not floor]
+    if sum(bool(each.scores) for each in trials) < 2:
+        said = f"No other candidate could be validated at {at}, so the defence is {words}."
+    elif not others:
+        said = f"No candidate gained over the floor at {at}, so the defence is {words}."
+    elif is_floor:
+        noun = candidates.task.noun
+        said = f"Trained on all the {noun}s, {others[0].candidate.name} fell back to {words}."
+    elif len(set(chosen)) > 1:
+        said = (
+            f"The defence, by {others[0].candidate.method}, gains over the floor on {len(others)} "
+            f"of the {len(chosen)} targets."
+        ) + (" On the others it is the floor." if floor in chosen else "")
+    else:
+        name, method, *_ = others[0].candidate
+        said = f"The defence is {name}, by {method}. {_of_gain(others[0], floor)}"
+    if candidates.comes_trained:
+        said += f" {_of_own_model(trials, repr(candidates.model))}"
+    if BALANCED in floor.goal.figures.values():
+        said += " The figures are balanced: each class counts alike."
+    return said + candidates.remark
+
+
+def _mean(targets: Sequence[Terms]) -> Terms:
+    return pooled(targets, [len(targets)] * len(targets))
+
+
+def _of_gain(best: Trial, floor: Trial) -> str:
+    own, other, name = _mean(best.terms), _mean(floor.terms), figure_name(best.goal)
+    if own.lead(other).is_beyond(NOISE):
+        return f"Its {name} is better than the floor's, beyond the noise."
+    if certifies_more(own, other):
+        return f"Its {name} is better than the floor's, though within the noise."
+    return f"Its {name} ties with the floor's, and it is better without an attack."
+
+
+def _of_own_model(trials: Sequence[Trial], name: str) -> str:
+    def figures(trial: Trial) -> str:
+        clean, certified = (abs(each.sum()) for each in _mean(trial.terms)[:2])
+        return f"{certified:.3f} ({clean:.3f} without an attack)"
+
+    plain = next(
+        (each for each in trials[1:] if each.candidate[:2] == (name, "verification")), None
+    )
+    others = [each for each in trials if each is not plain and each.scores]
+    if plain is not None and plain.scores:
+        said = f"As it is, your model has a {figure_name(plain.goal)} of {figures(plain)}."
+    else:
+        why = "no end of variants" if plain is None else plain.candidate.obstacle or plain.note
+        said = f"As it is, your model could not be verified ({why or 'nothing was held out'})."
+    # Those that were dropped early were judged on fewer graphs.
+    if not (others := [each for each in others if not each.note]):
+        return said
+    best = max(others, key=lambda each: _mean(each.terms).certified.sum())
+    by = "" if best is trials[0] else f" by {best.candidate.method}"
+    return f"{said} The best alternative, {best.candidate.name}{by}, has {figures(best)}."
+
+
+class Gain(NamedTuple):
+    """On test graphs, by how much the certified figure is better than that of the floor that
+    `defend` trained. The interval's ends are NaN if there is none."""
+
+    figure: str
+    gain: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, goal: Goal, folds: Sequence[tuple[Sequence[Run], Sequence[Run]]]) -> "Gain":
+        """Each fold has the runs of its defence, and those of its floor."""
+
+        def terms(runs: Sequence[Run]) -> Terms:
+            each = zip(goal.scores_of(runs), goal.figures.values(), strict=True)
+            return _mean([s.terms(figure) for s, figure in each if len(s.known)] or [_NOTHING])
+
+        leads = [terms(own).lead(terms(floor)) for own, floor in folds]
+        gains = Spread(tuple(lead.size for lead in leads))
+        if len(leads) > 1:
+            ends = FigureAtBudget(goal.budget, gains, Spread((0,) * len(leads))).interval
+        else:
+            reach = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * leads[0].error
+            ends = gains.mean - reach, gains.mean + reach
+        return cls(figure_name(goal), gains.mean, *(ends or (math.nan, math.nan)))
+
+    def sentence(self, noun: str) -> str:
+        if self.low > 0:
+            verdict = f"The test {noun}s bear the gain out"
+        elif self.high < 0:
+            verdict = f"The test {noun}s contradict the gain"
+        else:
+            verdict = f"The test {noun}s neither bear the gain out nor contradict it"
+        ends = f"{CONFIDENCE:.0%} interval: {self.low:+.3f} to {self.high:+.3f}"
+        return (
+            f"{verdict}: in {self.figure}, the defence gains {self.gain:+.3f} over the floor that "
+            f"was chosen in training{'' if math.isnan(self.low) else f' ({ends})'}."
+        )
+
+
+_NOTHING = Terms(np.zeros(0), np.zeros(0))

@@ -1,0 +1,69 @@
+"""What `defend` chooses for: the task, the attack, and the figure of each target."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from graphcert._defending.scores import Scores
+from graphcert._errors import GraphCertError, GraphCertWarning
+from graphcert._graphs.dataset import Dataset
+from graphcert._methods.defence import AnyClassifier, Defence
+from graphcert._results.figures import Figure
+from graphcert._results.run import Run
+from graphcert._tasks.task import Task
+from graphcert._threats.budget import PER_NODE, Quotas
+
+
+def quietly() -> AbstractContextManager[object]:
+    """What holds for the winner is said when it certifies."""
+    return warnings.catch_warnings(action="ignore", category=GraphCertWarning)
+
+
+@dataclass(frozen=True)
+class Goal:
+    task: Task
+    # By target; the one target of other tasks is None.
+    figures: Mapping[str | None, Figure]
+    budget: Quotas
+    # One attack on so many nodes.
+    shared: Mapping[str, float] | None = None
+    attacked: int = 0
+    edge_values: ArrayLike | None = None
+    workers: int | None = None
+
+    def validated(
+        self, classifier: AnyClassifier, held: Dataset, options: Mapping[str, Any]
+    ) -> list[Scores]:
+        defence = Defence(classifier, self.budget, self._on(len(held)), self.edge_values)
+        return self.scores_of(self.runs_of(defence, held, options))
+
+    def runs_of(self, defence: Defence, graphs: Dataset, options: Mapping[str, Any]) -> list[Run]:
+        with quietly():
+            return defence._certify(
+                self.task, graphs, workers=self.workers, progress=False, **options
+            )
+
+    def scores_of(self, runs: Sequence[Run]) -> list[Scores]:
+        by_target = {run._task.target: run for run in runs}
+        for target in self.figures.keys() - by_target.keys():
+            raise GraphCertError(
+                f"The model was not trained on the target {target!r}. Give graphs that have the "
+                "model's own targets alone."
+            )
+        return [Scores.of(by_target[t], figure, self.budget) for t, figure in self.figures.items()]
+
+    def _on(self, nodes: int) -> Quotas | None:
+        """The part of the shared attack that falls on so many. The whole would break far more of
+        a few validation nodes than of all. It is rounded up, which errs towards the floor."""
+        if self.shared is None:
+            return None
+        part = min(1, nodes / max(1, self.attacked))
+        return {
+            key: flips if key in PER_NODE or flips == math.inf else math.ceil(flips * part)
+            for key, flips in self.shared.items()
+        }

@@ -1,0 +1,339 @@
+"""One call of `defend`: its checked arguments, and the steps from those to a defence."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from statistics import median_low
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphcert._defending import conclusion
+from graphcert._defending.candidates import AnyPrior, Candidates
+from graphcert._defending.choice import winners
+from graphcert._defending.goal import Goal
+from graphcert._defending.molecules import MoleculeCandidates
+from graphcert._defending.selection import ModelSelection, Trial, terms_by_target
+from graphcert._engine.engine import Engine
+from graphcert._errors import GraphCertError, warn
+from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._graphs.molecules.canonical import smiles_of
+from graphcert._graphs.node_set import NodeSet
+from graphcert._graphs.targets import are_values
+from graphcert._methods.defence import AnyClassifier, Defence
+from graphcert._methods.noiseless import Regions, as_regions, usual_region
+from graphcert._methods.verification.edge_values import listed_edge_values
+from graphcert._noise.molecules import only_edits
+from graphcert._noise.noise import checked_seed
+from graphcert._noise.samples import unperturbed
+from graphcert._progress import progress_bar
+from graphcert._results.evaluation import Evaluation
+from graphcert._results.figures import ACCURACY, AUC, BALANCED, ERROR
+from graphcert._results.shared import shared_attack, worth_verifying
+from graphcert._tasks.graph_value import GraphValue
+from graphcert._tasks.node_class import NodeClass
+from graphcert._tasks.resolving import has_node_classes_alone, resolve
+from graphcert._tasks.task import Task, dominant_class
+from graphcert._threats import support
+from graphcert._threats.budget import Budget, limits_in, normalised
+from graphcert._threats.features import safe_to_flip
+from graphcert._threats.threat import Scale
+from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert._wording import option
+from graphcert.models._adapters.users_model import as_model, fine_tuner
+from graphcert.models._builtin import BuiltIn, needs_training
+from graphcert.models._by_target import ByTarget, can_be_part
+from graphcert.models._classifier import checked_classes
+from graphcert.models._floor.edge_blind import EdgeBlind
+from graphcert.models._model import Model
+from graphcert.models._nodes.neighbours import Neighbours
+from graphcert.models._nodes.prior import NodePrior
+from graphcert.models._robust.for_budget import Prior
+
+_FEW = 9
+# For these, verifying a whole shared budget on each node costs no more than one flip.
+_EXACT = (Neighbours, EdgeBlind)
+
+
+class Problem:
+    """The arguments are those of `defend`."""
+
+    def __init__(
+        self,
+        graphs: GraphsLike,
+        *,
+        budget: Budget | None,
+        regions: Regions,
+        model: ModelLike | None,
+        classes: Iterable[Label] | None,
+        balanced: bool | None,
+        seed: int | None,
+        workers: int | None,
+        fine_tune: int | bool,
+        task: str | Task | None,
+        shared: Budget | None,
+        groups: str | Iterable[Label] | None,
+        edge_values: ArrayLike | None,
+        nodes: NodesLike | None = None,
+        hidden: NodesLike | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        own = _own_model(model, classes)
+        named = as_regions(regions, usual_region(own, [budget or 0]))
+        threat = named._threat
+        if own is not None and own.takes_molecules and not threat.of_molecules:
+            raise only_edits(own)
+        self._is_budget_given = budget is not None
+        if budget is None:
+            budget = {threat.main_key: 1} if shared is None else worth_verifying(threat, shared)
+        threat.check_budget(budget)
+        if not threat.reached(budget):
+            raise GraphCertError("A budget of no flips needs no defence. Allow one flip or more.")
+        seed, workers = checked_seed(seed), Engine(workers).workers
+        columns = None if own is None or classes is None else checked_classes(classes, own)
+
+        data = _data(graphs, nodes, hidden, task)
+        task, own, learns, data = _resolved(task, own, data, columns is not None, threshold)
+        support.require(support.DEFEND, task, threat, budget)
+        _check_unseen(own, data)
+        if shared is not None:
+            shared = shared_attack(shared, task, named, data._whole).budget
+        threat.check_shares(budget, map(Scale.of, data._whole))
+        if balanced is None:
+            is_plain = task.has_intervals or shared is not None
+            balanced = not is_plain and dominant_class(graph.y for graph in data) is not None
+        tuner = fine_tuner(fine_tune, own, columns, seed, balanced)
+        if threat.of_molecules:
+            smiles_of(data)
+            if tuner is not None:
+                raise GraphCertError(
+                    "fine_tune trains under noise, which edits have none of. Leave it out."
+                )
+
+        self._groups = None if groups is None else data._group_codes(groups)
+        self._train, self.budget, self._shared = data, normalised(budget), shared
+        self.balanced = bool(balanced)
+        self._edge_values = (
+            None if edge_values is None else listed_edge_values(edge_values, data._whole)
+        )
+        seen = _without_hidden_edges(safe_to_flip(named._features, data))
+        scale = _typical(seen)
+        counts = [None if b is None else threat.typical(b, scale) for b in (budget, shared)]
+        kind = MoleculeCandidates if threat.of_molecules else Candidates
+        self._candidates = kind(
+            task,
+            learns,
+            seen,
+            named,
+            counts[0] or {},
+            counts[1],
+            own,
+            columns,
+            seed,
+            tuner,
+            workers,
+        )
+
+    def solved(self, deadline: float, progress: bool | None) -> Defence:
+        listed = list(candidates := self._candidates)
+        steps = sum(not each.obstacle for each in listed) + 2
+        with progress_bar("Defending", steps, progress) as advance:
+            trials = [Trial(each, self.goal) for each in listed]
+            advance(1)
+            (selection := ModelSelection(trials, deadline)).run(self._prior, advance)
+            chosen = self._chosen(selection, trials)
+            defence = self._defence(self._built(chosen, trials[0]))
+            if not isinstance(defence.classifier.model, BuiltIn):
+                # That settles how the user's model reads graphs, which its file must hold.
+                few = candidates.graphs[:_FEW]
+                self.goal.validated(defence.classifier, few, chosen[0].candidate.options)
+            advance(1)
+        is_floor = set(chosen) == {trials[0]} or candidates.is_floor(defence.classifier)
+        said = conclusion.of_choice(chosen, trials, is_floor, candidates, defence._attack)
+        rows = [each.as_row(k, each is best) for k, best in enumerate(chosen) for each in trials]
+        return defence._chosen_among(rows, said, self._train)
+
+    def floor(self) -> Defence:
+        """What a defence is to gain over."""
+        return self._defence(next(iter(self._candidates)).build(self._prior))
+
+    def is_floor(self, defence: Defence) -> bool:
+        floor = defence._candidates[0].name
+        rows = (each for each in defence._candidates if each.chosen)
+        return all(e.name == floor for e in rows) or self._candidates.is_floor(defence.classifier)
+
+    @cached_property
+    def goal(self) -> Goal:
+        own, data = self._candidates, self._candidates.graphs
+        each = own.task.resolved(self._prior.floor, self._prior.floor.classes, None, data).targets
+        of_classes = BALANCED if self.balanced and self._shared is None else ACCURACY
+        figures = {
+            t.target: (AUC if t.classes else ERROR) if t.has_intervals else of_classes for t in each
+        }
+        if not isinstance(data, NodeSet):
+            return Goal(own.task, figures, self.budget, None, 0, self._edge_values, own.workers)
+        # A share is of all the edges, and validation sees only some.
+        budget = own.regions._threat.narrowed(own.budget, limits_in(self.budget))
+        attacked = len(data.hidden) or data.graph.num_nodes - len(data)
+        shared = own.shared and {**own.shared, **limits_in(self._shared or {})}
+        return Goal(own.task, figures, budget, shared, attacked, self._edge_values, own.workers)
+
+    @cached_property
+    def _prior(self) -> AnyPrior:
+        own = self._candidates
+        if isinstance(own.graphs, NodeSet):
+            return NodePrior.of(own.graphs, own.seed, self.balanced, groups=self._groups)
+        return Prior.of(own.graphs, own.seed, self.balanced, task=own.learns, groups=self._groups)
+
+    def _chosen(self, selection: ModelSelection, trials: Sequence[Trial]) -> list[Trial]:
+        """For each target."""
+        own, floor, running = self._candidates.model, trials[0], selection.running
+        validated = [each for each in trials if each.scores]
+        if own is not None and selection.refusals and validated == [floor]:
+            raise selection.refusals[0]
+        if not validated:
+            return [floor] * len(self.goal.figures)
+        combines = own is None or (needs_training(own) and can_be_part(cast(BuiltIn, own)))
+        proofs = [(each.candidate.method, each.candidate.strength) for each in running]
+        return [running[i] for i in winners(terms_by_target(running), proofs if combines else None)]
+
+    def _built(self, chosen: Sequence[Trial], floor: Trial) -> AnyClassifier:
+        built = {each: each.candidate.build(self._prior) for each in dict.fromkeys(chosen)}
+        if len(built) == 1:
+            return built[chosen[0]]
+        answering: list[BuiltIn | float] = [cast(BuiltIn, built[each].model) for each in chosen]
+        graphs = self._candidates.graphs
+        if floor in built and self._candidates.moves_floor:
+            row = built[floor].model(unperturbed(graphs[0]))[0].tolist()
+            each = zip(chosen, row, answering, strict=True)
+            answering = [value if trial is floor else model for trial, value, model in each]
+        host = next(classifier for trial, classifier in built.items() if trial is not floor)
+        return host._with_model(ByTarget.of(answering, graphs))
+
+    def _defence(self, classifier: AnyClassifier) -> Defence:
+        graphs, task = self._candidates.graphs, self._candidates.task
+        task = task.resolved(classifier.model, classifier.classes, classifier._schema, graphs)
+        classifier._adopt(task.settling(classifier._schema_for(graphs)))
+        budget, shared = self.budget, None if self._shared is None else normalised(self._shared)
+        if shared and not self._is_budget_given and type(classifier.model) in _EXACT:
+            budget = shared
+        return Defence(classifier, budget, shared, self._edge_values)
+
+
+def gain_on_test(
+    folds: Sequence[tuple[Problem, Defence, Dataset]], done: Evaluation
+) -> conclusion.Gain | None:
+    """Each fold has its test graphs. None if every defence is the floor."""
+    if all(problem.is_floor(defence) for problem, defence, _ in folds):
+        return None
+    each, pairs = len(done.runs) // len(folds), []
+    for number, (problem, _, test) in enumerate(folds):
+        floor = problem.goal.runs_of(problem.floor(), test, {})
+        pairs.append((done.runs[number * each : (number + 1) * each], floor))
+    return conclusion.Gain.of(replace(folds[0][0].goal, budget=folds[0][0].budget), pairs)
+
+
+def _own_model(model: ModelLike | None, classes: Iterable[Label] | None) -> Model | None:
+    own = None if model is None else as_model(model)
+    if classes is not None and (own is None or needs_training(own)):
+        raise GraphCertError(
+            "A built-in model learns its classes from the data. Leave classes out."
+        )
+    return own
+
+
+def _data(
+    graphs: GraphsLike, nodes: NodesLike | None, hidden: NodesLike | None, task: str | Task | None
+) -> Dataset:
+    data = examined_dataset(graphs)
+    if nodes is not None:
+        return NodeSet.of(data, nodes, hidden)
+    is_of_nodes = task == NodeClass.name or hidden is not None or has_node_classes_alone(data)
+    if is_of_nodes and not isinstance(data, NodeSet):
+        raise GraphCertError(
+            "To defend the nodes of a graph, say whose classes may be learnt, as in "
+            "defend(graph, nodes=train, hidden=test). graph.split_nodes makes such a split."
+        )
+    return data
+
+
+def _resolved(
+    asked: str | Task | None,
+    own: Model | None,
+    data: Dataset,
+    has_classes: bool,
+    threshold: float | None,
+) -> tuple[Task, Model | None, str, Dataset]:
+    """With the model as it must be told of the task, and what built-ins learn for it."""
+    asked, blind = task_to_defend(asked, data, has_classes=has_classes), EdgeBlind()
+    task, model, data = resolve(
+        asked, blind if own is None else own, data, has_classes=has_classes, threshold=threshold
+    )
+    if task.shares_graph != isinstance(data, NodeSet):
+        raise GraphCertError(
+            f"nodes= goes with the classes of nodes, and the model or {option('task')} is for "
+            f"{task.noun}s. Give both or neither."
+        )
+    if threshold is not None and (task.threshold is None or own is None or needs_training(own)):
+        raise GraphCertError(
+            "A threshold is for a model of your own that scores several targets. Leave it out."
+        )
+    learns = (
+        cast(BuiltIn, resolve(GraphValue.name, blind, data).model).task
+        if task.has_intervals
+        else "class"
+    )
+    return task, None if own is None else cast(Model, model), learns, data
+
+
+def task_to_defend(
+    asked: str | Task | None, data: Dataset, *, has_classes: bool
+) -> str | Task | None:
+    """Where the data allows only one, it need not be named."""
+    if asked is not None:
+        return asked
+    if isinstance(data, NodeSet) or has_node_classes_alone(data):
+        return NodeClass.name
+    return GraphValue.name if not has_classes and _has_values(data) else None
+
+
+def _has_values(data: Dataset) -> bool:
+    """Whether the labels are numbers that training would refuse as classes."""
+    if data.classes and not all(isinstance(y, tuple) for y in data.classes):
+        return are_values([graph.y for graph in data])
+    return any(are_values([graph.targets.get(name) for graph in data]) for name in data.tasks)
+
+
+def _check_unseen(model: Model | None, graphs: Dataset) -> None:
+    """Some graphs may be twins of training graphs, as they would be for any candidate."""
+    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(graphs)):
+        items = f"{graphs._noun}s"
+        message = (
+            f"The model was trained on {seen:,} of these {len(graphs):,} {items}, which flatters "
+            f"it beside the floor. Give it untrained, or give {items} that it has not seen."
+        )
+        if seen == len(graphs) or model._was_trained_within(graphs):
+            raise GraphCertError(message)
+        warn(message)
+
+
+def _without_hidden_edges(data: Dataset) -> Dataset:
+    """So that validation cannot see them either."""
+    if not isinstance(data, NodeSet) or not len(data.hidden):
+        return data
+    graph, features = data.graph, data.graph.edge_features
+    kept = ~np.isin(graph.edges, data.hidden).any(axis=1)
+    return data._like(
+        [graph._with_edges(graph.edges[kept], None if features is None else features[kept])]
+    )
+
+
+def _typical(data: Dataset) -> Scale:
+    """Of a graph that is in use. Where nodes are hidden, their edges are taken to be as many as
+    those of the others."""
+    scale = median_low(map(Scale.of, data._whole))
+    if not isinstance(data, NodeSet):
+        return scale
+    shown = 1 - len(data.hidden) / data.graph.num_nodes
+    return scale._replace(edges=round(scale.edges / shown**2))
