@@ -194,7 +194,7 @@ def method_to_train(
     from graphcert.models._robust.for_budget import ForBudget
 
     named = _named_regions(found, read_regions(regions), [budget or {}])
-    if budget is None and found.takes_molecules and noise is None:
+    if noise is None and (_refuses_noise(found) or (budget is None and found.takes_molecules)):
         return _Verification(named)
     if budget is None:
         if regions is not None:
@@ -206,10 +206,8 @@ def method_to_train(
         )
     of_molecules = named is not None and named._threat.of_molecules
     if not isinstance(found.model, ForEdits if of_molecules else ForBudget):
-        kind, able = (
-            type(found.model).__name__,
-            "Morgan or WL" if of_molecules else "WL or Additive",
-        )
+        of_graphs = "Morgan or WL" if of_molecules else "WL or Additive"
+        kind, able = type(found.model).__name__, "Neighbours" if task.shares_graph else of_graphs
         raise GraphCertError(f"{kind} cannot be trained for a budget. Use --model {able}.")
     return _Verification(named)
 
@@ -296,7 +294,14 @@ def _usual_method(
     if regions is not None and regions._threat.of_molecules:
         return _Verification
     is_robust = isinstance(found.model, ForBudget) and found.model.is_incremental()
+    is_robust |= _refuses_noise(found)
     return _own_method(found) or (_Verification if is_robust and noise is None else _Smoothing)
+
+
+def _refuses_noise(found: Found) -> bool:
+    from graphcert.models._nodes.neighbours import Neighbours
+
+    return isinstance(found.model, Neighbours)
 
 
 def _smoothing(found: Found, task: "Task", noise: str | None) -> MethodChoice:

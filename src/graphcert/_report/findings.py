@@ -69,12 +69,16 @@ def _bracket(
         [attack.done[i][1] for attack in defended if attack.budget == budget and i in attack.done]
         for i in graphs
     ]
+    certified = attacked = undefended = None  # Of values, a report shows the violations alone.
+    if run._task.has_accuracy:
+        certified = share_if_known(Results(run[i] for i in graphs), budget)
+        attacked, undefended = (_accuracy(run, each, budget, graphs) for each in (defended, base))
     return Bracket(
         budget,
         len(graphs),
-        share_if_known(Results(run[i] for i in graphs), budget),
-        _accuracy(run, defended, budget, graphs),
-        _accuracy(run, base, budget, graphs),
+        certified,
+        attacked,
+        undefended,
         sum(any(verdict.violation for verdict in tries) for tries in verdicts),
         # A graph has one certificate, but every attack on it brings a confirmation of its own.
         math.fsum(

@@ -105,7 +105,7 @@ class Article:
     def attacked(self) -> list[AttackResults]:
         if self.section:
             return [self.section.attacks]
-        return [AttackResults(run) for run in self.evaluation._folds]
+        return [AttackResults(run) for run in self.evaluation.runs]
 
     def plots(self) -> list[Plot]:
         if not self.summary.task.has_intervals:
