@@ -24,6 +24,7 @@ from graphcert._tasks.task import Task
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model
+from graphcert.models._nodes.floor import EdgeBlindHead
 
 # For each real output, what makes it a class, if it stands for one.
 Thresholds = Sequence[Threshold | None]
@@ -68,6 +69,8 @@ class Certifier(ABC):
     without_edge_features = Derived.NOTHING
     # Not if nodes can come and go.
     may_be_anchored = True
+    # Whether `floor_radii` takes keys of features, and `floor_radii_at` does too.
+    has_floor_on_features = False
 
     @abstractmethod
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
@@ -116,6 +119,13 @@ class Certifier(ABC):
     ) -> tuple[Label, list[float]]:
         """Its answer then, and for each key on nodes at least the radius that it would get."""
         return None, [0] * len(keys)
+
+    def floor_radii_at(
+        self, floor: EdgeBlindHead, graph: Graph, nodes: Array, keys: Sequence[str]
+    ) -> tuple[Array, Array]:
+        """The same for nodes and keys of features: the columns of its answers, and a row of radii
+        for each. It reads a node's own data alone."""
+        raise self._cannot("has no floor against flips of features")
 
     def preview(self, task: Task, graphs: Dataset, *, predicting: bool = False) -> None:  # noqa: B027
         """Before the work: warn of whatever would leave it without a result."""

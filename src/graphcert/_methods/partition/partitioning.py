@@ -11,7 +11,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._methods.answers import Prediction
 from graphcert._methods.certifier import Certifier, NodeWork, Thresholds
-from graphcert._methods.partition.parts import parts_of
+from graphcert._methods.partition.parts import column_parts, node_hashes, parts_of, shown_nodes
 from graphcert._methods.partition.subgraph_votes import (
     AskSubgraphValues,
     AskSubgraphVotes,
@@ -25,15 +25,18 @@ from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.partition import Partition, PartVotes, winner
 from graphcert._results.proofs.partition.values import PartitionedValues, PartValues
+from graphcert._threats.features import Cells, with_values
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.threat import Capacity
-from graphcert._types import Label
+from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
 from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._nodes.floor import EdgeBlindHead
 
 
 class Partitioning(Certifier):
     method: Partition
+    has_floor_on_features = True
 
     def __init__(self, method: Partition) -> None:
         self.method, self.may_be_anchored = method, not method.regions._nodes
@@ -95,6 +98,28 @@ class Partitioning(Certifier):
         votes = votes_on(floor, parts_of(self.method, places))
         proof = self._proof(self.capacity(places, floor.model), votes)
         return proof.prediction, [proof.radius(key) for key in keys]
+
+    def floor_radii_at(
+        self, floor: EdgeBlindHead, graph: Graph, nodes: Array, keys: Sequence[str]
+    ) -> tuple[Array, Array]:
+        """Each part has a share of every target's own features, so all targets vote at once."""
+        method, every = self.method, np.arange(len(nodes))
+        data = shown_nodes(method, graph)._taken(nodes)
+        ones = Cells(method.regions._features, shown_nodes(method, graph)).ones
+        place = np.full(graph.num_nodes, -1)
+        place[nodes] = every
+        ones = ones[place[ones[:, 0]] >= 0]
+        homes = column_parts(node_hashes(graph, method.salt)[ones[:, 0]], ones[:, 1], method.parts)
+        tallies = np.zeros(floor.scores_of(data, every).shape, int)
+        for number in range(method.parts):
+            gone = np.column_stack([place[ones[:, 0]], ones[:, 1]])[homes != number]
+            part = data._with_features(with_values(data.features, gone, np.zeros(len(gone))))
+            tallies[every, floor.scores_of(part, every).argmax(axis=1)] += 1
+        capacity = self.capacity(PairIndex(method.regions._pairs, graph), floor)
+        distinct, same = np.unique(tallies, axis=0, return_inverse=True)
+        proofs = (PartVotes(method, capacity, dict(enumerate(t)), True) for t in distinct.tolist())
+        radii = np.array([[proof.radius(key) for key in keys] for proof in proofs])
+        return tallies.argmax(axis=1), radii[same.ravel()]
 
     def capacity(self, places: PairIndex, model: Model) -> Capacity:
         reads = places.graph.edge_features is not None and may_read_edge_features(model)

@@ -65,9 +65,9 @@ def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array
     return np.asarray(_scrambled(_scrambled(first) + second) % np.uint64(parts), np.int64)
 
 
-def column_parts(node_hash: Array, columns: Array, parts: int) -> Array:
-    """Of one node's features, where that node is in every part."""
-    return pair_parts(node_hash, _scrambled(columns.astype(np.uint64)), True, parts)
+def column_parts(hashes: Array, columns: Array, parts: int) -> Array:
+    """Of the features of a node that is in every part, from its hash."""
+    return pair_parts(hashes, _scrambled(columns.astype(np.uint64)), True, parts)
 
 
 def _word(node_id: Label) -> int:

@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 from threading import Event
 from typing import cast
 
+import numpy as np
+
 from graphcert._bounds.splits import Allowance
 from graphcert._engine.engine import ModelSetup
 from graphcert._engine.jobs import Job, Request
@@ -16,11 +18,14 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.schema import unlisted_row
 from graphcert._methods.answers import Prediction, answer_of, blaming_model, watched_sample
+from graphcert._methods.attacked_floor import MOST_STEPS
 from graphcert._methods.certifier import Certifier, NodeTargets, NodeWork, Thresholds
 from graphcert._methods.verification.edge_values import values_on
+from graphcert._methods.verification.floor_flips import radii_at_nodes, radius_on_graph
 from graphcert._methods.verification.node_searches import NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
 from graphcert._methods.verification.search import SearchOutcome, SearchProblem, search
+from graphcert._noise.samples import unperturbed
 from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
 from graphcert._results.proofs.verification import Verification
@@ -29,13 +34,16 @@ from graphcert._results.proofs.verification.values import Extremes, VerifiedValu
 from graphcert._results.run import Run
 from graphcert._threats import support
 from graphcert._threats.budget import NodeLimits
+from graphcert._threats.features import Cells
 from graphcert._threats.named_values import NamedValues
 from graphcert._threats.pairs.layout import PairIndex
-from graphcert._threats.threat import Capacity
+from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Array, Label
 from graphcert.models._classifier import Classifier
+from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._nodes.classifier import NodeClassifier
+from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._robust.for_budget import ForBudget
 from graphcert.models._saving import is_built_in
 
@@ -50,6 +58,7 @@ class Verifying(Certifier):
     method: Verification
     # Whether the model is known to read no node features.
     ignores_features = False
+    has_floor_on_features = True
 
     def __init__(self, method: Verification) -> None:
         for change in method.threat.changes_within(method.budget):
@@ -115,25 +124,45 @@ class Verifying(Certifier):
         self, floor: Classifier, graph: Graph, keys: Sequence[str]
     ) -> tuple[Label, list[float]]:
         """Whatever a short search does not break counts as proven."""
-        question, radii = (
-            self.question(floor.model, PairIndex(self.method.regions._pairs, graph)),
-            [],
-        )
+        question = self._whole_question(floor.model, PairIndex(self.method.regions._pairs, graph))
+        threat, radii = self.method.threat, []
         for key in keys:
-            axes = self.method.threat.reach(key)
+            axes = threat.reach(key)
+            if not threat.edits({key: 1}):
+                assert isinstance(floor.model, EdgeBlind)
+                radii.append(radius_on_graph(floor.model, graph.nodes, *self._flips(graph, key)))
+                continue
             most = sum(flips for flips, own in question.allowances if axes[0] in own)
             limit = _FLOOR_SWAPS if key.endswith(".label") else _FLOOR_REMOVALS
             asked = question._replace(allowances=[Allowance(most, axes)], limit=limit, seconds=None)
             found = search(floor, asked, _NEVER)
             radii.append(len(found.breaks[0].edits) - 1 if found.breaks else math.inf)
-        return found.prediction, radii
+        return answer_of(floor, unperturbed(graph)).label, radii
+
+    def floor_radii_at(
+        self, floor: EdgeBlindHead, graph: Graph, nodes: Array, keys: Sequence[str]
+    ) -> tuple[Array, Array]:
+        radii = [radii_at_nodes(floor, graph.nodes, nodes, *self._flips(graph, k)) for k in keys]
+        return floor.scores_of(graph.nodes, nodes).argmax(axis=1), np.transpose(radii)
+
+    def _flips(self, graph: Graph, key: str) -> tuple[Cells, list[int], int]:
+        """Of a key of features: its axes among theirs, and how many flips to try on the floor."""
+        threat = self.method.regions._threat
+        axes, paying = threat.reach(key), threat.allowances(self.method.budget, Scale.of(graph))
+        most = sum(flips for flips, own in paying if not set(own).isdisjoint(axes))
+        own = [axis - threat.feature_flips.first for axis in axes]
+        return Cells(threat.features, graph.nodes), own, int(min(most, MOST_STEPS))
 
     def question(self, model: Model, places: PairIndex) -> SearchProblem:
+        question = self._whole_question(model, places)
+        return question.without_features() if self.ignores_features else question
+
+    def _whole_question(self, model: Model, places: PairIndex) -> SearchProblem:
         method, reads = self.method, may_read_edge_features(model)
         values = values_on(places.graph, method.edge_values) if reads else None
         threat = self._on_nodes
         nodes = None if threat is None else (threat, self._sizes(places)[len(places.sizes) :])
-        question = SearchProblem(
+        return SearchProblem(
             places,
             method.threat.allowances(method.budget, places.sizes),
             method.limit,
@@ -143,7 +172,6 @@ class Verifying(Certifier):
             NodeLimits.of(method.budget),
             method.seconds,
         )
-        return question.without_features() if self.ignores_features else question
 
     def proof(self, question: SearchProblem, found: SearchOutcome) -> Verdicts:
         method, settled, places = self.method, dict(vars(found)), question.places
