@@ -15,6 +15,7 @@ from graphcert import (
     load_run,
     models,
 )
+from graphcert._defending import candidates, selection
 from tests.builders import (
     communities,
     random_graph,
@@ -41,15 +42,16 @@ FEATURES = [
 ]
 NETWORK = communities(150)
 TRAIN, TEST = np.arange(105), np.arange(105, 150)
+BLIND = {"model": models.EdgeBlind(), "workers": 1}
 ONE_ROUND = {"model": models.WL(rounds=1), "workers": 1}
 
 # For each: the graphs, the ending of the methods' names, and the options of defend.
 CASES = {
     "classes": (GRAPHS, "", ONE_ROUND),
     "values": (VALUES, "_values", ONE_ROUND),
-    "tasks": (TASKS, "_tasks", {"workers": 1}),
-    "features": (FEATURES, "", {"budget": {"features": 1}, "regions": [FeatureRegion()]}),
-    "nodes": (NETWORK, "_nodes", {"nodes": TRAIN, "hidden": TEST, "workers": 1}),
+    "tasks": (TASKS, "_tasks", ONE_ROUND),
+    "features": (FEATURES, "", {"budget": {"features": 1}, "regions": [FeatureRegion()], **BLIND}),
+    "nodes": (NETWORK, "_nodes", {"nodes": TRAIN, "hidden": TEST, "model": models.Neighbours()}),
 }
 
 
@@ -70,6 +72,8 @@ def defended():
     found = {}
     with pytest.MonkeyPatch.context() as patch:
         shrink_forests(patch)
+        patch.setattr(selection, "_ENOUGH_GRAPHS", 20)  # Two folds, and one strength of noise.
+        patch.setattr(candidates.Candidates, "_strengths", 1)
         for name, (graphs, ending, options) in CASES.items():
             defence = defend(graphs if name == "nodes" else graphs[:-12], **options)
             found[name] = defence, getattr(defence, f"certify{ending}")(*arguments(name))
@@ -127,22 +131,18 @@ def test_hidden_nodes_have_no_say():
 
 
 def test_validation_keeps_the_groups_whole():
-    """The edges tell the group, and nothing tells the class of a new one."""
-    kinds = [random_graph(7, 0.5, seed=k, labels=0, y=k % 2) for k in range(20)]
-    graphs = [kinds[i % 20].replace(node_attrs={"copy": [str(i)] * 7}) for i in range(80)]
-    seen = {
-        name: defend(graphs, model=models.WL(), groups=groups, workers=1).candidates.accuracy.max()
-        for name, groups in {
-            "apart": [i // 20 for i in range(80)],
-            "whole": list(range(20)) * 4,
-        }.items()
-    }
-    assert seen["whole"] < 0.8 < seen["apart"]
+    """The labels tell the group, and nothing tells the class of a new one."""
+    graphs = [random_graph(4, seed=i, y=i % 2).replace(node_labels=[i % 20] * 4) for i in range(80)]
+    mixed, whole = (
+        defend(graphs, groups=groups, seconds=1e-6).candidates.accuracy[0]
+        for groups in (None, [i % 20 for i in range(80)])
+    )
+    assert whole < 0.7 < mixed
 
 
 def test_a_dominant_class_makes_the_choice_balanced():
     graphs = GRAPHS[::2] + GRAPHS[1:10:2]
-    options = {"model": models.EdgeBlind(), "workers": 1}
+    options = {"seconds": 1e-6}
     assert "balanced" in str(defend(graphs, **options))
     assert "balanced" not in str(defend(graphs, balanced=False, **options))
 

@@ -133,7 +133,8 @@ class Candidates:
 
     def _floor(self) -> CandidateClassifier:
         if not self.moves_floor:
-            return self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
+            blind = self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
+            return blind._replace(estimate=_among_shown) if self.task.shares_graph else blind
         name = f"{'EdgeBlind()' if self.task.shares_graph else self._constant}, the floor"
 
         def unmoved(prior: AnyPrior) -> Model:
@@ -186,7 +187,8 @@ class Candidates:
 
     def _voters(self) -> list[Model]:
         if self.model:
-            return [self.model]
+            is_to_verify = isinstance(self.model, Neighbours) and needs_training(self.model)
+            return [] if is_to_verify else [self.model]
         own = SGC() if self.task.shares_graph else WL(task=self.learns)
         # An attack on other nodes leaves a node's own data, so there the floor is the blind model.
         votes = self._flips_features if self.task.shares_graph else self.moves_floor
@@ -332,3 +334,13 @@ class Candidates:
             moves = (*features, *nodes.move_counts(nodes.sizes(graph))) if self._edits else ()
             counts.append(min(add_delete_mixes(allowances, sizes, moves).count().variants, LIMIT))
         return float(np.mean(counts))
+
+
+def _among_shown(_: Model, prior: AnyPrior, held: Dataset) -> Scores:
+    """The floor of nodes reads those with similar features, among which no hidden one may be."""
+    assert isinstance(prior, NodePrior) and isinstance(held, NodeSet)
+    shown = np.setdiff1d(np.arange(held.graph.num_nodes), held.hidden)
+    beliefs = prior.head.beliefs(held.graph.nodes._taken(shown))[np.searchsorted(shown, held.nodes)]
+    ys = held.ys.tolist()
+    right = [prior.classes[k] == y for k, y in zip(beliefs.argmax(axis=1), ys, strict=True)]
+    return Scores(ys, right, right)

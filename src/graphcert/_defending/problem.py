@@ -47,13 +47,10 @@ from graphcert.models._by_target import ByTarget, can_be_part
 from graphcert.models._classifier import checked_classes
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._model import Model
-from graphcert.models._nodes.neighbours import Neighbours
 from graphcert.models._nodes.prior import NodePrior
 from graphcert.models._robust.for_budget import Prior
 
 _FEW = 9
-# For these, verifying a whole shared budget on each node costs no more than one flip.
-_EXACT = (Neighbours, EdgeBlind)
 
 
 class Problem:
@@ -216,8 +213,8 @@ class Problem:
         task = task.resolved(classifier.model, classifier.classes, classifier._schema, graphs)
         classifier._adopt(task.settling(classifier._schema_for(graphs)))
         budget, shared = self.budget, None if self._shared is None else normalised(self._shared)
-        if shared and not self._is_budget_given and type(classifier.model) in _EXACT:
-            budget = shared
+        if shared and not self._is_budget_given:
+            budget = worth_verifying(classifier._regions._threat, shared, model=classifier.model)
         return Defence(classifier, budget, shared, self._edge_values)
 
 

@@ -1,6 +1,5 @@
 """A saved classifier, read from its file."""
 
-
 from graphcert._errors import GraphCertError
 from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.partition.partitioned import Partitioned
