@@ -262,6 +262,7 @@ class Graph:
         number = np.full(self.num_nodes, -1)
         number[members] = np.arange(len(members))
         edges, nodes = number[self.edges], self.nodes._taken(members)
+        del nodes._ids_in_whole  # It is a graph of its own.
         if self.nodes._named:
             nodes._ids, nodes._named = frozen(self.node_ids[members]), True
         kept = (edges >= 0).all(axis=1)

@@ -18,6 +18,7 @@ from graphcert._types import Array, Label
 Features: TypeAlias = Any
 
 _MOST_DENSE_CELLS = 1 << 30
+_NO_IDS = np.empty(0, np.int64)
 
 
 def is_sparse(values: object) -> bool:
@@ -127,6 +128,8 @@ class Nodes:
     # Whether the ids were given, and so are no mere positions.
     _named = False
     _graph_attrs = GraphAttrs({})
+    # Of some nodes of a graph: their ids in it, or none at all where those must not show.
+    _ids_in_whole: Array | None = None
 
     def __init__(
         self,
@@ -197,6 +200,12 @@ class Nodes:
         vars(own).pop("_coded", None)
         return own
 
+    def _lasting_ids(self) -> Array | None:
+        """Those that the nodes have in their whole graph; None if they are hidden."""
+        if self._named or self._ids_in_whole is None:
+            return np.arange(self._count) if self._ids is None else self._ids
+        return self._ids_in_whole if len(self._ids_in_whole) == self._count else None
+
     def _taken(self, positions: Array) -> "Nodes":
         """Some of the nodes. Ids that are mere positions would show where the others were."""
         taken = Nodes(len(positions))
@@ -209,12 +218,15 @@ class Nodes:
             taken.features = _features(self.features[positions], len(positions))
         taken._attrs.update({key: frozen(rows[positions]) for key, rows in self._attrs.items()})
         taken._form, taken._graph_attrs = self._form, self._graph_attrs
+        ids = self._lasting_ids()
+        taken._ids_in_whole = _NO_IDS if ids is None else ids[positions]
         return taken
 
     def _alone(self, positions: Array) -> "Nodes":
         """Some of the nodes, without ids. Not even the width of text shows the others."""
         alone = self._taken(positions)
         alone._ids, alone.labels = None, None if alone.labels is None else _tight(alone.labels)
+        alone._ids_in_whole = _NO_IDS
         alone._attrs.update({key: _tight(rows) for key, rows in alone._attrs.items()})
         return alone
 

@@ -27,9 +27,11 @@ from graphcert._tasks.task import (
     warn_of_other_spellings,
 )
 from graphcert._text import one_line
+from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.layout import Layout
 from graphcert._types import Array, GraphsLike, Label, NodesLike
 from graphcert._wording import option
+from graphcert.models._builtin import knows_nodes_by_id
 from graphcert.models._checks.preflight import ready_for_nodes
 from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
@@ -120,6 +122,9 @@ class NodeClass(Task):
         self, model: Model, graphs: Dataset, how: Preflight
     ) -> AbstractContextManager[tuple[Classifier, GetReferences]]:
         assert isinstance(graphs, NodeSet)
+        attacks_nodes = how.hides_ids or how.probing._drops
+        if attacks_nodes and knows_nodes_by_id(model) and not graphs.graph.nodes._named:
+            raise GraphCertError(f"{model!r} knows its training nodes by their ids. {STABLE_IDS}")
         checks = how.probing, how.deterministic, how.device
         return ready_for_nodes(model, how.classes, graphs, *checks)
 

@@ -19,6 +19,7 @@ from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import is_sparse, sparse_parts
 from graphcert._graphs.schema import Schema, converted
+from graphcert._graphs.schema.fields import NAMING, NODE_IDS
 from graphcert._graphs.targets import Column, refuse_values_as_classes
 from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.noise import Noise, checked_noise, checked_seed
@@ -161,6 +162,8 @@ class BuiltIn(Model):
         if not _saving.is_built_in(self) or self.classes is None:
             return super().reads(field)
         head = self._node_head
+        if head is not None and head.reads_ids and field in (NODE_IDS, NAMING):
+            return True
         return (self._node_data() if head is None else head.encoding.node_data()).has(field)
 
     def _node_data(self) -> NodeData:
@@ -351,6 +354,11 @@ class LearnsNodes(BuiltIn):
 
 def needs_training(model: object) -> bool:
     return isinstance(model, BuiltIn) and model.classes is None
+
+
+def knows_nodes_by_id(model: object) -> bool:
+    head = model._node_head if isinstance(model, BuiltIn) else None
+    return head is not None and head.reads_ids
 
 
 def one_class_only(what: str) -> GraphCertError:

@@ -61,7 +61,7 @@ def test_sgc_gives_the_scores_of_dense_matrices(directed, noise, room, monkeypat
     found = head.fresh().rows(samples, nodes)
     for scores, one in zip(found, chunks(samples, 1), strict=True):
         one = next(iter(one)) if noise is NOISE else one
-        loops = np.maximum(one.dense()[0].T, np.eye(40))
+        loops = np.maximum.reduce([arcs := one.dense()[0], arcs.T, np.eye(40)])
         step = loops / np.sqrt(np.outer(loops.sum(axis=1), loops.sum(axis=1)))
         weight, bias = head.layers[0]
         dense = np.linalg.matrix_power(step, 3) @ (head.encoding(one.nodes) @ weight) + bias

@@ -16,6 +16,8 @@ from graphcert._types import Array
 # More flips than any search makes.
 ENDLESS = 1 << 40
 ADD, DELETE, ANY = range(3)
+# The regions of so many kinds of node are compared at most.
+_MOST_KINDS = 1 << 11
 
 
 class PairRegions(NamedTuple):
@@ -45,6 +47,8 @@ class Attacker(NamedTuple):
     # False for a node that no addition can have for an end.
     may_gain: Array
     directed: bool
+    # For an edge that stands for an arc and its reverse, the axis of deleting that too; else -1.
+    reverse_axes: Array
 
     @classmethod
     def of(
@@ -61,7 +65,45 @@ class Attacker(NamedTuple):
         pairs, may_gain = _pair_regions(places, paid[: len(places.sizes) : 2])
         most = np.array([min(limit, ENDLESS) for limit in limits], np.int64)
         ends = np.array(graph.edges, np.int64, order="C")
-        return cls(counted, caps, most, ends, edge_axes, pairs, may_gain, graph.directed)
+        alone = np.full(len(ends), -1)
+        return cls(counted, caps, most, ends, edge_axes, pairs, may_gain, graph.directed, alone)
+
+    def merged(self) -> "Attacker | None":
+        """Of a directed graph, for a model that reads it as an undirected one: an edge goes only
+        with all its arcs, and comes with either. None if the two could differ in their regions."""
+        n, (u, v) = len(self.may_gain), self.ends.T
+        if self.may_gain.any() and not _is_symmetric(self.pairs, np.append(u * n + v, v * n + u)):
+            return None
+        order, axes = np.argsort(keys := u * n + v), np.full(len(u), -1)
+        at = order[np.searchsorted(keys, v * n + u, sorter=order).clip(max=len(u) - 1)]
+        mutual = keys[at] == v * n + u
+        axes[mutual] = self.edge_axes[at[mutual]]
+        return self._replace(directed=False, reverse_axes=axes)
+
+
+def _is_symmetric(pairs: PairRegions, linked: Array) -> bool:
+    """Whether each pair is in the region of its reverse, but for those with the keys `linked`."""
+    if not len(pairs.corners):
+        return True
+    n = len(pairs.rows)
+
+    def by_rectangles(u: Array, v: Array) -> Array:
+        cells = pairs.rows[u] * n + pairs.columns[v]
+        return np.asarray(pairs.regions[np.searchsorted(pairs.corners, cells, "right") - 1])
+
+    # One node stands for all that no rectangle tells from it.
+    strips = np.searchsorted(np.unique(pairs.corners % n), pairs.columns, "right")
+    nodes = np.unique(pairs.rows * (n + 1) + strips, return_index=True)[1]
+    if (
+        len(nodes) > _MOST_KINDS
+        or ((table := by_rectangles(nodes[:, None], nodes)) != table.T).any()
+    ):
+        return False
+    open_pairs = ~np.isin(pairs.listed, linked)
+    u, v = np.divmod(pairs.listed[open_pairs], n)
+    at = np.searchsorted(pairs.listed, v * n + u).clip(max=len(pairs.listed) - 1)
+    back = np.where(pairs.listed[at] == v * n + u, pairs.listed_regions[at], by_rectangles(v, u))
+    return bool((back == pairs.listed_regions[open_pairs]).all())
 
 
 def _pair_regions(places: PairIndex, may_add: Array) -> tuple[PairRegions, Array]:

@@ -117,6 +117,7 @@ def _rewired(graph: Graph, edits: Sequence[NodeEdit], count: int) -> Graph:
     sources = np.arange(count)
     sources[[edit.node for edit in edits]] = [edit.like or 0 for edit in edits]
     nodes = graph.nodes._taken(sources)
+    del nodes._ids_in_whole  # It is a graph of its own.
     ids = np.append(graph.node_ids, graph.node_ids[sources[graph.num_nodes :]])
     for edit in edits:
         for key, value in edit.attrs:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._compiled import bare, inlined, kernel
+from graphcert._graphs.edges import distinct
 from graphcert._graphs.graph import Graph
 from graphcert._types import Array
 
@@ -17,7 +18,8 @@ NO_MOVE = np.iinfo(np.int64).max
 _LOW = (1 << 32) - 1
 # In place of an edge's number.
 ADDED_LOOP, ADDED_EDGE = -1, -2
-IN, OUT = 0, 1
+# The sides of a node. `EITHER` has each neighbour in a directed graph once.
+IN, OUT, EITHER = 0, 1, 2
 
 
 class Adjacency(NamedTuple):
@@ -35,16 +37,32 @@ class Adjacency(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph, both_ways: bool = False) -> "Adjacency":
+        return cls._of(graph, np.arange(len(graph.edges)), graph.directed, both_ways)
+
+    @classmethod
+    def merged(cls, graph: Graph) -> "Adjacency":
+        """A directed graph's as an undirected one. One arc stands for itself and its reverse."""
+        return cls._of(graph, distinct(graph.edges, graph.num_nodes, False), False, False)
+
+    @classmethod
+    def _of(cls, graph: Graph, rows: Array, directed: bool, both_ways: bool) -> "Adjacency":
         n, (u, v) = graph.num_nodes, graph.edges.T
-        loops, proper = np.full(n, -1), np.flatnonzero(u != v)
+        loops, proper = np.full(n, -1), rows[u[rows] != v[rows]]
         loops[u[u == v]] = np.flatnonzero(u == v)
         # Keyed by node and other end: the arcs that come in, and then those that go out.
-        sides = [v[proper] * n + u[proper], u[proper] * n + v[proper] + n * n * graph.directed]
+        sides = [v[proper] * n + u[proper], u[proper] * n + v[proper] + n * n * directed]
         order = np.argsort(keys := np.concatenate(sides), kind="stable")
-        firsts = (np.arange(n + 1) + n * graph.directed * np.arange(2)[:, None]) * n
+        firsts = (np.arange(n + 1) + n * directed * np.arange(2)[:, None]) * n
         starts, edges = np.searchsorted(keys[order], firsts), np.tile(proper, 2)[order]
         others = keys[order] % max(1, n)
-        return cls(starts, others, edges, loops, graph.directed, both_ways and graph.directed)
+        return cls(starts, others, edges, loops, directed, both_ways and directed)
+
+    def degrees(self, side: int) -> Array:
+        if side != EITHER:
+            return np.diff(self.starts[side])
+        n = len(self.loops)
+        owners = np.repeat(np.tile(np.arange(n), 2), np.diff(self.starts).ravel())
+        return np.bincount(np.unique(owners * n + self.others) // max(1, n), minlength=n)
 
 
 @inlined
@@ -114,6 +132,24 @@ def list_arcs(
     return size
 
 
+@bare
+def _list_side(
+    graph: Adjacency, side: int, node: int, moves: Array, others: Array, edges: Array, size: int
+) -> int:
+    """As `list_arcs`, for `EITHER` too, and without the arcs of removed nodes."""
+    for own in range(IN if side == EITHER else side, min(side, OUT) + 1):
+        first, end = size, list_arcs(graph, own, node, moves, False, others, edges, size)
+        for at in range(first, end):
+            other, listed = others[at], False
+            if side == EITHER and own == OUT:
+                listed = (arc_between(graph, IN, node, other) >= 0) != has(
+                    moves, other << 32 | node
+                )
+            if not listed:
+                others[size], edges[size], size = other, edges[at], size + 1
+    return size
+
+
 class Walk(NamedTuple):
     """Room for `walk`. Between walks, every distance is -1."""
 
@@ -125,7 +161,7 @@ class Walk(NamedTuple):
     @classmethod
     def on(cls, graph: Adjacency) -> "Walk":
         n = len(graph.loops)
-        return cls(np.full(n, -1), *(np.empty(n + 1, np.int64) for _ in range(3)))
+        return cls(np.full(n, -1), *(np.empty(2 * n + 1, np.int64) for _ in range(3)))
 
 
 @bare
@@ -186,11 +222,12 @@ def arcs_of(
     with_edges, stored_loops, added_loops = kinds
     room, starts = 0, np.zeros(len(nodes) + 1, np.int64)
     for node in nodes:
-        room += graph.starts[side, node + 1] - graph.starts[side, node] + variants.shape[1] + 2
+        for own in range(IN if side == EITHER else side, min(side, OUT) + 1):
+            room += graph.starts[own, node + 1] - graph.starts[own, node] + variants.shape[1] + 2
     others, edges, size = np.empty(room, np.int64), np.empty(room, np.int64), 0
     for row, node in enumerate(nodes):
         if with_edges:
-            size = list_arcs(graph, side, node, variants[row], False, others, edges, size)
+            size = _list_side(graph, side, node, variants[row], others, edges, size)
         if stored_loops and graph.loops[node] >= 0:
             others[size], edges[size], size = node, graph.loops[node], size + 1
         if added_loops:
@@ -200,15 +237,23 @@ def arcs_of(
 
 
 @kernel
-def in_degrees(graph: Adjacency, room: Walk, nodes: Array, owners: Array, variants: Array) -> Array:
-    """Each node's in the variant of its owner, without self loops."""
-    found = np.empty(len(nodes), np.int64)
+def in_degrees(
+    graph: Adjacency,
+    room: Walk,
+    side: int,
+    clean: Array,
+    nodes: Array,
+    owners: Array,
+    variants: Array,
+) -> Array:
+    """Each node's in the variant of its owner, without self loops. `side` is `IN` or `EITHER`, and
+    `clean` has the degrees on it without any move."""
+    found = clean[nodes]
     for at, node in enumerate(nodes):
         moves, touched = variants[owners[at]], False
         for move in moves:
             u, v = ends_of(move)
             touched |= u == node or v == node or v == len(graph.loops)
-        found[at] = graph.starts[IN, node + 1] - graph.starts[IN, node]
         if touched:
-            found[at] = list_arcs(graph, IN, node, moves, False, room.others, room.edges, 0)
+            found[at] = _list_side(graph, side, node, moves, room.others, room.edges, 0)
     return found

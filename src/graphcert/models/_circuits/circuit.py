@@ -47,6 +47,8 @@ class Circuit:
         # Whether the model does all its arithmetic on rows of nodes. Where a row stands in its
         # matrix is then the same in every variant, and so is how it rounds.
         self.computes_on_nodes = True
+        # Whether it reads a directed graph as an undirected one, in which no edge repeats.
+        self.merges_arcs = False
         # For each gate, the hops that it reads from an arc's target and from its source, or twice
         # from its node: of the edges, and of the nodes' data.
         self._hops: list[tuple[float, float]] = []
@@ -104,7 +106,8 @@ class Circuit:
     @cached_property
     def both_ways(self) -> bool:
         """Whether a node of a directed graph also feels the arcs that leave it."""
-        return any(isinstance(gate, Scatter) and gate.end == "source" for gate in self.gates)
+        ends = (gate.end for gate in self.gates if isinstance(gate, Scatter))
+        return self.merges_arcs or "source" in ends
 
     @cached_property
     def is_rigorous(self) -> bool:

@@ -2,6 +2,7 @@
 again, and each of them once."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from graphcert._compiled import kernel
 from graphcert._types import Array
 from graphcert.models._circuits.adjacency import (
+    EITHER,
+    IN,
     NO_MOVE,
     Adjacency,
     Walk,
@@ -57,6 +60,12 @@ class VariantRows:
         self.shared, self.circuit, self._most_moves = shared, shared.circuit, most_moves
         self.room, self._kept = Walk.on(shared.graph), dict[int, _Kept]()
         self._degrees = np.diff(shared.graph.starts).max(axis=0) + most_moves + 2
+        # The side on which a node receives.
+        self.side = EITHER if self.circuit.merges_arcs and shared.graph.directed else IN
+
+    @cached_property
+    def clean_degrees(self) -> Array:
+        return self.shared.graph.degrees(self.side)
 
     def of(self, gate: int, nodes: Array, variants: Array) -> Ball:
         """A gate's row at each of the nodes, in that node's variant."""
@@ -129,14 +138,14 @@ class _Pass(Pass):
         return self.rows.rows_so_far(place).at(self._places[hops])
 
     def arcs(self, side: int, kinds: Arcs) -> ArcPass:
-        return _ArcPass(self, side, kinds)
+        return _ArcPass(self, self.rows.side if side == IN else side, kinds)
 
 
 class _ArcPass(ArcPass):
     def __init__(self, on_nodes: _Pass, side: int, kinds: Arcs) -> None:
         self._rows, self._variants = on_nodes.rows, on_nodes.variants
         given = self._rows.shared.graph, side, tuple(kinds), on_nodes.nodes, self._variants
-        super().__init__(on_nodes, side, arcs_of(*given))  # type: ignore[arg-type]
+        super().__init__(on_nodes, IN if side == EITHER else side, arcs_of(*given))  # type: ignore[arg-type]
         self._places: dict[int, Array] = {}
 
     def at_other_ends(self, place: int) -> tuple[Ball, Array]:
@@ -145,7 +154,7 @@ class _ArcPass(ArcPass):
         return self._rows.rows_so_far(place), self._places[hops]
 
     def in_degrees(self) -> Array:
-        given = self.others, self.owners, self._variants
+        given = self._rows.side, self._rows.clean_degrees, self.others, self.owners, self._variants
         return in_degrees(self._rows.shared.graph, self._rows.room, *given)
 
 

@@ -10,6 +10,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.nodes import Features, Nodes, as_numbers, dense, gaps_in, is_sparse
 from graphcert._types import Array
 from graphcert.models._learning import gaps
+from graphcert.models._nodes.known import KnownClasses
 from graphcert.models._vocabulary import NodeData, commonest, label_key, label_keys
 
 _MOST_LABELS = 1_024
@@ -21,7 +22,9 @@ class NodeEncoding(NamedTuple):
     """The columns: `words[0]` features in rows of length 1, which `words[1]` makes binary first,
     and `rarity` weighs if it is given; one for each of `labels`; and the data that `sources` name,
     with `widths` columns each, less `mean` and over `scale`. A gap is 0 after that. Last, a column
-    marks the gaps in each of `marked`, which counts the words and then that data."""
+    marks the gaps in each of `marked`, which counts the words and then that data.
+
+    With `known_keys` there is only a column for each class, which marks its training nodes."""
 
     words: Array
     labels: Array
@@ -31,6 +34,18 @@ class NodeEncoding(NamedTuple):
     scale: Array
     marked: Array = gaps.NO_COLUMNS
     rarity: Array = np.empty(0, np.float32)
+    known_keys: Array = KnownClasses().keys
+    known_targets: Array = KnownClasses().targets
+
+    @classmethod
+    def by_classes(cls, known: KnownClasses) -> "NodeEncoding":
+        keys, numbers = np.empty(0, np.uint64), np.empty(0, np.float32)
+        bare = cls(np.zeros(2, np.uint64), keys, keys, keys, numbers, numbers)
+        return bare._replace(known_keys=known.keys, known_targets=known.targets)
+
+    @property
+    def known(self) -> KnownClasses | None:
+        return KnownClasses(self.known_keys, self.known_targets) if self.known_keys.size else None
 
     @classmethod
     def of(cls, nodes: Nodes, *, everything: bool = False) -> "NodeEncoding":
@@ -87,8 +102,9 @@ class NodeEncoding(NamedTuple):
         having = np.bincount(sparse.csr_array(nodes.features).indices, minlength=int(self.words[0]))
         return self._replace(rarity=1 + np.log((1 + len(nodes)) / (1 + having)).astype(np.float32))
 
-    def checked(self) -> "NodeEncoding":
+    def checked(self, classes: int) -> "NodeEncoding":
         """For one from a file."""
+        KnownClasses(self.known_keys, self.known_targets).checked(classes)
         types = [array.dtype.name for array in self[:6] if array.ndim == 1]
         columns = {len(self.mean), len(self.scale), sum(self.widths.tolist())}
         paired = len(self.words) == 2 and len(self.sources) == len(self.widths)
@@ -103,10 +119,14 @@ class NodeEncoding(NamedTuple):
 
     @property
     def width(self) -> int:
+        if self.known is not None:
+            return int(self.known_targets.max()) + 1
         return int(self.words[0]) + len(self.labels) + len(self.mean) + len(self.marked)
 
     def __call__(self, nodes: Nodes) -> Features:
         """Each row depends on its own node alone. A label that training did not see is zeros."""
+        if (known := self.known) is not None:
+            return np.equal.outer(known(nodes), np.arange(self.width)).astype(np.float32)
         data, parts, marks = dict(_numeric(nodes)), [], []
         if words := int(self.words[0]):
             x = sparse.csr_array(_found(data, _FEATURES, words), dtype=np.float32)

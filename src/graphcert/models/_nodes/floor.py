@@ -8,16 +8,18 @@ import numpy as np
 from cachetools import LRUCache, cached
 from scipy import sparse, special
 
+from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.splitting import stratify
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import NodeData
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
-from graphcert.models._learning.linear import FittedLayer, dealt, logistic_layer, share_right
+from graphcert.models._learning.linear import FittedLayer, dealt, logistic_layer
 from graphcert.models._model import Batching
 from graphcert.models._nodes.alike import POOL, Alike, digest_of
 from graphcert.models._nodes.encoding import NodeEncoding
@@ -30,7 +32,7 @@ _AVERAGES = ((0, 0.0), (20, 1 / 3), (10, 0.0), (20, 0.0))
 _FOLDS = 5
 # On more words than this, least squares classifies as well as logistic regression.
 _MANY_WORDS = 256
-_KEPT_FLOORS = 4
+_KEPT_BYTES = 1 << 27
 
 
 class EdgeBlindHead(NodeHead):
@@ -100,20 +102,29 @@ class Candidate(NamedTuple):
     folds: list[EdgeBlindHead]
 
 
-def fold_of(targets: Array) -> Array:
-    return dealt(targets, _FOLDS)
+def fold_of(train: TrainingNodes, groups: Array | None = None) -> Array:
+    """For each node. Those with the same number in `groups` share one."""
+    if groups is None:
+        return dealt(train.targets, _FOLDS)
+    random, shares = np.random.default_rng(train.seed), np.full(_FOLDS, 1 / _FOLDS)
+    fold = stratify(train.targets, np.unique(groups, return_inverse=True)[1], shares, random)
+    if not np.ptp(fold):
+        raise GraphCertError(
+            "The training nodes are in too few groups to hold any out. Give finer groups, or none."
+        )
+    return np.unique(fold, return_inverse=True)[1]
 
 
-def chosen(train: TrainingNodes) -> Candidate:
-    return max(candidates(train), key=lambda each: each.merit)
+def chosen(train: TrainingNodes, fold: Array | None = None) -> Candidate:
+    return max(candidates(train, fold), key=lambda each: each.merit)
 
 
-def candidates(train: TrainingNodes) -> tuple[Candidate, ...]:
+def candidates(train: TrainingNodes, fold: Array | None = None) -> tuple[Candidate, ...]:
     """The simplest first. Calls with the same data share them."""
     data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
     # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
     fixed = train.noise is None or not (train.noise._features or train.noise._nodes)
-    return _trained(data, own, train.targets, fixed)
+    return _trained(data, own, train.targets, fold_of(train) if fold is None else fold, fixed)
 
 
 def _key(data: Nodes, *rest: Array | bool) -> bytes:
@@ -121,9 +132,16 @@ def _key(data: Nodes, *rest: Array | bool) -> bytes:
     return digest_of([*NodeEncoding.inputs(data), *rest])
 
 
-@cached(LRUCache(_KEPT_FLOORS), key=_key, lock=threading.Lock())
-def _trained(data: Nodes, nodes: Array, targets: Array, fixed: bool) -> tuple[Candidate, ...]:
-    found, fold = [], fold_of(targets)
+def _bytes_of(found: tuple[Candidate, ...]) -> int:
+    weights = sum(head.layers[0][0].nbytes for each in found for head in (each.head, *each.folds))
+    return int(weights + sum(each.held_out.nbytes for each in found)) + _KEPT_BYTES // 64
+
+
+@cached(LRUCache(_KEPT_BYTES, _bytes_of), key=_key, lock=threading.Lock())
+def _trained(
+    data: Nodes, nodes: Array, targets: Array, fold: Array, fixed: bool
+) -> tuple[Candidate, ...]:
+    found = []
     for encoding, is_averaged in _encodings(data):
         alike = Alike(encoding, data, nodes)
         for average in _AVERAGES if fixed and is_averaged else _AVERAGES[:1]:
@@ -149,8 +167,8 @@ def _encodings(data: Nodes) -> Iterator[tuple[NodeEncoding, bool]]:
 def _calibrated(
     fit: FittedLayer, targets: Array, encoding: NodeEncoding, average: tuple[int, float]
 ) -> Candidate:
-    """Scaled so that the held-out classes are likeliest. The merit is their accuracy less their
-    squared error, which is steadier on few nodes."""
+    """Scaled so that the held-out classes are likeliest. The merit is minus the squared error of
+    their chances, which on few nodes is steadier than their accuracy."""
     truth = np.equal.outer(targets, np.arange(fit.held_out.shape[1]))
     # As if one more node had each class by chance, so that a faultless floor is not certain.
     wanted = (truth * len(targets) + 1 / truth.shape[1]) / (len(targets) + 1)
@@ -160,7 +178,7 @@ def _calibrated(
         factor = 2 ** (middle := (low + high) / 2)
         chances = special.softmax(factor * gaps, axis=1)
         low, high = (middle, high) if ((wanted - chances) * gaps).sum() > 0 else (low, middle)
-    merit = share_right(fit.held_out, targets) - ((chances - truth) ** 2).sum() / len(targets)
+    merit = -((chances - truth) ** 2).sum() / len(targets)
     head, *folds = (
         EdgeBlindHead(encoding, [(factor * weight, factor * bias)], *average)
         for weight, bias in (fit.layer, *fit.folds)

@@ -18,9 +18,14 @@ from graphcert.models._model import Batching, Model
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.local import Local, NodeDataCache
 from graphcert.models._nodes.receptive_field import NeededRows
+from graphcert.models._nodes.training_data import TrainingNodes
 
 # For each layer a weight, with a row for each input, and a bias.
 Layers = Sequence[tuple[Array, Array]]
+
+_TIE_BREAK = 1e-6
+# The files of earlier releases lack it: their models read only the arcs into a node.
+_MERGES = "merges_arcs"
 
 
 class NodeHead(Model):
@@ -32,6 +37,8 @@ class NodeHead(Model):
 
     def __init__(self, encoding: NodeEncoding, layers: Layers) -> None:
         self.encoding = encoding
+        # Whether it finds its training nodes again, by their ids.
+        self.reads_ids = encoding.known is not None
         self.layers = [tuple(np.ascontiguousarray(a, np.float32) for a in each) for each in layers]
         self._first: NodeDataCache[Any] = NodeDataCache()
 
@@ -71,7 +78,7 @@ class NodeHead(Model):
 
 def stored_parts(state: dict[str, Array], widths: Sequence[int]) -> tuple[NodeEncoding, Layers]:
     """From a file. `widths` are those of the layers' outputs."""
-    encoding = gaps.from_stored(NodeEncoding, state).checked()
+    encoding = gaps.from_stored(NodeEncoding, state).checked(widths[-1])
     layers = [(state[f"weight.{i}"], state[f"bias.{i}"]) for i in range(len(widths))]
     for (weight, bias), inputs, outputs in zip(
         layers, [encoding.width, *widths], widths, strict=False
@@ -84,10 +91,38 @@ def stored_parts(state: dict[str, Array], widths: Sequence[int]) -> tuple[NodeEn
 class Convolutions(NodeHead, Local):
     """Each layer multiplies, takes `steps` of GCN's averaging and adds. ReLUs lie between."""
 
-    def __init__(self, encoding: NodeEncoding, layers: Layers, steps: int) -> None:
+    def __init__(
+        self, encoding: NodeEncoding, layers: Layers, steps: int, merges_arcs: bool = False
+    ) -> None:
         super().__init__(encoding, layers)
         self._steps, self.depth = steps, 1 + steps * len(layers)
+        self.merges_arcs = self.both_ways = merges_arcs
         self._all_rows = False
+
+    @classmethod
+    def trained(
+        cls, train: TrainingNodes, encoding: NodeEncoding, layers: Layers, steps: int
+    ) -> "Convolutions":
+        if encoding.known is not None:
+            # It has no bias, so the commonest class is made to win where no known node is near.
+            order = np.argsort(-np.bincount(train.targets), kind="stable")
+            layers = [*layers[:-1], (layers[-1][0], -_TIE_BREAK * np.argsort(order))]
+        return cls(encoding, layers, steps, train.graph.directed)
+
+    @classmethod
+    def stored(cls, state: dict[str, Array], widths: Sequence[int], steps: int) -> "Convolutions":
+        return cls(*stored_parts(state, widths), steps, _MERGES in state)
+
+    def state(self) -> dict[str, Array]:
+        return super().state() | ({_MERGES: np.ones(1, np.int64)} if self.merges_arcs else {})
+
+    def weighted(self, weights: Array) -> Self:
+        if not self.reads_ids:
+            return super().weighted(weights)
+        # A bias would drown the few known nodes. They count for their classes' weights instead.
+        own, (weight, bias) = self.fresh(), self.layers[0]
+        own.layers = [((weight * weights[:, None]).astype(np.float32), bias), *self.layers[1:]]
+        return own
 
     def reach(self) -> int:
         return self.depth
@@ -97,6 +132,7 @@ class Convolutions(NodeHead, Local):
 
     def circuit(self, graph: Graph) -> Circuit:
         circuit = Circuit(lambda nodes: {"x": self.encoding(nodes)})
+        circuit.merges_arcs = self.merges_arcs
         x = circuit.add(NodeData((), self.encoding.width, "x"))
         for number, (weight, bias) in enumerate(self.layers):
             x = circuit.linear(circuit.add(Relu((x,), len(weight))) if number else x, weight)

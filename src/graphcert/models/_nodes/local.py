@@ -10,7 +10,7 @@ import numpy as np
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples, chunks
-from graphcert._noise.tiles import LANES
+from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 from graphcert.models._nodes.receptive_field import NeededRows, ReceptiveField, receptive_field
 
@@ -31,7 +31,7 @@ class NodeDataCache(Generic[Value]):
         self._last: tuple[list[Any], bytes, Value] | None = None
 
     def get(self, nodes: Nodes, make: Callable[[], Value], detail: bytes = b"") -> Value:
-        arrays = [nodes.features, nodes.labels, nodes._attrs]
+        arrays = [nodes.features, nodes.labels, nodes._attrs, nodes._ids if nodes._named else None]
         with self._lock:
             last = self._last
             if last is None or last[1] != detail or [*map(id, last[0])] != [*map(id, arrays)]:
@@ -48,6 +48,8 @@ class Local(ABC):
     depth: int
     # Whether a node of a directed graph also feels the arcs that leave it.
     both_ways = False
+    # Whether it reads a directed graph as the undirected one: an arc and its reverse count once.
+    merges_arcs = False
 
     def __init__(self) -> None:
         self._first: NodeDataCache[list[Array]] = NodeDataCache()
@@ -68,11 +70,12 @@ class Local(ABC):
         """Of shape (samples, targets, classes)."""
         found = []
         for tile in chunks(samples, LANES):
+            merges = self.merges_arcs and tile.directed
             field = receptive_field(
-                tile._tiles,
+                _merged(tile._tiles) if merges else tile._tiles,
                 tile.num_nodes,
                 targets,
-                directed=tile.directed,
+                directed=tile.directed and not merges,
                 depth=self.depth,
                 both_ways=self.both_ways,
                 data_varies=isinstance(tile, FlippedFeatures),
@@ -113,6 +116,15 @@ class Local(ABC):
             for whole, part in zip(found, values, strict=True):
                 whole[start : start + size] = part
         return found
+
+
+def _merged(tile: Tiles) -> Tiles:
+    """Sorted, so that not even the order of a sum depends on the direction of an arc."""
+    keys = np.minimum(tile.u, tile.v).astype(np.int64) << 32 | np.maximum(tile.u, tile.v)
+    keys = keys[order := np.argsort(keys)]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    u, v = (keys[firsts] >> 32).astype(np.uint32), keys[firsts].astype(np.uint32)
+    return Tiles(np.array([0, len(u)]), u, v, np.bitwise_or.reduceat(tile.lanes[order], firsts))
 
 
 def _cut(whole: range, parts: int) -> list[range]:

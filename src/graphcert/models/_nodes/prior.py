@@ -26,8 +26,8 @@ class NodePrior:
     held_out: Array
     # Whether each class is to count alike, as it did for the floor.
     balanced: bool = False
-    # For each fold, the floor's head as trained on the others.
-    _folds: tuple[EdgeBlindHead, ...] = ()
+    # For each fold, the rows that it holds, and the floor's head as trained on the others.
+    _folds: tuple[tuple[Array, EdgeBlindHead], ...] = ()
 
     @property
     def head(self) -> EdgeBlindHead:
@@ -39,15 +39,20 @@ class NodePrior:
         return np.asarray(class_weights(self.targets, self.balanced)[self.targets])
 
     @classmethod
-    def of(cls, nodes: NodeSet, seed: int, balanced: bool = False) -> "NodePrior":
+    def of(
+        cls, nodes: NodeSet, seed: int, balanced: bool = False, *, groups: Array | None = None
+    ) -> "NodePrior":
+        """Nodes with the same number in `groups` share a fold."""
         train = TrainingNodes(nodes, None, seed)
+        fold = fold_of(train, groups)
         with step("Training the edge-blind floor"):
-            best = chosen(train)
+            best = chosen(train, fold)
         weights = class_weights(train.targets, balanced)
-        head, *folds = (each.weighted(weights) for each in (best.head, *best.folds))
+        head, *heads = (each.weighted(weights) for each in (best.head, *best.folds))
         floor = EdgeBlind().with_head(head, nodes, train.classes)
         held_out = special.softmax(best.held_out + np.log(weights), axis=1)
-        return cls(nodes, train.classes, train.targets, floor, held_out, balanced, tuple(folds))
+        folds = tuple((np.flatnonzero(fold == k), each) for k, each in enumerate(heads))
+        return cls(nodes, train.classes, train.targets, floor, held_out, balanced, folds)
 
     def thinned(self, step: int) -> "NodePrior":
         """One node in `step` of each class."""
@@ -57,9 +62,8 @@ class NodePrior:
     def folds(self) -> Iterator[tuple["NodePrior", NodeSet]]:
         """Parts of the nodes to train on, each with the nodes whose classes its floor never saw.
         A part that lacks a class is left out."""
-        fold = fold_of(self.targets)
-        for number, head in enumerate(self._folds):
-            rest, held = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+        for held, head in self._folds:
+            rest = np.delete(np.arange(len(self.targets)), held)
             if len(np.unique(self.targets[rest])) == len(self.classes):
                 floor = EdgeBlind().with_head(head, self.graphs[rest], self.classes)
                 yield self._part(rest, floor), self.graphs[held]

@@ -7,25 +7,30 @@ import numpy as np
 from scipy import sparse
 
 from graphcert._errors import GraphCertError, whole_number
-from graphcert._graphs.edges import as_arcs
+from graphcert._graphs.edges import both_ways
 from graphcert._graphs.nodes import Features, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
 from graphcert.models._learning.linear import dealt, logistic_layer, share_right
 from graphcert.models._nodes.encoding import NodeEncoding
-from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
+from graphcert.models._nodes.head import Convolutions, NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
 
 # Noisy copies are drawn until they give about so many rows to train on.
 _ROWS, _MOST_COPIES = 2_000, 16
 _MOST_HOPS, _FOLDS = 16, 3
+# Training nodes hide their classes in so many turns.
+_TURNS = 10
+# Where no two training nodes are near each other, a node is taken to be like its neighbours.
+_LIKE_TO_LIKE = 0.1
 
 
 class SGC(LearnsNodes):
     """A model of nodes (Wu et al., 2019): their features are averaged over `hops` steps, as in a
     GCN, and a linear model reads the result. It trains in seconds, and needs no PyTorch.
 
-    Nodes without features are read by their labels and numeric attributes.
+    Nodes without features are read by their labels and numeric attributes, and without those by
+    the classes of the training nodes. A directed graph is read as the undirected one.
     """
 
     def __init__(self, hops: int = 2, *, task: str = "class") -> None:
@@ -35,25 +40,30 @@ class SGC(LearnsNodes):
             raise GraphCertError(f"hops may be {_MOST_HOPS} at most; got {hops}.")
 
     def _head_for(self, train: TrainingNodes) -> NodeHead:
-        data, members = train.data(train.shown), train.within(self.hops + 1)
+        members = train.within(self.hops + 1)
         own = np.searchsorted(members, train.nodes)
         copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if train.varies else 1
         fold = dealt(train.targets, _FOLDS)
 
         def trained(encoding: NodeEncoding) -> tuple[float, NodeHead]:
-            clean, rows = encoding(train.data(members)), []
+            clean, rows, knows = encoding(train.data(members)), [], encoding.known is not None
+            averaged = _averaged_without_own if knows else _averaged
             for nodes, edges in islice(train.copies(members), copies):
-                step = _averaging(len(members), edges, train.graph.directed)
+                step = _averaging(len(members), edges)
                 x = clean if nodes is None else encoding(nodes)
-                rows.append(_averaged(step, self.hops, own, x))
+                rows.append(averaged(step, self.hops, own, x))
             stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
-            layer, scores, _ = logistic_layer(stacked, train.targets, fold, copies)
-            return share_right(scores, train.targets), Convolutions(encoding, [layer], self.hops)
+            # Known nodes are rarer once the hidden ones are back, and a bias would drown them.
+            layer, scores, _ = logistic_layer(stacked, train.targets, fold, copies, not knows)
+            if knows:
+                layer = layer._replace(weight=layer.weight + _LIKE_TO_LIKE * np.eye(encoding.width))
+            head = Convolutions.trained(train, encoding, [layer], self.hops)
+            return share_right(scores, train.targets), head
 
-        return max(map(trained, NodeEncoding.of(data).variants(data)), key=lambda each: each[0])[1]
+        return max(map(trained, train.encodings()), key=lambda each: each[0])[1]
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
-        return Convolutions(*stored_parts(state, [classes]), self.hops)
+        return Convolutions.stored(state, [classes], self.hops)
 
     def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:
         raise GraphCertError(
@@ -64,12 +74,22 @@ class SGC(LearnsNodes):
     _fit = _scores = _state = _restore = _refuse_graphs
 
 
-def _averaging(count: int, edges: Array, directed: bool) -> Features:
+def _averaging(count: int, edges: Array) -> Features:
     """GCN's matrix, with a row for each node that receives."""
-    source, target = as_arcs(edges[edges[:, 0] != edges[:, 1]], count, directed)[0].T
+    source, target = both_ways(edges[edges[:, 0] != edges[:, 1]], count)[0].T
     source, target = (np.append(ends, np.arange(count)) for ends in (source, target))
     scale = 1 / np.sqrt(np.bincount(target), dtype=np.float32)
     return sparse.csr_array((scale[source] * scale[target], (target, source)), (count, count))
+
+
+def _averaged_without_own(step: Features, hops: int, rows: Array, x: Array) -> Array:
+    """No node's row holds its own class, which would come back to it over any edge."""
+    found = np.empty((len(rows), x.shape[1]), x.dtype)
+    for turn in range(min(_TURNS, len(rows))):
+        others = x.copy()
+        others[rows[turn::_TURNS]] = 0
+        found[turn::_TURNS] = _averaged(step, hops, rows[turn::_TURNS], others)
+    return found
 
 
 def _averaged(step: Features, hops: int, rows: Array, x: Features) -> Features:

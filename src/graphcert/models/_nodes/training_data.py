@@ -6,17 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphcert._errors import GraphCertError
-from graphcert._graphs.edges import Neighbours
+from graphcert._graphs.edges import Neighbours, distinct
 from graphcert._graphs.labels import factorize
 from graphcert._graphs.node_classes import NO_CLASSES
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.nodes import Features, Nodes, is_sparse
 from graphcert._graphs.targets import refuse_values_as_classes
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import chunks
 from graphcert._types import Array
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.known import KnownClasses
 
 # Training on graphs keys its streams by (0, 1, turn, graph).
 _STREAM = (0, 2)
@@ -61,6 +63,17 @@ class TrainingNodes:
         nodes = self.graph.nodes
         return nodes if len(members) == len(nodes) else nodes._taken(members)
 
+    def encodings(self) -> list[NodeEncoding]:
+        """Those for a model that reads the edges. Where the data tells no nodes apart, it reads the
+        classes of the training nodes, unless an attack on nodes could renumber them."""
+        data, noise = self.data(self.shown), self.noise
+        own = NodeEncoding.of(data)
+        shifts = noise is not None and noise._nodes and not self.graph.nodes._named
+        if shifts or (noise is not None and noise._features) or _varies(own(data)):
+            return own.variants(data)
+        known = KnownClasses.of(self.graph.nodes, self.nodes, self.targets)
+        return [NodeEncoding.by_classes(known)]
+
     def within(self, hops: int) -> Array:
         """The sorted nodes that can reach a training node in so many hops, in any copy."""
         if self.noise is not None and adds_edges(self.noise):
@@ -68,14 +81,16 @@ class TrainingNodes:
         return np.sort(Neighbours(self.graph.num_nodes, self._visible.edges).near(self.nodes, hops))
 
     def copies(self, members: Array) -> Iterator[tuple[Nodes | None, Array]]:
-        """Without end, the edges among these nodes, numbered by their order; and before them the
-        nodes' data, if the noise changes it."""
+        """Without end, the undirected edges among these nodes, numbered by their order; and before
+        them the nodes' data, if the noise changes it."""
         number = np.full(self.graph.num_nodes, -1)
         number[members] = np.arange(len(members))
 
         def among(edges: Array) -> Array:
             edges = number[edges]
-            return np.asarray(edges[(edges >= 0).all(axis=1)])
+            edges = edges[(edges >= 0).all(axis=1)]
+            rows = distinct(edges, len(members), False) if self.graph.directed else slice(None)
+            return np.asarray(edges[rows])
 
         if self.noise is None:
             yield from itertools.repeat((None, among(self._visible.edges)))
@@ -91,3 +106,8 @@ class TrainingNodes:
                 first = np.ones(len(members), np.uint64)
                 own = one._nodes_in(members, first) if isinstance(one, FlippedFeatures) else None
                 yield own, among(one.edges)
+
+
+def _varies(rows: Features) -> bool:
+    differences = rows[1:] != rows[:-1]
+    return bool(differences.nnz if is_sparse(differences) else differences.any())

@@ -22,8 +22,7 @@ from graphcert.models._builtin import BuiltIn, LearnsNodes
 from graphcert.models._learning import gaps
 from graphcert.models._learning.targets import TrainingTargets
 from graphcert.models._model import Batching, Model
-from graphcert.models._nodes.encoding import NodeEncoding
-from graphcert.models._nodes.head import Convolutions, NodeHead, stored_parts
+from graphcert.models._nodes.head import Convolutions, NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._saving import is_built_in
 from graphcert.models._torch.batches import Pooling
@@ -165,17 +164,17 @@ class GCN(Network, LearnsNodes):
 
     For nodes, one more convolution takes the place of pooling and the linear layer, so the default
     has two. An epoch has a step for each `batch_size` nodes, and 16 at most; each step trains on
-    all of them, with dropout.
+    all of them, with dropout. It reads the nodes and their arcs as `SGC` does.
     """
 
     def _head_for(self, train: TrainingNodes) -> NodeHead:
-        encoding = NodeEncoding.of(train.data(train.shown))
+        encoding = train.encodings()[0]
         with one_thread_each(), torch.inference_mode(False), torch.enable_grad():
-            return Convolutions(encoding, train_on_nodes(self, train, encoding), 1)
+            return Convolutions.trained(train, encoding, train_on_nodes(self, train, encoding), 1)
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
         self._check_layers(state)
-        return Convolutions(*stored_parts(state, [*[self.hidden] * self.layers, classes]), 1)
+        return Convolutions.stored(state, [*[self.hidden] * self.layers, classes], 1)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         widths = [self._encoding.width, *[self.hidden] * self.layers, classes]

@@ -16,7 +16,7 @@ from torch.optim.adamw import adamw
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.edges import as_arcs
+from graphcert._graphs.edges import both_ways
 from graphcert._graphs.nodes import Features
 from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.noise import Noise, is_certain
@@ -229,6 +229,8 @@ def _join(
 
 _MOST_STEPS, _VALIDATION_COPIES = 16, 4
 _DROPOUT = 0.5
+# Where the training nodes' classes are the data, a step hides and asks for some of them.
+_ONE_ASKED_IN = 4
 
 Copy = tuple[Features, Graphs]
 
@@ -245,11 +247,16 @@ def train_on_nodes(network: "Network", train: TrainingNodes, encoding: NodeEncod
     held_out = list(islice(copies, _VALIDATION_COPIES if train.varies else 1))
     widths = [encoding.width, *[network.hidden] * network.layers, len(train.classes)]
     layers = [Layer(a, b, False, random) for a, b in pairwise(widths)]
-    parameters = [parameter for layer in layers for parameter in layer.parameters]
+    # Known nodes are rarer once the hidden ones are back, and a bias would drown them.
+    knows = encoding.known is not None
+    parameters = [each for layer in layers for each in layer.parameters[: 1 if knows else None]]
     update = optimiser(parameters, network.weight_decay)
 
     def scores(copy: Copy, nodes: Any, dropout: float = 0) -> Tensor:
         features, graph = copy
+        if knows:  # No node is told its own class, nor that of one that is held out.
+            features = features.copy()
+            features[rows[np.append(nodes, held)]] = 0
         times: Any = _Times.apply
         x: Tensor = times(layers[0].weight, features)
         for number, layer in enumerate(layers):
@@ -261,9 +268,10 @@ def train_on_nodes(network: "Network", train: TrainingNodes, encoding: NodeEncod
 
     def epoch(rate: float) -> tuple[Weights, float | None]:
         for _ in range(min(_MOST_STEPS, math.ceil(len(taught) / network.batch_size))):
-            logs = torch.cat([scores(next(copies), taught, _DROPOUT) for _ in range(each)])
+            asked = random.permutation(taught)[::_ONE_ASKED_IN] if knows else taught
+            logs = torch.cat([scores(next(copies), asked, _DROPOUT) for _ in range(each)])
             loss = objectives.loss(
-                logs.log_softmax(1), y[taught].repeat(each), each, network.consistency
+                logs.log_softmax(1), y[asked].repeat(each), each, network.consistency
             )
             update(torch.autograd.grad(loss, parameters), rate)
         with torch.no_grad():
@@ -276,7 +284,7 @@ def train_on_nodes(network: "Network", train: TrainingNodes, encoding: NodeEncod
 def _node_copies(train: TrainingNodes, members: Any, encoding: NodeEncoding) -> Iterator[Copy]:
     clean, count = encoding(train.data(members)), len(members)
     for nodes, edges in train.copies(members):
-        index = np.ascontiguousarray(as_arcs(edges, count, train.graph.directed)[0].T)
+        index = np.ascontiguousarray(both_ways(edges, count)[0].T)
         copy = clean if nodes is None else encoding(nodes), Graphs(index, np.array([count]))
         yield copy
         while not train.varies:

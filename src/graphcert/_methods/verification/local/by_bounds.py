@@ -239,8 +239,8 @@ class _Search:
         state, counts = self._space.state, self._counts
         added = state.added[: counts["added"], ::-1]
         added = added if self._space.graph.directed else np.sort(added, axis=1)
-        pairs = np.concatenate(
-            [added, self._space.attacker.ends[state.deleted[: counts["deleted"]]]]
-        )
-        split = int(counts["added"]), int(counts["deleted"])
+        attacker, deleted = self._space.attacker, state.deleted[: counts["deleted"]]
+        reverses = attacker.ends[deleted[attacker.reverse_axes[deleted] >= 0], ::-1]
+        pairs = np.concatenate([added, attacker.ends[deleted], reverses])
+        split = len(added), len(pairs) - len(added)
         return Break(np.sort(pairs[:, 0] << 32 | pairs[:, 1]), split, scores)

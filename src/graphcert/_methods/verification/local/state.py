@@ -83,9 +83,27 @@ def delete(attacker: Attacker, state: State, edge: int, step: int) -> None:
     state.edges[edge] = DELETED if step > 0 else UNDECIDED
     if step > 0:
         state.deleted[counts.deleted] = edge
-    counts.deleted, counts.deletions = counts.deleted + step, counts.deletions - step
+    counts.deleted += step
     u, v = attacker.ends[edge, 0], attacker.ends[edge, 1]
-    _spend(attacker, state, u, v, attacker.edge_axes[edge], step)
+    for axis in (attacker.edge_axes[edge], attacker.reverse_axes[edge]):
+        if axis >= 0:
+            counts.deletions -= step
+            _spend(attacker, state, u, v, axis, step)
+
+
+@bare
+def _may_delete_both(attacker: Attacker, state: State, edge: int) -> bool:
+    """The arc and its reverse. The bounds count them as one deletion, which is safe."""
+    may, counted = state.counts[0].deletions >= 2, attacker.counted
+    for end in range(2):
+        may &= left_at(attacker.limits, state.used, attacker.ends[edge, end], DELETE) >= 2
+    for row in range(len(attacker.caps) if may else 0):
+        left = attacker.caps[row] - counted[row, attacker.edge_axes[edge]]
+        left -= counted[row, attacker.reverse_axes[edge]]
+        for axis in range(len(state.spent)):
+            left -= state.spent[axis] * counted[row, axis]
+        may &= left >= 0
+    return bool(may)
 
 
 @bare
@@ -204,6 +222,8 @@ def find_field(graph: Adjacency, attacker: Attacker, state: State, field: Field)
                 if status[edge] != DELETED:
                     is_open = may_lose > 0 and status[edge] == UNDECIDED and room[axes[edge]] > 0
                     is_open = is_open and left_at(limits, used, other, DELETE) > 0
+                    if is_open and attacker.reverse_axes[edge] >= 0:
+                        is_open = _may_delete_both(attacker, state, edge)
                     sources[arcs], edges[arcs], undecided[arcs] = other, edge, is_open
                     arcs, open_arcs = arcs + 1, open_arcs + is_open
             for at in range(counts.added if used[node, ADD] else 0):

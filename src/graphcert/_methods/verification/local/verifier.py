@@ -73,9 +73,11 @@ class LocalVerifier:
         self._attacker = Attacker.of(problem.places, problem.allowances, axes, problem.per_node)
         self._moves, self._edits, self._nodes = _node_edits(problem)
         fixed = circuit.fixed_rows(self._nodes)
-        most_degree = int(np.diff(self._adjacency.starts).max()) + self._extent.additions
+        self._bounded = self._as_bounds_see_it()
+        arcs = self._adjacency if self._bounded is None else self._bounded[0]
+        most_degree = int(np.diff(arcs.starts).max()) + self._extent.additions
         most_degree = min(most_degree, graph.num_nodes)
-        folds = not problem.nodes and (self._extent.total or not whole.flips_features)
+        folds = self._bounded is not None and (self._extent.total or not whole.flips_features)
         self._folded = folded(circuit, fixed, graph.num_nodes, most_degree) if folds else None
         reads = circuit.reads_edge_features and circuit.edge_data
         features = reads(graph) if reads else None
@@ -89,6 +91,14 @@ class LocalVerifier:
         if whole.flips_features:
             rows = self._rows._replace(fixed=fixed)
             self._features = WithFeatures(classifier, whole, rows, self._most_calls)
+
+    def _as_bounds_see_it(self) -> tuple[Adjacency, Attacker] | None:
+        if self._problem.nodes:
+            return None
+        if not (self._circuit.merges_arcs and self._graph.directed):
+            return self._adjacency, self._attacker
+        merged = self._attacker.merged()
+        return None if merged is None else (Adjacency.merged(self._graph), merged)
 
     def decide(self, nodes: Array, stop: Event, enough: Event) -> list[SearchOutcome]:
         """The first of the nodes, and more of them until `enough` is set."""
@@ -135,8 +145,8 @@ class LocalVerifier:
         if not hasattr(self._of_thread, "tools"):
             attacker, extent, limit = self._attacker, self._extent, self._problem.limit
             route: Route
-            if self._folded:
-                route = ByBounds(self._folded, self._adjacency, attacker, extent, limit)
+            if self._folded and self._bounded:
+                route = ByBounds(self._folded, *self._bounded, extent, limit)
             else:
                 route = ByEnumeration(self._rows, attacker, self._edits, extent, limit)
             features = self._graph.edge_features
