@@ -32,9 +32,9 @@ from tests.builders import all_pairs, communities, write_npz
 from tests.methods import brute
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SEEDS = range(*map(int, os.environ.get("GRAPHCERT_TEST_SEEDS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("GRAPHCERT_TEST_SEEDS", "0:4").split(":")))
 BUDGETS = [
-    *brute.BUDGETS[1:],
+    *brute.BUDGETS,
     "40%",
     {"any": 3, "add/node": 1},
     {"add": 2, "delete": 2, "any/node": 2},
@@ -126,11 +126,12 @@ def test_its_scores_are_those_of_the_formula(directed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_its_proofs_are_exact_at_ties(seed, monkeypatch):
     monkeypatch.setattr(by_neighbours, "_FIRST_FLIPS", [1, 16][seed // 2 % 2])
+    monkeypatch.setattr(by_neighbours, "_RANKED", [2, 1024][seed % 4 in (1, 2)])
     graph, model = by_hand(seed, 5 - seed % 2, directed=seed % 2 == 1)
     random, nodes = np.random.default_rng(seed), np.arange(graph.num_nodes)
     within = [attacks(graph, budget) for budget in BUDGETS]
     for budget, own in zip(BUDGETS, within, strict=True):
-        if len(own) == 1:
+        if budget == "40%" and len(own) == 1:
             continue
         terms = near_ties(graph, own, random, seed % 3 > 0)
         monkeypatch.setattr(NeighboursHead, "_terms", lambda *_, terms=terms: terms)

@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.node_set import NodeSet
@@ -15,6 +15,7 @@ from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.region import Region
 from graphcert._types import Array, GraphLike, NodesLike
 from graphcert.models._builtin import LearnsNodes
+from graphcert.models._nodes.alike import Alike
 from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.known import KnownClasses
@@ -178,11 +179,15 @@ def _held_out(prior: NodePrior, seed: int) -> tuple[Trials, Array]:
     nodes, (data, shown) = prior.graphs, _shown(prior.graphs)
     own, known = np.searchsorted(shown, nodes.nodes), np.full(len(shown), -1)
     known[own] = prior.targets
-    views, view_of = [Senders(prior.head.beliefs(data), known)], np.zeros(len(nodes), int)
+    heads, view_of = [prior.head], np.zeros(len(nodes), int)
     # A floor that was trained on a node passes its class on to the neighbours that are like it.
     for part, held in prior.folds():
-        view_of[np.isin(nodes.nodes, held.nodes)] = len(views)
-        views.append(Senders(part.head.beliefs(data), known))
+        view_of[np.isin(nodes.nodes, held.nodes)] = len(heads)
+        heads.append(part.head)
+    encodings = {id(head.encoding): head.encoding for head in heads}
+    alike = {key: Alike(each, data, np.arange(len(data))) for key, each in encodings.items()}
+    scores = (head.scores_among(alike[id(head.encoding)]).astype(float) for head in heads)
+    views = [Senders(special.softmax(each, axis=1), known) for each in scores]
     strangers = views[0].beliefs.copy()
     strangers[own] = prior.held_out
     some = np.random.default_rng(seed).permutation(len(nodes))[:_MOST_NODES]

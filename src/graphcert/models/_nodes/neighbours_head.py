@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Samples, chunks
@@ -162,7 +161,7 @@ def _received(tile: Samples, targets: Array, messages: Array) -> tuple[Array, Ar
     words = tiles.lanes[near[edges]].astype("<u8").view(np.uint8).reshape(-1, 8)
     ends, lanes = np.nonzero(np.unpackbits(words, axis=1, count=len(tile), bitorder="little"))
     cells = lanes * len(targets) + np.searchsorted(targets, nodes)[ends]
-    counts = np.bincount(cells, minlength=shape[0] * shape[1])
-    got = (np.ones(len(cells), np.int64), (cells, rows[ends]))
-    sums = sparse.coo_array(got, (len(counts), len(messages))) @ messages
-    return sums.reshape(*shape, -1), counts.reshape(shape)
+    rows, size = rows[ends], len(tile) * len(targets)
+    # Floats hold these whole numbers exactly.
+    sums = [np.bincount(cells, column[rows], size) for column in messages.T]
+    return np.array(sums).T.reshape(*shape, -1), np.bincount(cells, minlength=size).reshape(shape)

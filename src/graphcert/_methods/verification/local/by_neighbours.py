@@ -5,11 +5,12 @@ degree, and the worst against one rival class are the flips of each kind that fa
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
-from threading import Event
-from typing import NamedTuple
+from functools import cache
+from threading import Event, Lock
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from graphcert._bounds.allowances import hall_conditions
 from graphcert._errors import GraphCertError
@@ -27,9 +28,9 @@ from graphcert.models._nodes.neighbours_head import NeighboursHead, ends_of
 
 # So many flips are decided at once, and then twice as many, until some break the answer.
 _FIRST_FLIPS = 16
-_MOST_BREAKS = 4
-# Of the sorted messages, and of the tables of mixes, that are kept.
-_CACHED_CELLS = 1 << 25
+# The worst additions of any node are first sought among so many, for each pair of classes.
+_RANKED = 1 << 10
+_KEPT_BYTES = 1 << 27
 
 
 class _Mixes(NamedTuple):
@@ -72,11 +73,9 @@ class ByNeighbours:
         conditions += [(~self._deletes, limits.add), (self._deletes, limits.delete)]
         self._counted = np.array([counted for counted, _ in conditions], np.int64)
         self._caps = np.array([cap for _, cap in conditions], np.int64)
-        self._ranked = lru_cache(1 + _CACHED_CELLS // self._terms.messages.size)(self._rank)
-        sizes = np.minimum([self._most.total + 1.0] * len(kinds), problem.limit).prod()
-        self._mixes = lru_cache(1 + int(_CACHED_CELLS / min(sizes, problem.limit + 1) / 4))(
-            self._list_mixes
-        )
+        self._ranked = cache(self._rank)
+        kept = LRUCache[Any, Any](_KEPT_BYTES, lambda mixes: sum(a.nbytes for a in mixes or ()))
+        self._mixes = cached(kept, lock=Lock())(self._list_mixes)
 
     def decide(self, nodes: Array, stop: Event, enough: Event) -> list[SearchOutcome]:
         """The first of the nodes, and more of them until `enough` is set."""
@@ -97,14 +96,13 @@ class ByNeighbours:
         outcome = SearchOutcome(self._classes[answer], way="bounds")
         # A tie goes to the first class.
         own, sums = own[answer] - own, sums[answer] - sums - (np.arange(len(own)) < answer)
-        kinds = self._kinds(node, near)
+        kinds, rivals = self._kinds(node, near), np.arange(len(own))[:, None]
         sizes = [np.count_nonzero(kinds == kind) for kind in range(len(self._deletes))]
         for flips, mixes, is_all in self._levels(sizes):
             degrees = len(near) + mixes.added - mixes.deleted
             margins, worst = own[:, None] * terms.divisor(degrees) + sums[:, None], []
             for kind, counts in enumerate(mixes.counts):
                 worst.append(rows := self._worst(answer, near, kinds, kind, int(counts.max())))
-                rivals = np.arange(len(own))[:, None]
                 leads = terms.messages[rows, answer] - terms.messages[rows, rivals]
                 gains = np.zeros((len(own), rows.shape[1] + 1), np.int64)
                 np.cumsum(-leads if self._deletes[kind] else leads, axis=1, out=gains[:, 1:])
@@ -158,7 +156,7 @@ class ByNeighbours:
                 continue
             is_last = flips == min(self._most.total, sum(sizes))
             yield flips, mixes, is_last or mixes.added[-1] + mixes.deleted[-1] < flips
-            done, flips = flips, min(most, 2 * flips)
+            done, flips = flips, min(most, 2 * flips or 1)
 
     def _list_mixes(self, sizes: tuple[int, ...], flips: int) -> _Mixes | None:
         """The first has no flip. None if the others are more than the limit."""
@@ -174,21 +172,22 @@ class ByNeighbours:
         return _Mixes(counts, counts[~self._deletes].sum(axis=0), counts[self._deletes].sum(axis=0))
 
     def _rank(self, answer: int) -> Array:
-        """For each rival, all rows, from the one that favours it most."""
+        """For each rival, the rows that favour it most."""
         messages = self._terms.messages.T
-        return np.argsort(messages[answer] - messages, axis=1, kind="stable")
+        return _least(messages[answer] - messages, _RANKED).astype(np.int32)
 
     def _worst(self, answer: int, near: Array, kinds: Array, kind: int, count: int) -> Array:
         """For each rival, so many flips of one kind, from the one that favours it most."""
         if self._deletes[kind]:
-            rows = near[kinds[near] == kind]
-            messages = self._terms.messages[rows].T
-            return np.asarray(rows[np.argsort(messages - messages[answer], axis=1)[:, :count]])
-        ranked, length = self._ranked(answer), count + len(near) + 2
-        while (fits := kinds[ranked[:, :length]] == kind).sum(axis=1).min() < count:
-            length *= 8
-        first = fits & (fits.cumsum(axis=1) <= count)
-        return np.asarray(ranked[:, :length][first].reshape(len(ranked), count))
+            rows, sign = near[kinds[near] == kind], -1
+        else:
+            ranked = self._ranked(answer)[:, : 4 * (count + len(near) + 2)]
+            places = (fits := kinds[ranked] == kind).cumsum(axis=1)
+            if places[:, -1].min() >= count:
+                return ranked[fits & (places <= count)].reshape(len(ranked), count).astype(np.int64)
+            rows, sign = np.flatnonzero(kinds == kind), 1
+        messages = self._terms.messages[rows].T
+        return np.asarray(rows[_least(sign * (messages[answer] - messages), count)])
 
     def _proven(self, mixes: _Mixes, broken: Array, flips: int | None) -> list[tuple[float, float]]:
         """The largest splits with no broken one under them. Unless all mixes were tried, they have
@@ -222,12 +221,21 @@ class ByNeighbours:
         )
 
 
+def _least(values: Array, count: int) -> Array:
+    """Where each row's least so many lie, in order. Of equals, on any machine, the first."""
+    if count >= values.shape[1] or values.shape[1] < _RANKED:
+        return np.argsort(values, axis=1, kind="stable")[:, :count]
+    found = []
+    for row, last in zip(values, np.partition(values, count, axis=1)[:, count], strict=True):
+        places = np.flatnonzero(row <= last)
+        found.append(places[np.argsort(row[places], kind="stable")[:count]])
+    return np.array(found)
+
+
 def _smallest(mixes: _Mixes, broken: Array) -> list[int]:
-    """A few whose splits have no other under them: the one of fewest flips, the one of fewest
-    additions, and the one of fewest deletions, among others."""
-    if len(broken) < 2:
-        return list(broken.tolist())
-    ranked = broken[np.lexsort((mixes.deleted[broken], mixes.added[broken]))]
-    fewest = np.minimum.accumulate(mixes.deleted[ranked])
-    corners = ranked[np.append(True, fewest[1:] < fewest[:-1])].tolist()
-    return sorted({*sorted(corners)[: _MOST_BREAKS - 2], corners[0], corners[-1]})
+    """Those of the fewest flips, of the fewest additions, and of the fewest deletions."""
+    if not len(broken):
+        return []
+    # The first of equals has the fewest flips.
+    ends = (broken[each[broken].argmin()] for each in (mixes.added, mixes.deleted))
+    return sorted({broken[0], *ends})
