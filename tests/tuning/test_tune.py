@@ -110,13 +110,13 @@ def test_it_finds_better_noise_than_the_paper():
 @pytest.mark.slow
 def test_unreachable_candidates_draw_nothing_and_poor_ones_stop_early(monkeypatch):
     monkeypatch.setattr(validation, "_FIRST_STAGE", 12)
-    certify, certified = Smoothed.certify, {}
+    certify, certified = Smoothed._certify, {}
 
-    def counting(self, graphs, **options):
+    def counting(self, task, graphs, **options):
         certified[self.noise] = certified.get(self.noise, 0) + len(graphs)
-        return certify(self, graphs, **options)
+        return certify(self, task, graphs, **options)
 
-    monkeypatch.setattr(Smoothed, "certify", counting)
+    monkeypatch.setattr(Smoothed, "_certify", counting)
     graphs = [*planted(29), planted(1)[0].replace(y=1)]  # No noise is perfect.
     good = [Region("signal", pairs.within(label=1), flip=0.1), Region("clutter")]
     tuned = tune(graphs, fixed, regions=good, budget={"signal": 1}, trials=10, samples=2_000)
@@ -201,9 +201,9 @@ def test_bad_input(options, message):
 @pytest.mark.slow
 def test_the_command_holds_out_graphs_and_keeps_earlier_results(cli, tmp_path, monkeypatch):
     folder, out = write_tu(tmp_path / "TOY", planted()), tmp_path / "out"
-    certify, seen = Smoothed.certify, []
+    certify, seen = Smoothed._certify, []
     monkeypatch.setattr(
-        Smoothed, "certify", lambda self, g, **k: seen.append(set(g)) or certify(self, g, **k)
+        Smoothed, "_certify", lambda s, t, g, **k: seen.append(set(g)) or certify(s, t, g, **k)
     )
     command = ("tune", folder, "--out", out, "--samples", 300, "--seed", 3)
     document = json.loads(cli(*command, "--json").out)

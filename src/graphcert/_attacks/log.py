@@ -56,7 +56,7 @@ class AttackLog(Ledger[tuple[Outcome, Verdict]]):
             self._plan.certified
             and changed
             and get_references
-            and not answers_as_before(home_of(run), get_references())
+            and not answers_as_before(run.folder, get_references())
         ):
             raise GraphCertError(
                 "The run certified another model: this one answers its probes differently. Attack "

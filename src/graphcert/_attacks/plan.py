@@ -38,6 +38,7 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, Quotas, normalised
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert.models import _saving
 from graphcert.models._adapters.users_model import as_model
 
 Attacked: TypeAlias = CertifiedClassifier | Defence | ModelLike
@@ -327,13 +328,18 @@ def _check_model(run: Run, classifier: CertifiedClassifier) -> None:
     if recorded is None or fingerprints.is_same_model(recorded, classifier.model):
         return
     # A model with a digest of its own never looks different for having been used.
-    kept = run._model_digest or (run.folder and (home_of(run) / MODEL).exists())
-    if kept or classifier.model.content_digest():
+    if run._model_digest or _keeps_built_in(run) or classifier.model.content_digest():
         raise GraphCertError("The run certified another model. Attack the one that it did.")
     warn(
         "The model's code or data has changed since the run. Unless it still gives the same "
         "answers, these findings say nothing about the run's certificates."
     )
+
+
+def _keeps_built_in(run: Run) -> bool:
+    if run.folder is None or not (path := home_of(run) / MODEL).exists():
+        return False
+    return not isinstance(_saving.read(path).model, _saving.Absent)
 
 
 def _described(run: Run) -> str:

@@ -189,7 +189,7 @@ class NoiseEvaluator:
         if not (self.task.shares_graph and noise._drops):
             return 1.0
         rates = drop_rates(noise._nodes, self.validation._whole[0].nodes)
-        return 1 - float(np.median(rates[self.task.positions(self.validation)]))
+        return 1 - float(np.median(rates[np.array(self.task.positions(self.validation))]))
 
     def _validate(self, smoothed: Smoothed) -> tuple[Array, int, float, bool]:
         """On ever more graphs until the candidate is clearly behind: the hits, the number of
@@ -216,11 +216,11 @@ class NoiseEvaluator:
         seed = validation_seed(self.seed, done)
         options: dict[str, Any] = {"samples": samples, "alpha": self.alpha, "seed": seed}
         options |= {"workers": self.workers, "device": self.device, "progress": False}
-        if not self.task.has_intervals:
-            return [smoothed.certify(graphs, **options)]
         # An AUC is the same at any threshold. A copy certifies, so that this one is not remembered.
         task = SeveralTargets(0) if isinstance(self.task, SeveralTargets) else self.task
-        return copy.copy(smoothed)._certify(task, graphs, **options)
+        return (smoothed if task is self.task else copy.copy(smoothed))._certify(
+            task, graphs, **options
+        )
 
     def _behind(self, hits: Array) -> bool:
         """Whether the best so far leads by two standard errors, graph by graph."""

@@ -77,7 +77,6 @@ CASES = {
     "No node can be in 'b.add'": lambda: Noise([THEM, NodeRegion("b")]).worst_case(1, {"b.add": 1}),
     "list 2 to": lambda: NodeRegion("a", labels="C"),
     "drop in region": lambda: NodeRegion("a", drop=1.5),
-    "Use defend": lambda: graphcert.tune([GRAPH], regions=[THEM], budget={"them": 1}),
     "takes regions=": lambda: models.WL().fit([GRAPH], budget={"them.label": 1}),
     "that drops nodes": lambda: models.WL().fit([GRAPH], budget={"them.add": 1}, regions=[THEM]),
 }

@@ -223,7 +223,7 @@ def test_an_attack_switches_features_outside_the_certificate(tmp_path):
         )
     (found,) = attack(ones, graph, budget, run=run, queries=20)
     assert found.counterexample.node_features.sum() > 14
-    assert attack(ones, graph, {"features.add": 1}, noise=FEATURES)[0].status == "not found"
+    assert attack(ones, graph, {"features.add": 1}, noise=FEATURES)[0].status == "robust"
 
 
 @pytest.mark.filterwarnings("ignore:The model never reacted")

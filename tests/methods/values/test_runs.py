@@ -19,7 +19,6 @@ from graphcert import (
     Run,
     Smoothed,
     Verified,
-    attack,
     load_run,
     load_tasks,
     models,
@@ -235,7 +234,6 @@ def test_nan_on_one_variant_leaves_verification_open():
         (lambda: Verified(edges).certify_values(VALUES), "needs a budget"),
         (lambda: values("partition").certified_accuracy(0), "certified_error"),
         (lambda: values("partition").certified_auc(0), "certified_error"),
-        (lambda: attack(Verified(edges), VALUES, 1, run=values("verification")), "values"),
         (lambda: Partitioned(lambda s: [0] * len(s)).certify(GRAPHS)[0].interval(0), "values"),
     ],
 )

@@ -208,7 +208,8 @@ class _PartScorer(Scorer):
         super().__init__(classifier, pool, prediction)
         self._parts, self._exact = parts, classifier.model.batching() == "exact"
         self.block = _BLOCK if self._exact else _BLOCK_ALONE
-        tally, self._values = (clean, np.empty(0)) if isinstance(clean, dict) else ({}, clean)
+        tally = clean if isinstance(clean, dict) else {}
+        self._values: Array = np.empty(0) if isinstance(clean, dict) else clean
         self._votes = Counter(tally)
         self._labels = {label: place for place, label in enumerate(tally)}
         # The last entry is that of NO_FLIP.
