@@ -1,6 +1,7 @@
 """A classifier of a user's model is saved, and comes back with the code."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -179,9 +180,11 @@ def test_an_estimator_for_graphs_of_one_size_and_a_subclass(file):
     ys = np.arange(6) % 2
     right, wrong = (models.Sklearn(LogisticRegression().fit(rows, y)) for y in (ys, 1 - ys))
     saved(Smoothed(right, Noise.uniform(delete=0.1)), file, graphs, samples=50)
-    load_defence(file, model=right)
-    with pytest.raises(GraphCertError, match="answers the stored probes otherwise"):
-        load_defence(file, model=wrong)
+    load_defence(file, model=pickle.loads(pickle.dumps(right)))
+    weaker = models.Sklearn(LogisticRegression(C=0.1).fit(rows, ys))
+    for other in (wrong, weaker):
+        with pytest.raises(GraphCertError, match="answers the stored probes otherwise"):
+            load_defence(file, model=other)
 
     run = saved(Smoothed(Own().fit(GRAPHS, noise=NOISE), NOISE), file, samples=200, seed=0)
     again = load_defence(file, model=Own()).certify(GRAPHS, samples=200, seed=0, until=None, **ONE)

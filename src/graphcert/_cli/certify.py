@@ -143,7 +143,7 @@ def certify(
     # A defence's budget may name regions that only its own classifier has.
     usual = [found.budget] if found.budget and choice.is_that_of(found) else []
     if choice.is_that_of(found) and not (budgets or requirements or shared):
-        on_all = found.shared
+        on_all = dict(found.shared) if found.shared else None
     attacks = [each.budget for each in requirements if any(each.budget.values())]
 
     found, asked, dataset = found.resolved(task, data.load(), bool(data.targets), score_threshold)

@@ -121,7 +121,8 @@ def predict(
     usual = _TO_LABEL if within is None else _TO_PROVE
     # It is shown to nobody, and too long to guess.
     voting = choice.options(samples=samples or usual, alpha=alpha, seed=checked_seed(seed, 128))
-    how = {"anchors": trusted_graphs, "trusted": trusted, "workers": workers, "device": device}
+    how: dict[str, Any] = {"anchors": trusted_graphs, "trusted": trusted}
+    how |= {"workers": workers, "device": device}
     about = {
         "method": choice.name,
         "noise": str(classifier._regions) if choice.is_random else None,

@@ -21,6 +21,7 @@ from graphcert._tasks.task import Task
 from graphcert._types import Array, Label, PathLike
 from graphcert.models._adapters.molecular import Molecular
 from graphcert.models._adapters.on_molecules import OnMolecules
+from graphcert.models._adapters.sklearn import Estimated
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._checks.made_up import Outline, known_molecules
 from graphcert.models._checks.references import Answers, answers_of, same_answers
@@ -53,6 +54,11 @@ class Probes(NamedTuple):
 
     def answers(self, model: Model, schema: Schema) -> list[Answers]:
         own = _READINGS[self.task](model.settled(schema))
+        # An estimator may give one label to all made-up graphs, but hardly one score.
+        scored = own.with_scores() if isinstance(own, Estimated) and self.task == "class" else None
+        return [block for each in (own, scored) if each for block in self._asked(each, schema)]
+
+    def _asked(self, own: Model, schema: Schema) -> list[Answers]:
         if self.outline is None and not own.takes_molecules:
             own = OnMolecules(own, MoleculeForm.of(schema))
         found = []
@@ -144,7 +150,7 @@ def with_code(absent: Absent, given: Model, path: PathLike) -> OwnModel:
             raise ValueError("it has no schema")
     except values.MALFORMED as error:
         raise damaged(path, error) from error
-    other = f"{path} was saved with {absent!r}, and {given!r} is another model"
+    other = f"This {given!r} is not the {absent!r} that {path} was saved with"
     remedy = "Give the saved one; or make a new classifier of this one, and certify that."
     if type(given) is Function and "smiles" in settings:
         given = Molecular(given.function, smiles=settings["smiles"])  # type: ignore[arg-type]

@@ -65,6 +65,12 @@ class Estimated(Model):
             )
         return own
 
+    def with_scores(self) -> Model | None:
+        """A copy that gives the scores behind its labels, if it has any."""
+        own, head = copy.copy(self), self._head()
+        own._scores_by = next((name for name in (_CHANCES, _MARGINS) if hasattr(head, name)), None)
+        return own if own._scores_by else None
+
     def columns(self) -> tuple[Column, ...] | None:
         if by_output := _classes_by_output(head := self._head()):
             return tuple(Column(None, classes) for classes in _yes_or_no(by_output))

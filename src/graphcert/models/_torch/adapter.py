@@ -134,6 +134,9 @@ class PyG(Thresholded):
         with self._borrowed([repeated(samples, min(2, len(samples)))], None) as running:
             return running(samples)
 
+    def most_samples_per_call(self, samples: Samples) -> int:
+        return len(samples) if self.takes_molecules else super().most_samples_per_call(samples)
+
     def for_nodes(self) -> Model:
         own = copy.copy(self)
         own._per_node = True
