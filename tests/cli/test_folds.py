@@ -223,7 +223,7 @@ def test_a_run_resumes_only_as_balanced_as_it_began(cli, data, tmp_path):
         (["--folds=2", "--split=test"], "Give one of them"),
         (["--split=test"], "No split came with this data"),
         (["--groups=scaffold"], "needs the molecule"),
-        (["--folds=2", "--task=node"], "For nodes"),
+        (["--folds=2", "--task=node", "--per-class=2"], "makes one split"),
     ],
 )
 def test_a_bad_split_is_refused_before_training(options, cause, cli, tmp_path):

@@ -21,7 +21,7 @@ from graphcert._evaluation.splitting import (
 )
 from graphcert._files import locked
 from graphcert._graphs.dataset import Dataset
-from graphcert._methods.base import CertifiedClassifier
+from graphcert._methods.base import CertifiedClassifier, Training
 from graphcert._methods.defence import Defence
 from graphcert._noise.noise import checked_seed
 from graphcert._results.evaluation import Evaluation
@@ -55,6 +55,7 @@ from graphcert.models._digest import combined
 from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._learning.targets import has_several
 from graphcert.models._model import Model
+from graphcert.models._nodes.neighbours import Neighbours
 from graphcert.models._nodes.sgc import SGC
 
 AnyKind = TypeVar("AnyKind", bound=CertifiedClassifier)
@@ -92,12 +93,13 @@ def evaluate(
             others, by default one flip. The other proofs answer every budget. By default a
             `Defence` has its own.
         shared: For nodes: a budget for one attack on all of them, which gives `shared_accuracy`.
-            Without a `budget`, verification then tries a few flips of its kinds.
-        folds: Test every graph once, in so many folds. Each trains a new model.
+            Without a `budget`, verification then tries a few flips of its kinds. By default a
+            `Defence` has its own.
+        folds: Test every graph or labelled node once, in so many folds. Each trains a new model.
         split: Test on the data's split of this name, and train on its "train". By default that is
             its "test" split, or else a random 20%.
-        groups: "scaffold", a column's name, or a value for each graph. Graphs that share it stay
-            on one side of a split.
+        groups: "scaffold", a column's name, or a value for each graph; for nodes, an attribute's
+            name or a value for each node. Those that share it stay on one side of a split.
         per_class: Train on so many nodes of each class.
         balanced: Train so that each class counts alike.
         task: "class", "value" or "node"; by default the model's. Graphs with several targets and
@@ -111,10 +113,11 @@ def evaluate(
         on_split: Called with the (train, test) of each fold, before anything is trained or stored.
         **options: Those of the classifier's `certify`, such as `samples` or `workers`.
     """
-    floor = None
-    if isinstance(classifier, Defence):
-        budget, floor = classifier.budget if budget is None else budget, classifier._train
-        classifier = classifier.classifier
+    defence = classifier if isinstance(classifier, Defence) else None
+    if defence is not None:
+        budget = defence.budget if budget is None else budget
+        shared = defence.shared if shared is None else shared
+        classifier, options = defence.classifier, defence._options | options
     if not isinstance(classifier, CertifiedClassifier):
         raise GraphCertError(
             f"evaluate takes a classifier, such as Verified(model) or Smoothed(model, noise); got "
@@ -146,7 +149,9 @@ def evaluate(
     if shared is None or budgets:
         options |= classifier._answering(budgets)
     else:
-        options |= classifier._answering([worth_verifying(classifier._regions._threat, shared)])
+        options |= classifier._answering(
+            [worth_verifying(classifier._regions._threat, shared, model=model)]
+        )
     classifier._check_options(classifier.certify, options)
     check_split(how, asked, model)
     check_trained(model, how, balanced, seed)
@@ -159,7 +164,7 @@ def evaluate(
         pairs = pairs_for(model, asked, everything, how, seed, listed)
         if options.get("baselines") is not None and pairs[0].train is not None:
             raise GraphCertError("The floor learns from the training split. Leave baselines out.")
-        floor = options.pop("baselines", floor)
+        floor = options.pop("baselines", defence and defence._training_for(pairs[0].test))
         for each, pair in product(budgets, pairs):
             base._regions._threat.check_shares(each, map(Scale.of, pair.test[:first]._whole))
         base._preview(asked, pairs[0].test[:first], budgets, **options)
@@ -176,8 +181,17 @@ def evaluate(
             if own is not None and (kept := _kept_model(own, base.model, balanced)) is not None:
                 ready = base._with_model(kept)
             elif needs_training(base.model):
-                aim, device = options.get("budget"), options.get("device")
-                ready = trained(base, pair, seed, budget=aim, balanced=balanced, device=device)
+                # What is verified for the sake of a shared attack is no budget to train for.
+                aim = options.get("budget") if budgets or shared is None else None
+                ready = trained(
+                    base,
+                    pair,
+                    seed,
+                    budget=aim,
+                    shared=shared,
+                    balanced=balanced,
+                    device=options.get("device"),
+                )
             return ready._certify(
                 asked,
                 pair.test[:first],
@@ -254,6 +268,7 @@ def trained(
     seed: int,
     *,
     budget: Budget | None = None,
+    shared: Budget | None = None,
     balanced: bool = False,
     device: str | None = None,
 ) -> AnyKind:
@@ -266,12 +281,12 @@ def trained(
     log.info(
         f"Training {type(model).__name__} {fresh._training(train, budget)} {sizes}. Seed {seed}."
     )
-    return fresh.fit(train, budget=budget, balanced=balanced, seed=seed)
+    return fresh._fit(train, Training(budget, shared, balanced, seed))
 
 
 def check_training(model: Model, train: Dataset, device: str | None) -> None:
     """What training, or the votes after it, would refuse: before it is announced."""
-    if isinstance(model, KernelModel | SGC) and device not in (None, "cpu"):
+    if isinstance(model, KernelModel | SGC | Neighbours) and device not in (None, "cpu"):
         raise GraphCertError(f"{model!r} runs on the CPU alone. Leave {option('device')} out.")
     learns_classes = isinstance(model, BuiltIn) and model.task == "class"
     if learns_classes and not task_of(train).shares_graph and not has_several(train):

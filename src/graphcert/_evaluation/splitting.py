@@ -43,20 +43,21 @@ def check_split(split: DataSplit, task: Task, model: ModelLike) -> None:
         raise GraphCertError(
             f"{option('split')} names the graphs to test on. Give test, and not train."
         )
-    if own and task.shares_graph:
-        raise GraphCertError(
-            f"{option(own)} splits many graphs. For nodes, give {option('per_class')} or "
-            f"{option('split')}."
-        )
     if split.per_class is not None and not task.shares_graph:
         raise GraphCertError(
             f"{option('per_class')} counts nodes. Give {option('task', 'node')}, or leave it out."
         )
-    if split.folds and not needs_training(model):
+    if own and split.per_class is not None:
         raise GraphCertError(
-            "Each fold trains a new model, and this one comes trained, perhaps on the very graphs "
-            f"that a fold tests. Give an untrained built-in, such as WL, or leave "
-            f"{option('folds')} out. In Python, train your own in a loop over dataset.folds(k)."
+            f"{option('per_class')} makes one split, and {option(own)} another. Give one of them."
+        )
+    if split.folds and not needs_training(model):
+        loop = "splits of your own" if task.shares_graph else "dataset.folds(k)"
+        raise GraphCertError(
+            "Each fold trains a new model, and this one comes trained, perhaps on the very "
+            f"{task.noun}s that a fold tests. Give an untrained built-in, such as "
+            f"{'SGC' if task.shares_graph else 'WL'}, or leave {option('folds')} out. In Python, "
+            f"train your own in a loop over {loop}."
         )
 
 
@@ -154,8 +155,15 @@ def pairs_of(
     known = _labelled(data)
     by = split.groups if groups is None else group_codes(data, groups)[_labelled_rows(data)]
     if split.folds is None:
-        return [Pair(*known.split(test=share, groups=by, seed=seed))]
-    return [Pair(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
+        return [_apart(*known.split(test=share, groups=by, seed=seed))]
+    return [_apart(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
+
+
+def _apart(train: Dataset, test: Dataset) -> Pair:
+    """Test nodes are hidden in training."""
+    if isinstance(train, NodeSet) and isinstance(test, NodeSet):
+        train = train.at(train.nodes, hiding=test.nodes)
+    return Pair(train, test)
 
 
 def group_codes(graphs: Dataset, groups: str | Iterable[Label] | None) -> Array:

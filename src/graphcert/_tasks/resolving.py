@@ -15,6 +15,7 @@ from graphcert._types import ModelLike
 from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._model import Model
+from graphcert.models._nodes.neighbours import Neighbours
 from graphcert.models._nodes.sgc import SGC
 
 _ASKED = {kind.name: kind for kind in (GraphClass, GraphValue, NodeClass)}
@@ -46,7 +47,7 @@ def _named_or_own(name: str | None, model: ModelLike | None) -> Task:
         return _ASKED[name]()
     if not isinstance(model, BuiltIn):
         return GraphClass()
-    if model._node_head is not None or isinstance(model, SGC):
+    if model._node_head is not None or isinstance(model, SGC | Neighbours):
         return NodeClass()
     return _ASKED[model.task]()
 

@@ -194,8 +194,8 @@ class BuiltIn(Model):
 
     def _not_of_nodes(self) -> GraphCertError:
         return GraphCertError(
-            f"{type(self).__name__} is a model of whole graphs. For nodes, use SGC, GCN or "
-            "EdgeBlind."
+            f"{type(self).__name__} is a model of whole graphs. For nodes, use SGC, Neighbours, "
+            "GCN or EdgeBlind."
         )
 
     def for_graphs(self) -> Model:
@@ -364,8 +364,7 @@ def knows_nodes_by_id(model: object) -> bool:
 def one_class_only(what: str) -> GraphCertError:
     return GraphCertError(
         f"{what} learns one class for each answer, and neither values nor several targets. For "
-        "those, train WL or GIN as it is or under noise. Or take one target of classes with "
-        "dataset.task(name)."
+        "those, train WL or GIN. Or take one target of classes with dataset.task(name)."
     )
 
 

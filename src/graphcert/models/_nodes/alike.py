@@ -50,6 +50,15 @@ class Alike:
         read = np.unique((last := last.tocsr()).indices)
         return [each.astype(np.float32) for each in (last[:, read], first[read], self.x)]
 
+    def are_told_apart(self) -> bool:
+        """If not, most nodes have a crowd that is equally alike, among which the order of the nodes
+        would choose. That may follow their classes."""
+        x = _directions(self.x)
+        rows = np.arange(0, x.shape[0], -(-x.shape[0] // _QUERIES))
+        cosines = np.sort(dense(x[rows] @ x[self._pool].T).astype(np.float32), axis=1)
+        last = cosines[:, [-min(len(self._pool), _LISTED // 2)]]
+        return bool(np.median((cosines == last).sum(axis=1)) < min(_LISTED, len(self._pool) / 2))
+
     def _step(self, neighbours: int) -> Features:
         if neighbours not in self._steps:
             nearest = _nearest(self.x, self._pool, max(neighbours, _LISTED) + 1)
@@ -68,6 +77,12 @@ class Alike:
         return self._steps[neighbours]
 
 
+def _directions(x: Features) -> Features:
+    x = sparse.csr_array(x, dtype=np.float64)
+    x = unit_rows(x, x.data)
+    return x if x.nnz < 0.1 * x.shape[0] * x.shape[1] else x.toarray()
+
+
 def digest_of(arrays: Iterable[Features]) -> bytes:
     digest = hashlib.sha256()
     for array in arrays:
@@ -83,9 +98,7 @@ def digest_of(arrays: Iterable[Features]) -> bytes:
 )
 def _nearest(x: Features, pool: Array, count: int) -> Array:
     """For each row: itself, and then the pool's others by their cosine with it."""
-    x = sparse.csr_array(x, dtype=np.float64)
-    x, count, found = unit_rows(x, x.data), min(count, len(pool)) - 1, []
-    x = x if x.nnz < 0.1 * x.shape[0] * x.shape[1] else x.toarray()
+    x, count, found = _directions(x), min(count, len(pool)) - 1, []
     others = x[pool].T.tocsr() if is_sparse(x) else x[pool].T
     for first in range(0, x.shape[0], _QUERIES):
         rows = np.arange(first, min(x.shape[0], first + _QUERIES))

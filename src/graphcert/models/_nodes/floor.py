@@ -144,7 +144,9 @@ def _trained(
     found = []
     for encoding, is_averaged in _encodings(data):
         alike = Alike(encoding, data, nodes)
-        for average in _AVERAGES if fixed and is_averaged else _AVERAGES[:1]:
+        for average in (
+            _AVERAGES if fixed and is_averaged and alike.are_told_apart() else _AVERAGES[:1]
+        ):
             if encoding.words[0] > _MANY_WORDS:
                 fits = ridge_layers(alike.factors(*average), targets, fold)
             else:

@@ -60,9 +60,11 @@ def _shifted_solutions(times: Callable[[Array], Array], wanted: Array, shifts: A
     more = (shifts - shifts[0]).reshape(-1, *[1] * wanted.ndim)
     ratio, change, carried = np.ones_like(more), np.ones_like(more), np.zeros_like(size)
     for _ in range(_MOST_STEPS):
+        # A column that is solved stays so. Further steps would only magnify its rounding.
+        directions *= (unsolved := size > enough)
         image = times(directions[0]) + np.float32(shifts[0]) * directions[0]
-        step = size / dots(directions[0], image)
-        change = 1 / (1 + step * (more + carried * (1 - change)))
+        step = np.where(unsolved, size / dots(directions[0], image), 1)
+        change = 1 / (1 + unsolved * step * (more + carried * (1 - change)))
         ratio = ratio * change
         found += (step * change).astype(np.float32) * directions
         residual -= step.astype(np.float32) * image

@@ -1,0 +1,85 @@
+"""Where nodes have no data, SGC and GCN read the classes of the training nodes."""
+
+import numpy as np
+import pytest
+
+from graphcert import Graph, GraphCertError, NodeRegion, Noise, Region, Smoothed, Verified, models
+from graphcert._noise.samples import unperturbed
+from graphcert._threats.pairs.flips import flipped
+from graphcert.models._nodes.known import KnownClasses
+from graphcert.models._nodes.sgc import _averaged_without_own, _averaging
+from tests.builders import communities
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")]
+
+GRAPH = communities(120, node_features=None)
+NAMED = GRAPH.replace(node_ids=[f"n{i}" for i in range(120)])
+TRAIN, TEST = np.arange(60), np.arange(60, 120)
+
+
+def answers(model, graph):
+    return np.array(model.classes)[model(unperturbed(graph))[0].argmax(axis=1)]
+
+
+@pytest.mark.parametrize("make", [models.SGC, lambda: models.GCN(epochs=15, learning_rate=0.02)])
+@pytest.mark.parametrize("balanced", [False, True])
+def test_it_learns_and_finds_its_nodes_in_another_graph(make, balanced, tmp_path):
+    train = TRAIN[TRAIN % 6 > 0]
+    make().fit_nodes(NAMED, train, hidden=TEST, balanced=balanced).save(tmp_path / "model")
+    found = answers(model := models.load(tmp_path / "model"), NAMED)
+    assert np.mean(found[TEST] == GRAPH.node_y[TEST]) > 0.8
+    # In reverse, after a new node that is joined to another new one.
+    later = Graph(122, [(0, 1), *(121 - NAMED.edges)], node_ids=["x", "y", *NAMED.node_ids[::-1]])
+    assert answers(model, later)[:1:-1].tolist() == found.tolist()
+    with pytest.raises(GraphCertError, match="node_ids"):
+        Verified(model).predict_nodes(GRAPH, TEST)
+
+
+def test_no_row_in_training_depends_on_its_own_class():
+    step, x = _averaging(120, GRAPH.edges), np.eye(3)[np.arange(120) % 3]
+    rows = _averaged_without_own(step, 2, TRAIN, x)
+    x[7] = x[8]
+    changed = (_averaged_without_own(step, 2, TRAIN, x) != rows).any(axis=1)
+    assert changed.any() and not changed[7]
+
+
+def test_ids_are_found_whatever_the_others_are():
+    known = KnownClasses.of(GRAPH.nodes, np.array([5, 2]), np.array([1, 0]))
+    assert known(Graph(4, [], node_ids=["5", 2, 5.0, -2]).nodes).tolist() == [-1, 0, 1, -1]
+    assert known(GRAPH.nodes._taken(np.array([9, 5, 2]))._taken(np.array([1]))).tolist() == [1]
+    assert known(GRAPH.nodes._alone(np.arange(7))._taken(np.arange(6))).max() == -1
+    with pytest.raises(ValueError, match="of no class"):
+        KnownClasses.stored(known.state(), 1)
+
+
+def test_flips_get_the_verdicts_of_its_own_predictions():
+    graph = communities(12, node_features=None)
+    graph = graph.replace(edges=graph.edges[::2])
+    model = models.SGC().fit_nodes(graph, range(6))
+    run = Verified(model).certify_nodes(graph, range(12), budget=1, workers=1)
+    every = np.argwhere(np.triu(np.ones((12, 12)), 1))
+    same = np.array([answers(model, flipped(graph, pair[None])) for pair in every])
+    same = (same == answers(model, graph)).all(axis=0)
+    assert [c.certifies(1) for c in run] == same.tolist()
+    assert 0 < same.sum() < 12
+
+
+def test_attacks_on_nodes_need_ids_that_last():
+    regions, budget = [Region("all"), NodeRegion("nodes")], {"nodes.delete": 1}
+    dropping = Noise([NodeRegion("nodes", drop=0.5)])
+    model = models.SGC().fit_nodes(GRAPH, TRAIN)
+    with pytest.raises(GraphCertError, match="knows its training nodes by their ids"):
+        Verified(model, regions).certify_nodes(GRAPH, TEST, budget=budget, workers=1)
+    with pytest.raises(GraphCertError, match="knows its training nodes by their ids"):
+        Smoothed(model, dropping).certify_nodes(GRAPH, TEST, samples=10, workers=1)
+    assert not models.SGC().fit_nodes(GRAPH, TRAIN, noise=dropping).reads("node_ids")
+
+    graph = NAMED._induced(np.arange(30))
+    model = models.SGC().fit_nodes(graph, range(15))
+    run = Verified(model, regions).certify_nodes(graph, range(30), budget=budget, workers=1)
+    clean, same = answers(model, graph), np.ones(30, bool)
+    for gone in range(30):
+        kept = np.delete(np.arange(30), gone)
+        same[kept] &= answers(model, graph._induced(kept)) == clean[kept]
+    assert [c.certifies(budget) for c in run] == same.tolist()
+    assert 0 < same.sum() < 30
