@@ -19,7 +19,11 @@ def tiny(seed, n=4, width=3, *, directed=False, is_sparse=False, density=0.5, **
     """Node 0 is trusted. The last column is no bit, and in no region."""
     random = np.random.default_rng(seed)
     edges = [pair for pair in all_pairs(n, directed) if random.random() < density]
-    x = (random.random((n, width)) < 0.5).astype(np.float32)
+    labels, trusted = random.integers(2, size=n), np.arange(n) == 0
+    x = np.tile(labels[:, None], width).astype(np.float32)
+    # A column that repeats other data would be refused.
+    while any(len(set(column == data)) == 1 for column in x.T for data in (labels, trusted)):
+        x = (random.random((n, width)) < 0.5).astype(np.float32)
     x[:, -1] = random.random(n)
     return Graph(
         n,
@@ -27,8 +31,8 @@ def tiny(seed, n=4, width=3, *, directed=False, is_sparse=False, density=0.5, **
         directed=directed,
         node_ids=range(10, 10 + n),
         node_features=sparse.csr_array(x) if is_sparse else x,
-        node_labels=[LABELS[i] for i in random.integers(2, size=n)],
-        node_attrs={"trusted": np.arange(n) == 0},
+        node_labels=[LABELS[i] for i in labels],
+        node_attrs={"trusted": trusted},
         **options,
     )
 
