@@ -265,17 +265,15 @@ def _is_attacked(baselines: Iterable[str]) -> bool:
     return any(name not in BASELINES for name in baselines)
 
 
-def as_the_floor(evaluation: "Evaluation") -> list[str]:
-    """The one place that says so."""
-    if not (runs := [run for run in evaluation.runs if run._is_floor]):
+def as_the_floor(every: Sequence[Results]) -> list[str]:
+    """The one place that says so, of the runs of all folds and targets."""
+    if not (runs := [run for run in every if run._is_floor]):
         return []
     where = ""
-    if not evaluation._is_floor and evaluation.targets:
-        own = evaluation.targets.items()
-        names = [one_line(name, 40) for name, each in own if any(r._is_floor for r in each.runs)]
-        where = f" for {some(names)}"
-    elif not evaluation._is_floor:
-        where = f" in {len(runs)} of {len(evaluation.runs)} folds"
+    if len(runs) < len(every) and runs[0]._task.target is not None:
+        where = f" for {some(list(dict.fromkeys(one_line(run._task.target, 40) for run in runs)))}"
+    elif len(runs) < len(every):
+        where = f" in {len(runs)} of {len(every)} folds"
     proven = "no attack within the budget moves its answers"
     if all(run._ignores_edges for run in runs):
         proven = "any number of flips is proven"
@@ -344,7 +342,7 @@ def _mean_baseline(evaluation: "Evaluation", figure: Figure, key: str) -> str:
 def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     anchored = next((each for each in evaluation.targets.values() if each.anchored), evaluation)
-    found = _by_fold([run_cautions(run) for run in anchored._folds]) + as_the_floor(evaluation)
+    found = _by_fold([run_cautions(run) for run in anchored._folds]) + as_the_floor(evaluation.runs)
     if not evaluation._task.has_intervals:
         return found + _missing_classes(evaluation)
     found += _unbounded(evaluation, budgets)

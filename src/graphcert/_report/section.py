@@ -12,7 +12,6 @@ from graphcert._report.budgets import SECONDS, Survey, levels_within
 from graphcert._report.findings import AttackResults
 from graphcert._report.grids import TextTable, budget_words, flips_text, risk_table
 from graphcert._report.html import Plot, figure
-from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
 from graphcert._results.results import Results
 from graphcert._results.tally import Counts
@@ -60,7 +59,7 @@ class Section:
             for text in notes.dominance_in_words(self.run)
         ]
         found += notes.run_cautions(self.run, self.survey.radii["any"])
-        found += notes.as_the_floor(Evaluation([self.run]))
+        found += notes.as_the_floor([self.run])
         last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
         floors = (notes.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)

@@ -160,7 +160,7 @@ class Summary:
             listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
             paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
         cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
-        cautions = cautions or notes.as_the_floor(self.evaluation)
+        cautions = cautions or notes.as_the_floor(self.evaluation.runs)
         paragraphs += [self.legend, self._broken(), self._breaking(), self.guarantees + cautions]
         return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
 
