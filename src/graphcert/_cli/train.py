@@ -29,8 +29,12 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A setting, such as rounds=2. May be repeated."),
 ]
-_BUDGET_HELP = "Train WL, Additive or Morgan to be verified at this budget, in place of noise."
+_BUDGET_HELP = (
+    "Train WL, Additive, Morgan or Neighbours to be verified at this budget, in place of noise."
+)
 Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
+_SHARED_HELP = "Train Neighbours against one attack on all the nodes, within this budget."
+Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
 Regions = Annotated[
     str | None,
     Option("--regions", metavar="FILE", help="A noise file, whose regions --budget can name."),
@@ -60,6 +64,7 @@ def train(
     groups: options.Groups = None,
     balanced: options.Balanced = False,
     force: options.Force = False,
+    shared: Shared = None,
 ) -> None:
     """Train a built-in model with noise or for a budget, and save it together with that."""
     from graphcert._evaluation.api import trained
@@ -70,6 +75,7 @@ def train(
     from graphcert._tasks.resolving import resolve, task_for
     from graphcert._threats import support
     from graphcert._threats.budget import format_budget, parse_budget
+    from graphcert.models._nodes.neighbours import Neighbours
 
     # Fail before the long work, not after it.
     found = Found(model, _configured(options.model_name(context), settings or []))
@@ -84,7 +90,10 @@ def train(
     if budget is not None and not asked.has_intervals:
         support.require(support.TRAINING, asked)
     flips, seed = None if budget is None else parse_budget(budget), checked_seed(seed)
-    choice = method_to_train(found, asked, noise, regions, flips)
+    on_all = None if shared is None else parse_budget(shared)
+    if on_all is not None and not isinstance(found.model, Neighbours):
+        raise GraphCertError("Only Neighbours is trained for --shared. Use --model Neighbours.")
+    choice = method_to_train(found, asked, noise, regions, flips or on_all)
     (threat := choice.classifier(found)._regions._threat).check_budget(flips or {})
     probability(test, "--test")
     if out.is_dir() or not out.parent.is_dir():
@@ -100,7 +109,9 @@ def train(
     dataset = data_for(asked, found.model, dataset, per_class, seed)
     (pair,) = pairs_of(asked, dataset, how, seed, share=test)
     untrained = choice.classifier(found)
-    classifier = trained(untrained, pair, seed, budget=flips, balanced=balanced, device=device)
+    classifier = trained(
+        untrained, pair, seed, budget=flips, shared=on_all, balanced=balanced, device=device
+    )
     check_outputs(context, [out])  # It may have appeared meanwhile.
     classifier.save(out)
 
@@ -115,6 +126,8 @@ def train(
         "noise": str(classifier._regions) if choice.is_random else None,
         "budget": None if flips is None else format_budget(flips),
     }
+    if on_all is not None:
+        purpose["shared"] = format_budget(on_all)
     if json:
         about = {"model": repr(base), "file": str(out), "method": choice.name, **purpose}
         sizes = {f"training_{items}": len(pair.train or ()), f"test_{items}": len(scored)}
@@ -124,6 +137,7 @@ def train(
         words, kind = f"with the noise {purpose['noise']}", "Smoothed"
     else:
         words, kind = "to be verified" + (f" at {purpose['budget']}" if flips else ""), "Clean"
+        words += f" against one attack of {purpose['shared']} on all nodes" if on_all else ""
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
     if (error := figures.get("mean_absolute_error")) is not None:
         say(f"Mean absolute error on {len(scored):,} held-out {items}: {error:.4g}")

@@ -273,3 +273,5 @@ def test_the_commands_train_and_verify_it(cli, tmp_path):
     assert "to be verified at any=1" in cli("train", *asked, "--out", tmp_path / "model").out
     assert models.load(tmp_path / "model").reads_edges()
     assert "verification" in cli("certify", *asked).out.lower()
+    shared = *asked[:-2], "--shared", "1%", "--out", tmp_path / "shared"
+    assert "one attack of any=1% on all nodes" in cli("train", *shared).out

@@ -20,6 +20,7 @@ from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.known import KnownClasses
 from graphcert.models._nodes.neighbours_head import NeighboursHead, Rule
+from graphcert.models._nodes.neighbours_links import learnt_links
 from graphcert.models._nodes.neighbours_trials import Attack, Senders, Trials
 from graphcert.models._nodes.prior import NodePrior
 
@@ -98,7 +99,8 @@ class Neighbours(LearnsNodes):
         nodes, attacks = prior.graphs, _attacks(prior.graphs, budget, shared, regions)
         known = KnownClasses.of(nodes.graph.nodes, nodes.nodes, prior.targets)
         trials, weights = _held_out(prior, seed)
-        best = _chosen(trials, weights, attacks)
+        # Ids mean nothing once nodes can come and go.
+        best = _chosen(trials, weights, attacks, may_know=not (regions and regions._nodes))
         head: NodeHead = prior.head
         if best.rule is not None:
             head = NeighboursHead(prior.head, best.rule, known if best.knows else None)
@@ -135,7 +137,8 @@ class Neighbours(LearnsNodes):
         view = [Senders(beliefs, known)], np.zeros(len(held), int)
         trials = Trials.of(held, targets.clip(0), *view, strangers, seed)
         attacks, rule = _attacks(held, budget, shared, regions), head.rule
-        heard = trials.heard(rule, head.known is not None, attacks)
+        sent = trials.sent(rule.sharpness, knows=True) - rule.centre
+        heard = trials.heard(sent, [rule.links], attacks)
         right, *kept = (
             trials.kept(heard.margins(attack, rule.damped), np.array([rule[:2]]), attack)
             for attack in (Attack.none(), *attacks)
@@ -204,10 +207,13 @@ class _Candidate(NamedTuple):
     figure: float
 
 
-def _chosen(trials: Trials, weights: Array, attacks: Sequence[Attack]) -> _Candidate:
+def _chosen(
+    trials: Trials, weights: Array, attacks: Sequence[Attack], may_know: bool
+) -> _Candidate:
+    """From the floor to richer rules: with known classes, with learnt links, and with both."""
     right = trials.by_node((trials.beliefs.argmax(axis=1) == trials.targets)[None])[0]
     best = _Candidate(None, False, right, right @ weights)
-    for learns, knows in product((False, True), repeat=2):
+    for learns, knows in product((False, True), (False, True)[: 1 + may_know]):
         other = max(_candidates(trials, weights, attacks, learns, knows), key=lambda c: c.figure)
         gains, gain = other.kept - best.kept, other.figure - best.figure
         if gain > _LEAST_GAIN + _DOUBT * np.sqrt(
@@ -221,14 +227,16 @@ def _candidates(
     trials: Trials, weights: Array, attacks: Sequence[Attack], learns: bool, knows: bool
 ) -> Iterator[_Candidate]:
     """The best trust and jump for each sharpness, with and without damping."""
+    plain = np.array([np.eye(trials.beliefs.shape[1])] * 2)
     for sharpness in _SHARPNESSES[not knows :]:
         # The floor's guess at a node without data is then no message.
         centre = trials.sent(sharpness, False)[trials.strangers].mean(axis=0)
-        links = np.array([np.eye(len(centre))] * 2)
-        if learns:
-            links = _links(trials, trials.sent(sharpness, knows))
-        rule = Rule(0, 0, sharpness, False, centre, links)
-        heard = trials.heard(rule, knows, attacks)
+        sent = trials.sent(sharpness, knows) - centre
+        links, *by_fold = learnt_links(trials, sent) if learns else [plain] * 2
+        rule, heard = (
+            Rule(0, 0, sharpness, False, centre, links),
+            trials.heard(sent, by_fold, attacks),
+        )
         for damped in (True, False):
             # Undamped sums grow with the degree.
             grid = _GRID * (1 if damped else np.sqrt(1 + np.median(heard.degrees)))
@@ -240,19 +248,3 @@ def _candidates(
             trust, jump = grid[at := figures.argmax()].tolist()
             found = rule._replace(trust=trust, jump=jump, damped=damped)
             yield _Candidate(found, knows, kept[at], figures[at])
-
-
-def _links(trials: Trials, sent: Array) -> Array:
-    """How much likelier each class makes a neighbour of each class, as logarithms within 1."""
-    classes = sent.shape[1]
-    counts = np.zeros((2, classes, classes))
-    cells = trials.out * classes + trials.targets[trials.rows]
-    for column in range(classes):
-        own = np.bincount(cells, sent[trials.senders, column], 2 * classes)
-        counts[:, column] = own.reshape(2, classes)
-    usual = (counts.sum(axis=2, keepdims=True) + 1) / (
-        counts.sum(axis=(1, 2), keepdims=True) + classes
-    )
-    strength = 0.1 * counts.sum() / classes + 1
-    links = np.log((counts / usual + strength) / (counts.sum(axis=1, keepdims=True) + strength))
-    return np.asarray(links / max(np.ptp(links), 1e-9))

@@ -13,7 +13,7 @@ from graphcert._threats.budget import Budget, NodeLimits
 from graphcert._threats.pairs.extent import Extent
 from graphcert._threats.threat import Scale, Threat
 from graphcert._types import Array
-from graphcert.models._nodes.neighbours_head import Rule, ends_of, own_parts, sharpened
+from graphcert.models._nodes.neighbours_head import ends_of, own_parts, sharpened
 
 # The hidden neighbours of few nodes are drawn several times, to give about so many rows.
 _ROWS, _MOST_COPIES = 1_500, 6
@@ -119,7 +119,7 @@ class Trials(NamedTuple):
             share = (graph.num_nodes - count) / (count - 1)
             seen = seen._with_hidden(share, senders % count, np.random.default_rng(seed))
         used, senders = np.unique(seen.senders, return_inverse=True)
-        used = np.append(used, np.arange(2 * count))  # An attacker may add any node.
+        used = np.append(used, np.arange(2 * count))
         among = Senders(*(each[used] for each in seen.among))
         return seen._replace(senders=senders, among=among, strangers=slice(-2 * count, -count))
 
@@ -210,14 +210,16 @@ class Trials(NamedTuple):
     def sent(self, sharpness: float, knows: bool) -> Array:
         return sharpened(self.among.beliefs, sharpness, self.among.known if knows else None)
 
-    def heard(self, rule: Rule, knows: bool, attacks: Sequence[Attack]) -> "Heard":
-        sent = self.sent(rule.sharpness, knows) - rule.centre
-        messages = (sent @ rule.links[: 1 + self.directed]).astype(np.float32)
-        count, classes = self.beliefs.shape
-        got = messages[self.out, self.senders]
+    def heard(self, sent: Array, links: Sequence[Array], attacks: Sequence[Attack]) -> "Heard":
+        """The nodes take the `links` in turn."""
+        (count, classes), turn = self.beliefs.shape, self.source % len(links)
+        messages = sent.astype(np.float32) @ np.array(links, np.float32)[:, : 1 + self.directed]
+        got = messages[turn[self.rows], self.out, self.senders]
         leads = got[np.arange(len(got)), self.targets[self.rows]][:, None] - got
-        messages = messages.reshape(-1, classes)
-        worst = np.array([(messages[:, [own]] - messages).min(axis=0) for own in range(classes)])
+        # An attacker can add any node, and the last senders stand for those.
+        added = messages[:, :, self.strangers.start :].reshape(len(links), -1, classes)
+        added = np.ascontiguousarray(added.transpose(2, 0, 1))
+        worst = np.array([(own - added).min(axis=2).T for own in added])
         degrees = np.bincount(self.rows, minlength=count)
         if any(attack.most.deletions for attack in attacks):
             # Sorts each row's leads from the greatest down. No lead is as large as 8.
@@ -225,7 +227,7 @@ class Trials(NamedTuple):
         else:
             leads = leads.T
         sums = np.hstack([np.zeros((classes, 1)), leads.cumsum(axis=1, dtype=float)])
-        return Heard(sums, degrees, worst[self.targets].T)
+        return Heard(sums, degrees, worst[self.targets, turn].T)
 
     def kept(self, margins: Array, rules: Array, attack: Attack) -> Array:
         """For each pair of a trust and a jump, the share of each row that the attack leaves right.
