@@ -1,7 +1,7 @@
 """The tables of the guide "Nodes": python -m experiments.nodes --data FOLDER
 
-Cora-ML as an undirected graph, with 20 training nodes of each class and the test nodes hidden in
-training. Each figure is a mean over the splits. Nothing is chosen on test nodes.
+SGC gets Cora-ML as an undirected graph, with 20 training nodes of each class and the test nodes
+hidden in training. Each figure is a mean over the splits. Nothing is chosen on test nodes.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,31 @@ NOISES = [
     *(("delete", 0, delete) for delete in (0.6, 0.8, 0.95)),
     *(("add", 0.0001, delete) for delete in (0.6, 0.8, 0.95)),
 ]
+# For Neighbours: each file, and how its nodes are split. It trains on all but the test nodes.
+NETWORKS: dict[str, dict[str, Any]] = {
+    "polblogs.npz": {"test": 0.9, "validation": 0},
+    "cora_ml.npz": {"per_class": 20, "validation": 30},
+    "BlogCatalog.mat": {"test": 0.8, "validation": 0.1},
+    "facebook.zip": {"test": 0.8, "validation": 0.1},
+}
+SHARED = "0.1%"
+
+
+def neighbours(graph: Graph, split: dict[str, Any], hides: bool, seed: int) -> list[float]:
+    """The floor, the accuracy of the model for one flip, and each budget's certified figure."""
+    *parts, test = graph.split_nodes(**split, seed=seed)
+    train, figures = np.concatenate(parts), list[float]()
+    for budget, shared in ((1, None), (2, None), (None, SHARED)):
+        verified = Verified(models.Neighbours()).fit_nodes(
+            graph, train, hidden=test if hides else None, budget=budget, shared=shared, seed=seed
+        )
+        baselines = None if figures else train
+        run = verified.certify_nodes(
+            graph, test, budget=budget or shared, shared=shared, baselines=baselines
+        )
+        figures = figures or [run.baselines["edge_blind"], run.accuracy]
+        figures.append(run.shared_accuracy if budget is None else run.certified_accuracy(budget))
+    return figures
 
 
 def against_strangers(cora: Graph, seed: int) -> list[float]:
@@ -87,6 +113,12 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     cora, seeds = load(arguments.data / "cora_ml.npz", directed=False)[0], range(arguments.splits)
+    print(f"| Neighbours | floor | clean | 1 flip | 2 flips | {SHARED}, shared |")
+    for name, split in NETWORKS.items():
+        graph = load(arguments.data / name, directed=False)[0]
+        for hides in (False, True):
+            title = f"{name} | {'hidden' if hides else 'shown'}"
+            show(title, partial(neighbours, graph, split, hides), seeds)
     show("strangers: certified, floor, undefended", lambda s: against_strangers(cora, s), seeds)
     show("all test nodes: floor, undefended", partial(floor, cora), seeds)
     print(f"| flips | {' | '.join(map(str, FLIPS))} |")

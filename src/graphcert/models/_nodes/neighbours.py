@@ -29,8 +29,8 @@ _JUMPS = (0, 0.3, 0.6, 0.9, 1.2, 1.6, 2.2, 3.2, 4.5)
 _GRID = np.array(list(product(_TRUSTS, _JUMPS)))
 # With 0, only nodes of a known class send anything.
 _SHARPNESSES = (0, 1, 3)
-# A richer kind of rule must gain so many standard errors, and then so much.
-_DOUBT, _LEAST_GAIN = 1.0, 0.003
+# A rule must gain a standard error and this much on the floor, and half of both on a plainer rule.
+_LEAST_GAIN = 0.003
 # About so many held-out nodes at most choose the rule.
 _MOST_NODES = 3_000
 
@@ -216,9 +216,8 @@ def _chosen(
     for learns, knows in product((False, True), (False, True)[: 1 + may_know]):
         other = max(_candidates(trials, weights, attacks, learns, knows), key=lambda c: c.figure)
         gains, gain = other.kept - best.kept, other.figure - best.figure
-        if gain > _LEAST_GAIN + _DOUBT * np.sqrt(
-            ((weights * (gains - gains @ weights)) ** 2).sum()
-        ):
+        error = np.linalg.norm(weights * (gains - gains @ weights))
+        if gain > (_LEAST_GAIN + error) / (1 if best.rule is None else 2):
             best = other
     return best
 
