@@ -342,7 +342,7 @@ def _mean_baseline(evaluation: "Evaluation", figure: Figure, key: str) -> str:
 def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     anchored = next((each for each in evaluation.targets.values() if each.anchored), evaluation)
-    found = _by_fold([run_cautions(run) for run in anchored._folds]) + as_the_floor(evaluation.runs)
+    found = _by_fold([run_cautions(run) for run in anchored._folds])
     if not evaluation._task.has_intervals:
         return found + _missing_classes(evaluation)
     found += _unbounded(evaluation, budgets)

@@ -131,6 +131,7 @@ class Summary:
             found = notes.dominance_in_words(*evaluation.runs)
         if self.is_detailed and any(self._is_below(lead, budget) for budget in self.budgets):
             found.append(notes.floor_in_words(self.run, lead))
+        found += notes.as_the_floor(evaluation.runs)
         if self.has_folds:
             found.append(notes.OVER_FOLDS)
         # Folds may have set out to decide different budgets.
@@ -160,7 +161,6 @@ class Summary:
             listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
             paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
         cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
-        cautions = cautions or notes.as_the_floor(self.evaluation.runs)
         paragraphs += [self.legend, self._broken(), self._breaking(), self.guarantees + cautions]
         return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
 
