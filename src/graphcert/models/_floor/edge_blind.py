@@ -236,9 +236,6 @@ def constant(graphs: Dataset, task: str = "class") -> EdgeBlind:
     return model
 
 
-majority_class = constant
-
-
 def _as_constant(scores: Array, width: int) -> tuple[Array, Forest]:
     """As `as_arrays`, for rows of that width."""
     linear = np.column_stack([np.zeros((len(scores), width)), scores])
@@ -266,7 +263,10 @@ def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[NodeSumm
     copies = min(_MOST_COPIES, max(2, _ROWS // len(graphs)))
     drawn = noisy_copies(graphs, Noise([*noise._features, *noise._nodes]), copies, seed, cells=True)
     if noise._features:
-        return summary, np.array([summary(one.nodes) for each in drawn for one in each]), copies
+        ones = (
+            one for each in cast(Iterator[FlippedFeatures | DroppedNodes], drawn) for one in each
+        )
+        return summary, np.array([summary(one.nodes) for one in ones]), copies
     joined = (each.joined() for each in cast(Iterator[DroppedNodes], drawn))
     return summary, np.concatenate([summary.of_joined(each) for each in joined]), copies
 

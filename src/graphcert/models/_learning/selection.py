@@ -40,6 +40,7 @@ def dealt(graphs: Dataset, classes: Array | None, groups: Array | None, seed: in
     if groups is None and classes is None:
         return np.asarray(in_turn(len(graphs), seed)[equals])
     if groups is None:
+        assert classes is not None
         order = np.lexsort([random.random(len(graphs)), classes])
         return np.asarray((np.argsort(order) % FOLDS)[equals])
     joined = joined_groups(np.unique(groups, return_inverse=True)[1], equals)
@@ -51,9 +52,9 @@ def dealt(graphs: Dataset, classes: Array | None, groups: Array | None, seed: in
     return np.asarray(fold[group])
 
 
-def is_sure_gain(gains: Array, errors: float) -> bool:
-    """Whether the sum of the graphs' gains is above so many of its standard errors."""
-    return bool(gains.sum() > errors * np.sqrt(gains @ gains))
+def sure_gain(gains: Array, errors: float) -> float:
+    """The sum of the graphs' gains, less so many of its standard errors."""
+    return float(gains.sum() - errors * np.sqrt(gains @ gains))
 
 
 @contextmanager

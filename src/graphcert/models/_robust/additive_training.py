@@ -8,7 +8,7 @@ import numpy as np
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array
-from graphcert.models._learning.selection import is_sure_gain
+from graphcert.models._learning.selection import sure_gain
 from graphcert.models._robust.additive_table import (
     DIVISORS,
     Groups,
@@ -340,7 +340,7 @@ def _better_than_floor(
         by_fold.append(descent.held_out(learnt, everyone[folds == fold]))
     held_out = HeldOut.joined(by_fold)
     # A large bonus is nearly the floor, and would beat it by luck half of the time.
-    if not is_sure_gain(held_out.gains(jump := held_out.best_jump()), errors=1):
+    if sure_gain(held_out.gains(jump := held_out.best_jump()), errors=1) <= 0:
         jump = Jump()
     if held_out.gains(jump).sum() <= 0:
         return None

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._types import Array
-from graphcert.models._learning.selection import is_sure_gain
+from graphcert.models._learning.selection import sure_gain
 from graphcert.models._robust.for_budget import UNIT
 
 _WEIGHTS, _BONUSES = (1, 0.75, 0.5, 0.25, 1.5, 2), (0, 0.25, 0.5, 1, 1.5, 3)
 _LARGEST = 16
+# The best of so many jumps gains one standard error by luck.
+_ERRORS = 2
 # A margin counts by degrees within about this of 0, which steadies the choice.
 _BLUR = 0.1
 
@@ -76,4 +78,4 @@ class HeldOut(NamedTuple):
         margins = np.array([self.margins(jump) for jump in jumps])
         best = int((np.tanh(margins / _BLUR) @ self.importance).argmax())
         kept = (margins[[best, 0]] > 0) * self.importance
-        return jumps[best] if is_sure_gain(kept[0] - kept[1], errors=1) else Jump()
+        return jumps[best] if sure_gain(kept[0] - kept[1], _ERRORS) > 0 else Jump()

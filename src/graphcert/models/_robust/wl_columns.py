@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcert._types import Array
-from graphcert.models._learning.selection import is_sure_gain, quietly_on_one_thread
+from graphcert.models._learning.selection import quietly_on_one_thread, sure_gain
 from graphcert.models._learning.targets import class_weights
 from graphcert.models._robust.for_budget import Prior
 from graphcert.models._robust.wl_training import EPOCHS, LEVEL, Learnt, Lesson, Trainer
@@ -15,6 +15,7 @@ from graphcert.models._robust.wl_training import EPOCHS, LEVEL, Learnt, Lesson, 
 _SHARES = (1, 0.5, 0.25)
 # With many targets, a weaker test would pass some by luck.
 _ERRORS = 2
+_ROUNDING = 1e-9
 # Keeps the sums' precision, and their range, whatever the floor's scores are like.
 _LEAST_SLOPE, _MOST_SLOPE = 0.25, 64
 
@@ -49,8 +50,8 @@ class _Values(NamedTuple):
     def merits(self, rows: Array, low: Array, high: Array) -> Array:
         return np.asarray(np.minimum(low - self.y[rows], self.y[rows] - high))
 
-    def is_gain(self, rows: Array, gains: Array) -> bool:
-        return is_sure_gain(gains, _ERRORS)
+    def sure_gain(self, rows: Array, gains: Array) -> float:
+        return sure_gain(gains, _ERRORS)
 
 
 class _Scores(_Values):
@@ -83,13 +84,13 @@ class _Scores(_Values):
             shares[own] = sign * (ranks[own] - rankdata(ranks[own])) / max(1, (~own).sum())
         return shares
 
-    def is_gain(self, rows: Array, gains: Array) -> bool:
+    def sure_gain(self, rows: Array, gains: Array) -> float:
         """With DeLong's standard error. Either class's mean is the gain in AUC."""
         by_class = [gains[self.y[rows] == k] for k in (0, 1)]
         if min(map(len, by_class)) < 2:
-            return False
+            return 0.0
         variance = sum(each.var(ddof=1) / len(each) for each in by_class)
-        return bool(by_class[1].mean() > _ERRORS * np.sqrt(variance) + 1e-9)
+        return float(by_class[1].mean() - _ERRORS * np.sqrt(variance))
 
 
 def _if_it_gains(trainer: Trainer, column: _Values, folds: list[Array]) -> Learnt | None:
@@ -98,14 +99,15 @@ def _if_it_gains(trainer: Trainer, column: _Values, folds: list[Array]) -> Learn
     lesson, slope = column.lesson()
     found = []
     for held in folds:
-        learnt = trainer.learnt(lesson, np.setdiff1d(column.known, held), EPOCHS, trial=True)
+        learnt = trainer.learnt(lesson, np.setdiff1d(column.known, held), EPOCHS, short=True)
         found.append(trainer.ends(learnt, held) / slope)
     rows, ends = np.concatenate(folds), np.hstack(found)
     floor = column.floor[rows]
     before = column.merits(rows, floor, floor)
-    gains = {share: column.merits(rows, *(floor + share * ends)) - before for share in _SHARES}
-    share = max(gains, key=lambda each: gains[each].sum())
-    if not column.is_gain(rows, gains[share]):
+    gains = [column.merits(rows, *(floor + share * ends)) - before for share in _SHARES]
+    gain, share = max(zip((column.sure_gain(rows, g) for g in gains), _SHARES, strict=True))
+    if gain <= _ROUNDING:
         return None
-    bias, weights = trainer.learnt(lesson, column.known, EPOCHS)
+    # No longer than in the trials: more epochs would widen the intervals past what was judged.
+    bias, weights = trainer.learnt(lesson, column.known, EPOCHS, short=True)
     return Learnt(bias * share / slope, weights * share / slope)

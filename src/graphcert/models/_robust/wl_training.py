@@ -215,8 +215,8 @@ def _flipped(edges: Array, u: int, v: int) -> Array:
 # The target of a graph whose two scores are to stay level: their difference is a value's error.
 LEVEL = -1
 EPOCHS = 24
-# Of a run on some of the graphs, by which a setting is chosen.
-_TRIAL_EPOCHS = 12
+# Of a short run, such as one by which a setting is chosen.
+_FEW_EPOCHS = 12
 # AdaGrad: a colour's steps shrink as it is met, so that rare ones learn and common ones settle.
 _RATE, _FIRST_SQUARES = 0.035, 0.1
 _BIAS_RATE = 0.006
@@ -271,10 +271,10 @@ class Trainer:
         self._adversary, self._slots = Adversary.of(flips, *(edits or ())[:2]), slots
         self._count, self._seed = len(graphs), seed
 
-    def learnt(self, lesson: Lesson, rows: Array, unbounded: int, *, trial: bool = False) -> Learnt:
+    def learnt(self, lesson: Lesson, rows: Array, unbounded: int, *, short: bool = False) -> Learnt:
         """From these rows. In the first `unbounded` epochs no graph is given up."""
         examples = _PackedGraphs(*self._graphs, *lesson, *self._moves)
-        epochs = _TRIAL_EPOCHS if trial else EPOCHS
+        epochs = _FEW_EPOCHS if short else EPOCHS
         random, averaged = np.random.default_rng(self._seed), epochs // 2
         bias = np.zeros(lesson.start.shape[1])
         weights = np.zeros((len(bias) - 1, self._slots), np.float32)
@@ -315,9 +315,8 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
     rows, has_floor = np.arange(len(prior.graphs)), prior.floor.classes is not None
     lesson = Lesson(prior.targets, prior.importance, prior.held_out)
     jump = _best_jump(prior, trainer, lesson) if has_floor else Jump()
-    # The weights do not learn with the bonus, which would teach them to overrule it.
-    weighted = lesson._replace(start=Jump(jump.weight)(lesson.start))
-    learnt = trainer.learnt(weighted, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
+    # As in the runs that chose it, the weights learn without the jump.
+    learnt = trainer.learnt(lesson, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
     # A bounded loss can give up a whole class.
     robust = trainer.margins(learnt, lesson._replace(start=jump(lesson.start)), rows) > 0
     right = prior.held_out.argmax(axis=1) == prior.targets
@@ -327,7 +326,7 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
 def _best_jump(prior: Prior, trainer: Trainer, lesson: Lesson) -> Jump:
     rows, folds = np.arange(len(prior.graphs)), []
     for held in prior.held_out_folds(rows):
-        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, trial=True)
+        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, short=True)
         targets, importance, floor = (each[held] for each in lesson)
         leads = trainer.leads(learnt, lesson.targets, held)
         folds.append(HeldOut(leads, floor, np.ones(len(held)), targets, importance))
