@@ -161,6 +161,24 @@ def test_modules_of_nodes_and_of_graphs(seed):
         agrees(certificate, budget, on(lambda one: scores(one).sum(axis=1).argmax(axis=1), graph))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_bound_on_a_node_s_flips_proves_nothing_that_one_barely_breaks(seed):
+    """The target's own features are fixed, so that the worst flip is at another node."""
+    graph = tiny(seed, 7, 9, density=0.3, node_y=np.arange(7) % 2, is_sparse=seed % 2)
+    model = (models.GCN if seed % 3 == 2 else models.SGC)().fit_nodes(graph, range(7))
+    classifier = Verified(model, [FeatureRegion(columns=range(8), nodes={"trusted": False})])
+    flips = ([("cell", node, column)] for node in range(1, 7) for column in range(8))
+    leads = [np.diff(model(unperturbed(bits.after(graph, each)))[0, 0])[0] for each in [[], *flips]]
+    bias = model._node_head.layers[-1][1]
+    first = bias[0]
+    for edge, side in ((min(leads), -1), (max(leads), 1)):
+        for gap, verdict in ((1e-3, "proven"), (-1e-3, "broken")):
+            bias[0] = first + edge + side * gap
+            (certificate,) = classifier.certify_nodes(graph, [0], budget=ONE[0], **QUIET)
+            assert certificate.check(ONE[0]).verdict == verdict or abs(edge - leads[0]) < 2e-3
+
+
 def test_a_built_in_that_reads_no_features_needs_no_search(tmp_path):
     graphs = [tiny(seed, 5, y=seed % 2) for seed in range(8)]
     classifier = Verified(models.WL(rounds=1), regions()).fit(graphs)

@@ -122,7 +122,8 @@ class Evaluator:
         """Whether variants that differ in their node features go in batches too. A model that is
         exact on the same nodes need not be on others, and a function gets them one by one."""
         is_module = self._classifier.model.batching() in ("rounded", "jumps")
-        return self.takes_batches and is_module and self.shortcuts is None and not self._watch
+        is_plain = self.shortcuts is None and not (self._watch or self._classifier.hides_ids)
+        return self.takes_batches and is_module and is_plain
 
     def circuit(self) -> Circuit | None:
         """That of the classes' scores. Only this package's models are trusted for one."""

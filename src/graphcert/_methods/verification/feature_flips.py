@@ -61,7 +61,7 @@ class SwitchedVariants(Variants):
                 with evaluator.turned_to(graph, ()) as other:
                     variants = copy.copy(others)
                     variants.graph = graph
-                    found = other and search(variants, other, rest)
+                    found = search(variants, other, rest) if other else None
                 if found:
                     return evaluator.surely(self._joined(self.as_counterexample(block, row), found))
         return None

@@ -51,7 +51,6 @@ from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
 
 LIMIT = 1_000_000
-_PROBED_ADDS = 0.005
 
 
 class Verified(Noiseless):
@@ -112,6 +111,9 @@ class Verified(Noiseless):
         If the model reads edge features, `edge_values` lists the rows that an attacker can give to
         an added edge; by default those that the graphs' reader knows, such as the types of bonds.
         Without a list, additions are never proven.
+
+        On a large graph, a variant with other features that the model must be asked about for a
+        node counts as many.
 
         Against `MoleculeEdits` every single edit is tried, so that the counterexample is the worst
         and a report can shade the atoms. With `shading=False` the first that breaks ends a search.
@@ -229,7 +231,9 @@ class Verified(Noiseless):
         # The model is checked on other features too.
         name, (pairs,) = unused_name(features), setup.probing._pairs
         regions = [Region(name, add=pairs.add, delete=pairs.delete)]
-        flipped = [region._with(add=_PROBED_ADDS, delete=pairs.delete) for region in features]
+        types = schema.types.get(FEATURES, ())
+        add = 0.5 / (1 + max((each.shape[0] for each in types), default=0))
+        flipped = [region._with(add=add, delete=pairs.delete) for region in features]
         return setup._replace(probing=type(setup.probing)([*regions, *flipped]))
 
     @property
