@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -155,7 +156,7 @@ class BuiltIn(Model):
         self._trained_on = np.unique(_digests(graphs))
         whole = graphs._whole
         spellings = {} if noise is None else NamedValues(noise._threat).spellings_in(whole)
-        derived = union(g._origin.derived for g in examined(whole)) & (ON_NODES | Derived.WEIGHTS)
+        derived = _derived_in(graphs) & (ON_NODES | Derived.WEIGHTS)
         self._schema = replace(Schema.of(whole), derived=derived, spellings=spellings)
 
     def reads(self, field: str) -> bool:
@@ -374,6 +375,20 @@ def _answer(columns: tuple[Column, ...], row: list[float]) -> Any:
         for (name, classes), value in zip(columns, row, strict=True)
     }
     return answers.get(None, answers)
+
+
+# By the identity of a living graph.
+_DERIVED: dict[int, Derived] = {}
+
+
+def _derived_in(graphs: Dataset) -> Derived:
+    """Many models are trained on the nodes of one graph, which is examined once."""
+    if not isinstance(graphs, NodeSet):
+        return union(graph._origin.derived for graph in examined(graphs))
+    if (key := id(graphs.graph)) not in _DERIVED:
+        _DERIVED[key] = _derived_in(graphs._whole)
+        weakref.finalize(graphs.graph, _DERIVED.pop, key, None)
+    return _DERIVED[key]
 
 
 def _digests(graphs: Dataset) -> Array:
