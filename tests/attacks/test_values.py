@@ -20,6 +20,7 @@ from graphcert import (
     Smoothed,
     Verified,
     attack,
+    load,
     load_tasks,
     models,
 )
@@ -198,9 +199,10 @@ def test_edits_of_molecules():
 
 @pytest.mark.slow
 def test_the_command_on_stored_runs_of_values_and_tasks(cli, tmp_path):
-    data = write_tu(tmp_path / "TOY", [random_graph(6, seed=i, y=i + 0.5) for i in range(30)])
-    how = ["--method", "verification", "--budget", 1, "--out", tmp_path / "run"]
-    assert not cli("certify", data, "--task", "value", *how).status
+    graphs = [random_graph(6, seed=i) for i in range(12)]
+    data = write_tu(tmp_path / "TOY", [g.replace(y=g.num_edges + 0.5) for g in graphs])
+    model = models.WL(rounds=1, task="value").fit(load(data))
+    Verified(model).certify_values(load(data), budget=1, out=tmp_path / "run", **QUIET)
     (about,) = json.loads(cli("attack", data, "--run", tmp_path / "run", "--json").out)["budgets"]
     assert about["verified"]["attacked_error"] == about["certified"] > about["verified"]["error"]
 

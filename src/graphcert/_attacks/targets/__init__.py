@@ -168,7 +168,7 @@ class Scorer(ABC):
         with the prediction. Without scores a margin is 1 or -1. That of a value is itself."""
         if isinstance(self._classifier, OneValue):
             values = np.concatenate(list(outputs))[:, 0].astype(float)
-            return values, np.zeros(len(values), np.int64), [self.prediction]
+            return values, self._classifier.decode(values)[0], [self.prediction]  # It refuses NaN.
         margins, answers, places = [], [], {self.prediction: 0}
         for output in outputs:
             codes, labels = self._classifier.decode(output)
