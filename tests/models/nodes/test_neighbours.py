@@ -263,7 +263,7 @@ def test_refusals_name_the_remedy():
         models.Neighbours().fit([brute.tiny_graph(seed) for seed in range(4)])
     state = trained()._node_head.state()
     with pytest.raises(ValueError, match="out of range"):
-        NeighboursHead.stored(state | {"rule.links": state["rule.links"] * 1e9}, 3)
+        NeighboursHead.from_state(state | {"rule.links": state["rule.links"] * 1e9}, 3)
 
 
 @pytest.mark.slow

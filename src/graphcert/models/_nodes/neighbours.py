@@ -19,7 +19,7 @@ from graphcert.models._nodes.alike import Alike
 from graphcert.models._nodes.floor import EdgeBlindHead
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.known import KnownClasses
-from graphcert.models._nodes.neighbours_head import NeighboursHead, Rule
+from graphcert.models._nodes.neighbours_head import LARGEST, NeighboursHead, Rule
 from graphcert.models._nodes.neighbours_links import learnt_links
 from graphcert.models._nodes.neighbours_trials import Attack, Senders, Trials
 from graphcert.models._nodes.prior import NodePrior
@@ -150,7 +150,7 @@ class Neighbours(LearnsNodes):
         return not isinstance(self._node_head, EdgeBlindHead)
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
-        return NeighboursHead.stored(state, classes)
+        return NeighboursHead.from_state(state, classes)
 
     def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:
         raise GraphCertError(
@@ -238,7 +238,9 @@ def _candidates(
         )
         for damped in (True, False):
             # Undamped sums grow with the degree.
-            grid = _GRID * (1 if damped else np.sqrt(1 + np.median(heard.degrees)))
+            grid = (_GRID * (1 if damped else np.sqrt(1 + np.median(heard.degrees)))).clip(
+                max=LARGEST
+            )
             each = [trials.kept(heard.margins(attack, damped), grid, attack) for attack in attacks]
             kept = trials.by_node(np.mean(each, axis=0))
             # A lone peak among the settings is luck.

@@ -16,7 +16,7 @@ from graphcert.models._nodes.known import KnownClasses
 # The whole numbers that stand for 1 in a term, and in a divisor.
 _UNIT, _ROOT_UNIT = 1 << 12, 1 << 8
 # With settings up to this size and fewer than 2**26 neighbours, every sum is below 2**50.
-_LARGEST = 256
+LARGEST = 256
 _LEAST_BELIEF = 1e-6
 _OWN, _KNOWN = "rule.", "known."
 
@@ -39,9 +39,7 @@ class Rule(NamedTuple):
         if self.centre.shape != (classes,) or self.links.shape != (2, classes, classes):
             raise ValueError("its messages do not fit its classes")
         sizes = np.abs(np.append(self.centre.sum(), self.links))
-        if not (
-            all(0 <= each <= _LARGEST for each in (*self[:3], *self.centre)) and max(sizes) < 2
-        ):
+        if not (all(0 <= each <= LARGEST for each in (*self[:3], *self.centre)) and max(sizes) < 2):
             raise ValueError("its weights are out of range")
         return self
 
@@ -77,17 +75,17 @@ class Terms(NamedTuple):
 
     def divisor(self, degrees: Array) -> Array:
         # A root is rounded correctly, and so alike on every machine.
-        return (np.sqrt(degrees * self.damped + 1.0) * _ROOT_UNIT).astype(np.int64)
+        return np.asarray(np.sqrt(degrees * self.damped + 1.0) * _ROOT_UNIT, np.int64)
 
 
 class NeighboursHead(NodeHead):
     def __init__(self, floor: EdgeBlindHead, rule: Rule, known: KnownClasses | None) -> None:
-        super().__init__(floor.encoding, floor.layers)
+        super().__init__(floor.encoding, [])
         self.floor, self.rule, self.known = floor, rule, known
         self.reads_ids = known is not None or floor.reads_ids
 
     @classmethod
-    def stored(cls, state: dict[str, Array], classes: int) -> NodeHead:
+    def from_state(cls, state: dict[str, Array], classes: int) -> NodeHead:
         """The floor's own head, if that is all that there is."""
         own, known = (
             {key.removeprefix(start): a for key, a in state.items() if key.startswith(start)}

@@ -21,7 +21,9 @@ _ROWS, _MOST_COPIES = 1_500, 6
 _HALF_TRUSTED = 10
 # The correlation of two messages to one node, where too few are shown to tell.
 _USUALLY_ALIKE = 0.3
+# Over the root of the number of shown messages: the share of hidden ones that are taken for noise.
 _DOUBT = 3.0
+# The numbers of flips at one node that are tried for a shared attack.
 _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 
 
@@ -108,7 +110,7 @@ class Trials(NamedTuple):
         place[np.setdiff1d(np.arange(graph.num_nodes), held.hidden)] = np.arange(count)
         row_of[held.nodes] = np.arange(len(held))
         edges = graph.edges[(place[graph.edges] >= 0).all(axis=1)]
-        nodes, sent, _ = ends_of(*edges.T, graph.num_nodes, graph.directed)
+        nodes, sent, _ = ends_of(edges[:, 0], edges[:, 1], graph.num_nodes, graph.directed)
         order = np.argsort(row_of[nodes], kind="stable")[np.count_nonzero(row_of[nodes] < 0) :]
         rows, (out, others) = row_of[nodes[order]], np.divmod(sent[order], graph.num_nodes)
         among = Senders.joined([Senders.unknown(strangers), *views])
@@ -150,7 +152,6 @@ class Trials(NamedTuple):
         picked[is_loan], loans = self._loans(node[is_loan], sent, random)
         senders = strangers[picked]
         senders[is_loan] = len(self.among.known) + np.arange(len(loans))
-        # The fewer edges are shown, the more of the hidden ones are taken to tell nothing.
         is_noise = random.random(len(rows)) < _DOUBT / np.sqrt(len(sent))
         senders[is_noise] = random.choice(strangers, np.count_nonzero(is_noise))
         like = np.where(is_copy, first + draw - shown, np.arange(len(rows)))
@@ -236,7 +237,7 @@ class Trials(NamedTuple):
         own = np.array([part[each, self.targets] - part.T for part in own_parts(self.beliefs)])
         own = np.tensordot(rules, own, 1).astype(np.float32)
         own[:, self.targets, each] = np.inf
-        survived = sum((own + least).min(axis=1) > 0 for least in margins).astype(int)
+        survived = np.sum([(own + least).min(axis=1) > 0 for least in margins], axis=0)
         if attack.ends is None:
             return np.asarray(survived == len(levels), np.float32)
         # The attack takes the cheapest first.

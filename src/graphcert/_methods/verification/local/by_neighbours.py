@@ -54,7 +54,9 @@ class ByNeighbours:
         self._classifier, self._problem, self._graph = classifier, problem, places.graph
         graph, self._classes = places.graph, list(classifier.classes or ())
         self._terms = head.terms(graph.nodes, graph.directed)
-        nodes, rows, _ = ends_of(*graph.edges.T, graph.num_nodes, graph.directed)
+        nodes, rows, _ = ends_of(
+            graph.edges[:, 0], graph.edges[:, 1], graph.num_nodes, graph.directed
+        )
         self._rows = rows[np.argsort(nodes, kind="stable")]
         self._starts = np.append(0, np.bincount(nodes, minlength=graph.num_nodes).cumsum())
         self._extent = Extent.of(problem.allowances, places.sizes)
@@ -66,7 +68,7 @@ class ByNeighbours:
         self._kind_of = np.full(len(places.sizes), -1, np.int16)
         for kind, axes in enumerate(kinds):
             self._kind_of[axes] = kind
-        conditions = [
+        conditions: list[tuple[Any, float]] = [
             ([axes[0] in own for axes in kinds], min(flips, ENDLESS))
             for flips, own in hall_conditions(problem.allowances, len(places.sizes))
         ]
@@ -97,7 +99,7 @@ class ByNeighbours:
         # A tie goes to the first class.
         own, sums = own[answer] - own, sums[answer] - sums - (np.arange(len(own)) < answer)
         kinds, rivals = self._kinds(node, near), np.arange(len(own))[:, None]
-        sizes = [np.count_nonzero(kinds == kind) for kind in range(len(self._deletes))]
+        sizes = [int(np.count_nonzero(kinds == kind)) for kind in range(len(self._deletes))]
         for flips, mixes, is_all in self._levels(sizes):
             degrees = len(near) + mixes.added - mixes.deleted
             margins, worst = own[:, None] * terms.divisor(degrees) + sums[:, None], []
@@ -184,7 +186,9 @@ class ByNeighbours:
             ranked = self._ranked(answer)[:, : 4 * (count + len(near) + 2)]
             places = (fits := kinds[ranked] == kind).cumsum(axis=1)
             if places[:, -1].min() >= count:
-                return ranked[fits & (places <= count)].reshape(len(ranked), count).astype(np.int64)
+                return np.asarray(ranked[fits & (places <= count)], np.int64).reshape(
+                    len(ranked), count
+                )
             rows, sign = np.flatnonzero(kinds == kind), 1
         messages = self._terms.messages[rows].T
         return np.asarray(rows[_least(sign * (messages[answer] - messages), count)])
