@@ -314,7 +314,9 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
     """None if that does no better than the floor alone."""
     rows, has_floor = np.arange(len(prior.graphs)), prior.floor.classes is not None
     lesson = Lesson(prior.targets, prior.importance, prior.held_out)
-    jump = _best_jump(prior, trainer, lesson) if has_floor else Jump()
+    # Short runs lean on the floor more than full ones, so they only say whether to look closer.
+    promising = has_floor and _best_jump(prior, trainer, lesson, short=True) != Jump()
+    jump = _best_jump(prior, trainer, lesson, short=False) if promising else Jump()
     # As in the runs that chose it, the weights learn without the jump.
     learnt = trainer.learnt(lesson, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
     # A bounded loss can give up a whole class.
@@ -323,10 +325,10 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
     return (learnt, jump) if robust @ lesson.importance > right @ lesson.importance else None
 
 
-def _best_jump(prior: Prior, trainer: Trainer, lesson: Lesson) -> Jump:
+def _best_jump(prior: Prior, trainer: Trainer, lesson: Lesson, *, short: bool) -> Jump:
     rows, folds = np.arange(len(prior.graphs)), []
     for held in prior.held_out_folds(rows):
-        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, short=True)
+        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, short=short)
         targets, importance, floor = (each[held] for each in lesson)
         leads = trainer.leads(learnt, lesson.targets, held)
         folds.append(HeldOut(leads, floor, np.ones(len(held)), targets, importance))
