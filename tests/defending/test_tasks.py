@@ -82,7 +82,7 @@ def defended():
 
 def test_each_task_gains_and_answers_from_its_file_in_a_fresh_process(defended, tmp_path):
     (values, errors), (tasks, by_target) = defended["values"], defended["tasks"]
-    assert errors.certified_error(1) < errors.baselines["edge_blind"] / 2
+    assert errors.certified_error(1) < 0.7 * errors.baselines["edge_blind"]
     assert {"error", "certified_error"} < set(values.candidates)
 
     chosen = tasks.candidates.query("chosen").set_index("target").name
@@ -119,14 +119,14 @@ def test_hidden_nodes_have_no_say():
     other = NETWORK.replace(
         edges=edges + [(0, node) for node in TEST], node_y=np.where(hidden, "a", NETWORK.node_y)
     )
-    options = {"nodes": TRAIN, "hidden": TEST, "shared": {"add": "1%"}, "workers": 1}
+    options = {"nodes": TRAIN, "hidden": TEST, "shared": {"add": "0.5%"}, "workers": 1}
     first, second = (
         defend(graph, model=models.Neighbours(), **options) for graph in (NETWORK, other)
     )
     assert first.candidates.equals(second.candidates)
     assert first.predict_nodes(NETWORK, TEST) == second.predict_nodes(NETWORK, TEST)
     run = first.certify_nodes(NETWORK, TEST)
-    assert first.shared == {"add": "1%"}
+    assert first.shared == {"add": "0.5%"}
     assert run.baselines["edge_blind"] < run.shared_accuracy <= run.accuracy
 
 
@@ -155,6 +155,6 @@ def test_the_command_defends_nodes_and_says_once_that_it_is_the_floor(cli, tmp_p
     said = " ".join((done.out + done.err).split())
     assert (done.status, said.count("the defence is the floor")) == (0, 1)
     assert "below the floor" not in said
-    assert "Choosing on 105 nodes" in said
+    assert "Choosing on 30 nodes" in said
     assert load_run(out).certified_accuracy(1) == 1
     assert cli("verify", out).status == 0

@@ -25,7 +25,7 @@ from graphcert import (
 from graphcert._cli import app
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._threats import support
-from tests.builders import random_graph, write_npz, write_tu
+from tests.builders import random_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
@@ -106,16 +106,19 @@ def attempt(use, task, regions, budget):
     if use == "verification":
         return certify(Verified(model, noise), task, data, budget=budget)
     if use == "`fit(budget=)`":
-        return models.WL(rounds=1).fit(data, budget=budget, regions=noise).classes
+        if task == "nodes":
+            own = Verified(models.Neighbours(), noise).fit_nodes(data, range(6), budget=budget)
+            return own.predict_nodes(data, [0], **QUIET)
+        own = models.WL(rounds=1, task="value" if task == "values" else "class")
+        own = models.Morgan(task="value") if task == "values" and "edits" in budget else own
+        return own.fit(data, budget=budget, regions=noise).predict(data[:1])
+    if use == "`defend`":
+        options = {"budget": budget, "regions": noise, "model": model, **nodes, **QUIET}
+        return graphcert.defend(data, **options).candidates.dropna()[1:]
     # Nothing says of a function that it gives values.
     model = models.VertexHistogram(task="value").fit(data) if task == "values" else model
     if use == "`attack`":
         return graphcert.attack(model, data, budget, noise=noise, queries=5, **nodes, **QUIET)
-    if use == "`defend`":
-        defence = graphcert.defend(
-            data, budget=budget, regions=noise, model=model, **nodes, **QUIET
-        )
-        return defence.candidates
     options = {"budget": budget, "regions": noise, "trials": 1, "samples": 200}
     return graphcert.tune(data, model, **options, **nodes, **QUIET).trials
 
@@ -130,13 +133,11 @@ def check_remedies(message):
         assert set(re.findall(r"--[\w-]+", words)) <= {flag for o in options for flag in o.opts}
 
 
-# A model's own `fit` knows no task, so the command is asked about those.
-CELLS = [c for c in product(USES, TASKS, CHANGES) if c[0] != "`fit(budget=)`" or c[1] == "graphs"]
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(("use", "task", "change"), CELLS)
-def test_a_cell_works_or_is_refused_with_a_remedy(use, task, change):
+@pytest.mark.parametrize(("use", "task", "change"), list(product(USES, TASKS, CHANGES)))
+def test_a_cell_works_or_is_refused_with_a_remedy(use, task, change, monkeypatch):
+    monkeypatch.setattr("graphcert._defending.selection._ENOUGH_GRAPHS", 1)  # One fold.
+    monkeypatch.setattr("graphcert._defending.candidates._SMOOTHING_VOTES", 200)
     row, regions, key = CHANGES[change]
     assert Noise(regions)._threat.changes_within({key: 1})[0] is row
     if not support.why_not(USES[use], TASKS[task], [row]):
@@ -151,33 +152,20 @@ def test_a_cell_works_or_is_refused_with_a_remedy(use, task, change):
 
 
 def test_a_remedy_takes_the_whole_budget_and_the_task():
-    noise = Noise([FeatureRegion(delete=0.5), NODES])
-    with pytest.raises(GraphCertError, match=r"features\. Use Smoothed\.certify \([^)]*\)\.$"):
-        graphcert.defend(DATA["graphs"], budget={"features": 1, "nodes": 1}, regions=noise)
-    with pytest.raises(GraphCertError, match=r"Use tune \(graphcert tune --task node\) or Smoo"):
-        graphcert.defend(DATA["nodes"])
+    noise, budget = Noise([FeatureRegion(delete=0.5), NODES]), {"features": 1, "nodes": 1}
+    with pytest.raises(GraphCertError, match=r"Use Smoothed.certify_nodes .* --by nodes --task no"):
+        Verified(of_nodes, noise).certify_nodes(DATA["nodes"], [0], budget=budget)
 
 
-def test_the_command_defend_names_other_commands(cli, tmp_path):
-    Noise([FeatureRegion(delete=0.5)]).save(noise := tmp_path / "noise.toml")
-    write_npz(nodes := tmp_path / "nodes.npz", DATA["nodes"])
-    graphs = write_tu(tmp_path / "TOY", DATA["graphs"])
-    for words in ([nodes], [graphs, "--regions", noise, "--budget", "features=1"]):
-        result = cli("defend", *words, "--out", tmp_path / "out")
-        assert result.status
-        check_remedies(" ".join(result.err.split()))
-
-
-@pytest.mark.parametrize("task", ["nodes", "values"])
-def test_only_classes_of_graphs_are_trained_for_a_budget(task, cli, tmp_path):
-    write_npz(nodes := tmp_path / "nodes.npz", DATA["nodes"])
-    values = write_tu(tmp_path / "TOY", [graph(i, y=i) for i in range(10)])
-    words = [nodes, "--task", "node"] if task == "nodes" else [values, "--task", "value"]
-    result = cli("train", *words, "--budget", 1, "--out", tmp_path / "model.safetensors")
-    message = " ".join(result.err.split())
-    reason = support.why_not(support.TRAINING, TASKS[task], [support.EDGE_FLIP])
-    assert reason and reason in message
-    check_remedies(message)
+@pytest.mark.slow
+def test_training_passes_over_regions_that_its_budget_does_not_reach():
+    graphs, regions = DATA["graphs"], [EDGES, FeatureRegion(), NODES]
+    for budget in ({"edges": 1}, {"nodes.label": 1}):
+        found = [
+            Verified(models.WL(rounds=1), own).fit(graphs, budget=budget).model.content_digest()
+            for own in (regions, regions[::2])
+        ]
+        assert found[0] == found[1]
 
 
 def test_the_manual_shows_the_table():

@@ -15,9 +15,11 @@ from graphcert._defending.scores import Scores
 from graphcert._engine.streams import validation_seed
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.node_set import NodeSet
+from graphcert._methods.base import Training
 from graphcert._methods.defence import AnyClassifier
 from graphcert._methods.partition.partitioned import Partitioned
 from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._methods.verification import training
 from graphcert._methods.verification.verified import LIMIT, Verified
 from graphcert._noise.noise import Noise
 from graphcert._results.proofs.partition import MOST_PARTS
@@ -175,7 +177,7 @@ class Candidates:
         if self.model:
             return [self.model]
         if self.task.shares_graph:
-            return [SGC()] if self.moves_floor else [Neighbours(), SGC()]
+            return self._voters() if self.moves_floor else [Neighbours(), SGC()]
         wl = partial(WL, task=self.learns)
         if self.moves_floor:
             return [EdgeBlind(task=self.learns), wl(rounds=1), wl()]
@@ -269,22 +271,22 @@ class Candidates:
     def _trained_for_budget(self, model: Model, prior: AnyPrior) -> Model:
         if not needs_training(model):
             return model
-        if type(model) is EdgeBlind and not self.task.shares_graph:
+        own = cast(BuiltIn, copy.copy(model))
+        if type(own) is EdgeBlind and self.moves_floor and self.task.shares_graph:
+            # Told of these regions, it reads no other node.
+            return self._trained(own, prior, self.regions._without_noise())
+        if type(own) is EdgeBlind:
             return prior.floor
-        if isinstance(prior, NodePrior):
-            if isinstance(model, Neighbours) and not self.moves_floor:
-                return copy.copy(model).fit_on(prior, *self._aim, self.seed, self.regions)
-        elif not self.moves_floor and isinstance(model, ForBudget):
-            return copy.copy(model).fit_on(prior, self._flips, self.seed)
-        elif isinstance(model, WL) and not self._flips_features:
-            return copy.copy(model).fit(
-                prior.graphs,
-                budget=self.budget,
-                regions=self.regions,
-                balanced=prior.balanced,
-                seed=self.seed,
-            )
-        return self._trained(model, prior, None)
+        if not self.moves_floor and isinstance(prior, Prior) and isinstance(own, ForBudget):
+            return own.fit_on(prior, self._flips, self.seed)
+        if not self.moves_floor and isinstance(prior, NodePrior) and isinstance(own, Neighbours):
+            return own.fit_on(prior, *self._aim, self.seed, self.regions)
+        # The others would have the floor as their first term, which this attack moves.
+        against = self.budget if isinstance(own, WL) else None
+        training.train(
+            own, prior.graphs, self.regions, Training(against, None, prior.balanced, self.seed)
+        )
+        return own
 
     def _trained(self, model: Model, prior: AnyPrior, noise: Noise | None) -> Model:
         if isinstance(model, BuiltIn) and needs_training(model):

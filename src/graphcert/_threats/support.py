@@ -139,7 +139,7 @@ TUNE = Use("tune", "tune{flag}", lambda c: c.tuned)
 
 _MOVES_BELIEFS = (
     "Neighbours has an exact worst case because no flip of an edge moves the floor's beliefs, "
-    "and an attack on nodes moves them. Train with noise= (--noise) that drops nodes."
+    "and an attack on nodes moves them. Train SGC with noise= (--noise) that drops nodes."
 )
 _NO_ATOMS = "An edit makes another molecule, in which an atom has no class to keep."
 # What a refusal offers, as far as the table allows it. By default, the other proofs.
@@ -171,12 +171,12 @@ def require(
     """Refuse what the table does not allow. A task that is not known yet is None.
 
     A component of which the use takes nothing is refused even if no budget reaches it, since the
-    use would not know its axes.
+    use would not know its axes. Training knows only those that its budget reaches.
     """
     answers, changes = _answers(task), []
     if threat is not None:
         changes = threat.changes_within(budget or {})
-        for component in threat.components:
+        for component in threat.components if use is not TRAINING else ():
             if all(map(use.entry, component.changes)):
                 changes += component.changes
     if reason := why_not(use, answers, changes):
