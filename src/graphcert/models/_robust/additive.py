@@ -54,7 +54,7 @@ class Additive(ForBudget):
 
     _table: WeightTable
     _floor: EdgeBlind
-    _jump = Jump()
+    _jump: Jump = Jump()
 
     def __init__(
         self, *, bins_per_doubling: int = 2, pooling: str = "sqrt", task: str = "class"
