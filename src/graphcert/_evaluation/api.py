@@ -149,9 +149,8 @@ def evaluate(
     if shared is None or budgets:
         options |= classifier._answering(budgets)
     else:
-        options |= classifier._answering(
-            [worth_verifying(classifier._regions._threat, shared, model=model)]
-        )
+        few = worth_verifying(classifier._regions._threat, shared, model=classifier.model)
+        options |= classifier._answering([few])
     classifier._check_options(classifier.certify, options)
     check_split(how, asked, model)
     check_trained(model, how, balanced, seed)

@@ -69,7 +69,7 @@ def test_each_candidate_is_stored_whole_and_no_row_depends_on_the_others(monkeyp
     monkeypatch.setattr(alike, "POOL", 64)
     assert any(each.head.own and len(each.head.encoding.rarity) for each in found)
     for head, *_ in found:
-        loaded, some = floor.EdgeBlindHead.stored(head.state(), 3), np.array([201, 5, 8])
+        loaded, some = floor.EdgeBlindHead.from_state(head.state(), 3), np.array([201, 5, 8])
         every = head.scores_of(GRAPH.nodes, np.arange(240))
         assert np.array_equal(loaded.scores_of(GRAPH.nodes, some), every[some])
 

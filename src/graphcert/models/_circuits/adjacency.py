@@ -59,7 +59,7 @@ class Adjacency(NamedTuple):
 
     def degrees(self, side: int) -> Array:
         if side != EITHER:
-            return np.diff(self.starts[side])
+            return np.asarray(np.diff(self.starts[side]))
         n = len(self.loops)
         owners = np.repeat(np.tile(np.arange(n), 2), np.diff(self.starts).ravel())
         return np.bincount(np.unique(owners * n + self.others) // max(1, n), minlength=n)

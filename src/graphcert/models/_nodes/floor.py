@@ -45,11 +45,13 @@ class EdgeBlindHead(NodeHead):
         self.neighbours, self.own = neighbours, own
 
     @classmethod
-    def stored(cls, state: dict[str, Array], classes: int) -> "EdgeBlindHead":
+    def from_state(cls, state: dict[str, Array], classes: int) -> "EdgeBlindHead":
         (neighbours,), (own,) = state["neighbours"].tolist(), state.get("own", np.zeros(1)).tolist()
         if not (0 <= neighbours <= POOL and 0 <= own <= 1):
             raise ValueError(f"it cannot read {neighbours} neighbours beside a share of {own}")
         return cls(*stored_parts(state, [classes]), int(neighbours), float(own))
+
+    stored = from_state  # type: ignore[assignment]
 
     def state(self) -> dict[str, Array]:
         own = {"own": np.array([self.own])} if self.own else {}

@@ -110,7 +110,9 @@ class Convolutions(NodeHead, Local):
         return cls(encoding, layers, steps, train.graph.directed)
 
     @classmethod
-    def stored(cls, state: dict[str, Array], widths: Sequence[int], steps: int) -> "Convolutions":
+    def from_state(
+        cls, state: dict[str, Array], widths: Sequence[int], steps: int
+    ) -> "Convolutions":
         return cls(*stored_parts(state, widths), steps, _MERGES in state)
 
     def state(self) -> dict[str, Array]:

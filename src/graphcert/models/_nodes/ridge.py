@@ -52,7 +52,7 @@ def _shifted_solutions(times: Callable[[Array], Array], wanted: Array, shifts: A
     least shift serve them all, as their residuals are its own times `ratio` (Jegerlehner, 1996)."""
 
     def dots(one: Array, other: Array) -> Array:
-        return np.asarray(np.einsum("i...,i...->...", one, other), float) + 1e-30
+        return np.asarray(np.einsum("i...,i...->...", one, other).astype(float) + 1e-30)
 
     residual, size = wanted.copy(), dots(wanted, wanted)
     found = np.zeros((len(shifts), *wanted.shape), np.float32)

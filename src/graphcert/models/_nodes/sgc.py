@@ -63,7 +63,7 @@ class SGC(LearnsNodes):
         return max(map(trained, train.encodings()), key=lambda each: each[0])[1]
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
-        return Convolutions.stored(state, [classes], self.hops)
+        return Convolutions.from_state(state, [classes], self.hops)
 
     def _refuse_graphs(self, *_: Any, **__: Any) -> NoReturn:
         raise GraphCertError(

@@ -174,7 +174,7 @@ class GCN(Network, LearnsNodes):
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
         self._check_layers(state)
-        return Convolutions.stored(state, [*[self.hidden] * self.layers, classes], 1)
+        return Convolutions.from_state(state, [*[self.hidden] * self.layers, classes], 1)
 
     def _shapes(self, classes: int) -> list[tuple[int, int, bool]]:
         widths = [self._encoding.width, *[self.hidden] * self.layers, classes]
