@@ -78,7 +78,7 @@ class EdgeBlind(LearnsNodes):
         return max(node_floor.candidates(train), key=lambda each: each[1])[0]
 
     def _head_from(self, state: dict[str, Array], classes: int) -> NodeHead:
-        return node_floor.EdgeBlindHead.stored(state, classes)
+        return node_floor.EdgeBlindHead.from_state(state, classes)
 
     def _fit(
         self, graphs: Dataset, targets: Array, noise: Noise | None, seed: int, balanced: bool
