@@ -71,7 +71,7 @@ def test_tune_searches_on_validation_nodes(town, cli, tmp_path):
     ("options", "message"),
     [
         (["--task=nodes"], "Did you mean 'node'"),
-        (["--task=node", "--model=WL"], "For nodes, use SGC, GCN or EdgeBlind"),
+        (["--task=node", "--model=WL"], "For nodes, use SGC, Neighbours, GCN or EdgeBlind"),
         (["--per-class=5"], "Give task='node' (--task node)"),
         ([], "To work on those, give task='node' (--task node)"),
     ],
