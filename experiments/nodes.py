@@ -39,7 +39,6 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "polblogs.npz": {"test": 0.9, "validation": 0},
     "cora_ml.npz": {"per_class": 20, "validation": 30},
     "BlogCatalog.mat": {"test": 0.8, "validation": 0.1},
-    "facebook.zip": {"test": 0.8, "validation": 0.1},
 }
 SHARED = "0.1%"
 

@@ -91,7 +91,7 @@ class NeighboursHead(NodeHead):
             {key.removeprefix(start): a for key, a in state.items() if key.startswith(start)}
             for start in (_OWN, _OWN + _KNOWN)
         )
-        floor = EdgeBlindHead.stored(state, classes)
+        floor = EdgeBlindHead.from_state(state, classes)
         if not own:
             return floor
         trust, jump, sharpness, damped = map(float, own["settings"])
