@@ -309,7 +309,9 @@ def test_the_reach_of_real_models(kind, directed):
             run = Verified(model).certify_nodes(graph, range(14), budget=0, shared={key: 1})
             assert run.shared_accuracy <= best_accuracy(answers, graph, flips)
             kept.append(run.shared_accuracy)
-        assert not directed or run.settings.shared.both_ways == (kind == "against the arcs")
+        assert not directed or run.settings.shared.both_ways == (
+            kind in ("SGC", "against the arcs")
+        )
     assert max(kept) > 0.4
 
 

@@ -51,8 +51,6 @@ class EdgeBlindHead(NodeHead):
             raise ValueError(f"it cannot read {neighbours} neighbours beside a share of {own}")
         return cls(*stored_parts(state, [classes]), int(neighbours), float(own))
 
-    stored = from_state  # type: ignore[assignment]
-
     def state(self) -> dict[str, Array]:
         own = {"own": np.array([self.own])} if self.own else {}
         return {**super().state(), "neighbours": np.array([self.neighbours]), **own}
