@@ -72,7 +72,7 @@ def defended():
     found = {}
     with pytest.MonkeyPatch.context() as patch:
         shrink_forests(patch)
-        patch.setattr(selection, "_ENOUGH_GRAPHS", 20)  # Two folds, and one strength of noise.
+        patch.setattr(selection, "_ENOUGH_GRAPHS", 30)  # Three folds, and one strength of noise.
         patch.setattr(candidates.Candidates, "_strengths", 1)
         for name, (graphs, ending, options) in CASES.items():
             defence = defend(graphs if name == "nodes" else graphs[:-12], **options)

@@ -6,7 +6,9 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from graphcert import Graph, Noise, Partitioned, Verified, defend, load_defence, models
-from graphcert._defending.selection import ValidationScores, winner
+from graphcert._defending.choice import winner
+from graphcert._defending.scores import Scores
+from graphcert._results.figures import ACCURACY, BALANCED
 from graphcert.models._floor import edge_blind
 from graphcert.models._floor.edge_blind import candidates
 from graphcert.models._floor.node_summary import NodeSummary
@@ -120,8 +122,6 @@ def test_defend_trains_and_reports_by_the_balanced_figure(tmp_path):
 def test_the_balanced_figure_makes_the_choice():
     ys = [int(i < 40) for i in range(400)]
     majority, alert = [y == 0 for y in ys], [i < 300 for i in range(400)]
-    for balanced in (False, True):
-        floor, other = (
-            ValidationScores(None, hits, hits, ys, balanced) for hits in (majority, alert)
-        )
-        assert winner([floor, other], floor) is (other if balanced else floor)
+    for figure, expected in ((ACCURACY, 0), (BALANCED, 1)):
+        terms = [Scores(ys, hits, hits).terms(figure) for hits in (majority, alert)]
+        assert winner(terms) == expected
