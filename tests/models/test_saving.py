@@ -22,8 +22,8 @@ from graphcert.models import _saving
 from graphcert.models._catalogue import BUILT_INS
 from tests.builders import sparse_or_dense
 
-# SGC is of nodes, and Morgan takes no noise. Their own tests save them.
-OF_GRAPHS = [kind for kind in BUILT_INS if kind not in ("SGC", "Morgan")]
+# SGC and Neighbours are of nodes, and Morgan takes no noise. Their own tests save them.
+OF_GRAPHS = [kind for kind in BUILT_INS if kind not in ("SGC", "Neighbours", "Morgan")]
 
 NOISE = Noise.uniform(add=0.01, delete=0.5)
 GRAPHS = sparse_or_dense(24)
