@@ -36,6 +36,7 @@ from graphcert._tasks.resolving import resolve, task_for
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, Quotas, normalised
+from graphcert._threats.features import safe_to_flip
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
 from graphcert.models import _saving
@@ -146,11 +147,15 @@ def make_plans(
     graphs, budget = classifier._examined(graphs), normalised(budget)
     if not graphs:
         raise GraphCertError("There are no graphs to attack. Give at least one.")
-    graphs = classifier._fitting(graphs)
     # Only verification is about a bare model. Beside other runs it is the undefended one.
     certified = run is not None and (
         classifier is model or run._method.name == classifier._method_name
     )
+    regions._threat.check_budget(budget)
+    flips_features = support.FEATURE_FLIP in regions._threat.changes_within(budget)
+    if classifier is model or certified or flips_features:
+        graphs = safe_to_flip(regions._features, graphs)
+    graphs = classifier._fitting(graphs)
     whole = _task(classifier, graphs, task, run, threshold, named=target is not None)
     plan = AttackPlan(
         classifier,
@@ -173,7 +178,6 @@ def make_plans(
     ]
     for each in plans:
         _check_run(each)
-    regions._threat.check_budget(budget)
     regions._threat.check_shares(budget, map(Scale.of, graphs._whole))
     support.require(support.ATTACK, whole, regions._threat, budget)
     plan.target.check(plan)

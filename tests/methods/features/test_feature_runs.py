@@ -110,6 +110,22 @@ def test_what_would_show_the_clean_features_is_refused(method):
 
 
 @pytest.mark.slow
+def test_an_attack_gets_no_labels_from_a_one_hot_x_either(tmp_path):
+    pytest.importorskip("torch_geometric")
+    hot, own = [Graph(3, [(0, 1)], node_features=np.eye(2)[[0, 1, 1]]).to_pyg()], [FeatureRegion()]
+    for status in ("robust", "broken"):
+        model = bits.one_by_one(
+            lambda one, status=status: (
+                one.nodes.features[0, 0] > 0 or ("label" in one.nodes) == (status == "broken")
+            )
+        )
+        run = Verified(model, own).certify(hot, budget=BUDGET, out=tmp_path / status, **QUIET)
+        for attacked, given in ((Verified(model, own), {}), (model, {"run": run})):
+            (found,) = graphcert.attack(attacked, hot, BUDGET, **given, **QUIET)
+            assert (found.status, found.violation) == (status, False)
+
+
+@pytest.mark.slow
 @each_method
 def test_the_command_line(method, cli, tmp_path):
     graph = network()

@@ -17,7 +17,6 @@ from graphcert import (
     Partitioned,
     Region,
     Smoothed,
-    Verified,
     attack,
     load_run,
     models,
@@ -143,10 +142,9 @@ def test_what_would_give_a_false_certificate_is_refused(graph, noise, message):
         Smoothed(ones, noise).certify(graph, samples=10)
 
 
-@pytest.mark.parametrize("kind", [Verified, Partitioned])
-def test_only_smoothing_takes_features(kind):
-    with pytest.raises(GraphCertError, match="Only smoothing"):
-        kind(ones, FEATURES)
+def test_a_partition_by_pairs_refuses_features():
+    with pytest.raises(GraphCertError, match="one flipped feature can change every vote"):
+        Partitioned(ones, FEATURES)
 
 
 def test_a_file_holds_regions_of_features_in_version_2(tmp_path):
