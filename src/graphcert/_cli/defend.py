@@ -82,6 +82,7 @@ def defend(
     per_class: options.PerClass = None,
     shared: Shared = None,
     edge_value: EdgeValues = None,
+    code: options.Code = None,
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
     from graphcert._cli.showing import print_evaluation
@@ -101,7 +102,7 @@ def defend(
     on_all, rows = shared and parse_budget(shared), read_edge_values(edge_value)
     limit = optional_seconds(seconds)
     found = find_model(
-        model or "EdgeBlind", to_train=bool(fine_tune), takes=takes, featurize=featurize
+        model or "EdgeBlind", to_train=bool(fine_tune), code=code, takes=takes, featurize=featurize
     )
     found.check_classes(classes)
 
@@ -110,7 +111,7 @@ def defend(
     found, asked, dataset = found.resolved(meant, loaded, bool(data.targets), score_threshold)
     check_split(how := DataSplit(folds, None, split, groups, per_class), asked, found.model)
     context.with_resource(claimed(out))
-    names = FoldsManifest.outputs(out) if folds else _outputs(out, model, bool(fine_tune))
+    names = FoldsManifest.outputs(out) if folds else _outputs(out, code or model, bool(fine_tune))
     in_the_way, seed = files_in_the_way(context, out, names), chosen_seed(seed, out)
     dataset = data_for(asked, found.model, dataset, per_class, seed)
     pairs = [_with_validation(pair, dataset, asked) for pair in pairs_of(asked, dataset, how, seed)]
@@ -211,7 +212,7 @@ def defend(
     show(done, lambda test: {**about, "test": test})
     is_own = not is_built_in(defence.classifier.model)
     if saved:
-        note(f"Classifier: {saved}" + (f", with --code {model}" if is_own else ""))
+        note(f"Classifier: {saved}" + (f", with --code {code or model}" if is_own else ""))
     if fine_tune and is_own:
         note(f"Its weights: {out / WEIGHTS}")
     note(f"Report: {out / REPORT}")

@@ -137,18 +137,20 @@ class Candidates:
         if not self.moves_floor:
             blind = self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
             return blind._replace(estimate=_among_shown) if self.task.shares_graph else blind
-        name = f"{'EdgeBlind()' if self.task.shares_graph else self._constant}, the floor"
+        name, noise = f"{self._constant}, the floor", self._noises.deleting(1)
+        if self.task.shares_graph:
+            name, noise = "EdgeBlind(), the floor", self._noises.keeping_targets(_UNSEEN[0])
 
         def unmoved(prior: AnyPrior) -> Model:
             if self.task.shares_graph:
-                return self._trained(EdgeBlind(), prior, self._noises.deleting(1))
+                return self._trained(EdgeBlind(), prior, noise)
             return constant(prior.graphs, self.learns)
 
         # Only swaps can be certified on anchored graphs, and only by verification.
         anchored = self.regions.anchored or any(graph.anchored for graph in self.graphs._whole)
         if self._threat.of_molecules or (anchored and self._edits == {"label"}):
             return self._verified(name, unmoved)
-        return self._smoothed(name, self._noises.deleting(1), unmoved)
+        return self._smoothed(name, noise, unmoved)
 
     def _verified(self, name: str, train: Callable[[AnyPrior], Model]) -> CandidateClassifier:
         def build(prior: AnyPrior) -> Verified:
@@ -339,7 +341,7 @@ class Candidates:
 
 
 def _among_shown(_: Model, prior: AnyPrior, held: Dataset) -> Scores:
-    """The floor of nodes reads those with similar features, among which no hidden one may be."""
+    """The floor, on the same nodes as `Neighbours` is judged among, so that the two compare."""
     assert isinstance(prior, NodePrior) and isinstance(held, NodeSet)
     shown = np.setdiff1d(np.arange(held.graph.num_nodes), held.hidden)
     beliefs = prior.head.beliefs(held.graph.nodes._taken(shown))[np.searchsorted(shown, held.nodes)]

@@ -12,8 +12,9 @@ from graphcert._defending.choice import NOISE, certifies_more
 from graphcert._defending.goal import Goal
 from graphcert._defending.scores import Terms, pooled
 from graphcert._defending.selection import Trial
-from graphcert._results.figures import BALANCED, CONFIDENCE, FigureAtBudget, Spread
+from graphcert._results.figures import BALANCED, CONFIDENCE, ERROR, FigureAtBudget, Spread
 from graphcert._results.run import Run
+from graphcert._types import Array
 
 
 def figure_name(goal: Goal) -> str:
@@ -88,6 +89,14 @@ def _of_own_model(trials: Sequence[Trial], name: str) -> str:
     return f"{said} The best alternative, {best.candidate.name}{by}, has {figures(best)}."
 
 
+class Tested(NamedTuple):
+    """The runs of a defence and of its floor on the same test graphs, and each graph's group."""
+
+    own: Sequence[Run]
+    floor: Sequence[Run]
+    groups: Array
+
+
 class Gain(NamedTuple):
     """On test graphs, by how much the certified figure is better than that of the floor that
     `defend` trained. The interval's ends are NaN if there is none."""
@@ -98,21 +107,25 @@ class Gain(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, goal: Goal, folds: Sequence[tuple[Sequence[Run], Sequence[Run]]]) -> "Gain":
-        """Each fold has the runs of its defence, and those of its floor."""
-
-        def terms(runs: Sequence[Run]) -> Terms:
+    def of(cls, goal: Goal, folds: Sequence[Tested]) -> "Gain":
+        def terms(runs: Sequence[Run], groups: Array) -> Terms:
+            """One for each group, since its graphs are not independent."""
             each = zip(goal.scores_of(runs), goal.figures.values(), strict=True)
-            return _mean([s.terms(figure) for s, figure in each if len(s.known)] or [_NOTHING])
+            found = [(scores.terms(figure), len(scores.known)) for scores, figure in each]
+            mean = _mean([own for own, known in found if known] or [found[0][0]])
+            clean, certified = (np.bincount(groups, own) for own in (mean.clean, mean.certified))
+            return Terms(clean, certified, mean.spread)
 
-        leads = [terms(own).lead(terms(floor)) for own, floor in folds]
+        leads = [terms(own, groups).lead(terms(floor, groups)) for own, floor, groups in folds]
         gains = Spread(tuple(lead.size for lead in leads))
         if len(leads) > 1:
             ends = FigureAtBudget(goal.budget, gains, Spread((0,) * len(leads))).interval
         else:
             reach = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * leads[0].error
             ends = gains.mean - reach, gains.mean + reach
-        return cls(figure_name(goal), gains.mean, *(ends or (math.nan, math.nan)))
+        most = math.inf if ERROR in goal.figures.values() else 1
+        low, high = np.clip(ends or (math.nan, math.nan), -most, most).tolist()
+        return cls(figure_name(goal), gains.mean, low, high)
 
     def sentence(self, noun: str) -> str:
         if self.low > 0:
@@ -126,6 +139,3 @@ class Gain(NamedTuple):
             f"{verdict}: in {self.figure}, the defence gains {self.gain:+.3f} over the floor that "
             f"was chosen in training{'' if math.isnan(self.low) else f' ({ends})'}."
         )
-
-
-_NOTHING = Terms(np.zeros(0), np.zeros(0))

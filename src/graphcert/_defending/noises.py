@@ -30,6 +30,11 @@ class Noises:
         """In so large a share of its samples, no step of an attack shows."""
         return self.deleting(round(share ** (1 / (self.steps or 1)), 6))
 
+    def keeping_targets(self, share: float) -> Noise:
+        """As `deleting(1)`, but nodes are only hidden: one that is never kept has no votes."""
+        erased = self.deleting(1)
+        return Noise([*erased._pairs, *erased._features, *self.hiding(share)._nodes])
+
     @property
     def spares_some_data(self) -> bool:
         """Whether the attacker has only some nodes or features, so that they can be given up."""

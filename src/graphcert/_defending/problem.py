@@ -39,7 +39,7 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, limits_in, normalised
 from graphcert._threats.features import safe_to_flip
 from graphcert._threats.threat import Scale
-from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert._types import Array, GraphsLike, Label, ModelLike, NodesLike
 from graphcert._wording import option
 from graphcert.models._adapters.users_model import as_model, fine_tuner
 from graphcert.models._builtin import BuiltIn, needs_training
@@ -48,7 +48,9 @@ from graphcert.models._classifier import checked_classes
 from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._model import Model
 from graphcert.models._nodes.prior import NodePrior
+from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._robust.for_budget import Prior
+from graphcert.models._saving import is_built_in
 
 _FEW = 9
 
@@ -108,7 +110,8 @@ class Problem:
                     "fine_tune trains under noise, which edits have none of. Leave it out."
                 )
 
-        self._groups = None if groups is None else data._group_codes(groups)
+        self._grouped_by = groups if isinstance(groups, str) else None
+        self._groups = None if groups is None else _group_codes(data, groups)
         self._train, self.budget, self._shared = data, normalised(budget), shared
         self.balanced = bool(balanced)
         self._edge_values = (
@@ -141,7 +144,7 @@ class Problem:
             (selection := ModelSelection(trials, deadline)).run(self._prior, advance)
             chosen = self._chosen(selection, trials)
             defence = self._defence(self._built(chosen, trials[0]))
-            if not isinstance(defence.classifier.model, BuiltIn):
+            if not is_built_in(defence.classifier.model):
                 # That settles how the user's model reads graphs, which its file must hold.
                 few = candidates.graphs[:_FEW]
                 self.goal.validated(defence.classifier, few, chosen[0].candidate.options)
@@ -180,7 +183,10 @@ class Problem:
     def _prior(self) -> AnyPrior:
         own = self._candidates
         if isinstance(own.graphs, NodeSet):
-            return NodePrior.of(own.graphs, own.seed, self.balanced, groups=self._groups)
+            # Like the floor that is reported, it may read the hidden nodes' features.
+            every = NodeSet(own.graphs.graph, own.graphs.nodes, name=own.graphs.name)
+            prior = NodePrior.of(every, own.seed, self.balanced, groups=self._groups)
+            return replace(prior, graphs=own.graphs)
         return Prior.of(own.graphs, own.seed, self.balanced, task=own.learns, groups=self._groups)
 
     def _chosen(self, selection: ModelSelection, trials: Sequence[Trial]) -> list[Trial]:
@@ -191,6 +197,8 @@ class Problem:
             raise selection.refusals[0]
         if not validated:
             return [floor] * len(self.goal.figures)
+        if self._candidates.task.shares_graph and self._candidates.moves_floor:
+            _refuse_unless_answering(running)
         combines = own is None or (needs_training(own) and can_be_part(cast(BuiltIn, own)))
         proofs = [(each.candidate.method, each.candidate.strength) for each in running]
         return [running[i] for i in winners(terms_by_target(running), proofs if combines else None)]
@@ -227,7 +235,10 @@ def gain_on_test(
     each, pairs = len(done.runs) // len(folds), []
     for number, (problem, _, test) in enumerate(folds):
         floor = problem.goal.runs_of(problem.floor(), test, {})
-        pairs.append((done.runs[number * each : (number + 1) * each], floor))
+        groups = test._group_codes(problem._grouped_by)
+        pairs.append(
+            conclusion.Tested(done.runs[number * each : (number + 1) * each], floor, groups)
+        )
     return conclusion.Gain.of(replace(folds[0][0].goal, budget=folds[0][0].budget), pairs)
 
 
@@ -245,7 +256,9 @@ def _data(
 ) -> Dataset:
     data = examined_dataset(graphs)
     if nodes is not None:
-        return NodeSet.of(data, nodes, hidden)
+        data = NodeSet.of(data, nodes, hidden)
+        TrainingNodes(data, None, 0)  # Refuses nodes that are hidden too, or have no class.
+        return data
     is_of_nodes = task == NodeClass.name or hidden is not None or has_node_classes_alone(data)
     if is_of_nodes and not isinstance(data, NodeSet):
         raise GraphCertError(
@@ -313,6 +326,21 @@ def _check_unseen(model: Model | None, graphs: Dataset) -> None:
         if seen == len(graphs) or model._was_trained_within(graphs):
             raise GraphCertError(message)
         warn(message)
+
+
+def _group_codes(data: Dataset, groups: str | Iterable[Label]) -> Array:
+    """A list has a value for each node of the graph, as for `evaluate`."""
+    if not isinstance(data, NodeSet):
+        return data._group_codes(groups)
+    return np.asarray(data.at(np.arange(data.graph.num_nodes))._group_codes(groups)[data.nodes])
+
+
+def _refuse_unless_answering(trials: Sequence[Trial]) -> None:
+    if not any(any(each.scores[0].clean) for each in trials):
+        raise GraphCertError(
+            "No candidate answered a node rightly: noise that hides any number of nodes hides the "
+            "target too. Give a finite budget, or a region of nodes that leaves the targets out."
+        )
 
 
 def _without_hidden_edges(data: Dataset) -> Dataset:

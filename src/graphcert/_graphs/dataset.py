@@ -222,7 +222,8 @@ class Dataset(Sequence[Graph]):
             )
         values = column(self._named_groups(groups) if isinstance(groups, str) else groups)
         if len(values) != len(self):
-            raise GraphCertError(f"groups has {len(values)} values for {len(self)} graphs.")
+            given = f"groups has {len(values)} values for {len(self)} {self._noun}s."
+            raise GraphCertError(f"{given} Give one for each.")
         return factorize(values)[0]
 
     def __repr__(self) -> str:

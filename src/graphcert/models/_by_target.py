@@ -13,6 +13,7 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array, GraphsLike
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._catalogue import BUILT_INS, built_in
+from graphcert.models._saving import is_built_in
 
 _NEVER_FITTED = "defend chose this model's parts, target by target. Call defend again to train it."
 
@@ -103,5 +104,5 @@ class ByTarget(BuiltIn):
 
 
 def can_be_part(model: BuiltIn) -> bool:
-    """Not a network, which must be made ready to vote, and whose batches round."""
-    return model.batching() == "exact"
+    """Not a subclass, which no file can name; nor a network, whose batches round."""
+    return is_built_in(model) and model.batching() == "exact"

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._graphs.nodes import Features
+from graphcert._graphs.nodes import Features, dense
 from graphcert._types import Array
 from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
 from graphcert.models._learning.targets import TrainingTargets
@@ -154,6 +154,7 @@ def _estimator(of_classes: bool, penalty: float) -> Any:
 
 
 _LAYER_PENALTIES = (1.0, 0.1, 0.01)
+_MANY_ROWS = 500
 # The score of a class that no training node has.
 _UNSEEN = -20.0
 
@@ -182,6 +183,19 @@ def share_right(scores: Array, targets: Array) -> float:
     return float(np.mean(scores.argmax(axis=1) == np.resize(targets, len(scores))))
 
 
+def _row_space(rows: Features) -> Array | None:
+    """An orthonormal basis, for many rows that are wide and mostly filled. The best weights lie in
+    it, and are found there far sooner."""
+    count, width = rows.shape
+    if not _MANY_ROWS <= count < width / 2 or rows.size < max(count, width / 10) * count:
+        return None
+    filled = dense(rows)
+    squares, vectors = np.linalg.eigh((filled @ filled.T).astype(float))
+    kept = squares > 1e-7 * squares[-1]
+    scaled = (vectors[:, kept] / np.sqrt(squares[kept])).astype(filled.dtype)
+    return filled.T @ scaled if kept.any() else None
+
+
 @quietly_on_one_thread()
 def logistic_layer(
     rows: Features, targets: Array, fold: Array, copies: int = 1, has_bias: bool = True
@@ -189,6 +203,11 @@ def logistic_layer(
     """`rows` holds each copy of the nodes in turn. Cross-validation chooses the penalty."""
     from sklearn.linear_model import LogisticRegression
 
+    if (basis := _row_space(rows)) is not None:
+        narrow = dense(rows) @ basis
+        layer, scores, folds = logistic_layer(narrow, targets, fold, copies, has_bias)
+        layer, *folds = (Layer(basis @ weight, bias) for weight, bias in (layer, *folds))
+        return FittedLayer(layer, scores, folds)
     fold, targets, classes = np.tile(fold, copies), np.tile(targets, copies), targets.max() + 1
 
     def fitted(penalty: float, used: Array) -> Layer:
