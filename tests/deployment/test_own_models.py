@@ -150,6 +150,29 @@ def test_the_file_needs_the_very_model(file):
         load_defence(file, model=density())
 
 
+def test_labels_cannot_show_that_other_code_is_the_saved_model(file):
+    def above(edges):
+        return lambda samples: (np.diff(samples.offsets) > edges).astype(int)
+
+    saved(Partitioned(above(14), parts=1, classes=[0, 1]), file, [g.replace(y=0) for g in GRAPHS])
+    assert {0, 1} <= set(_saving.read(file).model.about["answers"][0]["labels"])
+    load_defence(file, model=above(14))
+    with pytest.raises(GraphCertError, match="its code or values differ"):
+        load_defence(file, model=above(14.5))
+
+
+@pytest.mark.parametrize("fields, labels", [(1_000, [0]), (0, [[0] * 10_000])])
+def test_an_edited_file_cannot_ask_for_endless_memory(file, fields, labels):
+    saved(Partitioned(density(), parts=2, classes=CLASSES), file)
+    header, state = _saving.unpack(file)
+    types = header["schema"]["types"]
+    types |= {f"node_attrs.{i}": types["node_labels"] for i in range(fields)}
+    header["own"]["probes"]["outline"] |= {"sizes": [10**6], "labels": labels}
+    file.write_bytes(_saving.pack(header, state))
+    with pytest.raises(GraphCertError, match="too large to make up"):
+        load_defence(file, model=density())
+
+
 def test_the_file_holds_no_data_and_a_model_that_needs_it_goes_by_its_code(file):
     ids = [f"secret-id-{i}" for i in range(6)]
     graphs = [
@@ -253,3 +276,44 @@ def test_an_edited_file_is_refused(file, change):
     file.write_bytes(_saving.pack({**header, "own": header["own"] | change}, state))
     with pytest.raises(GraphCertError, match="damaged"):
         load_defence(file, model=density())
+
+
+@pytest.mark.slow
+def test_a_module_with_lazy_layers_loads_without_a_warning(file):
+    torch = pytest.importorskip("torch")
+    from torch_geometric.nn import GraphConv, global_add_pool
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.out = GraphConv(-1, 4), torch.nn.LazyLinear(2)
+
+        def forward(self, x, edge_index, batch):
+            return self.out(global_add_pool(self.conv(x, edge_index), batch))
+
+    (net := Net())(torch.zeros(2, 3), torch.tensor([[0], [1]]), torch.tensor([0, 0]))
+    model = models.PyG(net, node_labels=[0, 1, 2], fast=False)
+    saved(Partitioned(model, parts=2, classes=CLASSES), file, GRAPHS[:2])
+    load_defence(file, model=Net())
+
+
+@pytest.mark.parametrize("kind", ["subclass", pytest.param("module", marks=pytest.mark.slow)])
+def test_a_runs_folder_holds_no_weights(kind, tmp_path, file):
+    class Own(models.VertexHistogram): ...
+
+    def made():
+        if kind == "subclass":
+            return Own()
+        exec(CODE, scope := {"__name__": "mine"})
+        return models.PyG(scope["Net"](), node_labels=[0, 1, 2], threshold=0, fast=False)
+
+    if kind == "module":
+        pytest.importorskip("torch")
+    model = made() if kind == "module" else made().fit(GRAPHS)
+    run = Partitioned(model, parts=2, classes=model.classes or CLASSES).certify(
+        GRAPHS[:2], out=tmp_path, **ONE
+    )
+    assert not _saving.unpack(file)[1]
+    assert load_defence(file, model=model).predict(GRAPHS[:2], **ONE) == [c.prediction for c in run]
+    with pytest.raises(GraphCertError, match="holds no weights"):
+        load_defence(file, model=made())

@@ -2,15 +2,28 @@
 
 import csv
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from graphcert import NodeRegion, Noise, Region, Smoothed, Verified, evaluate, models, pairs
+from graphcert import (
+    Dataset,
+    NodeRegion,
+    Noise,
+    Region,
+    Smoothed,
+    Verified,
+    evaluate,
+    models,
+    pairs,
+)
 from graphcert._report.document import document
+from graphcert._report.notes import as_the_floor
 from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.floor import with_baselines
+from graphcert.models._floor.edge_blind import constant
 from tests.builders import random_graph, sparse_or_dense
 
 GRAPHS = [random_graph(4, 0.5, seed=i, y=i % 2) for i in range(4)]
@@ -71,3 +84,19 @@ def test_an_edge_blind_model_that_an_attack_moves_is_still_below_the_floor():
     run = classifier.certify(graphs[:2], budget={"nodes.label": 1}, baselines=graphs, workers=1)
     assert "below the floor" in str(run)
     assert "is the floor" not in str(run)
+
+
+def test_a_target_that_is_the_floor_in_some_folds_is_named_with_those():
+    def run(target, is_floor):
+        about = SimpleNamespace(baselines={}, other_baselines={})
+        task = SimpleNamespace(target=target)
+        return SimpleNamespace(_task=task, _is_floor=is_floor, _ignores_edges=False, settings=about)
+
+    runs = [run("a", True), run("b", True), run("a", True), run("b", False)]
+    assert "for a, b (1 of 2 folds)," in as_the_floor(runs)[0]
+
+
+def test_a_smoothed_constant_is_the_floor():
+    graphs = [*GRAPHS, GRAPHS[0]]
+    classifier = Smoothed(constant(Dataset(graphs)), Noise([NodeRegion("nodes", drop=1)]))
+    assert "ignores the edges" in str(classifier.certify(graphs, until={"nodes": 1}, workers=1))

@@ -15,6 +15,9 @@ import numpy as np
 def count(samples):
     return np.diff(samples.offsets) + 0.0
 
+def capped(samples):
+    return np.minimum(count(samples), 6)
+
 def label(samples):
     return np.column_stack([0 * count(samples) + 4.5, count(samples)])
 
@@ -76,8 +79,17 @@ def test_classes_are_proven_or_broken_by_the_flips_that_are_named(predict):
 def test_a_value_gets_its_interval(predict):
     rows = predict("--model", "own.py:count", "--task", "value", *VERIFY)["predictions"]
     assert [(r["verdict"], r["interval"]) for r in rows] == [
-        ("proven", [n - 1, n + 1]) for n in SIZES
+        ("bounded", [n - 1, n + 1]) for n in SIZES
     ]
+    fixed = predict("--model", "own.py:capped", "--task", "value", *VERIFY)
+    assert fixed["verdicts"] == {"proven": 2, "bounded": 3, "broken": 0, "open": 0}
+
+
+def test_what_the_proofs_assume_is_said(predict, tmp_path):
+    np.save("large.npy", np.ones((1, 30, 30), int) - np.eye(30, dtype=int))
+    how = "--model", "own.py:label", *VERIFY
+    assert predict(*how, data="large.npy")["certainty"].startswith("If a batch moves no score")
+    assert "If a batch moves no score" in predict(*how, data="large.npy", as_json=False).err
 
 
 def test_each_target_gets_its_own_flips(predict, tmp_path):

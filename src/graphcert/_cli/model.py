@@ -71,7 +71,11 @@ class Found(NamedTuple):
         return None if self.classifier is None else self.classifier.classes
 
     def resolved(
-        self, task: str | None, dataset: "Dataset", named_targets: bool, threshold: float | None
+        self,
+        task: "str | Task | None",
+        dataset: "Dataset",
+        named_targets: bool,
+        threshold: float | None,
     ) -> "tuple[Found, Task, Dataset]":
         """--task, --targets and --score-threshold, with what the data tells."""
         from graphcert._tasks.resolving import resolve

@@ -140,6 +140,7 @@ def predict(
         by_target = {name: [each.prediction for each in own] for name, own in judged.items()}
         every = [each for own in judged.values() for each in own]
         about |= {"budget": format_budget(within), "verdicts": verdicts.counts(every)}
+        about["certainty"] = verdicts.certainty(every)
     if (labels := by_target.get(None)) is None:
         _show_tasks(graphs, places, by_target, judged, about, json)
     else:
@@ -147,7 +148,7 @@ def predict(
     if json:
         return
     if within is not None:
-        verdicts.sum_up(every, format_budget(within), voting.get("alpha"))
+        verdicts.sum_up(every, format_budget(within))
     abstentions = sum(label is None for label in labels or ())
     if abstentions and not choice.is_random:
         note(f"On {abstentions:,} of {len(graphs):,} {graphs._noun}s the model returned NaN.")

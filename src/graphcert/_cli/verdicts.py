@@ -47,15 +47,21 @@ def cells(own: Document) -> dict[str, str]:
 
 def counts(verdicts: Iterable["Verdict"]) -> dict[str, int]:
     found = Counter(each.verdict for each in verdicts)
-    return {verdict: found[verdict] for verdict in ("proven", "broken", "open")}
+    kinds = ("proven", *(["bounded"] if found["bounded"] else []), "broken", "open")
+    return {verdict: found[verdict] for verdict in kinds}
 
 
-def sum_up(verdicts: "list[Verdict]", budget: str, alpha: float | None) -> None:
+def certainty(verdicts: Iterable["Verdict"]) -> str:
+    """That of the target which assumes most."""
+    return max((each.certainty for each in verdicts), key=len, default="")
+
+
+def sum_up(verdicts: "list[Verdict]", budget: str) -> None:
     from graphcert._report.notes import ANCHORED
 
     note(f"At {budget}: {', '.join(f'{n:,} {kind}' for kind, n in counts(verdicts).items())}.")
-    if alpha is not None:
-        note(f"Each proof is false with probability at most {alpha:g}.")
+    if any(each.verdict in ("proven", "bounded") for each in verdicts):
+        note(f"{certainty(verdicts)}, what is proven holds.")
     for reason, _ in Counter(filter(None, (each.reason for each in verdicts))).most_common(1):
         note(f"Open: {reason}")
     if any(each.anchored for each in verdicts):

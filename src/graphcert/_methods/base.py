@@ -167,7 +167,8 @@ class CertifiedClassifier(InputGuard, Answering):
         """Whatever goes wrong, an earlier file at `path` stays whole."""
         write_atomically(Path(path), self._file(defence))
 
-    def _file(self, defence: Record | None, fingerprint: str | None = None) -> bytes:
+    def _file(self, defence: Record | None, run: Run | None = None) -> bytes:
+        """That of a run has no weights of the user's, since its folder is handed to others."""
         toml.dumps(self._regions.regions)  # Refuses rules that are Python functions.
         own, about = None, self._description()
         if not _saving.is_built_in(self.model):
@@ -178,7 +179,8 @@ class CertifiedClassifier(InputGuard, Answering):
                     "Certify a few graphs first."
                 )
             known = self._named_classes, getattr(self, "deterministic", True), self._probes
-            own = OwnModel(self.model, *known).contents(schema, fingerprint)
+            fingerprint = None if run is None else run.settings.fingerprints.get("model")
+            own = OwnModel(self.model, *known).contents(schema, fingerprint, weights=run is None)
         noise, extras = None if about else self._regions, {"classifier": about, "defence": defence}
         return _saving.dumps(self.model, noise, schema=self._schema, extras=extras, own=own)
 
@@ -187,7 +189,7 @@ class CertifiedClassifier(InputGuard, Answering):
         if os.path.lexists(folder / MODEL):
             return
         try:
-            content = self._file(as_defence(self._budget), run.settings.fingerprints.get("model"))
+            content = self._file(as_defence(self._budget), run)
         except GraphCertError:  # No file can spell its rules, and the run is whole without one.
             return
         write_atomically(folder / MODEL, content)

@@ -27,7 +27,7 @@ from graphcert.models._model import Batching, Model, may_read_edge_features
 
 
 class Verdict(NamedTuple):
-    """On one answer. A value has no class to keep, so it is proven if its interval is."""
+    """On one answer. A value that can move, but only within its interval, is bounded."""
 
     prediction: Label
     verdict: str
@@ -36,6 +36,8 @@ class Verdict(NamedTuple):
     counterexample: Counterexample | None = None
     # Why verification left it open.
     reason: str | None = None
+    # How the guarantee starts: with its probability, or with what verification assumed.
+    certainty: str = ""
 
 
 def verdicts(
@@ -74,6 +76,8 @@ def verdicts(
                 new = _verdict(certificate, budget)
                 if new.verdict == "broken" and new.prediction == own[index].prediction:
                     own[index] = new._replace(interval=own[index].interval)
+        certainty = run._description.certainty()
+        own[:] = [each._replace(certainty=certainty) for each in own]
     return found
 
 
@@ -83,7 +87,8 @@ def _verdict(certificate: Certificate, budget: Budget) -> Verdict:
     found = proof.break_within(budget) if check.verdict == "broken" else None  # type: ignore[attr-defined]
     verdict = check.verdict
     if interval is not None and not task.has_accuracy:
-        verdict = "proven" if np.isfinite(interval).all() else "open"
+        is_fixed, is_bounded = interval[0] == interval[1], np.isfinite(interval).all()
+        verdict = "open" if not is_bounded else "proven" if is_fixed else "bounded"
         found = found and found._replace(answer=found.scores[0])
     elif found and interval is not None:
         found = found._replace(answer=task.classes[certificate.prediction == task.classes[0]])

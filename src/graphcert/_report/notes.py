@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
@@ -271,7 +272,12 @@ def as_the_floor(every: Sequence[Results]) -> list[str]:
         return []
     where = ""
     if len(runs) < len(every) and runs[0]._task.target is not None:
-        where = f" for {some(list(dict.fromkeys(one_line(run._task.target, 40) for run in runs)))}"
+        folds, floors = (Counter(run._task.target for run in each) for each in (every, runs))
+        names = [
+            one_line(name, 40) + ("" if n == folds[name] else f" ({n} of {folds[name]} folds)")
+            for name, n in floors.items()
+        ]
+        where = f" for {some(names)}"
     elif len(runs) < len(every):
         where = f" in {len(runs)} of {len(every)} folds"
     proven = "no attack within the budget moves its answers"

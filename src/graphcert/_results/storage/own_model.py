@@ -33,6 +33,9 @@ from graphcert.models._saving import Absent, what_was_learnt, with_learning
 # Larger graphs are made up only for a model that takes no smaller ones.
 _SMALL, _WATCHED = 64, 16
 _MOST_NODES, _MOST_SIZES = 1 << 24, 3
+# Models that differ give the same labels, or a few steps of a score, to most graphs. It takes so
+# many distinct scores to show that other code is alike.
+_TELLING = 8
 # By the task that it was last certified for: how the model is asked.
 _READINGS: dict[str, Callable[[Model], Model]] = {
     "class": lambda model: model.for_graphs(),
@@ -101,7 +104,7 @@ class OwnModel(NamedTuple):
     probes: Probes
 
     def contents(
-        self, schema: Schema, fingerprint: str | None = None
+        self, schema: Schema, fingerprint: str | None = None, *, weights: bool = True
     ) -> tuple[dict[str, Any], dict[str, Array]]:
         """Its part of a file's header, and the arrays."""
         model = self.model
@@ -116,7 +119,7 @@ class OwnModel(NamedTuple):
             "probes": probes.stored(),
             "answers": answers,
         }
-        return about, state
+        return (about, state) if weights or not state else (about | {"withheld": True}, {})
 
     def _answered(self, schema: Schema) -> tuple[Probes, list[Any]]:
         """It need not answer on made-up graphs: it may look up its nodes' ids."""
@@ -152,10 +155,12 @@ def with_code(absent: Absent, given: Model, path: PathLike) -> OwnModel:
         raise damaged(path, error) from error
     other = f"This {given!r} is not the {absent!r} that {path} was saved with"
     remedy = "Give the saved one; or make a new classifier of this one, and certify that."
+    if is_withheld := bool(about.get("withheld")):
+        remedy = f"A run's file holds no weights, so the model must come with its own. {remedy}"
     if type(given) is Function and "smiles" in settings:
         given = Molecular(given.function, smiles=settings["smiles"])  # type: ignore[arg-type]
     try:
-        model = _restored(given, settings, absent)
+        model = _restored(given, settings, absent, is_withheld)
     except values.MALFORMED as error:
         raise GraphCertError(f"{other}: {values.reason(error)}. {remedy}") from error
     is_same = is_same_model(absent.content_digest(), model)
@@ -167,12 +172,11 @@ def with_code(absent: Absent, given: Model, path: PathLike) -> OwnModel:
         raise GraphCertError(f"{other}, as it fails on the stored probes: {cause}") from error
     if not agrees:
         raise GraphCertError(f"{other}: it answers the stored probes otherwise. {remedy}")
-    # One answer to all of them is what many models give.
-    tell_apart = len({repr(answer) for block in stored for answer in block}) > 1
-    if not is_same and deterministic and not tell_apart:
+    scores = {repr(answer) for block in stored for answer in block if isinstance(answer, list)}
+    if not is_same and (deterministic or is_withheld) and len(scores) < _TELLING:
         raise GraphCertError(
             f"{other}, for all that the file can tell: its code or values differ, and the saved "
-            f"one gave no answers on made-up graphs that would show them to be alike. {remedy}"
+            f"one gave too few scores on made-up graphs to show them to be alike. {remedy}"
         )
     if not is_same:
         evidence = "It answers the stored probes alike" if stored else "It is random, so untested"
@@ -183,9 +187,11 @@ def with_code(absent: Absent, given: Model, path: PathLike) -> OwnModel:
     return OwnModel(model, named, deterministic, probes)
 
 
-def _restored(model: Model, settings: dict[str, Any], absent: Absent) -> Model:
+def _restored(model: Model, settings: dict[str, Any], absent: Absent, is_withheld: bool) -> Model:
     if not isinstance(model, BuiltIn):
-        return model.restored(settings, dict(absent.state))
+        return model.restored(settings, model.stored()[1] if is_withheld else dict(absent.state))
+    if is_withheld:
+        return model
     own = copy.copy(model)  # A user's subclass, which need not be trained.
     for name in ("_node_head", "_columns", "_units"):
         vars(own).pop(name, None)

@@ -1,6 +1,7 @@
 """Made-up graphs that fit a schema. A saved file asks a user's model about these, since it must
 hold no graph of the user's."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
@@ -22,7 +23,7 @@ _WIDTH = 16
 _MOST_VALUES, _MOST_EDGES, _MOST_CELLS = 16, 1 << 20, 1 << 28
 # A value that so many graphs have, or so many nodes or edges of a single graph, names nobody.
 _SHARED_BY_GRAPHS, _SHARED_WITHIN = 5, 20
-_ENTRIES_PER_ROW = 8
+_ENTRIES_PER_ROW, _CELLS_PER_NODE = 8, 16
 # Canonical SMILES of well-known substances, from small to large.
 _MOLECULES = (
     "CCO",
@@ -68,20 +69,36 @@ class Outline(NamedTuple):
 
     def blocks(self, schema: Schema) -> list[Samples]:
         """Stored answers depend on every draw here, so the generator is NumPy's frozen one."""
+        # A file is anyone's, and a few bytes of it can ask for any number of fields.
+        if sum(self._cells(size, schema) for size in self.sizes) > _MOST_CELLS:
+            raise ValueError("its graphs are too large to make up")
         random = np.random.RandomState(0)
         return [self._block(size, schema, random) for size in self.sizes]
 
+    @property
+    def _common(self) -> dict[str, tuple[Label, ...]]:
+        return {LABELS: self.labels, EDGE_FEATURES: self.edge_rows}
+
+    def _edges(self, n: int) -> int:
+        return min(3 * self.degree * n, _MOST_EDGES)
+
+    def _cells(self, n: int, schema: Schema) -> int:
+        """About as many numbers as a graph of so many nodes takes."""
+        cells = n * _CELLS_PER_NODE
+        for name, own in _types_in(schema).items():
+            width = 4 * _ENTRIES_PER_ROW if own.sparse else math.prod(own.shape)
+            width = max([1, width, *(len(str(each)) for each in self._common.get(name, ()))])
+            cells += width * (self._edges(n) if name == EDGE_FEATURES else n)
+        return cells
+
     def _block(self, n: int, schema: Schema, random: np.random.RandomState) -> Samples:
-        ends = random.randint(n, size=(min(3 * self.degree * n, _MOST_EDGES), 2), dtype=np.int64)
+        ends = random.randint(n, size=(self._edges(n), 2), dtype=np.int64)
         ends = ends[ends[:, 0] != ends[:, 1]]
         edges = np.unique(ends if schema.directed else np.sort(ends), axis=0)
-        data, shared = {}, {LABELS: self.labels, EDGE_FEATURES: self.edge_rows}
-        for name in schema.types.keys() - {NODE_IDS, fields.NAMING}:
-            data[name] = next((each for each in schema.types[name] if each != fields.MISSING), None)
+        data, shared = _types_in(schema), self._common
         arrays = {
             name: _values(own, len(edges) if name == EDGE_FEATURES else n, shared.get(name), random)
-            for name, own in sorted(data.items())
-            if own is not None
+            for name, own in data.items()
         }
         if (coded := data.get(LABELS)) and coded.kind == fields.ONE_HOT and FEATURES in arrays:
             hot = arrays[LABELS][:, None] == np.arange(coded.shape[0])
@@ -104,6 +121,13 @@ def known_molecules() -> list[Samples]:
     return [Molecules(_MOLECULES)]
 
 
+def _types_in(schema: Schema) -> dict[str, Type]:
+    """One for each field that holds data, in the order of their names."""
+    names = sorted(schema.types.keys() - {NODE_IDS, fields.NAMING})
+    known = {name: [own for own in schema.types[name] if own != fields.MISSING] for name in names}
+    return {name: types[0] for name, types in known.items() if types}
+
+
 def _shared(arrays: Iterable[Array | None], least: int) -> tuple[Label, ...]:
     counts: Counter[Label] = Counter()
     listed = [each for each in arrays if each is not None]
@@ -124,8 +148,6 @@ def _values(
     own: Type, count: int, shared: tuple[Label, ...] | None, random: np.random.RandomState
 ) -> Any:
     shape = (count, *own.shape)
-    if not own.sparse and np.prod(shape, dtype=float) > _MOST_CELLS:
-        raise ValueError("its graphs are too large to make up")
     if own.kind == fields.ONE_HOT:
         return random.randint(own.shape[0], size=count, dtype=np.int64)
     if shared:

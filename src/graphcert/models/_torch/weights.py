@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import LazyLinear, Module
 from torch.nn.parameter import is_lazy
 
 from graphcert._errors import GraphCertError
@@ -27,6 +27,7 @@ def arrays_of(module: Module) -> tuple[dict[str, Array], dict[str, str]]:
 def with_arrays(module: Module, arrays: Mapping[str, Array], types: Mapping[str, str]) -> Module:
     """A copy. Raises ValueError unless they are the weights of such a module."""
     module = copied(module)
+    _call_lazy_layers(module, arrays)
     tensors, state = _tensors(module), {}
     needed = {name for name, own in tensors.items() if not is_lazy(own)}
     for name in sorted(needed - arrays.keys() | arrays.keys() - tensors.keys()):
@@ -36,7 +37,7 @@ def with_arrays(module: Module, arrays: Mapping[str, Array], types: Mapping[str,
         if str(own.dtype) != types[name]:
             raise ValueError(f"its {name} is {own.dtype}, and the saved one {types[name]}")
         # A file has no arrays without an axis.
-        saved = saved[0] if not is_lazy(own) and own.ndim == 0 and len(saved) == 1 else saved
+        saved = saved[0] if not is_lazy(own) and own.ndim == 0 and saved.shape == (1,) else saved
         if not is_lazy(own) and own.shape != saved.shape:
             raise ValueError(
                 f"its {name} has the shape {tuple(own.shape)}, and the saved one {values.shape}"
@@ -47,6 +48,19 @@ def with_arrays(module: Module, arrays: Mapping[str, Array], types: Mapping[str,
     except RuntimeError as error:
         raise ValueError(f"it does not take the saved weights ({error})") from error
     return module
+
+
+def _call_lazy_layers(module: Module, arrays: Mapping[str, Array]) -> None:
+    """Loading alone leaves a linear one without its width, and so with another digest."""
+    from torch_geometric.nn import Linear
+
+    for name, layer in module.named_modules():
+        saved = arrays.get(f"{name}.weight")
+        if type(layer) not in (Linear, LazyLinear) or saved is None or saved.ndim != 2:
+            continue
+        if is_lazy(weight := layer.weight) and saved.size:
+            with torch.random.fork_rng(devices=[]), torch.no_grad():
+                layer(torch.zeros(0, saved.shape[1], dtype=weight.dtype, device=weight.device))
 
 
 def _tensors(module: Module) -> dict[str, Tensor]:
