@@ -23,7 +23,8 @@ HOOKS = {
     *vars(Model),
     *("constructor_settings", "count_training_graphs", "remember"),
     *("reads_edges", "shortcuts", "fit_on", "is_incremental", "choose", "scores_of", "chances"),
-    *("fit_on_table", "survives", "scores_of_counts"),
+    *("fit_on_table", "survives", "scores_of_counts", "estimate", "with_head"),
+    *("choose_columns", "with_scores"),
 } - {"classes"}
 
 

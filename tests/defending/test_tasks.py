@@ -151,6 +151,12 @@ def test_validation_keeps_the_groups_whole():
     assert whole < 0.7 < mixed
 
 
+def test_a_share_is_defended_though_a_fold_has_small_graphs_alone():
+    graphs = [random_graph(12 if i == 0 else 4, 0.5, seed=i, y=i % 2) for i in range(10)]
+    defence = defend(graphs, budget="10%", seconds=1e-6)
+    assert (defence.budget, defence.candidates.graphs[0] > 0) == ({"any": "10%"}, True)
+
+
 def test_a_dominant_class_makes_the_choice_balanced():
     graphs = GRAPHS[::2] + GRAPHS[1:10:2]
     options = {"seconds": 1e-6}

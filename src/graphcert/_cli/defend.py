@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from graphcert._evaluation.splitting import Pair
     from graphcert._graphs.dataset import Dataset
     from graphcert._results.evaluation import Evaluation
-    from graphcert._tasks.task import Task
     from graphcert._types import ModelLike
 
 _BUDGET_HELP = "The flips to survive: 1, skeleton=3, edits=1. With --shared, by default a few."
@@ -86,7 +85,9 @@ def defend(
 ) -> None:
     """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
     from graphcert._cli.showing import print_evaluation
-    from graphcert._defending.problem import Problem, gain_on_test, task_to_defend
+    from graphcert._defending.gain import gain_on_test
+    from graphcert._defending.inputs import task_to_defend
+    from graphcert._defending.problem import Problem
     from graphcert._evaluation.api import chosen_seed, in_folds
     from graphcert._evaluation.splitting import check_held_out, check_split, data_for, pairs_of
     from graphcert._results.fingerprints import data_fingerprint, model_fingerprint
@@ -94,6 +95,7 @@ def defend(
     from graphcert._results.storage.manifests import MODEL, REPORT, DefenceManifest, FoldsManifest
     from graphcert._results.storage.values import encoded_noise
     from graphcert._threats.budget import format_budget, parse_budget
+    from graphcert._threats.threat import Scale
     from graphcert.models._adapters.users_model import WEIGHTS, as_model
     from graphcert.models._saving import is_built_in
 
@@ -114,7 +116,7 @@ def defend(
     names = FoldsManifest.outputs(out) if folds else _outputs(out, code or model, bool(fine_tune))
     in_the_way, seed = files_in_the_way(context, out, names), chosen_seed(seed, out)
     dataset = data_for(asked, found.model, dataset, per_class, seed)
-    pairs = [_with_validation(pair, dataset, asked) for pair in pairs_of(asked, dataset, how, seed)]
+    pairs = [_with_validation(pair, dataset) for pair in pairs_of(asked, dataset, how, seed)]
     check_held_out(found.model, pairs[0])
     own = None if model is None else found.model
 
@@ -136,6 +138,8 @@ def defend(
         )
 
     problems = [problem_of(pair) for pair in pairs]
+    for problem, pair in zip(problems, pairs, strict=True):
+        problem.threat.check_shares(problem.budget, map(Scale.of, pair.test._whole))
     is_balanced = problems[0].balanced
     fixed = options.changed_options(context, ("source", "folds"))
     fixed["--budget"] = format_budget(flips)
@@ -218,15 +222,12 @@ def defend(
     note(f"Report: {out / REPORT}")
 
 
-def _with_validation(pair: "Pair", data: "Dataset", task: "Task") -> "Pair":
+def _with_validation(pair: "Pair", data: "Dataset") -> "Pair":
     """Labelled nodes are few, and `defend` holds some out by itself."""
-    spare = data.splits.get("valid") if task.shares_graph else None
-    if (
-        spare
-        and pair.train is not None
-        and spare is not pair.test
-        and pair.test in data.splits.values()
-    ):
+    from graphcert._graphs.node_set import NodeSet
+
+    spare = data.splits.get("valid")
+    if isinstance(spare, NodeSet) and pair.train and pair.test is data.splits.get("test"):
         return pair._replace(train=pair.train._with(spare.labelled()))
     return pair
 

@@ -1,20 +1,13 @@
-"""What `defend` says of its choice, and of how the test graphs bear it out."""
+"""What `defend` says of its choice."""
 
-import math
 from collections.abc import Sequence
-from statistics import NormalDist
-from typing import NamedTuple
-
-import numpy as np
 
 from graphcert._defending.candidates import Candidates
 from graphcert._defending.choice import NOISE, certifies_more
 from graphcert._defending.goal import Goal
-from graphcert._defending.scores import Terms, pooled
+from graphcert._defending.scores import mean
 from graphcert._defending.selection import Trial
-from graphcert._results.figures import BALANCED, CONFIDENCE, ERROR, FigureAtBudget, Spread
-from graphcert._results.run import Run
-from graphcert._types import Array
+from graphcert._results.figures import BALANCED
 
 
 def figure_name(goal: Goal) -> str:
@@ -54,12 +47,8 @@ def of_choice(
     return said + candidates.remark
 
 
-def _mean(targets: Sequence[Terms]) -> Terms:
-    return pooled(targets, [len(targets)] * len(targets))
-
-
 def _of_gain(best: Trial, floor: Trial) -> str:
-    own, other, name = _mean(best.terms), _mean(floor.terms), figure_name(best.goal)
+    own, other, name = mean(best.terms), mean(floor.terms), figure_name(best.goal)
     if own.lead(other).is_beyond(NOISE):
         return f"Its {name} is better than the floor's, beyond the noise."
     if certifies_more(own, other):
@@ -69,7 +58,7 @@ def _of_gain(best: Trial, floor: Trial) -> str:
 
 def _of_own_model(trials: Sequence[Trial], name: str) -> str:
     def figures(trial: Trial) -> str:
-        clean, certified = (abs(each.sum()) for each in _mean(trial.terms)[:2])
+        clean, certified = (abs(each.sum()) for each in mean(trial.terms)[:2])
         return f"{certified:.3f} ({clean:.3f} without an attack)"
 
     plain = next(
@@ -84,58 +73,6 @@ def _of_own_model(trials: Sequence[Trial], name: str) -> str:
     # Those that were dropped early were judged on fewer graphs.
     if not (others := [each for each in others if not each.note]):
         return said
-    best = max(others, key=lambda each: _mean(each.terms).certified.sum())
+    best = max(others, key=lambda each: mean(each.terms).certified.sum())
     by = "" if best is trials[0] else f" by {best.candidate.method}"
     return f"{said} The best alternative, {best.candidate.name}{by}, has {figures(best)}."
-
-
-class Tested(NamedTuple):
-    """The runs of a defence and of its floor on the same test graphs, and each graph's group."""
-
-    own: Sequence[Run]
-    floor: Sequence[Run]
-    groups: Array
-
-
-class Gain(NamedTuple):
-    """On test graphs, by how much the certified figure is better than that of the floor that
-    `defend` trained. The interval's ends are NaN if there is none."""
-
-    figure: str
-    gain: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, goal: Goal, folds: Sequence[Tested]) -> "Gain":
-        def terms(runs: Sequence[Run], groups: Array) -> Terms:
-            """One for each group, since its graphs are not independent."""
-            each = zip(goal.scores_of(runs), goal.figures.values(), strict=True)
-            found = [(scores.terms(figure), len(scores.known)) for scores, figure in each]
-            mean = _mean([own for own, known in found if known] or [found[0][0]])
-            clean, certified = (np.bincount(groups, own) for own in (mean.clean, mean.certified))
-            return Terms(clean, certified, mean.spread)
-
-        leads = [terms(own, groups).lead(terms(floor, groups)) for own, floor, groups in folds]
-        gains = Spread(tuple(lead.size for lead in leads))
-        if len(leads) > 1:
-            ends = FigureAtBudget(goal.budget, gains, Spread((0,) * len(leads))).interval
-        else:
-            reach = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * leads[0].error
-            ends = gains.mean - reach, gains.mean + reach
-        most = math.inf if ERROR in goal.figures.values() else 1
-        low, high = np.clip(ends or (math.nan, math.nan), -most, most).tolist()
-        return cls(figure_name(goal), gains.mean, low, high)
-
-    def sentence(self, noun: str) -> str:
-        if self.low > 0:
-            verdict = f"The test {noun}s bear the gain out"
-        elif self.high < 0:
-            verdict = f"The test {noun}s contradict the gain"
-        else:
-            verdict = f"The test {noun}s neither bear the gain out nor contradict it"
-        ends = f"{CONFIDENCE:.0%} interval: {self.low:+.3f} to {self.high:+.3f}"
-        return (
-            f"{verdict}: in {self.figure}, the defence gains {self.gain:+.3f} over the floor that "
-            f"was chosen in training{'' if math.isnan(self.low) else f' ({ends})'}."
-        )

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -16,7 +16,8 @@ from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._results.figures import Figure
 from graphcert._results.run import Run
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import PER_NODE, Quotas
+from graphcert._threats.budget import PER_NODE, Quotas, has_share, limits_in
+from graphcert._threats.threat import Scale
 
 
 def quietly() -> AbstractContextManager[object]:
@@ -39,8 +40,13 @@ class Goal:
     def validated(
         self, classifier: AnyClassifier, held: Dataset, options: Mapping[str, Any]
     ) -> list[Scores]:
-        defence = Defence(classifier, self.budget, self._on(len(held)), self.edge_values)
-        return self.scores_of(self.runs_of(defence, held, options))
+        threat, budget = classifier._regions._threat, self.budget
+        if has_share(budget):  # On a fold of small graphs it may come to no flip, and be refused.
+            most = max(map(Scale.of, held._whole))
+            if threat.typical(budget, most) != threat.counts(budget, most):
+                budget = threat.narrowed(threat.typical(budget, most), limits_in(budget))
+        defence = Defence(classifier, budget, self._on(len(held)), self.edge_values)
+        return replace(self, budget=budget).scores_of(self.runs_of(defence, held, options))
 
     def runs_of(self, defence: Defence, graphs: Dataset, options: Mapping[str, Any]) -> list[Run]:
         with quietly():

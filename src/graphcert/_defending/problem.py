@@ -3,24 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from statistics import median_low
 from typing import cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from graphcert._defending import conclusion
+from graphcert._defending import conclusion, inputs
 from graphcert._defending.candidates import AnyPrior, Candidates
 from graphcert._defending.choice import winners
 from graphcert._defending.goal import Goal
 from graphcert._defending.molecules import MoleculeCandidates
 from graphcert._defending.selection import ModelSelection, Trial, terms_by_target
 from graphcert._engine.engine import Engine
-from graphcert._errors import GraphCertError, warn
-from graphcert._graphs.dataset import Dataset, examined_dataset
+from graphcert._errors import GraphCertError
 from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.targets import are_values
 from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._methods.noiseless import Regions, as_regions, usual_region
 from graphcert._methods.verification.edge_values import listed_edge_values
@@ -28,27 +24,19 @@ from graphcert._noise.molecules import only_edits
 from graphcert._noise.noise import checked_seed
 from graphcert._noise.samples import unperturbed
 from graphcert._progress import progress_bar
-from graphcert._results.evaluation import Evaluation
 from graphcert._results.figures import ACCURACY, AUC, BALANCED, ERROR
 from graphcert._results.shared import shared_attack, worth_verifying
-from graphcert._tasks.graph_value import GraphValue
-from graphcert._tasks.node_class import NodeClass
-from graphcert._tasks.resolving import has_node_classes_alone, resolve
 from graphcert._tasks.task import Task, dominant_class
 from graphcert._threats import support
-from graphcert._threats.budget import Budget, limits_in, normalised
+from graphcert._threats.budget import Budget, Quotas, limits_in, normalised
 from graphcert._threats.features import safe_to_flip
 from graphcert._threats.threat import Scale
-from graphcert._types import Array, GraphsLike, Label, ModelLike, NodesLike
-from graphcert._wording import option
-from graphcert.models._adapters.users_model import as_model, fine_tuner
+from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._by_target import ByTarget, can_be_part
 from graphcert.models._classifier import checked_classes
-from graphcert.models._floor.edge_blind import EdgeBlind
-from graphcert.models._model import Model
 from graphcert.models._nodes.prior import NodePrior
-from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._robust.for_budget import Prior
 from graphcert.models._saving import is_built_in
 
@@ -78,9 +66,9 @@ class Problem:
         hidden: NodesLike | None = None,
         threshold: float | None = None,
     ) -> None:
-        own = _own_model(model, classes)
+        own = inputs.own_model(model, classes)
         named = as_regions(regions, usual_region(own, [budget or 0]))
-        threat = named._threat
+        self.threat = threat = named._threat
         if own is not None and own.takes_molecules and not threat.of_molecules:
             raise only_edits(own)
         self._is_budget_given = budget is not None
@@ -92,10 +80,10 @@ class Problem:
         seed, workers = checked_seed(seed), Engine(workers).workers
         columns = None if own is None or classes is None else checked_classes(classes, own)
 
-        data = _data(graphs, nodes, hidden, task)
-        task, own, learns, data = _resolved(task, own, data, columns is not None, threshold)
+        data = inputs.training_data(graphs, nodes, hidden, task)
+        task, own, learns, data = inputs.resolved(task, own, data, columns is not None, threshold)
         support.require(support.DEFEND, task, threat, budget)
-        _check_unseen(own, data)
+        inputs.check_unseen(own, data)
         if shared is not None:
             shared = shared_attack(shared, task, named, data._whole).budget
         threat.check_shares(budget, map(Scale.of, data._whole))
@@ -110,15 +98,16 @@ class Problem:
                     "fine_tune trains under noise, which edits have none of. Leave it out."
                 )
 
-        self._grouped_by = groups if isinstance(groups, str) else None
-        self._groups = None if groups is None else _group_codes(data, groups)
-        self._train, self.budget, self._shared = data, normalised(budget), shared
+        self.grouped_by = groups if isinstance(groups, str) else None
+        self._groups = None if groups is None else inputs.groups_of(data, groups)
+        self._train, self._shared = data, shared
+        self.budget: Quotas = normalised(budget)
         self.balanced = bool(balanced)
         self._edge_values = (
             None if edge_values is None else listed_edge_values(edge_values, data._whole)
         )
-        seen = _without_hidden_edges(safe_to_flip(named._features, data))
-        scale = _typical(seen)
+        seen = inputs.without_hidden_edges(safe_to_flip(named._features, data))
+        scale = inputs.typical_scale(seen)
         counts = [None if b is None else threat.typical(b, scale) for b in (budget, shared)]
         kind = MoleculeCandidates if threat.of_molecules else Candidates
         self._candidates = kind(
@@ -226,139 +215,9 @@ class Problem:
         return Defence(classifier, budget, shared, self._edge_values)
 
 
-def gain_on_test(
-    folds: Sequence[tuple[Problem, Defence, Dataset]], done: Evaluation
-) -> conclusion.Gain | None:
-    """Each fold has its test graphs. None if every defence is the floor."""
-    if all(problem.is_floor(defence) for problem, defence, _ in folds):
-        return None
-    each, pairs = len(done.runs) // len(folds), []
-    for number, (problem, _, test) in enumerate(folds):
-        floor = problem.goal.runs_of(problem.floor(), test, {})
-        groups = test._group_codes(problem._grouped_by)
-        pairs.append(
-            conclusion.Tested(done.runs[number * each : (number + 1) * each], floor, groups)
-        )
-    return conclusion.Gain.of(replace(folds[0][0].goal, budget=folds[0][0].budget), pairs)
-
-
-def _own_model(model: ModelLike | None, classes: Iterable[Label] | None) -> Model | None:
-    own = None if model is None else as_model(model)
-    if classes is not None and (own is None or needs_training(own)):
-        raise GraphCertError(
-            "A built-in model learns its classes from the data. Leave classes out."
-        )
-    return own
-
-
-def _data(
-    graphs: GraphsLike, nodes: NodesLike | None, hidden: NodesLike | None, task: str | Task | None
-) -> Dataset:
-    data = examined_dataset(graphs)
-    if nodes is not None:
-        data = NodeSet.of(data, nodes, hidden)
-        TrainingNodes(data, None, 0)  # Refuses nodes that are hidden too, or have no class.
-        return data
-    is_of_nodes = task == NodeClass.name or hidden is not None or has_node_classes_alone(data)
-    if is_of_nodes and not isinstance(data, NodeSet):
-        raise GraphCertError(
-            "To defend the nodes of a graph, say whose classes may be learnt, as in "
-            "defend(graph, nodes=train, hidden=test). graph.split_nodes makes such a split."
-        )
-    return data
-
-
-def _resolved(
-    asked: str | Task | None,
-    own: Model | None,
-    data: Dataset,
-    has_classes: bool,
-    threshold: float | None,
-) -> tuple[Task, Model | None, str, Dataset]:
-    """With the model as it must be told of the task, and what built-ins learn for it."""
-    asked, blind = task_to_defend(asked, data, has_classes=has_classes), EdgeBlind()
-    task, model, data = resolve(
-        asked, blind if own is None else own, data, has_classes=has_classes, threshold=threshold
-    )
-    if task.shares_graph != isinstance(data, NodeSet):
-        raise GraphCertError(
-            f"nodes= goes with the classes of nodes, and the model or {option('task')} is for "
-            f"{task.noun}s. Give both or neither."
-        )
-    if threshold is not None and (task.threshold is None or own is None or needs_training(own)):
-        raise GraphCertError(
-            "A threshold is for a model of your own that scores several targets. Leave it out."
-        )
-    learns = (
-        cast(BuiltIn, resolve(GraphValue.name, blind, data).model).task
-        if task.has_intervals
-        else "class"
-    )
-    return task, None if own is None else cast(Model, model), learns, data
-
-
-def task_to_defend(
-    asked: str | Task | None, data: Dataset, *, has_classes: bool
-) -> str | Task | None:
-    """Where the data allows only one, it need not be named."""
-    if asked is not None:
-        return asked
-    if isinstance(data, NodeSet) or has_node_classes_alone(data):
-        return NodeClass.name
-    return GraphValue.name if not has_classes and _has_values(data) else None
-
-
-def _has_values(data: Dataset) -> bool:
-    """Whether the labels are numbers that training would refuse as classes."""
-    if data.classes and not all(isinstance(y, tuple) for y in data.classes):
-        return are_values([graph.y for graph in data])
-    return any(are_values([graph.targets.get(name) for graph in data]) for name in data.tasks)
-
-
-def _check_unseen(model: Model | None, graphs: Dataset) -> None:
-    """Some graphs may be twins of training graphs, as they would be for any candidate."""
-    if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(graphs)):
-        items = f"{graphs._noun}s"
-        message = (
-            f"The model was trained on {seen:,} of these {len(graphs):,} {items}, which flatters "
-            f"it beside the floor. Give it untrained, or give {items} that it has not seen."
-        )
-        if seen == len(graphs) or model._was_trained_within(graphs):
-            raise GraphCertError(message)
-        warn(message)
-
-
-def _group_codes(data: Dataset, groups: str | Iterable[Label]) -> Array:
-    """A list has a value for each node of the graph, as for `evaluate`."""
-    if not isinstance(data, NodeSet):
-        return data._group_codes(groups)
-    return np.asarray(data.at(np.arange(data.graph.num_nodes))._group_codes(groups)[data.nodes])
-
-
 def _refuse_unless_answering(trials: Sequence[Trial]) -> None:
     if not any(any(each.scores[0].clean) for each in trials):
         raise GraphCertError(
             "No candidate answered a node rightly: noise that hides any number of nodes hides the "
             "target too. Give a finite budget, or a region of nodes that leaves the targets out."
         )
-
-
-def _without_hidden_edges(data: Dataset) -> Dataset:
-    """So that validation cannot see them either."""
-    if not isinstance(data, NodeSet) or not len(data.hidden):
-        return data
-    graph, features = data.graph, data.graph.edge_features
-    kept = ~np.isin(graph.edges, data.hidden).any(axis=1)
-    return data._like(
-        [graph._with_edges(graph.edges[kept], None if features is None else features[kept])]
-    )
-
-
-def _typical(data: Dataset) -> Scale:
-    """Of a graph that is in use. Where nodes are hidden, their edges are taken to be as many as
-    those of the others."""
-    scale = median_low(map(Scale.of, data._whole))
-    if not isinstance(data, NodeSet):
-        return scale
-    shown = 1 - len(data.hidden) / data.graph.num_nodes
-    return scale._replace(edges=round(scale.edges / shown**2))

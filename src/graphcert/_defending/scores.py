@@ -112,3 +112,7 @@ def pooled(targets: Sequence[Terms], scales: Sequence[float]) -> Terms:
     scaled = [np.array(each[:2]) / scale for each, scale in zip(targets, scales, strict=True)]
     clean, certified = np.sum(scaled, axis=0)
     return Terms(clean, certified, max(each.spread for each in targets))
+
+
+def mean(targets: Sequence[Terms]) -> Terms:
+    return pooled(targets, [len(targets)] * len(targets))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset
-from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.targets import two_classes
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.graph_value import GraphValue, SeveralTargets, with_targets_alone
@@ -83,18 +82,6 @@ def resolve(
         model = copy.copy(model)
         model._set_task(GraphValue.name)
     return Resolved(task, model, data)
-
-
-def task_in(data: Dataset, task: Task) -> Task:
-    """For a call that takes no name: nodes, if they alone have classes."""
-    return NodeClass() if isinstance(data, NodeSet) or has_node_classes_alone(data) else task
-
-
-def task_meant(model: ModelLike, data: Dataset, has_classes: bool) -> Task:
-    """The same, from the model too."""
-    if (task := task_in(data, GraphClass())).shares_graph:
-        return task
-    return resolve(None, model, data, has_classes=has_classes).task
 
 
 def has_node_classes_alone(data: Dataset) -> bool:

@@ -76,7 +76,7 @@ class ByTarget(BuiltIn):
     def _as_sample(self, graph: Graph) -> Samples:
         return self._parts[0]._as_sample(graph)
 
-    def _fit(self, *_: Any) -> None:
+    def _fit(self, *_: Any, **__: Any) -> None:
         raise GraphCertError(_NEVER_FITTED)
 
     _fit_columns = _fit
