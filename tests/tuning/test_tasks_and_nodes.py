@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from graphcert import GraphCertError, NodeRegion, Noise, Region, Smoothed, models, sweep, tune
 from graphcert._engine.streams import validation_seed
@@ -92,5 +93,26 @@ def test_the_command_proposes_regions_for_values(cli, tmp_path):
 def test_what_counts_right_answers_is_refused_for_values():
     with pytest.raises(GraphCertError, match="'score' counts right answers"):
         tune(VALUES, edges, task="value", goal="score")
-    with pytest.raises(GraphCertError, match="ranks regions by accuracy"):
-        sweep(VALUES, models.WL(task="value"))
+
+
+def test_a_sweep_has_the_error_and_the_auc_of_graphs_without_the_edges():
+    def auc(scores):
+        return (
+            np.mean([np.sign(a - b) + 1 for a in scores[[0, 1, 5]] for b in scores[[2, 4, 6, 7]]])
+            / 2
+        )
+
+    graphs = [graph.replace(node_labels=np.arange(10) % 2) for graph in VALUES]
+    whole, ys = 1.5 * np.array([g.num_edges for g in graphs]), np.array([g.y for g in graphs])
+    rows = [(None if i == 3 else int(i in (0, 1, 5)), y) for i, y in enumerate(ys)]
+    several = [graph.replace(y=row) for graph, row in zip(graphs, rows, strict=True)]
+    errors = sweep(graphs, edges, task="value", **QUIET)
+    aucs = sweep(several, lambda samples: np.column_stack([edges(samples)] * 2), **QUIET)
+    assert "MAE with all" in str(errors) and "AUC with all" in str(aucs) and len(aucs) == 3
+    for part in errors:
+        ends = sum(map(int, part.description.split()[1::2]))
+        left = 1.5 * np.array([((g.edges % 2).sum(axis=1) != ends).sum() for g in graphs])
+        lost = abs(left - ys) - abs(whole - ys)
+        assert part[3:] == pytest.approx((abs(left - ys).mean(), lost.mean(), stats.sem(lost)))
+        (other,) = (each for each in aucs if each.description == part.description)
+        assert other[3:5] == pytest.approx((auc(left), auc(whole) - auc(left)))

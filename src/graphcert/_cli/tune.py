@@ -60,7 +60,7 @@ Test = Annotated[
     Option("--test", metavar="SHARE", help="The share to hold out and certify at the end, or 0."),
 ]
 _SWEEP_HELP = (
-    "In place of the search, rank regions by the accuracy that erasing each costs: `labels` for "
+    "In place of the search, rank regions by what erasing each costs: `labels` for "
     "each pair of node labels, or a node attribute for each of its values."
 )
 Sweep = Annotated[str | None, Option("--sweep", metavar="BY", help=_SWEEP_HELP)]
@@ -131,8 +131,6 @@ def tune(
     assert known is not None
     if sweep is None:
         check_held_out(found.model, pair)
-    else:
-        sweeping.check_task(asked)
     # After a random split, the files' validation graphs could be among the held-out ones.
     validation = dataset.splits.get("valid") if known is dataset.splits.get("train") else None
     if out is not None:
@@ -148,6 +146,7 @@ def tune(
     smoothed = smoothed_to_tune(found, asked, dataset, classes)
     voting: dict[str, Any] = {"seed": seed, "workers": workers, "device": device}
     validating: dict[str, Any] = {"validation": validation or 0.25, "fine_tune": fine_tune}
+    validating["task"] = asked
     if sweep is not None:
         most = trials or sweeping.MOST_CANDIDATES
         ranked = sweeping.sweep(known, smoothed, by=sweep, trials=most, **validating, **voting)
@@ -165,7 +164,6 @@ def tune(
         flip_only=flip_only,
         trials=trials,
         seconds=seconds,
-        task=asked,
         **validating,
         **voting,
     )
@@ -204,7 +202,8 @@ def _show_sweep(
 
     if json:
         parts = [{**p._asdict(), "noise": list(map(spelling, p.noise.regions))} for p in ranked]
-        about = {"accuracy": ranked.accuracy, "anchored": ranked.anchored, "seed": seed}
+        figure = {"figure": ranked._figure.key, "accuracy": ranked.accuracy}
+        about = {**figure, "anchored": ranked.anchored, "seed": seed}
         print_json({**about, "untried": ranked._untried, "parts": parts})
     else:
         say(str(ranked))

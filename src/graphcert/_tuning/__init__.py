@@ -17,7 +17,6 @@ from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import step
 from graphcert._tasks.node_class import task_of
-from graphcert._tasks.resolving import has_node_classes_alone, resolve, task_for
 from graphcert._tasks.task import Task
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, format_budget, plain_counts
@@ -31,11 +30,12 @@ from graphcert._tuning.search import SearchSpace, search
 from graphcert._tuning.validation import (
     NoiseEvaluator,
     as_smoothed,
+    resolved,
     training_and_validation,
     trains_for_each,
 )
 from graphcert._types import GraphsLike, ModelLike, NodesLike
-from graphcert.models._adapters.users_model import as_model, fine_tuner
+from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._kernels.wl import WL
 from graphcert.models._nodes.sgc import SGC
 
@@ -114,7 +114,7 @@ def tune(
     model = as_smoothed(WL() if model is None else model)
     warn_unless_enough_to_tune(samples, alpha)
     tuner = fine_tuner(fine_tune, model.model, model.classes, seed)
-    asked, model, graphs = _resolved(task, model, examined_dataset(graphs))
+    asked, model, graphs = resolved(task, model, examined_dataset(graphs))
     if asked.has_intervals:
         target = IntervalGoal(target.kind, target.budget)
     trains = trains_for_each(asked, model, graphs, tuner)
@@ -142,21 +142,6 @@ def tune(
         with step("Training with the best noise", progress):
             smoothed = evaluator.smoothed(smoothed.noise, train._with(held))
     return Tuning(smoothed, tried, evaluator.best, evaluator.goal, train, held, tuner is not None)
-
-
-def _resolved(
-    asked: str | Task | None, base: Smoothed, graphs: Dataset
-) -> tuple[Task, Smoothed, Dataset]:
-    """With a built-in that is told what to learn."""
-    of_nodes = task_of(graphs).shares_graph
-    if asked is not None and task_for(asked).shares_graph != of_nodes:
-        raise GraphCertError(
-            'nodes= goes with task="node", and with no other. Give both, or neither.'
-        )
-    if of_nodes or has_node_classes_alone(graphs):
-        return task_of(graphs), base, graphs
-    task, model, graphs = resolve(asked, base.model, graphs, has_classes=bool(base.classes))
-    return task, base if model is base.model else base._with_model(as_model(model)), graphs
 
 
 def checked_goal(kind: str, budget: Budget | None, regions: Noise | None) -> Goal:

@@ -138,16 +138,8 @@ class IntervalGoal(Goal):
         return self.figure.uncertified[0].name
 
     def judging(self, runs: Sequence[Run]) -> Self:
-        leads = [(figures_of(run)[0], run) for run in runs if is_labelled(run)]
-        # An AUC needs both classes.
-        leads = [(f, run) for f, run in leads if not math.isnan(f.uncertified[0].value(run, {}))]
-        if not leads:
-            raise GraphCertError(
-                "No target has a value, or both of its classes, among the validation graphs. Give "
-                "more of them."
-            )
-        targets = tuple(run._task for figure, run in leads if figure == leads[0][0])
-        return replace(self, figure=leads[0][0], targets=targets)
+        figure, counted = leading_figure(runs)
+        return replace(self, figure=figure, targets=tuple(run._task for run in counted))
 
     def uncertified(self, runs: Sequence[Run]) -> float:
         plain = self.figure.uncertified[0]
@@ -163,3 +155,16 @@ class IntervalGoal(Goal):
 
     def show_figure(self, value: float) -> str:
         return f"{value:.4g}"
+
+
+def leading_figure(runs: Sequence[Run]) -> tuple[Figure, list[Run]]:
+    """Of values and scores: that of the first target, and the runs that have it."""
+    leads = [(figures_of(run)[0], run) for run in runs if is_labelled(run)]
+    # An AUC needs both classes.
+    leads = [(f, run) for f, run in leads if not math.isnan(f.uncertified[0].value(run, {}))]
+    if not leads:
+        raise GraphCertError(
+            "No target has a value, or both of its classes, among the validation graphs. Give "
+            "more of them."
+        )
+    return leads[0][0], [run for figure, run in leads if figure == leads[0][0]]

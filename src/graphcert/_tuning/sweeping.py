@@ -1,4 +1,4 @@
-"""Which part is fragile: what giving up each candidate region costs in accuracy."""
+"""Which part is fragile: what giving up each candidate region costs in accuracy, AUC or error."""
 
 import math
 import re
@@ -16,17 +16,21 @@ from graphcert._graphs.labels import ordered
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import progress_bar
-from graphcert._tasks.resolving import task_meant
+from graphcert._results.figures import ACCURACY, ERROR, Figure
+from graphcert._results.run import Run
 from graphcert._tasks.task import Task
 from graphcert._text import aligned, one_line, percent
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.pairs.rules import Between, Listed, NodeTest
+from graphcert._tuning.goals import leading_figure
 from graphcert._tuning.proposals import OTHER
 from graphcert._tuning.validation import (
     as_smoothed,
+    resolved,
     smoothed_for,
     training_and_validation,
     trains_for_each,
+    validation_runs,
 )
 from graphcert._types import Array, GraphsLike, Label, ModelLike
 from graphcert.models._adapters.users_model import fine_tuner
@@ -42,7 +46,8 @@ _LABELS = ("label", "labels")
 
 class SweptRegion(NamedTuple):
     """One region. `noise` erases it and leaves the other pairs alone. `accuracy` is under that
-    noise; `cost` is how much lower that is, and `error` the standard error of that difference."""
+    noise; `cost` is how much worse that is, and `error` the standard error of that difference.
+    Of values and scores, `accuracy` is the mean absolute error or the AUC."""
 
     description: str
     noise: Noise
@@ -58,13 +63,14 @@ class Sweep(Sequence[SweptRegion]):
     def __init__(
         self,
         parts: Iterable[SweptRegion],
+        figure: Figure,
         accuracy: float,
         anchored: bool,
         held: Dataset,
         untried: int,
     ) -> None:
         self._parts = sorted(parts, key=lambda part: -part.cost)
-        self.accuracy, self.anchored = accuracy, anchored
+        self._figure, self.accuracy, self.anchored = figure, accuracy, anchored
         self._validated_on, self._untried = f"{len(held):,} validation {held._noun}s", untried
 
     def __len__(self) -> int:
@@ -78,23 +84,33 @@ class Sweep(Sequence[SweptRegion]):
         return self._parts[index]
 
     def __repr__(self) -> str:
+        if self._figure == ACCURACY:
+            name, unit, show, show_cost = "accuracy", " in points", percent, _in_points
+        else:
+            name, unit = self._figure.uncertified[0].name, ""
+            show, show_cost = "{:.4g}".format, "{:.3g}".format
         rows = [
             [
                 one_line(part.description, 50),
                 percent(part.edge_share),
-                percent(part.accuracy),
-                f"{100 * part.cost:.1f} ± {100 * part.error:.1f}",
+                show(part.accuracy),
+                f"{show_cost(part.cost)} ± {show_cost(part.error)}",
             ]
             for part in self
         ]
-        lines = [f"Accuracy with all edges: {percent(self.accuracy)}, on {self._validated_on}.", ""]
-        lines += aligned(["pairs given up", "edges", "accuracy", "cost in points"], rows)
+        whole = f"with all edges: {show(self.accuracy)}, on {self._validated_on}."
+        lines = [f"{name[0].upper()}{name[1:]} {whole}", ""]
+        lines += aligned(["pairs given up", "edges", name, f"cost{unit}"], rows)
         lines += ["", "± is one standard error. A cost within two of them may be chance."]
         if self._untried:
             lines.append(f"Regions with fewer edges, not tried: {self._untried:,}. Raise trials.")
         if self.anchored:
             lines.append("Certificates would be anchored: the data derives from the edges.")
         return "\n".join(lines)
+
+
+def _in_points(share: float) -> str:
+    return f"{100 * share:.1f}"
 
 
 def sweep(
@@ -109,6 +125,7 @@ def sweep(
     device: str | None = None,
     progress: bool | None = None,
     fine_tune: int | bool = False,
+    task: str | Task | None = None,
 ) -> Sweep:
     """Rank regions by the accuracy that is lost when their pairs are erased, the dearest first.
 
@@ -117,8 +134,9 @@ def sweep(
 
     With `by="label"` there is a region for each pair of node labels. With another node attribute
     there is one for each value, of the pairs that touch a node with it. The `trials` regions with
-    most edges are tried. `model`, `validation` and `fine_tune` are as for `tune`: an untrained
-    built-in is trained anew without each region, and any other model is used as it is.
+    most edges are tried. `model`, `validation`, `fine_tune` and `task` are as for `tune`: an
+    untrained built-in is trained anew without each region, and any other model is used as it is.
+    Values are judged by their error, scores by their AUC, and several targets by their mean.
     """
     if not isinstance(by, str):
         raise GraphCertError(f'by names a node attribute, such as "label"; got {by!r}.')
@@ -126,16 +144,19 @@ def sweep(
     graphs = examined_dataset(graphs)
     base = as_smoothed(WL() if model is None else model)
     tuner = fine_tuner(fine_tune, base.model, base.classes, seed)
-    check_task(task := task_meant(base.model, graphs, bool(base.classes)))
-    trains = trains_for_each(task, base, graphs, tuner)
-    train, held = training_and_validation(task, graphs, validation, trains, seed)
+    asked, base, graphs = resolved(task, base, graphs)
+    trains = trains_for_each(asked, base, graphs, tuner)
+    train, held = training_and_validation(asked, graphs, validation, trains, seed)
     found = candidates(train or held, by)
     voting: dict[str, Any] = {"workers": workers, "device": device, "progress": False}
+    voting |= {"samples": _VOTES, "seed": validation_seed(seed, 0)}
 
-    def right_under(noise: Noise) -> tuple[Array, bool]:
+    def under(noise: Noise) -> tuple[Figure, Array, bool]:
         smoothed = smoothed_for(base, noise, train, seed, device, tuner)
-        run = smoothed.certify(held, samples=_VOTES, seed=validation_seed(seed, 0), **voting)
-        return np.array([each._right for each in run], float), run.anchored
+        runs = validation_runs(smoothed, asked, held, **voting)
+        figure, runs = leading_figure(runs) if asked.has_intervals else (ACCURACY, runs)
+        each = np.mean([_by_graph(figure, run) for run in runs], axis=0)
+        return figure, each, any(run.anchored for run in runs)
 
     parts = []
     with (
@@ -143,28 +164,45 @@ def sweep(
         progress_bar("Sweeping", len(found[:trials]) + 1, progress) as advance,
     ):
         warnings.simplefilter("always", GraphCertWarning)
-        whole, anchored = right_under(Noise([_NOTHING, Region(OTHER)]))
+        figure, whole, anchored = under(Noise([_NOTHING, Region(OTHER)]))
         del caught[:]
         for candidate in found[:trials]:
             advance(1)
             noise = Noise([candidate.region, Region(OTHER)])
-            right, anchors = right_under(noise)
-            lost, anchored = whole - right, anchored or anchors
+            _, own, anchors = under(noise)
+            lost, anchored = own - whole if figure == ERROR else whole - own, anchored or anchors
             error = lost.std(ddof=1) / math.sqrt(len(lost)) if len(lost) > 1 else math.nan
-            figures = map(float, (right.mean(), lost.mean(), error))
+            figures = map(float, (own.mean(), lost.mean(), error))
             parts.append(SweptRegion(candidate.description, noise, candidate.edge_share, *figures))
         advance(1)
     for message in dict.fromkeys(str(w.message) for w in caught if w.category is GraphCertWarning):
         warn(message)
-    return Sweep(parts, float(whole.mean()), anchored, held, len(found) - len(parts))
+    return Sweep(parts, figure, float(whole.mean()), anchored, held, len(found) - len(parts))
 
 
-def check_task(task: Task) -> None:
-    if task.has_intervals:
-        raise GraphCertError(
-            "A sweep ranks regions by accuracy, so it takes one class for each graph. Take one "
-            "target with dataset.task(name) (--targets NAME), or search for noise with tune."
-        )
+def _by_graph(figure: Figure, run: Run) -> Array:
+    """Their mean is the figure without an attack, and their spread gives its standard error. For
+    an AUC that is the one of DeLong, DeLong and Clarke-Pearson (1988)."""
+    if figure == ACCURACY:
+        return np.array([each._right for each in run], float)
+    values, ys = np.array([each.value for each in run]), [each.y for each in run]
+    known = np.array([y is not None for y in ys])
+    if figure == ERROR:
+        groups = [(known, np.abs(values - np.array(ys, float))[known])]
+    else:
+        positive = np.array([y == run._task.classes[1] for y in ys])
+        high, low = values[positive], values[negative := known & ~positive]
+        groups = [(positive, _share_below(low, high)), (negative, 1 - _share_below(high, low))]
+    each = np.full(len(run), mean := groups[0][1].mean())
+    for members, own in groups:
+        each[members] += (own - mean) * len(run) / len(own)
+    return each
+
+
+def _share_below(others: Array, values: Array) -> Array:
+    """A tie counts half."""
+    halves = np.sort(others).searchsorted(values) + np.sort(others).searchsorted(values, "right")
+    return np.asarray(halves / (2 * len(others)))
 
 
 class _Erasure(NamedTuple):

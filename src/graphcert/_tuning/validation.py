@@ -24,14 +24,14 @@ from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._results.run import Run
 from graphcert._tasks.graph_value import SeveralTargets, with_targets_alone
 from graphcert._tasks.node_class import task_of
-from graphcert._tasks.resolving import has_node_classes_alone
+from graphcert._tasks.resolving import has_node_classes_alone, resolve, task_for
 from graphcert._tasks.task import Task
 from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.threat import drop_rates
 from graphcert._threats.threat import Capacity
 from graphcert._tuning.goals import Goal
 from graphcert._types import Array, GraphsLike, ModelLike, NodesLike
-from graphcert.models._adapters.users_model import FineTuner
+from graphcert.models._adapters.users_model import FineTuner, as_model
 from graphcert.models._builtin import BuiltIn, needs_training
 
 _PROBES = 9
@@ -102,6 +102,21 @@ def as_smoothed(model: ModelLike | Smoothed) -> Smoothed:
     return model if isinstance(model, Smoothed) else Smoothed(model, Noise.uniform())
 
 
+def resolved(
+    asked: str | Task | None, base: Smoothed, graphs: Dataset
+) -> tuple[Task, Smoothed, Dataset]:
+    """With a built-in that is told what to learn."""
+    of_nodes = task_of(graphs).shares_graph
+    if asked is not None and task_for(asked).shares_graph != of_nodes:
+        raise GraphCertError(
+            'nodes= goes with task="node", and with no other. Give both, or neither.'
+        )
+    if of_nodes or has_node_classes_alone(graphs):
+        return task_of(graphs), base, graphs
+    task, model, graphs = resolve(asked, base.model, graphs, has_classes=bool(base.classes))
+    return task, base if model is base.model else base._with_model(as_model(model)), graphs
+
+
 def smoothed_for(
     base: Smoothed,
     noise: Noise,
@@ -120,6 +135,14 @@ def smoothed_for(
     on_device = "device" in inspect.signature(fresh.fit).parameters
     options: dict[str, Any] = {"device": device} if on_device else {}
     return Smoothed(fresh.fit(graphs, noise=noise, seed=seed, **options), noise)
+
+
+def validation_runs(smoothed: Smoothed, task: Task, graphs: Dataset, **options: Any) -> list[Run]:
+    """One for each target."""
+    if isinstance(task, SeveralTargets):
+        # An AUC is the same at any threshold. A copy certifies, so that this one is not remembered.
+        smoothed, task = copy.copy(smoothed), SeveralTargets(0)
+    return smoothed._certify(task, graphs, **options)
 
 
 @dataclass
@@ -216,11 +239,7 @@ class NoiseEvaluator:
         seed = validation_seed(self.seed, done)
         options: dict[str, Any] = {"samples": samples, "alpha": self.alpha, "seed": seed}
         options |= {"workers": self.workers, "device": self.device, "progress": False}
-        # An AUC is the same at any threshold. A copy certifies, so that this one is not remembered.
-        task = SeveralTargets(0) if isinstance(self.task, SeveralTargets) else self.task
-        return (smoothed if task is self.task else copy.copy(smoothed))._certify(
-            task, graphs, **options
-        )
+        return validation_runs(smoothed, self.task, graphs, **options)
 
     def _behind(self, hits: Array) -> bool:
         """Whether the best so far leads by two standard errors, graph by graph."""
