@@ -11,6 +11,7 @@ from scipy import sparse
 import graphcert
 from graphcert import FeatureRegion, Graph, GraphCertError, Verified, models
 from graphcert._noise.samples import unperturbed
+from graphcert._report import derived
 from tests.methods.features import bits
 from tests.methods.features.bits import QUIET, regions, tiny, variants
 
@@ -27,6 +28,15 @@ MORE = [
 ALL_KINDS = {"own.delete": 1, "delete": 1, "nodes.label": 1}
 BOTH = {"proven", "broken"}
 SMALLER = [{key: 1} for key in ("own.add", "own.delete", "features", "add", "delete")]
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    """A report costs more than these searches, so only a test's last run gets its page."""
+    asked, write = [], derived.write_report
+    monkeypatch.setattr(derived, "write_report", lambda *given: asked.append(given))
+    yield
+    write(*asked[-1])
 
 
 def agrees(certificate, budget, answers):
@@ -59,7 +69,7 @@ def on(model, graph):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_classes_of_graphs(seed, tmp_path):
+def test_classes_of_graphs(seed, tmp_path, pages):
     seen = set()
     for number, budget in enumerate([*ONE, *MORE, ALL_KINDS]):
         graphs = [tiny(seed, 3 + bool(seed), directed=seed % 2, is_sparse=number % 2)]
@@ -80,13 +90,13 @@ def test_classes_of_nodes_by_a_function(seed):
     for number, budget in enumerate([ONE[2], MORE[1], MORE[3]]):
         model = bits.of_nodes(seed + number, 0.7 / len(variants(graph, budget)))
         classifier = Verified(model, regions(nodes=True))
-        run = classifier.certify_nodes(graph, [1, 3], budget=budget, **QUIET)
+        run, known = classifier.certify_nodes(graph, [1, 3], budget=budget, **QUIET), {}
         for node, certificate in zip([1, 3], run, strict=True):
-            agrees(certificate, budget, at(model, graph, node, {}))
+            agrees(certificate, budget, at(model, graph, node, known))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_values_have_the_ends_of_brute_force(seed, tmp_path):
+def test_values_have_the_ends_of_brute_force(seed, tmp_path, pages):
     graph = tiny(seed, 3 + bool(seed), y=0.5)
     classifier = Verified(bits.of_values(seed), regions(nodes=True))
     for number, budget in enumerate([ONE[0], MORE[1], ALL_KINDS]):
