@@ -226,7 +226,8 @@ class Nodes:
         """Some of the nodes, without ids. Not even the width of text shows the others."""
         alone = self._taken(positions)
         alone._ids, alone.labels = None, None if alone.labels is None else _tight(alone.labels)
-        alone._ids_in_whole = _NO_IDS
+        if not self._named:  # Given ids last under any attack, so a built-in still finds its nodes.
+            alone._ids_in_whole = _NO_IDS
         alone._attrs.update({key: _tight(rows) for key, rows in alone._attrs.items()})
         return alone
 

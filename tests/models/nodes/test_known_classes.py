@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertError, NodeRegion, Noise, Region, Smoothed, Verified, models
+from graphcert import (
+    Graph,
+    GraphCertError,
+    NodeRegion,
+    Noise,
+    Partitioned,
+    Region,
+    Smoothed,
+    Verified,
+    models,
+)
 from graphcert._noise.samples import unperturbed
 from graphcert._threats.pairs.flips import flipped
 from graphcert.models._nodes.known import KnownClasses
@@ -45,7 +55,8 @@ def test_no_row_in_training_depends_on_its_own_class():
 
 def test_ids_are_found_whatever_the_others_are():
     known = KnownClasses.of(GRAPH.nodes, np.array([5, 2]), np.array([1, 0]))
-    assert known(Graph(4, [], node_ids=["5", 2, 5.0, -2]).nodes).tolist() == [-1, 0, 1, -1]
+    mixed = Graph(6, [], node_ids=["5", 2, 5.0, -2, "05", "2.0"])
+    assert known(mixed.nodes).tolist() == [1, 0, 1, -1, -1, 0]
     assert known(GRAPH.nodes._taken(np.array([9, 5, 2]))._taken(np.array([1]))).tolist() == [1]
     assert known(GRAPH.nodes._alone(np.arange(7))._taken(np.arange(6))).max() == -1
     with pytest.raises(ValueError, match="of no class"):
@@ -83,3 +94,12 @@ def test_attacks_on_nodes_need_ids_that_last():
         same[kept] &= answers(model, graph._induced(kept)) == clean[kept]
     assert [c.certifies(budget) for c in run] == same.tolist()
     assert 0 < same.sum() < 30
+
+
+def test_parts_keep_known_classes_even_if_a_new_node_turns_all_ids_into_text():
+    graph = GRAPH.replace(node_ids=np.arange(120) + 100)
+    vote = Partitioned(models.SGC(), [NodeRegion("nodes")], parts=3, by="nodes")
+    run = vote.fit_nodes(graph, range(90)).certify_nodes(graph, range(90, 120), workers=1)
+    assert run.accuracy > 0.7
+    attacked = Graph(121, graph.edges, node_ids=[*map(str, graph.node_ids), "spam"])
+    assert vote.predict_nodes(attacked, range(90, 120)) == [c.prediction for c in run]

@@ -1,13 +1,16 @@
 """The classes of the training nodes, which a model finds again by their ids."""
 
-import numbers
+import re
 from typing import NamedTuple
 
 import numpy as np
 
+from graphcert._graphs.labels import key
 from graphcert._graphs.nodes import Nodes
 from graphcert._types import Array, Label
 from graphcert.models._vocabulary import label_key
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,39}")
 
 
 class KnownClasses(NamedTuple):
@@ -56,5 +59,6 @@ def _keys(ids: Array) -> Array:
 
 
 def _key(node: Label) -> int:
-    is_whole = isinstance(node, numbers.Integral) or (isinstance(node, float) and node.is_integer())
-    return int(node) % 2**64 if is_whole else label_key(node)
+    """7 and "7" are one id: a single new node called "x" makes a reader take all ids for text."""
+    text = key(node)
+    return int(text) % 2**64 if _WHOLE.fullmatch(text) else label_key(text)
