@@ -6,9 +6,14 @@ import pytest
 from hypothesis import strategies as st
 
 from graphcert import GraphCertError, Noise, Verified, load_defence, models
+from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.molecules import Molecules
 from graphcert._noise.samples import unperturbed
 from graphcert.models import _saving
+from graphcert.models._nodes.encoding import NodeEncoding
+from graphcert.models._nodes.floor import EdgeBlindHead
+from graphcert.models._nodes.known import KnownClasses
+from graphcert.models._nodes.neighbours_head import NeighboursHead, Rule
 from tests.builders import communities, random_graph
 from tests.fuzz.harness import each_of
 from tests.fuzz.model_files import mutated_model
@@ -36,10 +41,21 @@ def files(tmp_path_factory):
     state |= {"mean": ones, "scale": ones, "labels": state["labels"][:0]}
     state["weight.0"] = np.outer(state["bias.0"], ones)
     (folder / "gcn.safetensors").write_bytes(_saving.pack(header, state))
+    neighbours().save(folder / "neighbours.safetensors")
     found = {"kernels": [], "networks": [], "for a budget": [], "of nodes": []}
     for path in sorted([*FIXTURES.rglob("*.safetensors"), *folder.iterdir()]):
         found[kind_of(models.load(path))].append(path)
     return found
+
+
+def neighbours():
+    """With a rule and known classes, which training on so few nodes would not choose."""
+    nodes, every = WITH_FEATURES.nodes, np.arange(15)
+    encoding = NodeEncoding.of(nodes)
+    floor = EdgeBlindHead(encoding, [(np.eye(encoding.width, 3), np.zeros(3))], 2, 0.5)
+    rule = Rule(0.3, 0.8, 2, True, np.full(3, 0.3), np.array([np.eye(3)] * 2))
+    head = NeighboursHead(floor, rule, KnownClasses.of(nodes, every[:6], every[:6] % 3))
+    return models.Neighbours().with_head(head, NodeSet(WITH_FEATURES, every), ("a", "b", "c"))
 
 
 def kind_of(model):
@@ -61,7 +77,10 @@ def score(model, graph):
 def verify(model):
     """Its shortcuts are other compiled code than its scores."""
     try:
-        Verified(model).certify([GRAPH], budget=1, workers=1)
+        if isinstance(model, models.Neighbours):
+            Verified(model).certify_nodes(WITH_FEATURES, [0, 7], budget=2, workers=1)
+        else:
+            Verified(model).certify([GRAPH], budget=1, workers=1)
     except GraphCertError as error:
         assert "The model raised" not in str(error)
         raise

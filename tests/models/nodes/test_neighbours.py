@@ -2,6 +2,7 @@
 
 import math
 import os
+import tracemalloc
 from functools import cache
 from itertools import combinations
 
@@ -167,6 +168,32 @@ def test_past_the_limit_a_node_is_open_and_its_radius_is_still_true():
     )
     assert set(whole["verdict"]) == {"broken"} and set(cut["obstacle"].dropna()) == {"limit"}
     assert cut["radius_in_budget"].tolist() == whole["radius_in_budget"].clip(upper=3).tolist()
+
+
+def test_a_hub_needs_no_room_for_each_pair_of_its_neighbours(monkeypatch):
+    x, n = np.zeros((6_000, 3)), 6_000
+    x[0, 0] = x[1:, 1] = 1
+    edges = np.column_stack([np.zeros(n - 1, int), np.arange(1, n)])
+    graph = Graph(n, edges, node_features=x, node_y=np.arange(n) % 3)
+    encoding = NodeEncoding.of(graph.nodes)._replace(mean=np.zeros(3), scale=np.ones(3))
+    floor = EdgeBlindHead(encoding, [(np.eye(3), np.zeros(3))], 0)
+    head = NeighboursHead(floor, Rule(0, 1, 9, False, np.zeros(3), np.array([np.eye(3)] * 2)), None)
+    verified = Verified(
+        models.Neighbours().with_head(head, NodeSet(graph, np.arange(3)), (0, 1, 2))
+    )
+    confirmed, peaks = by_neighbours.ByNeighbours._confirmed, []
+
+    def measured(*given):
+        tracemalloc.start()
+        try:
+            return confirmed(*given)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    monkeypatch.setattr(by_neighbours.ByNeighbours, "_confirmed", measured)
+    (found,) = verified.certify_nodes(graph, [0], budget={"delete": n}, workers=1)
+    assert found._proof.radius_in_budget == n - 3 and max(peaks) < n**2 / 4
 
 
 def test_it_beats_the_floor_and_runs_from_a_file(tmp_path):

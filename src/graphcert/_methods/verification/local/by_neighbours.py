@@ -219,7 +219,7 @@ class ByNeighbours:
         if answer == of.prediction:
             raise GraphCertError(OTHER_ANSWER)
         places, (u, v) = self._problem.places, self._pairs(node, rows)
-        spent = places.spent(u << places.shift | v, (rows[:, None] == near).any(axis=1))
+        spent = places.spent(u << places.shift | v, np.isin(rows, near))
         return Counterexample(
             tuple(sorted(zip(u.tolist(), v.tolist(), strict=True))), spent, answer
         )
