@@ -137,20 +137,22 @@ class Candidates:
         if not self.moves_floor:
             blind = self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
             return blind._replace(estimate=_among_shown) if self.task.shares_graph else blind
-        name, noise = f"{self._constant}, the floor", self._noises.deleting(1)
-        if self.task.shares_graph:
-            name, noise = "EdgeBlind(), the floor", self._noises.keeping_targets(_UNSEEN[0])
+        name = f"{self._constant}, the floor"
 
         def unmoved(prior: AnyPrior) -> Model:
-            if self.task.shares_graph:
-                return self._trained(EdgeBlind(), prior, noise)
             return constant(prior.graphs, self.learns)
 
+        if self._threat.of_molecules:
+            return self._verified(name, unmoved)
+        noise, train = self._noises.deleting(1), cast(Callable[[AnyPrior], Model], unmoved)
+        if self.task.shares_graph:
+            name, noise = "EdgeBlind(), the floor", self._noises.keeping_targets(_UNSEEN[0])
+            train = partial(self._trained, EdgeBlind(), noise=noise)
         # Only swaps can be certified on anchored graphs, and only by verification.
         anchored = self.regions.anchored or any(graph.anchored for graph in self.graphs._whole)
-        if self._threat.of_molecules or (anchored and self._edits == {"label"}):
-            return self._verified(name, unmoved)
-        return self._smoothed(name, noise, unmoved)
+        if anchored and self._edits == {"label"}:
+            return self._verified(name, train)
+        return self._smoothed(name, noise, train)
 
     def _verified(self, name: str, train: Callable[[AnyPrior], Model]) -> CandidateClassifier:
         def build(prior: AnyPrior) -> Verified:
