@@ -125,7 +125,7 @@ class NodeClass(Task):
         attacks_nodes = how.hides_ids or how.probing._drops
         if attacks_nodes and knows_nodes_by_id(model) and not graphs.graph.nodes._named:
             raise GraphCertError(f"{model!r} knows its training nodes by their ids. {STABLE_IDS}")
-        checks = how.probing, how.deterministic, how.device
+        checks = how.probing, how.deterministic, how.device, how.hides_ids
         return ready_for_nodes(model, how.classes, graphs, *checks)
 
     def baselines(self, train: Dataset, test: Dataset, noise: Noise | None = None) -> ByFigure:

@@ -15,7 +15,7 @@ from graphcert._graphs.nodes import FeaturesVaryError
 from graphcert._graphs.targets import refuse_rows_as_classes
 from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.samples import Samples, chunks
+from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._types import Array, Label
 from graphcert.models._model import Model
 from graphcert.models._saving import is_built_in
@@ -93,10 +93,14 @@ class Classifier:
 
     def outputs(self, samples: Samples) -> Iterator[Array]:
         """The model's answers, a call at a time, each with a row per sample."""
-        if self.hides_ids and samples.nodes._named:
-            samples.nodes = copy.copy(samples.nodes)
-            samples.nodes._ids, samples.nodes._named = None, False
+        self._hide_ids(samples)
         return answered(self.model, samples, lambda part: as_rows(self.model(part), len(part)))
+
+    def _hide_ids(self, samples: Samples) -> None:
+        """A built-in that the user's model calls still finds its training nodes."""
+        if self.hides_ids and not isinstance(samples, Compacted) and samples.nodes._named:
+            nodes = samples.nodes = copy.copy(samples.nodes)
+            nodes._ids_in_whole, nodes._ids, nodes._named = nodes._ids, None, False
 
     def decode(self, output: Array) -> tuple[Array, Sequence[Label]]:
         """For one of `outputs`: a code for each sample, and the labels that the codes stand for."""

@@ -1,5 +1,7 @@
 """Where nodes have no data, SGC and GCN read the classes of the training nodes."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,35 @@ def test_parts_keep_known_classes_even_if_a_new_node_turns_all_ids_into_text():
     assert run.accuracy > 0.7
     attacked = Graph(121, graph.edges, node_ids=[*map(str, graph.node_ids), "spam"])
     assert vote.predict_nodes(attacked, range(90, 120)) == [c.prediction for c in run]
+
+
+@pytest.mark.parametrize("make", [models.SGC, models.Neighbours])
+def test_a_copy_of_the_graph_gets_the_same_answers_whatever_its_ids_are(make):
+    rows = GRAPH.replace(node_ids=np.column_stack([np.arange(120), np.zeros(120, int)]))
+    model = make().fit_nodes(rows, TRAIN)
+    tuples = GRAPH.replace(node_ids=[(np.int64(i), "0") for i in range(120)])
+    assert model.reads("node_ids")
+    assert answers(model, rows).tolist() == answers(model, tuples).tolist()
+
+    objects = GRAPH.replace(node_ids=[object() for _ in range(120)])
+    model = make().fit_nodes(objects, TRAIN)
+    assert answers(model, objects).tolist() == answers(model, copy.deepcopy(objects)).tolist()
+
+
+def test_verified_removals_show_a_users_model_no_ids_but_a_built_in_inside_it():
+    """Without the last node, a reader takes the other ids for numbers."""
+    graph = GRAPH._induced(np.arange(15)).replace(node_ids=[*map(str, range(100, 114)), "x"])
+    attacked = graph._induced(np.arange(14)).replace(node_ids=range(100, 114))
+    regions, budget = [Region("all"), NodeRegion("nodes")], {"nodes.delete": 1}
+    inner = models.SGC().fit_nodes(graph, range(9))
+
+    def by_type(samples):
+        return np.full((len(samples), samples.num_nodes), int(samples.nodes.ids.dtype.kind == "U"))
+
+    verified = Verified(by_type, regions, classes=[0, 1])
+    (certificate,) = verified.certify_nodes(graph, [0], budget=budget, workers=1)
+    assert certificate.certifies(budget)
+    assert verified.predict_nodes(attacked, [0]) == [certificate.prediction]
+
+    outer = Verified(lambda samples: inner(samples), regions, classes=inner.classes)
+    assert outer.predict_nodes(graph, range(15)) == answers(inner, graph).tolist()

@@ -1,15 +1,9 @@
 """A graph's parts. Which part a pair, node or feature goes to depends on ids and the salt alone."""
 
-import hashlib
-from datetime import date
-from numbers import Number
-from uuid import UUID
-
 import numpy as np
 
-from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._graphs.labels import key, plain
+from graphcert._graphs.ids import id_words
 from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import LANES, Tiles
@@ -17,9 +11,7 @@ from graphcert._results.proofs.partition import Partition
 from graphcert._threats.features import without_erased
 from graphcert._threats.nodes.threat import drop_rates
 from graphcert._threats.pairs.layout import PairIndex
-from graphcert._types import Array, Label
-
-_WORD = 2**64
+from graphcert._types import Array
 
 
 def parts_of(method: Partition, places: PairIndex) -> Samples:
@@ -52,10 +44,7 @@ def node_parts(method: Partition, graph: Graph) -> Array:
 
 
 def node_hashes(graph: Graph, salt: int) -> Array:
-    ids = graph.node_ids
-    whole = ids.dtype.kind in "iu" and ids.ndim == 1
-    words = ids.astype(np.uint64) if whole else np.fromiter(map(_word, ids), np.uint64, len(ids))
-    return _scrambled(_scrambled(words) + np.uint64(salt))
+    return _scrambled(_scrambled(id_words(graph.node_ids)) + np.uint64(salt))
 
 
 def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array:
@@ -68,27 +57,6 @@ def pair_parts(first: Array, second: Array, directed: bool, parts: int) -> Array
 def column_parts(hashes: Array, columns: Array, parts: int) -> Array:
     """Of the features of a node that is in every part, from its hash."""
     return pair_parts(hashes, _scrambled(columns.astype(np.uint64)), True, parts)
-
-
-def _word(node_id: Label) -> int:
-    text = _spelt(plain(node_id))
-    digits = text.removeprefix("-")
-    if digits.isascii() and digits.isdecimal() and len(digits) <= 20 and str(int(text)) == text:
-        return int(text) % _WORD
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
-
-
-def _spelt(node_id: Label) -> str:
-    """The same in every process. Files spell one id as 7, "7" or 7.0."""
-    if isinstance(node_id, tuple | frozenset):
-        members = [_spelt(plain(member)) for member in node_id]
-        return f"({', '.join(members if isinstance(node_id, tuple) else sorted(members))})"
-    if not isinstance(node_id, Number | str | bytes | date | UUID | None):
-        raise GraphCertError(
-            f"A partition hashes node ids, and a {type(node_id).__name__} has no spelling that is "
-            "sure to stay the same. Use numbers, text, or tuples of those as ids."
-        )
-    return key(node_id)
 
 
 def _scrambled(words: Array) -> Array:

@@ -182,6 +182,7 @@ def ready_for_nodes(
     noise: Noise,
     deterministic: bool,
     device: str | None,
+    hides_ids: bool = False,
 ) -> Iterator[tuple[NodeClassifier, GetReferences]]:
     """On a large graph, a piece of it may serve for the checks."""
     graph, nodes = targets.graph, targets.nodes
@@ -196,6 +197,7 @@ def ready_for_nodes(
 
         graphs, trusted = Dataset([tried]), is_built_in(model)
         with ready(own, classifier, graphs, probing, deterministic, device, trusted) as found:
+            found.hides_ids = hides_ids and not trusted
             yield found, lazy_references(found, graphs, probing)
 
     watched, found = _watched(graph, nodes), None

@@ -37,10 +37,13 @@ class NodeClassifier(Classifier):
         self._watched = watched
 
     def by_itself(self) -> "NodeClassifier":
-        return NodeClassifier(self.model.by_itself(), self.classes, self.known, self._watched)
+        own = NodeClassifier(self.model.by_itself(), self.classes, self.known, self._watched)
+        own.hides_ids = self.hides_ids
+        return own
 
     def rows(self, samples: Samples, nodes: Array) -> Iterator[Array]:
         """Labels of shape (samples, nodes), or scores with a further axis, a call at a time."""
+        self._hide_ids(samples)
         for part in chunks(samples, max(1, _MOST_ROWS // len(nodes))):
             yield from answered(self.model, part, lambda each: _rows(self.model, each, nodes))
 

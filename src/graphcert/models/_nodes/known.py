@@ -1,16 +1,12 @@
 """The classes of the training nodes, which a model finds again by their ids."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._graphs.labels import key
+from graphcert._graphs.ids import UnstableIdError, id_words
 from graphcert._graphs.nodes import Nodes
-from graphcert._types import Array, Label
-from graphcert.models._vocabulary import label_key
-
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,39}")
+from graphcert._types import Array
 
 
 class KnownClasses(NamedTuple):
@@ -20,10 +16,14 @@ class KnownClasses(NamedTuple):
     targets: Array = np.empty(0, np.int64)
 
     @classmethod
-    def of(cls, data: Nodes, nodes: Array, targets: Array) -> "KnownClasses":
+    def of(cls, data: Nodes, nodes: Array, targets: Array) -> "KnownClasses | None":
+        """None if the ids are objects, by which no node is sure to be found again."""
         ids = data._lasting_ids()
         assert ids is not None
-        keys, first = np.unique(_keys(ids[nodes]), return_index=True)
+        try:
+            keys, first = np.unique(id_words(ids)[nodes], return_index=True)
+        except UnstableIdError:
+            return None
         return cls(keys, np.asarray(targets, np.int64)[first])
 
     @classmethod
@@ -47,18 +47,5 @@ class KnownClasses(NamedTuple):
         """For each node its class, or -1."""
         if not len(self.keys) or (ids := data._lasting_ids()) is None:
             return np.full(len(data), -1)
-        at = np.searchsorted(self.keys, keys := _keys(ids)).clip(max=len(self.keys) - 1)
+        at = np.searchsorted(self.keys, keys := id_words(ids)).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.targets[at], -1)
-
-
-def _keys(ids: Array) -> Array:
-    """Each is the same whatever the types of the other ids are."""
-    if ids.dtype.kind in "iu":
-        return ids.astype(np.uint64)
-    return np.fromiter(map(_key, ids.tolist()), np.uint64, len(ids))
-
-
-def _key(node: Label) -> int:
-    """7 and "7" are one id: a single new node called "x" makes a reader take all ids for text."""
-    text = key(node)
-    return int(text) % 2**64 if _WHOLE.fullmatch(text) else label_key(text)

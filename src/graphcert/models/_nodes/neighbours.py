@@ -100,7 +100,8 @@ class Neighbours(LearnsNodes):
         known = KnownClasses.of(nodes.graph.nodes, nodes.nodes, prior.targets)
         trials, weights = _held_out(prior, seed)
         # Ids mean nothing once nodes can come and go.
-        best = _chosen(trials, weights, attacks, may_know=not (regions and regions._nodes))
+        may_know = known is not None and not (regions and regions._nodes)
+        best = _chosen(trials, weights, attacks, may_know=may_know)
         head: NodeHead = prior.head
         if best.rule is not None:
             head = NeighboursHead(prior.head, best.rule, known if best.knows else None)

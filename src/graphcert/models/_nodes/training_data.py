@@ -72,7 +72,7 @@ class TrainingNodes:
         if shifts or (noise is not None and noise._features) or _varies(own(data)):
             return own.variants(data)
         known = KnownClasses.of(self.graph.nodes, self.nodes, self.targets)
-        return [NodeEncoding.by_classes(known)]
+        return own.variants(data) if known is None else [NodeEncoding.by_classes(known)]
 
     def within(self, hops: int) -> Array:
         """The sorted nodes that can reach a training node in so many hops, in any copy."""
