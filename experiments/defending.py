@@ -38,7 +38,7 @@ CASES = {
     "Cora-ML-shared": Case("cora_ml.npz", UNDIRECTED, FEW, {"shared": "0.1%"}),
     "polblogs": Case("polblogs.npz", UNDIRECTED, {"test": 0.9, "validation": 0}),
     "BACE": Case("ogbg_molbace", {}, task="value"),
-    "Tox21": Case("tox21.csv", {"targets": "all"}),
+    "Tox21": Case("tox21.csv", {"targets": "*"}),
     "FreeSolv": Case("FreeSolv.csv", {"targets": "expt"}),
 }
 
@@ -50,7 +50,7 @@ def of_nodes(data: Path, case: Case, seed: int, hides: bool) -> Figures:
     started = time.monotonic()
     defence = defend(graph, **nodes, **case.attack, seed=seed)
     seconds, run = time.monotonic() - started, defence.certify_nodes(graph, test)
-    own = Verified(models.EdgeBlind().fit_nodes(graph, **nodes, seed=seed))
+    own = Verified(models.EdgeBlind().fit_nodes(graph, nodes["nodes"], seed=seed))
     shared = "shared" in case.attack
     return {
         "floor": run.baselines["edge_blind"],

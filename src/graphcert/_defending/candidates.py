@@ -135,8 +135,7 @@ class Candidates:
 
     def _floor(self) -> CandidateClassifier:
         if not self.moves_floor:
-            blind = self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
-            return blind._replace(estimate=_among_shown) if self.task.shares_graph else blind
+            return self._verified("EdgeBlind(), the floor", lambda prior: prior.floor)
         name = f"{self._constant}, the floor"
 
         def unmoved(prior: AnyPrior) -> Model:
@@ -340,13 +339,3 @@ class Candidates:
             moves = (*features, *nodes.move_counts(nodes.sizes(graph))) if self._edits else ()
             counts.append(min(add_delete_mixes(allowances, sizes, moves).count().variants, LIMIT))
         return float(np.mean(counts))
-
-
-def _among_shown(_: Model, prior: AnyPrior, held: Dataset) -> Scores:
-    """The floor, on the same nodes as `Neighbours` is judged among, so that the two compare."""
-    assert isinstance(prior, NodePrior) and isinstance(held, NodeSet)
-    shown = np.setdiff1d(np.arange(held.graph.num_nodes), held.hidden)
-    beliefs = prior.head.beliefs(held.graph.nodes._taken(shown))[np.searchsorted(shown, held.nodes)]
-    ys = held.ys.tolist()
-    right = [prior.classes[k] == y for k, y in zip(beliefs.argmax(axis=1), ys, strict=True)]
-    return Scores(ys, right, right)

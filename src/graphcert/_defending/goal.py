@@ -1,6 +1,5 @@
 """What `defend` chooses for: the task, the attack, and the figure of each target."""
 
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +15,7 @@ from graphcert._methods.defence import AnyClassifier, Defence
 from graphcert._results.figures import Figure
 from graphcert._results.run import Run
 from graphcert._tasks.task import Task
-from graphcert._threats.budget import PER_NODE, Quotas, has_share, limits_in
+from graphcert._threats.budget import Quotas, has_share, limits_in
 from graphcert._threats.threat import Scale
 
 
@@ -31,9 +30,7 @@ class Goal:
     # By target; the one target of other tasks is None.
     figures: Mapping[str | None, Figure]
     budget: Quotas
-    # One attack on so many nodes.
-    shared: Mapping[str, float] | None = None
-    attacked: int = 0
+    shared: Quotas | None = None
     edge_values: ArrayLike | None = None
     workers: int | None = None
 
@@ -45,7 +42,7 @@ class Goal:
             most = max(map(Scale.of, held._whole))
             if threat.typical(budget, most) != threat.counts(budget, most):
                 budget = threat.narrowed(threat.typical(budget, most), limits_in(budget))
-        defence = Defence(classifier, budget, self._on(len(held)), self.edge_values)
+        defence = Defence(classifier, budget, self.shared, self.edge_values)
         return replace(self, budget=budget).scores_of(self.runs_of(defence, held, options))
 
     def runs_of(self, defence: Defence, graphs: Dataset, options: Mapping[str, Any]) -> list[Run]:
@@ -62,14 +59,3 @@ class Goal:
                 "model's own targets alone."
             )
         return [Scores.of(by_target[t], figure, self.budget) for t, figure in self.figures.items()]
-
-    def _on(self, nodes: int) -> Quotas | None:
-        """The part of the shared attack that falls on so many. The whole would break far more of
-        a few validation nodes than of all. It is rounded up, which errs towards the floor."""
-        if self.shared is None:
-            return None
-        part = min(1, nodes / max(1, self.attacked))
-        return {
-            key: flips if key in PER_NODE or flips == math.inf else math.ceil(flips * part)
-            for key, flips in self.shared.items()
-        }

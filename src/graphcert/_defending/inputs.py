@@ -134,5 +134,8 @@ def typical_scale(data: Dataset) -> Scale:
     scale = median_low(map(Scale.of, data._whole))
     if not isinstance(data, NodeSet):
         return scale
-    shown = 1 - len(data.hidden) / data.graph.num_nodes
-    return scale._replace(edges=round(scale.edges / shown**2))
+    return scale._replace(edges=round(scale.edges / shown_share(data) ** 2))
+
+
+def shown_share(nodes: NodeSet) -> float:
+    return 1 - len(nodes.hidden) / nodes.graph.num_nodes

@@ -1,10 +1,10 @@
 """One call of `defend`: its checked arguments, and the steps from those to a defence."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from graphcert._defending import conclusion, inputs
@@ -161,21 +161,23 @@ class Problem:
             t.target: (AUC if t.classes else ERROR) if t.has_intervals else of_classes for t in each
         }
         if not isinstance(data, NodeSet):
-            return Goal(own.task, figures, self.budget, None, 0, self._edge_values, own.workers)
+            return Goal(own.task, figures, self.budget, None, self._edge_values, own.workers)
         # A share is of all the edges, and validation sees only some.
         budget = own.regions._threat.narrowed(own.budget, limits_in(self.budget))
-        attacked = len(data.hidden) or data.graph.num_nodes - len(data)
-        shared = own.shared and {**own.shared, **limits_in(self._shared or {})}
-        return Goal(own.task, figures, budget, shared, attacked, self._edge_values, own.workers)
+        # Without the hidden nodes' edges, a flip reaches so many times fewer nodes in two steps.
+        times = inputs.shown_share(data) ** -2
+        flips = {key: np.ceil(n * times).item() for key, n in (own.shared or {}).items()}
+        shared = own.shared and normalised(flips | limits_in(self._shared or {}))
+        return Goal(own.task, figures, budget, shared, self._edge_values, own.workers)
 
     @cached_property
     def _prior(self) -> AnyPrior:
         own = self._candidates
         if isinstance(own.graphs, NodeSet):
             # Like the floor that is reported, it may read the hidden nodes' features.
-            every = NodeSet(own.graphs.graph, own.graphs.nodes, name=own.graphs.name)
-            prior = NodePrior.of(every, own.seed, self.balanced, groups=self._groups)
-            return replace(prior, graphs=own.graphs)
+            return NodePrior.of(
+                own.graphs, own.seed, self.balanced, groups=self._groups, hides_data=False
+            )
         return Prior.of(own.graphs, own.seed, self.balanced, task=own.learns, groups=self._groups)
 
     def _chosen(self, selection: ModelSelection, trials: Sequence[Trial]) -> list[Trial]:

@@ -9,7 +9,6 @@ from scipy import ndimage, special
 
 from graphcert._errors import GraphCertError
 from graphcert._graphs.node_set import NodeSet
-from graphcert._graphs.nodes import Nodes
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.region import Region
@@ -119,10 +118,10 @@ class Neighbours(LearnsNodes):
         that it is also certified, once the hidden nodes are back. Nothing proves these."""
         head, classes = self.for_nodes(), self.classes or ()
         targets = np.array([classes.index(y) if y in classes else -1 for y in held.ys.tolist()])
-        data, shown = _shown(held)
+        shown = _shown(held)
         floor = head.floor if isinstance(head, NeighboursHead) else head
         assert isinstance(floor, EdgeBlindHead)
-        beliefs, own = floor.beliefs(data), np.searchsorted(shown, held.nodes)
+        beliefs, own = floor.beliefs(held.graph.nodes)[shown], np.searchsorted(shown, held.nodes)
         if not isinstance(head, NeighboursHead):
             return ((beliefs[own].argmax(axis=1) == targets) * 1.0,) * 2
         known = np.full(len(shown), -1)
@@ -172,15 +171,16 @@ def _attacks(
     return Attack.each_of(nodes, budget, shared, threat)
 
 
-def _shown(nodes: NodeSet) -> tuple[Nodes, Array]:
-    data = nodes.graph.nodes
-    shown = np.setdiff1d(np.arange(len(data)), nodes.hidden)
-    return data._taken(shown) if len(nodes.hidden) else data, shown
+def _shown(nodes: NodeSet) -> Array:
+    return np.setdiff1d(np.arange(nodes.graph.num_nodes), nodes.hidden)
 
 
 def _held_out(prior: NodePrior, seed: int) -> tuple[Trials, Array]:
     """And what each of their nodes counts for."""
-    nodes, (data, shown) = prior.graphs, _shown(prior.graphs)
+    nodes, shown = prior.graphs, _shown(prior.graphs)
+    data, rows = nodes.graph.nodes, shown
+    if prior.hides_data and len(nodes.hidden):
+        data, rows = data._taken(shown), np.arange(len(shown))
     own, known = np.searchsorted(shown, nodes.nodes), np.full(len(shown), -1)
     known[own] = prior.targets
     heads, view_of = [prior.head], np.zeros(len(nodes), int)
@@ -189,7 +189,7 @@ def _held_out(prior: NodePrior, seed: int) -> tuple[Trials, Array]:
         view_of[np.isin(nodes.nodes, held.nodes)] = len(heads)
         heads.append(part.head)
     encodings = {id(head.encoding): head.encoding for head in heads}
-    alike = {key: Alike(each, data, np.arange(len(data))) for key, each in encodings.items()}
+    alike = {key: Alike(each, data, rows) for key, each in encodings.items()}
     scores = (head.scores_among(alike[id(head.encoding)]).astype(float) for head in heads)
     views = [Senders(special.softmax(each, axis=1), known) for each in scores]
     strangers = views[0].beliefs.copy()

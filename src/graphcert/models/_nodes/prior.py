@@ -26,6 +26,8 @@ class NodePrior:
     held_out: Array
     # Whether each class is to count alike, as it did for the floor.
     balanced: bool = False
+    # Whether the floor was kept from the hidden nodes' data too, as from their classes and edges.
+    hides_data: bool = True
     # For each fold, the rows that it holds, and the floor's head as trained on the others.
     _folds: tuple[tuple[Array, EdgeBlindHead], ...] = ()
 
@@ -40,10 +42,18 @@ class NodePrior:
 
     @classmethod
     def of(
-        cls, nodes: NodeSet, seed: int, balanced: bool = False, *, groups: Array | None = None
+        cls,
+        nodes: NodeSet,
+        seed: int,
+        balanced: bool = False,
+        *,
+        groups: Array | None = None,
+        hides_data: bool = True,
     ) -> "NodePrior":
         """Nodes with the same number in `groups` share a fold."""
-        train = TrainingNodes(nodes, None, seed)
+        train = TrainingNodes(
+            nodes if hides_data else NodeSet(nodes.graph, nodes.nodes), None, seed
+        )
         fold = fold_of(train, groups)
         with step("Training the edge-blind floor"):
             best = chosen(train, fold)
@@ -52,7 +62,9 @@ class NodePrior:
         floor = EdgeBlind().with_head(head, nodes, train.classes)
         held_out = special.softmax(best.held_out + np.log(weights), axis=1)
         folds = tuple((np.flatnonzero(fold == k), each) for k, each in enumerate(heads))
-        return cls(nodes, train.classes, train.targets, floor, held_out, balanced, folds)
+        return cls(
+            nodes, train.classes, train.targets, floor, held_out, balanced, hides_data, folds
+        )
 
     def thinned(self, step: int) -> "NodePrior":
         """One node in `step` of each class."""
@@ -70,4 +82,6 @@ class NodePrior:
 
     def _part(self, rows: Array, floor: EdgeBlind) -> "NodePrior":
         nodes, targets, held_out = self.graphs[rows], self.targets[rows], self.held_out[rows]
-        return NodePrior(nodes, self.classes, targets, floor, held_out, self.balanced)
+        return NodePrior(
+            nodes, self.classes, targets, floor, held_out, self.balanced, self.hides_data
+        )
