@@ -17,6 +17,7 @@ import numpy as np
 
 from experiments.proofs import Figures, kept
 from graphcert import Evaluation, Verified, defend, load, models
+from graphcert._results.figures import AUC, ERROR
 
 
 class Case(NamedTuple):
@@ -73,7 +74,7 @@ def of_graphs(data: Path, case: Case, seed: int, hides: bool) -> Figures:
     floor = Evaluation([getattr(own, method)(test, budget=1)])
     figure = Evaluation.certified_error if is_error else Evaluation.certified_auc
     return {
-        "floor": found.baselines["edge_blind"],
+        "floor": mean((ERROR if is_error else AUC).floor(run, 1) or 0.5 for run in found.runs),
         "own floor": figure(floor, 1),
         "certified": figure(found, 1),
         "clean": figure(found, 0),

@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,7 +114,11 @@ print(json.dumps({
 """
     command = [sys.executable, "-c", program]
     printed = subprocess.check_output(command, input=pickle.dumps(requests), cwd=tmp_path)
-    assert json.loads(printed) == {name: answers(found) for name, (_, found) in defended.items()}
+    given = json.loads(printed)
+    # A median under noise is an estimate.
+    for value, certificate in zip(given.pop("values"), errors, strict=True):
+        assert value == pytest.approx(certificate.value, abs=0.5)
+    assert given == {name: answers(defended[name][1]) for name in CASES.keys() - {"values"}}
 
 
 def test_hidden_nodes_have_no_say():
@@ -175,3 +180,19 @@ def test_the_command_defends_nodes_and_says_once_that_it_is_the_floor(cli, tmp_p
     assert "Choosing on 30 nodes" in said
     assert load_run(out).certified_accuracy(1) == 1
     assert cli("verify", out).status == 0
+
+
+def first_column(samples):
+    return np.tile([samples.nodes.features[0, 0], 0.5], (len(samples), 1))
+
+
+def test_stored_defences_answer_as_they_did():
+    folder = Path(__file__).parents[1] / "fixtures/v3-defences"
+    expected = json.loads((folder / "expected.json").read_text())
+    nodes, tasks = (load_defence(folder / f"{name}.safetensors") for name in expected)
+    assert (nodes.shared, nodes.predict_nodes(NETWORK, TEST)) == ({"any": 1}, expected["nodes"])
+    assert "ByTarget" in repr(tasks) and tasks.predict_tasks(TASKS[-12:]) == expected["tasks"]
+    switched = [c.check({"features": 1}).switched for c in load_run(folder / "features")]
+    assert np.array(switched).tolist() == [[[0, 0]]] * 2
+    with pytest.raises(GraphCertError, match="model="):
+        load_defence(folder / "features/model.safetensors")

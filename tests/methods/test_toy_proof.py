@@ -32,7 +32,7 @@ from graphcert.models._model import Function
 class CutNodes(Component):
     keys = dict.fromkeys(["any", "nodes"], (0,))
     default_keys, unlimited = ("nodes",), (math.inf,)
-    changes = (Change(*["Only cutting certifies cuts."] * 7, changes_nodes=False),)
+    changes = (Change(*["Only cutting certifies cuts."] * 6, changes_nodes=False),)
     promise, legend, noun = "cuts within a certified budget", "A flip cuts a node off.", "cuts"
 
     def sizes(self, graph):

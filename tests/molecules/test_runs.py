@@ -52,7 +52,7 @@ def test_a_run_does_not_resume_on_another_isomer(tmp_path):
 def test_a_run_keeps_no_structure_of_a_proven_molecule(tmp_path):
     graphs = load(write(tmp_path / "m.csv", ["BrCCCCBr", "ICCCO"], name=["a", "b"], label=[0, 0]))
     VERIFIED.certify(graphs, budget=ONE, out=tmp_path / "run")
-    text = "".join(path.read_text() for path in (tmp_path / "run").iterdir())
+    text = "".join(path.read_text("latin-1") for path in (tmp_path / "run").iterdir())
     assert "BrCCCCBr" not in text and "OCCCI" in text
 
 

@@ -26,6 +26,7 @@ import graphcert
 from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified, models, pairs
 from graphcert._cli import main
 from graphcert._results.tally import Clock
+from graphcert.models import _saving
 from graphcert.models._floor import edge_blind
 from graphcert.models._learning import linear
 from tests.builders import communities, random_graph, write_npz, write_tu
@@ -110,7 +111,13 @@ def command(*arguments):
 
 def files(folder):
     for path in sorted(Path(folder).glob("[!.]*.*")):
-        if path.suffix == ".safetensors":
+        if path.suffix == ".safetensors" and "own" in (header := _saving.unpack(path)[0]):
+            # A user's model has its answers there, with the last bits of this processor.
+            yield (
+                path.name,
+                json.dumps({k: header[k] for k in header if k not in ("own", "sha256")}),
+            )
+        elif path.suffix == ".safetensors":
             yield path.name, hashlib.sha256(path.read_bytes()).hexdigest()
         elif path.name == "probes.json":  # Its scores hold the last bits of this processor.
             yield path.name, str([row["samples"] for row in json.loads(path.read_text())])

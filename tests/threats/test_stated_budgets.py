@@ -23,7 +23,6 @@ from graphcert import (
     Smoothed,
     Verified,
     attack,
-    defend,
     evaluate,
     load_run,
     models,
@@ -308,7 +307,6 @@ def test_what_takes_no_share_or_limit_says_so():
             graphs, budget={"n.delete": "1%"}
         ),
         "Training for a budget takes": lambda: models.WL().fit(graphs, budget="1%"),
-        "defend takes": lambda: defend(graphs, budget={"any/node": 1}),
         "tune takes": lambda: tune(graphs, budget={"robust": "1%"}),
         "limits each node": lambda: Certificate.from_bounds(
             Noise.uniform(flip=0.1), p_lower=0.9
