@@ -193,6 +193,6 @@ def test_stored_defences_answer_as_they_did():
     assert (nodes.shared, nodes.predict_nodes(NETWORK, TEST)) == ({"any": 1}, expected["nodes"])
     assert "ByTarget" in repr(tasks) and tasks.predict_tasks(TASKS[-12:]) == expected["tasks"]
     switched = [c.check({"features": 1}).switched for c in load_run(folder / "features")]
-    assert np.array(switched).tolist() == [[[0, 0]]] * 2
+    assert np.array(switched).tolist() == [[[0, 0, 0]], [[0, 0, 1]]]  # Node, column, new value.
     with pytest.raises(GraphCertError, match="model="):
         load_defence(folder / "features/model.safetensors")
