@@ -44,7 +44,8 @@ def files(tmp_path_factory):
     neighbours().save(folder / "neighbours.safetensors")
     found = {"kernels": [], "networks": [], "for a budget": [], "of nodes": []}
     for path in sorted([*FIXTURES.rglob("*.safetensors"), *folder.iterdir()]):
-        found[kind_of(models.load(path))].append(path)
+        if "own" not in _saving.unpack(path)[0]:  # A user's model needs its code.
+            found[kind_of(models.load(path))].append(path)
     return found
 
 
