@@ -39,7 +39,7 @@ from graphcert._results.storage.manifests import (
     TasksManifest,
     kind_in,
 )
-from graphcert._results.storage.model_file import stray_model
+from graphcert._results.storage.model_file import keeps_built_in, stray_model
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
@@ -176,7 +176,7 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     if run and data is not None:
         outcomes, on_data = _replayed_on(data, model, run, broken, None if again else attack)
         again = again or on_data
-    elif broken and not problems and _keeps_built_in(folder):
+    elif broken and not problems and keeps_built_in(folder):
         try:
             predict = _saving.load(folder / MODEL).predict
             outcomes = {i: c._proof.replay(lambda g, _: predict([g])[0]) for i, c in broken.items()}
@@ -250,11 +250,6 @@ def _in_words(
     return checked, not_checked
 
 
-def _keeps_built_in(folder: Path) -> bool:
-    """Of a user's model, a file holds no code."""
-    return (folder / MODEL).exists() and _saving.is_built_in(_saving.read(folder / MODEL).model)
-
-
 def _stray_model(folder: Path, header: Header) -> list[str]:
     """What is wrong with the folder's model file, as that of the run."""
     try:
@@ -304,7 +299,7 @@ def _classifier_of(run: Run, model: ModelLike | None) -> CertifiedClassifier:
         classes = Header.read(run.folder).classes[: len(json.loads(digests["classes"]))]
     if given is None or needs_training(given):  # Each fold keeps the one that it trained.
         kept = (run.folder if run._task.target is None else run.folder.parent) / MODEL
-        if not _keeps_built_in(kept.parent):
+        if not keeps_built_in(kept.parent):
             raise GraphCertError(f"{run.folder} keeps no model. Give the certified one as model=.")
         given = _saving.load(kept)
     classifier = classifier_for(as_model(given), run._method.noise, run._method.classifier())

@@ -28,7 +28,8 @@ from graphcert._noise.noise import Noise, checked_noise, checked_seed
 from graphcert._results import fingerprints
 from graphcert._results.fingerprints import is_about, nodes_of
 from graphcert._results.run import Run
-from graphcert._results.storage.manifests import MODEL, TasksManifest, kind_in
+from graphcert._results.storage.manifests import TasksManifest, kind_in
+from graphcert._results.storage.model_file import keeps_built_in
 from graphcert._results.storage.values import encoded_noise
 from graphcert._tasks.graph_value import GraphValue, SeveralTargets
 from graphcert._tasks.node_class import task_of
@@ -39,7 +40,6 @@ from graphcert._threats.budget import Budget, Quotas, normalised
 from graphcert._threats.features import safe_to_flip
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
-from graphcert.models import _saving
 from graphcert.models._adapters.users_model import as_model
 
 Attacked: TypeAlias = CertifiedClassifier | Defence | ModelLike
@@ -332,18 +332,13 @@ def _check_model(run: Run, classifier: CertifiedClassifier) -> None:
     if recorded is None or fingerprints.is_same_model(recorded, classifier.model):
         return
     # A model with a digest of its own never looks different for having been used.
-    if run._model_digest or _keeps_built_in(run) or classifier.model.content_digest():
+    is_kept = run.folder is not None and keeps_built_in(home_of(run))
+    if run._model_digest or is_kept or classifier.model.content_digest():
         raise GraphCertError("The run certified another model. Attack the one that it did.")
     warn(
         "The model's code or data has changed since the run. Unless it still gives the same "
         "answers, these findings say nothing about the run's certificates."
     )
-
-
-def _keeps_built_in(run: Run) -> bool:
-    if run.folder is None or not (path := home_of(run) / MODEL).exists():
-        return False
-    return not isinstance(_saving.read(path).model, _saving.Absent)
 
 
 def _described(run: Run) -> str:

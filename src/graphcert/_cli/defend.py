@@ -250,13 +250,12 @@ def _kept(folder: Path, code: "ModelLike | None") -> "Defence | None":
     """A defence that the folder keeps is not chosen again."""
     from graphcert._methods.loading import load_defence
     from graphcert._results.storage.manifests import MODEL
-    from graphcert.models import _saving
+    from graphcert._results.storage.model_file import keeps_built_in
 
     if not (folder / MODEL).exists():
         return None
     note(f"{folder} holds its defence already.")
-    is_own = isinstance(_saving.read(folder / MODEL).model, _saving.Absent)
-    return load_defence(folder / MODEL, model=code if is_own else None)
+    return load_defence(folder / MODEL, model=None if keeps_built_in(folder) else code)
 
 
 def _chosen(problem: "Problem", pair: "Pair", seed: int, seconds: float) -> "Defence":

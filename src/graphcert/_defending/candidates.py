@@ -66,8 +66,8 @@ class CandidateClassifier(NamedTuple):
     obstacle: str = ""
     # For `certify`, on validation graphs.
     options: Mapping[str, int] = {}
-    # In place of that, from its model, the prior and those graphs.
-    estimate: Callable[[Any, AnyPrior, Dataset], Scores] | None = None
+    # In place of that, from its model and those graphs.
+    estimate: Callable[[Any, Dataset], Scores] | None = None
     # The noise or the number of parts. Candidates that share it and a method differ in the model.
     strength: Noise | int | None = None
 
@@ -217,7 +217,7 @@ class Candidates:
         too_many = self._mean_variants > most
         return candidate._replace(obstacle="too many variants" if too_many else "")
 
-    def _with_expected_degrees(self, model: Neighbours, _: AnyPrior, held: Dataset) -> Scores:
+    def _with_expected_degrees(self, model: Neighbours, held: Dataset) -> Scores:
         right, certified = model.estimate(cast(NodeSet, held), *self._aim, self.regions, self.seed)
         return Scores([node.y for node in held], right.tolist(), certified.tolist())
 

@@ -18,18 +18,18 @@ def figure_name(goal: Goal) -> str:
 def of_choice(
     chosen: Sequence[Trial],
     trials: Sequence[Trial],
-    is_floor: bool,
+    fell_back: bool,
     candidates: Candidates,
     at: str,
 ) -> str:
-    """`chosen` has a trial for each target. `is_floor` is about the classifier that they gave."""
+    """`chosen` has a trial for each target. `fell_back`: their classifier is only the floor."""
     floor, words = trials[0], candidates.floor_in_words
     others = [each for each in chosen if each is not floor]
     if sum(bool(each.scores) for each in trials) < 2:
         said = f"No other candidate could be validated at {at}, so the defence is {words}."
     elif not others:
         said = f"No candidate gained over the floor at {at}, so the defence is {words}."
-    elif is_floor:
+    elif fell_back:
         noun = candidates.task.noun
         said = f"Trained on all the {noun}s, {others[0].candidate.name} fell back to {words}."
     elif len(set(chosen)) > 1:

@@ -64,7 +64,7 @@ class MoleculeCandidates(Candidates):
         model, table = copy.copy(self._linear[index]), self._tables.of(prior.graphs, index)
         return model.fit_on_table(prior.graphs, table, prior.balanced, self.seed)
 
-    def _survives(self, index: int, model: ForEdits, _: AnyPrior, held: Dataset) -> Scores:
+    def _survives(self, index: int, model: ForEdits, held: Dataset) -> Scores:
         answers, kept = model.survives(self._tables.of(held, index, model._keys))
         return _scores(held, answers, kept.tolist())
 
@@ -73,13 +73,13 @@ class MoleculeCandidates(Candidates):
         """Whether the edge-blind model of these graphs does."""
         return not any(any(MoleculeForm.like(g)[:2]) or g.node_attrs for g in self.graphs)
 
-    def _blind_survives(self, model: EdgeBlind, _: AnyPrior, held: Dataset) -> Scores:
+    def _blind_survives(self, model: EdgeBlind, held: Dataset) -> Scores:
         floor, keys = EditedFloor(self._threat), [key for key, n in self.budget.items() if n]
         found = [floor.radii(model, graph, keys) for graph in held]
         return _scores(held, [answer for answer, _ in found], [all(radii) for _, radii in found])
 
 
-def _constant(model: EdgeBlind, _: AnyPrior, held: Dataset) -> Scores:
+def _constant(model: EdgeBlind, held: Dataset) -> Scores:
     return _scores(held, model.predict(held[:1]) * len(held), [True] * len(held))
 
 

@@ -138,8 +138,8 @@ class Problem:
                 few = candidates.graphs[:_FEW]
                 self.goal.validated(defence.classifier, few, chosen[0].candidate.options)
             advance(1)
-        is_floor = set(chosen) == {trials[0]} or candidates.is_floor(defence.classifier)
-        said = conclusion.of_choice(chosen, trials, is_floor, candidates, defence._attack)
+        fell_back = candidates.is_floor(defence.classifier)
+        said = conclusion.of_choice(chosen, trials, fell_back, candidates, defence._attack)
         rows = [each.as_row(k, each is best) for k, best in enumerate(chosen) for each in trials]
         return defence._chosen_among(rows, said, self._train)
 

@@ -40,7 +40,7 @@ class Trial:
             if candidate.estimate is None:
                 found = self.goal.validated(classifier, held, candidate.options)
             else:
-                found = [candidate.estimate(classifier.model, prior, held)]
+                found = [candidate.estimate(classifier.model, held)]
         earlier = self.scores or [Scores()] * len(found)
         self.scores = [own.joined(more) for own, more in zip(earlier, found, strict=True)]
         self.seconds = time.monotonic() - started

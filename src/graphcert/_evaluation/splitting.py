@@ -17,7 +17,7 @@ from graphcert._results.run import Run
 from graphcert._results.settings import DataSplit
 from graphcert._tasks.resolving import has_node_classes_alone
 from graphcert._tasks.task import Task
-from graphcert._types import Array, Label, ModelLike
+from graphcert._types import Label, ModelLike
 from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn, _digests, needs_training
 
@@ -153,7 +153,7 @@ def pairs_of(
         own = option("split", "test")
         log.info(f"The split that came with the data is not used. For that, give {own}.")
     known = _labelled(data)
-    by = split.groups if groups is None else group_codes(data, groups)[_labelled_rows(data)]
+    by = split.groups if groups is None else data._group_codes(groups)[_labelled_rows(data)]
     if split.folds is None:
         return [_apart(*known.split(test=share, groups=by, seed=seed))]
     return [_apart(*pair) for pair in known.folds(split.folds, groups=by, seed=seed)]
@@ -164,11 +164,6 @@ def _apart(train: Dataset, test: Dataset) -> Pair:
     if isinstance(train, NodeSet) and isinstance(test, NodeSet):
         train = train.at(train.nodes, hiding=test.nodes)
     return Pair(train, test)
-
-
-def group_codes(graphs: Dataset, groups: str | Iterable[Label] | None) -> Array:
-    """A number for each graph or node, which those of one group share."""
-    return graphs._group_codes(groups)
 
 
 def pair_of_run(run: Run, classifier: CertifiedClassifier, data: Dataset) -> Pair:

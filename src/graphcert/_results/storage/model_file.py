@@ -40,6 +40,11 @@ def model_file(model: Model, method: Method, schema: Schema) -> bytes | None:
         return None
 
 
+def keeps_built_in(folder: Path) -> bool:
+    """Whether it has a model that needs no code, as a user's does."""
+    return (folder / MODEL).exists() and _saving.is_built_in(_saving.read(folder / MODEL).model)
+
+
 def stray_model(folder: Path, method: Method, fingerprint: str | None) -> str | None:
     """What is wrong, if the folder holds a classifier that the run's certificates are not about."""
     path = folder / MODEL
