@@ -6,7 +6,7 @@ are divided by a function of the node count, which prediction repeats. The model
 logistic layer, on rows that were averaged beforehand.
 """
 
-import warnings
+import threading
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,8 +19,11 @@ from graphcert.models._learning.targets import TrainingTargets
 
 _SVM_PENALTIES = (1.0, 10.0, 100.0)
 _FEW_COLUMNS = 100
+# It has one random generator for the process, which every fit seeds, and it releases the GIL.
+_liblinear = threading.Lock()
 
 
+@quietly_on_one_thread()
 def fit_svm(
     counts: Any, keep: Array, extra: Array, y: Array, by_class: Array, draws: int, seed: int
 ) -> tuple[Array, Array]:
@@ -32,7 +35,6 @@ def fit_svm(
     scales all its scores alike, and prediction need not compute it.
     """
     from scipy import sparse
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
     squares = counts.multiply(counts).sum(axis=1)
@@ -53,8 +55,9 @@ def fit_svm(
             tol=tolerance,
             random_state=seed % 2**32,
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return svm.fit(rows[chosen], y[chosen], sample_weight=by_class[y[chosen]])
+        table, classes = rows[chosen], y[chosen]
+        with _liblinear:
+            return svm.fit(table, classes, sample_weight=by_class[classes])
 
     held_out = inner_folds(np.arange(len(y)) // draws, y, seed)
 
