@@ -43,6 +43,12 @@ def no_downloads(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def no_step_is_long(monkeypatch):
+    """What a test prints must not depend on the machine's speed."""
+    monkeypatch.setattr("graphcert._estimates.clock", lambda: 0.0)
+
+
+@pytest.fixture(autouse=True)
 def small_forests_on_toy_data(request, monkeypatch):
     """Many tests train a floor or a forest in passing. Real data, pinned results and their own
     tests get all the trees."""

@@ -2,36 +2,60 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from graphcert._estimates import Pace, Timing
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-# That of the enclosing step: False if it is hidden, and None if there is no such step.
-_display: "ContextVar[Progress | Literal[False] | None]" = ContextVar("display", default=None)
+
+class _Step(NamedTuple):
+    # False if it has no bar.
+    display: "Progress | Literal[False]"
+    # None if nobody is told of its time.
+    timing: Timing | None
+
+
+_enclosing: ContextVar[_Step | None] = ContextVar("step", default=None)
 
 
 @contextmanager
 def progress_bar(
-    title: str, total: float | None, show: bool | None
+    title: str, total: float | None, show: bool | None, pace: Pace | None = None
 ) -> Iterator[Callable[[float], None]]:
-    """Gives a function that advances the bar. With `show=None` it shows on a terminal alone."""
-    outer = _display.get()
+    """Gives a function that advances the bar. With `show=None` the bar shows on a terminal alone,
+    and the estimate of a long step anywhere.
+
+    Any thread may advance it, and one that runs in a copy of this context may open steps in it.
+    """
+    outer, timed = _enclosing.get() or (None, None)
+    is_hidden = show is False or (outer is False and show is None)
     with ExitStack() as stack:
-        if show is False or (outer is False and show is None):
-            display: Progress | Literal[False] = False
-        else:
-            display = outer or _opened(stack, bool(show) and total is not None)
-        stack.callback(_display.reset, _display.set(display))
-        if not display:
-            yield lambda _: None
-            return
-        task = display.add_task(title, total=total)
-        if display is outer:
-            stack.callback(display.remove_task, task)
-        yield lambda amount: display.advance(task, amount)
+        display = not is_hidden and (outer or _opened(stack, bool(show) and total is not None))
+        timing = None
+        if timed is not None:
+            timing = Timing(title, total, pace or Pace(), show is False)
+            stack.enter_context(timing.inside(timed))
+        elif not is_hidden:
+            timing = Timing(title, total, pace or Pace(), False)
+            stack.enter_context(timing.watched(partial(_say, display)))
+        stack.callback(_enclosing.reset, _enclosing.set(_Step(display, timing)))
+        if display:
+            task = display.add_task(title, total=total)
+            if display is outer:
+                stack.callback(display.remove_task, task)
+
+        def advance(amount: float) -> None:
+            if timing is not None:
+                timing.advance(amount)
+            if display:
+                display.advance(task, amount)
+
+        yield advance
 
 
 @contextmanager
@@ -39,6 +63,32 @@ def step(title: str, show: bool | None = None) -> Iterator[None]:
     """Work of unknown length, which shows the time taken so far."""
     with progress_bar(title, None, show):
         yield
+
+
+@contextmanager
+def repeated(
+    title: str, times: int, show: bool | None, remedy: str = ""
+) -> Iterator[Callable[[float], None]]:
+    """The same steps, so many times over. Once needs no bar of its own."""
+    if times > 1:
+        with progress_bar(title, times, show, Pace(remedy, repeats=True)) as advance:
+            yield advance
+    else:
+        with hidden_if(show is False):
+            yield lambda _: None
+
+
+def hidden_if(is_hidden: bool) -> AbstractContextManager[object]:
+    """For a call that has no bar of its own."""
+    return step("", False) if is_hidden else nullcontext()
+
+
+def _say(display: "Progress | Literal[False]", line: str) -> None:
+    with suppress(OSError, ValueError):  # The work matters more than a stream that is gone.
+        if display and display.console.is_terminal:
+            display.console.out(line, highlight=False)
+        elif sys.stderr is not None:
+            print(line, file=sys.stderr, flush=True)
 
 
 def _opened(stack: ExitStack, stays: bool) -> "Progress | Literal[False]":
@@ -59,26 +109,4 @@ def _opened(stack: ExitStack, stays: bool) -> "Progress | Literal[False]":
         redirect_stdout=sys.stdout is sys.stderr,
     )
     stack.enter_context(display)
-    if "numba" in sys.modules:
-        stack.enter_context(_showing_compilation(display))
     return display
-
-
-def _showing_compilation(display: "Progress") -> AbstractContextManager[object]:
-    """It can take a minute, in which no bar moves."""
-    from numba.core import event
-
-    task = display.add_task("Compiling, on first use only", total=None, visible=False)
-
-    class Shown(event.Listener):  # type: ignore[misc]
-        depth = 0
-
-        def on_start(self, _: object) -> None:
-            self.depth += 1
-            display.update(task, visible=True)
-
-        def on_end(self, _: object) -> None:
-            self.depth -= 1
-            display.update(task, visible=self.depth > 0)
-
-    return event.install_listener("numba:compile", Shown())  # type: ignore[no-any-return]

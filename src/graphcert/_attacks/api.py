@@ -16,11 +16,12 @@ from graphcert._engine.jobs import Job
 from graphcert._errors import GraphCertError, warn
 from graphcert._graphs.derived.detect import seen_by_model
 from graphcert._noise.noise import Noise, shows_edge_features
-from graphcert._progress import step
+from graphcert._progress import repeated, step
 from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
 from graphcert._types import ExecutorLike, GraphsLike, Label, NodesLike
+from graphcert._wording import option
 from graphcert.models._failures import naming_graph
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
@@ -107,7 +108,12 @@ def attack(
 
 def carry_out(plans: Sequence[AttackPlan], engine: Engine) -> Findings:
     """The plans differ in their targets alone."""
-    plan, found = plans[0], [finding for each in plans for finding in _found(each, engine)]
+    plan, found = plans[0], []
+    engine = replace(engine, remedy=f"lower {option('queries')}")
+    with repeated("Attacking", len(plans), engine.progress) as advance:
+        for each in plans:
+            found += _found(each, engine)
+            advance(1)
     threat, anchored = plan.regions._threat, any(map(_is_anchored, plans))
     findings = Findings(found, plan.budget, plan.seed, anchored, plan.whole, threat)
     for each in findings._by_target.values():

@@ -18,7 +18,9 @@ from graphcert._cli.method import read_edge_values, read_regions
 from graphcert._cli.model import find_model, is_reference
 from graphcert._cli.output import note, say
 from graphcert._errors import GraphCertError, optional_seconds
+from graphcert._estimates import Pace
 from graphcert._files import write_atomically
+from graphcert._progress import progress_bar
 
 if TYPE_CHECKING:
     from graphcert import Defence, Run
@@ -157,14 +159,16 @@ def defend(
                 _chosen(problems[number], pair, seed, limit), folder, fine_tune
             )
         record = {"command": command, "seed": seed, "balanced": problems[number].balanced}
-        return defences[number]._certify(
-            asked,
-            pair.test,
-            {**record, "split": place},
-            baselines=pair.train,
-            workers=workers,
-            out=folder,
-        )
+        # This command has none of the proofs' own options.
+        with progress_bar("Testing the defence", None, None, Pace("lower --budget")):
+            return defences[number]._certify(
+                asked,
+                pair.test,
+                {**record, "split": place},
+                baselines=pair.train,
+                workers=workers,
+                out=folder,
+            )
 
     def show(done: "Evaluation", within: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         each = [(problems[k], defences[k], pair.test) for k, pair in enumerate(pairs)]

@@ -13,11 +13,12 @@ from graphcert._engine.scheduler import Where, run_jobs
 from graphcert._engine.worker import Worker
 from graphcert._engine.workers import Workers, local_workers, processes_once_they_pay
 from graphcert._errors import whole_number
+from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.molecules.graphs import MoleculeForm
 from graphcert._graphs.schema import Schema
 from graphcert._noise.noise import Noise
-from graphcert._progress import progress_bar, step
+from graphcert._progress import hidden_if, progress_bar, step
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Preflight, Task
 from graphcert._types import ExecutorLike, Label
@@ -52,6 +53,8 @@ class Engine:
     executor: ExecutorLike | None = None
     device: str | None = None
     progress: bool | None = None
+    # What shortens the work, for its estimate to name.
+    remedy: str = ""
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -114,11 +117,13 @@ class Engine:
         ledger: Ledger[Any],
         finished: Callable[[int, Result], None],
     ) -> None:
-        with (
-            self._open(worker, count) as pool,
-            progress_bar(title, count, self.progress) as advance,
-        ):
-            ledger.begin(worker.classifier, worker.get_references)
+        with ExitStack() as stack:
+            pool = stack.enter_context(self._open(worker, count))
+            # This may train the floor, which tells nothing of the jobs' rate.
+            with hidden_if(self.progress is False):
+                ledger.begin(worker.classifier, worker.get_references)
+            pace = Pace(self.remedy, at_once=max(1, pool.size()))
+            advance = stack.enter_context(progress_bar(title, count, self.progress, pace))
             try:
                 for done in run_jobs(jobs, pool, advance, salvage=ledger.keeps):
                     finished(*done)

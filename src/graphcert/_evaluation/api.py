@@ -24,6 +24,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._methods.base import CertifiedClassifier, Training
 from graphcert._methods.defence import Defence
 from graphcert._noise.noise import checked_seed
+from graphcert._progress import hidden_if, repeated
 from graphcert._results.evaluation import Evaluation
 from graphcert._results.fingerprints import data_fingerprint
 from graphcert._results.journal import read_journal
@@ -157,7 +158,11 @@ def evaluate(
     base = classifier if model is classifier.model else classifier._with_model(as_model(model))
 
     folder = None if out is None else Path(out)
-    with nullcontext() if folder is None else locked(folder), warnings.catch_warnings():
+    with (
+        nullcontext() if folder is None else locked(folder),
+        warnings.catch_warnings(),
+        hidden_if(options.get("progress") is False),
+    ):
         seed = chosen_seed(seed, folder)
         everything = data_for(asked, model, graphs, how.per_class, seed)
         pairs = pairs_for(model, asked, everything, how, seed, listed)
@@ -244,15 +249,18 @@ def in_folds(
     # Those that were begun come first: they refuse other settings before a new fold is made.
     is_new = [part is None or not holds_work(part) for part in parts]
     done: dict[int, list[Run]] = {}
-    for index in sorted(range(len(pairs)), key=is_new.__getitem__):
-        number, part = index + 1, parts[index]
-        log.info(f"Fold {number} of {len(pairs)}." + ("" if done else f" Seed {seed}."))
-        try:
-            with nullcontext() if part is None else locked(part):
-                done[index] = work(pairs[index], replace(split, fold=number), part)
-        except GraphCertError as error:
-            error.args = (f"In fold {number}: {error}",)
-            raise
+    title, remedy = f"Evaluating {len(pairs)} folds", f"lower {option('folds')}"
+    with repeated(title, len(pairs), None, remedy) as advance:
+        for index in sorted(range(len(pairs)), key=is_new.__getitem__):
+            number, part = index + 1, parts[index]
+            log.info(f"Fold {number} of {len(pairs)}." + ("" if done else f" Seed {seed}."))
+            try:
+                with nullcontext() if part is None else locked(part):
+                    done[index] = work(pairs[index], replace(split, fold=number), part)
+            except GraphCertError as error:
+                error.args = (f"In fold {number}: {error}",)
+                raise
+            advance(1)
     evaluation = Evaluation([done[index] for index in sorted(done)], folder)
     if folder is not None:
         from graphcert._report.derived import write_report_of_folds  # Matplotlib takes a while.

@@ -60,6 +60,9 @@ class Training(NamedTuple):
 class CertifiedClassifier(InputGuard, Answering):
     # The name of its `Method`.
     _method_name: ClassVar[str]
+    # What shortens certifying, and predicting. The estimate of a long call names it.
+    _to_certify_sooner: ClassVar[str] = "give fewer graphs or nodes"
+    _to_predict_sooner: ClassVar[str] = _to_certify_sooner
     # The one that was last asked for.
     _budget: Quotas | None = None
     # For a model of the user's, once graphs have been certified: what its file will ask it.
@@ -233,7 +236,7 @@ class CertifiedClassifier(InputGuard, Answering):
             attack = shared_attack(shared, task, self._regions, graphs._whole)
             record = {**(record or {}), "shared": attack}
         certifier = self._certifier(graphs, **options)
-        engine = Engine(workers, executor, device, progress)
+        engine = Engine(workers, executor, device, progress, self._to_certify_sooner)
         train = None if baselines is None else task.training_data(graphs, baselines)
         if train is not None and not task.shares_graph:
             train = self._like(train, graphs)
@@ -274,7 +277,7 @@ class CertifiedClassifier(InputGuard, Answering):
         graphs, certifier = task.among(requests.graphs, nodes), self._predictor(**options)
         task = task.to_predict(self.model, self.classes, self._schema, graphs)
         setup = self._setup(requests.graphs, requests.schema, task)
-        engine = Engine(workers, None, device, progress)
+        engine = Engine(workers, None, device, progress, self._to_predict_sooner)
         answers = driver.predict(certifier, setup, graphs, requests.anchors, engine)
         if not requests.are_anchored:
             self._refuse_unanchored(union(marks for _, marks in answers))

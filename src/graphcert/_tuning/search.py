@@ -1,5 +1,6 @@
 """The noises that tuning may try, and the loop that asks Optuna for them."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcert._errors import import_extra
+from graphcert._estimates import Pace
 from graphcert._noise.noise import Noise
 from graphcert._progress import progress_bar
 from graphcert._threats.features import FeatureRegion
 from graphcert._threats.nodes.threat import NodeRegion
 from graphcert._threats.regions import AnyRegion
 from graphcert._tuning.validation import NoiseEvaluator, Trial
+from graphcert._wording import option
 
 _LEAST_FLIP, _LEAST_ADD, _LEAST_KEEP = 0.001, 1e-5, 0.01
 _MOST_FEATURE_ADD = 0.05
@@ -146,7 +149,12 @@ def search(
     seen: dict[Noise, tuple[Trial, float]] = {}
     started, spent, useless, shown = time.monotonic(), 0, 0, 0.0
 
-    with _study(evaluator.seed) as study, progress_bar("Tuning", 1, progress) as advance:
+    remedy = f"lower {option('trials')}, or " if trials else ""
+    pace = Pace(
+        f"{remedy}{'lower' if seconds else 'set'} {option('seconds')}", limit=seconds or math.inf
+    )
+    total = trials or 1
+    with _study(evaluator.seed) as study, progress_bar("Tuning", total, progress, pace) as advance:
         for start in space.starts(evaluator.goal.budget):
             study.enqueue_trial(start)
         # Probabilities that came with the regions go first, so the result is no worse than they.
@@ -172,7 +180,7 @@ def search(
                 (time.monotonic() - started) / seconds if seconds and spent else 0,
                 float(trial.validation_score == evaluator.goal.perfect),
             )
-            advance(min(1, done) - shown)
+            advance(total * (min(1, done) - shown))
             shown = min(1, done)
             if done >= 1:
                 break

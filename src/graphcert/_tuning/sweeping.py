@@ -15,7 +15,7 @@ from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.labels import ordered
 from graphcert._methods.smoothing.smoothed import Smoothed
 from graphcert._noise.noise import Noise, checked_seed
-from graphcert._progress import progress_bar
+from graphcert._progress import repeated
 from graphcert._results.figures import ACCURACY, ERROR, Figure
 from graphcert._results.run import Run
 from graphcert._tasks.task import Task
@@ -33,6 +33,7 @@ from graphcert._tuning.validation import (
     validation_runs,
 )
 from graphcert._types import Array, GraphsLike, Label, ModelLike
+from graphcert._wording import option
 from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._kernels.wl import WL
 
@@ -161,7 +162,9 @@ def sweep(
     parts = []
     with (
         warnings.catch_warnings(record=True) as caught,
-        progress_bar("Sweeping", len(found[:trials]) + 1, progress) as advance,
+        repeated(
+            "Sweeping", len(found[:trials]) + 1, progress, f"lower {option('trials')}"
+        ) as advance,
     ):
         warnings.simplefilter("always", GraphCertWarning)
         figure, whole, anchored = under(Noise([_NOTHING, Region(OTHER)]))

@@ -21,6 +21,7 @@ from graphcert._threats import support
 from graphcert._threats.budget import Budget, has_share
 from graphcert._threats.features import refuse_repeated_features
 from graphcert._types import ExecutorLike, GraphsLike, Label, ModelLike, PathLike
+from graphcert._wording import option
 from graphcert.models import _saving
 from graphcert.models._builtin import BuiltIn
 
@@ -39,6 +40,7 @@ class Smoothed(CertifiedClassifier):
 
     _method_name = Smoothing.name
     _use = support.SMOOTHING
+    _to_certify_sooner = _to_predict_sooner = f"lower {option('samples')}"
 
     def __init__(
         self,
