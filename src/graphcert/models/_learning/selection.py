@@ -1,5 +1,6 @@
 """How a model chooses its settings: folds of the training graphs, and scikit-learn on them."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +9,13 @@ import numpy as np
 
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.splitting import joined_groups
+from graphcert._threads import limit_openmp, limited_blas
 from graphcert._types import Array
 
 FOLDS = 5
 # Folds are added until this many graphs have been held out.
 _ENOUGH_HELD_OUT = 400
+_turn = threading.RLock()
 
 
 def inner_folds(owners: Array, y: Array, seed: int) -> list[Array]:
@@ -60,10 +63,13 @@ def sure_gain(gains: Array, errors: float) -> float:
 @contextmanager
 def quietly_on_one_thread() -> Iterator[None]:
     """These tables are small: more threads would only wait for each other. A candidate that does
-    not converge loses to the others."""
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
+    not converge loses to the others.
 
-    with threadpool_limits(1), warnings.catch_warnings():
+    Threads take turns, since scikit-learn changes the process's warning filters and seeds one
+    generator for all SVMs. So start no work on other threads within it.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    with _turn, limited_blas(1), limit_openmp(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield

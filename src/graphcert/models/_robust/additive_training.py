@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcert._compiled import inlined, kernel
 from graphcert._graphs.nodes import Nodes
+from graphcert._threads import limited_blas, stop_if_cancelled
 from graphcert._types import Array
 from graphcert.models._learning.selection import sure_gain
 from graphcert.models._robust.additive_table import (
@@ -207,6 +208,7 @@ class Descent:
         momentum, total, size = np.zeros_like(point), np.zeros_like(point), np.zeros(point.shape[1])
         averaged = int(_AVERAGED * steps)
         for step, batch in enumerate(order[: steps * BATCH].reshape(steps, BATCH)):
+            stop_if_cancelled()
             slopes = self._slopes(self._learnt(point), batch) / BATCH
             momentum += (1 - _MOMENTUM) * (slopes - momentum)
             size += ((slopes**2).mean(axis=0) - size) / min(step + 1, _MEMORY)
@@ -305,15 +307,13 @@ def trained_table(
     graphs: Sequence[TrainingGraph], flips: Flips, per_doubling: int, pooling: str, seed: int
 ) -> tuple[WeightTable, Jump]:
     """Blank, unless it proves more of these graphs than the floor gets right."""
-    from threadpoolctl import threadpool_limits
-
     if flips.total > _HOPELESS_FLIPS:
         return WeightTable.blank(len(graphs[0].floor)), Jump()
     labels = _commonest_labels(graphs)
     knots = knots_up_to(max(each.degrees.max(initial=0) for each in graphs), per_doubling)
     examples, floor = _examples(graphs, labels, knots, pooling), np.array([s.floor for s in graphs])
     shape = (examples.sides, len(labels) + 1, len(knots))
-    with threadpool_limits(1):  # More would change the last bits, and gain nothing.
+    with limited_blas(1):  # More would change the last bits, and gain nothing.
         descent = Descent(examples, _attacker(flips), floor, shape)
         found = _better_than_floor(descent, graphs, np.random.default_rng(seed))
     if found is None:
