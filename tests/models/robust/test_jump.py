@@ -24,7 +24,7 @@ def random_model(kind, jump):
     model, random, floor = kind(), np.random.default_rng(0), constant(GRAPHS)
     if kind is models.WL:
         weights = random.integers(-UNIT // 3, UNIT // 3, (2, 1 << 20), np.int32)
-        model._head = RobustHead(floor, 3, np.zeros(3, np.int32), weights, True, jump)
+        model._head = RobustHead(floor, 3, np.zeros(3, np.int32), weights.astype("f4"), True, jump)
     else:
         weights = random.normal(size=(1, 1, 5, 3))
         model._table = WeightTable.blank(3)._replace(knots=np.arange(5), weights=weights)

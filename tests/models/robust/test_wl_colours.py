@@ -28,6 +28,7 @@ def prior():
 def random_model(prior, rounds):
     """Every colour has a weight, so that none can be wrong unnoticed."""
     weights = np.random.default_rng(rounds).integers(-(2**20), 2**20, (2, 1 << 12), np.int32)
+    weights = weights.astype(np.float32)
     model = models.WL(rounds=rounds)
     model.classes = prior.classes
     model._head = RobustHead(prior.floor, rounds, np.array([0, 5, -7], np.int32), weights, True)
@@ -120,7 +121,7 @@ def attacked(model, graph, target, budget):
     start = (floor_scores(head.floor, graph.nodes) + head.bias).astype(float)
     colouring = coloured(graph.edges.copy(), graph.directed, label_keys(graph.nodes), head.rounds)
     no_moves = Recolourings(np.empty(0, np.int64), np.empty(0, np.uint64), np.empty(0, bool))
-    arguments = (head.weights.astype(np.float32), Adversary.of(Flips.of(budget)), no_moves)
+    arguments = (head.weights, Adversary.of(Flips.of(budget)), no_moves)
     return attack(colouring, target, start, *arguments, np.uint64(1))
 
 
@@ -144,7 +145,7 @@ def test_the_adversary_finds_the_worst_flip(prior, budget, directed):
         colours, margin, rival, damage = attacked(model, graph, target, budget)
         assert margin == min(margins(model, graph, target, *Flips.of(budget)))
         scores = floor_scores(prior.floor, graph.nodes) + model._head.bias
-        scores[1:] += model._head.weights[:, colours.ravel() % (1 << 12)].sum(axis=1)
+        scores[1:] += model._head.weights[:, colours.ravel() % (1 << 12)].sum(axis=1, dtype=int)
         assert scores[target] - scores[rival] == margin
         clean = scores_of(model, graph)
         assert clean[target] - clean[rival] == margin + damage

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from graphcert._compiled import kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.schema.fields import (
@@ -219,10 +218,17 @@ class Evaluator:
     _worst_output = _worst
 
     def worst_row(self, scores: Array) -> int:
-        """Of exact scores; -1 if all give the graph's answer."""
-        row, met_nan = _worst_loss(scores, self.own_column)
-        self.met_nan |= met_nan
-        return row
+        """Of exact scores, the row that loses by most; -1 if all give the graph's answer."""
+        own, best = self.own_column, scores.argmax(axis=1)
+        lost = best != own
+        if scores.dtype.kind == "f" and (unknown := np.isnan(scores)).any():
+            self.met_nan = True
+            lost &= ~unknown.any(axis=1)
+        if not lost.any():
+            return -1
+        rows = np.flatnonzero(lost)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return int(rows[(scores[rows, best[rows]] - scores[rows, own]).argmax()])
 
     def _one_by_one(
         self, variants: Variants, block: Block, samples: Samples
@@ -325,19 +331,3 @@ def slack_of(scores: Array) -> Array:
 def refuse_moved(batch: Array, alone: Answer, slack: float) -> None:
     if alone.scores is not None and not np.allclose(batch, alone.scores, 0, slack):
         raise MovesInBatchesError(_MOVES_IN_BATCHES.format(batch=batch, alone=alone.scores))
-
-
-@kernel
-def _worst_loss(scores: Array, own: int) -> tuple[int, bool]:
-    """The row that column `own` loses by most, or -1; and whether a row was left out for NaN."""
-    worst, most, met_nan = -1, 0.0, False
-    for row in range(len(scores)):
-        best, unknown = 0, False
-        for column in range(scores.shape[1]):
-            best = column if scores[row, column] > scores[row, best] else best
-            unknown |= scores[row, column] != scores[row, column]
-        met_nan |= unknown
-        loss = float(scores[row, best]) - float(scores[row, own])
-        if best != own and not unknown and (worst < 0 or loss > most):
-            worst, most = row, loss
-    return worst, met_nan

@@ -4,7 +4,8 @@ A colour is a hash of a sum that is linear, modulo 2^64, in the colours of the r
 changed colour is passed on as a difference, and only the nodes near a flip are visited. A node
 whose colour is always 0 is not there.
 
-Weights have a row for each class but the first, whose sum is 0, and a power of two of columns.
+Weights have a row for each class but the first, whose sum is 0, and a power of two of columns. They
+are float32 and scores float64, even as whole numbers, so that each kernel compiles once.
 """
 
 from typing import Any, NamedTuple
@@ -29,12 +30,11 @@ class Colouring(NamedTuple):
 
 
 class Readers(NamedTuple):
-    """Node x's colour is in the sum of `node[i]`, for each i in `starts[x]:starts[x + 1]`. Its
-    edges (x, ...) are those in `rows[x]:rows[x + 1]`."""
+    """Node x's colour is in the sum of node `arcs[i] // 2`, for each i in
+    `starts[x]:starts[x + 1]`. Its edges (x, ...) are those in `rows[x]:rows[x + 1]`."""
 
     starts: Array
-    node: Array
-    points_to: Array  # whether that node has a directed edge to x
+    arcs: Array  # odd where that node has a directed edge to x
     rows: Array
 
 
@@ -90,11 +90,12 @@ def scores_after(
     edge_rows, reached = readers.rows, scratch.reached
     rounds, n = graph.sums.shape
     mask = np.uint64(weights.shape[1] - 1)
-    out = np.empty((len(rows), len(scores)), scores.dtype)
+    out = np.empty((len(rows), len(scores)))
 
     # The slots of the new and the old colours wait here, while their weights reach the cache.
-    gained, lost = np.empty((2, _WAITING + rounds * n), np.uint64)
-    ends, done, changes = np.empty(len(rows), np.uint64), 0, ZERO
+    gained = np.empty(_WAITING + rounds * n, np.uint64)
+    lost, ends = np.empty(len(gained), np.uint64), np.empty(len(rows), np.uint64)
+    done, changes = 0, ZERO
 
     for variant in range(len(rows)):
         arcs = count = ZERO
@@ -115,7 +116,7 @@ def scores_after(
 
         ends[variant] = changes
         if changes >= _WAITING or variant + 1 == len(rows):
-            _add_up(weights, scores, gained, lost, ends[done : variant + 1], out[done:])
+            _add_up(weights, scores, gained, lost, ends, done, variant + 1, out)
             done, changes = variant + 1, ZERO
     return out
 
@@ -123,9 +124,16 @@ def scores_after(
 @inlined
 def make_propagation(graph: Colouring, most_flips: int) -> Propagation:
     n = graph.colours.shape[1]
-    arcs, nodes = np.empty((3, 2 * most_flips), np.uint64), np.zeros((3, n), np.uint64)
-    reached = np.empty(n + 1, np.uint64)
-    return Propagation(arcs[0], arcs[1], arcs[2], nodes[0], nodes[1], nodes[2], reached)
+    arcs, word = 2 * most_flips, np.uint64
+    return Propagation(
+        np.empty(arcs, word),
+        np.empty(arcs, word),
+        np.empty(arcs, word),
+        np.zeros(n, word),
+        np.zeros(n, word),
+        np.zeros(n, word),
+        np.empty(n + 1, word),
+    )
 
 
 @inlined
@@ -156,15 +164,15 @@ def spread(
 def pass_on(scratch: Propagation, readers: Readers, changed: Any, count: Any) -> Any:
     """The changes of the first so many nodes that are reached."""
     _, _, _, sum_change, colour_change, listed, reached = scratch
-    starts, reader, points_to, _ = readers
+    starts, arcs, _ = readers
     for i in range(changed):
         x = reached[i]
         change = colour_change[x]
         sum_change[x] += change * OWN
         for arc in range(starts[x], starts[x + ONE]):
-            node = reader[arc]
+            node = arcs[arc] >> ONE
             count = _reach(node, listed, reached, count)
-            sum_change[node] += change * OUTGOING if points_to[arc] else change
+            sum_change[node] += change * OUTGOING if arcs[arc] & ONE else change
     return count
 
 
@@ -191,20 +199,26 @@ def _reach(node: Any, listed: Array, reached: Array, count: Any) -> Any:
     return count + new
 
 
-@kernel
+@inlined
 def _add_up(
-    weights: Array, scores: Array, gained: Array, lost: Array, ends: Array, out: Array
+    weights: Array,
+    scores: Array,
+    gained: Array,
+    lost: Array,
+    ends: Array,
+    first: int,
+    stop: int,
+    out: Array,
 ) -> None:
-    """Each variant's scores. Its changes follow those of the one before, up to its end."""
-    for variant in range(len(ends)):
-        out[variant, 0] = scores[0]
-    for row in range(len(weights)):
-        start = ZERO
-        for variant, end in enumerate(ends):
-            score = scores[row + 1]
-            for i in range(start, end):
-                score += weights[row, gained[i]] - weights[row, lost[i]]
-            out[variant, row + 1], start = score, end
+    """These variants' scores. Each one's changes follow those of the one before, up to its end."""
+    for label in range(len(scores)):
+        change = ZERO
+        for variant in range(first, stop):
+            score = scores[label]
+            while label and change < ends[variant]:
+                score += weights[label - 1, gained[change]] - weights[label - 1, lost[change]]
+                change += ONE
+            out[variant, label] = score
 
 
 @inlined
@@ -220,7 +234,7 @@ def _has(edges: Array, start: Any, end: Any, v: int) -> bool:
     return found
 
 
-@kernel
+@inlined
 def readers_of(graph: Colouring) -> Readers:
     edges, n = graph.edges, graph.colours.shape[1]
     starts, rows = np.zeros(n + 2, np.uint64), np.zeros(n + 1, np.uint64)
@@ -231,15 +245,13 @@ def readers_of(graph: Colouring) -> Readers:
     for x in range(n):
         rows[x + 1] += rows[x]
         starts[x + 2] += starts[x + 1]
-    node, points_to = np.empty(2 * len(edges), np.uint32), np.zeros(2 * len(edges), np.bool_)
+    arcs = np.empty(2 * len(edges), np.uint32)
     for edge in range(len(edges)):
         for side in range(2):
             x = edges[edge, side]
-            node[starts[x + 1]] = edges[edge, 1 - side]
-            if side and graph.directed:
-                points_to[starts[x + 1]] = True
+            arcs[starts[x + 1]] = 2 * edges[edge, 1 - side] + (side & graph.directed)
             starts[x + 1] += ONE
-    return Readers(starts, node, points_to, rows)
+    return Readers(starts, arcs, rows)
 
 
 class Recolourings(NamedTuple):
@@ -261,8 +273,8 @@ def scores_after_moves(
 ) -> Array:
     """From the `scores` of the graph as it is."""
     readers, scratch, colours = readers_of(graph), make_propagation(graph, 0), graph.colours
-    mask, gone = np.uint64(weights.shape[1] - 1), np.zeros(colours.shape[1], np.bool_)
-    out = np.empty((len(rows), len(scores)), scores.dtype)
+    mask, gone = np.uint64(weights.shape[1] - 1), np.zeros(colours.shape[1], np.uint64)
+    out = np.empty((len(rows), len(scores)))
     for variant in range(len(rows)):
         count = ZERO
         for label in range(len(scores)):
@@ -285,21 +297,23 @@ def scores_after_moves(
                     out[variant, row + 1] += gained - weights[row, old & mask]
         reset(scratch, count)
         for move in rows[variant]:
-            gone[moves.nodes[move]] = False
+            gone[moves.nodes[move]] = ZERO
     return out
 
 
 @kernel
 def moved(graph: Colouring, moves: Recolourings, row: Array) -> Colouring:
-    first, kept = graph.colours[0].copy(), np.ones(graph.colours.shape[1], np.bool_)
-    for move in row:
-        first[moves.nodes[move]], kept[moves.nodes[move]] = (
-            moves.keys[move],
-            not moves.removes[move],
-        )
-    number, edges, count = np.cumsum(kept) - 1, np.empty_like(graph.edges), 0
+    n = graph.colours.shape[1]
+    first, number, kept = np.empty(n, np.uint64), np.empty(n, np.int64), 0
+    for node in range(n):
+        first[kept], number[node] = graph.colours[0, node], kept
+        for move in row:
+            if moves.nodes[move] == node:
+                first[kept], number[node] = moves.keys[move], -1 if moves.removes[move] else kept
+        kept += number[node] >= 0
+    edges, count = np.empty((len(graph.edges), 2), np.int64), 0
     for edge in range(len(edges)):
-        u, v = graph.edges[edge, 0], graph.edges[edge, 1]
-        edges[count, 0], edges[count, 1] = number[u], number[v]
-        count += kept[u] and kept[v]
-    return coloured(edges[:count], graph.directed, first[kept], len(graph.sums))
+        u, v = number[graph.edges[edge, 0]], number[graph.edges[edge, 1]]
+        edges[count, 0], edges[count, 1] = u, v
+        count += u >= 0 and v >= 0
+    return coloured(edges[:count], graph.directed, first[:kept], len(graph.sums))

@@ -38,7 +38,8 @@ from graphcert.models._robust.wl_columns import trained_columns
 from graphcert.models._robust.wl_training import Trainer, trained_classes
 from graphcert.models._vocabulary import label_keys
 
-# Within these limits even the scores of the largest `Graph` are below 2^53, and exact as floats.
+# Within these limits a difference of two weights is exact as a float32, and even the scores of the
+# largest `Graph` are below 2^53, and so exact as float64.
 _MOST_ROUNDS, _LARGEST_WEIGHT = 63, 16 * UNIT
 _MOST_SLOTS, _MOST_WEIGHTS = 1 << 20, 1 << 23
 
@@ -54,7 +55,7 @@ class RobustHead(NamedTuple):
     floor: EdgeBlind | None
     rounds: int
     bias: Array
-    weights: Array
+    weights: Array  # whole numbers as float32, as the kernels of training take them
     reads_edges: bool
     jump: Jump = Jump()
     by_column: bool = False
@@ -79,7 +80,7 @@ class RobustHead(NamedTuple):
             (bias, weights), jump = found
         if (floor := None if prior.floor.classes is None else prior.floor) is None:
             bias[by_column:] += prior.held_out[0]
-        bias, weights = _whole(bias), _whole(weights)
+        bias, weights = _whole(bias), _whole(weights).astype(np.float32)
         return cls(floor, rounds, bias, weights, bool(rounds and weights.any()), jump, by_column)
 
     @classmethod
@@ -87,7 +88,7 @@ class RobustHead(NamedTuple):
         bias, places, values = state["bias"], state["places"], state["weights"]
         by_column = model._columns is not None
         classes = model._outputs() + by_column
-        weights = np.zeros(_shape(classes), np.int32)
+        weights = np.zeros(_shape(classes), np.float32)
         if not (
             bias.dtype == places.dtype == values.dtype == np.int32
             and bias.shape == (classes,)
@@ -106,8 +107,8 @@ class RobustHead(NamedTuple):
 
     def state(self) -> dict[str, Array]:
         places = np.flatnonzero(self.weights).astype(np.int32)
-        own = {"bias": self.bias, "places": places, "weights": self.weights.take(places)}
-        own |= self.jump.state()
+        weights = self.weights.take(places).astype(np.int32)
+        own = {"bias": self.bias, "places": places, "weights": weights} | self.jump.state()
         return own | (floor_state(self.floor) if self.floor else {"no_floor": np.ones(1, bool)})
 
     def of_floor(self, nodes: Nodes) -> Array:
@@ -119,10 +120,12 @@ class RobustHead(NamedTuple):
         return self.jump.whole(floor_scores(self.floor, nodes))
 
     def total(self, floor: Array, sums: Array) -> Array:
-        return np.asarray(floor + (sums[..., 1:] / UNIT if self.by_column else sums))
+        return np.asarray(
+            floor + (sums[..., 1:] / UNIT if self.by_column else sums.astype(np.int64))
+        )
 
     def scores(self, samples: Samples) -> Array:
-        sums = np.tile(self.bias.astype(np.int64), (len(samples), 1))
+        sums = np.tile(self.bias.astype(float), (len(samples), 1))
         first = label_keys(samples.nodes)
         _score(samples._tiles, samples.directed, first, self.rounds, self.weights, sums)
         return self.total(self.of_floor(samples.nodes), sums)
@@ -134,7 +137,7 @@ class WLShortcuts(Shortcuts):
         edges, first = graph.edges.copy(), label_keys(graph.nodes)
         self._graph = coloured(edges, graph.directed, first, head.rounds)
         self._head, self._clean, self._in_units = head, graph, in_units
-        self._floor, self._sums = head.of_floor(graph.nodes), head.bias.astype(np.int64)
+        self._floor, self._sums = head.of_floor(graph.nodes), head.bias.astype(float)
         add_weights(self._graph.colours, head.weights, self._sums)
         self.scores = self._output(self._floor, self._sums)
 
