@@ -1,16 +1,19 @@
 """64-bit feature keys: making them, and finding their weights without a branch."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import intrinsic
 
-from graphcert._compiled import ZERO, inlined, kernel
+from graphcert._compiled import ONE, bare_kernel, inlined
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
 from graphcert._types import Array, Label
+
+_MOST_FACTORS = 1 << 12
 
 
 @inlined
@@ -61,50 +64,86 @@ def label_key(label: Label) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
-class CuckooTable(NamedTuple):
-    """A cuckoo hash table: a key lies at one of two places, which its two halves give."""
+class KeyTable(NamedTuple):
+    """A perfect hash: a key's low bits pick a factor, and the product's high bits its place."""
 
     keys: Array
-    mask: Any
+    factors: Array
+    shift: Any
+
+
+CuckooTable = KeyTable
+
+
+def _select(typing_context: Any, condition: Any, this: Any, that: Any) -> Any:
+    """Left to itself, LLVM makes a branch of this, which would often be mispredicted."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return this(condition, this, this), generate
+
+
+_either: Callable[[Any, Any, Any], Any] = intrinsic(_select)
 
 
 @inlined
-def place(table: CuckooTable, key: Any) -> Any:
+def place(table: KeyTable, key: Any) -> Any:
     """Where the key lies; for an unknown key, one past the last place."""
-    first, second = key & table.mask, (key >> np.uint64(32)) & table.mask
-    found = first if table.keys[first] == key else table.mask + np.uint64(1)
-    return second if table.keys[second] == key else found
+    at = key * table.factors[key & np.uint64(len(table.factors) - 1)] >> table.shift
+    return _either(table.keys[at] == key, at, np.uint64(len(table.keys)))
 
 
-def build_table(keys: Array) -> tuple[CuckooTable, Array]:
+def build_table(keys: Array) -> tuple[KeyTable, Array]:
     """A table of distinct scrambled keys, and the place of each."""
-    size = 1 << (5 * len(keys) // 2 + 1).bit_length()
-    while not _insert_all(
-        table := CuckooTable(np.zeros(size, np.uint64), np.uint64(size - 1)), keys
-    ):
-        size *= 2
-        if size > 64 * len(keys) + (1 << 20):  # Only keys from a damaged file collide this much.
-            raise ValueError("its features are not scrambled keys")
-    return table, places(table, keys)
+    least = (5 * len(keys) // 4 + 4).bit_length()
+    for bits in range(least, least + 4):
+        factors = np.zeros(1 << bits - 2, np.uint32)
+        table = KeyTable(np.zeros(1 << bits, np.uint64), factors, np.uint64(64 - bits))
+        group = (keys & np.uint64(len(factors) - 1)).astype(np.int64)
+        sizes = np.bincount(group)[group]
+        # The largest groups go first, while there is most room.
+        order = np.argsort(group - (sizes << bits))
+        if _insert_all(table, keys[order], sizes[order], np.zeros(1 << bits, np.uint8)):
+            return table, places(table, keys)
+    # Only keys from a damaged file collide this much.
+    raise ValueError("its features are not scrambled keys")
 
 
-@kernel
-def places(table: CuckooTable, keys: Array) -> Array:
+def places(table: KeyTable, keys: Array) -> Array:
     found = np.empty(len(keys), np.int64)
-    for i in range(len(keys)):
-        found[i] = place(table, keys[i])
+    _find(table, keys, found)
     return found
 
 
-@kernel
-def _insert_all(table: CuckooTable, keys: Array) -> bool:
-    for key in keys:
-        at = key & table.mask
-        for _ in range(500):
-            key, table.keys[at] = table.keys[at], key
-            if key == ZERO:
+@bare_kernel
+def _find(table: KeyTable, keys: Array, found: Array) -> None:
+    for i in range(len(keys)):
+        found[i] = place(table, keys[i])
+
+
+@bare_kernel
+def _insert_all(table: KeyTable, keys: Array, sizes: Array, taken: Array) -> bool:
+    """For each group, try factors until its keys all land on free places."""
+    first = 0
+    while first < len(keys):
+        factor, last, end = ONE, first + sizes[first], first
+        for _ in range(_MOST_FACTORS):
+            factor = factor * np.uint64(0x915F77F5) & np.uint64(0xFFFFFFFF)
+            end = first
+            while end < last and not taken[keys[end] * factor >> table.shift]:
+                taken[keys[end] * factor >> table.shift] = 1
+                end += 1
+            if end == last:
                 break
-            at ^= (key ^ (key >> np.uint64(32))) & table.mask  # The evicted key's other place.
-        if key != ZERO:
+            for i in range(first, end):
+                taken[keys[i] * factor >> table.shift] = 0
+        if end < last:
             return False
+        table.factors[keys[first] & np.uint64(len(table.factors) - 1)] = factor
+        for i in range(first, last):
+            table.keys[keys[i] * factor >> table.shift] = keys[i]
+        first = last
     return True

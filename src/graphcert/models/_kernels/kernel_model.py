@@ -27,7 +27,7 @@ from graphcert.models._learning.copies import noisy_copies
 from graphcert.models._learning.forest import Forest, evaluate, fit_forest, tabulate
 from graphcert.models._learning.linear import POOLINGS, divisors, fit_regression, fit_svm
 from graphcert.models._learning.targets import TrainingTargets, class_weights
-from graphcert.models._vocabulary import CuckooTable, NodeData, build_table, label_keys, place
+from graphcert.models._vocabulary import KeyTable, NodeData, build_table, label_keys, place
 
 _TRAINING_ROWS = 16_000
 _MOST_DRAWS = 32
@@ -68,7 +68,7 @@ class KernelModel(BuiltIn):
     _reads_labels = False
     # Each of the keys has its place in the table, which is its column of the weights.
     _keys: Array
-    _table: CuckooTable
+    _table: KeyTable
     _places: Array
     _weights: Array
     _bias: Array
@@ -240,7 +240,7 @@ def first_colours(joined: Joined) -> Array:
 
 @kernel
 def _add_occurrences(
-    row: Array, key: Array, times: Array, table: CuckooTable, weights: Array, scores: Array
+    row: Array, key: Array, times: Array, table: KeyTable, weights: Array, scores: Array
 ) -> None:
     for i in range(len(row)):
         at = place(table, key[i])

@@ -12,7 +12,7 @@ from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
 from graphcert.models._kernels.adjacency import NeighbourLists, fill_adjacency, make_adjacency
 from graphcert.models._kernels.kernel_model import KernelModel, Occurrences, first_colours
-from graphcert.models._vocabulary import CuckooTable, label_keys, mix, place
+from graphcert.models._vocabulary import KeyTable, label_keys, mix, place
 
 _FARTHEST = 32
 _OWN, _DEPTH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -215,7 +215,7 @@ def _score(
     labels: _NodeKeys,
     radius: int,
     distance: int,
-    table: CuckooTable,
+    table: KeyTable,
     weights: Array,
     out: Array,
 ) -> None:

@@ -21,12 +21,11 @@ from graphcert._compiled import (
 )
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._robust.wl_colours import OUTGOING, OWN
-from graphcert.models._vocabulary import CuckooTable, mix, place
+from graphcert.models._kernels.wl_tiles import LINE, Values, begin, point, recolour
+from graphcert.models._vocabulary import KeyTable
 
-STRIP = 8
+STRIP = LINE
 _STRIPS = LANES // STRIP
-_LINE_BYTES = 64
 # Two lines for each node of a band make a megabyte, which is a core's own cache.
 _BAND_NODES = 1 << 13
 # A pair that is an edge in more samples than this is listed once, for all strips.
@@ -58,14 +57,6 @@ def _in_strips(tile: Tiles, num_nodes: int) -> Strips:
     strips.ends[total:] = 0
     _fill(tile, cursors, strips)
     return strips
-
-
-def _node_lines(rows: int, num_nodes: int) -> Array:
-    """Room for rows of a strip's values, such that no node's straddle two cache lines."""
-    size = rows * num_nodes * STRIP
-    buffer = np.empty(size + STRIP, np.uint64)
-    skipped = -buffer.ctypes.data % _LINE_BYTES // buffer.itemsize
-    return buffer[skipped : skipped + size].reshape(rows, -1)
 
 
 @kernel
@@ -132,21 +123,17 @@ def _add_along(
         add_eight(sums, v, from_source, u, present)
 
 
-# So many values go through all steps between two rounds while they are in the nearest cache.
-_AT_ONCE = 64 * STRIP
-
-
 def add_by_strips(
     tile: Tiles,
     directed: bool,
     first: Array,
     rounds: int,
-    table: CuckooTable,
+    table: KeyTable,
     weights: Array,
     out: Array,
 ) -> None:
     """Add to `out[c, lane]` the weight of each colour after the first, by round and then node."""
-    values = _node_lines(2 + directed, len(first))
+    values = Values.of(len(first), STRIP, directed)
     _score(_in_strips(tile, len(first)), directed, first, rounds, table, weights, values, out)
 
 
@@ -156,33 +143,15 @@ def _score(
     directed: bool,
     first: Array,
     rounds: int,
-    table: CuckooTable,
+    table: KeyTable,
     weights: Array,
-    values: Array,
+    values: Values,
     out: Array,
 ) -> None:
-    colours, sums, outgoing = values[0], values[1], values[2 if directed else 0]
-    found = np.empty(_AT_ONCE, np.uint32)
     for start in range(0, out.shape[1], STRIP):
-        for node in range(len(first)):
-            for lane in range(STRIP):
-                colours[node * STRIP + lane] = first[node]
-                sums[node * STRIP + lane] = first[node] * OWN
+        begin(first, values)
         for _ in range(rounds):
             if directed:
-                for i in range(len(colours)):
-                    outgoing[i] = colours[i] * OUTGOING
-            _add_neighbours(strips, start // STRIP, colours, outgoing, sums)
-            for at in range(0, len(colours), _AT_ONCE):
-                some, their_sums = colours[at : at + _AT_ONCE], sums[at : at + _AT_ONCE]
-                for i in range(len(some)):
-                    some[i] = colour = mix(their_sums[i])
-                    their_sums[i] = colour * OWN
-                for i in range(len(some)):
-                    found[i] = place(table, some[i])
-                for label in range(len(out)):
-                    for lane in range(min(STRIP, out.shape[1] - start)):
-                        score = out[label, start + lane]
-                        for node in range(len(some) // STRIP):
-                            score += weights[label, found[np.uint64(node * STRIP + lane)]]
-                        out[label, start + lane] = score
+                point(values)
+            _add_neighbours(strips, start // STRIP, values.colours, values.outgoing, values.sums)
+            recolour(values, table, weights, out, start)

@@ -1,0 +1,232 @@
+"""WL's colours and scores for all lanes of a tile at once.
+
+Node u of lane i has its value at `u * width + i`. Sums of floats depend on their order, so every
+way to score adds the weights by round, and then by node.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcert._compiled import (
+    ONE,
+    ZERO,
+    add_eight,
+    bare,
+    count_bits,
+    kernel,
+    lowest_bit,
+    prefetch,
+    uncounted,
+)
+from graphcert._noise.tiles import LANES, Tiles
+from graphcert._types import Array
+from graphcert.models._robust.wl_colours import OUTGOING, OWN
+from graphcert.models._vocabulary import KeyTable, mix, place
+
+# So many values fill a cache line.
+LINE = 8
+# A pair that is an edge in more samples than this is cheaper as masked vector operations.
+_FEW_LANES = 6
+# So many values go through all steps between two rounds while they are in the nearest cache.
+_AT_ONCE = 1 << 9
+# Past this many values, a neighbour's are out of the cache, and are fetched some edges ahead.
+_CACHED_VALUES = 1 << 15
+_AHEAD = 4
+
+
+class Values(NamedTuple):
+    """Scratch space for so many lanes of each node."""
+
+    width: Any
+    colours: Array
+    sums: Array  # what the next colours are hashes of
+    outgoing: Array  # the colours as they count in the node that points to them
+    places: Array
+    terms: Array
+
+    @classmethod
+    def of(cls, nodes: int, width: int, directed: bool) -> "Values":
+        size = nodes * width
+        stride = -(-size // LINE) * LINE
+        # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
+        buffer = np.empty((2 + directed) * stride + LINE, np.uint64)
+        lines = buffer[-buffer.ctypes.data // buffer.itemsize % LINE :]
+        rows = (lines[row * stride :][:size] for row in (0, 1, 2 * directed))
+        places, terms = np.empty(_AT_ONCE, np.uint32), np.empty(_AT_ONCE, np.float32)
+        return cls(np.uint64(width), *rows, places, terms)
+
+
+class _Arcs(NamedTuple):
+    """Scratch space for one tile's edges."""
+
+    common: Array  # entries that many lanes have
+    rare: Array  # for each edge that few lanes have, the positions of its two ends
+    words: Array  # the lanes of such an entry that are not yet listed
+
+
+_NO_TABLE = KeyTable(np.zeros(2, np.uint64), np.zeros(1, np.uint32), np.uint64(63))
+
+
+def colours_of(tiles: Tiles, count: int, directed: bool, first: Array, rounds: int) -> Array:
+    """The colour of every (round, node, sample)."""
+    kept = np.empty((rounds + 1, len(first), count), np.uint64)
+    kept[0] = first[:, None]
+    weights, out = np.empty((0, 3), np.float32), np.empty((0, count), np.float32)
+    _by_tiles(tiles, directed, first, rounds, _NO_TABLE, weights, out, kept)
+    return kept
+
+
+def add_by_tiles(
+    tiles: Tiles,
+    directed: bool,
+    first: Array,
+    rounds: int,
+    table: KeyTable,
+    weights: Array,
+    out: Array,
+) -> None:
+    """Add to `out[c, sample]` the weight of each colour after the first."""
+    _by_tiles(tiles, directed, first, rounds, table, weights, out, np.empty((0, 0, 0), np.uint64))
+
+
+def _by_tiles(
+    tiles: Tiles,
+    directed: bool,
+    first: Array,
+    rounds: int,
+    table: KeyTable,
+    weights: Array,
+    out: Array,
+    kept: Array,
+) -> None:
+    count = out.shape[1]
+    # Only common entries need whole lines.
+    width = count if count <= _FEW_LANES else min(LANES, -(-count // LINE) * LINE)
+    most = int((tiles.starts[1:] - tiles.starts[:-1]).max(initial=0)) + 1
+    rare = np.empty((most * min(count, _FEW_LANES), 2), np.uint64)
+    arcs = _Arcs(np.empty(most, np.int64), rare, np.empty((most, 3), np.uint64))
+    values = Values.of(len(first), width, directed)
+    _score(tiles, directed, first, rounds, table, weights, out, kept, arcs, values)
+
+
+@kernel
+def _score(
+    tiles: Tiles,
+    directed: bool,
+    first: Array,
+    rounds: int,
+    table: KeyTable,
+    weights: Array,
+    out: Array,
+    kept: Array,
+    arcs: _Arcs,
+    values: Values,
+) -> None:
+    for tile in range(len(tiles.starts) - 1):
+        common, rare = _sort_arcs(tiles, tile, values.width, arcs)
+        start = tile * LANES
+        begin(first, values)
+        for done in range(rounds):
+            if directed:
+                point(values)
+            _add_neighbours(tiles, arcs, common, rare, values)
+            recolour(values, table, weights, out, start)
+            for node in range(len(first) if len(kept) else 0):
+                for lane in range(min(LANES, out.shape[1] - start)):
+                    at = np.uint64(node) * values.width + np.uint64(lane)
+                    kept[done + 1, node, start + lane] = values.colours[at]
+
+
+@bare
+def _sort_arcs(tiles: Tiles, tile: int, width: Any, arcs: _Arcs) -> tuple[Any, Any]:
+    """Fill `arcs` from one tile; returns how many are common and how many rare.
+
+    No branch could be predicted, so every item is written, and kept only if it counts. Each pass
+    lists one more lane of the rare entries."""
+    common = rare = left = ZERO
+    words = arcs.words
+    for entry in range(np.uint64(tiles.starts[tile]), np.uint64(tiles.starts[tile + 1])):
+        word = tiles.lanes[entry]
+        many = np.uint64(count_bits(word) > _FEW_LANES)
+        arcs.common[common], words[left, 0] = entry, word
+        words[left, 1], words[left, 2] = tiles.u[entry] * width, tiles.v[entry] * width
+        common, left = common + many, left + np.uint64(word != ZERO) - many
+    while left:
+        listed, left = left, ZERO
+        for i in range(listed):
+            word, u, v = words[i, 0], words[i, 1], words[i, 2]
+            lane = np.uint64(lowest_bit(word))
+            arcs.rare[rare, 0], arcs.rare[rare, 1] = u + lane, v + lane
+            word &= word - ONE
+            words[left, 0], words[left, 1], words[left, 2] = word, u, v
+            rare, left = rare + ONE, left + np.uint64(word != ZERO)
+    return common, rare
+
+
+@bare
+def _add_neighbours(tiles: Tiles, arcs: _Arcs, common: Any, rare: Any, values: Values) -> None:
+    """For each edge (u, v), add u's colour to v's sum, and v's outgoing one to u's."""
+    width, colours, sums, outgoing, _, _ = values
+    large, line = len(sums) > _CACHED_VALUES, np.uint64(LINE)
+    for index in range(common):
+        entry = np.uint64(arcs.common[index])
+        u, v, word = tiles.u[entry] * width, tiles.v[entry] * width, tiles.lanes[entry]
+        if large and index + np.uint64(_AHEAD) < common:
+            ahead = tiles.v[arcs.common[index + np.uint64(_AHEAD)]] * width
+            for at in range(width // line):
+                prefetch(sums, ahead + at * line)
+                prefetch(outgoing, ahead + at * line)
+        lane = ZERO
+        while lane < width:
+            present = np.uint8(word >> lane)
+            add_eight(sums, v + lane, colours, u + lane, present)
+            add_eight(sums, u + lane, outgoing, v + lane, present)
+            lane += line
+    for index in range(rare):
+        if large and index + np.uint64(8 * _AHEAD) < rare:
+            ahead = arcs.rare[index + np.uint64(8 * _AHEAD), 1]
+            prefetch(sums, ahead)
+            prefetch(outgoing, ahead)
+        u, v = arcs.rare[index, 0], arcs.rare[index, 1]
+        sums[v] += colours[u]
+        sums[u] += outgoing[v]
+
+
+@bare
+def begin(first: Array, values: Values) -> None:
+    for node in range(np.uint64(len(first))):
+        colour, at = first[node], node * values.width
+        for lane in range(values.width):
+            values.colours[at + lane], values.sums[at + lane] = colour, colour * OWN
+
+
+@bare
+def point(values: Values) -> None:
+    for i in range(len(values.colours)):
+        values.outgoing[i] = values.colours[i] * OUTGOING
+
+
+@uncounted
+def recolour(values: Values, table: KeyTable, weights: Array, out: Array, start: int) -> None:
+    """Hash the sums, and add the new colours' weights to the samples from `start` on."""
+    width, colours, sums, _, places, terms = values
+    lanes, total = min(width, np.uint64(out.shape[1] - start)), np.uint64(len(colours))
+    nodes, at = np.uint64(_AT_ONCE) // width, ZERO
+    while at < total:
+        size = min(nodes * width, total - at)
+        for i in range(size):
+            colours[at + i] = colour = mix(sums[at + i])
+            sums[at + i] = colour * OWN
+        for label in range(len(out)):
+            if label:
+                for i in range(size):
+                    terms[i] = weights[label, places[i]]
+            else:
+                for i in range(size):
+                    places[i] = found = place(table, colours[at + i])
+                    terms[i] = weights[0, found]
+            for node in range(size // width):
+                for lane in range(lanes):
+                    out[label, np.uint64(start) + lane] += terms[node * width + lane]
+        at += size
