@@ -104,8 +104,8 @@ def build_table(keys: Array) -> tuple[KeyTable, Array]:
         table = KeyTable(np.zeros(1 << bits, np.uint64), factors, np.uint64(64 - bits))
         group = (keys & np.uint64(len(factors) - 1)).astype(np.int64)
         sizes = np.bincount(group)[group]
-        # The largest groups go first, while there is most room.
-        order = np.argsort(group - (sizes << bits))
+        # The largest groups go first, while there is most room; but no factor moves the key 0.
+        order = np.lexsort((group, -sizes, group != 0))
         if _insert_all(table, keys[order], sizes[order], np.zeros(1 << bits, np.uint8)):
             return table, places(table, keys)
     # Only keys from a damaged file collide this much.

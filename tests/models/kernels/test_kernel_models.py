@@ -74,11 +74,20 @@ def test_training_learns_and_repeats(kind, noise):
     assert np.array_equal(model._weights, kind().fit(train, noise=noise, seed=1)._weights)
 
 
-def test_the_table_finds_its_keys_and_no_others():
-    keys = np.random.default_rng(0).integers(2**64, size=20_000, dtype=np.uint64)
-    table, found = build_table(keys[:10_000])
-    assert np.array_equal(table.keys[found], keys[:10_000])
-    assert set(places(table, keys[10_000:])) == {len(table.keys)}
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 22, 99, 13_100])
+def test_the_table_finds_its_keys_and_no_others(count):
+    for seed in range(10):
+        keys = np.random.default_rng(seed).integers(2**64, size=count + 999, dtype=np.uint64)
+        keys[: min(count, seed % 2)] = 0
+        table, found = build_table(keys[:count])
+        assert np.array_equal(table.keys[found], keys[:count])
+        assert len(set(found)) == count
+        assert set(places(table, keys[count:])) == {len(table.keys)}
+
+
+def test_the_table_refuses_keys_that_are_not_scrambled():
+    with pytest.raises(ValueError, match="not scrambled"):
+        build_table(np.arange(1, 100, dtype=np.uint64) << np.uint64(12))
 
 
 def test_untrained_and_untrainable():
