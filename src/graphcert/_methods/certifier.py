@@ -1,7 +1,7 @@
 """What a proof must supply: which variants to ask a model about, and what its answers prove."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Generic, NamedTuple
 
 from graphcert._engine.engine import ModelSetup
@@ -75,6 +75,11 @@ class Certifier(ABC):
     @abstractmethod
     def prove(self, model: Model, graph: Graph, streams: Streams) -> Job[Proof]:
         """The proof of a graph's class."""
+
+    def prove_together(self, model: Model, graphs: Iterable[Graph]) -> Sequence[Proof | None]:
+        """Where jobs would cost more than their work: the very proofs of `prove`, for as many of
+        the first graphs as it likes. The rest, and those that get None, are left to that."""
+        return ()
 
     def prove_values(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds

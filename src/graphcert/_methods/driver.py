@@ -1,8 +1,10 @@
 """Certifying and predicting, for any proof and any task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import tee
 from typing import Any, cast
 
 from graphcert._engine.engine import Engine, ModelSetup
@@ -67,8 +69,10 @@ def certify(
         return [_certificate(certifier, p.method, model, p.units[index], own) for p, own in each]
 
     def job(model: Model, index: int) -> Job[list[Certificate]]:
-        graph, streams = graphs[index], Streams(ledger.seed, index)
         proofs: Sequence[Proof]
+        if not task.has_intervals and (proof := ahead.proof(model, index)) is not None:
+            return certificates(model, index, [proof])
+        graph, streams = graphs[index], Streams(ledger.seed, index)
         if task.has_intervals:
             thresholds = _thresholds(task, model)
             proofs = yield from certifier.prove_values(model, graph, graph, streams, thresholds)
@@ -79,6 +83,7 @@ def certify(
     work = certifier.prove_nodes(graphs._whole[0]) if task.shares_graph else None
     with open_ledgers(out, task.names, plans, settings) as ledger:
         if work is None:
+            ahead = _Ahead(certifier, graphs, ledger.done)
             engine.run("Certifying", setup, graphs, job, ledger)
         else:
             _on_nodes("Certifying", work, setup, graphs, engine, ledger, ledger.seed, certificates)
@@ -117,6 +122,23 @@ def predict(
     else:
         engine.run("Predicting", setup, graphs, job, ledger)
     return ledger.results()
+
+
+class _Ahead:
+    """Proofs that were made together with that of an earlier graph. Each graph still has its own
+    job, which stores its certificate, or fails in its name."""
+
+    def __init__(self, certifier: Certifier, graphs: Dataset, done: Container[int]) -> None:
+        self._certifier, self._graphs, self._done = certifier, list(graphs), done
+        self._made: dict[int, Proof | None] = {}
+
+    def proof(self, model: Model, index: int) -> Proof | None:
+        if index not in self._made:
+            left, again = tee(i for i in range(index, len(self._graphs)) if i not in self._done)
+            with suppress(GraphCertError):  # Its graph will meet it again, alone.
+                proofs = self._certifier.prove_together(model, (self._graphs[i] for i in left))
+                self._made.update(zip(again, proofs, strict=False))
+        return self._made.pop(index, None)
 
 
 def _plan(

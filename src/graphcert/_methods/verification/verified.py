@@ -67,6 +67,7 @@ class Verified(Noiseless):
 
     _method_name, _answers_by_regions = Verification.name, False
     _use = support.VERIFICATION
+    _to_certify_sooner = f"lower {option('budget')}, or set {option('seconds')}"
 
     def __init__(
         self, model: ModelLike, regions: Regions = None, *, classes: Iterable[Label] | None = None

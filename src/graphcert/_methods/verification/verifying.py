@@ -1,7 +1,7 @@
 """Verification as a certifier: a search for each graph."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from threading import Event
@@ -25,6 +25,7 @@ from graphcert._methods.verification.floor_flips import radii_at_nodes, radius_o
 from graphcert._methods.verification.node_searches import NodeSearches
 from graphcert._methods.verification.output_range import OutputRange
 from graphcert._methods.verification.search import SearchOutcome, SearchProblem, search
+from graphcert._methods.verification.single_steps import SingleSteps
 from graphcert._noise.samples import unperturbed
 from graphcert._results.intervals import IntervalProof
 from graphcert._results.proof import Proof
@@ -90,6 +91,10 @@ class Verifying(Certifier):
         else:
             found = yield _Search(question)
         return self.proof(question, found)
+
+    def prove_together(self, model: Model, graphs: Iterable[Graph]) -> Sequence[Proof | None]:
+        steps = SingleSteps.of(self.method, model)
+        return () if steps is None else steps.proofs(graphs)
 
     def prove_values(
         self, model: Model, graph: Graph, anchor: Graph, streams: Streams, thresholds: Thresholds

@@ -1,7 +1,7 @@
 """Attacked nodes: their regions, and the component of a threat that those make."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from graphcert._errors import GraphCertError, probability
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import ordered, plain
 from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.union import DisjointUnion
 from graphcert._threats.budget import Sizes
 from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.region import Noisy, checked_name
@@ -178,13 +179,25 @@ class NodeAttacks(Component):
         return index, KINDS[kind]
 
     def sizes(self, graph: Graph) -> Sizes:
-        found, sizes = regions_of(self.regions, graph.nodes), list(self.unlimited)
+        each = zip(self.unlimited, self._members(graph.nodes), strict=True)
+        return tuple(most if own is None else int(np.count_nonzero(own)) for most, own in each)
+
+    def sizes_of_parts(self, union: DisjointUnion) -> list[Sizes]:
+        each, count = (
+            zip(self.unlimited, self._members(union.graph.nodes), strict=True),
+            len(union.parts),
+        )
+        by_axis = [
+            [most] * count if own is None else union.count(own).tolist() for most, own in each
+        ]
+        return list(zip(*by_axis, strict=True)) or [()] * count
+
+    def _members(self, nodes: Nodes) -> Iterator[Array | None]:
+        """For each axis, a mask of the nodes on it; None for those that are added."""
+        found = regions_of(self.regions, nodes)
         for index, region in enumerate(self.regions):
-            inside, first = found == index, len(KINDS) * index
-            sizes[first + 1] = sizes[first + 2] = int(np.count_nonzero(inside))
-            swappable = label_numbers(region, graph.nodes)[inside] >= 0
-            sizes[first + 3] = int(np.count_nonzero(swappable))
-        return tuple(sizes)
+            inside = found == index
+            yield from (None, inside, inside, inside & (label_numbers(region, nodes) >= 0))
 
     def move_counts(self, sizes: Sizes) -> Sizes:
         """From the nodes on each of its axes. A label can be swapped for each of the others."""

@@ -154,6 +154,11 @@ class _Pairs:
 _MOST_NODES_CACHED = 100
 
 
+def is_everywhere(regions: Sequence[Region]) -> bool:
+    """Whether region 0 holds all pairs."""
+    return not regions or isinstance(regions[0].pairs, Rest)
+
+
 class PairIndex:
     """Pairs are sortable keys, as in `Layout`. `anchor` has the graph's nodes."""
 
@@ -162,8 +167,7 @@ class PairIndex:
         u, v = graph.edges.T
         self.edges: Array = (u << self.shift | v)[u != v]
         # Laying regions out takes longer than verifying a molecule, and one for all needs none.
-        everywhere = not regions or isinstance(regions[0].pairs, Rest)
-        self._layout = None if everywhere else Layout(regions, anchor or graph)
+        self._layout = None if is_everywhere(regions) else Layout(regions, anchor or graph)
         self.sizes: Sizes = (graph.num_pairs - len(self.edges), len(self.edges))
         self.sizes = (
             self._layout.sizes(graph) if self._layout else self.sizes + (0, 0) * len(regions)

@@ -9,6 +9,7 @@ from graphcert._compiled import ONE, kernel
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Nodes
+from graphcert._graphs.union import DisjointUnion
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.nodes.edits import edited
@@ -158,6 +159,41 @@ class WLShortcuts(Shortcuts):
 
     def _output(self, floor: Array, sums: Array) -> Array:
         return self._in_units(self._head.total(floor, sums))
+
+
+class UnionScores:
+    """As `WLShortcuts`, for the classes of each part of a union. No colour reads another part, so a
+    step changes the union's sums as it changes those of its own part."""
+
+    def __init__(self, head: RobustHead, union: DisjointUnion) -> None:
+        graph, self._weights, self._owners = union.graph, head.weights, union.owners
+        first = label_keys(graph.nodes)
+        self._graph = coloured(graph.edges.copy(), graph.directed, first, head.rounds)
+        sums, self._zeros = (
+            np.tile(head.bias.astype(float), (len(union.parts), 1)),
+            np.zeros(len(head.bias)),
+        )
+        slots = (self._graph.colours & np.uint64(head.weights.shape[1] - 1)).view(np.int64)
+        for row, own in enumerate(head.weights, 1):
+            by_node = own[slots].sum(axis=0, dtype=float)
+            sums[:, row] += np.bincount(union.owners, by_node, len(sums))
+        floors = [head.of_floor(part.nodes) for part in union.parts] if head.floor else 0
+        self.scores = head.total(np.array(floors), sums)
+
+    def after_flips(self, u: Array, v: Array) -> Array:
+        """For each, the scores of its part after it alone."""
+        rows = np.arange(len(u)).reshape(-1, 1)
+        return self._added(u, scores_after(self._graph, self._weights, self._zeros, u, v, rows))
+
+    def after_moves(self, moves: Moves) -> Array:
+        """The same, for a head without a floor."""
+        given = Recolourings.of(moves), np.arange(len(moves.nodes)).reshape(-1, 1)
+        return self._added(
+            moves.nodes, scores_after_moves(self._graph, self._weights, self._zeros, *given)
+        )
+
+    def _added(self, nodes: Array, changes: Array) -> Array:
+        return np.asarray(self.scores.take(self._owners[nodes], axis=0) + changes.astype(np.int64))
 
 
 def _shape(classes: int) -> tuple[int, int]:
