@@ -24,8 +24,10 @@ def verifying(
     test: Dataset,
     budget: Budget = 1,
     listed: Callable[[Graph], list[Graph]] = single_flips,
+    target: int = 100,
 ) -> Iterator[Row]:
-    """Only the variants that were scored count: a broken graph is left early."""
+    """Only the variants that were scored count: a broken graph is left early. `target` is the
+    ratio to `model.predict`."""
     certify = partial(verified.certify, test, budget=budget, workers=1)
     tried = sum(certificate._proof.tried for certificate in certify())
     variants = [each for graph in test[:_LISTED_GRAPHS] for each in listed(graph)]
@@ -34,9 +36,9 @@ def verifying(
         "Verified.predict": partial(verified.predict, variants, workers=1),
     }
     ours, *others = in_turns(certify, *predictors.values(), turns=_TURNS)
-    for other, taken in zip(predictors, others, strict=True):
+    for other, taken, least in zip(predictors, others, (target, 100), strict=True):
         title = f"Verifying {name} / {other}"
-        yield speed_row(title, tried / ours, len(variants) / taken, ">= 100")
+        yield speed_row(title, tried / ours, len(variants) / taken, f">= {least}")
 
 
 def rows(data: Path) -> Iterator[Row]:

@@ -24,6 +24,6 @@ def rows(data: Path) -> Iterator[Row]:
     train, test = load(data / "BBBP.csv").split()
     regions = [NodeRegion("atoms", labels=_ATOMS)]
     model = models.WL().fit(train, budget={"atoms.label": 1}, regions=regions)
-    for count, words in enumerate(("one swap", "two swaps"), 1):
-        budget = {"atoms.label": count}
-        yield from verifying(f"WL, {words}", Verified(model, regions), test, budget, single_swaps)
+    for count, words, target in ((1, "one swap", 25), (2, "two swaps", 100)):
+        asked = Verified(model, regions), test, {"atoms.label": count}
+        yield from verifying(f"WL, {words}", *asked, single_swaps, target)

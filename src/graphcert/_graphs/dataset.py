@@ -128,7 +128,7 @@ class Dataset(Sequence[Graph]):
     def __getitem__(self, index: Any) -> "Graph | Dataset":
         if isinstance(index, slice):
             return Dataset(self._graphs[index], name=self.name)
-        if np.ndim(index) == 0:
+        if type(index) is int or np.ndim(index) == 0:
             return self._graphs[int(index.__index__())]
         rows: Any = np.arange(len(self))[column(index)] if len(index) else []
         return Dataset([self._graphs[row] for row in rows], name=self.name)

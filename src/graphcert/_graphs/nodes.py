@@ -173,7 +173,8 @@ class Nodes:
         return list(dict.fromkeys([*own, *self._attrs]))
 
     def __contains__(self, key: object) -> bool:
-        return key in self.keys() or self._attrs.spelling(key) is not None
+        is_own = key == "id" or (key == "label" and self.labels is not None)
+        return is_own or key in self._attrs or self._attrs.spelling(key) is not None
 
     def __getitem__(self, key: str) -> Array:
         if key in self._attrs:

@@ -123,16 +123,16 @@ class Certificate:
     def _about(self, graph: Graph, *, read_graph_attrs: bool = False) -> "Certificate":
         """Takes on what the graph implies. For a certificate that nobody has seen yet."""
         derived = seen_by_model(graph, self._capacity.edge_features, read_graph_attrs)
-        if Derived.EDGE_COLUMNS in graph._origin.derived and self._capacity.edge_features:
+        if self._capacity.edge_features and Derived.EDGE_COLUMNS in graph._origin.derived:
             # A proof under limits for each node may still cover the loss of all edges.
             limits = limits_in(self._method.budget_asked() or {})
             every = self._capacity.threat.narrowed({"delete": math.inf}, limits)
             most = self._capacity.allowances(every)[0].flips
             if most >= self._capacity.scale.edges and self._proof.claims(every):
                 derived |= Derived.EDGE_COLUMNS
-        derived = Derived.NOTHING if self._method.threat.of_molecules else derived
-        self._derived |= derived
-        self.anchored |= bool(derived)
+        if derived and not self._method.threat.of_molecules:
+            self._derived |= derived
+            self.anchored = True
         self.y = self.y if graph.num_nodes else None
         self._proof.attach(graph)
         return self

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -73,8 +74,12 @@ def load(path: PathLike) -> "BuiltIn":
 
 def is_built_in(model: object) -> bool:
     """Whether it is one of those very classes. A subclass may do anything."""
-    kind = type(model).__name__
-    return kind in SAVED and type(model) is built_in(kind)
+    return _is_saved(type(model))
+
+
+@lru_cache
+def _is_saved(kind: type) -> bool:
+    return kind.__name__ in SAVED and kind is built_in(kind.__name__)
 
 
 def dumps(

@@ -71,7 +71,8 @@ def with_sure_marks(graphs: Sequence[Graph], adjacency: Derived) -> list[Graph]:
 
 def seen_by_model(graph: Graph, edge_features: bool, graph_attrs: bool) -> Derived:
     """The marks that anchor a classifier which does or does not read these two."""
-    seen = graph._origin.derived & (ALWAYS | ON_EDGES if edge_features else ALWAYS)
+    if seen := graph._origin.derived:  # Operators on flags are slow.
+        seen &= ALWAYS | ON_EDGES if edge_features else ALWAYS
     return seen | Derived.GRAPH_DATA if graph_attrs else seen
 
 
@@ -101,7 +102,7 @@ def _with_adjacency_marked(graphs: Sequence[Graph], mark: Derived) -> list[Graph
     found = {
         key
         for graph in graphs
-        if not graph._origin.derived & ON_NODES
+        if not (graph._origin.derived and graph._origin.derived & ON_NODES)
         for key, values in _node_data(graph)
         if _FROM_EDGES.fullmatch(key) or _is_adjacency(values, graph)
     }

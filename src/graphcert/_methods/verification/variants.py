@@ -67,7 +67,7 @@ class Variants:
         per_node: NodeLimits = NodeLimits(),  # noqa: B008 (a tuple)
     ) -> None:
         self.places, self.graph, self._values = places, places.graph, values
-        self._per_node = per_node
+        self._per_node, self._has_limits = per_node, min(per_node) < math.inf
         # Of the mixes of flips that the limits thin out: their variants, and those that have none.
         self._counts: dict[Mix, int] = {}
         self._empty: list[Mix] = []
@@ -107,7 +107,7 @@ class Variants:
         return self._counts[flips] * self.mixes.variants(edits)
 
     def _are_limited(self, mix: Mix) -> bool:
-        return self._per_node.can_bind(*split_of(self.mixes, mix))
+        return self._has_limits and self._per_node.can_bind(*split_of(self.mixes, mix))
 
     def _is_empty(self, mix: Mix) -> bool:
         return any(all(a <= b for a, b in zip(e, mix, strict=True)) for e in self._empty)
