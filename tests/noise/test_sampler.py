@@ -161,3 +161,38 @@ def test_nothing_to_draw(nodes, count):
     samples = Noise.uniform(flip=0.5).sample(Graph(nodes, []), count, seed=0)
     assert samples.dense().shape == (count, nodes, nodes)
     assert samples.offsets.tolist() == [0] * (count + 1)
+
+
+def plain_draws(chances, count, stream):
+    """Whether each draw succeeds in each sample, a word at a time from NumPy's own generator."""
+    generator = np.random.SFC64()
+    generator.state |= {"state": {"state": stream.generate_state(8, np.uint64)[4:]}}
+    succeeds = np.zeros((count, len(chances)), bool)
+    for first in range(0, count, 64):
+        for pair, chance in enumerate(chances):
+            bits, tied = f"{int(chance * 2**64):064b}", np.arange(first, min(count, first + 64))
+            for index, bit in enumerate(bits if chance else ""):
+                if index >= 8 and not (len(tied) and "1" in bits[index:]):
+                    break
+                drawn = 1 - (generator.random_raw() >> (tied - first).astype(np.uint64) & 1)
+                succeeds[tied[drawn < int(bit)], pair] = True
+                tied = tied[drawn == int(bit)]
+    return succeeds
+
+
+@pytest.mark.parametrize("counts", [[70], [64, 64, 1], [3, 200, 128, 65, 640, 17]])
+def test_blocks_drawn_together_each_read_their_own_stream(counts):
+    chances = [0.3, 0.5, 0, 2**-9, 0.02, 0.999, 1e-9]
+    edges = [(0, leaf + 1) for leaf in range(len(chances))]
+    noise = Noise(Region(f"r{v}", pairs.listed([(u, v)]), delete=chances[v - 1]) for u, v in edges)
+    blocks = list(zip(counts, np.random.SeedSequence(0).spawn(len(counts)), strict=True))
+    drawn = noise._sampler(Graph(len(edges) + 1, edges), 640).draw_each(blocks)
+    for block, samples in zip(blocks, list(drawn), strict=True):
+        assert np.array_equal(samples.dense()[:, 0, 1:] == 0, plain_draws(chances, *block))
+
+
+def test_blocks_drawn_together_are_those_drawn_alone(every_path):
+    planned = NOISE._sampler(random_graph(10, 0.4, seed=1), 500)
+    blocks = list(zip([500, 1, 64, 300, 130], np.random.SeedSequence(0).spawn(5), strict=True))
+    for block, samples in zip(blocks, list(planned.draw_each(blocks)), strict=True):
+        assert samples._digest() == planned.draw(*block)._digest()

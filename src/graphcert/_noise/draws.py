@@ -1,15 +1,22 @@
 """The compiled draws. `docs/method.md` bounds how far they are from the stated law."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import ALL_BITS, ONE, ZERO, inlined, kernel
+from graphcert._compiled import ALL_BITS, ONE, ZERO, bare_kernel, inlined, kernel
+from graphcert._noise.quads import any_set, load, store, where
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 
 State = tuple[Any, Any, Any, Any]
+
+# Some of four blocks nearly always need so many bits, which are cheaper without a branch.
+_SURELY = 10
+
+NO_HITS = np.empty(0, np.int64)
 
 
 class Bernoullis(NamedTuple):
@@ -32,35 +39,19 @@ class GeometricSkips(NamedTuple):
     order: Array
 
 
+class Block(NamedTuple):
+    count: int  # type: ignore[assignment]
+    seed: Array  # of its Bernoulli draws
+    hits: Array  # sorted, as `draw_rare_edges` gives them
+
+
 @inlined
 def next_word(state: State) -> tuple[Any, State]:
-    """NumPy's SFC64, here so that its state stays in registers."""
+    """NumPy's SFC64, here so that its state stays in registers. Four run side by side as quads."""
     a, b, c, counter = state
     word = a + b + counter
     rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
     return word, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, counter + ONE)
-
-
-@inlined
-def _compare_bit(threshold: Any, below: Any, tied: Any, state: State) -> Any:
-    """Reveal one more bit of each lane's random number, against the threshold's top bit."""
-    word, state = next_word(state)
-    bit = ZERO - (threshold >> np.uint64(63))
-    return threshold << ONE, below | (tied & word & bit), tied & (word ^ bit), state
-
-
-@inlined
-def _bernoulli(threshold: Any, lanes: Any, state: State) -> tuple[Any, State]:
-    """In each lane, whether a uniform 64-bit number is below the threshold.
-
-    The numbers are revealed from the top bit down, and each bit settles half of the open lanes.
-    """
-    below, tied = ZERO, lanes
-    for _ in range(8):  # Nearly always needed, and cheaper without a branch.
-        threshold, below, tied, state = _compare_bit(threshold, below, tied, state)
-    while tied != ZERO and threshold != ZERO:
-        threshold, below, tied, state = _compare_bit(threshold, below, tied, state)
-    return below, state
 
 
 @inlined
@@ -102,43 +93,90 @@ def draw_rare_edges(
     return found
 
 
-def merge(listed: Bernoullis, hits: Array, shift: int, count: int, seed: Array) -> Tiles:
-    """Make the draws and merge in the sorted hits. A pair with its own draw ignores its hits."""
-    tiles = -(-count // LANES)
-    most = tiles * len(listed.keys) + len(hits) + 1
+def merge(listed: Bernoullis, blocks: Sequence[Block], shift: int) -> Iterator[Tiles]:
+    """For up to four blocks: make the draws and merge in the hits. A pair with its own draw ignores
+    its hits.
+
+    The blocks' generators run side by side, and each gives the words that it would give alone."""
+    tiles = [-(-block.count // LANES) for block in blocks]
+    # The draws lie at the end of a row, so that merging never overwrites one that it has to read.
+    first = max(len(block.hits) for block in blocks) + 1
+    most = first + max(tiles) * len(listed.keys)
     # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
-    u, v, lanes = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint64)
-    starts = np.zeros(tiles + 1, np.int64)
-    size = _draw_and_merge(listed, hits, shift, count, seed, Tiles(starts, u, v, lanes))
-    return Tiles(starts, u[:size], v[:size], lanes[:size])
+    lanes = np.empty((len(blocks), most), np.uint64)
+    seeds, used = (
+        np.zeros((len(blocks), 4), np.uint64),
+        np.zeros((len(blocks), max(tiles)), np.uint64),
+    )
+    for row, (count, seed, _) in enumerate(blocks):
+        seeds[row], used[row, : count // LANES] = seed, ALL_BITS
+        used[row, count // LANES : tiles[row]] = (1 << count % LANES) - 1
+    _draw(listed, seeds, used, lanes, first)
+    for block, words, own in zip(blocks, lanes, tiles, strict=True):
+        starts = np.zeros(own + 1, np.int64)
+        u, v = np.empty(most, np.uint32), np.empty(most, np.uint32)
+        size = _merge(listed.keys, block.hits, shift, first, Tiles(starts, u, v, words))
+        yield Tiles(starts, u[:size], v[:size], words[:size])
 
 
-@kernel
-def _draw_and_merge(
-    listed: Bernoullis, hits: Array, shift: int, count: int, seed: Array, out: Tiles
-) -> int:
-    state = (seed[0], seed[1], seed[2], seed[3])
+@bare_kernel
+def _draw(listed: Bernoullis, seeds: Array, used: Array, out: Array, at: int) -> None:
+    """For each tile and pair, the `used` lanes that have it. Each block has a row of the arrays.
+
+    A draw succeeds if a uniform 64-bit number is below the threshold. The numbers are revealed from
+    the top bit down, and each bit settles half of the lanes that are still tied."""
+    state = (load(seeds, 0), load(seeds, 1), load(seeds, 2), load(seeds, 3))
+    for tile in range(used.shape[1]):
+        lanes = load(used, tile)
+        for index in range(len(listed.keys)):
+            threshold, below, tied = listed.threshold[index], lanes & ZERO, lanes
+            if threshold != ZERO:
+                for _ in range(8):  # Nearly always needed, and cheaper without a branch.
+                    word, state = next_word(state)
+                    threshold, below, tied = _compare_bit(threshold, below, tied, word)
+            asked = 8
+            while threshold != ZERO and (asked < _SURELY or any_set(tied)):
+                # A block with no lane tied takes no word.
+                word, (a, b, c, counter) = next_word(state)
+                state = (
+                    where(tied, a, state[0]),
+                    where(tied, b, state[1]),
+                    where(tied, c, state[2]),
+                    where(tied, counter, state[3]),
+                )
+                threshold, below, tied = _compare_bit(threshold, below, tied, word)
+                asked += 1
+            store(out, at, lanes & listed.present[index] ^ below)
+            at += 1
+
+
+@inlined
+def _compare_bit(threshold: Any, below: Any, tied: Any, word: Any) -> Any:
+    """One more bit of each lane's random number, against the threshold's top bit."""
+    bit = ZERO - (threshold >> np.uint64(63))
+    return threshold << ONE, below | (tied & word & bit), tied & (word ^ bit)
+
+
+@bare_kernel
+def _merge(keys: Array, hits: Array, shift: int, first: int, out: Tiles) -> int:
+    """The draws are in `out.lanes`, from `first` on."""
     starts, u, v, lanes = out
-    mask = (1 << shift) - 1
-    size, hit = 0, 0
+    mask, at = (1 << shift) - 1, np.uint64(first)
+    size = hit = ZERO
     for tile in range(len(starts) - 1):
-        used = ALL_BITS >> np.uint64(max(0, (tile + 1) * LANES - count))
-        for index in range(len(listed.keys) + 1):
-            last = index == len(listed.keys)
-            key = (tile << 2 * shift) + ((1 << 2 * shift) - 1 if last else listed.keys[index])
-            while hit < len(hits) and hits[hit] >> 6 <= key:
+        for index in range(len(keys) + 1):
+            last = index == len(keys)
+            key = (tile << 2 * shift) + ((1 << 2 * shift) - 1 if last else keys[index])
+            while hit < np.uint64(len(hits)) and hits[hit] >> 6 <= key:
                 pair, word = hits[hit] >> 6, ZERO
-                while hit < len(hits) and hits[hit] >> 6 == pair:
+                while hit < np.uint64(len(hits)) and hits[hit] >> 6 == pair:
                     word |= ONE << np.uint64(hits[hit] & 63)
-                    hit += 1
+                    hit += ONE
                 u[size], v[size], lanes[size] = pair >> shift & mask, pair & mask, word
-                size += pair != key
+                size += np.uint64(pair != key)
             if not last:
-                word = listed.present[index] & used
-                if listed.threshold[index] != ZERO:
-                    toggled, state = _bernoulli(listed.threshold[index], used, state)
-                    word ^= toggled
+                word, at = lanes[at], at + ONE
                 u[size], v[size], lanes[size] = key >> shift & mask, key & mask, word
-                size += word != ZERO
+                size += np.uint64(word != ZERO)
         starts[tile + 1] = size
-    return size
+    return np.int64(size)

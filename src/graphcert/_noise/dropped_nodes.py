@@ -10,7 +10,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise import draws
 from graphcert._noise import tiles as tiling
 from graphcert._noise.flipped_features import FlippedFeatures
-from graphcert._noise.sampler import Sampler, bernoullis
+from graphcert._noise.sampler import Blocks, Sampler, bernoullis
 from graphcert._noise.samples import Compacted, Samples, one_sample
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
@@ -104,11 +104,12 @@ class DroppingSampler(Sampler):
         self.block_size = others.block_size
         self._drops = bernoullis(np.arange(len(rates)), np.ones(len(rates), bool), rates)
 
-    def draw(self, count: int, stream: np.random.SeedSequence) -> DroppedNodes:
-        # Edges and features take the first sixteen words.
-        seed, no_hits = stream.generate_state(20, np.uint64)[16:], np.empty(0, np.int64)
-        whole = self._others.draw(count, stream)
-        return DroppedNodes(whole, draws.merge(self._drops, no_hits, self._shift, count, seed))
+    def draw_each(self, blocks: Blocks) -> Iterator[DroppedNodes]:
+        for (count, stream), whole in zip(blocks, self._others.draw_each(blocks), strict=True):
+            # Edges and features take the first sixteen words.
+            block = draws.Block(count, stream.generate_state(20, np.uint64)[16:], draws.NO_HITS)
+            (kept,) = draws.merge(self._drops, [block], self._shift)
+            yield DroppedNodes(whole, kept)
 
 
 @kernel

@@ -9,7 +9,14 @@ from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.nodes import Features, Nodes, VaryingNodes, as_csr, dense, frozen, is_sparse
 from graphcert._noise import tiles as tiling
-from graphcert._noise.sampler import BitSampler, Sampler, bernoullis, geometric_skips, most_lanes
+from graphcert._noise.sampler import (
+    BitSampler,
+    Blocks,
+    Sampler,
+    bernoullis,
+    geometric_skips,
+    most_lanes,
+)
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.features import Cells
@@ -150,10 +157,9 @@ class FeatureSampler(Sampler):
         own = lanes if lanes < LANES else self._bits.block_size(0)
         self.block_size = min(self.block_size, own)
 
-    def draw(self, count: int, stream: np.random.SeedSequence) -> FlippedFeatures:
+    def draw_each(self, blocks: Blocks) -> Iterator[FlippedFeatures]:
         # The edges take the first eight words.
-        seeds = stream.generate_state(16, np.uint64)[8:].reshape(2, 4)
-        return FlippedFeatures(super().draw(count, stream), self._bits.draw(count, seeds))
+        return map(FlippedFeatures, super().draw_each(blocks), self._bits.draw_each(blocks, 8))
 
 
 def _rectangles(cells: Cells) -> tuple[Rectangles, Array]:

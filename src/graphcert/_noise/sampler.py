@@ -1,6 +1,7 @@
 """Draws noisy copies of one graph, at a cost in proportion to its edges plus the added edges."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from graphcert._compiled import ALL_BITS, ZERO
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
 from graphcert._noise import draws
+from graphcert._noise.quads import WIDTH
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._threats.pairs.layout import Layout, Rectangles
@@ -17,8 +19,13 @@ from graphcert._types import Array
 # Changes whenever a seed would give other samples.
 VERSION = 1
 
+# For each block, its number of samples and its stream.
+Blocks = Sequence[tuple[int, np.random.SeedSequence]]
+
 _MOST_PER_BLOCK = 1 << 14
 _BLOCK_BYTES = 1 << 21
+# Larger blocks are drawn one at a time.
+_MOST_BYTES_TOGETHER = 1 << 21
 _MOST_TILE_BYTES = 1 << 29
 _MOST_BYTES = 1 << 34
 _ENTRY_BYTES = 16
@@ -72,11 +79,16 @@ class Sampler:
         self.block_size = lanes if lanes < LANES else self._pairs.block_size(graph.num_nodes)
 
     def draw(self, count: int, stream: np.random.SeedSequence) -> Samples:
-        tiles, features = self._pairs.draw(count, _seeds(stream)), self._features
-        if isinstance(features, np.ndarray):
-            keys = tiles.u.astype(np.int64) << self._pairs.shift | tiles.v
-            features = features[np.searchsorted(self._feature_keys, keys)]
-        return Samples(self.nodes, self.directed, count, tiles, features)
+        return next(self.draw_each([(count, stream)]))
+
+    def draw_each(self, blocks: Blocks) -> Iterator[Samples]:
+        """What `draw` gives for each, but faster."""
+        for (count, _), tiles in zip(blocks, self._pairs.draw_each(blocks, 0), strict=True):
+            features = self._features
+            if isinstance(features, np.ndarray):
+                keys = tiles.u.astype(np.int64) << self._pairs.shift | tiles.v
+                features = features[np.searchsorted(self._feature_keys, keys)]
+            yield Samples(self.nodes, self.directed, count, tiles, features)
 
 
 class BitSampler(NamedTuple):
@@ -92,18 +104,33 @@ class BitSampler(NamedTuple):
         tile_bytes = _ENTRY_BYTES * (len(self.listed.keys) + LANES * self.hits + nodes + 1)
         return min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
 
-    def draw(self, count: int, seeds: Array) -> Tiles:
+    def draw_each(self, blocks: Blocks, skipped: int) -> Iterator[Tiles]:
+        """After so many words of each stream, the next eight are two SFC64 states. SeedSequence's
+        words are already well mixed, so they need no warm-up."""
+        count = max((count for count, _ in blocks), default=0)
+        entries = self.hits * count + len(self.listed.keys) * -(-count // LANES)
+        together = WIDTH if entries * _ENTRY_BYTES <= _MOST_BYTES_TOGETHER else 1
+        for first in range(0, len(blocks), together):
+            some = []
+            for count, stream in blocks[first : first + together]:
+                seeds = stream.generate_state(skipped + 8, np.uint64)[skipped:]
+                some.append(draws.Block(count, seeds[4:], self._hits(count, seeds[:4])))
+            yield from draws.merge(self.listed, some, self.shift)
+
+    def _hits(self, count: int, seed: Array) -> Array:
         mean = self.hits * count
         _check_memory(mean + len(self.listed.keys) * count / LANES, f"{count} samples")
         if count << 2 * self.shift >= 2**62:
             raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
-        hits, found = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64), 0
-        given = (self.skips, self.shift, self.directed, count, seeds[0])
+        if not mean:
+            return draws.NO_HITS
+        hits = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64)
+        given = (self.skips, self.shift, self.directed, count, seed)
         # A retry repeats the same draws with more room, so it does not change their law.
-        while mean and (found := draws.draw_rare_edges(*given, hits)) < 0:
+        while (found := draws.draw_rare_edges(*given, hits)) < 0:
             hits = np.empty(2 * len(hits), np.int64)
         hits[:found].sort()
-        return draws.merge(self.listed, hits[:found], self.shift, count, seeds[1])
+        return hits[:found]
 
 
 def most_lanes(added: float, count: int) -> int:
@@ -118,11 +145,6 @@ def bernoullis(keys: Array, present: Array, chance: Array) -> draws.Bernoullis:
         np.where(present ^ (chance == 1), ALL_BITS, ZERO),
         np.ldexp(chance % 1, 64).astype(np.uint64),
     )
-
-
-def _seeds(stream: np.random.SeedSequence) -> Array:
-    """Two SFC64 states. SeedSequence's words are already well mixed, so they need no warm-up."""
-    return stream.generate_state(8, np.uint64).reshape(2, 4)
 
 
 def _check_memory(entries: float, what: str) -> None:

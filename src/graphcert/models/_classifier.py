@@ -143,9 +143,12 @@ class Classifier:
                 f"{self.known}. Say which label each column stands for with classes= (--classes)."
             )
         scores = output if output.dtype == np.float32 else output.astype(np.float64)
-        codes = _winners(np.ascontiguousarray(scores))
-        if codes.min(initial=0) < 0:
+        if np.isnan(scores).any():
             raise GraphCertError(f"The model returned NaN among its scores. {_ANSWER_ALWAYS}")
+        if columns == 2:  # Neither a copy nor a wait for compiling.
+            codes = (scores[:, 1] > scores[:, 0]).astype(np.int64)
+        else:
+            codes = _winners(np.ascontiguousarray(scores))
         return codes, range(columns) if self.classes is None else self.classes
 
 
@@ -191,16 +194,15 @@ def as_rows(output: Any, count: int) -> Array:
 
 @kernel
 def _winners(scores: Array) -> Array:
-    """Each row's first highest column, or -1 where it holds a NaN."""
+    """Each row's first highest column."""
     winners = np.empty(len(scores), np.int64)
     for row in range(len(scores)):
-        best, highest, broken = 0, scores[row, 0], False
+        best, highest = 0, scores[row, 0]
         for index in range(scores.shape[1]):
             score = scores[row, index]
             best = index if score > highest else best
             highest = max(highest, score)
-            broken |= score != score
-        winners[row] = -1 if broken else best
+        winners[row] = best
     return winners
 
 

@@ -229,10 +229,10 @@ class Draws(Request[tuple[Answer, bool]]):
     def joined(self, answers: Sequence[Answer]) -> Answer: ...
 
     def ask(self, classifier: Classifier, blocks: range, stop: Event) -> tuple[Answer, bool]:
+        counts = (min(self._size, self.variants - block * self._size) for block in blocks)
+        streams = (self._streams.voting(self._phase, block) for block in blocks)
         answers = []
-        for block in blocks:
-            count = min(self._size, self.variants - block * self._size)
-            samples = self._sampler.draw(count, self._streams.voting(self._phase, block))
+        for samples in self._sampler.draw_each(list(zip(counts, streams, strict=True))):
             with blaming_model():
                 answers.append(self.answer(classifier, samples))
         return self.joined(answers), self._sampler.nodes._graph_attrs.was_read

@@ -150,8 +150,8 @@ def _score(
 ) -> None:
     for start in range(0, out.shape[1], STRIP):
         begin(first, values)
-        for _ in range(rounds):
+        for done in range(rounds):
             if directed:
                 point(values)
             _add_neighbours(strips, start // STRIP, values.colours, values.outgoing, values.sums)
-            recolour(values, table, weights, out, start)
+            recolour(values, done + 1 == rounds, table, weights, out, start)

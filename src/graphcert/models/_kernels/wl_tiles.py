@@ -131,7 +131,7 @@ def _score(
             if directed:
                 point(values)
             _add_neighbours(tiles, arcs, common, rare, values)
-            recolour(values, table, weights, out, start)
+            recolour(values, done + 1 == rounds, table, weights, out, start)
             for node in range(len(first) if len(kept) else 0):
                 for lane in range(min(LANES, out.shape[1] - start)):
                     at = np.uint64(node) * values.width + np.uint64(lane)
@@ -208,7 +208,9 @@ def point(values: Values) -> None:
 
 
 @uncounted
-def recolour(values: Values, table: KeyTable, weights: Array, out: Array, start: int) -> None:
+def recolour(
+    values: Values, last: bool, table: KeyTable, weights: Array, out: Array, start: int
+) -> None:
     """Hash the sums, and add the new colours' weights to the samples from `start` on."""
     width, colours, sums, _, places, terms = values
     lanes, total = min(width, np.uint64(out.shape[1] - start)), np.uint64(len(colours))
@@ -217,15 +219,18 @@ def recolour(values: Values, table: KeyTable, weights: Array, out: Array, start:
         size = min(nodes * width, total - at)
         for i in range(size):
             colours[at + i] = colour = mix(sums[at + i])
-            sums[at + i] = colour * OWN
+            if not last:
+                sums[at + i] = colour * OWN
         for label in range(len(out)):
             if label:
                 for i in range(size):
                     terms[i] = weights[label, places[i]]
             else:
                 for i in range(size):
-                    places[i] = found = place(table, colours[at + i])
+                    found = place(table, colours[at + i])
                     terms[i] = weights[0, found]
+                    if len(out) > 1:
+                        places[i] = found
             for node in range(size // width):
                 for lane in range(lanes):
                     out[label, np.uint64(start) + lane] += terms[node * width + lane]
