@@ -7,14 +7,14 @@ from graphcert import Graph
 from graphcert._noise import tiles as tiling
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
-from graphcert.models._floor import edge_blind
-from graphcert.models._learning import forest
+from graphcert.models._floor import candidates
+from graphcert.models._learning import random_forest
 
 
 def shrink_forests(monkeypatch):
-    monkeypatch.setattr(edge_blind, "_TREES", 10)
-    monkeypatch.setattr(edge_blind, "_BOOSTING_ROUNDS", 20)
-    monkeypatch.setattr(forest, "_TREES", 32)
+    monkeypatch.setattr(candidates, "_TREES", 10)
+    monkeypatch.setattr(candidates, "_BOOSTING_ROUNDS", 20)
+    monkeypatch.setattr(random_forest, "_TREES", 32)
 
 
 def all_pairs(n, directed=False):

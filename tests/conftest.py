@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from graphcert import load
 from graphcert._cli import main
+from graphcert.models._learning import remembering
 from tests.builders import shrink_forests
 
 # Tests run side by side, and spinning OpenMP threads would starve each other.
@@ -55,6 +56,14 @@ def small_forests_on_toy_data(request, monkeypatch):
     is_real = "data" in request.fixturenames and "cli" not in request.fixturenames
     if not is_real and not {"floor", "kernels", "robust", "pinned"} & {*request.path.parts}:
         shrink_forests(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def nothing_remembered():
+    """What was trained with fewer trees must not reach another test."""
+    remembering._results.clear()
+    yield
+    remembering._results.clear()
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphcert import Graph
-from graphcert.models._floor import edge_blind
+from graphcert.models._floor import candidates
 
 
 def skewed(count, *, one_in=10, seed=0):
@@ -25,11 +25,8 @@ def skewed(count, *, one_in=10, seed=0):
 @pytest.fixture(autouse=True, scope="module")
 def small_forests():
     """Fewer trees, and no boosted ones, which take most of the floor's time."""
-    every = edge_blind.candidates
+    every = candidates.candidates
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(edge_blind, "_TREES", 5)
-        for module in ("edge_blind", "baselines"):
-            patch.setattr(
-                f"graphcert.models._floor.{module}.candidates", lambda *a, **k: every(*a, **k)[:2]
-            )
+        patch.setattr(candidates, "_TREES", 5)
+        patch.setattr(candidates, "candidates", lambda *given: every(*given)[:2])
         yield

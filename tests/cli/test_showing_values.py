@@ -11,7 +11,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from graphcert import load_run, load_tasks, models
-from graphcert.models._floor.edge_blind import candidates
 from tests.builders import sparse_or_dense
 from tests.runs import lines, write_lines
 
@@ -21,11 +20,8 @@ PARTS = ("--method=partition", "--parts=5", "--seed=0", "--workers=1")
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    """No plots, which the report's own tests look at, and the first of the floor's models."""
+    """No plots, which the report's own tests look at."""
     monkeypatch.setattr("graphcert._report.page.figure", lambda _: None)
-    monkeypatch.setattr(
-        "graphcert.models._floor.baselines.candidates", lambda *a, **k: candidates(*a, **k)[:1]
-    )
 
 
 @pytest.fixture

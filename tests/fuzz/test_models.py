@@ -33,7 +33,7 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     train = [communities(6 + i, seed=i, y=i % 3) for i in range(6)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("graphcert.models._floor.edge_blind._TREES", 3)
+        patch.setattr("graphcert.models._floor.candidates._TREES", 3)
         models.EdgeBlind().fit(train).save(folder / "edge-blind.safetensors")
     # Training a network would import much more of torch.
     header, state = _saving.unpack(FIXTURES / "v1/models/gcn.safetensors")

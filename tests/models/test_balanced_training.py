@@ -9,8 +9,7 @@ from graphcert import Graph, Noise, Partitioned, Verified, defend, load_defence,
 from graphcert._defending.choice import winner
 from graphcert._defending.scores import Scores
 from graphcert._results.figures import ACCURACY, BALANCED
-from graphcert.models._floor import edge_blind
-from graphcert.models._floor.edge_blind import candidates
+from graphcert.models._floor.candidates import as_arrays, candidates
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.targets import class_weights
 from tests.skewed import skewed
@@ -72,8 +71,8 @@ def test_each_candidate_of_the_floor_divides_its_chances_by_the_shares(place):
     summary = NodeSummary.of([graph.nodes for graph in TRAIN])
     rows = np.array([summary(graph.nodes) for graph in TRAIN])
     y = np.array([graph.y == "rare" for graph in TRAIN], int)
-    fitted = candidates(len(y), 0)[place].fit(rows, y)
-    model = models.EdgeBlind()._keep(summary, *edge_blind.as_arrays(fitted, class_weights(y)))
+    fitted = candidates(y, 0)[place].fit(rows, y)
+    model = models.EdgeBlind()._keep(summary, *as_arrays(fitted, class_weights(y)))
     odds = fitted.predict_proba(rows[:8]) / [0.9, 0.1]
     found = [model.chances(model.scores_of(graph.nodes)) for graph in TRAIN[:8]]
     assert np.array(found) == pytest.approx(odds / odds.sum(axis=1, keepdims=True), abs=1e-5)

@@ -24,9 +24,10 @@ from graphcert._graphs.targets import Column
 from graphcert._noise.samples import chunks, unperturbed
 from graphcert.models import _saving
 from graphcert.models._builtin import needs_training
-from graphcert.models._floor import baselines, edge_blind
+from graphcert.models._floor import baselines, candidates
 from graphcert.models._floor.baselines import baselines_by_figure
 from graphcert.models._kernels import kernel_model
+from graphcert.models._learning import remembering
 from graphcert.models._learning.selection import inner_folds
 from tests.builders import communities, random_graph
 
@@ -51,12 +52,9 @@ TASKS = Dataset(
 
 @pytest.fixture(autouse=True)
 def less_work(monkeypatch):
-    monkeypatch.setattr(edge_blind, "_TREES", 5)
-    every = edge_blind.candidates
-    for module in ("edge_blind", "baselines"):
-        monkeypatch.setattr(
-            f"graphcert.models._floor.{module}.candidates", lambda *a, **k: every(*a, **k)[:2]
-        )
+    monkeypatch.setattr(candidates, "_TREES", 5)
+    every = candidates.candidates
+    monkeypatch.setattr(candidates, "candidates", lambda *given: every(*given)[:2])
     monkeypatch.setattr(kernel_model, "_MOST_DRAWS", 4)
     monkeypatch.setattr("graphcert.models._learning.selection._ENOUGH_HELD_OUT", 20)
 
@@ -292,14 +290,16 @@ def test_an_edited_file_is_refused(edit, tmp_path):
 @pytest.mark.parametrize("task", ["value", "class"])
 def test_the_floors_arrays_answer_as_each_estimator_does(task, monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr(edge_blind, "_TREES", 5)
-    monkeypatch.setattr(edge_blind, "enough_folds", lambda _: 0)
+    monkeypatch.setattr(candidates, "_TREES", 5)
+    monkeypatch.setattr(candidates, "enough_folds", lambda _: 0)
     graphs = [g.replace(targets={"a": int(g.num_edges > 6)}) for g in PLAIN[:40]]
     y = np.array([graph.targets["a"] for graph in graphs])
-    for estimator in edge_blind.candidates(40, 0, task == "value"):
-        monkeypatch.setattr(edge_blind, "candidates", lambda *_, only=estimator: [only])
+    for estimator in candidates.candidates(y * 1.0 if task == "value" else y, 0):
+        remembering._results.clear()
+        monkeypatch.setattr(candidates, "candidates", lambda *_, only=estimator: [only])
         model = models.EdgeBlind(task=task).fit(graphs)
-        rows = np.array([model._summary(graph.nodes) for graph in PLAIN[40:]])
+        known, rows = np.split(np.array([model._summary(graph.nodes) for graph in PLAIN]), [40])
+        estimator.fit(known, (y - y.mean()) / y.std() if task == "value" else y)
         if task == "value":
             expected = estimator.predict(rows) * y.std() + y.mean()
         elif hasattr(estimator, "decision_function"):

@@ -27,8 +27,8 @@ from graphcert import NodeRegion, Noise, Partitioned, Region, Smoothed, Verified
 from graphcert._cli import main
 from graphcert._results.tally import Clock
 from graphcert.models import _saving
-from graphcert.models._floor import edge_blind
-from graphcert.models._learning import linear
+from graphcert.models._floor import candidates
+from graphcert.models._learning import linear, remembering
 from tests.builders import communities, random_graph, write_npz, write_tu
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -293,7 +293,7 @@ def of_experiment(task, proof):
     line = f"certify {data} --method {proof} {options} --budget 1 --seed 0 --workers 1 --out run"
     # The floor is the same under each proof, so one pins it with all its trees.
     with (
-        mock.patch.object(edge_blind, "_TREES", edge_blind._TREES if proof == "partition" else 10),
+        mock.patch.object(candidates, "_TREES", candidates._TREES if proof == "partition" else 10),
         mock.patch.object(linear, "_estimator", converged),
     ):
         for name, each in {"text": line, "json": f"{line} --json", "verify": "verify run"}.items():
@@ -330,6 +330,7 @@ CASES = {
 
 def texts(case):
     """Each output of a case, without what the machine and the versions of libraries decide."""
+    remembering._results.clear()  # Another case may have had fewer trees.
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),

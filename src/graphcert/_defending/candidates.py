@@ -34,6 +34,7 @@ from graphcert._types import Label
 from graphcert.models._adapters.users_model import FineTuner
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._floor.edge_blind import EdgeBlind, constant
+from graphcert.models._kernels.kernel_model import KernelModel
 from graphcert.models._kernels.wl import WL
 from graphcert.models._model import Model
 from graphcert.models._nodes.neighbours import Neighbours
@@ -41,8 +42,10 @@ from graphcert.models._nodes.prior import NodePrior
 from graphcert.models._nodes.sgc import SGC
 from graphcert.models._robust.additive import Additive
 from graphcert.models._robust.for_budget import Flips, ForBudget, Prior, anywhere
+from graphcert.models._saving import is_built_in
 
 AnyPrior: TypeAlias = Prior | NodePrior
+_THREAD_SAFE = (KernelModel, Additive, EdgeBlind, SGC, Neighbours)
 
 # The mean number of variants that is worth enumerating: incrementally, in batches, and where each
 # is an edited graph that the model meets by itself.
@@ -110,6 +113,13 @@ class Candidates:
     @property
     def comes_trained(self) -> bool:
         return self.model is not None and not needs_training(self.model)
+
+    @property
+    def train_at_once(self) -> bool:
+        """Whether training is safe on threads. PyTorch has one random generator for them all, and a
+        user's subclass may do anything."""
+        own = self.model
+        return own is None or (is_built_in(own) and isinstance(own, _THREAD_SAFE))
 
     @property
     def floor_in_words(self) -> str:

@@ -27,6 +27,7 @@ from graphcert._progress import progress_bar
 from graphcert._results.figures import ACCURACY, AUC, BALANCED, ERROR
 from graphcert._results.shared import shared_attack, worth_verifying
 from graphcert._tasks.task import Task, dominant_class
+from graphcert._threads import on_cores
 from graphcert._threats import support
 from graphcert._threats.budget import Budget, Quotas, limits_in, normalised
 from graphcert._threats.features import safe_to_flip
@@ -127,10 +128,11 @@ class Problem:
     def solved(self, deadline: float, progress: bool | None) -> Defence:
         listed = list(candidates := self._candidates)
         steps = sum(not each.obstacle for each in listed) + 2
-        with progress_bar("Defending", steps, progress) as advance:
+        with on_cores(candidates.workers), progress_bar("Defending", steps, progress) as advance:
             trials = [Trial(each, self.goal) for each in listed]
             advance(1)
-            (selection := ModelSelection(trials, deadline)).run(self._prior, advance)
+            selection = ModelSelection(trials, deadline, at_once=candidates.train_at_once)
+            selection.run(self._prior, advance)
             chosen = self._chosen(selection, trials)
             defence = self._defence(self._built(chosen, trials[0]))
             if not is_built_in(defence.classifier.model):

@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from graphcert._defending.candidates import AnyPrior, CandidateClassifier
 from graphcert._defending.choice import HOPELESS, tied_with_best
@@ -11,7 +13,8 @@ from graphcert._defending.goal import Goal, quietly
 from graphcert._defending.scores import Scores, Terms
 from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
-from graphcert._methods.defence import Candidate
+from graphcert._methods.defence import AnyClassifier, Candidate
+from graphcert._threads import limited_blas, started
 
 # With so many validation graphs, another fold would seldom change the choice.
 _ENOUGH_GRAPHS = 1_000
@@ -32,18 +35,21 @@ class Trial:
     seconds: float = 0.0
     note: str = ""
 
-    def add_fold(self, prior: AnyPrior, held: Dataset) -> None:
-        started, candidate = time.monotonic(), self.candidate
-        with quietly():
-            classifier = candidate.build(prior)
-            self.training_seconds = time.monotonic() - started
-            if candidate.estimate is None:
-                found = self.goal.validated(classifier, held, candidate.options)
-            else:
-                found = [candidate.estimate(classifier.model, held)]
+    def trained(self, prior: AnyPrior) -> AnyClassifier:
+        began = time.monotonic()
+        classifier = self.candidate.build(prior)
+        self.training_seconds = time.monotonic() - began
+        return classifier
+
+    def add_fold(self, classifier: AnyClassifier, held: Dataset) -> None:
+        began, candidate = time.monotonic(), self.candidate
+        if candidate.estimate is None:
+            found = self.goal.validated(classifier, held, candidate.options)
+        else:
+            found = [candidate.estimate(classifier.model, held)]
         earlier = self.scores or [Scores()] * len(found)
         self.scores = [own.joined(more) for own, more in zip(earlier, found, strict=True)]
-        self.seconds = time.monotonic() - started
+        self.seconds = self.training_seconds + time.monotonic() - began
 
     @property
     def terms(self) -> list[Terms]:
@@ -70,21 +76,24 @@ def terms_by_target(trials: Sequence[Trial]) -> list[Sequence[Terms]]:
 class ModelSelection:
     """Validates fold by fold, and drops the candidates that fall behind or would overrun."""
 
-    def __init__(self, trials: Sequence[Trial], deadline: float) -> None:
-        """The first is the floor, which costs next to nothing and always stays."""
+    def __init__(self, trials: Sequence[Trial], deadline: float, *, at_once: bool) -> None:
+        """The first is the floor, which costs next to nothing and always stays. `at_once` says
+        whether several may train at the same time."""
         self.floor, *others = trials
         self.running = [self.floor, *(each for each in others if not each.candidate.obstacle)]
         self.refusals: list[GraphCertError] = []
-        self._deadline = deadline
+        # Under a limit on time, what each took decides whether the next starts.
+        self._deadline, self._at_once = deadline, at_once and deadline == math.inf
 
     def run(self, prior: AnyPrior, advance: Callable[[float], None]) -> None:
         for part, held in prior.folds():
             first = not self.floor.scores
             if not first and not self._has_time(sum(each.seconds for each in self.running)):
                 break
-            for each in list(self.running):
-                self._step(each, part, held, first)
-                advance(first)
+            with quietly(), self._training(part) as classifiers:
+                for each, classifier in zip(list(self.running), classifiers, strict=True):
+                    self._step(each, classifier, part, held, first)
+                    advance(first)
             every = list(enumerate(self.running))
             near = [
                 tied_with_best(terms, range(len(every)), HOPELESS)
@@ -96,12 +105,29 @@ class ModelSelection:
             if all(len(own) == 1 for own in near) or len(self.floor.scores[0].ys) >= _ENOUGH_GRAPHS:
                 break
 
-    def _step(self, trial: Trial, part: AnyPrior, held: Dataset, first: bool) -> None:
+    @contextmanager
+    def _training(self, part: AnyPrior) -> Iterator[Sequence[Callable[[], AnyClassifier]]]:
+        """The later ones train while the first are validated."""
+        works = [partial(each.trained, part) for each in self.running]
+        if not self._at_once:
+            yield works
+            return
+        with limited_blas(1), started(works) as classifiers:
+            yield classifiers
+
+    def _step(
+        self,
+        trial: Trial,
+        classifier: Callable[[], AnyClassifier],
+        part: AnyPrior,
+        held: Dataset,
+        first: bool,
+    ) -> None:
         try:
             if first and trial is not self.floor and not self._fits(trial, part, held):
                 self._drop(trial, "no time")
             else:
-                trial.add_fold(part, held)
+                trial.add_fold(classifier(), held)
         except GraphCertError as error:
             if trial is self.floor:
                 raise
@@ -113,7 +139,7 @@ class ModelSelection:
             return self._has_time(0)
         pilot = Trial(trial.candidate, trial.goal)
         step = _PILOT if len(part.graphs) >= _LEAST_TO_THIN else 1
-        pilot.add_fold(part.thinned(step), held[::_PILOT])
+        pilot.add_fold(pilot.trained(part.thinned(step)), held[::_PILOT])
         training, certifying = step * pilot.training_seconds, pilot.seconds - pilot.training_seconds
         return self._has_time(training + _PILOT * certifying, training)
 

@@ -6,7 +6,7 @@ import pytest
 from graphcert import Graph, GraphCertError, Noise, Run, Smoothed, load, models
 from graphcert._noise.samples import unperturbed
 from graphcert.models._floor.baselines import baselines_by_figure
-from graphcert.models._floor.edge_blind import as_arrays, candidates
+from graphcert.models._floor.candidates import as_arrays, candidates
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.forest import evaluate
 
@@ -23,11 +23,11 @@ def spread_tells(count=30, where="node_features"):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("which", range(4))
-def test_every_candidate_answers_as_scikit_learn_does(which, classes):
+def test_every_candidate_answers_from_its_arrays_as_it_does_itself(which, classes):
     random = np.random.default_rng(0)
     rows = random.integers(9, size=(160, 4)).astype(np.float32)
     targets = (rows[:, 0] + rows[:, 1] * (rows[:, 2] > 4)).astype(int) * classes // 17
-    fitted = candidates(80, 0)[which].fit(rows[:80], targets[:80])
+    fitted = candidates(targets[:80], 0)[which].fit(rows[:80], targets[:80])
     linear, forest = as_arrays(fitted)
     scores = rows @ linear[:, :-1].T + linear[:, -1] + evaluate(forest.checked(classes), rows).T
     chances = scores if which in (1, 2) else np.exp(scores) / np.exp(scores).sum(1, keepdims=True)

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
 
 from graphcert import Dataset, Graph, GraphCertError, Noise, Region, models, pairs
 from graphcert._noise.samples import chunks
 from graphcert.models._learning.copies import noisy_copies
-from graphcert.models._learning.forest import evaluate, from_trees
 from tests.builders import random_graph
 
 ERASED = Noise([Region("zeros", pairs.within(label=0), delete=1)])
@@ -18,14 +16,6 @@ def band(count=150):
         Graph(9, [], node_labels=[1] * (i % 9) + [0] * (9 - i % 9), y=3 <= i % 9 <= 5)
         for i in range(count)
     )
-
-
-def test_compiled_trees_agree_with_scikit_learn():
-    table = np.random.default_rng(0).poisson(2, (300, 6)).astype(np.float32)
-    fitted = RandomForestClassifier(10, random_state=0)
-    fitted.fit(table[:200], (table[:200, 0] + table[:200, 5]) % 3)
-    forest = from_trees(np.arange(5, dtype=np.uint64), fitted.estimators_).checked(3)
-    np.testing.assert_allclose(evaluate(forest, table).T, fitted.predict_proba(table), atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ import pytest
 
 from graphcert import Dataset, Graph, Noise, models
 from graphcert._noise.samples import unperturbed
-from graphcert.models._robust import wl_training
+from graphcert.models._robust import wl_adversary
 from graphcert.models._robust.for_budget import Flips, Prior, floor_scores
-from graphcert.models._robust.wl_colours import Recolourings, coloured
+from graphcert.models._robust.wl_adversary import Adversary, attack
+from graphcert.models._robust.wl_colours import coloured
 from graphcert.models._robust.wl_head import RobustHead
-from graphcert.models._robust.wl_training import Adversary, attack
 from graphcert.models._vocabulary import label_key, label_keys
 from tests.builders import all_pairs, random_graph
 
@@ -116,13 +116,13 @@ def test_threads_share_a_model(prior):
         assert np.array_equal(list(pool.map(every_flip, graphs)), list(map(every_flip, graphs)))
 
 
-def attacked(model, graph, target, budget):
+def attacked(model, graph, target, budget, recalled=None, turn=0):
     head = model._head
     start = (floor_scores(head.floor, graph.nodes) + head.bias).astype(float)
     colouring = coloured(graph.edges.copy(), graph.directed, label_keys(graph.nodes), head.rounds)
-    no_moves = Recolourings(np.empty(0, np.int64), np.empty(0, np.uint64), np.empty(0, bool))
-    arguments = (head.weights, Adversary.of(Flips.of(budget)), no_moves)
-    return attack(colouring, target, start, *arguments, np.uint64(1))
+    recalled = np.zeros((0, 2), np.int64) if recalled is None else recalled
+    arguments = (head.weights, Adversary.of(Flips.of(budget)), None, np.uint64(1))
+    return attack(colouring, target, start, *arguments, recalled, turn)
 
 
 def margins(model, graph, target, additions, deletions, total):
@@ -151,6 +151,19 @@ def test_the_adversary_finds_the_worst_flip(prior, budget, directed):
         assert clean[target] - clean[rival] == margin + damage
 
 
+@pytest.mark.parametrize("budget", [1, {"add": 1}, {"delete": 1}])
+def test_once_it_has_searched_each_share_it_recalls_the_worst_flip(prior, budget):
+    model, missed = random_model(prior, 2), 0
+    for n in range(8):
+        graph, recalled = looped_graph(n, n, n % 2 == 1), np.zeros((3, 2), np.int64)
+        found = [attacked(model, graph, 1, budget, recalled, turn % 3).margin for turn in range(6)]
+        every = margins(model, graph, 1, *Flips.of(budget))
+        assert set(found) <= set(every)
+        assert set(found[2:]) == {min(every)}
+        missed += found[0] > min(every)
+    assert missed
+
+
 @pytest.mark.parametrize("budget", [2, {"add": 1, "delete": 1}, {"delete": 2}, {"add": 2}])
 def test_greedy_flips_stay_within_the_budget(prior, budget):
     model = random_model(prior, 2)
@@ -166,8 +179,11 @@ def test_greedy_flips_stay_within_the_budget(prior, budget):
 def test_on_a_large_graph_it_tries_some_of_the_allowed_pairs(add, delete, directed):
     graph = looped_graph(40, 0, directed)
     colouring = coloured(graph.edges.copy(), directed, label_keys(graph.nodes), 1)
-    u, v = wl_training._candidates(colouring, add, delete, 100, np.uint64(0))
-    tried, edges = set(zip(u, v, strict=True)), set(map(tuple, graph.edges.tolist()))
+    u, v, count = wl_adversary._candidates(colouring, add, delete, 100, np.uint64(0), 0)
+    tried, edges = (
+        set(zip(u[:count], v[:count], strict=True)),
+        set(map(tuple, graph.edges.tolist())),
+    )
     assert 40 < len(tried) <= 100
     assert tried <= set(all_pairs(40, directed))
     assert (bool(tried - edges), bool(tried & edges)) == (add, delete)

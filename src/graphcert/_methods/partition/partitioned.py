@@ -24,6 +24,7 @@ from graphcert._threats.nodes.refusals import STABLE_IDS
 from graphcert._threats.pairs.layout import PairIndex
 from graphcert._threats.pairs.region import Region
 from graphcert._types import ExecutorLike, GraphLike, GraphsLike, Label, ModelLike, PathLike
+from graphcert._wording import option
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Model
 
@@ -47,6 +48,7 @@ class Partitioned(Noiseless):
     """
 
     _method_name, _hashes_ids = Partition.name, True
+    _to_certify_sooner = _to_predict_sooner = f"lower {option('parts')}"
 
     def __init__(
         self,

@@ -9,10 +9,9 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.targets import Column, scored_label
 from graphcert._types import Array, Label
 from graphcert.models._builtin import training_targets
-from graphcert.models._floor.edge_blind import candidates
+from graphcert.models._floor.candidates import guesses
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._floor.scoring import AUC, ERROR, ByFigure, scored_baselines
-from graphcert.models._learning.selection import quietly_on_one_thread
 from graphcert.models._learning.targets import TrainingTargets, as_numbers
 
 
@@ -24,9 +23,7 @@ def baselines_by_figure(train: Dataset, test: Dataset) -> ByFigure:
     if not labelled:
         return {}
     known, unknown = summarised(train, labelled)
-    with quietly_on_one_thread():
-        fitted = (each.fit(known, targets) for each in candidates(len(train), 0))
-        chances = [each.predict_proba(unknown) for each in fitted]
+    chances = guesses(known, targets, unknown)
     return scored_baselines(classes, targets, [graph.y for graph in labelled], chances)
 
 
@@ -45,17 +42,15 @@ def value_baselines(train: Dataset, test: Dataset, classes: tuple[Label, ...]) -
     if not (known and scored):
         return {}
     given = (*summarised(known, scored), [g.y for g in known], [g.y for g in scored])
-    with quietly_on_one_thread():
-        return _of_scores(*given, classes) if classes else _of_values(*given)
+    return _of_scores(*given, classes) if classes else _of_values(*given)
 
 
 def _of_values(known: Array, unknown: Array, seen: list[Label], ys: list[Label]) -> ByFigure:
     targets, truth = TrainingTargets.encoded((Column(None),), [seen]), as_numbers(Column(None), ys)
     (scale, shift), values = targets.units[:, 0], targets.values[:, 0]
-    fitted = (each.fit(known, values) for each in candidates(len(known), 0, of_values=True))
-    guesses = [each.predict(unknown) * scale + shift for each in fitted] if scale else [shift]
+    found = [each * scale + shift for each in guesses(known, values, unknown)] if scale else [shift]
     median = np.median(as_numbers(Column(None), seen))
-    majority, *errors = (float(np.abs(guess - truth).mean()) for guess in (median, *guesses))
+    majority, *errors = (float(np.abs(guess - truth).mean()) for guess in (median, *found))
     return {ERROR: {"majority": majority, "edge_blind": min(errors)}}
 
 
@@ -66,8 +61,7 @@ def _of_scores(
 
     targets, truth = (np.array([y == classes[1] for y in each], int) for each in (seen, ys))
     if np.ptp(targets):
-        fitted = (each.fit(known, targets) for each in candidates(len(known), 0))
-        chances = [each.predict_proba(unknown) for each in fitted]
+        chances = guesses(known, targets, unknown)
         figures = scored_baselines(classes, targets, ys, chances)
     else:
         chances = [np.ones((len(ys), 1))]

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self, cast
+from functools import partial
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -12,27 +13,31 @@ from graphcert._noise.dropped_nodes import DroppedNodes, Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
+from graphcert._threads import side_by_side
 from graphcert._threats.budget import Budget, normalised
 from graphcert._types import Array, GraphsLike
 from graphcert.models._builtin import LearnsNodes, training_targets
+from graphcert.models._floor.candidates import (
+    Column,
+    Scorer,
+    as_arrays,
+    as_constant,
+    best_for_classes,
+    best_for_column,
+    candidates,
+    with_each,
+)
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning import gaps
 from graphcert.models._learning.copies import noisy_copies
-from graphcert.models._learning.forest import (
-    Forest,
-    evaluate,
-    fewest_to_split,
-    from_boosted_trees,
-    from_trees,
-)
-from graphcert.models._learning.selection import FOLDS, dealt, enough_folds, quietly_on_one_thread
+from graphcert.models._learning.forest import Forest, evaluate
+from graphcert.models._learning.selection import dealt
 from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._nodes import floor as node_floor
 from graphcert.models._nodes.head import NodeHead
 from graphcert.models._nodes.training_data import TrainingNodes
 from graphcert.models._vocabulary import NodeData, label_key
 
-_TREES, _BOOSTING_ROUNDS = 200, 100
 _ROWS, _MOST_COPIES = 8_000, 32
 
 
@@ -102,13 +107,8 @@ class EdgeBlind(LearnsNodes):
         """Train. Returns the winner's cross-validation: each graph's chances, and the folds."""
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, by_class = np.repeat(targets, copies), class_weights(targets, balanced)
-        with quietly_on_one_thread():
-            validated = (
-                _cross_validated(each, rows, targets, by_class, fold, copies, seed)
-                for each in candidates(len(rows), seed)
-            )
-            best = max(validated, key=lambda each: each.hits)
-            self._keep(summary, *as_arrays(best.estimator.fit(rows, targets), by_class))
+        scorer, best = best_for_classes(rows, targets, by_class, fold, copies, seed)
+        self._keep(summary, *scorer)
         folds = [Fold(held, EdgeBlind()._keep(summary, *arrays)) for held, arrays in best.folds]
         return best.chances, folds
 
@@ -125,13 +125,10 @@ class EdgeBlind(LearnsNodes):
         """As `choose`, with scores for chances. Only with `validate` are there any."""
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, fold = targets.repeated(copies), fold.repeat(copies)
-        among = candidates(len(rows), seed, not targets.are_classes)
         wanted = np.unique(fold).tolist() if validate and np.ptp(fold) else []
-        with quietly_on_one_thread():
-            by_column = [
-                _Column(rows, targets, column, fold).best(among, wanted)
-                for column in range(len(targets.columns))
-            ]
+        by_column = side_by_side(
+            [partial(best_for_column, each, wanted, seed) for each in _columns(rows, targets, fold)]
+        )
         *by_fold, whole = zip(*by_column, strict=True)
         self._keep_columns(summary, whole)
         scores, folds = np.zeros(targets.values.shape), []
@@ -141,7 +138,7 @@ class EdgeBlind(LearnsNodes):
             scores[held] = floor._scores_of_rows(rows[held])
         return scores, folds
 
-    def _keep_columns(self, summary: NodeSummary, columns: Sequence[tuple[Array, Forest]]) -> Self:
+    def _keep_columns(self, summary: NodeSummary, columns: Sequence[Scorer]) -> Self:
         linear, self._by_column = zip(*columns, strict=True)
         self._summary, self._linear = summary, np.vstack(linear)
         vars(self).pop("_forest", None)
@@ -228,27 +225,20 @@ def constant(graphs: Dataset, task: str = "class") -> EdgeBlind:
     summary = NodeSummary(nothing, nothing, nothing)
     if (by_column := TrainingTargets.of(graphs, task, balanced=False)) is None:
         classes, targets = training_targets(graphs)
-        model._keep(summary, *_as_constant(np.log(np.bincount(targets) / len(targets)), 1))
+        model._keep(summary, *as_constant(np.log(np.bincount(targets) / len(targets)), 1))
     else:
-        model._keep_columns(summary, [_as_constant(c, 1) for c in by_column.constants()[:, None]])
+        model._keep_columns(summary, [as_constant(c, 1) for c in by_column.constants()[:, None]])
         classes, model._columns, model._units = (), by_column.columns, by_column.units
     model.remember(graphs, classes)
     return model
-
-
-def _as_constant(scores: Array, width: int) -> tuple[Array, Forest]:
-    """As `as_arrays`, for rows of that width."""
-    linear = np.column_stack([np.zeros((len(scores), width)), scores])
-    return linear, from_boosted_trees(np.arange(width - 1, dtype=np.uint64), [], len(scores))
 
 
 def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeBlind, EdgeBlind]]:
     """All the models that training chooses among, without and with `balanced`."""
     classes, targets = training_targets(graphs)
     summary, rows, copies = _examples(graphs, noise, 0)
-    for estimator in candidates(len(rows), 0):
-        with quietly_on_one_thread():
-            fitted = estimator.fit(rows, np.repeat(targets, copies))
+    repeated = np.repeat(targets, copies)
+    for fitted in with_each(lambda each: each.fit(rows, repeated), candidates(repeated, 0)):
         plain = EdgeBlind()._keep(summary, *as_arrays(fitted))
         balanced = EdgeBlind()._keep(summary, *as_arrays(fitted, class_weights(targets)))
         plain.classes = balanced.classes = classes
@@ -271,30 +261,12 @@ def _examples(graphs: Dataset, noise: Noise | None, seed: int) -> tuple[NodeSumm
     return summary, np.concatenate([summary.of_joined(each) for each in joined]), copies
 
 
-def candidates(graphs: int, seed: int, of_values: bool = False) -> list[Any]:
-    """Unfitted estimators for so many training graphs, the simplest first."""
-    from sklearn import ensemble
-    from sklearn.linear_model import LogisticRegression, RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    seed %= 2**32
-    forest = {"min_samples_split": fewest_to_split(graphs), "random_state": seed}
-    leaf = min(20, 1 + graphs // 30)
-    boosting = {"max_iter": _BOOSTING_ROUNDS, "min_samples_leaf": leaf, "random_state": seed}
-    if of_values:
-        return [
-            make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 8))),
-            ensemble.RandomForestRegressor(_TREES, max_features=0.5, **forest),
-            ensemble.ExtraTreesRegressor(_TREES, max_features=0.5, **forest),
-            ensemble.HistGradientBoostingRegressor(early_stopping=False, **boosting),
-        ]
-    return [
-        make_pipeline(StandardScaler(), LogisticRegression(max_iter=2_000)),
-        ensemble.RandomForestClassifier(_TREES, **forest),
-        ensemble.ExtraTreesClassifier(_TREES, **forest),
-        ensemble.HistGradientBoostingClassifier(early_stopping=False, **boosting),
-    ]
+def _columns(rows: Array, targets: TrainingTargets, fold: Array) -> Iterator[Column]:
+    for y, importance in zip(targets.values.T, targets.weights.T, strict=True):
+        known = np.flatnonzero(importance)
+        own = y[known].astype(int if targets.are_classes else float)
+        graphs = len(np.unique(targets.owners[known]))
+        yield Column(rows[known], own, importance[known], fold[known], graphs)
 
 
 class Fold(NamedTuple):
@@ -302,108 +274,3 @@ class Fold(NamedTuple):
 
     held: Array
     floor: EdgeBlind
-
-
-class _CrossValidation(NamedTuple):
-    estimator: Any
-    hits: float
-    chances: Array
-    # Those whose training graphs have every class.
-    folds: list[tuple[Array, tuple[Array, Forest]]]
-
-
-def _cross_validated(
-    estimator: Any,
-    rows: Array,
-    targets: Array,
-    by_class: Array,
-    fold: Array,
-    copies: int,
-    seed: int,
-) -> _CrossValidation:
-    """Answers on held-out folds."""
-    own = targets[::copies]
-    order = np.lexsort([np.random.default_rng(seed).random(len(own)), own])
-    fold, order = fold[order], order[:, None] * copies + np.arange(copies)
-    shares = np.bincount(targets) * by_class / len(targets)
-    hits, chances, folds = 0.0, np.tile(shares, (len(rows), 1)), []
-    for number in range(FOLDS):
-        held = order[fold == number].ravel()
-        rest = np.setdiff1d(order, held)
-        if len(held) and len(seen := np.unique(targets[rest])) > 1:
-            found = estimator.fit(rows[rest], targets[rest]).predict_proba(rows[held])
-            if np.ptp(by_class):
-                found = found * by_class[seen] / (found @ by_class[seen])[:, None]
-            hits += (seen[found.argmax(axis=1)] == targets[held]) @ by_class[targets[held]]
-            chances[held] = 0
-            chances[np.ix_(held, seen)] = found
-            if len(seen) == len(shares):
-                folds.append((held, as_arrays(estimator, by_class)))
-    return _CrossValidation(estimator, hits, chances, folds)
-
-
-def as_arrays(fitted: Any, by_class: Array | float = 1.0) -> tuple[Array, Forest]:
-    """Any candidate's scores as a linear function, with the bias last, plus a sum over trees.
-
-    `by_class` multiplies the classes' chances. Weights on the rows would hardly move a forest,
-    whose leaves are nearly pure.
-    """
-    classes, width = len(getattr(fitted, "classes_", [None])), fitted.n_features_in_
-    keys, linear = np.arange(width - 1, dtype=np.uint64), np.zeros((classes, width + 1))
-    if hasattr(fitted, "estimators_"):
-        forest = from_trees(keys, fitted.estimators_)
-        return linear, forest._replace(values=(forest.values * by_class).astype(np.float32))
-    linear[:, -1] = np.log(by_class)
-    if hasattr(fitted, "steps"):
-        scaler, head = fitted
-        weights = np.atleast_2d(head.coef_) / scaler.scale_
-        # With two classes there is one row, that of the second.
-        bias = head.intercept_ - weights @ scaler.mean_
-        linear[-len(weights) :] += np.column_stack([weights, bias])
-        return linear, from_boosted_trees(keys, [], classes)
-    start = fitted._baseline_prediction.ravel()
-    linear[-len(start) :, -1] += start
-    return linear, from_boosted_trees(keys, fitted._predictors, classes)
-
-
-class _Column:
-    """The rows for which one target is known. Its floors are `as_arrays` with one output, which for
-    two classes is the second's score less the first's."""
-
-    def __init__(self, rows: Array, targets: TrainingTargets, column: int, fold: Array) -> None:
-        known = np.flatnonzero(targets.weights[:, column])
-        self.rows, self.y, self.fold = rows[known], targets.values[known, column], fold[known]
-        self.importance, self.of_values = targets.weights[known, column], not targets.are_classes
-        self.graphs = len(np.unique(targets.owners[known]))
-
-    def best(self, candidates: list[Any], wanted: list[int]) -> list[tuple[Array, Forest]]:
-        """The candidate with the least squared error on held-out graphs: trained without each of
-        the `wanted` folds, and then on all."""
-        telling = [k for k in np.unique(self.fold).tolist() if len(set(self.y[self.fold != k])) > 1]
-        telling = telling and telling[: enough_folds(self.graphs)]
-        tried = ((each, *self._validated(each, telling)) for each in candidates)
-        best, _, floors = min(tried, key=lambda each: each[1])
-        return [floors.get(k) or self._without(k, best) for k in [*wanted, FOLDS]]
-
-    def _validated(
-        self, estimator: Any, folds: list[int]
-    ) -> tuple[float, dict[int, tuple[Array, Forest]]]:
-        loss, floors = 0.0, {}
-        for k in folds:
-            floors[k], asked = self._without(k, estimator), self.rows[held := self.fold == k]
-            guess = (
-                estimator.predict(asked) if self.of_values else estimator.predict_proba(asked)[:, 1]
-            )
-            loss += np.sum((guess - self.y[held]) ** 2)
-        return loss, floors
-
-    def _without(self, fold: int, estimator: Any) -> tuple[Array, Forest]:
-        rest, width = self.fold != fold, self.rows.shape[1]
-        if len(seen := np.unique(self.y[rest])) < 2:
-            scores = seen if self.of_values else 2 * seen - 1
-            return _as_constant(scores.sum(keepdims=True), width)
-        estimator.fit(self.rows[rest], self.y[rest])
-        if self.of_values:
-            return as_arrays(estimator)
-        linear, forest = as_arrays(estimator, self.importance[[self.y.argmin(), self.y.argmax()]])
-        return np.diff(linear, axis=0), forest._replace(values=np.diff(forest.values))

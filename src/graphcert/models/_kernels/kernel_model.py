@@ -24,8 +24,9 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._learning.copies import noisy_copies
-from graphcert.models._learning.forest import Forest, evaluate, fit_forest, tabulate
+from graphcert.models._learning.forest import Forest, evaluate, tabulate
 from graphcert.models._learning.linear import POOLINGS, divisors, fit_regression, fit_svm
+from graphcert.models._learning.random_forest import fit_forest
 from graphcert.models._learning.targets import TrainingTargets, class_weights
 from graphcert.models._vocabulary import KeyTable, NodeData, build_table, label_keys, place
 

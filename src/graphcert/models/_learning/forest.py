@@ -1,17 +1,11 @@
 """Decision trees as plain arrays, so that a model file holds no pickle."""
 
-import hashlib
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from graphcert._compiled import kernel
 from graphcert._types import Array
-
-_TREES = 128
-_MOST_NODES_PER_TREE = 4_096
 
 
 class Forest(NamedTuple):
@@ -53,64 +47,9 @@ class Forest(NamedTuple):
         return self
 
 
-def fewest_to_split(rows: int) -> int:
-    """Keeps the trees of a large table, and so the model file, small."""
-    return max(2, 2 * rows // _MOST_NODES_PER_TREE)
-
-
-def _digest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[bytes, int]:
-    digest = hashlib.sha256(repr(table.shape).encode())
-    for array in (keys, table, targets):
-        digest.update(array.tobytes())
-    return digest.digest(), seed
-
-
-# Tuning trains on the same graphs under many noises, and their labels' forest is the same for all.
-@cached(LRUCache(4), key=_digest, lock=threading.Lock())
-def fit_forest(keys: Array, table: Array, targets: Array, seed: int) -> tuple[Forest, Array]:
-    """A random forest that sums to class probabilities, and those of each row from the trees that
-    never saw it. `keys` are sorted, and name all columns of `table` but the last. A matrix of
-    `targets` holds values, and their means take the place of the probabilities."""
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
-    of_values = targets.ndim == 2
-    fitted = (RandomForestRegressor if of_values else RandomForestClassifier)(
-        _TREES,
-        max_features="sqrt",
-        # With few columns many graphs look alike, and a leaf of one graph would be noise.
-        min_samples_leaf=3 if len(keys) < 64 and len(table) > 50 else 1,
-        min_samples_split=fewest_to_split(len(table)),
-        oob_score=True,
-        random_state=seed % 2**32,
-    ).fit(table, targets.ravel() if targets.size == len(table) else targets)
-    unseen = fitted.oob_prediction_ if of_values else fitted.oob_decision_function_
-    return from_trees(keys, fitted.estimators_), unseen.reshape(len(table), -1)
-
-
-def from_trees(keys: Array, estimators: list[Any]) -> Forest:
-    """scikit-learn grows these trees depth first, so a left child follows its parent."""
-    trees = [estimator.tree_ for estimator in estimators]
-    sizes = [tree.node_count for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    right, column, threshold, values = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("children_right", "feature", "threshold", "value")
-    )
-    leaf = right < 0
-    column[leaf] = np.arange(leaf.sum())
-    return Forest(
-        keys,
-        roots.astype(np.int32),
-        column.astype(np.int32),
-        threshold.astype(np.float32),
-        np.where(leaf, 0, right + np.repeat(roots, sizes)).astype(np.int32),
-        (values[leaf].reshape(leaf.sum(), -1) / len(trees)).astype(np.float32),
-    )
-
-
 def from_boosted_trees(keys: Array, rounds: list[list[Any]], classes: int) -> Forest:
     """Each round of histogram boosting has a tree for each class, or for the second of two. Its
-    nodes are stored depth first too."""
+    nodes are stored depth first, so a left child follows its parent."""
     trees = [
         (tree.nodes, classes - len(each) + i) for each in rounds for i, tree in enumerate(each)
     ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import inlined, kernel
+from graphcert._compiled import bare, kernel
 from graphcert._types import Array
 
 # The exact solution then takes some milliseconds.
@@ -66,7 +66,7 @@ def offers(changes: Array, counts: Array, limits: Limits) -> Array:
     return offered
 
 
-@inlined
+@bare
 def _insert(ranked: Array, size: int, group: int, keys: Array) -> None:
     """Into the first `size` of `ranked`, which are in the order of their keys."""
     place = size
@@ -80,11 +80,12 @@ def _insert(ranked: Array, size: int, group: int, keys: Array) -> None:
 def solve(changes: Array, offered: Array, limits: Limits) -> tuple[int, Array]:
     """The least change and its moves, by dynamic programming over the nodes that have offers."""
     stay, columns = changes.shape[1] // 2, changes.shape[1]
-    copies = np.zeros(len(changes), np.int64)
+    copies, nodes, width = np.empty(len(changes), np.int64), 0, limits.falls + 1
     for group in range(len(changes)):
+        copies[group] = 0
         for column in range(columns):
             copies[group] = max(copies[group], offered[group, column])
-    nodes, width = copies.sum(), limits.falls + 1
+        nodes += copies[group]
     moves = np.empty((nodes, 2), np.int64)
     if nodes == 0:
         return 0, moves
@@ -123,7 +124,7 @@ def solve(changes: Array, offered: Array, limits: Limits) -> tuple[int, Array]:
     return least[nodes, states - 1], moves[:made]
 
 
-@inlined
+@bare
 def _relax(least: Array, node: int, start: int, stop: int, cost: int, change: int) -> None:
     """Let the node make one move, between states within `start:stop`."""
     for i in range(stop - start - cost):
