@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import intrinsic
 
-from graphcert._compiled import ONE, bare_kernel, inlined
+from graphcert._compiled import ONE, bare_kernel, inlined, kernel
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.schema.fields import ATTRS, FEATURES, answering_to
 from graphcert._types import Array, Label
@@ -72,9 +72,6 @@ class KeyTable(NamedTuple):
     shift: Any
 
 
-CuckooTable = KeyTable
-
-
 def _select(typing_context: Any, condition: Any, this: Any, that: Any) -> Any:
     """Left to itself, LLVM makes a branch of this, which would often be mispredicted."""
 
@@ -112,16 +109,12 @@ def build_table(keys: Array) -> tuple[KeyTable, Array]:
     raise ValueError("its features are not scrambled keys")
 
 
+@kernel
 def places(table: KeyTable, keys: Array) -> Array:
     found = np.empty(len(keys), np.int64)
-    _find(table, keys, found)
-    return found
-
-
-@bare_kernel
-def _find(table: KeyTable, keys: Array, found: Array) -> None:
     for i in range(len(keys)):
         found[i] = place(table, keys[i])
+    return found
 
 
 @bare_kernel

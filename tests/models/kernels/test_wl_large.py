@@ -110,3 +110,19 @@ def test_samples_without_edges(followed, rounds):
 def test_a_graph_of_several_bands(delete):
     noise = Noise.uniform(add=delete / 20_000, delete=delete)
     assert_exact(noise.sample(sparse_graph(17_000, directed=True), 9, seed=0), rounds=2)
+
+
+def test_a_base_serves_only_the_tiles_that_have_it(followed):
+    graph = sparse_graph(2000, directed=False)
+    edges, flips = graph.edges.tolist(), [[(0, 1)]] + [[]] * 8
+    moved = sorted([*edges[:-2], [1998, 1998], edges[-1]])
+    for other in (
+        graph,
+        graph.replace(edges=edges[:-1]),
+        graph.replace(edges=moved),
+        graph.replace(node_labels=graph.node_labels[::-1]),
+        Graph(2000, edges, directed=True, node_labels=graph.node_labels),
+    ):
+        for each, rounds in ((graph, 2), (graph, 3), (other, 3), (graph, 3)):
+            assert_exact(with_flips(each, flips), rounds)
+    assert all(followed)

@@ -66,10 +66,10 @@ class Layout:
 
     def keys(self, pairs: Array) -> Array:
         """One sortable integer for each pair that is not a self loop."""
-        u, v = pairs[pairs[:, 0] != pairs[:, 1]].T
+        u, v = pairs.T
         if not self.directed:
             u, v = np.minimum(u, v), np.maximum(u, v)
-        return np.asarray(u << self.shift | v)
+        return np.asarray(u << self.shift | v)[u != v]
 
     def ends(self, keys: Array) -> tuple[Array, Array]:
         return keys >> self.shift, keys & ((1 << self.shift) - 1)
@@ -143,9 +143,10 @@ class _Pairs:
         return np.asarray(codes[self.u] == codes[self.v])
 
     def listed(self, rule: Listing) -> Array:
-        if self.keys is None:
-            return ~self.all()
-        return np.isin(self.keys, self.layout.listings[id(rule)])
+        listing = self.layout.listings[id(rule)]
+        if self.keys is None or not len(listing):
+            return np.zeros(len(self.u), bool)
+        return np.asarray(listing.take(listing.searchsorted(self.keys), mode="clip") == self.keys)
 
     def all(self) -> Array:
         return np.ones(len(self.u), bool)

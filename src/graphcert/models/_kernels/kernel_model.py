@@ -105,10 +105,10 @@ class KernelModel(BuiltIn):
         self._pool(scores.T[1:], sizes)
         return scores if self._pooling is None else scores[:, 1:]
 
-    def _pool(self, scores: Array, sizes: Array) -> None:
+    def _pool(self, scores: Array, sizes: Array | list[int]) -> None:
         if self._pooling is not None:
             bias = self._bias[:, None]
-            scores[:] = bias + (scores - bias) / divisors(sizes)[self._pooling]
+            scores[:] = bias + (scores - bias) / divisors(np.asarray(sizes))[self._pooling]
 
     def _examples(self, graphs: Dataset, noise: Noise | None, seed: int) -> "_FeatureCounts":
         varies = noise is not None and not is_certain(noise)
@@ -214,7 +214,7 @@ class KernelModel(BuiltIn):
         scores = np.zeros((len(self._bias) + 1, len(samples)), np.float32)
         scores[1:] = self._bias[:, None]
         self._add_weights(samples, scores[1:])
-        self._pool(scores[1:], np.array([samples.num_nodes]))
+        self._pool(scores[1:], [samples.num_nodes])
         for reads, forest in self._forests.items():
             found, rows = (
                 (self._occurrences(samples), len(samples))

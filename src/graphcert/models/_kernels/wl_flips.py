@@ -4,6 +4,7 @@ That graph, the base, has the edges that most of the tile's samples have. It onl
 sample gets the colours that it has alone, and their weights are added in the same order.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 from graphcert.models._robust.wl_colours import (
     Colouring,
+    Readers,
     add_flip,
     coloured,
     make_propagation,
@@ -21,7 +23,7 @@ from graphcert.models._robust.wl_colours import (
     reset,
     spread,
 )
-from graphcert.models._vocabulary import CuckooTable, place, places
+from graphcert.models._vocabulary import KeyTable, place, places
 
 # A step follows an arc or recolours a node. A round in full costs about so many of them.
 _STEPS_PER_EDGE, _STEPS_PER_NODE = 2, 8
@@ -29,6 +31,8 @@ _STEPS_PER_EDGE, _STEPS_PER_NODE = 2, 8
 _MOST_STEPS = 1 << 25
 # The first lanes may take the steps of so many more.
 _LANES_OF_CREDIT = 8
+
+_last = threading.local()
 
 
 class _Changes(NamedTuple):
@@ -45,7 +49,7 @@ def add_by_flips(
     directed: bool,
     first: Array,
     rounds: int,
-    table: CuckooTable,
+    table: KeyTable,
     weights: Array,
     out: Array,
 ) -> bool:
@@ -60,14 +64,32 @@ def add_by_flips(
     flips = np.zeros(lanes, np.int64)
     if not _count_flips(tile, most_flips, flips):
         return False
-    edges, entries = _base_and_flips(tile, flips)
-    base = coloured(edges, directed, first, rounds)
+    entries = np.empty((lanes, flips.max()), np.int64)
+    _list_flips(tile, entries)
+    base, readers = _base_of(tile, lanes, directed, first, rounds)
     found = places(table, base.colours[1:].ravel())
     changes = _Changes(np.zeros(rounds * n, np.uint32), *np.empty((3, most_steps), np.uint32))
-    if not _follow(tile, base, flips, entries, table, found, changes):
+    if not _follow(tile, base, readers, flips, entries, table, found, changes):
         return False
     _add_in_order(weights, found, changes, out)
     return True
+
+
+def _base_of(
+    tile: Tiles, lanes: int, directed: bool, first: Array, rounds: int
+) -> tuple[Colouring, Readers]:
+    """The tiles of a graph mostly have one base, so each thread keeps its last."""
+    if kept := getattr(_last, "base", None):
+        base, readers = kept
+        alike = (base.directed, len(base.sums)) == (directed, rounds)
+        if alike and np.array_equal(base.colours[0], first) and _is_base(tile, lanes, base.edges):
+            return base, readers
+    in_base = np.bitwise_count(tile.lanes) > lanes // 2
+    edges = np.empty((np.count_nonzero(in_base), 2), np.int64)
+    edges[:, 0], edges[:, 1] = tile.u[in_base], tile.v[in_base]
+    base = coloured(edges, directed, first, rounds)
+    _last.base = base, (readers := readers_of(base))
+    return base, readers
 
 
 def _steps_per_flip(n: int, degree: float, rounds: int) -> float:
@@ -106,35 +128,44 @@ def _count_flips(tile: Tiles, most: int, flips: Array) -> bool:
 
 
 @kernel
-def _base_and_flips(tile: Tiles, flips: Array) -> tuple[Array, Array]:
-    """The base's edges, and for each lane a row that starts with the entries that it flips."""
-    lanes = len(flips)
-    edges, count = np.empty((len(tile.lanes), 2), np.int64), 0
-    entries, listed = np.empty((lanes, flips.max()), np.int64), np.zeros(lanes, np.int64)
+def _list_flips(tile: Tiles, entries: Array) -> None:
+    """Start each lane's row with the entries that it flips."""
+    listed = np.zeros(len(entries), np.int64)
     for entry in range(len(tile.lanes)):
-        edges[count, 0], edges[count, 1] = tile.u[entry], tile.v[entry]
-        count += _in_base(tile.lanes[entry], lanes)
-        word = _flipped(tile.lanes[entry], lanes)
+        word = _flipped(tile.lanes[entry], len(entries))
         while word != ZERO:
             lane = lowest_bit(word)
             entries[lane, listed[lane]] = entry
             listed[lane] += 1
             word &= word - ONE
-    return edges[:count], entries
+
+
+@kernel
+def _is_base(tile: Tiles, lanes: int, edges: Array) -> bool:
+    count = 0
+    for entry in range(len(tile.lanes)):
+        if _in_base(tile.lanes[entry], lanes):
+            if count == len(edges):
+                return False
+            if edges[count, 0] != tile.u[entry] or edges[count, 1] != tile.v[entry]:
+                return False
+            count += 1
+    return count == len(edges)
 
 
 @kernel
 def _follow(
     tile: Tiles,
     base: Colouring,
+    readers: Readers,
     flips: Array,
     entries: Array,
-    table: CuckooTable,
+    table: KeyTable,
     found: Array,
     changes: _Changes,
 ) -> bool:
     """Fill `changes`, unless that is on course for more steps than they have room for."""
-    readers, scratch = readers_of(base), make_propagation(base, entries.shape[1])
+    scratch = make_propagation(base, entries.shape[1])
     rounds, n = base.sums.shape
     steps, change = ZERO, 0
     for lane in range(len(flips)):

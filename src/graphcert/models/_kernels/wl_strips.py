@@ -21,7 +21,7 @@ from graphcert._compiled import (
 )
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.wl_tiles import LINE, Values, begin, point, recolour
+from graphcert.models._kernels.wl_tiles import LINE, begin, point, recolour, room_for, values_in
 from graphcert.models._vocabulary import KeyTable
 
 STRIP = LINE
@@ -133,8 +133,8 @@ def add_by_strips(
     out: Array,
 ) -> None:
     """Add to `out[c, lane]` the weight of each colour after the first, by round and then node."""
-    values = Values.of(len(first), STRIP, directed)
-    _score(_in_strips(tile, len(first)), directed, first, rounds, table, weights, values, out)
+    room = room_for(len(first), STRIP, directed)
+    _score(_in_strips(tile, len(first)), directed, first, rounds, table, weights, room, out)
 
 
 @kernel
@@ -145,9 +145,10 @@ def _score(
     rounds: int,
     table: KeyTable,
     weights: Array,
-    values: Values,
+    room: Array,
     out: Array,
 ) -> None:
+    values = values_in(room, len(first), STRIP, directed)
     for start in range(0, out.shape[1], STRIP):
         begin(first, values)
         for done in range(rounds):

@@ -14,6 +14,7 @@ from graphcert._compiled import (
     add_eight,
     bare,
     count_bits,
+    inlined,
     kernel,
     lowest_bit,
     prefetch,
@@ -45,17 +46,6 @@ class Values(NamedTuple):
     places: Array
     terms: Array
 
-    @classmethod
-    def of(cls, nodes: int, width: int, directed: bool) -> "Values":
-        size = nodes * width
-        stride = -(-size // LINE) * LINE
-        # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
-        buffer = np.empty((2 + directed) * stride + LINE, np.uint64)
-        lines = buffer[-buffer.ctypes.data // buffer.itemsize % LINE :]
-        rows = (lines[row * stride :][:size] for row in (0, 1, 2 * directed))
-        places, terms = np.empty(_AT_ONCE, np.uint32), np.empty(_AT_ONCE, np.float32)
-        return cls(np.uint64(width), *rows, places, terms)
-
 
 class _Arcs(NamedTuple):
     """Scratch space for one tile's edges."""
@@ -66,6 +56,7 @@ class _Arcs(NamedTuple):
 
 
 _NO_TABLE = KeyTable(np.zeros(2, np.uint64), np.zeros(1, np.uint32), np.uint64(63))
+_NOT_KEPT = np.empty((0, 0, 0), np.uint64)
 
 
 def colours_of(tiles: Tiles, count: int, directed: bool, first: Array, rounds: int) -> Array:
@@ -73,7 +64,7 @@ def colours_of(tiles: Tiles, count: int, directed: bool, first: Array, rounds: i
     kept = np.empty((rounds + 1, len(first), count), np.uint64)
     kept[0] = first[:, None]
     weights, out = np.empty((0, 3), np.float32), np.empty((0, count), np.float32)
-    _by_tiles(tiles, directed, first, rounds, _NO_TABLE, weights, out, kept)
+    add_by_tiles(tiles, directed, first, rounds, _NO_TABLE, weights, out, kept)
     return kept
 
 
@@ -85,29 +76,34 @@ def add_by_tiles(
     table: KeyTable,
     weights: Array,
     out: Array,
+    kept: Array = _NOT_KEPT,
 ) -> None:
     """Add to `out[c, sample]` the weight of each colour after the first."""
-    _by_tiles(tiles, directed, first, rounds, table, weights, out, np.empty((0, 0, 0), np.uint64))
-
-
-def _by_tiles(
-    tiles: Tiles,
-    directed: bool,
-    first: Array,
-    rounds: int,
-    table: KeyTable,
-    weights: Array,
-    out: Array,
-    kept: Array,
-) -> None:
     count = out.shape[1]
     # Only common entries need whole lines.
     width = count if count <= _FEW_LANES else min(LANES, -(-count // LINE) * LINE)
-    most = int((tiles.starts[1:] - tiles.starts[:-1]).max(initial=0)) + 1
-    rare = np.empty((most * min(count, _FEW_LANES), 2), np.uint64)
-    arcs = _Arcs(np.empty(most, np.int64), rare, np.empty((most, 3), np.uint64))
-    values = Values.of(len(first), width, directed)
-    _score(tiles, directed, first, rounds, table, weights, out, kept, arcs, values)
+    room = room_for(len(first), width, directed)
+    _score(tiles, directed, first, rounds, table, weights, out, kept, width, room)
+
+
+def room_for(nodes: int, width: int, directed: bool) -> Array:
+    """NumPy asks for huge pages, which a large graph needs; Numba's allocator does not."""
+    return np.empty((2 + directed) * nodes * width + LINE, np.uint64)
+
+
+@inlined
+def values_in(room: Array, nodes: int, width: int, directed: bool) -> Values:
+    """They start with a cache line."""
+    size, at = nodes * width, -np.int64(room.ctypes.data >> np.uint64(3)) % LINE
+    last = at + 2 * size * directed
+    return Values(
+        np.uint64(width),
+        room[at : at + size],
+        room[at + size : at + 2 * size],
+        room[last : last + size],
+        np.empty(_AT_ONCE, np.uint32),
+        np.empty(_AT_ONCE, np.float32),
+    )
 
 
 @kernel
@@ -120,9 +116,18 @@ def _score(
     weights: Array,
     out: Array,
     kept: Array,
-    arcs: _Arcs,
-    values: Values,
+    width: int,
+    room: Array,
 ) -> None:
+    most = 0
+    for tile in range(len(tiles.starts) - 1):
+        most = max(most, tiles.starts[tile + 1] - tiles.starts[tile])
+    arcs = _Arcs(
+        np.empty(most, np.uint32),
+        np.empty((most * min(width, _FEW_LANES), 2), np.uint64),
+        np.empty((most, 3), np.uint64),
+    )
+    values = values_in(room, len(first), width, directed)
     for tile in range(len(tiles.starts) - 1):
         common, rare = _sort_arcs(tiles, tile, values.width, arcs)
         start = tile * LANES
@@ -134,8 +139,7 @@ def _score(
             recolour(values, done + 1 == rounds, table, weights, out, start)
             for node in range(len(first) if len(kept) else 0):
                 for lane in range(min(LANES, out.shape[1] - start)):
-                    at = np.uint64(node) * values.width + np.uint64(lane)
-                    kept[done + 1, node, start + lane] = values.colours[at]
+                    kept[done + 1, node, start + lane] = values.colours[node * width + lane]
 
 
 @bare
