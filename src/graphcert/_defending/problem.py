@@ -1,5 +1,7 @@
 """One call of `defend`: its checked arguments, and the steps from those to a defence."""
 
+import math
+import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import cast
@@ -12,9 +14,10 @@ from graphcert._defending.candidates import AnyPrior, Candidates
 from graphcert._defending.choice import winners
 from graphcert._defending.goal import Goal
 from graphcert._defending.molecules import MoleculeCandidates
-from graphcert._defending.selection import ModelSelection, Trial, terms_by_target
+from graphcert._defending.selection import ModelSelection, Trial, most_folds, terms_by_target
 from graphcert._engine.engine import Engine
 from graphcert._errors import GraphCertError
+from graphcert._estimates import Pace
 from graphcert._graphs.molecules.canonical import smiles_of
 from graphcert._graphs.node_set import NodeSet
 from graphcert._methods.defence import AnyClassifier, Defence
@@ -33,6 +36,7 @@ from graphcert._threats.budget import Budget, Quotas, limits_in, normalised
 from graphcert._threats.features import safe_to_flip
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, ModelLike, NodesLike
+from graphcert._wording import option
 from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._builtin import BuiltIn, needs_training
 from graphcert.models._by_target import ByTarget, can_be_part
@@ -127,8 +131,16 @@ class Problem:
 
     def solved(self, deadline: float, progress: bool | None) -> Defence:
         listed = list(candidates := self._candidates)
-        steps = sum(not each.obstacle for each in listed) + 2
-        with on_cores(candidates.workers), progress_bar("Defending", steps, progress) as advance:
+        # The floor, each fold of the others, and the winner.
+        steps = (
+            sum(not each.obstacle for each in listed[1:]) * most_folds(len(candidates.graphs)) + 2
+        )
+        remedy = f"{'set' if deadline == math.inf else 'lower'} {option('seconds')}"
+        pace = Pace(remedy, ends_early=True, limit=deadline - time.monotonic())
+        with (
+            on_cores(candidates.workers),
+            progress_bar("Defending", steps, progress, pace) as advance,
+        ):
             trials = [Trial(each, self.goal) for each in listed]
             advance(1)
             selection = ModelSelection(trials, deadline, at_once=candidates.train_at_once)

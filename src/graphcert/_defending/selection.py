@@ -15,6 +15,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier, Candidate
 from graphcert._threads import limited_blas, started
+from graphcert.models._learning.selection import FOLDS
 
 # With so many validation graphs, another fold would seldom change the choice.
 _ENOUGH_GRAPHS = 1_000
@@ -73,6 +74,10 @@ def terms_by_target(trials: Sequence[Trial]) -> list[Sequence[Terms]]:
     return list(zip(*(trial.terms for trial in trials), strict=True))
 
 
+def most_folds(graphs: int) -> int:
+    return min(FOLDS, -(-_ENOUGH_GRAPHS * FOLDS // graphs))
+
+
 class ModelSelection:
     """Validates fold by fold, and drops the candidates that fall behind or would overrun."""
 
@@ -86,14 +91,18 @@ class ModelSelection:
         self._deadline, self._at_once = deadline, at_once and deadline == math.inf
 
     def run(self, prior: AnyPrior, advance: Callable[[float], None]) -> None:
+        """It advances by 1 for each fold of a candidate but the floor, validated or spared."""
+        others, left = len(self.running) - 1, most_folds(len(prior.graphs))
         for part, held in prior.folds():
             first = not self.floor.scores
             if not first and not self._has_time(sum(each.seconds for each in self.running)):
                 break
+            advance((others + 1 - len(self.running)) * (left > 0))
             with quietly(), self._training(part) as classifiers:
                 for each, classifier in zip(list(self.running), classifiers, strict=True):
                     self._step(each, classifier, part, held, first)
-                    advance(first)
+                    advance(each is not self.floor and left > 0)
+            left -= 1
             every = list(enumerate(self.running))
             near = [
                 tied_with_best(terms, range(len(every)), HOPELESS)
@@ -104,6 +113,7 @@ class ModelSelection:
                     self._drop(each, "fell behind")
             if all(len(own) == 1 for own in near) or len(self.floor.scores[0].ys) >= _ENOUGH_GRAPHS:
                 break
+        advance(others * max(0, left))
 
     @contextmanager
     def _training(self, part: AnyPrior) -> Iterator[Sequence[Callable[[], AnyClassifier]]]:

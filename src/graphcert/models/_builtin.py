@@ -153,11 +153,9 @@ class BuiltIn(Model):
         self.classes, self.noise = classes, noise
         for name in ("_node_head", *(("_columns", "_units") if classes else ())):
             vars(self).pop(name, None)
-        self._trained_on = np.unique(_digests(graphs))
-        whole = graphs._whole
+        self._trained_on, whole = np.unique(_digests(graphs)), graphs._whole
         spellings = {} if noise is None else NamedValues(noise._threat).spellings_in(whole)
-        derived = _derived_in(graphs) & (ON_NODES | Derived.WEIGHTS)
-        self._schema = replace(Schema.of(whole), derived=derived, spellings=spellings)
+        self._schema = replace(_schema_of(graphs), spellings=spellings)
 
     def reads(self, field: str) -> bool:
         if not _saving.is_built_in(self) or self.classes is None:
@@ -377,18 +375,19 @@ def _answer(columns: tuple[Column, ...], row: list[float]) -> Any:
     return answers.get(None, answers)
 
 
-# By the identity of a living graph.
-_DERIVED: dict[int, Derived] = {}
+# By the identity of a living data set, or of the graph whose nodes it shows.
+_SCHEMAS: dict[int, Schema] = {}
 
 
-def _derived_in(graphs: Dataset) -> Derived:
-    """Many models are trained on the nodes of one graph, which is examined once."""
-    if not isinstance(graphs, NodeSet):
-        return union(graph._origin.derived for graph in examined(graphs))
-    if (key := id(graphs.graph)) not in _DERIVED:
-        _DERIVED[key] = _derived_in(graphs._whole)
-        weakref.finalize(graphs.graph, _DERIVED.pop, key, None)
-    return _DERIVED[key]
+def _schema_of(graphs: Dataset) -> Schema:
+    """Many models are trained on the same graphs, which are examined once."""
+    owner = graphs.graph if isinstance(graphs, NodeSet) else graphs
+    if (key := id(owner)) not in _SCHEMAS:
+        derived = union(graph._origin.derived for graph in examined(graphs._whole))
+        derived &= ON_NODES | Derived.WEIGHTS
+        _SCHEMAS[key] = replace(Schema.of(graphs._whole), derived=derived)
+        weakref.finalize(owner, _SCHEMAS.pop, key, None)
+    return _SCHEMAS[key]
 
 
 def _digests(graphs: Dataset) -> Array:

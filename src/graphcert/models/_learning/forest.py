@@ -77,7 +77,10 @@ def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Ar
     table = np.zeros((rows, len(keys) + 1), np.float32)
     for i in range(len(row)):
         table[row[i], len(keys)] += times[i]
-        at = np.searchsorted(keys, key[i])
+        at, end = 0, len(keys)
+        while at < end:  # `searchsorted` is slow to compile.
+            middle = (at + end) // 2
+            at, end = (middle + 1, end) if keys[middle] < key[i] else (at, middle)
         if at < len(keys) and keys[at] == key[i]:
             table[row[i], at] += times[i]
     return table
