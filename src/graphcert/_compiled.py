@@ -1,5 +1,6 @@
 """How hot loops are compiled, and the bit operations that Numba lacks."""
 
+import gc
 import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -7,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import bytecode, cgutils
+from numba.core import bytecode, cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,6 +21,24 @@ ZERO, ONE, ALL_BITS = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 bytecode.FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(60), None)
 
 _BARE = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+class _NoCollecting(event.Listener):  # type: ignore[misc]
+    """Collecting garbage would take a tenth of the compiler's time. It compiles under a lock."""
+
+    def __init__(self) -> None:
+        self._was_enabled: list[bool] = []
+
+    def on_start(self, started: Any) -> None:
+        self._was_enabled.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if self._was_enabled and self._was_enabled.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _NoCollecting())
 
 
 def kernel(function: _Function) -> _Function:
@@ -38,8 +57,18 @@ def bare_kernel(function: _Function) -> _Function:
     return _cached(function, **_BARE)
 
 
+def nested(function: _Function) -> _Function:
+    """Like `bare`, but it may make arrays and return them, and adds floats in order."""
+    return cast(_Function, register_jitable(error_model="numpy")(function))
+
+
+def uncounted_kernel(function: _Function) -> _Function:
+    """A kernel that makes no array and returns none, like `bare`, but adds floats in order."""
+    return _cached(function, _nrt=False)
+
+
 def _cached(function: _Function, **options: Any) -> _Function:
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(_Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, so there is nowhere to cache.

@@ -15,6 +15,7 @@ from torch.nn import Module
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from graphcert._errors import MODEL_FAILURES, GraphCertError, whole_number
+from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.schema import Schema
 from graphcert._graphs.targets import are_values
@@ -154,7 +155,8 @@ class _Learner:
         update = training.optimiser(self.parameters, _WEIGHT_DECAY)
         title = f"Fine-tuning {type(self.forward.module).__name__}"
         learning = inspection.in_mode(self.forward.module, training=True)
-        with learning, progress_bar(title, epochs * steps, None) as advance:
+        pace = Pace("lower epochs=")
+        with learning, progress_bar(title, epochs * steps, None, pace) as advance:
             for epoch, samples in zip(range(epochs), drawn, strict=False):
                 for rows in np.array_split(order.permutation(len(graphs)), steps):
                     alone = partial(self._gradients_of, samples, targets)

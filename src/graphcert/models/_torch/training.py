@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.optim.adamw import adamw
 
 from graphcert._errors import GraphCertError
+from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.edges import both_ways
 from graphcert._graphs.nodes import Features
@@ -98,7 +99,8 @@ def best_epoch(
 ) -> Weights:
     """`epoch` trains at a rate, and gives the weights with their validation loss, if any."""
     best, least, waited = None, math.inf, 0
-    with progress_bar("Epochs", network.epochs, None) as advance:
+    pace = Pace("lower epochs= (in graphcert train, --set epochs=)", ends_early=True)
+    with progress_bar("Training", network.epochs, None, pace) as advance:
         for number in range(network.epochs):
             weights, score = epoch(network.learning_rate / 2 ** (number // network.halve_every))
             advance(1)
