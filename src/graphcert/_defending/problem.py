@@ -131,10 +131,7 @@ class Problem:
 
     def solved(self, deadline: float, progress: bool | None) -> Defence:
         listed = list(candidates := self._candidates)
-        # The floor, each fold of the others, and the winner.
-        steps = (
-            sum(not each.obstacle for each in listed[1:]) * most_folds(len(candidates.graphs)) + 2
-        )
+        steps = most_folds(len(candidates.graphs)) + 2  # With the floor, and the winner.
         remedy = f"{'set' if deadline == math.inf else 'lower'} {option('seconds')}"
         pace = Pace(remedy, ends_early=True, limit=deadline - time.monotonic())
         with (

@@ -91,18 +91,17 @@ class ModelSelection:
         self._deadline, self._at_once = deadline, at_once and deadline == math.inf
 
     def run(self, prior: AnyPrior, advance: Callable[[float], None]) -> None:
-        """It advances by 1 for each fold of a candidate but the floor, validated or spared."""
-        others, left = len(self.running) - 1, most_folds(len(prior.graphs))
+        """It advances by 1 for each of `most_folds`, validated or spared."""
+        left = most_folds(len(prior.graphs))
         for part, held in prior.folds():
             first = not self.floor.scores
             if not first and not self._has_time(sum(each.seconds for each in self.running)):
                 break
-            advance((others + 1 - len(self.running)) * (left > 0))
+            share, left = (left > 0) / len(self.running), left - 1
             with quietly(), self._training(part) as classifiers:
                 for each, classifier in zip(list(self.running), classifiers, strict=True):
                     self._step(each, classifier, part, held, first)
-                    advance(each is not self.floor and left > 0)
-            left -= 1
+                    advance(share)
             every = list(enumerate(self.running))
             near = [
                 tied_with_best(terms, range(len(every)), HOPELESS)
@@ -113,7 +112,7 @@ class ModelSelection:
                     self._drop(each, "fell behind")
             if all(len(own) == 1 for own in near) or len(self.floor.scores[0].ys) >= _ENOUGH_GRAPHS:
                 break
-        advance(others * max(0, left))
+        advance(max(0, left))
 
     @contextmanager
     def _training(self, part: AnyPrior) -> Iterator[Sequence[Callable[[], AnyClassifier]]]:

@@ -98,6 +98,7 @@ class RandomForest:
         scratch = _Scratch(
             random.integers(2**64, size=1, dtype=np.uint64),
             np.arange(width),
+            np.zeros(width, np.int64),
             np.zeros(count, np.uint32),
             *(np.zeros(n, np.int64) for n in (count, 2 * count + _BINS)),
             np.zeros((count + 1, 3), np.int64),
@@ -167,6 +168,8 @@ class _Scratch(NamedTuple):
     state: Array
     # The table's columns, in the order of the draws.
     drawn: Array
+    # For each column: it is constant in the nodes to come whose rows end by here.
+    constant_until: Array
     # The rows in the bag. A node has a run of them.
     order: Array
     # Each bin is a linked list of rows, which ends at -1.
@@ -198,13 +201,15 @@ def _grow(
         for row in range(len(order)):
             order[end] = row
             end += weight[row] > 0
+        for own in range(len(scratch.drawn)):
+            scratch.constant_until[own] = 0
         waiting[0, 0], waiting[0, 1], waiting[0, 2], depth = 0, end, -1, 1
         while depth:
             depth -= 1
             start, end, parent = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
             if parent >= 0:
                 right[parent] = nodes
-            best, cut = _best_split(rows, rules, weight, scratch, order[start:end])
+            best, cut = _best_split(rows, rules, weight, scratch, start, end)
             if best < 0:
                 for i in range(start, end):
                     leaf[tree, order[i]] = leaves
@@ -226,12 +231,13 @@ def _grow(
 
 @bare
 def _best_split(
-    rows: _Rows, rules: _Rules, weight: Array, scratch: _Scratch, members: Array
+    rows: _Rows, rules: _Rules, weight: Array, scratch: _Scratch, start: int, end: int
 ) -> tuple[int, Any]:
     """A column and a threshold that leaves rows on both sides; or -1, for a leaf."""
     levels, ranks, outputs, values = rows
-    state, drawn, _, following, bins, _, total, left = scratch
-    first, varies, mass, squares = members[0], False, 0.0, 0.0
+    state, drawn, constant_until, order, following, bins, _, total, left = scratch
+    members = order[start:end]
+    first, varies, mass, squares = order[start], False, 0.0, 0.0
     for at in range(len(total)):
         total[at] = 0
     for row in members:
@@ -250,10 +256,13 @@ def _best_split(
         pick = attempt + int(_uniform(state) * (len(drawn) - attempt))
         own = drawn[pick]
         drawn[pick], drawn[attempt] = drawn[attempt], own
+        if end <= constant_until[own]:
+            continue
         rank, level, low, high = ranks[own], levels[own], len(weight), 0
         for row in members:
             low, high = min(low, rank[row]), max(high, rank[row])
         if low == high:
+            constant_until[own] = end
             continue
         found, shift, cut = True, 0, _between(level[low], level[high], _uniform(state))
         while (high - low) >> shift >= _BINS + 2 * len(members):

@@ -47,6 +47,9 @@ class Jump(NamedTuple):
         return cls(*own.tolist())
 
 
+_JUMPS = [Jump(*pair) for pair in product(_WEIGHTS, _BONUSES)]
+
+
 class HeldOut(NamedTuple):
     """Graphs that neither the floor nor the weights have seen, with a row for each."""
 
@@ -72,10 +75,12 @@ class HeldOut(NamedTuple):
         right = self.floor.argmax(axis=1) == self.targets
         return np.asarray(self.importance * (self.margins(jump) > 0) - self.importance * right)
 
+    def can_gain(self) -> bool:
+        return any(self.gains(jump).sum() > 0 for jump in _JUMPS)
+
     def best_jump(self) -> Jump:
         """That which keeps most graphs right, if it surely keeps more than none does."""
-        jumps = [Jump(*pair) for pair in product(_WEIGHTS, _BONUSES)]
-        margins = np.array([self.margins(jump) for jump in jumps])
+        margins = np.array([self.margins(jump) for jump in _JUMPS])
         best = int((np.tanh(margins / _BLUR) @ self.importance).argmax())
         kept = (margins[[best, 0]] > 0) * self.importance
-        return jumps[best] if sure_gain(kept[0] - kept[1], _ERRORS) > 0 else Jump()
+        return _JUMPS[best] if sure_gain(kept[0] - kept[1], _ERRORS) > 0 else Jump()

@@ -161,32 +161,37 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
     """None if that does no better than the floor alone."""
     rows, has_floor = np.arange(len(prior.graphs)), prior.floor.classes is not None
     lesson = Lesson(prior.targets, prior.importance, prior.held_out)
+    folds = prior.held_out_folds(rows) if has_floor else []
+
+    def leads(learnt: Learnt, own: Array) -> HeldOut:
+        targets, importance, floor = (each[own] for each in lesson)
+        found = trainer.leads(learnt, lesson.targets, own)
+        return HeldOut(found, floor, np.ones(len(own)), targets, importance)
+
+    def held_out(held: Array, short: bool) -> HeldOut:
+        return leads(trainer.learnt(lesson, np.setdiff1d(rows, held), 0, short=short), held)
+
+    def best_jump(short: bool) -> Jump:
+        return HeldOut.joined(
+            side_by_side([partial(held_out, h, short) for h in folds])
+        ).best_jump()
 
     def chosen_jump() -> Jump:
         # Short runs lean on the floor more than full ones, so they only say whether to look closer.
-        promising = has_floor and _best_jump(prior, trainer, lesson, short=True) != Jump()
-        return _best_jump(prior, trainer, lesson, short=False) if promising else Jump()
+        return best_jump(False) if folds and best_jump(True) != Jump() else Jump()
 
     # As in the runs that choose it, the weights learn without the jump.
     learning = partial(trainer.learnt, lesson, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
-    jump, learnt = cast(tuple[Jump, Learnt], side_by_side([chosen_jump, learning]))
+    if len(folds) < 2:
+        jump, learnt = cast(tuple[Jump, Learnt], side_by_side([chosen_jump, learning]))
+    elif leads(learnt := learning(), rows).can_gain():
+        jump = chosen_jump()
+    else:  # The folds would take longest, and no jump could pass the test below.
+        return None
     # A bounded loss can give up a whole class.
     robust = trainer.margins(learnt, lesson._replace(start=jump(lesson.start)), rows) > 0
     right = prior.held_out.argmax(axis=1) == prior.targets
     return (learnt, jump) if robust @ lesson.importance > right @ lesson.importance else None
-
-
-def _best_jump(prior: Prior, trainer: Trainer, lesson: Lesson, *, short: bool) -> Jump:
-    rows = np.arange(len(prior.graphs))
-
-    def held_out(held: Array) -> HeldOut:
-        learnt = trainer.learnt(lesson, np.setdiff1d(rows, held), 0, short=short)
-        targets, importance, floor = (each[held] for each in lesson)
-        leads = trainer.leads(learnt, lesson.targets, held)
-        return HeldOut(leads, floor, np.ones(len(held)), targets, importance)
-
-    folds = side_by_side([partial(held_out, held) for held in prior.held_out_folds(rows)])
-    return HeldOut.joined(folds).best_jump() if folds else Jump()
 
 
 def _packed(graphs: Dataset) -> tuple[Array, Array, Array, Array, Array]:
@@ -274,7 +279,9 @@ def _step(
     for colours in (variant, clean):
         for colour in colours.flat:
             slot = colour & mask
-            pull, slots[slot, 1] = slope * slots[slot, 1], 0  # A repeat then changes nothing.
+            pull, slots[slot, 1] = slope * slots[slot, 1], 0
+            if pull == 0:  # As for each repeat of a colour.
+                continue
             slots[slot, 0] += pull * pull
             rate = _RATE / 2 * pull / np.sqrt(_FIRST_SQUARES + slots[slot, 0])
             for label in range(1, len(now.bias)):
