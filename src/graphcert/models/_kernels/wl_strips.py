@@ -13,15 +13,25 @@ from graphcert._compiled import (
     ONE,
     ZERO,
     add_eight,
+    bare,
     count_bits,
     inlined,
     kernel,
     lowest_bit,
     prefetch,
+    uncounted_kernel,
 )
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._kernels.wl_tiles import LINE, begin, point, recolour, room_for, values_in
+from graphcert.models._kernels.wl_tiles import (
+    LINE,
+    Room,
+    begin,
+    point,
+    recolour,
+    room_for,
+    values_in,
+)
 from graphcert.models._vocabulary import KeyTable
 
 STRIP = LINE
@@ -107,7 +117,7 @@ def _add_neighbours(
     _add_along(ends[first:], lanes, from_source, from_target, sums)
 
 
-@kernel
+@bare
 def _add_along(
     ends: Array, lanes: Array, from_source: Array, from_target: Array, sums: Array
 ) -> None:
@@ -137,7 +147,7 @@ def add_by_strips(
     _score(_in_strips(tile, len(first)), directed, first, rounds, table, weights, room, out)
 
 
-@kernel
+@uncounted_kernel
 def _score(
     strips: Strips,
     directed: bool,
@@ -145,7 +155,7 @@ def _score(
     rounds: int,
     table: KeyTable,
     weights: Array,
-    room: Array,
+    room: Room,
     out: Array,
 ) -> None:
     values = values_in(room, len(first), STRIP, directed)

@@ -12,13 +12,12 @@ from graphcert._compiled import (
     ONE,
     ZERO,
     add_eight,
-    bare,
+    add_scaled,
     count_bits,
     inlined,
-    kernel,
     lowest_bit,
     prefetch,
-    uncounted,
+    uncounted_kernel,
 )
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
@@ -34,6 +33,8 @@ _AT_ONCE = 1 << 9
 # Past this many values, a neighbour's are out of the cache, and are fetched some edges ahead.
 _CACHED_VALUES = 1 << 15
 _AHEAD = 4
+
+Room = tuple[Array, Array, Array]
 
 
 class Values(NamedTuple):
@@ -82,31 +83,33 @@ def add_by_tiles(
     count = out.shape[1]
     # Only common entries need whole lines.
     width = count if count <= _FEW_LANES else min(LANES, -(-count // LINE) * LINE)
+    most = len(tiles.lanes) if count <= LANES else np.diff(tiles.starts).max()
+    arcs = _Arcs(
+        np.empty(most, np.uint32),
+        np.empty((most * min(count, _FEW_LANES), 2), np.uint64),
+        np.empty((most, 3), np.uint64),
+    )
     room = room_for(len(first), width, directed)
-    _score(tiles, directed, first, rounds, table, weights, out, kept, width, room)
+    _score(tiles, directed, first, rounds, table, weights, out, kept, width, arcs, room)
 
 
-def room_for(nodes: int, width: int, directed: bool) -> Array:
+def room_for(nodes: int, width: int, directed: bool) -> Room:
     """NumPy asks for huge pages, which a large graph needs; Numba's allocator does not."""
-    return np.empty((2 + directed) * nodes * width + LINE, np.uint64)
+    words = np.empty((2 + directed) * nodes * width + LINE, np.uint64)
+    return words, np.empty(_AT_ONCE, np.uint32), np.empty(_AT_ONCE, np.float32)
 
 
 @inlined
-def values_in(room: Array, nodes: int, width: int, directed: bool) -> Values:
+def values_in(room: Room, nodes: int, width: int, directed: bool) -> Values:
     """They start with a cache line."""
-    size, at = nodes * width, -np.int64(room.ctypes.data >> np.uint64(3)) % LINE
-    last = at + 2 * size * directed
-    return Values(
-        np.uint64(width),
-        room[at : at + size],
-        room[at + size : at + 2 * size],
-        room[last : last + size],
-        np.empty(_AT_ONCE, np.uint32),
-        np.empty(_AT_ONCE, np.float32),
-    )
+    words, places, terms = room
+    size, at = nodes * width, -np.int64(words.ctypes.data >> np.uint64(3)) % LINE
+    colours, sums = words[at : at + size], words[at + size : at + 2 * size]
+    at += 2 * size * directed
+    return Values(np.uint64(width), colours, sums, words[at : at + size], places, terms)
 
 
-@kernel
+@uncounted_kernel
 def _score(
     tiles: Tiles,
     directed: bool,
@@ -117,16 +120,9 @@ def _score(
     out: Array,
     kept: Array,
     width: int,
-    room: Array,
+    arcs: _Arcs,
+    room: Room,
 ) -> None:
-    most = 0
-    for tile in range(len(tiles.starts) - 1):
-        most = max(most, tiles.starts[tile + 1] - tiles.starts[tile])
-    arcs = _Arcs(
-        np.empty(most, np.uint32),
-        np.empty((most * min(width, _FEW_LANES), 2), np.uint64),
-        np.empty((most, 3), np.uint64),
-    )
     values = values_in(room, len(first), width, directed)
     for tile in range(len(tiles.starts) - 1):
         common, rare = _sort_arcs(tiles, tile, values.width, arcs)
@@ -142,7 +138,7 @@ def _score(
                     kept[done + 1, node, start + lane] = values.colours[node * width + lane]
 
 
-@bare
+@inlined
 def _sort_arcs(tiles: Tiles, tile: int, width: Any, arcs: _Arcs) -> tuple[Any, Any]:
     """Fill `arcs` from one tile; returns how many are common and how many rare.
 
@@ -168,7 +164,7 @@ def _sort_arcs(tiles: Tiles, tile: int, width: Any, arcs: _Arcs) -> tuple[Any, A
     return common, rare
 
 
-@bare
+@inlined
 def _add_neighbours(tiles: Tiles, arcs: _Arcs, common: Any, rare: Any, values: Values) -> None:
     """For each edge (u, v), add u's colour to v's sum, and v's outgoing one to u's."""
     width, colours, sums, outgoing, _, _ = values
@@ -197,7 +193,7 @@ def _add_neighbours(tiles: Tiles, arcs: _Arcs, common: Any, rare: Any, values: V
         sums[u] += outgoing[v]
 
 
-@bare
+@inlined
 def begin(first: Array, values: Values) -> None:
     for node in range(np.uint64(len(first))):
         colour, at = first[node], node * values.width
@@ -205,20 +201,19 @@ def begin(first: Array, values: Values) -> None:
             values.colours[at + lane], values.sums[at + lane] = colour, colour * OWN
 
 
-@bare
+@inlined
 def point(values: Values) -> None:
     for i in range(len(values.colours)):
         values.outgoing[i] = values.colours[i] * OUTGOING
 
 
-@uncounted
+@inlined
 def recolour(
     values: Values, last: bool, table: KeyTable, weights: Array, out: Array, start: int
 ) -> None:
     """Hash the sums, and add the new colours' weights to the samples from `start` on."""
     width, colours, sums, _, places, terms = values
-    lanes, total = min(width, np.uint64(out.shape[1] - start)), np.uint64(len(colours))
-    nodes, at = np.uint64(_AT_ONCE) // width, ZERO
+    nodes, at, total = np.uint64(_AT_ONCE) // width, ZERO, np.uint64(len(colours))
     while at < total:
         size = min(nodes * width, total - at)
         for i in range(size):
@@ -235,7 +230,19 @@ def recolour(
                     terms[i] = weights[0, found]
                     if len(out) > 1:
                         places[i] = found
-            for node in range(size // width):
-                for lane in range(lanes):
-                    out[label, np.uint64(start) + lane] += terms[node * width + lane]
+            _add_rows(terms, size, width, out[label][start : start + np.int64(width)])
         at += size
+
+
+@inlined
+def _add_rows(terms: Array, size: Any, width: Any, scores: Array) -> None:
+    """Add the first `size` terms, a row at a time. There may be fewer scores than columns."""
+    lines = np.uint64(len(scores) // LINE * LINE)
+    for node in range(size // width):
+        lane = ZERO
+        while lane < lines:
+            add_scaled(scores, lane, terms, node * width + lane, np.int32(LINE), np.float32(1))
+            lane += np.uint64(LINE)
+    for lane in range(lines, np.uint64(len(scores))):
+        for node in range(size // width):
+            scores[lane] += terms[node * width + lane]
