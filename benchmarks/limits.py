@@ -35,7 +35,7 @@ def random_share(samples_per_second: float, noise: Noise, graphs: Dataset) -> st
     """Against drawing the random words for each noisy pair, and doing nothing else."""
     laws = np.mean([sum(Layout(noise.regions, g).sizes(g)[:-2]) for g in graphs])
     share = samples_per_second * laws * _WORDS_PER_COIN / _word_rate()
-    return f"{100 * share:.2g}% of the random-number rate"
+    return f"{100 * share:.1f}% of the random-number rate"
 
 
 def bandwidth_share(bytes_per_second: float) -> str:

@@ -5,7 +5,7 @@ A strip is eight lanes of a tile, so a node's values are one cache line: lane i 
 in the cache while the first ends, which are sorted, stream past.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from graphcert._types import Array
 from graphcert.models._kernels.wl_tiles import (
     LINE,
     Room,
+    Values,
     begin,
     point,
     recolour,
@@ -49,7 +50,7 @@ class Strips(NamedTuple):
     starts: Array  # of each group in `ends`
     ends: Array  # (k, 2) nodes
     common: Array  # for each strip and edge of group 0: a bit for each lane that has it
-    rare: Array  # the same for the other groups, from `starts[1]` on
+    rare: Array  # for the other groups, from `starts[1]` on: the one lane that has it
 
 
 def _in_strips(tile: Tiles, num_nodes: int) -> Strips:
@@ -101,36 +102,35 @@ def _fill(tile: Tiles, cursors: Array, strips: Strips) -> None:
             strip, lane = divmod(lowest_bit(word), STRIP)
             at = cursors[1 + strip, band]
             cursors[1 + strip, band] += ONE
-            ends[at, 0], ends[at, 1], rare[at - starts[1]] = u, v, 1 << lane
+            ends[at, 0], ends[at, 1], rare[at - starts[1]] = u, v, lane
             word &= word - ONE
 
 
-@inlined
-def _add_neighbours(
-    strips: Strips, strip: int, from_source: Array, from_target: Array, sums: Array
-) -> None:
-    """For each edge (u, v), add `from_source[u]` to `sums[v]` and `from_target[v]` to `sums[u]`."""
-    starts, ends, common, rare = strips
-    first, last = starts[1 + strip], starts[2 + strip]
-    _add_along(ends, common[strip], from_source, from_target, sums)
-    lanes = rare[first - starts[1] : last - starts[1]]
-    _add_along(ends[first:], lanes, from_source, from_target, sums)
-
-
 @bare
-def _add_along(
-    ends: Array, lanes: Array, from_source: Array, from_target: Array, sums: Array
-) -> None:
-    width = np.uint64(STRIP)
-    for edge in range(len(lanes)):
-        u, v = ends[edge + _AHEAD, 0] * width, ends[edge + _AHEAD, 1] * width
-        prefetch(from_source, u)
-        prefetch(sums, u)
-        prefetch(from_target, v)
-        prefetch(sums, v)
-        u, v, present = ends[edge, 0] * width, ends[edge, 1] * width, lanes[edge]
-        add_eight(sums, u, from_target, v, present)
-        add_eight(sums, v, from_source, u, present)
+def _add_neighbours(strips: Strips, strip: int, values: Values) -> None:
+    """For each edge (u, v), add u's colour to v's sum, and v's outgoing one to u's."""
+    starts, ends, common, rare = strips
+    _, colours, sums, outgoing, _, _ = values
+    for edge in range(starts[1]):
+        u, v = _fetched_ahead(ends, edge, values)
+        add_eight(sums, u, outgoing, v, common[strip, edge])
+        add_eight(sums, v, colours, u, common[strip, edge])
+    for edge in range(starts[1 + strip], starts[2 + strip]):
+        (u, v), lane = _fetched_ahead(ends, edge, values), rare[edge - starts[1]]
+        sums[u + lane] += outgoing[v + lane]
+        sums[v + lane] += colours[u + lane]
+
+
+@inlined
+def _fetched_ahead(ends: Array, edge: Any, values: Values) -> tuple[Any, Any]:
+    """Where the values of an edge's ends start. Those of a later edge are sent for."""
+    width, later = np.uint64(STRIP), edge + np.uint64(_AHEAD)
+    u, v = ends[later, 0] * width, ends[later, 1] * width
+    prefetch(values.colours, u)
+    prefetch(values.sums, u)
+    prefetch(values.outgoing, v)
+    prefetch(values.sums, v)
+    return ends[edge, 0] * width, ends[edge, 1] * width
 
 
 def add_by_strips(
@@ -164,5 +164,5 @@ def _score(
         for done in range(rounds):
             if directed:
                 point(values)
-            _add_neighbours(strips, start // STRIP, values.colours, values.outgoing, values.sums)
+            _add_neighbours(strips, start // STRIP, values)
             recolour(values, done + 1 == rounds, table, weights, out, start)

@@ -12,7 +12,7 @@ from graphcert._compiled import (
     ONE,
     ZERO,
     add_eight,
-    add_scaled,
+    bare,
     count_bits,
     inlined,
     lowest_bit,
@@ -216,33 +216,47 @@ def recolour(
     nodes, at, total = np.uint64(_AT_ONCE) // width, ZERO, np.uint64(len(colours))
     while at < total:
         size = min(nodes * width, total - at)
-        for i in range(size):
-            colours[at + i] = colour = mix(sums[at + i])
-            if not last:
-                sums[at + i] = colour * OWN
+        _hash(colours[at : at + size], sums[at : at + size], last)
         for label in range(len(out)):
-            if label:
-                for i in range(size):
-                    terms[i] = weights[label, places[i]]
+            if label == 0:
+                _look_up(table, colours[at : at + size], weights, places, terms)
             else:
                 for i in range(size):
-                    found = place(table, colours[at + i])
-                    terms[i] = weights[0, found]
-                    if len(out) > 1:
-                        places[i] = found
+                    terms[i] = weights[label, places[i]]
             _add_rows(terms, size, width, out[label][start : start + np.int64(width)])
         at += size
+
+
+@bare
+def _hash(colours: Array, sums: Array, last: bool) -> None:
+    """Not inlined, nor is the next: in a large function their loops would run out of registers."""
+    for i in range(len(colours)):
+        colours[i] = colour = mix(sums[i])
+        if not last:
+            sums[i] = colour * OWN
+
+
+@bare
+def _look_up(table: KeyTable, colours: Array, weights: Array, places: Array, terms: Array) -> None:
+    """The colours' weights in the first row, and their places if there are more rows."""
+    for i in range(len(colours)):
+        found = place(table, colours[i])
+        terms[i] = weights[0, found]
+        if len(weights) > 1:
+            places[i] = found
 
 
 @inlined
 def _add_rows(terms: Array, size: Any, width: Any, scores: Array) -> None:
     """Add the first `size` terms, a row at a time. There may be fewer scores than columns."""
-    lines = np.uint64(len(scores) // LINE * LINE)
-    for node in range(size // width):
-        lane = ZERO
-        while lane < lines:
-            add_scaled(scores, lane, terms, node * width + lane, np.int32(LINE), np.float32(1))
-            lane += np.uint64(LINE)
-    for lane in range(lines, np.uint64(len(scores))):
-        for node in range(size // width):
-            scores[lane] += terms[node * width + lane]
+    lanes, nodes = np.uint64(len(scores)), size // width
+    if width > LINE:
+        for node in range(nodes):
+            for lane in range(lanes):
+                scores[lane] += terms[node * width + lane]
+        return
+    for lane in range(lanes):  # Too few for a vector loop, so each sum stays in a register.
+        score = scores[lane]
+        for node in range(nodes):
+            score += terms[node * width + lane]
+        scores[lane] = score
