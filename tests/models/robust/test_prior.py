@@ -5,7 +5,7 @@ import pytest
 
 from graphcert import Dataset, FeatureRegion, Graph, NodeRegion, Noise, models
 from graphcert._noise.samples import unperturbed
-from graphcert.models._floor import edge_blind
+from graphcert.models._floor import candidates
 from graphcert.models._robust.for_budget import Prior
 
 GROUPS = np.random.default_rng(0).integers(11, size=30) * 7
@@ -25,8 +25,8 @@ def path(i, kind):
 
 @pytest.fixture(autouse=True)
 def linear_alone(monkeypatch):
-    every = edge_blind.candidates
-    monkeypatch.setattr(edge_blind, "candidates", lambda *given: every(*given)[:1])
+    every = candidates.candidates
+    monkeypatch.setattr(candidates, "candidates", lambda *given: every(*given)[:1])
 
 
 @pytest.mark.parametrize("kind", ["class", "value", "targets"])

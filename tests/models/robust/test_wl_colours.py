@@ -1,9 +1,11 @@
 """Incremental scores and the training adversary, against whole variants."""
 
+import functools
 import itertools
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
@@ -116,13 +118,19 @@ def test_threads_share_a_model(prior):
         assert np.array_equal(list(pool.map(every_flip, graphs)), list(map(every_flip, graphs)))
 
 
+@functools.cache
+def compiled(function):
+    """Only kernels call it."""
+    return numba.njit(lambda *arguments: function(*arguments))
+
+
 def attacked(model, graph, target, budget, recalled=None, turn=0):
     head = model._head
     start = (floor_scores(head.floor, graph.nodes) + head.bias).astype(float)
     colouring = coloured(graph.edges.copy(), graph.directed, label_keys(graph.nodes), head.rounds)
     recalled = np.zeros((0, 2), np.int64) if recalled is None else recalled
     arguments = (head.weights, Adversary.of(Flips.of(budget)), None, np.uint64(1))
-    return attack(colouring, target, start, *arguments, recalled, turn)
+    return compiled(attack)(colouring, target, start, *arguments, recalled, turn)
 
 
 def margins(model, graph, target, additions, deletions, total):
@@ -179,7 +187,7 @@ def test_greedy_flips_stay_within_the_budget(prior, budget):
 def test_on_a_large_graph_it_tries_some_of_the_allowed_pairs(add, delete, directed):
     graph = looped_graph(40, 0, directed)
     colouring = coloured(graph.edges.copy(), directed, label_keys(graph.nodes), 1)
-    u, v, count = wl_adversary._candidates(colouring, add, delete, 100, np.uint64(0), 0)
+    u, v, count = compiled(wl_adversary._candidates)(colouring, add, delete, 100, np.uint64(0), 0)
     tried, edges = (
         set(zip(u[:count], v[:count], strict=True)),
         set(map(tuple, graph.edges.tolist())),

@@ -51,7 +51,7 @@ def candidates(targets: Array, seed: int) -> list[Any]:
     ]
 
 
-def with_each(work: Callable[[Any], _Result], estimators: list[Any]) -> list[_Result]:
+def _with_each(work: Callable[[Any], _Result], estimators: list[Any]) -> list[_Result]:
     """`work` may fit what it is given."""
 
     def run(estimator: Any) -> _Result:
@@ -62,10 +62,14 @@ def with_each(work: Callable[[Any], _Result], estimators: list[Any]) -> list[_Re
     return side_by_side([partial(run, each) for each in estimators[::-1]])[::-1]
 
 
+def each_fitted(rows: Array, targets: Array) -> list[Any]:
+    return _with_each(lambda each: each.fit(rows, targets), candidates(targets, 0))
+
+
 @remembered
 def guesses(rows: Array, targets: Array, asked: Array) -> list[Array]:
     """Of each candidate: the chances of the classes, or the value, for each `asked` row."""
-    return with_each(lambda each: _guess(each.fit(rows, targets), asked), candidates(targets, 0))
+    return _with_each(lambda each: _guess(each.fit(rows, targets), asked), candidates(targets, 0))
 
 
 def _guess(fitted: Any, asked: Array) -> Array:
@@ -115,10 +119,10 @@ def best_for_classes(
 ) -> tuple[Scorer, Validation]:
     """There are so many `copies` of each graph in turn, and `fold` has a number for each graph."""
     among = candidates(targets, seed)
-    found = with_each(partial(_validated, rows, targets, by_class, fold, copies, seed), among)
+    found = _with_each(partial(_validated, rows, targets, by_class, fold, copies, seed), among)
     estimator, best = max(zip(among, found, strict=True), key=lambda each: each[1].hits)
     del found
-    (scorer,) = with_each(lambda each: as_arrays(each.fit(rows, targets), by_class), [estimator])
+    (scorer,) = _with_each(lambda each: as_arrays(each.fit(rows, targets), by_class), [estimator])
     return scorer, best
 
 
@@ -191,8 +195,8 @@ def best_for_column(column: Column, wanted: list[int], seed: int) -> list[Scorer
     y, fold, among = column.y, column.fold, candidates(column.y, seed)
     telling = [k for k in np.unique(fold).tolist() if len(set(y[fold != k])) > 1]
     telling = telling and telling[: enough_folds(column.graphs)]
-    tried = zip(among, with_each(partial(column.validated, telling), among), strict=True)
+    tried = zip(among, _with_each(partial(column.validated, telling), among), strict=True)
     best, (_, scorers) = min(tried, key=lambda each: each[1][0])
-    return with_each(
+    return _with_each(
         lambda own: [scorers.get(k) or column.without(k, own) for k in [*wanted, FOLDS]], [best]
     )[0]

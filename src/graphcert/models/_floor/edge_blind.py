@@ -24,8 +24,7 @@ from graphcert.models._floor.candidates import (
     as_constant,
     best_for_classes,
     best_for_column,
-    candidates,
-    with_each,
+    each_fitted,
 )
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning import gaps
@@ -237,8 +236,7 @@ def each_candidate(graphs: Dataset, noise: Noise | None) -> Iterator[tuple[EdgeB
     """All the models that training chooses among, without and with `balanced`."""
     classes, targets = training_targets(graphs)
     summary, rows, copies = _examples(graphs, noise, 0)
-    repeated = np.repeat(targets, copies)
-    for fitted in with_each(lambda each: each.fit(rows, repeated), candidates(repeated, 0)):
+    for fitted in each_fitted(rows, np.repeat(targets, copies)):
         plain = EdgeBlind()._keep(summary, *as_arrays(fitted))
         balanced = EdgeBlind()._keep(summary, *as_arrays(fitted, class_weights(targets)))
         plain.classes = balanced.classes = classes

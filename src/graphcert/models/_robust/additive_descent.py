@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel
+from graphcert._compiled import bare, kernel, nested
 from graphcert._threads import stop_if_cancelled
 from graphcert._types import Array
 from graphcert.models._robust.jump import HeldOut
@@ -224,7 +224,7 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-@kernel
+@nested
 def _least_sum(problem: _Problem, graph: int, weights: Array, rival: int, worst: Array) -> float:
     """The bound on the target's lead in the sum over nodes. `worst` gets its moves."""
     examples, attacker = problem.examples, problem.attacker

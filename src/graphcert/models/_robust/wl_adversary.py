@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel
+from graphcert._compiled import bare, nested
 from graphcert._types import Array
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.wl_colours import (
@@ -49,7 +49,7 @@ class WorstVariant(NamedTuple):
     damage: float
 
 
-@kernel
+@nested
 def attack(
     graph: Colouring,
     target: int,
@@ -125,7 +125,7 @@ def _worst(scores: Array, rows: int, target: int, margin: float) -> int:
     return worst
 
 
-@kernel
+@nested
 def _one_more(moves: Recolourings, made: Array, swap: bool, remove: bool) -> Array:
     """The moves that are made, followed by each that may come next."""
     rows, count = np.empty((len(moves.nodes), len(made) + 1), np.int64), 0
@@ -148,7 +148,7 @@ def _margin(scores: Array, target: int) -> tuple[float, int]:
     return scores[target] - scores[rival], rival
 
 
-@kernel
+@nested
 def _work_per_flip(graph: Colouring) -> int:
     """An estimate, from how many more nodes each round reaches."""
     rounds, n = graph.sums.shape
@@ -163,7 +163,7 @@ def _work_per_flip(graph: Colouring) -> int:
     return int(work)
 
 
-@kernel
+@nested
 def _candidates(
     graph: Colouring, add: bool, delete: bool, most: int, seed: Any, spare: int
 ) -> tuple[Array, Array, int]:
@@ -211,7 +211,7 @@ def _find(edges: Array, u: int, v: int) -> tuple[int, bool]:
     return low, low < len(edges) and edges[low, 0] == u and edges[low, 1] == v
 
 
-@kernel
+@nested
 def _flipped(edges: Array, u: int, v: int) -> Array:
     at, present = _find(edges, u, v)
     flipped = np.empty((len(edges) + (-1 if present else 1), 2), np.int64)

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel
+from graphcert._compiled import bare, kernel, nested
 from graphcert._graphs.dataset import Dataset
 from graphcert._threads import side_by_side, stop_if_cancelled
 from graphcert._threats.nodes.moves import Moves
@@ -248,7 +248,7 @@ def _visit(
             _step(now, progress, variant, graph.colours, target, rival, slope, visits.lasting[at])
 
 
-@kernel
+@nested
 def _moves_between(moves: Recolourings | None, first: int, stop: int) -> Recolourings | None:
     if moves is None:
         return None
