@@ -23,6 +23,7 @@ from graphcert import (
     models,
     pairs,
 )
+from graphcert.models._learning import remembering
 from tests.builders import random_graph, shrink_forests, sparse_or_dense, write_tu
 
 pytestmark = pytest.mark.slow
@@ -103,6 +104,17 @@ def test_with_no_time_or_no_folds_it_is_the_floor():
         assert len(defend(TRAIN[:2]).predict(TEST)) == len(TEST)
 
 
+@pytest.mark.filterwarnings("ignore:No candidate gained")
+@pytest.mark.parametrize("task", ["class", "value"])
+def test_the_defence_does_not_depend_on_the_workers(task):
+    found = []
+    for workers in (1, 3):
+        remembering._results.clear()
+        defence = defend(TRAIN, task=task, workers=workers)
+        found.append((defence._candidates, defence.classifier.model.content_digest()))
+    assert found[0] == found[1]
+
+
 def test_a_saved_defence_is_the_same(defence, tmp_path):
     defence.save(tmp_path / "file")
     again = load_defence(tmp_path / "file")
@@ -171,8 +183,8 @@ def test_it_needs_no_extra():
     program = """
 import sys
 from graphcert import datasets, defend
-from graphcert.models._floor import edge_blind
-edge_blind._TREES = 10
+from graphcert.models._floor import candidates
+candidates._TREES = 10
 task = datasets.motifs(train=30, validation=0, test=4)
 run = defend(task.train).certify(task.test, baselines=None)
 print(run.certified_accuracy(1), *{"torch", "optuna", "rdkit", "distributed"} & set(sys.modules))

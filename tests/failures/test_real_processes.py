@@ -144,7 +144,7 @@ def test_ctrl_c_ends_compiled_code_and_the_run_resumes(tmp_path, cli):
 IN_BOOSTING = """
 import signal
 from graphcert._cli import main
-from graphcert.models._floor import edge_blind
+from graphcert.models._floor import candidates
 try:
     from numpy._core import _internal
 except ImportError:
@@ -156,7 +156,7 @@ def parse(spec, parse=_internal._dtype_from_pep3118):
     return parse(spec)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-_internal._dtype_from_pep3118, edge_blind._TREES = parse, 2
+_internal._dtype_from_pep3118, candidates._TREES = parse, 2
 main()
 """
 

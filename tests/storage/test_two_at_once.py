@@ -19,7 +19,7 @@ PATIENCE = 300
 GATED = """
 import os, sys
 from graphcert import models
-from graphcert.models._floor import edge_blind
+from graphcert.models._floor import candidates
 
 def gate():
     if os.environ.pop("GATED", None):
@@ -31,7 +31,7 @@ def useless(samples):
     return [0] * len(samples)
 
 if "GATED" in os.environ:
-    edge_blind._TREES, fit = 5, models.VertexHistogram.fit
+    candidates._TREES, fit = 5, models.VertexHistogram.fit
     models.VertexHistogram.fit = lambda *args, **options: gate() or fit(*args, **options)
 untrained = models.VertexHistogram()
 """

@@ -5,7 +5,7 @@ import pytest
 
 from graphcert import Dataset, Graph, GraphCertError, NodeRegion, Verified, models
 from graphcert._noise.samples import unperturbed
-from graphcert.models._floor import edge_blind
+from graphcert.models._floor import candidates, edge_blind
 from graphcert.models._robust.for_budget import Flips, Prior
 from tests.builders import all_pairs
 
@@ -28,8 +28,8 @@ def rings_and_cliques(task, count=90):
 
 @pytest.fixture(autouse=True)
 def linear_alone(monkeypatch):
-    every = edge_blind.candidates
-    monkeypatch.setattr(edge_blind, "candidates", lambda *given: every(*given)[:1])
+    every = candidates.candidates
+    monkeypatch.setattr(candidates, "candidates", lambda *given: every(*given)[:1])
 
 
 def outputs(model, graphs):

@@ -93,24 +93,23 @@ class RandomForest:
         if not self.extreme:
             drawn += random.integers(count, size=len(drawn)) - drawn % count
         weights = np.bincount(drawn, minlength=len(drawn)).reshape(-1, count).astype(float)
-        roots, column, right = (np.zeros(n, np.int32) for n in (len(trees), *[2 * len(drawn)] * 2))
-        threshold, leaf = np.zeros(len(right), np.float32), np.zeros(weights.shape, np.int64)
-        scratch = _Scratch(
-            random.integers(2**64, size=1, dtype=np.uint64),
-            np.arange(width),
-            np.zeros(width, np.int64),
-            np.zeros(count, np.uint32),
-            *(np.zeros(n, np.int64) for n in (count, 2 * count + _BINS)),
-            np.zeros((count + 1, 3), np.int64),
-            *np.zeros((2, outputs)),
+        most = 2 * len(drawn)
+        room = Forest(
+            np.arange(width - 1, dtype=np.uint64),
+            np.zeros(len(trees), np.int32),
+            np.zeros(most, np.int32),
+            np.zeros(most, np.float32),
+            np.zeros(most, np.int32),
+            np.empty((0, outputs), np.float32),
         )
-        nodes = _grow(rows, rules, weights, scratch, roots, column, threshold, right, leaf)
-        column, threshold, right = (each[:nodes].copy() for each in (column, threshold, right))
+        leaf, scratch = np.zeros(weights.shape, np.int64), _Scratch.of(rows, outputs, random)
+        nodes = _grow(rows, rules, weights, scratch, room, leaf)
+        column, threshold, right = (each[:nodes].copy() for each in room[2:5])
 
         seen, leaves = weights > 0, int((right == 0).sum())
         leaf, row, weight = leaf[seen], seen.nonzero()[1], weights[seen]
         if rows.outputs.shape[1] == 1 and outputs > FEW_CLASSES:
-            order, values = random.permutation(len(row)), np.empty((0, outputs), np.float32)
+            order, values = random.permutation(len(row)), room.values
             voters = row[order[np.unique(leaf[order], return_index=True)[1]]]
             column[right == 0] = rows.outputs[voters, 0]
         else:
@@ -118,8 +117,7 @@ class RandomForest:
             places, terms = leaf[:, None] * outputs + rows.outputs[row], rows.values[row]
             sums = np.bincount(places.ravel(), (shares[:, None] * terms).ravel(), leaves * outputs)
             values = sums.reshape(leaves, outputs).astype(np.float32)
-        keys = np.arange(width - 1, dtype=np.uint64)
-        return Forest(keys, roots, column, threshold, right, values), seen
+        return Forest(room.keys, room.roots, column, threshold, right, values), seen
 
 
 @remembered
@@ -181,20 +179,29 @@ class _Scratch(NamedTuple):
     total: Array
     left: Array
 
+    @classmethod
+    def of(cls, rows: _Rows, outputs: int, random: np.random.Generator) -> "_Scratch":
+        width, count = rows.ranks.shape
+        return cls(
+            state=random.integers(2**64, size=1, dtype=np.uint64),
+            drawn=np.arange(width),
+            constant_until=np.zeros(width, np.int64),
+            order=np.zeros(count, np.uint32),
+            following=np.zeros(count, np.int64),
+            bins=np.zeros(2 * count + _BINS, np.int64),
+            waiting=np.zeros((count + 1, 3), np.int64),
+            total=np.zeros(outputs),
+            left=np.zeros(outputs),
+        )
+
 
 @bare_kernel
 def _grow(
-    rows: _Rows,
-    rules: _Rules,
-    weights: Array,
-    scratch: _Scratch,
-    roots: Array,
-    column: Array,
-    threshold: Array,
-    right: Array,
-    leaf: Array,
+    rows: _Rows, rules: _Rules, weights: Array, scratch: _Scratch, forest: Forest, leaf: Array
 ) -> int:
-    """A tree for each row of `weights`, depth first. Returns the number of nodes."""
+    """A tree for each row of `weights`, depth first, and the `leaf` that each of its rows reaches.
+    Returns the number of nodes."""
+    _, roots, column, threshold, right, _ = forest
     order, waiting, nodes, leaves = scratch.order, scratch.waiting, 0, 0
     for tree in range(len(roots)):
         weight, end, roots[tree] = weights[tree], 0, nodes

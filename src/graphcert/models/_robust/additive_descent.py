@@ -88,7 +88,8 @@ class _Adam(NamedTuple):
 
     @classmethod
     def at(cls, point: Array) -> "_Adam":
-        return cls(point, *np.zeros((4, *point.shape)), np.zeros(point.shape[1]))
+        plain, slopes, momentum, mean = np.zeros((4, *point.shape))
+        return cls(point, plain, slopes, momentum, mean, np.zeros(point.shape[1]))
 
 
 class Descent:
@@ -132,7 +133,8 @@ def _descend(
 ) -> None:
     """The steps from `first` on. `leads` gets each graph's least margin over each rival, as they
     were before the last step. The loss takes a soft minimum over the rivals."""
-    examples, attacker, floor, knots, centre, whitening = problem
+    examples, attacker, floor, _, centre, whitening = problem
+    degrees, counts = examples.degrees, examples.counts
     point, plain, slopes, _, _, _ = adam
     classes, width, sides = len(point), len(centre), examples.sides
     # For each rival, pairs of (group, distance) that end at one of distance 0.
@@ -168,23 +170,14 @@ def _descend(
                 start, end = examples.starts[graph * sides], examples.starts[(graph + 1) * sides]
                 pull, pair = slope / divisor, (target, rival)
                 for group in range(start, end):
-                    _pull(
-                        examples,
-                        knots,
-                        slopes,
-                        pair,
-                        group,
-                        np.int64(0),
-                        pull * examples.counts[group],
-                    )
+                    _pull(problem, slopes, pair, group, degrees[group], pull * counts[group])
+                pull *= attacker.stretch
                 for i in range(0, moves.shape[1], 2):
                     group, move = moves[rival, i], moves[rival, i + 1]
                     if move == 0:
                         break
-                    _pull(examples, knots, slopes, pair, group, move, pull * attacker.stretch)
-                    _pull(
-                        examples, knots, slopes, pair, group, np.int64(0), -pull * attacker.stretch
-                    )
+                    _pull(problem, slopes, pair, group, degrees[group] + move, pull)
+                    _pull(problem, slopes, pair, group, degrees[group], -pull)
         _step(adam, centre, whitening, first + step, steps)
 
 
@@ -268,17 +261,12 @@ def _least_sum(problem: _Problem, graph: int, weights: Array, rival: int, worst:
 
 @bare
 def _pull(
-    examples: GroupedGraphs,
-    knots: int,
-    slopes: Array,
-    classes: tuple[int, int],
-    group: int,
-    move: int,
-    pull: float,
+    problem: _Problem, slopes: Array, classes: tuple[int, int], group: int, degree: int, pull: float
 ) -> None:
-    """Towards a greater lead of the first class for a node of the group, after its move."""
-    degree = min(examples.degrees[group] + move, len(examples.share) - 1)
-    row, share = examples.rows[group] * knots, examples.share[degree]
+    """Towards a greater lead of the first class for a node of the group, at that degree."""
+    examples = problem.examples
+    degree = min(degree, len(examples.share) - 1)
+    row, share = examples.rows[group] * problem.knots, examples.share[degree]
     for knot, part in ((examples.below[degree], 1 - share), (examples.above[degree], share)):
         slopes[classes[0], row + knot] += pull * part
         slopes[classes[1], row + knot] -= pull * part

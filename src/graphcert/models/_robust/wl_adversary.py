@@ -184,7 +184,7 @@ def _candidates(
     deletions = min(len(edges), most // 2 if add else most) if delete else 0
     for place in range(most if add else deletions):
         seed = mix(seed + np.uint64(place + 1))
-        draw = np.int64(seed >> np.uint64(1))
+        draw = int(np.int64(seed >> np.uint64(1)))
         if place < deletions:
             edge = place if deletions == len(edges) else draw % len(edges)
             a, b, allowed = edges[edge, 0], edges[edge, 1], True
