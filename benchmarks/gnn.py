@@ -53,7 +53,8 @@ def pipeline_rate(module: torch.nn.Module, test: Dataset, noise: Noise) -> float
 
 def rows(data: Path) -> Iterator[Row]:
     hot = np.eye(LABELS)
-    mutag = Dataset(g.replace(node_features=hot[g.node_labels]) for g in load(data / "MUTAG"))
+    labelled = load(data / "MUTAG")
+    mutag = Dataset(g.replace(node_features=hot[g.node_labels], node_labels=None) for g in labelled)
     train, test = mutag.split()
     noise, products = Noise.uniform(add=0.2, delete=0.04), product_rate()
     nodes = np.mean([graph.num_nodes for graph in test])
@@ -67,7 +68,7 @@ def rows(data: Path) -> Iterator[Row]:
 
     gcn, gin = PaperGCN(), DeepGIN()
     # A column for a label that the graph lacks is all zeros, and costs nothing.
-    work = UNITS * np.mean([len(set(graph.node_labels.tolist())) for graph in test])
+    work = UNITS * np.mean([graph.node_features.any(axis=0).sum() for graph in test])
     pipeline = pipeline_rate(gcn, test, noise)
     built_in = models.GCN(epochs=20).fit(train, noise=noise)
     yield row("The paper's GCN, built in", built_in, 100_000, pipeline, work, ">= 100")
@@ -75,6 +76,5 @@ def rows(data: Path) -> Iterator[Row]:
     ordinary = models.PyG(gcn, fast=False)
     yield row("The paper's GCN, fast path off", ordinary, 10_000, pipeline, work, ">= 10")
     pipeline = pipeline_rate(gin, test, noise)
-    yield row(
-        "GIN (3 layers of 64), a user's module", gin, 5_000, pipeline, work + 5 * UNITS**2, ""
-    )
+    name, goal = "GIN (3 layers of 64), a user's module", ">= 55% of the limit"
+    yield row(name, gin, 5_000, pipeline, work + 5 * UNITS**2, goal)

@@ -21,13 +21,13 @@ DELETING, SPARSE, DENSE = "delete=0.3", "add=0.002,delete=0.6", "add=0.2,delete=
 SAMPLES = 100_000
 # A network, its noise, how many molecules it votes on, and its target.
 CASES = [
-    ("GINE", DELETING, 40, ">= 30"),
+    ("GINE", DELETING, 40, ">= 100"),
     ("GATv2", DELETING, 40, ">= 30"),
     ("A gated layer with max", DELETING, 40, ">= 30"),
-    ("GIN", SPARSE, 40, ">= 20"),
-    ("GAT", SPARSE, 40, ">= 20"),
-    ("AttentiveFP", DELETING, 8, ""),
-    ("PNA", DELETING, 8, ""),
+    ("GIN", SPARSE, 40, ">= 35"),
+    ("GAT", SPARSE, 40, ">= 35"),
+    ("AttentiveFP", DELETING, 8, ">= 20"),
+    ("PNA", DELETING, 8, ">= 20"),
 ]
 
 _MEMORY = """

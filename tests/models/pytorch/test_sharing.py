@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torch_geometric import nn, utils
 
 from graphcert import Graph, Noise, Smoothed, Verified, models
-from graphcert.models._torch.sharing import neighbourhoods, runner
+from graphcert.models._torch.sharing import neighbourhoods, runner, values
 from tests.models.pytorch.modules import DELETING, Net, own_scores, scores, scrambled, vouched
 from tests.models.pytorch.random_modules import JUMPS, LAYERS, READOUTS, ROWS, Assembled, W
 
@@ -71,7 +71,13 @@ def check(module, some, *, adding=False):
             samples = noise.sample(graph, 70, seed=1)
             expected = own_scores(module, samples, transform=change)
             ways = list(running.fast.by_each_runner(samples))
+            ways += [way for way in [looked_up(running, samples)] if way is not None]
             assert ways and all(near(way, expected) for way in ways)
+
+
+def looked_up(running, samples):
+    shared = getattr(running.fast._runner, "shared", running.fast._runner)
+    return shared.looked_up(running.fast._given(shared, samples), samples)
 
 
 blocks = st.tuples(st.sampled_from(list(LAYERS)), st.sampled_from(list(ROWS)), st.booleans())
@@ -121,8 +127,22 @@ def tables(monkeypatch):
     return made
 
 
-def test_each_neighbourhood_is_computed_once(tables):
+@pytest.fixture
+def scored(monkeypatch):
+    """How many samples were scored from each table."""
+    counts, own = [], values.Table.scores
+
+    def noting(table, states, count, row_bytes):
+        counts.append(count)
+        return own(table, states, count, row_bytes)
+
+    monkeypatch.setattr(values.Table, "scores", noting)
+    return counts
+
+
+def test_each_neighbourhood_is_computed_once(tables, monkeypatch):
     """Against unrolled trees, which Python compares."""
+    monkeypatch.setattr(runner, "_SUBTREES_PER_NODE", 0)
     samples = DELETING.sample(MOLECULE, 700, seed=0)
     scores(models.PyG(deep()), samples, [DELETING.sample(MOLECULE, 8, seed=0)])
     trees = set()
@@ -139,7 +159,8 @@ def test_each_neighbourhood_is_computed_once(tables):
 @pytest.mark.parametrize("limit", ["TABLE_BYTES", "_TILE_BYTES", "_UNSHARED_BYTES"])
 def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypatch):
     module, samples = deep(), DELETING.sample(MOLECULE, 330, seed=0)
-    monkeypatch.setattr(runner, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
+    home = values if limit == "_UNSHARED_BYTES" else runner
+    monkeypatch.setattr(home, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
     monkeypatch.setattr(neighbourhoods, "_FIRST_CAPACITY", 1)
     with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as ready:
         tables.clear()
@@ -147,6 +168,35 @@ def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypat
     assert near(found, own_scores(module, samples))
     assert sum(table.count for table in tables) == 330
     assert (len(tables) > 1) == (limit != "_UNSHARED_BYTES")
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("last", ["gcn", "both ways"])
+def test_a_whole_table_scores_every_subgraph_as_the_module_does(last, directed):
+    """Walks go round the triangle, and through the self loop."""
+    torch.manual_seed(0)
+    graph = twins(6, [(0, 1), (1, 2), (2, 0), (2, 2), (2, 3), (3, 2), (3, 4)], directed=directed)
+    module = scrambled(Assembled([("gine", "relu", True), (last, "gelu", True)], "sum", "sum"))
+    samples = Noise.uniform(add=0, delete=0.5).sample(graph, 3_000, seed=0)
+    kinds = [edges.tobytes() for edges, _ in samples._each()]
+    _, first, kind = np.unique(np.array(kinds, object), return_index=True, return_inverse=True)
+    assert len(first) == 2 ** (len(graph.edges) - 1)
+    with models.PyG(module).prepared_to_vote([DELETING.sample(graph, 8, seed=0)], None) as running:
+        assert near(looked_up(running, samples), own_scores(module, samples._picked(first))[kind])
+
+
+def test_a_kept_table_changes_no_bit_and_serves_no_other_graph(tables):
+    rolled = {"node_features": MOLECULE.node_features, "edge_features": MOLECULE.edge_features}
+    others = [MOLECULE.replace(**{key: np.roll(a, 1, axis=0)}) for key, a in rolled.items()]
+    others.append(twins(9, [(0, 7), *EDGES[1:-1]]).replace(**rolled))
+    blocks = [DELETING.sample(g, 200, seed=i) for i, g in enumerate([MOLECULE, *others] * 2)]
+    with models.PyG(deep()).prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as ready:
+        tables.clear()
+        found = [looked_up(ready, block) for block in blocks]
+        assert len(tables) == 4
+        for block, kept in zip(blocks, found, strict=True):
+            ready.fast._runner._kept.tables.clear()
+            assert np.array_equal(kept, looked_up(ready, block))
 
 
 def undecided(module, noise):
@@ -157,7 +207,7 @@ def undecided(module, noise):
     return module
 
 
-def test_votes_depend_on_neither_the_workers_nor_the_path(tables):
+def test_votes_depend_on_neither_the_workers_nor_the_path(scored):
     module = undecided(deep(), DELETING)
     votes = [
         Smoothed(models.PyG(module, fast=fast), DELETING)
@@ -166,7 +216,7 @@ def test_votes_depend_on_neither_the_workers_nor_the_path(tables):
         for fast, workers in [(True, 1), (True, 3), (False, 1)]
     ]
     assert sorted(votes[0].values())[-2] > 100 and votes[0] == votes[1] == votes[2]
-    assert sum(table.count for table in tables) >= 2 * 3_000
+    assert sum(scored) >= 2 * 3_000
 
 
 def test_a_program_can_be_sent_to_another_process():
@@ -183,24 +233,24 @@ def test_a_program_can_be_sent_to_another_process():
     [(DELETING, True), *((Noise.uniform(add=add, delete=0.3), False) for add in (0.15, 0.4))],
 )
 @pytest.mark.parametrize("built_in", [True, False])
-def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, built_in, tables):
+def test_the_pilot_chooses_between_the_dense_kernels_and_sharing(noise, shares, built_in, scored):
     graph = MOLECULE.replace(edge_features=None)
     model = models.PyG(Net(nn.GIN(3, 64, 3, 8)))
     if built_in:
         model = models.GIN(epochs=1).fit([graph, graph.replace(y=1)])
     samples = noise.sample(graph, 2_048, seed=0)
     found, _ = scores(model, samples, [noise.sample(graph, 8, seed=0)])
-    assert any(table.count == 2_048 for table in tables) == shares
+    assert (2_048 in scored) == shares
     assert near(found, model(samples))
 
 
 @pytest.mark.parametrize(("add", "shares"), [(0, True), (0.4, False)])
-def test_dense_noise_is_left_to_the_module(add, shares, tables):
+def test_dense_noise_is_left_to_the_module(add, shares, scored):
     graph, module = MOLECULE.replace(edge_features=None), Net(nn.GAT(3, 8, 3))
     noise = Noise.uniform(add=add, delete=0.3)
     samples = noise.sample(graph, 2_048, seed=0)
     found, _ = scores(models.PyG(module), samples, [noise.sample(graph, 16, seed=0)])
-    assert any(table.count == 2_048 for table in tables) == shares
+    assert (2_048 in scored) == shares
     assert near(found, own_scores(module, samples))
 
 

@@ -10,6 +10,7 @@ from graphcert._compiled import ONE, ZERO, kernel, lowest_bit
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
+from graphcert.models._torch.reductions import reduced, taken
 
 # "gcn" gives each node exactly one self loop, and divides by the roots of both ends' in-degrees.
 Aggregation = Literal["sum", "mean", "gcn"]
@@ -24,24 +25,39 @@ def arcs(samples: Samples) -> tuple[Array, Array]:
 class Graphs:
     """Graphs of any sizes. A value on nodes has a row for each node of each graph in turn."""
 
-    def __init__(self, edge_index: Array, sizes: Array, loops: Array | None = None) -> None:
-        """`loops` says which arcs are self loops, if a node can stand for both ends of another."""
-        self.edge_index, self.sizes, self._loops = edge_index, sizes, loops
+    def __init__(
+        self, edge_index: Array, sizes: Array, loops: Array | None = None, rows: Array | None = None
+    ) -> None:
+        """`loops` says which arcs are self loops, if a node can stand for both ends of another.
+        `rows` has each node's row in what is aggregated, if nodes share them."""
+        self.edge_index, self.sizes, self._loops, self._rows = edge_index, sizes, loops, rows
         self._weights: dict[tuple[Aggregation, float], tuple[Array, Array]] = {}
+        self._lists: dict[tuple[Aggregation, float], tuple[Array, Array, Array]] = {}
 
     def for_each(self, x: Tensor) -> Tensor:
         """A value that no edge affects, with a row for every node."""
         return x
 
+    def own_rows(self, x: Tensor) -> Tensor:
+        return x if self._rows is None else taken(x, self._rows)
+
     def aggregate(self, x: Tensor, how: Aggregation, own: float) -> Tensor:
         """For each node, its in-neighbours' rows combined, plus `own` times its own."""
-        if (how, own) not in self._weights:
-            index, loops = self.edge_index, self._loops
-            loops = index[0] == index[1] if loops is None else loops
-            self._weights[how, own] = _weigh(index, loops, len(x), how == "gcn", how == "mean", own)
-        spread = _Aggregate.apply if x.device.type == "cpu" else spread_on_device
-        result: Tensor = spread(x, *self.edge_index, *self._weights[how, own])
-        return result
+        index, key = self.edge_index, (how, own)
+        nodes = x.shape[0] if self._rows is None else len(self._rows)
+        if key not in self._weights:
+            loops = index[0] == index[1] if self._loops is None else self._loops
+            self._weights[key] = _weigh(index, loops, nodes, how == "gcn", how == "mean", own)
+        if x.device.type != "cpu":
+            return spread_on_device(x, *index, *self._weights[key])
+        if not torch.is_inference_mode_enabled():
+            result: Tensor = _Aggregate.apply(self.own_rows(x), *index, *self._weights[key])
+            return result
+        if key not in self._lists:
+            rows = np.arange(nodes, dtype=np.int32) if self._rows is None else self._rows
+            self._lists[key] = _by_target(index, rows, *self._weights[key])
+        rows, starts, weights = self._lists[key]
+        return reduced(x, rows, starts, "sum", torch.from_numpy(weights))
 
     def pool(self, x: Tensor, how: Pooling) -> Tensor:
         sizes = torch.from_numpy(self.sizes).to(x.device)
@@ -120,6 +136,25 @@ def _spread(x: Array, out: Array, source: Array, target: Array, weight: Array, o
         u, v, factor = np.uint64(source[arc]), np.uint64(target[arc]), weight[arc]
         for column in range(x.shape[1]):
             out[v, column] += factor * x[u, column]
+
+
+@kernel
+def _by_target(index: Array, rows: Array, weight: Array, own: Array) -> tuple[Array, Array, Array]:
+    """The rows that each node sums, its own first; where those start; and their weights."""
+    starts, total = np.zeros(len(own) + 2, np.int64), len(own) + len(weight)
+    listed, weights = np.empty(total, np.int32), np.empty(total, np.float32)
+    for arc in range(len(weight)):
+        starts[np.uint64(index[1, arc] + 2)] += 1
+    for node in range(len(own)):
+        at = starts[node + 1]
+        listed[at], weights[at] = rows[node], own[node]
+        starts[node + 1], starts[node + 2] = at + 1, at + 1 + starts[node + 2]
+    for arc in range(len(weight)):
+        after = np.uint64(index[1, arc] + 1)
+        at = np.uint64(starts[after])
+        listed[at], weights[at] = rows[np.uint64(index[0, arc])], weight[arc]
+        starts[after] += 1
+    return listed, starts[:-1], weights
 
 
 @kernel

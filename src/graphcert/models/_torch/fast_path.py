@@ -160,6 +160,8 @@ class FastPath(StandIn):
                     return self._as_scores(self._runner.scores(self._x(samples), samples))
                 if len(samples) * load(samples) >= _LEAST_LOAD and not is_dense(samples):
                     given = self._given(self._runner, samples)
+                    if (found := self._runner.looked_up(given, samples)) is not None:
+                        return self._as_scores(found)
                     if beats_the_module(self._runner, given, samples):
                         return self._as_scores(self._runner.scores(given, samples))
         return None

@@ -16,9 +16,9 @@ from graphcert.models._nodes.receptive_field import IN, OUT, NeededRows
 from graphcert.models._torch.batches import NO_GRAPHS
 from graphcert.models._torch.inputs import Inputs
 from graphcert.models._torch.program import Program
+from graphcert.models._torch.reductions import reduced
 from graphcert.models._torch.runtime import CPU
 from graphcert.models._torch.sharing.plan import RowSpace, SharingPlan
-from graphcert.models._torch.sharing.reductions import reduced
 from graphcert.models._torch.steps import (
     Convolve,
     Domain,

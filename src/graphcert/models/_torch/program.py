@@ -12,11 +12,12 @@ from graphcert._noise.samples import Samples
 from graphcert._types import Array
 from graphcert.models._torch import fused
 from graphcert.models._torch.batches import Copies, Graphs, UnlikeCopies, arcs
+from graphcert.models._torch.folding import for_every_row
 from graphcert.models._torch.runtime import CPU, bytes_per_call, repeatable
 from graphcert.models._torch.steps import Convolve, Op, Readout, Rows, Value, with_each
 
 # A layer's values for one call: small enough for the cache, large enough to hide Python.
-_LAYER_BYTES = 1 << 20
+_LAYER_BYTES = 1 << 22
 _FUSED_BYTES = 1 << 21
 
 
@@ -123,24 +124,25 @@ class Runner:
         self._width = max([1, *(len(w) for w in weights if w.ndim)])
         # The fused kernel's maximum would hide a NaN.
         self._fuse = device == CPU and all(bool(w.isfinite().all()) for w in weights)
+        self._folded = Program(for_every_row(self.program.steps)) if device == CPU else self.program
         self._gpu_bytes = 0 if device == CPU else bytes_per_call(device)
 
     def scores(self, x: Array, samples: Samples) -> Array:
         with torch.inference_mode(), repeatable():
             features = torch.tensor(x, dtype=torch.float32, device=self.device)
-            return self.program.run(features, Copies(samples), fuse=self._fuse).cpu().numpy()
+            return self._folded.run(features, Copies(samples), fuse=self._fuse).cpu().numpy()
 
     def each(self, x: Array, samples: Samples) -> Array:
         """The scores where each sample has features of its own."""
         with torch.inference_mode(), repeatable():
             features = torch.tensor(x.reshape(-1, x.shape[2]), device=self.device)
-            return self.program.run(features, UnlikeCopies(samples)).cpu().numpy()
+            return self._folded.run(features, UnlikeCopies(samples)).cpu().numpy()
 
     def joined(self, x: Array, joined: Joined) -> Array:
         """From a row for each node that is kept."""
         graphs = Graphs(arcs(joined.as_one())[0], joined.sizes)
         with torch.inference_mode(), repeatable():
-            return self.program.run(torch.tensor(x, device=self.device), graphs).cpu().numpy()
+            return self._folded.run(torch.tensor(x, device=self.device), graphs).cpu().numpy()
 
     def most_for_each(self, x: Array, samples: Samples) -> int:
         row = 4 * max(self._width, x.shape[1])

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from graphcert.models._torch.batches import Aggregation, Graphs, Pooling
+from graphcert.models._torch.reductions import Reduction
 
 Item = TypeVar("Item")
 Reach = Literal["row", "neighbours", "graph", "arcs"]
@@ -106,7 +107,9 @@ class Convolve(Op):
         else:
             out = graphs.aggregate(for_each(functional.linear(x, self.weight)), self.how, self.own)
             out = out if self.bias is None else out.add_(self.bias)
-        return out if self.root is None else out.add_(for_each(functional.linear(x, self.root)))
+        if self.root is None:
+            return out
+        return out.add_(graphs.own_rows(for_each(functional.linear(x, self.root))))
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,6 @@ def accumulated(start: Tensor, total: Tensor) -> Tensor:
 LEAST_TOTAL = 1e-16
 
 End = Literal["source", "target"]
-Reduction = Literal["sum", "mean", "max", "min"]
 
 
 class Domain(Flag):
@@ -222,3 +224,11 @@ class FromGraph(ArcStep):
     """For each node, the row of its graph."""
 
     x: Value
+
+
+@dataclass(frozen=True)
+class SumOfProducts(ArcStep):
+    """The sum `total` over the product of two values, which need not be written."""
+
+    factors: tuple[Value, ...]
+    total: Scatter | Readout

@@ -11,6 +11,7 @@ from torch_geometric import utils
 
 from graphcert.models._torch.ops import forms, traces
 from graphcert.models._torch.ops.views import is_all, sizes_of
+from graphcert.models._torch.reductions import Reduction
 from graphcert.models._torch.steps import (
     LEAST_TOTAL,
     Domain,
@@ -18,7 +19,6 @@ from graphcert.models._torch.steps import (
     FromGraph,
     Gather,
     Readout,
-    Reduction,
     Rows,
     Scatter,
     Value,

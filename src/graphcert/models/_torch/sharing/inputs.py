@@ -1,7 +1,7 @@
 """The distinct nodes and arcs of a block of samples, as far as a program can tell them apart."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from graphcert._types import Array
 from graphcert.models._torch.steps import Domain
 
 _Key = int | np.uint32
-_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _HALF = np.uint64(32)
 
 
@@ -27,7 +27,7 @@ class TripleTable:
     def __init__(self, capacity: int) -> None:
         self.used = 0
         self.slots = np.zeros(2 << (2 * capacity).bit_length(), np.uint64)
-        self.keys = np.zeros((len(self.slots) // 4, 3), np.uint32)
+        self.keys = np.empty((len(self.slots) // 4, 3), np.uint32)
 
     def number(self, first: Array, second: Array, third: Array) -> Array:
         assert self.used + len(first) <= len(self.keys)
@@ -41,7 +41,7 @@ class TripleTable:
         return numbers
 
     def grown(self) -> "TripleTable":
-        larger = TripleTable(2 * len(self.keys))
+        larger = TripleTable(4 * len(self.keys) - 1)
         larger.used, larger.keys[: self.used] = self.used, self.keys[: self.used]
         _move(self.slots, larger.slots)
         return larger
@@ -56,7 +56,7 @@ def _joined(high: _Key, low: _Key) -> np.uint64:
 def _slot(slots: Array, pair: np.uint64, third: np.uint64) -> np.uint64:
     """Where the slot starts that holds the key, or else the free one that would."""
     size = np.uint64(len(slots))
-    at = (pair + third * _ODD[1]) * _ODD[0] >> np.uint64(65 - lowest_bit(size)) << ONE
+    at = (pair + third * ODD[1]) * ODD[0] >> np.uint64(65 - lowest_bit(size)) << ONE
     while (slots[at] ^ pair) | (slots[at + ONE] >> _HALF ^ third):
         if not slots[at + ONE]:
             break
@@ -65,14 +65,17 @@ def _slot(slots: Array, pair: np.uint64, third: np.uint64) -> np.uint64:
 
 
 @uncounted
-def number_of(slots: Array, keys: Array, used: int, first: _Key, second: _Key, third: _Key) -> int:
-    """A new key gets the number `used`, which the caller then raises."""
+def number_of(
+    slots: Array, keys: Array, used: int, first: _Key, second: _Key, third: _Key
+) -> tuple[Any, int]:
+    """Also how many numbers are used then. A new key gets the next."""
     pair = _joined(first, second)
     at = _slot(slots, pair, np.uint64(third))
     if not slots[at + ONE]:
         slots[at], slots[at + ONE] = pair, _joined(third, used + 1)
         keys[used, 0], keys[used, 1], keys[used, 2] = first, second, third
-    return np.int64(np.uint32(slots[at + ONE])) - 1  # type: ignore[return-value]
+        used += 1
+    return np.int64(np.uint32(slots[at + ONE])) - 1, used
 
 
 @kernel
@@ -81,8 +84,7 @@ def _number(
 ) -> tuple[Array, int]:
     numbers = np.empty(len(first), np.int32)
     for i in range(len(first)):
-        numbers[i] = number_of(slots, keys, used, first[i], second[i], third[i])
-        used += numbers[i] == used
+        numbers[i], used = number_of(slots, keys, used, first[i], second[i], third[i])
     return numbers, used
 
 
@@ -115,37 +117,61 @@ class Given(NamedTuple):
     on_arcs: Callable[[Samples, Array, Array], Tensor] | None = None
 
 
-class Distinct:
-    """Nodes with the same data are one sort of node, and `on_nodes` has a row for each sort.
+class Support:
+    """What a block's samples are made of: their nodes' data, and each pair `u`, `v` that some have.
 
-    Arcs are one sort if they and the arcs back have the same features and `domain`. That is a
-    `Domain`'s value, or 0 for the way back along a directed edge.
+    `domain` and `on_arcs` have a row for the added loop, each pair forth, and each pair back. The
+    first is a `Domain`'s value, or 0 for the way back along a directed edge.
     """
 
     def __init__(self, given: Given, samples: Samples) -> None:
-        n, tiles = samples.num_nodes, samples._tiles
-        nodes, self.sort_of_node = _distinct_rows([a.numpy() for a in given.on_nodes.values()], n)
-        self.node_sorts = len(nodes)
-        self.on_nodes = {key: a[torch.from_numpy(nodes)] for key, a in given.on_nodes.items()}
-
+        self.nodes, self.on_nodes, tiles = samples.num_nodes, given.on_nodes, samples._tiles
         stored = samples._features if given.on_arcs else None
         stored = _bytes([stored] if isinstance(stored, np.ndarray) else [], len(tiles.u))
-        table = TripleTable(len(tiles.u))
+        table = TripleTable(
+            len(tiles.u) if stored.shape[1] > 1 else min(len(tiles.u), self.nodes**2)
+        )
         pair_of_entry, entries = _pairs(tiles, stored, table.slots, table.keys)
-        u, v = tiles.u[entries].astype(np.int64), tiles.v[entries].astype(np.int64)
-        # The added loop, each pair forth, and each pair back. A self loop is its own way back.
-        pairs, forth = np.arange(len(u)), np.where(u == v, Domain.LOOPS.value, Domain.EDGES.value)
+        # Sorted, so that blocks with the same pairs have the same key.
+        order = np.lexsort((tiles.v[entries], tiles.u[entries]))
+        entries, self.pair_of_entry = entries[order], np.take(np.argsort(order), pair_of_entry)
+        self.u, self.v = u, v = tiles.u[entries], tiles.v[entries]
+        # A self loop is its own way back.
+        forth = np.where(u == v, Domain.LOOPS.value, Domain.EDGES.value)
         has_back = (u == v) | (not samples.directed)
-        domain = np.concatenate([[Domain.ADDED.value], forth, forth * has_back])
-        back = np.concatenate([[0], 1 + len(u) + pairs, 1 + pairs])
-        columns, features = [domain], None
-        if given.on_arcs:
-            features = _features(given, samples, (u, v, entries), has_back)
-            columns.append(features.numpy())
+        self.domain = np.concatenate([[Domain.ADDED.value], forth, forth * has_back]).astype(
+            np.uint8
+        )
+        pairs = (u.astype(np.int64), v.astype(np.int64), entries)
+        self.on_arcs = _features(given, samples, pairs, has_back) if given.on_arcs else None
+
+    def key(self) -> Hashable:
+        """All of it, but for which samples have which pairs."""
+        data = (*self.on_nodes.values(), *([] if self.on_arcs is None else [self.on_arcs]))
+        arrays = (self.u, self.v, self.domain, *map(Tensor.numpy, data))
+        return self.nodes, *((a.dtype, a.shape, a.tobytes()) for a in arrays)
+
+
+class Distinct:
+    """Nodes with the same data are one sort of node, and `on_nodes` has a row for each sort.
+
+    Arcs are one sort if they and the arcs back have the same features and `domain`.
+    """
+
+    def __init__(self, support: Support) -> None:
+        on_nodes, domain, features = support.on_nodes, support.domain, support.on_arcs
+        data = [a.numpy() for a in on_nodes.values()]
+        nodes, self.sort_of_node = _distinct_rows(data, support.nodes)
+        self.node_sorts = len(nodes)
+        self.on_nodes = {key: a[torch.from_numpy(nodes)] for key, a in on_nodes.items()}
+
+        forth = 1 + np.arange(len(support.u))
+        back = np.concatenate([[0], forth + len(forth), forth])
+        columns = [domain] if features is None else [domain, features.numpy()]
         arcs, sort = _distinct_rows([*columns, *(a[back] for a in columns)], len(domain))
-        self.domain, self.reverse = domain[arcs].astype(np.uint8), sort[back[arcs]].astype(np.int32)
+        self.domain, self.reverse = domain[arcs], sort[back[arcs]].astype(np.int32)
         self.on_arcs = None if features is None else features[torch.from_numpy(arcs)]
-        self.sort_of_entry = sort[1 + pair_of_entry]
+        self.sort_of_pair = sort[forth]
 
 
 def _features(given: Given, samples: Samples, pairs: Sequence[Array], has_back: Array) -> Tensor:
@@ -168,7 +194,10 @@ def _bytes(arrays: Sequence[Array], rows: int) -> Array:
 def _distinct_rows(arrays: Sequence[Array], rows: int) -> tuple[Array, Array]:
     """The first row of each sort, in order, and each row's sort. Bits are compared."""
     joined = _bytes(arrays, rows)
-    whole = joined.view(f"V{joined.shape[1]}")[:, 0]
+    if (size := joined.shape[1]) <= 8:  # As numbers they sort much faster.
+        whole = joined.astype(np.uint64) @ (ONE << 8 * np.arange(size, dtype=np.uint64))
+    else:
+        whole = joined.view(f"V{size}")[:, 0]
     _, first, sort = np.unique(whole, return_index=True, return_inverse=True)
     return np.sort(first), np.argsort(np.argsort(first)).astype(np.uint32)[sort]
 
@@ -181,9 +210,8 @@ def _pairs(tiles: Tiles, features: Array, slots: Array, keys: Array) -> tuple[Ar
     for entry in range(len(tiles.u)):
         version, same = 0, False
         while not same:
-            pair = number_of(slots, keys, used, tiles.u[entry], tiles.v[entry], version)
-            if pair == used:
-                first[pair], used = entry, used + 1
+            first[used] = entry
+            pair, used = number_of(slots, keys, used, tiles.u[entry], tiles.v[entry], version)
             version, same = version + 1, True
             for byte in range(features.shape[1]):
                 same &= features[entry, byte] == features[first[pair], byte]

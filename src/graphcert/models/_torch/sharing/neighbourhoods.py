@@ -10,226 +10,206 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit
-from graphcert._noise.samples import Samples
+from graphcert._compiled import ONE, ZERO, count_bits, kernel, lowest_bit, uncounted
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
-from graphcert.models._torch.sharing.inputs import ADDED_LOOP, Distinct, TripleTable, number_of
+from graphcert.models._torch.sharing.inputs import ADDED_LOOP, ODD, Distinct, TripleTable, number_of
+from graphcert.models._torch.sharing.plan import SharingPlan
+from graphcert.models._torch.vectors import plus, store, zeros
 
-_FIRST_CAPACITY = 1 << 12
-# Lists up to this length are sorted by insertion.
-_SHORT = 16
-_NO_PARENT = np.uint32(2**32 - 1)
+_FIRST_CAPACITY = (1 << 13) - 1
 
 
 class Incoming(NamedTuple):
-    """The arcs into each neighbourhood `own` in turn, in the order of `edge_index`. Their other
-    ends have the neighbourhoods `other`, of one hop less."""
+    """The arcs into each neighbourhood `own` in turn. Their other ends have the neighbourhoods
+    `other`, of one hop less."""
 
     arc: Array
     other: Array
     own: Array
 
 
-class Neighbourhoods:
-    """Those of up to `depth` hops, from tile `first` on, until about `limit` rows would hold them.
+class Block(NamedTuple):
+    """Samples, with the sort of each entry. If `mirrored`, an edge counts at both of its ends."""
 
-    `both_ways` lets a directed edge count at its source too.
+    tiles: Tiles
+    samples: int
+    sort_of_entry: Array
+    mirrored: bool
+
+
+class Neighbourhoods:
+    """Those that a plan needs, from tile `first` on, until about `limit` rows would hold them.
+
+    `states` has each node's deepest, by tile, node and lane. `parents` and `incoming` go by hops.
     """
 
     def __init__(
-        self, samples: Samples, sorts: Distinct, first: int, depth: int, both_ways: bool, limit: int
+        self, block: Block, sorts: Distinct, plan: SharingPlan, first: int, limit: int
     ) -> None:
-        tiles, roots = samples._tiles, sorts.node_sorts
-        self.depth, self.nodes = depth, samples.num_nodes
+        tiles, roots, depth = block.tiles, sorts.node_sorts, plan.depth
+        shape = len(tiles.starts) - 1 - first, len(sorts.sort_of_node), LANES
+        self.states = np.empty(shape, np.uint32)
         # State `h * roots + s` is a node of sort s before any arc, at h hops.
-        table = TripleTable(_FIRST_CAPACITY + (depth + 1) * roots)
-        table.used = (depth + 1) * roots
-        parents = np.full(len(table.keys), _NO_PARENT)
-        parents[:roots] = 0
-        states = np.empty((len(tiles.starts) - 1 - first, self.nodes, LANES), np.uint32)
-        block = _SampleRange(
-            *(tiles, len(samples), both_ways or not samples.directed, first, depth, limit),
-            *(roots, sorts.sort_of_node, sorts.sort_of_entry, sorts.reverse),
-        )
+        table = TripleTable(max(_FIRST_CAPACITY, (depth + 1) * roots))
+        table.used = bare = (depth + 1) * roots
+        # For a state in which a node ends: its hops, and the node's state at one hop less.
+        ends = np.zeros((len(table.keys), 2), np.uint32)
+        task = _Task(block, first, depth, limit, roots, sorts.sort_of_node, sorts.reverse)
         done, rows, is_full = 0, 0, True
         while is_full:
             done, table.used, rows, is_full = _refine(
-                block, table.slots, table.keys, parents, states, done, table.used, rows
+                task, table.slots, table.keys, ends, self.states, done, table.used, rows
             )
             if is_full:
                 table = table.grown()
-                parents = np.append(parents, np.full(len(table.keys) - len(parents), _NO_PARENT))
-        self.end, self.count = first + done, min(done * LANES, len(samples) - first * LANES)
-        self._keys, self._states = table.keys, states
-        hops, self._degrees = _measure(table.keys, parents[: table.used], roots, depth)
+                ends = np.vstack([ends, np.zeros((len(table.keys) - len(ends), 2), np.uint32)])
+        self.end, self.count = first + done, min(done * LANES, block.samples - first * LANES)
         self._numbers = np.arange(table.used, dtype=np.int32)
-        # A state that stands for each neighbourhood, and the neighbourhood's parent.
-        self._finals, self.parents = [np.arange(roots)], [np.arange(roots, dtype=np.int32)]
-        for h in range(1, depth + 1):
-            finals = np.flatnonzero(hops == h)
-            lists = TripleTable(roots + int(self._degrees[finals].sum()))
-            given = (self._keys, self._degrees, finals, roots, lists.slots, lists.keys)
-            self._finals.append(finals[_merge(self._numbers, *given)])
-            self.parents.append(self._numbers[parents[self._finals[-1]]])
-        self._deepest = np.flatnonzero(hops == depth)
+        self.parents, self.incoming = [np.arange(roots, dtype=np.int32)], dict[int, Incoming]()
+        self._deepest = np.arange(roots)
+        for hops in range(1, depth + 1):
+            self._deepest = finals = np.flatnonzero(ends[: table.used, 0] == hops)
+            parents = self._numbers[ends[finals, 1]]
+            # Each list of fewer hops is as long as one of the deepest, whose arcs `rows` counts.
+            arcs = np.empty((3, rows + len(finals)), np.int32)
+            slots = np.zeros(1 << (2 * len(finals)).bit_length(), np.int32)
+            given = (table.keys, bare, finals, parents, plan.adds_loops)
+            count, total = _merge(*given, self._numbers, slots, arcs)
+            self.parents.append(parents[:count])
+            self.incoming[hops] = Incoming(*arcs[:, :total])
 
     def size(self, hops: int) -> int:
-        return len(self._finals[hops])
+        return len(self.parents[hops])
 
-    def of_nodes(self, samples: range, rows: Array) -> Array:
-        """For each node of those samples in turn, what `rows` holds for its deepest."""
-        by_state = np.zeros(len(self._numbers), np.int32)
-        by_state[self._deepest] = rows[self._numbers[self._deepest]]
-        return _look_up(self._states, samples.start, len(samples), by_state)
-
-    def incoming(self, hops: int, adds_loops: bool) -> Incoming:
-        found = (self._finals[hops], self.parents[hops], adds_loops)
-        return Incoming(*_incoming(self._keys, self._degrees, self._numbers, *found))
+    def by_state(self, rows: Array) -> Array:
+        """For each of `states`, what `rows` holds for that neighbourhood."""
+        found = np.zeros(len(self._numbers), np.int32)
+        found[self._deepest] = rows[self._numbers[self._deepest]]
+        return found
 
 
-class _SampleRange(NamedTuple):
-    tiles: Tiles
-    samples: int
-    mirrored: bool
+class _Task(NamedTuple):
+    block: Block
     first: int
     depth: int
     limit: int
     roots: int
     sort_of_node: Array
-    sort_of_entry: Array
     reverse: Array
 
 
 @kernel
 def _refine(
-    block: _SampleRange,
-    slots: Array,
-    keys: Array,
-    parents: Array,
-    out: Array,
-    done: int,
-    used: int,
-    rows: int,
+    task: _Task, slots: Array, keys: Array, ends: Array, out: Array, done: int, used: int, rows: int
 ) -> tuple[int, int, int, bool]:
     """Goes on from tile `done`. It gives the three counts back, and whether the table is full."""
-    tiles, n, depth = block.tiles, out.shape[1], block.depth
-    before, now = np.empty((n, LANES), np.uint32), np.empty((n, LANES), np.uint32)
-    while done < len(out) and (not done or max(used, rows) < block.limit):
-        tile = block.first + done
-        entries = range(tiles.starts[tile], tiles.starts[tile + 1])
-        lanes, arcs = min(LANES, block.samples - tile * LANES), 0
-        for entry in entries:
-            arcs += 2 * count_bits(tiles.lanes[entry])
-        for node in range(n):
-            for each in range(LANES):
-                before[node, each] = block.sort_of_node[node]
-        for hops in range(1, depth + 1):
-            if used + arcs > len(keys):  # The tile is done again, and meets its own states.
+    tiles, n, depth = task.block.tiles, out.shape[1], task.depth
+    # A node of a sample has the place `node * LANES + lane` in each level.
+    levels, arcs = np.empty((depth + 1, n * LANES), np.uint32), np.empty((0, 3), np.uint32)
+    while done < len(out) and (not done or max(used, rows) < task.limit):
+        tile, most = task.first + done, 0
+        for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+            most += 2 * count_bits(tiles.lanes[entry])
+        if most > len(arcs):
+            arcs = np.empty((most + most // 4, 3), np.uint32)
+        count = _list_arcs(task, tile, arcs)
+        for hops in range(depth + 1):
+            if used + count > len(keys):  # The tile is done again, and meets its own states.
                 return done, used, rows, True
+            before, now = levels[hops - 1], levels[hops]
             for node in range(n):
-                root = hops * block.roots + block.sort_of_node[node]
-                for each in range(LANES):
-                    now[node, each] = root
-            for entry in entries:
-                u, v, word = tiles.u[entry], tiles.v[entry], tiles.lanes[entry]
-                forth, both = block.sort_of_entry[entry], block.mirrored and u != v
-                back = np.uint32(block.reverse[forth])
-                while word != ZERO:
-                    lane = np.uint64(lowest_bit(word))
-                    state = number_of(slots, keys, used, now[v, lane], before[u, lane], forth)
-                    now[v, lane], used = state, used + (state == used)
-                    if both:
-                        state = number_of(slots, keys, used, now[u, lane], before[v, lane], back)
-                        now[u, lane], used = state, used + (state == used)
-                    word &= word - ONE
-            for node in range(n):
-                for each in range(lanes):
-                    final = now[node, each]
-                    if parents[final] == _NO_PARENT:
-                        parents[final] = before[node, each]
-                        while hops == depth and final >= (depth + 1) * block.roots:
-                            final, rows = keys[final, 0], rows + 1
-            before, now = now, before
-        for node in range(n):
-            for each in range(LANES):
-                out[done, node, each] = before[node, each]
+                root = hops * task.roots + task.sort_of_node[node]
+                store(now, node * LANES, plus(zeros(now, LANES), root))
+            for i in range(np.uint64(count if hops else 0)):
+                target, source, sort = arcs[i, 0], arcs[i, 1], arcs[i, 2]
+                now[target], used = number_of(slots, keys, used, now[target], before[source], sort)
+        lanes = np.uint64(min(LANES, task.block.samples - tile * LANES))
+        for node in range(np.uint64(n)):
+            for lane in range(lanes):
+                place = node * np.uint64(LANES) + lane
+                out[done, node, lane] = state = levels[depth, place]
+                if depth and not ends[state, 0]:
+                    for hops in range(1, depth + 1):
+                        final = levels[hops, place]
+                        ends[final, 0], ends[final, 1] = hops, levels[hops - 1, place]
+                    while state >= (depth + 1) * task.roots:
+                        state, rows = keys[state, 0], rows + 1
         done += 1
     return done, used, rows, False
 
 
-@kernel
-def _measure(keys: Array, parents: Array, roots: int, depth: int) -> tuple[Array, Array]:
-    """For each state: its hops, or -1 if no node ends in it; and its arcs."""
-    hops, degrees = np.empty(len(parents), np.int32), np.zeros(len(parents), np.int32)
-    for state in range(len(parents)):
-        if state < (depth + 1) * roots:
-            hops[state] = state // roots
-        else:
-            hops[state], degrees[state] = hops[keys[state, 0]], degrees[keys[state, 0]] + 1
-    for state in range(len(parents)):
-        hops[state] = -1 if parents[state] == _NO_PARENT else hops[state]
-    return hops, degrees
+@uncounted
+def _list_arcs(task: _Task, tile: int, arcs: Array) -> int:
+    """The places of each arc's target and source, and its sort."""
+    tiles, count = task.block.tiles, ZERO
+    for entry in range(tiles.starts[tile], tiles.starts[tile + 1]):
+        u, v, word = tiles.u[entry] * LANES, tiles.v[entry] * LANES, tiles.lanes[entry]
+        forth, both = task.block.sort_of_entry[entry], task.block.mirrored and u != v
+        back = task.reverse[forth]
+        while word != ZERO:
+            lane, word = lowest_bit(word), word & word - ONE
+            arcs[count, 0], arcs[count, 1], arcs[count, 2] = v + lane, u + lane, forth
+            count += ONE
+            arcs[count, 0], arcs[count, 1], arcs[count, 2] = u + lane, v + lane, back
+            count += np.uint64(both)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel
 def _merge(
-    numbers: Array,
     keys: Array,
-    degrees: Array,
+    bare: int,
     finals: Array,
-    roots: int,
+    parents: Array,
+    adds_loops: bool,
+    numbers: Array,
     slots: Array,
-    sorted_keys: Array,
-) -> Array:
-    """Gives one number to lists that differ in order alone. Returns the first with each number."""
-    of_sorted, first = np.full(len(sorted_keys), -1, np.int32), np.empty(len(finals), np.int64)
-    arcs, used, count = np.empty(degrees.max() + 1, np.int64), roots, 0
-    for i, final in enumerate(finals):
-        state, degree = final, degrees[final]
-        for listed in range(degree):
-            arc, at = np.int64(numbers[keys[state, 1]]) << 32 | keys[state, 2], listed
-            while at and degree <= _SHORT and arcs[at - 1] > arc:
-                arcs[at], at = arcs[at - 1], at - 1
-            arcs[at], state = arc, keys[state, 0]
-        if degree > _SHORT:
-            arcs[:degree].sort()
-        state %= roots
-        for at in range(degree):
-            other, sort = np.uint32(arcs[at] >> 32), np.uint32(arcs[at])
-            state = number_of(slots, sorted_keys, used, np.uint32(state), other, sort)
-            used += state == used
-        if of_sorted[state] < 0:
-            of_sorted[state], first[count], count = count, i, count + 1
-        numbers[final] = of_sorted[state]
-    return first[:count]
-
-
-@kernel
-def _incoming(
-    keys: Array, degrees: Array, numbers: Array, finals: Array, parents: Array, adds_loops: bool
-) -> Array:
-    total = 0
-    for state in finals:
-        total += degrees[state] + adds_loops
-    found, end = np.empty((3, total), np.int32), 0
-    for own in range(len(finals)):
-        state = finals[own]
-        start, end = end, end + degrees[state]
-        for at in range(end - 1, start - 1, -1):
-            found[0, at], found[1, at], found[2, at] = keys[state, 2], numbers[keys[state, 1]], own
-            state = keys[state, 0]
+    arcs: Array,
+) -> tuple[int, int]:
+    """Gives one number to lists that differ in order alone, and writes one of them, sorted, as
+    `Incoming`. It leaves each number's parent first in `parents`, and counts those and the arcs."""
+    starts, listed = np.zeros(len(finals) + 1, np.int64), np.empty(arcs.shape[1], np.int64)
+    count, shift = 0, np.uint64(64 - lowest_bit(np.uint64(len(slots))))
+    for i in range(len(finals)):
+        state, parent, start = finals[i], parents[i], starts[count]
+        end, mixed = start, np.uint64(parent) * ODD[1]
+        while state >= bare:
+            listed[end] = np.int64(numbers[keys[state, 1]]) << 32 | keys[state, 2]
+            state, end = keys[state, 0], end + 1
+        _sort(listed, start, end)
         if adds_loops:
-            found[0, end], found[1, end], found[2, end] = ADDED_LOOP, parents[own], own
-            end += 1
-    return found
+            listed[end], end = np.int64(parent) << 32 | ADDED_LOOP, end + 1
+        for at in range(start, end):
+            mixed = (mixed ^ mixed >> np.uint64(29)) * ODD[0] + np.uint64(listed[at])
+        slot = np.int64(mixed * ODD[0] >> shift)
+        while slots[slot]:  # One more than a number.
+            other = starts[slots[slot] - 1]
+            same = parents[slots[slot] - 1] == parent and starts[slots[slot]] - other == end - start
+            for at in range(end - start if same else 0):
+                same &= listed[other + at] == listed[start + at]
+            if same:
+                break
+            slot = slot + 1 & len(slots) - 1
+        if not slots[slot]:
+            for at in range(start, end):
+                arcs[0, at], arcs[1, at], arcs[2, at] = listed[at], listed[at] >> 32, count
+            parents[count], starts[count + 1] = parent, end
+            slots[slot] = count = count + 1
+        numbers[finals[i]] = slots[slot] - 1
+    return count, starts[count]
 
 
-@kernel
-def _look_up(states: Array, first: int, count: int, rows: Array) -> Array:
-    found = np.empty((count, states.shape[1]), np.int32)
-    for i in range(count):
-        tile, lane = np.uint64((first + i) // LANES), np.uint64((first + i) % LANES)
-        for node in range(states.shape[1]):
-            found[i, node] = rows[states[tile, node, lane]]
-    return found.reshape(-1)
+@uncounted
+def _sort(values: Array, start: int, end: int) -> None:
+    """Shell's, which is by insertion for a short list."""
+    gap = 1
+    while 9 * gap < end - start:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(start + gap, end):
+            value, at = values[i], i
+            while at - gap >= start and values[at - gap] > value:
+                values[at], at = values[at - gap], at - gap
+            values[at] = value
+        gap //= 3

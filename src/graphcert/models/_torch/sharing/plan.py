@@ -13,6 +13,7 @@ from graphcert.models._torch.steps import (
     Op,
     Readout,
     Scatter,
+    SumOfProducts,
     Value,
     WithLoops,
 )
@@ -58,9 +59,12 @@ class SharingPlan:
         self.spaces = [RowSpace("nodes")]
         for step in steps:
             self.spaces.append(self._space(step))
-        on_arcs = [space.hops_at("target") for space in self.spaces if space.rows == "arcs"]
+        totals = [step.total if isinstance(step, SumOfProducts) else step for step in steps]
+        products = [self.products(step) for step in steps if isinstance(step, SumOfProducts)]
+        self.shared_spaces = {space for space in (*self.spaces, *products) if space.is_shared}
+        on_arcs = [space.hops_at("target") for space in self.shared_spaces if space.rows == "arcs"]
         self.depth = max(on_arcs + [space.hops for space in self.spaces])
-        scatters = [step for step in steps if isinstance(step, Scatter)]
+        scatters = [step for step in totals if isinstance(step, Scatter)]
         self.both_ways = any(step.end == "source" for step in scatters)
         self.adds_loops = any(Domain.ADDED in step.domain for step in scatters)
         fields = [step for step in steps if isinstance(step, Field)]
@@ -82,6 +86,9 @@ class SharingPlan:
                     )
                     read_later |= spent
 
+    def products(self, step: SumOfProducts) -> RowSpace:
+        return _finest([self.spaces[value.step] for value in step.factors])
+
     def _space(self, step: Op) -> RowSpace:
         given = [self.spaces[value.step] for value in step.held(Value)]
         if isinstance(step, Gather | Convolve) and not given[0].is_shared:
@@ -94,16 +101,22 @@ class SharingPlan:
                 return RowSpace("arcs", given[0].hops)
             case Gather():
                 return RowSpace("arcs", 0, given[0].hops)
+            case SumOfProducts(total=Scatter(end=end)):
+                return RowSpace("nodes", self.products(step).hops_at(end))
             case Scatter():
                 return RowSpace("nodes", given[0].hops_at(step.end))
             case Convolve():  # GCN's weights need the neighbours' degrees, which are one hop on.
                 return RowSpace("nodes", 1 + max(given[0].hops, step.how == "gcn"))
-            case Readout():
+            case Readout() | SumOfProducts():
                 return RowSpace("each graph")
             case FromGraph():
                 return RowSpace("each node")
         if step.reach != "row" and not isinstance(step, WithLoops):
             raise Unsupported(f"{type(step).__name__} cannot be shared between samples")
-        alone = [space for space in given if not space.is_shared]
-        hops = (max(space.hops for space in given), max(space.source_hops for space in given))
-        return alone[0] if alone else RowSpace(given[0].rows, *hops)
+        return _finest(given)
+
+
+def _finest(given: Sequence[RowSpace]) -> RowSpace:
+    alone = [space for space in given if not space.is_shared]
+    hops = (max(space.hops for space in given), max(space.source_hops for space in given))
+    return alone[0] if alone else RowSpace(given[0].rows, *hops)

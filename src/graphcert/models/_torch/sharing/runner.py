@@ -4,55 +4,76 @@ Where that does not pay, every row is computed, by the dense kernels or by the m
 choice counts rows and times nothing, so a block takes the same path on any worker.
 """
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from typing import Any
 
+import joblib
 import numpy as np
 import torch
+from cachetools import LRUCache
 from scipy.special import entr
 from torch import Tensor
 
 from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import LANES
 from graphcert._types import Array
-from graphcert.models._torch.batches import NO_GRAPHS
+from graphcert.models._torch.folding import for_sharing
 from graphcert.models._torch.program import Program, Runner, load
 from graphcert.models._torch.runtime import CPU
-from graphcert.models._torch.sharing.inputs import Distinct, Given
-from graphcert.models._torch.sharing.neighbourhoods import Neighbourhoods
-from graphcert.models._torch.sharing.plan import PlannedStep, RowSpace, SharingPlan
-from graphcert.models._torch.sharing.reductions import reduced
+from graphcert.models._torch.sharing.inputs import Distinct, Given, Support
+from graphcert.models._torch.sharing.neighbourhoods import Block, Neighbourhoods
+from graphcert.models._torch.sharing.plan import SharingPlan
 from graphcert.models._torch.sharing.spaces import Spaces
-from graphcert.models._torch.steps import (
-    Convolve,
-    Domain,
-    Field,
-    Filled,
-    FromGraph,
-    Gather,
-    Readout,
-    Scatter,
-    Value,
-    WithLoops,
-)
+from graphcert.models._torch.sharing.subtrees import Subtrees
+from graphcert.models._torch.sharing.values import Table
 from graphcert.models._torch.trace import Unsupported
 
 # About the size of the widest value. Past it, the samples that are left get tables of their own.
 TABLE_BYTES = 1 << 24
 # A tile is keyed whole, and is cut first if without any sharing it would take more than this.
 _TILE_BYTES = 1 << 26
-_UNSHARED_BYTES = 1 << 21
 # What a row costs in keys and maps, however narrow it is.
 _KEY_BYTES = 64
+# A whole table may have this many subtrees for each node of a block. About half are distinct.
+_SUBTREES_PER_NODE = 2
 
 
 class SharedRunner:
-    """It keeps nothing between calls, so no score depends on which worker got which block."""
+    """It keeps whole tables alone. Each is a function of its key, which a block gives, so no score
+    depends on which worker got which block, or on what came before."""
 
     def __init__(self, program: Program, row_bytes: int) -> None:
-        self.plan, self._row_bytes = SharingPlan(program.to(CPU).steps), max(_KEY_BYTES, row_bytes)
+        steps = program.to(CPU).steps
+        traced = SharingPlan(steps)
+        self.plan = SharingPlan(for_sharing(steps, lambda x: traced.spaces[x.step].is_shared))
+        self.weights = sum(w.numel() for each in traced.shared for w in each.step.held(Tensor))
+        self._row_bytes, self._kept = max(_KEY_BYTES, row_bytes), _Kept()
+
+    def looked_up(self, given: Given, samples: Samples) -> Array | None:
+        """The scores from a table of all that the block's pairs can make, if that is small."""
+        tiles, n, depth = samples._tiles, samples.num_nodes, self.plan.depth
+        most = min(_SUBTREES_PER_NODE * len(samples) * n, TABLE_BYTES // (4 * n))
+        first, shape = slice(tiles.starts[1]), (n, self._mirrors(samples), depth, most)
+        if Subtrees.of(tiles.u[first], tiles.v[first], *shape) is None:  # A quick no.
+            return None
+        support, kept = Support(given, samples), self._kept
+        if (trees := Subtrees.of(support.u, support.v, *shape)) is None:
+            return None
+        with torch.inference_mode():
+            with kept.lock:
+                made = kept.tables.get(key := support.key())
+            made = made or (self._whole_table(trees, support, shape[1]),)
+            with kept.lock:
+                (table,) = kept.tables[key] = made
+            if table is None:
+                return None
+            states = trees.numbers(tiles, support.pair_of_entry)
+            return torch.cat([*table.scores(states, len(samples), self._row_bytes)]).numpy()
 
     def scores(self, given: Given, samples: Samples) -> Array:
+        """From the neighbourhoods that occur."""
         with torch.inference_mode():
             found = [s for part in self._parts(samples) for s in self._scores(given, part)]
             return torch.cat(found).numpy()
@@ -60,118 +81,54 @@ class SharedRunner:
     def distinct_share(self, given: Given, samples: Samples) -> float:
         """What share of all rows, over the numbers of hops, the first samples would need."""
         part, depth = next(self._parts(samples)), self.plan.depth
-        found = self._neighbourhoods(part, Distinct(given, part), 0)
+        found = self._neighbourhoods(*self._block(given, part), 0)
         distinct = sum(found.size(hops) for hops in range(1, depth + 1))
         return distinct / max(1, depth * found.count * part.num_nodes)
+
+    def _mirrors(self, samples: Samples) -> bool:
+        return self.plan.both_ways or not samples.directed
+
+    def _whole_table(self, trees: Subtrees, support: Support, mirrored: bool) -> Table | None:
+        sorts, (tiles, pairs) = Distinct(support), trees.examples(support.u, support.v)
+        block = Block(tiles, trees.total, sorts.sort_of_pair[pairs], mirrored)
+        found = Neighbourhoods(block, sorts, self.plan, 0, TABLE_BYTES // _KEY_BYTES)
+        spaces = Spaces(sorts, found)
+        most = max(map(spaces.size, self.plan.shared_spaces))
+        if found.count < trees.total or most * self._row_bytes > _TILE_BYTES:
+            return None
+        table, states = Table.of(self.plan, spaces), trees.of_examples(found.states)
+        return table._replace(rows={hops: rows[states] for hops, rows in table.rows.items()})
 
     def _parts(self, samples: Samples) -> Iterator[Samples]:
         fitting = _TILE_BYTES // (self._row_bytes * load(samples))
         return chunks(samples, len(samples) if fitting >= LANES else max(1, fitting))
 
-    def _neighbourhoods(self, samples: Samples, sorts: Distinct, tile: int) -> Neighbourhoods:
-        limit = TABLE_BYTES // self._row_bytes
-        return Neighbourhoods(samples, sorts, tile, self.plan.depth, self.plan.both_ways, limit)
+    def _block(self, given: Given, samples: Samples) -> tuple[Block, Distinct]:
+        sorts = Distinct(support := Support(given, samples))
+        sort_of_entry = np.take(sorts.sort_of_pair, support.pair_of_entry)
+        return Block(samples._tiles, len(samples), sort_of_entry, self._mirrors(samples)), sorts
+
+    def _neighbourhoods(self, block: Block, sorts: Distinct, tile: int) -> Neighbourhoods:
+        return Neighbourhoods(block, sorts, self.plan, tile, TABLE_BYTES // self._row_bytes)
 
     def _scores(self, given: Given, samples: Samples) -> Iterator[Tensor]:
-        plan, tile, sorts = self.plan, 0, Distinct(given, samples)
-        each = samples.num_nodes if RowSpace("each node") in plan.spaces else 1
-        at_once = max(1, _UNSHARED_BYTES // (self._row_bytes * each))
+        plan, tile, (block, sorts) = self.plan, 0, self._block(given, samples)
         while tile * LANES < len(samples):
-            found = self._neighbourhoods(samples, sorts, tile)
-            shared = _Shared(plan, Spaces(sorts, found, plan.adds_loops))
-            for first in range(0, found.count, at_once):
-                yield _Unshared(shared, range(first, min(found.count, first + at_once))).scores()
+            found = self._neighbourhoods(block, sorts, tile)
+            table = Table.of(plan, Spaces(sorts, found))
+            yield from table.scores(found.states, found.count, self._row_bytes)
             tile = found.end
 
 
-def _taken(x: Tensor, rows: Array) -> Tensor:
-    return x.index_select(0, torch.from_numpy(rows))
+class _Kept:
+    """The whole tables of the graphs that workers have under way. A copy starts empty."""
 
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.tables = LRUCache[Hashable, tuple[Table | None]](4 * joblib.cpu_count())
 
-def _run(
-    planned_steps: list[PlannedStep],
-    values: dict[Value, Tensor],
-    compute: Callable[[PlannedStep], Tensor],
-) -> None:
-    for planned in planned_steps:
-        values[planned.result] = compute(planned)
-        for value in planned.spent:
-            values.pop(value, None)
-
-
-class _Shared:
-    """The values that samples share."""
-
-    def __init__(self, plan: SharingPlan, spaces: Spaces) -> None:
-        self.plan, self.spaces, on_nodes = plan, spaces, spaces.sorts.on_nodes
-        self.values = {Value(0): on_nodes["x"]} if "x" in on_nodes else {}
-        _run(plan.shared, self.values, self._compute)
-
-    def _compute(self, planned: PlannedStep) -> Tensor:
-        spaces, step, space = self.spaces, planned.step, planned.space
-        match step:
-            case Field(domain=Domain.NODES):
-                return spaces.sorts.on_nodes[step.name]
-            case Field():
-                assert spaces.sorts.on_arcs is not None
-                return _taken(spaces.sorts.on_arcs, spaces.keys(space)[0])
-            case Filled():
-                return step.row.expand(spaces.size(space), *step.row.shape)
-            case Gather():
-                return _taken(self.values[step.x], spaces.keys(space)[1 + (step.end == "target")])
-            case Scatter():
-                segments = spaces.segments(self.plan.spaces[step.x.step], step.end, step.domain)
-                return reduced(self.values[step.x], *segments, step.how)
-        inputs = [self._read(value, space) for value in planned.inputs]
-        if isinstance(step, WithLoops):
-            added = spaces.sorts.domain[spaces.keys(space)[0]] == Domain.ADDED.value
-            chosen = torch.from_numpy(added).reshape(len(added), *[1] * (inputs[0].ndim - 1))
-            return torch.where(chosen, inputs[1], inputs[0])
-        graphs = spaces.as_graph(space.hops) if isinstance(step, Convolve) else NO_GRAPHS
-        return step.run(graphs, *inputs)
-
-    def _read(self, value: Value, space: RowSpace) -> Tensor:
-        x, own = self.values[value], self.plan.spaces[value.step]
-        return x if own == space else _taken(x, self.spaces.coarser(space, own))
-
-
-class _Unshared:
-    """The values that each of a few samples has for itself, from pooling on."""
-
-    def __init__(self, shared: _Shared, samples: range) -> None:
-        self._shared, self._samples = shared, samples
-        self._n = shared.spaces.neighbourhoods.nodes
-        self._values: dict[Value, Tensor] = {}
-
-    def scores(self) -> Tensor:
-        plan = self._shared.plan
-        _run(plan.unshared, self._values, self._compute)
-        return self._values[plan.unshared[-1].result]
-
-    def _compute(self, planned: PlannedStep) -> Tensor:
-        step, count, n = planned.step, len(self._samples), self._n
-        match step:
-            case Filled():
-                return step.row.expand(count, *step.row.shape)
-            case FromGraph():
-                return self._values[step.x].repeat_interleave(n, dim=0)
-            case Readout():
-                own = step.x in self._values
-                x = self._values[step.x] if own else self._shared.values[step.x]
-                rows = np.arange(count * n, dtype=np.int32) if own else self._rows(step.x)
-                return reduced(x, rows, n * np.arange(count + 1), step.how)
-        return step.run(NO_GRAPHS, *map(self._read, planned.inputs))
-
-    def _read(self, value: Value) -> Tensor:
-        if value in self._values:
-            return self._values[value]
-        return _taken(self._shared.values[value], self._rows(value))
-
-    def _rows(self, value: Value) -> Array:
-        """The row of a shared value that each node has."""
-        plan, spaces = self._shared.plan, self._shared.spaces
-        rows = spaces.ancestors(plan.depth, plan.spaces[value.step].hops)
-        return spaces.neighbourhoods.of_nodes(self._samples, rows)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Kept, ()
 
 
 # With fewer nodes in a call, the tables cost more than they save.
@@ -196,15 +153,15 @@ class EitherRunner(Runner):
     def __init__(self, program: Program, row_bytes: int) -> None:
         super().__init__(program)
         self.shared = SharedRunner(program, row_bytes or 4 * self._width)
-        weights = sum(
-            w.numel() for planned in self.shared.plan.shared for w in planned.step.held(Tensor)
-        )
+        weights = self.shared.weights
         self._most_distinct = _MOST_DISTINCT * weights / (weights + _KEYS_AS_WEIGHTS)
 
     def scores(self, x: Array, samples: Samples) -> Array:
         if not self._may_share(x, samples):
             return super().scores(x, samples)
         given = Given({"x": torch.tensor(x, dtype=torch.float32)})
+        if (found := self.shared.looked_up(given, samples)) is not None:
+            return found
         pilot = min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART))
         if self.shared.distinct_share(given, next(chunks(samples, pilot))) <= self._most_distinct:
             return self.shared.scores(given, samples)
