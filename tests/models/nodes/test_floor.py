@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graphcert import Graph, GraphCertError, models
+from graphcert import Graph, GraphCertError, NodeRegion, Noise, models
 from graphcert._graphs.node_set import NodeSet
 from graphcert._noise.samples import unperturbed
 from graphcert.models._nodes import alike, floor, ridge
+from graphcert.models._nodes.layers import Rows
 from graphcert.models._nodes.prior import NodePrior
 from graphcert.models._nodes.training_data import TrainingNodes
 
@@ -25,10 +26,11 @@ TRAIN, TEST = NodeSet.of(GRAPH, range(90), range(150, 240)), np.arange(90, 240)
 
 def test_every_fold_and_penalty_gets_the_solution_of_least_squares(monkeypatch):
     monkeypatch.setattr(ridge, "_TOLERANCE", 1e-4)
+    monkeypatch.setattr(ridge, "_CLASSES", 2)
     random, y, fold = np.random.default_rng(0), np.arange(24) % 3, np.arange(24) // 6
     factors = [sparse.csr_array(random.random(s, np.float32) ** 9) for s in ((24, 30), (30, 50))]
     rows = (factors[0] @ factors[1]).toarray().astype(float)
-    fits = ridge.ridge_layers(factors, y, fold)
+    fits = ridge.ridge_layers(Rows(factors), y, fold)
     for penalty, fit in zip(ridge._PENALTIES[::-1] * rows.var(axis=0).sum(), fits, strict=True):
         for number, (weight, bias) in enumerate([fit.layer, *fit.folds], -1):
             x, wanted = rows[fold != number], np.eye(3)[y[fold != number]]
@@ -74,20 +76,44 @@ def test_each_candidate_is_stored_whole_and_no_row_depends_on_the_others(monkeyp
         assert np.array_equal(loaded.scores_of(GRAPH.nodes, some), every[some])
 
 
-def test_only_the_same_training_data_shares_the_work():
-    def trained(graph, nodes=range(30)):
-        return floor.candidates(TrainingNodes(NodeSet.of(graph, nodes, range(40, 240)), None, 0))
+def test_only_the_same_training_data_shares_the_work(monkeypatch):
+    asked = []
+    monkeypatch.setattr(floor, "_trained", lambda *given: asked.append(floor._key(*given)))
 
-    first, x = trained(GRAPH), GRAPH.node_features.toarray()
-    assert trained(GRAPH.replace(edges=[(2, 3)])) is first
+    def key(nodes=range(30), hidden=range(40, 240), noise=None, fold=None, **changes):
+        train = NodeSet.of(GRAPH.replace(**changes), nodes, hidden)
+        floor.candidates(TrainingNodes(train, noise, 0), fold)
+        return asked[-1]
+
+    x, age = GRAPH.node_features.toarray(), np.arange(240)
     x[35, 0] += 1
-    for change in (
-        {"node_features": sparse.csr_array(x)},
-        {"node_y": np.roll(GRAPH.node_y, 1)},
-        {"node_attrs": {"age": np.arange(240)}},
-    ):
-        assert trained(GRAPH.replace(**change)) is not first
-    assert trained(GRAPH, range(3, 33)) is not first
+    same = key(), key(edges=[(2, 3)]), key(noise=Noise.uniform(delete=0.5))
+    assert len(set(same)) == 1
+    others = [
+        key(node_features=sparse.csr_array(x)),
+        key(node_features=sparse.hstack([GRAPH.node_features, sparse.csr_array((240, 1))], "csr")),
+        key(node_features=None),
+        key(node_y=np.roll(GRAPH.node_y, 1)),
+        *(key(node_labels=age % count) for count in (1, 2, 3)),
+        *(key(node_attrs=each) for each in ({"age": age}, {"age": -age}, {"size": age})),
+        key(range(3, 33)),
+        key(hidden=range(41, 240)),
+        key(fold=np.arange(30) // 6),
+        key(noise=Noise([NodeRegion("nodes", drop=0.5)])),
+    ]
+    assert len({same[0], *others}) == 1 + len(others)
+
+
+def test_the_floor_is_trained_once_and_no_caller_can_change_what_is_kept(monkeypatch):
+    model = models.EdgeBlind().fit(TRAIN)
+    digest, prior = model.content_digest(), NodePrior.of(TRAIN, 0)
+    monkeypatch.setattr(floor, "_encodings", None)  # Training again would fail.
+    for each in floor.candidates(TrainingNodes(TRAIN, None, 0)):
+        for head in (each.head, *each.folds, model._node_head):
+            for array in (*head.layers[0], head.encoding.words, each.held_out):
+                array[...] = 0
+    assert models.EdgeBlind().fit(TRAIN).content_digest() == digest
+    assert np.array_equal(NodePrior.of(TRAIN, 0).held_out, prior.held_out)
 
 
 @pytest.mark.parametrize("data", [{}, {"node_labels": np.arange(60) % 2}])

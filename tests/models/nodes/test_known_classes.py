@@ -19,7 +19,7 @@ from graphcert import (
 from graphcert._noise.samples import unperturbed
 from graphcert._threats.pairs.flips import flipped
 from graphcert.models._nodes.known import KnownClasses
-from graphcert.models._nodes.sgc import _averaged_without_own, _averaging
+from graphcert.models._nodes.sgc import _averaging, _Copy, _without_own
 from tests.builders import communities
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")]
@@ -48,10 +48,11 @@ def test_it_learns_and_finds_its_nodes_in_another_graph(make, balanced, tmp_path
 
 
 def test_no_row_in_training_depends_on_its_own_class():
-    step, x = _averaging(120, GRAPH.edges), np.eye(3)[np.arange(120) % 3]
-    rows = _averaged_without_own(step, 2, TRAIN, x)
+    copy = _Copy.of(None, _averaging(120, GRAPH.edges), 2, TRAIN)
+    x = np.eye(3)[np.arange(120) % 3]
+    rows = _without_own(copy, TRAIN, x)
     x[7] = x[8]
-    changed = (_averaged_without_own(step, 2, TRAIN, x) != rows).any(axis=1)
+    changed = (_without_own(copy, TRAIN, x) != rows).any(axis=1)
     assert changed.any() and not changed[7]
 
 

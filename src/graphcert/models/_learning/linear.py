@@ -2,25 +2,20 @@
 
 The kernel models have an SVM for classes. Its rows have unit length, which leaves only the signs of
 its scores meaningful. So for a value or a yes-or-no target they have a regression, on counts that
-are divided by a function of the node count, which prediction repeats. The models of nodes have a
-logistic layer, on rows that were averaged beforehand.
+are divided by a function of the node count, which prediction repeats.
 """
 
-import threading
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._graphs.nodes import Features, dense
 from graphcert._types import Array
 from graphcert.models._learning.selection import inner_folds, quietly_on_one_thread
 from graphcert.models._learning.targets import TrainingTargets
 
 _SVM_PENALTIES = (1.0, 10.0, 100.0)
 _FEW_COLUMNS = 100
-# It has one random generator for the process, which every fit seeds, and it releases the GIL.
-_liblinear = threading.Lock()
 
 
 @quietly_on_one_thread()
@@ -35,6 +30,7 @@ def fit_svm(
     scales all its scores alike, and prediction need not compute it.
     """
     from scipy import sparse
+    from sklearn import config_context
     from sklearn.svm import LinearSVC
 
     squares = counts.multiply(counts).sum(axis=1)
@@ -47,7 +43,7 @@ def fit_svm(
     dual = draws == 1
     tolerance = 0.05 if dual else 1e-2 if rows.shape[1] > _FEW_COLUMNS else 1e-4
 
-    def fitted(penalty: float, chosen: Any) -> Any:
+    def fitted(penalty: float, table: Any, classes: Array) -> Any:
         svm = LinearSVC(
             C=penalty / draws,
             fit_intercept=False,
@@ -55,23 +51,28 @@ def fit_svm(
             tol=tolerance,
             random_state=seed % 2**32,
         )
-        table, classes = rows[chosen], y[chosen]
-        with _liblinear:
+        # On small tables the checks cost as much as the fit.
+        with config_context(assume_finite=is_finite, skip_parameter_validation=True):
             return svm.fit(table, classes, sample_weight=by_class[classes])
 
+    def hits_of(svm: Any, table: Any, classes: Array) -> float:
+        scores = table @ svm.coef_.T
+        best = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)
+        return float((svm.classes_[best] == classes) @ by_class[classes])
+
+    is_finite = bool(np.isfinite(rows.data).all())
     held_out = inner_folds(np.arange(len(y)) // draws, y, seed)
+    folds = [((rows[~held], y[~held]), (rows[held], y[held])) for held in held_out]
 
     # Higher penalties take longer to fit, so the search ends at the first that does not help.
     best, most = _SVM_PENALTIES[0], -1.0
     for penalty in _SVM_PENALTIES:
-        hits = sum(
-            (fitted(penalty, ~h).predict(rows[h]) == y[h]) @ by_class[y[h]] for h in held_out
-        )
+        hits = sum(hits_of(fitted(penalty, *rest), *held) for rest, held in folds)
         if hits <= most:
             break
         best, most = penalty, hits
 
-    weights = fitted(best, slice(None)).coef_
+    weights = fitted(best, rows, y).coef_
     weights = weights if len(weights) == 1 else weights[1:] - weights[0]
     return weights[:, : -extra.shape[1]], weights[:, -extra.shape[1] :] * constant
 
@@ -154,83 +155,3 @@ def _estimator(of_classes: bool, penalty: float) -> Any:
     if of_classes:
         return LogisticRegression(C=1 / penalty, solver="newton-cg", tol=3e-5)
     return Ridge(penalty, solver="lsqr", tol=1e-5, max_iter=1_000)
-
-
-_LAYER_PENALTIES = (1.0, 0.1, 0.01)
-_MANY_ROWS = 500
-# The score of a class that no training node has.
-_UNSEEN = -20.0
-
-
-class Layer(NamedTuple):
-    weight: Array
-    bias: Array
-
-
-class FittedLayer(NamedTuple):
-    layer: Layer
-    # The scores of each row from the layer of the fold that held it out.
-    held_out: Array
-    # For each fold, the layer that was trained on the others.
-    folds: list[Layer]
-
-
-def dealt(targets: Array, folds: int) -> Array:
-    """The fold of each node. Each class is dealt out in turn."""
-    fold = np.empty(len(targets), np.int64)
-    fold[np.argsort(targets, kind="stable")] = np.arange(len(targets)) % folds
-    return fold
-
-
-def share_right(scores: Array, targets: Array) -> float:
-    return float(np.mean(scores.argmax(axis=1) == np.resize(targets, len(scores))))
-
-
-def _row_space(rows: Features) -> Array | None:
-    """An orthonormal basis, for many rows that are wide and mostly filled. The best weights lie in
-    it, and are found there far sooner."""
-    count, width = rows.shape
-    if not _MANY_ROWS <= count < width / 2 or rows.size < max(count, width / 10) * count:
-        return None
-    filled = dense(rows)
-    squares, vectors = np.linalg.eigh((filled @ filled.T).astype(float))
-    kept = squares > 1e-7 * squares[-1]
-    scaled = (vectors[:, kept] / np.sqrt(squares[kept])).astype(filled.dtype)
-    return filled.T @ scaled if kept.any() else None
-
-
-@quietly_on_one_thread()
-def logistic_layer(
-    rows: Features, targets: Array, fold: Array, copies: int = 1, has_bias: bool = True
-) -> FittedLayer:
-    """`rows` holds each copy of the nodes in turn. Cross-validation chooses the penalty."""
-    from sklearn.linear_model import LogisticRegression
-
-    if (basis := _row_space(rows)) is not None:
-        narrow = dense(rows) @ basis
-        layer, scores, folds = logistic_layer(narrow, targets, fold, copies, has_bias)
-        layer, *folds = (Layer(basis @ weight, bias) for weight, bias in (layer, *folds))
-        return FittedLayer(layer, scores, folds)
-    fold, targets, classes = np.tile(fold, copies), np.tile(targets, copies), targets.max() + 1
-
-    def fitted(penalty: float, used: Array) -> Layer:
-        weight, bias = np.zeros((rows.shape[1], classes)), np.full(classes, _UNSEEN)
-        bias[seen := np.unique(targets[used])] = 0
-        if len(seen) > 1:
-            model = LogisticRegression(
-                C=1 / (penalty * copies), max_iter=200, fit_intercept=has_bias
-            ).fit(rows[np.flatnonzero(used)], targets[used])
-            # With two classes there is one row, that of the second.
-            own = seen[-len(model.coef_) :]
-            weight[:, own], bias[own] = model.coef_.T, model.intercept_
-        return Layer(weight, bias)
-
-    def validated(penalty: float) -> tuple[float, Array, list[Layer]]:
-        layers = [fitted(penalty, fold != number) for number in range(fold.max() + 1)]
-        scores = np.empty((len(fold), classes))
-        for number, (weight, bias) in enumerate(layers):
-            scores[fold == number] = rows[np.flatnonzero(fold == number)] @ weight + bias
-        return penalty, scores, layers
-
-    best = max(map(validated, _LAYER_PENALTIES), key=lambda each: share_right(each[1], targets))
-    return FittedLayer(fitted(best[0], fold >= 0), *best[1:])

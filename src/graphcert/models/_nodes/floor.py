@@ -1,7 +1,8 @@
 """The floor for nodes: a linear model on a node's data, on that of the most alike, or on both."""
 
+import copy
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +10,24 @@ from cachetools import LRUCache, cached
 from scipy import sparse, special
 
 from graphcert._errors import GraphCertError
+from graphcert._estimates import Pace
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.node_set import NodeSet
 from graphcert._graphs.nodes import Nodes
 from graphcert._graphs.splitting import stratify
 from graphcert._noise.noise import Noise
 from graphcert._noise.samples import Samples
+from graphcert._progress import progress_bar
 from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
 from graphcert.models._circuits.gates import NodeData
 from graphcert.models._floor.scoring import ByFigure, scored_baselines
-from graphcert.models._learning.linear import FittedLayer, dealt, logistic_layer
 from graphcert.models._model import Batching
 from graphcert.models._nodes.alike import POOL, Alike, digest_of
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Layers, NodeHead, stored_parts
+from graphcert.models._nodes.layers import FittedLayer, Rows, dealt
+from graphcert.models._nodes.logistic import logistic_layer
 from graphcert.models._nodes.ridge import ridge_layers
 from graphcert.models._nodes.training_data import TrainingNodes
 
@@ -32,7 +36,7 @@ _AVERAGES = ((0, 0.0), (20, 1 / 3), (10, 0.0), (20, 0.0))
 _FOLDS = 5
 # On more words than this, least squares classifies as well as logistic regression.
 _MANY_WORDS = 256
-_KEPT_BYTES = 1 << 27
+_KEPT_BYTES = 1 << 28
 
 
 class EdgeBlindHead(NodeHead):
@@ -97,6 +101,7 @@ class Candidate(NamedTuple):
 
     head: EdgeBlindHead
     # Of cross-validation: how well it did, each training node's scores, and each fold's head.
+    # Only the best candidate keeps those two.
     merit: float
     held_out: Array
     folds: list[EdgeBlindHead]
@@ -116,19 +121,20 @@ def fold_of(train: TrainingNodes, groups: Array | None = None) -> Array:
 
 
 def chosen(train: TrainingNodes, fold: Array | None = None) -> Candidate:
-    return max(candidates(train, fold), key=lambda each: each.merit)
+    return _best(candidates(train, fold))
 
 
 def candidates(train: TrainingNodes, fold: Array | None = None) -> tuple[Candidate, ...]:
-    """The simplest first. Calls with the same data share them."""
+    """The simplest first. Calls with the same data share the work, and each gets its own copy."""
     data, own = train.data(train.shown), np.searchsorted(train.shown, train.nodes)
     # Under noise on nodes or features, each sample would need a graph of neighbours of its own.
     fixed = train.noise is None or not (train.noise._features or train.noise._nodes)
-    return _trained(data, own, train.targets, fold_of(train) if fold is None else fold, fixed)
+    fold = fold_of(train) if fold is None else fold
+    return copy.deepcopy(_trained(data, own, train.targets, fold, fixed))
 
 
 def _key(data: Nodes, *rest: Array | bool) -> bytes:
-    """All that any encoding reads."""
+    """Of all that `_trained` reads: it gets the nodes' data through encodings alone."""
     return digest_of([*NodeEncoding.inputs(data), *rest])
 
 
@@ -141,19 +147,29 @@ def _bytes_of(found: tuple[Candidate, ...]) -> int:
 def _trained(
     data: Nodes, nodes: Array, targets: Array, fold: Array, fixed: bool
 ) -> tuple[Candidate, ...]:
-    found = []
-    for encoding, is_averaged in _encodings(data):
-        alike = Alike(encoding, data, nodes)
-        for average in (
-            _AVERAGES if fixed and is_averaged and alike.are_told_apart() else _AVERAGES[:1]
-        ):
-            if encoding.words[0] > _MANY_WORDS:
-                fits = ridge_layers(alike.factors(*average), targets, fold)
-            else:
-                fits = iter([logistic_layer(alike.of(alike.x, *average), targets, fold)])
-            each = (_calibrated(fit, targets, encoding, average) for fit in fits)
-            found.append(max(each, key=lambda candidate: candidate.merit))
+    tried = [
+        (each, _AVERAGES if fixed and more else _AVERAGES[:1]) for each, more in _encodings(data)
+    ]
+    found, total = list[Candidate](), sum(len(averages) for _, averages in tried)
+    pace = Pace("give fewer training nodes")
+    with progress_bar("Choosing the edge-blind floor", total, None, pace) as advance:
+        for encoding, averages in tried:
+            alike = Alike(encoding, data, nodes)
+            for average in averages if averages[1:] and alike.are_told_apart() else averages[:1]:
+                rows = Rows(alike.factors(*average))
+                if encoding.words[0] > _MANY_WORDS:
+                    fits = ridge_layers(rows, targets, fold)
+                else:
+                    fits = iter([logistic_layer(rows, targets, fold)])
+                found.append(_best(_calibrated(fit, targets, encoding, average) for fit in fits))
+                best, empty = _best(found), np.empty(0)
+                found = [c if c is best else c._replace(held_out=empty, folds=[]) for c in found]
+                advance(1)
     return tuple(found)
+
+
+def _best(found: Iterable[Candidate]) -> Candidate:
+    return max(found, key=lambda each: each.merit)
 
 
 def _encodings(data: Nodes) -> Iterator[tuple[NodeEncoding, bool]]:
@@ -175,11 +191,12 @@ def _calibrated(
     # As if one more node had each class by chance, so that a faultless floor is not certain.
     wanted = (truth * len(targets) + 1 / truth.shape[1]) / (len(targets) + 1)
     gaps = fit.held_out.astype(float) - fit.held_out.max(axis=1, keepdims=True)
-    low, high = -4.0, 8.0
+    low, high, aim = -4.0, 8.0, np.vdot(wanted, gaps)
     for _ in range(10):  # The likelihood is concave in the factor.
         factor = 2 ** (middle := (low + high) / 2)
-        chances = special.softmax(factor * gaps, axis=1)
-        low, high = (middle, high) if ((wanted - chances) * gaps).sum() > 0 else (low, middle)
+        chances = np.exp(factor * gaps)
+        chances /= chances.sum(axis=1, keepdims=True)
+        low, high = (middle, high) if aim > np.vdot(chances, gaps) else (low, middle)
     merit = -((chances - truth) ** 2).sum() / len(targets)
     head, *folds = (
         EdgeBlindHead(encoding, [(factor * weight, factor * bias)], *average)

@@ -1,29 +1,22 @@
 """Least squares on wide, sparse rows: every fold and every penalty in one run of a solver."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from graphcert._graphs.nodes import Features
+from graphcert._threads import stop_if_cancelled
 from graphcert._types import Array
-from graphcert.models._learning.linear import FittedLayer, Layer
+from graphcert.models._nodes.layers import FittedLayer, Layer, Rows
 
-# In units of the rows' variance, which so many of them estimate. The least comes first.
-_PENALTIES, _SAMPLED = np.array([0.1, 0.3, 1.0, 3.0, 10.0]), 32
+# In units of the rows' variance. The least comes first.
+_PENALTIES = np.array([0.1, 0.3, 1.0, 3.0, 10.0])
 _TOLERANCE, _MOST_STEPS = 0.02, 40
+# So many are solved together, which bounds the solver's memory.
+_CLASSES = 16
 
 
-def ridge_layers(factors: Sequence[Features], targets: Array, fold: Array) -> Iterator[FittedLayer]:
-    """For each penalty, the greatest first. The rows are the product of the sparse `factors`,
-    which is never formed: averages of sparse rows are dense."""
-    count, transposed = len(targets), [each.T.tocsr() for each in factors]
-
-    def through(matrices: Sequence[Features], columns: Array) -> Array:
-        flat = columns.reshape(len(columns), -1).astype(np.float32)
-        for matrix in matrices:
-            flat = matrix @ flat
-        return flat.reshape(-1, *columns.shape[1:])
-
+def ridge_layers(rows: Rows, targets: Array, fold: Array) -> Iterator[FittedLayer]:
+    """For each penalty, the greatest first."""
     # The axes are the nodes, the fits and the classes. The first fit holds no node out.
     used = (fold[:, None] != np.arange(-1, fold.max() + 1))[:, :, None]
     wanted = np.equal.outer(targets, np.arange(targets.max() + 1))[:, None].astype(np.float32)
@@ -34,17 +27,22 @@ def ridge_layers(factors: Sequence[Features], targets: Array, fold: Array) -> It
     def centred(columns: Array) -> Array:
         return np.asarray((columns - mean(columns)) * used)
 
-    picked = np.equal.outer(np.arange(count), np.arange(0, count, -(-count // _SAMPLED)))
-    variance = max(1e-6, float(through(transposed, picked).var(axis=1).sum()))
-    for dual in _shifted_solutions(
-        lambda columns: centred(through(factors[::-1], through(transposed, columns))),
-        centred(wanted),
-        variance * _PENALTIES,
-    )[::-1]:
-        weights = through(transposed, centred(dual))
-        biases = mean(wanted - (scores := through(factors[::-1], weights)))
+    def solved(classes: slice) -> Array:
+        stop_if_cancelled()
+        return _shifted_solutions(
+            lambda columns: centred(rows.times(rows.transposed_times(columns))),
+            centred(wanted[:, :, classes]),
+            shifts,
+        )
+
+    shifts, starts = rows.variance() * _PENALTIES, range(0, wanted.shape[2], _CLASSES)
+    parts = [solved(slice(first, first + _CLASSES)) for first in starts]
+    for penalty in reversed(range(len(shifts))):
+        dual = np.concatenate([part[penalty] for part in parts], axis=2)
+        weights = rows.transposed_times(centred(dual))
+        biases = mean(wanted - (scores := rows.times(weights)))
         layer, *folds = (Layer(weights[:, k], bias) for k, bias in enumerate(biases))
-        yield FittedLayer(layer, (scores + biases)[np.arange(count), 1 + fold], folds)
+        yield FittedLayer(layer, (scores + biases)[np.arange(rows.count), 1 + fold], folds)
 
 
 def _shifted_solutions(times: Callable[[Array], Array], wanted: Array, shifts: Array) -> Array:

@@ -1,19 +1,20 @@
 """A graph convolution without its nonlinearities."""
 
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
 
 from graphcert._errors import GraphCertError, whole_number
 from graphcert._graphs.edges import both_ways
-from graphcert._graphs.nodes import Features, is_sparse
+from graphcert._graphs.nodes import Features, Nodes, is_sparse
 from graphcert._types import Array
 from graphcert.models._builtin import LearnsNodes
-from graphcert.models._learning.linear import dealt, logistic_layer, share_right
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.head import Convolutions, NodeHead
+from graphcert.models._nodes.layers import Rows, dealt, share_right
+from graphcert.models._nodes.logistic import logistic_layer
 from graphcert.models._nodes.training_data import TrainingNodes
 
 # Noisy copies are drawn until they give about so many rows to train on.
@@ -45,16 +46,19 @@ class SGC(LearnsNodes):
         copies = min(_MOST_COPIES, -(-_ROWS // len(own))) if train.varies else 1
         fold = dealt(train.targets, _FOLDS)
 
+        drawn = [
+            _Copy.of(nodes, _averaging(len(members), edges), self.hops, own)
+            for nodes, edges in islice(train.copies(members), copies)
+        ]
+
         def trained(encoding: NodeEncoding) -> tuple[float, NodeHead]:
-            clean, rows, knows = encoding(train.data(members)), [], encoding.known is not None
-            averaged = _averaged_without_own if knows else _averaged
-            for nodes, edges in islice(train.copies(members), copies):
-                step = _averaging(len(members), edges)
-                x = clean if nodes is None else encoding(nodes)
-                rows.append(averaged(step, self.hops, own, x))
-            stacked = sparse.vstack(rows, "csr") if is_sparse(clean) else np.vstack(rows)
+            clean, knows = encoding(train.data(members)), encoding.known is not None
+            if knows:
+                rows = [np.vstack([_without_own(each, own, clean) for each in drawn])]
+            else:
+                rows = _factors(drawn, clean, encoding)
             # Known nodes are rarer once the hidden ones are back, and a bias would drown them.
-            layer, scores, _ = logistic_layer(stacked, train.targets, fold, copies, not knows)
+            layer, scores, _ = logistic_layer(Rows(rows), train.targets, fold, copies, not knows)
             if knows:
                 layer = layer._replace(weight=layer.weight + _LIKE_TO_LIKE * np.eye(encoding.width))
             head = Convolutions.trained(train, encoding, [layer], self.hops)
@@ -82,19 +86,44 @@ def _averaging(count: int, edges: Array) -> Features:
     return sparse.csr_array((scale[source] * scale[target], (target, source)), (count, count))
 
 
-def _averaged_without_own(step: Features, hops: int, rows: Array, x: Array) -> Array:
+class _Copy(NamedTuple):
+    """Of the graph. The product of the `steps` averages the data of the nodes `read`."""
+
+    steps: list[Features]
+    read: Array
+    # Theirs, if the noise changed it.
+    data: Nodes | None
+
+    @classmethod
+    def of(cls, data: Nodes | None, step: Features, hops: int, rows: Array) -> "_Copy":
+        """Each step is taken only at the nodes that the next one reads."""
+        steps = []
+        for _ in range(hops):
+            rows = np.unique((part := step[rows]).indices)
+            steps.append(part[:, rows])
+        return cls(steps, rows, None if data is None else data._taken(rows))
+
+
+def _factors(copies: list[_Copy], clean: Features, encoding: NodeEncoding) -> list[Features]:
+    """Their product has the averaged rows of each copy in turn."""
+    by_hop = zip(*(each.steps for each in copies), strict=True)
+    *later, first = (sparse.block_diag(steps, "csr") for steps in by_hop)
+    if any(each.data is not None for each in copies):
+        x = [clean[each.read] if each.data is None else encoding(each.data) for each in copies]
+        return [*later, first, sparse.vstack(x, "csr") if is_sparse(clean) else np.vstack(x)]
+    # The copies share the products with the data, which cost the most.
+    read, columns = np.unique(np.concatenate([each.read for each in copies]), return_inverse=True)
+    cells = first.data, columns[first.indices], first.indptr
+    return [*later, sparse.csr_array(cells, (first.shape[0], len(read))), clean[read]]
+
+
+def _without_own(copy: _Copy, rows: Array, x: Array) -> Array:
     """No node's row holds its own class, which would come back to it over any edge."""
     found = np.empty((len(rows), x.shape[1]), x.dtype)
     for turn in range(min(_TURNS, len(rows))):
-        others = x.copy()
-        others[rows[turn::_TURNS]] = 0
-        found[turn::_TURNS] = _averaged(step, hops, rows[turn::_TURNS], others)
+        others = x[copy.read]
+        others[np.isin(copy.read, rows[turn::_TURNS])] = 0
+        for step in reversed(copy.steps):
+            others = step @ others
+        found[turn::_TURNS] = others[turn::_TURNS]
     return found
-
-
-def _averaged(step: Features, hops: int, rows: Array, x: Features) -> Features:
-    """Each step is taken only at the nodes that the next one reads."""
-    if not hops:
-        return x[rows]
-    read = np.unique((part := step[rows]).indices)
-    return part[:, read] @ _averaged(step, hops - 1, read, x)
