@@ -19,7 +19,7 @@ from graphcert.models._vocabulary import label_key, mix
 
 # What a colour is multiplied by in its own node's sum, and in that of a node that points to it.
 OWN, OUTGOING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
-_WAITING = 1024
+_WAITING, _ZERO_32 = 1024, np.float32(0)
 
 
 class Colouring(NamedTuple):
@@ -116,7 +116,7 @@ def scores_after(
 
         ends[variant] = changes
         if changes >= _WAITING or variant + 1 == len(rows):
-            _add_up(weights, scores, gained, lost, ends, done, variant + 1, out)
+            _add_up(weights, scores, gained, lost, ends, done, variant + 1, out, _ZERO_32)
             done, changes = variant + 1, ZERO
     return out
 
@@ -209,14 +209,19 @@ def _add_up(
     first: int,
     stop: int,
     out: Array,
+    nothing: Any,
 ) -> None:
-    """These variants' scores. Each one's changes follow those of the one before, up to its end."""
+    """These variants' scores. Each one's changes follow those of the one before, up to its end.
+    A slot past the last weighs `nothing`, in whose precision the differences are taken."""
+    slots = np.uint64(weights.shape[1])
     for label in range(len(scores)):
         change = ZERO
         for variant in range(first, stop):
             score = scores[label]
             while label and change < ends[variant]:
-                score += weights[label - 1, gained[change]] - weights[label - 1, lost[change]]
+                slot = gained[change]
+                gain = weights[label - 1, slot] if slot < slots else nothing
+                score += gain - weights[label - 1, lost[change]]
                 change += ONE
             out[variant, label] = score
 
@@ -273,31 +278,42 @@ def scores_after_moves(
 ) -> Array:
     """From the `scores` of the graph as it is."""
     readers, scratch, colours = readers_of(graph), make_propagation(graph, 0), graph.colours
-    mask, gone = np.uint64(weights.shape[1] - 1), np.zeros(colours.shape[1], np.uint64)
+    (nodes, keys, removes), n = moves, colours.shape[1]
+    _, _, _, _, colour_change, listed, reached = scratch
+    mask, gone = np.uint64(weights.shape[1] - 1), np.zeros(n, np.uint64)
     out = np.empty((len(rows), len(scores)))
+
+    # As in `scores_after`. A node that is removed gains a slot past the last.
+    gained = np.empty(_WAITING + len(colours) * n, np.uint64)
+    lost, ends = np.empty(len(gained), np.uint64), np.empty(len(rows), np.uint64)
+    done, changes = 0, ZERO
+
     for variant in range(len(rows)):
-        count = ZERO
-        for label in range(len(scores)):
-            out[variant, label] = scores[label]
-        for move in rows[variant]:
-            x = moves.nodes[move]
-            scratch.reached[count], scratch.listed[x], gone[x] = x, ONE, moves.removes[move]
-            scratch.colour_change[x] = moves.keys[move] - colours[0, x]
-            count += ONE
+        count = np.uint64(rows.shape[1])
+        for i in range(rows.shape[1]):
+            move = np.uint64(rows[variant, i])
+            x = np.uint64(nodes[move])
+            reached[i], listed[x], gone[x] = x, ONE, mask + ONE if removes[move] else ZERO
+            colour_change[x] = keys[move] - colours[0, x]
         for t in range(len(colours)):
-            if t:
-                count = pass_on(scratch, readers, count, count)
-            for x in scratch.reached[:count]:
+            count = pass_on(scratch, readers, count if t else ZERO, count)
+            for at in range(count):
+                x = reached[at]
                 old = colours[t, x]
-                new = recolour(scratch, graph, t - 1, x)[0] if t else old + scratch.colour_change[x]
+                new = recolour(scratch, graph, t - 1, x)[0] if t else old + colour_change[x]
                 if gone[x]:
-                    scratch.colour_change[x] = ZERO - old
-                for row in range(len(weights)):
-                    gained = 0 if gone[x] else weights[row, new & mask]
-                    out[variant, row + 1] += gained - weights[row, old & mask]
+                    colour_change[x] = ZERO - old
+                gained[changes], lost[changes] = new & mask | gone[x], old & mask
+                prefetch(weights, new & mask)
+                changes += ONE
         reset(scratch, count)
-        for move in rows[variant]:
-            gone[moves.nodes[move]] = ZERO
+        for i in range(rows.shape[1]):
+            gone[reached[i]] = ZERO
+
+        ends[variant] = changes
+        if changes >= _WAITING or variant + 1 == len(rows):
+            _add_up(weights, scores, gained, lost, ends, done, variant + 1, out, 0.0)
+            done, changes = variant + 1, ZERO
     return out
 
 
