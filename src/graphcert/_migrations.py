@@ -30,11 +30,17 @@ def migrated_run(document: Document) -> Document:
     proof = "smoothing" if version < 2 else document.get("method")
     # These were left out wherever they had their usual value.
     found = {"proof": proof, "task": "class", "about": {}, "other_baselines": {}, **document}
+    found.setdefault("floor_model", is_named_as_floor(found.get("model")))
     if version < 3:
         found["schema"] = None
         if found.get("batched") is True:  # That was the default, and nobody's word.
             found["batched"] = None
     return found if "split" in found else found | _recorded_options(found["command"])
+
+
+def is_named_as_floor(model: object) -> bool:
+    """What a run without the key `floor_model` records."""
+    return isinstance(model, str) and model.startswith(("EdgeBlind(", "ByTarget("))
 
 
 def _recorded_options(command: str | None) -> Document:

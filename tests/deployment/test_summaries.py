@@ -15,6 +15,7 @@ from graphcert import (
     Smoothed,
     Verified,
     evaluate,
+    load_run,
     models,
     pairs,
 )
@@ -84,6 +85,21 @@ def test_an_edge_blind_model_that_an_attack_moves_is_still_below_the_floor():
     run = classifier.certify(graphs[:2], budget={"nodes.label": 1}, baselines=graphs, workers=1)
     assert "below the floor" in str(run)
     assert "is the floor" not in str(run)
+
+
+def test_a_name_does_not_make_a_model_the_floor(tmp_path, monkeypatch):
+    class EdgeBlind(models.WL):
+        pass
+
+    monkeypatch.setattr("graphcert._report.derived.write_derived", lambda _: None)
+    graphs = sparse_or_dense(12)
+    for model, is_floor in ((EdgeBlind().fit(graphs), False), (constant(Dataset(graphs)), True)):
+        smoothed = Smoothed(model, Noise.uniform(flip=0.5))
+        run = smoothed.certify(graphs[:1], until=1, samples=64, seed=0, workers=1)
+        run.save(folder := tmp_path / str(is_floor))
+        assert run.settings.model.startswith("EdgeBlind(")
+        assert run.settings._floor_model == load_run(folder).settings._floor_model == is_floor
+        assert is_floor or not run._is_floor
 
 
 def test_a_target_that_is_the_floor_in_some_folds_is_named_with_those():

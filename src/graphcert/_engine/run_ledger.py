@@ -37,9 +37,11 @@ from graphcert._results.storage.votes import Checkpoint
 from graphcert._results.storage.writing import Store, drop_derived_files, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
+from graphcert.models._by_target import ByTarget
 from graphcert.models._checks.probes import draw
 from graphcert.models._checks.references import GetReferences, ReferenceOutputs
 from graphcert.models._classifier import Classifier
+from graphcert.models._floor.edge_blind import EdgeBlind
 from graphcert.models._floor.scoring import ByFigure
 from graphcert.models._saving import is_built_in
 
@@ -62,7 +64,10 @@ class RunLedger(Ledger[list[Certificate]]):
     def __init__(self, plans: Sequence[Plan], settings: Settings) -> None:
         super().__init__()
         self.seed, self._plans, self._setup = checked_seed(settings.seed), plans, plans[0].setup
-        self._settings = replace(settings, seed=self.seed, schema=self._setup.schema)
+        of_floor = type(self._setup.model) in (EdgeBlind, ByTarget)
+        self._settings = replace(
+            settings, seed=self.seed, schema=self._setup.schema, _floor_model=of_floor
+        )
 
     def begin(self, classifier: Classifier, get_references: GetReferences | None) -> None:
         for plan in self._plans:

@@ -84,8 +84,8 @@ class Results(Sequence["Certificate"]):
         and the run's budget moves none of its answers. `defend` may choose one for each target."""
         if self._ignores_edges:
             return True
-        asked, name = self._method.budget_asked() or self.settings.until, self.settings.model or ""
-        if not asked or not name.startswith(("EdgeBlind(", "ByTarget(")):
+        asked = self._method.budget_asked() or self.settings.until
+        if not asked or not self.settings._floor_model:
             return False
         if self._task.has_intervals:
             return all(low == high for low, high in (c.interval(asked) for c in self))

@@ -80,3 +80,5 @@ class Settings:
     molecules: bool = False
     # None if the nodes have no data but labels.
     node_data: NodeDataRead | None = None
+    # Whether the model is `EdgeBlind`, or has `defend`'s choice for each target.
+    _floor_model: bool = field(default=False, repr=False)

@@ -216,6 +216,8 @@ class Header(Manifest):
         }
         if not settings.molecules:
             del document["molecules"]
+        if document.pop("_floor_model") != _migrations.is_named_as_floor(settings.model):
+            document["floor_model"] = settings._floor_model
         if node_data := document.pop("node_data"):
             document["node_data"] = asdict(node_data)
         if shared := document.pop("shared"):
@@ -318,6 +320,7 @@ def _settings_from(document: Record) -> Settings:
         shared=optional("shared", _shared_from) if "shared" in document else None,
         molecules="molecules" in document and typed(document, "molecules", bool),
         node_data=_node_data_from(document["node_data"]) if "node_data" in document else None,
+        _floor_model=typed(document, "floor_model", bool),
     )
     floor.check_keys(settings.baselines)
     return settings
