@@ -37,7 +37,7 @@ class DisjointUnion(NamedTuple):
         graph = Graph(sizes.sum(), edges, directed=first.directed, node_labels=labels)
         return cls(graph, parts, sizes, np.arange(len(parts)).repeat(sizes))
 
-    def count(self, nodes: Array) -> Array:
+    def by_part(self, nodes: Array) -> Array:
         """How many of these each part has."""
         return np.bincount(self.owners[nodes], minlength=len(self.parts))
 

@@ -74,7 +74,8 @@ def load(path: PathLike) -> "BuiltIn":
 
 def is_built_in(model: object) -> bool:
     """Whether it is one of those very classes. A subclass may do anything."""
-    return _is_saved(type(model))
+    kind: type = type(model)
+    return _is_saved(kind)
 
 
 @lru_cache

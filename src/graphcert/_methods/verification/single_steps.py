@@ -80,7 +80,7 @@ class SingleSteps(NamedTuple):
                 self.classes[column],
                 method.budget,
                 on_trust=bool(method.batched),
-                enumerated=[(0, 1)] * bool(steps[1]) + [(1, 0)] * bool(steps[0]),
+                enumerated=[split for split, n in (((0, 1), steps[1]), ((1, 0), steps[0])) if n],
                 tried=sum(steps),
             )
             found.read_graph_attrs = graph.nodes._watched()._graph_attrs.was_read
@@ -122,7 +122,7 @@ class SingleSteps(NamedTuple):
 
     def _sizes(self, union: DisjointUnion, places: PairIndex) -> list[tuple[float, ...]]:
         """Of each part, on all axes."""
-        edges, empty = union.count(places.ends(places.edges)[0]), places.sizes[2:]
+        edges, empty = union.by_part(places.ends(places.edges)[0]), places.sizes[2:]
         pairs = union.sizes * (union.sizes - 1) // (1 if union.graph.directed else 2)
         on_nodes = self.method.regions._threat.node_attacks.sizes_of_parts(union)
         each = zip((pairs - edges).tolist(), edges.tolist(), on_nodes, strict=True)

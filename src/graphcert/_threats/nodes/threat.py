@@ -183,12 +183,10 @@ class NodeAttacks(Component):
         return tuple(most if own is None else int(np.count_nonzero(own)) for most, own in each)
 
     def sizes_of_parts(self, union: DisjointUnion) -> list[Sizes]:
-        each, count = (
-            zip(self.unlimited, self._members(union.graph.nodes), strict=True),
-            len(union.parts),
-        )
+        count, members = len(union.parts), self._members(union.graph.nodes)
         by_axis = [
-            [most] * count if own is None else union.count(own).tolist() for most, own in each
+            [most] * count if own is None else union.by_part(own).tolist()
+            for most, own in zip(self.unlimited, members, strict=True)
         ]
         return list(zip(*by_axis, strict=True)) or [()] * count
 
