@@ -11,7 +11,7 @@ import joblib
 SUITES = [
     *("kernels", "substructures", "gnn", "sharing", "engine", "proofs", "swaps", "nodes"),
     *("verifying", "tables", "molecules", "tasks", "scaling", "memory", "loading", "formats"),
-    *("features", "accuracy"),
+    *("features", "accuracy", "waiting"),
 ]
 
 

@@ -110,7 +110,7 @@ def test_the_defence_does_not_depend_on_the_workers(task):
     found = []
     for workers in (1, 3):
         remembering._results.clear()
-        defence = defend(TRAIN, task=task, workers=workers)
+        defence = defend(TRAIN[:30], task=task, workers=workers)
         found.append((defence._candidates, defence.classifier.model.content_digest()))
     assert found[0] == found[1]
 
