@@ -15,6 +15,8 @@ from typing import TypeVar
 import numpy as np
 
 from graphcert import Dataset, Graph, defend, load, models
+from graphcert._graphs.node_set import NodeSet
+from graphcert.models._nodes.floor import baselines_by_figure
 
 _Result = TypeVar("_Result")
 
@@ -34,7 +36,13 @@ def defending(path: Path, warm_up: Path | None) -> dict[str, float]:
 
 
 def floor_of_nodes(path: Path) -> dict[str, float]:
-    raise NotImplementedError
+    """The one that stands beside a run, with the default split."""
+    (graph,) = load(path)
+    train, _, test = (NodeSet(graph, nodes) for nodes in graph.split_nodes())
+    baselines_by_figure(train[:60], test[:1])
+    found, seconds = timed(lambda: baselines_by_figure(train, test))
+    again = timed(lambda: baselines_by_figure(train, test))[1]
+    return {"seconds": seconds, "again": again, "accuracy": found["accuracy"]["edge_blind"]}
 
 
 def floor_of_graphs(classes: int) -> dict[str, float]:
