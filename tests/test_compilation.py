@@ -77,3 +77,24 @@ def test_kernels_that_two_processes_compiled_work_side_by_side(tmp_path):
 
     alone = run("order") + run("ordered")
     assert run("order", "ordered") == alone == ["[1 2 0]", "[10 20 30]"]
+
+
+RENAMED = """
+from collections import namedtuple
+from graphcert._compiled import kernel
+
+{0} = namedtuple("{0}", "x")
+
+@kernel
+def first(given):
+    return given.x
+
+print(first({0}(7)))
+"""
+
+
+def test_the_cache_of_an_earlier_release_may_name_a_class_that_is_gone(tmp_path):
+    for name in ("Old", "Renamed"):
+        (tmp_path / "release.py").write_text(RENAMED.format(name))
+        code = [sys.executable, "-c", "import release"]
+        assert subprocess.check_output(code, cwd=tmp_path, text=True) == "7\n"

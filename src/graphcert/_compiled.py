@@ -3,12 +3,13 @@
 import gc
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import bytecode, cgutils, event
+from numba.core import bytecode, caching, cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -69,10 +70,21 @@ def uncounted_kernel(function: _Function) -> _Function:
 
 def _cached(function: _Function, **options: Any) -> _Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so there is nowhere to cache.
-        return cast(_Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder is writable, so there is nowhere to cache.
+        compiled._cache = _Cache(function)
+    return cast(_Function, compiled)
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba reads an index before it sees that it is stale, and one of an earlier release may
+        name a class that is gone."""
+        try:
+            return super().load_overload(sig, target_context)
+        except (AttributeError, ImportError):
+            self.flush()
+            return None
 
 
 def inlined(function: _Function) -> _Function:
