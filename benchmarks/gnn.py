@@ -76,5 +76,7 @@ def rows(data: Path) -> Iterator[Row]:
     ordinary = models.PyG(gcn, fast=False)
     yield row("The paper's GCN, fast path off", ordinary, 10_000, pipeline, work, ">= 10")
     pipeline = pipeline_rate(gin, test, noise)
-    name, goal = "GIN (3 layers of 64), a user's module", ">= 55% of the limit"
-    yield row(name, gin, 5_000, pipeline, work + 5 * UNITS**2, goal)
+    found = row(
+        "GIN (3 layers of 64), a user's module", gin, 5_000, pipeline, work + 5 * UNITS**2, ""
+    )
+    yield found._replace(limit=f"{found.limit} (target: 55%)")

@@ -161,7 +161,8 @@ def test_past_a_limit_on_memory_the_scores_are_the_same(limit, tables, monkeypat
     module, samples = deep(), DELETING.sample(MOLECULE, 330, seed=0)
     home = values if limit == "_UNSHARED_BYTES" else runner
     monkeypatch.setattr(home, limit, 1 << 12 if limit != "_TILE_BYTES" else 1 << 16)
-    monkeypatch.setattr(neighbourhoods, "_FIRST_CAPACITY", 1)
+    monkeypatch.setattr(neighbourhoods, "_NODES_PER_STATE", 1 << 20)
+    monkeypatch.setattr(neighbourhoods, "_LEAST_STATES", 0)
     with models.PyG(module).prepared_to_vote([DELETING.sample(MOLECULE, 8, seed=0)], None) as ready:
         tables.clear()
         (found,) = ready.fast.by_each_runner(samples)

@@ -23,7 +23,6 @@ from graphcert.models._torch.sharing.inputs import Given
 from graphcert.models._torch.sharing.runner import (
     EitherRunner,
     SharedRunner,
-    beats_the_module,
     fastest_runner,
     is_dense,
 )
@@ -160,10 +159,8 @@ class FastPath(StandIn):
                     return self._as_scores(self._runner.scores(self._x(samples), samples))
                 if len(samples) * load(samples) >= _LEAST_LOAD and not is_dense(samples):
                     given = self._given(self._runner, samples)
-                    if (found := self._runner.looked_up(given, samples)) is not None:
+                    if (found := self._runner.if_it_pays(given, samples)) is not None:
                         return self._as_scores(found)
-                    if beats_the_module(self._runner, given, samples):
-                        return self._as_scores(self._runner.scores(given, samples))
         return None
 
     def may_leave(self, probes: Sequence[Samples]) -> bool:
@@ -171,7 +168,7 @@ class FastPath(StandIn):
         return not isinstance(self._runner, Runner) and any(map(is_dense, probes))
 
     def most_per_call(self, samples: Samples) -> int:
-        if isinstance(self._runner, Runner) and self._covers(samples):
+        if type(self._runner) is Runner and self._covers(samples):  # The others cut for themselves.
             return self._runner.most_per_call(self._x(samples), samples)
         return len(samples)
 

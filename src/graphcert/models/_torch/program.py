@@ -28,15 +28,17 @@ class Program:
         self.steps: list[Op] = []
         # The values that no edge affects, and how many steps read each value.
         self._fixed, self._readers = {Value(0)}, [0]
+        self._inputs: list[list[Value]] = []
         for step in steps:
             self.add(step)
 
     def add(self, step: Op) -> Value:
         self.steps.append(step)
         self._readers.append(0)
-        for value in step.held(Value):
+        self._inputs.append(inputs := step.held(Value))
+        for value in inputs:
             self._readers[value.step] += 1
-        if step.reach == "row" and self._fixed.issuperset(step.held(Value)):
+        if step.reach == "row" and self._fixed.issuperset(inputs):
             self._fixed.add(Value(len(self.steps)))
         return Value(len(self.steps))
 
@@ -58,8 +60,7 @@ class Program:
 
         done = 0
         while done < len(self.steps):
-            step, span = self.steps[done], 1
-            inputs = step.held(Value)
+            step, inputs, span = self.steps[done], self._inputs[done], 1
             if _is_relu(step) and self._is_spare(inputs[0], values):
                 result = torch.relu_(read(inputs[0]))
             elif step.reach == "row" or not self._fixed.issuperset(inputs):

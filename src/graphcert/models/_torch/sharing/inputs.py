@@ -41,7 +41,7 @@ class TripleTable:
         return numbers
 
     def grown(self) -> "TripleTable":
-        larger = TripleTable(4 * len(self.keys) - 1)
+        larger = TripleTable(2 * len(self.keys) - 1)
         larger.used, larger.keys[: self.used] = self.used, self.keys[: self.used]
         _move(self.slots, larger.slots)
         return larger

@@ -17,7 +17,8 @@ from graphcert.models._torch.sharing.inputs import ADDED_LOOP, ODD, Distinct, Tr
 from graphcert.models._torch.sharing.plan import SharingPlan
 from graphcert.models._torch.vectors import plus, store, zeros
 
-_FIRST_CAPACITY = (1 << 13) - 1
+# The table of states starts with room for one in so many nodes of the samples.
+_NODES_PER_STATE, _LEAST_STATES = 16, 4_000
 
 
 class Incoming(NamedTuple):
@@ -47,12 +48,14 @@ class Neighbourhoods:
     def __init__(
         self, block: Block, sorts: Distinct, plan: SharingPlan, first: int, limit: int
     ) -> None:
-        tiles, roots, depth = block.tiles, sorts.node_sorts, plan.depth
-        shape = len(tiles.starts) - 1 - first, len(sorts.sort_of_node), LANES
+        roots, depth = sorts.node_sorts, plan.depth
+        shape = -(-block.samples // LANES) - first, len(sorts.sort_of_node), LANES
         self.states = np.empty(shape, np.uint32)
         # State `h * roots + s` is a node of sort s before any arc, at h hops.
-        table = TripleTable(max(_FIRST_CAPACITY, (depth + 1) * roots))
-        table.used = bare = (depth + 1) * roots
+        bare = (depth + 1) * roots
+        expected = min(limit, self.states.size // _NODES_PER_STATE)
+        table = TripleTable(bare + max(_LEAST_STATES, expected))
+        table.used = bare
         # For a state in which a node ends: its hops, and the node's state at one hop less.
         ends = np.zeros((len(table.keys), 2), np.uint32)
         task = _Task(block, first, depth, limit, roots, sorts.sort_of_node, sorts.reverse)

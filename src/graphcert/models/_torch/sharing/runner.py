@@ -5,8 +5,9 @@ choice counts rows and times nothing, so a block takes the same path on any work
 """
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import joblib
@@ -38,6 +39,15 @@ _TILE_BYTES = 1 << 26
 _KEY_BYTES = 64
 # A whole table may have this many subtrees for each node of a block. About half are distinct.
 _SUBTREES_PER_NODE = 2
+# With fewer nodes in a call, the tables cost more than they save.
+_LEAST_NODES = 1 << 12
+# The pilot is this part of a block, within these bounds.
+_PILOT_PART, _LEAST_PILOT, _MOST_PILOT = 32, 16, 128
+# Measured: sharing wins while fewer rows than this are distinct, if the weights are many. With
+# `_KEYS_AS_WEIGHTS` of them, the keys cost as much as the arithmetic, and the share is half.
+_MOST_DISTINCT, _KEYS_AS_WEIGHTS = 0.6, 3_500
+# With more bits of noise for each node, too little repeats to be worth a pilot.
+_MOST_BITS = 3
 
 
 class SharedRunner:
@@ -74,16 +84,21 @@ class SharedRunner:
 
     def scores(self, given: Given, samples: Samples) -> Array:
         """From the neighbourhoods that occur."""
-        with torch.inference_mode():
-            found = [s for part in self._parts(samples) for s in self._scores(given, part)]
-            return torch.cat(found).numpy()
+        return self._scores(self._blocks(given, samples))
 
-    def distinct_share(self, given: Given, samples: Samples) -> float:
-        """What share of all rows, over the numbers of hops, the first samples would need."""
-        part, depth = next(self._parts(samples)), self.plan.depth
-        found = self._neighbourhoods(*self._block(given, part), 0)
-        distinct = sum(found.size(hops) for hops in range(1, depth + 1))
-        return distinct / max(1, depth * found.count * part.num_nodes)
+    def if_it_pays(
+        self, given: Given, samples: Samples, pilot: int = _MOST_PILOT, most: float = _MOST_DISTINCT
+    ) -> Array | None:
+        """The scores, unless the first `pilot` samples need more than the share `most` of all
+        their rows, over the numbers of hops."""
+        if (scores := self.looked_up(given, samples)) is not None:
+            return scores
+        block, sorts = next(blocks := self._blocks(given, samples))
+        found = self._neighbourhoods(block._replace(samples=min(pilot, block.samples)), sorts, 0)
+        distinct = sum(found.size(hops) for hops in range(1, self.plan.depth + 1))
+        if distinct > most * self.plan.depth * found.count * samples.num_nodes:
+            return None
+        return self._scores(chain([(block, sorts)], blocks))
 
     def _mirrors(self, samples: Samples) -> bool:
         return self.plan.both_ways or not samples.directed
@@ -99,25 +114,27 @@ class SharedRunner:
         table, states = Table.of(self.plan, spaces), trees.of_examples(found.states)
         return table._replace(rows={hops: rows[states] for hops, rows in table.rows.items()})
 
-    def _parts(self, samples: Samples) -> Iterator[Samples]:
+    def _blocks(self, given: Given, samples: Samples) -> Iterator[tuple[Block, Distinct]]:
         fitting = _TILE_BYTES // (self._row_bytes * load(samples))
-        return chunks(samples, len(samples) if fitting >= LANES else max(1, fitting))
-
-    def _block(self, given: Given, samples: Samples) -> tuple[Block, Distinct]:
-        sorts = Distinct(support := Support(given, samples))
-        sort_of_entry = np.take(sorts.sort_of_pair, support.pair_of_entry)
-        return Block(samples._tiles, len(samples), sort_of_entry, self._mirrors(samples)), sorts
+        for part in chunks(samples, len(samples) if fitting >= LANES else max(1, fitting)):
+            sorts = Distinct(support := Support(given, part))
+            sort_of_entry = np.take(sorts.sort_of_pair, support.pair_of_entry)
+            yield Block(part._tiles, len(part), sort_of_entry, self._mirrors(part)), sorts
 
     def _neighbourhoods(self, block: Block, sorts: Distinct, tile: int) -> Neighbourhoods:
         return Neighbourhoods(block, sorts, self.plan, tile, TABLE_BYTES // self._row_bytes)
 
-    def _scores(self, given: Given, samples: Samples) -> Iterator[Tensor]:
-        plan, tile, (block, sorts) = self.plan, 0, self._block(given, samples)
-        while tile * LANES < len(samples):
-            found = self._neighbourhoods(block, sorts, tile)
-            table = Table.of(plan, Spaces(sorts, found))
-            yield from table.scores(found.states, found.count, self._row_bytes)
-            tile = found.end
+    def _scores(self, blocks: Iterable[tuple[Block, Distinct]]) -> Array:
+        scores: list[Tensor] = []
+        with torch.inference_mode():
+            for block, sorts in blocks:
+                tile = 0
+                while tile * LANES < block.samples:
+                    found = self._neighbourhoods(block, sorts, tile)
+                    table = Table.of(self.plan, Spaces(sorts, found))
+                    scores += table.scores(found.states, found.count, self._row_bytes)
+                    tile = found.end
+            return torch.cat(scores).numpy()
 
 
 class _Kept:
@@ -129,17 +146,6 @@ class _Kept:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Kept, ()
-
-
-# With fewer nodes in a call, the tables cost more than they save.
-_LEAST_NODES = 1 << 12
-# The pilot is this part of a block, within these bounds.
-_PILOT_PART, _LEAST_PILOT, _MOST_PILOT = 32, 16, 128
-# Measured: sharing wins while fewer rows than this are distinct, if the weights are many. With
-# `_KEYS_AS_WEIGHTS` of them, the keys cost as much as the arithmetic, and the share is half.
-_MOST_DISTINCT, _KEYS_AS_WEIGHTS = 0.6, 3_500
-# With more bits of noise for each node, too little repeats to be worth a pilot.
-_MOST_BITS = 3
 
 
 def fastest_runner(program: Program, device: torch.device, row_bytes: int = 0) -> Runner:
@@ -157,30 +163,24 @@ class EitherRunner(Runner):
         self._most_distinct = _MOST_DISTINCT * weights / (weights + _KEYS_AS_WEIGHTS)
 
     def scores(self, x: Array, samples: Samples) -> Array:
-        if not self._may_share(x, samples):
-            return super().scores(x, samples)
-        given = Given({"x": torch.tensor(x, dtype=torch.float32)})
-        if (found := self.shared.looked_up(given, samples)) is not None:
-            return found
-        pilot = min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART))
-        if self.shared.distinct_share(given, next(chunks(samples, pilot))) <= self._most_distinct:
-            return self.shared.scores(given, samples)
+        if self._may_share(x, samples):
+            given = Given({"x": torch.tensor(x, dtype=torch.float32)})
+            pilot = min(_MOST_PILOT, max(_LEAST_PILOT, len(samples) // _PILOT_PART))
+            found = self.shared.if_it_pays(given, samples, pilot, self._most_distinct)
+            if found is not None:
+                return found
         parts = chunks(samples, super().most_per_call(x, samples))
-        return np.concatenate([Runner.scores(self, x, part) for part in parts])
+        scores = [Runner.scores(self, x, part) for part in parts]
+        return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
     def most_per_call(self, x: Array, samples: Samples) -> int:
-        return len(samples) if self._may_share(x, samples) else super().most_per_call(x, samples)
+        return len(samples)
 
     def _may_share(self, x: Array, samples: Samples) -> bool:
         many = len(samples) > _LEAST_PILOT and len(samples) * samples.num_nodes >= _LEAST_NODES
         if not many or (self._fuse and self.program.fuses_wholly(x)):
             return False
         return not is_dense(samples)
-
-
-def beats_the_module(runner: SharedRunner, given: Given, samples: Samples) -> bool:
-    """Beside the module's `forward`, even the largest pilot costs next to nothing."""
-    return runner.distinct_share(given, next(chunks(samples, _MOST_PILOT))) <= _MOST_DISTINCT
 
 
 def is_dense(samples: Samples) -> bool:
