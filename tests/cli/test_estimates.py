@@ -208,8 +208,8 @@ SMOOTHED = Smoothed(edge_count, Noise.uniform(delete=0.3))
     [
         (lambda **o: SMOOTHED.certify(GRAPHS, samples=64, **o), "samples= (--samples)"),
         (lambda **o: SMOOTHED.predict(GRAPHS, samples=64, **o), "samples= (--samples)"),
-        (lambda **o: Verified(edge_count).certify(GRAPHS, budget=1, **o), "To shorten it"),
-        (lambda **o: Partitioned(edge_count, parts=3).certify(GRAPHS, **o), "To shorten it"),
+        (lambda **o: Verified(edge_count).certify(GRAPHS, budget=1, **o), "budget= (--budget)"),
+        (lambda **o: Partitioned(edge_count, parts=3).certify(GRAPHS, **o), "parts= (--parts)"),
         (lambda **o: graphcert.attack(edge_count, GRAPHS, 1, queries=9, **o), "(--queries)"),
         (
             lambda **o: graphcert.evaluate(

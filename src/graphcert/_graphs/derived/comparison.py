@@ -6,6 +6,7 @@ statistic if it has its values, or has its order or its ties more exactly than c
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -31,9 +32,22 @@ _MOST_TERMS, _MOST_CODES, _MANY_CELLS = 256, 8, 20_000
 # How many of the nodes with the highest estimate must stand out in a column.
 _TOP = 8
 
+# What was found in a graph alone, by its id, for as long as it lives.
+_by_graph: dict[int, tuple[str, str] | None] = {}
+
 
 def stored_statistic(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
     """The names of the data and of the statistic. `few` are a sample of the graphs."""
+    if len(graphs) != 1 or len(few) != 1:
+        return _compared(few, graphs)
+    # Each call for some nodes of a graph examines all of it, and a graph never changes.
+    if (key := id(graphs[0])) not in _by_graph:
+        _by_graph[key] = _compared(few, graphs)
+        weakref.finalize(graphs[0], _by_graph.pop, key, None)
+    return _by_graph[key]
+
+
+def _compared(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
     return next(filter(None, (_Comparison(each).found() for each in _sampled(few, graphs))), None)
 
 

@@ -1,7 +1,7 @@
 """Learns what a neighbour of each class says of a node's own, since unlike nodes may link."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from graphcert._types import Array
 from graphcert.models._nodes.neighbours_head import own_parts
@@ -25,7 +25,8 @@ def learnt_links(trials: Trials, sent: Array) -> list[Array]:
     )
     x = (damping @ sent).reshape(count, -1)
     x /= max(np.sqrt((x**2).sum() / count), 1e-9)
-    logs, truth = own_parts(trials.beliefs)[0], np.eye(classes)[trials.targets]
+    # With a row for each class, NumPy sums over them far sooner.
+    logs, truth = own_parts(trials.beliefs)[0].T.copy(), np.eye(classes)[:, trials.targets].copy()
     like = np.tile(np.eye(classes), (ways, 1))
     penalties = np.append([_SLIGHT_PENALTY] * 2, np.full(like.size, _PENALTY))
 
@@ -33,16 +34,18 @@ def learnt_links(trials: Trials, sent: Array) -> list[Array]:
         return np.asarray(values[1] * like + values[2:].reshape(like.shape))
 
     def loss(values: Array, weights: Array) -> tuple[float, Array]:
-        scores = special.log_softmax(values[0] * logs + x @ matrix(values), axis=1)
-        errors = (np.exp(scores) - truth) * weights
-        slopes = x.T @ errors
-        slopes = np.append([(errors * logs).sum(), (slopes * like).sum()], slopes)
-        cost = penalties @ values**2 / 2 - (scores * truth * weights).sum()
+        scores = values[0] * logs + matrix(values).T @ x.T
+        scores -= scores.max(axis=0)
+        sums = (powers := np.exp(scores)).sum(axis=0)
+        errors = (powers / sums - truth) * weights
+        slopes = (errors @ x).T
+        slopes = np.append([np.vdot(errors, logs), np.vdot(slopes, like)], slopes)
+        cost = penalties @ values**2 / 2 + (np.log(sums) - (scores * truth).sum(axis=0)) @ weights
         return float(cost), slopes + penalties * values
 
     found, share = [], (trials.source.max() + 1) / count
     for fold in range(-1, _FOLDS):
-        weights = share * (trials.source % _FOLDS != fold)[:, None]
+        weights = share * (trials.source % _FOLDS != fold)
         start, options = np.zeros(len(penalties)), {"maxiter": _STEPS}
         own = matrix(minimize(loss, start, (weights,), "L-BFGS-B", True, options=options).x)
         found.append(np.resize(own - own.mean(axis=1, keepdims=True), (2, classes, classes)))
