@@ -76,7 +76,7 @@ def _cached(function: _Function, **options: Any) -> _Function:
     return cast(_Function, compiled)
 
 
-class _Cache(caching.FunctionCache):
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba reads an index before it sees that it is stale, and one of an earlier release may
         name a class that is gone."""

@@ -105,6 +105,14 @@ def test_every_part_gives_its_own_scores(layer, rows, readout):
     check(module, [MOLECULE, twins(9, EDGES, directed=True)])
 
 
+@pytest.mark.parametrize("readout", ["sum", "mean"])
+@pytest.mark.parametrize("bias", [True, False])
+def test_linear_layers_on_both_sides_of_pooling_give_their_own_scores(readout, bias):
+    module = Assembled([("gin", "dropout", False)], "last", readout)
+    module.head = torch.nn.Sequential(torch.nn.Linear(W, W, bias), module.head)
+    check(module, [MOLECULE])
+
+
 def test_a_hub_gives_its_own_scores():
     star = twins(40, [(0, leaf) for leaf in range(1, 40)])
     check(Assembled([("gine", "relu", False), ("gat", "relu", False)], "last", "mean"), [star])

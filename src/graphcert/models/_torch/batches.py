@@ -1,5 +1,6 @@
 """Many graphs as one, with the two operations that depend on it: aggregation and pooling."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -51,8 +52,8 @@ class Graphs:
         if x.device.type != "cpu":
             return spread_on_device(x, *index, *self._weights[key])
         if not torch.is_inference_mode_enabled():
-            result: Tensor = _Aggregate.apply(self.own_rows(x), *index, *self._weights[key])
-            return result
+            spread: Callable[..., Tensor] = _Aggregate.apply
+            return spread(self.own_rows(x), *index, *self._weights[key])
         if key not in self._lists:
             rows = np.arange(nodes, dtype=np.int32) if self._rows is None else self._rows
             self._lists[key] = _by_target(index, rows, *self._weights[key])

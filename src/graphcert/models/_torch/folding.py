@@ -2,12 +2,12 @@
 for the CPU, and gives no gradients."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 
 import torch
 from torch import Tensor
 
-from graphcert.models._torch.layers import Layer, extends, is_linear
+from graphcert.models._torch.layers import Layer, extends, is_linear, of_linear
 from graphcert.models._torch.steps import (
     Op,
     Readout,
@@ -68,14 +68,14 @@ def for_every_row(steps: Sequence[Op]) -> list[Op]:
     return _with_layers(new.result())
 
 
-def for_sharing(steps: Sequence[Op], is_shared: Callable[[Value], bool]) -> list[Op]:
-    """For graphs that have nodes."""
+def for_sharing(steps: Sequence[Op], shared: Container[Value]) -> list[Op]:
+    """For graphs that have nodes. Samples share the rows of the `shared` values."""
     new = _Rewriting(steps)
     for value, step in list(new.steps.items()):
         if isinstance(step, Rows) and is_linear(step):
-            new.steps[value] = _before_pooling(new, step, is_shared) or step
+            new.steps[value] = _before_pooling(new, step, shared) or step
         elif isinstance(step, Scatter | Readout) and step.how == "sum":
-            pools_shared = isinstance(step, Readout) and is_shared(step.x)
+            pools_shared = isinstance(step, Readout) and step.x in shared
             new.steps[value] = step if pools_shared else _of_products(new, step) or step
     return _with_layers(new.result())
 
@@ -97,7 +97,7 @@ def _after_pooling(new: _Rewriting, pool: Readout) -> Op | None:
     step = new.alone(pool.x)
     if not (isinstance(step, Rows) and is_linear(step)):
         return None
-    x, weight, bias = (*step.arguments, None)[:3]
+    x, weight, bias = of_linear(step)
     product = Rows(linear, (new.add(Readout(x, pool.how)), weight))
     if bias is None:
         return product
@@ -109,11 +109,11 @@ def _ones(x: Tensor) -> Tensor:
     return x.new_ones(len(x), 1)
 
 
-def _before_pooling(new: _Rewriting, step: Rows, is_shared: Callable[[Value], bool]) -> Op | None:
+def _before_pooling(new: _Rewriting, step: Rows, shared: Container[Value]) -> Op | None:
     """The other way, since samples share the rows before it."""
-    x, weight, bias = (*step.arguments, None)[:3]
+    x, weight, bias = of_linear(step)
     pool = new.alone(x)
-    if not isinstance(pool, Readout) or pool.how == "max" or not is_shared(pool.x):
+    if not isinstance(pool, Readout) or pool.how == "max" or pool.x not in shared:
         return None
     if len(weight) > weight.shape[1]:
         return None
@@ -125,7 +125,8 @@ def _before_pooling(new: _Rewriting, step: Rows, is_shared: Callable[[Value], bo
 def _of_products(new: _Rewriting, total: Scatter | Readout) -> Op | None:
     product, shape = new.alone(total.x), None
     if isinstance(product, Rows) and product.function is reshaped:
-        product, shape = new.alone(product.arguments[0]), product.arguments[1]
+        x, shape = product.arguments
+        product = new.alone(x)
     if not isinstance(product, Rows) or product.function not in _PRODUCTS:
         return None
     if len(factors := product.held(Value)) != 2:

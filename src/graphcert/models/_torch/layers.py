@@ -25,6 +25,12 @@ def is_linear(step: Op) -> bool:
     return isinstance(step, Rows) and step.function in (linear, functional.linear)
 
 
+def of_linear(step: Rows) -> tuple[Value, Tensor, Tensor | None]:
+    """Its input, weight and bias."""
+    x, weight, *bias = step.arguments
+    return x, weight, bias[0] if bias else None
+
+
 def extends(parts: Sequence[Rows], step: Op) -> bool:
     """Whether a layer of those parts can take in the step that reads it."""
     if not isinstance(step, Rows) or parts[-1].function is torch.relu:
@@ -60,7 +66,7 @@ class Layer(Op):
 
 def _panels(parts: Sequence[Rows]) -> Array | None:
     """None leaves the parts to PyTorch."""
-    weight, bias = (*parts[0].arguments, None)[1:3]
+    _, weight, bias = of_linear(parts[0])
     if weight.dtype != torch.float32 or not 0 < weight.numel() <= _MOST_WEIGHTS:
         return None
     table = np.zeros((1 + weight.shape[1], len(weight)))

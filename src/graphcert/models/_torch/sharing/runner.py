@@ -29,6 +29,7 @@ from graphcert.models._torch.sharing.plan import SharingPlan
 from graphcert.models._torch.sharing.spaces import Spaces
 from graphcert.models._torch.sharing.subtrees import Subtrees
 from graphcert.models._torch.sharing.values import Table
+from graphcert.models._torch.steps import Value
 from graphcert.models._torch.trace import Unsupported
 
 # About the size of the widest value. Past it, the samples that are left get tables of their own.
@@ -57,7 +58,8 @@ class SharedRunner:
     def __init__(self, program: Program, row_bytes: int) -> None:
         steps = program.to(CPU).steps
         traced = SharingPlan(steps)
-        self.plan = SharingPlan(for_sharing(steps, lambda x: traced.spaces[x.step].is_shared))
+        shared = {Value(at) for at, space in enumerate(traced.spaces) if space.is_shared}
+        self.plan = SharingPlan(for_sharing(steps, shared))
         self.weights = sum(w.numel() for each in traced.shared for w in each.step.held(Tensor))
         self._row_bytes, self._kept = max(_KEY_BYTES, row_bytes), _Kept()
 
