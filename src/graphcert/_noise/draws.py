@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcert._compiled import ALL_BITS, ONE, ZERO, bare_kernel, inlined, kernel
+from graphcert._noise import recycling
 from graphcert._noise.quads import any_set, load, store, where
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
@@ -102,8 +103,7 @@ def merge(listed: Bernoullis, blocks: Sequence[Block], shift: int) -> Iterator[T
     # The draws lie at the end of a row, so that merging never overwrites one that it has to read.
     first = max(len(block.hits) for block in blocks) + 1
     most = first + max(tiles) * len(listed.keys)
-    # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
-    lanes = np.empty((len(blocks), most), np.uint64)
+    lanes = recycling.empty((len(blocks), most), np.uint64)
     seeds, used = (
         np.zeros((len(blocks), 4), np.uint64),
         np.zeros((len(blocks), max(tiles)), np.uint64),
@@ -114,7 +114,7 @@ def merge(listed: Bernoullis, blocks: Sequence[Block], shift: int) -> Iterator[T
     _draw(listed, seeds, used, lanes, first)
     for block, words, own in zip(blocks, lanes, tiles, strict=True):
         starts = np.zeros(own + 1, np.int64)
-        u, v = np.empty(most, np.uint32), np.empty(most, np.uint32)
+        u, v = recycling.empty((most,), np.uint32), recycling.empty((most,), np.uint32)
         size = _merge(listed.keys, block.hits, shift, first, Tiles(starts, u, v, words))
         yield Tiles(starts, u[:size], v[:size], words[:size])
 

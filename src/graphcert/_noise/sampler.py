@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from graphcert._compiled import ALL_BITS, ZERO
 from graphcert._errors import GraphCertError
 from graphcert._graphs.graph import Graph
-from graphcert._noise import draws
+from graphcert._noise import draws, recycling
 from graphcert._noise.quads import WIDTH
 from graphcert._noise.samples import Samples
 from graphcert._noise.tiles import LANES, Tiles
@@ -78,6 +79,10 @@ class Sampler:
             self._feature_keys = graph.edges[:, 0] << layout.shift | graph.edges[:, 1]
         self.block_size = lanes if lanes < LANES else self._pairs.block_size(graph.num_nodes)
 
+    @cached_property
+    def pool(self) -> recycling.Pool:
+        return recycling.Pool()
+
     def draw(self, count: int, stream: np.random.SeedSequence) -> Samples:
         return next(self.draw_each([(count, stream)]))
 
@@ -124,7 +129,7 @@ class BitSampler(NamedTuple):
             raise GraphCertError(f"{count:,} samples of so large a graph are too many. Draw fewer.")
         if not mean:
             return draws.NO_HITS
-        hits = np.empty(int(mean + 6 * math.sqrt(mean)) + 16, np.int64)
+        hits = recycling.empty((int(mean + 6 * math.sqrt(mean)) + 16,), np.int64)
         given = (self.skips, self.shift, self.directed, count, seed)
         # A retry repeats the same draws with more room, so it does not change their law.
         while (found := draws.draw_rare_edges(*given, hits)) < 0:

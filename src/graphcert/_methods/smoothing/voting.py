@@ -232,9 +232,10 @@ class Draws(Request[tuple[Answer, bool]]):
         counts = (min(self._size, self.variants - block * self._size) for block in blocks)
         streams = (self._streams.voting(self._phase, block) for block in blocks)
         answers = []
-        for samples in self._sampler.draw_each(list(zip(counts, streams, strict=True))):
-            with blaming_model():
-                answers.append(self.answer(classifier, samples))
+        with self._sampler.pool.in_use():
+            for samples in self._sampler.draw_each(list(zip(counts, streams, strict=True))):
+                with blaming_model():
+                    answers.append(self.answer(classifier, samples))
         return self.joined(answers), self._sampler.nodes._graph_attrs.was_read
 
     def combine(self, answers: Sequence[tuple[Answer, bool]]) -> tuple[Answer, bool]:

@@ -21,6 +21,7 @@ from graphcert._compiled import (
     prefetch,
     uncounted_kernel,
 )
+from graphcert._noise import recycling
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 from graphcert.models._kernels.wl_tiles import (
@@ -58,11 +59,10 @@ def _in_strips(tile: Tiles, num_nodes: int) -> Strips:
     cursors = (sizes.cumsum() - sizes.ravel()).reshape(sizes.shape)
     starts = np.append(cursors[:, 0], sizes.sum())
     common, total = int(starts[1]), int(starts[-1])
-    # NumPy asks for huge pages, which a large graph needs; Numba's allocator does not.
     strips = Strips(
         starts,
-        np.empty((total + _AHEAD, 2), np.uint32),
-        np.empty((_STRIPS, common), np.uint8),
+        recycling.empty((total + _AHEAD, 2), np.uint32),
+        recycling.empty((_STRIPS, common), np.uint8),
         np.empty(total - common, np.uint8),
     )
     strips.ends[total:] = 0

@@ -19,6 +19,7 @@ from graphcert._compiled import (
     prefetch,
     uncounted_kernel,
 )
+from graphcert._noise import recycling
 from graphcert._noise.tiles import LANES, Tiles
 from graphcert._types import Array
 from graphcert.models._robust.wl_colours import OUTGOING, OWN
@@ -94,8 +95,7 @@ def add_by_tiles(
 
 
 def room_for(nodes: int, width: int, directed: bool) -> Room:
-    """NumPy asks for huge pages, which a large graph needs; Numba's allocator does not."""
-    words = np.empty((2 + directed) * nodes * width + LINE, np.uint64)
+    words = recycling.empty(((2 + directed) * nodes * width + LINE,), np.uint64)
     return words, np.empty(_AT_ONCE, np.uint32), np.empty(_AT_ONCE, np.float32)
 
 
