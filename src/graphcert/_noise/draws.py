@@ -158,7 +158,7 @@ def _compare_bit(threshold: Any, below: Any, tied: Any, word: Any) -> Any:
 
 
 @bare_kernel
-def _merge(keys: Array, hits: Array, shift: int, first: int, out: Tiles) -> int:
+def _merge(keys: Array, hits: Array, shift: int, first: int, out: Tiles) -> Any:
     """The draws are in `out.lanes`, from `first` on."""
     starts, u, v, lanes = out
     mask, at = (1 << shift) - 1, np.uint64(first)
@@ -179,4 +179,4 @@ def _merge(keys: Array, hits: Array, shift: int, first: int, out: Tiles) -> int:
                 u[size], v[size], lanes[size] = key >> shift & mask, key & mask, word
                 size += np.uint64(word != ZERO)
         starts[tile + 1] = size
-    return np.int64(size)
+    return size

@@ -69,7 +69,7 @@ class Layout:
         u, v = pairs.T
         if not self.directed:
             u, v = np.minimum(u, v), np.maximum(u, v)
-        return np.asarray(u << self.shift | v)[u != v]
+        return np.asarray((u << self.shift | v)[u != v])
 
     def ends(self, keys: Array) -> tuple[Array, Array]:
         return keys >> self.shift, keys & ((1 << self.shift) - 1)
