@@ -20,7 +20,7 @@ class _Quad(numba.types.Type):  # type: ignore[misc]
 _QUAD, _WORD = _Quad("Quad"), numba.uint64
 
 
-@register_model(_Quad)  # type: ignore[misc]
+@register_model(_Quad)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
