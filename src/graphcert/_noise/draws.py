@@ -104,10 +104,8 @@ def merge(listed: Bernoullis, blocks: Sequence[Block], shift: int) -> Iterator[T
     first = max(len(block.hits) for block in blocks) + 1
     most = first + max(tiles) * len(listed.keys)
     lanes = recycling.empty((len(blocks), most), np.uint64)
-    seeds, used = (
-        np.zeros((len(blocks), 4), np.uint64),
-        np.zeros((len(blocks), max(tiles)), np.uint64),
-    )
+    seeds = np.zeros((len(blocks), 4), np.uint64)
+    used = np.zeros((len(blocks), max(tiles)), np.uint64)
     for row, (count, seed, _) in enumerate(blocks):
         seeds[row], used[row, : count // LANES] = seed, ALL_BITS
         used[row, count // LANES : tiles[row]] = (1 << count % LANES) - 1
