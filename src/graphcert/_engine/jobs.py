@@ -17,6 +17,8 @@ class Request(ABC, Generic[Answer]):
     """Questions for the model, in blocks that any worker can take. It travels by cloudpickle."""
 
     blocks = 1
+    # So many blocks are cheaper in one piece, even if that takes a little long.
+    together = 1
     # About how many variants the model will see, and what part of its job that is.
     variants = 1
     share = 1.0

@@ -13,6 +13,8 @@ from graphcert._errors import GraphCertError
 
 # How an error about a job starts.
 Where = Callable[[], str]
+# To keep blocks together, a piece may take so many times as long as usual.
+_MOST_STRETCH = 10
 
 
 @dataclass(eq=False)
@@ -74,6 +76,8 @@ def run_jobs(
     def submit(job: _Running[Result]) -> None:
         total, variants = job.request.blocks, job.request.variants
         affordable = workers.piece_seconds / (seconds_per_variant * variants / total)
+        if affordable * _MOST_STRETCH >= job.request.together:
+            affordable = max(affordable, job.request.together)
         # Alone, a graph's blocks are shared out; among many, it is cheapest as one piece.
         fair = total if len(running) > 1 else -(-total // workers.size())
         blocks = range(job.sent, min(total, job.sent + max(1, min(fair, int(affordable)))))

@@ -104,6 +104,9 @@ class DroppingSampler(Sampler):
         self.block_size = others.block_size
         self._drops = bernoullis(np.arange(len(rates)), np.ones(len(rates), bool), rates)
 
+    def together(self, count: int) -> int:
+        return self._others.together(count)
+
     def draw_each(self, blocks: Blocks) -> Iterator[DroppedNodes]:
         for (count, stream), whole in zip(blocks, self._others.draw_each(blocks), strict=True):
             # Edges and features take the first sixteen words.

@@ -25,8 +25,7 @@ Blocks = Sequence[tuple[int, np.random.SeedSequence]]
 
 _MOST_PER_BLOCK = 1 << 14
 _BLOCK_BYTES = 1 << 21
-# Larger blocks are drawn one at a time.
-_MOST_BYTES_TOGETHER = 1 << 21
+_MOST_DRAWS_TOGETHER, _MOST_HITS_TOGETHER = 1 << 22, 1 << 16
 _MOST_TILE_BYTES = 1 << 29
 _MOST_BYTES = 1 << 34
 _ENTRY_BYTES = 16
@@ -83,6 +82,9 @@ class Sampler:
     def pool(self) -> recycling.Pool:
         return recycling.Pool()
 
+    def together(self, count: int) -> int:
+        return self._pairs.together(count)
+
     def draw(self, count: int, stream: np.random.SeedSequence) -> Samples:
         return next(self.draw_each([(count, stream)]))
 
@@ -109,12 +111,17 @@ class BitSampler(NamedTuple):
         tile_bytes = _ENTRY_BYTES * (len(self.listed.keys) + LANES * self.hits + nodes + 1)
         return min(_MOST_PER_BLOCK, LANES * max(1, int(_BLOCK_BYTES / tile_bytes)))
 
+    def together(self, count: int) -> int:
+        """How many blocks of this size are drawn at once. That takes memory for each, and saves
+        time on the draws but none on the hits."""
+        drawn, hits = len(self.listed.keys) * -(-count // LANES), self.hits * count
+        fits = drawn <= _MOST_DRAWS_TOGETHER and hits <= _MOST_HITS_TOGETHER
+        return WIDTH if fits else 1
+
     def draw_each(self, blocks: Blocks, skipped: int) -> Iterator[Tiles]:
         """After so many words of each stream, the next eight are two SFC64 states. SeedSequence's
         words are already well mixed, so they need no warm-up."""
-        count = max((count for count, _ in blocks), default=0)
-        entries = self.hits * count + len(self.listed.keys) * -(-count // LANES)
-        together = WIDTH if entries * _ENTRY_BYTES <= _MOST_BYTES_TOGETHER else 1
+        together = self.together(max((count for count, _ in blocks), default=0))
         for first in range(0, len(blocks), together):
             some = []
             for count, stream in blocks[first : first + together]:

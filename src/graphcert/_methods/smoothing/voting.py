@@ -220,7 +220,7 @@ class Draws(Request[tuple[Answer, bool]]):
         self._sampler, self._streams, self._phase = sampler, streams, asked.phase
         self._size = asked.block_size(sampler.block_size)
         self.variants, self.share = asked.votes, asked.votes / planned
-        self.blocks = -(-asked.votes // self._size)
+        self.blocks, self.together = -(-asked.votes // self._size), sampler.together(self._size)
 
     @abstractmethod
     def answer(self, classifier: Classifier, samples: Samples) -> Answer: ...
