@@ -29,8 +29,9 @@ from graphcert.models._vocabulary import KeyTable, mix, place
 LINE = 8
 # A pair that is an edge in more samples than this is cheaper as masked vector operations.
 _FEW_LANES = 6
-# So many values go through all steps between two rounds while they are in the nearest cache.
-_AT_ONCE = 1 << 9
+# So many values go through all steps between two rounds while they are in the nearest cache. Few
+# lanes are added up a column at a time, which is faster if it is short.
+_FEW_AT_ONCE, _AT_ONCE = 1 << 9, 1 << 11
 # Past this many values, a neighbour's are out of the cache, and are fetched some edges ahead.
 _CACHED_VALUES = 1 << 15
 _AHEAD = 4
@@ -213,7 +214,8 @@ def recolour(
 ) -> None:
     """Hash the sums, and add the new colours' weights to the samples from `start` on."""
     width, colours, sums, _, places, terms = values
-    nodes, at, total = np.uint64(_AT_ONCE) // width, ZERO, np.uint64(len(colours))
+    nodes = np.uint64(_AT_ONCE if width > LINE else _FEW_AT_ONCE) // width
+    at, total = ZERO, np.uint64(len(colours))
     while at < total:
         size = min(nodes * width, total - at)
         _hash(colours[at : at + size], sums[at : at + size], last)
