@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import os
 import sys
 import threading
 import time
@@ -25,6 +26,10 @@ _WRONG = 3
 clock: Callable[[], float] = time.monotonic
 # Any thread may open a step, advance it, or compile.
 _lock = threading.RLock()
+if sys.platform != "win32":  # A forked worker that compiles must not find it held.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 class Pace(NamedTuple):

@@ -116,9 +116,9 @@ def carry_out(plans: Sequence[AttackPlan], engine: Engine) -> Findings:
             advance(1)
     threat, anchored = plan.regions._threat, any(map(_is_anchored, plans))
     findings = Findings(found, plan.budget, plan.seed, anchored, plan.whole, threat)
-    for each in findings._by_target.values():
-        if each.violations:
-            warn(alarm(each))
+    for own in findings._by_target.values():
+        if own.violations:
+            warn(alarm(own))
     if not (plan.target.is_sampled or threat.changes_nodes(plan.budget)):
         _warn_of_unproven(findings)
     return findings
