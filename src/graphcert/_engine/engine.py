@@ -21,6 +21,7 @@ from graphcert._noise.noise import Noise
 from graphcert._progress import hidden_if, progress_bar, step
 from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.task import Preflight, Task
+from graphcert._threads import on_cores
 from graphcert._types import ExecutorLike, Label
 from graphcert.models._failures import about_graph
 from graphcert.models._model import Model
@@ -120,7 +121,7 @@ class Engine:
         with ExitStack() as stack:
             pool = stack.enter_context(self._open(worker, count))
             # This may train the floor, which tells nothing of the jobs' rate.
-            with hidden_if(self.progress is False):
+            with hidden_if(self.progress is False), on_cores(self.workers):
                 ledger.begin(worker.classifier, worker.get_references)
             pace = Pace(self.remedy, at_once=max(1, pool.size()))
             advance = stack.enter_context(progress_bar(title, count, self.progress, pace))

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
+from graphcert._engine.engine import Engine
 from graphcert._errors import FewSamplesWarning, FutileSharingWarning, GraphCertError, whole_number
 from graphcert._evaluation import log
 from graphcert._evaluation.splitting import (
@@ -45,6 +46,7 @@ from graphcert._results.storage.manifests import (
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.resolving import resolve
 from graphcert._tasks.task import Task
+from graphcert._threads import on_cores
 from graphcert._threats.budget import Budget, Quotas, normalised
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, PathLike
@@ -195,6 +197,7 @@ def evaluate(
                     shared=shared,
                     balanced=balanced,
                     device=options.get("device"),
+                    workers=Engine(options.get("workers")).workers,
                 )
             return ready._certify(
                 asked,
@@ -278,6 +281,7 @@ def trained(
     shared: Budget | None = None,
     balanced: bool = False,
     device: str | None = None,
+    workers: int | None = None,
 ) -> AnyKind:
     """The same classifier, around a trained copy of its model."""
     train, model = pair.train, copy.copy(classifier.model)
@@ -288,7 +292,8 @@ def trained(
     log.info(
         f"Training {type(model).__name__} {fresh._training(train, budget)} {sizes}. Seed {seed}."
     )
-    return fresh._fit(train, Training(budget, shared, balanced, seed))
+    with on_cores(workers):
+        return fresh._fit(train, Training(budget, shared, balanced, seed))
 
 
 def check_training(model: Model, train: Dataset, device: str | None) -> None:

@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from graphcert._estimates import Pace
+from graphcert._progress import progress_bar
 from graphcert._threads import side_by_side, stop_if_cancelled
 from graphcert._types import Array
 from graphcert.models._learning.forest import Forest, from_boosted_trees
@@ -49,6 +51,10 @@ def candidates(targets: Array, seed: int) -> list[Any]:
         *(RandomForest(_TREES, seed, extreme) for extreme in (False, True)),
         *([ensemble.HistGradientBoostingClassifier(**boosting)] if boosts else []),
     ]
+
+
+def floor_progress(total: int) -> AbstractContextManager[Callable[[float], None]]:
+    return progress_bar("Choosing the floor", total, None, Pace("train on fewer graphs"))
 
 
 def _with_each(work: Callable[[Any], _Result], estimators: list[Any]) -> list[_Result]:
@@ -119,7 +125,9 @@ def best_for_classes(
 ) -> tuple[Scorer, Validation]:
     """There are so many `copies` of each graph in turn, and `fold` has a number for each graph."""
     among = candidates(targets, seed)
-    found = _with_each(partial(_validated, rows, targets, by_class, fold, copies, seed), among)
+    with floor_progress(len(among) * FOLDS) as advance:
+        given = rows, targets, by_class, fold, copies, seed, advance
+        found = _with_each(partial(_validated, *given), among)
     estimator, best = max(zip(among, found, strict=True), key=lambda each: each[1].hits)
     del found
     (scorer,) = _with_each(lambda each: as_arrays(each.fit(rows, targets), by_class), [estimator])
@@ -133,6 +141,7 @@ def _validated(
     fold: Array,
     copies: int,
     seed: int,
+    advance: Callable[[float], None],
     estimator: Any,
 ) -> Validation:
     own = targets[::copies]
@@ -153,6 +162,7 @@ def _validated(
             chances[np.ix_(held, seen)] = found
             if len(seen) == len(shares):
                 folds.append((held, as_arrays(estimator, by_class)))
+        advance(1)
     return Validation(hits, chances, folds)
 
 

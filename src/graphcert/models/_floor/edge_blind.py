@@ -25,6 +25,7 @@ from graphcert.models._floor.candidates import (
     best_for_classes,
     best_for_column,
     each_fitted,
+    floor_progress,
 )
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning import gaps
@@ -125,9 +126,14 @@ class EdgeBlind(LearnsNodes):
         summary, rows, copies = _examples(graphs, noise, seed)
         targets, fold = targets.repeated(copies), fold.repeat(copies)
         wanted = np.unique(fold).tolist() if validate and np.ptp(fold) else []
-        by_column = side_by_side(
-            [partial(best_for_column, each, wanted, seed) for each in _columns(rows, targets, fold)]
-        )
+
+        def best(column: Column) -> list[Scorer]:
+            scorers = best_for_column(column, wanted, seed)
+            advance(1)
+            return scorers
+
+        with floor_progress(len(targets.columns)) as advance:
+            by_column = side_by_side([partial(best, c) for c in _columns(rows, targets, fold)])
         *by_fold, whole = zip(*by_column, strict=True)
         self._keep_columns(summary, whole)
         scores, folds = np.zeros(targets.values.shape), []

@@ -1,10 +1,11 @@
 """What WL learns for a budget about values, or about several targets of two classes each."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from graphcert._threads import side_by_side
 from graphcert._types import Array
 from graphcert.models._learning.selection import quietly_on_one_thread, sure_gain
 from graphcert.models._learning.targets import class_weights
@@ -20,17 +21,16 @@ _ROUNDING = 1e-9
 _LEAST_SLOPE, _MOST_SLOPE = 0.25, 64
 
 
-def trained_columns(prior: Prior, trainer: Trainer) -> Iterator[Learnt | None]:
+def trained_columns(prior: Prior, trainer: Trainer) -> list[Learnt | None]:
     """For each column what to add to the floor's score, or None if that gains nothing."""
     assert prior.by_column is not None
-    for column, importance in enumerate(prior.importance.T):
-        y, floor = prior.targets[:, column], prior.held_out[:, column]
-        known = np.flatnonzero(importance)
-        if len(set(y[known])) < 2:
-            yield None
-        else:
-            kind = _Scores if prior.by_column.are_classes else _Values
-            yield _if_it_gains(trainer, kind(y, floor, known), prior.held_out_folds(known))
+    kind = _Scores if prior.by_column.are_classes else _Values
+    each = zip(prior.targets.T, prior.held_out.T, prior.importance.T, strict=True)
+    columns = [kind(y, floor, np.flatnonzero(importance)) for y, floor, importance in each]
+    folds = [prior.held_out_folds(c.known) if len(set(c.y[c.known])) > 1 else [] for c in columns]
+    pairs = list(zip(columns, folds, strict=True))
+    with trainer.shown(0, sum(len(column.known) * len(own) for column, own in pairs)):
+        return side_by_side([partial(_if_it_gains, trainer, *pair) for pair in pairs])
 
 
 class _Values(NamedTuple):
@@ -97,10 +97,12 @@ def _if_it_gains(trainer: Trainer, column: _Values, folds: list[Array]) -> Learn
     if not folds:
         return None
     lesson, slope = column.lesson()
-    found = []
-    for held in folds:
+
+    def ends_of(held: Array) -> Array:
         learnt = trainer.learnt(lesson, np.setdiff1d(column.known, held), EPOCHS, short=True)
-        found.append(trainer.ends(learnt, held) / slope)
+        return trainer.ends(learnt, held) / slope
+
+    found = side_by_side([partial(ends_of, held) for held in folds])
     rows, ends = np.concatenate(folds), np.hstack(found)
     floor = column.floor[rows]
     before = column.merits(rows, floor, floor)

@@ -1,15 +1,20 @@
 """Training the weights of WL colours against an adversary, one graph at a time."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from graphcert._compiled import bare, kernel, nested
+from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset
+from graphcert._progress import progress_bar
 from graphcert._threads import side_by_side, stop_if_cancelled
 from graphcert._threats.nodes.moves import Moves
 from graphcert._types import Array
+from graphcert._wording import option
 from graphcert.models._robust.for_budget import Edits, Flips, Prior
 from graphcert.models._robust.jump import HeldOut, Jump
 from graphcert.models._robust.wl_adversary import Adversary, attack
@@ -97,6 +102,15 @@ class Trainer:
         self._moves, self._first_move = _packed_moves(graphs, edits)
         self._adversary, self._slots = Adversary.of(flips, *(edits or ())[:2]), slots
         self._count, self._seed = len(graphs), seed
+        self._advance: Callable[[float], None] = lambda _: None
+
+    @contextmanager
+    def shown(self, full: int, short: int) -> Iterator[None]:
+        """The progress of runs of either length, on so many rows in all."""
+        pace = Pace(f"lower {option('budget')}, or the model's rounds")
+        with progress_bar("Training WL", EPOCHS * full + _FEW_EPOCHS * short, None, pace) as own:
+            self._advance = own
+            yield
 
     def learnt(self, lesson: Lesson, rows: Array, unbounded: int, *, short: bool = False) -> Learnt:
         """From these rows. In the first `unbounded` epochs no graph is given up."""
@@ -139,6 +153,7 @@ class Trainer:
             part = slice(first, first + _VISITS_PER_CALL)
             some = _Visits(*(each[part] for each in visits))
             _visit(examples, self._moves, self._adversary, some, now, progress, margins[part])
+            self._advance(len(some.graph) * bool(len(progress.slots)))
         return margins
 
     def leads(self, learnt: Learnt, targets: Array, rows: Array) -> Array:
@@ -182,12 +197,13 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
 
     # As in the runs that choose it, the weights learn without the jump.
     learning = partial(trainer.learnt, lesson, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
-    if len(folds) < 2:
-        jump, learnt = cast(tuple[Jump, Learnt], side_by_side([chosen_jump, learning]))
-    elif leads(learnt := learning(), rows).can_gain():
-        jump = chosen_jump()
-    else:  # The folds would take longest, and no jump could pass the test below.
-        return None
+    with trainer.shown(len(rows), sum(len(rows) - len(held) for held in folds)):
+        if len(folds) < 2:
+            jump, learnt = cast(tuple[Jump, Learnt], side_by_side([chosen_jump, learning]))
+        elif leads(learnt := learning(), rows).can_gain():
+            jump = chosen_jump()
+        else:  # The folds would take longest, and no jump could pass the test below.
+            return None
     # A bounded loss can give up a whole class.
     robust = trainer.margins(learnt, lesson._replace(start=jump(lesson.start)), rows) > 0
     right = prior.held_out.argmax(axis=1) == prior.targets
