@@ -52,3 +52,13 @@ def test_a_sum_of_products_is_that_of_the_written_product(columns, weighs):
     found = sum_of_products([Listed(x, of_x), Listed(weights, of_weights)], rows, STARTS)
     products = (x[of_x] * weights[of_weights])[rows].split(np.diff(STARTS).tolist())
     same(found, torch.stack([each.sum(0) for each in products]))
+
+
+@pytest.mark.parametrize("rows", [3, 9])
+def test_a_narrow_layer_takes_in_the_relu_before_it(rows):
+    torch.manual_seed(0)
+    x = torch.randn(rows, 70)
+    x[1, 0] = torch.nan
+    steps = [Rows(torch.relu, (Value(0),)), Rows(linear, (Value(1), torch.randn(2, 70)))]
+    (layer,) = for_every_row(steps)
+    same(layer.run(NO_GRAPHS, x), Program(steps).run(x.clone(), NO_GRAPHS))

@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 import torch
 from torch import Tensor
 
-from graphcert.models._torch.layers import Layer, extends, is_linear, of_linear
+from graphcert.models._torch.layers import Layer, extends, is_linear, is_narrow, of_linear
 from graphcert.models._torch.steps import (
     Op,
     Readout,
@@ -84,11 +84,15 @@ def _with_layers(steps: Sequence[Op]) -> list[Op]:
     new = _Rewriting(steps)
     for value, step in new.steps.items():
         if isinstance(step, Rows) and is_linear(step):
-            new.steps[value] = Layer.of([step])
+            before = new.alone(x := of_linear(step)[0])
+            if is_narrow(step) and isinstance(before, Rows) and before.function is torch.relu:
+                new.steps[value] = Layer.of(before.arguments[0], [step], relu_first=True)
+            else:
+                new.steps[value] = Layer.of(x, [step])
         elif isinstance(step, Rows) and len(inputs := step.held(Value)) == 1:
             before = new.alone(inputs[0])
             if isinstance(before, Layer) and extends(before.parts, step):
-                new.steps[value] = Layer.of([*before.parts, step])
+                new.steps[value] = Layer.of(before.x, [*before.parts, step], before.relu_first)
     return new.result()
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from graphcert._compiled import kernel
+from graphcert._compiled import bare_kernel, kernel
 from graphcert._types import Array
 from graphcert.models._torch.batches import Graphs
 from graphcert.models._torch.steps import Op, Rows, Value, linear
@@ -17,6 +17,8 @@ from graphcert.models._torch.vectors import at_least, load, plus_times, store, z
 
 # The sums of so many rows and outputs fill twelve of AVX2's sixteen registers.
 _ROWS, _OUTPUTS = 6, 16
+# Up to so many outputs, as a last layer has, each is a sum along the row.
+_FEW_OUTPUTS = 4
 # More weights than these leave the cache, and a library's blocking wins.
 _MOST_WEIGHTS = 1 << 15
 
@@ -38,30 +40,44 @@ def extends(parts: Sequence[Rows], step: Op) -> bool:
     return step.function in (torch.relu, functional.batch_norm)
 
 
+def is_narrow(step: Rows) -> bool:
+    return len(of_linear(step)[1]) <= _FEW_OUTPUTS
+
+
 @dataclass(frozen=True)
 class Layer(Op):
-    """`parts` in turn. `panels` holds their bias and weights for each `_OUTPUTS` columns."""
+    """`parts` in turn. A narrow one may have a ReLU before them. `panels` holds their bias and
+    weights for each `_OUTPUTS` columns, or in a narrow one for each column."""
 
     x: Value
     parts: Sequence[Rows]
     panels: Array | None
+    relu_first: bool
     reach = "row"
 
     @classmethod
-    def of(cls, parts: list[Rows]) -> "Layer":
-        return cls(parts[0].arguments[0], parts, _panels(parts))
+    def of(cls, x: Value, parts: list[Rows], relu_first: bool = False) -> "Layer":
+        return cls(x, parts, _panels(parts), relu_first)
 
     def run(self, graphs: Graphs, /, *inputs: Tensor) -> Tensor:
         (x,), (outputs, width) = inputs, self.parts[0].arguments[1].shape
         is_matrix = x.shape[1:] == (width,) and x.dtype == torch.float32 and x.is_contiguous()
         if self.panels is None or not is_matrix or x.shape[0] < _ROWS:
+            x = x.relu() if self.relu_first else x
             for part in self.parts:
                 x = part.run(graphs, x)
             return x
-        out = torch.empty(x.shape[0], len(self.panels) * _OUTPUTS, dtype=x.dtype)
-        floor = np.float32(0 if self.parts[-1].function is torch.relu else -np.inf)
-        _multiply(x.numpy(), self.panels, floor, out.numpy())
+        out = torch.empty(x.shape[0], len(self.panels) * self.panels.shape[2], dtype=x.dtype)
+        floor = _floor(self.parts[-1].function is torch.relu)
+        if outputs <= _FEW_OUTPUTS:
+            _dot(x.numpy(), self.panels[:, :, 0], _floor(self.relu_first), floor, out.numpy())
+        else:
+            _multiply(x.numpy(), self.panels, floor, out.numpy())
         return out if outputs == out.shape[1] else out[:, :outputs].contiguous()
+
+
+def _floor(relu: bool) -> np.float32:
+    return np.float32(0 if relu else -np.inf)
 
 
 def _panels(parts: Sequence[Rows]) -> Array | None:
@@ -82,10 +98,22 @@ def _panels(parts: Sequence[Rows]) -> Array | None:
             table[0] += 0 if shift is None else shift.numpy()
     if not (np.abs(table) <= np.finfo(np.float32).max).all():
         return None
-    padded = np.pad(table, [(0, 0), (0, -len(weight) % _OUTPUTS)])
-    panels = torch.from_numpy(padded.reshape(len(table), -1, _OUTPUTS).swapaxes(0, 1))
+    each = 1 if is_narrow(parts[0]) else _OUTPUTS
+    padded = np.pad(table, [(0, 0), (0, -len(weight) % each)])
+    panels = torch.from_numpy(padded.reshape(len(table), -1, each).swapaxes(0, 1))
     # PyTorch's memory starts at a cache line.
     return torch.empty(panels.shape, dtype=torch.float32).copy_(panels).numpy()
+
+
+@bare_kernel
+def _dot(x: Array, weights: Array, before: Any, after: Any, out: Array) -> None:
+    for row in range(len(x)):
+        for output in range(len(weights)):
+            total = weights[output, 0]
+            for column in range(x.shape[1]):
+                value = x[row, column]
+                total += (before if value < before else value) * weights[output, column + 1]
+            out[row, output] = after if total < after else total
 
 
 @kernel

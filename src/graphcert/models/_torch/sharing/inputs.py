@@ -128,9 +128,7 @@ class Support:
         self.nodes, self.on_nodes, tiles = samples.num_nodes, given.on_nodes, samples._tiles
         stored = samples._features if given.on_arcs else None
         stored = _bytes([stored] if isinstance(stored, np.ndarray) else [], len(tiles.u))
-        table = TripleTable(
-            len(tiles.u) if stored.shape[1] > 1 else min(len(tiles.u), self.nodes**2)
-        )
+        table = TripleTable(len(tiles.u) if stored.shape[1] else min(len(tiles.u), self.nodes**2))
         pair_of_entry, entries = _pairs(tiles, stored, table.slots, table.keys)
         # Sorted, so that blocks with the same pairs have the same key.
         order = np.lexsort((tiles.v[entries], tiles.u[entries]))
@@ -183,12 +181,14 @@ def _features(given: Given, samples: Samples, pairs: Sequence[Array], has_back: 
     if not len(found):
         return found.new_zeros(1, *found.shape[1:])
     back = np.where(has_back, len(u) + has_back.cumsum() - 1, forth)
-    return found[torch.from_numpy(np.concatenate([[0], forth, back]))]
+    return torch.from_numpy(found.numpy()[np.concatenate([[0], forth, back])])
 
 
 def _bytes(arrays: Sequence[Array], rows: int) -> Array:
     flat = [np.ascontiguousarray(a).reshape(rows, -1).view(np.uint8) for a in arrays if rows]
-    return np.hstack([np.zeros((rows, 1), np.uint8), *flat])
+    if len(flat) == 1 and flat[0].flags.writeable:  # Else a kernel would be compiled again.
+        return flat[0]
+    return np.hstack([np.zeros((rows, 0), np.uint8), *flat])
 
 
 def _distinct_rows(arrays: Sequence[Array], rows: int) -> tuple[Array, Array]:

@@ -82,7 +82,7 @@ class SharedRunner:
             if table is None:
                 return None
             states = trees.numbers(tiles, support.pair_of_entry)
-            return torch.cat([*table.scores(states, len(samples), self._row_bytes)]).numpy()
+            return _joined([*table.scores(states, len(samples), self._row_bytes)])
 
     def scores(self, given: Given, samples: Samples) -> Array:
         """From the neighbourhoods that occur."""
@@ -136,7 +136,11 @@ class SharedRunner:
                     table = Table.of(self.plan, Spaces(sorts, found))
                     scores += table.scores(found.states, found.count, self._row_bytes)
                     tile = found.end
-            return torch.cat(scores).numpy()
+            return _joined(scores)
+
+
+def _joined(scores: list[Tensor]) -> Array:
+    return (scores[0].contiguous() if len(scores) == 1 else torch.cat(scores)).numpy()
 
 
 class _Kept:

@@ -29,7 +29,7 @@ from graphcert.models._torch.steps import (
 )
 
 # The widest value that is not shared, for the samples that are scored at once.
-_UNSHARED_BYTES = 1 << 20
+_UNSHARED_BYTES = 1 << 22
 
 
 class Table(NamedTuple):
