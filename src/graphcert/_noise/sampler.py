@@ -168,6 +168,9 @@ def _check_memory(entries: float, what: str) -> None:
 
 
 def geometric_skips(boxes: Rectangles, add: Array, order: Array) -> draws.GeometricSkips:
+    if not len(boxes.row):  # As for most small graphs, whose planning counts.
+        none = boxes.row
+        return draws.GeometricSkips(add[:0], none, none, none, none, none, order)
     boxes = boxes.where(np.argsort(boxes.region, kind="stable"))
     last = np.flatnonzero(np.diff(boxes.region, append=-1)) + 1
     with np.errstate(divide="ignore"):  # At a rate of 1, every jump has the length 0.

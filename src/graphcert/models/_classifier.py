@@ -57,7 +57,7 @@ class Classifier:
         votes: Counter[Label] = Counter()
         outputs = self._compacted if isinstance(samples, DroppedNodes) else self.outputs
         for codes, labels in map(self.decode, outputs(samples)):  # type: ignore[arg-type]
-            votes.update({labels[i]: n for i, n in enumerate(np.bincount(codes).tolist()) if n})
+            votes.update({labels[i]: n for i, n in enumerate(_tally(codes, len(labels))) if n})
         # Skipping a sample without nodes would show how many were dropped.
         if empty := len(samples) - votes.total():
             votes[self._first_class(votes)] += empty
@@ -190,6 +190,13 @@ def as_rows(output: Any, count: int) -> Array:
             f"{rows.shape}. Return {count} labels, or scores of shape ({count}, classes)."
         )
     return rows
+
+
+def _tally(codes: Array, kinds: int) -> list[int]:
+    if kinds != 2:
+        return list(np.bincount(codes).tolist())
+    second = int(np.count_nonzero(codes))  # Far faster.
+    return [len(codes) - second, second]
 
 
 @kernel
