@@ -73,6 +73,8 @@ class CandidateClassifier(NamedTuple):
     estimate: Callable[[Any, Dataset], Scores] | None = None
     # The noise or the number of parts. Candidates that share it and a method differ in the model.
     strength: Noise | int | None = None
+    # Whether training leaves it the very floor if it then reads no edges.
+    falls_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -211,6 +213,8 @@ class Candidates:
 
     def _verification(self, model: Model) -> CandidateClassifier:
         candidate = self._verified(repr(model), partial(self._trained_for_budget, model))
+        if isinstance(model, ForBudget) and self.model is None and not self.moves_floor:
+            candidate = candidate._replace(falls_back=True)
         if isinstance(model, Neighbours) and needs_training(model) and not self.moves_floor:
             return candidate._replace(estimate=self._with_expected_degrees)
         if isinstance(model, Additive) and not self.moves_floor and not self.task.has_intervals:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 from graphcert._defending.candidates import AnyPrior, CandidateClassifier
 from graphcert._defending.choice import HOPELESS, tied_with_best
@@ -15,6 +16,7 @@ from graphcert._errors import GraphCertError
 from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier, Candidate
 from graphcert._threads import limited_blas, started
+from graphcert.models._builtin import BuiltIn
 from graphcert.models._learning.selection import FOLDS
 
 # With so many validation graphs, another fold would seldom change the choice.
@@ -31,7 +33,8 @@ class Trial:
     goal: Goal
     # For each target, on the validation graphs so far.
     scores: list[Scores] = field(default_factory=list)
-    # What the last fold took.
+    # Those of the last fold, and what it took.
+    last: list[Scores] = field(default_factory=list)
     training_seconds: float = 0.0
     seconds: float = 0.0
     note: str = ""
@@ -42,15 +45,18 @@ class Trial:
         self.training_seconds = time.monotonic() - began
         return classifier
 
-    def add_fold(self, classifier: AnyClassifier, held: Dataset) -> None:
+    def add_fold(self, classifier: AnyClassifier, held: Dataset, floor: "Trial") -> None:
+        """The `floor` has had this fold."""
         began, candidate = time.monotonic(), self.candidate
-        if candidate.estimate is None:
+        if candidate.falls_back and not cast(BuiltIn, classifier.model).reads_edges():
+            found = floor.last
+        elif candidate.estimate is None:
             found = self.goal.validated(classifier, held, candidate.options)
         else:
             found = [candidate.estimate(classifier.model, held)]
         earlier = self.scores or [Scores()] * len(found)
         self.scores = [own.joined(more) for own, more in zip(earlier, found, strict=True)]
-        self.seconds = self.training_seconds + time.monotonic() - began
+        self.last, self.seconds = found, self.training_seconds + time.monotonic() - began
 
     @property
     def terms(self) -> list[Terms]:
@@ -136,7 +142,7 @@ class ModelSelection:
             if first and trial is not self.floor and not self._fits(trial, part, held):
                 self._drop(trial, "no time")
             else:
-                trial.add_fold(classifier(), held)
+                trial.add_fold(classifier(), held, self.floor)
         except GraphCertError as error:
             if trial is self.floor:
                 raise
@@ -148,7 +154,7 @@ class ModelSelection:
             return self._has_time(0)
         pilot = Trial(trial.candidate, trial.goal)
         step = _PILOT if len(part.graphs) >= _LEAST_TO_THIN else 1
-        pilot.add_fold(pilot.trained(part.thinned(step)), held[::_PILOT])
+        pilot.add_fold(pilot.trained(part.thinned(step)), held[::_PILOT], self.floor)
         training, certifying = step * pilot.training_seconds, pilot.seconds - pilot.training_seconds
         return self._has_time(training + _PILOT * certifying, training)
 
