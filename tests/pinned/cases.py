@@ -99,8 +99,6 @@ def command(*arguments):
         contextlib.redirect_stdout(shown),
         contextlib.redirect_stderr(shown),
         warnings.catch_warnings(),
-        # A report settles radii for as long as its clock allows, and so differs on a slow machine.
-        mock.patch.object(Clock, "check"),
     ):
         try:
             main([str(argument) for argument in arguments])
@@ -335,6 +333,8 @@ def texts(case):
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         warnings.catch_warnings(),
+        # A report settles radii for as long as its clock allows, and so differs on a slow machine.
+        mock.patch.object(Clock, "check"),
     ):
         warnings.simplefilter("ignore")
         return {name: _VERSIONS.sub("", text.replace(folder, "")) for name, text in case()}
