@@ -196,3 +196,9 @@ def test_blocks_drawn_together_are_those_drawn_alone(every_path):
     blocks = list(zip([500, 1, 64, 300, 130], np.random.SeedSequence(0).spawn(5), strict=True))
     for block, samples in zip(blocks, list(planned.draw_each(blocks)), strict=True):
         assert samples._digest() == planned.draw(*block)._digest()
+
+
+def test_an_attribute_may_have_the_empty_name():
+    graph = Graph(4, [], node_attrs={"": [0, 0, 1, 1]})
+    noise = Noise([Region("kept", pairs.same("")), Region("rest", add=1)])
+    assert noise.sample(graph, 1, seed=0).edges.tolist() == [[0, 2], [0, 3], [1, 2], [1, 3]]

@@ -103,11 +103,11 @@ class Layout:
         """A cell is a group's nodes with one value of the finest attribute. Against each group it
         makes three rectangles: the nodes with lower values, with the same, and with higher ones."""
         n = len(group)
-        if n and not self.finest and not group.any():  # One rectangle, and far sooner.
+        if n and self.finest is None and not group.any():  # One rectangle, and far sooner.
             first, size = np.zeros(1, np.int64), np.array([n])
             region = self._first_match(_Pairs(self, first, first))
             return np.arange(n), Rectangles(first, size, first, size, region)
-        value = self.nodes._codes(self.finest)[0] if self.finest else np.zeros(n, np.int64)
+        value = np.zeros(n, np.int64) if self.finest is None else self.nodes._codes(self.finest)[0]
         order = np.argsort(group * n + value, kind="stable")
         rank = (group * n + value)[order]
         starts = np.flatnonzero(np.diff(rank, prepend=-1))
