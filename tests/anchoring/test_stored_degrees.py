@@ -1,11 +1,13 @@
 """A graph's degrees are found in any code, and the elements of a known molecule are not."""
 
+import copy
 from itertools import permutations
 
 import numpy as np
 import pytest
 
 from graphcert import Graph, GraphCertWarning, Verified, load
+from graphcert._graphs.derived import comparison
 from graphcert._graphs.derived.detect import examined
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*computed from the clean edges")
@@ -112,3 +114,19 @@ def test_no_molecule_of_freesolv_passes_for_degrees(data):
     elements = np.unique(np.concatenate([graph.node_labels for graph in molecules]))
     coded = [g.replace(node_features=g.node_labels[:, None] == elements) for g in molecules]
     assert not any(map(found, coded))
+
+
+def test_what_was_found_in_a_graph_goes_with_it():
+    for values in [DEGREES, np.ones(15)] * 3:
+        graph = Graph(15, BONDS, node_features=values[:, None])
+        assert found(graph) == found(graph) == (values is DEGREES)
+        assert (key := id(graph)) in comparison._by_graph
+        del graph
+        assert key not in comparison._by_graph
+
+
+def test_degrees_written_into_a_deep_copy_are_found():
+    graph = copy.deepcopy(Graph(15, BONDS, node_features=np.ones((15, 1))))
+    assert not found(graph)
+    graph.node_features[:, 0] = DEGREES
+    assert found(graph)

@@ -38,13 +38,20 @@ _by_graph: dict[int, tuple[str, str] | None] = {}
 
 def stored_statistic(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
     """The names of the data and of the statistic. `few` are a sample of the graphs."""
-    if len(graphs) != 1 or len(few) != 1:
+    if len(graphs) != 1 or len(few) != 1 or not _is_read_only(graphs[0]):
         return _compared(few, graphs)
-    # Each call for some nodes of a graph examines all of it, and a graph never changes.
+    # Each call for some nodes of a graph examines all of it.
     if (key := id(graphs[0])) not in _by_graph:
         _by_graph[key] = _compared(few, graphs)
         weakref.finalize(graphs[0], _by_graph.pop, key, None)
     return _by_graph[key]
+
+
+def _is_read_only(graph: Graph) -> bool:
+    """NumPy lets the arrays of a deep copy, or of an unpickled graph, be written to."""
+    stored = (graph.edges, graph.node_features, graph.node_labels, *graph.node_attrs.values())
+    arrays: list[Any] = [each for each in stored if each is not None]
+    return not any((each.data if is_sparse(each) else each).flags.writeable for each in arrays)
 
 
 def _compared(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
