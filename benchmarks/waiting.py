@@ -54,7 +54,7 @@ def rows(data: Path) -> Iterator[Row]:
                 own, other = ours["accuracy"], old["accuracy"]
                 scores = f"{own:.3f}", f"{other:.3f}"
                 yield Row(f"{title}: accuracy", *scores, own / other, "within noise")
-        again, first = ours["again"], ours["seconds"]
+        first, again = now("BlogCatalog twice").values()
         yield in_seconds(
             f"{title}: a second call / the first", again, first, again / first, "<= 0.1"
         )

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from scipy.io import loadmat
+from scipy.sparse import csr_array, triu
 
 from graphcert import Dataset, Graph, defend, load, models
 from graphcert._graphs.node_set import NodeSet
@@ -36,13 +38,14 @@ def defending(path: Path, warm_up: Path | None) -> dict[str, float]:
 
 
 def floor_of_nodes(path: Path) -> dict[str, float]:
-    """The one that stands beside a run, with the default split."""
-    (graph,) = load(path)
-    train, _, test = (NodeSet(graph, nodes) for nodes in graph.split_nodes())
-    baselines_by_figure(train[:60], test[:1])
+    """The one that stands beside a run. A fifth of the nodes are for training."""
+    stored = loadmat(path)  # The last release cannot load its classes.
+    y, edges = stored["Label"].ravel(), np.transpose(triu(stored["Network"], 1).nonzero())
+    graph = Graph(len(y), edges, node_features=csr_array(stored["Attributes"]), node_y=y)
+    parts = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 5])
+    train, test = (NodeSet(graph, nodes) for nodes in parts)
     found, seconds = timed(lambda: baselines_by_figure(train, test))
-    again = timed(lambda: baselines_by_figure(train, test))[1]
-    return {"seconds": seconds, "again": again, "accuracy": found["accuracy"]["edge_blind"]}
+    return {"seconds": seconds, "accuracy": found["accuracy"]["edge_blind"]}
 
 
 def floor_of_graphs(classes: int) -> dict[str, float]:
@@ -65,6 +68,9 @@ JOBS: dict[str, Callable[[Path], dict[str, float]]] = {
     "MUTAG": lambda data: defending(data / "MUTAG", data / "MUTAG"),
     "NCI1": lambda data: defending(data / "NCI1.zip", data / "MUTAG"),
     "BlogCatalog": lambda data: floor_of_nodes(data / "BlogCatalog.mat"),
+    "BlogCatalog twice": lambda data: {
+        call: floor_of_nodes(data / "BlogCatalog.mat")["seconds"] for call in ("first", "second")
+    },
     "2 classes": lambda _: floor_of_graphs(2),
     "500 classes": lambda _: floor_of_graphs(500),
 }
