@@ -121,7 +121,7 @@ def test_threads_share_a_model(prior):
 @functools.cache
 def compiled(function):
     """Only kernels call it."""
-    return numba.njit(lambda *arguments: function(*arguments))
+    return numba.njit(function)
 
 
 def attacked(model, graph, target, budget, recalled=None, turn=0):
@@ -129,8 +129,8 @@ def attacked(model, graph, target, budget, recalled=None, turn=0):
     start = (floor_scores(head.floor, graph.nodes) + head.bias).astype(float)
     colouring = coloured(graph.edges.copy(), graph.directed, label_keys(graph.nodes), head.rounds)
     recalled = np.zeros((0, 2), np.int64) if recalled is None else recalled
-    arguments = (head.weights, Adversary.of(Flips.of(budget)), None, np.uint64(1))
-    return compiled(attack)(colouring, target, start, *arguments, recalled, turn)
+    arguments = (head.weights, Adversary.of(Flips.of(budget)), None, (0, 0), 100, np.uint64(1))
+    return compiled(attack.py_func)(colouring, target, start, *arguments, recalled, turn)
 
 
 def margins(model, graph, target, additions, deletions, total):

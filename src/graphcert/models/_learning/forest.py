@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import kernel
+from graphcert._compiled import kernel, uncounted_kernel
 from graphcert._types import Array
 
 
@@ -86,11 +86,16 @@ def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Ar
     return table
 
 
-@kernel
 def evaluate(forest: Forest, table: Array) -> Array:
     """The sum of the leaves that each row reaches, as a column per row."""
     sums = np.zeros((forest.values.shape[1], len(table)), np.float32)
-    at, walking = np.empty_like(forest.roots), np.empty(len(forest.roots), np.int64)
+    _walk(forest, table, np.empty((2, len(forest.roots)), np.int32), sums)
+    return sums
+
+
+@uncounted_kernel
+def _walk(forest: Forest, table: Array, scratch: Array, sums: Array) -> None:
+    at, walking = scratch[0], scratch[1]
     for row in range(len(table)):
         # All trees take a step in turn, so that their waits for memory overlap.
         for tree in range(len(at)):
@@ -108,4 +113,3 @@ def evaluate(forest: Forest, table: Array) -> Array:
         for node in at:
             for label in range(len(sums)):
                 sums[label, row] += forest.values[forest.column[node], label]
-    return sums

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel, nested
+from graphcert._compiled import bare, inlined, kernel
 from graphcert._threads import stop_if_cancelled
 from graphcert._types import Array
 from graphcert.models._robust.jump import HeldOut
@@ -132,58 +132,73 @@ def _descend(
     problem: _Problem, batches: Array, first: int, steps: int, adam: _Adam, leads: Array
 ) -> None:
     """The steps from `first` on. `leads` gets each graph's least margin over each rival, as they
-    were before the last step. The loss takes a soft minimum over the rivals."""
-    examples, attacker, floor, _, centre, whitening = problem
-    degrees, counts = examples.degrees, examples.counts
+    were before the last step."""
     point, plain, slopes, _, _, _ = adam
-    classes, width, sides = len(point), len(centre), examples.sides
+    classes, width, floor = len(point), len(problem.centre), problem.floor
     # For each rival, pairs of (group, distance) that end at one of distance 0.
-    moves = np.empty((classes, 2 * (2 * attacker.flips + 1)), np.int64)
+    moves = np.empty((classes, 2 * (2 * problem.attacker.flips + 1)), np.int64)
     for step in range(len(batches)):
         for label in range(classes):
             for j in range(width):
-                plain[label, j] = _dot(whitening[j], point[label])
-            plain[label, width] = point[label, width] - _dot(centre, plain[label])
-            for j in range(width + 2):
-                slopes[label, j] = 0
+                plain[label, j] = _dot(problem.whitening[j], point[label])
+            plain[label, width] = point[label, width] - _dot(problem.centre, plain[label])
         for at in range(batches.shape[1]):
-            graph, least, total = batches[step, at], np.inf, 0.0
-            target, divisor = examples.targets[graph], examples.divisors[graph]
+            graph = batches[step, at]
+            target, divisor = problem.examples.targets[graph], problem.examples.divisors[graph]
             for rival in range(classes):
                 lead = np.inf
                 if rival != target:
                     lead = _least_sum(problem, graph, plain, rival, moves[rival]) / divisor
                     lead += point[0, -1] * (floor[graph, target] - floor[graph, rival])
                     lead += plain[target, width] - plain[rival, width]
-                leads[at, rival], least = lead, min(least, lead)
-            for rival in range(classes):
-                total += np.exp(least - leads[at, rival])
-            soft = least - np.log(total)
-            fall = 1 / (1 + np.exp(soft)) - 1 / (1 + np.exp(soft + _GIVE_UP))
-            for rival in range(classes):
-                if rival == target:
-                    continue
-                slope = np.exp(soft - leads[at, rival]) * fall * examples.importance[graph] / BATCH
-                slopes[target, width] += slope
-                slopes[rival, width] -= slope
-                slopes[0, -1] += slope * (floor[graph, target] - floor[graph, rival])
-                start, end = examples.starts[graph * sides], examples.starts[(graph + 1) * sides]
-                pull, pair = slope / divisor, (target, rival)
-                for group in range(start, end):
-                    _pull(problem, slopes, pair, group, degrees[group], pull * counts[group])
-                pull *= attacker.stretch
-                for i in range(0, moves.shape[1], 2):
-                    group, move = moves[rival, i], moves[rival, i + 1]
-                    if move == 0:
-                        break
-                    _pull(problem, slopes, pair, group, degrees[group] + move, pull)
-                    _pull(problem, slopes, pair, group, degrees[group], -pull)
-        _step(adam, centre, whitening, first + step, steps)
+                leads[at, rival] = lead
+            _add_slopes(problem, graph, leads[at], moves, slopes)
+        _step(adam, problem.centre, problem.whitening, first + step, steps)
+
+
+@bare
+def _add_slopes(problem: _Problem, graph: int, leads: Array, moves: Array, slopes: Array) -> None:
+    """The direction that lowers one graph's loss, which takes a soft minimum over the rivals."""
+    examples, floor, least, total = problem.examples, problem.floor, np.inf, 0.0
+    for lead in leads:
+        least = min(least, lead)
+    for lead in leads:
+        total += np.exp(least - lead)
+    soft, target = least - np.log(total), examples.targets[graph]
+    fall = 1 / (1 + np.exp(soft)) - 1 / (1 + np.exp(soft + _GIVE_UP))
+    start = examples.starts[graph * examples.sides]
+    groups = examples.starts[(graph + 1) * examples.sides] - start
+    for rival in range(len(leads)):
+        slope = np.exp(soft - leads[rival]) * fall * examples.importance[graph] / BATCH
+        if rival == target:
+            continue
+        slopes[target, -2] += slope
+        slopes[rival, -2] -= slope
+        slopes[0, -1] += slope * (floor[graph, target] - floor[graph, rival])
+        # Each group as it is; then each node that moves, from where it was and to where it goes.
+        for i in range(groups + moves.shape[1]):
+            if i < groups:
+                group, move, times = start + i, 0, float(examples.counts[start + i])
+            else:
+                pair, arrives = (i - groups) // 2 * 2, (i - groups) % 2
+                if moves[rival, pair + 1] == 0:
+                    break
+                group, move = moves[rival, pair], arrives * moves[rival, pair + 1]
+                times = (2 * arrives - 1) * problem.attacker.stretch
+            degree = min(examples.degrees[group] + move, len(examples.share) - 1)
+            row, share = examples.rows[group] * problem.knots, examples.share[degree]
+            pull = times * slope / examples.divisors[graph]
+            for knot, part in (
+                (examples.below[degree], 1 - share),
+                (examples.above[degree], share),
+            ):
+                slopes[target, row + knot] += pull * part
+                slopes[rival, row + knot] -= pull * part
 
 
 @bare
 def _step(adam: _Adam, centre: Array, whitening: Array, step: int, steps: int) -> None:
-    """From the slopes of the plain weights, and that of the trust in the first row."""
+    """It uses up the slopes of the plain weights, and that of the trust in the first row."""
     point, whitened, slopes, momentum, mean, size = adam
     (classes, columns), width, least = point.shape, len(centre), 1e-12
     for label in range(classes):
@@ -201,6 +216,7 @@ def _step(adam: _Adam, centre: Array, whitening: Array, step: int, steps: int) -
     averaged, rate = int(_AVERAGED * steps), _RATE * (1 - step / steps)
     for label in range(classes):
         for j in range(columns):
+            slopes[label, j] = 0
             momentum[label, j] += (1 - _MOMENTUM) * (whitened[label, j] - momentum[label, j])
             point[label, j] += rate * momentum[label, j] / np.sqrt(size[j] + least)
             if j == columns - 1 and point[label, j] < 0:
@@ -217,7 +233,7 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-@nested
+@inlined
 def _least_sum(problem: _Problem, graph: int, weights: Array, rival: int, worst: Array) -> float:
     """The bound on the target's lead in the sum over nodes. `worst` gets its moves."""
     examples, attacker = problem.examples, problem.attacker
@@ -257,19 +273,6 @@ def _least_sum(problem: _Problem, graph: int, weights: Array, rival: int, worst:
                 worst[i] = found[i]
             worst[made + 1] = 0
     return (clean + attacker.stretch * least) / _GRAIN
-
-
-@bare
-def _pull(
-    problem: _Problem, slopes: Array, classes: tuple[int, int], group: int, degree: int, pull: float
-) -> None:
-    """Towards a greater lead of the first class for a node of the group, at that degree."""
-    examples = problem.examples
-    degree = min(degree, len(examples.share) - 1)
-    row, share = examples.rows[group] * problem.knots, examples.share[degree]
-    for knot, part in ((examples.below[degree], 1 - share), (examples.above[degree], share)):
-        slopes[classes[0], row + knot] += pull * part
-        slopes[classes[1], row + knot] -= pull * part
 
 
 def _whitening(

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, nested
+from graphcert._compiled import bare, inlined, nested
+from graphcert._graphs.graph import Graph
 from graphcert._types import Array
 from graphcert.models._robust.for_budget import Flips
 from graphcert.models._robust.wl_colours import (
@@ -38,6 +39,15 @@ class Adversary(NamedTuple):
     def of(cls, flips: Flips, swaps: float = 0, removals: float = 0) -> "Adversary":
         return cls(*(int(min(count, _MOST_FLIPS)) for count in (*flips, swaps, removals)))
 
+    def most_candidates(self, graph: Graph, rounds: int) -> int:
+        """For each flip. Its work is estimated from how many more nodes each round reaches."""
+        degrees, arcs = np.bincount(graph.edges.ravel()), graph.edges.size
+        growth = max(1, int(degrees @ degrees) / max(1, arcs))
+        work, visits = 4.0, 2.0  # Making a flip costs about as much as four colours.
+        for _ in range(rounds):
+            work, visits = work + visits, min(visits * growth, graph.num_nodes + arcs)
+        return max(_FEWEST_CANDIDATES, _MOST_WORK // (int(work) * max(1, self.total)))
+
 
 class WorstVariant(NamedTuple):
     """A variant's colours, and by how much its true class leads the strongest other."""
@@ -49,19 +59,22 @@ class WorstVariant(NamedTuple):
     damage: float
 
 
-@nested
+@inlined
 def attack(
     graph: Colouring,
     target: int,
     start: Array,
     weights: Array,
     adversary: Adversary,
-    moves: Recolourings | None,
+    all_moves: Recolourings | None,
+    span: tuple[int, int],
+    most: int,
     seed: Any,
     recalled: Array,
     turn: int,
 ) -> WorstVariant:
-    """The variant with the least margin that is found. `start` is what the weights add to.
+    """The variant with the least margin that is found. `start` is what the weights add to, the
+    graph's moves are a `span` of all, and a flip has at `most` so many candidates.
 
     With rows in `recalled`, the candidates for the first flip are dealt into so many shares. Only
     the one whose `turn` it is is searched, beside the pair that was last the worst of each other.
@@ -73,7 +86,9 @@ def attack(
     add_weights(graph.colours, weights, clean)
     scores, shares = clean, len(recalled)
     margin, rival = _margin(scores, target)
-    if moves is not None:  # Numba then compiles this only for those who need it.
+    if all_moves is not None:  # Numba then compiles this only for those who need it.
+        (nodes, keys, removes), (a, b) = all_moves, span
+        moves = Recolourings(nodes[a:b], keys[a:b], removes[a:b])
         made, shares = np.empty(0, np.int64), 0
         for _ in range(swaps + removals):
             rows = _one_more(moves, made, swaps > 0, removals > 0)
@@ -86,7 +101,6 @@ def attack(
             removals -= moves.removes[made[-1]]
             swaps -= not moves.removes[made[-1]]
         graph = moved(graph, moves, made) if len(made) else graph
-    most = max(_FEWEST_CANDIDATES, _MOST_WORK // (_work_per_flip(graph) * max(1, total)))
     for step in range(total):
         seed = mix(seed + np.uint64(step + 1))
         u, v, count = _candidates(graph, additions > 0, deletions > 0, most, seed, shares)
@@ -146,21 +160,6 @@ def _margin(scores: Array, target: int) -> tuple[float, int]:
         if other != target and scores[other] > scores[rival]:
             rival = other
     return scores[target] - scores[rival], rival
-
-
-@nested
-def _work_per_flip(graph: Colouring) -> int:
-    """An estimate, from how many more nodes each round reaches."""
-    rounds, n = graph.sums.shape
-    degrees, arcs, squares = np.zeros(n, np.int64), 2 * len(graph.edges), 0
-    for node in graph.edges.flat:
-        squares += 2 * degrees[node] + 1
-        degrees[node] += 1
-    work, visits = 4.0, 2.0  # Making a flip costs about as much as four colours.
-    for _ in range(rounds):
-        work += visits
-        visits = min(visits * max(1, squares / max(1, arcs)), n + arcs)
-    return int(work)
 
 
 @nested

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from graphcert._compiled import bare, kernel, nested
+from graphcert._compiled import bare, kernel
 from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset
 from graphcert._progress import progress_bar
@@ -55,6 +55,7 @@ class _PackedGraphs(NamedTuple):
     rounds: int
     # Graph i has the moves `first_move[i]:first_move[i + 1]`.
     first_move: Array
+    most_candidates: Array
 
 
 class _Visits(NamedTuple):
@@ -101,6 +102,7 @@ class Trainer:
         self._graphs, self._rounds = _packed(graphs), rounds
         self._moves, self._first_move = _packed_moves(graphs, edits)
         self._adversary, self._slots = Adversary.of(flips, *(edits or ())[:2]), slots
+        self._most = np.array([self._adversary.most_candidates(g, rounds) for g in graphs])
         self._count, self._seed = len(graphs), seed
         self._advance: Callable[[float], None] = lambda _: None
 
@@ -146,7 +148,7 @@ class Trainer:
         return self._visit(lesson, visits, learnt, _Progress(*learnt, *nothing))
 
     def _visit(self, lesson: Lesson, visits: _Visits, now: Learnt, progress: _Progress) -> Array:
-        examples = _PackedGraphs(*self._graphs, *lesson, self._rounds, self._first_move)
+        examples = _PackedGraphs(*self._graphs, *lesson, self._rounds, self._first_move, self._most)
         margins = np.empty(len(visits.graph))
         for first in range(0, len(margins), _VISITS_PER_CALL):
             stop_if_cancelled()
@@ -245,14 +247,16 @@ def _visit(
         first = examples.first[examples.nodes[i] : examples.nodes[i + 1]]
         edges = examples.edges[examples.rows[i] : examples.rows[i + 1]]
         graph = coloured(edges, examples.directed[i], first, examples.rounds)
-        own = _moves_between(moves, examples.first_move[i], examples.first_move[i + 1])
+        span = examples.first_move[i], examples.first_move[i + 1]
         for label in range(len(bias)):
             start[label] = examples.floor[i, label] + bias[label]
         variant, margin, rival, damage, target = graph.colours, np.inf, 0, 0.0, 0
         for side in range(2 if examples.targets[i] == LEVEL else 1):
             aim, seed, turn = max(examples.targets[i], side), visits.seed[at], visits.turn[at]
-            recalled = progress.recalled[i, side]
-            found = attack(graph, aim, start, weights, adversary, own, seed, recalled, turn)
+            recalled, most = progress.recalled[i, side], examples.most_candidates[i]
+            found = attack(
+                graph, aim, start, weights, adversary, moves, span, most, seed, recalled, turn
+            )
             if not side or found.margin < margin:
                 (variant, margin, rival, damage), target = found, aim
         margins[at] = margin
@@ -262,13 +266,6 @@ def _visit(
             slope = 1 / (1 + np.exp(margin - _HIGH)) - 1 / (1 + np.exp(margin - visits.low[at]))
             slope *= examples.importance[i]
             _step(now, progress, variant, graph.colours, target, rival, slope, visits.lasting[at])
-
-
-@nested
-def _moves_between(moves: Recolourings | None, first: int, stop: int) -> Recolourings | None:
-    if moves is None:
-        return None
-    return Recolourings(moves.nodes[first:stop], moves.keys[first:stop], moves.removes[first:stop])
 
 
 @bare
