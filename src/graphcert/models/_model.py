@@ -23,6 +23,8 @@ from graphcert._types import Array, Label
 from graphcert.models._circuits.circuit import Circuit
 
 _CALL_BYTES = 1 << 24
+# A block of so many samples is taken to show how a model's values round in any block.
+SPOT_CHECKS = 16
 
 # The same to the last bit; the same but for rounding; apart without limit, as after a top-k; or
 # whatever code does that cannot be looked into.

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from torch_geometric import nn
 
 from graphcert import GraphCertError, NodeRegion, Noise, models
 from graphcert._graphs.dataset import Dataset
-from tests.models.pytorch.modules import NOISE, Net, close, graph, own_scores
+from tests.models.pytorch.modules import DELETING, NOISE, Net, close, graph, own_scores
 
 SAMPLES = NOISE.sample(graph(), 70, seed=0)
 
@@ -65,6 +66,24 @@ def test_large_values_do_not_hide_an_unfaithful_small_one():
     with running(Net(outputs=3, body=body)) as model:
         (problem,) = model.unfaithful_answers(Dataset([data]), SAMPLES)
     assert "would not be yours" in problem
+
+
+def test_a_few_samples_show_the_rounding_of_a_whole_block():
+    """Intervals rest on that. A batch norm cancels large features, and folded it rounds anew."""
+    own = graph()
+    own = own.replace(node_features=own.node_features + 30)
+    embed = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.BatchNorm1d(8, momentum=1.0))
+    embed(torch.tensor(own.node_features).float())
+
+    def body(net, data):
+        return net.read(net.conv(net.embed(data.x), data.edge_index), data)
+
+    model = models.PyG(Net(nn.GATConv(8, 8), outputs=1, body=body, embed=embed)).for_values()
+    few, block = (DELETING.sample(own, count, seed=0) for count in (16, 1_000))
+    with model.prepared_to_vote([few], None) as ready:
+        assert "fast path)" in repr(ready)
+        seen, moved = (np.abs(ready(s) - ready.by_itself()(s)).max() for s in (few, block))
+    assert 0 < moved <= 4 * seen
 
 
 def test_fine_tuning_is_for_classes():

@@ -36,12 +36,12 @@ from graphcert._threats.threat import Capacity, Scale
 from graphcert._types import Array, Label
 from graphcert._wording import option
 from graphcert.models._classifier import TWO_VALUES, Classifier, ValueReader
-from graphcert.models._model import Model, may_read_edge_features
+from graphcert.models._model import SPOT_CHECKS, Model, may_read_edge_features
 
 _FLOOR_VOTES = 1_024
 # A sample's value in another batch differs by rounding, so the ends are moved outwards: by this
 # share of the largest value, or by so many times the most that was seen on a few samples.
-_ROUNDING, _SAFETY, _SPOT_CHECKS = 1e-4, 16, 16
+_ROUNDING, _SAFETY = 1e-4, 16
 
 
 class Voting(Certifier):
@@ -126,7 +126,7 @@ class Voting(Certifier):
         slack = np.zeros(len(ordered))
         if self._deterministic and not self.certain and model.batching() != "exact":
             (moved,), _ = yield BatchError(
-                sampler, streams, procedures.first_look(_SPOT_CHECKS), count
+                sampler, streams, procedures.first_look(SPOT_CHECKS), count
             )
             size = np.abs(np.nan_to_num(ordered, posinf=0, neginf=0)).max(axis=1)
             rounds = moved.any() or model.batching() == "rounded"

@@ -13,6 +13,7 @@ from graphcert._graphs.nodes import Nodes
 from graphcert._noise.samples import Samples, chunks, unperturbed
 from graphcert._types import Array
 from graphcert.models._circuits.circuit import Circuit
+from graphcert.models._model import SPOT_CHECKS
 from graphcert.models._torch import inspection
 from graphcert.models._torch.as_circuit import as_circuit
 from graphcert.models._torch.local import LocalProgram
@@ -157,6 +158,9 @@ class FastPath(StandIn):
             with suppress(*_BAD_VALUES):
                 if isinstance(self._runner, Runner):
                     return self._as_scores(self._runner.scores(self._x(samples), samples))
+                if self._forward.as_values and 1 < len(samples) <= SPOT_CHECKS:
+                    # They must show the rounding of shared rows, which the module's would hide.
+                    return next(self.by_each_runner(samples))
                 if len(samples) * load(samples) >= _LEAST_LOAD and not is_dense(samples):
                     given = self._given(self._runner, samples)
                     if (found := self._runner.if_it_pays(given, samples)) is not None:
