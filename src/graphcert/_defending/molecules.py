@@ -37,6 +37,11 @@ class MoleculeCandidates(Candidates):
             yield own._replace(options={"shading": 0} if of_classes else {})
 
     @property
+    def train_at_once(self) -> bool:
+        """The first makes the variants, on all cores, and the others find them made."""
+        return False
+
+    @property
     def are_exact(self) -> bool:
         """Whether single edits are all that the budget pays for."""
         return sum(self.budget.values()) == 1

@@ -262,7 +262,7 @@ def _vocabulary(graphs: Sequence[Graph], types: Mapping[str, tuple[Type, ...]]) 
     labels = [graph.nodes["label"] for graph in graphs if "label" in graph.nodes]
     if labels and all(each.dtype.kind in "biuf" and each.ndim == 1 for each in labels):
         every = np.concatenate(labels)
-        if len(every) and every.min() == 0 and every.max() < _MOST_COLUMNS:
+        if len(every) and every.min() == 0 and every.max().item() < _MOST_COLUMNS:
             return agreed._replace(node_labels=range(int(every.max()) + 1), open_ended=True)
     return agreed
 
