@@ -3,8 +3,8 @@
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import lru_cache
@@ -39,10 +39,13 @@ def on_cores(workers: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def started(works: Sequence[Callable[[], _Result]]) -> Iterator[Sequence[Callable[[], _Result]]]:
-    """For each work, a function that waits for its result. Without `on_cores`, that is the work."""
+def started(
+    works: Sequence[Callable[[], _Result]], *, in_order: bool = False
+) -> Iterator[Iterable[tuple[int, Callable[[], _Result]]]]:
+    """Each work's position as it finishes, or `in_order`, with a function that gives its result.
+    Without `on_cores`, that is the work itself."""
     if (cores := _cores.get()) is None or len(works) < 2:
-        yield works
+        yield enumerate(works)
         return
     ended = threading.Event()
 
@@ -60,12 +63,13 @@ def started(works: Sequence[Callable[[], _Result]]) -> Iterator[Sequence[Callabl
             stack.enter_context(warnings.catch_warnings())
         pool = stack.enter_context(ThreadPoolExecutor(cores.size, thread_name_prefix="graphcert"))
         stack.callback(ended.set)
-        yield [pool.submit(copy_context().run, run, work).result for work in works]
+        futures = {pool.submit(copy_context().run, run, work): i for i, work in enumerate(works)}
+        yield ((futures[f], f.result) for f in (futures if in_order else as_completed(futures)))
 
 
 def side_by_side(works: Sequence[Callable[[], _Result]]) -> list[_Result]:
-    with started(works) as results:
-        return [result() for result in results]
+    with started(works, in_order=True) as results:
+        return [result() for _, result in results]
 
 
 def stop_if_cancelled() -> None:

@@ -195,8 +195,9 @@ class Problem:
         """For each target."""
         own, floor, running = self._candidates.model, trials[0], selection.running
         validated = [each for each in trials if each.scores]
-        if own is not None and selection.refusals and validated == [floor]:
-            raise selection.refusals[0]
+        refusals = [each.refusal for each in trials if each.refusal]
+        if own is not None and refusals and validated == [floor]:
+            raise refusals[0]
         if not validated:
             return [floor] * len(self.goal.figures)
         if self._candidates.task.shares_graph and self._candidates.moves_floor:

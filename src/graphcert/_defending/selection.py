@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import cast
+from itertools import chain
+from typing import TypeAlias, cast
 
 from graphcert._defending.candidates import AnyPrior, CandidateClassifier
 from graphcert._defending.choice import HOPELESS, tied_with_best
@@ -26,6 +27,8 @@ _PILOT, _LEAST_TO_THIN = 10, 200
 # The winner is trained again, on five folds in place of four.
 _FINAL_TRAINING = 1.25
 
+_Training: TypeAlias = Callable[[], AnyClassifier]
+
 
 @dataclass(eq=False)
 class Trial:
@@ -38,6 +41,7 @@ class Trial:
     training_seconds: float = 0.0
     seconds: float = 0.0
     note: str = ""
+    refusal: GraphCertError | None = None
 
     def trained(self, prior: AnyPrior) -> AnyClassifier:
         began = time.monotonic()
@@ -92,7 +96,6 @@ class ModelSelection:
         whether several may train at the same time."""
         self.floor, *others = trials
         self.running = [self.floor, *(each for each in others if not each.candidate.obstacle)]
-        self.refusals: list[GraphCertError] = []
         # Under a limit on time, what each took decides whether the next starts.
         self._deadline, self._at_once = deadline, at_once and deadline == math.inf
 
@@ -105,7 +108,7 @@ class ModelSelection:
                 break
             share, left = (left > 0) / len(self.running), left - 1
             with quietly(), self._training(part) as classifiers:
-                for each, classifier in zip(list(self.running), classifiers, strict=True):
+                for each, classifier in classifiers:
                     self._step(each, classifier, part, held, first)
                     advance(share)
             every = list(enumerate(self.running))
@@ -121,19 +124,20 @@ class ModelSelection:
         advance(max(0, left))
 
     @contextmanager
-    def _training(self, part: AnyPrior) -> Iterator[Sequence[Callable[[], AnyClassifier]]]:
-        """The later ones train while the first are validated."""
-        works = [partial(each.trained, part) for each in self.running]
+    def _training(self, part: AnyPrior) -> Iterator[Iterable[tuple[Trial, _Training]]]:
+        """The floor comes first. The others are validated as they finish, while the rest train."""
+        floor, *others = ((each, partial(each.trained, part)) for each in self.running)
         if not self._at_once:
-            yield works
+            yield floor, *others
             return
-        with limited_blas(1), started(works) as classifiers:
-            yield classifiers
+        others.reverse()  # The dearest start first.
+        with limited_blas(1), started([work for _, work in others]) as finished:
+            yield chain([floor], ((others[i][0], classifier) for i, classifier in finished))
 
     def _step(
         self,
         trial: Trial,
-        classifier: Callable[[], AnyClassifier],
+        classifier: _Training,
         part: AnyPrior,
         held: Dataset,
         first: bool,
@@ -146,7 +150,7 @@ class ModelSelection:
         except GraphCertError as error:
             if trial is self.floor:
                 raise
-            self.refusals.append(error)
+            trial.refusal = error
             self._drop(trial, f"refused: {' '.join(str(error).split())}")
 
     def _fits(self, trial: Trial, part: AnyPrior, held: Dataset) -> bool:

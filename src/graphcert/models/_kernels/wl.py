@@ -76,7 +76,7 @@ class WL(ForEdits, ForBudget):
 
         With a `budget` of flips it is trained to be verified: its scores are those of `EdgeBlind`
         plus weights of the colours, which learn from each graph's worst variant. Each epoch
-        searches a quarter of the single flips, and recalls the worst of the others; further flips,
+        searches a sixth of the single flips, and recalls the worst of the others; further flips,
         up to 16, are found greedily. On a large graph (for one flip of a molecule, about 90 atoms)
         random pairs are tried instead of all. Held-out graphs choose the floor's weight, and a
         bonus for its class. If the weights do not help on the training graphs, the model is the

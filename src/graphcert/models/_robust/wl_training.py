@@ -37,7 +37,7 @@ _UNBOUNDED_EPOCHS = 4
 # Flips hurt new graphs more than those that the weights were fitted to, so training overrates them.
 _CAUTION = 0.2
 # An epoch searches one in so many of a graph's first flips, and recalls the worst of the others.
-_SHARES = 4
+_SHARES = 6
 _VISITS_PER_CALL = 2_048
 
 
@@ -201,7 +201,7 @@ def trained_classes(prior: Prior, trainer: Trainer) -> tuple[Learnt, Jump] | Non
     learning = partial(trainer.learnt, lesson, rows, 0 if has_floor else _UNBOUNDED_EPOCHS)
     with trainer.shown(len(rows), sum(len(rows) - len(held) for held in folds)):
         if len(folds) < 2:
-            jump, learnt = cast(tuple[Jump, Learnt], side_by_side([chosen_jump, learning]))
+            learnt, jump = cast(tuple[Learnt, Jump], side_by_side([learning, chosen_jump]))
         elif leads(learnt := learning(), rows).can_gain():
             jump = chosen_jump()
         else:  # The folds would take longest, and no jump could pass the test below.
