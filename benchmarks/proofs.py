@@ -9,6 +9,7 @@ from benchmarks.measure import Row, in_turns, seconds, speed_row
 from benchmarks.scaling import peak_bytes, tenfold
 from graphcert import Dataset, Graph, Partitioned, Verified, defend, load, models
 from graphcert._threats.budget import Budget
+from graphcert.models._learning import remembering
 
 _LISTED_GRAPHS, _TURNS = 12, 15
 
@@ -41,6 +42,12 @@ def verifying(
         yield speed_row(title, tried / ours, len(variants) / taken, f">= {least}")
 
 
+def defend_afresh(graphs: Dataset) -> None:
+    """Without the floor of an earlier call."""
+    remembering._results.clear()
+    defend(graphs, workers=1)
+
+
 def rows(data: Path) -> Iterator[Row]:
     train, test = load(data / "NCI1.zip").split()
     robust = models.WL().fit(train, budget=1)
@@ -48,7 +55,7 @@ def rows(data: Path) -> Iterator[Row]:
     yield from verifying("WL, trained as usual", Verified(models.WL().fit(train)), test)
 
     few = train[: len(train) // 10]
-    small, large = (partial(defend, graphs, workers=1) for graphs in (few, train))
+    small, large = (partial(defend_afresh, graphs) for graphs in (few, train))
     small()
     little, whole, plain = (
         seconds(small, 1),

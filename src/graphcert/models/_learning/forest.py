@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import kernel, uncounted_kernel
+from graphcert._compiled import uncounted_kernel
 from graphcert._types import Array
 
 
@@ -71,10 +71,15 @@ def from_boosted_trees(keys: Array, rounds: list[list[Any]], classes: int) -> Fo
     )
 
 
-@kernel
 def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Array:
     """The columns that a forest with these keys reads."""
     table = np.zeros((rows, len(keys) + 1), np.float32)
+    _count(keys, row, key, times, table)
+    return table
+
+
+@uncounted_kernel
+def _count(keys: Array, row: Array, key: Array, times: Array, table: Array) -> None:
     for i in range(len(row)):
         table[row[i], len(keys)] += times[i]
         at, end = 0, len(keys)
@@ -83,7 +88,6 @@ def tabulate(keys: Array, row: Array, key: Array, times: Array, rows: int) -> Ar
             at, end = (middle + 1, end) if keys[middle] < key[i] else (at, middle)
         if at < len(keys) and keys[at] == key[i]:
             table[row[i], at] += times[i]
-    return table
 
 
 def evaluate(forest: Forest, table: Array) -> Array:

@@ -48,7 +48,8 @@ def offers(changes: Array, counts: Array, limits: Limits) -> Array:
     well, then one of the k + 1 nodes on which it does most is always free to make it.
     """
     groups, stay = len(changes), changes.shape[1] // 2
-    offered = np.zeros(changes.shape, np.int64)
+    offered = np.empty((groups, changes.shape[1]), np.int64)
+    offered[:] = 0  # `zeros` is slow to compile.
     ranked, record = np.empty(groups + 1, np.int64), np.empty(groups, np.int64)
     for sign, reach in ((1, min(limits.up, limits.rises)), (-1, min(limits.down, limits.falls))):
         record[:] = 0
@@ -92,7 +93,8 @@ def solve(changes: Array, offered: Array, limits: Limits) -> tuple[int, Array]:
 
     # least[i, r * width + f]: with the first i nodes, at most r rises and at most f falls.
     states = (limits.rises + 1) * width
-    least, node = np.zeros((nodes + 1, states), np.int64), 0
+    least, node = np.empty((nodes + 1, states), np.int64), 0
+    least[:] = 0
     for group in range(len(changes)):
         for copy in range(copies[group]):
             _relax(least, node, 0, states, 0, 0)
