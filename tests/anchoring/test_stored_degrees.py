@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from graphcert import Graph, GraphCertWarning, Verified, load
+from graphcert import Dataset, Graph, GraphCertWarning, Verified, load, models
 from graphcert._graphs.derived import comparison
 from graphcert._graphs.derived.detect import examined
 
@@ -120,9 +120,9 @@ def test_what_was_found_in_a_graph_goes_with_it():
     for values in [DEGREES, np.ones(15)] * 3:
         graph = Graph(15, BONDS, node_features=values[:, None])
         assert found(graph) == found(graph) == (values is DEGREES)
-        assert (key := id(graph)) in comparison._by_graph
+        assert (key := id(graph)) in comparison._by_graph.by_id
         del graph
-        assert key not in comparison._by_graph
+        assert key not in comparison._by_graph.by_id
 
 
 def test_degrees_written_into_a_deep_copy_are_found():
@@ -130,3 +130,13 @@ def test_degrees_written_into_a_deep_copy_are_found():
     assert not found(graph)
     graph.node_features[:, 0] = DEGREES
     assert found(graph)
+
+
+def test_training_finds_degrees_written_into_a_deep_copy():
+    plain = [Graph(15, BONDS, node_features=np.ones((15, 1)), y=y) for y in (0, 1)]
+    graphs = Dataset(map(copy.deepcopy, plain))
+    assert not models.VertexHistogram().fit(graphs)._schema.derived
+    for graph in graphs:
+        graph.node_features[:, 0] = DEGREES
+    with pytest.warns(GraphCertWarning, match="computed from the clean edges"):
+        assert models.VertexHistogram().fit(graphs)._schema.derived

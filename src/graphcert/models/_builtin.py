@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -15,6 +14,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.dataset import Dataset, as_dataset
 from graphcert._graphs.derived.detect import examined
 from graphcert._graphs.derived.marks import ON_NODES, Derived, union
+from graphcert._graphs.examined_once import ExaminedOnce
 from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._graphs.node_set import NodeSet
@@ -375,19 +375,18 @@ def _answer(columns: tuple[Column, ...], row: list[float]) -> Any:
     return answers.get(None, answers)
 
 
-# By the identity of a living data set, or of the graph whose nodes it shows.
-_SCHEMAS: dict[int, Schema] = {}
+_schemas = ExaminedOnce[Schema]()
 
 
 def _schema_of(graphs: Dataset) -> Schema:
     """Many models are trained on the same graphs, which are examined once."""
-    owner = graphs.graph if isinstance(graphs, NodeSet) else graphs
-    if (key := id(owner)) not in _SCHEMAS:
-        derived = union(graph._origin.derived for graph in examined(graphs._whole))
-        derived &= ON_NODES | Derived.WEIGHTS
-        _SCHEMAS[key] = replace(Schema.of(graphs._whole), derived=derived)
-        weakref.finalize(owner, _SCHEMAS.pop, key, None)
-    return _SCHEMAS[key]
+    whole = graphs._whole
+
+    def find() -> Schema:
+        derived = union(graph._origin.derived for graph in examined(whole))
+        return replace(Schema.of(whole), derived=derived & (ON_NODES | Derived.WEIGHTS))
+
+    return _schemas.get(graphs.graph if isinstance(graphs, NodeSet) else graphs, whole, find)
 
 
 def _digests(graphs: Dataset) -> Array:

@@ -6,7 +6,6 @@ statistic if it has its values, or has its order or its ties more exactly than c
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphcert._graphs.derived.statistics import DEGREE, STATISTICS, Counting, Statistic, View
+from graphcert._graphs.examined_once import ExaminedOnce
 from graphcert._graphs.molecules.source import has_elements, is_molecule
 from graphcert._graphs.nodes import Features, dense, is_one_hot, is_sparse
 from graphcert._types import Array
@@ -32,26 +32,15 @@ _MOST_TERMS, _MOST_CODES, _MANY_CELLS = 256, 8, 20_000
 # How many of the nodes with the highest estimate must stand out in a column.
 _TOP = 8
 
-# What was found in a graph alone, by its id, for as long as it lives.
-_by_graph: dict[int, tuple[str, str] | None] = {}
+_by_graph = ExaminedOnce[tuple[str, str] | None]()
 
 
 def stored_statistic(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
     """The names of the data and of the statistic. `few` are a sample of the graphs."""
-    if len(graphs) != 1 or len(few) != 1 or not _is_read_only(graphs[0]):
+    if len(graphs) != 1 or len(few) != 1:
         return _compared(few, graphs)
     # Each call for some nodes of a graph examines all of it.
-    if (key := id(graphs[0])) not in _by_graph:
-        _by_graph[key] = _compared(few, graphs)
-        weakref.finalize(graphs[0], _by_graph.pop, key, None)
-    return _by_graph[key]
-
-
-def _is_read_only(graph: Graph) -> bool:
-    """NumPy lets the arrays of a deep copy, or of an unpickled graph, be written to."""
-    stored = (graph.edges, graph.node_features, graph.node_labels, *graph.node_attrs.values())
-    arrays: list[Any] = [each for each in stored if each is not None]
-    return not any((each.data if is_sparse(each) else each).flags.writeable for each in arrays)
+    return _by_graph.get(graphs[0], graphs, lambda: _compared(few, graphs))
 
 
 def _compared(few: Sequence[Graph], graphs: Sequence[Graph]) -> tuple[str, str] | None:
