@@ -98,6 +98,15 @@ def uncounted(function: _Function) -> _Function:
     return cast(_Function, numba.njit(forceinline=True, _nrt=False, error_model="numpy")(function))
 
 
+@bare
+def dot(one: Any, other: Any) -> float:
+    """Over the length of the first."""
+    total = 0.0
+    for at in range(len(one)):
+        total += one[at] * other[at]
+    return total
+
+
 def _trailing_zeros(typing_context: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))

@@ -18,7 +18,7 @@ from graphcert._graphs.dataset import Dataset
 from graphcert._methods.defence import AnyClassifier, Candidate
 from graphcert._threads import limited_blas, started
 from graphcert.models._builtin import BuiltIn
-from graphcert.models._learning.selection import FOLDS
+from graphcert.models._learning.selection import enough_folds
 
 # With so many validation graphs, another fold would seldom change the choice.
 _ENOUGH_GRAPHS = 1_000
@@ -85,7 +85,7 @@ def terms_by_target(trials: Sequence[Trial]) -> list[Sequence[Terms]]:
 
 
 def most_folds(graphs: int) -> int:
-    return min(FOLDS, -(-_ENOUGH_GRAPHS * FOLDS // graphs))
+    return enough_folds(graphs, _ENOUGH_GRAPHS)
 
 
 class ModelSelection:

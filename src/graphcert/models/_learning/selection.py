@@ -27,8 +27,8 @@ def inner_folds(owners: Array, y: Array, seed: int) -> list[Array]:
     return [held for held in held_out if held.any() and len(set(y[~held])) > 1]
 
 
-def enough_folds(graphs: int) -> int:
-    return min(FOLDS, -(-_ENOUGH_HELD_OUT * FOLDS // graphs))
+def enough_folds(graphs: int, held_out: int = _ENOUGH_HELD_OUT) -> int:
+    return min(FOLDS, -(-held_out * FOLDS // graphs))
 
 
 def in_turn(graphs: int, seed: int) -> Array:

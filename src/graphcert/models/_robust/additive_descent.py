@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare, inlined, kernel
+from graphcert._compiled import bare, dot, inlined, kernel
 from graphcert._threads import stop_if_cancelled
 from graphcert._types import Array
 from graphcert.models._robust.jump import HeldOut
@@ -140,8 +140,8 @@ def _descend(
     for step in range(len(batches)):
         for label in range(classes):
             for j in range(width):
-                plain[label, j] = _dot(problem.whitening[j], point[label])
-            plain[label, width] = point[label, width] - _dot(problem.centre, plain[label])
+                plain[label, j] = dot(problem.whitening[j], point[label])
+            plain[label, width] = point[label, width] - dot(problem.centre, plain[label])
         for at in range(batches.shape[1]):
             graph = batches[step, at]
             target, divisor = problem.examples.targets[graph], problem.examples.divisors[graph]
@@ -205,7 +205,7 @@ def _step(adam: _Adam, centre: Array, whitening: Array, step: int, steps: int) -
         for j in range(width):
             slopes[label, j] -= slopes[label, width] * centre[j]
         for j in range(width):
-            whitened[label, j] = _dot(whitening[j], slopes[label])
+            whitened[label, j] = dot(whitening[j], slopes[label])
         whitened[label, width], whitened[label, -1] = slopes[label, width], slopes[0, -1]
     for j in range(columns):
         square = 0.0
@@ -222,15 +222,6 @@ def _step(adam: _Adam, centre: Array, whitening: Array, step: int, steps: int) -
             if j == columns - 1 and point[label, j] < 0:
                 point[label, j] = 0
             mean[label, j] += (step >= steps - averaged) * point[label, j] / averaged
-
-
-@bare
-def _dot(first: Array, second: Array) -> float:
-    """Over the length of the first."""
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
 
 
 @inlined

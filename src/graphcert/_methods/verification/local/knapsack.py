@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphcert._compiled import bare
+from graphcert._compiled import bare, dot
 from graphcert._methods.verification.local.backward import Gradient
 from graphcert._methods.verification.local.forward import (
     Values,
@@ -99,14 +99,6 @@ def _chord(field: Field, slot: int) -> float:
     """The most that GCN's factor grows for each deletion."""
     arcs, losses = degree(field, slot), field.losses[slot]
     return (gcn_factor(arcs - losses) - gcn_factor(arcs)) / max(1, losses)
-
-
-@bare
-def _dot(one: Array, other: Array) -> float:
-    total = 0.0
-    for at in range(len(one)):
-        total += one[at] * other[at]
-    return total
 
 
 @bare
@@ -258,7 +250,7 @@ def _relaxed(
             for column in range(len(weights) if count == 1 else 0):  # One deletion is exact.
                 z = whole[column] - factor * message[column]
                 change += weights[column] * max(z, slope * z)
-            sack.changes[arc] = change if count == 1 else -factor * _dot(line, message)
+            sack.changes[arc] = change if count == 1 else -factor * dot(line, message)
     return constant
 
 
@@ -360,16 +352,16 @@ def least_margin(
     weights, direct = of_layer(gradient.up, 0, second), of_layer(gradient.up, 0, first)
     sent, own_weights, now = gradient.scratch[0][: first.end], sack.scratch[0], values.rows[0]
     for column in range(first.end):
-        sent[column] = _dot(weights, network.sent[column][second.first :])
+        sent[column] = dot(weights, network.sent[column][second.first :])
     # What is left is the aggregate of the second layer, and the target's own first row.
-    constant += _dot(weights, of_layer(network.base, field.nodes[0], second))
-    constant -= _dot(weights, of_layer(values.rows, 0, second))
+    constant += dot(weights, of_layer(network.base, field.nodes[0], second))
+    constant -= dot(weights, of_layer(values.rows, 0, second))
     for column in range(first.end):
-        by_root = _dot(weights, network.root[column][second.first :])
+        by_root = dot(weights, network.root[column][second.first :])
         constant -= (direct[column] - by_root) * max(now[column], first.slope * now[column])
     _find_growth(network, field, values, sack, direct, sent)
     for slot in range(1, near):
-        fixed = _dot(weights, of_layer(network.message, field.nodes[slot], second))
+        fixed = dot(weights, of_layer(network.message, field.nodes[slot], second))
         _fill_table(network, field, values, sack, slot, sent, fixed, directed)
     fill(sack.alone[: 2 * deletions], 0.0)
     steepest, other = 0.0, -1
@@ -382,7 +374,7 @@ def least_margin(
             if rate < steepest:
                 steepest, other = rate, sack.picks[slot, cost]
     fixed, lowest, pick = (
-        _dot(weights, of_layer(network.message, field.nodes[0], second)),
+        dot(weights, of_layer(network.message, field.nodes[0], second)),
         np.inf,
         -1,
     )
