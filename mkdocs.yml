@@ -7,7 +7,32 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
-markdown_extensions: [tables, toc]
+markdown_extensions: [attr_list, tables, toc]
+hooks: [docs/hooks/generated.py]
+exclude_docs: /hooks/
+extra_css: [reference/reference.css]
+plugins:
+  - search
+  - autorefs: {link_titles: false}
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [docs/hooks/surface.py]
+            docstring_options:
+              returns_multiple_items: false
+              warn_missing_types: false
+            filters: ["!^_"]
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            line_length: 88
+            show_bases: false
+            show_overloads: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 nav:
   - Start here: index.md
   - Which proof?: which-proof.md
@@ -33,5 +58,12 @@ nav:
       - The paper, again: paper.md
       - Speed: speed.md
   - Reference:
-      - Names and commands: reference.md
+      - Data: reference/data.md
+      - Input files: reference/files.md
+      - Threats and noise: reference/threats.md
+      - Models: reference/models.md
+      - Classifiers: reference/classifiers.md
+      - Results: reference/results.md
+      - Plots: reference/plots.md
+      - Commands: reference/commands.md
       - Stored formats: formats.md

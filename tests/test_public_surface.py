@@ -6,18 +6,18 @@ To add to it on purpose, run `python -m tests.test_public_surface`. A release ne
 import ast
 import dataclasses
 import inspect
-import re
+import pkgutil
 import textwrap
 from pathlib import Path
 
 import typer
 
 import graphcert
+from docs.hooks.surface import RETURNED
 from graphcert._cli import app
 from graphcert.models._model import Model
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
-REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
 # How the package talks to a model. `Model` is private, so users are promised none of these.
 HOOKS = {
     *vars(Model),
@@ -63,18 +63,6 @@ def members(name, kind):
         yield f"{name}.{key}{signature(member) if is_method else ''}"
 
 
-def returned_types():
-    """Classes that users get but never name; their members are public all the same."""
-    from graphcert._attacks.findings import Finding, Findings
-    from graphcert._graphs.nodes import Nodes
-    from graphcert._results.proof import Check
-    from graphcert._results.settings import Settings
-    from graphcert._tuning.result import Tuning
-    from graphcert.datasets import MotifTask
-
-    return [Check, Finding, Findings, MotifTask, Nodes, Settings, Tuning]
-
-
 def python_lines(module=graphcert, prefix=""):
     for key in module.__all__:
         value, name = getattr(module, key), prefix + key
@@ -98,19 +86,13 @@ def command_lines():
 
 
 def surface():
-    returned = (line for kind in returned_types() for line in members(f"<{kind.__name__}>", kind))
+    kinds = map(pkgutil.resolve_name, RETURNED)
+    returned = (line for kind in kinds for line in members(f"<{kind.__name__}>", kind))
     return [*python_lines(), *returned, *command_lines()]
 
 
 def test_the_surface_is_the_pinned_one():
     assert surface() == SNAPSHOT.read_text().splitlines()
-
-
-def test_the_reference_names_every_function_class_and_command():
-    words = set(re.findall(r"\w+", REFERENCE.read_text("utf-8")))
-    modules = (graphcert, graphcert.datasets, graphcert.models, graphcert.pairs, graphcert.plots)
-    names = {name for module in modules for name in module.__all__}
-    assert (names | set(typer.main.get_command(app).commands)) - words == set()
 
 
 if __name__ == "__main__":
