@@ -22,6 +22,7 @@ COMMANDS = typer.main.get_command(app).commands
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 # These need no `Raises:`. A method is listed as `Class.method`, or as `*.method` for every class.
 CANNOT_REFUSE = {
+    "*.to_frame",
     "pairs.existing_edges",
     "pairs.rest",
     "pairs.ring_edges",

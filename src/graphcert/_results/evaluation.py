@@ -40,15 +40,35 @@ class TargetGroup(NamedTuple):
 class Evaluation:
     """A `Run` for each fold and target, as `evaluate` returns them.
 
-    `runs` lists them fold by fold, and `targets` has an `Evaluation` for each of several targets.
-    `folder` is where they are stored, if they are.
-
     Each figure is that of a `Run`, as the mean over the targets and then over the folds. A run that
-    cannot have it, such as the AUC of one class, is left out. `print` shows the spread too.
+    cannot have the figure, such as an AUC where only one class occurs, is left out of the mean.
+    Targets that are values and targets that are classes have separate means.
+
+    Args:
+        folds: To make one by hand, as from a loop of your own over `dataset.folds(k)`. Each fold is
+            a `Run`, or a list or dict with a run for each target.
+        folder: Where the runs are stored, if they are.
+
+    Attributes:
+        runs: All the runs, fold by fold.
+        targets: An `Evaluation` for each of several targets, by name. Otherwise it is empty.
+        folder: Where the runs are stored, or None.
+
+    Raises:
+        GraphCertError: If a fold is empty or is not made of runs, or the folds have different
+            targets.
+
+    **The spread over folds.** `print` and `report` show each mean with the folds' sample standard
+    deviation. They also show the difference from the floor, paired by fold, with a 95% interval. If
+    that interval holds 0, these folds do not tell the two apart.
+
+    Folds share most of their training graphs, so a plain t interval would be too narrow. This is
+    the corrected one of Nadeau and Bengio (2003). With K folds whose differences have the standard
+    deviation s, it reaches `t * s * sqrt(1 / K + 1 / (K - 1))` to each side of the mean, where t
+    has K - 1 degrees of freedom.
     """
 
     def __init__(self, folds: Iterable[Fold], folder: PathLike | None = None) -> None:
-        """Each fold is a run, or a list or dict with a run for each target."""
         by_target = _by_target(folds)
         self.folder = None if folder is None else Path(folder)
         self.runs = tuple(cast("Run", run) for fold in by_target for run in fold.values())
@@ -61,15 +81,32 @@ class Evaluation:
 
     @property
     def anchored(self) -> bool:
+        """Whether any of the certificates is anchored."""
         return any(run.anchored for run in self.runs)
 
     @property
     def accuracy(self) -> float:
+        """The mean of the runs' accuracies without an attack."""
         return self._mean(ACCURACY, lambda run: run.accuracy)
 
     def certified_accuracy(
         self, budget: Budget, *, label: Label = None, among: str = "all", balanced: bool = False
     ) -> float:
+        """Give the mean of `Run.certified_accuracy` over the runs.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+            label: Count only the graphs of this class, in the runs that have some.
+            among: `"all"` labelled graphs, or only the `"correct"` ones.
+            balanced: Give the mean over the classes.
+
+        Returns:
+            A share from 0 to 1.
+
+        Raises:
+            GraphCertError: As for `Run.certified_accuracy`.
+        """
+
         def share(run: Results) -> float:
             return run.certified_accuracy(budget, label=label, among=among, balanced=balanced)
 
@@ -77,12 +114,25 @@ class Evaluation:
 
     @property
     def shared_accuracy(self) -> float:
+        """The mean of `Run.shared_accuracy`. All the runs must have the same shared budget."""
         mean = self._mean(ACCURACY, lambda run: run.shared_accuracy)
         if self._shared is None:
             raise GraphCertError("These runs have different shared budgets. Ask each of `runs`.")
         return mean
 
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
+        """Give the mean certified accuracy within each class.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            A share for each class, as the mean over the folds that have it.
+
+        Raises:
+            GraphCertError: As for `Run.certified_accuracy`; or if there are several targets, which
+                do not share their classes. Then ask one of `targets`.
+        """
         if self.targets:
             raise GraphCertError("Targets do not share their classes. Ask one of `targets`.")
         # Without any class, asking for the accuracy says why there is none.
@@ -90,22 +140,56 @@ class Evaluation:
         return {label: self.certified_accuracy(budget, label=label) for label in labels}
 
     def certified_error(self, budget: Budget) -> float:
+        """Give the mean of `Run.certified_error` over the runs of values.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            The error, which is `math.inf` if any interval is unbounded.
+
+        Raises:
+            GraphCertError: As for `Run.certified_error`.
+        """
         return self._mean(ERROR, lambda run: run.certified_error(budget))
 
     def certified_auc(self, budget: Budget) -> float:
+        """Give the mean of `Run.certified_auc` over the runs that have both classes.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            The AUC, or NaN if no run has both classes.
+
+        Raises:
+            GraphCertError: As for `Run.certified_auc`.
+        """
         return self._mean(AUC, lambda run: run.certified_auc(budget))
 
     @property
     def baselines(self) -> dict[str, float]:
-        """Where some targets have classes and others values, those of the first target's kind."""
+        """The means of `Run.baselines`.
+
+        Where some targets are classes and others values, only those of the first target's kind
+        count.
+        """
         return self._mean_baselines(lambda run: run.baselines)
 
     @property
     def balanced_baselines(self) -> dict[str, float]:
+        """The means of `Run.balanced_baselines`."""
         return self._mean_baselines(lambda run: run.balanced_baselines)
 
     def report(self, path: PathLike) -> None:
-        """Write it as one HTML page that needs no network."""
+        """Write all folds and targets as one HTML page that needs no network.
+
+        Args:
+            path: As for `Run.report`.
+
+        Raises:
+            GraphCertError: As for `Run.report`.
+        """
         from graphcert._report.page import write_report
 
         write_report(self, path)

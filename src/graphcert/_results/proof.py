@@ -24,26 +24,39 @@ Answerer = Callable[[Graph, int | None], Label]
 
 @dataclass(frozen=True, repr=False)
 class Check:
-    """The verdict on one budget. It is true when the budget is certified."""
+    """The verdict on one budget, from `Certificate.check`. It is true if that is certified.
+
+    Attributes:
+        certified: Whether the prediction is proven to survive the budget.
+        verdict: `"proven"` if no attack within the budget changes the answer; `"broken"` if the
+            changes below do; or `"open"` if neither is known. An open budget never counts as
+            certified. Only verification can break one, and it has confirmed each counterexample as
+            `predict` answers with `trusted=True`.
+        reason: Why verification left the budget open, and what to do about it. Otherwise None.
+        flips: The node pairs that a counterexample adds or deletes, as positions.
+        switched: The features that it flips. Each has a `node` position, a `column`, and `on`,
+            which is true if the feature becomes 1.
+        edits: Its attacks on nodes, or its edits of a molecule. Each has a `kind`, a `node`
+            position, and a new `label` or None. An edit of a molecule also has the `smiles` that it
+            makes, and prints in words.
+        scores: For edits of a molecule, the model's scores before them and after them, if the model
+            returns scores. Otherwise None.
+        margin: The prediction's least possible share of the votes under attack, less the greatest
+            possible share of a rival class. It is NaN without votes.
+        tight: False if the budget might be safe although a looser argument stood in: smoothing
+            replaced a costly bound, a partition had to allow for unnamed classes, or verification
+            left the budget open.
+    """
 
     certified: bool
-    # The prediction's worst share of the votes less a rival's best, rounded down; or NaN.
     margin: float
-    # False where a looser bound stood in for one that was too costly to compute.
     tight: bool
-    # "proven"; "broken", by flips that change the answer; or "open", which shows neither.
     verdict: str = field(init=False)
-    # If broken: the flipped pairs of node positions.
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
-    # And the flipped features: each has a `node` position, a `column`, and is now `on` or not.
     switched: tuple[FeatureFlip, ...] = field(default=(), kw_only=True)
-    # And the attacks on nodes, or a molecule's edits: each has a `kind`, a `node` position and
-    # perhaps a new `label`.
     edits: tuple[Edit, ...] = field(default=(), kw_only=True)
-    # For edits of a molecule: the model's scores before them and after, if it gives any.
     scores: tuple[tuple[float, ...], tuple[float, ...]] | None = field(default=None, kw_only=True)
     _changed: Callable[[], Graph] | None = field(default=None, kw_only=True, compare=False)
-    # Why verification left it open, and what to do.
     reason: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -53,8 +66,11 @@ class Check:
 
     @cached_property
     def counterexample(self) -> Graph | None:
-        """The graph with those changes made. A run that was loaded has it unless it was too large
-        or odd to store, or the run is of nodes."""
+        """The graph with the changes made, or None unless the verdict is `"broken"`.
+
+        A run that was loaded has None here if it is a run of nodes, or if the graph was too large
+        or too unusual to store. It still has the changes themselves.
+        """
         return self._changed() if self._changed else None
 
     def __bool__(self) -> bool:

@@ -107,16 +107,48 @@ class Results(Sequence["Certificate"]):
 
     @property
     def noise(self) -> Noise:
+        """The noise of a run by smoothing. Any other run raises `GraphCertError`."""
         return self._method.drawn_noise()
 
     @property
     def seed(self) -> int | None:
+        """The seed that repeats the run. It is 0 where nothing depends on a seed."""
         return self.settings.seed
 
     @property
     def baselines(self) -> dict[str, float]:
-        """The accuracy of models that ignore the edges. In a run that has no accuracy, they have
-        the figure that leads: their error, or their AUC."""
+        """The figures of models that ignore the edges, on the same graphs. The best is the floor.
+
+        No flip of an edge moves such a model, so its accuracy is certified at every budget. A
+        certificate pays only at the budgets where its figure beats the floor. The dict is empty
+        unless `certify` got `baselines=`, which `evaluate` and a `Defence` give for you.
+
+        - `majority` always answers with the commonest class of the training graphs. For a value it
+          is their median, and for an AUC it is 0.5.
+        - `edge_blind` is the best, on the certified graphs, of the models that `models.EdgeBlind`
+          chooses among. That choice favours the floor, and so errs against the certificates.
+
+        The figures are accuracies. In a run of `certify_values` they are errors, or AUCs for the
+        score of two classes. A target of two classes from `certify_tasks` has accuracies.
+
+        A verified model that ignores the edges is itself the floor. The output says so and marks no
+        figure as below the floor, though the best such model on the test graphs may be better.
+
+        **Attacks on nodes, features or molecules** also move a model that ignores the edges.
+        Against those, the floor is the better of `majority` and the edge-blind model under the same
+        attack. Its figures have keys such as `edge_blind at features=1`, for one step and for each
+        further count up to 20 at which the figure falls. All err against the certificates:
+
+        - Under verification, whatever a short search does not break counts as proven. Against
+          features that search is a greedy attack. Against edits of molecules, the figure for one
+          edit stands in for more.
+        - Under a partition, the figure is the model's certified accuracy on the same parts.
+        - Under smoothing, the shares of 1,024 votes count as exact. Flips of features are not
+          measured, so there the floor is `majority`.
+        - For the nodes of one graph, the model is the linear one that reads the target's own data
+          alone.
+        - For values and scores, the figure without an attack stands in.
+        """
         if self and not self._task.has_accuracy:
             lead, *_ = self._task.figures([[certificate.y for certificate in self]])
             return baselines_of(self.settings, lead)
@@ -124,30 +156,59 @@ class Results(Sequence["Certificate"]):
 
     @property
     def balanced_baselines(self) -> dict[str, float]:
-        """As `baselines`, with the mean over the classes."""
+        """As `baselines`, for the balanced accuracy, which is the mean over the classes.
+
+        Each edge-blind model is also tried with its chances divided by the classes' shares of the
+        training graphs, and the best of all counts. The dict is empty for a stored run that did not
+        record these figures.
+        """
         return baselines_of(self.settings, BALANCED)
 
     @property
     def anchored(self) -> bool:
+        """Whether any of the certificates is anchored."""
         return any(certificate.anchored for certificate in self)
 
     @property
     def abstentions(self) -> int:
+        """The number of certificates that have no prediction."""
         return sum(certificate.prediction is None for certificate in self)
 
     @property
     def accuracy(self) -> float:
-        """The share of labelled graphs that are predicted correctly; an abstention is wrong."""
+        """The share of labelled graphs or nodes that are predicted correctly without an attack.
+
+        An abstention counts as wrong. A run of values, or one without labels, raises
+        `GraphCertError`.
+        """
         return _share([c._right for c in self._classified()])
 
     def certified_accuracy(
         self, budget: Budget, *, label: Label = None, among: str = "all", balanced: bool = False
     ) -> float:
-        """The share of labelled graphs that are both correct and certified for the budget.
+        """Give the share of labelled graphs or nodes that are both correct and certified.
 
-        `label` keeps the graphs of one class. `among="correct"` divides by the correct ones alone,
-        and gives NaN if there are none. `balanced` gives the mean over the classes that the graphs
-        have, so that a rare class counts as much as a common one.
+        An abstention counts as wrong. Graphs whose label is unknown, and graphs without a node, are
+        left out. For nodes, the attacker may spend the whole budget against each node anew. Quote
+        the figure beside `baselines`.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+            label: Count only the graphs of this class. By default all.
+            among: `"all"` divides by all labelled graphs. `"correct"` divides by those that are
+                predicted correctly, and gives NaN if there are none.
+            balanced: Give the mean over the classes that the run has. If 95% of the graphs have one
+                class, a model that always says so has a certified accuracy of 0.95 at every budget,
+                but with two classes a balanced one of 0.5. Tables and reports lead with this figure
+                when one class has over 80% of the graphs.
+
+        Returns:
+            A share from 0 to 1.
+
+        Raises:
+            GraphCertError: If the run bounds values, or has no labels or none equal to `label`; if
+                the budget is not valid, or its share comes to no flip on any graph; or if the run
+                is a verification that knows nothing of this budget.
         """
         if among not in ("all", "correct"):
             raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
@@ -164,8 +225,13 @@ class Results(Sequence["Certificate"]):
 
     @property
     def shared_accuracy(self) -> float:
-        """The accuracy that no single attack on all the nodes, within the `shared` budget of
-        `certify_nodes`, can go below. Under smoothing, it is false with probability at most alpha.
+        """The accuracy that no single attack on all the nodes can go below.
+
+        The attack's budget is the `shared` of `certify_nodes`. Under smoothing the figure is false
+        with probability at most alpha, for all nodes together.
+
+        It is about all the nodes of a run. So a slice, a `Run` that you made by hand and a run
+        without `shared` have none, and raise `GraphCertError`.
         """
         self._classified()
         if self._shared is None:
@@ -188,22 +254,61 @@ class Results(Sequence["Certificate"]):
         self.settings = replace(self.settings, shared=self._attack)
 
     def certified_by_class(self, budget: Budget) -> dict[Label, float]:
-        """The certified accuracy among the graphs of each class."""
+        """Give the certified accuracy within each class.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            A share for each class that the run has.
+
+        Raises:
+            GraphCertError: As for `certified_accuracy`.
+        """
         labelled = self._classified()
         self._check_budget(labelled, budget)
         return {y: _certified_share(own, budget, "all") for y, own in _by_class(labelled).items()}
 
     def certified_error(self, budget: Budget) -> float:
-        """The mean, over the graphs whose `y` is known, of its distance to the farther end of the
-        interval. No attack within the budget makes the mean absolute error larger."""
+        """Give the mean absolute error that no attack within the budget can exceed.
+
+        It is the mean distance from the true value to the far end of the interval, over the graphs
+        whose value is known. Lower is better. Under smoothing, alpha holds for each interval, and
+        is not divided among them.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            The error, in the unit of the values. One unbounded interval makes it `math.inf`.
+
+        Raises:
+            GraphCertError: If the run is not from `certify_values` or `certify_tasks`, its graphs
+                have no true values, or the budget is refused as by `certified_accuracy`.
+        """
         ends, ys = self._intervals(budget)
         if not all(isinstance(y, numbers.Real) for y in ys):
             raise GraphCertError("These graphs have classes, and no values. Use certified_auc.")
         return float(np.abs(ends - np.array(ys, float)[:, None]).max(axis=1).mean())
 
     def certified_auc(self, budget: Budget) -> float:
-        """The ROC-AUC that is left if every graph's score goes to the worse end of its interval.
-        It is NaN where only one class occurs."""
+        """Give the ROC-AUC that is left when every score goes to the worse end of its interval.
+
+        A graph whose interval is unbounded loses all its pairs. Under smoothing, alpha holds for
+        each interval, and is not divided among them. Even at a budget of 0 the figure can be below
+        the plain AUC: under noise a median is known only within an interval, and with an even
+        number of parts the interval holds both middle values.
+
+        Args:
+            budget: As for `Certificate.certifies`.
+
+        Returns:
+            The AUC, or NaN if only one of the two classes occurs.
+
+        Raises:
+            GraphCertError: If the run is not from `certify_values` or `certify_tasks`, its graphs
+                do not have two classes, or the budget is refused as by `certified_accuracy`.
+        """
         ends, ys = self._intervals(budget)
         classes = self._task.classes or ordered(ys)
         if len(classes) != 2:

@@ -49,7 +49,41 @@ class NodeDataRead:
 
 @dataclass(frozen=True)
 class Settings:
-    """How a run was made."""
+    """How a run was made. `run.settings` holds it, and a stored run keeps it.
+
+    A field is None or empty where it does not apply, as in a `Run` that you made by hand.
+
+    Attributes:
+        model: The model, as it prints.
+        data: The name of the data set.
+        samples: Under smoothing, the number of votes that were asked for each graph or node.
+        pilot: Under smoothing, the number of further votes that picked each class.
+        alpha: Under smoothing, the largest chance that any one certificate is false.
+        until: The budget at which smoothing stopped early.
+        seed: The seed of the votes, and under `evaluate` also of the split and the training. It is
+            0 where nothing depends on a seed.
+        deterministic: False if the model was declared to be random.
+        baselines: The accuracies of the baselines. Read them from `Run.baselines`.
+        other_baselines: The same for each other figure, by its name: `balanced_accuracy`, `auc` or
+            `error`.
+        command: The command line that started the run, if one did.
+        versions: The versions of graphcert, its sampler, Python and the libraries that decide the
+            result.
+        fingerprints: Digests of the data, the model and the training graphs, by which a run is
+            resumed. Only a run that was made with `out=` has them.
+        schema: How the classifier reads a graph. Runs that were stored before format version 3 have
+            none.
+        split: How `evaluate` or a command chose the test graphs, or None if you chose them. It has
+            the number of `folds`, this run's `fold` counted from 1, the `name` of a split that came
+            with the data, the `groups`, and `per_class`.
+        balanced: Whether the model was trained for this run so that each class counts alike.
+        shared: The one attack on all nodes, if there was one. It has its `budget`, the number of
+            `targets`, and how many of them are `kept` under any such attack.
+        molecules: Whether some of the graphs are known to be molecules.
+        node_data: The fields of node data that are `present`, and those that the `model` and the
+            `floor` read. Your own code counts as reading all that it is given. It is None if the
+            nodes have no data but labels.
+    """
 
     model: str | None = None
     data: str | None = None
@@ -57,28 +91,18 @@ class Settings:
     alpha: float | None = None
     seed: int | None = None
     until: Quotas | None = None
-    # Accuracies of models that ignore the edges: `majority` and `edge_blind`.
     baselines: Mapping[str, float] = field(default_factory=dict)
-    # The votes that picked each graph's class.
     pilot: int | None = None
     deterministic: bool | None = None
-    # The command line that started the run, if one did.
     command: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
-    # Digests of the data, the model and so on. Only a run that was stored as it went has them.
     fingerprints: Mapping[str, str] = field(default_factory=dict)
-    # As `baselines`, for each other figure, such as `balanced_accuracy`.
     other_baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    # How the classifier reads a graph. Runs before format version 3 have none.
     schema: Schema | None = field(default=None, repr=False)
-    # None where the caller chose the graphs.
     split: DataSplit | None = None
-    # Whether the model was trained for this run so that each class counts alike.
     balanced: bool = False
     shared: SharedAttack | None = None
-    # Whether some of the graphs are known to be molecules.
     molecules: bool = False
-    # None if the nodes have no data but labels.
     node_data: NodeDataRead | None = None
     # Whether the model is `EdgeBlind`, or has `defend`'s choice for each target.
     _floor_model: bool = field(default=False, repr=False)

@@ -16,13 +16,26 @@ from graphcert._results.storage.manifests import (
     kind_in,
 )
 from graphcert._types import PathLike
+from graphcert._wording import counted
 
 
 def load_run(path: PathLike) -> Run:
-    """Read the folder that `certify(out=...)` or `Run.save` wrote. It needs no data and no model.
+    """Read a stored run. It needs neither the data nor the model.
 
-    Every bound is derived again from its votes. A run that is unfinished, or whose lines contradict
-    themselves, is refused.
+    Every bound is derived again from its votes. For further checks, use `verify`.
+
+    Args:
+        path: The folder that `certify(out=...)` or `Run.save` wrote. Of a folder of folds, give one
+            fold, such as `fold-01`.
+
+    Returns:
+        The run, which answers budgets as it did when it was made.
+
+    Raises:
+        GraphCertError: If the folder holds no run, or several tasks, which `load_tasks` reads; if
+            the run is unfinished, in which case the call that started it resumes it; if its files
+            are damaged or contradict each other; or if a newer graphcert wrote it in a newer
+            format.
     """
     folder = Path(path)
     if kind_in(folder) is TasksManifest:
@@ -31,8 +44,9 @@ def load_run(path: PathLike) -> Run:
     done = sound_certificates(read_journal(folder / CERTIFICATES), header, folder)
     if len(done) < header.graphs:
         raise GraphCertError(
-            f"The run in {folder} is unfinished: it holds {len(done):,} of {header.graphs:,} "
-            f"{header.method.task.noun}s. Repeat the command that started it, and it will resume."
+            f"The run in {folder} is unfinished: it holds {len(done):,} of "
+            f"{counted(header.graphs, header.method.task.noun)}. Repeat the command that started "
+            "it, and it will resume."
         )
     if problem := shared_misfit(header, done):
         raise GraphCertError(f"In {folder}, {problem}. Restore run.json, or use a new folder.")
@@ -49,7 +63,18 @@ def fitting_parts(manifest: GroupManifest, folder: Path) -> list[Path]:
 
 
 def load_tasks(path: PathLike) -> dict[str, Run]:
-    """Read the folder that `certify_tasks(out=...)` wrote: a run for each task, as `load_run`."""
+    """Read the stored runs of several targets.
+
+    Args:
+        path: The folder that `certify_tasks(out=...)` wrote.
+
+    Returns:
+        A run for each target, by name.
+
+    Raises:
+        GraphCertError: If the folder holds no tasks, its runs do not belong together, or `load_run`
+            refuses one of them.
+    """
     manifest = TasksManifest.read(folder := Path(path))
     return dict(zip(manifest.names, map(load_run, fitting_parts(manifest, folder)), strict=True))
 
