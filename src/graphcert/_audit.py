@@ -57,14 +57,20 @@ _MOST_SHOWN = 20
 
 @dataclass(repr=False)
 class Audit:
-    """What `verify` found. It is true if all holds; print it for an account."""
+    """What `verify` found. It is true if all holds. Print it for an account.
+
+    Attributes:
+        folder: The folder that was checked.
+        problems: What does not hold, in sentences. It is empty if the run passed.
+        checked: What was derived again, in sentences.
+        not_checked: What passing does not show, in sentences.
+        parts: An `Audit` for each fold or task, if the folder has several.
+    """
 
     folder: Path
     problems: list[str] = field(default_factory=list)
-    # In sentences: what was derived again, and what passing does not show.
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
-    # The audit of each fold or task.
     parts: list["Audit"] = field(default_factory=list)
     # The same in figures, for --json; and what the parts are.
     _counts: dict[str, Any] = field(default_factory=dict)
@@ -100,18 +106,66 @@ class Audit:
 def verify(
     path: PathLike, *, data: GraphsLike | None = None, model: ModelLike | None = None
 ) -> Audit:
-    """Derive the proofs of a stored run again, as far as its files allow.
+    """Check a stored run again, as far as its files allow.
 
-    The result is true if all holds. It lists what was `checked`, what was `not_checked`, and any
-    `problems`.
+    It needs only the folder. With the data, and the model if it is your own, it also replays every
+    counterexample. To mend a run that fails, delete its bad lines from `certificates.jsonl` and
+    resume it.
+
+    **It cannot check that the votes, or a proven verdict, came from the model,** or that the labels
+    and region sizes are those of the data. A consistent forgery passes. To check those, repeat the
+    run with its seed in a new folder, and compare the two `certificates.jsonl`.
+
+    ```python
+    import numpy as np
+
+    from graphcert import Graph, Verified, verify
+
+
+    def has_three_edges(samples):
+        return (np.diff(samples.offsets) >= 3).astype(int)
+
+
+    graphs = [Graph(4, [(0, 1), (1, 2), (2, 3)], y=1), Graph(4, [(0, 1)], y=0)]
+    Verified(has_three_edges).certify(graphs, budget=1, out="checked-run")
+    assert verify("checked-run", data=graphs, model=has_three_edges)
+    ```
 
     Args:
         path: The folder of a run, of tasks or of folds.
-        data: What was given to `certify` or `evaluate`; for nodes, the graph. Each counterexample
-            is then made from it afresh, and put to the model, and the figure of a shared attack is
-            derived again. Any other data is refused.
-        model: The one that was certified, or its classifier, if the run does not keep it. Any
-            other is refused.
+        data: What `certify` or `evaluate` got; for nodes, the graph. Each counterexample is then
+            made from it afresh and put to the model, and a shared accuracy is derived again. If
+            `groups` were given graph by graph, give one fold's folder and its test graphs.
+        model: The model that was certified, or its classifier, if the run does not keep it. A run
+            keeps a built-in, but not a model of your own.
+
+    Returns:
+        An `Audit`, which is true if all holds. A damaged or unfinished run is among its `problems`,
+        and raises no error.
+
+    Raises:
+        GraphCertError: If the folder holds no run; if `model` comes without `data`, or `data`
+            without a model that the run lacks; or if either is not the run's. That is told by
+            fingerprints, which a run from `Run.save` lacks.
+
+    ## What it checks
+
+    Of every run, it checks that each graph has exactly one line, and that the folder's classifier
+    is the run's.
+
+    Of smoothing, it checks that each line's procedure, alpha and numbers of votes agree with
+    `run.json`, that an early stop fell on one of the looks, and that each bound and prediction
+    follows from the votes. On a sample of up to 20 graphs, it confirms the largest certified
+    budgets in exact rational arithmetic. That check tries every split of a budget, and shares no
+    code with the bounds. It caps a budget at 256 flips for each key, and shrinks one that has too
+    many splits.
+
+    Of a partition, it derives each prediction and radius from the parts' votes.
+
+    Of a verification, it checks each line against the run's budget, and puts the counterexamples to
+    the run's model again if that is a built-in. A run of nodes does not keep its graph, so that
+    takes `data`. Where the way is `enumeration` and no limit for each node can bind, it also
+    compares the variants that were tried with those that each proven budget has.
     """
     if model is not None and data is None:
         raise GraphCertError(

@@ -49,37 +49,154 @@ def attack(
     target: str | None = None,
     threshold: float | None = None,
 ) -> Findings:
-    """Search each graph for flips within the budget that change the model's answer.
+    """Search each graph for changes within a budget that alter a classifier's answer.
 
-    `model` is a `Verified`, a `Partitioned`, a `Smoothed` or a `Defence`; or any deterministic
-    model that they take, for which `classes` names the score columns and `noise` the regions that
-    the budget speaks of.
+    A certificate is a lower bound on robustness, and an attack gives the upper bound. It needs only
+    the model's labels or scores. As in `certify`, all that the budget does not name stays fixed,
+    and the model computes anew whatever it derives from the edges.
 
-    With `nodes`, as for `certify_nodes`, each of them is attacked by itself in the one graph. By
-    default they are those of a `run` of nodes.
+    ```python
+    import numpy as np
 
-    A value is pushed down and up, and the finding is the end with the larger error. `task` is as
-    for `evaluate`: say "value" of a function, unless the `run` does. Of several targets, `target`
-    or else each is attacked by itself, with the whole budget; one with two classes is attacked for
-    the other class, and `threshold` is as for `certify_tasks`.
+    from graphcert import Graph, attack
 
-    At most `queries` changed graphs are tried for each: by default 100,000, or 10,000 if
-    partitioned and 1,000 if smoothed. Where that covers the budget, all are tried, and a finding
-    without noise is exact. Otherwise greedy, beam and random search share them; `method="random"`
-    takes the last alone. Where nodes are added, changed or dropped, each graph is built by itself,
-    and the defaults are 2,000 and 300. A new node copies the data of one of the graph's own.
-    Of a molecule's edits it tries 2,000: all single ones, and then edits of the most harmful.
 
-    A find against a smoothed classifier is confirmed with `samples` fresh votes, and is false with
-    probability at most `alpha` for each graph.
+    def has_three_edges(samples):
+        return (np.diff(samples.offsets) >= 3).astype(int)
 
-    `run` holds the certificates of these graphs, or of these and more after them. It gives the
-    regions and the seed, and finds are checked against it. If it is stored, the findings are
-    stored beside it, the same call resumes them, and its report shows them. A bare model is the
-    certified classifier of a verification run, and the undefended one beside any other.
-    For several targets, give the runs of `certify_tasks`, or one of them.
 
-    The findings do not depend on `workers` or `executor`, which are as for `Smoothed.certify`.
+    path = Graph(4, [(0, 1), (1, 2), (2, 3)], y=1)
+    findings = attack(has_three_edges, path, 1)
+    assert findings[0].status == "broken" and len(findings[0].deleted) == 1
+    assert (findings.accuracy, findings.attacked_accuracy) == (1, 0)
+    ```
+
+    Args:
+        model: A `Verified`, a `Partitioned`, a `Smoothed` or a `Defence`; or a bare model, which
+            must be deterministic. To attack the likeliest answer of a random one, give
+            `Smoothed(model, Noise.uniform(flip=0), deterministic=False)`.
+        graphs: One graph or many; for nodes, one graph. With `run`, they are its graphs or the
+            first few of them.
+        budget: What the attacker may do to each graph. See
+            [`Certificate.certifies`][graphcert.Certificate.certifies].
+        nodes: The targets, as for `certify_nodes`. Each is attacked by itself, starting with the
+            flips nearest to it. By default those of a `run` of nodes.
+        run: The certificates to check the finds against. It also gives the regions, the task and
+            the seed, and if it is stored it keeps the findings. For several targets, give the runs
+            of `certify_tasks` or `load_tasks`, or one of them.
+        noise: For a bare model, the regions that the budget names. Their probabilities are ignored.
+            By default those of `run`, or else all pairs; for a budget of edits, `MoleculeEdits()`.
+            A classifier brings its own.
+        classes: For a bare model, the labels of its score columns.
+        queries: The most changed graphs to try for each graph or node. The defaults are below.
+        method: `"auto"` tries all changes where `queries` allows it, and otherwise follows the
+            scores. `"random"` tries random changes alone.
+        samples: Against a smoothed classifier, the fresh votes that confirm a find.
+        alpha: Against a smoothed classifier, the largest chance that a graph is falsely called
+            broken.
+        seed: Decides the search. By default that of `run`, or else a new one.
+        workers: How many graphs are attacked at once, as for `Smoothed.certify`. No finding depends
+            on it, nor on `executor`.
+        executor: A Dask `Client` or a `concurrent.futures` executor. A search that has begun in one
+            of its processes runs to its end, even after Ctrl-C.
+        device: Where a PyTorch model runs. By default the CPU.
+        progress: Whether to show progress. By default only on a terminal.
+        task: As for `evaluate`. A function of values needs `"value"`, unless its `run` says so.
+        target: Of several targets, the one to attack. By default each is attacked by itself, with
+            the whole budget and `queries` of its own.
+        threshold: As for `certify_tasks`. A run of two classes brings its own.
+
+    Returns:
+        `Findings`, with a `Finding` for each graph or node.
+
+    Raises:
+        GraphCertError: If the budget or an option is not valid; if a classifier gets `noise` or
+            `classes`; if `run` is about other graphs, other regions or another classifier; or if
+            the model fails or is refused, as by `certify`.
+
+    Warns:
+        GraphCertWarning: With the words `CERTIFICATES BROKEN`, if a find lies inside a certificate.
+            Also if all variants were tried in vain, but a graph cannot be called robust.
+
+    ## The search
+
+    By default `queries` is:
+
+    - 100,000 for a bare or verified model. It is 2,000 where nodes are added or changed at will,
+      and for edits of molecules.
+    - 10,000 for a partition. It is 300 where the budget reaches nodes or features.
+    - 1,000 for a smoothed classifier. It is 300 where the budget reaches nodes, or the noise drops
+      them.
+
+    If the budget holds at most `queries` graphs, all are tried, the fewest flips first. Without
+    noise a counterexample is then a smallest one. For a bare or verified model that is the search
+    of `Verified.certify`, so `"robust"` assumes what that does of batches. A model whose scores are
+    seen to move more is asked about each variant alone. A variant that gives NaN is no
+    counterexample, but rules out `"robust"`.
+
+    Otherwise half of the queries rank single flips by the model's margin. The best flips are
+    stacked greedily, a beam grows sets flip by flip, and flips of the best sets are swapped. Random
+    search gets the rest. A model that returns only labels leaves all this to chance. On a graph
+    with more pairs than `queries` and than 4,096, the flips come from a random sample of each
+    region's edges and non-edges. Every candidate respects the budget's limits for each node.
+
+    **Nodes and features.** Flips of features are searched as flips of edges are, and so are
+    removals and swaps against a bare or verified model. Any other attack on nodes builds each
+    changed graph by itself. An added or changed node copies the data of one of the graph's own, so
+    that search never calls a graph robust.
+
+    **Molecules.** Where `queries` does not pay for all variants, single edits come first, and then
+    the most harmful variants are edited again.
+
+    **Edge features.** Edges keep their features. If the model reads them, the attacker also chooses
+    those of an added edge:
+
+    - Enumeration of a bare or verified model tries each of the `edge_values` of a verification
+      `run`. It may also delete an edge and add it again with other features, which is two flips.
+      Only this search can call a graph robust against additions.
+    - Without such a list, enumeration tries up to four of the graph's own values.
+    - Any other search gives an added edge the features of the graph's first edge.
+
+    If your model does not read them, drop them with `graph.replace(edge_features=None)`.
+
+    **Against a partition,** the model is asked only about the parts that a candidate changes. A
+    find is confirmed as `predict` would answer it, with the clean graph as its anchor. Flips in an
+    erased region are not tried, here or under smoothing.
+
+    **Against smoothing,** each query costs 128 votes. All candidates share the same noisy copies,
+    which differ only at the flipped pairs, so chance hardly disturbs their ranking. A promising
+    candidate gets up to 1,024 fresh votes, which name its rival class. Then `samples` more feed a
+    one-sided binomial test that the rival beats the prediction. A graph gets at most three such
+    tests, each at `alpha / 3`. Without `run`, the prediction itself comes from `samples` votes, and
+    may also be wrong with probability `alpha`.
+
+    **Values** are pushed down and up, and no find ends the search. Enumeration finds both ends in
+    one pass. For a bare or verified model a second pass, which `queries` does not count, finds the
+    fewest flips that give the worse end. The heuristics spend half of the queries on each
+    direction. Under noise a candidate is ranked by the median of 128 shared samples. The lowest and
+    the highest then get `samples` fresh ones, and count only if their medians are bounded away from
+    the clean graph's. Those bounds together err with probability at most `alpha`. Of several
+    targets, one with two classes is attacked for the other class.
+
+    ## Checking certificates
+
+    With `run`, each counterexample is checked against its graph's certificate. One whose changes
+    are certified is a violation, and `Findings.allowed_violations` says how many can be chance. A
+    bare model is the certified classifier of a verification run. Beside any other run it is the
+    undefended model, of which the certificates say nothing.
+
+    Enumeration shares its code with verification. To check such a run independently, use a budget
+    that gets the heuristics, or `method="random"`.
+
+    ## Stored findings
+
+    If the run is stored, findings go to `attacks.jsonl` in its folder as they come, and the same
+    call resumes them. A later call with more of the run's graphs goes on from there.
+
+    The run's report then shows a bracket for each budget: certified accuracy below, accuracy under
+    attack above, and the undefended model that was attacked last. There, a counterexample counts at
+    every budget that pays for it, whichever attack found it. The report of values or of several
+    targets shows violations alone.
     """
     plans = make_plans(
         model,

@@ -32,27 +32,49 @@ from graphcert.models._floor.scoring import ACCURACY, AUC, ERROR
 
 @dataclass(frozen=True)
 class Finding:
-    """One graph under attack. For a node, `graph` has its class as `y`, and its id as `name`.
+    """What `attack` found on one graph, or at one node.
 
-    `status` is "broken", with a counterexample; "robust", where no graph within the budget gets
-    another answer; "not found", which proves nothing; or "abstained", with no answer to change.
+    Its `status` is one of these:
 
-    Any other value is another answer, and `answer` is the worst one that was found.
+    - `"broken"`: the changes turn `prediction` into `answer`. The changed graph was built afresh,
+      counted against the budget and classified again. For a value, any other value counts, however
+      near.
+    - `"robust"`: no graph within the budget gets another answer. Each was tried, or the model's own
+      bound covers it. A smoothed classifier never gets this.
+    - `"not found"`: the search ended without a counterexample, which proves nothing.
+    - `"abstained"`: there was no answer to change. The smoothed classifier abstained, or the model
+      returned NaN on the graph itself.
+
+    Attributes:
+        status: As above.
+        graph: The graph before the attack. For a node, it has the node's class as its `y`, and the
+            node's id as its `name`.
+        prediction: The answer before the attack.
+        answer: The answer after it. For a value it is an end of `reached` that moved: the one
+            further from `y`; for the score of two classes, the one towards the wrong class; and
+            without a `y`, the one that moved further. An end that leaves the certified interval
+            comes before those.
+        added: The added edges, as pairs of node ids.
+        deleted: The deleted edges. An edge that gets other features is in both lists.
+        votes: The votes that confirmed the find: fresh ones under smoothing, or those of a
+            partition's parts.
+        method: The search that ran: `"enumeration"`, `"heuristic"` or `"random"`; or None after an
+            abstention.
+        queries: The number of changed graphs that it tried.
+        violation: Whether the graph's certificate covers the changes that broke it. For a value,
+            that means that it left the interval which is certified for those changes. Under noise,
+            the bounds on its median must lie outside.
     """
 
     status: Status
     graph: Graph
-    # The answer before the attack, and after it.
     prediction: Label
     answer: Label
-    # Pairs of node ids. An edge that gets other features is in both.
     added: list[tuple[Label, Label]]
     deleted: list[tuple[Label, Label]]
-    # The votes that confirmed an attack: fresh ones if smoothed, or those of the parts.
     votes: dict[Label, int]
     method: str | None
     queries: int
-    # Whether the graph's certificate covers the flips that broke it.
     violation: bool
     _outcome: Outcome = field(repr=False)
     _verdict: Verdict = field(repr=False)
@@ -60,12 +82,16 @@ class Finding:
 
     @property
     def target(self) -> str | None:
-        """The one that was attacked, if the model has several. `graph.y` is its true answer."""
+        """Of several targets, the one that was attacked, or None. `graph.y` is its true answer."""
         return self._task.target
 
     @property
     def reached(self) -> tuple[float, ...] | None:
-        """Of a value: the least and the greatest that were found, with the graph's own."""
+        """For a value, the least and the greatest that were confirmed, the graph's own included.
+
+        After a complete enumeration they are the true extremes, and under noise they are estimates.
+        For a class it is None.
+        """
         return self._outcome.reached or None
 
     @property
@@ -97,7 +123,7 @@ class Finding:
 
     @property
     def counterexample(self) -> Graph | None:
-        """The graph with the flips made."""
+        """The changed graph, or None unless the status is `"broken"`. A molecule has `smiles`."""
         return self._outcome.applied_to(self.graph) if self.status == "broken" else None
 
     def __repr__(self) -> str:
@@ -139,12 +165,20 @@ def finding_of(task: Task, graph: Graph, outcome: Outcome, verdict: Verdict) -> 
 
 
 class Findings(Sequence[Finding]):
-    """A finding per graph, in the order of the graphs, all at one budget.
+    """The result of `attack`: a `Finding` for each graph or node, in their order.
 
-    Of several targets, each has its findings in turn, and `findings[name]` are those of one. A
-    figure is then the mean over the targets that have it.
+    It is a sequence, and a slice is a `Findings` too. Of several targets, each has its findings in
+    turn, and `findings[name]` gives those of one. A figure is then the mean over the targets that
+    have it.
 
-    If `anchored`, regions or node data that came from a clean graph's edges were kept as they are.
+    A figure raises `GraphCertError` if no graph has a label, or if it does not suit the task, as an
+    accuracy does not suit values.
+
+    Attributes:
+        budget: The budget of the attack, as a dict.
+        seed: The seed that repeats it.
+        anchored: Whether regions or data that derive from a clean graph's edges were kept as they
+            are, with the clean graph as the anchor.
     """
 
     def __init__(
@@ -191,11 +225,12 @@ class Findings(Sequence[Finding]):
 
     @property
     def broken(self) -> int:
+        """The number of findings whose status is `"broken"`."""
         return sum(finding.status == "broken" for finding in self)
 
     @property
     def without_flips(self) -> int:
-        """The graphs on which the budget's share is rounded down to no flip."""
+        """The number of graphs on which the budget's share of the edges comes to no flip."""
         shared = next(iter(self._by_target.values()), ()) if has_share(self.budget) else ()
         return sum(self._threat.rounds_to_nothing(self.budget, Scale.of(f.graph)) for f in shared)
 
@@ -206,42 +241,64 @@ class Findings(Sequence[Finding]):
 
     @property
     def attacked_accuracy(self) -> float:
-        """The share of labelled graphs that are predicted correctly, and were not broken."""
+        """The share of labelled graphs that are predicted correctly, and were not broken.
+
+        The true robust accuracy lies between the certified accuracy and this.
+        """
         return self._mean(ACCURACY, attacked=True)
 
     @property
     def error(self) -> float:
-        """Of values: the mean absolute error before the attack."""
+        """For values, the mean absolute error before the attack."""
         return self._mean(ERROR, attacked=False)
 
     @property
     def attacked_error(self) -> float:
-        """The same, with each graph at the worst value that was `reached`."""
+        """The mean absolute error, with each graph at the worst value that was `reached`.
+
+        The true worst case lies between this and the certified error.
+        """
         return self._mean(ERROR, attacked=True)
 
     @property
     def auc(self) -> float:
-        """Of a value that ranks two classes: the ROC-AUC before the attack."""
+        """For the score of two classes, the ROC-AUC before the attack."""
         return self._mean(AUC, attacked=False)
 
     @property
     def attacked_auc(self) -> float:
-        """The same, with each graph at the worst value that was `reached`."""
+        """The ROC-AUC, with each graph at the worst score that was `reached`."""
         return self._mean(AUC, attacked=True)
 
     @property
     def violations(self) -> int:
-        """The number of graphs that were broken by flips that their certificate covers."""
+        """The number of graphs that were broken by changes which their certificate covers."""
         return sum(finding.violation for finding in self)
 
     @property
     def allowed_violations(self) -> float:
-        """The most violations to expect, on average, from certificates and confirmations that
-        each err as often as their alpha allows."""
+        """The most violations that chance explains, on average.
+
+        Verification and partitions leave nothing to chance. For them it is 0, and one violation
+        means that the set-up is unsound.
+
+        Under smoothing, either the certificate or the confirmation may err. The figure is then the
+        sum of both alphas over the graphs that are certified for a flip within the budget: 4 for
+        200 such graphs, if both are 0.01. Many more violations mean that the set-up is unsound, for
+        example that the model sees something besides its samples. The warning says which of the two
+        the count looks like.
+        """
         return math.fsum(f._verdict.certificate_alpha + f._verdict.confirmation_alpha for f in self)
 
     def to_frame(self) -> Any:
-        """A pandas table with a row per graph."""
+        """Make a pandas table with a row for each finding.
+
+        Returns:
+            A `DataFrame` with the graph's `name` and `y`, and the finding's `prediction`, `status`,
+            `answer`, `added`, `deleted`, `method`, `queries` and `violation`. It also has
+            `switched`, `edits`, `target` and `reached` if any finding has them, and for molecules
+            the SMILES of the `counterexample` with the `scores` and `scores_after`.
+        """
         import pandas as pd
 
         frame = pd.DataFrame([row_of(finding) for finding in self], columns=_COLUMNS, dtype=object)

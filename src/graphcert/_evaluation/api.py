@@ -85,36 +85,69 @@ def evaluate(
     on_split: Callable[[Sequence[Pair]], object] | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Split the data, train a copy of an untrained model, certify the rest, and add the floor.
+    """Split the data, train a model, certify the held-out part, and set it beside the floor.
 
-    A model that comes trained is certified on all the graphs, unless `split` or `groups` is given.
+    It takes any classifier and any task, and `graphcert certify` calls it. An untrained built-in is
+    copied and trained, and tested on the `test` split that came with the data, or else on a random
+    20%. Graphs without a label are left out of the split. For nodes, the test nodes are hidden in
+    training.
+
+    A model that comes trained is certified on all the graphs, unless you give `split` or `groups`.
+    For nodes, it is certified on the graph's test split if there is one.
+
+    To compare two proofs, give them the same seed, and so the same split or folds. The steps are
+    logged to the logger `graphcert`, at the level `INFO`.
 
     Args:
-        classifier: A `Smoothed`, a `Verified`, a `Partitioned` or a `Defence`.
+        classifier: A `Verified`, a `Partitioned`, a `Smoothed` or a `Defence`.
         data: Graphs; or, for nodes, one graph.
         budget: One budget, or a list. `Verified` trains for and verifies the one that holds the
-            others, by default one flip. The other proofs answer every budget. By default a
-            `Defence` has its own.
-        shared: For nodes: a budget for one attack on all of them, which gives `shared_accuracy`.
-            Without a `budget`, verification then tries a few flips of its kinds. By default a
-            `Defence` has its own.
-        folds: Test every graph or labelled node once, in so many folds. Each trains a new model.
-        split: Test on the data's split of this name, and train on its "train". By default that is
-            its "test" split, or else a random 20%.
-        groups: "scaffold", a column's name, or a value for each graph; for nodes, an attribute's
-            name or a value for each node. Those that share it stay on one side of a split.
-        per_class: Train on so many nodes of each class.
-        balanced: Train so that each class counts alike.
-        task: "class", "value" or "node"; by default the model's. Graphs with several targets and
-            no `y` get a run for each target.
-        first: Certify only so many graphs of each test set.
-        seed: Decides the split, the training and the votes. By default that of `out`, or else a
-            new one, which each run keeps.
-        out: A folder that keeps the runs, their models and the report. The same call again
-            resumes, and trains no model twice. Any other call is refused.
+            others, by default one flip. The other proofs answer every budget. A `Defence` brings
+            its own.
+        shared: For nodes, a budget for one attack on all of them, which training also expects. The
+            result then has a `shared_accuracy`. Without a `budget`, verification tries up to 10
+            flips of each key if `shared` only deletes, and otherwise up to 2; for `Neighbours` it
+            verifies all of `shared`. A `Defence` brings its own.
+        folds: Test every labelled graph or node once, in so many folds. Each fold trains a new
+            model on the others, so the model must be an untrained built-in. Train your own in a
+            loop over `data.folds(k)`, and give the runs to `Evaluation`. By default there is one
+            split.
+        split: Test on the data's split of this name, after training on its `train`. `"valid"`
+            leaves the test graphs unseen. It does not go with `folds` or `groups`.
+        groups: `"scaffold"`, a column's name, or a value for each graph; for nodes, an attribute's
+            name or a value for each node. Those that share a value stay on one side of a random
+            split, or in one fold. For a model that comes trained, also give the `seed` of the split
+            that it was trained with.
+        per_class: Train on so many nodes of each class. It does not go with `folds` or `groups`.
+        balanced: Train so that each class counts alike. The result has the balanced figures either
+            way.
+        task: `"class"`, `"value"` or `"node"`. By default the model's own. Graphs with several
+            targets and no `y` get a run for each target.
+        first: Certify only so many graphs or nodes of each test set. By default all.
+        seed: Decides the split, the training and the votes. By default that of `out`, or else a new
+            one. Each run keeps it in its `settings`, with `split` and `balanced`.
+        out: A folder for the runs, their models and the report. Each fold is an ordinary run in it,
+            such as `fold-01`. The same call again resumes, and trains no model twice once it has
+            certified something.
         command: A command line that repeats the evaluation, for its runs and report to show.
-        on_split: Called with the (train, test) of each fold, before anything is trained or stored.
-        **options: Those of the classifier's `certify`, such as `samples` or `workers`.
+        on_split: Called with a list of each fold's `(train, test)`, before anything is trained or
+            stored.
+        **options: Those of the classifier's `certify`, such as `samples` or `workers`, and
+            `threshold` for several targets. `baselines` is only for a model that comes trained,
+            where no training split gives the floor.
+
+    Returns:
+        An `Evaluation`, with a `Run` for each fold and target. The only thing that is chosen on
+        test data is the reported floor, which errs against the certificates.
+
+    Raises:
+        GraphCertError: If the options for splitting do not go together, or the data lacks the named
+            split; if a trained model gets `folds` or `balanced`; if a built-in was trained on
+            graphs that the split holds out; if no budget of a verification holds all the others; if
+            `out` holds other data or settings; and as for the classifier's `fit` and `certify`.
+
+    Warns:
+        GraphCertWarning: If a trained built-in is certified on some of its own training graphs.
     """
     defence = classifier if isinstance(classifier, Defence) else None
     if defence is not None:

@@ -74,6 +74,7 @@ class CertifiedClassifier(InputGuard, Answering):
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
+        """The labels of the model's score columns, or None if they are not named."""
         return self.model.classes or self._named_classes
 
     # Each takes the options of its proof as keywords; the first also the graphs to certify.
@@ -120,11 +121,31 @@ class CertifiedClassifier(InputGuard, Answering):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train a built-in model for this classifier: on noisy copies of labelled graphs, on their
-        parts, or on themselves. Returns this classifier.
+        """Train a built-in model for this classifier, in place.
 
-        `budget` is the attack to expect. A verified `WL`, `Additive` or `Morgan` is trained against
-        it. With `balanced` each class counts alike, however few graphs it has.
+        `Smoothed` trains it on noisy copies. `Partitioned` trains it on parts, which by pairs are
+        made under fresh hashes. `Verified` trains it on the graphs themselves, against `budget`
+        where the model can do that.
+
+        Args:
+            graphs: Graphs with classes, values or targets.
+            budget: The attack to expect, which only `Verified` uses. `WL` learns against flips of
+                edges, removed nodes, swapped labels and, for classes, edits of molecules.
+                `Additive` learns against flips of edges, and `Morgan` against edits. Other models,
+                and any against flips of features, are trained as usual. A share or a limit for each
+                node counts as its total on the median graph, and a share as one flip at least. By
+                default no attack is expected.
+            balanced: Let each class count alike, however few graphs it has. That trades plain
+                accuracy for the balanced one, and changes nothing in how a certificate is proven.
+            seed: Decides the training. None draws a new seed.
+
+        Returns:
+            This classifier. Its schema is settled afresh.
+
+        Raises:
+            GraphCertError: If the model is not a built-in; if it cannot learn from these graphs or
+                against this budget; or if the budget is not valid. Train a model of your own first:
+                on `noise.sample(graph)` to smooth it, or on `subgraphs(graph)` for a partition.
         """
         return self._fit(as_dataset(graphs), Training(budget, None, balanced, checked_seed(seed)))
 
@@ -139,10 +160,27 @@ class CertifiedClassifier(InputGuard, Answering):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """As `fit`, on the classes of `nodes`. The model does not see the `hidden` nodes.
+        """Train a built-in model on the classes of some nodes, as `fit` does on graphs.
 
-        A verified `Neighbours` is trained against `budget`, or against one attack on all the nodes
-        within `shared`.
+        Args:
+            graph: One graph, whose `node_y` holds the classes.
+            nodes: The training nodes: positions, a mask, or the name of one of `graph.node_splits`.
+            hidden: Nodes to remove during training, such as the test nodes. A model that was
+                trained on their edges may have memorised them, which flatters its certificates. By
+                default none.
+            budget: The attack to expect on each node. Only a verified `Neighbours` is trained
+                against it.
+            shared: One attack to expect on all nodes together, likewise.
+            balanced: Let each class count alike.
+            seed: Decides the training. None draws a new seed.
+
+        Returns:
+            This classifier.
+
+        Raises:
+            GraphCertError: If the model is not a built-in for nodes; if a training node has no
+                class, or is hidden; or if a budget is not valid, or is one that `Neighbours` cannot
+                be trained against, such as an attack on nodes or features.
         """
         how = Training(budget, shared, balanced, checked_seed(seed))
         return self._fit(NodeSet.of(graph, nodes, hidden), how)
@@ -159,10 +197,20 @@ class CertifiedClassifier(InputGuard, Answering):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write this classifier, with its schema. `load_defence` reads it.
+        """Write this classifier to one file, with its regions, its schema and its model.
 
-        Of a model of your own, the file holds a module's weights and the answers on some made-up
-        graphs, but no code. That needs a `certify` first, which settles what the graphs are like.
+        [`load_defence`][graphcert.load_defence] reads the file, and says what it holds of a model
+        of your own. It never holds code.
+
+        Args:
+            path: The file to write, such as `model.safetensors`. An ordinary file there is
+                replaced, whole or not at all.
+
+        Raises:
+            GraphCertError: If a built-in is untrained; if the model is your own and has certified
+                no graphs yet; if a rule of the regions is a Python function; if a class is not a
+                number, text or a tuple of those; or if the file cannot be written, or belongs to a
+                stored run.
         """
         self._write(path, as_defence(self._budget))
 

@@ -75,10 +75,16 @@ class Candidate(NamedTuple):
 
 
 class Defence(Answering):
-    """The classifier that `defend` chose. Print it for an account of the choice.
+    """A certified classifier, with the budget that it was chosen for.
 
-    `classifier` is a `Verified`, a `Partitioned` or a `Smoothed`. `budget` is what it was chosen
-    for, and `shared` the one attack on all nodes, if there was one.
+    `defend` and `load_defence` return one. It certifies and predicts as its classifier does, and
+    each `certify` method fills in the budgets and the floor. Print it for an account of what
+    `defend` tried and why it chose this.
+
+    Attributes:
+        classifier: The `Verified`, `Partitioned` or `Smoothed` that answers.
+        budget: The attack that it was chosen for, as a dict. This is only the default of `certify`.
+        shared: The one attack on all nodes that it was chosen for, or None.
     """
 
     _candidates: Sequence[Candidate] = ()
@@ -106,9 +112,15 @@ class Defence(Answering):
 
     @property
     def candidates(self) -> Any:
-        """A pandas table of what was tried, for each target if there are several. Its figures are
-        from the validation graphs, which made the choice and so flatter it: quote those of
-        `certify` on test graphs."""
+        """A pandas table of what `defend` tried, for each target if there are several.
+
+        A row has the candidate's `name` and `method`, the number of `graphs` or `nodes` that it was
+        validated on, its figures without and with the attack, and whether it was `chosen`. A `note`
+        says why a candidate was left out or dropped.
+
+        These figures made the choice, and all folds share one choice of the floor, so they flatter
+        the winner. Quote those of `certify` on test data.
+        """
         import pandas as pd
 
         rows = [candidate.record() for candidate in self._candidates]
@@ -117,15 +129,41 @@ class Defence(Answering):
         return frame.astype(dict.fromkeys(figures, float))
 
     def certify(self, graphs: GraphsLike, **options: Any) -> Run:
-        """The classifier's `certify`, for the budget, with the training graphs as baselines. So it
-        is with the other `certify*` methods, and `certify_nodes` also gets `shared`.
+        """Certify graphs with the classifier, for the defence's budget and beside the floor.
 
-        A defence that was loaded has no training graphs: pass `baselines` to see the floor.
+        A verification decides that budget, smoothing stops early once it is settled, and a
+        partition answers every budget. The other `certify` methods fill in the same, and
+        `certify_nodes` also `shared`. Smoothing does not stop early for values or under a shared
+        attack.
+
+        Args:
+            graphs: Graphs that `defend` has not seen.
+            **options: Those of the classifier's `certify`. For any classifier, `budget` takes the
+                place of the defence's own. `baselines` is by default what `defend` was trained on.
+                A defence that was loaded has no training data, so give `baselines` to see the
+                floor.
+
+        Returns:
+            A `Run` with a certificate for each graph.
+
+        Raises:
+            GraphCertError: As for the classifier's `certify`, or if that has no such option.
         """
         return self._certify(task_of(graphs), graphs, **options)[0]
 
     def predict(self, graphs: GraphsLike, **options: Any) -> list[Label]:
-        """The labels of the very classifier that is certified."""
+        """Give the certified classifier's label for each graph. This is the method to deploy.
+
+        Args:
+            graphs: One graph or many. They need no labels.
+            **options: Those of the classifier's `predict`, such as `anchors` or `trusted`.
+
+        Returns:
+            A label for each graph, or None for an abstention.
+
+        Raises:
+            GraphCertError: As for the classifier's `predict`, or if that has no such option.
+        """
         return self._predict(GraphClass(), graphs, **options)[None]
 
     def _certify(
@@ -171,7 +209,15 @@ class Defence(Answering):
         return self.classifier._nodes_of(graph, nodes)
 
     def save(self, path: PathLike) -> None:
-        """Write the classifier, the budgets and the candidates. `load_defence` reads them."""
+        """Write the classifier, the budgets and the candidates to one file, for `load_defence`.
+
+        Args:
+            path: The file to write, such as `defence.safetensors`. An ordinary file there is
+                replaced.
+
+        Raises:
+            GraphCertError: As for the classifier's `save`.
+        """
         self.classifier._write(path, self._record())
 
     def _record(self) -> dict[str, Any]:

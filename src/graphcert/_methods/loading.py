@@ -22,13 +22,63 @@ _NOISELESS: dict[str, type[Verified | Partitioned]] = {
 
 
 def load_defence(path: PathLike, *, model: ModelLike | None = None) -> Defence:
-    """Read any saved classifier. Prediction runs no code from the file.
+    """Read any saved classifier, ready to predict and to certify.
 
-    A model that was saved alone is smoothed if it was trained on noise, and else verified. The
-    budget is the one that was defended or last verified, and else one flip.
+    The file is safetensors with a checksum, so loading runs no code from it. A built-in model is in
+    the file. For a model of your own, give its code again as `model`.
 
-    `model` is the code of a model of your own, which no file holds. A module may be untrained: a
-    copy of it gets the saved weights. A model that answers the stored probes otherwise is refused.
+    Args:
+        path: What a classifier's or a defence's `save` wrote, or the `model.safetensors` of a
+            stored run. A built-in that was saved alone is smoothed if it was trained under noise,
+            and otherwise verified.
+        model: The code of a model of your own. A module or a subclass of a built-in may be
+            untrained, since a copy of it gets the saved weights. A run's file holds no weights, so
+            for that give the trained model. If `defend` chose the floor, the file holds that
+            built-in and takes no `model`.
+
+    Returns:
+        A `Defence`. Its budget is the one that was defended or last verified, and otherwise one
+        flip or edit.
+
+    Raises:
+        GraphCertError: If the file is damaged or was edited; if `model` is missing, not needed, or
+            not the saved one; if the file's noise had rules that are Python functions; or if it
+            lies in a run's folder and is not that run's classifier.
+
+    Warns:
+        GraphCertWarning: If `model` has other code or values, but cannot be told from the saved one
+            by its answers.
+
+    ## What the file holds of your own model
+
+    - For every model: the regions, noise or parts, the classes, the schema and the budget. It also
+      has the model's name, a digest of its code and values, and its answers on up to 48 made-up
+      graphs or 16 well-known molecules.
+    - For a module: the state dict, the threshold, and the options of `models.PyG` that are not
+      functions.
+    - For a subclass of a built-in: what it learnt.
+    - For `models.Molecular`: `smiles` and the threshold, so its function alone will do as `model`.
+
+    Keep a scikit-learn estimator or a GraKeL kernel in its own format, and give its adapter as
+    `model`.
+
+    The file holds none of your graphs, node ids, features or attribute values, unless a module has
+    them in its state dict. The schema has the names of attributes and columns. The made-up graphs
+    take from your data up to three node counts, the rounded number of edges per node, and up to 16
+    node labels and rows of edge features. Each of those values occurs in at least five graphs, or
+    twenty times in a single one.
+
+    ## How your model is recognised
+
+    - It is loaded if it has the same digest, and answers the made-up graphs alike.
+    - It is refused if it answers them otherwise or fails on them, or if it has other shapes, number
+      types or another threshold.
+    - With another digest and the same scores, it is loaded with a warning. So few graphs cannot
+      show that two models are the same.
+    - With another digest it is refused if the saved model gave only labels, fewer than eight
+      distinct scores, or no answer, as when it looks up node ids.
+    - A random model (`deterministic=False`) is not asked. Another digest gives a warning, or a
+      refusal if a run's file left the weights out.
     """
     saved = _saving.read(path)
     defence = defence_from(saved, path, model)

@@ -29,6 +29,7 @@ class Noiseless(CertifiedClassifier):
 
     @property
     def regions(self) -> tuple[AnyRegion, ...]:
+        """The regions that budgets may name."""
         own = self._regions
         return (*own._pairs, *own._features, *own._nodes, *own._threat.molecules)
 
@@ -42,9 +43,26 @@ class Noiseless(CertifiedClassifier):
         device: str | None = None,
         progress: bool | None = None,
     ) -> list[Label]:
-        """The labels of the very classifier that is certified; None where the model gives NaN.
+        """Give the certified classifier's label for each graph. This is the method to deploy.
 
-        `anchors` and `trusted` are as for `Smoothed.predict`.
+        [`Smoothed.predict`][graphcert.Smoothed.predict] explains anchors, and the schema that every
+        input is held to.
+
+        Args:
+            graphs: One graph or many. They need no labels.
+            anchors: For an anchored classifier, the trusted graphs: one for each graph, or one for
+                all.
+            trusted: Your word that each graph is the clean one, and so its own anchor.
+            workers: How many graphs are answered at once. By default one for each core.
+            device: Where a PyTorch model runs. By default the CPU.
+            progress: Whether to show progress. By default only on a terminal.
+
+        Returns:
+            A label for each graph. A verified model that returns NaN gives None.
+
+        Raises:
+            GraphCertError: As for `Smoothed.predict`; or if the model returns NaN on a part of a
+                partition.
         """
         return self._predict(
             GraphClass(),

@@ -227,11 +227,41 @@ class Results(Sequence["Certificate"]):
     def shared_accuracy(self) -> float:
         """The accuracy that no single attack on all the nodes can go below.
 
-        The attack's budget is the `shared` of `certify_nodes`. Under smoothing the figure is false
-        with probability at most alpha, for all nodes together.
+        Certified accuracy lets the attacker start afresh for each node. A real one changes the
+        graph once, within the `shared` budget of `certify_nodes`. Under smoothing this figure is
+        false with probability at most alpha, for all nodes together.
 
         It is about all the nodes of a run. So a slice, a `Run` that you made by hand and a run
-        without `shared` have none, and raise `GraphCertError`.
+        without `shared` have none, and raise `GraphCertError`. Resuming a stored run with another
+        `shared` derives only this figure again, and resuming without one drops it.
+
+        **For a good figure:**
+
+        - With `Verified`, verify many flips of every kind that `shared` allows, under no tighter
+          limits for each node. One flip more than was verified can count as breaking a node, and a
+          note then names a better budget. For `Neighbours`, verify all of `shared`.
+        - `Partitioned` needs nothing more, since its votes answer every budget.
+        - With `Smoothed`, use noise that adds no edges, and no `until`. Alpha is divided among the
+          nodes for this figure, so it needs more samples.
+
+        **How it is bounded.** A model of a few hops reads only a node's receptive field. To break a
+        node, an attack must make more flips there than the node's radius. A linear programme bounds
+        how many nodes one attack can do that to (Schuchardt et al., ICLR 2021). SciPy's HiGHS
+        solves it, and the bound is derived from the dual solution in exact arithmetic. A flip
+        outside a node's field is taken to leave its scores as they are, down to their rounding.
+
+        An added edge can also widen a field, so one that ends anywhere but at the field's rim
+        counts as breaking the node. The figure for additions is therefore much lower than for
+        deletions. `Neighbours` is spared that: a flip counts at its two ends and nowhere else.
+
+        Two things can lower the figure, and neither can make it false:
+
+        - Any flip may matter to any node if the noise adds edges, or if the model's reach is not
+          known. It is known for `Neighbours`, `SGC`, `GCN` and traced modules. Otherwise sharing
+          gains nothing, and the run says so.
+        - The work is limited. Past 10 million entries in all fields, the nodes with the largest
+          fields count as broken. A programme that is too large for HiGHS gets the dual solution of
+          a first-order method.
         """
         self._classified()
         if self._shared is None:

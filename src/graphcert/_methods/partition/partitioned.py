@@ -30,21 +30,72 @@ from graphcert.models._model import Model
 
 
 class Partitioned(Noiseless):
-    """The classifier that answers with the label that `model` gives to most of a graph's `parts`.
-    Ties go to the earlier class. Certificates are about this classifier, and need no alpha.
+    """The classifier that splits a graph into parts, and answers as the model does on most of them.
 
-    With `by="pairs"`, a hash of two node ids sends each pair to one part, and every part has all
-    the nodes. With `by="nodes"`, each node goes to one part, which is the subgraph induced there.
-    Either way a flip changes one vote at most.
+    A hash of the node ids decides the parts, so a flip changes one part and one vote at most. The
+    winner's lead then gives the radius for every budget, with certainty and for one call of the
+    model on each part. The price is that each part sees few of the edges. This is the method of
+    GNNCert (Xia et al., ICLR 2024) and AGNNCert (Li and Wang, USENIX Security 2025).
 
-    `regions` are a list of `Region`s or a `Noise`. An erased region (`delete=1`) goes to no part,
-    so any flips there are certified. One without noise is trusted, as are pairs in no region: by
-    pairs they go to every part, and no flip there is certified. Any other noise marks a region to
-    be split. With `NodeRegion`s, a partition by nodes also certifies attacks on those: each node
-    costs one vote, and one with `drop=1` goes to no part. That needs `node_ids`. With
-    `FeatureRegion`s it certifies flips of features, each for one vote, or for none if erased.
+    Certificates are about this vote, and never about the model on whole graphs. Deploy `predict`,
+    on the device and with the libraries that you certified with. A changed graph must come with the
+    same node ids. Those are numbers, text or tuples, and PyG data has positions for ids.
 
-    `model` and `classes` are as for `Smoothed`.
+    ```python
+    import numpy as np
+
+    from graphcert import Graph, Partitioned
+
+
+    def has_an_edge(samples):
+        return (np.diff(samples.offsets) > 0).astype(int)
+
+
+    clique = Graph(9, [(u, v) for u in range(9) for v in range(u)])
+    certificate = Partitioned(has_an_edge, parts=5, classes=[0, 1]).certify(clique)[0]
+    assert certificate.votes == {1: 5} and certificate.radius() == 2
+    ```
+
+    Args:
+        model: As for `Verified`. It must answer on every part, edgeless ones too.
+        regions: What a budget may name, as a list of regions or a `Noise`. Their noise only says
+            what becomes of each, as below. By default all pairs are split.
+        parts: The number of parts, up to 10,000. More parts can certify more flips, but each sees
+            less of the graph.
+        by: With `"pairs"`, each node pair goes to one part, and every part has all the nodes. With
+            `"nodes"`, each node goes to one part, which is the subgraph induced there. Only that
+            takes attacks on nodes and features.
+        classes: The labels of the model's score columns, as for `Verified`. Ties go to the earlier
+            class. Give them also for a model that returns labels: otherwise a class that nobody has
+            seen is taken to win ties, which can cost a flip.
+
+    Raises:
+        GraphCertError: If an argument is not valid; if a partition by pairs has regions of features
+            or nodes, or only regions without noise; if a region is `MoleculeEdits`; or if regions
+            of nodes go with `pairs.where` or an anchored rule, by which one node could move other
+            nodes' pairs.
+
+    **Regions of pairs.**
+
+    - An erased region, as with `delete=1`, goes to no part. Any flips there are certified.
+    - A region without noise is trusted, and so are pairs in no region. By pairs they go to every
+      part, and no flip of them is certified. By nodes they go with their nodes, and a flip costs a
+      vote.
+    - A region with any other noise is split: each pair goes to one part, and a flip costs a vote.
+
+    **Regions of features.** A feature lies in its node's part, so a flip costs a vote. An erased
+    region, where `add + delete` is 1, is 0 in every part, and any flips there are certified.
+
+    **Regions of nodes.** A node that is added, removed or changed costs a vote. A region with
+    `drop=1` goes to no part, so any attack there is certified. The graphs need `node_ids`, since
+    positions shift when a node comes or goes. A part shows the model no ids.
+
+    **Parts without nodes** vote for the classes in turn, or for none if the classes have no names.
+
+    **For the nodes of one graph,** a partition by pairs serves all targets in one pass. By nodes,
+    every part also holds the target, so each target has parts of its own. A hash of the target's id
+    and the column then sends each of its flippable features to one part, and that feature is 0 in
+    the others. This costs accuracy, so prefer verification for one flip of a feature.
     """
 
     _method_name, _hashes_ids = Partition.name, True
@@ -72,10 +123,12 @@ class Partitioned(Noiseless):
 
     @property
     def parts(self) -> int:
+        """The number of parts that vote."""
         return self._method.parts
 
     @property
     def by(self) -> str:
+        """What the hash sends to the parts: `"pairs"` or `"nodes"`."""
         return self._method.by
 
     @property
@@ -83,8 +136,18 @@ class Partitioned(Noiseless):
         return support.PARTITION[self.by]
 
     def subgraphs(self, graph: GraphLike) -> Samples:
-        """The parts of one graph, which is its own anchor. Parts by nodes differ in their nodes:
-        loop over them to get one at a time."""
+        """Give the parts of one graph, as the model sees them. Train a model of your own on these.
+
+        Args:
+            graph: The graph, which is its own anchor.
+
+        Returns:
+            `Samples` with a sample for each part. Parts by nodes differ in their nodes, so loop
+            over them to get one at a time.
+
+        Raises:
+            GraphCertError: If it gets several graphs, or a region's rule cannot read this one.
+        """
         graphs = self._converted(self._given(graph), self._schema)
         if len(graphs) != 1:
             raise GraphCertError(f"subgraphs takes one graph; got {len(graphs)}.")
@@ -101,8 +164,26 @@ class Partitioned(Noiseless):
         out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
-        """Count each graph's votes, which answer every budget. The options are those of
-        `Smoothed.certify`."""
+        """Count the votes of each graph's parts. They answer every budget.
+
+        The options are explained at [`Smoothed.certify`][graphcert.Smoothed.certify].
+
+        Args:
+            graphs: One graph or many. They need labels only for the figures.
+            baselines: Training graphs, from which the floor is learnt.
+            workers: How many graphs are worked on at once. By default one for each core.
+            executor: A Dask `Client` or a `concurrent.futures` executor to work on.
+            device: Where a PyTorch model runs. By default the CPU.
+            out: A folder that stores the run as it goes. The same call again resumes it.
+            progress: Whether to show progress. By default only on a terminal.
+
+        Returns:
+            A `Run` with a certificate for each graph.
+
+        Raises:
+            GraphCertError: If the model is seen to be random, or returns NaN on a part; if there
+                are regions of nodes, and a graph has no `node_ids`; and as for `Smoothed.certify`.
+        """
         return self._certify(
             task_of(graphs),
             graphs,

@@ -54,15 +54,56 @@ LIMIT = 1_000_000
 
 
 class Verified(Noiseless):
-    """A deterministic model, as it answers on one graph alone. Certificates are about the model
-    itself: there is no noise, and no alpha.
+    """A model as its own certified classifier: each answer is proven, broken or left open.
 
-    `model` and `classes` are as for `Smoothed`. `regions` name the parts of a budget: a list of
-    `Region`s or a `Noise`, whose probabilities are ignored. By default there is one, `all`.
-    With `NodeRegion`s, a budget may also remove nodes and swap their labels; the model then
-    gets no node ids. With `FeatureRegion`s it may flip binary node features. With `MoleculeEdits`
-    the variants are molecules, and the model always gets the canonical one. Those are the default
-    for a model of molecules.
+    Verification decides what the model itself answers on every graph within a budget. There is no
+    noise, no loss of accuracy and no chance of error, and a broken answer comes with a
+    counterexample. The classifier is the model as it answers on one graph alone; for PyTorch, that
+    is the module's own `forward`. Deploy `predict`.
+
+    ```python
+    import numpy as np
+
+    from graphcert import Graph, Verified
+
+
+    def has_three_edges(samples):
+        return (np.diff(samples.offsets) >= 3).astype(int)
+
+
+    path = Graph(4, [(0, 1), (1, 2), (2, 3)], y=1)
+    verified = Verified(has_three_edges)
+    check = verified.certify(path, budget=1)[0].check(1)
+    assert check.verdict == "broken"
+    assert verified.predict(check.counterexample) == [0]
+    ```
+
+    A model with floating-point scores is another function on another device, or with another build
+    of its libraries. That can decide an exact tie, so deploy it as you certified it.
+
+    Args:
+        model: One of `graphcert.models`, a PyTorch Geometric module, or a function from `Samples`
+            to labels or scores. It must be deterministic, and its answer on a graph must not depend
+            on the other graphs in a call.
+        regions: What a budget may name, as a list of regions or a `Noise`, whose probabilities are
+            ignored. By default there is one region of all pairs, `all`; for a model of molecules,
+            the default is `MoleculeEdits()`.
+        classes: The labels of the model's score columns. They are needed unless the model knows
+            them, or the graphs' labels are 0, 1, 2 and so on.
+
+    Raises:
+        GraphCertError: If `model` is not a model, `regions` are not regions, `classes` do not fit
+            the model, or a model of molecules gets other regions than `MoleculeEdits`.
+
+    **What each kind of region allows.**
+
+    - A `Region` allows flips of edges.
+    - A `FeatureRegion` allows flips of binary node features.
+    - A `NodeRegion` allows removing nodes and swapping their labels. The model then gets no node
+      ids. A node that is added, or changed at will, has endless variants: for those, use `Smoothed`
+      or a partition by nodes.
+    - `MoleculeEdits` allow edits that make other valid molecules, and go with no other kind. The
+      model always gets the canonical molecule, with its features computed afresh.
     """
 
     _method_name, _answers_by_regions = Verification.name, False
@@ -95,31 +136,166 @@ class Verified(Noiseless):
         out: PathLike | None = None,
         progress: bool | None = None,
     ) -> Run:
-        """Prove `budget` on each graph, or break it with a counterexample, or leave it open.
+        """Prove a budget on each graph, or break it with a counterexample, or leave it open.
 
-        It goes from few flips to many, and tries `limit` variants at most for a graph or node; a
-        branch of a search counts as a few. A budget that needs more is open, unless fewer flips
-        break it. `seconds` is the most time for one graph or node, after which it is open too.
-        Without it, results repeat on any machine.
+        The search goes from few flips to many, and ends with the first number of flips that changes
+        the answer. So a radius is exact unless the search ran out. Additions and deletions get
+        separate verdicts. The run answers the budget that it was given and those within it.
 
-        A traced module is decided from its operations where that is possible, with bounds on their
-        rounding. Otherwise the model is asked about each variant. Those go in batches only where
-        that is seen to be safe: to a module whose operations are all continuous, and to a function
-        whose scores are the same to the last bit there. Such certificates say what they assume.
-        With `batched=False` none assumes anything. `batched=True` is your word that batches move
-        scores only by rounding.
+        Args:
+            graphs: One graph or many. They need labels only for the figures.
+            budget: The attack to decide, such as `1` or `{"delete": 3}`. See
+                [`Certificate.certifies`][graphcert.Certificate.certifies].
+            limit: The most variants to try for each graph or node. A branch of a search by bounds
+                counts by the size of the neighbourhood that it reads. A budget that needs more is
+                open, unless fewer flips break it. What `limit` leaves open is the same on every
+                machine.
+            seconds: The most time for each graph or node, after which it is open. The result then
+                depends on the machine. By default there is no limit on time.
+            batched: Whether to ask the model about many variants at once. By default that happens
+                where it is seen to be safe, and the certificate says what it assumes. With `False`
+                no certificate assumes anything of batches. `True` is your word that batches move
+                scores only by rounding.
+            edge_values: If the model reads edge features, the rows that an attacker can give to an
+                added edge, up to 255 of them. By default those that the graphs' reader knows: the
+                bond types of molecules, or the edge labels of a TU set.
+            shading: Against edits of molecules, try every single edit, so that the counterexample
+                is the worst one and the report can shade the atoms. With `False` the first edit
+                that breaks a molecule ends its search.
+            baselines: Training graphs, from which the floor is learnt. This option and those below
+                are explained at [`Smoothed.certify`][graphcert.Smoothed.certify].
+            workers: How many searches run at once. By default one for each core.
+            executor: A Dask `Client` or a `concurrent.futures` executor to run them on.
+            device: Where a PyTorch model runs. By default the CPU.
+            out: A folder that stores the run as it goes. The same call again resumes it.
+            progress: Whether to show progress. By default only on a terminal.
 
-        If the model reads edge features, `edge_values` lists the rows that an attacker can give to
-        an added edge; by default those that the graphs' reader knows, such as the types of bonds.
-        Without a list, additions are never proven.
+        Returns:
+            A `Run` with a certificate for each graph. `certificate.check(budget)` gives a verdict,
+            and `run.at_risk()` lists the graphs that are not proven.
 
-        On a large graph, a variant with other features that the model must be asked about for a
-        node counts as many.
+        Raises:
+            GraphCertError: If the budget or an option is not valid; if the budget adds nodes or
+                changes them at will, or more than 10 of its keys overlap; if the model is seen to
+                be random or to depend on its batch; and as for `Smoothed.certify`.
 
-        Against `MoleculeEdits` every single edit is tried, so that the counterexample is the worst
-        and a report can shade the atoms. With `shading=False` the first that breaks ends a search.
+        Warns:
+            GraphCertWarning: If the budget is left open on some graphs, with the reason; or if
+                `edge_values` lacks a row that the graphs have.
 
-        The other options are those of `Smoothed.certify`.
+        ## How far it reaches
+
+        A molecule of 30 atoms has 435 single flips, 94,395 pairs of them and 13.6 million triples.
+        Deletions alone, or flips in one region, are far fewer. A drug has about a hundred variants
+        by one edit, thousands by two, and hundreds of thousands by three.
+
+        An open budget has one of these obstacles, and `check(budget).reason` gives the remedy:
+
+        - `limit` or `seconds`: the search reached that option.
+        - `bound`: the model's bound does not prove the budget, and the variants are too many to
+          try.
+        - `rounding`: too many variants lie within rounding of a tie.
+        - `features`: the model reads edge features, and there is no list of the possible ones.
+        - `size`: the graph is too large to ask the model about each flip of a node feature.
+        - `nan`: the model returned NaN on the graph or on a variant.
+        - `empty`: the budget can remove every node, and the model fails on a graph without any.
+
+        ## The ways
+
+        `Verified` reads a module's traced operations, and picks a way by itself.
+        `run.to_frame()["way"]` names it. The first use compiles for about a minute.
+
+        - `bounds` decides nodes under flips, for `models.SGC`, `models.GCN` and modules of any
+          depth whose layers sum, take the mean or normalise as a GCN does. They may have ReLU or
+          leaky ReLU, linear layers, batch norm, residuals and a final softmax. It reaches about ten
+          deletions, or two additions from anywhere. `models.Neighbours` and `models.Additive` have
+          bounds of their own, for any budget of flips.
+        - `local enumeration` decides nodes for any other traced layer, such as attention or a
+          maximum, and under removed nodes and swapped labels. It reaches a few deletions, or one
+          addition.
+        - `tables` decides whole graphs under deletions alone, for a traced module that pools by
+          sum, mean or maximum. With a linear head it reaches about five deletions in a molecule. It
+          gives way to `enumeration` on dense graphs, past a degree of 32, for attention with
+          another head, and where the bound on rounding is missing or too wide.
+        - `enumeration` asks the model about every variant. It takes all else: a function, a module
+          that is not traced, a module on a GPU or in another type than float32, values, and
+          additions where the module reads edge features.
+
+        The first two look only at a node's receptive field, so under deletions the size of the
+        graph hardly matters. A module has no such field if it mixes rows otherwise than along
+        edges, as a virtual node or a norm over the whole graph does.
+
+        ## What is assumed of rounding
+
+        A proof from traced operations is about the module's own `forward` in float32, and not about
+        real numbers. Each operation has a bound on its rounding, which holds for any order of
+        summing. A variant counts as safe, or as an attack, only if its lead is wider than that
+        bound. Any other goes to `forward` on the whole graph. If too many do, the node is open. It
+        is open too if the module computes on arcs, as attention does, and flips elsewhere could
+        still round that variant otherwise. Every counterexample is confirmed by `forward`.
+
+        The bounds take PyTorch's elementary functions, such as `exp` and `tanh`, to be right to 16
+        or 32 units of roundoff. A few operations have no bound, such as layer norm, a GRU, and a
+        softmax before the last step. Nodes are then enumerated locally, under the tolerance below.
+
+        ## What is assumed of batches
+
+        A model's scores can move a little when it gets many graphs at once. So by default:
+
+        - A module that is decided from its operations, each with a bound on its rounding, assumes
+          nothing. It is called only to confirm counterexamples and to settle ties.
+        - A built-in other than `GCN` and `GIN` gets batches, which are exact. Nothing is assumed.
+        - Otherwise those two, and a module whose operations are all seen to be continuous, get
+          batches. Close calls, and two more variants of each batch, are asked again alone. The
+          certificate assumes that a batch moves no score by more than 0.001 of the largest score
+          (or of 1). A model that is seen to move more is refused.
+        - A function that returns scores gets batches as long as the close calls, and 48 variants of
+          each batch, have the very same scores alone. The certificate then assumes that batches are
+          exact. After one difference, the graph starts again without batches.
+        - A function that returns labels is asked about each variant alone. So is a module that
+          sorts, compares or rounds, or has an operation that graphcert does not know. Nothing is
+          assumed.
+
+        With `batched=True` any model gets batches under the tolerance of 0.001, and the certificate
+        says that it rests on your word. A module that sorts still gets one graph at a time.
+
+        ## Edge features
+
+        An attacker chooses the features of an added edge, and changes those of an edge by deleting
+        it and adding it again, which is two flips. If the model reads them, each row of
+        `edge_values` is tried, and `predict` afterwards refuses other rows. Without a list,
+        additions can be broken but not proven. A function that never looks at the features needs no
+        list.
+
+        ## Flips of node features
+
+        - For a built-in that reads no features, any number of their flips is proven without a
+          search.
+        - For `SGC`, `GCN` or a traced module of nodes, one flip is decided on the target's
+          receptive field. One bound covers all the flips at a node there, and they are tried only
+          where it fails. A module that aggregates rows of more than 512 features before its first
+          linear layer, as `SAGEConv` does, gets no bound, and reaches `limit` in a large field.
+        - Any other model is asked about every variant, and so are those models for two steps or
+          more. A module gets batches, and the rest get one variant at a time. If no edge can be
+          added, features beyond a known receptive field are skipped.
+
+        For a node, a variant of the last kind counts against `limit` once more for about every
+        1,000 nodes, edges and nonzero features of the graph. So on a large graph, a budget of two
+        flips is either broken by one flip, or open.
+
+        ## What a stored run gives away
+
+        Share the folder of a verification only as you would share the data.
+
+        - A run of graphs holds the edges of each broken graph, with the data that the model or a
+          rule read.
+        - A run of nodes holds every edge that a counterexample deletes, by the ids of its ends,
+          whether or not they are targets. At ten deletions that can be over a third of the graph.
+          Its report shows the counterexamples of the first ten nodes at risk, and may draw three on
+          the whole graph if that has at most 60 nodes.
+        - A run of molecules holds the SMILES of each broken molecule, and for values of all that
+          have a variant. It resumes only under the same version of RDKit, which decides what is
+          valid.
         """
         return self._certify(
             task_of(graphs),
