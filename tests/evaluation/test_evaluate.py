@@ -250,3 +250,15 @@ def test_a_defence_has_the_methods_of_its_classifier():
     of_values, value = Defence(Verified(size), budget), GRAPHS[1].num_edges + 0.5
     assert of_values.certify_values(GRAPHS[1:2])[0].interval(budget) == (value - 1, value)
     assert of_values.predict_values(GRAPHS[1:2]) == [value]
+
+
+def test_a_run_knows_the_budgets_that_were_asked_and_stores_none(tmp_path):
+    first = evaluated(budget=[1, {"delete": 2}], out=tmp_path).runs[0]
+    assert first.settings._budgets == ({"any": 1}, {"delete": 2})
+    stored = contents(tmp_path)
+    assert evaluated(budget=3, out=tmp_path).runs[0].settings._budgets == ({"any": 3},)
+    assert contents(tmp_path) == stored and load_run(tmp_path).settings._budgets == ()
+
+    defence = load_defence(tmp_path / "model.safetensors")
+    assert defence.certify(GRAPHS[:2]).settings._budgets == ({"any": 1},)
+    assert defence.certify(GRAPHS[:2], budget=2).settings._budgets == ({"any": 2},)

@@ -213,7 +213,12 @@ def evaluate(
             on_split(pairs)
         if folder is not None:
             manifest_for(asked, how).earlier(folder)  # Refuses a folder of another kind.
-        record = {"command": command, "seed": seed, "balanced": bool(balanced)}
+        record = {
+            "command": command,
+            "seed": seed,
+            "balanced": bool(balanced),
+            "_budgets": tuple(budgets),
+        }
 
         def certified(pair: Pair, place: DataSplit, own: Path | None) -> list[Run]:
             ready = base

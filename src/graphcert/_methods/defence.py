@@ -20,7 +20,7 @@ from graphcert._tasks.graph_class import GraphClass
 from graphcert._tasks.node_class import task_of
 from graphcert._tasks.task import Task
 from graphcert._text import aligned, printable
-from graphcert._threats.budget import Quotas, format_budget
+from graphcert._threats.budget import Quotas, format_budget, normalised
 from graphcert._types import GraphLike, GraphsLike, Label, NodesLike, PathLike
 
 AnyClassifier: TypeAlias = Smoothed | Verified | Partitioned
@@ -176,7 +176,9 @@ class Defence(Answering):
     ) -> list[Run]:
         shared = options.pop("shared", None)
         shared = self.shared if shared is None else shared
-        aim = self.classifier._aiming_at(options.pop("budget", self.budget), task)
+        budget = options.pop("budget", self.budget)
+        aim = self.classifier._aiming_at(budget, task)
+        record = {"_budgets": () if budget is None else (normalised(budget),), **(record or {})}
         if shared is not None:
             aim.pop("until", None)  # A shared attack needs each node's whole radius.
         own = {"baselines": self._training_for(data), "shared": shared, **self._options, **aim}

@@ -106,3 +106,5 @@ class Settings:
     node_data: NodeDataRead | None = None
     # Whether the model is `EdgeBlind`, or has `defend`'s choice for each target.
     _floor_model: bool = field(default=False, repr=False)
+    # Those that the caller asked about, for summaries to lead with. They are not stored.
+    _budgets: tuple[Quotas, ...] = field(default=(), repr=False, compare=False)

@@ -214,6 +214,7 @@ class Header(Manifest):
             "schema": settings.schema and values.encoded(settings.schema.stored()),
             "split": settings.split and asdict(settings.split),
         }
+        del document["_budgets"]
         if not settings.molecules:
             del document["molecules"]
         if document.pop("_floor_model") != _migrations.is_named_as_floor(settings.model):

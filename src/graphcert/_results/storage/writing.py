@@ -83,7 +83,8 @@ class Store:
         """Take up the stored run, if it is the one wanted."""
         assert self.stored is not None
         self.refuse(wanted.differences(self.stored))
-        self._header = replace(self.stored, method=wanted.method)
+        settings = replace(self.stored.settings, _budgets=wanted.settings._budgets)
+        self._header = replace(self.stored, method=wanted.method, settings=settings)
         self.done = sound_certificates(self._journal.records, self._header, self.folder)
 
     def refuse(self, different: list[str]) -> None:
