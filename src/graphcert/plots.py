@@ -5,6 +5,7 @@ figure; with it, pyplot is never touched.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -42,13 +43,17 @@ def certified_accuracy(
     """
     tally = _tally(run)
     shown = _listed(keys) or useful_keys(run, tally)
+    for key in shown:
+        tally.threat.reach(key)
+    x, alone = charts.steps_name(tally.threat, shown), len(shown) == 1
+    named = [(charts.key_name(tally.threat, key, alone=alone), key) for key in shown]
     if not run._task.has_accuracy:
         entry = Evaluation([run])
-        return _figure_curves([(key, entry, key) for key in shown], tally.threat.noun, ax)
-    lines = [_curve(key, tally, key) for key in shown]
+        return _figure_curves([(name, entry, key) for name, key in named], x, ax)
+    lines = [_curve(name, tally, key) for name, key in named]
     ax = _axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-    about |= {"x": tally.threat.noun + anew(run), "noun": run._noun}
+    about |= {"x": x + anew(run), "noun": run._noun}
     charts.accuracy_curves(ax, lines, ACCURACY.baselines(run), tally.threat, shown, **about)
     return ax
 
@@ -120,7 +125,10 @@ def heatmap(
     total = tally.total if among == "all" else int(tally.counted.sum())
     what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
     ax, what = _axes(ax), tally.marked(what, *pair) + anew(run)
-    charts.heatmap(ax, table, total, tally.threat, what=what, anchored=run.anchored)
+    about: dict[str, Any] = {"what": what, "anchored": run.anchored}
+    if among == "all" and tally.labelled:
+        about["floor"] = partial(ACCURACY.floor, run)
+    charts.heatmap(ax, table, total, tally.threat, **about)
     return ax
 
 

@@ -118,7 +118,8 @@ def test_runs_of_all_methods_are_compared():
     )
     runs = [smoothed, verified(1), partitioned()]
     assert all(f">{run[0].method}</a>" in page(runs) for run in runs)
-    assert len(plots.compare(runs, "delete", ax=axes()).lines) == 3
+    *curves, floor = plots.compare(runs, "delete", ax=axes()).lines
+    assert (len(curves), floor.get_ydata()[0]) == (3, max(runs[1].baselines.values()))
     assert "Against deleted edges" in page([verified({"delete": 1}), verified({"add": 1})])
     mixed = Run(run[0] for run in runs)
     assert {"p_lower", "verdict", "parts"} <= set(mixed.to_frame())

@@ -190,7 +190,7 @@ def test_a_proof_under_limits_answers_no_looser_budget(tmp_path):
     page = (out / "report.html").read_text()
     assert "3 deleted edges, with at most 1 deleted edge at each node" in page
     legend = plots.certified_accuracy(run, "delete").get_legend().get_texts()
-    assert [text.get_text() for text in legend] == ["delete (delete/node=1)"]
+    assert [text.get_text() for text in legend] == ["certified (delete/node=1)"]
 
 
 def test_a_counterexample_breaks_only_the_limits_that_it_respects():

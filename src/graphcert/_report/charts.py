@@ -1,39 +1,41 @@
 """Charts of certified figures and of intervals, drawn on the axes that they are given."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from graphcert._report import style
+from graphcert._report import curves, style
 from graphcert._report.budgets import climb
+from graphcert._report.curves import LONGEST_LINEAR, Floor, Series, flips_axis
 from graphcert._report.grids import UNBOUNDED, flips_text
 from graphcert._report.notes import BASELINES, UNASKED
 from graphcert._results.figures import ACCURACY, Figure, Spread
 from graphcert._results.floor import edge_blind_at
 from graphcert._results.results import Results
 from graphcert._results.tally import Counts, Radii, Tally, up_to
-from graphcert._text import one_line
+from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget
 from graphcert._threats.threat import Threat
 from graphcert._types import Array
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.evaluation import Evaluation
 
-# Past this radius the axis is logarithmic, so that small radii stay legible beside large ones.
-_LONGEST_LINEAR = 30
 _MOST_TICKS = 12
-_RULE: dict[str, Any] = {"color": style.GREY, "lw": 1.2, "zorder": 1.8}
+_MOST_DEGREE_GROUPS = 6
 _RADII = (1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50)
 # More lines than this hide each other, and make the page heavy.
 _MOST_DRAWN = 300
+_OUTLINE: dict[str, Any] = {"color": style.COLOURS[4], "linewidth": 2.5, "zorder": 3}
 _ENDLESS: dict[str, Any] = {"color": "#98a2b3", "linestyle": ":", "lw": 0.8, "zorder": 1}
 
 
@@ -48,38 +50,77 @@ class AccuracyCurve(NamedTuple):
     # The largest radius at which the curve is known.
     tried: float
     # Whether it ends only because the run was asked about no more flips.
-    cut: bool = False
+    cut: bool
+    tally: Tally
 
     @classmethod
     def of(cls, name: str, radii: Radii, tally: Tally) -> "AccuracyCurve":
-        counted = np.sort(radii.low[tally.counted])
-        cut = radii.horizon < math.inf
-        return cls(
-            tally.marked(name, radii.key), counted, tally.total, not radii.exact, radii.tried, cut
-        )
+        low, cut = np.sort(radii.low[tally.counted]), radii.horizon < math.inf
+        name = tally.marked(name, radii.key)
+        return cls(name, low, tally.total, not radii.exact, radii.tried, cut, tally)
 
     def shares(self, flips: Array) -> Array:
         return np.asarray((len(self.radii) - np.searchsorted(self.radii, flips)) / self.total)
+
+    def series(self, end: int) -> Series:
+        finite, last = self.radii[np.isfinite(self.radii)], min(self.tried, end)
+        corners = np.concatenate([np.arange(min(end, LONGEST_LINEAR)), finite, finite + 1, [last]])
+        flips = np.unique(corners[corners <= last])
+        endless = float(self.shares(np.array(math.inf))) if self.tried == math.inf else None
+        return Series(self.name, flips, self.shares(flips), endless)
+
+    def floor(self, baselines: Mapping[str, float], key: str, radii: Array) -> Floor | None:
+        """Named after the baseline that sets it."""
+        if "majority" not in baselines:
+            return None
+        threat, majority = self.tally.threat, baselines["majority"]
+        # As in `Figure.edge_blind`. A run that lacks the key is drawn against flips anywhere.
+        is_attacked = not self.tally.method.task.has_intervals
+        key = key if key in threat.keys or "+" in key else "any"
+        found = (edge_blind_at(baselines, threat, {key: int(n) * is_attacked}) for n in radii)
+        blind = np.array([share or 0 for share in found])
+        best = {"edge_blind" if share > majority else "majority" for share in blind}
+        name = f"floor ({BASELINES[best.pop()]})" if len(best) == 1 else "floor"
+        return Floor(name, radii, np.maximum(blind, majority))
+
+
+def key_name(threat: Threat, key: str, *, alone: bool) -> str:
+    return "certified" if alone else threat.words(key)
+
+
+def steps_name(threat: Threat, keys: Sequence[str]) -> str:
+    """What the axis of budgets counts."""
+    return threat.words(keys[0]) if len(keys) == 1 else threat.noun
 
 
 def measure(labelled: bool, noun: str = "graph") -> str:
     return "certified accuracy" if labelled else f"share of {noun}s certified"
 
 
-def shared_baselines(runs: Iterable[Results]) -> dict[str, float]:
-    """The baselines on which all the runs agree; others would describe only some of them."""
-    first, *others = map(ACCURACY.baselines, runs)
-    if all(other == first for other in others):
-        return dict(first)
-    # The figures under attack are the steps of one curve, so they are shared whole or not at all.
-    unattacked = (key for key in ("majority", "edge_blind") if key in first)
-    return {key: first[key] for key in unattacked if all(o.get(key) == first[key] for o in others)}
+def shared_baselines(runs: Iterable[Results]) -> list[dict[str, float]]:
+    """Those of each run. A run without any takes those of another on the same graphs. Against
+    attacks on nodes they depend on the regions, so these must be the same too."""
+    listed = list(runs)
+
+    def lends(other: Results, run: Results) -> bool:
+        threat = run._method.threat
+        is_moved = threat.changes_nodes(dict.fromkeys(threat.default_keys, 1))
+        if is_moved and run._method.all_regions() != other._method.all_regions():
+            return False
+        return [(c.name, c.y) for c in run] == [(c.name, c.y) for c in other]
+
+    having = [run for run in listed if ACCURACY.baselines(run)]
+    sources = (
+        run if ACCURACY.baselines(run) else next((o for o in having if lends(o, run)), run)
+        for run in listed
+    )
+    return list(map(ACCURACY.baselines, sources))
 
 
 def accuracy_curves(
     ax: Axes,
     lines: Sequence[AccuracyCurve],
-    baselines: Mapping[str, float],
+    baselines: Mapping[str, float] | Sequence[Mapping[str, float]],
     threat: Threat,
     keys: Sequence[str],
     *,
@@ -88,88 +129,64 @@ def accuracy_curves(
     x: str,
     noun: str = "graph",
 ) -> None:
+    """`baselines` are those of one run, whose `keys` the lines are of; or else those of each
+    line's run, and there is one key."""
     finite = [line.radii[np.isfinite(line.radii)] for line in lines]
     end = max(4, 1 + int(max(radii.max(initial=0) for radii in finite)))
     if all(line.cut for line in lines):
         end = max(1, *(int(line.tried) for line in lines))
-    entries: list[tuple[Artist, str]] = []
-    for i, (line, radii) in enumerate(zip(lines, finite, strict=True)):
-        corners = np.concatenate([np.arange(min(end, _LONGEST_LINEAR)), radii, radii + 1, [end]])
-        flips = np.unique(corners[corners <= min(line.tried, end)])
-        # A curve ends where it reaches zero.
-        flips = flips[: np.count_nonzero(line.shares(flips)) + 1]
-        marked = np.searchsorted(flips, np.geomspace(1, end + 1, 14).round() - 1)
-        (drawn,) = ax.plot(
-            flips,
-            line.shares(flips),
-            # Between two whole radii, the larger one's figure is the one that is proven.
-            drawstyle="steps-pre",
-            markevery=None
-            if end <= _LONGEST_LINEAR
-            else np.unique(marked[marked < len(flips)]).tolist(),
-            # Earlier lines are wider, and so stay visible under later ones.
-            linewidth=max(1.2, 2.6 - 0.5 * i),
-            markersize=max(3.5, 6.5 - i),
-            clip_on=False,
-            **style.series(i),
-        )
-        entries.append((drawn, line.name))
-    if "edge_blind" in baselines:
-        entries += _edge_blind(ax, baselines, threat, keys, end)
-    if "majority" in baselines:
-        entries.append((ax.axhline(baselines["majority"], ls=":", **_RULE), BASELINES["majority"]))
-    flips_axis(ax, end)
+    radii = np.unique([*range(min(end, LONGEST_LINEAR)), end])
+    if isinstance(baselines, Mapping):
+        named = [(f"against {threat.words(k)}", lines[0].floor(baselines, k, radii)) for k in keys]
+        floors = _distinct(named)
+        if len(lines) < len(keys):  # One line stands for several keys.
+            floors = [floor._replace(owner=None) for floor in floors]
+    else:
+        each = zip(lines, baselines, strict=True)
+        floors = _distinct([(f"of {c.name}", c.floor(own, keys[0], radii)) for c, own in each])
+    curves.draw(ax, [line.series(end) for line in lines], floors, percent)
     share_axis(ax)
     style.label_axes(ax, x, measure(labelled, noun))
-    style.legend(ax, entries)
-    partial, cut = any(line.partial for line in lines), any(line.cut for line in lines)
-    style.mark(ax, anchored, {"lower bounds": partial, "verified curves end at their budget": cut})
+    partial = any(line.partial for line in lines)
+    short = end > 1 and any(line.cut and line.tried < end for line in lines)
+    style.mark(ax, anchored, {"lower bounds": partial, "verified runs end at their budget": short})
 
 
-def _edge_blind(
-    ax: Axes, baselines: Mapping[str, float], threat: Threat, keys: Sequence[str], end: int
-) -> list[tuple[Artist, str]]:
-    """A rule for the keys that cannot move that model, and a curve for each key that attacks it.
-    Where it was not measured under the attack, nothing is known to survive, and none is drawn."""
-    name, entries = BASELINES["edge_blind"], list[tuple[Artist, str]]()
-    attacks = [key for key in keys if threat.changes_nodes({key: 1})]
-    if len(attacks) < len(keys):
-        rule = ax.axhline(baselines["edge_blind"], ls="--", **_RULE)
-        entries.append((rule, f"{name}, under edge flips" if attacks else name))
-    flips = sorted({*range(min(end, _LONGEST_LINEAR)), end})
-    for key in attacks:
-        shares = np.array([edge_blind_at(baselines, threat, {key: n}) for n in flips], float)
-        if not np.isnan(shares[1:]).all():
-            dashes = (0, (4, 2, *(1, 2) * len(entries)))
-            (drawn,) = ax.plot(flips, shares, drawstyle="steps-pre", ls=dashes, **_RULE)
-            entries.append((drawn, f"{name}, under {key}"))
-    return entries
-
-
-def flips_axis(ax: Axes, end: float) -> None:
-    if end > _LONGEST_LINEAR:
-        ax.set_xscale("symlog", linthresh=2, linscale=0.6)
-        steps = (1, 2, 5) if end < 1_000 else (1,)
-        ticks = [step * 10**k for k in range(int(math.log10(end)) + 1) for step in steps]
-        ax.set_xticks([0, *[tick for tick in ticks if tick <= end][:: 1 + (end > 1e6)]])
-        ax.xaxis.set_minor_locator(NullLocator())
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda flips, _: f"{flips:,.0f}"))
-    ax.set_xlim(0, end)
+def _distinct(named: Sequence[tuple[str, Floor | None]]) -> list[Floor]:
+    """Each curve has words for it, and may have a floor. A floor that is not that of all curves
+    says whose it is."""
+    alike: dict[bytes, list[tuple[int, str, Floor]]] = {}
+    for place, (words, floor) in enumerate(named):
+        if floor is not None and not np.isnan(floor.values).all():
+            alike.setdefault(floor.values.round(12).tobytes(), []).append((place, words, floor))
+    floors = []
+    for (place, words, floor), *others in alike.values():
+        if len(others) + 1 < len(named):
+            whose = ", ".join([words, *(each.partition(" ")[2] for _, each, _ in others)])
+            floor = floor._replace(name=f"floor {whose}", owner=None if others else place)
+        floors.append(floor)
+    return floors
 
 
 def share_axis(ax: Axes) -> None:
-    ax.set_ylim(0, 1.03)
+    ax.set_ylim(0, 1.08)
+    ax.set_yticks(np.linspace(0, 1, 6))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.grid(axis="y", color=style.FAINT)
     ax.set_axisbelow(True)
 
 
 def heatmap(
-    ax: Axes, table: Counts, total: int, threat: Threat, *, what: str, anchored: bool
+    ax: Axes,
+    table: Counts,
+    total: int,
+    threat: Threat,
+    *,
+    what: str,
+    anchored: bool,
+    floor: Callable[[Budget], float | None] = lambda _: None,
 ) -> None:
-    """The table's first key runs along x and its second along y."""
+    """The table's first key runs along x and its second along y. `floor` gives it at a budget."""
     shares = table.counts.T / total if total else np.full(table.counts.T.shape, np.nan)
     if table.unasked is not None:
         shares = np.where(table.unasked.T, np.nan, shares)
@@ -192,18 +209,42 @@ def heatmap(
     if max(len(flips_text(level)) for level in table.levels[0]) * min(width, _MOST_TICKS) > 40:
         ax.tick_params("x", labelrotation=45)
     if max(shares.shape) <= _MOST_TICKS:
-        size = "small" if width <= 8 else "x-small"
-        for (row, column), share in np.ndenumerate(np.nan_to_num(shares)):
-            if share:
-                # 100 and a blank are kept for all and none.
-                text = "<1" if share < 0.01 else f"{min(100 * share, 99 + (share == 1)):.0f}"
-                colour = "white" if share > 0.55 else style.INK
+        size = "medium" if width <= 6 else "small" if width <= 9 else "x-small"
+        for (row, column), share in np.ndenumerate(shares):
+            if not math.isnan(share):
+                # 100 and 0 are kept for all and none.
+                text = "<1" if 0 < share < 0.01 else f"{min(100 * share, 99 + (share == 1)):.0f}"
+                colour = "white" if share > 0.55 else style.INK if share else style.GREY
                 ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
     bar = ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1, decimals=0), label=what)
     bar.ax.spines[:].set_visible(False)
     style.label_axes(ax, *map(threat.words, table.keys))
     ax.spines[:].set_visible(False)
-    style.mark(ax, anchored, {f"grey: {UNASKED}": table.unasked is not None})
+    # Of a mixed budget each part counts by itself.
+    x, y = (
+        np.array([floor({key: n}) for n in levels], float)
+        for key, levels in zip(table.keys, table.levels, strict=True)
+    )
+    floors, remark = np.minimum.outer(y, x), ""
+    if not np.isnan(floors).any():
+        low, high = floors.min(), floors.max()
+        name = f"the floor of {percent(low)}" + (f" to {percent(high)}" if high > low else "")
+        reached = shares >= floors - 1e-12
+        _outline(ax, reached)
+        for level in {low, high}:
+            bar.ax.axhline(level, **_OUTLINE)
+        remark = f"outlined: at least {name}" if reached.any() else f"all below {name}"
+    style.mark(ax, anchored, {f"grey: {UNASKED}": table.unasked is not None, remark: bool(remark)})
+
+
+def _outline(ax: Axes, cells: Array) -> None:
+    padded, sides = np.pad(cells, 1), []
+    for y, x in np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1]) - 0.5:
+        sides.append([(x, y), (x, y + 1)])
+    for y, x in np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1]) - 0.5:
+        sides.append([(x, y), (x + 1, y)])
+    look = {"capstyle": "projecting", "clip_on": False, **_OUTLINE}
+    ax.add_collection(LineCollection(sides, **look), autolim=False)
 
 
 def front(
@@ -262,51 +303,57 @@ class FigureCurve(NamedTuple):
 def figure_curves(
     ax: Axes, lines: Sequence[FigureCurve], figure: Figure, *, x: str, anchored: bool
 ) -> None:
-    entries: list[tuple[Artist, str]] = []
-    for i, line in enumerate(lines):
-        (drawn,) = ax.plot(
-            line.radii,
-            np.where(np.isinf(line.values), np.nan, line.values),
-            # Between two radii, the larger one's figure is the one that is proven.
-            drawstyle="steps-pre",
-            linewidth=max(1.2, 2.6 - 0.5 * i),
-            markersize=max(3.5, 6.5 - i),
-            clip_on=False,
-            **style.series(i),
-        )
-        entries.append((drawn, line.name))
-    # No height stands for an unbounded figure, so its mark sits on the frame.
-    endless = [(i, line.radii[np.isinf(line.values)][:1]) for i, line in enumerate(lines)]
-    for i, radius in (each for each in endless if len(each[1])):
-        look: dict[str, Any] = {
-            "color": style.series(i)["color"],
-            "ms": max(4, 11 - 2 * i),
-            "clip_on": False,
-        }
-        ax.plot(radius, [1], "x", transform=ax.get_xaxis_transform(), **look)
-    if any(len(radius) for _, radius in endless):
-        entries.append((Line2D([], [], ls="", marker="x", color=style.GREY), UNBOUNDED))
-    entries += _floors(ax, lines)
-    flips_axis(ax, max(1, *(line.radii[-1] for line in lines)))
-    ax.set_ylim(0, 1.03 if figure.higher_is_better else ax.get_ylim()[1] * 1.1)
+    # A curve that ends early has the floor of the longer ones, if it agrees as far as it goes.
+    longest = sorted(lines, key=lambda line: -len(line.radii))
+
+    def floor(line: FigureCurve) -> Floor:
+        agree = (c for c in longest if np.array_equal(c.floors[: len(line.floors)], line.floors))
+        whole = next(agree, line)
+        return Floor("floor", whole.radii, whole.floors)
+
+    floors = _distinct([(f"of {line.name}", floor(line)) for line in lines])
+    series = [Series(line.name, line.radii, line.values) for line in lines]
+    curves.draw(ax, series, floors, lambda value: _rounded(value, figure))
+    ax.set_ylim(0, 1.08 if figure.higher_is_better else ax.get_ylim()[1] * 1.1)
     ax.grid(axis="y", color=style.FAINT)
     ax.set_axisbelow(True)
     style.label_axes(ax, x, figure.name + ("" if figure.higher_is_better else " (lower is better)"))
-    style.legend(ax, entries)
     style.mark(ax, anchored)
 
 
-def _floors(ax: Axes, lines: Sequence[FigureCurve]) -> list[tuple[Artist, str]]:
-    """One rule if all curves have one floor throughout; else a dashed line in each one's colour."""
-    floors = np.concatenate([line.floors for line in lines])
-    if np.isnan(floors).all():
-        return []
-    if (floors == floors[0]).all():
-        return [(ax.axhline(floors[0], color=style.GREY, ls="--", lw=1.2, zorder=1.8), "floor")]
-    for i, line in enumerate(lines):
-        colour = style.series(i)["color"]
-        ax.plot(line.radii, line.floors, drawstyle="steps-pre", color=colour, ls="--", lw=1)
-    return [(Line2D([], [], color=style.GREY, ls="--", lw=1), "its floor")]
+def _rounded(value: float, figure: Figure) -> str:
+    return f"{value:.3f}" if figure.higher_is_better else f"{value:.4g}"
+
+
+def under_attack(
+    ax: Axes,
+    *,
+    shares: Mapping[str, Mapping[float, float]],
+    floors: Mapping[float, float | None],
+    x: str,
+    anchored: bool,
+) -> None:
+    """Marks at the radii that were attacked, which `floors` lists, and nothing between them.
+
+    `shares` has the certified ones, then those under attack, then any others. A band joins the
+    first two.
+    """
+    entries: list[tuple[Artist, str]] = []
+    for i, (name, own) in enumerate(shares.items()):
+        if own:
+            look = {"ls": "", "ms": 9 - 1.5 * i, "clip_on": False, **style.series(i)}
+            entries.append((ax.plot(list(own), list(own.values()), **look)[0], name))
+    below, above, *_ = shares.values()
+    for radius in (r for r in below if below[r] < above.get(r, 0)):
+        ax.vlines(radius, below[radius], above[radius], style.COLOURS[0], lw=9, alpha=0.2)
+    if known := {radius: floor for radius, floor in floors.items() if floor is not None}:
+        floor = Floor("floor", np.array(list(known)), np.array(list(known.values())))
+        entries += curves.floor_lines(ax, [floor], percent)
+    flips_axis(ax, max(floors))
+    share_axis(ax)
+    style.label_axes(ax, x, "accuracy")
+    style.legend(ax, entries)
+    style.mark(ax, anchored)
 
 
 def intervals(ax: Axes, evaluation: "Evaluation", budget: Budget) -> None:
@@ -377,19 +424,37 @@ def by_degree(
     anchored: bool,
 ) -> None:
     """`sizes` counts the nodes of degree 0, 1, 2 to 3 and so on, and `hits` some of them."""
-    used = np.flatnonzero(sizes)
+    groups = _degree_groups(sizes)
+    totals, height = np.array([sizes[group].sum() for group in groups]), 0.8 / len(hits)
     entries: list[tuple[Artist, str]] = []
     for i, (name, counts) in enumerate(hits.items()):
-        look = {"linewidth": max(1.2, 2.6 - 0.5 * i), "clip_on": False, **style.series(i)}
-        entries.append((ax.plot(counts[used] / sizes[used], **look)[0], name))
+        shares = np.array([counts[group].sum() for group in groups]) / totals
+        rows = np.arange(len(groups)) + (i - (len(hits) - 1) / 2) * height
+        ax.barh(rows, shares, height, **style.bar(i))
+        entries.append((style.bar_sample(i), name))
     for (name, floor), dashes in zip(floors.items(), ("--", ":", "-."), strict=False):
         if floor:
-            rule = ax.axhline(floor, color=style.GREY, ls=dashes, lw=1.2)
-            entries.append((rule, f"{name}, on all nodes"))
-    names = [str(k) if k < 2 else f"{1 << k - 1}+" for k in used.tolist()]
-    ticks = [f"{name}\n{size:,}" for name, size in zip(names, sizes[used], strict=True)]
-    ax.set_xticks(range(len(used)), ticks)
-    share_axis(ax)
-    style.label_axes(ax, "", "share of nodes")
-    style.legend(ax, entries)
+            rule = ax.axvline(floor, color=style.INK, ls=dashes, lw=1.3)
+            entries.append((rule, f"{name}, on all nodes: {percent(floor)}"))
+    ticks = []
+    for group, total in zip(groups, totals.tolist(), strict=True):
+        least, most = (1 << group[0]) // 2, (1 << group[-1]) - 1
+        span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+        ticks.append(f"{span} ({counted(total, 'node')})")
+    ax.set_yticks(range(len(groups)), ticks)
+    ax.set(xlim=(0, 1), ylim=(len(groups) - 0.5, -0.5), xticks=[0, 0.5, 1], axisbelow=True)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.grid(axis="x", color=style.FAINT)
+    ax.tick_params("y", length=0)
+    style.label_axes(ax, "share of these nodes", "degree")
+    style.legend(ax, entries, across_figure=True)
     style.mark(ax, anchored)
+
+
+def _degree_groups(sizes: Array) -> list[list[int]]:
+    """The bins that hold a node. Of too many, the smallest neighbours are joined."""
+    groups = [[k] for k in np.flatnonzero(sizes).tolist()]
+    while len(groups) > _MOST_DEGREE_GROUPS:
+        at = min(range(len(groups) - 1), key=lambda i: sizes[groups[i] + groups[i + 1]].sum())
+        groups[at : at + 2] = [groups[at] + groups[at + 1]]
+    return groups

@@ -1,6 +1,6 @@
 """One graph, drawn with its regions and with an attack's flips."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
@@ -18,10 +18,11 @@ from graphcert._graphs.graph import Graph
 from graphcert._graphs.labels import plain
 from graphcert._noise.noise import Noise
 from graphcert._report import style
-from graphcert._text import one_line
+from graphcert._report.names import Name, Names
+from graphcert._text import abridged
 from graphcert._threats.nodes.edits import NodeEdit, edited
 from graphcert._threats.pairs.layout import Layout
-from graphcert._threats.pairs.region import describe
+from graphcert._threats.pairs.region import Region, describe
 from graphcert._types import Array
 
 # A layout costs the square of the nodes that it places.
@@ -29,14 +30,25 @@ MOST_NODES = 200
 NO_REGION = "no noise"
 _MOST_NAMED = 60
 _MOST_ARROWS = 600
-_DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)))
+# Longer names stand beside their nodes.
+_LONGEST_INSIDE = 2
+_LONGEST_NAME = 16
+_DASHED = (0, (4, 2.5))
+# Regions differ in width as well as in colour.
+_WIDTHS = (1.9, 1.0, 2.9)
+_BENDS = np.array([0.2, -0.2, 0.35, -0.35, 0.55, -0.55])
+_BADGE = 12
+ADDED, DELETED = "#067647", "#b42318"
 EDITS = {
     "label": ("swapped", "#fde68a"),
     "add": ("added node", "#bbf7d0"),
     "change": ("changed", "#bfdbfe"),
     "delete": ("removed", "#fecaca"),
 }
-_ADDED: dict[str, Any] = {"color": style.INK, "linewidth": 3.0, "linestyle": "-"}
+_FLIPS: dict[str, tuple[str, dict[str, Any]]] = {
+    "added": ("P", {"color": ADDED, "linewidth": 3.0, "linestyle": "-"}),
+    "deleted": ("X", {"color": DELETED, "linewidth": 3.0, "linestyle": (0, (1, 1))}),
+}
 
 
 def draw(
@@ -66,50 +78,59 @@ def draw(
     ids = [plain(node) for node in graph.node_ids[shown]]
     placed = np.concatenate([edges, new]) if len(joins) else edges
     xy = _layout(len(shown), slot[placed]) if positions is None else _given(positions, ids)
-    named = len(shown) <= _MOST_NAMED
-    area = (230 if len(shown) <= 30 else 150) if named else 18
+    involved = {*new.ravel().tolist(), *gone.ravel().tolist(), *attacked.tolist()}
+    inside, beside = _names(graph, shown, involved, edits)
+    area = (230 if len(shown) <= 30 else 130) if inside else 60 if len(shown) <= _MOST_NAMED else 18
+    areas = np.full(len(shown), float(area))
     arrows = graph.directed and len(edges) <= _MOST_ARROWS
     entries: list[tuple[Artist, str]] = []
 
-    def lines(pairs: Array, look: dict[str, Any]) -> None:
-        if not arrows:
-            ax.add_collection(LineCollection(list(xy[slot[pairs]]), zorder=1, **look))
-            return
+    def patches(pairs: Array, look: dict[str, Any], bend: float = 0) -> None:
+        ends = {"shrinkA": area**0.5 / 2, "shrinkB": area**0.5 / 2, "mutation_scale": 9}
+        shape = {"arrowstyle": "-|>" if arrows else "-", "connectionstyle": f"arc3,rad={bend}"}
         for start, end in xy[slot[pairs]]:
-            gap = area**0.5 / 2
-            head = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": gap, "shrinkB": gap}
-            ax.add_patch(FancyArrowPatch(start, end, zorder=1, **head, **look))
+            ax.add_patch(FancyArrowPatch(start, end, zorder=1, **ends, **shape, **look))
 
-    for pairs, look, name in by_region(graph, noise, edges, regions, roles):
-        lines(pairs, look)
+    weights = [graph.num_nodes, 1]
+    stays = ~np.isin(edges @ weights, (gone if graph.directed else np.sort(gone)) @ weights)
+    found = None if regions is None else regions[stays]
+    for pairs, look, name in by_region(graph, noise, edges[stays], found, roles):
+        look["linewidth"] *= 1 if len(edges) <= 60 else 0.6
+        if arrows:
+            patches(pairs, look)
+        else:
+            ax.add_collection(LineCollection(list(xy[slot[pairs]]), zorder=1, **look))
         if name:
             entries.append((Line2D([], [], **look), name))
-    for pairs, marker, name in ((new, "P", "added"), (gone, "X", "deleted")):
+    badges = [np.empty((0, 2))]
+    for pairs, (name, (marker, look)) in zip((new, gone), _FLIPS.items(), strict=True):
         if len(pairs):
-            if name == "added":
-                lines(pairs, _ADDED)
-            badge: Any = {"marker": marker, "ms": 11, "mfc": style.INK, "mec": "white", "ls": ""}
-            entries.append((ax.plot(*xy[slot[pairs]].mean(axis=1).T, zorder=4, **badge)[0], name))
+            for pair in pairs:
+                bend = _clearest_bend(xy, slot[pair]) if name == "added" else 0
+                patches(pair[None], look, bend)
+                badges.append(_arc(xy[slot[pair[0]]], xy[slot[pair[1]]], bend, np.array([0.5])))
+            badge: Any = {"marker": marker, "ms": _BADGE, "mfc": look["color"]}
+            ax.plot(*np.concatenate(badges[-len(pairs) :]).T, ls="", mec="white", zorder=4, **badge)
+            entries.append((Line2D([], [], mew=0, **look, **badge), name))
     # A self loop is a second ring around its node.
     for points, size in ((xy[slot[loops]], 2 * area), (xy, area)):
         ax.scatter(points[:, 0], points[:, 1], size, "white", edgecolors=style.GREY, zorder=2)
-    if target is not None:
-        x, y = xy[slot[target]]
-        ax.scatter(x, y, 2 * area, "#fde68a", edgecolors=style.INK, zorder=2.5)
-    for kind, (name, colour) in EDITS.items():
-        if at := [slot[e.node] for e in edits if e.kind == kind and slot[e.node] >= 0]:
-            ax.scatter(xy[at, 0], xy[at, 1], 3 * area, colour, edgecolors=style.INK, zorder=2.5)
-            entries.append((Line2D([], [], ls="", marker="o", mfc=colour, mec=style.INK), name))
-    names = graph.node_ids if graph.node_labels is None else graph.node_labels
-    swaps = {
-        e.node: f"→{one_line(e.label, 12)}"
-        for e in edits
-        if e.kind != "add" and e.label is not None
-    }
-    for (x, y), node in zip(xy, shown.tolist(), strict=True) if named else ():
-        text = one_line(plain(names[node]), 12) + swaps.get(node, "")
-        ax.text(x, y, text, ha="center", va="center_baseline", size="x-small", **style.LITERAL)
-    ax.margins(0.06)
+    filled = [([] if target is None else [target], "this node", "#fde68a")]
+    filled += [([e.node for e in edits if e.kind == kind], *look) for kind, look in EDITS.items()]
+    for nodes, name, colour in filled:
+        if at := [slot[node] for node in nodes if slot[node] >= 0]:
+            areas[at] = area + 130
+            ax.scatter(xy[at, 0], xy[at, 1], areas[at], colour, edgecolors=style.INK, zorder=2.5)
+            sample = Line2D([], [], ls="", marker="o", ms=9, mfc=colour, mec=style.INK)
+            entries.append((sample, name))
+    radii, away = areas**0.5 / 2, _away(xy, slot[np.concatenate([edges, new])])
+    names = [Name(text, xy[slot[node]], 0, away[slot[node]]) for node, text in inside.items()]
+    for node, text in beside.items():
+        at = slot[node]
+        names.append(Name(text, xy[at], radii[at], away[at], node in {*involved, target}))
+    marks = np.concatenate([xy, *badges])
+    Names(ax, names, marks, np.append(radii, [_BADGE / 2] * (len(marks) - len(xy))))
+    ax.margins(*((0.14, 0.09) if beside else (0.06, 0.06)))
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
     style.legend(ax, entries)
@@ -121,6 +142,62 @@ def draw(
             "directions not shown": graph.directed and not arrows,
         },
     )
+
+
+def _names(
+    graph: Graph, shown: Array, involved: Container[int], edits: Sequence[NodeEdit]
+) -> tuple[dict[int, str], dict[int, str]]:
+    """What is written inside nodes, and what beside them, the most needed first.
+
+    Nodes show their labels, or else their ids. Those of an attack also show the ids by which its
+    words name them.
+    """
+    labels = graph.node_ids if graph.node_labels is None else graph.node_labels
+    listed = sorted(shown.tolist(), key=lambda node: node not in involved)
+    texts = {node: abridged(plain(labels[node]), _LONGEST_NAME) for node in listed}
+    is_few = len(shown) <= _MOST_NAMED
+    fit = is_few and all(len(text) <= _LONGEST_INSIDE for text in texts.values())
+    done = {edit.node: edit for edit in edits}
+    beside = {}
+    for node, text in texts.items():
+        own = text if not fit and (is_few or node in involved) else ""
+        if edit := done.get(node):
+            # In words, since the kinds of edit differ in colour alone.
+            is_swap = edit.kind != "add" and edit.label is not None
+            what = f"→ {abridged(edit.label, _LONGEST_NAME)}" if is_swap else EDITS[edit.kind][0]
+            own = f"{text if is_swap else own} {what}".strip()
+        if node in involved and graph.node_labels is not None:
+            name = f"node {abridged(plain(graph.node_ids[node]), _LONGEST_NAME)}"
+            own = f"{name}: {own}" if own else name
+        beside[node] = own
+    inside = texts if fit else {}
+    return {n: t for n, t in inside.items() if t}, {n: t for n, t in beside.items() if t}
+
+
+def _arc(start: Array, end: Array, bend: float, shares: Array) -> Array:
+    """The points at these shares of the way along Matplotlib's `arc3`."""
+    aside = bend * (end - start)[::-1] * [1, -1]
+    return np.asarray(
+        start + np.outer(shares, end - start) + np.outer(2 * shares * (1 - shares), aside)
+    )
+
+
+def _clearest_bend(xy: Array, ends: Array) -> float:
+    """A new edge is bent away from other nodes, so that it is not taken for their edges."""
+    others, shares = np.delete(xy, ends, axis=0), np.linspace(0.1, 0.9, 17)
+    arcs = np.array([_arc(xy[ends[0]], xy[ends[1]], bend, shares) for bend in _BENDS])
+    room = np.linalg.norm(arcs[:, :, None] - others, axis=3).min(axis=(1, 2), initial=np.inf)
+    return float(_BENDS[room.clip(max=0.05 * np.ptp(xy, axis=0).max()).argmax()])
+
+
+def _away(xy: Array, edges: Array) -> Array:
+    """For each node, the direction opposite to its edges; upwards where they balance."""
+    away = np.tile([0, 0.1], (len(xy), 1))
+    along = xy[edges[:, 1]] - xy[edges[:, 0]]
+    along = along / np.linalg.norm(along, axis=1, keepdims=True).clip(1e-12)
+    np.add.at(away, edges[:, 0], -along)
+    np.add.at(away, edges[:, 1], along)
+    return away
 
 
 def _with_new_nodes(graph: Graph, edits: Sequence[NodeEdit]) -> tuple[Graph, Array]:
@@ -146,20 +223,30 @@ def by_region(
         found = layout.region_of(layout.keys(edges))
     counts = np.bincount(found, minlength=len(noise._pairs) + 1)[:-1]
     common = np.sort(np.argsort(-counts, kind="stable")[: len(style.COLOURS)])
+    is_erased = np.array([region.erased for region in noise._pairs] + [False])
     groups: list[tuple[Array, dict[str, Any], str]] = []
     for i, index in enumerate(common):
         region = noise._pairs[index]
-        look = {"color": style.COLOURS[i], "linewidth": 1.6, "linestyle": _DASHES[i % len(_DASHES)]}
-        role = roles[index] if roles else describe(region, ", ")
+        role = roles[index] if roles else _role(region)
+        look = {"color": style.COLOURS[i], "linewidth": _WIDTHS[i % len(_WIDTHS)]}
+        look["linestyle"] = _DASHED if is_erased[index] else "-"
         groups.append(
             (edges[found == index], look, f"{region.name} ({role})" if role else region.name)
         )
     outside = found == len(noise._pairs)
-    groups.append(
-        (edges[~outside & ~np.isin(found, common)], {**grey, "linestyle": ":"}, "other regions")
-    )
-    groups.append((edges[outside], grey, NO_REGION))
+    rare, faint = ~outside & ~np.isin(found, common), {"color": style.INK, "linewidth": 0.7}
+    groups += [
+        (edges[rare & ~is_erased[found]], faint, "other regions"),
+        (edges[rare & is_erased[found]], {**faint, "linestyle": _DASHED}, "other regions (erased)"),
+        (edges[outside], grey, NO_REGION),
+    ]
     return [group for group in groups if len(group[0])]
+
+
+def _role(region: Region) -> str:
+    if region.erased:
+        return "erased"
+    return describe(region, ", ") if region.add or region.delete else "kept"
 
 
 def _flips(graph: Graph, pairs: Iterable[Any], *, present: bool) -> Array:
@@ -211,7 +298,20 @@ def _layout(count: int, edges: Array) -> Array:
     placed = nx.kamada_kawai_layout(drawn, dist=distances)
     xy = np.array([placed[node] for node in range(count)])
     # The long side lies flat, as axes are wider than tall.
-    return np.asarray(xy @ np.linalg.svd(xy, full_matrices=False)[2].T)
+    return _spread(xy @ np.linalg.svd(xy, full_matrices=False)[2].T)
+
+
+def _spread(xy: Array) -> Array:
+    """Nodes that would cover each other are pushed apart, as around a hub."""
+    width, height = np.ptp(xy, axis=0)
+    least = max(width / 1.4, height) * min(0.11, 0.65 / len(xy) ** 0.5)
+    # Two nodes at one point have no direction in which to part.
+    xy = xy + np.random.default_rng(0).normal(0, least / 1000, xy.shape)
+    for _ in range(40):
+        apart = xy[:, None] - xy
+        distance = np.linalg.norm(apart, axis=2, keepdims=True).clip(1e-12)
+        xy = xy + 0.4 * (apart / distance * (least - distance).clip(0)).sum(axis=1)
+    return xy
 
 
 def _given(positions: Mapping[Any, Any], ids: list[Any]) -> Array:

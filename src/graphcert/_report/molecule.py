@@ -23,7 +23,7 @@ from graphcert._graphs.molecules.features import BONDS, ELEMENTS
 from graphcert._graphs.molecules.source import molecule_text, parsed
 from graphcert._noise.noise import Noise
 from graphcert._report import style
-from graphcert._report.drawing import EDITS, NO_REGION, by_region
+from graphcert._report.drawing import ADDED, DELETED, EDITS, NO_REGION, by_region
 from graphcert._text import one_line
 from graphcert._types import Array, Label
 
@@ -43,7 +43,6 @@ _TINT = 0.35
 _DARKER = {9: "#0e7490", 16: "#8a6d00", 17: "#15803d"}
 _NUMBERS = {symbol: number for number, symbol in enumerate(ELEMENTS.tolist())}
 WIDTH, HEIGHT = 480, 300
-ADDED, DELETED = "#067647", "#b42318"
 _FONT = "Liberation Sans, Arial, Helvetica, DejaVu Sans, sans-serif"
 _LINE, _LETTER = 22, 7.2
 _SIGNS = {
