@@ -43,6 +43,7 @@ from graphcert._results.storage.model_file import keeps_built_in, stray_model
 from graphcert._text import printable
 from graphcert._threats.budget import format_budget
 from graphcert._types import GraphsLike, Label, ModelLike, PathLike
+from graphcert._wording import counted
 from graphcert.models import _saving
 from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import needs_training
@@ -209,8 +210,8 @@ def _audit_run(folder: Path, data: GraphsLike | None, model: ModelLike | None) -
     if missing := header.graphs - sum(0 <= index < header.graphs for index in present):
         first = next(index for index in range(header.graphs) if index not in present)
         problems.append(
-            f"{missing:,} of {header.graphs:,} {noun}s have no line, starting with {noun} {first}: "
-            "the run is unfinished, or lines were removed"
+            f"{missing:,} of {counted(header.graphs, noun)} {'has' if missing == 1 else 'have'} no "
+            f"line, starting with {noun} {first}: the run is unfinished, or lines were removed"
         )
     confirmed, refuted = _rechecked(certificates, method)
     flaws = ((index, each._proof.flaw()) for index, each in certificates.items())
@@ -280,13 +281,13 @@ def _in_words(
     checked.insert(0, f"{counts['derived']:,} of {counts['graphs']:,} {description.derivation}.")
     not_checked.insert(0, description.unchecked)
     if how := description.rechecking:
-        checked.append(f"{counts['confirmed']:,} certified budgets were confirmed {how}.")
-    if counts["replayed"]:
-        checked.append(f"{counts['replayed']:,} broken {noun}s changed the model's answer again.")
-    if left := counts["broken"] - counts["replayed"]:
+        checked.append(f"{_were(counts['confirmed'], 'certified budget')} confirmed {how}.")
+    if replayed := counts["replayed"]:
+        checked.append(f"{counted(replayed, f'broken {noun}')} changed the model's answer again.")
+    if left := counts["broken"] - replayed:
         not_checked.append(
-            f"{left:,} broken {noun}s were not put to the model again, as the run does not keep it "
-            "or them. In Python, graphcert.verify(path, data=, model=) does that."
+            f"{_were(left, f'broken {noun}')} not put to the model again, as the run lacks the "
+            "model or the data. In Python, graphcert.verify(path, data=, model=) does that."
         )
     if counts.get("shared_derived"):
         checked.append("The figure of the shared attack was derived again.")
@@ -297,11 +298,15 @@ def _in_words(
         )
     if counts["given"]:
         not_checked.append(
-            f"{counts['given']:,} bounds were given without votes, and are taken on trust."
+            f"{_were(counts['given'], 'bound')} given without votes, and so taken on trust."
         )
     if counts["anchored"]:
         not_checked.append(ANCHORED)
     return checked, not_checked
+
+
+def _were(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} {'was' if count == 1 else 'were'}"
 
 
 def _stray_model(folder: Path, header: Header) -> list[str]:

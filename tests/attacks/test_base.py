@@ -193,7 +193,7 @@ def test_the_truth_about_a_variant_is_the_answer_on_it_alone(scores):
     assert attack(depends_on_its_block, graph, 1, queries=3, seed=0)[0].status == "not found"
 
 
-@pytest.mark.filterwarnings("ignore:On 1 graphs")
+@pytest.mark.filterwarnings("ignore:On 1 graph no set")
 @pytest.mark.parametrize("queries", [1_000, 600])
 def test_nan_is_neither_an_answer_nor_robust(queries):
     def model(samples):

@@ -159,7 +159,7 @@ def test_a_counterexample_keeps_the_features_that_the_attacker_chose(tmp_path):
     assert attack(has_second_kind, graphs, {"delete": 1})[0].status == "robust"
 
 
-@pytest.mark.filterwarnings("ignore:On 1 graphs")
+@pytest.mark.filterwarnings("ignore:On 1 graph no set")
 def test_features_that_are_too_many_or_unknown_prove_nothing():
     graph = Graph(3, [(0, 1)], edge_features=[[1.0, 0.0]])
     found = attack(has_second_kind, graph, 1, queries=3)[0]

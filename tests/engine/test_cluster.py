@@ -134,7 +134,9 @@ def test_a_run_without_workers_says_so_gives_up_and_resumes(small, monkeypatch, 
     with dask.config.set({PATIENCE: "200ms"}):
         with (
             pytest.warns(GraphCertWarning, match="No Dask worker is left. Waiting for 0.2 s"),
-            pytest.raises(GraphCertError, match=r"no worker for 0.2 s.* of 12 graphs are kept"),
+            pytest.raises(
+                GraphCertError, match=r"no worker for 0.2 s.* of 12 graphs (is|are) kept"
+            ),
         ):
             certify(**options)
         with (

@@ -91,7 +91,9 @@ def test_a_full_disk_loses_nothing(tmp_path):
     unbroken, limits = certify(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2_000, limits[1]))
     try:
-        with pytest.raises(GraphCertError, match=r"Cannot write .* [1-7] of 8 graphs are kept"):
+        with pytest.raises(
+            GraphCertError, match=r"Cannot write .* [1-7] of 8 graphs (is|are) kept"
+        ):
             certify(tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

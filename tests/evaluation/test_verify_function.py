@@ -16,6 +16,7 @@ from graphcert import (
     models,
     verify,
 )
+from graphcert._wording import counted
 from tests.builders import random_graph
 
 GRAPHS = Dataset(
@@ -65,6 +66,20 @@ def test_it_says_what_the_command_does(tmp_path, cli):
     failed = verify(tmp_path)
     assert not failed and not failed.checked
     assert says(failed.problems, "4 of 4 graphs have no line")
+
+
+def test_it_counts_one_graph_in_the_singular(tmp_path):
+    graph = random_graph(6, 0.5, seed=0)
+
+    def lost_an_edge(samples):
+        return (np.diff(samples.offsets) < graph.num_edges).astype(int)
+
+    run = Verified(lost_an_edge).certify(graph, budget=1, out=tmp_path)
+    assert repr(run).startswith("Run(1 graph,")
+    assert says(verify(tmp_path).not_checked, "1 broken graph was not put")
+    assert says(verify(tmp_path, data=graph, model=lost_an_edge).checked, "1 broken graph changed")
+    (tmp_path / "certificates.jsonl").write_text("")
+    assert says(verify(tmp_path).problems, "1 of 1 graph has no line")
 
 
 def test_it_replays_counterexamples_on_a_users_model(tmp_path):
@@ -126,7 +141,7 @@ def test_it_finds_the_graphs_and_the_model_of_each_fold(tmp_path):
         assert [part.folder.name for part in audit.parts] == ["fold-1", "fold-2"]
         for part, run in zip(audit.parts, result.runs, strict=True):
             count = sum(c.check(2).verdict == "broken" for c in run)
-            assert says(part.checked, f"{count} broken graphs changed") == bool(count)
+            assert says(part.checked, f"{counted(count, 'broken graph')} changed") == bool(count)
     assert says(audit.checked, "changed the model's answer")
     own = load_defence(tmp_path / "fold-1/model.safetensors")
     assert verify(tmp_path / "fold-1", data=GRAPHS, model=own)

@@ -21,7 +21,7 @@ from graphcert._results.attacks import Outcome, Verdict
 from graphcert._results.run import Run
 from graphcert._threats.budget import Budget
 from graphcert._types import ExecutorLike, GraphsLike, Label, NodesLike
-from graphcert._wording import option
+from graphcert._wording import counted, option
 from graphcert.models._failures import naming_graph
 from graphcert.models._model import Model, may_read_edge_features
 from graphcert.models._saving import is_built_in
@@ -275,8 +275,8 @@ def _warn_of_unproven(findings: Findings) -> None:
             "it does not read edge features, drop them with graph.replace(edge_features=None)."
         )
     warn(
-        f"On {len(unproven):,} {findings._task.noun}s no set of flips changed the answer, but they "
-        f"are not called robust: {cause}"
+        f"On {counted(len(unproven), findings._task.noun)} no set of flips changed the answer, but "
+        f"{'it is' if len(unproven) == 1 else 'they are'} not called robust: {cause}"
     )
 
 

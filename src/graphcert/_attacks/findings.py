@@ -26,7 +26,7 @@ from graphcert._threats.pairs.region import deletes
 from graphcert._threats.regions import Edit
 from graphcert._threats.threat import Scale, Threat
 from graphcert._types import Array, Label
-from graphcert._wording import some
+from graphcert._wording import counted, some
 from graphcert.models._floor.scoring import ACCURACY, AUC, ERROR
 
 
@@ -333,7 +333,7 @@ class Findings(Sequence[Finding]):
         graphs = len(self) // (targets := len(self._by_target) or 1)
         each = f" for each of {targets} targets" if targets > 1 else ""
         return (
-            f"Findings({graphs} {self._task.noun}s{each} at {format_budget(self.budget)}, "
+            f"Findings({counted(graphs, self._task.noun)}{each} at {format_budget(self.budget)}, "
             f"broken={self.broken}, robust={robust}{idle}{violations}{anchored})"
         )
 
@@ -423,7 +423,7 @@ def alarm(findings: Findings) -> str:
     did += "" if task.target is None else f" for {task.target!r}"
     broken = (
         f"CERTIFICATES BROKEN: at {format_budget(findings.budget)}, {count:,} of "
-        f"{len(findings):,} {noun}s {did} inside a certified budget ({noun} "
+        f"{counted(len(findings), noun)} {did} inside a certified budget ({noun} "
         f"{some(places, 10)})."
     )
     distrust = (

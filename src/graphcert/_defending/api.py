@@ -112,8 +112,8 @@ def defend(
       classes are chosen by an estimate from the worst single edit. The certificates are exact all
       the same.
 
-    It leaves out a verification whose variants are too many, and a partition against attacks on
-    nodes that have no ids.
+    It leaves out a verification whose variants are too many, and against attacks on nodes it tries
+    a partition only if the nodes have ids.
 
     ## How it chooses
 

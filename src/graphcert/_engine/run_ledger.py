@@ -37,6 +37,7 @@ from graphcert._results.storage.votes import Checkpoint
 from graphcert._results.storage.writing import Store, drop_derived_files, open_store
 from graphcert._tasks.task import Unit
 from graphcert._types import PathLike
+from graphcert._wording import counted
 from graphcert.models._by_target import ByTarget
 from graphcert.models._checks.probes import draw
 from graphcert.models._checks.references import GetReferences, ReferenceOutputs
@@ -120,8 +121,9 @@ def open_ledgers(
             yield ledger
         except GraphCertError as error:
             if ledger.done and not isinstance(error, OtherRunError):
-                count = f"{len(ledger.done):,} of {len(plan.units):,} {plan.method.task.noun}s"
-                error.args = (f"{error} {count} are kept in {out}; the same command resumes.",)
+                count = f"{len(ledger.done):,} of {counted(len(plan.units), plan.method.task.noun)}"
+                are = "is" if len(ledger.done) == 1 else "are"
+                error.args = (f"{error} {count} {are} kept in {out}; the same command resumes.",)
             raise
 
 

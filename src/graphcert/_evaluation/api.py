@@ -50,7 +50,7 @@ from graphcert._threads import on_cores
 from graphcert._threats.budget import Budget, Quotas, normalised
 from graphcert._threats.threat import Scale
 from graphcert._types import GraphsLike, Label, PathLike
-from graphcert._wording import option
+from graphcert._wording import counted, option
 from graphcert.models import _saving
 from graphcert.models._adapters.users_model import as_model
 from graphcert.models._builtin import BuiltIn, needs_training, training_targets
@@ -89,8 +89,8 @@ def evaluate(
 
     It takes any classifier and any task, and `graphcert certify` calls it. An untrained built-in is
     copied and trained, and tested on the `test` split that came with the data, or else on a random
-    20%. Graphs without a label are left out of the split. For nodes, the test nodes are hidden in
-    training.
+    20%. Graphs without a label are left out of training, of a random split and of folds. For nodes,
+    the test nodes are hidden in training.
 
     A model that comes trained is certified on all the graphs, unless you give `split` or `groups`.
     For nodes, it is certified on the graph's test split if there is one.
@@ -326,7 +326,8 @@ def trained(
     assert train is not None
     check_training(model, train, device)
     fresh = classifier._with_model(model)
-    sizes = f"{len(train):,} {train._noun}s; {len(pair.test):,} are held out"
+    held = f"{len(pair.test):,} {'is' if len(pair.test) == 1 else 'are'} held out"
+    sizes = f"{counted(len(train), train._noun)}; {held}"
     log.info(
         f"Training {type(model).__name__} {fresh._training(train, budget)} {sizes}. Seed {seed}."
     )
@@ -350,7 +351,7 @@ def _kept_model(folder: Path, model: Model, balanced: bool) -> Model | None:
     run = TasksManifest.read(folder).parts(folder)[-1] if is_of_tasks else folder
     if not Header.is_in(run) or not (header := Header.read(run)).has_work(run):
         return None
-    total = f"{header.graphs:,} {header.method.task.noun}s"
+    total = counted(header.graphs, header.method.task.noun)
     log.info(f"{folder} holds {len(read_journal(run / CERTIFICATES)):,} of {total} already.")
     if not needs_training(model) or not (folder / MODEL).exists():
         return None

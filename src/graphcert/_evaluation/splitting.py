@@ -116,10 +116,11 @@ def pairs_for(
     if task.shares_graph and data.splits.get("test"):
         train, test = data.splits.get("train") or None, data.splits["test"]
     if isinstance(model, BuiltIn) and (seen := model.count_training_graphs(test)):
-        items = f"{task.noun}s"
+        items, are = f"{task.noun}s", "is" if seen == 1 else "are"
+        which = f"{seen:,} of these {len(test):,} {items}" if len(test) > 1 else f"This {task.noun}"
         warn(
-            f"{seen:,} of these {len(test):,} {items} are among the model's training {items}. "
-            f"Their certificates hold, but the accuracies flatter it: certify held-out {items}."
+            f"{which} {are} among the model's training {items}. The certificates hold, but the "
+            f"accuracies flatter it: certify held-out {items}."
         )
     return [Pair(train and _labelled(train), test)]
 
@@ -244,7 +245,7 @@ def _labelled(data: Dataset) -> Dataset:
     if len(rows := _labelled_rows(data)) == len(data):
         return data
     left = f"{len(data) - len(rows):,} of {len(data):,} {data._noun}s"
-    log.info(f"Left out {left} that have no label.")
+    log.info(f"Left out {left} for lack of a label.")
     return data[rows]
 
 

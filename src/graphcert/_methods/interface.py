@@ -77,8 +77,8 @@ class Answering(ABC):
     def certify_values(self, graphs: GraphsLike, **options: Any) -> Run:
         """Bound a real output of each graph: a regression, or the score of two classes.
 
-        No attack within a budget moves the value out of the certificate's `interval(budget)`.
-        Deploy `predict_values`.
+        No attack within a budget moves the value out of the certificate's `interval(budget)`. A
+        model of your own returns the numbers, with a row for each sample. Deploy `predict_values`.
 
         - `Verified` bounds the model's own value, by the least and the greatest over all variants.
           No variant ends the search, and no bound shortens it. Past `limit`, or if a variant gives
@@ -129,7 +129,8 @@ class Answering(ABC):
                 modules have their own, but a function needs one. The classifier and its file keep
                 it.
             **options: Those of `certify`, except `until`. With `out`, the folder gets a run for
-                each target and one report, and `load_tasks` reads it.
+                each target, such as `task-01`, with one summary and one report for all.
+                `load_tasks` reads it.
 
         Returns:
             A `Run` for each target, by name.

@@ -20,6 +20,9 @@ class Run(Results):
     graphs or nodes, all by one proof. `print(run)` and notebooks show its main figures. A slice is
     a `Run` too, but has no baselines, since those describe all the graphs.
 
+    A printed error, AUC or interval is rounded against the certificate: an error up, an AUC down,
+    and an interval outwards. The methods below, JSON and CSV do not round.
+
     Args:
         certificates: To make one by hand, as from `Certificate.from_votes`.
         settings: How they were made, if that is known.

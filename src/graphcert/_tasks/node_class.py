@@ -93,8 +93,9 @@ class NodeClass(Task):
         train = graphs.at(chosen_nodes(graphs.graph, cast(NodesLike, baselines), "baselines"))
         if shared := np.count_nonzero(np.isin(train.nodes, graphs.nodes)):
             warn(
-                f"{shared:,} of the nodes to certify are also among the baselines' training nodes, "
-                "which flatters the floor. Give the training nodes alone."
+                f"{shared:,} of the nodes to certify {'is' if shared == 1 else 'are'} also among "
+                "the baselines' training nodes, which flatters the floor. Give the training nodes "
+                "alone."
             )
         return train
 

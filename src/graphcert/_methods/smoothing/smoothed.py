@@ -167,7 +167,7 @@ class Smoothed(CertifiedClassifier):
             executor: A Dask `Client`, or a `concurrent.futures` executor whose size you give as
                 `workers`. By default graphcert starts workers of its own.
             device: Where a PyTorch module or a built-in network runs: `"cpu"`, which is the
-                default, `"cuda"` or `"cuda:N"`. Other models run on the CPU alone.
+                default, `"cuda"` or `"cuda:N"`. Other models refuse any device but the CPU.
             out: A folder that stores each graph as it finishes, and at the end the summary and the
                 report. The same call again resumes it, and `load_run` reads it. By default nothing
                 is stored.
@@ -179,9 +179,10 @@ class Smoothed(CertifiedClassifier):
 
         Raises:
             GraphCertError: If an option is not valid, or there are no graphs; if the model fails,
-                or the checks before the votes find that it is random or depends on its batch or on
-                earlier calls; if the graphs do not fit the regions, or the schema that training or
-                an earlier `certify` settled; or if `out` holds other work or cannot be written.
+                or the checks that `graphcert.models` describes find that it is random or depends on
+                its batch or on earlier calls; if the graphs do not fit the regions, or the schema
+                that training or an earlier `certify` settled; or if `out` holds other work or
+                cannot be written.
 
         Warns:
             GraphCertWarning: If the samples are too few to certify anything, or to certify `until`;
@@ -329,8 +330,8 @@ class Smoothed(CertifiedClassifier):
         Raises:
             GraphCertError: If a graph does not fit the schema or its anchor; if the classifier is
                 anchored and gets neither `anchors` nor `trusted`; if it gets both; if it gets
-                anchors although it certifies added or changed nodes, or edits of molecules; or if
-                the model fails or is refused, as by `certify`.
+                anchors although its noise or parts are against attacks on nodes, or it verifies
+                edits of molecules; or if the model fails or is refused, as by `certify`.
 
         ## Anchors
 
