@@ -127,7 +127,7 @@ def evaluate(
         seed: Decides the split, the training and the votes. By default that of `out`, or else a new
             one. Each run keeps it in its `settings`, with `split` and `balanced`.
         out: A folder for the runs, their models and the report. Each fold is an ordinary run in it,
-            such as `fold-01`. The same call again resumes, and trains no model twice once it has
+            such as `fold-1`. The same call again resumes, and trains no model twice once it has
             certified something.
         command: A command line that repeats the evaluation, for its runs and report to show.
         on_split: Called with a list of each fold's `(train, test)`, before anything is trained or

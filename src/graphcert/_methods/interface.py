@@ -129,7 +129,7 @@ class Answering(ABC):
                 modules have their own, but a function needs one. The classifier and its file keep
                 it.
             **options: Those of `certify`, except `until`. With `out`, the folder gets a run for
-                each target, such as `task-01`, with one summary and one report for all.
+                each target, such as `task-1`, with one summary and one report for all.
                 `load_tasks` reads it.
 
         Returns:

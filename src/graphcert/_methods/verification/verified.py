@@ -57,9 +57,9 @@ class Verified(Noiseless):
     """A model as its own certified classifier: each answer is proven, broken or left open.
 
     Verification decides what the model itself answers on every graph within a budget. There is no
-    noise, no loss of accuracy and no chance of error, and a broken answer comes with a
-    counterexample. The classifier is the model as it answers on one graph alone; for PyTorch, that
-    is the module's own `forward`. Deploy `predict`.
+    noise, no loss of accuracy and no alpha, and a broken answer comes with a counterexample. The
+    classifier is the model as it answers on one graph alone; for PyTorch, that is the module's own
+    `forward`. Deploy `predict`.
 
     ```python
     import numpy as np

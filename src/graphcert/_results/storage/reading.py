@@ -26,7 +26,7 @@ def load_run(path: PathLike) -> Run:
 
     Args:
         path: The folder that `certify(out=...)` or `Run.save` wrote. Of a folder of folds, give one
-            fold, such as `fold-01`.
+            fold, such as `fold-1`.
 
     Returns:
         The run, which answers budgets as it did when it was made.
