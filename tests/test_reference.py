@@ -14,6 +14,8 @@ import typer
 from docs.hooks.generated import on_page_markdown
 from docs.hooks.surface import PublicSurface, described, pinned
 from graphcert._cli import app
+from graphcert._readers.formats import FORMATS
+from graphcert._readers.limits import LIMITS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/reference/*.md"))
@@ -23,11 +25,16 @@ BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 # These need no `Raises:`. A method is listed as `Class.method`, or as `*.method` for every class.
 CANNOT_REFUSE = {
     "*.to_frame",
+    "Graph.to_networkx",
+    "Nodes.keys",
+    "Samples.networkx",
+    "Samples.sparse",
     "pairs.existing_edges",
     "pairs.rest",
     "pairs.ring_edges",
-    "Nodes.keys",
 }
+# Its docstring is in the fingerprint of every stored `Sklearn` model, and so must not change.
+FINGERPRINTED = "models.Sklearn.upper_triangle"
 
 each_name = pytest.mark.parametrize("name", MEMBERS)
 
@@ -77,7 +84,7 @@ def test_the_docstrings_list_arguments_results_and_errors(package, name):
         called = shown.members.get("__init__") if shown.is_class else shown
         if not shown.docstring:
             faults.append(f"{path} has no docstring")
-        elif called is not None and called.is_function:
+        elif called is not None and called.is_function and path != FINGERPRINTED:
             faults += faults_of_call(path, called, shown.docstring)
     assert not faults, "\n".join(faults)
 
@@ -91,17 +98,37 @@ def test_every_attribute_is_described(package, name):
     assert {each.name for each in described(kind.docstring, "attributes")} <= {*MEMBERS[name]}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", [*MEMBERS, "models", "pairs", "plots"])
-def test_the_examples_run(package, name, tmp_path, monkeypatch):
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    for path, shown in with_members(package, name).items():
-        text = shown.docstring.value if shown.docstring else ""
+
+    def run(text, where):
         blocks = BLOCK.findall(text)
-        assert len(blocks) == text.count("```python"), f"{path} leaves a block open"
+        assert len(blocks) == text.count("```python"), f"{where} leaves a block open"
         for code in blocks:
-            exec(compile(textwrap.dedent(code), path, "exec"), {"__name__": "example"})
+            exec(compile(textwrap.dedent(code), where, "exec"), {"__name__": "example"})
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*MEMBERS, "models", "pairs", "plots"])
+def test_the_examples_of_a_name_run(package, name, run_examples):
+    for path, shown in with_members(package, name).items():
+        run_examples(shown.docstring.value if shown.docstring else "", path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_of_a_page_run(page, run_examples):
+    run_examples(on_page_markdown(page.read_text("utf-8")), page.name)
+
+
+def test_every_format_and_limit_is_on_the_page_of_files():
+    page = on_page_markdown((ROOT / "docs/reference/files.md").read_text("utf-8"))
+    assert [name for name in FORMATS if f"| `{name}` |" not in page] == []
+    assert [what for what, most in LIMITS.items() if f"| {most:,} | {what} |" not in page] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,15 +1,24 @@
-"""An MkDocs hook that replaces each line `<!-- generated: NAME -->` with text from the code."""
+"""An MkDocs hook that replaces each line `<!-- generated: NAME -->` with text from the code.
+
+NAME is one of `GENERATORS`, and any further words are its arguments.
+"""
 
 import html
+import importlib
 import re
 from typing import Any
 
 import typer
+from markdown.extensions.toc import slugify
 from typer.cli import get_docs_for_click
 
 from graphcert._cli import app
+from graphcert._graphs.molecules.source import _LONGEST_SMILES
+from graphcert._readers.formats import Format, TableFormat, formats_of
+from graphcert._readers.graph_files import dot
+from graphcert._readers.limits import LIMITS
 
-_MARK = re.compile(r"^<!-- generated: (\w+) -->$", re.MULTILINE)
+_MARK = re.compile(r"^<!-- generated: (\w+)(.*) -->$", re.MULTILINE)
 _CODE = re.compile(r"(```.*?```|`[^`\n]*`|^\* |\*\*\w+\*\*:)", re.DOTALL | re.MULTILINE)
 _HEADING = re.compile(r'(<h\d id="graphcert\.([\w.]+)"[^>]*>\s*<span class="doc [^>]*>)\w+')
 
@@ -35,11 +44,39 @@ def _as_text(text: str) -> str:
     return "".join(pieces)
 
 
-GENERATORS = {"commands": commands}
+def about(module: str) -> str:
+    """A module's docstring, but for its first line, which is for developers."""
+    return _docstring(f"graphcert.{module}")[1]
+
+
+def _docstring(module: str) -> tuple[str, str]:
+    summary, text = importlib.import_module(module).__doc__.split("\n\n", 1)
+    return summary.rstrip("."), text.strip()
+
+
+def formats() -> str:
+    """A table of the formats, and the docstring of each module that reads some."""
+    rows, sections = ["| `format` | extensions | see |", "|---|---|---|"], {}
+    for name, kind in formats_of(Format).items():
+        title, text = _docstring(kind.read.__module__)
+        tables = ["Any table"] if isinstance(kind, TableFormat) else []
+        extensions = ", ".join([*tables, *(f"`{each}`" for each in kind.extensions)])
+        rows.append(f"| `{name}` | {extensions} | [{title}](#{slugify(title, '-')}) |")
+        sections[title] = f"### {title}\n\n{text}"
+    return "\n\n".join(["\n".join(rows), *sections.values()])
+
+
+def limits() -> str:
+    others = {"levels of nesting in DOT": dot._DEEPEST, "characters in a SMILES": _LONGEST_SMILES}
+    rows = [f"| {most:,} | {what} |" for what, most in (LIMITS | others).items()]
+    return "\n".join(["| at most | |", "|--:|---|", *rows])
+
+
+GENERATORS = {each.__name__: each for each in (about, commands, formats, limits)}
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
-    return _MARK.sub(lambda found: GENERATORS[found[1]](), markdown)
+    return _MARK.sub(lambda found: GENERATORS[found[1]](*found[2].split()), markdown)
 
 
 def on_page_content(content: str, **_: Any) -> str:

@@ -46,6 +46,8 @@ def described(docstring: griffe.Docstring | None, kind: str) -> list[Any]:
 
 class PublicSurface(griffe.Extension):
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        # Griffe would give dataclasses their constructors only after this extension has run.
+        griffe.DataclassesExtension().on_package(pkg=pkg)
         for path in RETURNED:
             name = path.rpartition(".")[2]
             pkg.set_member(name, griffe.Alias(name, pkg.modules_collection[path]))
@@ -57,6 +59,7 @@ class PublicSurface(griffe.Extension):
                 module.members[target.name] = _public_class(target, members, module)
             elif isinstance(target, griffe.Function):
                 _simplify(target)
+            _arguments_first(target.docstring)
 
 
 def _resolved(member: Any) -> Any:
@@ -79,6 +82,7 @@ def _public_class(kind: griffe.Class, names: list[str], module: griffe.Module) -
             member.docstring = next(filter(None, docstrings), None)
         if isinstance(member, griffe.Function):
             _simplify(member)
+            _arguments_first(member.docstring)
         if member.docstring or member.is_function:
             public.members[name] = griffe.Alias(name, member, parent=public)
         else:
@@ -100,6 +104,14 @@ def _inherit_attributes(kind: griffe.Class, names: set[str]) -> None:
         if not own:
             sections.append(griffe.DocstringSectionAttributes([]))
         (own or sections)[-1].value.extend(reversed(inherited.values()))
+
+
+def _arguments_first(docstring: griffe.Docstring | None) -> None:
+    """Moves the text under headings to the end, or the arguments would seem part of its last."""
+    if docstring and len(sections := docstring.parsed) > 1 and sections[0].kind.value == "text":
+        sections[0].value, heading, rest = sections[0].value.partition("\n## ")
+        if heading:
+            sections.append(griffe.DocstringSectionText(heading + rest))
 
 
 def _simplify(function: griffe.Function) -> None:

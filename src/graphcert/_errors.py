@@ -13,11 +13,18 @@ from types import ModuleType
 
 
 class GraphCertError(Exception):
-    """Base of every error that a user can cause. The message names the cause and the remedy."""
+    """The base of every error that a user can cause.
+
+    The message names the cause and the remedy. A command prints it, and exits with status 2.
+    """
 
 
 class GraphCertWarning(UserWarning):
-    """Something that is legal, but probably not what was meant."""
+    """Something that is legal, but probably not what was meant.
+
+    The warning points at your line that called graphcert. To make every such warning an error, call
+    `warnings.simplefilter("error", GraphCertWarning)`. Commands print them to standard error.
+    """
 
 
 class FewSamplesWarning(GraphCertWarning):

@@ -29,7 +29,7 @@ def test_edges_are_sorted_with_their_features_and_nothing_can_change():
         ([(0, 1), (1, 0)], {}, "listed twice"),
         ([[0, 1, 2], [1, 2, 0]], {}, "Transpose"),
         ([(0.5, 1)], {}, "node positions"),
-        ([], {"node_labels": [1]}, "1 values for 3 nodes"),
+        ([], {"node_labels": [1]}, "1 value for 3 nodes"),
         ([], {"node_ids": "aab"}, "repeat"),
         ([(0, 1)], {"edge_features": [1, 2]}, "a row for each"),
     ],

@@ -16,13 +16,32 @@ from graphcert._graphs.molecules.repeats import first_equals
 from graphcert._graphs.splitting import joined_groups, named_groups, strata, stratify
 from graphcert._graphs.targets import EVERY_TARGET
 from graphcert._types import Array, GraphsLike, Label
+from graphcert._wording import counted
 
 
 class Dataset(Sequence[Graph]):
-    """Graphs that are all directed or all not, from `Graph`s, networkx graphs or PyG data.
+    """A sequence of graphs that are all directed or all undirected.
 
-    `splits` maps the names of splits that came with the files to their data sets, and `notes` says
-    what a reader merged or ignored.
+    An integer index gives a `Graph`. A slice, a list of positions or a mask gives a `Dataset`.
+
+    ```python
+    from graphcert import Dataset, Graph
+
+    data = Dataset(Graph(3, [(0, 1)], y=i % 2) for i in range(10))
+    train, test = data.split(test=0.2, seed=0)
+
+    assert test.classes == {0: 1, 1: 1}
+    ```
+
+    Args:
+        graphs: `Graph`s, networkx graphs or PyG data, such as one of PyG's data sets.
+        name: What results call the data set.
+        splits: The positions of the graphs in each split, by name. The attribute maps each name to
+            a `Dataset`. `load` fills it with the split that came with the files.
+        notes: Sentences about the data. `load` says here what it merged or ignored.
+
+    Raises:
+        GraphCertError: An item is no graph, or some graphs are directed and others are not.
     """
 
     # As `load` returns it: the names of the molecules that could not be read, by their `rows`.
@@ -68,11 +87,12 @@ class Dataset(Sequence[Graph]):
 
     @property
     def directed(self) -> bool:
+        """Whether the graphs are directed."""
         return any(graph.directed for graph in self._graphs[:1])
 
     @property
     def classes(self) -> dict[Label, int]:
-        """The number of graphs with each label."""
+        """The number of graphs in each class. Graphs whose `y` is unknown are left out."""
         counts = Counter(graph.y for graph in self._graphs if graph.y is not None)
         return {label: counts[label] for label in ordered(counts)}
 
@@ -80,8 +100,11 @@ class Dataset(Sequence[Graph]):
     def rows(self) -> list[int | None]:
         """The data row of a table that each graph came from, counted from 0.
 
-        Rejected molecules count. For an edge table it is the graph's first row, for other sources
-        its position there, and for a graph that `load` did not read, None.
+        Titles, headers, comments and empty rows do not count. Molecules that RDKit rejected do. For
+        an edge table it is the graph's first row, and for other sources the graph's position there.
+        The files of a folder count on from one another. A graph that `load` did not read has None.
+
+        A graph keeps its row through slices, `split`, `task` and `replace`.
         """
         return [graph._row.number for graph in self]
 
@@ -91,9 +114,18 @@ class Dataset(Sequence[Graph]):
         return list(dict.fromkeys(name for graph in self for name in graph.targets))
 
     def task(self, name: str) -> "Dataset":
-        """The graphs whose target of that name is known, with it as their `y`, in the same splits.
+        """Take one of the targets as the graphs' `y`.
 
         Graphs keep their names. One without a name is called by its position here, such as `#7`.
+
+        Args:
+            name: One of `tasks`.
+
+        Returns:
+            The graphs for which that target is known, in the same `splits`.
+
+        Raises:
+            GraphCertError: No graph has that target.
         """
         if name not in (tasks := self.tasks):
             remedy = choices(name, tasks) if tasks else f"Load them with {EVERY_TARGET}."
@@ -136,11 +168,40 @@ class Dataset(Sequence[Graph]):
     def split(
         self, *, test: float = 0.2, validation: float = 0.0, groups: Any = None, seed: int = 0
     ) -> tuple["Dataset", ...]:
-        """(train, test), or (train, validation, test), shuffled and stratified as `folds` are.
+        """Draw a shuffled, stratified split.
 
-        `test` and `validation` are shares. Graphs of the same group stay together. `groups` is
-        "scaffold" for molecules, the name of a column that was read, or a value for each graph.
-        Equal molecules always stay together.
+        Classes are spread evenly over the parts. A real `y` is stratified by up to ten quantiles,
+        and several targets by the rarest class that a graph has among them.
+
+        Equal molecules from SMILES or SDF, stereochemistry apart, always stay in one part, and join
+        their groups. Groups are dealt out by size and class. That is not the fixed scaffold split
+        of MoleculeNet or OGB: to compare with OGB's figures, use `splits`.
+
+        Args:
+            test: The share of the graphs to test on.
+            validation: The share to validate on. With 0 there is no such part.
+            groups: Graphs of one group stay in one part. It is one of these:
+
+                - `"scaffold"`, for molecules with the same Bemis-Murcko scaffold, stereochemistry
+                  apart. Molecules without a ring share the empty scaffold. This needs the `chem`
+                  extra, and SMILES or SDF: from the file, an OGB set's `mapping/`, a label table's
+                  column `smiles`, or that attribute of PyG data. If the data has a column named
+                  `scaffold`, that is used instead.
+                - The name of a column or a graph attribute that was read, or of a graph-level
+                  attribute of PyG data.
+                - A value for each graph.
+            seed: The same seed gives the same split.
+
+        Returns:
+            `(train, test)`, or with a validation share `(train, validation, test)`.
+
+        Raises:
+            GraphCertError: The shares leave nothing to train on, or a part would be empty. A
+                graph's group is unknown: its cell is empty, there is no such column, or it is no
+                molecule and so has no scaffold.
+
+        Warns:
+            GraphCertWarning: Some groups were joined, since they share a molecule.
         """
         shares = [probability(test, "test", strict=True), probability(validation, "validation")]
         if sum(shares) >= 1:
@@ -156,29 +217,42 @@ class Dataset(Sequence[Graph]):
         )
         if not all(parts):
             raise GraphCertError(
-                f"{len(self)} {self._noun}s in {len(set(group))} groups are too few for that "
-                f"split: a part would be empty. Use more {self._noun}s or larger shares."
-                f"{self._about_repeats()}"
+                f"{counted(len(self), self._noun)} in {counted(len(set(group)), 'group')} "
+                f"{'is' if len(self) == 1 else 'are'} too few for that split: a part would be "
+                f"empty. Use more {self._noun}s or larger shares.{self._about_repeats()}"
             )
         return parts
 
     def folds(
         self, k: int, *, groups: Any = None, seed: int = 0
     ) -> Iterator[tuple["Dataset", "Dataset"]]:
-        """(train, test) for each of `k` folds, shuffled. Every graph is in one test set.
+        """Draw folds for cross-validation, shuffled and stratified as by `split`.
 
-        Folds are stratified by class; for a real `y` by its quantiles; and for several targets by
-        the rarest class that a graph has. `groups` is as for `split`.
+        Args:
+            k: The number of folds, 2 or more.
+            groups: Graphs of one group stay in one fold. It is as for `split`.
+            seed: The same seed gives the same folds.
+
+        Returns:
+            `(train, test)` for each fold. Every graph is in one test set.
+
+        Raises:
+            GraphCertError: There are fewer graphs or groups than folds, or a graph's group is
+                unknown.
+
+        Warns:
+            GraphCertWarning: One group would fill over two folds, as the molecules without a ring
+                can. Or some groups were joined, since they share a molecule.
         """
         k, random = whole_number(k, "k", 2), np.random.default_rng(whole_number(seed, "seed"))
         group = self._kept_together(groups)
         sizes = np.bincount(group)
         if len(sizes) < k:
-            held = f"{len(self):,} {self._noun}s"
+            held, verb = counted(len(self), self._noun), "is" if len(self) == 1 else "are"
             if groups is not None or len(sizes) < len(self):
-                held += f" in {len(sizes):,} groups"
+                held += f" in {counted(len(sizes), 'group')}"
             raise GraphCertError(
-                f"{held} are too few for {k:,} folds. Use fewer folds.{self._about_repeats()}"
+                f"{held} {verb} too few for {k:,} folds. Use fewer folds.{self._about_repeats()}"
             )
         if sizes.max() > 2 * len(self) / k:
             warn(
@@ -222,15 +296,15 @@ class Dataset(Sequence[Graph]):
             )
         values = column(self._named_groups(groups) if isinstance(groups, str) else groups)
         if len(values) != len(self):
-            given = f"groups has {len(values)} values for {len(self)} {self._noun}s."
-            raise GraphCertError(f"{given} Give one for each.")
+            given, needed = counted(len(values), "value"), counted(len(self), self._noun)
+            raise GraphCertError(f"groups has {given} for {needed}. Give one for each.")
         return factorize(values)[0]
 
     def __repr__(self) -> str:
         name = f"{self.name!r}, " if self.name else ""
         tasks, classes = self.tasks, self.classes
         about = f"tasks={tasks}" if tasks and not classes else f"classes={classes}"
-        return f"Dataset({name}{len(self)} graphs, {about})"
+        return f"Dataset({name}{counted(len(self), 'graph')}, {about})"
 
 
 def as_dataset(graphs: GraphsLike, *, directed: bool = False, examine: bool = True) -> Dataset:

@@ -34,6 +34,7 @@ from graphcert._graphs.nodes import (
 from graphcert._graphs.pyg import from_pyg, to_pyg, with_node_classes
 from graphcert._graphs.targets import checked_targets, row_targets
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 
 
 class Row(NamedTuple):
@@ -76,22 +77,51 @@ _ARGUMENTS = (
 
 
 class Graph:
-    """An immutable graph.
+    """An immutable graph, with the data of its nodes and edges.
 
-    `edges` holds each edge once, as a pair of node positions. They are kept sorted, the smaller end
-    first unless the graph is directed, and `edge_features` follow them. Self loops may be among
-    them: models see them, and neither noise nor an attacker touches them.
+    Each argument is also a read-only attribute, and `replace` changes them in a copy. Models and
+    pair rules see the nodes' ids, labels, features and attributes. They never see `y`, `node_y` or
+    `targets`.
 
-    `anchored=True` declares that node data was computed from these edges (degrees, ring flags).
-    Certificates of such a graph hold only while that data is kept as it is, and say so. Readers
-    set it too, as for an edge list, whose nodes come from its edges. A `y` of NaN is unknown.
+    ```python
+    from graphcert import Graph
 
-    `node_y` holds the nodes' classes, with None or NaN where one is unknown. Unlike `node_labels`,
-    no model or rule sees them. `node_splits` names sets of nodes, by position or by mask.
-    `node_features` may be a SciPy sparse matrix, and then stay sparse.
+    graph = Graph(3, [(1, 0), (1, 2)], y="alcohol", node_labels=["C", "C", "O"])
 
-    `targets` maps the names of tasks to classes or values, with None or NaN where one is unknown.
-    No model or rule sees them either.
+    assert graph.edges.tolist() == [[0, 1], [1, 2]]
+    assert graph.replace(edges=[(0, 1)]).num_edges == 1
+    ```
+
+    Args:
+        num_nodes: The number of nodes, at most 100,000,000.
+        edges: Each edge once, as a pair of node positions. The edges are kept sorted, with the
+            smaller end first unless the graph is directed. Self loops may be among them: models
+            see those, and neither noise nor an attacker touches them.
+        directed: Whether pairs are ordered. Reversing an arc is then two flips.
+        y: The graph's class or real value. None and NaN mean that it is unknown.
+        name: What results call the graph. Anchors are matched with graphs by it.
+        node_ids: A distinct id for each node. By default the ids are the positions.
+        node_labels: A label for each node, such as its element.
+        node_features: A row of numbers for each node, which is the `x` of a GNN. A SciPy sparse
+            matrix stays sparse.
+        node_attrs: Further node data by name, each with a value for each node.
+        edge_features: A row of numbers for each of `edges`. The rows are sorted with the edges.
+        anchored: True declares that the nodes, their order or their data were computed from these
+            edges, as degrees and node2vec embeddings are. Certificates of the graph are then
+            [anchored][derived-data]. Readers set it too, as for an edge list without a node table.
+        node_y: The class of each node, with None or NaN where it is unknown.
+        node_splits: Sets of nodes by name, such as `"train"`, each as positions or as a mask. The
+            attribute holds positions.
+        targets: Classes or real values by the name of their task, with None or NaN where one is
+            unknown.
+
+    Attributes:
+        nodes: All the node data, as models and rules get it.
+
+    Raises:
+        GraphCertError: `edges` is not of shape (m, 2), lists an edge twice, or names a position
+            that no node has; some data does not have a row for each node or edge; features are
+            not numbers; or ids repeat.
     """
 
     num_nodes: int
@@ -149,7 +179,10 @@ class Graph:
 
     @property
     def targets(self) -> Mapping[str, Label]:
-        """If none were given, a `y` that is a row of numbers stands for `y_0`, `y_1` and so on."""
+        """The graph's classes or real values, by the name of their task.
+
+        If none were given, a `y` that is a row of numbers gives the targets `y_0`, `y_1` and so on.
+        """
         return MappingProxyType(self._targets or row_targets(self.y))
 
     @property
@@ -170,7 +203,7 @@ class Graph:
 
     @property
     def num_edges(self) -> int:
-        """The number of edges, self loops apart."""
+        """The number of edges, without self loops."""
         return int(np.count_nonzero(self.edges[:, 0] != self.edges[:, 1]))
 
     @property
@@ -180,8 +213,10 @@ class Graph:
 
     @property
     def smiles(self) -> str | None:
-        """RDKit's canonical SMILES of the molecule that it was read from. None for a graph that is
-        no molecule, or whose atoms or bonds were changed since."""
+        """RDKit's canonical SMILES of the molecule that the graph was read from.
+
+        It is None for a graph that is no molecule, or whose atoms or bonds were changed since.
+        """
         found = molecule_of(self)
         return None if found is None else found.smiles
 
@@ -193,17 +228,45 @@ class Graph:
         validation: float | None = None,
         seed: int = 0,
     ) -> tuple[Array, Array, Array]:
-        """Training, validation and test nodes, as shuffled positions, stratified by class.
+        """Draw training, validation and test nodes, stratified by `node_y`.
 
-        `per_class` nodes of each class are for training, as many again for validation, and the rest
-        for testing. Or the share `test` (by default 0.2) is for testing, 0.1 for validation, and
-        the rest for training. `validation` is a share, or a whole number for each class. Nodes
-        without a class are in no part.
+        Nodes without a class are in no part.
+
+        Args:
+            per_class: Train on this many nodes of each class, and test on all that validation
+                leaves. By default the parts are shares.
+            test: The share of the nodes to test on, by default 0.2. Training takes all that
+                validation leaves.
+            validation: A share of the nodes, or a whole number of nodes for each class. By default
+                it is `per_class` if that is given, and otherwise 0.1.
+            seed: The same seed gives the same split.
+
+        Returns:
+            The positions of the training, validation and test nodes, each shuffled.
+
+        Raises:
+            GraphCertError: The nodes have no classes; both `per_class` and `test` are given; a
+                class has too few nodes; or no node is left to test on.
         """
         return node_classes.split(self.node_y, per_class, test, validation, seed)
 
     def replace(self, **changes: Any) -> "Graph":
-        """A copy with some of the constructor's arguments changed."""
+        """Make a copy with some of the constructor's arguments changed.
+
+        The copy keeps the marks of [what derives from the edges][derived-data]. With
+        `anchored=False` you give your word in place of a reader's, and they are cleared.
+
+        Args:
+            **changes: Arguments of `Graph`. If the graph has edge features, new `edges` need new
+                `edge_features`, or `edge_features=None`.
+
+        Returns:
+            The changed copy.
+
+        Raises:
+            GraphCertError: A name is no argument of `Graph`, new edges come without their
+                features, or `Graph` refuses the result.
+        """
         names = (*_ARGUMENTS, "anchored")
         for key in changes.keys() - names:
             raise GraphCertError(f"A graph has no {key!r}. {choices(key, names)}")
@@ -308,11 +371,27 @@ class Graph:
     def from_networkx(
         cls, graph: Any, *, y: Label = None, name: str | None = None, anchored: bool | None = None
     ) -> "Graph":
-        """Nodes keep their order and ids. Their `label` and `x` become labels and features.
+        """Convert a networkx graph.
 
-        A node without data may have come from an edge, so a graph that has one is anchored.
-        `anchored=False` is your word that the nodes and their order do not come from the edges,
-        and so is `graph.graph["anchored"] = False`. `anchored=True` is as for `Graph`.
+        Nodes keep their order and ids. Their attributes `label`, `x` and `node_y` become the
+        labels, features and classes, and the others become `node_attrs`. The edges' `edge_attr`
+        becomes the edge features. Parallel edges become one, with the features of the first.
+
+        Args:
+            graph: A networkx graph, directed or not.
+            y: The class. By default it is the graph attribute `y` or `label`.
+            name: By default the networkx graph's name.
+            anchored: networkx makes a node without data for each new end of an edge. So by default
+                a graph that has such a node is [anchored][derived-data]. False is your word that
+                the nodes and their order do not come from the edges, and so is
+                `graph.graph["anchored"] = False`. True is as for `Graph`.
+
+        Returns:
+            The graph.
+
+        Raises:
+            GraphCertError: `graph` is no networkx graph, or only some nodes have `x`, or only some
+                edges have `edge_attr`.
         """
         from graphcert._graphs.networkx import from_networkx
 
@@ -320,6 +399,12 @@ class Graph:
         return cls(**arguments)._from(Origin(derived, keyed=True))
 
     def to_networkx(self) -> Any:
+        """Convert to networkx, with the attributes that `from_networkx` reads.
+
+        Returns:
+            A `networkx.Graph` or `DiGraph` whose nodes are the ids. Its graph attributes hold `y`,
+            `name`, and the marks of what derives from the edges.
+        """
         from graphcert._graphs.networkx import marked_unanchored, to_networkx
 
         edges = (self.edges, self.directed, self.edge_features)
@@ -327,13 +412,45 @@ class Graph:
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> "Graph":
-        """Undirected if every edge is listed both ways. A one-hot `x` also gives node labels.
+        """Convert a PyTorch Geometric `Data` object.
 
-        Pass `directed=True` for directed data: an attacker could make its edges symmetric.
+        - `x` becomes the node features. A one-hot `x` also gives node labels, unless the data has
+          a `label` for each node. Other data with a row for each node becomes `node_attrs`.
+        - `edge_attr`, or else `edge_weight`, becomes the edge features. An edge that is repeated
+          keeps its first features.
+        - A `y` with an entry for each node becomes `node_y`. There -1 is unknown, among classes
+          that count from 0.
+        - `train_mask`, `val_mask` and `test_mask` become the splits `train`, `valid` and `test`.
+
+        Args:
+            data: One graph, with an `edge_index` or a sparse `adj_t`.
+            directed: By default the graph is undirected if every edge is listed both ways. If one
+                is not, the graph is directed and [anchored][derived-data], since an attacker could
+                make its edges symmetric. Give True to avoid that.
+
+        Returns:
+            The graph.
+
+        Raises:
+            GraphCertError: `data` is no `Data` object, has only a dense adjacency matrix, or does
+                not have a row of edge features for each arc.
+
+        Warns:
+            GraphCertWarning: The graph was found to be directed; some data seems to derive from
+                the edges, or may belong to either nodes or edges; or edge features were dropped.
         """
         return from_pyg([data], directed, cls)[0]
 
     def to_pyg(self) -> Any:
+        """Convert to PyTorch Geometric.
+
+        Returns:
+            A `Data` object, which lists each undirected edge both ways. It has the features as `x`,
+            the node labels as `label`, and the marks of what derives from the edges.
+
+        Raises:
+            GraphCertError: The `torch` extra is not installed.
+        """
         about = {**self._about(), IDS: self._matching_ids()} if self.anchored else self._about()
         data = to_pyg(self.nodes, self.edges, self.directed, self.edge_features, about)
         return with_node_classes(data, self.node_y, self.node_splits)
@@ -367,7 +484,8 @@ class Graph:
         about = {**({"directed": True} if self.directed else {}), **self._about()}
         about.pop(ATTRIBUTE, None)
         extras = "".join(f", {key}={value!r}" for key, value in about.items())
-        return f"Graph({self.num_nodes} nodes, {self.num_edges} edges{extras})"
+        nodes, edges = counted(self.num_nodes, "node"), counted(self.num_edges, "edge")
+        return f"Graph({nodes}, {edges}{extras})"
 
 
 def equal(a: Any, b: Any) -> bool:

@@ -11,6 +11,7 @@ from graphcert._errors import GraphCertError, probability, whole_number
 from graphcert._graphs.labels import column, factorize, known, ordered
 from graphcert._graphs.nodes import frozen, per_node
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 
 NO_CLASSES = (
     "The graph's nodes have no classes. Name their column with load(node_y=) or --node-y, or give "
@@ -97,9 +98,10 @@ def split(
         held = trained if validation is None else _each(sizes, validation)
     for label, size, train, both in zip(counts, sizes, trained, trained + held, strict=True):
         if train < 1 or both > size:
+            verb = "is" if size == 1 else "are"
             raise GraphCertError(
-                f"The class {label!r} has {size:,} nodes, which are too few for that split. Ask "
-                "for fewer, or set the classes of those nodes to None."
+                f"The class {label!r} has {counted(size, 'node')}, which {verb} too few for that "
+                "split. Ask for fewer, or set the classes of those nodes to None."
             )
     random = np.random.default_rng(whole_number(seed, "seed"))
     codes, labels = factorize(node_y)

@@ -13,6 +13,7 @@ from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.graph_attrs import GraphAttrs
 from graphcert._graphs.labels import column, factorize
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 
 # An array, or a SciPy CSR array with sorted columns and no stored zero.
 Features: TypeAlias = Any
@@ -122,7 +123,16 @@ class _Attributes(dict[str, Array]):
 
 
 class Nodes:
-    """Read-only arrays with a row per node: `nodes["id"]`, `nodes["label"]`, and any attribute."""
+    """The data of a graph's nodes, as read-only arrays with a row for each node.
+
+    You get it as `graph.nodes`, as `samples.nodes`, and in the function of `pairs.where`.
+    `nodes["id"]`, `nodes["label"]` and `nodes[NAME]` give the ids, the labels and any attribute,
+    and an unknown name raises `GraphCertError`. `len(nodes)` counts the nodes.
+
+    Attributes:
+        labels: A label for each node, or None.
+        features: A NumPy array or a SciPy sparse matrix with a row for each node, or None.
+    """
 
     _form = Form()
     # Whether the ids were given, and so are no mere positions.
@@ -160,15 +170,22 @@ class Nodes:
 
     @property
     def ids(self) -> Array:
+        """The id of each node. Where none were given, these are the positions."""
         if self._ids is None:
             self._ids = frozen(np.arange(self._count))
         return self._ids
 
     @property
     def attrs(self) -> Mapping[str, Array]:
+        """The node attributes by name."""
         return MappingProxyType(self._attrs)
 
     def keys(self) -> list[str]:
+        """List the names that `nodes[NAME]` and pair rules accept.
+
+        Returns:
+            `"id"`, `"label"` if the nodes have labels, and the names of the attributes.
+        """
         own = ["id"] if self.labels is None else ["id", "label"]
         return list(dict.fromkeys([*own, *self._attrs]))
 
@@ -326,5 +343,6 @@ def per_node(values: Any, count: int, name: str) -> Array:
     except TypeError:
         raise GraphCertError(f"{name} must hold a value per node; got {values!r}.") from None
     if found != count:
-        raise GraphCertError(f"{name} has {found} values for {count} nodes. Give one per node.")
+        given, needed = counted(found, "value"), counted(count, "node")
+        raise GraphCertError(f"{name} has {given} for {needed}. Give one per node.")
     return frozen(array[:, 0] if array.shape[1:] == (1,) else array)

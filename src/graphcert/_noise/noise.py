@@ -40,10 +40,35 @@ PerBlock = float | Mapping[tuple[Label, Label], float] | Iterable[Iterable[float
 
 
 class Noise:
-    """Each pair is noised once, by the first region that matches it.
+    """The noise that smooths a classifier: a list of regions, each with its own probabilities.
 
-    A pair in no region gets no noise, and no flip of it is certified. The same holds for node
-    features and `FeatureRegion`s, and for nodes and `NodeRegion`s.
+    Each node pair gets noise once, from the first region that matches it. A pair in no region gets
+    none, and no flip of it is certified. The same holds for node features and `FeatureRegion`s, and
+    for nodes and `NodeRegion`s. `graphcert inspect DATA --noise FILE` shows what each region holds.
+
+    The bounds of a noise need no graph and no model, so you can check a budget before you train.
+    `graphcert plan` prints the same figures.
+
+    ```python
+    from graphcert import Noise
+
+    noise = Noise.uniform(add=0.002, delete=0.6)
+
+    assert round(noise.required_probability({"delete": 1}), 2) == 0.70
+    assert noise.required_samples({"delete": 1}) == 13
+    ```
+
+    Args:
+        regions: One or more regions with distinct names, in order.
+
+    Raises:
+        GraphCertError: There is no region, an item is no region, or a name repeats.
+            `MoleculeEdits` come with another kind of region. Nodes are dropped, and a pair rule is
+            a function or is anchored.
+
+    Warns:
+        GraphCertWarning: Earlier regions leave a region no pair. If one of them has no rule, a
+            budget in the empty region is refused.
     """
 
     def __init__(self, regions: Iterable[AnyRegion]) -> None:
@@ -66,7 +91,21 @@ class Noise:
     def uniform(
         cls, *, flip: float | None = None, add: float | None = None, delete: float | None = None
     ) -> "Noise":
-        """One region, named `all`: isotropic with `flip`, and else sparsity-aware."""
+        """Make noise with one region, named `all`, that holds every pair.
+
+        Args:
+            flip: The probability that a pair flips, which gives isotropic noise.
+            add: The probability that an absent edge appears. By default 0. A small `add` with a
+                large `delete` keeps the samples sparse.
+            delete: The probability that an edge vanishes. By default 0.
+
+        Returns:
+            The noise.
+
+        Raises:
+            GraphCertError: A probability is not from 0 to 1, or `flip` comes with `add` or
+                `delete`.
+        """
         return cls([Region("all", flip=flip, add=add, delete=delete)])
 
     @classmethod
@@ -79,10 +118,24 @@ class Noise:
         add: PerBlock = None,
         delete: PerBlock = None,
     ) -> "Noise":
-        """A region for each unordered pair of values of a node attribute, named like `C-H`.
+        """Make noise with a region for each unordered pair of values of a node attribute.
 
-        Each probability is one number, a symmetric matrix over `values`, or a dict such as
-        `{("C", "H"): 0.3}` whose missing pairs get 0. Nodes with other values are in no region.
+        The regions have names such as `C-H`. Nodes with other values are in no region.
+
+        Args:
+            attr: `"label"`, or the name of a node attribute.
+            values: The values that make the blocks.
+            flip: Sets both `add` and `delete`. Each of the three is one number, a symmetric matrix
+                over `values`, or a dict such as `{("C", "H"): 0.3}` whose missing pairs get 0.
+            add: The probability that an absent edge appears. By default 0.
+            delete: The probability that an edge vanishes. By default 0.
+
+        Returns:
+            The noise.
+
+        Raises:
+            GraphCertError: A probability has none of those forms or is not from 0 to 1, or `flip`
+                comes with `add` or `delete`.
         """
         values = [plain(value) for value in values]
         given = {"flip": flip, "add": add, "delete": delete}
@@ -99,7 +152,18 @@ class Noise:
 
     @classmethod
     def load(cls, path: PathLike) -> "Noise":
-        """Read a TOML file."""
+        """Read a [noise file][noise-file-format], as `--noise` and `--regions` do.
+
+        Args:
+            path: A TOML file with a `[[region]]` table for each region.
+
+        Returns:
+            The noise.
+
+        Raises:
+            GraphCertError: The file cannot be read, is not TOML, is from a later release, or
+                describes a region that is not valid.
+        """
         regions = toml.read(Path(path))
         try:
             return cls(regions)
@@ -107,11 +171,20 @@ class Noise:
             raise GraphCertError(f"{path}: {error}") from error
 
     def save(self, path: PathLike) -> None:
-        """Write a TOML file. Rules that are Python functions are refused."""
+        """Write a [noise file][noise-file-format].
+
+        Args:
+            path: The TOML file. One that exists is replaced.
+
+        Raises:
+            GraphCertError: A rule is a Python function or names a value that TOML cannot spell, or
+                the file cannot be written.
+        """
         write_atomically(Path(path), toml.dumps(self.regions).encode())
 
     @property
     def regions(self) -> tuple[AnyRegion, ...]:
+        """The regions, in order."""
         return self._regions
 
     @property
@@ -136,25 +209,91 @@ class Noise:
         return self._threat.anchored
 
     def worst_case(self, p: float, budget: Budget) -> float:
-        """The least probability that the budget can leave to a class that has `p`. Rounded down."""
+        """Bound from below the probability that a class keeps under any attack within a budget.
+
+        Args:
+            p: The class's probability under this noise, on the clean graph.
+            budget: As for `Certificate.certifies`, in counts. A share such as `"1%"` needs a graph.
+
+        Returns:
+            The least probability that the class can have after the attack, rounded down.
+
+        Raises:
+            GraphCertError: `p` is not from 0 to 1, the budget does not fit these regions, or they
+                are `MoleculeEdits`.
+        """
         return decide.worst_case_down(self._problem(budget), probability(p, "p"))
 
     def best_case(self, p: float, budget: Budget) -> float:
-        """The most that the budget can give to a class that has `p`. Rounded up."""
+        """Bound from above the probability that a class reaches under any attack within a budget.
+
+        Args:
+            p: The class's probability under this noise, on the clean graph.
+            budget: As for `worst_case`.
+
+        Returns:
+            The greatest probability that the class can have after the attack, rounded up.
+
+        Raises:
+            GraphCertError: As for `worst_case`.
+        """
         return decide.best_case_up(self._problem(budget), probability(p, "p"))
 
     def required_probability(self, budget: Budget) -> float:
-        """The vote share that `p_lower` must exceed, with two classes; inf if none will do."""
+        """Find the share of the votes that certifies a budget, with two classes.
+
+        Args:
+            budget: As for `worst_case`.
+
+        Returns:
+            The probability that a certificate's `p_lower` must exceed, or infinity if none will do.
+
+        Raises:
+            GraphCertError: The budget does not fit these regions, or they are `MoleculeEdits`.
+        """
         return decide.required_up(self._problem(budget))
 
     def required_samples(self, budget: Budget, *, alpha: float = 0.01) -> float:
-        """The fewest votes that certify the budget when all agree; inf if no number does."""
+        """Find the fewest votes that certify a budget when they all agree.
+
+        Args:
+            budget: As for `worst_case`.
+            alpha: The probability with which the certificate may be wrong.
+
+        Returns:
+            The number of votes, or infinity if no number will do.
+
+        Raises:
+            GraphCertError: `alpha` is not between 0 and 1, the budget does not fit these regions,
+                or they are `MoleculeEdits`.
+        """
         alpha = probability(alpha, "alpha", strict=True)
         return confidence.unanimous_samples(self.required_probability(budget), alpha)
 
     def sample(self, graph: GraphLike, count: int, *, seed: int | None = None) -> "Samples":
-        """`count` noisy copies of a graph, which is its own anchor. If nodes are dropped, loop
-        over them to get one at a time."""
+        """Draw noisy copies of a graph, as a model gets them. Use it to train under the noise.
+
+        ```python
+        from graphcert import Graph, Noise
+
+        samples = Noise.uniform(delete=0.5).sample(Graph(3, [(0, 1), (1, 2)]), 4, seed=0)
+
+        assert samples.dense().shape == (4, 3, 3)
+        ```
+
+        Args:
+            graph: One graph. Anchored rules read its own edges.
+            count: The number of copies.
+            seed: The same seed gives the same copies. By default they are new each time.
+
+        Returns:
+            The copies. If the noise drops nodes or flips features, loop over them to get one at a
+            time, each with its own nodes.
+
+        Raises:
+            GraphCertError: `graph` is not one graph, or lacks the data that a region needs; the
+                copies would not fit in memory; or the regions are `MoleculeEdits`.
+        """
         graphs, count = as_dataset(graph), whole_number(count, "count")
         support.require(support.SMOOTHING, None, self._threat)
         if len(graphs) != 1:

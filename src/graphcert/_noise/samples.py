@@ -13,13 +13,33 @@ from graphcert._graphs.nodes import Nodes, frozen
 from graphcert._noise import tiles as tiling
 from graphcert._noise.tiles import Tiles
 from graphcert._types import Array
+from graphcert._wording import counted
 
 
 class Samples:
-    """Graphs on the same nodes. It holds neither the clean edges nor the graph's label.
+    """A block of noisy copies or variants of one graph, which is all that a model gets.
 
-    Sample i has the edges `edges[offsets[i]:offsets[i + 1]]`: each once, sorted, self loops
-    included. `nodes` is the data on the nodes.
+    It holds neither the clean edges nor the graph's class. `len(samples)` counts the samples.
+    Sample `i` has the edges `edges[offsets[i]:offsets[i + 1]]`. Reading those arrays, or `dense()`,
+    is much faster than making an object for each sample with `sparse()`, `networkx()` or `pyg()`.
+
+    ```python
+    import numpy as np
+    from graphcert import Graph, Noise
+
+    samples = Noise.uniform(delete=1).sample(Graph(3, [(0, 1), (1, 2)]), 2)
+    edge_counts = np.diff(samples.offsets)
+
+    assert edge_counts.tolist() == [0, 0]
+    ```
+
+    All samples have the same nodes, unless the noise has a `NodeRegion` that drops nodes or a
+    `FeatureRegion`. Reading what differs from the whole block then raises `GraphCertError`. Loop
+    over such a block to get its samples one at a time. A classifier does that for your model.
+
+    Attributes:
+        nodes: The node data, as in `nodes.labels`, `nodes.features` and `nodes["attribute"]`.
+        directed: Whether the edges have a direction.
     """
 
     def __init__(
@@ -36,31 +56,54 @@ class Samples:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes in each sample."""
         return len(self.nodes)
 
     @property
     def offsets(self) -> Array:
+        """Where each sample starts in `edges`, followed by the total number of edges."""
         return self._unpack()[0]
 
     @property
     def edges(self) -> Array:
+        """The edges of all samples, one sample after another, as pairs of node positions.
+
+        Within a sample each edge comes once, and the edges are sorted. Self loops are included.
+        """
         return self._unpack()[1]
 
     @property
     def edge_features(self) -> Array | None:
-        """A row for each of `edges`, or None. Reading them is refused if the noise adds edges."""
+        """A row for each of `edges`, or None if the graph has no edge features.
+
+        If the noise adds edges, reading this raises `GraphCertError`, since new edges have none.
+        """
         if isinstance(self._features, str):
             raise GraphCertError(self._features)
         return None if self._features is None else self._features[self._unpack()[2]]
 
     def dense(self, dtype: DTypeLike = np.float32) -> Array:
-        """Adjacency matrices, of shape (count, n, n)."""
+        """Make the adjacency matrices.
+
+        Args:
+            dtype: The NumPy type of the entries.
+
+        Returns:
+            An array of zeros and ones, of shape `(len(samples), num_nodes, num_nodes)`.
+
+        Raises:
+            GraphCertError: The samples differ in their nodes.
+        """
         out = np.zeros((len(self), self.num_nodes, self.num_nodes), dtype)
         tiling.fill_dense(self._tiles, self.directed, out)
         return out
 
     def sparse(self) -> list[Any]:
-        """A SciPy CSR adjacency matrix for each sample."""
+        """Make sparse adjacency matrices.
+
+        Returns:
+            A SciPy CSR array for each sample.
+        """
         from scipy.sparse import csr_array
 
         from graphcert._graphs.edges import as_arcs
@@ -70,13 +113,25 @@ class Samples:
         return [csr_array((np.ones(len(a), np.float32), tuple(a.T)), shape=(n, n)) for a in arcs]
 
     def networkx(self) -> list[Any]:
-        """A networkx graph for each sample, in the user's node ids."""
+        """Make networkx graphs, with the attributes that `Graph.from_networkx` reads.
+
+        Returns:
+            A graph for each sample, whose nodes are the ids. Its edges have their features only if
+            the noise adds no edges.
+        """
         from graphcert._graphs.networkx import to_networkx
 
         return [to_networkx(self.nodes, e, self.directed, f, {}) for e, f in self._each()]
 
     def pyg(self) -> list[Any]:
-        """A PyG `Data` for each sample."""
+        """Make PyTorch Geometric graphs.
+
+        Returns:
+            A `Data` object for each sample. It has edge features only if the noise adds no edges.
+
+        Raises:
+            GraphCertError: The `torch` extra is not installed.
+        """
         from graphcert._graphs.pyg import to_pyg
 
         return [to_pyg(self.nodes, e, self.directed, f, {}) for e, f in self._each()]
@@ -123,7 +178,7 @@ class Samples:
         return self._unpacked
 
     def __repr__(self) -> str:
-        return f"Samples({len(self)} graphs of {self.num_nodes} nodes)"
+        return f"Samples({counted(len(self), 'graph')} of {counted(self.num_nodes, 'node')})"
 
 
 class WatchedSamples(Samples):
@@ -209,4 +264,4 @@ class Compacted(Samples):
         return [sample.pyg()[0] for sample in self]
 
     def __repr__(self) -> str:
-        return f"Samples({len(self)} graphs, each with its own nodes)"
+        return f"Samples({counted(len(self), 'graph')}, each with its own nodes)"

@@ -1,4 +1,15 @@
-"""TU data sets by name, downloaded once into a cache that many users and processes may share."""
+"""TU data sets by name, downloaded once into a cache that many users and processes may share.
+
+A name such as `MUTAG` is downloaded once from the TUDataset collection. That happens if the name
+has no suffix and no separator, and is no file or folder.
+
+- `GRAPHCERT_CACHE` sets the cache folder, by default `graphcert` in your user's cache. Users and
+  processes may share a cache.
+- `GRAPHCERT_TU_URL` sets a mirror that serves `NAME.zip`.
+- To work offline, put `NAME.zip` in the cache folder.
+
+A cut transfer or a busy server gets four tries. A damaged file in the cache is downloaded again.
+"""
 
 import io
 import lzma

@@ -1,4 +1,21 @@
-"""Graphs as readers find them, and the one step that makes a data set of them."""
+"""Graphs as readers find them, and the one step that makes a data set of them.
+
+**Direction.** A file that declares its direction is believed. Edge lists, citations, and TU and OGB
+sets are undirected. Matrices are directed if any of them is not symmetric, and their certificates
+are then [anchored][derived-data] unless you give `directed=True`. `directed=False` joins two nodes
+that have an entry either way.
+
+**Repeats** of an edge become one edge. **Self loops** are kept, but are neither counted nor
+perturbed.
+
+**Weights** are ignored unless you give a `threshold`. So every row of an edge list is an edge, and
+so is every entry of a matrix but 0. A matrix with negative weights needs a threshold. So does a
+matrix or an edge list with a weight for every pair.
+
+**Nodes that come from the edges** anchor the certificates, unless a node table lists the nodes.
+That holds for edge lists, adjacency lists and SIF, and for DOT and JSON files that name a node only
+in an edge.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,7 +44,7 @@ from graphcert._readers.tables.labelling import (
 )
 from graphcert._readers.tables.values import checked_classes, is_gap, lookalikes
 from graphcert._types import Array, Label
-from graphcert._wording import option, quoted, some
+from graphcert._wording import counted, option, quoted, some
 
 
 @dataclass
@@ -247,17 +264,23 @@ def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
     rows, edges = sum(pair[0] for pair in listed), sum(pair[1] for pair in listed)
     if edges < rows:
         reading.note(
-            f"Merged {rows:,} edge rows into {edges:,} edges: repeats, or both directions."
+            f"Merged {rows:,} edge rows into {counted(edges, 'edge')}: repeats, or both directions."
         )
     if loops := sum(len(graph.edges) - graph.num_edges for graph in graphs):
-        reading.note(f"Kept {loops:,} self loops, which are not counted as edges or perturbed.")
+        reading.note(
+            f"Kept {counted(loops, 'self loop')}. Loops are not counted as edges or perturbed."
+        )
     if weak := reading.totals["weak"]:
-        reading.note(f"Dropped {weak:,} entries with a weight of {reading.threshold} or less.")
+        entries = "1 entry" if weak == 1 else f"{weak:,} entries"
+        reading.note(f"Dropped {entries} with a weight of {reading.threshold} or less.")
     if hydrogens := reading.totals["hydrogens"]:
-        reading.note(f"Left out {hydrogens:,} hydrogens; {option('hydrogens', True)} has them all.")
+        reading.note(
+            f"Left out {counted(hydrogens, 'hydrogen')}; {option('hydrogens', True)} has them all."
+        )
     unlabelled = [graph.name or f"#{i}" for i, graph in enumerate(graphs) if graph.y is None]
     if 0 < len(unlabelled) < len(graphs):
-        reading.warn(f"{len(unlabelled):,} of the graphs have no label: {some(unlabelled)}.")
+        verb = "has" if len(unlabelled) == 1 else "have"
+        reading.warn(f"{len(unlabelled):,} of the graphs {verb} no label: {some(unlabelled)}.")
     if are_one_hot([graph.y for graph in graphs]):
         reading.warn(ONE_HOT_ROWS)
     if alike := lookalikes(graph.y for graph in graphs):
@@ -267,6 +290,7 @@ def _report(drafts: list[Draft], graphs: list[Graph], reading: Reading) -> None:
     for what in ("features", "labels"):
         has = {i: getattr(g.nodes, what) is not None for i, g in enumerate(graphs) if g.num_nodes}
         if 0 < len(bare := [graphs[i].name or f"#{i}" for i in has if not has[i]]) < len(has):
-            reading.warn(f"{len(bare):,} of the graphs have no node {what}: {some(bare)}.")
+            verb = "has" if len(bare) == 1 else "have"
+            reading.warn(f"{len(bare):,} of the graphs {verb} no node {what}: {some(bare)}.")
     if len(graphs) > 1 and not any(len(graph.edges) for graph in graphs):
         reading.warn("No graph has any edge.")

@@ -1,4 +1,15 @@
-"""Folders and archives: one collection, or many files with a label table or class folders."""
+"""Folders and archives: one collection, or many files with a label table or class folders.
+
+A folder, or a zip or tar archive, may hold many graph files.
+
+- The classes come from a label table, or from a folder for each class.
+- Folders or files named `train`, `val` and `test` are splits.
+- `labels.csv` and `nodes.csv` are found by name.
+- Files in the formats `adjlist`, `sif`, `xlsx`, `parquet`, `pajek`, `dot` and `mat` are often
+  copies. Beside other graph files they are skipped, with a warning.
+
+Archives are read in place, and an archive inside another is not opened.
+"""
 
 import os
 import posixpath

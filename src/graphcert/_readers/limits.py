@@ -1,4 +1,11 @@
-"""What a file may ask for. Each limit is checked before the memory is spent."""
+"""What a file may ask for.
+
+Each limit is checked before the memory is spent. If a sound file is past one, read it in parts, or
+build the `Graph`s in Python.
+
+Reading never runs code. XML that declares entities is refused, and so are pickles, also inside
+`.npy` files. Formulas, macros and MATLAB's objects are never run.
+"""
 
 from graphcert._errors import GraphCertError
 

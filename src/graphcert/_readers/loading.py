@@ -53,40 +53,81 @@ def load(
     lists: str | None = None,
     unknown: Any = None,
 ) -> Dataset:
-    """Read a file, a folder, an archive, a TU data set by name, or graphs and matrices in memory.
+    r"""Read graphs from a file, a folder, an archive, the TU collection, or objects in memory.
 
-    The data set's `notes` say what was merged or ignored. What was dropped, or may have been
-    misunderstood, also raises a `GraphCertWarning`.
+    The format is told from the extension or the content, so most files need no option. The page
+    [Input files][input-files] of the manual describes each format, the tables that go with graphs,
+    downloads and limits. Each option is also a flag of the commands, such as `--node-y`.
+
+    ```python
+    from pathlib import Path
+    from graphcert import load
+
+    Path("ties.csv").write_text("source,target,weight\nAnn,Bob,0.9\nBob,Cy,0.2\n")
+    Path("people.csv").write_text("id,team\nAnn,red\nBob,red\nCy,blue\n")
+    data = load("ties.csv", nodes="people.csv", threshold=0.5)
+
+    assert data[0].num_edges == 1
+    assert data[0].nodes["team"].tolist() == ["red", "red", "blue"]
+    ```
 
     Args:
-        source: A path; a name such as "MUTAG"; networkx graphs, PyG data, or matrices.
-        format: In place of the one that the extension or the content suggests.
-        directed: In place of what the file declares. Edge lists are otherwise undirected.
-        threshold: Only the pairs with a weight above this are edges.
-        labels: The graphs' classes: a table's path, a data frame, a dict or a sequence.
-        nodes: A table of node data. Without a graph column it serves all graphs.
-        node_y: The column of that table, or the node attribute, that holds the nodes' classes.
-            It moves to each graph's `node_y`, where no model or rule sees it.
-        label_column: The name, or the number from 1, of the column that holds the classes.
-        columns: Columns by role: source, target, weight, graph, node, smiles, name, matrix,
-            sheet or node_label.
-        header: Whether the first row of a table of graphs is a header.
-        separator: One character, "tab" or "space".
-        decimal: "." or ",".
+        source: A path; the name of a TU data set, such as `"MUTAG"`, which is downloaded once; or
+            networkx graphs, PyG data, matrices or data frames, alone, in a list or in a dict.
+        format: A format, such as `"edges"` or `"matrix"`, in place of the one that is detected.
+        directed: Whether the edges have a direction. By default a file that declares it is
+            believed, edge lists are undirected, and matrices are directed if any is not symmetric.
+        threshold: Only pairs with a weight strictly above this are edges. Signs count, and a
+            matrix's diagonal is ignored. By default weights are ignored.
+        labels: The graphs' classes: a table, a `.npy` file, a data frame, a dict or a sequence.
+        nodes: A table of node data: a file, a data frame or a dict of columns.
+        node_y: Where the nodes' classes are: a column of the node table, by name or by number
+            from 1; a node attribute; or an array of a `.npz` or `.mat` file. They move to
+            `Graph.node_y`, where no model or rule sees them.
+        label_column: The column of the graphs' classes, by name or by number from 1. By default it
+            is the one named `label`, `class`, `y` or `target`, or the only one with few values.
+        columns: Columns by role, as in `{"source": "from", "target": "to"}`. The roles in tables
+            are `source`, `target`, `weight`, `graph`, `node`, `smiles` and `name`. `matrix` names
+            an array of a `.npz` or `.mat` file, `sheet` a sheet of a workbook, and `node_label`
+            one of a TU set's columns of node labels.
+        header: Whether a table of graphs starts with a header. By default that is detected.
+        separator: One character, `"tab"` or `"space"`. By default it is detected.
+        decimal: `"."` or `","`, for numbers that could be read either way, such as `1,500`.
         encoding: For text that is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark.
-        hydrogens: Make every hydrogen of a molecule a node.
-        bond_derived: Keep atom data that derives from bonds. Certificates are then anchored.
-        targets: The columns for each graph's `targets`, or "*" for all that hold numbers or
-            classes. A single one is also its `y`.
-        order: Of the pairs in a row of triangles: "upper" (NumPy, SciPy) or "lower" (nilearn, and
-            MATLAB's `triu`), with "+diagonal" after either.
-        comments: Whether the lines of tables that start with # or % are comments, or rows.
-        features: The node features. Columns of the node table or node attributes, by names or by
-            a pattern such as "f*"; or a file, a matrix or a dict with a row for each node.
-            With [], a column of lists stays text.
-        lists: Whether a list in a cell holds the features' "values", or the "indices" of ones.
-        unknown: The mark, or marks, that mean "no class", such as -1. They replace the words
-            unknown and unlabelled; "" is none.
+        hydrogens: Make every hydrogen of a SMILES or SDF molecule a node. Hydrogens follow from the
+            bonds, so certificates become [anchored][derived-data]. By default RDKit removes those
+            that it can, even if the file lists them.
+        bond_derived: Keep OGB's nine atom features and three bond columns, and the node attributes
+            `degree`, `hydrogens`, `aromatic` and `in_ring`. They derive from the bonds, so
+            certificates become anchored.
+        targets: The columns of several tasks or of real values, by name or by number from 1; or
+            `"*"` for all that hold numbers or classes. A single target is also the graph's `y`.
+        order: For the format `triangles`, the order of the pairs in a row: `"upper"` or `"lower"`,
+            followed by `"+diagonal"` if the rows include the diagonal.
+        comments: Whether every line of a table that starts with `#` or `%` is a comment, or none
+            is. By default a line that could be either a comment or data is refused.
+        features: The node features. These are columns of the node table or node attributes, by
+            names or by a pattern such as `"f*"`; or a file, a matrix, a data frame or a dict with
+            a row for each node. With `[]`, a column of lists stays text.
+        lists: Whether a list in a cell holds the features' `"values"`, or the `"indices"` of the
+            features that are 1. It is needed only where both fit.
+        unknown: The mark, or a list of marks, that means "no class" among nodes, graphs and
+            targets, such as -1. By default they are the words `unknown` and `unlabelled`. With
+            `""` there is no such mark.
+
+    Returns:
+        The graphs. The data set's `notes` say what was merged or ignored.
+
+    Raises:
+        GraphCertError: The source is missing, damaged, past a limit or in a format that is not
+            read; a download fails; or the format needs an extra that is not installed. A file is
+            ambiguous, and the message names the option that settles it. A cell among the features,
+            targets or classes is bad, and the message names its place. An option is invalid, or
+            does not apply to the source.
+
+    Warns:
+        GraphCertWarning: Something was dropped or is in doubt, such as a molecule that RDKit
+            rejects, or node data that seems to derive from the edges.
     """
     reading = Reading(
         format=None if format is None else str(format).lower(),

@@ -1,4 +1,18 @@
-"""A folder with one network: a file of edges, a table of nodes or classes, and one of features."""
+"""A folder with one network: a file of edges, a table of nodes or classes, and one of features.
+
+A folder or an archive is one network if it has one file of edges, beside features, classes or both.
+Words in the files' names tell them apart:
+
+| file | its name has | or else it is |
+|---|---|---|
+| Edges | `edges`, `links` or `adj` | |
+| Classes | `target`, `label` or `class` | |
+| Features | `features` or `embeddings` | The only other `.json`, `.npy`, `.npz` or `.mtx` |
+| A node table | `node` | The only other table beside features |
+
+In the file of classes, they are the only column of data, or the column with such a name. For any
+other column give `node_y=`.
+"""
 
 import os
 import re

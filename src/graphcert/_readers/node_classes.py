@@ -1,4 +1,23 @@
-"""The nodes' classes: as arrays hold them, and moved out of the data that models see."""
+"""The nodes' classes: as arrays hold them, and moved out of the data that models see.
+
+`graph.node_y` holds the classes that a model of nodes predicts. No model or rule sees them, so the
+column or attribute that `node_y=` names leaves the node data. Another column that tells the
+classes, such as their numbers beside their names, gets a warning.
+
+These sources need no option:
+
+- [Citation networks](#citation-networks), [Pubmed](#pubmed) and [OGB's node sets](#ogb-sets).
+- GraphML, GEXF, GML and JSON with the node attribute `node_y`, unless it has fractions or stands
+  beside `node_x`.
+- [Arrays with usual names](#arrays-by-name), and [a folder with one network](#one-network).
+
+An empty cell, a missing attribute and the word `unknown` are an unknown class, which is None.
+Beside a file of features, a table of classes may leave out the nodes that have none.
+
+In `.npz`, `.mat` and OGB files and in PyG data, -1 is unknown among classes that count from 0.
+Elsewhere, a -1 beside other classes than 1 is refused. Give `unknown=-1`, or `unknown=""` if -1 is
+a class.
+"""
 
 from typing import Any
 

@@ -1,4 +1,12 @@
-"""Graphs and matrices that are already in memory."""
+"""Graphs and matrices that are already in memory.
+
+`load` takes networkx graphs, PyG data, NumPy and SciPy matrices, and data frames. They may come
+alone, in a list, or in a dict by name. [`Graph.from_networkx`][graphcert.Graph.from_networkx] and
+[`Graph.from_pyg`][graphcert.Graph.from_pyg] say what is read.
+
+Planetoid's files are pickles, which are never loaded. If you trust them, let PyG read them, as in
+`load(Planetoid(root, "Cora"))`.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -1,4 +1,16 @@
-"""The options of one call of `load`, and what it has to tell the user."""
+"""The options of one call of `load`, and what it has to tell the user.
+
+Run `graphcert inspect DATA` first. It shows the sizes, the classes of graphs or nodes, the targets
+and the splits. It lists each node attribute with its commonest values, spelt as a noise file needs
+them. For one network it names the options that give its nodes features and classes. With `--noise`
+it adds each region's pairs, edges and expected flips. It warns if the noise adds more edges than
+the graphs have, or deletes over 95% of them.
+
+- What was merged or ignored is in the data set's `notes`, which the commands print.
+- What was dropped or is in doubt also gives a `GraphCertWarning`.
+- An ambiguous file is refused, with the option that settles it.
+- A bad cell among features, targets or classes is refused, with its place.
+"""
 
 import math
 import numbers
@@ -11,7 +23,7 @@ from typing import Any
 
 from graphcert._errors import GraphCertError, choices
 from graphcert._graphs.labels import key
-from graphcert._wording import option, quoted
+from graphcert._wording import counted, option, quoted
 
 _ROLES = (
     *("source", "target", "weight", "graph", "node", "smiles", "name"),
@@ -184,4 +196,4 @@ def _checked_targets(targets: Any) -> str | tuple[str, ...]:
 def abridged(lines: Mapping[str, None]) -> list[str]:
     """A folder of files may have the same thing to say about each."""
     shown, more = list(lines)[:_MOST_LINES], len(lines) - _MOST_LINES
-    return [*shown, f"And {more:,} more lines like these."] if more > 0 else shown
+    return [*shown, f"And {counted(more, 'more line')} like these."] if more > 0 else shown

@@ -1,4 +1,8 @@
-"""What `load` says of molecules that a data set has more than once."""
+"""What `load` says of molecules that a data set has more than once.
+
+A note counts the molecules that occur more than once, stereochemistry apart, and those whose labels
+conflict. A split that came with the data is kept, with a warning if it parts equal molecules.
+"""
 
 from collections.abc import Iterable, Sequence
 

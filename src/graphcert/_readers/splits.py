@@ -1,4 +1,10 @@
-"""A column that says which graphs or nodes are for training, validation and testing."""
+"""A column that says which graphs or nodes are for training, validation and testing.
+
+`Dataset.splits` holds the split that came with the files. It may come from folders or files named
+`train`, `val` and `test`. It may also come from a column: one that is headed `split` or `set`, or
+that holds nothing but train, valid and test. To draw a split of your own, use
+[`Dataset.split`][graphcert.Dataset.split] or [`Dataset.folds`][graphcert.Dataset.folds].
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

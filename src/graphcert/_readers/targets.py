@@ -1,4 +1,45 @@
-"""`targets=`: which of the columns that readers found become the graphs' targets."""
+r"""`targets=`: which of the columns that readers found become the graphs' targets.
+
+A graph has one `y`, and any number of named `targets`. Each target is a class or a real value, or
+None where it is unknown. No model or rule sees them.
+
+```python
+from pathlib import Path
+from graphcert import load
+
+Path("assays.csv").write_text("smiles,liver,kidney\nCCO,0,\nCCN,1,0\nCCC,,1\n")
+assays = load("assays.csv", targets=["liver", "kidney"])
+
+assert assays[0].targets == {"liver": 0, "kidney": None}
+assert assays.task("kidney").classes == {0: 1, 1: 1}
+```
+
+A single target is also the `y`, so `targets=["expt"]` loads FreeSolv's values. Beside several
+targets no column is guessed to be the `y`, though `label_column` may name one. An empty cell, `NA`,
+`NaN` and the like are unknown. Text among numbers, such as `>10`, is refused with its line.
+
+`targets="*"` takes every column of numbers, and every column of text with at most 20 values that
+repeat. It leaves out molecules, names, ids, row numbers, splits and remarks. The notes list what
+was taken and what was left out. Check them, since FreeSolv's `calc` and a column of laboratories
+are taken too.
+
+In a shell write `--targets '*'`, and `--targets '"a, b",c'` for a name with a comma.
+
+| source | names of the targets |
+|---|---|
+| A table of molecules, a label table, SDF | The columns or data fields |
+| An edge table of many graphs | The columns that have one value in each graph |
+| GraphML, GEXF, GML, JSON, DOT, MATLAB structs, networkx | The graph attributes |
+| OGB | The header of `mapping/mol.csv.gz`, or else `y_0`, `y_1`, ... |
+| TU | `attribute`, or `attribute_0`, `attribute_1`, ... |
+| PyG data and rows of the hub whose `y` is a row | `y_0`, `y_1`, ... |
+
+The last two sources have their targets without the option too. With the option, a TU set's classes
+are the target `label`.
+
+A `y` that is a row of numbers is several targets, and never a class. If all such rows are one-hot,
+`load` warns and `fit` refuses them. Make the position of the 1 the `y`, or give `targets="*"`.
+"""
 
 import re
 from collections.abc import Sequence

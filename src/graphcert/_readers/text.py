@@ -1,4 +1,9 @@
-"""Bytes to text, however an editor or a spreadsheet saved them."""
+"""Bytes to text, however an editor or a spreadsheet saved them.
+
+Any file may be compressed with gzip, bzip2 or xz. Text may be UTF-8, Windows-1252, or UTF-16 with a
+byte-order mark, with any line ends. XML may declare another encoding. For the rest, such as
+`utf-16-le` without a mark, give `encoding`. Only a byte-order mark overrules that option.
+"""
 
 import codecs
 import logging

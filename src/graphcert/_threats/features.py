@@ -33,18 +33,95 @@ from graphcert._threats.pairs.rules import NodeTest
 from graphcert._threats.support import FEATURE_FLIP
 from graphcert._threats.threat import Component, inflected
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 
 DEFAULT_NAME = "features"
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class FeatureRegion(Noisy):
-    """Node features where a 0 becomes 1 with probability `add`, and a 1 becomes 0 with probability
-    `delete`. `flip` sets both.
+    """Binary node features that an attacker may switch on or off, with their noise.
 
-    It holds the features in `columns` (positions, or a range) of the nodes that match `nodes`, as
-    in `{"trusted": False}`; by default all. They must be 0 or 1. A feature belongs to the first
-    region that holds it, and one in no region stays fixed.
+    A feature belongs to the first region that holds it. One in no region stays fixed, and need not
+    be binary. In a task on nodes, the target's own features can be flipped too.
+
+    In a budget, the key `NAME` counts all flips in the region, `NAME.add` those from 0 to 1, and
+    `NAME.delete` those from 1 to 0. The keys `any`, `add` and `delete` reach node pairs alone. One
+    budget may mix features with edges and with attacks on nodes.
+
+    ```python
+    from graphcert import FeatureRegion, Noise, Region
+
+    noise = Noise([Region("edges", add=0.01, delete=0.6), FeatureRegion(add=0.01, delete=0.6)])
+
+    assert noise.required_probability({"edges.delete": 1, "features.delete": 1}) < 1
+    ```
+
+    On the command line, write `--noise delete=0.6,features.add=0.01,features.delete=0.6`. With
+    `--method verification`, or `--method partition --by nodes`, `--budget features=1` is enough.
+
+    ## Under each proof
+
+    **Smoothing** suits many flips, and any model.
+
+    **Verification** suits one flip, or a few on a small graph. It ignores the probabilities.
+
+    - For a built-in that reads no features, any number of flips is proven without a search.
+    - For `SGC`, `GCN` and traced modules of nodes, one flip is decided on the target's receptive
+      field. One bound covers all the flips of a node there, and they are tried only where it fails.
+      A module that aggregates rows of over 512 features before its first linear layer, as
+      `SAGEConv` does, gets no bound, and reaches `limit` in a large field.
+    - Any other model, and those models for two steps or more, are asked about every variant. If no
+      edge can be added, features beyond a known receptive field are skipped. For a node, a variant
+      counts once more towards `limit` for about every 1,000 nodes, edges and nonzero features of
+      the graph. So on a large graph, a budget of two flips is either broken by one or left open.
+
+    **A partition by nodes** suits a few flips, and charges one vote for each. An erased region is 0
+    in every part, so any number of flips there is certified. In a task on nodes every part holds
+    the target, so each of the target's flippable features goes to one part, by a hash of the id and
+    the column, and is 0 in the others. That costs accuracy, so prefer verification for one flip.
+    A partition by pairs is refused, since every part holds every node.
+
+    ## What a model gets
+
+    Under smoothing the samples of a block differ in their features, so a function that reads
+    `samples.nodes.features` is called with one sample at a time. `samples.pyg()` and
+    `samples.networkx()` have each sample's own features. PyG modules and the built-in networks get
+    whole batches, and train under this noise. Sparse features stay sparse.
+
+    A one-hot `x` of PyG data gives no node labels, since they would show the clean features. With
+    anchors, the flippable features come from the changed graph.
+
+    ## What is refused
+
+    These are refused when the region meets the graphs:
+
+    - A flippable feature that is not 0 or 1. Name the binary `columns`; or take
+      `graph.replace(node_features=graph.node_features > 0)`, and normalise inside the model.
+    - A pair rule that reads the features, since the attacker could move its region. Store what the
+      rule needs as a node attribute that no attacker can change.
+    - Node labels or an attribute that repeat flippable features. Leave that data out, or keep those
+      columns out of the region.
+    - Node data that derives from the edges, since an edge flip would change features too. Leave it
+      out; or declare it with `anchored=True`, and name only the other `columns`.
+
+    ## What you must keep true
+
+    Only exact copies of features are found. Any other node data that you computed from flippable
+    features shows the model the clean ones. Compute such data on each sample.
+
+    Args:
+        name: Its key in budgets. Other names than the default are as for `Region`.
+        flip: Sets both `add` and `delete`.
+        add: The probability that a 0 becomes 1 in a sample. By default 0.
+        delete: The probability that a 1 becomes 0. By default 0. For words, Bojchevski, Gasteiger
+            and Günnemann (ICML 2020) use `add=0.01, delete=0.6`.
+        columns: The positions of the features, counted from 0, or a range. By default all.
+        nodes: Conditions on node data, as in `{"trusted": False}`. By default all nodes.
+
+    Raises:
+        GraphCertError: The name is not allowed; a probability is not from 0 to 1; `flip` comes with
+            `add` or `delete`; `columns` is empty or a mask; or `nodes` is no dict of conditions.
     """
 
     name: str
@@ -200,7 +277,7 @@ class Cells:
         if columns and columns[-1] >= self.width:
             raise GraphCertError(
                 f"Region {region.name!r} names column {columns[-1]}, but the nodes have "
-                f"{self.width} features, which count from 0."
+                f"{counted(self.width, 'feature')}. Columns count from 0."
             )
         return columns
 
@@ -317,8 +394,8 @@ class FeatureFlips(Component):
     """Each region has two axes, as one of pairs does."""
 
     promise = (
-        "any flips of edges and features within a certified budget, while the nodes, their order "
-        "and other data, self loops and directedness stay fixed"
+        "any flips of edges and features within a certified budget. All else must stay the same: "
+        "the nodes, their order and other data, self loops, and whether edges are directed"
     )
     legend = "A flip adds or deletes one edge, or switches one feature of one node on or off."
 

@@ -25,6 +25,7 @@ from graphcert._threats.budget import (
     normalised,
 )
 from graphcert._threats.support import EDGE_FLIP, Change
+from graphcert._wording import counted
 
 # More pairs or nodes than any graph has.
 ENDLESS = 2**50
@@ -270,7 +271,8 @@ class Threat:
                 raise GraphCertError(
                     f"{key}={quota} comes to no flip on any of these graphs, so it would "
                     "pass for nothing: a share is rounded down, and no graph has over "
-                    f"{int(most.edges):,} edges. Give a larger share, or a number of flips."
+                    f"{counted(int(most.edges), 'edge')}. Give a larger share, or a number of "
+                    "flips."
                 )
 
     def on_all_axes(self, spent: tuple[int, ...]) -> tuple[int, ...]:

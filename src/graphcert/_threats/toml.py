@@ -1,4 +1,38 @@
-"""Regions as the tables of a noise file or a stored run, and as TOML, in both directions."""
+"""Regions as the tables of a noise file or a stored run, and as TOML, in both directions.
+
+A noise file is TOML, with a `[[region]]` table for each region, in order. `Noise.save` writes one,
+and `Noise.load`, `--noise` and `--regions` read it.
+
+```toml
+[[region]]
+name = "skeleton"
+within = { label = ["C", "N"] }
+delete = 0.8
+
+[[region]]          # no rule: all remaining pairs
+name = "other"
+add = 0.002
+delete = 0.3
+```
+
+A region of pairs has a `name`, and either `flip`, or `add` and `delete`. Its other keys are rules,
+which must all hold. Each function of [`pairs`][graphcert.pairs] gives its spelling.
+
+- A condition on nodes is a value, a list or a range, as in `{ label = "C" }`, `{ label = [0, 1] }`
+  and `{ id = { start = 0, stop = 10 } }`. A range leaves out its `stop`.
+- `all = [RULE, ...]`, `any = [RULE, ...]` and `not = RULE` combine rules. There a `RULE` is a table
+  such as `{ same = "label" }`.
+
+Other regions have a `kind`, and their class's arguments as keys. The kinds are `"features"` for a
+`FeatureRegion`, `"nodes"` for a `NodeRegion`, and `"edits"` for `MoleculeEdits`.
+
+```toml
+[[region]]
+name = "atoms"
+kind = "nodes"
+labels = ["C", "N", "O", "S"]
+```
+"""
 
 import re
 import tomllib

@@ -63,12 +63,12 @@ def test_the_user_chooses_among_columns_of_molecules(tmp_path, header):
     for name, sizes in zip(names.split(","), ([3, 3, 3], [1, 6, 1]), strict=False):
         data = load(path, columns={"smiles": name})
         assert ([graph.num_nodes for graph in data], data.classes) == (sizes, {})
-        assert f"Took the molecules from {name}, and ignored s" in data.notes[0]
+        assert f"Took the molecules from {name}, and not from s" in data.notes[0]
 
 
 def test_spellings_of_one_molecule_and_scaffolds_need_no_choice(tmp_path):
     text = "CanonicalSMILES,IsomericSMILES,scaffold\nCC(N)C1CCC1,C1CCC1[C@H](C)N,C1CCC1\n"
-    assert "ignored IsomericSMILES" in load(write(tmp_path / "m.csv", text)).notes[0]
+    assert "not from IsomericSMILES" in load(write(tmp_path / "m.csv", text)).notes[0]
 
 
 @pytest.mark.parametrize("header", ["smiles,ea\n", "rxn,ea\n", ""])

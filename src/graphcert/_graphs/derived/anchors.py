@@ -1,4 +1,29 @@
-"""The input of an anchored classifier: a changed graph's edges, and all else from its anchor."""
+r"""The input of an anchored classifier: a changed graph's edges, and all else from its anchor.
+
+Give an anchored classifier's `predict` the trusted graphs as `anchors`. Or give `trusted=True`,
+which says that the input is the clean graph, and so its own anchor. Without either, `predict`
+refuses, unless the classifier's schema settles all that the certificates rest on. A schema can
+settle being directed, and having edge features.
+
+```python
+from pathlib import Path
+from graphcert import Noise, Smoothed, load
+
+Path("trusted.csv").write_text("a,b\nb,c\nc,a\nc,leaf\n")
+Path("changed.csv").write_text("a,b\nb,c\nc,a\n")
+trusted, changed = (load(name, header=False) for name in ("trusted.csv", "changed.csv"))
+by_size = Smoothed(lambda samples: [samples.num_nodes] * len(samples), Noise.uniform(delete=1))
+
+assert by_size.certify(trusted).anchored
+assert by_size.predict(changed, anchors=trusted) == [4]  # The leaf is put back.
+```
+
+- Anchors go with graphs by name, or else in order. A single anchor serves all graphs.
+- Nodes are matched by id, and those that lost their last edge are restored.
+- A new node is refused. So is node data that differs, unless it is the kind that derives from the
+  edges.
+- An edge that both graphs have keeps the trusted features. An added edge keeps its own.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +37,7 @@ from graphcert._graphs.graph import Graph, equal
 from graphcert._graphs.labels import key
 from graphcert._graphs.molecules.source import has_elements
 from graphcert._types import Array, Label
-from graphcert._wording import option, quoted, some
+from graphcert._wording import counted, option, quoted, some
 
 _SAME_GRAPH = "An anchor is the same graph before its edges were changed."
 
@@ -36,7 +61,8 @@ def paired(
     """Each graph as the anchored classifier sees it, with its anchor."""
     trusted = by_name(graphs, anchors) or list(anchors) * (len(graphs) if len(anchors) == 1 else 1)
     if len(trusted) != len(graphs):
-        raise GraphCertError(f"Got {len(trusted)} anchors for {len(graphs)} graphs. Give one each.")
+        given, needed = counted(len(trusted), "anchor"), counted(len(graphs), "graph")
+        raise GraphCertError(f"Got {given} for {needed}. Give one each.")
     pairs = []
     for index, (graph, anchor) in enumerate(zip(graphs, trusted, strict=True)):
         try:

@@ -1,7 +1,28 @@
 """Notices node data that holds a statistic of the edges.
 
-Scaling, logs and rounding all keep the order of the nodes within a graph. So a column holds a
-statistic if it has its values, or has its order or its ties more exactly than chance explains.
+Numeric features, attributes and labels are also compared with these statistics, in each direction
+of a directed graph:
+
+- The counts: degree, triangles, core number and component size.
+- Clustering, and the mean, total, least and greatest degree of the neighbours.
+- PageRank with a damping of 0.85 or 0.9, and eigenvector, Katz and harmonic centrality.
+- Closeness, eccentricity and betweenness.
+
+A column is found if it has a statistic's values. It is also found if it has the statistic's order
+or ties within each graph, more exactly than chance explains. So scaling, logarithms and rounding do
+not hide it. Whole-number labels, one-hot codes and flags are compared with the counts alone, in any
+order of the codes.
+
+In a molecule each element may keep to its valence. So data that follows the elements is spared in a
+graph that is known to be a molecule: one from SMILES, SDF or OGB, or PyG data with a `smiles`. A TU
+set's labels are judged on 8 graphs or more.
+
+The comparison has limits:
+
+- Beyond 100,000 nodes or 500,000 edges, only degrees are compared.
+- Betweenness is compared up to 10,000 nodes, while nodes times edges is at most 10⁹.
+- Statistics of paths need a diameter of at most 128.
+- Of sparse features, the 8,192 fullest columns are compared.
 """
 
 from __future__ import annotations

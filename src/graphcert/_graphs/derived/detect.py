@@ -1,4 +1,13 @@
-"""Finds stored data that shows the clean edges. Finding nothing proves nothing."""
+"""Finds stored data that shows the clean edges.
+
+Before graphs are certified, their node data is searched for their edges. What is found gives a
+warning, and anchors the certificates. Finding nothing proves nothing, since any numbers could be a
+function of the edges. Declare other such data, like node2vec embeddings, with `anchored=True`.
+
+The search knows the adjacency matrix, random-walk and Laplacian encodings, and the atom features of
+OGB and `from_smiles`. The costlier tests look at up to 32 graphs of a data set, and judge all by
+them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,45 @@
-"""The parts of a graph that may derive from its edges."""
+"""The parts of a graph that may derive from its edges.
+
+An attacker's flips would change whatever derives from a graph's edges, and no noise hides it. A
+certificate that rests on such a thing is **anchored**. It holds for the classifier that takes those
+things from the trusted graph, and only the edges from its input. It does not hold for a classifier
+that computes them from whatever graph it is given. The printed results and the report say what a
+certificate is anchored by.
+
+These always anchor a certificate:
+
+- **Regions** with the rules `existing_edges`, `ring_edges` or `anchored`. To avoid it, use rules on
+  node data.
+- **The nodes and their order**, where they come from the edges:
+    - An edge list, or a file like one, without a node table. A node table does not help if its
+      header, its column of ids, or which graphs share it had to be told from the edges. To avoid
+      it, give `nodes=` a table with a column `id`.
+    - A networkx graph in which some node has no data. To avoid it, call
+      `Graph.from_networkx(graph, anchored=False)`.
+    - PyG data without `x` or `num_nodes`. To avoid it, set `num_nodes`.
+    - Molecules that were read with `hydrogens=True`.
+- **Being directed**, where that was told from a matrix or PyG data that is not symmetric. To avoid
+  it, give `directed=True`.
+- **Node data** that was declared with `anchored=True` or `bond_derived=True`, or that was
+  [found](#what-is-detected) to show the edges. To avoid it, compute that data on each sample.
+- **Normalised edge weights**, as from `GCNNorm`, `GDC` or a Laplacian. To avoid it, normalise in
+  the model, or with the `transform` of `models.PyG`.
+
+These anchor a certificate only if the model can read them:
+
+- **Other edge features.** To avoid it, give `models.PyG` either `edge_features=False` or a function
+  of the pair. The cases are:
+    - Bond types. Deleting one bond of benzene changes the types of the other five.
+    - Lengths that were scaled by the longest.
+    - Having edge features at all, where every edge may be deleted and a file without edges could
+      not say that it has them.
+    - Without noise, having no edge features, where no graph has an edge or other graphs have some.
+- **Graph-level attributes of PyG data**, since nothing tells a temperature from a count of rings.
+  To avoid it, put what no edge affects on the nodes.
+
+A graph keeps these marks through `replace`, `to_pyg` and `to_networkx`.
+`graph.replace(anchored=False)` gives your word in place of a reader's.
+"""
 
 from collections.abc import Iterable, Mapping
 from enum import Flag, auto

@@ -1,6 +1,11 @@
-"""NAME.content and NAME.cites, as Cora, CiteSeer and WebKB come from LINQS.
+"""Citation networks.
 
-A row of a .content file has a paper's id, a number for each word, and its class.
+Cora, CiteSeer and WebKB come from LINQS as `NAME.content` and `NAME.cites`. Give either file, or
+their folder or archive. A row of the first has a paper's id, a number for each word, and the
+paper's class. The result is one graph with ids, sparse features and classes of nodes.
+
+With `directed=True`, an arc runs from the citing paper to the cited one. Citations of papers that
+`.content` lacks are dropped, with a warning. A `.cites` file alone is an edge list.
 """
 
 import warnings

@@ -1,4 +1,16 @@
-"""Sets of the Open Graph Benchmark, with labels for graphs or nodes: raw/, split/ and mapping/."""
+"""OGB sets.
+
+Give a folder or an archive of the Open Graph Benchmark, with `raw/num-node-list.csv.gz`.
+`raw/data.npz` is read too, and is directed unless each edge is listed both ways. Heterogeneous sets
+are refused.
+
+The splits are `train`, `valid` and `test`. `split_dict.pt` is a pickle, so write its parts beside
+it as `train.csv` and so on. In sets of molecules, the node label is the element.
+
+A set with `raw/node-label.csv.gz` is one graph with classes of nodes, and its splits are in
+`graph.node_splits`. Several columns of classes are refused, unless `node_y=` gives the number of
+one. Files such as `node_year.csv.gz` become node attributes.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,7 +1,10 @@
-"""NAME.DIRECTED.cites.tab and NAME.NODE.paper.tab, as Pubmed comes from LINQS.
+"""Pubmed.
 
-A row of the first is a number, `paper:1`, `|` and `paper:2`. One of the second is a paper, its
-`label=`, and `word=weight` for each word that it has. Their second rows declare the fields.
+Give a folder with `NAME.NODE.paper.tab` and `NAME.DIRECTED.cites.tab`, as they come from LINQS. The
+result is as for other citation networks. The second file alone is the format `pubmed-cites`.
+
+A row of the first file has a paper, its `label=`, and `word=weight` for each of its words. A row of
+the second has a number, `paper:1`, `|` and `paper:2`. The files' second rows declare the fields.
 """
 
 import re

@@ -1,4 +1,13 @@
-"""The TU format: NAME_A.txt, NAME_graph_indicator.txt, and optional labels and attributes."""
+"""TU sets.
+
+Give a folder or an archive with `NAME_A.txt` and `NAME_graph_indicator.txt`, or a name such as
+`MUTAG` to [download](#downloads). The optional labels and attributes are read too. Graph attributes
+become [targets](#targets).
+
+Further columns of node labels become the attributes `label_1`, `label_2` and so on.
+`columns={"node_label": 2}` takes one column alone, such as the first of labels that change over
+time.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,4 +1,15 @@
-"""Features from the columns of a table, or from the attributes that a graph's file gave."""
+"""Features from the columns of a table, or from the attributes that a graph's file gave.
+
+An empty cell, `NA` and the like are gaps. A gap is NaN among features, and None in an attribute. A
+model of your own gets the gaps as they are.
+
+The built-ins and the floor fill a gap with the column's mean in their training data, or with 0
+among sparse features and flags. A column that had gaps in training also gives them a mark of where
+the gaps are.
+
+Every run says which node data its model and its floor take, and which they do not. The floor reads
+no text but `label`.
+"""
 
 import os
 import re

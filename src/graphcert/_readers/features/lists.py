@@ -1,4 +1,9 @@
-"""A list of numbers in each cell: a node's features, or the indices of those that are 1."""
+"""A list of numbers in each cell: a node's features, or the indices of those that are 1.
+
+Lists that all have one length are the features' values. Lists of whole numbers that differ in
+length are the indices of the features that are 1, counted from 0, and give sparse features. Where
+both readings fit, `lists="values"` or `lists="indices"` chooses.
+"""
 
 import re
 import warnings
@@ -11,7 +16,7 @@ from graphcert._readers.limits import check_limit
 from graphcert._readers.reading import Reading
 from graphcert._readers.tables.values import MISSING, TRUTH, ErrorAt, is_missing, is_numeral
 from graphcert._types import Array
-from graphcert._wording import option, quoted
+from graphcert._wording import counted, option, quoted
 
 _LIST = re.compile(r"[\[({]\s*[\])}]|[\[({]?\s*(?=\S)([-+.,;|\s\de]|nan?|null|true|false)+[\])}]?")
 # As accountants write a negative one, or with marks between its thousands.
@@ -64,7 +69,7 @@ def read_lists(
     ones = csr_array((np.ones(len(indices), np.float32), indices, starts), (len(cells), width))
     ones.sum_duplicates()
     ones.data[:] = 1
-    reading.note(f"Read the lists as the indices of ones, among {width:,} features.")
+    reading.note(f"Read the lists as the indices of ones, among {counted(width, 'feature')}.")
     return FeatureRows(ones, open_ended=True)
 
 

@@ -1,4 +1,12 @@
-"""Graphviz's DOT, through pydot. No Graphviz program is run."""
+"""DOT.
+
+Attributes are read as from GraphML, but a graph's `label` is a caption. The layout is left out and
+the nodes are sorted, since their places and order show the edges. A node with statements of its own
+has the defaults that hold there.
+
+No Graphviz program is run. DOT is slow to read, so export a large graph as an edge list. Towards
+[the limit](#limits), a word counts twice for each subgraph around it, and edges count too.
+"""
 
 import re
 from collections.abc import Collection, Mapping

@@ -1,6 +1,7 @@
-"""The one-file format of the GIN and DGCNN code.
+"""The text file of GIN and DGCNN.
 
-A graph count; then for each graph `n label`, and for each node `tag m neighbours... features...`.
+The first line counts the graphs. Each graph has a line `n label`, and then for each node a line
+`tag m neighbours... features...`. The tags are the node labels.
 """
 
 import re

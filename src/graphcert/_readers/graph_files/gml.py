@@ -1,4 +1,7 @@
-"""GML. networkx's reader refuses repeated edges and repeated labels, which real files have."""
+"""GML.
+
+Graphs and attributes are read as from GraphML. Unlike in networkx, edges and labels may repeat.
+"""
 
 import html
 import re

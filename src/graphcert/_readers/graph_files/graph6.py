@@ -1,4 +1,7 @@
-"""graph6, and its relatives sparse6 and digraph6: a graph per line."""
+"""graph6.
+
+Each line has a graph in graph6, sparse6 or digraph6.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,7 +1,14 @@
-"""JSON: one graph, a list of them, or one per line.
+"""JSON.
 
-A graph is node-link data, as of networkx; a plain list of edges, perhaps with labels or features
-by node; or a row of the Hugging Face hub's graph sets, which spells out PyG's `Data`.
+A file holds one graph, a list of graphs, or a graph on each line. A graph has one of these forms:
+
+- **Node-link data**, as of networkx, with `links` or `edges`. A list `x` on each node gives node
+  features, and a list `edge_attr` on each edge gives edge features. For nodes without an `id`,
+  `columns={"node": NAME}` says what the links call them.
+- **Plain JSON**, with pairs in `edges`, `labels` or `features` by node, and a class in `target`.
+  The file may also be an object of such graphs, or of lists of pairs, by name.
+- **A row of the Hugging Face hub's graph sets**, with `edge_index`, `node_feat`, `edge_attr`,
+  `num_nodes` and `y`, as PyG means them. The direction is told as for matrices.
 """
 
 import json

@@ -1,6 +1,22 @@
-"""Molecules, through RDKit: SMILES in tables and .smi files, and SDF and MOL files.
+"""Molecules.
 
-Atoms are nodes, labelled by element. The data fields of an SDF file are the columns of a table.
+These formats need the `chem` extra. Atoms are nodes, and their labels are the elements' symbols.
+The edge feature is the bond type: 0 to 3 for single, double, triple and aromatic, and 4 for others.
+
+- `smiles` is a table with a column of SMILES, such as a `.tab` file of TDC. Among several such
+  columns, `columns={"smiles": NAME}` chooses. Reactions are refused.
+- `cxsmiles` has a SMILES on each line. An extension in bars stays with its SMILES, and models get
+  the stereoisomer as it is spelt.
+- In `sdf`, the data fields are the columns.
+
+A molecule that RDKit rejects is left out, with a warning. `graphcert predict` prints it under its
+own row number as `(rejected)`, or with `--json` as `"rejected": true`.
+
+A report draws a counterexample by flips or attacks on nodes on the molecule as it was before the
+attack, without stereochemistry. For that, a run stores the SMILES or MOL block of each broken
+molecule whose atoms the model or a rule read, so the report needs no data. Without such text, as
+for an OGB set that lacks `mapping/`, the picture has no charges or hydrogens. TU sets number their
+elements, and are drawn as plain graphs.
 """
 
 import re
@@ -94,7 +110,8 @@ def from_molecules(
                 f"{report}: {some(rejected, 3)}. If they are SMILES in another column, give "
                 f"{option('columns', {'smiles': 'NAME'})}."
             )
-        reading.warn(f"{report}, which are left out: {some(rejected, _MOST_NAMED)}.")
+        verb = "is" if len(rejected) == 1 else "are"
+        reading.warn(f"{report}, which {verb} left out: {some(rejected, _MOST_NAMED)}.")
     return drafts
 
 
@@ -217,8 +234,8 @@ def _other_molecules(table: Table, smiles: int, name: int | None) -> list[int]:
             f"choose with {option('columns', {'smiles': table.name(smiles)})} or the like."
         )
     if found:
-        ignored = some(map(table.name, found))
-        reading.note(f"Took the molecules from {table.name(smiles)}, and ignored {ignored}.")
+        others = some(map(table.name, found))
+        reading.note(f"Took the molecules from {table.name(smiles)}, and not from {others}.")
     return found
 
 

@@ -1,4 +1,8 @@
-"""Lists of neighbours, a row for each node: adjacency lists, and Cytoscape's SIF."""
+"""Adjacency lists and SIF.
+
+Each row has a node and then its neighbours. In Cytoscape's SIF, the type of interaction stands
+between them, and is ignored.
+"""
 
 import re
 from bisect import bisect_right

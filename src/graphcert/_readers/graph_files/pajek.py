@@ -1,4 +1,9 @@
-"""Pajek. networkx's reader takes edges for arcs, merges namesakes and loses lists of arcs."""
+"""Pajek.
+
+Edges, arcs, their lists and matrices are read, also of two modes. Relations are merged. The
+vertices' names are the ids if they all differ. Partitions and vectors become node attributes. The
+limit on nodes holds for the whole file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -45,6 +50,7 @@ class _PajekSection(NamedTuple):
         return refusal(self.table.where, self.line, cause)
 
 
+# networkx's reader takes edges for arcs, merges namesakes and loses lists of arcs.
 def read_pajek(text: str, where: str, reading: Reading) -> list[Draft]:
     networks: list[list[_PajekSection]] = []
     for section in _sections(re.sub(r"(?m)^[ \t]*%.*", "", text), where, reading):

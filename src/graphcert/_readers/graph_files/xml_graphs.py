@@ -1,4 +1,8 @@
-"""GraphML and GEXF, with any namespace or none. Entities are refused, never expanded."""
+"""GraphML and GEXF.
+
+Every graph in the file is read, with any XML namespace or none. The node attribute `label` is the
+node label. The graph attribute `y`, `class` or `label` is the class.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,4 +1,33 @@
-"""The usual names of the arrays in a .npz or .mat file, and whether it holds one network."""
+"""The usual names of the arrays in a .npz or .mat file, and whether it holds one network.
+
+A `.npz` or `.mat` file may hold one network as several arrays. Letter case, underscores and plurals
+do not matter in their names.
+
+| array | names |
+|---|---|
+| A matrix of edges | `A`, `adj`, `adjacency`, `Network`, or the only square array |
+| Its CSR parts, in `.npz` | `adj_data`, `adj_indices`, ... or `adj_matrix.data`, ... |
+| A list of undirected edges | `edges`, `edge_list` |
+| A list of edges, directed unless it is symmetric | `edge_index` |
+| Beside a list of edges | `edge_weight`, `edge_attr`, `num_nodes` |
+| Features | `x`, `feat`, `features`, `node_feat`, `attr_matrix`, `Attributes`, `fts` |
+| Classes, as a column or one-hot | `y`, `label`, `node_labels`, `class`, `target`, `gnd`, `group` |
+| Ids | `node_names`, `node_ids` |
+| Splits as masks | `train_mask`, `val_mask`, `test_mask` |
+| Splits as positions | `train_idx`, `idx_train` and so on |
+
+`columns={"matrix": NAME}`, `features=` and `node_y=` name other arrays. Several splits become
+`train`, `train_1` and so on.
+
+Nodes count from 0. In MATLAB's `edges` and positions they may also count from 1, if the last node
+is among them. Beside an array of ids, those lists may name the nodes by id.
+
+Pickled arrays are skipped and named, with a warning if they are the features or the classes.
+
+Cora-ML's matrix is not symmetric, so it reads as directed and anchored. Published results use it
+undirected, so give `directed=False`. Its features are TF-IDF weights. To certify flips of them,
+take `graph.replace(node_features=graph.node_features > 0)`.
+"""
 
 import re
 from typing import Any

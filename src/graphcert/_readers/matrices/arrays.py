@@ -1,4 +1,13 @@
-"""Graphs from dense and sparse matrices: alone, in stacks, or among a file's named arrays."""
+"""Graphs from dense and sparse matrices: alone, in stacks, or among a file's named arrays.
+
+**Gaps in a matrix** are refused, with two exceptions. If a whole triangle is missing, the other is
+mirrored. If all of a node's values are missing, that node gets no edges, with a warning. In a table
+without names write `NaN` for those, since an empty row is skipped.
+
+**A stack of matrices** may lie along the first or the last axis. If there are as many graphs as
+nodes, symmetry tells which. Directed graphs then need `directed=True` and the first axis, or in a
+MATLAB file the last.
+"""
 
 import math
 from collections import Counter

@@ -1,7 +1,12 @@
-"""MATLAB files, through SciPy: matrices, stacks and cell arrays of them, and struct arrays.
+"""MATLAB files.
 
-In the structs of graph-kernel code, each graph has a matrix `am` or lists of neighbours `al`, node
-labels in `nl.values`, and rows of two nodes and a label in `el.values`. Nodes count from 1.
+Versions 5 to 7 are read, so save other files with `-v7`. A file may hold any of these:
+
+- Dense or sparse matrices, or a stack or a cell array of them, with classes in `y` or `labels`.
+- A struct array, as graph-kernel code keeps `MUTAG` beside `lmutag`. Each graph has a matrix `am`
+  or lists of neighbours `al`, node labels in `nl.values`, and rows of two nodes and a label in
+  `el.values`. Nodes count from 1.
+- [One network as several arrays](#arrays-by-name).
 """
 
 import io

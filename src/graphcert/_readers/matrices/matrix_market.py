@@ -1,4 +1,7 @@
-"""Matrix Market files."""
+"""Matrix Market.
+
+Row 1 is node 0, and repeated entries add up.
+"""
 
 import re
 from dataclasses import replace

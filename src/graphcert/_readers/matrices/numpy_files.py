@@ -1,4 +1,8 @@
-""".npy and .npz files, also as SciPy and gnn-benchmark save sparse matrices."""
+"""NumPy files.
+
+A file may hold one matrix, a stack of matrices, or several matrices with their classes in `y`. It
+may also be from SciPy's `save_npz`, or hold [one network as several arrays](#arrays-by-name).
+"""
 
 import io
 import math

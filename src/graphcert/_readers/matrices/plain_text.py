@@ -1,5 +1,16 @@
-"""Adjacency matrices as tables: a square, with or without names for its rows and columns, or a
-graph in each row, as a flattened triangle."""
+"""Matrices as tables.
+
+`matrix` is a square of numbers, or of `TRUE` and `FALSE`, with or without names for its rows and
+columns.
+
+`triangles` has a graph in each row of a table or an array, as one triangle of the graph's matrix.
+Further columns, such as `id` and `label`, need headings. This format is never detected, so give
+both `format="triangles"` and the `order`:
+
+- `"upper"` is the order of `np.triu_indices` and SciPy's `squareform`.
+- `"lower"` is the order of `np.tril_indices`, nilearn and MATLAB's `triu`.
+- Add `"+diagonal"` if the rows include the diagonal, as nilearn's do by default.
+"""
 
 import re
 from collections import Counter

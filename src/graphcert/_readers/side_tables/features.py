@@ -1,4 +1,15 @@
-"""Gives the nodes their data: a node table, and features by id or by position."""
+"""Gives the nodes their data: a node table, and features by id or by position.
+
+The rows of a file of features go by id if a column is headed `id` or the like. They also do if the
+first column has whole numbers or names that all differ. Such a file lists the nodes, as a node
+table does. A file that also has classes or splits needs ids.
+
+Without ids, row 0 is the node 0, or the node 1 if an edge shows that the nodes count from 1. Nodes
+with other ids go in the order of their node table or graph file. The file is refused if two orders
+fit, or if it has an empty row that may be a node.
+
+Deploy with ids, since deleting the first node's edges can leave the order in doubt.
+"""
 
 import numpy as np
 
@@ -36,7 +47,8 @@ def join_node_data(drafts: list[Draft], reading: Reading) -> None:
         join_nodes(drafts, reading, None if rows.doubt else rows.ids or numbers)
     if numbers and reading.nodes is not None and draft.num_nodes != len(numbers):
         raise rows.doubt or GraphCertError(
-            f"{where} has {len(numbers):,} rows for {draft.num_nodes:,} nodes. Give a row for each."
+            f"{where} has {counted(len(numbers), 'row')} for {counted(draft.num_nodes, 'node')}. "
+            "Give a row for each."
         )
     if numbers and reading.nodes is not None and list(map(key, draft.node_ids)) != numbers:
         raise GraphCertError(
@@ -94,7 +106,8 @@ def _in_order(draft: Draft, rows: FeatureRows, where: str, reading: Reading) -> 
         )
     if count != draft.num_nodes:
         raise GraphCertError(
-            f"{where} has {count:,} rows for {draft.num_nodes:,} nodes. Give a row for each."
+            f"{where} has {counted(count, 'row')} for {counted(draft.num_nodes, 'node')}. "
+            "Give a row for each."
         )
     if draft.node_ids is not None:
         if positions(list(draft.node_ids), count) not in (None, list(range(count))):

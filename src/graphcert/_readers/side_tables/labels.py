@@ -1,4 +1,12 @@
-"""`labels=`: a table, a mapping or a sequence that gives each graph its class."""
+"""`labels=`: a table, a mapping or a sequence that gives each graph its class.
+
+`labels=` gives the classes of graphs whose files have none, or replaces theirs. A label table names
+each graph by its file name, with or without the extension, or by its graph id. Every graph needs a
+row, and an empty label means that the class is unknown.
+
+Graphs without names, as in a stack of matrices, go by a column that numbers them from 0 or 1, or
+else by the order of the rows.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -16,7 +24,7 @@ from graphcert._readers.tables.labelling import LABEL_NAMES, GraphSheet, label_c
 from graphcert._readers.tables.table import Table, folded
 from graphcert._readers.tables.values import ErrorAt, is_missing, is_number
 from graphcert._types import Label
-from graphcert._wording import option, quoted, some
+from graphcert._wording import counted, option, quoted, some
 
 FILE_NAMES = ("file", "filename", "path", "filepath")
 KEY_NAMES = (*FILE_NAMES, *GRAPH_NAMES, "name", "id", "participantid", "index", "idx")
@@ -67,7 +75,8 @@ def join_labels(drafts: list[Draft], reading: Reading) -> None:
         raise GraphCertError(f"{where} does not say which graph has which label. Add their names.")
     if len(labels) != len(drafts):
         raise GraphCertError(
-            f"{where} has {len(labels):,} labels for {len(drafts):,} graphs. Give one for each."
+            f"{where} has {counted(len(labels), 'label')} for {counted(len(drafts), 'graph')}. "
+            "Give one for each."
         )
     order = None if names is None else positions(names, len(drafts))
     if names is not None and order is None:
@@ -154,5 +163,6 @@ def _by_name(
             "Add a row for each, with an empty label if it is unknown."
         )
     if spare:
-        reading.warn(f"{len(spare):,} rows of the labels have no graph: {some(spare)}.")
+        verb = "has" if len(spare) == 1 else "have"
+        reading.warn(f"{counted(len(spare), 'row')} of the labels {verb} no graph: {some(spare)}.")
     return found

@@ -1,4 +1,8 @@
-"""The splits in a node table: a column that names each node's, or a mask for each."""
+"""The splits in a node table: a column that names each node's, or a mask for each.
+
+A node table gives `graph.node_splits` by a column such as `split`, or by masks such as
+`train_mask`.
+"""
 
 import numpy as np
 

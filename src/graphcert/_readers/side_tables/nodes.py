@@ -1,4 +1,15 @@
-"""`nodes=`: a table of node data, for each graph or one for all."""
+"""`nodes=`: a table of node data, for each graph or one for all.
+
+`nodes=` names a table with a column of ids, and a column for each node attribute. The column
+`label` holds the node labels. Without a column `graph_id` the table serves all graphs, as a brain
+atlas does.
+
+Nodes of the table that no edge mentions join an edge list's graph as isolated nodes, unless the
+graphs have no node in common.
+
+The nodes of a matrix go by a column that numbers them from 0 or 1, or else by the order of the
+rows. They take the table's ids.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -136,9 +147,9 @@ def _with_unlabelled(table: Table, featured: list[str]) -> Table:
     every = dict.fromkeys(featured)
     if len(row_of) < len(table.rows) or not row_of.keys() < every.keys():
         return table
-    table.reading.note(
-        f"{len(every) - len(row_of):,} nodes have no row in {table.where}, and so no class."
-    )
+    lacking = len(every) - len(row_of)
+    nodes = "1 node has" if lacking == 1 else f"{lacking:,} nodes have"
+    table.reading.note(f"{nodes} no row in {table.where}, and so no class.")
     blank = ("",) * others[0]
     rows = [table.rows[row_of[node]] if node in row_of else (*blank, node) for node in every]
     return replace(table, rows=rows, lines=[table.lines[row_of.get(node, 0)] for node in every])

@@ -1,4 +1,12 @@
-"""Text cut into rows of cells: separators, quotes, comments and empty rows."""
+"""Text cut into rows of cells: separators, quotes, comments and empty rows.
+
+Cells may be separated by commas, semicolons, tabs or spaces, and may be quoted. Empty rows are
+skipped.
+
+A comment starts with `#` or `%` and a space. A full row below a header is data even so, such as
+`# 2,CCC,1`. A line that may be either, as in a table without a header, is refused until you give
+`comments`.
+"""
 
 import csv
 import re

@@ -1,6 +1,10 @@
-"""Edge lists and edge tables, of one graph or, with a graph column, of many.
+"""Edge lists.
 
-A column that describes whole graphs may have its value on any one of their rows, or on all.
+Each row has two nodes and perhaps a weight, or the table has named columns. Give `columns` for
+headings that are not recognised, as in `columns={"source": "payer", "target": "payee"}`.
+
+A column `graph_id` makes many graphs, and a column `label` gives their classes. A column that
+describes whole graphs may have its value on any one of a graph's rows, or on all.
 """
 
 import re

@@ -1,4 +1,16 @@
-"""Which columns of a table hold the graphs' labels, and which may become targets or groups."""
+"""Which columns of a table hold the graphs' labels, and which may become targets or groups.
+
+The graphs' classes are in the column named `label`, `class`, `y` or `target`, or else in the only
+column with few values. `label_column` names another. A gap is an unknown class, and so are the
+marks that `unknown` names.
+
+Text among classes that are mostly numbers, such as `inconclusive`, is refused. A spreadsheet's
+errors, such as `#REF!`, are refused as nodes, classes and targets. `#N/A` is a gap in data.
+
+The other columns are kept so that a split can be grouped by them. They never reach a model or a
+rule, and are no part of a run's fingerprint. Nor are the SMILES, unless the threat is edits of
+molecules.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -82,7 +94,7 @@ def label_column(table: Table, candidates: Sequence[int]) -> int | None:
         )
     others = some(table.name(c) for c in candidates if c not in found)
     if found and (others or folded(table.name(found[0])) not in (*LABEL_NAMES, "column1")):
-        rest = f", and ignored {others}" if others else ""
+        rest = f", and not from {others}" if others else ""
         reading.note(f"Took the labels from {table.name(found[0])}{rest}.")
     elif others:
         reading.note(

@@ -1,4 +1,8 @@
-"""Parquet files: tables, or the Hugging Face hub's graph sets."""
+"""Parquet.
+
+A file may hold any of the tables above, or rows of the Hugging Face hub's graph sets. This format
+needs the `parquet` extra.
+"""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,6 +1,8 @@
 """A folder of parts, as Spark, Dask and pyarrow write a table, joined into one file.
 
-A folder such as `graph_id=1` gives the rows in it a column.
+Parquet or CSV parts from Spark, Dask or pyarrow are read as one table, also as `nodes` or `labels`.
+A folder such as `graph_id=1` gives the rows in it a column. Delta tables are refused, since they
+keep deleted rows.
 """
 
 import re

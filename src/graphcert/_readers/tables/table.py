@@ -1,4 +1,8 @@
-"""Tables as people save them: titles, headers, and columns found by name."""
+"""Tables as people save them: titles, headers, and columns found by name.
+
+A table may have a title, a header, and row names as R or pandas write them. The letter case of
+headers and of file extensions does not matter.
+"""
 
 import math
 import re

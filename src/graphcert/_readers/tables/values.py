@@ -1,4 +1,11 @@
-"""Cells of text as the numbers, labels and ids that they spell."""
+"""Cells of text as the numbers, labels and ids that they spell.
+
+Numbers may have decimal commas. Give `decimal` where that cannot be told, as for `1,500`, or for
+`1.500` between semicolons. An empty cell, `NA`, `NaN` and the like are gaps.
+
+Ids and labels keep their spelling. A column of whole numbers gives integers, but `007` stays text.
+Node data that is all `true` and `false`, in any letter case, gives booleans in every text format.
+"""
 
 import re
 from collections import Counter

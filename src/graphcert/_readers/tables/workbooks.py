@@ -1,4 +1,11 @@
-"""Excel workbooks, each sheet as a table. Neither formulas nor macros are run."""
+"""Excel workbooks.
+
+A sheet may hold any of the tables above, and is read with the values that Excel stored. A cell that
+is merged downwards holds for each of its rows.
+
+Sheets named `labels` and `nodes` are the label table and the node table. Among several sheets of
+graphs, `columns={"sheet": NAME}` chooses one, and `columns={"sheet": "*"}` takes all.
+"""
 
 import io
 import re

@@ -34,21 +34,76 @@ _NOUNS = {
 
 @dataclass(frozen=True, init=False, repr=False)
 class MoleculeEdits(Noisy):
-    """Small edits, each of which makes another valid molecule. It is a region for `Verified`.
+    r"""Small edits that an attacker may make to a molecule, each giving another valid molecule.
 
-    A budget's keys are the name, and `name.swap` and so on for each kind. The first three kinds
-    and `bond` change only neutral atoms, and none past its element's lowest usual valence.
+    This is a region for `Verified` alone, and goes with no other kind of region. Every feature of
+    an edited molecule is computed afresh, so nothing is anchored. It needs the `chem` extra, and
+    molecules from SMILES, an SDF file, an OGB set with its `mapping/`, or PyG data that has a
+    `smiles`. A TU set has no charges or hydrogens, and is refused.
+
+    | kind | one edit |
+    |---|---|
+    | `swap` | An atom of `elements` becomes another of them |
+    | `attach` | An atom with a hydrogen gets a new atom of `elements`, by a single bond |
+    | `detach` | An atom of `elements` with one neighbour goes, if two atoms are left |
+    | `bond` | A bond outside rings changes its order by one |
+    | `rule` | One of your `rules` is applied once |
+
+    In a budget, the key `NAME` counts all kinds together, and `NAME.swap` and so on count one kind.
+
+    ```python
+    from pathlib import Path
+    from graphcert import MoleculeEdits, load
+
+    Path("one.csv").write_text("smiles\nCCO\n")
+    methylation = MoleculeEdits("methyl", kinds=[], rules=["[OH:1]>>[O:1]C"])
+
+    assert [each.smiles for each in methylation.variants(load("one.csv")[0])] == ["CCOC"]
+    ```
+
+    ## What counts as an edit
+
+    - RDKit must sanitise the result. Hydrogens are computed again, and equal results count once.
+    - The first four kinds change only neutral atoms, and take none past its element's lowest usual
+      valence. So they leave the sulphur of a sulphonamide alone.
+    - The variants do not depend on how the molecule is spelt. Each Kekulé form is edited, so furan
+      can become pyrrole. Fused rings with over 20,000 such forms are refused.
+    - A new stereocentre is unspecified, so a certificate says nothing of its two isomers. Other
+      stereochemistry stays. Tautomers and protonation states are not listed.
+    - Two edits are an edit of an edit, and the first result must be valid too.
+    - A molecule that allows no edit counts as it does without an attack. The output counts such
+      molecules apart.
+
+    ## Rules
+
+    - A rule has one reactant and one product, and states its own valences and charges.
+    - Count hydrogens on their atom, as in `[cH:1]>>[c:1]F`. The hydrogens of the mapped atoms are
+      computed again, unless the rule counts them.
+    - What a rule does not state, or writes alike on both sides, stays as it is. That holds for
+      charges and stereochemistry too.
+    - A new neighbour takes the place of the one that goes. A stereocentre with two new neighbours
+      counts as a new stereocentre.
+    - `C` for an aromatic atom counts both as saturated and as aromatic.
 
     Args:
-        name: Its key in budgets.
-        kinds: Any of `swap` (an atom of `elements` becomes another of them), `attach` (an atom
-            with a hydrogen gets a new neighbour), `detach` (an atom with one neighbour goes) and
-            `bond` (a bond outside rings changes its order by one).
-        elements: Those that may be swapped, attached and detached.
-        keep: SMARTS, or "scaffold", or a list of those. Matching atoms stay, with their elements
-            and their bonds, and get no new bond.
-        within: The same, for the only atoms that may change, go or get new bonds.
-        rules: Reaction SMARTS. One application of one is an edit of the kind `rule`.
+        name: Its key in budgets, as for `Region`.
+        kinds: Any of `swap`, `attach`, `detach` and `bond`. The kind `rule` comes with `rules`.
+        elements: The symbols of the elements that may be swapped, attached and detached.
+        keep: A SMARTS pattern, `"scaffold"` for that of Bemis and Murcko, or a list of those.
+            Matching atoms stay, with their elements and bonds, and get no new bond. Every match on
+            the certified molecule counts, and follows its atoms through the edits.
+        within: Patterns as for `keep`. Only matching atoms, and atoms that an edit has added, may
+            change, go or get new bonds. By default all atoms may.
+        rules: A reaction SMARTS, or a list of those.
+
+    Attributes:
+        add: Always 0, since edits have no noise.
+        delete: Always 0.
+
+    Raises:
+        GraphCertError: The `chem` extra is not installed; the name, a kind, an element or a pattern
+            is not valid; there are too few elements for the kinds, or no edit to make; or a rule
+            leaves open what to make.
     """
 
     name: str
@@ -90,7 +145,17 @@ class MoleculeEdits(Noisy):
             )
 
     def variants(self, graph: GraphLike) -> list[Graph]:
-        """Each molecule that one edit makes of this one, once, in the order of their `smiles`."""
+        """List the molecules that one edit makes of a molecule.
+
+        Args:
+            graph: A molecule whose atoms and bonds are as they were read.
+
+        Returns:
+            Each of those molecules once, in the order of their `smiles`.
+
+        Raises:
+            GraphCertError: `graph` is not one such molecule, or has too many Kekulé forms.
+        """
         graphs = as_dataset(graph)
         if len(graphs) != 1:
             raise GraphCertError(f"variants takes one molecule; got {len(graphs)}.")

@@ -24,13 +24,108 @@ from graphcert._types import Array, Label
 
 @dataclass(frozen=True, init=False, repr=False)
 class NodeRegion(Noisy):
-    """Nodes that an attacker may change, add or remove. Noise drops each of them, with its edges,
-    with probability `drop`.
+    """Nodes that an attacker may add, remove, change or relabel, with their noise.
 
-    It holds the nodes that match `nodes`, as in `{"trusted": False}`; by default all. A node
-    belongs to the first region that holds it, and one in no region stays fixed. A budget's keys
-    are the name, for nodes that get any data and any edges; `name.add` and `name.delete`; and
-    `name.label`, for nodes whose label is one of `labels` and becomes another of them.
+    A node belongs to the first region that holds it, and one in no region stays fixed. The region
+    gives a budget four keys:
+
+    | key | each step | proofs |
+    |---|---|---|
+    | `NAME.label` | Swaps a node's label for another of `labels` | All three |
+    | `NAME.delete` | Removes a node with its edges | All three |
+    | `NAME.add` | Adds a node with any data and any edges | Smoothing, partition |
+    | `NAME` | Gives a node any data and any edges | Smoothing, partition |
+
+    The keys `any`, `add` and `delete` reach node pairs alone. One budget may mix nodes with edges
+    and features. A swap changes the stored graph and makes no new SMILES, so bonds and hydrogens
+    stay as they were. A one-hot `x` of PyG data follows the label. For swaps that give real
+    molecules, use `MoleculeEdits`.
+
+    ```python
+    from graphcert import NodeRegion, Noise
+
+    noise = Noise([NodeRegion("accounts", drop=0.85)])
+
+    assert noise.required_probability({"accounts.add": 2}) < 1
+    ```
+
+    ## Under each proof
+
+    **Smoothing** drops each node of the region, with its edges, with probability `drop`. One
+    changed node needs a `drop` above 0.5. With `drop=1` any attack in the region is certified. In a
+    task on nodes the target is dropped like any other node, and only the samples that keep it vote,
+    so draw `1 / (1 - drop)` times as many.
+
+    **A partition** must be by nodes. It sends each node to the part that its id hashes to, so an
+    attacked node costs one vote.
+
+    **Verification** tries every swap and removal in a graph, and ignores `drop`.
+
+    In a task on nodes, a certificate covers no attack on the target itself.
+
+    ## What a model gets
+
+    A sample or a part holds the nodes that were kept, in their order. It shows no ids, and neither
+    the number nor the positions of the other nodes. `Verified` shows no ids either.
+
+    So the samples of a block differ in size. A function, a module that is not traced, `Additive`,
+    and a `WL` that was trained for a budget get one sample at a time. The other built-ins and
+    traced modules get whole batches.
+
+    A sample without nodes is a vote too. A built-in answers it. For any other model it counts for
+    the first class, so give the classifier its `classes`. Parts without nodes vote for those
+    classes in turn.
+
+    Under smoothing and partitions, a one-hot `x` gives no node labels, since one attacked node
+    could spoil the code for all.
+
+    ## What is refused
+
+    These are refused when the region meets the graphs or the other regions:
+
+    - Ids that are mere positions, where a partition or a rule reads them. They shift when a node
+      comes or goes. Give `node_ids`.
+    - `pairs.where` and anchored rules, together with dropping or a partition. One node could move
+      the pairs of others. Use rules on node attributes.
+    - An [anchored][derived-data] graph, except for verified swaps. An anchor fixes the nodes.
+      Leave out what derives from the edges.
+    - A column that mixes numbers, text or gaps, in `predict` too. One word among numbers makes a
+      reader take them all for text. Give all nodes one kind of value.
+    - In `predict` with a model of your own, a fraction or NaN among whole numbers. It makes floats
+      of them all. Give whole numbers; and if the classifier has no schema yet, certify first.
+    - An attribute called `id`. A removal can change which data has that name. Rename it.
+    - Verified removals that can leave a one-hot `x`. The other nodes would gain labels. Give the
+      graph labels of its own.
+    - Swaps, where features or an attribute repeat the labels. The model would still see the old
+      label. Leave that data out.
+
+    ## What you must keep true
+
+    - **Ids are stable.** Each node keeps its id under any attack, also a node that is changed.
+      Giving `node_ids`, or a node table, is your word for that.
+    - **The attacker cannot pick a region** by setting an attribute or an id that `nodes` reads. The
+      certificate states this. The attacker can pick a label, so the nodes of a region that goes by
+      labels count at the lowest `drop` that a label can reach. That is 0, unless a later region
+      takes all other nodes.
+    - **The kinds of data stay fixed.** A new node has the same attributes and as many features as
+      the others, each of the same type.
+    - **No node's data derives from other nodes**, as a count of neighbours does, or a feature that
+      was scaled by the graph's largest value.
+
+    Args:
+        name: Its key in budgets, as for `Region`.
+        nodes: Conditions on node data, as in `{"trusted": False}`. By default all nodes.
+        drop: The probability that a sample lacks a node of the region.
+        labels: From 2 to 1,000 labels that the attacker may swap for one another. Without them a
+            budget cannot have the key `NAME.label`.
+
+    Attributes:
+        add: Always 0, since noise adds no node.
+        delete: The same as `drop`.
+
+    Raises:
+        GraphCertError: The name is not allowed, `drop` is not from 0 to 1, `nodes` is no dict of
+            conditions, or there are too few or too many `labels`.
     """
 
     name: str
@@ -154,11 +249,12 @@ class NodeAttacks(Component):
             size = math.inf if all(earlier.nodes for earlier in regions[:index]) else 0
             self.unlimited += (size, size, size, size if region.labels else 0)
         self.promise = (
-            "any attack within a certified budget, while directedness, the kinds of data, all "
-            "nodes' ids, and the other nodes' order and data stay fixed"
+            "any attack within a certified budget. All else must stay the same: every node's id, "
+            "the order and data of the nodes that are not attacked, the kinds of data, and whether "
+            "edges are directed"
         )
         if any(region.nodes and not region._reads_labels_alone for region in regions):
-            self.promise += ", if no attacked node can set the attributes that choose its region"
+            self.promise += ". No attacked node may set the attributes that choose its region"
 
     def least_drop(self, index: int) -> float:
         """The lowest rate that a node of this region can get by choosing its label."""

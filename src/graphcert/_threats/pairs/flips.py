@@ -27,8 +27,8 @@ class EdgeFlips(Component):
     """Its axes come first. The keys `any`, `add` and `delete` reach these alone."""
 
     promise = (
-        "any edge flips within a certified budget, while the nodes, their order and data, self "
-        "loops and directedness stay fixed"
+        "any edge flips within a certified budget. All else must stay the same: the nodes, their "
+        "order and data, self loops, and whether edges are directed"
     )
     legend, noun = "A flip adds or deletes one edge.", "edge flips"
 

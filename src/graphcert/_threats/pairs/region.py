@@ -49,12 +49,12 @@ class Noisy:
 
     @property
     def flip(self) -> float | None:
-        """The one probability of both directions; None where they differ."""
+        """The probability of both `add` and `delete`, or None if they differ."""
         return self.add if self.add == self.delete else None
 
     @property
     def erased(self) -> bool:
-        """Whether samples are drawn without a look at the bits, so that flips cost nothing."""
+        """Whether `add + delete` is 1. Samples then show nothing of what the region held."""
         return self.add + self.delete == 1
 
     def _chances(self) -> dict[str, float]:
@@ -95,8 +95,42 @@ def checked_chances(
 
 @dataclass(frozen=True, init=False, repr=False)
 class Region(Noisy):
-    """Pairs where an absent edge appears with probability `add`, and a present one vanishes with
-    probability `delete`. `flip` sets both. A pair belongs to the first region that matches it.
+    """A named set of node pairs in which an attacker may add or delete edges, with its noise.
+
+    A pair belongs to the first region that matches it. A pair in no region gets no noise, so
+    smoothing certifies no flip of it. In a budget, the key `NAME` counts all flips in the region,
+    and `NAME.add` and `NAME.delete` count one direction. `Verified` needs no probabilities.
+
+    | setting | in that region | smoothing certifies |
+    |---|---|---|
+    | None | Edges stay as they are | Nothing |
+    | `flip=0.05` | Each pair flips, so large graphs get dense samples | A few flips |
+    | `delete=0.8` | Edges vanish, and none appear | Deletions, and fewer additions |
+    | `add=0.002, delete=0.6` | Samples stay sparse | Both, in different numbers |
+    | `delete=1` | The region is erased | Any number of flips |
+
+    `flip=0.5` erases a region too, but fills it with random edges. If all probabilities are 0 or 1,
+    nothing is random, and one vote gives an exact certificate.
+
+    ```python
+    from graphcert import Noise, Region, pairs
+
+    noise = Noise([Region("ring", pairs.within(label="C"), delete=1), Region("other", delete=0.5)])
+
+    assert noise.regions[0].erased
+    ```
+
+    Args:
+        name: Its key in budgets. It has letters, digits, `_` and `-`, and is not `any`, `add`,
+            `delete` or `features`.
+        pairs: A rule from `graphcert.pairs`. By default, all pairs that no earlier region took.
+        flip: Sets both `add` and `delete`.
+        add: The probability that an absent edge appears in a sample. By default 0.
+        delete: The probability that an edge vanishes. By default 0.
+
+    Raises:
+        GraphCertError: The name is not allowed, `pairs` is no rule, a probability is not from 0 to
+            1, or `flip` comes with `add` or `delete`.
     """
 
     name: str
