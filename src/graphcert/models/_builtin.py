@@ -29,6 +29,7 @@ from graphcert._progress import step
 from graphcert._threats.features import without_coded_labels
 from graphcert._threats.named_values import NamedValues
 from graphcert._types import Array, GraphLike, GraphsLike, Label, NodesLike, PathLike
+from graphcert._wording import counted
 from graphcert.models import _saving
 from graphcert.models._classifier import Classifier
 from graphcert.models._failures import finding_the_graph
@@ -75,13 +76,29 @@ class BuiltIn(Model):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
+        """Train on labelled graphs, and with `noise` on noisy copies of them.
 
-        With `balanced` each class counts alike, however few graphs it has.
+        `SGC` and `Neighbours` refuse whole graphs: train them with `fit_nodes`.
 
-        With `task="value"` it learns a real `y`. Graphs with several targets in place of a `y`, or
-        with a row of numbers as their `y`, give a model with an output for each: a value, or else a
-        score that is above 0 for the second of two classes. Unknown targets are left out.
+        Args:
+            graphs: The training graphs. Each has a class or a value as its `y`, or has several
+                `targets`, as the introduction to `graphcert.models` describes.
+            noise: The noise that the model will be smoothed with. By default the model is trained
+                on the graphs as they are.
+            balanced: Let each class count alike, however few graphs it has. By default each graph
+                counts alike.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If a graph has no label, or there are fewer than two classes; if the
+                labels look like real values and the task is `"class"`; if no target varies; or if
+                `balanced` is given for values.
+
+        Warns:
+            GraphCertWarning: If one of several targets is unknown, or the same, in all graphs.
         """
         graphs = as_dataset(graphs)
         noise = None if noise is None else checked_noise(noise)
@@ -224,8 +241,21 @@ class BuiltIn(Model):
         return own
 
     def predict(self, graphs: GraphsLike) -> list[Any]:
-        """The base model's answers for the graphs as they are: a label, a value, or a dict with one
-        of those for each target. Nothing certifies these."""
+        """The model's own answers for the graphs as they are. Nothing certifies these.
+
+        A certificate is about the answers of its classifier, such as `Smoothed.predict`. For a
+        model that was trained on nodes, use the classifier's `predict_nodes`.
+
+        Args:
+            graphs: One graph or many. They need no labels.
+
+        Returns:
+            For each graph a label, a value, or a dict with one of those for each target.
+
+        Raises:
+            GraphCertError: If the model is not trained, or was trained on nodes; or if the graphs
+                differ from the training graphs in directedness or in the data that it reads.
+        """
         if (columns := self._columns) is not None:
             rows = (self(self._as_sample(graph))[0].tolist() for graph in self._fitting(graphs))
             return [_answer(columns, row) for row in rows]
@@ -233,7 +263,20 @@ class BuiltIn(Model):
         return [classifier.labels(self._as_sample(graph))[0] for graph in self._fitting(graphs)]
 
     def save(self, path: PathLike) -> None:
-        """Write the weights, settings, classes and training noise. `models.load` reads them."""
+        """Write the trained model to a file, which [`models.load`][graphcert.models.load] reads.
+
+        Args:
+            path: The file, such as `"model.safetensors"`. An earlier file there is replaced, and
+                stays whole if writing fails.
+
+        Raises:
+            GraphCertError: If the model is not trained; if a class is not a number, text or a tuple
+                of those; or if the model is a subclass of yours: save its classifier instead.
+
+        Warns:
+            GraphCertWarning: If a rule of the training noise is a Python function. The file then
+                holds no noise, so give the noise again on loading.
+        """
         _saving.save(self, path, None, self._schema)
 
     def __call__(self, samples: Samples) -> Array:
@@ -338,10 +381,27 @@ class LearnsNodes(BuiltIn):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on the classes of `nodes`, and with `noise` on noisy copies of the graph.
+        """Train on the classes of some nodes of one graph, and with `noise` on noisy copies of it.
 
-        `hidden` nodes, such as the test nodes, are removed meanwhile. With `balanced` each class
-        counts alike, however few nodes it has. Returns the model.
+        A model that has seen the test nodes' edges may have memorised them, which flatters its
+        certificates. So give the test nodes as `hidden`.
+
+        Args:
+            graph: One graph, whose `node_y` holds the classes.
+            nodes: The training nodes: positions, a mask, or the name of one of `graph.node_splits`.
+            hidden: Nodes to remove during training, given in the same way. By default none is.
+            noise: The noise that the model will be smoothed with. By default the model is trained
+                on the graph as it is.
+            balanced: Let each class count alike, however few nodes it has. The chance of each class
+                is then divided by its share of the training nodes.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If a training node has no class, or is also hidden; if there are fewer
+                than two classes; or if the model has `task="value"`.
         """
         return self.fit(NodeSet.of(graph, nodes, hidden), noise=noise, balanced=balanced, seed=seed)
 
@@ -415,8 +475,10 @@ def training_targets(graphs: Dataset) -> tuple[tuple[Label, ...], Array]:
     """The classes, and each graph's position among them."""
     if unlabelled := sum(graph.y is None for graph in graphs):
         remedy = " Take one of their targets with dataset.task(name)." if graphs.tasks else ""
+        have = "has" if unlabelled == 1 else "have"
         raise GraphCertError(
-            f"{unlabelled} of {len(graphs)} graphs have no label y to train on.{remedy}"
+            f"{unlabelled} of {counted(len(graphs), 'graph')} {have} "
+            f"no label y to train on.{remedy}"
         )
     position = {label: i for i, label in enumerate(graphs.classes)}
     if len(position) < 2:

@@ -17,6 +17,7 @@ from graphcert._noise.dropped_nodes import DroppedNodes
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Compacted, Samples, chunks
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 from graphcert.models._model import Model
 from graphcert.models._saving import is_built_in
 
@@ -186,8 +187,9 @@ def as_rows(output: Any, count: int) -> Array:
         rows = np.array(None)
     if rows.ndim not in (1, 2) or len(rows) != count or isinstance(output, str | dict | set):
         raise GraphCertError(
-            f"For {count} samples the model returned a {type(output).__name__} of shape "
-            f"{rows.shape}. Return {count} labels, or scores of shape ({count}, classes)."
+            f"For {counted(count, 'sample')} the model returned a {type(output).__name__} of shape "
+            f"{rows.shape}. Return {counted(count, 'label')}, or scores of shape ({count}, "
+            "classes)."
         )
     return rows
 
@@ -276,7 +278,9 @@ class ValueReader(Classifier):
         if self.wanted.of_two and rows.shape[1] == 2:
             rows = self._of_two(rows)
         if rows.shape[1] != self.wanted.width:
-            raise GraphCertError(f"The model returned {rows.shape[1]} columns. {self._remedy()}")
+            raise GraphCertError(
+                f"The model returned {counted(rows.shape[1], 'column')}. {self._remedy()}"
+            )
         return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
 
     def _of_two(self, rows: Array) -> Array:
@@ -294,6 +298,8 @@ class ValueReader(Classifier):
                 "certify_values takes one value, or the scores of two classes that the graphs "
                 "have. For a column for each target, use certify_tasks (--targets)."
             )
+        if self.wanted.width == 1:
+            return f"Return one, for the task {self.wanted.names[0]!r}."
         return (
             f"Return one for each of the {self.wanted.width} tasks, in the order "
             f"{list(self.wanted.names)}."

@@ -66,7 +66,25 @@ class Absent(Model):
 
 
 def load(path: PathLike) -> "BuiltIn":
-    """Read a built-in model that `save` wrote. Reading runs no code from the file."""
+    """Read a built-in model from a file.
+
+    The file is in the safetensors format and has a checksum, so reading it runs no code. It holds
+    the model's weights, settings, classes, training noise and schema. It also holds a short hash of
+    each training graph, by which graphcert notices when accuracy is measured on those graphs.
+
+    A saved classifier also holds its noise, regions or parts. To read all of it, use
+    [`load_defence`][graphcert.load_defence].
+
+    Args:
+        path: A file from a model's `save`, a classifier's `save` or `graphcert train`.
+
+    Returns:
+        The trained model, without any classifier around it.
+
+    Raises:
+        GraphCertError: If the file is missing, damaged or edited, or is from a newer graphcert; or
+            if it holds a classifier of your own model, whose code no file holds.
+    """
     if isinstance(model := read(path).model, Absent):
         raise model.refusal(path)
     return model

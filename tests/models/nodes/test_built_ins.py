@@ -94,10 +94,14 @@ def test_edge_blind_is_proven_against_any_flips():
     ("graph", "hidden", "message"),
     [
         (GRAPH.replace(node_y=None), None, "have no classes"),
-        (GRAPH.replace(node_y=[None, *GRAPH.node_y[1:]]), None, "1 of the 30 nodes"),
+        (
+            GRAPH.replace(node_y=[None, *GRAPH.node_y[1:]]),
+            None,
+            "1 of the 30 nodes to train on has ",
+        ),
         (GRAPH.replace(node_y=[0] * 150), None, "two classes"),
         (GRAPH.replace(node_y=np.linspace(0, 1, 150)), None, "real values"),
-        (GRAPH, [29, 30], "also hidden"),
+        (GRAPH, [29, 30], "1 of the nodes to train on is also hidden"),
     ],
 )
 def test_training_refuses_what_it_cannot_learn_from(graph, hidden, message):

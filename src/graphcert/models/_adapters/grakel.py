@@ -31,15 +31,50 @@ _MOST_PER_CALL = 256
 
 
 class GraKeL(Estimated):
-    """A GraKeL kernel, and a classifier such as `SVC(kernel="precomputed")`. Give both fitted, or
-    call `fit`. The adapter works on copies, so yours stay as they are. A regressor such as `SVR`
-    may take the classifier's place.
+    """A GraKeL kernel, with a classifier or regressor on its precomputed kernel matrix.
 
-    The kernel must see samples as it saw its training graphs. `node_labels` is "stored" (the
-    nodes' labels, or 0 where there are none), "degree" (in the sample), or a function from a
-    sample's adjacency matrix and `nodes` to labels. Left out, it is "stored" for graphs with labels
-    and "degree" for others. All edges have the label 0, unless `edge_labels` is set: then a column
-    of edge features is the label, a one-hot row gives its position, and any other row a tuple.
+    Give both fitted, or call `fit`. The adapter works on copies, so yours stay as they are. It
+    needs the `grakel` extra.
+
+    ```python
+    from grakel import WeisfeilerLehman
+    from sklearn.svm import SVC
+
+    from graphcert import datasets, models
+
+    train = datasets.motifs(train=20, validation=2, test=2).train
+    kernel = WeisfeilerLehman(n_iter=2, normalize=True)
+    model = models.GraKeL(kernel, SVC(kernel="precomputed")).fit(train)
+    ```
+
+    A kernel that you fitted must see the samples labelled as its training graphs were, so choose
+    `node_labels` and `edge_labels` to match. The classifier's outputs are read as for
+    [`Sklearn`][graphcert.models.Sklearn].
+
+    Several kernels give other values in a batch than alone. So all but GraKeL's `VertexHistogram`
+    and `WeisfeilerLehman` get one graph at a time. A kernel that samples has its generator reset
+    for each graph, which makes it deterministic. If the kernel refuses a graph without edges, that
+    graph counts as similar to no training graph.
+
+    GraKeL runs in Python, so the workers are processes. The built-in kernel models are far faster.
+
+    Args:
+        kernel: A GraKeL kernel, such as `WeisfeilerLehman()`.
+        classifier: An estimator such as `SVC(kernel="precomputed")`, or `SVR` for values.
+        node_labels: `"stored"` gives the nodes' labels, or 0 where there are none. `"degree"` gives
+            their degrees in the sample. A `function(adjacency, nodes)` is called on each sample,
+            and returns a label for each node. The default is `"stored"` for graphs with labels, and
+            `"degree"` for others.
+        edge_labels: Label the edges by their features: one column as it is, a one-hot row by its
+            position, and any other row as a tuple. Noise must then have `add=0` in every region,
+            since an added edge has no features. By default all edges have the label 0.
+
+    Attributes:
+        classes: The classifier's labels. It is `None` for a regressor, and until it is fitted.
+
+    Raises:
+        GraphCertError: If GraKeL is not installed; if `kernel` is not one of its kernels; if the
+            kernel is fitted and the classifier is not; or if `node_labels` is none of the above.
     """
 
     # `transform` is Python, and writes to the kernel.
@@ -71,7 +106,20 @@ class GraKeL(Estimated):
         self.kernel, self.classifier, self._own = kernel, classifier, threading.local()
 
     def fit(self, graphs: Any) -> Self:
-        """Fit the kernel and the classifier on labelled graphs as they are. Returns the model."""
+        """Fit the kernel and the classifier on labelled graphs as they are, without noise.
+
+        Args:
+            graphs: The training graphs, each with a class as its `y`. For a regressor the `y` is a
+                value, and graphs without one are left out.
+
+        Returns:
+            The model itself, fitted.
+
+        Raises:
+            GraphCertError: If labels are missing, or there are fewer than two classes; if
+                `edge_labels` is set and a graph has no edge features; or if the kernel or the
+                classifier fails to fit.
+        """
         graphs = as_dataset(graphs)
         if is_regressor(self.classifier):
             graphs = graphs[[row for row, graph in enumerate(graphs) if graph.y is not None]]

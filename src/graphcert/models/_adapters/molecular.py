@@ -17,15 +17,57 @@ from graphcert.models._model import Batching, Model, Thresholded, checked_thresh
 
 
 class Molecular(Thresholded):
-    """A function of molecules, such as a forest on fingerprints. It is verified against
-    `MoleculeEdits`, and always gets the canonical molecule.
+    """Your function of molecules or SMILES as a model, such as a forest on fingerprints.
+
+    It is for `Verified`, against [`MoleculeEdits`][graphcert.MoleculeEdits], and needs the `chem`
+    extra. The function must be deterministic. It always gets the canonical molecule, and a
+    certificate speaks only of that one.
+
+    ```python
+    from rdkit.Chem import Crippen
+
+    from graphcert import models
+
+
+    def log_p(molecules):
+        return [Crippen.MolLogP(molecule) for molecule in molecules]
+
+
+    model = models.Molecular(log_p, threshold=3)
+    ```
+
+    **Return scores if you can.** The variants are then asked about in batches, which is far faster.
+    Each batch also holds the unedited molecule, which must get the very scores that it gets alone.
+    So must ties and counterexamples. The certificate says that it trusts the batches for the rest,
+    and with `certify(..., batched=False)` it trusts nothing.
+
+    A function that returns labels is asked about each variant alone, which is slow for a forest. So
+    is a function whose scores move in a batch, unless you give `batched=True`.
+
+    **For a regression,** `certify_values` gives the least and the greatest value, and a
+    certificate's `extremes` gives the molecules that have them. `certify_tasks` does that for
+    several targets from one set of variants.
+
+    **Other models of molecules.** For a PyG module, use `models.PyG(module, featurize=...)`. A
+    model of the graphs that `load` makes, such as `WL`, needs no adapter: give
+    `Verified(model, [MoleculeEdits()])`. On the command line, `--takes molecules` and
+    `--takes smiles` wrap a function in this adapter.
 
     Args:
-        fn: Takes a list of RDKit molecules, and returns for each a label, a row of scores, or a
-            value. With scores it can be asked about many molecules at once, which is far faster.
-        smiles: Give it canonical SMILES in place of RDKit's molecules.
-        threshold: If it returns one score for two classes: the second wins above this. For
-            `certify_tasks` that holds of each column.
+        fn: Takes a list of RDKit molecules, and returns for each a label, a row of scores or a
+            value.
+        smiles: Give `fn` a list of canonical SMILES in place of RDKit's molecules.
+        threshold: If `fn` returns one score for two classes, the score above which the second class
+            wins. For `certify_tasks` it holds for each column. Labels, a score for each class, and
+            values need none.
+
+    Attributes:
+        classes: Always `None`. Name the score columns with the classifier's `classes=`.
+
+    Raises:
+        GraphCertError: If `fn` is not a function, or `threshold` is not a finite number. Certifying
+            raises it if one score is to give a class and there is no `threshold`; if `fn` answers
+            differently when asked again; or if an answer depends on the other molecules in a call.
     """
 
     takes_molecules = holds_the_gil = True

@@ -14,6 +14,7 @@ from graphcert._graphs.targets import Column, classes_of_targets
 from graphcert._noise.samples import Samples
 from graphcert._threats.pairs.rules import function_name
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 from graphcert.models._model import Model, not_a_classifier
 
 _CHANCES, _MARGINS = "predict_proba", "decision_function"
@@ -143,11 +144,50 @@ def _of_second(chances: Array, seen: list[Label], classes: tuple[Label, ...]) ->
 
 
 class Sklearn(Estimated):
-    """A fitted classifier, regressor or pipeline. Its `predict` casts the votes, or gives the
-    values. The scores of a classifier are those of `predict_proba`, or else `decision_function`.
+    """A fitted scikit-learn classifier, regressor or pipeline, on features of your own.
 
-    `features` maps `Samples` to a matrix with a row per sample, dense or sparse. By default it is
-    `Sklearn.upper_triangle`, which suits graphs that all have the same nodes.
+    The features are computed again for every sample. Use the same function to make noisy training
+    rows, so that the estimator has seen the noise that it will vote under:
+
+    ```python
+    import numpy as np
+    from sklearn.linear_model import LogisticRegression
+
+    from graphcert import Noise, Smoothed, datasets, models
+
+
+    def sorted_degrees(samples):
+        return np.sort(samples.dense().sum(axis=2), axis=1)
+
+
+    task = datasets.motifs(train=20, validation=2, test=4)
+    noise = Noise.uniform(delete=0.2)
+    rows = [sorted_degrees(noise.sample(g, 10, seed=i)) for i, g in enumerate(task.train)]
+    labels = np.repeat([g.y for g in task.train], 10)
+    estimator = LogisticRegression().fit(np.vstack(rows), labels)
+
+    model = models.Sklearn(estimator, sorted_degrees)
+    run = Smoothed(model, noise).certify(task.test, samples=200, seed=0)
+    ```
+
+    The estimator's `predict` casts the votes, or gives a regressor's values. Where a classifier's
+    score is bounded, as by `certify_values` and `certify_tasks`, the score is that of
+    `predict_proba`, or else of `decision_function`.
+
+    Args:
+        estimator: A fitted estimator.
+        features: A function from `Samples` to a dense or sparse matrix with a row for each sample.
+            The default is `Sklearn.upper_triangle`, which gives a 0 or 1 for each pair of nodes.
+            That suits graphs that all have the same nodes, such as brain networks.
+
+    Attributes:
+        classes: The classifier's labels. It is `None` for a regressor, and for a classifier with a
+            list of classes for each of several outputs.
+
+    Raises:
+        GraphCertError: If the estimator is not fitted or has no `predict`, or `features` is not a
+            function. Certifying raises it if the default features are not as many as the estimator
+            was fitted on, or if scores are needed and the estimator gives none for a yes or no.
     """
 
     def __init__(self, estimator: Any, features: Callable[[Samples], Any] | None = None) -> None:
@@ -160,6 +200,7 @@ class Sklearn(Estimated):
         self.estimator, self.features = estimator, features or self.upper_triangle
         self._reads_edge_features = self.features is not self.upper_triangle
 
+    # Stored fingerprints cover this function's code, of which the docstring is a part.
     @staticmethod
     def upper_triangle(samples: Samples) -> Array:
         """A 0 or 1 for each pair, in the order of `np.triu_indices(n, 1)`. For directed graphs,
@@ -173,8 +214,9 @@ class Sklearn(Estimated):
         wanted = getattr(self.estimator, "n_features_in_", None)
         if self.features is self.upper_triangle and wanted not in (None, rows.shape[1]):
             raise GraphCertError(
-                f"The estimator was fitted on {wanted} features, and this graph has "
-                f"{rows.shape[1]} pairs of nodes. Give the function that made them as features=."
+                f"The estimator was fitted on {counted(wanted, 'feature')}, and this graph has "
+                f"{counted(rows.shape[1], 'pair')} of nodes. Give the function that made them as "
+                "features=."
             )
         return self._answers(rows)
 

@@ -42,13 +42,41 @@ _ROWS, _MOST_COPIES = 8_000, 32
 
 
 class EdgeBlind(LearnsNodes):
-    """A model of the node data alone, so that no flip changes its answer.
+    """The floor: a model of the node data alone, so that no flip of an edge changes its answer.
 
-    It reads the node count, the count of each node label, and the mean, spread, quartiles and
-    extremes of each node feature and numeric attribute. Cross-validation on the training graphs
-    chooses among a linear model, a random forest, extremely randomised trees and boosted trees.
-    With several targets it chooses for each. For nodes, it chooses between a linear model, and the
-    same on a graph that joins each node to those with the most similar features.
+    A defence is worth its price only if its certified accuracy is above this model's accuracy.
+
+    **For graphs** it reads the node count, and the counts of the 256 commonest node labels. It also
+    reads the mean, spread, quartiles and extremes of each node feature and numeric attribute. It
+    reads no text but the nodes' labels.
+
+    Five-fold cross-validation on the training graphs chooses among a linear model, a random forest,
+    extremely randomised trees and boosted trees. With several targets it chooses for each. With
+    more than 32 classes, each leaf of a forest votes for one class, and boosting is left out if the
+    classes have fewer than 20 graphs on average.
+
+    **For nodes** it is a linear model. That reads a node's own data, the mean data of the 10 or 20
+    most similar nodes, or a mix of both. Similar nodes are sought among 8,192 nodes at most, and
+    not at all under noise on features or nodes. The data is the features, with or without the
+    labels and numeric attributes. Sparse features stay sparse. They are also tried as binary and,
+    above 256 columns, as TF-IDF. Cross-validation on the training nodes chooses among all these.
+
+    Training on nodes takes time in proportion to the number of classes. A process does it once for
+    the same node data, training nodes and classes, and remembers up to 256 MB of such floors.
+
+    The floor beside a run's figures can be a little higher than this model's accuracy. It is the
+    best of the same candidates on the test data, and for nodes it sees the data of all nodes.
+
+    Args:
+        task: `"class"`, or `"value"` for a regression on graphs.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If the task is unknown.
     """
 
     _summary: NodeSummary
@@ -70,11 +98,25 @@ class EdgeBlind(LearnsNodes):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on labelled graphs. Returns the model, which is the same for every `budget` of
-        flips, and for every `noise` on edges alone.
+        """Train on labelled graphs.
 
-        With `balanced` each class's chance is divided by its share of the graphs, and balanced
-        accuracy makes the choice.
+        Args:
+            graphs: The training graphs. Each has a class or a value as its `y`, or has several
+                `targets`.
+            budget: Changes nothing. It is accepted so that the floor can stand in for a model that
+                is trained for a budget.
+            noise: The noise that the model will be smoothed with. Noise on edges changes nothing.
+                Under noise that flips features or drops nodes, it learns from noisy copies.
+            balanced: Divide each class's chance by its share of the graphs, and choose among the
+                candidates by balanced accuracy.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If the budget is malformed; if labels are missing, or do not vary; or if
+                `balanced` is given for values.
         """
         normalised(budget or 0)
         return super().fit(graphs, noise=noise, balanced=balanced, seed=seed)

@@ -25,11 +25,25 @@ _MOST_COUNTS = 1 << 20
 
 
 class Graphlet(KernelModel):
-    """Counts of the connected induced subgraphs of up to `size` nodes (3 to 5), with an SVM head.
+    """Counts of the small connected induced subgraphs, with a linear model on top.
 
-    Every subgraph is counted, so the model draws no random numbers, and its cost grows as the
-    degrees to the power `size - 1`. Graphlets have no node labels and no self loops. In a directed
-    graph they are weakly connected, and told apart by their arcs' directions.
+    Graphlets (Shervashidze et al., 2009) have no node labels and no self loops. In a directed graph
+    they are weakly connected, and are told apart by the directions of their arcs.
+
+    Every subgraph is counted, so the model draws no random numbers. Its cost grows as the degrees
+    to the power `size - 1`. On dense graphs, or graphs with hubs, lower `size` or use `WL`.
+
+    Args:
+        size: The most nodes in a subgraph: 3, 4 or 5.
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     def __init__(self, *, size: int = 4, task: str = "class") -> None:

@@ -25,12 +25,27 @@ _MOST_RADIUS = 10
 
 
 class Morgan(ForEdits):
-    """A linear model of how often each circular substructure occurs in a molecule: its count
-    fingerprint, without folding. It is verified against `MoleculeEdits`.
+    """A linear model of how often each circular substructure occurs in a molecule.
+
+    The counts are the Morgan fingerprint (Rogers and Hahn, 2010), without folding. The model learns
+    a class, a value or several targets. Its one threat is
+    [`MoleculeEdits`][graphcert.MoleculeEdits], and its one proof is `Verified`. It needs the `chem`
+    extra.
+
+    Against edits, `defend` tries it with the radii 1 and 2, beside `EdgeBlind` and a constant.
 
     Args:
-        radius: The most bonds from a substructure's centre to its edge. 2 gives ECFP4.
-        task: "class", or "value" for a regression.
+        radius: The most bonds from a substructure's centre to its rim, from 0 to 10. The default
+            gives ECFP4.
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: Always `None`, since it is never trained under noise.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     takes_molecules = holds_the_gil = True
@@ -51,11 +66,28 @@ class Morgan(ForEdits):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on labelled molecules: on a class, a value or several targets. Returns the model.
+        """Train on labelled molecules, and with a `budget` on each molecule's worst edit.
 
-        With a `budget` of edits it learns from each molecule's worst single edit, which counts
-        once for each edit of the budget. `regions` are the `MoleculeEdits` that the budget names,
-        by default `MoleculeEdits()`. With `balanced` each class counts alike. It takes no `noise`.
+        The single edits of each molecule are made once. For a budget of several edits, the harm of
+        the worst single edit counts once for each, up to four times. That estimate only guides
+        training: the certificates are exact all the same.
+
+        Args:
+            graphs: The training molecules. Each has a class or a value as its `y`, or has several
+                `targets`.
+            budget: The edits to train against, such as `{"edits": 1}`. By default it is trained on
+                the molecules as they are.
+            regions: The `MoleculeEdits` that the budget names. The default is `MoleculeEdits()`.
+            noise: Must be `None`, since a noisy copy of a molecule is no molecule.
+            balanced: Let each class count alike, however few molecules it has.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If a graph is not a molecule; if `noise` is given, or `regions` without
+                a `budget`; if the budget is not of edits; or if labels are missing, or do not vary.
         """
         if noise is not None:
             raise only_edits(self)

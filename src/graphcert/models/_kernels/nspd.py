@@ -23,15 +23,32 @@ _UNIT = 2.0**-30
 
 
 class NSPD(KernelModel):
-    """Counts of pairs of neighbourhoods, with an SVM head.
+    """Counts of pairs of labelled neighbourhoods, with a linear model on top.
 
-    Each pair of nodes at most `distance` apart (a node pairs with itself too) gives a feature for
-    each r up to `radius`: their distance, r, and the two rooted subgraphs within r steps of them,
-    with their node labels and self loops. Steps may go against an arc; subgraphs keep directions.
-    With `degrees`, a node's degree in the sample (self loops apart) is part of its label.
+    This is the neighbourhood subgraph pairwise distance kernel (Costa and De Grave, 2010). Take two
+    nodes at most `distance` apart, or one node twice. For each r up to `radius` they give a
+    feature: their distance, r, and the two rooted subgraphs within r steps of them, with their node
+    labels and self loops. Steps may go against an arc, and the subgraphs keep their directions.
 
-    As in the published kernel, a hash that no node order affects stands in for isomorphism. Here
-    it is colour refinement inside the subgraph, from each node's label and distance to the root.
+    As in the published kernel, a hash that no node order affects stands in for isomorphism. Here it
+    is colour refinement inside the subgraph, from each node's label and distance to the root.
+
+    The cost grows with the number of pairs and the size of their neighbourhoods. On dense graphs,
+    or graphs with hubs, lower `radius` and `distance`, or use `WL`.
+
+    Args:
+        radius: The most steps from a neighbourhood's root to its rim, from 0 to 32.
+        distance: The most steps between two roots, from 0 to 32.
+        degrees: Add a node's degree in the sample, without self loops, to its label.
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     _reads_labels = True

@@ -12,9 +12,21 @@ from graphcert.models._vocabulary import mix, places
 
 
 class VertexHistogram(KernelModel):
-    """How many nodes have each degree in the sample, with an SVM head.
+    """How many nodes have each degree in the sample, with a linear model on top.
 
-    A directed graph's degrees count arcs in and out, and a self loop counts twice.
+    It is the paper's model for its synthetic task, and reads no node data. In a directed graph a
+    degree counts the arcs in and out. A self loop counts twice.
+
+    Args:
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If the task is unknown.
     """
 
     def __init__(self, *, task: str = "class") -> None:

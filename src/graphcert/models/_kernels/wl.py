@@ -45,11 +45,35 @@ _MOST_ROUNDS = 10_000
 
 
 class WL(ForEdits, ForBudget):
-    """Counts of the nodes' colours over `rounds` refinements, with an SVM head.
+    """Counts of Weisfeiler-Lehman colours (Shervashidze et al., 2011), with a linear model on top.
 
-    The first colours are the node labels; without labels all nodes start alike. In a directed
-    graph a colour tells incoming from outgoing neighbours. Trained under heavy noise, the head
-    also weighs the vote of a random forest.
+    A node's first colour is its label; without labels all nodes start alike. Each round gives a
+    node a new colour, which stands for its own colour and those of its neighbours. In a directed
+    graph, incoming and outgoing neighbours are told apart.
+
+    It suits all three proofs, and is the first built-in to try on graphs with node labels.
+
+    ```python
+    from graphcert import Noise, Smoothed, datasets, models
+
+    task = datasets.motifs(train=40, validation=2, test=4)
+    noise = Noise.uniform(delete=0.2)
+    model = models.WL(rounds=2).fit(task.train, noise=noise)
+    run = Smoothed(model, noise).certify(task.test, samples=200, seed=0)
+    ```
+
+    Args:
+        rounds: How often the colours are refined, which is how many hops a colour sees. It may be 0
+            to 10,000, and at most 63 in training against flips or attacks on nodes.
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     _reads_labels = _learns_columns = True
@@ -72,23 +96,51 @@ class WL(ForEdits, ForBudget):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on labelled graphs, and with `noise` on noisy copies of them. Returns the model.
+        """Train on labelled graphs: for a `budget` to be verified, or under `noise` to be smoothed.
 
-        With a `budget` of flips it is trained to be verified: its scores are those of `EdgeBlind`
-        plus weights of the colours, which learn from each graph's worst variant. Each epoch
-        searches a sixth of the single flips, and recalls the worst of the others; further flips,
-        up to 16, are found greedily. On a large graph (for one flip of a molecule, about 90 atoms)
-        random pairs are tried instead of all. Held-out graphs choose the floor's weight, and a
-        bonus for its class. If the weights do not help on the training graphs, the model is the
-        edge-blind one.
+        **Against flips of edges,** the scores are those of the floor, `EdgeBlind`, plus a weight
+        for each node's colours. They are whole numbers, so they are exact, and verification only
+        recomputes the colours near a flip. If the weights do worse than the floor on the training
+        graphs, the model becomes the floor.
 
-        `regions` are those that the budget names, as for `Verified`. Against swaps and removals of
-        nodes, the worst is found in the same way, and the majority class takes the place of
-        `EdgeBlind`, which they would move. Against `MoleculeEdits` it learns as `Morgan` does.
+        The weights learn from each graph's worst variant. Each epoch searches a sixth of the single
+        flips, and recalls the worst of the others. Further flips, up to 16, are found greedily. On
+        a large graph (for one flip of a molecule, above about 90 atoms) random pairs are tried.
 
-        With `balanced` each class counts alike, however few graphs it has. It also learns a value
-        (`task="value"`) or several targets. With a budget, each keeps the floor's own output unless
-        the weights clearly improve its worst error, or worst AUC, on held-out graphs.
+        Held-out graphs choose the floor's weight and a bonus for the floor's class, so that the
+        edges overrule the floor only where they clearly disagree. Those two settings are kept only
+        for a gain of two standard errors.
+
+        **For a value or several targets,** each output is the floor's plus what the edges add. The
+        addition is kept only if it improves the certified error or AUC of held-out graphs by two
+        standard errors. Otherwise the output is exactly the floor's, as is usual on molecules
+        against flips anywhere.
+
+        **Against swaps of labels and removals of nodes,** the worst variant is found in the same
+        way. Those attacks would move the floor too, so a constant takes its place.
+
+        **Against edits of molecules,** it learns as [`Morgan`][graphcert.models.Morgan.fit] does.
+
+        Args:
+            graphs: The training graphs. Each has a class or a value as its `y`, or has several
+                `targets`.
+            budget: The attack to train against: a number of flips, a dict with the keys `"any"`,
+                `"add"` and `"delete"`, `{"edits": 1}` for molecules, or keys of `regions`. By
+                default it is trained against none.
+            regions: The regions that the budget names, as for `Verified`. In training, the flips of
+                a region count as flips anywhere.
+            noise: The noise that the model will be smoothed with. By default there is none.
+            balanced: Let each class count alike, however few graphs it has.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If both `budget` and `noise` are given, or `regions` without a `budget`;
+                if the budget has a share of the edges or a limit for each node; if it flips
+                features, or adds or changes nodes, for which you must train under noise; or if
+                labels are missing, or do not vary.
         """
         if budget is None and regions is not None:
             raise GraphCertError("regions name the parts of a budget. Give budget= too.")

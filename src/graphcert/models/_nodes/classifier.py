@@ -14,6 +14,7 @@ from graphcert._noise.samples import Samples, chunks
 from graphcert._noise.tiles import spans
 from graphcert._threats.nodes.edits import NodeEdit, position_after
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 from graphcert.models._classifier import Classifier, answered
 from graphcert.models._model import Batching, Model, may_read_edge_features
 
@@ -149,9 +150,10 @@ def by_node(output: Any, count: int, nodes: int) -> Array:
     if rows.ndim in (1, 2) and len(rows) == count * nodes:
         return rows.reshape(count, nodes, *rows.shape[1:])
     raise GraphCertError(
-        f"For {count} samples of {nodes:,} nodes the model returned a {type(output).__name__} of "
-        f"shape {rows.shape}. Return labels of shape ({count}, {nodes}), or scores of shape "
-        f"({count}, {nodes}, classes). A model of whole graphs goes to certify."
+        f"For {counted(count, 'sample')} of {counted(nodes, 'node')} the model returned a "
+        f"{type(output).__name__} of shape {rows.shape}. Return labels of shape ({count}, "
+        f"{nodes}), or scores of shape ({count}, {nodes}, classes). A model of whole graphs goes "
+        "to certify."
     )
 
 

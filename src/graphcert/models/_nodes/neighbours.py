@@ -35,11 +35,30 @@ _MOST_NODES = 3_000
 
 
 class Neighbours(LearnsNodes):
-    """A model of nodes that is made to be verified. It answers as the edge-blind floor does, unless
-    a node's neighbours clearly agree on another class. `Verified` finds its worst case exactly.
+    """A model of nodes that answers as the floor does, unless the neighbours overrule it.
 
-    How much they count is chosen on held-out nodes, against the budget. Where they gain nothing,
-    it is the floor.
+    It is made to be verified. Each neighbour sends the floor's belief about that neighbour, which
+    no flip can move. So only the flips at a node itself matter to it, and `Verified` finds the
+    worst of them exactly. That holds for any budget of flips, also with regions, shares and limits
+    for each node. The model gains most over the floor where nodes have many neighbours, or where
+    one attack is shared by all nodes.
+
+    It ignores self loops and weights. Wherever that gains, it also reads the classes of the
+    training nodes, which it finds again by their ids as [`SGC`][graphcert.models.SGC] does.
+
+    It is not trained under noise or on parts. Once trained, it can still be smoothed, partitioned,
+    or verified against attacks on nodes and features. It is then asked as any function is, without
+    the exact shortcut.
+
+    Args:
+        task: Must be `"class"`. Of nodes, only classes are learnt.
+
+    Attributes:
+        classes: The labels of the score columns, or `None` before training.
+        noise: Always `None`, since it is never trained under noise.
+
+    Raises:
+        GraphCertError: If the task is not `"class"`.
     """
 
     def __init__(self, *, task: str = "class") -> None:
@@ -56,11 +75,43 @@ class Neighbours(LearnsNodes):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train on the classes of `nodes`: against `budget` on each node, against one attack on
-        all nodes within `shared`, or else for accuracy alone. Returns the model.
+        """Train the floor on some nodes of one graph, and choose how much the neighbours count.
 
-        `hidden` nodes, such as the test nodes, are removed meanwhile, and only their number counts.
-        With `balanced` each class counts alike, however few nodes it has.
+        The choice is made on the training nodes, each judged with a floor that never saw it:
+
+        | you give | the choice goes by |
+        |---|---|
+        | `budget` | Their certified accuracy |
+        | `shared` | Their accuracy under one attack on all nodes |
+        | Both | The mean of those two figures |
+        | Neither | Their accuracy |
+
+        If the neighbours gain no more than chance would, the model becomes the floor, and its
+        `reads_edges()` is false. Where it helps, the model also learns which classes link to which,
+        separately for the arcs into a node and out of it.
+
+        Hiding most nodes hides most edges, so training makes up for the missing neighbours. It
+        draws as many as the number of hidden nodes suggests, like the neighbours that it sees. If
+        it sees no edge at any training node, the model becomes the floor.
+
+        Args:
+            graph: One graph, whose `node_y` holds the classes.
+            nodes: The training nodes: positions, a mask, or the name of one of `graph.node_splits`.
+            hidden: Nodes to remove during training, such as the test nodes. Only their number
+                counts. By default none is removed.
+            budget: The flips that an attacker may spend on each node anew. When a classifier trains
+                the model, the flips of its regions count as flips anywhere.
+            shared: The flips of one attack on all the hidden nodes or, if none is hidden, on all
+                nodes but the training nodes.
+            balanced: Let each class count alike, however few nodes it has.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If a budget is not one of flips; if a training node has no class, or is
+                also hidden; or if there are fewer than two classes.
         """
         train = NodeSet.of(graph, nodes, hidden)
         return self._fit_for(train, budget, shared, checked_seed(seed), balanced)

@@ -27,11 +27,38 @@ _LIKE_TO_LIKE = 0.1
 
 
 class SGC(LearnsNodes):
-    """A model of nodes (Wu et al., 2019): their features are averaged over `hops` steps, as in a
-    GCN, and a linear model reads the result. It trains in seconds, and needs no PyTorch.
+    """A model of nodes that averages their features as a GCN does, with a linear model on top.
 
-    Nodes without features are read by their labels and numeric attributes, and without those by
-    the classes of the training nodes. A directed graph is read as the undirected one.
+    This is the simple graph convolution of Wu et al. (2019). It trains in seconds with `fit_nodes`,
+    needs no PyTorch, and suits all three proofs.
+
+    **What it reads.** It reads the node features, and keeps sparse ones sparse. Without features it
+    reads the labels and numeric attributes.
+
+    **Nodes without data.** Where no data tells the nodes apart, it reads the classes of the
+    training nodes, and finds those nodes again by their ids. This has some consequences:
+
+    - A later graph may have new nodes, but must keep the ids of the old ones. As in tables, 7 and
+      `"7"` are one id. Ids that are arbitrary Python objects are not read.
+    - The model's file holds the training nodes' ids, or hashes of them, with their classes.
+    - Attacks on nodes need ids that are more than positions. The model finds the ids in samples and
+      parts too, although those show no ids to a model of your own.
+    - With `balanced`, each training node counts for one over its class's share.
+
+    **Directed graphs.** It reads a directed graph as the undirected one. An arc and its reverse
+    count once, so an attacker must delete both. If the budget adds arcs, and an arc's region
+    differs from that of its reverse, verification tries the variants instead of bounding them.
+
+    Args:
+        hops: Over how many steps the features are averaged, from 1 to 16.
+        task: Must be `"class"`. Of nodes, only classes are learnt.
+
+    Attributes:
+        classes: The labels of the score columns, or `None` before training.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     def __init__(self, hops: int = 2, *, task: str = "class") -> None:

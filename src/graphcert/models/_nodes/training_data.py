@@ -17,6 +17,7 @@ from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.noise import Noise, adds_edges, is_certain
 from graphcert._noise.samples import chunks
 from graphcert._types import Array
+from graphcert._wording import counted
 from graphcert.models._nodes.encoding import NodeEncoding
 from graphcert.models._nodes.known import KnownClasses
 
@@ -33,19 +34,21 @@ class TrainingNodes:
         self.nodes, self.noise, self.seed = train.nodes, noise, seed
         shown = np.ones(graph.num_nodes, bool)
         shown[train.hidden] = False
-        if not shown[self.nodes].all():
+        if both := np.count_nonzero(~shown[self.nodes]):
             raise GraphCertError(
-                f"{np.count_nonzero(~shown[self.nodes]):,} of the nodes to train on are also "
-                "hidden. Hide the test nodes alone."
+                f"{both:,} of the nodes to train on {'is' if both == 1 else 'are'} also hidden. "
+                "Hide the test nodes alone."
             )
         if graph.node_y is None:
             raise GraphCertError(NO_CLASSES)
         codes, labels = factorize(train.ys)
         self.classes = tuple(train.classes)
         if None in labels:
+            unknown = np.count_nonzero(codes == labels.index(None))
+            have, them = ("has", "it") if unknown == 1 else ("have", "them")
             raise GraphCertError(
-                f"{np.count_nonzero(codes == labels.index(None)):,} of the {len(codes):,} nodes "
-                "to train on have no class. Leave them out, as split_nodes does."
+                f"{unknown:,} of the {counted(len(codes), 'node')} to train on {have} no class. "
+                f"Leave {them} out, as split_nodes does."
             )
         if len(labels) < 2:
             raise GraphCertError(f"Training needs two classes or more; these nodes have {labels}.")

@@ -42,14 +42,28 @@ _NOISY_COPIES = 4
 class Additive(ForBudget):
     """The floor's scores, plus a weight for each node that depends on its label and its degree.
 
-    A flip moves two degrees by one, so a knapsack bounds what any number of flips can do, on a
-    graph of any size. Degrees leave out self loops. In a directed graph a node has one weight for
-    its out-degree and one for its in-degree.
+    It is made to be verified. A flip moves two degrees by one, so a knapsack bounds what any number
+    of flips can do, on a graph of any size. Where that bound fails, `Verified` tries the variants,
+    or else the knapsack's own worst case. Use it where degrees tell the class, as in social
+    networks.
 
-    Weights are learnt at `bins_per_doubling` degrees between d and 2d, and interpolated between
-    those. `pooling` divides their sum by nothing ("sum"), by the root of the node count ("sqrt"),
-    or by the node count ("mean"). Training also learns how far to trust the floor, and held-out
-    graphs choose a bonus for its class.
+    It reads all that `EdgeBlind` reads. Its weights tell the 16 commonest node labels apart, and
+    rarer labels share one weight. Degrees leave out self loops. In a directed graph a node has one
+    weight for its out-degree and one for its in-degree. The scores are whole numbers, and so exact.
+
+    Args:
+        bins_per_doubling: At how many degrees between d and 2d a weight is learnt, from 1 to 8.
+            The weights of the degrees between those are interpolated.
+        pooling: What the sum of the weights is divided by: nothing (`"sum"`), the root of the node
+            count (`"sqrt"`), or the node count (`"mean"`).
+        task: Must be `"class"`. It learns neither values nor several targets.
+
+    Attributes:
+        classes: The labels of the score columns, or `None` before training.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range.
     """
 
     _table: WeightTable
@@ -79,11 +93,31 @@ class Additive(ForBudget):
         balanced: bool = False,
         seed: int | None = 0,
     ) -> Self:
-        """Train for proofs against `budget` flips anywhere. Returns the model.
+        """Train on labelled graphs, for proofs against `budget` flips anywhere.
 
-        With `noise` it learns from noisy copies of the graphs, to be smoothed with that noise. If
-        reading the edges proves no more training graphs than the floor gets right, the model is
-        the floor. With `balanced` each class counts alike, however few graphs it has.
+        The weights learn from the knapsack's bound on each graph's worst case, and training also
+        learns how far to trust the floor. Held-out graphs choose a bonus for the floor's class, so
+        that the edges overrule the floor only where they clearly disagree. The bonus is kept only
+        for a gain of two standard errors.
+
+        If reading the edges proves no more training graphs than the floor gets right, the model
+        becomes the floor. So it does for a budget of more than 10,000 flips.
+
+        Args:
+            graphs: The training graphs, each with a class as its `y`.
+            budget: A number of flips, or a dict with the keys `"any"`, `"add"` and `"delete"`.
+            noise: The noise that the model will be smoothed with. It then learns from four noisy
+                copies of each graph. By default it learns from the graphs as they are.
+            balanced: Let each class count alike, however few graphs it has.
+            seed: The same seed gives the same model. `None` takes a fresh one.
+
+        Returns:
+            The model itself, trained.
+
+        Raises:
+            GraphCertError: If the budget names a region, or has a share of the edges or a limit for
+                each node; if the graphs have values or several targets; or if a graph has no label,
+                or there are fewer than two classes.
         """
         if noise is None:
             return self._fit_for(graphs, budget, seed, balanced)

@@ -43,33 +43,317 @@ from graphcert.models._torch.trace import Unsupported
 
 
 class PyG(Thresholded):
-    """A module that gives a row of scores for each graph, or for `certify_nodes` one for each
-    node. It is left as it was found.
+    """Your PyTorch Geometric module as a model, certified as it stands.
 
-    `forward` takes one `data`, or by name any of `x`, `edge_index`, `edge_attr`, `adj_t`, `batch`,
-    `ptr`, a dense `adj` with its `mask`, and the nodes' attributes. It never gets `y`. `arguments`
-    maps other names to those, as in `{"h": "x"}`, or lists them by position. There `"adj"` may
-    follow `gcn`, `transposed`, `weighted`, and one of `stacked`, `single` and `sparse`.
+    A classifier wraps a bare module in this adapter by itself, so you need to name `PyG` only to
+    give an option. It needs the `torch` extra: `pip install "graphcert[torch]"`.
 
-    `transform` maps a `Data` to a `Data`, and is applied to every sample: it is the place for
-    features that are computed from edges. `node_labels` lists the label of each column of a one-hot
-    `x`, for graphs that have labels and no features. By default they are those that PyG's reader
-    gives a TU set, or 0, 1, 2 and so on if a label is 0. `edge_labels` does the same for
-    `edge_attr`; with `False` the module gets the column of labels.
+    ```python
+    import torch
+    from torch_geometric.nn import GCNConv, global_max_pool
 
-    `featurize` makes a `Data` of a canonical SMILES, as `from_smiles` does. The module then answers
-    for molecules, and is verified against `MoleculeEdits` alone.
+    from graphcert import Graph, Noise, Smoothed
 
-    `edge_features=True` shows the module the features of surviving edges, which is refused if the
-    noise adds edges and the module reads them. `False` shows none, and a vectorised
-    `function(nodes, u, v)` computes them from each edge's ends.
 
-    With one column of scores, the second class wins above `threshold`: by default 0.5 if the module
-    ends in a sigmoid, and 0 if it ends in a linear layer. Any other must be given one. For
-    `certify_tasks` that holds of each column.
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.head = GCNConv(3, 16), torch.nn.Linear(16, 2)
 
-    `fast=False` always runs the module's own `forward`, and `batch_size` fixes the most graphs that
-    it gets at once, in place of a short trial.
+        def forward(self, x, edge_index, batch):
+            return self.head(global_max_pool(self.conv(x, edge_index).relu(), batch))
+
+
+    module = Net()  # Load your weights here.
+    graph = Graph(3, [(0, 1), (1, 2)], node_features=torch.eye(3).numpy(), y=1)
+    run = Smoothed(module, Noise.uniform(delete=0.3)).certify([graph], samples=100, seed=0)
+    print(run.settings.model)  # PyG(Net, fast path)
+    ```
+
+    `forward` takes one `data`, or arguments with PyG's usual names. It returns a row of scores for
+    each graph or, for `certify_nodes`, for each node. The graphs may be a PyG data set or a list of
+    `Data`. Unless their labels are 0, 1, 2 and so on, name the score columns with the classifier's
+    `classes=`. On the command line, give `--model file.py:name`.
+
+    The module runs in eval mode, and afterwards has its modes, device and buffers back. If it has
+    seen only clean graphs, [`fine_tune`][graphcert.models.fine_tune] it before smoothing under
+    heavy noise.
+
+    Args:
+        module: A `torch.nn.Module` with its trained weights.
+        transform: A function from `Data` to `Data`, which is applied to every sample. It is the
+            place for features that are computed from the edges.
+        node_labels: The label of each column of a one-hot `x`. For a TU set, the default is what
+            PyG's reader makes, from the set's smallest label on; that must fill the first layer's
+            width. For other labels of which one is 0, it is 0, 1, 2 and so on up to that width.
+            Any other labels must be listed.
+        edge_features: `True` shows the module the stored features of the edges that survive.
+            `False` shows it none. A vectorised `function(nodes, u, v)` computes a row for each arc
+            from `u` to `v`, whether original or added.
+        threshold: With one column of scores, the score above which the second class wins. For
+            `certify_tasks` it holds for each column. The default is 0.5 if the module always ends
+            in a sigmoid or a softmax. It is 0 if the module always ends in a linear layer, or in
+            sums or multiples of that layer's output. After anything else, such as `clamp` or a
+            weighted mean of sigmoids, it is required. Off the fast path, giving it also saves a
+            check of each call.
+        fast: `False` turns the fast path off, so that the module's own `forward` always runs.
+        batch_size: The most graphs in one call of `forward`. By default a short trial chooses.
+        arguments: What `forward` takes, if its parameters' names do not say. Give a mapping such
+            as `{"h": "x", "edges": "edge_index"}`, or a list by position such as
+            `["x", "edge_index", None, "batch"]`. A value is one of the names below, `"data"`, or
+            `None`, which is passed as it is.
+        edge_labels: The label of each column of a one-hot `edge_attr`, or `False` to give the
+            module the column of labels. For a TU set the default is the form that the module runs
+            on. It is required if the module reads the labels and runs on both forms.
+        featurize: A function from a canonical SMILES to a `Data`, such as PyG's `from_smiles`
+            (`--featurize torch_geometric.utils:from_smiles`). The module then answers for whole
+            molecules, and is verified against `MoleculeEdits` alone. To certify flips of bonds,
+            leave it out and give the `Data` as the graphs.
+
+    Attributes:
+        classes: Always `None`. Name the score columns with the classifier's `classes=`.
+
+    Raises:
+        GraphCertError: If `module` is not a `torch.nn.Module`; if an option is malformed; if
+            `arguments` does not fit `forward`, or asks for `y`; or if `featurize` comes with
+            `node_labels`, `edge_labels` or `edge_features`. The refusals that are described below
+            come later, when the module is put to work.
+
+    # What the module gets
+
+    `forward` takes a single `data`, which is a PyG `Batch`, or any of these by name:
+
+    - `x`: the node features, in the shape that the `Data` had. Without features it is a one-hot
+      code of the node labels. Attributes are not features, so name a table's columns with
+      `load(..., features=)` or `--features`.
+    - `edge_index`: the sample's edges, sorted by source. They go in both directions unless the
+      graph is directed.
+    - `adj_t`: the same edges as `ToSparseTensor` makes them, in CSR layout. Its values are the
+      `Data`'s `edge_weight`, or else ones. The graphs may come with an `adj_t` too.
+    - `adj` and `mask`: see "Dense models".
+    - `edge_attr`: see "Edge features".
+    - `edge_weight`: the `Data`'s weights, which count as edge features. Without those it is the
+      one column of edge features, if the parameter has no default or the features come from a
+      function. If it is in doubt whether that column is a weight, the module is refused.
+    - `batch`, `ptr`, `batch_size`, `num_graphs` and `num_nodes`: as in a `Batch`. A module that
+      takes none of `data`, `batch` and `ptr` gets one graph at a time. A module of nodes needs none
+      of them.
+    - A node attribute, such as `pos`: its values. One with `index` in its name gets offsets, as in
+      a `Batch`.
+    - A graph-level attribute, such as `temperature`: its values as a `Batch` collates them. Such an
+      attribute may derive from the edges, so reading it anchors the run. Code that walks through
+      all attributes reads them all, as `ToUndirected` and `to_data_list()` do.
+
+    The module never gets `y`, a graph-level `label` or `labels`, or the graph's `name`. No vote
+    sees the clean edges.
+
+    Real numbers come in the type of the module's weights. A gap in the features or in an attribute
+    comes as NaN. If that makes a score NaN, the run stops and counts the gaps. Fill them as in
+    training, either with `graph.replace(node_features=...)` or inside `forward`.
+
+    PyG's own `GCN` and `GIN` return a row for each node, so for whole graphs they need pooling
+    after them. Single numbers, such as DiffPool's losses, may follow the scores in a tuple.
+
+    # Features computed from edges
+
+    Degrees, ring flags and positional encodings that are stored in `x` show the model the clean
+    graph, and an attacker's changes would alter them. Give the graphs without such features, and
+    pass the transform that computes them, as in
+    `models.PyG(module, node_labels=range(7), transform=OneHotDegree(30))`.
+
+    The transform must cope with every sample, so allow for the degrees that added edges bring. It
+    runs in Python on each sample, which is far slower than computing the features inside `forward`.
+
+    Graphs that store such features are marked as anchored where graphcert notices it. Some such
+    features go unnoticed.
+
+    # Edge features
+
+    - **If no region adds edges,** the surviving edges keep their features. Changing an edge's
+      features counts as a deletion plus an addition.
+    - **If the noise adds edges,** a module that reads stored edge features is refused. Filler
+      values on the added edges would show which edges are original.
+    - **A function gives features to added edges too.** An example for `edge_features=` is
+      `lambda nodes, u, v: (nodes["label"][u] == nodes["label"][v]).astype(float)`.
+    - **A module that does not read them** is not affected. `edge_features=False` hides them from a
+      module that would.
+
+    A `Data`'s `edge_weight` follows the same rules. If the `Data` has `edge_attr` too, the weights
+    are dropped, with a warning. An undirected edge has one row of features, so features that differ
+    by direction, such as those of `Cartesian`, need a function or a transform.
+
+    # Directed graphs
+
+    A `Data` does not say whether it is directed. It is read as directed, with a warning, if some
+    edge in the data set is listed one way only. An attacker could make such a graph symmetric, and
+    it would then get undirected noise. So its certificate is anchored.
+
+    A classifier whose schema or anchors are directed reads PyG data as directed. If the classifier
+    has no schema yet, say which it is with `Graph.from_pyg(data, directed=True)`, or `False`.
+
+    # What is refused
+
+    The introduction to `graphcert.models` lists the checks of every model. A module is also refused
+    in these cases:
+
+    - **A layer has `cached=True`.** It reuses the first graph, and so ignores the noise. Build it
+      with `cached=False`.
+    - **A call stores something that later calls read,** such as normalised edges. Compute it in
+      every call or in `__init__`, and keep what training learns with `register_buffer`. To find
+      such state, the module is compared before and after its first call. That is repeated with each
+      stored tensor cleared, since training may have filled a cache. Nor may the answer read a
+      tensor that `forward` assigned in an earlier call. Lazy weights do not count.
+    - **`BatchNorm` has `track_running_stats=False`.** It then mixes samples, even in eval mode.
+      Train it with running statistics.
+    - **`GraphNorm`, `InstanceNorm`, `PairNorm` or PyG's `LayerNorm` gets no `batch`.** It then
+      mixes samples. Pass `batch`.
+    - **`F.dropout` gets no `training=self.training`.** It then stays random. Pass that, or declare
+      `Smoothed(..., deterministic=False)`.
+    - **The module scores a clean graph differently in PyG's own `Batch`.** The message names what
+      the samples lack: further data on edges, repeated edges, features that differ by direction,
+      the order of the edges, or a subclass's own batching.
+
+    The last comparison applies the adapter's options, and allows for rounding. It covers a few
+    graphs, one graph for each set of attributes, and every graph that lost something on reading. A
+    module that is declared random is exempt from it.
+
+    # Dense models
+
+    `forward(x, adj)` and `forward(x, adj, mask)` get each sample's matrix as `ToDense` makes it.
+    `adj[u, v]` is 1 for an arc from `u` to `v`, the diagonal holds the graph's own self loops, and
+    nothing is padded. Give the graphs with an `edge_index`, not after `ToDense`.
+
+    A trial finds whether the module takes a stack of graphs or a single one. If it takes both and
+    scores them differently, it is refused. To choose, or to get another matrix, put words before
+    `adj` in `arguments`, as in `arguments={"features": "x", "adj": "gcn adj"}`:
+
+    | word | the matrix |
+    |---|---|
+    | `gcn` | Is A + I, with each entry divided by the roots of its two ends' row sums |
+    | `transposed` | Has the targets of arcs as its rows. This is applied before `gcn` |
+    | `weighted` | Holds the edges' weights, which count as edge features |
+    | `stacked` | Has the shape (graphs, n, n). `x` and `mask` have that first axis too |
+    | `single` | Has the shape (n, n) |
+    | `sparse` | Is `single` as a COO tensor. With `batch`, it has many graphs on its diagonal |
+
+    Modules in DeepRobust's style expect `gcn`. A dense matrix of more than 16,384 nodes is refused,
+    so use `sparse` there.
+
+    Without a transform, and without `adj` in `arguments`, three doubtful cases are refused:
+
+    - **The module has none of PyG's dense layers,** so it may expect a normalised matrix. Say
+      `"gcn adj"` or `"adj"`.
+    - **It takes a `mask`, yet padding changes its scores.** Give `transform=ToDense(n)`, or say
+      `"adj"`.
+    - **The edges have weights, or one column of features,** as MUTAG's do. Say `"weighted adj"` or
+      `"adj"`.
+
+    A transform that sets `data.adj` replaces the matrix. `ToDense(150)` pads to 150 nodes, and a
+    function of your own can normalise in any way. `ToDense` puts edge features into `adj`, unless
+    you give `edge_features=False`. A dense module with a transform gets one graph at a time.
+
+    A dense module never votes on an `adj` that is stored in a `Data`. Without a transform, it must
+    score that stored matrix as it scores the one that is made from the edges.
+
+    To a module that reads `data.adj`, or that takes `edge_index` too, a stored `adj` is an
+    attribute, which anchors the run. To give it each sample's matrix, name `adj` in `arguments`, or
+    give `transform=ToDense(), batch_size=1`.
+
+    # Modules that rank or compare
+
+    `TopKPooling`, `SAGPooling` and sort pooling keep the nodes of highest score. Nodes with equal
+    rows tie, and which of them stay depends on the rest of the batch. So a module votes one sample
+    at a time if it has one of PyG's pooling layers, or calls `sort`, `argsort` or `topk` on real
+    numbers. That is slower, and `run.settings.model` says so.
+
+    The same holds where rounding could decide a comparison, `sign`, `round`, `argmax` or a cast to
+    whole numbers. Such operations on stored features and on degrees are exact, and do not count.
+    Nor do tests for NaN or infinity, or a last `argmax` that gives the label. A normalisation that
+    would mix the samples of a batch is still refused.
+
+    # Modules that read neighbours in order
+
+    `aggr="lstm"` reads a node's neighbours as a sequence. So do PyG's GRU, sort, MLP, LCM, set
+    transformer and patch transformer aggregations. Such a module gets the edges sorted by target,
+    as by `data.sort(sort_by_row=False)`. A node's neighbours then come in the order of their
+    positions, in `certify` and `predict` alike, and the certificate holds for that order of the
+    nodes. A `Data` that lists the neighbours otherwise, and so scores otherwise, is refused.
+
+    The LSTM, GRU, LCM and patch transformer also read the padding up to the largest degree in the
+    call. In a `DataLoader`, their answer therefore depends on the rest of the batch. graphcert
+    certifies the answer for a graph alone, and asks one sample at a time.
+
+    PyG's LSTM and GRU fail on a graph without edges. Give it a self loop in `forward`, with
+    `if not edge_index.numel(): edge_index = edge_index.new_zeros(2, 1)`.
+
+    # Compiled, exported and Lightning modules
+
+    - **`torch.compile`:** the module inside the wrapper runs.
+    - **`torch.jit.script` and `torch.jit.freeze`:** the module takes the ordinary path. A frozen
+      module cannot be fine-tuned.
+    - **`torch.export`:** give `program.module()`. Export it after `eval()`, with `dynamic_shapes`
+      for the numbers of nodes and edges. It takes the ordinary path.
+    - **Lightning:** the trainer and the running totals of metrics do not count as part of the
+      model. So a run resumes with the module from `load_from_checkpoint`, unless `forward` reads
+      the epoch or the step.
+
+    # The fast path
+
+    Under sparse noise, a node has the same few neighbourhoods in most samples. So graphcert records
+    the tensor operations of one call of `forward`, and runs them once for each distinct
+    neighbourhood in a block of samples. Verification reads the same record. Your own
+    `MessagePassing` layers are supported as much as PyG's, such as `GINEConv`, `GATv2Conv`,
+    `PNAConv` and `AttentiveFP`, if they keep to these operations:
+
+    - **On each row:** linear layers, embeddings, GRU cells, activations, arithmetic, batch norm,
+      `torch.nn.LayerNorm`, and dropout in eval mode. Also joining, slicing, reshaping, reducing and
+      softmax along columns.
+    - **Along edges:** gathering rows at either end; sum, mean, min, max and softmax over a node's
+      edges; degrees; and adding or removing self loops.
+    - **Over a graph:** sum, mean, min, max and attention pooling. The result may be handed back to
+      the nodes, if it then crosses no edge.
+
+    None of these can mix graphs, or hand Python a value or a size to branch on. The result is also
+    checked against the module on real samples. While it is recorded, a module gets its numbers of
+    rows as tensors: if yours branches on their type, give `fast=False`.
+
+    Any other module takes the ordinary path, which is its own `forward` on batches of samples.
+    `run.settings.model` names the cause, as in `ordinary path: it calls cumsum`. A module also
+    takes the ordinary path if:
+
+    - it has a virtual node or a transform, takes a dense `adj`, or reads graph-level attributes;
+    - it keeps state, draws random numbers, or is not in float32;
+    - it votes one sample at a time, for a reason given above;
+    - it answers for whole graphs, and takes no `batch` or the noise flips features.
+
+    Dense noise leaves little to share, so every row is then computed, and the fast path gains less.
+    The two paths, and different batch sizes, give the same votes, except for ties within rounding.
+
+    # GPUs
+
+    **The CUDA path has never been run on a GPU.** Its tests skip without one. To run them in a
+    checkout, use `pytest tests/models/pytorch -k cuda`.
+
+    `certify(..., device="cuda")` and `--device cuda` run a module, or the built-in `GCN` or `GIN`,
+    on a GPU. Worker threads draw samples while it computes, and batches are sized to its free
+    memory. Only the CPU shares rows between samples, so under sparse noise try the CPU too.
+
+    While a module votes, graphcert changes some of PyTorch's settings, and afterwards restores
+    them. It asks for deterministic algorithms. On any device, it sets the precision of float32
+    matrix products to `"highest"`. It turns TF32 off for matrix products and cuDNN, since TF32 errs
+    by more than a batch may move a score.
+
+    It also sets `CUBLAS_WORKSPACE_CONFIG`, unless you have. That variable counts only if it is set
+    before CUDA's first matrix product.
+
+    With the same seed:
+
+    - The samples are always the same, since they are drawn on the CPU.
+    - The votes are the same on one kind of GPU, with the same versions and `batch_size`. They may
+      differ if PyTorch warns that an operation has no deterministic algorithm, or if an extension
+      such as `torch_scatter` brings its own kernels.
+    - On another device, or with a batch size that follows the free memory, the votes are the same
+      except for ties within rounding.
     """
 
     # Set only if they are given, since the fingerprint of a lazy module covers the attributes.

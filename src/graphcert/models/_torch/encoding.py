@@ -11,6 +11,7 @@ from graphcert._noise.dropped_nodes import Joined
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array
+from graphcert._wording import counted
 from graphcert.models._learning import gaps
 from graphcert.models._vocabulary import commonest, label_keys
 
@@ -72,8 +73,8 @@ class Encoding(NamedTuple):
         found = 0 if nodes.features is None else nodes.features.shape[1]
         if nodes.features is None or found != len(self.mean):
             raise GraphCertError(
-                f"The model was trained on {len(self.mean)} node features, and this graph has "
-                f"{found}. Give it graphs like those that it was trained on."
+                f"The model was trained on {counted(len(self.mean), 'node feature')}, and this "
+                f"graph has {found:,}. Give it graphs like those that it was trained on."
             )
         return self._scaled(dense(nodes.features))
 

@@ -59,15 +59,48 @@ def fine_tune(
     balanced: bool = False,
     seed: int | None = 0,
 ) -> Kind:
-    """A copy of a PyTorch module, or of a `models.PyG`, trained further under `noise`.
+    """Train a copy of your PyTorch module further, on noisy samples of the graphs.
 
-    Each epoch sees two fresh samples of every graph. `consistency` weighs a loss for answering
-    differently on them: it makes certificates larger, at some cost in accuracy. AdamW's rate starts
-    at `learning_rate`, and is halved after each fifth of the epochs. With `balanced` each class
-    counts alike, however few graphs it has.
+    A module that has seen only clean graphs votes badly under heavy noise. The copy gets its
+    samples exactly as it will when it votes, and learns one class for each graph. It trains on one
+    CPU core. Your module and the global random state are left as they were.
 
-    `classes` names the score columns. By default they are 0, 1, 2 and so on or, if the labels are
-    others, those in sorted order.
+    The module's scores may be logits, probabilities or their logarithms, in one column or several.
+    Losses that it returns beside them are not used. Weights with `requires_grad=False` stay as they
+    are. So do the statistics of batch normalisation, if the module takes a stack of dense graphs,
+    or fewer than four graphs at a time.
+
+    **In `tune` and `defend`.** With `fine_tune=True` or a number of epochs (`--fine-tune EPOCHS`),
+    these fine-tune a copy for each candidate, and validate it on other graphs. They then fine-tune
+    the winner on all graphs. Graphs that the module was first trained on flatter the validation
+    figures, so quote the figures of test graphs.
+
+    The commands and `Tuning.save` write the new weights to `weights.safetensors`. Read them with
+    `module.load_state_dict(safetensors.torch.load_file(path))`. A saved classifier holds them too.
+
+    Args:
+        module: A `torch.nn.Module`, or a [`models.PyG`][graphcert.models.PyG].
+        graphs: The training graphs, each with a class as its `y`. Graphs without nodes are left
+            out.
+        noise: The noise that the module will be smoothed with.
+        epochs: The passes over the graphs. Each pass sees two fresh samples of every graph, or one
+            if `consistency` is 0 or the noise is not random. The last weights are kept.
+        classes: The label of each score column. By default the columns are 0, 1, 2 and so on or, if
+            the graphs have other labels, those in sorted order.
+        learning_rate: AdamW's rate at the start. It is halved after each fifth of the epochs.
+        consistency: The weight of a loss for answering differently on the two samples. It makes the
+            certificates larger, at some cost in accuracy.
+        balanced: Let each class count alike, however few graphs it has.
+        seed: The same seed gives the same weights. `None` takes a fresh one.
+
+    Returns:
+        A trained copy of the same kind as `module`, on the same device.
+
+    Raises:
+        GraphCertError: If the graphs have values, several targets or no labels; if the labels do
+            not fit the score columns; if the module is frozen, has no weights to train, or gives
+            no gradient; if it uses `featurize`, or has a layer that could not be certified; or if
+            training diverges, in which case lower `learning_rate`.
     """
     if not isinstance(module, Module | PyG):
         raise GraphCertError(

@@ -1,5 +1,8 @@
-"""Rewrites a program into one that takes less work, and differs in its rounding alone. It is
-for the CPU, and gives no gradients."""
+"""Rewrites a program into one that takes less work, and differs in its rounding alone.
+
+A linear layer takes in the batch norm and the ReLU after it, and changes places with a sum or mean
+over the graph where that saves work. The result is for the CPU, and gives no gradients.
+"""
 
 from collections import Counter
 from collections.abc import Container, Sequence

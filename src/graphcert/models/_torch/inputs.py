@@ -19,7 +19,7 @@ from graphcert._graphs.nodes import Nodes, matrix
 from graphcert._noise.flipped_features import FlippedFeatures
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
-from graphcert._wording import some
+from graphcert._wording import counted, some
 from graphcert.models._torch.batches import arcs
 from graphcert.models._torch.lacking import for_labels, lacking, missed, to_blame
 from graphcert.models._torch.signature import COUNTS, KNOWN, Signature
@@ -385,8 +385,8 @@ def _transformed(transform: Callable[[Any], Any], data: Any, nodes: Nodes) -> An
         if names := to_blame(missed(data, transform), error):
             raise lacking("The transform", names, nodes) from error
         raise TransformError(
-            f"The transform raised {error!r} on a sample of {len(nodes):,} nodes. It must take "
-            "every sample, edgeless ones too. For ToDense(n), give the n of the largest graph."
+            f"The transform raised {error!r} on a sample of {counted(len(nodes), 'node')}. It must "
+            "take every sample, edgeless ones too. For ToDense(n), give the n of the largest graph."
         ) from error
 
 

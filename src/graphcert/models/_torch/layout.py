@@ -23,6 +23,7 @@ from graphcert._graphs.schema.fields import (
 )
 from graphcert._noise.samples import Samples
 from graphcert._types import Array, Label
+from graphcert._wording import counted
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch import inspection
 from graphcert.models._torch.inputs import Inputs, TransformError
@@ -188,10 +189,10 @@ def node_columns(
                 if name.startswith(ATTRS) and any(each.dtype for each in types)
             ]
             raise GraphCertError(
-                f"The module's first layer takes {width} columns, and the nodes have {seen} and no "
-                f"features. {not_features(numeric)}List the label of each column of a one-hot x in "
-                "models.PyG(module, node_labels=[...]), and any transform= that adds columns. Or "
-                f"give the graphs node_features: {GIVE_FEATURES}.{FEATURIZE}"
+                f"The module's first layer takes {counted(width, 'column')}, and the nodes have "
+                f"{seen} and no features. {not_features(numeric)}List the label of each column of "
+                "a one-hot x in models.PyG(module, node_labels=[...]), and any transform= that "
+                f"adds columns. Or give the graphs node_features: {GIVE_FEATURES}.{FEATURIZE}"
             )
         return columns
     # PyG's TUDataset leaves a set's attributes out, unless it is told otherwise.
@@ -205,9 +206,10 @@ def node_columns(
         return None
     if any(each.shape == (width,) for each in schema.types[FEATURES]):
         raise GraphCertError(
-            f"The nodes have {width} features and {width} labels, and the module's x could be "
-            f"either. For the labels, give models.PyG(module, node_labels={labels!r}); for the "
-            "features, drop the labels with graph.replace(node_labels=None)."
+            f"The nodes have {counted(width, 'feature')} and {counted(width, 'label')}, and the "
+            "module's x could be either. For the labels, give "
+            f"models.PyG(module, node_labels={labels!r}); for the features, drop the labels with "
+            "graph.replace(node_labels=None)."
         )
     return labels
 

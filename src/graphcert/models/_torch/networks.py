@@ -152,19 +152,46 @@ class Network(BuiltIn):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GCN(Network, LearnsNodes):
-    """Graph convolutions (Kipf and Welling, 2017) with ReLUs, pooling and a linear layer.
+    """Graph convolutions (Kipf and Welling, 2017) with ReLUs, then pooling and a linear layer.
 
-    The defaults are those of the paper's MUTAG experiment. Nodes are read by their features, else
-    by their labels. AdamW's rate is halved every `halve_every` epochs. The share `validation` of
-    the graphs is held out: the weights with the least loss there are kept, and training stops
-    after `patience` epochs without a lower one.
+    It needs the `torch` extra, and trains on the CPU. The defaults are those of the paper's MUTAG
+    experiment. One normalised layer with max pooling cannot count nodes or edges, and under heavy
+    noise it may learn no more than the majority class. For whole graphs, `GIN` is the stronger
+    choice.
 
-    `consistency` weighs a loss for answering differently on two noisy copies of a graph. It makes
-    votes more nearly unanimous, and so certificates larger, at some cost in accuracy.
+    **For graphs** it reads the node features, or else the 1,024 commonest node labels, or else a
+    constant. Each epoch sees a fresh noisy copy of every graph.
 
-    For nodes, one more convolution takes the place of pooling and the linear layer, so the default
-    has two. An epoch has a step for each `batch_size` nodes, and 16 at most; each step trains on
-    all of them, with dropout. It reads the nodes and their arcs as `SGC` does.
+    **For nodes** one more convolution takes the place of pooling and the linear layer. So the
+    default has two convolutions, and `layers=2` makes three. It reads the nodes' data and their
+    arcs as [`SGC`][graphcert.models.SGC] does. An epoch has a step for each `batch_size` training
+    nodes, and 16 steps at most. Each step trains on all of those nodes, with dropout.
+
+    Args:
+        hidden: The units in each layer.
+        layers: The rounds of message passing.
+        pooling: How the nodes' rows become one for the graph: `"max"`, `"sum"` or `"mean"`.
+        epochs: The most passes over the training data.
+        batch_size: The graphs in each step of training.
+        learning_rate: AdamW's rate at the start.
+        halve_every: The epochs after which that rate is halved.
+        weight_decay: AdamW's weight decay, from 0 to 1.
+        consistency: The weight of a loss for answering differently on two noisy copies of a graph.
+            It makes the votes more nearly unanimous, and so the certificates larger, at some cost
+            in accuracy.
+        validation: The share of the training data that is held out. The weights with the least
+            loss there are kept. With 0, those of the last epoch are kept.
+        patience: Training stops after so many epochs without a lower loss on the held-out data.
+        task: `"class"`, or `"value"` for a regression on graphs.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range. Training raises it if the loss diverges:
+            lower `learning_rate`.
     """
 
     def _head_for(self, train: TrainingNodes) -> NodeHead:
@@ -192,10 +219,38 @@ class GCN(Network, LearnsNodes):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GIN(Network):
-    """A graph isomorphism network (Xu et al., 2019). Its settings mean what those of `GCN` do.
+    """A graph isomorphism network (Xu et al., 2019), for whole graphs.
 
     Each layer sums over a node and its neighbours, then applies two linear layers with batch
     normalisation and ReLUs. Every layer is pooled, and a head with one hidden layer reads them all.
+
+    It reads the nodes and is trained as [`GCN`][graphcert.models.GCN] is on graphs, with other
+    defaults. It needs the `torch` extra.
+
+    Args:
+        hidden: The units in each layer.
+        layers: The rounds of message passing.
+        pooling: How the nodes' rows become one for the graph: `"sum"`, `"max"` or `"mean"`.
+        epochs: The most passes over the training graphs.
+        batch_size: The graphs in each step of training.
+        learning_rate: AdamW's rate at the start.
+        halve_every: The epochs after which that rate is halved.
+        weight_decay: AdamW's weight decay, from 0 to 1.
+        consistency: The weight of a loss for answering differently on two noisy copies of a graph.
+            It makes the certificates larger, at some cost in accuracy.
+        validation: The share of the training graphs that is held out. The weights with the least
+            loss there are kept. With 0, those of the last epoch are kept.
+        patience: Training stops after so many epochs without a lower loss on the held-out graphs.
+        task: `"class"`, or `"value"` for a regression.
+
+    Attributes:
+        classes: The labels of the score columns. It is `None` before training, and empty for a
+            value or several targets.
+        noise: The noise that it was trained with, or `None`.
+
+    Raises:
+        GraphCertError: If an argument is out of range. Training raises it if the loss diverges:
+            lower `learning_rate`.
     """
 
     hidden: int = 32

@@ -17,6 +17,7 @@ from graphcert._errors import MODEL_FAILURES, GraphCertError, machine_fault, mod
 from graphcert._graphs.graph_attrs import offer
 from graphcert._noise.samples import Samples, chunks, one_sample
 from graphcert._types import Array
+from graphcert._wording import counted
 from graphcert.models._checks.behaviour import differ
 from graphcert.models._torch.dataflow import Dataflow, Meaning
 from graphcert.models._torch.inputs import AbsentArgumentError, Inputs
@@ -260,7 +261,7 @@ class Forward:
             known.append(_SELF_LOOPS)
         x = inputs.x(nodes)
         advice = known[0] if known else inputs.signature.advice or inputs.advice(samples)
-        given = "no x" if x is None else f"an x of {x.shape[1]} columns"
+        given = "no x" if x is None else f"an x of {counted(x.shape[1], 'column')}"
         return GraphCertError(
             f"{who} raised {type(error).__name__}: {error}. It got {samples!r} with {given}, and "
             f"must answer on every sample, edgeless ones too.{advice}"
@@ -340,8 +341,8 @@ def as_rows(output: Any, graphs: int, nodes: int) -> Tensor:
     if rows.ndim > 2 or len(rows) != graphs:
         remedy = _ROW_PER_NODE if len(rows) == nodes else ""
         raise GraphCertError(
-            f"For {graphs} graphs the module returned shape {tuple(output.shape)}, not a row per "
-            f"graph.{remedy}"
+            f"For {counted(graphs, 'graph')} the module returned shape {tuple(output.shape)}, not "
+            f"a row per graph.{remedy}"
         )
     if output.dtype == torch.bool:
         return torch.cat([1 - rows, rows], dim=1) if rows.shape[1] == 1 else rows

@@ -1,7 +1,17 @@
 """Runs a plan: the shared steps once for many samples, and the others on a few at a time.
 
-Where that does not pay, every row is computed, by the dense kernels or by the module itself. The
-choice counts rows and times nothing, so a block takes the same path on any worker.
+Where that does not pay, as a count on a block's first samples shows, every row is computed. The
+dense kernels do that for networks of `GCNConv`, `GINConv`, `SAGEConv` and `GraphConv` on
+real-valued features, and else the module itself. The choice counts rows and times nothing, so a
+block takes the same path on any worker. When a block's distinct rows outgrow about 16 MB in one
+tensor, the rest of the block starts afresh.
+
+Where noise only deletes edges of a small sparse graph, such as a molecule, few neighbourhoods can
+occur at all. Each is then computed once, and a sample's bits index that whole table: a vote is a
+look-up for each node, pooling, and the head. A table holds up to 65,535 subtrees, counted over all
+nodes. Only whole tables outlive a block, four at most for each core. A table has the same bits
+whether it is kept or made anew, so memory does not grow with the samples, and the votes do not
+depend on the workers.
 """
 
 import threading
