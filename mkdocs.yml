@@ -24,7 +24,7 @@ plugins:
               returns_multiple_items: false
               warn_missing_types: false
             filters: ["!^_"]
-            members_order: source
+            members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
             line_length: 88

@@ -12,13 +12,12 @@ import pytest
 import typer
 
 from docs.hooks.generated import on_page_markdown
-from docs.hooks.surface import PublicSurface, described, pinned
+from docs.hooks.surface import PAGES, PublicSurface, described, on_pages, pinned
 from graphcert._cli import app
 from graphcert._readers.formats import FORMATS
 from graphcert._readers.limits import LIMITS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted(ROOT.glob("docs/reference/*.md"))
 MEMBERS = {name: members for name, members in pinned().items() if name != "__version__"}
 COMMANDS = typer.main.get_command(app).commands
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -71,10 +70,8 @@ def faults_of_call(name, function, docstring):
 
 
 def test_each_name_has_one_place_in_the_reference():
-    text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    shown = re.findall(r"^::: graphcert\.(?!_)(\S+)$", text, re.MULTILINE)
-    assert sorted(shown) == sorted([*MEMBERS, "models", "pairs", "plots"])
-    assert "`__version__`" in text
+    assert sorted(on_pages()) == sorted([*MEMBERS, "models", "pairs", "plots"])
+    assert "`__version__`" in (ROOT / "docs/reference/data.md").read_text("utf-8")
 
 
 @each_name

@@ -1,8 +1,9 @@
-"""A Griffe extension that shows the package as `tests/public_surface.txt` pins it.
+"""Griffe extensions that show the package as `tests/public_surface.txt` pins it.
 
 Each public class appears under its public name, with the pinned members alone, inherited or not.
 """
 
+import copy
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import griffe
 
 PINNED = Path(__file__).parents[2] / "tests/public_surface.txt"
+PAGES = sorted(Path(__file__).parents[1].glob("reference/*.md"))
 # Classes that users get but never name; their members are public all the same.
 RETURNED = (
     "graphcert._audit.Audit",
@@ -38,6 +40,12 @@ def pinned() -> dict[str, list[str]]:
     return names
 
 
+def on_pages() -> list[str]:
+    """The names that the pages show, in their order there."""
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    return re.findall(r"^::: graphcert\.(\S+)$", text, re.MULTILINE)
+
+
 def described(docstring: griffe.Docstring | None, kind: str) -> list[Any]:
     """The entries of its sections of one kind, such as "parameters"."""
     sections = docstring.parsed if docstring else []
@@ -60,6 +68,25 @@ class PublicSurface(griffe.Extension):
             elif isinstance(target, griffe.Function):
                 _simplify(target)
             _arguments_first(target.docstring)
+
+
+class ShownOnce(griffe.Extension):
+    """A method that several classes inherit has its text at the first, and a link at the others."""
+
+    def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        first: dict[str, str] = {}
+        for kind in (pkg[name] for name in on_pages() if pkg[name].is_class):
+            for name, shown in list(kind.members.items()):
+                method = _resolved(shown)
+                if name == "__init__" or not (method.is_function and method.docstring):
+                    continue
+                if (place := first.setdefault(method.path, shown.path)) != shown.path:
+                    link = f"[`{place.removeprefix('graphcert.')}`][{place}]"
+                    summary = method.docstring.value.partition("\n\n")[0]
+                    short = copy.copy(method)
+                    short.docstring = griffe.Docstring(f"{summary} See {link}.", parent=short)
+                    short.parent, short.aliases = kind, {}
+                    kind.members[name] = short
 
 
 def _resolved(member: Any) -> Any:

@@ -1,7 +1,8 @@
 """What a file may ask for.
 
 Each limit is checked before the memory is spent. If a sound file is past one, read it in parts, or
-build the `Graph`s in Python.
+build the graphs in Python. Edges and graphs count over all that is loaded, lines over one file, and
+cells over one sheet or Parquet file. Nesting is that of XML, GML, JSON and MATLAB files.
 
 Reading never runs code. XML that declares entities is refused, and so are pickles, also inside
 `.npy` files. Formulas, macros and MATLAB's objects are never run.

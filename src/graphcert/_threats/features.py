@@ -111,7 +111,7 @@ class FeatureRegion(Noisy):
     features shows the model the clean ones. Compute such data on each sample.
 
     Args:
-        name: Its key in budgets. Other names than the default are as for `Region`.
+        name: Its key in budgets. It is `features`, or a name that `Region` would take.
         flip: Sets both `add` and `delete`.
         add: The probability that a 0 becomes 1 in a sample. By default 0.
         delete: The probability that a 1 becomes 0. By default 0. For words, Bojchevski, Gasteiger
